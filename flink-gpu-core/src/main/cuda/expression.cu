@@ -1,0 +1,307 @@
+// A stack machine that evaluates expressions, one thread a row. Program.java writes its code.
+//
+// One launch serves any number of expressions, a row runs only the branches that it takes, and
+// the results are the JVM's. Scalars.java is the reference.
+#include "decimal.cuh"
+#include "value.cuh"
+
+namespace fg {
+
+// The same order as in Opcode.java. The comments name the operands a, b, c and d.
+enum Opcode : int64_t {
+  CONSTANT,            // low, high, is null
+  CONSTANT_BYTES,      // offset behind the code, length
+  ROW_INDEX,
+  LOAD,                // width, data, validity or 0
+  LOAD_FLOAT,          // the same
+  LOAD_BYTES,          // the same, offsets
+  STORE,               // width, data, zeroed validity, count of NULLs
+  STORE_FLOAT,         // the same
+  JUMP,                // target
+  JUMP_UNLESS_TRUE,    // target
+  JUMP_IF_DECIDED,     // target, the value that decides; keeps the value
+  LOGIC,               // the value that decides: 0 for AND, 1 for OR
+  IS_NULL,
+  HASH,
+  HASH_BYTES,
+  // Two arguments, and NULL if either is.
+  INTEGER_ARITHMETIC,  // operation, width
+  FLOAT_ARITHMETIC,    // operation, width
+  DECIMAL_ARITHMETIC,  // operation, the two scales in 32 bits each, precision, scale
+  COMPARE_EXACT,       // a bit for each outcome that gives TRUE, left scale, right scale
+  COMPARE_FLOAT,       // outcomes
+  COMPARE_BYTES,       // outcomes
+  FLOOR_MOD,
+  DECIMAL_JOIN,
+  // One argument, and NULL if it is.
+  NOT,
+  TO_INTEGER,          // width, the argument's scale
+  TO_DECIMAL,          // the argument's scale, precision, scale
+  INTEGER_TO_FLOAT,    // width
+  DECIMAL_TO_DOUBLE,   // scale, whether the type has at most 18 digits
+  ROUND_TO_FLOAT,      // width
+  TO_EPOCH_MILLIS,
+  FROM_EPOCH_MILLIS,
+  TO_ORDERED_BITS,     // width
+  FROM_ORDERED_BITS,   // width
+  DECIMAL_HIGH,
+  DECIMAL_LOW,
+};
+
+enum Operation { ADD, SUBTRACT, MULTIPLY, DIVIDE, MODULO };
+enum Outcome { LESS, EQUAL, GREATER, UNORDERED };
+
+constexpr int LOW_DIGITS = 19;
+
+struct Instruction {
+  Opcode opcode;
+  int64_t a, b, c, d;
+};
+
+struct Parameters {
+  const Instruction* code;
+  int64_t length;
+  int64_t rows;
+  Value* stack;       // Slot by slot, each with a value for every row.
+  uint64_t* failure;  // The position of a failed instruction, plus one.
+};
+
+// KeyHash.java defines these three.
+FG_INLINE uint64_t mix(uint64_t z) {
+  z += 0x9E3779B97F4A7C15;
+  z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
+  z = (z ^ z >> 27) * 0x94D049BB133111EB;
+  return z ^ z >> 31;
+}
+
+FG_INLINE uint64_t hash_bytes(uint64_t hash, Value value) {
+  for (int64_t start = 0; start < value.high; start += 8) {
+    uint64_t word = 0;
+    for (int64_t at = start; at < start + 8 && at < value.high; at++) {
+      word |= uint64_t(as_bytes(value)[at]) << 8 * (at - start);
+    }
+    hash = mix(hash ^ word);
+  }
+  return mix(hash ^ value.high);
+}
+
+FG_INLINE Value hash(Opcode opcode, uint64_t seed, Value value) {
+  if (value.is_null) return of_integer(mix(~seed), 8);
+  if (opcode == HASH_BYTES) return of_integer(hash_bytes(seed, value), 8);
+  return of_integer(mix(mix(seed ^ value.low) ^ value.high), 8);
+}
+
+template <typename Number>
+FG_INLINE Outcome compare(Number left, Number right) {
+  return left < right ? LESS : left == right ? EQUAL : left > right ? GREATER : UNORDERED;
+}
+
+FG_INLINE Outcome compare_bytes(Value left, Value right) {
+  for (int64_t at = 0; at < left.high && at < right.high; at++) {
+    if (as_bytes(left)[at] != as_bytes(right)[at]) {
+      return compare(as_bytes(left)[at], as_bytes(right)[at]);
+    }
+  }
+  return compare(left.high, right.high);
+}
+
+FG_INLINE Outcome compare_exact(const Instruction& i, int128 left, int128 right) {
+  if (i.b == i.c) return compare(left, right);
+  const Decimal difference = add(decimal(left, int(i.b)), negate(decimal(right, int(i.c))));
+  return is_zero(difference.magnitude) ? EQUAL : difference.negative ? LESS : GREATER;
+}
+
+FG_INLINE Value to_decimal(Decimal value, int64_t precision, int64_t scale) {
+  int128 result;
+  return rescale(value, int(precision), int(scale), result) ? of_exact(result) : null_value();
+}
+
+// The divisor is not 0. Unsigned arithmetic wraps around as Java's does.
+FG_INLINE uint64_t integer_arithmetic(int64_t operation, uint64_t left, uint64_t right) {
+  const bool by_minus_one = int64_t(right) == -1;
+  switch (operation) {
+    case ADD: return left + right;
+    case SUBTRACT: return left - right;
+    case MULTIPLY: return left * right;
+    case DIVIDE: return by_minus_one ? -left : int64_t(left) / int64_t(right);
+    default: return by_minus_one ? 0 : int64_t(left) % int64_t(right);
+  }
+}
+
+FG_INLINE double float_arithmetic(int64_t operation, double left, double right) {
+  switch (operation) {
+    case ADD: return left + right;
+    case SUBTRACT: return left - right;
+    case MULTIPLY: return left * right;
+    default: return left / right;
+  }
+}
+
+FG_OUTLINE bool decimal_arithmetic(const Instruction& i, Value& left, Value right) {
+  const Decimal a = decimal(as_exact(left), int32_t(i.b));
+  const Decimal b = decimal(as_exact(right), int32_t(i.b >> 32));
+  Decimal result;
+  switch (i.a) {
+    case ADD: result = add(a, b); break;
+    case SUBTRACT: result = add(a, negate(b)); break;
+    case MULTIPLY: result = multiply(a, b); break;
+    case DIVIDE: result = divide(a, b); break;
+    default:
+      if (!remainder(a, b, result)) return false;
+  }
+  left = to_decimal(result, i.c, i.d);
+  return true;
+}
+
+// Leaves the result in `left`. Fails where Flink throws.
+FG_INLINE bool binary(const Instruction& i, Value& left, Value right) {
+  const bool divides_by_zero = i.a >= DIVIDE && as_exact(right) == 0;
+  switch (i.opcode) {
+    case INTEGER_ARITHMETIC:
+      if (divides_by_zero) return false;
+      left = of_integer(integer_arithmetic(i.a, left.low, right.low), i.b);
+      break;
+    case FLOAT_ARITHMETIC:
+      left = of_float(float_arithmetic(i.a, as_double(left), as_double(right)), i.b);
+      break;
+    case DECIMAL_ARITHMETIC: return !divides_by_zero && decimal_arithmetic(i, left, right);
+    case COMPARE_EXACT:
+      left = of_exact(i.a >> compare_exact(i, as_exact(left), as_exact(right)) & 1);
+      break;
+    case COMPARE_FLOAT:
+      left = of_exact(i.a >> compare(as_double(left), as_double(right)) & 1);
+      break;
+    case COMPARE_BYTES: left = of_exact(i.a >> compare_bytes(left, right) & 1); break;
+    case FLOOR_MOD: {
+      const int64_t rest = int64_t(left.low) % int64_t(right.low);
+      left = of_exact(rest < 0 ? rest + int64_t(right.low) : rest);
+      break;
+    }
+    default: {  // DECIMAL_JOIN
+      const Decimal sum = add(decimal(as_exact(left), -LOW_DIGITS), decimal(as_exact(right), 0));
+      left = to_decimal(sum, MAX_DECIMAL_DIGITS, 0);
+    }
+  }
+  return true;
+}
+
+// Flips the magnitude of negative numbers, which undoes itself.
+FG_INLINE Value reorder(Value bits, int64_t width) {
+  const uint64_t magnitude = ~uint64_t(0) >> (65 - 8 * width);
+  return bits.high < 0 ? of_integer(bits.low ^ magnitude, width) : bits;
+}
+
+FG_INLINE Value unary(const Instruction& i, Value value) {
+  const int128 exact = as_exact(value);
+  const int64_t integer = int64_t(value.low);
+  switch (i.opcode) {
+    case NOT: return of_exact(value.low == 0);
+    case TO_INTEGER:
+      if (i.b == 0) return of_integer(value.low, i.a);
+      return of_integer(uint64_t(unscaled(truncate(decimal(exact, 0), int(i.b)))), i.a);
+    case TO_DECIMAL: return to_decimal(decimal(exact, int(i.a)), i.b, i.c);
+    case INTEGER_TO_FLOAT: return of_float(i.a == 4 ? float(integer) : double(integer), 8);
+    case DECIMAL_TO_DOUBLE:
+      // Flink rounds twice where the digits fit a long.
+      if (i.b) return of_float(double(integer) / double(int64_t(power_of_ten(int(i.a)).low)), 8);
+      return of_float(nearest_double(decimal(exact, int(i.a))), 8);
+    case ROUND_TO_FLOAT: return of_float(as_double(value), i.a);
+    case TO_EPOCH_MILLIS: return of_exact(value.high);
+    case FROM_EPOCH_MILLIS: return {0, integer, 0};
+    case TO_ORDERED_BITS: return reorder(float_bits(value, i.a), i.a);
+    case FROM_ORDERED_BITS: return of_float_bits(reorder(value, i.a), i.a);
+    default: {  // DECIMAL_HIGH and DECIMAL_LOW
+      const Division parts = divide(decimal(exact, 0).magnitude, power_of_ten(LOW_DIGITS));
+      const Wide part = i.opcode == DECIMAL_HIGH ? parts.quotient : parts.remainder;
+      return of_exact(unscaled({part, 0, exact < 0}));
+    }
+  }
+}
+
+FG_INLINE Value fetch(const Parameters& p, const Instruction& i, int32_t row) {
+  if (i.opcode == CONSTANT) return {uint64_t(i.a), i.b, i.c};
+  if (i.opcode == CONSTANT_BYTES) return {uint64_t(p.code + p.length) + i.a, i.b, 0};
+  if (i.opcode == ROW_INDEX) return of_exact(row);
+  if (i.c != 0 && !get_bit(reinterpret_cast<const uint32_t*>(i.c), row)) return null_value();
+  if (i.opcode == LOAD_BYTES) {
+    const int32_t* offsets = reinterpret_cast<const int32_t*>(i.d);
+    return {uint64_t(i.b + offsets[row]), offsets[row + 1] - offsets[row], 0};
+  }
+  const Value value = load(i.a, i.b, row);
+  return i.opcode == LOAD_FLOAT ? of_float_bits(value, i.a) : value;
+}
+
+FG_INLINE void put(const Instruction& i, int32_t row, Value value) {
+  store(i.a, i.b, row, i.opcode == STORE_FLOAT ? float_bits(value, i.a) : value);
+  if (value.is_null) {
+    atomic_add(reinterpret_cast<int32_t*>(i.d), 1);
+  } else {
+    set_bit(reinterpret_cast<uint32_t*>(i.c), row);
+  }
+}
+
+FG_INLINE bool is(Value value, int64_t truth) {
+  return !value.is_null && int64_t(value.low) == truth;
+}
+
+// The top value stays in registers; the rest lie where neighbouring threads read them together.
+struct Stack {
+  Value* next;
+  int64_t stride;
+  Value top;
+
+  FG_INLINE void push(Value value) {
+    *next = top;
+    next += stride;
+    top = value;
+  }
+
+  FG_INLINE Value pop() {
+    const Value value = top;
+    next -= stride;
+    top = *next;
+    return value;
+  }
+};
+
+FG_INLINE void evaluate_row(const Parameters& p, int32_t row) {
+  Stack stack{p.stack + row, p.rows, null_value()};
+  for (int64_t position = 0; position < p.length;) {
+    const Instruction i = p.code[position++];
+    if (i.opcode <= LOAD_BYTES) {
+      stack.push(fetch(p, i, row));
+    } else if (i.opcode <= STORE_FLOAT) {
+      put(i, row, stack.pop());
+    } else if (i.opcode == JUMP) {
+      position = i.a;
+    } else if (i.opcode == JUMP_UNLESS_TRUE) {
+      if (!is(stack.pop(), 1)) position = i.a;
+    } else if (i.opcode == JUMP_IF_DECIDED) {
+      if (is(stack.top, i.b)) position = i.a;
+    } else if (i.opcode == LOGIC) {
+      // The left value did not decide, so it stands unless the right one does or is NULL.
+      const Value right = stack.pop();
+      if (!is(right, !i.a)) stack.top = right;
+    } else if (i.opcode == IS_NULL) {
+      stack.top = of_exact(stack.top.is_null);
+    } else if (i.opcode <= HASH_BYTES) {
+      const Value value = stack.pop();
+      stack.top = hash(i.opcode, stack.top.low, value);
+    } else if (i.opcode <= DECIMAL_JOIN) {
+      const Value right = stack.pop();
+      Value left = stack.top;
+      if (left.is_null || right.is_null) {
+        left = null_value();
+      } else if (!binary(i, left, right)) {
+        return atomic_max(p.failure, position);
+      }
+      stack.top = left;
+    } else if (!stack.top.is_null) {
+      stack.top = unary(i, stack.top);
+    }
+  }
+}
+
+}  // namespace fg
+
+FG_KERNEL(evaluate, fg::Parameters, fg::evaluate_row)

@@ -1,0 +1,32 @@
+package io.flinkgpu.core;
+
+import org.apache.flink.configuration.Configuration;
+import java.util.HashMap;
+import org.apache.flink.annotation.Internal;
+import java.util.Map;
+import org.apache.flink.configuration.ReadableConfig;
+import java.io.Serializable;
+
+/**
+ * The {@code gpu.*} options of a job, captured while it is built. They travel with its operators
+ * because a source reader sees only the TaskManager's configuration.
+ */
+@Internal
+public record JobOptions(Map<String, String> values) implements Serializable {
+
+    /** Captures the options, and refuses bad values before the job is submitted. */
+    public static JobOptions of(ReadableConfig job) {
+        job.get(GpuOptions.ENGINE);
+        BatchLimits.of(job);
+        Map<String, String> values = new HashMap<>(job.toMap());
+        values.keySet().removeIf(key -> !key.startsWith("gpu."));
+        return new JobOptions(values);
+    }
+
+    /** The TaskManager's configuration with the job's options on top. */
+    public Configuration over(Configuration taskManager) {
+        Configuration merged = new Configuration(taskManager);
+        values.forEach(merged::setString);
+        return merged;
+    }
+}

@@ -1,0 +1,140 @@
+package io.flinkgpu.core.api;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import java.util.function.Function;
+import org.apache.flink.annotation.Internal;
+import org.jspecify.annotations.Nullable;
+import io.flinkgpu.core.expr.Op;
+import java.util.Optional;
+import org.apache.flink.annotation.PublicEvolving;
+import org.apache.flink.table.types.logical.RowType;
+import java.util.function.UnaryOperator;
+import static java.util.Objects.requireNonNull;
+
+/**
+ * A computation over the columns of a stream, with the types and results of Flink SQL. Start one
+ * with {@link Expressions}.
+ *
+ * <p>Where a method takes an {@code Object}, that is another expression or a value for {@link
+ * Expressions#lit}. Names and types are checked when the expression is given to a stream.
+ */
+@PublicEvolving
+public class Expression {
+    private final @Nullable String name;
+    private final Function<RowType, Expr> resolver;
+
+    Expression(@Nullable String name, Function<RowType, Expr> resolver) {
+        this.name = name;
+        this.resolver = resolver;
+    }
+
+    /** Names the result. A column or a field has its own name already. */
+    public Expression as(String name) {
+        return new Expression(requireNonNull(name), resolver);
+    }
+
+    /** A field of this ROW; NULL where the row is. */
+    public Expression get(String field) {
+        return new Expression(field, input -> Exprs.field(resolve(input), field));
+    }
+
+    public Expression plus(Object other) {
+        return binary(Exprs::arithmetic, Op.ADD, other);
+    }
+
+    public Expression minus(Object other) {
+        return binary(Exprs::arithmetic, Op.SUBTRACT, other);
+    }
+
+    public Expression times(Object other) {
+        return binary(Exprs::arithmetic, Op.MULTIPLY, other);
+    }
+
+    /** Integers divide toward zero. An integer or decimal divisor of zero fails the job. */
+    public Expression dividedBy(Object other) {
+        return binary(Exprs::arithmetic, Op.DIVIDE, other);
+    }
+
+    /** The remainder of integers or decimals, with the sign of this one. */
+    public Expression mod(Object other) {
+        return binary(Exprs::arithmetic, Op.MODULO, other);
+    }
+
+    public Expression negate() {
+        return unary(Exprs::negate);
+    }
+
+    public Expression isEqual(Object other) {
+        return binary(Exprs::compare, Op.EQUAL, other);
+    }
+
+    public Expression isNotEqual(Object other) {
+        return binary(Exprs::compare, Op.NOT_EQUAL, other);
+    }
+
+    public Expression isLess(Object other) {
+        return binary(Exprs::compare, Op.LESS, other);
+    }
+
+    public Expression isLessOrEqual(Object other) {
+        return binary(Exprs::compare, Op.LESS_OR_EQUAL, other);
+    }
+
+    public Expression isGreater(Object other) {
+        return binary(Exprs::compare, Op.GREATER, other);
+    }
+
+    public Expression isGreaterOrEqual(Object other) {
+        return binary(Exprs::compare, Op.GREATER_OR_EQUAL, other);
+    }
+
+    /** Does not evaluate {@code other} where this is FALSE, so this can guard a division. */
+    public Expression and(Object other) {
+        return binary(Exprs::logic, Op.AND, other);
+    }
+
+    /** Does not evaluate {@code other} where this is TRUE. */
+    public Expression or(Object other) {
+        return binary(Exprs::logic, Op.OR, other);
+    }
+
+    public Expression not() {
+        return unary(value -> Exprs.logic(Op.NOT, value));
+    }
+
+    public Expression isNull() {
+        return unary(Exprs::isNull);
+    }
+
+    public Expression isNotNull() {
+        return isNull().not();
+    }
+
+    @Internal
+    public Optional<String> name() {
+        return Optional.ofNullable(name);
+    }
+
+    @Internal
+    public Expr resolve(RowType input) {
+        return resolver.apply(input);
+    }
+
+    static Expression of(Object operand) {
+        return operand instanceof Expression expression ? expression : Expressions.lit(operand);
+    }
+
+    private Expression unary(UnaryOperator<Expr> builder) {
+        return new Expression(null, input -> builder.apply(resolve(input)));
+    }
+
+    private Expression binary(BinaryBuilder builder, Op op, Object other) {
+        Expression right = of(other);
+        return new Expression(null, input -> builder.build(op, resolve(input), right.resolve(input)));
+    }
+
+    private interface BinaryBuilder {
+        Expr build(Op op, Expr left, Expr right);
+    }
+}

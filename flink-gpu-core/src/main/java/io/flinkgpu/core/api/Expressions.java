@@ -1,0 +1,46 @@
+package io.flinkgpu.core.api;
+
+import org.apache.flink.table.types.DataType;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import java.util.List;
+import org.apache.flink.annotation.PublicEvolving;
+import org.apache.flink.table.types.logical.RowType;
+import io.flinkgpu.core.table.Schemas;
+import static java.util.Objects.requireNonNull;
+
+/**
+ * Where expressions start. Import these statically:
+ *
+ * <pre>{@code
+ * when(col("bid").get("price").isGreater(1000), "high").otherwise("low").as("band")
+ * }</pre>
+ */
+@PublicEvolving
+public final class Expressions {
+    private Expressions() {}
+
+    /** The column of exactly this name. For a nested field, go on with {@link Expression#get}. */
+    public static Expression col(String name) {
+        return new Expression(requireNonNull(name), input -> Exprs.column(input, name));
+    }
+
+    /**
+     * A constant: a boxed primitive, {@code BigDecimal}, {@code String}, {@code byte[]}, {@code
+     * LocalDate}, {@code LocalTime}, {@code LocalDateTime} or {@code Instant}.
+     */
+    public static Expression lit(Object value) {
+        Expr literal = Exprs.literal(requireNonNull(value, "A literal cannot be null: use nullOf(type), or isNull()."));
+        return new Expression(null, input -> literal);
+    }
+
+    public static Expression nullOf(DataType type) {
+        Expr literal = Exprs.nullOf(Schemas.normalize(RowType.of(type.getLogicalType())).getTypeAt(0));
+        return new Expression(null, input -> literal);
+    }
+
+    /** The first branch of a CASE. A row evaluates only the result that it gets. */
+    public static CaseExpression when(Expression condition, Object result) {
+        return new CaseExpression(List.of(condition), List.of(Expression.of(result)));
+    }
+}

@@ -1,0 +1,5 @@
+/** Expressions as users write them. */
+@NullMarked
+package io.flinkgpu.core.api;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,68 @@
+package io.flinkgpu.core.engine;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.memory.HostBuffer;
+import org.apache.flink.annotation.Internal;
+import io.flinkgpu.core.kernel.KernelDevice;
+import java.util.List;
+import io.flinkgpu.core.memory.MemoryUse;
+import java.util.Optional;
+
+/**
+ * Runs whole-table primitives. A process has at most one engine of each kind, and all its threads
+ * share it; see {@link Engines}.
+ *
+ * <p>Each method takes tables of this engine or on the heap, and returns one of this engine. Columns
+ * are known by position, so the names of a result's columns are unspecified. On the GPU a call
+ * costs about the same for a thousand rows as for a million: call once a batch, never once a key.
+ */
+@Internal
+public interface Engine {
+
+    /** The engine's value of {@code gpu.engine}. */
+    String name();
+
+    /** The table in this engine's memory. */
+    GpuTable load(GpuTable table);
+
+    /** The columns or nested fields at these paths of field indexes. */
+    GpuTable select(GpuTable table, List<List<Integer>> paths);
+
+    /** The columns of one or more tables with equally many rows, side by side. */
+    GpuTable zip(List<? extends GpuTable> tables);
+
+    /**
+     * One column for each expression.
+     *
+     * @throws ArithmeticException if an exact number is divided by zero
+     */
+    GpuTable evaluate(GpuTable table, List<Expr> expressions);
+
+    /** The rows for which the predicate is TRUE, in order. */
+    GpuTable filter(GpuTable table, Expr predicate);
+
+    /** The rows at the indexes in the one INT column of {@code indexes}, which are all in range. */
+    GpuTable gather(GpuTable table, GpuTable indexes);
+
+    /** The rows of one or more tables with the same column types, in order. */
+    GpuTable concatenate(List<? extends GpuTable> tables);
+
+    /**
+     * One row, in no particular order, for each distinct value of the leading columns. Each of the
+     * last {@code reductions.size()} columns is reduced, and keeps its type.
+     *
+     * <p>There is at least one key column, and none is nested or floating-point. NULL is a key like
+     * any other.
+     */
+    GpuTable aggregate(GpuTable table, List<Reduction> reductions);
+
+    /** A buffer of exactly this size, which may be 0. Any thread may fill and close it. */
+    HostBuffer allocateHost(int bytes);
+
+    /** The way to run our own kernels, if this engine has one. */
+    Optional<KernelDevice> kernels();
+
+    /** What the whole process holds in this engine. */
+    MemoryUse memoryUse();
+}

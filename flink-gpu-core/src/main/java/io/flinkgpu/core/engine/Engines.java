@@ -1,0 +1,79 @@
+package io.flinkgpu.core.engine;
+
+import io.flinkgpu.core.engine.cpu.CpuEngine;
+import io.flinkgpu.core.engine.cudf.CudaDriver;
+import io.flinkgpu.core.engine.cudf.CudfEngine;
+import io.flinkgpu.core.GpuOptions;
+import org.apache.flink.annotation.Internal;
+import java.util.List;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import org.jspecify.annotations.Nullable;
+import java.util.Objects;
+import java.util.Optional;
+import org.apache.flink.configuration.ReadableConfig;
+import java.util.stream.Stream;
+
+/** Hands out the engine that a configuration asks for. */
+@Internal
+public final class Engines {
+    private static final Logger LOG = LoggerFactory.getLogger(Engines.class);
+
+    private static @Nullable Engine cpu;
+    private static @Nullable Engine cudf;
+
+    private Engines() {}
+
+    /**
+     * The engine of {@code gpu.engine}, started on first use. The first caller's memory options
+     * hold for the life of the process.
+     *
+     * @throws IllegalStateException naming the cause, if the GPU is wanted and does not work
+     */
+    public static synchronized Engine get(ReadableConfig config) {
+        return switch (config.get(GpuOptions.ENGINE)) {
+            case CPU -> cpu();
+            case CUDF -> cudf(config);
+            case AUTO -> {
+                Optional<String> absence = CudaDriver.whyNoDevice();
+                if (absence.isPresent() && cpu == null) {
+                    LOG.warn("gpu.engine=auto uses the cpu engine: {}", absence.get());
+                }
+                yield absence.isPresent() ? cpu() : cudf(config);
+            }
+        };
+    }
+
+    public static synchronized Engine cpu() {
+        if (cpu == null) {
+            cpu = new CpuEngine();
+        }
+        return cpu;
+    }
+
+    /** The engines that this process has started. */
+    public static synchronized List<Engine> started() {
+        return Stream.of(cpu, cudf).filter(Objects::nonNull).toList();
+    }
+
+    private static Engine cudf(ReadableConfig config) {
+        if (cudf == null) {
+            Optional<String> absence = CudaDriver.whyNoDevice();
+            if (absence.isPresent()) {
+                throw cannotStart(absence.get(), null);
+            }
+            try {
+                cudf = CudfEngine.start(config);
+            } catch (NoClassDefFoundError e) {
+                throw cannotStart("cuDF is missing (" + e.getMessage() + "). Put the ai.rapids:cudf jar, classifier cuda13, into Flink's lib folder.", e);
+            } catch (RuntimeException | LinkageError e) {
+                throw cannotStart(String.valueOf(e.getMessage()), e);
+            }
+        }
+        return cudf;
+    }
+
+    private static IllegalStateException cannotStart(String reason, @Nullable Throwable cause) {
+        return new IllegalStateException("The cudf engine cannot start: " + reason + " To run without a GPU, set gpu.engine to cpu.", cause);
+    }
+}

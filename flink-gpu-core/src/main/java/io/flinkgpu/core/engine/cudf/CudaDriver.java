@@ -1,0 +1,113 @@
+package io.flinkgpu.core.engine.cudf;
+
+import org.apache.flink.annotation.Internal;
+import com.sun.jna.Native;
+import com.sun.jna.NativeLibrary;
+import java.util.Optional;
+import java.util.OptionalInt;
+import com.sun.jna.Pointer;
+
+import com.sun.jna.ptr.IntByReference;
+
+/** The NVIDIA driver, through JNA. It needs neither cuDF nor a CUDA toolkit. */
+@Internal
+public final class CudaDriver {
+    /** cuDF's cuda13 build needs a driver for CUDA 13.0, which {@code cuDriverGetVersion} spells so. */
+    public static final int REQUIRED_VERSION = 13_000;
+
+    private static final String LIBRARY = "libcuda.so.1";
+    private static final int ERROR_STUB_LIBRARY = 34;
+    private static final int ERROR_NO_DEVICE = 100;
+    private static final int ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75;
+    private static final int ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76;
+
+    private static boolean bound;
+
+    private CudaDriver() {}
+
+    /** The first device that the process sees. Its compute capability is 90 for 9.0. */
+    public record Device(String name, long memoryBytes, int computeCapability) {}
+
+    /** Why this machine has no device. Empty if it has one, even one that does not work. */
+    public static Optional<String> whyNoDevice() {
+        if (!bind()) {
+            return Optional.of("there is no NVIDIA driver (" + LIBRARY + " was not found).");
+        }
+        int result = cuInit(0);
+        return result == ERROR_NO_DEVICE || result == ERROR_STUB_LIBRARY ? Optional.of("the NVIDIA driver sees no GPU.") : Optional.empty();
+    }
+
+    /** The newest CUDA that the driver supports, if there is a driver. */
+    public static OptionalInt version() {
+        int[] version = new int[1];
+        return bind() && cuDriverGetVersion(version) == 0 ? OptionalInt.of(version[0]) : OptionalInt.empty();
+    }
+
+    /** Call only where {@link #whyNoDevice} is empty. */
+    public static Device device() {
+        check(cuInit(0), "cuInit");
+        byte[] name = new byte[256];
+        long[] memory = new long[1];
+        int[] major = new int[1];
+        int[] minor = new int[1];
+        check(cuDeviceGetName(name, name.length, 0), "cuDeviceGetName");
+        check(cuDeviceTotalMem_v2(memory, 0), "cuDeviceTotalMem");
+        check(cuDeviceGetAttribute(major, ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0), "cuDeviceGetAttribute");
+        check(cuDeviceGetAttribute(minor, ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0), "cuDeviceGetAttribute");
+        return new Device(Native.toString(name), memory[0], 10 * major[0] + minor[0]);
+    }
+
+    private static synchronized boolean bind() {
+        if (!bound) {
+            // Outside the try: JNA failing to load is a fault, and not a machine without a GPU.
+            Native.isProtected();
+            NativeLibrary library;
+            try {
+                library = NativeLibrary.getInstance(LIBRARY);
+            } catch (UnsatisfiedLinkError e) {
+                return false;
+            }
+            Native.register(CudaDriver.class, library);
+            bound = true;
+        }
+        return true;
+    }
+
+    static void check(int result, String call) {
+        if (result != 0) {
+            long[] text = new long[1];
+            String cause = cuGetErrorString(result, text) == 0 ? new Pointer(text[0]).getString(0) : "unknown error";
+            throw new IllegalStateException(String.format("%s failed with CUDA error %d: %s.", call, result, cause));
+        }
+    }
+
+    private static native int cuInit(int flags);
+
+    private static native int cuDriverGetVersion(int[] version);
+
+    private static native int cuGetErrorString(int error, long[] text);
+
+    private static native int cuDeviceGetName(byte[] name, int length, int device);
+
+    private static native int cuDeviceTotalMem_v2(long[] bytes, int device);
+
+    private static native int cuDeviceGetAttribute(int[] value, int attribute, int device);
+
+    static native int cuDevicePrimaryCtxRetain(long[] context, int device);
+
+    static native int cuCtxSetCurrent(long context);
+
+    static native int cuModuleLoadData(long[] module, byte[] image);
+
+    static native int cuModuleGetFunction(long[] function, long module, String name);
+
+    static native int cuLaunchKernel(long function, int gridX, int gridY, int gridZ, int blockX, int blockY, int blockZ, int sharedBytes, long stream, Pointer parameters, long extra);
+
+    static native int cuMemsetD8Async(long address, byte value, long bytes, long stream);
+
+    static native int cuMemcpyHtoDAsync_v2(long device, long host, long bytes, long stream);
+
+    static native int cuMemcpyDtoHAsync_v2(long host, long device, long bytes, long stream);
+
+    static native int cuStreamSynchronize(long stream);
+}

@@ -1,0 +1,91 @@
+package io.flinkgpu.core.engine.cudf;
+
+import java.util.ArrayList;
+import ai.rapids.cudf.BaseDeviceMemoryBuffer;
+import ai.rapids.cudf.ColumnVector;
+import ai.rapids.cudf.ColumnView;
+import ai.rapids.cudf.DType;
+import org.apache.flink.table.types.logical.DecimalType;
+import io.flinkgpu.core.kernel.DeviceColumn;
+import ai.rapids.cudf.DeviceMemoryBuffer;
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.table.Layout;
+import java.util.List;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.jspecify.annotations.Nullable;
+import java.util.Optional;
+import io.flinkgpu.core.memory.Scope;
+import static org.apache.flink.util.Preconditions.checkState;
+
+/** Turns cuDF columns into addresses and back, copying nothing. */
+final class CudfColumns {
+    private CudfColumns() {}
+
+    /** BYTES are strings to cuDF, which moves, hashes and orders those without decoding them. */
+    static DType typeOf(LogicalType type) {
+        return switch (Layout.of(type)) {
+            case BOOL8 -> DType.BOOL8;
+            case INT8 -> DType.INT8;
+            case INT16 -> DType.INT16;
+            case INT32 -> DType.INT32;
+            case INT64 -> DType.INT64;
+            case FLOAT32 -> DType.FLOAT32;
+            case FLOAT64 -> DType.FLOAT64;
+            case INT128 -> DType.create(DType.DTypeEnum.DECIMAL128, type instanceof DecimalType decimal ? -decimal.getScale() : 0);
+            case VARIABLE -> DType.STRING;
+            case STRUCT -> DType.STRUCT;
+            case LIST -> DType.LIST;
+        };
+    }
+
+    /** The column must not be a slice of another. */
+    static DeviceColumn addresses(ColumnView column, LogicalType type) {
+        checkState(column.getType().equals(typeOf(type)), "cuDF gave %s for a column of %s.", column.getType(), type);
+        Layout layout = Layout.of(type);
+        int rows = (int) column.getRowCount();
+        List<DeviceColumn> children = new ArrayList<>();
+        for (LogicalType childType : Layout.children(type)) {
+            try (ColumnView child = column.getChildColumnView(children.size())) {
+                children.add(addresses(child, childType));
+            }
+        }
+        BaseDeviceMemoryBuffer data = layout.isNested() || rows == 0 ? null : column.getData();
+        long dataBytes = data == null ? 0 : data.getLength();
+        // Beyond this cuDF changes to 64-bit offsets.
+        checkState(layout != Layout.VARIABLE || dataBytes < Integer.MAX_VALUE, "A column of %s cannot hold more than 2 GiB. Lower %s.", type, GpuOptions.BATCH_MAX_ROWS.key());
+        long offsets = layout.hasOffsets() && rows > 0 ? address(column.getOffsets()) : 0;
+        return new DeviceColumn(type, rows, (int) column.getNullCount(), address(column.getValid()), offsets, address(data), dataBytes, children);
+    }
+
+    private static long address(@Nullable BaseDeviceMemoryBuffer buffer) {
+        return buffer == null ? 0 : buffer.getAddress();
+    }
+
+    /** A column over memory that lies in the owners, on which it takes references of its own. */
+    static ColumnVector adopt(DeviceColumn column, List<DeviceMemoryBuffer> owners) {
+        Layout layout = Layout.of(column.type());
+        try (Scope scope = new Scope()) {
+            // cuDF copies the children's views, so the children themselves can go.
+            long[] children = column.children().stream().mapToLong(child -> scope.own(adopt(child, owners)).getNativeView()).toArray();
+            DeviceMemoryBuffer validity = slice(owners, column.validity(), column.validityBytes());
+            DeviceMemoryBuffer offsets = slice(owners, column.offsets(), column.offsetBytes());
+            DeviceMemoryBuffer data = slice(owners, column.data(), column.dataBytes());
+            List<DeviceMemoryBuffer> keptAlive = layout.isNested() ? owners : List.of();
+            keptAlive.forEach(DeviceMemoryBuffer::incRefCount);
+            return new ColumnVector(typeOf(column.type()), column.rows(), Optional.of((long) column.nullCount()), data, validity, offsets, keptAlive, children);
+        }
+    }
+
+    private static @Nullable DeviceMemoryBuffer slice(List<DeviceMemoryBuffer> owners, long address, long bytes) {
+        if (bytes == 0) {
+            return null;
+        }
+        for (DeviceMemoryBuffer owner : owners) {
+            long offset = address - owner.getAddress();
+            if (offset >= 0 && offset + bytes <= owner.getLength()) {
+                return owner.slice(offset, bytes);
+            }
+        }
+        throw new IllegalArgumentException("A column lies outside the buffers that came with it.");
+    }
+}

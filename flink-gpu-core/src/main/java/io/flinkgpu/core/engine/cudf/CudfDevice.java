@@ -1,0 +1,148 @@
+package io.flinkgpu.core.engine.cudf;
+
+import java.util.Arrays;
+import ai.rapids.cudf.ColumnVector;
+import ai.rapids.cudf.ColumnView;
+import java.util.concurrent.ConcurrentHashMap;
+import ai.rapids.cudf.DType;
+import io.flinkgpu.core.kernel.DeviceBuffer;
+import io.flinkgpu.core.kernel.DeviceColumn;
+import ai.rapids.cudf.DeviceMemoryBuffer;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.kernel.Kernel;
+import io.flinkgpu.core.kernel.KernelDevice;
+import java.util.List;
+import java.util.Map;
+import com.sun.jna.Memory;
+import com.sun.jna.Pointer;
+import org.apache.flink.table.types.logical.RowType;
+import io.flinkgpu.core.memory.Scope;
+
+/** Launches our kernels through the driver, in cuDF's context and on cuDF's streams. */
+final class CudfDevice implements KernelDevice {
+    /** CU_STREAM_PER_THREAD. cuDF does not wait for work on stream 0. */
+    private static final long STREAM = 2;
+
+    private static final int BLOCK_THREADS = 128;
+
+    private final CudfEngine engine;
+    private final long context;
+    private final Map<String, Long> modules = new ConcurrentHashMap<>();
+    private final Map<Kernel, Long> functions = new ConcurrentHashMap<>();
+
+    CudfDevice(CudfEngine engine) {
+        this.engine = engine;
+        long[] primary = new long[1];
+        CudaDriver.check(CudaDriver.cuDevicePrimaryCtxRetain(primary, 0), "cuDevicePrimaryCtxRetain");
+        this.context = primary[0];
+    }
+
+    /** An allocation of RMM, which frees it in stream order. */
+    record Buffer(DeviceMemoryBuffer memory) implements DeviceBuffer {
+        @Override
+        public long address() {
+            return memory.getAddress();
+        }
+
+        @Override
+        public long length() {
+            return memory.getLength();
+        }
+
+        @Override
+        public void close() {
+            memory.close();
+        }
+    }
+
+    private record ColumnBuffer(ColumnVector column, long address, long length) implements DeviceBuffer {
+        @Override
+        public void close() {
+            column.close();
+        }
+    }
+
+    @Override
+    public Engine engine() {
+        return engine;
+    }
+
+    @Override
+    public DeviceBuffer allocate(long bytes) {
+        return new Buffer(DeviceMemoryBuffer.allocate(bytes));
+    }
+
+    @Override
+    public void zero(long address, long bytes) {
+        CudaDriver.check(CudaDriver.cuMemsetD8Async(address, (byte) 0, bytes, stream()), "Zeroing device memory");
+    }
+
+    @Override
+    public void copyToDevice(long deviceAddress, long hostAddress, long bytes) {
+        CudaDriver.check(CudaDriver.cuMemcpyHtoDAsync_v2(deviceAddress, hostAddress, bytes, stream()), "A copy to the device");
+    }
+
+    @Override
+    public void copyToHost(long hostAddress, long deviceAddress, long bytes) {
+        CudaDriver.check(CudaDriver.cuMemcpyDtoHAsync_v2(hostAddress, deviceAddress, bytes, stream()), "A copy from the device");
+    }
+
+    @Override
+    public void launch(Kernel kernel, int threads, long... arguments) {
+        long stream = stream();
+        long function = functions.computeIfAbsent(kernel, this::load);
+        // The driver takes pointers to the kernel's two parameters, which lie behind them here.
+        try (Memory parameters = new Memory((3L + arguments.length) * Long.BYTES)) {
+            long address = Pointer.nativeValue(parameters);
+            parameters.write(0, new long[] {address + 3 * Long.BYTES, address + 2 * Long.BYTES, threads}, 0, 3);
+            parameters.write(3 * Long.BYTES, arguments, 0, arguments.length);
+            int blocks = (threads + BLOCK_THREADS - 1) / BLOCK_THREADS;
+            CudaDriver.check(CudaDriver.cuLaunchKernel(function, blocks, 1, 1, BLOCK_THREADS, 1, 1, 0, stream, parameters, 0), kernel.name());
+        }
+    }
+
+    private long load(Kernel kernel) {
+        long module = modules.computeIfAbsent(kernel.module(), name -> {
+            byte[] ptx = kernel.ptx();
+            long[] loaded = new long[1];
+            CudaDriver.check(CudaDriver.cuModuleLoadData(loaded, Arrays.copyOf(ptx, ptx.length + 1)), "Loading " + name + ".ptx");
+            return loaded[0];
+        });
+        long[] function = new long[1];
+        CudaDriver.check(CudaDriver.cuModuleGetFunction(function, module, kernel.name()), "Finding kernel " + kernel.name());
+        return function[0];
+    }
+
+    @Override
+    public DeviceBuffer prefixSums(DeviceBuffer values, int count) {
+        try (ColumnView view = ColumnView.fromDeviceBuffer(((Buffer) values).memory(), 0, DType.INT32, count)) {
+            ColumnVector sums = view.prefixSum();
+            return new ColumnBuffer(sums, sums.getData().getAddress(), (long) count * Integer.BYTES);
+        }
+    }
+
+    @Override
+    public void synchronize() {
+        CudaDriver.check(CudaDriver.cuStreamSynchronize(stream()), "Work on the device");
+    }
+
+    @Override
+    public List<DeviceColumn> columns(GpuTable table, Scope scope) {
+        return scope.own(engine.load(table)).addresses();
+    }
+
+    @Override
+    public CudfTable adopt(RowType schema, int rows, List<DeviceColumn> columns, List<DeviceBuffer> buffers) {
+        List<DeviceMemoryBuffer> owners = buffers.stream().map(buffer -> ((Buffer) buffer).memory()).toList();
+        try (Scope scope = new Scope()) {
+            return new CudfTable(this, schema, rows, columns.stream().map(column -> scope.own(CudfColumns.adopt(column, owners))).toList());
+        }
+    }
+
+    /** The calling thread's stream. The driver needs the context to be current on that thread. */
+    private long stream() {
+        CudaDriver.check(CudaDriver.cuCtxSetCurrent(context), "cuCtxSetCurrent");
+        return STREAM;
+    }
+}

@@ -1,0 +1,205 @@
+package io.flinkgpu.core.engine.cudf;
+
+import java.util.ArrayList;
+import java.util.Arrays;
+import ai.rapids.cudf.ColumnVector;
+import ai.rapids.cudf.ColumnView;
+import ai.rapids.cudf.Cuda;
+import ai.rapids.cudf.CudaMemInfo;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.engine.fused.FusedEvaluator;
+import io.flinkgpu.core.table.GpuTable;
+import ai.rapids.cudf.GroupByAggregation;
+import ai.rapids.cudf.GroupByAggregationOnColumn;
+import ai.rapids.cudf.GroupByOptions;
+import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.table.HostTable;
+import java.util.stream.IntStream;
+import org.apache.flink.annotation.Internal;
+import io.flinkgpu.core.kernel.KernelDevice;
+import java.util.List;
+import org.apache.flink.table.types.logical.LogicalType;
+import io.flinkgpu.core.memory.MemoryUse;
+import java.util.Optional;
+import ai.rapids.cudf.OutOfBoundsPolicy;
+import org.apache.flink.configuration.ReadableConfig;
+import io.flinkgpu.core.engine.Reduction;
+import org.apache.flink.table.types.logical.RowType;
+import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.kernel.Transfers;
+
+import ai.rapids.cudf.Table;
+
+/** Moves and groups rows with cuDF, and evaluates expressions with our own kernel. */
+@Internal
+public final class CudfEngine implements Engine {
+    private final CudfMemory memory;
+    private final CudfDevice device;
+    private final FusedEvaluator evaluator;
+
+    private CudfEngine(ReadableConfig config) {
+        memory = new CudfMemory(config);
+        device = new CudfDevice(this);
+        evaluator = new FusedEvaluator(device, this);
+    }
+
+    /** Takes the device. Only {@link Engines} calls this. */
+    public static Engine start(ReadableConfig config) {
+        return new CudfEngine(config);
+    }
+
+    /** The memory in use on the whole device: also the CUDA context, and other processes'. */
+    public static long deviceBytesInUse() {
+        CudaMemInfo info = Cuda.memGetInfo();
+        return info.total - info.free;
+    }
+
+    @Override
+    public String name() {
+        return "cudf";
+    }
+
+    @Override
+    public CudfTable load(GpuTable table) {
+        if (table instanceof CudfTable) {
+            return (CudfTable) table.retain();
+        }
+        try (Scope scope = new Scope()) {
+            Transfers.Uploaded uploaded = Transfers.upload(device, table.toHost(), scope);
+            return device.adopt(table.schema(), table.rowCount(), uploaded.columns(), List.of(uploaded.buffer()));
+        }
+    }
+
+    @Override
+    public GpuTable select(GpuTable table, List<List<Integer>> paths) {
+        try (Scope scope = new Scope()) {
+            CudfTable input = scope.own(load(table));
+            List<ColumnVector> columns = new ArrayList<>();
+            for (List<Integer> path : paths) {
+                ColumnView column = input.columns().get(path.get(0));
+                for (int field : path.subList(1, path.size())) {
+                    column = scope.own(column.getChildColumnView(field));
+                }
+                // This copies a nested field, and only retains a whole column.
+                columns.add(scope.own(column.copyToColumnVector()));
+            }
+            return new CudfTable(device, Schemas.select(table.schema(), paths), table.rowCount(), columns);
+        }
+    }
+
+    @Override
+    public GpuTable zip(List<? extends GpuTable> parts) {
+        try (Scope scope = new Scope()) {
+            List<ColumnVector> columns = new ArrayList<>();
+            List<LogicalType> types = new ArrayList<>();
+            for (GpuTable part : parts) {
+                columns.addAll(scope.own(load(part)).columns());
+                types.addAll(part.schema().getChildren());
+            }
+            return new CudfTable(device, Schemas.of(types), parts.get(0).rowCount(), columns);
+        }
+    }
+
+    @Override
+    public GpuTable evaluate(GpuTable table, List<Expr> expressions) {
+        return evaluator.evaluate(table, expressions);
+    }
+
+    @Override
+    public GpuTable filter(GpuTable table, Expr predicate) {
+        try (Scope scope = new Scope()) {
+            CudfTable input = scope.own(load(table));
+            CudfTable mask = (CudfTable) scope.own(evaluate(input, List.of(predicate)));
+            Table rows = scope.own(input.columns().isEmpty() ? mask.toCudf() : input.toCudf());
+            return wrap(table.schema(), rows.filter(mask.columns().get(0)));
+        }
+    }
+
+    @Override
+    public GpuTable gather(GpuTable table, GpuTable indexes) {
+        if (indexes.rowCount() == 0) { return empty(table.schema()); } else if (table.schema().getFieldCount() == 0) { return withoutColumns(indexes.rowCount()); }
+        try (CudfTable input = load(table);
+                CudfTable map = load(indexes);
+                Table rows = input.toCudf()) {
+            return wrap(table.schema(), rows.gather(map.columns().get(0), OutOfBoundsPolicy.DONT_CHECK));
+        }
+    }
+
+    @Override
+    public GpuTable concatenate(List<? extends GpuTable> parts) {
+        RowType schema = parts.get(0).schema();
+        List<? extends GpuTable> filled = parts.stream().filter(part -> part.rowCount() > 0).toList();
+        if (filled.isEmpty()) {
+            return empty(schema);
+        } else if (schema.getFieldCount() == 0) {
+            return withoutColumns(filled.stream().mapToInt(GpuTable::rowCount).sum());
+        } else if (parts.stream().allMatch(HostTable.class::isInstance)) {
+            // One copy to the device, instead of one for each part.
+            return load(HostTable.concatenate(parts.stream().map(GpuTable::toHost).toList()));
+        }
+        try (Scope scope = new Scope()) {
+            Table[] tables = filled.stream().map(part -> scope.own(scope.own(load(part)).toCudf())).toArray(Table[]::new);
+            return tables.length == 1 ? share(schema, tables[0]) : wrap(schema, Table.concatenate(tables));
+        }
+    }
+
+    @Override
+    public GpuTable aggregate(GpuTable table, List<Reduction> reductions) {
+        if (table.rowCount() == 0) {
+            return empty(table.schema());
+        }
+        int keyCount = table.schema().getFieldCount() - reductions.size();
+        GroupByAggregationOnColumn[] aggregations = new GroupByAggregationOnColumn[reductions.size()];
+        Arrays.setAll(aggregations, index -> aggregation(reductions.get(index)).onColumn(keyCount + index));
+        GroupByOptions options = GroupByOptions.builder().withIgnoreNullKeys(false).build();
+        try (CudfTable input = load(table);
+                Table rows = input.toCudf()) {
+            return wrap(table.schema(), rows.groupBy(options, IntStream.range(0, keyCount).toArray()).aggregate(aggregations));
+        }
+    }
+
+    private static GroupByAggregation aggregation(Reduction reduction) {
+        return switch (reduction) {
+            case SUM -> GroupByAggregation.sum();
+            case MIN -> GroupByAggregation.min();
+            case MAX -> GroupByAggregation.max();
+        };
+    }
+
+    @Override
+    public HostBuffer allocateHost(int bytes) {
+        return memory.allocateHost(bytes);
+    }
+
+    @Override
+    public Optional<KernelDevice> kernels() {
+        return Optional.of(device);
+    }
+
+    @Override
+    public MemoryUse memoryUse() {
+        return memory.use();
+    }
+
+    /** Closes cuDF's table, and returns its leading columns as ours. */
+    private GpuTable wrap(RowType schema, Table table) {
+        try (table) {
+            return share(schema, table);
+        }
+    }
+
+    private GpuTable share(RowType schema, Table table) {
+        return new CudfTable(device, schema, (int) table.getRowCount(), IntStream.range(0, schema.getFieldCount()).mapToObj(table::getColumn).toList());
+    }
+
+    private GpuTable empty(RowType schema) {
+        return load(HostTable.of(schema, List.of()));
+    }
+
+    private GpuTable withoutColumns(int rows) {
+        return new CudfTable(device, RowType.of(), rows, List.of());
+    }
+}

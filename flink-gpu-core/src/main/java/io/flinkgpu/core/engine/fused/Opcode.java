@@ -1,0 +1,47 @@
+package io.flinkgpu.core.engine.fused;
+
+/** The instructions of expression.cu, which describes each. The two lists have the same order. */
+enum Opcode {
+    CONSTANT(1),
+    CONSTANT_BYTES(1),
+    ROW_INDEX(1),
+    LOAD(1),
+    LOAD_FLOAT(1),
+    LOAD_BYTES(1),
+    STORE(-1),
+    STORE_FLOAT(-1),
+    JUMP(0),
+    JUMP_UNLESS_TRUE(-1),
+    JUMP_IF_DECIDED(0),
+    LOGIC(-1),
+    IS_NULL(0),
+    HASH(-1),
+    HASH_BYTES(-1),
+    INTEGER_ARITHMETIC(-1),
+    FLOAT_ARITHMETIC(-1),
+    DECIMAL_ARITHMETIC(-1),
+    COMPARE_EXACT(-1),
+    COMPARE_FLOAT(-1),
+    COMPARE_BYTES(-1),
+    FLOOR_MOD(-1),
+    DECIMAL_JOIN(-1),
+    NOT(0),
+    TO_INTEGER(0),
+    TO_DECIMAL(0),
+    INTEGER_TO_FLOAT(0),
+    DECIMAL_TO_DOUBLE(0),
+    ROUND_TO_FLOAT(0),
+    TO_EPOCH_MILLIS(0),
+    FROM_EPOCH_MILLIS(0),
+    TO_ORDERED_BITS(0),
+    FROM_ORDERED_BITS(0),
+    DECIMAL_HIGH(0),
+    DECIMAL_LOW(0);
+
+    /** How many values the instruction adds to the stack. */
+    final int growth;
+
+    Opcode(int growth) {
+        this.growth = growth;
+    }
+}

@@ -1,0 +1,216 @@
+package io.flinkgpu.core.expr;
+
+import java.util.Arrays;
+import java.math.BigDecimal;
+import org.apache.flink.table.types.logical.BigIntType;
+import org.apache.flink.table.types.logical.BooleanType;
+import org.apache.flink.table.types.DataType;
+import org.apache.flink.table.types.logical.DecimalType;
+import org.apache.flink.table.types.logical.DoubleType;
+import java.util.stream.IntStream;
+import org.apache.flink.table.types.logical.IntType;
+import org.apache.flink.annotation.Internal;
+import io.flinkgpu.core.table.Layout;
+import java.util.List;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.LogicalTypeFamily;
+import org.apache.flink.table.types.logical.utils.LogicalTypeMerging;
+import org.apache.flink.table.types.logical.LogicalTypeRoot;
+import org.apache.flink.table.types.logical.RowType;
+import java.io.Serializable;
+import java.util.stream.Stream;
+import org.apache.flink.table.api.ValidationException;
+import org.apache.flink.table.types.utils.ValueDataTypeConverter;
+import org.apache.flink.table.types.logical.VarBinaryType;
+import org.apache.flink.table.types.logical.VarCharType;
+import static org.apache.flink.util.Preconditions.checkArgument;
+
+/**
+ * Builds expressions with the types, and the implicit casts, that Flink SQL gives them. A wrong
+ * name or type is a {@link ValidationException} that names the expression.
+ */
+@Internal
+public final class Exprs {
+    public static final LogicalType BOOLEAN = new BooleanType();
+    public static final LogicalType INT = new IntType();
+    public static final LogicalType BIGINT = new BigIntType();
+    public static final LogicalType DOUBLE = new DoubleType();
+
+    private Exprs() {}
+
+    public static Expr column(RowType schema, int index) {
+        return new Expr.Column(List.of(index), schema.getTypeAt(index), "`" + schema.getFieldNames().get(index) + "`");
+    }
+
+    public static List<Expr> columns(RowType schema) {
+        return IntStream.range(0, schema.getFieldCount()).mapToObj(index -> column(schema, index)).toList();
+    }
+
+    public static Expr column(RowType schema, String name) {
+        int index = schema.getFieldIndex(name);
+        if (index < 0) {
+            throw invalid("There is no column `%s`. The columns are %s.", name, schema.getFieldNames());
+        }
+        return column(schema, index);
+    }
+
+    public static Expr field(Expr row, String name) {
+        if (!(row.type() instanceof RowType type)) {
+            throw invalid("Cannot take field `%s` of %s, which is %s and not a ROW.", name, row, row.type());
+        }
+        if (type.getFieldIndex(name) < 0) {
+            throw invalid("%s has no field `%s`. Its fields are %s.", row, name, type.getFieldNames());
+        }
+        return field(row, type.getFieldIndex(name));
+    }
+
+    /** A field of a CASE is a CASE of fields, so that only columns have fields. */
+    public static Expr field(Expr row, int index) {
+        RowType.RowField field = ((RowType) row.type()).getFields().get(index);
+        if (row instanceof Expr.Column column) {
+            List<Integer> path = Stream.concat(column.path().stream(), Stream.of(index)).toList();
+            return new Expr.Column(path, field.getType(), column + ".`" + field.getName() + "`");
+        } else if (row instanceof Expr.Case choice) {
+            return new Expr.Case(choice.condition(), field(choice.then(), index), field(choice.otherwise(), index));
+        }
+        checkArgument(row instanceof Expr.Literal, "%s cannot give a ROW.", row);
+        return nullOf(field.getType());
+    }
+
+    /** A constant with the type that Flink gives its Java class. */
+    public static Expr literal(Object value) {
+        Object plain = value instanceof BigDecimal number && number.scale() < 0 ? number.setScale(0) : value;
+        LogicalType type = ValueDataTypeConverter.extractDataType(plain).map(DataType::getLogicalType).orElse(null);
+        if (type == null || !type.getChildren().isEmpty() || type.is(LogicalTypeFamily.INTERVAL) || type.is(LogicalTypeRoot.TIMESTAMP_WITH_TIME_ZONE) || type.is(LogicalTypeRoot.SYMBOL) || plain instanceof java.util.Date) {
+            throw invalid("Cannot make a literal of %s, a %s.", value, value.getClass().getName());
+        }
+        if (type.is(LogicalTypeFamily.CHARACTER_STRING)) {
+            type = VarCharType.STRING_TYPE;
+        } else if (type.is(LogicalTypeFamily.BINARY_STRING)) {
+            type = new VarBinaryType(VarBinaryType.MAX_LENGTH);
+        }
+        return new Expr.Literal((Serializable) plain, type.copy(true));
+    }
+
+    public static Expr nullOf(LogicalType type) {
+        return new Expr.Literal(null, type);
+    }
+
+    /** A call whose arguments need no check and no cast. */
+    public static Expr call(Op op, LogicalType type, Expr... arguments) {
+        return new Expr.Call(op, List.of(arguments), type);
+    }
+
+    /** See {@link Op#CAST} for the casts that there are. */
+    public static Expr cast(Expr value, LogicalType type) {
+        if (value.type().equals(type)) {
+            return value;
+        } else if (value instanceof Expr.Case choice && Layout.of(type).width() == 0) {
+            return new Expr.Case(choice.condition(), cast(choice.then(), type), cast(choice.otherwise(), type));
+        }
+        return call(Op.CAST, type, value);
+    }
+
+    public static Expr arithmetic(Op op, Expr left, Expr right) {
+        LogicalTypeFamily wanted = op == Op.MODULO ? LogicalTypeFamily.EXACT_NUMERIC : LogicalTypeFamily.NUMERIC;
+        if (!left.type().is(wanted) || !right.type().is(wanted)) {
+            throw invalid("%s needs %s, but got %s and %s.", op.describe(List.of(left, right)), op == Op.MODULO ? "integers or decimals" : "numbers", left.type(), right.type());
+        }
+        LogicalType type = NumericTypes.result(op, left.type(), right.type());
+        if (type instanceof DecimalType) {
+            return call(op, type, asDecimal(left), asDecimal(right));
+        } else if (op == Op.MODULO) {
+            return call(op, type, cast(left, BIGINT), cast(right, BIGINT));
+        }
+        return call(op, type, cast(left, type), cast(right, type));
+    }
+
+    public static Expr negate(Expr value) {
+        if (!value.type().is(LogicalTypeFamily.NUMERIC)) {
+            throw invalid("Cannot negate %s, which is %s.", value, value.type());
+        }
+        Expr minusOne = value.type() instanceof DecimalType ? literal(BigDecimal.ONE.negate()) : cast(literal(-1), value.type());
+        return call(Op.MULTIPLY, value.type(), minusOne, value);
+    }
+
+    public static Expr compare(Op op, Expr left, Expr right) {
+        if (left.type().is(LogicalTypeFamily.NUMERIC) && right.type().is(LogicalTypeFamily.NUMERIC)) {
+            LogicalType type = NumericTypes.common(left.type(), right.type());
+            return type instanceof DecimalType ? call(op, BOOLEAN, asDecimal(left), asDecimal(right)) : call(op, BOOLEAN, cast(left, type), cast(right, type));
+        }
+        if (!sameKind(left.type(), right.type()) || Layout.of(left.type()).isNested()) {
+            throw invalid("%s cannot compare %s with %s.", op.describe(List.of(left, right)), left.type(), right.type());
+        }
+        return call(op, BOOLEAN, left, right);
+    }
+
+    /** AND, OR or NOT. */
+    public static Expr logic(Op op, Expr... arguments) {
+        Arrays.stream(arguments).forEach(argument -> condition(argument, op.name()));
+        return call(op, BOOLEAN, arguments);
+    }
+
+    public static Expr isNull(Expr value) {
+        return call(Op.IS_NULL, BOOLEAN, value);
+    }
+
+    /** A CASE with a result for each condition, and one more if it has an ELSE. */
+    public static Expr caseOf(List<Expr> conditions, List<Expr> results) {
+        LogicalType type = results.get(0).type();
+        for (Expr result : results) {
+            type = commonType(type, result);
+        }
+        Expr tail = results.size() > conditions.size() ? cast(results.get(conditions.size()), type) : nullOf(type);
+        for (int branch = conditions.size() - 1; branch >= 0; branch--) {
+            tail = new Expr.Case(condition(conditions.get(branch), "WHEN"), cast(results.get(branch), type), tail);
+        }
+        return tail;
+    }
+
+    public static Expr ifElse(Expr condition, Expr then, Expr otherwise) {
+        return caseOf(List.of(condition), List.of(then, otherwise));
+    }
+
+    /** Returns the expression, if it is a BOOLEAN. */
+    public static Expr condition(Expr expression, String user) {
+        if (!expression.type().is(LogicalTypeRoot.BOOLEAN)) {
+            throw invalid("%s needs a BOOLEAN, but %s is %s.", user, expression, expression.type());
+        }
+        return expression;
+    }
+
+    /** A timestamp, or a BIGINT that already counts them, as milliseconds since 1970. */
+    public static Expr epochMillis(Expr time) {
+        if (time.type().is(LogicalTypeFamily.TIMESTAMP)) {
+            return call(Op.TO_EPOCH_MILLIS, BIGINT, time);
+        } else if (time.type().is(LogicalTypeRoot.BIGINT)) {
+            return time;
+        }
+        throw invalid("Event time must be a TIMESTAMP, a TIMESTAMP_LTZ or a BIGINT of milliseconds, but %s is %s.", time, time.type());
+    }
+
+    private static LogicalType commonType(LogicalType soFar, Expr next) {
+        LogicalType type = next.type();
+        if (soFar.is(LogicalTypeFamily.NUMERIC) && type.is(LogicalTypeFamily.NUMERIC)) {
+            return NumericTypes.common(soFar, type);
+        } else if (soFar.equals(type)) {
+            return type;
+        } else if (sameKind(soFar, type) && !Layout.of(type).isNested()) {
+            return LogicalTypeMerging.findCommonType(List.of(soFar, type)).orElseThrow();
+        }
+        throw invalid("The results of a CASE need a common type, but %s is %s and those before it are %s.", next, type, soFar);
+    }
+
+    private static boolean sameKind(LogicalType one, LogicalType other) {
+        return one.getTypeRoot() == other.getTypeRoot() || Stream.of(LogicalTypeFamily.CHARACTER_STRING, LogicalTypeFamily.BINARY_STRING).anyMatch(family -> one.is(family) && other.is(family));
+    }
+
+    private static Expr asDecimal(Expr value) {
+        return cast(value, NumericTypes.asDecimal(value.type()));
+    }
+
+    @SuppressWarnings("AnnotateFormatMethod")
+    private static ValidationException invalid(String format, Object... arguments) {
+        return new ValidationException(String.format(format, arguments));
+    }
+}

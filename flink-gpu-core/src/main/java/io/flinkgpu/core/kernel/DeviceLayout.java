@@ -1,0 +1,27 @@
+package io.flinkgpu.core.kernel;
+
+import org.apache.flink.annotation.Internal;
+
+/** Places many buffers in one allocation, since an allocation costs more than its size does. */
+@Internal
+public final class DeviceLayout {
+    /** cuDF expects buffers to start at, and bitmaps to be padded to, this many bytes. */
+    public static final int ALIGNMENT = 64;
+
+    private long size;
+
+    /** Makes room for a buffer, and returns its offset. Even an empty one has its own place. */
+    public long reserve(long bytes) {
+        long offset = size;
+        size += padded(bytes);
+        return offset;
+    }
+
+    public long size() {
+        return size;
+    }
+
+    public static long padded(long bytes) {
+        return Math.max(1, (bytes + ALIGNMENT - 1) / ALIGNMENT) * ALIGNMENT;
+    }
+}

@@ -1,0 +1,27 @@
+package io.flinkgpu.core.kernel;
+
+import java.io.IOException;
+import java.io.InputStream;
+import org.apache.flink.annotation.Internal;
+import java.io.UncheckedIOException;
+import static java.util.Objects.requireNonNull;
+
+/**
+ * A kernel declared with {@code FG_KERNEL} of kernel.cuh.
+ *
+ * @param owner a class of the jar that holds the PTX
+ * @param module the file's name: the source is {@code src/main/cuda/MODULE.cu} and the PTX is the
+ *     resource {@code io/flinkgpu/kernels/MODULE.ptx}
+ */
+@Internal
+public record Kernel(Class<?> owner, String module, String name) {
+
+    public byte[] ptx() {
+        String resource = "/io/flinkgpu/kernels/" + module + ".ptx";
+        try (InputStream in = owner.getResourceAsStream(resource)) {
+            return requireNonNull(in, resource + " is not on the class path.").readAllBytes();
+        } catch (IOException e) {
+            throw new UncheckedIOException("Cannot read " + resource, e);
+        }
+    }
+}

@@ -1,0 +1,58 @@
+package io.flinkgpu.core.table;
+
+import org.apache.flink.core.memory.DataInputView;
+import org.apache.flink.core.memory.DataOutputView;
+import java.io.IOException;
+import org.apache.flink.annotation.Internal;
+import org.jspecify.annotations.Nullable;
+import org.apache.flink.api.common.typeutils.TypeSerializer;
+
+/**
+ * A serializer of values that hold tables. Between chained operators it hands on the same object,
+ * which the consumer borrows; see {@link GpuTable}.
+ */
+@Internal
+public abstract class BorrowingSerializer<T> extends TypeSerializer<T> {
+    private static final long serialVersionUID = 1L;
+
+    @Override
+    public final boolean isImmutableType() {
+        return true;
+    }
+
+    @Override
+    public final T copy(T from) {
+        return from;
+    }
+
+    @Override
+    public final T copy(T from, T reuse) {
+        return from;
+    }
+
+    @Override
+    public final void copy(DataInputView source, DataOutputView target) throws IOException {
+        serialize(deserialize(source), target);
+    }
+
+    @Override
+    public final T deserialize(T reuse, DataInputView source) throws IOException {
+        return deserialize(source);
+    }
+
+    @Override
+    public final int getLength() {
+        return -1;
+    }
+
+    @Override
+    @SuppressWarnings("EqualsGetClass") // Subclasses have no settings: the class is all there is.
+    public final boolean equals(@Nullable Object other) {
+        return other != null && other.getClass() == getClass();
+    }
+
+    @Override
+    public final int hashCode() {
+        return getClass().getName().hashCode();
+    }
+}

@@ -1,0 +1,180 @@
+package io.flinkgpu.core.table;
+
+import org.apache.flink.table.data.ArrayData;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.nio.ByteBuffer;
+import org.apache.flink.table.data.GenericRowData;
+import org.apache.flink.annotation.Internal;
+import java.util.List;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.data.MapData;
+import org.jspecify.annotations.Nullable;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.data.StringData;
+import static org.apache.flink.util.Preconditions.checkState;
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+/** Builds a {@link HostColumn} on the heap, from single values and from ranges of other columns. */
+@Internal
+public final class ColumnBuilder {
+    private final LogicalType type;
+    private final Layout layout;
+    private final List<ColumnBuilder> children;
+    private final RowData.FieldGetter[] fieldGetters;
+    private final ArrayData.ElementGetter[] elementGetters;
+    private final BitSet nulls = new BitSet();
+    private ByteBuffer offsets = ByteBuffer.allocate(0);
+    private ByteBuffer data = ByteBuffer.allocate(0);
+    private int rows;
+
+    public ColumnBuilder(LogicalType type) {
+        this.type = type;
+        this.layout = Layout.of(type);
+        this.children = Layout.children(type).stream().map(ColumnBuilder::new).toList();
+        List<LogicalType> parts = type.getChildren();
+        this.fieldGetters = new RowData.FieldGetter[layout == Layout.STRUCT ? parts.size() : 0];
+        Arrays.setAll(fieldGetters, field -> RowData.createFieldGetter(parts.get(field), field));
+        this.elementGetters = new ArrayData.ElementGetter[layout == Layout.LIST ? parts.size() : 0];
+        Arrays.setAll(elementGetters, part -> ArrayData.createElementGetter(parts.get(part)));
+        if (layout.hasOffsets()) {
+            appendOffset(0);
+        }
+    }
+
+    public int rows() {
+        return rows;
+    }
+
+    public long sizeInBytes() {
+        long size = (long) offsets.position() + data.position();
+        for (ColumnBuilder child : children) {
+            size += child.sizeInBytes();
+        }
+        return size;
+    }
+
+    /** Appends a copy of a value as {@link RowData} holds it. */
+    public void append(@Nullable Object value) {
+        data = withRoom(data, layout.width());
+        if (value == null) {
+            appendNull();
+        } else {
+            appendValue(value);
+        }
+        if (layout.hasOffsets()) {
+            appendOffset(end());
+        }
+        rows++;
+    }
+
+    private void appendNull() {
+        nulls.set(rows);
+        data.position(data.position() + layout.width());
+        if (layout == Layout.STRUCT) {
+            children.forEach(field -> field.append(null));
+        }
+    }
+
+    private void appendValue(Object value) {
+        switch (layout) {
+            case BOOL8 -> data.put((byte) ((Boolean) value ? 1 : 0));
+            case INT8 -> data.put((Byte) value);
+            case INT16 -> data.putShort((Short) value);
+            case INT32 -> data.putInt((Integer) value);
+            case INT64 -> data.putLong((Long) value);
+            case FLOAT32 -> data.putFloat((Float) value);
+            case FLOAT64 -> data.putDouble((Double) value);
+            case INT128 -> {
+                Int128 halves = Int128.ofValue(value);
+                data.putLong(halves.low()).putLong(halves.high());
+            }
+            case VARIABLE -> {
+                byte[] bytes = value instanceof StringData text ? text.toBytes() : (byte[]) value;
+                data = withRoom(data, bytes.length).put(bytes);
+            }
+            case STRUCT -> {
+                for (int field = 0; field < fieldGetters.length; field++) {
+                    children.get(field).append(fieldGetters[field].getFieldOrNull((RowData) value));
+                }
+            }
+            case LIST -> {
+                if (value instanceof MapData map) {
+                    appendEntries(map.keyArray(), map.valueArray());
+                } else {
+                    appendElements((ArrayData) value);
+                }
+            }
+        }
+    }
+
+    private void appendElements(ArrayData elements) {
+        for (int index = 0; index < elements.size(); index++) {
+            children.get(0).append(elementGetters[0].getElementOrNull(elements, index));
+        }
+    }
+
+    private void appendEntries(ArrayData keys, ArrayData values) {
+        for (int index = 0; index < keys.size(); index++) {
+            children.get(0).append(GenericRowData.of(elementGetters[0].getElementOrNull(keys, index), elementGetters[1].getElementOrNull(values, index)));
+        }
+    }
+
+    /** Appends the rows from {@code from} up to {@code to} of a column of the same type. */
+    public void appendRange(HostColumn source, int from, int to) {
+        if (source.nullCount() > 0) {
+            for (int row = from; row < to; row++) {
+                nulls.set(rows + row - from, source.isNull(row));
+            }
+        }
+        int first = layout.hasOffsets() ? source.offset(from) : from;
+        int last = layout.hasOffsets() ? source.offset(to) : to;
+        if (layout.hasOffsets()) {
+            int shift = end() - first;
+            for (int row = from + 1; row <= to; row++) {
+                appendOffset(source.offset(row) + shift);
+            }
+        }
+        if (layout.isNested()) {
+            for (int child = 0; child < children.size(); child++) {
+                children.get(child).appendRange(source.children().get(child), first, last);
+            }
+        } else {
+            int unit = Math.max(1, layout.width());
+            int length = (last - first) * unit;
+            data = withRoom(data, length).put(source.data().slice(first * unit, length));
+        }
+        rows += to - from;
+    }
+
+    /** The column. It shares this builder's memory, so nothing is appended afterwards. */
+    public HostColumn build() {
+        BitSet valid = new BitSet(rows);
+        valid.set(0, rows);
+        valid.andNot(nulls);
+        return new HostColumn(type, rows, nulls.cardinality(),
+                ByteBuffer.wrap(Arrays.copyOf(valid.toByteArray(), Layout.bitmapBytes(rows))),
+                offsets.slice(0, offsets.position()),
+                data.slice(0, data.position()),
+                children.stream().map(ColumnBuilder::build).toList());
+    }
+
+    private int end() {
+        return layout == Layout.LIST ? children.get(0).rows : data.position();
+    }
+
+    private void appendOffset(int offset) {
+        offsets = withRoom(offsets, Integer.BYTES).putInt(offset);
+    }
+
+    private static ByteBuffer withRoom(ByteBuffer buffer, int bytes) {
+        if (buffer.remaining() >= bytes) {
+            return buffer;
+        }
+        long needed = (long) buffer.position() + bytes;
+        long largest = Integer.MAX_VALUE - Long.BYTES;
+        checkState(needed <= largest, "A column cannot hold more than 2 GiB.");
+        int capacity = (int) Math.min(largest, Math.max(needed, 2L * buffer.capacity()));
+        return ByteBuffer.allocate(capacity).order(LITTLE_ENDIAN).put(buffer.flip());
+    }
+}

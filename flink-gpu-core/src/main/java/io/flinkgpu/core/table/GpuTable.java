@@ -1,0 +1,47 @@
+package io.flinkgpu.core.table;
+
+import org.apache.flink.annotation.Internal;
+import io.flinkgpu.core.memory.Resource;
+import org.apache.flink.table.types.logical.RowType;
+
+/**
+ * An immutable batch of rows, held as columns.
+ *
+ * <p>Ownership, for all of flink-gpu: a method that returns a table gives the caller a reference to
+ * close, and a method that takes one only borrows it. So an operator closes what it emitted after
+ * {@code collect}, and calls {@link #retain} on an input that it keeps. This holds with object
+ * reuse on or off, and with several consumers.
+ *
+ * <p>A table on the device belongs to the thread that made it, because CUDA streams are per thread.
+ */
+@Internal
+public abstract class GpuTable implements Resource {
+    private final RowType schema;
+    private final int rowCount;
+
+    protected GpuTable(RowType schema, int rowCount) {
+        this.schema = schema;
+        this.rowCount = rowCount;
+    }
+
+    public final RowType schema() {
+        return schema;
+    }
+
+    public final int rowCount() {
+        return rowCount;
+    }
+
+    public abstract long sizeInBytes();
+
+    /** Returns this table with one more reference, for the caller to close. */
+    public abstract GpuTable retain();
+
+    /** The same rows on the heap. */
+    public abstract HostTable toHost();
+
+    @Override
+    public final String toString() {
+        return getClass().getSimpleName() + "(" + rowCount + " rows of " + schema + ")";
+    }
+}

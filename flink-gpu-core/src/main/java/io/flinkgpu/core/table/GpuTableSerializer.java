@@ -1,0 +1,63 @@
+package io.flinkgpu.core.table;
+
+import org.apache.flink.api.common.typeutils.base.array.BytePrimitiveArraySerializer;
+import org.apache.flink.core.memory.DataInputView;
+import org.apache.flink.core.memory.DataOutputView;
+import java.io.IOException;
+import org.apache.flink.annotation.Internal;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.api.common.typeutils.SimpleTypeSerializerSnapshot;
+import org.apache.flink.api.common.typeinfo.TypeInformation;
+import org.apache.flink.api.common.typeutils.TypeSerializerSnapshot;
+
+/** Writes any table in the {@link TableFormat}, and reads it back as a {@link HostTable}. */
+@Internal
+public final class GpuTableSerializer extends BorrowingSerializer<GpuTable> {
+    private static final long serialVersionUID = 1L;
+
+    /** The type of a stream of tables. It has no schema, since each table carries its own. */
+    public static final TypeInformation<GpuTable> TYPE = new BorrowedTypeInfo<>(GpuTable.class, new GpuTableSerializer());
+
+    private transient @Nullable TableFormat format;
+
+    private TableFormat format() {
+        if (format == null) {
+            format = new TableFormat();
+        }
+        return format;
+    }
+
+    @Override
+    public GpuTableSerializer duplicate() {
+        return new GpuTableSerializer();
+    }
+
+    @Override
+    public HostTable createInstance() {
+        return HostTable.of(RowType.of(), List.of());
+    }
+
+    @Override
+    public void serialize(GpuTable table, DataOutputView target) throws IOException {
+        BytePrimitiveArraySerializer.INSTANCE.serialize(format().write(table.toHost()), target);
+    }
+
+    @Override
+    public HostTable deserialize(DataInputView source) throws IOException {
+        return format().read(BytePrimitiveArraySerializer.INSTANCE.deserialize(source));
+    }
+
+    @Override
+    public TypeSerializerSnapshot<GpuTable> snapshotConfiguration() {
+        return new Snapshot();
+    }
+
+    /** Has no content, since each table names its own format version. */
+    public static final class Snapshot extends SimpleTypeSerializerSnapshot<GpuTable> {
+        public Snapshot() {
+            super(GpuTableSerializer::new);
+        }
+    }
+}

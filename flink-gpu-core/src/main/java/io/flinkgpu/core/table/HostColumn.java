@@ -1,0 +1,176 @@
+package io.flinkgpu.core.table;
+
+import java.lang.reflect.Array;
+import org.apache.flink.table.data.ArrayData;
+import java.util.Arrays;
+import org.apache.flink.table.types.logical.BigIntType;
+import java.nio.ByteBuffer;
+import org.apache.flink.table.types.logical.DecimalType;
+import org.apache.flink.table.data.GenericArrayData;
+import org.apache.flink.table.data.GenericMapData;
+import org.apache.flink.table.data.GenericRowData;
+import java.util.HashMap;
+import org.apache.flink.table.types.logical.IntType;
+import org.apache.flink.annotation.Internal;
+import java.util.List;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.utils.LogicalTypeUtils;
+import java.util.Map;
+import org.apache.flink.table.data.MapData;
+import org.jspecify.annotations.Nullable;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.data.StringData;
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+/**
+ * A column that Java can read, in its type's {@link Layout}. The buffers start at 0, have their
+ * exact length, and are empty where the layout has no use for them; so is the validity bitmap
+ * where no value is NULL.
+ */
+@Internal
+public final class HostColumn {
+    public static final ByteBuffer NONE = ByteBuffer.allocate(0);
+
+    private final LogicalType type;
+    private final int rows;
+    private final int nullCount;
+    private final ByteBuffer validity;
+    private final ByteBuffer offsets;
+    private final ByteBuffer data;
+    private final List<HostColumn> children;
+
+    public HostColumn(LogicalType type, int rows, int nullCount, ByteBuffer validity, ByteBuffer offsets, ByteBuffer data, List<HostColumn> children) {
+        this.type = type;
+        this.rows = rows;
+        this.nullCount = nullCount;
+        this.validity = nullCount == 0 ? NONE : validity.slice();
+        this.offsets = offsets.slice().order(LITTLE_ENDIAN);
+        this.data = data.slice().order(LITTLE_ENDIAN);
+        this.children = children;
+    }
+
+    /** An INT column without NULLs. */
+    public static HostColumn ofInts(int[] values) {
+        ByteBuffer data = ByteBuffer.allocate(values.length * Integer.BYTES).order(LITTLE_ENDIAN);
+        data.asIntBuffer().put(values);
+        return new HostColumn(new IntType(), values.length, 0, NONE, NONE, data, List.of());
+    }
+
+    /** A BIGINT column without NULLs. */
+    public static HostColumn ofLongs(long[] values) {
+        ByteBuffer data = ByteBuffer.allocate(values.length * Long.BYTES).order(LITTLE_ENDIAN);
+        data.asLongBuffer().put(values);
+        return new HostColumn(new BigIntType(), values.length, 0, NONE, NONE, data, List.of());
+    }
+
+    public LogicalType type() {
+        return type;
+    }
+
+    public int rows() {
+        return rows;
+    }
+
+    public int nullCount() {
+        return nullCount;
+    }
+
+    /** The bitmap, with a bit set for each value that is not NULL. Read it by index only. */
+    public ByteBuffer validity() {
+        return validity;
+    }
+
+    public ByteBuffer offsets() {
+        return offsets;
+    }
+
+    public ByteBuffer data() {
+        return data;
+    }
+
+    public List<HostColumn> children() {
+        return children;
+    }
+
+    public long sizeInBytes() {
+        long own = (long) validity.limit() + offsets.limit() + data.limit();
+        return own + children.stream().mapToLong(HostColumn::sizeInBytes).sum();
+    }
+
+    public boolean isNull(int row) {
+        return nullCount > 0 && (validity.get(row >>> 3) & (1 << (row & 7))) == 0;
+    }
+
+    public int getInt(int row) {
+        return data.getInt(row * Integer.BYTES);
+    }
+
+    public long getLong(int row) {
+        return data.getLong(row * Long.BYTES);
+    }
+
+    /** Where a row's bytes or elements begin; at {@code rows()}, where the last row's end. */
+    public int offset(int row) {
+        return offsets.getInt(row * Integer.BYTES);
+    }
+
+    /** The value as {@link RowData} holds it. It shares no memory with the column. */
+    public @Nullable Object get(int row) {
+        if (isNull(row)) {
+            return null;
+        }
+        return switch (type.getTypeRoot()) {
+            case BOOLEAN -> data.get(row) != 0;
+            case TINYINT -> data.get(row);
+            case SMALLINT -> data.getShort(row * Short.BYTES);
+            case INTEGER, DATE, TIME_WITHOUT_TIME_ZONE -> getInt(row);
+            case BIGINT -> getLong(row);
+            case FLOAT -> data.getFloat(row * Float.BYTES);
+            case DOUBLE -> data.getDouble(row * Double.BYTES);
+            case DECIMAL -> int128(row).toDecimal((DecimalType) type);
+            case TIMESTAMP_WITHOUT_TIME_ZONE, TIMESTAMP_WITH_LOCAL_TIME_ZONE -> int128(row).toTimestamp();
+            case CHAR, VARCHAR -> StringData.fromBytes(bytes(row));
+            case BINARY, VARBINARY -> bytes(row);
+            case ROW -> row(children, row);
+            case ARRAY -> array(row);
+            case MAP -> map(row);
+            default -> throw new IllegalStateException("No column has type " + type);
+        };
+    }
+
+    static GenericRowData row(List<HostColumn> fields, int row) {
+        GenericRowData values = new GenericRowData(fields.size());
+        for (int field = 0; field < fields.size(); field++) {
+            values.setField(field, fields.get(field).get(row));
+        }
+        return values;
+    }
+
+    private Int128 int128(int row) {
+        return new Int128(getLong(2 * row + 1), getLong(2 * row));
+    }
+
+    private byte[] bytes(int row) {
+        byte[] bytes = new byte[offset(row + 1) - offset(row)];
+        data.get(offset(row), bytes);
+        return bytes;
+    }
+
+    private ArrayData array(int row) {
+        HostColumn elements = children.get(0);
+        // Flink's converters hand a generic array to users as it is, so its class must be exact.
+        Class<?> elementClass = LogicalTypeUtils.toInternalConversionClass(elements.type);
+        Object[] values = (Object[]) Array.newInstance(elementClass, offset(row + 1) - offset(row));
+        Arrays.setAll(values, index -> elements.get(offset(row) + index));
+        return new GenericArrayData(values);
+    }
+
+    private MapData map(int row) {
+        List<HostColumn> keysAndValues = children.get(0).children;
+        Map<@Nullable Object, @Nullable Object> entries = new HashMap<>();
+        for (int entry = offset(row); entry < offset(row + 1); entry++) {
+            entries.put(keysAndValues.get(0).get(entry), keysAndValues.get(1).get(entry));
+        }
+        return new GenericMapData(entries);
+    }
+}

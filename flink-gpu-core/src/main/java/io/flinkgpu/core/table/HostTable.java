@@ -1,0 +1,92 @@
+package io.flinkgpu.core.table;
+
+import org.apache.flink.table.data.GenericRowData;
+import org.apache.flink.annotation.Internal;
+import java.util.List;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.types.logical.RowType;
+import java.util.stream.Stream;
+
+/** A table on the heap, as it comes off the wire. The garbage collector frees it. */
+@Internal
+public final class HostTable extends GpuTable {
+    private final List<HostColumn> columns;
+
+    public HostTable(RowType schema, int rowCount, List<HostColumn> columns) {
+        super(schema, rowCount);
+        this.columns = columns;
+    }
+
+    public static HostTable of(HostColumn column) {
+        return new HostTable(RowType.of(column.type()), column.rows(), List.of(column));
+    }
+
+    public static HostTable of(RowType schema, List<? extends RowData> rows) {
+        ColumnBuilder builder = new ColumnBuilder(schema);
+        rows.forEach(builder::append);
+        return ofFields(builder.build());
+    }
+
+    /** The table whose columns are the fields of a ROW column. */
+    public static HostTable ofFields(HostColumn rows) {
+        return new HostTable((RowType) rows.type(), rows.rows(), rows.children());
+    }
+
+    /** The rows of one or more tables with the same column types, in order. */
+    public static HostTable concatenate(List<HostTable> tables) {
+        ColumnBuilder builder = new ColumnBuilder(tables.get(0).schema());
+        tables.forEach(table -> builder.appendRange(table.asColumn(), 0, table.rowCount()));
+        return ofFields(builder.build());
+    }
+
+    public List<HostColumn> columns() {
+        return columns;
+    }
+
+    public HostColumn column(int index) {
+        return columns.get(index);
+    }
+
+    /** The table as one ROW column. */
+    public HostColumn asColumn() {
+        return new HostColumn(schema(), rowCount(), 0, HostColumn.NONE, HostColumn.NONE, HostColumn.NONE, columns);
+    }
+
+    public GenericRowData row(int index) {
+        return HostColumn.row(columns, index);
+    }
+
+    /** A copy of the rows from {@code from} up to {@code to}. */
+    public HostTable slice(int from, int to) {
+        ColumnBuilder builder = new ColumnBuilder(schema());
+        builder.appendRange(asColumn(), from, to);
+        return ofFields(builder.build());
+    }
+
+    /** All rows in order, as tables of at most {@code maxBytes} or of one row. */
+    public List<HostTable> split(long maxBytes) {
+        if (rowCount() <= 1 || sizeInBytes() <= maxBytes) {
+            return List.of(this);
+        }
+        int middle = rowCount() / 2;
+        return Stream.of(slice(0, middle), slice(middle, rowCount())).flatMap(half -> half.split(maxBytes).stream()).toList();
+    }
+
+    @Override
+    public long sizeInBytes() {
+        return asColumn().sizeInBytes();
+    }
+
+    @Override
+    public HostTable retain() {
+        return this;
+    }
+
+    @Override
+    public HostTable toHost() {
+        return this;
+    }
+
+    @Override
+    public void close() {}
+}

@@ -1,0 +1,80 @@
+package io.flinkgpu.core.table;
+
+import java.util.ArrayList;
+import org.apache.flink.table.types.logical.ArrayType;
+import org.apache.flink.annotation.Internal;
+import java.util.List;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
+import org.apache.flink.table.types.logical.utils.LogicalTypeParser;
+import org.apache.flink.table.types.logical.MapType;
+import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.table.api.ValidationException;
+
+/** Makes and checks the row types of tables. */
+@Internal
+public final class Schemas {
+    private Schemas() {}
+
+    /** Reads a column list as DDL spells it, such as {@code id BIGINT, tags ARRAY<STRING>}. */
+    public static RowType parse(String columns) {
+        return normalize(LogicalTypeParser.parse("ROW<" + columns + ">", Schemas.class.getClassLoader()));
+    }
+
+    /**
+     * The schema of a table with these columns: all nullable, and structured types as rows.
+     *
+     * @throws ValidationException naming a column whose type tables cannot hold
+     */
+    public static RowType normalize(LogicalType type) {
+        if (normalize(type, "") instanceof RowType row) {
+            return row;
+        }
+        throw new ValidationException("Expected a ROW of columns, but got " + type + ".");
+    }
+
+    private static LogicalType normalize(LogicalType type, String place) {
+        if (LogicalTypeChecks.isCompositeType(type) && !type.getChildren().isEmpty()) {
+            List<String> names = LogicalTypeChecks.getFieldNames(type);
+            List<LogicalType> types = new ArrayList<>();
+            for (LogicalType field : LogicalTypeChecks.getFieldTypes(type)) {
+                String name = names.get(types.size());
+                types.add(normalize(field, place.isEmpty() ? name : place + "." + name));
+            }
+            return of(names, types);
+        }
+        if (type instanceof ArrayType array) {
+            return new ArrayType(normalize(array.getElementType(), place));
+        }
+        if (type instanceof MapType map) {
+            return new MapType(normalize(map.getKeyType(), place), normalize(map.getValueType(), place));
+        }
+        if (Layout.find(type).isEmpty() || type instanceof RowType) {
+            throw new ValidationException(String.format("%s has type %s, which flink-gpu does not support.", place.isEmpty() ? "The stream" : "Column `" + place + "`", type));
+        }
+        return type.copy(true);
+    }
+
+    public static RowType of(List<String> names, List<LogicalType> types) {
+        return RowType.of(types.toArray(LogicalType[]::new), names.toArray(String[]::new));
+    }
+
+    /** A schema whose columns are known by position alone. */
+    public static RowType of(List<LogicalType> types) {
+        return RowType.of(types.toArray(LogicalType[]::new));
+    }
+
+    /** The type at a path of field indexes through nested rows. */
+    public static LogicalType typeAt(RowType schema, List<Integer> path) {
+        LogicalType type = schema;
+        for (int index : path) {
+            type = ((RowType) type).getTypeAt(index);
+        }
+        return type;
+    }
+
+    /** The schema of the columns at these paths. */
+    public static RowType select(RowType schema, List<List<Integer>> paths) {
+        return of(paths.stream().map(path -> typeAt(schema, path)).toList());
+    }
+}

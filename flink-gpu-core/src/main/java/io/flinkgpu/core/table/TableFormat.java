@@ -1,0 +1,121 @@
+package io.flinkgpu.core.table;
+
+import java.util.ArrayList;
+import java.nio.ByteBuffer;
+import java.util.zip.CRC32C;
+import java.io.IOException;
+import org.apache.flink.annotation.Internal;
+import java.util.List;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.utils.LogicalTypeParser;
+import org.jspecify.annotations.Nullable;
+import org.apache.flink.table.types.logical.RowType;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+/**
+ * The one portable form of a table, for the wire and for storage. It is the same on both engines.
+ *
+ * <pre>
+ * table  = magic:int32 version:int32 crc32c-of-the-rest:int32 schema:buffer column
+ * column = rows:int32 nulls:int32 validity:buffer offsets:buffer data:buffer column*
+ * buffer = length:int32 bytes
+ * </pre>
+ *
+ * <p>Numbers are little-endian. The schema is SQL text, the first column is a ROW of all the
+ * others, and the buffers are those of {@link Layout}.
+ */
+@Internal
+public final class TableFormat {
+    /** Checkpoints hold this format: a change needs a new version, and a reader for the old. */
+    public static final int VERSION = 1;
+
+    private static final int MAGIC = 0x54504746; // "FGPT"
+    private static final int CHECKSUM_AT = 2 * Integer.BYTES;
+    private static final int HEADER_BYTES = 3 * Integer.BYTES;
+    private static final int COLUMN_HEADER_BYTES = 5 * Integer.BYTES;
+
+    // Tables in a row mostly share their schema, which costs more to print and parse than they do.
+    private @Nullable RowType lastSchema;
+    private ByteBuffer lastSchemaText = HostColumn.NONE;
+
+    public byte[] write(HostTable table) {
+        if (!table.schema().equals(lastSchema)) {
+            lastSchemaText = ByteBuffer.wrap(table.schema().asSerializableString().getBytes(UTF_8));
+            lastSchema = table.schema();
+        }
+        HostColumn all = table.asColumn();
+        long size = HEADER_BYTES + Integer.BYTES + lastSchemaText.limit() + headerBytes(all) + all.sizeInBytes();
+        byte[] bytes = new byte[Math.toIntExact(size)];
+        ByteBuffer out = ByteBuffer.wrap(bytes).order(LITTLE_ENDIAN);
+        out.putInt(MAGIC).putInt(VERSION).putInt(0);
+        writeBuffer(out, lastSchemaText);
+        writeColumn(out, all);
+        out.putInt(CHECKSUM_AT, checksum(bytes));
+        return bytes;
+    }
+
+    /** The table, which keeps using {@code bytes}. */
+    public HostTable read(byte[] bytes) throws IOException {
+        ByteBuffer in = ByteBuffer.wrap(bytes).order(LITTLE_ENDIAN);
+        if (bytes.length < HEADER_BYTES || in.getInt() != MAGIC) {
+            throw new IOException("These bytes are not a flink-gpu table.");
+        }
+        int version = in.getInt();
+        if (version != VERSION) {
+            throw new IOException(String.format("The table has format version %d, but this release of flink-gpu reads version %d.", version, VERSION));
+        }
+        if (in.getInt() != checksum(bytes)) {
+            throw new IOException("The table is damaged: its checksum does not match.");
+        }
+        ByteBuffer schemaText = readBuffer(in);
+        if (lastSchema == null || !schemaText.equals(lastSchemaText)) {
+            String text = UTF_8.decode(schemaText.duplicate()).toString();
+            lastSchema = (RowType) LogicalTypeParser.parse(text, TableFormat.class.getClassLoader());
+            lastSchemaText = ByteBuffer.wrap(text.getBytes(UTF_8));
+        }
+        return HostTable.ofFields(readColumn(in, lastSchema));
+    }
+
+    private static long headerBytes(HostColumn column) {
+        return COLUMN_HEADER_BYTES + column.children().stream().mapToLong(TableFormat::headerBytes).sum();
+    }
+
+    private static void writeColumn(ByteBuffer out, HostColumn column) {
+        out.putInt(column.rows()).putInt(column.nullCount());
+        writeBuffer(out, column.validity());
+        writeBuffer(out, column.offsets());
+        writeBuffer(out, column.data());
+        column.children().forEach(child -> writeColumn(out, child));
+    }
+
+    private static HostColumn readColumn(ByteBuffer in, LogicalType type) {
+        int rows = in.getInt();
+        int nulls = in.getInt();
+        ByteBuffer validity = readBuffer(in);
+        ByteBuffer offsets = readBuffer(in);
+        ByteBuffer data = readBuffer(in);
+        List<HostColumn> children = new ArrayList<>();
+        for (LogicalType child : Layout.children(type)) {
+            children.add(readColumn(in, child));
+        }
+        return new HostColumn(type, rows, nulls, validity, offsets, data, children);
+    }
+
+    private static void writeBuffer(ByteBuffer out, ByteBuffer buffer) {
+        out.putInt(buffer.limit()).put(buffer.duplicate());
+    }
+
+    private static ByteBuffer readBuffer(ByteBuffer in) {
+        int length = in.getInt();
+        ByteBuffer buffer = in.slice(in.position(), length);
+        in.position(in.position() + length);
+        return buffer;
+    }
+
+    private static int checksum(byte[] bytes) {
+        CRC32C crc = new CRC32C();
+        crc.update(bytes, HEADER_BYTES, bytes.length - HEADER_BYTES);
+        return (int) crc.getValue();
+    }
+}
