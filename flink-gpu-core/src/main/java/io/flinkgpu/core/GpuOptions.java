@@ -1,10 +1,10 @@
 package io.flinkgpu.core;
 
+import java.time.Duration;
+import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.configuration.ConfigOption;
 import org.apache.flink.configuration.ConfigOptions;
-import java.time.Duration;
 import org.apache.flink.configuration.MemorySize;
-import org.apache.flink.annotation.PublicEvolving;
 
 /** The options of flink-gpu. Set them in the cluster's configuration or in the job's. */
 @PublicEvolving
@@ -24,7 +24,9 @@ public final class GpuOptions {
             ConfigOptions.key("gpu.engine")
                     .enumType(EngineChoice.class)
                     .defaultValue(EngineChoice.CUDF)
-                    .withDescription("What runs the operators: cudf, cpu, or auto for cpu only where there is no device.");
+                    .withDescription(
+                            "What runs the operators: cudf, cpu, or auto for cpu only where there"
+                                    + " is no device.");
 
     public static final ConfigOption<Integer> BATCH_MAX_ROWS =
             ConfigOptions.key("gpu.batch.max-rows")
@@ -36,7 +38,9 @@ public final class GpuOptions {
             ConfigOptions.key("gpu.batch.max-bytes")
                     .memoryType()
                     .defaultValue(MemorySize.ofMebiBytes(32))
-                    .withDescription("A batch ends at this size, at most 512 MiB. A larger message is a batch of its own.");
+                    .withDescription(
+                            "A batch ends at this size, at most 512 MiB. A larger message is a"
+                                    + " batch of its own.");
 
     public static final ConfigOption<Duration> BATCH_LINGER =
             ConfigOptions.key("gpu.batch.linger")
@@ -48,13 +52,17 @@ public final class GpuOptions {
             ConfigOptions.key("gpu.memory.device.size")
                     .memoryType()
                     .noDefaultValue()
-                    .withDescription("The most device memory that a TaskManager takes, as it needs it. By default nine tenths of what is free at its first GPU job.");
+                    .withDescription(
+                            "The most device memory that a TaskManager takes, as it needs it. By"
+                                    + " default nine tenths of what is free at its first GPU job.");
 
     public static final ConfigOption<MemorySize> PINNED_MEMORY =
             ConfigOptions.key("gpu.memory.pinned.size")
                     .memoryType()
                     .defaultValue(MemorySize.ofMebiBytes(1024))
-                    .withDescription("A TaskManager's pool of pinned host memory. When it is used up, copies go through slower pageable memory.");
+                    .withDescription(
+                            "A TaskManager's pool of pinned host memory. When it is used up, copies"
+                                    + " go through slower pageable memory.");
 
     private GpuOptions() {}
 }

@@ -1,11 +1,11 @@
 package io.flinkgpu.core;
 
-import org.apache.flink.configuration.Configuration;
-import java.util.HashMap;
-import org.apache.flink.annotation.Internal;
-import java.util.Map;
-import org.apache.flink.configuration.ReadableConfig;
 import java.io.Serializable;
+import java.util.HashMap;
+import java.util.Map;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.ReadableConfig;
 
 /**
  * The {@code gpu.*} options of a job, captured while it is built. They travel with its operators

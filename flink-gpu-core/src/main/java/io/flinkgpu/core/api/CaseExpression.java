@@ -2,11 +2,11 @@ package io.flinkgpu.core.api;
 
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
-import java.util.function.Function;
 import java.util.List;
+import java.util.function.Function;
+import java.util.stream.Stream;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.table.types.logical.RowType;
-import java.util.stream.Stream;
 
 /** A CASE that can take more branches. As it stands, it gives NULL where no condition is TRUE. */
 @PublicEvolving
@@ -32,7 +32,11 @@ public final class CaseExpression extends Expression {
         return Stream.concat(expressions.stream(), Stream.of(of(last))).toList();
     }
 
-    private static Function<RowType, Expr> resolver(List<Expression> conditions, List<Expression> results) {
-        return input -> Exprs.caseOf(conditions.stream().map(condition -> condition.resolve(input)).toList(), results.stream().map(result -> result.resolve(input)).toList());
+    private static Function<RowType, Expr> resolver(
+            List<Expression> conditions, List<Expression> results) {
+        return input ->
+                Exprs.caseOf(
+                        conditions.stream().map(condition -> condition.resolve(input)).toList(),
+                        results.stream().map(result -> result.resolve(input)).toList());
     }
 }

@@ -1,16 +1,17 @@
 package io.flinkgpu.core.api;
 
+import static java.util.Objects.requireNonNull;
+
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
-import java.util.function.Function;
-import org.apache.flink.annotation.Internal;
-import org.jspecify.annotations.Nullable;
 import io.flinkgpu.core.expr.Op;
 import java.util.Optional;
+import java.util.function.Function;
+import java.util.function.UnaryOperator;
+import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.table.types.logical.RowType;
-import java.util.function.UnaryOperator;
-import static java.util.Objects.requireNonNull;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A computation over the columns of a stream, with the types and results of Flink SQL. Start one
@@ -131,7 +132,8 @@ public class Expression {
 
     private Expression binary(BinaryBuilder builder, Op op, Object other) {
         Expression right = of(other);
-        return new Expression(null, input -> builder.build(op, resolve(input), right.resolve(input)));
+        return new Expression(
+                null, input -> builder.build(op, resolve(input), right.resolve(input)));
     }
 
     private interface BinaryBuilder {

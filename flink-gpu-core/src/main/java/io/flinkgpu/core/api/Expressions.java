@@ -1,13 +1,14 @@
 package io.flinkgpu.core.api;
 
-import org.apache.flink.table.types.DataType;
+import static java.util.Objects.requireNonNull;
+
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.table.Schemas;
 import java.util.List;
 import org.apache.flink.annotation.PublicEvolving;
+import org.apache.flink.table.types.DataType;
 import org.apache.flink.table.types.logical.RowType;
-import io.flinkgpu.core.table.Schemas;
-import static java.util.Objects.requireNonNull;
 
 /**
  * Where expressions start. Import these statically:
@@ -30,12 +31,16 @@ public final class Expressions {
      * LocalDate}, {@code LocalTime}, {@code LocalDateTime} or {@code Instant}.
      */
     public static Expression lit(Object value) {
-        Expr literal = Exprs.literal(requireNonNull(value, "A literal cannot be null: use nullOf(type), or isNull()."));
+        Expr literal =
+                Exprs.literal(
+                        requireNonNull(
+                                value, "A literal cannot be null: use nullOf(type), or isNull()."));
         return new Expression(null, input -> literal);
     }
 
     public static Expression nullOf(DataType type) {
-        Expr literal = Exprs.nullOf(Schemas.normalize(RowType.of(type.getLogicalType())).getTypeAt(0));
+        Expr literal =
+                Exprs.nullOf(Schemas.normalize(RowType.of(type.getLogicalType())).getTypeAt(0));
         return new Expression(null, input -> literal);
     }
 

@@ -1,21 +1,23 @@
 package io.flinkgpu.core.engine;
 
 import io.flinkgpu.core.expr.Expr;
-import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.memory.HostBuffer;
-import org.apache.flink.annotation.Internal;
 import io.flinkgpu.core.kernel.KernelDevice;
-import java.util.List;
+import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.MemoryUse;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostColumn;
+import java.util.List;
 import java.util.Optional;
+import org.apache.flink.annotation.Internal;
 
 /**
  * Runs whole-table primitives. A process has at most one engine of each kind, and all its threads
  * share it; see {@link Engines}.
  *
- * <p>Each method takes tables of this engine or on the heap, and returns one of this engine. Columns
- * are known by position, so the names of a result's columns are unspecified. On the GPU a call
- * costs about the same for a thousand rows as for a million: call once a batch, never once a key.
+ * <p>Each method takes tables of this engine or on the heap, and returns one of this engine.
+ * Columns are known by position, so the names of a result's columns are unspecified. On the GPU a
+ * call costs about the same for a thousand rows as for a million: call once a batch, never once a
+ * key.
  */
 @Internal
 public interface Engine {
@@ -28,6 +30,13 @@ public interface Engine {
 
     /** The columns or nested fields at these paths of field indexes. */
     GpuTable select(GpuTable table, List<List<Integer>> paths);
+
+    /** One column of a table, on the heap. */
+    default HostColumn download(GpuTable table, int column) {
+        try (GpuTable selected = select(table, List.of(List.of(column)))) {
+            return selected.toHost().column(0);
+        }
+    }
 
     /** The columns of one or more tables with equally many rows, side by side. */
     GpuTable zip(List<? extends GpuTable> tables);

@@ -1,18 +1,18 @@
 package io.flinkgpu.core.engine;
 
+import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.engine.cpu.CpuEngine;
 import io.flinkgpu.core.engine.cudf.CudaDriver;
 import io.flinkgpu.core.engine.cudf.CudfEngine;
-import io.flinkgpu.core.GpuOptions;
-import org.apache.flink.annotation.Internal;
 import java.util.List;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import org.jspecify.annotations.Nullable;
 import java.util.Objects;
 import java.util.Optional;
-import org.apache.flink.configuration.ReadableConfig;
 import java.util.stream.Stream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.configuration.ReadableConfig;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Hands out the engine that a configuration asks for. */
 @Internal
@@ -65,7 +65,12 @@ public final class Engines {
             try {
                 cudf = CudfEngine.start(config);
             } catch (NoClassDefFoundError e) {
-                throw cannotStart("cuDF is missing (" + e.getMessage() + "). Put the ai.rapids:cudf jar, classifier cuda13, into Flink's lib folder.", e);
+                throw cannotStart(
+                        "cuDF is missing ("
+                                + e.getMessage()
+                                + "). Put the ai.rapids:cudf jar, classifier cuda13, into Flink's"
+                                + " lib folder.",
+                        e);
             } catch (RuntimeException | LinkageError e) {
                 throw cannotStart(String.valueOf(e.getMessage()), e);
             }
@@ -74,6 +79,10 @@ public final class Engines {
     }
 
     private static IllegalStateException cannotStart(String reason, @Nullable Throwable cause) {
-        return new IllegalStateException("The cudf engine cannot start: " + reason + " To run without a GPU, set gpu.engine to cpu.", cause);
+        return new IllegalStateException(
+                "The cudf engine cannot start: "
+                        + reason
+                        + " To run without a GPU, set gpu.engine to cpu.",
+                cause);
     }
 }

@@ -1,23 +1,23 @@
 package io.flinkgpu.core.expr;
 
+import java.io.Serializable;
 import java.math.BigDecimal;
-import java.time.temporal.ChronoField;
-import org.apache.flink.table.data.DecimalData;
-import org.apache.flink.table.types.logical.DecimalType;
-import java.util.HexFormat;
 import java.time.Instant;
-import org.apache.flink.annotation.Internal;
-import java.util.List;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.LocalTime;
-import org.apache.flink.table.types.logical.LogicalType;
-import org.jspecify.annotations.Nullable;
+import java.time.temporal.ChronoField;
+import java.util.HexFormat;
+import java.util.List;
 import java.util.Objects;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.data.DecimalData;
 import org.apache.flink.table.data.RowData;
-import java.io.Serializable;
 import org.apache.flink.table.data.StringData;
 import org.apache.flink.table.data.TimestampData;
+import org.apache.flink.table.types.logical.DecimalType;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.jspecify.annotations.Nullable;
 
 /** A typed expression over the columns of a table. {@link Exprs} builds them by Flink's rules. */
 @Internal
@@ -42,7 +42,8 @@ public sealed interface Expr extends Serializable {
                 return StringData.fromString(text);
             } else if (value instanceof BigDecimal number) {
                 DecimalType decimal = (DecimalType) type;
-                return DecimalData.fromBigDecimal(number, decimal.getPrecision(), decimal.getScale());
+                return DecimalData.fromBigDecimal(
+                        number, decimal.getPrecision(), decimal.getScale());
             } else if (value instanceof LocalDate date) {
                 return Math.toIntExact(date.toEpochDay());
             } else if (value instanceof LocalTime time) {
@@ -60,7 +61,9 @@ public sealed interface Expr extends Serializable {
             if (value instanceof byte[] bytes) {
                 return "x'" + HexFormat.of().formatHex(bytes) + "'";
             }
-            return value instanceof String text ? "'" + text + "'" : Objects.toString(value, "NULL");
+            return value instanceof String text
+                    ? "'" + text + "'"
+                    : Objects.toString(value, "NULL");
         }
     }
 
@@ -73,7 +76,12 @@ public sealed interface Expr extends Serializable {
         /** What both engines throw, as Flink does, for the only operations that can fail. */
         public ArithmeticException divisionFailed() {
             boolean unbounded = op == Op.MODULO && type instanceof DecimalType;
-            return new ArithmeticException("Division by zero" + (unbounded ? ", or a quotient of over 38 digits," : "") + " in " + this + ".");
+            return new ArithmeticException(
+                    "Division by zero"
+                            + (unbounded ? ", or a quotient of over 38 digits," : "")
+                            + " in "
+                            + this
+                            + ".");
         }
 
         @Override

@@ -1,9 +1,9 @@
 package io.flinkgpu.core.expr;
 
 import java.util.ArrayList;
+import java.util.List;
 import java.util.function.Function;
 import org.apache.flink.annotation.Internal;
-import java.util.List;
 import org.apache.flink.table.types.logical.LogicalType;
 
 /** Walks and rewrites expressions. */
@@ -39,19 +39,24 @@ public final class ExprTrees {
             }
             return new Expr.Call(call.op(), List.copyOf(arguments), call.type());
         } else if (expression instanceof Expr.Case choice) {
-            return new Expr.Case(replaceColumns(choice.condition(), replacement), replaceColumns(choice.then(), replacement), replaceColumns(choice.otherwise(), replacement));
+            return new Expr.Case(
+                    replaceColumns(choice.condition(), replacement),
+                    replaceColumns(choice.then(), replacement),
+                    replaceColumns(choice.otherwise(), replacement));
         }
         return expression;
     }
 
     /** An expression over the results of {@code inputs}, as one over what those read. */
     public static Expr inline(Expr expression, List<Expr> inputs) {
-        return replaceColumns(expression, column -> {
-            Expr value = inputs.get(column.path().get(0));
-            for (int index : column.path().subList(1, column.path().size())) {
-                value = Exprs.field(value, index);
-            }
-            return value;
-        });
+        return replaceColumns(
+                expression,
+                column -> {
+                    Expr value = inputs.get(column.path().get(0));
+                    for (int index : column.path().subList(1, column.path().size())) {
+                        value = Exprs.field(value, index);
+                    }
+                    return value;
+                });
     }
 }

@@ -1,29 +1,30 @@
 package io.flinkgpu.core.expr;
 
-import java.util.Arrays;
+import static org.apache.flink.util.Preconditions.checkArgument;
+
+import io.flinkgpu.core.table.Layout;
+import java.io.Serializable;
 import java.math.BigDecimal;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.api.ValidationException;
+import org.apache.flink.table.types.DataType;
 import org.apache.flink.table.types.logical.BigIntType;
 import org.apache.flink.table.types.logical.BooleanType;
-import org.apache.flink.table.types.DataType;
 import org.apache.flink.table.types.logical.DecimalType;
 import org.apache.flink.table.types.logical.DoubleType;
-import java.util.stream.IntStream;
 import org.apache.flink.table.types.logical.IntType;
-import org.apache.flink.annotation.Internal;
-import io.flinkgpu.core.table.Layout;
-import java.util.List;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
-import org.apache.flink.table.types.logical.utils.LogicalTypeMerging;
 import org.apache.flink.table.types.logical.LogicalTypeRoot;
 import org.apache.flink.table.types.logical.RowType;
-import java.io.Serializable;
-import java.util.stream.Stream;
-import org.apache.flink.table.api.ValidationException;
-import org.apache.flink.table.types.utils.ValueDataTypeConverter;
 import org.apache.flink.table.types.logical.VarBinaryType;
 import org.apache.flink.table.types.logical.VarCharType;
-import static org.apache.flink.util.Preconditions.checkArgument;
+import org.apache.flink.table.types.logical.utils.LogicalTypeMerging;
+import org.apache.flink.table.types.utils.ValueDataTypeConverter;
 
 /**
  * Builds expressions with the types, and the implicit casts, that Flink SQL gives them. A wrong
@@ -39,27 +40,36 @@ public final class Exprs {
     private Exprs() {}
 
     public static Expr column(RowType schema, int index) {
-        return new Expr.Column(List.of(index), schema.getTypeAt(index), "`" + schema.getFieldNames().get(index) + "`");
+        return new Expr.Column(
+                List.of(index),
+                schema.getTypeAt(index),
+                "`" + schema.getFieldNames().get(index) + "`");
     }
 
     public static List<Expr> columns(RowType schema) {
-        return IntStream.range(0, schema.getFieldCount()).mapToObj(index -> column(schema, index)).toList();
+        return IntStream.range(0, schema.getFieldCount())
+                .mapToObj(index -> column(schema, index))
+                .toList();
     }
 
     public static Expr column(RowType schema, String name) {
         int index = schema.getFieldIndex(name);
         if (index < 0) {
-            throw invalid("There is no column `%s`. The columns are %s.", name, schema.getFieldNames());
+            throw invalid(
+                    "There is no column `%s`. The columns are %s.", name, schema.getFieldNames());
         }
         return column(schema, index);
     }
 
     public static Expr field(Expr row, String name) {
         if (!(row.type() instanceof RowType type)) {
-            throw invalid("Cannot take field `%s` of %s, which is %s and not a ROW.", name, row, row.type());
+            throw invalid(
+                    "Cannot take field `%s` of %s, which is %s and not a ROW.",
+                    name, row, row.type());
         }
         if (type.getFieldIndex(name) < 0) {
-            throw invalid("%s has no field `%s`. Its fields are %s.", row, name, type.getFieldNames());
+            throw invalid(
+                    "%s has no field `%s`. Its fields are %s.", row, name, type.getFieldNames());
         }
         return field(row, type.getFieldIndex(name));
     }
@@ -71,7 +81,10 @@ public final class Exprs {
             List<Integer> path = Stream.concat(column.path().stream(), Stream.of(index)).toList();
             return new Expr.Column(path, field.getType(), column + ".`" + field.getName() + "`");
         } else if (row instanceof Expr.Case choice) {
-            return new Expr.Case(choice.condition(), field(choice.then(), index), field(choice.otherwise(), index));
+            return new Expr.Case(
+                    choice.condition(),
+                    field(choice.then(), index),
+                    field(choice.otherwise(), index));
         }
         checkArgument(row instanceof Expr.Literal, "%s cannot give a ROW.", row);
         return nullOf(field.getType());
@@ -79,9 +92,20 @@ public final class Exprs {
 
     /** A constant with the type that Flink gives its Java class. */
     public static Expr literal(Object value) {
-        Object plain = value instanceof BigDecimal number && number.scale() < 0 ? number.setScale(0) : value;
-        LogicalType type = ValueDataTypeConverter.extractDataType(plain).map(DataType::getLogicalType).orElse(null);
-        if (type == null || !type.getChildren().isEmpty() || type.is(LogicalTypeFamily.INTERVAL) || type.is(LogicalTypeRoot.TIMESTAMP_WITH_TIME_ZONE) || type.is(LogicalTypeRoot.SYMBOL) || plain instanceof java.util.Date) {
+        Object plain =
+                value instanceof BigDecimal number && number.scale() < 0
+                        ? number.setScale(0)
+                        : value;
+        LogicalType type =
+                ValueDataTypeConverter.extractDataType(plain)
+                        .map(DataType::getLogicalType)
+                        .orElse(null);
+        if (type == null
+                || !type.getChildren().isEmpty()
+                || type.is(LogicalTypeFamily.INTERVAL)
+                || type.is(LogicalTypeRoot.TIMESTAMP_WITH_TIME_ZONE)
+                || type.is(LogicalTypeRoot.SYMBOL)
+                || plain instanceof java.util.Date) {
             throw invalid("Cannot make a literal of %s, a %s.", value, value.getClass().getName());
         }
         if (type.is(LogicalTypeFamily.CHARACTER_STRING)) {
@@ -106,15 +130,22 @@ public final class Exprs {
         if (value.type().equals(type)) {
             return value;
         } else if (value instanceof Expr.Case choice && Layout.of(type).width() == 0) {
-            return new Expr.Case(choice.condition(), cast(choice.then(), type), cast(choice.otherwise(), type));
+            return new Expr.Case(
+                    choice.condition(), cast(choice.then(), type), cast(choice.otherwise(), type));
         }
         return call(Op.CAST, type, value);
     }
 
     public static Expr arithmetic(Op op, Expr left, Expr right) {
-        LogicalTypeFamily wanted = op == Op.MODULO ? LogicalTypeFamily.EXACT_NUMERIC : LogicalTypeFamily.NUMERIC;
+        LogicalTypeFamily wanted =
+                op == Op.MODULO ? LogicalTypeFamily.EXACT_NUMERIC : LogicalTypeFamily.NUMERIC;
         if (!left.type().is(wanted) || !right.type().is(wanted)) {
-            throw invalid("%s needs %s, but got %s and %s.", op.describe(List.of(left, right)), op == Op.MODULO ? "integers or decimals" : "numbers", left.type(), right.type());
+            throw invalid(
+                    "%s needs %s, but got %s and %s.",
+                    op.describe(List.of(left, right)),
+                    op == Op.MODULO ? "integers or decimals" : "numbers",
+                    left.type(),
+                    right.type());
         }
         LogicalType type = NumericTypes.result(op, left.type(), right.type());
         if (type instanceof DecimalType) {
@@ -129,19 +160,46 @@ public final class Exprs {
         if (!value.type().is(LogicalTypeFamily.NUMERIC)) {
             throw invalid("Cannot negate %s, which is %s.", value, value.type());
         }
-        Expr minusOne = value.type() instanceof DecimalType ? literal(BigDecimal.ONE.negate()) : cast(literal(-1), value.type());
+        Expr minusOne =
+                value.type() instanceof DecimalType
+                        ? literal(BigDecimal.ONE.negate())
+                        : cast(literal(-1), value.type());
         return call(Op.MULTIPLY, value.type(), minusOne, value);
     }
 
     public static Expr compare(Op op, Expr left, Expr right) {
-        if (left.type().is(LogicalTypeFamily.NUMERIC) && right.type().is(LogicalTypeFamily.NUMERIC)) {
-            LogicalType type = NumericTypes.common(left.type(), right.type());
-            return type instanceof DecimalType ? call(op, BOOLEAN, asDecimal(left), asDecimal(right)) : call(op, BOOLEAN, cast(left, type), cast(right, type));
+        if (left.type().is(LogicalTypeFamily.NUMERIC)
+                && right.type().is(LogicalTypeFamily.NUMERIC)) {
+            return compareNumbers(op, left, right);
         }
         if (!sameKind(left.type(), right.type()) || Layout.of(left.type()).isNested()) {
-            throw invalid("%s cannot compare %s with %s.", op.describe(List.of(left, right)), left.type(), right.type());
+            throw invalid(
+                    "%s cannot compare %s with %s.",
+                    op.describe(List.of(left, right)), left.type(), right.type());
         }
         return call(op, BOOLEAN, left, right);
+    }
+
+    private static Expr compareNumbers(Op op, Expr left, Expr right) {
+        LogicalType type = NumericTypes.common(left.type(), right.type());
+        if (type instanceof DecimalType) {
+            return call(op, BOOLEAN, asDecimal(left), asDecimal(right));
+        }
+
+        // For an equality, Flink's planner casts to the common type. An order is up to its runtime.
+        if (op != Op.EQUAL && op != Op.NOT_EQUAL) {
+            if (left.type() instanceof DecimalType || right.type() instanceof DecimalType) {
+                // As Double.compare does it, which differs for NaN and -0.0.
+                return call(
+                        op,
+                        BOOLEAN,
+                        call(Op.TO_ORDERED_BITS, BIGINT, cast(left, type)),
+                        call(Op.TO_ORDERED_BITS, BIGINT, cast(right, type)));
+            }
+            type = right.type().is(LogicalTypeRoot.DOUBLE) ? DOUBLE : type;
+        }
+
+        return call(op, BOOLEAN, cast(left, type), cast(right, type));
     }
 
     /** AND, OR or NOT. */
@@ -160,9 +218,16 @@ public final class Exprs {
         for (Expr result : results) {
             type = commonType(type, result);
         }
-        Expr tail = results.size() > conditions.size() ? cast(results.get(conditions.size()), type) : nullOf(type);
+        Expr tail =
+                results.size() > conditions.size()
+                        ? cast(results.get(conditions.size()), type)
+                        : nullOf(type);
         for (int branch = conditions.size() - 1; branch >= 0; branch--) {
-            tail = new Expr.Case(condition(conditions.get(branch), "WHEN"), cast(results.get(branch), type), tail);
+            tail =
+                    new Expr.Case(
+                            condition(conditions.get(branch), "WHEN"),
+                            cast(results.get(branch), type),
+                            tail);
         }
         return tail;
     }
@@ -186,7 +251,10 @@ public final class Exprs {
         } else if (time.type().is(LogicalTypeRoot.BIGINT)) {
             return time;
         }
-        throw invalid("Event time must be a TIMESTAMP, a TIMESTAMP_LTZ or a BIGINT of milliseconds, but %s is %s.", time, time.type());
+        throw invalid(
+                "Event time must be a TIMESTAMP, a TIMESTAMP_LTZ or a BIGINT of milliseconds, but"
+                        + " %s is %s.",
+                time, time.type());
     }
 
     private static LogicalType commonType(LogicalType soFar, Expr next) {
@@ -198,11 +266,16 @@ public final class Exprs {
         } else if (sameKind(soFar, type) && !Layout.of(type).isNested()) {
             return LogicalTypeMerging.findCommonType(List.of(soFar, type)).orElseThrow();
         }
-        throw invalid("The results of a CASE need a common type, but %s is %s and those before it are %s.", next, type, soFar);
+        throw invalid(
+                "The results of a CASE need a common type, but %s is %s and those before it are"
+                        + " %s.",
+                next, type, soFar);
     }
 
     private static boolean sameKind(LogicalType one, LogicalType other) {
-        return one.getTypeRoot() == other.getTypeRoot() || Stream.of(LogicalTypeFamily.CHARACTER_STRING, LogicalTypeFamily.BINARY_STRING).anyMatch(family -> one.is(family) && other.is(family));
+        return one.getTypeRoot() == other.getTypeRoot()
+                || Stream.of(LogicalTypeFamily.CHARACTER_STRING, LogicalTypeFamily.BINARY_STRING)
+                        .anyMatch(family -> one.is(family) && other.is(family));
     }
 
     private static Expr asDecimal(Expr value) {

@@ -1,8 +1,8 @@
 package io.flinkgpu.core.expr;
 
 import io.flinkgpu.core.table.Int128;
-import org.apache.flink.annotation.Internal;
 import java.util.List;
+import org.apache.flink.annotation.Internal;
 
 /**
  * The hash that assigns keys to key groups, and the reference for its copy in expression.cu.
@@ -21,7 +21,9 @@ public final class KeyHash {
         for (Expr key : keys) {
             hash = Exprs.call(Op.HASH, Exprs.BIGINT, hash, key);
         }
-        return Exprs.cast(Exprs.call(Op.FLOOR_MOD, Exprs.BIGINT, hash, Exprs.literal((long) keyGroups)), Exprs.INT);
+        return Exprs.cast(
+                Exprs.call(Op.FLOOR_MOD, Exprs.BIGINT, hash, Exprs.literal((long) keyGroups)),
+                Exprs.INT);
     }
 
     public static long ofNull(long hash) {

@@ -1,8 +1,8 @@
 package io.flinkgpu.core.expr;
 
+import java.util.List;
 import java.util.stream.Collectors;
 import org.apache.flink.annotation.Internal;
-import java.util.List;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.jspecify.annotations.Nullable;
 
@@ -52,7 +52,7 @@ public enum Op {
     DECIMAL_HIGH,
     /** The remainder of {@link #DECIMAL_HIGH}. */
     DECIMAL_LOW,
-    /** The decimal whose unscaled value is {@code high * 10^19 + low}; NULL if that is too large. */
+    /** The DECIMAL(38, s) of the unscaled value {@code high * 10^19 + low}; NULL if too large. */
     DECIMAL_JOIN,
     /** Mixes a value into a BIGINT, as {@link KeyHash} defines. Never NULL. */
     HASH;
@@ -81,7 +81,9 @@ public enum Op {
     }
 
     String describe(List<?> arguments, LogicalType type) {
-        return this == CAST ? "CAST(" + arguments.get(0) + " AS " + type + ")" : describe(arguments);
+        return this == CAST
+                ? "CAST(" + arguments.get(0) + " AS " + type + ")"
+                : describe(arguments);
     }
 
     /** The call as SQL would spell it. */
@@ -89,6 +91,8 @@ public enum Op {
         if (symbol != null) {
             return "(" + arguments.get(0) + " " + symbol + " " + arguments.get(1) + ")";
         }
-        return arguments.stream().map(Object::toString).collect(Collectors.joining(", ", name() + "(", ")"));
+        return arguments.stream()
+                .map(Object::toString)
+                .collect(Collectors.joining(", ", name() + "(", ")"));
     }
 }

@@ -1,7 +1,7 @@
 package io.flinkgpu.core.kernel;
 
-import org.apache.flink.annotation.Internal;
 import io.flinkgpu.core.memory.Resource;
+import org.apache.flink.annotation.Internal;
 
 /** Memory that kernels can address, aligned to {@link DeviceLayout#ALIGNMENT} bytes. */
 @Internal

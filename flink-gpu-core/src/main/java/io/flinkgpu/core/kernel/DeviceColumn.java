@@ -1,8 +1,8 @@
 package io.flinkgpu.core.kernel;
 
-import org.apache.flink.annotation.Internal;
 import io.flinkgpu.core.table.Layout;
 import java.util.List;
+import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
 
 /**
@@ -13,7 +13,15 @@ import org.apache.flink.table.types.logical.LogicalType;
  * @param dataBytes the exact length of the data, which for a nested type is 0
  */
 @Internal
-public record DeviceColumn(LogicalType type, int rows, int nullCount, long validity, long offsets, long data, long dataBytes, List<DeviceColumn> children) {
+public record DeviceColumn(
+        LogicalType type,
+        int rows,
+        int nullCount,
+        long validity,
+        long offsets,
+        long data,
+        long dataBytes,
+        List<DeviceColumn> children) {
 
     /** The column or nested field at a path of indexes. */
     public static DeviceColumn at(List<DeviceColumn> columns, List<Integer> path) {
@@ -22,7 +30,10 @@ public record DeviceColumn(LogicalType type, int rows, int nullCount, long valid
     }
 
     public long sizeInBytes() {
-        return validityBytes() + offsetBytes() + dataBytes + children.stream().mapToLong(DeviceColumn::sizeInBytes).sum();
+        return validityBytes()
+                + offsetBytes()
+                + dataBytes
+                + children.stream().mapToLong(DeviceColumn::sizeInBytes).sum();
     }
 
     public long validityBytes() {

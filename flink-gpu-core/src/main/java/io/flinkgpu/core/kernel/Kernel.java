@@ -1,10 +1,11 @@
 package io.flinkgpu.core.kernel;
 
+import static java.util.Objects.requireNonNull;
+
 import java.io.IOException;
 import java.io.InputStream;
-import org.apache.flink.annotation.Internal;
 import java.io.UncheckedIOException;
-import static java.util.Objects.requireNonNull;
+import org.apache.flink.annotation.Internal;
 
 /**
  * A kernel declared with {@code FG_KERNEL} of kernel.cuh.

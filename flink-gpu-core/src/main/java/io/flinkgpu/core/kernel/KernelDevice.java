@@ -1,14 +1,15 @@
 package io.flinkgpu.core.kernel;
 
-import java.nio.ByteBuffer;
-import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.memory.HostBuffer;
-import org.apache.flink.annotation.Internal;
-import java.util.List;
-import org.apache.flink.table.types.logical.RowType;
-import io.flinkgpu.core.memory.Scope;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import java.nio.ByteBuffer;
+import java.util.List;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.RowType;
 
 /**
  * Runs kernels. Work is queued in order on the calling thread's stream, which cuDF shares, and
@@ -47,7 +48,8 @@ public interface KernelDevice {
      * A table of columns that lie in these buffers, each part at a place from a {@link
      * DeviceLayout}. The table keeps the buffers alive, and the caller still closes them.
      */
-    GpuTable adopt(RowType schema, int rows, List<DeviceColumn> columns, List<DeviceBuffer> buffers);
+    GpuTable adopt(
+            RowType schema, int rows, List<DeviceColumn> columns, List<DeviceBuffer> buffers);
 
     /** A copy of the remaining bytes on the device, for which this waits. */
     default DeviceBuffer upload(ByteBuffer bytes) {

@@ -1,17 +1,18 @@
 package io.flinkgpu.core.kernel;
 
-import java.util.ArrayList;
-import java.util.Arrays;
-import java.nio.ByteBuffer;
+import static org.apache.flink.util.Preconditions.checkState;
+
 import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
-import org.apache.flink.annotation.Internal;
 import io.flinkgpu.core.table.Layout;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
+import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.RowType;
-import io.flinkgpu.core.memory.Scope;
-import static org.apache.flink.util.Preconditions.checkState;
 
 /** Moves whole tables between the heap and a device, through one host buffer and with one wait. */
 @Internal
@@ -34,7 +35,8 @@ public final class Transfers {
         }
     }
 
-    public static HostTable download(KernelDevice device, RowType schema, int rows, List<DeviceColumn> columns) {
+    public static HostTable download(
+            KernelDevice device, RowType schema, int rows, List<DeviceColumn> columns) {
         DeviceColumn all = new DeviceColumn(schema, rows, 0, 0, 0, 0, 0, columns);
         int size = stagingSize(paddedSize(all));
         ByteBuffer heap = ByteBuffer.allocate(size);
@@ -47,29 +49,44 @@ public final class Transfers {
     }
 
     private static int stagingSize(long bytes) {
-        checkState(bytes <= Integer.MAX_VALUE, "A table of %s bytes is too large to copy between host and device; the limit is 2 GiB.", bytes);
+        checkState(
+                bytes <= Integer.MAX_VALUE,
+                "A table of %s bytes is too large to copy between host and device; the limit is 2"
+                        + " GiB.",
+                bytes);
         return (int) bytes;
     }
 
     private static long paddedSize(HostColumn column) {
-        return padded(column.validity().limit(), column.offsets().limit(), column.data().limit()) + column.children().stream().mapToLong(Transfers::paddedSize).sum();
+        return padded(column.validity().limit(), column.offsets().limit(), column.data().limit())
+                + column.children().stream().mapToLong(Transfers::paddedSize).sum();
     }
 
     private static long paddedSize(DeviceColumn column) {
-        return padded(column.validityBytes(), column.offsetBytes(), column.dataBytes()) + column.children().stream().mapToLong(Transfers::paddedSize).sum();
+        return padded(column.validityBytes(), column.offsetBytes(), column.dataBytes())
+                + column.children().stream().mapToLong(Transfers::paddedSize).sum();
     }
 
     private static long padded(long... lengths) {
         return Arrays.stream(lengths).map(DeviceLayout::padded).sum();
     }
 
-    private static DeviceColumn stage(HostColumn column, ByteBuffer staging, long base, DeviceLayout layout) {
+    private static DeviceColumn stage(
+            HostColumn column, ByteBuffer staging, long base, DeviceLayout layout) {
         long validity = base + stage(column.validity(), staging, layout);
         long offsets = base + stage(column.offsets(), staging, layout);
         long data = base + stage(column.data(), staging, layout);
         List<DeviceColumn> children = new ArrayList<>();
         column.children().forEach(child -> children.add(stage(child, staging, base, layout)));
-        return new DeviceColumn(column.type(), column.rows(), column.nullCount(), validity, offsets, data, column.data().limit(), children);
+        return new DeviceColumn(
+                column.type(),
+                column.rows(),
+                column.nullCount(),
+                validity,
+                offsets,
+                data,
+                column.data().limit(),
+                children);
     }
 
     private static int stage(ByteBuffer buffer, ByteBuffer staging, DeviceLayout layout) {
@@ -79,7 +96,8 @@ public final class Transfers {
     }
 
     /** Queues copies into the staging buffer, and makes views of where they will be on the heap. */
-    private record Download(KernelDevice device, HostBuffer staging, ByteBuffer heap, DeviceLayout layout) {
+    private record Download(
+            KernelDevice device, HostBuffer staging, ByteBuffer heap, DeviceLayout layout) {
 
         HostColumn fetch(DeviceColumn column) {
             ByteBuffer validity = fetch(column.validity(), column.validityBytes());
@@ -90,7 +108,14 @@ public final class Transfers {
             ByteBuffer data = fetch(column.data(), column.dataBytes());
             List<HostColumn> children = new ArrayList<>();
             column.children().forEach(child -> children.add(fetch(child)));
-            return new HostColumn(column.type(), column.rows(), column.nullCount(), validity, offsets, data, children);
+            return new HostColumn(
+                    column.type(),
+                    column.rows(),
+                    column.nullCount(),
+                    validity,
+                    offsets,
+                    data,
+                    children);
         }
 
         private ByteBuffer fetch(long address, long bytes) {

@@ -1,8 +1,9 @@
 package io.flinkgpu.core.memory;
 
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
 import java.nio.ByteBuffer;
 import org.apache.flink.annotation.Internal;
-import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 /** Host memory outside the heap: pinned on the cudf engine, so that the GPU reads it directly. */
 @Internal

@@ -8,9 +8,9 @@ import org.apache.flink.annotation.Internal;
  * @param pageableBuffers how many host buffers found no room in the pinned pool
  */
 @Internal
-public record MemoryUse(long tableBytes, long hostBytes, long peakTableBytes, long peakHostBytes, long pageableBuffers) {
-
-    public boolean isEmpty() {
-        return tableBytes == 0 && hostBytes == 0;
-    }
-}
+public record MemoryUse(
+        long tableBytes,
+        long hostBytes,
+        long peakTableBytes,
+        long peakHostBytes,
+        long pageableBuffers) {}

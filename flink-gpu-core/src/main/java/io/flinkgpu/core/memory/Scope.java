@@ -2,9 +2,9 @@ package io.flinkgpu.core.memory;
 
 import java.util.ArrayDeque;
 import java.util.Deque;
+import org.apache.flink.annotation.Internal;
 import org.apache.flink.util.ExceptionUtils;
 import org.apache.flink.util.IOUtils;
-import org.apache.flink.annotation.Internal;
 
 /** Owns the temporaries of one step, where a try-with-resources for each would not do. */
 @Internal

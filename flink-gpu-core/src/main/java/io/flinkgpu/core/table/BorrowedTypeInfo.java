@@ -1,10 +1,10 @@
 package io.flinkgpu.core.table;
 
 import org.apache.flink.annotation.Internal;
-import org.jspecify.annotations.Nullable;
 import org.apache.flink.api.common.serialization.SerializerConfig;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeutils.TypeSerializer;
+import org.jspecify.annotations.Nullable;
 
 /** Tells Flink to use a {@link BorrowingSerializer}. */
 @Internal

@@ -1,11 +1,11 @@
 package io.flinkgpu.core.table;
 
-import org.apache.flink.core.memory.DataInputView;
-import org.apache.flink.core.memory.DataOutputView;
 import java.io.IOException;
 import org.apache.flink.annotation.Internal;
-import org.jspecify.annotations.Nullable;
 import org.apache.flink.api.common.typeutils.TypeSerializer;
+import org.apache.flink.core.memory.DataInputView;
+import org.apache.flink.core.memory.DataOutputView;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A serializer of values that hold tables. Between chained operators it hands on the same object,

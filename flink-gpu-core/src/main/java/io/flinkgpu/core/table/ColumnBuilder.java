@@ -1,19 +1,20 @@
 package io.flinkgpu.core.table;
 
-import org.apache.flink.table.data.ArrayData;
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static org.apache.flink.util.Preconditions.checkState;
+
+import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.BitSet;
-import java.nio.ByteBuffer;
-import org.apache.flink.table.data.GenericRowData;
-import org.apache.flink.annotation.Internal;
 import java.util.List;
-import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.data.ArrayData;
+import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.data.MapData;
-import org.jspecify.annotations.Nullable;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.data.StringData;
-import static org.apache.flink.util.Preconditions.checkState;
-import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.jspecify.annotations.Nullable;
 
 /** Builds a {@link HostColumn} on the heap, from single values and from ranges of other columns. */
 @Internal
@@ -116,7 +117,11 @@ public final class ColumnBuilder {
 
     private void appendEntries(ArrayData keys, ArrayData values) {
         for (int index = 0; index < keys.size(); index++) {
-            children.get(0).append(GenericRowData.of(elementGetters[0].getElementOrNull(keys, index), elementGetters[1].getElementOrNull(values, index)));
+            children.get(0)
+                    .append(
+                            GenericRowData.of(
+                                    elementGetters[0].getElementOrNull(keys, index),
+                                    elementGetters[1].getElementOrNull(values, index)));
         }
     }
 
@@ -152,7 +157,10 @@ public final class ColumnBuilder {
         BitSet valid = new BitSet(rows);
         valid.set(0, rows);
         valid.andNot(nulls);
-        return new HostColumn(type, rows, nulls.cardinality(),
+        return new HostColumn(
+                type,
+                rows,
+                nulls.cardinality(),
                 ByteBuffer.wrap(Arrays.copyOf(valid.toByteArray(), Layout.bitmapBytes(rows))),
                 offsets.slice(0, offsets.position()),
                 data.slice(0, data.position()),

@@ -1,7 +1,7 @@
 package io.flinkgpu.core.table;
 
-import org.apache.flink.annotation.Internal;
 import io.flinkgpu.core.memory.Resource;
+import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.RowType;
 
 /**

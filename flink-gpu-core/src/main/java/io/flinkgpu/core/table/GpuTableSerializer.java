@@ -1,16 +1,16 @@
 package io.flinkgpu.core.table;
 
+import java.io.IOException;
+import java.util.List;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.typeinfo.TypeInformation;
+import org.apache.flink.api.common.typeutils.SimpleTypeSerializerSnapshot;
+import org.apache.flink.api.common.typeutils.TypeSerializerSnapshot;
 import org.apache.flink.api.common.typeutils.base.array.BytePrimitiveArraySerializer;
 import org.apache.flink.core.memory.DataInputView;
 import org.apache.flink.core.memory.DataOutputView;
-import java.io.IOException;
-import org.apache.flink.annotation.Internal;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
 import org.apache.flink.table.types.logical.RowType;
-import org.apache.flink.api.common.typeutils.SimpleTypeSerializerSnapshot;
-import org.apache.flink.api.common.typeinfo.TypeInformation;
-import org.apache.flink.api.common.typeutils.TypeSerializerSnapshot;
+import org.jspecify.annotations.Nullable;
 
 /** Writes any table in the {@link TableFormat}, and reads it back as a {@link HostTable}. */
 @Internal
@@ -18,7 +18,8 @@ public final class GpuTableSerializer extends BorrowingSerializer<GpuTable> {
     private static final long serialVersionUID = 1L;
 
     /** The type of a stream of tables. It has no schema, since each table carries its own. */
-    public static final TypeInformation<GpuTable> TYPE = new BorrowedTypeInfo<>(GpuTable.class, new GpuTableSerializer());
+    public static final TypeInformation<GpuTable> TYPE =
+            new BorrowedTypeInfo<>(GpuTable.class, new GpuTableSerializer());
 
     private transient @Nullable TableFormat format;
 

@@ -1,31 +1,32 @@
 package io.flinkgpu.core.table;
 
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
 import java.lang.reflect.Array;
-import org.apache.flink.table.data.ArrayData;
-import java.util.Arrays;
-import org.apache.flink.table.types.logical.BigIntType;
 import java.nio.ByteBuffer;
-import org.apache.flink.table.types.logical.DecimalType;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.data.ArrayData;
 import org.apache.flink.table.data.GenericArrayData;
 import org.apache.flink.table.data.GenericMapData;
 import org.apache.flink.table.data.GenericRowData;
-import java.util.HashMap;
-import org.apache.flink.table.types.logical.IntType;
-import org.apache.flink.annotation.Internal;
-import java.util.List;
-import org.apache.flink.table.types.logical.LogicalType;
-import org.apache.flink.table.types.logical.utils.LogicalTypeUtils;
-import java.util.Map;
 import org.apache.flink.table.data.MapData;
-import org.jspecify.annotations.Nullable;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.data.StringData;
-import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import org.apache.flink.table.types.logical.BigIntType;
+import org.apache.flink.table.types.logical.DecimalType;
+import org.apache.flink.table.types.logical.IntType;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.utils.LogicalTypeUtils;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A column that Java can read, in its type's {@link Layout}. The buffers start at 0, have their
- * exact length, and are empty where the layout has no use for them; so is the validity bitmap
- * where no value is NULL.
+ * exact length, and are empty where the layout has no use for them; so is the validity bitmap where
+ * no value is NULL.
  */
 @Internal
 public final class HostColumn {
@@ -39,7 +40,14 @@ public final class HostColumn {
     private final ByteBuffer data;
     private final List<HostColumn> children;
 
-    public HostColumn(LogicalType type, int rows, int nullCount, ByteBuffer validity, ByteBuffer offsets, ByteBuffer data, List<HostColumn> children) {
+    public HostColumn(
+            LogicalType type,
+            int rows,
+            int nullCount,
+            ByteBuffer validity,
+            ByteBuffer offsets,
+            ByteBuffer data,
+            List<HostColumn> children) {
         this.type = type;
         this.rows = rows;
         this.nullCount = nullCount;
@@ -128,7 +136,8 @@ public final class HostColumn {
             case FLOAT -> data.getFloat(row * Float.BYTES);
             case DOUBLE -> data.getDouble(row * Double.BYTES);
             case DECIMAL -> int128(row).toDecimal((DecimalType) type);
-            case TIMESTAMP_WITHOUT_TIME_ZONE, TIMESTAMP_WITH_LOCAL_TIME_ZONE -> int128(row).toTimestamp();
+            case TIMESTAMP_WITHOUT_TIME_ZONE, TIMESTAMP_WITH_LOCAL_TIME_ZONE ->
+                    int128(row).toTimestamp();
             case CHAR, VARCHAR -> StringData.fromBytes(bytes(row));
             case BINARY, VARBINARY -> bytes(row);
             case ROW -> row(children, row);

@@ -1,11 +1,11 @@
 package io.flinkgpu.core.table;
 
-import org.apache.flink.table.data.GenericRowData;
-import org.apache.flink.annotation.Internal;
 import java.util.List;
+import java.util.stream.Stream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
-import java.util.stream.Stream;
 
 /** A table on the heap, as it comes off the wire. The garbage collector frees it. */
 @Internal
@@ -19,6 +19,12 @@ public final class HostTable extends GpuTable {
 
     public static HostTable of(HostColumn column) {
         return new HostTable(RowType.of(column.type()), column.rows(), List.of(column));
+    }
+
+    /** A table whose columns are known by position alone. */
+    public static HostTable of(int rowCount, List<HostColumn> columns) {
+        return new HostTable(
+                Schemas.of(columns.stream().map(HostColumn::type).toList()), rowCount, columns);
     }
 
     public static HostTable of(RowType schema, List<? extends RowData> rows) {
@@ -47,9 +53,32 @@ public final class HostTable extends GpuTable {
         return columns.get(index);
     }
 
+    /** The column or nested field at a path of field indexes. */
+    public HostColumn columnAt(List<Integer> path) {
+        HostColumn column = columns.get(path.get(0));
+        for (int depth = 1; depth < path.size(); depth++) {
+            column = column.children().get(path.get(depth));
+        }
+        return column;
+    }
+
+    public HostTable select(List<List<Integer>> paths) {
+        return new HostTable(
+                Schemas.select(schema(), paths),
+                rowCount(),
+                paths.stream().map(this::columnAt).toList());
+    }
+
     /** The table as one ROW column. */
     public HostColumn asColumn() {
-        return new HostColumn(schema(), rowCount(), 0, HostColumn.NONE, HostColumn.NONE, HostColumn.NONE, columns);
+        return new HostColumn(
+                schema(),
+                rowCount(),
+                0,
+                HostColumn.NONE,
+                HostColumn.NONE,
+                HostColumn.NONE,
+                columns);
     }
 
     public GenericRowData row(int index) {
@@ -69,7 +98,9 @@ public final class HostTable extends GpuTable {
             return List.of(this);
         }
         int middle = rowCount() / 2;
-        return Stream.of(slice(0, middle), slice(middle, rowCount())).flatMap(half -> half.split(maxBytes).stream()).toList();
+        return Stream.of(slice(0, middle), slice(middle, rowCount()))
+                .flatMap(half -> half.split(maxBytes).stream())
+                .toList();
     }
 
     @Override

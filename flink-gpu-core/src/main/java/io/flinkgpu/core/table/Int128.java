@@ -2,11 +2,11 @@ package io.flinkgpu.core.table;
 
 import java.math.BigInteger;
 import java.nio.ByteBuffer;
-import org.apache.flink.table.data.DecimalData;
-import org.apache.flink.table.types.logical.DecimalType;
 import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.data.DecimalData;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.data.TimestampData;
+import org.apache.flink.table.types.logical.DecimalType;
 
 /** The two halves of a value in {@link Layout#INT128}. */
 @Internal
@@ -23,7 +23,9 @@ public record Int128(long high, long low) {
         } else if (value instanceof Boolean truth) {
             return of(truth ? 1 : 0);
         }
-        return value instanceof DecimalData decimal ? of(decimal) : of(((Number) value).longValue());
+        return value instanceof DecimalData decimal
+                ? of(decimal)
+                : of(((Number) value).longValue());
     }
 
     private static Int128 of(DecimalData value) {
@@ -33,8 +35,6 @@ public record Int128(long high, long low) {
         BigInteger unscaled = value.toBigDecimal().unscaledValue();
         return new Int128(unscaled.shiftRight(Long.SIZE).longValue(), unscaled.longValue());
     }
-
-    
 
     DecimalData toDecimal(DecimalType type) {
         if (DecimalData.isCompact(type.getPrecision())) {

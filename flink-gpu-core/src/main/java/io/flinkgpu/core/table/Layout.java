@@ -1,10 +1,10 @@
 package io.flinkgpu.core.table;
 
-import org.apache.flink.annotation.Internal;
 import java.util.List;
+import java.util.Optional;
+import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.MapType;
-import java.util.Optional;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
@@ -24,7 +24,8 @@ public enum Layout {
     FLOAT64(8),
     /**
      * A DECIMAL's unscaled value; or a timestamp, with epoch milliseconds in the high half and the
-     * nanosecond of the millisecond in the low. No 64-bit unit holds both nanoseconds and year 9999.
+     * nanosecond of the millisecond in the low. No 64-bit unit holds both nanoseconds and year
+     * 9999.
      */
     INT128(16),
     /** STRING, as UTF-8, and BYTES. A NULL is empty. */
@@ -54,24 +55,27 @@ public enum Layout {
     }
 
     public static Layout of(LogicalType type) {
-        return find(type).orElseThrow(() -> new IllegalArgumentException(type + " is not supported."));
+        return find(type)
+                .orElseThrow(() -> new IllegalArgumentException(type + " is not supported."));
     }
 
     static Optional<Layout> find(LogicalType type) {
-        return Optional.ofNullable(switch (type.getTypeRoot()) {
-            case BOOLEAN -> BOOL8;
-            case TINYINT -> INT8;
-            case SMALLINT -> INT16;
-            case INTEGER, DATE, TIME_WITHOUT_TIME_ZONE -> INT32;
-            case BIGINT -> INT64;
-            case FLOAT -> FLOAT32;
-            case DOUBLE -> FLOAT64;
-            case DECIMAL, TIMESTAMP_WITHOUT_TIME_ZONE, TIMESTAMP_WITH_LOCAL_TIME_ZONE -> INT128;
-            case CHAR, VARCHAR, BINARY, VARBINARY -> VARIABLE;
-            case ROW -> STRUCT;
-            case ARRAY, MAP -> LIST;
-            default -> null;
-        });
+        return Optional.ofNullable(
+                switch (type.getTypeRoot()) {
+                    case BOOLEAN -> BOOL8;
+                    case TINYINT -> INT8;
+                    case SMALLINT -> INT16;
+                    case INTEGER, DATE, TIME_WITHOUT_TIME_ZONE -> INT32;
+                    case BIGINT -> INT64;
+                    case FLOAT -> FLOAT32;
+                    case DOUBLE -> FLOAT64;
+                    case DECIMAL, TIMESTAMP_WITHOUT_TIME_ZONE, TIMESTAMP_WITH_LOCAL_TIME_ZONE ->
+                            INT128;
+                    case CHAR, VARCHAR, BINARY, VARBINARY -> VARIABLE;
+                    case ROW -> STRUCT;
+                    case ARRAY, MAP -> LIST;
+                    default -> null;
+                });
     }
 
     /** The types of the columns that lie below a column of this type. */

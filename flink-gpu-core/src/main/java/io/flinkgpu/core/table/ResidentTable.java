@@ -1,9 +1,10 @@
 package io.flinkgpu.core.table;
 
+import static org.apache.flink.util.Preconditions.checkState;
+
 import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.RowType;
-import static org.apache.flink.util.Preconditions.checkState;
 
 /** A table in an engine's memory, which is freed when the last reference is closed. */
 @Internal

@@ -1,15 +1,15 @@
 package io.flinkgpu.core.table;
 
 import java.util.ArrayList;
-import org.apache.flink.table.types.logical.ArrayType;
-import org.apache.flink.annotation.Internal;
 import java.util.List;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.api.ValidationException;
+import org.apache.flink.table.types.logical.ArrayType;
 import org.apache.flink.table.types.logical.LogicalType;
-import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
-import org.apache.flink.table.types.logical.utils.LogicalTypeParser;
 import org.apache.flink.table.types.logical.MapType;
 import org.apache.flink.table.types.logical.RowType;
-import org.apache.flink.table.api.ValidationException;
+import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
+import org.apache.flink.table.types.logical.utils.LogicalTypeParser;
 
 /** Makes and checks the row types of tables. */
 @Internal
@@ -18,7 +18,17 @@ public final class Schemas {
 
     /** Reads a column list as DDL spells it, such as {@code id BIGINT, tags ARRAY<STRING>}. */
     public static RowType parse(String columns) {
-        return normalize(LogicalTypeParser.parse("ROW<" + columns + ">", Schemas.class.getClassLoader()));
+        LogicalType row;
+        try {
+            row = LogicalTypeParser.parse("ROW<" + columns + ">", Schemas.class.getClassLoader());
+        } catch (ValidationException e) {
+            throw new ValidationException(
+                    "Cannot read the columns, each of which is a name and a type. A name such as"
+                            + " `date` or `user-id` needs backticks. "
+                            + e.getMessage(),
+                    e);
+        }
+        return normalize(row);
     }
 
     /**
@@ -47,10 +57,14 @@ public final class Schemas {
             return new ArrayType(normalize(array.getElementType(), place));
         }
         if (type instanceof MapType map) {
-            return new MapType(normalize(map.getKeyType(), place), normalize(map.getValueType(), place));
+            return new MapType(
+                    normalize(map.getKeyType(), place), normalize(map.getValueType(), place));
         }
         if (Layout.find(type).isEmpty() || type instanceof RowType) {
-            throw new ValidationException(String.format("%s has type %s, which flink-gpu does not support.", place.isEmpty() ? "The stream" : "Column `" + place + "`", type));
+            throw new ValidationException(
+                    String.format(
+                            "%s has type %s, which flink-gpu does not support.",
+                            place.isEmpty() ? "The stream" : "Column `" + place + "`", type));
         }
         return type.copy(true);
     }

@@ -1,17 +1,18 @@
 package io.flinkgpu.core.table;
 
-import java.util.ArrayList;
-import java.nio.ByteBuffer;
-import java.util.zip.CRC32C;
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
 import java.io.IOException;
-import org.apache.flink.annotation.Internal;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.zip.CRC32C;
+import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeParser;
 import org.jspecify.annotations.Nullable;
-import org.apache.flink.table.types.logical.RowType;
-import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 /**
  * The one portable form of a table, for the wire and for storage. It is the same on both engines.
@@ -45,7 +46,12 @@ public final class TableFormat {
             lastSchema = table.schema();
         }
         HostColumn all = table.asColumn();
-        long size = HEADER_BYTES + Integer.BYTES + lastSchemaText.limit() + headerBytes(all) + all.sizeInBytes();
+        long size =
+                HEADER_BYTES
+                        + Integer.BYTES
+                        + lastSchemaText.limit()
+                        + headerBytes(all)
+                        + all.sizeInBytes();
         byte[] bytes = new byte[Math.toIntExact(size)];
         ByteBuffer out = ByteBuffer.wrap(bytes).order(LITTLE_ENDIAN);
         out.putInt(MAGIC).putInt(VERSION).putInt(0);
@@ -63,7 +69,11 @@ public final class TableFormat {
         }
         int version = in.getInt();
         if (version != VERSION) {
-            throw new IOException(String.format("The table has format version %d, but this release of flink-gpu reads version %d.", version, VERSION));
+            throw new IOException(
+                    String.format(
+                            "The table has format version %d, but this release of flink-gpu reads"
+                                    + " version %d.",
+                            version, VERSION));
         }
         if (in.getInt() != checksum(bytes)) {
             throw new IOException("The table is damaged: its checksum does not match.");
@@ -71,14 +81,16 @@ public final class TableFormat {
         ByteBuffer schemaText = readBuffer(in);
         if (lastSchema == null || !schemaText.equals(lastSchemaText)) {
             String text = UTF_8.decode(schemaText.duplicate()).toString();
-            lastSchema = (RowType) LogicalTypeParser.parse(text, TableFormat.class.getClassLoader());
+            lastSchema =
+                    (RowType) LogicalTypeParser.parse(text, TableFormat.class.getClassLoader());
             lastSchemaText = ByteBuffer.wrap(text.getBytes(UTF_8));
         }
         return HostTable.ofFields(readColumn(in, lastSchema));
     }
 
     private static long headerBytes(HostColumn column) {
-        return COLUMN_HEADER_BYTES + column.children().stream().mapToLong(TableFormat::headerBytes).sum();
+        return COLUMN_HEADER_BYTES
+                + column.children().stream().mapToLong(TableFormat::headerBytes).sum();
     }
 
     private static void writeColumn(ByteBuffer out, HostColumn column) {

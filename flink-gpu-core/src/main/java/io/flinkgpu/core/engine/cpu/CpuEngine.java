@@ -1,29 +1,28 @@
 package io.flinkgpu.core.engine.cpu;
 
-import org.apache.arrow.memory.ArrowBuf;
-import org.apache.arrow.memory.BufferAllocator;
-import io.flinkgpu.core.table.ColumnBuilder;
 import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.expr.Expr;
-import org.apache.flink.table.data.GenericRowData;
-import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.MemoryUse;
+import io.flinkgpu.core.table.ColumnBuilder;
+import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
-import java.util.stream.IntStream;
-import org.apache.flink.annotation.Internal;
-import io.flinkgpu.core.kernel.KernelDevice;
 import java.util.LinkedHashMap;
 import java.util.List;
-import org.apache.flink.table.types.logical.LogicalType;
 import java.util.Map;
-import io.flinkgpu.core.memory.MemoryUse;
-import org.jspecify.annotations.Nullable;
-import io.flinkgpu.core.expr.Op;
 import java.util.Optional;
-import io.flinkgpu.core.engine.Reduction;
+import java.util.stream.IntStream;
+import org.apache.arrow.memory.ArrowBuf;
+import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
-import io.flinkgpu.core.table.Schemas;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.data.GenericRowData;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.jspecify.annotations.Nullable;
 
 /** Computes row by row, and keeps its tables in Arrow vectors. */
 @Internal
@@ -44,13 +43,14 @@ public final class CpuEngine implements Engine {
 
     @Override
     public GpuTable select(GpuTable table, List<List<Integer>> paths) {
-        HostColumn all = view(table).asColumn();
-        return tableOf(table.rowCount(), paths.stream().map(path -> RowEvaluator.columnAt(all, path)).toList());
+        return load(view(table).select(paths));
     }
 
     @Override
     public GpuTable zip(List<? extends GpuTable> parts) {
-        return tableOf(parts.get(0).rowCount(), parts.stream().flatMap(part -> view(part).columns().stream()).toList());
+        return tableOf(
+                parts.get(0).rowCount(),
+                parts.stream().flatMap(part -> view(part).columns().stream()).toList());
     }
 
     @Override
@@ -62,12 +62,16 @@ public final class CpuEngine implements Engine {
     @Override
     public GpuTable filter(GpuTable table, Expr predicate) {
         RowEvaluator evaluator = new RowEvaluator(view(table));
-        return rowsOf(table, IntStream.range(0, table.rowCount()).filter(row -> evaluator.isTrue(predicate, row)));
+        return rowsOf(
+                table,
+                IntStream.range(0, table.rowCount())
+                        .filter(row -> evaluator.isTrue(predicate, row)));
     }
 
     @Override
     public GpuTable gather(GpuTable table, GpuTable indexes) {
-        return rowsOf(table, IntStream.range(0, indexes.rowCount()).map(view(indexes).column(0)::getInt));
+        return rowsOf(
+                table, IntStream.range(0, indexes.rowCount()).map(view(indexes).column(0)::getInt));
     }
 
     @Override
@@ -82,16 +86,25 @@ public final class CpuEngine implements Engine {
         Map<GenericRowData, GenericRowData> groups = new LinkedHashMap<>();
         for (int index = 0; index < input.rowCount(); index++) {
             GenericRowData row = input.row(index);
-            GenericRowData key = GenericRowData.of(IntStream.range(0, keyCount).mapToObj(row::getField).toArray());
+            GenericRowData key =
+                    GenericRowData.of(
+                            IntStream.range(0, keyCount).mapToObj(row::getField).toArray());
             GenericRowData group = groups.putIfAbsent(key, row);
             for (int column = keyCount; group != null && column < row.getArity(); column++) {
-                group.setField(column, reduce(reductions.get(column - keyCount), input.schema().getTypeAt(column), group.getField(column), row.getField(column)));
+                group.setField(
+                        column,
+                        reduce(
+                                reductions.get(column - keyCount),
+                                input.schema().getTypeAt(column),
+                                group.getField(column),
+                                row.getField(column)));
             }
         }
         return load(HostTable.of(input.schema(), List.copyOf(groups.values())));
     }
 
-    private static @Nullable Object reduce(Reduction reduction, LogicalType type, @Nullable Object soFar, @Nullable Object next) {
+    private static @Nullable Object reduce(
+            Reduction reduction, LogicalType type, @Nullable Object soFar, @Nullable Object next) {
         if (soFar == null || next == null) {
             return soFar == null ? next : soFar;
         }
@@ -115,7 +128,12 @@ public final class CpuEngine implements Engine {
 
     @Override
     public MemoryUse memoryUse() {
-        return new MemoryUse(tables.getAllocatedMemory(), buffers.getAllocatedMemory(), tables.getPeakMemoryAllocation(), buffers.getPeakMemoryAllocation(), 0);
+        return new MemoryUse(
+                tables.getAllocatedMemory(),
+                buffers.getAllocatedMemory(),
+                tables.getPeakMemoryAllocation(),
+                buffers.getPeakMemoryAllocation(),
+                0);
     }
 
     private GpuTable rowsOf(GpuTable table, IntStream rows) {
@@ -126,7 +144,7 @@ public final class CpuEngine implements Engine {
     }
 
     private GpuTable tableOf(int rows, List<HostColumn> columns) {
-        return load(new HostTable(Schemas.of(columns.stream().map(HostColumn::type).toList()), rows, columns));
+        return load(HostTable.of(rows, columns));
     }
 
     private static HostTable view(GpuTable table) {

@@ -1,24 +1,23 @@
 package io.flinkgpu.core.engine.cpu;
 
-import java.util.ArrayList;
-import org.apache.arrow.memory.ArrowBuf;
-import org.apache.arrow.vector.types.pojo.ArrowType;
-import org.apache.arrow.memory.BufferAllocator;
-import java.nio.ByteBuffer;
-import org.apache.arrow.vector.types.pojo.FieldType;
-import org.apache.arrow.vector.FieldVector;
-import org.apache.arrow.vector.types.FloatingPointPrecision;
+import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Layout;
-import java.util.List;
-import org.apache.flink.table.types.logical.LogicalType;
 import io.flinkgpu.core.table.ResidentTable;
-import io.flinkgpu.core.memory.Scope;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.function.UnaryOperator;
-
+import org.apache.arrow.memory.ArrowBuf;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.ipc.message.ArrowFieldNode;
+import org.apache.arrow.vector.types.FloatingPointPrecision;
+import org.apache.arrow.vector.types.pojo.ArrowType;
 import org.apache.arrow.vector.types.pojo.Field;
+import org.apache.arrow.vector.types.pojo.FieldType;
+import org.apache.flink.table.types.logical.LogicalType;
 
 /** A table in Arrow vectors. A BOOLEAN is a byte, as in {@link Layout}, and not Arrow's bit. */
 final class CpuTable extends ResidentTable {
@@ -59,22 +58,25 @@ final class CpuTable extends ResidentTable {
 
     private static Field field(LogicalType type, String name) {
         Layout layout = Layout.of(type);
-        ArrowType arrowType = switch (layout) {
-            case BOOL8, INT8, INT16, INT32, INT64 -> new ArrowType.Int(layout.width() * Byte.SIZE, true);
-            case FLOAT32 -> new ArrowType.FloatingPoint(FloatingPointPrecision.SINGLE);
-            case FLOAT64 -> new ArrowType.FloatingPoint(FloatingPointPrecision.DOUBLE);
-            case INT128 -> new ArrowType.FixedSizeBinary(layout.width());
-            case VARIABLE -> ArrowType.Binary.INSTANCE;
-            case STRUCT -> ArrowType.Struct.INSTANCE;
-            case LIST -> ArrowType.List.INSTANCE;
-        };
+        ArrowType arrowType =
+                switch (layout) {
+                    case BOOL8, INT8, INT16, INT32, INT64 ->
+                            new ArrowType.Int(layout.width() * Byte.SIZE, true);
+                    case FLOAT32 -> new ArrowType.FloatingPoint(FloatingPointPrecision.SINGLE);
+                    case FLOAT64 -> new ArrowType.FloatingPoint(FloatingPointPrecision.DOUBLE);
+                    case INT128 -> new ArrowType.FixedSizeBinary(layout.width());
+                    case VARIABLE -> ArrowType.Binary.INSTANCE;
+                    case STRUCT -> ArrowType.Struct.INSTANCE;
+                    case LIST -> ArrowType.List.INSTANCE;
+                };
         List<Field> children = new ArrayList<>();
         Layout.children(type).forEach(child -> children.add(field(child, "f" + children.size())));
         return new Field(name, FieldType.nullable(arrowType), children);
     }
 
     /** Loads a column into a vector, and returns it as a view of the vector's buffers. */
-    private static HostColumn copy(HostColumn column, FieldVector vector, BufferAllocator allocator) {
+    private static HostColumn copy(
+            HostColumn column, FieldVector vector, BufferAllocator allocator) {
         Layout layout = Layout.of(column.type());
         List<HostColumn> children = new ArrayList<>();
         for (FieldVector child : vector.getChildrenFromFields()) {
@@ -82,16 +84,25 @@ final class CpuTable extends ResidentTable {
         }
         try (Scope scope = new Scope()) {
             List<ArrowBuf> buffers = new ArrayList<>();
-            UnaryOperator<ByteBuffer> add = bytes -> {
-                ArrowBuf buffer = scope.own(allocator.buffer(bytes.limit()));
-                buffers.add(buffer.writerIndex(bytes.limit()));
-                return buffer.nioBuffer(0, bytes.limit()).put(bytes.duplicate()).flip();
-            };
+            UnaryOperator<ByteBuffer> add =
+                    bytes -> {
+                        ArrowBuf buffer = scope.own(allocator.buffer(bytes.limit()));
+                        buffers.add(buffer.writerIndex(bytes.limit()));
+                        return buffer.nioBuffer(0, bytes.limit()).put(bytes.duplicate()).flip();
+                    };
             ByteBuffer validity = add.apply(column.validity());
-            ByteBuffer offsets = layout.hasOffsets() ? add.apply(column.offsets()) : HostColumn.NONE;
+            ByteBuffer offsets =
+                    layout.hasOffsets() ? add.apply(column.offsets()) : HostColumn.NONE;
             ByteBuffer data = layout.isNested() ? HostColumn.NONE : add.apply(column.data());
             vector.loadFieldBuffers(new ArrowFieldNode(column.rows(), column.nullCount()), buffers);
-            return new HostColumn(column.type(), column.rows(), column.nullCount(), validity, offsets, data, children);
+            return new HostColumn(
+                    column.type(),
+                    column.rows(),
+                    column.nullCount(),
+                    validity,
+                    offsets,
+                    data,
+                    children);
         }
     }
 }

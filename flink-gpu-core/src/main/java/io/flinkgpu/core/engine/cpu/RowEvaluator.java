@@ -1,35 +1,27 @@
 package io.flinkgpu.core.engine.cpu;
 
-import io.flinkgpu.core.table.ColumnBuilder;
+import static java.util.Objects.requireNonNull;
+
 import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.table.ColumnBuilder;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
-import java.util.List;
 import org.jspecify.annotations.Nullable;
-import static java.util.Objects.requireNonNull;
 
 /** Walks an expression for one row at a time. */
 final class RowEvaluator {
-    private final HostColumn table;
+    private final HostTable table;
 
     RowEvaluator(HostTable table) {
-        this.table = table.asColumn();
-    }
-
-    static HostColumn columnAt(HostColumn table, List<Integer> path) {
-        HostColumn column = table;
-        for (int index : path) {
-            column = column.children().get(index);
-        }
-        return column;
+        this.table = table;
     }
 
     HostColumn evaluateAll(Expr expression) {
         if (expression instanceof Expr.Column column) {
-            return columnAt(table, column.path());
+            return table.columnAt(column.path());
         }
         ColumnBuilder result = new ColumnBuilder(expression.type());
-        for (int row = 0; row < table.rows(); row++) {
+        for (int row = 0; row < table.rowCount(); row++) {
             result.append(evaluate(expression, row));
         }
         return result.build();
@@ -41,11 +33,12 @@ final class RowEvaluator {
 
     private @Nullable Object evaluate(Expr expression, int row) {
         if (expression instanceof Expr.Column column) {
-            return columnAt(table, column.path()).get(row);
+            return table.columnAt(column.path()).get(row);
         } else if (expression instanceof Expr.Literal literal) {
             return literal.internalValue();
         } else if (expression instanceof Expr.Case choice) {
-            return evaluate(isTrue(choice.condition(), row) ? choice.then() : choice.otherwise(), row);
+            return evaluate(
+                    isTrue(choice.condition(), row) ? choice.then() : choice.otherwise(), row);
         }
         Expr.Call call = (Expr.Call) expression;
         return switch (call.op()) {
@@ -53,7 +46,10 @@ final class RowEvaluator {
             case OR -> logic(call, row, true);
             case IS_NULL -> evaluate(call.argument(0), row) == null;
             case ROW_INDEX -> row;
-            case HASH -> Scalars.hash((Long) requireNonNull(evaluate(call.argument(0), row)), evaluate(call.argument(1), row));
+            case HASH ->
+                    Scalars.hash(
+                            (Long) requireNonNull(evaluate(call.argument(0), row)),
+                            evaluate(call.argument(1), row));
             default -> unlessNull(call, row);
         };
     }
@@ -79,7 +75,9 @@ final class RowEvaluator {
         }
         Object second = evaluate(call.argument(1), row);
         try {
-            return first == null || second == null ? null : Scalars.binary(call.op(), first, second, call.type());
+            return first == null || second == null
+                    ? null
+                    : Scalars.binary(call.op(), first, second, call.type());
         } catch (ArithmeticException e) {
             throw call.divisionFailed();
         }

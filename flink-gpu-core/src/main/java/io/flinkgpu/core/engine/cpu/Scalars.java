@@ -1,21 +1,21 @@
 package io.flinkgpu.core.engine.cpu;
 
-import java.util.Arrays;
+import io.flinkgpu.core.expr.KeyHash;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.table.Int128;
 import java.math.BigDecimal;
 import java.math.BigInteger;
-import org.apache.flink.table.data.DecimalData;
-import org.apache.flink.table.types.logical.DecimalType;
-import io.flinkgpu.core.table.Int128;
-import io.flinkgpu.core.expr.KeyHash;
-import org.apache.flink.table.types.logical.LogicalType;
-import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
-import org.apache.flink.table.types.logical.LogicalTypeFamily;
 import java.math.MathContext;
-import org.jspecify.annotations.Nullable;
-import io.flinkgpu.core.expr.Op;
 import java.math.RoundingMode;
+import java.util.Arrays;
+import org.apache.flink.table.data.DecimalData;
 import org.apache.flink.table.data.StringData;
 import org.apache.flink.table.data.TimestampData;
+import org.apache.flink.table.types.logical.DecimalType;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.LogicalTypeFamily;
+import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
+import org.jspecify.annotations.Nullable;
 
 /** What each {@link Op} does to values that are not NULL, as Flink's generated code does it. */
 final class Scalars {
@@ -31,8 +31,14 @@ final class Scalars {
             case CAST -> cast(value, type);
             case TO_EPOCH_MILLIS -> ((TimestampData) value).getMillisecond();
             case FROM_EPOCH_MILLIS -> TimestampData.fromEpochMillis((Long) value);
-            case TO_ORDERED_BITS -> value instanceof Float number ? (Object) flip(Float.floatToIntBits(number)) : (Object) flip(Double.doubleToLongBits((Double) value));
-            case FROM_ORDERED_BITS -> value instanceof Integer bits ? (Object) Float.intBitsToFloat(flip(bits)) : (Object) Double.longBitsToDouble(flip((Long) value));
+            case TO_ORDERED_BITS ->
+                    value instanceof Float number
+                            ? (Object) flip(Float.floatToIntBits(number))
+                            : (Object) flip(Double.doubleToLongBits((Double) value));
+            case FROM_ORDERED_BITS ->
+                    value instanceof Integer bits
+                            ? (Object) Float.intBitsToFloat(flip(bits))
+                            : (Object) Double.longBitsToDouble(flip((Long) value));
             case DECIMAL_HIGH -> ofUnscaled(unscaled(value).divide(LOW_RANGE), type);
             case DECIMAL_LOW -> ofUnscaled(unscaled(value).remainder(LOW_RANGE), type);
             default -> throw new IllegalArgumentException(op + " does not take one argument.");
@@ -43,7 +49,8 @@ final class Scalars {
         return switch (op) {
             case ADD, SUBTRACT, MULTIPLY, DIVIDE, MODULO -> arithmetic(op, left, right, type);
             case FLOOR_MOD -> Math.floorMod((Long) left, (Long) right);
-            case DECIMAL_JOIN -> ofUnscaled(unscaled(left).multiply(LOW_RANGE).add(unscaled(right)), type);
+            case DECIMAL_JOIN ->
+                    ofUnscaled(unscaled(left).multiply(LOW_RANGE).add(unscaled(right)), type);
             default -> compare(op, left, right);
         };
     }
@@ -53,9 +60,14 @@ final class Scalars {
             return ofDecimal(decimalArithmetic(op, decimal(left), decimal(right)), type);
         } else if (type.is(LogicalTypeFamily.APPROXIMATE_NUMERIC)) {
             // A double has enough digits that rounding its result again gives the float's.
-            return cast(doubleArithmetic(op, ((Number) left).doubleValue(), ((Number) right).doubleValue()), type);
+            return cast(
+                    doubleArithmetic(
+                            op, ((Number) left).doubleValue(), ((Number) right).doubleValue()),
+                    type);
         }
-        return cast(longArithmetic(op, ((Number) left).longValue(), ((Number) right).longValue()), type);
+        return cast(
+                longArithmetic(op, ((Number) left).longValue(), ((Number) right).longValue()),
+                type);
     }
 
     private static BigDecimal decimalArithmetic(Op op, BigDecimal left, BigDecimal right) {
@@ -105,9 +117,17 @@ final class Scalars {
 
     private static @Nullable Object cast(Object value, LogicalType type) {
         if (type instanceof DecimalType) {
-            return ofDecimal(value instanceof Number integer ? BigDecimal.valueOf(integer.longValue()) : decimal(value), type);
+            return ofDecimal(
+                    value instanceof Number integer
+                            ? BigDecimal.valueOf(integer.longValue())
+                            : decimal(value),
+                    type);
         } else if (value instanceof DecimalData decimal) {
-            return cast(type.is(LogicalTypeFamily.APPROXIMATE_NUMERIC) ? (Object) toDouble(decimal) : (Object) decimal.toBigDecimal().longValue(), type);
+            return cast(
+                    type.is(LogicalTypeFamily.APPROXIMATE_NUMERIC)
+                            ? (Object) toDouble(decimal)
+                            : (Object) decimal.toBigDecimal().longValue(),
+                    type);
         }
         return switch (type.getTypeRoot()) {
             case TINYINT -> ((Number) value).byteValue();
@@ -122,7 +142,9 @@ final class Scalars {
 
     /** Flink rounds twice where the digits fit a long. */
     private static double toDouble(DecimalData value) {
-        return value.isCompact() ? (double) value.toUnscaledLong() / BigInteger.TEN.pow(value.scale()).doubleValue() : value.toBigDecimal().doubleValue();
+        return value.isCompact()
+                ? (double) value.toUnscaledLong() / BigInteger.TEN.pow(value.scale()).doubleValue()
+                : value.toBigDecimal().doubleValue();
     }
 
     static long hash(long hash, @Nullable Object value) {
@@ -159,6 +181,7 @@ final class Scalars {
     }
 
     private static @Nullable DecimalData ofDecimal(BigDecimal value, LogicalType type) {
-        return DecimalData.fromBigDecimal(value, LogicalTypeChecks.getPrecision(type), LogicalTypeChecks.getScale(type));
+        return DecimalData.fromBigDecimal(
+                value, LogicalTypeChecks.getPrecision(type), LogicalTypeChecks.getScale(type));
     }
 }

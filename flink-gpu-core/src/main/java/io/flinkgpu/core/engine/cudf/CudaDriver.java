@@ -1,18 +1,18 @@
 package io.flinkgpu.core.engine.cudf;
 
-import org.apache.flink.annotation.Internal;
 import com.sun.jna.Native;
 import com.sun.jna.NativeLibrary;
+import com.sun.jna.Pointer;
 import java.util.Optional;
 import java.util.OptionalInt;
-import com.sun.jna.Pointer;
-
-import com.sun.jna.ptr.IntByReference;
+import org.apache.flink.annotation.Internal;
 
 /** The NVIDIA driver, through JNA. It needs neither cuDF nor a CUDA toolkit. */
 @Internal
 public final class CudaDriver {
-    /** cuDF's cuda13 build needs a driver for CUDA 13.0, which {@code cuDriverGetVersion} spells so. */
+    /**
+     * cuDF's cuda13 build needs a driver for CUDA 13.0, which {@code cuDriverGetVersion} spells so.
+     */
     public static final int REQUIRED_VERSION = 13_000;
 
     private static final String LIBRARY = "libcuda.so.1";
@@ -34,13 +34,17 @@ public final class CudaDriver {
             return Optional.of("there is no NVIDIA driver (" + LIBRARY + " was not found).");
         }
         int result = cuInit(0);
-        return result == ERROR_NO_DEVICE || result == ERROR_STUB_LIBRARY ? Optional.of("the NVIDIA driver sees no GPU.") : Optional.empty();
+        return result == ERROR_NO_DEVICE || result == ERROR_STUB_LIBRARY
+                ? Optional.of("the NVIDIA driver sees no GPU.")
+                : Optional.empty();
     }
 
     /** The newest CUDA that the driver supports, if there is a driver. */
     public static OptionalInt version() {
         int[] version = new int[1];
-        return bind() && cuDriverGetVersion(version) == 0 ? OptionalInt.of(version[0]) : OptionalInt.empty();
+        return bind() && cuDriverGetVersion(version) == 0
+                ? OptionalInt.of(version[0])
+                : OptionalInt.empty();
     }
 
     /** Call only where {@link #whyNoDevice} is empty. */
@@ -52,8 +56,12 @@ public final class CudaDriver {
         int[] minor = new int[1];
         check(cuDeviceGetName(name, name.length, 0), "cuDeviceGetName");
         check(cuDeviceTotalMem_v2(memory, 0), "cuDeviceTotalMem");
-        check(cuDeviceGetAttribute(major, ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0), "cuDeviceGetAttribute");
-        check(cuDeviceGetAttribute(minor, ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0), "cuDeviceGetAttribute");
+        check(
+                cuDeviceGetAttribute(major, ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 0),
+                "cuDeviceGetAttribute");
+        check(
+                cuDeviceGetAttribute(minor, ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0),
+                "cuDeviceGetAttribute");
         return new Device(Native.toString(name), memory[0], 10 * major[0] + minor[0]);
     }
 
@@ -76,8 +84,12 @@ public final class CudaDriver {
     static void check(int result, String call) {
         if (result != 0) {
             long[] text = new long[1];
-            String cause = cuGetErrorString(result, text) == 0 ? new Pointer(text[0]).getString(0) : "unknown error";
-            throw new IllegalStateException(String.format("%s failed with CUDA error %d: %s.", call, result, cause));
+            String cause =
+                    cuGetErrorString(result, text) == 0
+                            ? new Pointer(text[0]).getString(0)
+                            : "unknown error";
+            throw new IllegalStateException(
+                    String.format("%s failed with CUDA error %d: %s.", call, result, cause));
         }
     }
 
@@ -101,7 +113,18 @@ public final class CudaDriver {
 
     static native int cuModuleGetFunction(long[] function, long module, String name);
 
-    static native int cuLaunchKernel(long function, int gridX, int gridY, int gridZ, int blockX, int blockY, int blockZ, int sharedBytes, long stream, Pointer parameters, long extra);
+    static native int cuLaunchKernel(
+            long function,
+            int gridX,
+            int gridY,
+            int gridZ,
+            int blockX,
+            int blockY,
+            int blockZ,
+            int sharedBytes,
+            long stream,
+            Pointer parameters,
+            long extra);
 
     static native int cuMemsetD8Async(long address, byte value, long bytes, long stream);
 

@@ -1,21 +1,22 @@
 package io.flinkgpu.core.engine.cudf;
 
-import java.util.ArrayList;
+import static org.apache.flink.util.Preconditions.checkState;
+
 import ai.rapids.cudf.BaseDeviceMemoryBuffer;
 import ai.rapids.cudf.ColumnVector;
 import ai.rapids.cudf.ColumnView;
 import ai.rapids.cudf.DType;
-import org.apache.flink.table.types.logical.DecimalType;
-import io.flinkgpu.core.kernel.DeviceColumn;
 import ai.rapids.cudf.DeviceMemoryBuffer;
 import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.kernel.DeviceColumn;
+import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.Layout;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
+import org.apache.flink.table.types.logical.DecimalType;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.jspecify.annotations.Nullable;
-import java.util.Optional;
-import io.flinkgpu.core.memory.Scope;
-import static org.apache.flink.util.Preconditions.checkState;
 
 /** Turns cuDF columns into addresses and back, copying nothing. */
 final class CudfColumns {
@@ -31,7 +32,10 @@ final class CudfColumns {
             case INT64 -> DType.INT64;
             case FLOAT32 -> DType.FLOAT32;
             case FLOAT64 -> DType.FLOAT64;
-            case INT128 -> DType.create(DType.DTypeEnum.DECIMAL128, type instanceof DecimalType decimal ? -decimal.getScale() : 0);
+            case INT128 ->
+                    DType.create(
+                            DType.DTypeEnum.DECIMAL128,
+                            type instanceof DecimalType decimal ? -decimal.getScale() : 0);
             case VARIABLE -> DType.STRING;
             case STRUCT -> DType.STRUCT;
             case LIST -> DType.LIST;
@@ -40,7 +44,11 @@ final class CudfColumns {
 
     /** The column must not be a slice of another. */
     static DeviceColumn addresses(ColumnView column, LogicalType type) {
-        checkState(column.getType().equals(typeOf(type)), "cuDF gave %s for a column of %s.", column.getType(), type);
+        checkState(
+                column.getType().equals(typeOf(type)),
+                "cuDF gave %s for a column of %s.",
+                column.getType(),
+                type);
         Layout layout = Layout.of(type);
         int rows = (int) column.getRowCount();
         List<DeviceColumn> children = new ArrayList<>();
@@ -52,9 +60,21 @@ final class CudfColumns {
         BaseDeviceMemoryBuffer data = layout.isNested() || rows == 0 ? null : column.getData();
         long dataBytes = data == null ? 0 : data.getLength();
         // Beyond this cuDF changes to 64-bit offsets.
-        checkState(layout != Layout.VARIABLE || dataBytes < Integer.MAX_VALUE, "A column of %s cannot hold more than 2 GiB. Lower %s.", type, GpuOptions.BATCH_MAX_ROWS.key());
+        checkState(
+                layout != Layout.VARIABLE || dataBytes < Integer.MAX_VALUE,
+                "A column of %s cannot hold more than 2 GiB. Lower %s.",
+                type,
+                GpuOptions.BATCH_MAX_ROWS.key());
         long offsets = layout.hasOffsets() && rows > 0 ? address(column.getOffsets()) : 0;
-        return new DeviceColumn(type, rows, (int) column.getNullCount(), address(column.getValid()), offsets, address(data), dataBytes, children);
+        return new DeviceColumn(
+                type,
+                rows,
+                (int) column.getNullCount(),
+                address(column.getValid()),
+                offsets,
+                address(data),
+                dataBytes,
+                children);
     }
 
     private static long address(@Nullable BaseDeviceMemoryBuffer buffer) {
@@ -66,17 +86,29 @@ final class CudfColumns {
         Layout layout = Layout.of(column.type());
         try (Scope scope = new Scope()) {
             // cuDF copies the children's views, so the children themselves can go.
-            long[] children = column.children().stream().mapToLong(child -> scope.own(adopt(child, owners)).getNativeView()).toArray();
+            long[] children =
+                    column.children().stream()
+                            .mapToLong(child -> scope.own(adopt(child, owners)).getNativeView())
+                            .toArray();
             DeviceMemoryBuffer validity = slice(owners, column.validity(), column.validityBytes());
             DeviceMemoryBuffer offsets = slice(owners, column.offsets(), column.offsetBytes());
             DeviceMemoryBuffer data = slice(owners, column.data(), column.dataBytes());
             List<DeviceMemoryBuffer> keptAlive = layout.isNested() ? owners : List.of();
             keptAlive.forEach(DeviceMemoryBuffer::incRefCount);
-            return new ColumnVector(typeOf(column.type()), column.rows(), Optional.of((long) column.nullCount()), data, validity, offsets, keptAlive, children);
+            return new ColumnVector(
+                    typeOf(column.type()),
+                    column.rows(),
+                    Optional.of((long) column.nullCount()),
+                    data,
+                    validity,
+                    offsets,
+                    keptAlive,
+                    children);
         }
     }
 
-    private static @Nullable DeviceMemoryBuffer slice(List<DeviceMemoryBuffer> owners, long address, long bytes) {
+    private static @Nullable DeviceMemoryBuffer slice(
+            List<DeviceMemoryBuffer> owners, long address, long bytes) {
         if (bytes == 0) {
             return null;
         }

@@ -1,23 +1,23 @@
 package io.flinkgpu.core.engine.cudf;
 
-import java.util.Arrays;
 import ai.rapids.cudf.ColumnVector;
 import ai.rapids.cudf.ColumnView;
-import java.util.concurrent.ConcurrentHashMap;
 import ai.rapids.cudf.DType;
-import io.flinkgpu.core.kernel.DeviceBuffer;
-import io.flinkgpu.core.kernel.DeviceColumn;
 import ai.rapids.cudf.DeviceMemoryBuffer;
-import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.kernel.Kernel;
-import io.flinkgpu.core.kernel.KernelDevice;
-import java.util.List;
-import java.util.Map;
 import com.sun.jna.Memory;
 import com.sun.jna.Pointer;
-import org.apache.flink.table.types.logical.RowType;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.kernel.DeviceBuffer;
+import io.flinkgpu.core.kernel.DeviceColumn;
+import io.flinkgpu.core.kernel.Kernel;
+import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import org.apache.flink.table.types.logical.RowType;
 
 /** Launches our kernels through the driver, in cuDF's context and on cuDF's streams. */
 final class CudfDevice implements KernelDevice {
@@ -34,7 +34,8 @@ final class CudfDevice implements KernelDevice {
     CudfDevice(CudfEngine engine) {
         this.engine = engine;
         long[] primary = new long[1];
-        CudaDriver.check(CudaDriver.cuDevicePrimaryCtxRetain(primary, 0), "cuDevicePrimaryCtxRetain");
+        CudaDriver.check(
+                CudaDriver.cuDevicePrimaryCtxRetain(primary, 0), "cuDevicePrimaryCtxRetain");
         this.context = primary[0];
     }
 
@@ -56,7 +57,8 @@ final class CudfDevice implements KernelDevice {
         }
     }
 
-    private record ColumnBuffer(ColumnVector column, long address, long length) implements DeviceBuffer {
+    private record ColumnBuffer(ColumnVector column, long address, long length)
+            implements DeviceBuffer {
         @Override
         public void close() {
             column.close();
@@ -75,17 +77,23 @@ final class CudfDevice implements KernelDevice {
 
     @Override
     public void zero(long address, long bytes) {
-        CudaDriver.check(CudaDriver.cuMemsetD8Async(address, (byte) 0, bytes, stream()), "Zeroing device memory");
+        CudaDriver.check(
+                CudaDriver.cuMemsetD8Async(address, (byte) 0, bytes, stream()),
+                "Zeroing device memory");
     }
 
     @Override
     public void copyToDevice(long deviceAddress, long hostAddress, long bytes) {
-        CudaDriver.check(CudaDriver.cuMemcpyHtoDAsync_v2(deviceAddress, hostAddress, bytes, stream()), "A copy to the device");
+        CudaDriver.check(
+                CudaDriver.cuMemcpyHtoDAsync_v2(deviceAddress, hostAddress, bytes, stream()),
+                "A copy to the device");
     }
 
     @Override
     public void copyToHost(long hostAddress, long deviceAddress, long bytes) {
-        CudaDriver.check(CudaDriver.cuMemcpyDtoHAsync_v2(hostAddress, deviceAddress, bytes, stream()), "A copy from the device");
+        CudaDriver.check(
+                CudaDriver.cuMemcpyDtoHAsync_v2(hostAddress, deviceAddress, bytes, stream()),
+                "A copy from the device");
     }
 
     @Override
@@ -95,30 +103,47 @@ final class CudfDevice implements KernelDevice {
         // The driver takes pointers to the kernel's two parameters, which lie behind them here.
         try (Memory parameters = new Memory((3L + arguments.length) * Long.BYTES)) {
             long address = Pointer.nativeValue(parameters);
-            parameters.write(0, new long[] {address + 3 * Long.BYTES, address + 2 * Long.BYTES, threads}, 0, 3);
+            parameters.write(
+                    0,
+                    new long[] {address + 3 * Long.BYTES, address + 2 * Long.BYTES, threads},
+                    0,
+                    3);
             parameters.write(3 * Long.BYTES, arguments, 0, arguments.length);
             int blocks = (threads + BLOCK_THREADS - 1) / BLOCK_THREADS;
-            CudaDriver.check(CudaDriver.cuLaunchKernel(function, blocks, 1, 1, BLOCK_THREADS, 1, 1, 0, stream, parameters, 0), kernel.name());
+            CudaDriver.check(
+                    CudaDriver.cuLaunchKernel(
+                            function, blocks, 1, 1, BLOCK_THREADS, 1, 1, 0, stream, parameters, 0),
+                    kernel.name());
         }
     }
 
     private long load(Kernel kernel) {
-        long module = modules.computeIfAbsent(kernel.module(), name -> {
-            byte[] ptx = kernel.ptx();
-            long[] loaded = new long[1];
-            CudaDriver.check(CudaDriver.cuModuleLoadData(loaded, Arrays.copyOf(ptx, ptx.length + 1)), "Loading " + name + ".ptx");
-            return loaded[0];
-        });
+        long module =
+                modules.computeIfAbsent(
+                        kernel.module(),
+                        name -> {
+                            byte[] ptx = kernel.ptx();
+                            long[] loaded = new long[1];
+                            CudaDriver.check(
+                                    CudaDriver.cuModuleLoadData(
+                                            loaded, Arrays.copyOf(ptx, ptx.length + 1)),
+                                    "Loading " + name + ".ptx");
+                            return loaded[0];
+                        });
         long[] function = new long[1];
-        CudaDriver.check(CudaDriver.cuModuleGetFunction(function, module, kernel.name()), "Finding kernel " + kernel.name());
+        CudaDriver.check(
+                CudaDriver.cuModuleGetFunction(function, module, kernel.name()),
+                "Finding kernel " + kernel.name());
         return function[0];
     }
 
     @Override
     public DeviceBuffer prefixSums(DeviceBuffer values, int count) {
-        try (ColumnView view = ColumnView.fromDeviceBuffer(((Buffer) values).memory(), 0, DType.INT32, count)) {
+        try (ColumnView view =
+                ColumnView.fromDeviceBuffer(((Buffer) values).memory(), 0, DType.INT32, count)) {
             ColumnVector sums = view.prefixSum();
-            return new ColumnBuffer(sums, sums.getData().getAddress(), (long) count * Integer.BYTES);
+            return new ColumnBuffer(
+                    sums, sums.getData().getAddress(), (long) count * Integer.BYTES);
         }
     }
 
@@ -133,10 +158,18 @@ final class CudfDevice implements KernelDevice {
     }
 
     @Override
-    public CudfTable adopt(RowType schema, int rows, List<DeviceColumn> columns, List<DeviceBuffer> buffers) {
-        List<DeviceMemoryBuffer> owners = buffers.stream().map(buffer -> ((Buffer) buffer).memory()).toList();
+    public CudfTable adopt(
+            RowType schema, int rows, List<DeviceColumn> columns, List<DeviceBuffer> buffers) {
+        List<DeviceMemoryBuffer> owners =
+                buffers.stream().map(buffer -> ((Buffer) buffer).memory()).toList();
         try (Scope scope = new Scope()) {
-            return new CudfTable(this, schema, rows, columns.stream().map(column -> scope.own(CudfColumns.adopt(column, owners))).toList());
+            return new CudfTable(
+                    this,
+                    schema,
+                    rows,
+                    columns.stream()
+                            .map(column -> scope.own(CudfColumns.adopt(column, owners)))
+                            .toList());
         }
     }
 

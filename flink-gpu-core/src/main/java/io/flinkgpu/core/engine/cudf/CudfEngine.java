@@ -1,37 +1,36 @@
 package io.flinkgpu.core.engine.cudf;
 
-import java.util.ArrayList;
-import java.util.Arrays;
 import ai.rapids.cudf.ColumnVector;
 import ai.rapids.cudf.ColumnView;
 import ai.rapids.cudf.Cuda;
 import ai.rapids.cudf.CudaMemInfo;
-import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.engine.Engines;
-import io.flinkgpu.core.expr.Expr;
-import io.flinkgpu.core.engine.fused.FusedEvaluator;
-import io.flinkgpu.core.table.GpuTable;
 import ai.rapids.cudf.GroupByAggregation;
 import ai.rapids.cudf.GroupByAggregationOnColumn;
 import ai.rapids.cudf.GroupByOptions;
+import ai.rapids.cudf.OutOfBoundsPolicy;
+import ai.rapids.cudf.Table;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.engine.Reduction;
+import io.flinkgpu.core.engine.fused.FusedEvaluator;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.kernel.Transfers;
 import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.MemoryUse;
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Schemas;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
 import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
-import io.flinkgpu.core.kernel.KernelDevice;
-import java.util.List;
-import org.apache.flink.table.types.logical.LogicalType;
-import io.flinkgpu.core.memory.MemoryUse;
-import java.util.Optional;
-import ai.rapids.cudf.OutOfBoundsPolicy;
 import org.apache.flink.configuration.ReadableConfig;
-import io.flinkgpu.core.engine.Reduction;
+import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
-import io.flinkgpu.core.table.Schemas;
-import io.flinkgpu.core.memory.Scope;
-import io.flinkgpu.core.kernel.Transfers;
-
-import ai.rapids.cudf.Table;
 
 /** Moves and groups rows with cuDF, and evaluates expressions with our own kernel. */
 @Internal
@@ -69,7 +68,11 @@ public final class CudfEngine implements Engine {
         }
         try (Scope scope = new Scope()) {
             Transfers.Uploaded uploaded = Transfers.upload(device, table.toHost(), scope);
-            return device.adopt(table.schema(), table.rowCount(), uploaded.columns(), List.of(uploaded.buffer()));
+            return device.adopt(
+                    table.schema(),
+                    table.rowCount(),
+                    uploaded.columns(),
+                    List.of(uploaded.buffer()));
         }
     }
 
@@ -86,7 +89,8 @@ public final class CudfEngine implements Engine {
                 // This copies a nested field, and only retains a whole column.
                 columns.add(scope.own(column.copyToColumnVector()));
             }
-            return new CudfTable(device, Schemas.select(table.schema(), paths), table.rowCount(), columns);
+            return new CudfTable(
+                    device, Schemas.select(table.schema(), paths), table.rowCount(), columns);
         }
     }
 
@@ -120,18 +124,25 @@ public final class CudfEngine implements Engine {
 
     @Override
     public GpuTable gather(GpuTable table, GpuTable indexes) {
-        if (indexes.rowCount() == 0) { return empty(table.schema()); } else if (table.schema().getFieldCount() == 0) { return withoutColumns(indexes.rowCount()); }
+        if (indexes.rowCount() == 0) {
+            return empty(table.schema());
+        } else if (table.schema().getFieldCount() == 0) {
+            return withoutColumns(indexes.rowCount());
+        }
         try (CudfTable input = load(table);
                 CudfTable map = load(indexes);
                 Table rows = input.toCudf()) {
-            return wrap(table.schema(), rows.gather(map.columns().get(0), OutOfBoundsPolicy.DONT_CHECK));
+            return wrap(
+                    table.schema(),
+                    rows.gather(map.columns().get(0), OutOfBoundsPolicy.DONT_CHECK));
         }
     }
 
     @Override
     public GpuTable concatenate(List<? extends GpuTable> parts) {
         RowType schema = parts.get(0).schema();
-        List<? extends GpuTable> filled = parts.stream().filter(part -> part.rowCount() > 0).toList();
+        List<? extends GpuTable> filled =
+                parts.stream().filter(part -> part.rowCount() > 0).toList();
         if (filled.isEmpty()) {
             return empty(schema);
         } else if (schema.getFieldCount() == 0) {
@@ -141,8 +152,13 @@ public final class CudfEngine implements Engine {
             return load(HostTable.concatenate(parts.stream().map(GpuTable::toHost).toList()));
         }
         try (Scope scope = new Scope()) {
-            Table[] tables = filled.stream().map(part -> scope.own(scope.own(load(part)).toCudf())).toArray(Table[]::new);
-            return tables.length == 1 ? share(schema, tables[0]) : wrap(schema, Table.concatenate(tables));
+            Table[] tables =
+                    filled.stream()
+                            .map(part -> scope.own(scope.own(load(part)).toCudf()))
+                            .toArray(Table[]::new);
+            return tables.length == 1
+                    ? share(schema, tables[0])
+                    : wrap(schema, Table.concatenate(tables));
         }
     }
 
@@ -152,12 +168,18 @@ public final class CudfEngine implements Engine {
             return empty(table.schema());
         }
         int keyCount = table.schema().getFieldCount() - reductions.size();
-        GroupByAggregationOnColumn[] aggregations = new GroupByAggregationOnColumn[reductions.size()];
-        Arrays.setAll(aggregations, index -> aggregation(reductions.get(index)).onColumn(keyCount + index));
+        GroupByAggregationOnColumn[] aggregations =
+                new GroupByAggregationOnColumn[reductions.size()];
+        Arrays.setAll(
+                aggregations,
+                index -> aggregation(reductions.get(index)).onColumn(keyCount + index));
         GroupByOptions options = GroupByOptions.builder().withIgnoreNullKeys(false).build();
         try (CudfTable input = load(table);
                 Table rows = input.toCudf()) {
-            return wrap(table.schema(), rows.groupBy(options, IntStream.range(0, keyCount).toArray()).aggregate(aggregations));
+            return wrap(
+                    table.schema(),
+                    rows.groupBy(options, IntStream.range(0, keyCount).toArray())
+                            .aggregate(aggregations));
         }
     }
 
@@ -192,7 +214,11 @@ public final class CudfEngine implements Engine {
     }
 
     private GpuTable share(RowType schema, Table table) {
-        return new CudfTable(device, schema, (int) table.getRowCount(), IntStream.range(0, schema.getFieldCount()).mapToObj(table::getColumn).toList());
+        return new CudfTable(
+                device,
+                schema,
+                (int) table.getRowCount(),
+                IntStream.range(0, schema.getFieldCount()).mapToObj(table::getColumn).toList());
     }
 
     private GpuTable empty(RowType schema) {

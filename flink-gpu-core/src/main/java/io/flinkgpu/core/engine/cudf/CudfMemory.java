@@ -1,25 +1,24 @@
 package io.flinkgpu.core.engine.cudf;
 
-import java.util.concurrent.atomic.AtomicLong;
+import static org.apache.flink.util.Preconditions.checkState;
+
 import ai.rapids.cudf.Cuda;
-import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.core.memory.HostBuffer;
 import ai.rapids.cudf.HostMemoryBuffer;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
-import org.apache.flink.configuration.MemorySize;
-import io.flinkgpu.core.memory.MemoryUse;
 import ai.rapids.cudf.NativeDepsLoader;
 import ai.rapids.cudf.PinnedMemoryPool;
-import org.apache.flink.configuration.ReadableConfig;
 import ai.rapids.cudf.Rmm;
 import ai.rapids.cudf.RmmCudaAsyncMemoryResource;
 import ai.rapids.cudf.RmmDeviceMemoryResource;
 import ai.rapids.cudf.RmmLimitingResourceAdaptor;
 import ai.rapids.cudf.RmmTrackingResourceAdaptor;
-import static org.apache.flink.util.Preconditions.checkState;
-
-import ai.rapids.cudf.MemoryBuffer;
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.MemoryUse;
+import java.util.concurrent.atomic.AtomicLong;
+import org.apache.flink.configuration.MemorySize;
+import org.apache.flink.configuration.ReadableConfig;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * The process's one owner of the device, of RMM and of the pinned pool. They outlive every job:
@@ -42,24 +41,53 @@ final class CudfMemory {
     CudfMemory(ReadableConfig config) {
         CudaDriver.Device device = CudaDriver.device();
         int version = CudaDriver.version().orElse(0);
-        checkState(version >= CudaDriver.REQUIRED_VERSION, "the NVIDIA driver supports CUDA %s.%s, but cuDF needs 13.0 (driver 580).", version / 1000, version % 1000 / 10);
-        checkState(device.computeCapability() >= MIN_COMPUTE_CAPABILITY, "%s is older than Turing (compute capability 7.5).", device.name());
-        checkState(System.getProperty(OWNED) == null, "another class loader of this process has started it. Put flink-gpu and cuDF into Flink's lib folder, and not into a job jar.");
+        checkState(
+                version >= CudaDriver.REQUIRED_VERSION,
+                "the NVIDIA driver supports CUDA %s.%s, but cuDF needs 13.0 (driver 580).",
+                version / 1000,
+                version % 1000 / 10);
+        checkState(
+                device.computeCapability() >= MIN_COMPUTE_CAPABILITY,
+                "%s is older than Turing (compute capability 7.5).",
+                device.name());
+        checkState(
+                System.getProperty(OWNED) == null,
+                "another class loader of this process has started it. Put flink-gpu and cuDF into"
+                        + " Flink's lib folder, and not into a job jar.");
         // cuDF only logs a failure to load.
-        checkState(NativeDepsLoader.libraryLoaded(), "cuDF's native library did not load; the log has the cause. It needs Linux on x86-64, and 600 MB in java.io.tmpdir from which programs may run.");
-        checkState(Cuda.isPtdsEnabled(), "this build of cuDF does not use a stream for each thread.");
+        checkState(
+                NativeDepsLoader.libraryLoaded(),
+                "cuDF's native library did not load; the log has the cause. It needs Linux on"
+                        + " x86-64, and 600 MB in java.io.tmpdir from which programs may run.");
+        checkState(
+                Cuda.isPtdsEnabled(), "this build of cuDF does not use a stream for each thread.");
 
         Cuda.setDevice(0);
-        long limit = aligned(config.getOptional(GpuOptions.DEVICE_MEMORY).map(MemorySize::getBytes).orElseGet(() -> Cuda.memGetInfo().free / 10 * 9));
+        long limit =
+                aligned(
+                        config.getOptional(GpuOptions.DEVICE_MEMORY)
+                                .map(MemorySize::getBytes)
+                                .orElseGet(() -> Cuda.memGetInfo().free / 10 * 9));
         long pinned = aligned(config.get(GpuOptions.PINNED_MEMORY).getBytes());
         if (pinned > 0 && !PinnedMemoryPool.isInitialized()) {
             startPinnedPool(pinned);
         }
         // The pool grows with demand, and keeps what it has taken.
-        RmmDeviceMemoryResource pool = new RmmCudaAsyncMemoryResource(Math.min(INITIAL_DEVICE_BYTES, limit), limit);
-        Rmm.setCurrentDeviceResource(new RmmTrackingResourceAdaptor<>(new RmmLimitingResourceAdaptor<>(pool, limit, RMM_ALIGNMENT), RMM_ALIGNMENT), null, false);
+        RmmDeviceMemoryResource pool =
+                new RmmCudaAsyncMemoryResource(Math.min(INITIAL_DEVICE_BYTES, limit), limit);
+        Rmm.setCurrentDeviceResource(
+                new RmmTrackingResourceAdaptor<>(
+                        new RmmLimitingResourceAdaptor<>(pool, limit, RMM_ALIGNMENT),
+                        RMM_ALIGNMENT),
+                null,
+                false);
         System.setProperty(OWNED, "true");
-        LOG.info("The cudf engine runs on {}, with up to {} MiB of its memory and {} MiB of pinned memory.", device.name(), limit >> 20, pinned >> 20);
+        LOG.info(
+                "The cudf engine runs on {}, with up to {} MiB of its memory and {} MiB of pinned"
+                        + " memory.",
+                device.name(),
+                limit >> 20,
+                pinned >> 20);
     }
 
     private static void startPinnedPool(long bytes) {
@@ -71,10 +99,13 @@ final class CudfMemory {
     HostBuffer allocateHost(int bytes) {
         HostMemoryBuffer buffer = pinnedOrPageable(Math.max(1, bytes));
         peakHostBytes.accumulateAndGet(hostBytes.addAndGet(buffer.getLength()), Math::max);
-        return new HostBuffer(buffer.getAddress(), buffer.asByteBuffer(0, bytes), () -> {
-            buffer.close();
-            hostBytes.addAndGet(-buffer.getLength());
-        });
+        return new HostBuffer(
+                buffer.getAddress(),
+                buffer.asByteBuffer(0, bytes),
+                () -> {
+                    buffer.close();
+                    hostBytes.addAndGet(-buffer.getLength());
+                });
     }
 
     private HostMemoryBuffer pinnedOrPageable(int bytes) {
@@ -83,13 +114,20 @@ final class CudfMemory {
             return pinned;
         }
         if (pageableBuffers.getAndIncrement() == 0) {
-            LOG.warn("The pinned pool is used up, so some copies are slower. Raise {}.", GpuOptions.PINNED_MEMORY.key());
+            LOG.warn(
+                    "The pinned pool is used up, so some copies are slower. Raise {}.",
+                    GpuOptions.PINNED_MEMORY.key());
         }
         return HostMemoryBuffer.allocateRaw(bytes);
     }
 
     MemoryUse use() {
-        return new MemoryUse(Rmm.getTotalBytesAllocated(), hostBytes.get(), Rmm.getMaximumTotalBytesAllocated(), peakHostBytes.get(), pageableBuffers.get());
+        return new MemoryUse(
+                Rmm.getTotalBytesAllocated(),
+                hostBytes.get(),
+                Rmm.getMaximumTotalBytesAllocated(),
+                peakHostBytes.get(),
+                pageableBuffers.get());
     }
 
     private static long aligned(long bytes) {

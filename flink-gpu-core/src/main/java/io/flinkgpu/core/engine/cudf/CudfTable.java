@@ -1,16 +1,15 @@
 package io.flinkgpu.core.engine.cudf;
 
 import ai.rapids.cudf.ColumnVector;
-import io.flinkgpu.core.kernel.DeviceColumn;
-import io.flinkgpu.core.table.HostTable;
-import java.util.stream.IntStream;
-import java.util.List;
-import org.jspecify.annotations.Nullable;
-import io.flinkgpu.core.table.ResidentTable;
-import org.apache.flink.table.types.logical.RowType;
-import io.flinkgpu.core.kernel.Transfers;
-
 import ai.rapids.cudf.Table;
+import io.flinkgpu.core.kernel.DeviceColumn;
+import io.flinkgpu.core.kernel.Transfers;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.ResidentTable;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.flink.table.types.logical.RowType;
+import org.jspecify.annotations.Nullable;
 
 /** A table on the device. Unlike cuDF's own, it may have no columns. */
 final class CudfTable extends ResidentTable {
@@ -39,7 +38,13 @@ final class CudfTable extends ResidentTable {
     List<DeviceColumn> addresses() {
         checkOpen();
         if (addresses == null) {
-            addresses = IntStream.range(0, columns.size()).mapToObj(index -> CudfColumns.addresses(columns.get(index), schema().getTypeAt(index))).toList();
+            addresses =
+                    IntStream.range(0, columns.size())
+                            .mapToObj(
+                                    index ->
+                                            CudfColumns.addresses(
+                                                    columns.get(index), schema().getTypeAt(index)))
+                            .toList();
         }
         return addresses;
     }

@@ -1,30 +1,30 @@
 package io.flinkgpu.core.engine.fused;
 
-import java.util.ArrayList;
-import java.util.Arrays;
-import java.nio.ByteBuffer;
-import io.flinkgpu.core.table.ColumnBuilder;
-import io.flinkgpu.core.kernel.DeviceBuffer;
-import io.flinkgpu.core.kernel.DeviceColumn;
-import io.flinkgpu.core.kernel.DeviceLayout;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
-import java.util.function.Function;
-import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.HostTable;
-import org.apache.flink.annotation.Internal;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.kernel.DeviceBuffer;
+import io.flinkgpu.core.kernel.DeviceColumn;
+import io.flinkgpu.core.kernel.DeviceLayout;
 import io.flinkgpu.core.kernel.Kernel;
 import io.flinkgpu.core.kernel.KernelDevice;
-import io.flinkgpu.core.table.Layout;
-import java.util.List;
-import org.apache.flink.table.types.logical.LogicalType;
-import io.flinkgpu.core.expr.Op;
-import org.apache.flink.table.types.logical.RowType;
-import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.ColumnBuilder;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Layout;
+import io.flinkgpu.core.table.Schemas;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.Function;
 import java.util.stream.Stream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.RowType;
 
 /**
  * {@link Engine#evaluate} by kernel. Plain columns are shared, and all results of fixed width come
@@ -33,7 +33,8 @@ import java.util.stream.Stream;
  */
 @Internal
 public final class FusedEvaluator {
-    private static final Kernel EVALUATE = new Kernel(FusedEvaluator.class, "expression", "evaluate");
+    private static final Kernel EVALUATE =
+            new Kernel(FusedEvaluator.class, "expression", "evaluate");
 
     /** The size of a Value in expression.cu. */
     private static final int STACK_SLOT_BYTES = 24;
@@ -49,13 +50,15 @@ public final class FusedEvaluator {
     public GpuTable evaluate(GpuTable table, List<Expr> expressions) {
         RowType schema = Schemas.of(ExprTrees.types(expressions));
         if (table.rowCount() == 0) {
- return engine.load(HostTable.of(schema, List.of()));
-} else if (expressions.isEmpty()) { return engine.select(table, List.of()); }
+            return engine.load(HostTable.of(schema, List.of()));
+        } else if (expressions.isEmpty()) {
+            return engine.select(table, List.of());
+        }
         try (Scope scope = new Scope()) {
             GpuTable input = scope.own(engine.load(table));
             // What the kernel computes, and how each result follows from that.
             List<Expr> computed = new ArrayList<>();
-            
+
             List<Function<GpuTable, GpuTable>> columns = new ArrayList<>();
             for (Expr expression : expressions) {
                 if (expression instanceof Expr.Column column) {
@@ -66,11 +69,13 @@ public final class FusedEvaluator {
                 } else {
                     Candidates candidates = new Candidates(input, expression.type());
                     List<List<Integer>> path = pathOf(candidates.indexOf(expression), computed);
-                    columns.add(results -> candidates.gather(scope.own(engine.select(results, path))));
+                    columns.add(
+                            results -> candidates.gather(scope.own(engine.select(results, path))));
                 }
             }
             GpuTable results = computed.isEmpty() ? input : scope.own(run(input, computed));
-            return engine.zip(columns.stream().map(column -> scope.own(column.apply(results))).toList());
+            return engine.zip(
+                    columns.stream().map(column -> scope.own(column.apply(results))).toList());
         }
     }
 
@@ -88,9 +93,15 @@ public final class FusedEvaluator {
         int statusBytes = Long.BYTES + count * Integer.BYTES;
         DeviceLayout layout = new DeviceLayout();
         layout.reserve(statusBytes);
-        long[] validity = expressions.stream().mapToLong(each -> layout.reserve(Layout.bitmapBytes(rows))).toArray();
+        long[] validity =
+                expressions.stream()
+                        .mapToLong(each -> layout.reserve(Layout.bitmapBytes(rows)))
+                        .toArray();
         long zeroed = layout.size();
-        long[] sizes = expressions.stream().mapToLong(each -> (long) rows * Layout.of(each.type()).width()).toArray();
+        long[] sizes =
+                expressions.stream()
+                        .mapToLong(each -> (long) rows * Layout.of(each.type()).width())
+                        .toArray();
         long[] data = Arrays.stream(sizes).map(layout::reserve).toArray();
 
         try (Scope scope = new Scope()) {
@@ -98,12 +109,18 @@ public final class FusedEvaluator {
             long base = output.address();
             Program program = new Program(device.columns(input, scope));
             for (int index = 0; index < count; index++) {
-                program.store(expressions.get(index), base + data[index], base + validity[index], base + Long.BYTES + (long) index * Integer.BYTES);
+                program.store(
+                        expressions.get(index),
+                        base + data[index],
+                        base + validity[index],
+                        base + Long.BYTES + (long) index * Integer.BYTES);
             }
             DeviceBuffer code = scope.own(device.upload(program.toBytes()));
-            DeviceBuffer stack = scope.own(device.allocate((long) rows * program.maxDepth() * STACK_SLOT_BYTES));
+            DeviceBuffer stack =
+                    scope.own(device.allocate((long) rows * program.maxDepth() * STACK_SLOT_BYTES));
             device.zero(base, zeroed);
-            device.launch(EVALUATE, rows, code.address(), program.length(), rows, stack.address(), base);
+            device.launch(
+                    EVALUATE, rows, code.address(), program.length(), rows, stack.address(), base);
 
             ByteBuffer status = device.read(base, statusBytes);
             long failure = status.getLong();
@@ -112,9 +129,19 @@ public final class FusedEvaluator {
             }
             List<DeviceColumn> columns = new ArrayList<>();
             for (int index = 0; index < count; index++) {
-                columns.add(new DeviceColumn(expressions.get(index).type(), rows, status.getInt(), base + validity[index], 0, base + data[index], sizes[index], List.of()));
+                columns.add(
+                        new DeviceColumn(
+                                expressions.get(index).type(),
+                                rows,
+                                status.getInt(),
+                                base + validity[index],
+                                0,
+                                base + data[index],
+                                sizes[index],
+                                List.of()));
             }
-            return device.adopt(Schemas.of(ExprTrees.types(expressions)), rows, columns, List.of(output));
+            return device.adopt(
+                    Schemas.of(ExprTrees.types(expressions)), rows, columns, List.of(output));
         }
     }
 
@@ -131,7 +158,11 @@ public final class FusedEvaluator {
 
         /** The position of each row's pick among the candidates. */
         Expr indexOf(Expr expression) {
-            leaves(expression).filter(Expr.Column.class::isInstance).map(leaf -> ((Expr.Column) leaf).path()).distinct().forEach(paths::add);
+            leaves(expression)
+                    .filter(Expr.Column.class::isInstance)
+                    .map(leaf -> ((Expr.Column) leaf).path())
+                    .distinct()
+                    .forEach(paths::add);
             return position(expression);
         }
 
@@ -139,21 +170,29 @@ public final class FusedEvaluator {
             if (expression instanceof Expr.Case choice) {
                 return Stream.concat(leaves(choice.then()), leaves(choice.otherwise()));
             }
-            return expression instanceof Expr.Call cast ? leaves(cast.argument(0)) : Stream.of(expression);
+            return expression instanceof Expr.Call cast
+                    ? leaves(cast.argument(0))
+                    : Stream.of(expression);
         }
 
         private Expr position(Expr expression) {
             if (expression instanceof Expr.Case choice) {
-                return new Expr.Case(choice.condition(), position(choice.then()), position(choice.otherwise()));
+                return new Expr.Case(
+                        choice.condition(), position(choice.then()), position(choice.otherwise()));
             } else if (expression instanceof Expr.Call cast) {
                 // Only a cast gives a variable size, and between such types it changes no byte.
                 return position(cast.argument(0));
             } else if (expression instanceof Expr.Column column) {
                 int start = Math.multiplyExact(paths.indexOf(column.path()), input.rowCount());
-                return Exprs.call(Op.ADD, Exprs.INT, Exprs.call(Op.ROW_INDEX, Exprs.INT), Exprs.literal(start));
+                return Exprs.call(
+                        Op.ADD,
+                        Exprs.INT,
+                        Exprs.call(Op.ROW_INDEX, Exprs.INT),
+                        Exprs.literal(start));
             }
             constants.append(((Expr.Literal) expression).internalValue());
-            return Exprs.literal(Math.multiplyExact(paths.size(), input.rowCount()) + constants.rows() - 1);
+            return Exprs.literal(
+                    Math.multiplyExact(paths.size(), input.rowCount()) + constants.rows() - 1);
         }
 
         GpuTable gather(GpuTable positions) {

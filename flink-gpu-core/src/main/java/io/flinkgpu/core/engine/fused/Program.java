@@ -1,29 +1,31 @@
 package io.flinkgpu.core.engine.fused;
 
-import java.util.ArrayList;
-import java.util.Arrays;
-import java.io.ByteArrayOutputStream;
-import java.nio.ByteBuffer;
-import org.apache.flink.table.data.DecimalData;
-import org.apache.flink.table.types.logical.DecimalType;
-import io.flinkgpu.core.kernel.DeviceColumn;
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.util.Objects.requireNonNull;
+
 import io.flinkgpu.core.expr.Expr;
-import java.util.HashMap;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.kernel.DeviceColumn;
 import io.flinkgpu.core.table.Int128;
 import io.flinkgpu.core.table.Layout;
+import java.io.ByteArrayOutputStream;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
-import org.apache.flink.table.types.logical.LogicalTypeFamily;
 import java.util.Map;
-import org.jspecify.annotations.Nullable;
-import io.flinkgpu.core.expr.Op;
+import org.apache.flink.table.data.DecimalData;
 import org.apache.flink.table.data.StringData;
-import static java.util.Objects.requireNonNull;
-import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import org.apache.flink.table.types.logical.DecimalType;
+import org.apache.flink.table.types.logical.LogicalTypeFamily;
+import org.jspecify.annotations.Nullable;
 
 /** Expressions compiled for the stack machine of expression.cu, against one table's addresses. */
 final class Program {
     private static final int INSTRUCTION_LONGS = 5;
-    private static final List<Op> ARITHMETIC = List.of(Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE, Op.MODULO);
+    private static final List<Op> ARITHMETIC =
+            List.of(Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE, Op.MODULO);
 
     private final List<DeviceColumn> inputs;
     private final List<long[]> instructions = new ArrayList<>();
@@ -39,7 +41,12 @@ final class Program {
     /** Adds an expression of fixed width, with the addresses that its results go to. */
     void store(Expr expression, long data, long validity, long nullCount) {
         compile(expression);
-        emit(isFloating(expression) ? Opcode.STORE_FLOAT : Opcode.STORE, width(expression), data, validity, nullCount);
+        emit(
+                isFloating(expression) ? Opcode.STORE_FLOAT : Opcode.STORE,
+                width(expression),
+                data,
+                validity,
+                nullCount);
     }
 
     int length() {
@@ -57,7 +64,9 @@ final class Program {
 
     /** The instructions, and then the bytes of the constants. */
     ByteBuffer toBytes() {
-        ByteBuffer bytes = ByteBuffer.allocate(length() * INSTRUCTION_LONGS * Long.BYTES + constants.size()).order(LITTLE_ENDIAN);
+        ByteBuffer bytes =
+                ByteBuffer.allocate(length() * INSTRUCTION_LONGS * Long.BYTES + constants.size())
+                        .order(LITTLE_ENDIAN);
         instructions.forEach(fields -> Arrays.stream(fields).forEach(bytes::putLong));
         return bytes.put(constants.toByteArray()).flip();
     }
@@ -84,7 +93,10 @@ final class Program {
     private void load(Expr.Column reference) {
         DeviceColumn column = DeviceColumn.at(inputs, reference.path());
         long validity = column.nullCount() == 0 ? 0 : column.validity();
-        Opcode opcode = isVariable(reference) ? Opcode.LOAD_BYTES : isFloating(reference) ? Opcode.LOAD_FLOAT : Opcode.LOAD;
+        Opcode opcode =
+                isVariable(reference)
+                        ? Opcode.LOAD_BYTES
+                        : isFloating(reference) ? Opcode.LOAD_FLOAT : Opcode.LOAD;
         emit(opcode, width(reference), column.data(), validity, column.offsets());
     }
 
@@ -129,9 +141,17 @@ final class Program {
         int operation = ARITHMETIC.indexOf(call.op());
         if (call.type() instanceof DecimalType type) {
             long scales = scale(call.argument(0)) | (long) scale(call.argument(1)) << Integer.SIZE;
-            emit(Opcode.DECIMAL_ARITHMETIC, operation, scales, type.getPrecision(), type.getScale());
+            emit(
+                    Opcode.DECIMAL_ARITHMETIC,
+                    operation,
+                    scales,
+                    type.getPrecision(),
+                    type.getScale());
         } else {
-            emit(isFloating(call) ? Opcode.FLOAT_ARITHMETIC : Opcode.INTEGER_ARITHMETIC, operation, width(call));
+            emit(
+                    isFloating(call) ? Opcode.FLOAT_ARITHMETIC : Opcode.INTEGER_ARITHMETIC,
+                    operation,
+                    width(call));
         }
     }
 
@@ -142,7 +162,10 @@ final class Program {
             outcomes |= call.op().holdsFor(order) ? 1L << (order + 1) : 0;
         }
         Expr left = call.argument(0);
-        Opcode opcode = isVariable(left) ? Opcode.COMPARE_BYTES : isFloating(left) ? Opcode.COMPARE_FLOAT : Opcode.COMPARE_EXACT;
+        Opcode opcode =
+                isVariable(left)
+                        ? Opcode.COMPARE_BYTES
+                        : isFloating(left) ? Opcode.COMPARE_FLOAT : Opcode.COMPARE_EXACT;
         emit(opcode, outcomes, scale(left), scale(call.argument(1)));
     }
 
@@ -155,7 +178,10 @@ final class Program {
             emit(Opcode.INTEGER_TO_FLOAT, width(to));
         } else if (isFloating(to)) {
             if (from.type() instanceof DecimalType type) {
-                emit(Opcode.DECIMAL_TO_DOUBLE, type.getScale(), DecimalData.isCompact(type.getPrecision()) ? 1 : 0);
+                emit(
+                        Opcode.DECIMAL_TO_DOUBLE,
+                        type.getScale(),
+                        DecimalData.isCompact(type.getPrecision()) ? 1 : 0);
             }
             emit(Opcode.ROUND_TO_FLOAT, width(to));
         }

@@ -1,4 +1,7 @@
-/** Evaluates all the expressions of a step in one kernel launch, with the JVM's results where cuDF's own operations differ from them. */
+/**
+ * Evaluates all the expressions of a step in one kernel launch, with the JVM's results where cuDF's
+ * own operations differ from them.
+ */
 @NullMarked
 package io.flinkgpu.core.engine.fused;
 

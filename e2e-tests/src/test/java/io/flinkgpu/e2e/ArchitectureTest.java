@@ -1,0 +1,103 @@
+package io.flinkgpu.e2e;
+
+import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.classes;
+import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
+
+import com.tngtech.archunit.core.domain.JavaClasses;
+import com.tngtech.archunit.core.importer.ClassFileImporter;
+import com.tngtech.archunit.core.importer.ImportOption;
+import java.util.List;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.annotation.PublicEvolving;
+import org.junit.jupiter.api.Test;
+
+class ArchitectureTest {
+    private static final JavaClasses PRODUCT =
+            new ClassFileImporter()
+                    .withImportOption(ImportOption.Predefined.DO_NOT_INCLUDE_TESTS)
+                    .importPackages("io.flinkgpu");
+
+    /** The modules' packages, in the order of the reactor. */
+    private static final List<String> MODULES =
+            List.of("core", "testing", "state", "operators", "kafka", "examples", "tools");
+
+    private static String[] packages(List<String> modules) {
+        return modules.stream()
+                .map(module -> "io.flinkgpu." + module + "..")
+                .toArray(String[]::new);
+    }
+
+    @Test
+    void aModuleDependsOnlyOnThoseBeforeIt() {
+        classes().should().resideInAnyPackage(packages(MODULES)).check(PRODUCT);
+        for (int module = 0; module + 1 < MODULES.size(); module++) {
+            noClasses()
+                    .that()
+                    .resideInAnyPackage(packages(MODULES.subList(module, module + 1)))
+                    .should()
+                    .dependOnClassesThat()
+                    .resideInAnyPackage(packages(MODULES.subList(module + 1, MODULES.size())))
+                    .check(PRODUCT);
+        }
+    }
+
+    @Test
+    void onlyTheToolsUseTheTestFixtures() {
+        noClasses()
+                .that()
+                .resideOutsideOfPackages(packages(List.of("testing", "tools")))
+                .should()
+                .dependOnClassesThat()
+                .resideInAPackage("io.flinkgpu.testing..")
+                .check(PRODUCT);
+    }
+
+    @Test
+    void onlyTheCudfEngineImportsCudf() {
+        noClasses()
+                .that()
+                .resideOutsideOfPackage("io.flinkgpu.core.engine.cudf")
+                .should()
+                .dependOnClassesThat()
+                .resideInAPackage("ai.rapids..")
+                .check(PRODUCT);
+    }
+
+    @Test
+    void operatorsStateAndConnectorsKnowNoEngineByName() {
+        noClasses()
+                .that()
+                .resideInAnyPackage(packages(List.of("state", "operators", "kafka")))
+                .should()
+                .dependOnClassesThat()
+                .resideInAnyPackage("io.flinkgpu.core.engine.cudf", "io.flinkgpu.core.engine.cpu")
+                .check(PRODUCT);
+    }
+
+    @Test
+    void eachPublicTypeSaysWhetherItIsApi() {
+        classes()
+                .that()
+                .arePublic()
+                .and()
+                .areTopLevelClasses()
+                .and()
+                .resideOutsideOfPackage("io.flinkgpu.examples")
+                .should()
+                .beAnnotatedWith(PublicEvolving.class)
+                .orShould()
+                .beAnnotatedWith(Internal.class)
+                .check(PRODUCT);
+    }
+
+    @Test
+    void examplesUseThePublicApiAlone() {
+        noClasses()
+                .that()
+                .resideInAPackage("io.flinkgpu.examples")
+                .should()
+                .dependOnClassesThat()
+                .areAnnotatedWith(Internal.class)
+                .check(PRODUCT);
+    }
+}

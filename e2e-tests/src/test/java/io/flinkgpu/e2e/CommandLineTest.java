@@ -1,0 +1,83 @@
+package io.flinkgpu.e2e;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.flinkgpu.core.engine.cudf.CudaDriver;
+import io.flinkgpu.testing.TestEngine;
+import io.flinkgpu.tools.FlinkGpu;
+import java.io.PrintWriter;
+import java.io.StringWriter;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+class CommandLineTest {
+    private final StringWriter out = new StringWriter();
+    private final StringWriter err = new StringWriter();
+
+    private int run(String line) {
+        return FlinkGpu.run(
+                new PrintWriter(out, true), new PrintWriter(err, true), line.split(" "));
+    }
+
+    @Test
+    void demoPrintsATableAndItsEngine() {
+        assertThat(run("demo --engine " + TestEngine.name())).as("%s", err).isZero();
+
+        assertThat(out.toString())
+                .contains("20,000 flights", "Engine: " + TestEngine.name())
+                .containsPattern("airport +day +flights +late")
+                .containsPattern("\n[A-Z]{3} +2001-\\d\\d-\\d\\d +\\d+");
+    }
+
+    @Test
+    void doctorReportsEachPartAndNeedsNoGpu() {
+        assertThat(run("doctor")).as("%s", out).isZero();
+
+        assertThat(out.toString())
+                .containsPattern("JDK +ok")
+                .contains("Driver")
+                .containsPattern("cuDF +ok +cudf-")
+                .containsPattern(
+                        CudaDriver.whyNoDevice().isPresent()
+                                ? "GPU +lacking(?s).*GPU: Jobs run on the cpu engine"
+                                : "Engine +ok");
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"", " --exactly-once"})
+    void benchComparesBothSidesAndSaysWhenARunIsTooShort(String mode) {
+        assertThat(
+                        run(
+                                "bench --events 30001 --stock-events 20001 --runs 1 --parallelism 2"
+                                        + " --engine "
+                                        + TestEngine.name()
+                                        + mode))
+                .as("%s", err)
+                .isZero();
+
+        assertThat(out.toString())
+                .containsPattern("events of 3[2-5]\\d bytes")
+                .containsPattern("the same 1,\\d{3} rows")
+                .contains("Ratio of the medians")
+                .contains(
+                        TestEngine.name().equals("cudf")
+                                ? "Decoded on the CPU: 0.0000%"
+                                : "Decoded on the CPU: 100.0000%",
+                        "Too short");
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "demo --engine tpu, --engine",
+        "demo -Dgpu.batch.max-rows=0, gpu.batch.max-rows must be positive",
+        "bench --events 5 --stock-events 6, --stock-events",
+        "dmeo, demo"
+    })
+    void aMistakeIsNamedWithoutAStackTrace(String line, String message) {
+        assertThat(run(line)).isNotZero();
+
+        assertThat(err.toString()).contains(message).doesNotContain("\tat ");
+    }
+}

@@ -1,0 +1,121 @@
+package io.flinkgpu.e2e;
+
+import static io.flinkgpu.core.api.Expressions.col;
+import static io.flinkgpu.core.api.Expressions.when;
+import static io.flinkgpu.operators.api.Aggregates.avg;
+import static io.flinkgpu.operators.api.Aggregates.count;
+import static io.flinkgpu.operators.api.Aggregates.max;
+import static io.flinkgpu.operators.api.Aggregates.min;
+import static io.flinkgpu.operators.api.Aggregates.sum;
+
+import io.flinkgpu.core.api.Expression;
+import io.flinkgpu.kafka.GpuKafkaSink;
+import io.flinkgpu.kafka.GpuKafkaSinkBuilder;
+import io.flinkgpu.kafka.GpuKafkaSource;
+import io.flinkgpu.operators.api.GpuStream;
+import io.flinkgpu.operators.api.GpuWatermarkStrategy;
+import io.flinkgpu.testing.EmbeddedKafka;
+import io.flinkgpu.testing.LocalFlink;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import org.apache.flink.connector.base.DeliveryGuarantee;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.table.api.TableDescriptor;
+import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
+
+/** The demo's flights, and what stock Flink SQL makes of them. */
+final class Flights {
+    static final String COLUMNS =
+            "`date` TIMESTAMP(3), delay INT, distance INT, origin STRING, destination STRING";
+
+    private Flights() {}
+
+    static List<String> all() throws IOException {
+        return Files.readAllLines(Path.of("examples/flights.jsonl"));
+    }
+
+    /** The messages of the demo's query over a topic, as stock Flink writes them. */
+    static List<String> delaysByStockFlink(String topic) throws Exception {
+        EmbeddedKafka kafka = EmbeddedKafka.shared();
+        String output = kafka.newTopic(1);
+        StreamTableEnvironment tables =
+                StreamTableEnvironment.create(LocalFlink.shared().environment(2));
+        tables.executeSql(
+                String.format(
+                        """
+                        CREATE TABLE flights (%s, WATERMARK FOR `date` AS `date` - INTERVAL '1' HOUR)
+                        WITH ('connector' = 'kafka', 'format' = 'json', 'topic' = '%s',
+                            'properties.bootstrap.servers' = '%s',
+                            'scan.startup.mode' = 'earliest-offset', 'scan.bounded.mode' = 'latest-offset')\
+                        """,
+                        COLUMNS, topic, kafka.bootstrapServers()));
+        tables.sqlQuery(
+                        """
+                        SELECT origin AS airport, window_start, window_end, COUNT(*) AS flights,
+                            SUM(CASE WHEN delay > 15 THEN 1 ELSE 0 END) AS late, SUM(delay) AS total_delay,
+                            MIN(delay) AS min_delay, MAX(delay) AS max_delay, AVG(delay) AS avg_delay
+                        FROM TABLE(TUMBLE(TABLE flights, DESCRIPTOR(`date`), INTERVAL '1' DAY))
+                        WHERE delay IS NOT NULL
+                        GROUP BY origin, window_start, window_end\
+                        """)
+                .executeInsert(
+                        TableDescriptor.forConnector("kafka")
+                                .format("json")
+                                .option("topic", output)
+                                .option("properties.bootstrap.servers", kafka.bootstrapServers())
+                                .build())
+                .await();
+        return sorted(output);
+    }
+
+    static List<String> sorted(String topic) {
+        return EmbeddedKafka.shared().read(topic).stream().sorted().toList();
+    }
+
+    /** The demo's query without an end, for tests that stop it and start it again. */
+    static GpuStream delays(StreamExecutionEnvironment env, String topic) {
+        GpuKafkaSource source =
+                GpuKafkaSource.builder()
+                        .setBootstrapServers(EmbeddedKafka.shared().bootstrapServers())
+                        .setTopics(topic)
+                        .setProperty("fetch.max.wait.ms", "20")
+                        .setSchema(COLUMNS)
+                        .build();
+        Expression delay = col("delay");
+        return GpuStream.fromSource(
+                        env,
+                        source,
+                        GpuWatermarkStrategy.forBoundedOutOfOrderness(Duration.ofHours(1))
+                                .withTimestamps(col("date")),
+                        "flights")
+                .filter(delay.isNotNull())
+                .keyBy(col("origin").as("airport"))
+                .tumble(Duration.ofDays(1))
+                .aggregate(
+                        count().as("flights"),
+                        sum(when(delay.isGreater(15), 1).otherwise(0)).as("late"),
+                        sum(delay).as("total_delay"),
+                        min(delay),
+                        max(delay),
+                        avg(delay));
+    }
+
+    /** Messages that close every window, and that the query's filter drops. */
+    static void closeAllWindows(String topic, int partitions) {
+        EmbeddedKafka.shared()
+                .send(topic, Collections.nCopies(partitions, "{\"date\":\"2030-01-01 00:00:00\"}"));
+    }
+
+    static GpuKafkaSinkBuilder exactlyOnce(String topic) {
+        return GpuKafkaSink.builder()
+                .setBootstrapServers(EmbeddedKafka.shared().bootstrapServers())
+                .setTopic(topic)
+                .setDeliveryGuarantee(DeliveryGuarantee.EXACTLY_ONCE)
+                .setTransactionalIdPrefix(topic)
+                .setProperty("transaction.timeout.ms", "900000");
+    }
+}

@@ -1,0 +1,176 @@
+package io.flinkgpu.e2e;
+
+import static org.apache.flink.util.Preconditions.checkState;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.operators.api.GpuStream;
+import io.flinkgpu.testing.EmbeddedKafka;
+import io.flinkgpu.testing.LocalFlink;
+import io.flinkgpu.testing.internal.RunningJob;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicLong;
+import org.apache.flink.api.common.functions.FilterFunction;
+import org.apache.flink.configuration.CheckpointingOptions;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.ExternalizedCheckpointRetention;
+import org.apache.flink.configuration.RestartStrategyOptions;
+import org.apache.flink.configuration.StateBackendOptions;
+import org.apache.flink.configuration.StateRecoveryOptions;
+import org.apache.flink.core.execution.SavepointFormatType;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.table.data.RowData;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class RecoveryTest {
+    private static final int PARTITIONS = 6;
+
+    private final EmbeddedKafka kafka = EmbeddedKafka.shared();
+    private final String input = kafka.newTopic(PARTITIONS);
+    private final String output = kafka.newTopic(2);
+
+    @TempDir Path folder;
+
+    /** Checkpoints come only when the test asks for one, unless it sets an interval. */
+    private Configuration configuration(String backend) {
+        return new Configuration()
+                .set(StateBackendOptions.STATE_BACKEND, backend)
+                .set(CheckpointingOptions.INCREMENTAL_CHECKPOINTS, true)
+                .set(CheckpointingOptions.ENABLE_UNALIGNED, true)
+                .set(CheckpointingOptions.CHECKPOINTS_DIRECTORY, folder.toUri().toString())
+                .set(CheckpointingOptions.CHECKPOINTING_INTERVAL, Duration.ofDays(100))
+                .set(CheckpointingOptions.MIN_PAUSE_BETWEEN_CHECKPOINTS, Duration.ZERO)
+                .set(
+                        CheckpointingOptions.EXTERNALIZED_CHECKPOINT_RETENTION,
+                        ExternalizedCheckpointRetention.RETAIN_ON_CANCELLATION)
+                .set(RestartStrategyOptions.RESTART_STRATEGY, "none")
+                .set(GpuOptions.BATCH_MAX_ROWS, 200);
+    }
+
+    /** A job whose sink gets each result after the fuse has. */
+    private RunningJob start(int parallelism, Configuration config, Fuse fuse) throws Exception {
+        StreamExecutionEnvironment env = LocalFlink.shared().environment(parallelism, config);
+        GpuStream.fromDataStream(Flights.delays(env, input).toRowData().filter(fuse))
+                .sinkTo(Flights.exactlyOnce(output).build());
+        return new RunningJob(env);
+    }
+
+    /** Fails a job at the result that burns it down. */
+    private record Fuse(String id) implements FilterFunction<RowData> {
+        private static final Map<String, AtomicLong> REMAINING = new ConcurrentHashMap<>();
+
+        AtomicLong remaining() {
+            return REMAINING.computeIfAbsent(id, key -> new AtomicLong(Long.MAX_VALUE));
+        }
+
+        @Override
+        public boolean filter(RowData result) {
+            checkState(remaining().decrementAndGet() != 0, "The fuse has burnt down.");
+            return true;
+        }
+    }
+
+    private static long decoded(RunningJob job) {
+        return job.counter("numMessagesDecodedOnGpu") + job.counter("numMessagesDecodedOnCpu");
+    }
+
+    @ParameterizedTest
+    @CsvSource({"hashmap, 2, 5", "rocksdb, 3, 2"})
+    void aJobThatFailsAndIsRestoredAtAnotherParallelismWritesEachResultOnce(
+            String backend, int before, int after) throws Exception {
+        List<String> flights = Flights.all().subList(0, 9000);
+        Configuration config = configuration(backend);
+        Fuse fuse = new Fuse(output);
+        kafka.send(input, flights.subList(0, 3000));
+        try (RunningJob job = start(before, config, fuse)) {
+            job.await("a third is read", () -> decoded(job) == 3000);
+            config.set(StateRecoveryOptions.SAVEPOINT_PATH, job.checkpoint());
+            job.await("the first results are committed", () -> !kafka.read(output).isEmpty());
+            fuse.remaining().set(500);
+            kafka.send(input, flights.subList(3000, 9000));
+            assertThatThrownBy(job::awaitEnd).hasRootCauseMessage("The fuse has burnt down.");
+        }
+        List<String> expected = Flights.delaysByStockFlink(input);
+        assertThat(kafka.read(output)).hasSizeLessThan(expected.size() / 2);
+
+        Flights.closeAllWindows(input, PARTITIONS);
+        try (RunningJob job =
+                start(
+                        after,
+                        config.set(
+                                CheckpointingOptions.CHECKPOINTING_INTERVAL,
+                                Duration.ofMillis(200)),
+                        fuse)) {
+            job.await(
+                    "all results are committed",
+                    () -> kafka.read(output).size() >= expected.size());
+            job.stopWithSavepoint(folder, SavepointFormatType.NATIVE);
+            assertThat(decoded(job)).isEqualTo(6000 + PARTITIONS);
+        }
+        assertThat(Flights.sorted(output)).isEqualTo(expected);
+    }
+
+    @Test
+    void restartsAmidFrequentCheckpointsWriteEachResultOnce() throws Exception {
+        Configuration config =
+                configuration("hashmap")
+                        .set(CheckpointingOptions.CHECKPOINTING_INTERVAL, Duration.ofMillis(50))
+                        .set(RestartStrategyOptions.RESTART_STRATEGY, "fixed-delay")
+                        .set(RestartStrategyOptions.RESTART_STRATEGY_FIXED_DELAY_ATTEMPTS, 4)
+                        .set(
+                                RestartStrategyOptions.RESTART_STRATEGY_FIXED_DELAY_DELAY,
+                                Duration.ZERO);
+        Fuse fuse = new Fuse(output);
+        List<String> flights = Flights.all();
+        try (RunningJob job = start(3, config, fuse)) {
+            for (int part = 0; part < 4; part++) {
+                fuse.remaining().set(700);
+                kafka.send(input, flights.subList(part * 4500, (part + 1) * 4500));
+                job.await("the job has failed", () -> fuse.remaining().get() <= 0);
+            }
+            List<String> expected = Flights.delaysByStockFlink(input);
+            Flights.closeAllWindows(input, PARTITIONS);
+            job.await(
+                    "all results are committed",
+                    () -> kafka.read(output).size() >= expected.size());
+            job.stopWithSavepoint(folder, SavepointFormatType.NATIVE);
+
+            assertThat(Flights.sorted(output)).isEqualTo(expected);
+        }
+    }
+
+    @Test
+    void aWindowThatClosedBeforeASavepointStaysClosed() throws Exception {
+        List<String> flights = Flights.all();
+        kafka.send(input, flights.subList(0, 600));
+        List<String> expected = Flights.delaysByStockFlink(input);
+        Configuration config = configuration("rocksdb");
+        try (RunningJob job = start(2, config, new Fuse(output))) {
+            job.await("all is read", () -> decoded(job) == 600);
+            config.set(
+                    StateRecoveryOptions.SAVEPOINT_PATH,
+                    job.stopWithSavepoint(folder, SavepointFormatType.CANONICAL));
+        }
+
+        kafka.send(input, flights.subList(0, 6));
+        Flights.closeAllWindows(input, PARTITIONS);
+        try (RunningJob job =
+                start(
+                        3,
+                        config.set(StateBackendOptions.STATE_BACKEND, "hashmap"),
+                        new Fuse(output))) {
+            job.await("the rest is read", () -> decoded(job) == 6 + PARTITIONS);
+            job.stopWithSavepoint(folder, SavepointFormatType.CANONICAL);
+            assertThat(job.counter("numLateRecordsDropped")).isEqualTo(6);
+        }
+        assertThat(Flights.sorted(output)).isEqualTo(expected);
+    }
+}

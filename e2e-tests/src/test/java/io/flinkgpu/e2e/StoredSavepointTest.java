@@ -1,0 +1,151 @@
+package io.flinkgpu.e2e;
+
+import static io.flinkgpu.core.api.Expressions.col;
+import static io.flinkgpu.core.api.Expressions.lit;
+import static io.flinkgpu.core.api.Expressions.when;
+import static io.flinkgpu.operators.api.Aggregates.avg;
+import static io.flinkgpu.operators.api.Aggregates.count;
+import static io.flinkgpu.operators.api.Aggregates.max;
+import static io.flinkgpu.operators.api.Aggregates.min;
+import static io.flinkgpu.operators.api.Aggregates.sum;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.flinkgpu.core.api.Expression;
+import io.flinkgpu.kafka.GpuKafkaSource;
+import io.flinkgpu.operators.api.GpuStream;
+import io.flinkgpu.operators.api.GpuWatermarkStrategy;
+import io.flinkgpu.testing.EmbeddedKafka;
+import io.flinkgpu.testing.LocalFlink;
+import io.flinkgpu.testing.internal.Collected;
+import io.flinkgpu.testing.internal.RunningJob;
+import java.io.IOException;
+import java.math.BigDecimal;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.time.Instant;
+import java.time.LocalDate;
+import java.util.List;
+import java.util.stream.Stream;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.StateRecoveryOptions;
+import org.apache.flink.core.execution.SavepointFormatType;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/**
+ * A savepoint of each version of the formats must open for ever, on either engine. For a new
+ * version, run this with {@code -Dflinkgpu.test.write-savepoint=NAME}, and never change an old one.
+ */
+class StoredSavepointTest {
+    private static final Path SAVEPOINTS = Path.of("e2e-tests/src/test/savepoints");
+    private static final int BEFORE = 60;
+    private static final int ALL = 120;
+
+    private final EmbeddedKafka kafka = EmbeddedKafka.shared();
+
+    static List<String> names() throws IOException {
+        String created = System.getProperty("flinkgpu.test.write-savepoint");
+        try (Stream<Path> folders = Files.list(SAVEPOINTS)) {
+            return created != null
+                    ? List.of(created)
+                    : folders.map(folder -> folder.getFileName().toString()).toList();
+        }
+    }
+
+    /** Keys of every layout, and each kind of accumulator. All windows stay open until the end. */
+    private Collected job(StreamExecutionEnvironment env, String topic) {
+        GpuKafkaSource source =
+                GpuKafkaSource.builder()
+                        .setBootstrapServers(kafka.bootstrapServers())
+                        .setTopics(topic)
+                        .setSchema(Flights.COLUMNS)
+                        .build();
+        Expression delay = col("delay");
+        Expression early = delay.isLess(0);
+        return Collected.from(
+                GpuStream.fromSource(
+                                env,
+                                source,
+                                GpuWatermarkStrategy.forBoundedOutOfOrderness(Duration.ofDays(9))
+                                        .withTimestamps(col("date")),
+                                "flights")
+                        .filter(delay.isNotNull())
+                        .keyBy(
+                                col("origin"),
+                                early,
+                                when(early, 0.5).otherwise(-0.0),
+                                when(early, new BigDecimal("1.5")),
+                                lit(LocalDate.EPOCH),
+                                lit(Instant.ofEpochSecond(1, 1)))
+                        .tumble(Duration.ofDays(1))
+                        .aggregate(
+                                count(),
+                                avg(delay),
+                                sum(delay.times(new BigDecimal("0.1"))),
+                                sum(delay.times(0.25)),
+                                max(delay.times(0.5)),
+                                min(col("destination")),
+                                max(col("date")))
+                        .toDataStream());
+    }
+
+    @ParameterizedTest
+    @MethodSource("names")
+    void opensWhole(String name, @TempDir Path scratch) throws Exception {
+        String topic = "savepoint-" + name;
+        Path savepoint = SAVEPOINTS.resolve(name).toAbsolutePath();
+        kafka.createTopic(topic, 3);
+        kafka.send(topic, Flights.all().subList(0, BEFORE));
+        if (!Files.exists(savepoint)) {
+            write(topic, scratch, savepoint);
+        }
+        kafka.send(topic, Flights.all().subList(BEFORE, ALL));
+        Flights.closeAllWindows(topic, 3);
+
+        Configuration restore =
+                new Configuration()
+                        .set(StateRecoveryOptions.SAVEPOINT_PATH, savepoint.toUri().toString());
+        assertThat(results(topic, restore, ALL - BEFORE))
+                .hasSizeGreaterThan(50)
+                .isEqualTo(results(topic, new Configuration(), ALL));
+    }
+
+    private void write(String topic, Path scratch, Path target) throws Exception {
+        StreamExecutionEnvironment env = LocalFlink.shared().environment(2).setMaxParallelism(8);
+        job(env, topic);
+        try (RunningJob job = new RunningJob(env)) {
+            job.await("all is read", () -> decoded(job) == BEFORE);
+            Path written =
+                    Path.of(
+                            new org.apache.flink.core.fs.Path(
+                                            job.stopWithSavepoint(
+                                                    scratch, SavepointFormatType.CANONICAL))
+                                    .getPath());
+            Files.copy(
+                    written.resolve("_metadata"),
+                    Files.createDirectory(target).resolve("_metadata"));
+        }
+    }
+
+    private List<String> results(String topic, Configuration config, int flightsToRead)
+            throws Exception {
+        StreamExecutionEnvironment env = LocalFlink.shared().environment(3, config);
+        Collected results = job(env, topic);
+        try (RunningJob job = new RunningJob(env)) {
+            job.await(
+                    "the windows have closed",
+                    () ->
+                            results.watermark()
+                                    > Instant.parse("2020-01-01T00:00:00Z").toEpochMilli());
+            assertThat(decoded(job)).isEqualTo(flightsToRead + 3);
+        }
+        return results.rows().stream().sorted().toList();
+    }
+
+    private static long decoded(RunningJob job) {
+        return job.counter("numMessagesDecodedOnGpu") + job.counter("numMessagesDecodedOnCpu");
+    }
+}

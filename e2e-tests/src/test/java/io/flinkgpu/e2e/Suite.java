@@ -1,0 +1,155 @@
+package io.flinkgpu.e2e;
+
+import io.flinkgpu.testing.TestEngine;
+import io.flinkgpu.tools.Settings;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.concurrent.Callable;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import org.apache.flink.util.ExceptionUtils;
+import org.junit.platform.engine.TestExecutionResult;
+import org.junit.platform.engine.discovery.ClassNameFilter;
+import org.junit.platform.engine.discovery.DiscoverySelectors;
+import org.junit.platform.engine.support.descriptor.ClassSource;
+import org.junit.platform.engine.support.descriptor.MethodSource;
+import org.junit.platform.launcher.TestExecutionListener;
+import org.junit.platform.launcher.TestIdentifier;
+import org.junit.platform.launcher.core.LauncherDiscoveryRequestBuilder;
+import org.junit.platform.launcher.core.LauncherFactory;
+import picocli.CommandLine;
+
+/** {@code ./flink-gpu test}: every module's tests in one process, with one broker and cluster. */
+@CommandLine.Command(name = "flink-gpu test", description = "Runs the test suite.")
+public final class Suite implements Callable<Integer>, TestExecutionListener {
+    private enum EngineName {
+        CPU,
+        CUDF
+    }
+
+    @CommandLine.Option(
+            names = "--engine",
+            paramLabel = "ENGINE",
+            description = "cpu (the default), or cudf to run everything on the GPU.")
+    EngineName engine = EngineName.CPU;
+
+    @CommandLine.Option(
+            names = "--strict",
+            description =
+                    "Also runs the linters, and fails a kernel check that lacks its compiler.")
+    boolean strict;
+
+    @CommandLine.Option(
+            names = "-D",
+            paramLabel = "KEY=VALUE",
+            description = "A system property, such as flinkgpu.test.seeds=500.")
+    Map<String, String> properties = new HashMap<>();
+
+    @CommandLine.Option(
+            names = {"-h", "--help"},
+            usageHelp = true,
+            description = "Shows this help.")
+    boolean help;
+
+    @CommandLine.Parameters(
+            paramLabel = "NAME",
+            description = "Runs only the test classes with one of these in their name.")
+    List<String> names = new ArrayList<>();
+
+    private final Map<String, Integer> skipped = new TreeMap<>();
+    private final List<String> failed = new ArrayList<>();
+    private int passed;
+    private long classStart;
+
+    public static void main(String[] arguments) {
+        System.exit(
+                new CommandLine(new Suite())
+                        .setCaseInsensitiveEnumValuesAllowed(true)
+                        .execute(arguments));
+    }
+
+    @Override
+    public Integer call() {
+        properties.forEach(System::setProperty);
+        System.setProperty("gpu.engine", engine.name());
+        System.setProperty("flinkgpu.test.strict", String.valueOf(strict));
+        try {
+            System.out.println("Engine: " + Settings.describe(TestEngine.name()));
+        } catch (IllegalStateException e) {
+            System.err.println(e.getMessage());
+            return 1;
+        }
+        String wanted =
+                names.stream().map(Pattern::quote).collect(Collectors.joining("|", ".*(", ").*"));
+        LauncherFactory.create()
+                .execute(
+                        LauncherDiscoveryRequestBuilder.request()
+                                .selectors(DiscoverySelectors.selectPackage("io.flinkgpu"))
+                                .filters(
+                                        ClassNameFilter.includeClassNamePatterns(".*Test"),
+                                        ClassNameFilter.includeClassNamePatterns(wanted))
+                                .configurationParameter(
+                                        "junit.jupiter.extensions.autodetection.enabled", "true")
+                                .configurationParameter(
+                                        "junit.jupiter.execution.timeout.default", "3m")
+                                .build(),
+                        this);
+
+        skipped.forEach((test, count) -> System.out.printf("SKIPPED %s (%d)%n", test, count));
+        failed.forEach(test -> System.out.println("FAILED " + test));
+        System.out.printf(
+                "%d passed, %d failed, %d skipped%n",
+                passed, failed.size(), skipped.values().stream().mapToInt(count -> count).sum());
+        return failed.isEmpty() && passed > 0 ? 0 : 1;
+    }
+
+    @Override
+    public void executionStarted(TestIdentifier test) {
+        if (isClass(test)) {
+            classStart = System.nanoTime();
+        }
+    }
+
+    @Override
+    public void executionSkipped(TestIdentifier test, String reason) {
+        skipped.merge(nameOf(test) + ": " + reason, 1, Integer::sum);
+    }
+
+    @Override
+    public void executionFinished(TestIdentifier test, TestExecutionResult result) {
+        switch (result.getStatus()) {
+            case SUCCESSFUL -> passed += test.isTest() ? 1 : 0;
+            case ABORTED ->
+                    executionSkipped(test, result.getThrowable().orElseThrow().getMessage());
+            case FAILED -> {
+                failed.add(nameOf(test) + " " + test.getDisplayName());
+                System.out.println("FAILED " + failed.get(failed.size() - 1));
+                ExceptionUtils.stringifyException(result.getThrowable().orElseThrow())
+                        .lines()
+                        .filter(line -> !line.matches("\\s+at (org\\.junit|java\\.base|picocli).*"))
+                        .forEach(System.out::println);
+            }
+        }
+        if (isClass(test)) {
+            System.out.printf(
+                    Locale.ROOT,
+                    "%6.1f s  %s%n",
+                    (System.nanoTime() - classStart) / 1e9,
+                    test.getDisplayName());
+        }
+    }
+
+    private static boolean isClass(TestIdentifier test) {
+        return test.getSource().orElse(null) instanceof ClassSource;
+    }
+
+    private static String nameOf(TestIdentifier test) {
+        return test.getSource().orElse(null) instanceof MethodSource method
+                ? method.getJavaClass().getSimpleName() + "." + method.getMethodName()
+                : test.getDisplayName();
+    }
+}

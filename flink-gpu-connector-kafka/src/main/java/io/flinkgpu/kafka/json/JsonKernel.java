@@ -1,0 +1,196 @@
+package io.flinkgpu.kafka.json;
+
+import io.flinkgpu.core.kernel.DeviceBuffer;
+import io.flinkgpu.core.kernel.DeviceColumn;
+import io.flinkgpu.core.kernel.DeviceLayout;
+import io.flinkgpu.core.kernel.Kernel;
+import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.kafka.format.Messages;
+import java.nio.ByteBuffer;
+import java.nio.IntBuffer;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.flink.configuration.ReadableConfig;
+import org.apache.flink.formats.common.TimestampFormat;
+import org.apache.flink.formats.json.JsonFormatOptions;
+import org.apache.flink.formats.json.JsonFormatOptionsUtil;
+import org.apache.flink.table.types.logical.RowType;
+
+/** Runs json.cu on a batch: measures the strings and lists, makes room, and writes. */
+final class JsonKernel {
+    private static final Kernel DECODE = new Kernel(JsonKernel.class, "json", "decode_json");
+
+    /** The same order as in json.cu. */
+    enum Status {
+        DECODED,
+        /** Left to Flink's deserializer. */
+        FLAGGED,
+        /** A tombstone or an empty value, which gives no row. */
+        EMPTY
+    }
+
+    private static final List<Status> STATUSES = List.of(Status.values());
+
+    /**
+     * A row for each message, of which only those of DECODED messages mean anything.
+     *
+     * @param statuses a byte for each message; none if all were DECODED
+     */
+    record Result(GpuTable table, ByteBuffer statuses) implements Resource {
+        boolean isComplete() {
+            return statuses.limit() == 0;
+        }
+
+        Status status(int message) {
+            return STATUSES.get(statuses.get(message));
+        }
+
+        @Override
+        public void close() {
+            table.close();
+        }
+    }
+
+    private final KernelDevice device;
+    private final SchemaTable nodes;
+    private final RowType outputSchema;
+    private final boolean isoTimestamps;
+    private final boolean failOnMissingField;
+
+    /** The powers of ten and then the names: small enough to go along with every batch. */
+    private final ByteBuffer constants;
+
+    JsonKernel(
+            KernelDevice device,
+            RowType schema,
+            List<List<Integer>> paths,
+            ReadableConfig options) {
+        this.device = device;
+        this.nodes = new SchemaTable(schema, paths);
+        this.outputSchema = Schemas.select(schema, paths);
+        this.isoTimestamps =
+                JsonFormatOptionsUtil.getTimestampFormat(options) == TimestampFormat.ISO_8601;
+        this.failOnMissingField = options.get(JsonFormatOptions.FAIL_ON_MISSING_FIELD);
+        ByteBuffer powers = PowersOfTen.table();
+        ByteBuffer names = nodes.names();
+        this.constants =
+                ByteBuffer.allocate(powers.limit() + names.limit()).put(powers).put(names).flip();
+    }
+
+    Result decode(Messages messages) {
+        try (Scope scope = new Scope()) {
+            return new Batch(messages, scope).decode();
+        }
+    }
+
+    /** The device memory of one batch, all owned by one scope. */
+    private final class Batch {
+        private final Scope scope;
+        private final int count;
+        private final Messages.Uploaded messages;
+        private final long powers;
+
+        /** How many messages are not DECODED, and then each node's count of valid values. */
+        private final long tallies;
+
+        private final int tallyBytes = (1 + nodes.nodeCount()) * Integer.BYTES;
+        private final long statuses;
+        private final long seen;
+
+        /** A zero and then the counts, so that running sums give what lies before each. */
+        private final DeviceBuffer counts;
+
+        Batch(Messages input, Scope scope) {
+            this.scope = scope;
+            count = input.count();
+            messages = input.upload(device, scope);
+            powers = scope.own(device.upload(constants)).address();
+            DeviceLayout layout = new DeviceLayout();
+            layout.reserve(tallyBytes);
+            long statusesAt = layout.reserve(count);
+            long seenAt =
+                    layout.reserve((nodes.nodeCount() / Integer.SIZE + 1L) * count * Integer.BYTES);
+            tallies = scope.own(device.allocate(layout.size())).address();
+            statuses = tallies + statusesAt;
+            seen = tallies + seenAt;
+            counts =
+                    scope.own(
+                            device.allocate(((long) nodes.counters() * count + 1) * Integer.BYTES));
+            device.zero(tallies, layout.size());
+        }
+
+        Result decode() {
+            long starts = 0;
+            int[] totals = {};
+            if (nodes.counters() > 0) {
+                launch(nodes.toBytes(), 0);
+                starts =
+                        scope.own(
+                                        device.prefixSums(
+                                                counts,
+                                                Math.toIntExact(counts.length() / Integer.BYTES)))
+                                .address();
+                totals = totals(starts);
+            }
+            SchemaTable.Output output = nodes.output(count, totals);
+            DeviceBuffer buffer = scope.own(device.allocate(output.sizeInBytes()));
+            device.zero(buffer.address(), buffer.length());
+            launch(output.toBytes(buffer.address()), starts);
+
+            IntBuffer tally = device.read(tallies, tallyBytes).asIntBuffer();
+            ByteBuffer statusBytes =
+                    tally.get(0) == 0 ? HostColumn.NONE : device.read(statuses, count);
+            List<DeviceColumn> columns =
+                    output.columns(buffer.address(), node -> tally.get(1 + node));
+            return new Result(
+                    device.adopt(outputSchema, count, columns, List.of(buffer)), statusBytes);
+        }
+
+        private void launch(ByteBuffer nodeTable, long starts) {
+            long table = scope.own(device.upload(nodeTable)).address();
+            device.zero(counts.address(), counts.length());
+            device.launch(
+                    DECODE,
+                    count,
+                    messages.payload(),
+                    messages.bounds(),
+                    count,
+                    table,
+                    powers + PowersOfTen.table().limit(),
+                    powers,
+                    isoTimestamps ? 1 : 0,
+                    failOnMissingField ? 1 : 0,
+                    nodes.counters(),
+                    counts.address() + Integer.BYTES,
+                    starts,
+                    seen,
+                    statuses,
+                    tallies,
+                    tallies + Integer.BYTES);
+        }
+
+        /** Each counter's sum over all messages. */
+        private int[] totals(long starts) {
+            try (HostBuffer sums =
+                    device.engine().allocateHost((nodes.counters() + 1) * Integer.BYTES)) {
+                for (long counter = 0; counter <= nodes.counters(); counter++) {
+                    device.copyToHost(
+                            sums.address() + counter * Integer.BYTES,
+                            starts + counter * count * Integer.BYTES,
+                            Integer.BYTES);
+                }
+                device.synchronize();
+                IntBuffer before = sums.bytes().asIntBuffer();
+                return IntStream.range(0, nodes.counters())
+                        .map(counter -> before.get(counter + 1) - before.get(counter))
+                        .toArray();
+            }
+        }
+    }
+}

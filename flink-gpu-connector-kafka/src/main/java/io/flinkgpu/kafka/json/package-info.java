@@ -1,0 +1,7 @@
+/**
+ * Decodes JSON messages: by kernel where that is sure to equal Flink, and else by Flink's own code.
+ */
+@NullMarked
+package io.flinkgpu.kafka.json;
+
+import org.jspecify.annotations.NullMarked;

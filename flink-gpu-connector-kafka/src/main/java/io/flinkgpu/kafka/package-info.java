@@ -1,0 +1,5 @@
+/** Reads and writes Kafka topics of JSON. */
+@NullMarked
+package io.flinkgpu.kafka;
+
+import org.jspecify.annotations.NullMarked;

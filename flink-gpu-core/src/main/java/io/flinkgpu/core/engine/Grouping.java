@@ -1,0 +1,40 @@
+package io.flinkgpu.core.engine;
+
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.core.table.HostTable;
+import java.util.Arrays;
+import java.util.function.IntUnaryOperator;
+import org.apache.flink.annotation.Internal;
+
+/**
+ * A stable order of rows by a small group number, made in linear time.
+ *
+ * @param order the rows' indexes, group by group
+ * @param starts where each group begins in that order, and then where the last one ends
+ */
+@Internal
+@SuppressWarnings("ArrayRecordComponent") // Never compared, and too large to box.
+public record Grouping(int[] order, int[] starts) {
+    public static Grouping of(int rows, int groups, IntUnaryOperator groupOfRow) {
+        int[] starts = new int[groups + 1];
+        for (int row = 0; row < rows; row++) {
+            starts[groupOfRow.applyAsInt(row) + 1]++;
+        }
+        for (int group = 0; group < groups; group++) {
+            starts[group + 1] += starts[group];
+        }
+        int[] next = starts.clone();
+        int[] order = new int[rows];
+        for (int row = 0; row < rows; row++) {
+            order[next[groupOfRow.applyAsInt(row)]++] = row;
+        }
+        return new Grouping(order, starts);
+    }
+
+    /** The table's rows at the places from {@code from} up to {@code to} of this order. */
+    public GpuTable gather(Engine engine, GpuTable table, int from, int to) {
+        return engine.gather(
+                table, HostTable.of(HostColumn.ofInts(Arrays.copyOfRange(order, from, to))));
+    }
+}

@@ -1,0 +1,35 @@
+package io.flinkgpu.operators.api;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.operators.window.AggregateCall;
+import java.util.Optional;
+import java.util.function.Function;
+import org.apache.flink.annotation.PublicEvolving;
+import org.apache.flink.table.types.logical.RowType;
+import org.jspecify.annotations.Nullable;
+
+/** An aggregate function over a column or an expression. {@link Aggregates} makes them. */
+@PublicEvolving
+public final class Aggregate {
+    private final Function<RowType, AggregateCall> resolver;
+    private final @Nullable String name;
+
+    Aggregate(Function<RowType, AggregateCall> resolver, @Nullable String name) {
+        this.resolver = resolver;
+        this.name = name;
+    }
+
+    /** Names the result. */
+    public Aggregate as(String name) {
+        return new Aggregate(resolver, requireNonNull(name));
+    }
+
+    Optional<String> name() {
+        return Optional.ofNullable(name);
+    }
+
+    AggregateCall resolve(RowType input) {
+        return resolver.apply(input);
+    }
+}

@@ -1,0 +1,20 @@
+package io.flinkgpu.operators.api;
+
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.operators.plan.SourcePlan;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.annotation.PublicEvolving;
+import org.apache.flink.api.connector.source.Source;
+import org.apache.flink.table.types.logical.RowType;
+
+/**
+ * A source of tables, for {@link GpuStream#fromSource}. Only flink-gpu's connectors implement it.
+ */
+@PublicEvolving
+public interface GpuSource {
+    /** The declared columns. */
+    RowType schema();
+
+    @Internal
+    Source<GpuTable, ?, ?> createSource(SourcePlan plan);
+}

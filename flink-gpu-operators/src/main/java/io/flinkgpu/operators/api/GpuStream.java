@@ -1,0 +1,173 @@
+package io.flinkgpu.operators.api;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.api.Expression;
+import io.flinkgpu.core.api.Expressions;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.GpuTableSerializer;
+import io.flinkgpu.operators.plan.JavaTypes;
+import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.plan.SourceColumns;
+import io.flinkgpu.operators.plan.SourcePlan;
+import java.util.Arrays;
+import java.util.stream.Stream;
+import org.apache.flink.annotation.PublicEvolving;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.datastream.DataStreamSink;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.table.api.DataTypes;
+import org.apache.flink.table.api.ValidationException;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.runtime.typeutils.ExternalTypeInfo;
+import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
+import org.apache.flink.table.types.DataType;
+import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.table.types.utils.DataTypeUtils;
+import org.apache.flink.types.Row;
+
+/**
+ * A stream of rows that are processed in batches on the GPU. Each step returns a new stream, and a
+ * stream may feed several.
+ *
+ * <pre>{@code
+ * GpuStream.fromSource(env, source, forMonotonousTimestamps().withTimestamps(col("date")), "flights")
+ *         .filter(col("distance").isGreater(100))
+ *         .keyBy("origin")
+ *         .tumble(Duration.ofDays(1))
+ *         .aggregate(count().as("flights"), avg(col("delay")))
+ *         .sinkTo(sink);
+ * }</pre>
+ *
+ * <p>A wrong column or type throws a {@link ValidationException} at once. The {@code gpu.*} options
+ * are those that the environment has when the stream is first made.
+ */
+@PublicEvolving
+public final class GpuStream {
+    private final Relation relation;
+
+    GpuStream(Relation relation) {
+        this.relation = relation;
+    }
+
+    /** Reads a source at the environment's parallelism. */
+    public static GpuStream fromSource(
+            StreamExecutionEnvironment env,
+            GpuSource source,
+            GpuWatermarkStrategy watermarks,
+            String name) {
+        JobOptions options = Relation.optionsOf(env);
+        SourceColumns columns = new SourceColumns();
+        SourcePlan plan = watermarks.plan(source.schema(), columns, options);
+        DataStream<GpuTable> tables =
+                env.fromSource(
+                        source.createSource(plan),
+                        watermarks.forFlink(),
+                        name,
+                        GpuTableSerializer.TYPE);
+        return new GpuStream(Relation.ofSource(tables, source.schema(), columns, options));
+    }
+
+    /**
+     * Takes a stream of {@link Row}, {@link RowData}, tuples or POJOs, with the columns that its
+     * type information gives. The elements' timestamps are the event time, and watermarks pass.
+     */
+    public static GpuStream fromDataStream(DataStream<?> stream) {
+        return new GpuStream(Relation.ofElements(stream, JavaTypes.of(stream.getType())));
+    }
+
+    /** The same, with the columns of a ROW or structured type. */
+    public static GpuStream fromDataStream(DataStream<?> stream, DataType type) {
+        Class<?> elements = stream.getType().getTypeClass();
+        DataType bridged =
+                RowData.class.isAssignableFrom(elements)
+                        ? DataTypeUtils.toInternalDataType(type)
+                        : type;
+        if (!bridged.getConversionClass().isAssignableFrom(elements)) {
+            throw new ValidationException(
+                    String.format(
+                            "The stream holds %s, but %s stands for %s.",
+                            elements.getName(), type, type.getConversionClass().getName()));
+        }
+        return new GpuStream(Relation.ofElements(stream, bridged));
+    }
+
+    /** The columns, all of which are nullable. */
+    public RowType schema() {
+        return relation.schema();
+    }
+
+    /**
+     * Names the state of the latest source or aggregate, so that a savepoint still fits after the
+     * job has changed. Returns this stream.
+     */
+    public GpuStream uid(String uid) {
+        relation.setUid(requireNonNull(uid));
+        return this;
+    }
+
+    /** Keeps the rows for which the condition is TRUE. */
+    public GpuStream filter(Expression condition) {
+        return new GpuStream(
+                relation.filter(Exprs.condition(condition.resolve(schema()), "filter")));
+    }
+
+    public GpuStream select(String first, String... more) {
+        return select(columns(first, more));
+    }
+
+    /** Computes new columns. The rows keep their event time, whether or not it is among them. */
+    public GpuStream select(Expression... columns) {
+        if (columns.length == 0) {
+            throw new ValidationException("select needs at least one column.");
+        }
+        NamedColumns selected = NamedColumns.resolve(schema(), columns);
+        return new GpuStream(relation.select(selected.names(), selected.expressions()));
+    }
+
+    public KeyedGpuStream keyBy(String first, String... more) {
+        return keyBy(columns(first, more));
+    }
+
+    /**
+     * Groups by values that are not nested. NULL is a key. Without keys, all rows are one group.
+     */
+    public KeyedGpuStream keyBy(Expression... keys) {
+        return new KeyedGpuStream(relation, NamedColumns.resolve(schema(), keys));
+    }
+
+    public DataStreamSink<?> sinkTo(GpuSink sink) {
+        return sink.consume(this);
+    }
+
+    /** The rows in Flink's internal form, which is the cheapest. */
+    public DataStream<RowData> toRowData() {
+        return relation.toElements(
+                DataTypeUtils.toInternalDataType(schema()), InternalTypeInfo.of(schema()));
+    }
+
+    /** The rows, whose fields can be read by name or position. */
+    public DataStream<Row> toDataStream() {
+        DataType type = DataTypes.of(schema());
+        return relation.toElements(type, ExternalTypeInfo.of(type));
+    }
+
+    /** The rows as POJOs or records, whose fields each take the column of their name. */
+    public <T> DataStream<T> toDataStream(Class<T> pojo) {
+        GpuStream fields =
+                select(
+                        JavaTypes.fieldsOf(pojo).stream()
+                                .map(Expressions::col)
+                                .toArray(Expression[]::new));
+        DataType type = JavaTypes.forPojo(fields.schema(), pojo);
+        return fields.relation.toElements(type, ExternalTypeInfo.of(type));
+    }
+
+    private static Expression[] columns(String first, String... more) {
+        return Stream.concat(Stream.of(first), Arrays.stream(more))
+                .map(Expressions::col)
+                .toArray(Expression[]::new);
+    }
+}

@@ -1,0 +1,25 @@
+package io.flinkgpu.operators.api;
+
+import io.flinkgpu.core.api.Expression;
+import io.flinkgpu.core.expr.Expr;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.IntStream;
+import org.apache.flink.table.types.logical.RowType;
+
+/** Users' expressions, checked against a schema and each given a name. */
+record NamedColumns(List<String> names, List<Expr> expressions) {
+    static NamedColumns resolve(RowType input, Expression... columns) {
+        return new NamedColumns(
+                IntStream.range(0, columns.length)
+                        .mapToObj(index -> nameAt(index, columns[index].name()))
+                        .toList(),
+                Arrays.stream(columns).map(column -> column.resolve(input)).toList());
+    }
+
+    /** A column without a name gets the one that SQL would give it. */
+    static String nameAt(int position, Optional<String> name) {
+        return name.orElse("EXPR$" + position);
+    }
+}

@@ -1,0 +1,54 @@
+package io.flinkgpu.operators.runtime;
+
+import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.engine.Engine;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
+import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
+import org.jspecify.annotations.Nullable;
+
+/** An operator that works on tables. */
+@Internal
+public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
+        implements OneInputStreamOperator<I, O> {
+    private static final long serialVersionUID = 1L;
+
+    private final JobOptions options;
+    private transient @Nullable TaskRuntime runtime;
+
+    protected GpuOperator(JobOptions options) {
+        this.options = options;
+    }
+
+    protected final Engine engine() {
+        return runtime().engine();
+    }
+
+    protected final BatchLimits limits() {
+        return runtime().limits();
+    }
+
+    /** Made on first use, since state is restored before an operator opens. */
+    private TaskRuntime runtime() {
+        if (runtime == null) {
+            runtime =
+                    TaskRuntime.open(
+                            options,
+                            getContainingTask()
+                                    .getEnvironment()
+                                    .getTaskManagerInfo()
+                                    .getConfiguration(),
+                            getMetricGroup());
+        }
+        return runtime;
+    }
+
+    @Override
+    public void open() throws Exception {
+        super.open();
+        // A missing GPU fails the job now, and not at its first row.
+        runtime();
+    }
+}

@@ -1,0 +1,94 @@
+package io.flinkgpu.operators.runtime;
+
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.KeyHash;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.state.KeyGroups;
+import io.flinkgpu.state.TableStateSpec;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.typeinfo.Types;
+import org.apache.flink.runtime.io.network.api.writer.ResultPartitionWriter;
+import org.apache.flink.runtime.state.KeyGroupRange;
+import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.datastream.KeyedStream;
+import org.apache.flink.streaming.api.graph.NonChainedOutput;
+import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
+import org.apache.flink.streaming.api.operators.Output;
+import org.apache.flink.streaming.api.transformations.PartitionTransformation;
+import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+import org.apache.flink.streaming.runtime.tasks.StreamTask;
+
+/** The sending side of a keyed exchange: a piece or a few of each table for each target subtask. */
+@Internal
+public final class Shuffle {
+    private final int[] representatives;
+    private final List<KeyGroupRange> targets;
+
+    private Shuffle(int keyGroups, int channels) {
+        representatives = KeyGroups.representatives(keyGroups);
+        targets =
+                IntStream.range(0, channels)
+                        .mapToObj(
+                                channel ->
+                                        KeyGroupRangeAssignment
+                                                .computeKeyGroupRangeForOperatorIndex(
+                                                        keyGroups, channels, channel))
+                        .toList();
+    }
+
+    /**
+     * For an operator whose only output is a {@link #exchange}. The counts come from the running
+     * task, because a restore or the adaptive scheduler can change those of the job graph.
+     */
+    public static Shuffle of(AbstractStreamOperator<KeyedPiece> sender) {
+        StreamTask<?, ?> task = sender.getContainingTask();
+        List<Integer> senders =
+                task
+                        .getConfiguration()
+                        .getVertexNonChainedOutputs(sender.getUserCodeClassloader())
+                        .stream()
+                        .map(NonChainedOutput::getSourceNodeId)
+                        .toList();
+        ResultPartitionWriter writer =
+                task.getEnvironment()
+                        .getWriter(senders.indexOf(sender.getOperatorConfig().getVertexID()));
+        return new Shuffle(writer.getNumTargetKeyGroups(), writer.getNumberOfSubpartitions());
+    }
+
+    /** Flink's own keyBy. A piece spans key groups, so it cannot be restored in flight. */
+    public static KeyedStream<KeyedPiece, Integer> exchange(DataStream<KeyedPiece> pieces) {
+        KeyedStream<KeyedPiece, Integer> keyed = pieces.keyBy(KeyedPiece::key, Types.INT);
+        ((PartitionTransformation<KeyedPiece>) keyed.getTransformation())
+                .getPartitioner()
+                .disableUnalignedCheckpoints();
+        return keyed;
+    }
+
+    /** The table with a key group before its columns, in that order on the heap. */
+    public KeyGroups.Sorted sort(Engine engine, GpuTable table, List<Expr> keys) {
+        List<Expr> columns =
+                new ArrayList<>(List.of(KeyHash.keyGroup(keys, representatives.length)));
+        columns.addAll(Exprs.columns(table.schema()));
+        try (GpuTable grouped = engine.evaluate(table, columns)) {
+            return new KeyGroups.Sorted(
+                    engine, grouped, TableStateSpec.KEY_GROUP, representatives.length);
+        }
+    }
+
+    public void send(KeyGroups.Sorted rows, Output<StreamRecord<KeyedPiece>> output) {
+        for (KeyGroupRange target : targets) {
+            for (HostTable piece : rows.pieces(target)) {
+                output.collect(
+                        new StreamRecord<>(
+                                new KeyedPiece(representatives[target.getStartKeyGroup()], piece)));
+            }
+        }
+    }
+}

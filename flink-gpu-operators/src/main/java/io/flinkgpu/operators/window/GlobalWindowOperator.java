@@ -1,0 +1,186 @@
+package io.flinkgpu.operators.window;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.engine.Grouping;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.table.ColumnBuilder;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.operators.runtime.GpuOperator;
+import io.flinkgpu.operators.runtime.KeyedPiece;
+import io.flinkgpu.state.TableState;
+import io.flinkgpu.state.TableStateSpec;
+import io.flinkgpu.state.TimeRange;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.flink.metrics.Counter;
+import org.apache.flink.runtime.state.CheckpointableKeyedStateBackend;
+import org.apache.flink.runtime.state.KeyGroupRange;
+import org.apache.flink.runtime.state.StateInitializationContext;
+import org.apache.flink.runtime.state.StateSnapshotContext;
+import org.apache.flink.streaming.api.operators.BoundedOneInput;
+import org.apache.flink.streaming.api.watermark.Watermark;
+import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Keeps the partial results of open windows in table state, and emits a window's results when the
+ * watermark reaches its last millisecond. As in Flink, rows for a closed window are dropped.
+ */
+final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
+        implements BoundedOneInput {
+    private static final long serialVersionUID = 1L;
+
+    private final TumblingWindows windows;
+    private final TableStateSpec spec;
+    private final List<Expr> results;
+
+    private transient @Nullable TableState state;
+    private transient KeyGroupRange keyGroups;
+    private transient Counter lateRows;
+
+    /** Pieces wait on the heap until they are worth a call to the engine. */
+    private transient List<HostTable> pending;
+
+    private transient long pendingRows;
+    private transient long pendingBytes;
+
+    GlobalWindowOperator(
+            JobOptions options, TumblingWindows windows, TableStateSpec spec, List<Expr> results) {
+        super(options);
+        this.windows = windows;
+        this.spec = spec;
+        this.results = results;
+    }
+
+    @Override
+    public void initializeState(StateInitializationContext context) throws Exception {
+        super.initializeState(context);
+        CheckpointableKeyedStateBackend<Integer> backend =
+                (CheckpointableKeyedStateBackend<Integer>) this.<Integer>getKeyedStateBackend();
+        keyGroups = backend.getKeyGroupRange();
+        lateRows = getMetricGroup().counter("numLateRecordsDropped");
+        pending = new ArrayList<>();
+        state =
+                TableState.open(
+                        spec,
+                        engine(),
+                        backend,
+                        getRuntimeContext().getTaskInfo().getMaxNumberOfParallelSubtasks());
+    }
+
+    private TableState state() {
+        return requireNonNull(state);
+    }
+
+    @Override
+    public void processElement(StreamRecord<KeyedPiece> element) {
+        element.getValue().checkOwnedBy(keyGroups);
+        HostTable rows = withoutLateRows(element.getValue().rows());
+        pending.add(rows);
+        pendingRows += rows.rowCount();
+        pendingBytes += rows.sizeInBytes();
+        if (pendingRows >= limits().maxRows() || pendingBytes >= limits().maxBytes()) {
+            appendPending();
+        }
+    }
+
+    private HostTable withoutLateRows(HostTable rows) {
+        HostColumn times = rows.column(TableStateSpec.TIME);
+        long closed = state().removedThrough();
+        if (TimeRange.of(times).first() > closed) {
+            return rows;
+        }
+        HostColumn counts = rows.column(rows.columns().size() - spec.reductions().size());
+        HostColumn all = rows.asColumn();
+        ColumnBuilder kept = new ColumnBuilder(rows.schema());
+        for (int row = 0; row < rows.rowCount(); row++) {
+            if (times.getLong(row) > closed) {
+                kept.appendRange(all, row, row + 1);
+            } else {
+                lateRows.inc(counts.getLong(row));
+            }
+        }
+        return HostTable.ofFields(kept.build());
+    }
+
+    private void appendPending() {
+        if (pendingRows > 0) {
+            HostTable rows = HostTable.concatenate(pending);
+            state().append(rows, TimeRange.of(rows.column(TableStateSpec.TIME)));
+        }
+        pending.clear();
+        pendingRows = 0;
+        pendingBytes = 0;
+    }
+
+    @Override
+    public void processWatermark(Watermark watermark) throws Exception {
+        closeThrough(windows.closedThrough(watermark.getTimestamp()));
+        super.processWatermark(watermark);
+    }
+
+    /** Flink withholds the final watermark of an input that is idle when it ends. */
+    @Override
+    public void endInput() {
+        closeThrough(Long.MAX_VALUE);
+    }
+
+    private void closeThrough(long time) {
+        if (time > state().removedThrough()) {
+            appendPending();
+            state().removeThrough(time)
+                    .ifPresent(
+                            closed -> {
+                                try (closed) {
+                                    emit(closed);
+                                }
+                            });
+        }
+    }
+
+    /** Earlier windows go first, and no table has more rows than a batch. */
+    private void emit(GpuTable closed) {
+        Grouping order = inTimeOrder(engine().download(closed, TableStateSpec.TIME));
+        for (int from = 0, to; from < closed.rowCount(); from = to) {
+            to = from + Math.min(limits().maxRows(), closed.rowCount() - from);
+            try (GpuTable batch = order.gather(engine(), closed, from, to);
+                    GpuTable result = engine().evaluate(batch, results)) {
+                output.collect(new StreamRecord<>(result));
+            }
+        }
+    }
+
+    private static Grouping inTimeOrder(HostColumn times) {
+        long[] distinct =
+                IntStream.range(0, times.rows())
+                        .mapToLong(times::getLong)
+                        .distinct()
+                        .sorted()
+                        .toArray();
+        return Grouping.of(
+                times.rows(),
+                distinct.length,
+                row -> Arrays.binarySearch(distinct, times.getLong(row)));
+    }
+
+    @Override
+    public void snapshotState(StateSnapshotContext context) throws Exception {
+        super.snapshotState(context);
+        appendPending();
+        state().snapshot();
+    }
+
+    @Override
+    public void close() throws Exception {
+        if (state != null) {
+            state.close();
+        }
+        super.close();
+    }
+}

@@ -1,0 +1,54 @@
+package io.flinkgpu.operators.window;
+
+import static org.apache.flink.util.Preconditions.checkArgument;
+
+import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.engine.Reduction;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.operators.runtime.GpuOperator;
+import io.flinkgpu.operators.runtime.KeyedPiece;
+import io.flinkgpu.operators.runtime.Shuffle;
+import io.flinkgpu.state.KeyGroups;
+import io.flinkgpu.state.TableStateSpec;
+import java.util.List;
+import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+
+/** Merges the partial results within each batch, and sends them to their keys' subtasks. */
+final class LocalWindowOperator extends GpuOperator<GpuTable, KeyedPiece> {
+    private static final long serialVersionUID = 1L;
+
+    private final int keyCount;
+    private final List<Reduction> reductions;
+
+    private transient Shuffle shuffle;
+
+    LocalWindowOperator(JobOptions options, int keyCount, List<Reduction> reductions) {
+        super(options);
+        this.keyCount = keyCount;
+        this.reductions = reductions;
+    }
+
+    @Override
+    public void open() throws Exception {
+        super.open();
+        shuffle = Shuffle.of(this);
+    }
+
+    @Override
+    public void processElement(StreamRecord<GpuTable> element) {
+        KeyGroups.Sorted sorted;
+        try (GpuTable merged = engine().aggregate(element.getValue(), reductions)) {
+            sorted =
+                    shuffle.sort(
+                            engine(),
+                            merged,
+                            Exprs.columns(merged.schema()).subList(1, 1 + keyCount));
+        }
+        checkArgument(
+                sorted.rows().column(TableStateSpec.TIME).nullCount() == 0,
+                "A row without an event time came to a window. Filter out the rows whose time is"
+                        + " NULL; or, if they come from a DataStream, assign timestamps there.");
+        shuffle.send(sorted, output);
+    }
+}

@@ -1,0 +1,190 @@
+package io.flinkgpu.operators.api;
+
+import static io.flinkgpu.core.api.Expressions.col;
+import static io.flinkgpu.core.api.Expressions.lit;
+import static io.flinkgpu.core.api.Expressions.when;
+import static io.flinkgpu.operators.api.Aggregates.avg;
+import static io.flinkgpu.operators.api.Aggregates.count;
+import static io.flinkgpu.operators.api.Aggregates.max;
+import static io.flinkgpu.operators.api.Aggregates.min;
+import static io.flinkgpu.operators.api.Aggregates.sum;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.junit.jupiter.params.provider.Arguments.arguments;
+
+import io.flinkgpu.core.table.Schemas;
+import java.time.Duration;
+import java.util.Map;
+import java.util.Objects;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.apache.flink.api.common.typeinfo.TypeInformation;
+import org.apache.flink.api.common.typeinfo.Types;
+import org.apache.flink.api.dag.Transformation;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.table.api.DataTypes;
+import org.apache.flink.table.api.ValidationException;
+import org.apache.flink.table.runtime.typeutils.ExternalTypeInfo;
+import org.apache.flink.table.types.DataType;
+import org.apache.flink.types.Row;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** Mistakes show while the job is built, by name. */
+class JobBuildingTest {
+    private static final DataType TYPE =
+            DataTypes.of(Schemas.parse("id INT, name STRING, pay DOUBLE, home ROW<city STRING>"));
+
+    public record WrongName(Integer id, String nmae) {}
+
+    public record WrongType(Integer name) {}
+
+    private static GpuStream stream(StreamExecutionEnvironment env) {
+        return GpuStream.fromDataStream(env.fromData(ExternalTypeInfo.of(TYPE), new Row(4)));
+    }
+
+    private static Arguments mistake(String message, Consumer<GpuStream> steps) {
+        return arguments(message, steps);
+    }
+
+    private static void aggregate(GpuStream stream, Aggregate... aggregates) {
+        stream.keyBy("id").tumble(Duration.ofSeconds(1)).aggregate(aggregates);
+    }
+
+    static Stream<Arguments> mistakes() {
+        return Stream.of(
+                mistake(
+                        "There is no column `nmae`. The columns are [id, name, pay, home].",
+                        stream -> stream.select("nmae")),
+                mistake(
+                        "There is no column `name`. The columns are [id].",
+                        stream -> stream.select("id").filter(col("name").isNull())),
+                mistake(
+                        "`home` has no field `town`",
+                        stream -> stream.select(col("home").get("town"))),
+                mistake(
+                        "`id`, which is INT and not a ROW",
+                        stream -> stream.select(col("id").get("x"))),
+                mistake(
+                        "filter needs a BOOLEAN, but `id` is INT",
+                        stream -> stream.filter(col("id"))),
+                mistake(
+                        "(`name` + 1) needs numbers, but got STRING and INT",
+                        stream -> stream.select(col("name").plus(1))),
+                mistake(
+                        "(`pay` % 2) needs integers or decimals",
+                        stream -> stream.select(col("pay").mod(2))),
+                mistake(
+                        "(`name` = 1) cannot compare STRING with INT",
+                        stream -> stream.filter(col("name").isEqual(1))),
+                mistake(
+                        "need a common type, but `id` is INT",
+                        stream -> stream.select(when(lit(true), "x").otherwise(col("id")))),
+                mistake(
+                        "Two columns are named `id`",
+                        stream -> stream.select(col("id"), col("pay").as("id"))),
+                mistake(
+                        "Two columns are named `window_end`",
+                        stream -> aggregate(stream, count().as("window_end"))),
+                mistake("There is no column `age`", stream -> stream.keyBy("age")),
+                mistake(
+                        "keyBy cannot take `home`",
+                        stream -> stream.keyBy("home").tumble(Duration.ofDays(1)).aggregate()),
+                mistake(
+                        "SUM needs a number, but `name` is STRING",
+                        stream -> aggregate(stream, sum(col("name")))),
+                mistake(
+                        "AVG needs a number, but `name` is STRING",
+                        stream -> aggregate(stream, avg(col("name")))),
+                mistake("MAX cannot take `home`", stream -> aggregate(stream, max(col("home")))),
+                mistake("positive size", stream -> stream.keyBy("id").tumble(Duration.ZERO)),
+                mistake(
+                        "whole milliseconds",
+                        stream -> stream.keyBy("id").tumble(Duration.ofNanos(1_500_000))),
+                mistake(
+                        "There is no column `nmae`",
+                        stream -> stream.toDataStream(WrongName.class)),
+                mistake(
+                        "WrongType.name is a java.lang.Integer, which cannot hold STRING",
+                        stream -> stream.toDataStream(WrongType.class)),
+                mistake("must follow a source or an aggregate", stream -> stream.uid("x")));
+    }
+
+    @ParameterizedTest(name = "{0}")
+    @MethodSource("mistakes")
+    void aMistakeIsNamed(String message, Consumer<GpuStream> steps) {
+        assertThatThrownBy(() -> steps.accept(stream(new StreamExecutionEnvironment())))
+                .isInstanceOf(ValidationException.class)
+                .hasMessageContaining(message);
+    }
+
+    @Test
+    void elementsWithoutUsableColumnsAreRefused() {
+        StreamExecutionEnvironment env = new StreamExecutionEnvironment();
+        TypeInformation<Row> withRaw =
+                Types.ROW_NAMED(new String[] {"thing"}, Types.GENERIC(Object.class));
+
+        assertThatThrownBy(() -> GpuStream.fromDataStream(env.fromData(1)))
+                .hasMessageContaining("Cannot tell the columns of a stream of Integer");
+        assertThatThrownBy(() -> GpuStream.fromDataStream(env.fromData(withRaw, new Row(1))))
+                .hasMessageContaining("Column `thing` has type RAW");
+        assertThatThrownBy(() -> GpuStream.fromDataStream(env.fromData("x"), TYPE))
+                .hasMessageContaining("The stream holds java.lang.String");
+    }
+
+    @ParameterizedTest
+    @CsvSource({
+        "gpu.batch.max-rows, 0",
+        "gpu.batch.max-bytes, 1 gb",
+        "gpu.batch.linger, soon",
+        "gpu.engine, tpu",
+        "execution.runtime-mode, BATCH"
+    })
+    void aBadOptionIsNamed(String key, String value) {
+        assertThatThrownBy(
+                        () ->
+                                stream(
+                                        new StreamExecutionEnvironment(
+                                                Configuration.fromMap(Map.of(key, value)))))
+                .hasMessageContaining(key);
+    }
+
+    @Test
+    void aggregatesAreNamedAndTyped() {
+        GpuStream results =
+                stream(new StreamExecutionEnvironment())
+                        .keyBy(col("home").get("city"))
+                        .tumble(Duration.ofHours(1))
+                        .aggregate(
+                                count(),
+                                avg(col("id")),
+                                sum(col("pay").times(2)),
+                                min(col("name")).as("first"));
+
+        assertThat(results.schema())
+                .isEqualTo(
+                        Schemas.parse(
+                                "city STRING, window_start TIMESTAMP(3), window_end TIMESTAMP(3),"
+                                        + " `count` BIGINT, avg_id INT, `EXPR$5` DOUBLE, `first`"
+                                        + " STRING"));
+    }
+
+    @Test
+    void windowsHaveUidsThatDoNotDependOnTheGraph() {
+        StreamExecutionEnvironment env = new StreamExecutionEnvironment();
+        GpuStream stream = stream(env);
+        aggregate(stream, count());
+        aggregate(stream.filter(col("id").isNotNull()), count());
+        stream.keyBy("id").tumble(Duration.ofDays(1)).aggregate().select("id").uid("daily");
+
+        assertThat(
+                        env.getTransformations().stream()
+                                .map(Transformation::getUid)
+                                .filter(Objects::nonNull))
+                .containsExactly("gpu-window", "gpu-window-2", "daily");
+    }
+}

@@ -1,0 +1,235 @@
+package io.flinkgpu.operators.api;
+
+import static io.flinkgpu.core.api.Expressions.col;
+import static io.flinkgpu.operators.api.Aggregates.count;
+import static io.flinkgpu.operators.api.Aggregates.max;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.testing.LocalFlink;
+import io.flinkgpu.testing.internal.Collected;
+import io.flinkgpu.testing.internal.RunningJob;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import java.util.Objects;
+import org.apache.flink.api.common.JobID;
+import org.apache.flink.api.common.eventtime.Watermark;
+import org.apache.flink.api.common.eventtime.WatermarkGenerator;
+import org.apache.flink.api.common.eventtime.WatermarkOutput;
+import org.apache.flink.api.common.eventtime.WatermarkStrategy;
+import org.apache.flink.api.common.typeinfo.TypeInformation;
+import org.apache.flink.api.common.typeinfo.Types;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.types.Row;
+import org.junit.jupiter.api.Test;
+
+class WindowTest {
+    private static final TypeInformation<Row> EVENTS =
+            Types.ROW_NAMED(new String[] {"key", "time"}, Types.STRING, Types.LONG);
+    private static final String END = "watermark@" + Long.MAX_VALUE;
+
+    /** A row with the key "watermark" stands for one. */
+    private record Scripted() implements WatermarkGenerator<Row> {
+        @Override
+        public void onEvent(Row row, long time, WatermarkOutput output) {
+            if (Objects.equals(row.getField(0), "watermark")) {
+                output.emitWatermark(new Watermark(time));
+            }
+        }
+
+        @Override
+        public void onPeriodicEmit(WatermarkOutput output) {}
+    }
+
+    private static StreamExecutionEnvironment environment(int parallelism, int batchRows) {
+        return LocalFlink.shared()
+                .environment(
+                        parallelism,
+                        new Configuration()
+                                .set(GpuOptions.BATCH_MAX_ROWS, batchRows)
+                                .set(GpuOptions.BATCH_LINGER, Duration.ofHours(1)));
+    }
+
+    /** Reads events such as {@code a@12 watermark@15}. */
+    private static GpuStream events(StreamExecutionEnvironment env, String script) {
+        List<Row> rows =
+                Arrays.stream(script.split(" "))
+                        .map(event -> event.split("@", 2))
+                        .map(parts -> Row.of(parts[0], Long.valueOf(parts[1])))
+                        .toList();
+        return GpuStream.fromDataStream(
+                env.fromData(rows, EVENTS)
+                        .setParallelism(1)
+                        .assignTimestampsAndWatermarks(
+                                WatermarkStrategy.<Row>forGenerator(context -> new Scripted())
+                                        .withTimestampAssigner(
+                                                (row, previous) -> row.getFieldAs(1)))
+                        .filter(row -> !Objects.equals(row.getField(0), "watermark"))
+                        .setParallelism(1));
+    }
+
+    private static GpuStream counts(GpuStream events) {
+        return events.keyBy("key")
+                .tumble(Duration.ofMillis(10))
+                .aggregate(count())
+                .select("key", "count");
+    }
+
+    @Test
+    void aWindowClosesAtItsLastMillisecondAndThenDropsRows() throws Exception {
+        StreamExecutionEnvironment env = environment(1, 1);
+        Collected results =
+                Collected.from(
+                        counts(
+                                        events(
+                                                env,
+                                                "a@0 a@10 watermark@8 a@3 watermark@9 a@9 b@-5 a@19"
+                                                        + " watermark@25 a@21"))
+                                .toDataStream());
+
+        JobID job = RunningJob.run(env);
+
+        assertThat(results.events())
+                .containsExactly(
+                        "watermark@8",
+                        "+I[a, 2]@9",
+                        "watermark@9",
+                        "+I[a, 2]@19",
+                        "watermark@25",
+                        "+I[a, 1]@29",
+                        END);
+        assertThat(LocalFlink.shared().counter(job, "numLateRecordsDropped")).isEqualTo(2);
+    }
+
+    @Test
+    void lateRowsThatWereMergedAreEachCounted() throws Exception {
+        StreamExecutionEnvironment env = environment(1, 4);
+        Collected results =
+                Collected.from(counts(events(env, "watermark@9 a@1 a@2 a@3 a@11")).toDataStream());
+
+        JobID job = RunningJob.run(env);
+
+        assertThat(results.rows()).containsExactly("+I[a, 1]");
+        assertThat(LocalFlink.shared().counter(job, "numLateRecordsDropped")).isEqualTo(3);
+    }
+
+    @Test
+    void aWatermarkWaitsWithTheRowsBeforeIt() throws Exception {
+        StreamExecutionEnvironment env = environment(1, 3);
+        Collected results =
+                Collected.from(
+                        events(env, "a@1 watermark@1 b@2 watermark@2 c@3 d@4")
+                                .select("key")
+                                .toDataStream());
+
+        RunningJob.run(env);
+
+        assertThat(results.events())
+                .containsExactly("+I[a]@1", "+I[b]@2", "+I[c]@3", "watermark@2", "+I[d]@4", END);
+    }
+
+    @Test
+    void windowsThatCloseTogetherComeInOrder() throws Exception {
+        StreamExecutionEnvironment env = environment(1, 2);
+        Collected results =
+                Collected.from(
+                        counts(events(env, "a@45 a@-1 a@20 a@-11 a@-10 a@30")).toDataStream());
+
+        RunningJob.run(env);
+
+        assertThat(results.events())
+                .containsExactly(
+                        "+I[a, 1]@-11",
+                        "+I[a, 2]@-1",
+                        "+I[a, 1]@29",
+                        "+I[a, 1]@39",
+                        "+I[a, 1]@49",
+                        END);
+    }
+
+    @Test
+    void anOffsetMovesTheWindowsAndWhenTheyClose() throws Exception {
+        StreamExecutionEnvironment env = environment(1, 1);
+        Collected results =
+                Collected.from(
+                        events(env, "a@6 a@7 watermark@5 watermark@6")
+                                .keyBy()
+                                .tumble(Duration.ofMillis(10), Duration.ofMillis(-3))
+                                .aggregate(count())
+                                .toDataStream());
+
+        RunningJob.run(env);
+
+        assertThat(results.events())
+                .containsExactly(
+                        "watermark@5",
+                        "+I[1969-12-31T23:59:59.997, 1970-01-01T00:00:00.007, 1]@6",
+                        "watermark@6",
+                        "+I[1970-01-01T00:00:00.007, 1970-01-01T00:00:00.017, 1]@16",
+                        END);
+    }
+
+    @Test
+    void oneStreamFeedsSeveralWindowsAndAWindowFeedsAnother() throws Exception {
+        StreamExecutionEnvironment env = environment(3, 2);
+        env.setMaxParallelism(7);
+        GpuStream events = events(env, "a@1 b@2 a@3 watermark@9 c@11 a@12 watermark@19 a@25");
+        Collected busiest =
+                Collected.from(
+                        counts(events)
+                                .keyBy()
+                                .tumble(Duration.ofMillis(20))
+                                .aggregate(max(col("count")), count())
+                                .select("max_count", "count")
+                                .toDataStream());
+        Collected distinct =
+                Collected.from(
+                        events.keyBy("key")
+                                .tumble(Duration.ofDays(1))
+                                .aggregate()
+                                .select("key")
+                                .toDataStream());
+
+        RunningJob.run(env);
+
+        assertThat(busiest.rows()).containsExactly("+I[2, 4]", "+I[1, 1]");
+        assertThat(distinct.rows()).containsExactlyInAnyOrder("+I[a]", "+I[b]", "+I[c]");
+    }
+
+    @Test
+    void keysLargerThanARecordCrossTheShuffle() throws Exception {
+        StreamExecutionEnvironment env = environment(2, 1000);
+        DataStream<Row> rows =
+                env.fromSequence(0, 23)
+                        .map(
+                                number -> Row.of(String.valueOf(number % 12).repeat(1 << 20), 0L),
+                                EVENTS)
+                        .assignTimestampsAndWatermarks(
+                                WatermarkStrategy.<Row>noWatermarks()
+                                        .withTimestampAssigner((row, previous) -> 0));
+        Collected results =
+                Collected.from(
+                        counts(GpuStream.fromDataStream(rows)).select("count").toDataStream());
+
+        RunningJob.run(env);
+
+        assertThat(results.rows()).isEqualTo(Collections.nCopies(12, "+I[2]"));
+    }
+
+    @Test
+    void rowsWithoutATimeAreRefused() {
+        StreamExecutionEnvironment env = environment(1, 1);
+        Collected.from(
+                counts(GpuStream.fromDataStream(env.fromData(EVENTS, Row.of("a", 1L))))
+                        .toDataStream());
+
+        assertThatThrownBy(env::execute)
+                .rootCause()
+                .hasMessageContaining("A row without an event time came to a window");
+    }
+}

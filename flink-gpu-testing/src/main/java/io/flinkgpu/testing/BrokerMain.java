@@ -1,0 +1,27 @@
+package io.flinkgpu.testing;
+
+import kafka.Kafka;
+import kafka.tools.StorageTool;
+import org.apache.kafka.common.Uuid;
+
+/** The child process of {@link BrokerProcess}: formats the storage, and then serves it. */
+final class BrokerMain {
+    private BrokerMain() {}
+
+    public static void main(String[] arguments) {
+        // A parent that is killed runs no shutdown hook.
+        ProcessHandle.current()
+                .parent()
+                .ifPresent(
+                        parent -> {
+                            var unused =
+                                    parent.onExit().thenRun(() -> Runtime.getRuntime().halt(1));
+                        });
+        String[] format = {"format", "--cluster-id=" + Uuid.randomUuid(), "--config", arguments[0]};
+        int status = StorageTool.execute(format, System.out);
+        if (status != 0) {
+            System.exit(status);
+        }
+        Kafka.main(arguments);
+    }
+}

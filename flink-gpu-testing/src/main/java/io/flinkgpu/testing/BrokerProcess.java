@@ -1,0 +1,151 @@
+package io.flinkgpu.testing;
+
+import java.io.File;
+import java.io.IOException;
+import java.io.OutputStream;
+import java.net.ConnectException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.net.URISyntaxException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.Map;
+import java.util.Properties;
+import java.util.stream.Stream;
+import org.apache.flink.api.common.time.Deadline;
+import org.apache.flink.util.FileUtils;
+
+/** A one-node Kafka cluster in a child process, on loopback ports and a temporary folder. */
+final class BrokerProcess implements AutoCloseable {
+    private static final String CLASSPATH_PROPERTY = "flinkgpu.broker.classpath";
+    private static final Duration START_TIMEOUT = Duration.ofMinutes(2);
+
+    private final Path folder;
+    private final int port;
+    private final Process process;
+    private final Thread shutdownHook = new Thread(this::stop, "Stop the Kafka broker");
+
+    BrokerProcess(Map<String, String> overrides) throws IOException, InterruptedException {
+        String classpath = classpath();
+        folder = Files.createTempDirectory("flink-gpu-kafka");
+        Properties settings;
+        try (ServerSocket broker = freePort();
+                ServerSocket controller = freePort()) {
+            port = broker.getLocalPort();
+            settings = settings(controller.getLocalPort());
+        }
+        settings.putAll(overrides);
+        Path file = folder.resolve("server.properties");
+        try (OutputStream out = Files.newOutputStream(file)) {
+            settings.store(out, null);
+        }
+        process =
+                new ProcessBuilder(
+                                Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                                "-Xmx1g",
+                                "-cp",
+                                classpath,
+                                BrokerMain.class.getName(),
+                                file.toString())
+                        .redirectErrorStream(true)
+                        .redirectOutput(log().toFile())
+                        .start();
+        Runtime.getRuntime().addShutdownHook(shutdownHook);
+        try {
+            awaitPort();
+        } catch (IOException | InterruptedException e) {
+            close();
+            throw e;
+        }
+    }
+
+    String address() {
+        return address(port);
+    }
+
+    private static String address(int port) {
+        return "127.0.0.1:" + port;
+    }
+
+    private static ServerSocket freePort() throws IOException {
+        return new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
+    }
+
+    private static String classpath() throws IOException {
+        String file = System.getProperty(CLASSPATH_PROPERTY);
+        if (file == null) {
+            return System.getProperty("java.class.path");
+        }
+        try {
+            Path own =
+                    Path.of(
+                            BrokerMain.class
+                                    .getProtectionDomain()
+                                    .getCodeSource()
+                                    .getLocation()
+                                    .toURI());
+            return Files.readString(Path.of(file)).strip() + File.pathSeparator + own;
+        } catch (URISyntaxException e) {
+            throw new IOException("Cannot locate flink-gpu-testing.", e);
+        }
+    }
+
+    private Properties settings(int controllerPort) {
+        Properties settings = new Properties();
+        settings.setProperty("process.roles", "broker,controller");
+        settings.setProperty("node.id", "1");
+        settings.setProperty(
+                "listeners",
+                "PLAINTEXT://" + address() + ",CONTROLLER://" + address(controllerPort));
+        settings.setProperty("controller.listener.names", "CONTROLLER");
+        settings.setProperty("controller.quorum.voters", "1@" + address(controllerPort));
+        settings.setProperty("log.dirs", folder.resolve("data").toString());
+        // Messages may carry timestamps of long ago.
+        settings.setProperty("log.retention.ms", "-1");
+        settings.setProperty("auto.create.topics.enable", "false");
+        settings.setProperty("group.initial.rebalance.delay.ms", "0");
+        Stream.of(
+                        "offsets.topic.replication.factor",
+                        "offsets.topic.num.partitions",
+                        "transaction.state.log.replication.factor",
+                        "transaction.state.log.min.isr",
+                        "transaction.state.log.num.partitions")
+                .forEach(key -> settings.setProperty(key, "1"));
+        return settings;
+    }
+
+    private void awaitPort() throws IOException, InterruptedException {
+        Deadline deadline = Deadline.fromNow(START_TIMEOUT);
+        while (process.isAlive() && deadline.hasTimeLeft()) {
+            try {
+                new Socket(InetAddress.getLoopbackAddress(), port).close();
+                return;
+            } catch (ConnectException notYet) {
+                Thread.sleep(100);
+            }
+        }
+        throw new IOException(
+                "The Kafka broker did not start. It needs org.apache.kafka:kafka_2.13 on the class"
+                        + " path, or on the one in the file that -D"
+                        + CLASSPATH_PROPERTY
+                        + " names. It wrote:\n"
+                        + Files.readString(log()));
+    }
+
+    private Path log() {
+        return folder.resolve("broker.log");
+    }
+
+    @Override
+    public void close() {
+        Runtime.getRuntime().removeShutdownHook(shutdownHook);
+        stop();
+    }
+
+    private void stop() {
+        process.destroyForcibly().onExit().join();
+        FileUtils.deleteDirectoryQuietly(folder.toFile());
+    }
+}

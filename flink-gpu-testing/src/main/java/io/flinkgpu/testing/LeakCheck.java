@@ -1,0 +1,63 @@
+package io.flinkgpu.testing;
+
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.engine.Engines;
+import java.time.Duration;
+import org.apache.flink.annotation.PublicEvolving;
+import org.apache.flink.api.common.time.Deadline;
+import org.junit.jupiter.api.extension.AfterEachCallback;
+import org.junit.jupiter.api.extension.BeforeEachCallback;
+import org.junit.jupiter.api.extension.ExtensionContext;
+
+/**
+ * Fails a JUnit test that leaves device, pinned or Arrow memory behind. JUnit finds it where
+ * extension auto-detection is on; else use {@code @ExtendWith}. Tests must run one at a time.
+ */
+@PublicEvolving
+public final class LeakCheck implements BeforeEachCallback, AfterEachCallback {
+    /** A job reports its end before its tasks have closed their operators. */
+    private final Duration grace;
+
+    private long before;
+
+    public LeakCheck() {
+        this(Duration.ofSeconds(15));
+    }
+
+    LeakCheck(Duration grace) {
+        this.grace = grace;
+    }
+
+    @Override
+    public void beforeEach(ExtensionContext context) {
+        before = bytesHeld();
+    }
+
+    @Override
+    public void afterEach(ExtensionContext context) throws InterruptedException {
+        Deadline deadline = Deadline.fromNow(grace);
+        while (bytesHeld() > before) {
+            if (!deadline.hasTimeLeft()) {
+                throw new AssertionError(
+                        String.format(
+                                "The test leaked %d bytes: %s",
+                                bytesHeld() - before,
+                                Engines.started().stream()
+                                        .map(
+                                                engine ->
+                                                        engine.name()
+                                                                + " holds "
+                                                                + engine.memoryUse())
+                                        .toList()));
+            }
+            Thread.sleep(10);
+        }
+    }
+
+    private static long bytesHeld() {
+        return Engines.started().stream()
+                .map(Engine::memoryUse)
+                .mapToLong(use -> use.tableBytes() + use.hostBytes())
+                .sum();
+    }
+}

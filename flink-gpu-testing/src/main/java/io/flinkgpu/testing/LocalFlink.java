@@ -1,0 +1,149 @@
+package io.flinkgpu.testing;
+
+import java.net.InetAddress;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.apache.flink.annotation.PublicEvolving;
+import org.apache.flink.api.common.JobID;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.CoreOptions;
+import org.apache.flink.configuration.DeploymentOptions;
+import org.apache.flink.configuration.JobManagerOptions;
+import org.apache.flink.configuration.MemorySize;
+import org.apache.flink.configuration.RestOptions;
+import org.apache.flink.configuration.TaskManagerOptions;
+import org.apache.flink.core.execution.PipelineExecutor;
+import org.apache.flink.core.execution.PipelineExecutorFactory;
+import org.apache.flink.core.execution.PipelineExecutorServiceLoader;
+import org.apache.flink.runtime.minicluster.MiniCluster;
+import org.apache.flink.runtime.minicluster.MiniClusterConfiguration;
+import org.apache.flink.runtime.minicluster.MiniClusterJobClient;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.streaming.api.graph.StreamGraph;
+import org.jspecify.annotations.Nullable;
+
+/** A Flink cluster within this process, which runs any number of jobs until it is closed. */
+@PublicEvolving
+public final class LocalFlink implements AutoCloseable {
+    private static final int SHARED_SLOTS = 8;
+
+    private static @Nullable LocalFlink shared;
+
+    private final MiniCluster cluster;
+
+    private LocalFlink(MiniCluster cluster) {
+        this.cluster = cluster;
+    }
+
+    /** Starts one TaskManager, which listens on loopback only. */
+    public static LocalFlink start(int slots, Configuration settings) throws Exception {
+        String loopback = InetAddress.getLoopbackAddress().getHostAddress();
+        Configuration config =
+                new Configuration()
+                        .set(RestOptions.BIND_ADDRESS, loopback)
+                        .set(RestOptions.BIND_PORT, "0")
+                        .set(JobManagerOptions.BIND_HOST, loopback)
+                        .set(TaskManagerOptions.BIND_HOST, loopback)
+                        .set(TaskManagerOptions.NETWORK_MEMORY_MIN, MemorySize.ofMebiBytes(128))
+                        .set(TaskManagerOptions.NETWORK_MEMORY_MAX, MemorySize.ofMebiBytes(128))
+                        .set(
+                                TaskManagerOptions.MANAGED_MEMORY_SIZE,
+                                MemorySize.ofMebiBytes(128L * slots));
+        config.setString("metrics.reporter.jobs.factory.class", JobMetrics.class.getName());
+        config.addAll(settings);
+        MiniCluster cluster =
+                new MiniCluster(
+                        new MiniClusterConfiguration.Builder()
+                                .setConfiguration(config)
+                                .setNumSlotsPerTaskManager(slots)
+                                .build());
+        cluster.start();
+        return new LocalFlink(cluster);
+    }
+
+    /** One cluster for all the tests of a process, on the engine under test. Nobody closes it. */
+    public static synchronized LocalFlink shared() {
+        if (shared == null) {
+            try {
+                shared = start(SHARED_SLOTS, TestEngine.configuration());
+            } catch (Exception e) {
+                throw new IllegalStateException("The local Flink cluster did not start.", e);
+            }
+        }
+        return shared;
+    }
+
+    public StreamExecutionEnvironment environment(int parallelism) {
+        return environment(parallelism, new Configuration());
+    }
+
+    /** An environment whose jobs run on this cluster, with these settings. */
+    public StreamExecutionEnvironment environment(int parallelism, Configuration settings) {
+        Configuration config =
+                new Configuration(settings)
+                        .set(CoreOptions.DEFAULT_PARALLELISM, parallelism)
+                        .set(DeploymentOptions.TARGET, Submitter.NAME)
+                        .set(DeploymentOptions.ATTACHED, true);
+        return new StreamExecutionEnvironment(
+                new Submitter(cluster), config, LocalFlink.class.getClassLoader());
+    }
+
+    /** The total of a job's operator counters of this name, also after the job has ended. */
+    public long counter(JobID job, String name) {
+        return JobMetrics.total(job, name);
+    }
+
+    /** The engines that a job's operators ran on, by their value of {@code gpu.engine}. */
+    public Set<String> engines(JobID job) {
+        return JobMetrics.engines(job);
+    }
+
+    /** The cluster itself, as for triggering a checkpoint. */
+    public MiniCluster cluster() {
+        return cluster;
+    }
+
+    @Override
+    public void close() {
+        cluster.closeAsync().join();
+    }
+
+    private record Submitter(MiniCluster cluster)
+            implements PipelineExecutorServiceLoader, PipelineExecutorFactory {
+        static final String NAME = "local-flink";
+
+        @Override
+        public PipelineExecutorFactory getExecutorFactory(Configuration config) {
+            return this;
+        }
+
+        @Override
+        public Stream<String> getExecutorNames() {
+            return Stream.of(NAME);
+        }
+
+        @Override
+        public String getName() {
+            return NAME;
+        }
+
+        @Override
+        public boolean isCompatibleWith(Configuration config) {
+            return true;
+        }
+
+        @Override
+        public PipelineExecutor getExecutor(Configuration ignored) {
+            return (pipeline, config, loader) ->
+                    cluster.submitJob(((StreamGraph) pipeline).getJobGraph(loader, null))
+                            .thenApply(
+                                    job ->
+                                            new MiniClusterJobClient(
+                                                    job.getJobID(),
+                                                    cluster,
+                                                    loader,
+                                                    MiniClusterJobClient.JobFinalizationBehavior
+                                                            .NOTHING));
+        }
+    }
+}

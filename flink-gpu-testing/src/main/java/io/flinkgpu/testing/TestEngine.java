@@ -1,0 +1,32 @@
+package io.flinkgpu.testing;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.engine.Engines;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.annotation.PublicEvolving;
+import org.apache.flink.configuration.Configuration;
+
+/** The engine under test: that of the system property {@code gpu.engine}, or else cpu. */
+@PublicEvolving
+public final class TestEngine {
+    private TestEngine() {}
+
+    /** A new configuration that selects the engine. */
+    public static Configuration configuration() {
+        Configuration config = new Configuration();
+        String key = GpuOptions.ENGINE.key();
+        config.setString(key, System.getProperty(key, "cpu"));
+        return config;
+    }
+
+    /** {@code cudf} or {@code cpu}. */
+    public static String name() {
+        return get().name();
+    }
+
+    @Internal
+    public static Engine get() {
+        return Engines.get(configuration());
+    }
+}

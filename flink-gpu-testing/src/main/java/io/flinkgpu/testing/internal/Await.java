@@ -1,0 +1,24 @@
+package io.flinkgpu.testing.internal;
+
+import java.time.Duration;
+import java.util.concurrent.Callable;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.time.Deadline;
+
+/** Waits for something that another thread or process brings about. */
+@Internal
+public final class Await {
+    private static final Duration TIMEOUT = Duration.ofSeconds(60);
+
+    private Await() {}
+
+    public static void until(String what, Callable<Boolean> condition) throws Exception {
+        Deadline deadline = Deadline.fromNow(TIMEOUT);
+        while (!condition.call()) {
+            if (!deadline.hasTimeLeft()) {
+                throw new AssertionError("Waited in vain until " + what + ".");
+            }
+            Thread.sleep(20);
+        }
+    }
+}

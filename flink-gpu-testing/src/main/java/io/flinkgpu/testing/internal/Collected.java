@@ -1,0 +1,93 @@
+package io.flinkgpu.testing.internal;
+
+import static java.util.Objects.requireNonNull;
+
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.UUID;
+import java.util.concurrent.ConcurrentHashMap;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.typeinfo.Types;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
+import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
+import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+import org.apache.flink.streaming.runtime.watermarkstatus.WatermarkStatus;
+
+/** Gathers a stream's elements, watermarks and idleness as text, in a job of this process. */
+@Internal
+public final class Collected {
+    // Static, because the operator that runs is a copy.
+    private static final Map<UUID, Collected> ALL = new ConcurrentHashMap<>();
+
+    private final List<String> events = Collections.synchronizedList(new ArrayList<>());
+    private final List<String> rows = Collections.synchronizedList(new ArrayList<>());
+    private volatile long watermark = Long.MIN_VALUE;
+    private volatile boolean idle;
+
+    private Collected() {}
+
+    /** Adds a sink of parallelism 1 to the stream. */
+    public static <T> Collected from(DataStream<T> stream) {
+        UUID id = UUID.randomUUID();
+        Collected collected = new Collected();
+        ALL.put(id, collected);
+        stream.transform("collect", Types.VOID, new Recorder<T>(id)).setParallelism(1);
+        return collected;
+    }
+
+    /** The elements so far, in order. */
+    public List<String> rows() {
+        return List.copyOf(rows);
+    }
+
+    /** The same as {@code ELEMENT@TIMESTAMP}, with each watermark as {@code watermark@TIME}. */
+    public List<String> events() {
+        return List.copyOf(events);
+    }
+
+    public long watermark() {
+        return watermark;
+    }
+
+    public boolean isIdle() {
+        return idle;
+    }
+
+    private static final class Recorder<T> extends AbstractStreamOperator<Void>
+            implements OneInputStreamOperator<T, Void> {
+        private static final long serialVersionUID = 1L;
+
+        private final UUID id;
+
+        Recorder(UUID id) {
+            this.id = id;
+        }
+
+        private Collected target() {
+            return requireNonNull(ALL.get(id));
+        }
+
+        @Override
+        public void processElement(StreamRecord<T> element) {
+            target().events
+                    .add(
+                            element.getValue()
+                                    + (element.hasTimestamp() ? "@" + element.getTimestamp() : ""));
+            target().rows.add(element.getValue().toString());
+        }
+
+        @Override
+        public void processWatermark(org.apache.flink.streaming.api.watermark.Watermark mark) {
+            target().events.add("watermark@" + mark.getTimestamp());
+            target().watermark = mark.getTimestamp();
+        }
+
+        @Override
+        public void processWatermarkStatus(WatermarkStatus status) {
+            target().idle = status.isIdle();
+        }
+    }
+}

@@ -1,0 +1,165 @@
+package io.flinkgpu.testing.internal;
+
+import static java.util.Objects.requireNonNullElse;
+import static org.apache.flink.util.Preconditions.checkArgument;
+
+import com.sun.jna.NativeLibrary;
+import com.sun.jna.Pointer;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.kernel.DeviceBuffer;
+import io.flinkgpu.core.kernel.DeviceColumn;
+import io.flinkgpu.core.kernel.DeviceLayout;
+import io.flinkgpu.core.kernel.Kernel;
+import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.kernel.Transfers;
+import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.testing.TestEngine;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.util.function.FunctionUtils;
+import org.junit.jupiter.api.Assertions;
+
+/**
+ * Runs the kernels' real source on the CPU, built by the host's C++ compiler, over tables of the
+ * cpu engine. New memory is poisoned, and guard bytes behind it catch a write past its end.
+ */
+@Internal
+public final class HostKernels implements KernelDevice {
+    private static final byte POISON = (byte) 0xA5;
+    private static final int GUARD_BYTES = 64;
+    private static final Map<String, NativeLibrary> LIBRARIES = new HashMap<>();
+
+    /** The device of the engine under test, or else the host build. */
+    public static KernelDevice underTest() {
+        return TestEngine.get().kernels().orElseGet(HostKernels::new);
+    }
+
+    private record Buffer(HostBuffer memory, long address, long length) implements DeviceBuffer {
+        @Override
+        public void close() {
+            try (memory) {
+                for (byte guard : new Pointer(address).getByteArray(length, GUARD_BYTES)) {
+                    Assertions.assertEquals(
+                            POISON, guard, "A kernel wrote past the end of a buffer.");
+                }
+            }
+        }
+    }
+
+    @Override
+    public Engine engine() {
+        return Engines.cpu();
+    }
+
+    @Override
+    public DeviceBuffer allocate(long bytes) {
+        checkArgument(bytes > 0);
+        int size = Math.toIntExact(bytes + DeviceLayout.ALIGNMENT + GUARD_BYTES);
+        HostBuffer memory = engine().allocateHost(size);
+        new Pointer(memory.address()).setMemory(0, size, POISON);
+        return new Buffer(memory, DeviceLayout.padded(memory.address()), bytes);
+    }
+
+    @Override
+    public void zero(long address, long bytes) {
+        new Pointer(address).setMemory(0, bytes, (byte) 0);
+    }
+
+    @Override
+    public void copyToDevice(long deviceAddress, long hostAddress, long bytes) {
+        copyToHost(deviceAddress, hostAddress, bytes);
+    }
+
+    @Override
+    public void copyToHost(long hostAddress, long deviceAddress, long bytes) {
+        if (bytes > 0) {
+            new Pointer(hostAddress)
+                    .getByteBuffer(0, bytes)
+                    .put(new Pointer(deviceAddress).getByteBuffer(0, bytes));
+        }
+    }
+
+    @Override
+    public void launch(Kernel kernel, int threads, long... arguments) {
+        library(kernel.module())
+                .getFunction(kernel.name())
+                .invokeVoid(new Object[] {arguments, (long) threads});
+    }
+
+    @Override
+    public DeviceBuffer prefixSums(DeviceBuffer values, int count) {
+        int[] sums = new Pointer(values.address()).getIntArray(0, count);
+        Arrays.parallelPrefix(sums, Integer::sum);
+        DeviceBuffer result = allocate((long) count * Integer.BYTES);
+        new Pointer(result.address()).write(0, sums, 0, count);
+        return result;
+    }
+
+    @Override
+    public void synchronize() {}
+
+    @Override
+    public List<DeviceColumn> columns(GpuTable table, Scope scope) {
+        return Transfers.upload(this, table.toHost(), scope).columns();
+    }
+
+    @Override
+    public GpuTable adopt(
+            RowType schema, int rows, List<DeviceColumn> columns, List<DeviceBuffer> buffers) {
+        return engine().load(Transfers.download(this, schema, rows, columns));
+    }
+
+    private static synchronized NativeLibrary library(String module) {
+        return LIBRARIES.computeIfAbsent(
+                module, FunctionUtils.uncheckedFunction(HostKernels::build));
+    }
+
+    /** Finds the sources from the working directory, which is the project's root. */
+    private static NativeLibrary build(String module) throws IOException {
+        Path source;
+        try (Stream<Path> folders = Files.list(Path.of("."))) {
+            source =
+                    folders.map(folder -> folder.resolve("src/main/cuda/" + module + ".cu"))
+                            .filter(Files::exists)
+                            .findAny()
+                            .orElseThrow();
+        }
+        Path library = Files.createTempFile(module, ".so");
+        try {
+            Toolchain.Result result =
+                    Toolchain.run(
+                                    requireNonNullElse(System.getenv("CXX"), "c++"),
+                                    "-std=c++17",
+                                    "-O1",
+                                    "-ffp-contract=off",
+                                    "-Wall",
+                                    "-Wextra",
+                                    "-Werror",
+                                    "-shared",
+                                    "-fPIC",
+                                    "-I",
+                                    "flink-gpu-core/src/main/cuda",
+                                    "-x",
+                                    "c++",
+                                    source.toString(),
+                                    "-o",
+                                    library.toString())
+                            .orElseGet(() -> Toolchain.missing("a C++ compiler"));
+            Assertions.assertEquals(0, result.status(), result.output());
+            return NativeLibrary.getInstance(library.toString());
+        } finally {
+            Files.deleteIfExists(library);
+        }
+    }
+}

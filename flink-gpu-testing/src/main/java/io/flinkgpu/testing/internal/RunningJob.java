@@ -1,0 +1,105 @@
+package io.flinkgpu.testing.internal;
+
+import io.flinkgpu.testing.LocalFlink;
+import io.flinkgpu.testing.TestEngine;
+import java.nio.file.Path;
+import java.util.Set;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import java.util.stream.StreamSupport;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.JobExecutionResult;
+import org.apache.flink.api.common.JobID;
+import org.apache.flink.api.common.JobStatus;
+import org.apache.flink.core.execution.JobClient;
+import org.apache.flink.core.execution.SavepointFormatType;
+import org.apache.flink.runtime.execution.ExecutionState;
+import org.apache.flink.runtime.executiongraph.AccessExecutionGraph;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.junit.jupiter.api.Assertions;
+
+/** A job on the shared cluster, which is cancelled on closing if it has not ended. */
+@Internal
+public final class RunningJob implements AutoCloseable {
+    private final JobClient client;
+    private final CompletableFuture<JobExecutionResult> result;
+
+    public RunningJob(StreamExecutionEnvironment env) throws Exception {
+        client = env.executeAsync();
+        result = client.getJobExecutionResult();
+    }
+
+    /** Runs a bounded job, and asserts that its operators used the engine under test. */
+    public static JobID run(StreamExecutionEnvironment env) throws Exception {
+        JobID job = env.execute().getJobID();
+        assertRanOnTestEngine(job);
+        return job;
+    }
+
+    public static void assertRanOnTestEngine(JobID job) {
+        Assertions.assertEquals(Set.of(TestEngine.name()), LocalFlink.shared().engines(job));
+    }
+
+    public long counter(String name) {
+        return LocalFlink.shared().counter(client.getJobID(), name);
+    }
+
+    /** Waits for a condition, but throws at once if the job fails. */
+    public void await(String what, Callable<Boolean> condition) throws Exception {
+        Await.until(
+                what,
+                () ->
+                        (!result.isCompletedExceptionally() || result.join() != null)
+                                && condition.call());
+    }
+
+    public void awaitEnd() throws Exception {
+        await("the job has ended", result::isDone);
+        result.join();
+    }
+
+    /** Stops without closing any window, and returns the savepoint's path. */
+    public String stopWithSavepoint(Path folder, SavepointFormatType format) throws Exception {
+        awaitAllRunning();
+        String savepoint = client.stopWithSavepoint(false, folder.toUri().toString(), format).get();
+        awaitEnd();
+        return savepoint;
+    }
+
+    /** Returns the path of a new checkpoint, once that is complete. */
+    public String checkpoint() throws Exception {
+        awaitAllRunning();
+        return LocalFlink.shared().cluster().triggerCheckpoint(client.getJobID()).get();
+    }
+
+    private void awaitAllRunning() throws Exception {
+        await(
+                "all tasks run",
+                () -> {
+                    AccessExecutionGraph graph =
+                            LocalFlink.shared()
+                                    .cluster()
+                                    .getExecutionGraph(client.getJobID())
+                                    .get();
+                    return graph.getState() == JobStatus.RUNNING
+                            && StreamSupport.stream(
+                                            graph.getAllExecutionVertices().spliterator(), false)
+                                    .allMatch(
+                                            task ->
+                                                    task.getExecutionState()
+                                                                    == ExecutionState.RUNNING
+                                                            || task.getExecutionState()
+                                                                    == ExecutionState.FINISHED);
+                });
+    }
+
+    @Override
+    public void close() {
+        if (!result.isDone()) {
+            // The job may end by itself meanwhile.
+            client.cancel().exceptionally(ended -> null).join();
+        }
+        result.exceptionally(failedOrCancelled -> null).join();
+        assertRanOnTestEngine(client.getJobID());
+    }
+}

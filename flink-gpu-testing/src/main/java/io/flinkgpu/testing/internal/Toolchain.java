@@ -1,0 +1,42 @@
+package io.flinkgpu.testing.internal;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.util.Optional;
+import org.apache.flink.annotation.Internal;
+import org.junit.jupiter.api.Assertions;
+import org.junit.jupiter.api.Assumptions;
+
+/** Runs the compilers that kernel checks need, which a user's machine may lack. */
+@Internal
+public final class Toolchain {
+    private Toolchain() {}
+
+    public record Result(int status, String output) {}
+
+    /** Runs a program to its end. Empty if it is not installed. */
+    public static Optional<Result> run(String... command) {
+        Process process;
+        try {
+            process = new ProcessBuilder(command).redirectErrorStream(true).start();
+        } catch (IOException notInstalled) {
+            return Optional.empty();
+        }
+        try {
+            String output = new String(process.getInputStream().readAllBytes(), UTF_8);
+            return Optional.of(new Result(process.onExit().join().exitValue(), output));
+        } catch (IOException e) {
+            throw new UncheckedIOException(e);
+        }
+    }
+
+    /** Skips the running test for the lack of a tool; under {@code test --strict}, fails it. */
+    public static <T> T missing(String tool) {
+        String reason = "this kernel check needs " + tool;
+        return Boolean.getBoolean("flinkgpu.test.strict")
+                ? Assertions.fail(reason)
+                : Assumptions.abort(reason);
+    }
+}

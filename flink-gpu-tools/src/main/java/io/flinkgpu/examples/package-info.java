@@ -1,0 +1,5 @@
+/** Jobs to copy. They use the public API alone. */
+@NullMarked
+package io.flinkgpu.examples;
+
+import org.jspecify.annotations.NullMarked;

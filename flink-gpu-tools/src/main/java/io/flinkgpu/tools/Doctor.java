@@ -1,0 +1,153 @@
+package io.flinkgpu.tools;
+
+import static org.apache.flink.util.Preconditions.checkState;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.engine.cudf.CudaDriver;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.core.table.HostTable;
+import java.io.PrintWriter;
+import java.net.URL;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.apache.flink.configuration.Configuration;
+import picocli.CommandLine;
+
+/** Reports what the machine has. It fails only where there is a GPU that does not work. */
+@CommandLine.Command(
+        name = "doctor",
+        description =
+                "Checks the JDK, the driver, the GPU and cuDF, and says what to do about a lack.")
+final class Doctor implements Callable<Integer> {
+    @CommandLine.Spec CommandLine.Model.CommandSpec command;
+
+    private final TextTable findings = new TextTable("part", "state", "finding");
+    private final List<String> advice = new ArrayList<>();
+
+    @Override
+    public Integer call() {
+        good("JDK", Runtime.version() + ", " + System.getProperty("java.vendor"));
+        checkDriver();
+        Optional<String> noDevice = CudaDriver.whyNoDevice();
+        noDevice.ifPresent(
+                reason ->
+                        lacking(
+                                "GPU",
+                                "none: " + reason,
+                                "Jobs run on the cpu engine, with the same results but slowly. For"
+                                    + " speed, use an NVIDIA GPU of the Turing generation or later;"
+                                    + " in a container, pass it in, and check"
+                                    + " CUDA_VISIBLE_DEVICES."));
+        boolean hasCudf = checkCudf();
+        boolean works = noDevice.isEmpty() && checkDevice() && hasCudf && checkEngine();
+
+        PrintWriter out = command.commandLine().getOut();
+        findings.print(out);
+        out.println();
+        advice.forEach(out::println);
+        out.println(
+                works
+                        ? "Ready: ./flink-gpu demo uses the cudf engine."
+                        : noDevice.isPresent()
+                                ? "Ready: ./flink-gpu demo uses the cpu engine."
+                                : "Not ready: this machine's GPU does not work. Meanwhile, pass"
+                                        + " --engine cpu.");
+        return works || noDevice.isPresent() ? 0 : 1;
+    }
+
+    private void checkDriver() {
+        int version = CudaDriver.version().orElse(0);
+        String found =
+                version == 0
+                        ? "none"
+                        : String.format(
+                                Locale.ROOT, "for CUDA %d.%d", version / 1000, version % 1000 / 10);
+        if (version >= CudaDriver.REQUIRED_VERSION) {
+            good("Driver", found);
+        } else {
+            lacking(
+                    "Driver",
+                    found,
+                    "To use a GPU, install NVIDIA's driver 580 or later. No CUDA toolkit is"
+                            + " needed.");
+        }
+    }
+
+    private boolean checkDevice() {
+        try {
+            CudaDriver.Device device = CudaDriver.device();
+            return good(
+                    "GPU",
+                    String.format(
+                            Locale.ROOT,
+                            "%s, %d GiB, compute capability %.1f",
+                            device.name(),
+                            device.memoryBytes() >> 30,
+                            device.computeCapability() / 10.0));
+        } catch (IllegalStateException e) {
+            return lacking(
+                    "GPU",
+                    String.valueOf(e.getMessage()),
+                    "See whether nvidia-smi works. After an upgrade of the driver, reboot.");
+        }
+    }
+
+    /** Looks for a resource, since loading a class of cuDF would load its native library. */
+    private boolean checkCudf() {
+        URL location = Doctor.class.getResource("/ai/rapids/cudf/Table.class");
+        if (location == null) {
+            return lacking(
+                    "cuDF",
+                    "none",
+                    "Put the ai.rapids:cudf jar, classifier cuda13, on the class path.");
+        }
+        Matcher jar = Pattern.compile("[^/]+\\.jar").matcher(location.getPath());
+        return good("cuDF", jar.find() ? jar.group() : location.getPath());
+    }
+
+    /** Runs one of our kernels and one of cuDF's. */
+    private boolean checkEngine() {
+        try {
+            Engine engine =
+                    Engines.get(
+                            new Configuration()
+                                    .set(GpuOptions.ENGINE, GpuOptions.EngineChoice.CUDF));
+            HostTable numbers = HostTable.of(HostColumn.ofInts(new int[] {1, 2, 3}));
+            try (GpuTable large =
+                    engine.filter(
+                            numbers,
+                            Exprs.compare(
+                                    Op.GREATER,
+                                    Exprs.column(numbers.schema(), 0),
+                                    Exprs.literal(2)))) {
+                checkState(
+                        large.rowCount() == 1 && large.toHost().column(0).getInt(0) == 3,
+                        "A filter on the GPU gave a wrong result.");
+            }
+            return good("Engine", "cudf starts, and filters a table on the GPU");
+        } catch (RuntimeException e) {
+            return lacking("Engine", "cudf does not work", String.valueOf(e.getMessage()));
+        }
+    }
+
+    private boolean good(String part, String finding) {
+        findings.add(List.of(part, "ok", finding));
+        return true;
+    }
+
+    private boolean lacking(String part, String finding, String remedy) {
+        findings.add(List.of(part, "lacking", finding));
+        advice.add(part + ": " + remedy);
+        return false;
+    }
+}

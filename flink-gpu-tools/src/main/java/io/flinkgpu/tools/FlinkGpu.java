@@ -1,0 +1,68 @@
+package io.flinkgpu.tools;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNullElse;
+
+import io.flinkgpu.tools.bench.Bench;
+import java.io.PrintWriter;
+import org.apache.flink.annotation.Internal;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+import picocli.CommandLine;
+
+/** The command line. The launcher script builds it, and runs {@code test} by itself. */
+@Internal
+@CommandLine.Command(
+        name = "flink-gpu",
+        description = "Runs Apache Flink jobs on NVIDIA GPUs.",
+        subcommands = {Demo.class, Doctor.class, Bench.class},
+        footer = "  test    Runs the test suite. See flink-gpu test --help.")
+public final class FlinkGpu {
+    private static final Logger LOG = LoggerFactory.getLogger(FlinkGpu.class);
+
+    @CommandLine.Option(
+            names = {"-h", "--help"},
+            usageHelp = true,
+            scope = CommandLine.ScopeType.INHERIT,
+            description = "Shows this help.")
+    boolean help;
+
+    private FlinkGpu() {}
+
+    public static void main(String[] arguments) {
+        System.exit(
+                run(
+                        new PrintWriter(System.out, true, UTF_8),
+                        new PrintWriter(System.err, true, UTF_8),
+                        arguments));
+    }
+
+    /** Runs a command, and returns its exit status. */
+    public static int run(PrintWriter out, PrintWriter err, String... arguments) {
+        return new CommandLine(new FlinkGpu())
+                .setOut(out)
+                .setErr(err)
+                .setCaseInsensitiveEnumValuesAllowed(true)
+                .setExecutionExceptionHandler(
+                        (failure, command, parsed) -> {
+                            LOG.error("flink-gpu {} failed.", command.getCommandName(), failure);
+                            err.printf(
+                                    "flink-gpu %s: %s%n",
+                                    command.getCommandName(), explain(failure));
+                            return 1;
+                        })
+                .execute(arguments);
+    }
+
+    /** The messages of a chain of causes, each once. The log has the stack trace. */
+    private static String explain(Throwable failure) {
+        StringBuilder text = new StringBuilder();
+        for (Throwable cause = failure; cause != null; cause = cause.getCause()) {
+            String message = requireNonNullElse(cause.getMessage(), cause.toString());
+            if (text.indexOf(message) < 0) {
+                text.append(text.isEmpty() ? "" : "\n  because: ").append(message);
+            }
+        }
+        return text.toString();
+    }
+}

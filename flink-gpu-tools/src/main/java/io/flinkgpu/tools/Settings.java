@@ -1,0 +1,51 @@
+package io.flinkgpu.tools;
+
+import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.engine.cudf.CudaDriver;
+import java.util.LinkedHashMap;
+import java.util.Map;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.RestartStrategyOptions;
+import picocli.CommandLine;
+
+/** The options of every command that runs a job. */
+@Internal
+public final class Settings {
+    @CommandLine.Option(
+            names = "--engine",
+            paramLabel = "ENGINE",
+            description = "cudf, cpu, or auto for cpu only where there is no GPU (the default).")
+    GpuOptions.EngineChoice engine = GpuOptions.EngineChoice.AUTO;
+
+    @CommandLine.Option(
+            names = "-D",
+            paramLabel = "KEY=VALUE",
+            description = "An option of Flink or of flink-gpu.")
+    Map<String, String> options = new LinkedHashMap<>();
+
+    public Configuration configuration() {
+        Configuration config = new Configuration().set(GpuOptions.ENGINE, engine);
+        // A failure ends the command, where a cluster would try again for ever.
+        config.set(RestartStrategyOptions.RESTART_STRATEGY, "none");
+        options.forEach(config::setString);
+        return config;
+    }
+
+    /** Checks the options and starts the engine, so that a fault shows before any slow step. */
+    public Engine startEngine() {
+        BatchLimits.of(configuration());
+        return Engines.get(configuration());
+    }
+
+    /** An engine's name, with its device or the reason that it has none. */
+    public static String describe(String engine) {
+        if (engine.equals("cudf")) {
+            return "cudf, on " + CudaDriver.device().name();
+        }
+        return engine + CudaDriver.whyNoDevice().map(reason -> ", because " + reason).orElse("");
+    }
+}

@@ -1,0 +1,114 @@
+package io.flinkgpu.tools.bench;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.flinkgpu.testing.EmbeddedKafka;
+import java.io.IOException;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import org.apache.kafka.clients.producer.Callback;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.TopicPartition;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A topic of Nexmark's events, dealt out to the partitions in turn.
+ *
+ * @param bytes the size of all its messages, before any compression
+ */
+record EventTopic(String servers, String name, int partitions, long events, long bytes) {
+    /** Loads the events with a thread for each partition. */
+    static EventTopic load(EmbeddedKafka kafka, int partitions, long events, String compression)
+            throws InterruptedException, ExecutionException {
+        String name = kafka.newTopic(partitions);
+        Map<String, Object> settings =
+                Map.of(
+                        "batch.size",
+                        512 << 10,
+                        "linger.ms",
+                        50,
+                        "send.buffer.bytes",
+                        -1,
+                        "compression.type",
+                        compression);
+        ExecutorService threads = Executors.newFixedThreadPool(partitions);
+        try {
+            List<Callable<Long>> loaders =
+                    IntStream.range(0, partitions)
+                            .<Callable<Long>>mapToObj(
+                                    partition ->
+                                            () -> {
+                                                try (KafkaProducer<byte[], byte[]> producer =
+                                                        kafka.producer(settings)) {
+                                                    return loadPartition(
+                                                            producer,
+                                                            name,
+                                                            partition,
+                                                            partitions,
+                                                            events);
+                                                }
+                                            })
+                            .toList();
+            long bytes = 0;
+            for (Future<Long> loader : threads.invokeAll(loaders)) {
+                bytes += loader.get();
+            }
+            return new EventTopic(kafka.bootstrapServers(), name, partitions, events, bytes);
+        } finally {
+            threads.shutdownNow();
+        }
+    }
+
+    private static long loadPartition(
+            KafkaProducer<byte[], byte[]> producer,
+            String topic,
+            int partition,
+            int partitions,
+            long events)
+            throws IOException {
+        NexmarkEvents generator = new NexmarkEvents();
+        AtomicReference<@Nullable Exception> failure = new AtomicReference<>();
+        Callback noteFailure =
+                (metadata, e) -> {
+                    if (e != null) {
+                        failure.set(e);
+                    }
+                };
+        long bytes = 0;
+        for (long number = partition;
+                number < events && failure.get() == null;
+                number += partitions) {
+            byte[] message = generator.event(number).getBytes(UTF_8);
+            var unused =
+                    producer.send(
+                            new ProducerRecord<>(topic, partition, null, message), noteFailure);
+            bytes += message.length;
+        }
+        producer.flush();
+        if (failure.get() != null) {
+            throw new IOException(
+                    "The broker did not take the events. Is there room in java.io.tmpdir?",
+                    failure.get());
+        }
+        return bytes;
+    }
+
+    /** For each partition, the offset at which the first so many events end. */
+    Map<TopicPartition, Long> endOfFirst(long count) {
+        return IntStream.range(0, partitions)
+                .boxed()
+                .collect(
+                        Collectors.toMap(
+                                partition -> new TopicPartition(name, partition),
+                                partition -> (count - partition + partitions - 1) / partitions));
+    }
+}

@@ -1,0 +1,72 @@
+package io.flinkgpu.tools.bench;
+
+import io.flinkgpu.testing.LocalFlink;
+import java.lang.management.ManagementFactory;
+import java.lang.management.MemoryPoolMXBean;
+import java.lang.management.MemoryType;
+import java.time.Duration;
+import java.util.Comparator;
+import java.util.List;
+import java.util.concurrent.Callable;
+import org.apache.flink.api.common.JobExecutionResult;
+import org.apache.flink.api.common.JobID;
+import org.apache.flink.core.execution.JobClient;
+
+/**
+ * One timed job. The CPU time and the heap are those of Flink's process, without the broker's.
+ *
+ * @param time from the job's submission to its end, so with its start-up and without its planning
+ */
+record Measurement(
+        JobID job, long events, Duration time, Duration cpu, long peakHeapBytes, long checkpoints) {
+    static Measurement of(LocalFlink flink, long events, Callable<JobClient> start)
+            throws Exception {
+        List<MemoryPoolMXBean> heap =
+                ManagementFactory.getMemoryPoolMXBeans().stream()
+                        .filter(pool -> pool.getType() == MemoryType.HEAP)
+                        .toList();
+        System.gc();
+        heap.forEach(MemoryPoolMXBean::resetPeakUsage);
+        Duration cpuBefore = cpuSoFar();
+        JobExecutionResult result = start.call().getJobExecutionResult().get();
+        Duration cpu = cpuSoFar().minus(cpuBefore);
+        long checkpoints =
+                flink.cluster()
+                        .getArchivedExecutionGraph(result.getJobID())
+                        .get()
+                        .getCheckpointStatsSnapshot()
+                        .getCounts()
+                        .getNumberOfCompletedCheckpoints();
+        return new Measurement(
+                result.getJobID(),
+                events,
+                Duration.ofMillis(result.getNetRuntime()),
+                cpu,
+                heap.stream().mapToLong(pool -> pool.getPeakUsage().getUsed()).sum(),
+                checkpoints);
+    }
+
+    private static Duration cpuSoFar() {
+        return ProcessHandle.current().info().totalCpuDuration().orElseThrow();
+    }
+
+    /** The run of the median speed; of an even number, the slower in the middle. */
+    static Measurement median(List<Measurement> runs) {
+        return runs.stream()
+                .sorted(Comparator.comparing(Measurement::eventsPerSecond))
+                .toList()
+                .get((runs.size() - 1) / 2);
+    }
+
+    double seconds() {
+        return time.toMillis() / 1e3;
+    }
+
+    double eventsPerSecond() {
+        return events / seconds();
+    }
+
+    double cpuSecondsPerMillion() {
+        return cpu.toMillis() * 1e3 / events;
+    }
+}
