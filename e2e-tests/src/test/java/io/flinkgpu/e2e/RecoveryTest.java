@@ -78,10 +78,6 @@ class RecoveryTest {
         }
     }
 
-    private static long decoded(RunningJob job) {
-        return job.counter("numMessagesDecodedOnGpu") + job.counter("numMessagesDecodedOnCpu");
-    }
-
     @ParameterizedTest
     @CsvSource({"hashmap, 2, 5", "rocksdb, 3, 2"})
     void aJobThatFailsAndIsRestoredAtAnotherParallelismWritesEachResultOnce(
@@ -91,7 +87,7 @@ class RecoveryTest {
         Fuse fuse = new Fuse(output);
         kafka.send(input, flights.subList(0, 3000));
         try (RunningJob job = start(before, config, fuse)) {
-            job.await("a third is read", () -> decoded(job) == 3000);
+            job.await("a third is read", () -> job.decoded() == 3000);
             config.set(StateRecoveryOptions.SAVEPOINT_PATH, job.checkpoint());
             job.await("the first results are committed", () -> !kafka.read(output).isEmpty());
             fuse.remaining().set(500);
@@ -113,7 +109,7 @@ class RecoveryTest {
                     "all results are committed",
                     () -> kafka.read(output).size() >= expected.size());
             job.stopWithSavepoint(folder, SavepointFormatType.NATIVE);
-            assertThat(decoded(job)).isEqualTo(6000 + PARTITIONS);
+            assertThat(job.decoded()).isEqualTo(6000 + PARTITIONS);
         }
         assertThat(Flights.sorted(output)).isEqualTo(expected);
     }
@@ -154,7 +150,7 @@ class RecoveryTest {
         List<String> expected = Flights.delaysByStockFlink(input);
         Configuration config = configuration("rocksdb");
         try (RunningJob job = start(2, config, new Fuse(output))) {
-            job.await("all is read", () -> decoded(job) == 600);
+            job.await("all is read", () -> job.decoded() == 600);
             config.set(
                     StateRecoveryOptions.SAVEPOINT_PATH,
                     job.stopWithSavepoint(folder, SavepointFormatType.CANONICAL));
@@ -167,7 +163,7 @@ class RecoveryTest {
                         3,
                         config.set(StateBackendOptions.STATE_BACKEND, "hashmap"),
                         new Fuse(output))) {
-            job.await("the rest is read", () -> decoded(job) == 6 + PARTITIONS);
+            job.await("the rest is read", () -> job.decoded() == 6 + PARTITIONS);
             job.stopWithSavepoint(folder, SavepointFormatType.CANONICAL);
             assertThat(job.counter("numLateRecordsDropped")).isEqualTo(6);
         }

@@ -117,7 +117,7 @@ class StoredSavepointTest {
         StreamExecutionEnvironment env = LocalFlink.shared().environment(2).setMaxParallelism(8);
         job(env, topic);
         try (RunningJob job = new RunningJob(env)) {
-            job.await("all is read", () -> decoded(job) == BEFORE);
+            job.await("all is read", () -> job.decoded() == BEFORE);
             Path written =
                     Path.of(
                             new org.apache.flink.core.fs.Path(
@@ -140,12 +140,8 @@ class StoredSavepointTest {
                     () ->
                             results.watermark()
                                     > Instant.parse("2020-01-01T00:00:00Z").toEpochMilli());
-            assertThat(decoded(job)).isEqualTo(flightsToRead + 3);
+            assertThat(job.decoded()).isEqualTo(flightsToRead + 3);
         }
         return results.rows().stream().sorted().toList();
-    }
-
-    private static long decoded(RunningJob job) {
-        return job.counter("numMessagesDecodedOnGpu") + job.counter("numMessagesDecodedOnCpu");
     }
 }

@@ -9,6 +9,7 @@ import io.flinkgpu.kafka.source.KafkaTableSource;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Properties;
 import java.util.Set;
 import java.util.UUID;
@@ -36,6 +37,16 @@ import org.jspecify.annotations.Nullable;
  */
 @PublicEvolving
 public final class GpuKafkaSourceBuilder {
+    /** Kafka's own defaults would feed a GPU too slowly. */
+    private static final Map<String, String> FETCH_DEFAULTS =
+            Map.of(
+                    ConsumerConfig.MAX_PARTITION_FETCH_BYTES_CONFIG,
+                    String.valueOf(8 << 20),
+                    ConsumerConfig.MAX_POLL_RECORDS_CONFIG,
+                    "10000",
+                    ConsumerConfig.RECEIVE_BUFFER_CONFIG,
+                    "-1");
+
     /** Replayed at each build, since an official source shares its builder's properties. */
     private final List<Consumer<KafkaSourceBuilder<String>>> steps = new ArrayList<>();
 
@@ -101,7 +112,11 @@ public final class GpuKafkaSourceBuilder {
         return this;
     }
 
-    /** A property of the Kafka consumer, or one of {@link KafkaSourceOptions}. */
+    /**
+     * A property of the Kafka consumer, or one of {@link KafkaSourceOptions}. By default, {@code
+     * max.partition.fetch.bytes} is 8 MiB, {@code max.poll.records} is 10,000 and {@code
+     * receive.buffer.bytes} is the system's.
+     */
     public GpuKafkaSourceBuilder setProperty(String key, String value) {
         properties.setProperty(key, value);
         return this;
@@ -154,6 +169,7 @@ public final class GpuKafkaSourceBuilder {
     private Properties readerProperties() {
         Properties all = new Properties();
         all.putAll(properties);
+        FETCH_DEFAULTS.forEach(all::putIfAbsent);
         // A buffer is a view of the fetched bytes. Interceptors were written for arrays.
         Class<?> deserializer =
                 all.containsKey(ConsumerConfig.INTERCEPTOR_CLASSES_CONFIG)

@@ -31,9 +31,7 @@ import org.jspecify.annotations.Nullable;
 public final class FlinkJson {
     private FlinkJson() {}
 
-    /**
-     * @throws ValidationException naming a column that JSON cannot hold
-     */
+    /** Throws a {@link ValidationException} that names a column which JSON cannot hold. */
     public static void checkSchema(RowType schema) {
         for (RowType.RowField column : schema.getFields()) {
             if (LogicalTypeChecks.hasNested(

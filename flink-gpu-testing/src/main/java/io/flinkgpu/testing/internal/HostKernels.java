@@ -78,15 +78,17 @@ public final class HostKernels implements KernelDevice {
 
     @Override
     public void copyToDevice(long deviceAddress, long hostAddress, long bytes) {
-        copyToHost(deviceAddress, hostAddress, bytes);
+        copy(deviceAddress, hostAddress, bytes);
     }
 
     @Override
     public void copyToHost(long hostAddress, long deviceAddress, long bytes) {
+        copy(hostAddress, deviceAddress, bytes);
+    }
+
+    private static void copy(long to, long from, long bytes) {
         if (bytes > 0) {
-            new Pointer(hostAddress)
-                    .getByteBuffer(0, bytes)
-                    .put(new Pointer(deviceAddress).getByteBuffer(0, bytes));
+            new Pointer(to).getByteBuffer(0, bytes).put(new Pointer(from).getByteBuffer(0, bytes));
         }
     }
 

@@ -44,6 +44,11 @@ public final class RunningJob implements AutoCloseable {
         return LocalFlink.shared().counter(client.getJobID(), name);
     }
 
+    /** How many messages the job's Kafka sources have decoded. */
+    public long decoded() {
+        return counter("numMessagesDecodedOnGpu") + counter("numMessagesDecodedOnCpu");
+    }
+
     /** Waits for a condition, but throws at once if the job fails. */
     public void await(String what, Callable<Boolean> condition) throws Exception {
         Await.until(

@@ -156,7 +156,7 @@ public final class NexmarkEvents {
         byte[] letters = new byte[count];
         random.nextBytes(letters);
         for (int index = 0; index < count; index++) {
-            letters[index] = (byte) ('a' + (Byte.toUnsignedInt(letters[index]) * 26 >> Byte.SIZE));
+            letters[index] = (byte) ('a' + Byte.toUnsignedInt(letters[index]) * 26 / 256);
         }
         return new String(letters, ISO_8859_1);
     }
