@@ -76,8 +76,8 @@ final class Flights {
         return EmbeddedKafka.shared().read(topic).stream().sorted().toList();
     }
 
-    /** The demo's query without an end, for tests that stop it and start it again. */
-    static GpuStream delays(StreamExecutionEnvironment env, String topic) {
+    /** Reads a topic without an end, for tests that stop a job and start it again. */
+    static GpuStream read(StreamExecutionEnvironment env, String topic, Duration outOfOrderness) {
         GpuKafkaSource source =
                 GpuKafkaSource.builder()
                         .setBootstrapServers(EmbeddedKafka.shared().bootstrapServers())
@@ -85,13 +85,18 @@ final class Flights {
                         .setProperty("fetch.max.wait.ms", "20")
                         .setSchema(COLUMNS)
                         .build();
-        Expression delay = col("delay");
         return GpuStream.fromSource(
-                        env,
-                        source,
-                        GpuWatermarkStrategy.forBoundedOutOfOrderness(Duration.ofHours(1))
-                                .withTimestamps(col("date")),
-                        "flights")
+                env,
+                source,
+                GpuWatermarkStrategy.forBoundedOutOfOrderness(outOfOrderness)
+                        .withTimestamps(col("date")),
+                "flights");
+    }
+
+    /** The demo's query over such a stream. */
+    static GpuStream delays(StreamExecutionEnvironment env, String topic) {
+        Expression delay = col("delay");
+        return read(env, topic, Duration.ofHours(1))
                 .filter(delay.isNotNull())
                 .keyBy(col("origin").as("airport"))
                 .tumble(Duration.ofDays(1))

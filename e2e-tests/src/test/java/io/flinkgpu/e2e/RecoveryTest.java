@@ -1,5 +1,6 @@
 package io.flinkgpu.e2e;
 
+import static io.flinkgpu.operators.api.Aggregates.count;
 import static org.apache.flink.util.Preconditions.checkState;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -8,6 +9,7 @@ import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
+import io.flinkgpu.testing.internal.Collected;
 import io.flinkgpu.testing.internal.RunningJob;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -141,6 +143,49 @@ class RecoveryTest {
 
             assertThat(Flights.sorted(output)).isEqualTo(expected);
         }
+    }
+
+    @Test
+    void aJobRestoredAfterADrainTakesNewRows() throws Exception {
+        Configuration config = configuration("hashmap");
+        for (int day = 1; day <= 2; day++) {
+            kafka.send(input, List.of("{\"date\":\"2001-01-0" + day + " 12:00:00\",\"delay\":1}"));
+            try (RunningJob job = start(day, config, new Fuse(output))) {
+                job.await("the flight is read", () -> job.decoded() == 1);
+                config.set(StateRecoveryOptions.SAVEPOINT_PATH, job.drain(folder));
+            }
+        }
+
+        assertThat(Flights.sorted(output)).hasSize(2).isEqualTo(Flights.delaysByStockFlink(input));
+    }
+
+    @Test
+    void aChangedWindowDoesNotTakeTheOldState() throws Exception {
+        StreamExecutionEnvironment env = LocalFlink.shared().environment(1);
+        Collected.from(Flights.delays(env, input).uid("daily").toRowData());
+        Configuration restore = new Configuration();
+        try (RunningJob job = new RunningJob(env)) {
+            restore.set(
+                    StateRecoveryOptions.SAVEPOINT_PATH,
+                    job.stopWithSavepoint(folder, SavepointFormatType.CANONICAL));
+        }
+
+        env = LocalFlink.shared().environment(1, restore);
+        Collected.from(
+                Flights.read(env, input, Duration.ZERO)
+                        .keyBy("destination")
+                        .tumble(Duration.ofDays(1))
+                        .aggregate(count())
+                        .uid("daily")
+                        .toRowData());
+
+        assertThatThrownBy(env::execute)
+                .rootCause()
+                .hasMessageContainingAll(
+                        "The state holds",
+                        "giving [airport, flights,",
+                        "now needs",
+                        "giving [destination, count]");
     }
 
     @Test

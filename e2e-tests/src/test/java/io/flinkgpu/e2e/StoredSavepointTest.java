@@ -11,9 +11,6 @@ import static io.flinkgpu.operators.api.Aggregates.sum;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.api.Expression;
-import io.flinkgpu.kafka.GpuKafkaSource;
-import io.flinkgpu.operators.api.GpuStream;
-import io.flinkgpu.operators.api.GpuWatermarkStrategy;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.internal.Collected;
@@ -57,21 +54,10 @@ class StoredSavepointTest {
 
     /** Keys of every layout, and each kind of accumulator. All windows stay open until the end. */
     private Collected job(StreamExecutionEnvironment env, String topic) {
-        GpuKafkaSource source =
-                GpuKafkaSource.builder()
-                        .setBootstrapServers(kafka.bootstrapServers())
-                        .setTopics(topic)
-                        .setSchema(Flights.COLUMNS)
-                        .build();
         Expression delay = col("delay");
         Expression early = delay.isLess(0);
         return Collected.from(
-                GpuStream.fromSource(
-                                env,
-                                source,
-                                GpuWatermarkStrategy.forBoundedOutOfOrderness(Duration.ofDays(9))
-                                        .withTimestamps(col("date")),
-                                "flights")
+                Flights.read(env, topic, Duration.ofDays(9))
                         .filter(delay.isNotNull())
                         .keyBy(
                                 col("origin"),

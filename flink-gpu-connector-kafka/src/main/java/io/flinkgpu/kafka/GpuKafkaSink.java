@@ -36,6 +36,10 @@ public final class GpuKafkaSink implements GpuSink {
         KafkaSink<RowData> sink = official.apply(stream.schema());
         DataStream<RowData> rows = stream.toRowData();
         DataStreamSink<RowData> added = rows.sinkTo(sink).name("Kafka " + topic);
+        // At another parallelism, a key's results could overtake one another.
+        added.getTransformation()
+                .setParallelism(
+                        rows.getParallelism(), rows.getTransformation().isParallelismConfigured());
         return added.uid(Uids.unused(rows.getExecutionEnvironment(), "sink-" + topic));
     }
 }

@@ -12,9 +12,13 @@ import io.flinkgpu.operators.api.GpuWatermarkStrategy;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.internal.RunningJob;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.PipelineOptions;
 import org.apache.flink.connector.base.DeliveryGuarantee;
+import org.apache.flink.runtime.jobgraph.JobVertex;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.junit.jupiter.api.Test;
 
@@ -64,6 +68,27 @@ class GpuKafkaSinkTest {
                                                     + "\",\"r\":{\"a\":[1.5,null]}}");
                             assertThat(message.timestamp()).isGreaterThanOrEqualTo(start);
                         });
+    }
+
+    @Test
+    void everyOperatorHasAUidAndTheParallelismOfItsSourceOrWindow() {
+        StreamExecutionEnvironment env =
+                LocalFlink.shared()
+                        .environment(
+                                5,
+                                new Configuration().set(PipelineOptions.AUTO_GENERATE_UIDS, false));
+        read(env, bounded("t"))
+                .setParallelism(2)
+                .filter(col("id").isNotNull())
+                .keyBy("id")
+                .tumble(Duration.ofDays(1))
+                .aggregate()
+                .setParallelism(3)
+                .sinkTo(sink("t").build());
+
+        assertThat(env.getStreamGraph().getJobGraph().getVerticesSortedTopologicallyFromSources())
+                .map(JobVertex::getParallelism)
+                .containsExactly(2, 3);
     }
 
     @Test

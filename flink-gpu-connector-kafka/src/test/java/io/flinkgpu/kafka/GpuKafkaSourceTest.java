@@ -25,6 +25,7 @@ import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.Await;
 import io.flinkgpu.testing.internal.Collected;
 import io.flinkgpu.testing.internal.RunningJob;
+import java.lang.management.ManagementFactory;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
@@ -32,13 +33,17 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
+import javax.management.ObjectName;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
+import org.apache.flink.api.common.functions.OpenContext;
+import org.apache.flink.api.common.functions.RichMapFunction;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.StateRecoveryOptions;
 import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
 import org.apache.flink.core.execution.SavepointFormatType;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.types.Row;
 import org.apache.kafka.clients.admin.NewPartitions;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.common.TopicPartition;
@@ -372,6 +377,34 @@ class GpuKafkaSourceTest {
                 () ->
                         Thread.getAllStackTraces().keySet().stream()
                                 .noneMatch(thread -> thread.getName().startsWith("Kafka fetcher")));
+    }
+
+    private static final class CannotOpen extends RichMapFunction<Row, Row> {
+        @Override
+        public void open(OpenContext context) {
+            throw new IllegalStateException("Cannot open.");
+        }
+
+        @Override
+        public Row map(Row row) {
+            return row;
+        }
+    }
+
+    @Test
+    void aReaderThatNeverStartsClosesItsConsumer() throws Exception {
+        String topic = kafka.newTopic(1);
+        StreamExecutionEnvironment env = flink.environment(1);
+        Collected.from(
+                read(env, source(topic).setClientIdPrefix(topic))
+                        .toDataStream()
+                        .map(new CannotOpen()));
+
+        assertThatThrownBy(env::execute).hasRootCauseMessage("Cannot open.");
+        ObjectName consumer = new ObjectName("kafka.consumer:type=app-info,id=" + topic + "-0");
+        Await.until(
+                "the consumer is closed",
+                () -> !ManagementFactory.getPlatformMBeanServer().isRegistered(consumer));
     }
 
     @Test

@@ -17,8 +17,10 @@ import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.internal.Collected;
 import io.flinkgpu.testing.internal.RunningJob;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.concurrent.atomic.AtomicLong;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.configuration.Configuration;
@@ -150,6 +152,96 @@ class WatermarkTest {
                 .noneMatch(event -> event.matches("watermark@[0-9]{3,}"));
         assertThat(events.subList(0, events.indexOf("1000@1000")))
                 .noneMatch(event -> event.startsWith("watermark"));
+    }
+
+    @Test
+    void anEmptyPartitionBecomesIdleDuringAnothersBacklog() throws Exception {
+        String topic = kafka.newTopic(2);
+        kafka.send(topic, 0, messages(0, 20_000));
+        StreamExecutionEnvironment env =
+                flink.environment(1, new Configuration().set(GpuOptions.BATCH_MAX_ROWS, 100));
+        GpuKafkaSource source = source(topic).setProperty("max.poll.records", "100").build();
+        Collected collected =
+                Collected.from(
+                        GpuStream.fromSource(
+                                        env,
+                                        source,
+                                        BY_ID.withIdleness(Duration.ofSeconds(1)),
+                                        "source")
+                                .toDataStream()
+                                .filter(
+                                        row -> {
+                                            Thread.sleep(1);
+                                            return true;
+                                        }));
+
+        try (RunningJob job = new RunningJob(env)) {
+            job.await("there is a watermark", () -> collected.watermark() > Long.MIN_VALUE);
+        }
+
+        assertThat(collected.watermark()).isLessThan(15_000);
+    }
+
+    @Test
+    void aPartitionWhoseMessagesGiveNoRowsBecomesIdle() throws Exception {
+        String topic = kafka.newTopic(2);
+        kafka.send(topic, 0, messages(7, 8));
+        StreamExecutionEnvironment env = flink.environment(1);
+        Collected collected =
+                collect(
+                        env,
+                        source(topic).setFormat(JsonFormat.defaults().ignoreParseErrors()),
+                        BY_ID.withIdleness(Duration.ofSeconds(1)));
+
+        try (RunningJob job = new RunningJob(env)) {
+            job.await(
+                    "there is a watermark",
+                    () -> {
+                        kafka.send(topic, 1, Arrays.asList(null, "[]", "broken"));
+                        return collected.watermark() > Long.MIN_VALUE;
+                    });
+        }
+
+        assertThat(collected.watermark()).isEqualTo(6);
+    }
+
+    @Test
+    void aPartitionThatIsPausedDuringAStallIsResumed() throws Exception {
+        String topic = kafka.newTopic(2);
+        kafka.send(topic, messages(0, 2));
+        StreamExecutionEnvironment env = flink.environment(1);
+        GpuWatermarkStrategy watermarks =
+                BY_ID.withIdleness(Duration.ofSeconds(2))
+                        .withWatermarkAlignment(topic, Duration.ofSeconds(1));
+        Collected collected =
+                Collected.from(
+                        GpuStream.fromSource(env, source(topic).build(), watermarks, "source")
+                                .toDataStream()
+                                .filter(
+                                        row -> {
+                                            Thread.sleep(
+                                                    Objects.equals(row.getField(0), 500L)
+                                                            ? 4000
+                                                            : 0);
+                                            return true;
+                                        }));
+
+        try (RunningJob job = new RunningJob(env)) {
+            // Alignment sets its first limit meanwhile.
+            for (int id = 2; id < 30; id += 2) {
+                kafka.send(topic, messages(id, id + 2));
+                Thread.sleep(200);
+            }
+            kafka.send(topic, 0, messages(500, 501));
+            job.await("the task has stalled", () -> job.decoded() == 31);
+            kafka.send(topic, 1, messages(1_000_000, 1_000_001));
+            job.await("the row that is ahead is out", () -> collected.rows().size() == 32);
+            Thread.sleep(500);
+            kafka.send(topic, messages(3_000_000, 3_000_002));
+            job.await("both partitions are read again", () -> collected.rows().size() == 34);
+        }
+
+        assertThat(collected.rows()).containsAll(rows(3_000_000, 3_000_002));
     }
 
     @Test

@@ -32,14 +32,18 @@ final class ChunkedTableState implements TableState {
     private final List<Chunk> chunks = new ArrayList<>();
 
     private final List<PieceStore.PieceId> obsolete = new ArrayList<>();
-    private long removedThrough;
+
+    /** For each key group. They can differ, since subtasks see idleness at different moments. */
+    private final long[] removedBeforeRestore;
+
+    private long removedThrough = Long.MIN_VALUE;
 
     private ChunkedTableState(
-            TableStateSpec spec, Engine engine, PieceStore store, long removedThrough) {
+            TableStateSpec spec, Engine engine, PieceStore store, long[] removedBeforeRestore) {
         this.spec = spec;
         this.engine = engine;
         this.store = store;
-        this.removedThrough = removedThrough;
+        this.removedBeforeRestore = removedBeforeRestore;
     }
 
     static TableState restore(TableStateSpec spec, Engine engine, PieceStore store)
@@ -143,8 +147,8 @@ final class ChunkedTableState implements TableState {
     }
 
     @Override
-    public long removedThrough() {
-        return removedThrough;
+    public long removedThrough(int keyGroup) {
+        return Math.max(removedThrough, removedBeforeRestore[keyGroup]);
     }
 
     @Override
@@ -158,7 +162,7 @@ final class ChunkedTableState implements TableState {
                 chunk.stored().addAll(store.write(engine, chunk.rows()));
             }
         }
-        store.writeHeaders(removedThrough);
+        store.writeHeaders(this::removedThrough);
     }
 
     @Override

@@ -6,9 +6,11 @@ import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.TableFormat;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.function.BiConsumer;
+import java.util.function.IntToLongFunction;
 import org.apache.flink.api.common.state.MapState;
 import org.apache.flink.api.common.state.MapStateDescriptor;
 import org.apache.flink.api.common.state.ValueState;
@@ -58,9 +60,12 @@ final class PieceStore {
                                 spec.name() + ".header", BytePrimitiveArraySerializer.INSTANCE));
     }
 
-    /** Checks the restored headers, and returns the latest time through which any was emptied. */
-    long readHeaders() throws IOException, StateMigrationException {
-        long removedThrough = Long.MIN_VALUE;
+    /**
+     * Checks the restored headers, and returns the time through which each key group was emptied.
+     */
+    long[] readHeaders() throws IOException, StateMigrationException {
+        long[] removedThrough = new long[keys.length];
+        Arrays.fill(removedThrough, Long.MIN_VALUE);
         for (int group : backend.getKeyGroupRange()) {
             select(group);
             byte[] bytes = header.value();
@@ -74,17 +79,19 @@ final class PieceStore {
                                             + " state.",
                                     found.signature(), signature));
                 }
-                removedThrough = Math.max(removedThrough, found.removedThrough());
+                // As in Flink, time starts afresh after a job was drained.
+                if (found.removedThrough() != Long.MAX_VALUE) {
+                    removedThrough[group] = found.removedThrough();
+                }
             }
         }
         return removedThrough;
     }
 
-    void writeHeaders(long removedThrough) throws IOException {
-        byte[] bytes = new StateHeader(removedThrough, signature).toBytes();
+    void writeHeaders(IntToLongFunction removedThrough) throws IOException {
         for (int group : backend.getKeyGroupRange()) {
             select(group);
-            header.update(bytes);
+            header.update(new StateHeader(removedThrough.applyAsLong(group), signature).toBytes());
         }
     }
 

@@ -29,8 +29,8 @@ public interface TableState extends Resource {
     /** Removes the rows up to and including this time, and returns them fully merged. */
     Optional<GpuTable> removeThrough(long time);
 
-    /** The latest time given to {@link #removeThrough}, also before a restore. */
-    long removedThrough();
+    /** The latest time given to {@link #removeThrough} for a key group, also before a restore. */
+    long removedThrough(int keyGroup);
 
     /** Writes what has changed to keyed state. The operator calls it in {@code snapshotState}. */
     void snapshot() throws Exception;

@@ -141,7 +141,7 @@ class TableStateTest {
                         KeyGroupRangeAssignment.computeKeyGroupRangeForOperatorIndex(
                                 KEY_GROUPS, parallelism, index);
                 try (Subtask subtask = new Subtask(SPEC, groups, handles)) {
-                    assertThat(subtask.state.removedThrough())
+                    assertThat(subtask.state.removedThrough(groups.getStartKeyGroup()))
                             .isEqualTo(handles.isEmpty() ? Long.MIN_VALUE : closed);
                     for (int batch = 0; batch < 20; batch++) {
                         subtask.append(randomRows(random, groups, closed, model));
@@ -189,6 +189,26 @@ class TableStateTest {
                         .filter(key -> key.time() <= through && groups.contains(key.group()))
                         .toList();
         return keys.stream().map(key -> RowText.of(key.row(model.remove(key)), SCHEMA)).toList();
+    }
+
+    @Test
+    void eachKeyGroupKeepsItsOwnTimeUnlessItWasDrained() throws Exception {
+        long[] times = {5, 9, Long.MAX_VALUE};
+        List<KeyedStateHandle> handles = new ArrayList<>();
+        for (int group = 0; group < times.length; group++) {
+            try (Subtask subtask = new Subtask(SPEC, KeyGroupRange.of(group, group), List.of())) {
+                subtask.removeThrough(times[group]);
+                handles.add(subtask.checkpoint());
+            }
+        }
+
+        try (Subtask joined = new Subtask(SPEC, ALL_GROUPS, handles)) {
+            assertThat(IntStream.range(0, 3).mapToLong(joined.state::removedThrough))
+                    .containsExactly(5L, 9L, Long.MIN_VALUE);
+            joined.removeThrough(7);
+            assertThat(IntStream.range(0, 3).mapToLong(joined.state::removedThrough))
+                    .containsExactly(7L, 9L, 7L);
+        }
     }
 
     @Test

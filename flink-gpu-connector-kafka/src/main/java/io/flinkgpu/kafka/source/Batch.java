@@ -5,8 +5,10 @@ import io.flinkgpu.kafka.format.Messages;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import org.apache.kafka.common.TopicPartition;
@@ -26,8 +28,8 @@ final class Batch implements Resource {
     /** The ids of the splits that end with this batch. */
     final Set<String> finished = new HashSet<>();
 
-    /** The partitions that have been silent for too long since their last message. */
-    final Set<TopicPartition> idle = new HashSet<>();
+    /** Each partition's {@link ListeningTime} while this batch was open. */
+    final Map<TopicPartition, Long> listened = new HashMap<>();
 
     /** Completes when the task's thread should take the batch. */
     final CompletableFuture<Void> due = new CompletableFuture<>();

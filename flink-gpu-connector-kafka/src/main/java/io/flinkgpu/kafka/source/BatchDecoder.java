@@ -23,7 +23,8 @@ import org.jspecify.annotations.Nullable;
 /** Turns a batch into the table that the job asked for, and counts how its messages were read. */
 final class BatchDecoder {
     /**
-     * @param latestTimes the latest event time of each partition that had one
+     * @param latestTimes the latest event time of each partition that gave a row; the least long if
+     *     all its times are NULL
      */
     record Rows(GpuTable table, Map<TopicPartition, Long> latestTimes) implements Resource {
         @Override
@@ -95,13 +96,14 @@ final class BatchDecoder {
             Batch batch, Decoded decoded, HostColumn times) {
         Map<TopicPartition, Long> latestTimes = new HashMap<>();
         for (int run = 0, row = 0; run < batch.runs.size(); run++) {
+            int first = row;
             long latest = Long.MIN_VALUE;
             for (int end = batch.endOf(run);
                     row < times.rows() && decoded.messageOfRow().applyAsInt(row) < end;
                     row++) {
                 latest = times.isNull(row) ? latest : Math.max(latest, times.getLong(row));
             }
-            if (latest != Long.MIN_VALUE) {
+            if (row > first) {
                 latestTimes.merge(batch.runs.get(run).partition(), latest, Math::max);
             }
         }

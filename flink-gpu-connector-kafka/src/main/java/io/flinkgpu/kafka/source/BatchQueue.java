@@ -9,6 +9,7 @@ import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.kafka.format.Messages;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
@@ -51,16 +52,13 @@ final class BatchQueue implements Resource {
                         limits.maxBytes()));
     }
 
-    /** Copies the records of the fetch's current split. Returns whether there were any. */
-    synchronized boolean add(
+    /** Copies the records of the fetch's current split. */
+    synchronized void add(
             TopicPartition partition, RecordsWithSplitIds<? extends ConsumerRecord<?, ?>> fetch)
             throws InterruptedException {
-        ConsumerRecord<?, ?> record = fetch.nextRecordFromSplit();
-        boolean any = record != null;
-        if (any) {
-            open.idle.remove(partition);
-        }
-        for (; record != null; record = fetch.nextRecordFromSplit()) {
+        for (ConsumerRecord<?, ?> record = fetch.nextRecordFromSplit();
+                record != null;
+                record = fetch.nextRecordFromSplit()) {
             ByteBuffer value =
                     record.value() instanceof byte[] bytes
                             ? ByteBuffer.wrap(bytes)
@@ -78,7 +76,6 @@ final class BatchQueue implements Resource {
                                 null, limits.linger().toMillis(), TimeUnit.MILLISECONDS);
             }
         }
-        return any;
     }
 
     private void makeRoom(int bytes) throws InterruptedException {
@@ -101,13 +98,21 @@ final class BatchQueue implements Resource {
         return batch;
     }
 
-    /** These events follow the messages added so far. */
-    synchronized void report(Set<String> finished, Set<TopicPartition> idle) {
-        if (!finished.isEmpty() || !idle.isEmpty()) {
-            open.finished.addAll(finished);
-            open.idle.addAll(idle);
+    /** These splits end after the messages added so far. */
+    synchronized void finish(Set<String> splits) {
+        if (open.finished.addAll(splits)) {
             open.due.complete(null);
         }
+    }
+
+    /** Adds listening time. A batch that has a step of it is due, even without messages. */
+    synchronized void listened(Map<TopicPartition, Long> nanos, long stepNanos) {
+        nanos.forEach(
+                (partition, added) -> {
+                    if (open.listened.merge(partition, added, Long::sum) >= stepNanos) {
+                        open.due.complete(null);
+                    }
+                });
     }
 
     synchronized void fail(Throwable cause) {

@@ -31,17 +31,14 @@ import org.jspecify.annotations.Nullable;
 final class Fetcher implements AutoCloseable {
     private static final Duration CLOSE_TIMEOUT = Duration.ofSeconds(30);
 
-    /** How many times in an idleness timeout a poll is cut short, to look for idle partitions. */
-    private static final int IDLENESS_CHECKS = 4;
-
     private final KafkaPartitionSplitReader reader;
     private final BatchQueue queue;
-    private final @Nullable Duration idleness;
+
     private final Thread thread;
 
     // Only the fetcher's thread uses these.
     private final Map<String, KafkaPartitionSplit> assigned = new HashMap<>();
-    private final Silences silences;
+    private final @Nullable ListeningTime listening;
 
     // Guarded by this.
     private final Deque<Runnable> tasks = new ArrayDeque<>();
@@ -49,26 +46,27 @@ final class Fetcher implements AutoCloseable {
     private boolean polling;
     private boolean closed;
 
-    Fetcher(KafkaPartitionSplitReader reader, BatchQueue queue, @Nullable Duration idleness) {
+    /** There is a listening time where partitions can become idle. */
+    Fetcher(KafkaPartitionSplitReader reader, BatchQueue queue, @Nullable ListeningTime listening) {
         this.reader = reader;
         this.queue = queue;
-        this.idleness = idleness;
-        this.silences = new Silences(idleness);
+        this.listening = listening;
         this.thread = new Thread(this::run, "Kafka fetcher of " + Thread.currentThread().getName());
         thread.setDaemon(true);
     }
 
     void start() {
         thread.start();
-        scheduleIdlenessCheck();
+        wakeAtEachStep();
     }
 
-    private synchronized void scheduleIdlenessCheck() {
-        if (idleness != null && !closed) {
+    /** Cuts polls short, since a silent one would report its time only after ten seconds. */
+    private synchronized void wakeAtEachStep() {
+        if (listening != null && !closed) {
             wakeUp();
-            long delay = Math.max(1, idleness.toMillis() / IDLENESS_CHECKS);
-            CompletableFuture.delayedExecutor(delay, TimeUnit.MILLISECONDS, Runnable::run)
-                    .execute(this::scheduleIdlenessCheck);
+            CompletableFuture.delayedExecutor(
+                            listening.stepNanos(), TimeUnit.NANOSECONDS, Runnable::run)
+                    .execute(this::wakeAtEachStep);
         }
     }
 
@@ -76,28 +74,17 @@ final class Fetcher implements AutoCloseable {
         submit(
                 () -> {
                     reader.handleSplitsChanges(new SplitsAddition<>(splits));
-                    for (KafkaPartitionSplit split : splits) {
-                        assigned.put(split.splitId(), split);
-                        silences.reset(split.getTopicPartition());
-                    }
+                    splits.forEach(split -> assigned.put(split.splitId(), split));
                 });
     }
 
     void pauseOrResume(List<String> toPause, List<String> toResume) {
-        submit(
-                () -> {
-                    // A split may have finished here before the task's thread hears of it.
-                    List<KafkaPartitionSplit> paused =
-                            toPause.stream().map(assigned::get).filter(Objects::nonNull).toList();
-                    List<KafkaPartitionSplit> resumed =
-                            toResume.stream().map(assigned::get).filter(Objects::nonNull).toList();
-                    reader.pauseOrResumeSplits(paused, resumed);
-                    silences.pauseOrResume(partitions(paused), partitions(resumed));
-                });
+        submit(() -> reader.pauseOrResumeSplits(unfinished(toPause), unfinished(toResume)));
     }
 
-    private static List<TopicPartition> partitions(List<KafkaPartitionSplit> splits) {
-        return splits.stream().map(KafkaPartitionSplit::getTopicPartition).toList();
+    /** A split may have finished here before the task's thread hears of it. */
+    private List<KafkaPartitionSplit> unfinished(List<String> splits) {
+        return splits.stream().map(assigned::get).filter(Objects::nonNull).toList();
     }
 
     /** Replaces a commit that has not been sent. The latest one is sent even during a close. */
@@ -158,20 +145,15 @@ final class Fetcher implements AutoCloseable {
         synchronized (this) {
             polling = false;
         }
-        silences.polled(System.nanoTime() - start);
+        long end = System.nanoTime();
         for (String split = records.nextSplit(); split != null; split = records.nextSplit()) {
-            TopicPartition partition = requireNonNull(assigned.get(split)).getTopicPartition();
-            if (queue.add(partition, records)) {
-                silences.reset(partition);
-            }
+            queue.add(requireNonNull(assigned.get(split)).getTopicPartition(), records);
         }
-        records.finishedSplits()
-                .forEach(
-                        split ->
-                                silences.remove(
-                                        requireNonNull(assigned.remove(split))
-                                                .getTopicPartition()));
-        queue.report(records.finishedSplits(), silences.takeIdle());
+        assigned.keySet().removeAll(records.finishedSplits());
+        queue.finish(records.finishedSplits());
+        if (listening != null) {
+            queue.listened(listening.ofPoll(start, end), listening.stepNanos());
+        }
     }
 
     /** The queue must be closed first, so that the thread does not wait for room in it. */
@@ -180,6 +162,10 @@ final class Fetcher implements AutoCloseable {
         synchronized (this) {
             closed = true;
             wakeUp();
+        }
+        // The reader is closed without a start if another operator of the task fails to open.
+        if (thread.getState() == Thread.State.NEW) {
+            thread.start();
         }
         try {
             thread.join(CLOSE_TIMEOUT.toMillis());

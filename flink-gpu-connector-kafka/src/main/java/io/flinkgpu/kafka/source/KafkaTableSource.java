@@ -20,7 +20,6 @@ import org.apache.flink.configuration.Configuration;
 import org.apache.flink.connector.kafka.source.KafkaSource;
 import org.apache.flink.connector.kafka.source.KafkaSourceOptions;
 import org.apache.flink.connector.kafka.source.enumerator.KafkaSourceEnumState;
-import org.apache.flink.connector.kafka.source.metrics.KafkaSourceReaderMetrics;
 import org.apache.flink.connector.kafka.source.reader.KafkaPartitionSplitReader;
 import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit;
 import org.apache.flink.core.io.SimpleVersionedSerializer;
@@ -70,7 +69,7 @@ public final class KafkaTableSource
                         List.copyOf(plan.paths()),
                         settings.format());
         BatchDecoder decoder = new BatchDecoder(engine, json, plan.time(), context.metricGroup());
-        KafkaSourceReaderMetrics metrics = new KafkaSourceReaderMetrics(context.metricGroup());
+        ReaderMetrics metrics = new ReaderMetrics(context.metricGroup());
         boolean commits =
                 KafkaSourceOptions.getOption(
                         settings.properties(),
@@ -80,11 +79,15 @@ public final class KafkaTableSource
         KafkaPartitionSplitReader splitReader =
                 new KafkaPartitionSplitReader(
                         settings.properties(), context, metrics, settings.rackId().get());
+        ListeningTime listening =
+                plan.idleness() == null
+                        ? null
+                        : new ListeningTime(metrics.consumer(), plan.idleness());
         return new TableReader(
                 plan,
                 decoder,
                 queue,
-                new Fetcher(splitReader, queue, plan.idleness()),
+                new Fetcher(splitReader, queue, listening),
                 commits ? new OffsetCommits(metrics) : null);
     }
 

@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.plan.SourcePlan;
 import java.io.IOException;
-import java.time.Duration;
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
@@ -13,9 +12,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
-import org.apache.flink.api.common.eventtime.Watermark;
 import org.apache.flink.api.connector.source.ReaderOutput;
-import org.apache.flink.api.connector.source.SourceOutput;
 import org.apache.flink.api.connector.source.SourceReader;
 import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit;
 import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplitState;
@@ -30,6 +27,7 @@ import org.jspecify.annotations.Nullable;
 final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
     private final SourcePlan plan;
     private final BatchDecoder decoder;
+    private final SplitWatermarks watermarks;
     private final BatchQueue queue;
     private final Fetcher fetcher;
     private final @Nullable OffsetCommits commits;
@@ -49,6 +47,7 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
             @Nullable OffsetCommits commits) {
         this.plan = plan;
         this.decoder = decoder;
+        this.watermarks = new SplitWatermarks(plan);
         this.queue = queue;
         this.fetcher = fetcher;
         this.commits = commits;
@@ -87,10 +86,20 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
     }
 
     private void emit(Batch batch, ReaderOutput<GpuTable> output) throws IOException {
+        Map<TopicPartition, Long> latestTimes = Map.of();
         if (batch.messages.count() > 0) {
-            emitRows(batch, output);
+            try (BatchDecoder.Rows rows = decoder.decode(batch)) {
+                if (rows.table().rowCount() > 0) {
+                    output.collect(rows.table());
+                }
+                latestTimes = rows.latestTimes();
+            }
         }
-        batch.idle.forEach(partition -> outputOf(partition, output).markIdle());
+        for (int run = 0; run < batch.runs.size(); run++) {
+            String id = KafkaPartitionSplit.toSplitId(batch.runs.get(run).partition());
+            requireNonNull(splits.get(id)).setCurrentOffset(batch.offset(batch.endOf(run) - 1) + 1);
+        }
+        watermarks.update(latestTimes, batch.listened, output);
         for (String id : batch.finished) {
             KafkaPartitionSplit split = requireNonNull(splits.remove(id)).toKafkaPartitionSplit();
             output.releaseOutputForSplit(id);
@@ -98,45 +107,6 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
                 commits.note(split);
             }
         }
-    }
-
-    private void emitRows(Batch batch, ReaderOutput<GpuTable> output) throws IOException {
-        Map<TopicPartition, Long> nextOffsets = new HashMap<>();
-        for (int run = 0; run < batch.runs.size(); run++) {
-            nextOffsets.put(
-                    batch.runs.get(run).partition(), batch.offset(batch.endOf(run) - 1) + 1);
-        }
-        try (BatchDecoder.Rows rows = decoder.decode(batch)) {
-            if (rows.table().rowCount() > 0) {
-                output.collect(rows.table());
-            }
-            // All become active before any advances, or the first would pull the watermark along.
-            nextOffsets.keySet().forEach(partition -> outputOf(partition, output).markActive());
-            Duration delay = plan.delay();
-            if (delay != null) {
-                rows.latestTimes()
-                        .forEach(
-                                (partition, time) ->
-                                        outputOf(partition, output)
-                                                .emitWatermark(watermark(time, delay.toMillis())));
-            }
-        }
-        nextOffsets.forEach(
-                (partition, offset) ->
-                        requireNonNull(splits.get(KafkaPartitionSplit.toSplitId(partition)))
-                                .setCurrentOffset(offset));
-    }
-
-    /** A further row may have the same time, so the watermark stays a millisecond short of it. */
-    private static Watermark watermark(long latestTime, long delay) {
-        return new Watermark(
-                latestTime <= Long.MIN_VALUE + delay ? Long.MIN_VALUE : latestTime - delay - 1);
-    }
-
-    /** Flink takes the minimum over these outputs, and aligns them. */
-    private static SourceOutput<GpuTable> outputOf(
-            TopicPartition partition, ReaderOutput<GpuTable> output) {
-        return output.createOutputForSplit(KafkaPartitionSplit.toSplitId(partition));
     }
 
     @Override
@@ -158,6 +128,7 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
 
     @Override
     public void pauseOrResumeSplits(Collection<String> toPause, Collection<String> toResume) {
+        watermarks.pauseOrResume(toPause, toResume);
         fetcher.pauseOrResume(List.copyOf(toPause), List.copyOf(toResume));
     }
 

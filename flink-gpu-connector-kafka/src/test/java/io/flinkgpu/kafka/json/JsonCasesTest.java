@@ -186,14 +186,12 @@ class JsonCasesTest {
     }
 
     @Test
-    void aMessageOnWhichFlinkWouldNeverEndIsSkipped() throws Exception {
+    void aMessageOnWhichFlinkWouldNeverEndKeepsWhatFlinkReadOfIt() throws Exception {
         JsonFixture.Result result =
                 JsonFixture.of(Schemas.parse("a ARRAY<INT>"), true)
-                        .byKernel(
-                                JsonFixture.bytes(
-                                        "[{\"a\":[[1]]", "{\"a\":[{}}", "[7", "{\"a\":[1]}"));
+                        .byKernel(JsonFixture.bytes("[{\"a\":[[]]}]", "{\"a\":[1]}"));
 
-        assertThat(result.rows()).endsWith("3([1])");
+        assertThat(result.rows()).containsExactly("0([null])", "1([1])");
     }
 
     @Test

@@ -15,6 +15,7 @@ import io.flinkgpu.operators.plan.SourcePlan;
 import java.util.Arrays;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.PublicEvolving;
+import org.apache.flink.api.dag.Transformation;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
@@ -48,11 +49,19 @@ import org.apache.flink.types.Row;
 public final class GpuStream {
     private final Relation relation;
 
-    GpuStream(Relation relation) {
-        this.relation = relation;
+    /** Whether this is the very stream of a source or an aggregate, which have state. */
+    private final boolean stateful;
+
+    private GpuStream(Relation relation) {
+        this(relation, false);
     }
 
-    /** Reads a source at the environment's parallelism. */
+    GpuStream(Relation relation, boolean stateful) {
+        this.relation = relation;
+        this.stateful = stateful;
+    }
+
+    /** Reads a source. The name is also part of its default {@link #uid}. */
     public static GpuStream fromSource(
             StreamExecutionEnvironment env,
             GpuSource source,
@@ -67,7 +76,7 @@ public final class GpuStream {
                         watermarks.forFlink(),
                         name,
                         GpuTableSerializer.TYPE);
-        return new GpuStream(Relation.ofSource(tables, source.schema(), columns, options));
+        return new GpuStream(Relation.ofSource(tables, source.schema(), columns, options), true);
     }
 
     /**
@@ -100,12 +109,29 @@ public final class GpuStream {
     }
 
     /**
-     * Names the state of the latest source or aggregate, so that a savepoint still fits after the
-     * job has changed. Returns this stream.
+     * Names the state of the source or aggregate just before, so that a savepoint still fits after
+     * the job has changed. Returns this stream.
      */
     public GpuStream uid(String uid) {
-        relation.setUid(requireNonNull(uid));
+        operator("uid").setUid(requireNonNull(uid));
         return this;
+    }
+
+    /**
+     * Sets the parallelism of the source or aggregate just before, and so of the steps from there
+     * to the next aggregate. Returns this stream.
+     */
+    public GpuStream setParallelism(int parallelism) {
+        operator("setParallelism").setParallelism(parallelism);
+        return this;
+    }
+
+    private Transformation<?> operator(String setting) {
+        if (!stateful) {
+            throw new ValidationException(
+                    setting + " must directly follow fromSource or aggregate.");
+        }
+        return relation.origin();
     }
 
     /** Keeps the rows for which the condition is TRUE. */

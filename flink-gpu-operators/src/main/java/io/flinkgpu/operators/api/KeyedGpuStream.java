@@ -16,7 +16,10 @@ public final class KeyedGpuStream {
         this.keys = keys;
     }
 
-    /** Event-time windows of one size without gaps, counted from 1970-01-01 00:00. */
+    /**
+     * Event-time windows of one size without gaps, counted from 1970-01-01 00:00. For a time that
+     * is an instant that is in UTC, and so are the bounds in the result.
+     */
     public WindowedGpuStream tumble(Duration size) {
         return tumble(size, Duration.ZERO);
     }

@@ -29,12 +29,13 @@ public final class WindowedGpuStream {
      */
     public GpuStream aggregate(Aggregate... aggregates) {
         List<String> names = new ArrayList<>(keys.names());
-        names.addAll(List.of("window_start", "window_end"));
+
         List<AggregateCall> calls = new ArrayList<>();
         for (Aggregate aggregate : aggregates) {
             calls.add(aggregate.resolve(input.schema()));
-            names.add(NamedColumns.nameAt(names.size(), aggregate.name()));
+            // The window's start and end come before the aggregates.
+            names.add(NamedColumns.nameAt(names.size() + 2, aggregate.name()));
         }
-        return new GpuStream(input.aggregate(windows, keys.expressions(), calls, names));
+        return new GpuStream(input.aggregate(windows, keys.expressions(), calls, names), true);
     }
 }

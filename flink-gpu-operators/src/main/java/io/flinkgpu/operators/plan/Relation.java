@@ -22,6 +22,7 @@ import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.RuntimeExecutionMode;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
+import org.apache.flink.api.dag.Transformation;
 import org.apache.flink.configuration.ExecutionOptions;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
@@ -51,15 +52,9 @@ public final class Relation {
     /** The event time and then the columns of the schema, over the input. */
     private final List<Expr> outputs;
 
-    /**
-     * @param owner the operator whose state a uid names: the latest source or window, if any
-     * @param binder places an expression over the declared columns on those that the tables have
-     */
+    /** The binder places an expression over the declared columns on those that the tables have. */
     private record Input(
-            DataStream<GpuTable> tables,
-            @Nullable DataStream<GpuTable> owner,
-            UnaryOperator<Expr> binder,
-            JobOptions options) {}
+            DataStream<GpuTable> tables, UnaryOperator<Expr> binder, JobOptions options) {}
 
     private Relation(Input input, RowType schema, @Nullable Expr predicate, List<Expr> outputs) {
         this.input = input;
@@ -96,7 +91,7 @@ public final class Relation {
             RowType schema,
             SourceColumns columns,
             JobOptions options) {
-        return of(new Input(source, source, columns::bindAfterTime, options), schema);
+        return of(new Input(source, columns::bindAfterTime, options), schema);
     }
 
     public static <T> Relation ofElements(DataStream<T> elements, DataType type) {
@@ -109,23 +104,16 @@ public final class Relation {
                         GpuTableSerializer.TYPE,
                         new BatchingOperator<>(
                                 options, schema, DataStructureConverters.getConverter(type)));
-        return of(new Input(tables, null, UnaryOperator.identity(), options), schema);
+        return of(new Input(tables, UnaryOperator.identity(), options), schema);
     }
 
     public RowType schema() {
         return schema;
     }
 
-    public void setUid(String uid) {
-        DataStream<GpuTable> owner = input.owner();
-        if (owner == null) {
-            throw new ValidationException(
-                    "uid(\""
-                            + uid
-                            + "\") must follow a source or an aggregate: nothing before it has"
-                            + " state.");
-        }
-        owner.getTransformation().setUid(uid);
+    /** The operator that makes the tables. */
+    public Transformation<GpuTable> origin() {
+        return input.tables().getTransformation();
     }
 
     /** The condition is over the schema, as are the expressions of the other steps. */
@@ -151,7 +139,7 @@ public final class Relation {
         return new Relation(base.input, selected, base.predicate, columns);
     }
 
-    /** The names are those of the keys, the window's start and end, and the calls. */
+    /** The names are those of the keys and then of the calls. */
     public Relation aggregate(
             TumblingWindows windows,
             List<Expr> keys,
@@ -167,9 +155,12 @@ public final class Relation {
                                         call ->
                                                 new AggregateCall(
                                                         call.kind(), inline(call.argument())))
-                                .toList());
+                                .toList(),
+                        names);
+        List<String> columns = new ArrayList<>(names);
+        columns.addAll(keys.size(), List.of("window_start", "window_end"));
         List<LogicalType> types = aggregation.resultTypes();
-        RowType results = schemaOf(names, types.subList(1, types.size()));
+        RowType results = schemaOf(columns, types.subList(1, types.size()));
         DataStream<KeyedPiece> pieces =
                 chain(
                         compute(aggregation.partials()),
@@ -179,11 +170,11 @@ public final class Relation {
         DataStream<GpuTable> tables =
                 Shuffle.exchange(pieces)
                         .transform(
-                                "window",
+                                "GpuWindow",
                                 GpuTableSerializer.TYPE,
                                 aggregation.globalOperator(input.options()));
-        Uids.ensure(tables);
-        return of(new Input(tables, tables, UnaryOperator.identity(), input.options()), results);
+        Uids.ensure(tables, "window-" + windows.size() + "ms-" + String.join("-", names));
+        return of(new Input(tables, UnaryOperator.identity(), input.options()), results);
     }
 
     /** The rows as elements of a type that has a field for each column, in order. */
@@ -205,16 +196,12 @@ public final class Relation {
                                                 MAX_MERGED_NODES, ExprTrees.nodes(each).size()))) {
             return this;
         }
-        return of(
-                new Input(
-                        compute(outputs), input.owner(), UnaryOperator.identity(), input.options()),
-                schema);
+        return of(new Input(compute(outputs), UnaryOperator.identity(), input.options()), schema);
     }
 
     private DataStream<GpuTable> compute(List<Expr> columns) {
-        if (input.owner() != null) {
-            Uids.ensure(input.owner());
-        }
+        // A source joins the job only with its first consumer, so its uid cannot be chosen earlier.
+        Uids.ensure(input.tables(), origin().getName());
         Expr condition = predicate == null ? null : input.binder().apply(predicate);
         return chain(
                 input.tables(),
@@ -235,6 +222,8 @@ public final class Relation {
                 .setParallelism(
                         input.getParallelism(),
                         input.getTransformation().isParallelismConfigured());
+        // Flink can be set to demand a uid even of an operator without state.
+        Uids.ensure(output, name);
         return output;
     }
 

@@ -9,8 +9,8 @@ import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 
 /**
- * Gives stateful operators uids of their own. Flink would derive them from the shape of the job
- * graph, which may differ from one release of flink-gpu to the next.
+ * Gives operators uids of their own. Flink would derive them from the shape of the job graph, which
+ * may differ from one release of flink-gpu to the next.
  */
 @Internal
 public final class Uids {
@@ -31,10 +31,10 @@ public final class Uids {
         return uid;
     }
 
-    static void ensure(DataStream<?> stateful) {
-        Transformation<?> operator = stateful.getTransformation();
+    static void ensure(DataStream<?> stream, String name) {
+        Transformation<?> operator = stream.getTransformation();
         if (operator.getUid() == null) {
-            operator.setUid(unused(stateful.getExecutionEnvironment(), operator.getName()));
+            operator.setUid(unused(stream.getExecutionEnvironment(), name));
         }
     }
 }

@@ -17,6 +17,7 @@ import io.flinkgpu.state.TimeRange;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
 import org.apache.flink.metrics.Counter;
 import org.apache.flink.runtime.state.CheckpointableKeyedStateBackend;
@@ -43,6 +44,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     private transient @Nullable TableState state;
     private transient KeyGroupRange keyGroups;
     private transient Counter lateRows;
+    private transient long closedThrough;
 
     /** Pieces wait on the heap until they are worth a call to the engine. */
     private transient List<HostTable> pending;
@@ -65,6 +67,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
                 (CheckpointableKeyedStateBackend<Integer>) this.<Integer>getKeyedStateBackend();
         keyGroups = backend.getKeyGroupRange();
         lateRows = getMetricGroup().counter("numLateRecordsDropped");
+        closedThrough = Long.MIN_VALUE;
         pending = new ArrayList<>();
         state =
                 TableState.open(
@@ -92,15 +95,17 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
 
     private HostTable withoutLateRows(HostTable rows) {
         HostColumn times = rows.column(TableStateSpec.TIME);
-        long closed = state().removedThrough();
-        if (TimeRange.of(times).first() > closed) {
+        HostColumn groups = rows.column(TableStateSpec.KEY_GROUP);
+        IntPredicate onTime =
+                row -> times.getLong(row) > state().removedThrough(groups.getInt(row));
+        if (IntStream.range(0, rows.rowCount()).allMatch(onTime)) {
             return rows;
         }
         HostColumn counts = rows.column(rows.columns().size() - spec.reductions().size());
         HostColumn all = rows.asColumn();
         ColumnBuilder kept = new ColumnBuilder(rows.schema());
         for (int row = 0; row < rows.rowCount(); row++) {
-            if (times.getLong(row) > closed) {
+            if (onTime.test(row)) {
                 kept.appendRange(all, row, row + 1);
             } else {
                 lateRows.inc(counts.getLong(row));
@@ -132,7 +137,8 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     }
 
     private void closeThrough(long time) {
-        if (time > state().removedThrough()) {
+        if (time > closedThrough) {
+            closedThrough = time;
             appendPending();
             state().removeThrough(time)
                     .ifPresent(

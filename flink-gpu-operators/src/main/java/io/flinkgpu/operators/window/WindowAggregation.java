@@ -33,9 +33,16 @@ public final class WindowAggregation {
     private final List<Expr> results = new ArrayList<>();
     private final String meaning;
 
-    /** The time, the keys and the calls' arguments are expressions over the input. */
+    /**
+     * The time, the keys and the calls' arguments are expressions over the input. The names are
+     * those of the keys and then of the calls.
+     */
     public WindowAggregation(
-            TumblingWindows windows, Expr time, List<Expr> keys, List<AggregateCall> calls) {
+            TumblingWindows windows,
+            Expr time,
+            List<Expr> keys,
+            List<AggregateCall> calls,
+            List<String> names) {
         this.windows = windows;
         this.keyCount = keys.size();
         Expr last = addPartial(windows.lastOf(time));
@@ -52,8 +59,9 @@ public final class WindowAggregation {
         calls.forEach(call -> results.add(call.result(this::accumulator)));
         meaning =
                 String.format(
-                        "%s keyed by %s with %s",
+                        "%s giving %s from keys of %s and from %s",
                         windows,
+                        names,
                         keys.stream().map(key -> key.type().asSerializableString()).toList(),
                         calls.stream()
                                 .map(

@@ -15,7 +15,6 @@ import static org.junit.jupiter.params.provider.Arguments.arguments;
 import io.flinkgpu.core.table.Schemas;
 import java.time.Duration;
 import java.util.Map;
-import java.util.Objects;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
@@ -111,7 +110,9 @@ class JobBuildingTest {
                 mistake(
                         "WrongType.name is a java.lang.Integer, which cannot hold STRING",
                         stream -> stream.toDataStream(WrongType.class)),
-                mistake("must follow a source or an aggregate", stream -> stream.uid("x")));
+                mistake(
+                        "uid must directly follow fromSource or aggregate",
+                        stream -> stream.uid("x")));
     }
 
     @ParameterizedTest(name = "{0}")
@@ -177,14 +178,19 @@ class JobBuildingTest {
     void windowsHaveUidsThatDoNotDependOnTheGraph() {
         StreamExecutionEnvironment env = new StreamExecutionEnvironment();
         GpuStream stream = stream(env);
+        aggregate(stream, max(col("pay")));
         aggregate(stream, count());
         aggregate(stream.filter(col("id").isNotNull()), count());
-        stream.keyBy("id").tumble(Duration.ofDays(1)).aggregate().select("id").uid("daily");
+        stream.keyBy("id").tumble(Duration.ofDays(1)).aggregate().uid("daily");
 
         assertThat(
                         env.getTransformations().stream()
-                                .map(Transformation::getUid)
-                                .filter(Objects::nonNull))
-                .containsExactly("gpu-window", "gpu-window-2", "daily");
+                                .filter(each -> each.getName().equals("GpuWindow"))
+                                .map(Transformation::getUid))
+                .containsExactly(
+                        "gpu-window-1000ms-id-max_pay",
+                        "gpu-window-1000ms-id-count",
+                        "gpu-window-1000ms-id-count-2",
+                        "daily");
     }
 }

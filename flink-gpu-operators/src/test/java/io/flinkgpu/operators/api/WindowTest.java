@@ -10,7 +10,9 @@ import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.internal.Collected;
 import io.flinkgpu.testing.internal.RunningJob;
+import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
@@ -23,10 +25,14 @@ import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.PipelineOptions;
+import org.apache.flink.configuration.StateRecoveryOptions;
+import org.apache.flink.core.execution.SavepointFormatType;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.types.Row;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 class WindowTest {
     private static final TypeInformation<Row> EVENTS =
@@ -199,6 +205,42 @@ class WindowTest {
 
         assertThat(busiest.rows()).containsExactly("+I[2, 4]", "+I[1, 1]");
         assertThat(distinct.rows()).containsExactlyInAnyOrder("+I[a]", "+I[b]", "+I[c]");
+    }
+
+    @Test
+    void rowsThatWaitForTheirBatchAreInASavepoint(@TempDir Path folder) throws Exception {
+        Configuration config =
+                new Configuration()
+                        .set(GpuOptions.BATCH_LINGER, Duration.ofHours(1))
+                        .set(PipelineOptions.OPERATOR_CHAINING, false);
+        List<String> results = new ArrayList<>();
+        int rows = 0;
+        for (int parallelism = 1; parallelism <= 2; parallelism++) {
+            StreamExecutionEnvironment env = LocalFlink.shared().environment(parallelism, config);
+            DataStream<Row> endless =
+                    env.fromSequence(0, Long.MAX_VALUE - 1)
+                            .uid("numbers")
+                            .filter(number -> number % 1000 == 0)
+                            .map(number -> Row.of("a", 0L), EVENTS)
+                            .assignTimestampsAndWatermarks(
+                                    WatermarkStrategy.<Row>noWatermarks()
+                                            .withTimestampAssigner((row, previous) -> 0));
+            Collected seen = Collected.from(endless);
+            Collected counted =
+                    Collected.from(counts(GpuStream.fromDataStream(endless)).toDataStream());
+            try (RunningJob job = new RunningJob(env)) {
+                job.await("rows have come", () -> !seen.rows().isEmpty());
+                config.set(
+                        StateRecoveryOptions.SAVEPOINT_PATH,
+                        parallelism == 1
+                                ? job.stopWithSavepoint(folder, SavepointFormatType.CANONICAL)
+                                : job.drain(folder));
+            }
+            rows += seen.rows().size();
+            results.addAll(counted.rows());
+        }
+
+        assertThat(results).containsExactly("+I[a, " + rows + "]");
     }
 
     @Test

@@ -65,8 +65,17 @@ public final class RunningJob implements AutoCloseable {
 
     /** Stops without closing any window, and returns the savepoint's path. */
     public String stopWithSavepoint(Path folder, SavepointFormatType format) throws Exception {
+        return stop(false, folder, format);
+    }
+
+    /** Closes every window and stops, and returns the savepoint's path. */
+    public String drain(Path folder) throws Exception {
+        return stop(true, folder, SavepointFormatType.CANONICAL);
+    }
+
+    private String stop(boolean drain, Path folder, SavepointFormatType format) throws Exception {
         awaitAllRunning();
-        String savepoint = client.stopWithSavepoint(false, folder.toUri().toString(), format).get();
+        String savepoint = client.stopWithSavepoint(drain, folder.toUri().toString(), format).get();
         awaitEnd();
         return savepoint;
     }

@@ -1,0 +1,83 @@
+package io.flinkgpu.kafka.source;
+
+import io.flinkgpu.operators.plan.SourcePlan;
+import java.time.Duration;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.TimeUnit;
+import org.apache.flink.api.common.eventtime.Watermark;
+import org.apache.flink.api.connector.source.ReaderOutput;
+import org.apache.flink.api.connector.source.SourceOutput;
+import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit;
+import org.apache.kafka.common.TopicPartition;
+import org.jspecify.annotations.Nullable;
+
+/** Drives each partition's watermark and idleness. Flink takes their minimum, and aligns them. */
+final class SplitWatermarks {
+    private final @Nullable Duration delay;
+    private final long idleNanos;
+
+    /** The {@link ListeningTime} since each split's last row. */
+    private final Map<String, Long> silences = new HashMap<>();
+
+    private final Set<String> paused = new HashSet<>();
+
+    SplitWatermarks(SourcePlan plan) {
+        this.delay = plan.delay();
+        this.idleNanos =
+                plan.idleness() == null
+                        ? Long.MAX_VALUE
+                        : TimeUnit.NANOSECONDS.convert(plan.idleness());
+    }
+
+    /**
+     * Follows a batch's rows.
+     *
+     * @param latestTimes has each partition that gave a row. Like Flink, this takes one whose
+     *     messages give none for silent.
+     */
+    void update(
+            Map<TopicPartition, Long> latestTimes,
+            Map<TopicPartition, Long> listened,
+            ReaderOutput<?> output) {
+        // All become active before any advances, or the first would pull the watermark along.
+        for (TopicPartition partition : latestTimes.keySet()) {
+            silences.remove(KafkaPartitionSplit.toSplitId(partition));
+            outputOf(partition, output).markActive();
+        }
+        if (delay != null) {
+            long millis = delay.toMillis();
+            latestTimes.forEach(
+                    (partition, time) ->
+                            outputOf(partition, output).emitWatermark(watermark(time, millis)));
+        }
+        listened.forEach(
+                (partition, nanos) -> {
+                    String split = KafkaPartitionSplit.toSplitId(partition);
+                    // Flink never resumes a split that is idle.
+                    if (!latestTimes.containsKey(partition)
+                            && !paused.contains(split)
+                            && silences.merge(split, nanos, Long::sum) >= idleNanos) {
+                        outputOf(partition, output).markIdle();
+                    }
+                });
+    }
+
+    void pauseOrResume(Collection<String> toPause, Collection<String> toResume) {
+        paused.removeAll(toResume);
+        paused.addAll(toPause);
+    }
+
+    /** A further row may have the same time, so the watermark stays a millisecond short of it. */
+    private static Watermark watermark(long latestTime, long delay) {
+        return new Watermark(
+                latestTime <= Long.MIN_VALUE + delay ? Long.MIN_VALUE : latestTime - delay - 1);
+    }
+
+    private static SourceOutput<?> outputOf(TopicPartition partition, ReaderOutput<?> output) {
+        return output.createOutputForSplit(KafkaPartitionSplit.toSplitId(partition));
+    }
+}
