@@ -41,7 +41,7 @@ class CommandLineTest {
                 .containsPattern("cuDF +ok +cudf-")
                 .containsPattern(
                         CudaDriver.whyNoDevice().isPresent()
-                                ? "GPU +lacking(?s).*GPU: Jobs run on the cpu engine"
+                                ? "GPU +lacking(?s).*set gpu.engine to cpu"
                                 : "Engine +ok");
     }
 
@@ -73,6 +73,7 @@ class CommandLineTest {
         "demo --engine tpu, --engine",
         "demo -Dgpu.batch.max-rows=0, gpu.batch.max-rows must be positive",
         "bench --events 5 --stock-events 6, --stock-events",
+        "demo -Dgpu.batch.maxrows=5, There is no option gpu.batch.maxrows",
         "dmeo, demo"
     })
     void aMistakeIsNamedWithoutAStackTrace(String line, String message) {

@@ -7,7 +7,6 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.regex.Pattern;
@@ -16,7 +15,6 @@ import java.util.stream.Stream;
 import org.apache.flink.configuration.ConfigOption;
 import org.apache.flink.configuration.ConfigurationUtils;
 import org.apache.flink.configuration.description.HtmlFormatter;
-import org.apache.flink.util.function.FunctionUtils;
 import org.junit.jupiter.api.Test;
 
 class DocsTest {
@@ -24,10 +22,7 @@ class DocsTest {
     @Test
     void theTableOfOptionsIsThatOfTheCode() throws IOException {
         String rows =
-                Arrays.stream(GpuOptions.class.getFields())
-                        .map(
-                                FunctionUtils.uncheckedFunction(
-                                        field -> (ConfigOption<?>) field.get(null)))
+                GpuOptions.all().stream()
                         .map(
                                 option ->
                                         String.format(
@@ -38,6 +33,7 @@ class DocsTest {
                         .sorted()
                         .collect(Collectors.joining());
 
+        assertThat(GpuOptions.all()).hasSameSizeAs(GpuOptions.class.getFields());
         assertThat(Files.readString(Path.of("docs/options.md")))
                 .contains("|---|---|---|\n" + rows + "\n");
     }

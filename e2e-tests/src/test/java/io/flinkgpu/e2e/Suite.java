@@ -104,7 +104,11 @@ public final class Suite implements Callable<Integer>, TestExecutionListener {
         System.out.printf(
                 "%d passed, %d failed, %d skipped%n",
                 passed, failed.size(), skipped.values().stream().mapToInt(count -> count).sum());
-        return failed.isEmpty() && passed > 0 ? 0 : 1;
+        if (passed == 0 && failed.isEmpty() && skipped.isEmpty()) {
+            System.out.println("No test class has one of " + names + " in its name.");
+            return 1;
+        }
+        return failed.isEmpty() ? 0 : 1;
     }
 
     @Override

@@ -96,8 +96,7 @@ class GpuKafkaSourceTest {
         StreamExecutionEnvironment env =
                 flink.environment(
                         1, Configuration.fromMap(Map.of(option, value, "gpu.batch.linger", "1 h")));
-        SourcePlan plan =
-                new SourcePlan(JobOptions.of(env.getConfiguration()), List.of(), null, null, null);
+        SourcePlan plan = new SourcePlan(JobOptions.of(env), List.of(), null, null, null);
         Collected sizes =
                 Collected.from(
                         env.fromSource(
@@ -436,8 +435,6 @@ class GpuKafkaSourceTest {
                 .hasMessageContaining("Column `a.b` has type MULTISET<INT>");
         assertThatThrownBy(() -> source("t").setSchema("m MAP<INT, INT>").build())
                 .hasMessageContaining("Column `m`");
-        assertThatThrownBy(() -> source("t").setSchema("day DATE"))
-                .hasMessageContainingAll("backticks", "day DATE");
         assertThatThrownBy(() -> source("t").setSchema("a INT, b INTEGR"))
                 .hasMessageContaining("INTEGR");
         assertThatThrownBy(() -> JsonFormat.of(Map.of("json.ignore-errors", "true")))

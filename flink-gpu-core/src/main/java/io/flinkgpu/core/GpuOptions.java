@@ -1,6 +1,8 @@
 package io.flinkgpu.core;
 
 import java.time.Duration;
+import java.util.List;
+import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.configuration.ConfigOption;
 import org.apache.flink.configuration.ConfigOptions;
@@ -63,6 +65,17 @@ public final class GpuOptions {
                     .withDescription(
                             "A TaskManager's pool of pinned host memory. When it is used up, copies"
                                     + " go through slower pageable memory.");
+
+    @Internal
+    public static List<ConfigOption<?>> all() {
+        return List.of(
+                ENGINE,
+                BATCH_MAX_ROWS,
+                BATCH_MAX_BYTES,
+                BATCH_LINGER,
+                DEVICE_MEMORY,
+                PINNED_MEMORY);
+    }
 
     private GpuOptions() {}
 }

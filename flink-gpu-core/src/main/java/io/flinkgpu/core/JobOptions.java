@@ -6,21 +6,27 @@ import java.util.Map;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.ReadableConfig;
+import org.apache.flink.streaming.api.environment.LocalStreamEnvironment;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 
 /**
  * The {@code gpu.*} options of a job, captured while it is built. They travel with its operators
  * because a source reader sees only the TaskManager's configuration.
+ *
+ * @param local whether the job runs in the process that built it, and so has no other machine to
+ *     try
  */
 @Internal
-public record JobOptions(Map<String, String> values) implements Serializable {
+public record JobOptions(Map<String, String> values, boolean local) implements Serializable {
 
     /** Captures the options, and refuses bad values before the job is submitted. */
-    public static JobOptions of(ReadableConfig job) {
+    public static JobOptions of(StreamExecutionEnvironment env) {
+        ReadableConfig job = env.getConfiguration();
         job.get(GpuOptions.ENGINE);
         BatchLimits.of(job);
         Map<String, String> values = new HashMap<>(job.toMap());
         values.keySet().removeIf(key -> !key.startsWith("gpu."));
-        return new JobOptions(values);
+        return new JobOptions(values, env instanceof LocalStreamEnvironment);
     }
 
     /** The TaskManager's configuration with the job's options on top. */

@@ -7,15 +7,20 @@ import java.net.ConnectException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
-import java.net.URISyntaxException;
+import java.net.URI;
+import java.net.URL;
+import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Arrays;
 import java.util.Map;
 import java.util.Properties;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.flink.api.common.time.Deadline;
 import org.apache.flink.util.FileUtils;
+import org.apache.kafka.common.utils.AppInfoParser;
 
 /** A one-node Kafka cluster in a child process, on loopback ports and a temporary folder. */
 final class BrokerProcess implements AutoCloseable {
@@ -76,20 +81,25 @@ final class BrokerProcess implements AutoCloseable {
     private static String classpath() throws IOException {
         String file = System.getProperty(CLASSPATH_PROPERTY);
         if (file == null) {
-            return System.getProperty("java.class.path");
+            return ownClasspath();
         }
-        try {
-            Path own =
-                    Path.of(
-                            BrokerMain.class
-                                    .getProtectionDomain()
-                                    .getCodeSource()
-                                    .getLocation()
-                                    .toURI());
-            return Files.readString(Path.of(file)).strip() + File.pathSeparator + own;
-        } catch (URISyntaxException e) {
-            throw new IOException("Cannot locate flink-gpu-testing.", e);
+        return Files.readString(Path.of(file)).strip()
+                + File.pathSeparator
+                + fileOf(BrokerMain.class.getProtectionDomain().getCodeSource().getLocation());
+    }
+
+    /** Under a tool such as Maven's exec plugin, the process's class path is the tool's. */
+    private static String ownClasspath() {
+        if (BrokerMain.class.getClassLoader() instanceof URLClassLoader loader) {
+            return Arrays.stream(loader.getURLs())
+                    .map(BrokerProcess::fileOf)
+                    .collect(Collectors.joining(File.pathSeparator));
         }
+        return System.getProperty("java.class.path");
+    }
+
+    private static String fileOf(URL location) {
+        return Path.of(URI.create(location.toString())).toString();
     }
 
     private Properties settings(int controllerPort) {
@@ -127,8 +137,9 @@ final class BrokerProcess implements AutoCloseable {
             }
         }
         throw new IOException(
-                "The Kafka broker did not start. It needs org.apache.kafka:kafka_2.13 on the class"
-                        + " path, or on the one in the file that -D"
+                "The Kafka broker did not start. It needs org.apache.kafka:kafka_2.13:"
+                        + AppInfoParser.getVersion()
+                        + " on the class path, or on the one in the file that -D"
                         + CLASSPATH_PROPERTY
                         + " names. It wrote:\n"
                         + Files.readString(log()));

@@ -1,7 +1,11 @@
 package io.flinkgpu.testing;
 
 import java.net.InetAddress;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Set;
+import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.api.common.JobID;
@@ -12,6 +16,7 @@ import org.apache.flink.configuration.JobManagerOptions;
 import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.configuration.RestOptions;
 import org.apache.flink.configuration.TaskManagerOptions;
+import org.apache.flink.configuration.WebOptions;
 import org.apache.flink.core.execution.PipelineExecutor;
 import org.apache.flink.core.execution.PipelineExecutorFactory;
 import org.apache.flink.core.execution.PipelineExecutorServiceLoader;
@@ -20,26 +25,36 @@ import org.apache.flink.runtime.minicluster.MiniClusterConfiguration;
 import org.apache.flink.runtime.minicluster.MiniClusterJobClient;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.graph.StreamGraph;
+import org.apache.flink.util.FileUtils;
 import org.jspecify.annotations.Nullable;
 
 /** A Flink cluster within this process, which runs any number of jobs until it is closed. */
 @PublicEvolving
 public final class LocalFlink implements AutoCloseable {
     private static final int SHARED_SLOTS = 8;
+    private static final Duration STOP_TIMEOUT = Duration.ofSeconds(10);
 
     private static @Nullable LocalFlink shared;
 
     private final MiniCluster cluster;
 
-    private LocalFlink(MiniCluster cluster) {
+    private final Path folder;
+    private final Thread shutdownHook = new Thread(this::stop, "Stop the Flink cluster");
+
+    private LocalFlink(MiniCluster cluster, Path folder) {
         this.cluster = cluster;
+        this.folder = folder;
+        Runtime.getRuntime().addShutdownHook(shutdownHook);
     }
 
     /** Starts one TaskManager, which listens on loopback only. */
     public static LocalFlink start(int slots, Configuration settings) throws Exception {
         String loopback = InetAddress.getLoopbackAddress().getHostAddress();
+        Path folder = Files.createTempDirectory("flink-gpu-cluster");
         Configuration config =
                 new Configuration()
+                        .set(CoreOptions.TMP_DIRS, folder.toString())
+                        .set(WebOptions.TMP_DIR, folder.toString())
                         .set(RestOptions.BIND_ADDRESS, loopback)
                         .set(RestOptions.BIND_PORT, "0")
                         .set(JobManagerOptions.BIND_HOST, loopback)
@@ -58,7 +73,7 @@ public final class LocalFlink implements AutoCloseable {
                                 .setNumSlotsPerTaskManager(slots)
                                 .build());
         cluster.start();
-        return new LocalFlink(cluster);
+        return new LocalFlink(cluster, folder);
     }
 
     /** One cluster for all the tests of a process, on the engine under test. Nobody closes it. */
@@ -105,7 +120,15 @@ public final class LocalFlink implements AutoCloseable {
 
     @Override
     public void close() {
-        cluster.closeAsync().join();
+        Runtime.getRuntime().removeShutdownHook(shutdownHook);
+        stop();
+    }
+
+    private void stop() {
+        cluster.closeAsync()
+                .completeOnTimeout(null, STOP_TIMEOUT.toMillis(), TimeUnit.MILLISECONDS)
+                .whenComplete((done, failure) -> FileUtils.deleteDirectoryQuietly(folder.toFile()))
+                .join();
     }
 
     private record Submitter(MiniCluster cluster)

@@ -8,12 +8,14 @@ import static io.flinkgpu.operators.api.Aggregates.max;
 import static io.flinkgpu.operators.api.Aggregates.min;
 import static io.flinkgpu.operators.api.Aggregates.sum;
 
+import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.kafka.GpuKafkaSink;
 import io.flinkgpu.kafka.GpuKafkaSource;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.operators.api.GpuWatermarkStrategy;
 import java.time.Duration;
 import org.apache.flink.api.common.JobExecutionResult;
+import org.apache.flink.configuration.Configuration;
 import org.apache.flink.connector.base.DeliveryGuarantee;
 import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
@@ -27,8 +29,11 @@ public final class FlightDelays {
         if (arguments.length != 3) {
             throw new IllegalArgumentException("Usage: FlightDelays SERVERS INPUT OUTPUT");
         }
+        // Falls back to the cpu engine on a machine without a GPU, where the default would fail.
+        Configuration config =
+                new Configuration().set(GpuOptions.ENGINE, GpuOptions.EngineChoice.AUTO);
         run(
-                StreamExecutionEnvironment.getExecutionEnvironment(),
+                StreamExecutionEnvironment.getExecutionEnvironment(config),
                 arguments[0],
                 arguments[1],
                 arguments[2]);
@@ -53,7 +58,10 @@ public final class FlightDelays {
 
         GpuWatermarkStrategy watermarks =
                 GpuWatermarkStrategy.forBoundedOutOfOrderness(Duration.ofHours(1))
-                        .withTimestamps(col("date"));
+                        .withTimestamps(col("date"))
+                        // Else a quiet partition, or a subtask without one, keeps every window
+                        // open.
+                        .withIdleness(Duration.ofSeconds(30));
 
         GpuKafkaSink delays =
                 GpuKafkaSink.builder()

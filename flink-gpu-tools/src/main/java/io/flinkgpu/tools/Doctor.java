@@ -44,9 +44,10 @@ final class Doctor implements Callable<Integer> {
                         lacking(
                                 "GPU",
                                 "none: " + reason,
-                                "Jobs run on the cpu engine, with the same results but slowly. For"
-                                    + " speed, use an NVIDIA GPU of the Turing generation or later;"
-                                    + " in a container, pass it in, and check"
+                                "The demo and the tests run on the cpu engine, with the same"
+                                    + " results but slowly; for your own jobs, set gpu.engine to"
+                                    + " cpu or auto. For speed, use an NVIDIA GPU of the Turing"
+                                    + " generation or later; in a container, pass it in, and check"
                                     + " CUDA_VISIBLE_DEVICES."));
         boolean hasCudf = checkCudf();
         boolean works = noDevice.isEmpty() && checkDevice() && hasCudf && checkEngine();

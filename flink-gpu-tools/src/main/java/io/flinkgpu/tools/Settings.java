@@ -1,13 +1,17 @@
 package io.flinkgpu.tools;
 
+import static org.apache.flink.util.Preconditions.checkArgument;
+
 import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Engines;
 import io.flinkgpu.core.engine.cudf.CudaDriver;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import org.apache.flink.annotation.Internal;
+import org.apache.flink.configuration.ConfigOption;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.RestartStrategyOptions;
 import picocli.CommandLine;
@@ -37,6 +41,15 @@ public final class Settings {
 
     /** Checks the options and starts the engine, so that a fault shows before any slow step. */
     public Engine startEngine() {
+        List<String> known = GpuOptions.all().stream().map(ConfigOption::key).toList();
+        options.keySet()
+                .forEach(
+                        key ->
+                                checkArgument(
+                                        !key.startsWith("gpu.") || known.contains(key),
+                                        "There is no option %s. Those of flink-gpu are %s.",
+                                        key,
+                                        known));
         BatchLimits.of(configuration());
         return Engines.get(configuration());
     }

@@ -6,9 +6,12 @@ import static java.util.Objects.requireNonNullElse;
 import io.flinkgpu.kafka.format.BadMessageException;
 import io.flinkgpu.kafka.format.Messages;
 import java.io.IOException;
+import java.time.format.DateTimeParseException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import org.apache.flink.api.common.functions.util.ListCollector;
 import org.apache.flink.api.common.serialization.DeserializationSchema;
 import org.apache.flink.configuration.ReadableConfig;
@@ -16,11 +19,17 @@ import org.apache.flink.formats.json.JsonFormatOptions;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.JacksonException;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.util.ExceptionUtils;
 import org.jspecify.annotations.Nullable;
 
 /** Reads single messages with Flink's deserializer, and tells how each went. */
 final class CpuJsonReader {
     private static final int MAX_QUOTED_CHARS = 300;
+
+    private static final Pattern CONTROL = Pattern.compile("\\p{Cc}");
+    private static final String TIME_HINT =
+            " (A T after the date needs the ISO-8601 timestamp format, a final Z needs"
+                    + " TIMESTAMP_LTZ, and a count of milliseconds needs BIGINT.)";
 
     private final RowType schema;
     private final ReadableConfig options;
@@ -78,10 +87,13 @@ final class CpuJsonReader {
             // The tree deserializer keeps the cause of a field's failure, which the other drops.
             best = refusal.getCause() instanceof JacksonException ? refusal : e;
         }
+        boolean time = ExceptionUtils.findThrowable(best, DateTimeParseException.class).isPresent();
         String reason =
                 String.format(
-                        "%s The message is: %s",
-                        String.join(" ", causes(best)), shorten(new String(message, UTF_8)));
+                        "%s%s The message is: %s",
+                        String.join(" ", causes(best)),
+                        time ? TIME_HINT : "",
+                        shorten(new String(message, UTF_8)));
         return new BadMessageException(index, reason, requireNonNullElse(best.getCause(), best));
     }
 
@@ -101,9 +113,16 @@ final class CpuJsonReader {
         return causes;
     }
 
+    /** The start of a text, on one line and safe for a terminal. */
     private static String shorten(String text) {
-        return text.length() <= MAX_QUOTED_CHARS
-                ? text
-                : text.substring(0, MAX_QUOTED_CHARS) + "...";
+        String start =
+                text.length() <= MAX_QUOTED_CHARS
+                        ? text
+                        : text.substring(0, MAX_QUOTED_CHARS) + "...";
+        return CONTROL.matcher(start)
+                .replaceAll(
+                        control ->
+                                Matcher.quoteReplacement(
+                                        String.format("\\x%02x", (int) control.group().charAt(0))));
     }
 }

@@ -38,7 +38,11 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Messages with known results, through the kernel and through the cpu engine's decoder. */
 class JsonCasesTest {
-    private static final Path JSON_TEST_SUITE = Path.of("../shared/cases/json-test-suite.jsonl");
+    private static final Path JSON_TEST_SUITE =
+            Path.of(
+                    System.getProperty(
+                            "flinkgpu.test.json-test-suite",
+                            "../shared/cases/json-test-suite.jsonl"));
 
     private static Stream<JsonNode> parse(byte[] lines) {
         return new String(lines, UTF_8)
@@ -203,6 +207,18 @@ class JsonCasesTest {
                         fixture.assertAgreesWithFlink(
                                 JsonFixture.bytes("{\"s\":1.50}", "{\"s\":\"x\"}")))
                 .isEqualTo(2);
+    }
+
+    @Test
+    void aRefusalHelpsWithTimesAndShowsControlCharacters() {
+        JsonFixture fixture = JsonFixture.of(Schemas.parse("t TIMESTAMP(3)"), false);
+
+        assertThatThrownBy(
+                        () ->
+                                fixture.byKernel(
+                                        JsonFixture.bytes("{\"t\":\"2024-01-01T10:00:00\"}\n")))
+                .hasMessageContaining("needs the ISO-8601 timestamp format")
+                .hasMessageEndingWith("}\\x0a");
     }
 
     @Test

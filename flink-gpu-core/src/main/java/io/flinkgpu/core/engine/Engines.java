@@ -1,9 +1,12 @@
 package io.flinkgpu.core.engine;
 
+import static org.apache.flink.util.Preconditions.checkState;
+
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.engine.cpu.CpuEngine;
 import io.flinkgpu.core.engine.cudf.CudaDriver;
 import io.flinkgpu.core.engine.cudf.CudfEngine;
+import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
@@ -46,6 +49,10 @@ public final class Engines {
 
     public static synchronized Engine cpu() {
         if (cpu == null) {
+            checkState(
+                    ByteBuffer.class.getModule().isOpen("java.nio", Engines.class.getModule()),
+                    "The cpu engine cannot start: Arrow needs the JVM option"
+                            + " --add-opens=java.base/java.nio=ALL-UNNAMED.");
             cpu = new CpuEngine();
         }
         return cpu;

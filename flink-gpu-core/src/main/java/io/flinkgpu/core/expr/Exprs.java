@@ -55,8 +55,13 @@ public final class Exprs {
     public static Expr column(RowType schema, String name) {
         int index = schema.getFieldIndex(name);
         if (index < 0) {
+            String hint =
+                    name.contains(".")
+                            ? " A nested field is col(\"" + name.replace(".", "\").get(\"") + "\")."
+                            : "";
             throw invalid(
-                    "There is no column `%s`. The columns are %s.", name, schema.getFieldNames());
+                    "There is no column `%s`. The columns are %s.%s",
+                    name, schema.getFieldNames(), hint);
         }
         return column(schema, index);
     }
@@ -106,7 +111,10 @@ public final class Exprs {
                 || type.is(LogicalTypeRoot.TIMESTAMP_WITH_TIME_ZONE)
                 || type.is(LogicalTypeRoot.SYMBOL)
                 || plain instanceof java.util.Date) {
-            throw invalid("Cannot make a literal of %s, a %s.", value, value.getClass().getName());
+            throw invalid(
+                    "Cannot make a literal of %s, a %s. Use a boolean, a number, a String, a"
+                            + " byte[], a LocalDate, a LocalTime, a LocalDateTime or an Instant.",
+                    value, value.getClass().getName());
         }
         if (type.is(LogicalTypeFamily.CHARACTER_STRING)) {
             type = VarCharType.STRING_TYPE;
@@ -173,9 +181,15 @@ public final class Exprs {
             return compareNumbers(op, left, right);
         }
         if (!sameKind(left.type(), right.type()) || Layout.of(left.type()).isNested()) {
+            String hint =
+                    right instanceof Expr.Literal && left.type().getChildren().isEmpty()
+                            ? " A constant of the former is a "
+                                    + left.type().getDefaultConversion().getTypeName()
+                                    + "."
+                            : "";
             throw invalid(
-                    "%s cannot compare %s with %s.",
-                    op.describe(List.of(left, right)), left.type(), right.type());
+                    "%s cannot compare %s with %s.%s",
+                    op.describe(List.of(left, right)), left.type(), right.type(), hint);
         }
         return call(op, BOOLEAN, left, right);
     }

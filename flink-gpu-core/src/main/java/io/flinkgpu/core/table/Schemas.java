@@ -8,27 +8,21 @@ import org.apache.flink.table.types.logical.ArrayType;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.MapType;
 import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.table.types.logical.UnresolvedUserDefinedType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
-import org.apache.flink.table.types.logical.utils.LogicalTypeParser;
 
 /** Makes and checks the row types of tables. */
 @Internal
 public final class Schemas {
+    private static final String TYPES =
+            "The types are BOOLEAN, TINYINT, SMALLINT, INT, BIGINT, FLOAT, DOUBLE, DECIMAL, STRING,"
+                    + " BYTES, DATE, TIME, TIMESTAMP, TIMESTAMP_LTZ, ROW, ARRAY and MAP.";
+
     private Schemas() {}
 
     /** Reads a column list as DDL spells it, such as {@code id BIGINT, tags ARRAY<STRING>}. */
     public static RowType parse(String columns) {
-        LogicalType row;
-        try {
-            row = LogicalTypeParser.parse("ROW<" + columns + ">", Schemas.class.getClassLoader());
-        } catch (ValidationException e) {
-            throw new ValidationException(
-                    "Cannot read the columns, each of which is a name and a type. A name such as"
-                            + " `date` or `user-id` needs backticks. "
-                            + e.getMessage(),
-                    e);
-        }
-        return normalize(row);
+        return normalize(ColumnList.parse(columns));
     }
 
     /**
@@ -60,11 +54,17 @@ public final class Schemas {
             return new MapType(
                     normalize(map.getKeyType(), place), normalize(map.getValueType(), place));
         }
+        if (type instanceof UnresolvedUserDefinedType) {
+            throw new ValidationException(
+                    String.format("Column `%s` has the unknown type %s. %s", place, type, TYPES));
+        }
         if (Layout.find(type).isEmpty() || type instanceof RowType) {
             throw new ValidationException(
                     String.format(
-                            "%s has type %s, which flink-gpu does not support.",
-                            place.isEmpty() ? "The stream" : "Column `" + place + "`", type));
+                            "%s has type %s, which flink-gpu does not support. %s",
+                            place.isEmpty() ? "The stream" : "Column `" + place + "`",
+                            type,
+                            TYPES));
         }
         return type.copy(true);
     }

@@ -12,9 +12,12 @@ import io.flinkgpu.operators.plan.JavaTypes;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.plan.SourceColumns;
 import io.flinkgpu.operators.plan.SourcePlan;
+import io.flinkgpu.operators.runtime.ObjectReaders;
+import java.lang.reflect.Field;
 import java.util.Arrays;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.PublicEvolving;
+import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.dag.Transformation;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
@@ -97,7 +100,8 @@ public final class GpuStream {
         if (!bridged.getConversionClass().isAssignableFrom(elements)) {
             throw new ValidationException(
                     String.format(
-                            "The stream holds %s, but %s stands for %s.",
+                            "The stream holds %s, but %s stands for %s. Describe a POJO with"
+                                    + " DataTypes.STRUCTURED.",
                             elements.getName(), type, type.getConversionClass().getName()));
         }
         return new GpuStream(Relation.ofElements(stream, bridged));
@@ -170,25 +174,26 @@ public final class GpuStream {
 
     /** The rows in Flink's internal form, which is the cheapest. */
     public DataStream<RowData> toRowData() {
-        return relation.toElements(
-                DataTypeUtils.toInternalDataType(schema()), InternalTypeInfo.of(schema()));
+        return relation.toElements(InternalTypeInfo.of(schema()));
     }
 
     /** The rows, whose fields can be read by name or position. */
     public DataStream<Row> toDataStream() {
-        DataType type = DataTypes.of(schema());
-        return relation.toElements(type, ExternalTypeInfo.of(type));
+        return relation.toElements(ExternalTypeInfo.of(DataTypes.of(schema())));
     }
 
     /** The rows as POJOs or records, whose fields each take the column of their name. */
     public <T> DataStream<T> toDataStream(Class<T> pojo) {
-        GpuStream fields =
-                select(
-                        JavaTypes.fieldsOf(pojo).stream()
-                                .map(Expressions::col)
-                                .toArray(Expression[]::new));
-        DataType type = JavaTypes.forPojo(fields.schema(), pojo);
-        return fields.relation.toElements(type, ExternalTypeInfo.of(type));
+        if (pojo == Row.class) {
+            return relation.toElements(ExternalTypeInfo.of(DataTypes.of(schema())));
+        }
+        Stream<Field> fields = ObjectReaders.fieldsOf(pojo, "The class").stream();
+        // Only these columns are decoded and copied to the host.
+        return select(
+                        fields.map(field -> Expressions.col(field.getName()))
+                                .toArray(Expression[]::new))
+                .relation
+                .toElements(TypeInformation.of(pojo));
     }
 
     private static Expression[] columns(String first, String... more) {

@@ -83,7 +83,7 @@ public final class Relation {
                                     + " %s.",
                             ExecutionOptions.RUNTIME_MODE.key(), mode));
         }
-        return JobOptions.of(env.getConfiguration());
+        return JobOptions.of(env);
     }
 
     public static Relation ofSource(
@@ -177,9 +177,9 @@ public final class Relation {
         return of(new Input(tables, UnaryOperator.identity(), input.options()), results);
     }
 
-    /** The rows as elements of a type that has a field for each column, in order. */
-    public <T> DataStream<T> toElements(DataType type, TypeInformation<T> typeInfo) {
-        return chain(compute(outputs), "GpuToRows", typeInfo, new UnbatchingOperator<T>(type));
+    public <T> DataStream<T> toElements(TypeInformation<T> type) {
+        UnbatchingOperator<T> operator = new UnbatchingOperator<>(schema, type.getTypeClass());
+        return chain(compute(outputs), "GpuToRows", type, operator);
     }
 
     private Expr inline(Expr expression) {

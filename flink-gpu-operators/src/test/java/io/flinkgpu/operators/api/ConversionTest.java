@@ -9,6 +9,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.internal.Collected;
 import io.flinkgpu.testing.internal.RandomData;
@@ -16,7 +17,10 @@ import io.flinkgpu.testing.internal.RowText;
 import io.flinkgpu.testing.internal.RunningJob;
 import java.time.LocalDateTime;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.Set;
 import java.util.stream.IntStream;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
@@ -26,7 +30,9 @@ import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.api.DataTypes;
 import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.runtime.typeutils.ExternalTypeInfo;
 import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
+import org.apache.flink.table.types.DataType;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.types.Row;
 import org.apache.flink.types.RowKind;
@@ -138,6 +144,55 @@ class ConversionTest {
                         new Summary(null, 1, null).toString());
     }
 
+    public enum Size {
+        SMALL,
+        LARGE
+    }
+
+    public static class Swapping {
+        public String first;
+        public String second;
+
+        public Swapping() {}
+
+        public Swapping(String s, String f) {
+            second = s;
+            first = f;
+        }
+
+        @Override
+        public String toString() {
+            return first + " " + second;
+        }
+    }
+
+    public record Order(Map<String, Swapping> parts, Set<Size> sizes, long amount) {}
+
+    @Test
+    void nestedFieldsGoByNameTooAndNumbersWiden() throws Exception {
+        DataType type =
+                DataTypes.of(
+                        Schemas.parse(
+                                "amount INT, sizes ARRAY<STRING>, parts MAP<STRING, ROW<second"
+                                        + " STRING, unused INT, first STRING>>"));
+        Row row =
+                Row.of(
+                        7,
+                        new String[] {"LARGE", "LARGE"},
+                        new HashMap<>(Map.of("k", Row.of("2nd", 0, "1st"))));
+        StreamExecutionEnvironment env = environment();
+        Collected orders =
+                Collected.from(
+                        GpuStream.fromDataStream(env.fromData(ExternalTypeInfo.of(type), row))
+                                .toDataStream(Order.class)
+                                .rebalance());
+
+        RunningJob.run(env);
+
+        assertThat(orders.rows())
+                .containsExactly("Order[parts={k=1st 2nd}, sizes=[LARGE], amount=7]");
+    }
+
     @Test
     void aNullForAPrimitiveIsNamed() {
         StreamExecutionEnvironment env = environment();
@@ -148,7 +203,7 @@ class ConversionTest {
 
         assertThatThrownBy(env::execute)
                 .rootCause()
-                .hasMessageContainingAll("`zip` is NULL", "Address");
+                .hasMessageContainingAll("Address.zip is a primitive int", "NULL");
     }
 
     @Test

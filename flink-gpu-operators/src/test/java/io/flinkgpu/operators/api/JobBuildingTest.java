@@ -12,7 +12,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.params.provider.Arguments.arguments;
 
+import io.flinkgpu.core.engine.cudf.CudaDriver;
 import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.testing.internal.Collected;
 import java.time.Duration;
 import java.util.Map;
 import java.util.function.Consumer;
@@ -20,7 +22,9 @@ import java.util.stream.Stream;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.api.dag.Transformation;
+import org.apache.flink.api.java.tuple.Tuple2;
 import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.RestOptions;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.api.DataTypes;
 import org.apache.flink.table.api.ValidationException;
@@ -111,6 +115,15 @@ class JobBuildingTest {
                         "WrongType.name is a java.lang.Integer, which cannot hold STRING",
                         stream -> stream.toDataStream(WrongType.class)),
                 mistake(
+                        "a row needs a Row, a record, or a POJO",
+                        stream -> stream.toDataStream(Tuple2.class)),
+                mistake(
+                        "A nested field is col(\"home\").get(\"city\")",
+                        stream -> stream.select("home.city")),
+                mistake(
+                        "INT with STRING. A constant of the former is a java.lang.Integer",
+                        stream -> stream.filter(col("id").isLess("7"))),
+                mistake(
                         "uid must directly follow fromSource or aggregate",
                         stream -> stream.uid("x")));
     }
@@ -135,6 +148,24 @@ class JobBuildingTest {
                 .hasMessageContaining("Column `thing` has type RAW");
         assertThatThrownBy(() -> GpuStream.fromDataStream(env.fromData("x"), TYPE))
                 .hasMessageContaining("The stream holds java.lang.String");
+    }
+
+    @Test
+    void aLocalJobWithoutAGpuFailsOnceAndSaysWhy() throws Exception {
+        Configuration config = new Configuration().set(RestOptions.BIND_ADDRESS, "127.0.0.1");
+        StreamExecutionEnvironment env =
+                StreamExecutionEnvironment.createLocalEnvironment(1, config)
+                        .enableCheckpointing(1000);
+        Collected rows = Collected.from(stream(env).toDataStream());
+
+        if (CudaDriver.whyNoDevice().isPresent()) {
+            assertThatThrownBy(env::execute)
+                    .rootCause()
+                    .hasMessageContaining("set gpu.engine to cpu");
+        } else {
+            env.execute();
+            assertThat(rows.rows()).hasSize(1);
+        }
     }
 
     @ParameterizedTest
