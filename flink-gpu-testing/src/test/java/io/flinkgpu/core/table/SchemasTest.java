@@ -20,15 +20,19 @@ class SchemasTest {
             strings = {
                 "time TIMESTAMP_LTZ(3), event-id INT, r ROW<date DATE, map MAP<STRING, DECIMAL(5,"
                         + " 2)>>",
-                "\uFEFF(\r\n"
-                        + " time timestamp(3) with local time zone,\r\n"
-                        + " \"event-id\" integer not null,\r\n"
-                        + " r row(date date, map map<string,decimal(5,2)>),\r\n"
-                        + ")",
-                "time TIMESTAMP_LTZ(3) COMMENT 'it''s -- a, time', -- old STRING,\n"
-                        + "/* x INT,\n"
-                        + " */ event-id INT, r ROW<date DATE COMMENT 'AS of', map MAP<STRING,"
-                        + " DECIMAL(5, 2)>>"
+                """
+                \uFEFF(\r
+                  time timestamp(3) with local time zone,\r
+                  "event-id" integer not null,\r
+                  r row(date date, map map<string,decimal(5,2)>),\r
+                )\
+                """,
+                """
+                time TIMESTAMP_LTZ(3) COMMENT 'it''s -- a, time', -- old STRING,
+                /* x INT,
+                */ event-id INT,
+                r ROW<date DATE COMMENT 'AS of', map MAP<STRING, DECIMAL(5, 2)>>\
+                """
             })
     void columnsAsPeopleWriteThemReadAsTheCleanOnes(String columns) {
         assertThat(Schemas.parse(columns).asSerializableString())
