@@ -5,6 +5,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.operators.api.GpuWatermarkStrategy;
 import io.flinkgpu.testing.EmbeddedKafka;
+import io.flinkgpu.testing.LocalFlink;
+import io.flinkgpu.testing.internal.Collected;
+import io.flinkgpu.testing.internal.RunningJob;
 import java.util.List;
 import java.util.stream.LongStream;
 import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
@@ -30,6 +33,13 @@ final class KafkaJobs {
     static GpuStream read(StreamExecutionEnvironment env, GpuKafkaSourceBuilder source) {
         return GpuStream.fromSource(
                 env, source.build(), GpuWatermarkStrategy.noWatermarks(), "source");
+    }
+
+    static List<String> readAll(GpuKafkaSourceBuilder source) throws Exception {
+        StreamExecutionEnvironment env = LocalFlink.shared().environment(2);
+        Collected collected = Collected.from(read(env, source).toDataStream());
+        RunningJob.run(env);
+        return collected.rows();
     }
 
     static List<String> messages(long from, long to) {
