@@ -220,6 +220,8 @@ class WindowTest {
             DataStream<Row> endless =
                     env.fromSequence(0, Long.MAX_VALUE - 1)
                             .uid("numbers")
+                            // A second reader would have no split, and end amid the savepoint.
+                            .setParallelism(1)
                             .filter(number -> number % 1000 == 0)
                             .map(number -> Row.of("a", 0L), EVENTS)
                             .assignTimestampsAndWatermarks(
