@@ -24,7 +24,9 @@ import java.util.Objects;
 import java.util.concurrent.atomic.AtomicLong;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.configuration.Configuration;
+import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.types.Row;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.junit.jupiter.api.Test;
@@ -41,8 +43,14 @@ class WatermarkTest {
             StreamExecutionEnvironment env,
             GpuKafkaSourceBuilder source,
             GpuWatermarkStrategy watermarks) {
-        return Collected.from(
-                GpuStream.fromSource(env, source.build(), watermarks, "source").toDataStream());
+        return Collected.from(read(env, source, watermarks));
+    }
+
+    private static DataStream<Row> read(
+            StreamExecutionEnvironment env,
+            GpuKafkaSourceBuilder source,
+            GpuWatermarkStrategy watermarks) {
+        return GpuStream.fromSource(env, source.build(), watermarks, "source").toDataStream();
     }
 
     @Test
@@ -128,16 +136,11 @@ class WatermarkTest {
         kafka.send(topic, 1, messages(1000, 1030));
         StreamExecutionEnvironment env =
                 flink.environment(1, new Configuration().set(GpuOptions.BATCH_MAX_ROWS, 2));
-        GpuKafkaSource source = bounded(topic).setProperty("max.poll.records", "1").build();
+        GpuKafkaSourceBuilder source = bounded(topic).setProperty("max.poll.records", "1");
         // Reading one partition takes longer than the other may be silent.
         Collected collected =
                 Collected.from(
-                        GpuStream.fromSource(
-                                        env,
-                                        source,
-                                        BY_ID.withIdleness(Duration.ofSeconds(1)),
-                                        "source")
-                                .toDataStream()
+                        read(env, source, BY_ID.withIdleness(Duration.ofSeconds(1)))
                                 .map(
                                         row -> {
                                             Thread.sleep(50);
@@ -160,15 +163,10 @@ class WatermarkTest {
         kafka.send(topic, 0, messages(0, 20_000));
         StreamExecutionEnvironment env =
                 flink.environment(1, new Configuration().set(GpuOptions.BATCH_MAX_ROWS, 100));
-        GpuKafkaSource source = source(topic).setProperty("max.poll.records", "100").build();
+        GpuKafkaSourceBuilder source = source(topic).setProperty("max.poll.records", "100");
         Collected collected =
                 Collected.from(
-                        GpuStream.fromSource(
-                                        env,
-                                        source,
-                                        BY_ID.withIdleness(Duration.ofSeconds(1)),
-                                        "source")
-                                .toDataStream()
+                        read(env, source, BY_ID.withIdleness(Duration.ofSeconds(1)))
                                 .filter(
                                         row -> {
                                             Thread.sleep(1);
@@ -215,8 +213,7 @@ class WatermarkTest {
                         .withWatermarkAlignment(topic, Duration.ofSeconds(1));
         Collected collected =
                 Collected.from(
-                        GpuStream.fromSource(env, source(topic).build(), watermarks, "source")
-                                .toDataStream()
+                        read(env, source(topic), watermarks)
                                 .filter(
                                         row -> {
                                             Thread.sleep(

@@ -4,11 +4,13 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.kafka.format.BadMessageException;
 import io.flinkgpu.testing.internal.RandomData;
 import java.math.BigDecimal;
 import java.math.MathContext;
 import java.util.List;
 import java.util.Random;
+import java.util.function.BiFunction;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.apache.flink.formats.json.JsonFormatOptions;
@@ -44,10 +46,10 @@ class JsonPropertyTest {
                 : List.of(field);
     }
 
-    @ParameterizedTest
-    @MethodSource("seeds")
-    void cleanMessagesAgreeAndStayWithTheKernel(long seed) throws Exception {
-        RandomData data = new RandomData(seed);
+    /** Compares so many messages of each of many schemas, and returns how many went to the CPU. */
+    private static int assertAgree(
+            RandomData data, int count, BiFunction<RandomJson, RowType, byte[]> message)
+            throws BadMessageException {
         int onCpu = 0;
         for (int round = 0; round < SCHEMAS_PER_SEED; round++) {
             boolean iso = data.oneIn(2);
@@ -55,10 +57,18 @@ class JsonPropertyTest {
             RandomJson json = new RandomJson(data, iso);
             onCpu +=
                     fixture.assertAgreesWithFlink(
-                            Stream.generate(() -> json.clean(fixture.schema()))
-                                    .limit(100)
+                            Stream.generate(() -> message.apply(json, fixture.schema()))
+                                    .limit(count)
                                     .toList());
         }
+        return onCpu;
+    }
+
+    @ParameterizedTest
+    @MethodSource("seeds")
+    void cleanMessagesAgreeAndStayWithTheKernel(long seed) throws Exception {
+        int onCpu = assertAgree(new RandomData(seed), 100, RandomJson::clean);
+
         // A number that is exactly halfway between two floats may go to the CPU.
         assertThat(onCpu).isLessThanOrEqualTo(2);
     }
@@ -67,21 +77,13 @@ class JsonPropertyTest {
     @MethodSource("seeds")
     void damagedMessagesAgreeAndLeaveTheirNeighboursAlone(long seed) throws Exception {
         RandomData data = new RandomData(~seed);
-        int onCpu = 0;
-        for (int round = 0; round < SCHEMAS_PER_SEED; round++) {
-            boolean iso = data.oneIn(2);
-            JsonFixture fixture = fixture(data, iso);
-            RandomJson json = new RandomJson(data, iso);
-            onCpu +=
-                    fixture.assertAgreesWithFlink(
-                            Stream.generate(
-                                            () ->
-                                                    data.oneIn(4)
-                                                            ? json.clean(fixture.schema())
-                                                            : json.damaged(fixture.schema()))
-                                    .limit(200)
-                                    .toList());
-        }
+        int onCpu =
+                assertAgree(
+                        data,
+                        200,
+                        (json, schema) ->
+                                data.oneIn(4) ? json.clean(schema) : json.damaged(schema));
+
         assertThat(onCpu).isPositive();
     }
 
