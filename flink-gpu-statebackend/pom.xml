@@ -11,12 +11,25 @@
   </parent>
 
   <artifactId>flink-gpu-statebackend</artifactId>
-  <description>Keyed state held as tables.</description>
+  <description>Keyed state held as tables, its tiers, and the state backend.</description>
 
   <dependencies>
     <dependency>
       <groupId>io.flinkgpu</groupId>
       <artifactId>flink-gpu-core</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>at.yawk.lz4</groupId>
+      <artifactId>lz4-java</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>com.github.luben</groupId>
+      <artifactId>zstd-jni</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.flink</groupId>
+      <artifactId>flink-statebackend-rocksdb</artifactId>
+      <scope>provided</scope>
     </dependency>
     <dependency>
       <groupId>org.apache.flink</groupId>

@@ -7,6 +7,7 @@ import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.configuration.ConfigOption;
 import org.apache.flink.configuration.ConfigOptions;
 import org.apache.flink.configuration.MemorySize;
+import org.apache.flink.configuration.ReadableConfig;
 
 /** The options of flink-gpu. Set them in the cluster's configuration or in the job's. */
 @PublicEvolving
@@ -20,6 +21,15 @@ public final class GpuOptions {
         CPU,
         /** {@link #CPU} where the machine has no NVIDIA device, else {@link #CUDF}. */
         AUTO
+    }
+
+    /** The values of {@link #STATE_COMPRESSION}. */
+    public enum Compression {
+        NONE,
+        /** The faster. */
+        LZ4,
+        /** The smaller. */
+        ZSTD
     }
 
     public static final ConfigOption<EngineChoice> ENGINE =
@@ -66,6 +76,65 @@ public final class GpuOptions {
                             "A TaskManager's pool of pinned host memory. When it is used up, copies"
                                     + " go through slower pageable memory.");
 
+    public static final ConfigOption<MemorySize> STATE_DEVICE_SIZE =
+            ConfigOptions.key("gpu.state.device.size")
+                    .memoryType()
+                    .noDefaultValue()
+                    .withDescription(
+                            "The most device memory that table state takes in a TaskManager. By"
+                                    + " default half of gpu.memory.device.size, or 1 GiB on a cpu"
+                                    + " engine without that limit.");
+
+    public static final ConfigOption<MemorySize> STATE_HOST_SIZE =
+            ConfigOptions.key("gpu.state.host.size")
+                    .memoryType()
+                    .noDefaultValue()
+                    .withDescription(
+                            "The most pinned memory that table state and its indexes take in a"
+                                    + " TaskManager. The pinned pool grows by this much. By default"
+                                    + " state takes up to half of the pool as it is.");
+
+    public static final ConfigOption<Boolean> STATE_PACK =
+            ConfigOptions.key("gpu.state.pack")
+                    .booleanType()
+                    .defaultValue(true)
+                    .withDescription(
+                            "Whether cold state on the device is packed into one allocation for"
+                                    + " each chunk.");
+
+    public static final ConfigOption<Compression> STATE_COMPRESSION =
+            ConfigOptions.key("gpu.state.compression")
+                    .enumType(Compression.class)
+                    .defaultValue(Compression.LZ4)
+                    .withDescription(
+                            "How table state is compressed on disk and in checkpoints: lz4, zstd or"
+                                    + " none. It may change at a restore.");
+
+    public static final ConfigOption<Integer> STATE_BOUNCE_BUFFERS =
+            ConfigOptions.key("gpu.state.bounce-buffers.count")
+                    .intType()
+                    .defaultValue(4)
+                    .withDescription(
+                            "How many pinned buffers carry a TaskManager's state between the disk"
+                                    + " and the device.");
+
+    public static final ConfigOption<MemorySize> STATE_BOUNCE_BUFFER_SIZE =
+            ConfigOptions.key("gpu.state.bounce-buffers.size")
+                    .memoryType()
+                    .defaultValue(MemorySize.ofMebiBytes(32))
+                    .withDescription(
+                            "The size of each, from 1 KiB to 512 MiB. A chunk of state is no larger"
+                                    + " than this, or than a batch.");
+
+    public static final ConfigOption<MemorySize> STATE_WRITE_BEHIND =
+            ConfigOptions.key("gpu.state.write-behind.size")
+                    .memoryType()
+                    .defaultValue(MemorySize.ofMebiBytes(128))
+                    .withDescription(
+                            "The most new state that a subtask leaves for a checkpoint to write to"
+                                + " RocksDB. Less shortens a checkpoint; more spares the disk what"
+                                + " is soon merged or removed.");
+
     @Internal
     public static List<ConfigOption<?>> all() {
         return List.of(
@@ -74,7 +143,22 @@ public final class GpuOptions {
                 BATCH_MAX_BYTES,
                 BATCH_LINGER,
                 DEVICE_MEMORY,
-                PINNED_MEMORY);
+                PINNED_MEMORY,
+                STATE_DEVICE_SIZE,
+                STATE_HOST_SIZE,
+                STATE_PACK,
+                STATE_COMPRESSION,
+                STATE_BOUNCE_BUFFERS,
+                STATE_BOUNCE_BUFFER_SIZE,
+                STATE_WRITE_BEHIND);
+    }
+
+    /** Refuses a bad value, and names its option. */
+    @Internal
+    public static void check(ReadableConfig config) {
+        all().forEach(config::getOptional);
+        BatchLimits.of(config);
+        StateLimits.of(config);
     }
 
     private GpuOptions() {}

@@ -22,8 +22,7 @@ public record JobOptions(Map<String, String> values, boolean local) implements S
     /** Captures the options, and refuses bad values before the job is submitted. */
     public static JobOptions of(StreamExecutionEnvironment env) {
         ReadableConfig job = env.getConfiguration();
-        job.get(GpuOptions.ENGINE);
-        BatchLimits.of(job);
+        GpuOptions.check(job);
         Map<String, String> values = new HashMap<>(job.toMap());
         values.keySet().removeIf(key -> !key.startsWith("gpu."));
         return new JobOptions(values, env instanceof LocalStreamEnvironment);

@@ -4,12 +4,13 @@ import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Engines;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.metrics.MetricGroup;
 import org.apache.flink.runtime.execution.SuppressRestartsException;
 
 /** What a source reader or an operator needs to work on tables. */
 @Internal
-public record TaskRuntime(Engine engine, BatchLimits limits) {
+public record TaskRuntime(Engine engine, BatchLimits limits, ReadableConfig config) {
     /** The metric that names an operator's engine. */
     public static final String ENGINE_GAUGE = "gpuEngine";
 
@@ -24,6 +25,8 @@ public record TaskRuntime(Engine engine, BatchLimits limits) {
             throw job.local() ? new SuppressRestartsException(e) : e;
         }
         metrics.gauge(ENGINE_GAUGE, engine::name);
-        return new TaskRuntime(engine, BatchLimits.of(config));
+        metrics.gauge("gpuOutOfMemoryCount", engine.guard()::exhaustions);
+        metrics.gauge("gpuSplitCount", engine.guard()::splits);
+        return new TaskRuntime(engine, BatchLimits.of(config), config);
     }
 }

@@ -1,4 +1,7 @@
-/** Keyed state that is held as tables, and stored in Flink's keyed state. */
+/**
+ * The state backend. Table state itself is in three layers below it: {@code table} has the logic of
+ * rows, {@code tier} moves chunks of them, and {@code store} keeps their pieces in Flink.
+ */
 @NullMarked
 package io.flinkgpu.state;
 

@@ -7,6 +7,7 @@ import java.util.Properties;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.stream.Collectors;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.metrics.Counter;
@@ -18,7 +19,7 @@ import org.apache.flink.metrics.reporter.MetricReporter;
 import org.apache.flink.metrics.reporter.MetricReporterFactory;
 
 /**
- * The reporter of a {@link LocalFlink}. It keeps operators' counters beyond the end of their job.
+ * The reporter of a {@link LocalFlink}. It keeps operators' metrics beyond the end of their job.
  */
 @Internal
 public final class JobMetrics implements MetricReporterFactory, MetricReporter {
@@ -26,7 +27,7 @@ public final class JobMetrics implements MetricReporterFactory, MetricReporter {
 
     // Static, because Flink makes the instances.
     private static final Map<Key, List<Counter>> COUNTERS = new ConcurrentHashMap<>();
-    private static final Map<String, Set<String>> ENGINES = new ConcurrentHashMap<>();
+    private static final Map<Key, List<Gauge<?>>> GAUGES = new ConcurrentHashMap<>();
 
     static long total(JobID job, String name) {
         return COUNTERS.getOrDefault(new Key(job.toString(), name), List.of()).stream()
@@ -34,8 +35,17 @@ public final class JobMetrics implements MetricReporterFactory, MetricReporter {
                 .sum();
     }
 
+    /** The values of a gauge of flink-gpu, one for each subtask that has it. */
+    public static List<Object> gauges(JobID job, String name) {
+        return GAUGES.getOrDefault(new Key(job.toString(), name), List.of()).stream()
+                .<Object>map(Gauge::getValue)
+                .toList();
+    }
+
     static Set<String> engines(JobID job) {
-        return Set.copyOf(ENGINES.getOrDefault(job.toString(), Set.of()));
+        return gauges(job, TaskRuntime.ENGINE_GAUGE).stream()
+                .map(Object::toString)
+                .collect(Collectors.toUnmodifiableSet());
     }
 
     @Override
@@ -52,9 +62,12 @@ public final class JobMetrics implements MetricReporterFactory, MetricReporter {
         if (metric instanceof Counter counter) {
             COUNTERS.computeIfAbsent(new Key(job, name), key -> new CopyOnWriteArrayList<>())
                     .add(counter);
-        } else if (metric instanceof Gauge<?> gauge && name.equals(TaskRuntime.ENGINE_GAUGE)) {
-            ENGINES.computeIfAbsent(job, key -> ConcurrentHashMap.newKeySet())
-                    .add(gauge.getValue().toString());
+        } else if (metric instanceof Gauge<?> gauge
+                && (name.startsWith("gpu")
+                        || List.of(group.getScopeComponents()).contains("gpuState"))) {
+            // Flink's own gauges would keep their operators from the garbage collector.
+            GAUGES.computeIfAbsent(new Key(job, name), key -> new CopyOnWriteArrayList<>())
+                    .add(gauge);
         }
     }
 

@@ -19,6 +19,7 @@ public final class LeakCheck implements BeforeEachCallback, AfterEachCallback {
     private final Duration grace;
 
     private long before;
+    private boolean stateWasOpen;
 
     public LeakCheck() {
         this(Duration.ofSeconds(15));
@@ -31,17 +32,19 @@ public final class LeakCheck implements BeforeEachCallback, AfterEachCallback {
     @Override
     public void beforeEach(ExtensionContext context) {
         before = bytesHeld();
+        stateWasOpen = isStateOpen();
     }
 
     @Override
     public void afterEach(ExtensionContext context) throws InterruptedException {
         Deadline deadline = Deadline.fromNow(grace);
-        while (bytesHeld() > before) {
+        while (bytesHeld() > before || (!stateWasOpen && isStateOpen())) {
             if (!deadline.hasTimeLeft()) {
                 throw new AssertionError(
                         String.format(
-                                "The test leaked %d bytes: %s",
+                                "The test leaked %d bytes%s: %s",
                                 bytesHeld() - before,
+                                isStateOpen() ? " and left table state open" : "",
                                 Engines.started().stream()
                                         .map(
                                                 engine ->
@@ -52,6 +55,10 @@ public final class LeakCheck implements BeforeEachCallback, AfterEachCallback {
             }
             Thread.sleep(10);
         }
+    }
+
+    private static boolean isStateOpen() {
+        return Engines.started().stream().anyMatch(engine -> engine.guard().hasSpillers());
     }
 
     private static long bytesHeld() {

@@ -2,7 +2,6 @@ package io.flinkgpu.tools;
 
 import static org.apache.flink.util.Preconditions.checkArgument;
 
-import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Engines;
@@ -41,6 +40,11 @@ public final class Settings {
 
     /** Checks the options and starts the engine, so that a fault shows before any slow step. */
     public Engine startEngine() {
+        return startEngine(new Configuration());
+    }
+
+    /** The same, with defaults of a command's own. */
+    public Engine startEngine(Configuration defaults) {
         List<String> known = GpuOptions.all().stream().map(ConfigOption::key).toList();
         options.keySet()
                 .forEach(
@@ -50,8 +54,17 @@ public final class Settings {
                                         "There is no option %s. Those of flink-gpu are %s.",
                                         key,
                                         known));
-        BatchLimits.of(configuration());
-        return Engines.get(configuration());
+        GpuOptions.check(configuration());
+        Configuration config = new Configuration(defaults);
+        config.addAll(configuration());
+        return Engines.get(config);
+    }
+
+    /** Whether the engine will be cudf, without starting it. */
+    public boolean choosesGpu() {
+        GpuOptions.EngineChoice choice = configuration().get(GpuOptions.ENGINE);
+        return choice == GpuOptions.EngineChoice.CUDF
+                || (choice == GpuOptions.EngineChoice.AUTO && CudaDriver.whyNoDevice().isEmpty());
     }
 
     /** An engine's name, with its device or the reason that it has none. */

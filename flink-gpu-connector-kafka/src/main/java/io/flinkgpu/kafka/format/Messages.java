@@ -80,6 +80,17 @@ public final class Messages implements Resource {
         return message;
     }
 
+    /** A copy of the messages from {@code from} up to {@code to}. */
+    public Messages slice(int from, int to) {
+        int bytes = bounds[to] - bounds[from];
+        Messages slice = new Messages(engine, bytes, bytes);
+        for (int index = from; index < to; index++) {
+            byte[] message = get(index);
+            slice.add(message == null ? null : ByteBuffer.wrap(message));
+        }
+        return slice;
+    }
+
     /**
      * Where the payloads are on the device, and the {@code count() + 1} offsets of 32 bits between
      * them.

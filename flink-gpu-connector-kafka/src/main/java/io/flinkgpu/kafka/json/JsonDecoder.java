@@ -2,9 +2,9 @@ package io.flinkgpu.kafka.json;
 
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.table.ColumnBuilder;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.format.BadMessageException;
@@ -57,11 +57,25 @@ public final class JsonDecoder {
                     HostTable.of(Schemas.select(schema, paths), List.of()),
                     message -> JsonKernel.Status.FLAGGED);
         }
-        try (JsonKernel.Result result = kernel.get().decode(messages)) {
+        try (JsonKernel.Result result = runKernel(kernel.get(), messages)) {
             return result.isComplete()
                     ? new Decoded(result.table().retain(), row -> row, 0, 0, 0)
                     : complete(messages, result.table(), result::status);
         }
+    }
+
+    private JsonKernel.Result runKernel(JsonKernel json, Messages messages) {
+        MemoryGuard.Part<JsonKernel.Result> part =
+                (from, to) -> {
+                    try (Messages some = messages.slice(from, to);
+                            JsonKernel.Result result = json.decode(some)) {
+                        return result.toHost();
+                    }
+                };
+        MemoryGuard guard = engine.guard();
+        return guard.attempt(() -> json.decode(messages), JsonKernel.Result::toHost)
+                .orElseGet(
+                        () -> JsonKernel.Result.concatenate(guard.inParts(messages.count(), part)));
     }
 
     /** Puts the rows of the flagged messages in their places among those of the kernel. */
@@ -105,7 +119,7 @@ public final class JsonDecoder {
             return engine.load(byFlink);
         }
         try (GpuTable all = engine.concatenate(List.of(byKernel, byFlink))) {
-            return engine.gather(all, HostTable.of(HostColumn.ofInts(order)));
+            return engine.gather(all, order);
         }
     }
 }

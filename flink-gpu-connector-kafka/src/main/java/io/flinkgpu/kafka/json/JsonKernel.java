@@ -10,6 +10,7 @@ import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.format.Messages;
 import java.nio.ByteBuffer;
@@ -43,6 +44,23 @@ final class JsonKernel {
      * @param statuses a byte for each message; none if all were DECODED
      */
     record Result(GpuTable table, ByteBuffer statuses) implements Resource {
+        static Result concatenate(List<Result> parts) {
+            HostTable table =
+                    HostTable.concatenate(parts.stream().map(part -> part.table.toHost()).toList());
+            // A part without statuses leaves zeros, which say DECODED.
+            ByteBuffer statuses = ByteBuffer.allocate(table.rowCount());
+            int first = 0;
+            for (Result part : parts) {
+                statuses.put(first, part.statuses, 0, part.statuses.limit());
+                first += part.table.rowCount();
+            }
+            return new Result(table, statuses);
+        }
+
+        Result toHost() {
+            return new Result(table.toHost(), statuses);
+        }
+
         boolean isComplete() {
             return statuses.limit() == 0;
         }

@@ -1,11 +1,14 @@
 package io.flinkgpu.core.engine;
 
 import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.kernel.Device;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.MemoryUse;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.core.table.HostTable;
 import java.util.List;
 import java.util.Optional;
 import org.apache.flink.annotation.Internal;
@@ -14,10 +17,10 @@ import org.apache.flink.annotation.Internal;
  * Runs whole-table primitives. A process has at most one engine of each kind, and all its threads
  * share it; see {@link Engines}.
  *
- * <p>Each method takes tables of this engine or on the heap, and returns one of this engine.
- * Columns are known by position, so the names of a result's columns are unspecified. On the GPU a
- * call costs about the same for a thousand rows as for a million: call once a batch, never once a
- * key.
+ * <p>Each method takes and returns tables of this engine or on the heap. A result is on the heap
+ * where the device had no room for it, so no caller handles a lack of memory. Columns are known by
+ * position, so the names of a result's columns are unspecified. On the GPU a call costs about the
+ * same for a thousand rows as for a million: call once a batch, never once a key.
  */
 @Internal
 public interface Engine {
@@ -54,6 +57,10 @@ public interface Engine {
     /** The rows at the indexes in the one INT column of {@code indexes}, which are all in range. */
     GpuTable gather(GpuTable table, GpuTable indexes);
 
+    default GpuTable gather(GpuTable table, int[] indexes) {
+        return gather(table, HostTable.of(HostColumn.ofInts(indexes)));
+    }
+
     /** The rows of one or more tables with the same column types, in order. */
     GpuTable concatenate(List<? extends GpuTable> tables);
 
@@ -66,8 +73,19 @@ public interface Engine {
      */
     GpuTable aggregate(GpuTable table, List<Reduction> reductions);
 
+    /**
+     * The rows' indexes, as one INT column, in ascending order of all columns. Those are INTs and
+     * BIGINTs without NULLs. Equal rows come in any order.
+     */
+    GpuTable sortOrder(GpuTable table);
+
     /** A buffer of exactly this size, which may be 0. Any thread may fill and close it. */
     HostBuffer allocateHost(int bytes);
+
+    /** The engine's memory. Allocate there only within work of the {@link #guard}. */
+    Device device();
+
+    MemoryGuard guard();
 
     /** The way to run our own kernels, if this engine has one. */
     Optional<KernelDevice> kernels();

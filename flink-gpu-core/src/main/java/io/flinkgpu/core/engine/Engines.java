@@ -12,6 +12,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
+import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.ReadableConfig;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -35,25 +36,29 @@ public final class Engines {
      */
     public static synchronized Engine get(ReadableConfig config) {
         return switch (config.get(GpuOptions.ENGINE)) {
-            case CPU -> cpu();
+            case CPU -> cpu(config);
             case CUDF -> cudf(config);
             case AUTO -> {
                 Optional<String> absence = CudaDriver.whyNoDevice();
                 if (absence.isPresent() && cpu == null) {
                     LOG.warn("gpu.engine=auto uses the cpu engine: {}", absence.get());
                 }
-                yield absence.isPresent() ? cpu() : cudf(config);
+                yield absence.isPresent() ? cpu(config) : cudf(config);
             }
         };
     }
 
     public static synchronized Engine cpu() {
+        return cpu(new Configuration());
+    }
+
+    private static Engine cpu(ReadableConfig config) {
         if (cpu == null) {
             checkState(
                     ByteBuffer.class.getModule().isOpen("java.nio", Engines.class.getModule()),
                     "The cpu engine cannot start: Arrow needs the JVM option"
                             + " --add-opens=java.base/java.nio=ALL-UNNAMED.");
-            cpu = new CpuEngine();
+            cpu = new GuardedEngine(new CpuEngine(config));
         }
         return cpu;
     }
@@ -70,7 +75,7 @@ public final class Engines {
                 throw cannotStart(absence.get(), null);
             }
             try {
-                cudf = CudfEngine.start(config);
+                cudf = new GuardedEngine(CudfEngine.start(config));
             } catch (NoClassDefFoundError e) {
                 throw cannotStart(
                         "cuDF is missing ("

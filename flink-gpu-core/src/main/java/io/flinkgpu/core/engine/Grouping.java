@@ -1,8 +1,6 @@
 package io.flinkgpu.core.engine;
 
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.HostColumn;
-import io.flinkgpu.core.table.HostTable;
 import java.util.Arrays;
 import java.util.function.IntUnaryOperator;
 import org.apache.flink.annotation.Internal;
@@ -34,7 +32,6 @@ public record Grouping(int[] order, int[] starts) {
 
     /** The table's rows at the places from {@code from} up to {@code to} of this order. */
     public GpuTable gather(Engine engine, GpuTable table, int from, int to) {
-        return engine.gather(
-                table, HostTable.of(HostColumn.ofInts(Arrays.copyOfRange(order, from, to))));
+        return engine.gather(table, Arrays.copyOfRange(order, from, to));
     }
 }

@@ -7,6 +7,7 @@ import java.io.Serializable;
 import java.math.BigDecimal;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
@@ -230,7 +231,7 @@ public final class Exprs {
     public static Expr caseOf(List<Expr> conditions, List<Expr> results) {
         LogicalType type = results.get(0).type();
         for (Expr result : results) {
-            type = commonType(type, result);
+            type = caseType(type, result);
         }
         Expr tail =
                 results.size() > conditions.size()
@@ -271,19 +272,26 @@ public final class Exprs {
                 time, time.type());
     }
 
-    private static LogicalType commonType(LogicalType soFar, Expr next) {
-        LogicalType type = next.type();
-        if (soFar.is(LogicalTypeFamily.NUMERIC) && type.is(LogicalTypeFamily.NUMERIC)) {
-            return NumericTypes.common(soFar, type);
-        } else if (soFar.equals(type)) {
-            return type;
-        } else if (sameKind(soFar, type) && !Layout.of(type).isNested()) {
-            return LogicalTypeMerging.findCommonType(List.of(soFar, type)).orElseThrow();
+    private static LogicalType caseType(LogicalType soFar, Expr next) {
+        return commonType(soFar, next.type())
+                .orElseThrow(
+                        () ->
+                                invalid(
+                                        "The results of a CASE need a common type, but %s is %s and"
+                                                + " those before it are %s.",
+                                        next, next.type(), soFar));
+    }
+
+    /** The type that holds the values of both. */
+    public static Optional<LogicalType> commonType(LogicalType one, LogicalType other) {
+        if (one.is(LogicalTypeFamily.NUMERIC) && other.is(LogicalTypeFamily.NUMERIC)) {
+            return Optional.of(NumericTypes.common(one, other));
+        } else if (one.equals(other)) {
+            return Optional.of(one);
         }
-        throw invalid(
-                "The results of a CASE need a common type, but %s is %s and those before it are"
-                        + " %s.",
-                next, type, soFar);
+        return sameKind(one, other) && !Layout.of(one).isNested()
+                ? LogicalTypeMerging.findCommonType(List.of(one, other))
+                : Optional.empty();
     }
 
     private static boolean sameKind(LogicalType one, LogicalType other) {

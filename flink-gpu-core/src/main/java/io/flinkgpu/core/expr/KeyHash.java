@@ -15,19 +15,24 @@ public final class KeyHash {
 
     private KeyHash() {}
 
-    /** A row's key group, as an INT. No key is nested or floating-point. */
+    /** A row's key group, as an INT. */
     public static Expr keyGroup(List<Expr> keys, int keyGroups) {
-        Expr hash = Exprs.literal(0L);
-        for (Expr key : keys) {
-            hash = Exprs.call(Op.HASH, Exprs.BIGINT, hash, key);
-        }
         return Exprs.cast(
-                Exprs.call(Op.FLOOR_MOD, Exprs.BIGINT, hash, Exprs.literal((long) keyGroups)),
+                Exprs.call(Op.FLOOR_MOD, Exprs.BIGINT, of(keys), Exprs.literal((long) keyGroups)),
                 Exprs.INT);
     }
 
     public static long ofNull(long hash) {
         return mix(~hash);
+    }
+
+    /** A row's hash, as a BIGINT. No key is nested or floating-point. */
+    public static Expr of(List<Expr> keys) {
+        Expr hash = Exprs.literal(0L);
+        for (Expr key : keys) {
+            hash = Exprs.call(Op.HASH, Exprs.BIGINT, hash, key);
+        }
+        return hash;
     }
 
     /** For a value of fixed width, extended to 128 bits. */

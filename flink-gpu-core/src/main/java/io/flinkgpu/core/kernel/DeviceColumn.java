@@ -1,6 +1,8 @@
 package io.flinkgpu.core.kernel;
 
+import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.Layout;
+import java.nio.ByteBuffer;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
@@ -27,6 +29,34 @@ public record DeviceColumn(
     public static DeviceColumn at(List<DeviceColumn> columns, List<Integer> path) {
         DeviceColumn column = columns.get(path.get(0));
         return path.size() == 1 ? column : at(column.children, path.subList(1, path.size()));
+    }
+
+    /** The same column at other addresses. */
+    DeviceColumn movedTo(
+            long newValidity, long newOffsets, long newData, List<DeviceColumn> below) {
+        return new DeviceColumn(
+                type, rows, nullCount, newValidity, newOffsets, newData, dataBytes, below);
+    }
+
+    /** Memory that Java can read. */
+    public interface HostMemory {
+        ByteBuffer at(long address, int bytes);
+    }
+
+    /** The column as Java reads it in that memory, which it keeps using. */
+    public HostColumn view(HostMemory memory) {
+        HostMemory unlessEmpty =
+                (address, bytes) -> bytes == 0 ? HostColumn.NONE : memory.at(address, bytes);
+        return new HostColumn(
+                type,
+                rows,
+                nullCount,
+                unlessEmpty.at(validity, (int) validityBytes()),
+                rows == 0 && Layout.of(type).hasOffsets()
+                        ? ByteBuffer.allocate(Integer.BYTES)
+                        : unlessEmpty.at(offsets, (int) offsetBytes()),
+                unlessEmpty.at(data, (int) dataBytes),
+                children.stream().map(child -> child.view(memory)).toList());
     }
 
     public long sizeInBytes() {

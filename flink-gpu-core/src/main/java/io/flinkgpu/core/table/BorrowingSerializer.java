@@ -8,8 +8,8 @@ import org.apache.flink.core.memory.DataOutputView;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A serializer of values that hold tables. Between chained operators it hands on the same object,
- * which the consumer borrows; see {@link GpuTable}.
+ * A serializer that never copies. Between chained operators it hands on the same object, whose
+ * tables the consumer borrows; see {@link GpuTable}.
  */
 @Internal
 public abstract class BorrowingSerializer<T> extends TypeSerializer<T> {
@@ -41,7 +41,7 @@ public abstract class BorrowingSerializer<T> extends TypeSerializer<T> {
     }
 
     @Override
-    public final int getLength() {
+    public int getLength() {
         return -1;
     }
 

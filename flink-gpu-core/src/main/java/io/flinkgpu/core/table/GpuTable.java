@@ -12,7 +12,8 @@ import org.apache.flink.table.types.logical.RowType;
  * {@code collect}, and calls {@link #retain} on an input that it keeps. This holds with object
  * reuse on or off, and with several consumers.
  *
- * <p>A table on the device belongs to the thread that made it, because CUDA streams are per thread.
+ * <p>An engine returns a table only once its stream has finished it, so any thread may read or
+ * close it.
  */
 @Internal
 public abstract class GpuTable implements Resource {

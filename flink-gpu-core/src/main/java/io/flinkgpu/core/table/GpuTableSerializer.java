@@ -1,6 +1,7 @@
 package io.flinkgpu.core.table;
 
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
@@ -47,7 +48,8 @@ public final class GpuTableSerializer extends BorrowingSerializer<GpuTable> {
 
     @Override
     public HostTable deserialize(DataInputView source) throws IOException {
-        return format().read(BytePrimitiveArraySerializer.INSTANCE.deserialize(source));
+        return format().read(
+                        ByteBuffer.wrap(BytePrimitiveArraySerializer.INSTANCE.deserialize(source)));
     }
 
     @Override

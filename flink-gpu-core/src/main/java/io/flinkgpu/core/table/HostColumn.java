@@ -117,6 +117,20 @@ public final class HostColumn {
         return data.getLong(row * Long.BYTES);
     }
 
+    /** The values of an INT column without NULLs. */
+    public int[] toInts() {
+        int[] values = new int[rows];
+        data.asIntBuffer().get(values);
+        return values;
+    }
+
+    /** The values of a BIGINT column without NULLs. */
+    public long[] toLongs() {
+        long[] values = new long[rows];
+        data.asLongBuffer().get(values);
+        return values;
+    }
+
     /** Where a row's bytes or elements begin; at {@code rows()}, where the last row's end. */
     public int offset(int row) {
         return offsets.getInt(row * Integer.BYTES);

@@ -45,6 +45,13 @@ public final class HostTable extends GpuTable {
         return ofFields(builder.build());
     }
 
+    /** The columns of one or more tables with equally many rows, side by side. */
+    public static HostTable zip(List<HostTable> tables) {
+        return of(
+                tables.get(0).rowCount(),
+                tables.stream().flatMap(table -> table.columns.stream()).toList());
+    }
+
     public List<HostColumn> columns() {
         return columns;
     }
@@ -89,6 +96,19 @@ public final class HostTable extends GpuTable {
     public HostTable slice(int from, int to) {
         ColumnBuilder builder = new ColumnBuilder(schema());
         builder.appendRange(asColumn(), from, to);
+        return ofFields(builder.build());
+    }
+
+    /** A copy of the rows at these indexes. */
+    public HostTable gather(int[] indexes) {
+        HostColumn all = asColumn();
+        ColumnBuilder builder = new ColumnBuilder(schema());
+        for (int start = 0, end = 1; start < indexes.length; start = end++) {
+            while (end < indexes.length && indexes[end] == indexes[end - 1] + 1) {
+                end++;
+            }
+            builder.appendRange(all, indexes[start], indexes[end - 1] + 1);
+        }
         return ofFields(builder.build());
     }
 

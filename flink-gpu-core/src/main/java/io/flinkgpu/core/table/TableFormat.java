@@ -12,10 +12,10 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeParser;
-import org.jspecify.annotations.Nullable;
 
 /**
  * The one portable form of a table, for the wire and for storage. It is the same on both engines.
+ * Threads may share an instance.
  *
  * <pre>
  * table  = magic:int32 version:int32 crc32c-of-the-rest:int32 schema:buffer column
@@ -36,37 +36,52 @@ public final class TableFormat {
     private static final int HEADER_BYTES = 3 * Integer.BYTES;
     private static final int COLUMN_HEADER_BYTES = 5 * Integer.BYTES;
 
-    // Tables in a row mostly share their schema, which costs more to print and parse than they do.
-    private @Nullable RowType lastSchema;
-    private ByteBuffer lastSchemaText = HostColumn.NONE;
+    private record Printed(RowType schema, ByteBuffer text) {
+        static Printed of(RowType schema) {
+            return new Printed(
+                    schema, ByteBuffer.wrap(schema.asSerializableString().getBytes(UTF_8)));
+        }
+    }
+
+    /**
+     * Tables in a row mostly share their schema, which costs more to print and parse than they do.
+     */
+    private volatile Printed last = Printed.of(RowType.of());
 
     public byte[] write(HostTable table) {
-        if (!table.schema().equals(lastSchema)) {
-            lastSchemaText = ByteBuffer.wrap(table.schema().asSerializableString().getBytes(UTF_8));
-            lastSchema = table.schema();
+        Printed printed = last;
+        if (!table.schema().equals(printed.schema())) {
+            printed = Printed.of(table.schema());
+            last = printed;
         }
         HostColumn all = table.asColumn();
         long size =
                 HEADER_BYTES
                         + Integer.BYTES
-                        + lastSchemaText.limit()
+                        + printed.text().limit()
                         + headerBytes(all)
                         + all.sizeInBytes();
         byte[] bytes = new byte[Math.toIntExact(size)];
         ByteBuffer out = ByteBuffer.wrap(bytes).order(LITTLE_ENDIAN);
         out.putInt(MAGIC).putInt(VERSION).putInt(0);
-        writeBuffer(out, lastSchemaText);
+        writeBuffer(out, printed.text());
         writeColumn(out, all);
-        out.putInt(CHECKSUM_AT, checksum(bytes));
+        out.putInt(CHECKSUM_AT, checksum(out));
         return bytes;
     }
 
-    /** The table, which keeps using {@code bytes}. */
-    public HostTable read(byte[] bytes) throws IOException {
-        ByteBuffer in = ByteBuffer.wrap(bytes).order(LITTLE_ENDIAN);
-        if (bytes.length < HEADER_BYTES || in.getInt() != MAGIC) {
+    /** Whether the remaining bytes begin as a table does. */
+    public static boolean isTable(ByteBuffer bytes) {
+        return bytes.remaining() >= HEADER_BYTES
+                && bytes.slice().order(LITTLE_ENDIAN).getInt() == MAGIC;
+    }
+
+    /** The table in the remaining bytes, which it keeps using. */
+    public HostTable read(ByteBuffer bytes) throws IOException {
+        if (!isTable(bytes)) {
             throw new IOException("These bytes are not a flink-gpu table.");
         }
+        ByteBuffer in = bytes.slice().order(LITTLE_ENDIAN).position(Integer.BYTES);
         int version = in.getInt();
         if (version != VERSION) {
             throw new IOException(
@@ -75,17 +90,22 @@ public final class TableFormat {
                                     + " version %d.",
                             version, VERSION));
         }
-        if (in.getInt() != checksum(bytes)) {
+        if (in.getInt() != checksum(in)) {
             throw new IOException("The table is damaged: its checksum does not match.");
         }
         ByteBuffer schemaText = readBuffer(in);
-        if (lastSchema == null || !schemaText.equals(lastSchemaText)) {
+        Printed printed = last;
+        if (!schemaText.equals(printed.text())) {
             String text = UTF_8.decode(schemaText.duplicate()).toString();
-            lastSchema =
-                    (RowType) LogicalTypeParser.parse(text, TableFormat.class.getClassLoader());
-            lastSchemaText = ByteBuffer.wrap(text.getBytes(UTF_8));
+            printed =
+                    new Printed(
+                            (RowType)
+                                    LogicalTypeParser.parse(
+                                            text, TableFormat.class.getClassLoader()),
+                            ByteBuffer.wrap(text.getBytes(UTF_8)));
+            last = printed;
         }
-        return HostTable.ofFields(readColumn(in, lastSchema));
+        return HostTable.ofFields(readColumn(in, printed.schema()));
     }
 
     private static long headerBytes(HostColumn column) {
@@ -125,9 +145,9 @@ public final class TableFormat {
         return buffer;
     }
 
-    private static int checksum(byte[] bytes) {
+    private static int checksum(ByteBuffer table) {
         CRC32C crc = new CRC32C();
-        crc.update(bytes, HEADER_BYTES, bytes.length - HEADER_BYTES);
+        crc.update(table.slice(HEADER_BYTES, table.limit() - HEADER_BYTES));
         return (int) crc.getValue();
     }
 }

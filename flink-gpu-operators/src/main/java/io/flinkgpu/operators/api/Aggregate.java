@@ -2,7 +2,7 @@ package io.flinkgpu.operators.api;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.operators.window.AggregateCall;
+import io.flinkgpu.operators.aggregate.AggregateCall;
 import java.util.Optional;
 import java.util.function.Function;
 import org.apache.flink.annotation.PublicEvolving;

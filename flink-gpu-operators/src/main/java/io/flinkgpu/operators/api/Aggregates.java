@@ -1,7 +1,7 @@
 package io.flinkgpu.operators.api;
 
 import io.flinkgpu.core.api.Expression;
-import io.flinkgpu.operators.window.AggregateCall;
+import io.flinkgpu.operators.aggregate.AggregateCall;
 import java.util.Locale;
 import org.apache.flink.annotation.PublicEvolving;
 

@@ -14,7 +14,6 @@ import io.flinkgpu.operators.plan.SourceColumns;
 import io.flinkgpu.operators.plan.SourcePlan;
 import io.flinkgpu.operators.runtime.ObjectReaders;
 import java.lang.reflect.Field;
-import java.util.Arrays;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
@@ -52,7 +51,9 @@ import org.apache.flink.types.Row;
 public final class GpuStream {
     private final Relation relation;
 
-    /** Whether this is the very stream of a source or an aggregate, which have state. */
+    /**
+     * Whether this is the very stream of a source, an aggregate or a function, which have state.
+     */
     private final boolean stateful;
 
     private GpuStream(Relation relation) {
@@ -113,8 +114,8 @@ public final class GpuStream {
     }
 
     /**
-     * Names the state of the source or aggregate just before, so that a savepoint still fits after
-     * the job has changed. Returns this stream.
+     * Names the state of the source, aggregate or function just before, so that a savepoint still
+     * fits after the job has changed. Returns this stream.
      */
     public GpuStream uid(String uid) {
         operator("uid").setUid(requireNonNull(uid));
@@ -122,8 +123,8 @@ public final class GpuStream {
     }
 
     /**
-     * Sets the parallelism of the source or aggregate just before, and so of the steps from there
-     * to the next aggregate. Returns this stream.
+     * Sets the parallelism of the source, aggregate or function just before, and so of the steps
+     * from there to the next keyBy. Returns this stream.
      */
     public GpuStream setParallelism(int parallelism) {
         operator("setParallelism").setParallelism(parallelism);
@@ -133,7 +134,7 @@ public final class GpuStream {
     private Transformation<?> operator(String setting) {
         if (!stateful) {
             throw new ValidationException(
-                    setting + " must directly follow fromSource or aggregate.");
+                    setting + " must directly follow fromSource, aggregate or process.");
         }
         return relation.origin();
     }
@@ -145,20 +146,18 @@ public final class GpuStream {
     }
 
     public GpuStream select(String first, String... more) {
-        return select(columns(first, more));
+        return select(NamedColumns.named(first, more));
     }
 
     /** Computes new columns. The rows keep their event time, whether or not it is among them. */
     public GpuStream select(Expression... columns) {
-        if (columns.length == 0) {
-            throw new ValidationException("select needs at least one column.");
-        }
-        NamedColumns selected = NamedColumns.resolve(schema(), columns);
+        NamedColumns selected = NamedColumns.selected(schema(), columns);
+
         return new GpuStream(relation.select(selected.names(), selected.expressions()));
     }
 
     public KeyedGpuStream keyBy(String first, String... more) {
-        return keyBy(columns(first, more));
+        return keyBy(NamedColumns.named(first, more));
     }
 
     /**
@@ -194,11 +193,5 @@ public final class GpuStream {
                                 .toArray(Expression[]::new))
                 .relation
                 .toElements(TypeInformation.of(pojo));
-    }
-
-    private static Expression[] columns(String first, String... more) {
-        return Stream.concat(Stream.of(first), Arrays.stream(more))
-                .map(Expressions::col)
-                .toArray(Expression[]::new);
     }
 }

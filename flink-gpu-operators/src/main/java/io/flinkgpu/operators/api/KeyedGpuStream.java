@@ -1,9 +1,16 @@
 package io.flinkgpu.operators.api;
 
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.operators.function.FunctionCall;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.window.TumblingWindows;
 import java.time.Duration;
 import org.apache.flink.annotation.PublicEvolving;
+import org.apache.flink.api.common.functions.RichFunction;
+import org.apache.flink.table.api.ValidationException;
+import org.apache.flink.table.types.logical.RowType;
 
 /** A stream whose rows are grouped by keys. */
 @PublicEvolving
@@ -27,5 +34,48 @@ public final class KeyedGpuStream {
     /** The same windows, moved later by the offset. */
     public WindowedGpuStream tumble(Duration size, Duration offset) {
         return new WindowedGpuStream(input, keys, TumblingWindows.of(size, offset));
+    }
+
+    /**
+     * Calls a function with batches of the rows, and with the table state of their keys. The keys
+     * must be columns of the stream.
+     *
+     * <pre>{@code
+     * stream.keyBy("account")
+     *         .process(
+     *                 TableStateDescriptor.of("balances", "account STRING, amount BIGINT"),
+     *                 "account STRING, amount BIGINT",
+     *                 (batch, state) -> {
+     *                     GpuBatch all = batch.select("account", "amount").union(state.get());
+     *                     GpuBatch balances = all.aggregate(sum(col("amount")).as("amount"));
+     *                     state.update(balances);
+     *                     return balances;
+     *                 });
+     * }</pre>
+     *
+     * <p>A result keeps its event time, but is never earlier than the earliest row of its batch.
+     *
+     * @param resultColumns as DDL spells them. They are taken by name from what the function
+     *     returns.
+     */
+    public GpuStream process(
+            TableStateDescriptor state, String resultColumns, KeyedGpuFunction function) {
+        if (function instanceof RichFunction) {
+            throw new ValidationException(
+                    "A KeyedGpuFunction cannot be a RichFunction, since Flink's keyed state has one"
+                            + " key at a time. Keep its state in the TableState.");
+        }
+        RowType results = Schemas.parse(resultColumns);
+        KeyedGpuFunction clean = input.environment().clean(requireNonNull(function));
+        FunctionCall.Body body =
+                call -> {
+                    GpuBatch result =
+                            clean.process(
+                                    new GpuBatch(call, call.inputColumns(), call.input()),
+                                    new TableState(call));
+                    return result == null ? null : result.as(results, "The result of process");
+                };
+        return new GpuStream(
+                input.process(state.resolve(input.schema(), keys), results, body), true);
     }
 }

@@ -1,11 +1,14 @@
 package io.flinkgpu.operators.api;
 
 import io.flinkgpu.core.api.Expression;
+import io.flinkgpu.core.api.Expressions;
 import io.flinkgpu.core.expr.Expr;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.types.logical.RowType;
 
 /** Users' expressions, checked against a schema and each given a name. */
@@ -16,6 +19,20 @@ record NamedColumns(List<String> names, List<Expr> expressions) {
                         .mapToObj(index -> nameAt(index, columns[index].name()))
                         .toList(),
                 Arrays.stream(columns).map(column -> column.resolve(input)).toList());
+    }
+
+    /** The same for the columns of a {@code select}. */
+    static NamedColumns selected(RowType input, Expression... columns) {
+        if (columns.length == 0) {
+            throw new ValidationException("select needs at least one column.");
+        }
+        return resolve(input, columns);
+    }
+
+    static Expression[] named(String first, String... more) {
+        return Stream.concat(Stream.of(first), Arrays.stream(more))
+                .map(Expressions::col)
+                .toArray(Expression[]::new);
     }
 
     /** A column without a name gets the one that SQL would give it. */

@@ -1,7 +1,7 @@
 package io.flinkgpu.operators.api;
 
+import io.flinkgpu.operators.aggregate.AggregateCall;
 import io.flinkgpu.operators.plan.Relation;
-import io.flinkgpu.operators.window.AggregateCall;
 import io.flinkgpu.operators.window.TumblingWindows;
 import java.util.ArrayList;
 import java.util.List;

@@ -7,15 +7,20 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.GpuTableSerializer;
 import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.operators.aggregate.AggregateCall;
+import io.flinkgpu.operators.function.FunctionCall;
+import io.flinkgpu.operators.function.FunctionOperator;
+import io.flinkgpu.operators.function.FunctionState;
+import io.flinkgpu.operators.function.KeyByOperator;
 import io.flinkgpu.operators.runtime.BatchingOperator;
 import io.flinkgpu.operators.runtime.CalcOperator;
 import io.flinkgpu.operators.runtime.KeyedPiece;
 import io.flinkgpu.operators.runtime.Shuffle;
 import io.flinkgpu.operators.runtime.UnbatchingOperator;
-import io.flinkgpu.operators.window.AggregateCall;
 import io.flinkgpu.operators.window.TumblingWindows;
 import io.flinkgpu.operators.window.WindowAggregation;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
@@ -177,6 +182,30 @@ public final class Relation {
         return of(new Input(tables, UnaryOperator.identity(), input.options()), results);
     }
 
+    /** Calls a function with batches of this relation's rows. Its results have these columns. */
+    public Relation process(FunctionState state, RowType results, FunctionCall.Body body) {
+        List<Expr> timeLast = new ArrayList<>(outputs);
+        Collections.rotate(timeLast, -1);
+        DataStream<KeyedPiece> pieces =
+                chain(
+                        compute(timeLast),
+                        "GpuKeyBy",
+                        KeyedPiece.TYPE,
+                        new KeyByOperator(input.options(), state.keysOf(schema)));
+        DataStream<GpuTable> tables =
+                Shuffle.exchange(pieces)
+                        .transform(
+                                "GpuProcess",
+                                GpuTableSerializer.TYPE,
+                                new FunctionOperator(input.options(), schema, state, body));
+        Uids.ensure(tables, "process-" + state.name());
+        return of(new Input(tables, UnaryOperator.identity(), input.options()), results);
+    }
+
+    public StreamExecutionEnvironment environment() {
+        return input.tables().getExecutionEnvironment();
+    }
+
     public <T> DataStream<T> toElements(TypeInformation<T> type) {
         UnbatchingOperator<T> operator = new UnbatchingOperator<>(schema, type.getTypeClass());
         return chain(compute(outputs), "GpuToRows", type, operator);
@@ -227,7 +256,8 @@ public final class Relation {
         return output;
     }
 
-    private static RowType schemaOf(List<String> names, List<LogicalType> types) {
+    /** Refuses a name that stands twice. */
+    public static RowType schemaOf(List<String> names, List<LogicalType> types) {
         for (String name : names) {
             if (names.indexOf(name) != names.lastIndexOf(name)) {
                 throw new ValidationException(

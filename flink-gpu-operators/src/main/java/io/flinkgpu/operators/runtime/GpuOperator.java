@@ -4,7 +4,13 @@ import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.TaskRuntime;
 import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.state.tier.StateContext;
+import java.nio.file.Path;
 import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.TaskInfo;
+import org.apache.flink.configuration.CheckpointingOptions;
+import org.apache.flink.runtime.execution.Environment;
+import org.apache.flink.runtime.state.CheckpointableKeyedStateBackend;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.jspecify.annotations.Nullable;
@@ -28,6 +34,20 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
 
     protected final BatchLimits limits() {
         return runtime().limits();
+    }
+
+    /** For an operator that follows a {@link Shuffle#exchange}. */
+    protected final StateContext stateContext() {
+        Environment environment = getContainingTask().getEnvironment();
+        String[] folders = environment.getIOManager().getSpillingDirectoriesPaths();
+        TaskInfo task = environment.getTaskInfo();
+        return new StateContext(
+                runtime(),
+                (CheckpointableKeyedStateBackend<Integer>) this.<Integer>getKeyedStateBackend(),
+                task.getMaxNumberOfParallelSubtasks(),
+                getMetricGroup(),
+                Path.of(folders[task.getIndexOfThisSubtask() % folders.length]),
+                CheckpointingOptions.isCheckpointingEnabled(environment.getJobConfiguration()));
     }
 
     /** Made on first use, since state is restored before an operator opens. */

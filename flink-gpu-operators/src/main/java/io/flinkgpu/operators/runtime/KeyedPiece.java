@@ -5,7 +5,7 @@ import io.flinkgpu.core.table.BorrowingSerializer;
 import io.flinkgpu.core.table.GpuTableSerializer;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
-import io.flinkgpu.state.TableStateSpec;
+import io.flinkgpu.state.table.TableStateSpec;
 import java.io.IOException;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.typeinfo.TypeInformation;

@@ -1,18 +1,19 @@
 package io.flinkgpu.operators.runtime;
 
 import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.engine.Grouping;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
-import io.flinkgpu.state.KeyGroups;
-import io.flinkgpu.state.TableStateSpec;
+import io.flinkgpu.state.store.GroupKeySerializer;
+import io.flinkgpu.state.store.KeyGroups;
+import io.flinkgpu.state.table.TableStateSpec;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
-import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.runtime.io.network.api.writer.ResultPartitionWriter;
 import org.apache.flink.runtime.state.KeyGroupRange;
 import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
@@ -28,6 +29,12 @@ import org.apache.flink.streaming.runtime.tasks.StreamTask;
 /** The sending side of a keyed exchange: a piece or a few of each table for each target subtask. */
 @Internal
 public final class Shuffle {
+    /** Flink spills a record of over 5 MiB to disk. */
+    private static final long MAX_PIECE_BYTES = 4 << 20;
+
+    /** Rows on the heap, in the order of their key groups and else as they were. */
+    public record Sorted(HostTable rows, Grouping groups) {}
+
     private final int[] representatives;
     private final List<KeyGroupRange> targets;
 
@@ -64,7 +71,8 @@ public final class Shuffle {
 
     /** Flink's own keyBy. A piece spans key groups, so it cannot be restored in flight. */
     public static KeyedStream<KeyedPiece, Integer> exchange(DataStream<KeyedPiece> pieces) {
-        KeyedStream<KeyedPiece, Integer> keyed = pieces.keyBy(KeyedPiece::key, Types.INT);
+        KeyedStream<KeyedPiece, Integer> keyed =
+                pieces.keyBy(KeyedPiece::key, GroupKeySerializer.TYPE);
         ((PartitionTransformation<KeyedPiece>) keyed.getTransformation())
                 .getPartitioner()
                 .disableUnalignedCheckpoints();
@@ -72,19 +80,32 @@ public final class Shuffle {
     }
 
     /** The table with a key group before its columns, in that order on the heap. */
-    public KeyGroups.Sorted sort(Engine engine, GpuTable table, List<Expr> keys) {
+    public Sorted sort(Engine engine, GpuTable table, List<Expr> keys) {
         List<Expr> columns =
                 new ArrayList<>(List.of(KeyHash.keyGroup(keys, representatives.length)));
         columns.addAll(Exprs.columns(table.schema()));
         try (GpuTable grouped = engine.evaluate(table, columns)) {
-            return new KeyGroups.Sorted(
-                    engine, grouped, TableStateSpec.KEY_GROUP, representatives.length);
+            Grouping groups =
+                    Grouping.of(
+                            table.rowCount(),
+                            representatives.length,
+                            engine.download(grouped, TableStateSpec.KEY_GROUP)::getInt);
+            try (GpuTable sorted = groups.gather(engine, grouped, 0, table.rowCount())) {
+                return new Sorted(sorted.toHost(), groups);
+            }
         }
     }
 
-    public void send(KeyGroups.Sorted rows, Output<StreamRecord<KeyedPiece>> output) {
+    public void send(Sorted sorted, Output<StreamRecord<KeyedPiece>> output) {
+        int[] starts = sorted.groups().starts();
         for (KeyGroupRange target : targets) {
-            for (HostTable piece : rows.pieces(target)) {
+            int from = starts[target.getStartKeyGroup()];
+            int to = starts[target.getEndKeyGroup() + 1];
+            if (from == to) {
+                continue;
+            }
+            for (HostTable piece : sorted.rows().slice(from, to).split(MAX_PIECE_BYTES)) {
+
                 output.collect(
                         new StreamRecord<>(
                                 new KeyedPiece(representatives[target.getStartKeyGroup()], piece)));

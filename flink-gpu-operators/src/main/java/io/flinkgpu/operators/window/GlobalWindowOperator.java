@@ -11,16 +11,15 @@ import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.operators.runtime.KeyedPiece;
-import io.flinkgpu.state.TableState;
-import io.flinkgpu.state.TableStateSpec;
-import io.flinkgpu.state.TimeRange;
-import java.util.ArrayList;
+import io.flinkgpu.operators.runtime.PendingRows;
+import io.flinkgpu.state.table.MergingState;
+import io.flinkgpu.state.table.TableStateSpec;
+import io.flinkgpu.state.tier.StateContext;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
 import org.apache.flink.metrics.Counter;
-import org.apache.flink.runtime.state.CheckpointableKeyedStateBackend;
 import org.apache.flink.runtime.state.KeyGroupRange;
 import org.apache.flink.runtime.state.StateInitializationContext;
 import org.apache.flink.runtime.state.StateSnapshotContext;
@@ -41,16 +40,12 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     private final TableStateSpec spec;
     private final List<Expr> results;
 
-    private transient @Nullable TableState state;
+    private transient @Nullable MergingState state;
     private transient KeyGroupRange keyGroups;
     private transient Counter lateRows;
     private transient long closedThrough;
 
-    /** Pieces wait on the heap until they are worth a call to the engine. */
-    private transient List<HostTable> pending;
-
-    private transient long pendingRows;
-    private transient long pendingBytes;
+    private transient PendingRows pending;
 
     GlobalWindowOperator(
             JobOptions options, TumblingWindows windows, TableStateSpec spec, List<Expr> results) {
@@ -63,32 +58,26 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     @Override
     public void initializeState(StateInitializationContext context) throws Exception {
         super.initializeState(context);
-        CheckpointableKeyedStateBackend<Integer> backend =
-                (CheckpointableKeyedStateBackend<Integer>) this.<Integer>getKeyedStateBackend();
-        keyGroups = backend.getKeyGroupRange();
+        StateContext surroundings = stateContext();
+        keyGroups = surroundings.backend().getKeyGroupRange();
+
         lateRows = getMetricGroup().counter("numLateRecordsDropped");
         closedThrough = Long.MIN_VALUE;
-        pending = new ArrayList<>();
-        state =
-                TableState.open(
-                        spec,
-                        engine(),
-                        backend,
-                        getRuntimeContext().getTaskInfo().getMaxNumberOfParallelSubtasks());
+        pending = new PendingRows();
+        state = MergingState.open(spec, surroundings);
     }
 
-    private TableState state() {
+    private MergingState state() {
+
         return requireNonNull(state);
     }
 
     @Override
     public void processElement(StreamRecord<KeyedPiece> element) {
         element.getValue().checkOwnedBy(keyGroups);
-        HostTable rows = withoutLateRows(element.getValue().rows());
-        pending.add(rows);
-        pendingRows += rows.rowCount();
-        pendingBytes += rows.sizeInBytes();
-        if (pendingRows >= limits().maxRows() || pendingBytes >= limits().maxBytes()) {
+        pending.add(withoutLateRows(element.getValue().rows()));
+        if (pending.rows() >= limits().maxRows() || pending.bytes() >= limits().maxBytes()) {
+
             appendPending();
         }
     }
@@ -115,13 +104,9 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     }
 
     private void appendPending() {
-        if (pendingRows > 0) {
-            HostTable rows = HostTable.concatenate(pending);
-            state().append(rows, TimeRange.of(rows.column(TableStateSpec.TIME)));
+        if (pending.rows() > 0) {
+            state().append(pending.take());
         }
-        pending.clear();
-        pendingRows = 0;
-        pendingBytes = 0;
     }
 
     @Override
@@ -140,13 +125,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
         if (time > closedThrough) {
             closedThrough = time;
             appendPending();
-            state().removeThrough(time)
-                    .ifPresent(
-                            closed -> {
-                                try (closed) {
-                                    emit(closed);
-                                }
-                            });
+            state().removeThrough(time, this::emit);
         }
     }
 

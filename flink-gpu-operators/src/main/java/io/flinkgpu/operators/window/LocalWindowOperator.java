@@ -9,8 +9,7 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.operators.runtime.KeyedPiece;
 import io.flinkgpu.operators.runtime.Shuffle;
-import io.flinkgpu.state.KeyGroups;
-import io.flinkgpu.state.TableStateSpec;
+import io.flinkgpu.state.table.TableStateSpec;
 import java.util.List;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
@@ -37,7 +36,7 @@ final class LocalWindowOperator extends GpuOperator<GpuTable, KeyedPiece> {
 
     @Override
     public void processElement(StreamRecord<GpuTable> element) {
-        KeyGroups.Sorted sorted;
+        Shuffle.Sorted sorted;
         try (GpuTable merged = engine().aggregate(element.getValue(), reductions)) {
             sorted =
                     shuffle.sort(

@@ -7,8 +7,11 @@ import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.operators.aggregate.Accumulators;
+import io.flinkgpu.operators.aggregate.AggregateCall;
+import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.runtime.KeyedPiece;
-import io.flinkgpu.state.TableStateSpec;
+import io.flinkgpu.state.table.TableStateSpec;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
@@ -24,12 +27,11 @@ import org.apache.flink.table.types.logical.LogicalType;
  */
 @Internal
 public final class WindowAggregation {
-    private record Accumulator(Reduction reduction, Expr value) {}
 
     private final TumblingWindows windows;
     private final int keyCount;
     private final List<Expr> partials = new ArrayList<>();
-    private final List<Accumulator> accumulators = new ArrayList<>();
+    private final List<Reduction> reductions;
     private final List<Expr> results = new ArrayList<>();
     private final String meaning;
 
@@ -54,9 +56,13 @@ public final class WindowAggregation {
                                         addPartial(Comparables.encode(key, "keyBy")), key.type())));
         results.add(windows.start(last));
         results.add(windows.end(last));
+        Accumulators accumulators = new Accumulators(TableStateSpec.TIME + partials.size());
         // The first accumulator tells how many input rows a late partial result stands for.
-        AggregateCall.countRows().result(this::accumulator);
-        calls.forEach(call -> results.add(call.result(this::accumulator)));
+        AggregateCall.countRows().result(accumulators);
+        calls.forEach(call -> results.add(call.result(accumulators)));
+        partials.addAll(accumulators.values());
+        reductions = accumulators.reductions();
+
         meaning =
                 String.format(
                         "%s giving %s from keys of %s and from %s",
@@ -78,23 +84,8 @@ public final class WindowAggregation {
     /** Returns the new column as it is found in state. */
     private Expr addPartial(Expr value) {
         partials.add(value);
-        return stateColumn(partials.size() - 1);
-    }
-
-    private Expr stateColumn(int partial) {
         return new Expr.Column(
-                List.of(TableStateSpec.TIME + partial),
-                partials.get(partial).type(),
-                partials.get(partial).toString());
-    }
-
-    private Expr accumulator(Reduction reduction, Expr value) {
-        Accumulator accumulator = new Accumulator(reduction, value);
-        if (!accumulators.contains(accumulator)) {
-            accumulators.add(accumulator);
-            partials.add(value);
-        }
-        return stateColumn(1 + keyCount + accumulators.indexOf(accumulator));
+                List.of(TableStateSpec.TIME + partials.size() - 1), value.type(), value.toString());
     }
 
     /** A row's partial result, as expressions over the input. */
@@ -110,18 +101,13 @@ public final class WindowAggregation {
     }
 
     public OneInputStreamOperator<GpuTable, KeyedPiece> localOperator(JobOptions options) {
-        return new LocalWindowOperator(options, keyCount, reductions());
+        return new LocalWindowOperator(options, keyCount, reductions);
     }
 
     public OneInputStreamOperator<KeyedPiece, GpuTable> globalOperator(JobOptions options) {
         List<LogicalType> types = new ArrayList<>(List.of(Exprs.INT));
         types.addAll(ExprTrees.types(partials));
-        TableStateSpec spec =
-                new TableStateSpec("windows", Schemas.of(types), reductions(), meaning);
+        TableStateSpec spec = new TableStateSpec("windows", Schemas.of(types), reductions, meaning);
         return new GlobalWindowOperator(options, windows, spec, List.copyOf(results));
-    }
-
-    private List<Reduction> reductions() {
-        return accumulators.stream().map(Accumulator::reduction).toList();
     }
 }

@@ -86,6 +86,11 @@ public final class HostKernels implements KernelDevice {
         copy(hostAddress, deviceAddress, bytes);
     }
 
+    @Override
+    public void copyOnDevice(long toAddress, long fromAddress, long bytes) {
+        copy(toAddress, fromAddress, bytes);
+    }
+
     private static void copy(long to, long from, long bytes) {
         if (bytes > 0) {
             new Pointer(to).getByteBuffer(0, bytes).put(new Pointer(from).getByteBuffer(0, bytes));

@@ -1,8 +1,12 @@
 package io.flinkgpu.testing.internal;
 
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.testing.JobMetrics;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.TestEngine;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
@@ -22,9 +26,15 @@ import org.junit.jupiter.api.Assertions;
 @Internal
 public final class RunningJob implements AutoCloseable {
     private final JobClient client;
+    private final String engine;
     private final CompletableFuture<JobExecutionResult> result;
 
     public RunningJob(StreamExecutionEnvironment env) throws Exception {
+        engine =
+                env.getConfiguration()
+                        .getOptional(GpuOptions.ENGINE)
+                        .map(choice -> Engines.get(env.getConfiguration()).name())
+                        .orElseGet(TestEngine::name);
         client = env.executeAsync();
         result = client.getJobExecutionResult();
     }
@@ -42,6 +52,15 @@ public final class RunningJob implements AutoCloseable {
 
     public long counter(String name) {
         return LocalFlink.shared().counter(client.getJobID(), name);
+    }
+
+    /** One value for each subtask that has the gauge. */
+    public List<Object> gauges(String name) {
+        return JobMetrics.gauges(client.getJobID(), name);
+    }
+
+    public AccessExecutionGraph graph() throws Exception {
+        return LocalFlink.shared().cluster().getExecutionGraph(client.getJobID()).get();
     }
 
     /** How many messages the job's Kafka sources have decoded. */
@@ -90,11 +109,7 @@ public final class RunningJob implements AutoCloseable {
         await(
                 "all tasks run",
                 () -> {
-                    AccessExecutionGraph graph =
-                            LocalFlink.shared()
-                                    .cluster()
-                                    .getExecutionGraph(client.getJobID())
-                                    .get();
+                    AccessExecutionGraph graph = graph();
                     return graph.getState() == JobStatus.RUNNING
                             && StreamSupport.stream(
                                             graph.getAllExecutionVertices().spliterator(), false)
@@ -114,6 +129,6 @@ public final class RunningJob implements AutoCloseable {
             client.cancel().exceptionally(ended -> null).join();
         }
         result.exceptionally(failedOrCancelled -> null).join();
-        assertRanOnTestEngine(client.getJobID());
+        Assertions.assertEquals(Set.of(engine), LocalFlink.shared().engines(client.getJobID()));
     }
 }

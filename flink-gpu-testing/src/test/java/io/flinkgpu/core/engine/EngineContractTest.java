@@ -16,9 +16,11 @@ import java.math.BigDecimal;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -278,5 +280,33 @@ class EngineContractTest {
     @ValueSource(ints = {0, 1, 1 << 20})
     void hostBuffersHaveTheirExactSize(int bytes) {
         assertThat(scope.own(engine.allocateHost(bytes)).bytes().remaining()).isEqualTo(bytes);
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {0, 1, 700})
+    void sortsByEachColumnInTurn(int rows) {
+        int[] first = data.random().ints(rows, -3, 3).toArray();
+        long[] second = data.random().longs(rows).toArray();
+        HostTable table =
+                HostTable.of(rows, List.of(HostColumn.ofInts(first), HostColumn.ofLongs(second)));
+
+        assertThat(scope.own(engine.sortOrder(table)).toHost().column(0).toInts())
+                .isEqualTo(
+                        IntStream.range(0, rows)
+                                .boxed()
+                                .sorted(
+                                        Comparator.<Integer>comparingInt(row -> first[row])
+                                                .thenComparingLong(row -> second[row]))
+                                .mapToInt(row -> row)
+                                .toArray());
+    }
+
+    @ParameterizedTest
+    @MethodSource("orderedTypes")
+    void withoutReductionsAnAggregateGivesTheDistinctRows(LogicalType type) {
+        HostTable table = data.table(RowType.of(type), 300);
+
+        assertThat(rows(engine.aggregate(table, List.of())))
+                .containsExactlyInAnyOrderElementsOf(Set.copyOf(RowText.of(table)));
     }
 }

@@ -7,6 +7,7 @@ import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.RandomData;
 import io.flinkgpu.testing.internal.RowText;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.util.List;
 import org.apache.flink.core.memory.DataInputDeserializer;
 import org.apache.flink.core.memory.DataOutputSerializer;
@@ -42,7 +43,7 @@ class GpuTableSerializerTest {
         for (int at = 0; at < bytes.length; at++) {
             byte[] damaged = bytes.clone();
             damaged[at] ^= 0x10;
-            assertThatThrownBy(() -> new TableFormat().read(damaged))
+            assertThatThrownBy(() -> new TableFormat().read(ByteBuffer.wrap(damaged)))
                     .isInstanceOf(IOException.class)
                     .hasMessageContaining(
                             at < 4

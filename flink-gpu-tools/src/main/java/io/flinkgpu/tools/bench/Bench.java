@@ -8,6 +8,7 @@ import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.tools.Settings;
+import io.flinkgpu.tools.bench.state.StateBench;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -35,6 +36,7 @@ import picocli.CommandLine;
 @Internal
 @CommandLine.Command(
         name = "bench",
+        subcommands = StateBench.class,
         description = "Times a tumbling aggregate over Nexmark's events against stock Flink SQL.")
 public final class Bench implements Callable<Integer> {
     private static final Map<String, String> BROKER =

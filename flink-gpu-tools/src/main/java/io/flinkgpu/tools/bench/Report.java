@@ -9,22 +9,34 @@ import java.io.PrintWriter;
 import java.time.Duration;
 import java.util.List;
 import java.util.Locale;
+import org.apache.flink.annotation.Internal;
 
 /** Prints the figures of a benchmark, and what a reader must know to judge them. */
-final class Report {
+@Internal
+public final class Report {
     private static final Duration FAIR_STOCK_TIME = Duration.ofSeconds(10);
     private static final Duration FAIR_GPU_TIME = Duration.ofSeconds(2);
     private static final double GIB = 1 << 30;
 
     private final PrintWriter out;
 
-    Report(PrintWriter out) {
+    public Report(PrintWriter out) {
         this.out = out;
     }
 
     @SuppressWarnings("AnnotateFormatMethod")
-    void line(String format, Object... arguments) {
+    public void line(String format, Object... arguments) {
         out.println(String.format(Locale.ROOT, format, arguments));
+    }
+
+    public void table(TextTable table) {
+        table.print(out);
+    }
+
+    /** A row of a table, from a format with a bar between the cells. */
+    @SuppressWarnings("AnnotateFormatMethod")
+    public static List<String> cells(String format, Object... arguments) {
+        return List.of(String.format(Locale.ROOT, format, arguments).split("\\|"));
     }
 
     void speeds(List<Measurement> stockRuns, List<Measurement> gpuRuns) {
@@ -59,18 +71,15 @@ final class Report {
     }
 
     private static List<String> cells(String side, Measurement run) {
-        return List.of(
-                String.format(
-                                Locale.ROOT,
-                                "%s|%,d|%.2f|%,.0f|%.2f|%.1f|%d",
-                                side,
-                                run.events(),
-                                run.seconds(),
-                                run.eventsPerSecond(),
-                                run.cpuSecondsPerMillion(),
-                                run.peakHeapBytes() / GIB,
-                                run.checkpoints())
-                        .split("\\|"));
+        return cells(
+                "%s|%,d|%.2f|%,.0f|%.2f|%.1f|%d",
+                side,
+                run.events(),
+                run.seconds(),
+                run.eventsPerSecond(),
+                run.cpuSecondsPerMillion(),
+                run.peakHeapBytes() / GIB,
+                run.checkpoints());
     }
 
     void decoding(LocalFlink flink, List<Measurement> gpuRuns) {
@@ -87,11 +96,11 @@ final class Report {
                 100.0 * onCpu / (onCpu + onGpu), onCpu, onCpu + onGpu);
     }
 
-    void memory(Engine engine) {
+    public void memory(Engine engine) {
         MemoryUse use = engine.memoryUse();
         if (engine.kernels().isEmpty()) {
             line(
-                    "Peak Arrow memory: %.2f GiB of tables, %.2f GiB of messages",
+                    "Peak Arrow memory: %.2f GiB of tables, %.2f GiB of host buffers",
                     use.peakTableBytes() / GIB, use.peakHostBytes() / GIB);
             return;
         }

@@ -2,12 +2,14 @@ package io.flinkgpu.core.engine.cpu;
 
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Reduction;
+import io.flinkgpu.core.engine.RowOrder;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.kernel.Device;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.MemoryUse;
-import io.flinkgpu.core.table.ColumnBuilder;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
@@ -16,10 +18,8 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.stream.IntStream;
-import org.apache.arrow.memory.ArrowBuf;
-import org.apache.arrow.memory.BufferAllocator;
-import org.apache.arrow.memory.RootAllocator;
 import org.apache.flink.annotation.Internal;
+import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.jspecify.annotations.Nullable;
@@ -27,9 +27,15 @@ import org.jspecify.annotations.Nullable;
 /** Computes row by row, and keeps its tables in Arrow vectors. */
 @Internal
 public final class CpuEngine implements Engine {
-    private final BufferAllocator root = new RootAllocator();
-    private final BufferAllocator tables = root.newChildAllocator("tables", 0, Long.MAX_VALUE);
-    private final BufferAllocator buffers = root.newChildAllocator("buffers", 0, Long.MAX_VALUE);
+    private final CpuMemory memory;
+    private final CpuDevice device;
+    private final MemoryGuard guard;
+
+    public CpuEngine(ReadableConfig config) {
+        memory = new CpuMemory(config);
+        device = new CpuDevice(this, memory.tables());
+        guard = new MemoryGuard(memory, device::synchronize);
+    }
 
     @Override
     public String name() {
@@ -37,8 +43,12 @@ public final class CpuEngine implements Engine {
     }
 
     @Override
-    public GpuTable load(GpuTable table) {
-        return table instanceof CpuTable ? table.retain() : new CpuTable(table.toHost(), tables);
+    public CpuTable load(GpuTable table) {
+        if (table instanceof CpuTable) {
+            return (CpuTable) table.retain();
+        }
+        guard.onAllocation();
+        return CpuTable.copyOf(table.toHost(), memory.tables());
     }
 
     @Override
@@ -48,30 +58,32 @@ public final class CpuEngine implements Engine {
 
     @Override
     public GpuTable zip(List<? extends GpuTable> parts) {
-        return tableOf(
-                parts.get(0).rowCount(),
-                parts.stream().flatMap(part -> view(part).columns().stream()).toList());
+        return load(HostTable.zip(parts.stream().map(CpuEngine::view).toList()));
     }
 
     @Override
     public GpuTable evaluate(GpuTable table, List<Expr> expressions) {
         RowEvaluator evaluator = new RowEvaluator(view(table));
-        return tableOf(table.rowCount(), expressions.stream().map(evaluator::evaluateAll).toList());
+        return load(
+                HostTable.of(
+                        table.rowCount(),
+                        expressions.stream().map(evaluator::evaluateAll).toList()));
     }
 
     @Override
     public GpuTable filter(GpuTable table, Expr predicate) {
         RowEvaluator evaluator = new RowEvaluator(view(table));
-        return rowsOf(
-                table,
-                IntStream.range(0, table.rowCount())
-                        .filter(row -> evaluator.isTrue(predicate, row)));
+        return load(
+                view(table)
+                        .gather(
+                                IntStream.range(0, table.rowCount())
+                                        .filter(row -> evaluator.isTrue(predicate, row))
+                                        .toArray()));
     }
 
     @Override
     public GpuTable gather(GpuTable table, GpuTable indexes) {
-        return rowsOf(
-                table, IntStream.range(0, indexes.rowCount()).map(view(indexes).column(0)::getInt));
+        return load(view(table).gather(view(indexes).column(0).toInts()));
     }
 
     @Override
@@ -116,9 +128,23 @@ public final class CpuEngine implements Engine {
     }
 
     @Override
+    public GpuTable sortOrder(GpuTable table) {
+        return load(HostTable.of(HostColumn.ofInts(RowOrder.of(view(table)))));
+    }
+
+    @Override
     public HostBuffer allocateHost(int bytes) {
-        ArrowBuf buffer = buffers.buffer(bytes);
-        return new HostBuffer(buffer.memoryAddress(), buffer.nioBuffer(0, bytes), buffer::close);
+        return memory.allocateHost(bytes);
+    }
+
+    @Override
+    public Device device() {
+        return device;
+    }
+
+    @Override
+    public MemoryGuard guard() {
+        return guard;
     }
 
     @Override
@@ -128,23 +154,7 @@ public final class CpuEngine implements Engine {
 
     @Override
     public MemoryUse memoryUse() {
-        return new MemoryUse(
-                tables.getAllocatedMemory(),
-                buffers.getAllocatedMemory(),
-                tables.getPeakMemoryAllocation(),
-                buffers.getPeakMemoryAllocation(),
-                0);
-    }
-
-    private GpuTable rowsOf(GpuTable table, IntStream rows) {
-        HostColumn all = view(table).asColumn();
-        ColumnBuilder result = new ColumnBuilder(table.schema());
-        rows.forEachOrdered(row -> result.appendRange(all, row, row + 1));
-        return load(HostTable.ofFields(result.build()));
-    }
-
-    private GpuTable tableOf(int rows, List<HostColumn> columns) {
-        return load(HostTable.of(rows, columns));
+        return memory.use();
     }
 
     private static HostTable view(GpuTable table) {

@@ -1,5 +1,6 @@
 package io.flinkgpu.core.engine.cpu;
 
+import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
@@ -21,21 +22,28 @@ import org.apache.flink.table.types.logical.LogicalType;
 
 /** A table in Arrow vectors. A BOOLEAN is a byte, as in {@link Layout}, and not Arrow's bit. */
 final class CpuTable extends ResidentTable {
-    private final FieldVector vector;
     private final HostTable view;
+    private final Resource memory;
 
-    CpuTable(HostTable table, BufferAllocator allocator) {
-        super(table.schema(), table.rowCount());
-        vector = field(table.schema(), "table").createVector(allocator);
+    /** Takes over the memory that the view reads. */
+    CpuTable(HostTable view, Resource memory) {
+        super(view.schema(), view.rowCount());
+        this.view = view;
+        this.memory = memory;
+    }
+
+    static CpuTable copyOf(HostTable table, BufferAllocator allocator) {
+        FieldVector vector = field(table.schema(), "table").createVector(allocator);
         try {
-            view = HostTable.ofFields(copy(table.asColumn(), vector, allocator));
+            return new CpuTable(
+                    HostTable.ofFields(copy(table.asColumn(), vector, allocator)), vector::close);
         } catch (RuntimeException e) {
             vector.close();
             throw e;
         }
     }
 
-    /** The vectors' own memory, which must not be read after this table is closed. */
+    /** The table's own memory, which must not be read after this table is closed. */
     HostTable view() {
         checkOpen();
         return view;
@@ -53,7 +61,7 @@ final class CpuTable extends ResidentTable {
 
     @Override
     protected void free() {
-        vector.close();
+        memory.close();
     }
 
     private static Field field(LogicalType type, String name) {

@@ -132,5 +132,7 @@ public final class CudaDriver {
 
     static native int cuMemcpyDtoHAsync_v2(long host, long device, long bytes, long stream);
 
+    static native int cuMemcpyDtoDAsync_v2(long to, long from, long bytes, long stream);
+
     static native int cuStreamSynchronize(long stream);
 }

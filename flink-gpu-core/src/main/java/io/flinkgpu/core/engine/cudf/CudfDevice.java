@@ -72,6 +72,7 @@ final class CudfDevice implements KernelDevice {
 
     @Override
     public DeviceBuffer allocate(long bytes) {
+        engine.guard().onAllocation();
         return new Buffer(DeviceMemoryBuffer.allocate(bytes));
     }
 
@@ -94,6 +95,13 @@ final class CudfDevice implements KernelDevice {
         CudaDriver.check(
                 CudaDriver.cuMemcpyDtoHAsync_v2(hostAddress, deviceAddress, bytes, stream()),
                 "A copy from the device");
+    }
+
+    @Override
+    public void copyOnDevice(long toAddress, long fromAddress, long bytes) {
+        CudaDriver.check(
+                CudaDriver.cuMemcpyDtoDAsync_v2(toAddress, fromAddress, bytes, stream()),
+                "A copy on the device");
     }
 
     @Override

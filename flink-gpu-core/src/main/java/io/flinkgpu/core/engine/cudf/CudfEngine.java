@@ -7,6 +7,7 @@ import ai.rapids.cudf.CudaMemInfo;
 import ai.rapids.cudf.GroupByAggregation;
 import ai.rapids.cudf.GroupByAggregationOnColumn;
 import ai.rapids.cudf.GroupByOptions;
+import ai.rapids.cudf.OrderByArg;
 import ai.rapids.cudf.OutOfBoundsPolicy;
 import ai.rapids.cudf.Table;
 import io.flinkgpu.core.engine.Engine;
@@ -14,9 +15,12 @@ import io.flinkgpu.core.engine.Engines;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.engine.fused.FusedEvaluator;
 import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.kernel.Device;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.kernel.Transfers;
 import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.MemoryUse;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
@@ -38,11 +42,13 @@ public final class CudfEngine implements Engine {
     private final CudfMemory memory;
     private final CudfDevice device;
     private final FusedEvaluator evaluator;
+    private final MemoryGuard guard;
 
     private CudfEngine(ReadableConfig config) {
         memory = new CudfMemory(config);
         device = new CudfDevice(this);
         evaluator = new FusedEvaluator(device, this);
+        guard = new MemoryGuard(memory, device::synchronize);
     }
 
     /** Takes the device. Only {@link Engines} calls this. */
@@ -192,6 +198,31 @@ public final class CudfEngine implements Engine {
     }
 
     @Override
+    public GpuTable sortOrder(GpuTable table) {
+        RowType schema = RowType.of(Exprs.INT);
+        if (table.rowCount() == 0) {
+            return empty(schema);
+        }
+        OrderByArg[] ascending = new OrderByArg[table.schema().getFieldCount()];
+        Arrays.setAll(ascending, OrderByArg::asc);
+        try (CudfTable input = load(table);
+                Table rows = input.toCudf();
+                ColumnVector order = rows.sortOrder(ascending)) {
+            return wrap(schema, new Table(order));
+        }
+    }
+
+    @Override
+    public Device device() {
+        return device;
+    }
+
+    @Override
+    public MemoryGuard guard() {
+        return guard;
+    }
+
+    @Override
     public HostBuffer allocateHost(int bytes) {
         return memory.allocateHost(bytes);
     }
@@ -209,6 +240,7 @@ public final class CudfEngine implements Engine {
     /** Closes cuDF's table, and returns its leading columns as ours. */
     private GpuTable wrap(RowType schema, Table table) {
         try (table) {
+            guard.onAllocation();
             return share(schema, table);
         }
     }

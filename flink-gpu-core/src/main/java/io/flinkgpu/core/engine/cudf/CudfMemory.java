@@ -3,6 +3,10 @@ package io.flinkgpu.core.engine.cudf;
 import static org.apache.flink.util.Preconditions.checkState;
 
 import ai.rapids.cudf.Cuda;
+import ai.rapids.cudf.CudaException;
+import ai.rapids.cudf.CudaFatalException;
+import ai.rapids.cudf.CudfException;
+import ai.rapids.cudf.DeviceMemoryBuffer;
 import ai.rapids.cudf.HostMemoryBuffer;
 import ai.rapids.cudf.NativeDepsLoader;
 import ai.rapids.cudf.PinnedMemoryPool;
@@ -12,9 +16,12 @@ import ai.rapids.cudf.RmmDeviceMemoryResource;
 import ai.rapids.cudf.RmmLimitingResourceAdaptor;
 import ai.rapids.cudf.RmmTrackingResourceAdaptor;
 import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.memory.DeviceMemory;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.MemoryUse;
+import io.flinkgpu.core.memory.Resource;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.regex.Pattern;
 import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.configuration.ReadableConfig;
 import org.slf4j.Logger;
@@ -24,7 +31,7 @@ import org.slf4j.LoggerFactory;
  * The process's one owner of the device, of RMM and of the pinned pool. They outlive every job:
  * cuDF cannot be unloaded, and an idle pool costs nothing but its size.
  */
-final class CudfMemory {
+final class CudfMemory implements DeviceMemory {
     private static final Logger LOG = LoggerFactory.getLogger(CudfMemory.class);
 
     private static final int MIN_COMPUTE_CAPABILITY = 75;
@@ -34,6 +41,14 @@ final class CudfMemory {
     /** A system property, since that is what all class loaders of a process can see. */
     private static final String OWNED = "io.flinkgpu.cudf.owned";
 
+    /** cuDF tells a full device from other faults, and from a full heap, only by its words. */
+    private static final Pattern EXHAUSTION =
+            Pattern.compile(
+                    "Could not allocate native"
+                            + " memory|bad_alloc|out_of_memory|cudaErrorMemoryAllocation");
+
+    private final long limit;
+    private volatile long withheld;
     private final AtomicLong hostBytes = new AtomicLong();
     private final AtomicLong peakHostBytes = new AtomicLong();
     private final AtomicLong pageableBuffers = new AtomicLong();
@@ -63,12 +78,18 @@ final class CudfMemory {
                 Cuda.isPtdsEnabled(), "this build of cuDF does not use a stream for each thread.");
 
         Cuda.setDevice(0);
-        long limit =
+        limit =
                 aligned(
                         config.getOptional(GpuOptions.DEVICE_MEMORY)
                                 .map(MemorySize::getBytes)
                                 .orElseGet(() -> Cuda.memGetInfo().free / 10 * 9));
-        long pinned = aligned(config.get(GpuOptions.PINNED_MEMORY).getBytes());
+        long pinned =
+                aligned(
+                        config.get(GpuOptions.PINNED_MEMORY)
+                                .add(
+                                        config.getOptional(GpuOptions.STATE_HOST_SIZE)
+                                                .orElse(MemorySize.ZERO))
+                                .getBytes());
         if (pinned > 0 && !PinnedMemoryPool.isInitialized()) {
             startPinnedPool(pinned);
         }
@@ -121,9 +142,39 @@ final class CudfMemory {
         return HostMemoryBuffer.allocateRaw(bytes);
     }
 
+    @Override
+    public long limit() {
+        return limit - withheld;
+    }
+
+    @Override
+    public long used() {
+        return Rmm.getTotalBytesAllocated() - withheld;
+    }
+
+    @Override
+    public boolean isExhaustion(Throwable failure) {
+        return (failure instanceof OutOfMemoryError
+                        || failure instanceof CudfException
+                        || failure instanceof CudaException)
+                && !(failure instanceof CudaFatalException)
+                && EXHAUSTION.matcher(String.valueOf(failure.getMessage())).find();
+    }
+
+    /** RMM's limit is fixed, so this takes the difference away. */
+    @Override
+    public Resource restrict(long lower) {
+        DeviceMemoryBuffer ballast = DeviceMemoryBuffer.allocate(aligned(limit - lower));
+        withheld = ballast.getLength();
+        return () -> {
+            withheld = 0;
+            ballast.close();
+        };
+    }
+
     MemoryUse use() {
         return new MemoryUse(
-                Rmm.getTotalBytesAllocated(),
+                used(),
                 hostBytes.get(),
                 Rmm.getMaximumTotalBytesAllocated(),
                 peakHostBytes.get(),

@@ -1,0 +1,46 @@
+package io.flinkgpu.core;
+
+import static org.apache.flink.util.Preconditions.checkArgument;
+
+import java.util.OptionalLong;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.configuration.MemorySize;
+import org.apache.flink.configuration.ReadableConfig;
+
+/**
+ * What table state may take of one TaskManager.
+ *
+ * @param deviceBytes empty for a share of the device, whose size is known only there
+ */
+@Internal
+public record StateLimits(
+        OptionalLong deviceBytes, long hostBytes, int bounceBuffers, int bounceBufferBytes) {
+    private static final MemorySize SMALLEST_BUFFER = MemorySize.parse("1 kb");
+    private static final MemorySize LARGEST_BUFFER = MemorySize.ofMebiBytes(512);
+
+    public static StateLimits of(ReadableConfig config) {
+        int buffers = config.get(GpuOptions.STATE_BOUNCE_BUFFERS);
+        MemorySize size = config.get(GpuOptions.STATE_BOUNCE_BUFFER_SIZE);
+        checkArgument(
+                buffers > 0,
+                "%s must be positive, but is %s.",
+                GpuOptions.STATE_BOUNCE_BUFFERS.key(),
+                buffers);
+        checkArgument(
+                size.compareTo(SMALLEST_BUFFER) >= 0 && size.compareTo(LARGEST_BUFFER) <= 0,
+                "%s must be between %s and %s, but is %s.",
+                GpuOptions.STATE_BOUNCE_BUFFER_SIZE.key(),
+                SMALLEST_BUFFER,
+                LARGEST_BUFFER,
+                size);
+        return new StateLimits(
+                config.getOptional(GpuOptions.STATE_DEVICE_SIZE)
+                        .map(budget -> OptionalLong.of(budget.getBytes()))
+                        .orElse(OptionalLong.empty()),
+                config.getOptional(GpuOptions.STATE_HOST_SIZE)
+                        .orElse(config.get(GpuOptions.PINNED_MEMORY).divide(2))
+                        .getBytes(),
+                buffers,
+                (int) size.getBytes());
+    }
+}

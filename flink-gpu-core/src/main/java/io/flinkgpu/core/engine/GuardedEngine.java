@@ -1,0 +1,174 @@
+package io.flinkgpu.core.engine;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.KeyHash;
+import io.flinkgpu.core.kernel.Device;
+import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.MemoryGuard;
+import io.flinkgpu.core.memory.MemoryUse;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.core.table.HostTable;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.IntPredicate;
+import java.util.function.Supplier;
+import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+
+/**
+ * An engine that does not run out of device memory. The primitives are pure, so the {@link
+ * MemoryGuard} can repeat each one. One that still does not fit leaves its result on the heap: rows
+ * are moved there, and computed on the device a part at a time.
+ */
+final class GuardedEngine implements Engine {
+    private final Engine engine;
+    private final MemoryGuard guard;
+
+    GuardedEngine(Engine engine) {
+        this.engine = engine;
+        this.guard = engine.guard();
+    }
+
+    private GpuTable run(Supplier<GpuTable> onDevice, Supplier<HostTable> otherwise) {
+        return guard.attempt(onDevice, GpuTable::toHost).orElseGet(otherwise);
+    }
+
+    @Override
+    public GpuTable load(GpuTable table) {
+        return run(() -> engine.load(table), table::toHost);
+    }
+
+    @Override
+    public GpuTable select(GpuTable table, List<List<Integer>> paths) {
+        return table instanceof HostTable onHeap
+                ? onHeap.select(paths)
+                : run(() -> engine.select(table, paths), () -> table.toHost().select(paths));
+    }
+
+    @Override
+    public GpuTable zip(List<? extends GpuTable> tables) {
+        return run(() -> engine.zip(tables), () -> HostTable.zip(toHost(tables)));
+    }
+
+    @Override
+    public GpuTable evaluate(GpuTable table, List<Expr> expressions) {
+        return rowByRow(table, part -> engine.evaluate(part, expressions));
+    }
+
+    @Override
+    public GpuTable filter(GpuTable table, Expr predicate) {
+        return rowByRow(table, part -> engine.filter(part, predicate));
+    }
+
+    private GpuTable rowByRow(GpuTable table, UnaryOperator<GpuTable> primitive) {
+        return run(
+                () -> primitive.apply(table),
+                () -> {
+                    HostTable rows = table.toHost();
+                    return HostTable.concatenate(
+                            guard.inParts(
+                                    rows.rowCount(),
+                                    (from, to) -> take(primitive.apply(rows.slice(from, to)))));
+                });
+    }
+
+    @Override
+    public GpuTable gather(GpuTable table, GpuTable indexes) {
+        return run(
+                () -> engine.gather(table, indexes),
+                () -> table.toHost().gather(indexes.toHost().column(0).toInts()));
+    }
+
+    @Override
+    public GpuTable concatenate(List<? extends GpuTable> tables) {
+        return run(() -> engine.concatenate(tables), () -> HostTable.concatenate(toHost(tables)));
+    }
+
+    @Override
+    public GpuTable sortOrder(GpuTable table) {
+        return run(
+                () -> engine.sortOrder(table),
+                () -> HostTable.of(HostColumn.ofInts(RowOrder.of(table.toHost()))));
+    }
+
+    @Override
+    public GpuTable aggregate(GpuTable table, List<Reduction> reductions) {
+        return run(
+                () -> engine.aggregate(table, reductions),
+                () -> aggregateInParts(table.toHost(), reductions));
+    }
+
+    private HostTable aggregateInParts(HostTable rows, List<Reduction> reductions) {
+        Supplier<HostTable> whole = () -> take(engine.aggregate(rows, reductions));
+        if (rows.rowCount() <= 2) {
+            // Two rows of one group cannot be merged apart.
+            return rows.rowCount() < 2 ? rows : guard.require(whole);
+        }
+        return guard.alone(whole).orElseGet(() -> aggregateHalves(rows, reductions));
+    }
+
+    private HostTable aggregateHalves(HostTable rows, List<Reduction> reductions) {
+        int count = rows.rowCount();
+        List<Expr> keys =
+                Exprs.columns(rows.schema()).subList(0, rows.columns().size() - reductions.size());
+        HostColumn hashes = take(evaluate(rows, List.of(KeyHash.of(keys)))).column(0);
+        long differing = 0;
+        for (int row = 1; row < count; row++) {
+            differing |= hashes.getLong(row) ^ hashes.getLong(0);
+        }
+        // A bit of the hash parts the groups. Rows of one group are parted anywhere.
+        long bit = Long.lowestOneBit(differing);
+        IntPredicate first = row -> bit == 0 ? row < count / 2 : (hashes.getLong(row) & bit) == 0;
+        HostTable both =
+                HostTable.concatenate(
+                        Stream.of(first, first.negate())
+                                .map(half -> IntStream.range(0, count).filter(half).toArray())
+                                .map(half -> aggregateInParts(rows.gather(half), reductions))
+                                .toList());
+        return bit == 0 ? guard.require(() -> take(engine.aggregate(both, reductions))) : both;
+    }
+
+    private static List<HostTable> toHost(List<? extends GpuTable> tables) {
+        return tables.stream().map(GpuTable::toHost).toList();
+    }
+
+    private static HostTable take(GpuTable table) {
+        try (table) {
+            return table.toHost();
+        }
+    }
+
+    @Override
+    public String name() {
+        return engine.name();
+    }
+
+    @Override
+    public HostBuffer allocateHost(int bytes) {
+        return engine.allocateHost(bytes);
+    }
+
+    @Override
+    public Device device() {
+        return engine.device();
+    }
+
+    @Override
+    public Optional<KernelDevice> kernels() {
+        return engine.kernels();
+    }
+
+    @Override
+    public MemoryGuard guard() {
+        return guard;
+    }
+
+    @Override
+    public MemoryUse memoryUse() {
+        return engine.memoryUse();
+    }
+}

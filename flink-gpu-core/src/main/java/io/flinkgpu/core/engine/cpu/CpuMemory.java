@@ -1,0 +1,74 @@
+package io.flinkgpu.core.engine.cpu;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.kernel.DeviceLayout;
+import io.flinkgpu.core.memory.DeviceMemory;
+import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.MemoryUse;
+import io.flinkgpu.core.memory.Resource;
+import org.apache.arrow.memory.AllocationListener;
+import org.apache.arrow.memory.ArrowBuf;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.OutOfMemoryException;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.flink.configuration.MemorySize;
+import org.apache.flink.configuration.ReadableConfig;
+import org.apache.flink.util.ExceptionUtils;
+
+/** Arrow's allocators, which stand in for the device and for the pinned pool. */
+final class CpuMemory implements DeviceMemory {
+    private final BufferAllocator tables;
+    private final BufferAllocator buffers;
+
+    CpuMemory(ReadableConfig config) {
+        // Arrow would round up to powers of two, which no budget could foresee.
+        BufferAllocator root =
+                new RootAllocator(AllocationListener.NOOP, Long.MAX_VALUE, DeviceLayout::padded);
+        long limit =
+                config.getOptional(GpuOptions.DEVICE_MEMORY)
+                        .map(MemorySize::getBytes)
+                        .orElse(UNLIMITED);
+        tables = root.newChildAllocator("tables", 0, limit);
+        buffers = root.newChildAllocator("buffers", 0, Long.MAX_VALUE);
+    }
+
+    BufferAllocator tables() {
+        return tables;
+    }
+
+    HostBuffer allocateHost(int bytes) {
+        ArrowBuf buffer = buffers.buffer(bytes);
+        return new HostBuffer(buffer.memoryAddress(), buffer.nioBuffer(0, bytes), buffer::close);
+    }
+
+    MemoryUse use() {
+        return new MemoryUse(
+                tables.getAllocatedMemory(),
+                buffers.getAllocatedMemory(),
+                tables.getPeakMemoryAllocation(),
+                buffers.getPeakMemoryAllocation(),
+                0);
+    }
+
+    @Override
+    public long limit() {
+        return tables.getLimit();
+    }
+
+    @Override
+    public long used() {
+        return tables.getAllocatedMemory();
+    }
+
+    @Override
+    public boolean isExhaustion(Throwable failure) {
+        return ExceptionUtils.findThrowable(failure, OutOfMemoryException.class).isPresent();
+    }
+
+    @Override
+    public Resource restrict(long limit) {
+        long before = limit();
+        tables.setLimit(limit);
+        return () -> tables.setLimit(before);
+    }
+}

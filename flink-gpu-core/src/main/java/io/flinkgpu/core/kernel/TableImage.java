@@ -1,0 +1,125 @@
+package io.flinkgpu.core.kernel;
+
+import static org.apache.flink.util.Preconditions.checkState;
+
+import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.core.table.HostTable;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.LongUnaryOperator;
+import java.util.stream.IntStream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.RowType;
+
+/**
+ * Where a table's buffers lie when it is packed into one stretch of memory. An image has the same
+ * bytes on the device and on the host, so one copy moves it and both sides can read its rows.
+ */
+@Internal
+public final class TableImage {
+    /** A buffer, or a run of buffers, at an address and at its offset in the image. */
+    public record Span(long address, long offset, long length) {}
+
+    private final DeviceColumn root;
+
+    private final int size;
+
+    private TableImage(DeviceColumn shape) {
+        DeviceLayout layout = new DeviceLayout();
+        root = place(shape, layout);
+        checkState(
+                layout.size() <= Integer.MAX_VALUE,
+                "A table of %s bytes is too large to copy between host and device; the limit is 2"
+                        + " GiB.",
+                layout.size());
+        size = (int) layout.size();
+    }
+
+    public static TableImage of(RowType schema, int rows, List<DeviceColumn> columns) {
+        return new TableImage(new DeviceColumn(schema, rows, 0, 0, 0, 0, 0, columns));
+    }
+
+    /** The image of the rows of one or more tables, in order. {@link ImageWriter} fills it. */
+    public static TableImage of(List<HostTable> parts) {
+        return new TableImage(shape(parts.stream().map(HostTable::asColumn).toList()));
+    }
+
+    private static DeviceColumn shape(List<HostColumn> parts) {
+        return new DeviceColumn(
+                parts.get(0).type(),
+                parts.stream().mapToInt(HostColumn::rows).sum(),
+                parts.stream().mapToInt(HostColumn::nullCount).sum(),
+                0,
+                0,
+                0,
+                parts.stream().mapToLong(part -> part.data().limit()).sum(),
+                IntStream.range(0, parts.get(0).children().size())
+                        .mapToObj(child -> shape(ImageWriter.children(parts, child)))
+                        .toList());
+    }
+
+    private static DeviceColumn place(DeviceColumn column, DeviceLayout layout) {
+        long validity = layout.reserve(column.validityBytes());
+        long offsets = layout.reserve(column.offsetBytes());
+        long data = layout.reserve(column.dataBytes());
+        List<DeviceColumn> children = new ArrayList<>();
+        column.children().forEach(child -> children.add(place(child, layout)));
+        return column.movedTo(validity, offsets, data, children);
+    }
+
+    public RowType schema() {
+        return (RowType) root.type();
+    }
+
+    public int rows() {
+        return root.rows();
+    }
+
+    public int size() {
+        return size;
+    }
+
+    /** A ROW of all columns, with offsets into the image for addresses. */
+    public DeviceColumn root() {
+        return root;
+    }
+
+    /** The columns, where the function gives the address of the buffer at each offset. */
+    public List<DeviceColumn> columns(LongUnaryOperator addressOf) {
+        return move(root, addressOf).children();
+    }
+
+    private static DeviceColumn move(DeviceColumn column, LongUnaryOperator addressOf) {
+        return column.movedTo(
+                addressOf.applyAsLong(column.validity()),
+                addressOf.applyAsLong(column.offsets()),
+                addressOf.applyAsLong(column.data()),
+                column.children().stream().map(child -> move(child, addressOf)).toList());
+    }
+
+    /** Each buffer of these columns, which have this image's shape, unless it is empty. */
+    public List<Span> spans(List<DeviceColumn> columns) {
+        List<Span> spans = new ArrayList<>();
+        addSpans(root.children(), columns, spans);
+        spans.removeIf(span -> span.length() == 0);
+        return spans;
+    }
+
+    private static void addSpans(
+            List<DeviceColumn> places, List<DeviceColumn> columns, List<Span> spans) {
+        for (int index = 0; index < places.size(); index++) {
+            DeviceColumn place = places.get(index);
+            DeviceColumn column = columns.get(index);
+            spans.add(new Span(column.validity(), place.validity(), place.validityBytes()));
+            spans.add(new Span(column.offsets(), place.offsets(), place.offsetBytes()));
+            spans.add(new Span(column.data(), place.data(), place.dataBytes()));
+            addSpans(place.children(), column.children(), spans);
+        }
+    }
+
+    /** The table in an image, whose memory it keeps using. */
+    public HostTable view(ByteBuffer image) {
+        return HostTable.ofFields(root.view((offset, bytes) -> image.slice((int) offset, bytes)));
+    }
+}

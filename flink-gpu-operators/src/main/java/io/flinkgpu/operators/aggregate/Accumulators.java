@@ -1,0 +1,40 @@
+package io.flinkgpu.operators.aggregate;
+
+import io.flinkgpu.core.engine.Reduction;
+import io.flinkgpu.core.expr.Expr;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.flink.annotation.Internal;
+
+/** The distinct reductions that some aggregate calls need. */
+@Internal
+public final class Accumulators {
+    private record Accumulator(Reduction reduction, Expr value) {}
+
+    private final int firstColumn;
+    private final List<Accumulator> all = new ArrayList<>();
+
+    /** In merged rows, the accumulators lie from this column on. */
+    public Accumulators(int firstColumn) {
+        this.firstColumn = firstColumn;
+    }
+
+    /** Returns the reduction of this value, as an expression over the merged rows. */
+    Expr of(Reduction reduction, Expr value) {
+        Accumulator accumulator = new Accumulator(reduction, value);
+        if (!all.contains(accumulator)) {
+            all.add(accumulator);
+        }
+        return new Expr.Column(
+                List.of(firstColumn + all.indexOf(accumulator)), value.type(), value.toString());
+    }
+
+    /** What one input row gives to each. */
+    public List<Expr> values() {
+        return all.stream().map(Accumulator::value).toList();
+    }
+
+    public List<Reduction> reductions() {
+        return all.stream().map(Accumulator::reduction).toList();
+    }
+}

@@ -1,0 +1,122 @@
+package io.flinkgpu.operators.function;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.operators.runtime.BufferingOperator;
+import io.flinkgpu.operators.runtime.KeyedPiece;
+import io.flinkgpu.operators.runtime.PendingRows;
+import io.flinkgpu.state.table.IndexedState;
+import io.flinkgpu.state.tier.StateContext;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.runtime.state.StateInitializationContext;
+import org.apache.flink.runtime.state.StateSnapshotContext;
+import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+import org.apache.flink.table.types.logical.RowType;
+import org.jspecify.annotations.Nullable;
+
+/** Calls a function with each batch of keyed rows, and keeps its table state. */
+@Internal
+public final class FunctionOperator extends BufferingOperator<KeyedPiece> {
+    private static final long serialVersionUID = 1L;
+
+    private final RowType inputColumns;
+    private final FunctionState declared;
+    private final FunctionCall.Body body;
+
+    private transient StateContext context;
+    private transient @Nullable IndexedState state;
+    private transient PendingRows pending;
+
+    /** The clock, which never runs back, not even across a restore on another machine. */
+    private transient long now;
+
+    public FunctionOperator(
+            JobOptions options,
+            RowType inputColumns,
+            FunctionState declared,
+            FunctionCall.Body body) {
+        super(options);
+        this.inputColumns = inputColumns;
+        this.declared = declared;
+        this.body = body;
+    }
+
+    @Override
+    public void initializeState(StateInitializationContext initialization) throws Exception {
+        super.initializeState(initialization);
+        context = stateContext();
+        pending = new PendingRows();
+        state = declared.open(context);
+        for (int group : context.backend().getKeyGroupRange()) {
+            now = Math.max(now, state.removedThrough(group) + 1);
+        }
+    }
+
+    private IndexedState state() {
+        return requireNonNull(state);
+    }
+
+    @Override
+    public void processElement(StreamRecord<KeyedPiece> element) throws Exception {
+        element.getValue().checkOwnedBy(context.backend().getKeyGroupRange());
+        HostTable rows = element.getValue().rows();
+        pending.add(
+                HostTable.of(rows.rowCount(), rows.columns().subList(1, rows.columns().size())));
+        buffered(pending.rows(), pending.bytes());
+    }
+
+    @Override
+    protected void processBatch() throws Exception {
+        readClock();
+        GpuTable result;
+        try (FunctionCall call =
+                new FunctionCall(context, declared, state(), now, inputColumns, pending.take())) {
+            GpuTable returned = body.run(call);
+            if (returned == null || returned.rowCount() == 0) {
+                return;
+            }
+            List<Expr> columns = new ArrayList<>(Exprs.columns(returned.schema()));
+            columns.add(0, call.notBeforeBatch(columns.remove(columns.size() - 1)));
+            result = engine().evaluate(returned, columns);
+        }
+        try (result) {
+            output.collect(new StreamRecord<>(result));
+        }
+    }
+
+    private void readClock() {
+        now = Math.max(now, getProcessingTimeService().getCurrentProcessingTime());
+        if (!declared.byEventTime()) {
+            state().expireThrough(declared.expiredAt(now));
+        }
+    }
+
+    @Override
+    protected void advanceTo(long watermark) {
+        if (declared.byEventTime()) {
+            state().expireThrough(declared.expiredAt(watermark));
+        }
+    }
+
+    @Override
+    public void snapshotState(StateSnapshotContext snapshot) throws Exception {
+        super.snapshotState(snapshot);
+        readClock();
+        state().snapshot();
+    }
+
+    @Override
+    public void close() throws Exception {
+        if (state != null) {
+            state.close();
+        }
+        super.close();
+    }
+}

@@ -1,0 +1,92 @@
+package io.flinkgpu.operators.function;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.KeyHash;
+import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.operators.aggregate.Comparables;
+import io.flinkgpu.state.table.IndexedState;
+import io.flinkgpu.state.table.TableStateSpec;
+import io.flinkgpu.state.tier.StateContext;
+import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.RowType;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The table state that a function has declared. Stored rows are the key group, the time by which a
+ * row expires, the hash, the declared columns and the event time.
+ *
+ * @param keys the names of the columns that hold the stream's keys
+ * @param lifetime in milliseconds, or empty if rows stay until they are removed
+ * @param byEventTime whether rows age with the watermark, and not with the clock
+ */
+@Internal
+public record FunctionState(
+        String name,
+        RowType columns,
+        List<String> keys,
+        @Nullable Long lifetime,
+        boolean byEventTime)
+        implements Serializable {
+    private static final int FIRST_COLUMN = IndexedState.HASH + 1;
+
+    /** The keys of rows with these columns, in the form that is hashed and compared. */
+    public List<Expr> keysOf(RowType schema) {
+        return keys.stream()
+                .map(key -> Comparables.encode(Exprs.column(schema, key), "keyBy"))
+                .toList();
+    }
+
+    IndexedState open(StateContext context) throws Exception {
+        List<LogicalType> types = new ArrayList<>(List.of(Exprs.INT, Exprs.BIGINT, Exprs.BIGINT));
+        types.addAll(columns.getChildren());
+        types.add(Exprs.BIGINT);
+        RowType stored = Schemas.of(types);
+        String meaning =
+                String.format(
+                        "rows of %s by the keys %s, aging with %s",
+                        columns.getFieldNames(),
+                        keys,
+                        byEventTime ? "event time" : "processing time");
+        List<Expr> declared = Exprs.columns(stored).subList(FIRST_COLUMN, types.size());
+        return IndexedState.open(
+                new TableStateSpec("rows", stored, List.of(), meaning),
+                keysOf(columns).stream().map(key -> ExprTrees.inline(key, declared)).toList(),
+                context);
+    }
+
+    /** Makes stored rows of the declared columns and the event time. */
+    List<Expr> toStored(RowType schema, int keyGroups, long now) {
+        List<Expr> given = Exprs.columns(schema);
+        List<Expr> hashed = keysOf(columns);
+        List<Expr> stored =
+                new ArrayList<>(
+                        List.of(
+                                KeyHash.keyGroup(hashed, keyGroups),
+                                byEventTime ? given.get(given.size() - 1) : Exprs.literal(now),
+                                KeyHash.of(hashed)));
+        stored.addAll(given);
+        return stored;
+    }
+
+    /** Where the declared columns and the event time are in stored rows. */
+    List<List<Integer>> fromStored() {
+        return IntStream.rangeClosed(0, columns.getFieldCount())
+                .mapToObj(column -> List.of(FIRST_COLUMN + column))
+                .toList();
+    }
+
+    /** The latest time of a row that has expired, by the clock or the watermark. */
+    long expiredAt(long time) {
+        if (lifetime == null || time < Long.MIN_VALUE + lifetime) {
+            return Long.MIN_VALUE;
+        }
+        return time == Long.MAX_VALUE ? time : time - lifetime;
+    }
+}

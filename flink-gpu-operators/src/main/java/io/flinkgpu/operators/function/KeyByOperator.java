@@ -1,0 +1,36 @@
+package io.flinkgpu.operators.function;
+
+import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.operators.runtime.GpuOperator;
+import io.flinkgpu.operators.runtime.KeyedPiece;
+import io.flinkgpu.operators.runtime.Shuffle;
+import java.util.List;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+
+/** Sends rows to their keys' subtasks. Those of one key stay in order. */
+@Internal
+public final class KeyByOperator extends GpuOperator<GpuTable, KeyedPiece> {
+    private static final long serialVersionUID = 1L;
+
+    private final List<Expr> keys;
+    private transient Shuffle shuffle;
+
+    public KeyByOperator(JobOptions options, List<Expr> keys) {
+        super(options);
+        this.keys = keys;
+    }
+
+    @Override
+    public void open() throws Exception {
+        super.open();
+        shuffle = Shuffle.of(this);
+    }
+
+    @Override
+    public void processElement(StreamRecord<GpuTable> element) {
+        shuffle.send(shuffle.sort(engine(), element.getValue(), keys), output);
+    }
+}

@@ -1,0 +1,91 @@
+package io.flinkgpu.operators.runtime;
+
+import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.table.GpuTable;
+import java.util.concurrent.ScheduledFuture;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.streaming.api.operators.BoundedOneInput;
+import org.apache.flink.streaming.api.watermark.Watermark;
+import org.apache.flink.streaming.runtime.tasks.ProcessingTimeService;
+import org.apache.flink.streaming.runtime.watermarkstatus.WatermarkStatus;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Collects its input into batches. A watermark waits with the rows before it, so that it neither
+ * overtakes them nor cuts batches small. No row waits across a checkpoint.
+ */
+@Internal
+public abstract class BufferingOperator<I> extends GpuOperator<I, GpuTable>
+        implements BoundedOneInput {
+    private static final long serialVersionUID = 1L;
+
+    private transient @Nullable Watermark heldBack;
+
+    private transient @Nullable ScheduledFuture<?> lingerTimer;
+
+    private transient boolean waiting;
+
+    protected BufferingOperator(JobOptions options) {
+        super(options);
+    }
+
+    /** Works on the rows that wait, of which there is at least one, and forgets them. */
+    protected abstract void processBatch() throws Exception;
+
+    /** Called once the rows before a watermark are done. */
+    protected void advanceTo(long watermark) {}
+
+    /** A subclass calls this after each addition, with all that now waits. */
+    protected final void buffered(long rows, long bytes) throws Exception {
+        waiting = true;
+        if (rows >= limits().maxRows() || bytes >= limits().maxBytes()) {
+            flush();
+        } else if (lingerTimer == null) {
+            ProcessingTimeService clock = getProcessingTimeService();
+            lingerTimer =
+                    clock.registerTimer(
+                            clock.getCurrentProcessingTime() + limits().linger().toMillis(),
+                            now -> flush());
+        }
+    }
+
+    @Override
+    public final void processWatermark(Watermark watermark) throws Exception {
+        heldBack = watermark;
+        if (!waiting) {
+            flush();
+        }
+    }
+
+    @Override
+    public final void processWatermarkStatus(WatermarkStatus status) throws Exception {
+        flush();
+        super.processWatermarkStatus(status);
+    }
+
+    @Override
+    public final void prepareSnapshotPreBarrier(long checkpointId) throws Exception {
+        flush();
+    }
+
+    @Override
+    public final void endInput() throws Exception {
+        flush();
+    }
+
+    private void flush() throws Exception {
+        if (lingerTimer != null) {
+            lingerTimer.cancel(false);
+            lingerTimer = null;
+        }
+        if (waiting) {
+            waiting = false;
+            processBatch();
+        }
+        if (heldBack != null) {
+            advanceTo(heldBack.getTimestamp());
+            super.processWatermark(heldBack);
+            heldBack = null;
+        }
+    }
+}

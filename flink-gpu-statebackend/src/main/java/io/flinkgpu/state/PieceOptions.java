@@ -1,0 +1,91 @@
+package io.flinkgpu.state;
+
+import java.util.Collection;
+import java.util.List;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.configuration.CheckpointingOptions;
+import org.apache.flink.configuration.ConfigOption;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.state.rocksdb.RocksDBConfigurableOptions;
+import org.apache.flink.state.rocksdb.RocksDBNativeMetricOptions;
+import org.apache.flink.state.rocksdb.RocksDBOptions;
+import org.apache.flink.state.rocksdb.RocksDBOptionsFactory;
+import org.jspecify.annotations.Nullable;
+import org.rocksdb.ColumnFamilyOptions;
+import org.rocksdb.CompactionStyle;
+import org.rocksdb.CompressionType;
+import org.rocksdb.DBOptions;
+import org.rocksdb.ReadOptions;
+import org.rocksdb.WriteOptions;
+
+/**
+ * RocksDB's defaults for pieces, which are large, compressed, written once and cached above it. A
+ * checkpoint uploads whatever a compaction has rewritten, so compactions are made rare. The user's
+ * options, and then the user's factory, go over these.
+ */
+@Internal
+public final class PieceOptions implements RocksDBOptionsFactory {
+    private static final long serialVersionUID = 1L;
+
+    /** Sorted runs before a compaction. Bloom filters keep a read cheap with so many. */
+    private static final int SORTED_RUNS = 24;
+
+    private static final int TRANSFER_THREADS = 16;
+
+    private final @Nullable RocksDBOptionsFactory users;
+
+    public PieceOptions(@Nullable RocksDBOptionsFactory users) {
+        this.users = users;
+    }
+
+    public static Configuration withDefaults(Configuration config) {
+        Configuration tuned = new Configuration(config);
+        setIfAbsent(tuned, CheckpointingOptions.INCREMENTAL_CHECKPOINTS, true);
+        setIfAbsent(tuned, RocksDBOptions.CHECKPOINT_TRANSFER_THREAD_NUM, TRANSFER_THREADS);
+        setIfAbsent(tuned, RocksDBConfigurableOptions.COMPACTION_STYLE, CompactionStyle.UNIVERSAL);
+        setIfAbsent(
+                tuned,
+                RocksDBConfigurableOptions.COMPRESSION_PER_LEVEL,
+                List.of(CompressionType.NO_COMPRESSION));
+        setIfAbsent(tuned, RocksDBConfigurableOptions.USE_BLOOM_FILTER, true);
+        return tuned;
+    }
+
+    private static <T> void setIfAbsent(Configuration config, ConfigOption<T> option, T value) {
+        config.set(option, config.getOptional(option).orElse(value));
+    }
+
+    @Override
+    public DBOptions createDBOptions(DBOptions options, Collection<AutoCloseable> handles) {
+        return users == null ? options : users.createDBOptions(options, handles);
+    }
+
+    @Override
+    public ColumnFamilyOptions createColumnOptions(
+            ColumnFamilyOptions options, Collection<AutoCloseable> handles) {
+        if (options.compactionStyle() == CompactionStyle.UNIVERSAL) {
+            options.setLevel0FileNumCompactionTrigger(SORTED_RUNS)
+                    .setLevel0SlowdownWritesTrigger(2 * SORTED_RUNS)
+                    .setLevel0StopWritesTrigger(3 * SORTED_RUNS);
+        }
+        return users == null ? options : users.createColumnOptions(options, handles);
+    }
+
+    @Override
+    public ReadOptions createReadOptions(ReadOptions options, Collection<AutoCloseable> handles) {
+        options.setFillCache(false);
+        return users == null ? options : users.createReadOptions(options, handles);
+    }
+
+    @Override
+    public WriteOptions createWriteOptions(
+            WriteOptions options, Collection<AutoCloseable> handles) {
+        return users == null ? options : users.createWriteOptions(options, handles);
+    }
+
+    @Override
+    public RocksDBNativeMetricOptions createNativeMetricsOptions(
+            RocksDBNativeMetricOptions options) {
+        return users == null ? options : users.createNativeMetricsOptions(options);
+    }
+}

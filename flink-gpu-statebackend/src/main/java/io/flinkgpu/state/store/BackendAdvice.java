@@ -1,0 +1,50 @@
+package io.flinkgpu.state.store;
+
+import java.util.Collections;
+import java.util.Set;
+import java.util.WeakHashMap;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.metrics.MetricGroup;
+import org.apache.flink.runtime.state.KeyedStateBackend;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Tells a job what its table state lacks under a backend other than ours. */
+@Internal
+public final class BackendAdvice {
+    private static final Logger LOG = LoggerFactory.getLogger(BackendAdvice.class);
+
+    /**
+     * The keyed backends that ours has made. They are RocksDB's own, so no type tells them apart.
+     */
+    private static final Set<KeyedStateBackend<?>> TUNED =
+            Collections.synchronizedSet(Collections.newSetFromMap(new WeakHashMap<>()));
+
+    private BackendAdvice() {}
+
+    public static void markTuned(KeyedStateBackend<?> backend) {
+        TUNED.add(backend);
+    }
+
+    /** Logs a warning, and reports the same in the gauge {@code gpuStateAdvice}. */
+    public static void give(String state, KeyedStateBackend<?> backend, MetricGroup metrics) {
+        String advice =
+                TUNED.contains(backend)
+                        ? ""
+                        : lossUnder(backend)
+                                + " Set state.backend.type to"
+                                + " io.flinkgpu.state.GpuStateBackendFactory.";
+        metrics.gauge("gpuStateAdvice", () -> advice);
+        if (!advice.isEmpty()) {
+            LOG.warn("Table state `{}`: {}", state, advice);
+        }
+    }
+
+    private static String lossUnder(KeyedStateBackend<?> backend) {
+        return PieceStore.isOnDisk(backend)
+                ? "This backend is not tuned for large values: it compresses them twice and"
+                      + " rewrites them often, and its checkpoints are incremental only on request."
+                : "This backend keeps a copy of all checkpointed state on the JVM's heap, which"
+                        + " limits its size, and writes all of it at every checkpoint.";
+    }
+}

@@ -1,0 +1,90 @@
+package io.flinkgpu.state.store;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.expr.KeyHash;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.zip.CRC32C;
+import org.apache.flink.annotation.Internal;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What each key group records about its pieces, so that a restore can find and check them.
+ *
+ * <pre>
+ * header = version:int32 key-hash-version:int32 crc32c-of-the-rest:int32 removed-through:int64
+ *          count:int32 number:int64* signature:utf-8
+ * </pre>
+ *
+ * <p>Numbers are big-endian. Version 1 has neither the checksum nor the list.
+ *
+ * @param removedThrough rows up to this time are gone, even where a piece still holds them
+ * @param numbers those of all pieces and of their bitmaps of removed rows; null in version 1
+ */
+@Internal
+public record StateHeader(long removedThrough, @Nullable List<Long> numbers, String signature) {
+    /** Checkpoints hold this format: a change needs a new version, and a reader for the old. */
+    public static final int VERSION = 2;
+
+    private static final int CHECKSUM_AT = 2 * Integer.BYTES;
+    private static final int CHECKED_FROM = 3 * Integer.BYTES;
+    private static final int SHORTEST = 2 * Integer.BYTES + Long.BYTES;
+
+    byte[] toBytes() {
+        List<Long> listed = requireNonNull(numbers);
+        byte[] text = signature.getBytes(UTF_8);
+        ByteBuffer out =
+                ByteBuffer.allocate(
+                                CHECKED_FROM
+                                        + Integer.BYTES
+                                        + (1 + listed.size()) * Long.BYTES
+                                        + text.length)
+                        .putInt(VERSION)
+                        .putInt(KeyHash.VERSION)
+                        .putInt(0)
+                        .putLong(removedThrough)
+                        .putInt(listed.size());
+        listed.forEach(out::putLong);
+        return out.put(text).putInt(CHECKSUM_AT, checksum(out.array())).array();
+    }
+
+    static StateHeader read(byte[] bytes) throws IOException {
+        if (bytes.length < SHORTEST) {
+            throw new IOException("It is damaged: it is cut short.");
+        }
+        ByteBuffer in = ByteBuffer.wrap(bytes);
+        int version = checkVersion("format", in.getInt(), VERSION);
+        checkVersion("key hash", in.getInt(), KeyHash.VERSION);
+        if (version == 1) {
+            return new StateHeader(in.getLong(), null, UTF_8.decode(in).toString());
+        }
+        if (in.getInt() != checksum(bytes)) {
+            throw new IOException("It is damaged: its checksum does not match.");
+        }
+        long removedThrough = in.getLong();
+        List<Long> numbers =
+                IntStream.range(0, in.getInt()).mapToObj(index -> in.getLong()).toList();
+        return new StateHeader(removedThrough, numbers, UTF_8.decode(in).toString());
+    }
+
+    private static int checkVersion(String what, int found, int latest) throws IOException {
+        if (found < 1 || found > latest) {
+            throw new IOException(
+                    String.format(
+                            "It has %s version %d, but this release of flink-gpu reads up to"
+                                    + " version %d.",
+                            what, found, latest));
+        }
+        return found;
+    }
+
+    private static int checksum(byte[] bytes) {
+        CRC32C crc = new CRC32C();
+        crc.update(bytes, CHECKED_FROM, bytes.length - CHECKED_FROM);
+        return (int) crc.getValue();
+    }
+}

@@ -1,0 +1,39 @@
+package io.flinkgpu.state.store;
+
+import java.util.Arrays;
+import java.util.LongSummaryStatistics;
+import org.apache.flink.annotation.Internal;
+
+/** The times from {@code first} to {@code last}, both included. */
+@Internal
+public record TimeRange(long first, long last) {
+    public static final TimeRange EMPTY = new TimeRange(Long.MAX_VALUE, Long.MIN_VALUE);
+
+    public static final TimeRange ALL = new TimeRange(Long.MIN_VALUE, Long.MAX_VALUE);
+
+    public static TimeRange of(long[] times) {
+        LongSummaryStatistics all = Arrays.stream(times).summaryStatistics();
+        return new TimeRange(all.getMin(), all.getMax());
+    }
+
+    public boolean contains(long time) {
+        return first <= time && time <= last;
+    }
+
+    /** Rounded down, so that it is before {@code last} in a range of several times. */
+    public long middle() {
+        return first + ((last - first) >>> 1);
+    }
+
+    public boolean isEmpty() {
+        return first > last;
+    }
+
+    public TimeRange union(TimeRange other) {
+        return new TimeRange(Math.min(first, other.first), Math.max(last, other.last));
+    }
+
+    public TimeRange intersection(TimeRange other) {
+        return new TimeRange(Math.max(first, other.first), Math.min(last, other.last));
+    }
+}

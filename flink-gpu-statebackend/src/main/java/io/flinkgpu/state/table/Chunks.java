@@ -1,0 +1,239 @@
+package io.flinkgpu.state.table;
+
+import static org.apache.flink.util.Preconditions.checkState;
+
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.state.store.Piece;
+import io.flinkgpu.state.store.PieceId;
+import io.flinkgpu.state.store.PieceStore;
+import io.flinkgpu.state.store.TimeRange;
+import io.flinkgpu.state.tier.Placement;
+import io.flinkgpu.state.tier.StateContext;
+import io.flinkgpu.state.tier.TieredTable;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The chunks of one state. Their rows are in the order of their key groups and of one more column.
+ */
+final class Chunks implements Resource {
+    /** Reading a key from disk costs one piece, and each piece costs a value in RocksDB. */
+    private static final int PIECE_BYTES = 256 << 10;
+
+    /** The newest chunks are not packed, since they are likely to be merged soon. */
+    private static final int LIVE_CHUNKS = 4;
+
+    /** Learns of each new or restored chunk, with its values in the sort column. */
+    interface Listener {
+        void added(Chunk chunk, long[] sortValues);
+    }
+
+    private final TableStateSpec spec;
+    private final Engine engine;
+    private final int sortColumn;
+    private final PieceStore store;
+    private final Placement placement;
+    private final Horizon horizon;
+    private final long chunkBytes;
+
+    /** By their ids, the oldest first. */
+    private final Map<Long, Chunk> chunks = new LinkedHashMap<>();
+
+    private Listener listener = (chunk, values) -> {};
+    private long nextId;
+    private long nextNumber;
+
+    /** The sort column is a BIGINT without NULLs. */
+    Chunks(TableStateSpec spec, StateContext context, int sortColumn) throws Exception {
+        this.spec = spec;
+        this.engine = context.engine();
+        this.sortColumn = sortColumn;
+        this.store = new PieceStore(spec.name(), context.backend(), context.keyGroups());
+        this.horizon = new Horizon(context.keyGroups());
+        this.placement = new Placement(context, store);
+        this.chunkBytes =
+                Math.min(
+                        context.runtime().limits().maxBytes(),
+                        placement.tiers().bounceBuffers().payload());
+    }
+
+    void listen(Listener next) {
+        listener = next;
+    }
+
+    TableStateSpec spec() {
+        return spec;
+    }
+
+    Engine engine() {
+        return engine;
+    }
+
+    int sortColumn() {
+        return sortColumn;
+    }
+
+    PieceStore store() {
+        return store;
+    }
+
+    Placement placement() {
+        return placement;
+    }
+
+    Horizon horizon() {
+        return horizon;
+    }
+
+    /** The most that a chunk of several rows holds. */
+    long chunkBytes() {
+        return chunkBytes;
+    }
+
+    /** The oldest first. */
+    List<Chunk> all() {
+        return List.copyOf(chunks.values());
+    }
+
+    @Nullable Chunk find(long id) {
+        return chunks.get(id);
+    }
+
+    /** Copies rows of this subtask's key groups into new chunks. */
+    void add(GpuTable rows) {
+        if (rows.rowCount() == 0) {
+            return;
+        }
+        try (GpuTable loaded = engine.load(rows);
+                GpuTable keys =
+                        engine.select(
+                                loaded,
+                                List.of(List.of(TableStateSpec.KEY_GROUP), List.of(sortColumn)));
+                GpuTable order = engine.sortOrder(keys)) {
+            long count =
+                    Math.max(loaded.sizeInBytes() / chunkBytes, rows.rowCount() / Chunk.MAX_ROWS)
+                            + 1;
+            addEvenly(loaded, order.toHost().column(0).toInts(), count);
+        }
+    }
+
+    private void addEvenly(GpuTable rows, int[] order, long count) {
+        int size = (int) ((order.length + count - 1) / count);
+        for (int from = 0; from < order.length; from += size) {
+            int[] indexes = Arrays.copyOfRange(order, from, Math.min(from + size, order.length));
+            try (GpuTable sorted = engine.gather(rows, indexes)) {
+                if (indexes.length == 1 || sorted.sizeInBytes() <= chunkBytes) {
+                    addSorted(sorted);
+                    continue;
+                }
+            }
+            // These rows are larger than the others.
+            addEvenly(rows, indexes, 2);
+        }
+    }
+
+    private void addSorted(GpuTable rows) {
+        HostTable columns =
+                download(rows, TableStateSpec.KEY_GROUP, TableStateSpec.TIME, sortColumn);
+        List<Piece> pieces =
+                cut(columns.column(0).toInts(), columns.column(1).toLongs(), rows.sizeInBytes());
+        register(placement.add(rows, pieces), new BitSet(), columns.column(2).toLongs());
+        Chunk cooled = chunks.get(nextId - 1 - LIVE_CHUNKS);
+        if (cooled != null) {
+            placement.pack(cooled.table());
+        }
+    }
+
+    private List<Piece> cut(int[] groups, long[] times, long bytes) {
+        long mostRows = Math.max(1, (long) PIECE_BYTES * groups.length / bytes);
+        List<Piece> pieces = new ArrayList<>();
+        for (int start = 0, end = 0; start < groups.length; start = end) {
+            int group = groups[start];
+            checkState(
+                    store.keyGroups().contains(group),
+                    "A row of key group %s came to the state of %s.",
+                    group,
+                    store.keyGroups());
+            while (end < groups.length && groups[end] == group) {
+                end++;
+            }
+            long count = (end - start + mostRows - 1) / mostRows;
+            for (long index = 0; index < count; index++) {
+                int from = start + (int) ((end - start) * index / count);
+                int to = start + (int) ((end - start) * (index + 1) / count);
+                pieces.add(
+                        Piece.of(
+                                new PieceId(group, nextNumber++),
+                                from,
+                                bytes * (to - from) / groups.length,
+                                Arrays.copyOfRange(times, from, to)));
+            }
+        }
+        return pieces;
+    }
+
+    /** Adds a chunk of pieces that a restore has found in keyed state. */
+    void addStored(List<Piece> pieces, long storedBytes, BitSet removed, long[] sortValues) {
+        pieces.forEach(piece -> nextNumber = Math.max(nextNumber, piece.id().number() + 1));
+        register(placement.addStored(pieces, storedBytes), removed, sortValues);
+    }
+
+    private void register(TieredTable table, BitSet removed, long[] sortValues) {
+        Chunk chunk = new Chunk(nextId++, table, removed);
+        chunks.put(chunk.id(), chunk);
+        listener.added(chunk, sortValues);
+    }
+
+    void drop(Chunk chunk) {
+        chunks.remove(chunk.id());
+        boolean stored = chunk.table().isStored();
+        chunk.table().close();
+        if (stored) {
+            chunk.storedIds().forEach(store::delete);
+        }
+    }
+
+    /** Which of these rows have not passed the horizon, and lie within a range of times. */
+    BitSet alive(GpuTable rows, TimeRange within) {
+        HostTable columns = download(rows, TableStateSpec.KEY_GROUP, TableStateSpec.TIME);
+        BitSet alive = new BitSet(rows.rowCount());
+        for (int row = 0; row < rows.rowCount(); row++) {
+            long time = columns.column(1).getLong(row);
+            alive.set(
+                    row, time > horizon.of(columns.column(0).getInt(row)) && within.contains(time));
+        }
+        return alive;
+    }
+
+    GpuTable only(BitSet wanted, GpuTable rows) {
+        if (wanted.cardinality() == rows.rowCount()) {
+            return rows.retain();
+        }
+        int[] indexes = wanted.stream().toArray();
+        return rows instanceof HostTable onHeap
+                ? onHeap.gather(indexes)
+                : engine.gather(rows, indexes);
+    }
+
+    private HostTable download(GpuTable rows, Integer... columns) {
+        try (GpuTable selected = engine.select(rows, Stream.of(columns).map(List::of).toList())) {
+            return selected.toHost();
+        }
+    }
+
+    @Override
+    public void close() {
+        chunks.values().forEach(chunk -> chunk.table().close());
+        chunks.clear();
+        placement.close();
+    }
+}

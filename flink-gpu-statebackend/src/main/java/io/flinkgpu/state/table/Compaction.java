@@ -1,0 +1,84 @@
+package io.flinkgpu.state.table;
+
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.state.store.TimeRange;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.UnaryOperator;
+
+/**
+ * Keeps the chunks few and mostly alive. A row is rewritten a logarithmic number of times while its
+ * chunk is small, and after that only to free more than it takes.
+ */
+final class Compaction {
+    /** Fewer chunks than this are not worth the engine calls of a merge. */
+    private static final int MIN_MERGED = 4;
+
+    private final Chunks chunks;
+    private final UnaryOperator<GpuTable> merge;
+
+    /** The function gives rows that mean the same as its input, and may be fewer. */
+    Compaction(Chunks chunks, UnaryOperator<GpuTable> merge) {
+        this.chunks = chunks;
+        this.merge = merge;
+    }
+
+    void run() {
+        dropEmpty();
+        for (Chunk chunk : chunks.all()) {
+            // A merge may have taken it meanwhile.
+            if (chunks.find(chunk.id()) != null && chunk.isMostlyGarbage(chunks.horizon())) {
+                rewrite(List.of(chunk));
+                mergeSmall();
+            }
+        }
+        mergeSmall();
+    }
+
+    void dropEmpty() {
+        chunks.all().stream()
+                .filter(chunk -> chunk.isEmpty(chunks.horizon()))
+                .forEach(chunks::drop);
+    }
+
+    /**
+     * Merges the newest small chunks, with an older one only if it is not much larger than they.
+     */
+    private void mergeSmall() {
+        List<Chunk> all = chunks.all();
+        List<Chunk> small = new ArrayList<>();
+        long bytes = 0;
+        for (int index = all.size() - 1; index >= 0; index--) {
+            long size = all.get(index).remainingBytes();
+            if (size > chunks.chunkBytes() / MIN_MERGED) {
+                continue;
+            } else if (!small.isEmpty()
+                    && (size > 2 * bytes || bytes + size > chunks.chunkBytes())) {
+                break;
+            }
+            small.add(all.get(index));
+            bytes += size;
+        }
+        if (small.size() >= MIN_MERGED) {
+            rewrite(small);
+        }
+    }
+
+    private void rewrite(List<Chunk> old) {
+        try (Parts parts = new Parts(chunks.engine(), chunks.spec().schema())) {
+            new Region(TimeRange.ALL, chunks.store().keyGroups())
+                    .read(
+                            chunks,
+                            old,
+                            rows -> {
+                                parts.add(rows.retain());
+                                return true;
+                            });
+            try (GpuTable rows = parts.take();
+                    GpuTable merged = merge.apply(rows)) {
+                old.forEach(chunks::drop);
+                chunks.add(merged);
+            }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+package io.flinkgpu.state.table;
+
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.KeyHash;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.state.store.TimeRange;
+import java.util.List;
+import java.util.function.Consumer;
+import org.apache.flink.runtime.state.KeyGroupRange;
+
+/**
+ * Reads a region of any size fully merged, in steps of a few chunks, and the earlier times first. A
+ * region that turns out too large is divided by time, then by key group, and then by hash.
+ */
+final class MergingScan {
+    private static final int CHUNKS_IN_A_STEP = 8;
+
+    private final Chunks state;
+    private final List<Chunk> chunks;
+    private final Consumer<GpuTable> consumer;
+    private final Engine engine;
+
+    /** The consumer borrows each step. Chunks that it adds are not read. */
+    MergingScan(Chunks state, List<Chunk> chunks, Consumer<GpuTable> consumer) {
+        this.state = state;
+        this.chunks = chunks;
+        this.consumer = consumer;
+        this.engine = state.engine();
+    }
+
+    static long stepBytes(Chunks state) {
+        return CHUNKS_IN_A_STEP * state.chunkBytes();
+    }
+
+    static GpuTable merge(Chunks state, GpuTable rows) {
+        return rows.rowCount() < 2
+                ? rows.retain()
+                : state.engine().aggregate(rows, state.spec().reductions());
+    }
+
+    void run(Region region) {
+        TimeRange times = region.times();
+        KeyGroupRange groups = region.groups();
+        boolean oneTime = times.first() == times.last();
+        if (oneTime
+                && groups.getNumberOfKeyGroups() > 1
+                && region.pieceBytes(state, chunks) > stepBytes(state)) {
+            int middle = (groups.getStartKeyGroup() + groups.getEndKeyGroup()) / 2;
+            run(region.ofGroups(groups.getStartKeyGroup(), middle));
+            run(region.ofGroups(middle + 1, groups.getEndKeyGroup()));
+            return;
+        }
+        TimeRange seen = emitIfSmall(region);
+        if (seen.isEmpty()) {
+            return;
+        } else if (oneTime) {
+            emitByHash(region);
+        } else if (seen.first() < seen.last()) {
+            run(region.during(times.first(), seen.middle()));
+            run(region.during(seen.middle() + 1, times.last()));
+        } else {
+            if (times.first() < seen.first()) {
+                run(region.during(times.first(), seen.first() - 1));
+            }
+            run(region.during(seen.first(), seen.first()));
+            if (seen.first() < times.last()) {
+                run(region.during(seen.first() + 1, times.last()));
+            }
+        }
+    }
+
+    /** Returns an empty range; or, if it gave up, the times of the rows that it had read. */
+    private TimeRange emitIfSmall(Region region) {
+        try (Parts parts = new Parts(engine, state.spec().schema())) {
+            boolean small =
+                    region.read(
+                            state,
+                            chunks,
+                            rows -> {
+                                parts.add(rows.retain());
+                                return parts.bytes() <= stepBytes(state)
+                                        || shrink(parts) <= stepBytes(state) / 2;
+                            });
+            if (small) {
+                emit(parts);
+                return TimeRange.EMPTY;
+            }
+            try (GpuTable read = parts.take()) {
+                return TimeRange.of(engine.download(read, TableStateSpec.TIME).toLongs());
+            }
+        }
+    }
+
+    /** Reads the region once for each class of keys. */
+    private void emitByHash(Region region) {
+        TableStateSpec spec = state.spec();
+        long classes = region.pieceBytes(state, chunks) / stepBytes(state) + 1;
+        List<Expr> keys =
+                Exprs.columns(spec.schema())
+                        .subList(0, spec.schema().getFieldCount() - spec.reductions().size());
+        Expr hashClass =
+                Exprs.call(Op.FLOOR_MOD, Exprs.BIGINT, KeyHash.of(keys), Exprs.literal(classes));
+        for (long index = 0; index < classes; index++) {
+            Expr wanted = Exprs.compare(Op.EQUAL, hashClass, Exprs.literal(index));
+            try (Parts parts = new Parts(engine, spec.schema())) {
+                region.read(
+                        state,
+                        chunks,
+                        rows -> {
+                            parts.add(engine.filter(rows, wanted));
+                            if (parts.bytes() > 2 * stepBytes(state)) {
+                                shrink(parts);
+                            }
+                            return true;
+                        });
+                emit(parts);
+            }
+        }
+    }
+
+    /** Merges the parts into one, and returns its size. */
+    private long shrink(Parts parts) {
+        try (GpuTable all = parts.take()) {
+            parts.add(merge(state, all));
+        }
+        return parts.bytes();
+    }
+
+    private void emit(Parts parts) {
+        shrink(parts);
+        try (GpuTable merged = parts.take()) {
+            if (merged.rowCount() > 0) {
+                consumer.accept(merged);
+            }
+        }
+    }
+}

@@ -1,0 +1,64 @@
+package io.flinkgpu.state.table;
+
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.flink.table.types.logical.RowType;
+
+/** Collects the many tables of a read, and joins them with few calls to the engine. */
+final class Parts implements Resource {
+    private final Engine engine;
+    private final RowType schema;
+    private final List<GpuTable> onDevice = new ArrayList<>();
+    private final List<HostTable> onHeap = new ArrayList<>();
+    private long bytes;
+
+    Parts(Engine engine, RowType schema) {
+        this.engine = engine;
+        this.schema = schema;
+    }
+
+    /** Takes the caller's reference. */
+    void add(GpuTable rows) {
+        if (rows instanceof HostTable table) {
+            onHeap.add(table);
+        } else {
+            onDevice.add(rows);
+        }
+        bytes += rows.sizeInBytes();
+    }
+
+    long bytes() {
+        return bytes;
+    }
+
+    /**
+     * The rows that were on the device and then the others, each in order. It leaves this empty.
+     */
+    GpuTable take() {
+        try {
+            List<GpuTable> all = new ArrayList<>(onDevice);
+            if (!onHeap.isEmpty()) {
+                all.add(HostTable.concatenate(onHeap));
+            }
+            return switch (all.size()) {
+                case 0 -> HostTable.of(schema, List.of());
+                case 1 -> engine.load(all.get(0));
+                default -> engine.concatenate(all);
+            };
+        } finally {
+            close();
+        }
+    }
+
+    @Override
+    public void close() {
+        onDevice.forEach(GpuTable::close);
+        onDevice.clear();
+        onHeap.clear();
+        bytes = 0;
+    }
+}

@@ -1,0 +1,86 @@
+package io.flinkgpu.state.table;
+
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.state.store.Piece;
+import io.flinkgpu.state.store.TimeRange;
+import io.flinkgpu.state.tier.RowReader;
+import io.flinkgpu.state.tier.Selection;
+import java.util.List;
+import java.util.function.Predicate;
+import org.apache.flink.runtime.state.KeyGroupRange;
+
+/** The rows of some times and key groups that are still alive. */
+record Region(TimeRange times, KeyGroupRange groups) {
+    Region during(long first, long last) {
+        return new Region(new TimeRange(first, last), groups);
+    }
+
+    Region ofGroups(int first, int last) {
+        return new Region(times, KeyGroupRange.of(first, last));
+    }
+
+    /** The size of the pieces that a read takes, which is at least that of the rows. */
+    long pieceBytes(Chunks state, List<Chunk> chunks) {
+        return chunks.stream()
+                .flatMap(
+                        chunk ->
+                                chunk.table().pieces().stream()
+                                        .filter(
+                                                piece ->
+                                                        touches(state, piece)
+                                                                && chunk.hasAny(
+                                                                        piece.first(),
+                                                                        piece.end())))
+                .mapToLong(Piece::bytes)
+                .sum();
+    }
+
+    /**
+     * Lends the rows to the consumer, a table at a time, for as long as it returns true.
+     *
+     * @return whether it took them all
+     */
+    boolean read(Chunks state, List<Chunk> chunks, Predicate<GpuTable> consumer) {
+        List<Selection> selections =
+                chunks.stream()
+                        .filter(chunk -> !chunk.times().intersection(times).isEmpty())
+                        .flatMap(
+                                chunk ->
+                                        chunk.selectPieces(piece -> touches(state, piece)).stream())
+                        .toList();
+        try (RowReader reader =
+                new RowReader(state.placement(), selections, RowReader.Afterwards.LEAVE)) {
+            for (RowReader.Part next = reader.next(); next != null; next = reader.next()) {
+                try (RowReader.Part part = next;
+                        GpuTable rows = within(state, part)) {
+                    if (!consumer.test(rows)) {
+                        return false;
+                    }
+                }
+            }
+        }
+        return true;
+    }
+
+    private boolean touches(Chunks state, Piece piece) {
+        return groups.contains(piece.id().keyGroup())
+                && !piece.times().intersection(times).isEmpty()
+                && Math.min(piece.times().last(), times.last()) > state.horizon().of(piece);
+    }
+
+    private GpuTable within(Chunks state, RowReader.Part part) {
+        boolean whole =
+                part.selections().stream()
+                        .flatMap(selection -> selection.table().pieces().stream())
+                        .filter(piece -> touches(state, piece))
+                        .allMatch(
+                                piece ->
+                                        times.contains(piece.times().first())
+                                                && times.contains(piece.times().last())
+                                                && piece.times().first()
+                                                        > state.horizon().of(piece));
+        return whole
+                ? part.rows().retain()
+                : state.only(state.alive(part.rows(), times), part.rows());
+    }
+}

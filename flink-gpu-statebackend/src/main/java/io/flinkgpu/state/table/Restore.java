@@ -1,0 +1,111 @@
+package io.flinkgpu.state.table;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.state.store.Piece;
+import io.flinkgpu.state.store.PieceId;
+import io.flinkgpu.state.store.StateHeader;
+import io.flinkgpu.state.tier.PieceCheck;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.Comparator;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import org.apache.flink.util.StateMigrationException;
+
+/**
+ * Makes chunks of the pieces that the backend has restored. It checks each piece, so that damage
+ * fails the restore and not some later batch, but leaves them all on disk until they are read.
+ */
+final class Restore {
+    @SuppressWarnings("ArrayRecordComponent") // Never compared, and too large to box.
+    private record Found(Piece piece, int storedBytes, long[] sortValues) {}
+
+    private final Chunks chunks;
+    private final Set<PieceId> bitmaps = new HashSet<>();
+
+    /** The pieces of the next chunk. */
+    private final List<Found> next = new ArrayList<>();
+
+    private long nextBytes;
+    private int nextRows;
+
+    private Restore(Chunks chunks) {
+        this.chunks = chunks;
+    }
+
+    static void into(Chunks chunks) throws StateMigrationException {
+        Restore restore = new Restore(chunks);
+        PieceCheck.readAll(
+                chunks.placement(), restore.readHeaders(), restore::summarize, restore::add);
+        restore.finishChunk();
+    }
+
+    /** The pieces in the order of their numbers, which brings those of one chunk together again. */
+    private List<PieceId> readHeaders() throws StateMigrationException {
+        List<PieceId> ids = new ArrayList<>();
+        String signature = chunks.spec().signature();
+        for (int group : chunks.store().keyGroups()) {
+            StateHeader header = chunks.store().readHeader(group).orElse(null);
+            if (header == null) {
+                continue;
+            } else if (!header.signature().equals(signature)) {
+                throw new StateMigrationException(
+                        String.format(
+                                "The state holds %s, but the job now needs %s. Undo the change, or"
+                                        + " give the operator a new uid to start it without state.",
+                                header.signature(), signature));
+            }
+            chunks.horizon().restore(group, header.removedThrough());
+            for (long number : requireNonNull(header.numbers())) {
+                (number < 0 ? bitmaps : ids).add(new PieceId(group, number));
+            }
+        }
+        ids.sort(Comparator.comparingLong(PieceId::number));
+        return ids;
+    }
+
+    private Found summarize(PieceId id, HostTable rows, int storedBytes) {
+        return new Found(
+                Piece.of(id, 0, rows.sizeInBytes(), rows.column(TableStateSpec.TIME).toLongs()),
+                storedBytes,
+                rows.column(chunks.sortColumn()).toLongs());
+    }
+
+    private void add(Found found) {
+        Piece piece = found.piece();
+        if (nextBytes + piece.bytes() > chunks.chunkBytes()
+                || nextRows + piece.rows() > Chunk.MAX_ROWS) {
+            finishChunk();
+        }
+        next.add(new Found(piece.startingAt(nextRows), found.storedBytes(), found.sortValues()));
+        nextBytes += piece.bytes();
+        nextRows += piece.rows();
+    }
+
+    private void finishChunk() {
+        if (next.isEmpty()) {
+            return;
+        }
+        BitSet removed = new BitSet();
+        long[] sortValues = new long[nextRows];
+        for (Found found : next) {
+            Piece piece = found.piece();
+            System.arraycopy(found.sortValues(), 0, sortValues, piece.first(), piece.rows());
+            if (bitmaps.contains(piece.id().removedRows())) {
+                chunks.store().getRemovedRows(piece.id()).stream()
+                        .forEach(row -> removed.set(piece.first() + row));
+            }
+        }
+        chunks.addStored(
+                next.stream().map(Found::piece).toList(),
+                next.stream().mapToLong(Found::storedBytes).sum(),
+                removed,
+                sortValues);
+        next.clear();
+        nextBytes = 0;
+        nextRows = 0;
+    }
+}

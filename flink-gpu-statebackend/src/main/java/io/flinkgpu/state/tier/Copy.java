@@ -1,0 +1,56 @@
+package io.flinkgpu.state.tier;
+
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.memory.Scope;
+import java.util.concurrent.atomic.AtomicInteger;
+
+/**
+ * A chunk's image within a budget. The chunk holds one reference, and so does each reader and each
+ * thread that moves it; the last frees the memory.
+ */
+final class Copy implements Resource {
+    private final TieredTable table;
+    private final Image image;
+    private final Budget budget;
+    private final Scope owned = new Scope();
+    private final AtomicInteger references = new AtomicInteger(1);
+
+    /** Takes over the image and its share of the budget. */
+    Copy(TieredTable table, Image image, Budget budget, Resource share) {
+        this.table = table;
+        this.image = image;
+        this.budget = budget;
+        owned.own(share);
+        owned.own(table.placement().metrics().hold(image.tier(), image.footprint()));
+        owned.own(image);
+    }
+
+    Image image() {
+        return image;
+    }
+
+    Budget budget() {
+        return budget;
+    }
+
+    Copy retain() {
+        references.incrementAndGet();
+        return this;
+    }
+
+    /** Takes a reference, but only if nobody other than the chunk has one. */
+    boolean claim() {
+        return references.compareAndSet(1, 2);
+    }
+
+    void evict() {
+        table.placement().evict(table, this);
+    }
+
+    @Override
+    public void close() {
+        if (references.decrementAndGet() == 0) {
+            owned.close();
+        }
+    }
+}

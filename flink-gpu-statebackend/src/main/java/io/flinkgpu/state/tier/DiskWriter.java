@@ -1,0 +1,123 @@
+package io.flinkgpu.state.tier;
+
+import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.state.store.Piece;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.apache.flink.annotation.Internal;
+
+/**
+ * Takes chunks to disk. One that is on the device is copied to a bounce buffer. The helpers seal
+ * its pieces from there, while the calling thread writes those that are done.
+ */
+@Internal
+public final class DiskWriter {
+    private DiskWriter() {}
+
+    /**
+     * Writes tables that are not yet in keyed state there, on their task's thread. Each is copied
+     * and sealed while the one before it is written.
+     */
+    public static void store(List<TieredTable> tables) {
+        Deque<Sealing> begun = new ArrayDeque<>();
+        try {
+            for (TieredTable table : tables) {
+                Disk disk = table.placement().disk();
+                Copy copy = table.retain();
+                if (copy == null) {
+                    disk.store(table, piece -> disk.get(table, piece));
+                } else {
+                    begun.add(new Sealing(table, copy.image(), copy));
+                    storeAllBut(1, begun);
+                }
+            }
+            storeAllBut(0, begun);
+        } finally {
+            begun.forEach(Sealing::close);
+        }
+    }
+
+    private static void storeAllBut(int newest, Deque<Sealing> begun) {
+        while (begun.size() > newest) {
+            try (Sealing oldest = begun.remove()) {
+                oldest.table.placement().disk().store(oldest.table, oldest::piece);
+            }
+        }
+    }
+
+    /** Makes sure that a table is on disk, so that its image can go. Any thread may call this. */
+    static void spill(TieredTable table, Image image) {
+        if (!table.needsWriting()) {
+            return;
+        }
+        Disk disk = table.placement().disk();
+        try (Sealing sealing = new Sealing(table, image, () -> {})) {
+            if (disk.canStore()) {
+                disk.store(table, sealing::piece);
+            } else {
+                disk.spill(table, sealing::piece);
+            }
+        }
+    }
+
+    /** The pieces of one table, as the helpers finish them. */
+    private static final class Sealing implements Resource {
+        private final TieredTable table;
+        private final List<CompletableFuture<byte[]>> pieces = new ArrayList<>();
+        private final CompletableFuture<Void> finished;
+
+        /** Closes {@code source}, which keeps the image alive, once that is no longer read. */
+        Sealing(TieredTable table, Image image, Resource source) {
+            this.table = table;
+            Placement placement = table.placement();
+            Scope reading = new Scope();
+            reading.own(source);
+            try {
+                HostTable rows =
+                        image.isOnDevice() ? bounce(image, reading) : image.table().toHost();
+                for (Piece piece : table.pieces()) {
+                    pieces.add(
+                            placement
+                                    .tiers()
+                                    .helpers()
+                                    .supply(() -> placement.disk().seal(rows, piece)));
+                }
+            } catch (RuntimeException | Error e) {
+                Helpers.awaitEnd(Helpers.all(pieces));
+                reading.close();
+                throw e;
+            }
+            finished = Helpers.all(pieces).whenComplete((done, failure) -> reading.close());
+        }
+
+        private HostTable bounce(Image image, Scope reading) {
+            Placement placement = table.placement();
+            HostBuffer buffer =
+                    reading.own(
+                                    placement
+                                            .tiers()
+                                            .bounceBuffers()
+                                            .borrow(
+                                                    image.layout().size(),
+                                                    placement.metrics().bufferWait))
+                            .buffer();
+            placement.download(image, buffer.address());
+            return image.layout().view(buffer.bytes());
+        }
+
+        byte[] piece(int index) {
+            return Helpers.await(pieces.get(index));
+        }
+
+        @Override
+        public void close() {
+            Helpers.awaitEnd(finished);
+        }
+    }
+}

@@ -1,0 +1,78 @@
+package io.flinkgpu.state.tier;
+
+import java.util.List;
+import java.util.Queue;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
+import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ThreadFactory;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.apache.flink.util.ExceptionUtils;
+import org.apache.flink.util.concurrent.ExecutorThreadFactory;
+
+/** The threads that compress, check and copy while a task's thread is at the disk. */
+final class Helpers {
+    static final int THREADS = Math.min(8, Runtime.getRuntime().availableProcessors());
+
+    private final ExecutorService pool;
+
+    Helpers() {
+        ThreadFactory named = new ExecutorThreadFactory("gpu-state-helper");
+        pool =
+                Executors.newFixedThreadPool(
+                        THREADS,
+                        work -> {
+                            Thread thread = named.newThread(work);
+                            // The thread may outlive the job that happened to start it.
+                            thread.setContextClassLoader(Helpers.class.getClassLoader());
+                            return thread;
+                        });
+    }
+
+    /** The work must wait for nothing. */
+    <T> CompletableFuture<T> supply(Supplier<T> work) {
+        return CompletableFuture.supplyAsync(work, pool);
+    }
+
+    /** Runs steps in any order and on several threads. */
+    CompletableFuture<Void> runAll(List<Runnable> steps) {
+        Queue<Runnable> left = new ConcurrentLinkedQueue<>(steps);
+        Runnable worker =
+                () -> {
+                    for (Runnable step = left.poll(); step != null; step = left.poll()) {
+                        step.run();
+                    }
+                };
+        return all(
+                Stream.generate(() -> CompletableFuture.runAsync(worker, pool))
+                        .limit((THREADS + 1) / 2)
+                        .toList());
+    }
+
+    /** Completes once all have, also if some fail. */
+    static CompletableFuture<Void> all(List<? extends CompletableFuture<?>> futures) {
+        return CompletableFuture.allOf(futures.toArray(CompletableFuture[]::new));
+    }
+
+    /** Waits, even through an interrupt, and throws what the work threw. */
+    static <T> T await(CompletableFuture<T> future) {
+        try {
+            return future.join();
+        } catch (CompletionException e) {
+            ExceptionUtils.rethrow(ExceptionUtils.stripCompletionException(e));
+            throw e;
+        }
+    }
+
+    /** Waits until work no longer touches memory that is about to be freed. */
+    static void awaitEnd(CompletableFuture<?> future) {
+        future.handle((result, failure) -> true).join();
+    }
+
+    void shutDown() {
+        pool.shutdown();
+    }
+}

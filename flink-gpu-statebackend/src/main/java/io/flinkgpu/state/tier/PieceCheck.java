@@ -1,0 +1,42 @@
+package io.flinkgpu.state.tier;
+
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.state.store.PieceId;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
+import org.apache.flink.annotation.Internal;
+
+/** Opens stored pieces on the helpers' threads, without bringing them into any tier. */
+@Internal
+public final class PieceCheck {
+    private static final int IN_FLIGHT = 4 * Helpers.THREADS;
+
+    /** Says what is worth remembering of a piece. It runs on any thread. */
+    public interface Summary<T> {
+        T of(PieceId id, HostTable rows, int storedBytes);
+    }
+
+    private PieceCheck() {}
+
+    /** Hands each piece's summary to the consumer, in order and on the task's thread. */
+    public static <T> void readAll(
+            Placement placement, List<PieceId> ids, Summary<T> summary, Consumer<T> consumer) {
+        Disk disk = placement.disk();
+        Deque<CompletableFuture<T>> opening = new ArrayDeque<>();
+        for (PieceId id : ids) {
+            byte[] sealed = disk.get(id);
+            opening.add(
+                    placement
+                            .tiers()
+                            .helpers()
+                            .supply(() -> summary.of(id, disk.open(id, sealed), sealed.length)));
+            if (opening.size() > IN_FLIGHT) {
+                consumer.accept(Helpers.await(opening.remove()));
+            }
+        }
+        opening.forEach(piece -> consumer.accept(Helpers.await(piece)));
+    }
+}

@@ -1,0 +1,205 @@
+package io.flinkgpu.state.tier;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.StateLimits;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.kernel.ImageWriter;
+import io.flinkgpu.core.kernel.TableImage;
+import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.state.store.Piece;
+import io.flinkgpu.state.store.PieceStore;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Consumer;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.configuration.ReadableConfig;
+import org.apache.flink.metrics.MetricGroup;
+import org.jspecify.annotations.Nullable;
+
+/** Finds room for the chunks of one state, and moves them down when others need it. */
+@Internal
+public final class Placement implements Resource {
+    private final Engine engine;
+    private final boolean packing;
+    private final Tiers tiers;
+    private final StateMetrics metrics;
+    private final Disk disk;
+
+    public Placement(StateContext context, PieceStore store) {
+        ReadableConfig config = context.runtime().config();
+        MetricGroup group = context.metrics().addGroup("gpuState");
+        engine = context.engine();
+        packing = config.get(GpuOptions.STATE_PACK);
+        metrics = new StateMetrics(group);
+        tiers = Tiers.open(engine, StateLimits.of(config));
+        disk =
+                new Disk(
+                        store,
+                        context.spillFolder(),
+                        config.get(GpuOptions.STATE_COMPRESSION),
+                        metrics);
+        group.gauge("taskManagerDeviceBytes", tiers.device()::used);
+        group.gauge("taskManagerDevicePeakBytes", tiers.device()::peak);
+        group.gauge("taskManagerHostBytes", tiers.host()::used);
+        group.gauge("taskManagerHostPeakBytes", tiers.host()::peak);
+    }
+
+    public Tiers tiers() {
+        return tiers;
+    }
+
+    public StateMetrics metrics() {
+        return metrics;
+    }
+
+    Engine engine() {
+        return engine;
+    }
+
+    Disk disk() {
+        return disk;
+    }
+
+    /** A new chunk of these rows, whose memory no other table shares. The caller closes it. */
+    public TieredTable add(GpuTable rows, List<Piece> pieces) {
+        TieredTable table = new TieredTable(this, pieces);
+        try {
+            keep(table, Image.of(engine.device(), rows));
+            return table;
+        } catch (RuntimeException | Error e) {
+            table.close();
+            throw e;
+        }
+    }
+
+    /** A chunk of pieces that are in keyed state, where they stay until they are read. */
+    public TieredTable addStored(List<Piece> pieces, long storedBytes) {
+        TieredTable table = new TieredTable(this, pieces);
+        table.stored(storedBytes);
+        return table;
+    }
+
+    /** Takes over an image of a table, and keeps its rows in the highest tier that has room. */
+    void keep(TieredTable table, Image image) {
+        Optional<Resource> share = Optional.empty();
+        try {
+            share = image.isOnDevice() ? tiers.device().reserve(image.footprint()) : share;
+            if (share.isPresent()) {
+                table.install(new Copy(table, image, tiers.device(), share.get()));
+                return;
+            }
+            try (Copy held = table.retain()) {
+                if (held == null) {
+                    table.install(offDevice(table, image));
+                }
+            }
+        } finally {
+            if (share.isEmpty()) {
+                image.close();
+            }
+        }
+    }
+
+    /** Moves a copy one tier down. Any thread may call this. */
+    void evict(TieredTable table, Copy copy) {
+        if (copy.image().isOnDevice()) {
+            table.replace(copy, offDevice(table, copy.image()));
+        } else {
+            DiskWriter.spill(table, copy.image());
+            table.replace(copy, null);
+        }
+    }
+
+    /** A copy in pinned memory; or null, with the rows on disk, if there is no room. */
+    private @Nullable Copy offDevice(TieredTable table, Image image) {
+        TableImage layout = image.layout();
+        Resource share = tiers.host().reserve(Image.allocated(layout.size())).orElse(null);
+        if (share == null) {
+            DiskWriter.spill(table, image);
+            return null;
+        }
+        Scope ifFailed = new Scope();
+        try {
+            ifFailed.own(share);
+            HostBuffer buffer = ifFailed.own(engine.allocateHost(layout.size()));
+            if (image.isOnDevice()) {
+                download(image, buffer.address());
+            } else {
+                ImageWriter.write(layout, image.table().toHost(), buffer.bytes());
+            }
+            return new Copy(table, Image.pinned(layout, buffer), tiers.host(), share);
+        } catch (RuntimeException | Error e) {
+            ifFailed.close();
+            throw e;
+        }
+    }
+
+    /** Joins a live table's buffers in one allocation, if the options ask for it and it fits. */
+    public void pack(TieredTable table) {
+        try (Copy live = table.retain()) {
+            if (!packing || live == null || live.image().tier() != Tier.LIVE) {
+                return;
+            }
+            TableImage layout = live.image().layout();
+            Resource share = tiers.device().reserve(Image.allocated(layout.size())).orElse(null);
+            if (share == null) {
+                return;
+            }
+            Optional<Image> packed = Optional.empty();
+            try {
+                packed =
+                        filled(
+                                layout,
+                                image ->
+                                        live.image()
+                                                .copyOnDevice(engine.device(), image.address()));
+                packed.ifPresent(
+                        image ->
+                                table.replace(live, new Copy(table, image, tiers.device(), share)));
+            } finally {
+                if (packed.isEmpty()) {
+                    share.close();
+                }
+            }
+        }
+    }
+
+    /** A pinned image on the device, within no budget yet. Empty if the device has no room. */
+    Optional<Image> toDevice(Image pinned) {
+        return filled(pinned.layout(), image -> upload(image, pinned.address()));
+    }
+
+    private Optional<Image> filled(TableImage layout, Consumer<Image> fill) {
+        Optional<Image> image = allocate(layout);
+        try {
+            image.ifPresent(fill);
+            return image;
+        } catch (RuntimeException | Error e) {
+            image.ifPresent(Image::close);
+            throw e;
+        }
+    }
+
+    Optional<Image> allocate(TableImage layout) {
+        return Image.onDevice(engine, layout, packing);
+    }
+
+    void upload(Image image, long hostAddress) {
+        StateMetrics.time(metrics.copy, () -> image.copyFromHost(engine.device(), hostAddress));
+        metrics.bytesToDevice.inc(image.layout().size());
+    }
+
+    void download(Image image, long hostAddress) {
+        StateMetrics.time(metrics.copy, () -> image.copyToHost(engine.device(), hostAddress));
+        metrics.bytesToHost.inc(image.layout().size());
+    }
+
+    /** The chunks are closed first. */
+    @Override
+    public void close() {
+        tiers.close();
+    }
+}

@@ -1,0 +1,32 @@
+package io.flinkgpu.state.tier;
+
+import io.flinkgpu.state.store.Piece;
+import java.util.BitSet;
+import org.apache.flink.annotation.Internal;
+
+/** Some rows of a chunk, at least one. They are read in the order of their indexes. */
+@Internal
+public record Selection(TieredTable table, BitSet rows) {
+    public static Selection all(TieredTable table) {
+        BitSet rows = new BitSet(table.rows());
+        rows.set(0, table.rows());
+        return new Selection(table, rows);
+    }
+
+    boolean isAll() {
+        return rows.nextClearBit(0) >= table.rows();
+    }
+
+    boolean touches(Piece piece) {
+        return !rows.get(piece.first(), piece.end()).isEmpty();
+    }
+
+    /** The size of the pieces that hold the rows. */
+    long pieceBytes() {
+        return table.pieces().stream().filter(this::touches).mapToLong(Piece::bytes).sum();
+    }
+
+    int[] indexes() {
+        return rows.stream().toArray();
+    }
+}

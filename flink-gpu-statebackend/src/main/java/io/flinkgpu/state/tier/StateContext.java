@@ -1,0 +1,29 @@
+package io.flinkgpu.state.tier;
+
+import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.engine.Engine;
+import java.nio.file.Path;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.metrics.MetricGroup;
+import org.apache.flink.runtime.state.CheckpointableKeyedStateBackend;
+
+/**
+ * What a subtask's table state needs of its surroundings.
+ *
+ * @param backend has INTs for keys
+ * @param keyGroups of the whole operator
+ * @param spillFolder on a local disk
+ * @param checkpointing whether the job takes checkpoints regularly
+ */
+@Internal
+public record StateContext(
+        TaskRuntime runtime,
+        CheckpointableKeyedStateBackend<Integer> backend,
+        int keyGroups,
+        MetricGroup metrics,
+        Path spillFolder,
+        boolean checkpointing) {
+    public Engine engine() {
+        return runtime.engine();
+    }
+}

@@ -1,0 +1,127 @@
+package io.flinkgpu.state.tier;
+
+import io.flinkgpu.core.StateLimits;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.memory.DeviceMemory;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.memory.Spiller;
+import java.util.HashMap;
+import java.util.Map;
+import org.apache.flink.annotation.Internal;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * What all table state of a TaskManager shares: the budgets, the bounce buffers and the helpers.
+ * The first state to open sets the limits, and they hold until the last has closed.
+ */
+@Internal
+public final class Tiers implements Resource, Spiller {
+    private static final Logger LOG = LoggerFactory.getLogger(Tiers.class);
+    private static final long WITHOUT_A_LIMIT_BYTES = 1 << 30;
+
+    /** Also the lock of the reference counts. */
+    private static final Map<Engine, Tiers> OPEN = new HashMap<>();
+
+    private final Engine engine;
+    private final StateLimits limits;
+    private final Budget device;
+    private final Budget host;
+    private final BounceBuffers bounceBuffers;
+    private final Helpers helpers = new Helpers();
+    private final Scope registration = new Scope();
+    private int references;
+
+    private Tiers(Engine engine, StateLimits limits) {
+        this.engine = engine;
+        this.limits = limits;
+        long memory = engine.guard().memory().limit();
+        device =
+                new Budget(
+                        limits.deviceBytes()
+                                .orElse(
+                                        memory == DeviceMemory.UNLIMITED
+                                                ? WITHOUT_A_LIMIT_BYTES
+                                                : memory / 2));
+        host = new Budget(limits.hostBytes());
+        bounceBuffers =
+                new BounceBuffers(engine, limits.bounceBuffers(), limits.bounceBufferBytes());
+    }
+
+    /** Returns a reference for the caller to close. */
+    static Tiers open(Engine engine, StateLimits limits) {
+        synchronized (OPEN) {
+            Tiers tiers = OPEN.get(engine);
+            if (tiers == null) {
+                tiers = new Tiers(engine, limits);
+                tiers.registration.own(engine.guard().register(tiers));
+                OPEN.put(engine, tiers);
+            } else if (!tiers.limits.equals(limits)) {
+                LOG.warn(
+                        "This job's gpu.state.* sizes do not apply, because all jobs of a"
+                            + " TaskManager share them. Another job has set {} bytes on the device"
+                            + " and {} on the host.",
+                        tiers.device.limit(),
+                        tiers.host.limit());
+            }
+            tiers.references++;
+            return tiers;
+        }
+    }
+
+    public Budget device() {
+        return device;
+    }
+
+    public Budget host() {
+        return host;
+    }
+
+    public BounceBuffers bounceBuffers() {
+        return bounceBuffers;
+    }
+
+    Helpers helpers() {
+        return helpers;
+    }
+
+    /** What one state may expect of both budgets together. */
+    public long fairShare() {
+        synchronized (OPEN) {
+            return (device.limit() / 2 + host.limit() / 2) / references * 2;
+        }
+    }
+
+    @Override
+    public long spill(long bytes) {
+        synchronized (OPEN) {
+            if (references == 0) {
+                return 0;
+            }
+            // The caller may have no state of its own that would keep this open.
+            references++;
+        }
+        try {
+            long freed = 0;
+            for (long last = 1; last > 0 && freed < bytes; freed += last) {
+                last = device.evictColdest();
+            }
+            return freed;
+        } finally {
+            close();
+        }
+    }
+
+    @Override
+    public void close() {
+        synchronized (OPEN) {
+            if (--references == 0) {
+                OPEN.remove(engine);
+                helpers.shutDown();
+                bounceBuffers.free();
+                registration.close();
+            }
+        }
+    }
+}

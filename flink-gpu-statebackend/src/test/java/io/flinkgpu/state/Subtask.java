@@ -1,0 +1,125 @@
+package io.flinkgpu.state;
+
+import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.state.table.ChunkedState;
+import io.flinkgpu.state.tier.StateContext;
+import io.flinkgpu.testing.TestEngine;
+import io.flinkgpu.testing.internal.LocalKeyedState;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.MemorySize;
+import org.apache.flink.metrics.groups.UnregisteredMetricsGroup;
+import org.apache.flink.runtime.state.KeyGroupRange;
+import org.apache.flink.runtime.state.KeyedStateHandle;
+import org.apache.flink.util.function.FunctionWithException;
+
+/** Table state on a real keyed backend. The thread that opens it is its task's. */
+public final class Subtask<S extends ChunkedState> implements AutoCloseable {
+    public static final int KEY_GROUPS = 16;
+    public static final KeyGroupRange ALL_GROUPS = KeyGroupRange.of(0, KEY_GROUPS - 1);
+
+    /** Where subtasks run. */
+    public record Site(Configuration config, Path folder, boolean rocksDb) {
+        public static Site of(
+                Path folder, boolean rocksDb, String device, String host, String bounceBuffer) {
+            return new Site(
+                    new Configuration()
+                            .set(GpuOptions.STATE_DEVICE_SIZE, MemorySize.parse(device))
+                            .set(GpuOptions.STATE_HOST_SIZE, MemorySize.parse(host))
+                            .set(
+                                    GpuOptions.STATE_BOUNCE_BUFFER_SIZE,
+                                    MemorySize.parse(bounceBuffer)),
+                    folder,
+                    rocksDb);
+        }
+
+        /** Has room for all of a test's state on the device. */
+        public static Site roomy(Path folder, boolean rocksDb) {
+            return of(folder, rocksDb, "64m", "64m", "1m");
+        }
+
+        public LocalKeyedState backend(KeyGroupRange groups, List<KeyedStateHandle> restored)
+                throws IOException {
+            return rocksDb
+                    ? LocalKeyedState.onRocksDb(
+                            KEY_GROUPS,
+                            groups,
+                            restored,
+                            folder,
+                            PieceOptions.withDefaults(config),
+                            new PieceOptions(null))
+                    : LocalKeyedState.onHeap(KEY_GROUPS, groups, restored);
+        }
+
+        public <S extends ChunkedState> Subtask<S> open(
+                FunctionWithException<StateContext, S, Exception> kind) throws Exception {
+            return open(kind, ALL_GROUPS, List.of());
+        }
+
+        public <S extends ChunkedState> Subtask<S> open(
+                FunctionWithException<StateContext, S, Exception> kind,
+                KeyGroupRange groups,
+                List<KeyedStateHandle> restored)
+                throws Exception {
+            return open(kind, backend(groups, restored));
+        }
+
+        /** Takes over the backend. */
+        public <S extends ChunkedState> Subtask<S> open(
+                FunctionWithException<StateContext, S, Exception> kind, LocalKeyedState keyed)
+                throws Exception {
+            try {
+                TaskRuntime runtime =
+                        new TaskRuntime(TestEngine.get(), BatchLimits.of(config), config);
+                return new Subtask<>(
+                        keyed,
+                        kind.apply(
+                                new StateContext(
+                                        runtime,
+                                        keyed.backend(),
+                                        KEY_GROUPS,
+                                        new UnregisteredMetricsGroup(),
+                                        folder,
+                                        true)));
+            } catch (Exception e) {
+                keyed.close();
+                throw e;
+            }
+        }
+    }
+
+    public final LocalKeyedState keyed;
+    public final S state;
+
+    private Subtask(LocalKeyedState keyed, S state) {
+        this.keyed = keyed;
+        this.state = state;
+    }
+
+    public KeyGroupRange groups() {
+        return keyed.backend().getKeyGroupRange();
+    }
+
+    public KeyedStateHandle checkpoint() throws Exception {
+        state.snapshot();
+        return keyed.checkpoint();
+    }
+
+    /** Empties the device, as another task would that has run out of memory. */
+    public void spillFromAnotherThread() {
+        CompletableFuture.runAsync(
+                        () -> state.tiers().spill(Long.MAX_VALUE), work -> new Thread(work).start())
+                .join();
+    }
+
+    @Override
+    public void close() {
+        state.close();
+        keyed.close();
+    }
+}

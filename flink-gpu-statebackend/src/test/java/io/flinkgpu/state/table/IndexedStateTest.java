@@ -1,0 +1,98 @@
+package io.flinkgpu.state.table;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.flinkgpu.core.expr.KeyHash;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Int128;
+import io.flinkgpu.state.Items;
+import io.flinkgpu.state.Subtask;
+import java.nio.file.Path;
+import java.util.Collections;
+import java.util.List;
+import java.util.Random;
+import java.util.stream.LongStream;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class IndexedStateTest {
+    @TempDir Path folder;
+
+    @Test
+    void keysWithOneHashKeepTheirOwnRows() throws Exception {
+        Items.Key one = new Items.Key(1, 5);
+        long first =
+                LongStream.iterate(2, key -> key + 1)
+                        .filter(key -> (hashOf(key) ^ hashOf(1)) > 0)
+                        .findFirst()
+                        .orElseThrow();
+        Items.Key other = new Items.Key(first, 5 ^ hashOf(first) ^ hashOf(1));
+        assertThat(other.hash()).isEqualTo(one.hash());
+
+        try (Subtask<IndexedState> subtask =
+                Subtask.Site.roomy(folder, false).open(Items.TEXTS::open)) {
+            subtask.state.append(Items.texts(List.of(one, other), 9));
+
+            Items.assertHolds(subtask.state, List.of(one, other), 9);
+            assertThat(Items.take(subtask.state, List.of(one))).hasSize(1);
+            assertThat(Items.find(subtask.state, List.of(one))).isEmpty();
+            Items.assertHolds(subtask.state, List.of(other), 9);
+        }
+    }
+
+    private static long hashOf(long key) {
+        return KeyHash.of(0, Int128.ofValue(key));
+    }
+
+    @Test
+    void aKeyMayHaveMoreRowsThanAnEntryOfTheIndexCounts() throws Exception {
+        Items.Key key = Items.Key.of(1);
+        try (Subtask<IndexedState> subtask =
+                Subtask.Site.of(folder, false, "64m", "64m", "8m").open(Items.TEXTS::open)) {
+            subtask.state.append(
+                    HostTable.of(
+                            Items.TEXTS.schema(),
+                            Collections.nCopies(70_000, Items.row(key, 1, null))));
+
+            assertThat(Items.find(subtask.state, List.of(key))).hasSize(70_000);
+        }
+    }
+
+    @Test
+    void updatesOfTheSameKeysDoNotPileUp() throws Exception {
+        Random random = new Random(1);
+        List<Items.Key> all = Items.keys(0, 1000);
+        try (Subtask<IndexedState> subtask =
+                Subtask.Site.of(folder, false, "64m", "64m", "16k").open(Items.TEXTS::open)) {
+            subtask.state.append(Items.texts(all, 200));
+            long once = subtask.checkpoint().getStateSize();
+            for (int batch = 0; batch < 150; batch++) {
+                List<Items.Key> keys =
+                        random.ints(50, 0, 1000).distinct().mapToObj(Items.Key::of).toList();
+                assertThat(Items.take(subtask.state, keys)).hasSameSizeAs(keys);
+                subtask.state.append(Items.texts(keys, 200));
+            }
+
+            assertThat(subtask.checkpoint().getStateSize()).isLessThan(5 * once / 2);
+            assertThat(subtask.state.tiers().host().peak())
+                    .as("the index")
+                    .isLessThan(100 * all.size());
+            Items.assertHolds(subtask.state, all, 200);
+        }
+    }
+
+    @Test
+    void expiredRowsGiveTheirRoomBack() throws Exception {
+        try (Subtask<IndexedState> subtask =
+                Subtask.Site.roomy(folder, false).open(Items.TEXTS::open)) {
+            subtask.state.append(Items.texts(Items.keys(0, 100), 10));
+            subtask.state.expireThrough(0);
+            assertThat(subtask.state.tiers().device().used()).isPositive();
+
+            subtask.state.expireThrough(1);
+
+            assertThat(subtask.state.tiers().device().used()).isZero();
+            assertThat(Items.find(subtask.state, Items.keys(0, 100))).isEmpty();
+        }
+    }
+}

@@ -1,0 +1,220 @@
+package io.flinkgpu.state.table;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.state.Items;
+import io.flinkgpu.state.Subtask;
+import io.flinkgpu.state.Sums;
+import io.flinkgpu.state.tier.StateContext;
+import io.flinkgpu.testing.internal.RandomData;
+import io.flinkgpu.testing.internal.RowText;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.Set;
+import java.util.function.Predicate;
+import java.util.stream.LongStream;
+import org.apache.flink.runtime.state.KeyGroupRange;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.types.logical.RowType;
+
+/** A kind of table state beside a plain list of the rows that it should hold. */
+abstract class StateModel<S extends ChunkedState> {
+    record Entry(int group, long time, long key, Object value) {}
+
+    final RandomData data;
+    final Random random;
+    final int keys;
+
+    List<Entry> entries = new ArrayList<>();
+
+    /** For each key group. */
+    long[] removedThrough =
+            LongStream.generate(() -> Long.MIN_VALUE).limit(Subtask.KEY_GROUPS).toArray();
+
+    long now;
+
+    StateModel(RandomData data) {
+        this.data = data;
+        this.random = data.random();
+        this.keys = data.pick(List.of(5, 200, 3000));
+    }
+
+    abstract S open(StateContext context) throws Exception;
+
+    abstract void append(Subtask<S> subtask);
+
+    /** Reads some rows without changing the time, if this kind can. */
+    abstract void read(Subtask<S> subtask);
+
+    abstract void expire(Subtask<S> subtask, long time);
+
+    /** Asserts that the state holds all the rest. */
+    abstract void drain(Subtask<S> subtask);
+
+    int batchSize() {
+        return 1 + random.nextInt(data.pick(List.of(3, 40, 300)));
+    }
+
+    long nextTime(int group) {
+        return Math.max(now, removedThrough[group] + 1) + random.nextInt(6);
+    }
+
+    List<Entry> advance(KeyGroupRange groups, long time) {
+        groups.forEach(group -> removedThrough[group] = Math.max(removedThrough[group], time));
+        return remove(entry -> groups.contains(entry.group()) && entry.time() <= time);
+    }
+
+    List<Entry> remove(Predicate<Entry> wanted) {
+        List<Entry> removed = entries.stream().filter(wanted).toList();
+        entries.removeIf(wanted);
+        return removed;
+    }
+
+    static final class Merging extends StateModel<MergingState> {
+        Merging(RandomData data) {
+            super(data);
+        }
+
+        @Override
+        MergingState open(StateContext context) throws Exception {
+            return Sums.open(context);
+        }
+
+        @Override
+        void append(Subtask<MergingState> subtask) {
+            List<RowData> rows = new ArrayList<>();
+            for (int key : random.ints(batchSize(), 0, keys).toArray()) {
+                int group = Sums.groupOf(key);
+                if (subtask.groups().contains(group)) {
+                    Entry entry =
+                            new Entry(group, nextTime(group), key, (long) random.nextInt(1000));
+                    entries.add(entry);
+                    rows.add(Sums.row(entry.time(), key, (Long) entry.value()));
+                }
+            }
+            subtask.state.append(HostTable.of(Sums.SCHEMA, rows));
+        }
+
+        @Override
+        void read(Subtask<MergingState> subtask) {
+            expire(subtask, now - 10);
+        }
+
+        @Override
+        void expire(Subtask<MergingState> subtask, long time) {
+            Map<List<Long>, Long> sums = new HashMap<>();
+            advance(subtask.groups(), time)
+                    .forEach(
+                            entry ->
+                                    sums.merge(
+                                            List.of(entry.time(), entry.key()),
+                                            (Long) entry.value(),
+                                            Long::sum));
+            List<String> expected = new ArrayList<>();
+            sums.forEach(
+                    (key, sum) ->
+                            expected.add(
+                                    RowText.of(
+                                            Sums.row(key.get(0), key.get(1).intValue(), sum),
+                                            Sums.SCHEMA)));
+            assertThat(Items.sorted(Sums.removeThrough(subtask.state, time)))
+                    .isEqualTo(Items.sorted(expected));
+        }
+
+        @Override
+        void drain(Subtask<MergingState> subtask) {
+            expire(subtask, Long.MAX_VALUE);
+        }
+    }
+
+    static final class Indexed extends StateModel<IndexedState> {
+        private final RowType valueType;
+        private final Items items;
+
+        Indexed(RandomData data) {
+            super(data);
+            valueType = data.schema(2);
+            items = Items.of(valueType);
+        }
+
+        @Override
+        IndexedState open(StateContext context) throws Exception {
+            return items.open(context);
+        }
+
+        private List<Items.Key> someKeys(Subtask<IndexedState> subtask) {
+            return random.ints(batchSize(), 0, keys)
+                    .mapToObj(Items.Key::of)
+                    .filter(key -> subtask.groups().contains(key.group()))
+                    .toList();
+        }
+
+        @Override
+        void append(Subtask<IndexedState> subtask) {
+            List<Entry> added =
+                    someKeys(subtask).stream()
+                            .map(
+                                    key ->
+                                            new Entry(
+                                                    key.group(),
+                                                    nextTime(key.group()),
+                                                    key.first(),
+                                                    data.value(valueType)))
+                            .toList();
+            entries.addAll(added);
+            subtask.state.append(table(added));
+        }
+
+        private HostTable table(List<Entry> rows) {
+            return HostTable.of(
+                    items.schema(),
+                    rows.stream()
+                            .map(
+                                    entry ->
+                                            Items.row(
+                                                    Items.Key.of(entry.key()),
+                                                    entry.time(),
+                                                    entry.value()))
+                            .toList());
+        }
+
+        @Override
+        void read(Subtask<IndexedState> subtask) {
+            read(subtask, someKeys(subtask), random.nextBoolean());
+        }
+
+        private void read(Subtask<IndexedState> subtask, List<Items.Key> wanted, boolean take) {
+            Set<Items.Key> set = Set.copyOf(wanted);
+            Predicate<Entry> matches = entry -> set.contains(Items.Key.of(entry.key()));
+            List<Entry> expected =
+                    take ? remove(matches) : entries.stream().filter(matches).toList();
+            assertThat(
+                            Items.sorted(
+                                    take
+                                            ? Items.take(subtask.state, wanted)
+                                            : Items.find(subtask.state, wanted)))
+                    .isEqualTo(Items.sorted(RowText.of(table(expected))));
+        }
+
+        @Override
+        void expire(Subtask<IndexedState> subtask, long time) {
+            advance(subtask.groups(), time);
+            subtask.state.expireThrough(time);
+        }
+
+        @Override
+        void drain(Subtask<IndexedState> subtask) {
+            read(
+                    subtask,
+                    Items.keys(0, keys).stream()
+                            .filter(key -> subtask.groups().contains(key.group()))
+                            .toList(),
+                    true);
+            subtask.state.expireThrough(Long.MAX_VALUE);
+        }
+    }
+}

@@ -1,0 +1,243 @@
+package io.flinkgpu.state.table;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.StateLimits;
+import io.flinkgpu.core.memory.MemoryGuard;
+import io.flinkgpu.core.memory.MemoryUse;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.state.Subtask;
+import io.flinkgpu.testing.TestEngine;
+import io.flinkgpu.testing.internal.RandomData;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Random;
+import java.util.SplittableRandom;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.BooleanSupplier;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import java.util.stream.LongStream;
+import org.apache.flink.configuration.MemorySize;
+import org.apache.flink.runtime.state.AbstractKeyedStateBackend;
+import org.apache.flink.runtime.state.KeyGroupRange;
+import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
+import org.apache.flink.runtime.state.KeyedStateHandle;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** Random histories of table state against its model. {@code -Dflinkgpu.test.seeds=N} runs more. */
+class StateModelTest {
+    private static final List<String> BUDGETS = List.of("0", "6k", "40k", "10m");
+
+    @TempDir Path folder;
+
+    static LongStream seeds() {
+        return LongStream.range(0, Long.getLong("flinkgpu.test.seeds", 12));
+    }
+
+    @ParameterizedTest
+    @MethodSource("seeds")
+    void mergingStateAgreesWithItsModel(long seed) throws Exception {
+        runAtRandom(seed, StateModel.Merging::new);
+    }
+
+    @ParameterizedTest
+    @MethodSource("seeds")
+    void indexedStateAgreesWithItsModel(long seed) throws Exception {
+        runAtRandom(seed, StateModel.Indexed::new);
+    }
+
+    private void runAtRandom(long seed, Function<RandomData, StateModel<?>> kind) throws Exception {
+        RandomData data = new RandomData(new SplittableRandom(seed).nextLong());
+        Random faults = new Random(seed);
+        double rate = List.of(0.0, 0.01, 0.15).get((int) (seed % 3));
+        boolean rocksDb = seed % 2 == 0;
+        MemoryGuard guard = TestEngine.get().guard();
+        long before = guard.exhaustions();
+        try (Resource injection = guard.inject(() -> faults.nextDouble() < rate);
+                History<?> history =
+                        new History<>(kind.apply(data), () -> randomSite(data, rocksDb))) {
+            history.run(120);
+        }
+        assertThat(guard.exhaustions() > before).isEqualTo(rate > 0);
+        assertThat(folder).isEmptyDirectory();
+    }
+
+    /** The options may change at each restore. */
+    private Subtask.Site randomSite(RandomData data, boolean rocksDb) {
+        Subtask.Site site =
+                Subtask.Site.of(
+                        folder,
+                        rocksDb,
+                        data.pick(BUDGETS),
+                        data.pick(BUDGETS),
+                        data.pick(List.of("1k", "4k", "64k")));
+        site.config()
+                .set(GpuOptions.STATE_PACK, !data.oneIn(3))
+                .set(
+                        GpuOptions.STATE_COMPRESSION,
+                        data.pick(List.of(GpuOptions.Compression.values())))
+                .set(GpuOptions.STATE_BOUNCE_BUFFERS, 1 + data.random().nextInt(4))
+                .set(GpuOptions.STATE_WRITE_BEHIND, MemorySize.parse(data.pick(BUDGETS)));
+        return site;
+    }
+
+    /**
+     * One history again and again, and in each run the device is full from a later allocation on.
+     */
+    @ParameterizedTest
+    @CsvSource({"true, 1", "true, 6", "false, 1", "false, 6"})
+    void anyOneAllocationMayFail(boolean merging, int failuresInARow) throws Exception {
+        Subtask.Site site = Subtask.Site.of(folder, false, "6k", "6k", "2k");
+        AtomicInteger allocations = new AtomicInteger();
+        int runs = 0;
+        do {
+            int first = runs++;
+            allocations.set(0);
+            RandomData data = new RandomData(7);
+            StateModel<?> model =
+                    merging ? new StateModel.Merging(data) : new StateModel.Indexed(data);
+            BooleanSupplier failures =
+                    () -> {
+                        int allocation = allocations.getAndIncrement();
+                        return allocation >= first && allocation < first + failuresInARow;
+                    };
+            try (Resource injection = TestEngine.get().guard().inject(failures);
+                    History<?> history = new History<>(model, () -> site)) {
+                history.runEachStepOnce();
+            }
+        } while (runs < allocations.get());
+        assertThat(runs).isGreaterThan(20);
+    }
+
+    /** The subtasks of one operator through their restores. */
+    private static final class History<S extends ChunkedState> implements AutoCloseable {
+        private record Checkpoint(
+                List<KeyedStateHandle> handles,
+                List<StateModel.Entry> entries,
+                List<Long> removedThrough) {}
+
+        private final StateModel<S> model;
+        private final Supplier<Subtask.Site> sites;
+        private final MemoryUse baseline = TestEngine.get().memoryUse();
+        private final List<Subtask<S>> subtasks = new ArrayList<>();
+        private Checkpoint last;
+        private StateLimits limits;
+
+        History(StateModel<S> model, Supplier<Subtask.Site> sites) {
+            this.model = model;
+            this.sites = sites;
+            this.last =
+                    new Checkpoint(
+                            List.of(),
+                            List.of(),
+                            LongStream.of(model.removedThrough).boxed().toList());
+        }
+
+        void run(int steps) throws Exception {
+            restore(1 + model.random.nextInt(3));
+            for (int step = 0; step < steps; step++) {
+                Subtask<S> subtask = model.data.pick(subtasks);
+                switch (model.random.nextInt(24)) {
+                    case 0, 1, 2, 3, 4 -> model.read(subtask);
+                    case 5, 6 -> model.expire(subtask, model.now++ - model.random.nextInt(3));
+                    case 7, 8 -> subtask.spillFromAnotherThread();
+                    case 9, 10 -> checkpoint();
+                    case 11 -> {
+                        // Or else a failure, which loses what came after the last checkpoint.
+                        if (!model.data.oneIn(3)) {
+                            checkpoint();
+                        }
+                        restore(1 + model.random.nextInt(4));
+                    }
+                    default -> model.append(subtask);
+                }
+                assertWithinBudgets();
+            }
+            drain();
+        }
+
+        void runEachStepOnce() throws Exception {
+            restore(1);
+            for (int batch = 0; batch < 4; batch++) {
+                model.append(subtasks.get(0));
+            }
+            subtasks.get(0).spillFromAnotherThread();
+            model.read(subtasks.get(0));
+            model.expire(subtasks.get(0), 1);
+            checkpoint();
+            restore(1);
+            drain();
+        }
+
+        private void checkpoint() throws Exception {
+            List<KeyedStateHandle> handles = new ArrayList<>();
+            for (Subtask<S> subtask : subtasks) {
+                handles.add(subtask.checkpoint());
+            }
+            last =
+                    new Checkpoint(
+                            handles,
+                            List.copyOf(model.entries),
+                            LongStream.of(model.removedThrough).boxed().toList());
+        }
+
+        private void restore(int parallelism) throws Exception {
+            close();
+            model.entries = new ArrayList<>(last.entries());
+            Arrays.setAll(model.removedThrough, last.removedThrough()::get);
+            Subtask.Site site = sites.get();
+            limits = StateLimits.of(site.config());
+            for (int index = 0; index < parallelism; index++) {
+                KeyGroupRange groups =
+                        KeyGroupRangeAssignment.computeKeyGroupRangeForOperatorIndex(
+                                Subtask.KEY_GROUPS, parallelism, index);
+                Subtask<S> subtask = site.open(model::open, groups, last.handles());
+                subtasks.add(subtask);
+                groups.forEach(
+                        group ->
+                                assertThat(subtask.state.removedThrough(group))
+                                        .isEqualTo(model.removedThrough[group]));
+            }
+            assertThat(TestEngine.get().memoryUse().tableBytes())
+                    .as("a restore loads nothing")
+                    .isEqualTo(baseline.tableBytes());
+        }
+
+        /** By the allocators' own counts. */
+        private void assertWithinBudgets() {
+            MemoryUse use = TestEngine.get().memoryUse();
+            assertThat(use.tableBytes() - baseline.tableBytes())
+                    .isLessThanOrEqualTo(limits.deviceBytes().orElseThrow());
+            assertThat(use.hostBytes() - baseline.hostBytes())
+                    .isLessThanOrEqualTo(
+                            limits.hostBytes()
+                                    + (long) limits.bounceBuffers() * limits.bounceBufferBytes());
+        }
+
+        private void drain() throws Exception {
+            for (Subtask<S> subtask : subtasks) {
+                model.drain(subtask);
+                subtask.checkpoint();
+                assertThat(
+                                ((AbstractKeyedStateBackend<Integer>) subtask.keyed.backend())
+                                        .numKeyValueStateEntries())
+                        .as("only the headers remain")
+                        .isEqualTo(subtask.groups().getNumberOfKeyGroups());
+            }
+            assertThat(model.entries).isEmpty();
+        }
+
+        @Override
+        public void close() {
+            subtasks.forEach(Subtask::close);
+            subtasks.clear();
+        }
+    }
+}

@@ -1,0 +1,245 @@
+package io.flinkgpu.state.tier;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.memory.MemoryGuard;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.state.Items;
+import io.flinkgpu.state.Subtask;
+import io.flinkgpu.state.Sums;
+import io.flinkgpu.state.table.IndexedState;
+import io.flinkgpu.state.table.MergingState;
+import io.flinkgpu.testing.TestEngine;
+import java.nio.file.Path;
+import java.util.Collections;
+import java.util.EnumMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CyclicBarrier;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.Stream;
+import org.apache.flink.configuration.MemorySize;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** Where chunks go, and what moving them costs. */
+class TiersTest {
+    private static final int TEXT = 1000;
+
+    @TempDir Path folder;
+
+    /** Appends a chunk of about 53 KB for each batch. */
+    private static void fill(IndexedState state, int batches) {
+        for (int batch = 0; batch < batches; batch++) {
+            state.append(Items.texts(keysOf(batch), TEXT));
+        }
+    }
+
+    private static List<Items.Key> keysOf(int batch) {
+        return Items.keys(50 * batch, 50 * batch + 50);
+    }
+
+    private static List<Long> chunks(StateMetrics metrics, Tier... tiers) {
+        return Stream.of(tiers).map(metrics::chunks).toList();
+    }
+
+    @ParameterizedTest
+    @CsvSource({"true, 4, 2", "false, 6, 0"})
+    void coldChunksArePackedUnlessThatIsOff(boolean pack, long live, long packed) throws Exception {
+        Subtask.Site site = Subtask.Site.of(folder, true, "1m", "1m", "64k");
+        site.config().set(GpuOptions.STATE_PACK, pack);
+        try (Subtask<IndexedState> subtask = site.open(Items.TEXTS::open)) {
+            fill(subtask.state, 6);
+
+            assertThat(chunks(subtask.state.metrics(), Tier.LIVE, Tier.PACKED, Tier.HOST))
+                    .containsExactly(live, packed, 0L);
+            Items.assertHolds(subtask.state, Items.keys(0, 300), TEXT);
+        }
+    }
+
+    @Test
+    void coldChunksMoveDownAndComeBackWhenTheyAreNeeded() throws Exception {
+        try (Subtask<IndexedState> subtask =
+                Subtask.Site.of(folder, true, "400k", "300k", "64k").open(Items.TEXTS::open)) {
+            StateMetrics metrics = subtask.state.metrics();
+            fill(subtask.state, 20);
+            assertThat(chunks(metrics, Tier.LIVE, Tier.PACKED, Tier.HOST, Tier.STORED))
+                    .allMatch(count -> count > 0);
+            assertThat(metrics.bytesFromDisk.getCount()).isZero();
+
+            Items.assertHolds(subtask.state, keysOf(0).subList(0, 1), TEXT);
+            long onePiece = metrics.bytesFromDisk.getCount();
+            assertThat(onePiece).as("a key costs one piece").isBetween(1000L, 10_000L);
+            assertThat(metrics.bytesToDevice.getCount()).isLessThanOrEqualTo(onePiece);
+
+            Items.assertHolds(subtask.state, keysOf(0), TEXT);
+            long read = metrics.bytesFromDisk.getCount();
+            Items.assertHolds(subtask.state, keysOf(0), TEXT);
+            assertThat(metrics.bytesFromDisk.getCount()).as("the chunk is back").isEqualTo(read);
+            assertThat(
+                            List.of(
+                                    metrics.bytesToHost,
+                                    metrics.bytesToDevice,
+                                    metrics.bytesToDisk,
+                                    metrics.disk,
+                                    metrics.compression,
+                                    metrics.copy,
+                                    metrics.bufferWait))
+                    .allMatch(counter -> counter.getCount() > 0);
+        }
+    }
+
+    @Test
+    void aFewRowsOfPinnedMemoryAreGatheredThere() throws Exception {
+        try (Subtask<IndexedState> subtask =
+                Subtask.Site.of(folder, true, "80k", "1m", "64k").open(Items.TEXTS::open)) {
+            fill(subtask.state, 3);
+
+            Items.assertHolds(subtask.state, List.of(Items.Key.of(3), Items.Key.of(70)), TEXT);
+
+            assertThat(chunks(subtask.state.metrics(), Tier.LIVE, Tier.PACKED, Tier.HOST))
+                    .containsExactly(1L, 0L, 2L);
+
+            assertThat(subtask.state.metrics().bytesToDevice.getCount()).isZero();
+        }
+    }
+
+    @Test
+    void anotherThreadSpillsToAFileWhichTheTaskThenStores() throws Exception {
+        try (Subtask<IndexedState> subtask =
+                Subtask.Site.of(folder, true, "1m", "0", "64k").open(Items.TEXTS::open)) {
+            fill(subtask.state, 2);
+            subtask.spillFromAnotherThread();
+            assertThat(chunks(subtask.state.metrics(), Tier.LIVE, Tier.FILE, Tier.STORED))
+                    .containsExactly(0L, 2L, 0L);
+
+            subtask.state.append(Items.texts(keysOf(2), TEXT));
+
+            assertThat(chunks(subtask.state.metrics(), Tier.LIVE, Tier.FILE, Tier.STORED))
+                    .containsExactly(1L, 0L, 2L);
+            assertThat(subtask.state.metrics().indexFileBytes.get()).isPositive();
+            Items.assertHolds(subtask.state, Items.keys(0, 150), TEXT);
+        }
+    }
+
+    @Test
+    void spillingTakesNoDeviceMemory() throws Exception {
+        AtomicInteger allocations = new AtomicInteger();
+        try (Subtask<IndexedState> subtask =
+                Subtask.Site.of(folder, true, "1m", "100k", "64k").open(Items.TEXTS::open)) {
+            subtask.state.append(Items.texts(Items.keys(0, 500), TEXT));
+
+            try (Resource counting =
+                    TestEngine.get().guard().inject(() -> allocations.incrementAndGet() < 0)) {
+                assertThat(subtask.state.tiers().spill(Long.MAX_VALUE)).isGreaterThan(500 * TEXT);
+            }
+
+            assertThat(allocations).hasValue(0);
+            Items.assertHolds(subtask.state, Items.keys(0, 500), TEXT);
+        }
+    }
+
+    @Test
+    void aRowLargerThanABounceBufferGoesToDiskAndBack() throws Exception {
+        try (Subtask<IndexedState> subtask =
+                Subtask.Site.of(folder, true, "0", "0", "1k").open(Items.TEXTS::open)) {
+            subtask.state.append(Items.texts(Items.keys(0, 3), 300_000));
+
+            assertThat(subtask.state.metrics().chunks(Tier.STORED)).isEqualTo(3);
+            Items.assertHolds(subtask.state, Items.keys(0, 3), 300_000);
+        }
+    }
+
+    @Test
+    void aCheckpointWritesOnlyWhatHasChanged() throws Exception {
+        Subtask.Site site = Subtask.Site.of(folder, true, "10m", "10m", "64k");
+        site.config().set(GpuOptions.STATE_WRITE_BEHIND, MemorySize.parse("120k"));
+        try (Subtask<IndexedState> subtask = site.open(Items.TEXTS::open)) {
+            StateMetrics metrics = subtask.state.metrics();
+            fill(subtask.state, 10);
+            assertThat(metrics.chunks(Tier.STORED)).as("written behind").isEqualTo(8);
+            subtask.checkpoint();
+            long written = metrics.bytesToDisk.getCount();
+
+            Items.take(subtask.state, Items.keys(7, 8));
+            subtask.state.append(Items.texts(Items.keys(7, 8), TEXT));
+            subtask.checkpoint();
+
+            assertThat(metrics.bytesToDisk.getCount() - written).isBetween((long) TEXT, 2L * TEXT);
+        }
+    }
+
+    @Test
+    void theCodecsShrinkWhatIsStored() throws Exception {
+        Map<GpuOptions.Compression, Long> sizes = new EnumMap<>(GpuOptions.Compression.class);
+        for (GpuOptions.Compression codec : GpuOptions.Compression.values()) {
+            Subtask.Site site = Subtask.Site.roomy(folder, false);
+            site.config().set(GpuOptions.STATE_COMPRESSION, codec);
+            try (Subtask<MergingState> subtask = site.open(Sums::open)) {
+                subtask.state.append(Sums.ones(1, 8000));
+                sizes.put(codec, subtask.checkpoint().getStateSize());
+            }
+        }
+
+        assertThat(sizes.get(GpuOptions.Compression.LZ4))
+                .isLessThan(sizes.get(GpuOptions.Compression.NONE) / 2);
+        assertThat(sizes.get(GpuOptions.Compression.ZSTD))
+                .isLessThan(sizes.get(GpuOptions.Compression.LZ4));
+    }
+
+    /** The budgets are so small that each evicts the others' chunks all the time. */
+    @ParameterizedTest
+    @CsvSource({"0, 0", "200k, 0", "200k, 300k"})
+    void sixteenSpillersFinishOnFourBuffers(String device, String host) throws Exception {
+        int spillers = 16;
+        Subtask.Site site = Subtask.Site.of(folder, true, device, host, "64k");
+        site.config().set(GpuOptions.STATE_BOUNCE_BUFFERS, 4);
+        CyclicBarrier together = new CyclicBarrier(spillers);
+        Callable<Long> spiller =
+                () -> {
+                    try (Subtask<IndexedState> subtask = site.open(Items.TEXTS::open)) {
+                        together.await();
+                        for (int batch = 0; batch < 10; batch++) {
+                            subtask.state.append(Items.texts(keysOf(batch), TEXT));
+                            Items.assertHolds(subtask.state, keysOf(batch / 2), TEXT);
+                        }
+                        subtask.checkpoint();
+                        Items.assertHolds(subtask.state, Items.keys(0, 500), TEXT);
+                        return subtask.state.metrics().bytesFromDisk.getCount();
+                    }
+                };
+
+        ExecutorService threads = Executors.newFixedThreadPool(spillers);
+        try {
+            for (Future<Long> read : threads.invokeAll(Collections.nCopies(spillers, spiller))) {
+                assertThat(read.get()).isPositive();
+            }
+        } finally {
+            threads.shutdownNow();
+        }
+    }
+
+    @Test
+    void stateMakesWayWhenTheDeviceRunsOut() throws Exception {
+        MemoryGuard guard = TestEngine.get().guard();
+        try (Resource small = guard.memory().restrict(guard.memory().used() + (1 << 20));
+                Subtask<IndexedState> subtask =
+                        Subtask.Site.of(folder, true, "64m", "64m", "64k")
+                                .open(Items.TEXTS::open)) {
+            fill(subtask.state, 60);
+            long before = guard.exhaustions();
+
+            Items.assertHolds(subtask.state, Items.keys(0, 3000), TEXT);
+
+            assertThat(subtask.state.metrics().chunks(Tier.HOST)).isPositive();
+            assertThat(guard.exhaustions()).isGreaterThan(before);
+        }
+    }
+}

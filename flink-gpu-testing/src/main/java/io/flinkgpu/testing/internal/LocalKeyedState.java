@@ -1,0 +1,142 @@
+package io.flinkgpu.testing.internal;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.memory.Resource;
+import java.io.File;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Objects;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.ExecutionConfig;
+import org.apache.flink.api.common.typeutils.base.IntSerializer;
+import org.apache.flink.configuration.ReadableConfig;
+import org.apache.flink.core.fs.CloseableRegistry;
+import org.apache.flink.metrics.groups.UnregisteredMetricsGroup;
+import org.apache.flink.runtime.checkpoint.CheckpointOptions;
+import org.apache.flink.runtime.state.CheckpointableKeyedStateBackend;
+import org.apache.flink.runtime.state.KeyGroupRange;
+import org.apache.flink.runtime.state.KeyedStateHandle;
+import org.apache.flink.runtime.state.LocalRecoveryConfig;
+import org.apache.flink.runtime.state.UncompressedStreamCompressionDecorator;
+import org.apache.flink.runtime.state.heap.HeapKeyedStateBackendBuilder;
+import org.apache.flink.runtime.state.heap.HeapPriorityQueueSetFactory;
+import org.apache.flink.runtime.state.memory.MemCheckpointStreamFactory;
+import org.apache.flink.runtime.state.metrics.LatencyTrackingStateConfig;
+import org.apache.flink.runtime.state.metrics.SizeTrackingStateConfig;
+import org.apache.flink.runtime.state.ttl.TtlTimeProvider;
+import org.apache.flink.state.rocksdb.EmbeddedRocksDBStateBackend;
+import org.apache.flink.state.rocksdb.PredefinedOptions;
+import org.apache.flink.state.rocksdb.RocksDBKeyedStateBackendBuilder;
+import org.apache.flink.state.rocksdb.RocksDBOptionsFactory;
+import org.apache.flink.state.rocksdb.RocksDBPriorityQueueConfig;
+import org.apache.flink.state.rocksdb.RocksDBResourceContainer;
+import org.apache.flink.util.IOUtils;
+import org.apache.flink.util.concurrent.FutureUtils;
+import org.rocksdb.RocksDB;
+
+/** One subtask's keyed state backend, as Flink makes it but without a job around it. */
+@Internal
+public final class LocalKeyedState implements Resource {
+    private final CheckpointableKeyedStateBackend<Integer> backend;
+    private long checkpoints;
+
+    private LocalKeyedState(CheckpointableKeyedStateBackend<Integer> backend) {
+        this.backend = backend;
+    }
+
+    /** The handles are those of all subtasks. */
+    public static LocalKeyedState onHeap(
+            int keyGroups, KeyGroupRange own, List<KeyedStateHandle> restored) throws IOException {
+        return new LocalKeyedState(
+                new HeapKeyedStateBackendBuilder<>(
+                                null,
+                                IntSerializer.INSTANCE,
+                                LocalKeyedState.class.getClassLoader(),
+                                keyGroups,
+                                own,
+                                new ExecutionConfig(),
+                                TtlTimeProvider.DEFAULT,
+                                LatencyTrackingStateConfig.disabled(),
+                                SizeTrackingStateConfig.disabled(),
+                                shareOf(own, restored),
+                                UncompressedStreamCompressionDecorator.INSTANCE,
+                                LocalRecoveryConfig.BACKUP_AND_RECOVERY_DISABLED,
+                                new HeapPriorityQueueSetFactory(own, keyGroups, 1),
+                                true,
+                                new CloseableRegistry())
+                        .build());
+    }
+
+    /** The same in a new RocksDB instance below a folder. */
+    public static LocalKeyedState onRocksDb(
+            int keyGroups,
+            KeyGroupRange own,
+            List<KeyedStateHandle> restored,
+            Path folder,
+            ReadableConfig config,
+            RocksDBOptionsFactory factory)
+            throws IOException {
+        RocksDB.loadLibrary();
+        File instance = Files.createTempDirectory(folder, "rocksdb").toFile();
+        RocksDBResourceContainer options =
+                new RocksDBResourceContainer(
+                        config, PredefinedOptions.DEFAULT, factory, null, instance, false);
+        return new LocalKeyedState(
+                new RocksDBKeyedStateBackendBuilder<>(
+                                "local",
+                                LocalKeyedState.class.getClassLoader(),
+                                instance,
+                                options,
+                                state -> options.getColumnOptions(),
+                                null,
+                                IntSerializer.INSTANCE,
+                                keyGroups,
+                                own,
+                                new ExecutionConfig(),
+                                LocalRecoveryConfig.BACKUP_AND_RECOVERY_DISABLED,
+                                RocksDBPriorityQueueConfig.buildWithPriorityQueueType(
+                                        EmbeddedRocksDBStateBackend.PriorityQueueStateType.HEAP),
+                                TtlTimeProvider.DEFAULT,
+                                LatencyTrackingStateConfig.disabled(),
+                                SizeTrackingStateConfig.disabled(),
+                                new UnregisteredMetricsGroup(),
+                                (name, value) -> {},
+                                shareOf(own, restored),
+                                UncompressedStreamCompressionDecorator.INSTANCE,
+                                new CloseableRegistry())
+                        .build());
+    }
+
+    private static List<KeyedStateHandle> shareOf(
+            KeyGroupRange own, List<KeyedStateHandle> handles) {
+        return handles.stream()
+                .map(handle -> handle.getIntersection(own))
+                .filter(Objects::nonNull)
+                .toList();
+    }
+
+    public CheckpointableKeyedStateBackend<Integer> backend() {
+        return backend;
+    }
+
+    /** A whole checkpoint, which is kept on the heap. */
+    public KeyedStateHandle checkpoint() throws Exception {
+        return requireNonNull(
+                FutureUtils.runIfNotDoneAndGet(
+                                backend.snapshot(
+                                        ++checkpoints,
+                                        0,
+                                        new MemCheckpointStreamFactory(Integer.MAX_VALUE),
+                                        CheckpointOptions.forCheckpointWithDefaultLocation()))
+                        .getJobManagerOwnedSnapshot());
+    }
+
+    @Override
+    public void close() {
+        IOUtils.closeQuietly(backend);
+        backend.dispose();
+    }
+}

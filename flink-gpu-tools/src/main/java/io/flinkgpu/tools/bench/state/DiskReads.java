@@ -1,0 +1,117 @@
+package io.flinkgpu.tools.bench.state;
+
+import static org.apache.flink.util.Preconditions.checkState;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.state.PieceOptions;
+import io.flinkgpu.state.store.Piece;
+import io.flinkgpu.state.tier.RowReader;
+import io.flinkgpu.state.tier.Tier;
+import io.flinkgpu.state.tier.TieredTable;
+import io.flinkgpu.testing.internal.LocalKeyedState;
+import io.flinkgpu.tools.TextTable;
+import io.flinkgpu.tools.bench.Report;
+import java.nio.ByteBuffer;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import org.apache.flink.state.rocksdb.PredefinedOptions;
+import org.apache.flink.state.rocksdb.RocksDBResourceContainer;
+import org.apache.flink.util.FileUtils;
+import org.apache.flink.util.function.RunnableWithException;
+import org.rocksdb.Options;
+import org.rocksdb.ReadOptions;
+import org.rocksdb.RocksDB;
+import org.rocksdb.WriteOptions;
+
+/**
+ * Chunks from RocksDB to the device, beside plain gets of the same values with the same options.
+ */
+record DiskReads(Rig rig) {
+    void run(Report report) throws Exception {
+        report.line(
+                "RocksDB to the device, by one task's thread and from the page cache, in GB/s:");
+        TextTable table =
+                new TextTable(
+                        "compression",
+                        "stored share %",
+                        "rows",
+                        "stored values",
+                        "plain RocksDB",
+                        "% of plain");
+        SampleChunk sample = rig.fullChunk();
+        for (GpuOptions.Compression codec : GpuOptions.Compression.values()) {
+            try (LocalKeyedState keyed = rig.rocksDb();
+                    Shelf shelf =
+                            new Shelf(
+                                    rig,
+                                    rig.withBudgets(0).set(GpuOptions.STATE_COMPRESSION, codec),
+                                    keyed,
+                                    sample)) {
+                shelf.add(rig.countOf(sample));
+                double share =
+                        (double) shelf.placement().metrics().bytes(Tier.STORED) / shelf.bytes();
+                double[] rates = measure(shelf);
+                shelf.verify();
+                table.add(
+                        Report.cells(
+                                "%s|%.0f|%.2f|%.2f|%.2f|%.0f",
+                                codec.name().toLowerCase(Locale.ROOT),
+                                100 * share,
+                                rates[0] / share,
+                                rates[0],
+                                rates[1],
+                                100 * rates[0] / rates[1]));
+            }
+        }
+        report.table(table);
+    }
+
+    private double[] measure(Shelf shelf) throws Exception {
+        long stored = shelf.placement().metrics().bytes(Tier.STORED);
+        Path folder = Files.createTempDirectory(rig.folder(), "plain");
+        try (RocksDBResourceContainer same =
+                        new RocksDBResourceContainer(
+                                PieceOptions.withDefaults(rig.config()),
+                                PredefinedOptions.DEFAULT,
+                                new PieceOptions(null),
+                                null,
+                                null,
+                                false);
+                Options options = new Options(same.getDbOptions(), same.getColumnOptions());
+                RocksDB plain = RocksDB.open(options, folder.toString())) {
+            WriteOptions writing = same.getWriteOptions();
+            ReadOptions reading = same.getReadOptions();
+            List<byte[]> keys = new ArrayList<>();
+            for (TieredTable table : shelf.tables()) {
+                for (Piece piece : table.pieces()) {
+                    byte[] key =
+                            ByteBuffer.allocate(Integer.BYTES + Long.BYTES)
+                                    .putInt(piece.id().keyGroup())
+                                    .putLong(piece.id().number())
+                                    .array();
+                    plain.put(writing, key, shelf.store().get(piece.id()));
+                    keys.add(key);
+                }
+            }
+            RunnableWithException gets =
+                    () -> {
+                        long bytes = 0;
+                        for (byte[] key : keys) {
+                            bytes += plain.get(reading, key).length;
+                        }
+                        checkState(bytes == stored, "Plain RocksDB gave other values.");
+                    };
+            return rig.medians(
+                    () ->
+                            new double[] {
+                                Rig.rate(stored, () -> shelf.readAll(RowReader.Afterwards.LEAVE)),
+                                Rig.rate(stored, gets)
+                            });
+        } finally {
+            FileUtils.deleteDirectory(folder.toFile());
+        }
+    }
+}
