@@ -68,9 +68,29 @@ class CommandLineTest {
                         "Too short");
     }
 
+    @Test
+    void benchStateRunsEachPart() {
+        assertThat(
+                        run(
+                                "bench state --transfer-size 2m --state-size 4m --runs 1"
+                                        + " --checkpoints 2 --parallelism 2 --engine "
+                                        + TestEngine.name()))
+                .as("%s", err)
+                .isZero();
+
+        assertThat(out.toString())
+                .containsPattern("\nunpacked +0.5 +\\d")
+                .containsPattern("\nzstd +\\d\\d ")
+                .containsPattern("\n1 of 128 MiB +\\d")
+                .containsPattern("uploaded bytes for each changed byte +\\d")
+                .contains("40 random keys then had their latest rows");
+    }
+
     @ParameterizedTest
     @CsvSource({
         "demo --engine tpu, --engine",
+        "bench state --state-size big, --state-size must be a size",
+        "demo -Dgpu.state.bounce-buffers.count=0, gpu.state.bounce-buffers.count must be positive",
         "demo -Dgpu.batch.max-rows=0, gpu.batch.max-rows must be positive",
         "bench --events 5 --stock-events 6, --stock-events",
         "demo -Dgpu.batch.maxrows=5, There is no option gpu.batch.maxrows",

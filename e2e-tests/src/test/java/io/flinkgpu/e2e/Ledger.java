@@ -43,7 +43,8 @@ import org.apache.flink.util.Collector;
 
 /**
  * A job with both kinds of table state beside a stock operator with state and timers. Its payments
- * follow from their numbers, so a test can feed any range of them.
+ * follow from their numbers, so a test can feed any range of them. Stored savepoints depend on
+ * both.
  */
 final class Ledger {
     static final String GPU_BACKEND = GpuStateBackendFactory.class.getName();
@@ -171,18 +172,15 @@ final class Ledger {
                                                         random.ints(200, 'A', 'z').toArray(),
                                                         0,
                                                         200)));
-        job.await("the payments are sent", feed.send(payments, row -> 1)::isDone);
+        feed.send(payments, row -> 1);
+        job.await("the payments are sent", feed::isDone);
     }
 
     /** Pays nothing to each account, so that all balances are emitted, and ends the job. */
     void finish(RunningJob job) throws Exception {
-        job.await(
-                "all accounts are sent",
-                feed.send(
-                                IntStream.range(0, accounts)
-                                        .mapToObj(id -> Row.of("account " + id, 0L, "")),
-                                row -> 1)
-                        ::isDone);
+        feed.send(
+                IntStream.range(0, accounts).mapToObj(id -> Row.of("account " + id, 0L, "")),
+                row -> 1);
         feed.end();
         job.awaitEnd();
     }

@@ -10,6 +10,7 @@ import static io.flinkgpu.operators.api.Aggregates.min;
 import static io.flinkgpu.operators.api.Aggregates.sum;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
@@ -24,7 +25,10 @@ import java.time.Instant;
 import java.time.LocalDate;
 import java.util.List;
 import java.util.stream.Stream;
+import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.MemorySize;
+import org.apache.flink.configuration.StateBackendOptions;
 import org.apache.flink.configuration.StateRecoveryOptions;
 import org.apache.flink.core.execution.SavepointFormatType;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
@@ -43,12 +47,22 @@ class StoredSavepointTest {
 
     private final EmbeddedKafka kafka = EmbeddedKafka.shared();
 
-    static List<String> names() throws IOException {
+    static List<String> ofWindows() throws IOException {
+        return names("");
+    }
+
+    static List<String> ofFunctions() throws IOException {
+        return names("functions-");
+    }
+
+    private static List<String> names(String prefix) throws IOException {
         String created = System.getProperty("flinkgpu.test.write-savepoint");
         try (Stream<Path> folders = Files.list(SAVEPOINTS)) {
             return created != null
-                    ? List.of(created)
-                    : folders.map(folder -> folder.getFileName().toString()).toList();
+                    ? List.of(prefix + created)
+                    : folders.map(folder -> folder.getFileName().toString())
+                            .filter(name -> name.startsWith(prefix + "v"))
+                            .toList();
         }
     }
 
@@ -79,8 +93,8 @@ class StoredSavepointTest {
     }
 
     @ParameterizedTest
-    @MethodSource("names")
-    void opensWhole(String name, @TempDir Path scratch) throws Exception {
+    @MethodSource("ofWindows")
+    void windowsOpenWhole(String name, @TempDir Path scratch) throws Exception {
         String topic = "savepoint-" + name;
         Path savepoint = SAVEPOINTS.resolve(name).toAbsolutePath();
         kafka.createTopic(topic, 3);
@@ -91,10 +105,7 @@ class StoredSavepointTest {
         kafka.send(topic, Flights.all().subList(BEFORE, ALL));
         Flights.closeAllWindows(topic, 3);
 
-        Configuration restore =
-                new Configuration()
-                        .set(StateRecoveryOptions.SAVEPOINT_PATH, savepoint.toUri().toString());
-        assertThat(results(topic, restore, ALL - BEFORE))
+        assertThat(results(topic, from(savepoint), ALL - BEFORE))
                 .hasSizeGreaterThan(50)
                 .isEqualTo(results(topic, new Configuration(), ALL));
     }
@@ -104,16 +115,67 @@ class StoredSavepointTest {
         job(env, topic);
         try (RunningJob job = new RunningJob(env)) {
             job.await("all is read", () -> job.decoded() == BEFORE);
-            Path written =
-                    Path.of(
-                            new org.apache.flink.core.fs.Path(
-                                            job.stopWithSavepoint(
-                                                    scratch, SavepointFormatType.CANONICAL))
-                                    .getPath());
-            Files.copy(
-                    written.resolve("_metadata"),
-                    Files.createDirectory(target).resolve("_metadata"));
+            save(job, scratch, target);
         }
+    }
+
+    private static void save(RunningJob job, Path scratch, Path target) throws Exception {
+        Path written =
+                Path.of(
+                        new org.apache.flink.core.fs.Path(
+                                        job.stopWithSavepoint(
+                                                scratch, SavepointFormatType.CANONICAL))
+                                .getPath());
+        Files.copy(
+                written.resolve("_metadata"), Files.createDirectory(target).resolve("_metadata"));
+    }
+
+    private static Configuration from(Path savepoint) {
+        return new Configuration()
+                .set(StateRecoveryOptions.SAVEPOINT_PATH, savepoint.toUri().toString());
+    }
+
+    /** This one has pieces in zstd, and rows that were removed from them. */
+    @ParameterizedTest
+    @MethodSource("ofFunctions")
+    void functionsOpenWhole(String name, @TempDir Path scratch) throws Exception {
+        int accounts = 30;
+        Path savepoint = SAVEPOINTS.resolve(name).toAbsolutePath();
+        if (!Files.exists(savepoint)) {
+            Configuration config =
+                    new Configuration()
+                            .set(GpuOptions.STATE_COMPRESSION, GpuOptions.Compression.ZSTD)
+                            .set(
+                                    CheckpointingOptions.FS_SMALL_FILE_THRESHOLD,
+                                    MemorySize.ofMebiBytes(1));
+            Ledger ledger =
+                    new Ledger(
+                            LocalFlink.shared().environment(2, config).setMaxParallelism(8),
+                            accounts);
+            try (RunningJob job = new RunningJob(ledger.env)) {
+                ledger.pay(job, 0, BEFORE - 5);
+                job.checkpoint();
+                ledger.pay(job, BEFORE - 5, BEFORE);
+                save(job, scratch, savepoint);
+            }
+        }
+
+        Ledger ledger =
+                new Ledger(
+                        LocalFlink.shared()
+                                .environment(
+                                        3,
+                                        from(savepoint)
+                                                .set(
+                                                        StateBackendOptions.STATE_BACKEND,
+                                                        Ledger.GPU_BACKEND)),
+                        accounts);
+        try (RunningJob job = new RunningJob(ledger.env)) {
+            ledger.pay(job, BEFORE, ALL);
+            ledger.finish(job);
+        }
+
+        assertThat(ledger.results()).isEqualTo(Ledger.withoutSpills(accounts, ALL));
     }
 
     private List<String> results(String topic, Configuration config, int flightsToRead)

@@ -1,5 +1,7 @@
 package io.flinkgpu.e2e;
 
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.engine.Engines;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.tools.Settings;
 import java.util.ArrayList;
@@ -11,6 +13,7 @@ import java.util.TreeMap;
 import java.util.concurrent.Callable;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
+import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.util.ExceptionUtils;
 import org.junit.platform.engine.TestExecutionResult;
 import org.junit.platform.engine.discovery.ClassNameFilter;
@@ -78,6 +81,12 @@ public final class Suite implements Callable<Integer>, TestExecutionListener {
         System.setProperty("gpu.engine", engine.name());
         System.setProperty("flinkgpu.test.strict", String.valueOf(strict));
         try {
+            if (engine == EngineName.CUDF) {
+                // Tests run out of memory by taking up the rest of this limit.
+                Engines.get(
+                        TestEngine.configuration()
+                                .set(GpuOptions.DEVICE_MEMORY, MemorySize.ofMebiBytes(4096)));
+            }
             System.out.println("Engine: " + Settings.describe(TestEngine.name()));
         } catch (IllegalStateException e) {
             System.err.println(e.getMessage());

@@ -15,6 +15,8 @@ import org.rocksdb.ColumnFamilyOptions;
 import org.rocksdb.CompactionStyle;
 import org.rocksdb.CompressionType;
 import org.rocksdb.DBOptions;
+import org.rocksdb.Env;
+import org.rocksdb.Priority;
 import org.rocksdb.ReadOptions;
 import org.rocksdb.WriteOptions;
 
@@ -57,6 +59,12 @@ public final class PieceOptions implements RocksDBOptionsFactory {
 
     @Override
     public DBOptions createDBOptions(DBOptions options, Collection<AutoCloseable> handles) {
+        // All instances of a process share these pools, which have one thread each by default. Each
+        // subtask's checkpoint would then wait for the others' flushes.
+        int cores = Runtime.getRuntime().availableProcessors();
+        Env.getDefault()
+                .incBackgroundThreadsIfNeeded(cores, Priority.HIGH)
+                .incBackgroundThreadsIfNeeded(cores / 2, Priority.LOW);
         return users == null ? options : users.createDBOptions(options, handles);
     }
 

@@ -129,7 +129,9 @@ public final class ColumnBuilder {
     public void appendRange(HostColumn source, int from, int to) {
         if (source.nullCount() > 0) {
             for (int row = from; row < to; row++) {
-                nulls.set(rows + row - from, source.isNull(row));
+                if (source.isNull(row)) {
+                    nulls.set(rows + row - from);
+                }
             }
         }
         int first = layout.hasOffsets() ? source.offset(from) : from;

@@ -19,9 +19,7 @@ public final class Comparables {
 
     private Comparables() {}
 
-    /**
-     * @param user what needs the value, for the error if it is nested
-     */
+    /** The value in that form. {@code user} is what needs it, for the error if it is nested. */
     public static Expr encode(Expr value, String user) {
         LogicalType type = value.type();
         if (Layout.of(type).isNested()) {

@@ -17,7 +17,6 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.concurrent.CompletableFuture;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
@@ -68,14 +67,16 @@ class ProcessTest {
                 .toList();
     }
 
-    private static CompletableFuture<Void> send(Feed<Row> feed, String event) {
+    private static void send(Feed<Row> feed, String event) {
         String[] parts = event.split("@", 2);
         int time = Integer.parseInt(parts[1]);
-        return parts[0].equals("watermark")
-                ? feed.watermark(time)
-                : feed.send(
-                        Stream.of(Row.of(parts[0].equals("null") ? null : parts[0], time)),
-                        row -> time);
+        if (parts[0].equals("watermark")) {
+            feed.watermark(time);
+        } else {
+            feed.send(
+                    Stream.of(Row.of(parts[0].equals("null") ? null : parts[0], time)),
+                    row -> time);
+        }
     }
 
     private static List<String> process(

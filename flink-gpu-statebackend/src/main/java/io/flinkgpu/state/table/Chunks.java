@@ -208,8 +208,9 @@ final class Chunks implements Resource {
         BitSet alive = new BitSet(rows.rowCount());
         for (int row = 0; row < rows.rowCount(); row++) {
             long time = columns.column(1).getLong(row);
-            alive.set(
-                    row, time > horizon.of(columns.column(0).getInt(row)) && within.contains(time));
+            if (time > horizon.of(columns.column(0).getInt(row)) && within.contains(time)) {
+                alive.set(row);
+            }
         }
         return alive;
     }

@@ -117,7 +117,9 @@ public final class IndexedState extends ChunkedState {
         for (int index = 0; index < selections.size() && place < rows.length(); index++) {
             BitSet selected = selections.get(index).rows();
             for (int row = selected.nextSetBit(0); row >= 0; row = selected.nextSetBit(row + 1)) {
-                selected.set(row, !rows.get(place++));
+                if (rows.get(place++)) {
+                    selected.clear(row);
+                }
             }
         }
     }

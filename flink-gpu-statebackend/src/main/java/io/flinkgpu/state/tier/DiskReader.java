@@ -14,43 +14,99 @@ import java.util.Deque;
 import java.util.Iterator;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
 import org.apache.flink.util.concurrent.FutureUtils;
 
 /**
  * Brings rows from disk to the device, a load of at most one bounce buffer at a time. The task's
- * thread gets the pieces, and the helpers open each as it comes. They then join the load in a
- * bounce buffer and copy it, while the task's thread gets the next load's pieces.
+ * thread does little but get pieces. Meanwhile the helpers open those that it has got, and join and
+ * copy the load before, in a bounce buffer.
  */
 final class DiskReader implements Resource {
     /** Less is not worth a copy of its own: the caller joins it with other rows on the heap. */
     private static final int MIN_COPIED_SHARE = 32;
 
+    /** Waking a helper costs about as much as getting a piece, so pieces go to them in batches. */
+    private static final int BATCH_BYTES = 2 << 20;
+
     /** The selections' rows make one table. {@code keep} asks for the device at any size. */
     record Load(List<Selection> selections, boolean keep) {}
 
-    private record Begun(Image image, CompletableFuture<Void> filled) {}
+    private record Opened(List<HostTable> parts, TableImage layout, boolean keep) {}
+
+    private record Filling(Image image, CompletableFuture<Void> filled) {}
 
     private final Placement placement;
+    private final Helpers helpers;
     private final Iterator<Load> loads;
-    private final Deque<Begun> begun = new ArrayDeque<>();
+    private final Deque<CompletableFuture<Opened>> opening = new ArrayDeque<>();
+    private final Deque<Filling> filling = new ArrayDeque<>();
 
     DiskReader(Placement placement, List<Load> loads) {
         this.placement = placement;
+        this.helpers = placement.tiers().helpers();
         this.loads = loads.iterator();
     }
 
     /** The next load, for the caller to close. It is on the heap if the device has no room. */
     Image next() {
-        while (begun.size() < 2 && loads.hasNext()) {
-            begun.add(begin(loads.next()));
+        while (filling.size() < 2 && (loads.hasNext() || !opening.isEmpty())) {
+            while (opening.size() < 2 && loads.hasNext()) {
+                opening.add(fetch(loads.next()));
+            }
+            filling.add(fill(Helpers.await(opening.remove())));
         }
-        Helpers.await(begun.element().filled());
-        return begun.remove().image();
+        Helpers.await(filling.element().filled());
+        return filling.remove().image();
     }
 
-    private Begun begin(Load load) {
-        List<HostTable> parts = fetch(load.selections());
-        TableImage layout = TableImage.of(parts);
+    private CompletableFuture<Opened> fetch(Load load) {
+        Disk disk = placement.disk();
+        List<CompletableFuture<List<HostTable>>> batches = new ArrayList<>();
+        List<Supplier<HostTable>> batch = new ArrayList<>();
+        long bytes = 0;
+        for (Selection selection : load.selections()) {
+            List<Piece> pieces = selection.table().pieces();
+            for (int index = 0; index < pieces.size(); index++) {
+                Piece piece = pieces.get(index);
+                if (selection.touches(piece)) {
+                    BitSet wanted = selection.rows().get(piece.first(), piece.end());
+                    byte[] sealed = disk.get(selection.table(), index);
+                    batch.add(() -> only(wanted, disk.open(piece.id(), sealed)));
+                    bytes += piece.bytes();
+                }
+                if (bytes >= BATCH_BYTES) {
+                    batches.add(handOver(batch));
+                    bytes = 0;
+                }
+            }
+        }
+        batches.add(handOver(batch));
+        return Helpers.all(batches)
+                .thenApply(
+                        done ->
+                                batches.stream()
+                                        .map(CompletableFuture::join)
+                                        .flatMap(List::stream)
+                                        .toList())
+                .thenApply(parts -> new Opened(parts, TableImage.of(parts), load.keep()));
+    }
+
+    /** Leaves the batch empty. */
+    private CompletableFuture<List<HostTable>> handOver(List<Supplier<HostTable>> batch) {
+        List<Supplier<HostTable>> pieces = List.copyOf(batch);
+        batch.clear();
+        return helpers.supply(() -> pieces.stream().map(Supplier::get).toList());
+    }
+
+    private static HostTable only(BitSet wanted, HostTable rows) {
+        return wanted.cardinality() == rows.rowCount()
+                ? rows
+                : rows.gather(wanted.stream().toArray());
+    }
+
+    private Filling fill(Opened load) {
+        TableImage layout = load.layout();
         BounceBuffers buffers = placement.tiers().bounceBuffers();
         // The device memory comes first: making room for it may need a bounce buffer too.
         Image image =
@@ -58,8 +114,8 @@ final class DiskReader implements Resource {
                         ? placement.allocate(layout).orElse(null)
                         : null;
         if (image == null) {
-            return new Begun(
-                    Image.of(placement.engine().device(), HostTable.concatenate(parts)),
+            return new Filling(
+                    Image.of(placement.engine().device(), HostTable.concatenate(load.parts())),
                     FutureUtils.completedVoidFuture());
         }
         Scope lent = new Scope();
@@ -67,12 +123,10 @@ final class DiskReader implements Resource {
             HostBuffer buffer =
                     lent.own(buffers.borrow(layout.size(), placement.metrics().bufferWait))
                             .buffer();
-            return new Begun(
+            return new Filling(
                     image,
-                    placement
-                            .tiers()
-                            .helpers()
-                            .runAll(ImageWriter.steps(layout, parts, buffer.bytes()))
+                    helpers.supply(() -> ImageWriter.steps(layout, load.parts(), buffer.bytes()))
+                            .thenCompose(helpers::runAll)
                             .thenRun(() -> placement.upload(image, buffer.address()))
                             .whenComplete((done, failure) -> lent.close()));
         } catch (RuntimeException | Error e) {
@@ -82,39 +136,12 @@ final class DiskReader implements Resource {
         }
     }
 
-    private List<HostTable> fetch(List<Selection> selections) {
-        Disk disk = placement.disk();
-        List<CompletableFuture<HostTable>> parts = new ArrayList<>();
-        for (Selection selection : selections) {
-            List<Piece> pieces = selection.table().pieces();
-            for (int index = 0; index < pieces.size(); index++) {
-                Piece piece = pieces.get(index);
-                BitSet wanted = selection.rows().get(piece.first(), piece.end());
-                if (!wanted.isEmpty()) {
-                    byte[] sealed = disk.get(selection.table(), index);
-                    parts.add(
-                            placement
-                                    .tiers()
-                                    .helpers()
-                                    .supply(() -> only(wanted, disk.open(piece.id(), sealed))));
-                }
-            }
-        }
-        return parts.stream().map(Helpers::await).toList();
-    }
-
-    private static HostTable only(BitSet wanted, HostTable rows) {
-        return wanted.cardinality() == rows.rowCount()
-                ? rows
-                : rows.gather(wanted.stream().toArray());
-    }
-
     @Override
     public void close() {
-        for (Begun load : begun) {
+        for (Filling load : filling) {
             Helpers.awaitEnd(load.filled());
             load.image().close();
         }
-        begun.clear();
+        filling.clear();
     }
 }

@@ -1,6 +1,5 @@
 package io.flinkgpu.state.tier;
 
-import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.kernel.Device;
 import io.flinkgpu.core.kernel.DeviceBuffer;
 import io.flinkgpu.core.kernel.DeviceColumn;
@@ -16,7 +15,6 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -62,14 +60,9 @@ final class Image implements Resource {
         }
     }
 
-    /** Device memory that is still to be filled. Empty if the device has no room. */
-    static Optional<Image> onDevice(Engine engine, TableImage layout, boolean packed) {
-        return engine.guard()
-                .attempt(
-                        () ->
-                                packed
-                                        ? packed(engine.device(), layout)
-                                        : live(engine.device(), layout));
+    /** Device memory that is still to be filled, within work of the engine's guard. */
+    static Image onDevice(Device device, TableImage layout, boolean packed) {
+        return packed ? packed(device, layout) : live(device, layout);
     }
 
     private static Image packed(Device device, TableImage layout) {
@@ -180,7 +173,12 @@ final class Image implements Resource {
                 span ->
                         device.copyToDevice(
                                 span.address(), address + span.offset(), span.length()));
-        device.synchronize();
+        // A chunk comes back to be read, and its columns are made while the bytes travel.
+        try {
+            table();
+        } finally {
+            device.synchronize();
+        }
     }
 
     void copyOnDevice(Device device, long address) {

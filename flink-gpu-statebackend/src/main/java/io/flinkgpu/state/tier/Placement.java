@@ -173,18 +173,23 @@ public final class Placement implements Resource {
     }
 
     private Optional<Image> filled(TableImage layout, Consumer<Image> fill) {
-        Optional<Image> image = allocate(layout);
-        try {
-            image.ifPresent(fill);
-            return image;
-        } catch (RuntimeException | Error e) {
-            image.ifPresent(Image::close);
-            throw e;
-        }
+        return engine.guard()
+                .attempt(
+                        () -> {
+                            Image image = Image.onDevice(engine.device(), layout, packing);
+                            try {
+                                fill.accept(image);
+                                return image;
+                            } catch (RuntimeException | Error e) {
+                                image.close();
+                                throw e;
+                            }
+                        });
     }
 
+    /** Device memory that is still to be filled. Empty if the device has no room. */
     Optional<Image> allocate(TableImage layout) {
-        return Image.onDevice(engine, layout, packing);
+        return filled(layout, image -> {});
     }
 
     void upload(Image image, long hostAddress) {

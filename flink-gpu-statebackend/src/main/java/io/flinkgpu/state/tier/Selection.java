@@ -18,7 +18,8 @@ public record Selection(TieredTable table, BitSet rows) {
     }
 
     boolean touches(Piece piece) {
-        return !rows.get(piece.first(), piece.end()).isEmpty();
+        int next = rows.nextSetBit(piece.first());
+        return next >= 0 && next < piece.end();
     }
 
     /** The size of the pieces that hold the rows. */

@@ -76,7 +76,7 @@ class IndexedStateTest {
             assertThat(subtask.checkpoint().getStateSize()).isLessThan(5 * once / 2);
             assertThat(subtask.state.tiers().host().peak())
                     .as("the index")
-                    .isLessThan(100 * all.size());
+                    .isLessThan(100L * all.size());
             Items.assertHolds(subtask.state, all, 200);
         }
     }

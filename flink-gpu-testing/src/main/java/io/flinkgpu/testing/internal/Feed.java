@@ -5,10 +5,10 @@ import static java.util.Objects.requireNonNull;
 import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.BlockingQueue;
-import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.LinkedBlockingQueue;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Consumer;
 import java.util.function.ToLongFunction;
 import java.util.stream.Stream;
@@ -27,13 +27,13 @@ import org.apache.flink.streaming.api.watermark.Watermark;
  */
 @Internal
 public final class Feed<T> {
-    private record Order<T>(
-            Consumer<SourceFunction.SourceContext<T>> work, CompletableFuture<Void> done) {}
 
     // Static, because the function that runs is a copy.
     private static final Map<UUID, Feed<?>> ALL = new ConcurrentHashMap<>();
 
-    private final BlockingQueue<Order<T>> orders = new LinkedBlockingQueue<>();
+    private final BlockingQueue<Consumer<SourceFunction.SourceContext<T>>> orders =
+            new LinkedBlockingQueue<>();
+    private final AtomicInteger unfinished = new AtomicInteger();
     private final DataStreamSource<T> stream;
     private volatile boolean ended;
 
@@ -48,9 +48,8 @@ public final class Feed<T> {
         return stream;
     }
 
-    /** The result completes once the elements are emitted, and so are before any later barrier. */
-    public CompletableFuture<Void> send(Stream<T> elements, ToLongFunction<T> time) {
-        return order(
+    public void send(Stream<T> elements, ToLongFunction<T> time) {
+        order(
                 output ->
                         elements.forEach(
                                 element ->
@@ -58,8 +57,13 @@ public final class Feed<T> {
                                                 element, time.applyAsLong(element))));
     }
 
-    public CompletableFuture<Void> watermark(long time) {
-        return order(output -> output.emitWatermark(new Watermark(time)));
+    public void watermark(long time) {
+        order(output -> output.emitWatermark(new Watermark(time)));
+    }
+
+    /** Whether all that was sent has been emitted, and so comes before any later barrier. */
+    public boolean isDone() {
+        return unfinished.get() == 0;
     }
 
     /** Ends the stream after all that was sent. */
@@ -67,10 +71,9 @@ public final class Feed<T> {
         ended = true;
     }
 
-    private CompletableFuture<Void> order(Consumer<SourceFunction.SourceContext<T>> work) {
-        Order<T> order = new Order<>(work, new CompletableFuture<>());
-        orders.add(order);
-        return order.done();
+    private void order(Consumer<SourceFunction.SourceContext<T>> work) {
+        unfinished.incrementAndGet();
+        orders.add(work);
     }
 
     private static final class Reader<T> implements ParallelSourceFunction<T> {
@@ -88,10 +91,10 @@ public final class Feed<T> {
         public void run(SourceContext<T> output) throws InterruptedException {
             Feed<T> feed = (Feed<T>) requireNonNull(ALL.get(id));
             while (!cancelled && !(feed.ended && feed.orders.isEmpty())) {
-                Order<T> order = feed.orders.poll(10, TimeUnit.MILLISECONDS);
+                Consumer<SourceContext<T>> order = feed.orders.poll(10, TimeUnit.MILLISECONDS);
                 if (order != null) {
-                    order.work().accept(output);
-                    order.done().complete(null);
+                    order.accept(output);
+                    feed.unfinished.decrementAndGet();
                 }
             }
         }

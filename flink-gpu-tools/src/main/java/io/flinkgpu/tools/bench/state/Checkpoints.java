@@ -7,6 +7,8 @@ import io.flinkgpu.tools.TextTable;
 import io.flinkgpu.tools.bench.Report;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.DoubleSummaryStatistics;
+import java.util.List;
 import java.util.Random;
 import java.util.stream.DoubleStream;
 import java.util.stream.IntStream;
@@ -76,17 +78,12 @@ record Checkpoints(Configuration options, Path folder, long stateBytes, int para
     /** Returns the path of the last checkpoint. */
     private static String changeAndCheckpoint(
             ProfileJob job, int[] versions, int checkpoints, Report report) throws Exception {
-        TextTable table =
-                new TextTable(
-                        "checkpoint",
-                        "changed MiB",
-                        "uploaded MiB",
-                        "ratio",
-                        "synchronous ms",
-                        "with the updates s");
         double[] ratios = new double[checkpoints];
         double[] synchronous = new double[checkpoints];
+        double[] seconds = new double[checkpoints];
+        int changedKeys = versions.length / 100;
         String last = "";
+
         for (int index = 0; index < checkpoints; index++) {
             int version = index + 1;
             int[] ids = onePercent(versions.length, version);
@@ -94,8 +91,10 @@ record Checkpoints(Configuration options, Path folder, long stateBytes, int para
             long start = System.nanoTime();
             job.write(ids, version);
             CompletedCheckpointStats stats = job.checkpoint();
-            double changed = (double) ids.length * ProfileJob.ROW_BYTES;
-            ratios[index] = stats.getCheckpointedSize() / changed;
+            seconds[index] = secondsSince(start);
+            ratios[index] =
+                    (double) stats.getCheckpointedSize() / changedKeys / ProfileJob.ROW_BYTES;
+
             synchronous[index] =
                     stats.getAllTaskStateStats().stream()
                             .mapToLong(
@@ -105,25 +104,25 @@ record Checkpoints(Configuration options, Path folder, long stateBytes, int para
                                                     .getMaximum())
                             .max()
                             .orElseThrow();
-            table.add(
-                    Report.cells(
-                            "%d|%,.1f|%,.1f|%.2f|%,.0f|%.1f",
-                            version,
-                            changed / MIB,
-                            stats.getCheckpointedSize() / MIB,
-                            ratios[index],
-                            synchronous[index],
-                            secondsSince(start)));
             last = stats.getExternalPath();
         }
-        report.table(table);
         report.line(
-                "The median checkpoint is %.2f times the changed bytes. Its slowest subtask's"
-                        + " synchronous phase is %,.0f ms at the median, and %,.0f ms at most.",
-                Rig.median(DoubleStream.of(ratios)),
-                Rig.median(DoubleStream.of(synchronous)),
-                DoubleStream.of(synchronous).max().orElseThrow());
+                "%d checkpoints, each after updates of %,d random keys (%,.1f MiB):",
+                checkpoints, changedKeys, changedKeys * (ProfileJob.ROW_BYTES / MIB));
+        TextTable table = new TextTable("", "median", "mean", "highest");
+        table.add(summary("uploaded bytes for each changed byte", ratios));
+        table.add(summary("synchronous phase of the slowest subtask, ms", synchronous));
+        table.add(summary("updates and checkpoint together, s", seconds));
+        report.table(table);
+
         return last;
+    }
+
+    private static List<String> summary(String name, double[] values) {
+        DoubleSummaryStatistics all = DoubleStream.of(values).summaryStatistics();
+        return Report.cells(
+                "%s|%,.2f|%,.2f|%,.2f",
+                name, Rig.median(DoubleStream.of(values)), all.getAverage(), all.getMax());
     }
 
     /** Distinct keys that are scattered over all the state. */

@@ -11,9 +11,7 @@ import io.flinkgpu.testing.JobMetrics;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.internal.Collected;
 import io.flinkgpu.testing.internal.Feed;
-import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.List;
 import java.util.LongSummaryStatistics;
 import java.util.Optional;
 import java.util.SplittableRandom;
@@ -34,7 +32,6 @@ import org.apache.flink.runtime.execution.ExecutionState;
 import org.apache.flink.runtime.executiongraph.AccessExecutionGraph;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.types.Row;
-import org.apache.flink.util.concurrent.FutureUtils;
 import org.jspecify.annotations.Nullable;
 
 /** A running job that keeps one row for each key, through the public API. */
@@ -133,15 +130,14 @@ final class ProfileJob implements AutoCloseable {
     }
 
     private void send(int[] ids, IntFunction<Row> row) throws Exception {
-        List<CompletableFuture<Void>> orders = new ArrayList<>();
+
         for (int from = 0; from < ids.length; from += ROWS_IN_AN_ORDER) {
-            orders.add(
-                    feed.send(
-                            Arrays.stream(ids, from, Math.min(ids.length, from + ROWS_IN_AN_ORDER))
-                                    .mapToObj(row),
-                            any -> 0));
+            feed.send(
+                    Arrays.stream(ids, from, Math.min(ids.length, from + ROWS_IN_AN_ORDER))
+                            .mapToObj(row),
+                    any -> 0);
         }
-        await(FutureUtils.waitForAll(orders)::isDone);
+        await(feed::isDone);
     }
 
     CompletedCheckpointStats checkpoint() throws Exception {

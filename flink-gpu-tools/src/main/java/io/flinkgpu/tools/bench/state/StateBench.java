@@ -67,12 +67,21 @@ public final class StateBench implements Callable<Integer> {
     @CommandLine.Option(
             names = "--runs",
             paramLabel = "N",
-            description = "Timed runs of each transfer, and timed checkpoints. By default 7.")
-    int runs = 7;
+            description = "Timed runs of each transfer. By default 5.")
+    int runs = 5;
+
+    @CommandLine.Option(
+            names = "--checkpoints",
+            paramLabel = "N",
+            description =
+                    "Timed checkpoints. By default 31, so that they include RocksDB's compactions.")
+    int checkpoints = 31;
 
     @Override
     public Integer call() throws Exception {
-        checkArgument(parallelism > 0 && runs > 0, "--parallelism and --runs must be positive.");
+        checkArgument(
+                parallelism > 0 && runs > 0 && checkpoints > 0,
+                "--parallelism, --runs and --checkpoints must be positive.");
         boolean onGpu = settings.choosesGpu();
         long transfer =
                 size("--transfer-size", requireNonNullElse(transferSize, onGpu ? "1g" : "32m"));
@@ -100,7 +109,7 @@ public final class StateBench implements Callable<Integer> {
                     case POOL -> new PoolContention(rig).run(report);
                     case CHECKPOINTS ->
                             new Checkpoints(settings.configuration(), folder, state, parallelism)
-                                    .run(runs, report);
+                                    .run(checkpoints, report);
                 }
             }
             report.line("");
