@@ -105,9 +105,11 @@ class StoredSavepointTest {
         kafka.send(topic, Flights.all().subList(BEFORE, ALL));
         Flights.closeAllWindows(topic, 3);
 
-        assertThat(results(topic, from(savepoint), ALL - BEFORE))
-                .hasSizeGreaterThan(50)
-                .isEqualTo(results(topic, new Configuration(), ALL));
+        List<String> expected = results(topic, new Configuration(), ALL);
+assertThat(expected).hasSizeGreaterThan(50);
+for (String backend : List.of("hashmap", Ledger.GPU_BACKEND)) {
+ assertThat(results(topic, from(savepoint).set(StateBackendOptions.STATE_BACKEND, backend), ALL - BEFORE)).as(backend).isEqualTo(expected);
+}
     }
 
     private void write(String topic, Path scratch, Path target) throws Exception {

@@ -21,7 +21,7 @@ import org.rocksdb.ReadOptions;
 import org.rocksdb.WriteOptions;
 
 /**
- * RocksDB's defaults for pieces, which are large, compressed, written once and cached above it. A
+ * RocksDB's defaults for pieces, which are large, compressed and written once. A
  * checkpoint uploads whatever a compaction has rewritten, so compactions are made rare. The user's
  * options, and then the user's factory, go over these.
  */
@@ -65,7 +65,9 @@ public final class PieceOptions implements RocksDBOptionsFactory {
         Env.getDefault()
                 .incBackgroundThreadsIfNeeded(cores, Priority.HIGH)
                 .incBackgroundThreadsIfNeeded(cores / 2, Priority.LOW);
-        return users == null ? options : users.createDBOptions(options, handles);
+        // Or a checkpoint's flush would wait behind a whole file of a compaction.
+options.setBytesPerSync(1 << 20);
+return users == null ? options : users.createDBOptions(options, handles);
     }
 
     @Override
@@ -81,7 +83,7 @@ public final class PieceOptions implements RocksDBOptionsFactory {
 
     @Override
     public ReadOptions createReadOptions(ReadOptions options, Collection<AutoCloseable> handles) {
-        options.setFillCache(false);
+        
         return users == null ? options : users.createReadOptions(options, handles);
     }
 

@@ -64,17 +64,16 @@ public final class PieceFormat {
                 .put((byte) CODECS.indexOf(shrank ? wanted : GpuOptions.Compression.NONE))
                 .putInt(raw.length)
                 .put(payload)
-                .putInt(CHECKSUM_AT, checksum(sealed));
-        return sealed;
+                .putInt(CHECKSUM_AT, checksum(ByteBuffer.wrap(sealed)));
+return sealed;
     }
 
-    /** The raw bytes, which may lie within {@code sealed}. */
-    public static ByteBuffer open(PieceId id, byte[] sealed) throws IOException {
-        ByteBuffer in = ByteBuffer.wrap(sealed).order(LITTLE_ENDIAN);
+    /** The raw bytes, which may lie within {@code sealed}. That is on the heap. */
+public static ByteBuffer open(PieceId id, ByteBuffer sealed) throws IOException { ByteBuffer in = sealed.slice().order(LITTLE_ENDIAN);
         if (id.number() >= 0 && TableFormat.isTable(in)) {
             return in;
         }
-        if (sealed.length < HEADER_BYTES || in.getInt() != MAGIC) {
+        if (in.limit() < HEADER_BYTES || in.getInt() != MAGIC) {
             throw new IOException("It is damaged: it does not begin as a piece does.");
         }
         int version = in.getInt();
@@ -85,7 +84,7 @@ public final class PieceFormat {
                                     + " version %d.",
                             version, VERSION));
         }
-        if (in.getInt() != checksum(sealed)) {
+        if (in.getInt() != checksum(in)) {
             throw new IOException("It is damaged: its checksum does not match.");
         }
         PieceId found = new PieceId(in.getInt(), in.getLong());
@@ -99,19 +98,20 @@ public final class PieceFormat {
             return in.slice();
         }
         byte[] raw = new byte[rawLength];
+int start = in.arrayOffset() + HEADER_BYTES;
         if (codec == GpuOptions.Compression.LZ4) {
             LZ4Factory.fastestInstance()
                     .safeDecompressor()
-                    .decompress(sealed, HEADER_BYTES, length, raw, 0);
+                    .decompress(in.array(), start, length, raw, 0);
         } else {
-            Zstd.decompressByteArray(raw, 0, rawLength, sealed, HEADER_BYTES, length);
+            Zstd.decompressByteArray(raw, 0, rawLength, in.array(), start, length);
         }
         return ByteBuffer.wrap(raw);
     }
 
-    private static int checksum(byte[] sealed) {
+    private static int checksum(ByteBuffer sealed) {
         CRC32C crc = new CRC32C();
-        crc.update(sealed, CHECKED_FROM, sealed.length - CHECKED_FROM);
+        crc.update(sealed.slice(CHECKED_FROM, sealed.limit() - CHECKED_FROM));
         return (int) crc.getValue();
     }
 }

@@ -1,5 +1,13 @@
 package io.flinkgpu.state.store;
 
+import java.nio.ByteBuffer;
+import org.apache.flink.api.common.typeutils.base.IntSerializer;
+import org.apache.flink.runtime.state.internal.InternalValueState;
+import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
+import org.jspecify.annotations.Nullable;
+import java.util.stream.Stream;
+import java.util.TreeMap;
+
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 import static org.apache.flink.util.Preconditions.checkState;
@@ -26,41 +34,40 @@ import org.apache.flink.runtime.state.KeyGroupRange;
 import org.apache.flink.runtime.state.KeyedStateBackend;
 import org.apache.flink.runtime.state.StateBackendLoader;
 import org.apache.flink.runtime.state.VoidNamespace;
+import org.apache.flink.queryablestate.client.state.serialization.KvStateSerializer;
+import org.apache.flink.api.java.tuple.Tuple2;
 import org.apache.flink.runtime.state.VoidNamespaceSerializer;
 import org.apache.flink.util.FlinkRuntimeException;
 import org.apache.flink.util.function.RunnableWithException;
 
 /**
- * The durable tier: pieces of tables in Flink's keyed state, each under the representative key of
- * its one key group. So checkpoints, savepoints and rescaling are Flink's own. Only the task's
- * thread reads and writes.
+ * The durable tier: pieces of tables in Flink's keyed state. A piece is a value under the representative key of
+ * its one key group, with its number for a namespace. So checkpoints, savepoints and rescaling are Flink's own.
  */
+
 @Internal
 public final class PieceStore {
-    private final String name;
+    private static final String PIECE = ".piece";
+
+private final String name;
     private final CheckpointableKeyedStateBackend<Integer> backend;
     private final Thread taskThread = Thread.currentThread();
     private final int[] keys;
-    private final MapState<Long, byte[]> pieces;
+    private final InternalValueState<Integer, Long, byte[]> pieces;
     private final ValueState<byte[]> header;
 
     /** What each key group's header holds, so that a checkpoint skips those that are unchanged. */
     private final Map<Integer, byte[]> writtenHeaders = new HashMap<>();
 
-    public PieceStore(String name, CheckpointableKeyedStateBackend<Integer> backend, int keyGroups)
+    @SuppressWarnings("unchecked")
+public PieceStore(String name, CheckpointableKeyedStateBackend<Integer> backend, int keyGroups)
             throws Exception {
         this.name = name;
         this.backend = backend;
         this.keys = KeyGroups.representatives(keyGroups);
-        this.pieces =
-                backend.getPartitionedState(
-                        VoidNamespace.INSTANCE,
-                        VoidNamespaceSerializer.INSTANCE,
-                        new MapStateDescriptor<>(
-                                name + ".pieces",
-                                LongSerializer.INSTANCE,
-                                BytePrimitiveArraySerializer.INSTANCE));
-        this.header =
+        this.pieces = (InternalValueState<Integer, Long, byte[]>) backend.getOrCreateKeyedState(LongSerializer.INSTANCE, new ValueStateDescriptor<>(name + PIECE, BytePrimitiveArraySerializer.INSTANCE));
+
+this.header =
                 backend.getPartitionedState(
                         VoidNamespace.INSTANCE,
                         VoidNamespaceSerializer.INSTANCE,
@@ -88,48 +95,86 @@ public final class PieceStore {
         return backend.getKeyGroupRange();
     }
 
-    /** A key group's header, with its list of pieces in any version. Empty if it has no state. */
-    public Optional<StateHeader> readHeader(int keyGroup) {
-        select(keyGroup);
-        try {
-            byte[] bytes = header.value();
-            if (bytes == null) {
-                checkState(pieces.isEmpty(), "It is missing, although the key group has pieces.");
-                return Optional.empty();
-            }
-            StateHeader found = StateHeader.read(bytes);
-            if (found.numbers() != null) {
-                return Optional.of(found);
-            }
-            List<Long> numbers = new ArrayList<>();
-            pieces.keys().forEach(numbers::add);
-            return Optional.of(new StateHeader(found.removedThrough(), numbers, found.signature()));
-        } catch (Exception e) {
-            throw cannotRead(headerOf(keyGroup), e);
-        }
-    }
+    /** The headers of the key groups that have state, each with its list of pieces. */
+public Map<Integer, StateHeader> readHeaders() {
+ Map<Integer, StateHeader> headers = new TreeMap<>();
+ for (int group : keyGroups()) {
+   select(group);
+   try {
+     byte[] bytes = header.value();
+     if (bytes != null) {
+       StateHeader found = StateHeader.read(bytes);
+       headers.put(group, found.numbers() == null ? migrate(found) : found);
+     }
+   } catch (Exception e) { throw cannotRead(headerOf(group), e); }
+ }
+ if (headers.size() < keyGroups().getNumberOfKeyGroups()) {
+   checkNoPieceOutside(headers.keySet());
+ }
+ return headers;
+}
 
-    public void writeHeader(int keyGroup, StateHeader content) {
+/** In version 1, the current key group's pieces are the entries of one map. */
+private StateHeader migrate(StateHeader old) throws Exception {
+ MapState<Long, byte[]> map = backend.getPartitionedState(VoidNamespace.INSTANCE, VoidNamespaceSerializer.INSTANCE,
+    new MapStateDescriptor<>(name + ".pieces", LongSerializer.INSTANCE, BytePrimitiveArraySerializer.INSTANCE));
+ List<Long> numbers = new ArrayList<>();
+ for (Map.Entry<Long, byte[]> piece : map.entries()) {
+   numbers.add(piece.getKey());
+   pieces.setCurrentNamespace(piece.getKey());
+   pieces.update(piece.getValue());
+ }
+ map.clear();
+ return new StateHeader(old.removedThrough(), numbers, old.signature());
+}
+
+private void checkNoPieceOutside(Set<Integer> groups) {
+ try (Stream<Tuple2<Integer, Long>> stored = backend.getKeysAndNamespaces(name + PIECE)) {
+   Optional<Integer> other = stored.map(piece -> KeyGroupRangeAssignment.assignToKeyGroup(piece.f0, keys.length)).filter(group -> !groups.contains(group)).findFirst();
+   if (other.isPresent()) {
+     throw cannotRead(headerOf(other.get()), new IOException("It is missing, although the key group has pieces."));
+   }
+ }
+}
+
+public void writeHeader(int keyGroup, StateHeader content) {
         byte[] bytes = content.toBytes();
         if (!Arrays.equals(bytes, writtenHeaders.put(keyGroup, bytes))) {
             write(keyGroup, headerOf(keyGroup), () -> header.update(bytes));
         }
     }
 
-    public byte[] get(PieceId id) {
-        select(id.keyGroup());
-        try {
-            return requireNonNull(pieces.get(id.number()), "It is missing.");
-        } catch (Exception e) {
-            throw cannotRead(id, e);
-        }
-    }
+    /** Whether any thread may call {@link #get}. Everything else is for the task's thread. */
+public boolean getsOnAnyThread() {
+ return backend.getBackendTypeIdentifier().equals(StateBackendLoader.ROCKSDB_STATE_BACKEND_NAME);
+}
 
-    public void put(PieceId id, byte[] sealed) {
-        write(id.keyGroup(), id, () -> pieces.put(id.number(), sealed));
-    }
+public ByteBuffer get(PieceId id) {
+ try {
+   return getsOnAnyThread() ? query(id) : ByteBuffer.wrap(present(value(id)));
+ } catch (Exception e) { throw cannotRead(id, e); }
+}
 
-    /** The rows that were removed from a piece, counted from its first. */
+/** Flink's way for other threads to read keyed state. It also saves the copy that deserializing makes. */
+private ByteBuffer query(PieceId id) throws Exception {
+ byte[] key = KvStateSerializer.serializeKeyAndNamespace(keys[id.keyGroup()], IntSerializer.INSTANCE, id.number(), LongSerializer.INSTANCE);
+ byte[] serialized = present(pieces.getSerializedValue(key, IntSerializer.INSTANCE, LongSerializer.INSTANCE, BytePrimitiveArraySerializer.INSTANCE));
+ // The array's length comes first.
+ return ByteBuffer.wrap(serialized).position(Integer.BYTES).slice();
+}
+
+private byte @Nullable [] value(PieceId id) throws IOException {
+ select(id.keyGroup());
+ pieces.setCurrentNamespace(id.number());
+ return pieces.value();
+}
+
+private static byte[] present(byte @Nullable [] value) throws IOException {
+ if (value == null) { throw new IOException("It is missing."); }
+ return value;
+}
+
+/** The rows that were removed from a piece, counted from its first. */
     public BitSet getRemovedRows(PieceId piece) {
         PieceId id = piece.removedRows();
         try {
@@ -144,8 +189,14 @@ public final class PieceStore {
         put(id, PieceFormat.seal(id, rows.toByteArray(), GpuOptions.Compression.NONE));
     }
 
-    public void delete(PieceId id) {
-        write(id.keyGroup(), id, () -> pieces.remove(id.number()));
+    public void put(PieceId id, byte[] sealed) {
+pieces.setCurrentNamespace(id.number());
+write(id.keyGroup(), id, () -> pieces.update(sealed));
+}
+
+public void delete(PieceId id) {
+        pieces.setCurrentNamespace(id.number());
+write(id.keyGroup(), id, pieces::clear);
     }
 
     /** The error for stored bytes that are not what they should be. Any thread may call this. */

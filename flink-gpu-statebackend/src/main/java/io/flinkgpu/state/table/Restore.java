@@ -1,5 +1,7 @@
 package io.flinkgpu.state.table;
 
+import java.util.Map;
+
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.table.HostTable;
@@ -47,12 +49,12 @@ final class Restore {
     private List<PieceId> readHeaders() throws StateMigrationException {
         List<PieceId> ids = new ArrayList<>();
         String signature = chunks.spec().signature();
-        for (int group : chunks.store().keyGroups()) {
-            StateHeader header = chunks.store().readHeader(group).orElse(null);
-            if (header == null) {
-                continue;
-            } else if (!header.signature().equals(signature)) {
-                throw new StateMigrationException(
+        for (Map.Entry<Integer, StateHeader> entry : chunks.store().readHeaders().entrySet()) {
+int group = entry.getKey();
+StateHeader header = entry.getValue();
+if (!header.signature().equals(signature)) {
+
+throw new StateMigrationException(
                         String.format(
                                 "The state holds %s, but the job now needs %s. Undo the change, or"
                                         + " give the operator a new uid to start it without state.",

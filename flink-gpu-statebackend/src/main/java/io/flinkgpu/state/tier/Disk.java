@@ -1,5 +1,7 @@
 package io.flinkgpu.state.tier;
 
+import java.nio.ByteBuffer;
+
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.TableFormat;
@@ -48,7 +50,7 @@ final class Disk {
     }
 
     /** For any thread. */
-    HostTable open(PieceId id, byte[] sealed) {
+    HostTable open(PieceId id, ByteBuffer sealed) {
         return StateMetrics.timed(
                 metrics.compression,
                 () -> {
@@ -60,23 +62,34 @@ final class Disk {
                 });
     }
 
-    byte[] get(PieceId id) {
-        return read(() -> store.get(id));
-    }
+    /**
+ * A piece in keyed state, for any thread to take while the state is open. Where the backend allows
+ * that, it is also that thread that goes to the disk.
+ */
+Supplier<ByteBuffer> get(PieceId id) {
+ if (store.getsOnAnyThread()) { return () -> read(() -> store.get(id)); }
+ ByteBuffer sealed = read(() -> store.get(id));
+ return () -> sealed;
+}
 
-    /** A piece of a table that is in a file or in keyed state, by its index. */
-    byte[] get(TieredTable table, int piece) {
-        SpillFile file = table.file();
-        return file == null ? get(table.pieces().get(piece).id()) : read(() -> file.read(piece));
-    }
+/** The same for a piece of a table that is in a file or in keyed state, by its index. */
+Supplier<ByteBuffer> get(TieredTable table, int piece) {
+ SpillFile file = table.file();
+ return file == null ? get(table.pieces().get(piece).id()) : () -> read(() -> ByteBuffer.wrap(file.read(piece)));
+}
 
-    private byte[] read(Supplier<byte[]> source) {
-        byte[] sealed = StateMetrics.timed(metrics.disk, source);
-        metrics.bytesFromDisk.inc(sealed.length);
-        return sealed;
-    }
+/** Moves a table from its file to keyed state. */
+void storeFromFile(TieredTable table) {
+ store(table, piece -> get(table, piece).get().array());
+}
 
-    /** Writes a table's pieces to keyed state in order, each as soon as the function has it. */
+private ByteBuffer read(Supplier<ByteBuffer> source) {
+ ByteBuffer sealed = StateMetrics.timed(metrics.disk, source);
+ metrics.bytesFromDisk.inc(sealed.remaining());
+ return sealed;
+}
+
+/** Writes a table's pieces to keyed state in order, each as soon as the function has it. */
     void store(TieredTable table, IntFunction<byte[]> pieces) {
         long bytes = 0;
         for (int index = 0; index < table.pieces().size(); index++) {

@@ -1,5 +1,7 @@
 package io.flinkgpu.state.tier;
 
+import java.nio.ByteBuffer;
+
 import io.flinkgpu.core.kernel.ImageWriter;
 import io.flinkgpu.core.kernel.TableImage;
 import io.flinkgpu.core.memory.HostBuffer;
@@ -18,16 +20,16 @@ import java.util.function.Supplier;
 import org.apache.flink.util.concurrent.FutureUtils;
 
 /**
- * Brings rows from disk to the device, a load of at most one bounce buffer at a time. The task's
- * thread does little but get pieces. Meanwhile the helpers open those that it has got, and join and
- * copy the load before, in a bounce buffer.
+ * Brings rows from disk to the device, a load of at most one bounce buffer at a time. The helpers
+ * get and open the pieces of one load, while they join the load before in a bounce buffer and copy it.
  */
+
 final class DiskReader implements Resource {
     /** Less is not worth a copy of its own: the caller joins it with other rows on the heap. */
     private static final int MIN_COPIED_SHARE = 32;
 
     /** Waking a helper costs about as much as getting a piece, so pieces go to them in batches. */
-    private static final int BATCH_BYTES = 2 << 20;
+    private static final int BATCH_BYTES = 1 << 20;
 
     /** The selections' rows make one table. {@code keep} asks for the device at any size. */
     record Load(List<Selection> selections, boolean keep) {}
@@ -71,8 +73,8 @@ final class DiskReader implements Resource {
                 Piece piece = pieces.get(index);
                 if (selection.touches(piece)) {
                     BitSet wanted = selection.rows().get(piece.first(), piece.end());
-                    byte[] sealed = disk.get(selection.table(), index);
-                    batch.add(() -> only(wanted, disk.open(piece.id(), sealed)));
+                    Supplier<ByteBuffer> sealed = disk.get(selection.table(), index);
+                    batch.add(() -> only(wanted, disk.open(piece.id(), sealed.get())));
                     bytes += piece.bytes();
                 }
                 if (bytes >= BATCH_BYTES) {
@@ -138,6 +140,7 @@ final class DiskReader implements Resource {
 
     @Override
     public void close() {
+opening.forEach(Helpers::awaitEnd);
         for (Filling load : filling) {
             Helpers.awaitEnd(load.filled());
             load.image().close();

@@ -28,10 +28,8 @@ public final class DiskWriter {
         Deque<Sealing> begun = new ArrayDeque<>();
         try {
             for (TieredTable table : tables) {
-                Disk disk = table.placement().disk();
                 Copy copy = table.retain();
-                if (copy == null) {
-                    disk.store(table, piece -> disk.get(table, piece));
+if (copy == null) { table.placement().disk().storeFromFile(table);
                 } else {
                     begun.add(new Sealing(table, copy.image(), copy));
                     storeAllBut(1, begun);

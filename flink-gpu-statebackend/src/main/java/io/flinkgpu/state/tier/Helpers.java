@@ -13,11 +13,14 @@ import java.util.stream.Stream;
 import org.apache.flink.util.ExceptionUtils;
 import org.apache.flink.util.concurrent.ExecutorThreadFactory;
 
-/** The threads that compress, check and copy while a task's thread is at the disk. */
+/** The threads that read, compress, check and copy for all tasks. */
 final class Helpers {
-    static final int THREADS = Math.min(8, Runtime.getRuntime().availableProcessors());
+    static final int THREADS = Math.min(32, Runtime.getRuntime().availableProcessors());
 
-    private final ExecutorService pool;
+    /** So many fill memory as fast as more would. */
+private static final int COPIERS = Math.min(4, THREADS);
+
+private final ExecutorService pool;
 
     Helpers() {
         ThreadFactory named = new ExecutorThreadFactory("gpu-state-helper");
@@ -32,7 +35,7 @@ final class Helpers {
                         });
     }
 
-    /** The work must wait for nothing. */
+    /** The work must wait for no other thread. */
     <T> CompletableFuture<T> supply(Supplier<T> work) {
         return CompletableFuture.supplyAsync(work, pool);
     }
@@ -48,7 +51,7 @@ final class Helpers {
                 };
         return all(
                 Stream.generate(() -> CompletableFuture.runAsync(worker, pool))
-                        .limit((THREADS + 1) / 2)
+                        .limit(COPIERS)
                         .toList());
     }
 
@@ -67,7 +70,7 @@ final class Helpers {
         }
     }
 
-    /** Waits until work no longer touches memory that is about to be freed. */
+    /** Waits until work no longer touches memory or a backend that is about to be freed. */
     static void awaitEnd(CompletableFuture<?> future) {
         future.handle((result, failure) -> true).join();
     }

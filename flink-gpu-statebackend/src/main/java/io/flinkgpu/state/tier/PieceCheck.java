@@ -1,5 +1,8 @@
 package io.flinkgpu.state.tier;
 
+import java.nio.ByteBuffer;
+import java.util.function.Supplier;
+
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.state.store.PieceId;
 import java.util.ArrayDeque;
@@ -26,17 +29,17 @@ public final class PieceCheck {
             Placement placement, List<PieceId> ids, Summary<T> summary, Consumer<T> consumer) {
         Disk disk = placement.disk();
         Deque<CompletableFuture<T>> opening = new ArrayDeque<>();
-        for (PieceId id : ids) {
-            byte[] sealed = disk.get(id);
-            opening.add(
-                    placement
-                            .tiers()
-                            .helpers()
-                            .supply(() -> summary.of(id, disk.open(id, sealed), sealed.length)));
-            if (opening.size() > IN_FLIGHT) {
-                consumer.accept(Helpers.await(opening.remove()));
-            }
-        }
-        opening.forEach(piece -> consumer.accept(Helpers.await(piece)));
+        try {
+for (PieceId id : ids) {
+ Supplier<ByteBuffer> stored = disk.get(id);
+ opening.add(placement.tiers().helpers().supply(() -> {
+   ByteBuffer sealed = stored.get();
+   return summary.of(id, disk.open(id, sealed), sealed.remaining());
+ }));
+ if (opening.size() > IN_FLIGHT) { consumer.accept(Helpers.await(opening.remove())); }
+}
+
+opening.forEach(piece -> consumer.accept(Helpers.await(piece)));
+} finally { opening.forEach(Helpers::awaitEnd); }
     }
 }

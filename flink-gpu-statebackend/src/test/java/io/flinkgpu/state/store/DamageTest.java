@@ -58,9 +58,16 @@ class DamageTest {
         return new PieceStore("items", keyed.backend(), Subtask.KEY_GROUPS);
     }
 
-    private KeyedStateHandle checkpointWith(PieceId id, UnaryOperator<byte[]> change)
+    private static byte[] bytesOf(LocalKeyedState keyed, PieceId id) throws Exception {
+ ByteBuffer sealed = store(keyed).get(id);
+byte[] bytes = new byte[sealed.remaining()];
+sealed.get(bytes);
+return bytes;
+}
+
+private KeyedStateHandle checkpointWith(PieceId id, UnaryOperator<byte[]> change)
             throws Exception {
-        return checkpointWith(keyed -> store(keyed).put(id, change.apply(store(keyed).get(id))));
+        return checkpointWith(keyed -> store(keyed).put(id, change.apply(bytesOf(keyed, id))));
     }
 
     private void assertRestoreFails(KeyedStateHandle handle, String... words) {
@@ -114,7 +121,7 @@ class DamageTest {
                 "missing");
         assertRestoreFails(
                 checkpointWith(
-                        keyed -> store(keyed).put(PIECE, store(keyed).get(new PieceId(4, 4)))),
+                        keyed -> store(keyed).put(PIECE, bytesOf(keyed, new PieceId(4, 4)))),
                 "piece 3 of key group 3",
                 "piece 4 of key group 4");
     }
@@ -151,10 +158,10 @@ class DamageTest {
         byte[] raw = new TableFormat().write(Sums.ones(1, 20));
         byte[] sealed = PieceFormat.seal(PIECE, raw, codec);
 
-        assertThat(PieceFormat.open(PIECE, sealed)).isEqualTo(ByteBuffer.wrap(raw));
+        assertThat(PieceFormat.open(PIECE, ByteBuffer.wrap(sealed))).isEqualTo(ByteBuffer.wrap(raw));
         for (int at = 0; at < sealed.length; at++) {
             byte[] damaged = adding(at, 4).apply(sealed);
-            assertThatThrownBy(() -> new TableFormat().read(PieceFormat.open(PIECE, damaged)))
+            assertThatThrownBy(() -> new TableFormat().read(PieceFormat.open(PIECE, ByteBuffer.wrap(damaged))))
                     .isInstanceOf(IOException.class);
         }
     }

@@ -37,7 +37,10 @@ abstract class StateModel<S extends ChunkedState> {
 
     long now;
 
-    StateModel(RandomData data) {
+    /** The most rows of a batch. */
+int largestBatch = 300;
+
+StateModel(RandomData data) {
         this.data = data;
         this.random = data.random();
         this.keys = data.pick(List.of(5, 200, 3000));
@@ -56,7 +59,7 @@ abstract class StateModel<S extends ChunkedState> {
     abstract void drain(Subtask<S> subtask);
 
     int batchSize() {
-        return 1 + random.nextInt(data.pick(List.of(3, 40, 300)));
+        return 1 + random.nextInt(data.pick(List.of(3, largestBatch / 4, largestBatch)));
     }
 
     long nextTime(int group) {
@@ -135,9 +138,9 @@ abstract class StateModel<S extends ChunkedState> {
         private final RowType valueType;
         private final Items items;
 
-        Indexed(RandomData data) {
-            super(data);
-            valueType = data.schema(2);
+        Indexed(RandomData data) { this(data, data.schema(2)); }
+
+Indexed(RandomData data, RowType valueType) { super(data); this.valueType = valueType;
             items = Items.of(valueType);
         }
 

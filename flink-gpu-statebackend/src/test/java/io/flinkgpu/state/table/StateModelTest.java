@@ -1,5 +1,7 @@
 package io.flinkgpu.state.table;
 
+import io.flinkgpu.core.table.Schemas;
+
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.GpuOptions;
@@ -94,7 +96,7 @@ class StateModelTest {
     @ParameterizedTest
     @CsvSource({"true, 1", "true, 6", "false, 1", "false, 6"})
     void anyOneAllocationMayFail(boolean merging, int failuresInARow) throws Exception {
-        Subtask.Site site = Subtask.Site.of(folder, false, "6k", "6k", "2k");
+        Subtask.Site site = Subtask.Site.of(folder, false, "4k", "8k", "1k");
         AtomicInteger allocations = new AtomicInteger();
         int runs = 0;
         do {
@@ -102,7 +104,8 @@ class StateModelTest {
             allocations.set(0);
             RandomData data = new RandomData(7);
             StateModel<?> model =
-                    merging ? new StateModel.Merging(data) : new StateModel.Indexed(data);
+                    merging ? new StateModel.Merging(data) : new StateModel.Indexed(data, Schemas.parse("text STRING"));
+model.largestBatch = 40;
             BooleanSupplier failures =
                     () -> {
                         int allocation = allocations.getAndIncrement();

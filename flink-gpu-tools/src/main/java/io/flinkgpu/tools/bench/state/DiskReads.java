@@ -1,5 +1,8 @@
 package io.flinkgpu.tools.bench.state;
 
+import org.apache.flink.util.function.FunctionUtils;
+import java.util.stream.Stream;
+
 import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.GpuOptions;
@@ -32,15 +35,14 @@ import org.rocksdb.WriteOptions;
 record DiskReads(Rig rig) {
     void run(Report report) throws Exception {
         report.line(
-                "RocksDB to the device, by one task's thread and from the page cache, in GB/s:");
+                "RocksDB to the device, for one task and from the page cache, in GB/s:");
         TextTable table =
                 new TextTable(
                         "compression",
                         "stored share %",
                         "rows",
                         "stored values",
-                        "plain RocksDB",
-                        "% of plain");
+                        "plain RocksDB", "% of plain", "plain on all cores");
         SampleChunk sample = rig.fullChunk();
         for (GpuOptions.Compression codec : GpuOptions.Compression.values()) {
             try (LocalKeyedState keyed = rig.rocksDb();
@@ -57,13 +59,13 @@ record DiskReads(Rig rig) {
                 shelf.verify();
                 table.add(
                         Report.cells(
-                                "%s|%.0f|%.2f|%.2f|%.2f|%.0f",
+                                "%s|%.0f|%.2f|%.2f|%.2f|%.0f|%.2f",
                                 codec.name().toLowerCase(Locale.ROOT),
                                 100 * share,
                                 rates[0] / share,
                                 rates[0],
                                 rates[1],
-                                100 * rates[0] / rates[1]));
+                                100 * rates[0] / rates[1], rates[2]));
             }
         }
         report.table(table);
@@ -83,7 +85,7 @@ record DiskReads(Rig rig) {
                 Options options = new Options(same.getDbOptions(), same.getColumnOptions());
                 RocksDB plain = RocksDB.open(options, folder.toString())) {
             WriteOptions writing = same.getWriteOptions();
-            ReadOptions reading = same.getReadOptions();
+            
             List<byte[]> keys = new ArrayList<>();
             for (TieredTable table : shelf.tables()) {
                 for (Piece piece : table.pieces()) {
@@ -92,26 +94,23 @@ record DiskReads(Rig rig) {
                                     .putInt(piece.id().keyGroup())
                                     .putLong(piece.id().number())
                                     .array();
-                    plain.put(writing, key, shelf.store().get(piece.id()));
+                    ByteBuffer value = shelf.store().get(piece.id());
+plain.put(writing, key, 0, key.length, value.array(), value.arrayOffset(), value.remaining());
                     keys.add(key);
                 }
             }
-            RunnableWithException gets =
-                    () -> {
-                        long bytes = 0;
-                        for (byte[] key : keys) {
-                            bytes += plain.get(reading, key).length;
-                        }
-                        checkState(bytes == stored, "Plain RocksDB gave other values.");
-                    };
-            return rig.medians(
-                    () ->
-                            new double[] {
-                                Rig.rate(stored, () -> shelf.readAll(RowReader.Afterwards.LEAVE)),
-                                Rig.rate(stored, gets)
-                            });
-        } finally {
+            return rig.medians(() -> new double[] {
+  Rig.rate(stored, () -> shelf.readAll(RowReader.Afterwards.LEAVE)),
+  Rig.rate(stored, () -> getAll(plain, keys.stream(), stored)),
+  Rig.rate(stored, () -> getAll(plain, keys.parallelStream(), stored))});
+
+} finally {
             FileUtils.deleteDirectory(folder.toFile());
         }
     }
+
+private static void getAll(RocksDB plain, Stream<byte[]> keys, long bytes) {
+ long found = keys.map(FunctionUtils.uncheckedFunction((byte[] key) -> plain.get(key))).mapToLong(value -> value.length).sum();
+ checkState(found == bytes, "Plain RocksDB gave other values.");
+}
 }
