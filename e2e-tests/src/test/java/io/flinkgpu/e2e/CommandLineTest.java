@@ -72,14 +72,14 @@ class CommandLineTest {
     void benchStateRunsEachPart() {
         assertThat(
                         run(
-                                "bench state --transfer-size 2m --state-size 4m --runs 1"
+                                "bench state --transfer-size 4m --state-size 4m --runs 1"
                                         + " --checkpoints 2 --parallelism 2 --engine "
                                         + TestEngine.name()))
                 .as("%s", err)
                 .isZero();
 
         assertThat(out.toString())
-                .containsPattern("\nunpacked +0.5 +\\d")
+                .containsPattern("\nunpacked +1.0 +\\d")
                 .containsPattern("\nzstd +\\d\\d ")
                 .containsPattern("\n1 of 128 MiB +\\d")
                 .containsPattern("uploaded bytes for each changed byte +\\d")

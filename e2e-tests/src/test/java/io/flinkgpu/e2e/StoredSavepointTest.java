@@ -106,10 +106,16 @@ class StoredSavepointTest {
         Flights.closeAllWindows(topic, 3);
 
         List<String> expected = results(topic, new Configuration(), ALL);
-assertThat(expected).hasSizeGreaterThan(50);
-for (String backend : List.of("hashmap", Ledger.GPU_BACKEND)) {
- assertThat(results(topic, from(savepoint).set(StateBackendOptions.STATE_BACKEND, backend), ALL - BEFORE)).as(backend).isEqualTo(expected);
-}
+        assertThat(expected).hasSizeGreaterThan(50);
+        for (String backend : List.of("hashmap", Ledger.GPU_BACKEND)) {
+            assertThat(
+                            results(
+                                    topic,
+                                    from(savepoint).set(StateBackendOptions.STATE_BACKEND, backend),
+                                    ALL - BEFORE))
+                    .as(backend)
+                    .isEqualTo(expected);
+        }
     }
 
     private void write(String topic, Path scratch, Path target) throws Exception {

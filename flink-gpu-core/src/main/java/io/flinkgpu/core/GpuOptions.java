@@ -124,7 +124,7 @@ public final class GpuOptions {
                     .defaultValue(MemorySize.ofMebiBytes(32))
                     .withDescription(
                             "The size of each, from 1 KiB to 512 MiB. A chunk of state is no larger"
-                                    + " than this, or than a batch.");
+                                    + " than this.");
 
     public static final ConfigOption<MemorySize> STATE_WRITE_BEHIND =
             ConfigOptions.key("gpu.state.write-behind.size")

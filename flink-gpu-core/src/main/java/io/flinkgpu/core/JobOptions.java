@@ -2,12 +2,16 @@ package io.flinkgpu.core;
 
 import java.io.Serializable;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import org.apache.flink.annotation.Internal;
+import org.apache.flink.configuration.ConfigOption;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.streaming.api.environment.LocalStreamEnvironment;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * The {@code gpu.*} options of a job, captured while it is built. They travel with its operators
@@ -19,12 +23,24 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 @Internal
 public record JobOptions(Map<String, String> values, boolean local) implements Serializable {
 
+    private static final Logger LOG = LoggerFactory.getLogger(JobOptions.class);
+
     /** Captures the options, and refuses bad values before the job is submitted. */
     public static JobOptions of(StreamExecutionEnvironment env) {
         ReadableConfig job = env.getConfiguration();
         GpuOptions.check(job);
         Map<String, String> values = new HashMap<>(job.toMap());
         values.keySet().removeIf(key -> !key.startsWith("gpu."));
+        List<String> known = GpuOptions.all().stream().map(ConfigOption::key).toList();
+        values.keySet().stream()
+                .filter(key -> !known.contains(key))
+                .forEach(
+                        key ->
+                                LOG.warn(
+                                        "There is no option {}, so it is ignored. Those of"
+                                                + " flink-gpu are {}.",
+                                        key,
+                                        known));
         return new JobOptions(values, env instanceof LocalStreamEnvironment);
     }
 

@@ -21,9 +21,9 @@ import org.rocksdb.ReadOptions;
 import org.rocksdb.WriteOptions;
 
 /**
- * RocksDB's defaults for pieces, which are large, compressed and written once. A
- * checkpoint uploads whatever a compaction has rewritten, so compactions are made rare. The user's
- * options, and then the user's factory, go over these.
+ * RocksDB's defaults for pieces, which are large, compressed and written once. A checkpoint uploads
+ * whatever a compaction has rewritten, so compactions are made rare. The user's options, and then
+ * the user's factory, go over these.
  */
 @Internal
 public final class PieceOptions implements RocksDBOptionsFactory {
@@ -66,8 +66,8 @@ public final class PieceOptions implements RocksDBOptionsFactory {
                 .incBackgroundThreadsIfNeeded(cores, Priority.HIGH)
                 .incBackgroundThreadsIfNeeded(cores / 2, Priority.LOW);
         // Or a checkpoint's flush would wait behind a whole file of a compaction.
-options.setBytesPerSync(1 << 20);
-return users == null ? options : users.createDBOptions(options, handles);
+        options.setBytesPerSync(1 << 20);
+        return users == null ? options : users.createDBOptions(options, handles);
     }
 
     @Override
@@ -83,7 +83,7 @@ return users == null ? options : users.createDBOptions(options, handles);
 
     @Override
     public ReadOptions createReadOptions(ReadOptions options, Collection<AutoCloseable> handles) {
-        
+
         return users == null ? options : users.createReadOptions(options, handles);
     }
 

@@ -51,7 +51,7 @@ public record Items(RowType schema) {
 
     public IndexedState open(StateContext context) throws Exception {
         return IndexedState.open(
-                new TableStateSpec("items", schema, List.of(), "items"),
+                TableStateSpec.of("items", schema, List.of(), "items"),
                 Exprs.columns(schema).subList(3, 5),
                 context);
     }
@@ -87,19 +87,30 @@ public record Items(RowType schema) {
     }
 
     private static List<String> find(IndexedState state, Collection<Key> keys, boolean remove) {
-        HostTable table =
-                HostTable.of(
-                        KEYS,
-                        keys.stream()
-                                .map(key -> GenericRowData.of(key.first(), key.second()))
-                                .toList());
-        try (KeySet wanted = KeySet.of(TestEngine.get(), table, Exprs.columns(KEYS));
+        try (KeySet wanted = keySet(keys);
                 IndexedState.Match match = state.find(wanted)) {
             if (remove) {
                 state.remove(match);
             }
             return RowText.of(match.rows());
         }
+    }
+
+    public static void remove(IndexedState state, Collection<Key> keys) {
+        try (KeySet wanted = keySet(keys)) {
+            state.remove(wanted);
+        }
+    }
+
+    private static KeySet keySet(Collection<Key> keys) {
+        return KeySet.of(
+                TestEngine.get(),
+                HostTable.of(
+                        KEYS,
+                        keys.stream()
+                                .map(key -> GenericRowData.of(key.first(), key.second()))
+                                .toList()),
+                Exprs.columns(KEYS));
     }
 
     public static void assertHolds(IndexedState state, List<Key> keys, int length) {

@@ -23,7 +23,7 @@ import org.apache.flink.table.types.logical.RowType;
 public final class Sums {
     public static final RowType SCHEMA = Schemas.parse("g INT, t BIGINT, k STRING, n BIGINT");
     public static final TableStateSpec SPEC =
-            new TableStateSpec("sums", SCHEMA, List.of(Reduction.SUM), "sums by key");
+            TableStateSpec.of("sums", SCHEMA, List.of(Reduction.SUM), "sums by key");
 
     private Sums() {}
 

@@ -45,10 +45,13 @@ public final class FlinkGpu {
                 .setCaseInsensitiveEnumValuesAllowed(true)
                 .setExecutionExceptionHandler(
                         (failure, command, parsed) -> {
-                            LOG.error("flink-gpu {} failed.", command.getCommandName(), failure);
+                            LOG.error(
+                                    "{} failed.",
+                                    command.getCommandSpec().qualifiedName(),
+                                    failure);
                             err.printf(
-                                    "flink-gpu %s: %s%n",
-                                    command.getCommandName(), explain(failure));
+                                    "%s: %s%n",
+                                    command.getCommandSpec().qualifiedName(), explain(failure));
                             return 1;
                         })
                 .execute(arguments);

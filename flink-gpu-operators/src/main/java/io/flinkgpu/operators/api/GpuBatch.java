@@ -1,5 +1,7 @@
 package io.flinkgpu.operators.api;
 
+import static java.util.Objects.requireNonNull;
+
 import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.expr.Expr;
@@ -12,15 +14,16 @@ import io.flinkgpu.operators.aggregate.AggregateCall;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.function.FunctionCall;
 import io.flinkgpu.operators.function.JavaRows;
+import io.flinkgpu.operators.function.Widening;
 import io.flinkgpu.operators.plan.Relation;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Optional;
 import java.util.Set;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.table.api.ValidationException;
+import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.types.Row;
 
@@ -91,17 +94,10 @@ public final class GpuBatch {
         RowType common =
                 Schemas.of(
                         schema.getFieldNames(),
-                        schema.getFields().stream()
-                                .map(
-                                        field ->
-                                                Exprs.commonType(
-                                                                field.getType(),
-                                                                Exprs.column(
-                                                                                other.schema,
-                                                                                field.getName())
-                                                                        .type())
-                                                        .orElse(field.getType()))
+                        schema.getFieldNames().stream()
+                                .map(name -> commonType(name, other))
                                 .toList());
+
         return new GpuBatch(
                 call,
                 common,
@@ -109,6 +105,40 @@ public final class GpuBatch {
                         call.engine()
                                 .concatenate(
                                         List.of(as(common, "union"), other.as(common, "union")))));
+    }
+
+    private LogicalType commonType(String column, GpuBatch other) {
+        LogicalType mine = Exprs.column(schema, column).type();
+        LogicalType theirs = Exprs.column(other.schema, column).type();
+        return Widening.common(mine, theirs)
+                .orElseThrow(
+                        () ->
+                                new ValidationException(
+                                        String.format(
+                                                "union needs a type for `%s` that holds every %s"
+                                                        + " and every %s, but there is none.",
+                                                column, mine, theirs)));
+    }
+
+    /** These columns and one more: the event time, as a BIGINT of milliseconds since 1970. */
+    public GpuBatch eventTimeAs(String column) {
+        List<String> names = new ArrayList<>(schema.getFieldNames());
+        List<Expr> columns = new ArrayList<>(Exprs.columns(schema));
+        names.add(requireNonNull(column));
+        columns.add(eventTime());
+        return new GpuBatch(
+                call, Relation.schemaOf(names, ExprTrees.types(columns)), compute(columns));
+    }
+
+    /**
+     * The same rows with another event time: a TIMESTAMP, a TIMESTAMP_LTZ or a BIGINT of
+     * milliseconds.
+     */
+    public GpuBatch withEventTime(Expression time) {
+        return new GpuBatch(
+                call,
+                schema,
+                compute(Exprs.columns(schema), Exprs.epochMillis(time.resolve(schema))));
     }
 
     /**
@@ -152,8 +182,8 @@ public final class GpuBatch {
     }
 
     /**
-     * A batch of other rows, whose fields are set by position or by name. Their event time is the
-     * latest of the function's input.
+     * A batch of other rows. A row that has names gives its fields by them, and any other by
+     * position. The event time is the latest of the function's input, until {@link #withEventTime}.
      *
      * @param columns as DDL spells them
      */
@@ -176,25 +206,33 @@ public final class GpuBatch {
         List<Expr> columns = new ArrayList<>();
         for (RowType.RowField field : wanted.getFields()) {
             int index = schema.getFieldIndex(field.getName());
-            if (index < 0
-                    || !Exprs.commonType(schema.getTypeAt(index), field.getType())
-                            .equals(Optional.of(field.getType()))) {
+            if (index < 0) {
                 throw new ValidationException(
                         String.format(
-                                "%s needs a column `%s` that fits %s, but got %s.",
-                                user, field.getName(), field.getType(), schema));
+                                "%s needs a column `%s`, but got %s.",
+                                user, field.getName(), schema.getFieldNames()));
+            } else if (!Widening.fits(schema.getTypeAt(index), field.getType())) {
+                throw new ValidationException(
+                        String.format(
+                                "%s declares `%s` as %s, which cannot hold every %s that it got."
+                                        + " Declare it as that.",
+                                user, field.getName(), field.getType(), schema.getTypeAt(index)));
             }
+
             columns.add(Exprs.cast(Exprs.column(schema, index), field.getType()));
         }
         return compute(columns);
     }
 
     private GpuTable compute(List<Expr> columns) {
+        return compute(columns, eventTime());
+    }
+
+    private GpuTable compute(List<Expr> columns, Expr time) {
         return call.own(
                 call.engine()
                         .evaluate(
-                                table,
-                                Stream.concat(columns.stream(), Stream.of(eventTime())).toList()));
+                                table, Stream.concat(columns.stream(), Stream.of(time)).toList()));
     }
 
     private Expr eventTime() {

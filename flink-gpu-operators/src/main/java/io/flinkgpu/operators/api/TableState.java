@@ -1,5 +1,7 @@
 package io.flinkgpu.operators.api;
 
+import static java.util.Objects.requireNonNull;
+
 import io.flinkgpu.operators.function.FunctionCall;
 import org.apache.flink.annotation.PublicEvolving;
 
@@ -40,6 +42,7 @@ public final class TableState {
     }
 
     private void write(GpuBatch rows, boolean replace) {
+        requireNonNull(rows, "Table state cannot take null. To remove rows, call clear().");
         call.write(
                 rows.as(call.declared().columns(), "Table state `" + call.declared().name() + "`"),
                 replace);

@@ -168,7 +168,12 @@ public final class FunctionCall implements Resource {
     }
 
     public void clear() {
-        state.remove(match());
+        KeySet wanted = keys();
+        if (match == null) {
+            state.remove(wanted);
+        } else {
+            state.remove(match);
+        }
         forgetMatch();
     }
 

@@ -75,19 +75,25 @@ public final class FunctionOperator extends BufferingOperator<KeyedPiece> {
     @Override
     protected void processBatch() throws Exception {
         readClock();
-        GpuTable result;
+        try (GpuTable result = call(pending.take())) {
+            if (result != null) {
+                output.collect(new StreamRecord<>(result));
+            }
+        }
+        state().tidy();
+    }
+
+    /** The function's result with its event time in front, or null if it has no rows. */
+    private @Nullable GpuTable call(HostTable rows) throws Exception {
         try (FunctionCall call =
-                new FunctionCall(context, declared, state(), now, inputColumns, pending.take())) {
+                new FunctionCall(context, declared, state(), now, inputColumns, rows)) {
             GpuTable returned = body.run(call);
             if (returned == null || returned.rowCount() == 0) {
-                return;
+                return null;
             }
             List<Expr> columns = new ArrayList<>(Exprs.columns(returned.schema()));
             columns.add(0, call.notBeforeBatch(columns.remove(columns.size() - 1)));
-            result = engine().evaluate(returned, columns);
-        }
-        try (result) {
-            output.collect(new StreamRecord<>(result));
+            return engine().evaluate(returned, columns);
         }
     }
 
@@ -102,6 +108,7 @@ public final class FunctionOperator extends BufferingOperator<KeyedPiece> {
     protected void advanceTo(long watermark) {
         if (declared.byEventTime()) {
             state().expireThrough(declared.expiredAt(watermark));
+            state().tidy();
         }
     }
 

@@ -48,15 +48,16 @@ public record FunctionState(
         types.addAll(columns.getChildren());
         types.add(Exprs.BIGINT);
         RowType stored = Schemas.of(types);
-        String meaning =
+        String signature =
                 String.format(
-                        "rows of %s by the keys %s, aging with %s",
-                        columns.getFieldNames(),
+                        "%s by the keys %s%s",
+                        columns.asSerializableString(),
                         keys,
-                        byEventTime ? "event time" : "processing time");
+                        byEventTime ? ", with event-time retention" : "");
+
         List<Expr> declared = Exprs.columns(stored).subList(FIRST_COLUMN, types.size());
         return IndexedState.open(
-                new TableStateSpec("rows", stored, List.of(), meaning),
+                new TableStateSpec("rows", name, stored, List.of(), signature),
                 keysOf(columns).stream().map(key -> ExprTrees.inline(key, declared)).toList(),
                 context);
     }

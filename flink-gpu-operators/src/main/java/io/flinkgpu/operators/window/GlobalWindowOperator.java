@@ -77,9 +77,9 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
         element.getValue().checkOwnedBy(keyGroups);
         pending.add(withoutLateRows(element.getValue().rows()));
         if (pending.rows() >= limits().maxRows() || pending.bytes() >= limits().maxBytes()) {
-
             appendPending();
         }
+        state().tidy();
     }
 
     private HostTable withoutLateRows(HostTable rows) {
@@ -105,7 +105,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
 
     private void appendPending() {
         if (pending.rows() > 0) {
-            state().append(pending.take());
+            state().appendUntidily(pending.take());
         }
     }
 

@@ -107,7 +107,7 @@ public final class WindowAggregation {
     public OneInputStreamOperator<KeyedPiece, GpuTable> globalOperator(JobOptions options) {
         List<LogicalType> types = new ArrayList<>(List.of(Exprs.INT));
         types.addAll(ExprTrees.types(partials));
-        TableStateSpec spec = new TableStateSpec("windows", Schemas.of(types), reductions, meaning);
+        TableStateSpec spec = TableStateSpec.of("windows", Schemas.of(types), reductions, meaning);
         return new GlobalWindowOperator(options, windows, spec, List.copyOf(results));
     }
 }

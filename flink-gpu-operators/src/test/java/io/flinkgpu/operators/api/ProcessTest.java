@@ -9,10 +9,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.operators.function.Widening;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.internal.Collected;
 import io.flinkgpu.testing.internal.Feed;
 import io.flinkgpu.testing.internal.RunningJob;
+import java.math.BigDecimal;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -23,10 +26,12 @@ import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.types.Row;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /** Keyed functions with table state. */
@@ -200,6 +205,47 @@ class ProcessTest {
     }
 
     @Test
+    void rowsTakeTheirEventTimeThroughJava() throws Exception {
+        KeyedGpuFunction roundTrip =
+                (batch, state) ->
+                        batch.fromRows(
+                                        "time BIGINT, n INT, key STRING",
+                                        batch.eventTimeAs("time").toRows())
+                                .withEventTime(col("time").plus(10));
+
+        assertThat(process(3, "a@1 a@3 a@2", STATE, roundTrip))
+                .containsExactly("+I[a, 1]@11", "+I[a, 3]@13", "+I[a, 2]@12");
+    }
+
+    @ParameterizedTest
+    @CsvSource(
+            delimiter = '|',
+            textBlock =
+                    """
+                    INT | BIGINT | true
+                    BIGINT | INT | false
+                    INT | DOUBLE | true
+                    BIGINT | DOUBLE | false
+                    FLOAT | DOUBLE | true
+                    DOUBLE | FLOAT | false
+                    BIGINT | DECIMAL(38, 2) | true
+                    DECIMAL(10, 0) | INT | false
+                    DECIMAL(12, 2) | DECIMAL(38, 2) | true
+                    DECIMAL(38, 18) | DECIMAL(38, 2) | false
+                    DECIMAL(38, 2) | DECIMAL(38, 18) | false
+                    TIMESTAMP(3) | TIMESTAMP(9) | true
+                    TIMESTAMP(9) | TIMESTAMP(3) | false
+                    TIMESTAMP(3) | TIMESTAMP_LTZ(3) | false
+                    STRING | VARCHAR(10) | true
+                    STRING | BYTES | false
+                    """)
+    void aColumnWidensOnlyWithoutLoss(String from, String to, boolean fits) {
+        RowType types = Schemas.parse("a " + from + ", b " + to);
+
+        assertThat(Widening.fits(types.getTypeAt(0), types.getTypeAt(1))).isEqualTo(fits);
+    }
+
+    @Test
     void keysOfAnyTypeFindTheirStateAndAFunctionFeedsAWindow() throws Exception {
         String columns = "sign DOUBLE, at TIMESTAMP_LTZ(9), n DECIMAL(38, 0)";
         KeyedGpuFunction totals =
@@ -254,7 +300,10 @@ class ProcessTest {
                         stranger,
                         "Table state `seen` takes only rows with a key of the current batch, but"
                                 + " got one with [key = other]"),
-                Arguments.of(narrowing, "Table state `seen` needs a column `n` that fits BIGINT"),
+                Arguments.of(
+                        narrowing,
+                        "Table state `seen` declares `n` as BIGINT, which cannot hold every"
+                                + " DOUBLE"),
                 Arguments.of(keeping, "only within the call of process that it came from"),
                 Arguments.of(
                         (KeyedGpuFunction) (batch, state) -> batch.select("key"),
@@ -268,12 +317,25 @@ class ProcessTest {
                 Arguments.of(
                         (KeyedGpuFunction)
                                 (batch, state) -> batch.fromRows(COLUMNS, List.of(Row.of("a", 1))),
-                        "The row +I[a, 1] does not fit"),
+                        "The row +I[a, 1] does not fit the column `n` BIGINT"),
                 Arguments.of(
                         (KeyedGpuFunction)
                                 (batch, state) ->
                                         batch.fromRows(COLUMNS, List.of(Row.of("a", 1L, 2))),
-                        "It has 3 fields"));
+                        "does not have the fields [key, n]"),
+                Arguments.of(
+                        (KeyedGpuFunction)
+                                (batch, state) ->
+                                        batch.fromRows(
+                                                "d DECIMAL(4, 2)",
+                                                List.of(Row.of(new BigDecimal("123.4")))),
+                        "too many digits"),
+                Arguments.of(
+                        (KeyedGpuFunction)
+                                (batch, state) ->
+                                        batch.select(lit(1L).as("x"))
+                                                .union(batch.select(lit(0.5).as("x"))),
+                        "holds every BIGINT and every DOUBLE"));
     }
 
     @ParameterizedTest

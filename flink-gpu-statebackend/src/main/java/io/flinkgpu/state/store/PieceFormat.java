@@ -65,11 +65,12 @@ public final class PieceFormat {
                 .putInt(raw.length)
                 .put(payload)
                 .putInt(CHECKSUM_AT, checksum(ByteBuffer.wrap(sealed)));
-return sealed;
+        return sealed;
     }
 
     /** The raw bytes, which may lie within {@code sealed}. That is on the heap. */
-public static ByteBuffer open(PieceId id, ByteBuffer sealed) throws IOException { ByteBuffer in = sealed.slice().order(LITTLE_ENDIAN);
+    public static ByteBuffer open(PieceId id, ByteBuffer sealed) throws IOException {
+        ByteBuffer in = sealed.slice().order(LITTLE_ENDIAN);
         if (id.number() >= 0 && TableFormat.isTable(in)) {
             return in;
         }
@@ -98,7 +99,7 @@ public static ByteBuffer open(PieceId id, ByteBuffer sealed) throws IOException 
             return in.slice();
         }
         byte[] raw = new byte[rawLength];
-int start = in.arrayOffset() + HEADER_BYTES;
+        int start = in.arrayOffset() + HEADER_BYTES;
         if (codec == GpuOptions.Compression.LZ4) {
             LZ4Factory.fastestInstance()
                     .safeDecompressor()

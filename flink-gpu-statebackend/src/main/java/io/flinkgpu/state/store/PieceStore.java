@@ -1,19 +1,11 @@
 package io.flinkgpu.state.store;
 
-import java.nio.ByteBuffer;
-import org.apache.flink.api.common.typeutils.base.IntSerializer;
-import org.apache.flink.runtime.state.internal.InternalValueState;
-import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
-import org.jspecify.annotations.Nullable;
-import java.util.stream.Stream;
-import java.util.TreeMap;
-
-import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.GpuOptions;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
@@ -22,34 +14,41 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.TreeMap;
+import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.state.MapState;
 import org.apache.flink.api.common.state.MapStateDescriptor;
 import org.apache.flink.api.common.state.ValueState;
 import org.apache.flink.api.common.state.ValueStateDescriptor;
+import org.apache.flink.api.common.typeutils.base.IntSerializer;
 import org.apache.flink.api.common.typeutils.base.LongSerializer;
 import org.apache.flink.api.common.typeutils.base.array.BytePrimitiveArraySerializer;
+import org.apache.flink.api.java.tuple.Tuple2;
+import org.apache.flink.queryablestate.client.state.serialization.KvStateSerializer;
 import org.apache.flink.runtime.state.CheckpointableKeyedStateBackend;
 import org.apache.flink.runtime.state.KeyGroupRange;
+import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
 import org.apache.flink.runtime.state.KeyedStateBackend;
 import org.apache.flink.runtime.state.StateBackendLoader;
 import org.apache.flink.runtime.state.VoidNamespace;
-import org.apache.flink.queryablestate.client.state.serialization.KvStateSerializer;
-import org.apache.flink.api.java.tuple.Tuple2;
 import org.apache.flink.runtime.state.VoidNamespaceSerializer;
+import org.apache.flink.runtime.state.internal.InternalValueState;
 import org.apache.flink.util.FlinkRuntimeException;
 import org.apache.flink.util.function.RunnableWithException;
+import org.jspecify.annotations.Nullable;
 
 /**
- * The durable tier: pieces of tables in Flink's keyed state. A piece is a value under the representative key of
- * its one key group, with its number for a namespace. So checkpoints, savepoints and rescaling are Flink's own.
+ * The durable tier: pieces of tables in Flink's keyed state. A piece is a value under the
+ * representative key of its one key group, with its number for a namespace. So checkpoints,
+ * savepoints and rescaling are Flink's own.
  */
-
 @Internal
 public final class PieceStore {
     private static final String PIECE = ".piece";
 
-private final String name;
+    private final String name;
+    private final String title;
     private final CheckpointableKeyedStateBackend<Integer> backend;
     private final Thread taskThread = Thread.currentThread();
     private final int[] keys;
@@ -59,15 +58,26 @@ private final String name;
     /** What each key group's header holds, so that a checkpoint skips those that are unchanged. */
     private final Map<Integer, byte[]> writtenHeaders = new HashMap<>();
 
+    /** The name is that in checkpoints, and the title that in messages. */
     @SuppressWarnings("unchecked")
-public PieceStore(String name, CheckpointableKeyedStateBackend<Integer> backend, int keyGroups)
+    public PieceStore(
+            String name,
+            String title,
+            CheckpointableKeyedStateBackend<Integer> backend,
+            int keyGroups)
             throws Exception {
         this.name = name;
+        this.title = title;
         this.backend = backend;
         this.keys = KeyGroups.representatives(keyGroups);
-        this.pieces = (InternalValueState<Integer, Long, byte[]>) backend.getOrCreateKeyedState(LongSerializer.INSTANCE, new ValueStateDescriptor<>(name + PIECE, BytePrimitiveArraySerializer.INSTANCE));
+        this.pieces =
+                (InternalValueState<Integer, Long, byte[]>)
+                        backend.getOrCreateKeyedState(
+                                LongSerializer.INSTANCE,
+                                new ValueStateDescriptor<>(
+                                        name + PIECE, BytePrimitiveArraySerializer.INSTANCE));
 
-this.header =
+        this.header =
                 backend.getPartitionedState(
                         VoidNamespace.INSTANCE,
                         VoidNamespaceSerializer.INSTANCE,
@@ -96,48 +106,64 @@ this.header =
     }
 
     /** The headers of the key groups that have state, each with its list of pieces. */
-public Map<Integer, StateHeader> readHeaders() {
- Map<Integer, StateHeader> headers = new TreeMap<>();
- for (int group : keyGroups()) {
-   select(group);
-   try {
-     byte[] bytes = header.value();
-     if (bytes != null) {
-       StateHeader found = StateHeader.read(bytes);
-       headers.put(group, found.numbers() == null ? migrate(found) : found);
-     }
-   } catch (Exception e) { throw cannotRead(headerOf(group), e); }
- }
- if (headers.size() < keyGroups().getNumberOfKeyGroups()) {
-   checkNoPieceOutside(headers.keySet());
- }
- return headers;
-}
+    public Map<Integer, StateHeader> readHeaders() {
+        Map<Integer, StateHeader> headers = new TreeMap<>();
+        for (int group : keyGroups()) {
+            select(group);
+            try {
+                byte[] bytes = header.value();
+                if (bytes != null) {
+                    StateHeader found = StateHeader.read(bytes);
+                    headers.put(group, found.numbers() == null ? migrate(found) : found);
+                }
+            } catch (Exception e) {
+                throw cannotRead(headerOf(group), e);
+            }
+        }
+        if (headers.size() < keyGroups().getNumberOfKeyGroups()) {
+            checkNoPieceOutside(headers.keySet());
+        }
+        return headers;
+    }
 
-/** In version 1, the current key group's pieces are the entries of one map. */
-private StateHeader migrate(StateHeader old) throws Exception {
- MapState<Long, byte[]> map = backend.getPartitionedState(VoidNamespace.INSTANCE, VoidNamespaceSerializer.INSTANCE,
-    new MapStateDescriptor<>(name + ".pieces", LongSerializer.INSTANCE, BytePrimitiveArraySerializer.INSTANCE));
- List<Long> numbers = new ArrayList<>();
- for (Map.Entry<Long, byte[]> piece : map.entries()) {
-   numbers.add(piece.getKey());
-   pieces.setCurrentNamespace(piece.getKey());
-   pieces.update(piece.getValue());
- }
- map.clear();
- return new StateHeader(old.removedThrough(), numbers, old.signature());
-}
+    /** In version 1, the current key group's pieces are the entries of one map. */
+    private StateHeader migrate(StateHeader old) throws Exception {
+        MapState<Long, byte[]> map =
+                backend.getPartitionedState(
+                        VoidNamespace.INSTANCE,
+                        VoidNamespaceSerializer.INSTANCE,
+                        new MapStateDescriptor<>(
+                                name + ".pieces",
+                                LongSerializer.INSTANCE,
+                                BytePrimitiveArraySerializer.INSTANCE));
+        List<Long> numbers = new ArrayList<>();
+        for (Map.Entry<Long, byte[]> piece : map.entries()) {
+            numbers.add(piece.getKey());
+            pieces.setCurrentNamespace(piece.getKey());
+            pieces.update(piece.getValue());
+        }
+        map.clear();
+        return new StateHeader(old.removedThrough(), numbers, old.signature());
+    }
 
-private void checkNoPieceOutside(Set<Integer> groups) {
- try (Stream<Tuple2<Integer, Long>> stored = backend.getKeysAndNamespaces(name + PIECE)) {
-   Optional<Integer> other = stored.map(piece -> KeyGroupRangeAssignment.assignToKeyGroup(piece.f0, keys.length)).filter(group -> !groups.contains(group)).findFirst();
-   if (other.isPresent()) {
-     throw cannotRead(headerOf(other.get()), new IOException("It is missing, although the key group has pieces."));
-   }
- }
-}
+    private void checkNoPieceOutside(Set<Integer> groups) {
+        try (Stream<Tuple2<Integer, Long>> stored = backend.getKeysAndNamespaces(name + PIECE)) {
+            Optional<Integer> other =
+                    stored.map(
+                                    piece ->
+                                            KeyGroupRangeAssignment.assignToKeyGroup(
+                                                    piece.f0, keys.length))
+                            .filter(group -> !groups.contains(group))
+                            .findFirst();
+            if (other.isPresent()) {
+                throw cannotRead(
+                        headerOf(other.get()),
+                        new IOException("It is missing, although the key group has pieces."));
+            }
+        }
+    }
 
-public void writeHeader(int keyGroup, StateHeader content) {
+    public void writeHeader(int keyGroup, StateHeader content) {
         byte[] bytes = content.toBytes();
         if (!Arrays.equals(bytes, writtenHeaders.put(keyGroup, bytes))) {
             write(keyGroup, headerOf(keyGroup), () -> header.update(bytes));
@@ -145,36 +171,55 @@ public void writeHeader(int keyGroup, StateHeader content) {
     }
 
     /** Whether any thread may call {@link #get}. Everything else is for the task's thread. */
-public boolean getsOnAnyThread() {
- return backend.getBackendTypeIdentifier().equals(StateBackendLoader.ROCKSDB_STATE_BACKEND_NAME);
-}
+    public boolean getsOnAnyThread() {
+        return backend.getBackendTypeIdentifier()
+                .equals(StateBackendLoader.ROCKSDB_STATE_BACKEND_NAME);
+    }
 
-public ByteBuffer get(PieceId id) {
- try {
-   return getsOnAnyThread() ? query(id) : ByteBuffer.wrap(present(value(id)));
- } catch (Exception e) { throw cannotRead(id, e); }
-}
+    public ByteBuffer get(PieceId id) {
+        try {
+            return getsOnAnyThread() ? query(id) : ByteBuffer.wrap(present(value(id)));
+        } catch (Exception e) {
+            throw cannotRead(id, e);
+        }
+    }
 
-/** Flink's way for other threads to read keyed state. It also saves the copy that deserializing makes. */
-private ByteBuffer query(PieceId id) throws Exception {
- byte[] key = KvStateSerializer.serializeKeyAndNamespace(keys[id.keyGroup()], IntSerializer.INSTANCE, id.number(), LongSerializer.INSTANCE);
- byte[] serialized = present(pieces.getSerializedValue(key, IntSerializer.INSTANCE, LongSerializer.INSTANCE, BytePrimitiveArraySerializer.INSTANCE));
- // The array's length comes first.
- return ByteBuffer.wrap(serialized).position(Integer.BYTES).slice();
-}
+    /**
+     * Flink's way for other threads to read keyed state. It also saves the copy that deserializing
+     * makes.
+     */
+    private ByteBuffer query(PieceId id) throws Exception {
+        byte[] key =
+                KvStateSerializer.serializeKeyAndNamespace(
+                        keys[id.keyGroup()],
+                        IntSerializer.INSTANCE,
+                        id.number(),
+                        LongSerializer.INSTANCE);
+        byte[] serialized =
+                present(
+                        pieces.getSerializedValue(
+                                key,
+                                IntSerializer.INSTANCE,
+                                LongSerializer.INSTANCE,
+                                BytePrimitiveArraySerializer.INSTANCE));
+        // The array's length comes first.
+        return ByteBuffer.wrap(serialized).position(Integer.BYTES).slice();
+    }
 
-private byte @Nullable [] value(PieceId id) throws IOException {
- select(id.keyGroup());
- pieces.setCurrentNamespace(id.number());
- return pieces.value();
-}
+    private byte @Nullable [] value(PieceId id) throws IOException {
+        select(id.keyGroup());
+        pieces.setCurrentNamespace(id.number());
+        return pieces.value();
+    }
 
-private static byte[] present(byte @Nullable [] value) throws IOException {
- if (value == null) { throw new IOException("It is missing."); }
- return value;
-}
+    private static byte[] present(byte @Nullable [] value) throws IOException {
+        if (value == null) {
+            throw new IOException("It is missing.");
+        }
+        return value;
+    }
 
-/** The rows that were removed from a piece, counted from its first. */
+    /** The rows that were removed from a piece, counted from its first. */
     public BitSet getRemovedRows(PieceId piece) {
         PieceId id = piece.removedRows();
         try {
@@ -190,20 +235,20 @@ private static byte[] present(byte @Nullable [] value) throws IOException {
     }
 
     public void put(PieceId id, byte[] sealed) {
-pieces.setCurrentNamespace(id.number());
-write(id.keyGroup(), id, () -> pieces.update(sealed));
-}
-
-public void delete(PieceId id) {
         pieces.setCurrentNamespace(id.number());
-write(id.keyGroup(), id, pieces::clear);
+        write(id.keyGroup(), id, () -> pieces.update(sealed));
+    }
+
+    public void delete(PieceId id) {
+        pieces.setCurrentNamespace(id.number());
+        write(id.keyGroup(), id, pieces::clear);
     }
 
     /** The error for stored bytes that are not what they should be. Any thread may call this. */
     public FlinkRuntimeException cannotRead(Object what, Exception cause) {
         return new FlinkRuntimeException(
                 String.format(
-                        "Cannot read %s of table state `%s`. %s", what, name, cause.getMessage()),
+                        "Cannot read %s of table state `%s`. %s", what, title, cause.getMessage()),
                 cause);
     }
 
@@ -216,7 +261,7 @@ write(id.keyGroup(), id, pieces::clear);
                     String.format(
                             "Cannot write %s of table state `%s`: %s. If the disk is full, make"
                                 + " room or point state.backend.rocksdb.localdir to a larger one.",
-                            what, name, requireNonNullElse(e.getCause(), e).getMessage()),
+                            what, title, requireNonNullElse(e.getCause(), e).getMessage()),
                     e);
         }
     }

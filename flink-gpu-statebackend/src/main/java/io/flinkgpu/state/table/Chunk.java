@@ -51,6 +51,10 @@ final class Chunk {
         return times;
     }
 
+    int remainingRows() {
+        return remaining;
+    }
+
     /** About the size of the rows that were not removed. */
     long remainingBytes() {
         return table.bytes() * remaining / table.rows();

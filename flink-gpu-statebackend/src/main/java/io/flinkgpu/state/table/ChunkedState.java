@@ -17,9 +17,10 @@ public abstract sealed class ChunkedState implements Resource permits MergingSta
     final Chunks chunks;
     final Compaction compaction;
     private final Snapshots snapshots;
+    private boolean untidy;
 
     ChunkedState(TableStateSpec spec, StateContext context, int sortColumn) throws Exception {
-        BackendAdvice.give(spec.name(), context.backend(), context.metrics());
+        BackendAdvice.give(spec.title(), context.backend(), context.metrics());
         chunks = new Chunks(spec, context, sortColumn);
         compaction = new Compaction(chunks, this::merge);
         snapshots = new Snapshots(chunks, context);
@@ -41,11 +42,38 @@ public abstract sealed class ChunkedState implements Resource permits MergingSta
 
     /** Adds rows of this subtask's key groups. */
     public void append(GpuTable rows) {
+        appendUntidily(rows);
+        tidy();
+    }
+
+    /** The same in a time that depends only on these rows, as a checkpoint needs it. */
+    public void appendUntidily(GpuTable rows) {
         try (GpuTable merged = merge(rows)) {
             chunks.add(merged);
         }
-        compact();
-        snapshots.writeBehind();
+        changed();
+    }
+
+    /**
+     * Compacts and writes behind, which may take long. It costs nothing unless the state has
+     * changed.
+     */
+    public void tidy() {
+        if (untidy) {
+            untidy = false;
+            compact();
+            snapshots.writeBehind();
+        }
+    }
+
+    void changed() {
+        untidy = true;
+    }
+
+    void advanceHorizon(long time) {
+        if (chunks.horizon().advance(time)) {
+            changed();
+        }
     }
 
     void compact() {

@@ -26,8 +26,6 @@ import org.jspecify.annotations.Nullable;
  * The chunks of one state. Their rows are in the order of their key groups and of one more column.
  */
 final class Chunks implements Resource {
-    /** Reading a key from disk costs one piece, and each piece costs a value in RocksDB. */
-    private static final int PIECE_BYTES = 256 << 10;
 
     /** The newest chunks are not packed, since they are likely to be merged soon. */
     private static final int LIVE_CHUNKS = 4;
@@ -43,7 +41,7 @@ final class Chunks implements Resource {
     private final PieceStore store;
     private final Placement placement;
     private final Horizon horizon;
-    private final long chunkBytes;
+    private final ChunkSizes sizes;
 
     /** By their ids, the oldest first. */
     private final Map<Long, Chunk> chunks = new LinkedHashMap<>();
@@ -57,13 +55,11 @@ final class Chunks implements Resource {
         this.spec = spec;
         this.engine = context.engine();
         this.sortColumn = sortColumn;
-        this.store = new PieceStore(spec.name(), context.backend(), context.keyGroups());
+        this.store =
+                new PieceStore(spec.name(), spec.title(), context.backend(), context.keyGroups());
         this.horizon = new Horizon(context.keyGroups());
         this.placement = new Placement(context, store);
-        this.chunkBytes =
-                Math.min(
-                        context.runtime().limits().maxBytes(),
-                        placement.tiers().bounceBuffers().payload());
+        this.sizes = ChunkSizes.of(placement.tiers().bounceBuffers(), engine.guard().memory());
     }
 
     void listen(Listener next) {
@@ -94,9 +90,8 @@ final class Chunks implements Resource {
         return horizon;
     }
 
-    /** The most that a chunk of several rows holds. */
-    long chunkBytes() {
-        return chunkBytes;
+    ChunkSizes sizes() {
+        return sizes;
     }
 
     /** The oldest first. */
@@ -120,7 +115,7 @@ final class Chunks implements Resource {
                                 List.of(List.of(TableStateSpec.KEY_GROUP), List.of(sortColumn)));
                 GpuTable order = engine.sortOrder(keys)) {
             long count =
-                    Math.max(loaded.sizeInBytes() / chunkBytes, rows.rowCount() / Chunk.MAX_ROWS)
+                    Math.max(loaded.sizeInBytes() / sizes.chunk(), rows.rowCount() / Chunk.MAX_ROWS)
                             + 1;
             addEvenly(loaded, order.toHost().column(0).toInts(), count);
         }
@@ -131,7 +126,7 @@ final class Chunks implements Resource {
         for (int from = 0; from < order.length; from += size) {
             int[] indexes = Arrays.copyOfRange(order, from, Math.min(from + size, order.length));
             try (GpuTable sorted = engine.gather(rows, indexes)) {
-                if (indexes.length == 1 || sorted.sizeInBytes() <= chunkBytes) {
+                if (indexes.length == 1 || sorted.sizeInBytes() <= sizes.chunk()) {
                     addSorted(sorted);
                     continue;
                 }
@@ -154,7 +149,7 @@ final class Chunks implements Resource {
     }
 
     private List<Piece> cut(int[] groups, long[] times, long bytes) {
-        long mostRows = Math.max(1, (long) PIECE_BYTES * groups.length / bytes);
+        long mostRows = Math.max(1, sizes.piece() * groups.length / bytes);
         List<Piece> pieces = new ArrayList<>();
         for (int start = 0, end = 0; start < groups.length; start = end) {
             int group = groups[start];

@@ -50,10 +50,10 @@ final class Compaction {
         long bytes = 0;
         for (int index = all.size() - 1; index >= 0; index--) {
             long size = all.get(index).remainingBytes();
-            if (size > chunks.chunkBytes() / MIN_MERGED) {
+            if (size > chunks.sizes().chunk() / MIN_MERGED) {
                 continue;
             } else if (!small.isEmpty()
-                    && (size > 2 * bytes || bytes + size > chunks.chunkBytes())) {
+                    && (size > 2 * bytes || bytes + size > chunks.sizes().chunk())) {
                 break;
             }
             small.add(all.get(index));

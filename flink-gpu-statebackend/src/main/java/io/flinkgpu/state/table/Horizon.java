@@ -24,8 +24,11 @@ final class Horizon {
         }
     }
 
-    void advance(long time) {
+    /** Returns whether it has moved. */
+    boolean advance(long time) {
+        boolean later = time > current;
         current = Math.max(current, time);
+        return later;
     }
 
     long of(int keyGroup) {

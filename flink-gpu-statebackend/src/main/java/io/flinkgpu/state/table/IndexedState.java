@@ -1,6 +1,5 @@
 package io.flinkgpu.state.table;
 
-import static java.util.Objects.requireNonNull;
 import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.expr.Expr;
@@ -12,9 +11,11 @@ import io.flinkgpu.state.store.TimeRange;
 import io.flinkgpu.state.tier.RowReader;
 import io.flinkgpu.state.tier.Selection;
 import io.flinkgpu.state.tier.StateContext;
+import io.flinkgpu.state.tier.TieredTable;
 import java.util.ArrayList;
 import java.util.BitSet;
-import java.util.Comparator;
+import java.util.Iterator;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import org.apache.flink.annotation.Internal;
@@ -70,15 +71,26 @@ public final class IndexedState extends ChunkedState {
         return rows.retain();
     }
 
+    @Override
+    void compact() {
+        super.compact();
+        index.shrink();
+    }
+
     public Match find(KeySet wanted) {
-        Map<Chunk, BitSet> places = index.find(wanted.hashes());
+        return read(wanted, index.find(wanted.hashes()));
+    }
+
+    /** Reads the rows that the index has found, and takes those of other keys out of the places. */
+    private Match read(KeySet wanted, Map<Chunk, BitSet> places) {
+
         List<Selection> selections =
-                places.keySet().stream()
-                        .sorted(Comparator.comparingLong(Chunk::id))
-                        .flatMap(chunk -> chunk.select(requireNonNull(places.get(chunk))).stream())
+                places.entrySet().stream()
+                        .flatMap(place -> place.getKey().select(place.getValue()).stream())
                         .toList();
+
         List<Selection> inOrder = new ArrayList<>();
-        try (GpuTable rows = read(selections, inOrder)) {
+        try (GpuTable rows = join(selections, inOrder)) {
             if (rows.rowCount() == 0) {
                 return new Match(rows.retain(), Map.of());
             }
@@ -96,7 +108,7 @@ public final class IndexedState extends ChunkedState {
     }
 
     /** Also lists the selections in the order in which their rows come. */
-    private GpuTable read(List<Selection> selections, List<Selection> inOrder) {
+    private GpuTable join(List<Selection> selections, List<Selection> inOrder) {
         List<Selection> onHeap = new ArrayList<>();
         try (Parts parts = new Parts(chunks.engine(), chunks.spec().schema());
                 RowReader reader =
@@ -124,7 +136,36 @@ public final class IndexedState extends ChunkedState {
         }
     }
 
+    /** Removes the rows of some keys, a step at a time. Their room is freed by {@link #tidy}. */
+    public void remove(KeySet wanted) {
+        Map<Chunk, BitSet> step = new LinkedHashMap<>();
+        long bytes = 0;
+        for (Iterator<Map.Entry<Chunk, BitSet>> places =
+                        index.find(wanted.hashes()).entrySet().iterator();
+                places.hasNext(); ) {
+            Map.Entry<Chunk, BitSet> place = places.next();
+            TieredTable table = place.getKey().table();
+            step.put(place.getKey(), place.getValue());
+            bytes += table.bytes() * place.getValue().cardinality() / table.rows();
+            if (bytes >= chunks.sizes().step() || !places.hasNext()) {
+                try (Match match = read(wanted, step)) {
+                    mark(match);
+                }
+                step.clear();
+                bytes = 0;
+            }
+        }
+        afterRemoval();
+    }
+
+    /** The same for rows that were just found. */
     public void remove(Match match) {
+        mark(match);
+        afterRemoval();
+    }
+
+    private void mark(Match match) {
+
         match.places.forEach(
                 (chunk, rows) -> {
                     checkState(
@@ -132,13 +173,17 @@ public final class IndexedState extends ChunkedState {
                             "The state has changed since these rows were found.");
                     rows.stream().forEach(chunk::remove);
                 });
-        compaction.dropEmpty();
     }
 
-    /** Removes the rows up to and including this time. */
-    public void expireThrough(long time) {
-        chunks.horizon().advance(time);
+    /** Or the rows that replace them would push dead chunks to disk. */
+    private void afterRemoval() {
         compaction.dropEmpty();
+        changed();
+    }
+
+    /** Removes the rows up to and including this time. Their room is freed by {@link #tidy}. */
+    public void expireThrough(long time) {
+        advanceHorizon(time);
     }
 
     @Override

@@ -12,16 +12,16 @@ import java.util.function.Consumer;
 import org.apache.flink.runtime.state.KeyGroupRange;
 
 /**
- * Reads a region of any size fully merged, in steps of a few chunks, and the earlier times first. A
- * region that turns out too large is divided by time, then by key group, and then by hash.
+ * Reads a region of any size fully merged, in steps of a bounded size, and the earlier times first.
+ * A region that turns out too large is divided by time, then by key group, and then by hash.
  */
 final class MergingScan {
-    private static final int CHUNKS_IN_A_STEP = 8;
 
     private final Chunks state;
     private final List<Chunk> chunks;
     private final Consumer<GpuTable> consumer;
     private final Engine engine;
+    private long usefulBytes;
 
     /** The consumer borrows each step. Chunks that it adds are not read. */
     MergingScan(Chunks state, List<Chunk> chunks, Consumer<GpuTable> consumer) {
@@ -31,8 +31,9 @@ final class MergingScan {
         this.engine = state.engine();
     }
 
-    static long stepBytes(Chunks state) {
-        return CHUNKS_IN_A_STEP * state.chunkBytes();
+    /** The bytes of the region's rows that were read, before they were merged. */
+    long usefulBytes() {
+        return usefulBytes;
     }
 
     static GpuTable merge(Chunks state, GpuTable rows) {
@@ -47,7 +48,7 @@ final class MergingScan {
         boolean oneTime = times.first() == times.last();
         if (oneTime
                 && groups.getNumberOfKeyGroups() > 1
-                && region.pieceBytes(state, chunks) > stepBytes(state)) {
+                && region.pieceBytes(state, chunks) > state.sizes().step()) {
             int middle = (groups.getStartKeyGroup() + groups.getEndKeyGroup()) / 2;
             run(region.ofGroups(groups.getStartKeyGroup(), middle));
             run(region.ofGroups(middle + 1, groups.getEndKeyGroup()));
@@ -81,8 +82,9 @@ final class MergingScan {
                             chunks,
                             rows -> {
                                 parts.add(rows.retain());
-                                return parts.bytes() <= stepBytes(state)
-                                        || shrink(parts) <= stepBytes(state) / 2;
+                                usefulBytes += rows.sizeInBytes();
+                                return parts.bytes() <= state.sizes().step()
+                                        || shrink(parts) <= state.sizes().step() / 2;
                             });
             if (small) {
                 emit(parts);
@@ -97,7 +99,7 @@ final class MergingScan {
     /** Reads the region once for each class of keys. */
     private void emitByHash(Region region) {
         TableStateSpec spec = state.spec();
-        long classes = region.pieceBytes(state, chunks) / stepBytes(state) + 1;
+        long classes = region.pieceBytes(state, chunks) / state.sizes().step() + 1;
         List<Expr> keys =
                 Exprs.columns(spec.schema())
                         .subList(0, spec.schema().getFieldCount() - spec.reductions().size());
@@ -111,7 +113,8 @@ final class MergingScan {
                         chunks,
                         rows -> {
                             parts.add(engine.filter(rows, wanted));
-                            if (parts.bytes() > 2 * stepBytes(state)) {
+                            usefulBytes += rows.sizeInBytes() / classes;
+                            if (parts.bytes() > 2 * state.sizes().step()) {
                                 shrink(parts);
                             }
                             return true;

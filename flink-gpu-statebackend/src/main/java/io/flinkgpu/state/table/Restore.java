@@ -1,7 +1,5 @@
 package io.flinkgpu.state.table;
 
-import java.util.Map;
-
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.table.HostTable;
@@ -14,6 +12,7 @@ import java.util.BitSet;
 import java.util.Comparator;
 import java.util.HashSet;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import org.apache.flink.util.StateMigrationException;
 
@@ -50,15 +49,16 @@ final class Restore {
         List<PieceId> ids = new ArrayList<>();
         String signature = chunks.spec().signature();
         for (Map.Entry<Integer, StateHeader> entry : chunks.store().readHeaders().entrySet()) {
-int group = entry.getKey();
-StateHeader header = entry.getValue();
-if (!header.signature().equals(signature)) {
+            int group = entry.getKey();
+            StateHeader header = entry.getValue();
+            if (!header.signature().equals(signature)) {
 
-throw new StateMigrationException(
+                throw new StateMigrationException(
                         String.format(
-                                "The state holds %s, but the job now needs %s. Undo the change, or"
-                                        + " give the operator a new uid to start it without state.",
-                                header.signature(), signature));
+                                "Table state `%s` holds %s, but the job now needs %s. Undo the"
+                                    + " change, or give the operator a new uid to start it without"
+                                    + " state.",
+                                chunks.spec().title(), header.signature(), signature));
             }
             chunks.horizon().restore(group, header.removedThrough());
             for (long number : requireNonNull(header.numbers())) {
@@ -78,7 +78,7 @@ throw new StateMigrationException(
 
     private void add(Found found) {
         Piece piece = found.piece();
-        if (nextBytes + piece.bytes() > chunks.chunkBytes()
+        if (nextBytes + piece.bytes() > chunks.sizes().chunk()
                 || nextRows + piece.rows() > Chunk.MAX_ROWS) {
             finishChunk();
         }

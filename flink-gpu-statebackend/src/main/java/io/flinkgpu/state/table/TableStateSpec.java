@@ -12,12 +12,14 @@ import org.apache.flink.table.types.logical.RowType;
  * MergingState}, rows that agree in all but the last {@code reductions.size()} columns may be
  * merged at any moment.
  *
- * @param name distinguishes the states of one operator
- * @param meaning what the rows stand for. A restore fails unless it and the schema are unchanged.
+ * @param name distinguishes the states of one operator in a checkpoint
+ * @param title what messages call it
+ * @param signature what the rows stand for, and their types. A restore fails unless it is
+ *     unchanged.
  */
 @Internal
 public record TableStateSpec(
-        String name, RowType schema, List<Reduction> reductions, String meaning)
+        String name, String title, RowType schema, List<Reduction> reductions, String signature)
         implements Serializable {
     /** An INT. */
     public static final int KEY_GROUP = 0;
@@ -25,11 +27,16 @@ public record TableStateSpec(
     /** A BIGINT that is not NULL. */
     public static final int TIME = 1;
 
-    String signature() {
-        return meaning
-                + ", stored as "
-                + schema.getChildren().stream().map(LogicalType::asSerializableString).toList()
-                + " merged by "
-                + reductions;
+    /** With a signature of this meaning, the schema's types and the reductions. */
+    public static TableStateSpec of(
+            String name, RowType schema, List<Reduction> reductions, String meaning) {
+        List<String> types =
+                schema.getChildren().stream().map(LogicalType::asSerializableString).toList();
+        return new TableStateSpec(
+                name,
+                name,
+                schema,
+                reductions,
+                meaning + ", stored as " + types + " merged by " + reductions);
     }
 }

@@ -1,7 +1,5 @@
 package io.flinkgpu.state.tier;
 
-import java.nio.ByteBuffer;
-
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.TableFormat;
@@ -10,6 +8,7 @@ import io.flinkgpu.state.store.PieceFormat;
 import io.flinkgpu.state.store.PieceId;
 import io.flinkgpu.state.store.PieceStore;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.util.function.IntFunction;
 import java.util.function.Supplier;
@@ -63,33 +62,37 @@ final class Disk {
     }
 
     /**
- * A piece in keyed state, for any thread to take while the state is open. Where the backend allows
- * that, it is also that thread that goes to the disk.
- */
-Supplier<ByteBuffer> get(PieceId id) {
- if (store.getsOnAnyThread()) { return () -> read(() -> store.get(id)); }
- ByteBuffer sealed = read(() -> store.get(id));
- return () -> sealed;
-}
+     * A piece in keyed state, for any thread to take while the state is open. Where the backend
+     * allows that, it is also that thread that goes to the disk.
+     */
+    Supplier<ByteBuffer> get(PieceId id) {
+        if (store.getsOnAnyThread()) {
+            return () -> read(() -> store.get(id));
+        }
+        ByteBuffer sealed = read(() -> store.get(id));
+        return () -> sealed;
+    }
 
-/** The same for a piece of a table that is in a file or in keyed state, by its index. */
-Supplier<ByteBuffer> get(TieredTable table, int piece) {
- SpillFile file = table.file();
- return file == null ? get(table.pieces().get(piece).id()) : () -> read(() -> ByteBuffer.wrap(file.read(piece)));
-}
+    /** The same for a piece of a table that is in a file or in keyed state, by its index. */
+    Supplier<ByteBuffer> get(TieredTable table, int piece) {
+        SpillFile file = table.file();
+        return file == null
+                ? get(table.pieces().get(piece).id())
+                : () -> read(() -> ByteBuffer.wrap(file.read(piece)));
+    }
 
-/** Moves a table from its file to keyed state. */
-void storeFromFile(TieredTable table) {
- store(table, piece -> get(table, piece).get().array());
-}
+    /** Moves a table from its file to keyed state. */
+    void storeFromFile(TieredTable table) {
+        store(table, piece -> get(table, piece).get().array());
+    }
 
-private ByteBuffer read(Supplier<ByteBuffer> source) {
- ByteBuffer sealed = StateMetrics.timed(metrics.disk, source);
- metrics.bytesFromDisk.inc(sealed.remaining());
- return sealed;
-}
+    private ByteBuffer read(Supplier<ByteBuffer> source) {
+        ByteBuffer sealed = StateMetrics.timed(metrics.disk, source);
+        metrics.bytesFromDisk.inc(sealed.remaining());
+        return sealed;
+    }
 
-/** Writes a table's pieces to keyed state in order, each as soon as the function has it. */
+    /** Writes a table's pieces to keyed state in order, each as soon as the function has it. */
     void store(TieredTable table, IntFunction<byte[]> pieces) {
         long bytes = 0;
         for (int index = 0; index < table.pieces().size(); index++) {

@@ -1,7 +1,5 @@
 package io.flinkgpu.state.tier;
 
-import java.nio.ByteBuffer;
-
 import io.flinkgpu.core.kernel.ImageWriter;
 import io.flinkgpu.core.kernel.TableImage;
 import io.flinkgpu.core.memory.HostBuffer;
@@ -9,6 +7,7 @@ import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.state.store.Piece;
+import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.BitSet;
@@ -21,9 +20,9 @@ import org.apache.flink.util.concurrent.FutureUtils;
 
 /**
  * Brings rows from disk to the device, a load of at most one bounce buffer at a time. The helpers
- * get and open the pieces of one load, while they join the load before in a bounce buffer and copy it.
+ * get and open the pieces of one load, while they join the load before in a bounce buffer and copy
+ * it.
  */
-
 final class DiskReader implements Resource {
     /** Less is not worth a copy of its own: the caller joins it with other rows on the heap. */
     private static final int MIN_COPIED_SHARE = 32;
@@ -140,7 +139,7 @@ final class DiskReader implements Resource {
 
     @Override
     public void close() {
-opening.forEach(Helpers::awaitEnd);
+        opening.forEach(Helpers::awaitEnd);
         for (Filling load : filling) {
             Helpers.awaitEnd(load.filled());
             load.image().close();

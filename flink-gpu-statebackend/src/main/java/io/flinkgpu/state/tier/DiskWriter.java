@@ -28,8 +28,10 @@ public final class DiskWriter {
         Deque<Sealing> begun = new ArrayDeque<>();
         try {
             for (TieredTable table : tables) {
+                Helpers.checkNotInterrupted();
                 Copy copy = table.retain();
-if (copy == null) { table.placement().disk().storeFromFile(table);
+                if (copy == null) {
+                    table.placement().disk().storeFromFile(table);
                 } else {
                     begun.add(new Sealing(table, copy.image(), copy));
                     storeAllBut(1, begun);

@@ -11,6 +11,7 @@ import java.util.concurrent.ThreadFactory;
 import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.apache.flink.util.ExceptionUtils;
+import org.apache.flink.util.FlinkRuntimeException;
 import org.apache.flink.util.concurrent.ExecutorThreadFactory;
 
 /** The threads that read, compress, check and copy for all tasks. */
@@ -18,9 +19,9 @@ final class Helpers {
     static final int THREADS = Math.min(32, Runtime.getRuntime().availableProcessors());
 
     /** So many fill memory as fast as more would. */
-private static final int COPIERS = Math.min(4, THREADS);
+    private static final int COPIERS = Math.min(4, THREADS);
 
-private final ExecutorService pool;
+    private final ExecutorService pool;
 
     Helpers() {
         ThreadFactory named = new ExecutorThreadFactory("gpu-state-helper");
@@ -67,6 +68,16 @@ private final ExecutorService pool;
         } catch (CompletionException e) {
             ExceptionUtils.rethrow(ExceptionUtils.stripCompletionException(e));
             throw e;
+        }
+    }
+
+    /**
+     * Ends long work of a task that is being cancelled. Flink would otherwise take the task for
+     * stuck, and kill its TaskManager.
+     */
+    static void checkNotInterrupted() {
+        if (Thread.currentThread().isInterrupted()) {
+            throw new FlinkRuntimeException("Work on table state was interrupted.");
         }
     }
 

@@ -1,15 +1,14 @@
 package io.flinkgpu.state.tier;
 
-import java.nio.ByteBuffer;
-import java.util.function.Supplier;
-
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.state.store.PieceId;
+import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.Deque;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.apache.flink.annotation.Internal;
 
 /** Opens stored pieces on the helpers' threads, without bringing them into any tier. */
@@ -30,16 +29,27 @@ public final class PieceCheck {
         Disk disk = placement.disk();
         Deque<CompletableFuture<T>> opening = new ArrayDeque<>();
         try {
-for (PieceId id : ids) {
- Supplier<ByteBuffer> stored = disk.get(id);
- opening.add(placement.tiers().helpers().supply(() -> {
-   ByteBuffer sealed = stored.get();
-   return summary.of(id, disk.open(id, sealed), sealed.remaining());
- }));
- if (opening.size() > IN_FLIGHT) { consumer.accept(Helpers.await(opening.remove())); }
-}
+            for (PieceId id : ids) {
+                Helpers.checkNotInterrupted();
+                Supplier<ByteBuffer> stored = disk.get(id);
+                opening.add(
+                        placement
+                                .tiers()
+                                .helpers()
+                                .supply(
+                                        () -> {
+                                            ByteBuffer sealed = stored.get();
+                                            return summary.of(
+                                                    id, disk.open(id, sealed), sealed.remaining());
+                                        }));
+                if (opening.size() > IN_FLIGHT) {
+                    consumer.accept(Helpers.await(opening.remove()));
+                }
+            }
 
-opening.forEach(piece -> consumer.accept(Helpers.await(piece)));
-} finally { opening.forEach(Helpers::awaitEnd); }
+            opening.forEach(piece -> consumer.accept(Helpers.await(piece)));
+        } finally {
+            opening.forEach(Helpers::awaitEnd);
+        }
     }
 }

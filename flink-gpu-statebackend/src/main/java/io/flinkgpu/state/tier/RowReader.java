@@ -52,6 +52,7 @@ public final class RowReader implements Resource {
 
     /** The next rows, for the caller to close; or null after the last. */
     public @Nullable Part next() {
+        Helpers.checkNotInterrupted();
         while (unsorted.hasNext()) {
             Selection selection = unsorted.next();
             try (Copy copy = selection.table().use()) {

@@ -55,17 +55,17 @@ class DamageTest {
     }
 
     private static PieceStore store(LocalKeyedState keyed) throws Exception {
-        return new PieceStore("items", keyed.backend(), Subtask.KEY_GROUPS);
+        return new PieceStore("items", "items", keyed.backend(), Subtask.KEY_GROUPS);
     }
 
     private static byte[] bytesOf(LocalKeyedState keyed, PieceId id) throws Exception {
- ByteBuffer sealed = store(keyed).get(id);
-byte[] bytes = new byte[sealed.remaining()];
-sealed.get(bytes);
-return bytes;
-}
+        ByteBuffer sealed = store(keyed).get(id);
+        byte[] bytes = new byte[sealed.remaining()];
+        sealed.get(bytes);
+        return bytes;
+    }
 
-private KeyedStateHandle checkpointWith(PieceId id, UnaryOperator<byte[]> change)
+    private KeyedStateHandle checkpointWith(PieceId id, UnaryOperator<byte[]> change)
             throws Exception {
         return checkpointWith(keyed -> store(keyed).put(id, change.apply(bytesOf(keyed, id))));
     }
@@ -120,8 +120,7 @@ private KeyedStateHandle checkpointWith(PieceId id, UnaryOperator<byte[]> change
                 "rows removed from piece 3",
                 "missing");
         assertRestoreFails(
-                checkpointWith(
-                        keyed -> store(keyed).put(PIECE, bytesOf(keyed, new PieceId(4, 4)))),
+                checkpointWith(keyed -> store(keyed).put(PIECE, bytesOf(keyed, new PieceId(4, 4)))),
                 "piece 3 of key group 3",
                 "piece 4 of key group 4");
     }
@@ -158,10 +157,16 @@ private KeyedStateHandle checkpointWith(PieceId id, UnaryOperator<byte[]> change
         byte[] raw = new TableFormat().write(Sums.ones(1, 20));
         byte[] sealed = PieceFormat.seal(PIECE, raw, codec);
 
-        assertThat(PieceFormat.open(PIECE, ByteBuffer.wrap(sealed))).isEqualTo(ByteBuffer.wrap(raw));
+        assertThat(PieceFormat.open(PIECE, ByteBuffer.wrap(sealed)))
+                .isEqualTo(ByteBuffer.wrap(raw));
         for (int at = 0; at < sealed.length; at++) {
             byte[] damaged = adding(at, 4).apply(sealed);
-            assertThatThrownBy(() -> new TableFormat().read(PieceFormat.open(PIECE, ByteBuffer.wrap(damaged))))
+            assertThatThrownBy(
+                            () ->
+                                    new TableFormat()
+                                            .read(
+                                                    PieceFormat.open(
+                                                            PIECE, ByteBuffer.wrap(damaged))))
                     .isInstanceOf(IOException.class);
         }
     }

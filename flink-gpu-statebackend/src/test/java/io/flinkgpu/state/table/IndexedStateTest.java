@@ -1,19 +1,26 @@
 package io.flinkgpu.state.table;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Int128;
 import io.flinkgpu.state.Items;
 import io.flinkgpu.state.Subtask;
+import io.flinkgpu.state.tier.Tiers;
+import io.flinkgpu.testing.internal.LocalKeyedState;
 import java.nio.file.Path;
 import java.util.Collections;
 import java.util.List;
 import java.util.Random;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
+import org.apache.flink.runtime.state.KeyedStateHandle;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 class IndexedStateTest {
     @TempDir Path folder;
@@ -81,18 +88,70 @@ class IndexedStateTest {
         }
     }
 
-    @Test
-    void expiredRowsGiveTheirRoomBack() throws Exception {
+    @ParameterizedTest
+    @ValueSource(booleans = {true, false})
+    void rowsThatAreGoneGiveTheirRoomBack(boolean byExpiry) throws Exception {
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.roomy(folder, false).open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, false, "64m", "64m", "64k").open(Items.TEXTS::open)) {
+            Tiers tiers = subtask.state.tiers();
+            subtask.state.append(
+                    HostTable.of(
+                            Items.TEXTS.schema(),
+                            IntStream.range(0, 20_000)
+                                    .mapToObj(
+                                            id ->
+                                                    Items.row(
+                                                            Items.Key.of(id),
+                                                            id < 500 ? 2 : 1,
+                                                            null))
+                                    .toList()));
+            long rows = tiers.device().used();
+            long index = tiers.host().used();
+
+            if (byExpiry) {
+                subtask.state.expireThrough(1);
+            } else {
+                Items.remove(subtask.state, Items.keys(500, 20_000));
+            }
+            subtask.state.tidy();
+
+            assertThat(tiers.device().used()).isLessThan(rows / 10);
+            assertThat(tiers.host().used()).isLessThan(index / 10);
+            assertThat(Items.find(subtask.state, Items.keys(0, 20_000))).hasSize(500);
+        }
+    }
+
+    @Test
+    void aKeyInManyChunksIsFoundInEach() throws Exception {
+        List<Items.Key> keys = Items.keys(0, 20);
+        try (Subtask<IndexedState> subtask =
+                Subtask.Site.of(folder, false, "64m", "64m", "2k").open(Items.TEXTS::open)) {
+            for (int batch = 0; batch < 300; batch++) {
+                subtask.state.append(Items.texts(keys, 20));
+            }
+
+            assertThat(Items.take(subtask.state, keys.subList(0, 2))).hasSize(600);
+            assertThat(Items.find(subtask.state, keys.subList(0, 3))).hasSize(300);
+        }
+    }
+
+    @Test
+    void aCancelledTaskGivesUpItsRestore() throws Exception {
+        Subtask.Site site = Subtask.Site.roomy(folder, false);
+        KeyedStateHandle handle;
+        try (Subtask<IndexedState> subtask = site.open(Items.TEXTS::open)) {
             subtask.state.append(Items.texts(Items.keys(0, 100), 10));
-            subtask.state.expireThrough(0);
-            assertThat(subtask.state.tiers().device().used()).isPositive();
+            handle = subtask.checkpoint();
+        }
+        LocalKeyedState keyed = site.backend(Subtask.ALL_GROUPS, List.of(handle));
 
-            subtask.state.expireThrough(1);
+        Thread.currentThread().interrupt();
 
-            assertThat(subtask.state.tiers().device().used()).isZero();
-            assertThat(Items.find(subtask.state, Items.keys(0, 100))).isEmpty();
+        try {
+            assertThatThrownBy(() -> site.open(Items.TEXTS::open, keyed))
+                    .hasMessageContaining("interrupted");
+        } finally {
+            assertThat(Thread.interrupted()).isTrue();
         }
     }
 }

@@ -105,7 +105,7 @@ class MergingStateTest {
             handle = subtask.checkpoint();
         }
         TableStateSpec changed =
-                new TableStateSpec(
+                TableStateSpec.of(
                         Sums.SPEC.name(), Sums.SCHEMA, List.of(Reduction.MAX), "maxima by key");
 
         assertThatThrownBy(

@@ -38,9 +38,9 @@ abstract class StateModel<S extends ChunkedState> {
     long now;
 
     /** The most rows of a batch. */
-int largestBatch = 300;
+    int largestBatch = 300;
 
-StateModel(RandomData data) {
+    StateModel(RandomData data) {
         this.data = data;
         this.random = data.random();
         this.keys = data.pick(List.of(5, 200, 3000));
@@ -138,9 +138,13 @@ StateModel(RandomData data) {
         private final RowType valueType;
         private final Items items;
 
-        Indexed(RandomData data) { this(data, data.schema(2)); }
+        Indexed(RandomData data) {
+            this(data, data.schema(2));
+        }
 
-Indexed(RandomData data, RowType valueType) { super(data); this.valueType = valueType;
+        Indexed(RandomData data, RowType valueType) {
+            super(data);
+            this.valueType = valueType;
             items = Items.of(valueType);
         }
 
@@ -187,7 +191,13 @@ Indexed(RandomData data, RowType valueType) { super(data); this.valueType = valu
 
         @Override
         void read(Subtask<IndexedState> subtask) {
-            read(subtask, someKeys(subtask), random.nextBoolean());
+            List<Items.Key> wanted = someKeys(subtask);
+            if (data.oneIn(4)) {
+                remove(entry -> wanted.contains(Items.Key.of(entry.key())));
+                Items.remove(subtask.state, wanted);
+            } else {
+                read(subtask, wanted, random.nextBoolean());
+            }
         }
 
         private void read(Subtask<IndexedState> subtask, List<Items.Key> wanted, boolean take) {
@@ -207,6 +217,9 @@ Indexed(RandomData data, RowType valueType) { super(data); this.valueType = valu
         void expire(Subtask<IndexedState> subtask, long time) {
             advance(subtask.groups(), time);
             subtask.state.expireThrough(time);
+            if (random.nextBoolean()) {
+                subtask.state.tidy();
+            }
         }
 
         @Override

@@ -1,7 +1,5 @@
 package io.flinkgpu.state.table;
 
-import io.flinkgpu.core.table.Schemas;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.GpuOptions;
@@ -9,6 +7,7 @@ import io.flinkgpu.core.StateLimits;
 import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.MemoryUse;
 import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.state.Subtask;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.RandomData;
@@ -104,8 +103,10 @@ class StateModelTest {
             allocations.set(0);
             RandomData data = new RandomData(7);
             StateModel<?> model =
-                    merging ? new StateModel.Merging(data) : new StateModel.Indexed(data, Schemas.parse("text STRING"));
-model.largestBatch = 40;
+                    merging
+                            ? new StateModel.Merging(data)
+                            : new StateModel.Indexed(data, Schemas.parse("text STRING"));
+            model.largestBatch = 40;
             BooleanSupplier failures =
                     () -> {
                         int allocation = allocations.getAndIncrement();

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.state.Items;
 import io.flinkgpu.state.Subtask;
 import io.flinkgpu.state.Sums;
@@ -16,14 +17,17 @@ import java.util.Collections;
 import java.util.EnumMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Random;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CyclicBarrier;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.flink.configuration.MemorySize;
+import org.apache.flink.runtime.state.KeyGroupRange;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -154,6 +158,42 @@ class TiersTest {
 
             assertThat(subtask.state.metrics().chunks(Tier.STORED)).isEqualTo(3);
             Items.assertHolds(subtask.state, Items.keys(0, 3), 300_000);
+        }
+    }
+
+    @Test
+    void windowsInRandomOrderAreNotReadAgainForEachThatCloses() throws Exception {
+        int windows = 60;
+        Random random = new Random(1);
+        Subtask.Site site = Subtask.Site.of(folder, true, "0", "0", "8k");
+        site.config().set(GpuOptions.STATE_COMPRESSION, GpuOptions.Compression.NONE);
+        try (Subtask<MergingState> subtask =
+                site.open(Sums::open, KeyGroupRange.of(0, 0), List.of())) {
+            StateMetrics metrics = subtask.state.metrics();
+            for (int batch = 0; batch < 150; batch++) {
+                int first = 200 * batch;
+                subtask.state.append(
+                        HostTable.of(
+                                Sums.SCHEMA,
+                                IntStream.range(first, first + 200)
+                                        .mapToObj(
+                                                key ->
+                                                        Sums.row(
+                                                                random.nextInt(windows),
+                                                                key * Subtask.KEY_GROUPS,
+                                                                1))
+                                        .toList()));
+            }
+            long stored = metrics.bytes(Tier.STORED);
+            long before = metrics.bytesFromDisk.getCount();
+
+            int rows =
+                    IntStream.range(0, windows)
+                            .map(window -> Sums.removeThrough(subtask.state, window).size())
+                            .sum();
+
+            assertThat(rows).isEqualTo(30_000);
+            assertThat(metrics.bytesFromDisk.getCount() - before).isLessThan(windows / 3 * stored);
         }
     }
 

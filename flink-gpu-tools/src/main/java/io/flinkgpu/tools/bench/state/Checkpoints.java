@@ -51,8 +51,8 @@ record Checkpoints(Configuration options, Path folder, long stateBytes, int para
                         first.getStateSize() / MIB);
                 last = changeAndCheckpoint(job, versions, checkpoints, report);
                 report.line(
-                        "State took at most %,.0f MiB of the device and %,.0f MiB of the host, with"
-                                + " budgets of %,.0f and %,.0f.",
+                        "State took at most %,.1f MiB of the device and %,.1f MiB of the host, with"
+                                + " budgets of %,.1f and %,.1f.",
                         job.gauge("taskManagerDevicePeakBytes").getMax() / MIB,
                         job.gauge("taskManagerHostPeakBytes").getMax() / MIB,
                         config.get(GpuOptions.STATE_DEVICE_SIZE).getBytes() / MIB,

@@ -1,8 +1,5 @@
 package io.flinkgpu.tools.bench.state;
 
-import org.apache.flink.util.function.FunctionUtils;
-import java.util.stream.Stream;
-
 import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.GpuOptions;
@@ -20,12 +17,12 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.stream.Stream;
 import org.apache.flink.state.rocksdb.PredefinedOptions;
 import org.apache.flink.state.rocksdb.RocksDBResourceContainer;
 import org.apache.flink.util.FileUtils;
-import org.apache.flink.util.function.RunnableWithException;
+import org.apache.flink.util.function.FunctionUtils;
 import org.rocksdb.Options;
-import org.rocksdb.ReadOptions;
 import org.rocksdb.RocksDB;
 import org.rocksdb.WriteOptions;
 
@@ -34,15 +31,16 @@ import org.rocksdb.WriteOptions;
  */
 record DiskReads(Rig rig) {
     void run(Report report) throws Exception {
-        report.line(
-                "RocksDB to the device, for one task and from the page cache, in GB/s:");
+        report.line("RocksDB to the device, for one task and from the page cache, in GB/s:");
         TextTable table =
                 new TextTable(
                         "compression",
                         "stored share %",
                         "rows",
                         "stored values",
-                        "plain RocksDB", "% of plain", "plain on all cores");
+                        "plain RocksDB",
+                        "% of plain",
+                        "plain on all cores");
         SampleChunk sample = rig.fullChunk();
         for (GpuOptions.Compression codec : GpuOptions.Compression.values()) {
             try (LocalKeyedState keyed = rig.rocksDb();
@@ -65,7 +63,8 @@ record DiskReads(Rig rig) {
                                 rates[0] / share,
                                 rates[0],
                                 rates[1],
-                                100 * rates[0] / rates[1], rates[2]));
+                                100 * rates[0] / rates[1],
+                                rates[2]));
             }
         }
         report.table(table);
@@ -85,7 +84,7 @@ record DiskReads(Rig rig) {
                 Options options = new Options(same.getDbOptions(), same.getColumnOptions());
                 RocksDB plain = RocksDB.open(options, folder.toString())) {
             WriteOptions writing = same.getWriteOptions();
-            
+
             List<byte[]> keys = new ArrayList<>();
             for (TieredTable table : shelf.tables()) {
                 for (Piece piece : table.pieces()) {
@@ -95,22 +94,35 @@ record DiskReads(Rig rig) {
                                     .putLong(piece.id().number())
                                     .array();
                     ByteBuffer value = shelf.store().get(piece.id());
-plain.put(writing, key, 0, key.length, value.array(), value.arrayOffset(), value.remaining());
+                    plain.put(
+                            writing,
+                            key,
+                            0,
+                            key.length,
+                            value.array(),
+                            value.arrayOffset(),
+                            value.remaining());
                     keys.add(key);
                 }
             }
-            return rig.medians(() -> new double[] {
-  Rig.rate(stored, () -> shelf.readAll(RowReader.Afterwards.LEAVE)),
-  Rig.rate(stored, () -> getAll(plain, keys.stream(), stored)),
-  Rig.rate(stored, () -> getAll(plain, keys.parallelStream(), stored))});
+            return rig.medians(
+                    () ->
+                            new double[] {
+                                Rig.rate(stored, () -> shelf.readAll(RowReader.Afterwards.LEAVE)),
+                                Rig.rate(stored, () -> getAll(plain, keys.stream(), stored)),
+                                Rig.rate(stored, () -> getAll(plain, keys.parallelStream(), stored))
+                            });
 
-} finally {
+        } finally {
             FileUtils.deleteDirectory(folder.toFile());
         }
     }
 
-private static void getAll(RocksDB plain, Stream<byte[]> keys, long bytes) {
- long found = keys.map(FunctionUtils.uncheckedFunction((byte[] key) -> plain.get(key))).mapToLong(value -> value.length).sum();
- checkState(found == bytes, "Plain RocksDB gave other values.");
-}
+    private static void getAll(RocksDB plain, Stream<byte[]> keys, long bytes) {
+        long found =
+                keys.map(FunctionUtils.uncheckedFunction((byte[] key) -> plain.get(key)))
+                        .mapToLong(value -> value.length)
+                        .sum();
+        checkState(found == bytes, "Plain RocksDB gave other values.");
+    }
 }

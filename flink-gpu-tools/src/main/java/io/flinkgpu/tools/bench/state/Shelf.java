@@ -34,7 +34,7 @@ final class Shelf implements Resource {
             throws Exception {
         this.engine = rig.engine();
         this.sample = sample;
-        store = new PieceStore("bench", keyed.backend(), Rig.KEY_GROUPS);
+        store = new PieceStore("bench", "bench", keyed.backend(), Rig.KEY_GROUPS);
         TaskRuntime runtime = new TaskRuntime(engine, BatchLimits.of(config), config);
         placement =
                 new Placement(
@@ -88,10 +88,15 @@ final class Shelf implements Resource {
         read(
                 tables,
                 afterwards,
-                rows ->
+                rows -> {
+                    // The reader leaves a small load on the heap, for its caller to join with
+                    // others.
+                    try (GpuTable loaded = engine.load(rows)) {
                         checkState(
-                                !(rows instanceof HostTable),
-                                "The device had no room for a chunk."));
+                                !(loaded instanceof HostTable),
+                                "The device had no room for a chunk.");
+                    }
+                });
     }
 
     /** Fails unless the last chunk still has the sample's rows. */

@@ -41,7 +41,10 @@ public final class StateBench implements Callable<Integer> {
             names = "--parts",
             split = ",",
             paramLabel = "PART",
-            description = "Some of pinned, disk, pool and checkpoints. By default all.")
+            description =
+                    "Some of pinned (device to pinned memory and back), disk (RocksDB to the"
+                        + " device), pool (four threads on the bounce buffers) and checkpoints. By"
+                        + " default all.")
     List<Part> parts = List.of(Part.values());
 
     @CommandLine.Option(

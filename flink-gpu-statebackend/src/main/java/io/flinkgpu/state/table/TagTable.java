@@ -1,0 +1,184 @@
+package io.flinkgpu.state.table;
+
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.state.tier.Placement;
+import io.flinkgpu.state.tier.Words;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.stream.LongStream;
+
+/**
+ * A multimap from tags of 48 bits to runs of rows, with a fixed number of slots and open
+ * addressing.
+ *
+ * <pre>
+ * slot = tag:48 rows:16 place:64     a tag with one run
+ *      | tag:48 0:16    node:64      a tag with several, the newest first
+ * node = next:48 rows:16 place:64
+ * </pre>
+ *
+ * <p>No tag is 0, and nodes count from 1. Slots rise with their tags, so tags that come in order go
+ * through a file once. A run that is gone stays until its tag gets another.
+ */
+final class TagTable implements Resource {
+    static final int ROWS_BITS = 16;
+    static final int MAX_ROWS = (1 << ROWS_BITS) - 1;
+
+    private static final int MIN_SIZE = 16;
+
+    /** Says whether any row of a run is left. */
+    interface Liveness {
+        boolean test(long place, int rows);
+    }
+
+    interface RunConsumer {
+        void accept(long place, int rows);
+    }
+
+    private final Placement placement;
+    private final Liveness alive;
+    private final long slotCount;
+    private final Words slots;
+    private long usedSlots;
+
+    private Words nodes = Words.NONE;
+    private long nodeCount;
+    private long usedNodes;
+    private long nodesAtFirst;
+
+    /** With room for twice so many tags. A tag is a long whose lowest 16 bits are 0. */
+    TagTable(Placement placement, Liveness alive, long tags) {
+        this.placement = placement;
+        this.alive = alive;
+        this.slotCount = tags == 0 ? 0 : Math.max(MIN_SIZE, Long.highestOneBit(2 * tags - 1) * 2);
+        this.slots = tags == 0 ? Words.NONE : Words.allocate(placement, 2 * slotCount);
+    }
+
+    /** At least the number of runs that are left. */
+    long size() {
+        return usedSlots + usedNodes;
+    }
+
+    /**
+     * Whether so many new tags leave a quarter of the slots free, and the nodes have not doubled.
+     */
+    boolean hasRoomFor(int tags) {
+        return usedSlots + tags <= slotCount - slotCount / 4
+                && usedNodes <= Math.max(slotCount, 2 * nodesAtFirst);
+    }
+
+    void find(long tag, RunConsumer consumer) {
+        if (usedSlots > 0) {
+            forEachAlive(slotOf(tag), consumer);
+        }
+    }
+
+    void put(long tag, long place, int rows) {
+        long slot = slotOf(tag);
+        long head = slots.get(2 * slot);
+        long value = slots.get(2 * slot + 1);
+        long older = 0;
+        if (head == 0) {
+            usedSlots++;
+        } else if (rowsOf(head) == 0) {
+            older = firstAlive(value);
+        } else if (alive.test(value, rowsOf(head))) {
+            older = addNode(0, value, rowsOf(head));
+        }
+        slots.set(2 * slot, older == 0 ? tag | rows : tag);
+        slots.set(2 * slot + 1, older == 0 ? place : addNode(older, place, rows));
+    }
+
+    /** A table of the runs that are left, with room for so many more tags. This one stays open. */
+    TagTable rebuilt(int moreTags) {
+        long tags = LongStream.range(0, slotCount).filter(this::hasAlive).count();
+        TagTable next = new TagTable(placement, alive, tags + moreTags);
+        try {
+            Deque<Runnable> oldestFirst = new ArrayDeque<>();
+            for (long slot = 0; slot < slotCount; slot++) {
+                long tag = tagOf(slots.get(2 * slot));
+                forEachAlive(
+                        slot, (place, rows) -> oldestFirst.push(() -> next.put(tag, place, rows)));
+                oldestFirst.forEach(Runnable::run);
+                oldestFirst.clear();
+            }
+        } catch (RuntimeException | Error e) {
+            next.close();
+            throw e;
+        }
+        next.nodesAtFirst = next.usedNodes;
+        return next;
+    }
+
+    /** The tag's slot, or the empty one where it belongs. */
+    private long slotOf(long tag) {
+        long slot = tag >>> (Long.SIZE - Long.numberOfTrailingZeros(slotCount));
+        for (long head = slots.get(2 * slot);
+                head != 0 && tagOf(head) != tag;
+                head = slots.get(2 * slot)) {
+            slot = (slot + 1) & (slotCount - 1);
+        }
+        return slot;
+    }
+
+    private boolean hasAlive(long slot) {
+        long head = slots.get(2 * slot);
+        long value = slots.get(2 * slot + 1);
+        return head != 0
+                && (rowsOf(head) == 0 ? firstAlive(value) != 0 : alive.test(value, rowsOf(head)));
+    }
+
+    private void forEachAlive(long slot, RunConsumer consumer) {
+        long head = slots.get(2 * slot);
+        long value = slots.get(2 * slot + 1);
+        if (rowsOf(head) == 0) {
+            for (long node = firstAlive(value); node != 0; node = firstAlive(nextOf(node))) {
+                consumer.accept(nodes.get(2 * node + 1), rowsOf(nodes.get(2 * node)));
+            }
+        } else if (alive.test(value, rowsOf(head))) {
+            consumer.accept(value, rowsOf(head));
+        }
+    }
+
+    /** Of a chain, or 0. */
+    private long firstAlive(long first) {
+        long node = first;
+        while (node != 0 && !alive.test(nodes.get(2 * node + 1), rowsOf(nodes.get(2 * node)))) {
+            node = nextOf(node);
+        }
+        return node;
+    }
+
+    private long addNode(long next, long place, int rows) {
+        if (usedNodes + 1 >= nodeCount) {
+            try (Words old = nodes) {
+                nodes = Words.NONE;
+                nodes = Words.allocate(placement, 2 * Math.max(MIN_SIZE, 2 * nodeCount));
+                LongStream.range(0, 2 * nodeCount).forEach(word -> nodes.set(word, old.get(word)));
+                nodeCount = Math.max(MIN_SIZE, 2 * nodeCount);
+            }
+        }
+        long node = ++usedNodes;
+        nodes.set(2 * node, (next << ROWS_BITS) | rows);
+        nodes.set(2 * node + 1, place);
+        return node;
+    }
+
+    private long nextOf(long node) {
+        return nodes.get(2 * node) >>> ROWS_BITS;
+    }
+
+    private static long tagOf(long head) {
+        return head & ~(long) MAX_ROWS;
+    }
+
+    private static int rowsOf(long word) {
+        return (int) word & MAX_ROWS;
+    }
+
+    @Override
+    public void close() {
+        slots.close();
+        nodes.close();
+    }
+}
