@@ -57,7 +57,7 @@ class StateModelTest {
     private void runAtRandom(long seed, Function<RandomData, StateModel<?>> kind) throws Exception {
         RandomData data = new RandomData(new SplittableRandom(seed).nextLong());
         Random faults = new Random(seed);
-        double rate = List.of(0.0, 0.01, 0.15).get((int) (seed % 3));
+        double rate = List.of(0.0, 0.03, 0.15).get((int) (seed % 3));
         boolean rocksDb = seed % 2 == 0;
         MemoryGuard guard = TestEngine.get().guard();
         long before = guard.exhaustions();
