@@ -182,7 +182,7 @@ class RecoveryTest {
         assertThatThrownBy(env::execute)
                 .rootCause()
                 .hasMessageContainingAll(
-                        "The state holds",
+                        "Table state `windows` holds",
                         "giving [airport, flights,",
                         "now needs",
                         "giving [destination, count]");
