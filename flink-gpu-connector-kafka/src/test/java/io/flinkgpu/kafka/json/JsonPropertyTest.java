@@ -3,8 +3,11 @@ package io.flinkgpu.kafka.json;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.flinkgpu.core.memory.MemoryGuard;
+import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.format.BadMessageException;
+import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.RandomData;
 import java.math.BigDecimal;
 import java.math.MathContext;
@@ -15,6 +18,7 @@ import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.apache.flink.formats.json.JsonFormatOptions;
 import org.apache.flink.table.types.logical.RowType;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
@@ -85,6 +89,23 @@ class JsonPropertyTest {
                                 data.oneIn(4) ? json.clean(schema) : json.damaged(schema));
 
         assertThat(onCpu).isPositive();
+    }
+
+    @Test
+    void aBatchThatFindsTheDeviceFullIsSplitAndStillAgrees() throws Exception {
+        RandomData data = new RandomData(1);
+        Random faults = new Random(1);
+        MemoryGuard guard = TestEngine.get().guard();
+        long splits = guard.splits();
+
+        try (Resource injection = guard.inject(() -> faults.nextInt(6) == 0)) {
+            assertAgree(
+                    data,
+                    12,
+                    (json, schema) -> data.oneIn(4) ? json.damaged(schema) : json.clean(schema));
+        }
+
+        assertThat(guard.splits()).isGreaterThan(splits);
     }
 
     @ParameterizedTest

@@ -65,6 +65,7 @@ public final class HostKernels implements KernelDevice {
     @Override
     public DeviceBuffer allocate(long bytes) {
         checkArgument(bytes > 0);
+        engine().guard().onAllocation();
         int size = Math.toIntExact(bytes + DeviceLayout.ALIGNMENT + GUARD_BYTES);
         HostBuffer memory = engine().allocateHost(size);
         new Pointer(memory.address()).setMemory(0, size, POISON);
