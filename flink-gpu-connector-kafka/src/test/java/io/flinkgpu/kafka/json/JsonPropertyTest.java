@@ -92,17 +92,27 @@ class JsonPropertyTest {
     }
 
     @Test
-    void aBatchThatFindsTheDeviceFullIsSplitAndStillAgrees() throws Exception {
+    void aBatchThatFindsTheDeviceFullIsSplitAndGivesTheSameRows() throws Exception {
         RandomData data = new RandomData(1);
-        Random faults = new Random(1);
+        RandomJson json = new RandomJson(data, false);
         MemoryGuard guard = TestEngine.get().guard();
         long splits = guard.splits();
 
-        try (Resource injection = guard.inject(() -> faults.nextInt(6) == 0)) {
-            assertAgree(
-                    data,
-                    12,
-                    (json, schema) -> data.oneIn(4) ? json.damaged(schema) : json.clean(schema));
+        for (int round = 0; round < SCHEMAS_PER_SEED; round++) {
+            JsonFixture fixture = JsonFixture.of(data.schema(3), true);
+            List<byte[]> messages =
+                    Stream.generate(
+                                    () ->
+                                            data.oneIn(4)
+                                                    ? json.damaged(fixture.schema())
+                                                    : json.clean(fixture.schema()))
+                            .limit(12)
+                            .toList();
+            JsonFixture.Result expected = fixture.byKernel(messages);
+            Random faults = new Random(round);
+            try (Resource injection = guard.inject(() -> faults.nextInt(6) == 0)) {
+                assertThat(fixture.byKernel(messages)).isEqualTo(expected);
+            }
         }
 
         assertThat(guard.splits()).isGreaterThan(splits);
