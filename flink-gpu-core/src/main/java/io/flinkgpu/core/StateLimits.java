@@ -43,4 +43,17 @@ public record StateLimits(
                 buffers,
                 (int) size.getBytes());
     }
+
+    /**
+     * The size of the pinned pool: its own, and what state adds to it. The bounce buffers alone
+     * make no pool.
+     */
+    public static long pinnedPoolBytes(ReadableConfig config) {
+        StateLimits limits = of(config);
+        long bytes =
+                config.get(GpuOptions.PINNED_MEMORY)
+                        .add(config.getOptional(GpuOptions.STATE_HOST_SIZE).orElse(MemorySize.ZERO))
+                        .getBytes();
+        return bytes == 0 ? 0 : bytes + (long) limits.bounceBuffers() * limits.bounceBufferBytes();
+    }
 }

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.StateLimits;
 import io.flinkgpu.core.engine.cudf.CudaDriver;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.testing.TestEngine;
@@ -39,7 +40,7 @@ class EnginesTest {
     void aDrainedPinnedPoolGivesPageableMemoryAndCountsIt() {
         Engine engine = TestEngine.get();
         long before = engine.memoryUse().pageableBuffers();
-        int overThePool = (int) GpuOptions.PINNED_MEMORY.defaultValue().getBytes() + 1;
+        int overThePool = (int) StateLimits.pinnedPoolBytes(TestEngine.configuration()) + 1;
         try (HostBuffer buffer = engine.allocateHost(overThePool)) {
             assertThat(buffer.bytes().remaining()).isEqualTo(overThePool);
         }

@@ -16,6 +16,7 @@ import ai.rapids.cudf.RmmDeviceMemoryResource;
 import ai.rapids.cudf.RmmLimitingResourceAdaptor;
 import ai.rapids.cudf.RmmTrackingResourceAdaptor;
 import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.StateLimits;
 import io.flinkgpu.core.memory.DeviceMemory;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.MemoryUse;
@@ -83,13 +84,8 @@ final class CudfMemory implements DeviceMemory {
                         config.getOptional(GpuOptions.DEVICE_MEMORY)
                                 .map(MemorySize::getBytes)
                                 .orElseGet(() -> Cuda.memGetInfo().free / 10 * 9));
-        long pinned =
-                aligned(
-                        config.get(GpuOptions.PINNED_MEMORY)
-                                .add(
-                                        config.getOptional(GpuOptions.STATE_HOST_SIZE)
-                                                .orElse(MemorySize.ZERO))
-                                .getBytes());
+        long pinned = aligned(StateLimits.pinnedPoolBytes(config));
+
         if (pinned > 0 && !PinnedMemoryPool.isInitialized()) {
             startPinnedPool(pinned);
         }
