@@ -10,6 +10,7 @@ import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.format.BadMessageException;
 import io.flinkgpu.kafka.format.Decoded;
 import io.flinkgpu.kafka.format.Messages;
+import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.HostKernels;
 import io.flinkgpu.testing.internal.RowText;
 import java.io.IOException;
@@ -49,7 +50,8 @@ record JsonFixture(RowType schema, List<List<Integer>> paths, Configuration opti
 
     Decoded decode(Optional<KernelDevice> device, List<byte[]> messages)
             throws BadMessageException {
-        Engine engine = device.map(KernelDevice::engine).orElseGet(Engines::cpu);
+        // As in a source, the engine is the guarded one, which a device's own is not.
+        Engine engine = device.isPresent() ? TestEngine.get() : Engines.cpu();
         try (Messages batch = new Messages(engine, 16, 1 << 20)) {
             messages.forEach(
                     message -> batch.add(message == null ? null : ByteBuffer.wrap(message)));
