@@ -1,6 +1,7 @@
 package io.flinkgpu.core;
 
 import java.time.Duration;
+import java.util.Collection;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
@@ -151,6 +152,20 @@ public final class GpuOptions {
                 STATE_BOUNCE_BUFFERS,
                 STATE_BOUNCE_BUFFER_SIZE,
                 STATE_WRITE_BEHIND);
+    }
+
+    /** A sentence for each {@code gpu.*} key among these that is no option. */
+    @Internal
+    public static List<String> complaintsAbout(Collection<String> keys) {
+        List<String> known = all().stream().map(ConfigOption::key).toList();
+        return keys.stream()
+                .filter(key -> key.startsWith("gpu.") && !known.contains(key))
+                .map(
+                        key ->
+                                String.format(
+                                        "There is no option %s. Those of flink-gpu are %s.",
+                                        key, known))
+                .toList();
     }
 
     /** Refuses a bad value, and names its option. */

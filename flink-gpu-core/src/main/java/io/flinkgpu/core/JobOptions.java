@@ -2,10 +2,8 @@ package io.flinkgpu.core;
 
 import java.io.Serializable;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import org.apache.flink.annotation.Internal;
-import org.apache.flink.configuration.ConfigOption;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.streaming.api.environment.LocalStreamEnvironment;
@@ -31,16 +29,9 @@ public record JobOptions(Map<String, String> values, boolean local) implements S
         GpuOptions.check(job);
         Map<String, String> values = new HashMap<>(job.toMap());
         values.keySet().removeIf(key -> !key.startsWith("gpu."));
-        List<String> known = GpuOptions.all().stream().map(ConfigOption::key).toList();
-        values.keySet().stream()
-                .filter(key -> !known.contains(key))
-                .forEach(
-                        key ->
-                                LOG.warn(
-                                        "There is no option {}, so it is ignored. Those of"
-                                                + " flink-gpu are {}.",
-                                        key,
-                                        known));
+        GpuOptions.complaintsAbout(values.keySet())
+                .forEach(text -> LOG.warn("{} It is ignored.", text));
+
         return new JobOptions(values, env instanceof LocalStreamEnvironment);
     }
 

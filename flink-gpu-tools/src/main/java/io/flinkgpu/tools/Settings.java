@@ -1,16 +1,12 @@
 package io.flinkgpu.tools;
 
-import static org.apache.flink.util.Preconditions.checkArgument;
-
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Engines;
 import io.flinkgpu.core.engine.cudf.CudaDriver;
 import java.util.LinkedHashMap;
-import java.util.List;
 import java.util.Map;
 import org.apache.flink.annotation.Internal;
-import org.apache.flink.configuration.ConfigOption;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.RestartStrategyOptions;
 import picocli.CommandLine;
@@ -45,15 +41,13 @@ public final class Settings {
 
     /** The same, with defaults of a command's own. */
     public Engine startEngine(Configuration defaults) {
-        List<String> known = GpuOptions.all().stream().map(ConfigOption::key).toList();
-        options.keySet()
-                .forEach(
-                        key ->
-                                checkArgument(
-                                        !key.startsWith("gpu.") || known.contains(key),
-                                        "There is no option %s. Those of flink-gpu are %s.",
-                                        key,
-                                        known));
+        GpuOptions.complaintsAbout(options.keySet()).stream()
+                .findFirst()
+                .ifPresent(
+                        text -> {
+                            throw new IllegalArgumentException(text);
+                        });
+
         GpuOptions.check(configuration());
         Configuration config = new Configuration(defaults);
         config.addAll(configuration());

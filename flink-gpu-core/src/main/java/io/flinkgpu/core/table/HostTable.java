@@ -1,5 +1,6 @@
 package io.flinkgpu.core.table;
 
+import java.util.BitSet;
 import java.util.List;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
@@ -110,6 +111,11 @@ public final class HostTable extends GpuTable {
             builder.appendRange(all, indexes[start], indexes[end - 1] + 1);
         }
         return ofFields(builder.build());
+    }
+
+    /** The wanted rows in order, which are copied unless they are all. */
+    public HostTable only(BitSet wanted) {
+        return wanted.cardinality() == rowCount() ? this : gather(wanted.stream().toArray());
     }
 
     /** All rows in order, as tables of at most {@code maxBytes} or of one row. */

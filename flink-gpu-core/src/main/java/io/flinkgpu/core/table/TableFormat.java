@@ -7,7 +7,6 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.zip.CRC32C;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
@@ -32,8 +31,7 @@ public final class TableFormat {
     public static final int VERSION = 1;
 
     private static final int MAGIC = 0x54504746; // "FGPT"
-    private static final int CHECKSUM_AT = 2 * Integer.BYTES;
-    private static final int HEADER_BYTES = 3 * Integer.BYTES;
+    private static final int HEADER_BYTES = Checksums.END;
     private static final int COLUMN_HEADER_BYTES = 5 * Integer.BYTES;
 
     private record Printed(RowType schema, ByteBuffer text) {
@@ -66,7 +64,7 @@ public final class TableFormat {
         out.putInt(MAGIC).putInt(VERSION).putInt(0);
         writeBuffer(out, printed.text());
         writeColumn(out, all);
-        out.putInt(CHECKSUM_AT, checksum(out));
+        out.putInt(Checksums.AT, Checksums.of(out));
         return bytes;
     }
 
@@ -90,7 +88,7 @@ public final class TableFormat {
                                     + " version %d.",
                             version, VERSION));
         }
-        if (in.getInt() != checksum(in)) {
+        if (in.getInt() != Checksums.of(in)) {
             throw new IOException("The table is damaged: its checksum does not match.");
         }
         ByteBuffer schemaText = readBuffer(in);
@@ -143,11 +141,5 @@ public final class TableFormat {
         ByteBuffer buffer = in.slice(in.position(), length);
         in.position(in.position() + length);
         return buffer;
-    }
-
-    private static int checksum(ByteBuffer table) {
-        CRC32C crc = new CRC32C();
-        crc.update(table.slice(HEADER_BYTES, table.limit() - HEADER_BYTES));
-        return (int) crc.getValue();
     }
 }

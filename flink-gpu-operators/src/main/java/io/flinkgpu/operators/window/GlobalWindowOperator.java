@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.engine.Grouping;
 import io.flinkgpu.core.expr.Expr;
-import io.flinkgpu.core.table.ColumnBuilder;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
@@ -16,8 +15,8 @@ import io.flinkgpu.state.table.MergingState;
 import io.flinkgpu.state.table.TableStateSpec;
 import io.flinkgpu.state.tier.StateContext;
 import java.util.Arrays;
+import java.util.BitSet;
 import java.util.List;
-import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
 import org.apache.flink.metrics.Counter;
 import org.apache.flink.runtime.state.KeyGroupRange;
@@ -85,22 +84,16 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     private HostTable withoutLateRows(HostTable rows) {
         HostColumn times = rows.column(TableStateSpec.TIME);
         HostColumn groups = rows.column(TableStateSpec.KEY_GROUP);
-        IntPredicate onTime =
-                row -> times.getLong(row) > state().removedThrough(groups.getInt(row));
-        if (IntStream.range(0, rows.rowCount()).allMatch(onTime)) {
-            return rows;
-        }
         HostColumn counts = rows.column(rows.columns().size() - spec.reductions().size());
-        HostColumn all = rows.asColumn();
-        ColumnBuilder kept = new ColumnBuilder(rows.schema());
+        BitSet onTime = new BitSet(rows.rowCount());
         for (int row = 0; row < rows.rowCount(); row++) {
-            if (onTime.test(row)) {
-                kept.appendRange(all, row, row + 1);
+            if (times.getLong(row) > state().removedThrough(groups.getInt(row))) {
+                onTime.set(row);
             } else {
                 lateRows.inc(counts.getLong(row));
             }
         }
-        return HostTable.ofFields(kept.build());
+        return rows.only(onTime);
     }
 
     private void appendPending() {

@@ -4,11 +4,11 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import com.github.luben.zstd.Zstd;
 import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.table.Checksums;
 import io.flinkgpu.core.table.TableFormat;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.List;
-import java.util.zip.CRC32C;
 import net.jpountz.lz4.LZ4Factory;
 import org.apache.flink.annotation.Internal;
 
@@ -30,9 +30,7 @@ public final class PieceFormat {
     public static final int VERSION = 2;
 
     private static final int MAGIC = 0x50504746; // "FGPP"
-    private static final int CHECKSUM_AT = 2 * Integer.BYTES;
-    private static final int CHECKED_FROM = 3 * Integer.BYTES;
-    private static final int HEADER_BYTES = CHECKED_FROM + 2 * Integer.BYTES + Long.BYTES + 1;
+    private static final int HEADER_BYTES = Checksums.END + 2 * Integer.BYTES + Long.BYTES + 1;
     private static final int ZSTD_LEVEL = 1;
 
     /** By their stored numbers. */
@@ -64,7 +62,7 @@ public final class PieceFormat {
                 .put((byte) CODECS.indexOf(shrank ? wanted : GpuOptions.Compression.NONE))
                 .putInt(raw.length)
                 .put(payload)
-                .putInt(CHECKSUM_AT, checksum(ByteBuffer.wrap(sealed)));
+                .putInt(Checksums.AT, Checksums.of(ByteBuffer.wrap(sealed)));
         return sealed;
     }
 
@@ -85,7 +83,7 @@ public final class PieceFormat {
                                     + " version %d.",
                             version, VERSION));
         }
-        if (in.getInt() != checksum(in)) {
+        if (in.getInt() != Checksums.of(in)) {
             throw new IOException("It is damaged: its checksum does not match.");
         }
         PieceId found = new PieceId(in.getInt(), in.getLong());
@@ -108,11 +106,5 @@ public final class PieceFormat {
             Zstd.decompressByteArray(raw, 0, rawLength, in.array(), start, length);
         }
         return ByteBuffer.wrap(raw);
-    }
-
-    private static int checksum(ByteBuffer sealed) {
-        CRC32C crc = new CRC32C();
-        crc.update(sealed.slice(CHECKED_FROM, sealed.limit() - CHECKED_FROM));
-        return (int) crc.getValue();
     }
 }

@@ -4,11 +4,11 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.expr.KeyHash;
+import io.flinkgpu.core.table.Checksums;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.stream.IntStream;
-import java.util.zip.CRC32C;
 import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
@@ -30,8 +30,6 @@ public record StateHeader(long removedThrough, @Nullable List<Long> numbers, Str
     /** Checkpoints hold this format: a change needs a new version, and a reader for the old. */
     public static final int VERSION = 2;
 
-    private static final int CHECKSUM_AT = 2 * Integer.BYTES;
-    private static final int CHECKED_FROM = 3 * Integer.BYTES;
     private static final int SHORTEST = 2 * Integer.BYTES + Long.BYTES;
 
     byte[] toBytes() {
@@ -39,7 +37,7 @@ public record StateHeader(long removedThrough, @Nullable List<Long> numbers, Str
         byte[] text = signature.getBytes(UTF_8);
         ByteBuffer out =
                 ByteBuffer.allocate(
-                                CHECKED_FROM
+                                Checksums.END
                                         + Integer.BYTES
                                         + (1 + listed.size()) * Long.BYTES
                                         + text.length)
@@ -49,7 +47,7 @@ public record StateHeader(long removedThrough, @Nullable List<Long> numbers, Str
                         .putLong(removedThrough)
                         .putInt(listed.size());
         listed.forEach(out::putLong);
-        return out.put(text).putInt(CHECKSUM_AT, checksum(out.array())).array();
+        return out.put(text).putInt(Checksums.AT, Checksums.of(out)).array();
     }
 
     static StateHeader read(byte[] bytes) throws IOException {
@@ -62,7 +60,7 @@ public record StateHeader(long removedThrough, @Nullable List<Long> numbers, Str
         if (version == 1) {
             return new StateHeader(in.getLong(), null, UTF_8.decode(in).toString());
         }
-        if (in.getInt() != checksum(bytes)) {
+        if (in.getInt() != Checksums.of(in)) {
             throw new IOException("It is damaged: its checksum does not match.");
         }
         long removedThrough = in.getLong();
@@ -80,11 +78,5 @@ public record StateHeader(long removedThrough, @Nullable List<Long> numbers, Str
                             what, found, latest));
         }
         return found;
-    }
-
-    private static int checksum(byte[] bytes) {
-        CRC32C crc = new CRC32C();
-        crc.update(bytes, CHECKED_FROM, bytes.length - CHECKED_FROM);
-        return (int) crc.getValue();
     }
 }

@@ -70,12 +70,6 @@ public abstract sealed class ChunkedState implements Resource permits MergingSta
         untidy = true;
     }
 
-    void advanceHorizon(long time) {
-        if (chunks.horizon().advance(time)) {
-            changed();
-        }
-    }
-
     void compact() {
         compaction.run();
     }

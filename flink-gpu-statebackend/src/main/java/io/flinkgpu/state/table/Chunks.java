@@ -211,13 +211,12 @@ final class Chunks implements Resource {
     }
 
     GpuTable only(BitSet wanted, GpuTable rows) {
-        if (wanted.cardinality() == rows.rowCount()) {
-            return rows.retain();
+        if (rows instanceof HostTable onHeap) {
+            return onHeap.only(wanted);
         }
-        int[] indexes = wanted.stream().toArray();
-        return rows instanceof HostTable onHeap
-                ? onHeap.gather(indexes)
-                : engine.gather(rows, indexes);
+        return wanted.cardinality() == rows.rowCount()
+                ? rows.retain()
+                : engine.gather(rows, wanted.stream().toArray());
     }
 
     private HostTable download(GpuTable rows, Integer... columns) {

@@ -183,7 +183,9 @@ public final class IndexedState extends ChunkedState {
 
     /** Removes the rows up to and including this time. Their room is freed by {@link #tidy}. */
     public void expireThrough(long time) {
-        advanceHorizon(time);
+        if (chunks.horizon().advance(time)) {
+            changed();
+        }
     }
 
     @Override

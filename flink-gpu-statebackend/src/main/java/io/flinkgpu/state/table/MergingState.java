@@ -42,7 +42,7 @@ public final class MergingState extends ChunkedState {
         MergingScan scan = new MergingScan(chunks, all, consumer);
         scan.run(due);
         regrouping.noteRead(due.pieceBytes(chunks, all), scan.usefulBytes());
-        advanceHorizon(time);
+        chunks.horizon().advance(time);
         changed();
         tidy();
     }

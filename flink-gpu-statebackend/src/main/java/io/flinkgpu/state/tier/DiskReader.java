@@ -73,7 +73,7 @@ final class DiskReader implements Resource {
                 if (selection.touches(piece)) {
                     BitSet wanted = selection.rows().get(piece.first(), piece.end());
                     Supplier<ByteBuffer> sealed = disk.get(selection.table(), index);
-                    batch.add(() -> only(wanted, disk.open(piece.id(), sealed.get())));
+                    batch.add(() -> disk.open(piece.id(), sealed.get()).only(wanted));
                     bytes += piece.bytes();
                 }
                 if (bytes >= BATCH_BYTES) {
@@ -98,12 +98,6 @@ final class DiskReader implements Resource {
         List<Supplier<HostTable>> pieces = List.copyOf(batch);
         batch.clear();
         return helpers.supply(() -> pieces.stream().map(Supplier::get).toList());
-    }
-
-    private static HostTable only(BitSet wanted, HostTable rows) {
-        return wanted.cardinality() == rows.rowCount()
-                ? rows
-                : rows.gather(wanted.stream().toArray());
     }
 
     private Filling fill(Opened load) {
