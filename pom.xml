@@ -24,6 +24,7 @@
     <module>flink-gpu-statebackend</module>
     <module>flink-gpu-operators</module>
     <module>flink-gpu-connector-kafka</module>
+    <module>flink-gpu-sql</module>
     <module>flink-gpu-tools</module>
     <module>e2e-tests</module>
   </modules>
@@ -87,6 +88,11 @@
       </dependency>
       <dependency>
         <groupId>io.flinkgpu</groupId>
+        <artifactId>flink-gpu-sql</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>io.flinkgpu</groupId>
         <artifactId>flink-gpu-tools</artifactId>
         <version>${project.version}</version>
       </dependency>
@@ -103,6 +109,16 @@
       <dependency>
         <groupId>org.apache.flink</groupId>
         <artifactId>flink-connector-base</artifactId>
+        <version>${flink.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>org.apache.flink</groupId>
+        <artifactId>flink-connector-files</artifactId>
+        <version>${flink.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>org.apache.flink</groupId>
+        <artifactId>flink-csv</artifactId>
         <version>${flink.version}</version>
       </dependency>
       <dependency>
@@ -133,6 +149,11 @@
       <dependency>
         <groupId>org.apache.flink</groupId>
         <artifactId>flink-table-planner-loader</artifactId>
+        <version>${flink.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>org.apache.flink</groupId>
+        <artifactId>flink-table-planner_2.12</artifactId>
         <version>${flink.version}</version>
       </dependency>
       <dependency>

@@ -42,5 +42,10 @@
       <artifactId>flink-table-common</artifactId>
       <scope>provided</scope>
     </dependency>
+    <dependency>
+      <groupId>org.apache.flink</groupId>
+      <artifactId>flink-table-runtime</artifactId>
+      <scope>provided</scope>
+    </dependency>
   </dependencies>
 </project>

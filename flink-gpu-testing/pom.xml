@@ -66,6 +66,10 @@
       <artifactId>log4j-core</artifactId>
       <scope>provided</scope>
     </dependency>
+    <dependency>
+      <groupId>org.apache.flink</groupId>
+      <artifactId>flink-table-runtime</artifactId>
+    </dependency>
   </dependencies>
 
   <build>

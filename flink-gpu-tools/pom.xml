@@ -16,7 +16,7 @@
   <dependencies>
     <dependency>
       <groupId>io.flinkgpu</groupId>
-      <artifactId>flink-gpu-connector-kafka</artifactId>
+      <artifactId>flink-gpu-sql</artifactId>
     </dependency>
     <dependency>
       <groupId>io.flinkgpu</groupId>
@@ -40,7 +40,12 @@
     </dependency>
     <dependency>
       <groupId>org.apache.flink</groupId>
-      <artifactId>flink-table-planner-loader</artifactId>
+      <artifactId>flink-connector-files</artifactId>
+      <scope>runtime</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.flink</groupId>
+      <artifactId>flink-csv</artifactId>
       <scope>runtime</scope>
     </dependency>
     <dependency>

@@ -95,7 +95,8 @@ FG_INLINE Decimal truncate(Decimal a, int digits) {
   return {divide(a.magnitude, power_of_ten(digits)).quotient, a.scale - digits, a.negative};
 }
 
-FG_OUTLINE double nearest_double(Decimal a) {
+// The nearest float (width 4) or double (width 8). The scale is not negative.
+FG_OUTLINE double nearest_float(Decimal a, int width) {
   if (is_zero(a.magnitude)) return 0;
   const Wide divisor = power_of_ten(a.scale);
   // The quotient gets over 64 bits, so its last can stand for all that the division drops.
@@ -103,7 +104,8 @@ FG_OUTLINE double nearest_double(Decimal a) {
   const int shift = wanted > 0 ? wanted : 0;
   Division parts = divide(a.magnitude << shift, divisor);
   parts.quotient.low |= !is_zero(parts.remainder);
-  const double magnitude = bit_cast<double>(nearest_float_bits(parts.quotient, -shift, 8));
+  const uint64_t bits = nearest_float_bits(parts.quotient, -shift, width);
+  const double magnitude = width == 4 ? bit_cast<float>(uint32_t(bits)) : bit_cast<double>(bits);
   return a.negative ? -magnitude : magnitude;
 }
 

@@ -1,9 +1,9 @@
 // A stack machine that evaluates expressions, one thread a row. Program.java writes its code.
 //
 // One launch serves any number of expressions, a row runs only the branches that it takes, and
-// the results are the JVM's. Scalars.java is the reference.
-#include "decimal.cuh"
-#include "value.cuh"
+// the results are the JVM's. RowEvaluator.java is the reference, and computes the rows that this defers.
+#include "functions.cuh"
+#include "text_column.cuh"
 
 namespace fg {
 
@@ -12,11 +12,14 @@ enum Opcode : int64_t {
   CONSTANT,            // low, high, is null
   CONSTANT_BYTES,      // offset behind the code, length
   ROW_INDEX,
-  LOAD,                // width, data, validity or 0
-  LOAD_FLOAT,          // the same
-  LOAD_BYTES,          // the same, offsets
+  DEFER,
+  PICK,                // the place on the stack, from 1
   STORE,               // width, data, zeroed validity, count of NULLs
   STORE_FLOAT,         // the same
+  STORE_TEXT,          // lengths, Spans, and the same. The sum of the lengths lies behind the count.
+  STORE_TEXTS,         // the same. The elements' counts, and their sum, lie behind the lengths'.
+  DROP,                // Removes the value below the top.
+  CALL,                // function, its count of arguments and their `texts`, from, to
   JUMP,                // target
   JUMP_UNLESS_TRUE,    // target
   JUMP_IF_DECIDED,     // target, the value that decides; keeps the value
@@ -33,7 +36,12 @@ enum Opcode : int64_t {
   COMPARE_BYTES,       // outcomes
   FLOOR_MOD,
   DECIMAL_JOIN,
+  ELEMENT_INDEX,       // whether the list has Spans, of which this then gives the text
+  KEY_INDEX,           // as LOAD_BYTES or LOAD, for the keys
   // One argument, and NULL if it is.
+  LOAD,                // width, data, validity or 0. The argument is an index.
+  LOAD_FLOAT,          // the same
+  LOAD_BYTES,          // the same, offsets. With no data it loads a list.
   NOT,
   TO_INTEGER,          // width, the argument's scale
   TO_DECIMAL,          // the argument's scale, precision, scale
@@ -51,8 +59,6 @@ enum Opcode : int64_t {
 enum Operation { ADD, SUBTRACT, MULTIPLY, DIVIDE, MODULO };
 enum Outcome { LESS, EQUAL, GREATER, UNORDERED };
 
-constexpr int LOW_DIGITS = 19;
-
 struct Instruction {
   Opcode opcode;
   int64_t a, b, c, d;
@@ -62,8 +68,10 @@ struct Parameters {
   const Instruction* code;
   int64_t length;
   int64_t rows;
-  Value* stack;       // Slot by slot, each with a value for every row.
-  uint64_t* failure;  // The position of a failed instruction, plus one.
+  Value* stack;  // Slot by slot, each with a value for every row.
+  Arena arena;
+  uint32_t* deferred;  // A zeroed bit for each row.
+  int32_t* deferrals;
 };
 
 // KeyHash.java defines these three.
@@ -111,11 +119,6 @@ FG_INLINE Outcome compare_exact(const Instruction& i, int128 left, int128 right)
   return is_zero(difference.magnitude) ? EQUAL : difference.negative ? LESS : GREATER;
 }
 
-FG_INLINE Value to_decimal(Decimal value, int64_t precision, int64_t scale) {
-  int128 result;
-  return rescale(value, int(precision), int(scale), result) ? of_exact(result) : null_value();
-}
-
 // The divisor is not 0. Unsigned arithmetic wraps around as Java's does.
 FG_INLINE uint64_t integer_arithmetic(int64_t operation, uint64_t left, uint64_t right) {
   const bool by_minus_one = int64_t(right) == -1;
@@ -137,7 +140,7 @@ FG_INLINE double float_arithmetic(int64_t operation, double left, double right) 
   }
 }
 
-FG_OUTLINE bool decimal_arithmetic(const Instruction& i, Value& left, Value right) {
+FG_OUTLINE Value decimal_arithmetic(const Instruction& i, Value left, Value right) {
   const Decimal a = decimal(as_exact(left), int32_t(i.b));
   const Decimal b = decimal(as_exact(right), int32_t(i.b >> 32));
   Decimal result;
@@ -147,42 +150,56 @@ FG_OUTLINE bool decimal_arithmetic(const Instruction& i, Value& left, Value righ
     case MULTIPLY: result = multiply(a, b); break;
     case DIVIDE: result = divide(a, b); break;
     default:
-      if (!remainder(a, b, result)) return false;
+      if (!remainder(a, b, result)) return deferred();
   }
-  left = to_decimal(result, i.c, i.d);
-  return true;
+  return to_decimal(result, i.c, i.d);
 }
 
-// Leaves the result in `left`. Fails where Flink throws.
-FG_INLINE bool binary(const Instruction& i, Value& left, Value right) {
+FG_INLINE Value load_at(const Instruction& i, bool has_offsets, int32_t index) {
+  if (i.c != 0 && !get_bit(reinterpret_cast<const uint32_t*>(i.c), index)) return null_value();
+  if (!has_offsets) return load(i.a, i.b, index);
+  const int32_t* offsets = reinterpret_cast<const int32_t*>(i.d);
+  return {uint64_t(i.b + offsets[index]), offsets[index + 1] - offsets[index], 0};
+}
+
+FG_INLINE Value element_index(const Instruction& i, Value list, int64_t position) {
+  if (position < 1 || position > list.high) return null_value();
+  if (!i.a) return of_exact(list.low + position - 1);
+  const Span text = reinterpret_cast<const Span*>(list.low)[position - 1];
+  return {text.address, text.length, 0};
+}
+
+FG_OUTLINE Value key_index(const Instruction& i, Value map, Value wanted) {
+  for (int32_t index = int32_t(map.low); index < int64_t(map.low) + map.high; index++) {
+    const Value key = load_at(i, i.a == 0, index);
+    if (key.is_null || key.high != wanted.high) continue;
+    if (i.a == 0 ? same_bytes(as_bytes(key), as_bytes(wanted), key.high) : key.low == wanted.low) {
+      return of_exact(index);
+    }
+  }
+  return null_value();
+}
+
+FG_INLINE Value binary(const Instruction& i, Value left, Value right) {
   const bool divides_by_zero = i.a >= DIVIDE && as_exact(right) == 0;
   switch (i.opcode) {
     case INTEGER_ARITHMETIC:
-      if (divides_by_zero) return false;
-      left = of_integer(integer_arithmetic(i.a, left.low, right.low), i.b);
-      break;
+      if (divides_by_zero) return deferred();
+      return of_integer(integer_arithmetic(i.a, left.low, right.low), i.b);
     case FLOAT_ARITHMETIC:
-      left = of_float(float_arithmetic(i.a, as_double(left), as_double(right)), i.b);
-      break;
-    case DECIMAL_ARITHMETIC: return !divides_by_zero && decimal_arithmetic(i, left, right);
-    case COMPARE_EXACT:
-      left = of_exact(i.a >> compare_exact(i, as_exact(left), as_exact(right)) & 1);
-      break;
-    case COMPARE_FLOAT:
-      left = of_exact(i.a >> compare(as_double(left), as_double(right)) & 1);
-      break;
-    case COMPARE_BYTES: left = of_exact(i.a >> compare_bytes(left, right) & 1); break;
-    case FLOOR_MOD: {
-      const int64_t rest = int64_t(left.low) % int64_t(right.low);
-      left = of_exact(rest < 0 ? rest + int64_t(right.low) : rest);
-      break;
-    }
+      return of_float(float_arithmetic(i.a, as_double(left), as_double(right)), i.b);
+    case DECIMAL_ARITHMETIC: return divides_by_zero ? deferred() : decimal_arithmetic(i, left, right);
+    case COMPARE_EXACT: return of_exact(i.a >> compare_exact(i, as_exact(left), as_exact(right)) & 1);
+    case COMPARE_FLOAT: return of_exact(i.a >> compare(as_double(left), as_double(right)) & 1);
+    case COMPARE_BYTES: return of_exact(i.a >> compare_bytes(left, right) & 1);
+    case FLOOR_MOD: return of_exact(floor_mod(int64_t(left.low), int64_t(right.low)));
+    case ELEMENT_INDEX: return element_index(i, left, int64_t(right.low));
+    case KEY_INDEX: return key_index(i, left, right);
     default: {  // DECIMAL_JOIN
       const Decimal sum = add(decimal(as_exact(left), -LOW_DIGITS), decimal(as_exact(right), 0));
-      left = to_decimal(sum, MAX_DECIMAL_DIGITS, 0);
+      return to_decimal(sum, MAX_DECIMAL_DIGITS, 0);
     }
   }
-  return true;
 }
 
 // Flips the magnitude of negative numbers, which undoes itself.
@@ -195,6 +212,10 @@ FG_INLINE Value unary(const Instruction& i, Value value) {
   const int128 exact = as_exact(value);
   const int64_t integer = int64_t(value.low);
   switch (i.opcode) {
+    case LOAD: case LOAD_FLOAT: case LOAD_BYTES: {
+      const Value found = load_at(i, i.opcode == LOAD_BYTES, int32_t(integer));
+      return i.opcode == LOAD_FLOAT && !found.is_null ? of_float_bits(found, i.a) : found;
+    }
     case NOT: return of_exact(value.low == 0);
     case TO_INTEGER:
       if (i.b == 0) return of_integer(value.low, i.a);
@@ -204,7 +225,7 @@ FG_INLINE Value unary(const Instruction& i, Value value) {
     case DECIMAL_TO_DOUBLE:
       // Flink rounds twice where the digits fit a long.
       if (i.b) return of_float(double(integer) / double(int64_t(power_of_ten(int(i.a)).low)), 8);
-      return of_float(nearest_double(decimal(exact, int(i.a))), 8);
+      return of_float(nearest_float(decimal(exact, int(i.a)), 8), 8);
     case ROUND_TO_FLOAT: return of_float(as_double(value), i.a);
     case TO_EPOCH_MILLIS: return of_exact(value.high);
     case FROM_EPOCH_MILLIS: return {0, integer, 0};
@@ -221,18 +242,31 @@ FG_INLINE Value unary(const Instruction& i, Value value) {
 FG_INLINE Value fetch(const Parameters& p, const Instruction& i, int32_t row) {
   if (i.opcode == CONSTANT) return {uint64_t(i.a), i.b, i.c};
   if (i.opcode == CONSTANT_BYTES) return {uint64_t(p.code + p.length) + i.a, i.b, 0};
-  if (i.opcode == ROW_INDEX) return of_exact(row);
-  if (i.c != 0 && !get_bit(reinterpret_cast<const uint32_t*>(i.c), row)) return null_value();
-  if (i.opcode == LOAD_BYTES) {
-    const int32_t* offsets = reinterpret_cast<const int32_t*>(i.d);
-    return {uint64_t(i.b + offsets[row]), offsets[row + 1] - offsets[row], 0};
-  }
-  const Value value = load(i.a, i.b, row);
-  return i.opcode == LOAD_FLOAT ? of_float_bits(value, i.a) : value;
+  return i.opcode == ROW_INDEX ? of_exact(row) : deferred();
 }
 
-FG_INLINE void put(const Instruction& i, int32_t row, Value value) {
-  store(i.a, i.b, row, i.opcode == STORE_FLOAT ? float_bits(value, i.a) : value);
+FG_OUTLINE void put_text(const Instruction& i, int64_t rows, int32_t row, Value value) {
+  int32_t* lengths = reinterpret_cast<int32_t*>(i.a);
+  uint64_t* sums = reinterpret_cast<uint64_t*>(i.d) + 1;
+  const Span span{value.low, value.is_null ? 0 : value.high};
+  reinterpret_cast<Span*>(i.b)[row] = span;
+  int64_t bytes = span.length;
+  if (i.opcode == STORE_TEXTS) {
+    lengths[rows + row] = int32_t(span.length);
+    atomic_add(sums + 1, span.length);
+    bytes = 0;
+    for (int64_t at = 0; at < span.length; at++) bytes += reinterpret_cast<const Span*>(span.address)[at].length;
+  }
+  lengths[row] = int32_t(bytes);
+  atomic_add(sums, bytes);
+}
+
+FG_INLINE void put(const Instruction& i, int64_t rows, int32_t row, Value value) {
+  if (i.opcode >= STORE_TEXT) {
+    put_text(i, rows, row, value);
+  } else {
+    store(i.a, i.b, row, i.opcode == STORE_FLOAT ? float_bits(value, i.a) : value);
+  }
   if (value.is_null) {
     atomic_add(reinterpret_cast<int32_t*>(i.d), 1);
   } else {
@@ -268,10 +302,22 @@ FG_INLINE void evaluate_row(const Parameters& p, int32_t row) {
   Stack stack{p.stack + row, p.rows, null_value()};
   for (int64_t position = 0; position < p.length;) {
     const Instruction i = p.code[position++];
-    if (i.opcode <= LOAD_BYTES) {
+    if (i.opcode <= DEFER) {
       stack.push(fetch(p, i, row));
-    } else if (i.opcode <= STORE_FLOAT) {
-      put(i, row, stack.pop());
+    } else if (i.opcode == PICK) {
+      stack.push(null_value());
+      stack.top = p.stack[i.a * p.rows + row];
+    } else if (i.opcode <= STORE_TEXTS) {
+      put(i, p.rows, row, stack.pop());
+    } else if (i.opcode == DROP) {
+      stack.next -= stack.stride;
+    } else if (i.opcode == CALL) {
+      const int count = int32_t(i.b);
+      *stack.next = stack.top;
+      stack.next -= (count - 1) * stack.stride;
+      const Call call{stack.next, stack.stride, count, bit_cast<Type>(int32_t(i.c)),
+                      bit_cast<Type>(int32_t(i.d)), p.arena};
+      stack.top = apply(Function(i.a), call, uint32_t(i.b >> 32));
     } else if (i.opcode == JUMP) {
       position = i.a;
     } else if (i.opcode == JUMP_UNLESS_TRUE) {
@@ -287,17 +333,16 @@ FG_INLINE void evaluate_row(const Parameters& p, int32_t row) {
     } else if (i.opcode <= HASH_BYTES) {
       const Value value = stack.pop();
       stack.top = hash(i.opcode, stack.top.low, value);
-    } else if (i.opcode <= DECIMAL_JOIN) {
+    } else if (i.opcode <= KEY_INDEX) {
       const Value right = stack.pop();
-      Value left = stack.top;
-      if (left.is_null || right.is_null) {
-        left = null_value();
-      } else if (!binary(i, left, right)) {
-        return atomic_max(p.failure, position);
-      }
-      stack.top = left;
+      stack.top = stack.top.is_null || right.is_null ? null_value() : binary(i, stack.top, right);
     } else if (!stack.top.is_null) {
       stack.top = unary(i, stack.top);
+    }
+    if (stack.top.is_null == DEFERRED) {
+      stack.top = null_value();
+      set_bit(p.deferred, row);
+      atomic_add(p.deferrals, 1);
     }
   }
 }
@@ -305,3 +350,4 @@ FG_INLINE void evaluate_row(const Parameters& p, int32_t row) {
 }  // namespace fg
 
 FG_KERNEL(evaluate, fg::Parameters, fg::evaluate_row)
+FG_KERNEL(write_text, fg::TextColumn, fg::write_text_row)

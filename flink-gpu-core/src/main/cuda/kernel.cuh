@@ -66,11 +66,13 @@ FG_INLINE int32_t atomic_add(int32_t* target, int32_t value) {
 #endif
 }
 
-FG_INLINE void atomic_max(uint64_t* target, uint64_t value) {
+FG_INLINE uint64_t atomic_add(uint64_t* target, uint64_t value) {
 #ifdef __CUDA_ARCH__
-  atomicMax(reinterpret_cast<unsigned long long*>(target), value);
+  return atomicAdd(reinterpret_cast<unsigned long long*>(target), value);
 #else
-  if (value > *target) *target = value;
+  const uint64_t before = *target;
+  *target += value;
+  return before;
 #endif
 }
 

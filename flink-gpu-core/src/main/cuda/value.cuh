@@ -6,13 +6,19 @@
 namespace fg {
 
 // One of: an exact value, extended by its sign to 128 bits; the bits of a double in `low`, which
-// also hold a float; or the address of bytes in `low`, with their count in `high`.
+// also hold a float; the address of bytes in `low`, with their count in `high`; or, for a list, its
+// first element's index or Span in `low`, with their count in `high`.
 struct Value {
   uint64_t low;
   int64_t high;
   int64_t is_null;
 };
-static_assert(sizeof(Value) == 24, "FusedEvaluator sizes the stack");
+static_assert(sizeof(Value) == 24, "Launch.java sizes the stack");
+
+struct Span {
+  uint64_t address;
+  int64_t length;
+};
 
 FG_INLINE Value null_value() { return {0, 0, 1}; }
 
@@ -47,7 +53,7 @@ FG_INLINE const uint8_t* as_bytes(Value value) {
   return reinterpret_cast<const uint8_t*>(value.low);
 }
 
-// A width of 0 is a nested column, of which only NULL or not can be asked.
+// A width of 0 is a ROW, of which only NULL or not can be asked.
 FG_INLINE Value load(int64_t width, int64_t data, int32_t row) {
   switch (width) {
     case 1: return of_exact(reinterpret_cast<const int8_t*>(data)[row]);

@@ -19,7 +19,7 @@ class ArchitectureTest {
 
     /** The modules' packages, in the order of the reactor. */
     private static final List<String> MODULES =
-            List.of("core", "testing", "state", "operators", "kafka", "examples", "tools");
+            List.of("core", "testing", "state", "operators", "kafka", "sql", "examples", "tools");
 
     private static String[] packages(List<String> modules) {
         return modules.stream()
@@ -67,7 +67,7 @@ class ArchitectureTest {
     void operatorsStateAndConnectorsKnowNoEngineByName() {
         noClasses()
                 .that()
-                .resideInAnyPackage(packages(List.of("state", "operators", "kafka")))
+                .resideInAnyPackage(packages(List.of("state", "operators", "kafka", "sql")))
                 .should()
                 .dependOnClassesThat()
                 .resideInAnyPackage("io.flinkgpu.core.engine.cudf", "io.flinkgpu.core.engine.cpu")

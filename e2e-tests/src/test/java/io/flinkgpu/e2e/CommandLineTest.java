@@ -69,6 +69,20 @@ class CommandLineTest {
     }
 
     @Test
+    void benchNexmarkComparesAndTimesEachQuery() {
+        assertThat(
+                        run(
+                                "bench nexmark --queries q10,q12 --events 5003 --stock-events 2002"
+                                        + " --runs 1 --parallelism 2 --engine "
+                                        + TestEngine.name()))
+                .as("%s", err)
+                .isZero();
+        assertThat(out.toString())
+                .contains("q10: the same 1,840 rows", "q12: the same ", "Too short")
+                .containsPattern("\nq12 +[0-9,]+ +[0-9,]+ +[0-9.]+ ");
+    }
+
+    @Test
     void benchStateRunsEachPart() {
         assertThat(
                         run(

@@ -23,7 +23,12 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.time.Instant;
 import java.time.LocalDate;
+import java.time.LocalDateTime;
+import java.time.ZoneOffset;
+import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Predicate;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.Configuration;
@@ -32,6 +37,7 @@ import org.apache.flink.configuration.StateBackendOptions;
 import org.apache.flink.configuration.StateRecoveryOptions;
 import org.apache.flink.core.execution.SavepointFormatType;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -53,6 +59,10 @@ class StoredSavepointTest {
 
     static List<String> ofFunctions() throws IOException {
         return names("functions-");
+    }
+
+    static List<String> ofSql() throws IOException {
+        return names("sql-");
     }
 
     private static List<String> names(String prefix) throws IOException {
@@ -141,6 +151,89 @@ class StoredSavepointTest {
     private static Configuration from(Path savepoint) {
         return new Configuration()
                 .set(StateRecoveryOptions.SAVEPOINT_PATH, savepoint.toUri().toString());
+    }
+
+    /** A job of {@code gpu.sql.plan-version} 1, with slices of which some windows have closed. */
+    private Collected sqlJob(StreamExecutionEnvironment env, String topic) {
+        StreamTableEnvironment tables = StreamTableEnvironment.create(env);
+        tables.getConfig()
+                .set(GpuOptions.ENABLED, true)
+                .set(GpuOptions.SQL_PLAN_VERSION, 1)
+                .set("table.local-time-zone", "Europe/Berlin");
+        tables.executeSql(
+                """
+                CREATE TABLE events (n INT, ts AS TO_TIMESTAMP_LTZ(n * 60, 0), WATERMARK FOR ts AS ts) WITH ('connector' = 'kafka', 'format' = 'json',
+                'topic' = '%s', 'properties.bootstrap.servers' = '%s', 'scan.startup.mode' = 'earliest-offset')\
+                """
+                        .formatted(topic, kafka.bootstrapServers()));
+        String query =
+                "SELECT MOD(n, 5), window_end, SUM(n), COUNT(DISTINCT MOD(n, 7)), COUNT(DISTINCT"
+                    + " MOD(n, 11)) FILTER (WHERE n > 9) FROM %s GROUP BY MOD(n, 5), window_start,"
+                    + " window_end";
+        return Collected.from(
+                tables.toDataStream(
+                        tables.sqlQuery(
+                                query.formatted(
+                                                "HOP(TABLE events, DESCRIPTOR(ts), INTERVAL '10'"
+                                                        + " MINUTE, INTERVAL '40' MINUTE)")
+                                        + " UNION ALL "
+                                        + query.formatted(
+                                                "CUMULATE(TABLE events, DESCRIPTOR(ts), INTERVAL"
+                                                    + " '25' MINUTE, INTERVAL '100' MINUTE)"))));
+    }
+
+    @ParameterizedTest
+    @MethodSource("ofSql")
+    void sqlWindowsOpenWhole(String name, @TempDir Path scratch) throws Exception {
+        String topic = "savepoint-" + name;
+        Path savepoint = SAVEPOINTS.resolve(name).toAbsolutePath();
+        List<String> messages =
+                IntStream.concat(IntStream.range(0, ALL), IntStream.of(9999))
+                        .mapToObj(n -> "{\"n\": " + n + "}")
+                        .toList();
+        long saved = Duration.ofMinutes(BEFORE - 1).toMillis();
+        kafka.createTopic(topic, 1);
+        kafka.send(topic, messages.subList(0, BEFORE));
+        if (!Files.exists(savepoint)) {
+            StreamExecutionEnvironment env =
+                    LocalFlink.shared().environment(1).setMaxParallelism(8);
+            Collected early = sqlJob(env, topic);
+            try (RunningJob job = new RunningJob(env)) {
+                job.await("all is read", () -> early.watermark() == saved);
+                save(job, scratch, savepoint);
+            }
+        }
+        kafka.send(topic, messages.subList(BEFORE, messages.size()));
+
+        List<List<String>> results = new ArrayList<>();
+        for (Configuration config :
+                List.of(
+                        new Configuration(),
+                        from(savepoint)
+                                .set(StateBackendOptions.STATE_BACKEND, Ledger.GPU_BACKEND))) {
+            // Two of three source tasks have no partition.
+            config.setString("table.exec.source.idle-timeout", "200 ms");
+            StreamExecutionEnvironment env = LocalFlink.shared().environment(3, config);
+            Collected rows = sqlJob(env, topic);
+            try (RunningJob job = new RunningJob(env)) {
+                job.await(
+                        "the windows have closed",
+                        () -> rows.watermark() == Duration.ofMinutes(9999).toMillis());
+            }
+            results.add(rows.rows());
+        }
+        // Berlin was an hour ahead.
+        Predicate<String> closedLater =
+                row ->
+                        LocalDateTime.parse(row.split(", ", -1)[1])
+                                        .minusHours(1)
+                                        .toInstant(ZoneOffset.UTC)
+                                        .toEpochMilli()
+                                > saved + 1;
+        assertThat(results.get(1))
+                .hasSizeGreaterThan(50)
+                .containsExactlyInAnyOrderElementsOf(
+                        results.get(0).stream().filter(closedLater).toList());
     }
 
     /** This one has pieces in zstd, and rows that were removed from them. */

@@ -9,7 +9,6 @@ import io.flinkgpu.kafka.source.KafkaTableSource;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
-import java.util.Map;
 import java.util.Properties;
 import java.util.Set;
 import java.util.UUID;
@@ -27,8 +26,6 @@ import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.util.function.SerializableSupplier;
 import org.apache.kafka.clients.consumer.ConsumerConfig;
 import org.apache.kafka.common.TopicPartition;
-import org.apache.kafka.common.serialization.ByteArrayDeserializer;
-import org.apache.kafka.common.serialization.ByteBufferDeserializer;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -37,15 +34,6 @@ import org.jspecify.annotations.Nullable;
  */
 @PublicEvolving
 public final class GpuKafkaSourceBuilder {
-    /** Kafka's own defaults would feed a GPU too slowly. */
-    private static final Map<String, String> FETCH_DEFAULTS =
-            Map.of(
-                    ConsumerConfig.MAX_PARTITION_FETCH_BYTES_CONFIG,
-                    String.valueOf(8 << 20),
-                    ConsumerConfig.MAX_POLL_RECORDS_CONFIG,
-                    "10000",
-                    ConsumerConfig.RECEIVE_BUFFER_CONFIG,
-                    "-1");
 
     /** Replayed at each build, since an official source shares its builder's properties. */
     private final List<Consumer<KafkaSourceBuilder<String>>> steps = new ArrayList<>();
@@ -157,7 +145,12 @@ public final class GpuKafkaSourceBuilder {
         steps.forEach(step -> step.accept(official));
         return new GpuKafkaSource(
                 new KafkaTableSource.Settings(
-                        official.build(), readerProperties(), rackId, columns, format.options()));
+                        official.build(),
+                        readerProperties(),
+                        rackId,
+                        columns,
+                        List.of(),
+                        format.options()));
     }
 
     private GpuKafkaSourceBuilder step(Consumer<KafkaSourceBuilder<String>> step) {
@@ -169,14 +162,8 @@ public final class GpuKafkaSourceBuilder {
     private Properties readerProperties() {
         Properties all = new Properties();
         all.putAll(properties);
-        FETCH_DEFAULTS.forEach(all::putIfAbsent);
-        // A buffer is a view of the fetched bytes. Interceptors were written for arrays.
-        Class<?> deserializer =
-                all.containsKey(ConsumerConfig.INTERCEPTOR_CLASSES_CONFIG)
-                        ? ByteArrayDeserializer.class
-                        : ByteBufferDeserializer.class;
-        all.putIfAbsent(ConsumerConfig.KEY_DESERIALIZER_CLASS_CONFIG, deserializer.getName());
-        all.putIfAbsent(ConsumerConfig.VALUE_DESERIALIZER_CLASS_CONFIG, deserializer.getName());
+        KafkaTableSource.tune(all);
+
         all.putIfAbsent(ConsumerConfig.ENABLE_AUTO_COMMIT_CONFIG, "false");
         all.put(
                 ConsumerConfig.AUTO_OFFSET_RESET_CONFIG,

@@ -1,5 +1,7 @@
 package io.flinkgpu.core;
 
+import static org.apache.flink.util.Preconditions.checkArgument;
+
 import java.time.Duration;
 import java.util.Collection;
 import java.util.List;
@@ -24,6 +26,12 @@ public final class GpuOptions {
         AUTO
     }
 
+    /** The values of {@link #SQL_FALLBACK}. */
+    public enum Fallback {
+        ALLOW,
+        FAIL
+    }
+
     /** The values of {@link #STATE_COMPRESSION}. */
     public enum Compression {
         NONE,
@@ -32,6 +40,32 @@ public final class GpuOptions {
         /** The smaller. */
         ZSTD
     }
+
+    public static final ConfigOption<Boolean> ENABLED =
+            ConfigOptions.key("gpu.enabled")
+                    .booleanType()
+                    .defaultValue(false)
+                    .withDescription(
+                            "Lets SQL and the Table API use GPU operators. The flink-gpu command"
+                                    + " turns it on.");
+
+    public static final ConfigOption<Fallback> SQL_FALLBACK =
+            ConfigOptions.key("gpu.sql.fallback")
+                    .enumType(Fallback.class)
+                    .defaultValue(Fallback.ALLOW)
+                    .withDescription(
+                            "allow, or fail to refuse a plan in which an operator stays on stock"
+                                + " Flink, other than a sink or a source that is not Kafka. With"
+                                + " fail, cheap operators go to the GPU too.");
+
+    public static final ConfigOption<Integer> SQL_PLAN_VERSION =
+            ConfigOptions.key("gpu.sql.plan-version")
+                    .intType()
+                    .defaultValue(1)
+                    .withDescription(
+                            "Which operators are translated, and their uids. The default is the"
+                                + " latest. Set it for a job whose state must outlive an upgrade of"
+                                + " flink-gpu.");
 
     public static final ConfigOption<EngineChoice> ENGINE =
             ConfigOptions.key("gpu.engine")
@@ -139,6 +173,9 @@ public final class GpuOptions {
     @Internal
     public static List<ConfigOption<?>> all() {
         return List.of(
+                ENABLED,
+                SQL_FALLBACK,
+                SQL_PLAN_VERSION,
                 ENGINE,
                 BATCH_MAX_ROWS,
                 BATCH_MAX_BYTES,
@@ -172,6 +209,13 @@ public final class GpuOptions {
     @Internal
     public static void check(ReadableConfig config) {
         all().forEach(config::getOptional);
+        int version = config.get(SQL_PLAN_VERSION);
+        checkArgument(
+                version >= 1 && version <= SQL_PLAN_VERSION.defaultValue(),
+                "%s is %s, but the latest that this release of flink-gpu knows is %s.",
+                SQL_PLAN_VERSION.key(),
+                version,
+                SQL_PLAN_VERSION.defaultValue());
         BatchLimits.of(config);
         StateLimits.of(config);
     }

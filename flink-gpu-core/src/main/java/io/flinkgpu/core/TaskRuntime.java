@@ -27,6 +27,7 @@ public record TaskRuntime(Engine engine, BatchLimits limits, ReadableConfig conf
         metrics.gauge(ENGINE_GAUGE, engine::name);
         metrics.gauge("gpuOutOfMemoryCount", engine.guard()::exhaustions);
         metrics.gauge("gpuSplitCount", engine.guard()::splits);
+        metrics.gauge("gpuDeferredRows", engine::deferredRows);
         return new TaskRuntime(engine, BatchLimits.of(config), config);
     }
 }

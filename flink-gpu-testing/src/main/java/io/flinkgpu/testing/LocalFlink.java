@@ -4,22 +4,28 @@ import java.net.InetAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
 import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
+import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.api.common.JobID;
+import org.apache.flink.api.connector.source.Boundedness;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.CoreOptions;
 import org.apache.flink.configuration.DeploymentOptions;
 import org.apache.flink.configuration.JobManagerOptions;
 import org.apache.flink.configuration.MemorySize;
+import org.apache.flink.configuration.PipelineOptions;
 import org.apache.flink.configuration.RestOptions;
 import org.apache.flink.configuration.TaskManagerOptions;
 import org.apache.flink.configuration.WebOptions;
 import org.apache.flink.core.execution.PipelineExecutor;
 import org.apache.flink.core.execution.PipelineExecutorFactory;
 import org.apache.flink.core.execution.PipelineExecutorServiceLoader;
+import org.apache.flink.runtime.jobgraph.JobGraph;
 import org.apache.flink.runtime.minicluster.MiniCluster;
 import org.apache.flink.runtime.minicluster.MiniClusterConfiguration;
 import org.apache.flink.runtime.minicluster.MiniClusterJobClient;
@@ -39,6 +45,7 @@ public final class LocalFlink implements AutoCloseable {
     private final MiniCluster cluster;
 
     private final Path folder;
+    private final Set<JobID> unbounded = ConcurrentHashMap.newKeySet();
     private final Thread shutdownHook = new Thread(this::stop, "Stop the Flink cluster");
 
     private LocalFlink(MiniCluster cluster, Path folder) {
@@ -100,7 +107,7 @@ public final class LocalFlink implements AutoCloseable {
                         .set(DeploymentOptions.TARGET, Submitter.NAME)
                         .set(DeploymentOptions.ATTACHED, true);
         return new StreamExecutionEnvironment(
-                new Submitter(cluster), config, LocalFlink.class.getClassLoader());
+                new Submitter(cluster, unbounded), config, LocalFlink.class.getClassLoader());
     }
 
     /** The total of a job's operator counters of this name, also after the job has ended. */
@@ -111,6 +118,12 @@ public final class LocalFlink implements AutoCloseable {
     /** The engines that a job's operators ran on, by their value of {@code gpu.engine}. */
     public Set<String> engines(JobID job) {
         return JobMetrics.engines(job);
+    }
+
+    /** Whether all the tables that a submitted job reads come to an end. */
+    @Internal
+    public boolean isBounded(JobID job) {
+        return !unbounded.contains(job);
     }
 
     /** The cluster itself, as for triggering a checkpoint. */
@@ -131,7 +144,7 @@ public final class LocalFlink implements AutoCloseable {
                 .join();
     }
 
-    private record Submitter(MiniCluster cluster)
+    private record Submitter(MiniCluster cluster, Set<JobID> unbounded)
             implements PipelineExecutorServiceLoader, PipelineExecutorFactory {
         static final String NAME = "local-flink";
 
@@ -155,10 +168,22 @@ public final class LocalFlink implements AutoCloseable {
             return true;
         }
 
+        private JobGraph jobOf(StreamGraph graph, Configuration config, ClassLoader loader) {
+            JobGraph job = graph.getJobGraph(loader, null);
+            config.getOptional(PipelineOptions.JARS)
+                    .orElse(List.of())
+                    .forEach(jar -> job.addJar(new org.apache.flink.core.fs.Path(jar)));
+            if (graph.getLineageGraph().sources().stream()
+                    .anyMatch(source -> source.boundedness() != Boundedness.BOUNDED)) {
+                unbounded.add(job.getJobID());
+            }
+            return job;
+        }
+
         @Override
         public PipelineExecutor getExecutor(Configuration ignored) {
             return (pipeline, config, loader) ->
-                    cluster.submitJob(((StreamGraph) pipeline).getJobGraph(loader, null))
+                    cluster.submitJob(jobOf((StreamGraph) pipeline, config, loader))
                             .thenApply(
                                     job ->
                                             new MiniClusterJobClient(

@@ -4,6 +4,11 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
 import io.flinkgpu.tools.bench.Bench;
+import io.flinkgpu.tools.sql.ExplainCommand;
+import io.flinkgpu.tools.sql.SqlCommand;
+import java.io.FileDescriptor;
+import java.io.FileOutputStream;
+import java.io.PrintStream;
 import java.io.PrintWriter;
 import org.apache.flink.annotation.Internal;
 import org.slf4j.Logger;
@@ -15,7 +20,13 @@ import picocli.CommandLine;
 @CommandLine.Command(
         name = "flink-gpu",
         description = "Runs Apache Flink jobs on NVIDIA GPUs.",
-        subcommands = {Demo.class, Doctor.class, Bench.class},
+        subcommands = {
+            Demo.class,
+            Doctor.class,
+            SqlCommand.class,
+            ExplainCommand.class,
+            Bench.class
+        },
         footer = "  test    Runs the test suite. See flink-gpu test --help.")
 public final class FlinkGpu {
     private static final Logger LOG = LoggerFactory.getLogger(FlinkGpu.class);
@@ -30,6 +41,8 @@ public final class FlinkGpu {
     private FlinkGpu() {}
 
     public static void main(String[] arguments) {
+        // For the print sink, whatever the shell's locale.
+        System.setOut(new PrintStream(new FileOutputStream(FileDescriptor.out), true, UTF_8));
         System.exit(
                 run(
                         new PrintWriter(System.out, true, UTF_8),

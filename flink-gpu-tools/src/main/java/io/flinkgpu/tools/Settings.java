@@ -1,10 +1,14 @@
 package io.flinkgpu.tools;
 
+import static org.apache.flink.util.Preconditions.checkArgument;
+
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Engines;
 import io.flinkgpu.core.engine.cudf.CudaDriver;
+import java.util.Collection;
 import java.util.LinkedHashMap;
+import java.util.List;
 import java.util.Map;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.Configuration;
@@ -41,17 +45,22 @@ public final class Settings {
 
     /** The same, with defaults of a command's own. */
     public Engine startEngine(Configuration defaults) {
-        GpuOptions.complaintsAbout(options.keySet()).stream()
-                .findFirst()
-                .ifPresent(
-                        text -> {
-                            throw new IllegalArgumentException(text);
-                        });
+        check();
 
-        GpuOptions.check(configuration());
         Configuration config = new Configuration(defaults);
         config.addAll(configuration());
         return Engines.get(config);
+    }
+
+    /** Refuses an unknown or bad option. */
+    public void check() {
+        refuseUnknown(options.keySet());
+        GpuOptions.check(configuration());
+    }
+
+    public static void refuseUnknown(Collection<String> keys) {
+        List<String> complaints = GpuOptions.complaintsAbout(keys);
+        checkArgument(complaints.isEmpty(), "%s", String.join(" ", complaints));
     }
 
     /** Whether the engine will be cudf, without starting it. */

@@ -5,6 +5,7 @@ import io.flinkgpu.core.kernel.DeviceColumn;
 import io.flinkgpu.core.kernel.DeviceLayout;
 import io.flinkgpu.core.kernel.Kernel;
 import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.kernel.PowersOfTen;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;

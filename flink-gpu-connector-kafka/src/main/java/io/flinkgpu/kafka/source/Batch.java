@@ -11,6 +11,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
 
@@ -23,6 +24,7 @@ final class Batch implements Resource {
     record Run(TopicPartition partition, int first) {}
 
     final Messages messages;
+    final ReadColumns.Values metadata;
     final List<Run> runs = new ArrayList<>();
 
     /** The ids of the splits that end with this batch. */
@@ -37,18 +39,20 @@ final class Batch implements Resource {
     private long[] offsets = new long[1024];
     private long[] timestamps = new long[offsets.length];
 
-    Batch(Messages messages) {
+    Batch(Messages messages, ReadColumns.Values metadata) {
+        this.metadata = metadata;
         this.messages = messages;
     }
 
-    void add(TopicPartition partition, long offset, long timestamp, @Nullable ByteBuffer value) {
+    void add(TopicPartition partition, ConsumerRecord<?, ?> record, @Nullable ByteBuffer value) {
         int index = messages.count();
         if (index == offsets.length) {
             offsets = Arrays.copyOf(offsets, 2 * index);
             timestamps = Arrays.copyOf(timestamps, 2 * index);
         }
-        offsets[index] = offset;
-        timestamps[index] = timestamp;
+        offsets[index] = record.offset();
+        timestamps[index] = record.timestamp();
+        metadata.add(record);
         messages.add(value);
         if (runs.isEmpty() || !runs.get(runs.size() - 1).partition().equals(partition)) {
             runs.add(new Run(partition, index));

@@ -2,6 +2,7 @@ package io.flinkgpu.kafka.source;
 
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
@@ -68,13 +69,19 @@ final class BatchDecoder {
             malformed.inc(decoded.malformed());
             skipped.inc(decoded.skipped());
 
+            GpuTable columns = scope.own(batch.metadata.join(engine, decoded));
             GpuTable times =
                     time == null
                             ? kafkaTimestamps(batch, decoded)
-                            : scope.own(engine.evaluate(decoded.table(), List.of(time)));
+                            : scope.own(
+                                    engine.evaluate(
+                                            columns,
+                                            List.of(
+                                                    ExprTrees.atTime(
+                                                            time, System.currentTimeMillis()))));
             Map<TopicPartition, Long> latest =
                     latestTimes(batch, decoded, times.toHost().column(0));
-            return new Rows(engine.zip(List.of(times, decoded.table())), latest);
+            return new Rows(engine.zip(List.of(times, columns)), latest);
         } catch (BadMessageException e) {
             malformed.inc();
             throw new IOException(

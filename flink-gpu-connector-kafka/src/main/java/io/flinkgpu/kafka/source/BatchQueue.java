@@ -29,13 +29,15 @@ final class BatchQueue implements Resource {
 
     private final Engine engine;
     private final BatchLimits limits;
+    private final ReadColumns columns;
 
     private @Nullable Batch full;
     private Batch open;
     private @Nullable Throwable failure;
     private boolean closed;
 
-    BatchQueue(TaskRuntime runtime) {
+    BatchQueue(TaskRuntime runtime, ReadColumns columns) {
+        this.columns = columns;
         this.engine = runtime.engine();
         this.limits = runtime.limits();
         this.open = newBatch(0);
@@ -49,7 +51,8 @@ final class BatchQueue implements Resource {
                         Math.max(
                                 MIN_BUFFER_BYTES,
                                 (int) Math.min(limits.maxBytes(), 2L * previousBytes)),
-                        limits.maxBytes()));
+                        limits.maxBytes()),
+                columns.new Values());
     }
 
     /** Copies the records of the fetch's current split. */
@@ -67,7 +70,7 @@ final class BatchQueue implements Resource {
             if (closed) {
                 break;
             }
-            open.add(partition, record.offset(), record.timestamp(), value);
+            open.add(partition, record, value);
             if (open.messages.count() >= limits.maxRows()) {
                 open.due.complete(null);
             } else if (open.messages.count() == 1) {

@@ -8,6 +8,7 @@ import io.flinkgpu.operators.plan.SourcePlan;
 import java.io.IOException;
 import java.io.Serializable;
 import java.util.List;
+import java.util.Map;
 import java.util.Properties;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.connector.source.Boundedness;
@@ -25,6 +26,9 @@ import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit;
 import org.apache.flink.core.io.SimpleVersionedSerializer;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.util.function.SerializableSupplier;
+import org.apache.kafka.clients.consumer.ConsumerConfig;
+import org.apache.kafka.common.serialization.ByteArrayDeserializer;
+import org.apache.kafka.common.serialization.ByteBufferDeserializer;
 
 /**
  * The official source with our reader. The enumerator, the splits and their serializers are the
@@ -39,14 +43,26 @@ public final class KafkaTableSource
      * What a user has set.
      *
      * @param properties those of the consumer and of the connector, with no default left open
+     * @param metadata what the last columns of the schema hold
      */
     public record Settings(
             KafkaSource<?> official,
             Properties properties,
             SerializableSupplier<String> rackId,
             RowType schema,
+            List<Metadata> metadata,
             Configuration format)
             implements Serializable {}
+
+    /** Kafka's own defaults would feed a GPU too slowly. */
+    private static final Map<String, String> FETCH_DEFAULTS =
+            Map.of(
+                    ConsumerConfig.MAX_PARTITION_FETCH_BYTES_CONFIG,
+                    String.valueOf(8 << 20),
+                    ConsumerConfig.MAX_POLL_RECORDS_CONFIG,
+                    "10000",
+                    ConsumerConfig.RECEIVE_BUFFER_CONFIG,
+                    "-1");
 
     private final Settings settings;
     private final SourcePlan plan;
@@ -56,17 +72,32 @@ public final class KafkaTableSource
         this.plan = plan;
     }
 
+    /** Adds the consumer's properties that suit this reader, where they are not set. */
+    public static void tune(Properties properties) {
+        FETCH_DEFAULTS.forEach(properties::putIfAbsent);
+        // A buffer is a view of the fetched bytes. Interceptors were written for arrays.
+        Class<?> deserializer =
+                properties.containsKey(ConsumerConfig.INTERCEPTOR_CLASSES_CONFIG)
+                        ? ByteArrayDeserializer.class
+                        : ByteBufferDeserializer.class;
+        properties.putIfAbsent(
+                ConsumerConfig.KEY_DESERIALIZER_CLASS_CONFIG, deserializer.getName());
+        properties.putIfAbsent(
+                ConsumerConfig.VALUE_DESERIALIZER_CLASS_CONFIG, deserializer.getName());
+    }
+
     @Override
     public SourceReader<GpuTable, KafkaPartitionSplit> createReader(SourceReaderContext context) {
         TaskRuntime runtime =
                 TaskRuntime.open(plan.options(), context.getConfiguration(), context.metricGroup());
         Engine engine = runtime.engine();
+        ReadColumns columns = new ReadColumns(settings.schema(), settings.metadata(), plan.paths());
         JsonDecoder json =
                 new JsonDecoder(
                         engine,
                         engine.kernels(),
-                        settings.schema(),
-                        List.copyOf(plan.paths()),
+                        columns.payloadSchema(),
+                        columns.payloadPaths(),
                         settings.format());
         BatchDecoder decoder = new BatchDecoder(engine, json, plan.time(), context.metricGroup());
         ReaderMetrics metrics = new ReaderMetrics(context.metricGroup());
@@ -75,7 +106,7 @@ public final class KafkaTableSource
                         settings.properties(),
                         KafkaSourceOptions.COMMIT_OFFSETS_ON_CHECKPOINT,
                         Boolean::parseBoolean);
-        BatchQueue queue = new BatchQueue(runtime);
+        BatchQueue queue = new BatchQueue(runtime, columns);
         KafkaPartitionSplitReader splitReader =
                 new KafkaPartitionSplitReader(
                         settings.properties(), context, metrics, settings.rackId().get());

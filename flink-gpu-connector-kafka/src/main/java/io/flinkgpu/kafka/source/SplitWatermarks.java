@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Drives each partition's watermark and idleness. Flink takes their minimum, and aligns them. */
 final class SplitWatermarks {
-    private final @Nullable Duration delay;
+    private final @Nullable Duration lag;
     private final long idleNanos;
 
     /** The {@link ListeningTime} since each split's last row. */
@@ -26,7 +26,7 @@ final class SplitWatermarks {
     private final Set<String> paused = new HashSet<>();
 
     SplitWatermarks(SourcePlan plan) {
-        this.delay = plan.delay();
+        this.lag = plan.lag();
         this.idleNanos =
                 plan.idleness() == null
                         ? Long.MAX_VALUE
@@ -48,8 +48,8 @@ final class SplitWatermarks {
             silences.remove(KafkaPartitionSplit.toSplitId(partition));
             outputOf(partition, output).markActive();
         }
-        if (delay != null) {
-            long millis = delay.toMillis();
+        if (lag != null) {
+            long millis = lag.toMillis();
             latestTimes.forEach(
                     (partition, time) ->
                             outputOf(partition, output).emitWatermark(watermark(time, millis)));
@@ -71,10 +71,9 @@ final class SplitWatermarks {
         paused.addAll(toPause);
     }
 
-    /** A further row may have the same time, so the watermark stays a millisecond short of it. */
-    private static Watermark watermark(long latestTime, long delay) {
+    private static Watermark watermark(long latestTime, long lag) {
         return new Watermark(
-                latestTime <= Long.MIN_VALUE + delay ? Long.MIN_VALUE : latestTime - delay - 1);
+                latestTime <= Long.MIN_VALUE + lag ? Long.MIN_VALUE : latestTime - lag);
     }
 
     private static SourceOutput<?> outputOf(TopicPartition partition, ReaderOutput<?> output) {

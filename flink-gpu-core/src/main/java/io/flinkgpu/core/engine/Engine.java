@@ -1,6 +1,7 @@
 package io.flinkgpu.core.engine;
 
 import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.kernel.Device;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.HostBuffer;
@@ -44,10 +45,14 @@ public interface Engine {
     /** The columns of one or more tables with equally many rows, side by side. */
     GpuTable zip(List<? extends GpuTable> tables);
 
+    /** The elements of the one ARRAY column in order, or the key and value ROWs of a MAP column. */
+    GpuTable elements(GpuTable lists);
+
     /**
-     * One column for each expression.
+     * One column for each expression, which has no {@link Expr.HostCall} and no {@link Op#NOW}.
      *
      * @throws ArithmeticException if an exact number is divided by zero
+     * @throws IllegalArgumentException if Flink fails for another reason, as in a CAST
      */
     GpuTable evaluate(GpuTable table, List<Expr> expressions);
 
@@ -89,6 +94,11 @@ public interface Engine {
 
     /** The way to run our own kernels, if this engine has one. */
     Optional<KernelDevice> kernels();
+
+    /** How many rows the process's expression kernel has left to the host. */
+    default long deferredRows() {
+        return 0;
+    }
 
     /** What the whole process holds in this engine. */
     MemoryUse memoryUse();

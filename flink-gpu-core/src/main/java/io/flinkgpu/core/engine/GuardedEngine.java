@@ -55,6 +55,16 @@ final class GuardedEngine implements Engine {
     }
 
     @Override
+    public GpuTable elements(GpuTable lists) {
+        return run(() -> engine.elements(lists), () -> lists.toHost().elements());
+    }
+
+    @Override
+    public long deferredRows() {
+        return engine.deferredRows();
+    }
+
+    @Override
     public GpuTable evaluate(GpuTable table, List<Expr> expressions) {
         return rowByRow(table, part -> engine.evaluate(part, expressions));
     }

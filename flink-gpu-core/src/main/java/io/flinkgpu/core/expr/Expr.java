@@ -1,5 +1,7 @@
 package io.flinkgpu.core.expr;
 
+import static java.util.Objects.requireNonNull;
+
 import java.io.Serializable;
 import java.math.BigDecimal;
 import java.time.Instant;
@@ -24,6 +26,11 @@ import org.jspecify.annotations.Nullable;
 public sealed interface Expr extends Serializable {
 
     LogicalType type();
+
+    /** Whether this is a call of that operation. */
+    default boolean is(Op op) {
+        return this instanceof Call call && call.op() == op;
+    }
 
     /** A column, or a field of nested rows, by its path of indexes. The label is for messages. */
     record Column(List<Integer> path, LogicalType type, String label) implements Expr {
@@ -73,15 +80,9 @@ public sealed interface Expr extends Serializable {
             return arguments.get(index);
         }
 
-        /** What both engines throw, as Flink does, for the only operations that can fail. */
-        public ArithmeticException divisionFailed() {
-            boolean unbounded = op == Op.MODULO && type instanceof DecimalType;
-            return new ArithmeticException(
-                    "Division by zero"
-                            + (unbounded ? ", or a quotient of over 38 digits," : "")
-                            + " in "
-                            + this
-                            + ".");
+        /** The value of an argument that is a {@link Literal}. */
+        public <T> T constant(int index, Class<T> kind) {
+            return kind.cast(requireNonNull(((Literal) argument(index)).value()));
         }
 
         @Override
@@ -100,6 +101,38 @@ public sealed interface Expr extends Serializable {
         @Override
         public String toString() {
             return "CASE WHEN " + condition + " THEN " + then + " ELSE " + otherwise + " END";
+        }
+    }
+
+    /** A value that is computed once, for a body that uses it often. Neither is nested. */
+    record Let(Variable variable, Expr value, Expr body) implements Expr {
+        @Override
+        public LogicalType type() {
+            return body.type();
+        }
+
+        @Override
+        public String toString() {
+            return body.toString();
+        }
+    }
+
+    /** The value of the {@link Let} around it that has this id. */
+    record Variable(long id, LogicalType type, String label) implements Expr {
+        @Override
+        public String toString() {
+            return label;
+        }
+    }
+
+    /**
+     * A call that an operator makes itself. It replaces this by a column before an engine sees it.
+     */
+    record HostCall(HostFunction function, List<Expr> arguments, LogicalType type, String label)
+            implements Expr {
+        @Override
+        public String toString() {
+            return label;
         }
     }
 }

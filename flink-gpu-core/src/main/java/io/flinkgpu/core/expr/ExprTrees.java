@@ -1,8 +1,10 @@
 package io.flinkgpu.core.expr;
 
 import java.util.ArrayList;
+import java.util.Collection;
 import java.util.List;
 import java.util.function.Function;
+import java.util.function.UnaryOperator;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
 
@@ -15,36 +17,86 @@ public final class ExprTrees {
         return expressions.stream().map(Expr::type).toList();
     }
 
+    /** The expressions directly within one, in the order of their evaluation. */
+    public static List<Expr> children(Expr expression) {
+        if (expression instanceof Expr.Call call) {
+            return call.arguments();
+        } else if (expression instanceof Expr.HostCall call) {
+            return call.arguments();
+        } else if (expression instanceof Expr.Case choice) {
+            return List.of(choice.condition(), choice.then(), choice.otherwise());
+        }
+        return expression instanceof Expr.Let let ? List.of(let.value(), let.body()) : List.of();
+    }
+
     /** The expression and all those within it. */
     public static List<Expr> nodes(Expr expression) {
         List<Expr> nodes = new ArrayList<>(List.of(expression));
         for (int next = 0; next < nodes.size(); next++) {
-            if (nodes.get(next) instanceof Expr.Call call) {
-                nodes.addAll(call.arguments());
-            } else if (nodes.get(next) instanceof Expr.Case choice) {
-                nodes.addAll(List.of(choice.condition(), choice.then(), choice.otherwise()));
-            }
+            nodes.addAll(children(nodes.get(next)));
         }
         return nodes;
     }
 
+    public static List<Expr.HostCall> hostCalls(Collection<Expr> expressions) {
+        return expressions.stream()
+                .flatMap(expression -> nodes(expression).stream())
+                .filter(Expr.HostCall.class::isInstance)
+                .map(Expr.HostCall.class::cast)
+                .toList();
+    }
+
+    /** Whether it only names a value, which costs nothing to repeat. */
+    public static boolean isTrivial(Expr expression) {
+        return expression instanceof Expr.Column
+                || expression instanceof Expr.Literal
+                || expression instanceof Expr.Variable;
+    }
+
+    /** The column that an expression gives in a projection, which it joins if it is new. */
+    public static Expr.Column columnFor(Expr expression, List<Expr> projection) {
+        if (!projection.contains(expression)) {
+            projection.add(expression);
+        }
+        return new Expr.Column(
+                List.of(projection.indexOf(expression)),
+                expression.type(),
+                String.format("%.200s", expression));
+    }
+
+    /** The same operation over other {@link #children}. */
+    public static Expr withChildren(Expr expression, List<Expr> children) {
+        if (expression instanceof Expr.Call call) {
+            return new Expr.Call(call.op(), List.copyOf(children), call.type());
+        } else if (expression instanceof Expr.HostCall call) {
+            return new Expr.HostCall(
+                    call.function(), List.copyOf(children), call.type(), call.label());
+        } else if (expression instanceof Expr.Case) {
+            return new Expr.Case(children.get(0), children.get(1), children.get(2));
+        }
+        return expression instanceof Expr.Let let
+                ? new Expr.Let(let.variable(), children.get(0), children.get(1))
+                : expression;
+    }
+
+    /** Applies a rule, which keeps types, to each node from the leaves up. */
+    public static Expr rewrite(Expr expression, UnaryOperator<Expr> rule) {
+        return rule.apply(
+                withChildren(
+                        expression,
+                        children(expression).stream().map(child -> rewrite(child, rule)).toList()));
+    }
+
     /** The expression with each column replaced by another expression of its type. */
     public static Expr replaceColumns(Expr expression, Function<Expr.Column, Expr> replacement) {
-        if (expression instanceof Expr.Column column) {
-            return replacement.apply(column);
-        } else if (expression instanceof Expr.Call call) {
-            List<Expr> arguments = new ArrayList<>();
-            for (Expr argument : call.arguments()) {
-                arguments.add(replaceColumns(argument, replacement));
-            }
-            return new Expr.Call(call.op(), List.copyOf(arguments), call.type());
-        } else if (expression instanceof Expr.Case choice) {
-            return new Expr.Case(
-                    replaceColumns(choice.condition(), replacement),
-                    replaceColumns(choice.then(), replacement),
-                    replaceColumns(choice.otherwise(), replacement));
-        }
-        return expression;
+        return rewrite(
+                expression,
+                node -> node instanceof Expr.Column column ? replacement.apply(column) : node);
+    }
+
+    /** The expression as it is at this processing time. */
+    public static Expr atTime(Expr expression, long now) {
+        return rewrite(expression, node -> node.is(Op.NOW) ? Exprs.literal(now) : node);
     }
 
     /** An expression over the results of {@code inputs}, as one over what those read. */

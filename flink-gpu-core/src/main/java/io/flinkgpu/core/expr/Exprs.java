@@ -1,13 +1,13 @@
 package io.flinkgpu.core.expr;
 
-import static org.apache.flink.util.Preconditions.checkArgument;
-
 import io.flinkgpu.core.table.Layout;
 import java.io.Serializable;
 import java.math.BigDecimal;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
@@ -37,6 +37,9 @@ public final class Exprs {
     public static final LogicalType INT = new IntType();
     public static final LogicalType BIGINT = new BigIntType();
     public static final LogicalType DOUBLE = new DoubleType();
+    public static final LogicalType STRING = VarCharType.STRING_TYPE;
+
+    private static final AtomicLong VARIABLES = new AtomicLong();
 
     private Exprs() {}
 
@@ -80,7 +83,7 @@ public final class Exprs {
         return field(row, type.getFieldIndex(name));
     }
 
-    /** A field of a CASE is a CASE of fields, so that only columns have fields. */
+    /** A field of a column is a column, also through a CASE, so that a source can make it alone. */
     public static Expr field(Expr row, int index) {
         RowType.RowField field = ((RowType) row.type()).getFields().get(index);
         if (row instanceof Expr.Column column) {
@@ -92,8 +95,39 @@ public final class Exprs {
                     field(choice.then(), index),
                     field(choice.otherwise(), index));
         }
-        checkArgument(row instanceof Expr.Literal, "%s cannot give a ROW.", row);
-        return nullOf(field.getType());
+        if (row.is(Op.CAST)) {
+            return cast(field(((Expr.Call) row).argument(0), index), field.getType());
+        }
+        return row instanceof Expr.Literal
+                ? nullOf(field.getType())
+                : call(Op.FIELD, field.getType(), row, literal(index));
+    }
+
+    /**
+     * An expression that may use a value many times, and computes it once. A nested one is copied.
+     */
+    public static Expr let(Expr value, UnaryOperator<Expr> body) {
+        if (ExprTrees.isTrivial(value) || Layout.of(value.type()).isNested()) {
+            return body.apply(value);
+        }
+        Expr.Variable variable =
+                new Expr.Variable(
+                        VARIABLES.incrementAndGet(), value.type(), String.format("%.200s", value));
+        return new Expr.Let(variable, value, body.apply(variable));
+    }
+
+    /** The first of two values of one type that is not NULL. */
+    public static Expr coalesce(Expr value, Expr otherwise) {
+        return let(value, same -> new Expr.Case(isNull(same), otherwise, same));
+    }
+
+    /** The value where the condition is TRUE, and else NULL. */
+    public static Expr onlyIf(Expr condition, Expr value) {
+        return new Expr.Case(condition, value, nullOf(value.type()));
+    }
+
+    public static Expr isNotNull(Expr value) {
+        return logic(Op.NOT, isNull(value));
     }
 
     /** A constant with the type that Flink gives its Java class. */
@@ -300,7 +334,8 @@ public final class Exprs {
                         .anyMatch(family -> one.is(family) && other.is(family));
     }
 
-    private static Expr asDecimal(Expr value) {
+    /** An exact number in the smallest DECIMAL that holds its type. */
+    public static Expr asDecimal(Expr value) {
         return cast(value, NumericTypes.asDecimal(value.type()));
     }
 

@@ -1,6 +1,9 @@
 package io.flinkgpu.core.expr;
 
+import java.text.SimpleDateFormat;
+import java.time.format.DateTimeFormatter;
 import java.util.List;
+import java.util.TimeZone;
 import java.util.stream.Collectors;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
@@ -32,7 +35,7 @@ public enum Op {
     NOT,
     /** Never NULL. */
     IS_NULL,
-    /** Between numbers, except from floating-point to exact; else between types of one layout. */
+    /** Between numbers, or between types of one layout. */
     CAST,
 
     /** The row's position in its table, as an INT. */
@@ -55,7 +58,90 @@ public enum Op {
     /** The DECIMAL(38, s) of the unscaled value {@code high * 10^19 + low}; NULL if too large. */
     DECIMAL_JOIN,
     /** Mixes a value into a BIGINT, as {@link KeyHash} defines. Never NULL. */
-    HASH;
+    HASH,
+    /** The processing time as a BIGINT, which {@link ExprTrees#atTime} fills in for each batch. */
+    NOW,
+
+    /** A ROW's field at a constant index. */
+    FIELD,
+    /** An ARRAY's element at a position from 1; NULL where it has none. */
+    ELEMENT,
+    /** A MAP's value for a key of its own type, which is text or an integer. */
+    MAP_VALUE,
+    /** For the kernel alone: the index of a value in the column that it is read from. */
+    LOCATE,
+
+    // The functions, in the order of functions.cuh. Each is Flink's of that name, unless it says
+    // otherwise. Counts and positions are INTs. A pattern, path, zone or unit is a constant.
+
+    ABS,
+    /** Of a floating-point or decimal number. */
+    FLOOR,
+    CEIL,
+    /** A number, and its digits behind the point. */
+    ROUND,
+    /** Of DOUBLEs, as are the next two. */
+    POWER,
+    LN,
+    EXP,
+    /** The CAST of a number, BYTES, a DATE, a TIME or a TIMESTAMP to STRING. */
+    TO_TEXT,
+    /** The CAST of a STRING to a BOOLEAN, a number, a DATE, a TIME or a TIMESTAMP. */
+    FROM_TEXT,
+    TRY_FROM_TEXT,
+    CHAR_LENGTH,
+    UPPER,
+    LOWER,
+    /** Text, position and length. */
+    SUBSTRING,
+    /** Text, and the characters to remove. */
+    TRIM_LEFT,
+    TRIM_RIGHT,
+    /** Appends blanks up to a length. */
+    PAD,
+    CONCAT,
+    REPLACE,
+    /** Part, text, and the position to start at. */
+    POSITION,
+    SPLIT_INDEX,
+    /** Text, pattern, and perhaps an escape character. None need be constant. */
+    LIKE,
+    /** Whether a pattern is found in a text. Unlike Flink's, it finds the empty one. */
+    REGEXP,
+    /** Text, pattern and a constant group, as has the next. */
+    REGEXP_EXTRACT,
+    REGEXP_EXTRACT_ALL,
+    REGEXP_REPLACE,
+    REGEXP_COUNT,
+    REGEXP_INSTR,
+    /** Text and path, with NULL ON EMPTY and NULL ON ERROR. */
+    JSON_VALUE,
+    /** What {@link #TO_EPOCH_MILLIS} drops, as an INT. */
+    NANO_OF_MILLI,
+    /** The timestamp of those two. */
+    WITH_NANOS,
+    /** The TIMESTAMP of a TIMESTAMP_LTZ in a zone. */
+    TO_LOCAL,
+    FROM_LOCAL,
+    /** What {@link TimeZone} gives for milliseconds and a zone, as a BIGINT. */
+    ZONE_OFFSET,
+    /** EXTRACT, of days and a {@link DateUnit}. Here and in the next three, days are BIGINTs. */
+    DATE_FIELD,
+    DATE_FLOOR,
+    DATE_CEIL,
+    ADD_MONTHS,
+    /** The whole months to the first milliseconds from the second. */
+    MONTHS_BETWEEN,
+    /** A TIMESTAMP by a pattern of {@link DateTimeFormatter}. */
+    FORMAT_TIMESTAMP,
+    /** Milliseconds by a pattern of {@link SimpleDateFormat}, in a zone. */
+    FORMAT_MILLIS,
+    /** TO_TIMESTAMP with a pattern. */
+    PARSE_TIMESTAMP,
+    /** The reverse of {@link #FORMAT_MILLIS}; NULL for a text that does not parse. */
+    PARSE_MILLIS,
+    /** Also the bytes of a STRING or of BYTES. */
+    CARDINALITY;
 
     private final @Nullable String symbol;
 
@@ -65,6 +151,15 @@ public enum Op {
 
     Op(String symbol) {
         this.symbol = symbol;
+    }
+
+    public boolean isFunction() {
+        return compareTo(ABS) >= 0;
+    }
+
+    /** Whether it gives a part of its first argument. */
+    public boolean isAccess() {
+        return this == FIELD || this == ELEMENT || this == MAP_VALUE;
     }
 
     /** For a comparison: whether it holds where {@code compareTo} gives this. */
@@ -81,7 +176,7 @@ public enum Op {
     }
 
     String describe(List<?> arguments, LogicalType type) {
-        return this == CAST
+        return this == CAST || this == TO_TEXT || this == FROM_TEXT
                 ? "CAST(" + arguments.get(0) + " AS " + type + ")"
                 : describe(arguments);
     }

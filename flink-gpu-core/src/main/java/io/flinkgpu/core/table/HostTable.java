@@ -77,6 +77,11 @@ public final class HostTable extends GpuTable {
                 paths.stream().map(this::columnAt).toList());
     }
 
+    /** As {@code Engine.elements}. */
+    public HostTable elements() {
+        return of(column(0).children().get(0));
+    }
+
     /** The table as one ROW column. */
     public HostColumn asColumn() {
         return new HostColumn(

@@ -20,13 +20,22 @@ public final class Accumulators {
     }
 
     /** Returns the reduction of this value, as an expression over the merged rows. */
-    Expr of(Reduction reduction, Expr value) {
+    public Expr.Column of(Reduction reduction, Expr value) {
         Accumulator accumulator = new Accumulator(reduction, value);
         if (!all.contains(accumulator)) {
             all.add(accumulator);
         }
         return new Expr.Column(
                 List.of(firstColumn + all.indexOf(accumulator)), value.type(), value.toString());
+    }
+
+    /** The place among all of one that {@link #of} has returned. */
+    public int indexOf(Expr.Column accumulator) {
+        return accumulator.path().get(0) - firstColumn;
+    }
+
+    public Reduction reductionOf(Expr.Column accumulator) {
+        return all.get(indexOf(accumulator)).reduction();
     }
 
     /** What one input row gives to each. */

@@ -10,19 +10,45 @@ import org.apache.flink.table.types.logical.DecimalType;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
 import org.apache.flink.table.types.logical.utils.LogicalTypeMerging;
+import org.jspecify.annotations.Nullable;
 
 /**
  * An aggregate function with its argument. It is computed from accumulators, which are sums, minima
  * and maxima, and so can be merged in any order.
+ *
+ * @param distinct whether each value counts once, which the operator sees to
+ * @param filter the rows that count; null for all
  */
 @Internal
-public record AggregateCall(Kind kind, Expr argument) {
+public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullable Expr filter) {
     public enum Kind {
         COUNT,
         SUM,
         MIN,
         MAX,
         AVG
+    }
+
+    public AggregateCall(Kind kind, Expr argument) {
+        this(kind, argument, false, null);
+    }
+
+    /** The call over those of its rows for which the condition is TRUE. */
+    public AggregateCall where(Expr condition) {
+        return new AggregateCall(
+                kind,
+                argument,
+                distinct,
+                filter == null ? condition : Exprs.onlyIf(filter, condition));
+    }
+
+    /** State records this text, and a restore compares it. */
+    public String signature() {
+        return kind
+                + "("
+                + (distinct ? "DISTINCT " : "")
+                + argument.type().asSerializableString()
+                + ")";
     }
 
     /** COUNT(*). */
@@ -32,6 +58,12 @@ public record AggregateCall(Kind kind, Expr argument) {
 
     /** The result, with the type that Flink SQL gives it. */
     public Expr result(Accumulators accumulators) {
+        if (distinct) {
+            throw new ValidationException(
+                    String.format("%s(DISTINCT %s) is only for windows.", kind, argument));
+        } else if (filter != null) {
+            return new AggregateCall(kind, Exprs.onlyIf(filter, argument)).result(accumulators);
+        }
         return switch (kind) {
             case COUNT -> count(accumulators);
             case SUM ->

@@ -2,6 +2,8 @@ package io.flinkgpu.operators.api;
 
 import static java.util.Objects.requireNonNull;
 
+import io.flinkgpu.core.api.Expression;
+import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.operators.aggregate.AggregateCall;
 import java.util.Optional;
 import java.util.function.Function;
@@ -23,6 +25,14 @@ public final class Aggregate {
     /** Names the result. */
     public Aggregate as(String name) {
         return new Aggregate(resolver, requireNonNull(name));
+    }
+
+    /** The aggregate of only those rows for which the condition is TRUE, as SQL's FILTER. */
+    public Aggregate filter(Expression condition) {
+        requireNonNull(condition);
+        return new Aggregate(
+                input -> resolve(input).where(Exprs.condition(condition.resolve(input), "filter")),
+                name);
     }
 
     Optional<String> name() {

@@ -24,6 +24,15 @@ public final class Aggregates {
         return of(AggregateCall.Kind.COUNT, value);
     }
 
+    /** The number of different values in a window, named like {@code count_distinct_x}. */
+    public static Aggregate countDistinct(Expression value) {
+        return new Aggregate(
+                input ->
+                        new AggregateCall(
+                                AggregateCall.Kind.COUNT, value.resolve(input), true, null),
+                value.name().map(name -> "count_distinct_" + name).orElse(null));
+    }
+
     /** Integers keep their type, and wrap around. */
     public static Aggregate sum(Expression value) {
         return of(AggregateCall.Kind.SUM, value);

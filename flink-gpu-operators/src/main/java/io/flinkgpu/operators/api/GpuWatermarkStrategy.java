@@ -82,7 +82,13 @@ public final class GpuWatermarkStrategy {
 
     SourcePlan plan(RowType schema, SourceColumns columns, JobOptions options) {
         Expr millis = time == null ? null : columns.bind(Exprs.epochMillis(time.resolve(schema)));
-        return new SourcePlan(options, columns.paths(), millis, delay, idleness);
+        // A further row may have the same time, so the watermark stays a millisecond short of it.
+        return new SourcePlan(
+                options,
+                columns.paths(),
+                millis,
+                delay == null ? null : delay.plusMillis(1),
+                idleness);
     }
 
     /** What Flink is told. It makes no watermarks, since a table has no one timestamp. */

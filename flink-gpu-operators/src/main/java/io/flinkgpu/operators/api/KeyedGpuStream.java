@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNull;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.function.FunctionCall;
 import io.flinkgpu.operators.plan.Relation;
-import io.flinkgpu.operators.window.TumblingWindows;
+import io.flinkgpu.operators.window.Windows;
 import java.time.Duration;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.api.common.functions.RichFunction;
@@ -25,7 +25,8 @@ public final class KeyedGpuStream {
 
     /**
      * Event-time windows of one size without gaps, counted from 1970-01-01 00:00. For a time that
-     * is an instant that is in UTC, and so are the bounds in the result.
+     * is an instant that is in UTC, and so are the bounds in the result, unless {@link
+     * WindowedGpuStream#inTimeZone} follows.
      */
     public WindowedGpuStream tumble(Duration size) {
         return tumble(size, Duration.ZERO);
@@ -33,7 +34,29 @@ public final class KeyedGpuStream {
 
     /** The same windows, moved later by the offset. */
     public WindowedGpuStream tumble(Duration size, Duration offset) {
-        return new WindowedGpuStream(input, keys, TumblingWindows.of(size, offset));
+        return new WindowedGpuStream(input, keys, Windows.tumble(size, offset));
+    }
+
+    /** Windows of one size, of which one starts every {@code slide}. They may overlap. */
+    public WindowedGpuStream hop(Duration size, Duration slide) {
+        return hop(size, slide, Duration.ZERO);
+    }
+
+    /** The same windows, moved later by the offset. */
+    public WindowedGpuStream hop(Duration size, Duration slide, Duration offset) {
+        return new WindowedGpuStream(input, keys, Windows.hop(size, slide, offset));
+    }
+
+    /**
+     * Windows with a common start that grow by a step, until they have the size and start again.
+     */
+    public WindowedGpuStream cumulate(Duration maxSize, Duration step) {
+        return cumulate(maxSize, step, Duration.ZERO);
+    }
+
+    /** The same windows, moved later by the offset. */
+    public WindowedGpuStream cumulate(Duration maxSize, Duration step, Duration offset) {
+        return new WindowedGpuStream(input, keys, Windows.cumulate(maxSize, step, offset));
     }
 
     /**

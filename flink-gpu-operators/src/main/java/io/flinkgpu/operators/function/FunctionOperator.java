@@ -1,7 +1,5 @@
 package io.flinkgpu.operators.function;
 
-import static java.util.Objects.requireNonNull;
-
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
@@ -16,7 +14,6 @@ import java.util.ArrayList;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.runtime.state.StateInitializationContext;
-import org.apache.flink.runtime.state.StateSnapshotContext;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
@@ -31,7 +28,7 @@ public final class FunctionOperator extends BufferingOperator<KeyedPiece> {
     private final FunctionCall.Body body;
 
     private transient StateContext context;
-    private transient @Nullable IndexedState state;
+    private transient IndexedState state;
     private transient PendingRows pending;
 
     /** The clock, which never runs back, not even across a restore on another machine. */
@@ -53,14 +50,10 @@ public final class FunctionOperator extends BufferingOperator<KeyedPiece> {
         super.initializeState(initialization);
         context = stateContext();
         pending = new PendingRows();
-        state = declared.open(context);
+        state = keep(declared.open(context));
         for (int group : context.backend().getKeyGroupRange()) {
             now = Math.max(now, state.removedThrough(group) + 1);
         }
-    }
-
-    private IndexedState state() {
-        return requireNonNull(state);
     }
 
     @Override
@@ -80,13 +73,13 @@ public final class FunctionOperator extends BufferingOperator<KeyedPiece> {
                 output.collect(new StreamRecord<>(result));
             }
         }
-        state().tidy();
+        state.tidy();
     }
 
     /** The function's result with its event time in front, or null if it has no rows. */
     private @Nullable GpuTable call(HostTable rows) throws Exception {
         try (FunctionCall call =
-                new FunctionCall(context, declared, state(), now, inputColumns, rows)) {
+                new FunctionCall(context, declared, state, now, inputColumns, rows)) {
             GpuTable returned = body.run(call);
             if (returned == null || returned.rowCount() == 0) {
                 return null;
@@ -100,30 +93,20 @@ public final class FunctionOperator extends BufferingOperator<KeyedPiece> {
     private void readClock() {
         now = Math.max(now, getProcessingTimeService().getCurrentProcessingTime());
         if (!declared.byEventTime()) {
-            state().expireThrough(declared.expiredAt(now));
+            state.expireThrough(declared.expiredAt(now));
         }
     }
 
     @Override
     protected void advanceTo(long watermark) {
         if (declared.byEventTime()) {
-            state().expireThrough(declared.expiredAt(watermark));
-            state().tidy();
+            state.expireThrough(declared.expiredAt(watermark));
+            state.tidy();
         }
     }
 
     @Override
-    public void snapshotState(StateSnapshotContext snapshot) throws Exception {
-        super.snapshotState(snapshot);
+    protected void beforeSnapshot() {
         readClock();
-        state().snapshot();
-    }
-
-    @Override
-    public void close() throws Exception {
-        if (state != null) {
-            state.close();
-        }
-        super.close();
     }
 }

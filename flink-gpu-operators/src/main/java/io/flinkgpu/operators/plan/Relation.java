@@ -1,11 +1,14 @@
 package io.flinkgpu.operators.plan;
 
+import static java.util.Objects.requireNonNullElse;
+
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.GpuTableSerializer;
+import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.aggregate.AggregateCall;
 import io.flinkgpu.operators.function.FunctionCall;
@@ -13,15 +16,18 @@ import io.flinkgpu.operators.function.FunctionOperator;
 import io.flinkgpu.operators.function.FunctionState;
 import io.flinkgpu.operators.function.KeyByOperator;
 import io.flinkgpu.operators.runtime.BatchingOperator;
-import io.flinkgpu.operators.runtime.CalcOperator;
 import io.flinkgpu.operators.runtime.KeyedPiece;
+import io.flinkgpu.operators.runtime.RepeatOperator;
 import io.flinkgpu.operators.runtime.Shuffle;
 import io.flinkgpu.operators.runtime.UnbatchingOperator;
-import io.flinkgpu.operators.window.TumblingWindows;
+import io.flinkgpu.operators.runtime.WatermarkOperator;
 import io.flinkgpu.operators.window.WindowAggregation;
+import io.flinkgpu.operators.window.Windows;
+import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.List;
+import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
@@ -32,50 +38,39 @@ import org.apache.flink.configuration.ExecutionOptions;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
+import org.apache.flink.streaming.api.transformations.UnionTransformation;
 import org.apache.flink.table.api.ValidationException;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.data.conversion.DataStructureConverter;
 import org.apache.flink.table.data.conversion.DataStructureConverters;
+import org.apache.flink.table.data.conversion.IdentityConverter;
 import org.apache.flink.table.types.DataType;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A stream of tables, with the filter and the projection that are still to be applied to it. Steps
- * merge into those, so that any run of them costs one pass. Immutable.
+ * The relational steps that {@code GpuStream} and SQL build jobs from. Their expressions are over
+ * the {@link #schema}. Immutable.
+ *
+ * <p>Flink chains no operator to a union, so tables would leave the device there. Instead a union
+ * keeps its inputs as {@link Branch branches}, which meet only where their rows leave it anyway.
  */
 @Internal
 public final class Relation {
-    /**
-     * Merging copies an expression into each use, so steps that build on one another can explode.
-     */
-    private static final int MAX_MERGED_NODES = 500;
-
-    private final Input input;
     private final RowType schema;
-    private final @Nullable Expr predicate;
+    private final List<Branch> branches;
 
-    /** The event time and then the columns of the schema, over the input. */
-    private final List<Expr> outputs;
-
-    /** The binder places an expression over the declared columns on those that the tables have. */
-    private record Input(
-            DataStream<GpuTable> tables, UnaryOperator<Expr> binder, JobOptions options) {}
-
-    private Relation(Input input, RowType schema, @Nullable Expr predicate, List<Expr> outputs) {
-        this.input = input;
+    private Relation(RowType schema, List<Branch> branches) {
         this.schema = schema;
-        this.predicate = predicate;
-        this.outputs = outputs;
+        this.branches = branches;
     }
 
-    private static Relation of(Input input, RowType schema) {
-        List<Expr> columns =
-                new ArrayList<>(
-                        List.of(new Expr.Column(List.of(0), Exprs.BIGINT, "the event time")));
-        for (Expr column : Exprs.columns(schema)) {
-            columns.add(new Expr.Column(List.of(columns.size()), column.type(), column.toString()));
-        }
-        return new Relation(input, schema, null, columns);
+    private static Relation of(
+            DataStream<GpuTable> tables, JobOptions options, RowType schema, boolean updating) {
+        return new Relation(
+                schema,
+                List.of(Branch.of(tables, UnaryOperator.identity(), options, schema, updating)));
     }
 
     /** The options of a job, which must be a streaming one. */
@@ -96,164 +91,229 @@ public final class Relation {
             RowType schema,
             SourceColumns columns,
             JobOptions options) {
-        return of(new Input(source, columns::bindAfterTime, options), schema);
+        return new Relation(
+                schema, List.of(Branch.of(source, columns::bindAfterTime, options, schema, false)));
     }
 
     public static <T> Relation ofElements(DataStream<T> elements, DataType type) {
         RowType schema = Schemas.normalize(type.getLogicalType());
-        JobOptions options = optionsOf(elements.getExecutionEnvironment());
-        DataStream<GpuTable> tables =
-                chain(
+        return batched(
+                elements,
+                optionsOf(elements.getExecutionEnvironment()),
+                schema,
+                DataStructureConverters.getConverter(type),
+                false);
+    }
+
+    /** Only if it is {@code updating} may a row be of another kind than INSERT. */
+    public static Relation ofRows(
+            DataStream<RowData> rows, RowType schema, boolean updating, JobOptions options) {
+        return batched(rows, options, schema, new IdentityConverter<>(), updating);
+    }
+
+    private static <T> Relation batched(
+            DataStream<T> elements,
+            JobOptions options,
+            RowType schema,
+            DataStructureConverter<Object, Object> converter,
+            boolean updating) {
+        return of(
+                Branch.chain(
                         elements,
                         "GpuFromRows",
                         GpuTableSerializer.TYPE,
-                        new BatchingOperator<>(
-                                options, schema, DataStructureConverters.getConverter(type)));
-        return of(new Input(tables, UnaryOperator.identity(), options), schema);
+                        new BatchingOperator<>(options, schema, converter, updating)),
+                options,
+                schema,
+                updating);
+    }
+
+    /** All rows of relations with the same column types. */
+    public static Relation union(List<Relation> inputs) {
+        return new Relation(
+                inputs.get(0).schema,
+                inputs.stream().flatMap(input -> input.branches.stream()).toList());
     }
 
     public RowType schema() {
         return schema;
     }
 
-    /** The operator that makes the tables. */
+    /** The operator that makes the tables; of a union, those of its first input. */
     public Transformation<GpuTable> origin() {
-        return input.tables().getTransformation();
+        return branches.get(0).tables().getTransformation();
     }
 
-    /** The condition is over the schema, as are the expressions of the other steps. */
+    public StreamExecutionEnvironment environment() {
+        return branches.get(0).tables().getExecutionEnvironment();
+    }
+
+    private JobOptions options() {
+        return branches.get(0).options();
+    }
+
+    private Relation each(RowType result, UnaryOperator<Branch> step) {
+        return new Relation(result, branches.stream().map(step).toList());
+    }
+
     public Relation filter(Expr condition) {
-        Relation base = roomFor(List.of(condition));
-        Expr own = base.inline(condition);
-        // Not AND, which would also evaluate the condition where the earlier one is NULL.
-        Expr both =
-                base.predicate == null
-                        ? own
-                        : Exprs.ifElse(base.predicate, own, Exprs.literal(false));
-        return new Relation(base.input, schema, both, base.outputs);
+        return each(schema, branch -> branch.filter(condition));
     }
 
     public Relation select(List<String> names, List<Expr> expressions) {
-        RowType selected = schemaOf(names, ExprTrees.types(expressions));
-        Relation base = roomFor(expressions);
-        List<Expr> columns =
-                Stream.concat(
-                                Stream.of(base.outputs.get(0)),
-                                expressions.stream().map(base::inline))
-                        .toList();
-        return new Relation(base.input, selected, base.predicate, columns);
+        return each(
+                schemaOf(names, ExprTrees.types(expressions)),
+                branch -> branch.select(expressions));
     }
 
-    /** The names are those of the keys and then of the calls. */
+    /** The same rows with no event time but what their columns hold, as in SQL. */
+    public Relation withoutTime() {
+        return each(schema, branch -> branch.with(Branch.NO_TIME, branch.columns()));
+    }
+
+    /** The same rows, computed once for all the steps that take them. */
+    public Relation shared() {
+        return each(schema, Branch::computed);
+    }
+
+    /** See {@link RepeatOperator}, whose two columns come last. */
+    public Relation repeat(Expr by, boolean outer) {
+        LogicalType element =
+                Layout.of(by.type()).isNested() ? Layout.children(by.type()).get(0) : by.type();
+        return through(
+                List.of(by),
+                List.of(element, Exprs.INT),
+                "GpuRepeat",
+                () -> new RepeatOperator(options(), outer));
+    }
+
+    /** Makes watermarks from a BIGINT of each row, whose time must not be NULL. */
+    public Relation withWatermarks(Expr watermark, Expr time, Duration idleness) {
+        return through(
+                        List.of(watermark, time),
+                        List.of(Exprs.BIGINT, Exprs.BIGINT),
+                        "GpuWatermarks",
+                        () -> new WatermarkOperator(options(), idleness))
+                .select(schema.getFieldNames(), Exprs.columns(schema));
+    }
+
+    private Relation through(
+            List<Expr> leading,
+            List<LogicalType> made,
+            String name,
+            Supplier<OneInputStreamOperator<GpuTable, GpuTable>> operator) {
+        return each(
+                Schemas.of(Stream.concat(schema.getChildren().stream(), made.stream()).toList()),
+                branch -> {
+                    Branch base = branch.roomFor(leading);
+                    return base.through(
+                            leading.stream().map(base::inline).toList(),
+                            made,
+                            tables ->
+                                    Branch.chain(
+                                            tables, name, GpuTableSerializer.TYPE, operator.get()));
+                });
+    }
+
+    /** Adds an operator that does not look at its elements, and so may come before any step. */
+    public Relation past(
+            String name, Supplier<OneInputStreamOperator<GpuTable, GpuTable>> operator) {
+        return each(schema, branch -> branch.past(name, operator.get()));
+    }
+
+    /**
+     * The keys, the window's start and end, and the calls.
+     *
+     * @param time a BIGINT, or null for the rows' event time
+     * @param names those of the keys and then of the calls
+     */
     public Relation aggregate(
-            TumblingWindows windows,
+            Windows windows,
+            @Nullable Expr time,
             List<Expr> keys,
             List<AggregateCall> calls,
             List<String> names) {
+        Expr eventTime =
+                new Expr.Column(List.of(schema.getFieldCount()), Exprs.BIGINT, "the event time");
         WindowAggregation aggregation =
                 new WindowAggregation(
-                        windows,
-                        outputs.get(0),
-                        keys.stream().map(this::inline).toList(),
-                        calls.stream()
-                                .map(
-                                        call ->
-                                                new AggregateCall(
-                                                        call.kind(), inline(call.argument())))
-                                .toList(),
-                        names);
+                        windows, requireNonNullElse(time, eventTime), keys, calls, names);
         List<String> columns = new ArrayList<>(names);
         columns.addAll(keys.size(), List.of("window_start", "window_end"));
         List<LogicalType> types = aggregation.resultTypes();
         RowType results = schemaOf(columns, types.subList(1, types.size()));
         DataStream<KeyedPiece> pieces =
-                chain(
-                        compute(aggregation.partials()),
-                        "GpuLocalWindow",
-                        KeyedPiece.TYPE,
-                        aggregation.localOperator(input.options()));
+                merge(
+                        branch -> {
+                            Branch base =
+                                    branch.with(branch.time(), withTimeLast(branch))
+                                            .select(aggregation.partials());
+                            return Branch.chain(
+                                    base.compute(base.columns()),
+                                    "GpuLocalWindow",
+                                    KeyedPiece.TYPE,
+                                    aggregation.localOperator(options()));
+                        });
         DataStream<GpuTable> tables =
                 Shuffle.exchange(pieces)
                         .transform(
                                 "GpuWindow",
                                 GpuTableSerializer.TYPE,
-                                aggregation.globalOperator(input.options()));
+                                aggregation.globalOperator(options()));
         Uids.ensure(tables, "window-" + windows.size() + "ms-" + String.join("-", names));
-        return of(new Input(tables, UnaryOperator.identity(), input.options()), results);
+        return of(tables, options(), results, false);
     }
 
     /** Calls a function with batches of this relation's rows. Its results have these columns. */
     public Relation process(FunctionState state, RowType results, FunctionCall.Body body) {
-        List<Expr> timeLast = new ArrayList<>(outputs);
-        Collections.rotate(timeLast, -1);
         DataStream<KeyedPiece> pieces =
-                chain(
-                        compute(timeLast),
-                        "GpuKeyBy",
-                        KeyedPiece.TYPE,
-                        new KeyByOperator(input.options(), state.keysOf(schema)));
+                merge(
+                        branch ->
+                                Branch.chain(
+                                        branch.compute(withTimeLast(branch)),
+                                        "GpuKeyBy",
+                                        KeyedPiece.TYPE,
+                                        new KeyByOperator(options(), state.keysOf(schema))));
         DataStream<GpuTable> tables =
                 Shuffle.exchange(pieces)
                         .transform(
                                 "GpuProcess",
                                 GpuTableSerializer.TYPE,
-                                new FunctionOperator(input.options(), schema, state, body));
+                                new FunctionOperator(options(), schema, state, body));
         Uids.ensure(tables, "process-" + state.name());
-        return of(new Input(tables, UnaryOperator.identity(), input.options()), results);
-    }
-
-    public StreamExecutionEnvironment environment() {
-        return input.tables().getExecutionEnvironment();
+        return of(tables, options(), results, false);
     }
 
     public <T> DataStream<T> toElements(TypeInformation<T> type) {
-        UnbatchingOperator<T> operator = new UnbatchingOperator<>(schema, type.getTypeClass());
-        return chain(compute(outputs), "GpuToRows", type, operator);
+        return merge(
+                branch -> {
+                    boolean timed = !branch.time().equals(Branch.NO_TIME);
+                    boolean updating = !branch.kind().equals(Branch.INSERT);
+                    List<Expr> columns =
+                            new ArrayList<>(timed ? withTimeLast(branch) : branch.columns());
+                    if (updating) {
+                        columns.add(branch.kind());
+                    }
+                    return Branch.chain(
+                            branch.compute(columns),
+                            "GpuToRows",
+                            type,
+                            new UnbatchingOperator<>(schema, type.getTypeClass(), timed, updating));
+                });
     }
 
-    private Expr inline(Expr expression) {
-        return ExprTrees.inline(expression, outputs.subList(1, outputs.size()));
+    private static List<Expr> withTimeLast(Branch branch) {
+        return Stream.concat(branch.columns().stream(), Stream.of(branch.time())).toList();
     }
 
-    /** This relation; or, if the expressions would grow too large in it, the same one computed. */
-    private Relation roomFor(List<Expr> expressions) {
-        if (expressions.stream()
-                .allMatch(
-                        each ->
-                                ExprTrees.nodes(inline(each)).size()
-                                        <= Math.max(
-                                                MAX_MERGED_NODES, ExprTrees.nodes(each).size()))) {
-            return this;
-        }
-        return of(new Input(compute(outputs), UnaryOperator.identity(), input.options()), schema);
-    }
-
-    private DataStream<GpuTable> compute(List<Expr> columns) {
-        // A source joins the job only with its first consumer, so its uid cannot be chosen earlier.
-        Uids.ensure(input.tables(), origin().getName());
-        Expr condition = predicate == null ? null : input.binder().apply(predicate);
-        return chain(
-                input.tables(),
-                "GpuCalc",
-                GpuTableSerializer.TYPE,
-                new CalcOperator(
-                        input.options(), condition, columns.stream().map(input.binder()).toList()));
-    }
-
-    /** Adds an operator with its input's parallelism, so that tables stay on the device. */
-    private static <I, O> DataStream<O> chain(
-            DataStream<I> input,
-            String name,
-            TypeInformation<O> type,
-            OneInputStreamOperator<I, O> operator) {
-        DataStream<O> output = input.transform(name, type, operator);
-        output.getTransformation()
-                .setParallelism(
-                        input.getParallelism(),
-                        input.getTransformation().isParallelismConfigured());
-        // Flink can be set to demand a uid even of an operator without state.
-        Uids.ensure(output, name);
-        return output;
+    private <T> DataStream<T> merge(Function<Branch, DataStream<T>> step) {
+        List<DataStream<T>> streams = branches.stream().map(step).toList();
+        return streams.size() == 1
+                ? streams.get(0)
+                : new DataStream<>(
+                        environment(),
+                        new UnionTransformation<>(
+                                streams.stream().map(DataStream::getTransformation).toList()));
     }
 
     /** Refuses a name that stands twice. */

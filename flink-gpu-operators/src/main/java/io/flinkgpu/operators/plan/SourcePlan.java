@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
  * @param paths the columns and nested fields that the job reads. The list grows while the job is
  *     built, so a source reads it only once it runs.
  * @param time the event time, over the columns at {@code paths}; null for the source's own
- * @param delay how far a partition's watermark is behind its latest time; null for no watermarks
+ * @param lag how far a partition's watermark is behind its latest time; null for no watermarks
  * @param idleness how long a partition may be silent and still hold the watermark; null for ever
  */
 @Internal
@@ -23,6 +23,6 @@ public record SourcePlan(
         JobOptions options,
         List<List<Integer>> paths,
         @Nullable Expr time,
-        @Nullable Duration delay,
+        @Nullable Duration lag,
         @Nullable Duration idleness)
         implements Serializable {}

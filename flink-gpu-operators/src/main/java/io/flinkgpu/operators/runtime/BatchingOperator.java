@@ -17,6 +17,7 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.data.conversion.DataStructureConverter;
 import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.table.types.logical.TinyIntType;
 import org.apache.flink.types.RowKind;
 
 /** Collects a DataStream's elements into tables. */
@@ -28,13 +29,22 @@ public final class BatchingOperator<T> extends BufferingOperator<T> {
     private final RowType schema;
     private final DataStructureConverter<Object, Object> converter;
 
+    private final boolean updating;
     private transient ColumnBuilder times;
+    private transient ColumnBuilder kinds;
     private transient ColumnBuilder rows;
 
-    /** The converter turns an element into a row of the schema. */
+    /**
+     * The converter turns an element into a row of the schema. If it is {@code updating}, the row
+     * kind is the last column.
+     */
     public BatchingOperator(
-            JobOptions options, RowType schema, DataStructureConverter<Object, Object> converter) {
+            JobOptions options,
+            RowType schema,
+            DataStructureConverter<Object, Object> converter,
+            boolean updating) {
         super(options);
+        this.updating = updating;
         this.schema = schema;
         this.converter = converter;
     }
@@ -43,6 +53,11 @@ public final class BatchingOperator<T> extends BufferingOperator<T> {
     public void open() throws Exception {
         super.open();
         converter.open(getUserCodeClassloader());
+        startBatch();
+    }
+
+    private void startBatch() {
+        kinds = new ColumnBuilder(new TinyIntType());
         times = new ColumnBuilder(Exprs.BIGINT);
         rows = new ColumnBuilder(schema);
     }
@@ -56,7 +71,7 @@ public final class BatchingOperator<T> extends BufferingOperator<T> {
                                         element.getValue(),
                                         "A GpuStream cannot take a null element."));
         checkArgument(
-                row.getRowKind() == RowKind.INSERT,
+                updating || row.getRowKind() == RowKind.INSERT,
                 "A GpuStream takes only inserted rows, but got one of kind %s.",
                 row.getRowKind());
         checkArgument(
@@ -65,6 +80,9 @@ public final class BatchingOperator<T> extends BufferingOperator<T> {
                 row.getArity(),
                 schema);
         rows.append(row);
+        if (updating) {
+            kinds.append(row.getRowKind().toByteValue());
+        }
         // Both a record without a timestamp and one from a source that has none give this value.
         long time = element.getTimestamp();
         times.append(time == TimestampAssigner.NO_TIMESTAMP ? null : time);
@@ -75,9 +93,11 @@ public final class BatchingOperator<T> extends BufferingOperator<T> {
     protected void processBatch() {
         List<HostColumn> columns = new ArrayList<>(List.of(times.build()));
         columns.addAll(rows.build().children());
+        if (updating) {
+            columns.add(kinds.build());
+        }
         HostTable batch = HostTable.of(rows.rows(), columns);
-        times = new ColumnBuilder(Exprs.BIGINT);
-        rows = new ColumnBuilder(schema);
+        startBatch();
         try (GpuTable table = engine().load(batch)) {
             output.collect(new StreamRecord<>(table));
         }

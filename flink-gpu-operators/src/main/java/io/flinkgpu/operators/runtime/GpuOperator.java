@@ -4,15 +4,20 @@ import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.TaskRuntime;
 import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.state.table.ChunkedState;
 import io.flinkgpu.state.tier.StateContext;
 import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.TaskInfo;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.runtime.execution.Environment;
 import org.apache.flink.runtime.state.CheckpointableKeyedStateBackend;
+import org.apache.flink.runtime.state.StateSnapshotContext;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
+import org.apache.flink.util.IOUtils;
 import org.jspecify.annotations.Nullable;
 
 /** An operator that works on tables. */
@@ -22,6 +27,7 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
     private static final long serialVersionUID = 1L;
 
     private final JobOptions options;
+    private final List<ChunkedState> states = new ArrayList<>();
     private transient @Nullable TaskRuntime runtime;
 
     protected GpuOperator(JobOptions options) {
@@ -48,6 +54,28 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
                 getMetricGroup(),
                 Path.of(folders[task.getIndexOfThisSubtask() % folders.length]),
                 CheckpointingOptions.isCheckpointingEnabled(environment.getJobConfiguration()));
+    }
+
+    /** Returns the state, which is now snapshot and closed with this operator. */
+    protected final <S extends ChunkedState> S keep(S state) {
+        states.add(state);
+        return state;
+    }
+
+    /** Brings the states up to date for a checkpoint. */
+    protected void beforeSnapshot() {}
+
+    @Override
+    public final void snapshotState(StateSnapshotContext context) throws Exception {
+        super.snapshotState(context);
+        beforeSnapshot();
+        states.forEach(ChunkedState::snapshot);
+    }
+
+    @Override
+    public void close() throws Exception {
+        IOUtils.closeAll(states);
+        super.close();
     }
 
     /** Made on first use, since state is restored before an operator opens. */

@@ -1,15 +1,16 @@
 package io.flinkgpu.operators.runtime;
 
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.types.RowKind;
 
-/** Emits each row of a table as an element, with its event time as the timestamp. */
+/** Emits each row of a table as an element. */
 @Internal
 public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
         implements OneInputStreamOperator<GpuTable, T> {
@@ -17,13 +18,19 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
 
     private final RowType schema;
     private final Class<T> elements;
-
+    private final boolean timed;
+    private final boolean updating;
     private transient ObjectReaders.Reader reader;
 
-    /** The schema is that of the columns after the event time. */
-    public UnbatchingOperator(RowType schema, Class<T> elements) {
+    /**
+     * @param timed whether an event time, which becomes the timestamp, follows the schema's columns
+     * @param updating whether a row kind comes last
+     */
+    public UnbatchingOperator(RowType schema, Class<T> elements, boolean timed, boolean updating) {
         this.schema = schema;
         this.elements = elements;
+        this.timed = timed;
+        this.updating = updating;
         // A class that does not fit fails now, while the job is built.
         this.reader = ObjectReaders.of(schema, elements);
     }
@@ -37,15 +44,20 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
     @Override
     public void processElement(StreamRecord<GpuTable> element) throws ReflectiveOperationException {
         HostTable table = element.getValue().toHost();
-        HostColumn times = table.column(0);
-        HostTable rows =
-                HostTable.of(table.rowCount(), table.columns().subList(1, table.columns().size()));
-        for (int row = 0; row < rows.rowCount(); row++) {
-            T value = elements.cast(reader.read(rows.row(row)));
+        int width = schema.getFieldCount();
+        HostTable rows = HostTable.of(table.rowCount(), table.columns().subList(0, width));
+        for (int index = 0; index < rows.rowCount(); index++) {
+            GenericRowData row = rows.row(index);
+            if (updating) {
+                row.setRowKind(
+                        RowKind.fromByteValue(
+                                table.column(width + (timed ? 1 : 0)).data().get(index)));
+            }
+            T value = elements.cast(reader.read(row));
             output.collect(
-                    times.isNull(row)
-                            ? new StreamRecord<>(value)
-                            : new StreamRecord<>(value, times.getLong(row)));
+                    timed && !table.column(width).isNull(index)
+                            ? new StreamRecord<>(value, table.column(width).getLong(index))
+                            : new StreamRecord<>(value));
         }
     }
 }

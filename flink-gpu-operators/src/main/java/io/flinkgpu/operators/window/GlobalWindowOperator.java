@@ -1,57 +1,53 @@
 package io.flinkgpu.operators.window;
 
-import static java.util.Objects.requireNonNull;
-
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.engine.Grouping;
 import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.expr.TimeExprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.operators.runtime.KeyedPiece;
 import io.flinkgpu.operators.runtime.PendingRows;
+import io.flinkgpu.operators.runtime.Repetition;
 import io.flinkgpu.state.table.MergingState;
 import io.flinkgpu.state.table.TableStateSpec;
 import io.flinkgpu.state.tier.StateContext;
+import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.BitSet;
 import java.util.List;
 import java.util.stream.IntStream;
-import org.apache.flink.metrics.Counter;
 import org.apache.flink.runtime.state.KeyGroupRange;
 import org.apache.flink.runtime.state.StateInitializationContext;
-import org.apache.flink.runtime.state.StateSnapshotContext;
 import org.apache.flink.streaming.api.operators.BoundedOneInput;
 import org.apache.flink.streaming.api.watermark.Watermark;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
-import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps the partial results of open windows in table state, and emits a window's results when the
- * watermark reaches its last millisecond. As in Flink, rows for a closed window are dropped.
+ * Keeps the partial results of open windows in the states that {@link WindowAggregation} describes,
+ * and emits a window's results when the watermark, or the clock, reaches its last millisecond.
  */
 final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
         implements BoundedOneInput {
     private static final long serialVersionUID = 1L;
 
-    private final TumblingWindows windows;
-    private final TableStateSpec spec;
-    private final List<Expr> results;
+    private final Windows windows;
+    private final List<WindowAggregation.Stage> stages;
 
-    private transient @Nullable MergingState state;
+    private transient List<MergingState> states;
     private transient KeyGroupRange keyGroups;
-    private transient Counter lateRows;
+    private transient Arrivals arrivals;
     private transient long closedThrough;
-
     private transient PendingRows pending;
 
     GlobalWindowOperator(
-            JobOptions options, TumblingWindows windows, TableStateSpec spec, List<Expr> results) {
+            JobOptions options, Windows windows, List<WindowAggregation.Stage> stages) {
         super(options);
         this.windows = windows;
-        this.spec = spec;
-        this.results = results;
+        this.stages = stages;
     }
 
     @Override
@@ -59,66 +55,152 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
         super.initializeState(context);
         StateContext surroundings = stateContext();
         keyGroups = surroundings.backend().getKeyGroupRange();
-
-        lateRows = getMetricGroup().counter("numLateRecordsDropped");
         closedThrough = Long.MIN_VALUE;
         pending = new PendingRows();
-        state = MergingState.open(spec, surroundings);
+        states = new ArrayList<>();
+        for (WindowAggregation.Stage stage : stages) {
+            states.add(keep(MergingState.open(stage.spec(), surroundings)));
+        }
+        arrivals =
+                new Arrivals(
+                        windows,
+                        stages.get(0).spec(),
+                        states.get(0),
+                        getMetricGroup().counter("numLateRecordsDropped"));
     }
 
-    private MergingState state() {
+    private boolean byClock() {
+        return windows.assignment() == Windows.Assignment.PROCESSING_TIME;
+    }
 
-        return requireNonNull(state);
+    @Override
+    public void open() throws Exception {
+        super.open();
+        if (byClock()) {
+            closeByClockAt(now());
+        }
+    }
+
+    private long now() {
+        return getProcessingTimeService().getCurrentProcessingTime();
+    }
+
+    private void closeByClockAt(long time) {
+        var unused =
+                getProcessingTimeService()
+                        .registerTimer(
+                                time,
+                                due -> {
+                                    // Rows may still come within this millisecond.
+                                    closeThrough(windows.closedThrough(now() - 1));
+                                    closeByClockAt(
+                                            Math.max(
+                                                            now(),
+                                                            windows.closingTime(
+                                                                    closedThrough + windows.step()))
+                                                    + 1);
+                                });
     }
 
     @Override
     public void processElement(StreamRecord<KeyedPiece> element) {
         element.getValue().checkOwnedBy(keyGroups);
-        pending.add(withoutLateRows(element.getValue().rows()));
+        pending.add(arrivals.admit(element.getValue().rows(), now()));
         if (pending.rows() >= limits().maxRows() || pending.bytes() >= limits().maxBytes()) {
             appendPending();
         }
-        state().tidy();
-    }
-
-    private HostTable withoutLateRows(HostTable rows) {
-        HostColumn times = rows.column(TableStateSpec.TIME);
-        HostColumn groups = rows.column(TableStateSpec.KEY_GROUP);
-        HostColumn counts = rows.column(rows.columns().size() - spec.reductions().size());
-        BitSet onTime = new BitSet(rows.rowCount());
-        for (int row = 0; row < rows.rowCount(); row++) {
-            if (times.getLong(row) > state().removedThrough(groups.getInt(row))) {
-                onTime.set(row);
-            } else {
-                lateRows.inc(counts.getLong(row));
-            }
-        }
-        return rows.only(onTime);
+        states.get(0).tidy();
     }
 
     private void appendPending() {
         if (pending.rows() > 0) {
-            state().appendUntidily(pending.take());
+            states.get(0).appendUntidily(pending.take());
         }
     }
 
     @Override
+    protected void beforeSnapshot() {
+        appendPending();
+    }
+
+    @Override
     public void processWatermark(Watermark watermark) throws Exception {
-        closeThrough(windows.closedThrough(watermark.getTimestamp()));
+        if (!byClock()) {
+            closeThrough(windows.closedThrough(watermark.getTimestamp()));
+        }
         super.processWatermark(watermark);
     }
 
-    /** Flink withholds the final watermark of an input that is idle when it ends. */
+    /**
+     * Flink withholds the final watermark of an input that is idle when it ends. Windows of
+     * processing time stay open, as Flink's do.
+     */
     @Override
     public void endInput() {
-        closeThrough(Long.MAX_VALUE);
+        closeThrough(byClock() ? windows.closedThrough(now() - 1) : Long.MAX_VALUE);
     }
 
     private void closeThrough(long time) {
-        if (time > closedThrough) {
-            closedThrough = time;
-            appendPending();
-            state().removeThrough(time, this::emit);
+        if (time <= closedThrough) {
+            return;
+        }
+        closedThrough = time;
+        appendPending();
+        for (int index = 0; index < stages.size(); index++) {
+            int stage = index;
+            states.get(stage)
+                    .removeThrough(
+                            time,
+                            closed -> {
+                                if (stage == stages.size() - 1) {
+                                    emit(closed);
+                                } else if (stage == 0 && windows.isSliced()) {
+                                    spread(closed);
+                                } else {
+                                    try (GpuTable next =
+                                            engine().evaluate(closed, stages.get(stage).next())) {
+                                        states.get(stage + 1).append(next);
+                                    }
+                                }
+                            });
+        }
+    }
+
+    /** Gives slices to each of their windows that has closed, and keeps them for the others. */
+    private void spread(GpuTable slices) {
+        List<Expr> columns = new ArrayList<>(Exprs.columns(slices.schema()));
+        Expr first = columns.get(TableStateSpec.TIME);
+        Expr last = columns.get(arrivals.lastColumn());
+        Expr staysOpen = Exprs.compare(Op.GREATER, last, Exprs.literal(closedThrough));
+        List<Expr> next = new ArrayList<>(stages.get(0).next());
+        next.set(
+                TableStateSpec.TIME,
+                windows.nth(
+                        first, new Expr.Column(List.of(columns.size()), Exprs.INT, "the ordinal")));
+        Expr count =
+                windows.count(first, Exprs.ifElse(staysOpen, Exprs.literal(closedThrough), last));
+        Repetition.run(
+                engine(),
+                limits(),
+                slices,
+                Repetition.counts(engine(), slices, count),
+                (rows, ordinals) -> {
+                    try (GpuTable repeated = engine().gather(slices, rows);
+                            GpuTable numbered =
+                                    engine().zip(
+                                                    List.of(
+                                                            repeated,
+                                                            HostTable.of(
+                                                                    HostColumn.ofInts(ordinals))));
+                            GpuTable partials = engine().evaluate(numbered, next)) {
+                        states.get(1).append(partials);
+                    }
+                });
+        columns.set(
+                TableStateSpec.TIME, TimeExprs.plus(Exprs.literal(closedThrough), windows.step()));
+        try (GpuTable open = engine().filter(slices, staysOpen);
+                GpuTable moved = engine().evaluate(open, columns)) {
+            states.get(0).appendUntidily(moved);
         }
     }
 
@@ -128,7 +210,8 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
         for (int from = 0, to; from < closed.rowCount(); from = to) {
             to = from + Math.min(limits().maxRows(), closed.rowCount() - from);
             try (GpuTable batch = order.gather(engine(), closed, from, to);
-                    GpuTable result = engine().evaluate(batch, results)) {
+                    GpuTable result =
+                            engine().evaluate(batch, stages.get(stages.size() - 1).next())) {
                 output.collect(new StreamRecord<>(result));
             }
         }
@@ -145,20 +228,5 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
                 times.rows(),
                 distinct.length,
                 row -> Arrays.binarySearch(distinct, times.getLong(row)));
-    }
-
-    @Override
-    public void snapshotState(StateSnapshotContext context) throws Exception {
-        super.snapshotState(context);
-        appendPending();
-        state().snapshot();
-    }
-
-    @Override
-    public void close() throws Exception {
-        if (state != null) {
-            state.close();
-        }
-        super.close();
     }
 }

@@ -4,7 +4,9 @@ import static org.apache.flink.util.Preconditions.checkArgument;
 
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.engine.Reduction;
+import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.operators.runtime.KeyedPiece;
@@ -18,12 +20,16 @@ final class LocalWindowOperator extends GpuOperator<GpuTable, KeyedPiece> {
     private static final long serialVersionUID = 1L;
 
     private final int keyCount;
+    private final List<List<Expr>> copies;
     private final List<Reduction> reductions;
 
     private transient Shuffle shuffle;
 
-    LocalWindowOperator(JobOptions options, int keyCount, List<Reduction> reductions) {
+    /** If there are {@code copies}, each row first gives way to these projections of it. */
+    LocalWindowOperator(
+            JobOptions options, int keyCount, List<List<Expr>> copies, List<Reduction> reductions) {
         super(options);
+        this.copies = copies;
         this.keyCount = keyCount;
         this.reductions = reductions;
     }
@@ -37,7 +43,8 @@ final class LocalWindowOperator extends GpuOperator<GpuTable, KeyedPiece> {
     @Override
     public void processElement(StreamRecord<GpuTable> element) {
         Shuffle.Sorted sorted;
-        try (GpuTable merged = engine().aggregate(element.getValue(), reductions)) {
+        try (GpuTable rows = copied(element.getValue());
+                GpuTable merged = engine().aggregate(rows, reductions)) {
             sorted =
                     shuffle.sort(
                             engine(),
@@ -49,5 +56,16 @@ final class LocalWindowOperator extends GpuOperator<GpuTable, KeyedPiece> {
                 "A row without an event time came to a window. Filter out the rows whose time is"
                         + " NULL; or, if they come from a DataStream, assign timestamps there.");
         shuffle.send(sorted, output);
+    }
+
+    private GpuTable copied(GpuTable rows) {
+        try (Scope scope = new Scope()) {
+            return copies.isEmpty()
+                    ? rows.retain()
+                    : engine().concatenate(
+                                    copies.stream()
+                                            .map(copy -> scope.own(engine().evaluate(rows, copy)))
+                                            .toList());
+        }
     }
 }

@@ -12,8 +12,13 @@ import io.flinkgpu.operators.aggregate.AggregateCall;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.runtime.KeyedPiece;
 import io.flinkgpu.state.table.TableStateSpec;
+import java.io.Serializable;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.table.types.logical.LogicalType;
@@ -21,17 +26,39 @@ import org.apache.flink.table.types.logical.LogicalType;
 /**
  * The relational steps of a windowed aggregate.
  *
- * <p>Each input row becomes a partial result: its window's last millisecond, its keys, and its
- * accumulators. Partial results are merged within each batch, get a key group in front, cross the
- * shuffle, and are merged again in state. A closed window's rows then give the results.
+ * <p>Each input row becomes a partial result. Those are merged within each batch, get a key group
+ * in front, cross the shuffle, and pass through up to three states, which merge them further:
+ *
+ * <ol>
+ *   <li>{@code slices}, where a row may be in several windows: the first of those that is open, the
+ *       keys, the distinct values, the last window, and the accumulators.
+ *   <li>{@code windows}: the same for one window, and so without the last.
+ *   <li>{@code totals}, where a call is DISTINCT: the window, the keys, and accumulators in which
+ *       each of those values counts once.
+ * </ol>
+ *
+ * <p>Only the first of them keeps rows for long. The others take what a watermark closes and are
+ * emptied at once, which bounds the memory for a window of any size.
  */
 @Internal
 public final class WindowAggregation {
+    /** A state, and what its closed rows become in the next or in the results. */
+    record Stage(TableStateSpec spec, List<Expr> next) implements Serializable {}
 
-    private final TumblingWindows windows;
+    private final Windows windows;
     private final int keyCount;
-    private final List<Expr> partials = new ArrayList<>();
-    private final List<Reduction> reductions;
+
+    /** Over the input: the window, the keys and the distinct values. */
+    private final List<Expr> groups = new ArrayList<>();
+
+    private final Expr lastWindow;
+    private final List<Expr> distinctValues;
+    private final Accumulators accumulators;
+
+    /** For an accumulator that says whether a value passed a filter: which value, from 0. */
+    private final Map<Integer, Integer> valueOfMark = new HashMap<>();
+
+    private final Accumulators totals;
     private final List<Expr> results = new ArrayList<>();
     private final String meaning;
 
@@ -40,57 +67,86 @@ public final class WindowAggregation {
      * those of the keys and then of the calls.
      */
     public WindowAggregation(
-            TumblingWindows windows,
+            Windows windows,
             Expr time,
             List<Expr> keys,
             List<AggregateCall> calls,
             List<String> names) {
         this.windows = windows;
         this.keyCount = keys.size();
-        Expr last = addPartial(windows.lastOf(time));
-        results.add(last);
-        keys.forEach(
-                key ->
-                        results.add(
-                                Comparables.decode(
-                                        addPartial(Comparables.encode(key, "keyBy")), key.type())));
-        results.add(windows.start(last));
-        results.add(windows.end(last));
-        Accumulators accumulators = new Accumulators(TableStateSpec.TIME + partials.size());
+        Expr local =
+                windows.assignment() == Windows.Assignment.PROCESSING_TIME
+                        ? Exprs.literal(0L)
+                        : windows.local(time);
+        groups.add(windows.firstOf(local));
+        lastWindow = windows.lastOf(local);
+        keys.forEach(key -> groups.add(Comparables.encode(key, "keyBy")));
+        distinctValues =
+                calls.stream()
+                        .filter(AggregateCall::distinct)
+                        .map(AggregateCall::argument)
+                        .distinct()
+                        .toList();
+        distinctValues.forEach(value -> groups.add(Comparables.encode(value, "DISTINCT")));
+        accumulators = new Accumulators(TableStateSpec.TIME + groups.size());
+        totals = new Accumulators(TableStateSpec.TIME + 1 + keyCount);
+
+        Expr window = stored(0);
+        results.add(windows.time(window));
+        for (int key = 0; key < keyCount; key++) {
+            results.add(Comparables.decode(stored(1 + key), keys.get(key).type()));
+        }
+        results.add(windows.start(window));
+        results.add(windows.end(window));
         // The first accumulator tells how many input rows a late partial result stands for.
         AggregateCall.countRows().result(accumulators);
-        calls.forEach(call -> results.add(call.result(accumulators)));
-        partials.addAll(accumulators.values());
-        reductions = accumulators.reductions();
-
+        calls.forEach(call -> results.add(result(call)));
         meaning =
                 String.format(
                         "%s giving %s from keys of %s and from %s",
                         windows,
                         names,
                         keys.stream().map(key -> key.type().asSerializableString()).toList(),
-                        calls.stream()
-                                .map(
-                                        call ->
-                                                call.kind()
-                                                        + "("
-                                                        + call.argument()
-                                                                .type()
-                                                                .asSerializableString()
-                                                        + ")")
-                                .toList());
+                        calls.stream().map(AggregateCall::signature).toList());
     }
 
-    /** Returns the new column as it is found in state. */
-    private Expr addPartial(Expr value) {
-        partials.add(value);
+    /** One of the {@link #groups} as it is found in state. */
+    private Expr stored(int group) {
         return new Expr.Column(
-                List.of(TableStateSpec.TIME + partials.size() - 1), value.type(), value.toString());
+                List.of(TableStateSpec.TIME + group),
+                groups.get(group).type(),
+                groups.get(group).toString());
+    }
+
+    private Expr result(AggregateCall call) {
+        if (distinctValues.isEmpty()) {
+            return call.result(accumulators);
+        } else if (!call.distinct()) {
+            return ExprTrees.replaceColumns(
+                    call.result(accumulators),
+                    column -> totals.of(accumulators.reductionOf(column), column));
+        }
+        int index = distinctValues.indexOf(call.argument());
+        Expr value = Comparables.decode(stored(1 + keyCount + index), call.argument().type());
+        if (call.filter() != null) {
+            // A constant of its own keeps the marks of two values apart.
+            Expr.Column mark =
+                    accumulators.of(
+                            Reduction.MAX, Exprs.onlyIf(call.filter(), Exprs.literal(index)));
+            valueOfMark.put(accumulators.indexOf(mark), index);
+            value = Exprs.onlyIf(Exprs.isNotNull(mark), value);
+        }
+        return new AggregateCall(call.kind(), value).result(totals);
     }
 
     /** A row's partial result, as expressions over the input. */
     public List<Expr> partials() {
-        return List.copyOf(partials);
+        return Stream.of(
+                        groups,
+                        windows.isSliced() ? List.of(lastWindow) : List.<Expr>of(),
+                        accumulators.values())
+                .flatMap(List::stream)
+                .toList();
     }
 
     /**
@@ -101,13 +157,66 @@ public final class WindowAggregation {
     }
 
     public OneInputStreamOperator<GpuTable, KeyedPiece> localOperator(JobOptions options) {
-        return new LocalWindowOperator(options, keyCount, reductions);
+        List<List<Expr>> copies =
+                distinctValues.size() < 2
+                        ? List.of()
+                        : IntStream.range(0, distinctValues.size())
+                                .mapToObj(this::copyFor)
+                                .toList();
+        return new LocalWindowOperator(options, keyCount, copies, accumulators.reductions());
+    }
+
+    /**
+     * A partial result with only one of its distinct values, so that state holds their sum and not
+     * their product. The other calls go with the first.
+     */
+    private List<Expr> copyFor(int value) {
+        List<Expr> columns =
+                new ArrayList<>(Exprs.columns(Schemas.of(ExprTrees.types(partials()))));
+        int firstAccumulator = columns.size() - accumulators.values().size();
+        for (int column = 1 + keyCount; column < columns.size(); column++) {
+            int owner =
+                    column < groups.size()
+                            ? column - 1 - keyCount
+                            : column < firstAccumulator
+                                    ? value
+                                    : valueOfMark.getOrDefault(column - firstAccumulator, 0);
+            if (owner != value) {
+                columns.set(column, Exprs.nullOf(columns.get(column).type()));
+            }
+        }
+        return columns;
     }
 
     public OneInputStreamOperator<KeyedPiece, GpuTable> globalOperator(JobOptions options) {
+        List<Stage> stages = new ArrayList<>();
+        TableStateSpec spec =
+                spec(
+                        "windows",
+                        Stream.concat(groups.stream(), accumulators.values().stream()).toList(),
+                        accumulators);
+        if (windows.isSliced()) {
+            TableStateSpec slices = spec("slices", partials(), accumulators);
+            List<Expr> withoutLast = new ArrayList<>(Exprs.columns(slices.schema()));
+            withoutLast.remove(TableStateSpec.TIME + groups.size());
+            stages.add(new Stage(slices, withoutLast));
+        }
+        if (!distinctValues.isEmpty()) {
+            List<Expr> next =
+                    new ArrayList<>(
+                            Exprs.columns(spec.schema())
+                                    .subList(0, TableStateSpec.TIME + 1 + keyCount));
+            next.addAll(totals.values());
+            stages.add(new Stage(spec, next));
+            spec = spec("totals", next.subList(TableStateSpec.TIME, next.size()), totals);
+        }
+        stages.add(new Stage(spec, List.copyOf(results)));
+        return new GlobalWindowOperator(options, windows, stages);
+    }
+
+    private TableStateSpec spec(String name, List<Expr> columns, Accumulators merged) {
         List<LogicalType> types = new ArrayList<>(List.of(Exprs.INT));
-        types.addAll(ExprTrees.types(partials));
-        TableStateSpec spec = TableStateSpec.of("windows", Schemas.of(types), reductions, meaning);
-        return new GlobalWindowOperator(options, windows, spec, List.copyOf(results));
+        types.addAll(ExprTrees.types(columns));
+        return TableStateSpec.of(name, Schemas.of(types), merged.reductions(), meaning);
     }
 }

@@ -3,20 +3,26 @@ package io.flinkgpu.operators.api;
 import static io.flinkgpu.core.api.Expressions.col;
 import static io.flinkgpu.operators.api.Aggregates.count;
 import static io.flinkgpu.operators.api.Aggregates.max;
+import static io.flinkgpu.operators.api.Aggregates.sum;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.internal.Collected;
+import io.flinkgpu.testing.internal.Feed;
 import io.flinkgpu.testing.internal.RunningJob;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.time.Instant;
+import java.time.ZoneId;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
+import java.util.stream.Stream;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.api.common.eventtime.Watermark;
 import org.apache.flink.api.common.eventtime.WatermarkGenerator;
@@ -156,6 +162,111 @@ class WindowTest {
                         "+I[a, 1]@39",
                         "+I[a, 1]@49",
                         END);
+    }
+
+    @Test
+    void aHoppingWindowTakesALateRowInThoseOfItsWindowsThatAreOpen() throws Exception {
+        StreamExecutionEnvironment env = environment(1, 1);
+        Collected results =
+                Collected.from(
+                        events(env, "a@1 a@11 watermark@9 a@2 watermark@29 a@3 a@12")
+                                .keyBy("key")
+                                .hop(Duration.ofMillis(30), Duration.ofMillis(10))
+                                .aggregate(count())
+                                .select("count")
+                                .toDataStream());
+        JobID job = RunningJob.run(env);
+        assertThat(results.events())
+                .containsExactly(
+                        "+I[1]@9",
+                        "watermark@9",
+                        "+I[3]@19",
+                        "+I[3]@29",
+                        "watermark@29",
+                        "+I[2]@39",
+                        END);
+        assertThat(LocalFlink.shared().counter(job, "numLateRecordsDropped")).isOne();
+    }
+
+    @Test
+    void aCumulatingWindowCountsDistinctAndFilteredValues() throws Exception {
+        StreamExecutionEnvironment env = environment(2, 2);
+        Expression early = col("time").isLess(12);
+        Collected results =
+                Collected.from(
+                        events(env, "a@1 a@2 b@11 watermark@9 c@12 a@13 a@31")
+                                .keyBy()
+                                .cumulate(Duration.ofMillis(30), Duration.ofMillis(10))
+                                .aggregate(
+                                        Aggregates.countDistinct(col("key")),
+                                        Aggregates.countDistinct(col("key"))
+                                                .filter(early)
+                                                .as("early"),
+                                        sum(col("time")).filter(early))
+                                .select("count_distinct_key", "early", "sum_time")
+                                .toDataStream());
+        RunningJob.run(env);
+        assertThat(results.rows())
+                .containsExactlyInAnyOrder(
+                        "+I[1, 1, 3]",
+                        "+I[3, 2, 14]",
+                        "+I[3, 2, 14]",
+                        "+I[1, 0, null]",
+                        "+I[1, 0, null]",
+                        "+I[1, 0, null]");
+    }
+
+    @Test
+    void aWindowInAZoneClosesByItsClocks() throws Exception {
+        StreamExecutionEnvironment env = environment(1, 1);
+        long last = Instant.parse("2024-03-31T22:00:00Z").toEpochMilli() - 1;
+        Collected results =
+                Collected.from(
+                        events(env, "a@" + last + " watermark@" + (last - 1) + " watermark@" + last)
+                                .keyBy()
+                                .tumble(Duration.ofDays(1))
+                                .inTimeZone(ZoneId.of("Europe/Berlin"))
+                                .aggregate(count())
+                                .toDataStream());
+        RunningJob.run(env);
+        assertThat(results.events())
+                .containsExactly(
+                        "watermark@" + (last - 1),
+                        "+I[2024-03-31T00:00, 2024-04-01T00:00, 1]@" + last,
+                        "watermark@" + last,
+                        END);
+    }
+
+    @Test
+    void aWindowOfProcessingTimeClosesByTheClockAndNeedsNoEventTime() throws Exception {
+        StreamExecutionEnvironment env = LocalFlink.shared().environment(2);
+        Feed<Row> feed = new Feed<>(env, EVENTS, 1);
+        feed.send(
+                Stream.of(Row.of("a", 1L), Row.of("b", 2L), Row.of("a", 3L)),
+                row -> Long.MIN_VALUE);
+        Collected results =
+                Collected.from(
+                        GpuStream.fromDataStream(feed.stream())
+                                .keyBy("key")
+                                .tumble(Duration.ofMillis(200))
+                                .inProcessingTime()
+                                .aggregate(sum(col("time")))
+                                .select("key", "sum_time")
+                                .toDataStream());
+        try (RunningJob job = new RunningJob(env)) {
+            job.await("the windows have closed", () -> results.rows().size() == 2);
+        }
+        assertThat(results.rows()).containsExactlyInAnyOrder("+I[a, 4]", "+I[b, 2]");
+    }
+
+    @Test
+    void aCumulatingWindowNeedsWholeSteps() {
+        assertThatThrownBy(
+                        () ->
+                                events(environment(1, 1), "a@1")
+                                        .keyBy()
+                                        .cumulate(Duration.ofSeconds(5), Duration.ofSeconds(2)))
+                .hasMessageContaining("multiple of its step");
     }
 
     @Test

@@ -1,8 +1,10 @@
 package io.flinkgpu.tools.bench;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.expr.KeyHash;
+import java.util.Collection;
 import org.apache.flink.api.common.JobExecutionResult;
 import org.apache.flink.api.common.accumulators.LongCounter;
 import org.apache.flink.api.common.functions.OpenContext;
@@ -20,6 +22,22 @@ record Digest(long rows, long hash) {
                 job.<Long>getAccumulatorResult("rows"), job.<Long>getAccumulatorResult("hash"));
     }
 
+    static Digest of(Collection<?> results) {
+        return new Digest(results.size(), results.stream().mapToLong(Digest::hashOf).sum());
+    }
+
+    private static long hashOf(Object result) {
+        return KeyHash.of(0, result.toString().getBytes(UTF_8));
+    }
+
+    void checkAgainst(Digest stock) {
+        checkState(
+                equals(stock),
+                "The results differ, so there is no figure: stock Flink gave %s, and flink-gpu %s.",
+                stock,
+                this);
+    }
+
     private static final class Hasher extends RichMapFunction<Row, Boolean> {
         private static final long serialVersionUID = 1L;
 
@@ -35,7 +53,7 @@ record Digest(long rows, long hash) {
         @Override
         public Boolean map(Row row) {
             rows.add(1);
-            hash.add(KeyHash.of(0, row.toString().getBytes(UTF_8)));
+            hash.add(hashOf(row));
             return true;
         }
     }

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.flinkgpu.testing.EmbeddedKafka;
 import java.io.IOException;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.Callable;
@@ -100,6 +101,28 @@ record EventTopic(String servers, String name, int partitions, long events, long
                     failure.get());
         }
         return bytes;
+    }
+
+    /** The options of a Kafka table over this topic. */
+    Map<String, String> options() {
+        return Map.of("topic", name, "properties.bootstrap.servers", servers);
+    }
+
+    /** The same for a table that ends after so many events. */
+    Map<String, String> optionsForFirst(long count) {
+        Map<String, String> options = new HashMap<>(options());
+        options.put("scan.bounded.mode", "specific-offsets");
+        options.put(
+                "scan.bounded.specific-offsets",
+                endOfFirst(count).entrySet().stream()
+                        .map(
+                                end ->
+                                        "partition:"
+                                                + end.getKey().partition()
+                                                + ",offset:"
+                                                + end.getValue())
+                        .collect(Collectors.joining(";")));
+        return options;
     }
 
     /** For each partition, the offset at which the first so many events end. */

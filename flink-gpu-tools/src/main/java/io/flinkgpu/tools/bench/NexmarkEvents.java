@@ -52,6 +52,12 @@ public final class NexmarkEvents {
     private long formattedMillis = -1;
     private String formattedTime = "";
 
+    /** How many of the first so many events are bids. */
+    static long bidsAmong(long events) {
+        int others = 1 + AUCTIONS_PER_ROUND;
+        return events / ROUND * (ROUND - others) + Math.max(0, events % ROUND - others);
+    }
+
     public String event(long number) {
         random = new SplittableRandom(number);
         json.setLength(0);

@@ -7,13 +7,18 @@ import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.tools.TextTable;
 import java.io.PrintWriter;
 import java.time.Duration;
+import java.util.Collection;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import org.apache.flink.annotation.Internal;
 
 /** Prints the figures of a benchmark, and what a reader must know to judge them. */
 @Internal
 public final class Report {
+    static final String NO_CHECKPOINTS =
+            "Checkpoints are 180 s apart, so a short run has only its final one.";
+
     private static final Duration FAIR_STOCK_TIME = Duration.ofSeconds(10);
     private static final Duration FAIR_GPU_TIME = Duration.ofSeconds(2);
     private static final double GIB = 1 << 30;
@@ -61,8 +66,47 @@ public final class Report {
                 gpu.eventsPerSecond() / stock.eventsPerSecond(),
                 gpu.eventsPerSecond(),
                 stock.eventsPerSecond());
-        if (stock.time().compareTo(FAIR_STOCK_TIME) < 0
-                || gpu.time().compareTo(FAIR_GPU_TIME) < 0) {
+        warnIfShort(List.of(List.of(stock, gpu)));
+    }
+
+    /** Each query has the median run of stock Flink, and then that of flink-gpu. */
+    void ratios(Map<NexmarkQuery, List<Measurement>> medians) {
+        TextTable table =
+                new TextTable(
+                        "query",
+                        "stock events/s",
+                        "flink-gpu events/s",
+                        "ratio",
+                        "stock CPU s per million",
+                        "flink-gpu CPU s per million",
+                        "flink-gpu peak heap GiB");
+        medians.forEach(
+                (query, sides) -> {
+                    Measurement stock = sides.get(0);
+                    Measurement gpu = sides.get(1);
+                    table.add(
+                            cells(
+                                    "%s|%,.0f|%,.0f|%.2f|%.2f|%.2f|%.1f",
+                                    query,
+                                    stock.eventsPerSecond(),
+                                    gpu.eventsPerSecond(),
+                                    gpu.eventsPerSecond() / stock.eventsPerSecond(),
+                                    stock.cpuSecondsPerMillion(),
+                                    gpu.cpuSecondsPerMillion(),
+                                    gpu.peakHeapBytes() / GIB));
+                });
+        out.println();
+        table.print(out);
+        out.println();
+        warnIfShort(medians.values());
+    }
+
+    private void warnIfShort(Collection<List<Measurement>> pairs) {
+        if (pairs.stream()
+                .anyMatch(
+                        sides ->
+                                sides.get(0).time().compareTo(FAIR_STOCK_TIME) < 0
+                                        || sides.get(1).time().compareTo(FAIR_GPU_TIME) < 0)) {
             line(
                     "Too short for a fair figure: stock needs %d s and flink-gpu %d s. Raise"
                             + " --events and --stock-events.",
@@ -109,6 +153,7 @@ public final class Report {
                 "Peak device memory: %.2f GiB with the CUDA context and any other process, %.2f GiB"
                         + " of it tables",
                 CudfEngine.deviceBytesInUse() / GIB, use.peakTableBytes() / GIB);
+        line("Rows whose expressions the kernel left to the host: %,d", engine.deferredRows());
         line(
                 "Peak pinned memory: %.2f GiB, and %d buffers that did not fit the pool",
                 use.peakHostBytes() / GIB, use.pageableBuffers());

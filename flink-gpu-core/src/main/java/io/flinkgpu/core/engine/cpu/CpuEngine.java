@@ -63,11 +63,12 @@ public final class CpuEngine implements Engine {
 
     @Override
     public GpuTable evaluate(GpuTable table, List<Expr> expressions) {
-        RowEvaluator evaluator = new RowEvaluator(view(table));
-        return load(
-                HostTable.of(
-                        table.rowCount(),
-                        expressions.stream().map(evaluator::evaluateAll).toList()));
+        return load(RowEvaluator.evaluate(view(table), expressions));
+    }
+
+    @Override
+    public GpuTable elements(GpuTable lists) {
+        return load(view(lists).elements());
     }
 
     @Override

@@ -2,21 +2,41 @@ package io.flinkgpu.core.engine.cpu;
 
 import static java.util.Objects.requireNonNull;
 
+import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.ColumnBuilder;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.DecimalType;
 import org.jspecify.annotations.Nullable;
 
-/** Walks an expression for one row at a time. */
-final class RowEvaluator {
+/**
+ * Walks an expression for one row at a time. This is the cpu engine's way, and the way of the rows
+ * that the kernel defers.
+ */
+@Internal
+public final class RowEvaluator {
     private final HostTable table;
+    private final Map<Expr.Variable, @Nullable Object> variables = new HashMap<>();
 
     RowEvaluator(HostTable table) {
         this.table = table;
     }
 
-    HostColumn evaluateAll(Expr expression) {
+    /** As {@link Engine#evaluate}. */
+    public static HostTable evaluate(HostTable table, List<Expr> expressions) {
+        return HostTable.of(
+                table.rowCount(),
+                expressions.stream().map(new RowEvaluator(table)::evaluateAll).toList());
+    }
+
+    private HostColumn evaluateAll(Expr expression) {
         if (expression instanceof Expr.Column column) {
             return table.columnAt(column.path());
         }
@@ -39,6 +59,11 @@ final class RowEvaluator {
         } else if (expression instanceof Expr.Case choice) {
             return evaluate(
                     isTrue(choice.condition(), row) ? choice.then() : choice.otherwise(), row);
+        } else if (expression instanceof Expr.Variable variable) {
+            return variables.get(variable);
+        } else if (expression instanceof Expr.Let let) {
+            variables.put(let.variable(), evaluate(let.value(), row));
+            return evaluate(let.body(), row);
         }
         Expr.Call call = (Expr.Call) expression;
         return switch (call.op()) {
@@ -69,17 +94,43 @@ final class RowEvaluator {
     }
 
     private @Nullable Object unlessNull(Expr.Call call, int row) {
-        Object first = evaluate(call.argument(0), row);
-        if (call.arguments().size() == 1) {
-            return first == null ? null : Scalars.unary(call.op(), first, call.type());
+        List<Object> values = new ArrayList<>();
+        for (Expr argument : call.arguments()) {
+            Object value = evaluate(argument, row);
+            if (value != null) {
+                values.add(value);
+            }
         }
-        Object second = evaluate(call.argument(1), row);
+        if (values.size() < call.arguments().size()) {
+            return null;
+        }
         try {
-            return first == null || second == null
-                    ? null
-                    : Scalars.binary(call.op(), first, second, call.type());
-        } catch (ArithmeticException e) {
-            throw call.divisionFailed();
+            if (call.op().isFunction()) {
+                return new Functions(call, values).apply();
+            }
+            return values.size() == 1
+                    ? Scalars.unary(call.op(), values.get(0), call.type())
+                    : Scalars.binary(call.op(), values.get(0), values.get(1), call.type());
+        } catch (RuntimeException e) {
+            throw failure(call, values, e);
         }
+    }
+
+    private static RuntimeException failure(
+            Expr.Call call, List<Object> values, RuntimeException cause) {
+        if (call.is(Op.DIVIDE) || call.is(Op.MODULO)) {
+            boolean unbounded = call.is(Op.MODULO) && call.type() instanceof DecimalType;
+            return new ArithmeticException(
+                    "Division by zero"
+                            + (unbounded ? ", or a quotient of over 38 digits," : "")
+                            + " in "
+                            + call
+                            + ".");
+        }
+        return new IllegalArgumentException(
+                String.format(
+                        "Cannot compute %s for the value '%.200s': %.300s",
+                        call, values.get(0), cause),
+                cause);
     }
 }

@@ -8,7 +8,10 @@ import java.math.BigInteger;
 import java.math.MathContext;
 import java.math.RoundingMode;
 import java.util.Arrays;
+import org.apache.flink.table.data.ArrayData;
 import org.apache.flink.table.data.DecimalData;
+import org.apache.flink.table.data.GenericMapData;
+import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.data.StringData;
 import org.apache.flink.table.data.TimestampData;
 import org.apache.flink.table.types.logical.DecimalType;
@@ -48,11 +51,21 @@ final class Scalars {
     static @Nullable Object binary(Op op, Object left, Object right, LogicalType type) {
         return switch (op) {
             case ADD, SUBTRACT, MULTIPLY, DIVIDE, MODULO -> arithmetic(op, left, right, type);
+            case FIELD ->
+                    RowData.createFieldGetter(type, (Integer) right).getFieldOrNull((RowData) left);
+            case ELEMENT -> element((ArrayData) left, ((Number) right).longValue() - 1, type);
+            case MAP_VALUE -> ((GenericMapData) left).get(right);
             case FLOOR_MOD -> Math.floorMod((Long) left, (Long) right);
             case DECIMAL_JOIN ->
                     ofUnscaled(unscaled(left).multiply(LOW_RANGE).add(unscaled(right)), type);
             default -> compare(op, left, right);
         };
+    }
+
+    private static @Nullable Object element(ArrayData array, long index, LogicalType type) {
+        return index < 0 || index >= array.size()
+                ? null
+                : ArrayData.createElementGetter(type).getElementOrNull(array, (int) index);
     }
 
     static @Nullable Object arithmetic(Op op, Object left, Object right, LogicalType type) {
@@ -115,8 +128,13 @@ final class Scalars {
         return op.holdsFor(comparable.compareTo(right));
     }
 
-    private static @Nullable Object cast(Object value, LogicalType type) {
-        if (type instanceof DecimalType) {
+    static @Nullable Object cast(@Nullable Object value, LogicalType type) {
+        if (value == null) {
+            return null;
+        } else if (type instanceof DecimalType
+                && (value instanceof Float || value instanceof Double)) {
+            return ofDecimal(BigDecimal.valueOf(((Number) value).doubleValue()), type);
+        } else if (type instanceof DecimalType) {
             return ofDecimal(
                     value instanceof Number integer
                             ? BigDecimal.valueOf(integer.longValue())
@@ -136,6 +154,7 @@ final class Scalars {
             case BIGINT -> ((Number) value).longValue();
             case FLOAT -> ((Number) value).floatValue();
             case DOUBLE -> ((Number) value).doubleValue();
+            case BINARY, VARBINARY -> bytes(value);
             default -> value;
         };
     }

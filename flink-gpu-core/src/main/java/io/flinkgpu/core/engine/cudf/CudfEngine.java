@@ -25,6 +25,7 @@ import io.flinkgpu.core.memory.MemoryUse;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.core.table.Schemas;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -111,6 +112,21 @@ public final class CudfEngine implements Engine {
             }
             return new CudfTable(device, Schemas.of(types), parts.get(0).rowCount(), columns);
         }
+    }
+
+    @Override
+    public GpuTable elements(GpuTable lists) {
+        RowType schema = Schemas.of(Layout.children(lists.schema().getTypeAt(0)));
+        try (CudfTable input = load(lists);
+                ColumnView child = input.columns().get(0).getChildColumnView(0);
+                ColumnVector copy = child.copyToColumnVector()) {
+            return wrap(schema, new Table(copy));
+        }
+    }
+
+    @Override
+    public long deferredRows() {
+        return evaluator.deferredRows();
     }
 
     @Override

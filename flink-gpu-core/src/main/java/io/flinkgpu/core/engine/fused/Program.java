@@ -12,13 +12,19 @@ import java.io.ByteArrayOutputStream;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.function.Predicate;
 import org.apache.flink.table.data.DecimalData;
 import org.apache.flink.table.data.StringData;
 import org.apache.flink.table.types.logical.DecimalType;
+import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
+import org.apache.flink.table.types.logical.LogicalTypeRoot;
+import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 import org.jspecify.annotations.Nullable;
 
 /** Expressions compiled for the stack machine of expression.cu, against one table's addresses. */
@@ -27,15 +33,52 @@ final class Program {
     private static final List<Op> ARITHMETIC =
             List.of(Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE, Op.MODULO);
 
+    /** What a function may need for a row's text, beside the bytes of the columns that it reads. */
+    private static final int TEXT_BYTES_PER_ROW = 32;
+
+    /** The same order as TypeKind in call.cuh. */
+    private static final List<Predicate<LogicalType>> TYPE_KINDS =
+            List.of(
+                    type -> type.is(LogicalTypeRoot.BOOLEAN),
+                    type -> type.is(LogicalTypeFamily.INTEGER_NUMERIC),
+                    type -> type.is(LogicalTypeFamily.APPROXIMATE_NUMERIC),
+                    type -> type.is(LogicalTypeRoot.DECIMAL),
+                    type -> type.is(LogicalTypeFamily.CHARACTER_STRING),
+                    type -> type.is(LogicalTypeFamily.BINARY_STRING),
+                    type -> type.is(LogicalTypeRoot.DATE),
+                    type -> type.is(LogicalTypeFamily.TIME),
+                    type -> type.is(LogicalTypeFamily.TIMESTAMP));
+
+    private static final Set<Op> VIEWS =
+            EnumSet.of(
+                    Op.SUBSTRING, Op.TRIM_LEFT, Op.TRIM_RIGHT, Op.SPLIT_INDEX, Op.REGEXP_EXTRACT);
+    private static final int FLOAT_TO_EXACT = -1;
+
     private final List<DeviceColumn> inputs;
+    private final int rows;
     private final List<long[]> instructions = new ArrayList<>();
-    private final Map<Integer, Expr.Call> arithmetic = new HashMap<>();
+    private final Map<Expr.Variable, Integer> variables = new HashMap<>();
     private final ByteArrayOutputStream constants = new ByteArrayOutputStream();
+    private final Map<ByteBuffer, Integer> constantPlaces = new HashMap<>();
     private int depth;
     private int maxDepth;
+    private long loadedTextBytes;
+    private long expectedTextBytes;
 
-    Program(List<DeviceColumn> inputs) {
+    Program(List<DeviceColumn> inputs, int rows) {
         this.inputs = inputs;
+        this.rows = rows;
+    }
+
+    /** Adds an expression that gives text or a list of texts. See STORE_TEXT for the addresses. */
+    void storeText(Expr expression, long lengths, long spans, long validity, long tally) {
+        compile(expression);
+        emit(
+                isVariable(expression) ? Opcode.STORE_TEXT : Opcode.STORE_TEXTS,
+                lengths,
+                spans,
+                validity,
+                tally);
     }
 
     /** Adds an expression of fixed width, with the addresses that its results go to. */
@@ -53,13 +96,14 @@ final class Program {
         return instructions.size();
     }
 
-    int maxDepth() {
-        return maxDepth;
+    /** The height of the stack. A call also puts its top value there. */
+    int slots() {
+        return maxDepth + 1;
     }
 
-    /** The division at an instruction that reported a failure. */
-    Expr.Call callAt(int instruction) {
-        return requireNonNull(arithmetic.get(instruction));
+    /** A guess at the bytes of text that the functions make. */
+    long expectedTextBytes() {
+        return expectedTextBytes;
     }
 
     /** The instructions, and then the bytes of the constants. */
@@ -72,8 +116,27 @@ final class Program {
     }
 
     private void compile(Expr expression) {
-        if (expression instanceof Expr.Column column) {
-            load(column);
+        if (expression instanceof Expr.Call call
+                && call.is(Op.ELEMENT)
+                && call.argument(0).is(Op.REGEXP_EXTRACT_ALL)) {
+            call.arguments().forEach(this::compile);
+            emit(Opcode.ELEMENT_INDEX, 1);
+        } else if (expression instanceof Expr.Column
+                || (expression instanceof Expr.Call call && call.op().isAccess())) {
+            DeviceColumn column = locate(expression);
+            loadedTextBytes += isVariable(expression) ? column.dataBytes() : 0;
+            load(
+                    Layout.of(column.type()).hasOffsets()
+                            ? Opcode.LOAD_BYTES
+                            : isFloating(expression) ? Opcode.LOAD_FLOAT : Opcode.LOAD,
+                    column);
+        } else if (expression instanceof Expr.Variable variable) {
+            emit(Opcode.PICK, requireNonNull(variables.get(variable)));
+        } else if (expression instanceof Expr.Let let) {
+            compile(let.value());
+            variables.put(let.variable(), depth);
+            compile(let.body());
+            emit(Opcode.DROP);
         } else if (expression instanceof Expr.Literal literal) {
             constant(literal.internalValue());
         } else if (expression instanceof Expr.Case choice) {
@@ -90,14 +153,36 @@ final class Program {
         }
     }
 
-    private void load(Expr.Column reference) {
-        DeviceColumn column = DeviceColumn.at(inputs, reference.path());
-        long validity = column.nullCount() == 0 ? 0 : column.validity();
-        Opcode opcode =
-                isVariable(reference)
-                        ? Opcode.LOAD_BYTES
-                        : isFloating(reference) ? Opcode.LOAD_FLOAT : Opcode.LOAD;
-        emit(opcode, width(reference), column.data(), validity, column.offsets());
+    /** Leaves the index of a value in the column that this returns, or NULL if there is none. */
+    private DeviceColumn locate(Expr expression) {
+        if (expression instanceof Expr.Column column) {
+            emit(Opcode.ROW_INDEX);
+            return DeviceColumn.at(inputs, column.path());
+        }
+        Expr.Call access = (Expr.Call) expression;
+        DeviceColumn whole = locate(access.argument(0));
+        if (access.is(Op.FIELD)) {
+            return whole.children().get(access.constant(1, Integer.class));
+        }
+        load(Opcode.LOAD_BYTES, whole);
+        compile(access.argument(1));
+        DeviceColumn elements = whole.children().get(0);
+        if (access.is(Op.ELEMENT)) {
+            emit(Opcode.ELEMENT_INDEX);
+            return elements;
+        }
+        load(Opcode.KEY_INDEX, elements.children().get(0));
+        return elements.children().get(1);
+    }
+
+    private void load(Opcode opcode, DeviceColumn column) {
+        Layout layout = Layout.of(column.type());
+        emit(
+                opcode,
+                layout.width(),
+                layout.isNested() ? 0 : column.data(),
+                column.nullCount() == 0 ? 0 : column.validity(),
+                column.offsets());
     }
 
     private void constant(@Nullable Object value) {
@@ -105,8 +190,15 @@ final class Program {
             emit(Opcode.CONSTANT, 0, 0, 1);
         } else if (value instanceof StringData || value instanceof byte[]) {
             byte[] bytes = value instanceof StringData text ? text.toBytes() : (byte[]) value;
-            emit(Opcode.CONSTANT_BYTES, constants.size(), bytes.length);
-            constants.writeBytes(bytes);
+            int place =
+                    constantPlaces.computeIfAbsent(
+                            ByteBuffer.wrap(bytes), unknown -> constants.size());
+            emit(Opcode.CONSTANT_BYTES, place, bytes.length);
+            if (place == constants.size()) {
+                // A table's entries must be aligned.
+                constants.writeBytes(
+                        Arrays.copyOf(bytes, (bytes.length / Long.BYTES + 1) * Long.BYTES));
+            }
         } else if (value instanceof Float || value instanceof Double) {
             emit(Opcode.CONSTANT, Double.doubleToLongBits(((Number) value).doubleValue()));
         } else {
@@ -124,6 +216,12 @@ final class Program {
             emit(Opcode.LOGIC, decisive);
             land(toEnd);
             return;
+        } else if (call.is(Op.LOCATE)) {
+            locate(call.argument(0));
+            return;
+        } else if (call.op().isFunction()) {
+            function(call);
+            return;
         }
         call.arguments().forEach(this::compile);
         switch (call.op()) {
@@ -136,8 +234,56 @@ final class Program {
         }
     }
 
+    @SuppressWarnings("EnumOrdinal") // The order is the contract with the kernel.
+    private void function(Expr.Call call) {
+        Map<Integer, byte[]> tables = Tables.of(call).orElse(null);
+        if (tables == null) {
+            emit(Opcode.DEFER);
+            return;
+        }
+        long loadedBefore = loadedTextBytes;
+        int count = 0;
+        long texts = 0;
+        for (; count < call.arguments().size() || tables.containsKey(count); count++) {
+            if (tables.containsKey(count)) {
+                constant(tables.get(count));
+            } else {
+                Expr argument = call.argument(count);
+                compile(argument);
+                boolean unchecked =
+                        argument.type().is(LogicalTypeFamily.CHARACTER_STRING)
+                                && !(argument instanceof Expr.Literal);
+                texts |=
+                        unchecked && !call.is(Op.CONCAT) && !call.is(Op.CARDINALITY)
+                                ? 1L << count
+                                : 0;
+            }
+        }
+        if (width(call) == 0 && !VIEWS.contains(call.op())) {
+            expectedTextBytes += loadedTextBytes - loadedBefore + (long) rows * TEXT_BYTES_PER_ROW;
+        }
+        callFunction(call.op().ordinal() - Op.ABS.ordinal(), count, texts, call.argument(0), call);
+    }
+
+    private void callFunction(int function, int count, long texts, Expr from, Expr to) {
+        depth -= count;
+        emit(Opcode.CALL, function, count | texts << Integer.SIZE, describe(from), describe(to));
+    }
+
+    /** A Type of call.cuh. */
+    private static long describe(Expr expression) {
+        LogicalType type = expression.type();
+        long kind = TYPE_KINDS.stream().takeWhile(test -> !test.test(type)).count();
+        boolean precise =
+                type instanceof DecimalType
+                        || type.isAnyOf(LogicalTypeFamily.TIME, LogicalTypeFamily.TIMESTAMP);
+        return kind
+                | width(expression) << 8
+                | (precise ? LogicalTypeChecks.getPrecision(type) : 0) << 16
+                | scale(expression) << 24;
+    }
+
     private void arithmetic(Expr.Call call) {
-        arithmetic.put(length(), call);
         int operation = ARITHMETIC.indexOf(call.op());
         if (call.type() instanceof DecimalType type) {
             long scales = scale(call.argument(0)) | (long) scale(call.argument(1)) << Integer.SIZE;
@@ -170,7 +316,9 @@ final class Program {
     }
 
     private void cast(Expr from, Expr to) {
-        if (to.type() instanceof DecimalType type) {
+        if (isFloating(from) && !isFloating(to)) {
+            callFunction(FLOAT_TO_EXACT, 1, 0, from, to);
+        } else if (to.type() instanceof DecimalType type) {
             emit(Opcode.TO_DECIMAL, scale(from), type.getPrecision(), type.getScale());
         } else if (to.type().is(LogicalTypeFamily.INTEGER_NUMERIC)) {
             emit(Opcode.TO_INTEGER, width(to), scale(from));

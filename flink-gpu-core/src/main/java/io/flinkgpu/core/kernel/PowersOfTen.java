@@ -1,12 +1,14 @@
-package io.flinkgpu.kafka.json;
+package io.flinkgpu.core.kernel;
 
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import java.math.BigInteger;
 import java.nio.ByteBuffer;
+import org.apache.flink.annotation.Internal;
 
 /** The table from which json_numbers.cuh rounds decimal text to floating-point numbers. */
-final class PowersOfTen {
+@Internal
+public final class PowersOfTen {
     private static final int MIN_POWER = -343;
     private static final int MAX_POWER = 308;
     private static final int SIGNIFICAND_BITS = 128;
@@ -15,7 +17,7 @@ final class PowersOfTen {
 
     private PowersOfTen() {}
 
-    static ByteBuffer table() {
+    public static ByteBuffer table() {
         return TABLE.asReadOnlyBuffer();
     }
 

@@ -1,0 +1,65 @@
+package io.flinkgpu.e2e.sql;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.flinkgpu.testing.EmbeddedKafka;
+import io.flinkgpu.testing.TestEngine;
+import io.flinkgpu.tools.bench.NexmarkEvents;
+import io.flinkgpu.tools.bench.NexmarkQuery;
+import io.flinkgpu.tools.bench.NexmarkTables;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.LongStream;
+import org.junit.jupiter.api.Test;
+
+class NexmarkTest {
+    private static SqlParity overEvents(int count) {
+        String topic = EmbeddedKafka.shared().newTopic(2);
+        EmbeddedKafka.shared()
+                .send(
+                        topic,
+                        LongStream.range(0, count).mapToObj(new NexmarkEvents()::event).toList());
+        SqlParity parity = new SqlParity(2).set("gpu.batch.max-rows", "1000");
+        NexmarkTables.declare(
+                parity.tables,
+                Map.of(
+                        "topic",
+                        topic,
+                        "properties.bootstrap.servers",
+                        EmbeddedKafka.shared().bootstrapServers(),
+                        "scan.bounded.mode",
+                        "latest-offset"));
+        return parity;
+    }
+
+    @Test
+    void eachQueryPlansWithNoFallbackAndOnlyQ14HasAHostExpression() {
+        SqlParity parity = overEvents(0);
+        for (NexmarkQuery query : NexmarkQuery.values()) {
+            String plan = parity.explain(query.sql());
+            assertThat(plan).contains("GpuTableSourceScan", "Would it benefit? Yes");
+            assertThat(SqlParity.hostExpressions(plan))
+                    .as("%s", query)
+                    .isEqualTo(
+                            query == NexmarkQuery.Q14
+                                    ? List.of(
+                                            "count_char(bid.extra, 'c'): it is a user's function,"
+                                                    + " which takes rows.")
+                                    : List.of());
+        }
+    }
+
+    /** q12 depends on the clock, so {@link WindowParityTest} and the benchmark check its totals. */
+    @Test
+    void theQueriesAgreeAndNoRowIsDeferred() throws Exception {
+        long before = TestEngine.get().deferredRows();
+        overEvents(5000)
+                .agree(
+                        Arrays.stream(NexmarkQuery.values())
+                                .filter(query -> query != NexmarkQuery.Q12)
+                                .map(NexmarkQuery::sql)
+                                .toArray(String[]::new));
+        assertThat(TestEngine.get().deferredRows()).isEqualTo(before);
+    }
+}

@@ -1,0 +1,274 @@
+package io.flinkgpu.e2e.sql;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.sql.GpuPlannerFactory;
+import io.flinkgpu.testing.EmbeddedKafka;
+import io.flinkgpu.testing.LocalFlink;
+import io.flinkgpu.testing.internal.RunningJob;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import org.apache.flink.api.common.JobID;
+import org.apache.flink.api.dag.Transformation;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.table.api.CompiledPlan;
+import org.apache.flink.table.api.EnvironmentSettings;
+import org.apache.flink.table.api.ExplainDetail;
+import org.apache.flink.table.api.ExplainFormat;
+import org.apache.flink.table.api.PlanReference;
+import org.apache.flink.table.api.StatementSet;
+import org.apache.flink.table.api.TableEnvironment;
+import org.apache.flink.table.api.TableException;
+import org.apache.flink.table.api.TableResult;
+import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
+import org.apache.flink.table.api.bridge.java.internal.StreamTableEnvironmentImpl;
+import org.apache.flink.table.catalog.FunctionCatalog;
+import org.apache.flink.table.delegation.InternalPlan;
+import org.apache.flink.table.delegation.PlannerFactory;
+import org.apache.flink.table.module.ModuleManager;
+import org.apache.flink.table.planner.loader.DelegatePlannerFactory;
+import org.junit.jupiter.api.Test;
+
+/** What is translated, what EXPLAIN says, and what is left as it was. */
+class PlanTest {
+    private static final String WINDOW =
+            "SELECT s, SUM(n) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE) GROUP BY s,"
+                    + " window_start, window_end";
+
+    private final SqlParity parity =
+            new SqlParity(1)
+                    .set("gpu.sql.fallback", "allow")
+                    .kafka(
+                            "t",
+                            "n INT, s STRING, ts AS TO_TIMESTAMP_LTZ(n, 0), WATERMARK FOR ts AS ts",
+                            1,
+                            List.of("{\"n\": 1, \"s\": \"a\"}", "{\"n\": 2, \"s\": \"a\"}"))
+                    .sql("CREATE TABLE generated (n INT, s STRING) WITH ('connector' = 'datagen')")
+                    .sql("CREATE TABLE nowhere (s STRING, n INT) WITH ('connector' = 'blackhole')");
+
+    private List<String> reasons(String statement) {
+        return SqlParity.section(parity.explain(statement), "Operators on stock Flink:").stream()
+                .map(line -> line.replaceAll("\\(.*\\): ", ": "))
+                .toList();
+    }
+
+    @Test
+    void explainNamesGpuNodesAndGivesAReasonForEachOther() {
+        String statement = "INSERT INTO nowhere SELECT UPPER(s), MAX(n) FROM t GROUP BY UPPER(s)";
+        assertThat(
+                        parity.explain(statement)
+                                .lines()
+                                .map(line -> line.replaceAll("^[ +-]*|\\(.*", "")))
+                .containsSequence(
+                        "Sink",
+                        "GroupAggregate",
+                        "Exchange",
+                        "GpuToRows",
+                        "GpuCalc",
+                        "GpuTableSourceScan");
+        assertThat(reasons(statement))
+                .containsExactly(
+                        "Sink: a sink takes rows.",
+                        "GroupAggregate: the GPU has no form of GroupAggregate.",
+                        "Exchange: it is part of an operator that stays on stock Flink.");
+        assertThat(parity.explain(statement)).contains("Would it benefit? In part");
+    }
+
+    @Test
+    void eachLimitHasItsReason() {
+        String window =
+                " FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' MINUTE) GROUP BY window_start,"
+                        + " window_end";
+        Map.of(
+                        "SELECT CURRENT_WATERMARK(ts) FROM t",
+                        "Calc: it calls CURRENT_WATERMARK",
+                        "SELECT LISTAGG(s)" + window,
+                        "the aggregate LISTAGG",
+                        "SELECT COUNT(*)" + window + ", ARRAY[n]",
+                        "which is nested",
+                        "SELECT COUNT(*) FROM t GROUP BY SESSION(ts, INTERVAL '1' MINUTE)",
+                        "SESSION",
+                        "SELECT PARSE_JSON(s) FROM t",
+                        "VARIANT")
+                .forEach(
+                        (query, reason) ->
+                                assertThat(reasons(query))
+                                        .as(query)
+                                        .anyMatch(line -> line.contains(reason)));
+        parity.set("table.exec.emit.early-fire.enabled", "true")
+                .set("table.exec.emit.early-fire.delay", "1 s");
+        assertThat(reasons("SELECT COUNT(*) FROM t GROUP BY TUMBLE(ts, INTERVAL '1' MINUTE)"))
+                .anyMatch(line -> line.contains("fires early"));
+    }
+
+    @Test
+    void aCheapOperatorBetweenStockOnesStaysThereUnlessFallbackFails() {
+        String cheap = "INSERT INTO nowhere SELECT s, n + 1 FROM generated";
+        assertThat(reasons(cheap))
+                .contains(
+                        "Calc: converting its rows to tables and back would cost more than it"
+                                + " saves.",
+                        "TableSourceScan: it does not read Kafka.");
+        assertThat(parity.explain(cheap)).doesNotContain("Gpu").contains("Would it benefit? No");
+        assertThat(parity.explain("SELECT REGEXP_EXTRACT(s, 'a+') FROM generated"))
+                .contains("GpuCalc");
+        assertThat(parity.set("gpu.sql.fallback", "fail").explain(cheap)).contains("GpuCalc");
+    }
+
+    @Test
+    void fallbackFailNamesTheOperatorAndTheReason() {
+        assertThatThrownBy(
+                        () ->
+                                parity.set("gpu.sql.fallback", "fail")
+                                        .sql(
+                                                "INSERT INTO nowhere SELECT s, MAX(n) FROM t GROUP"
+                                                        + " BY s"))
+                .isInstanceOf(TableException.class)
+                .hasMessageContainingAll(
+                        "gpu.sql.fallback is fail",
+                        "GroupAggregate(groupBy=[s]",
+                        "the GPU has no form of GroupAggregate");
+    }
+
+    @Test
+    void switchedOffThePlansAreThoseOfTheStockPlanner() {
+        StreamTableEnvironmentImpl ours =
+                (StreamTableEnvironmentImpl) parity.set("gpu.enabled", "false").tables;
+        StreamTableEnvironmentImpl other =
+                (StreamTableEnvironmentImpl) StreamTableEnvironment.create(parity.env);
+        org.apache.flink.table.delegation.Planner stock =
+                new DelegatePlannerFactory()
+                        .create(
+                                new PlannerFactory.DefaultPlannerContext(
+                                        PrivateFields.read(
+                                                other,
+                                                "execEnv",
+                                                org.apache.flink.table.delegation.Executor.class),
+                                        ours.getConfig(),
+                                        getClass().getClassLoader(),
+                                        PrivateFields.read(
+                                                ours, "moduleManager", ModuleManager.class),
+                                        ours.getCatalogManager(),
+                                        PrivateFields.read(
+                                                ours, "functionCatalog", FunctionCatalog.class)));
+        assertThat(stock.getClass().getSimpleName()).isEqualTo("StreamPlanner");
+        for (String query :
+                List.of(
+                        WINDOW,
+                        "SELECT UPPER(s), n FROM t UNION ALL SELECT s, n FROM generated",
+                        "SELECT a.s, b.n FROM t a JOIN t b ON a.n = b.n")) {
+            String insert = "INSERT INTO nowhere " + query;
+            // Flink numbers nodes and operators throughout the process.
+            assertThat(
+                            ours.explainSql(insert, ExplainDetail.JSON_EXECUTION_PLAN)
+                                    .replaceAll("\\[\\d+]|(id\" : )\\d+", ""))
+                    .doesNotContain("Gpu")
+                    .isEqualTo(
+                            stock.explain(
+                                            stock.getParser().parse(insert),
+                                            ExplainFormat.TEXT,
+                                            ExplainDetail.JSON_EXECUTION_PLAN)
+                                    .replaceAll("\\[\\d+]|(id\" : )\\d+", ""));
+        }
+    }
+
+    @Test
+    void batchModeIsStockFlinks() {
+        TableEnvironment batch =
+                TableEnvironment.create(
+                        EnvironmentSettings.newInstance()
+                                .inBatchMode()
+                                .withConfiguration(
+                                        new Configuration().set(GpuOptions.ENABLED, true))
+                                .build());
+        assertThat(
+                        batch.explainSql(
+                                "SELECT REGEXP_EXTRACT(s, 'a') FROM (VALUES ('a'), ('b')) AS t(s)"))
+                .contains("Calc")
+                .doesNotContain("Gpu");
+    }
+
+    private String sink(String name) {
+        String topic = EmbeddedKafka.shared().newTopic(1);
+        parity.sql(SqlParity.ddl(name, "s STRING, n INT", "topic", topic));
+        return topic;
+    }
+
+    @Test
+    void aStatementSetSharesItsSource() throws Exception {
+        String sums = sink("sums");
+        String copies = sink("copies");
+        StatementSet set =
+                parity.tables
+                        .createStatementSet()
+                        .addInsertSql("INSERT INTO sums " + WINDOW)
+                        .addInsertSql("INSERT INTO copies SELECT UPPER(s), n FROM t WHERE n > 1");
+        assertThat(set.explain())
+                .containsOnlyOnce("GpuTableSourceScan")
+                .contains("Reused(reference_id");
+        JobID job = finish(set.execute());
+        assertThat(EmbeddedKafka.shared().read(sums)).containsExactly("{\"s\":\"a\",\"n\":3}");
+        assertThat(EmbeddedKafka.shared().read(copies)).containsExactly("{\"s\":\"A\",\"n\":2}");
+        RunningJob.assertRanOnTestEngine(job);
+    }
+
+    private static JobID finish(TableResult result) throws Exception {
+        result.await();
+        return result.getJobClient().orElseThrow().getJobID();
+    }
+
+    @Test
+    void aCompiledPlanIsFlinksOwnAndRunsEitherWay() throws Exception {
+        String sums = sink("sums");
+        CompiledPlan plan = parity.tables.compilePlanSql("INSERT INTO sums " + WINDOW);
+        assertThat(plan.explain()).contains("GpuGlobalWindowAggregate");
+        RunningJob.assertRanOnTestEngine(finish(plan.execute()));
+        assertThat(plan.asJsonString()).doesNotContain("Gpu", "gpu-");
+        RunningJob.assertRanOnTestEngine(
+                finish(
+                        parity.tables.executePlan(
+                                PlanReference.fromJsonString(plan.asJsonString()))));
+        parity.set("gpu.enabled", "false");
+        assertThat(LocalFlink.shared().engines(finish(plan.execute()))).isEmpty();
+        assertThat(EmbeddedKafka.shared().read(sums))
+                .hasSize(3)
+                .containsOnly("{\"s\":\"a\",\"n\":3}");
+    }
+
+    private List<String> uids(CompiledPlan plan) {
+        return ((StreamTableEnvironmentImpl) parity.tables)
+                        .getPlanner()
+                        .translatePlan(PrivateFields.read(plan, "internalPlan", InternalPlan.class))
+                        .get(0)
+                        .getTransitivePredecessors()
+                        .stream()
+                        .map(Transformation::getUid)
+                        .filter(Objects::nonNull)
+                        .toList();
+    }
+
+    @Test
+    void inACompiledPlanTheSourceAndSinkKeepTheirUidsAndTheWindowHasItsOwn() {
+        CompiledPlan plan = parity.tables.compilePlanSql("INSERT INTO nowhere " + WINDOW);
+        List<String> gpu = uids(plan);
+        parity.set("gpu.enabled", "false");
+        assertThat(
+                        uids(plan).stream()
+                                .filter(gpu::contains)
+                                .map(uid -> uid.replaceAll("\\d+_", "")))
+                .containsExactlyInAnyOrder("source", "sink");
+        assertThat(gpu).contains("gpu-window-60000ms-s-EXPR$1");
+    }
+
+    @Test
+    void anotherFlinkReleaseOrPlanVersionIsRefused() {
+        assertThatThrownBy(() -> GpuPlannerFactory.checkVersion("1.20"))
+                .hasMessageContainingAll("Flink 2.2", "Flink 1.20", "flink-table-planner-loader");
+        assertThatThrownBy(() -> parity.set("gpu.sql.plan-version", "99").explain(WINDOW))
+                .hasMessageContaining("gpu.sql.plan-version is 99");
+    }
+}

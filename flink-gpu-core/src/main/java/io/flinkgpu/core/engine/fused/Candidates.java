@@ -1,0 +1,123 @@
+package io.flinkgpu.core.engine.fused;
+
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.ToIntFunction;
+import java.util.function.UnaryOperator;
+import org.apache.flink.table.data.GenericRowData;
+import org.apache.flink.table.types.logical.RowType;
+
+/**
+ * The values that a nested result is picked from: a NULL, and then each column, or part of one,
+ * that the expression can give. The kernel only finds each row's position among them.
+ */
+final class Candidates {
+    private final Engine engine;
+    private final GpuTable input;
+    private final ToIntFunction<Expr> compute;
+    private final Scope scope;
+    private final HostTable nothing;
+
+    /** Each gives its part, from the kernel's results. */
+    private final List<UnaryOperator<GpuTable>> parts = new ArrayList<>();
+
+    private final int positions;
+    private int count = 1;
+
+    /** {@code compute} has the kernel compute an expression, and gives its place in the results. */
+    Candidates(
+            Engine engine,
+            GpuTable input,
+            Expr expression,
+            ToIntFunction<Expr> compute,
+            Scope scope) {
+        this.engine = engine;
+        this.input = input;
+        this.compute = compute;
+        this.scope = scope;
+        nothing = HostTable.of(RowType.of(expression.type()), List.of(new GenericRowData(1)));
+        positions = compute.applyAsInt(position(expression));
+    }
+
+    /** The expression with no CASE, CAST or NULL that is asked for a part of itself. */
+    static Expr withPlainAccess(Expr expression) {
+        return ExprTrees.rewrite(
+                expression,
+                node ->
+                        node instanceof Expr.Call call && call.op().isAccess()
+                                ? access(call, call.argument(0))
+                                : node);
+    }
+
+    private static Expr access(Expr.Call call, Expr whole) {
+        if (whole instanceof Expr.Case choice) {
+            return new Expr.Case(
+                    choice.condition(),
+                    access(call, choice.then()),
+                    access(call, choice.otherwise()));
+        } else if (whole.is(Op.CAST)) {
+            return access(call, ((Expr.Call) whole).argument(0));
+        }
+        return whole instanceof Expr.Literal
+                ? Exprs.nullOf(call.type())
+                : Exprs.call(call.op(), call.type(), whole, call.argument(1));
+    }
+
+    private Expr position(Expr expression) {
+        if (expression instanceof Expr.Case choice) {
+            return new Expr.Case(
+                    choice.condition(), position(choice.then()), position(choice.otherwise()));
+        } else if (expression.is(Op.CAST)) {
+            return position(((Expr.Call) expression).argument(0));
+        } else if (expression instanceof Expr.Literal) {
+            return Exprs.literal(0);
+        }
+        Expr start = Exprs.literal(count);
+        Expr index;
+        if (expression.is(Op.REGEXP_EXTRACT_ALL)) {
+            int column = compute.applyAsInt(expression);
+            parts.add(results -> select(results, List.of(column)));
+            count = Math.addExact(count, input.rowCount());
+            index = Exprs.call(Op.ROW_INDEX, Exprs.INT);
+        } else {
+            GpuTable source = sourceOf(expression);
+            parts.add(results -> source);
+            count = Math.addExact(count, source.rowCount());
+            index = Exprs.call(Op.LOCATE, Exprs.INT, expression);
+        }
+        return Exprs.coalesce(Exprs.arithmetic(Op.ADD, index, start), Exprs.literal(0));
+    }
+
+    /** The column in which {@link Op#LOCATE} finds the expression's values. */
+    private GpuTable sourceOf(Expr expression) {
+        if (expression instanceof Expr.Column column) {
+            return select(input, column.path());
+        }
+        Expr.Call call = (Expr.Call) expression;
+        GpuTable whole = sourceOf(call.argument(0));
+        if (call.is(Op.FIELD)) {
+            return select(whole, List.of(0, call.constant(1, Integer.class)));
+        }
+        GpuTable elements = scope.own(engine.elements(whole));
+        return call.is(Op.ELEMENT) ? elements : select(elements, List.of(0, 1));
+    }
+
+    private GpuTable select(GpuTable table, List<Integer> path) {
+        return scope.own(engine.select(table, List.of(path)));
+    }
+
+    GpuTable gather(GpuTable results) {
+        List<GpuTable> all = new ArrayList<>(List.of(nothing));
+        parts.forEach(part -> all.add(part.apply(results)));
+        return engine.gather(
+                scope.own(engine.concatenate(all)), select(results, List.of(positions)));
+    }
+}

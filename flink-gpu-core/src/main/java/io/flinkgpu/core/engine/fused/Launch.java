@@ -1,0 +1,266 @@
+package io.flinkgpu.core.engine.fused;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static org.apache.flink.util.Preconditions.checkState;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.kernel.DeviceBuffer;
+import io.flinkgpu.core.kernel.DeviceColumn;
+import io.flinkgpu.core.kernel.DeviceLayout;
+import io.flinkgpu.core.kernel.Kernel;
+import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.Layout;
+import io.flinkgpu.core.table.Schemas;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.flink.table.types.logical.LogicalType;
+
+/** One run of expression.cu, with the memory of its results. */
+final class Launch {
+    private static final Kernel EVALUATE = new Kernel(Launch.class, "expression", "evaluate");
+    private static final Kernel WRITE_TEXT = new Kernel(Launch.class, "expression", "write_text");
+
+    // The sizes of a Value and a Span in value.cuh.
+    private static final int STACK_SLOT_BYTES = 24;
+    private static final int SPAN_BYTES = 16;
+
+    /** The status has the arena's used bytes and the count of deferrals, and then the tallies. */
+    private static final int TALLIES_AT = 16;
+
+    /** A result's count of NULLs, of bytes of text, and of elements. */
+    private static final int TALLY_BYTES = 24;
+
+    /** The table has NULL, or any value, in the deferred rows. */
+    record Result(GpuTable table, BitSet deferred) {}
+
+    private final KernelDevice device;
+    private final Scope scope;
+    private final List<Expr> expressions;
+    private final int rows;
+    private final int statusBytes;
+    private final long deferredAt;
+    private final long zeroedBytes;
+    private final long[] validity;
+
+    /** For text, the offsets. */
+    private final long[] data;
+
+    /** The first of a result's runs of lengths, one for text and two for a list; then the total. */
+    private final int[] counters;
+
+    private final DeviceBuffer output;
+
+    private Launch(KernelDevice device, int rows, List<Expr> expressions, Scope scope) {
+        this.device = device;
+        this.scope = scope;
+        this.expressions = expressions;
+        this.rows = rows;
+        int count = expressions.size();
+        statusBytes = TALLIES_AT + count * TALLY_BYTES;
+        DeviceLayout layout = new DeviceLayout();
+        layout.reserve(statusBytes);
+        deferredAt = layout.reserve(Layout.bitmapBytes(rows));
+        validity =
+                IntStream.range(0, count)
+                        .mapToLong(index -> layout.reserve(Layout.bitmapBytes(rows)))
+                        .toArray();
+        zeroedBytes = layout.size();
+        data =
+                IntStream.range(0, count)
+                        .mapToLong(index -> layout.reserve(dataBytes(index)))
+                        .toArray();
+        counters = new int[count + 1];
+        for (int index = 0; index < count; index++) {
+            counters[index + 1] =
+                    counters[index]
+                            + (layout(index) == Layout.LIST
+                                    ? 2
+                                    : layout(index).hasOffsets() ? 1 : 0);
+        }
+        output = scope.own(device.allocate(layout.size()));
+    }
+
+    /** An expression's place among those to compute, which it joins if it is new. */
+    static int indexOf(Expr expression, List<Expr> computed) {
+        if (!computed.contains(expression)) {
+            computed.add(expression);
+        }
+        return computed.indexOf(expression);
+    }
+
+    /**
+     * The scope owns the result. No expression is nested, but for an ARRAY that a function makes.
+     */
+    static Result run(KernelDevice device, GpuTable input, List<Expr> expressions, Scope scope) {
+        try (Scope temporaries = new Scope()) {
+            Result result =
+                    new Launch(device, input.rowCount(), expressions, temporaries).run(input);
+            scope.own(result.table());
+            return result;
+        }
+    }
+
+    private Layout layout(int index) {
+        return Layout.of(expressions.get(index).type());
+    }
+
+    private long dataBytes(int index) {
+        return layout(index).hasOffsets()
+                ? (rows + 1L) * Integer.BYTES
+                : (long) rows * layout(index).width();
+    }
+
+    private Result run(GpuTable input) {
+        long base = output.address();
+        int runs = counters[expressions.size()];
+        // A zero leads, so that running sums give what lies before each row.
+        int lengthCount = Math.toIntExact((long) runs * rows + 1);
+        DeviceBuffer lengths =
+                runs == 0 ? output : scope.own(device.allocate((long) lengthCount * Integer.BYTES));
+        long spans =
+                runs == 0
+                        ? 0
+                        : scope.own(device.allocate((long) runs * rows * SPAN_BYTES)).address();
+
+        Program program = new Program(device.columns(input, scope), rows);
+        for (int index = 0; index < expressions.size(); index++) {
+            long first = (long) counters[index] * rows;
+            long tally = base + TALLIES_AT + (long) index * TALLY_BYTES;
+            if (layout(index).hasOffsets()) {
+                program.storeText(
+                        expressions.get(index),
+                        lengths.address() + (first + 1) * Integer.BYTES,
+                        spans + first * SPAN_BYTES,
+                        base + validity[index],
+                        tally);
+            } else {
+                program.store(
+                        expressions.get(index), base + data[index], base + validity[index], tally);
+            }
+        }
+        ByteBuffer status = evaluate(program);
+        BitSet deferred =
+                status.getInt(Long.BYTES) == 0
+                        ? new BitSet()
+                        : BitSet.valueOf(device.read(base + deferredAt, Layout.bitmapBytes(rows)));
+
+        long sums = 0;
+        if (runs > 0) {
+            device.zero(lengths.address(), Integer.BYTES);
+            sums = scope.own(device.prefixSums(lengths, lengthCount)).address();
+        }
+        List<DeviceBuffer> buffers = new ArrayList<>(List.of(output));
+        List<DeviceColumn> columns = new ArrayList<>();
+        for (int index = 0; index < expressions.size(); index++) {
+            ByteBuffer tally =
+                    status.slice(TALLIES_AT + index * TALLY_BYTES, TALLY_BYTES)
+                            .order(LITTLE_ENDIAN);
+            long first = (long) counters[index] * rows;
+            columns.add(
+                    layout(index).hasOffsets()
+                            ? writeText(
+                                    index,
+                                    tally,
+                                    spans + first * SPAN_BYTES,
+                                    sums + first * Integer.BYTES,
+                                    buffers)
+                            : new DeviceColumn(
+                                    expressions.get(index).type(),
+                                    rows,
+                                    tally.getInt(0),
+                                    base + validity[index],
+                                    0,
+                                    base + data[index],
+                                    dataBytes(index),
+                                    List.of()));
+        }
+        return new Result(
+                device.adopt(Schemas.of(ExprTrees.types(expressions)), rows, columns, buffers),
+                deferred);
+    }
+
+    /** Runs the program until the arena has been large enough, and returns the status. */
+    private ByteBuffer evaluate(Program program) {
+        long base = output.address();
+        long code = scope.own(device.upload(program.toBytes())).address();
+        long stack =
+                scope.own(device.allocate((long) rows * program.slots() * STACK_SLOT_BYTES))
+                        .address();
+        for (long capacity = program.expectedTextBytes(); ; ) {
+            long arena = capacity == 0 ? 0 : scope.own(device.allocate(capacity)).address();
+            device.zero(base, zeroedBytes);
+            device.launch(
+                    EVALUATE,
+                    rows,
+                    code,
+                    program.length(),
+                    rows,
+                    stack,
+                    arena,
+                    capacity,
+                    base,
+                    base + deferredAt,
+                    base + Long.BYTES);
+            ByteBuffer status = device.read(base, statusBytes);
+            if (status.getLong(0) <= capacity) {
+                return status;
+            }
+            capacity = 2 * status.getLong(0);
+        }
+    }
+
+    private DeviceColumn writeText(
+            int index, ByteBuffer tally, long spans, long sums, List<DeviceBuffer> buffers) {
+        LogicalType type = expressions.get(index).type();
+        boolean list = layout(index) == Layout.LIST;
+        long bytes = tally.getLong(Long.BYTES);
+        long elements = tally.getLong(2 * Long.BYTES);
+        checkState(
+                Math.max(bytes, elements * Integer.BYTES) < Integer.MAX_VALUE,
+                "One batch's values of %s take more than 2 GiB. Lower %s.",
+                expressions.get(index),
+                GpuOptions.BATCH_MAX_ROWS.key());
+        DeviceLayout layout = new DeviceLayout();
+        layout.reserve(bytes);
+        long elementOffsetsAt = layout.reserve((elements + 1) * Integer.BYTES);
+        DeviceBuffer text = scope.own(device.allocate(layout.size()));
+        buffers.add(text);
+
+        long rowOffsets = output.address() + data[index];
+        long offsets = list ? text.address() + elementOffsetsAt : rowOffsets;
+        device.launch(
+                WRITE_TEXT,
+                rows,
+                rows,
+                spans,
+                sums,
+                list ? sums + (long) rows * Integer.BYTES : 0,
+                rowOffsets,
+                offsets,
+                text.address());
+        long valid = output.address() + validity[index];
+        if (!list) {
+            return new DeviceColumn(
+                    type, rows, tally.getInt(0), valid, offsets, text.address(), bytes, List.of());
+        }
+        DeviceColumn strings =
+                new DeviceColumn(
+                        type.getChildren().get(0),
+                        (int) elements,
+                        0,
+                        0,
+                        offsets,
+                        text.address(),
+                        bytes,
+                        List.of());
+        return new DeviceColumn(
+                type, rows, tally.getInt(0), valid, rowOffsets, 0, 0, List.of(strings));
+    }
+}

@@ -1,0 +1,82 @@
+package io.flinkgpu.core.expr;
+
+import java.time.ZoneId;
+import java.time.ZoneOffset;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.LocalZonedTimestampType;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.TimestampType;
+import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
+
+/** Builds arithmetic on times, which counts milliseconds and days since 1970 as BIGINTs. */
+@Internal
+public final class TimeExprs {
+    public static final long DAY_MILLIS = 86_400_000;
+
+    private TimeExprs() {}
+
+    public static Expr now() {
+        return Exprs.call(Op.NOW, Exprs.BIGINT);
+    }
+
+    public static Expr timestamp(Expr millis, LogicalType type) {
+        return Exprs.call(Op.FROM_EPOCH_MILLIS, type, millis);
+    }
+
+    public static Expr zone(ZoneId zone) {
+        return Exprs.literal(zone.getId());
+    }
+
+    /** What the zone's clocks show at an instant. */
+    public static Expr toLocal(Expr instant, ZoneId zone) {
+        return shift(
+                Op.TO_LOCAL,
+                instant,
+                zone,
+                new TimestampType(LogicalTypeChecks.getPrecision(instant.type())));
+    }
+
+    public static Expr fromLocal(Expr local, ZoneId zone) {
+        return shift(
+                Op.FROM_LOCAL,
+                local,
+                zone,
+                new LocalZonedTimestampType(LogicalTypeChecks.getPrecision(local.type())));
+    }
+
+    private static Expr shift(Op op, Expr time, ZoneId zone, LogicalType type) {
+        return isUtc(zone) ? Exprs.cast(time, type) : Exprs.call(op, type, time, zone(zone));
+    }
+
+    public static boolean isUtc(ZoneId zone) {
+        return zone.normalized().equals(ZoneOffset.UTC);
+    }
+
+    public static Expr plus(Expr value, long amount) {
+        return Exprs.arithmetic(Op.ADD, value, Exprs.literal(amount));
+    }
+
+    public static Expr times(Expr value, long factor) {
+        return Exprs.arithmetic(Op.MULTIPLY, value, Exprs.literal(factor));
+    }
+
+    /** Rounds toward zero, as Java does. */
+    public static Expr over(Expr value, long divisor) {
+        return Exprs.arithmetic(Op.DIVIDE, value, Exprs.literal(divisor));
+    }
+
+    /** Has the value's sign, as in Java. */
+    public static Expr remainder(Expr value, long divisor) {
+        return Exprs.arithmetic(Op.MODULO, value, Exprs.literal(divisor));
+    }
+
+    public static Expr floorMod(Expr value, long unit) {
+        return Exprs.call(
+                Op.FLOOR_MOD, Exprs.BIGINT, Exprs.cast(value, Exprs.BIGINT), Exprs.literal(unit));
+    }
+
+    /** The greatest multiple of the unit that is not above the value. */
+    public static Expr floor(Expr value, long unit) {
+        return Exprs.let(value, same -> Exprs.arithmetic(Op.SUBTRACT, same, floorMod(same, unit)));
+    }
+}

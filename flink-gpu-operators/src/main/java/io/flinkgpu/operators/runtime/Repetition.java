@@ -1,0 +1,112 @@
+package io.flinkgpu.operators.runtime;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.expr.TimeExprs;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.Layout;
+import java.nio.LongBuffer;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.IntToLongFunction;
+import java.util.stream.IntStream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.RowType;
+
+/** Repeats each row of a table, in pieces that keep to the limits of a batch. */
+@Internal
+public final class Repetition {
+    /** A guess, since only the count of a row's elements is cheap to find. */
+    private static final long ELEMENT_BYTES = 64;
+
+    /** Takes a piece of the repeated rows. */
+    public interface Receiver {
+        /**
+         * @param rows for each row of the piece, its index in the table
+         * @param ordinals and which of its repeats it is, from 1
+         */
+        void accept(int[] rows, int[] ordinals);
+    }
+
+    private Repetition() {}
+
+    /** The values of an integer expression, with 0 for NULL. */
+    public static long[] counts(Engine engine, GpuTable table, Expr count) {
+        try (GpuTable values =
+                engine.evaluate(
+                        table,
+                        List.of(
+                                Exprs.coalesce(
+                                        Exprs.cast(count, Exprs.BIGINT), Exprs.literal(0L))))) {
+            return values.toHost().column(0).toLongs();
+        }
+    }
+
+    /** Leaves out a row whose count is less than 1. */
+    public static void run(
+            Engine engine, BatchLimits limits, GpuTable table, long[] counts, Receiver receiver) {
+        Expr measure = bytesOf(Exprs.columns(table.schema()));
+        IntToLongFunction rowBytes =
+                measure instanceof Expr.Literal fixed
+                        ? row -> (Long) requireNonNull(fixed.value())
+                        : LongBuffer.wrap(counts(engine, table, measure))::get;
+
+        int capacity =
+                (int)
+                        Math.min(
+                                limits.maxRows(),
+                                Arrays.stream(counts).map(each -> Math.max(0, each)).sum());
+        int[] rows = new int[capacity];
+        int[] ordinals = new int[capacity];
+        int size = 0;
+        long bytes = 0;
+        for (int row = 0; row < counts.length; row++) {
+            for (int ordinal = 1; ordinal <= counts[row]; ordinal++) {
+                rows[size] = row;
+                ordinals[size++] = ordinal;
+                bytes += rowBytes.applyAsLong(row);
+                if (size == capacity || bytes >= limits.maxBytes()) {
+                    receiver.accept(Arrays.copyOf(rows, size), Arrays.copyOf(ordinals, size));
+                    size = 0;
+                    bytes = 0;
+                }
+            }
+        }
+        if (size > 0) {
+            receiver.accept(Arrays.copyOf(rows, size), Arrays.copyOf(ordinals, size));
+        }
+    }
+
+    private static Expr bytesOf(List<Expr> values) {
+        long fixed = values.stream().mapToLong(value -> Layout.of(value.type()).width()).sum();
+        Expr sum = Exprs.literal(fixed);
+        for (Expr value : values) {
+            Layout layout = Layout.of(value.type());
+            if (value.type() instanceof RowType row) {
+                sum =
+                        Exprs.arithmetic(
+                                Op.ADD,
+                                sum,
+                                bytesOf(
+                                        IntStream.range(0, row.getFieldCount())
+                                                .mapToObj(field -> Exprs.field(value, field))
+                                                .toList()));
+            } else if (layout.hasOffsets()) {
+                Expr length =
+                        Exprs.coalesce(
+                                Exprs.call(Op.CARDINALITY, Exprs.INT, value), Exprs.literal(0));
+                sum =
+                        Exprs.arithmetic(
+                                Op.ADD,
+                                sum,
+                                TimeExprs.times(length, layout == Layout.LIST ? ELEMENT_BYTES : 1));
+            }
+        }
+        return sum;
+    }
+}

@@ -1,0 +1,80 @@
+package io.flinkgpu.sql;
+
+import java.util.Set;
+import org.apache.flink.FlinkVersion;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.RuntimeExecutionMode;
+import org.apache.flink.configuration.ConfigOption;
+import org.apache.flink.configuration.ExecutionOptions;
+import org.apache.flink.table.api.SqlDialect;
+import org.apache.flink.table.api.TableException;
+import org.apache.flink.table.delegation.Planner;
+import org.apache.flink.table.delegation.PlannerFactory;
+import org.apache.flink.table.planner.loader.DelegatePlannerFactory;
+import org.apache.flink.table.planner.loader.PlannerModule;
+import org.jspecify.annotations.Nullable;
+
+/** Flink's one planner factory. Its streaming planner is Flink's, with one more step at the end. */
+@Internal
+public final class GpuPlannerFactory implements PlannerFactory {
+    private static final String SUPPORTED = "2.2";
+    private static final String PLANNER = PlannerLoader.PACKAGE + "GpuStreamPlanner";
+
+    private static @Nullable ClassLoader loader;
+
+    public GpuPlannerFactory() {
+        checkVersion(FlinkVersion.current().toString());
+    }
+
+    public static void checkVersion(String release) {
+        if (!release.equals(SUPPORTED)) {
+            throw new TableException(
+                    String.format(
+                            "flink-gpu-sql holds the planner of Flink %s, but this is Flink %s. Use"
+                                + " Flink %s, or put flink-table-planner-loader back in its place.",
+                            SUPPORTED, release, SUPPORTED));
+        }
+    }
+
+    @Override
+    public Planner create(Context context) {
+        boolean streaming =
+                context.getTableConfig().get(ExecutionOptions.RUNTIME_MODE)
+                        == RuntimeExecutionMode.STREAMING;
+        if (!streaming || context.getTableConfig().getSqlDialect() != SqlDialect.DEFAULT) {
+            // This also makes the dialect's parser known to the planner.
+            Planner stock = new DelegatePlannerFactory().create(context);
+            if (!streaming) {
+                return stock;
+            }
+        }
+        try {
+            return (Planner)
+                    loader().loadClass(PLANNER).getConstructor(Context.class).newInstance(context);
+        } catch (ReflectiveOperationException e) {
+            throw new TableException("flink-gpu's planner did not start.", e);
+        }
+    }
+
+    private static synchronized ClassLoader loader() {
+        if (loader == null) {
+            loader = new PlannerLoader(PlannerModule.getInstance().getSubmoduleClassLoader());
+        }
+        return loader;
+    }
+
+    @Override
+    public String factoryIdentifier() {
+        return DEFAULT_IDENTIFIER;
+    }
+
+    @Override
+    public Set<ConfigOption<?>> requiredOptions() {
+        return Set.of();
+    }
+
+    @Override
+    public Set<ConfigOption<?>> optionalOptions() {
+        return Set.of();
+    }
+}

@@ -1,0 +1,208 @@
+package io.flinkgpu.sql.function;
+
+import static io.flinkgpu.core.expr.TimeExprs.DAY_MILLIS;
+import static org.apache.flink.table.types.logical.LogicalTypeFamily.BINARY_STRING;
+import static org.apache.flink.table.types.logical.LogicalTypeFamily.CHARACTER_STRING;
+import static org.apache.flink.table.types.logical.LogicalTypeFamily.DATETIME;
+import static org.apache.flink.table.types.logical.LogicalTypeFamily.NUMERIC;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.expr.TimeExprs;
+import io.flinkgpu.sql.SqlTypes;
+import java.math.BigInteger;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.BooleanType;
+import org.apache.flink.table.types.logical.CharType;
+import org.apache.flink.table.types.logical.DateType;
+import org.apache.flink.table.types.logical.LocalZonedTimestampType;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.LogicalTypeFamily;
+import org.apache.flink.table.types.logical.TimeType;
+import org.apache.flink.table.types.logical.TimestampType;
+import org.apache.flink.table.types.logical.VarBinaryType;
+import org.apache.flink.table.types.logical.utils.LogicalTypeCasts;
+import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
+
+/**
+ * Flink's rules for CAST.
+ *
+ * @param lenient whether a text that does not parse gives NULL, and no error
+ */
+@Internal
+public record Casts(SqlCall call, boolean lenient) {
+    /** The types are SQL's. */
+    public Expr cast(Expr value, LogicalType from, LogicalType to) {
+        LogicalType type = SqlTypes.of(to);
+        if (changesNothing(from, to) || (from.is(NUMERIC) && to.is(NUMERIC))) {
+            // Flink's way round a DECIMAL that is too large is NULL, but NaN is an error even in
+            // TRY_CAST.
+            return Exprs.cast(value, type);
+        } else if (value instanceof Expr.Literal literal && literal.value() == null) {
+            return Exprs.nullOf(type);
+        } else if (call.legacyCasts()) {
+            throw new UnsupportedOperationException("table.exec.legacy-cast-behaviour is enabled");
+        } else if (to.is(CHARACTER_STRING)) {
+            return fitted(
+                    toText(value, from),
+                    from.is(CHARACTER_STRING)
+                            ? LogicalTypeChecks.getLength(from)
+                            : Integer.MAX_VALUE,
+                    to);
+        } else if (from.is(CHARACTER_STRING)) {
+            return fromText(value, to);
+        } else if (from.is(DATETIME) && to.is(DATETIME)) {
+            return ofTime(value, type);
+        } else if (from instanceof BooleanType && to.is(NUMERIC)) {
+            return Exprs.cast(either(value, 1, 0), type);
+        }
+        call.requireTypes(from.is(LogicalTypeFamily.INTEGER_NUMERIC) && to instanceof BooleanType);
+        return Exprs.compare(Op.NOT_EQUAL, value, Exprs.literal(0));
+    }
+
+    private static boolean changesNothing(LogicalType from, LogicalType to) {
+        List<LogicalType> parts = from.getChildren();
+        if (!parts.isEmpty()) {
+            return from.getTypeRoot() == to.getTypeRoot()
+                    && parts.size() == to.getChildren().size()
+                    && IntStream.range(0, parts.size())
+                            .allMatch(
+                                    part ->
+                                            changesNothing(
+                                                    parts.get(part), to.getChildren().get(part)));
+        } else if (from.is(LogicalTypeFamily.INTERVAL) || to.is(LogicalTypeFamily.INTERVAL)) {
+            return SqlTypes.of(from).equals(SqlTypes.of(to));
+        }
+        return LogicalTypeCasts.supportsAvoidingCast(from.copy(true), to.copy(true));
+    }
+
+    private static Expr either(Expr condition, Object ifTrue, Object ifFalse) {
+        return Exprs.let(
+                condition,
+                same ->
+                        Exprs.onlyIf(
+                                Exprs.isNotNull(same),
+                                new Expr.Case(
+                                        same, Exprs.literal(ifTrue), Exprs.literal(ifFalse))));
+    }
+
+    private Expr toText(Expr value, LogicalType from) {
+        if (from.is(CHARACTER_STRING)) {
+            return value;
+        } else if (from instanceof BooleanType) {
+            return either(value, "TRUE", "FALSE");
+        }
+        call.requireTypes(from.isAnyOf(NUMERIC, DATETIME, BINARY_STRING));
+        return Exprs.call(
+                Op.TO_TEXT,
+                Exprs.STRING,
+                from instanceof LocalZonedTimestampType
+                        ? TimeExprs.toLocal(value, call.zone())
+                        : value);
+    }
+
+    /** Flink trusts the length that a string is declared with. */
+    private static Expr fitted(Expr text, int declared, LogicalType to) {
+        int length = LogicalTypeChecks.getLength(to);
+        boolean pads = to instanceof CharType && length < Integer.MAX_VALUE;
+        Expr cut =
+                declared > length || pads
+                        ? StringFunctions.substring(text, Exprs.literal(1), Exprs.literal(length))
+                        : text;
+        return pads ? Exprs.call(Op.PAD, Exprs.STRING, cut, Exprs.literal(length)) : cut;
+    }
+
+    private Expr fromText(Expr text, LogicalType to) {
+        LogicalType type = SqlTypes.of(to);
+        Op op = lenient ? Op.TRY_FROM_TEXT : Op.FROM_TEXT;
+        if (to instanceof LocalZonedTimestampType instant) {
+            return TimeExprs.fromLocal(
+                    Exprs.call(op, new TimestampType(instant.getPrecision()), text), call.zone());
+        } else if (to.copy(true).equals(new VarBinaryType(VarBinaryType.MAX_LENGTH))) {
+            return Exprs.cast(text, type);
+        }
+        call.requireTypes(to.isAnyOf(NUMERIC, DATETIME) || to instanceof BooleanType);
+        return Exprs.call(op, type, text);
+    }
+
+    /** Between DATE, TIME and the timestamps. */
+    Expr ofTime(Expr value, LogicalType to) {
+        LogicalType from = value.type();
+        boolean fromInstant = from instanceof LocalZonedTimestampType;
+        if (!from.is(LogicalTypeFamily.TIMESTAMP)) {
+            call.requireTypes(
+                    to.is(LogicalTypeFamily.TIMESTAMP)
+                            && (from instanceof DateType || to instanceof TimestampType));
+            Expr local =
+                    TimeExprs.timestamp(
+                            from instanceof DateType
+                                    ? TimeArithmetic.millis(value)
+                                    : TimeArithmetic.asLong(value),
+                            new TimestampType(3));
+            return Exprs.cast(
+                    to instanceof TimestampType ? local : TimeExprs.fromLocal(local, call.zone()),
+                    to);
+        } else if (to instanceof LocalZonedTimestampType) {
+            return truncated(fromInstant ? value : TimeExprs.fromLocal(value, call.zone()), to);
+        }
+        Expr local = fromInstant ? TimeExprs.toLocal(value, call.zone()) : value;
+        if (to instanceof TimestampType) {
+            return truncated(local, to);
+        }
+        // Before 1970 Flink counts a TIMESTAMP's day and time toward zero, and an instant's
+        // downward.
+        Expr millis = Exprs.epochMillis(local);
+        if (to instanceof TimeType time) {
+            long unit = powerOfTen(3 - time.getPrecision());
+            Expr ofDay =
+                    fromInstant
+                            ? TimeExprs.floorMod(millis, DAY_MILLIS)
+                            : TimeExprs.remainder(millis, DAY_MILLIS);
+            return TimeArithmetic.fromLong(towardZero(ofDay, unit), to);
+        }
+        return TimeArithmetic.fromLong(
+                fromInstant ? TimeArithmetic.days(millis) : TimeExprs.over(millis, DAY_MILLIS), to);
+    }
+
+    private static Expr truncated(Expr timestamp, LogicalType to) {
+        int digits = LogicalTypeChecks.getPrecision(to);
+        if (LogicalTypeChecks.getPrecision(timestamp.type()) <= digits) {
+            return Exprs.cast(timestamp, to);
+        }
+        return Exprs.let(
+                timestamp,
+                time -> {
+                    Expr millis = Exprs.epochMillis(time);
+                    Expr nanos = TimeArithmetic.nanos(time);
+                    Expr cut =
+                            Exprs.call(
+                                    Op.WITH_NANOS,
+                                    to,
+                                    towardZero(millis, powerOfTen(3 - digits)),
+                                    Exprs.cast(
+                                            towardZero(nanos, powerOfTen(9 - digits)), Exprs.INT));
+                    // Flink counts the digits of the fraction without its leading zeros.
+                    Expr fraction =
+                            Exprs.arithmetic(
+                                    Op.ADD,
+                                    TimeExprs.times(TimeExprs.floorMod(millis, 1000), 1_000_000),
+                                    nanos);
+                    return new Expr.Case(
+                            Exprs.compare(Op.LESS, fraction, Exprs.literal(powerOfTen(digits))),
+                            Exprs.cast(time, to),
+                            cut);
+                });
+    }
+
+    private static Expr towardZero(Expr number, long unit) {
+        return TimeExprs.times(TimeExprs.over(number, unit), unit);
+    }
+
+    /** 1 for a negative exponent. */
+    private static long powerOfTen(int exponent) {
+        return BigInteger.TEN.pow(Math.max(0, exponent)).longValue();
+    }
+}

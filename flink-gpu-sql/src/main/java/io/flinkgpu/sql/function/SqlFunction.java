@@ -1,0 +1,59 @@
+package io.flinkgpu.sql.function;
+
+import io.flinkgpu.core.engine.fused.Tables;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.expr.Exprs;
+import java.util.List;
+import java.util.function.Function;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.LogicalType;
+
+/**
+ * Built-in functions with one translation. The manual's table is made of these.
+ *
+ * @param names those of Flink's operators, between commas
+ * @param syntax how users write them, between semicolons; empty for the planner's own
+ * @param limits what must hold for a call to run on the device
+ */
+@Internal
+public record SqlFunction(
+        String names, String syntax, String limits, Function<SqlCall, Expr> translation) {
+    public record Group(String title, List<SqlFunction> functions) {}
+
+    SqlFunction(String names, String syntax, Function<SqlCall, Expr> translation) {
+        this(names, syntax, "", translation);
+    }
+
+    public static List<Group> groups() {
+        return List.of(
+                new Group("Logic and comparison", LogicFunctions.ALL),
+                new Group("Arithmetic", MathFunctions.ALL),
+                new Group("Strings and JSON", StringFunctions.ALL),
+                new Group("Time", TimeFunctions.ALL),
+                new Group("Casts and nested values", ValueFunctions.ALL));
+    }
+
+    /**
+     * @throws UnsupportedOperationException with the reason, if the call must run on the host
+     */
+    public static Expr translate(SqlCall call) {
+        SqlFunction function =
+                groups().stream()
+                        .flatMap(group -> group.functions.stream())
+                        .filter(each -> List.of(each.names.split(", ")).contains(call.name()))
+                        .findAny()
+                        .orElseThrow(
+                                () ->
+                                        new UnsupportedOperationException(
+                                                "the GPU has no form of " + call.name()));
+        LogicalType type = call.type();
+        Expr result = function.translation.apply(call);
+        if (ExprTrees.nodes(result).stream()
+                .anyMatch(node -> node instanceof Expr.Call inner && !Tables.canCompile(inner))) {
+            throw new UnsupportedOperationException(
+                    "its pattern or path is not a constant that the GPU can read");
+        }
+        return Exprs.cast(result, type);
+    }
+}

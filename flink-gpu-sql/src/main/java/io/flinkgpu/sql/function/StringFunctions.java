@@ -1,0 +1,273 @@
+package io.flinkgpu.sql.function;
+
+import static io.flinkgpu.core.expr.Exprs.BOOLEAN;
+import static io.flinkgpu.core.expr.Exprs.INT;
+import static io.flinkgpu.core.expr.Exprs.STRING;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.flink.table.types.logical.LogicalType;
+
+/** The functions of strings, regular expressions and JSON. */
+final class StringFunctions {
+    private static final String REGEX =
+            "The pattern, and any group, is constant. See [Patterns](#patterns).";
+
+    static final List<SqlFunction> ALL =
+            List.of(
+                    new SqlFunction(
+                            "UPPER, LOWER",
+                            "UPPER(s); LOWER(s)",
+                            call -> ofTexts(call, Op.valueOf(call.name()), STRING)),
+                    new SqlFunction(
+                            "CHAR_LENGTH, CHARACTER_LENGTH",
+                            "CHAR_LENGTH(s)",
+                            call -> ofTexts(call, Op.CHAR_LENGTH, INT)),
+                    new SqlFunction(
+                            "CONCAT, ||",
+                            "CONCAT(s, ...); s || t",
+                            call -> ofTexts(call, Op.CONCAT, STRING)),
+                    new SqlFunction(
+                            "CONCAT_WS", "CONCAT_WS(separator, s, ...)", StringFunctions::joined),
+                    new SqlFunction(
+                            "SUBSTRING, SUBSTR",
+                            "SUBSTRING(s, from [, length]); SUBSTR(s, from [, length])",
+                            call ->
+                                    substring(
+                                            call.text(0),
+                                            call.integer(1, 1),
+                                            call.integer(2, Integer.MAX_VALUE))),
+                    new SqlFunction(
+                            "LEFT, RIGHT",
+                            "LEFT(s, length); RIGHT(s, length)",
+                            StringFunctions::end),
+                    new SqlFunction(
+                            "TRIM",
+                            "TRIM([BOTH | LEADING | TRAILING] [characters] FROM s)",
+                            call ->
+                                    trim(
+                                            call.keyword(0).orElseThrow(),
+                                            call.text(2),
+                                            call.text(1))),
+                    new SqlFunction(
+                            "LTRIM, RTRIM, BTRIM",
+                            "LTRIM(s [, characters]); RTRIM(s [, characters]); BTRIM(s [,"
+                                    + " characters])",
+                            call ->
+                                    trim(
+                                            call.name().equals("LTRIM")
+                                                    ? "LEADING"
+                                                    : call.name().equals("RTRIM")
+                                                            ? "TRAILING"
+                                                            : "BOTH",
+                                            call.text(0),
+                                            call.count() == 1 ? Exprs.literal(" ") : call.text(1))),
+                    new SqlFunction(
+                            "REPLACE",
+                            "REPLACE(s, part, replacement)",
+                            call -> ofTexts(call, Op.REPLACE, STRING)),
+                    new SqlFunction(
+                            "POSITION, LOCATE",
+                            "POSITION(part IN s); LOCATE(part, s [, from])",
+                            call ->
+                                    Exprs.call(
+                                            Op.POSITION,
+                                            INT,
+                                            call.text(0),
+                                            call.text(1),
+                                            call.integer(2, 1))),
+                    new SqlFunction(
+                            "SPLIT_INDEX",
+                            "SPLIT_INDEX(s, separator, index)",
+                            "The separator is a string.",
+                            call ->
+                                    Exprs.call(
+                                            Op.SPLIT_INDEX,
+                                            STRING,
+                                            call.text(0),
+                                            call.text(1),
+                                            call.integer(2, 0))),
+                    new SqlFunction(
+                            "LIKE, NOT LIKE",
+                            "s [NOT] LIKE pattern [ESCAPE character]",
+                            StringFunctions::like),
+                    new SqlFunction("REGEXP", "REGEXP(s, pattern)", REGEX, StringFunctions::regexp),
+                    new SqlFunction(
+                            "REGEXP_EXTRACT, REGEXP_SUBSTR",
+                            "REGEXP_EXTRACT(s, pattern [, group]); REGEXP_SUBSTR(s, pattern)",
+                            REGEX,
+                            call ->
+                                    Exprs.call(
+                                            Op.REGEXP_EXTRACT,
+                                            STRING,
+                                            call.text(0),
+                                            call.text(1),
+                                            call.integer(2, 0))),
+                    new SqlFunction(
+                            "REGEXP_EXTRACT_ALL",
+                            "REGEXP_EXTRACT_ALL(s, pattern [, group])",
+                            REGEX,
+                            call ->
+                                    Exprs.call(
+                                            Op.REGEXP_EXTRACT_ALL,
+                                            call.type(),
+                                            call.text(0),
+                                            call.text(1),
+                                            call.integer(2, 1))),
+                    new SqlFunction(
+                            "REGEXP_REPLACE, REGEXP_COUNT, REGEXP_INSTR",
+                            "REGEXP_REPLACE(s, pattern, replacement); REGEXP_COUNT(s, pattern);"
+                                    + " REGEXP_INSTR(s, pattern)",
+                            REGEX,
+                            call -> ofTexts(call, Op.valueOf(call.name()), call.type())),
+                    new SqlFunction(
+                            "JSON_VALUE",
+                            "JSON_VALUE(s, path [RETURNING type] [DEFAULT value ON EMPTY] [DEFAULT"
+                                    + " value ON ERROR])",
+                            "The path has only names and indexes. No clause says ERROR, and"
+                                    + " defaults are constant.",
+                            StringFunctions::jsonValue));
+
+    private StringFunctions() {}
+
+    private static Expr ofTexts(SqlCall call, Op op, LogicalType type) {
+        return new Expr.Call(
+                op, IntStream.range(0, call.count()).mapToObj(call::text).toList(), type);
+    }
+
+    static Expr substring(Expr text, Expr from, Expr length) {
+        return Exprs.call(Op.SUBSTRING, STRING, text, from, length);
+    }
+
+    private static Expr length(Expr text) {
+        return Exprs.call(Op.CHAR_LENGTH, INT, text);
+    }
+
+    /** Each string that is not NULL with the separator in front, and then without the first. */
+    private static Expr joined(SqlCall call) {
+        call.requireTypes(call.count() > 1);
+        return Exprs.let(
+                call.text(0),
+                separator -> {
+                    List<Expr> parts =
+                            IntStream.range(1, call.count())
+                                    .mapToObj(
+                                            index ->
+                                                    Exprs.coalesce(
+                                                            Exprs.call(
+                                                                    Op.CONCAT,
+                                                                    STRING,
+                                                                    separator,
+                                                                    call.text(index)),
+                                                            Exprs.literal("")))
+                                    .toList();
+                    return substring(
+                            new Expr.Call(Op.CONCAT, parts, STRING),
+                            Exprs.arithmetic(Op.ADD, length(separator), Exprs.literal(1)),
+                            Exprs.literal(Integer.MAX_VALUE));
+                });
+    }
+
+    private static Expr end(SqlCall call) {
+        return Exprs.let(
+                call.text(0),
+                text ->
+                        Exprs.let(
+                                call.integer(1, 0),
+                                wanted -> {
+                                    Expr count =
+                                            Exprs.ifElse(
+                                                    Exprs.compare(
+                                                            Op.LESS, wanted, Exprs.literal(0)),
+                                                    Exprs.literal(0),
+                                                    wanted);
+                                    Expr from =
+                                            call.name().equals("LEFT")
+                                                    ? Exprs.literal(1)
+                                                    : Exprs.ifElse(
+                                                            Exprs.compare(
+                                                                    Op.LESS, count, length(text)),
+                                                            Exprs.negate(count),
+                                                            Exprs.literal(1));
+                                    return substring(text, from, count);
+                                }));
+    }
+
+    private static Expr trim(String side, Expr text, Expr characters) {
+        return Exprs.let(
+                characters,
+                set -> {
+                    Expr left =
+                            side.equals("TRAILING")
+                                    ? text
+                                    : Exprs.call(Op.TRIM_LEFT, STRING, text, set);
+                    return side.equals("LEADING")
+                            ? left
+                            : Exprs.call(Op.TRIM_RIGHT, STRING, left, set);
+                });
+    }
+
+    private static Expr like(SqlCall call) {
+        Expr.Call like = (Expr.Call) ofTexts(call, Op.LIKE, BOOLEAN);
+        // Flink takes an empty escape for none with some patterns, and refuses it with others.
+        call.requireTypes(call.count() == 2 || !like.argument(2).equals(Exprs.literal("")));
+        return LogicFunctions.negatedIfNamed(call, like);
+    }
+
+    private static Expr regexp(SqlCall call) {
+        Expr.Call found = (Expr.Call) ofTexts(call, Op.REGEXP, BOOLEAN);
+        return found.argument(1).equals(Exprs.literal("")) ? LogicFunctions.not(found) : found;
+    }
+
+    /** In strict mode Flink calls each miss an error, and in lax mode empty. */
+    private static Expr jsonValue(SqlCall call) {
+        LogicalType type = call.type();
+        call.requireTypes(Stream.of(STRING, BOOLEAN, INT, Exprs.DOUBLE).anyMatch(type::equals));
+        Map<String, Expr> defaults = new HashMap<>();
+        for (int at = 2; at < call.count(); at++) {
+            String behaviour = call.keyword(at).orElse("");
+            if (behaviour.equals("DEFAULT")) {
+                Expr value = call.value(++at);
+                call.requireTypes(value instanceof Expr.Literal && value.type().equals(type));
+                defaults.put(call.keyword(++at).orElseThrow(), value);
+            } else if (behaviour.equals("NULL") || behaviour.equals("ERROR")) {
+                call.requireTypes(behaviour.equals("NULL"));
+                at++;
+            }
+        }
+        Expr path = call.text(1);
+        boolean lax =
+                call.constant(path, String.class)
+                        .strip()
+                        .toLowerCase(Locale.ROOT)
+                        .startsWith("lax");
+        Expr onError = defaults.getOrDefault("ERROR", Exprs.nullOf(type));
+        Expr onMiss = lax ? defaults.getOrDefault("EMPTY", Exprs.nullOf(type)) : onError;
+        if (defaults.isEmpty()) {
+            return Exprs.call(Op.JSON_VALUE, type, call.text(0), path);
+        }
+        return Exprs.let(
+                call.text(0),
+                text -> {
+                    // But a document that is only the word null is an error in both.
+                    Expr isNull =
+                            Exprs.call(
+                                    Op.REGEXP,
+                                    BOOLEAN,
+                                    text,
+                                    Exprs.literal("^[ \\t\\r\\n]*null(?:\\s|$)"));
+                    return Exprs.onlyIf(
+                            Exprs.isNotNull(text),
+                            Exprs.coalesce(
+                                    Exprs.call(Op.JSON_VALUE, type, text, path),
+                                    new Expr.Case(isNull, onError, onMiss)));
+                });
+    }
+}

@@ -1,0 +1,282 @@
+package io.flinkgpu.sql.function;
+
+import static io.flinkgpu.core.expr.Exprs.BIGINT;
+import static io.flinkgpu.core.expr.Exprs.INT;
+import static io.flinkgpu.core.expr.TimeExprs.DAY_MILLIS;
+import static io.flinkgpu.core.expr.TimeExprs.over;
+import static io.flinkgpu.core.expr.TimeExprs.remainder;
+import static io.flinkgpu.core.expr.TimeExprs.times;
+
+import io.flinkgpu.core.expr.DateUnit;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.expr.TimeExprs;
+import io.flinkgpu.sql.SqlTypes;
+import java.util.Arrays;
+import java.util.Map;
+import java.util.Optional;
+import org.apache.flink.table.types.logical.DateType;
+import org.apache.flink.table.types.logical.LocalZonedTimestampType;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.LogicalTypeFamily;
+import org.apache.flink.table.types.logical.LogicalTypeRoot;
+import org.apache.flink.table.types.logical.TimeType;
+import org.apache.flink.table.types.logical.TimestampType;
+import org.apache.flink.table.types.logical.YearMonthIntervalType;
+
+/**
+ * The parts, sums and differences of times. Where Flink divides milliseconds toward zero, and so is
+ * a day off before 1970, so does this.
+ */
+final class TimeArithmetic {
+    private static final Map<String, Long> MILLIS =
+            Map.of(
+                    "MILLISECOND",
+                    1L,
+                    "SECOND",
+                    1000L,
+                    "MINUTE",
+                    60_000L,
+                    "HOUR",
+                    3_600_000L,
+                    "DAY",
+                    DAY_MILLIS,
+                    "WEEK",
+                    7 * DAY_MILLIS);
+    private static final Map<String, String> LARGER =
+            Map.of("MILLISECOND", "SECOND", "SECOND", "MINUTE", "MINUTE", "HOUR", "HOUR", "DAY");
+    private static final Map<String, Long> MONTHS = Map.of("MONTH", 1L, "QUARTER", 3L, "YEAR", 12L);
+
+    private TimeArithmetic() {}
+
+    private static <T> T unit(Map<String, T> units, String name) {
+        T value = units.get(name);
+        if (value == null) {
+            throw new UnsupportedOperationException(
+                    "the GPU has no form of it for the unit " + name);
+        }
+        return value;
+    }
+
+    private static Optional<DateUnit> dateUnit(String name) {
+        return Arrays.stream(DateUnit.values()).filter(each -> each.name().equals(name)).findAny();
+    }
+
+    static Expr nanos(Expr timestamp) {
+        return Exprs.call(Op.NANO_OF_MILLI, INT, timestamp);
+    }
+
+    /** Of a DATE or a timestamp. */
+    static Expr millis(Expr time) {
+        return time.type() instanceof DateType
+                ? times(asLong(time), DAY_MILLIS)
+                : Exprs.epochMillis(time);
+    }
+
+    /** The number that stands for a DATE, a TIME or an interval. */
+    static Expr asLong(Expr value) {
+        return Exprs.cast(value, BIGINT);
+    }
+
+    /** The DATE or TIME of such a number. */
+    static Expr fromLong(Expr number, LogicalType type) {
+        return Exprs.cast(Exprs.cast(number, INT), type);
+    }
+
+    private static Expr offset(SqlCall call, Expr millis, LogicalType type) {
+        return type instanceof LocalZonedTimestampType && !TimeExprs.isUtc(call.zone())
+                ? Exprs.call(Op.ZONE_OFFSET, BIGINT, millis, TimeExprs.zone(call.zone()))
+                : Exprs.literal(0L);
+    }
+
+    static Expr extract(SqlCall call) {
+        String unit = call.keyword(0).orElseThrow();
+        Optional<DateUnit> ofDate = dateUnit(unit);
+        LogicalType type = call.typeOf(1);
+        if (type instanceof DateType && (ofDate.isPresent() || unit.equals("EPOCH"))) {
+            Expr days = asLong(call.value(1));
+            return ofDate.map(field -> Exprs.call(Op.DATE_FIELD, BIGINT, days, field.literal()))
+                    .orElse(times(days, DAY_MILLIS / 1000));
+        } else if (type instanceof YearMonthIntervalType) {
+            call.requireTypes(unit.equals("YEAR") || unit.equals("MONTH"));
+            return unit.equals("YEAR") ? over(call.value(1), 12) : remainder(call.value(1), 12);
+        } else if (!type.is(LogicalTypeFamily.TIMESTAMP)) {
+            call.requireTypes(
+                    type.isAnyOf(
+                            LogicalTypeRoot.TIME_WITHOUT_TIME_ZONE,
+                            LogicalTypeRoot.INTERVAL_DAY_TIME));
+            return unit.equals("DAY") && !(type instanceof TimeType)
+                    ? over(call.value(1), DAY_MILLIS)
+                    : partOfDay(asLong(call.value(1)), unit);
+        }
+        return Exprs.let(
+                call.value(1),
+                time -> {
+                    Expr local =
+                            Exprs.arithmetic(
+                                    Op.ADD, millis(time), offset(call, millis(time), type));
+                    if (ofDate.isPresent()) {
+                        return Exprs.call(
+                                Op.DATE_FIELD,
+                                BIGINT,
+                                over(local, DAY_MILLIS),
+                                ofDate.get().literal());
+                    }
+                    return switch (unit) {
+                        case "EPOCH" -> over(local, 1000);
+                        case "MICROSECOND" ->
+                                Exprs.arithmetic(
+                                        Op.ADD,
+                                        times(remainder(local, 1000), 1000),
+                                        over(nanos(time), 1000));
+                        case "NANOSECOND" ->
+                                Exprs.arithmetic(
+                                        Op.ADD,
+                                        times(remainder(local, 1000), 1_000_000),
+                                        nanos(time));
+                        default -> partOfDay(local, unit);
+                    };
+                });
+    }
+
+    private static Expr partOfDay(Expr millis, String unit) {
+        return over(remainder(millis, unit(MILLIS, unit(LARGER, unit))), unit(MILLIS, unit));
+    }
+
+    /** FLOOR or CEIL. */
+    static Expr round(SqlCall call, boolean up) {
+        String unit = call.keyword(1).orElseThrow();
+        LogicalType type = SqlTypes.of(call.typeOf(0));
+        Optional<Expr> ofDate =
+                dateUnit(unit)
+                        .filter(each -> each.compareTo(DateUnit.DAY) <= 0)
+                        .map(DateUnit::literal);
+        Op op = up ? Op.DATE_CEIL : Op.DATE_FLOOR;
+        if (type instanceof DateType) {
+            return ofDate.isEmpty()
+                    ? call.value(0)
+                    : fromLong(Exprs.call(op, BIGINT, asLong(call.value(0)), ofDate.get()), type);
+        } else if (type instanceof TimeType) {
+            call.requireTypes(ofDate.isEmpty());
+            return fromLong(roundMillis(asLong(call.value(0)), unit, up), type);
+        }
+        call.requireTypes(type.is(LogicalTypeFamily.TIMESTAMP));
+        return Exprs.let(
+                call.value(0),
+                time ->
+                        Exprs.let(
+                                offset(call, millis(time), type),
+                                offset -> {
+                                    Expr local = Exprs.arithmetic(Op.ADD, millis(time), offset);
+                                    if (up
+                                            && unit.equals("MILLISECOND")
+                                            && type instanceof TimestampType) {
+                                        local =
+                                                Exprs.arithmetic(
+                                                        Op.ADD,
+                                                        local,
+                                                        over(
+                                                                TimeExprs.plus(
+                                                                        nanos(time), 999_999),
+                                                                1_000_000));
+                                    }
+                                    Expr rounded =
+                                            ofDate.isEmpty() || unit.equals("DAY")
+                                                    ? roundMillis(local, unit, up)
+                                                    : times(
+                                                            Exprs.call(
+                                                                    op,
+                                                                    BIGINT,
+                                                                    over(local, DAY_MILLIS),
+                                                                    ofDate.get()),
+                                                            DAY_MILLIS);
+                                    return TimeExprs.timestamp(
+                                            Exprs.arithmetic(Op.SUBTRACT, rounded, offset), type);
+                                }));
+    }
+
+    private static Expr roundMillis(Expr millis, String unit, boolean up) {
+        long length = unit(MILLIS, unit);
+        return TimeExprs.floor(up ? TimeExprs.plus(millis, length - 1) : millis, length);
+    }
+
+    /**
+     * A time and an interval; or two times, which give an interval. Neither knows of time zones.
+     */
+    static Expr plusOrMinus(SqlCall call, boolean plus) {
+        LogicalType type = call.type();
+        if (call.typeOf(1).is(LogicalTypeFamily.DATETIME)) {
+            return between(call, 0, call.resultType() instanceof YearMonthIntervalType);
+        }
+        boolean months = call.typeOf(1) instanceof YearMonthIntervalType;
+        Expr amount = plus ? call.value(1) : Exprs.negate(call.value(1));
+        Expr start = call.value(0);
+        if (start.type() instanceof TimeType) {
+            call.requireTypes(!months);
+            Expr sum =
+                    Exprs.arithmetic(
+                            Op.ADD,
+                            TimeExprs.plus(asLong(start), DAY_MILLIS),
+                            remainder(amount, DAY_MILLIS));
+            return fromLong(remainder(sum, DAY_MILLIS), type);
+        } else if (type instanceof DateType) {
+            return fromLong(
+                    months
+                            ? addMonths(asLong(start), amount)
+                            : Exprs.arithmetic(Op.ADD, asLong(start), over(amount, DAY_MILLIS)),
+                    type);
+        }
+        return Exprs.let(
+                start,
+                time -> {
+                    Expr sum =
+                            months
+                                    ? Exprs.arithmetic(
+                                            Op.ADD,
+                                            times(
+                                                    addMonths(days(millis(time)), amount),
+                                                    DAY_MILLIS),
+                                            TimeExprs.floorMod(millis(time), DAY_MILLIS))
+                                    : Exprs.arithmetic(Op.ADD, millis(time), amount);
+                    return Exprs.call(
+                            Op.WITH_NANOS,
+                            type,
+                            sum,
+                            time.type() instanceof DateType ? Exprs.literal(0) : nanos(time));
+                });
+    }
+
+    /** The day that holds a millisecond, also before 1970. */
+    static Expr days(Expr millis) {
+        return over(TimeExprs.floor(millis, DAY_MILLIS), DAY_MILLIS);
+    }
+
+    private static Expr addMonths(Expr days, Expr months) {
+        return Exprs.call(Op.ADD_MONTHS, BIGINT, days, months);
+    }
+
+    /** The months or milliseconds to an operand from the next. */
+    private static Expr between(SqlCall call, int first, boolean months) {
+        LogicalType one = call.typeOf(first);
+        LogicalType other = call.typeOf(first + 1);
+        call.requireTypes(
+                !(one instanceof TimeType)
+                        && !(other instanceof TimeType)
+                        && one instanceof LocalZonedTimestampType
+                                == other instanceof LocalZonedTimestampType);
+        Expr to = millis(call.value(first));
+        Expr from = millis(call.value(first + 1));
+        return months
+                ? Exprs.call(Op.MONTHS_BETWEEN, INT, to, from)
+                : Exprs.arithmetic(Op.SUBTRACT, to, from);
+    }
+
+    /** The Table API's form. SQL's comes as a difference and a division. */
+    static Expr difference(SqlCall call) {
+        String unit = call.keyword(0).orElseThrow();
+        boolean months = MONTHS.containsKey(unit);
+        return Exprs.cast(
+                over(between(call, 1, months), unit(months ? MONTHS : MILLIS, unit)), INT);
+    }
+}

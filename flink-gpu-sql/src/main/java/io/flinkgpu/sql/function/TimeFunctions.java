@@ -1,0 +1,221 @@
+package io.flinkgpu.sql.function;
+
+import static io.flinkgpu.core.expr.Exprs.BIGINT;
+import static io.flinkgpu.core.expr.Exprs.STRING;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.expr.TimeExprs;
+import java.time.DateTimeException;
+import java.time.ZoneId;
+import java.time.ZoneOffset;
+import java.util.List;
+import org.apache.flink.table.types.logical.DecimalType;
+import org.apache.flink.table.types.logical.LocalZonedTimestampType;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.LogicalTypeFamily;
+import org.apache.flink.table.types.logical.TimeType;
+import org.apache.flink.table.types.logical.TimestampType;
+
+/** The clock, and times to and from text and numbers. */
+final class TimeFunctions {
+    private static final String PATTERN = "The pattern is constant. See [Patterns](#patterns).";
+    private static final Expr SECONDS = Exprs.literal("yyyy-MM-dd HH:mm:ss");
+    private static final LogicalType LOCAL = new TimestampType(3);
+    private static final LogicalType INSTANT = new LocalZonedTimestampType(3);
+
+    // What TO_TIMESTAMP_LTZ takes: the years 0 to 9999.
+    private static final long FIRST_SECOND = -62_167_219_200L;
+    private static final long LAST_SECOND = 253_402_300_799L;
+
+    static final List<SqlFunction> ALL =
+            List.of(
+                    new SqlFunction(
+                            "CURRENT_TIMESTAMP, NOW, CURRENT_ROW_TIMESTAMP, PROCTIME_MATERIALIZE,"
+                                    + " LOCALTIMESTAMP, CURRENT_DATE, CURRENT_TIME, LOCALTIME",
+                            "CURRENT_TIMESTAMP; NOW(); CURRENT_ROW_TIMESTAMP(); PROCTIME();"
+                                    + " LOCALTIMESTAMP; CURRENT_DATE; CURRENT_TIME; LOCALTIME",
+                            TimeFunctions::clock),
+                    // The attribute itself has no value.
+                    new SqlFunction("PROCTIME", "", call -> Exprs.nullOf(call.type())),
+                    new SqlFunction(
+                            "EXTRACT",
+                            "EXTRACT(unit FROM t); YEAR(t); QUARTER(t); MONTH(t); WEEK(t);"
+                                + " DAYOFYEAR(t); DAYOFMONTH(t); DAYOFWEEK(t); HOUR(t); MINUTE(t);"
+                                + " SECOND(t)",
+                            TimeArithmetic::extract),
+                    new SqlFunction(
+                            "TIMESTAMPDIFF",
+                            "TIMESTAMPDIFF(unit, from, to); TIMESTAMPADD(unit, count, t); t +"
+                                    + " interval; t - interval; FLOOR(t TO unit); CEIL(t TO unit)",
+                            TimeArithmetic::difference),
+                    new SqlFunction(
+                            "DATE_FORMAT",
+                            "DATE_FORMAT(t, pattern)",
+                            PATTERN,
+                            TimeFunctions::format),
+                    new SqlFunction(
+                            "TO_DATE",
+                            "TO_DATE(s)",
+                            call -> {
+                                call.requireTypes(call.count() == 1);
+                                return Exprs.call(Op.TRY_FROM_TEXT, call.type(), call.text(0));
+                            }),
+                    new SqlFunction(
+                            "TO_TIMESTAMP",
+                            "TO_TIMESTAMP(s [, pattern])",
+                            PATTERN,
+                            call -> parse(call, Op.TRY_FROM_TEXT)),
+                    new SqlFunction(
+                            "TO_TIMESTAMP_LTZ",
+                            "TO_TIMESTAMP_LTZ(number [, precision]); TO_TIMESTAMP_LTZ(s [, pattern"
+                                    + " [, zone]])",
+                            "All but the first argument are constant.",
+                            TimeFunctions::instant),
+                    new SqlFunction(
+                            "FROM_UNIXTIME",
+                            "FROM_UNIXTIME(seconds [, pattern])",
+                            PATTERN,
+                            call -> {
+                                call.requireTypes(
+                                        call.typeOf(0).is(LogicalTypeFamily.INTEGER_NUMERIC));
+                                return Exprs.call(
+                                        Op.FORMAT_MILLIS,
+                                        STRING,
+                                        TimeExprs.times(call.value(0), 1000),
+                                        pattern(call),
+                                        TimeExprs.zone(call.zone()));
+                            }),
+                    new SqlFunction(
+                            "UNIX_TIMESTAMP",
+                            "UNIX_TIMESTAMP([s [, pattern]])",
+                            PATTERN,
+                            TimeFunctions::unixSeconds));
+
+    private TimeFunctions() {}
+
+    private static Expr clock(SqlCall call) {
+        Expr now = TimeExprs.timestamp(TimeExprs.now(), INSTANT);
+        // Flink keeps the milliseconds, whatever the type's precision.
+        LogicalType exact =
+                switch (call.type().getTypeRoot()) {
+                    case TIME_WITHOUT_TIME_ZONE -> new TimeType(3);
+                    case TIMESTAMP_WITHOUT_TIME_ZONE -> LOCAL;
+                    case DATE -> call.type();
+                    default -> INSTANT;
+                };
+        return new Casts(call, false).ofTime(now, exact);
+    }
+
+    private static Expr pattern(SqlCall call) {
+        return call.count() > 1 ? call.text(1) : SECONDS;
+    }
+
+    private static Expr format(SqlCall call) {
+        Expr time = call.value(0);
+        if (time.type().equals(STRING)) {
+            Expr utc = TimeExprs.zone(ZoneId.of("UTC"));
+            return Exprs.call(
+                    Op.FORMAT_MILLIS,
+                    STRING,
+                    Exprs.call(Op.PARSE_MILLIS, BIGINT, time, SECONDS, utc),
+                    call.text(1),
+                    utc);
+        }
+        call.requireTypes(time.type().is(LogicalTypeFamily.TIMESTAMP));
+        return Exprs.call(
+                Op.FORMAT_TIMESTAMP,
+                STRING,
+                time.type() instanceof TimestampType ? time : TimeExprs.toLocal(time, call.zone()),
+                call.text(1));
+    }
+
+    private static Expr parse(SqlCall call, Op withoutPattern) {
+        return call.count() == 1
+                ? Exprs.call(withoutPattern, LOCAL, call.text(0))
+                : Exprs.call(Op.PARSE_TIMESTAMP, LOCAL, call.text(0), call.text(1));
+    }
+
+    /** Flink gives the least BIGINT for a text that does not parse. */
+    private static Expr unixSeconds(SqlCall call) {
+        if (call.count() == 0) {
+            return TimeExprs.over(TimeExprs.now(), 1000);
+        }
+        return Exprs.let(
+                call.text(0),
+                text -> {
+                    Expr millis =
+                            Exprs.call(
+                                    Op.PARSE_MILLIS,
+                                    BIGINT,
+                                    text,
+                                    pattern(call),
+                                    TimeExprs.zone(call.zone()));
+                    return Exprs.onlyIf(
+                            Exprs.isNotNull(text),
+                            Exprs.coalesce(
+                                    TimeExprs.over(millis, 1000), Exprs.literal(Long.MIN_VALUE)));
+                });
+    }
+
+    private static Expr instant(SqlCall call) {
+        if (call.typeOf(0).is(LogicalTypeFamily.CHARACTER_STRING)) {
+            // Without a zone Flink reads the text as UTC, and not in the session's zone.
+            return TimeExprs.fromLocal(
+                    parse(call, Op.FROM_TEXT),
+                    call.count() < 3
+                            ? ZoneOffset.UTC
+                            : zoneOf(call.constant(call.text(2), String.class)));
+        }
+        int precision = call.constant(call.integer(1, 3), Integer.class);
+        call.requireTypes(
+                call.typeOf(0).is(LogicalTypeFamily.NUMERIC) && (precision == 0 || precision == 3));
+        Expr millis =
+                Exprs.let(
+                        call.value(0),
+                        number -> {
+                            if (precision == 3) {
+                                return Exprs.cast(number, BIGINT);
+                            } else if (number.type() instanceof DecimalType) {
+                                return TimeExprs.times(Exprs.cast(number, BIGINT), 1000);
+                            }
+                            Expr wide =
+                                    Exprs.cast(
+                                            number,
+                                            number.type().is(LogicalTypeFamily.APPROXIMATE_NUMERIC)
+                                                    ? Exprs.DOUBLE
+                                                    : BIGINT);
+                            return within(
+                                    wide,
+                                    FIRST_SECOND,
+                                    LAST_SECOND,
+                                    Exprs.cast(TimeExprs.times(wide, 1000), BIGINT));
+                        });
+        return Exprs.let(
+                millis,
+                same ->
+                        within(
+                                same,
+                                FIRST_SECOND * 1000,
+                                LAST_SECOND * 1000 + 999,
+                                TimeExprs.timestamp(same, INSTANT)));
+    }
+
+    private static Expr within(Expr number, long least, long most, Expr result) {
+        return Exprs.onlyIf(
+                Exprs.logic(
+                        Op.AND,
+                        Exprs.compare(Op.GREATER_OR_EQUAL, number, Exprs.literal(least)),
+                        Exprs.compare(Op.LESS_OR_EQUAL, number, Exprs.literal(most))),
+                result);
+    }
+
+    private static ZoneId zoneOf(String id) {
+        try {
+            return ZoneId.of(id);
+        } catch (DateTimeException e) {
+            throw new UnsupportedOperationException("there is no time zone " + id, e);
+        }
+    }
+}

@@ -1,0 +1,83 @@
+package io.flinkgpu.sql.planner;
+
+import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.table.Layout;
+import io.flinkgpu.operators.aggregate.AggregateCall;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.calcite.sql.SqlKind;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.types.logical.RowType;
+
+/** The aggregate functions of a node. */
+final class AggregateCalls {
+    private final List<AggregateCall> calls = new ArrayList<>();
+
+    /** The sums that are 0, and not NULL, where there is nothing to add. */
+    private final BitSet fromZero = new BitSet();
+
+    AggregateCalls(ExecNode<?> node, RowType input) {
+        for (var call :
+                PrivateFields.read(
+                        node, "aggCalls", org.apache.calcite.rel.core.AggregateCall[].class)) {
+            SqlKind function =
+                    call.isApproximate() || call.getArgList().size() > 1
+                            ? SqlKind.OTHER
+                            : call.getAggregation().getKind();
+            AggregateCall.Kind kind =
+                    switch (function) {
+                        case COUNT, SUM, AVG, MIN, MAX ->
+                                AggregateCall.Kind.valueOf(function.name());
+                        case SUM0 -> AggregateCall.Kind.SUM;
+                        default ->
+                                throw new UnsupportedOperationException(
+                                        "the GPU has no form of the aggregate "
+                                                + call.getAggregation().getName());
+                    };
+            Expr argument =
+                    call.getArgList().isEmpty()
+                            ? AggregateCall.countRows().argument()
+                            : Exprs.column(input, call.getArgList().get(0));
+            boolean extreme = kind == AggregateCall.Kind.MIN || kind == AggregateCall.Kind.MAX;
+            fromZero.set(calls.size(), function == SqlKind.SUM0);
+            calls.add(
+                    new AggregateCall(
+                            kind,
+                            extreme || call.isDistinct() ? flat(argument) : argument,
+                            call.isDistinct() && !extreme,
+                            call.filterArg < 0 ? null : Exprs.column(input, call.filterArg)));
+        }
+    }
+
+    /** Returns a value that rows are grouped or ordered by. */
+    static Expr flat(Expr value) {
+        if (Layout.of(value.type()).isNested()) {
+            throw new UnsupportedOperationException(
+                    "the GPU cannot group or order by " + value + ", which is nested");
+        }
+        return value;
+    }
+
+    List<AggregateCall> all() {
+        return calls;
+    }
+
+    /** SQL's results, from those of {@link #all}. */
+    List<Expr> results(List<Expr> columns) {
+        return IntStream.range(0, columns.size())
+                .mapToObj(
+                        index ->
+                                fromZero.get(index)
+                                        ? Exprs.coalesce(
+                                                columns.get(index),
+                                                Exprs.cast(
+                                                        Exprs.literal(0),
+                                                        columns.get(index).type()))
+                                        : columns.get(index))
+                .toList();
+    }
+}

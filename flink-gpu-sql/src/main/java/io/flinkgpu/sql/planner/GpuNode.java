@@ -1,0 +1,84 @@
+package io.flinkgpu.sql.planner;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.operators.plan.Relation;
+import java.util.Collections;
+import java.util.List;
+import java.util.function.Supplier;
+import org.apache.flink.api.dag.Transformation;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.planner.delegation.PlannerBase;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecEdge;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNodeBase;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNodeConfig;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNodeContext;
+import org.apache.flink.table.planner.plan.nodes.exec.InputProperty;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecNode;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A node of the rewritten plan. Flink translates only one that gives rows; the others give
+ * relations.
+ */
+final class GpuNode extends ExecNodeBase<RowData> implements StreamExecNode<RowData> {
+    private final @Nullable Supplier<Relation> tables;
+    private final @Nullable Supplier<Transformation<RowData>> rows;
+    private @Nullable Relation relation;
+
+    /**
+     * It takes the id of the node that it stands for, and so leaves Flink's count of nodes alone.
+     */
+    private GpuNode(
+            ExecNode<?> stock,
+            String description,
+            List<? extends ExecNode<?>> inputs,
+            @Nullable Supplier<Relation> tables,
+            @Nullable Supplier<Transformation<RowData>> rows) {
+        super(
+                stock.getId(),
+                new ExecNodeContext("gpu-exec_1"),
+                new Configuration(),
+                Collections.nCopies(inputs.size(), InputProperty.DEFAULT),
+                stock.getOutputType(),
+                description);
+        this.tables = tables;
+        this.rows = rows;
+        connect(this, inputs);
+    }
+
+    static GpuNode ofTables(
+            ExecNode<?> stock,
+            String description,
+            List<? extends ExecNode<?>> inputs,
+            Supplier<Relation> tables) {
+        return new GpuNode(stock, description, inputs, tables, null);
+    }
+
+    static GpuNode toRows(
+            ExecNode<?> stock, GpuNode input, Supplier<Transformation<RowData>> rows) {
+        return new GpuNode(stock, "GpuToRows", List.of(input), null, rows);
+    }
+
+    static void connect(ExecNode<?> node, List<? extends ExecNode<?>> inputs) {
+        node.setInputEdges(
+                inputs.stream()
+                        .map(input -> ExecEdge.builder().source(input).target(node).build())
+                        .toList());
+    }
+
+    Relation relation() {
+        if (relation == null) {
+            relation = requireNonNull(tables).get();
+        }
+        return relation;
+    }
+
+    @Override
+    protected Transformation<RowData> translateToPlanInternal(
+            PlannerBase planner, ExecNodeConfig config) {
+        return requireNonNull(rows).get();
+    }
+}

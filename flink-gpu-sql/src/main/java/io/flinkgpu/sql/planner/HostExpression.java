@@ -1,0 +1,108 @@
+package io.flinkgpu.sql.planner;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.sql.function.GeneratedCall;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Function;
+import org.apache.calcite.rex.RexCall;
+import org.apache.calcite.rex.RexFieldAccess;
+import org.apache.calcite.rex.RexInputRef;
+import org.apache.calcite.rex.RexLiteral;
+import org.apache.calcite.rex.RexNode;
+import org.apache.calcite.rex.RexShuttle;
+import org.apache.calcite.rex.RexUtil;
+import org.apache.calcite.sql.SqlKind;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.table.data.GenericRowData;
+import org.apache.flink.table.planner.utils.JavaScalaConversionUtil;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.RowType;
+
+/**
+ * An expression for Flink's code generator, with the parts that the device computes as its
+ * arguments. Constants stay within it, since a function may ask for them while it is set up.
+ */
+final class HostExpression {
+    private static final Set<String> SKIPPING = Set.of("CASE", "IF", "AND", "OR");
+
+    private final Function<RexNode, Optional<Expr>> onDevice;
+    private final List<Expr> arguments = new ArrayList<>();
+    private final List<LogicalType> types = new ArrayList<>();
+    private final RexNode body;
+
+    HostExpression(RexNode expression, Function<RexNode, Optional<Expr>> onDevice) {
+        this.onDevice = onDevice;
+        this.body = withArguments(expression, false);
+    }
+
+    private RexNode withArguments(RexNode expression, boolean mayBeSkipped) {
+        if (expression instanceof RexFieldAccess access) {
+            RexNode row = operand(access.getReferenceExpr(), mayBeSkipped);
+            return access.accept(
+                    new RexShuttle() {
+                        @Override
+                        public RexNode visitCall(RexCall replaced) {
+                            return row;
+                        }
+
+                        @Override
+                        public RexNode visitInputRef(RexInputRef replaced) {
+                            return row;
+                        }
+                    });
+        } else if (expression instanceof RexCall call) {
+            boolean skips = mayBeSkipped || SKIPPING.contains(RexTranslator.builtInName(call));
+            return call.clone(
+                    call.getType(),
+                    call.getOperands().stream().map(each -> operand(each, skips)).toList());
+        }
+        throw new UnsupportedOperationException("the GPU has no form of " + expression);
+    }
+
+    private RexNode operand(RexNode operand, boolean mayBeSkipped) {
+        if (operand instanceof RexLiteral
+                || (operand.isA(SqlKind.CAST) && RexUtil.isLiteral(operand, true))) {
+            return operand;
+        }
+        // What a row may skip is computed beforehand only if that can neither fail nor call a user.
+        Optional<Expr> value =
+                onDevice.apply(operand)
+                        .filter(
+                                each ->
+                                        !mayBeSkipped
+                                                || ExprTrees.isTrivial(each)
+                                                || isClock(operand));
+        if (value.isEmpty()) {
+            return withArguments(operand, mayBeSkipped);
+        }
+        arguments.add(value.get());
+        types.add(RexTranslator.typeOf(operand));
+        return new RexInputRef(arguments.size() - 1, operand.getType());
+    }
+
+    private static boolean isClock(RexNode operand) {
+        return operand instanceof RexCall call
+                && RexTranslator.builtInName(call).equals("PROCTIME_MATERIALIZE");
+    }
+
+    Expr.HostCall toCall(LogicalType type, String label, Configuration config, Job job) {
+        GeneratedCall code =
+                new GeneratedCall(
+                        org.apache.flink.table.planner.codegen.CalcCodeGenerator$.MODULE$
+                                .generateFunction(
+                                        Schemas.of(types),
+                                        "GpuHostCall",
+                                        RowType.of(RexTranslator.typeOf(body)),
+                                        GenericRowData.class,
+                                        JavaScalaConversionUtil.toScala(List.of(body)),
+                                        scala.Option.empty(),
+                                        config,
+                                        job.planner.getFlinkContext().getClassLoader()));
+        return new Expr.HostCall(code, List.copyOf(arguments), type, label);
+    }
+}

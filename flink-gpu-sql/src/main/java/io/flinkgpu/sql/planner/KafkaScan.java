@@ -1,0 +1,207 @@
+package io.flinkgpu.sql.planner;
+
+import static java.util.Objects.requireNonNullElse;
+
+import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.GpuTableSerializer;
+import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.kafka.source.KafkaTableSource;
+import io.flinkgpu.kafka.source.StockTableSource;
+import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.plan.SourceColumns;
+import io.flinkgpu.operators.plan.SourcePlan;
+import io.flinkgpu.operators.plan.Uids;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import org.apache.flink.api.common.eventtime.WatermarkAlignmentParams;
+import org.apache.flink.api.common.eventtime.WatermarkStrategy;
+import org.apache.flink.api.connector.source.Source;
+import org.apache.flink.api.dag.Transformation;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.transformations.SourceTransformation;
+import org.apache.flink.streaming.api.transformations.SourceTransformationWrapper;
+import org.apache.flink.streaming.api.transformations.TransformationWithLineage;
+import org.apache.flink.table.catalog.ContextResolvedTable;
+import org.apache.flink.table.planner.plan.abilities.source.ReadingMetadataSpec;
+import org.apache.flink.table.planner.plan.abilities.source.WatermarkPushDownSpec;
+import org.apache.flink.table.planner.plan.nodes.exec.spec.DynamicTableSourceSpec;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecTableSourceScan;
+import org.apache.flink.table.types.logical.LogicalTypeFamily;
+import org.apache.flink.table.types.logical.LogicalTypeRoot;
+import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
+import org.apache.flink.table.watermark.WatermarkParams;
+import org.jspecify.annotations.Nullable;
+
+/** A scan of a Kafka table. Flink builds its source as always, and ours takes that over. */
+final class KafkaScan {
+    static final String NOT_KAFKA = "it does not read Kafka";
+
+    private final StreamExecTableSourceScan node;
+    private final Job job;
+    private final DynamicTableSourceSpec table;
+    private final SourceColumns columns = new SourceColumns();
+
+    KafkaScan(StreamExecTableSourceScan node, Job job) {
+        this.node = node;
+        this.job = job;
+        this.table = node.getTableSourceSpec();
+    }
+
+    Step step() {
+        // By name, since the connector may come with the job and so from another class loader.
+        Object connector =
+                table.getScanTableSource(
+                        job.planner.getFlinkContext(), job.planner.getTypeFactory());
+        if (!connector.getClass().getSimpleName().contains("Kafka")) {
+            throw new UnsupportedOperationException(NOT_KAFKA);
+        } else if (!connector.getClass().getSimpleName().equals("KafkaDynamicSource")
+                || PrivateFields.read(connector, "upsertMode", Boolean.class)) {
+            throw new UnsupportedOperationException(
+                    "of the Kafka connectors, the GPU reads only 'kafka'");
+        }
+
+        Transformation<?> translated = node.translateToPlan(job.planner);
+        if (!((translated instanceof SourceTransformationWrapper<?> wrapper
+                        ? wrapper.getInput()
+                        : translated)
+                instanceof SourceTransformation<?, ?, ?> stock)) {
+            throw new UnsupportedOperationException("its format gives a changelog");
+        }
+        RowType schema = Nodes.schema(node);
+        KafkaTableSource.Settings settings =
+                StockTableSource.settingsOf(
+                        stock.getSource(),
+                        schema,
+                        ability(ReadingMetadataSpec.class)
+                                .map(ReadingMetadataSpec::getMetadataKeys)
+                                .orElse(List.of()));
+        if (LogicalTypeChecks.hasNested(
+                node.getOutputType(),
+                type -> type.is(LogicalTypeFamily.INTERVAL) || type.is(LogicalTypeRoot.MULTISET))) {
+            throw new UnsupportedOperationException("the GPU decodes no INTERVAL or MULTISET");
+        }
+        SourcePlan plan =
+                ability(WatermarkPushDownSpec.class)
+                        .map(
+                                watermark ->
+                                        new SourcePlan(
+                                                job.options,
+                                                columns.paths(),
+                                                watermark(watermark, schema),
+                                                Duration.ZERO,
+                                                idleness(watermark)))
+                        .orElseGet(
+                                () ->
+                                        new SourcePlan(
+                                                job.options, columns.paths(), null, null, null));
+        return new Step(
+                List.of(node),
+                true,
+                none -> read(stock, new KafkaTableSource(settings, plan), schema),
+                () -> List.of(fieldsRead(schema)));
+    }
+
+    /** The last of its kind, which is the one in force. */
+    private <T> Optional<T> ability(Class<T> kind) {
+        return requireNonNullElse(table.getSourceAbilities(), List.of()).stream()
+                .filter(kind::isInstance)
+                .map(kind::cast)
+                .reduce((earlier, later) -> later);
+    }
+
+    private static Optional<WatermarkParams> parameters(WatermarkPushDownSpec watermark) {
+        return PrivateFields.find(watermark, "watermarkParams", WatermarkParams.class);
+    }
+
+    private Expr watermark(WatermarkPushDownSpec watermark, RowType schema) {
+        RowSteps.requirePeriodicWatermarks(
+                job,
+                parameters(watermark)
+                        .filter(each -> each.getEmitStrategy().isOnEvent())
+                        .isPresent());
+        Expr time = new RexTranslator(node, schema, job).translate(watermark.getWatermarkExpr());
+        for (Expr.HostCall call : ExprTrees.hostCalls(List.of(time))) {
+            throw new UnsupportedOperationException(
+                    "its watermark needs " + call + ", which runs on the host");
+        }
+        return columns.bind(Exprs.epochMillis(time));
+    }
+
+    private static @Nullable Duration idleness(WatermarkPushDownSpec watermark) {
+        long millis =
+                parameters(watermark)
+                        .map(WatermarkParams::getSourceIdleTimeout)
+                        .filter(own -> own >= 0)
+                        .orElseGet(
+                                () ->
+                                        PrivateFields.read(
+                                                watermark, "globalIdleTimeoutMillis", Long.class));
+        return millis > 0 ? Duration.ofMillis(millis) : null;
+    }
+
+    private Relation read(
+            SourceTransformation<?, ?, ?> stock, Source<GpuTable, ?, ?> source, RowType schema) {
+        WatermarkStrategy<GpuTable> strategy = WatermarkStrategy.noWatermarks();
+        WatermarkAlignmentParams alignment = stock.getWatermarkStrategy().getAlignmentParameters();
+        if (alignment.isEnabled()) {
+            strategy =
+                    strategy.withWatermarkAlignment(
+                            alignment.getWatermarkGroup(),
+                            Duration.ofMillis(alignment.getMaxAllowedWatermarkDrift()),
+                            Duration.ofMillis(alignment.getUpdateInterval()));
+        }
+        DataStream<GpuTable> tables =
+                job.environment()
+                        .fromSource(source, strategy, stock.getName(), GpuTableSerializer.TYPE);
+        TransformationWithLineage<GpuTable> ours =
+                (TransformationWithLineage<GpuTable>) tables.getTransformation();
+        ours.setDescription("Gpu" + node.getDescription());
+        ours.setParallelism(stock.getParallelism(), stock.isParallelismConfigured());
+        ours.setLineageVertex(stock.getLineageVertex());
+        // The state is the stock source's, so a compiled plan's uid serves both.
+        ours.setUid(
+                stock.getUid() != null
+                        ? stock.getUid()
+                        : Uids.unused(job.environment(), "source-" + name()));
+        job.environment().addOperator(ours);
+        return Relation.ofSource(tables, schema, columns, job.options).withoutTime();
+    }
+
+    /** That of an anonymous table has a count in it, which differs from run to run. */
+    private String name() {
+        ContextResolvedTable resolved = table.getContextResolvedTable();
+        return resolved.isAnonymous() ? "anonymous" : resolved.getIdentifier().getObjectName();
+    }
+
+    private PlanReport.Note fieldsRead(RowType schema) {
+        List<String> fields = new ArrayList<>();
+        for (List<Integer> path : columns.paths()) {
+            fields.add(
+                    IntStream.range(0, path.size())
+                            .mapToObj(
+                                    depth ->
+                                            ((RowType)
+                                                            Schemas.typeAt(
+                                                                    schema, path.subList(0, depth)))
+                                                    .getFieldNames()
+                                                    .get(path.get(depth)))
+                            .collect(Collectors.joining(".")));
+        }
+        return new PlanReport.Note(
+                PlanReport.Topic.READS,
+                name()
+                        + ": "
+                        + (fields.isEmpty()
+                                ? "none"
+                                : fields.stream().sorted().collect(Collectors.joining(", "))));
+    }
+}

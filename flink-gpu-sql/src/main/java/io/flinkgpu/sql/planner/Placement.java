@@ -1,0 +1,142 @@
+package io.flinkgpu.sql.planner;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.sql.GpuOperators;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.apache.flink.table.api.TableException;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNodeGraph;
+import org.apache.flink.table.planner.plan.nodes.exec.common.CommonExecLegacySink;
+import org.apache.flink.table.planner.plan.nodes.exec.common.CommonExecSink;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecExchange;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecLocalWindowAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecTableSourceScan;
+
+/** Decides which nodes of a plan run on the GPU, and why the others do not. */
+final class Placement {
+    final Job job;
+
+    /** In the order of EXPLAIN. Nodes are equal only to themselves. */
+    final Map<ExecNode<?>, Step> steps = new LinkedHashMap<>();
+
+    final Map<ExecNode<?>, String> reasons = new LinkedHashMap<>();
+
+    /**
+     * @throws TableException if {@code gpu.sql.fallback} forbids the outcome
+     */
+    Placement(ExecNodeGraph graph, Job job) {
+        this.job = job;
+        graph.getRootNodes().forEach(this::place);
+        if (job.planner.getTableConfig().get(GpuOptions.SQL_FALLBACK)
+                == GpuOptions.Fallback.ALLOW) {
+            leaveCheapRegions();
+        } else if (!fallbacks().isEmpty()) {
+            throw new TableException(
+                    String.format(
+                            "%s is fail, and these operators would stay on stock Flink:%n%s",
+                            GpuOptions.SQL_FALLBACK.key(), PlanReport.reasons(this, fallbacks())));
+        }
+    }
+
+    private void place(ExecNode<?> node) {
+        if (steps.containsKey(node) || reasons.containsKey(node)) {
+            return;
+        }
+        Nodes.forgetTranslation(node);
+        try {
+            steps.put(node, translate(node));
+        } catch (UnsupportedOperationException e) {
+            reasons.put(node, String.valueOf(e.getMessage()));
+        }
+        inputsOf(node).forEach(this::place);
+    }
+
+    List<ExecNode<?>> inputsOf(ExecNode<?> node) {
+        Step step = steps.get(node);
+        return step == null ? Nodes.inputs(node) : step.inputs();
+    }
+
+    private Step translate(ExecNode<?> node) {
+        GpuOperators operator =
+                Nodes.operatorOf(node)
+                        .orElseThrow(() -> new UnsupportedOperationException(whyNoForm(node)));
+        Step step =
+                switch (operator) {
+                    case KAFKA_TABLE -> new KafkaScan((StreamExecTableSourceScan) node, job).step();
+                    case WATERMARKS -> RowSteps.watermarks(node, job);
+                    case MINI_BATCH -> RowSteps.miniBatches(node);
+                    case CALC -> RowSteps.calc(node, job);
+                    case UNION -> new Step(List.of(node), false, Relation::union, List::of);
+                    case UNNEST -> RowSteps.unnest(node, job);
+                    case WINDOW_FUNCTION -> WindowSteps.tableFunction(node, job);
+                    case WINDOW_AGGREGATE, TWO_PHASE_WINDOW_AGGREGATE, GROUP_WINDOW_AGGREGATE ->
+                            WindowSteps.aggregate(node, job);
+                };
+        // Tables must be able to hold all that goes in and comes out.
+        Stream.concat(Stream.of(node), step.inputs().stream()).forEach(Nodes::schema);
+        return step;
+    }
+
+    private static String whyNoForm(ExecNode<?> node) {
+        if (isSink(node)) {
+            return "a sink takes rows";
+        } else if (node.getInputEdges().isEmpty()) {
+            return KafkaScan.NOT_KAFKA;
+        } else if (node instanceof StreamExecExchange
+                || node instanceof StreamExecLocalWindowAggregate) {
+            return "it is part of an operator that stays on stock Flink";
+        }
+        return "the GPU has no form of " + Nodes.name(node);
+    }
+
+    private static boolean isSink(ExecNode<?> node) {
+        return node instanceof CommonExecSink || node instanceof CommonExecLegacySink;
+    }
+
+    /** The nodes on stock Flink, but for sinks and for sources other than Kafka. */
+    List<ExecNode<?>> fallbacks() {
+        return reasons.keySet().stream()
+                .filter(node -> !isSink(node) && !KafkaScan.NOT_KAFKA.equals(reasons.get(node)))
+                .toList();
+    }
+
+    /** A step stays if tables reach it from, or go from it to, one that pays off. */
+    private void leaveCheapRegions() {
+        Set<ExecNode<?>> kept = new HashSet<>();
+        for (int before = -1; before < kept.size(); ) {
+            before = kept.size();
+            steps.forEach(
+                    (node, step) -> {
+                        if (step.paysOff()
+                                || kept.contains(node)
+                                || step.inputs().stream().anyMatch(kept::contains)) {
+                            kept.add(node);
+                            step.inputs().stream().filter(steps::containsKey).forEach(kept::add);
+                        }
+                    });
+        }
+        steps.keySet().stream()
+                .filter(node -> !kept.contains(node))
+                .forEach(
+                        node ->
+                                reasons.put(
+                                        node,
+                                        "converting its rows to tables and back would cost more"
+                                                + " than it saves"));
+        steps.keySet().retainAll(kept);
+    }
+
+    /** How many nodes or steps take a node's result. */
+    long consumersOf(ExecNode<?> input) {
+        return Stream.concat(steps.keySet().stream(), reasons.keySet().stream())
+                .flatMap(node -> inputsOf(node).stream())
+                .filter(input::equals)
+                .count();
+    }
+}

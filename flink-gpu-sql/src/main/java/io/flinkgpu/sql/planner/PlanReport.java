@@ -1,0 +1,86 @@
+package io.flinkgpu.sql.planner;
+
+import java.util.Collection;
+import java.util.List;
+import java.util.stream.Collectors;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+
+/** The section that EXPLAIN gains: what runs where, and why. */
+final class PlanReport {
+    /** Of a node's description, which may be very long. */
+    private static final int MAX_NAME = 100;
+
+    enum Topic {
+        READS("Fields read on the GPU:"),
+        HOST("Expressions on the host:");
+
+        private final String heading;
+
+        Topic(String heading) {
+            this.heading = heading;
+        }
+    }
+
+    record Note(Topic topic, String text) {}
+
+    private PlanReport() {}
+
+    static String of(Placement placement) {
+        List<Note> notes =
+                placement.steps.values().stream()
+                        .flatMap(step -> step.notes().get().stream())
+                        .distinct()
+                        .toList();
+        StringBuilder text = new StringBuilder("== GPU Report ==\n");
+        for (Topic topic : Topic.values()) {
+            section(
+                    text,
+                    topic.heading,
+                    notes.stream()
+                            .filter(note -> note.topic == topic)
+                            .map(note -> "- " + note.text + "\n")
+                            .collect(Collectors.joining()));
+        }
+        section(text, "Operators on stock Flink:", reasons(placement, placement.reasons.keySet()));
+        return text.append("Would it benefit? ")
+                .append(verdict(placement, notes))
+                .append('\n')
+                .toString();
+    }
+
+    private static void section(StringBuilder text, String heading, String lines) {
+        if (!lines.isEmpty()) {
+            text.append(heading).append('\n').append(lines);
+        }
+    }
+
+    static String reasons(Placement placement, Collection<ExecNode<?>> nodes) {
+        return nodes.stream()
+                .map(
+                        node -> {
+                            String name = node.getDescription().replace('\n', ' ');
+                            return "- "
+                                    + (name.length() > MAX_NAME
+                                            ? name.substring(0, MAX_NAME) + "...)"
+                                            : name)
+                                    + ": "
+                                    + placement.reasons.get(node)
+                                    + ".\n";
+                        })
+                .collect(Collectors.joining());
+    }
+
+    private static String verdict(Placement placement, List<Note> notes) {
+        if (placement.steps.isEmpty()) {
+            return "No: nothing runs on the GPU.";
+        } else if (notes.stream().noneMatch(note -> note.topic == Topic.READS)) {
+            return "Little: its input is read row by row, and then converted to tables.";
+        } else if (!placement.fallbacks().isEmpty()) {
+            return "In part: Kafka is decoded on the GPU, but the operators on stock Flink keep"
+                    + " their cost.";
+        }
+        boolean onHost = notes.stream().anyMatch(note -> note.topic == Topic.HOST);
+        return "Yes: Kafka is decoded on the GPU, and each operator runs there"
+                + (onHost ? ". The expressions on the host keep their cost." : ".");
+    }
+}

@@ -1,0 +1,143 @@
+package io.flinkgpu.sql.planner;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.operators.plan.Relation;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import org.apache.flink.api.dag.Transformation;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.transformations.SourceTransformationWrapper;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecEdge;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
+import org.apache.flink.table.types.logical.RowType;
+
+/**
+ * Puts {@link GpuNode}s in the places of the steps, with conversions at the borders. It changes the
+ * inputs of Flink's nodes until it is closed.
+ */
+final class Rewrite implements AutoCloseable {
+    private final Placement placement;
+    private final Map<ExecNode<?>, List<ExecEdge>> originalEdges = new HashMap<>();
+    private final Map<ExecNode<?>, ExecNode<?>> rows = new HashMap<>();
+    private final Map<ExecNode<?>, GpuNode> tables = new HashMap<>();
+    private final Set<ExecNode<?>> shared;
+    private final Map<ExecNode<?>, List<ExecNode<?>>> inputs = new HashMap<>();
+
+    Rewrite(Placement placement) {
+        this.placement = placement;
+        placement.steps.forEach((node, step) -> inputs.put(node, step.inputs()));
+        shared =
+                placement.steps.keySet().stream()
+                        .filter(node -> placement.consumersOf(node) > 1)
+                        .collect(Collectors.toSet());
+    }
+
+    /** A node that gives the same rows as this one of Flink's. */
+    ExecNode<?> rowsOf(ExecNode<?> node) {
+        ExecNode<?> known = rows.get(node);
+        if (known != null) {
+            return known;
+        }
+        ExecNode<?> result = node;
+        if (placement.steps.containsKey(node)) {
+            GpuNode input = tablesOf(node);
+            result =
+                    GpuNode.toRows(
+                            node,
+                            input,
+                            () -> {
+                                Transformation<RowData> made =
+                                        input.relation()
+                                                .toElements(
+                                                        InternalTypeInfo.of(
+                                                                (RowType) node.getOutputType()))
+                                                .getTransformation();
+                                // As in Flink, what follows a source with a parallelism of its own
+                                // has the job's.
+                                return followsSourceParallelism(node)
+                                        ? new SourceTransformationWrapper<>(made)
+                                        : made;
+                            });
+        } else {
+            originalEdges.put(node, List.copyOf(node.getInputEdges()));
+            GpuNode.connect(
+                    node, Nodes.inputs(node).stream().<ExecNode<?>>map(this::rowsOf).toList());
+        }
+        rows.put(node, result);
+        return result;
+    }
+
+    private boolean followsSourceParallelism(ExecNode<?> node) {
+        Step step = placement.steps.get(node);
+        if (step == null || step.nodes().size() > 1) {
+            return false;
+        }
+        List<ExecNode<?>> before = requireNonNull(inputs.get(node));
+        return before.isEmpty()
+                ? tablesOf(node).relation().origin().isParallelismConfigured()
+                : followsSourceParallelism(before.get(0));
+    }
+
+    private GpuNode tablesOf(ExecNode<?> node) {
+        GpuNode result = tables.get(node);
+        if (result == null) {
+            Step step = placement.steps.get(node);
+            result = step == null ? fromRows(node) : nodesOf(node, step);
+            tables.put(node, result);
+        }
+        return result;
+    }
+
+    @SuppressWarnings("unchecked")
+    private GpuNode fromRows(ExecNode<?> node) {
+        Job job = placement.job;
+        ExecNode<?> input = rowsOf(node);
+        return GpuNode.ofTables(
+                node,
+                "GpuFromRows",
+                List.of(input),
+                () -> {
+                    Transformation<RowData> made =
+                            (Transformation<RowData>) input.translateToPlan(job.planner);
+                    // A plan does not say which of its nodes give only inserts.
+                    return Relation.ofRows(
+                                    new DataStream<>(job.environment(), made),
+                                    Nodes.schema(node),
+                                    true,
+                                    job.options)
+                            .withoutTime();
+                });
+    }
+
+    private GpuNode nodesOf(ExecNode<?> node, Step step) {
+        List<GpuNode> sources =
+                requireNonNull(inputs.get(node)).stream().map(this::tablesOf).toList();
+        Supplier<Relation> build =
+                () -> {
+                    Relation result =
+                            step.build().apply(sources.stream().map(GpuNode::relation).toList());
+                    return shared.contains(node) ? result.shared() : result;
+                };
+        // EXPLAIN shows each node of the step, though only the first is asked for its relation.
+        List<GpuNode> below = sources;
+        for (int index = step.nodes().size() - 1; index >= 0; index--) {
+            ExecNode<?> part = step.nodes().get(index);
+            below = List.of(GpuNode.ofTables(part, "Gpu" + part.getDescription(), below, build));
+        }
+        return below.get(0);
+    }
+
+    @Override
+    public void close() {
+        originalEdges.forEach(ExecNode::setInputEdges);
+        originalEdges.keySet().forEach(Nodes::forgetTranslation);
+        placement.steps.keySet().forEach(Nodes::forgetTranslation);
+    }
+}

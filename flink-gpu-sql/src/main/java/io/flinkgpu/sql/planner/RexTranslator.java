@@ -1,0 +1,242 @@
+package io.flinkgpu.sql.planner;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.HostFunction;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.sql.SqlTypes;
+import io.flinkgpu.sql.function.SqlCall;
+import io.flinkgpu.sql.function.SqlFunction;
+import java.time.ZoneId;
+import java.util.ArrayList;
+import java.util.EnumSet;
+import java.util.HashMap;
+import java.util.IdentityHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.apache.calcite.rex.RexCall;
+import org.apache.calcite.rex.RexFieldAccess;
+import org.apache.calcite.rex.RexInputRef;
+import org.apache.calcite.rex.RexLiteral;
+import org.apache.calcite.rex.RexNode;
+import org.apache.calcite.rex.RexVisitorImpl;
+import org.apache.calcite.sql.SqlKind;
+import org.apache.calcite.sql.SqlOperator;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.table.api.ValidationException;
+import org.apache.flink.table.api.config.ExecutionConfigOptions;
+import org.apache.flink.table.functions.BuiltInFunctionDefinition;
+import org.apache.flink.table.planner.calcite.FlinkTypeFactory;
+import org.apache.flink.table.planner.functions.bridging.BridgingSqlFunction;
+import org.apache.flink.table.planner.functions.utils.ScalarSqlFunction;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.utils.FlinkRexUtil;
+import org.apache.flink.table.planner.utils.JavaScalaConversionUtil;
+import org.apache.flink.table.planner.utils.TableConfigUtils;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.RowType;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Translates the expressions of one node. A call that the device cannot compute runs on the host.
+ */
+final class RexTranslator {
+    /** These take Flink longer than converting a row does. */
+    private static final Set<Op> COSTLY =
+            EnumSet.of(
+                    Op.REGEXP,
+                    Op.REGEXP_EXTRACT,
+                    Op.REGEXP_EXTRACT_ALL,
+                    Op.REGEXP_REPLACE,
+                    Op.REGEXP_COUNT,
+                    Op.REGEXP_INSTR,
+                    Op.JSON_VALUE,
+                    Op.FORMAT_MILLIS,
+                    Op.PARSE_TIMESTAMP,
+                    Op.PARSE_MILLIS);
+
+    /** They read what only Flink's own operator has. */
+    private static final Set<String> OF_THE_OPERATOR =
+            Set.of("CURRENT_WATERMARK", "STREAMRECORD_TIMESTAMP");
+
+    private final Configuration config;
+    private final Job job;
+    private final List<Expr> results = new ArrayList<>();
+    private final Map<HostFunction, String> reasons = new HashMap<>();
+
+    /** A call that fails to translate has its operands asked for again. */
+    private final Map<RexNode, Expr> known = new IdentityHashMap<>();
+
+    private RowType input;
+
+    RexTranslator(ExecNode<?> node, RowType input, Job job) {
+        this.config = job.configOf(node);
+        this.input = input;
+        this.job = job;
+    }
+
+    static RexTranslator overInput(ExecNode<?> node, Job job) {
+        return new RexTranslator(node, Nodes.schema(Nodes.input(node)), job);
+    }
+
+    /**
+     * @throws UnsupportedOperationException if the node must stay on stock Flink
+     */
+    Expr translate(RexNode expression) {
+        expression.accept(
+                new RexVisitorImpl<@Nullable Void>(true) {
+                    @Override
+                    public @Nullable Void visitCall(RexCall call) {
+                        if (OF_THE_OPERATOR.contains(builtInName(call))) {
+                            throw new UnsupportedOperationException(
+                                    "it calls "
+                                            + builtInName(call)
+                                            + ", which would differ within a batch");
+                        }
+                        return super.visitCall(call);
+                    }
+                });
+        results.add(value(expression));
+        return results.get(results.size() - 1);
+    }
+
+    /** The same over other columns, which are the input from now on. */
+    Expr translate(RexNode expression, RowType columns) {
+        input = columns;
+        known.clear();
+        return translate(expression);
+    }
+
+    boolean isCostly() {
+        return results.stream()
+                .flatMap(each -> ExprTrees.nodes(each).stream())
+                .anyMatch(node -> COSTLY.stream().anyMatch(node::is));
+    }
+
+    List<PlanReport.Note> notes() {
+        return ExprTrees.hostCalls(results).stream()
+                .map(
+                        call ->
+                                new PlanReport.Note(
+                                        PlanReport.Topic.HOST,
+                                        call + ": " + reasons.get(call.function()) + "."))
+                .toList();
+    }
+
+    static LogicalType typeOf(RexNode expression) {
+        return FlinkTypeFactory.toLogicalType(expression.getType());
+    }
+
+    /** Empty for a user's function, which may have the name of a built-in one. */
+    static String builtInName(RexCall call) {
+        SqlOperator operator = call.getOperator();
+        if (operator instanceof BridgingSqlFunction bridged) {
+            return bridged.getDefinition() instanceof BuiltInFunctionDefinition builtIn
+                    ? builtIn.getName().toUpperCase(Locale.ROOT)
+                    : "";
+        }
+        return operator instanceof ScalarSqlFunction
+                ? ""
+                : operator.getName().toUpperCase(Locale.ROOT);
+    }
+
+    private Expr value(RexNode expression) {
+        Expr value = known.get(expression);
+        if (value == null) {
+            value = compute(expression, SqlTypes.of(typeOf(expression)));
+            known.put(expression, value);
+        }
+        return value;
+    }
+
+    private Expr compute(RexNode expression, LogicalType type) {
+        if (expression instanceof RexInputRef column) {
+            return Exprs.column(input, column.getIndex());
+        } else if (expression instanceof RexLiteral literal) {
+            return Literals.of(literal.getValueAs(Comparable.class), typeOf(literal));
+        }
+        try {
+            if (expression instanceof RexFieldAccess access) {
+                return Exprs.field(value(access.getReferenceExpr()), access.getField().getIndex());
+            } else if (!(expression instanceof RexCall call) || builtInName(call).isEmpty()) {
+                throw new UnsupportedOperationException(
+                        "it is a user's function, which takes rows");
+            } else if (call.isA(SqlKind.SEARCH)) {
+                return Search.translate(new Operands(call), (RexLiteral) call.getOperands().get(1));
+            } else {
+                return SqlFunction.translate(new Operands(call));
+            }
+        } catch (UnsupportedOperationException | ValidationException e) {
+            String label =
+                    FlinkRexUtil.getExpressionString(
+                            expression, JavaScalaConversionUtil.toScala(input.getFieldNames()));
+            Expr.HostCall call =
+                    new HostExpression(expression, this::onDevice)
+                            .toCall(type, label.replace("_UTF-16LE'", "'"), config, job);
+            reasons.put(call.function(), String.valueOf(e.getMessage()));
+            return call;
+        }
+    }
+
+    /** Empty if the expression itself, and not only a part of it, would run on the host. */
+    private Optional<Expr> onDevice(RexNode expression) {
+        return SqlTypes.find(typeOf(expression))
+                .map(any -> value(expression))
+                .filter(value -> !(value instanceof Expr.HostCall));
+    }
+
+    private final class Operands implements SqlCall {
+        private final RexCall call;
+
+        Operands(RexCall call) {
+            this.call = call;
+        }
+
+        @Override
+        public String name() {
+            return builtInName(call);
+        }
+
+        @Override
+        public int count() {
+            return call.getOperands().size();
+        }
+
+        @Override
+        public Expr value(int index) {
+            return RexTranslator.this.value(call.getOperands().get(index));
+        }
+
+        @Override
+        public LogicalType typeOf(int index) {
+            return RexTranslator.typeOf(call.getOperands().get(index));
+        }
+
+        @Override
+        public LogicalType resultType() {
+            return RexTranslator.typeOf(call);
+        }
+
+        @Override
+        public Optional<String> keyword(int index) {
+            return call.getOperands().get(index) instanceof RexLiteral literal
+                            && literal.getValue() instanceof Enum<?> symbol
+                    ? Optional.of(symbol.name())
+                    : Optional.empty();
+        }
+
+        @Override
+        public ZoneId zone() {
+            return TableConfigUtils.getLocalTimeZone(config);
+        }
+
+        @Override
+        public boolean legacyCasts() {
+            return config.get(ExecutionConfigOptions.TABLE_EXEC_LEGACY_CAST_BEHAVIOUR).isEnabled();
+        }
+    }
+}

@@ -1,0 +1,187 @@
+package io.flinkgpu.sql.planner;
+
+import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.operators.plan.Relation;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import org.apache.calcite.rex.RexCall;
+import org.apache.calcite.rex.RexCorrelVariable;
+import org.apache.calcite.rex.RexFieldAccess;
+import org.apache.calcite.rex.RexInputRef;
+import org.apache.calcite.rex.RexNode;
+import org.apache.calcite.rex.RexShuttle;
+import org.apache.calcite.rex.RexUtil;
+import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
+import org.apache.flink.table.api.config.ExecutionConfigOptions;
+import org.apache.flink.table.functions.BuiltInFunctionDefinitions;
+import org.apache.flink.table.functions.FunctionDefinition;
+import org.apache.flink.table.planner.calcite.FlinkTypeFactory;
+import org.apache.flink.table.planner.functions.bridging.BridgingSqlFunction;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.trait.MiniBatchInterval;
+import org.apache.flink.table.planner.plan.trait.MiniBatchMode;
+import org.apache.flink.table.runtime.operators.join.FlinkJoinType;
+import org.apache.flink.table.runtime.operators.wmassigners.ProcTimeMiniBatchAssignerOperator;
+import org.apache.flink.table.runtime.operators.wmassigners.RowTimeMiniBatchAssginerOperator;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.MapType;
+import org.apache.flink.table.types.logical.MultisetType;
+import org.apache.flink.table.types.logical.RowType;
+
+/** The steps that look at one row at a time. */
+final class RowSteps {
+    private RowSteps() {}
+
+    static Step calc(ExecNode<?> node, Job job) {
+        RexTranslator expressions = RexTranslator.overInput(node, job);
+        Optional<Expr> condition =
+                PrivateFields.find(node, "condition", RexNode.class).map(expressions::translate);
+        RowType schema = Nodes.schema(node);
+        List<Expr> columns = new ArrayList<>();
+        for (Object each : PrivateFields.read(node, "projection", List.class)) {
+            columns.add(
+                    Exprs.cast(
+                            expressions.translate((RexNode) each),
+                            schema.getTypeAt(columns.size())));
+        }
+        return Step.of(
+                node,
+                expressions,
+                input ->
+                        condition
+                                .map(input::filter)
+                                .orElse(input)
+                                .select(schema.getFieldNames(), columns));
+    }
+
+    static Step unnest(ExecNode<?> node, Job job) {
+        RexCall call = (RexCall) Nodes.expression(node, "invocation");
+        FunctionDefinition function =
+                call.getOperator() instanceof BridgingSqlFunction bridged
+                        ? bridged.getDefinition()
+                        : null;
+        boolean ordinality =
+                function == BuiltInFunctionDefinitions.INTERNAL_UNNEST_ROWS_WITH_ORDINALITY;
+        if (!ordinality && function != BuiltInFunctionDefinitions.INTERNAL_UNNEST_ROWS) {
+            throw new UnsupportedOperationException(
+                    "it calls the table function "
+                            + call.getOperator().getName()
+                            + ", which takes rows");
+        }
+        boolean outer =
+                PrivateFields.read(node, "joinType", FlinkJoinType.class) == FlinkJoinType.LEFT;
+        Optional<RexNode> condition = PrivateFields.find(node, "condition", RexNode.class);
+        if (outer && condition.isPresent()) {
+            throw new UnsupportedOperationException("it is a LEFT JOIN with a condition");
+        }
+        RexTranslator expressions = RexTranslator.overInput(node, job);
+        RexNode operand = call.getOperands().get(0);
+        LogicalType collection = FlinkTypeFactory.toLogicalType(operand.getType());
+        if (collection instanceof MultisetType || (ordinality && collection instanceof MapType)) {
+            throw new UnsupportedOperationException(
+                    "the GPU has no UNNEST of a MULTISET, and numbers only the elements of an"
+                            + " ARRAY");
+        }
+        Expr list =
+                expressions.translate(
+                        operand.accept(
+                                new RexShuttle() {
+                                    @Override
+                                    public RexNode visitFieldAccess(RexFieldAccess access) {
+                                        return access.getReferenceExpr()
+                                                        instanceof RexCorrelVariable
+                                                ? new RexInputRef(
+                                                        access.getField().getIndex(),
+                                                        access.getType())
+                                                : super.visitFieldAccess(access);
+                                    }
+                                }));
+        RowType schema = Nodes.schema(node);
+        int width = Nodes.schema(Nodes.input(node)).getFieldCount();
+
+        Optional<Expr> test =
+                condition.map(each -> expressions.translate(RexUtil.shift(each, width), schema));
+        return Step.of(
+                node,
+                expressions,
+                input -> {
+                    Relation repeated = input.repeat(list, outer);
+                    List<Expr> all = Exprs.columns(repeated.schema());
+                    Expr element = all.get(width);
+                    Expr ordinal = all.get(width + 1);
+                    List<Expr> columns = new ArrayList<>(all.subList(0, width));
+                    columns.addAll(
+                            element.type() instanceof RowType row
+                                    ? IntStream.range(0, row.getFieldCount())
+                                            .mapToObj(field -> Exprs.field(element, field))
+                                            .toList()
+                                    : List.of(element));
+                    if (ordinality) {
+                        columns.add(
+                                Exprs.onlyIf(
+                                        Exprs.compare(Op.GREATER, ordinal, Exprs.literal(0)),
+                                        ordinal));
+                    }
+                    Relation result = repeated.select(schema.getFieldNames(), columns);
+                    return test.map(result::filter).orElse(result);
+                });
+    }
+
+    static Step watermarks(ExecNode<?> node, Job job) {
+        requirePeriodicWatermarks(job, false);
+        RexTranslator expressions = RexTranslator.overInput(node, job);
+        Expr watermark =
+                Exprs.epochMillis(expressions.translate(Nodes.expression(node, "watermarkExpr")));
+        Expr time =
+                Exprs.epochMillis(
+                        Exprs.column(
+                                Nodes.schema(node),
+                                PrivateFields.read(node, "rowtimeFieldIndex", Integer.class)));
+        Duration idleness =
+                job.configOf(node).get(ExecutionConfigOptions.TABLE_EXEC_SOURCE_IDLE_TIMEOUT);
+        return Step.of(node, expressions, input -> input.withWatermarks(watermark, time, idleness));
+    }
+
+    /** Ours follow each batch. */
+    static void requirePeriodicWatermarks(Job job, boolean onEvent) {
+        if (onEvent || job.environment().getConfig().getAutoWatermarkInterval() <= 0) {
+            throw new UnsupportedOperationException(
+                    onEvent
+                            ? "its watermarks are emitted on-event, and the GPU emits one for each"
+                                    + " batch"
+                            : "pipeline.auto-watermark-interval is 0, and the GPU emits a watermark"
+                                    + " for each batch");
+        }
+    }
+
+    /** Flink's own operators serve, since they pass on whatever elements they are given. */
+    @SuppressWarnings("unchecked")
+    static Step miniBatches(ExecNode<?> node) {
+        MiniBatchInterval interval =
+                PrivateFields.read(node, "miniBatchInterval", MiniBatchInterval.class);
+        Supplier<OneInputStreamOperator<?, ?>> operator =
+                () ->
+                        interval.getMode() == MiniBatchMode.ProcTime
+                                ? new ProcTimeMiniBatchAssignerOperator(interval.getInterval())
+                                : new RowTimeMiniBatchAssginerOperator(interval.getInterval());
+        return new Step(
+                List.of(node),
+                false,
+                inputs ->
+                        inputs.get(0)
+                                .past(
+                                        "GpuMiniBatchAssigner",
+                                        () ->
+                                                (OneInputStreamOperator<GpuTable, GpuTable>)
+                                                        operator.get()),
+                List::of);
+    }
+}

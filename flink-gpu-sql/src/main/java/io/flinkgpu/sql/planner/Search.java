@@ -1,0 +1,104 @@
+package io.flinkgpu.sql.planner;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.sql.function.Casts;
+import io.flinkgpu.sql.function.LogicFunctions;
+import io.flinkgpu.sql.function.SqlCall;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.calcite.rex.RexLiteral;
+import org.apache.calcite.rex.RexUnknownAs;
+import org.apache.calcite.util.Sarg;
+import org.apache.flink.calcite.shaded.com.google.common.collect.BoundType;
+import org.apache.flink.calcite.shaded.com.google.common.collect.Range;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.utils.LogicalTypeMerging;
+
+/** SEARCH, which is what the planner makes of IN, BETWEEN and other tests against constants. */
+record Search<C extends Comparable<C>>(SqlCall call, Sarg<C> sought, LogicalType type) {
+    static Expr translate(SqlCall call, RexLiteral constants) {
+        Search<?> search =
+                new Search<>(
+                        call,
+                        (Sarg<?>) requireNonNull(constants.getValueAs(Sarg.class)),
+                        RexTranslator.typeOf(constants));
+        Expr found = Exprs.let(call.value(0), search::test);
+        RexUnknownAs forNull = search.sought.nullAs;
+        return forNull == RexUnknownAs.UNKNOWN
+                ? found
+                : Exprs.coalesce(found, Exprs.literal(forNull == RexUnknownAs.TRUE));
+    }
+
+    private Expr test(Expr value) {
+        call.requireTypes(!sought.isAll() && !sought.isNone());
+        if (sought.isPoints() || sought.isComplementedPoints()) {
+            return among(value);
+        }
+        return LogicFunctions.balanced(
+                Op.OR,
+                sought.rangeSet.asRanges().stream().map(range -> within(value, range)).toList());
+    }
+
+    /** Flink looks in a hash set of the common type, where -0.0 is not 0.0. */
+    private Expr among(Expr value) {
+        LogicalType common =
+                LogicalTypeMerging.findCommonType(List.of(call.typeOf(0), type))
+                        .orElseThrow(UnsupportedOperationException::new);
+        Casts casts = new Casts(call, false);
+        Expr any =
+                Exprs.let(
+                        LogicFunctions.ordered(casts.cast(value, call.typeOf(0), common)),
+                        wanted ->
+                                LogicFunctions.balanced(
+                                        Op.OR,
+                                        (sought.isPoints()
+                                                        ? sought.rangeSet
+                                                        : sought.rangeSet.complement())
+                                                .asRanges().stream()
+                                                        .map(
+                                                                point ->
+                                                                        Exprs.compare(
+                                                                                Op.EQUAL,
+                                                                                wanted,
+                                                                                LogicFunctions
+                                                                                        .ordered(
+                                                                                                casts
+                                                                                                        .cast(
+                                                                                                                Literals
+                                                                                                                        .of(
+                                                                                                                                point
+                                                                                                                                        .lowerEndpoint(),
+                                                                                                                                type),
+                                                                                                                type,
+                                                                                                                common))))
+                                                        .toList()));
+        return sought.isPoints() ? any : Exprs.logic(Op.NOT, any);
+    }
+
+    private Expr within(Expr value, Range<C> range) {
+        List<Expr> bounds = new ArrayList<>();
+        if (range.hasLowerBound()) {
+            bounds.add(
+                    LogicFunctions.compare(
+                            call,
+                            range.lowerBoundType() == BoundType.OPEN
+                                    ? Op.GREATER
+                                    : Op.GREATER_OR_EQUAL,
+                            value,
+                            Literals.of(range.lowerEndpoint(), type)));
+        }
+        if (range.hasUpperBound()) {
+            bounds.add(
+                    LogicFunctions.compare(
+                            call,
+                            range.upperBoundType() == BoundType.OPEN ? Op.LESS : Op.LESS_OR_EQUAL,
+                            value,
+                            Literals.of(range.upperEndpoint(), type)));
+        }
+        return LogicFunctions.balanced(Op.AND, bounds);
+    }
+}

@@ -1,0 +1,283 @@
+package io.flinkgpu.sql.planner;
+
+import static java.util.Objects.requireNonNullElse;
+
+import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.TimeExprs;
+import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.window.Windows;
+import java.time.Duration;
+import java.time.ZoneId;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.table.expressions.FieldReferenceExpression;
+import org.apache.flink.table.expressions.ValueLiteralExpression;
+import org.apache.flink.table.planner.plan.logical.CumulativeWindowSpec;
+import org.apache.flink.table.planner.plan.logical.HoppingWindowSpec;
+import org.apache.flink.table.planner.plan.logical.LogicalWindow;
+import org.apache.flink.table.planner.plan.logical.SlidingGroupWindow;
+import org.apache.flink.table.planner.plan.logical.TimeAttributeWindowingStrategy;
+import org.apache.flink.table.planner.plan.logical.TumblingGroupWindow;
+import org.apache.flink.table.planner.plan.logical.TumblingWindowSpec;
+import org.apache.flink.table.planner.plan.logical.WindowAttachedWindowingStrategy;
+import org.apache.flink.table.planner.plan.logical.WindowingStrategy;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecExchange;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecGlobalWindowAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecGroupWindowAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecLocalWindowAggregate;
+import org.apache.flink.table.planner.plan.utils.AggregateUtil;
+import org.apache.flink.table.planner.plan.utils.WindowEmitStrategy;
+import org.apache.flink.table.runtime.groupwindow.NamedWindowProperty;
+import org.apache.flink.table.runtime.groupwindow.RowtimeAttribute;
+import org.apache.flink.table.runtime.groupwindow.WindowEnd;
+import org.apache.flink.table.runtime.groupwindow.WindowProperty;
+import org.apache.flink.table.runtime.groupwindow.WindowStart;
+import org.apache.flink.table.runtime.util.TimeWindowUtil;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
+
+/** The steps with windows. */
+final class WindowSteps {
+    private WindowSteps() {}
+
+    /**
+     * @param time the column that places a row: its time attribute, or the end of its window
+     */
+    private record Windowing(Windows windows, int time) {
+        /** The time that {@link Windows} takes. */
+        Expr timeIn(RowType input) {
+            return switch (windows.assignment()) {
+                case PROCESSING_TIME -> TimeExprs.now();
+                case EVENT_TIME -> Exprs.epochMillis(Exprs.column(input, time));
+                case ATTACHED -> TimeExprs.plus(Exprs.epochMillis(Exprs.column(input, time)), -1);
+            };
+        }
+    }
+
+    private static Windows windowsOf(Object spec) {
+        if (spec instanceof TumblingWindowSpec tumble) {
+            return Windows.tumble(
+                    tumble.getSize(), requireNonNullElse(tumble.getOffset(), Duration.ZERO));
+        } else if (spec instanceof HoppingWindowSpec hop) {
+            return Windows.hop(
+                    hop.getSize(),
+                    hop.getSlide(),
+                    requireNonNullElse(hop.getOffset(), Duration.ZERO));
+        } else if (spec instanceof CumulativeWindowSpec cumulate) {
+            return Windows.cumulate(
+                    cumulate.getMaxSize(),
+                    cumulate.getStep(),
+                    requireNonNullElse(cumulate.getOffset(), Duration.ZERO));
+        } else if (spec instanceof TumblingGroupWindow tumble) {
+            return Windows.tumble(duration(tumble.size()), Duration.ZERO);
+        } else if (spec instanceof SlidingGroupWindow hop) {
+            return Windows.hop(duration(hop.size()), duration(hop.slide()), Duration.ZERO);
+        }
+        throw new UnsupportedOperationException("the GPU has no form of SESSION windows");
+    }
+
+    private static Duration duration(ValueLiteralExpression length) {
+        if (!AggregateUtil.hasTimeIntervalType(length)) {
+            throw new UnsupportedOperationException(
+                    "the GPU has no form of windows that count rows");
+        }
+        return AggregateUtil.toDuration(length);
+    }
+
+    private static Windowing windowing(
+            Object spec, LogicalType attribute, int column, boolean attached, ZoneId zone) {
+        boolean byClock = LogicalTypeChecks.isProctimeAttribute(attribute);
+        if (byClock && attached) {
+            throw new UnsupportedOperationException(
+                    "its windows of processing time were assigned by an earlier operator");
+        }
+        Windows.Assignment assignment =
+                attached
+                        ? Windows.Assignment.ATTACHED
+                        : byClock
+                                ? Windows.Assignment.PROCESSING_TIME
+                                : Windows.Assignment.EVENT_TIME;
+        return new Windowing(
+                windowsOf(spec).in(TimeWindowUtil.getShiftTimeZone(attribute, zone)).by(assignment),
+                column);
+    }
+
+    private static Windowing windowing(WindowingStrategy strategy, ZoneId zone) {
+        if (strategy instanceof TimeAttributeWindowingStrategy byTime) {
+            return windowing(
+                    strategy.getWindow(),
+                    strategy.getTimeAttributeType(),
+                    byTime.getTimeAttributeIndex(),
+                    false,
+                    zone);
+        }
+        return windowing(
+                strategy.getWindow(),
+                strategy.getTimeAttributeType(),
+                ((WindowAttachedWindowingStrategy) strategy).getWindowEnd(),
+                true,
+                zone);
+    }
+
+    /** Flink drops a row whose time is NULL. */
+    static Step tableFunction(ExecNode<?> node, Job job) {
+        Windowing windowing =
+                windowing(
+                        PrivateFields.read(node, "windowingStrategy", WindowingStrategy.class),
+                        job.zoneOf(node));
+        Windows windows = windowing.windows();
+        RowType schema = Nodes.schema(node);
+        return new Step(
+                List.of(node),
+                false,
+                inputs -> {
+                    Relation input = inputs.get(0);
+                    int width = input.schema().getFieldCount();
+                    List<Expr> timed = new ArrayList<>(Exprs.columns(input.schema()));
+                    timed.add(windows.local(windowing.timeIn(input.schema())));
+                    Relation rows =
+                            input.select(Schemas.of(ExprTrees.types(timed)).getFieldNames(), timed);
+                    Expr time = Exprs.column(rows.schema(), width);
+                    Expr window = windows.firstOf(time);
+                    if (windows.isSliced()) {
+                        rows = rows.repeat(windows.count(window, windows.lastOf(time)), false);
+                        window = windows.nth(window, Exprs.column(rows.schema(), width + 2));
+                    } else {
+                        rows = rows.filter(Exprs.isNotNull(time));
+                    }
+                    List<Expr> columns = new ArrayList<>(timed.subList(0, width));
+                    columns.addAll(
+                            List.of(
+                                    windows.start(window),
+                                    windows.end(window),
+                                    TimeExprs.timestamp(
+                                            windows.time(window), schema.getTypeAt(width + 2))));
+                    return rows.select(schema.getFieldNames(), columns);
+                },
+                List::of);
+    }
+
+    /**
+     * An aggregate with its exchange and, if it has two phases, the local one, which has the calls.
+     */
+    static Step aggregate(ExecNode<?> node, Job job) {
+        List<ExecNode<?>> nodes = new ArrayList<>(List.of(node, Nodes.input(node)));
+        if (node instanceof StreamExecGlobalWindowAggregate) {
+            nodes.add(Nodes.input(nodes.get(1)));
+        }
+        ExecNode<?> last = nodes.get(nodes.size() - 1);
+        ExecNode<?> declaring = nodes.size() == 2 ? node : last;
+        if (!(nodes.get(1) instanceof StreamExecExchange)
+                || (nodes.size() == 3 && !(last instanceof StreamExecLocalWindowAggregate))) {
+            throw new UnsupportedOperationException(
+                    "it relies on how an earlier operator has spread its rows");
+        } else if (PrivateFields.read(declaring, "needRetraction", Boolean.class)) {
+            throw new UnsupportedOperationException(
+                    "its input has updates, and the GPU's windows take only inserts");
+        }
+        Windowing windowing =
+                node instanceof StreamExecGroupWindowAggregate
+                        ? groupWindowing(node, job)
+                        : windowing(
+                                PrivateFields.read(declaring, "windowing", WindowingStrategy.class),
+                                job.zoneOf(node));
+        Windows windows = windowing.windows();
+        if (!(node instanceof StreamExecGroupWindowAggregate)
+                && windows.size() % windows.step() != 0) {
+            throw new UnsupportedOperationException(
+                    "its size is no multiple of its slide, which Flink refuses");
+        }
+        RowType input = Nodes.schema(Nodes.input(last));
+        List<Expr> keys =
+                Arrays.stream(PrivateFields.read(declaring, "grouping", int[].class))
+                        .mapToObj(key -> AggregateCalls.flat(Exprs.column(input, key)))
+                        .toList();
+        AggregateCalls calls = new AggregateCalls(declaring, input);
+        RowType schema = Nodes.schema(node);
+        // Only the window's own bounds may have their names.
+        List<String> names =
+                schema.getFieldNames().stream()
+                        .limit(keys.size() + calls.all().size())
+                        .map(name -> name.startsWith("window_") ? name + "_" : name)
+                        .toList();
+        NamedWindowProperty[] properties =
+                PrivateFields.read(node, "namedWindowProperties", NamedWindowProperty[].class);
+
+        return new Step(
+                nodes,
+                true,
+                inputs -> {
+                    Relation results =
+                            inputs.get(0)
+                                    .aggregate(
+                                            windows,
+                                            windowing.timeIn(input),
+                                            keys,
+                                            calls.all(),
+                                            names)
+                                    .withoutTime();
+                    if (keys.isEmpty()) {
+                        results.origin().setParallelism(1);
+                        results.origin().setMaxParallelism(1);
+                    }
+                    List<Expr> all = Exprs.columns(results.schema());
+                    List<Expr> columns = new ArrayList<>(all.subList(0, keys.size()));
+                    columns.addAll(calls.results(all.subList(keys.size() + 2, all.size())));
+                    for (NamedWindowProperty property : properties) {
+                        columns.add(
+                                valueOf(
+                                        property.getProperty(),
+                                        windows,
+                                        all.get(keys.size()),
+                                        all.get(keys.size() + 1)));
+                    }
+                    return results.select(
+                            schema.getFieldNames(),
+                            IntStream.range(0, columns.size())
+                                    .mapToObj(
+                                            index ->
+                                                    Exprs.cast(
+                                                            columns.get(index),
+                                                            schema.getTypeAt(index)))
+                                    .toList());
+                },
+                List::of);
+    }
+
+    private static Windowing groupWindowing(ExecNode<?> node, Job job) {
+        Configuration config = job.configOf(node);
+        if (config.get(WindowEmitStrategy.TABLE_EXEC_EMIT_EARLY_FIRE_ENABLED())
+                || config.get(WindowEmitStrategy.TABLE_EXEC_EMIT_LATE_FIRE_ENABLED())) {
+            throw new UnsupportedOperationException(
+                    "it fires early or late, and the GPU's windows fire once");
+        }
+        LogicalWindow window = PrivateFields.read(node, "window", LogicalWindow.class);
+        FieldReferenceExpression time = window.timeAttribute();
+        return windowing(
+                window,
+                time.getOutputDataType().getLogicalType(),
+                time.getFieldIndex(),
+                false,
+                job.zoneOf(node));
+    }
+
+    private static Expr valueOf(WindowProperty property, Windows windows, Expr start, Expr end) {
+        if (property instanceof WindowStart || property instanceof WindowEnd) {
+            return property instanceof WindowStart ? start : end;
+        }
+        // A processing-time attribute has no value.
+        return property instanceof RowtimeAttribute
+                ? TimeExprs.timestamp(
+                        windows.time(TimeExprs.plus(Exprs.epochMillis(end), -1)), end.type())
+                : Exprs.nullOf(end.type());
+    }
+}

@@ -1,0 +1,126 @@
+package io.flinkgpu.tools.sql;
+
+import static org.apache.flink.util.Preconditions.checkArgument;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.tools.Settings;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.stream.Stream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.table.api.PlanReference;
+import org.apache.flink.table.api.bridge.java.internal.StreamTableEnvironmentImpl;
+import org.apache.flink.table.catalog.GenericInMemoryCatalog;
+import org.apache.flink.table.operations.CompileAndExecutePlanOperation;
+import org.apache.flink.table.operations.CreateTableASOperation;
+import org.apache.flink.table.operations.ExplainOperation;
+import org.apache.flink.table.operations.ModifyOperation;
+import org.apache.flink.table.operations.Operation;
+import org.apache.flink.table.operations.QueryOperation;
+import org.apache.flink.table.operations.StatementSetOperation;
+import org.apache.flink.table.operations.command.ExecutePlanOperation;
+import org.apache.flink.table.operations.ddl.CompilePlanOperation;
+import picocli.CommandLine;
+
+/** Plans a script's jobs, and runs none. */
+@Internal
+@CommandLine.Command(
+        name = "explain",
+        description =
+                "Says what of a SQL script would run on the GPU, and why not the rest. It needs no"
+                        + " GPU and no broker.")
+public final class ExplainCommand implements Callable<Integer> {
+    private static final String PLAN = "== Optimized Execution Plan ==";
+
+    @CommandLine.Spec CommandLine.Model.CommandSpec command;
+    @CommandLine.Mixin Settings settings;
+
+    @CommandLine.Parameters(paramLabel = "SCRIPT", description = "A file of statements.")
+    Path file = Path.of("");
+
+    private int jobs;
+
+    @Override
+    public Integer call() throws Exception {
+        settings.check();
+        // Planning opens no connection.
+        Script script = Script.read(file).withServers("localhost:9092");
+        new Session(Session.defaults(settings), StreamExecutionEnvironment::new)
+                .run(script, this::explain);
+        checkArgument(
+                jobs > 0, "%s has no SELECT and no INSERT, so there is nothing to explain.", file);
+        return 0;
+    }
+
+    private void explain(
+            Script.Statement statement, Operation operation, StreamTableEnvironmentImpl tables)
+            throws IOException {
+        if (operation instanceof ExplainOperation explain) {
+            explain(statement, explain.getChild(), tables);
+        } else if (operation instanceof CompileAndExecutePlanOperation compile) {
+            explain(statement, compile.getOperation(), tables);
+        } else if (operation instanceof CompilePlanOperation compile) {
+            explain(statement, compile.getOperation(), tables);
+        } else if (operation instanceof ExecutePlanOperation plan
+                && Files.exists(Path.of(plan.getFilePath()))) {
+            print(statement, tables.loadPlan(PlanReference.fromFile(plan.getFilePath())).explain());
+        } else if (operation instanceof StatementSetOperation set) {
+            print(statement, tables.explainInternal(new ArrayList<>(set.getOperations())));
+        } else if (operation instanceof ModifyOperation || operation instanceof QueryOperation) {
+            print(statement, tables.explainInternal(List.of(operation)));
+            if (operation instanceof CreateTableASOperation create) {
+                declare(statement, create.getCreateTableOperation(), tables);
+            }
+        } else {
+            declare(statement, operation, tables);
+        }
+    }
+
+    /** Later statements need what this one declares, but nothing may change beyond this process. */
+    private void declare(
+            Script.Statement statement, Operation operation, StreamTableEnvironmentImpl tables) {
+        boolean inMemory =
+                tables.getCatalogManager().listCatalogs().stream()
+                        .allMatch(
+                                name ->
+                                        tables.getCatalog(name).orElse(null)
+                                                instanceof GenericInMemoryCatalog);
+        boolean ofSession =
+                Stream.of("USE", "LOAD", "UNLOAD", "ADD").anyMatch(statement::startsWith)
+                        || Stream.of("CREATE", "DROP")
+                                .anyMatch(
+                                        verb ->
+                                                statement.startsWith(verb, "TEMPORARY")
+                                                        || statement.startsWith(verb, "CATALOG"));
+        if (ofSession
+                || (inMemory
+                        && Stream.of("CREATE", "DROP", "ALTER").anyMatch(statement::startsWith))) {
+            tables.executeInternal(operation);
+        } else {
+            command.commandLine()
+                    .getErr()
+                    .printf(
+                            "%s, line %d: skipped, since explain runs and changes nothing.%n",
+                            file, statement.line());
+        }
+    }
+
+    private void print(Script.Statement statement, String explanation) {
+        PrintWriter out = command.commandLine().getOut();
+        out.printf(
+                "%s-- %s, line %d%n",
+                jobs++ == 0 ? "" : System.lineSeparator(), file, statement.line());
+        out.println(explanation.substring(explanation.indexOf(PLAN)).strip());
+        if (!explanation.contains("== GPU Report ==")) {
+            out.printf(
+                    "%nWould it benefit? No: the job is in batch mode, or %s is false.%n",
+                    GpuOptions.ENABLED.key());
+        }
+    }
+}

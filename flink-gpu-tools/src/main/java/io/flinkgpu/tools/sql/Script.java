@@ -1,0 +1,129 @@
+package io.flinkgpu.tools.sql;
+
+import static org.apache.flink.util.Preconditions.checkArgument;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Locale;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+
+/** A file of SQL statements, as Flink's SQL client takes it. */
+record Script(Path file, String text) {
+    private static final String SERVERS = "${BOOTSTRAP_SERVERS}";
+    private static final Pattern TOKEN =
+            Pattern.compile(
+                    "(?s)(?<skipped>\\s+|(?:--|//)[^\\n"
+                        + "]*|/\\*.*?\\*/)|'[^']*'|`[^`]*`|\"[^\"]*\"|(?<open>['`\"]|/\\*)|\\w+|.");
+
+    /**
+     * @param line where it begins, from 1
+     * @param words its tokens, without comments
+     */
+    record Statement(int line, String sql, List<String> words) {
+        boolean startsWith(String... keywords) {
+            return words.size() >= keywords.length
+                    && IntStream.range(0, keywords.length)
+                            .allMatch(at -> words.get(at).equalsIgnoreCase(keywords[at]));
+        }
+
+        /** With empty lines in front, so that the parser's errors name the file's lines. */
+        String inPlace() {
+            return "\n".repeat(line - 1) + sql;
+        }
+    }
+
+    static Script read(Path file) throws IOException {
+        return new Script(file, TextFiles.read(file));
+    }
+
+    boolean needsBroker() {
+        return text.contains(SERVERS);
+    }
+
+    Script withServers(String servers) {
+        return new Script(file, text.replace(SERVERS, servers));
+    }
+
+    /** A statement set is one statement. */
+    List<Statement> statements() {
+        List<Statement> all = new ArrayList<>();
+        for (Iterator<Statement> parts = parts().iterator(); parts.hasNext(); ) {
+            Statement first = parts.next();
+            boolean clientForm = first.startsWith("BEGIN", "STATEMENT", "SET");
+            if (!clientForm
+                    && !String.join(" ", first.words)
+                            .toUpperCase(Locale.ROOT)
+                            .matches("(?s)(EXECUTE|EXPLAIN|COMPILE) .*STATEMENT SET BEGIN .*")) {
+                all.add(first);
+                continue;
+            }
+            StringBuilder sql =
+                    new StringBuilder(clientForm ? "EXECUTE STATEMENT SET BEGIN" : first.sql + ";");
+            for (Statement part = first; !part.startsWith("END"); ) {
+                checkArgument(
+                        parts.hasNext(),
+                        "%s, line %s: this statement set has no END.",
+                        file,
+                        first.line);
+                part = parts.next();
+                sql.append(
+                                "\n"
+                                        .repeat(
+                                                (int)
+                                                        Math.max(
+                                                                0,
+                                                                part.line
+                                                                        - first.line
+                                                                        - sql.chars()
+                                                                                .filter(
+                                                                                        c ->
+                                                                                                c
+                                                                                                        == '\n')
+                                                                                .count())))
+                        .append(' ')
+                        .append(part.sql)
+                        .append(part.startsWith("END") ? "" : ";");
+            }
+            all.add(new Statement(first.line, sql.toString(), first.words));
+        }
+        checkArgument(!all.isEmpty(), "%s has no statement.", file);
+        return all;
+    }
+
+    /** What lies between semicolons. The last needs none. */
+    private List<Statement> parts() {
+        List<Statement> parts = new ArrayList<>();
+        List<String> words = new ArrayList<>();
+        int start = 0;
+        int end = 0;
+        for (Matcher token = TOKEN.matcher(text + "\n;"); token.find(); ) {
+            if (token.group("open") != null) {
+                throw new IllegalArgumentException(
+                        String.format(
+                                "%s, line %d: this %s is never closed.",
+                                file, lineOf(token.start()), token.group()));
+            } else if (token.group().equals(";")) {
+                if (!words.isEmpty()) {
+                    parts.add(
+                            new Statement(
+                                    lineOf(start), text.substring(start, end), List.copyOf(words)));
+                }
+                words.clear();
+            } else if (token.group("skipped") == null) {
+                start = words.isEmpty() ? token.start() : start;
+                end = token.end();
+                words.add(token.group());
+            }
+        }
+        return parts;
+    }
+
+    private int lineOf(int offset) {
+        return 1 + (int) text.chars().limit(offset).filter(c -> c == '\n').count();
+    }
+}

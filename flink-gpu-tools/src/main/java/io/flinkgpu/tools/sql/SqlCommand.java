@@ -1,0 +1,160 @@
+package io.flinkgpu.tools.sql;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.testing.EmbeddedKafka;
+import io.flinkgpu.testing.LocalFlink;
+import io.flinkgpu.tools.Settings;
+import java.io.PrintWriter;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.CoreOptions;
+import org.apache.flink.core.execution.JobClient;
+import org.apache.flink.table.api.ResultKind;
+import org.apache.flink.table.api.bridge.java.internal.StreamTableEnvironmentImpl;
+import org.apache.flink.table.api.internal.TableResultInternal;
+import org.apache.flink.table.operations.ExplainOperation;
+import org.apache.flink.table.operations.Operation;
+import org.apache.flink.table.operations.QueryOperation;
+import org.apache.flink.util.function.FunctionUtils;
+import picocli.CommandLine;
+
+/** Runs a script on a cluster within this process. */
+@Internal
+@CommandLine.Command(name = "sql", description = "Runs a SQL script on a Flink cluster of its own.")
+public final class SqlCommand implements Callable<Integer> {
+    private static final int MIN_SLOTS = 16;
+    private static final Pattern PARALLELISM =
+            Pattern.compile("parallelism[.a-z]*'?\\s*=\\s*'?([0-9]{1,4})\\b");
+
+    @CommandLine.Spec CommandLine.Model.CommandSpec command;
+    @CommandLine.Mixin Settings settings;
+
+    @CommandLine.Option(
+            names = "--topic",
+            paramLabel = "NAME=FILE",
+            description =
+                    "Loads a message from each line of the file into a topic of an embedded broker,"
+                            + " whose address the script has as $${BOOTSTRAP_SERVERS}.")
+    List<String> topics = new ArrayList<>();
+
+    @CommandLine.Option(
+            names = "--compare",
+            description =
+                    "Also runs each query on stock Flink, and reports whether the results agree,"
+                            + " and both times. The input must be bounded.")
+    boolean compare;
+
+    @CommandLine.Parameters(paramLabel = "SCRIPT", description = "A file of statements.")
+    Path file = Path.of("");
+
+    /** The jobs without an end, which run on while the script does. */
+    private final List<CompletableFuture<?>> running = new ArrayList<>();
+
+    private boolean agreed = true;
+
+    @Override
+    public Integer call() throws Exception {
+        Script written = Script.read(file);
+        var unused = written.statements();
+        List<TopicFile> files =
+                topics.stream()
+                        .map(FunctionUtils.<String, TopicFile>uncheckedFunction(TopicFile::of))
+                        .toList();
+        Configuration config = Session.defaults(settings);
+        settings.check();
+        if (config.get(GpuOptions.ENABLED) && !written.text().contains(GpuOptions.ENGINE.key())) {
+            command.commandLine()
+                    .getErr()
+                    .println("Engine: " + Settings.describe(settings.startEngine().name()));
+        }
+        try (EmbeddedKafka kafka =
+                        files.isEmpty() && !written.needsBroker()
+                                ? null
+                                : EmbeddedKafka.start(TopicFile.BROKER);
+                LocalFlink flink = LocalFlink.start(slots(written, config), config)) {
+            Script script = kafka == null ? written : written.withServers(kafka.bootstrapServers());
+            for (TopicFile topic : files) {
+                topic.load(requireNonNull(kafka));
+            }
+            new Session(
+                            config,
+                            options ->
+                                    flink.environment(
+                                            options.get(CoreOptions.DEFAULT_PARALLELISM), options))
+                    .run(
+                            script,
+                            (statement, operation, tables) ->
+                                    execute(script, statement, operation, tables, flink));
+            while (!running.isEmpty()) {
+                CompletableFuture.anyOf(running.toArray(CompletableFuture[]::new)).get();
+                running.removeIf(job -> job.isDone() && !job.isCompletedExceptionally());
+            }
+        }
+        return agreed ? 0 : 1;
+    }
+
+    /**
+     * Enough for each job that the script may leave running, at the greatest parallelism that it
+     * names.
+     */
+    private static int slots(Script script, Configuration config) {
+        int widest =
+                PARALLELISM
+                        .matcher(script.text() + config.toMap())
+                        .results()
+                        .mapToInt(found -> Integer.parseInt(found.group(1)))
+                        .max()
+                        .orElse(1);
+        long jobs =
+                script.statements().stream()
+                        .filter(
+                                each ->
+                                        Stream.of("INSERT", "EXECUTE", "BEGIN")
+                                                .anyMatch(each::startsWith))
+                        .count();
+        return (int) Math.max(MIN_SLOTS, widest * (jobs + 1));
+    }
+
+    private void execute(
+            Script script,
+            Script.Statement statement,
+            Operation operation,
+            StreamTableEnvironmentImpl tables,
+            LocalFlink flink)
+            throws Exception {
+        PrintWriter out = command.commandLine().getOut();
+        // Before the statement itself, which may add to its own input.
+        List<Comparison> comparisons =
+                compare ? Comparison.ofQueriesIn(operation, tables, flink) : List.of();
+        TableResultInternal result = tables.executeInternal(operation);
+        JobClient job = result.getJobClient().orElse(null);
+        if (operation instanceof ExplainOperation) {
+            out.println(result.collectInternal().next().getString(0));
+        } else if (operation instanceof QueryOperation
+                || (job == null && result.getResultKind() == ResultKind.SUCCESS_WITH_CONTENT)) {
+            ResultTables.print(result, job == null || flink.isBounded(job.getJobID()), out);
+        } else if (job != null && flink.isBounded(job.getJobID())) {
+            job.getJobExecutionResult().get();
+        } else if (job != null) {
+            running.add(
+                    job.getJobExecutionResult()
+                            .exceptionally(
+                                    cause -> {
+                                        throw Session.failure(script, statement, cause);
+                                    }));
+        }
+        for (Comparison comparison : comparisons) {
+            out.printf("%s, line %d: %s%n", file, statement.line(), comparison.report());
+            agreed &= comparison.agrees();
+        }
+    }
+}
