@@ -179,7 +179,7 @@ class StoredSavepointTest {
                                         + " UNION ALL "
                                         + query.formatted(
                                                 "CUMULATE(TABLE events, DESCRIPTOR(ts), INTERVAL"
-                                                    + " '25' MINUTE, INTERVAL '100' MINUTE)"))));
+                                                        + " '24' MINUTE, INTERVAL '96' MINUTE)"))));
     }
 
     @ParameterizedTest

@@ -2,12 +2,14 @@ package io.flinkgpu.e2e.sql;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.internal.Collected;
 import io.flinkgpu.testing.internal.Feed;
 import io.flinkgpu.testing.internal.RandomData;
 import io.flinkgpu.testing.internal.RunningJob;
 import io.flinkgpu.tools.sql.FinalTable;
+import java.nio.file.Path;
 import java.time.Instant;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -15,12 +17,15 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Random;
+import java.util.function.LongSupplier;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.api.common.typeinfo.Types;
+import org.apache.flink.configuration.StateRecoveryOptions;
+import org.apache.flink.core.execution.SavepointFormatType;
 import org.apache.flink.table.api.ApiExpression;
 import org.apache.flink.table.api.DataTypes;
 import org.apache.flink.table.api.Table;
@@ -28,6 +33,7 @@ import org.apache.flink.table.api.Tumble;
 import org.apache.flink.table.expressions.TimePointUnit;
 import org.apache.flink.types.Row;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -351,5 +357,55 @@ class WindowParityTest {
                                     .allMatch(sum -> sum.getValue() >= totals.get(sum.getKey())));
             assertThat(sums.get()).isEqualTo(totals);
         }
+    }
+
+    @Test
+    void windowsOfProcessingTimeCloseAfterARestore(@TempDir Path folder) throws Exception {
+        String topic = EmbeddedKafka.shared().newTopic(1);
+        EmbeddedKafka.shared()
+                .send(topic, IntStream.range(0, 100).mapToObj(n -> "{\"k\": " + n + "}").toList());
+        List<Collected> results = new ArrayList<>();
+        LongSupplier total =
+                () ->
+                        results.stream()
+                                .flatMap(each -> each.rows().stream())
+                                .mapToLong(Long::parseLong)
+                                .sum();
+        String savepoint = null;
+        for (int parallelism : new int[] {1, 2}) {
+            SqlParity parity =
+                    new SqlParity(parallelism)
+                            .sql(
+                                    SqlParity.ddl(
+                                            "t",
+                                            "k INT, p AS PROCTIME()",
+                                            "topic",
+                                            topic,
+                                            "scan.bounded.mode",
+                                            ""));
+            if (savepoint != null) {
+                parity.set(StateRecoveryOptions.SAVEPOINT_PATH.key(), savepoint);
+            }
+            results.add(
+                    Collected.from(
+                            parity.tables
+                                    .toDataStream(
+                                            parity.tables.sqlQuery(
+                                                    "SELECT COUNT(*) FROM HOP(TABLE t,"
+                                                            + " DESCRIPTOR(p), INTERVAL '1' SECOND,"
+                                                            + " INTERVAL '3' SECOND) GROUP BY k,"
+                                                            + " window_start, window_end"))
+                                    .map(row -> (Long) row.getField(0))));
+            try (RunningJob job = new RunningJob(parity.env)) {
+                if (savepoint == null) {
+                    job.await("all is read", () -> job.decoded() == 100);
+                    savepoint = job.stopWithSavepoint(folder, SavepointFormatType.CANONICAL);
+                } else {
+                    job.await("all windows have closed", () -> total.getAsLong() >= 300);
+                    assertThat(job.decoded()).isZero();
+                }
+            }
+        }
+        assertThat(total.getAsLong()).isEqualTo(300);
     }
 }

@@ -48,7 +48,7 @@ public final class FunctionOperator extends BufferingOperator<KeyedPiece> {
     @Override
     public void initializeState(StateInitializationContext initialization) throws Exception {
         super.initializeState(initialization);
-        context = stateContext();
+        context = stateContext(getMetricGroup());
         pending = new PendingRows();
         state = keep(declared.open(context));
         for (int group : context.backend().getKeyGroupRange()) {

@@ -12,6 +12,7 @@ import java.util.List;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.TaskInfo;
 import org.apache.flink.configuration.CheckpointingOptions;
+import org.apache.flink.metrics.MetricGroup;
 import org.apache.flink.runtime.execution.Environment;
 import org.apache.flink.runtime.state.CheckpointableKeyedStateBackend;
 import org.apache.flink.runtime.state.StateSnapshotContext;
@@ -43,7 +44,7 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
     }
 
     /** For an operator that follows a {@link Shuffle#exchange}. */
-    protected final StateContext stateContext() {
+    protected final StateContext stateContext(MetricGroup metrics) {
         Environment environment = getContainingTask().getEnvironment();
         String[] folders = environment.getIOManager().getSpillingDirectoriesPaths();
         TaskInfo task = environment.getTaskInfo();
@@ -51,7 +52,7 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
                 runtime(),
                 (CheckpointableKeyedStateBackend<Integer>) this.<Integer>getKeyedStateBackend(),
                 task.getMaxNumberOfParallelSubtasks(),
-                getMetricGroup(),
+                metrics,
                 Path.of(folders[task.getIndexOfThisSubtask() % folders.length]),
                 CheckpointingOptions.isCheckpointingEnabled(environment.getJobConfiguration()));
     }

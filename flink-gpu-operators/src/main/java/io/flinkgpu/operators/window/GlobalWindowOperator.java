@@ -53,13 +53,17 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     @Override
     public void initializeState(StateInitializationContext context) throws Exception {
         super.initializeState(context);
-        StateContext surroundings = stateContext();
+        StateContext surroundings = stateContext(getMetricGroup());
         keyGroups = surroundings.backend().getKeyGroupRange();
         closedThrough = Long.MIN_VALUE;
         pending = new PendingRows();
         states = new ArrayList<>();
         for (WindowAggregation.Stage stage : stages) {
-            states.add(keep(MergingState.open(stage.spec(), surroundings)));
+            StateContext own =
+                    states.isEmpty()
+                            ? surroundings
+                            : stateContext(getMetricGroup().addGroup(stage.spec().name()));
+            states.add(keep(MergingState.open(stage.spec(), own)));
         }
         arrivals =
                 new Arrivals(
