@@ -43,6 +43,13 @@
       <artifactId>flink-table-planner_2.12</artifactId>
       <scope>provided</scope>
     </dependency>
+    <!-- Calcite's classes have its annotations, of which javac would warn. -->
+    <dependency>
+      <groupId>org.apiguardian</groupId>
+      <artifactId>apiguardian-api</artifactId>
+      <version>1.1.2</version>
+      <scope>provided</scope>
+    </dependency>
   </dependencies>
 
   <build>

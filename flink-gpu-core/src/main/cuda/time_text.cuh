@@ -9,7 +9,7 @@ namespace fg {
 // The same order as in TimePattern.java.
 enum TimeField : int32_t {
   F_YEAR, F_MONTH, F_DAY, F_HOUR, F_MINUTE, F_SECOND, F_FRACTION,
-  F_SHORT_YEAR, F_CLOCK_HOUR, F_DAY_OF_YEAR, F_WEEKDAY, F_HALF_DAY, F_LITERAL,
+  F_SHORT_YEAR, F_CLOCK_HOUR, F_DAY_OF_YEAR, F_WEEKDAY, F_HALF_DAY, F_WEEK_YEAR, F_LITERAL,
 };
 
 // Digits, with zeros in front up to `width`; or, with a width of 0, the bytes, if the field has
@@ -36,13 +36,18 @@ FG_OUTLINE Value format_fields(const Call& call, int64_t millis, int32_t nanos, 
   const int32_t fields[] = {
       date.year, date.month, date.day, hour, time / 60000 % 60, time / 1000 % 60,
       time % 1000 * 1000000 + nanos, date.year % 100, (hour + 11) % 12 + 1,
-      int32_t(days - days_of(date.year, 1, 0)), weekday(days), hour / 12, 0};
+      int32_t(days - days_of(date.year, 1, 0)), weekday(days), hour / 12, 0, 0};
   const TimeItem* items = call.table<TimeItem>(1);
   Writer out;
   while (call.pass(out)) {
     for (const TimeItem* item = items; item < items + call[1].high / sizeof(TimeItem); item++) {
       int32_t value = fields[item->field];
       if (item->field == F_FRACTION) value /= small_power_of_ten(9 - item->width);
+      if (item->field == F_WEEK_YEAR) {
+        const int64_t deciding = days - weekday(days - item->value / 7) + item->value % 7;
+        if (deciding < first_day || deciding > LAST_DAY) return deferred();
+        value = date_of(deciding).year;
+      }
       if (item->width > 0) {
         out.put_number(value, item->width);
       } else if (item->value == value) {
@@ -69,13 +74,21 @@ FG_OUTLINE bool parse_fields(const Call& call, int64_t& millis) {
   Input in = as_input(call[0]);
   const TimeItem* items = call.table<TimeItem>(1);
   for (const TimeItem* item = items; item < items + call[1].high / sizeof(TimeItem); item++) {
+    const bool present = in.end - in.at >= item->length && same_bytes(in.at, item->bytes, item->length);
     if (item->field == F_LITERAL) {
-      for (int at = 0; at < item->length; at++) {
-        if (!in.take(item->bytes[at])) return false;
-      }
+      if (!present) return false;
+      in.at += item->length;
       continue;
     }
     int32_t& value = fields[item->field];
+    if (item->width == 0) {  // One of the months' names.
+      if (item->value == 1) value = 0;
+      if (value == 0 && present) {
+        value = item->value;
+        in.at += item->length;
+      }
+      continue;
+    }
     if (!read_digits(in, item->width, 0, INT32_MAX, value)) return false;
     if (item->field == F_FRACTION) {
       value = value * small_power_of_ten(9 - item->width) / 1000000;

@@ -74,6 +74,22 @@ class ArchitectureTest {
                 .check(PRODUCT);
     }
 
+    /** A job that referred to one of these classes could not be loaded. */
+    @Test
+    void onlyThePlannersPackageKnowsFlinksPlanner() {
+        noClasses()
+                .that()
+                .resideOutsideOfPackage("io.flinkgpu.sql.planner")
+                .should()
+                .dependOnClassesThat()
+                .resideInAnyPackage(
+                        "io.flinkgpu.sql.planner",
+                        "org.apache.calcite..",
+                        "scala..",
+                        "org.apache.flink.table.planner.plan..")
+                .check(PRODUCT);
+    }
+
     @Test
     void eachPublicTypeSaysWhetherItIsApi() {
         classes()

@@ -136,7 +136,7 @@ class DocsTest {
                     + " STRUCTURED<'c',a INT>, ARRAY<INT>, MAP<INT,INT>, MULTISET<INT>, VARIANT,"
                     + " NULL";
         Map<Layout, String> byLayout = new TreeMap<>();
-        for (String name : all.split(", ")) {
+        for (String name : all.split(", ", -1)) {
             SqlTypes.find(LogicalTypeParser.parse(name, getClass().getClassLoader()))
                     .ifPresent(
                             type ->

@@ -24,6 +24,7 @@ import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.Collected;
 import io.flinkgpu.testing.internal.RunningJob;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
@@ -80,7 +81,8 @@ class GpuKafkaSourceTest {
         StreamExecutionEnvironment env =
                 flink.environment(
                         1, Configuration.fromMap(Map.of(option, value, "gpu.batch.linger", "1 h")));
-        SourcePlan plan = new SourcePlan(JobOptions.of(env), List.of(), null, null, null);
+        SourcePlan plan =
+                new SourcePlan(JobOptions.of(env), List.of(), null, null, Duration.ZERO, null);
         Collected sizes =
                 Collected.from(
                         env.fromSource(

@@ -17,7 +17,7 @@ public enum GpuOperators {
     WATERMARKS(
             "WatermarkAssigner",
             "watermark-assigner",
-            "The watermark of a table whose source makes none. It is not emitted `on-event`."),
+            "The watermark of a table whose source makes none."),
     MINI_BATCH(
             "MiniBatchAssigner",
             "mini-batch-assigner",

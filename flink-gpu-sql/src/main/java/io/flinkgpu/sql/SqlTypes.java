@@ -24,6 +24,8 @@ public final class SqlTypes {
     private SqlTypes() {}
 
     /**
+     * The schema for rows of this type.
+     *
      * @throws UnsupportedOperationException naming a column that no table can hold
      */
     public static RowType schemaOf(LogicalType row) {

@@ -10,6 +10,7 @@ import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.PrintStream;
 import java.io.PrintWriter;
+import java.util.regex.Pattern;
 import org.apache.flink.annotation.Internal;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -31,6 +32,13 @@ import picocli.CommandLine;
 public final class FlinkGpu {
     private static final Logger LOG = LoggerFactory.getLogger(FlinkGpu.class);
 
+    /** Messages that say only that there is a cause. */
+    private static final Pattern WRAPPER =
+            Pattern.compile(
+                    "[a-z.]+\\.\\w+(Exception|Error)\\b|Job execution failed|Recovery is"
+                        + " suppressed|Failed to fetch (next|job execution) result|Global failure"
+                        + " triggered|Could not forward element|Failed to list subscribed");
+
     @CommandLine.Option(
             names = {"-h", "--help"},
             usageHelp = true,
@@ -45,7 +53,7 @@ public final class FlinkGpu {
         System.setOut(new PrintStream(new FileOutputStream(FileDescriptor.out), true, UTF_8));
         System.exit(
                 run(
-                        new PrintWriter(System.out, true, UTF_8),
+                        new PrintWriter(new FileOutputStream(FileDescriptor.out), true, UTF_8),
                         new PrintWriter(System.err, true, UTF_8),
                         arguments));
     }
@@ -75,7 +83,8 @@ public final class FlinkGpu {
         StringBuilder text = new StringBuilder();
         for (Throwable cause = failure; cause != null; cause = cause.getCause()) {
             String message = requireNonNullElse(cause.getMessage(), cause.toString());
-            if (text.indexOf(message) < 0) {
+            if (text.indexOf(message) < 0
+                    && !(cause.getCause() != null && WRAPPER.matcher(message).lookingAt())) {
                 text.append(text.isEmpty() ? "" : "\n  because: ").append(message);
             }
         }

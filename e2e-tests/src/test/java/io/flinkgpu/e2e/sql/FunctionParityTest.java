@@ -8,6 +8,8 @@ import java.time.LocalDateTime;
 import java.time.ZoneId;
 import java.util.List;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import org.apache.flink.types.Row;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -21,7 +23,7 @@ class FunctionParityTest {
     private static final String LOGIC =
             """
             i = j; i <> l; ti < si; l <= f; f > d; d >= e; d = e; m < d; f = m; m = w; m > i; s = u; s < u; b = c; b < c; bs = bs
-            dt < CAST(ts AS DATE); tm > TIME '12:00:00'; ts <= tn; ts < lz; lz = near; tn > lz; s = 'é'
+            dt < CAST(ts AS DATE); tm > TIME '12:00:00'; ts <= tn; ts < lz; lz = near; tn > lz; s = 'é'; dt = '1970-01-02'; '1970-01-01 00:00:00' <> ts; dt > '2000-01-01'
             i BETWEEN 1 AND 5; i NOT BETWEEN j AND 5; d BETWEEN 0 AND 1.5; m BETWEEN -1 AND 100.5; s BETWEEN 'a' AND 'b'
             i IN (1, 2, 3); l NOT IN (0, 7); s IN ('a', 'ab', 'é'); d IN (0, 1, 0.1); m IN (0, 0.01); i IN (j, 2); i IN (1, 2) OR i IS NULL
             dt IN (DATE '1970-01-01', DATE '1970-01-02'); i < 0 OR i > 5 OR i = 2; (i IN (1, 2, 3)) IS NOT TRUE
@@ -64,7 +66,7 @@ class FunctionParityTest {
 
     private static final String TIMES =
             """
-            YEAR(ts); QUARTER(dt); MONTH(lz); WEEK(dt); DAYOFYEAR(ts); DAYOFMONTH(near); DAYOFWEEK(tn); HOUR(near); HOUR(ts); MINUTE(tm); SECOND(tn)
+            YEAR(ts); QUARTER(dt); MONTH(lz); WEEK(dt); DAYOFYEAR(ts); DAYOFMONTH(near); DAYOFWEEK(tn); HOUR(near); HOUR(ts); MINUTE(tm); HOUR(dt); MINUTE(dt); SECOND(tn)
             EXTRACT(EPOCH FROM ts); EXTRACT(EPOCH FROM dt); EXTRACT(EPOCH FROM near); EXTRACT(CENTURY FROM dt); EXTRACT(DECADE FROM ts); EXTRACT(MILLENNIUM FROM lz)
             EXTRACT(ISODOW FROM dt); EXTRACT(ISOYEAR FROM ts); EXTRACT(MILLISECOND FROM ts); EXTRACT(MICROSECOND FROM tn); EXTRACT(NANOSECOND FROM tn); EXTRACT(MICROSECOND FROM lz)
             EXTRACT(DAY FROM k * INTERVAL '30' HOUR); EXTRACT(HOUR FROM k * INTERVAL '30' HOUR); EXTRACT(YEAR FROM k * INTERVAL '5' MONTH); EXTRACT(MONTH FROM k * INTERVAL '5' MONTH)
@@ -73,7 +75,7 @@ class FunctionParityTest {
             ts + INTERVAL '90' MINUTE; tn - INTERVAL '1 2:03:04.5' DAY TO SECOND; near + INTERVAL '1' DAY; ts + INTERVAL '1-1' YEAR TO MONTH; near - INTERVAL '1' MONTH
             dt + INTERVAL '3' DAY; dt - INTERVAL '1' MONTH; dt + INTERVAL '5' HOUR; tm + INTERVAL '13' HOUR; tm - INTERVAL '30' MINUTE; TIMESTAMPADD(WEEK, k, ts); TIMESTAMPADD(MONTH, k, dt)
             TIMESTAMPDIFF(SECOND, ts, tn); TIMESTAMPDIFF(DAY, dt, ts); TIMESTAMPDIFF(MONTH, ts, tn); TIMESTAMPDIFF(YEAR, dt, DATE '2000-02-29'); TIMESTAMPDIFF(HOUR, near, lz); TIMESTAMPDIFF(WEEK, tn, dt)
-            DATE_FORMAT(ts, 'yyyy-MM-dd'); DATE_FORMAT(tn, 'HH:mm:ss.SSSSSS'); DATE_FORMAT(near, 'EEE d MMM yy, h a'); DATE_FORMAT(lz, 'yyyy''年''DDD'); DATE_FORMAT(tx, 'dd.MM.yyyy HH')
+            DATE_FORMAT(ts, 'yyyy-MM-dd'); DATE_FORMAT(ts, 'YYYY-MM-dd'); DATE_FORMAT(tn, 'HH:mm:ss.SSSSSS'); DATE_FORMAT(near, 'EEE d MMM yy, h a'); DATE_FORMAT(lz, 'yyyy''年''DDD'); DATE_FORMAT(tx, 'dd.MM.yyyy HH')
             TO_DATE(tx); TO_TIMESTAMP(tx); TO_TIMESTAMP(tx, 'yyyy-MM-dd HH:mm:ss'); TO_TIMESTAMP(tx, 'HH:mm:ss'); TO_TIMESTAMP(DATE_FORMAT(ts, 'yyyyMMddHH'), 'yyyyMMddHH')
             TO_TIMESTAMP_LTZ(l, 3); TO_TIMESTAMP_LTZ(l, 0); TO_TIMESTAMP_LTZ(i); TO_TIMESTAMP_LTZ(d, 0); TO_TIMESTAMP_LTZ(d, 3); TO_TIMESTAMP_LTZ(m, 0); TO_TIMESTAMP_LTZ(w, 3)
             TO_TIMESTAMP_LTZ(CAST(ts AS STRING)); TO_TIMESTAMP_LTZ(tx, 'yyyy-MM-dd HH:mm:ss'); TO_TIMESTAMP_LTZ(tx, 'yyyy-MM-dd HH:mm:ss', 'America/New_York')
@@ -83,13 +85,13 @@ class FunctionParityTest {
     private static final String VALUES =
             """
             CAST(l AS TINYINT); CAST(d AS INT); CAST(d AS BIGINT); CAST(f AS SMALLINT); CAST(l AS FLOAT); CAST(d AS FLOAT); CAST(w AS INT); CAST(w AS DOUBLE); CAST(m AS FLOAT)
-            CAST(w AS DECIMAL(12, 1)); CAST(l AS DECIMAL(5, 2)); CASE WHEN ABS(d) < 1e305 THEN CAST(d AS DECIMAL(20, 4)) END; CAST(b AS INT); CAST(b AS DECIMAL(3, 1)); CAST(i AS BOOLEAN)
+            CAST(w AS DECIMAL(12, 1)); CAST(l AS DECIMAL(5, 2)); CASE WHEN ABS(d) < 1e305 THEN CAST(d AS DECIMAL(20, 4)) END; CAST(b AS INT); CAST(b AS DECIMAL(3, 1)); CAST(i AS BOOLEAN); CAST(d AS BOOLEAN); CAST(m AS BOOLEAN)
             CAST(l AS STRING); CAST(f AS STRING); CAST(d AS STRING); CAST(w AS STRING); CAST(b AS STRING); CAST(bs AS STRING); CAST(s AS BYTES); CAST(i AS VARCHAR(2)); CAST(s AS VARCHAR(3)); CAST(s AS CHAR(4))
             CAST(dt AS STRING); CAST(tm AS STRING); CAST(ts AS STRING); CAST(tn AS STRING); CAST(near AS STRING); CAST(CAST(ts AS TIME(3)) AS STRING)
             TRY_CAST(n AS TINYINT); TRY_CAST(n AS INT); TRY_CAST(n AS BIGINT); TRY_CAST(n AS FLOAT); TRY_CAST(n AS DOUBLE); TRY_CAST(n AS DECIMAL(6, 2)); TRY_CAST(n AS DECIMAL(30, 2)); TRY_CAST(n AS BOOLEAN)
             TRY_CAST(tx AS DATE); TRY_CAST(tx AS TIME); TRY_CAST(tx AS TIMESTAMP(3)); TRY_CAST(tx AS TIMESTAMP(0)); TRY_CAST(tx AS TIMESTAMP_LTZ(6)); CAST(CAST(d AS STRING) || '' AS DOUBLE)
             CAST(tn AS TIMESTAMP(3)); CAST(tn AS TIMESTAMP(0)); CAST(tn AS TIMESTAMP(7)); CAST(ts AS TIMESTAMP(9)); CAST(near AS TIMESTAMP(3)); CAST(near AS TIMESTAMP_LTZ(1)); CAST(tn AS TIMESTAMP_LTZ(3))
-            CAST(ts AS DATE); CAST(near AS DATE); CAST(lz AS DATE); CAST(near AS TIME); CAST(dt AS TIMESTAMP(3)); CAST(dt AS TIMESTAMP_LTZ(3)); CAST(tm AS TIMESTAMP(3))
+            CAST(ts AS DATE); CAST(near AS DATE); CAST(lz AS DATE); CAST(near AS TIME); CAST(dt AS TIMESTAMP(3)); CAST(dt AS TIMESTAMP_LTZ(3)); CAST(tm AS TIMESTAMP(3)); CAST(tm AS TIMESTAMP_LTZ(3))
             CAST(r AS ROW<y INT, z STRING, d ROW<t ARRAY<STRING>>>); r.x; r.deep; r.deep.tags[1]; a[k]; a[1]; ar[2]; ar[k].x; ar[1].ys[i]; mp[s]; mp['a']; mi[l]; mi[1][2]
             CARDINALITY(a); CARDINALITY(mp); CARDINALITY(r.deep.tags); k * INTERVAL '1' DAY; CAST(NULL AS INT); x'00ff'
             """;
@@ -128,6 +130,19 @@ class FunctionParityTest {
     @Test
     void castsAndNestedValues() throws Exception {
         samples("Europe/Berlin").onDevice(split(VALUES));
+    }
+
+    @Test
+    void longListsAndCases() throws Exception {
+        String branches =
+                IntStream.range(0, 300)
+                        .mapToObj(n -> " WHEN " + n + " THEN 'n" + n + "'")
+                        .collect(Collectors.joining());
+        String values =
+                IntStream.range(0, 2000)
+                        .mapToObj(n -> "" + 3 * n)
+                        .collect(Collectors.joining(", "));
+        samples("UTC").onDevice(List.of("CASE id" + branches + " END", "id IN (" + values + ")"));
     }
 
     @Test

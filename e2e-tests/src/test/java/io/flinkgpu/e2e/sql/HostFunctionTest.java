@@ -1,5 +1,6 @@
 package io.flinkgpu.e2e.sql;
 
+import static org.apache.flink.util.Preconditions.checkState;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.memory.MemoryGuard;
@@ -52,7 +53,8 @@ class HostFunctionTest {
 
     public static final class Refusing extends ScalarFunction {
         public String eval(String text) {
-            throw new IllegalStateException("no thanks");
+            checkState(text == null, "no thanks");
+            return "";
         }
     }
 
@@ -80,15 +82,14 @@ class HostFunctionTest {
                 parity.explain(
                         "SELECT CHAR_LENGTH(MD5(UPPER(s))) + noted(id + 1), REGEXP_EXTRACT(s,"
                                 + " '(a)\\1', 1) FROM t WHERE REGEXP(s, u)");
+        String pattern = ": its pattern or path is not constant, or has a part that the GPU lacks.";
         assertThat(plan).contains("GpuCalc");
         assertThat(SqlParity.hostExpressions(plan))
                 .containsExactlyInAnyOrder(
                         "MD5(UPPER(s)): the GPU has no form of MD5.",
-                        "noted(+(id, 1)): it is a user's function, which takes rows.",
-                        "REGEXP_EXTRACT(s, '(a)\\1', 1): its pattern or path is not a constant that"
-                                + " the GPU can read.",
-                        "REGEXP(s, u): its pattern or path is not a constant that the GPU can"
-                                + " read.");
+                        "noted((id + 1)): it is a user's function, which takes rows.",
+                        "REGEXP_EXTRACT(s, '(a)\\1', 1)" + pattern,
+                        "REGEXP(s, u)" + pattern);
     }
 
     @Test
@@ -118,7 +119,11 @@ class HostFunctionTest {
                         "CASE WHEN k <> 0 THEN ARRAY[10 / k] END",
                         "CAST(k * INTERVAL '1' DAY AS STRING)",
                         "PI() * k",
-                        "TYPEOF(m)"));
+                        "TYPEOF(m)",
+                        "bs IN (x'00', x'ff', x'')",
+                        "JSON_ARRAY(JSON(CAST(i AS STRING)))",
+                        "CASE WHEN b THEN ARRAY[r.deep.tags[1], CAST(ar[1].x AS STRING)] END ="
+                                + " ARRAY[s, u]"));
     }
 
     @Test

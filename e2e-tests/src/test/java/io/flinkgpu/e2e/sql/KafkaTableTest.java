@@ -356,4 +356,42 @@ class KafkaTableTest {
                     .containsSubsequence("+I[100, 1970-01-01T00:01:40Z]@100000", "watermark@95000");
         }
     }
+
+    @Test
+    void noWatermarkComesBeforeTheInterval() throws Exception {
+        parity.set("pipeline.auto-watermark-interval", "1 h")
+                .set("gpu.batch.max-rows", "1")
+                .kafka(
+                        "t",
+                        "n INT, ts AS TO_TIMESTAMP_LTZ(n, 0), WATERMARK FOR ts AS ts",
+                        1,
+                        List.of("{\"n\": 1000}", "{\"n\": 2000}", "{\"n\": 1}"),
+                        "scan.parallelism",
+                        "1");
+        assertThat(
+                        parity.agree(
+                                "SELECT SUM(n) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1'"
+                                        + " MINUTE) GROUP BY window_start, window_end"))
+                .contains(Row.of(1));
+    }
+
+    @Test
+    void aMissingValueOfANotNullColumnBecomesWhatFlinkMakesOfIt() throws Exception {
+        parity.kafka(
+                "t",
+                "id INT, i INT NOT NULL, s STRING NOT NULL, b BOOLEAN NOT NULL, d DATE NOT NULL, a"
+                        + " ARRAY<INT NOT NULL>",
+                1,
+                List.of(
+                        "{\"id\": 1, \"i\": 5, \"s\": \"x\", \"b\": true, \"d\": \"2024-01-01\","
+                                + " \"a\": [7]}",
+                        "{\"id\": 2}"));
+        assertThat(
+                        parity.agree(
+                                "SELECT id, i, UPPER(s) FROM t",
+                                "SELECT i + 1, s, b, d, CAST(i AS STRING), i + id FROM t",
+                                "SELECT a[3], a[id] IS NULL, ARRAY['p'][id], MAP['x', 1][s] IS NOT"
+                                        + " NULL, a[3] + 1 FROM t"))
+                .containsExactlyInAnyOrder(Row.of(1, 5, "X"), Row.of(2, -1, ""));
+    }
 }

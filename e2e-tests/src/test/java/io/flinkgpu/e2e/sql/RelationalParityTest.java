@@ -2,8 +2,13 @@ package io.flinkgpu.e2e.sql;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.flinkgpu.testing.internal.Collected;
+import io.flinkgpu.testing.internal.Feed;
+import io.flinkgpu.testing.internal.RunningJob;
 import java.util.List;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.flink.api.common.typeinfo.Types;
 import org.junit.jupiter.api.Test;
 
 /** Unions, UNNEST, and the borders between GPU and stock operators. */
@@ -113,5 +118,29 @@ class RelationalParityTest {
                             + " window_end, MOD(n, 4), SUM(n) AS total FROM TUMBLE(TABLE u,"
                             + " DESCRIPTOR(ts), INTERVAL '1' MINUTE) GROUP BY window_start,"
                             + " window_end, MOD(n, 4))) WHERE place = 1");
+    }
+
+    @Test
+    void aWatermarkAssignerEmitsTheGreatestWatermarkAndFallsIdle() throws Exception {
+        SqlParity single = new SqlParity(1).set("table.exec.source.idle-timeout", "200 ms");
+        Feed<Long> feed = new Feed<>(single.env, Types.LONG, 1);
+        feed.send(Stream.of(1100L, 1050L), time -> time);
+        feed.watermark(9999);
+        single.tables.createTemporaryView(
+                "times",
+                feed.stream(),
+                org.apache.flink.table.api.Schema.newBuilder()
+                        .columnByExpression("ts", "TO_TIMESTAMP_LTZ(f0, 3)")
+                        .watermark("ts", "ts - INTERVAL '1' SECOND")
+                        .build());
+        assertThat(single.explain("SELECT f0 FROM times")).contains("GpuWatermarkAssigner");
+        Collected rows =
+                Collected.from(
+                        single.tables.toDataStream(single.tables.sqlQuery("SELECT f0 FROM times")));
+        try (RunningJob job = new RunningJob(single.env)) {
+            job.await(
+                    "it is idle behind its watermark", () -> rows.watermark() > 0 && rows.isIdle());
+        }
+        assertThat(rows.events()).containsExactly("+I[1100]", "+I[1050]", "watermark@100");
     }
 }

@@ -50,9 +50,12 @@ class SqlCommandTest {
         Path marked =
                 Files.writeString(
                         folder.resolve("marked.jsonl"),
-                        "\uFEFF{\"word\": \"straße\", \"n\": 1}\r\n\r\n"
-                                + "  \r\n"
-                                + "{\"word\": \"a;b\", \"n\": 2}");
+                        String.join(
+                                "\r\n",
+                                "\uFEFF{\"word\": \"straße\", \"n\": 1}",
+                                "",
+                                "  ",
+                                "{\"word\": \"a;b\", \"n\": 2}"));
         Path wide =
                 Files.writeString(
                         folder.resolve("wide.jsonl"),
@@ -134,7 +137,7 @@ class SqlCommandTest {
                 .isOne();
         assertThat(err.toString())
                 .contains("line 4", "Division by zero in (1 / `x`)")
-                .doesNotContain("\tat ");
+                .doesNotContain("\tat ", "Recovery is suppressed");
     }
 
     @Test
@@ -164,6 +167,41 @@ class SqlCommandTest {
                         "line 6",
                         "benefit? No");
         assertThat(output).doesNotExist();
+    }
+
+    @Test
+    void theModeMayFollowTheDeclarationsAndQuitEndsAScript() throws IOException {
+        assertThat(
+                        run(
+                                "sql",
+                                "CREATE VIEW t AS SELECT * FROM (VALUES 2, 1) AS t(x);\n"
+                                        + "SET 'execution.runtime-mode' = 'batch';\n"
+                                        + "SELECT x FROM t ORDER BY x;\n"
+                                        + "QUIT;\n"
+                                        + "nonsense"))
+                .as("%s", err)
+                .isZero();
+        assertThat(out.toString()).containsSubsequence("| 1 |", "| 2 |");
+    }
+
+    @Test
+    void aSelectWithoutAnEndStopsWhenNobodyReadsIt() throws IOException {
+        Path file =
+                Files.writeString(
+                        folder.resolve("endless.sql"),
+                        "CREATE TABLE t (x INT) WITH ('connector' = 'datagen'); SELECT x FROM t");
+        PrintWriter closed = new PrintWriter(out);
+        closed.close();
+        assertThat(
+                        FlinkGpu.run(
+                                closed,
+                                new PrintWriter(err, true),
+                                "sql",
+                                "--engine",
+                                TestEngine.name(),
+                                file.toString()))
+                .as("%s", err)
+                .isZero();
     }
 
     @Test

@@ -35,6 +35,7 @@ import org.apache.flink.types.Row;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 class WindowParityTest {
@@ -122,12 +123,12 @@ class WindowParityTest {
                 .toArray(String[]::new);
     }
 
+    /** In two phases, stock Flink loses rows behind a watermark before 1970. */
     @ParameterizedTest
-    @ValueSource(strings = {"ONE_PHASE", "TWO_PHASE"})
-    void tableFunctionsAcross1970(String phases) throws Exception {
-        SqlParity parity =
-                events(2, "ts", "1969-12-31T12:00:00Z")
-                        .set("table.optimizer.agg-phase-strategy", phases);
+    @CsvSource({"ONE_PHASE, 1969-12-31T12:00:00Z", "TWO_PHASE, 2024-01-01T00:00:00Z"})
+    void tableFunctions(String phases, String start) throws Exception {
+        SqlParity parity = events(2, "ts", start).set("table.optimizer.agg-phase-strategy", phases);
+
         parity.agree(aggregates("ts", CALLS, DISTINCT));
         assertThat(LocalFlink.shared().counter(parity.job, "numLateRecordsDropped")).isZero();
     }
@@ -407,5 +408,29 @@ class WindowParityTest {
             }
         }
         assertThat(total.getAsLong()).isEqualTo(300);
+    }
+
+    @Test
+    void aNullTimeIs1970InTheOlderSyntaxAndAnErrorInTheNewer() throws Exception {
+        SqlParity parity =
+                new SqlParity(1)
+                        .kafka(
+                                "t",
+                                "ts TIMESTAMP(3), WATERMARK FOR ts AS ts",
+                                1,
+                                List.of("{}", "{\"ts\": \"2024-01-01 00:00:00\"}"));
+        assertThat(
+                        parity.agree(
+                                "SELECT YEAR(TUMBLE_START(ts, INTERVAL '1' HOUR)) FROM t GROUP BY"
+                                        + " TUMBLE(ts, INTERVAL '1' HOUR)",
+                                "SELECT * FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' HOUR)"))
+                .containsExactlyInAnyOrder(Row.of(1970L), Row.of(2024L));
+        String newer =
+                "SELECT COUNT(*) FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' HOUR) GROUP BY"
+                        + " window_start, window_end";
+        assertThat(parity.failure(newer, false))
+                .hasStackTraceContaining("RowTime field should not be null");
+        assertThat(parity.failure(newer, true))
+                .hasStackTraceContaining("A row without an event time");
     }
 }

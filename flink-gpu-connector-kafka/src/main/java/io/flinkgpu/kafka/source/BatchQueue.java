@@ -85,7 +85,8 @@ final class BatchQueue implements Resource {
         while (!closed
                 && open.messages.count() > 0
                 && (open.messages.count() >= limits.maxRows()
-                        || (long) open.messages.sizeInBytes() + bytes > limits.maxBytes())) {
+                        || open.messages.sizeInBytes() + open.metadata.sizeInBytes() + bytes
+                                > limits.maxBytes())) {
             open.due.complete(null);
             if (full == null) {
                 full = replaceOpen();

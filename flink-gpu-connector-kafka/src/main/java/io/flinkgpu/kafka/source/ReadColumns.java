@@ -58,6 +58,14 @@ final class ReadColumns {
             }
         }
 
+        long sizeInBytes() {
+            long size = 0;
+            for (int index = 0; index < columns.size(); index++) {
+                size += columns.get(index).sizeInBytes();
+            }
+            return size;
+        }
+
         /** All columns in the job's order. Each row has the metadata of its message. */
         GpuTable join(Engine engine, Decoded decoded) {
             if (columns.isEmpty()) {

@@ -7,6 +7,7 @@ import java.util.HashMap;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import org.apache.flink.api.common.eventtime.Watermark;
 import org.apache.flink.api.connector.source.ReaderOutput;
@@ -19,13 +20,23 @@ import org.jspecify.annotations.Nullable;
 final class SplitWatermarks {
     private final @Nullable Duration lag;
     private final long idleNanos;
+    private final long intervalNanos;
+    private final Runnable wakeReader;
+
+    /** The latest times that no watermark has followed yet. */
+    private final Map<TopicPartition, Long> pending = new HashMap<>();
+
+    private long lastEmission = System.nanoTime();
 
     /** The {@link ListeningTime} since each split's last row. */
     private final Map<String, Long> silences = new HashMap<>();
 
     private final Set<String> paused = new HashSet<>();
 
-    SplitWatermarks(SourcePlan plan) {
+    /** {@code wakeReader} leads to a call of {@link #update}. */
+    SplitWatermarks(SourcePlan plan, Runnable wakeReader) {
+        this.wakeReader = wakeReader;
+        this.intervalNanos = TimeUnit.NANOSECONDS.convert(plan.interval());
         this.lag = plan.lag();
         this.idleNanos =
                 plan.idleness() == null
@@ -48,22 +59,43 @@ final class SplitWatermarks {
             silences.remove(KafkaPartitionSplit.toSplitId(partition));
             outputOf(partition, output).markActive();
         }
-        if (lag != null) {
-            long millis = lag.toMillis();
-            latestTimes.forEach(
-                    (partition, time) ->
-                            outputOf(partition, output).emitWatermark(watermark(time, millis)));
+        boolean waitedBefore = !pending.isEmpty();
+        latestTimes.forEach((partition, time) -> pending.merge(partition, time, Math::max));
+        long early = intervalNanos - (System.nanoTime() - lastEmission);
+        if (!pending.isEmpty() && early <= 0) {
+            emitPending(output);
+        } else if (!pending.isEmpty() && !waitedBefore) {
+            CompletableFuture.delayedExecutor(early, TimeUnit.NANOSECONDS, Runnable::run)
+                    .execute(wakeReader);
         }
+
         listened.forEach(
                 (partition, nanos) -> {
                     String split = KafkaPartitionSplit.toSplitId(partition);
                     // Flink never resumes a split that is idle.
                     if (!latestTimes.containsKey(partition)
                             && !paused.contains(split)
-                            && silences.merge(split, nanos, Long::sum) >= idleNanos) {
+                            && silences.merge(split, nanos, Long::sum) >= idleNanos
+                            && !pending.containsKey(partition)) {
                         outputOf(partition, output).markIdle();
                     }
                 });
+    }
+
+    private void emitPending(ReaderOutput<?> output) {
+        if (lag != null) {
+            long millis = lag.toMillis();
+            pending.forEach(
+                    (partition, time) ->
+                            outputOf(partition, output).emitWatermark(watermark(time, millis)));
+        }
+        pending.clear();
+        lastEmission = System.nanoTime();
+    }
+
+    /** Flink forgets a finished split, which a watermark would bring back. */
+    void finish(TopicPartition partition) {
+        pending.remove(partition);
     }
 
     void pauseOrResume(Collection<String> toPause, Collection<String> toResume) {

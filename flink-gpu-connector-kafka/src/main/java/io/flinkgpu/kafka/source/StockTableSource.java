@@ -8,6 +8,7 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.connector.source.Source;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.connector.kafka.source.KafkaSource;
+import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit;
 import org.apache.flink.formats.common.TimestampFormat;
 import org.apache.flink.formats.json.JsonFormatOptions;
 import org.apache.flink.formats.json.JsonFormatOptionsUtil;
@@ -15,6 +16,7 @@ import org.apache.flink.formats.json.JsonParserRowDataDeserializationSchema;
 import org.apache.flink.formats.json.JsonRowDataDeserializationSchema;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.kafka.clients.consumer.ConsumerConfig;
+import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 
 /**
@@ -26,12 +28,14 @@ public final class StockTableSource {
     private StockTableSource() {}
 
     /**
+     * The settings of a GPU source that reads the same.
+     *
      * @param schema the table's physical columns, and then its metadata columns
      * @throws UnsupportedOperationException with the reason, if only the stock source can read it
      */
     public static KafkaTableSource.Settings settingsOf(
             Source<?, ?, ?> source, RowType schema, List<String> metadataKeys) {
-        if (source.getClass() != KafkaSource.class) {
+        if (!isOfOurConnector(source)) {
             throw new UnsupportedOperationException(
                     "its Kafka connector is another copy than the one beside flink-gpu");
         }
@@ -88,5 +92,19 @@ public final class StockTableSource {
                         .toList();
         return new KafkaTableSource.Settings(
                 (KafkaSource<?>) source, properties, () -> "", schema, metadata, format);
+    }
+
+    /**
+     * A job may bring a connector of its own, and flink-sql-connector-kafka relocates Kafka's
+     * classes.
+     */
+    private static boolean isOfOurConnector(Source<?, ?, ?> source) {
+        try {
+            return source.getClass() == KafkaSource.class
+                    && KafkaPartitionSplit.class.getMethod("getTopicPartition").getReturnType()
+                            == TopicPartition.class;
+        } catch (NoSuchMethodException | LinkageError e) {
+            return false;
+        }
     }
 }

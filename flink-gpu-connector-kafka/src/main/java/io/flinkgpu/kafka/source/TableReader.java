@@ -47,7 +47,7 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
             @Nullable OffsetCommits commits) {
         this.plan = plan;
         this.decoder = decoder;
-        this.watermarks = new SplitWatermarks(plan);
+        this.watermarks = new SplitWatermarks(plan, queue::wakeReader);
         this.queue = queue;
         this.fetcher = fetcher;
         this.commits = commits;
@@ -102,6 +102,7 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
         watermarks.update(latestTimes, batch.listened, output);
         for (String id : batch.finished) {
             KafkaPartitionSplit split = requireNonNull(splits.remove(id)).toKafkaPartitionSplit();
+            watermarks.finish(split.getTopicPartition());
             output.releaseOutputForSplit(id);
             if (commits != null) {
                 commits.note(split);

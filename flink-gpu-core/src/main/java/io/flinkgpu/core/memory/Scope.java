@@ -17,6 +17,13 @@ public final class Scope implements Resource {
         return resource;
     }
 
+    /** Leaves all that this owns to another scope. */
+    public void moveTo(Scope other) {
+        while (!owned.isEmpty()) {
+            other.own(owned.removeLast());
+        }
+    }
+
     /** Closes everything, the newest first, also when some of it fails. */
     @Override
     public void close() {

@@ -88,6 +88,7 @@ public final class GpuWatermarkStrategy {
                 columns.paths(),
                 millis,
                 delay == null ? null : delay.plusMillis(1),
+                Duration.ZERO,
                 idleness);
     }
 

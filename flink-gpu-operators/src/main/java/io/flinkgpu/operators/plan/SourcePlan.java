@@ -16,6 +16,7 @@ import org.jspecify.annotations.Nullable;
  *     built, so a source reads it only once it runs.
  * @param time the event time, over the columns at {@code paths}; null for the source's own
  * @param lag how far a partition's watermark is behind its latest time; null for no watermarks
+ * @param interval the least time between two watermarks, and before the first
  * @param idleness how long a partition may be silent and still hold the watermark; null for ever
  */
 @Internal
@@ -24,5 +25,6 @@ public record SourcePlan(
         List<List<Integer>> paths,
         @Nullable Expr time,
         @Nullable Duration lag,
+        Duration interval,
         @Nullable Duration idleness)
         implements Serializable {}

@@ -24,9 +24,10 @@ public final class Repetition {
     /** A guess, since only the count of a row's elements is cheap to find. */
     private static final long ELEMENT_BYTES = 64;
 
-    /** Takes a piece of the repeated rows. */
     public interface Receiver {
         /**
+         * Takes the next piece.
+         *
          * @param rows for each row of the piece, its index in the table
          * @param ordinals and which of its repeats it is, from 1
          */

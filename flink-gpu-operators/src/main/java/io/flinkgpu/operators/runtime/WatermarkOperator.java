@@ -15,8 +15,8 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.streaming.runtime.watermarkstatus.WatermarkStatus;
 
 /**
- * Follows each table with the greatest watermark so far, in place of those of its input. The first
- * two columns are each row's watermark and its event time, as BIGINTs.
+ * Emits the greatest watermark of the rows so far, in place of those of its input. The first two
+ * columns are each row's watermark and its event time, as BIGINTs.
  */
 @Internal
 public final class WatermarkOperator extends GpuOperator<GpuTable, GpuTable> {
@@ -27,6 +27,7 @@ public final class WatermarkOperator extends GpuOperator<GpuTable, GpuTable> {
 
     private final long idleMillis;
     private transient long watermark;
+    private transient long emitted;
     private transient int silentSteps;
     private transient boolean idle;
 
@@ -41,6 +42,12 @@ public final class WatermarkOperator extends GpuOperator<GpuTable, GpuTable> {
         super.open();
         // Flink's own assigner starts here too, and so emits no watermark before 1970.
         watermark = 0;
+        long interval = getExecutionConfig().getAutoWatermarkInterval();
+        if (interval > 0) {
+            var unused =
+                    getProcessingTimeService()
+                            .scheduleWithFixedDelay(now -> emit(), interval, interval);
+        }
         if (idleMillis > 0) {
             long step = Math.max(1, idleMillis / STEPS);
             var unused =
@@ -58,6 +65,7 @@ public final class WatermarkOperator extends GpuOperator<GpuTable, GpuTable> {
                         .getSoftBackPressuredTimePerSecond()
                         .isMeasuring();
         if (!backPressured && !idle && ++silentSteps > STEPS) {
+            emit();
             processWatermarkStatus(WatermarkStatus.IDLE);
         }
     }
@@ -84,11 +92,21 @@ public final class WatermarkOperator extends GpuOperator<GpuTable, GpuTable> {
                         .orElse(watermark));
     }
 
+    /**
+     * As in Flink, a step in event time that is longer than the interval does not wait for that.
+     */
     private void advance(long time) throws Exception {
-        if (time > watermark) {
-            watermark = time;
+        watermark = Math.max(watermark, time);
+        if (watermark - emitted > getExecutionConfig().getAutoWatermarkInterval()) {
+            emit();
+        }
+    }
+
+    private void emit() throws Exception {
+        if (watermark > emitted) {
+            emitted = watermark;
             processWatermarkStatus(WatermarkStatus.ACTIVE);
-            output.emitWatermark(new Watermark(time));
+            output.emitWatermark(new Watermark(watermark));
         }
     }
 

@@ -50,7 +50,8 @@ final class Arrivals {
             }
             if (lasts[row] < firsts[row]) {
                 continue; // It lies in a gap between windows.
-            } else if (lasts[row] <= closed) {
+            }
+            if (lasts[row] <= closed) {
                 lateRows.inc(counts.isNull(row) ? 0 : counts.getLong(row));
             } else {
                 firsts[row] = firsts[row] > closed ? firsts[row] : windows.firstOf(closed + 1);

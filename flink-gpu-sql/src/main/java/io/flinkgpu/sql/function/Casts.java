@@ -38,8 +38,6 @@ public record Casts(SqlCall call, boolean lenient) {
     public Expr cast(Expr value, LogicalType from, LogicalType to) {
         LogicalType type = SqlTypes.of(to);
         if (changesNothing(from, to) || (from.is(NUMERIC) && to.is(NUMERIC))) {
-            // Flink's way round a DECIMAL that is too large is NULL, but NaN is an error even in
-            // TRY_CAST.
             return Exprs.cast(value, type);
         } else if (value instanceof Expr.Literal literal && literal.value() == null) {
             return Exprs.nullOf(type);
@@ -59,7 +57,7 @@ public record Casts(SqlCall call, boolean lenient) {
         } else if (from instanceof BooleanType && to.is(NUMERIC)) {
             return Exprs.cast(either(value, 1, 0), type);
         }
-        call.requireTypes(from.is(LogicalTypeFamily.INTEGER_NUMERIC) && to instanceof BooleanType);
+        call.requireTypes(from.is(NUMERIC) && to instanceof BooleanType);
         return Exprs.compare(Op.NOT_EQUAL, value, Exprs.literal(0));
     }
 
@@ -133,9 +131,7 @@ public record Casts(SqlCall call, boolean lenient) {
         LogicalType from = value.type();
         boolean fromInstant = from instanceof LocalZonedTimestampType;
         if (!from.is(LogicalTypeFamily.TIMESTAMP)) {
-            call.requireTypes(
-                    to.is(LogicalTypeFamily.TIMESTAMP)
-                            && (from instanceof DateType || to instanceof TimestampType));
+            call.requireTypes(to.is(LogicalTypeFamily.TIMESTAMP));
             Expr local =
                     TimeExprs.timestamp(
                             from instanceof DateType

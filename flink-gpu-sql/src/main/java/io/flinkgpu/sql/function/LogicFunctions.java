@@ -37,6 +37,9 @@ public final class LogicFunctions {
                     ">=",
                     Op.GREATER_OR_EQUAL);
 
+    /** Each is a level of the tree, which is walked and serialized by recursion. */
+    private static final int MAX_BRANCHES = 300;
+
     static final List<SqlFunction> ALL =
             List.of(
                     new SqlFunction(
@@ -75,6 +78,7 @@ public final class LogicFunctions {
                     new SqlFunction(
                             "CASE, IF",
                             "CASE; IF(condition, a, b); NULLIF(a, b)",
+                            "At most " + MAX_BRANCHES + " branches.",
                             call -> choice(call, 0)),
                     new SqlFunction(
                             "COALESCE, IFNULL",
@@ -142,6 +146,11 @@ public final class LogicFunctions {
                     ? Exprs.compare(op, left, casts.cast(right, other, one))
                     : Exprs.compare(op, casts.cast(left, one, other), right);
         }
+        if (one.is(LogicalTypeFamily.DATETIME) && other.equals(Exprs.STRING)) {
+            return Exprs.compare(op, left, new Casts(call, false).cast(right, other, one));
+        } else if (other.is(LogicalTypeFamily.DATETIME) && one.equals(Exprs.STRING)) {
+            return Exprs.compare(op, new Casts(call, false).cast(left, one, other), right);
+        }
         call.requireTypes(one.getTypeRoot() == other.getTypeRoot() && !Layout.of(one).isNested());
         return Exprs.compare(op, left, right);
     }
@@ -172,6 +181,9 @@ public final class LogicFunctions {
     }
 
     private static Expr choice(SqlCall call, int first) {
+        if (call.count() / 2 > MAX_BRANCHES) {
+            throw new UnsupportedOperationException("it has over " + MAX_BRANCHES + " branches");
+        }
         return first == call.count() - 1
                 ? call.valueAs(first, call.resultType())
                 : new Expr.Case(
@@ -180,7 +192,7 @@ public final class LogicFunctions {
                         choice(call, first + 2));
     }
 
-    /** Flink passes strings and timestamps on as they are, whatever the result's type. */
+    /** Flink passes a string on as it is, whatever the length of the result's type. */
     private static Expr unconverted(SqlCall call, int index) {
         boolean asItIs =
                 call.typeOf(index).is(LogicalTypeFamily.CHARACTER_STRING)

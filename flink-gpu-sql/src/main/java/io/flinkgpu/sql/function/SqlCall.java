@@ -20,7 +20,7 @@ public interface SqlCall {
 
     int count();
 
-    /** An operand. It is translated anew each time, so ask once. */
+    /** An operand. To use one twice, give it to {@link Exprs#let}. */
     Expr value(int index);
 
     /** An operand's type in SQL, which may say more than that of its {@link #value}. */

@@ -35,6 +35,8 @@ public record SqlFunction(
     }
 
     /**
+     * The call as an expression for the device.
+     *
      * @throws UnsupportedOperationException with the reason, if the call must run on the host
      */
     public static Expr translate(SqlCall call) {
@@ -52,7 +54,7 @@ public record SqlFunction(
         if (ExprTrees.nodes(result).stream()
                 .anyMatch(node -> node instanceof Expr.Call inner && !Tables.canCompile(inner))) {
             throw new UnsupportedOperationException(
-                    "its pattern or path is not a constant that the GPU can read");
+                    "its pattern or path is not constant, or has a part that the GPU lacks");
         }
         return Exprs.cast(result, type);
     }

@@ -104,6 +104,7 @@ final class TimeArithmetic {
         } else if (!type.is(LogicalTypeFamily.TIMESTAMP)) {
             call.requireTypes(
                     type.isAnyOf(
+                            LogicalTypeRoot.DATE,
                             LogicalTypeRoot.TIME_WITHOUT_TIME_ZONE,
                             LogicalTypeRoot.INTERVAL_DAY_TIME));
             return unit.equals("DAY") && !(type instanceof TimeType)

@@ -46,7 +46,7 @@ final class ValueFunctions {
         Expr value = call.value(0);
         call.requireTypes(
                 Layout.of(value.type()) == Layout.of(call.type())
-                        || value.type().equals(Exprs.INT) && call.type().equals(Exprs.BIGINT));
+                        || (value.type().equals(Exprs.INT) && call.type().equals(Exprs.BIGINT)));
         return value;
     }
 

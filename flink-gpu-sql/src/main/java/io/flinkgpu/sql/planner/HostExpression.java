@@ -9,16 +9,18 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
+import org.apache.calcite.rex.RexBuilder;
 import org.apache.calcite.rex.RexCall;
 import org.apache.calcite.rex.RexFieldAccess;
 import org.apache.calcite.rex.RexInputRef;
 import org.apache.calcite.rex.RexLiteral;
 import org.apache.calcite.rex.RexNode;
-import org.apache.calcite.rex.RexShuttle;
 import org.apache.calcite.rex.RexUtil;
 import org.apache.calcite.sql.SqlKind;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.table.data.GenericRowData;
+import org.apache.flink.table.planner.codegen.CalcCodeGenerator$;
+import org.apache.flink.table.planner.delegation.PlannerBase;
 import org.apache.flink.table.planner.utils.JavaScalaConversionUtil;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
@@ -31,30 +33,24 @@ final class HostExpression {
     private static final Set<String> SKIPPING = Set.of("CASE", "IF", "AND", "OR");
 
     private final Function<RexNode, Optional<Expr>> onDevice;
+    private final PlannerBase planner;
     private final List<Expr> arguments = new ArrayList<>();
     private final List<LogicalType> types = new ArrayList<>();
     private final RexNode body;
 
-    HostExpression(RexNode expression, Function<RexNode, Optional<Expr>> onDevice) {
+    HostExpression(
+            RexNode expression, Function<RexNode, Optional<Expr>> onDevice, PlannerBase planner) {
         this.onDevice = onDevice;
+        this.planner = planner;
         this.body = withArguments(expression, false);
     }
 
     private RexNode withArguments(RexNode expression, boolean mayBeSkipped) {
         if (expression instanceof RexFieldAccess access) {
             RexNode row = operand(access.getReferenceExpr(), mayBeSkipped);
-            return access.accept(
-                    new RexShuttle() {
-                        @Override
-                        public RexNode visitCall(RexCall replaced) {
-                            return row;
-                        }
+            return new RexBuilder(planner.getTypeFactory())
+                    .makeFieldAccess(row, access.getField().getIndex());
 
-                        @Override
-                        public RexNode visitInputRef(RexInputRef replaced) {
-                            return row;
-                        }
-                    });
         } else if (expression instanceof RexCall call) {
             boolean skips = mayBeSkipped || SKIPPING.contains(RexTranslator.builtInName(call));
             return call.clone(
@@ -90,19 +86,18 @@ final class HostExpression {
                 && RexTranslator.builtInName(call).equals("PROCTIME_MATERIALIZE");
     }
 
-    Expr.HostCall toCall(LogicalType type, String label, Configuration config, Job job) {
+    Expr.HostCall toCall(LogicalType type, String label, Configuration config) {
         GeneratedCall code =
                 new GeneratedCall(
-                        org.apache.flink.table.planner.codegen.CalcCodeGenerator$.MODULE$
-                                .generateFunction(
-                                        Schemas.of(types),
-                                        "GpuHostCall",
-                                        RowType.of(RexTranslator.typeOf(body)),
-                                        GenericRowData.class,
-                                        JavaScalaConversionUtil.toScala(List.of(body)),
-                                        scala.Option.empty(),
-                                        config,
-                                        job.planner.getFlinkContext().getClassLoader()));
+                        CalcCodeGenerator$.MODULE$.generateFunction(
+                                Schemas.of(types),
+                                "GpuHostCall",
+                                RowType.of(RexTranslator.typeOf(body)),
+                                GenericRowData.class,
+                                JavaScalaConversionUtil.toScala(List.of(body)),
+                                scala.Option.empty(),
+                                config,
+                                planner.getFlinkContext().getClassLoader()));
         return new Expr.HostCall(code, List.copyOf(arguments), type, label);
     }
 }

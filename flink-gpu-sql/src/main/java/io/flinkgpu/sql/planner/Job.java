@@ -1,6 +1,7 @@
 package io.flinkgpu.sql.planner;
 
 import io.flinkgpu.core.JobOptions;
+import java.time.Duration;
 import java.time.ZoneId;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
@@ -49,6 +50,10 @@ final class Job {
         config.addAll(session.getConfiguration());
         ((ExecNodeBase<?>) node).getPersistedConfig().toMap().forEach(config::setString);
         return config;
+    }
+
+    Duration watermarkInterval() {
+        return Duration.ofMillis(environment().getConfig().getAutoWatermarkInterval());
     }
 
     ZoneId zoneOf(ExecNode<?> node) {

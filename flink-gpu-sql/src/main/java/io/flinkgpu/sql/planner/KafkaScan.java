@@ -98,11 +98,17 @@ final class KafkaScan {
                                                 columns.paths(),
                                                 watermark(watermark, schema),
                                                 Duration.ZERO,
+                                                job.watermarkInterval(),
                                                 idleness(watermark)))
                         .orElseGet(
                                 () ->
                                         new SourcePlan(
-                                                job.options, columns.paths(), null, null, null));
+                                                job.options,
+                                                columns.paths(),
+                                                null,
+                                                null,
+                                                Duration.ZERO,
+                                                null));
         return new Step(
                 List.of(node),
                 true,
@@ -123,11 +129,14 @@ final class KafkaScan {
     }
 
     private Expr watermark(WatermarkPushDownSpec watermark, RowType schema) {
-        RowSteps.requirePeriodicWatermarks(
-                job,
-                parameters(watermark)
-                        .filter(each -> each.getEmitStrategy().isOnEvent())
-                        .isPresent());
+        if (parameters(watermark).filter(each -> each.getEmitStrategy().isOnEvent()).isPresent()) {
+            throw new UnsupportedOperationException(
+                    "its watermarks are emitted on-event, and those of the GPU follow whole"
+                            + " batches");
+        } else if (job.watermarkInterval().isZero()) {
+            throw new UnsupportedOperationException("pipeline.auto-watermark-interval is 0");
+        }
+
         Expr time = new RexTranslator(node, schema, job).translate(watermark.getWatermarkExpr());
         for (Expr.HostCall call : ExprTrees.hostCalls(List.of(time))) {
             throw new UnsupportedOperationException(

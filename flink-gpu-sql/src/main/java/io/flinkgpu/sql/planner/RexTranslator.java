@@ -34,6 +34,8 @@ import org.apache.flink.table.planner.calcite.FlinkTypeFactory;
 import org.apache.flink.table.planner.functions.bridging.BridgingSqlFunction;
 import org.apache.flink.table.planner.functions.utils.ScalarSqlFunction;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.utils.ExpressionDetail;
+import org.apache.flink.table.planner.plan.utils.ExpressionFormat;
 import org.apache.flink.table.planner.plan.utils.FlinkRexUtil;
 import org.apache.flink.table.planner.utils.JavaScalaConversionUtil;
 import org.apache.flink.table.planner.utils.TableConfigUtils;
@@ -69,7 +71,7 @@ final class RexTranslator {
     private final Map<HostFunction, String> reasons = new HashMap<>();
 
     /** A call that fails to translate has its operands asked for again. */
-    private final Map<RexNode, Expr> known = new IdentityHashMap<>();
+    private final IdentityHashMap<RexNode, Expr> known = new IdentityHashMap<>();
 
     private RowType input;
 
@@ -100,6 +102,8 @@ final class RexTranslator {
                         return super.visitCall(call);
                     }
                 });
+        // Each RAND() of a projection is a call of its own.
+        known.clear();
         results.add(value(expression));
         return results.get(results.size() - 1);
     }
@@ -107,7 +111,6 @@ final class RexTranslator {
     /** The same over other columns, which are the input from now on. */
     Expr translate(RexNode expression, RowType columns) {
         input = columns;
-        known.clear();
         return translate(expression);
     }
 
@@ -154,39 +157,52 @@ final class RexTranslator {
     }
 
     private Expr compute(RexNode expression, LogicalType type) {
-        if (expression instanceof RexInputRef column) {
-            return Exprs.column(input, column.getIndex());
-        } else if (expression instanceof RexLiteral literal) {
-            return Literals.of(literal.getValueAs(Comparable.class), typeOf(literal));
-        }
         try {
-            if (expression instanceof RexFieldAccess access) {
-                return Exprs.field(value(access.getReferenceExpr()), access.getField().getIndex());
-            } else if (!(expression instanceof RexCall call) || builtInName(call).isEmpty()) {
-                throw new UnsupportedOperationException(
-                        "it is a user's function, which takes rows");
-            } else if (call.isA(SqlKind.SEARCH)) {
-                return Search.translate(new Operands(call), (RexLiteral) call.getOperands().get(1));
-            } else {
-                return SqlFunction.translate(new Operands(call));
-            }
+            return direct(expression);
         } catch (UnsupportedOperationException | ValidationException e) {
-            String label =
-                    FlinkRexUtil.getExpressionString(
-                            expression, JavaScalaConversionUtil.toScala(input.getFieldNames()));
             Expr.HostCall call =
-                    new HostExpression(expression, this::onDevice)
-                            .toCall(type, label.replace("_UTF-16LE'", "'"), config, job);
+                    new HostExpression(expression, this::onDevice, job.planner)
+                            .toCall(type, spell(expression), config);
+
             reasons.put(call.function(), String.valueOf(e.getMessage()));
             return call;
         }
     }
 
-    /** Empty if the expression itself, and not only a part of it, would run on the host. */
+    /** As the plan has it, without what only Calcite cares for. */
+    private String spell(RexNode expression) {
+        return FlinkRexUtil.getExpressionString(
+                        expression,
+                        JavaScalaConversionUtil.toScala(input.getFieldNames()),
+                        scala.Option.empty(),
+                        ExpressionFormat.Infix(),
+                        ExpressionDetail.Explain())
+                .replaceAll(" CHARACTER SET \"UTF-16LE\"|:peek_no_expand", "")
+                .replace("VARCHAR(2147483647)", "STRING");
+    }
+
+    /** The expression for the device, of which only operands may run on the host. */
+    private Expr direct(RexNode expression) {
+        if (expression instanceof RexInputRef column) {
+            return Exprs.column(input, column.getIndex());
+        } else if (expression instanceof RexLiteral literal) {
+            return Literals.of(literal.getValueAs(Comparable.class), typeOf(literal));
+        } else if (expression instanceof RexFieldAccess access) {
+            return Exprs.field(value(access.getReferenceExpr()), access.getField().getIndex());
+        } else if (expression instanceof RexCall call && !builtInName(call).isEmpty()) {
+            return call.isA(SqlKind.SEARCH)
+                    ? Search.translate(new Operands(call), (RexLiteral) call.getOperands().get(1))
+                    : SqlFunction.translate(new Operands(call));
+        }
+        throw new UnsupportedOperationException("it is a user's function, which takes rows");
+    }
+
     private Optional<Expr> onDevice(RexNode expression) {
-        return SqlTypes.find(typeOf(expression))
-                .map(any -> value(expression))
-                .filter(value -> !(value instanceof Expr.HostCall));
+        try {
+            return Optional.of(direct(expression));
+        } catch (UnsupportedOperationException | ValidationException e) {
+            return Optional.empty();
+        }
     }
 
     private final class Operands implements SqlCall {
@@ -208,7 +224,11 @@ final class RexTranslator {
 
         @Override
         public Expr value(int index) {
-            return RexTranslator.this.value(call.getOperands().get(index));
+            RexNode operand = call.getOperands().get(index);
+            Expr value = RexTranslator.this.value(operand);
+            return call.isA(SqlKind.IS_NULL) || call.isA(SqlKind.IS_NOT_NULL)
+                    ? NotNullValues.tested(operand, value)
+                    : value;
         }
 
         @Override

@@ -45,13 +45,23 @@ final class RowSteps {
         Optional<Expr> condition =
                 PrivateFields.find(node, "condition", RexNode.class).map(expressions::translate);
         RowType schema = Nodes.schema(node);
+        RowType read = Nodes.schema(Nodes.input(node));
+        List<RexNode> projection =
+                ((List<?>) PrivateFields.read(node, "projection", List.class))
+                        .stream().map(RexNode.class::cast).toList();
+        boolean onlyFilters =
+                projection.size() == read.getFieldCount()
+                        && IntStream.range(0, projection.size())
+                                .allMatch(
+                                        at ->
+                                                projection.get(at) instanceof RexInputRef column
+                                                        && column.getIndex() == at);
         List<Expr> columns = new ArrayList<>();
-        for (Object each : PrivateFields.read(node, "projection", List.class)) {
-            columns.add(
-                    Exprs.cast(
-                            expressions.translate((RexNode) each),
-                            schema.getTypeAt(columns.size())));
+        for (RexNode each : projection) {
+            Expr value = Exprs.cast(expressions.translate(each), schema.getTypeAt(columns.size()));
+            columns.add(onlyFilters ? value : NotNullValues.projected(each, value, read));
         }
+
         return Step.of(
                 node,
                 expressions,
@@ -136,7 +146,7 @@ final class RowSteps {
     }
 
     static Step watermarks(ExecNode<?> node, Job job) {
-        requirePeriodicWatermarks(job, false);
+
         RexTranslator expressions = RexTranslator.overInput(node, job);
         Expr watermark =
                 Exprs.epochMillis(expressions.translate(Nodes.expression(node, "watermarkExpr")));
@@ -148,18 +158,6 @@ final class RowSteps {
         Duration idleness =
                 job.configOf(node).get(ExecutionConfigOptions.TABLE_EXEC_SOURCE_IDLE_TIMEOUT);
         return Step.of(node, expressions, input -> input.withWatermarks(watermark, time, idleness));
-    }
-
-    /** Ours follow each batch. */
-    static void requirePeriodicWatermarks(Job job, boolean onEvent) {
-        if (onEvent || job.environment().getConfig().getAutoWatermarkInterval() <= 0) {
-            throw new UnsupportedOperationException(
-                    onEvent
-                            ? "its watermarks are emitted on-event, and the GPU emits one for each"
-                                    + " batch"
-                            : "pipeline.auto-watermark-interval is 0, and the GPU emits a watermark"
-                                    + " for each batch");
-        }
     }
 
     /** Flink's own operators serve, since they pass on whatever elements they are given. */

@@ -16,6 +16,7 @@ import org.apache.calcite.util.Sarg;
 import org.apache.flink.calcite.shaded.com.google.common.collect.BoundType;
 import org.apache.flink.calcite.shaded.com.google.common.collect.Range;
 import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.LogicalTypeFamily;
 import org.apache.flink.table.types.logical.utils.LogicalTypeMerging;
 
 /** SEARCH, which is what the planner makes of IN, BETWEEN and other tests against constants. */
@@ -34,7 +35,9 @@ record Search<C extends Comparable<C>>(SqlCall call, Sarg<C> sought, LogicalType
     }
 
     private Expr test(Expr value) {
-        call.requireTypes(!sought.isAll() && !sought.isNone());
+        // Flink finds no BYTES in a list, since it compares the arrays and not their content.
+        call.requireTypes(
+                !sought.isAll() && !sought.isNone() && !type.is(LogicalTypeFamily.BINARY_STRING));
         if (sought.isPoints() || sought.isComplementedPoints()) {
             return among(value);
         }

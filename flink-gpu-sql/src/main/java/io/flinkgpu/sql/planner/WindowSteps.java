@@ -202,6 +202,11 @@ final class WindowSteps {
                         .mapToObj(key -> AggregateCalls.flat(Exprs.column(input, key)))
                         .toList();
         AggregateCalls calls = new AggregateCalls(declaring, input);
+        // The older operator reads a NULL as 1970, where the newer one fails.
+        Expr time =
+                node instanceof StreamExecGroupWindowAggregate
+                        ? Exprs.coalesce(windowing.timeIn(input), Exprs.literal(0L))
+                        : windowing.timeIn(input);
         RowType schema = Nodes.schema(node);
         // Only the window's own bounds may have their names.
         List<String> names =
@@ -218,12 +223,7 @@ final class WindowSteps {
                 inputs -> {
                     Relation results =
                             inputs.get(0)
-                                    .aggregate(
-                                            windows,
-                                            windowing.timeIn(input),
-                                            keys,
-                                            calls.all(),
-                                            names)
+                                    .aggregate(windows, time, keys, calls.all(), names)
                                     .withoutTime();
                     if (keys.isEmpty()) {
                         results.origin().setParallelism(1);

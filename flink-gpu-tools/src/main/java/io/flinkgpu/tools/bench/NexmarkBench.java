@@ -45,7 +45,7 @@ final class NexmarkBench implements Callable<Integer> {
         Report report = new Report(command.commandLine().getOut());
         workload.run(
                 report,
-                Duration.ofSeconds(180),
+                Duration.ofMinutes(3),
                 "none",
                 rig -> {
                     EventTopic compared =
@@ -117,7 +117,7 @@ final class NexmarkBench implements Callable<Integer> {
         TableResult result = tables(env, topic.options(), gpu).executeSql(NexmarkQuery.Q12.sql());
         CompletableFuture<?> watchdog =
                 CompletableFuture.runAsync(
-                        result.getJobClient().orElseThrow()::cancel,
+                        () -> result.getJobClient().orElseThrow().cancel().join(),
                         CompletableFuture.delayedExecutor(
                                 WINDOWS_TIMEOUT.toSeconds(), TimeUnit.SECONDS));
         Map<Object, Long> totals = new HashMap<>();

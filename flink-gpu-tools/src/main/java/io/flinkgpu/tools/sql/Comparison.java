@@ -7,6 +7,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
+import java.util.concurrent.ExecutionException;
 import java.util.stream.Collectors;
 import org.apache.flink.core.execution.JobClient;
 import org.apache.flink.table.api.bridge.java.internal.StreamTableEnvironmentImpl;
@@ -17,6 +18,7 @@ import org.apache.flink.table.operations.QueryOperation;
 import org.apache.flink.table.operations.StatementSetOperation;
 import org.apache.flink.table.operations.command.ExecutePlanOperation;
 import org.apache.flink.types.Row;
+import org.apache.flink.util.FlinkException;
 
 /**
  * One query, run on stock Flink and on the GPU. Both give their rows to this process and not to the
@@ -40,8 +42,17 @@ record Comparison(Side stock, Side gpu, List<Row> lacking, List<Row> surplus) {
                         "--compare needs a query that ends. Give each Kafka table"
                                 + " 'scan.bounded.mode' = 'latest-offset'.");
             }
-            Duration time = Duration.ofMillis(job.getJobExecutionResult().get().getNetRuntime());
-            return new Side(result, result.rows().size(), time);
+            try {
+                Duration time =
+                        Duration.ofMillis(job.getJobExecutionResult().get().getNetRuntime());
+                return new Side(result, result.rows().size(), time);
+            } catch (ExecutionException e) {
+                throw new FlinkException(
+                        gpu
+                                ? "The query ran on stock Flink, but not on flink-gpu."
+                                : "The query fails on stock Flink.",
+                        e);
+            }
         }
     }
 

@@ -4,9 +4,10 @@ import static java.util.Objects.requireNonNull;
 import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.GpuOptions;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.LinkedList;
+import java.util.Deque;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
@@ -110,16 +111,16 @@ public final class FinalTable {
      * The rows that the other lacks. Floating-point numbers count as the same if they are close.
      */
     public List<Row> missingFrom(FinalTable other) {
-        Map<Object, List<Shape>> candidates =
+        Map<Object, Deque<Shape>> candidates =
                 other.without(counts).stream()
                         .map(Shape::of)
                         .sorted()
                         .collect(
                                 Collectors.groupingBy(
-                                        Shape::rest, Collectors.toCollection(LinkedList::new)));
+                                        Shape::rest, Collectors.toCollection(ArrayDeque::new)));
         List<Row> missing = new ArrayList<>();
         for (Shape shape : without(other.counts).stream().map(Shape::of).sorted().toList()) {
-            List<Shape> alike = candidates.getOrDefault(shape.rest, List.of());
+            Deque<Shape> alike = candidates.getOrDefault(shape.rest, new ArrayDeque<>());
             alike.stream()
                     .filter(shape::isCloseTo)
                     .findFirst()

@@ -5,9 +5,13 @@ import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
 import java.util.HashMap;
+import java.util.Iterator;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Spliterator;
+import java.util.Spliterators;
+import java.util.stream.StreamSupport;
 import org.apache.flink.table.api.internal.TableResultInternal;
 import org.apache.flink.table.catalog.ResolvedSchema;
 import org.apache.flink.table.data.RowData;
@@ -32,7 +36,7 @@ final class ResultTables {
             if (!bounded) {
                 PrintStyle.tableauWithTypeInferredColumnWidths(
                                 schema, text, STREAMING_WIDTH, false, true)
-                        .print(changes, out);
+                        .print(whileRead(changes, out), out);
                 return;
             }
             List<@Nullable RowData> rows = new ArrayList<>();
@@ -53,5 +57,13 @@ final class ResultTables {
                             schema, text, Integer.MAX_VALUE, false, false)
                     .print(rows.stream().filter(Objects::nonNull).iterator(), out);
         }
+    }
+
+    /** Ends when nobody reads the output any more, as behind {@code head}. */
+    private static Iterator<RowData> whileRead(Iterator<RowData> rows, PrintWriter out) {
+        return StreamSupport.stream(
+                        Spliterators.spliteratorUnknownSize(rows, Spliterator.ORDERED), false)
+                .takeWhile(row -> !out.checkError())
+                .iterator();
     }
 }

@@ -11,6 +11,7 @@ import java.util.Locale;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /** A file of SQL statements, as Flink's SQL client takes it. */
 record Script(Path file, String text) {
@@ -29,6 +30,10 @@ record Script(Path file, String text) {
             return words.size() >= keywords.length
                     && IntStream.range(0, keywords.length)
                             .allMatch(at -> words.get(at).equalsIgnoreCase(keywords[at]));
+        }
+
+        boolean writes() {
+            return Stream.of("INSERT", "EXECUTE", "BEGIN", "COMPILE").anyMatch(this::startsWith);
         }
 
         /** With empty lines in front, so that the parser's errors name the file's lines. */

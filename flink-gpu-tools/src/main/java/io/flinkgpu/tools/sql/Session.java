@@ -1,13 +1,18 @@
 package io.flinkgpu.tools.sql;
 
+import static org.apache.flink.util.Preconditions.checkArgument;
+
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.tools.Settings;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.stream.Stream;
+import org.apache.flink.api.common.RuntimeExecutionMode;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.CoreOptions;
+import org.apache.flink.configuration.ExecutionOptions;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.api.EnvironmentSettings;
 import org.apache.flink.table.api.TableEnvironment;
@@ -28,6 +33,19 @@ final class Session {
                 Script.Statement statement, Operation operation, StreamTableEnvironmentImpl tables)
                 throws Exception;
     }
+
+    private static final List<String> DECLARING =
+            List.of(
+                    "SET",
+                    "RESET",
+                    "CREATE",
+                    "DROP",
+                    "ALTER",
+                    "USE",
+                    "LOAD",
+                    "ADD",
+                    "SHOW",
+                    "DESCRIBE");
 
     private final Configuration defaults;
     private final Function<Configuration, StreamExecutionEnvironment> environments;
@@ -58,7 +76,23 @@ final class Session {
 
     /** An error names the statement's line. */
     void run(Script script, Handler handler) {
-        for (Script.Statement statement : script.statements()) {
+        List<Script.Statement> statements =
+                script.statements().stream()
+                        .takeWhile(each -> !each.startsWith("QUIT") && !each.startsWith("EXIT"))
+                        .toList();
+        // The mode is fixed with the first DDL, but scripts often set it only before their first
+        // job.
+        Stream<Script.Statement> modes =
+                statements.stream()
+                        .takeWhile(each -> DECLARING.stream().anyMatch(each::startsWith))
+                        .filter(
+                                each ->
+                                        each.startsWith("SET")
+                                                && each.sql()
+                                                        .contains(
+                                                                ExecutionOptions.RUNTIME_MODE
+                                                                        .key()));
+        for (Script.Statement statement : Stream.concat(modes, statements.stream()).toList()) {
             try {
                 if (statement.startsWith("SET") || statement.startsWith("RESET")) {
                     configure(statement);
@@ -115,6 +149,7 @@ final class Session {
     }
 
     private void change(String key, @Nullable String value) {
+        RuntimeExecutionMode mode = options.get(ExecutionOptions.RUNTIME_MODE);
         List<Configuration> places = new ArrayList<>(List.of(options));
         if (tables != null) {
             // Flink copies the session's options into the environment, and never takes one out.
@@ -131,5 +166,9 @@ final class Session {
             }
         }
         GpuOptions.check(options);
+        checkArgument(
+                tables == null || mode == options.get(ExecutionOptions.RUNTIME_MODE),
+                "A script has one %s, which it sets before its first job.",
+                ExecutionOptions.RUNTIME_MODE.key());
     }
 }

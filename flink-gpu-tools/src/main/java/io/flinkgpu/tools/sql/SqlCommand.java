@@ -3,6 +3,7 @@ package io.flinkgpu.tools.sql;
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.engine.Engines;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.tools.Settings;
@@ -13,7 +14,6 @@ import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.regex.Pattern;
-import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.CoreOptions;
@@ -22,6 +22,7 @@ import org.apache.flink.table.api.ResultKind;
 import org.apache.flink.table.api.bridge.java.internal.StreamTableEnvironmentImpl;
 import org.apache.flink.table.api.internal.TableResultInternal;
 import org.apache.flink.table.operations.ExplainOperation;
+import org.apache.flink.table.operations.ModifyOperation;
 import org.apache.flink.table.operations.Operation;
 import org.apache.flink.table.operations.QueryOperation;
 import org.apache.flink.util.function.FunctionUtils;
@@ -60,6 +61,7 @@ public final class SqlCommand implements Callable<Integer> {
     private final List<CompletableFuture<?>> running = new ArrayList<>();
 
     private boolean agreed = true;
+    private boolean engineStarted;
 
     @Override
     public Integer call() throws Exception {
@@ -71,11 +73,7 @@ public final class SqlCommand implements Callable<Integer> {
                         .toList();
         Configuration config = Session.defaults(settings);
         settings.check();
-        if (config.get(GpuOptions.ENABLED) && !written.text().contains(GpuOptions.ENGINE.key())) {
-            command.commandLine()
-                    .getErr()
-                    .println("Engine: " + Settings.describe(settings.startEngine().name()));
-        }
+
         try (EmbeddedKafka kafka =
                         files.isEmpty() && !written.needsBroker()
                                 ? null
@@ -114,13 +112,7 @@ public final class SqlCommand implements Callable<Integer> {
                         .mapToInt(found -> Integer.parseInt(found.group(1)))
                         .max()
                         .orElse(1);
-        long jobs =
-                script.statements().stream()
-                        .filter(
-                                each ->
-                                        Stream.of("INSERT", "EXECUTE", "BEGIN")
-                                                .anyMatch(each::startsWith))
-                        .count();
+        long jobs = script.statements().stream().filter(Script.Statement::writes).count();
         return (int) Math.max(MIN_SLOTS, widest * (jobs + 1));
     }
 
@@ -132,6 +124,18 @@ public final class SqlCommand implements Callable<Integer> {
             LocalFlink flink)
             throws Exception {
         PrintWriter out = command.commandLine().getOut();
+        boolean isJob =
+                operation instanceof QueryOperation
+                        || operation instanceof ModifyOperation
+                        || statement.writes();
+        if (isJob && !engineStarted && tables.getConfig().get(GpuOptions.ENABLED)) {
+            // Only now, since the script may have set the engine's options.
+            command.commandLine()
+                    .getErr()
+                    .println(
+                            "Engine: " + Settings.describe(Engines.get(tables.getConfig()).name()));
+            engineStarted = true;
+        }
         // Before the statement itself, which may add to its own input.
         List<Comparison> comparisons =
                 compare ? Comparison.ofQueriesIn(operation, tables, flink) : List.of();

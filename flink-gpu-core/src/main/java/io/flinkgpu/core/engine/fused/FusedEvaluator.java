@@ -4,7 +4,9 @@ import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.cpu.RowEvaluator;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.kernel.DeviceColumn;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
@@ -51,7 +53,8 @@ public final class FusedEvaluator {
             List<Expr> computed = new ArrayList<>();
             List<Function<GpuTable, GpuTable>> columns = new ArrayList<>();
             for (Expr written : expressions) {
-                Expr expression = Candidates.withPlainAccess(written);
+                Expr expression =
+                        Candidates.withPlainAccess(withoutNeedlessTests(written, input, scope));
                 if (expression instanceof Expr.Column column) {
                     columns.add(results -> engine.select(input, List.of(column.path())));
                 } else if (Layout.of(expression.type()).isNested()
@@ -86,6 +89,27 @@ public final class FusedEvaluator {
                     ? result.retain()
                     : complete(result, input, expressions, launched.deferred());
         }
+    }
+
+    /** A column without NULLs needs no test for them, and may then be shared as it is. */
+    private Expr withoutNeedlessTests(Expr expression, GpuTable input, Scope scope) {
+        Expr never = Exprs.literal(false);
+        return ExprTrees.rewrite(
+                expression,
+                node -> {
+                    List<Expr> children = ExprTrees.children(node);
+                    if (node.is(Op.IS_NULL) && children.get(0) instanceof Expr.Column column) {
+                        return DeviceColumn.at(device.columns(input, scope), column.path())
+                                                .nullCount()
+                                        == 0
+                                ? never
+                                : node;
+                    } else if (node instanceof Expr.Case choice
+                            && choice.condition().equals(never)) {
+                        return choice.otherwise();
+                    }
+                    return node.is(Op.AND) && children.get(0).equals(never) ? never : node;
+                });
     }
 
     private GpuTable complete(

@@ -194,25 +194,28 @@ final class Launch {
                 scope.own(device.allocate((long) rows * program.slots() * STACK_SLOT_BYTES))
                         .address();
         for (long capacity = program.expectedTextBytes(); ; ) {
-            long arena = capacity == 0 ? 0 : scope.own(device.allocate(capacity)).address();
-            device.zero(base, zeroedBytes);
-            device.launch(
-                    EVALUATE,
-                    rows,
-                    code,
-                    program.length(),
-                    rows,
-                    stack,
-                    arena,
-                    capacity,
-                    base,
-                    base + deferredAt,
-                    base + Long.BYTES);
-            ByteBuffer status = device.read(base, statusBytes);
-            if (status.getLong(0) <= capacity) {
-                return status;
+            try (Scope attempt = new Scope()) {
+                DeviceBuffer arena = capacity == 0 ? null : attempt.own(device.allocate(capacity));
+                device.zero(base, zeroedBytes);
+                device.launch(
+                        EVALUATE,
+                        rows,
+                        code,
+                        program.length(),
+                        rows,
+                        stack,
+                        arena == null ? 0 : arena.address(),
+                        capacity,
+                        base,
+                        base + deferredAt,
+                        base + Long.BYTES);
+                ByteBuffer status = device.read(base, statusBytes);
+                if (status.getLong(0) <= capacity) {
+                    attempt.moveTo(scope);
+                    return status;
+                }
+                capacity = 2 * status.getLong(0);
             }
-            capacity = 2 * status.getLong(0);
         }
     }
 

@@ -11,6 +11,7 @@ import java.text.DecimalFormatSymbols;
 import java.time.LocalDateTime;
 import java.time.ZoneOffset;
 import java.time.format.DateTimeFormatter;
+import java.time.temporal.WeekFields;
 import java.util.Calendar;
 import java.util.EnumSet;
 import java.util.Locale;
@@ -40,6 +41,7 @@ final class TimePattern {
         DAY_OF_YEAR,
         WEEKDAY,
         HALF_DAY,
+        WEEK_YEAR,
         LITERAL
     }
 
@@ -99,6 +101,7 @@ final class TimePattern {
                     count == 4
                             ? number(Field.YEAR, 4)
                             : count == 2 && !parsing && number(Field.SHORT_YEAR, 2);
+            case 'Y' -> count == 4 && !parsing && weekYear();
             case 'M' ->
                     count <= 2
                             ? number(Field.MONTH, count)
@@ -127,10 +130,29 @@ final class TimePattern {
         return !parsing || clear;
     }
 
+    /**
+     * The item holds the week's first day, and the place in a week of the day that decides its
+     * year.
+     */
+    private boolean weekYear() {
+        WeekFields weeks = WeekFields.of(Locale.getDefault(Locale.Category.FORMAT));
+        add(
+                Field.WEEK_YEAR,
+                4,
+                (weeks.getFirstDayOfWeek().getValue() - 1) * 7
+                        + 7
+                        - weeks.getMinimalDaysInFirstWeek(),
+                "");
+        return true;
+    }
+
     /** In other languages a name can depend on the rest of the pattern. */
     private boolean names(
             Field field, String run, int first, int last, IntFunction<LocalDateTime> sample) {
-        if (parsing || !Locale.getDefault(Locale.Category.FORMAT).getLanguage().equals("en")) {
+        delimited = true;
+        afterNumber = false;
+        if ((parsing && (field != Field.MONTH || !used.add(field)))
+                || !Locale.getDefault(Locale.Category.FORMAT).getLanguage().equals("en")) {
             return false;
         }
         for (int value = first; value <= last; value++) {

@@ -50,6 +50,8 @@ class TimeKernelTest {
                     "yyyyMMddHHmmss",
                     "d/M/yyyy H:m:s",
                     "HH:mm",
+                    "dd/MMM/yyyy:HH:mm:ss",
+                    "MMMM d, yyyy",
                     "yyyy年MM月dd日",
                     "MM-dd");
 
@@ -171,6 +173,13 @@ class TimeKernelTest {
                                     pattern,
                                     "UTC"));
         }
+        HostTable recent =
+                column(TIMESTAMP, 5000, () -> TimestampData.fromEpochMillis(recentMillis()));
+        check.agreesOnDevice(
+                recent, c -> call(Op.FORMAT_TIMESTAMP, STRING, c.get(0), "YYYY-MM-dd"));
+        check.agreesOnDevice(
+                recent,
+                c -> call(Op.FORMAT_MILLIS, STRING, Exprs.epochMillis(c.get(0)), "YYYY", "UTC"));
         for (String pattern : PATTERNS) {
             Supplier<String> text =
                     () ->
