@@ -2,6 +2,7 @@
 #pragma once
 
 #include "call.cuh"
+#include "days.cuh"
 
 namespace fg {
 
@@ -22,15 +23,6 @@ struct Date {
 
 FG_INLINE bool is_known_day(int64_t days) { return days >= FIRST_DAY && days <= LAST_DAY; }
 
-// A month beyond December lies in the next year.
-FG_OUTLINE int32_t days_of(int32_t year, int32_t month, int32_t day) {
-  // Years that begin in March end with their leap day.
-  const int32_t months = 12 * (year + 400) + month - 3, years = months / 12;
-  constexpr int32_t BEFORE_1970 = 719468 + 146097;
-  return 365 * years + years / 4 - years / 100 + years / 400 + (153 * (months % 12) + 2) / 5 +
-         day - 1 - BEFORE_1970;
-}
-
 FG_OUTLINE Date date_of(int64_t days) {
   // At most a year too early.
   int32_t year = int32_t((days - FIRST_DAY) * 400 / 146097);
@@ -38,10 +30,6 @@ FG_OUTLINE Date date_of(int64_t days) {
   int32_t month = int32_t(days - days_of(year, 1, 1)) / 31 + 1;
   if (days_of(year, month + 1, 1) <= days) month++;
   return {year, month, int32_t(days - days_of(year, month, 0))};
-}
-
-FG_INLINE int32_t month_length(int32_t year, int32_t month) {
-  return days_of(year, month + 1, 1) - days_of(year, month, 1);
 }
 
 // 0 for a Monday.

@@ -2,6 +2,7 @@
 // 24:00, are left to it.
 #pragma once
 
+#include "days.cuh"
 #include "json_tokens.cuh"
 #include "value.cuh"
 
@@ -23,16 +24,8 @@ FG_INLINE bool read_date(Input& in, int32_t& days) {
       !in.take('-')) {
     return false;
   }
-  const bool leap = year % 4 == 0 && (year % 100 != 0 || year % 400 == 0);
-  const int last_day = month == 2 ? 28 + leap : 30 + ((month + month / 8) & 1);
-  if (!read_digits(in, 2, 1, last_day, day)) return false;
-
-  const int32_t years = year - 1;
-  const int32_t before_year = 365 * years + years / 4 - years / 100 + years / 400;
-  // The formula gives February 30 days.
-  const int32_t before_month = (367 * month - 362) / 12 - (month > 2 ? 2 - leap : 0);
-  constexpr int32_t BEFORE_1970 = 719162;
-  days = before_year + before_month + day - 1 - BEFORE_1970;
+  if (!read_digits(in, 2, 1, month_length(year, month), day)) return false;
+  days = days_of(year, month, day);
   return true;
 }
 

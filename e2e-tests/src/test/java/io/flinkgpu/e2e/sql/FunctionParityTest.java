@@ -93,6 +93,8 @@ class FunctionParityTest {
             CAST(tn AS TIMESTAMP(3)); CAST(tn AS TIMESTAMP(0)); CAST(tn AS TIMESTAMP(7)); CAST(ts AS TIMESTAMP(9)); CAST(near AS TIMESTAMP(3)); CAST(near AS TIMESTAMP_LTZ(1)); CAST(tn AS TIMESTAMP_LTZ(3))
             CAST(ts AS DATE); CAST(near AS DATE); CAST(lz AS DATE); CAST(near AS TIME); CAST(dt AS TIMESTAMP(3)); CAST(dt AS TIMESTAMP_LTZ(3)); CAST(tm AS TIMESTAMP(3)); CAST(tm AS TIMESTAMP_LTZ(3))
             CAST(r AS ROW<y INT, z STRING, d ROW<t ARRAY<STRING>>>); r.x; r.deep; r.deep.tags[1]; a[k]; a[1]; ar[2]; ar[k].x; ar[1].ys[i]; mp[s]; mp['a']; mi[l]; mi[1][2]
+            ROW(s, ts, a); CASE WHEN k <> 0 THEN ROW(10 / k, r) END; CAST(r AS ROW<x BIGINT, name CHAR(2), deep ROW<tags ARRAY<VARCHAR(1)>>>); CAST(a AS ARRAY<STRING>); CAST(a AS ARRAY<BIGINT>)[1]
+            CAST(ar AS ARRAY<ROW<x FLOAT, ys ARRAY<DOUBLE>>>); CAST(mp AS MAP<STRING, DOUBLE>); CASE WHEN id < 0 THEN CAST(r.deep.tags AS ARRAY<INT>) END
             CARDINALITY(a); CARDINALITY(mp); CARDINALITY(r.deep.tags); k * INTERVAL '1' DAY; CAST(NULL AS INT); x'00ff'
             """;
 

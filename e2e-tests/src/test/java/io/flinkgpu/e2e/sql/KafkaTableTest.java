@@ -249,7 +249,8 @@ class KafkaTableTest {
                         "json-parser.enabled",
                                 List.of("n INT", "json.decode.json-parser.enabled", "false"),
                         "on-event", List.of(timed, "scan.watermark.emit.strategy", "on-event"),
-                        "runs on the host", List.of(timed.replace("(n,", "(HASH_CODE(n),")),
+                        "watermark needs HASH_CODE",
+                                List.of(timed.replace("(n,", "(HASH_CODE(n),")),
                         "MULTISET", List.of("n INT, bag MULTISET<STRING>"),
                         "only 'kafka'",
                                 List.of(

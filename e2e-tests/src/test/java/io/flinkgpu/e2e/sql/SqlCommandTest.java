@@ -174,11 +174,13 @@ class SqlCommandTest {
         assertThat(
                         run(
                                 "sql",
-                                "CREATE VIEW t AS SELECT * FROM (VALUES 2, 1) AS t(x);\n"
-                                        + "SET 'execution.runtime-mode' = 'batch';\n"
-                                        + "SELECT x FROM t ORDER BY x;\n"
-                                        + "QUIT;\n"
-                                        + "nonsense"))
+                                """
+                                CREATE VIEW t AS SELECT * FROM (VALUES 2, 1) AS t(x);
+                                SET 'execution.runtime-mode' = 'batch';
+                                SELECT x FROM t ORDER BY x;
+                                QUIT;
+                                nonsense\
+                                """))
                 .as("%s", err)
                 .isZero();
         assertThat(out.toString()).containsSubsequence("| 1 |", "| 2 |");

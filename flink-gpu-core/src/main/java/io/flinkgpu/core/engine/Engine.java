@@ -1,6 +1,7 @@
 package io.flinkgpu.core.engine;
 
 import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.kernel.Device;
 import io.flinkgpu.core.kernel.KernelDevice;
@@ -13,6 +14,7 @@ import io.flinkgpu.core.table.HostTable;
 import java.util.List;
 import java.util.Optional;
 import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.LogicalType;
 
 /**
  * Runs whole-table primitives. A process has at most one engine of each kind, and all its threads
@@ -48,8 +50,15 @@ public interface Engine {
     /** The elements of the one ARRAY column in order, or the key and value ROWs of a MAP column. */
     GpuTable elements(GpuTable lists);
 
+    /** The same lists, as a column of this type, with as many other {@link #elements}. */
+    GpuTable withElements(GpuTable lists, GpuTable elements, LogicalType type);
+
+    /** One or more columns as the fields of one ROW column. */
+    GpuTable asRows(GpuTable fields);
+
     /**
-     * One column for each expression, which has no {@link Expr.HostCall} and no {@link Op#NOW}.
+     * One column for each expression, which has no {@link Op#NOW} and nothing that {@link
+     * ExprTrees#needsOperator}.
      *
      * @throws ArithmeticException if an exact number is divided by zero
      * @throws IllegalArgumentException if Flink fails for another reason, as in a CAST

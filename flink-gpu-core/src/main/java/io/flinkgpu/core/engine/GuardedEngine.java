@@ -18,6 +18,7 @@ import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.flink.table.types.logical.LogicalType;
 
 /**
  * An engine that does not run out of device memory. The primitives are pure, so the {@link
@@ -57,6 +58,18 @@ final class GuardedEngine implements Engine {
     @Override
     public GpuTable elements(GpuTable lists) {
         return run(() -> engine.elements(lists), () -> lists.toHost().elements());
+    }
+
+    @Override
+    public GpuTable withElements(GpuTable lists, GpuTable elements, LogicalType type) {
+        return run(
+                () -> engine.withElements(lists, elements, type),
+                () -> lists.toHost().withElements(elements.toHost(), type));
+    }
+
+    @Override
+    public GpuTable asRows(GpuTable fields) {
+        return run(() -> engine.asRows(fields), () -> HostTable.of(fields.toHost().asColumn()));
     }
 
     @Override

@@ -135,4 +135,17 @@ public sealed interface Expr extends Serializable {
             return label;
         }
     }
+
+    /**
+     * An ARRAY, or a MAP, with other elements. An operator computes it, as it does a {@link
+     * HostCall}.
+     *
+     * @param element over a table of the old elements, and so no child of this expression
+     */
+    record EachElement(Expr list, Expr element, LogicalType type) implements Expr {
+        @Override
+        public String toString() {
+            return "CAST(" + list + " AS " + type + ")";
+        }
+    }
 }

@@ -23,6 +23,8 @@ public final class ExprTrees {
             return call.arguments();
         } else if (expression instanceof Expr.HostCall call) {
             return call.arguments();
+        } else if (expression instanceof Expr.EachElement each) {
+            return List.of(each.list());
         } else if (expression instanceof Expr.Case choice) {
             return List.of(choice.condition(), choice.then(), choice.otherwise());
         }
@@ -44,6 +46,11 @@ public final class ExprTrees {
                 .filter(Expr.HostCall.class::isInstance)
                 .map(Expr.HostCall.class::cast)
                 .toList();
+    }
+
+    /** Whether an operator must compute it, since {@code Engine.evaluate} does not. */
+    public static boolean needsOperator(Expr node) {
+        return node instanceof Expr.HostCall || node instanceof Expr.EachElement || node.is(Op.ROW);
     }
 
     /** Whether it only names a value, which costs nothing to repeat. */
@@ -71,6 +78,8 @@ public final class ExprTrees {
         } else if (expression instanceof Expr.HostCall call) {
             return new Expr.HostCall(
                     call.function(), List.copyOf(children), call.type(), call.label());
+        } else if (expression instanceof Expr.EachElement each) {
+            return new Expr.EachElement(children.get(0), each.element(), each.type());
         } else if (expression instanceof Expr.Case) {
             return new Expr.Case(children.get(0), children.get(1), children.get(2));
         }

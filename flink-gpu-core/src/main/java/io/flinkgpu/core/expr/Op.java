@@ -62,6 +62,8 @@ public enum Op {
     /** The processing time as a BIGINT, which {@link ExprTrees#atTime} fills in for each batch. */
     NOW,
 
+    /** The ROW of the arguments, which is never NULL. An operator makes it. */
+    ROW,
     /** A ROW's field at a constant index. */
     FIELD,
     /** An ARRAY's element at a position from 1; NULL where it has none. */

@@ -6,6 +6,7 @@ import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 
 /** A table on the heap, as it comes off the wire. The garbage collector frees it. */
@@ -80,6 +81,20 @@ public final class HostTable extends GpuTable {
     /** As {@code Engine.elements}. */
     public HostTable elements() {
         return of(column(0).children().get(0));
+    }
+
+    /** As {@code Engine.withElements}. */
+    public HostTable withElements(HostTable elements, LogicalType type) {
+        HostColumn lists = column(0);
+        return of(
+                new HostColumn(
+                        type,
+                        rowCount(),
+                        lists.nullCount(),
+                        lists.validity(),
+                        lists.offsets(),
+                        HostColumn.NONE,
+                        elements.columns));
     }
 
     /** The table as one ROW column. */

@@ -87,7 +87,7 @@ public final class CalcOperator extends GpuOperator<GpuTable, GpuTable> {
     }
 
     private GpuTable evaluate(GpuTable table, List<Expr> expressions, long now) {
-        return HostCalls.evaluate(
+        return Calculation.evaluate(
                 engine(),
                 table,
                 expressions.stream().map(each -> ExprTrees.atTime(each, now)).toList());

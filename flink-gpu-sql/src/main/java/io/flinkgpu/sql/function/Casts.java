@@ -7,20 +7,26 @@ import static org.apache.flink.table.types.logical.LogicalTypeFamily.DATETIME;
 import static org.apache.flink.table.types.logical.LogicalTypeFamily.NUMERIC;
 
 import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.expr.TimeExprs;
+import io.flinkgpu.core.table.Layout;
+import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.sql.SqlTypes;
 import java.math.BigInteger;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.ArrayType;
 import org.apache.flink.table.types.logical.BooleanType;
 import org.apache.flink.table.types.logical.CharType;
 import org.apache.flink.table.types.logical.DateType;
 import org.apache.flink.table.types.logical.LocalZonedTimestampType;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
+import org.apache.flink.table.types.logical.MapType;
+import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.logical.TimeType;
 import org.apache.flink.table.types.logical.TimestampType;
 import org.apache.flink.table.types.logical.VarBinaryType;
@@ -43,6 +49,8 @@ public record Casts(SqlCall call, boolean lenient) {
             return Exprs.nullOf(type);
         } else if (call.legacyCasts()) {
             throw new UnsupportedOperationException("table.exec.legacy-cast-behaviour is enabled");
+        } else if (!to.getChildren().isEmpty()) {
+            return nested(value, from, to);
         } else if (to.is(CHARACTER_STRING)) {
             return fitted(
                     toText(value, from),
@@ -75,6 +83,52 @@ public record Casts(SqlCall call, boolean lenient) {
             return SqlTypes.of(from).equals(SqlTypes.of(to));
         }
         return LogicalTypeCasts.supportsAvoidingCast(from.copy(true), to.copy(true));
+    }
+
+    /**
+     * Part by part. A key that changed could meet another, and TRY_CAST would drop the whole for
+     * one part.
+     */
+    private Expr nested(Expr value, LogicalType from, LogicalType to) {
+        call.requireTypes(
+                !lenient
+                        && from.getTypeRoot() == to.getTypeRoot()
+                        && from.getChildren().size() == to.getChildren().size());
+        LogicalType type = SqlTypes.of(to);
+        if (to instanceof RowType) {
+            // Each field would make the call again.
+            call.requireTypes(ExprTrees.hostCalls(List.of(value)).isEmpty());
+            List<Expr> fields =
+                    IntStream.range(0, to.getChildren().size())
+                            .mapToObj(
+                                    field ->
+                                            cast(
+                                                    Exprs.field(value, field),
+                                                    from.getChildren().get(field),
+                                                    to.getChildren().get(field)))
+                            .toList();
+            return Exprs.onlyIf(Exprs.isNotNull(value), ValueFunctions.row(fields, type));
+        }
+        call.requireTypes(
+                to instanceof ArrayType
+                        || (to instanceof MapType map
+                                && changesNothing(
+                                        ((MapType) from).getKeyType(), map.getKeyType())));
+        Expr element = Exprs.column(Schemas.of(Layout.children(value.type())), 0);
+        if (to instanceof MapType map) {
+            Expr changed =
+                    cast(
+                            Exprs.field(element, 1),
+                            ((MapType) from).getValueType(),
+                            map.getValueType());
+            return new Expr.EachElement(
+                    value,
+                    Exprs.call(
+                            Op.ROW, Layout.children(type).get(0), Exprs.field(element, 0), changed),
+                    type);
+        }
+        return new Expr.EachElement(
+                value, cast(element, from.getChildren().get(0), to.getChildren().get(0)), type);
     }
 
     private static Expr either(Expr condition, Object ifTrue, Object ifFalse) {

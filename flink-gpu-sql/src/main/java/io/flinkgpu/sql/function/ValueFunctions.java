@@ -4,7 +4,9 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.Layout;
+import io.flinkgpu.operators.aggregate.Comparables;
 import java.util.List;
+import java.util.stream.IntStream;
 import org.apache.flink.table.types.logical.ArrayType;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
@@ -19,8 +21,9 @@ final class ValueFunctions {
                             "CAST, TRY_CAST",
                             "CAST(a AS type); TRY_CAST(a AS type)",
                             "Between numbers, booleans, strings and times; of BYTES to and from"
-                                + " STRING; of a nested value whose parts stay as they are. With"
-                                + " `table.exec.legacy-cast-behaviour`, only between numbers.",
+                                    + " STRING; with CAST, part by part between nested types of one"
+                                    + " kind. With `table.exec.legacy-cast-behaviour`, only between"
+                                    + " numbers.",
                             call ->
                                     call.typeOf(0).is(LogicalTypeRoot.NULL)
                                             ? Exprs.nullOf(call.type())
@@ -29,6 +32,21 @@ final class ValueFunctions {
                                                             call.value(0),
                                                             call.typeOf(0),
                                                             call.resultType())),
+                    new SqlFunction(
+                            "ROW",
+                            "ROW(a, ...)",
+                            call ->
+                                    row(
+                                            IntStream.range(0, call.count())
+                                                    .mapToObj(
+                                                            field ->
+                                                                    call.valueAs(
+                                                                            field,
+                                                                            call.resultType()
+                                                                                    .getChildren()
+                                                                                    .get(field)))
+                                                    .toList(),
+                                            call.type())),
                     new SqlFunction("REINTERPRET, AS", "", ValueFunctions::reinterpret),
                     new SqlFunction(
                             "ITEM",
@@ -41,6 +59,24 @@ final class ValueFunctions {
                             call -> Exprs.call(Op.CARDINALITY, Exprs.INT, call.value(0))));
 
     private ValueFunctions() {}
+
+    /**
+     * Flink builds a row in its binary form, which keeps only the milliseconds of a TIMESTAMP(3).
+     */
+    static Expr row(List<Expr> fields, LogicalType type) {
+        return new Expr.Call(
+                Op.ROW,
+                fields.stream()
+                        .map(
+                                field ->
+                                        field.type().is(LogicalTypeFamily.TIMESTAMP)
+                                                ? Comparables.decode(
+                                                        Comparables.encode(field, "ROW"),
+                                                        field.type())
+                                                : field)
+                        .toList(),
+                type);
+    }
 
     private static Expr reinterpret(SqlCall call) {
         Expr value = call.value(0);

@@ -138,10 +138,13 @@ final class KafkaScan {
         }
 
         Expr time = new RexTranslator(node, schema, job).translate(watermark.getWatermarkExpr());
-        for (Expr.HostCall call : ExprTrees.hostCalls(List.of(time))) {
-            throw new UnsupportedOperationException(
-                    "its watermark needs " + call + ", which runs on the host");
+        for (Expr part : ExprTrees.nodes(time)) {
+            if (ExprTrees.needsOperator(part)) {
+                throw new UnsupportedOperationException(
+                        "its watermark needs " + part + ", which the GPU source cannot compute");
+            }
         }
+
         return columns.bind(Exprs.epochMillis(time));
     }
 

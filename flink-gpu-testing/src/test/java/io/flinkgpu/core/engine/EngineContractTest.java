@@ -31,8 +31,10 @@ import org.apache.flink.table.data.GenericMapData;
 import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.data.StringData;
+import org.apache.flink.table.types.logical.ArrayType;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
+import org.apache.flink.table.types.logical.MapType;
 import org.apache.flink.table.types.logical.RowType;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
@@ -107,6 +109,28 @@ class EngineContractTest {
                                             doubled,
                                             HostTable.of(HostColumn.ofInts(new int[] {3, 0})))))
                     .isEqualTo(RowText.of(table));
+        }
+    }
+
+    @ParameterizedTest
+    @ValueSource(ints = {1, 2, 100})
+    void takesNestedColumnsApartAndPutsThemTogether(int rows) {
+        for (int round = 0; round < 40; round++) {
+            RowType schema = data.schema(2);
+            HostTable fields = data.table(schema, rows);
+            assertThat(rows(engine.asRows(fields)))
+                    .isEqualTo(RowText.of(HostTable.of(fields.asColumn())));
+
+            LogicalType type =
+                    data.oneIn(2)
+                            ? new ArrayType(schema.getTypeAt(0))
+                            : new MapType(Exprs.STRING, schema.getTypeAt(0));
+            HostTable lists = data.table(RowType.of(type), rows);
+            GpuTable elements = engine.elements(lists);
+            assertThat(rows(elements)).as("%s", type).isEqualTo(RowText.of(lists.elements()));
+            assertThat(rows(engine.withElements(lists, elements, type)))
+                    .as("%s", type)
+                    .isEqualTo(RowText.of(lists));
         }
     }
 

@@ -72,6 +72,16 @@ public final class CpuEngine implements Engine {
     }
 
     @Override
+    public GpuTable withElements(GpuTable lists, GpuTable elements, LogicalType type) {
+        return load(view(lists).withElements(view(elements), type));
+    }
+
+    @Override
+    public GpuTable asRows(GpuTable fields) {
+        return load(HostTable.of(view(fields).asColumn()));
+    }
+
+    @Override
     public GpuTable filter(GpuTable table, Expr predicate) {
         RowEvaluator evaluator = new RowEvaluator(view(table));
         return load(

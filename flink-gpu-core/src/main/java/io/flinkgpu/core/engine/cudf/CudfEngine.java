@@ -125,6 +125,26 @@ public final class CudfEngine implements Engine {
     }
 
     @Override
+    public GpuTable withElements(GpuTable lists, GpuTable elements, LogicalType type) {
+        try (CudfTable shape = load(lists);
+                CudfTable content = load(elements);
+                ColumnView view =
+                        shape.columns().get(0).replaceListChild(content.columns().get(0));
+                ColumnVector copy = view.copyToColumnVector()) {
+            return wrap(RowType.of(type), new Table(copy));
+        }
+    }
+
+    @Override
+    public GpuTable asRows(GpuTable fields) {
+        try (CudfTable input = load(fields);
+                ColumnVector rows =
+                        ColumnVector.makeStruct(input.columns().toArray(ColumnView[]::new))) {
+            return wrap(RowType.of(fields.schema()), new Table(rows));
+        }
+    }
+
+    @Override
     public long deferredRows() {
         return evaluator.deferredRows();
     }

@@ -64,12 +64,15 @@ public final class FusedEvaluator {
                                             engine,
                                             input,
                                             expression,
-                                            part -> Launch.indexOf(part, computed),
+                                            part ->
+                                                    ExprTrees.columnFor(part, computed)
+                                                            .path()
+                                                            .get(0),
                                             scope)
                                     ::gather);
                 } else {
-                    int index = Launch.indexOf(expression, computed);
-                    columns.add(results -> engine.select(results, List.of(List.of(index))));
+                    List<Integer> path = ExprTrees.columnFor(expression, computed).path();
+                    columns.add(results -> engine.select(results, List.of(path)));
                 }
             }
             Launch.Result launched =

@@ -87,14 +87,6 @@ final class Launch {
         output = scope.own(device.allocate(layout.size()));
     }
 
-    /** An expression's place among those to compute, which it joins if it is new. */
-    static int indexOf(Expr expression, List<Expr> computed) {
-        if (!computed.contains(expression)) {
-            computed.add(expression);
-        }
-        return computed.indexOf(expression);
-    }
-
     /**
      * The scope owns the result. No expression is nested, but for an ARRAY that a function makes.
      */

@@ -13,20 +13,19 @@ import io.flinkgpu.core.table.HostTable;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.UnaryOperator;
-import java.util.stream.Stream;
 import org.apache.flink.util.FlinkRuntimeException;
 
 /**
- * Evaluates expressions that may have an {@link Expr.HostCall}. Each call's arguments come from the
- * engine, and its results become a column. It is made only for the rows that reach it, and outside
- * the engine's retries, so never twice.
+ * Evaluates expressions with parts that {@link ExprTrees#needsOperator need an operator}. Each such
+ * part is computed for the rows that reach it, and becomes a column. A user's function is called
+ * outside the engine's retries, so never twice for a row.
  */
-final class HostCalls {
+final class Calculation {
     private final Engine engine;
     private final Scope scope;
     private GpuTable table;
 
-    private HostCalls(Engine engine, GpuTable table, Scope scope) {
+    private Calculation(Engine engine, GpuTable table, Scope scope) {
         this.engine = engine;
         this.table = table;
         this.scope = scope;
@@ -34,7 +33,7 @@ final class HostCalls {
 
     static GpuTable evaluate(Engine engine, GpuTable table, List<Expr> expressions) {
         try (Scope scope = new Scope()) {
-            HostCalls calls = new HostCalls(engine, table, scope);
+            Calculation calls = new Calculation(engine, table, scope);
             List<Expr> plain =
                     expressions.stream()
                             .map(each -> calls.resolve(each, UnaryOperator.identity()))
@@ -61,9 +60,20 @@ final class HostCalls {
                                                             index,
                                                             value))));
         }
-        return expression instanceof Expr.HostCall call
-                ? call(call, children, reached)
-                : ExprTrees.withChildren(expression, children);
+        if (!ExprTrees.needsOperator(expression)) {
+            return ExprTrees.withChildren(expression, children);
+        } else if (expression instanceof Expr.HostCall) {
+            // It is NULL in the rows that skip the call.
+            children.add(Exprs.literal(true));
+        }
+        try (GpuTable arguments = engine.evaluate(table, children.stream().map(reached).toList());
+                GpuTable result = compute(expression, arguments)) {
+            table = scope.own(engine.zip(List.of(table, result)));
+        }
+        return new Expr.Column(
+                List.of(table.schema().getFieldCount() - 1),
+                expression.type(),
+                String.format("%.200s", expression));
     }
 
     /** A value in the place of a later child, given the first. */
@@ -81,19 +91,22 @@ final class HostCalls {
                 : value;
     }
 
-    private Expr call(Expr.HostCall call, List<Expr> arguments, UnaryOperator<Expr> reached) {
-        HostTable rows;
-        try (GpuTable values =
-                engine.evaluate(
-                        table,
-                        Stream.concat(arguments.stream(), Stream.of(Exprs.literal(true)))
-                                .map(reached)
-                                .toList())) {
-            rows = values.toHost();
+    private GpuTable compute(Expr expression, GpuTable arguments) {
+        if (expression instanceof Expr.EachElement each) {
+            try (GpuTable before = engine.elements(arguments);
+                    GpuTable after = evaluate(engine, before, List.of(each.element()))) {
+                return engine.withElements(arguments, after, each.type());
+            }
         }
-        HostColumn wanted = rows.column(arguments.size());
-        HostTable values =
-                HostTable.of(rows.rowCount(), rows.columns().subList(0, arguments.size()));
+        return expression instanceof Expr.HostCall call
+                ? call(call, arguments.toHost())
+                : engine.asRows(arguments);
+    }
+
+    private static HostTable call(Expr.HostCall call, HostTable rows) {
+        int count = call.arguments().size();
+        HostColumn wanted = rows.column(count);
+        HostTable values = HostTable.of(rows.rowCount(), rows.columns().subList(0, count));
         ColumnBuilder results = new ColumnBuilder(call.type());
         try {
             for (int row = 0; row < rows.rowCount(); row++) {
@@ -102,8 +115,6 @@ final class HostCalls {
         } catch (Exception e) {
             throw new FlinkRuntimeException("Cannot compute " + call + ": " + e, e);
         }
-        table = scope.own(engine.zip(List.of(table, HostTable.of(results.build()))));
-        return new Expr.Column(
-                List.of(table.schema().getFieldCount() - 1), call.type(), call.label());
+        return HostTable.of(results.build());
     }
 }
