@@ -69,6 +69,13 @@ public final class Suite implements Callable<Integer>, TestExecutionListener {
     private long classStart;
 
     public static void main(String[] arguments) {
+        // JUnit lets an OutOfMemoryError through, and the cluster's threads would outlive it.
+        Thread.currentThread()
+                .setUncaughtExceptionHandler(
+                        (thread, error) -> {
+                            System.out.println(ExceptionUtils.stringifyException(error));
+                            System.exit(1);
+                        });
         System.exit(
                 new CommandLine(new Suite())
                         .setCaseInsensitiveEnumValuesAllowed(true)

@@ -27,6 +27,11 @@ public sealed interface Expr extends Serializable {
 
     LogicalType type();
 
+    /** What a column or variable that holds it is called. Cut short, as labels nest. */
+    default String label() {
+        return String.format("%.200s", this);
+    }
+
     /** Whether this is a call of that operation. */
     default boolean is(Op op) {
         return this instanceof Call call && call.op() == op;

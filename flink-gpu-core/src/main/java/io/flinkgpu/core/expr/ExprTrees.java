@@ -66,9 +66,7 @@ public final class ExprTrees {
             projection.add(expression);
         }
         return new Expr.Column(
-                List.of(projection.indexOf(expression)),
-                expression.type(),
-                String.format("%.200s", expression));
+                List.of(projection.indexOf(expression)), expression.type(), expression.label());
     }
 
     /** The same operation over other {@link #children}. */

@@ -111,8 +111,7 @@ public final class Exprs {
             return body.apply(value);
         }
         Expr.Variable variable =
-                new Expr.Variable(
-                        VARIABLES.incrementAndGet(), value.type(), String.format("%.200s", value));
+                new Expr.Variable(VARIABLES.incrementAndGet(), value.type(), value.label());
         return new Expr.Let(variable, value, body.apply(variable));
     }
 

@@ -8,7 +8,10 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.GpuTableSerializer;
 import io.flinkgpu.operators.runtime.CalcOperator;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
@@ -57,7 +60,7 @@ record Branch(
     }
 
     private static Expr at(int index, Expr like) {
-        return new Expr.Column(List.of(index), like.type(), like.toString());
+        return new Expr.Column(List.of(index), like.type(), like.label());
     }
 
     Expr time() {
@@ -133,35 +136,34 @@ record Branch(
             List<Expr> leading, List<LogicalType> made, UnaryOperator<DataStream<GpuTable>> step) {
         List<Expr> computing = new ArrayList<>(leading.stream().map(binder).toList());
         DataStream<GpuTable> next = step.apply(calc(computing));
+        Function<Expr.Column, Expr> carry =
+                column -> {
+                    List<Integer> path = new ArrayList<>(column.path());
+                    int index = path.remove(0);
+                    if (index >= outputs.size()) {
+                        path.add(0, index - outputs.size());
+                        return new Expr.Column(path, column.type(), column.label());
+                    }
+                    // A field of a column is carried alone, but what is computed is computed once.
+                    Expr source = outputs.get(index);
+                    while (source instanceof Expr.Column && !path.isEmpty()) {
+                        source = Exprs.field(source, path.remove(0));
+                    }
+                    List<Expr> rest = computing.subList(leading.size(), computing.size());
+                    path.add(
+                            0,
+                            made.size()
+                                    + ExprTrees.columnFor(binder.apply(source), rest)
+                                            .path()
+                                            .get(0));
+                    return new Expr.Column(path, column.type(), column.label());
+                };
+        // Otherwise each use of a column would bind those of all earlier steps again.
+        Map<Expr.Column, Expr> carried = new HashMap<>();
         UnaryOperator<Expr> carrying =
                 expression ->
                         ExprTrees.replaceColumns(
-                                expression,
-                                column -> {
-                                    List<Integer> path = new ArrayList<>(column.path());
-                                    int index = path.remove(0);
-                                    if (index >= outputs.size()) {
-                                        path.add(0, index - outputs.size());
-                                        return new Expr.Column(path, column.type(), column.label());
-                                    }
-                                    // A field of a column is carried alone, but what is computed is
-                                    // computed once.
-                                    Expr source = outputs.get(index);
-                                    while (source instanceof Expr.Column && !path.isEmpty()) {
-                                        source = Exprs.field(source, path.remove(0));
-                                    }
-                                    path.add(
-                                            0,
-                                            made.size()
-                                                    + ExprTrees.columnFor(
-                                                                    binder.apply(source),
-                                                                    computing.subList(
-                                                                            leading.size(),
-                                                                            computing.size()))
-                                                            .path()
-                                                            .get(0));
-                                    return new Expr.Column(path, column.type(), column.label());
-                                });
+                                expression, column -> carried.computeIfAbsent(column, carry));
         List<Expr> declared = new ArrayList<>();
         outputs.forEach(
                 each ->

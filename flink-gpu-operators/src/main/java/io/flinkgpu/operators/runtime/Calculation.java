@@ -71,9 +71,7 @@ final class Calculation {
             table = scope.own(engine.zip(List.of(table, result)));
         }
         return new Expr.Column(
-                List.of(table.schema().getFieldCount() - 1),
-                expression.type(),
-                String.format("%.200s", expression));
+                List.of(table.schema().getFieldCount() - 1), expression.type(), expression.label());
     }
 
     /** A value in the place of a later child, given the first. */
