@@ -26,7 +26,7 @@ public final class Accumulators {
             all.add(accumulator);
         }
         return new Expr.Column(
-                List.of(firstColumn + all.indexOf(accumulator)), value.type(), value.toString());
+                List.of(firstColumn + all.indexOf(accumulator)), value.type(), value.label());
     }
 
     /** The place among all of one that {@link #of} has returned. */

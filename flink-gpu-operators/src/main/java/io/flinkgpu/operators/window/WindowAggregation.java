@@ -115,7 +115,7 @@ public final class WindowAggregation {
         return new Expr.Column(
                 List.of(TableStateSpec.TIME + group),
                 groups.get(group).type(),
-                groups.get(group).toString());
+                groups.get(group).label());
     }
 
     private Expr result(AggregateCall call) {

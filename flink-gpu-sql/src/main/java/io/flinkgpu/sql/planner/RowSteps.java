@@ -23,7 +23,6 @@ import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.table.api.config.ExecutionConfigOptions;
 import org.apache.flink.table.functions.BuiltInFunctionDefinitions;
 import org.apache.flink.table.functions.FunctionDefinition;
-import org.apache.flink.table.planner.calcite.FlinkTypeFactory;
 import org.apache.flink.table.planner.functions.bridging.BridgingSqlFunction;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
 import org.apache.flink.table.planner.plan.trait.MiniBatchInterval;
@@ -94,7 +93,7 @@ final class RowSteps {
         }
         RexTranslator expressions = RexTranslator.overInput(node, job);
         RexNode operand = call.getOperands().get(0);
-        LogicalType collection = FlinkTypeFactory.toLogicalType(operand.getType());
+        LogicalType collection = RexTranslator.typeOf(operand);
         if (collection instanceof MultisetType || (ordinality && collection instanceof MapType)) {
             throw new UnsupportedOperationException(
                     "the GPU has no UNNEST of a MULTISET, and numbers only the elements of an"

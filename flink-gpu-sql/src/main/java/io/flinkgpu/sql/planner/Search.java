@@ -52,33 +52,25 @@ record Search<C extends Comparable<C>>(SqlCall call, Sarg<C> sought, LogicalType
                 LogicalTypeMerging.findCommonType(List.of(call.typeOf(0), type))
                         .orElseThrow(UnsupportedOperationException::new);
         Casts casts = new Casts(call, false);
+        Expr wanted = LogicFunctions.ordered(casts.cast(value, call.typeOf(0), common));
+        List<Expr> points =
+                (sought.isPoints() ? sought.rangeSet : sought.rangeSet.complement())
+                        .asRanges().stream()
+                                .map(point -> Literals.of(point.lowerEndpoint(), type))
+                                .map(
+                                        point ->
+                                                LogicFunctions.ordered(
+                                                        casts.cast(point, type, common)))
+                                .toList();
         Expr any =
                 Exprs.let(
-                        LogicFunctions.ordered(casts.cast(value, call.typeOf(0), common)),
-                        wanted ->
+                        wanted,
+                        same ->
                                 LogicFunctions.balanced(
                                         Op.OR,
-                                        (sought.isPoints()
-                                                        ? sought.rangeSet
-                                                        : sought.rangeSet.complement())
-                                                .asRanges().stream()
-                                                        .map(
-                                                                point ->
-                                                                        Exprs.compare(
-                                                                                Op.EQUAL,
-                                                                                wanted,
-                                                                                LogicFunctions
-                                                                                        .ordered(
-                                                                                                casts
-                                                                                                        .cast(
-                                                                                                                Literals
-                                                                                                                        .of(
-                                                                                                                                point
-                                                                                                                                        .lowerEndpoint(),
-                                                                                                                                type),
-                                                                                                                type,
-                                                                                                                common))))
-                                                        .toList()));
+                                        points.stream()
+                                                .map(point -> Exprs.compare(Op.EQUAL, same, point))
+                                                .toList()));
         return sought.isPoints() ? any : Exprs.logic(Op.NOT, any);
     }
 

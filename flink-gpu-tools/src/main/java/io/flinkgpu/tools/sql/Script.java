@@ -76,20 +76,8 @@ record Script(Path file, String text) {
                         file,
                         first.line);
                 part = parts.next();
-                sql.append(
-                                "\n"
-                                        .repeat(
-                                                (int)
-                                                        Math.max(
-                                                                0,
-                                                                part.line
-                                                                        - first.line
-                                                                        - sql.chars()
-                                                                                .filter(
-                                                                                        c ->
-                                                                                                c
-                                                                                                        == '\n')
-                                                                                .count())))
+                int gap = part.line - first.line - lineEnds(sql);
+                sql.append("\n".repeat(Math.max(0, gap)))
                         .append(' ')
                         .append(part.sql)
                         .append(part.startsWith("END") ? "" : ";");
@@ -129,6 +117,10 @@ record Script(Path file, String text) {
     }
 
     private int lineOf(int offset) {
-        return 1 + (int) text.chars().limit(offset).filter(c -> c == '\n').count();
+        return 1 + lineEnds(text.subSequence(0, offset));
+    }
+
+    private static int lineEnds(CharSequence text) {
+        return (int) text.chars().filter(c -> c == '\n').count();
     }
 }
