@@ -20,7 +20,7 @@ enum Function : int32_t {
   NANO_OF_MILLI, WITH_NANOS, TO_LOCAL, FROM_LOCAL, ZONE_OFFSET,
   DATE_FIELD, DATE_FLOOR, DATE_CEIL, ADD_MONTHS, MONTHS_BETWEEN,
   FORMAT_TIMESTAMP, FORMAT_MILLIS, PARSE_TIMESTAMP, PARSE_MILLIS,
-  CARDINALITY,
+  HASH_CODE, CARDINALITY,
 };
 
 FG_INLINE Value to_text(const Call& call) {
@@ -39,6 +39,17 @@ FG_INLINE Value from_text(const Call& call, Value invalid) {
     case FLOATING: case DECIMAL: return fraction_from_text(call, invalid);
     default: return call[0].high == 0 ? invalid : time_from_text(call);
   }
+}
+
+// Java's hash. That of text is over UTF-16 units, and Flink drops its sign.
+FG_INLINE Value hash_code(const Call& call) {
+  if (call.from.kind == INTEGER) return of_integer(call[0].low ^ call[0].low >> 32, 4);
+  uint32_t hash = 0;
+  for (Input in = as_input(call[0]); in.at < in.end;) {
+    const uint32_t c = next_code_point(in);
+    hash = c < 0x10000 ? 31 * hash + c : 31 * (31 * hash + 0xD7C0 + (c >> 10)) + 0xDC00 + (c & 0x3FF);
+  }
+  return of_integer(int32_t(hash) < 0 ? 0 - hash : hash, 4);
 }
 
 // `texts` has a bit for each argument that must be UTF-8.
@@ -89,6 +100,7 @@ FG_OUTLINE Value apply(Function function, const Call& call, uint32_t texts) {
     case FORMAT_MILLIS: return format_millis(call);
     case PARSE_TIMESTAMP: return parse_timestamp_as(call);
     case PARSE_MILLIS: return parse_millis(call);
+    case HASH_CODE: return hash_code(call);
     case CARDINALITY: return of_exact(call[0].high);
   }
   return deferred();

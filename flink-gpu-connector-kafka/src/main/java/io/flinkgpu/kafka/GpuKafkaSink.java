@@ -9,6 +9,7 @@ import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.connector.kafka.sink.KafkaSink;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
+import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 
@@ -33,6 +34,13 @@ public final class GpuKafkaSink implements GpuSink {
     @Internal
     @Override
     public DataStreamSink<?> consume(GpuStream stream) {
+        if (stream.isUpdating()) {
+            throw new ValidationException(
+                    "The JSON sink for topic "
+                            + topic
+                            + " takes only inserts, but this stream has updates. Give"
+                            + " keyBy(...).toUpsertStream() to a sink that takes those.");
+        }
         KafkaSink<RowData> sink = official.apply(stream.schema());
         DataStream<RowData> rows = stream.toRowData();
         DataStreamSink<RowData> added = rows.sinkTo(sink).name("Kafka " + topic);

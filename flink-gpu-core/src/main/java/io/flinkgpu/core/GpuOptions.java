@@ -61,7 +61,7 @@ public final class GpuOptions {
     public static final ConfigOption<Integer> SQL_PLAN_VERSION =
             ConfigOptions.key("gpu.sql.plan-version")
                     .intType()
-                    .defaultValue(1)
+                    .defaultValue(2)
                     .withDescription(
                             "Which operators are translated, and their uids. The default is the"
                                 + " latest. Set it for a job whose state must outlive an upgrade of"

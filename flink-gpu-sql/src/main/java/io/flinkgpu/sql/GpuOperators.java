@@ -35,13 +35,12 @@ public enum GpuOperators {
     WINDOW_FUNCTION(
             "WindowTableFunction",
             "window-table-function",
-            "TUMBLE, HOP and CUMULATE without an aggregate."),
+            "TUMBLE, HOP, CUMULATE and SESSION without an aggregate."),
     WINDOW_AGGREGATE(
             "WindowAggregate",
             "window-aggregate",
-            "COUNT, SUM, AVG, MIN and MAX, with DISTINCT and FILTER, over TUMBLE, HOP and CUMULATE"
-                    + " in event or processing time. The input has only inserts, and no key is"
-                    + " nested."),
+            "COUNT, SUM, AVG, MIN, MAX, STDDEV and VAR, with DISTINCT and FILTER, over TUMBLE, HOP,"
+                    + " CUMULATE and SESSION in event or processing time. No key is nested."),
     TWO_PHASE_WINDOW_AGGREGATE(
             "GlobalWindowAggregate",
             "global-window-aggregate",
@@ -49,7 +48,62 @@ public enum GpuOperators {
     GROUP_WINDOW_AGGREGATE(
             "GroupWindowAggregate",
             "group-window-aggregate",
-            "The same in the older GROUP BY TUMBLE and HOP syntax, without early or late firing.");
+            "The same in the older GROUP BY TUMBLE, HOP and SESSION syntax, without early or late"
+                    + " firing."),
+    GROUP_AGGREGATE(
+            "GroupAggregate",
+            "group-aggregate",
+            "GROUP BY without a window, and SELECT DISTINCT: the same aggregates, FIRST_VALUE and"
+                    + " LAST_VALUE. No key is nested."),
+    TWO_PHASE_GROUP_AGGREGATE(
+            "GlobalGroupAggregate",
+            "global-group-aggregate",
+            "The same in two phases, with its LocalGroupAggregate and, for a split DISTINCT, its"
+                    + " IncrementalGroupAggregate."),
+    EXPAND("Expand", "expand", "GROUPING SETS, ROLLUP and CUBE, and a split DISTINCT."),
+    JOIN(
+            "Join",
+            "join",
+            "Regular inner, left, right, full, semi and anti joins, with any further condition. No"
+                    + " key is nested."),
+    INTERVAL_JOIN("IntervalJoin", "interval-join", "Inner and outer, in event or processing time."),
+    WINDOW_JOIN("WindowJoin", "window-join", "Inner, outer, semi and anti."),
+    TEMPORAL_JOIN(
+            "TemporalJoin",
+            "temporal-join",
+            "FOR SYSTEM_TIME AS OF an event time, and a temporal table function of one."),
+    LOOKUP_JOIN(
+            "LookupJoin",
+            "lookup-join",
+            "Asks the connector once for each distinct key of a batch, synchronously or"
+                    + " asynchronously. It has no shuffle hint, and is not materialized."),
+    RANK(
+            "Rank",
+            "rank",
+            "Top-N by ROW_NUMBER up to a constant, with or without the rank. No value of the order"
+                    + " is nested."),
+    SORT_LIMIT("SortLimit", "sort-limit", "ORDER BY with LIMIT."),
+    LIMIT("Limit", "limit", "LIMIT alone."),
+    DEDUPLICATE(
+            "Deduplicate",
+            "deduplicate",
+            "The first or the last row of each key, by event or processing time."),
+    WINDOW_RANK("WindowRank", "window-rank", "Top-N within each window."),
+    WINDOW_DEDUPLICATE(
+            "WindowDeduplicate",
+            "window-deduplicate",
+            "The first or the last row of each key and window."),
+    OVER(
+            "OverAggregate",
+            "over-aggregate",
+            "OVER in event time, on ROWS and RANGE, bounded and unbounded: the aggregates of a"
+                    + " GroupAggregate, and LAG with a constant offset and default."),
+    NORMALIZE(
+            "ChangelogNormalize",
+            "changelog-normalize",
+            "Makes a full changelog of a table's upserts."),
+    DROP_UPDATE_BEFORE(
+            "DropUpdateBefore", "drop-update-before", "Makes upserts of a full changelog.");
 
     private final String node;
     private final String typeName;
@@ -69,6 +123,11 @@ public enum GpuOperators {
         return Arrays.stream(values())
                 .filter(each -> versionedType.equals("stream-exec-" + each.typeName + "_1"))
                 .findAny();
+    }
+
+    /** The first {@code gpu.sql.plan-version} that translates it. */
+    public int since() {
+        return compareTo(GROUP_AGGREGATE) < 0 ? 1 : 2;
     }
 
     /** Its name in EXPLAIN. */

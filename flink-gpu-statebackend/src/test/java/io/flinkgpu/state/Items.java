@@ -2,12 +2,14 @@ package io.flinkgpu.state;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Int128;
 import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.table.KeySet;
+import io.flinkgpu.state.table.Match;
 import io.flinkgpu.state.table.TableStateSpec;
 import io.flinkgpu.state.tier.StateContext;
 import io.flinkgpu.testing.TestEngine;
@@ -43,6 +45,8 @@ public record Items(RowType schema) {
 
     private static final RowType KEYS = RowType.of(Exprs.BIGINT, Exprs.BIGINT);
 
+    private static final List<Expr> STORED_KEYS = Exprs.columns(TEXTS.schema).subList(3, 5);
+
     public static Items of(LogicalType value) {
         return new Items(
                 RowType.of(
@@ -50,10 +54,7 @@ public record Items(RowType schema) {
     }
 
     public IndexedState open(StateContext context) throws Exception {
-        return IndexedState.open(
-                TableStateSpec.of("items", schema, List.of(), "items"),
-                Exprs.columns(schema).subList(3, 5),
-                context);
+        return IndexedState.open(TableStateSpec.of("items", schema, List.of(), "items"), context);
     }
 
     public static RowData row(Key key, long time, Object value) {
@@ -88,9 +89,9 @@ public record Items(RowType schema) {
 
     private static List<String> find(IndexedState state, Collection<Key> keys, boolean remove) {
         try (KeySet wanted = keySet(keys);
-                IndexedState.Match match = state.find(wanted)) {
+                Match match = state.find(wanted, STORED_KEYS)) {
             if (remove) {
-                state.remove(match);
+                match.remove();
             }
             return RowText.of(match.rows());
         }
@@ -98,7 +99,7 @@ public record Items(RowType schema) {
 
     public static void remove(IndexedState state, Collection<Key> keys) {
         try (KeySet wanted = keySet(keys)) {
-            state.remove(wanted);
+            state.remove(wanted, STORED_KEYS);
         }
     }
 

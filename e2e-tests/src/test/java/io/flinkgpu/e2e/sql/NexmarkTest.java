@@ -14,8 +14,8 @@ import java.util.stream.LongStream;
 import org.junit.jupiter.api.Test;
 
 class NexmarkTest {
-    private static SqlParity overEvents(int count) {
-        String topic = EmbeddedKafka.shared().newTopic(2);
+    private static SqlParity overEvents(int count, int partitions) {
+        String topic = EmbeddedKafka.shared().newTopic(partitions);
         EmbeddedKafka.shared()
                 .send(
                         topic,
@@ -35,7 +35,7 @@ class NexmarkTest {
 
     @Test
     void eachQueryPlansWithNoFallbackAndOnlyQ14HasAHostExpression() {
-        SqlParity parity = overEvents(0);
+        SqlParity parity = overEvents(0, 1);
         for (NexmarkQuery query : NexmarkQuery.values()) {
             String plan = parity.explain(query.sql());
             assertThat(plan).contains("GpuTableSourceScan", "Would it benefit? Yes");
@@ -54,7 +54,8 @@ class NexmarkTest {
     @Test
     void theQueriesAgreeAndNoRowIsDeferred() throws Exception {
         long before = TestEngine.get().deferredRows();
-        overEvents(5000)
+        // With one partition, ties fall alike on both sides.
+        overEvents(5000, 1)
                 .agree(
                         Arrays.stream(NexmarkQuery.values())
                                 .filter(query -> query != NexmarkQuery.Q12)

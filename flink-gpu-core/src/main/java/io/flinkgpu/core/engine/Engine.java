@@ -11,6 +11,7 @@ import io.flinkgpu.core.memory.MemoryUse;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
+import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
 import org.apache.flink.annotation.Internal;
@@ -88,10 +89,23 @@ public interface Engine {
     GpuTable aggregate(GpuTable table, List<Reduction> reductions);
 
     /**
-     * The rows' indexes, as one INT column, in ascending order of all columns. Those are INTs and
-     * BIGINTs without NULLs. Equal rows come in any order.
+     * A number for each row, as one INT column, that it shares with just the rows that equal it.
+     * The numbers run from 0 without gaps. There is at least one column. NULL equals NULL; whether
+     * -0.0 equals 0.0 is unspecified.
      */
-    GpuTable sortOrder(GpuTable table);
+    GpuTable groups(GpuTable table);
+
+    /**
+     * The rows' indexes, as one INT column, in the order of all columns. None is nested or
+     * floating-point, and text is ordered by its bytes. Equal rows come in any order.
+     */
+    GpuTable sortOrder(GpuTable table, List<Direction> directions);
+
+    /** The same with all columns ascending. */
+    default GpuTable sortOrder(GpuTable table) {
+        return sortOrder(
+                table, Collections.nCopies(table.schema().getFieldCount(), Direction.ASCENDING));
+    }
 
     /** A buffer of exactly this size, which may be 0. Any thread may fill and close it. */
     HostBuffer allocateHost(int bytes);

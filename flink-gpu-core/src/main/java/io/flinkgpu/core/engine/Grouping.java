@@ -30,6 +30,11 @@ public record Grouping(int[] order, int[] starts) {
         return new Grouping(order, starts);
     }
 
+    /** How many groups there are. */
+    public int count() {
+        return starts.length - 1;
+    }
+
     /** The table's rows at the places from {@code from} up to {@code to} of this order. */
     public GpuTable gather(Engine engine, GpuTable table, int from, int to) {
         return engine.gather(table, Arrays.copyOfRange(order, from, to));

@@ -112,10 +112,15 @@ final class GuardedEngine implements Engine {
     }
 
     @Override
-    public GpuTable sortOrder(GpuTable table) {
+    public GpuTable groups(GpuTable table) {
+        return run(() -> engine.groups(table), () -> RowOrder.groups(table.toHost()));
+    }
+
+    @Override
+    public GpuTable sortOrder(GpuTable table, List<Direction> directions) {
         return run(
-                () -> engine.sortOrder(table),
-                () -> HostTable.of(HostColumn.ofInts(RowOrder.of(table.toHost()))));
+                () -> engine.sortOrder(table, directions),
+                () -> RowOrder.of(table.toHost(), directions));
     }
 
     @Override

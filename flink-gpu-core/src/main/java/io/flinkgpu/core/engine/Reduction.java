@@ -10,5 +10,9 @@ public enum Reduction {
     /** Of any type that is neither nested nor floating-point. Text is ordered by its bytes. */
     MIN,
     /** Like {@link #MIN}. */
-    MAX
+    MAX,
+    /** In the order of the rows. Of any type that is not nested. */
+    FIRST,
+    /** Like {@link #FIRST}. */
+    LAST
 }

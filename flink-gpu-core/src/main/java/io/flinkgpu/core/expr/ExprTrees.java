@@ -118,4 +118,15 @@ public final class ExprTrees {
                     return value;
                 });
     }
+
+    /** The expression over a table in which so many other columns come first. */
+    public static Expr shift(Expr expression, int columns) {
+        return replaceColumns(
+                expression,
+                column -> {
+                    List<Integer> path = new ArrayList<>(column.path());
+                    path.set(0, path.get(0) + columns);
+                    return new Expr.Column(path, column.type(), column.label());
+                });
+    }
 }

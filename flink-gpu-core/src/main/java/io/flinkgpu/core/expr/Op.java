@@ -142,6 +142,8 @@ public enum Op {
     PARSE_TIMESTAMP,
     /** The reverse of {@link #FORMAT_MILLIS}; NULL for a text that does not parse. */
     PARSE_MILLIS,
+    /** Of a BIGINT or a STRING. */
+    HASH_CODE,
     /** Also the bytes of a STRING or of BYTES. */
     CARDINALITY;
 

@@ -20,6 +20,7 @@ import org.apache.flink.table.types.logical.BigIntType;
 import org.apache.flink.table.types.logical.DecimalType;
 import org.apache.flink.table.types.logical.IntType;
 import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.TinyIntType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeUtils;
 import org.jspecify.annotations.Nullable;
 
@@ -69,6 +70,18 @@ public final class HostColumn {
         ByteBuffer data = ByteBuffer.allocate(values.length * Long.BYTES).order(LITTLE_ENDIAN);
         data.asLongBuffer().put(values);
         return new HostColumn(new BigIntType(), values.length, 0, NONE, NONE, data, List.of());
+    }
+
+    /** A TINYINT column without NULLs, which keeps using the array. */
+    public static HostColumn ofBytes(byte[] values) {
+        return new HostColumn(
+                new TinyIntType(),
+                values.length,
+                0,
+                NONE,
+                NONE,
+                ByteBuffer.wrap(values),
+                List.of());
     }
 
     public LogicalType type() {
@@ -173,7 +186,8 @@ public final class HostColumn {
         return new Int128(getLong(2 * row + 1), getLong(2 * row));
     }
 
-    private byte[] bytes(int row) {
+    /** A copy of a STRING or of BYTES. */
+    public byte[] bytes(int row) {
         byte[] bytes = new byte[offset(row + 1) - offset(row)];
         data.get(offset(row), bytes);
         return bytes;

@@ -2,9 +2,11 @@ package io.flinkgpu.operators.aggregate;
 
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
+import org.jspecify.annotations.Nullable;
 
 /** The distinct reductions that some aggregate calls need. */
 @Internal
@@ -12,21 +14,54 @@ public final class Accumulators {
     private record Accumulator(Reduction reduction, Expr value) {}
 
     private final int firstColumn;
+    private final @Nullable Expr retracts;
     private final List<Accumulator> all = new ArrayList<>();
 
     /** In merged rows, the accumulators lie from this column on. */
     public Accumulators(int firstColumn) {
-        this.firstColumn = firstColumn;
+        this(firstColumn, null);
     }
 
-    /** Returns the reduction of this value, as an expression over the merged rows. */
-    public Expr.Column of(Reduction reduction, Expr value) {
+    /**
+     * The same, where the rows with this condition are taken out of the sums. The other reductions
+     * pass over them.
+     */
+    public Accumulators(int firstColumn, @Nullable Expr retracts) {
+        this.firstColumn = firstColumn;
+        this.retracts = retracts;
+    }
+
+    boolean takeRetractions() {
+        return retracts != null;
+    }
+
+    /** The column that follows the last accumulator. */
+    public int end() {
+        return firstColumn + all.size();
+    }
+
+    /** Like {@link #of}, for a value that already says what a retraction gives. */
+    public Expr.Column ofEveryRow(Reduction reduction, Expr value) {
         Accumulator accumulator = new Accumulator(reduction, value);
         if (!all.contains(accumulator)) {
             all.add(accumulator);
         }
         return new Expr.Column(
                 List.of(firstColumn + all.indexOf(accumulator)), value.type(), value.label());
+    }
+
+    /** Returns the reduction of this value, as an expression over the merged rows. */
+    public Expr.Column of(Reduction reduction, Expr value) {
+        return ofEveryRow(
+                reduction,
+                retracts == null
+                        ? value
+                        : new Expr.Case(
+                                retracts,
+                                reduction == Reduction.SUM
+                                        ? Exprs.negate(value)
+                                        : Exprs.nullOf(value.type()),
+                                value));
     }
 
     /** The place among all of one that {@link #of} has returned. */

@@ -4,6 +4,7 @@ import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.expr.TimeExprs;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.types.logical.DecimalType;
@@ -14,7 +15,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * An aggregate function with its argument. It is computed from accumulators, which are sums, minima
- * and maxima, and so can be merged in any order.
+ * and maxima, and so can be merged in any order. Only FIRST_VALUE and LAST_VALUE need that of the
+ * rows.
  *
  * @param distinct whether each value counts once, which the operator sees to
  * @param filter the rows that count; null for all
@@ -26,7 +28,25 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
         SUM,
         MIN,
         MAX,
-        AVG
+        AVG,
+        FIRST_VALUE,
+        LAST_VALUE,
+        VAR_POP,
+        VAR_SAMP,
+        STDDEV_POP,
+        STDDEV_SAMP;
+
+        /**
+         * Whether the result is one of the values, so that a retraction cannot be subtracted from
+         * it.
+         */
+        public boolean picks() {
+            return isOrdered() || this == MIN || this == MAX;
+        }
+
+        public boolean isOrdered() {
+            return this == FIRST_VALUE || this == LAST_VALUE;
+        }
     }
 
     public AggregateCall(Kind kind, Expr argument) {
@@ -60,18 +80,27 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
     public Expr result(Accumulators accumulators) {
         if (distinct) {
             throw new ValidationException(
-                    String.format("%s(DISTINCT %s) is only for windows.", kind, argument));
+                    String.format("A GpuBatch has no %s(DISTINCT %s).", kind, argument));
         } else if (filter != null) {
-            return new AggregateCall(kind, Exprs.onlyIf(filter, argument)).result(accumulators);
+            return new AggregateCall(kind, filtered()).result(accumulators);
         }
         return switch (kind) {
             case COUNT -> count(accumulators);
             case SUM ->
-                    argument.type() instanceof DecimalType
-                            ? sum(accumulators)
-                            : Exprs.cast(sum(accumulators), argument.type());
-            case AVG -> average(sum(accumulators), count(accumulators));
-            case MIN -> extreme(accumulators, Reduction.MIN, argument);
+                    ifAny(
+                            accumulators,
+                            argument.type() instanceof DecimalType
+                                    ? sum(accumulators)
+                                    : Exprs.cast(sum(accumulators), argument.type()));
+            case AVG -> ifAny(accumulators, average(sum(accumulators), count(accumulators)));
+            case VAR_POP, VAR_SAMP -> variance(accumulators, kind == Kind.VAR_SAMP);
+            case STDDEV_POP, STDDEV_SAMP ->
+                    Exprs.call(
+                            Op.POWER,
+                            Exprs.DOUBLE,
+                            variance(accumulators, kind == Kind.STDDEV_SAMP),
+                            Exprs.literal(0.5));
+            case MIN, FIRST_VALUE, LAST_VALUE -> extreme(accumulators, reduction(), argument);
             // NaN sorts last, so it is the minimum only of NaNs. The maximum ignores it likewise.
             case MAX ->
                     argument.type().is(LogicalTypeFamily.APPROXIMATE_NUMERIC)
@@ -79,6 +108,54 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
                                     extreme(accumulators, Reduction.MIN, Exprs.negate(argument)))
                             : extreme(accumulators, Reduction.MAX, argument);
         };
+    }
+
+    /** The same, as Flink has it where rows may leave: there NaN is the greatest value. */
+    public Expr retractableResult(Accumulators accumulators) {
+        return kind == Kind.MAX
+                ? extreme(accumulators, Reduction.MAX, filtered())
+                : result(accumulators);
+    }
+
+    /** The argument, which is NULL where the filter does not hold. */
+    public Expr filtered() {
+        return filter == null ? argument : Exprs.onlyIf(filter, argument);
+    }
+
+    /** For a kind that {@link Kind#picks}. */
+    public Reduction reduction() {
+        return switch (kind) {
+            case FIRST_VALUE -> Reduction.FIRST;
+            case LAST_VALUE -> Reduction.LAST;
+            default -> Reduction.valueOf(kind.name());
+        };
+    }
+
+    /** A sum from which all was retracted is 0, and its result NULL. */
+    private Expr ifAny(Accumulators accumulators, Expr result) {
+        return accumulators.takeRetractions()
+                ? Exprs.onlyIf(
+                        Exprs.compare(Op.NOT_EQUAL, count(accumulators), Exprs.literal(0L)), result)
+                : result;
+    }
+
+    /** By the formula that Flink's planner puts in its place, over DOUBLEs. */
+    private Expr variance(Accumulators accumulators, boolean ofSample) {
+        checkNumeric();
+        Expr value = Exprs.cast(argument, Exprs.DOUBLE);
+        Expr sum = accumulators.of(Reduction.SUM, value);
+        Expr squares = accumulators.of(Reduction.SUM, Exprs.arithmetic(Op.MULTIPLY, value, value));
+        Expr count = count(accumulators);
+        Expr freedom = TimeExprs.plus(count, ofSample ? -1 : 0);
+        Expr spread =
+                Exprs.arithmetic(
+                        Op.SUBTRACT,
+                        squares,
+                        Exprs.arithmetic(
+                                Op.DIVIDE, Exprs.arithmetic(Op.MULTIPLY, sum, sum), count));
+        return Exprs.onlyIf(
+                Exprs.compare(Op.GREATER, freedom, Exprs.literal(0L)),
+                Exprs.arithmetic(Op.DIVIDE, spread, freedom));
     }
 
     private Expr count(Accumulators accumulators) {
@@ -89,12 +166,16 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
                 everyRow ? one : Exprs.ifElse(Exprs.isNull(argument), Exprs.literal(0L), one));
     }
 
-    private Expr sum(Accumulators accumulators) {
+    private void checkNumeric() {
         if (!argument.type().is(LogicalTypeFamily.NUMERIC)) {
             throw new ValidationException(
                     String.format(
                             "%s needs a number, but %s is %s.", kind, argument, argument.type()));
         }
+    }
+
+    private Expr sum(Accumulators accumulators) {
+        checkNumeric();
         if (argument.type() instanceof DecimalType decimal) {
             // Two halves, since a 128-bit sum would wrap around where Flink's gives NULL.
             LogicalType half = new DecimalType(DecimalType.MAX_PRECISION, 0);

@@ -4,6 +4,7 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.Layout;
+import java.util.List;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.types.logical.LogicalType;
@@ -33,6 +34,51 @@ public final class Comparables {
                     value);
         }
         return isCompactTimestamp(type) ? Exprs.epochMillis(value) : value;
+    }
+
+    /**
+     * The same for rows that are only compared as a whole, where nested values may stay as they
+     * are.
+     */
+    public static Expr encodeIfFlat(Expr value) {
+        return Layout.of(value.type()).isNested() ? value : encode(value, "");
+    }
+
+    /** The form in which ORDER BY sees a value. Unlike a key, its -0.0 is 0.0. */
+    public static Expr forSorting(Expr value) {
+        return encode(
+                value.type().is(LogicalTypeFamily.APPROXIMATE_NUMERIC)
+                        ? Exprs.arithmetic(
+                                Op.ADD, value, Exprs.cast(Exprs.literal(0), value.type()))
+                        : value,
+                "ORDER BY");
+    }
+
+    /** What is left of a value once Flink has shuffled or stored it. */
+    public static Expr asStored(Expr value) {
+        return isCompactTimestamp(value.type())
+                ? decode(Exprs.epochMillis(value), value.type())
+                : value;
+    }
+
+    /**
+     * Whether any of these values differs from the one at its place among the others. Never NULL.
+     */
+    public static Expr differ(List<Expr> these, List<Expr> others) {
+        if (these.size() > 1) {
+            int half = these.size() / 2;
+            return Exprs.logic(
+                    Op.OR,
+                    differ(these.subList(0, half), others.subList(0, half)),
+                    differ(these.subList(half, these.size()), others.subList(half, these.size())));
+        } else if (these.isEmpty()) {
+            return Exprs.literal(false);
+        }
+        Expr one = encode(these.get(0), "");
+        Expr other = encode(others.get(0), "");
+        return Exprs.coalesce(
+                Exprs.compare(Op.NOT_EQUAL, one, other),
+                Exprs.logic(Op.OR, Exprs.isNotNull(one), Exprs.isNotNull(other)));
     }
 
     public static Expr decode(Expr encoded, LogicalType type) {

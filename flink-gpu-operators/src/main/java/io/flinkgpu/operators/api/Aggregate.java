@@ -5,21 +5,29 @@ import static java.util.Objects.requireNonNull;
 import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.operators.aggregate.AggregateCall;
+import io.flinkgpu.operators.over.Over;
+import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
+import java.util.stream.IntStream;
 import org.apache.flink.annotation.PublicEvolving;
+import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /** An aggregate function over a column or an expression. {@link Aggregates} makes them. */
 @PublicEvolving
 public final class Aggregate {
-    private final Function<RowType, AggregateCall> resolver;
+    private final Function<RowType, Over.Call> resolver;
     private final @Nullable String name;
 
-    Aggregate(Function<RowType, AggregateCall> resolver, @Nullable String name) {
+    Aggregate(Function<RowType, Over.Call> resolver, @Nullable String name) {
         this.resolver = resolver;
         this.name = name;
+    }
+
+    static Aggregate of(Function<RowType, AggregateCall> resolver, @Nullable String name) {
+        return new Aggregate(input -> new Over.Aggregate(resolver.apply(input)), name);
     }
 
     /** Names the result. */
@@ -30,16 +38,46 @@ public final class Aggregate {
     /** The aggregate of only those rows for which the condition is TRUE, as SQL's FILTER. */
     public Aggregate filter(Expression condition) {
         requireNonNull(condition);
-        return new Aggregate(
+        return of(
                 input -> resolve(input).where(Exprs.condition(condition.resolve(input), "filter")),
                 name);
+    }
+
+    /** The aggregate of each different value once, as SQL's DISTINCT. */
+    public Aggregate distinct() {
+        return of(
+                input -> {
+                    AggregateCall call = resolve(input);
+                    if (call.kind().isOrdered()) {
+                        throw new ValidationException(
+                                "There is no " + call.kind() + " of distinct values.");
+                    }
+                    return new AggregateCall(
+                            call.kind(), call.argument(), !call.kind().picks(), call.filter());
+                },
+                name);
+    }
+
+    /** The names of some results, of which the first is at this position among the columns. */
+    static List<String> names(int position, Aggregate... aggregates) {
+        return IntStream.range(0, aggregates.length)
+                .mapToObj(index -> NamedColumns.nameAt(position + index, aggregates[index].name()))
+                .toList();
     }
 
     Optional<String> name() {
         return Optional.ofNullable(name);
     }
 
-    AggregateCall resolve(RowType input) {
+    Over.Call resolveOver(RowType input) {
         return resolver.apply(input);
+    }
+
+    AggregateCall resolve(RowType input) {
+        if (resolver.apply(input) instanceof Over.Aggregate aggregate) {
+            return aggregate.call();
+        }
+        throw new ValidationException(
+                "lag is only for over(...), and takes neither filter nor distinct.");
     }
 }

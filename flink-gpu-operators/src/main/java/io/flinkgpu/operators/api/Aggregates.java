@@ -1,9 +1,12 @@
 package io.flinkgpu.operators.api;
 
 import io.flinkgpu.core.api.Expression;
+import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.operators.aggregate.AggregateCall;
+import io.flinkgpu.operators.over.Over;
 import java.util.Locale;
 import org.apache.flink.annotation.PublicEvolving;
+import org.apache.flink.table.api.ValidationException;
 
 /**
  * The aggregate functions, with the types and results of Flink SQL. They ignore NULLs, and all but
@@ -17,16 +20,16 @@ public final class Aggregates {
 
     /** The number of rows, named {@code count}. */
     public static Aggregate count() {
-        return new Aggregate(input -> AggregateCall.countRows(), "count");
+        return Aggregate.of(input -> AggregateCall.countRows(), "count");
     }
 
     public static Aggregate count(Expression value) {
         return of(AggregateCall.Kind.COUNT, value);
     }
 
-    /** The number of different values in a window, named like {@code count_distinct_x}. */
+    /** The number of different values, named like {@code count_distinct_x}. */
     public static Aggregate countDistinct(Expression value) {
-        return new Aggregate(
+        return Aggregate.of(
                 input ->
                         new AggregateCall(
                                 AggregateCall.Kind.COUNT, value.resolve(input), true, null),
@@ -51,8 +54,53 @@ public final class Aggregates {
         return of(AggregateCall.Kind.AVG, value);
     }
 
-    private static Aggregate of(AggregateCall.Kind kind, Expression value) {
+    /** The first value to arrive. Not for windows. */
+    public static Aggregate firstValue(Expression value) {
+        return of(AggregateCall.Kind.FIRST_VALUE, value);
+    }
+
+    /** The last value to arrive. Not for windows. */
+    public static Aggregate lastValue(Expression value) {
+        return of(AggregateCall.Kind.LAST_VALUE, value);
+    }
+
+    /** The variance of a population. It is a DOUBLE, as are the next three. */
+    public static Aggregate varPop(Expression value) {
+        return of(AggregateCall.Kind.VAR_POP, value);
+    }
+
+    /** The variance of a sample, which is NULL for one value. */
+    public static Aggregate varSamp(Expression value) {
+        return of(AggregateCall.Kind.VAR_SAMP, value);
+    }
+
+    public static Aggregate stddevPop(Expression value) {
+        return of(AggregateCall.Kind.STDDEV_POP, value);
+    }
+
+    public static Aggregate stddevSamp(Expression value) {
+        return of(AggregateCall.Kind.STDDEV_SAMP, value);
+    }
+
+    /**
+     * The value of the row so many before the last of an unbounded {@link Frame}, also if that is
+     * NULL. It is NULL where there is no such row.
+     */
+    public static Aggregate lag(Expression value, int offset) {
+        if (offset < 0) {
+            throw new ValidationException("lag cannot go back by " + offset + " rows.");
+        }
         return new Aggregate(
+                input ->
+                        new Over.Lag(
+                                value.resolve(input),
+                                offset,
+                                Exprs.nullOf(value.resolve(input).type())),
+                value.name().map(name -> "lag_" + name).orElse(null));
+    }
+
+    private static Aggregate of(AggregateCall.Kind kind, Expression value) {
+        return Aggregate.of(
                 input -> new AggregateCall(kind, value.resolve(input)),
                 value.name()
                         .map(name -> kind.name().toLowerCase(Locale.ROOT) + "_" + name)

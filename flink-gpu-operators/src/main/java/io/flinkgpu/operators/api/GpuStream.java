@@ -5,15 +5,23 @@ import static java.util.Objects.requireNonNull;
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.core.api.Expressions;
+import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.GpuTableSerializer;
+import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.operators.join.FunctionLookup;
+import io.flinkgpu.operators.join.LookupJoin;
 import io.flinkgpu.operators.plan.JavaTypes;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.plan.SourceColumns;
 import io.flinkgpu.operators.plan.SourcePlan;
 import io.flinkgpu.operators.runtime.ObjectReaders;
 import java.lang.reflect.Field;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
@@ -24,12 +32,14 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.api.DataTypes;
 import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.functions.LookupFunction;
 import org.apache.flink.table.runtime.typeutils.ExternalTypeInfo;
 import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
 import org.apache.flink.table.types.DataType;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.utils.DataTypeUtils;
 import org.apache.flink.types.Row;
+import org.apache.flink.types.RowKind;
 
 /**
  * A stream of rows that are processed in batches on the GPU. Each step returns a new stream, and a
@@ -51,9 +61,7 @@ import org.apache.flink.types.Row;
 public final class GpuStream {
     private final Relation relation;
 
-    /**
-     * Whether this is the very stream of a source, an aggregate or a function, which have state.
-     */
+    /** Whether this is the very stream of a source or of a keyed step, which have state. */
     private final boolean stateful;
 
     private GpuStream(Relation relation) {
@@ -88,11 +96,23 @@ public final class GpuStream {
      * type information gives. The elements' timestamps are the event time, and watermarks pass.
      */
     public static GpuStream fromDataStream(DataStream<?> stream) {
-        return new GpuStream(Relation.ofElements(stream, JavaTypes.of(stream.getType())));
+        return new GpuStream(Relation.ofElements(stream, JavaTypes.of(stream.getType()), false));
     }
 
     /** The same, with the columns of a ROW or structured type. */
     public static GpuStream fromDataStream(DataStream<?> stream, DataType type) {
+        return new GpuStream(Relation.ofElements(stream, bridged(stream, type), false));
+    }
+
+    /**
+     * The same for rows of any {@link RowKind}. Each update comes with the row that it replaces,
+     * and each retraction with all columns.
+     */
+    public static GpuStream fromChangelogStream(DataStream<Row> stream) {
+        return new GpuStream(Relation.ofElements(stream, JavaTypes.of(stream.getType()), true));
+    }
+
+    private static DataType bridged(DataStream<?> stream, DataType type) {
         Class<?> elements = stream.getType().getTypeClass();
         DataType bridged =
                 RowData.class.isAssignableFrom(elements)
@@ -105,7 +125,7 @@ public final class GpuStream {
                                     + " DataTypes.STRUCTURED.",
                             elements.getName(), type, type.getConversionClass().getName()));
         }
-        return new GpuStream(Relation.ofElements(stream, bridged));
+        return bridged;
     }
 
     /** The columns, all of which are nullable. */
@@ -114,8 +134,8 @@ public final class GpuStream {
     }
 
     /**
-     * Names the state of the source, aggregate or function just before, so that a savepoint still
-     * fits after the job has changed. Returns this stream.
+     * Names the state of the source or keyed step just before, so that a savepoint still fits after
+     * the job has changed. Returns this stream.
      */
     public GpuStream uid(String uid) {
         operator("uid").setUid(requireNonNull(uid));
@@ -123,8 +143,8 @@ public final class GpuStream {
     }
 
     /**
-     * Sets the parallelism of the source, aggregate or function just before, and so of the steps
-     * from there to the next keyBy. Returns this stream.
+     * Sets the parallelism of the source or keyed step just before, and so of the steps from there
+     * to the next keyBy. Returns this stream.
      */
     public GpuStream setParallelism(int parallelism) {
         operator("setParallelism").setParallelism(parallelism);
@@ -134,7 +154,9 @@ public final class GpuStream {
     private Transformation<?> operator(String setting) {
         if (!stateful) {
             throw new ValidationException(
-                    setting + " must directly follow fromSource, aggregate or process.");
+                    setting
+                            + " must directly follow fromSource, or a keyed step such as"
+                            + " aggregate.");
         }
         return relation.origin();
     }
@@ -164,25 +186,113 @@ public final class GpuStream {
      * Groups by values that are not nested. NULL is a key. Without keys, all rows are one group.
      */
     public KeyedGpuStream keyBy(Expression... keys) {
-        return new KeyedGpuStream(relation, NamedColumns.resolve(schema(), keys));
+        return new KeyedGpuStream(relation, NamedColumns.resolve(schema(), keys), Duration.ZERO);
+    }
+
+    /**
+     * Each different row once, as SELECT DISTINCT. It is an {@link KeyedGpuStream#aggregate} by all
+     * columns.
+     */
+    public GpuStream distinct() {
+        return keyBy(
+                        schema().getFieldNames().stream()
+                                .map(Expressions::col)
+                                .toArray(Expression[]::new))
+                .aggregate();
+    }
+
+    /**
+     * Joins each row to those that a function finds for its keys. The function is asked once for
+     * each distinct key of a batch, and not for one with a NULL. The result has this stream's
+     * columns and then the function's.
+     *
+     * @param columns those of the function's rows, as DDL spells them
+     */
+    public GpuStream lookupJoin(LookupFunction function, String columns, Expression... keys) {
+        return lookupJoin(function, columns, keys, false);
+    }
+
+    /** The same, where a row for which nothing is found stays, with NULLs. */
+    public GpuStream leftLookupJoin(LookupFunction function, String columns, Expression... keys) {
+        return lookupJoin(function, columns, keys, true);
+    }
+
+    private GpuStream lookupJoin(
+            LookupFunction function, String columns, Expression[] keys, boolean outer) {
+        RowType table = Schemas.parse(columns);
+        List<Expr> values = NamedColumns.resolve(schema(), keys).expressions();
+        Expr asks =
+                values.stream()
+                        .map(Exprs::isNotNull)
+                        .reduce((one, other) -> Exprs.logic(Op.AND, one, other))
+                        .orElseThrow(
+                                () ->
+                                        new ValidationException(
+                                                "A lookup join needs at least one key."));
+        Relation timed = relation.withTimeColumn();
+        LookupJoin join =
+                new LookupJoin(
+                        new FunctionLookup(relation.environment().clean(function)),
+                        values,
+                        asks,
+                        table,
+                        null,
+                        Exprs.columns(table),
+                        null,
+                        outer);
+        Relation joined = join.apply(timed, NamedColumns.unnamed(timed.schema(), table));
+        int width = schema().getFieldCount();
+        List<Expr> kept = new ArrayList<>(Exprs.columns(joined.schema()));
+        return new GpuStream(
+                joined.timedBy(kept.remove(width))
+                        .select(NamedColumns.both(schema(), table).getFieldNames(), kept));
     }
 
     public DataStreamSink<?> sinkTo(GpuSink sink) {
         return sink.consume(this);
     }
 
-    /** The rows in Flink's internal form, which is the cheapest. */
+    /**
+     * Whether rows may be updated or deleted after they were emitted. Such a stream leaves as a
+     * changelog.
+     */
+    public boolean isUpdating() {
+        return relation.isUpdating();
+    }
+
+    /**
+     * The rows with their {@link RowKind}s, where each update comes with the row that it replaces.
+     */
+    public DataStream<Row> toChangelogStream() {
+        return relation.toElements(ExternalTypeInfo.of(DataTypes.of(schema())));
+    }
+
+    /** Refuses a stream whose retractions would be taken for rows. */
+    static Relation inserts(Relation relation, String user) {
+        if (relation.isUpdating()) {
+            throw new ValidationException(
+                    user
+                            + " takes only inserts, but this stream has updates."
+                            + " toChangelogStream() and keyBy(...).toUpsertStream() give those.");
+        }
+        return relation;
+    }
+
+    /**
+     * The rows in Flink's internal form, which is the cheapest. They have their {@link RowKind}s.
+     */
     public DataStream<RowData> toRowData() {
         return relation.toElements(InternalTypeInfo.of(schema()));
     }
 
     /** The rows, whose fields can be read by name or position. */
     public DataStream<Row> toDataStream() {
-        return relation.toElements(ExternalTypeInfo.of(DataTypes.of(schema())));
+        return toDataStream(Row.class);
     }
 
     /** The rows as POJOs or records, whose fields each take the column of their name. */
     public <T> DataStream<T> toDataStream(Class<T> pojo) {
+        inserts(relation, "toDataStream");
         if (pojo == Row.class) {
             return relation.toElements(ExternalTypeInfo.of(DataTypes.of(schema())));
         }

@@ -2,25 +2,234 @@ package io.flinkgpu.operators.api;
 
 import static java.util.Objects.requireNonNull;
 
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.function.FunctionCall;
+import io.flinkgpu.operators.group.GroupAggregation;
+import io.flinkgpu.operators.over.Over;
 import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.rank.TopN;
 import io.flinkgpu.operators.window.Windows;
 import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Stream;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.api.common.functions.RichFunction;
+import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.types.Row;
 
 /** A stream whose rows are grouped by keys. */
 @PublicEvolving
 public final class KeyedGpuStream {
-    private final Relation input;
-    private final NamedColumns keys;
+    final Relation input;
+    final NamedColumns keys;
+    final Duration lifetime;
 
-    KeyedGpuStream(Relation input, NamedColumns keys) {
+    KeyedGpuStream(Relation input, NamedColumns keys, Duration lifetime) {
         this.input = input;
         this.keys = keys;
+        this.lifetime = lifetime;
+    }
+
+    /**
+     * The same stream, whose next step forgets a row or a key so long after it was last written, by
+     * the clock. That is SQL's {@code table.exec.state.ttl}. Windows and intervals end by
+     * themselves, and {@link #process} has its own expiry.
+     */
+    public KeyedGpuStream withTimeToLive(Duration timeToLive) {
+        if (timeToLive.toMillis() <= 0) {
+            throw new ValidationException(
+                    "A time to live must be at least a millisecond, but is " + timeToLive + ".");
+        }
+        return new KeyedGpuStream(input, keys, timeToLive);
+    }
+
+    /**
+     * One row for each key, of the keys and the aggregates, which is updated as rows come and go.
+     * It has no event time.
+     */
+    public GpuStream aggregate(Aggregate... aggregates) {
+        List<String> names = new ArrayList<>(keys.names());
+        names.addAll(Aggregate.names(names.size(), aggregates));
+        if (names.isEmpty()) {
+            throw new ValidationException("aggregate needs a key or an aggregate.");
+        }
+        return new GpuStream(
+                GroupAggregation.of(
+                        input,
+                        keys.expressions(),
+                        Arrays.stream(aggregates)
+                                .map(each -> each.resolve(input.schema()))
+                                .toList(),
+                        names,
+                        new GroupAggregation.Settings(
+                                input.isUpdating(), Set.of(), true, lifetime)),
+                true);
+    }
+
+    /**
+     * The same for each of some sets of the keys' names, as SQL's GROUPING SETS. The keys that a
+     * set lacks are NULL, and one more key, {@code grouping_set}, has the set's position from 0.
+     */
+    public GpuStream aggregateSets(List<List<String>> sets, Aggregate... aggregates) {
+        if (sets.isEmpty() || !sets.stream().allMatch(keys.names()::containsAll)) {
+            throw new ValidationException(
+                    String.format(
+                            "aggregateSets needs one or more sets of the keys %s, but got %s.",
+                            keys.names(), sets));
+        }
+        Relation shared = input.shared();
+        List<Relation> copies = new ArrayList<>();
+        for (List<String> set : sets) {
+            Relation copy = shared;
+            for (int key = 0; key < keys.names().size(); key++) {
+                Expr value = keys.expressions().get(key);
+                copy =
+                        copy.withColumn(
+                                set.contains(keys.names().get(key))
+                                        ? value
+                                        : Exprs.nullOf(value.type()));
+            }
+            copies.add(copy.withColumn(Exprs.literal(copies.size())));
+        }
+        Relation all = Relation.union(copies);
+        return new KeyedGpuStream(
+                        all,
+                        new NamedColumns(
+                                Stream.concat(keys.names().stream(), Stream.of("grouping_set"))
+                                        .toList(),
+                                Exprs.columns(all.schema()).stream()
+                                        .skip(input.schema().getFieldCount())
+                                        .toList()),
+                        lifetime)
+                .aggregate(aggregates);
+    }
+
+    /**
+     * The best so many rows of each key, which are updated as rows come and go. Among equals the
+     * earlier row wins.
+     */
+    public GpuStream top(int count, Order... order) {
+        return rank(count, List.of(), false, true, order);
+    }
+
+    /** The same with each row's rank, a BIGINT from 1, as one more column. */
+    public GpuStream topWithRank(int count, String rank, Order... order) {
+        return rank(count, List.of(rank), false, true, order);
+    }
+
+    /** The first row of each key to arrive. Of a stream of inserts, this is one too. */
+    public GpuStream keepFirst() {
+        return rank(1, List.of(), false, true);
+    }
+
+    /** The last row of each key to arrive. */
+    public GpuStream keepLast() {
+        return rank(1, List.of(), true, true);
+    }
+
+    /**
+     * The stream as a changelog for a store with these keys: an update comes without the row that
+     * it replaces. Where a key has several rows the latest stands for it, and the one before
+     * returns when that is retracted.
+     */
+    public DataStream<Row> toUpsertStream() {
+        return rank(1, List.of(), true, false).toChangelogStream();
+    }
+
+    private GpuStream rank(
+            int count,
+            List<String> rank,
+            boolean latestFirst,
+            boolean updateBefore,
+            Order... order) {
+        // A retraction need not have its row's timestamp, and would then not find that.
+        boolean timed = !input.isUpdating();
+        Relation rows = timed ? input.withTimeColumn() : input;
+        TopN top =
+                new TopN(
+                        keys.expressions(),
+                        Order.resolve(input.schema(), order),
+                        latestFirst,
+                        1,
+                        checkCount(count),
+                        withRank(rows.schema(), rank));
+        Relation ranked =
+                top.continuous(
+                        rows,
+                        new TopN.Updates(
+                                timed ? TopN.Input.INSERTS : TopN.Input.RETRACTIONS,
+                                List.of(),
+                                count == 1 || !rank.isEmpty(),
+                                updateBefore,
+                                lifetime));
+        List<Expr> columns = new ArrayList<>(Exprs.columns(ranked.schema()));
+        return new GpuStream(
+                (timed ? ranked.timedBy(columns.remove(input.schema().getFieldCount())) : ranked)
+                        .select(NamedColumns.after(input.schema(), rank), columns),
+                true);
+    }
+
+    static int checkCount(int count) {
+        if (count < 1) {
+            throw new ValidationException(
+                    "top needs a count of at least 1, but got " + count + ".");
+        }
+        return count;
+    }
+
+    static RowType withRank(RowType rows, List<String> rank) {
+        return Relation.schemaOf(
+                NamedColumns.after(rows, rank),
+                Stream.concat(rows.getChildren().stream(), rank.stream().map(name -> Exprs.BIGINT))
+                        .toList());
+    }
+
+    /**
+     * Each row with aggregates over its frame as further columns, once the watermark has reached
+     * its event time. The stream has only inserts.
+     */
+    public GpuStream over(Frame frame, Aggregate... aggregates) {
+        Relation rows = GpuStream.inserts(input, "over").withTimeColumn();
+        int width = input.schema().getFieldCount();
+        List<String> names = Aggregate.names(width, aggregates);
+        Relation results =
+                new Over(
+                                keys.expressions(),
+                                rows.lastColumn(),
+                                frame.byRows,
+                                frame.preceding,
+                                lifetime)
+                        .apply(
+                                rows,
+                                Arrays.stream(aggregates)
+                                        .map(each -> each.resolveOver(input.schema()))
+                                        .toList(),
+                                NamedColumns.after(rows.schema(), names));
+        List<Expr> columns = new ArrayList<>(Exprs.columns(results.schema()));
+        return new GpuStream(
+                results.timedBy(columns.remove(width))
+                        .select(NamedColumns.after(input.schema(), names), columns),
+                true);
+    }
+
+    /**
+     * Begins a join to the rows of another stream that have equal keys. NULL equals nothing here.
+     * The streams' columns have different names.
+     */
+    public JoinedGpuStreams join(KeyedGpuStream right) {
+        return JoinedGpuStreams.of(this, right, null);
+    }
+
+    /** Windows that last until a key has had no row for the gap. */
+    public WindowedGpuStream session(Duration gap) {
+        return new WindowedGpuStream(this, Windows.tumble(gap, Duration.ZERO), true);
     }
 
     /**
@@ -34,7 +243,7 @@ public final class KeyedGpuStream {
 
     /** The same windows, moved later by the offset. */
     public WindowedGpuStream tumble(Duration size, Duration offset) {
-        return new WindowedGpuStream(input, keys, Windows.tumble(size, offset));
+        return new WindowedGpuStream(this, Windows.tumble(size, offset), false);
     }
 
     /** Windows of one size, of which one starts every {@code slide}. They may overlap. */
@@ -44,7 +253,7 @@ public final class KeyedGpuStream {
 
     /** The same windows, moved later by the offset. */
     public WindowedGpuStream hop(Duration size, Duration slide, Duration offset) {
-        return new WindowedGpuStream(input, keys, Windows.hop(size, slide, offset));
+        return new WindowedGpuStream(this, Windows.hop(size, slide, offset), false);
     }
 
     /**
@@ -56,7 +265,7 @@ public final class KeyedGpuStream {
 
     /** The same windows, moved later by the offset. */
     public WindowedGpuStream cumulate(Duration maxSize, Duration step, Duration offset) {
-        return new WindowedGpuStream(input, keys, Windows.cumulate(maxSize, step, offset));
+        return new WindowedGpuStream(this, Windows.cumulate(maxSize, step, offset), false);
     }
 
     /**
@@ -88,6 +297,10 @@ public final class KeyedGpuStream {
                     "A KeyedGpuFunction cannot be a RichFunction, since Flink's keyed state has one"
                             + " key at a time. Keep its state in the TableState.");
         }
+        if (!lifetime.isZero()) {
+            throw new ValidationException(
+                    "For process, give the time to live to the TableStateDescriptor.");
+        }
         RowType results = Schemas.parse(resultColumns);
         KeyedGpuFunction clean = input.environment().clean(requireNonNull(function));
         FunctionCall.Body body =
@@ -99,6 +312,8 @@ public final class KeyedGpuStream {
                     return result == null ? null : result.as(results, "The result of process");
                 };
         return new GpuStream(
-                input.process(state.resolve(input.schema(), keys), results, body), true);
+                GpuStream.inserts(input, "process")
+                        .process(state.resolve(input.schema(), keys), results, body),
+                true);
     }
 }

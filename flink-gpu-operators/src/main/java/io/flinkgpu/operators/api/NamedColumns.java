@@ -3,6 +3,8 @@ package io.flinkgpu.operators.api;
 import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.core.api.Expressions;
 import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.operators.plan.Relation;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
@@ -38,5 +40,22 @@ record NamedColumns(List<String> names, List<Expr> expressions) {
     /** A column without a name gets the one that SQL would give it. */
     static String nameAt(int position, Optional<String> name) {
         return name.orElse("EXPR$" + position);
+    }
+
+    /** The columns of both sides of a join, whose names must differ. */
+    static RowType both(RowType left, RowType right) {
+        return Relation.schemaOf(
+                Stream.of(left, right).flatMap(side -> side.getFieldNames().stream()).toList(),
+                unnamed(left, right).getChildren());
+    }
+
+    static RowType unnamed(RowType left, RowType right) {
+        return Schemas.of(
+                Stream.of(left, right).flatMap(side -> side.getChildren().stream()).toList());
+    }
+
+    /** The names of a schema's columns, and then these. */
+    static List<String> after(RowType schema, List<String> more) {
+        return Stream.concat(schema.getFieldNames().stream(), more.stream()).toList();
     }
 }

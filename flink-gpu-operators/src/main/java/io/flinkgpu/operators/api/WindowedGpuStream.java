@@ -2,25 +2,38 @@ package io.flinkgpu.operators.api;
 
 import static java.util.Objects.requireNonNull;
 
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.TimeExprs;
 import io.flinkgpu.operators.aggregate.AggregateCall;
 import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.rank.TopN;
+import io.flinkgpu.operators.window.Sessions;
 import io.flinkgpu.operators.window.Windows;
 import java.time.ZoneId;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
+import java.util.stream.Stream;
 import org.apache.flink.annotation.PublicEvolving;
+import org.apache.flink.table.api.ValidationException;
+import org.apache.flink.table.types.logical.RowType;
 
 /** A stream whose rows are grouped by keys and windows. */
 @PublicEvolving
 public final class WindowedGpuStream {
-    private final Relation input;
-    private final NamedColumns keys;
+    static final List<String> BOUNDS = List.of("window_start", "window_end");
+
+    private final KeyedGpuStream keyed;
     private final Windows windows;
 
-    WindowedGpuStream(Relation input, NamedColumns keys, Windows windows) {
-        this.input = input;
-        this.keys = keys;
+    /** If so, the windows' size is the gap. */
+    private final boolean sessions;
+
+    WindowedGpuStream(KeyedGpuStream keyed, Windows windows, boolean sessions) {
+        this.keyed = keyed;
         this.windows = windows;
+        this.sessions = sessions;
     }
 
     /**
@@ -28,14 +41,15 @@ public final class WindowedGpuStream {
      * window that is open when the input ends gives no result.
      */
     public WindowedGpuStream inProcessingTime() {
-        return new WindowedGpuStream(input, keys, windows.by(Windows.Assignment.PROCESSING_TIME));
+        return new WindowedGpuStream(
+                keyed, windows.by(Windows.Assignment.PROCESSING_TIME), sessions);
     }
 
     /**
      * The same windows on a zone's clocks, for times that are instants. A day may have 23 hours.
      */
     public WindowedGpuStream inTimeZone(ZoneId zone) {
-        return new WindowedGpuStream(input, keys, windows.in(requireNonNull(zone)));
+        return new WindowedGpuStream(keyed, windows.in(requireNonNull(zone)), sessions);
     }
 
     /**
@@ -47,14 +61,97 @@ public final class WindowedGpuStream {
      * and counted in {@code numLateRecordsDropped}.
      */
     public GpuStream aggregate(Aggregate... aggregates) {
-        List<String> names = new ArrayList<>(keys.names());
-        List<AggregateCall> calls = new ArrayList<>();
-        for (Aggregate aggregate : aggregates) {
-            calls.add(aggregate.resolve(input.schema()));
-            // The window's start and end come before the aggregates.
-            names.add(NamedColumns.nameAt(names.size() + 2, aggregate.name()));
+        Relation input = keyed.input;
+        List<Expr> keys = keyed.keys.expressions();
+        List<String> names = new ArrayList<>(keyed.keys.names());
+        // The window's start and end come before the aggregates.
+        names.addAll(Aggregate.names(names.size() + 2, aggregates));
+        List<AggregateCall> calls =
+                Arrays.stream(aggregates).map(each -> each.resolve(input.schema())).toList();
+        if (!sessions) {
+            return new GpuStream(
+                    input.aggregate(windows, null, keys, calls, names, input.isUpdating()), true);
         }
+        Relation results =
+                new Sessions(windows.size(), windows.zone(), byClock())
+                        .aggregate(input, null, keys, calls, names, input.isUpdating());
         return new GpuStream(
-                input.aggregate(windows, null, keys.expressions(), calls, names), true);
+                results.timedBy(
+                        windows.time(
+                                TimeExprs.plus(
+                                        Exprs.epochMillis(
+                                                Exprs.column(results.schema(), keys.size() + 1)),
+                                        -1))),
+                true);
+    }
+
+    /**
+     * The best so many rows of each key and window, once that closes. They get {@code window_start}
+     * and {@code window_end} as further columns, and the window's last millisecond for their event
+     * time. Among equals the earlier row wins. The stream has only inserts, and the windows are of
+     * event time and no sessions.
+     */
+    public GpuStream top(int count, Order... order) {
+        return rank(count, List.of(), order);
+    }
+
+    /** The same with each row's rank, a BIGINT from 1, as the last column. */
+    public GpuStream topWithRank(int count, String rank, Order... order) {
+        return rank(count, List.of(rank), order);
+    }
+
+    private GpuStream rank(int count, List<String> rank, Order... order) {
+        checkAligned("top");
+        RowType schema = keyed.input.schema();
+        Relation rows = assign(windows, GpuStream.inserts(keyed.input, "A window's top"));
+        Relation ranked =
+                new TopN(
+                                keyed.keys.expressions(),
+                                Order.resolve(schema, order),
+                                false,
+                                1,
+                                KeyedGpuStream.checkCount(count),
+                                KeyedGpuStream.withRank(rows.schema(), rank))
+                        .perWindow(rows, rows.lastColumn(), windows.zone());
+        List<Expr> columns = new ArrayList<>(Exprs.columns(ranked.schema()));
+        Expr window = columns.remove(schema.getFieldCount());
+        columns.addAll(schema.getFieldCount(), List.of(windows.start(window), windows.end(window)));
+        return new GpuStream(
+                ranked.timedBy(windows.time(window))
+                        .select(
+                                NamedColumns.after(
+                                        schema,
+                                        Stream.concat(BOUNDS.stream(), rank.stream()).toList()),
+                                columns),
+                true);
+    }
+
+    /**
+     * Begins a join within each of these windows, with the conditions of {@link
+     * KeyedGpuStream#join} and of {@link #top}, and its further columns.
+     */
+    public JoinedGpuStreams join(KeyedGpuStream right) {
+        checkAligned("join");
+        return JoinedGpuStreams.of(keyed, right, windows);
+    }
+
+    /** Each row once for each of the windows of its event time, which is one more column. */
+    static Relation assign(Windows windows, Relation input) {
+        Relation timed = input.withTimeColumn();
+        Relation rows = windows.assign(timed, timed.lastColumn());
+        List<Expr> columns = new ArrayList<>(Exprs.columns(rows.schema()));
+        columns.remove(input.schema().getFieldCount());
+        return rows.select(timed.schema().getFieldNames(), columns);
+    }
+
+    private boolean byClock() {
+        return windows.assignment() == Windows.Assignment.PROCESSING_TIME;
+    }
+
+    private void checkAligned(String step) {
+        if (sessions || byClock()) {
+            throw new ValidationException(
+                    step + " needs tumbling, hopping or cumulating windows of event time.");
+        }
     }
 }

@@ -14,6 +14,7 @@ import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.table.KeySet;
+import io.flinkgpu.state.table.Match;
 import io.flinkgpu.state.tier.StateContext;
 import java.io.Serializable;
 import java.util.LongSummaryStatistics;
@@ -47,7 +48,7 @@ public final class FunctionCall implements Resource {
     private final Thread thread = Thread.currentThread();
 
     private @Nullable KeySet keys;
-    private IndexedState.@Nullable Match match;
+    private @Nullable Match match;
     private boolean closed;
 
     FunctionCall(
@@ -137,8 +138,8 @@ public final class FunctionCall implements Resource {
         if (rows.rowCount() == 0) {
             return;
         }
-        int stranger = keys().strangers(rows, declared.keysOf(declared.columns())).nextSetBit(0);
-        if (stranger >= 0) {
+        int stranger = keys().members(rows, declared.keysOf(declared.columns())).nextClearBit(0);
+        if (stranger < rows.rowCount()) {
             HostTable onHeap = rows.toHost();
             throw new IllegalArgumentException(
                     String.format(
@@ -170,9 +171,9 @@ public final class FunctionCall implements Resource {
     public void clear() {
         KeySet wanted = keys();
         if (match == null) {
-            state.remove(wanted);
+            state.remove(wanted, declared.storedKeys());
         } else {
-            state.remove(match);
+            match.remove();
         }
         forgetMatch();
     }
@@ -185,10 +186,10 @@ public final class FunctionCall implements Resource {
         return keys;
     }
 
-    private IndexedState.Match match() {
+    private Match match() {
         KeySet wanted = keys();
         if (match == null) {
-            match = state.find(wanted);
+            match = state.find(wanted, declared.storedKeys());
         }
         return match;
     }

@@ -43,23 +43,30 @@ public record FunctionState(
                 .toList();
     }
 
-    IndexedState open(StateContext context) throws Exception {
+    /** The same of stored rows. */
+    List<Expr> storedKeys() {
+        List<Expr> all = Exprs.columns(stored());
+        return keysOf(columns).stream()
+                .map(key -> ExprTrees.inline(key, all.subList(FIRST_COLUMN, all.size())))
+                .toList();
+    }
+
+    private RowType stored() {
         List<LogicalType> types = new ArrayList<>(List.of(Exprs.INT, Exprs.BIGINT, Exprs.BIGINT));
         types.addAll(columns.getChildren());
         types.add(Exprs.BIGINT);
-        RowType stored = Schemas.of(types);
+        return Schemas.of(types);
+    }
+
+    IndexedState open(StateContext context) throws Exception {
         String signature =
                 String.format(
                         "%s by the keys %s%s",
                         columns.asSerializableString(),
                         keys,
                         byEventTime ? ", with event-time retention" : "");
-
-        List<Expr> declared = Exprs.columns(stored).subList(FIRST_COLUMN, types.size());
         return IndexedState.open(
-                new TableStateSpec("rows", name, stored, List.of(), signature),
-                keysOf(columns).stream().map(key -> ExprTrees.inline(key, declared)).toList(),
-                context);
+                new TableStateSpec("rows", name, stored(), List.of(), signature), context);
     }
 
     /** Makes stored rows of the declared columns and the event time. */

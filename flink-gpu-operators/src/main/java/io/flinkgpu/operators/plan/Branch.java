@@ -59,6 +59,15 @@ record Branch(
         return new Branch(tables, binder, options, null, outputs);
     }
 
+    /** The declared columns are those of the schema, and perhaps the row kind. */
+    static Branch untimed(
+            DataStream<GpuTable> tables, JobOptions options, RowType schema, boolean updating) {
+        List<Expr> outputs = new ArrayList<>(List.of(NO_TIME));
+        outputs.addAll(Exprs.columns(schema));
+        outputs.add(updating ? at(schema.getFieldCount(), INSERT) : INSERT);
+        return new Branch(tables, UnaryOperator.identity(), options, null, outputs);
+    }
+
     private static Expr at(int index, Expr like) {
         return new Expr.Column(List.of(index), like.type(), like.label());
     }
@@ -103,6 +112,16 @@ record Branch(
                 options,
                 predicate,
                 Stream.of(List.of(time), columns, List.of(kind())).flatMap(List::stream).toList());
+    }
+
+    Branch withKind(Expr kind) {
+        return new Branch(
+                tables,
+                binder,
+                options,
+                predicate,
+                Stream.concat(outputs.stream().limit(outputs.size() - 1), Stream.of(kind))
+                        .toList());
     }
 
     /** This branch; or the same one computed, if the expressions would repeat too much of it. */

@@ -15,6 +15,7 @@ import io.flinkgpu.operators.function.FunctionCall;
 import io.flinkgpu.operators.function.FunctionOperator;
 import io.flinkgpu.operators.function.FunctionState;
 import io.flinkgpu.operators.function.KeyByOperator;
+import io.flinkgpu.operators.keyed.Kinds;
 import io.flinkgpu.operators.runtime.BatchingOperator;
 import io.flinkgpu.operators.runtime.KeyedPiece;
 import io.flinkgpu.operators.runtime.RepeatOperator;
@@ -29,6 +30,7 @@ import java.util.List;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.RuntimeExecutionMode;
@@ -95,17 +97,18 @@ public final class Relation {
                 schema, List.of(Branch.of(source, columns::bindAfterTime, options, schema, false)));
     }
 
-    public static <T> Relation ofElements(DataStream<T> elements, DataType type) {
+    /** Only if it is {@code updating} may a row be of another kind than INSERT. */
+    public static <T> Relation ofElements(DataStream<T> elements, DataType type, boolean updating) {
         RowType schema = Schemas.normalize(type.getLogicalType());
         return batched(
                 elements,
                 optionsOf(elements.getExecutionEnvironment()),
                 schema,
                 DataStructureConverters.getConverter(type),
-                false);
+                updating);
     }
 
-    /** Only if it is {@code updating} may a row be of another kind than INSERT. */
+    /** The same for rows in their internal form. */
     public static Relation ofRows(
             DataStream<RowData> rows, RowType schema, boolean updating, JobOptions options) {
         return batched(rows, options, schema, new IdentityConverter<>(), updating);
@@ -148,7 +151,7 @@ public final class Relation {
         return branches.get(0).tables().getExecutionEnvironment();
     }
 
-    private JobOptions options() {
+    public JobOptions options() {
         return branches.get(0).options();
     }
 
@@ -169,6 +172,81 @@ public final class Relation {
     /** The same rows with no event time but what their columns hold, as in SQL. */
     public Relation withoutTime() {
         return each(schema, branch -> branch.with(Branch.NO_TIME, branch.columns()));
+    }
+
+    /** Whether a row may be of another kind than INSERT. */
+    public boolean isUpdating() {
+        return branches.stream().anyMatch(branch -> !branch.kind().equals(Branch.INSERT));
+    }
+
+    /** The same rows with their kind, a TINYINT, as one more column. */
+    public Relation withKindColumn() {
+        return withColumn(Branch.INSERT.type(), Branch::kind);
+    }
+
+    /** The same with their event time, a BIGINT. */
+    public Relation withTimeColumn() {
+        return withColumn(Exprs.BIGINT, Branch::time);
+    }
+
+    /** The same with any value, under a name that is free. */
+    public Relation withColumn(Expr value) {
+        return each(schema, branch -> branch.roomFor(List.of(value)))
+                .withColumn(value.type(), branch -> branch.inline(value));
+    }
+
+    /** The column that was added last. */
+    public Expr lastColumn() {
+        return Exprs.column(schema, schema.getFieldCount() - 1);
+    }
+
+    private Relation withColumn(LogicalType type, Function<Branch, Expr> value) {
+        String name = "$" + schema.getFieldCount();
+        while (schema.getFieldNames().contains(name)) {
+            name += "$";
+        }
+        List<RowType.RowField> fields = new ArrayList<>(schema.getFields());
+        fields.add(new RowType.RowField(name, type));
+        return each(
+                new RowType(fields),
+                branch ->
+                        branch.with(
+                                branch.time(),
+                                Stream.concat(
+                                                branch.columns().stream(),
+                                                Stream.of(value.apply(branch)))
+                                        .toList()));
+    }
+
+    /** The same rows with this BIGINT for their event time. */
+    public Relation timedBy(Expr time) {
+        return each(
+                schema,
+                branch -> {
+                    Branch base = branch.roomFor(List.of(time));
+                    return base.with(base.inline(time), base.columns());
+                });
+    }
+
+    /** The same rows, of which those that come and do not satisfy the condition are deletes. */
+    public Relation deletingUnless(Expr condition) {
+        return each(
+                schema,
+                branch -> {
+                    Branch base = branch.roomFor(List.of(condition));
+                    Expr delete = Exprs.literal(Kinds.DELETE);
+                    // A delete may have only its key.
+                    return base.withKind(
+                            new Expr.Case(
+                                    Kinds.retracts(base.kind()),
+                                    delete,
+                                    new Expr.Case(base.inline(condition), base.kind(), delete)));
+                });
+    }
+
+    /** The first columns, under these names. */
+    public Relation first(List<String> names) {
+        return select(names, Exprs.columns(schema).subList(0, names.size()));
     }
 
     /** The same rows, computed once for all the steps that take them. */
@@ -226,34 +304,36 @@ public final class Relation {
      *
      * @param time a BIGINT, or null for the rows' event time
      * @param names those of the keys and then of the calls
+     * @param retracting whether the rows may be retractions
      */
     public Relation aggregate(
             Windows windows,
             @Nullable Expr time,
             List<Expr> keys,
             List<AggregateCall> calls,
-            List<String> names) {
-        Expr eventTime =
-                new Expr.Column(List.of(schema.getFieldCount()), Exprs.BIGINT, "the event time");
+            List<String> names,
+            boolean retracting) {
+        Relation input = withTimeColumn().withKindColumn();
+        List<Expr> added =
+                Exprs.columns(input.schema)
+                        .subList(schema.getFieldCount(), schema.getFieldCount() + 2);
         WindowAggregation aggregation =
                 new WindowAggregation(
-                        windows, requireNonNullElse(time, eventTime), keys, calls, names);
+                        windows,
+                        requireNonNullElse(time, added.get(0)),
+                        keys,
+                        calls,
+                        names,
+                        retracting ? Kinds.retracts(added.get(1)) : null);
         List<String> columns = new ArrayList<>(names);
         columns.addAll(keys.size(), List.of("window_start", "window_end"));
         List<LogicalType> types = aggregation.resultTypes();
         RowType results = schemaOf(columns, types.subList(1, types.size()));
         DataStream<KeyedPiece> pieces =
-                merge(
-                        branch -> {
-                            Branch base =
-                                    branch.with(branch.time(), withTimeLast(branch))
-                                            .select(aggregation.partials());
-                            return Branch.chain(
-                                    base.compute(base.columns()),
-                                    "GpuLocalWindow",
-                                    KeyedPiece.TYPE,
-                                    aggregation.localOperator(options()));
-                        });
+                input.send(
+                        aggregation.partials(),
+                        "GpuLocalWindow",
+                        () -> aggregation.localOperator(options()));
         DataStream<GpuTable> tables =
                 Shuffle.exchange(pieces)
                         .transform(
@@ -282,6 +362,66 @@ public final class Relation {
                                 new FunctionOperator(options(), schema, state, body));
         Uids.ensure(tables, "process-" + state.name());
         return of(tables, options(), results, false);
+    }
+
+    /** The pieces that an operator makes of tables with these columns. */
+    public DataStream<KeyedPiece> send(
+            List<Expr> columns,
+            String name,
+            Supplier<OneInputStreamOperator<GpuTable, KeyedPiece>> operator) {
+        return merge(
+                branch -> {
+                    Branch base = branch.select(columns);
+                    return Branch.chain(
+                            base.compute(base.columns()), name, KeyedPiece.TYPE, operator.get());
+                });
+    }
+
+    /**
+     * What an operator makes of this relation's pieces, and perhaps of another's. It has no event
+     * time.
+     *
+     * @param name that of the operator, such as {@code Join}. Its default uid is made of this and
+     *     the label.
+     * @param updating whether a row kind follows the results' columns
+     */
+    public Relation receive(
+            DataStream<KeyedPiece> pieces,
+            String name,
+            List<String> label,
+            OneInputStreamOperator<KeyedPiece, GpuTable> operator,
+            RowType results,
+            boolean updating) {
+        DataStream<GpuTable> tables =
+                Shuffle.exchange(pieces).transform("Gpu" + name, GpuTableSerializer.TYPE, operator);
+        Uids.ensure(
+                tables,
+                Stream.concat(Stream.of(name), label.stream()).collect(Collectors.joining("-")));
+        return new Relation(results, List.of(Branch.untimed(tables, options(), results, updating)));
+    }
+
+    /**
+     * What an operator without state makes of tables of the columns and the row kind. Its results
+     * end in that too.
+     */
+    public Relation map(
+            String name,
+            Supplier<OneInputStreamOperator<GpuTable, GpuTable>> operator,
+            RowType results) {
+        boolean updating = isUpdating();
+        return withKindColumn()
+                .each(
+                        results,
+                        branch ->
+                                Branch.untimed(
+                                        Branch.chain(
+                                                branch.compute(branch.columns()),
+                                                name,
+                                                GpuTableSerializer.TYPE,
+                                                operator.get()),
+                                        options(),
+                                        results,
+                                        updating));
     }
 
     public <T> DataStream<T> toElements(TypeInformation<T> type) {

@@ -72,7 +72,8 @@ public final class BatchingOperator<T> extends BufferingOperator<T> {
                                         "A GpuStream cannot take a null element."));
         checkArgument(
                 updating || row.getRowKind() == RowKind.INSERT,
-                "A GpuStream takes only inserted rows, but got one of kind %s.",
+                "A GpuStream takes only inserted rows, but got one of kind %s. Use"
+                        + " fromChangelogStream.",
                 row.getRowKind());
         checkArgument(
                 row.getArity() == schema.getFieldCount(),

@@ -35,6 +35,11 @@ public abstract class BufferingOperator<I> extends GpuOperator<I, GpuTable>
     /** Called once the rows before a watermark are done. */
     protected void advanceTo(long watermark) {}
 
+    /** How far the results' times may be behind the input's watermark. */
+    protected long watermarkDelay() {
+        return 0;
+    }
+
     /** A subclass calls this after each addition, with all that now waits. */
     protected final void buffered(long rows, long bytes) throws Exception {
         waiting = true;
@@ -83,8 +88,10 @@ public abstract class BufferingOperator<I> extends GpuOperator<I, GpuTable>
             processBatch();
         }
         if (heldBack != null) {
-            advanceTo(heldBack.getTimestamp());
-            super.processWatermark(heldBack);
+            long time = heldBack.getTimestamp();
+            advanceTo(time);
+            long delay = time == Long.MAX_VALUE ? 0 : watermarkDelay();
+            super.processWatermark(new Watermark(Math.max(time, Long.MIN_VALUE + delay) - delay));
             heldBack = null;
         }
     }

@@ -31,7 +31,15 @@ final class Calculation {
         this.scope = scope;
     }
 
-    static GpuTable evaluate(Engine engine, GpuTable table, List<Expr> expressions) {
+    /** With this processing time. */
+    static GpuTable evaluate(Engine engine, GpuTable table, List<Expr> expressions, long now) {
+        return evaluate(
+                engine,
+                table,
+                expressions.stream().map(each -> ExprTrees.atTime(each, now)).toList());
+    }
+
+    private static GpuTable evaluate(Engine engine, GpuTable table, List<Expr> expressions) {
         try (Scope scope = new Scope()) {
             Calculation calls = new Calculation(engine, table, scope);
             List<Expr> plain =

@@ -4,11 +4,17 @@ import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.TaskRuntime;
 import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.expr.HostFunction;
 import io.flinkgpu.state.table.ChunkedState;
 import io.flinkgpu.state.tier.StateContext;
 import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Collections;
+import java.util.IdentityHashMap;
 import java.util.List;
+import java.util.Set;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.TaskInfo;
 import org.apache.flink.configuration.CheckpointingOptions;
@@ -29,6 +35,7 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
 
     private final JobOptions options;
     private final List<ChunkedState> states = new ArrayList<>();
+    private final Set<HostFunction> functions = Collections.newSetFromMap(new IdentityHashMap<>());
     private transient @Nullable TaskRuntime runtime;
 
     protected GpuOperator(JobOptions options) {
@@ -63,8 +70,28 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
         return state;
     }
 
+    /** Compacts the states that have changed, which may take long. */
+    protected final void tidyStates() {
+        states.forEach(ChunkedState::tidy);
+    }
+
+    /** Opens the functions that the expressions call on the host, until this operator closes. */
+    protected final void openFunctions(List<Expr> expressions) throws Exception {
+        for (Expr.HostCall call : ExprTrees.hostCalls(expressions)) {
+            if (functions.add(call.function())) {
+                call.function().open(getRuntimeContext());
+            }
+        }
+    }
+
+    /** For the caller to close. */
+    protected final Workspace workspace() {
+        return new Workspace(
+                engine(), limits(), getProcessingTimeService().getCurrentProcessingTime());
+    }
+
     /** Brings the states up to date for a checkpoint. */
-    protected void beforeSnapshot() {}
+    protected void beforeSnapshot() throws Exception {}
 
     @Override
     public final void snapshotState(StateSnapshotContext context) throws Exception {
@@ -75,7 +102,9 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
 
     @Override
     public void close() throws Exception {
-        IOUtils.closeAll(states);
+        List<AutoCloseable> all = new ArrayList<>(states);
+        functions.forEach(function -> all.add(function::close));
+        IOUtils.closeAll(all);
         super.close();
     }
 

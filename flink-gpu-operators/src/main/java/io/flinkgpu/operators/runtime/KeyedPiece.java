@@ -7,6 +7,8 @@ import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.io.IOException;
+import java.util.HashMap;
+import java.util.Map;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeutils.SimpleTypeSerializerSnapshot;
@@ -19,9 +21,12 @@ import org.apache.flink.runtime.state.KeyGroupRange;
  * Rows on their way to the subtask that owns their key groups.
  *
  * @param key the representative of one of those key groups, by which Flink routes the piece
+ * @param input which of the receiver's inputs the rows belong to, from 0
+ * @param sender tells the pieces of one sender from those of others
+ * @param last whether it is the receiver's last piece of the sender's batch
  */
 @Internal
-public record KeyedPiece(int key, HostTable rows) {
+public record KeyedPiece(int key, int input, long sender, boolean last, HostTable rows) {
     public static final TypeInformation<KeyedPiece> TYPE =
             new BorrowedTypeInfo<>(KeyedPiece.class, new Serializer());
 
@@ -43,7 +48,12 @@ public record KeyedPiece(int key, HostTable rows) {
     private static final class Serializer extends BorrowingSerializer<KeyedPiece> {
         private static final long serialVersionUID = 1L;
 
-        private final GpuTableSerializer tables = new GpuTableSerializer();
+        /** One for each input, since each remembers a schema. */
+        private final Map<Integer, GpuTableSerializer> tables = new HashMap<>();
+
+        private GpuTableSerializer of(int input) {
+            return tables.computeIfAbsent(input, unused -> new GpuTableSerializer());
+        }
 
         @Override
         public Serializer duplicate() {
@@ -52,18 +62,28 @@ public record KeyedPiece(int key, HostTable rows) {
 
         @Override
         public KeyedPiece createInstance() {
-            return new KeyedPiece(0, tables.createInstance());
+            return new KeyedPiece(0, 0, 0, true, of(0).createInstance());
         }
 
         @Override
         public void serialize(KeyedPiece piece, DataOutputView target) throws IOException {
             target.writeInt(piece.key);
-            tables.serialize(piece.rows, target);
+            target.writeInt(piece.input);
+            target.writeLong(piece.sender);
+            target.writeBoolean(piece.last);
+            of(piece.input).serialize(piece.rows, target);
         }
 
         @Override
         public KeyedPiece deserialize(DataInputView source) throws IOException {
-            return new KeyedPiece(source.readInt(), tables.deserialize(source));
+            int key = source.readInt();
+            int input = source.readInt();
+            return new KeyedPiece(
+                    key,
+                    input,
+                    source.readLong(),
+                    source.readBoolean(),
+                    of(input).deserialize(source));
         }
 
         @Override

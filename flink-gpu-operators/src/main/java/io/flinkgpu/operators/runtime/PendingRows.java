@@ -1,5 +1,6 @@
 package io.flinkgpu.operators.runtime;
 
+import io.flinkgpu.core.kernel.ImageWriter;
 import io.flinkgpu.core.table.HostTable;
 import java.util.ArrayList;
 import java.util.List;
@@ -30,7 +31,7 @@ public final class PendingRows {
 
     /** All rows in order, of which there is at least one. It leaves this empty. */
     public HostTable take() {
-        HostTable all = HostTable.concatenate(pieces);
+        HostTable all = pieces.size() == 1 ? pieces.get(0) : ImageWriter.join(pieces);
         pieces.clear();
         rows = 0;
         bytes = 0;

@@ -51,12 +51,7 @@ public final class Repetition {
     /** Leaves out a row whose count is less than 1. */
     public static void run(
             Engine engine, BatchLimits limits, GpuTable table, long[] counts, Receiver receiver) {
-        Expr measure = bytesOf(Exprs.columns(table.schema()));
-        IntToLongFunction rowBytes =
-                measure instanceof Expr.Literal fixed
-                        ? row -> (Long) requireNonNull(fixed.value())
-                        : LongBuffer.wrap(counts(engine, table, measure))::get;
-
+        IntToLongFunction rowBytes = rowBytes(engine, table);
         int capacity =
                 (int)
                         Math.min(
@@ -81,6 +76,14 @@ public final class Repetition {
         if (size > 0) {
             receiver.accept(Arrays.copyOf(rows, size), Arrays.copyOf(ordinals, size));
         }
+    }
+
+    /** About the size of each row, by its index. */
+    public static IntToLongFunction rowBytes(Engine engine, GpuTable table) {
+        Expr measure = bytesOf(Exprs.columns(table.schema()));
+        return measure instanceof Expr.Literal fixed
+                ? row -> (Long) requireNonNull(fixed.value())
+                : LongBuffer.wrap(counts(engine, table, measure))::get;
     }
 
     private static Expr bytesOf(List<Expr> values) {

@@ -12,6 +12,7 @@ import io.flinkgpu.state.store.KeyGroups;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.UUID;
 import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.runtime.io.network.api.writer.ResultPartitionWriter;
@@ -33,10 +34,23 @@ public final class Shuffle {
     private static final long MAX_PIECE_BYTES = 4 << 20;
 
     /** Rows on the heap, in the order of their key groups and else as they were. */
-    public record Sorted(HostTable rows, Grouping groups) {}
+    public record Sorted(HostTable rows, Grouping groups) {
+        private int rowsIn(KeyGroupRange range) {
+            return groups.starts()[range.getEndKeyGroup() + 1]
+                    - groups.starts()[range.getStartKeyGroup()];
+        }
+
+        private List<HostTable> piecesIn(KeyGroupRange range) {
+            int from = groups.starts()[range.getStartKeyGroup()];
+            return rowsIn(range) == 0
+                    ? List.of()
+                    : rows.slice(from, from + rowsIn(range)).split(MAX_PIECE_BYTES);
+        }
+    }
 
     private final int[] representatives;
     private final List<KeyGroupRange> targets;
+    private final long sender = UUID.randomUUID().getLeastSignificantBits();
 
     private Shuffle(int keyGroups, int channels) {
         representatives = KeyGroups.representatives(keyGroups);
@@ -81,9 +95,14 @@ public final class Shuffle {
 
     /** The table with a key group before its columns, in that order on the heap. */
     public Sorted sort(Engine engine, GpuTable table, List<Expr> keys) {
+        return sort(engine, table, keys, Exprs.columns(table.schema()));
+    }
+
+    /** The same with other columns. */
+    public Sorted sort(Engine engine, GpuTable table, List<Expr> keys, List<Expr> wanted) {
         List<Expr> columns =
                 new ArrayList<>(List.of(KeyHash.keyGroup(keys, representatives.length)));
-        columns.addAll(Exprs.columns(table.schema()));
+        columns.addAll(wanted);
         try (GpuTable grouped = engine.evaluate(table, columns)) {
             Grouping groups =
                     Grouping.of(
@@ -97,18 +116,24 @@ public final class Shuffle {
     }
 
     public void send(Sorted sorted, Output<StreamRecord<KeyedPiece>> output) {
-        int[] starts = sorted.groups().starts();
-        for (KeyGroupRange target : targets) {
-            int from = starts[target.getStartKeyGroup()];
-            int to = starts[target.getEndKeyGroup() + 1];
-            if (from == to) {
-                continue;
-            }
-            for (HostTable piece : sorted.rows().slice(from, to).split(MAX_PIECE_BYTES)) {
+        send(0, List.of(sorted), output);
+    }
 
-                output.collect(
-                        new StreamRecord<>(
-                                new KeyedPiece(representatives[target.getStartKeyGroup()], piece)));
+    /**
+     * Sends one batch, with a table for each of the receiver's inputs from {@code firstInput} on.
+     */
+    public void send(int firstInput, List<Sorted> tables, Output<StreamRecord<KeyedPiece>> output) {
+        for (KeyGroupRange target : targets) {
+            int key = representatives[target.getStartKeyGroup()];
+            int left = tables.stream().mapToInt(table -> table.rowsIn(target)).sum();
+            for (int index = 0; index < tables.size(); index++) {
+                for (HostTable piece : tables.get(index).piecesIn(target)) {
+                    left -= piece.rowCount();
+                    output.collect(
+                            new StreamRecord<>(
+                                    new KeyedPiece(
+                                            key, firstInput + index, sender, left == 0, piece)));
+                }
             }
         }
     }

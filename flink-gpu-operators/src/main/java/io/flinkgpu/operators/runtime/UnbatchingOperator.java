@@ -2,11 +2,12 @@ package io.flinkgpu.operators.runtime;
 
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.RowView;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
-import org.apache.flink.table.data.GenericRowData;
+import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.types.RowKind;
 
@@ -46,14 +47,18 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
         HostTable table = element.getValue().toHost();
         int width = schema.getFieldCount();
         HostTable rows = HostTable.of(table.rowCount(), table.columns().subList(0, width));
+        // With object reuse, whoever keeps a row copies it, so a view of the table holds no memory
+        // for long.
+        boolean views = elements == RowData.class && getExecutionConfig().isObjectReuseEnabled();
         for (int index = 0; index < rows.rowCount(); index++) {
-            GenericRowData row = rows.row(index);
-            if (updating) {
-                row.setRowKind(
-                        RowKind.fromByteValue(
-                                table.column(width + (timed ? 1 : 0)).data().get(index)));
-            }
-            T value = elements.cast(reader.read(row));
+            RowKind kind =
+                    updating
+                            ? RowKind.fromByteValue(
+                                    table.column(width + (timed ? 1 : 0)).data().get(index))
+                            : RowKind.INSERT;
+            RowData row = views ? new RowView(rows.columns(), index, kind) : rows.row(index);
+            row.setRowKind(kind);
+            T value = elements.cast(views ? row : reader.read(row));
             output.collect(
                     timed && !table.column(width).isNull(index)
                             ? new StreamRecord<>(value, table.column(width).getLong(index))

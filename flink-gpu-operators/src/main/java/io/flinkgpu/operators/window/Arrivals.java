@@ -52,7 +52,7 @@ final class Arrivals {
                 continue; // It lies in a gap between windows.
             }
             if (lasts[row] <= closed) {
-                lateRows.inc(counts.isNull(row) ? 0 : counts.getLong(row));
+                lateRows.inc(counts.isNull(row) ? 0 : Math.abs(counts.getLong(row)));
             } else {
                 firsts[row] = firsts[row] > closed ? firsts[row] : windows.firstOf(closed + 1);
                 admitted.set(row);

@@ -25,6 +25,7 @@ import org.apache.flink.runtime.state.StateInitializationContext;
 import org.apache.flink.streaming.api.operators.BoundedOneInput;
 import org.apache.flink.streaming.api.watermark.Watermark;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps the partial results of open windows in the states that {@link WindowAggregation} describes,
@@ -36,6 +37,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
 
     private final Windows windows;
     private final List<WindowAggregation.Stage> stages;
+    private final @Nullable Expr hasRows;
 
     private transient List<MergingState> states;
     private transient KeyGroupRange keyGroups;
@@ -43,9 +45,14 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     private transient long closedThrough;
     private transient PendingRows pending;
 
+    /** Only the closed rows with the condition, if there is one, give results. */
     GlobalWindowOperator(
-            JobOptions options, Windows windows, List<WindowAggregation.Stage> stages) {
+            JobOptions options,
+            Windows windows,
+            List<WindowAggregation.Stage> stages,
+            @Nullable Expr hasRows) {
         super(options);
+        this.hasRows = hasRows;
         this.windows = windows;
         this.stages = stages;
     }
@@ -157,7 +164,12 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
                             time,
                             closed -> {
                                 if (stage == stages.size() - 1) {
-                                    emit(closed);
+                                    try (GpuTable kept =
+                                            hasRows == null
+                                                    ? closed.retain()
+                                                    : engine().filter(closed, hasRows)) {
+                                        emit(kept);
+                                    }
                                 } else if (stage == 0 && windows.isSliced()) {
                                     spread(closed);
                                 } else {

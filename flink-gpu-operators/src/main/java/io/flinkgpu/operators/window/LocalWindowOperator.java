@@ -6,11 +6,11 @@ import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
-import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.operators.runtime.KeyedPiece;
 import io.flinkgpu.operators.runtime.Shuffle;
+import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.util.List;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
@@ -43,8 +43,10 @@ final class LocalWindowOperator extends GpuOperator<GpuTable, KeyedPiece> {
     @Override
     public void processElement(StreamRecord<GpuTable> element) {
         Shuffle.Sorted sorted;
-        try (GpuTable rows = copied(element.getValue());
-                GpuTable merged = engine().aggregate(rows, reductions)) {
+        try (Workspace work = workspace()) {
+            GpuTable merged =
+                    work.aggregate(
+                            WindowCalls.copied(work, element.getValue(), copies), reductions);
             sorted =
                     shuffle.sort(
                             engine(),
@@ -56,16 +58,5 @@ final class LocalWindowOperator extends GpuOperator<GpuTable, KeyedPiece> {
                 "A row without an event time came to a window. Filter out the rows whose time is"
                         + " NULL; or, if they come from a DataStream, assign timestamps there.");
         shuffle.send(sorted, output);
-    }
-
-    private GpuTable copied(GpuTable rows) {
-        try (Scope scope = new Scope()) {
-            return copies.isEmpty()
-                    ? rows.retain()
-                    : engine().concatenate(
-                                    copies.stream()
-                                            .map(copy -> scope.own(engine().evaluate(rows, copy)))
-                                            .toList());
-        }
     }
 }

@@ -1,7 +1,6 @@
 package io.flinkgpu.operators.window;
 
 import io.flinkgpu.core.JobOptions;
-import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
@@ -14,14 +13,12 @@ import io.flinkgpu.operators.runtime.KeyedPiece;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.io.Serializable;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.table.types.logical.LogicalType;
+import org.jspecify.annotations.Nullable;
 
 /**
  * The relational steps of a windowed aggregate.
@@ -52,26 +49,22 @@ public final class WindowAggregation {
     private final List<Expr> groups = new ArrayList<>();
 
     private final Expr lastWindow;
-    private final List<Expr> distinctValues;
+    private final WindowCalls calls;
     private final Accumulators accumulators;
-
-    /** For an accumulator that says whether a value passed a filter: which value, from 0. */
-    private final Map<Integer, Integer> valueOfMark = new HashMap<>();
-
-    private final Accumulators totals;
     private final List<Expr> results = new ArrayList<>();
     private final String meaning;
 
     /**
-     * The time, the keys and the calls' arguments are expressions over the input. The names are
-     * those of the keys and then of the calls.
+     * The time, the keys, the calls' arguments and the condition that makes a row a retraction are
+     * expressions over the input. The names are those of the keys and then of the calls.
      */
     public WindowAggregation(
             Windows windows,
             Expr time,
             List<Expr> keys,
-            List<AggregateCall> calls,
-            List<String> names) {
+            List<AggregateCall> wanted,
+            List<String> names,
+            @Nullable Expr retracts) {
         this.windows = windows;
         this.keyCount = keys.size();
         Expr local =
@@ -81,15 +74,9 @@ public final class WindowAggregation {
         groups.add(windows.firstOf(local));
         lastWindow = windows.lastOf(local);
         keys.forEach(key -> groups.add(Comparables.encode(key, "keyBy")));
-        distinctValues =
-                calls.stream()
-                        .filter(AggregateCall::distinct)
-                        .map(AggregateCall::argument)
-                        .distinct()
-                        .toList();
-        distinctValues.forEach(value -> groups.add(Comparables.encode(value, "DISTINCT")));
-        accumulators = new Accumulators(TableStateSpec.TIME + groups.size());
-        totals = new Accumulators(TableStateSpec.TIME + 1 + keyCount);
+        calls = new WindowCalls(TableStateSpec.TIME + groups.size(), wanted, retracts);
+        groups.addAll(calls.values());
+        accumulators = calls.accumulators();
 
         Expr window = stored(0);
         results.add(windows.time(window));
@@ -98,16 +85,8 @@ public final class WindowAggregation {
         }
         results.add(windows.start(window));
         results.add(windows.end(window));
-        // The first accumulator tells how many input rows a late partial result stands for.
-        AggregateCall.countRows().result(accumulators);
-        calls.forEach(call -> results.add(result(call)));
-        meaning =
-                String.format(
-                        "%s giving %s from keys of %s and from %s",
-                        windows,
-                        names,
-                        keys.stream().map(key -> key.type().asSerializableString()).toList(),
-                        calls.stream().map(AggregateCall::signature).toList());
+        results.addAll(calls.results());
+        meaning = WindowCalls.describe(windows, names, keys, wanted);
     }
 
     /** One of the {@link #groups} as it is found in state. */
@@ -116,27 +95,6 @@ public final class WindowAggregation {
                 List.of(TableStateSpec.TIME + group),
                 groups.get(group).type(),
                 groups.get(group).label());
-    }
-
-    private Expr result(AggregateCall call) {
-        if (distinctValues.isEmpty()) {
-            return call.result(accumulators);
-        } else if (!call.distinct()) {
-            return ExprTrees.replaceColumns(
-                    call.result(accumulators),
-                    column -> totals.of(accumulators.reductionOf(column), column));
-        }
-        int index = distinctValues.indexOf(call.argument());
-        Expr value = Comparables.decode(stored(1 + keyCount + index), call.argument().type());
-        if (call.filter() != null) {
-            // A constant of its own keeps the marks of two values apart.
-            Expr.Column mark =
-                    accumulators.of(
-                            Reduction.MAX, Exprs.onlyIf(call.filter(), Exprs.literal(index)));
-            valueOfMark.put(accumulators.indexOf(mark), index);
-            value = Exprs.onlyIf(Exprs.isNotNull(mark), value);
-        }
-        return new AggregateCall(call.kind(), value).result(totals);
     }
 
     /** A row's partial result, as expressions over the input. */
@@ -157,35 +115,11 @@ public final class WindowAggregation {
     }
 
     public OneInputStreamOperator<GpuTable, KeyedPiece> localOperator(JobOptions options) {
-        List<List<Expr>> copies =
-                distinctValues.size() < 2
-                        ? List.of()
-                        : IntStream.range(0, distinctValues.size())
-                                .mapToObj(this::copyFor)
-                                .toList();
-        return new LocalWindowOperator(options, keyCount, copies, accumulators.reductions());
-    }
-
-    /**
-     * A partial result with only one of its distinct values, so that state holds their sum and not
-     * their product. The other calls go with the first.
-     */
-    private List<Expr> copyFor(int value) {
-        List<Expr> columns =
-                new ArrayList<>(Exprs.columns(Schemas.of(ExprTrees.types(partials()))));
-        int firstAccumulator = columns.size() - accumulators.values().size();
-        for (int column = 1 + keyCount; column < columns.size(); column++) {
-            int owner =
-                    column < groups.size()
-                            ? column - 1 - keyCount
-                            : column < firstAccumulator
-                                    ? value
-                                    : valueOfMark.getOrDefault(column - firstAccumulator, 0);
-            if (owner != value) {
-                columns.set(column, Exprs.nullOf(columns.get(column).type()));
-            }
-        }
-        return columns;
+        return new LocalWindowOperator(
+                options,
+                keyCount,
+                calls.copies(partials(), 1 + keyCount),
+                accumulators.reductions());
     }
 
     public OneInputStreamOperator<KeyedPiece, GpuTable> globalOperator(JobOptions options) {
@@ -201,7 +135,8 @@ public final class WindowAggregation {
             withoutLast.remove(TableStateSpec.TIME + groups.size());
             stages.add(new Stage(slices, withoutLast));
         }
-        if (!distinctValues.isEmpty()) {
+        if (!calls.values().isEmpty()) {
+            Accumulators totals = calls.totals();
             List<Expr> next =
                     new ArrayList<>(
                             Exprs.columns(spec.schema())
@@ -211,7 +146,7 @@ public final class WindowAggregation {
             spec = spec("totals", next.subList(TableStateSpec.TIME, next.size()), totals);
         }
         stages.add(new Stage(spec, List.copyOf(results)));
-        return new GlobalWindowOperator(options, windows, stages);
+        return new GlobalWindowOperator(options, windows, stages, calls.hasRows());
     }
 
     private TableStateSpec spec(String name, List<Expr> columns, Accumulators merged) {

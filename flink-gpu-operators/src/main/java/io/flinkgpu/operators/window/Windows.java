@@ -4,10 +4,12 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.expr.TimeExprs;
+import io.flinkgpu.operators.plan.Relation;
 import java.io.Serializable;
 import java.time.Duration;
 import java.time.ZoneId;
 import java.time.ZoneOffset;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
@@ -42,6 +44,14 @@ public record Windows(
 
     public static Windows tumble(Duration size, Duration offset) {
         return of(size, size, false, offset);
+    }
+
+    /**
+     * A window for each millisecond on a zone's clocks, for operators whose windows are known by
+     * their rows alone.
+     */
+    public static Windows clock(ZoneId zone) {
+        return tumble(Duration.ofMillis(1), Duration.ZERO).in(zone);
     }
 
     public static Windows hop(Duration size, Duration slide, Duration offset) {
@@ -113,6 +123,26 @@ public record Windows(
         return TimeWindowUtil.toUtcTimestampMills(instant, zone);
     }
 
+    /**
+     * Each row once for each of its windows, which is one more column. A row whose time, a BIGINT,
+     * is NULL has none.
+     */
+    public Relation assign(Relation input, Expr time) {
+        int width = input.schema().getFieldCount();
+        Relation rows = input.withColumn(local(time));
+        Expr local = Exprs.column(rows.schema(), width);
+        Expr window = firstOf(local);
+        if (isSliced()) {
+            rows = rows.repeat(count(window, lastOf(local)), false);
+            window = nth(window, Exprs.column(rows.schema(), width + 2));
+        } else {
+            rows = rows.filter(Exprs.isNotNull(local));
+        }
+        List<Expr> columns = new ArrayList<>(Exprs.columns(input.schema()));
+        columns.add(window);
+        return rows.select(input.withColumn(time).schema().getFieldNames(), columns);
+    }
+
     /** The first window to end at or after a local time. */
     public Expr firstOf(Expr time) {
         return TimeExprs.plus(
@@ -165,7 +195,7 @@ public record Windows(
     }
 
     /** The latest window that a watermark has closed. */
-    long closedThrough(long watermark) {
+    public long closedThrough(long watermark) {
         if (watermark > Long.MAX_VALUE / 2 || watermark < Long.MIN_VALUE / 2) {
             return watermark > 0 ? Long.MAX_VALUE : Long.MIN_VALUE;
         }
@@ -180,7 +210,7 @@ public record Windows(
         return firstOf(closed + 1) - step;
     }
 
-    private static Expr timestamp(Expr millis) {
+    static Expr timestamp(Expr millis) {
         return TimeExprs.timestamp(millis, new TimestampType(3));
     }
 

@@ -32,9 +32,16 @@ public final class GeneratedCall implements HostFunction {
 
     @Override
     public void open(RuntimeContext context) throws Exception {
-        function = code.newInstance(context.getUserCodeClassLoader());
+        function = open(code, context);
+    }
+
+    /** An instance of generated code, for the caller to close. */
+    static <F extends org.apache.flink.api.common.functions.Function> F open(
+            GeneratedFunction<F> code, RuntimeContext context) throws Exception {
+        F function = code.newInstance(context.getUserCodeClassLoader());
         FunctionUtils.setFunctionRuntimeContext(function, context);
         FunctionUtils.openFunction(function, DefaultOpenContext.INSTANCE);
+        return function;
     }
 
     @Override

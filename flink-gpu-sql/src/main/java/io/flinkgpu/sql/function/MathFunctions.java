@@ -7,6 +7,7 @@ import java.util.List;
 import org.apache.flink.table.types.logical.DecimalType;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
+import org.apache.flink.table.types.logical.LogicalTypeRoot;
 
 /** Arithmetic. An interval is the integer of its months or milliseconds. */
 final class MathFunctions {
@@ -25,6 +26,11 @@ final class MathFunctions {
                             "ABS",
                             "ABS(a)",
                             call -> Exprs.call(Op.ABS, call.type(), call.value(0))),
+                    new SqlFunction(
+                            "HASH_CODE",
+                            "HASH_CODE(a)",
+                            "Of an integer or a STRING. The planner calls it to split a DISTINCT.",
+                            MathFunctions::hash),
                     new SqlFunction("FLOOR, CEIL", "FLOOR(a); CEIL(a)", MathFunctions::whole),
                     new SqlFunction(
                             "ROUND",
@@ -113,5 +119,14 @@ final class MathFunctions {
     private static Expr asDouble(SqlCall call, int index) {
         call.requireTypes(call.typeOf(index).is(LogicalTypeFamily.NUMERIC));
         return Exprs.cast(call.value(index), Exprs.DOUBLE);
+    }
+
+    private static Expr hash(SqlCall call) {
+        if (call.typeOf(0).is(LogicalTypeRoot.BIGINT)) {
+            return Exprs.call(Op.HASH_CODE, Exprs.INT, call.value(0));
+        }
+        return call.typeOf(0).is(LogicalTypeFamily.CHARACTER_STRING)
+                ? Exprs.call(Op.HASH_CODE, Exprs.INT, call.value(0))
+                : call.integer(0, 0);
     }
 }

@@ -24,33 +24,45 @@ final class AggregateCalls {
         for (var call :
                 PrivateFields.read(
                         node, "aggCalls", org.apache.calcite.rel.core.AggregateCall[].class)) {
-            SqlKind function =
-                    call.isApproximate() || call.getArgList().size() > 1
-                            ? SqlKind.OTHER
-                            : call.getAggregation().getKind();
-            AggregateCall.Kind kind =
-                    switch (function) {
-                        case COUNT, SUM, AVG, MIN, MAX ->
-                                AggregateCall.Kind.valueOf(function.name());
-                        case SUM0 -> AggregateCall.Kind.SUM;
-                        default ->
-                                throw new UnsupportedOperationException(
-                                        "the GPU has no form of the aggregate "
-                                                + call.getAggregation().getName());
-                    };
-            Expr argument =
-                    call.getArgList().isEmpty()
-                            ? AggregateCall.countRows().argument()
-                            : Exprs.column(input, call.getArgList().get(0));
-            boolean extreme = kind == AggregateCall.Kind.MIN || kind == AggregateCall.Kind.MAX;
-            fromZero.set(calls.size(), function == SqlKind.SUM0);
-            calls.add(
-                    new AggregateCall(
-                            kind,
-                            extreme || call.isDistinct() ? flat(argument) : argument,
-                            call.isDistinct() && !extreme,
-                            call.filterArg < 0 ? null : Exprs.column(input, call.filterArg)));
+            fromZero.set(calls.size(), call.getAggregation().getKind() == SqlKind.SUM0);
+            calls.add(translate(call, Exprs.columns(input)));
         }
+    }
+
+    /** A SUM0 becomes a SUM, which is NULL where that is 0. */
+    static AggregateCall translate(
+            org.apache.calcite.rel.core.AggregateCall call, List<Expr> input) {
+        SqlKind function =
+                call.isApproximate() || call.getArgList().size() > 1
+                        ? SqlKind.OTHER
+                        : call.getAggregation().getKind();
+        AggregateCall.Kind kind =
+                switch (function) {
+                    case COUNT, SUM, AVG, MIN, MAX, FIRST_VALUE, LAST_VALUE ->
+                            AggregateCall.Kind.valueOf(function.name());
+                    case SUM0 -> AggregateCall.Kind.SUM;
+                    default ->
+                            throw new UnsupportedOperationException(
+                                    "the GPU has no form of the aggregate "
+                                            + call.getAggregation().getName());
+                };
+        if (kind.isOrdered() && call.isDistinct()) {
+            throw new UnsupportedOperationException(
+                    "the GPU has no " + kind + " of DISTINCT values");
+        }
+        Expr argument =
+                call.getArgList().isEmpty()
+                        ? AggregateCall.countRows().argument()
+                        : input.get(call.getArgList().get(0));
+        return new AggregateCall(
+                kind,
+                kind.picks() || call.isDistinct() ? flat(argument) : argument,
+                call.isDistinct() && !kind.picks(),
+                call.filterArg < 0 ? null : input.get(call.filterArg));
+    }
+
+    static Expr orZero(Expr sum) {
+        return Exprs.coalesce(sum, Exprs.cast(Exprs.literal(0), sum.type()));
     }
 
     /** Returns a value that rows are grouped or ordered by. */
@@ -72,11 +84,7 @@ final class AggregateCalls {
                 .mapToObj(
                         index ->
                                 fromZero.get(index)
-                                        ? Exprs.coalesce(
-                                                columns.get(index),
-                                                Exprs.cast(
-                                                        Exprs.literal(0),
-                                                        columns.get(index).type()))
+                                        ? orZero(columns.get(index))
                                         : columns.get(index))
                 .toList();
     }

@@ -1,17 +1,24 @@
 package io.flinkgpu.sql.planner;
 
+import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.PrivateFields;
 import java.time.Duration;
 import java.time.ZoneId;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.List;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.api.TableConfig;
+import org.apache.flink.table.api.config.ExecutionConfigOptions;
 import org.apache.flink.table.delegation.PlannerFactory;
 import org.apache.flink.table.planner.delegation.DefaultExecutor;
 import org.apache.flink.table.planner.delegation.PlannerBase;
 import org.apache.flink.table.planner.delegation.StreamPlanner;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNodeBase;
+import org.apache.flink.table.planner.plan.nodes.exec.StateMetadata;
 import org.apache.flink.table.planner.utils.DummyStreamExecutionEnvironment;
 import org.apache.flink.table.planner.utils.TableConfigUtils;
 
@@ -50,6 +57,35 @@ final class Job {
         config.addAll(session.getConfiguration());
         ((ExecNodeBase<?>) node).getPersistedConfig().toMap().forEach(config::setString);
         return config;
+    }
+
+    /**
+     * Keeps what a later {@code gpu.sql.plan-version} has added on stock Flink, where the job's
+     * state for it is.
+     */
+    void requirePlanVersion(int needed, String what) {
+        int version = planner.getTableConfig().get(GpuOptions.SQL_PLAN_VERSION);
+        if (version < needed) {
+            throw new UnsupportedOperationException(
+                    String.format(
+                            "%s is %d, and %s needs %d",
+                            GpuOptions.SQL_PLAN_VERSION.key(), version, what, needed));
+        }
+    }
+
+    /** For each of a node's states, from its hints or else the session. Zero is for ever. */
+    List<Duration> lifetimesOf(ExecNode<?> node) {
+        List<StateMetadata> states = Nodes.list(node, "stateMetadataList", StateMetadata.class);
+        return states.isEmpty()
+                ? Collections.nCopies(node.getInputEdges().size(), defaultLifetime(node))
+                : states.stream()
+                        .sorted(Comparator.comparing(StateMetadata::getStateIndex))
+                        .map(state -> PrivateFields.read(state, "stateTtl", Duration.class))
+                        .toList();
+    }
+
+    Duration defaultLifetime(ExecNode<?> node) {
+        return configOf(node).get(ExecutionConfigOptions.IDLE_STATE_RETENTION);
     }
 
     Duration watermarkInterval() {

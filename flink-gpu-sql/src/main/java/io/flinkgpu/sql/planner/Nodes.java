@@ -1,14 +1,20 @@
 package io.flinkgpu.sql.planner;
 
 import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.sql.GpuOperators;
 import io.flinkgpu.sql.SqlTypes;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.IntStream;
 import org.apache.calcite.rex.RexNode;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecEdge;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNodeContext;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecExchange;
 import org.apache.flink.table.types.logical.RowType;
 
 /** Reads Flink's plan nodes. {@link GpuOperators} lists the versions whose fields are known. */
@@ -26,6 +32,42 @@ final class Nodes {
 
     static ExecNode<?> input(ExecNode<?> node) {
         return inputs(node).get(0);
+    }
+
+    /** The input of an exchange, or any other node itself. */
+    static ExecNode<?> beforeExchange(ExecNode<?> node) {
+        return node instanceof StreamExecExchange ? input(node) : node;
+    }
+
+    /** Empty if the field is null. */
+    static <T> List<T> list(Object node, String field, Class<T> elements) {
+        return PrivateFields.find(node, field, List.class).stream()
+                .flatMap(all -> ((List<?>) all).stream())
+                .map(elements::cast)
+                .toList();
+    }
+
+    static boolean flag(ExecNode<?> node, String field) {
+        return PrivateFields.read(node, field, Boolean.class);
+    }
+
+    /** The columns at some indexes, as values that rows are grouped or ordered by. */
+    static List<Expr> keys(RowType input, int[] indexes) {
+        return Arrays.stream(indexes)
+                .mapToObj(key -> AggregateCalls.flat(Exprs.column(input, key)))
+                .toList();
+    }
+
+    /**
+     * Columns of a relation as the results of a node: with the names of its schema, and cast to
+     * those types.
+     */
+    static Relation resultsOf(RowType schema, Relation relation, List<Expr> columns) {
+        return relation.select(
+                schema.getFieldNames(),
+                IntStream.range(0, columns.size())
+                        .mapToObj(index -> Exprs.cast(columns.get(index), schema.getTypeAt(index)))
+                        .toList());
     }
 
     static RowType schema(ExecNode<?> node) {

@@ -13,8 +13,11 @@ import org.apache.flink.table.api.TableException;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNodeGraph;
 import org.apache.flink.table.planner.plan.nodes.exec.common.CommonExecLegacySink;
+import org.apache.flink.table.planner.plan.nodes.exec.common.CommonExecLookupJoin;
 import org.apache.flink.table.planner.plan.nodes.exec.common.CommonExecSink;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecExchange;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecIncrementalGroupAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecLocalGroupAggregate;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecLocalWindowAggregate;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecTableSourceScan;
 
@@ -66,6 +69,7 @@ final class Placement {
         GpuOperators operator =
                 Nodes.operatorOf(node)
                         .orElseThrow(() -> new UnsupportedOperationException(whyNoForm(node)));
+        job.requirePlanVersion(operator.since(), operator.node());
         Step step =
                 switch (operator) {
                     case KAFKA_TABLE -> new KafkaScan((StreamExecTableSourceScan) node, job).step();
@@ -77,6 +81,21 @@ final class Placement {
                     case WINDOW_FUNCTION -> WindowSteps.tableFunction(node, job);
                     case WINDOW_AGGREGATE, TWO_PHASE_WINDOW_AGGREGATE, GROUP_WINDOW_AGGREGATE ->
                             WindowSteps.aggregate(node, job);
+                    case GROUP_AGGREGATE, TWO_PHASE_GROUP_AGGREGATE ->
+                            GroupSteps.aggregate(node, job);
+                    case EXPAND -> RowSteps.expand(node, job);
+                    case JOIN -> JoinSteps.regular(node, job);
+                    case INTERVAL_JOIN -> JoinSteps.interval(node, job);
+                    case WINDOW_JOIN -> JoinSteps.window(node, job);
+                    case TEMPORAL_JOIN -> JoinSteps.temporal(node, job);
+                    case LOOKUP_JOIN -> new LookupStep((CommonExecLookupJoin) node, job).step();
+                    case RANK, SORT_LIMIT, LIMIT -> RankSteps.rank(node, job);
+                    case DEDUPLICATE -> RankSteps.deduplicate(node, job);
+                    case WINDOW_RANK -> RankSteps.windowRank(node, job);
+                    case WINDOW_DEDUPLICATE -> RankSteps.windowDeduplicate(node, job);
+                    case OVER -> OverStep.of(node, job);
+                    case NORMALIZE -> RankSteps.normalize(node, job);
+                    case DROP_UPDATE_BEFORE -> RowSteps.dropUpdateBefore(node);
                 };
         // Tables must be able to hold all that goes in and comes out.
         Stream.concat(Stream.of(node), step.inputs().stream()).forEach(Nodes::schema);
@@ -89,7 +108,9 @@ final class Placement {
         } else if (node.getInputEdges().isEmpty()) {
             return KafkaScan.NOT_KAFKA;
         } else if (node instanceof StreamExecExchange
-                || node instanceof StreamExecLocalWindowAggregate) {
+                || node instanceof StreamExecLocalWindowAggregate
+                || node instanceof StreamExecLocalGroupAggregate
+                || node instanceof StreamExecIncrementalGroupAggregate) {
             return "it is part of an operator that stays on stock Flink";
         }
         return "the GPU has no form of " + Nodes.name(node);

@@ -9,12 +9,14 @@ import java.util.Map;
 import java.util.Set;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
 import org.apache.flink.api.dag.Transformation;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.transformations.SourceTransformationWrapper;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecEdge;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecExchange;
 import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
 import org.apache.flink.table.types.logical.RowType;
 
@@ -76,7 +78,7 @@ final class Rewrite implements AutoCloseable {
 
     private boolean followsSourceParallelism(ExecNode<?> node) {
         Step step = placement.steps.get(node);
-        if (step == null || step.nodes().size() > 1) {
+        if (step == null || step.shuffles()) {
             return false;
         }
         List<ExecNode<?>> before = requireNonNull(inputs.get(node));
@@ -126,7 +128,19 @@ final class Rewrite implements AutoCloseable {
                     return shared.contains(node) ? result.shared() : result;
                 };
         // EXPLAIN shows each node of the step, though only the first is asked for its relation.
-        List<GpuNode> below = sources;
+        List<ExecNode<?>> direct = Nodes.inputs(step.nodes().get(step.nodes().size() - 1));
+        List<GpuNode> below =
+                IntStream.range(0, sources.size())
+                        .mapToObj(
+                                index ->
+                                        direct.get(index) instanceof StreamExecExchange exchange
+                                                ? GpuNode.ofTables(
+                                                        exchange,
+                                                        "Gpu" + exchange.getDescription(),
+                                                        List.of(sources.get(index)),
+                                                        build)
+                                                : sources.get(index))
+                        .toList();
         for (int index = step.nodes().size() - 1; index >= 0; index--) {
             ExecNode<?> part = step.nodes().get(index);
             below = List.of(GpuNode.ofTables(part, "Gpu" + part.getDescription(), below, build));

@@ -5,6 +5,7 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.operators.keyed.Kinds;
 import io.flinkgpu.operators.plan.Relation;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -45,9 +46,7 @@ final class RowSteps {
                 PrivateFields.find(node, "condition", RexNode.class).map(expressions::translate);
         RowType schema = Nodes.schema(node);
         RowType read = Nodes.schema(Nodes.input(node));
-        List<RexNode> projection =
-                ((List<?>) PrivateFields.read(node, "projection", List.class))
-                        .stream().map(RexNode.class::cast).toList();
+        List<RexNode> projection = Nodes.list(node, "projection", RexNode.class);
         boolean onlyFilters =
                 projection.size() == read.getFieldCount()
                         && IntStream.range(0, projection.size())
@@ -179,6 +178,51 @@ final class RowSteps {
                                         () ->
                                                 (OneInputStreamOperator<GpuTable, GpuTable>)
                                                         operator.get()),
+                List::of);
+    }
+
+    /** Each row once for each projection. */
+    static Step expand(ExecNode<?> node, Job job) {
+        RexTranslator expressions = RexTranslator.overInput(node, job);
+        List<List<Expr>> projections =
+                Nodes.list(node, "projects", List.class).stream()
+                        .map(
+                                each ->
+                                        ((List<?>) each)
+                                                .stream()
+                                                        .map(
+                                                                value ->
+                                                                        expressions.translate(
+                                                                                (RexNode) value))
+                                                        .toList())
+                        .toList();
+        return Step.of(
+                node,
+                expressions,
+                input -> {
+                    Relation shared = input.shared();
+                    return Relation.union(
+                            projections.stream()
+                                    .map(
+                                            columns ->
+                                                    Nodes.resultsOf(
+                                                            Nodes.schema(node), shared, columns))
+                                    .toList());
+                });
+    }
+
+    static Step dropUpdateBefore(ExecNode<?> node) {
+        return new Step(
+                List.of(node),
+                false,
+                inputs -> {
+                    Relation rows = inputs.get(0).withKindColumn();
+                    return rows.filter(
+                                    Exprs.logic(
+                                            Op.NOT,
+                                            Kinds.is(rows.lastColumn(), Kinds.UPDATE_BEFORE)))
+                            .first(Nodes.schema(node).getFieldNames());
+                },
                 List::of);
     }
 }

@@ -4,24 +4,23 @@ import static java.util.Objects.requireNonNullElse;
 
 import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.expr.Expr;
-import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.TimeExprs;
-import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.window.Sessions;
 import io.flinkgpu.operators.window.Windows;
 import java.time.Duration;
 import java.time.ZoneId;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
-import java.util.stream.IntStream;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.table.expressions.FieldReferenceExpression;
 import org.apache.flink.table.expressions.ValueLiteralExpression;
 import org.apache.flink.table.planner.plan.logical.CumulativeWindowSpec;
 import org.apache.flink.table.planner.plan.logical.HoppingWindowSpec;
 import org.apache.flink.table.planner.plan.logical.LogicalWindow;
+import org.apache.flink.table.planner.plan.logical.SessionGroupWindow;
+import org.apache.flink.table.planner.plan.logical.SessionWindowSpec;
 import org.apache.flink.table.planner.plan.logical.SlidingGroupWindow;
 import org.apache.flink.table.planner.plan.logical.TimeAttributeWindowingStrategy;
 import org.apache.flink.table.planner.plan.logical.TumblingGroupWindow;
@@ -51,8 +50,16 @@ final class WindowSteps {
 
     /**
      * @param time the column that places a row: its time attribute, or the end of its window
+     * @param sessions if so, the size of the windows is the gap
      */
-    private record Windowing(Windows windows, int time) {
+    private record Windowing(Windows windows, int time, boolean sessions) {
+        Sessions asSessions() {
+            return new Sessions(
+                    windows.size(),
+                    windows.zone(),
+                    windows.assignment() == Windows.Assignment.PROCESSING_TIME);
+        }
+
         /** The time that {@link Windows} takes. */
         Expr timeIn(RowType input) {
             return switch (windows.assignment()) {
@@ -81,8 +88,30 @@ final class WindowSteps {
             return Windows.tumble(duration(tumble.size()), Duration.ZERO);
         } else if (spec instanceof SlidingGroupWindow hop) {
             return Windows.hop(duration(hop.size()), duration(hop.slide()), Duration.ZERO);
+        } else if (spec instanceof SessionWindowSpec session) {
+            return Windows.tumble(session.getGap(), Duration.ZERO);
         }
-        throw new UnsupportedOperationException("the GPU has no form of SESSION windows");
+        return Windows.tumble(duration(((SessionGroupWindow) spec).gap()), Duration.ZERO);
+    }
+
+    /**
+     * The windows that an earlier operator has given to rows.
+     *
+     * @param window a row's, as its last millisecond on the zone's clocks
+     */
+    record Attached(Expr window, ZoneId zone) {}
+
+    /** Those in a field of a node. */
+    static Attached attached(ExecNode<?> node, String field, RowType input, Job job) {
+        WindowingStrategy strategy = PrivateFields.read(node, field, WindowingStrategy.class);
+        if (!(strategy instanceof WindowAttachedWindowingStrategy attached)
+                || !strategy.isRowtime()) {
+            throw new UnsupportedOperationException(
+                    "its windows are of processing time, or were not assigned before it");
+        }
+        return new Attached(
+                TimeExprs.plus(Exprs.epochMillis(Exprs.column(input, attached.getWindowEnd())), -1),
+                TimeWindowUtil.getShiftTimeZone(strategy.getTimeAttributeType(), job.zoneOf(node)));
     }
 
     private static Duration duration(ValueLiteralExpression length) {
@@ -94,7 +123,18 @@ final class WindowSteps {
     }
 
     private static Windowing windowing(
-            Object spec, LogicalType attribute, int column, boolean attached, ZoneId zone) {
+            Object spec,
+            LogicalType attribute,
+            int column,
+            boolean attached,
+            ExecNode<?> node,
+            Job job) {
+        boolean sessions = spec instanceof SessionWindowSpec || spec instanceof SessionGroupWindow;
+        job.requirePlanVersion(sessions ? 2 : 1, "SESSION");
+        if (sessions && attached) {
+            throw new UnsupportedOperationException(
+                    "its sessions were assigned by an earlier operator");
+        }
         boolean byClock = LogicalTypeChecks.isProctimeAttribute(attribute);
         if (byClock && attached) {
             throw new UnsupportedOperationException(
@@ -107,61 +147,73 @@ final class WindowSteps {
                                 ? Windows.Assignment.PROCESSING_TIME
                                 : Windows.Assignment.EVENT_TIME;
         return new Windowing(
-                windowsOf(spec).in(TimeWindowUtil.getShiftTimeZone(attribute, zone)).by(assignment),
-                column);
+                windowsOf(spec)
+                        .in(TimeWindowUtil.getShiftTimeZone(attribute, job.zoneOf(node)))
+                        .by(assignment),
+                column,
+                sessions);
     }
 
-    private static Windowing windowing(WindowingStrategy strategy, ZoneId zone) {
+    private static Windowing windowing(WindowingStrategy strategy, ExecNode<?> node, Job job) {
         if (strategy instanceof TimeAttributeWindowingStrategy byTime) {
             return windowing(
                     strategy.getWindow(),
                     strategy.getTimeAttributeType(),
                     byTime.getTimeAttributeIndex(),
                     false,
-                    zone);
+                    node,
+                    job);
         }
         return windowing(
                 strategy.getWindow(),
                 strategy.getTimeAttributeType(),
                 ((WindowAttachedWindowingStrategy) strategy).getWindowEnd(),
                 true,
-                zone);
+                node,
+                job);
     }
 
     /** Flink drops a row whose time is NULL. */
     static Step tableFunction(ExecNode<?> node, Job job) {
-        Windowing windowing =
-                windowing(
-                        PrivateFields.read(node, "windowingStrategy", WindowingStrategy.class),
-                        job.zoneOf(node));
+        WindowingStrategy strategy =
+                PrivateFields.read(node, "windowingStrategy", WindowingStrategy.class);
+        Windowing windowing = windowing(strategy, node, job);
         Windows windows = windowing.windows();
-        RowType schema = Nodes.schema(node);
+        RowType input = Nodes.schema(Nodes.input(node));
+        int width = input.getFieldCount();
+        Expr time = windowing.timeIn(input);
+        List<Expr> keys =
+                strategy.getWindow() instanceof SessionWindowSpec session
+                        ? Nodes.keys(input, session.getPartitionKeyIndices())
+                        : List.of();
         return new Step(
                 List.of(node),
-                false,
+                windowing.sessions(),
                 inputs -> {
-                    Relation input = inputs.get(0);
-                    int width = input.schema().getFieldCount();
-                    List<Expr> timed = new ArrayList<>(Exprs.columns(input.schema()));
-                    timed.add(windows.local(windowing.timeIn(input.schema())));
                     Relation rows =
-                            input.select(Schemas.of(ExprTrees.types(timed)).getFieldNames(), timed);
-                    Expr time = Exprs.column(rows.schema(), width);
-                    Expr window = windows.firstOf(time);
-                    if (windows.isSliced()) {
-                        rows = rows.repeat(windows.count(window, windows.lastOf(time)), false);
-                        window = windows.nth(window, Exprs.column(rows.schema(), width + 2));
-                    } else {
-                        rows = rows.filter(Exprs.isNotNull(time));
+                            windowing.sessions()
+                                    ? Step.singleIfKeyless(
+                                            windowing
+                                                    .asSessions()
+                                                    .assign(
+                                                            inputs.get(0)
+                                                                    .filter(Exprs.isNotNull(time)),
+                                                            time,
+                                                            keys),
+                                            keys)
+                                    : windows.assign(inputs.get(0), time);
+                    List<Expr> columns = new ArrayList<>(Exprs.columns(rows.schema()));
+                    Expr window =
+                            windowing.sessions()
+                                    ? TimeExprs.plus(Exprs.epochMillis(rows.lastColumn()), -1)
+                                    : columns.remove(width);
+                    if (!windowing.sessions()) {
+                        columns.addAll(List.of(windows.start(window), windows.end(window)));
                     }
-                    List<Expr> columns = new ArrayList<>(timed.subList(0, width));
-                    columns.addAll(
-                            List.of(
-                                    windows.start(window),
-                                    windows.end(window),
-                                    TimeExprs.timestamp(
-                                            windows.time(window), schema.getTypeAt(width + 2))));
-                    return rows.select(schema.getFieldNames(), columns);
+                    columns.add(
+                            TimeExprs.timestamp(
+                                    windows.time(window), Nodes.schema(node).getTypeAt(width + 2)));
+                    return rows.select(Nodes.schema(node).getFieldNames(), columns);
                 },
                 List::of);
     }
@@ -180,16 +232,16 @@ final class WindowSteps {
                 || (nodes.size() == 3 && !(last instanceof StreamExecLocalWindowAggregate))) {
             throw new UnsupportedOperationException(
                     "it relies on how an earlier operator has spread its rows");
-        } else if (PrivateFields.read(declaring, "needRetraction", Boolean.class)) {
-            throw new UnsupportedOperationException(
-                    "its input has updates, and the GPU's windows take only inserts");
         }
+        boolean retracting = Nodes.flag(declaring, "needRetraction");
+        job.requirePlanVersion(retracting ? 2 : 1, "a window over updates");
         Windowing windowing =
                 node instanceof StreamExecGroupWindowAggregate
                         ? groupWindowing(node, job)
                         : windowing(
                                 PrivateFields.read(declaring, "windowing", WindowingStrategy.class),
-                                job.zoneOf(node));
+                                node,
+                                job);
         Windows windows = windowing.windows();
         if (!(node instanceof StreamExecGroupWindowAggregate)
                 && windows.size() % windows.step() != 0) {
@@ -197,11 +249,12 @@ final class WindowSteps {
                     "its size is no multiple of its slide, which Flink refuses");
         }
         RowType input = Nodes.schema(Nodes.input(last));
-        List<Expr> keys =
-                Arrays.stream(PrivateFields.read(declaring, "grouping", int[].class))
-                        .mapToObj(key -> AggregateCalls.flat(Exprs.column(input, key)))
-                        .toList();
+        List<Expr> keys = Nodes.keys(input, PrivateFields.read(declaring, "grouping", int[].class));
         AggregateCalls calls = new AggregateCalls(declaring, input);
+        if (calls.all().stream().anyMatch(call -> call.kind().isOrdered())) {
+            throw new UnsupportedOperationException(
+                    "the GPU's windows have no FIRST_VALUE or LAST_VALUE");
+        }
         // The older operator reads a NULL as 1970, where the newer one fails.
         Expr time =
                 node instanceof StreamExecGroupWindowAggregate
@@ -222,13 +275,27 @@ final class WindowSteps {
                 true,
                 inputs -> {
                     Relation results =
-                            inputs.get(0)
-                                    .aggregate(windows, time, keys, calls.all(), names)
-                                    .withoutTime();
-                    if (keys.isEmpty()) {
-                        results.origin().setParallelism(1);
-                        results.origin().setMaxParallelism(1);
-                    }
+                            Step.singleIfKeyless(
+                                    windowing.sessions()
+                                            ? windowing
+                                                    .asSessions()
+                                                    .aggregate(
+                                                            inputs.get(0),
+                                                            time,
+                                                            keys,
+                                                            calls.all(),
+                                                            names,
+                                                            retracting)
+                                            : inputs.get(0)
+                                                    .aggregate(
+                                                            windows,
+                                                            time,
+                                                            keys,
+                                                            calls.all(),
+                                                            names,
+                                                            retracting)
+                                                    .withoutTime(),
+                                    keys);
                     List<Expr> all = Exprs.columns(results.schema());
                     List<Expr> columns = new ArrayList<>(all.subList(0, keys.size()));
                     columns.addAll(calls.results(all.subList(keys.size() + 2, all.size())));
@@ -240,15 +307,7 @@ final class WindowSteps {
                                         all.get(keys.size()),
                                         all.get(keys.size() + 1)));
                     }
-                    return results.select(
-                            schema.getFieldNames(),
-                            IntStream.range(0, columns.size())
-                                    .mapToObj(
-                                            index ->
-                                                    Exprs.cast(
-                                                            columns.get(index),
-                                                            schema.getTypeAt(index)))
-                                    .toList());
+                    return Nodes.resultsOf(schema, results, columns);
                 },
                 List::of);
     }
@@ -267,7 +326,8 @@ final class WindowSteps {
                 time.getOutputDataType().getLogicalType(),
                 time.getFieldIndex(),
                 false,
-                job.zoneOf(node));
+                node,
+                job);
     }
 
     private static Expr valueOf(WindowProperty property, Windows windows, Expr start, Expr end) {

@@ -15,7 +15,7 @@ import java.util.stream.IntStream;
 /** Rows that never change, and the marks of those that were removed. */
 final class Chunk {
     /** The index has so many bits for a row. */
-    static final int ROW_BITS = 22;
+    private static final int ROW_BITS = 22;
 
     static final int MAX_ROWS = 1 << ROW_BITS;
 
@@ -41,6 +41,19 @@ final class Chunk {
     /** Never used again while the state is open. */
     long id() {
         return id;
+    }
+
+    /** A row of this chunk among those of all. */
+    long place(int row) {
+        return (id << ROW_BITS) | row;
+    }
+
+    static long idAt(long place) {
+        return place >>> ROW_BITS;
+    }
+
+    static int rowAt(long place) {
+        return (int) place & (MAX_ROWS - 1);
     }
 
     TieredTable table() {

@@ -1,69 +1,49 @@
 package io.flinkgpu.state.table;
 
-import static org.apache.flink.util.Preconditions.checkState;
-
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.KeyHash;
-import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.state.store.TimeRange;
-import io.flinkgpu.state.tier.RowReader;
-import io.flinkgpu.state.tier.Selection;
 import io.flinkgpu.state.tier.StateContext;
 import io.flinkgpu.state.tier.TieredTable;
-import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.SplittableRandom;
+import java.util.function.BiConsumer;
+import java.util.function.Consumer;
+import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
 
 /**
  * Rows that are found by their keys. Each has its key group, its time and its key's hash in front.
+ *
+ * <p>Hashes may repeat in a request. A read by hashes gives all rows that have them, and very
+ * rarely those of another key, so the caller compares the keys. A consumer borrows what it gets,
+ * and may remove it or append untidily.
  */
 @Internal
 public final class IndexedState extends ChunkedState {
     /** A BIGINT: the {@link KeyHash} of the keys. */
     public static final int HASH = 2;
 
-    /** The rows of some keys. It is of use until the state next changes. */
-    public static final class Match implements Resource {
-        private final GpuTable rows;
-        private final Map<Chunk, BitSet> places;
+    /** A key with fewer rows is not worth a read to merge them. */
+    private static final int FEW_ROWS = 8;
 
-        private Match(GpuTable rows, Map<Chunk, BitSet> places) {
-            this.rows = rows;
-            this.places = places;
-        }
-
-        /** In no particular order. */
-        public GpuTable rows() {
-            return rows;
-        }
-
-        @Override
-        public void close() {
-            rows.close();
-        }
-    }
-
-    private final List<Expr> keys;
     private final KeyIndex index;
+    private final SplittableRandom lots = new SplittableRandom(0);
 
-    private IndexedState(TableStateSpec spec, List<Expr> keys, StateContext context)
-            throws Exception {
+    private IndexedState(TableStateSpec spec, StateContext context) throws Exception {
         super(spec, context, HASH);
-        this.keys = keys;
         this.index = new KeyIndex(chunks);
         chunks.listen(index::add);
     }
 
-    /** The keys are expressions over the state's rows. */
-    public static IndexedState open(TableStateSpec spec, List<Expr> keys, StateContext context)
-            throws Exception {
-        return restored(new IndexedState(spec, keys, context));
+    public static IndexedState open(TableStateSpec spec, StateContext context) throws Exception {
+        return restored(new IndexedState(spec, context));
     }
 
     @Override
@@ -77,108 +57,111 @@ public final class IndexedState extends ChunkedState {
         index.shrink();
     }
 
-    public Match find(KeySet wanted) {
-        return read(wanted, index.find(wanted.hashes()));
+    /** In one table. */
+    public Match find(long[] hashes) {
+        return Match.read(this, index.find(Hashes.of(hashes).values()), TimeRange.ALL);
     }
 
-    /** Reads the rows that the index has found, and takes those of other keys out of the places. */
-    private Match read(KeySet wanted, Map<Chunk, BitSet> places) {
-
-        List<Selection> selections =
-                places.entrySet().stream()
-                        .flatMap(place -> place.getKey().select(place.getValue()).stream())
-                        .toList();
-
-        List<Selection> inOrder = new ArrayList<>();
-        try (GpuTable rows = join(selections, inOrder)) {
-            if (rows.rowCount() == 0) {
-                return new Match(rows.retain(), Map.of());
-            }
-            BitSet strangers = wanted.strangers(rows, keys);
-            unselect(strangers, inOrder);
-            BitSet kept = new BitSet();
-            kept.set(0, rows.rowCount());
-            kept.andNot(strangers);
-            if (places.keySet().stream()
-                    .anyMatch(chunk -> chunk.times().first() <= chunks.horizon().latest())) {
-                kept.and(chunks.alive(rows, TimeRange.ALL));
-            }
-            return new Match(chunks.only(kept, rows), places);
+    /** The rows of just these keys, which the expressions give for the stored rows. */
+    public Match find(KeySet wanted, List<Expr> keys) {
+        try (Match all = find(wanted.hashes())) {
+            return all.only(wanted.members(all.rows(), keys));
         }
     }
 
-    /** Also lists the selections in the order in which their rows come. */
-    private GpuTable join(List<Selection> selections, List<Selection> inOrder) {
-        List<Selection> onHeap = new ArrayList<>();
-        try (Parts parts = new Parts(chunks.engine(), chunks.spec().schema());
-                RowReader reader =
-                        new RowReader(
-                                chunks.placement(), selections, RowReader.Afterwards.PROMOTE)) {
-            for (RowReader.Part part = reader.next(); part != null; part = reader.next()) {
-                (part.rows() instanceof HostTable ? onHeap : inOrder).addAll(part.selections());
-                parts.add(part.rows());
-            }
-            inOrder.addAll(onHeap);
-            return parts.take();
-        }
+    /** Removes the rows of just these keys. */
+    public void remove(KeySet wanted, List<Expr> keys) {
+        scan(wanted.hashes(), match -> match.remove(wanted.members(match.rows(), keys)::get));
     }
 
-    /** Takes rows out of the selections, by their places in the table that was read. */
-    private static void unselect(BitSet rows, List<Selection> selections) {
-        int place = 0;
-        for (int index = 0; index < selections.size() && place < rows.length(); index++) {
-            BitSet selected = selections.get(index).rows();
-            for (int row = selected.nextSetBit(0); row >= 0; row = selected.nextSetBit(row + 1)) {
-                if (rows.get(place++)) {
-                    selected.clear(row);
-                }
-            }
-        }
+    /** In steps of a bounded size, none of them empty. A key's rows may come in several. */
+    public void scan(long[] hashes, Consumer<Match> consumer) {
+        scan(index.find(Hashes.of(hashes).values()), TimeRange.ALL, consumer);
     }
 
-    /** Removes the rows of some keys, a step at a time. Their room is freed by {@link #tidy}. */
-    public void remove(KeySet wanted) {
+    /** The same for the rows up to and including a time, whatever their keys. */
+    public void scanThrough(long time, Consumer<Match> consumer) {
+        Region due = new Region(new TimeRange(Long.MIN_VALUE, time), chunks.store().keyGroups());
+        Map<Chunk, BitSet> places = new LinkedHashMap<>();
+        for (Chunk chunk : chunks.all()) {
+            due.select(chunks, chunk).ifPresent(selection -> places.put(chunk, selection.rows()));
+        }
+        scan(places, due.times(), consumer);
+    }
+
+    private void scan(Map<Chunk, BitSet> places, TimeRange times, Consumer<Match> consumer) {
         Map<Chunk, BitSet> step = new LinkedHashMap<>();
         long bytes = 0;
-        for (Iterator<Map.Entry<Chunk, BitSet>> places =
-                        index.find(wanted.hashes()).entrySet().iterator();
-                places.hasNext(); ) {
-            Map.Entry<Chunk, BitSet> place = places.next();
-            TieredTable table = place.getKey().table();
+        for (Iterator<Map.Entry<Chunk, BitSet>> rest = places.entrySet().iterator();
+                rest.hasNext(); ) {
+            Map.Entry<Chunk, BitSet> place = rest.next();
             step.put(place.getKey(), place.getValue());
-            bytes += table.bytes() * place.getValue().cardinality() / table.rows();
-            if (bytes >= chunks.sizes().step() || !places.hasNext()) {
-                try (Match match = read(wanted, step)) {
-                    mark(match);
+            bytes += bytesOf(place);
+            if (bytes >= chunks.sizes().step() || !rest.hasNext()) {
+                // The consumer's removals drop chunks that have nothing left.
+                step.keySet().removeIf(chunk -> chunks.find(chunk.id()) == null);
+                try (Match match = Match.read(this, step, times)) {
+                    if (match.rows().rowCount() > 0) {
+                        consumer.accept(match);
+                    }
                 }
                 step.clear();
                 bytes = 0;
             }
         }
-        afterRemoval();
     }
 
-    /** The same for rows that were just found. */
-    public void remove(Match match) {
-        mark(match);
-        afterRemoval();
+    /**
+     * In steps that each have all rows of their keys, and are of a bounded size unless one key is
+     * larger. The consumer also gets the indexes of the hashes that a step is for. Each is in one
+     * step.
+     */
+    public void findWhole(long[] hashes, BiConsumer<BitSet, Match> consumer) {
+        Hashes distinct = Hashes.of(hashes);
+        findWhole(distinct, 0, distinct.values().length, consumer);
     }
 
-    private void mark(Match match) {
-
-        match.places.forEach(
-                (chunk, rows) -> {
-                    checkState(
-                            chunks.find(chunk.id()) != null,
-                            "The state has changed since these rows were found.");
-                    rows.stream().forEach(chunk::remove);
-                });
+    private void findWhole(Hashes hashes, int from, int to, BiConsumer<BitSet, Match> consumer) {
+        Map<Chunk, BitSet> places = index.find(Arrays.copyOfRange(hashes.values(), from, to));
+        if (to - from > 1
+                && places.entrySet().stream().mapToLong(IndexedState::bytesOf).sum()
+                        > chunks.sizes().step()) {
+            findWhole(hashes, from, (from + to) >>> 1, consumer);
+            findWhole(hashes, (from + to) >>> 1, to, consumer);
+        } else if (from < to) {
+            int[] ofRow = hashes.ofRow();
+            BitSet asked = new BitSet(ofRow.length);
+            IntStream.range(0, ofRow.length)
+                    .filter(row -> from <= ofRow[row] && ofRow[row] < to)
+                    .forEach(asked::set);
+            try (Match match = Match.read(this, places, TimeRange.ALL)) {
+                consumer.accept(asked, match);
+            }
+        }
     }
 
-    /** Or the rows that replace them would push dead chunks to disk. */
-    private void afterRemoval() {
-        compaction.dropEmpty();
-        changed();
+    private static long bytesOf(Map.Entry<Chunk, BitSet> place) {
+        TieredTable table = place.getKey().table();
+        return table.bytes() * place.getValue().cardinality() / table.rows();
+    }
+
+    /**
+     * For each hash, about how many rows have it. That is 0 only where there are none. It reads no
+     * row.
+     */
+    public long[] count(long[] hashes) {
+        Hashes distinct = Hashes.of(hashes);
+        long[] counts = Arrays.stream(distinct.values()).map(index::count).toArray();
+        return Arrays.stream(distinct.ofRow()).mapToLong(value -> counts[value]).toArray();
+    }
+
+    /**
+     * Whether a key with so many rows should be read to merge them, now that it has got one more.
+     * It is by lot, about twice as the rows double: that bounds both garbage and reading, and needs
+     * no record for each key.
+     */
+    public boolean isDueForMerging(long rows) {
+        return rows >= FEW_ROWS && lots.nextLong(rows) < 2;
     }
 
     /** Removes the rows up to and including this time. Their room is freed by {@link #tidy}. */

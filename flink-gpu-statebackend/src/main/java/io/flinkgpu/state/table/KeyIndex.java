@@ -34,7 +34,7 @@ final class KeyIndex implements Resource {
     }
 
     /** The rows of a subtask share some bits of their hashes, so those are mixed once more. */
-    private static long mix(long hash) {
+    static long mix(long hash) {
         return hash * 0x9E3779B97F4A7C15L;
     }
 
@@ -79,9 +79,7 @@ final class KeyIndex implements Resource {
             int first = starts[run];
             if (chunk.hasAny(first, starts[run + 1])) {
                 shards[shardOf(hashes[first])].put(
-                        tagOf(hashes[first]),
-                        (chunk.id() << Chunk.ROW_BITS) | first,
-                        starts[run + 1] - first);
+                        tagOf(hashes[first]), chunk.place(first), starts[run + 1] - first);
             }
         }
     }
@@ -92,13 +90,20 @@ final class KeyIndex implements Resource {
         Map<Long, BitSet> byId = new HashMap<>();
         TagTable.RunConsumer mark =
                 (place, rows) ->
-                        byId.computeIfAbsent(place >>> Chunk.ROW_BITS, id -> new BitSet())
-                                .set(firstRow(place), firstRow(place) + rows);
+                        byId.computeIfAbsent(Chunk.idAt(place), id -> new BitSet())
+                                .set(Chunk.rowAt(place), Chunk.rowAt(place) + rows);
         for (int index : inOrder(hashes.length, each -> hashes[each])) {
             shards[shardOf(hashes[index])].find(tagOf(hashes[index]), mark);
         }
         byId.forEach((id, rows) -> found.put(requireNonNull(chunks.find(id)), rows));
         return found;
+    }
+
+    /** At least the number of rows that have a hash, and 0 if the chunks have none. */
+    long count(long hash) {
+        long[] count = {0};
+        shards[shardOf(hash)].find(tagOf(hash), (place, rows) -> count[0] += rows);
+        return count[0];
     }
 
     /** Gives memory back once most entries are of rows that are gone. */
@@ -116,12 +121,8 @@ final class KeyIndex implements Resource {
     }
 
     private boolean isAlive(long place, int rows) {
-        Chunk chunk = chunks.find(place >>> Chunk.ROW_BITS);
-        return chunk != null && chunk.hasAny(firstRow(place), firstRow(place) + rows);
-    }
-
-    private static int firstRow(long place) {
-        return (int) place & (Chunk.MAX_ROWS - 1);
+        Chunk chunk = chunks.find(Chunk.idAt(place));
+        return chunk != null && chunk.hasAny(Chunk.rowAt(place), Chunk.rowAt(place) + rows);
     }
 
     @Override

@@ -5,15 +5,12 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.HostTable;
+import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
-import java.util.Set;
-import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
-import org.apache.flink.table.data.RowData;
 
 /** The distinct keys of a batch. */
 @Internal
@@ -43,25 +40,24 @@ public final class KeySet implements Resource {
         return engine.download(distinct, 0).toLongs();
     }
 
-    /** The rows whose keys are not in this set. Finding that there are none takes no copy. */
-    public BitSet strangers(GpuTable rows, List<Expr> keys) {
-        BitSet strangers = new BitSet();
+    /** The rows whose keys are in this set. */
+    public BitSet members(GpuTable rows, List<Expr> keys) {
+        BitSet members = new BitSet();
+        if (rows.rowCount() == 0) {
+            return members;
+        }
         try (GpuTable theirs = engine.evaluate(rows, withHash(keys));
                 GpuTable both = engine.concatenate(List.of(distinct, theirs));
-                GpuTable union = engine.aggregate(both, List.of())) {
-            if (union.rowCount() > distinct.rowCount()) {
-                HostTable own = distinct.toHost();
-                HostTable others = theirs.toHost();
-                Set<RowData> known =
-                        IntStream.range(0, own.rowCount())
-                                .mapToObj(own::row)
-                                .collect(Collectors.toSet());
-                IntStream.range(0, others.rowCount())
-                        .filter(row -> !known.contains(others.row(row)))
-                        .forEach(strangers::set);
-            }
+                GpuTable numbers = engine.groups(both)) {
+            int[] groups = numbers.toHost().column(0).toInts();
+            int count = distinct.rowCount();
+            BitSet own = new BitSet();
+            Arrays.stream(groups, 0, count).forEach(own::set);
+            IntStream.range(0, rows.rowCount())
+                    .filter(row -> own.get(groups[count + row]))
+                    .forEach(members::set);
         }
-        return strangers;
+        return members;
     }
 
     @Override

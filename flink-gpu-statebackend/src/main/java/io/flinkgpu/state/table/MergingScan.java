@@ -18,13 +18,15 @@ import org.apache.flink.runtime.state.KeyGroupRange;
 final class MergingScan {
 
     private final Chunks state;
+    private final Merger merger;
     private final List<Chunk> chunks;
     private final Consumer<GpuTable> consumer;
     private final Engine engine;
     private long usefulBytes;
 
     /** The consumer borrows each step. Chunks that it adds are not read. */
-    MergingScan(Chunks state, List<Chunk> chunks, Consumer<GpuTable> consumer) {
+    MergingScan(Chunks state, Merger merger, List<Chunk> chunks, Consumer<GpuTable> consumer) {
+        this.merger = merger;
         this.state = state;
         this.chunks = chunks;
         this.consumer = consumer;
@@ -34,12 +36,6 @@ final class MergingScan {
     /** The bytes of the region's rows that were read, before they were merged. */
     long usefulBytes() {
         return usefulBytes;
-    }
-
-    static GpuTable merge(Chunks state, GpuTable rows) {
-        return rows.rowCount() < 2
-                ? rows.retain()
-                : state.engine().aggregate(rows, state.spec().reductions());
     }
 
     void run(Region region) {
@@ -100,9 +96,7 @@ final class MergingScan {
     private void emitByHash(Region region) {
         TableStateSpec spec = state.spec();
         long classes = region.pieceBytes(state, chunks) / state.sizes().step() + 1;
-        List<Expr> keys =
-                Exprs.columns(spec.schema())
-                        .subList(0, spec.schema().getFieldCount() - spec.reductions().size());
+        List<Expr> keys = Exprs.columns(spec.schema()).subList(0, merger.keyColumns());
         Expr hashClass =
                 Exprs.call(Op.FLOOR_MOD, Exprs.BIGINT, KeyHash.of(keys), Exprs.literal(classes));
         for (long index = 0; index < classes; index++) {
@@ -127,7 +121,7 @@ final class MergingScan {
     /** Merges the parts into one, and returns its size. */
     private long shrink(Parts parts) {
         try (GpuTable all = parts.take()) {
-            parts.add(merge(state, all));
+            parts.add(merger.apply(all));
         }
         return parts.bytes();
     }

@@ -10,19 +10,29 @@ import org.apache.flink.annotation.Internal;
 /** Partial results, which are merged at any moment and are read once, when their time has come. */
 @Internal
 public final class MergingState extends ChunkedState {
-    private final Regrouping regrouping = new Regrouping(chunks, compaction);
+    private final Merger merger;
+    private final Regrouping regrouping;
 
-    private MergingState(TableStateSpec spec, StateContext context) throws Exception {
+    private MergingState(TableStateSpec spec, Merger merger, StateContext context)
+            throws Exception {
         super(spec, context, TableStateSpec.TIME);
+        this.merger = merger;
+        this.regrouping = new Regrouping(chunks, merger, compaction);
     }
 
+    /** Its rows merge by the reductions of the spec. */
     public static MergingState open(TableStateSpec spec, StateContext context) throws Exception {
-        return restored(new MergingState(spec, context));
+        return open(spec, Merger.of(spec, context.engine()), context);
+    }
+
+    public static MergingState open(TableStateSpec spec, Merger merger, StateContext context)
+            throws Exception {
+        return restored(new MergingState(spec, merger, context));
     }
 
     @Override
     GpuTable merge(GpuTable rows) {
-        return MergingScan.merge(chunks, rows);
+        return merger.apply(rows);
     }
 
     @Override
@@ -39,7 +49,7 @@ public final class MergingState extends ChunkedState {
         Region due = new Region(new TimeRange(Long.MIN_VALUE, time), chunks.store().keyGroups());
         regrouping.sortIfScattered(due);
         List<Chunk> all = chunks.all();
-        MergingScan scan = new MergingScan(chunks, all, consumer);
+        MergingScan scan = new MergingScan(chunks, merger, all, consumer);
         scan.run(due);
         regrouping.noteRead(due.pieceBytes(chunks, all), scan.usefulBytes());
         chunks.horizon().advance(time);

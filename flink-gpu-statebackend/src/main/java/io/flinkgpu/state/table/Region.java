@@ -6,6 +6,7 @@ import io.flinkgpu.state.store.TimeRange;
 import io.flinkgpu.state.tier.RowReader;
 import io.flinkgpu.state.tier.Selection;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.Predicate;
 import org.apache.flink.runtime.state.KeyGroupRange;
 
@@ -42,12 +43,7 @@ record Region(TimeRange times, KeyGroupRange groups) {
      */
     boolean read(Chunks state, List<Chunk> chunks, Predicate<GpuTable> consumer) {
         List<Selection> selections =
-                chunks.stream()
-                        .filter(chunk -> !chunk.times().intersection(times).isEmpty())
-                        .flatMap(
-                                chunk ->
-                                        chunk.selectPieces(piece -> touches(state, piece)).stream())
-                        .toList();
+                chunks.stream().flatMap(chunk -> select(state, chunk).stream()).toList();
         try (RowReader reader =
                 new RowReader(state.placement(), selections, RowReader.Afterwards.LEAVE)) {
             for (RowReader.Part next = reader.next(); next != null; next = reader.next()) {
@@ -60,6 +56,13 @@ record Region(TimeRange times, KeyGroupRange groups) {
             }
         }
         return true;
+    }
+
+    /** The remaining rows of a chunk's pieces that reach into this region. */
+    Optional<Selection> select(Chunks state, Chunk chunk) {
+        return chunk.times().intersection(times).isEmpty()
+                ? Optional.empty()
+                : chunk.selectPieces(piece -> touches(state, piece));
     }
 
     private boolean touches(Chunks state, Piece piece) {

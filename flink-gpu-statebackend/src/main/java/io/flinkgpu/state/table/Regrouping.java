@@ -15,13 +15,15 @@ final class Regrouping {
     private static final int MIN_MERGED_CHUNKS = 4;
 
     private final Chunks chunks;
+    private final Merger merger;
     private final Compaction compaction;
     private long bytesAfterMerging = Long.MAX_VALUE;
 
     /** What removals have read in vain since the last sort. */
     private long wastedBytes;
 
-    Regrouping(Chunks chunks, Compaction compaction) {
+    Regrouping(Chunks chunks, Merger merger, Compaction compaction) {
+        this.merger = merger;
         this.chunks = chunks;
         this.compaction = compaction;
     }
@@ -126,7 +128,7 @@ final class Regrouping {
     }
 
     private void rewrite(Region region, List<Chunk> old) {
-        new MergingScan(chunks, old, chunks::add).run(region);
+        new MergingScan(chunks, merger, old, chunks::add).run(region);
         old.forEach(
                 chunk ->
                         chunk.removePieces(

@@ -27,6 +27,11 @@ public record TableStateSpec(
     /** A BIGINT that is not NULL. */
     public static final int TIME = 1;
 
+    /** For rows that do not merge by reductions. */
+    public static TableStateSpec of(String name, RowType schema, String meaning) {
+        return of(name, schema, List.of(), meaning);
+    }
+
     /** With a signature of this meaning, the schema's types and the reductions. */
     public static TableStateSpec of(
             String name, RowType schema, List<Reduction> reductions, String meaning) {

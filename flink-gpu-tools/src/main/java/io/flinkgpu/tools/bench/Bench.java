@@ -16,7 +16,7 @@ import picocli.CommandLine;
 @Internal
 @CommandLine.Command(
         name = "bench",
-        subcommands = {NexmarkBench.class, StateBench.class},
+        subcommands = {NexmarkBench.class, UuidBench.class, StateBench.class},
         description =
                 "Times a GpuStream's tumbling aggregate over Nexmark's events against stock Flink"
                         + " SQL.")
@@ -39,6 +39,7 @@ public final class Bench implements Callable<Integer> {
         Report report = new Report(command.commandLine().getOut());
         workload.run(
                 report,
+                NexmarkEvents::generator,
                 Duration.ofSeconds(exactlyOnce ? 1 : 180),
                 exactlyOnce ? "lz4" : "none",
                 rig -> {
@@ -59,7 +60,8 @@ public final class Bench implements Callable<Integer> {
         report.line(
                 exactlyOnce
                         ? "On stock Flink in both: the JSON encoder and the Kafka sink."
-                        : "On stock Flink in both: the blackhole sink. " + Report.NO_CHECKPOINTS);
+                        : "On stock Flink in both: the blackhole sink. Checkpoints are 180 s apart,"
+                                + " so a short run has only its final one.");
         return 0;
     }
 

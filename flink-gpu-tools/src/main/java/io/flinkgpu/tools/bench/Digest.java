@@ -4,7 +4,9 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.expr.KeyHash;
+import io.flinkgpu.operators.keyed.Kinds;
 import java.util.Collection;
+import java.util.List;
 import org.apache.flink.api.common.JobExecutionResult;
 import org.apache.flink.api.common.accumulators.LongCounter;
 import org.apache.flink.api.common.functions.OpenContext;
@@ -12,11 +14,20 @@ import org.apache.flink.api.common.functions.RichMapFunction;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
 import org.apache.flink.types.Row;
+import org.apache.flink.types.RowKind;
 
-/** A job's results, in whatever order: their number, and the sum of a hash of each. */
+/** The table that a job's results end in: the number of its rows, and the sum of a hash of each. */
 record Digest(long rows, long hash) {
     static Digest of(DataStream<Row> results) throws Exception {
-        results.map(new Hasher()).sinkTo(new DiscardingSink<>());
+        return of(results, List.of());
+    }
+
+    /**
+     * Of these columns alone, if there are any. The results may be a changelog with its
+     * retractions.
+     */
+    static Digest of(DataStream<Row> results, List<String> columns) throws Exception {
+        results.map(new Hasher(columns)).sinkTo(new DiscardingSink<>());
         JobExecutionResult job = results.getExecutionEnvironment().execute();
         return new Digest(
                 job.<Long>getAccumulatorResult("rows"), job.<Long>getAccumulatorResult("hash"));
@@ -43,6 +54,11 @@ record Digest(long rows, long hash) {
 
         private final LongCounter rows = new LongCounter();
         private final LongCounter hash = new LongCounter();
+        private final List<String> columns;
+
+        Hasher(List<String> columns) {
+            this.columns = columns;
+        }
 
         @Override
         public void open(OpenContext context) {
@@ -52,8 +68,18 @@ record Digest(long rows, long hash) {
 
         @Override
         public Boolean map(Row row) {
-            rows.add(1);
-            hash.add(hashOf(row));
+            long sign = Kinds.retracts(row.getKind().toByteValue()) ? -1 : 1;
+            row.setKind(RowKind.INSERT);
+            rows.add(sign);
+            hash.add(
+                    sign
+                            * hashOf(
+                                    columns.isEmpty()
+                                            ? row
+                                            : Row.of(
+                                                    columns.stream()
+                                                            .map(row::getField)
+                                                            .toArray())));
             return true;
         }
     }

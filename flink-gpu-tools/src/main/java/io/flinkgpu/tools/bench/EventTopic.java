@@ -13,6 +13,8 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.LongFunction;
+import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.kafka.clients.producer.Callback;
@@ -22,13 +24,18 @@ import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A topic of Nexmark's events, dealt out to the partitions in turn.
+ * A topic of events, dealt out to the partitions in turn.
  *
  * @param bytes the size of all its messages, before any compression
  */
 record EventTopic(String servers, String name, int partitions, long events, long bytes) {
-    /** Loads the events with a thread for each partition. */
-    static EventTopic load(EmbeddedKafka kafka, int partitions, long events, String compression)
+    /** Loads the events with a thread, and a generator, for each partition. */
+    static EventTopic load(
+            EmbeddedKafka kafka,
+            Supplier<LongFunction<String>> generators,
+            int partitions,
+            long events,
+            String compression)
             throws InterruptedException, ExecutionException {
         String name = kafka.newTopic(partitions);
         Map<String, Object> settings =
@@ -52,6 +59,7 @@ record EventTopic(String servers, String name, int partitions, long events, long
                                                         kafka.producer(settings)) {
                                                     return loadPartition(
                                                             producer,
+                                                            generators.get(),
                                                             name,
                                                             partition,
                                                             partitions,
@@ -71,12 +79,13 @@ record EventTopic(String servers, String name, int partitions, long events, long
 
     private static long loadPartition(
             KafkaProducer<byte[], byte[]> producer,
+            LongFunction<String> generator,
             String topic,
             int partition,
             int partitions,
             long events)
             throws IOException {
-        NexmarkEvents generator = new NexmarkEvents();
+
         AtomicReference<@Nullable Exception> failure = new AtomicReference<>();
         Callback noteFailure =
                 (metadata, e) -> {
@@ -88,7 +97,7 @@ record EventTopic(String servers, String name, int partitions, long events, long
         for (long number = partition;
                 number < events && failure.get() == null;
                 number += partitions) {
-            byte[] message = generator.event(number).getBytes(UTF_8);
+            byte[] message = generator.apply(number).getBytes(UTF_8);
             var unused =
                     producer.send(
                             new ProducerRecord<>(topic, partition, null, message), noteFailure);

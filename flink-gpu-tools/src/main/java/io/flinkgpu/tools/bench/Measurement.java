@@ -8,6 +8,7 @@ import java.time.Duration;
 import java.util.Comparator;
 import java.util.List;
 import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
 import org.apache.flink.api.common.JobExecutionResult;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.core.execution.JobClient;
@@ -18,7 +19,15 @@ import org.apache.flink.core.execution.JobClient;
  * @param time from the job's submission to its end, so with its start-up and without its planning
  */
 record Measurement(
-        JobID job, long events, Duration time, Duration cpu, long peakHeapBytes, long checkpoints) {
+        JobID job,
+        long events,
+        Duration time,
+        Duration cpu,
+        long peakHeapBytes,
+        long checkpoints,
+        StatePeaks state) {
+    private static final long SAMPLE_MILLIS = 100;
+
     static Measurement of(LocalFlink flink, long events, Callable<JobClient> start)
             throws Exception {
         List<MemoryPoolMXBean> heap =
@@ -28,7 +37,13 @@ record Measurement(
         System.gc();
         heap.forEach(MemoryPoolMXBean::resetPeakUsage);
         Duration cpuBefore = cpuSoFar();
-        JobExecutionResult result = start.call().getJobExecutionResult().get();
+        JobClient job = start.call();
+        CompletableFuture<JobExecutionResult> end = job.getJobExecutionResult();
+        StatePeaks state = StatePeaks.NONE;
+        for (; !end.isDone(); Thread.sleep(SAMPLE_MILLIS)) {
+            state = state.sample(flink, job.getJobID());
+        }
+        JobExecutionResult result = end.get();
         Duration cpu = cpuSoFar().minus(cpuBefore);
         long checkpoints =
                 flink.cluster()
@@ -43,7 +58,8 @@ record Measurement(
                 Duration.ofMillis(result.getNetRuntime()),
                 cpu,
                 heap.stream().mapToLong(pool -> pool.getPeakUsage().getUsed()).sum(),
-                checkpoints);
+                checkpoints,
+                state);
     }
 
     private static Duration cpuSoFar() {

@@ -7,6 +7,7 @@ import java.time.LocalDateTime;
 import java.time.format.DateTimeFormatter;
 import java.util.List;
 import java.util.SplittableRandom;
+import java.util.function.LongFunction;
 import java.util.stream.Collectors;
 import org.apache.flink.annotation.Internal;
 
@@ -56,6 +57,10 @@ public final class NexmarkEvents {
     static long bidsAmong(long events) {
         int others = 1 + AUCTIONS_PER_ROUND;
         return events / ROUND * (ROUND - others) + Math.max(0, events % ROUND - others);
+    }
+
+    static LongFunction<String> generator() {
+        return new NexmarkEvents()::event;
     }
 
     public String event(long number) {
@@ -159,6 +164,10 @@ public final class NexmarkEvents {
     }
 
     private String letters(int count) {
+        return letters(random, count);
+    }
+
+    static String letters(SplittableRandom random, int count) {
         byte[] letters = new byte[count];
         random.nextBytes(letters);
         for (int index = 0; index < count; index++) {

@@ -16,8 +16,6 @@ import org.apache.flink.annotation.Internal;
 /** Prints the figures of a benchmark, and what a reader must know to judge them. */
 @Internal
 public final class Report {
-    static final String NO_CHECKPOINTS =
-            "Checkpoints are 180 s apart, so a short run has only its final one.";
 
     private static final Duration FAIR_STOCK_TIME = Duration.ofSeconds(10);
     private static final Duration FAIR_GPU_TIME = Duration.ofSeconds(2);
@@ -70,7 +68,7 @@ public final class Report {
     }
 
     /** Each query has the median run of stock Flink, and then that of flink-gpu. */
-    void ratios(Map<NexmarkQuery, List<Measurement>> medians) {
+    void ratios(Map<Query, List<Measurement>> medians) {
         TextTable table =
                 new TextTable(
                         "query",

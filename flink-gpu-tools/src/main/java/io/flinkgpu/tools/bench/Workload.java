@@ -11,6 +11,8 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Map;
+import java.util.function.LongFunction;
+import java.util.function.Supplier;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.MemorySize;
@@ -23,7 +25,7 @@ import org.apache.flink.util.function.ThrowingConsumer;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 
-/** The options that size a benchmark over Nexmark's events, and the rig that it runs on. */
+/** The options that size a benchmark over a topic, and the rig that it runs on. */
 final class Workload {
     private static final Map<String, String> BROKER =
             Map.of(
@@ -40,8 +42,8 @@ final class Workload {
             names = "--events",
             paramLabel = "N",
             description =
-                    "Events in the topic, of 340 bytes each. By default 80 million, or 600,000 on"
-                            + " the cpu engine.")
+                    "Events in the topic, of about 340 bytes each. By default 80 million, or"
+                            + " 600,000 on the cpu engine.")
     @Nullable Long events;
 
     @CommandLine.Option(
@@ -76,11 +78,19 @@ final class Workload {
         StreamExecutionEnvironment environment() {
             return flink.environment(topic.partitions(), config);
         }
+
+        /** The same rig with further settings. */
+        Rig with(Configuration more) {
+            Configuration all = new Configuration(config);
+            all.addAll(more);
+            return new Rig(kafka, flink, all, topic, prefix, folder);
+        }
     }
 
     /** Sets the rig up for some work, and reports the peak memory after it. */
     void run(
             Report report,
+            Supplier<LongFunction<String>> generators,
             Duration checkpoints,
             String compression,
             ThrowingConsumer<Rig, Exception> work)
@@ -103,7 +113,7 @@ final class Workload {
         Configuration config = configuration(folder, checkpoints);
         try (EmbeddedKafka kafka = EmbeddedKafka.start(BROKER);
                 LocalFlink flink = LocalFlink.start(parallelism, config)) {
-            EventTopic topic = EventTopic.load(kafka, parallelism, all, compression);
+            EventTopic topic = EventTopic.load(kafka, generators, parallelism, all, compression);
             report.line(
                     "Loaded %,d events of %d bytes on average. Stock Flink reads the first %,d.",
                     all, topic.bytes() / all, prefix);

@@ -1,5 +1,6 @@
 package io.flinkgpu.core.engine.cpu;
 
+import io.flinkgpu.core.engine.Direction;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.engine.RowOrder;
@@ -11,7 +12,6 @@ import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.MemoryUse;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -135,12 +135,19 @@ public final class CpuEngine implements Engine {
             case SUM -> Scalars.arithmetic(Op.ADD, soFar, next, type);
             case MIN -> Scalars.compare(Op.LESS, next, soFar) ? next : soFar;
             case MAX -> Scalars.compare(Op.GREATER, next, soFar) ? next : soFar;
+            case FIRST -> soFar;
+            case LAST -> next;
         };
     }
 
     @Override
-    public GpuTable sortOrder(GpuTable table) {
-        return load(HostTable.of(HostColumn.ofInts(RowOrder.of(view(table)))));
+    public GpuTable groups(GpuTable table) {
+        return load(RowOrder.groups(view(table)));
+    }
+
+    @Override
+    public GpuTable sortOrder(GpuTable table, List<Direction> directions) {
+        return load(RowOrder.of(view(table), directions));
     }
 
     @Override

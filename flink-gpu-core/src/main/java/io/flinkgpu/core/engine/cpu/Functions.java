@@ -46,6 +46,8 @@ record Functions(Expr.Call call, List<Object> values) {
             case TO_TEXT -> StringData.fromString(TextCasts.toText(first, call.argument(0).type()));
             case FROM_TEXT -> TextCasts.fromText(text(0), type);
             case TRY_FROM_TEXT -> unlessItThrows(() -> TextCasts.fromText(text(0), type));
+            case HASH_CODE ->
+                    first instanceof Long ? first.hashCode() : SqlFunctionUtils.hashCode(string(0));
             case CHAR_LENGTH -> text(0).numChars();
             case UPPER -> text(0).toUpperCase();
             case LOWER -> text(0).toLowerCase();

@@ -4,12 +4,15 @@ import ai.rapids.cudf.ColumnVector;
 import ai.rapids.cudf.ColumnView;
 import ai.rapids.cudf.Cuda;
 import ai.rapids.cudf.CudaMemInfo;
+import ai.rapids.cudf.GatherMap;
 import ai.rapids.cudf.GroupByAggregation;
 import ai.rapids.cudf.GroupByAggregationOnColumn;
 import ai.rapids.cudf.GroupByOptions;
+import ai.rapids.cudf.NullPolicy;
 import ai.rapids.cudf.OrderByArg;
 import ai.rapids.cudf.OutOfBoundsPolicy;
 import ai.rapids.cudf.Table;
+import io.flinkgpu.core.engine.Direction;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Engines;
 import io.flinkgpu.core.engine.Reduction;
@@ -230,20 +233,44 @@ public final class CudfEngine implements Engine {
             case SUM -> GroupByAggregation.sum();
             case MIN -> GroupByAggregation.min();
             case MAX -> GroupByAggregation.max();
+            case FIRST -> GroupByAggregation.nth(0, NullPolicy.EXCLUDE);
+            case LAST -> GroupByAggregation.nth(-1, NullPolicy.EXCLUDE);
         };
     }
 
     @Override
-    public GpuTable sortOrder(GpuTable table) {
+    public GpuTable groups(GpuTable table) {
         RowType schema = RowType.of(Exprs.INT);
         if (table.rowCount() == 0) {
             return empty(schema);
         }
-        OrderByArg[] ascending = new OrderByArg[table.schema().getFieldCount()];
-        Arrays.setAll(ascending, OrderByArg::asc);
+        try (CudfTable input = load(table);
+                CudfTable distinct = (CudfTable) aggregate(input, List.of());
+                Table rows = input.toCudf();
+                Table keys = distinct.toCudf();
+                GatherMap map = rows.leftDistinctJoinGatherMap(keys, true);
+                ColumnView view = map.toColumnView(0, table.rowCount());
+                ColumnVector numbers = view.copyToColumnVector()) {
+            return wrap(schema, new Table(numbers));
+        }
+    }
+
+    @Override
+    public GpuTable sortOrder(GpuTable table, List<Direction> directions) {
+        RowType schema = RowType.of(Exprs.INT);
+        if (table.rowCount() == 0) {
+            return empty(schema);
+        }
+        OrderByArg[] columns = new OrderByArg[directions.size()];
+        Arrays.setAll(
+                columns,
+                column ->
+                        directions.get(column).descending()
+                                ? OrderByArg.desc(column, directions.get(column).nullsLast())
+                                : OrderByArg.asc(column, !directions.get(column).nullsLast()));
         try (CudfTable input = load(table);
                 Table rows = input.toCudf();
-                ColumnVector order = rows.sortOrder(ascending)) {
+                ColumnVector order = rows.sortOrder(columns)) {
             return wrap(schema, new Table(order));
         }
     }

@@ -1,0 +1,287 @@
+package io.flinkgpu.operators.group;
+
+import io.flinkgpu.core.engine.Reduction;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.KeyHash;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.operators.aggregate.Accumulators;
+import io.flinkgpu.operators.aggregate.AggregateCall;
+import io.flinkgpu.operators.aggregate.Comparables;
+import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.keyed.Kinds;
+import io.flinkgpu.operators.keyed.SendOperator;
+import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.runtime.KeyedPiece;
+import io.flinkgpu.state.table.TableStateSpec;
+import java.io.Serializable;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.RowType;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The relational steps of a GROUP BY without a window.
+ *
+ * <p>The state {@code totals} has a row for each key: the header, the keys and the accumulators.
+ * Before the shuffle a batch is merged into such rows. Calls that need the single values get
+ * further tables, which begin in the same way: see {@link DistinctValues} and {@link
+ * RetractableValues}.
+ */
+@Internal
+public final class GroupAggregation {
+    /**
+     * @param retracting whether the input has retractions
+     * @param monotonic the MIN and MAX calls, by index, whose retractions are always followed by a
+     *     better value
+     * @param updateBefore whether an update begins with the row that it replaces
+     * @param lifetime of a key that gets no row; zero for ever
+     */
+    public record Settings(
+            boolean retracting, Set<Integer> monotonic, boolean updateBefore, Duration lifetime)
+            implements Serializable {}
+
+    /**
+     * A table that crosses the shuffle: the columns of a batch that it is made of, and how their
+     * last ones merge.
+     */
+    private record Partial(
+            List<Expr> columns, @Nullable List<Reduction> reductions, boolean hashesValue)
+            implements Serializable {}
+
+    private final List<AggregateCall> calls;
+    private final Settings settings;
+    private final @Nullable Expr retracts;
+    private final List<Expr> keys;
+    private final List<Expr> results = new ArrayList<>();
+    private final String meaning;
+
+    /** What the senders compute of each row. */
+    private final List<Expr> inputs = new ArrayList<>();
+
+    private final List<Partial> partials = new ArrayList<>();
+
+    /** The columns of {@code totals}, and how its accumulators merge. */
+    private final List<LogicalType> types = new ArrayList<>(KeyedRows.HEADER);
+
+    private final List<Reduction> reductions = new ArrayList<>();
+    private final List<DistinctValues.Spec> distinct = new ArrayList<>();
+    private final List<RetractableValues.Spec> retractable = new ArrayList<>();
+
+    private GroupAggregation(
+            List<Expr> keys,
+            List<AggregateCall> calls,
+            List<String> names,
+            Expr kind,
+            Settings settings) {
+        this.calls = calls;
+        this.settings = settings;
+        this.retracts = settings.retracting() ? Kinds.retracts(kind) : null;
+        this.keys = keys.stream().map(key -> Comparables.encode(key, "keyBy")).toList();
+        for (Expr key : keys) {
+            types.add(this.keys.get(results.size()).type());
+            results.add(
+                    Comparables.decode(
+                            Exprs.column(Schemas.of(types), types.size() - 1), key.type()));
+        }
+        results.addAll(Collections.nCopies(calls.size(), Exprs.literal(0)));
+        meaning =
+                String.format(
+                        "groups giving %s from keys of %s and from %s",
+                        names,
+                        keys.stream().map(key -> key.type().asSerializableString()).toList(),
+                        calls.stream().map(AggregateCall::signature).toList());
+    }
+
+    /**
+     * One row for each key, of the keys and the calls under these names, which is updated as rows
+     * come.
+     */
+    public static Relation of(
+            Relation input,
+            List<Expr> keys,
+            List<AggregateCall> calls,
+            List<String> names,
+            Settings settings) {
+        Relation rows = input.withKindColumn();
+        Expr kind = Exprs.column(rows.schema(), input.schema().getFieldCount());
+        return new GroupAggregation(keys, calls, names, kind, settings).build(rows, names);
+    }
+
+    private Relation build(Relation rows, List<String> names) {
+        Accumulators direct = new Accumulators(types.size(), retracts);
+        Expr alive =
+                retracts == null
+                        ? Exprs.literal(true)
+                        : Exprs.compare(
+                                Op.GREATER,
+                                AggregateCall.countRows().result(direct),
+                                Exprs.literal(0L));
+        Map<Expr, List<Integer>> distinctCalls = new LinkedHashMap<>();
+        List<Partial> logs = new ArrayList<>();
+        for (int index = 0; index < calls.size(); index++) {
+            AggregateCall call = calls.get(index);
+            if (call.distinct()) {
+                distinctCalls
+                        .computeIfAbsent(call.argument(), value -> new ArrayList<>())
+                        .add(index);
+            } else if (retracts != null
+                    && call.kind().picks()
+                    && !settings.monotonic().contains(index)) {
+                addRetractable(index, direct, retracts, logs);
+            } else {
+                results.set(keys.size() + index, call.result(direct));
+            }
+        }
+        partials.add(partial(direct.values(), direct.reductions(), false));
+        adopt(direct);
+        distinctCalls.forEach(this::addDistinct);
+        partials.addAll(logs);
+
+        TableStateSpec totals = TableStateSpec.of("totals", Schemas.of(types), reductions, meaning);
+        // Otherwise a key has one row for good, as in a plain SELECT DISTINCT.
+        boolean updating = retracts != null || !calls.isEmpty() || !settings.lifetime().isZero();
+        return rows.receive(
+                send(rows, inputs, List.copyOf(partials), keys.size()),
+                "GroupAggregate",
+                names,
+                new GroupOperator(
+                        rows.options(), totals, alive, results, distinct, retractable, settings),
+                Relation.schemaOf(names, ExprTrees.types(results)),
+                updating);
+    }
+
+    private void adopt(Accumulators accumulators) {
+        types.addAll(ExprTrees.types(accumulators.values()));
+        reductions.addAll(accumulators.reductions());
+    }
+
+    /** Of a time, the keys and these values over the input. */
+    private Partial partial(
+            List<Expr> values, @Nullable List<Reduction> merged, boolean hashesValue) {
+        return new Partial(
+                Stream.of(List.of(Exprs.literal(0L)), keys, values)
+                        .flatMap(List::stream)
+                        .<Expr>map(value -> ExprTrees.columnFor(value, inputs))
+                        .toList(),
+                merged,
+                hashesValue);
+    }
+
+    private RowType schemaWith(List<Expr> values) {
+        return Schemas.of(
+                Stream.of(KeyedRows.HEADER, ExprTrees.types(keys), ExprTrees.types(values))
+                        .flatMap(List::stream)
+                        .toList());
+    }
+
+    /** The calls that take each value of one argument once. */
+    private void addDistinct(Expr argument, List<Integer> indexes) {
+        int valueColumn = KeyedRows.HEADER.size() + keys.size();
+        Expr value = Comparables.encode(argument, "DISTINCT");
+        Accumulators counts = new Accumulators(valueColumn + 1, retracts);
+        // Without retractions a mark serves, and spares rewriting a value that comes again.
+        List<Expr.Column> countOfCall =
+                indexes.stream()
+                        .map(
+                                index ->
+                                        counts.of(
+                                                retracts == null ? Reduction.MAX : Reduction.SUM,
+                                                Exprs.onlyIf(
+                                                        Exprs.isNotNull(
+                                                                calls.get(index).filtered()),
+                                                        Exprs.literal(1L))))
+                        .toList();
+        List<Expr> values = Stream.concat(Stream.of(value), counts.values().stream()).toList();
+        RowType schema = schemaWith(values);
+        partials.add(partial(values, counts.reductions(), true));
+
+        int firstAccumulator = types.size();
+        List<Expr> changes = new ArrayList<>();
+        for (int at = 0; at < indexes.size(); at++) {
+            Expr has = DistinctValues.isPresent(countOfCall.get(at));
+            Expr had = ExprTrees.shift(has, schema.getFieldCount());
+            Accumulators own = new Accumulators(types.size(), retracts == null ? null : had);
+            Expr changed =
+                    Exprs.onlyIf(
+                            Exprs.compare(Op.NOT_EQUAL, has, had),
+                            Comparables.decode(Exprs.column(schema, valueColumn), argument.type()));
+            results.set(
+                    keys.size() + indexes.get(at),
+                    new AggregateCall(calls.get(indexes.get(at)).kind(), changed).result(own));
+            adopt(own);
+            changes.addAll(own.values());
+        }
+        distinct.add(
+                new DistinctValues.Spec(
+                        TableStateSpec.of(
+                                "distinct" + distinct.size(), schema, counts.reductions(), meaning),
+                        firstAccumulator,
+                        changes));
+    }
+
+    private void addRetractable(
+            int index, Accumulators direct, Expr retraction, List<Partial> logs) {
+        AggregateCall call = calls.get(index);
+        Expr value = Comparables.encode(call.filtered(), call.kind().name());
+        Expr.Column best = direct.of(call.reduction(), value);
+        Expr.Column lost = direct.ofEveryRow(call.reduction(), Exprs.onlyIf(retraction, value));
+        results.set(keys.size() + index, Comparables.decode(best, call.argument().type()));
+        if (retractable.stream().anyMatch(known -> known.best().equals(best))) {
+            return;
+        }
+        List<Expr> values =
+                List.of(value, Exprs.ifElse(retraction, Exprs.literal(-1L), Exprs.literal(1L)));
+        retractable.add(
+                new RetractableValues.Spec(
+                        TableStateSpec.of(
+                                "values" + retractable.size(), schemaWith(values), meaning),
+                        call.reduction(),
+                        best,
+                        lost));
+        logs.add(partial(values, call.kind().isOrdered() ? null : List.of(Reduction.SUM), false));
+    }
+
+    private static DataStream<KeyedPiece> send(
+            Relation rows, List<Expr> inputs, List<Partial> partials, int keyCount) {
+        return SendOperator.send(
+                rows,
+                inputs,
+                0,
+                (work, batch) -> {
+                    List<SendOperator.Part> parts = new ArrayList<>();
+                    for (Partial partial : partials) {
+                        GpuTable table = work.evaluate(batch, partial.columns());
+                        List<Expr> columns = new ArrayList<>(Exprs.columns(table.schema()));
+                        table =
+                                partial.reductions() == null
+                                        ? table
+                                        : work.aggregate(table, partial.reductions());
+                        if (!parts.isEmpty()) {
+                            table = work.filter(table, Exprs.isNotNull(columns.get(1 + keyCount)));
+                        }
+                        List<Expr> keys = List.copyOf(columns.subList(1, 1 + keyCount));
+                        columns.add(
+                                1,
+                                KeyHash.of(
+                                        partial.hashesValue()
+                                                ? columns.subList(1, 2 + keyCount)
+                                                : keys));
+                        parts.add(new SendOperator.Part(table, keys, columns));
+                    }
+                    return parts;
+                });
+    }
+}

@@ -1,0 +1,109 @@
+package io.flinkgpu.operators.group;
+
+import io.flinkgpu.core.engine.Reduction;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.operators.aggregate.Comparables;
+import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.state.table.IndexedState;
+import io.flinkgpu.state.table.Match;
+import io.flinkgpu.state.table.TableStateSpec;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.List;
+import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+
+/** A state with one row for each key, into which partial results are merged. */
+final class Totals {
+    /**
+     * What a batch did to the keys that it has.
+     *
+     * @param pairs for each key, the columns of its new row and then those of its old one, which
+     *     are NULL if it had none
+     * @param had the keys that had a row
+     * @param has those that have one now
+     */
+    record Update(GpuTable pairs, BitSet had, BitSet has) {}
+
+    private final IndexedState state;
+    private final TableStateSpec spec;
+    private final Expr alive;
+    private final boolean expiring;
+
+    /**
+     * A row stays for as long as the condition holds. If rows expire, each update prolongs them.
+     */
+    Totals(IndexedState state, TableStateSpec spec, Expr alive, boolean expiring) {
+        this.state = state;
+        this.spec = spec;
+        this.alive = alive;
+        this.expiring = expiring;
+    }
+
+    /**
+     * @param hashes those of all the partial results
+     * @param correction may change the accumulators of the merged rows, which it keeps in their
+     *     order
+     */
+    Update merge(
+            Workspace work,
+            long[] hashes,
+            List<GpuTable> partials,
+            long now,
+            UnaryOperator<GpuTable> correction) {
+        Match found = work.own(state.find(hashes));
+        int count = found.rows().rowCount();
+        int width = spec.schema().getFieldCount();
+        List<Expr> columns = new ArrayList<>(Exprs.columns(spec.schema()));
+        columns.set(KeyedRows.TIME, Exprs.literal(now));
+        GpuTable all =
+                work.evaluate(
+                        work.concatenate(
+                                Stream.concat(Stream.of(found.rows()), partials.stream()).toList()),
+                        columns);
+
+        // The least index of a key's rows is that of its old one, if it has one.
+        GpuTable numbered =
+                work.aggregate(
+                        work.append(
+                                all,
+                                HostColumn.ofInts(IntStream.range(0, all.rowCount()).toArray())),
+                        Stream.concat(spec.reductions().stream(), Stream.of(Reduction.MIN))
+                                .toList());
+        int[] old =
+                Arrays.stream(work.engine().download(numbered, width).toInts())
+                        .map(row -> row < count ? row : -1)
+                        .toArray();
+        GpuTable merged = correction.apply(work.columns(numbered, 0, width));
+        GpuTable pairs = work.zip(merged, work.gatherOrNull(found.rows(), old));
+
+        List<Expr> accumulators = columns.subList(width - spec.reductions().size(), width);
+        List<BitSet> tests =
+                work.whereEach(
+                        pairs,
+                        List.of(
+                                alive,
+                                Comparables.differ(
+                                        accumulators,
+                                        accumulators.stream()
+                                                .map(column -> ExprTrees.shift(column, width))
+                                                .toList())));
+        BitSet has = tests.get(0);
+        BitSet written =
+                Workspace.rows(
+                        old.length, key -> expiring || old[key] < 0 || tests.get(1).get(key));
+        BitSet outdated = new BitSet(count);
+        written.stream().filter(key -> old[key] >= 0).forEach(key -> outdated.set(old[key]));
+        found.remove(outdated::get);
+        written.and(has);
+        state.appendUntidily(work.only(merged, written));
+        return new Update(pairs, Workspace.rows(old.length, key -> old[key] >= 0), has);
+    }
+}

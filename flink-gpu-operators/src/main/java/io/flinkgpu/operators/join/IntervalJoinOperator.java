@@ -1,0 +1,167 @@
+package io.flinkgpu.operators.join;
+
+import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.operators.keyed.KeyedOperator;
+import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.runtime.SortKey;
+import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.state.table.IndexedState;
+import io.flinkgpu.state.table.Match;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+
+/**
+ * Joins rows whose times are close. A row's time in state is that at which nothing can match it any
+ * more, and its mark says whether anything has. An outer join emits a row without a match when it
+ * goes.
+ */
+final class IntervalJoinOperator extends KeyedOperator {
+    private static final long serialVersionUID = 1L;
+
+    private final Matcher matcher;
+    private final boolean byClock;
+
+    /** For each side, how much later than its row a match may be. */
+    private final long[] reach;
+
+    private transient List<IndexedState> states;
+
+    IntervalJoinOperator(
+            JobOptions options, Matcher matcher, long lower, long upper, boolean byClock) {
+        super(options);
+        this.matcher = matcher;
+        this.byClock = byClock;
+        this.reach = new long[] {-lower, upper};
+    }
+
+    @Override
+    protected void start() throws Exception {
+        openFunctions(matcher.expressions());
+        String kind =
+                "join within "
+                        + Arrays.toString(reach)
+                        + " ms"
+                        + (byClock ? " of processing time" : "");
+        states =
+                List.of(
+                        indexedState(matcher.stateOf(0, kind)),
+                        indexedState(matcher.stateOf(1, kind)));
+    }
+
+    @Override
+    protected boolean byClock() {
+        return byClock;
+    }
+
+    @Override
+    protected long watermarkDelay() {
+        return byClock ? 0 : Math.max(0, Math.max(reach[0], reach[1])) + 1;
+    }
+
+    @Override
+    protected void process(Workspace work, Map<Integer, HostTable> inputs) {
+        inputs.forEach(
+                (side, batch) -> {
+                    try (Workspace own = work.inner()) {
+                        add(own, side, byClock ? stamped(batch) : batch);
+                    }
+                });
+    }
+
+    private void add(Workspace work, int side, HostTable batch) {
+        long[] times = batch.column(KeyedRows.TIME).toLongs();
+        long[] expiries = Arrays.stream(times).map(time -> time + reach[side] + 1).toArray();
+        GpuTable rows = work.load(batch.with(KeyedRows.TIME, expiries));
+        long[] matches = new long[times.length];
+        states.get(1 - side)
+                .scan(
+                        batch.column(KeyedRows.HASH).toLongs(),
+                        found -> {
+                            try (Workspace step = work.inner()) {
+                                probe(step, side, rows, times, found, matches);
+                            }
+                        });
+        long[] closed = closedFor(states.get(side), batch);
+        BitSet kept = Workspace.rows(times.length, row -> expiries[row] > closed[row]);
+        if (matcher.type().givesAlone(side)) {
+            emit(
+                    work,
+                    matcher.alone(
+                            work,
+                            side,
+                            rows,
+                            IntStream.range(0, times.length)
+                                    .filter(row -> !kept.get(row) && matches[row] == 0)
+                                    .toArray()));
+        }
+        states.get(side).appendUntidily(work.only(work.with(rows, KeyedRows.MARK, matches), kept));
+    }
+
+    private void probe(
+            Workspace work, int side, GpuTable rows, long[] times, Match found, long[] matches) {
+        int other = 1 - side;
+        GpuTable others = found.rows();
+        long[] otherTimes =
+                Arrays.stream(work.longs(others, KeyedRows.TIME))
+                        .map(expiry -> expiry - reach[other] - 1)
+                        .toArray();
+        Candidates candidates =
+                matcher.candidates(
+                                work,
+                                side,
+                                rows,
+                                others,
+                                work.order(
+                                        others,
+                                        List.of(
+                                                SortKey.ascending(
+                                                        KeyedRows.header(KeyedRows.TIME)))))
+                        .between(
+                                otherTimes,
+                                row -> times[row] - reach[other],
+                                row -> times[row] + reach[side]);
+        Pairs pairs = matcher.pairs(work, side, rows, others, candidates);
+        long[] gained =
+                pairs.count(
+                        matches,
+                        row -> true,
+                        (piece, own, theirs) -> emit(piece, pairs.join(piece, own, theirs)));
+        if (matcher.type().givesAlone(other)) {
+            long[] marks = work.longs(others, KeyedRows.MARK);
+            BitSet first = Workspace.rows(marks.length, row -> marks[row] == 0 && gained[row] > 0);
+            found.remove(first::get);
+            states.get(other)
+                    .appendUntidily(work.only(work.with(others, KeyedRows.MARK, gained), first));
+        }
+    }
+
+    @Override
+    protected void closeThrough(long time) {
+        for (int side : List.of(0, 1)) {
+            if (matcher.type().givesAlone(side)) {
+                states.get(side).scanThrough(time, due -> emitUnmatched(side, due.rows()));
+            }
+            states.get(side).expireThrough(time);
+        }
+    }
+
+    private void emitUnmatched(int side, GpuTable rows) {
+        try (Workspace work = workspace()) {
+            long[] marks = work.longs(rows, KeyedRows.MARK);
+            emit(
+                    work,
+                    matcher.alone(
+                            work,
+                            side,
+                            rows,
+                            IntStream.range(0, marks.length)
+                                    .filter(row -> marks[row] == 0)
+                                    .toArray()));
+        }
+    }
+}

@@ -1,0 +1,98 @@
+package io.flinkgpu.operators.join;
+
+import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.operators.keyed.KeyedOperator;
+import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.window.Windows;
+import io.flinkgpu.state.table.IndexedState;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+
+/**
+ * Keeps both sides of each window, which is one of the keys and the rows' time, and joins them when
+ * it closes.
+ */
+final class WindowJoinOperator extends KeyedOperator {
+    private static final long serialVersionUID = 1L;
+
+    private final Matcher matcher;
+    private final Windows clock;
+    private transient List<IndexedState> states;
+
+    WindowJoinOperator(JobOptions options, Matcher matcher, Windows clock) {
+        super(options);
+        this.matcher = matcher;
+        this.clock = clock;
+    }
+
+    @Override
+    protected void start() throws Exception {
+        openFunctions(matcher.expressions());
+        states =
+                List.of(
+                        indexedState(matcher.stateOf(0, "window join")),
+                        indexedState(matcher.stateOf(1, "window join")));
+    }
+
+    @Override
+    protected void process(Workspace work, Map<Integer, HostTable> inputs) {
+        inputs.forEach(
+                (side, batch) -> states.get(side).appendUntidily(onTime(states.get(side), batch)));
+    }
+
+    @Override
+    protected void closeThrough(long watermark) {
+        long time = clock.closedThrough(watermark);
+        states.get(0).scanThrough(time, due -> join(0, due.rows()));
+        if (matcher.type().givesAlone(1)) {
+            states.get(1).scanThrough(time, due -> join(1, due.rows()));
+        }
+        states.forEach(state -> state.expireThrough(time));
+    }
+
+    /** The left rows give the pairs, and the right ones only look whether they have any. */
+    private void join(int side, GpuTable rows) {
+        try (Workspace work = workspace()) {
+            long[] matches = new long[rows.rowCount()];
+            states.get(1 - side)
+                    .scan(
+                            work.longs(rows, KeyedRows.HASH),
+                            found -> {
+                                try (Workspace step = work.inner()) {
+                                    Pairs pairs =
+                                            matcher.pairs(
+                                                    step,
+                                                    side,
+                                                    rows,
+                                                    found.rows(),
+                                                    matcher.candidates(
+                                                            step, side, rows, found.rows()));
+                                    Pairs.Receiver emitter =
+                                            (piece, own, theirs) ->
+                                                    emit(piece, pairs.join(piece, own, theirs));
+                                    pairs.count(
+                                            matches,
+                                            row -> false,
+                                            side == 0 && matcher.type().givesPairs()
+                                                    ? emitter
+                                                    : null);
+                                }
+                            });
+            if (matcher.type().givesAlone(side)) {
+                emit(
+                        work,
+                        matcher.alone(
+                                work,
+                                side,
+                                rows,
+                                IntStream.range(0, matches.length)
+                                        .filter(row -> matcher.type().isAlone(matches[row]))
+                                        .toArray()));
+            }
+        }
+    }
+}

@@ -1,0 +1,33 @@
+package io.flinkgpu.operators.keyed;
+
+import java.util.Arrays;
+import org.apache.flink.annotation.Internal;
+
+/** A changelog in the making, as the indexes of its rows in a table and their kinds. */
+@Internal
+public final class Changes {
+    private int[] rows = new int[16];
+    private byte[] kinds = new byte[16];
+    private int size;
+
+    public void add(int row, byte kind) {
+        if (size == rows.length) {
+            rows = Arrays.copyOf(rows, 2 * size);
+            kinds = Arrays.copyOf(kinds, 2 * size);
+        }
+        rows[size] = row;
+        kinds[size++] = kind;
+    }
+
+    public int size() {
+        return size;
+    }
+
+    public int[] rows() {
+        return Arrays.copyOf(rows, size);
+    }
+
+    public byte[] kinds() {
+        return Arrays.copyOf(kinds, size);
+    }
+}

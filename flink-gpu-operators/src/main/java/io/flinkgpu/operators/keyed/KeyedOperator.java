@@ -1,0 +1,285 @@
+package io.flinkgpu.operators.keyed;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.operators.runtime.BufferingOperator;
+import io.flinkgpu.operators.runtime.KeyedPiece;
+import io.flinkgpu.operators.runtime.PendingRows;
+import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.state.table.ChunkedState;
+import io.flinkgpu.state.table.IndexedState;
+import io.flinkgpu.state.table.Merger;
+import io.flinkgpu.state.table.MergingState;
+import io.flinkgpu.state.table.TableStateSpec;
+import io.flinkgpu.state.tier.StateContext;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.metrics.Counter;
+import org.apache.flink.runtime.state.KeyGroupRange;
+import org.apache.flink.runtime.state.StateInitializationContext;
+import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+
+/**
+ * Works on batches of the rows that {@link SendOperator}s send it, over table state. All its inputs
+ * come as one stream, whose watermark is the least of theirs. Its results are tables of its columns
+ * and, if it may update them, a row kind.
+ */
+@Internal
+public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
+    private static final long serialVersionUID = 1L;
+
+    /** How often an operator that goes by the clock looks for what is due. */
+    private static final long TICK_MILLIS = 100;
+
+    private transient KeyGroupRange keyGroups;
+    private transient Sequence sequence;
+    private transient Counter lateRows;
+    private transient Map<IndexedState, Duration> lifetimes;
+
+    /** By their senders, the pieces of batches that are not yet complete. */
+    private transient Map<Long, List<KeyedPiece>> arriving;
+
+    private transient Map<Integer, PendingRows> pending;
+
+    /** The clock, which never runs back, not even across a restore on another machine. */
+    private transient long now;
+
+    protected KeyedOperator(JobOptions options) {
+        super(options);
+    }
+
+    /** Opens the states. */
+    protected abstract void start() throws Exception;
+
+    /** Takes the rows of each input that has any, in the order of the inputs. */
+    protected abstract void process(Workspace work, Map<Integer, HostTable> inputs);
+
+    /** Called with each watermark, or with the clock if the operator goes by that. */
+    protected void closeThrough(long time) {}
+
+    protected boolean byClock() {
+        return false;
+    }
+
+    @Override
+    public final void initializeState(StateInitializationContext initialization) throws Exception {
+        super.initializeState(initialization);
+        StateContext context = stateContext(getMetricGroup());
+        keyGroups = context.backend().getKeyGroupRange();
+        sequence = new Sequence(context);
+        lateRows = getMetricGroup().counter("numLateRecordsDropped");
+        lifetimes = new HashMap<>();
+        arriving = new HashMap<>();
+        pending = new TreeMap<>();
+        start();
+    }
+
+    @Override
+    public void open() throws Exception {
+        super.open();
+        if (byClock()) {
+            var unused =
+                    getProcessingTimeService()
+                            .scheduleWithFixedDelay(due -> tick(), TICK_MILLIS, TICK_MILLIS);
+        }
+    }
+
+    /**
+     * A state whose rows have the time at which they were written, and live so long: for ever if
+     * that is zero.
+     */
+    protected final IndexedState expiringState(TableStateSpec spec, Duration lifetime)
+            throws Exception {
+        IndexedState state = indexedState(spec);
+        for (int group : keyGroups) {
+            now = Math.max(now, state.removedThrough(group) + 1);
+        }
+        if (!lifetime.isZero()) {
+            lifetimes.put(state, lifetime);
+        }
+        return state;
+    }
+
+    protected final IndexedState indexedState(TableStateSpec spec) throws Exception {
+        return keep(IndexedState.open(spec, contextOf(spec)));
+    }
+
+    /**
+     * A state that gives its rows back in the order of their times, with those of one time and hash
+     * together.
+     */
+    protected final MergingState queue(TableStateSpec spec, KeyedRows.Thinning thinning)
+            throws Exception {
+        UnaryOperator<GpuTable> merge =
+                rows -> {
+                    try (Workspace work = workspace()) {
+                        return thinning.apply(work, rows).retain();
+                    }
+                };
+        return keep(
+                MergingState.open(
+                        spec, new Merger(KeyedRows.HEADER.size(), merge), contextOf(spec)));
+    }
+
+    protected final MergingState queue(TableStateSpec spec) throws Exception {
+        return queue(spec, (work, rows) -> rows);
+    }
+
+    private StateContext contextOf(TableStateSpec spec) {
+        return stateContext(getMetricGroup().addGroup(spec.name()));
+    }
+
+    /** The processing time of the current batch. */
+    protected final long now() {
+        return now;
+    }
+
+    /** The rows with that for their time. */
+    protected final HostTable stamped(HostTable rows) {
+        long[] times = new long[rows.rowCount()];
+        Arrays.fill(times, now);
+        return rows.with(KeyedRows.TIME, times);
+    }
+
+    protected final GpuTable stamped(Workspace work, GpuTable rows) {
+        List<Expr> columns = new ArrayList<>(Exprs.columns(rows.schema()));
+        columns.set(KeyedRows.TIME, Exprs.literal(now));
+        return work.evaluate(rows, columns);
+    }
+
+    /** Numbers for so many rows that have just arrived, above those of all before. */
+    protected final long[] arrivals(int count) {
+        return sequence.next(count);
+    }
+
+    /** For each row, the time up to which a state has closed its key group. */
+    protected static long[] closedFor(ChunkedState state, HostTable rows) {
+        return Arrays.stream(rows.column(TableStateSpec.KEY_GROUP).toInts())
+                .mapToLong(state::removedThrough)
+                .toArray();
+    }
+
+    /** The rows whose times a state has not yet closed. The others count as late. */
+    protected final HostTable onTime(ChunkedState state, HostTable rows) {
+        long[] closed = closedFor(state, rows);
+        HostColumn times = rows.column(KeyedRows.TIME);
+        HostTable open =
+                rows.only(Workspace.rows(closed.length, row -> times.getLong(row) > closed[row]));
+        countLate(rows.rowCount() - open.rowCount());
+        return open;
+    }
+
+    /**
+     * Adds {@link KeyedRows} to a queue, marked by their arrival. One whose time has passed is due
+     * at the next watermark.
+     */
+    protected final void enqueue(MergingState queue, HostTable rows) {
+        long[] times = closedFor(queue, rows);
+        Arrays.setAll(
+                times, row -> Math.max(times[row] + 1, rows.column(KeyedRows.TIME).getLong(row)));
+        queue.appendUntidily(
+                rows.with(KeyedRows.TIME, times).with(KeyedRows.MARK, arrivals(times.length)));
+    }
+
+    protected final void countLate(long rows) {
+        lateRows.inc(rows);
+    }
+
+    /** Emits a table of any size, in batches. */
+    protected final void emit(Workspace work, GpuTable results) {
+        int count = results.rowCount();
+        for (int from = 0, to; from < count; from = to) {
+            to = from + Math.min(limits().maxRows(), count - from);
+            try (Workspace part = work.inner()) {
+                output.collect(
+                        new StreamRecord<>(
+                                to - from == count
+                                        ? results
+                                        : part.gather(
+                                                results, IntStream.range(from, to).toArray())));
+            }
+        }
+    }
+
+    protected final void emit(Workspace work, GpuTable results, byte[] kinds) {
+        if (kinds.length > 0) {
+            emit(work, work.append(results, HostColumn.ofBytes(kinds)));
+        }
+    }
+
+    @Override
+    public final void processElement(StreamRecord<KeyedPiece> element) throws Exception {
+        KeyedPiece piece = element.getValue();
+        piece.checkOwnedBy(keyGroups);
+        arriving.computeIfAbsent(piece.sender(), sender -> new ArrayList<>()).add(piece);
+        if (piece.last()) {
+            for (KeyedPiece part : requireNonNull(arriving.remove(piece.sender()))) {
+                pending.computeIfAbsent(part.input(), input -> new PendingRows()).add(part.rows());
+            }
+            buffered(
+                    pending.values().stream().mapToLong(PendingRows::rows).sum(),
+                    pending.values().stream().mapToLong(PendingRows::bytes).sum());
+        }
+    }
+
+    @Override
+    protected final void processBatch() {
+        readClock();
+        Map<Integer, HostTable> inputs = new TreeMap<>();
+        pending.forEach((input, rows) -> inputs.put(input, rows.take()));
+        pending.clear();
+        try (Workspace work = workspace()) {
+            process(work, inputs);
+        }
+        tidyStates();
+    }
+
+    private void readClock() {
+        now = Math.max(now, getProcessingTimeService().getCurrentProcessingTime());
+        lifetimes.forEach((state, lifetime) -> state.expireThrough(now - lifetime.toMillis()));
+    }
+
+    private void tick() {
+        readClock();
+        // Rows may still come within this millisecond.
+        closeThrough(now - 1);
+        tidyStates();
+    }
+
+    @Override
+    protected final void advanceTo(long watermark) {
+        if (!byClock()) {
+            readClock();
+            closeThrough(watermark);
+            tidyStates();
+        }
+    }
+
+    /** Flink withholds the final watermark of an input that is idle when it ends. */
+    @Override
+    public final void finish() throws Exception {
+        advanceTo(Long.MAX_VALUE);
+        super.finish();
+    }
+
+    @Override
+    protected final void beforeSnapshot() throws IOException {
+        readClock();
+        sequence.snapshot();
+    }
+}

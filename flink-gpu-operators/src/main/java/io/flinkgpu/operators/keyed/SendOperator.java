@@ -1,0 +1,84 @@
+package io.flinkgpu.operators.keyed;
+
+import static org.apache.flink.util.Preconditions.checkArgument;
+
+import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.runtime.GpuOperator;
+import io.flinkgpu.operators.runtime.KeyedPiece;
+import io.flinkgpu.operators.runtime.Shuffle;
+import io.flinkgpu.operators.runtime.Workspace;
+import java.io.Serializable;
+import java.util.List;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+
+/** Sends each batch to the subtasks of a {@link KeyedOperator}. The rows of a key stay in order. */
+@Internal
+public final class SendOperator extends GpuOperator<GpuTable, KeyedPiece> {
+    private static final long serialVersionUID = 1L;
+
+    /**
+     * What one of the receiver's inputs gets. Both lists are over the rows.
+     *
+     * @param columns those that follow the key group, of which the first is a time
+     */
+    public record Part(GpuTable rows, List<Expr> keys, List<Expr> columns) {}
+
+    /** The work on a batch before the shuffle. The receiver sees all its parts at once. */
+    public interface Preparation extends Serializable {
+        List<Part> apply(Workspace work, GpuTable batch);
+    }
+
+    private final int firstInput;
+    private final Preparation preparation;
+    private transient Shuffle shuffle;
+
+    private SendOperator(JobOptions options, int firstInput, Preparation preparation) {
+        super(options);
+        this.firstInput = firstInput;
+        this.preparation = preparation;
+    }
+
+    /** The preparation gets batches of these columns. */
+    public static DataStream<KeyedPiece> send(
+            Relation relation, List<Expr> columns, int firstInput, Preparation preparation) {
+        return relation.send(
+                columns,
+                "GpuSend",
+                () -> new SendOperator(relation.options(), firstInput, preparation));
+    }
+
+    @Override
+    public void open() throws Exception {
+        super.open();
+        shuffle = Shuffle.of(this);
+    }
+
+    @Override
+    public void processElement(StreamRecord<GpuTable> element) {
+        List<Shuffle.Sorted> tables;
+        try (Workspace work = workspace()) {
+            tables =
+                    preparation.apply(work, element.getValue()).stream()
+                            .map(
+                                    part ->
+                                            shuffle.sort(
+                                                    engine(),
+                                                    part.rows(),
+                                                    part.keys(),
+                                                    part.columns()))
+                            .toList();
+        }
+        checkArgument(
+                tables.stream()
+                        .allMatch(table -> table.rows().column(KeyedRows.TIME).nullCount() == 0),
+                "A row without an event time came to an operator that goes by event time. Filter"
+                    + " out the rows whose time is NULL; or, if they come from a DataStream, assign"
+                    + " timestamps there.");
+        shuffle.send(firstInput, tables, output);
+    }
+}

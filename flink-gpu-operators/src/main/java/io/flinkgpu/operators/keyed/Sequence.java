@@ -1,0 +1,59 @@
+package io.flinkgpu.operators.keyed;
+
+import static java.util.Objects.requireNonNullElse;
+
+import io.flinkgpu.state.store.KeyGroups;
+import io.flinkgpu.state.tier.StateContext;
+import java.io.IOException;
+import java.util.stream.LongStream;
+import org.apache.flink.api.common.state.ValueState;
+import org.apache.flink.api.common.state.ValueStateDescriptor;
+import org.apache.flink.api.common.typeutils.base.LongSerializer;
+import org.apache.flink.runtime.state.CheckpointableKeyedStateBackend;
+import org.apache.flink.runtime.state.VoidNamespace;
+import org.apache.flink.runtime.state.VoidNamespaceSerializer;
+
+/**
+ * Numbers rows in the order of their arrival, from 1. A key's numbers keep rising through a restore
+ * at any parallelism.
+ */
+final class Sequence {
+    private final CheckpointableKeyedStateBackend<Integer> backend;
+    private final int[] keys;
+
+    /** For each key group, the greatest number that its rows may have. */
+    private final ValueState<Long> stored;
+
+    private long last;
+    private long saved;
+
+    Sequence(StateContext context) throws Exception {
+        backend = context.backend();
+        keys = KeyGroups.representatives(context.keyGroups());
+        stored =
+                backend.getPartitionedState(
+                        VoidNamespace.INSTANCE,
+                        VoidNamespaceSerializer.INSTANCE,
+                        new ValueStateDescriptor<>("sequence", LongSerializer.INSTANCE));
+        for (int group : backend.getKeyGroupRange()) {
+            backend.setCurrentKey(keys[group]);
+            last = Math.max(last, requireNonNullElse(stored.value(), 0L));
+        }
+        saved = last;
+    }
+
+    long[] next(int count) {
+        last += count;
+        return LongStream.rangeClosed(last - count + 1, last).toArray();
+    }
+
+    void snapshot() throws IOException {
+        if (last > saved) {
+            for (int group : backend.getKeyGroupRange()) {
+                backend.setCurrentKey(keys[group]);
+                stored.update(last);
+            }
+            saved = last;
+        }
+    }
+}

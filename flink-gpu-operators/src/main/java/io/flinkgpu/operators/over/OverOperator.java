@@ -1,0 +1,259 @@
+package io.flinkgpu.operators.over;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.engine.Reduction;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.operators.aggregate.Comparables;
+import io.flinkgpu.operators.keyed.Changes;
+import io.flinkgpu.operators.keyed.KeyedOperator;
+import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.runtime.Groups;
+import io.flinkgpu.operators.runtime.SortKey;
+import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.state.table.IndexedState;
+import io.flinkgpu.state.table.Match;
+import io.flinkgpu.state.table.MergingState;
+import io.flinkgpu.state.table.TableStateSpec;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+
+/**
+ * Lets rows wait for the watermark, and computes their frames from their own {@link OverLayout
+ * traces} and those that their keys have left.
+ */
+final class OverOperator extends KeyedOperator {
+    private static final long serialVersionUID = 1L;
+
+    private static final Expr ROW_TIME = KeyedRows.header(OverLayout.ROW_TIME);
+    private static final SortKey ARRIVAL = SortKey.ascending(KeyedRows.header(KeyedRows.MARK));
+
+    private final Over over;
+    private final KeyedRows rows;
+    private final OverLayout layout;
+    private transient MergingState waiting;
+    private transient IndexedState traces;
+    private transient List<SeenValues> seen;
+
+    OverOperator(JobOptions options, Over over, KeyedRows rows, OverLayout layout) {
+        super(options);
+        this.over = over;
+        this.rows = rows;
+        this.layout = layout;
+    }
+
+    /** If so, traces go by the watermark and not by the clock. */
+    private boolean isBoundedRange() {
+        return over.preceding() != null && !over.byRows();
+    }
+
+    @Override
+    protected void start() throws Exception {
+        waiting = queue(TableStateSpec.of("waiting", rows.schema(), layout.meaning));
+        TableStateSpec spec = TableStateSpec.of("traces", layout.traces(), layout.meaning);
+        traces = isBoundedRange() ? indexedState(spec) : expiringState(spec, over.lifetime());
+        seen = new ArrayList<>();
+        for (Expr value : layout.once) {
+            List<Expr> columns = SeenValues.columns(rows, value);
+            TableStateSpec values =
+                    TableStateSpec.of(
+                            "distinct" + seen.size(),
+                            Schemas.of(ExprTrees.types(columns)),
+                            layout.meaning);
+            seen.add(
+                    new SeenValues(
+                            expiringState(values, over.lifetime()),
+                            columns,
+                            !over.lifetime().isZero()));
+        }
+    }
+
+    @Override
+    protected void process(Workspace work, Map<Integer, HostTable> inputs) {
+        HostTable batch = requireNonNull(inputs.get(0));
+        enqueue(waiting, over.preceding() == null ? onTime(waiting, batch) : batch);
+    }
+
+    @Override
+    protected void closeThrough(long watermark) {
+        waiting.removeThrough(
+                watermark,
+                due -> {
+                    try (Workspace work = workspace()) {
+                        GpuTable marked = withNewValues(work, stamped(work, due));
+                        traces.findWhole(
+                                work.longs(due, KeyedRows.HASH),
+                                (asked, found) -> {
+                                    try (Workspace step = work.inner()) {
+                                        compute(step, step.only(marked, asked), found);
+                                    }
+                                });
+                    }
+                });
+        if (isBoundedRange()) {
+            traces.expireThrough(watermark);
+        }
+    }
+
+    private GpuTable withNewValues(Workspace work, GpuTable due) {
+        if (seen.isEmpty()) {
+            return due;
+        }
+        int[] order = work.order(due, List.of(SortKey.ascending(rows.on(over.time())), ARRIVAL));
+        GpuTable marked = due;
+        for (SeenValues values : seen) {
+            marked = work.append(marked, HostColumn.ofBytes(values.add(work, due, order)));
+        }
+        return marked;
+    }
+
+    private void compute(Workspace work, GpuTable due, Match found) {
+        GpuTable all = work.concatenate(List.of(found.rows(), work.evaluate(due, layout.trace)));
+        List<Expr> keys =
+                new ArrayList<>(
+                        Exprs.columns(all.schema())
+                                .subList(
+                                        OverLayout.ROW_TIME + 1,
+                                        OverLayout.ROW_TIME + 1 + rows.keys().size()));
+        keys.add(KeyedRows.header(KeyedRows.HASH));
+        Timeline line =
+                new Timeline(
+                        over,
+                        work.arrange(all, keys, List.of(SortKey.ascending(ROW_TIME), ARRIVAL)),
+                        work.longs(all, OverLayout.ROW_TIME),
+                        found.rows().rowCount(),
+                        layout.tail());
+        int frames = line.rows.length;
+        countLate(due.rowCount() - frames);
+        if (frames == 0) {
+            return;
+        }
+        GpuTable sorted = work.gather(all, line.order);
+        int width = layout.trace.size();
+        // The ranges of the frames, and then those of the traces that are kept.
+        GpuTable reduced =
+                Frames.reduce(
+                        work,
+                        work.columns(sorted, layout.firstAccumulator(), width),
+                        layout.reductions,
+                        IntStream.concat(Arrays.stream(line.from), Arrays.stream(line.carriedFrom))
+                                .toArray(),
+                        IntStream.concat(
+                                        Arrays.stream(line.to),
+                                        Arrays.stream(line.kept).map(place -> place + 1))
+                                .toArray());
+
+        List<GpuTable> parts =
+                new ArrayList<>(
+                        List.of(work.gather(reduced, IntStream.range(0, frames).toArray())));
+        layout.sliding.forEach(values -> parts.add(slide(work, sorted, line, values)));
+        layout.lagging.forEach(values -> parts.add(lag(work, sorted, line, values)));
+        emit(
+                work,
+                work.zip(
+                        work.gather(rows.columnsOf(work, due), line.rows),
+                        work.evaluate(work.zip(parts.toArray(GpuTable[]::new)), layout.results)));
+
+        GpuTable kept =
+                work.zip(
+                        work.gather(work.columns(sorted, 0, layout.firstAccumulator()), line.kept),
+                        work.gather(
+                                reduced, IntStream.range(frames, reduced.rowCount()).toArray()));
+        found.remove();
+        traces.appendUntidily(
+                isBoundedRange()
+                        ? work.with(
+                                kept,
+                                KeyedRows.TIME,
+                                Arrays.stream(line.lastTimes).map(this::expiry).toArray())
+                        : stamped(work, kept));
+    }
+
+    /** When Flink forgets a key at the latest. */
+    private long expiry(long lastTime) {
+        long preceding = requireNonNull(over.preceding());
+        return lastTime + preceding + preceding / 2 + 1;
+    }
+
+    private GpuTable lag(
+            Workspace work, GpuTable sorted, Timeline line, OverLayout.Lagging values) {
+        int[] places = new int[line.to.length];
+        Arrays.setAll(
+                places,
+                frame ->
+                        line.to[frame] - line.keyStarts[frame] > values.lag().offset()
+                                ? line.to[frame] - 1 - values.lag().offset()
+                                : -1);
+        return work.gatherOr(
+                work.columns(sorted, values.column(), values.column() + 1),
+                places,
+                work.evaluate(
+                        HostTable.of(HostColumn.ofInts(new int[1])),
+                        List.of(values.lag().otherwise())));
+    }
+
+    /**
+     * Sums, for each frame, how a key's values have entered and left the frames up to it. Only a
+     * value's first copy enters, and its last leaves.
+     */
+    private GpuTable slide(
+            Workspace work, GpuTable sorted, Timeline line, OverLayout.Sliding values) {
+        Groups equal =
+                work.groups(
+                        sorted,
+                        List.of(
+                                Comparables.encode(
+                                        Exprs.column(sorted.schema(), values.column()),
+                                        "DISTINCT")));
+        int[] ids = equal.ids();
+        int[] copies = new int[equal.count()];
+        Changes events = new Changes();
+        int[] from = new int[line.from.length];
+        int[] to = new int[line.from.length];
+        int entered = 0;
+        int left = 0;
+        for (int frame = 0; frame < from.length; frame++) {
+            boolean newKey = frame == 0 || line.keyStarts[frame] != line.keyStarts[frame - 1];
+            if (newKey) {
+                IntStream.range(left, entered).forEach(place -> copies[ids[place]] = 0);
+                left = line.from[frame];
+                entered = left;
+            }
+            from[frame] = newKey ? events.size() : from[frame - 1];
+            for (; entered < line.to[frame]; entered++) {
+                if (copies[ids[entered]]++ == 0) {
+                    events.add(entered, (byte) 0);
+                }
+            }
+            for (; left < line.from[frame]; left++) {
+                if (--copies[ids[left]] == 0) {
+                    events.add(left, (byte) 1);
+                }
+            }
+            to[frame] = events.size();
+        }
+        GpuTable table =
+                work.append(
+                        work.gather(
+                                work.columns(sorted, values.column(), values.column() + 1),
+                                events.rows()),
+                        HostColumn.ofBytes(events.kinds()));
+        return Frames.reduce(
+                work,
+                work.evaluate(table, values.accumulators()),
+                Collections.nCopies(values.accumulators().size(), Reduction.SUM),
+                from,
+                to);
+    }
+}

@@ -1,0 +1,197 @@
+package io.flinkgpu.operators.rank;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.operators.keyed.KeyedOperator;
+import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.keyed.Kinds;
+import io.flinkgpu.operators.runtime.SortKey;
+import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.state.table.IndexedState;
+import io.flinkgpu.state.table.Match;
+import io.flinkgpu.state.table.MergingState;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Keeps each key's best rows in the state {@code top}, and emits how a batch changes them.
+ *
+ * <p>Under retraction no row can be forgotten. Those that are worse than all in {@code top} go to
+ * the log {@code rest}, and so do their retractions. A key's part of that is read only when too few
+ * are left above it, or to merge it.
+ */
+final class RankOperator extends KeyedOperator {
+    private static final long serialVersionUID = 1L;
+
+    private final Ranking ranking;
+    private final TopN.Updates updates;
+    private final @Nullable Expr time;
+    private transient IndexedState top;
+    private transient @Nullable IndexedState rest;
+    private transient @Nullable MergingState waiting;
+
+    /** With a time, rows wait for the watermark and then arrive in its order. */
+    RankOperator(JobOptions options, Ranking ranking, TopN.Updates updates, @Nullable Expr time) {
+        super(options);
+        this.ranking = ranking;
+        this.updates = updates;
+        this.time = time;
+    }
+
+    @Override
+    protected void start() throws Exception {
+        String kind = updates.input().name().toLowerCase(Locale.ROOT) + " of";
+        top = expiringState(ranking.stateOf("top", kind), updates.lifetime());
+        if (updates.input() == TopN.Input.RETRACTIONS) {
+            rest = expiringState(ranking.stateOf("rest", kind), updates.lifetime());
+        }
+        if (time != null) {
+            waiting = queue(ranking.stateOf("waiting", kind));
+        }
+    }
+
+    @Override
+    protected void process(Workspace work, Map<Integer, HostTable> inputs) {
+        HostTable batch = requireNonNull(inputs.get(0));
+        if (waiting != null) {
+            // For Flink, a row at the watermark is not yet late here.
+            long[] closed = closedFor(waiting, batch);
+            BitSet onTime =
+                    Workspace.rows(
+                            closed.length,
+                            row -> batch.column(KeyedRows.TIME).getLong(row) >= closed[row]);
+            countLate(closed.length - onTime.cardinality());
+            enqueue(waiting, batch.only(onTime));
+            return;
+        }
+        long[] marks = arrivals(batch.rowCount());
+        HostColumn kinds = batch.column(KeyedRows.MARK);
+        Arrays.setAll(marks, row -> Kinds.retracts(kinds.getLong(row)) ? -marks[row] : marks[row]);
+        rank(
+                work,
+                work.load(stamped(batch).with(KeyedRows.MARK, marks)),
+                batch.column(KeyedRows.HASH).toLongs());
+    }
+
+    @Override
+    protected void closeThrough(long watermark) {
+        if (waiting == null || time == null) {
+            return;
+        }
+        List<SortKey> order =
+                List.of(
+                        SortKey.ascending(ranking.rows().on(time)),
+                        SortKey.ascending(KeyedRows.header(KeyedRows.MARK)));
+        waiting.removeThrough(
+                watermark,
+                due -> {
+                    try (Workspace work = workspace()) {
+                        GpuTable rows =
+                                work.with(
+                                        work.gather(due, work.order(due, order)),
+                                        KeyedRows.MARK,
+                                        arrivals(due.rowCount()));
+                        rank(work, stamped(work, rows), work.longs(rows, KeyedRows.HASH));
+                    }
+                });
+    }
+
+    private void rank(Workspace work, GpuTable batch, long[] hashes) {
+        top.findWhole(
+                hashes,
+                (asked, found) -> {
+                    try (Workspace step = work.inner()) {
+                        update(step, found, step.only(batch, asked));
+                    }
+                });
+    }
+
+    private void update(Workspace work, Match found, GpuTable batch) {
+        Standings standings = standings(work, found, List.of(batch));
+        if (rest == null) {
+            apply(work, standings.compute(row -> false), found, 0);
+            return;
+        }
+        IndexedState log = rest;
+        long[] hashes = work.longs(standings.table, KeyedRows.HASH);
+        long[] counts = log.count(hashes);
+        standings.compute(row -> counts[row] > 0);
+        BitSet needy = standings.starved;
+        standings.rest.stream()
+                .filter(row -> standings.retracts(row) && log.isDueForMerging(counts[row]))
+                .forEach(needy::set);
+        if (needy.isEmpty()) {
+            apply(work, standings, found, 0);
+            return;
+        }
+        Set<Long> whole = needy.stream().mapToObj(row -> hashes[row]).collect(Collectors.toSet());
+        Match below = work.own(log.find(whole.stream().mapToLong(Long::longValue).toArray()));
+        Standings complete = standings(work, found, List.of(below.rows(), batch));
+        long[] all = work.longs(complete.table, KeyedRows.HASH);
+        long[] allCounts = log.count(all);
+        complete.compute(row -> allCounts[row] > 0 && !whole.contains(all[row]));
+        below.remove(row -> !complete.rest.get(found.rows().rowCount() + row));
+        apply(work, complete, found, below.rows().rowCount());
+    }
+
+    private Standings standings(Workspace work, Match found, List<GpuTable> others) {
+        GpuTable table =
+                work.concatenate(Stream.concat(Stream.of(found.rows()), others.stream()).toList());
+        return new Standings(
+                work,
+                ranking,
+                updates,
+                table,
+                found.rows().rowCount(),
+                work.longs(table, KeyedRows.MARK));
+    }
+
+    /** The table has so many rows from {@code rest}, which stay there unless they were removed. */
+    private void apply(Workspace work, Standings standings, Match found, int restRows) {
+        int topRows = found.rows().rowCount();
+        emit(
+                work,
+                ranking.results(
+                        work, standings.table, standings.changes.rows(), standings.ranks.build()),
+                standings.changes.kinds());
+        found.remove(row -> !standings.top.get(row));
+        standings.top.clear(0, topRows);
+        GpuTable entering = work.only(standings.table, standings.top);
+        top.appendUntidily(ranking.top().isFinal(updates) ? keysAlone(work, entering) : entering);
+        if (rest != null) {
+            standings.rest.clear(topRows, topRows + restRows);
+            rest.appendUntidily(work.only(standings.table, standings.rest));
+        }
+    }
+
+    /** A row that is never taken back needs only to be counted. */
+    private GpuTable keysAlone(Workspace work, GpuTable rows) {
+        Set<Integer> read =
+                ranking.rows().encodedKeys().stream()
+                        .flatMap(key -> ExprTrees.nodes(key).stream())
+                        .filter(Expr.Column.class::isInstance)
+                        .map(column -> ((Expr.Column) column).path().get(0))
+                        .collect(Collectors.toSet());
+        List<Expr> columns = new ArrayList<>(Exprs.columns(rows.schema()));
+        IntStream.range(KeyedRows.FIRST_COLUMN, columns.size())
+                .filter(column -> !read.contains(column))
+                .forEach(column -> columns.set(column, Exprs.nullOf(columns.get(column).type())));
+        return work.evaluate(rows, columns);
+    }
+}

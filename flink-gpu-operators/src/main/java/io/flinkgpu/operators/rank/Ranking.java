@@ -1,0 +1,110 @@
+package io.flinkgpu.operators.rank;
+
+import io.flinkgpu.core.engine.Direction;
+import io.flinkgpu.core.engine.Grouping;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.operators.aggregate.Comparables;
+import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.runtime.SortKey;
+import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.state.table.TableStateSpec;
+import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.List;
+import java.util.stream.LongStream;
+
+/**
+ * Puts {@link KeyedRows} in the order of a Top-N. Their mark is the number of their arrival, which
+ * is negated for a retraction.
+ */
+record Ranking(TopN top, KeyedRows rows) implements Serializable {
+    boolean givesRank() {
+        return top.results().getFieldCount() > rows.columns().getFieldCount();
+    }
+
+    TableStateSpec stateOf(String name, String kind) {
+        return TableStateSpec.of(
+                name,
+                rows.schema(),
+                String.format(
+                                "the first %d of %s %s in the order of %s, %s",
+                                top.last(),
+                                kind,
+                                rows,
+                                KeyedRows.describe(
+                                        top.order().stream().map(SortKey::value).toList()),
+                                top.order().stream()
+                                        .map(
+                                                key ->
+                                                        (key.direction().descending()
+                                                                        ? "DESC"
+                                                                        : "ASC")
+                                                                + (key.direction().nullsLast()
+                                                                        ? " NULLS LAST"
+                                                                        : ""))
+                                        .toList())
+                        + (top.latestFirst() ? ", the latest first" : ""));
+    }
+
+    /** The rows key by key, and those of each from the best on. */
+    Grouping arrange(Workspace work, GpuTable table, SortKey... before) {
+        List<SortKey> keys = new ArrayList<>(List.of(before));
+        top.order()
+                .forEach(
+                        key ->
+                                keys.add(
+                                        new SortKey(
+                                                Comparables.forSorting(rows.on(key.value())),
+                                                key.direction())));
+        keys.add(
+                new SortKey(
+                        Exprs.call(Op.ABS, Exprs.BIGINT, KeyedRows.header(KeyedRows.MARK)),
+                        top.latestFirst() ? Direction.DESCENDING : Direction.ASCENDING));
+        return work.arrange(table, rows.identity(), keys);
+    }
+
+    /** Those of some inserts that have a rank up to the last, in their order. */
+    GpuTable thin(Workspace work, GpuTable table) {
+        return work.only(table, best(arrange(work, table)));
+    }
+
+    /** The same before the shuffle, where rows have no mark yet. */
+    GpuTable thinBatch(Workspace work, GpuTable batch) {
+        return batch.rowCount() <= top.last()
+                ? batch
+                : work.only(
+                        batch,
+                        best(
+                                arrange(
+                                        work,
+                                        work.with(
+                                                batch,
+                                                KeyedRows.MARK,
+                                                LongStream.range(0, batch.rowCount()).toArray()))));
+    }
+
+    private BitSet best(Grouping keys) {
+        BitSet best = new BitSet(keys.order().length);
+        for (int key = 0; key < keys.count(); key++) {
+            int start = keys.starts()[key];
+            for (int place = start;
+                    place < keys.starts()[key + 1] && place - start < top.last();
+                    place++) {
+                best.set(keys.order()[place]);
+            }
+        }
+        return best;
+    }
+
+    /** The results for some rows that have these ranks. */
+    GpuTable results(Workspace work, GpuTable table, int[] wanted, LongStream ranks) {
+        GpuTable columns = work.gather(rows.columnsOf(work, table), wanted);
+        return givesRank() && wanted.length > 0
+                ? work.append(columns, HostColumn.ofLongs(ranks.toArray()))
+                : columns;
+    }
+}

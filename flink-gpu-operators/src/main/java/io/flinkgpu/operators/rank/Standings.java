@@ -1,0 +1,196 @@
+package io.flinkgpu.operators.rank;
+
+import io.flinkgpu.core.engine.Grouping;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.operators.keyed.Changes;
+import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.keyed.Kinds;
+import io.flinkgpu.operators.runtime.Groups;
+import io.flinkgpu.operators.runtime.Workspace;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.function.IntPredicate;
+import java.util.function.IntUnaryOperator;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+
+/**
+ * What a batch does to the ranks of its keys. The table has the rows from the state {@code top},
+ * then any from {@code rest}, and then those of the batch.
+ */
+final class Standings {
+    final GpuTable table;
+
+    /** The results, and the rank of each. */
+    final Changes changes = new Changes();
+
+    final LongStream.Builder ranks = LongStream.builder();
+
+    /** The rows that belong into each state. */
+    final BitSet top = new BitSet();
+
+    final BitSet rest = new BitSet();
+
+    /**
+     * One row of each key whose standings are wrong, because they need its rows from {@code rest}.
+     */
+    final BitSet starved = new BitSet();
+
+    private final TopN spec;
+    private final TopN.Updates updates;
+    private final int topRows;
+    private final long[] marks;
+    private final Grouping keys;
+
+    /** The rows that were not taken back, and the retractions that have found none. */
+    private final BitSet left;
+
+    /**
+     * Says which old and new results are the same thing, and so an update, where their ranks do
+     * not.
+     */
+    private final IntUnaryOperator identity;
+
+    /** By rank or by identity, the row that the current key had and has there; or -1. */
+    private final int[] oldAt;
+
+    private final int[] newAt;
+
+    /** The current key's rows, from the best on. */
+    private final int[] oldRows;
+
+    private final int[] newRows;
+
+    Standings(
+            Workspace work,
+            Ranking ranking,
+            TopN.Updates updates,
+            GpuTable table,
+            int topRows,
+            long[] marks) {
+        this.table = table;
+        this.spec = ranking.top();
+        this.updates = updates;
+        this.topRows = topRows;
+        this.marks = marks;
+        this.keys = ranking.arrange(work, table);
+        KeyedRows rows = ranking.rows();
+        int count = marks.length;
+        if (updates.input() == TopN.Input.UPSERTS) {
+            Groups same = work.groups(table, rows.identity(updates.upsertKey()));
+            int[] last = same.lastRows(0, count);
+            identity = row -> same.ids()[row];
+            left = Workspace.rows(count, row -> last[same.ids()[row]] == row);
+        } else if (Arrays.stream(marks).anyMatch(mark -> mark < 0)) {
+            int[] oldestFirst =
+                    IntStream.range(0, count)
+                            .map(
+                                    place ->
+                                            keys.order()[
+                                                    spec.latestFirst() ? count - 1 - place : place])
+                            .toArray();
+            identity = row -> row;
+            left =
+                    Kinds.cancel(
+                            work.groups(table, rows.identity(Exprs.columns(rows.columns()))),
+                            oldestFirst,
+                            row -> marks[row] < 0);
+        } else {
+            identity = row -> row;
+            left = Workspace.rows(count, row -> true);
+        }
+        oldRows = new int[count];
+        newRows = new int[count];
+        oldAt = new int[count];
+        newAt = new int[count];
+        Arrays.fill(oldAt, -1);
+        Arrays.fill(newAt, -1);
+    }
+
+    boolean retracts(int row) {
+        return marks[row] < 0;
+    }
+
+    /**
+     * {@code isPartial} says of a row whether its key has more in {@code rest} that the table
+     * lacks. Those are worse than all in {@code top}.
+     */
+    Standings compute(IntPredicate isPartial) {
+        for (int key = 0; key < keys.count(); key++) {
+            compute(
+                    keys.starts()[key],
+                    keys.starts()[key + 1],
+                    isPartial.test(keys.order()[keys.starts()[key]]));
+        }
+        return this;
+    }
+
+    private void compute(int from, int to, boolean partial) {
+        int[] order = keys.order();
+        int known = to;
+        while (partial && known > from && order[known - 1] >= topRows) {
+            known--;
+        }
+        boolean keepsAll = updates.input() == TopN.Input.RETRACTIONS;
+        // Spare rows let most retractions pass without a read of the rest.
+        long capacity = keepsAll ? 2 * Math.min(spec.last(), Integer.MAX_VALUE) + 8 : spec.last();
+        int olds = 0;
+        int news = 0;
+        for (int place = from; place < to; place++) {
+            int row = order[place];
+            if (row < topRows) {
+                oldRows[olds++] = row;
+            }
+            if (left.get(row) && marks[row] > 0 && place < known && news < capacity) {
+                newRows[news++] = row;
+                top.set(row);
+            } else if (left.get(row) && keepsAll && (marks[row] > 0 || partial)) {
+                rest.set(row);
+            }
+        }
+        if (partial && news < spec.last()) {
+            starved.set(order[from]);
+        }
+        compare((int) Math.min(olds, spec.last()), (int) Math.min(news, spec.last()));
+    }
+
+    /**
+     * All that goes comes first, since a later operator may know a row by its rank or by any key of
+     * its own.
+     */
+    private void compare(int olds, int news) {
+        int skipped = (int) Math.min(spec.first() - 1, Integer.MAX_VALUE);
+        for (int at = skipped; at < olds; at++) {
+            oldAt[slot(oldRows, at)] = oldRows[at];
+        }
+        for (int at = skipped; at < news; at++) {
+            newAt[slot(newRows, at)] = newRows[at];
+        }
+        for (int at = skipped; at < olds; at++) {
+            int successor = newAt[slot(oldRows, at)];
+            if (successor < 0 || (successor != oldRows[at] && updates.updateBefore())) {
+                add(oldRows[at], at, successor < 0 ? Kinds.DELETE : Kinds.UPDATE_BEFORE);
+            }
+        }
+        for (int at = skipped; at < news; at++) {
+            int predecessor = oldAt[slot(newRows, at)];
+            if (predecessor != newRows[at]) {
+                add(newRows[at], at, predecessor < 0 ? Kinds.INSERT : Kinds.UPDATE_AFTER);
+            }
+            newAt[slot(newRows, at)] = -1;
+        }
+        for (int at = skipped; at < olds; at++) {
+            oldAt[slot(oldRows, at)] = -1;
+        }
+    }
+
+    private int slot(int[] rows, int at) {
+        return updates.byRank() ? at : identity.applyAsInt(rows[at]);
+    }
+
+    private void add(int row, int at, byte kind) {
+        changes.add(row, kind);
+        ranks.add(at + 1L);
+    }
+}

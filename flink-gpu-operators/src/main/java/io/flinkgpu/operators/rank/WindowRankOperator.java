@@ -1,0 +1,70 @@
+package io.flinkgpu.operators.rank;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.engine.Grouping;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.operators.keyed.KeyedOperator;
+import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.runtime.SortKey;
+import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.window.Windows;
+import io.flinkgpu.state.table.MergingState;
+import java.util.Map;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+
+/**
+ * Keeps the best rows of each key and window, which is one of the keys and the rows' time, and
+ * emits them when it closes.
+ */
+final class WindowRankOperator extends KeyedOperator {
+    private static final long serialVersionUID = 1L;
+
+    private final Ranking ranking;
+    private final Windows clock;
+    private transient MergingState best;
+
+    WindowRankOperator(JobOptions options, Ranking ranking, Windows clock) {
+        super(options);
+        this.ranking = ranking;
+        this.clock = clock;
+    }
+
+    @Override
+    protected void start() throws Exception {
+        best = queue(ranking.stateOf("top", "windows of"), ranking::thin);
+    }
+
+    @Override
+    protected void process(Workspace work, Map<Integer, HostTable> inputs) {
+        enqueue(best, onTime(best, requireNonNull(inputs.get(0))));
+    }
+
+    @Override
+    protected void closeThrough(long watermark) {
+        best.removeThrough(clock.closedThrough(watermark), this::emit);
+    }
+
+    private void emit(GpuTable closed) {
+        try (Workspace work = workspace()) {
+            Grouping keys =
+                    ranking.arrange(
+                            work, closed, SortKey.ascending(KeyedRows.header(KeyedRows.TIME)));
+            IntStream.Builder rows = IntStream.builder();
+            LongStream.Builder ranks = LongStream.builder();
+            for (int key = 0; key < keys.count(); key++) {
+                int start = keys.starts()[key];
+                for (long rank = ranking.top().first();
+                        rank <= keys.starts()[key + 1] - start;
+                        rank++) {
+                    rows.add(keys.order()[start + (int) rank - 1]);
+                    ranks.add(rank);
+                }
+            }
+            emit(work, ranking.results(work, closed, rows.build().toArray(), ranks.build()));
+        }
+    }
+}

@@ -1,0 +1,41 @@
+package io.flinkgpu.operators.runtime;
+
+import io.flinkgpu.core.engine.Grouping;
+import java.util.Arrays;
+import org.apache.flink.annotation.Internal;
+
+/**
+ * Says which rows are equal.
+ *
+ * @param ids for each row, a number below {@code count} that it shares with just its equals
+ */
+@Internal
+@SuppressWarnings("ArrayRecordComponent") // Never compared, and too large to box.
+public record Groups(int[] ids, int count) {
+    /**
+     * The rows group by group, where both the groups and their rows keep to this order of all rows.
+     */
+    public Grouping arrange(int[] order) {
+        int[] numbers = new int[count];
+        int next = 0;
+        for (int row : order) {
+            if (numbers[ids[row]] == 0) {
+                numbers[ids[row]] = ++next;
+            }
+        }
+        Grouping places = Grouping.of(order.length, next, place -> numbers[ids[order[place]]] - 1);
+        return new Grouping(
+                Arrays.stream(places.order()).map(place -> order[place]).toArray(),
+                places.starts());
+    }
+
+    /** For each group, its last row among those from {@code from} up to {@code to}; or -1. */
+    public int[] lastRows(int from, int to) {
+        int[] last = new int[count];
+        Arrays.fill(last, -1);
+        for (int row = from; row < to; row++) {
+            last[ids[row]] = row;
+        }
+        return last;
+    }
+}

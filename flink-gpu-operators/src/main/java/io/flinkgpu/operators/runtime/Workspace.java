@@ -1,0 +1,228 @@
+package io.flinkgpu.operators.runtime;
+
+import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.engine.Grouping;
+import io.flinkgpu.core.engine.Reduction;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Schemas;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.List;
+import java.util.function.IntPredicate;
+import java.util.stream.IntStream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.data.GenericRowData;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.RowType;
+
+/**
+ * The engine, for one step of an operator. It owns each table that it returns, and spares the
+ * engine the calls that would change nothing.
+ *
+ * <p>Operators keep rows on the device, and bring only indexes, times and marks to the host, where
+ * a linear pass over them decides which rows to gather.
+ */
+@Internal
+public final class Workspace implements Resource {
+    private final Engine engine;
+    private final BatchLimits limits;
+    private final long now;
+    private final Scope scope = new Scope();
+
+    /** {@code now} is the processing time of its expressions. */
+    public Workspace(Engine engine, BatchLimits limits, long now) {
+        this.engine = engine;
+        this.limits = limits;
+        this.now = now;
+    }
+
+    /** Another one, for a part of the step whose tables should go sooner. */
+    public Workspace inner() {
+        return new Workspace(engine, limits, now);
+    }
+
+    public Engine engine() {
+        return engine;
+    }
+
+    public BatchLimits limits() {
+        return limits;
+    }
+
+    public <T extends Resource> T own(T resource) {
+        return scope.own(resource);
+    }
+
+    public GpuTable load(GpuTable table) {
+        return table.rowCount() == 0 ? table : own(engine.load(table));
+    }
+
+    /** The operator has opened any function that the expressions call on the host. */
+    public GpuTable evaluate(GpuTable table, List<Expr> expressions) {
+        return table.rowCount() == 0
+                ? empty(ExprTrees.types(expressions))
+                : own(Calculation.evaluate(engine, table, expressions, now));
+    }
+
+    private static HostTable empty(List<LogicalType> types) {
+        return HostTable.of(Schemas.of(types), List.of());
+    }
+
+    /** The columns from {@code from} up to {@code to}. */
+    public GpuTable columns(GpuTable table, int from, int to) {
+        return own(engine.select(table, IntStream.range(from, to).mapToObj(List::of).toList()));
+    }
+
+    public GpuTable zip(GpuTable... tables) {
+        return own(engine.zip(List.of(tables)));
+    }
+
+    /** The table with one more column. */
+    public GpuTable append(GpuTable table, HostColumn column) {
+        return zip(table, HostTable.of(column));
+    }
+
+    /** The table with other values in one BIGINT column. */
+    public GpuTable with(GpuTable table, int column, long[] values) {
+        GpuTable wider = append(table, HostColumn.ofLongs(values));
+        int width = table.schema().getFieldCount();
+        return own(
+                engine.select(
+                        wider,
+                        IntStream.range(0, width)
+                                .mapToObj(at -> List.of(at == column ? width : at))
+                                .toList()));
+    }
+
+    public GpuTable concatenate(List<? extends GpuTable> tables) {
+        List<? extends GpuTable> filled =
+                tables.stream().filter(table -> table.rowCount() > 0).toList();
+        return switch (filled.size()) {
+            case 0 -> tables.get(0);
+            case 1 -> load(filled.get(0));
+            default -> own(engine.concatenate(filled));
+        };
+    }
+
+    public GpuTable gather(GpuTable table, int[] rows) {
+        return rows.length == 0
+                ? empty(table.schema().getChildren())
+                : own(engine.gather(table, rows));
+    }
+
+    /** The same, where a negative index gives a row of NULLs. */
+    public GpuTable gatherOrNull(GpuTable table, int[] rows) {
+        return gatherOr(table, rows, nulls(table.schema()));
+    }
+
+    /** The same, where it gives the one row of another table. */
+    public GpuTable gatherOr(GpuTable table, int[] rows, GpuTable otherwise) {
+        if (Arrays.stream(rows).allMatch(row -> row >= 0)) {
+            return gather(table, rows);
+        }
+        int last = table.rowCount();
+        return gather(
+                concatenate(List.of(table, otherwise)),
+                Arrays.stream(rows).map(row -> row < 0 ? last : row).toArray());
+    }
+
+    /** One row of NULLs. */
+    public static HostTable nulls(RowType schema) {
+        return HostTable.of(schema, List.of(new GenericRowData(schema.getFieldCount())));
+    }
+
+    /** The wanted rows, in order. */
+    public GpuTable only(GpuTable table, BitSet wanted) {
+        return wanted.cardinality() == table.rowCount()
+                ? table
+                : gather(table, wanted.stream().toArray());
+    }
+
+    public GpuTable filter(GpuTable table, Expr condition) {
+        return only(table, where(table, condition));
+    }
+
+    public GpuTable aggregate(GpuTable table, List<Reduction> reductions) {
+        return table.rowCount() < 2 ? table : own(engine.aggregate(table, reductions));
+    }
+
+    /** The rows for which a condition is TRUE. */
+    public BitSet where(GpuTable table, Expr condition) {
+        return whereEach(table, List.of(condition)).get(0);
+    }
+
+    public List<BitSet> whereEach(GpuTable table, List<Expr> conditions) {
+        return evaluate(table, conditions).toHost().columns().stream()
+                .map(
+                        column ->
+                                rows(
+                                        column.rows(),
+                                        row -> !column.isNull(row) && column.data().get(row) != 0))
+                .toList();
+    }
+
+    /** Those of so many rows that pass a test. */
+    public static BitSet rows(int count, IntPredicate test) {
+        long[] words = new long[(count + Long.SIZE - 1) / Long.SIZE];
+        for (int row = 0; row < count; row++) {
+            words[row / Long.SIZE] |= test.test(row) ? 1L << row : 0;
+        }
+        return BitSet.valueOf(words);
+    }
+
+    /** The values of a BIGINT that is never NULL. */
+    public long[] longs(GpuTable table, Expr value) {
+        return evaluate(table, List.of(value)).toHost().column(0).toLongs();
+    }
+
+    public long[] longs(GpuTable table, int column) {
+        return table.rowCount() == 0 ? new long[0] : engine.download(table, column).toLongs();
+    }
+
+    /** Compares the rows by one or more keys, none of them floating-point. */
+    public Groups groups(GpuTable table, List<Expr> keys) {
+        return groups(List.of(evaluate(table, keys)));
+    }
+
+    /** Compares the rows of tables, one after another, by all their columns. */
+    public Groups groups(List<GpuTable> tables) {
+        GpuTable all = concatenate(tables);
+        if (all.rowCount() < 2) {
+            return new Groups(new int[all.rowCount()], all.rowCount());
+        }
+        int[] ids = own(engine.groups(all)).toHost().column(0).toInts();
+        return new Groups(ids, Arrays.stream(ids).max().orElseThrow() + 1);
+    }
+
+    /**
+     * The rows' indexes in the order of keys, none of them floating-point. Equal rows come in any
+     * order.
+     */
+    public int[] order(GpuTable table, List<SortKey> keys) {
+        if (table.rowCount() < 2) {
+            return new int[table.rowCount()];
+        }
+        GpuTable values = evaluate(table, keys.stream().map(SortKey::value).toList());
+        return own(engine.sortOrder(values, keys.stream().map(SortKey::direction).toList()))
+                .toHost()
+                .column(0)
+                .toInts();
+    }
+
+    /** The rows key by key, and those of each in order. */
+    public Grouping arrange(GpuTable table, List<Expr> keys, List<SortKey> order) {
+        return groups(table, keys).arrange(order(table, order));
+    }
+
+    @Override
+    public void close() {
+        scope.close();
+    }
+}

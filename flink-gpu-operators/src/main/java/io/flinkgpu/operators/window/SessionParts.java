@@ -1,0 +1,82 @@
+package io.flinkgpu.operators.window;
+
+import io.flinkgpu.core.engine.Grouping;
+import io.flinkgpu.core.engine.Reduction;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.keyed.SendOperator;
+import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.runtime.KeyedPiece;
+import io.flinkgpu.operators.runtime.SortKey;
+import io.flinkgpu.operators.runtime.Workspace;
+import java.io.Serializable;
+import java.util.List;
+import java.util.stream.Stream;
+import org.apache.flink.streaming.api.datastream.DataStream;
+
+/**
+ * Joins the parts of {@link Sessions} that overlap.
+ *
+ * @param keys over the parts
+ * @param reductions how their last columns merge, of which the first counts rows; none if they are
+ *     single rows
+ */
+record SessionParts(List<Expr> keys, List<Reduction> reductions) implements Serializable {
+    /** The parts, each with the bounds of its whole session, and merged if they can be. */
+    GpuTable merge(Workspace work, GpuTable parts) {
+        // A part without a time is left for the sender to refuse.
+        HostTable bounds =
+                work.evaluate(
+                                parts,
+                                List.of(
+                                        KeyedRows.header(KeyedRows.MARK),
+                                        KeyedRows.header(KeyedRows.TIME)))
+                        .toHost();
+        if (parts.rowCount() < 2 || bounds.column(0).nullCount() > 0) {
+            return parts;
+        }
+        long[] firsts = bounds.column(0).toLongs();
+        long[] lasts = bounds.column(1).toLongs();
+        Grouping byKey =
+                work.arrange(
+                        parts,
+                        Stream.concat(Stream.of(KeyedRows.header(KeyedRows.HASH)), keys.stream())
+                                .toList(),
+                        List.of(SortKey.ascending(KeyedRows.header(KeyedRows.MARK))));
+        int[] order = byKey.order();
+        for (int key = 0; key < byKey.count(); key++) {
+            int end = byKey.starts()[key + 1];
+            for (int from = byKey.starts()[key], to; from < end; from = to) {
+                long last = lasts[order[from]];
+                for (to = from + 1; to < end && firsts[order[to]] <= last + 1; to++) {
+                    last = Math.max(last, lasts[order[to]]);
+                }
+                for (int place = from; place < to; place++) {
+                    firsts[order[place]] = firsts[order[from]];
+                    lasts[order[place]] = last;
+                }
+            }
+        }
+        GpuTable whole = work.with(work.with(parts, KeyedRows.MARK, firsts), KeyedRows.TIME, lasts);
+        return reductions.isEmpty() ? whole : work.aggregate(whole, reductions);
+    }
+
+    /** Sends parts with these columns over a relation. */
+    DataStream<KeyedPiece> send(Relation rows, List<Expr> columns, KeyedRows.Thinning thinning) {
+        List<Expr> sent =
+                List.copyOf(
+                        Exprs.columns(Schemas.of(ExprTrees.types(columns)))
+                                .subList(KeyedRows.TIME, columns.size()));
+        return SendOperator.send(
+                rows,
+                columns,
+                0,
+                (work, batch) ->
+                        List.of(new SendOperator.Part(thinning.apply(work, batch), keys, sent)));
+    }
+}

@@ -1,0 +1,127 @@
+package io.flinkgpu.sql.function;
+
+import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
+
+import io.flinkgpu.operators.join.Lookup;
+import java.io.IOException;
+import java.util.ArrayDeque;
+import java.util.Collection;
+import java.util.Deque;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.TimeoutException;
+import java.util.function.ObjIntConsumer;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.functions.RuntimeContext;
+import org.apache.flink.api.common.functions.util.FunctionUtils;
+import org.apache.flink.streaming.api.functions.async.AsyncFunction;
+import org.apache.flink.streaming.api.functions.async.CollectionSupplier;
+import org.apache.flink.streaming.api.functions.async.ResultFuture;
+import org.apache.flink.table.api.config.ExecutionConfigOptions;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.data.conversion.DataStructureConverter;
+import org.apache.flink.table.runtime.generated.GeneratedFunction;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The same as {@link GeneratedLookup} for an asynchronous function, which is asked for several of a
+ * batch's keys at once.
+ */
+@Internal
+public final class GeneratedAsyncLookup implements Lookup {
+    private static final long serialVersionUID = 1L;
+
+    private final GeneratedFunction<AsyncFunction<RowData, Object>> code;
+    private final DataStructureConverter<Object, Object> converter;
+    private final int capacity;
+    private final long timeoutMillis;
+    private final String table;
+    private transient @Nullable AsyncFunction<RowData, Object> function;
+
+    /** So many keys are in flight at most, each for so long; with no positive timeout, for ever. */
+    public GeneratedAsyncLookup(
+            GeneratedFunction<AsyncFunction<RowData, Object>> code,
+            DataStructureConverter<Object, Object> converter,
+            int capacity,
+            long timeoutMillis,
+            String table) {
+        this.code = code;
+        this.converter = converter;
+        this.capacity = capacity;
+        this.timeoutMillis = timeoutMillis;
+        this.table = table;
+    }
+
+    @Override
+    public void open(RuntimeContext context) throws Exception {
+        converter.open(context.getUserCodeClassLoader());
+        function = GeneratedCall.open(code, context);
+    }
+
+    @Override
+    public void find(List<RowData> keys, ObjIntConsumer<RowData> receiver) throws Exception {
+        Deque<Answer> asked = new ArrayDeque<>();
+        for (int key = 0; key < keys.size(); key++) {
+            while (asked.size() < capacity && key + asked.size() < keys.size()) {
+                Answer answer = new Answer(new CompletableFuture<>());
+                requireNonNull(function).asyncInvoke(keys.get(key + asked.size()), answer);
+                asked.add(
+                        timeoutMillis > 0
+                                ? new Answer(
+                                        answer.rows.orTimeout(timeoutMillis, TimeUnit.MILLISECONDS))
+                                : answer);
+            }
+            for (Object row : await(asked.remove(), keys.get(key))) {
+                receiver.accept((RowData) converter.toInternal(row), key);
+            }
+        }
+    }
+
+    private Collection<Object> await(Answer answer, RowData key)
+            throws IOException, InterruptedException {
+        try {
+            return requireNonNullElse(answer.rows.get(), List.of());
+        } catch (ExecutionException e) {
+            String cause =
+                    e.getCause() instanceof TimeoutException
+                            ? "there was no answer within "
+                                    + timeoutMillis
+                                    + " ms. Raise "
+                                    + ExecutionConfigOptions.TABLE_EXEC_ASYNC_LOOKUP_TIMEOUT.key()
+                                    + "."
+                            : String.valueOf(e.getCause());
+            throw new IOException(
+                    "Cannot look up " + key + " in " + table + ": " + cause, e.getCause());
+        }
+    }
+
+    private record Answer(CompletableFuture<Collection<Object>> rows)
+            implements ResultFuture<Object> {
+        @Override
+        public void complete(Collection<Object> result) {
+            rows.complete(result);
+        }
+
+        @Override
+        public void completeExceptionally(Throwable error) {
+            rows.completeExceptionally(error);
+        }
+
+        @Override
+        public void complete(CollectionSupplier<Object> supplier) {
+            try {
+                complete(supplier.get());
+            } catch (Exception e) {
+                completeExceptionally(e);
+            }
+        }
+    }
+
+    @Override
+    public void close() throws Exception {
+        FunctionUtils.closeFunction(function);
+    }
+}

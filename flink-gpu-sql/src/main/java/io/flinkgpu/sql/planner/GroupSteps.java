@@ -1,0 +1,155 @@
+package io.flinkgpu.sql.planner;
+
+import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.operators.aggregate.AggregateCall;
+import io.flinkgpu.operators.group.GroupAggregation;
+import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.sql.SqlTypes;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import java.util.function.UnaryOperator;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecExchange;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecGlobalGroupAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecIncrementalGroupAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecLocalGroupAggregate;
+import org.apache.flink.table.types.logical.RowType;
+
+/**
+ * GROUP BY without a window. The GPU's has two phases of its own, so those of the plan only say
+ * what is computed.
+ */
+final class GroupSteps {
+    private GroupSteps() {}
+
+    static Step aggregate(ExecNode<?> node, Job job) {
+        Duration lifetime = job.lifetimesOf(node).get(0);
+        boolean updateBefore = Nodes.flag(node, "generateUpdateBefore");
+        List<ExecNode<?>> nodes = new ArrayList<>(List.of(node));
+        ExecNode<?> declaring =
+                node instanceof StreamExecGlobalGroupAggregate ? earlierPhase(nodes) : node;
+        if (declaring instanceof StreamExecIncrementalGroupAggregate) {
+            return split(node, declaring, nodes, job);
+        }
+        UnaryOperator<Relation> build =
+                groupBy(
+                        declaring,
+                        Nodes.schema(Nodes.input(declaring)),
+                        Nodes.schema(node),
+                        new GroupAggregation.Settings(
+                                Nodes.flag(declaring, "needRetraction"),
+                                monotonic(declaring),
+                                updateBefore,
+                                lifetime));
+        return Step.keyed(nodes, inputs -> build.apply(inputs.get(0)));
+    }
+
+    /** Adds the phase before the last of the nodes to them, with the exchange between. */
+    private static ExecNode<?> earlierPhase(List<ExecNode<?>> nodes) {
+        ExecNode<?> exchange = Nodes.input(nodes.get(nodes.size() - 1));
+        ExecNode<?> phase = Nodes.beforeExchange(exchange);
+        if (!(exchange instanceof StreamExecExchange)
+                || !(phase instanceof StreamExecLocalGroupAggregate
+                        || phase instanceof StreamExecIncrementalGroupAggregate)) {
+            throw new UnsupportedOperationException(
+                    "it merges the accumulators of an operator that the GPU does not know");
+        }
+        nodes.addAll(List.of(exchange, phase));
+        return phase;
+    }
+
+    /**
+     * A split DISTINCT, whose incremental node is the end of one GROUP BY and the beginning of
+     * another.
+     */
+    private static Step split(
+            ExecNode<?> node, ExecNode<?> incremental, List<ExecNode<?>> nodes, Job job) {
+        ExecNode<?> local = earlierPhase(nodes);
+        RowType between =
+                SqlTypes.schemaOf(PrivateFields.read(node, "localAggInputRowType", RowType.class));
+        boolean retracting = Nodes.flag(local, "needRetraction");
+        UnaryOperator<Relation> first =
+                groupBy(
+                        local,
+                        Nodes.schema(Nodes.input(local)),
+                        between,
+                        new GroupAggregation.Settings(
+                                retracting,
+                                monotonic(local),
+                                true,
+                                job.lifetimesOf(incremental).get(0)));
+        // The extremes of inserts only get better.
+        Set<Integer> monotonic =
+                IntStream.range(0, retracting ? 0 : Nodes.schema(node).getFieldCount())
+                        .boxed()
+                        .collect(Collectors.toSet());
+        UnaryOperator<Relation> second =
+                groupBy(
+                        node,
+                        PrivateFields.read(incremental, "finalAggGrouping", int[].class),
+                        between,
+                        Nodes.schema(node),
+                        new GroupAggregation.Settings(
+                                true,
+                                monotonic,
+                                Nodes.flag(node, "generateUpdateBefore"),
+                                job.lifetimesOf(node).get(0)));
+        return Step.keyed(nodes, inputs -> second.apply(first.apply(inputs.get(0))));
+    }
+
+    private static Set<Integer> monotonic(ExecNode<?> node) {
+        boolean[] retracted = PrivateFields.read(node, "aggCallNeedRetractions", boolean[].class);
+        return IntStream.range(0, retracted.length)
+                .filter(call -> !retracted[call])
+                .boxed()
+                .collect(Collectors.toSet());
+    }
+
+    private static UnaryOperator<Relation> groupBy(
+            ExecNode<?> declaring,
+            RowType input,
+            RowType results,
+            GroupAggregation.Settings settings) {
+        return groupBy(
+                declaring,
+                PrivateFields.read(declaring, "grouping", int[].class),
+                input,
+                results,
+                settings);
+    }
+
+    private static UnaryOperator<Relation> groupBy(
+            ExecNode<?> declaring,
+            int[] grouping,
+            RowType input,
+            RowType results,
+            GroupAggregation.Settings settings) {
+        List<Expr> keys = Nodes.keys(input, grouping);
+        AggregateCalls calls = new AggregateCalls(declaring, input);
+        int width = results.getFieldCount();
+        // The planner may have added a COUNT(*) that is no result.
+        List<AggregateCall> wanted = calls.all().subList(0, width - keys.size());
+        return rows -> {
+            Relation groups =
+                    Step.singleIfKeyless(
+                            GroupAggregation.of(
+                                    rows, keys, wanted, results.getFieldNames(), settings),
+                            keys);
+            List<Expr> all = Exprs.columns(groups.schema());
+            return Nodes.resultsOf(
+                    results,
+                    groups,
+                    Stream.concat(
+                                    all.stream().limit(keys.size()),
+                                    calls.results(all.subList(keys.size(), width)).stream())
+                            .toList());
+        };
+    }
+}

@@ -1,0 +1,202 @@
+package io.flinkgpu.sql.planner;
+
+import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.operators.join.Join;
+import io.flinkgpu.operators.join.JoinType;
+import io.flinkgpu.operators.plan.Relation;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.calcite.sql.validate.SqlValidatorUtil;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.nodes.exec.spec.IntervalJoinSpec;
+import org.apache.flink.table.planner.plan.nodes.exec.spec.JoinSpec;
+import org.apache.flink.table.runtime.operators.join.FlinkJoinType;
+import org.apache.flink.table.types.logical.RowType;
+import org.jspecify.annotations.Nullable;
+
+/** The joins of two streams. */
+final class JoinSteps {
+    private JoinSteps() {}
+
+    private interface Builder {
+        Relation build(Join join, Relation left, Relation right);
+    }
+
+    static Step regular(ExecNode<?> node, Job job) {
+        JoinSpec spec = specOf(node);
+        List<Duration> lifetimes = job.lifetimesOf(node);
+        List<Expr> leftKey = upsertKey(node, 0, "leftUpsertKeys", spec.getLeftKeys());
+        List<Expr> rightKey = upsertKey(node, 1, "rightUpsertKeys", spec.getRightKeys());
+        return step(
+                node,
+                spec,
+                job,
+                (join, left, right) ->
+                        join.regular(
+                                new Join.Input(left, leftKey, lifetimes.get(0)),
+                                new Join.Input(right, rightKey, lifetimes.get(1))));
+    }
+
+    /** The one that Flink takes: the shortest within the join's keys, or else the shortest. */
+    private static @Nullable List<Expr> upsertKey(
+            ExecNode<?> node, int side, String field, int[] joinKeys) {
+        Comparator<int[]> outside =
+                Comparator.comparing(
+                        key ->
+                                !Arrays.stream(key)
+                                        .allMatch(
+                                                column ->
+                                                        Arrays.stream(joinKeys)
+                                                                .anyMatch(each -> each == column)));
+        return Nodes.list(node, field, int[].class).stream()
+                .min(outside.thenComparing(key -> key.length))
+                .map(
+                        key ->
+                                Arrays.stream(key)
+                                        .mapToObj(
+                                                column ->
+                                                        Exprs.column(schemaOf(node, side), column))
+                                        .toList())
+                .orElse(null);
+    }
+
+    static Step interval(ExecNode<?> node, Job job) {
+        IntervalJoinSpec spec =
+                PrivateFields.read(node, "intervalJoinSpec", IntervalJoinSpec.class);
+        IntervalJoinSpec.WindowBounds bounds = spec.getWindowBounds();
+        FlinkJoinType type = spec.getJoinSpec().getJoinType();
+        if (type == FlinkJoinType.SEMI || type == FlinkJoinType.ANTI) {
+            throw new UnsupportedOperationException(
+                    "it is a semi or anti join in an interval, which Flink refuses");
+        }
+        boolean byClock = !bounds.isEventTime();
+        Expr none = Exprs.literal(0L);
+        return step(
+                node,
+                spec.getJoinSpec(),
+                job,
+                (join, left, right) ->
+                        join.interval(
+                                new Join.Timed(
+                                        left,
+                                        byClock ? none : timeOf(left, bounds.getLeftTimeIdx())),
+                                new Join.Timed(
+                                        right,
+                                        byClock ? none : timeOf(right, bounds.getRightTimeIdx())),
+                                bounds.getLeftLowerBound(),
+                                bounds.getLeftUpperBound(),
+                                byClock));
+    }
+
+    static Step window(ExecNode<?> node, Job job) {
+        WindowSteps.Attached one =
+                WindowSteps.attached(node, "leftWindowing", schemaOf(node, 0), job);
+        WindowSteps.Attached other =
+                WindowSteps.attached(node, "rightWindowing", schemaOf(node, 1), job);
+        return step(
+                node,
+                specOf(node),
+                job,
+                (join, left, right) ->
+                        join.window(
+                                new Join.Timed(left, one.window()),
+                                new Join.Timed(right, other.window()),
+                                one.zone()));
+    }
+
+    static Step temporal(ExecNode<?> node, Job job) {
+        int leftTime = PrivateFields.read(node, "leftTimeAttributeIndex", Integer.class);
+        int rightTime = PrivateFields.read(node, "rightTimeAttributeIndex", Integer.class);
+        FlinkJoinType type = specOf(node).getJoinType();
+        if (rightTime < 0) {
+            throw new UnsupportedOperationException("the GPU's temporal joins go by event time");
+        } else if (type != FlinkJoinType.INNER
+                && (type != FlinkJoinType.LEFT || Nodes.flag(node, "isTemporalFunctionJoin"))) {
+            throw new UnsupportedOperationException(
+                    "it is a temporal " + type + " join, which Flink refuses");
+        }
+        // Flink looks a key up in its state, where NULL is a key like any other.
+        JoinSpec spec = specOf(node);
+        JoinSpec withNulls =
+                new JoinSpec(
+                        type,
+                        spec.getLeftKeys(),
+                        spec.getRightKeys(),
+                        new boolean[spec.getJoinKeySize()],
+                        spec.getNonEquiCondition().orElse(null));
+        return step(
+                node,
+                withNulls,
+                job,
+                (join, left, right) ->
+                        join.temporal(
+                                new Join.Timed(left, timeOf(left, leftTime)),
+                                new Join.Timed(right, timeOf(right, rightTime)),
+                                job.defaultLifetime(node)));
+    }
+
+    private static JoinSpec specOf(ExecNode<?> node) {
+        return PrivateFields.read(node, "joinSpec", JoinSpec.class);
+    }
+
+    private static RowType schemaOf(ExecNode<?> node, int side) {
+        return Nodes.schema(Nodes.inputs(node).get(side));
+    }
+
+    private static Expr timeOf(Relation rows, int column) {
+        return Exprs.epochMillis(Exprs.column(rows.schema(), column));
+    }
+
+    /** The columns of two sides, under names that tell them apart in messages. */
+    static RowType both(RowType left, RowType right) {
+        List<String> names = new ArrayList<>(left.getFieldNames());
+        names.addAll(right.getFieldNames());
+        return Schemas.of(
+                SqlValidatorUtil.uniquify(names, true),
+                Stream.of(left, right).flatMap(side -> side.getChildren().stream()).toList());
+    }
+
+    private static Step step(ExecNode<?> node, JoinSpec spec, Job job, Builder builder) {
+        List<Expr> leftKeys = Nodes.keys(schemaOf(node, 0), spec.getLeftKeys());
+        List<Expr> rightKeys = Nodes.keys(schemaOf(node, 1), spec.getRightKeys());
+        if (!ExprTrees.types(leftKeys).equals(ExprTrees.types(rightKeys))) {
+            throw new UnsupportedOperationException(
+                    "its keys have other types on the left than on the right");
+        }
+        RowType both = both(schemaOf(node, 0), schemaOf(node, 1));
+        RexTranslator expressions = new RexTranslator(node, both, job);
+        JoinType type = JoinType.valueOf(spec.getJoinType().name());
+        RowType results = Nodes.schema(node);
+        Join join =
+                new Join(
+                        type,
+                        leftKeys,
+                        rightKeys,
+                        IntStream.range(0, leftKeys.size())
+                                .mapToObj(key -> !spec.getFilterNulls()[key])
+                                .toList(),
+                        spec.getNonEquiCondition().map(expressions::translate).orElse(null),
+                        Schemas.of(
+                                results.getFieldNames(),
+                                both.getChildren().subList(0, results.getFieldCount())));
+        return new Step(
+                List.of(node),
+                true,
+                inputs -> {
+                    Relation joined =
+                            Step.singleIfKeyless(
+                                    builder.build(join, inputs.get(0), inputs.get(1)), leftKeys);
+                    return Nodes.resultsOf(results, joined, Exprs.columns(joined.schema()));
+                },
+                expressions::notes);
+    }
+}

@@ -1,0 +1,205 @@
+package io.flinkgpu.sql.planner;
+
+import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.operators.join.Lookup;
+import io.flinkgpu.operators.join.LookupJoin;
+import io.flinkgpu.sql.SqlTypes;
+import io.flinkgpu.sql.function.GeneratedAsyncLookup;
+import io.flinkgpu.sql.function.GeneratedLookup;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.TreeMap;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.calcite.plan.RelOptTable;
+import org.apache.calcite.rex.RexNode;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.table.catalog.DataTypeFactory;
+import org.apache.flink.table.connector.source.LookupTableSource;
+import org.apache.flink.table.data.conversion.DataStructureConverters;
+import org.apache.flink.table.functions.AsyncTableFunction;
+import org.apache.flink.table.functions.TableFunction;
+import org.apache.flink.table.functions.UserDefinedFunction;
+import org.apache.flink.table.functions.UserDefinedFunctionHelper;
+import org.apache.flink.table.planner.calcite.FlinkTypeFactory;
+import org.apache.flink.table.planner.codegen.LookupJoinCodeGenerator;
+import org.apache.flink.table.planner.plan.nodes.exec.common.CommonExecLookupJoin;
+import org.apache.flink.table.planner.plan.schema.TableSourceTable;
+import org.apache.flink.table.planner.plan.utils.FunctionCallUtil;
+import org.apache.flink.table.planner.plan.utils.LookupJoinUtil;
+import org.apache.flink.table.runtime.operators.join.FlinkJoinType;
+import org.apache.flink.table.runtime.types.PlannerTypeUtils;
+import org.apache.flink.table.types.logical.RowType;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A lookup join. The connector's function is called through the code that Flink generates for it,
+ * but with rows of the keys alone.
+ */
+final class LookupStep {
+    private final CommonExecLookupJoin node;
+    private final Job job;
+    private final RowType inputRow;
+    private final Map<Integer, FunctionCallUtil.FunctionParam> parameters = new TreeMap<>();
+
+    LookupStep(CommonExecLookupJoin node, Job job) {
+        this.node = node;
+        this.job = job;
+        this.inputRow = (RowType) Nodes.input(node).getOutputType();
+        Map<?, ?> given = PrivateFields.read(node, "lookupKeys", Map.class);
+        given.forEach(
+                (column, value) ->
+                        parameters.put((Integer) column, (FunctionCallUtil.FunctionParam) value));
+    }
+
+    Step step() {
+        FlinkJoinType type = PrivateFields.read(node, "joinType", FlinkJoinType.class);
+        Optional<FunctionCallUtil.AsyncOptions> async =
+                PrivateFields.find(node, "asyncLookupOptions", FunctionCallUtil.AsyncOptions.class);
+        if (Nodes.flag(node, "upsertMaterialize")
+                || Nodes.flag(node, "preferCustomShuffle")
+                || async.filter(options -> options.keyOrdered).isPresent()) {
+            throw new UnsupportedOperationException(
+                    "it shuffles its rows or keeps what it has found, and the GPU's lookups do"
+                            + " neither");
+        }
+        RelOptTable table =
+                node.getTemporalTableSourceSpec()
+                        .getTemporalTable(
+                                job.planner.getFlinkContext(), job.planner.getTypeFactory());
+        RowType tableRow = FlinkTypeFactory.toLogicalRowType(table.getRowType());
+        if (!isValid(type, table, tableRow)) {
+            throw new UnsupportedOperationException("it is not a lookup that Flink accepts");
+        }
+        RowType input = Nodes.schema(Nodes.input(node));
+        RowType found = SqlTypes.schemaOf(tableRow);
+        RexTranslator expressions = new RexTranslator(node, input, job);
+        Expr asks = condition("preFilterCondition", expressions, input);
+        Expr filter = condition("filterOnTemporalTable", expressions, found);
+        List<Expr> projection =
+                PrivateFields.find(node, "projectionOnTemporalTable", List.class).isEmpty()
+                        ? Exprs.columns(found)
+                        : Nodes.list(node, "projectionOnTemporalTable", RexNode.class).stream()
+                                .map(each -> expressions.translate(each, found))
+                                .toList();
+        RowType results = Nodes.schema(node);
+        RowType both =
+                Schemas.of(
+                        results.getFieldNames(),
+                        Stream.concat(
+                                        input.getChildren().stream(),
+                                        projection.stream().map(Expr::type))
+                                .toList());
+        LookupJoin join =
+                new LookupJoin(
+                        lookup(table, tableRow, async),
+                        keyColumns().mapToObj(column -> Exprs.column(input, column)).toList(),
+                        asks,
+                        found,
+                        filter,
+                        projection,
+                        condition("remainingJoinCondition", expressions, both),
+                        type == FlinkJoinType.LEFT);
+        return new Step(
+                List.of(node),
+                true,
+                inputs ->
+                        Nodes.resultsOf(
+                                results, join.apply(inputs.get(0), both), Exprs.columns(both)),
+                expressions::notes);
+    }
+
+    private boolean isValid(FlinkJoinType type, RelOptTable table, RowType tableRow) {
+        return (type == FlinkJoinType.INNER || type == FlinkJoinType.LEFT)
+                && !parameters.isEmpty()
+                && table instanceof TableSourceTable source
+                && source.tableSource() instanceof LookupTableSource
+                && parameters.entrySet().stream()
+                        .allMatch(
+                                key ->
+                                        !(key.getValue() instanceof FunctionCallUtil.FieldRef field)
+                                                || PlannerTypeUtils.isInteroperable(
+                                                        inputRow.getTypeAt(field.index),
+                                                        tableRow.getTypeAt(key.getKey())));
+    }
+
+    private @Nullable Expr condition(String field, RexTranslator expressions, RowType columns) {
+        return PrivateFields.find(node, field, RexNode.class)
+                .map(each -> expressions.translate(each, columns))
+                .orElse(null);
+    }
+
+    private IntStream keyColumns() {
+        return parameters.values().stream()
+                .filter(FunctionCallUtil.FieldRef.class::isInstance)
+                .mapToInt(field -> ((FunctionCallUtil.FieldRef) field).index);
+    }
+
+    private Lookup lookup(
+            RelOptTable table, RowType tableRow, Optional<FunctionCallUtil.AsyncOptions> async) {
+        Configuration config = job.configOf(node);
+        ClassLoader loader = job.planner.getFlinkContext().getClassLoader();
+        UserDefinedFunction function =
+                LookupJoinUtil.getLookupFunction(
+                        table,
+                        parameters.keySet(),
+                        loader,
+                        async.isPresent(),
+                        PrivateFields.find(
+                                        node,
+                                        "retryOptions",
+                                        LookupJoinUtil.RetryLookupOptions.class)
+                                .map(LookupJoinUtil.RetryLookupOptions::toRetryStrategy)
+                                .orElse(null),
+                        false);
+        UserDefinedFunctionHelper.prepareInstance(config, function);
+        RowType keyRow = Schemas.of(keyColumns().mapToObj(inputRow::getTypeAt).toList());
+        List<FunctionCallUtil.FunctionParam> arguments = new ArrayList<>();
+        int fields = 0;
+        for (FunctionCallUtil.FunctionParam parameter : parameters.values()) {
+            arguments.add(
+                    parameter instanceof FunctionCallUtil.FieldRef
+                            ? new FunctionCallUtil.FieldRef(fields++)
+                            : parameter);
+        }
+        DataTypeFactory types =
+                job.planner.getFlinkContext().getCatalogManager().getDataTypeFactory();
+        String name = String.join(".", table.getQualifiedName());
+        if (async.isEmpty()) {
+            return new GeneratedLookup(
+                    LookupJoinCodeGenerator.generateSyncLookupFunction(
+                            config,
+                            loader,
+                            types,
+                            keyRow,
+                            tableRow,
+                            node.getOutputType(),
+                            arguments,
+                            (TableFunction<?>) function,
+                            name,
+                            false));
+        }
+        var generated =
+                LookupJoinCodeGenerator.generateAsyncLookupFunction(
+                        config,
+                        loader,
+                        types,
+                        keyRow,
+                        tableRow,
+                        node.getOutputType(),
+                        arguments,
+                        (AsyncTableFunction<?>) function,
+                        name);
+        return new GeneratedAsyncLookup(
+                generated.tableFunc(),
+                DataStructureConverters.getConverter(generated.dataType()),
+                async.get().asyncBufferCapacity,
+                async.get().asyncTimeout,
+                name);
+    }
+}

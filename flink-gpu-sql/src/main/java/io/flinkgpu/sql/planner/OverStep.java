@@ -1,0 +1,118 @@
+package io.flinkgpu.sql.planner;
+
+import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.operators.over.Over;
+import io.flinkgpu.operators.plan.Relation;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.calcite.sql.SqlKind;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.nodes.exec.spec.OverSpec;
+import org.apache.flink.table.planner.plan.nodes.exec.spec.SortSpec;
+import org.apache.flink.table.planner.plan.utils.OverAggregateUtil;
+import org.apache.flink.table.runtime.typeutils.TypeCheckUtils;
+import org.apache.flink.table.types.logical.RowType;
+
+/** An OVER aggregate. */
+final class OverStep {
+    private OverStep() {}
+
+    static Step of(ExecNode<?> node, Job job) {
+        OverSpec spec = PrivateFields.read(node, "overSpec", OverSpec.class);
+        OverSpec.GroupSpec group = spec.getGroups().get(0);
+        SortSpec sort = group.getSort();
+        if (spec.getGroups().size() > 1
+                || sort.getFieldSize() != 1
+                || !sort.getAscendingOrders()[0]
+                || !group.getLowerBound().isPreceding()
+                || !group.getUpperBound().isCurrentRow()) {
+            throw new UnsupportedOperationException(
+                    "it has several frames or orders, or one that Flink refuses");
+        }
+        int timeColumn = sort.getFieldIndices()[0];
+        if (!TypeCheckUtils.isRowTime(
+                Nodes.input(node).getOutputType().getChildren().get(timeColumn))) {
+            throw new UnsupportedOperationException("the GPU's OVER is ordered by event time");
+        }
+        RowType input = Nodes.schema(Nodes.input(node));
+        List<Expr> operands = new ArrayList<>(Exprs.columns(input));
+        spec.getConstants()
+                .forEach(
+                        constant ->
+                                operands.add(
+                                        Literals.of(
+                                                constant.getValueAs(Comparable.class),
+                                                RexTranslator.typeOf(constant))));
+        Long preceding = group.getLowerBound().isUnbounded() ? null : preceding(spec, group);
+        List<Over.Call> calls =
+                group.getAggCalls().stream()
+                        .map(
+                                call ->
+                                        call.getAggregation().getKind() == SqlKind.LAG
+                                                        && preceding == null
+                                                ? lag(call, operands)
+                                                : (Over.Call)
+                                                        new Over.Aggregate(
+                                                                AggregateCalls.translate(
+                                                                        call, operands)))
+                        .toList();
+        Over over =
+                new Over(
+                        Nodes.keys(input, spec.getPartition().getFieldIndices()),
+                        Exprs.epochMillis(operands.get(timeColumn)),
+                        group.isRows(),
+                        preceding,
+                        job.defaultLifetime(node));
+        RowType schema = Nodes.schema(node);
+        return Step.keyed(
+                List.of(node),
+                inputs -> {
+                    Relation results =
+                            Step.singleIfKeyless(
+                                    over.apply(inputs.get(0), calls, schema.getFieldNames()),
+                                    over.keys());
+                    List<Expr> columns = new ArrayList<>(Exprs.columns(results.schema()));
+                    IntStream.range(0, calls.size())
+                            .filter(
+                                    call ->
+                                            group.getAggCalls().get(call).getAggregation().getKind()
+                                                    == SqlKind.SUM0)
+                            .map(call -> input.getFieldCount() + call)
+                            .forEach(
+                                    column ->
+                                            columns.set(
+                                                    column,
+                                                    AggregateCalls.orZero(columns.get(column))));
+                    return Nodes.resultsOf(schema, results, columns);
+                });
+    }
+
+    private static long preceding(OverSpec spec, OverSpec.GroupSpec group) {
+        if (OverAggregateUtil.getBoundary(spec, group.getLowerBound()) instanceof Long boundary) {
+            return -boundary;
+        }
+        throw new UnsupportedOperationException(
+                "its frame reaches back by a decimal, which Flink refuses");
+    }
+
+    private static Over.Call lag(
+            org.apache.calcite.rel.core.AggregateCall call, List<Expr> operands) {
+        List<Expr> arguments = call.getArgList().stream().map(operands::get).toList();
+        Expr value = arguments.get(0);
+        Expr otherwise = arguments.size() > 2 ? arguments.get(2) : Exprs.nullOf(value.type());
+        if ((arguments.size() > 1 ? arguments.get(1) : Exprs.literal(1))
+                        instanceof Expr.Literal offset
+                && offset.value() instanceof Integer rows
+                && rows >= 0
+                && otherwise instanceof Expr.Literal
+                && otherwise.type().equals(value.type())) {
+            return new Over.Lag(value, rows, otherwise);
+        }
+        throw new UnsupportedOperationException(
+                "on the GPU, LAG has a constant offset, and a constant of its value's type for a"
+                        + " default");
+    }
+}

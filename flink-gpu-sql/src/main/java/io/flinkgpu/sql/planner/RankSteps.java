@@ -1,0 +1,205 @@
+package io.flinkgpu.sql.planner;
+
+import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.engine.Direction;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.rank.TopN;
+import io.flinkgpu.operators.runtime.SortKey;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.UnaryOperator;
+import java.util.stream.IntStream;
+import org.apache.calcite.rex.RexNode;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.nodes.exec.spec.PartitionSpec;
+import org.apache.flink.table.planner.plan.nodes.exec.spec.SortSpec;
+import org.apache.flink.table.planner.plan.utils.RankProcessStrategy;
+import org.apache.flink.table.runtime.operators.rank.ConstantRankRange;
+import org.apache.flink.table.runtime.operators.rank.RankRange;
+import org.apache.flink.table.runtime.operators.rank.RankType;
+import org.apache.flink.table.runtime.typeutils.TypeCheckUtils;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.RowType;
+
+/** The steps that keep some rows of each key, which are all a Top-N. */
+final class RankSteps {
+    private RankSteps() {}
+
+    static Step rank(ExecNode<?> node, Job job) {
+        TopN top = topOf(node);
+        RankProcessStrategy strategy =
+                PrivateFields.read(node, "rankStrategy", RankProcessStrategy.class);
+        TopN.Input input =
+                strategy instanceof RankProcessStrategy.AppendFastStrategy
+                        ? TopN.Input.INSERTS
+                        : strategy instanceof RankProcessStrategy.UpdateFastStrategy
+                                ? TopN.Input.UPSERTS
+                                : TopN.Input.RETRACTIONS;
+        List<Expr> upsertKey =
+                strategy instanceof RankProcessStrategy.UpdateFastStrategy fast
+                        ? Arrays.stream(fast.getPrimaryKeys())
+                                .mapToObj(column -> Exprs.column(inputOf(node), column))
+                                .toList()
+                        : List.of();
+        // Only there may the planner take the partition for the key of the results.
+        boolean byRank =
+                Nodes.flag(node, "outputRankNumber")
+                        || (top.last() == 1 && input != TopN.Input.RETRACTIONS);
+        return continuous(node, top, updates(node, job, input, upsertKey, byRank));
+    }
+
+    static Step deduplicate(ExecNode<?> node, Job job) {
+        boolean keepLast = Nodes.flag(node, "keepLastRow");
+        if (!Nodes.flag(node, "isRowtime")) {
+            return continuous(
+                    node,
+                    one(node, "uniqueKeys", List.of(), keepLast),
+                    updates(node, job, TopN.Input.INSERTS, List.of(), true));
+        }
+        List<LogicalType> types = Nodes.input(node).getOutputType().getChildren();
+        Expr time =
+                timeAt(
+                        node,
+                        IntStream.range(0, types.size())
+                                .filter(column -> TypeCheckUtils.isRowTime(types.get(column)))
+                                .findFirst()
+                                .orElseThrow());
+        if (keepLast || !Nodes.flag(node, "outputInsertOnly")) {
+            return continuous(
+                    node,
+                    one(node, "uniqueKeys", byTime(time, keepLast), keepLast),
+                    updates(node, job, TopN.Input.INSERTS, List.of(), true));
+        }
+        TopN first = one(node, "uniqueKeys", List.of(), false);
+        return step(node, first, rows -> first.earliest(rows, time, job.lifetimesOf(node).get(0)));
+    }
+
+    /** The last row of each key, unless that is a retraction or fails the filter. */
+    static Step normalize(ExecNode<?> node, Job job) {
+        RexTranslator expressions = RexTranslator.overInput(node, job);
+        Optional<Expr> filter =
+                PrivateFields.find(node, "filterCondition", RexNode.class)
+                        .map(expressions::translate);
+        TopN last = one(node, "uniqueKeys", List.of(), true);
+        TopN.Updates updates = updates(node, job, TopN.Input.UPSERTS, List.of(), true);
+        return new Step(
+                List.of(node),
+                true,
+                inputs ->
+                        Step.singleIfKeyless(
+                                last.continuous(
+                                        filter.map(inputs.get(0)::deletingUnless)
+                                                .orElse(inputs.get(0)),
+                                        updates),
+                                last.keys()),
+                expressions::notes);
+    }
+
+    static Step windowRank(ExecNode<?> node, Job job) {
+        return perWindow(node, job, topOf(node));
+    }
+
+    static Step windowDeduplicate(ExecNode<?> node, Job job) {
+        boolean keepLast = Nodes.flag(node, "keepLastRow");
+        return perWindow(
+                node,
+                job,
+                one(
+                        node,
+                        "partitionKeys",
+                        byTime(
+                                timeAt(node, PrivateFields.read(node, "orderKey", Integer.class)),
+                                keepLast),
+                        keepLast));
+    }
+
+    private static Step perWindow(ExecNode<?> node, Job job, TopN top) {
+        WindowSteps.Attached windows = WindowSteps.attached(node, "windowing", inputOf(node), job);
+        return step(node, top, rows -> top.perWindow(rows, windows.window(), windows.zone()));
+    }
+
+    private static Step continuous(ExecNode<?> node, TopN top, TopN.Updates updates) {
+        return step(node, top, rows -> top.continuous(rows, updates));
+    }
+
+    private static Step step(ExecNode<?> node, TopN top, UnaryOperator<Relation> build) {
+        return Step.keyed(
+                List.of(node),
+                inputs -> Step.singleIfKeyless(build.apply(inputs.get(0)), top.keys()));
+    }
+
+    private static TopN.Updates updates(
+            ExecNode<?> node, Job job, TopN.Input input, List<Expr> upsertKey, boolean byRank) {
+        return new TopN.Updates(
+                input,
+                upsertKey,
+                byRank,
+                Nodes.flag(node, "generateUpdateBefore"),
+                job.lifetimesOf(node).get(0));
+    }
+
+    private static TopN one(
+            ExecNode<?> node, String keys, List<SortKey> order, boolean latestFirst) {
+        return new TopN(
+                Nodes.keys(inputOf(node), PrivateFields.read(node, keys, int[].class)),
+                order,
+                latestFirst,
+                1,
+                1,
+                Nodes.schema(node));
+    }
+
+    private static List<SortKey> byTime(Expr time, boolean latestFirst) {
+        return List.of(new SortKey(time, latestFirst ? Direction.DESCENDING : Direction.ASCENDING));
+    }
+
+    private static Expr timeAt(ExecNode<?> node, int column) {
+        return Exprs.epochMillis(Exprs.column(inputOf(node), column));
+    }
+
+    private static RowType inputOf(ExecNode<?> node) {
+        return Nodes.schema(Nodes.input(node));
+    }
+
+    private static TopN topOf(ExecNode<?> node) {
+        RankType type = PrivateFields.read(node, "rankType", RankType.class);
+        if (type != RankType.ROW_NUMBER) {
+            throw new UnsupportedOperationException(
+                    "it ranks by " + type + ", which Flink refuses");
+        }
+        if (!(PrivateFields.read(node, "rankRange", RankRange.class)
+                        instanceof ConstantRankRange range)
+                || range.getRankEnd() == Long.MAX_VALUE) {
+            throw new UnsupportedOperationException("its last rank is not a constant");
+        }
+        List<SortKey> order = new ArrayList<>();
+        boolean latestFirst = false;
+        for (SortSpec.SortFieldSpec field :
+                PrivateFields.read(node, "sortSpec", SortSpec.class).getFieldSpecs()) {
+            // Processing time has no value, and is the order of arrival.
+            if (TypeCheckUtils.isProcTime(
+                    Nodes.input(node).getOutputType().getChildren().get(field.getFieldIndex()))) {
+                latestFirst = !field.getIsAscendingOrder();
+                break;
+            }
+            order.add(
+                    new SortKey(
+                            AggregateCalls.flat(Exprs.column(inputOf(node), field.getFieldIndex())),
+                            new Direction(!field.getIsAscendingOrder(), field.getNullIsLast())));
+        }
+        return new TopN(
+                Nodes.keys(
+                        inputOf(node),
+                        PrivateFields.read(node, "partitionSpec", PartitionSpec.class)
+                                .getFieldIndices()),
+                order,
+                latestFirst,
+                Math.max(1, range.getRankStart()),
+                range.getRankEnd(),
+                Nodes.schema(node));
+    }
+}

@@ -1,0 +1,137 @@
+package io.flinkgpu.state.table;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.state.store.TimeRange;
+import io.flinkgpu.state.tier.RowReader;
+import io.flinkgpu.state.tier.Selection;
+import io.flinkgpu.state.tier.TieredTable;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.IntPredicate;
+import org.apache.flink.annotation.Internal;
+
+/**
+ * Rows that were read from an {@link IndexedState}. They can be removed until it is next tidied.
+ */
+@Internal
+public final class Match implements Resource {
+    private final IndexedState state;
+    private final GpuTable rows;
+
+    /** For each row, its {@link Chunk#place}. */
+    private final long[] places;
+
+    private Match(IndexedState state, GpuTable rows, long[] places) {
+        this.state = state;
+        this.rows = rows;
+        this.places = places;
+    }
+
+    /**
+     * Those of the selected rows that are alive, and lie within a range of times. It takes over the
+     * sets.
+     */
+    static Match read(IndexedState state, Map<Chunk, BitSet> selected, TimeRange times) {
+        Chunks chunks = state.chunks;
+        Map<TieredTable, Chunk> owners = new HashMap<>();
+        List<Selection> selections = new ArrayList<>();
+        selected.forEach(
+                (chunk, rows) -> {
+                    owners.put(chunk.table(), chunk);
+                    chunk.select(rows).ifPresent(selections::add);
+                });
+        List<Selection> inOrder = new ArrayList<>();
+        GpuTable rows = join(chunks, selections, inOrder);
+        long[] places = new long[rows.rowCount()];
+        int next = 0;
+        for (Selection selection : inOrder) {
+            long first = requireNonNull(owners.get(selection.table())).place(0);
+            BitSet wanted = selection.rows();
+            for (int row = wanted.nextSetBit(0); row >= 0; row = wanted.nextSetBit(row + 1)) {
+                places[next++] = first + row;
+            }
+        }
+        Match all = new Match(state, rows, places);
+        if (rows.rowCount() == 0
+                || selected.keySet().stream()
+                        .map(Chunk::times)
+                        .allMatch(
+                                own ->
+                                        own.first() > chunks.horizon().latest()
+                                                && own.last() <= times.last())) {
+            return all;
+        }
+        try (all) {
+            return all.only(chunks.alive(rows, times));
+        }
+    }
+
+    /** Also lists the selections in the order in which their rows come. */
+    private static GpuTable join(
+            Chunks chunks, List<Selection> selections, List<Selection> inOrder) {
+        List<Selection> onHeap = new ArrayList<>();
+        try (Parts parts = new Parts(chunks.engine(), chunks.spec().schema());
+                RowReader reader =
+                        new RowReader(
+                                chunks.placement(), selections, RowReader.Afterwards.PROMOTE)) {
+            for (RowReader.Part part = reader.next(); part != null; part = reader.next()) {
+                (part.rows() instanceof HostTable ? onHeap : inOrder).addAll(part.selections());
+                parts.add(part.rows());
+            }
+            inOrder.addAll(onHeap);
+            return parts.take();
+        }
+    }
+
+    /** In no particular order. */
+    public GpuTable rows() {
+        return rows;
+    }
+
+    /** Another match, for the caller to close. */
+    Match only(BitSet wanted) {
+        return new Match(
+                state,
+                state.chunks.only(wanted, rows),
+                wanted.stream().mapToLong(row -> places[row]).toArray());
+    }
+
+    /** Takes all the rows out of the state. Their room is freed when that is tidied. */
+    public void remove() {
+        remove(row -> true);
+    }
+
+    /** The same for some, by their indexes in {@link #rows}. */
+    public void remove(IntPredicate wanted) {
+        Chunk chunk = null;
+        for (int row = 0; row < places.length; row++) {
+            if (!wanted.test(row)) {
+                continue;
+            }
+            if (chunk == null || chunk.id() != Chunk.idAt(places[row])) {
+                chunk =
+                        requireNonNull(
+                                state.chunks.find(Chunk.idAt(places[row])),
+                                "The state has changed since these rows were found.");
+            }
+            chunk.remove(Chunk.rowAt(places[row]));
+        }
+        if (chunk != null) {
+            // Or the rows that replace them would push dead chunks to disk.
+            state.compaction.dropEmpty();
+            state.changed();
+        }
+    }
+
+    @Override
+    public void close() {
+        rows.close();
+    }
+}
