@@ -1,43 +1,59 @@
 package io.flinkgpu.e2e.changelog;
 
-import org.apache.flink.table.connector.source.lookup.AsyncLookupFunctionProvider;
-import org.apache.flink.table.data.StringData;
-import org.apache.flink.table.data.RowData;
-import java.util.concurrent.atomic.AtomicLong;
-import org.apache.flink.configuration.ConfigOptions;
-import org.apache.flink.table.connector.source.LookupTableSource;
-import org.apache.flink.table.functions.LookupFunction;
 import java.util.Collection;
-import java.util.concurrent.CompletableFuture;
 import java.util.Set;
-import org.apache.flink.table.functions.AsyncLookupFunction;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.IntStream;
-import org.apache.flink.table.connector.source.DynamicTableSource;
-import org.apache.flink.table.data.GenericRowData;
-import org.apache.flink.table.connector.source.lookup.LookupFunctionProvider;
-import org.apache.flink.table.factories.DynamicTableSourceFactory;
-
 import org.apache.flink.configuration.ConfigOption;
-/** A table for lookups, in which the key {@code n} has {@code n % 3} rows. It counts how often it is asked. */
+import org.apache.flink.configuration.ConfigOptions;
+import org.apache.flink.table.connector.source.DynamicTableSource;
+import org.apache.flink.table.connector.source.LookupTableSource;
+import org.apache.flink.table.connector.source.lookup.AsyncLookupFunctionProvider;
+import org.apache.flink.table.connector.source.lookup.LookupFunctionProvider;
+import org.apache.flink.table.data.GenericRowData;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.data.StringData;
+import org.apache.flink.table.factories.DynamicTableSourceFactory;
+import org.apache.flink.table.functions.AsyncLookupFunction;
+import org.apache.flink.table.functions.LookupFunction;
+
+/**
+ * A table for lookups, in which the key {@code n} has {@code n % 3} rows. It counts how often it is
+ * asked.
+ */
 public final class Catalogue implements DynamicTableSourceFactory {
     static final String COLUMNS = "item INT, label STRING, weight BIGINT";
     static final AtomicLong LOOKUPS = new AtomicLong();
 
     /** One of sync, async and silent. */
-    private static final ConfigOption<String> MODE = ConfigOptions.key("mode").stringType().noDefaultValue();
+    private static final ConfigOption<String> MODE =
+            ConfigOptions.key("mode").stringType().noDefaultValue();
 
     static String ddl(String name, String mode) {
-        return "CREATE TABLE " + name + " (" + COLUMNS + ") WITH ('connector' = 'catalogue', 'mode' = '" + mode + "')";
+        return "CREATE TABLE "
+                + name
+                + " ("
+                + COLUMNS
+                + ") WITH ('connector' = 'catalogue', 'mode' = '"
+                + mode
+                + "')";
     }
 
     @Override
-    public String factoryIdentifier() { return "catalogue"; }
+    public String factoryIdentifier() {
+        return "catalogue";
+    }
 
     @Override
-    public Set<ConfigOption<?>> requiredOptions() { return Set.of(MODE); }
+    public Set<ConfigOption<?>> requiredOptions() {
+        return Set.of(MODE);
+    }
 
     @Override
-    public Set<ConfigOption<?>> optionalOptions() { return Set.of(); }
+    public Set<ConfigOption<?>> optionalOptions() {
+        return Set.of();
+    }
 
     @Override
     public DynamicTableSource createDynamicTableSource(Context context) {
@@ -47,14 +63,20 @@ public final class Catalogue implements DynamicTableSourceFactory {
     private record Source(String mode) implements LookupTableSource {
         @Override
         public LookupRuntimeProvider getLookupRuntimeProvider(LookupContext context) {
-            return mode.equals("sync") ? LookupFunctionProvider.of(new Items()) : AsyncLookupFunctionProvider.of(new RemoteItems(mode.equals("silent")));
+            return mode.equals("sync")
+                    ? LookupFunctionProvider.of(new Items())
+                    : AsyncLookupFunctionProvider.of(new RemoteItems(mode.equals("silent")));
         }
 
         @Override
-        public DynamicTableSource copy() { return this; }
+        public DynamicTableSource copy() {
+            return this;
+        }
 
         @Override
-        public String asSummaryString() { return mode; }
+        public String asSummaryString() {
+            return mode;
+        }
     }
 
     /** Goes by the first key. */
@@ -65,7 +87,14 @@ public final class Catalogue implements DynamicTableSourceFactory {
         public Collection<RowData> lookup(RowData key) {
             LOOKUPS.incrementAndGet();
             int item = key.getInt(0);
-            return IntStream.range(0, item % 3).<RowData>mapToObj(row -> GenericRowData.of(item, StringData.fromString("item " + item + "." + row), item + 10L * row)).toList();
+            return IntStream.range(0, item % 3)
+                    .<RowData>mapToObj(
+                            row ->
+                                    GenericRowData.of(
+                                            item,
+                                            StringData.fromString("item " + item + "." + row),
+                                            item + 10L * row))
+                    .toList();
         }
     }
 
@@ -82,7 +111,9 @@ public final class Catalogue implements DynamicTableSourceFactory {
         @Override
         public CompletableFuture<Collection<RowData>> asyncLookup(RowData key) {
             RowData own = GenericRowData.of(key.getInt(0));
-            return silent ? new CompletableFuture<>() : CompletableFuture.supplyAsync(() -> new Items().lookup(own));
+            return silent
+                    ? new CompletableFuture<>()
+                    : CompletableFuture.supplyAsync(() -> new Items().lookup(own));
         }
     }
 }

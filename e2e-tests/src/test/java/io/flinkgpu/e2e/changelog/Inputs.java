@@ -1,31 +1,47 @@
 package io.flinkgpu.e2e.changelog;
 
-import org.apache.flink.types.RowKind;
-import java.util.Map;
-import java.util.stream.IntStream;
 import java.time.Instant;
-import java.util.Random;
-import java.util.ArrayList;
-import org.apache.flink.types.Row;
-import java.util.List;
 import java.time.LocalDateTime;
-import org.apache.flink.api.common.typeinfo.TypeInformation;
 import java.time.ZoneOffset;
-import org.apache.flink.api.common.typeinfo.Types;
+import java.util.ArrayList;
 import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.stream.IntStream;
+import org.apache.flink.api.common.typeinfo.TypeInformation;
+import org.apache.flink.api.common.typeinfo.Types;
+import org.apache.flink.types.Row;
+import org.apache.flink.types.RowKind;
 
-/** Seeded streams with NULL and skewed keys, whose rows are out of order but never late. Stored savepoints depend on them. */
+/**
+ * Seeded streams with NULL and skewed keys, whose rows are out of order but never late. Stored
+ * savepoints depend on them.
+ */
 final class Inputs {
-    /** Inserts; changelogs that retract any row; one that retracts only rows that are not yet late; and upserts by id. */
-    static final List<String> NAMES = List.of("events", "others", "changes", "edits", "recent", "upserts");
+    /**
+     * Inserts; changelogs that retract any row; one that retracts only rows that are not yet late;
+     * and upserts by id.
+     */
+    static final List<String> NAMES =
+            List.of("events", "others", "changes", "edits", "recent", "upserts");
 
-    static final TypeInformation<Row> TYPE = Types.ROW_NAMED(new String[] {"id", "k", "s", "v", "d", "tags", "ts"},
-            Types.INT, Types.INT, Types.STRING, Types.LONG, Types.DOUBLE, Types.OBJECT_ARRAY(Types.STRING), Types.LOCAL_DATE_TIME);
+    static final TypeInformation<Row> TYPE =
+            Types.ROW_NAMED(
+                    new String[] {"id", "k", "s", "v", "d", "tags", "ts"},
+                    Types.INT,
+                    Types.INT,
+                    Types.STRING,
+                    Types.LONG,
+                    Types.DOUBLE,
+                    Types.OBJECT_ARRAY(Types.STRING),
+                    Types.LOCAL_DATE_TIME);
 
     private static final long START = 1_700_000_000_000L;
     private static final long STEP_MILLIS = 100;
     private static final int DISORDER_MILLIS = 2000;
-    private static final List<String> WORDS = List.of("", "a", "b", "ab", "zebra", "Äpfel", "\uD83D\uDE00", "\uFFFD");
+    private static final List<String> WORDS =
+            List.of("", "a", "b", "ab", "zebra", "Äpfel", "\uD83D\uDE00", "\uFFFD");
 
     private final Random random;
 
@@ -36,17 +52,35 @@ final class Inputs {
         random = new Random(seed);
         for (String name : NAMES) {
             List<Row> alive = new ArrayList<>();
-            steps.put(name, IntStream.range(0, count).mapToObj(step -> step(name, step, alive)).toList());
+            steps.put(
+                    name,
+                    IntStream.range(0, count).mapToObj(step -> step(name, step, alive)).toList());
         }
     }
 
     List<Row> rows(String name, int from, int to) {
-        return steps.get(name).subList(from, to).stream().flatMap(List::stream).map(Row::copy).toList();
+        return steps.get(name).subList(from, to).stream()
+                .flatMap(List::stream)
+                .map(Row::copy)
+                .toList();
     }
 
     /** No row from this step on is late for it. */
     static long watermarkBefore(int step) {
         return START + step * STEP_MILLIS - DISORDER_MILLIS - 2;
+    }
+
+    /** A row of a test's own, whose id is also its value. */
+    static Row of(RowKind kind, int id, int key, long millis) {
+        return Row.ofKind(
+                kind,
+                id,
+                key,
+                "row " + id,
+                (long) id,
+                0.0,
+                null,
+                LocalDateTime.ofInstant(Instant.ofEpochMilli(millis), ZoneOffset.UTC));
     }
 
     static long timeOf(Row row) {
@@ -57,7 +91,10 @@ final class Inputs {
         Row fresh = row(step, step);
         if (name.equals("upserts")) {
             fresh.setField(0, key());
-            return List.of(random.nextInt(5) == 0 ? as(RowKind.DELETE, fresh) : as(RowKind.UPDATE_AFTER, fresh));
+            return List.of(
+                    random.nextInt(5) == 0
+                            ? as(RowKind.DELETE, fresh)
+                            : as(RowKind.UPDATE_AFTER, fresh));
         } else if (name.equals("events") || name.equals("others")) {
             return List.of(fresh);
         }
@@ -84,11 +121,19 @@ final class Inputs {
         return copy;
     }
 
-    /** Its DOUBLE is a multiple of a quarter, so that sums are exact in any order. Times are coarse, so that some are equal. */
+    /**
+     * Its DOUBLE is a multiple of a quarter, so that sums are exact in any order. Times are coarse,
+     * so that some are equal.
+     */
     private Row row(int id, int step) {
         long time = START + step * STEP_MILLIS - random.nextInt(DISORDER_MILLIS / 200 + 1) * 200L;
-        return Row.of(id, orNull(key()), orNull(WORDS.get(random.nextInt(WORDS.size()))), orNull((long) random.nextInt(-10, 40)),
-                orNull(random.nextInt(-400, 400) / 4.0), orNull(WORDS.subList(0, random.nextInt(3)).toArray(String[]::new)),
+        return Row.of(
+                id,
+                orNull(key()),
+                orNull(WORDS.get(random.nextInt(WORDS.size()))),
+                orNull((long) random.nextInt(-10, 40)),
+                orNull(random.nextInt(-400, 400) / 4.0),
+                orNull(WORDS.subList(0, random.nextInt(3)).toArray(String[]::new)),
                 LocalDateTime.ofInstant(Instant.ofEpochMilli(time), ZoneOffset.UTC));
     }
 

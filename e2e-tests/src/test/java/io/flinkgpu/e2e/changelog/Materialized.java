@@ -1,19 +1,22 @@
 package io.flinkgpu.e2e.changelog;
 
-import org.apache.flink.types.RowKind;
-import java.util.Map;
-import java.util.stream.IntStream;
 import io.flinkgpu.operators.keyed.Kinds;
 import java.util.ArrayList;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.UUID;
-import org.apache.flink.types.Row;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.IntStream;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
-import java.util.HashMap;
+import org.apache.flink.types.Row;
+import org.apache.flink.types.RowKind;
 
-/** The table that a changelog has led to, in a job of this process. It notes each change that the table cannot take. */
+/**
+ * The table that a changelog has led to, in a job of this process. It notes each change that the
+ * table cannot take.
+ */
 final class Materialized {
     // Static, because the function that runs is a copy.
     private static final Map<UUID, Materialized> ALL = new ConcurrentHashMap<>();
@@ -32,12 +35,19 @@ final class Materialized {
     void follow(DataStream<Row> changes) {
         UUID id = UUID.randomUUID();
         ALL.put(id, this);
-        changes.filter(row -> ALL.get(id).apply(row)).setParallelism(changes.getParallelism()).sinkTo(new DiscardingSink<>()).setParallelism(changes.getParallelism());
+        changes.filter(row -> ALL.get(id).apply(row))
+                .setParallelism(changes.getParallelism())
+                .sinkTo(new DiscardingSink<>())
+                .setParallelism(changes.getParallelism());
     }
 
     private synchronized boolean apply(Row change) {
-        Row row = Row.of(IntStream.range(0, change.getArity()).mapToObj(change::getField).toArray());
-        Row key = upsertKey.isEmpty() ? row : Row.of(upsertKey.stream().map(change::getField).toArray());
+        Row row =
+                Row.of(IntStream.range(0, change.getArity()).mapToObj(change::getField).toArray());
+        Row key =
+                upsertKey.isEmpty()
+                        ? row
+                        : Row.of(upsertKey.stream().map(change::getField).toArray());
         List<Row> same = rows.computeIfAbsent(key, absent -> new ArrayList<>());
         if (!upsertKey.isEmpty() && change.getKind() == RowKind.UPDATE_BEFORE) {
             faults.add("an upsert stream has " + change);

@@ -1,31 +1,34 @@
 package io.flinkgpu.e2e.changelog;
 
-import org.apache.flink.table.api.config.OptimizerConfigOptions;
-import org.apache.flink.configuration.CheckpointingOptions;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.state.GpuStateBackendFactory;
+import io.flinkgpu.testing.internal.RunningJob;
 import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.flink.configuration.CheckpointingOptions;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.ExternalizedCheckpointRetention;
+import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.configuration.StateBackendOptions;
 import org.apache.flink.configuration.StateRecoveryOptions;
-import org.apache.flink.configuration.ExternalizedCheckpointRetention;
-import io.flinkgpu.state.GpuStateBackendFactory;
-import java.util.stream.IntStream;
-import io.flinkgpu.testing.internal.RunningJob;
-import java.util.List;
 import org.apache.flink.table.api.config.ExecutionConfigOptions;
-import org.apache.flink.configuration.MemorySize;
-import io.flinkgpu.core.GpuOptions;
-import org.apache.flink.configuration.Configuration;
-import java.util.stream.Stream;
-import java.time.Duration;
-import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.assertj.core.api.Assertions.assertThat;
+import org.apache.flink.table.api.config.OptimizerConfigOptions;
 
 /**
- * One seeded run of some {@link Case}s on the GPU, with budgets of a few kilobytes. It fails in the middle, and goes on from a
- * checkpoint at another parallelism. The system property {@code flinkgpu.test.seeds} asks for more seeds.
+ * One seeded run of some {@link Case}s on the GPU, with budgets of a few kilobytes. It fails in the
+ * middle, and goes on from a checkpoint at another parallelism. The system property {@code
+ * flinkgpu.test.seeds} asks for more seeds.
  */
 record Trial(int seed) {
     static Stream<Trial> all() {
-        return IntStream.range(0, Integer.getInteger("flinkgpu.test.seeds", 3)).mapToObj(Trial::new);
+        return IntStream.range(0, Integer.getInteger("flinkgpu.test.seeds", 3))
+                .mapToObj(Trial::new);
     }
 
     private int batchRows() {
@@ -41,17 +44,24 @@ record Trial(int seed) {
     }
 
     private Configuration configuration(Path folder) {
-        Configuration config = new Configuration()
-                .set(StateBackendOptions.STATE_BACKEND, seed % 3 == 2 ? GpuStateBackendFactory.class.getName() : "hashmap")
-                .set(CheckpointingOptions.CHECKPOINTS_DIRECTORY, folder.toUri().toString())
-                .set(CheckpointingOptions.EXTERNALIZED_CHECKPOINT_RETENTION, ExternalizedCheckpointRetention.RETAIN_ON_CANCELLATION)
-                .set(GpuOptions.BATCH_MAX_ROWS, batchRows())
-                .set(GpuOptions.STATE_DEVICE_SIZE, MemorySize.parse("8k"))
-                .set(GpuOptions.STATE_HOST_SIZE, MemorySize.parse("16k"))
-                .set(GpuOptions.STATE_BOUNCE_BUFFER_SIZE, MemorySize.parse("1k"));
+        Configuration config =
+                new Configuration()
+                        .set(
+                                StateBackendOptions.STATE_BACKEND,
+                                seed % 3 == 2 ? GpuStateBackendFactory.class.getName() : "hashmap")
+                        .set(CheckpointingOptions.CHECKPOINTS_DIRECTORY, folder.toUri().toString())
+                        .set(
+                                CheckpointingOptions.EXTERNALIZED_CHECKPOINT_RETENTION,
+                                ExternalizedCheckpointRetention.RETAIN_ON_CANCELLATION)
+                        .set(GpuOptions.BATCH_MAX_ROWS, batchRows())
+                        .set(GpuOptions.STATE_DEVICE_SIZE, MemorySize.parse("8k"))
+                        .set(GpuOptions.STATE_HOST_SIZE, MemorySize.parse("16k"))
+                        .set(GpuOptions.STATE_BOUNCE_BUFFER_SIZE, MemorySize.parse("1k"));
         if (miniBatches()) {
             config.set(ExecutionConfigOptions.TABLE_EXEC_MINIBATCH_ENABLED, true)
-                    .set(ExecutionConfigOptions.TABLE_EXEC_MINIBATCH_ALLOW_LATENCY, Duration.ofMillis(500))
+                    .set(
+                            ExecutionConfigOptions.TABLE_EXEC_MINIBATCH_ALLOW_LATENCY,
+                            Duration.ofMillis(500))
                     .set(ExecutionConfigOptions.TABLE_EXEC_MINIBATCH_SIZE, 100L)
                     .set(OptimizerConfigOptions.TABLE_OPTIMIZER_DISTINCT_AGG_SPLIT_ENABLED, true)
                     .set(OptimizerConfigOptions.TABLE_OPTIMIZER_DISTINCT_AGG_SPLIT_BUCKET_NUM, 4);
@@ -64,19 +74,33 @@ record Trial(int seed) {
             Inputs inputs = new Inputs(seed, steps());
             int half = steps() / 2;
             int burst = Math.max(5, batchRows() / 2);
-            Job before = new Job(cases, inputs, true, 1 + seed % 2, configuration(folder), Job.nothingYet(cases, true));
+            Job before =
+                    new Job(
+                            cases,
+                            inputs,
+                            true,
+                            1 + seed % 2,
+                            configuration(folder),
+                            Job.nothingYet(cases, true));
             String checkpoint;
             List<Materialized> saved;
             try (RunningJob job = new RunningJob(before.env)) {
                 before.feed(0, half, burst);
-                job.await("the first half is fed", before::isFed);
-                checkpoint = job.checkpoint();
+                checkpoint = before.settle(job);
                 saved = before.results.stream().map(Materialized::copy).toList();
                 before.feed(half, half + steps() / 10, burst);
                 before.crash();
                 assertThatThrownBy(job::awaitEnd).hasStackTraceContaining("A planned failure.");
             }
-            Job after = new Job(cases, inputs, true, seed % 2 == 0 ? 2 : 3, configuration(folder).set(StateRecoveryOptions.SAVEPOINT_PATH, checkpoint), saved);
+            Job after =
+                    new Job(
+                            cases,
+                            inputs,
+                            true,
+                            seed % 2 == 0 ? 2 : 3,
+                            configuration(folder)
+                                    .set(StateRecoveryOptions.SAVEPOINT_PATH, checkpoint),
+                            saved);
             try (RunningJob job = new RunningJob(after.env)) {
                 after.feed(half, steps(), burst);
                 after.end();
@@ -94,6 +118,10 @@ record Trial(int seed) {
 
     @Override
     public String toString() {
-        return "seed " + seed + ", batches of " + batchRows() + (miniBatches() ? ", mini-batch plans" : "");
+        return "seed "
+                + seed
+                + ", batches of "
+                + batchRows()
+                + (miniBatches() ? ", mini-batch plans" : "");
     }
 }

@@ -43,6 +43,7 @@ class FunctionParityTest {
             ABS(ti); ABS(i); ABS(l); ABS(f); ABS(d); ABS(m); ABS(w); FLOOR(i); FLOOR(f); FLOOR(d); FLOOR(m); FLOOR(w); CEIL(l); CEIL(d); CEILING(m); CEIL(w)
             ROUND(ti, -1); ROUND(i); ROUND(i, -2); ROUND(l, k); ROUND(m); ROUND(m, 1); ROUND(m, -1); ROUND(w, 3); ROUND(w, 12)
             CASE WHEN ABS(d) < 1e305 THEN ROUND(d, k) END; CASE WHEN ABS(f) < 1e30 THEN ROUND(f, 1) END; ROUND(i * 1e0 / 1000, 2)
+            HASH_CODE(ti); HASH_CODE(si); HASH_CODE(i); HASH_CODE(l); HASH_CODE(s); HASH_CODE(u)
             POWER(d, e); POWER(i, 2); POWER(m, k); POWER(2, k); SQRT(d); SQRT(m); SQRT(l); LN(d); LN(i); LN(m); EXP(d); EXP(k); EXP(m)
             """;
 

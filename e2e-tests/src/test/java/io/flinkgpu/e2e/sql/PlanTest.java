@@ -58,13 +58,14 @@ class PlanTest {
 
     @Test
     void explainNamesGpuNodesAndGivesAReasonForEachOther() {
-        String statement = "INSERT INTO nowhere SELECT UPPER(s), MAX(n) FROM t GROUP BY UPPER(s)";
+        String statement = "INSERT INTO nowhere SELECT LISTAGG(UPPER(s)), n FROM t GROUP BY n";
         assertThat(
                         parity.explain(statement)
                                 .lines()
                                 .map(line -> line.replaceAll("^[ +-]*|\\(.*", "")))
                 .containsSequence(
                         "Sink",
+                        "Calc",
                         "GroupAggregate",
                         "Exchange",
                         "GpuToRows",
@@ -73,8 +74,10 @@ class PlanTest {
         assertThat(reasons(statement))
                 .containsExactly(
                         "Sink: a sink takes rows.",
-                        "GroupAggregate: the GPU has no form of GroupAggregate.",
-                        "Exchange: it is part of an operator that stays on stock Flink.");
+                        "GroupAggregate: the GPU has no form of the aggregate LISTAGG.",
+                        "Exchange: it is part of an operator that stays on stock Flink.",
+                        "Calc: converting its rows to tables and back would cost more than it"
+                                + " saves.");
         assertThat(parity.explain(statement)).contains("Would it benefit? In part");
     }
 
@@ -90,8 +93,14 @@ class PlanTest {
                         "the aggregate LISTAGG",
                         "SELECT COUNT(*)" + window + ", ARRAY[n]",
                         "which is nested",
-                        "SELECT COUNT(*) FROM t GROUP BY SESSION(ts, INTERVAL '1' MINUTE)",
-                        "SESSION",
+                        "SELECT * FROM t MATCH_RECOGNIZE (ORDER BY ts MEASURES a.n AS m PATTERN (a)"
+                                + " DEFINE a AS n > 1)",
+                        "Match: the GPU has no form of Match",
+                        "SELECT SUM(n) OVER (ORDER BY p) FROM (SELECT *, PROCTIME() AS p FROM t)",
+                        "OVER is ordered by event time",
+                        "SELECT * FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY s ORDER BY n) AS"
+                                + " r FROM t) WHERE r <= n",
+                        "its last rank is not a constant",
                         "SELECT PARSE_JSON(s) FROM t",
                         "VARIANT")
                 .forEach(
@@ -125,13 +134,13 @@ class PlanTest {
                         () ->
                                 parity.set("gpu.sql.fallback", "fail")
                                         .sql(
-                                                "INSERT INTO nowhere SELECT s, MAX(n) FROM t GROUP"
-                                                        + " BY s"))
+                                                "INSERT INTO nowhere SELECT LISTAGG(s), n FROM t"
+                                                        + " GROUP BY n"))
                 .isInstanceOf(TableException.class)
                 .hasMessageContainingAll(
                         "gpu.sql.fallback is fail",
-                        "GroupAggregate(groupBy=[s]",
-                        "the GPU has no form of GroupAggregate");
+                        "GroupAggregate(groupBy=[n]",
+                        "the GPU has no form of the aggregate LISTAGG");
     }
 
     @Test
@@ -262,6 +271,63 @@ class PlanTest {
                                 .map(uid -> uid.replaceAll("\\d+_", "")))
                 .containsExactlyInAnyOrder("source", "sink");
         assertThat(gpu).contains("gpu-window-60000ms-s-EXPR$1");
+    }
+
+    @Test
+    void planVersionOneLeavesWhatCameLaterOnStockFlink() {
+        parity.set("gpu.sql.plan-version", "1");
+
+        assertThat(parity.explain(WINDOW)).contains("GpuGlobalWindowAggregate");
+        assertThat(reasons("SELECT s, MAX(n) FROM t GROUP BY s"))
+                .contains("GroupAggregate: gpu.sql.plan-version is 1, and GroupAggregate needs 2.");
+        assertThat(reasons("SELECT COUNT(*) FROM t GROUP BY SESSION(ts, INTERVAL '1' MINUTE)"))
+                .contains("GroupWindowAggregate: gpu.sql.plan-version is 1, and SESSION needs 2.");
+    }
+
+    @Test
+    void theMiniBatchPlansTranslateWithAllTheirPhases() {
+        String query = "SELECT s, COUNT(DISTINCT n), MAX(n) FROM t GROUP BY s";
+        parity.set("gpu.sql.fallback", "fail")
+                .set("table.exec.mini-batch.enabled", "true")
+                .set("table.exec.mini-batch.allow-latency", "1 s")
+                .set("table.exec.mini-batch.size", "1000");
+        assertThat(parity.explain(query))
+                .containsSubsequence(
+                        "GpuGlobalGroupAggregate",
+                        "GpuExchange",
+                        "GpuLocalGroupAggregate",
+                        "GpuMiniBatchAssigner");
+
+        parity.set("table.optimizer.distinct-agg.split.enabled", "true");
+        assertThat(parity.explain(query))
+                .containsSubsequence(
+                        "GpuGlobalGroupAggregate",
+                        "GpuIncrementalGroupAggregate",
+                        "GpuLocalGroupAggregate",
+                        "GpuExpand");
+        assertThat(SqlParity.hostExpressions(parity.explain(query))).isEmpty();
+    }
+
+    @Test
+    void aCompiledPlanOfKeyedOperatorsRunsFromItsText() throws Exception {
+        String sums = sink("sums");
+        String json =
+                parity.set("gpu.sql.fallback", "fail")
+                        .tables
+                        .compilePlanSql(
+                                "INSERT INTO sums SELECT a.s, b.total FROM (SELECT * FROM (SELECT"
+                                    + " *, ROW_NUMBER() OVER (PARTITION BY s ORDER BY ts) AS r FROM"
+                                    + " t) WHERE r = 1) a JOIN (SELECT s, n, SUM(n) OVER (ORDER BY"
+                                    + " ts ROWS 1 PRECEDING) AS total FROM t) b ON a.s = b.s AND"
+                                    + " a.n < b.n")
+                        .asJsonString();
+
+        assertThat(parity.tables.loadPlan(PlanReference.fromJsonString(json)).explain())
+                .containsSubsequence(
+                        "GpuJoin", "GpuExchange", "GpuDeduplicate", "GpuOverAggregate");
+        RunningJob.assertRanOnTestEngine(
+                finish(parity.tables.executePlan(PlanReference.fromJsonString(json))));
+        assertThat(EmbeddedKafka.shared().read(sums)).containsExactly("{\"s\":\"a\",\"n\":3}");
     }
 
     @Test

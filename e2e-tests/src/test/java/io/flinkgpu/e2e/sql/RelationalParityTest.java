@@ -68,7 +68,7 @@ class RelationalParityTest {
 
     @Test
     void aChangelogKeepsItsKindsBetweenStockOperators() throws Exception {
-        parity.set("gpu.sql.fallback", "allow");
+        parity.set("gpu.sql.fallback", "allow").set("gpu.sql.plan-version", "1");
         String query =
                 "SELECT digit, SUM(n) FROM (SELECT REGEXP_EXTRACT(CAST(n AS STRING), '.$') AS"
                         + " digit, n FROM (SELECT s, COUNT(*) AS n FROM t GROUP BY s) WHERE n <> 2)"
@@ -76,6 +76,22 @@ class RelationalParityTest {
         assertThat(parity.explain(query))
                 .containsSubsequence(
                         "GroupAggregate", "GpuToRows", "GpuCalc", "GpuFromRows", "GroupAggregate");
+        parity.agree(query);
+    }
+
+    @Test
+    void stockAndGpuOperatorsTakeEachOthersUpdates() throws Exception {
+        parity.set("gpu.sql.fallback", "allow");
+        String query =
+                "SELECT size, MAX(n) FROM (SELECT n, CARDINALITY(COLLECT(s)) AS size FROM (SELECT"
+                        + " s, COUNT(*) AS n FROM t GROUP BY s) GROUP BY n) GROUP BY size";
+        assertThat(parity.explain(query))
+                .containsSubsequence(
+                        "GpuGroupAggregate",
+                        "GpuFromRows",
+                        "- GroupAggregate",
+                        "GpuToRows",
+                        "GpuGroupAggregate");
         parity.agree(query);
     }
 
@@ -98,6 +114,7 @@ class RelationalParityTest {
         List<String> messages =
                 IntStream.range(0, 300).mapToObj(n -> "{\"n\": " + n + "}").toList();
         parity.set("gpu.sql.fallback", "allow")
+                .set("gpu.sql.plan-version", "1")
                 .set("table.exec.mini-batch.enabled", "true")
                 .set("table.exec.mini-batch.allow-latency", "1 s")
                 .set("table.exec.mini-batch.size", "1000")

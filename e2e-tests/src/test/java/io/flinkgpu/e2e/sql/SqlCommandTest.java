@@ -149,7 +149,7 @@ class SqlCommandTest {
                                 TABLE
                                         + """
                                         CREATE TABLE hashes WITH ('connector' = 'filesystem', 'path' = '%s', 'format' = 'csv') AS SELECT MD5(word) AS h FROM words;
-                                        SELECT word, COUNT(*) FROM words GROUP BY word;
+                                        SELECT LISTAGG(word) FROM words;
                                         SELECT h FROM hashes;\
                                         """
                                                 .formatted(output)))
@@ -162,7 +162,7 @@ class SqlCommandTest {
                         "MD5(word)",
                         "benefit? Yes",
                         "line 5",
-                        "no form of GroupAggregate",
+                        "no form of the aggregate LISTAGG",
                         "benefit? In part",
                         "line 6",
                         "benefit? No");

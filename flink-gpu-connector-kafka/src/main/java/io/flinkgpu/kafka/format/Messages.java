@@ -102,12 +102,12 @@ public final class Messages implements Resource {
         DeviceBuffer payload = scope.own(device.allocate(DeviceLayout.padded(sizeInBytes())));
         ByteBuffer offsets = ByteBuffer.allocate((count + 1) * Integer.BYTES).order(LITTLE_ENDIAN);
         offsets.asIntBuffer().put(bounds, 0, count + 1);
-        DeviceBuffer uploadedOffsets = scope.own(device.upload(offsets));
+        long uploadedOffsets = device.upload(offsets, scope);
         if (buffer != null && sizeInBytes() > 0) {
             device.copyToDevice(payload.address(), buffer.address(), sizeInBytes());
             device.synchronize();
         }
-        return new Uploaded(payload.address(), uploadedOffsets.address());
+        return new Uploaded(payload.address(), uploadedOffsets);
     }
 
     @Override

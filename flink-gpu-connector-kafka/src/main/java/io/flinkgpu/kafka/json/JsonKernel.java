@@ -129,7 +129,7 @@ final class JsonKernel {
             this.scope = scope;
             count = input.count();
             messages = input.upload(device, scope);
-            powers = scope.own(device.upload(constants)).address();
+            powers = device.upload(constants, scope);
             DeviceLayout layout = new DeviceLayout();
             layout.reserve(tallyBytes);
             long statusesAt = layout.reserve(count);
@@ -172,7 +172,7 @@ final class JsonKernel {
         }
 
         private void launch(ByteBuffer nodeTable, long starts) {
-            long table = scope.own(device.upload(nodeTable)).address();
+            long table = device.upload(nodeTable, scope);
             device.zero(counts.address(), counts.length());
             device.launch(
                     DECODE,

@@ -10,7 +10,6 @@ import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.MemoryUse;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
-import io.flinkgpu.core.table.HostTable;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
@@ -72,8 +71,14 @@ public interface Engine {
     /** The rows at the indexes in the one INT column of {@code indexes}, which are all in range. */
     GpuTable gather(GpuTable table, GpuTable indexes);
 
+    /**
+     * The rows at these indexes among those of one or more tables with the same column types, which
+     * are counted one table after another. A negative index gives a row of NULLs.
+     */
+    GpuTable gather(List<? extends GpuTable> tables, int[] indexes);
+
     default GpuTable gather(GpuTable table, int[] indexes) {
-        return gather(table, HostTable.of(HostColumn.ofInts(indexes)));
+        return gather(List.of(table), indexes);
     }
 
     /** The rows of one or more tables with the same column types, in order. */

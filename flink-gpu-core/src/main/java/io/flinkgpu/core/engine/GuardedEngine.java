@@ -107,6 +107,13 @@ final class GuardedEngine implements Engine {
     }
 
     @Override
+    public GpuTable gather(List<? extends GpuTable> tables, int[] indexes) {
+        return run(
+                () -> engine.gather(tables, indexes),
+                () -> Picks.onHeap(tables, indexes, GpuTable::toHost));
+    }
+
+    @Override
     public GpuTable concatenate(List<? extends GpuTable> tables) {
         return run(() -> engine.concatenate(tables), () -> HostTable.concatenate(toHost(tables)));
     }

@@ -3,6 +3,8 @@ package io.flinkgpu.core.kernel;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.memory.Scope;
 import java.nio.ByteBuffer;
 import org.apache.flink.annotation.Internal;
 
@@ -17,18 +19,26 @@ public interface KernelDevice extends Device {
     /** The inclusive running sums, which wrap around, of {@code count} 32-bit integers. */
     DeviceBuffer prefixSums(DeviceBuffer values, int count);
 
-    /** A copy of the remaining bytes on the device, for which this waits. */
-    default DeviceBuffer upload(ByteBuffer bytes) {
-        DeviceBuffer buffer = allocate(DeviceLayout.padded(bytes.remaining()));
-        try (HostBuffer staging = engine().allocateHost(bytes.remaining())) {
-            staging.bytes().put(bytes.duplicate());
-            copyToDevice(buffer.address(), staging.address(), bytes.remaining());
-            synchronize();
-            return buffer;
-        } catch (RuntimeException | Error e) {
-            buffer.close();
-            throw e;
-        }
+    /**
+     * A host buffer for queued copies. The scope owns it, and waits for the device before it is
+     * freed.
+     */
+    default HostBuffer staging(int bytes, Scope scope) {
+        HostBuffer buffer = scope.own(engine().allocateHost(bytes));
+        scope.<Resource>own(this::synchronize);
+        return buffer;
+    }
+
+    /**
+     * Queues a copy of the remaining bytes to the device, and returns their address there. The
+     * scope owns the memory.
+     */
+    default long upload(ByteBuffer bytes, Scope scope) {
+        long address = scope.own(allocate(DeviceLayout.padded(bytes.remaining()))).address();
+        HostBuffer staging = staging(bytes.remaining(), scope);
+        staging.bytes().put(bytes.duplicate());
+        copyToDevice(address, staging.address(), bytes.remaining());
+        return address;
     }
 
     /** Waits for queued work, and returns a little-endian copy of device memory. */

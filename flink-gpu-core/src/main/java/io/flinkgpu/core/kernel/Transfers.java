@@ -4,6 +4,7 @@ import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.HostTable;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.RowType;
@@ -16,28 +17,49 @@ public final class Transfers {
     /** A table's columns, and the buffer that holds them. */
     public record Uploaded(List<DeviceColumn> columns, DeviceBuffer buffer) {}
 
-    /** Copies a table into one device buffer, which the scope owns. */
-    public static Uploaded upload(Device device, HostTable table, Scope scope) {
-        TableImage image = TableImage.of(List.of(table));
+    /** Copies the rows of one or more tables into one device buffer, which the scope owns. */
+    public static Uploaded upload(Device device, List<HostTable> parts, Scope scope) {
+        TableImage image = TableImage.of(parts);
         DeviceBuffer buffer = scope.own(device.allocate(image.size()));
         try (HostBuffer staging = device.engine().allocateHost(image.size())) {
-            ImageWriter.write(image, table, staging.bytes());
+            ImageWriter.steps(image, parts, staging.bytes()).forEach(Runnable::run);
             device.copyToDevice(buffer.address(), staging.address(), image.size());
             device.synchronize();
             return new Uploaded(image.columns(offset -> buffer.address() + offset), buffer);
         }
     }
 
+    /** Columns that are {@code together} in one allocation take fewer copies. */
     public static HostTable download(
-            Device device, RowType schema, int rows, List<DeviceColumn> columns) {
+            Device device, RowType schema, int rows, List<DeviceColumn> columns, boolean together) {
         TableImage image = TableImage.of(schema, rows, columns);
         try (HostBuffer staging = device.engine().allocateHost(image.size())) {
-            for (TableImage.Span span : image.spans(columns)) {
+            for (TableImage.Span span :
+                    together ? joined(image.spans(columns)) : image.spans(columns)) {
                 device.copyToHost(staging.address() + span.offset(), span.address(), span.length());
             }
             ByteBuffer heap = ByteBuffer.allocate(image.size());
             device.synchronize();
             return image.view(heap.put(staging.bytes()));
         }
+    }
+
+    /** Joins neighbours that lie as far apart on the device as in the image. */
+    private static List<TableImage.Span> joined(List<TableImage.Span> spans) {
+        List<TableImage.Span> joined = new ArrayList<>();
+        for (TableImage.Span span : spans) {
+            TableImage.Span last = joined.isEmpty() ? null : joined.get(joined.size() - 1);
+            if (last != null && span.address() - last.address() == span.offset() - last.offset()) {
+                joined.set(
+                        joined.size() - 1,
+                        new TableImage.Span(
+                                last.address(),
+                                last.offset(),
+                                span.offset() + span.length() - last.offset()));
+            } else {
+                joined.add(span);
+            }
+        }
+        return joined;
     }
 }

@@ -5,6 +5,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import java.lang.reflect.Array;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
+import java.util.BitSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -142,6 +143,51 @@ public final class HostColumn {
         long[] values = new long[rows];
         data.asLongBuffer().get(values);
         return values;
+    }
+
+    /** The rows of a BOOLEAN column that are TRUE. */
+    public BitSet trueRows() {
+        long[] words = new long[(rows + Long.SIZE - 1) / Long.SIZE];
+        for (int row = 0; row < rows; row++) {
+            words[row / Long.SIZE] |= data.get(row) != 0 ? 1L << row : 0;
+        }
+        BitSet set = BitSet.valueOf(words);
+        if (nullCount > 0) {
+            set.and(BitSet.valueOf(validity));
+        }
+        return set;
+    }
+
+    /** The rows from {@code from} up to {@code to}, which keep using this column's data. */
+    HostColumn view(int from, int to) {
+        Layout layout = Layout.of(type);
+        int first = layout.hasOffsets() ? offset(from) : from;
+        int last = layout.hasOffsets() ? offset(to) : to;
+        BitSet valid =
+                nullCount == 0
+                        ? null
+                        : BitSet.valueOf(
+                                        validity.slice(
+                                                from >>> 3, Layout.bitmapBytes(to) - (from >>> 3)))
+                                .get(from & 7, (from & 7) + to - from);
+        ByteBuffer rebased =
+                ByteBuffer.allocate(layout.hasOffsets() ? (to - from + 1) * Integer.BYTES : 0)
+                        .order(LITTLE_ENDIAN);
+        for (int row = from; rebased.hasRemaining(); row++) {
+            rebased.putInt(offset(row) - first);
+        }
+        int unit = Math.max(1, layout.width());
+        return new HostColumn(
+                type,
+                to - from,
+                valid == null ? 0 : to - from - valid.cardinality(),
+                valid == null
+                        ? NONE
+                        : ByteBuffer.wrap(
+                                Arrays.copyOf(valid.toByteArray(), Layout.bitmapBytes(to - from))),
+                rebased.flip(),
+                layout.isNested() ? NONE : data.slice(first * unit, (last - first) * unit),
+                children.stream().map(child -> child.view(first, last)).toList());
     }
 
     /** Where a row's bytes or elements begin; at {@code rows()}, where the last row's end. */

@@ -36,6 +36,11 @@ public final class HostTable extends GpuTable {
         return ofFields(builder.build());
     }
 
+    /** One row of NULLs. */
+    public static HostTable nulls(RowType schema) {
+        return of(schema, List.of(new GenericRowData(schema.getFieldCount())));
+    }
+
     /** The table whose columns are the fields of a ROW column. */
     public static HostTable ofFields(HostColumn rows) {
         return new HostTable((RowType) rows.type(), rows.rows(), rows.children());
@@ -128,6 +133,11 @@ public final class HostTable extends GpuTable {
         return ofFields(builder.build());
     }
 
+    /** The same rows, which keep using this table's memory. */
+    public HostTable view(int from, int to) {
+        return ofFields(asColumn().view(from, to));
+    }
+
     /** A copy of the rows at these indexes. */
     public HostTable gather(int[] indexes) {
         HostColumn all = asColumn();
@@ -146,13 +156,13 @@ public final class HostTable extends GpuTable {
         return wanted.cardinality() == rowCount() ? this : gather(wanted.stream().toArray());
     }
 
-    /** All rows in order, as tables of at most {@code maxBytes} or of one row. */
+    /** All rows in order, as views of at most {@code maxBytes} or of one row. */
     public List<HostTable> split(long maxBytes) {
         if (rowCount() <= 1 || sizeInBytes() <= maxBytes) {
             return List.of(this);
         }
         int middle = rowCount() / 2;
-        return Stream.of(slice(0, middle), slice(middle, rowCount()))
+        return Stream.of(view(0, middle), view(middle, rowCount()))
                 .flatMap(half -> half.split(maxBytes).stream())
                 .toList();
     }

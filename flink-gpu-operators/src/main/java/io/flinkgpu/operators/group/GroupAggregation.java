@@ -219,9 +219,13 @@ public final class GroupAggregation {
                             Exprs.compare(Op.NOT_EQUAL, has, had),
                             Comparables.decode(Exprs.column(schema, valueColumn), argument.type()));
             AggregateCall.Kind kind = calls.get(indexes.get(at)).kind();
-Expr result = new AggregateCall(kind, changed).result(own);
-// A key that has had no value has got no partial result either.
-results.set(keys.size() + indexes.get(at), kind == AggregateCall.Kind.COUNT ? Exprs.coalesce(result, Exprs.literal(0L)) : result);
+            Expr result = new AggregateCall(kind, changed).result(own);
+            // A key that has had no value has got no partial result either.
+            results.set(
+                    keys.size() + indexes.get(at),
+                    kind == AggregateCall.Kind.COUNT
+                            ? Exprs.coalesce(result, Exprs.literal(0L))
+                            : result);
             adopt(own);
             changes.addAll(own.values());
         }

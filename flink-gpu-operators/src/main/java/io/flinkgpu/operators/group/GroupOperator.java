@@ -176,11 +176,11 @@ final class GroupOperator extends KeyedOperator {
                 changes.add(key, Kinds.UPDATE_AFTER);
             }
         }
-        GpuTable newAndOld =
-                work.concatenate(
-                        List.of(
-                                work.columns(both, 0, width),
-                                work.columns(both, width, 2 * width)));
-        emit(work, work.gather(newAndOld, changes.rows()), changes.kinds());
+        emit(
+                work,
+                work.gather(
+                        List.of(work.columns(both, 0, width), work.columns(both, width, 2 * width)),
+                        changes.rows()),
+                changes.kinds());
     }
 }

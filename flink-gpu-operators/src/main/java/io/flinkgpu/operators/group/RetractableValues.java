@@ -123,7 +123,7 @@ final class RetractableValues {
                                 work.evaluate(totals, identity)));
         int[] resultOfKey = keys.lastRows(0, count);
         GpuTable anew =
-                work.gatherOrNull(
+                work.gather(
                         work.columns(results, identity.size(), identity.size() + 1),
                         Arrays.stream(keys.ids())
                                 .skip(count)

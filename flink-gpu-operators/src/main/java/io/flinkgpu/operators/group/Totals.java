@@ -82,7 +82,7 @@ final class Totals {
                         .map(row -> row < count ? row : -1)
                         .toArray();
         GpuTable merged = correction.apply(work.columns(numbered, 0, width));
-        GpuTable pairs = work.zip(merged, work.gatherOrNull(found.rows(), old));
+        GpuTable pairs = work.zip(merged, work.gather(found.rows(), old));
 
         List<Expr> accumulators = columns.subList(width - spec.reductions().size(), width);
         List<BitSet> tests =

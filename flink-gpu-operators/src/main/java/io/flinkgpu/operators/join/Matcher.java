@@ -2,6 +2,7 @@ package io.flinkgpu.operators.join;
 
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.state.table.TableStateSpec;
@@ -76,7 +77,7 @@ record Matcher(JoinType type, List<KeyedRows> sides, @Nullable Expr condition)
             return own;
         }
         GpuTable nulls =
-                work.gather(Workspace.nulls(side(1 - side).columns()), new int[wanted.length]);
+                work.gather(HostTable.nulls(side(1 - side).columns()), new int[wanted.length]);
         return side == 0 ? work.zip(own, nulls) : work.zip(nulls, own);
     }
 }

@@ -55,7 +55,7 @@ final class Pairs {
     /** The left columns and then the right. A negative index among the others gives NULLs. */
     GpuTable join(Workspace piece, int[] own, int[] theirs) {
         GpuTable one = piece.gather(rows, own);
-        GpuTable other = piece.gatherOrNull(others, theirs);
+        GpuTable other = piece.gather(others, theirs);
         return side == 0 ? piece.zip(one, other) : piece.zip(other, one);
     }
 

@@ -7,6 +7,7 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.operators.runtime.Workspace;
 import java.util.ArrayList;
 import java.util.List;
@@ -36,7 +37,7 @@ final class Frames {
                         .orElse(0);
         // The runs that begin at each row, and then a row of NULLs for those that reach beyond the
         // end.
-        GpuTable runs = work.concatenate(List.of(table, Workspace.nulls(table.schema())));
+        GpuTable runs = work.concatenate(List.of(table, HostTable.nulls(table.schema())));
         GpuTable results = work.gather(runs, runsOf(from, to, 1, count));
         try (Scope held = new Scope()) {
             for (int bit = 1; longest >> bit > 0; bit++) {

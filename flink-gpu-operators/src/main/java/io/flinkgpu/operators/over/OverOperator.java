@@ -189,18 +189,20 @@ final class OverOperator extends KeyedOperator {
     private GpuTable lag(
             Workspace work, GpuTable sorted, Timeline line, OverLayout.Lagging values) {
         int[] places = new int[line.to.length];
+        int offset = values.lag().offset();
         Arrays.setAll(
                 places,
                 frame ->
-                        line.to[frame] - line.keyStarts[frame] > values.lag().offset()
-                                ? line.to[frame] - 1 - values.lag().offset()
-                                : -1);
-        return work.gatherOr(
-                work.columns(sorted, values.column(), values.column() + 1),
-                places,
+                        line.to[frame] - line.keyStarts[frame] > offset
+                                ? line.to[frame] - 1 - offset
+                                : sorted.rowCount());
+        GpuTable otherwise =
                 work.evaluate(
                         HostTable.of(HostColumn.ofInts(new int[1])),
-                        List.of(values.lag().otherwise())));
+                        List.of(values.lag().otherwise()));
+        return work.gather(
+                List.of(work.columns(sorted, values.column(), values.column() + 1), otherwise),
+                places);
     }
 
     /**

@@ -44,7 +44,7 @@ public final class Shuffle {
             int from = groups.starts()[range.getStartKeyGroup()];
             return rowsIn(range) == 0
                     ? List.of()
-                    : rows.slice(from, from + rowsIn(range)).split(MAX_PIECE_BYTES);
+                    : rows.view(from, from + rowsIn(range)).split(MAX_PIECE_BYTES);
         }
     }
 

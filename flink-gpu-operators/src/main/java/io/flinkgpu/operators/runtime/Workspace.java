@@ -18,9 +18,7 @@ import java.util.List;
 import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
-import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.types.logical.LogicalType;
-import org.apache.flink.table.types.logical.RowType;
 
 /**
  * The engine, for one step of an operator. It owns each table that it returns, and spares the
@@ -111,31 +109,16 @@ public final class Workspace implements Resource {
         };
     }
 
+    /** A negative index gives a row of NULLs. */
     public GpuTable gather(GpuTable table, int[] rows) {
+        return gather(List.of(table), rows);
+    }
+
+    /** The same from tables whose rows are counted one after another. */
+    public GpuTable gather(List<GpuTable> tables, int[] rows) {
         return rows.length == 0
-                ? empty(table.schema().getChildren())
-                : own(engine.gather(table, rows));
-    }
-
-    /** The same, where a negative index gives a row of NULLs. */
-    public GpuTable gatherOrNull(GpuTable table, int[] rows) {
-        return gatherOr(table, rows, nulls(table.schema()));
-    }
-
-    /** The same, where it gives the one row of another table. */
-    public GpuTable gatherOr(GpuTable table, int[] rows, GpuTable otherwise) {
-        if (Arrays.stream(rows).allMatch(row -> row >= 0)) {
-            return gather(table, rows);
-        }
-        int last = table.rowCount();
-        return gather(
-                concatenate(List.of(table, otherwise)),
-                Arrays.stream(rows).map(row -> row < 0 ? last : row).toArray());
-    }
-
-    /** One row of NULLs. */
-    public static HostTable nulls(RowType schema) {
-        return HostTable.of(schema, List.of(new GenericRowData(schema.getFieldCount())));
+                ? empty(tables.get(0).schema().getChildren())
+                : own(engine.gather(tables, rows));
     }
 
     /** The wanted rows, in order. */
@@ -160,11 +143,7 @@ public final class Workspace implements Resource {
 
     public List<BitSet> whereEach(GpuTable table, List<Expr> conditions) {
         return evaluate(table, conditions).toHost().columns().stream()
-                .map(
-                        column ->
-                                rows(
-                                        column.rows(),
-                                        row -> !column.isNull(row) && column.data().get(row) != 0))
+                .map(HostColumn::trueRows)
                 .toList();
     }
 

@@ -191,6 +191,7 @@ final class JoinSteps {
         return new Step(
                 List.of(node),
                 true,
+                true,
                 inputs -> {
                     Relation joined =
                             Step.singleIfKeyless(

@@ -89,6 +89,7 @@ final class RankSteps {
         return new Step(
                 List.of(node),
                 true,
+                true,
                 inputs ->
                         Step.singleIfKeyless(
                                 last.continuous(

@@ -133,7 +133,10 @@ final class Rewrite implements AutoCloseable {
                 IntStream.range(0, sources.size())
                         .mapToObj(
                                 index ->
-                                        direct.get(index) instanceof StreamExecExchange exchange
+                                        step.shuffles()
+                                                        && direct.get(index)
+                                                                instanceof
+                                                                StreamExecExchange exchange
                                                 ? GpuNode.ofTables(
                                                         exchange,
                                                         "Gpu" + exchange.getDescription(),

@@ -189,6 +189,7 @@ final class WindowSteps {
         return new Step(
                 List.of(node),
                 windowing.sessions(),
+                windowing.sessions(),
                 inputs -> {
                     Relation rows =
                             windowing.sessions()
@@ -272,6 +273,7 @@ final class WindowSteps {
 
         return new Step(
                 nodes,
+                true,
                 true,
                 inputs -> {
                     Relation results =

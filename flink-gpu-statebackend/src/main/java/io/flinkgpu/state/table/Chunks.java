@@ -46,6 +46,9 @@ final class Chunks implements Resource {
     /** By their ids, the oldest first. */
     private final Map<Long, Chunk> chunks = new LinkedHashMap<>();
 
+    /** Some of them again, by the low bits of their ids. */
+    private final @Nullable Chunk[] recent = new Chunk[1024];
+
     private Listener listener = (chunk, values) -> {};
     private long nextId;
     private long nextNumber;
@@ -99,8 +102,15 @@ final class Chunks implements Resource {
         return List.copyOf(chunks.values());
     }
 
+    /** The index asks this for each of its entries that it touches. */
     @Nullable Chunk find(long id) {
-        return chunks.get(id);
+        int slot = (int) id & (recent.length - 1);
+        Chunk cached = recent[slot];
+        if (cached == null || cached.id() != id) {
+            cached = chunks.get(id);
+            recent[slot] = cached == null ? recent[slot] : cached;
+        }
+        return cached;
     }
 
     /** Copies rows of this subtask's key groups into new chunks. */
@@ -190,6 +200,7 @@ final class Chunks implements Resource {
 
     void drop(Chunk chunk) {
         chunks.remove(chunk.id());
+        recent[(int) chunk.id() & (recent.length - 1)] = null;
         boolean stored = chunk.table().isStored();
         chunk.table().close();
         if (stored) {

@@ -4,8 +4,8 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.state.store.TimeRange;
+import io.flinkgpu.state.tier.Selection;
 import io.flinkgpu.state.tier.StateContext;
-import io.flinkgpu.state.tier.TieredTable;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Iterator;
@@ -141,8 +141,7 @@ public final class IndexedState extends ChunkedState {
     }
 
     private static long bytesOf(Map.Entry<Chunk, BitSet> place) {
-        TieredTable table = place.getKey().table();
-        return table.bytes() * place.getValue().cardinality() / table.rows();
+        return new Selection(place.getKey().table(), place.getValue()).bytes();
     }
 
     /**

@@ -86,17 +86,19 @@ final class KeyIndex implements Resource {
 
     /** For each chunk, all its rows that have one of these hashes, and very rarely another. */
     Map<Chunk, BitSet> find(long[] hashes) {
-        Map<Chunk, BitSet> found = new TreeMap<>(Comparator.comparingLong(Chunk::id));
-        Map<Long, BitSet> byId = new HashMap<>();
+        Map<Chunk, BitSet> found = new HashMap<>();
         TagTable.RunConsumer mark =
                 (place, rows) ->
-                        byId.computeIfAbsent(Chunk.idAt(place), id -> new BitSet())
+                        found.computeIfAbsent(
+                                        requireNonNull(chunks.find(Chunk.idAt(place))),
+                                        chunk -> new BitSet())
                                 .set(Chunk.rowAt(place), Chunk.rowAt(place) + rows);
         for (int index : inOrder(hashes.length, each -> hashes[each])) {
             shards[shardOf(hashes[index])].find(tagOf(hashes[index]), mark);
         }
-        byId.forEach((id, rows) -> found.put(requireNonNull(chunks.find(id)), rows));
-        return found;
+        Map<Chunk, BitSet> oldestFirst = new TreeMap<>(Comparator.comparingLong(Chunk::id));
+        oldestFirst.putAll(found);
+        return oldestFirst;
     }
 
     /** At least the number of rows that have a hash, and 0 if the chunks have none. */

@@ -4,6 +4,7 @@ import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.state.tier.Placement;
 import io.flinkgpu.state.tier.Words;
 import java.util.ArrayDeque;
+import java.util.BitSet;
 import java.util.Deque;
 import java.util.stream.LongStream;
 
@@ -91,23 +92,33 @@ final class TagTable implements Resource {
 
     /** A table of the runs that are left, with room for so many more tags. This one stays open. */
     TagTable rebuilt(int moreTags) {
-        long tags = LongStream.range(0, slotCount).filter(this::hasAlive).count();
-        TagTable next = new TagTable(placement, alive, tags + moreTags);
-        try {
-            Deque<Runnable> oldestFirst = new ArrayDeque<>();
-            for (long slot = 0; slot < slotCount; slot++) {
-                long tag = tagOf(slots.get(2 * slot));
-                forEachAlive(
-                        slot, (place, rows) -> oldestFirst.push(() -> next.put(tag, place, rows)));
-                oldestFirst.forEach(Runnable::run);
-                oldestFirst.clear();
+        BitSet live = new BitSet();
+        for (int slot = 0; slot < slotCount; slot++) {
+            if (hasAlive(slot)) {
+                live.set(slot);
             }
+        }
+        TagTable next = new TagTable(placement, alive, (long) live.cardinality() + moreTags);
+        try {
+            live.stream().forEach(slot -> copy(slot, next));
         } catch (RuntimeException | Error e) {
             next.close();
             throw e;
         }
         next.nodesAtFirst = next.usedNodes;
         return next;
+    }
+
+    /** Puts the runs of a slot that has any into a table that lacks its tag. */
+    private void copy(long slot, TagTable next) {
+        long head = slots.get(2 * slot);
+        if (rowsOf(head) != 0) {
+            next.put(tagOf(head), slots.get(2 * slot + 1), rowsOf(head));
+            return;
+        }
+        Deque<Runnable> oldestFirst = new ArrayDeque<>();
+        forEachAlive(slot, (place, rows) -> oldestFirst.push(() -> next.put(head, place, rows)));
+        oldestFirst.forEach(Runnable::run);
     }
 
     /** The tag's slot, or the empty one where it belongs. */

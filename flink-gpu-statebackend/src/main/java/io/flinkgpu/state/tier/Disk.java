@@ -44,7 +44,7 @@ final class Disk {
                 () ->
                         PieceFormat.seal(
                                 piece.id(),
-                                format.write(chunk.slice(piece.first(), piece.end())),
+                                format.write(chunk.view(piece.first(), piece.end())),
                                 compression));
     }
 

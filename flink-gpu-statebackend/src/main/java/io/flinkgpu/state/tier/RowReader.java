@@ -1,11 +1,11 @@
 package io.flinkgpu.state.tier;
 
 import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
-import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
 import org.apache.flink.annotation.Internal;
@@ -18,6 +18,9 @@ import org.jspecify.annotations.Nullable;
  */
 @Internal
 public final class RowReader implements Resource {
+    /** A chunk cannot be spilled while it is read, and the rows of so many fit an index. */
+    private static final int MOST_CHUNKS_AT_ONCE = 256;
+
     /** The rows of the selections, in order. They may be on the heap. */
     public record Part(List<Selection> selections, GpuTable rows) implements Resource {
         @Override
@@ -39,7 +42,7 @@ public final class RowReader implements Resource {
 
     private final Placement placement;
     private final Afterwards afterwards;
-    private final Iterator<Selection> unsorted;
+    private final Deque<Selection> unsorted;
     private final Deque<Planned> onDisk = new ArrayDeque<>();
     private long lastLoadBytes;
     private @Nullable DiskReader disk;
@@ -47,20 +50,15 @@ public final class RowReader implements Resource {
     public RowReader(Placement placement, List<Selection> selections, Afterwards afterwards) {
         this.placement = placement;
         this.afterwards = afterwards;
-        this.unsorted = selections.iterator();
+        this.unsorted = new ArrayDeque<>(selections);
     }
 
     /** The next rows, for the caller to close; or null after the last. */
     public @Nullable Part next() {
         Helpers.checkNotInterrupted();
-        while (unsorted.hasNext()) {
-            Selection selection = unsorted.next();
-            try (Copy copy = selection.table().use()) {
-                if (copy != null) {
-                    return new Part(List.of(selection), fromMemory(selection, copy.image()));
-                }
-            }
-            plan(selection);
+        Part inMemory = nextInMemory();
+        if (inMemory != null) {
+            return inMemory;
         }
         if (onDisk.isEmpty()) {
             return null;
@@ -77,10 +75,39 @@ public final class RowReader implements Resource {
         }
     }
 
-    private GpuTable fromMemory(Selection selection, Image image) {
-        if (image.isOnDevice()) {
-            return read(selection, image);
+    /**
+     * Of one chunk in pinned memory, or of a run of chunks on the device, which take one gather. It
+     * plans those on disk that it meets.
+     */
+    private @Nullable Part nextInMemory() {
+        List<Selection> run = new ArrayList<>();
+        List<GpuTable> tables = new ArrayList<>();
+        try (Scope held = new Scope()) {
+            for (long bytes = 0;
+                    !unsorted.isEmpty()
+                            && run.size() < MOST_CHUNKS_AT_ONCE
+                            && bytes < placement.tiers().bounceBuffers().payload();
+                    unsorted.remove()) {
+                Selection selection = unsorted.element();
+                Copy copy = selection.table().use();
+                if (copy == null) {
+                    plan(selection);
+                } else if (held.own(copy).image().isOnDevice()) {
+                    run.add(selection);
+                    tables.add(copy.image().table());
+                    bytes += selection.bytes();
+                } else if (run.isEmpty()) {
+                    return new Part(
+                            List.of(unsorted.remove()), fromPinned(selection, copy.image()));
+                } else {
+                    break;
+                }
+            }
+            return run.isEmpty() ? null : new Part(run, read(run, tables));
         }
+    }
+
+    private GpuTable fromPinned(Selection selection, Image image) {
         boolean keep = isPromoted(selection, selection.table().bytes());
         // A copy of the whole costs less than picking out a good part of it.
         Optional<Image> uploaded =
@@ -143,9 +170,29 @@ public final class RowReader implements Resource {
     }
 
     private GpuTable read(Selection selection, Image image) {
-        return selection.isAll()
-                ? image.table().retain()
-                : placement.engine().gather(image.table(), selection.indexes());
+        return read(List.of(selection), List.of(image.table()));
+    }
+
+    private GpuTable read(List<Selection> selections, List<GpuTable> tables) {
+        if (selections.size() == 1 && selections.get(0).isAll()) {
+            return tables.get(0).retain();
+        }
+        int[] indexes =
+                new int
+                        [selections.stream()
+                                .mapToInt(selection -> selection.rows().cardinality())
+                                .sum()];
+        int next = 0;
+        int start = 0;
+        for (Selection selection : selections) {
+            for (int row = selection.rows().nextSetBit(0);
+                    row >= 0;
+                    row = selection.rows().nextSetBit(row + 1)) {
+                indexes[next++] = start + row;
+            }
+            start += selection.table().rows();
+        }
+        return placement.engine().gather(tables, indexes);
     }
 
     @Override

@@ -22,6 +22,11 @@ public record Selection(TieredTable table, BitSet rows) {
         return next >= 0 && next < piece.end();
     }
 
+    /** About the size of the rows. */
+    public long bytes() {
+        return table.bytes() * rows.cardinality() / table.rows();
+    }
+
     /** The size of the pieces that hold the rows. */
     long pieceBytes() {
         return table.pieces().stream().filter(this::touches).mapToLong(Piece::bytes).sum();

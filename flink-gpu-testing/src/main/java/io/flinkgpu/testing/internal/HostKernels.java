@@ -119,13 +119,13 @@ public final class HostKernels implements KernelDevice {
 
     @Override
     public List<DeviceColumn> columns(GpuTable table, Scope scope) {
-        return Transfers.upload(this, table.toHost(), scope).columns();
+        return Transfers.upload(this, List.of(table.toHost()), scope).columns();
     }
 
     @Override
     public GpuTable adopt(
             RowType schema, int rows, List<DeviceColumn> columns, List<DeviceBuffer> buffers) {
-        return engine().load(Transfers.download(this, schema, rows, columns));
+        return engine().load(Transfers.download(this, schema, rows, columns, buffers.size() == 1));
     }
 
     private static synchronized NativeLibrary library(String module) {

@@ -26,15 +26,26 @@ import org.junit.jupiter.api.Assertions;
 @Internal
 public final class RunningJob implements AutoCloseable {
     private final JobClient client;
-    private final String engine;
+    private final Set<String> engines;
     private final CompletableFuture<JobExecutionResult> result;
 
     public RunningJob(StreamExecutionEnvironment env) throws Exception {
-        engine =
-                env.getConfiguration()
-                        .getOptional(GpuOptions.ENGINE)
-                        .map(choice -> Engines.get(env.getConfiguration()).name())
-                        .orElseGet(TestEngine::name);
+        this(
+                env,
+                Set.of(
+                        env.getConfiguration()
+                                .getOptional(GpuOptions.ENGINE)
+                                .map(choice -> Engines.get(env.getConfiguration()).name())
+                                .orElseGet(TestEngine::name)));
+    }
+
+    /** A job that must use no engine. */
+    public static RunningJob onStockFlink(StreamExecutionEnvironment env) throws Exception {
+        return new RunningJob(env, Set.of());
+    }
+
+    private RunningJob(StreamExecutionEnvironment env, Set<String> engines) throws Exception {
+        this.engines = engines;
         client = env.executeAsync();
         result = client.getJobExecutionResult();
     }
@@ -129,6 +140,6 @@ public final class RunningJob implements AutoCloseable {
             client.cancel().exceptionally(ended -> null).join();
         }
         result.exceptionally(failedOrCancelled -> null).join();
-        Assertions.assertEquals(Set.of(engine), LocalFlink.shared().engines(client.getJobID()));
+        Assertions.assertEquals(engines, LocalFlink.shared().engines(client.getJobID()));
     }
 }

@@ -3,7 +3,9 @@ package io.flinkgpu.core.engine;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
@@ -17,6 +19,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
@@ -87,6 +90,21 @@ class EngineContractTest {
             assertThat(rows(engine.gather(both, HostTable.of(HostColumn.ofInts(picks)))))
                     .as("%s", schema)
                     .isEqualTo(Arrays.stream(picks).mapToObj(expected::get).toList());
+
+            int[] padded =
+                    data.random().ints(data.random().nextInt(9), -1, expected.size()).toArray();
+            String nulls = RowText.of(HostTable.nulls(schema)).get(0);
+            assertThat(rows(engine.gather(List.of(scope.own(engine.load(first)), second), padded)))
+                    .as("%s", schema)
+                    .isEqualTo(
+                            Arrays.stream(padded)
+                                    .mapToObj(row -> row < 0 ? nulls : expected.get(row))
+                                    .toList());
+            assertThat(RowText.of(second.view(second.rowCount() / 3, second.rowCount())))
+                    .as("%s", schema)
+                    .isEqualTo(
+                            expected.subList(
+                                    first.rowCount() + second.rowCount() / 3, expected.size()));
         }
     }
 
@@ -332,5 +350,91 @@ class EngineContractTest {
 
         assertThat(rows(engine.aggregate(table, List.of())))
                 .containsExactlyInAnyOrderElementsOf(Set.copyOf(RowText.of(table)));
+    }
+
+    @ParameterizedTest
+    @MethodSource("orderedTypes")
+    void sortsInEachDirectionAsComparisonsDo(LogicalType type) {
+        HostTable table = data.table(RowType.of(type), 200);
+        for (int variant = 0; variant < 4; variant++) {
+            Direction direction = new Direction(variant % 2 == 1, variant > 1);
+            HostTable sorted =
+                    table.gather(
+                            scope.own(engine.sortOrder(table, List.of(direction)))
+                                    .toHost()
+                                    .column(0)
+                                    .toInts());
+            HostTable neighbours =
+                    HostTable.zip(List.of(sorted.slice(0, 199), sorted.slice(1, 200)));
+            List<Expr> pair = Exprs.columns(neighbours.schema());
+            Expr misplacedNull =
+                    Exprs.logic(
+                            Op.AND,
+                            Exprs.isNull(pair.get(direction.nullsLast() ? 0 : 1)),
+                            Exprs.isNotNull(pair.get(direction.nullsLast() ? 1 : 0)));
+            Expr inverted =
+                    Exprs.compare(
+                            direction.descending() ? Op.LESS : Op.GREATER,
+                            pair.get(0),
+                            pair.get(1));
+
+            assertThat(RowText.of(sorted)).containsExactlyInAnyOrderElementsOf(RowText.of(table));
+            assertThat(
+                            rows(
+                                    Engines.cpu()
+                                            .filter(
+                                                    neighbours,
+                                                    Exprs.logic(Op.OR, misplacedNull, inverted))))
+                    .as("%s", direction)
+                    .isEmpty();
+        }
+    }
+
+    @Test
+    void numbersEqualRowsAlikeAlsoIfTheyAreNested() {
+        RowType schema =
+                Schemas.parse(
+                        "a BOOLEAN, b STRING, c DECIMAL(38, 2), d ARRAY<ROW<x INT, y BYTES>>, e"
+                                + " ROW<f TIMESTAMP(9)>, g MAP<STRING, INT>");
+        for (List<List<Integer>> columns :
+                List.of(
+                        List.of(List.of(0), List.of(1)),
+                        List.of(List.of(2)),
+                        List.of(List.of(3), List.of(4), List.of(5)))) {
+            HostTable table =
+                    data.table(schema, 60)
+                            .select(columns)
+                            .gather(data.random().ints(400, 0, 60).toArray());
+            List<String> texts = RowText.of(table);
+            int[] groups = scope.own(engine.groups(table)).toHost().column(0).toInts();
+            int distinct = Set.copyOf(texts).size();
+
+            assertThat(Arrays.stream(groups).distinct().sorted().toArray())
+                    .isEqualTo(IntStream.range(0, distinct).toArray());
+            assertThat(
+                            IntStream.range(0, 400)
+                                    .mapToObj(row -> groups[row] + texts.get(row))
+                                    .distinct())
+                    .hasSize(distinct);
+        }
+    }
+
+    @ParameterizedTest
+    @MethodSource("orderedTypes")
+    void takesTheFirstAndTheLastValueThatIsNotNull(LogicalType type) {
+        HostColumn values = data.table(RowType.of(type), 3000).column(0);
+        int[] keys = data.random().ints(3000, 0, 500).toArray();
+        Map<Integer, GenericRowData> expected = new HashMap<>();
+        for (int row = 0; row < keys.length; row++) {
+            GenericRowData own =
+                    expected.computeIfAbsent(keys[row], key -> GenericRowData.of(key, null, null));
+            own.setField(1, own.isNullAt(1) ? values.get(row) : own.getField(1));
+            own.setField(2, values.isNull(row) ? own.getField(2) : values.get(row));
+        }
+        HostTable table = HostTable.of(3000, List.of(HostColumn.ofInts(keys), values, values));
+
+        assertThat(rows(engine.aggregate(table, List.of(Reduction.FIRST, Reduction.LAST))))
+                .containsExactlyInAnyOrderElementsOf(
+                        RowText.of(HostTable.of(table.schema(), List.copyOf(expected.values()))));
     }
 }

@@ -17,6 +17,7 @@ import io.flinkgpu.testing.internal.RowText;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.Set;
 import java.util.stream.IntStream;
 import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.data.StringData;
@@ -58,27 +59,34 @@ class OutOfMemoryTest {
                 IntStream.range(0, rows.rowCount()).map(row -> rows.rowCount() - 1 - row).toArray();
         try (GpuTable input = engine.load(rows)) {
             return Map.of(
-                    "select", text(engine.select(input, List.of(List.of(1)))),
-                    "zip", text(engine.zip(List.of(input, rows))),
+                    "select",
+                    text(engine.select(input, List.of(List.of(1)))),
+                    "zip",
+                    text(engine.zip(List.of(input, rows))),
                     "evaluate",
-                            text(
-                                    engine.evaluate(
-                                            input,
-                                            List.of(
-                                                    Exprs.negate(key),
-                                                    Exprs.ifElse(
-                                                            odd,
-                                                            Exprs.column(SCHEMA, "s"),
-                                                            Exprs.literal("even"))))),
-                    "filter", text(engine.filter(input, odd)),
-                    "gather", text(engine.gather(input, backwards)),
-                    "concatenate", text(engine.concatenate(List.of(input, rows))),
+                    text(
+                            engine.evaluate(
+                                    input,
+                                    List.of(
+                                            Exprs.negate(key),
+                                            Exprs.ifElse(
+                                                    odd,
+                                                    Exprs.column(SCHEMA, "s"),
+                                                    Exprs.literal("even"))))),
+                    "filter",
+                    text(engine.filter(input, odd)),
+                    "gather",
+                    text(engine.gather(input, backwards)),
+                    "groups",
+                    List.of("" + Set.copyOf(text(engine.groups(input))).size()),
+                    "concatenate",
+                    text(engine.concatenate(List.of(input, rows))),
                     "sortOrder",
-                            text(engine.sortOrder(rows.select(List.of(List.of(0), List.of(2))))),
+                    text(engine.sortOrder(rows.select(List.of(List.of(0), List.of(2))))),
                     "aggregate",
-                            text(engine.aggregate(input, List.of(Reduction.SUM))).stream()
-                                    .sorted()
-                                    .toList());
+                    text(engine.aggregate(input, List.of(Reduction.SUM))).stream()
+                            .sorted()
+                            .toList());
         }
     }
 

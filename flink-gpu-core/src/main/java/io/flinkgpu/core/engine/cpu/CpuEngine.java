@@ -2,6 +2,7 @@ package io.flinkgpu.core.engine.cpu;
 
 import io.flinkgpu.core.engine.Direction;
 import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.engine.Picks;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.engine.RowOrder;
 import io.flinkgpu.core.expr.Expr;
@@ -95,6 +96,11 @@ public final class CpuEngine implements Engine {
     @Override
     public GpuTable gather(GpuTable table, GpuTable indexes) {
         return load(view(table).gather(view(indexes).column(0).toInts()));
+    }
+
+    @Override
+    public GpuTable gather(List<? extends GpuTable> tables, int[] indexes) {
+        return load(Picks.onHeap(tables, indexes, CpuEngine::view));
     }
 
     @Override

@@ -176,8 +176,13 @@ final class CudfDevice implements KernelDevice {
                     schema,
                     rows,
                     columns.stream()
-                            .map(column -> scope.own(CudfColumns.adopt(column, owners)))
-                            .toList());
+                            .map(
+                                    column ->
+                                            new CudfTable.Column(
+                                                    scope.own(CudfColumns.adopt(column, owners)),
+                                                    column))
+                            .toList(),
+                    owners.size() == 1);
         }
     }
 

@@ -15,8 +15,10 @@ import ai.rapids.cudf.Table;
 import io.flinkgpu.core.engine.Direction;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.engine.Picks;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.engine.fused.FusedEvaluator;
+import io.flinkgpu.core.engine.fused.Gather;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.kernel.Device;
@@ -27,6 +29,7 @@ import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.MemoryUse;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.core.table.Schemas;
@@ -40,7 +43,10 @@ import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 
-/** Moves and groups rows with cuDF, and evaluates expressions with our own kernel. */
+/**
+ * Groups and sorts rows with cuDF, and moves nested ones. Expressions and flat rows have kernels of
+ * our own.
+ */
 @Internal
 public final class CudfEngine implements Engine {
     private final CudfMemory memory;
@@ -76,11 +82,15 @@ public final class CudfEngine implements Engine {
         if (table instanceof CudfTable) {
             return (CudfTable) table.retain();
         }
+        return upload(List.of(table.toHost()));
+    }
+
+    private CudfTable upload(List<HostTable> parts) {
         try (Scope scope = new Scope()) {
-            Transfers.Uploaded uploaded = Transfers.upload(device, table.toHost(), scope);
+            Transfers.Uploaded uploaded = Transfers.upload(device, parts, scope);
             return device.adopt(
-                    table.schema(),
-                    table.rowCount(),
+                    parts.get(0).schema(),
+                    parts.stream().mapToInt(GpuTable::rowCount).sum(),
                     uploaded.columns(),
                     List.of(uploaded.buffer()));
         }
@@ -90,30 +100,42 @@ public final class CudfEngine implements Engine {
     public GpuTable select(GpuTable table, List<List<Integer>> paths) {
         try (Scope scope = new Scope()) {
             CudfTable input = scope.own(load(table));
-            List<ColumnVector> columns = new ArrayList<>();
+            List<CudfTable.Column> columns = new ArrayList<>();
             for (List<Integer> path : paths) {
-                ColumnView column = input.columns().get(path.get(0));
-                for (int field : path.subList(1, path.size())) {
-                    column = scope.own(column.getChildColumnView(field));
-                }
-                // This copies a nested field, and only retains a whole column.
-                columns.add(scope.own(column.copyToColumnVector()));
+                columns.add(
+                        path.size() == 1
+                                ? input.shared().get(path.get(0))
+                                : copyOfField(input, path, scope));
             }
             return new CudfTable(
-                    device, Schemas.select(table.schema(), paths), table.rowCount(), columns);
+                    device,
+                    Schemas.select(table.schema(), paths),
+                    table.rowCount(),
+                    columns,
+                    false);
         }
+    }
+
+    private static CudfTable.Column copyOfField(CudfTable table, List<Integer> path, Scope scope) {
+        ColumnView column = table.columns().get(path.get(0));
+        for (int field : path.subList(1, path.size())) {
+            column = scope.own(column.getChildColumnView(field));
+        }
+        return new CudfTable.Column(
+                scope.own(column.copyToColumnVector()), Schemas.typeAt(table.schema(), path));
     }
 
     @Override
     public GpuTable zip(List<? extends GpuTable> parts) {
         try (Scope scope = new Scope()) {
-            List<ColumnVector> columns = new ArrayList<>();
+            List<CudfTable.Column> columns = new ArrayList<>();
             List<LogicalType> types = new ArrayList<>();
             for (GpuTable part : parts) {
-                columns.addAll(scope.own(load(part)).columns());
+                columns.addAll(scope.own(load(part)).shared());
                 types.addAll(part.schema().getChildren());
             }
-            return new CudfTable(device, Schemas.of(types), parts.get(0).rowCount(), columns);
+            return new CudfTable(
+                    device, Schemas.of(types), parts.get(0).rowCount(), columns, false);
         }
     }
 
@@ -162,6 +184,10 @@ public final class CudfEngine implements Engine {
         try (Scope scope = new Scope()) {
             CudfTable input = scope.own(load(table));
             CudfTable mask = (CudfTable) scope.own(evaluate(input, List.of(predicate)));
+            if (Gather.takes(table.schema())) {
+                int[] kept = mask.toHost().column(0).trueRows().stream().toArray();
+                return kept.length == input.rowCount() ? input.retain() : gather(input, kept);
+            }
             Table rows = scope.own(input.columns().isEmpty() ? mask.toCudf() : input.toCudf());
             return wrap(table.schema(), rows.filter(mask.columns().get(0)));
         }
@@ -184,6 +210,22 @@ public final class CudfEngine implements Engine {
     }
 
     @Override
+    public GpuTable gather(List<? extends GpuTable> tables, int[] indexes) {
+        if (indexes.length > 0 && Gather.takes(tables.get(0).schema())) {
+            return Gather.run(device, tables, indexes);
+        }
+        try (Scope scope = new Scope()) {
+            return Picks.<GpuTable>of(
+                            tables,
+                            indexes,
+                            (table, rows) ->
+                                    scope.own(gather(table, HostTable.of(HostColumn.ofInts(rows)))),
+                            parts -> scope.own(concatenate(parts)))
+                    .retain();
+        }
+    }
+
+    @Override
     public GpuTable concatenate(List<? extends GpuTable> parts) {
         RowType schema = parts.get(0).schema();
         List<? extends GpuTable> filled =
@@ -194,7 +236,9 @@ public final class CudfEngine implements Engine {
             return withoutColumns(filled.stream().mapToInt(GpuTable::rowCount).sum());
         } else if (parts.stream().allMatch(HostTable.class::isInstance)) {
             // One copy to the device, instead of one for each part.
-            return load(HostTable.concatenate(parts.stream().map(GpuTable::toHost).toList()));
+            return upload(parts.stream().map(GpuTable::toHost).toList());
+        } else if (filled.size() > 1 && Gather.takes(schema)) {
+            return Gather.run(device, parts, null);
         }
         try (Scope scope = new Scope()) {
             Table[] tables =
@@ -313,7 +357,13 @@ public final class CudfEngine implements Engine {
                 device,
                 schema,
                 (int) table.getRowCount(),
-                IntStream.range(0, schema.getFieldCount()).mapToObj(table::getColumn).toList());
+                IntStream.range(0, schema.getFieldCount())
+                        .mapToObj(
+                                column ->
+                                        new CudfTable.Column(
+                                                table.getColumn(column), schema.getTypeAt(column)))
+                        .toList(),
+                false);
     }
 
     private GpuTable empty(RowType schema) {
@@ -321,6 +371,6 @@ public final class CudfEngine implements Engine {
     }
 
     private GpuTable withoutColumns(int rows) {
-        return new CudfTable(device, RowType.of(), rows, List.of());
+        return new CudfTable(device, RowType.of(), rows, List.of(), false);
     }
 }

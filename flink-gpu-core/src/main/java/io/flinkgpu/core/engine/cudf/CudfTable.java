@@ -7,26 +7,70 @@ import io.flinkgpu.core.kernel.Transfers;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.ResidentTable;
 import java.util.List;
-import java.util.stream.IntStream;
+import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /** A table on the device. Unlike cuDF's own, it may have no columns. */
 final class CudfTable extends ResidentTable {
-    private final CudfDevice device;
-    private final List<ColumnVector> columns;
-    private @Nullable List<DeviceColumn> addresses;
+    /**
+     * A column, which keeps its addresses for all tables that have it: finding the length of cuDF's
+     * strings waits for the device.
+     */
+    static final class Column {
+        private final ColumnVector vector;
+        private final LogicalType type;
+        private volatile @Nullable DeviceColumn addresses;
 
-    /** Takes references of its own on the columns. */
-    CudfTable(CudfDevice device, RowType schema, int rowCount, List<ColumnVector> columns) {
+        Column(ColumnVector vector, LogicalType type) {
+            this.vector = vector;
+            this.type = type;
+        }
+
+        Column(ColumnVector vector, DeviceColumn addresses) {
+            this(vector, addresses.type());
+            this.addresses = addresses;
+        }
+
+        private DeviceColumn addresses() {
+            DeviceColumn known = addresses;
+            if (known == null) {
+                known = CudfColumns.addresses(vector, type);
+                addresses = known;
+            }
+            return known;
+        }
+    }
+
+    private final CudfDevice device;
+    private final List<Column> columns;
+    private final boolean together;
+
+    /**
+     * Takes references of its own on the columns, which are {@code together} if they lie in one
+     * allocation.
+     */
+    CudfTable(
+            CudfDevice device,
+            RowType schema,
+            int rowCount,
+            List<Column> columns,
+            boolean together) {
         super(schema, rowCount);
         this.device = device;
-        this.columns = columns.stream().map(ColumnVector::incRefCount).toList();
+        this.columns = columns;
+        this.together = together;
+        columns.forEach(column -> column.vector.incRefCount());
+    }
+
+    /** For another table to have them too. */
+    List<Column> shared() {
+        checkOpen();
+        return columns;
     }
 
     List<ColumnVector> columns() {
-        checkOpen();
-        return columns;
+        return shared().stream().map(column -> column.vector).toList();
     }
 
     /** The same columns as a cuDF table, for the caller to close. */
@@ -34,19 +78,8 @@ final class CudfTable extends ResidentTable {
         return new Table(columns().toArray(ColumnVector[]::new));
     }
 
-    /** Kept, because finding the length of a string column waits for the device. */
     List<DeviceColumn> addresses() {
-        checkOpen();
-        if (addresses == null) {
-            addresses =
-                    IntStream.range(0, columns.size())
-                            .mapToObj(
-                                    index ->
-                                            CudfColumns.addresses(
-                                                    columns.get(index), schema().getTypeAt(index)))
-                            .toList();
-        }
-        return addresses;
+        return shared().stream().map(Column::addresses).toList();
     }
 
     @Override
@@ -56,11 +89,11 @@ final class CudfTable extends ResidentTable {
 
     @Override
     public HostTable toHost() {
-        return Transfers.download(device, schema(), rowCount(), addresses());
+        return Transfers.download(device, schema(), rowCount(), addresses(), together);
     }
 
     @Override
     protected void free() {
-        columns.forEach(ColumnVector::close);
+        columns.forEach(column -> column.vector.close());
     }
 }

@@ -181,7 +181,7 @@ final class Launch {
     /** Runs the program until the arena has been large enough, and returns the status. */
     private ByteBuffer evaluate(Program program) {
         long base = output.address();
-        long code = scope.own(device.upload(program.toBytes())).address();
+        long code = device.upload(program.toBytes(), scope);
         long stack =
                 scope.own(device.allocate((long) rows * program.slots() * STACK_SLOT_BYTES))
                         .address();

@@ -1,0 +1,181 @@
+// Gathers rows of any number of tables with flat columns, in two launches. Gather.java runs them.
+
+#include "kernel.cuh"
+
+namespace fg {
+
+// The rows of a word of a bitmap, and the sums that one of the next level covers.
+constexpr int SPAN_BITS = 5;
+constexpr int32_t SPAN = 1 << SPAN_BITS;
+constexpr int LEVELS = 4;
+
+// The buffers of a column. It has no validity if it has no NULL, and no offsets unless it is text.
+struct Column {
+  uint32_t* validity;
+  int32_t* offsets;
+  uint8_t* data;
+};
+
+// What `measure` finds out about a column of the result. It all starts as zeros.
+struct Measures {
+  int64_t column;
+  // The count of NULLs, and of bytes of text.
+  uint64_t* totals;
+  uint32_t* validity;
+  // Only for text: for each row, the bytes before it in its span; and by level, the bytes of
+  // each 32 rows, of each 1024, and so on.
+  int32_t* within;
+  uint64_t* sums[LEVELS];
+};
+
+struct Target {
+  int64_t width;
+  const Measures* measures;
+  Column buffers;
+};
+
+struct Sources {
+  // Table by table.
+  const Column* columns;
+  int64_t width;
+  // Where each table begins among the rows of all.
+  const int32_t* starts;
+  int64_t tables;
+  // Null for all rows in order. A negative index gives a row of NULLs.
+  const int32_t* indexes;
+  int64_t rows;
+};
+
+// A row in its table. A row of NULLs has no columns.
+struct Place {
+  const Column* columns;
+  int32_t row;
+};
+
+FG_INLINE Place locate(const Sources& sources, int32_t row) {
+  const int32_t index = sources.indexes ? sources.indexes[row] : row;
+  if (index < 0) return {nullptr, 0};
+  int32_t low = 0;
+  for (int32_t high = int32_t(sources.tables) - 1; low < high;) {
+    const int32_t middle = (low + high + 1) / 2;
+    if (sources.starts[middle] <= index) {
+      low = middle;
+    } else {
+      high = middle - 1;
+    }
+  }
+  return {sources.columns + low * sources.width, index - sources.starts[low]};
+}
+
+FG_INLINE int32_t length_at(Place place, int64_t column) {
+  if (!place.columns) return 0;
+  const int32_t* offsets = place.columns[column].offsets;
+  return offsets[place.row + 1] - offsets[place.row];
+}
+
+struct Measuring {
+  Sources sources;
+  const Measures* measures;
+  int64_t spans;
+};
+
+// A thread for each span of each column that is text or may have NULLs.
+FG_INLINE void measure_span(const Measuring& job, int32_t thread) {
+  const Measures& out = job.measures[thread / job.spans];
+  const int32_t span = int32_t(thread % job.spans);
+  uint32_t word = 0;
+  uint64_t nulls = 0;
+  uint64_t bytes = 0;
+  for (int32_t bit = 0, row = span * SPAN; bit < SPAN && row < job.sources.rows; bit++, row++) {
+    const Place place = locate(job.sources, row);
+    const uint32_t* validity = place.columns ? place.columns[out.column].validity : nullptr;
+    const bool valid = place.columns && (!validity || get_bit(validity, place.row));
+    word |= uint32_t(valid) << bit;
+    nulls += !valid;
+    if (out.within) {
+      out.within[row] = int32_t(bytes);
+      bytes += length_at(place, out.column);
+    }
+  }
+  out.validity[span] = word;
+  if (nulls > 0) atomic_add(&out.totals[0], nulls);
+  if (bytes == 0) return;
+  atomic_add(&out.totals[1], bytes);
+  for (int level = 0; level < LEVELS; level++) {
+    atomic_add(&out.sums[level][span >> (level * SPAN_BITS)], bytes);
+  }
+}
+
+FG_INLINE int32_t bytes_before(const Measures& measures, int32_t row) {
+  uint64_t bytes = measures.within[row];
+  for (int level = 0; level < LEVELS; level++) {
+    const int32_t own = row >> ((level + 1) * SPAN_BITS);
+    for (int32_t other = level == LEVELS - 1 ? 0 : own & -SPAN; other < own; other++) {
+      bytes += measures.sums[level][other];
+    }
+  }
+  return int32_t(bytes);
+}
+
+template <typename Word>
+FG_INLINE void copy_word(uint8_t* to, int64_t at, const uint8_t* from, int64_t index) {
+  reinterpret_cast<Word*>(to)[at] = from ? reinterpret_cast<const Word*>(from)[index] : Word(0);
+}
+
+FG_INLINE void copy_value(const Target& target, int64_t at, const uint8_t* from, int64_t index) {
+  uint8_t* to = target.buffers.data;
+  switch (target.width) {
+    case 1: return copy_word<uint8_t>(to, at, from, index);
+    case 2: return copy_word<uint16_t>(to, at, from, index);
+    case 4: return copy_word<uint32_t>(to, at, from, index);
+    case 8: return copy_word<uint64_t>(to, at, from, index);
+    default:
+      copy_word<uint64_t>(to, 2 * at, from, 2 * index);
+      copy_word<uint64_t>(to, 2 * at + 1, from, 2 * index + 1);
+  }
+}
+
+// Writes whole words where it can, since neighbouring threads write far apart.
+FG_INLINE void copy_text(uint8_t* to, const uint8_t* from, int32_t length) {
+  int32_t at = 0;
+  for (; at < length && (reinterpret_cast<uintptr_t>(to + at) & 7) != 0; at++) to[at] = from[at];
+  for (; at + 8 <= length; at += 8) {
+    uint64_t word = 0;
+    for (int byte = 0; byte < 8; byte++) word |= uint64_t(from[at + byte]) << (8 * byte);
+    *reinterpret_cast<uint64_t*>(to + at) = word;
+  }
+  for (; at < length; at++) to[at] = from[at];
+}
+
+struct Copying {
+  Sources sources;
+  const Target* targets;
+};
+
+// A thread for each row.
+FG_INLINE void copy_row(const Copying& job, int32_t row) {
+  const Place place = locate(job.sources, row);
+  for (int64_t column = 0; column < job.sources.width; column++) {
+    const Target& target = job.targets[column];
+    const uint8_t* from = place.columns ? place.columns[column].data : nullptr;
+    if (target.buffers.validity && row % SPAN == 0) {
+      target.buffers.validity[row / SPAN] = target.measures->validity[row / SPAN];
+    }
+    if (target.width > 0) {
+      copy_value(target, row, from, place.row);
+      continue;
+    }
+    const int32_t start = bytes_before(*target.measures, row);
+    const int32_t length = length_at(place, column);
+    if (row == 0) target.buffers.offsets[0] = 0;
+    target.buffers.offsets[row + 1] = start + length;
+    if (length > 0) {
+      copy_text(target.buffers.data + start, from + place.columns[column].offsets[place.row], length);
+    }
+  }
+}
+
+}  // namespace fg
+
+FG_KERNEL(measure, fg::Measuring, fg::measure_span)
+FG_KERNEL(copy, fg::Copying, fg::copy_row)
