@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.apache.flink.util.Preconditions.checkArgument;
 import static org.apache.flink.util.Preconditions.checkState;
 
+import io.flinkgpu.testing.internal.Await;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -18,8 +19,11 @@ import java.util.stream.IntStream;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.api.common.time.Deadline;
 import org.apache.flink.util.function.FunctionUtils;
+import org.apache.flink.util.function.ThrowingRunnable;
 import org.apache.kafka.clients.admin.Admin;
+import org.apache.kafka.clients.admin.ListTransactionsOptions;
 import org.apache.kafka.clients.admin.NewTopic;
+import org.apache.kafka.clients.admin.TransactionState;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
@@ -154,6 +158,7 @@ public final class EmbeddedKafka implements AutoCloseable {
 
     /** All that a reader of committed messages can see now, in order within each partition. */
     public List<ConsumerRecord<byte[], byte[]>> records(String topic) {
+        awaitCommits();
         try (KafkaConsumer<byte[], byte[]> consumer = consumer()) {
             List<TopicPartition> partitions =
                     consumer.partitionsFor(topic).stream()
@@ -176,6 +181,23 @@ public final class EmbeddedKafka implements AutoCloseable {
             }
             return records;
         }
+    }
+
+    /** A commit returns to its producer before the partitions know of it. */
+    private void awaitCommits() {
+        ListTransactionsOptions committing =
+                new ListTransactionsOptions()
+                        .filterStates(List.of(TransactionState.PREPARE_COMMIT));
+        ThrowingRunnable.unchecked(
+                        () ->
+                                Await.until(
+                                        "the commits are complete",
+                                        () ->
+                                                admin.listTransactions(committing)
+                                                        .all()
+                                                        .get()
+                                                        .isEmpty()))
+                .run();
     }
 
     private KafkaConsumer<byte[], byte[]> consumer() {

@@ -27,6 +27,7 @@ final class Materialized {
     private final Map<Row, List<Row>> rows = new HashMap<>();
 
     private final List<String> faults = new ArrayList<>();
+    private int changes;
 
     Materialized(List<String> upsertKey) {
         this.upsertKey = upsertKey;
@@ -42,6 +43,7 @@ final class Materialized {
     }
 
     private synchronized boolean apply(Row change) {
+        changes++;
         Row row =
                 Row.of(IntStream.range(0, change.getArity()).mapToObj(change::getField).toArray());
         Row key =
@@ -67,6 +69,10 @@ final class Materialized {
         rows.forEach((key, same) -> copy.rows.put(key, new ArrayList<>(same)));
         copy.faults.addAll(faults);
         return copy;
+    }
+
+    synchronized int changes() {
+        return changes;
     }
 
     synchronized List<String> faults() {

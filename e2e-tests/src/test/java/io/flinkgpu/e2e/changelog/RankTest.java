@@ -50,6 +50,11 @@ class RankTest {
                             "g",
                             "r"),
                     Case.sql("Rank", "SELECT id, v FROM changes ORDER BY v DESC, id LIMIT 4"),
+                    Case.sql(
+                            "Rank",
+                            "SELECT id, r FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER"
+                                    + " BY p DESC, v) AS r FROM (SELECT *, PROCTIME() AS p FROM"
+                                    + " events)) WHERE r <= 2"),
                     Case.sql("Rank", "SELECT id, v FROM events LIMIT 5"));
 
     static final List<Case> DEDUPLICATION =

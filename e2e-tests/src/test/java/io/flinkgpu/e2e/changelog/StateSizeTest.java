@@ -188,6 +188,10 @@ class StateSizeTest {
                         "SELECT k, COUNT(*) FROM events GROUP BY k, SESSION(ts, INTERVAL '1'"
                                 + " HOUR)"),
                 Case.sql(
+                        "SessionRows",
+                        "SELECT id, window_end FROM SESSION(TABLE events, DESCRIPTOR(ts), INTERVAL"
+                                + " '1' HOUR)"),
+                Case.sql(
                         "IntervalJoin",
                         "SELECT a.id, b.s FROM events a LEFT JOIN others b ON a.k = b.k AND b.ts"
                                 + " BETWEEN a.ts AND a.ts + INTERVAL '1' HOUR"));

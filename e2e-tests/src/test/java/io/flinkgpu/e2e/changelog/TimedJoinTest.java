@@ -71,6 +71,18 @@ class TimedJoinTest {
                                     + " FOR SYSTEM_TIME AS OF a.ts b ON a.k = b.id"),
                     Case.sql(
                             "TemporalJoin",
+                            "WITH rates AS (SELECT k, v, ts FROM (SELECT *, ROW_NUMBER() OVER"
+                                + " (PARTITION BY k ORDER BY ts DESC) AS r FROM others WHERE k IS"
+                                + " NOT NULL) WHERE r = 1) SELECT a.id, b.v FROM events a JOIN"
+                                + " rates FOR SYSTEM_TIME AS OF a.ts b ON a.k = b.k"),
+                    Case.sql(
+                            "IntervalJoin",
+                            "SELECT a.id, b.id, c.id FROM events a LEFT JOIN others b ON a.k = b.k"
+                                + " AND b.ts BETWEEN a.ts AND a.ts + INTERVAL '1' SECOND LEFT JOIN"
+                                + " events c ON b.v = c.v AND c.ts BETWEEN b.ts AND b.ts + INTERVAL"
+                                + " '2' SECOND"),
+                    Case.sql(
+                            "TemporalJoin",
                             "SELECT a.id, a.k, a.s, a.tags, b.id, b.v FROM recent a LEFT JOIN"
                                 + " upserts FOR SYSTEM_TIME AS OF a.ts b ON a.k = b.id AND a.v <"
                                 + " b.v"));

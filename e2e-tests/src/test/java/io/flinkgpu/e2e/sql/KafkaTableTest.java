@@ -249,8 +249,8 @@ class KafkaTableTest {
                         "json-parser.enabled",
                                 List.of("n INT", "json.decode.json-parser.enabled", "false"),
                         "on-event", List.of(timed, "scan.watermark.emit.strategy", "on-event"),
-                        "watermark needs HASH_CODE",
-                                List.of(timed.replace("(n,", "(HASH_CODE(n),")),
+                        "watermark needs ASCII",
+                                List.of(timed.replace("(n,", "(ASCII(CAST(n AS STRING)),")),
                         "MULTISET", List.of("n INT, bag MULTISET<STRING>"),
                         "only 'kafka'",
                                 List.of(

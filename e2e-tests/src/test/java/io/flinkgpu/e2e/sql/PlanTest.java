@@ -304,7 +304,7 @@ class PlanTest {
                         "GpuGlobalGroupAggregate",
                         "GpuIncrementalGroupAggregate",
                         "GpuLocalGroupAggregate",
-                        "GpuExpand");
+                        "HASH_CODE");
         assertThat(SqlParity.hostExpressions(parity.explain(query))).isEmpty();
     }
 

@@ -83,8 +83,9 @@ class RelationalParityTest {
     void stockAndGpuOperatorsTakeEachOthersUpdates() throws Exception {
         parity.set("gpu.sql.fallback", "allow");
         String query =
-                "SELECT size, MAX(n) FROM (SELECT n, CARDINALITY(COLLECT(s)) AS size FROM (SELECT"
-                        + " s, COUNT(*) AS n FROM t GROUP BY s) GROUP BY n) GROUP BY size";
+                "SELECT size, MAX(n) FROM (SELECT n, CHAR_LENGTH(LISTAGG(CAST(n AS STRING))) AS"
+                    + " size FROM (SELECT s, COUNT(*) AS n FROM t GROUP BY s) GROUP BY n) GROUP BY"
+                    + " size";
         assertThat(parity.explain(query))
                 .containsSubsequence(
                         "GpuGroupAggregate",

@@ -278,6 +278,17 @@ public final class GpuStream {
         return relation;
     }
 
+    /** Refuses a stream that has lost its event time. */
+    static Relation timed(Relation relation, String user) {
+        if (!relation.isTimed()) {
+            throw new ValidationException(
+                    user
+                            + " needs an event time, but the results of a regular join, of an"
+                            + " aggregate without a window and of ranking updates have none.");
+        }
+        return relation;
+    }
+
     /**
      * The rows in Flink's internal form, which is the cheapest. They have their {@link RowKind}s.
      */

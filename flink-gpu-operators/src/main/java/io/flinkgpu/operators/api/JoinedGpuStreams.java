@@ -97,7 +97,8 @@ public final class JoinedGpuStreams {
     /**
      * Makes it a temporal join, which is {@link #inner} or {@link #left}. Once the watermark has
      * reached a left row, that matches the last right row of its key that is not later, unless this
-     * was a retraction. The result has the left row's kind and event time.
+     * was a delete. The result has the left row's kind and event time. Give it all versions: {@link
+     * KeyedGpuStream#keepLast} skips some.
      */
     public JoinedGpuStreams asOf() {
         return with(new Temporal());
@@ -194,7 +195,11 @@ public final class JoinedGpuStreams {
                         ? join.interval(one, other, interval.lower(), interval.upper(), false)
                         : timing instanceof Windowed windowed
                                 ? join.window(one, other, windowed.windows().zone())
-                                : join.temporal(one, other, right.lifetime);
+                                : join.temporal(
+                                        one,
+                                        new Join.Timed(
+                                                other.rows().withoutUpdateBefore(), other.time()),
+                                        right.lifetime);
         return new GpuStream(withoutTimes(joined, results, type), true);
     }
 
@@ -226,7 +231,7 @@ public final class JoinedGpuStreams {
         Relation rows =
                 timing instanceof Windowed windowed
                         ? WindowedGpuStream.assign(windowed.windows(), input)
-                        : input.withTimeColumn();
+                        : GpuStream.timed(input, "This join").withTimeColumn();
         return new Join.Timed(rows, rows.lastColumn());
     }
 

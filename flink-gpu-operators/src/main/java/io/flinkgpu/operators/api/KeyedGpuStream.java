@@ -196,7 +196,7 @@ public final class KeyedGpuStream {
      * its event time. The stream has only inserts.
      */
     public GpuStream over(Frame frame, Aggregate... aggregates) {
-        Relation rows = GpuStream.inserts(input, "over").withTimeColumn();
+        Relation rows = GpuStream.timed(GpuStream.inserts(input, "over"), "over").withTimeColumn();
         int width = input.schema().getFieldCount();
         List<String> names = Aggregate.names(width, aggregates);
         Relation results =

@@ -61,7 +61,7 @@ public final class WindowedGpuStream {
      * and counted in {@code numLateRecordsDropped}.
      */
     public GpuStream aggregate(Aggregate... aggregates) {
-        Relation input = keyed.input;
+        Relation input = byClock() ? keyed.input : GpuStream.timed(keyed.input, "A window");
         List<Expr> keys = keyed.keys.expressions();
         List<String> names = new ArrayList<>(keyed.keys.names());
         // The window's start and end come before the aggregates.
@@ -137,7 +137,7 @@ public final class WindowedGpuStream {
 
     /** Each row once for each of the windows of its event time, which is one more column. */
     static Relation assign(Windows windows, Relation input) {
-        Relation timed = input.withTimeColumn();
+        Relation timed = GpuStream.timed(input, "A window").withTimeColumn();
         Relation rows = windows.assign(timed, timed.lastColumn());
         List<Expr> columns = new ArrayList<>(Exprs.columns(rows.schema()));
         columns.remove(input.schema().getFieldCount());

@@ -43,6 +43,8 @@ import org.jspecify.annotations.Nullable;
 @Internal
 public final class GroupAggregation {
     /**
+     * What comes in, and how it is kept and emitted.
+     *
      * @param retracting whether the input has retractions
      * @param monotonic the MIN and MAX calls, by index, whose retractions are always followed by a
      *     better value
@@ -68,7 +70,7 @@ public final class GroupAggregation {
     private final List<Expr> results = new ArrayList<>();
     private final String meaning;
 
-    /** What the senders compute of each row. */
+    /** What the senders compute of each row, behind a place for the tag of {@link Orphans}. */
     private final List<Expr> inputs = new ArrayList<>();
 
     private final List<Partial> partials = new ArrayList<>();
@@ -150,11 +152,14 @@ public final class GroupAggregation {
         distinctCalls.forEach(this::addDistinct);
         partials.addAll(logs);
 
+        Expr retraction =
+                retracts == null ? null : ExprTrees.shift(ExprTrees.columnFor(retracts, inputs), 1);
+        inputs.add(0, Exprs.literal(0L));
         TableStateSpec totals = TableStateSpec.of("totals", Schemas.of(types), reductions, meaning);
         // Otherwise a key has one row for good, as in a plain SELECT DISTINCT.
         boolean updating = retracts != null || !calls.isEmpty() || !settings.lifetime().isZero();
         return rows.receive(
-                send(rows, inputs, List.copyOf(partials), keys.size()),
+                send(rows, inputs, List.copyOf(partials), keys.size(), retraction),
                 "GroupAggregate",
                 names,
                 new GroupOperator(
@@ -168,16 +173,17 @@ public final class GroupAggregation {
         reductions.addAll(accumulators.reductions());
     }
 
-    /** Of a time, the keys and these values over the input. */
+    /** Of the tag, the keys and these values over the input. */
     private Partial partial(
             List<Expr> values, @Nullable List<Reduction> merged, boolean hashesValue) {
-        return new Partial(
-                Stream.of(List.of(Exprs.literal(0L)), keys, values)
-                        .flatMap(List::stream)
-                        .<Expr>map(value -> ExprTrees.columnFor(value, inputs))
-                        .toList(),
-                merged,
-                hashesValue);
+        List<Expr> columns =
+                new ArrayList<>(List.of(new Expr.Column(List.of(0), Exprs.BIGINT, "the tag")));
+        Stream.concat(keys.stream(), values.stream())
+                .forEach(
+                        value ->
+                                columns.add(
+                                        ExprTrees.shift(ExprTrees.columnFor(value, inputs), 1)));
+        return new Partial(columns, merged, hashesValue);
     }
 
     private RowType schemaWith(List<Expr> values) {
@@ -260,12 +266,24 @@ public final class GroupAggregation {
     }
 
     private static DataStream<KeyedPiece> send(
-            Relation rows, List<Expr> inputs, List<Partial> partials, int keyCount) {
+            Relation rows,
+            List<Expr> inputs,
+            List<Partial> partials,
+            int keyCount,
+            @Nullable Expr retracts) {
+        List<Expr> keysOfBatch = List.copyOf(partials.get(0).columns().subList(1, 1 + keyCount));
         return SendOperator.send(
                 rows,
                 inputs,
                 0,
-                (work, batch) -> {
+                (work, computed) -> {
+                    GpuTable batch =
+                            retracts == null
+                                    ? computed
+                                    : work.with(
+                                            computed,
+                                            0,
+                                            Orphans.tags(work, computed, keysOfBatch, retracts));
                     List<SendOperator.Part> parts = new ArrayList<>();
                     for (Partial partial : partials) {
                         GpuTable table = work.evaluate(batch, partial.columns());

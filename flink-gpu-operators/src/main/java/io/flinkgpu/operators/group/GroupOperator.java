@@ -1,7 +1,5 @@
 package io.flinkgpu.operators.group;
 
-import static java.util.Objects.requireNonNull;
-
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
@@ -73,7 +71,8 @@ final class GroupOperator extends KeyedOperator {
         retractable = new ArrayList<>();
         for (RetractableValues.Spec each : retractableSpecs) {
             retractable.add(
-                    new RetractableValues(each, expiringState(each.state(), settings.lifetime())));
+                    new RetractableValues(
+                            each, expiringState(each.state(), settings.lifetime()), expiring()));
         }
     }
 
@@ -97,9 +96,21 @@ final class GroupOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, HostTable> inputs) {
-        HostTable direct = requireNonNull(inputs.get(0));
+    protected void process(Workspace work, Map<Integer, HostTable> arrived) {
         int first = spec.schema().getFieldCount() - spec.reductions().size();
+        Map<Integer, HostTable> inputs =
+                settings.retracting()
+                        ? Orphans.drop(
+                                work,
+                                arrived,
+                                totals.state,
+                                Exprs.columns(spec.schema())
+                                        .subList(KeyedRows.HEADER.size(), first))
+                        : arrived;
+        HostTable direct = inputs.get(0);
+        if (direct == null) {
+            return;
+        }
         List<Expr> given = Exprs.columns(direct.schema());
         List<GpuTable> partials =
                 new ArrayList<>(
@@ -160,7 +171,6 @@ final class GroupOperator extends KeyedOperator {
                         both,
                         Comparables.differ(
                                 columns.subList(0, width), columns.subList(width, 2 * width)));
-        // As in Flink, a result that expires is repeated, which keeps it alive in later operators.
 
         int count = both.rowCount();
         Changes changes = new Changes();
@@ -169,7 +179,9 @@ final class GroupOperator extends KeyedOperator {
             boolean has = update.has().get(key);
             if (had != has) {
                 changes.add(has ? key : count + key, has ? Kinds.INSERT : Kinds.DELETE);
-            } else if (has && (expiring() || changed.get(key))) {
+            } else if (has && (changed.get(key) || expiring())) {
+                // As in Flink, a result that expires is repeated, which keeps it alive in later
+                // operators.
                 if (settings.updateBefore()) {
                     changes.add(count + key, Kinds.UPDATE_BEFORE);
                 }

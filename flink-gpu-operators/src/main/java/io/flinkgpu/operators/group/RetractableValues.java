@@ -39,6 +39,7 @@ final class RetractableValues {
 
     private final Spec spec;
     private final IndexedState log;
+    private final boolean expiring;
     private final boolean ordered;
     private final int weight;
 
@@ -48,7 +49,8 @@ final class RetractableValues {
     /** The hashes whose entries the next correction merges in any case. */
     private long[] dueForMerging = {};
 
-    RetractableValues(Spec spec, IndexedState log) {
+    RetractableValues(Spec spec, IndexedState log, boolean expiring) {
+        this.expiring = expiring;
         this.spec = spec;
         this.log = log;
         this.ordered = spec.reduction() == Reduction.FIRST || spec.reduction() == Reduction.LAST;
@@ -65,12 +67,13 @@ final class RetractableValues {
         }
         log.appendUntidily(entries);
         long[] hashes = entries.column(KeyedRows.HASH).toLongs();
-        long[] counts = log.count(hashes);
-        dueForMerging =
+        // A retraction must not outlive what it takes back, or it would take a later value.
+        LongStream retracted =
                 IntStream.range(0, hashes.length)
-                        .filter(row -> log.isDueForMerging(counts[row]))
-                        .mapToLong(row -> hashes[row])
-                        .toArray();
+                        .filter(row -> expiring && entries.column(weight).getLong(row) <= 0)
+                        .mapToLong(row -> hashes[row]);
+        dueForMerging =
+                LongStream.concat(Arrays.stream(log.dueForMerging(hashes)), retracted).toArray();
     }
 
     /** The totals of a batch's keys, with the result read anew for those that may have lost it. */

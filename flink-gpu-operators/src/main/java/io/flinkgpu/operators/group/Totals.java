@@ -32,7 +32,7 @@ final class Totals {
      */
     record Update(GpuTable pairs, BitSet had, BitSet has) {}
 
-    private final IndexedState state;
+    final IndexedState state;
     private final TableStateSpec spec;
     private final Expr alive;
     private final boolean expiring;

@@ -152,16 +152,13 @@ final class IntervalJoinOperator extends KeyedOperator {
 
     private void emitUnmatched(int side, GpuTable rows) {
         try (Workspace work = workspace()) {
-            long[] marks = work.longs(rows, KeyedRows.MARK);
             emit(
                     work,
                     matcher.alone(
                             work,
                             side,
                             rows,
-                            IntStream.range(0, marks.length)
-                                    .filter(row -> marks[row] == 0)
-                                    .toArray()));
+                            matcher.whichAlone(work.longs(rows, KeyedRows.MARK))));
         }
     }
 }

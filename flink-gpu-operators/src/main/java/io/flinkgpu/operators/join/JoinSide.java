@@ -18,7 +18,6 @@ import java.time.Duration;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
-import java.util.function.BiConsumer;
 import java.util.function.LongPredicate;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
@@ -39,7 +38,24 @@ final class JoinSide {
      *     announced
      */
     @SuppressWarnings("ArrayRecordComponent") // Never compared, and too large to box.
-    record Delta(GpuTable rows, long[] hashes, byte[] kinds, BitSet replacing) {}
+    record Delta(GpuTable rows, long[] hashes, byte[] kinds, BitSet replacing) {
+        /** Some of the rows, among which those in the set replace another. */
+        Delta only(Workspace work, int[] wanted, BitSet replacers) {
+            return new Delta(
+                    work.gather(rows, wanted),
+                    Arrays.stream(wanted).mapToLong(row -> hashes[row]).toArray(),
+                    Kinds.of(wanted, row -> kinds[row]),
+                    Workspace.rows(wanted.length, at -> replacers.get(wanted[at])));
+        }
+    }
+
+    interface Removals {
+        /**
+         * Unless the rows were {@code stored}, they are the retractions of rows that may have
+         * expired, and have no count of matches.
+         */
+        void accept(Workspace step, Delta rows, boolean stored);
+    }
 
     final IndexedState state;
     private final KeyedRows layout;
@@ -56,16 +72,17 @@ final class JoinSide {
     }
 
     /**
-     * Removes the rows that a batch retracts or replaces, and lends them to the consumer in steps.
+     * Removes the rows that a batch retracts or replaces, and lends them to the receiver in steps.
      * Returns those that it adds, net.
      */
-    Delta apply(Workspace work, HostTable batch, BiConsumer<Workspace, Delta> removed) {
+    Delta apply(Workspace work, HostTable batch, Removals removed) {
         long[] kinds = batch.column(KeyedRows.MARK).toLongs();
         long[] hashes = batch.column(KeyedRows.HASH).toLongs();
         GpuTable rows = work.load(batch);
         int[] all = IntStream.range(0, kinds.length).toArray();
+        Delta whole = new Delta(rows, hashes, Kinds.of(all, row -> kinds[row]), new BitSet());
         if (spec.upsertKey() == null && Arrays.stream(kinds).noneMatch(Kinds::retracts)) {
-            return new Delta(rows, hashes, Kinds.of(all, row -> kinds[row]), new BitSet());
+            return whole;
         }
         List<Expr> identity =
                 layout.identity(
@@ -85,36 +102,52 @@ final class JoinSide {
                         .filter(row -> spec.upsertKey() != null || Kinds.retracts(kinds[row]))
                         .toArray();
         BitSet replacing = new BitSet();
-        take(
-                work.gather(identities, seeking),
-                Arrays.stream(seeking).mapToLong(row -> hashes[row]).toArray(),
-                identity,
+        BitSet served =
+                take(
+                        work.gather(identities, seeking),
+                        Arrays.stream(seeking).mapToLong(row -> hashes[row]).toArray(),
+                        identity,
+                        work,
+                        (step, found, takers) -> {
+                            Changes gone = new Changes();
+                            for (int row = 0; row < takers.length; row++) {
+                                int taker = takers[row] < 0 ? -1 : seeking[takers[row]];
+                                if (taker >= 0 && Kinds.retracts(leavingAs[taker])) {
+                                    gone.add(row, (byte) leavingAs[taker]);
+                                } else if (taker >= 0) {
+                                    replacing.set(taker);
+                                }
+                            }
+                            GpuTable table = step.gather(found, gone.rows());
+                            removed.accept(
+                                    step,
+                                    new Delta(
+                                            table,
+                                            step.longs(table, KeyedRows.HASH),
+                                            gone.kinds(),
+                                            new BitSet()),
+                                    true);
+                        });
+        if (!spec.lifetime().isZero()) {
+            // As in Flink, their results are taken back all the same. An upsert key's old row is
+            // what its first row retracts.
+            int[] first = equal.firstRows();
+            int[] lost =
+                    IntStream.range(0, seeking.length)
+                            .filter(at -> !served.get(at))
+                            .map(
+                                    at ->
+                                            spec.upsertKey() == null
+                                                    ? seeking[at]
+                                                    : first[equal.ids()[seeking[at]]])
+                            .filter(row -> Kinds.retracts(kinds[row]))
+                            .toArray();
+            removed.accept(work, whole.only(work, lost, new BitSet()), false);
+        }
+        return whole.only(
                 work,
-                (step, found, takers) -> {
-                    Changes gone = new Changes();
-                    for (int row = 0; row < takers.length; row++) {
-                        int taker = takers[row] < 0 ? -1 : seeking[takers[row]];
-                        if (taker >= 0 && Kinds.retracts(leavingAs[taker])) {
-                            gone.add(row, (byte) leavingAs[taker]);
-                        } else if (taker >= 0) {
-                            replacing.set(taker);
-                        }
-                    }
-                    GpuTable table = step.gather(found, gone.rows());
-                    removed.accept(
-                            step,
-                            new Delta(
-                                    table,
-                                    step.longs(table, KeyedRows.HASH),
-                                    gone.kinds(),
-                                    new BitSet()));
-                });
-        int[] added = left.stream().filter(row -> !Kinds.retracts(kinds[row])).toArray();
-        return new Delta(
-                work.gather(rows, added),
-                Arrays.stream(added).mapToLong(row -> hashes[row]).toArray(),
-                Kinds.of(added, row -> kinds[row]),
-                Workspace.rows(added.length, at -> replacing.get(added[at])));
+                left.stream().filter(row -> !Kinds.retracts(kinds[row])).toArray(),
+                replacing);
     }
 
     /**
@@ -138,7 +171,8 @@ final class JoinSide {
         void accept(Workspace step, GpuTable found, int[] takers);
     }
 
-    private void take(
+    /** Returns the seeking rows that have found one. */
+    private BitSet take(
             GpuTable seeking, long[] hashes, List<Expr> identity, Workspace work, Taken consumer) {
         BitSet served = new BitSet();
         state.scan(
@@ -167,5 +201,6 @@ final class JoinSide {
                         consumer.accept(step, found.rows(), takers);
                     }
                 });
+        return served;
     }
 }

@@ -70,6 +70,13 @@ record Matcher(JoinType type, List<KeyedRows> sides, @Nullable Expr condition)
                 condition);
     }
 
+    /** Those of a side's rows, with so many matches each, that are results by themselves. */
+    int[] whichAlone(long[] matches) {
+        return IntStream.range(0, matches.length)
+                .filter(row -> type.isAlone(matches[row]))
+                .toArray();
+    }
+
     /** The results that some rows of one side give by themselves. */
     GpuTable alone(Workspace work, int side, GpuTable rows, int[] wanted) {
         GpuTable own = work.gather(side(side).columnsOf(work, rows), wanted);

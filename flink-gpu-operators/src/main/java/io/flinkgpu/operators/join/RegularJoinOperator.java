@@ -77,15 +77,20 @@ final class RegularJoinOperator extends KeyedOperator {
                                         .apply(
                                                 own,
                                                 stamped(batch),
-                                                (step, removed) -> remove(step, side, removed)));
+                                                (step, removed, stored) ->
+                                                        remove(step, side, removed, stored)));
                     }
                 });
     }
 
-    private void remove(Workspace work, int side, JoinSide.Delta removed) {
-        probe(work, side, removed, -1);
+    private void remove(Workspace work, int side, JoinSide.Delta removed, boolean stored) {
+        long[] matches = probe(work, side, removed, -1);
         if (type.givesAlone(side)) {
-            emitAlone(work, side, removed, work.longs(removed.rows(), KeyedRows.MARK));
+            emitAlone(
+                    work,
+                    side,
+                    removed,
+                    stored ? work.longs(removed.rows(), KeyedRows.MARK) : matches);
         }
     }
 
@@ -100,10 +105,7 @@ final class RegularJoinOperator extends KeyedOperator {
     }
 
     private void emitAlone(Workspace work, int side, JoinSide.Delta delta, long[] matches) {
-        int[] alone =
-                IntStream.range(0, matches.length)
-                        .filter(row -> type.isAlone(matches[row]))
-                        .toArray();
+        int[] alone = matcher.whichAlone(matches);
         emit(work, matcher.alone(work, side, delta.rows(), alone), kindsOf(delta, alone));
     }
 

@@ -20,7 +20,6 @@ import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.IntStream;
 
 /**
  * Lets left rows wait for the watermark, and joins each to the version of its key that was valid at
@@ -79,20 +78,18 @@ final class TemporalJoinOperator extends KeyedOperator {
     protected void process(Workspace work, Map<Integer, HostTable> inputs) {
         inputs.forEach(
                 (side, batch) -> {
+                    long[] hashes = batch.column(KeyedRows.HASH).toLongs();
+                    // As in Flink, a key lives on with each row of either side.
+                    prolong(versions, hashes);
                     if (side == 0) {
                         enqueue(waiting, batch);
                         return;
                     }
                     versions.appendUntidily(
                             stamped(batch).with(KeyedRows.MARK, arrivals(batch.rowCount())));
-                    long[] hashes = batch.column(KeyedRows.HASH).toLongs();
-                    long[] counts = versions.count(hashes);
                     // Keys that no left row asks for lose their old versions here.
                     versions.findWhole(
-                            IntStream.range(0, hashes.length)
-                                    .filter(row -> versions.isDueForMerging(counts[row]))
-                                    .mapToLong(row -> hashes[row])
-                                    .toArray(),
+                            versions.dueForMerging(hashes),
                             (asked, found) -> {
                                 try (Workspace step = work.inner()) {
                                     current(step, found);
@@ -175,13 +172,8 @@ final class TemporalJoinOperator extends KeyedOperator {
                     order[last],
                     Kinds.retracts(kinds[order[last]]) && from[order[last]] <= joinedThrough);
         }
-        int[] kept = Arrays.stream(order).filter(row -> !outdated.get(row)).toArray();
-        // As in Flink, a key lives on with each use.
-        found.remove(lifetime.isZero() ? outdated::get : row -> true);
-        if (!lifetime.isZero()) {
-            versions.appendUntidily(stamped(work, work.gather(rows, kept)));
-        }
-        return kept;
+        found.remove(outdated::get);
+        return Arrays.stream(order).filter(row -> !outdated.get(row)).toArray();
     }
 
     private long[] timesOf(Workspace work, int side, GpuTable rows) {

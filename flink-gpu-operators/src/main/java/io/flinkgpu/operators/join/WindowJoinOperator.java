@@ -10,7 +10,6 @@ import io.flinkgpu.operators.window.Windows;
 import io.flinkgpu.state.table.IndexedState;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.IntStream;
 
 /**
  * Keeps both sides of each window, which is one of the keys and the rows' time, and joins them when
@@ -83,15 +82,7 @@ final class WindowJoinOperator extends KeyedOperator {
                                 }
                             });
             if (matcher.type().givesAlone(side)) {
-                emit(
-                        work,
-                        matcher.alone(
-                                work,
-                                side,
-                                rows,
-                                IntStream.range(0, matches.length)
-                                        .filter(row -> matcher.type().isAlone(matches[row]))
-                                        .toArray()));
+                emit(work, matcher.alone(work, side, rows, matcher.whichAlone(matches)));
             }
         }
     }

@@ -162,6 +162,20 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
         return work.evaluate(rows, columns);
     }
 
+    /** Starts the lives of some keys' rows afresh, if they expire at all. */
+    protected final void prolong(IndexedState state, long[] hashes) {
+        if (lifetimes.containsKey(state)) {
+            state.scan(
+                    hashes,
+                    found -> {
+                        try (Workspace work = workspace()) {
+                            found.remove();
+                            state.appendUntidily(stamped(work, found.rows()));
+                        }
+                    });
+        }
+    }
+
     /** Numbers for so many rows that have just arrived, above those of all before. */
     protected final long[] arrivals(int count) {
         return sequence.next(count);

@@ -64,18 +64,15 @@ final class OverOperator extends KeyedOperator {
         TableStateSpec spec = TableStateSpec.of("traces", layout.traces(), layout.meaning);
         traces = isBoundedRange() ? indexedState(spec) : expiringState(spec, over.lifetime());
         seen = new ArrayList<>();
+        boolean expiring = !over.lifetime().isZero();
         for (Expr value : layout.once) {
-            List<Expr> columns = SeenValues.columns(rows, value);
+            List<Expr> columns = SeenValues.columns(rows, value, expiring);
             TableStateSpec values =
                     TableStateSpec.of(
                             "distinct" + seen.size(),
                             Schemas.of(ExprTrees.types(columns)),
-                            layout.meaning);
-            seen.add(
-                    new SeenValues(
-                            expiringState(values, over.lifetime()),
-                            columns,
-                            !over.lifetime().isZero()));
+                            layout.meaning + (expiring ? ", expiring" : ""));
+            seen.add(new SeenValues(expiringState(values, over.lifetime()), columns));
         }
     }
 
@@ -83,6 +80,13 @@ final class OverOperator extends KeyedOperator {
     protected void process(Workspace work, Map<Integer, HostTable> inputs) {
         HostTable batch = requireNonNull(inputs.get(0));
         enqueue(waiting, over.preceding() == null ? onTime(waiting, batch) : batch);
+        prolong(batch.column(KeyedRows.HASH).toLongs());
+    }
+
+    /** As in Flink, all that a key has lives on with each of its rows. */
+    private void prolong(long[] hashes) {
+        prolong(traces, hashes);
+        seen.forEach(values -> prolong(values.state(), hashes));
     }
 
     @Override
@@ -91,9 +95,11 @@ final class OverOperator extends KeyedOperator {
                 watermark,
                 due -> {
                     try (Workspace work = workspace()) {
+                        long[] hashes = work.longs(due, KeyedRows.HASH);
+                        seen.forEach(values -> prolong(values.state(), hashes));
                         GpuTable marked = withNewValues(work, stamped(work, due));
                         traces.findWhole(
-                                work.longs(due, KeyedRows.HASH),
+                                hashes,
                                 (asked, found) -> {
                                     try (Workspace step = work.inner()) {
                                         compute(step, step.only(marked, asked), found);

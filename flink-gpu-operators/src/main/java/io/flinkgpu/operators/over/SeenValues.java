@@ -11,32 +11,24 @@ import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.table.Match;
 import java.util.ArrayList;
-import java.util.BitSet;
 import java.util.List;
 
 /**
  * The values that each key has had so far, for DISTINCT in an unbounded frame. A row has the
- * header, with a hash of the keys and the value, and then those.
+ * header, the keys and a value.
  */
-final class SeenValues {
-    private final IndexedState state;
-    private final List<Expr> columns;
-    private final boolean expiring;
-
-    /** If values expire, each use prolongs them. */
-    SeenValues(IndexedState state, List<Expr> columns, boolean expiring) {
-        this.state = state;
-        this.columns = columns;
-        this.expiring = expiring;
-    }
-
-    /** The columns in state, as expressions over the rows. So is the value. */
-    static List<Expr> columns(KeyedRows rows, Expr value) {
+record SeenValues(IndexedState state, List<Expr> columns) {
+    /**
+     * The columns in state, as expressions over the rows. So is the value. It is part of the hash,
+     * so that a batch reads only its own values; but not if those expire, which they must do all at
+     * once with their key.
+     */
+    static List<Expr> columns(KeyedRows rows, Expr value, boolean expiring) {
         List<Expr> identity = new ArrayList<>(rows.encodedKeys());
         identity.add(Comparables.encode(value, "DISTINCT"));
         List<Expr> columns =
                 new ArrayList<>(Exprs.columns(rows.schema()).subList(0, KeyedRows.HASH));
-        columns.add(KeyHash.of(identity));
+        columns.add(KeyHash.of(expiring ? rows.encodedKeys() : identity));
         columns.addAll(identity);
         return columns;
     }
@@ -52,19 +44,14 @@ final class SeenValues {
                                 work.columns(values, KeyedRows.HASH, columns.size()),
                                 work.columns(found.rows(), KeyedRows.HASH, columns.size())));
         int[] known = equal.lastRows(count, equal.ids().length);
-        BitSet met = new BitSet();
-        BitSet written = new BitSet();
         byte[] isNew = new byte[count];
         for (int row : order) {
-            int id = equal.ids()[row];
-            if (!met.get(id)) {
-                met.set(id);
-                isNew[row] = (byte) (known[id] < 0 ? 1 : 0);
-                written.set(row, known[id] < 0 || expiring);
+            if (known[equal.ids()[row]] < 0) {
+                known[equal.ids()[row]] = row;
+                isNew[row] = 1;
             }
         }
-        found.remove(row -> expiring && met.get(equal.ids()[count + row]));
-        state.appendUntidily(work.only(values, written));
+        state.appendUntidily(work.only(values, Workspace.rows(count, row -> isNew[row] == 1)));
         return isNew;
     }
 }

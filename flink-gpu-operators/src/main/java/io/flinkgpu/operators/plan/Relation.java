@@ -6,6 +6,7 @@ import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.GpuTableSerializer;
 import io.flinkgpu.core.table.Layout;
@@ -174,6 +175,20 @@ public final class Relation {
         return each(schema, branch -> branch.with(Branch.NO_TIME, branch.columns()));
     }
 
+    /** Whether the rows can have an event time at all. */
+    public boolean isTimed() {
+        return branches.stream().noneMatch(branch -> branch.time().equals(Branch.NO_TIME));
+    }
+
+    /** The same changelog as upserts. */
+    public Relation withoutUpdateBefore() {
+        Relation rows = withKindColumn();
+        return isUpdating()
+                ? rows.filter(Exprs.logic(Op.NOT, Kinds.is(rows.lastColumn(), Kinds.UPDATE_BEFORE)))
+                        .select(schema.getFieldNames(), Exprs.columns(schema))
+                : this;
+    }
+
     /** Whether a row may be of another kind than INSERT. */
     public boolean isUpdating() {
         return branches.stream().anyMatch(branch -> !branch.kind().equals(Branch.INSERT));
@@ -242,11 +257,6 @@ public final class Relation {
                                     delete,
                                     new Expr.Case(base.inline(condition), base.kind(), delete)));
                 });
-    }
-
-    /** The first columns, under these names. */
-    public Relation first(List<String> names) {
-        return select(names, Exprs.columns(schema).subList(0, names.size()));
     }
 
     /** The same rows, computed once for all the steps that take them. */

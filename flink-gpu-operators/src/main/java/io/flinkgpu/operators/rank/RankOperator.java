@@ -174,6 +174,10 @@ final class RankOperator extends KeyedOperator {
         standings.top.clear(0, topRows);
         GpuTable entering = work.only(standings.table, standings.top);
         top.appendUntidily(ranking.top().isFinal(updates) ? keysAlone(work, entering) : entering);
+        if (ranking.top().isFinal(updates) && ranking.top().last() > 1) {
+            // Flink keeps one count for them, which lives on with each.
+            prolong(top, work.longs(entering, KeyedRows.HASH));
+        }
         if (rest != null) {
             standings.rest.clear(topRows, topRows + restRows);
             rest.appendUntidily(work.only(standings.table, standings.rest));

@@ -1,5 +1,7 @@
 package io.flinkgpu.operators.rank;
 
+import static java.util.Objects.requireNonNullElseGet;
+
 import io.flinkgpu.core.engine.Grouping;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
@@ -12,8 +14,10 @@ import java.util.Arrays;
 import java.util.BitSet;
 import java.util.function.IntPredicate;
 import java.util.function.IntUnaryOperator;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What a batch does to the ranks of its keys. The table has the rows from the state {@code top},
@@ -52,6 +56,11 @@ final class Standings {
      */
     private final IntUnaryOperator identity;
 
+    /**
+     * The rows that are equal in all columns, where an update between two such is to be left out.
+     */
+    private final @Nullable Groups equal;
+
     /** By rank or by identity, the row that the current key had and has there; or -1. */
     private final int[] oldAt;
 
@@ -77,6 +86,14 @@ final class Standings {
         this.keys = ranking.arrange(work, table);
         KeyedRows rows = ranking.rows();
         int count = marks.length;
+        Supplier<Groups> content =
+                () -> work.groups(table, rows.identity(Exprs.columns(rows.columns())));
+        // As in Flink, a last row that comes again is no news, unless it keeps the key alive in
+        // later operators.
+        equal =
+                spec.latestFirst() && spec.order().isEmpty() && updates.lifetime().isZero()
+                        ? content.get()
+                        : null;
         if (updates.input() == TopN.Input.UPSERTS) {
             Groups same = work.groups(table, rows.identity(updates.upsertKey()));
             int[] last = same.lastRows(0, count);
@@ -93,7 +110,7 @@ final class Standings {
             identity = row -> row;
             left =
                     Kinds.cancel(
-                            work.groups(table, rows.identity(Exprs.columns(rows.columns()))),
+                            requireNonNullElseGet(equal, content),
                             oldestFirst,
                             row -> marks[row] < 0);
         } else {
@@ -152,7 +169,39 @@ final class Standings {
         if (partial && news < spec.last()) {
             starved.set(order[from]);
         }
-        compare((int) Math.min(olds, spec.last()), (int) Math.min(news, spec.last()));
+        if (updates.everyVersion()) {
+            replay(from, to, olds == 0 ? -1 : oldRows[0]);
+        } else {
+            compare((int) Math.min(olds, spec.last()), (int) Math.min(news, spec.last()));
+        }
+    }
+
+    /** Emits, in the order of arrival, each row that no earlier one beats. */
+    private void replay(int from, int to, int oldBest) {
+        int count = 0;
+        long earliest = Long.MAX_VALUE;
+        for (int place = from; place < to && keys.order()[place] != oldBest; place++) {
+            int row = keys.order()[place];
+            if (Math.abs(marks[row]) < earliest) {
+                earliest = Math.abs(marks[row]);
+                newRows[count++] = row;
+            }
+        }
+        for (int best = oldBest; count > 0; best = retracts(newRows[count]) ? -1 : newRows[count]) {
+            int row = newRows[--count];
+            if (best >= 0 && (retracts(row) || updates.updateBefore())) {
+                add(best, 0, retracts(row) ? Kinds.DELETE : Kinds.UPDATE_BEFORE);
+            }
+            if (!retracts(row)) {
+                add(row, 0, best < 0 ? Kinds.INSERT : Kinds.UPDATE_AFTER);
+            }
+        }
+    }
+
+    /** Whether the results stay the same when one row takes another's place. */
+    private boolean isSame(int one, int other) {
+        return one == other
+                || (equal != null && one >= 0 && equal.ids()[one] == equal.ids()[other]);
     }
 
     /**
@@ -169,13 +218,13 @@ final class Standings {
         }
         for (int at = skipped; at < olds; at++) {
             int successor = newAt[slot(oldRows, at)];
-            if (successor < 0 || (successor != oldRows[at] && updates.updateBefore())) {
+            if (successor < 0 || (!isSame(successor, oldRows[at]) && updates.updateBefore())) {
                 add(oldRows[at], at, successor < 0 ? Kinds.DELETE : Kinds.UPDATE_BEFORE);
             }
         }
         for (int at = skipped; at < news; at++) {
             int predecessor = oldAt[slot(newRows, at)];
-            if (predecessor != newRows[at]) {
+            if (!isSame(predecessor, newRows[at])) {
                 add(newRows[at], at, predecessor < 0 ? Kinds.INSERT : Kinds.UPDATE_AFTER);
             }
             newAt[slot(newRows, at)] = -1;

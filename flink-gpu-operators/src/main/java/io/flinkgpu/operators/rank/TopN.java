@@ -49,25 +49,39 @@ public record TopN(
     }
 
     /**
+     * What comes in, and how it is kept and emitted.
+     *
      * @param upsertKey over the input, for UPSERTS
      * @param byRank whether a row that takes another's rank is an update of that, and not an insert
      *     after a delete
      * @param updateBefore whether an update begins with the row that it replaces
      * @param lifetime of a row in state; zero for ever
+     * @param everyVersion whether each row that was the best is emitted, and not only a batch's
+     *     last. For a Top-1 without RETRACTIONS, whose upsert key is its key.
      */
     public record Updates(
             Input input,
             List<Expr> upsertKey,
             boolean byRank,
             boolean updateBefore,
-            Duration lifetime)
-            implements Serializable {}
+            Duration lifetime,
+            boolean everyVersion)
+            implements Serializable {
+        public Updates(
+                Input input,
+                List<Expr> upsertKey,
+                boolean byRank,
+                boolean updateBefore,
+                Duration lifetime) {
+            this(input, upsertKey, byRank, updateBefore, lifetime, false);
+        }
+    }
 
     /** Updates its results as rows come. */
     public Relation continuous(Relation input, Updates updates) {
         Ranking ranking = new Ranking(this, new KeyedRows(input.schema(), keys));
         DataStream<KeyedPiece> pieces =
-                updates.input() == Input.INSERTS
+                updates.input() == Input.INSERTS && !updates.everyVersion()
                         ? ranking.rows().send(input, 0, Exprs.literal(0L), ranking::thinBatch)
                         : ranking.rows().send(input, 0);
         return input.receive(

@@ -29,6 +29,14 @@ public record Groups(int[] ids, int count) {
                 places.starts());
     }
 
+    public int[] firstRows() {
+        int[] first = new int[count];
+        for (int row = ids.length - 1; row >= 0; row--) {
+            first[ids[row]] = row;
+        }
+        return first;
+    }
+
     /** For each group, its last row among those from {@code from} up to {@code to}; or -1. */
     public int[] lastRows(int from, int to) {
         int[] last = new int[count];

@@ -4,9 +4,11 @@ import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.runtime.Workspace;
@@ -18,10 +20,12 @@ import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
+import org.apache.flink.table.types.logical.RowType;
 
 /**
- * Keeps the parts of each key's open {@link Sessions}, and emits a session when the watermark, or
- * the clock, reaches its last millisecond.
+ * Keeps each key's open {@link Sessions}, and emits one when the watermark, or the clock, reaches
+ * its last millisecond. A batch updates only the {@code bounds} of its keys' sessions. Its {@code
+ * parts} are appended, and are read when one of the key's sessions closes, or to merge them.
  */
 final class SessionOperator extends KeyedOperator {
     private static final long serialVersionUID = 1L;
@@ -35,7 +39,11 @@ final class SessionOperator extends KeyedOperator {
     private final TableStateSpec spec;
     private final SessionParts parts;
     private final Closing closing;
-    private transient IndexedState open;
+    private transient IndexedState bounds;
+    private transient IndexedState log;
+
+    /** The same as {@link #parts} for the rows of {@link #bounds}. */
+    private transient SessionParts spans;
 
     /** Parts that do not merge end in a column for the number of their arrival. */
     SessionOperator(
@@ -53,7 +61,14 @@ final class SessionOperator extends KeyedOperator {
 
     @Override
     protected void start() throws Exception {
-        open = indexedState(spec);
+        RowType schema = Schemas.of(ExprTrees.types(parts.bounds(spec.schema())));
+        spans =
+                new SessionParts(
+                        Exprs.columns(schema)
+                                .subList(KeyedRows.FIRST_COLUMN, schema.getFieldCount()),
+                        List.of());
+        bounds = indexedState(TableStateSpec.of("bounds", schema, sessions.toString()));
+        log = indexedState(spec);
     }
 
     @Override
@@ -68,7 +83,7 @@ final class SessionOperator extends KeyedOperator {
             // The clock may be behind that of the machine that wrote the state.
             long local = sessions.clock().local(now());
             long[] firsts =
-                    Arrays.stream(closedFor(open, batch))
+                    Arrays.stream(closedFor(bounds, batch))
                             .map(closed -> Math.max(local, closed + 1))
                             .toArray();
             batch =
@@ -86,67 +101,85 @@ final class SessionOperator extends KeyedOperator {
                                         spec.schema().getFieldCount() - 1,
                                         arrivals(batch.rowCount()))
                                 : batch);
-        open.findWhole(
-                batch.column(KeyedRows.HASH).toLongs(),
+        long[] hashes = batch.column(KeyedRows.HASH).toLongs();
+        bounds.findWhole(
+                hashes,
                 (asked, found) -> {
                     try (Workspace step = work.inner()) {
-                        GpuTable merged =
-                                parts.merge(
-                                        step,
-                                        step.concatenate(
-                                                List.of(found.rows(), step.only(rows, asked))));
-                        found.remove();
-                        open.appendUntidily(withoutLate(step, merged));
+                        add(step, step.only(rows, asked), found);
                     }
                 });
+        if (!parts.reductions().isEmpty()) {
+            log.findWhole(
+                    log.dueForMerging(hashes),
+                    (asked, found) -> {
+                        try (Workspace step = work.inner()) {
+                            found.remove();
+                            log.appendUntidily(parts.merge(step, found.rows()));
+                        }
+                    });
+        }
     }
 
     /** As in Flink, a row is late only if the session that it ends up in has closed. */
-    private GpuTable withoutLate(Workspace work, GpuTable merged) {
-        HostTable header = work.columns(merged, 0, KeyedRows.TIME + 1).toHost();
-        long[] closed = closedFor(open, header);
-        BitSet late =
+    private void add(Workspace work, GpuTable rows, Match found) {
+        int count = rows.rowCount();
+        GpuTable whole =
+                spans.widen(
+                        work,
+                        work.concatenate(
+                                List.of(
+                                        work.evaluate(rows, parts.bounds(spec.schema())),
+                                        found.rows())));
+        HostTable header = work.columns(whole, 0, KeyedRows.TIME + 1).toHost();
+        long[] closed = closedFor(bounds, header);
+        BitSet open =
                 Workspace.rows(
                         closed.length,
-                        row -> header.column(KeyedRows.TIME).getLong(row) <= closed[row]);
-        if (!late.isEmpty()) {
-            Expr count =
-                    parts.reductions().isEmpty()
-                            ? Exprs.literal(1L)
-                            : Exprs.coalesce(
-                                    Exprs.column(
-                                            spec.schema(),
-                                            spec.schema().getFieldCount()
-                                                    - parts.reductions().size()),
-                                    Exprs.literal(0L));
-            countLate(
-                    Arrays.stream(work.longs(work.only(merged, late), count)).map(Math::abs).sum());
-        }
-        late.flip(0, closed.length);
-        return work.only(merged, late);
+                        row -> header.column(KeyedRows.TIME).getLong(row) > closed[row]);
+        found.remove();
+        bounds.appendUntidily(work.aggregate(work.only(whole, open), List.of()));
+        log.appendUntidily(work.only(rows, open.get(0, count)));
+
+        Expr rowsOfPart =
+                parts.reductions().isEmpty()
+                        ? Exprs.literal(1L)
+                        : Exprs.coalesce(
+                                Exprs.column(
+                                        spec.schema(),
+                                        spec.schema().getFieldCount() - parts.reductions().size()),
+                                Exprs.literal(0L));
+        countLate(
+                Arrays.stream(
+                                work.longs(
+                                        work.only(
+                                                rows, Workspace.rows(count, row -> !open.get(row))),
+                                        rowsOfPart))
+                        .map(Math::abs)
+                        .sum());
     }
 
     @Override
     protected void closeThrough(long watermark) {
         long time = sessions.clock().closedThrough(watermark);
-        // The parts of one session may lie in several chunks, so they are found again by key.
-        open.scanThrough(
+        bounds.scanThrough(
                 time,
                 due -> {
                     try (Workspace work = workspace()) {
-                        open.findWhole(
+                        log.findWhole(
                                 work.longs(due.rows(), KeyedRows.HASH),
                                 (asked, found) -> close(work, found, time));
                     }
                 });
-        open.expireThrough(time);
+        bounds.expireThrough(time);
     }
 
     private void close(Workspace work, Match found, long time) {
         try (Workspace step = work.inner()) {
-            long[] lasts = step.longs(found.rows(), KeyedRows.TIME);
+            GpuTable whole = parts.widen(step, found.rows());
+            long[] lasts = step.longs(whole, KeyedRows.TIME);
             BitSet closed = Workspace.rows(lasts.length, row -> lasts[row] <= time);
-            emit(step, closing.apply(step, step.only(found.rows(), closed)));
+            emit(step, closing.apply(step, parts.reduce(step, step.only(whole, closed))));
             found.remove(closed::get);
         }
     }

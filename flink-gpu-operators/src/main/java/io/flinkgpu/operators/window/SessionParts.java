@@ -18,6 +18,7 @@ import java.io.Serializable;
 import java.util.List;
 import java.util.stream.Stream;
 import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.table.types.logical.RowType;
 
 /**
  * Joins the parts of {@link Sessions} that overlap.
@@ -29,6 +30,23 @@ import org.apache.flink.streaming.api.datastream.DataStream;
 record SessionParts(List<Expr> keys, List<Reduction> reductions) implements Serializable {
     /** The parts, each with the bounds of its whole session, and merged if they can be. */
     GpuTable merge(Workspace work, GpuTable parts) {
+        return reduce(work, widen(work, parts));
+    }
+
+    /** Merges parts that have the same bounds. */
+    GpuTable reduce(Workspace work, GpuTable parts) {
+        return reductions.isEmpty() ? parts : work.aggregate(parts, reductions);
+    }
+
+    /** The columns that say where a part lies, over the parts: the header and the keys. */
+    List<Expr> bounds(RowType schema) {
+        return Stream.concat(
+                        Exprs.columns(schema).stream().limit(KeyedRows.FIRST_COLUMN), keys.stream())
+                .toList();
+    }
+
+    /** The same rows in their order, each with the bounds of its whole session. */
+    GpuTable widen(Workspace work, GpuTable parts) {
         // A part without a time is left for the sender to refuse.
         HostTable bounds =
                 work.evaluate(
@@ -62,8 +80,7 @@ record SessionParts(List<Expr> keys, List<Reduction> reductions) implements Seri
                 }
             }
         }
-        GpuTable whole = work.with(work.with(parts, KeyedRows.MARK, firsts), KeyedRows.TIME, lasts);
-        return reductions.isEmpty() ? whole : work.aggregate(whole, reductions);
+        return work.with(work.with(parts, KeyedRows.MARK, firsts), KeyedRows.TIME, lasts);
     }
 
     /** Sends parts with these columns over a relation. */

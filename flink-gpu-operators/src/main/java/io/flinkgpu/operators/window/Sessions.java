@@ -134,7 +134,7 @@ public record Sessions(long gap, ZoneId zone, boolean byClock) implements Serial
                         input.options(),
                         this,
                         TableStateSpec.of(
-                                "sessions",
+                                "parts",
                                 schema,
                                 parts.reductions(),
                                 WindowCalls.describe(this, names, keys, wanted)),
@@ -182,7 +182,7 @@ public record Sessions(long gap, ZoneId zone, boolean byClock) implements Serial
                 new SessionOperator(
                         input.options(),
                         this,
-                        TableStateSpec.of("sessions", schema, this + " of " + layout),
+                        TableStateSpec.of("parts", schema, this + " of " + layout),
                         parts,
                         (work, closed) ->
                                 work.evaluate(

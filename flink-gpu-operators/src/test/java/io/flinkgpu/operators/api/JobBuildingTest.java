@@ -124,7 +124,7 @@ class JobBuildingTest {
                         "INT with STRING. A constant of the former is a java.lang.Integer",
                         stream -> stream.filter(col("id").isLess("7"))),
                 mistake(
-                        "uid must directly follow fromSource, aggregate or process",
+                        "uid must directly follow fromSource, or a keyed step",
                         stream -> stream.uid("x")));
     }
 

@@ -107,6 +107,9 @@ class KeyedStepsTest {
         assertRefuses(
                 () -> left.session(SECOND).top(1),
                 "top needs tumbling, hopping or cumulating windows");
+        assertRefuses(
+                () -> left.join(right.keyBy("key")).inner().keyBy("k").tumble(SECOND).aggregate(),
+                "A window needs an event time");
         assertRefuses(() -> left.top(0), "at least 1");
         assertRefuses(() -> left.aggregate(lag(col("t"), 1)), "lag is only for over");
         assertRefuses(

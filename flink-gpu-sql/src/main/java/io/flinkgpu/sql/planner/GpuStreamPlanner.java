@@ -46,7 +46,7 @@ public final class GpuStreamPlanner extends StreamPlanner {
         }
         beforeTranslation();
         String stock = ExecNodePlanDumper.dagToString(graph);
-        Placement placement = new Placement(graph, new Job(context, getExecEnv()));
+        Placement placement = new Placement(graph, new Job(context, getExecEnv(), graph));
         // A compiled plan outlives its translation, and must stay Flink's own.
         try (Rewrite rewrite = new Rewrite(placement)) {
             ExecNodeGraph rewritten =

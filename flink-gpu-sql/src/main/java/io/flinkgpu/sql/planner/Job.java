@@ -8,6 +8,7 @@ import java.time.ZoneId;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Set;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.api.TableConfig;
@@ -18,7 +19,9 @@ import org.apache.flink.table.planner.delegation.PlannerBase;
 import org.apache.flink.table.planner.delegation.StreamPlanner;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNodeBase;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNodeGraph;
 import org.apache.flink.table.planner.plan.nodes.exec.StateMetadata;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecTemporalJoin;
 import org.apache.flink.table.planner.utils.DummyStreamExecutionEnvironment;
 import org.apache.flink.table.planner.utils.TableConfigUtils;
 
@@ -31,7 +34,15 @@ final class Job {
 
     final JobOptions options;
 
-    Job(PlannerFactory.Context context, StreamExecutionEnvironment real) {
+    private final Set<ExecNode<?>> versions;
+
+    Job(PlannerFactory.Context context, StreamExecutionEnvironment real, ExecNodeGraph graph) {
+        versions =
+                Nodes.withAllInputs(
+                        Nodes.withAllInputs(graph.getRootNodes()).stream()
+                                .filter(StreamExecTemporalJoin.class::isInstance)
+                                .<ExecNode<?>>map(join -> Nodes.inputs(join).get(1))
+                                .toList());
         options = JobOptions.of(real);
         StreamExecutionEnvironment scratch = new DummyStreamExecutionEnvironment(real);
         // Earlier translations may belong to the same job, so their uids are taken.
@@ -44,6 +55,14 @@ final class Job {
                         context.getFunctionCatalog(),
                         context.getCatalogManager(),
                         context.getClassLoader());
+    }
+
+    /**
+     * Whether a temporal join takes the node's results for versions, so that none of its updates
+     * may be skipped.
+     */
+    boolean givesVersions(ExecNode<?> node) {
+        return versions.contains(node);
     }
 
     StreamExecutionEnvironment environment() {

@@ -88,10 +88,16 @@ final class JoinSteps {
                         join.interval(
                                 new Join.Timed(
                                         left,
-                                        byClock ? none : timeOf(left, bounds.getLeftTimeIdx())),
+                                        byClock
+                                                ? none
+                                                : Nodes.time(
+                                                        left.schema(), bounds.getLeftTimeIdx())),
                                 new Join.Timed(
                                         right,
-                                        byClock ? none : timeOf(right, bounds.getRightTimeIdx())),
+                                        byClock
+                                                ? none
+                                                : Nodes.time(
+                                                        right.schema(), bounds.getRightTimeIdx())),
                                 bounds.getLeftLowerBound(),
                                 bounds.getLeftUpperBound(),
                                 byClock));
@@ -139,8 +145,8 @@ final class JoinSteps {
                 job,
                 (join, left, right) ->
                         join.temporal(
-                                new Join.Timed(left, timeOf(left, leftTime)),
-                                new Join.Timed(right, timeOf(right, rightTime)),
+                                new Join.Timed(left, Nodes.time(left.schema(), leftTime)),
+                                new Join.Timed(right, Nodes.time(right.schema(), rightTime)),
                                 job.defaultLifetime(node)));
     }
 
@@ -152,12 +158,8 @@ final class JoinSteps {
         return Nodes.schema(Nodes.inputs(node).get(side));
     }
 
-    private static Expr timeOf(Relation rows, int column) {
-        return Exprs.epochMillis(Exprs.column(rows.schema(), column));
-    }
-
     /** The columns of two sides, under names that tell them apart in messages. */
-    static RowType both(RowType left, RowType right) {
+    private static RowType both(RowType left, RowType right) {
         List<String> names = new ArrayList<>(left.getFieldNames());
         names.addAll(right.getFieldNames());
         return Schemas.of(

@@ -6,9 +6,13 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.sql.GpuOperators;
 import io.flinkgpu.sql.SqlTypes;
+import java.util.ArrayDeque;
 import java.util.Arrays;
+import java.util.Deque;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.stream.IntStream;
 import org.apache.calcite.rex.RexNode;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecEdge;
@@ -32,6 +36,23 @@ final class Nodes {
 
     static ExecNode<?> input(ExecNode<?> node) {
         return inputs(node).get(0);
+    }
+
+    /** These nodes, and all that they depend on. */
+    static Set<ExecNode<?>> withAllInputs(List<ExecNode<?>> nodes) {
+        Set<ExecNode<?>> all = new HashSet<>(nodes);
+        for (Deque<ExecNode<?>> open = new ArrayDeque<>(all); !open.isEmpty(); ) {
+            inputs(open.remove()).stream().filter(all::add).forEach(open::add);
+        }
+        return all;
+    }
+
+    /**
+     * A time attribute in milliseconds. Flink's keyed operators read a NULL, as from an outer join,
+     * as 1970.
+     */
+    static Expr time(RowType input, int column) {
+        return Exprs.coalesce(Exprs.epochMillis(Exprs.column(input, column)), Exprs.literal(0L));
     }
 
     /** The input of an exchange, or any other node itself. */

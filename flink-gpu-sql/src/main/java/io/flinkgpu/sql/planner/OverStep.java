@@ -62,7 +62,7 @@ final class OverStep {
         Over over =
                 new Over(
                         Nodes.keys(input, spec.getPartition().getFieldIndices()),
-                        Exprs.epochMillis(operands.get(timeColumn)),
+                        Nodes.time(input, timeColumn),
                         group.isRows(),
                         preceding,
                         job.defaultLifetime(node));

@@ -45,7 +45,13 @@ final class RankSteps {
                                 .mapToObj(column -> Exprs.column(inputOf(node), column))
                                 .toList()
                         : List.of();
-        // Only there may the planner take the partition for the key of the results.
+        if (job.givesVersions(node) && (top.last() > 1 || input != TopN.Input.INSERTS)) {
+            throw new UnsupportedOperationException(
+                    "a temporal join needs each of its updates, and the GPU gives those only for a"
+                            + " Top-1 of inserts");
+        }
+        // As in Flink, a Top-1 under retraction deletes, since its sink may go by a key of the
+        // input.
         boolean byRank =
                 Nodes.flag(node, "outputRankNumber")
                         || (top.last() == 1 && input != TopN.Input.RETRACTIONS);
@@ -62,8 +68,8 @@ final class RankSteps {
         }
         List<LogicalType> types = Nodes.input(node).getOutputType().getChildren();
         Expr time =
-                timeAt(
-                        node,
+                Nodes.time(
+                        inputOf(node),
                         IntStream.range(0, types.size())
                                 .filter(column -> TypeCheckUtils.isRowTime(types.get(column)))
                                 .findFirst()
@@ -113,7 +119,9 @@ final class RankSteps {
                         node,
                         "partitionKeys",
                         byTime(
-                                timeAt(node, PrivateFields.read(node, "orderKey", Integer.class)),
+                                Nodes.time(
+                                        inputOf(node),
+                                        PrivateFields.read(node, "orderKey", Integer.class)),
                                 keepLast),
                         keepLast));
     }
@@ -140,7 +148,8 @@ final class RankSteps {
                 upsertKey,
                 byRank,
                 Nodes.flag(node, "generateUpdateBefore"),
-                job.lifetimesOf(node).get(0));
+                job.lifetimesOf(node).get(0),
+                job.givesVersions(node));
     }
 
     private static TopN one(
@@ -156,10 +165,6 @@ final class RankSteps {
 
     private static List<SortKey> byTime(Expr time, boolean latestFirst) {
         return List.of(new SortKey(time, latestFirst ? Direction.DESCENDING : Direction.ASCENDING));
-    }
-
-    private static Expr timeAt(ExecNode<?> node, int column) {
-        return Exprs.epochMillis(Exprs.column(inputOf(node), column));
     }
 
     private static RowType inputOf(ExecNode<?> node) {
@@ -178,14 +183,12 @@ final class RankSteps {
             throw new UnsupportedOperationException("its last rank is not a constant");
         }
         List<SortKey> order = new ArrayList<>();
-        boolean latestFirst = false;
         for (SortSpec.SortFieldSpec field :
                 PrivateFields.read(node, "sortSpec", SortSpec.class).getFieldSpecs()) {
-            // Processing time has no value, and is the order of arrival.
+            // Processing time has no value here, so that Flink finds all rows equal in it.
             if (TypeCheckUtils.isProcTime(
                     Nodes.input(node).getOutputType().getChildren().get(field.getFieldIndex()))) {
-                latestFirst = !field.getIsAscendingOrder();
-                break;
+                continue;
             }
             order.add(
                     new SortKey(
@@ -198,7 +201,7 @@ final class RankSteps {
                         PrivateFields.read(node, "partitionSpec", PartitionSpec.class)
                                 .getFieldIndices()),
                 order,
-                latestFirst,
+                false,
                 Math.max(1, range.getRankStart()),
                 range.getRankEnd(),
                 Nodes.schema(node));

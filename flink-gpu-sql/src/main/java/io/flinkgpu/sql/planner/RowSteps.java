@@ -5,7 +5,6 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.operators.keyed.Kinds;
 import io.flinkgpu.operators.plan.Relation;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -213,16 +212,6 @@ final class RowSteps {
 
     static Step dropUpdateBefore(ExecNode<?> node) {
         return new Step(
-                List.of(node),
-                false,
-                inputs -> {
-                    Relation rows = inputs.get(0).withKindColumn();
-                    return rows.filter(
-                                    Exprs.logic(
-                                            Op.NOT,
-                                            Kinds.is(rows.lastColumn(), Kinds.UPDATE_BEFORE)))
-                            .first(Nodes.schema(node).getFieldNames());
-                },
-                List::of);
+                List.of(node), false, inputs -> inputs.get(0).withoutUpdateBefore(), List::of);
     }
 }

@@ -110,7 +110,7 @@ final class WindowSteps {
                     "its windows are of processing time, or were not assigned before it");
         }
         return new Attached(
-                TimeExprs.plus(Exprs.epochMillis(Exprs.column(input, attached.getWindowEnd())), -1),
+                TimeExprs.plus(Nodes.time(input, attached.getWindowEnd()), -1),
                 TimeWindowUtil.getShiftTimeZone(strategy.getTimeAttributeType(), job.zoneOf(node)));
     }
 
@@ -130,7 +130,9 @@ final class WindowSteps {
             ExecNode<?> node,
             Job job) {
         boolean sessions = spec instanceof SessionWindowSpec || spec instanceof SessionGroupWindow;
-        job.requirePlanVersion(sessions ? 2 : 1, "SESSION");
+        if (sessions) {
+            job.requirePlanVersion(2, "SESSION");
+        }
         if (sessions && attached) {
             throw new UnsupportedOperationException(
                     "its sessions were assigned by an earlier operator");
@@ -235,7 +237,9 @@ final class WindowSteps {
                     "it relies on how an earlier operator has spread its rows");
         }
         boolean retracting = Nodes.flag(declaring, "needRetraction");
-        job.requirePlanVersion(retracting ? 2 : 1, "a window over updates");
+        if (retracting) {
+            job.requirePlanVersion(2, "a window over updates");
+        }
         Windowing windowing =
                 node instanceof StreamExecGroupWindowAggregate
                         ? groupWindowing(node, job)

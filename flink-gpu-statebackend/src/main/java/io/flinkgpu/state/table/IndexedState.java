@@ -154,6 +154,15 @@ public final class IndexedState extends ChunkedState {
         return Arrays.stream(distinct.ofRow()).mapToLong(value -> counts[value]).toArray();
     }
 
+    /** Those of some new rows' hashes that are {@link #isDueForMerging due for merging}. */
+    public long[] dueForMerging(long[] hashes) {
+        long[] counts = count(hashes);
+        return IntStream.range(0, hashes.length)
+                .filter(row -> isDueForMerging(counts[row]))
+                .mapToLong(row -> hashes[row])
+                .toArray();
+    }
+
     /**
      * Whether a key with so many rows should be read to merge them, now that it has got one more.
      * It is by lot, about twice as the rows double: that bounds both garbage and reading, and needs

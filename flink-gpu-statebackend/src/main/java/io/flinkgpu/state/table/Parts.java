@@ -1,6 +1,7 @@
 package io.flinkgpu.state.table;
 
 import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.kernel.ImageWriter;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
@@ -42,7 +43,7 @@ final class Parts implements Resource {
         try {
             List<GpuTable> all = new ArrayList<>(onDevice);
             if (!onHeap.isEmpty()) {
-                all.add(HostTable.concatenate(onHeap));
+                all.add(ImageWriter.join(onHeap));
             }
             return switch (all.size()) {
                 case 0 -> HostTable.of(schema, List.of());
