@@ -31,14 +31,6 @@ public final class ImageWriter {
         steps(image, List.of(table), target).forEach(Runnable::run);
     }
 
-    /** The tables as one on the heap. Unlike a builder, this copies each byte once. */
-    public static HostTable join(List<HostTable> parts) {
-        TableImage image = TableImage.of(parts);
-        ByteBuffer heap = ByteBuffer.allocate(image.size());
-        steps(image, parts, heap).forEach(Runnable::run);
-        return image.view(heap);
-    }
-
     static List<HostColumn> children(List<HostColumn> parts, int child) {
         return parts.stream().map(part -> part.children().get(child)).toList();
     }

@@ -33,15 +33,27 @@ public final class Transfers {
     public static HostTable download(
             Device device, RowType schema, int rows, List<DeviceColumn> columns, boolean together) {
         TableImage image = TableImage.of(schema, rows, columns);
-        try (HostBuffer staging = device.engine().allocateHost(image.size())) {
-            for (TableImage.Span span :
-                    together ? joined(image.spans(columns)) : image.spans(columns)) {
-                device.copyToHost(staging.address() + span.offset(), span.address(), span.length());
-            }
-            ByteBuffer heap = ByteBuffer.allocate(image.size());
-            device.synchronize();
-            return image.view(heap.put(staging.bytes()));
+        try (Scope scope = new Scope()) {
+            return image.view(
+                    ByteBuffer.allocate(image.size())
+                            .put(stage(device, image, columns, together, scope)));
         }
+    }
+
+    /** The columns' image in a host buffer, which the scope owns. */
+    public static ByteBuffer stage(
+            Device device,
+            TableImage image,
+            List<DeviceColumn> columns,
+            boolean together,
+            Scope scope) {
+        HostBuffer staging = scope.own(device.engine().allocateHost(image.size()));
+        for (TableImage.Span span :
+                together ? joined(image.spans(columns)) : image.spans(columns)) {
+            device.copyToHost(staging.address() + span.offset(), span.address(), span.length());
+        }
+        device.synchronize();
+        return staging.bytes();
     }
 
     /** Joins neighbours that lie as far apart on the device as in the image. */

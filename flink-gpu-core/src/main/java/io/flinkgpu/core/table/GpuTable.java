@@ -1,6 +1,8 @@
 package io.flinkgpu.core.table;
 
 import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.memory.Scope;
+import java.util.List;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.RowType;
 
@@ -40,6 +42,19 @@ public abstract class GpuTable implements Resource {
 
     /** The same rows on the heap. */
     public abstract HostTable toHost();
+
+    /** The same in one or more pieces, where that saves a copy. */
+    public List<HostTable> hostPieces() {
+        return List.of(toHost());
+    }
+
+    /**
+     * The same in any memory of the host's, where that saves a copy. It must not be read once the
+     * scope is closed, but outlives this table.
+     */
+    public HostTable lend(Scope scope) {
+        return toHost();
+    }
 
     @Override
     public final String toString() {

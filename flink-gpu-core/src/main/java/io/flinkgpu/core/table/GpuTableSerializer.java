@@ -1,5 +1,7 @@
 package io.flinkgpu.core.table;
 
+import static java.util.Objects.requireNonNullElse;
+
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.List;
@@ -22,7 +24,12 @@ public final class GpuTableSerializer extends BorrowingSerializer<GpuTable> {
     public static final TypeInformation<GpuTable> TYPE =
             new BorrowedTypeInfo<>(GpuTable.class, new GpuTableSerializer());
 
+    private static final int MAX_KEPT_BYTES = 5 << 20;
+
     private transient @Nullable TableFormat format;
+
+    /** Clearing a new array for each table would cost as much as filling it. */
+    private transient byte @Nullable [] scratch;
 
     private TableFormat format() {
         if (format == null) {
@@ -43,7 +50,10 @@ public final class GpuTableSerializer extends BorrowingSerializer<GpuTable> {
 
     @Override
     public void serialize(GpuTable table, DataOutputView target) throws IOException {
-        BytePrimitiveArraySerializer.INSTANCE.serialize(format().write(table.toHost()), target);
+        ByteBuffer bytes = format().write(table.toHost(), requireNonNullElse(scratch, new byte[0]));
+        scratch = bytes.capacity() <= MAX_KEPT_BYTES ? bytes.array() : scratch;
+        target.writeInt(bytes.limit());
+        target.write(bytes.array(), 0, bytes.limit());
     }
 
     @Override

@@ -85,7 +85,7 @@ public final class HostTable extends GpuTable {
     }
 
     /** The table with other values in one BIGINT column. */
-    public HostTable with(int column, long[] values) {
+    HostTable with(int column, long[] values) {
         List<HostColumn> replaced = new ArrayList<>(columns);
         replaced.set(column, HostColumn.ofLongs(values));
         return new HostTable(schema(), rowCount(), replaced);

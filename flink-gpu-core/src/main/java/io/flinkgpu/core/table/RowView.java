@@ -2,6 +2,7 @@ package io.flinkgpu.core.table;
 
 import static java.util.Objects.requireNonNull;
 
+import io.flinkgpu.core.memory.Resource;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.data.ArrayData;
@@ -14,26 +15,41 @@ import org.apache.flink.table.data.StringData;
 import org.apache.flink.table.data.TimestampData;
 import org.apache.flink.types.RowKind;
 import org.apache.flink.types.variant.Variant;
+import org.jspecify.annotations.Nullable;
 
 /**
- * A row of columns on the heap, whose values are read when they are asked for. It keeps all the
- * columns from the garbage collector.
+ * A row of columns on the host, whose values are read when they are asked for. It fails once their
+ * memory has been given back.
  */
 @Internal
 public final class RowView implements RowData {
-    private final List<HostColumn> columns;
+    /** The columns of some views, until this is closed. */
+    public static final class Source implements Resource {
+        private volatile @Nullable List<HostColumn> columns;
+
+        public Source(List<HostColumn> columns) {
+            this.columns = columns;
+        }
+
+        @Override
+        public void close() {
+            columns = null;
+        }
+    }
+
+    private final Source source;
     private final int row;
     private RowKind kind;
 
-    public RowView(List<HostColumn> columns, int row, RowKind kind) {
-        this.columns = columns;
+    public RowView(Source source, int row, RowKind kind) {
+        this.source = source;
         this.row = row;
         this.kind = kind;
     }
 
     @Override
     public int getArity() {
-        return columns.size();
+        return columns().size();
     }
 
     @Override
@@ -48,17 +64,17 @@ public final class RowView implements RowData {
 
     @Override
     public boolean isNullAt(int field) {
-        return columns.get(field).isNull(row);
+        return columns().get(field).isNull(row);
     }
 
     @Override
     public int getInt(int field) {
-        return columns.get(field).getInt(row);
+        return columns().get(field).getInt(row);
     }
 
     @Override
     public long getLong(int field) {
-        return columns.get(field).getLong(row);
+        return columns().get(field).getLong(row);
     }
 
     @Override
@@ -131,13 +147,20 @@ public final class RowView implements RowData {
         throw new UnsupportedOperationException("No column is a VARIANT.");
     }
 
+    private List<HostColumn> columns() {
+        return requireNonNull(
+                source.columns,
+                "An operator has kept a row without copying it, although pipeline.object-reuse is"
+                        + " on.");
+    }
+
     private Object value(int field) {
-        return requireNonNull(columns.get(field).get(row), "The field is NULL.");
+        return requireNonNull(columns().get(field).get(row), "The field is NULL.");
     }
 
     @Override
     public String toString() {
-        GenericRowData values = HostColumn.row(columns, row);
+        GenericRowData values = HostColumn.row(columns(), row);
         values.setRowKind(kind);
         return values.toString();
     }

@@ -47,6 +47,14 @@ public final class TableFormat {
     private volatile Printed last = Printed.of(RowType.of());
 
     public byte[] write(HostTable table) {
+        return write(table, new byte[0]).array();
+    }
+
+    /**
+     * Writes at the start of an array, or of a new one of the exact size if that is too small. The
+     * result's limit is the end.
+     */
+    ByteBuffer write(HostTable table, byte[] reused) {
         Printed printed = last;
         if (!table.schema().equals(printed.schema())) {
             printed = Printed.of(table.schema());
@@ -59,13 +67,12 @@ public final class TableFormat {
                         + printed.text().limit()
                         + headerBytes(all)
                         + all.sizeInBytes();
-        byte[] bytes = new byte[Math.toIntExact(size)];
-        ByteBuffer out = ByteBuffer.wrap(bytes).order(LITTLE_ENDIAN);
+        byte[] bytes = size <= reused.length ? reused : new byte[Math.toIntExact(size)];
+        ByteBuffer out = ByteBuffer.wrap(bytes, 0, (int) size).order(LITTLE_ENDIAN);
         out.putInt(MAGIC).putInt(VERSION).putInt(0);
         writeBuffer(out, printed.text());
         writeColumn(out, all);
-        out.putInt(Checksums.AT, Checksums.of(out));
-        return bytes;
+        return out.putInt(Checksums.AT, Checksums.of(out));
     }
 
     /** Whether the remaining bytes begin as a table does. */

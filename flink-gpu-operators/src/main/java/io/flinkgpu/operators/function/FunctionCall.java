@@ -12,6 +12,7 @@ import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.table.KeySet;
 import io.flinkgpu.state.table.Match;
@@ -57,7 +58,7 @@ public final class FunctionCall implements Resource {
             IndexedState state,
             long now,
             RowType inputColumns,
-            HostTable rows) {
+            PiecedTable rows) {
         this.engine = context.engine();
         this.declared = declared;
         this.state = state;

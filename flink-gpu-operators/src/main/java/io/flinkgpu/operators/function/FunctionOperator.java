@@ -5,6 +5,7 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.runtime.BufferingOperator;
 import io.flinkgpu.operators.runtime.KeyedPiece;
 import io.flinkgpu.operators.runtime.PendingRows;
@@ -77,7 +78,7 @@ public final class FunctionOperator extends BufferingOperator<KeyedPiece> {
     }
 
     /** The function's result with its event time in front, or null if it has no rows. */
-    private @Nullable GpuTable call(HostTable rows) throws Exception {
+    private @Nullable GpuTable call(PiecedTable rows) throws Exception {
         try (FunctionCall call =
                 new FunctionCall(context, declared, state, now, inputColumns, rows)) {
             GpuTable returned = body.run(call);

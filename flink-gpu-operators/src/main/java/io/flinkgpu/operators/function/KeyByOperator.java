@@ -2,6 +2,7 @@ package io.flinkgpu.operators.function;
 
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.operators.runtime.KeyedPiece;
@@ -31,6 +32,8 @@ public final class KeyByOperator extends GpuOperator<GpuTable, KeyedPiece> {
 
     @Override
     public void processElement(StreamRecord<GpuTable> element) {
-        shuffle.send(shuffle.sort(engine(), element.getValue(), keys), output);
+        try (Scope lent = new Scope()) {
+            shuffle.send(shuffle.sort(engine(), element.getValue(), keys, lent), output);
+        }
     }
 }

@@ -199,6 +199,7 @@ public final class GroupAggregation {
         Expr value = Comparables.encode(argument, "DISTINCT");
         Accumulators counts = new Accumulators(valueColumn + 1, retracts);
         // Without retractions a mark serves, and spares rewriting a value that comes again.
+        Expr one = retracts == null ? Exprs.literal((byte) 1) : Exprs.literal(1L);
         List<Expr.Column> countOfCall =
                 indexes.stream()
                         .map(
@@ -208,7 +209,7 @@ public final class GroupAggregation {
                                                 Exprs.onlyIf(
                                                         Exprs.isNotNull(
                                                                 calls.get(index).filtered()),
-                                                        Exprs.literal(1L))))
+                                                        one)))
                         .toList();
         List<Expr> values = Stream.concat(Stream.of(value), counts.values().stream()).toList();
         RowType schema = schemaWith(values);

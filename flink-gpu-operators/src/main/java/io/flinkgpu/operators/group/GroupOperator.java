@@ -5,7 +5,7 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.Changes;
 import io.flinkgpu.operators.keyed.KeyedOperator;
@@ -96,9 +96,9 @@ final class GroupOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, HostTable> arrived) {
+    protected void process(Workspace work, Map<Integer, PiecedTable> arrived) {
         int first = spec.schema().getFieldCount() - spec.reductions().size();
-        Map<Integer, HostTable> inputs =
+        Map<Integer, PiecedTable> inputs =
                 settings.retracting()
                         ? Orphans.drop(
                                 work,
@@ -107,7 +107,7 @@ final class GroupOperator extends KeyedOperator {
                                 Exprs.columns(spec.schema())
                                         .subList(KeyedRows.HEADER.size(), first))
                         : arrived;
-        HostTable direct = inputs.get(0);
+        PiecedTable direct = inputs.get(0);
         if (direct == null) {
             return;
         }

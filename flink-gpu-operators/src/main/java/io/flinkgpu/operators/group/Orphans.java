@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNull;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.state.table.IndexedState;
@@ -55,10 +55,13 @@ final class Orphans {
      * The receiver's inputs without the orphans, and without any input that this leaves empty. The
      * keys are over any of them.
      */
-    static Map<Integer, HostTable> drop(
-            Workspace work, Map<Integer, HostTable> inputs, IndexedState totals, List<Expr> keys) {
+    static Map<Integer, PiecedTable> drop(
+            Workspace work,
+            Map<Integer, PiecedTable> inputs,
+            IndexedState totals,
+            List<Expr> keys) {
         Set<Partial> orphans = find(work, requireNonNull(inputs.get(0)), totals);
-        Map<Integer, HostTable> kept = new TreeMap<>(inputs);
+        Map<Integer, PiecedTable> kept = new TreeMap<>(inputs);
         if (!orphans.isEmpty()) {
             kept.replaceAll(
                     (input, rows) -> {
@@ -78,7 +81,7 @@ final class Orphans {
         return kept;
     }
 
-    private static Set<Partial> find(Workspace work, HostTable partials, IndexedState totals) {
+    private static Set<Partial> find(Workspace work, PiecedTable partials, IndexedState totals) {
         long[] tags = partials.column(KeyedRows.TIME).toLongs();
         long[] hashes = partials.column(KeyedRows.HASH).toLongs();
         long[] asked =

@@ -5,7 +5,7 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.keyed.Kinds;
 import io.flinkgpu.operators.runtime.Groups;
@@ -59,7 +59,7 @@ final class RetractableValues {
     }
 
     /** Adds entries, with the numbers of their arrival. */
-    void add(HostTable entries, long[] arrivals) {
+    void add(PiecedTable entries, long[] arrivals) {
         if (ordered) {
             Arrays.setAll(arrivals, row -> arrivals[row] * entries.column(weight).getLong(row));
             log.appendUntidily(entries.with(weight, arrivals));

@@ -2,7 +2,7 @@ package io.flinkgpu.operators.join;
 
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.runtime.SortKey;
@@ -64,7 +64,7 @@ final class IntervalJoinOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, HostTable> inputs) {
+    protected void process(Workspace work, Map<Integer, PiecedTable> inputs) {
         inputs.forEach(
                 (side, batch) -> {
                     try (Workspace own = work.inner()) {
@@ -73,7 +73,7 @@ final class IntervalJoinOperator extends KeyedOperator {
                 });
     }
 
-    private void add(Workspace work, int side, HostTable batch) {
+    private void add(Workspace work, int side, PiecedTable batch) {
         long[] times = batch.column(KeyedRows.TIME).toLongs();
         long[] expiries = Arrays.stream(times).map(time -> time + reach[side] + 1).toArray();
         GpuTable rows = work.load(batch.with(KeyedRows.TIME, expiries));

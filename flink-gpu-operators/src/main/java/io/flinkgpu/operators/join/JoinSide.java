@@ -6,7 +6,7 @@ import io.flinkgpu.core.engine.Grouping;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.keyed.Changes;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.keyed.Kinds;
@@ -75,7 +75,7 @@ final class JoinSide {
      * Removes the rows that a batch retracts or replaces, and lends them to the receiver in steps.
      * Returns those that it adds, net.
      */
-    Delta apply(Workspace work, HostTable batch, Removals removed) {
+    Delta apply(Workspace work, PiecedTable batch, Removals removed) {
         long[] kinds = batch.column(KeyedRows.MARK).toLongs();
         long[] hashes = batch.column(KeyedRows.HASH).toLongs();
         GpuTable rows = work.load(batch);

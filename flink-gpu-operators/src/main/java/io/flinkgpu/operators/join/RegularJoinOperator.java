@@ -2,7 +2,7 @@ package io.flinkgpu.operators.join;
 
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.keyed.Changes;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
@@ -66,7 +66,7 @@ final class RegularJoinOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, HostTable> inputs) {
+    protected void process(Workspace work, Map<Integer, PiecedTable> inputs) {
         inputs.forEach(
                 (side, batch) -> {
                     try (Workspace own = work.inner()) {

@@ -5,7 +5,7 @@ import io.flinkgpu.core.engine.Grouping;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.keyed.Kinds;
@@ -75,7 +75,7 @@ final class TemporalJoinOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, HostTable> inputs) {
+    protected void process(Workspace work, Map<Integer, PiecedTable> inputs) {
         inputs.forEach(
                 (side, batch) -> {
                     long[] hashes = batch.column(KeyedRows.HASH).toLongs();

@@ -2,7 +2,7 @@ package io.flinkgpu.operators.join;
 
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.runtime.Workspace;
@@ -38,7 +38,7 @@ final class WindowJoinOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, HostTable> inputs) {
+    protected void process(Workspace work, Map<Integer, PiecedTable> inputs) {
         inputs.forEach(
                 (side, batch) -> states.get(side).appendUntidily(onTime(states.get(side), batch)));
     }

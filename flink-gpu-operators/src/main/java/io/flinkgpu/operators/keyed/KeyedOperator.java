@@ -7,7 +7,7 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
-import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.runtime.BufferingOperator;
 import io.flinkgpu.operators.runtime.KeyedPiece;
 import io.flinkgpu.operators.runtime.PendingRows;
@@ -67,7 +67,7 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     protected abstract void start() throws Exception;
 
     /** Takes the rows of each input that has any, in the order of the inputs. */
-    protected abstract void process(Workspace work, Map<Integer, HostTable> inputs);
+    protected abstract void process(Workspace work, Map<Integer, PiecedTable> inputs);
 
     /** Called with each watermark, or with the clock if the operator goes by that. */
     protected void closeThrough(long time) {}
@@ -150,7 +150,7 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     }
 
     /** The rows with that for their time. */
-    protected final HostTable stamped(HostTable rows) {
+    protected final PiecedTable stamped(PiecedTable rows) {
         long[] times = new long[rows.rowCount()];
         Arrays.fill(times, now);
         return rows.with(KeyedRows.TIME, times);
@@ -182,17 +182,17 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     }
 
     /** For each row, the time up to which a state has closed its key group. */
-    protected static long[] closedFor(ChunkedState state, HostTable rows) {
+    protected static long[] closedFor(ChunkedState state, PiecedTable rows) {
         return Arrays.stream(rows.column(TableStateSpec.KEY_GROUP).toInts())
                 .mapToLong(state::removedThrough)
                 .toArray();
     }
 
     /** The rows whose times a state has not yet closed. The others count as late. */
-    protected final HostTable onTime(ChunkedState state, HostTable rows) {
+    protected final PiecedTable onTime(ChunkedState state, PiecedTable rows) {
         long[] closed = closedFor(state, rows);
         HostColumn times = rows.column(KeyedRows.TIME);
-        HostTable open =
+        PiecedTable open =
                 rows.only(Workspace.rows(closed.length, row -> times.getLong(row) > closed[row]));
         countLate(rows.rowCount() - open.rowCount());
         return open;
@@ -202,10 +202,10 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
      * Adds {@link KeyedRows} to a queue, marked by their arrival. One whose time has passed is due
      * at the next watermark.
      */
-    protected final void enqueue(MergingState queue, HostTable rows) {
+    protected final void enqueue(MergingState queue, PiecedTable rows) {
         long[] times = closedFor(queue, rows);
-        Arrays.setAll(
-                times, row -> Math.max(times[row] + 1, rows.column(KeyedRows.TIME).getLong(row)));
+        HostColumn own = rows.column(KeyedRows.TIME);
+        Arrays.setAll(times, row -> Math.max(times[row] + 1, own.getLong(row)));
         queue.appendUntidily(
                 rows.with(KeyedRows.TIME, times).with(KeyedRows.MARK, arrivals(times.length)));
     }
@@ -254,7 +254,7 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     @Override
     protected final void processBatch() {
         readClock();
-        Map<Integer, HostTable> inputs = new TreeMap<>();
+        Map<Integer, PiecedTable> inputs = new TreeMap<>();
         pending.forEach((input, rows) -> inputs.put(input, rows.take()));
         pending.clear();
         try (Workspace work = workspace()) {

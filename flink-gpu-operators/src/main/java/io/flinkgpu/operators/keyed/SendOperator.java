@@ -4,6 +4,7 @@ import static org.apache.flink.util.Preconditions.checkArgument;
 
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.runtime.GpuOperator;
@@ -60,17 +61,24 @@ public final class SendOperator extends GpuOperator<GpuTable, KeyedPiece> {
 
     @Override
     public void processElement(StreamRecord<GpuTable> element) {
+        try (Scope lent = new Scope()) {
+            send(element.getValue(), lent);
+        }
+    }
+
+    private void send(GpuTable batch, Scope lent) {
         List<Shuffle.Sorted> tables;
         try (Workspace work = workspace()) {
             tables =
-                    preparation.apply(work, element.getValue()).stream()
+                    preparation.apply(work, batch).stream()
                             .map(
                                     part ->
                                             shuffle.sort(
                                                     engine(),
                                                     part.rows(),
                                                     part.keys(),
-                                                    part.columns()))
+                                                    part.columns(),
+                                                    lent))
                             .toList();
         }
         checkArgument(

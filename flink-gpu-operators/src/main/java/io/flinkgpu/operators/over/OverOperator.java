@@ -10,6 +10,7 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.Changes;
@@ -77,8 +78,8 @@ final class OverOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, HostTable> inputs) {
-        HostTable batch = requireNonNull(inputs.get(0));
+    protected void process(Workspace work, Map<Integer, PiecedTable> inputs) {
+        PiecedTable batch = requireNonNull(inputs.get(0));
         enqueue(waiting, over.preceding() == null ? onTime(waiting, batch) : batch);
         prolong(batch.column(KeyedRows.HASH).toLongs());
     }

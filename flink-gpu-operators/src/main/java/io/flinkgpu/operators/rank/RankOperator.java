@@ -8,7 +8,7 @@ import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
-import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.keyed.Kinds;
@@ -67,8 +67,8 @@ final class RankOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, HostTable> inputs) {
-        HostTable batch = requireNonNull(inputs.get(0));
+    protected void process(Workspace work, Map<Integer, PiecedTable> inputs) {
+        PiecedTable batch = requireNonNull(inputs.get(0));
         if (waiting != null) {
             // For Flink, a row at the watermark is not yet late here.
             long[] closed = closedFor(waiting, batch);

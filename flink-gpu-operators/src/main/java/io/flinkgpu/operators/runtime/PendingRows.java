@@ -1,7 +1,7 @@
 package io.flinkgpu.operators.runtime;
 
-import io.flinkgpu.core.kernel.ImageWriter;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.PiecedTable;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
@@ -30,8 +30,8 @@ public final class PendingRows {
     }
 
     /** All rows in order, of which there is at least one. It leaves this empty. */
-    public HostTable take() {
-        HostTable all = pieces.size() == 1 ? pieces.get(0) : ImageWriter.join(pieces);
+    public PiecedTable take() {
+        PiecedTable all = new PiecedTable(pieces);
         pieces.clear();
         rows = 0;
         bytes = 0;

@@ -5,6 +5,7 @@ import io.flinkgpu.core.engine.Grouping;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.KeyHash;
+import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.state.store.GroupKeySerializer;
@@ -33,7 +34,7 @@ public final class Shuffle {
     /** Flink spills a record of over 5 MiB to disk. */
     private static final long MAX_PIECE_BYTES = 4 << 20;
 
-    /** Rows on the heap, in the order of their key groups and else as they were. */
+    /** Rows on the host, in the order of their key groups and else as they were. */
     public record Sorted(HostTable rows, Grouping groups) {
         private int rowsIn(KeyGroupRange range) {
             return groups.starts()[range.getEndKeyGroup() + 1]
@@ -93,13 +94,17 @@ public final class Shuffle {
         return keyed;
     }
 
-    /** The table with a key group before its columns, in that order on the heap. */
-    public Sorted sort(Engine engine, GpuTable table, List<Expr> keys) {
-        return sort(engine, table, keys, Exprs.columns(table.schema()));
+    /**
+     * The table with a key group before its columns, in that order. The scope lends the memory, and
+     * so lasts until they are sent.
+     */
+    public Sorted sort(Engine engine, GpuTable table, List<Expr> keys, Scope scope) {
+        return sort(engine, table, keys, Exprs.columns(table.schema()), scope);
     }
 
     /** The same with other columns. */
-    public Sorted sort(Engine engine, GpuTable table, List<Expr> keys, List<Expr> wanted) {
+    public Sorted sort(
+            Engine engine, GpuTable table, List<Expr> keys, List<Expr> wanted, Scope scope) {
         List<Expr> columns =
                 new ArrayList<>(List.of(KeyHash.keyGroup(keys, representatives.length)));
         columns.addAll(wanted);
@@ -110,7 +115,7 @@ public final class Shuffle {
                             representatives.length,
                             engine.download(grouped, TableStateSpec.KEY_GROUP)::getInt);
             try (GpuTable sorted = groups.gather(engine, grouped, 0, table.rowCount())) {
-                return new Sorted(sorted.toHost(), groups);
+                return new Sorted(sorted.lend(scope), groups);
             }
         }
     }

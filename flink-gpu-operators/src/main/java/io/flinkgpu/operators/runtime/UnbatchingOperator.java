@@ -1,5 +1,6 @@
 package io.flinkgpu.operators.runtime;
 
+import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.RowView;
@@ -44,11 +45,16 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
 
     @Override
     public void processElement(StreamRecord<GpuTable> element) throws ReflectiveOperationException {
-        HostTable table = element.getValue().toHost();
+        try (Scope scope = new Scope()) {
+            emit(element.getValue().lend(scope), scope);
+        }
+    }
+
+    private void emit(HostTable table, Scope scope) throws ReflectiveOperationException {
         int width = schema.getFieldCount();
         HostTable rows = HostTable.of(table.rowCount(), table.columns().subList(0, width));
-        // With object reuse, whoever keeps a row copies it, so a view of the table holds no memory
-        // for long.
+        RowView.Source source = scope.own(new RowView.Source(rows.columns()));
+        // With object reuse, whoever keeps a row copies it, so a view of the table serves.
         boolean views = elements == RowData.class && getExecutionConfig().isObjectReuseEnabled();
         for (int index = 0; index < rows.rowCount(); index++) {
             RowKind kind =
@@ -56,7 +62,7 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
                             ? RowKind.fromByteValue(
                                     table.column(width + (timed ? 1 : 0)).data().get(index))
                             : RowKind.INSERT;
-            RowData row = views ? new RowView(rows.columns(), index, kind) : rows.row(index);
+            RowData row = views ? new RowView(source, index, kind) : rows.row(index);
             row.setRowKind(kind);
             T value = elements.cast(views ? row : reader.read(row));
             output.collect(

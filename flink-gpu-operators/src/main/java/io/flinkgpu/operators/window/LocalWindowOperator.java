@@ -6,6 +6,7 @@ import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.operators.runtime.KeyedPiece;
@@ -42,16 +43,21 @@ final class LocalWindowOperator extends GpuOperator<GpuTable, KeyedPiece> {
 
     @Override
     public void processElement(StreamRecord<GpuTable> element) {
+        try (Scope lent = new Scope()) {
+            send(element.getValue(), lent);
+        }
+    }
+
+    private void send(GpuTable batch, Scope lent) {
         Shuffle.Sorted sorted;
         try (Workspace work = workspace()) {
-            GpuTable merged =
-                    work.aggregate(
-                            WindowCalls.copied(work, element.getValue(), copies), reductions);
+            GpuTable merged = work.aggregate(WindowCalls.copied(work, batch, copies), reductions);
             sorted =
                     shuffle.sort(
                             engine(),
                             merged,
-                            Exprs.columns(merged.schema()).subList(1, 1 + keyCount));
+                            Exprs.columns(merged.schema()).subList(1, 1 + keyCount),
+                            lent);
         }
         checkArgument(
                 sorted.rows().column(TableStateSpec.TIME).nullCount() == 0,

@@ -8,6 +8,7 @@ import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
@@ -77,8 +78,8 @@ final class SessionOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, HostTable> inputs) {
-        HostTable batch = requireNonNull(inputs.get(0));
+    protected void process(Workspace work, Map<Integer, PiecedTable> inputs) {
+        PiecedTable batch = requireNonNull(inputs.get(0));
         if (byClock()) {
             // The clock may be behind that of the machine that wrote the state.
             long local = sessions.clock().local(now());
@@ -132,7 +133,7 @@ final class SessionOperator extends KeyedOperator {
                                         work.evaluate(rows, parts.bounds(spec.schema())),
                                         found.rows())));
         HostTable header = work.columns(whole, 0, KeyedRows.TIME + 1).toHost();
-        long[] closed = closedFor(bounds, header);
+        long[] closed = closedFor(bounds, new PiecedTable(List.of(header)));
         BitSet open =
                 Workspace.rows(
                         closed.length,

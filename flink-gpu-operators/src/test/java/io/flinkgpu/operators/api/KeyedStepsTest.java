@@ -14,6 +14,7 @@ import io.flinkgpu.testing.internal.RandomData;
 import io.flinkgpu.testing.internal.RowText;
 import io.flinkgpu.testing.internal.RunningJob;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -35,6 +36,8 @@ import org.junit.jupiter.api.Test;
  */
 class KeyedStepsTest {
     private static final Duration SECOND = Duration.ofSeconds(1);
+
+    private static final List<RowData> KEPT = new ArrayList<>();
 
     private final StreamExecutionEnvironment env = LocalFlink.shared().environment(1);
 
@@ -189,10 +192,13 @@ class KeyedStepsTest {
                                         row.getClass().getSimpleName()
                                                 + RowText.of(HostTable.of(schema, List.of(row)))
                                                         .get(0)));
+        views.filter(row -> KEPT.add(row)).sinkTo(new DiscardingSink<>());
 
         RunningJob.run(env);
 
         assertThat(read.rows())
                 .isEqualTo(RowText.of(table).stream().map(text -> "RowView" + text).toList());
+        assertThatThrownBy(() -> KEPT.get(0).getInt(3))
+                .hasMessageContaining("has kept a row without copying it");
     }
 }

@@ -19,10 +19,11 @@ public abstract sealed class ChunkedState implements Resource permits MergingSta
     private final Snapshots snapshots;
     private boolean untidy;
 
-    ChunkedState(TableStateSpec spec, StateContext context, int sortColumn) throws Exception {
+    ChunkedState(TableStateSpec spec, StateContext context, int sortColumn, long largestSmall)
+            throws Exception {
         BackendAdvice.give(spec.title(), context.backend(), context.metrics());
         chunks = new Chunks(spec, context, sortColumn);
-        compaction = new Compaction(chunks, this::merge);
+        compaction = new Compaction(chunks, this::merge, largestSmall);
         snapshots = new Snapshots(chunks, context);
     }
 

@@ -16,9 +16,14 @@ final class Compaction {
 
     private final Chunks chunks;
     private final UnaryOperator<GpuTable> merge;
+    private final long largestSmall;
 
-    /** The function gives rows that mean the same as its input, and may be fewer. */
-    Compaction(Chunks chunks, UnaryOperator<GpuTable> merge) {
+    /**
+     * The function gives rows that mean the same as its input, and may be fewer. No chunk above a
+     * size is merged with others.
+     */
+    Compaction(Chunks chunks, UnaryOperator<GpuTable> merge, long largestSmall) {
+        this.largestSmall = largestSmall;
         this.chunks = chunks;
         this.merge = merge;
     }
@@ -50,7 +55,7 @@ final class Compaction {
         long bytes = 0;
         for (int index = all.size() - 1; index >= 0; index--) {
             long size = all.get(index).remainingBytes();
-            if (size > chunks.sizes().chunk() / MIN_MERGED) {
+            if (size > Math.min(largestSmall, chunks.sizes().chunk() / MIN_MERGED)) {
                 continue;
             } else if (!small.isEmpty()
                     && (size > 2 * bytes || bytes + size > chunks.sizes().chunk())) {

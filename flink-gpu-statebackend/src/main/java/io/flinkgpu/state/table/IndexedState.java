@@ -33,11 +33,17 @@ public final class IndexedState extends ChunkedState {
     /** A key with fewer rows is not worth a read to merge them. */
     private static final int FEW_ROWS = 8;
 
+    /**
+     * Merging chunks saves no row here, and puts each into the index again. One gather reads many
+     * of them.
+     */
+    private static final long SMALL_CHUNK_BYTES = 512 << 10;
+
     private final KeyIndex index;
     private final SplittableRandom lots = new SplittableRandom(0);
 
     private IndexedState(TableStateSpec spec, StateContext context) throws Exception {
-        super(spec, context, HASH);
+        super(spec, context, HASH, SMALL_CHUNK_BYTES);
         this.index = new KeyIndex(chunks);
         chunks.listen(index::add);
     }

@@ -15,7 +15,7 @@ public final class MergingState extends ChunkedState {
 
     private MergingState(TableStateSpec spec, Merger merger, StateContext context)
             throws Exception {
-        super(spec, context, TableStateSpec.TIME);
+        super(spec, context, TableStateSpec.TIME, Long.MAX_VALUE);
         this.merger = merger;
         this.regrouping = new Regrouping(chunks, merger, compaction);
     }

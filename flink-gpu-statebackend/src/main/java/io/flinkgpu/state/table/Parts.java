@@ -1,10 +1,10 @@
 package io.flinkgpu.state.table;
 
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.kernel.ImageWriter;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.PiecedTable;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.flink.table.types.logical.RowType;
@@ -43,7 +43,7 @@ final class Parts implements Resource {
         try {
             List<GpuTable> all = new ArrayList<>(onDevice);
             if (!onHeap.isEmpty()) {
-                all.add(ImageWriter.join(onHeap));
+                all.add(new PiecedTable(onHeap));
             }
             return switch (all.size()) {
                 case 0 -> HostTable.of(schema, List.of());

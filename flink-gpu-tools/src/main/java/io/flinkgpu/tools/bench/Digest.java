@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.expr.KeyHash;
+import io.flinkgpu.core.table.Int128;
 import io.flinkgpu.operators.keyed.Kinds;
 import java.util.Collection;
 import java.util.List;
@@ -70,16 +71,10 @@ record Digest(long rows, long hash) {
         public Boolean map(Row row) {
             long sign = Kinds.retracts(row.getKind().toByteValue()) ? -1 : 1;
             row.setKind(RowKind.INSERT);
+            Row compared =
+                    columns.isEmpty() ? row : Row.of(columns.stream().map(row::getField).toArray());
             rows.add(sign);
-            hash.add(
-                    sign
-                            * hashOf(
-                                    columns.isEmpty()
-                                            ? row
-                                            : Row.of(
-                                                    columns.stream()
-                                                            .map(row::getField)
-                                                            .toArray())));
+            hash.add(sign * KeyHash.of(0, Int128.ofValue((long) compared.hashCode())));
             return true;
         }
     }

@@ -82,7 +82,7 @@ public final class CudfEngine implements Engine {
         if (table instanceof CudfTable) {
             return (CudfTable) table.retain();
         }
-        return upload(List.of(table.toHost()));
+        return upload(table.hostPieces());
     }
 
     private CudfTable upload(List<HostTable> parts) {

@@ -3,7 +3,9 @@ package io.flinkgpu.core.engine.cudf;
 import ai.rapids.cudf.ColumnVector;
 import ai.rapids.cudf.Table;
 import io.flinkgpu.core.kernel.DeviceColumn;
+import io.flinkgpu.core.kernel.TableImage;
 import io.flinkgpu.core.kernel.Transfers;
+import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.ResidentTable;
 import java.util.List;
@@ -90,6 +92,12 @@ final class CudfTable extends ResidentTable {
     @Override
     public HostTable toHost() {
         return Transfers.download(device, schema(), rowCount(), addresses(), together);
+    }
+
+    @Override
+    public HostTable lend(Scope scope) {
+        TableImage image = TableImage.of(schema(), rowCount(), addresses());
+        return image.view(Transfers.stage(device, image, addresses(), together, scope));
     }
 
     @Override
