@@ -51,9 +51,10 @@ public final class GpuTableSerializer extends BorrowingSerializer<GpuTable> {
     @Override
     public void serialize(GpuTable table, DataOutputView target) throws IOException {
         ByteBuffer bytes = format().write(table.toHost(), requireNonNullElse(scratch, new byte[0]));
-        scratch = bytes.capacity() <= MAX_KEPT_BYTES ? bytes.array() : scratch;
+        int start = bytes.arrayOffset();
         target.writeInt(bytes.limit());
-        target.write(bytes.array(), 0, bytes.limit());
+        target.write(bytes.array(), start, bytes.limit());
+        scratch = bytes.capacity() <= MAX_KEPT_BYTES ? bytes.array() : scratch;
     }
 
     @Override

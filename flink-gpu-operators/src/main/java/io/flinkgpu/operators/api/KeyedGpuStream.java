@@ -312,8 +312,8 @@ public final class KeyedGpuStream {
                     return result == null ? null : result.as(results, "The result of process");
                 };
         return new GpuStream(
-                GpuStream.inserts(input, "process")
-                        .process(state.resolve(input.schema(), keys), results, body),
+                state.resolve(input.schema(), keys)
+                        .process(GpuStream.inserts(input, "process"), results, body),
                 true);
     }
 }

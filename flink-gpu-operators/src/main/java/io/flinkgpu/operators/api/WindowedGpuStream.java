@@ -9,6 +9,7 @@ import io.flinkgpu.operators.aggregate.AggregateCall;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.rank.TopN;
 import io.flinkgpu.operators.window.Sessions;
+import io.flinkgpu.operators.window.WindowAggregation;
 import io.flinkgpu.operators.window.Windows;
 import java.time.ZoneId;
 import java.util.ArrayList;
@@ -70,7 +71,9 @@ public final class WindowedGpuStream {
                 Arrays.stream(aggregates).map(each -> each.resolve(input.schema())).toList();
         if (!sessions) {
             return new GpuStream(
-                    input.aggregate(windows, null, keys, calls, names, input.isUpdating()), true);
+                    WindowAggregation.of(
+                            input, windows, null, keys, calls, names, input.isUpdating()),
+                    true);
         }
         Relation results =
                 new Sessions(windows.size(), windows.zone(), byClock())

@@ -13,15 +13,13 @@ import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.tier.StateContext;
 import java.util.ArrayList;
 import java.util.List;
-import org.apache.flink.annotation.Internal;
 import org.apache.flink.runtime.state.StateInitializationContext;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /** Calls a function with each batch of keyed rows, and keeps its table state. */
-@Internal
-public final class FunctionOperator extends BufferingOperator<KeyedPiece> {
+final class FunctionOperator extends BufferingOperator<KeyedPiece> {
     private static final long serialVersionUID = 1L;
 
     private final RowType inputColumns;
@@ -35,7 +33,7 @@ public final class FunctionOperator extends BufferingOperator<KeyedPiece> {
     /** The clock, which never runs back, not even across a restore on another machine. */
     private transient long now;
 
-    public FunctionOperator(
+    FunctionOperator(
             JobOptions options,
             RowType inputColumns,
             FunctionState declared,

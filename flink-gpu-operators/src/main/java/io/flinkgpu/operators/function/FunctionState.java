@@ -6,6 +6,7 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.aggregate.Comparables;
+import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.table.TableStateSpec;
 import io.flinkgpu.state.tier.StateContext;
@@ -35,6 +36,23 @@ public record FunctionState(
         boolean byEventTime)
         implements Serializable {
     private static final int FIRST_COLUMN = IndexedState.HASH + 1;
+
+    /**
+     * Calls a function with batches of a relation's rows, and with this state. Its results have
+     * these columns.
+     */
+    public Relation process(Relation input, RowType results, FunctionCall.Body body) {
+        Relation rows = input.withTimeColumn();
+        return rows.receiveTimed(
+                rows.send(
+                        Exprs.columns(rows.schema()),
+                        "GpuKeyBy",
+                        () -> new KeyByOperator(rows.options(), keysOf(input.schema()))),
+                "Process",
+                "process-" + name,
+                new FunctionOperator(rows.options(), input.schema(), this, body),
+                results);
+    }
 
     /** The keys of rows with these columns, in the form that is hashed and compared. */
     public List<Expr> keysOf(RowType schema) {

@@ -8,18 +8,16 @@ import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.operators.runtime.KeyedPiece;
 import io.flinkgpu.operators.runtime.Shuffle;
 import java.util.List;
-import org.apache.flink.annotation.Internal;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
 /** Sends rows to their keys' subtasks. Those of one key stay in order. */
-@Internal
-public final class KeyByOperator extends GpuOperator<GpuTable, KeyedPiece> {
+final class KeyByOperator extends GpuOperator<GpuTable, KeyedPiece> {
     private static final long serialVersionUID = 1L;
 
     private final List<Expr> keys;
     private transient Shuffle shuffle;
 
-    public KeyByOperator(JobOptions options, List<Expr> keys) {
+    KeyByOperator(JobOptions options, List<Expr> keys) {
         super(options);
         this.keys = keys;
     }

@@ -102,7 +102,8 @@ final class Orphans {
         for (int row = 0; row < tags.length && !absent.isEmpty(); row++) {
             if (!absent.contains(hashes[row])) {
                 continue;
-            } else if ((tags[row] & 1) == 0) {
+            }
+            if ((tags[row] & 1) == 0) {
                 inserted.putIfAbsent(hashes[row], tags[row]);
             } else if (inserted.getOrDefault(hashes[row], tags[row] - 1) == tags[row] - 1) {
                 orphans.add(new Partial(hashes[row], tags[row]));

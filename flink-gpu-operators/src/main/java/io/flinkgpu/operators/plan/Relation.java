@@ -1,7 +1,5 @@
 package io.flinkgpu.operators.plan;
 
-import static java.util.Objects.requireNonNullElse;
-
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
@@ -11,11 +9,6 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.GpuTableSerializer;
 import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.core.table.Schemas;
-import io.flinkgpu.operators.aggregate.AggregateCall;
-import io.flinkgpu.operators.function.FunctionCall;
-import io.flinkgpu.operators.function.FunctionOperator;
-import io.flinkgpu.operators.function.FunctionState;
-import io.flinkgpu.operators.function.KeyByOperator;
 import io.flinkgpu.operators.keyed.Kinds;
 import io.flinkgpu.operators.runtime.BatchingOperator;
 import io.flinkgpu.operators.runtime.KeyedPiece;
@@ -23,8 +16,6 @@ import io.flinkgpu.operators.runtime.RepeatOperator;
 import io.flinkgpu.operators.runtime.Shuffle;
 import io.flinkgpu.operators.runtime.UnbatchingOperator;
 import io.flinkgpu.operators.runtime.WatermarkOperator;
-import io.flinkgpu.operators.window.WindowAggregation;
-import io.flinkgpu.operators.window.Windows;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -50,7 +41,6 @@ import org.apache.flink.table.data.conversion.IdentityConverter;
 import org.apache.flink.table.types.DataType;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
-import org.jspecify.annotations.Nullable;
 
 /**
  * The relational steps that {@code GpuStream} and SQL build jobs from. Their expressions are over
@@ -309,71 +299,6 @@ public final class Relation {
         return each(schema, branch -> branch.past(name, operator.get()));
     }
 
-    /**
-     * The keys, the window's start and end, and the calls.
-     *
-     * @param time a BIGINT, or null for the rows' event time
-     * @param names those of the keys and then of the calls
-     * @param retracting whether the rows may be retractions
-     */
-    public Relation aggregate(
-            Windows windows,
-            @Nullable Expr time,
-            List<Expr> keys,
-            List<AggregateCall> calls,
-            List<String> names,
-            boolean retracting) {
-        Relation input = withTimeColumn().withKindColumn();
-        List<Expr> added =
-                Exprs.columns(input.schema)
-                        .subList(schema.getFieldCount(), schema.getFieldCount() + 2);
-        WindowAggregation aggregation =
-                new WindowAggregation(
-                        windows,
-                        requireNonNullElse(time, added.get(0)),
-                        keys,
-                        calls,
-                        names,
-                        retracting ? Kinds.retracts(added.get(1)) : null);
-        List<String> columns = new ArrayList<>(names);
-        columns.addAll(keys.size(), List.of("window_start", "window_end"));
-        List<LogicalType> types = aggregation.resultTypes();
-        RowType results = schemaOf(columns, types.subList(1, types.size()));
-        DataStream<KeyedPiece> pieces =
-                input.send(
-                        aggregation.partials(),
-                        "GpuLocalWindow",
-                        () -> aggregation.localOperator(options()));
-        DataStream<GpuTable> tables =
-                Shuffle.exchange(pieces)
-                        .transform(
-                                "GpuWindow",
-                                GpuTableSerializer.TYPE,
-                                aggregation.globalOperator(options()));
-        Uids.ensure(tables, "window-" + windows.size() + "ms-" + String.join("-", names));
-        return of(tables, options(), results, false);
-    }
-
-    /** Calls a function with batches of this relation's rows. Its results have these columns. */
-    public Relation process(FunctionState state, RowType results, FunctionCall.Body body) {
-        DataStream<KeyedPiece> pieces =
-                merge(
-                        branch ->
-                                Branch.chain(
-                                        branch.compute(withTimeLast(branch)),
-                                        "GpuKeyBy",
-                                        KeyedPiece.TYPE,
-                                        new KeyByOperator(options(), state.keysOf(schema))));
-        DataStream<GpuTable> tables =
-                Shuffle.exchange(pieces)
-                        .transform(
-                                "GpuProcess",
-                                GpuTableSerializer.TYPE,
-                                new FunctionOperator(options(), schema, state, body));
-        Uids.ensure(tables, "process-" + state.name());
-        return of(tables, options(), results, false);
-    }
-
     /** The pieces that an operator makes of tables with these columns. */
     public DataStream<KeyedPiece> send(
             List<Expr> columns,
@@ -402,12 +327,34 @@ public final class Relation {
             OneInputStreamOperator<KeyedPiece, GpuTable> operator,
             RowType results,
             boolean updating) {
+        String uid =
+                Stream.concat(Stream.of(name), label.stream()).collect(Collectors.joining("-"));
+        DataStream<GpuTable> tables = behindShuffle(pieces, name, uid, operator);
+        return new Relation(results, List.of(Branch.untimed(tables, options(), results, updating)));
+    }
+
+    /**
+     * The same for an operator that makes inserts with their event time in front. {@code uid} is
+     * the default, without its prefix.
+     */
+    public Relation receiveTimed(
+            DataStream<KeyedPiece> pieces,
+            String name,
+            String uid,
+            OneInputStreamOperator<KeyedPiece, GpuTable> operator,
+            RowType results) {
+        return of(behindShuffle(pieces, name, uid, operator), options(), results, false);
+    }
+
+    private static DataStream<GpuTable> behindShuffle(
+            DataStream<KeyedPiece> pieces,
+            String name,
+            String uid,
+            OneInputStreamOperator<KeyedPiece, GpuTable> operator) {
         DataStream<GpuTable> tables =
                 Shuffle.exchange(pieces).transform("Gpu" + name, GpuTableSerializer.TYPE, operator);
-        Uids.ensure(
-                tables,
-                Stream.concat(Stream.of(name), label.stream()).collect(Collectors.joining("-")));
-        return new Relation(results, List.of(Branch.untimed(tables, options(), results, updating)));
+        Uids.ensure(tables, uid);
+        return tables;
     }
 
     /**
@@ -439,8 +386,10 @@ public final class Relation {
                 branch -> {
                     boolean timed = !branch.time().equals(Branch.NO_TIME);
                     boolean updating = !branch.kind().equals(Branch.INSERT);
-                    List<Expr> columns =
-                            new ArrayList<>(timed ? withTimeLast(branch) : branch.columns());
+                    List<Expr> columns = new ArrayList<>(branch.columns());
+                    if (timed) {
+                        columns.add(branch.time());
+                    }
                     if (updating) {
                         columns.add(branch.kind());
                     }
@@ -450,10 +399,6 @@ public final class Relation {
                             type,
                             new UnbatchingOperator<>(schema, type.getTypeClass(), timed, updating));
                 });
-    }
-
-    private static List<Expr> withTimeLast(Branch branch) {
-        return Stream.concat(branch.columns().stream(), Stream.of(branch.time())).toList();
     }
 
     private <T> DataStream<T> merge(Function<Branch, DataStream<T>> step) {

@@ -72,10 +72,8 @@ final class RankOperator extends KeyedOperator {
         if (waiting != null) {
             // For Flink, a row at the watermark is not yet late here.
             long[] closed = closedFor(waiting, batch);
-            BitSet onTime =
-                    Workspace.rows(
-                            closed.length,
-                            row -> batch.column(KeyedRows.TIME).getLong(row) >= closed[row]);
+            HostColumn times = batch.column(KeyedRows.TIME);
+            BitSet onTime = Workspace.rows(closed.length, row -> times.getLong(row) >= closed[row]);
             countLate(closed.length - onTime.cardinality());
             enqueue(waiting, batch.only(onTime));
             return;

@@ -1,5 +1,7 @@
 package io.flinkgpu.operators.window;
 
+import static java.util.Objects.requireNonNullElse;
+
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
@@ -9,6 +11,8 @@ import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.aggregate.Accumulators;
 import io.flinkgpu.operators.aggregate.AggregateCall;
 import io.flinkgpu.operators.aggregate.Comparables;
+import io.flinkgpu.operators.keyed.Kinds;
+import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.runtime.KeyedPiece;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.io.Serializable;
@@ -18,6 +22,7 @@ import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -51,14 +56,17 @@ public final class WindowAggregation {
     private final Expr lastWindow;
     private final WindowCalls calls;
     private final Accumulators accumulators;
+
+    /** The event time, the keys, the window's start and end, and the calls. */
     private final List<Expr> results = new ArrayList<>();
+
     private final String meaning;
 
     /**
      * The time, the keys, the calls' arguments and the condition that makes a row a retraction are
      * expressions over the input. The names are those of the keys and then of the calls.
      */
-    public WindowAggregation(
+    private WindowAggregation(
             Windows windows,
             Expr time,
             List<Expr> keys,
@@ -89,6 +97,46 @@ public final class WindowAggregation {
         meaning = WindowCalls.describe(windows, names, keys, wanted);
     }
 
+    /**
+     * The keys, the window's start and end, and the calls.
+     *
+     * @param time a BIGINT, or null for the rows' event time
+     * @param names those of the keys and then of the calls
+     * @param retracting whether the rows may be retractions
+     */
+    public static Relation of(
+            Relation input,
+            Windows windows,
+            @Nullable Expr time,
+            List<Expr> keys,
+            List<AggregateCall> calls,
+            List<String> names,
+            boolean retracting) {
+        Relation timed = input.withTimeColumn();
+        Relation rows = timed.withKindColumn();
+        WindowAggregation aggregation =
+                new WindowAggregation(
+                        windows,
+                        requireNonNullElse(time, timed.lastColumn()),
+                        keys,
+                        calls,
+                        names,
+                        retracting ? Kinds.retracts(rows.lastColumn()) : null);
+        List<String> columns = new ArrayList<>(names);
+        columns.addAll(keys.size(), List.of("window_start", "window_end"));
+        List<LogicalType> types = ExprTrees.types(aggregation.results);
+        RowType results = Relation.schemaOf(columns, types.subList(1, types.size()));
+        return rows.receiveTimed(
+                rows.send(
+                        aggregation.partials(),
+                        "GpuLocalWindow",
+                        () -> aggregation.localOperator(rows.options())),
+                "Window",
+                "window-" + windows.size() + "ms-" + String.join("-", names),
+                aggregation.globalOperator(rows.options()),
+                results);
+    }
+
     /** One of the {@link #groups} as it is found in state. */
     private Expr stored(int group) {
         return new Expr.Column(
@@ -98,7 +146,7 @@ public final class WindowAggregation {
     }
 
     /** A row's partial result, as expressions over the input. */
-    public List<Expr> partials() {
+    private List<Expr> partials() {
         return Stream.of(
                         groups,
                         windows.isSliced() ? List.of(lastWindow) : List.<Expr>of(),
@@ -107,14 +155,7 @@ public final class WindowAggregation {
                 .toList();
     }
 
-    /**
-     * The types of the results: the event time, the keys, the window's start and end, the calls.
-     */
-    public List<LogicalType> resultTypes() {
-        return ExprTrees.types(results);
-    }
-
-    public OneInputStreamOperator<GpuTable, KeyedPiece> localOperator(JobOptions options) {
+    private OneInputStreamOperator<GpuTable, KeyedPiece> localOperator(JobOptions options) {
         return new LocalWindowOperator(
                 options,
                 keyCount,
@@ -122,7 +163,7 @@ public final class WindowAggregation {
                 accumulators.reductions());
     }
 
-    public OneInputStreamOperator<KeyedPiece, GpuTable> globalOperator(JobOptions options) {
+    private OneInputStreamOperator<KeyedPiece, GpuTable> globalOperator(JobOptions options) {
         List<Stage> stages = new ArrayList<>();
         TableStateSpec spec =
                 spec(

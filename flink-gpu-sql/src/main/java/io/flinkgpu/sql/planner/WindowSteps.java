@@ -8,6 +8,7 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.TimeExprs;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.window.Sessions;
+import io.flinkgpu.operators.window.WindowAggregation;
 import io.flinkgpu.operators.window.Windows;
 import java.time.Duration;
 import java.time.ZoneId;
@@ -292,8 +293,8 @@ final class WindowSteps {
                                                             calls.all(),
                                                             names,
                                                             retracting)
-                                            : inputs.get(0)
-                                                    .aggregate(
+                                            : WindowAggregation.of(
+                                                            inputs.get(0),
                                                             windows,
                                                             time,
                                                             keys,

@@ -15,6 +15,7 @@ import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.function.Function;
 import java.util.function.LongFunction;
+import java.util.stream.Stream;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.MemorySize;
@@ -36,8 +37,6 @@ abstract class SqlBench implements Callable<Integer> {
         /** Against stock Flink on RocksDB, with small budgets. */
         DISK
     }
-
-    private static final long MOST_COMPARED = 4_000_000;
 
     @CommandLine.Spec CommandLine.Model.CommandSpec command;
 
@@ -62,6 +61,22 @@ abstract class SqlBench implements Callable<Integer> {
     Map<String, Long> stockEventsOf = new HashMap<>();
 
     @CommandLine.Option(
+            names = "--events-of",
+            paramLabel = "QUERY=N",
+            split = ",",
+            description =
+                    "Has flink-gpu read only so many events for a query, except in the part disk.")
+    Map<String, Long> eventsOf = new HashMap<>();
+
+    @CommandLine.Option(
+            names = "--compared-events",
+            paramLabel = "N",
+            description =
+                    "Over how many events the results are compared, at most --stock-events. By"
+                            + " default 4 million.")
+    long comparedEvents = 4_000_000;
+
+    @CommandLine.Option(
             names = "--disk-budgets",
             paramLabel = "DEVICE,HOST",
             split = ",",
@@ -83,6 +98,12 @@ abstract class SqlBench implements Callable<Integer> {
                 diskBudgets.size() == 2,
                 "--disk-budgets needs two sizes, but got %s.",
                 diskBudgets);
+        checkArgument(
+                comparedEvents > 0
+                        && Stream.of(eventsOf, stockEventsOf)
+                                .flatMap(counts -> counts.values().stream())
+                                .allMatch(count -> count > 0),
+                "--compared-events, --events-of and --stock-events-of need positive numbers.");
         Configuration budgets =
                 new Configuration()
                         .set(GpuOptions.STATE_DEVICE_SIZE, MemorySize.parse(diskBudgets.get(0)))
@@ -172,7 +193,7 @@ abstract class SqlBench implements Callable<Integer> {
                             rig.kafka(),
                             SqlBench.this::generator,
                             rig.topic().partitions(),
-                            Math.min(MOST_COMPARED, rig.prefix()),
+                            Math.min(comparedEvents, rig.prefix()),
                             "none");
             report.line(
                     "Results are compared over the first %,d, which also warms both sides.",
@@ -195,8 +216,7 @@ abstract class SqlBench implements Callable<Integer> {
             if (parts.contains(Part.GROWTH)) {
                 for (Query query : queries(Part.GROWTH)) {
                     check(query);
-                    Measurement tenth =
-                            median(rig, query, true, Math.max(1, rig.topic().events() / 10));
+                    Measurement tenth = median(rig, query, true, Math.max(1, eventsOf(query) / 10));
                     report.line(
                             "%s: ten times the events take %.1f times as long.",
                             query, overAll(query).seconds() / tenth.seconds());
@@ -237,6 +257,11 @@ abstract class SqlBench implements Callable<Integer> {
             return Math.min(rig.topic().events(), stockEventsOf.getOrDefault(name, rig.prefix()));
         }
 
+        private long eventsOf(Query query) {
+            return Math.min(
+                    rig.topic().events(), eventsOf.getOrDefault(query.toString(), Long.MAX_VALUE));
+        }
+
         private void check(Query query) throws Exception {
             if (checked.add(query)) {
                 Digest expected = digest(rig, compared, query, false);
@@ -247,7 +272,7 @@ abstract class SqlBench implements Callable<Integer> {
 
         private Measurement overAll(Query query) throws Exception {
             if (!overAll.containsKey(query)) {
-                overAll.put(query, median(rig, query, true, rig.topic().events()));
+                overAll.put(query, median(rig, query, true, eventsOf(query)));
             }
             return overAll.get(query);
         }
