@@ -1,6 +1,7 @@
 package io.flinkgpu.tools.bench;
 
 import static org.apache.flink.util.Preconditions.checkArgument;
+import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.state.GpuStateBackendFactory;
@@ -9,6 +10,7 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -182,6 +184,7 @@ abstract class SqlBench implements Callable<Integer> {
         private final Report report;
         private final EventTopic compared;
         private final Set<Query> checked = new HashSet<>();
+        private final Set<Query> differing = new LinkedHashSet<>();
         private final Map<Query, Measurement> overAll = new HashMap<>();
         private final List<Measurement> allOnGpu = new ArrayList<>();
 
@@ -204,7 +207,9 @@ abstract class SqlBench implements Callable<Integer> {
             if (parts.isEmpty() || parts.contains(Part.SPEED)) {
                 Map<Query, List<Measurement>> medians = new LinkedHashMap<>();
                 for (Query query : queries(Part.SPEED)) {
-                    check(query);
+                    if (!agrees(query)) {
+                        continue;
+                    }
                     medians.put(
                             query,
                             List.of(
@@ -215,7 +220,9 @@ abstract class SqlBench implements Callable<Integer> {
             }
             if (parts.contains(Part.GROWTH)) {
                 for (Query query : queries(Part.GROWTH)) {
-                    check(query);
+                    if (!agrees(query)) {
+                        continue;
+                    }
                     Measurement tenth = median(rig, query, true, Math.max(1, eventsOf(query) / 10));
                     report.line(
                             "%s: ten times the events take %.1f times as long.",
@@ -225,6 +232,10 @@ abstract class SqlBench implements Callable<Integer> {
             if (parts.contains(Part.DISK)) {
                 onDisk(diskBudgets);
             }
+            checkState(
+                    differing.isEmpty(),
+                    "The results differ, so there is no figure for %s.",
+                    differing);
             report.decoding(rig.flink(), allOnGpu);
         }
 
@@ -243,7 +254,9 @@ abstract class SqlBench implements Callable<Integer> {
                     diskBudgets.get(0), diskBudgets.get(1));
             Map<Query, List<Measurement>> medians = new LinkedHashMap<>();
             for (Query query : queries(Part.DISK)) {
-                check(query);
+                if (!agrees(query)) {
+                    continue;
+                }
                 medians.put(
                         query,
                         List.of(
@@ -262,12 +275,19 @@ abstract class SqlBench implements Callable<Integer> {
                     rig.topic().events(), eventsOf.getOrDefault(query.toString(), Long.MAX_VALUE));
         }
 
-        private void check(Query query) throws Exception {
+        private boolean agrees(Query query) throws Exception {
             if (checked.add(query)) {
                 Digest expected = digest(rig, compared, query, false);
-                digest(rig, compared, query, true).checkAgainst(expected);
-                report.line("%s: the same %,d rows.", query, expected.rows());
+                Digest actual = digest(rig, compared, query, true);
+                if (actual.equals(expected)) {
+                    report.line("%s: the same %,d rows.", query, expected.rows());
+                } else {
+                    report.line(
+                            "%s: stock Flink gives %s, but flink-gpu %s.", query, expected, actual);
+                    differing.add(query);
+                }
             }
+            return !differing.contains(query);
         }
 
         private Measurement overAll(Query query) throws Exception {
