@@ -96,14 +96,19 @@ final class Totals {
                                                 .map(column -> ExprTrees.shift(column, width))
                                                 .toList())));
         BitSet has = tests.get(0);
-        BitSet written =
-                Workspace.rows(
-                        old.length, key -> expiring || old[key] < 0 || tests.get(1).get(key));
+        BitSet had = Workspace.rows(old.length, key -> old[key] >= 0);
+        BitSet replaced = (BitSet) had.clone();
+        if (!expiring) {
+            replaced.and(tests.get(1));
+        }
         BitSet outdated = new BitSet(count);
-        written.stream().filter(key -> old[key] >= 0).forEach(key -> outdated.set(old[key]));
+        replaced.stream().forEach(key -> outdated.set(old[key]));
         found.remove(outdated::get);
-        written.and(has);
+        BitSet written = (BitSet) has.clone();
+        written.andNot(had);
+        replaced.and(has);
+        written.or(replaced);
         state.appendUntidily(work.only(merged, written));
-        return new Update(pairs, Workspace.rows(old.length, key -> old[key] >= 0), has);
+        return new Update(pairs, had, has);
     }
 }

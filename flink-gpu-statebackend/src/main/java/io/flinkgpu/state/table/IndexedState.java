@@ -65,7 +65,7 @@ public final class IndexedState extends ChunkedState {
 
     /** In one table. */
     public Match find(long[] hashes) {
-        return Match.read(this, index.find(Hashes.of(hashes).values()), TimeRange.ALL);
+        return Match.read(this, index.find(hashes), TimeRange.ALL);
     }
 
     /** The rows of just these keys, which the expressions give for the stored rows. */
@@ -82,7 +82,7 @@ public final class IndexedState extends ChunkedState {
 
     /** In steps of a bounded size, none of them empty. A key's rows may come in several. */
     public void scan(long[] hashes, Consumer<Match> consumer) {
-        scan(index.find(Hashes.of(hashes).values()), TimeRange.ALL, consumer);
+        scan(index.find(hashes), TimeRange.ALL, consumer);
     }
 
     /** The same for the rows up to and including a time, whatever their keys. */

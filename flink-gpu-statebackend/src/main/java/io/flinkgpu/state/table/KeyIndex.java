@@ -10,6 +10,7 @@ import java.util.Comparator;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.function.IntConsumer;
 import java.util.function.IntToLongFunction;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -24,6 +25,9 @@ final class KeyIndex implements Resource {
 
     /** Fewer entries than this are not worth a rebuild to shrink. */
     private static final int SMALL = 1024;
+
+    /** So many slots are fetched together, which overlaps their cache misses. */
+    private static final int PREFETCHED = 64;
 
     private final Chunks chunks;
     private final TagTable[] shards = new TagTable[1 << SHARD_BITS];
@@ -46,14 +50,45 @@ final class KeyIndex implements Resource {
         return ((mix(hash) << SHARD_BITS) & ~(long) TagTable.MAX_ROWS) | (1L << TagTable.ROWS_BITS);
     }
 
-    /** About the order of their shards and slots. */
-    private static int[] inOrder(int count, IntToLongFunction hashes) {
+    /** In about the order of their shards and slots, with few distinct hashes in a group. */
+    private static Grouping inOrder(int count, IntToLongFunction hashes) {
         int bits = Math.min(16, Integer.SIZE - Integer.numberOfLeadingZeros(count | 1));
         return Grouping.of(
-                        count,
-                        1 << bits,
-                        index -> (int) (mix(hashes.applyAsLong(index)) >>> (Long.SIZE - bits)))
-                .order();
+                count,
+                1 << bits,
+                index -> (int) (mix(hashes.applyAsLong(index)) >>> (Long.SIZE - bits)));
+    }
+
+    private static long[] distinctInOrder(long[] hashes) {
+        Grouping groups = inOrder(hashes.length, index -> hashes[index]);
+        long[] distinct = new long[hashes.length];
+        Arrays.setAll(distinct, at -> hashes[groups.order()[at]]);
+        int count = 0;
+        for (int group = 0; group < groups.count(); group++) {
+            int first = count;
+            for (int at = groups.starts()[group]; at < groups.starts()[group + 1]; at++) {
+                distinct[count] = distinct[at];
+                int equal = first;
+                while (distinct[equal] != distinct[count]) {
+                    equal++;
+                }
+                count += equal == count ? 1 : 0;
+            }
+        }
+        return Arrays.copyOf(distinct, count);
+    }
+
+    /** Gives the visitor each index of these hashes, once its slot is at hand. */
+    private void visit(long[] hashes, IntConsumer visitor) {
+        for (int from = 0; from < hashes.length; from += PREFETCHED) {
+            int to = Math.min(from + PREFETCHED, hashes.length);
+            for (int at = from; at < to; at++) {
+                shards[shardOf(hashes[at])].prefetch(tagOf(hashes[at]));
+            }
+            for (int at = from; at < to; at++) {
+                visitor.accept(at);
+            }
+        }
     }
 
     void add(Chunk chunk, long[] hashes) {
@@ -75,12 +110,15 @@ final class KeyIndex implements Resource {
                 rebuild(shard, coming[shard]);
             }
         }
-        for (int run : inOrder(runs, index -> hashes[starts[index]])) {
-            int first = starts[run];
-            if (chunk.hasAny(first, starts[run + 1])) {
-                shards[shardOf(hashes[first])].put(
-                        tagOf(hashes[first]), chunk.place(first), starts[run + 1] - first);
-            }
+        int[] order = inOrder(runs, run -> hashes[starts[run]]).order();
+        long[] ordered = new long[runs];
+        Arrays.setAll(ordered, at -> hashes[starts[order[at]]]);
+        visit(ordered, at -> put(ordered[at], chunk, starts[order[at]], starts[order[at] + 1]));
+    }
+
+    private void put(long hash, Chunk chunk, int from, int to) {
+        if (chunk.hasAny(from, to)) {
+            shards[shardOf(hash)].put(tagOf(hash), chunk.place(from), to - from);
         }
     }
 
@@ -93,9 +131,8 @@ final class KeyIndex implements Resource {
                                         requireNonNull(chunks.find(Chunk.idAt(place))),
                                         chunk -> new BitSet())
                                 .set(Chunk.rowAt(place), Chunk.rowAt(place) + rows);
-        for (int index : inOrder(hashes.length, each -> hashes[each])) {
-            shards[shardOf(hashes[index])].find(tagOf(hashes[index]), mark);
-        }
+        long[] distinct = distinctInOrder(hashes);
+        visit(distinct, at -> shards[shardOf(distinct[at])].find(tagOf(distinct[at]), mark));
         Map<Chunk, BitSet> oldestFirst = new TreeMap<>(Comparator.comparingLong(Chunk::id));
         oldestFirst.putAll(found);
         return oldestFirst;

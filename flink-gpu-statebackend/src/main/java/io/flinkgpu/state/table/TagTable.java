@@ -68,6 +68,10 @@ final class TagTable implements Resource {
                 && usedNodes <= Math.max(slotCount, 2 * nodesAtFirst);
     }
 
+    void prefetch(long tag) {
+        slots.prefetch(2 * homeOf(tag));
+    }
+
     void find(long tag, RunConsumer consumer) {
         if (usedSlots > 0) {
             forEachAlive(slotOf(tag), consumer);
@@ -92,7 +96,7 @@ final class TagTable implements Resource {
 
     /** A table of the runs that are left, with room for so many more tags. This one stays open. */
     TagTable rebuilt(int moreTags) {
-        BitSet live = new BitSet();
+        BitSet live = new BitSet((int) slotCount);
         for (int slot = 0; slot < slotCount; slot++) {
             if (hasAlive(slot)) {
                 live.set(slot);
@@ -123,13 +127,17 @@ final class TagTable implements Resource {
 
     /** The tag's slot, or the empty one where it belongs. */
     private long slotOf(long tag) {
-        long slot = tag >>> (Long.SIZE - Long.numberOfTrailingZeros(slotCount));
+        long slot = homeOf(tag);
         for (long head = slots.get(2 * slot);
                 head != 0 && tagOf(head) != tag;
                 head = slots.get(2 * slot)) {
             slot = (slot + 1) & (slotCount - 1);
         }
         return slot;
+    }
+
+    private long homeOf(long tag) {
+        return tag >>> (Long.SIZE - Long.numberOfTrailingZeros(slotCount));
     }
 
     private boolean hasAlive(long slot) {

@@ -8,23 +8,35 @@ import java.nio.file.StandardOpenOption;
 import java.util.Arrays;
 import org.apache.flink.util.IOUtils;
 
-/** {@link Words} in a local file, which is read and written a small block at a time. */
+/**
+ * {@link Words} in a local file, which is read and written a block at a time. Blocks are small, and
+ * double for as long as each wanted word lies near the last block.
+ */
 final class FileWords implements Words {
-    private static final int BLOCK_BYTES = 2048;
-    private static final int BLOCK_WORDS = BLOCK_BYTES / Long.BYTES;
+    private static final int MIN_BLOCK_BYTES = 2 << 10;
+    private static final int MAX_BLOCK_BYTES = 64 << 10;
+
+    /** Copying so much costs about as much as a system call. */
+    private static final int NEAR_BYTES = 8 << 10;
 
     private final Path path;
     private final FileChannel file;
     private final StateMetrics metrics;
     private final long bytes;
-    private final ByteBuffer block = ByteBuffer.allocate(BLOCK_BYTES);
-    private long blockNumber = -1;
+
+    /** Up to its limit, the bytes of the file from {@code blockStart} on. */
+    private final ByteBuffer block;
+
+    private long blockStart;
     private boolean changed;
 
     FileWords(Placement placement, long bytes) {
         this.path = SpillFile.newPath(placement.disk().folder());
         this.metrics = placement.metrics();
         this.bytes = bytes;
+        this.block =
+                ByteBuffer.allocate((int) Math.min(MAX_BLOCK_BYTES, Long.highestOneBit(bytes)))
+                        .limit(0);
         try {
             file =
                     FileChannel.open(
@@ -52,28 +64,34 @@ final class FileWords implements Words {
 
     /** Brings in a word's block, and returns where the word lies in it. */
     private int placeOf(long index) {
-        if (index / BLOCK_WORDS != blockNumber) {
+        long wanted = index * Long.BYTES;
+        if (wanted < blockStart || wanted >= blockStart + block.limit()) {
             long start = System.nanoTime();
             try {
-                turnTo(index / BLOCK_WORDS);
+                turnTo(wanted);
             } catch (IOException e) {
                 throw SpillFile.failure(path, e);
             }
             metrics.disk.inc(System.nanoTime() - start);
         }
-        return (int) (index % BLOCK_WORDS) * Long.BYTES;
+        return (int) (wanted - blockStart);
     }
 
-    private void turnTo(long number) throws IOException {
-        for (block.clear(); changed && block.hasRemaining(); ) {
-            file.write(block, blockNumber * BLOCK_BYTES + block.position());
+    private void turnTo(long wanted) throws IOException {
+        for (block.rewind(); changed && block.hasRemaining(); ) {
+            file.write(block, blockStart + block.position());
         }
         changed = false;
-        blockNumber = number;
-        for (block.clear(); block.hasRemaining(); ) {
-            if (file.read(block, number * BLOCK_BYTES + block.position()) < 0) {
+        boolean near =
+                blockStart - NEAR_BYTES <= wanted
+                        && wanted < blockStart + block.limit() + NEAR_BYTES;
+        int size =
+                Math.min(block.capacity(), Math.max(MIN_BLOCK_BYTES, near ? 2 * block.limit() : 0));
+        blockStart = wanted - wanted % size;
+        for (block.clear().limit(size); block.hasRemaining(); ) {
+            if (file.read(block, blockStart + block.position()) < 0) {
                 // Nothing was ever written there.
-                Arrays.fill(block.array(), block.position(), BLOCK_BYTES, (byte) 0);
+                Arrays.fill(block.array(), block.position(), size, (byte) 0);
                 return;
             }
         }

@@ -10,6 +10,10 @@ final class HostWords implements Words {
     private final Scope owned = new Scope();
     private final LongBuffer words;
 
+    /** Java has no prefetch, and drops a load whose value goes nowhere. */
+    @SuppressWarnings("UnusedVariable")
+    private long prefetched;
+
     /** Takes over the share of the budget. */
     HostWords(Placement placement, int bytes, Resource share) {
         owned.own(share);
@@ -35,6 +39,11 @@ final class HostWords implements Words {
     @Override
     public void set(long index, long value) {
         words.put((int) index, value);
+    }
+
+    @Override
+    public void prefetch(long index) {
+        prefetched ^= get(index);
     }
 
     @Override

@@ -32,6 +32,9 @@ public interface Words extends Resource {
 
     void set(long index, long value);
 
+    /** Brings a word into the processor's cache, where that is cheap. */
+    default void prefetch(long index) {}
+
     static Words allocate(Placement placement, long count) {
         long bytes = count * Long.BYTES;
         Optional<Resource> share =

@@ -134,6 +134,22 @@ class TiersTest {
     }
 
     @Test
+    void anIndexInFilesServesLargeAndSmallBatchesInTurn() throws Exception {
+        try (Subtask<IndexedState> subtask =
+                Subtask.Site.of(folder, false, "64m", "0", "8m").open(Items.TEXTS::open)) {
+            int count = 0;
+            for (int batch : List.of(1, 60_000, 3, 200, 30_000, 1)) {
+                subtask.state.append(Items.texts(Items.keys(count, count + batch), 1));
+                count += batch;
+                Items.assertHolds(subtask.state, Items.keys(count - batch, count), 1);
+            }
+
+            assertThat(Items.find(subtask.state, Items.keys(0, count + 100))).hasSize(count);
+            assertThat(subtask.state.metrics().indexFileBytes.get()).isPositive();
+        }
+    }
+
+    @Test
     void spillingTakesNoDeviceMemory() throws Exception {
         AtomicInteger allocations = new AtomicInteger();
         try (Subtask<IndexedState> subtask =
