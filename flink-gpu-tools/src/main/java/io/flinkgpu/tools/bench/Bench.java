@@ -7,11 +7,9 @@ import java.util.List;
 import java.util.concurrent.Callable;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
-import org.apache.flink.table.api.DataTypes;
 import org.apache.flink.table.api.Table;
 import org.apache.flink.table.api.TableDescriptor;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
-import org.apache.flink.table.types.DataType;
 import picocli.CommandLine;
 
 /** Runs both sides on one broker and one cluster, compares their results, and times them. */
@@ -70,11 +68,7 @@ public final class Bench implements Callable<Integer> {
     private static Digest digest(Workload.Rig rig, Side side) throws Exception {
         StreamExecutionEnvironment env = rig.environment();
         StreamTableEnvironment tables = StreamTableEnvironment.create(env);
-        Table results = side.results(env, tables, rig.topic(), rig.prefix());
-        // Equal rows have equal hashes only if their fields have the same classes.
-        DataType plain =
-                DataTypes.of(results.getResolvedSchema().toSinkRowDataType().getLogicalType());
-        return Digest.of(tables.toDataStream(results, plain));
+        return Digest.of(tables.toDataStream(side.results(env, tables, rig.topic(), rig.prefix())));
     }
 
     private Measurement time(Workload.Rig rig, Side side, long events) throws Exception {

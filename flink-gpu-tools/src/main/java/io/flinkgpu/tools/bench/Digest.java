@@ -4,7 +4,6 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.expr.KeyHash;
-import io.flinkgpu.core.table.Int128;
 import io.flinkgpu.operators.keyed.Kinds;
 import java.util.Collection;
 import java.util.List;
@@ -74,7 +73,7 @@ record Digest(long rows, long hash) {
             Row compared =
                     columns.isEmpty() ? row : Row.of(columns.stream().map(row::getField).toArray());
             rows.add(sign);
-            hash.add(sign * KeyHash.of(0, Int128.ofValue((long) compared.hashCode())));
+            hash.add(sign * hashOf(compared));
             return true;
         }
     }
