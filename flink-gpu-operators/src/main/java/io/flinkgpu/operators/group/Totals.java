@@ -97,18 +97,17 @@ final class Totals {
                                                 .toList())));
         BitSet has = tests.get(0);
         BitSet had = Workspace.rows(old.length, key -> old[key] >= 0);
-        BitSet replaced = (BitSet) had.clone();
-        if (!expiring) {
-            replaced.and(tests.get(1));
-        }
+        BitSet unchanged = expiring ? new BitSet() : without(had, tests.get(1));
         BitSet outdated = new BitSet(count);
-        replaced.stream().forEach(key -> outdated.set(old[key]));
+        without(had, unchanged).stream().forEach(key -> outdated.set(old[key]));
         found.remove(outdated::get);
-        BitSet written = (BitSet) has.clone();
-        written.andNot(had);
-        replaced.and(has);
-        written.or(replaced);
-        state.appendUntidily(work.only(merged, written));
+        state.appendUntidily(work.only(merged, without(has, unchanged)));
         return new Update(pairs, had, has);
+    }
+
+    private static BitSet without(BitSet keys, BitSet others) {
+        BitSet rest = (BitSet) keys.clone();
+        rest.andNot(others);
+        return rest;
     }
 }

@@ -27,6 +27,7 @@ import org.apache.flink.table.api.Table;
 import org.apache.flink.table.api.TableDescriptor;
 import org.apache.flink.table.api.TableEnvironment;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
+import org.apache.flink.util.function.ThrowingConsumer;
 import picocli.CommandLine;
 
 /** Runs the same SQL with {@code gpu.enabled} off and on, compares the results, and times both. */
@@ -206,28 +207,22 @@ abstract class SqlBench implements Callable<Integer> {
         void all(Configuration diskBudgets) throws Exception {
             if (parts.isEmpty() || parts.contains(Part.SPEED)) {
                 Map<Query, List<Measurement>> medians = new LinkedHashMap<>();
-                for (Query query : queries(Part.SPEED)) {
-                    if (!agrees(query)) {
-                        continue;
-                    }
-                    medians.put(
-                            query,
-                            List.of(
-                                    median(rig, query, false, prefixOf(query.toString())),
-                                    overAll(query)));
-                }
+                forEachAgreeing(
+                        Part.SPEED,
+                        query ->
+                                medians.put(
+                                        query,
+                                        List.of(
+                                                median(
+                                                        rig,
+                                                        query,
+                                                        false,
+                                                        prefixOf(query.toString())),
+                                                overAll(query))));
                 report.ratios(medians);
             }
             if (parts.contains(Part.GROWTH)) {
-                for (Query query : queries(Part.GROWTH)) {
-                    if (!agrees(query)) {
-                        continue;
-                    }
-                    Measurement tenth = median(rig, query, true, Math.max(1, eventsOf(query) / 10));
-                    report.line(
-                            "%s: ten times the events take %.1f times as long.",
-                            query, overAll(query).seconds() / tenth.seconds());
-                }
+                forEachAgreeing(Part.GROWTH, this::growth);
             }
             if (parts.contains(Part.DISK)) {
                 onDisk(diskBudgets);
@@ -237,6 +232,13 @@ abstract class SqlBench implements Callable<Integer> {
                     "The results differ, so there is no figure for %s.",
                     differing);
             report.decoding(rig.flink(), allOnGpu);
+        }
+
+        private void growth(Query query) throws Exception {
+            Measurement tenth = median(rig, query, true, Math.max(1, eventsOf(query) / 10));
+            report.line(
+                    "%s: ten times the events take %.1f times as long.",
+                    query, overAll(query).seconds() / tenth.seconds());
         }
 
         private void onDisk(Configuration budgets) throws Exception {
@@ -253,16 +255,14 @@ abstract class SqlBench implements Callable<Integer> {
                     "On RocksDB, with budgets of %s on the device and %s on the host:",
                     diskBudgets.get(0), diskBudgets.get(1));
             Map<Query, List<Measurement>> medians = new LinkedHashMap<>();
-            for (Query query : queries(Part.DISK)) {
-                if (!agrees(query)) {
-                    continue;
-                }
-                medians.put(
-                        query,
-                        List.of(
-                                median(stock, query, false, prefixOf("disk")),
-                                median(ours, query, true, rig.topic().events())));
-            }
+            forEachAgreeing(
+                    Part.DISK,
+                    query ->
+                            medians.put(
+                                    query,
+                                    List.of(
+                                            median(stock, query, false, prefixOf("disk")),
+                                            median(ours, query, true, rig.topic().events()))));
             report.ratios(medians);
         }
 
@@ -275,19 +275,28 @@ abstract class SqlBench implements Callable<Integer> {
                     rig.topic().events(), eventsOf.getOrDefault(query.toString(), Long.MAX_VALUE));
         }
 
-        private boolean agrees(Query query) throws Exception {
-            if (checked.add(query)) {
-                Digest expected = digest(rig, compared, query, false);
-                Digest actual = digest(rig, compared, query, true);
-                if (actual.equals(expected)) {
-                    report.line("%s: the same %,d rows.", query, expected.rows());
-                } else {
-                    report.line(
-                            "%s: stock Flink gives %s, but flink-gpu %s.", query, expected, actual);
-                    differing.add(query);
+        /** A query is compared just before its first timed run, which that warms. */
+        private void forEachAgreeing(Part part, ThrowingConsumer<Query, Exception> work)
+                throws Exception {
+            for (Query query : queries(part)) {
+                if (checked.add(query)) {
+                    compare(query);
+                }
+                if (!differing.contains(query)) {
+                    work.accept(query);
                 }
             }
-            return !differing.contains(query);
+        }
+
+        private void compare(Query query) throws Exception {
+            Digest expected = digest(rig, compared, query, false);
+            Digest actual = digest(rig, compared, query, true);
+            if (actual.equals(expected)) {
+                report.line("%s: the same %,d rows.", query, expected.rows());
+            } else {
+                report.line("%s: stock Flink gives %s, but flink-gpu %s.", query, expected, actual);
+                differing.add(query);
+            }
         }
 
         private Measurement overAll(Query query) throws Exception {
