@@ -126,6 +126,18 @@
         <artifactId>flink-json</artifactId>
         <version>${flink.version}</version>
       </dependency>
+      <!-- The formats avro and avro-confluent in one jar, as a cluster has them. -->
+      <dependency>
+        <groupId>org.apache.flink</groupId>
+        <artifactId>flink-sql-avro-confluent-registry</artifactId>
+        <version>2.2.0</version>
+        <exclusions>
+          <exclusion>
+            <groupId>*</groupId>
+            <artifactId>*</artifactId>
+          </exclusion>
+        </exclusions>
+      </dependency>
       <dependency>
         <groupId>org.apache.flink</groupId>
         <artifactId>flink-statebackend-rocksdb</artifactId>

@@ -11,7 +11,7 @@
   </parent>
 
   <artifactId>flink-gpu-connector-kafka</artifactId>
-  <description>The Kafka source and sink, the JSON format and its kernel.</description>
+  <description>The Kafka source and sink, their formats and the kernels of those.</description>
 
   <dependencies>
     <dependency>
@@ -44,12 +44,22 @@
     </dependency>
     <dependency>
       <groupId>org.apache.flink</groupId>
+      <artifactId>flink-csv</artifactId>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.flink</groupId>
       <artifactId>flink-table-runtime</artifactId>
       <scope>provided</scope>
     </dependency>
     <dependency>
       <groupId>io.flinkgpu</groupId>
       <artifactId>flink-gpu-testing</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.flink</groupId>
+      <artifactId>flink-sql-avro-confluent-registry</artifactId>
       <scope>test</scope>
     </dependency>
   </dependencies>

@@ -62,6 +62,12 @@
       <artifactId>log4j-core</artifactId>
       <scope>runtime</scope>
     </dependency>
+    <!-- Last, for it holds copies of libraries under their own names. -->
+    <dependency>
+      <groupId>org.apache.flink</groupId>
+      <artifactId>flink-sql-avro-confluent-registry</artifactId>
+      <scope>runtime</scope>
+    </dependency>
   </dependencies>
 
   <build>
