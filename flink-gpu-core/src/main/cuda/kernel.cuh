@@ -55,6 +55,14 @@ FG_INLINE int leading_zeros(uint64_t value) {
 #endif
 }
 
+FG_INLINE int bit_count(uint32_t word) {
+#ifdef __CUDA_ARCH__
+  return __popc(word);
+#else
+  return __builtin_popcount(word);
+#endif
+}
+
 // Returns the value before the addition.
 FG_INLINE int32_t atomic_add(int32_t* target, int32_t value) {
 #ifdef __CUDA_ARCH__

@@ -36,28 +36,30 @@ FG_OUTLINE Value exact_to_text(const Call& call) {
 
 FG_INLINE bool is_finite(double number) { return number - number == 0; }
 
-FG_OUTLINE Value float_to_text(const Call& call) {
-  const double value = as_double(call[0]);
-  Decimal number{wide(0), 0, value < 0};
-  if (is_finite(value) && !shortest_digits(value, call.from.width, number)) return deferred();
+// Double.toString, given the shortest digits of a finite value, or the sign of any other.
+FG_OUTLINE void put_float(Writer& out, double value, Decimal number) {
+  if (number.negative) out.put('-');
+  if (!is_finite(value)) {
+    out.put_word(value != value ? WORD_NAN : WORD_INFINITY);
+    return;
+  }
   const int power = is_zero(number.magnitude) ? 0 : count_digits(number.magnitude) - 1 - number.scale;
   const bool plain = power >= -3 && power < 7;
   // There is always a digit behind the point.
   const int scale = plain ? number.scale : number.scale + power, zeros = scale < 1 ? 1 - scale : 0;
+  put_decimal(out, append_zeros(number.magnitude, zeros), scale + zeros);
+  if (plain) return;
+  out.put('E');
+  if (power < 0) out.put('-');
+  out.put_number(power < 0 ? -power : power, 1);
+}
+
+FG_OUTLINE Value float_to_text(const Call& call) {
+  const double value = as_double(call[0]);
+  Decimal number{wide(0), 0, value < 0};
+  if (is_finite(value) && !shortest_digits(value, call.from.width, number)) return deferred();
   Writer out;
-  while (call.pass(out)) {
-    if (number.negative) out.put('-');
-    if (!is_finite(value)) {
-      out.put_word(value != value ? WORD_NAN : WORD_INFINITY);
-      continue;
-    }
-    put_decimal(out, append_zeros(number.magnitude, zeros), scale + zeros);
-    if (!plain) {
-      out.put('E');
-      if (power < 0) out.put('-');
-      out.put_number(power < 0 ? -power : power, 1);
-    }
-  }
+  while (call.pass(out)) put_float(out, value, number);
   return out.text();
 }
 

@@ -1,30 +1,55 @@
 package io.flinkgpu.kafka;
 
+import static java.util.Objects.requireNonNullElse;
+
+import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.kafka.sink.GpuEncoding;
+import io.flinkgpu.kafka.sink.MessagePart;
+import io.flinkgpu.kafka.sink.RowRecords;
 import io.flinkgpu.operators.api.GpuSink;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.operators.plan.Uids;
-import java.util.function.Function;
+import java.util.List;
+import java.util.Locale;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
+import org.apache.flink.connector.kafka.sink.KafkaPartitioner;
 import org.apache.flink.connector.kafka.sink.KafkaSink;
+import org.apache.flink.connector.kafka.sink.KafkaSinkBuilder;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
+import org.apache.flink.streaming.api.transformations.SinkTransformation;
 import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Writes each row to a Kafka topic as JSON, through Flink's own {@link KafkaSink} and with its
- * guarantees. Give it to {@link GpuStream#sinkTo}.
+ * Writes each row to a Kafka topic, through Flink's own {@link KafkaSink} and with its guarantees.
+ * The messages are encoded on the GPU. Give it to {@link GpuStream#sinkTo}.
  */
 @PublicEvolving
 public final class GpuKafkaSink implements GpuSink {
-    private final Function<RowType, KafkaSink<RowData>> official;
-    private final String topic;
+    /**
+     * What a user has set of the messages.
+     *
+     * @param declared the columns as the formats see them; null for those of the stream
+     */
+    record Settings(
+            String topic,
+            @Nullable RowType declared,
+            @Nullable KeySpec key,
+            KafkaFormat format,
+            @Nullable KafkaPartitioner<RowData> partitioner,
+            boolean upserts) {}
 
-    GpuKafkaSink(Function<RowType, KafkaSink<RowData>> official, String topic) {
+    private final KafkaSinkBuilder<RowData> official;
+    private final Settings settings;
+
+    GpuKafkaSink(KafkaSinkBuilder<RowData> official, Settings settings) {
         this.official = official;
-        this.topic = topic;
+        this.settings = settings;
     }
 
     public static GpuKafkaSinkBuilder builder() {
@@ -34,20 +59,58 @@ public final class GpuKafkaSink implements GpuSink {
     @Internal
     @Override
     public DataStreamSink<?> consume(GpuStream stream) {
-        if (stream.isUpdating()) {
+        String topic = settings.topic();
+        if (stream.isUpdating() && !settings.upserts()) {
             throw new ValidationException(
-                    "The JSON sink for topic "
-                            + topic
-                            + " takes only inserts, but this stream has updates. Give"
-                            + " keyBy(...).toUpsertStream() to a sink that takes those.");
+                    String.format(
+                            "The %s sink for topic %s takes only inserts, but this stream has"
+                                    + " updates. Give it a key and call setUpserts.",
+                            settings.format().identifier().toUpperCase(Locale.ROOT), topic));
         }
-        KafkaSink<RowData> sink = official.apply(stream.schema());
+        RowType schema = schemaFor(stream.schema());
+        KeySpec key = settings.key();
+        List<Integer> keyColumns = key == null ? List.of() : key.columns(schema);
+        List<Integer> valueColumns = KeySpec.valueColumns(key, schema);
+        RowRecords records =
+                new RowRecords(
+                        topic,
+                        key == null ? null : part(key.format(), schema, keyColumns, topic + "-key"),
+                        part(settings.format(), schema, valueColumns, topic + "-value"),
+                        settings.partitioner(),
+                        settings.upserts());
         DataStream<RowData> rows = stream.toRowData();
-        DataStreamSink<RowData> added = rows.sinkTo(sink).name("Kafka " + topic);
+        DataStreamSink<RowData> added =
+                rows.sinkTo(official.setRecordSerializer(records).build()).name("Kafka " + topic);
         // At another parallelism, a key's results could overtake one another.
         added.getTransformation()
                 .setParallelism(
                         rows.getParallelism(), rows.getTransformation().isParallelismConfigured());
+        var unused =
+                GpuEncoding.attach(
+                        (SinkTransformation<?, ?>) added.getTransformation(),
+                        keyColumns,
+                        valueColumns,
+                        step -> false,
+                        JobOptions.of(rows.getExecutionEnvironment()));
         return added.uid(Uids.unused(rows.getExecutionEnvironment(), "sink-" + topic));
+    }
+
+    private RowType schemaFor(RowType given) {
+        RowType declared = settings.declared();
+        if (declared != null && !Schemas.normalize(declared).equals(given)) {
+            throw new ValidationException(
+                    String.format(
+                            "The sink for topic %s has the schema %s, but the stream has %s. They"
+                                    + " may differ only in NOT NULL.",
+                            settings.topic(), declared, given));
+        }
+        return requireNonNullElse(declared, given);
+    }
+
+    private static MessagePart part(
+            KafkaFormat format, RowType schema, List<Integer> columns, String subject) {
+        return new MessagePart(
+                FormatFactories.serializer(format, KeySpec.fields(schema, columns), subject),
+                columns);
     }
 }

@@ -1,15 +1,21 @@
 package io.flinkgpu.kafka;
 
 import static java.util.Objects.requireNonNull;
+import static org.apache.flink.util.Preconditions.checkState;
 
+import io.flinkgpu.core.table.Schemas;
 import java.util.List;
 import java.util.Properties;
+import java.util.function.Function;
 import org.apache.flink.annotation.PublicEvolving;
-import org.apache.flink.configuration.Configuration;
 import org.apache.flink.connector.base.DeliveryGuarantee;
+import org.apache.flink.connector.kafka.sink.KafkaPartitioner;
 import org.apache.flink.connector.kafka.sink.KafkaSink;
 import org.apache.flink.connector.kafka.sink.KafkaSinkBuilder;
+import org.apache.flink.streaming.connectors.kafka.partitioner.FlinkFixedPartitioner;
+import org.apache.flink.streaming.connectors.kafka.table.KafkaConnectorOptions.ValueFieldsStrategy;
 import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.types.logical.RowType;
 import org.apache.kafka.clients.producer.ProducerConfig;
 import org.jspecify.annotations.Nullable;
 
@@ -21,8 +27,14 @@ import org.jspecify.annotations.Nullable;
 public final class GpuKafkaSinkBuilder {
     private final Properties properties = new Properties();
     private @Nullable String topic;
-    private List<String> keyColumns = List.of();
-    private JsonFormat format = JsonFormat.defaults();
+    private @Nullable RowType schema;
+    private KafkaFormat format = JsonFormat.defaults();
+
+    /** Gives the key, for the format of the value. */
+    private Function<KafkaFormat, @Nullable KeySpec> key = any -> null;
+
+    private @Nullable KafkaPartitioner<RowData> partitioner;
+    private boolean upserts;
     private DeliveryGuarantee guarantee = DeliveryGuarantee.AT_LEAST_ONCE;
     private @Nullable String transactionalIdPrefix;
 
@@ -37,15 +49,60 @@ public final class GpuKafkaSinkBuilder {
         return this;
     }
 
-    /** Also writes these columns, as a JSON object, into each message's key. */
+    /** Also writes these columns into each message's key, in the format of its value. */
     public GpuKafkaSinkBuilder setKeyColumns(String... columns) {
-        this.keyColumns = List.of(columns);
+        List<String> names = List.of(columns);
+        this.key =
+                same -> names.isEmpty() ? null : new KeySpec(same, ValueFieldsStrategy.ALL, names);
         return this;
     }
 
-    /** By default, {@link JsonFormat#defaults}. */
-    public GpuKafkaSinkBuilder setFormat(JsonFormat format) {
+    /**
+     * Writes these columns into each message's key, as {@code key.format} does for a table.
+     *
+     * @param valueFields whether the value has them too
+     */
+    public GpuKafkaSinkBuilder setKey(
+            KafkaFormat format, ValueFieldsStrategy valueFields, String... columns) {
+        KeySpec spec = new KeySpec(format, valueFields, List.of(columns));
+        this.key = any -> spec;
+        return this;
+    }
+
+    /** That of the messages' values. By default, {@link JsonFormat#defaults}. */
+    public GpuKafkaSinkBuilder setFormat(KafkaFormat format) {
         this.format = requireNonNull(format);
+        return this;
+    }
+
+    public GpuKafkaSinkBuilder setFormat(JsonFormat format) {
+        return setFormat((KafkaFormat) format);
+    }
+
+    /**
+     * The stream's columns as DDL spells them, to say which are NOT NULL in an Avro schema. By
+     * default, none is.
+     */
+    public GpuKafkaSinkBuilder setSchema(String columns) {
+        this.schema = Schemas.parseAsDeclared(columns);
+        return this;
+    }
+
+    /**
+     * Such as {@link FlinkFixedPartitioner}. By default the producer chooses, by the key if there
+     * is one.
+     */
+    public GpuKafkaSinkBuilder setPartitioner(KafkaPartitioner<RowData> partitioner) {
+        this.partitioner = requireNonNull(partitioner);
+        return this;
+    }
+
+    /**
+     * Takes updates, as {@code upsert-kafka} does: a delete is a tombstone. The key's columns must
+     * identify a row of the stream.
+     */
+    public GpuKafkaSinkBuilder setUpserts() {
+        this.upserts = true;
         return this;
     }
 
@@ -87,13 +144,10 @@ public final class GpuKafkaSinkBuilder {
             throw new IllegalStateException(
                     "Exactly once needs a transactional id prefix: call setTransactionalIdPrefix.");
         }
-        List<String> keys = keyColumns;
-        Configuration options = format.options();
+        KeySpec spec = key.apply(format);
+        checkState(spec != null || !upserts, "Upserts need a key: call setKey or setKeyColumns.");
         return new GpuKafkaSink(
-                schema ->
-                        official.setRecordSerializer(
-                                        new JsonRecordSerializer(target, schema, keys, options))
-                                .build(),
-                target);
+                official,
+                new GpuKafkaSink.Settings(target, schema, spec, format, partitioner, upserts));
     }
 }

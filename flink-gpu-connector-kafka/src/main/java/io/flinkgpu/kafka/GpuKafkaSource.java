@@ -2,16 +2,21 @@ package io.flinkgpu.kafka;
 
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.kafka.source.KafkaTableSource;
+import io.flinkgpu.kafka.source.Undecodables;
 import io.flinkgpu.operators.api.GpuSource;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.operators.plan.SourcePlan;
+import java.util.Optional;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.api.connector.source.Source;
+import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.util.OutputTag;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Reads Kafka topics of JSON as batches on the GPU. Give it to {@link GpuStream#fromSource}.
+ * Reads Kafka topics as batches on the GPU. Give it to {@link GpuStream#fromSource}.
  *
  * <pre>{@code
  * GpuKafkaSource source = GpuKafkaSource.builder()
@@ -24,8 +29,12 @@ import org.apache.flink.table.types.logical.RowType;
 @PublicEvolving
 public final class GpuKafkaSource implements GpuSource {
     private final KafkaTableSource.Settings settings;
+    private final @Nullable OutputTag<UndecodableMessage> undecodable;
 
-    GpuKafkaSource(KafkaTableSource.Settings settings) {
+    GpuKafkaSource(
+            KafkaTableSource.Settings settings,
+            @Nullable OutputTag<UndecodableMessage> undecodable) {
+        this.undecodable = undecodable;
         this.settings = settings;
     }
 
@@ -35,12 +44,19 @@ public final class GpuKafkaSource implements GpuSource {
 
     @Override
     public RowType schema() {
-        return settings.schema();
+        return settings.layout().schema();
     }
 
     @Internal
     @Override
     public Source<GpuTable, ?, ?> createSource(SourcePlan plan) {
         return new KafkaTableSource(settings, plan);
+    }
+
+    @Internal
+    @Override
+    public Optional<OneInputStreamOperator<GpuTable, GpuTable>> createSplitter() {
+        return Optional.ofNullable(undecodable)
+                .map(tag -> new Undecodables<>(tag, UndecodableMessage::new));
     }
 }

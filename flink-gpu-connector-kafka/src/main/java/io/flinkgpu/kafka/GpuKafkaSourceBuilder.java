@@ -4,11 +4,15 @@ import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
 import io.flinkgpu.core.table.Schemas;
-import io.flinkgpu.kafka.json.FlinkJson;
 import io.flinkgpu.kafka.source.KafkaTableSource;
+import io.flinkgpu.kafka.source.MessageLayout;
+import io.flinkgpu.kafka.source.Metadata;
+import io.flinkgpu.operators.api.GpuStream;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Properties;
 import java.util.Set;
 import java.util.UUID;
@@ -21,8 +25,12 @@ import org.apache.flink.connector.kafka.source.KafkaSourceBuilder;
 import org.apache.flink.connector.kafka.source.KafkaSourceOptions;
 import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
 import org.apache.flink.connector.kafka.source.enumerator.subscriber.KafkaSubscriber;
+import org.apache.flink.streaming.connectors.kafka.table.KafkaConnectorOptions.ValueFieldsStrategy;
+import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.types.DataType;
+import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.util.OutputTag;
 import org.apache.flink.util.function.SerializableSupplier;
 import org.apache.kafka.clients.consumer.ConsumerConfig;
 import org.apache.kafka.common.TopicPartition;
@@ -42,7 +50,10 @@ public final class GpuKafkaSourceBuilder {
     private OffsetsInitializer startingOffsets = OffsetsInitializer.earliest();
     private SerializableSupplier<String> rackId = () -> "";
     private @Nullable RowType schema;
-    private JsonFormat format = JsonFormat.defaults();
+    private KafkaFormat format = JsonFormat.defaults();
+    private @Nullable KeySpec key;
+    private final List<Map.Entry<String, Metadata>> metadata = new ArrayList<>();
+    private @Nullable OutputTag<UndecodableMessage> undecodable;
 
     GpuKafkaSourceBuilder() {}
 
@@ -117,25 +128,73 @@ public final class GpuKafkaSourceBuilder {
 
     /** The columns as DDL spells them, such as {@code id BIGINT, bid ROW<price DECIMAL(9, 2)>}. */
     public GpuKafkaSourceBuilder setSchema(String columns) {
-        this.schema = Schemas.parse(columns);
+        this.schema = Schemas.parseAsDeclared(columns);
         return this;
     }
 
     /** The columns as the fields of a ROW. */
     public GpuKafkaSourceBuilder setSchema(DataType row) {
-        this.schema = Schemas.normalize(row.getLogicalType());
+        this.schema = Schemas.asDeclared(row.getLogicalType());
         return this;
     }
 
-    /** By default, {@link JsonFormat#defaults}. */
-    public GpuKafkaSourceBuilder setFormat(JsonFormat format) {
+    /** That of the messages' values. By default, {@link JsonFormat#defaults}. */
+    public GpuKafkaSourceBuilder setFormat(KafkaFormat format) {
         this.format = requireNonNull(format);
         return this;
     }
 
+    public GpuKafkaSourceBuilder setFormat(JsonFormat format) {
+        return setFormat((KafkaFormat) format);
+    }
+
+    /**
+     * Reads these columns of the schema from each message's key, as {@code key.format} does for a
+     * table.
+     *
+     * @param valueFields whether the value has them too, and is then where they are taken from
+     */
+    public GpuKafkaSourceBuilder setKey(
+            KafkaFormat format, ValueFieldsStrategy valueFields, String... columns) {
+        this.key = new KeySpec(format, valueFields, List.of(columns));
+        return this;
+    }
+
+    /**
+     * Adds a column behind those of the schema.
+     *
+     * @param metadataKey as for a table: {@code topic}, {@code partition}, {@code offset}, {@code
+     *     timestamp}, {@code timestamp-type}, {@code leader-epoch} or {@code headers}
+     */
+    public GpuKafkaSourceBuilder addMetadataColumn(String name, String metadataKey) {
+        Metadata found =
+                Metadata.of(metadataKey)
+                        .orElseThrow(
+                                () ->
+                                        new ValidationException(
+                                                String.format(
+                                                        "Kafka has no metadata '%s'. It has %s.",
+                                                        metadataKey,
+                                                        Arrays.stream(Metadata.values())
+                                                                .map(Metadata::key)
+                                                                .toList())));
+        metadata.add(Map.entry(name, found));
+        return this;
+    }
+
+    /**
+     * Sends a message that cannot be decoded to a side output, where it would fail the job or be
+     * skipped. The job must read that, by {@link GpuStream#getSideOutput}.
+     */
+    public GpuKafkaSourceBuilder setUndecodableOutput(OutputTag<UndecodableMessage> tag) {
+        // An anonymous tag holds the object that it was made in.
+        this.undecodable = new OutputTag<>(tag.getId(), tag.getTypeInfo());
+        return this;
+    }
+
     public GpuKafkaSource build() {
-        RowType columns = requireNonNull(schema, "The source needs a schema: call setSchema.");
-        FlinkJson.checkSchema(columns);
+        MessageLayout layout =
+                layout(requireNonNull(schema, "The source needs a schema: call setSchema."));
         // The official source insists on a deserializer, which only its own reader would use.
         KafkaSourceBuilder<String> official =
                 KafkaSource.<String>builder()
@@ -145,12 +204,29 @@ public final class GpuKafkaSourceBuilder {
         steps.forEach(step -> step.accept(official));
         return new GpuKafkaSource(
                 new KafkaTableSource.Settings(
-                        official.build(),
-                        readerProperties(),
-                        rackId,
-                        columns,
-                        List.of(),
-                        format.options()));
+                        official.build(), readerProperties(), rackId, layout, undecodable != null),
+                undecodable);
+    }
+
+    private MessageLayout layout(RowType declared) {
+        List<String> names = new ArrayList<>(declared.getFieldNames());
+        List<LogicalType> types = new ArrayList<>(Schemas.normalize(declared).getChildren());
+        for (Map.Entry<String, Metadata> column : metadata) {
+            names.add(column.getKey());
+            types.add(column.getValue().type());
+        }
+        return new MessageLayout(
+                Schemas.of(names, types),
+                key == null ? null : part(key.format(), declared, key.columns(declared)),
+                part(format, declared, KeySpec.valueColumns(key, declared)),
+                metadata.stream().map(Map.Entry::getValue).toList(),
+                false);
+    }
+
+    private static MessageLayout.Part part(
+            KafkaFormat format, RowType declared, List<Integer> columns) {
+        return new MessageLayout.Part(
+                FormatFactories.deserializer(format, KeySpec.fields(declared, columns)), columns);
     }
 
     private GpuKafkaSourceBuilder step(Consumer<KafkaSourceBuilder<String>> step) {

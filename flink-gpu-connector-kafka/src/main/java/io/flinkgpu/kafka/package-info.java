@@ -1,4 +1,4 @@
-/** Reads and writes Kafka topics of JSON. */
+/** Reads and writes Kafka topics. */
 @NullMarked
 package io.flinkgpu.kafka;
 

@@ -61,7 +61,7 @@ public final class GpuOptions {
     public static final ConfigOption<Integer> SQL_PLAN_VERSION =
             ConfigOptions.key("gpu.sql.plan-version")
                     .intType()
-                    .defaultValue(2)
+                    .defaultValue(3)
                     .withDescription(
                             "Which operators are translated, and their uids. The default is the"
                                 + " latest. Set it for a job whose state must outlive an upgrade of"
@@ -94,6 +94,14 @@ public final class GpuOptions {
                     .durationType()
                     .defaultValue(Duration.ofMillis(50))
                     .withDescription("A batch ends this long after its first row arrived.");
+
+    public static final ConfigOption<Boolean> KAFKA_DIRECT_FETCH =
+            ConfigOptions.key("gpu.kafka.direct-fetch")
+                    .booleanType()
+                    .defaultValue(true)
+                    .withDescription(
+                            "Whether the Kafka source fetches straight into pinned memory. With"
+                                    + " false, the Kafka consumer reads every message.");
 
     public static final ConfigOption<MemorySize> DEVICE_MEMORY =
             ConfigOptions.key("gpu.memory.device.size")
@@ -180,6 +188,7 @@ public final class GpuOptions {
                 BATCH_MAX_ROWS,
                 BATCH_MAX_BYTES,
                 BATCH_LINGER,
+                KAFKA_DIRECT_FETCH,
                 DEVICE_MEMORY,
                 PINNED_MEMORY,
                 STATE_DEVICE_SIZE,

@@ -1,6 +1,8 @@
 package io.flinkgpu.core;
 
 import java.lang.reflect.Field;
+import java.lang.reflect.InvocationTargetException;
+import java.lang.reflect.Method;
 import java.util.Optional;
 import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
@@ -24,11 +26,34 @@ public final class PrivateFields {
     }
 
     public static void clear(Object owner, String name) {
+        write(owner, name, null);
+    }
+
+    public static void write(Object owner, String name, @Nullable Object value) {
         try {
-            field(owner, name).set(owner, null);
+            field(owner, name).set(owner, value);
         } catch (IllegalAccessException e) {
             throw unknown(owner, name, e);
         }
+    }
+
+    /** Calls a method with these arguments, and throws what that throws. */
+    public static @Nullable Object call(Object owner, String name, Object... arguments)
+            throws Exception {
+        for (Class<?> type = owner.getClass(); type != null; type = type.getSuperclass()) {
+            for (Method method : type.getDeclaredMethods()) {
+                if (method.getName().equals(name)
+                        && method.getParameterCount() == arguments.length) {
+                    method.setAccessible(true);
+                    try {
+                        return method.invoke(owner, arguments);
+                    } catch (InvocationTargetException e) {
+                        throw e.getCause() instanceof Exception cause ? cause : e;
+                    }
+                }
+            }
+        }
+        throw unknown(owner, name, null);
     }
 
     private static Field field(Object owner, String name) {
@@ -47,7 +72,7 @@ public final class PrivateFields {
             Object owner, String name, @Nullable Exception cause) {
         return new IllegalStateException(
                 String.format(
-                        "flink-gpu cannot read the field %s of %s, which is of a release that it"
+                        "flink-gpu cannot reach the member %s of %s, which is of a release that it"
                                 + " does not support. Set %s to false.",
                         name, owner.getClass().getName(), GpuOptions.ENABLED.key()),
                 cause);

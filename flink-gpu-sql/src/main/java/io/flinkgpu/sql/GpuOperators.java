@@ -12,8 +12,9 @@ public enum GpuOperators {
     KAFKA_TABLE(
             "TableSourceScan",
             "table-source-scan",
-            "A `kafka` table with the `json` format and no `key.format`. Its watermark has no"
-                    + " function that runs on the host, and is not emitted `on-event`."),
+            "A `kafka` or `upsert-kafka` table whose key and value are `json`, `csv`, `avro`,"
+                + " `avro-confluent` or `raw`. Its watermark has no function that runs on the host,"
+                + " and is not emitted `on-event`."),
     WATERMARKS(
             "WatermarkAssigner",
             "watermark-assigner",

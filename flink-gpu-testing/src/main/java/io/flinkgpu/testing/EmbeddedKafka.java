@@ -5,6 +5,7 @@ import static org.apache.flink.util.Preconditions.checkArgument;
 import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.testing.internal.Await;
+import io.flinkgpu.testing.internal.BrokerProcess;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -63,7 +64,7 @@ public final class EmbeddedKafka implements AutoCloseable {
     /** Starts a broker with these of its settings changed. */
     public static EmbeddedKafka start(Map<String, String> settings)
             throws IOException, InterruptedException {
-        return new EmbeddedKafka(new BrokerProcess(settings));
+        return new EmbeddedKafka(BrokerProcess.alone(settings));
     }
 
     /** One broker for all the tests of a process. Nobody closes it. */

@@ -1,6 +1,7 @@
 package io.flinkgpu.kafka.format;
 
 import org.apache.flink.annotation.Internal;
+import org.jspecify.annotations.Nullable;
 
 /** A message that the format refuses. The source adds where in Kafka it is. */
 @Internal
@@ -9,7 +10,7 @@ public final class BadMessageException extends Exception {
 
     private final int index;
 
-    public BadMessageException(int index, String reason, Throwable cause) {
+    public BadMessageException(int index, String reason, @Nullable Throwable cause) {
         super(reason, cause);
         this.index = index;
     }

@@ -1,89 +1,206 @@
 package io.flinkgpu.kafka.format;
 
-import static java.nio.ByteOrder.LITTLE_ENDIAN;
-
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.kernel.DeviceBuffer;
-import io.flinkgpu.core.kernel.DeviceLayout;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.kafka.fetch.Records;
+import io.flinkgpu.kafka.fetch.Slab;
 import java.nio.ByteBuffer;
+import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.BitSet;
+import java.util.Collections;
+import java.util.Comparator;
+import java.util.List;
 import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
-/** The payloads of a batch, end to end in host memory that the device can read. */
+/**
+ * The keys or the values of a batch, in host memory that the device can read. They stay where the
+ * direct fetch has put them if that is worth it, and are otherwise copied.
+ */
 @Internal
 public final class Messages implements Resource {
-    private final Engine engine;
-    private final int expectedBytes;
-    private final int maxBytes;
-    private @Nullable HostBuffer buffer;
-    private int[] bounds = new int[1024];
-    private int count;
-    private final BitSet tombstones = new BitSet();
+    private static final int TOMBSTONE = -1;
 
-    /** Takes no memory until the first message, and more than {@code maxBytes} only if it must. */
-    public Messages(Engine engine, int expectedBytes, int maxBytes) {
+    /** Less is not worth a transfer of its own. */
+    private static final int MIN_SEGMENT_BYTES = 64 << 10;
+
+    private static final int MAX_CHUNK_BYTES = 4 << 20;
+
+    /** About what lies between two values, where records have a short key and no headers. */
+    private static final int USUAL_GAP_BYTES = 32;
+
+    /** Beyond this, nothing but the messages themselves is taken, so that places fit an int. */
+    private static final int MAX_EXTENT_WITH_GAPS = 1 << 30;
+
+    /** Host memory that holds the stretch of the payload from {@code start} to the next segment. */
+    private record Segment(int start, ByteBuffer bytes, long address) {}
+
+    private final Engine engine;
+    private final long maxHeldBytes;
+    private final Scope memory = new Scope();
+    private final List<Segment> segments = new ArrayList<>();
+
+    /** Each message's start in the payload, and its length. */
+    private int[] places;
+
+    private int count;
+    private int extent;
+    private int size;
+    private boolean hasTombstones;
+
+    private @Nullable Slab lastSlab;
+    private long heldBytes;
+
+    /** What is left of the memory for copies. It ends the last segment if it is {@code open}. */
+    private ByteBuffer chunk = HostColumn.NONE;
+
+    private boolean open;
+    private int chunkedBytes;
+
+    /** Takes no host memory until the first message, and holds slabs of twice {@code maxBytes}. */
+    public Messages(Engine engine, int expectedCount, int maxBytes) {
         this.engine = engine;
-        this.expectedBytes = expectedBytes;
-        this.maxBytes = maxBytes;
+        this.places = new int[2 * expectedCount];
+        this.maxHeldBytes = 2L * maxBytes;
     }
 
     /** Appends a copy of the remaining bytes; for null, a tombstone. */
     public void add(@Nullable ByteBuffer message) {
-        int start = bounds[count];
-        int length = message == null ? 0 : message.remaining();
         if (message == null) {
-            tombstones.set(count);
+            add(HostColumn.NONE, 0, TOMBSTONE);
         } else {
-            withRoom(start + length).put(start, message, message.position(), length);
+            add(message, message.position(), message.remaining());
         }
-        if (++count == bounds.length) {
-            bounds = Arrays.copyOf(bounds, 2 * count);
-        }
-        bounds[count] = start + length;
     }
 
-    private ByteBuffer withRoom(int needed) {
-        HostBuffer old = buffer;
-        if (old != null && needed <= old.bytes().limit()) {
-            return old.bytes();
+    public void addKeys(Records records, int from, int to) {
+        for (int record = from; record < to; record++) {
+            add(records.bytes(), records.keyStart(record), records.keyLength(record));
         }
-        long wanted = Math.min(maxBytes, Math.max(expectedBytes, 2L * needed));
-        buffer = engine.allocateHost((int) Math.max(needed, wanted));
-        if (old != null) {
-            buffer.bytes().put(0, old.bytes(), 0, sizeInBytes());
-            old.close();
+    }
+
+    /** Takes neighbours as one stretch, with what lies between them, unless that is much. */
+    public void addValues(Records records, int from, int to) {
+        int first = records.valueStart(from);
+        int span = records.headersStart(to - 1) - first;
+        long bytes = 0;
+        for (int record = from; record < to; record++) {
+            bytes += Math.max(0, records.valueLength(record));
         }
-        return buffer.bytes();
+        if (span > bytes + bytes / 2 + (long) USUAL_GAP_BYTES * (to - from)
+                || (long) extent + span > MAX_EXTENT_WITH_GAPS) {
+            for (int record = from; record < to; record++) {
+                add(records.bytes(), records.valueStart(record), records.valueLength(record));
+            }
+            return;
+        }
+        makeRoom(to - from);
+        for (int record = from; record < to; record++) {
+            place(extent + records.valueStart(record) - first, records.valueLength(record));
+        }
+        if (span >= MIN_SEGMENT_BYTES && hold(records.slab())) {
+            begin(records.bytes().slice(first, span));
+            open = false;
+            extent += span;
+        } else {
+            copy(records.bytes(), first, span);
+        }
+    }
+
+    private boolean hold(@Nullable Slab slab) {
+        if (slab != null && slab != lastSlab && heldBytes + slab.size() <= maxHeldBytes) {
+            lastSlab = memory.own(slab.retain());
+            heldBytes += slab.size();
+        }
+        return slab != null && slab == lastSlab;
+    }
+
+    private void add(ByteBuffer source, int start, int length) {
+        makeRoom(1);
+        place(extent, length);
+        copy(source, start, Math.max(0, length));
+    }
+
+    private void makeRoom(int more) {
+        if (2 * (count + more) > places.length) {
+            places = Arrays.copyOf(places, Math.max(2 * (count + more), 2 * places.length));
+        }
+    }
+
+    private void place(int start, int length) {
+        places[2 * count] = start;
+        places[2 * count + 1] = length;
+        count++;
+        size += Math.max(0, length);
+        hasTombstones |= length == TOMBSTONE;
+    }
+
+    private void copy(ByteBuffer source, int start, int length) {
+        if (length == 0) {
+            return;
+        }
+        if (chunk.remaining() < length) {
+            // A quiet topic takes little of the pinned pool, and a busy one few transfers.
+            int usual = Math.min(MAX_CHUNK_BYTES, Math.max(MIN_SEGMENT_BYTES, chunkedBytes));
+            chunk = memory.own(engine.allocateHost(Math.max(length, usual))).bytes();
+            chunkedBytes += chunk.capacity();
+            open = false;
+        }
+        if (!open) {
+            begin(chunk.slice());
+            open = true;
+        }
+        chunk.put(chunk.position(), source, start, length).position(chunk.position() + length);
+        extent += length;
+    }
+
+    private void begin(ByteBuffer bytes) {
+        segments.add(new Segment(extent, bytes, Slab.addressOf(bytes)));
     }
 
     public int count() {
         return count;
     }
 
+    /** The sum of the messages' lengths. */
     public int sizeInBytes() {
-        return bounds[count];
+        return size;
+    }
+
+    boolean hasTombstones() {
+        return hasTombstones;
+    }
+
+    boolean isTombstone(int index) {
+        return places[2 * index + 1] == TOMBSTONE;
     }
 
     /** A copy of a message; null for a tombstone. */
     public byte @Nullable [] get(int index) {
-        if (buffer == null || tombstones.get(index)) {
+        if (isTombstone(index)) {
             return null;
         }
-        byte[] message = new byte[bounds[index + 1] - bounds[index]];
-        buffer.bytes().get(bounds[index], message);
+        int start = places[2 * index];
+        byte[] message = new byte[places[2 * index + 1]];
+        if (message.length > 0) {
+            int found =
+                    Collections.binarySearch(
+                            segments,
+                            new Segment(start, HostColumn.NONE, 0),
+                            Comparator.comparingInt(Segment::start));
+            Segment segment = segments.get(found < 0 ? -found - 2 : found);
+            segment.bytes().get(start - segment.start(), message);
+        }
         return message;
     }
 
     /** A copy of the messages from {@code from} up to {@code to}. */
-    public Messages slice(int from, int to) {
-        int bytes = bounds[to] - bounds[from];
-        Messages slice = new Messages(engine, bytes, bytes);
+    Messages slice(int from, int to) {
+        Messages slice = new Messages(engine, to - from, 0);
         for (int index = from; index < to; index++) {
             byte[] message = get(index);
             slice.add(message == null ? null : ByteBuffer.wrap(message));
@@ -91,30 +208,30 @@ public final class Messages implements Resource {
         return slice;
     }
 
-    /**
-     * Where the payloads are on the device, and the {@code count() + 1} offsets of 32 bits between
-     * them.
-     */
-    public record Uploaded(long payload, long bounds) {}
+    /** Where the payload is on the device, and each message's place in it as columns.cuh has it. */
+    record Uploaded(long payload, long places) {}
 
-    /** Copies the messages into device memory that the scope owns, and waits for that. */
-    public Uploaded upload(KernelDevice device, Scope scope) {
-        DeviceBuffer payload = scope.own(device.allocate(DeviceLayout.padded(sizeInBytes())));
-        ByteBuffer offsets = ByteBuffer.allocate((count + 1) * Integer.BYTES).order(LITTLE_ENDIAN);
-        offsets.asIntBuffer().put(bounds, 0, count + 1);
-        long uploadedOffsets = device.upload(offsets, scope);
-        if (buffer != null && sizeInBytes() > 0) {
-            device.copyToDevice(payload.address(), buffer.address(), sizeInBytes());
-            device.synchronize();
+    /** Queues copies into device memory. The scope owns that, and waits for them as it closes. */
+    Uploaded upload(KernelDevice device, Scope scope) {
+        long payload = scope.own(device.allocate(Math.max(1, extent))).address();
+        int placeBytes = 2 * count * Integer.BYTES;
+        long uploaded = scope.own(device.allocate(placeBytes)).address();
+        HostBuffer staging = device.staging(placeBytes, scope);
+        for (int index = 0; index < segments.size(); index++) {
+            Segment segment = segments.get(index);
+            int end = index + 1 < segments.size() ? segments.get(index + 1).start() : extent;
+            device.copyToDevice(
+                    payload + segment.start(), segment.address(), end - segment.start());
         }
-        return new Uploaded(payload.address(), uploadedOffsets);
+        staging.bytes().asIntBuffer().put(places, 0, 2 * count);
+        device.copyToDevice(uploaded, staging.address(), placeBytes);
+        return new Uploaded(payload, uploaded);
     }
 
+    /** Frees the content. The count stays. */
     @Override
     public void close() {
-        if (buffer != null) {
-            buffer.close();
-            buffer = null;
-        }
+        segments.clear();
+        memory.close();
     }
 }

@@ -1,4 +1,4 @@
-/** What the source hands to a format, and what it gets back. */
+/** What all formats share: batches of messages, and the driving of decode and encode kernels. */
 @NullMarked
 package io.flinkgpu.kafka.format;
 

@@ -4,14 +4,12 @@ import java.io.EOFException;
 import java.io.IOException;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.serialization.DeserializationSchema;
-import org.apache.flink.api.common.serialization.SerializationSchema;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.formats.common.TimestampFormat;
 import org.apache.flink.formats.json.JsonFormatOptions;
 import org.apache.flink.formats.json.JsonFormatOptionsUtil;
 import org.apache.flink.formats.json.JsonParserRowDataDeserializationSchema;
 import org.apache.flink.formats.json.JsonRowDataDeserializationSchema;
-import org.apache.flink.formats.json.JsonRowDataSerializationSchema;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.JsonFactory;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.JsonParser;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.JsonToken;
@@ -46,18 +44,6 @@ public final class FlinkJson {
                                 column.getName(), column.getType()));
             }
         }
-    }
-
-    /** A serializer that is yet to be opened. */
-    public static SerializationSchema<RowData> serializer(RowType schema, ReadableConfig options) {
-        checkSchema(schema);
-        return new JsonRowDataSerializationSchema(
-                schema,
-                JsonFormatOptionsUtil.getTimestampFormat(options),
-                JsonFormatOptionsUtil.getMapNullKeyMode(options),
-                options.get(JsonFormatOptions.MAP_NULL_KEY_LITERAL),
-                options.get(JsonFormatOptions.ENCODE_DECIMAL_AS_PLAIN_NUMBER),
-                options.get(JsonFormatOptions.ENCODE_IGNORE_NULL_FIELDS));
     }
 
     /** An open deserializer: the one that reads tokens, or the older one that builds a tree. */

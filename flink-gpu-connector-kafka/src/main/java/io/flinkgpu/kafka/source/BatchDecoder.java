@@ -1,5 +1,7 @@
 package io.flinkgpu.kafka.source;
 
+import static java.util.Objects.requireNonNull;
+
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
@@ -10,14 +12,18 @@ import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.kafka.format.BadMessageException;
 import io.flinkgpu.kafka.format.Decoded;
-import io.flinkgpu.kafka.json.JsonDecoder;
+import io.flinkgpu.kafka.format.MessageDecoder;
+import io.flinkgpu.kafka.format.Messages;
 import java.io.IOException;
-import java.util.Arrays;
+import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.function.ToIntFunction;
 import org.apache.flink.metrics.Counter;
 import org.apache.flink.metrics.groups.SourceReaderMetricGroup;
+import org.apache.flink.table.data.RowData;
 import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
 
@@ -26,8 +32,10 @@ final class BatchDecoder {
     /**
      * @param latestTimes the latest event time of each partition that gave a row; the least long if
      *     all its times are NULL
+     * @param setAside the messages for the side output
      */
-    record Rows(GpuTable table, Map<TopicPartition, Long> latestTimes) implements Resource {
+    record Rows(GpuTable table, Map<TopicPartition, Long> latestTimes, List<RowData> setAside)
+            implements Resource {
         @Override
         public void close() {
             table.close();
@@ -35,7 +43,9 @@ final class BatchDecoder {
     }
 
     private final Engine engine;
-    private final JsonDecoder decoder;
+    private final ReadColumns columns;
+    private final MessageDecoder valueDecoder;
+    private final @Nullable MessageDecoder keyDecoder;
     private final @Nullable Expr time;
     private final Counter messages;
     private final Counter onGpu;
@@ -43,14 +53,41 @@ final class BatchDecoder {
     private final Counter malformed;
     private final Counter skipped;
 
+    /** The deserializers of the layout are open. */
     BatchDecoder(
             Engine engine,
-            JsonDecoder decoder,
+            KafkaTableSource.Settings settings,
+            ReadColumns columns,
             @Nullable Expr time,
             SourceReaderMetricGroup metrics) {
         this.engine = engine;
-        this.decoder = decoder;
+        this.columns = columns;
         this.time = time;
+        MessageLayout layout = settings.layout();
+        Set<MessageDecoder.Mode> modes = EnumSet.noneOf(MessageDecoder.Mode.class);
+        if (settings.setsAside()) {
+            modes.add(MessageDecoder.Mode.SETS_ASIDE);
+        }
+        MessageLayout.Part key = layout.key();
+        keyDecoder =
+                key == null
+                        ? null
+                        : new MessageDecoder(
+                                engine,
+                                engine.kernels(),
+                                layout.readerOf(key),
+                                columns.keyPaths(),
+                                Set.copyOf(modes));
+        if (layout.upserts()) {
+            modes.add(MessageDecoder.Mode.UPSERTS);
+        }
+        valueDecoder =
+                new MessageDecoder(
+                        engine,
+                        engine.kernels(),
+                        layout.readerOf(layout.value()),
+                        columns.valuePaths(),
+                        modes);
         messages = metrics.getIOMetricGroup().getNumRecordsInCounter();
         onGpu = metrics.counter("numMessagesDecodedOnGpu");
         onCpu = metrics.counter("numMessagesDecodedOnCpu");
@@ -61,52 +98,90 @@ final class BatchDecoder {
     /** Frees the batch's messages, whose pinned memory is then not held under back pressure. */
     Rows decode(Batch batch) throws IOException {
         try (Scope scope = new Scope()) {
-            Decoded decoded = scope.own(decoder.decode(batch.messages));
-            batch.messages.close();
-            messages.inc(batch.messages.count());
-            onGpu.inc(batch.messages.count() - decoded.onCpu());
-            onCpu.inc(decoded.onCpu());
-            malformed.inc(decoded.malformed());
-            skipped.inc(decoded.skipped());
+            Decoded keys =
+                    keyDecoder == null
+                            ? null
+                            : scope.own(decode(keyDecoder, batch, requireNonNull(batch.keys)));
+            Decoded values = scope.own(decode(valueDecoder, batch, batch.values));
+            List<RowData> setAside =
+                    Undecodables.of(
+                            batch, keys == null ? List.of() : keys.refused(), values.refused());
+            batch.close();
+            count(batch.count(), keys == null ? List.of(values) : List.of(keys, values));
 
-            GpuTable columns = scope.own(batch.metadata.join(engine, decoded));
+            ReadColumns.Pairs pairs = ReadColumns.Pairs.of(values, keys);
+            GpuTable table = scope.own(columns.join(engine, values, keys, batch.metadata, pairs));
             GpuTable times =
                     time == null
-                            ? kafkaTimestamps(batch, decoded)
+                            ? kafkaTimestamps(batch, pairs)
                             : scope.own(
                                     engine.evaluate(
-                                            columns,
+                                            table,
                                             List.of(
                                                     ExprTrees.atTime(
                                                             time, System.currentTimeMillis()))));
-            Map<TopicPartition, Long> latest =
-                    latestTimes(batch, decoded, times.toHost().column(0));
-            return new Rows(engine.zip(List.of(times, columns)), latest);
+            Map<TopicPartition, Long> latest = latestTimes(batch, pairs, times.toHost().column(0));
+            return new Rows(engine.zip(List.of(times, table)), latest, setAside);
+        }
+    }
+
+    private Decoded decode(MessageDecoder decoder, Batch batch, Messages part) throws IOException {
+        try {
+            return decoder.decode(part);
         } catch (BadMessageException e) {
             malformed.inc();
+            boolean isKey = decoder == keyDecoder;
+            TopicPartition partition = batch.partitionOf(e.index());
             throw new IOException(
                     String.format(
-                            "Cannot read the JSON at %s. %s%nTo go on past such messages, set"
-                                    + " json.ignore-parse-errors.",
-                            batch.placeOf(e.index()), e.getMessage()),
+                            "Cannot read the %s%s at topic %s, partition %d, offset %d. %s%s",
+                            decoder.reader().name(),
+                            isKey ? " in the key" : "",
+                            partition.topic(),
+                            partition.partition(),
+                            batch.offset(e.index()),
+                            e.getMessage(),
+                            decoder.reader()
+                                    .leniencyOption()
+                                    .map(
+                                            option ->
+                                                    "\nTo go on past such messages, set "
+                                                            + (isKey ? "key." : "")
+                                                            + option
+                                                            + ".")
+                                    .orElse("")),
                     e.getCause());
         }
     }
 
-    private static HostTable kafkaTimestamps(Batch batch, Decoded decoded) {
-        long[] timestamps = new long[decoded.table().rowCount()];
-        Arrays.setAll(timestamps, row -> batch.timestamp(decoded.messageOfRow().applyAsInt(row)));
+    /** A message whose key and value both count may stand for another that does not. */
+    private void count(int count, List<Decoded> parts) {
+        ToIntFunction<ToIntFunction<Decoded>> total =
+                figure -> Math.min(count, parts.stream().mapToInt(figure).sum());
+        int byFlink = total.applyAsInt(Decoded::onCpu);
+        messages.inc(count);
+        onGpu.inc(count - byFlink);
+        onCpu.inc(byFlink);
+        malformed.inc(total.applyAsInt(Decoded::malformed));
+        skipped.inc(total.applyAsInt(Decoded::skipped));
+    }
+
+    private static HostTable kafkaTimestamps(Batch batch, ReadColumns.Pairs pairs) {
+        long[] timestamps = new long[pairs.count()];
+        for (int row = 0; row < timestamps.length; row++) {
+            timestamps[row] = batch.timestamp(pairs.message(row));
+        }
         return HostTable.of(HostColumn.ofLongs(timestamps));
     }
 
     private static Map<TopicPartition, Long> latestTimes(
-            Batch batch, Decoded decoded, HostColumn times) {
+            Batch batch, ReadColumns.Pairs pairs, HostColumn times) {
         Map<TopicPartition, Long> latestTimes = new HashMap<>();
         for (int run = 0, row = 0; run < batch.runs.size(); run++) {
             int first = row;
             long latest = Long.MIN_VALUE;
             for (int end = batch.endOf(run);
-                    row < times.rows() && decoded.messageOfRow().applyAsInt(row) < end;
+                    row < times.rows() && pairs.message(row) < end;
                     row++) {
                 latest = times.isNull(row) ? latest : Math.max(latest, times.getLong(row));
             }

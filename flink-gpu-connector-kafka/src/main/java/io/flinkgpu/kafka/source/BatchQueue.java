@@ -3,19 +3,15 @@ package io.flinkgpu.kafka.source;
 import static java.util.Objects.requireNonNullElse;
 
 import io.flinkgpu.core.BatchLimits;
-import io.flinkgpu.core.TaskRuntime;
-import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.kafka.format.Messages;
+import io.flinkgpu.kafka.fetch.Records;
 import java.io.IOException;
-import java.nio.ByteBuffer;
 import java.util.Map;
 import java.util.Optional;
-import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
-import org.apache.flink.connector.base.source.reader.RecordsWithSplitIds;
-import org.apache.kafka.clients.consumer.ConsumerRecord;
+import java.util.function.IntFunction;
+import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit;
 import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
 
@@ -25,88 +21,58 @@ import org.jspecify.annotations.Nullable;
  * itself once that has lingered, since the fetcher may be deep in a poll by then.
  */
 final class BatchQueue implements Resource {
-    private static final int MIN_BUFFER_BYTES = 64 << 10;
-
-    private final Engine engine;
     private final BatchLimits limits;
-    private final ReadColumns columns;
+    private final IntFunction<Batch> newBatch;
 
     private @Nullable Batch full;
     private Batch open;
     private @Nullable Throwable failure;
     private boolean closed;
 
-    BatchQueue(TaskRuntime runtime, ReadColumns columns) {
-        this.columns = columns;
-        this.engine = runtime.engine();
-        this.limits = runtime.limits();
-        this.open = newBatch(0);
+    /** The function makes a batch for about so many messages. */
+    BatchQueue(BatchLimits limits, IntFunction<Batch> newBatch) {
+        this.limits = limits;
+        this.newBatch = newBatch;
+        this.open = newBatch.apply(0);
     }
 
-    /** A quiet topic takes little of the pinned pool, and a busy one need not grow its buffers. */
-    private Batch newBatch(int previousBytes) {
-        return new Batch(
-                new Messages(
-                        engine,
-                        Math.max(
-                                MIN_BUFFER_BYTES,
-                                (int) Math.min(limits.maxBytes(), 2L * previousBytes)),
-                        limits.maxBytes()),
-                columns.new Values());
-    }
-
-    /** Copies the records of the fetch's current split. */
-    synchronized void add(
-            TopicPartition partition, RecordsWithSplitIds<? extends ConsumerRecord<?, ?>> fetch)
+    /**
+     * Adds records from {@code from} on until a batch is full, and may then wait for room. Returns
+     * the index of the first that it has not taken.
+     */
+    synchronized int add(TopicPartition partition, Records records, int from)
             throws InterruptedException {
-        for (ConsumerRecord<?, ?> record = fetch.nextRecordFromSplit();
-                record != null;
-                record = fetch.nextRecordFromSplit()) {
-            ByteBuffer value =
-                    record.value() instanceof byte[] bytes
-                            ? ByteBuffer.wrap(bytes)
-                            : (ByteBuffer) record.value();
-            makeRoom(value == null ? 0 : value.remaining());
-            if (closed) {
-                break;
-            }
-            open.add(partition, record, value);
-            if (open.messages.count() >= limits.maxRows()) {
-                open.due.complete(null);
-            } else if (open.messages.count() == 1) {
-                var unused =
-                        open.due.completeOnTimeout(
-                                null, limits.linger().toMillis(), TimeUnit.MILLISECONDS);
-            }
+        if (closed) {
+            return records.count();
         }
-    }
-
-    private void makeRoom(int bytes) throws InterruptedException {
-        while (!closed
-                && open.messages.count() > 0
-                && (open.messages.count() >= limits.maxRows()
-                        || open.messages.sizeInBytes() + open.metadata.sizeInBytes() + bytes
-                                > limits.maxBytes())) {
+        boolean wasEmpty = open.count() == 0;
+        int next = open.add(partition, records, from);
+        if (next < records.count() || open.count() >= limits.maxRows()) {
             open.due.complete(null);
-            if (full == null) {
-                full = replaceOpen();
-            } else {
+        } else if (wasEmpty) {
+            var unused =
+                    open.due.completeOnTimeout(
+                            null, limits.linger().toMillis(), TimeUnit.MILLISECONDS);
+        }
+        if (next < records.count()) {
+            while (full != null && !closed) {
                 wait();
             }
+            full = closed ? full : replaceOpen();
         }
+        return next;
     }
 
     private Batch replaceOpen() {
         Batch batch = open;
-        open = newBatch(batch.messages.sizeInBytes());
+        open = newBatch.apply(Math.min(limits.maxRows(), batch.count() + batch.count() / 8));
         return batch;
     }
 
-    /** These splits end after the messages added so far. */
-    synchronized void finish(Set<String> splits) {
-        if (open.finished.addAll(splits)) {
-            open.due.complete(null);
-        }
+    /** The partition's split ends after the messages added so far. */
+    synchronized void finish(TopicPartition partition) {
+        open.finished.add(KafkaPartitionSplit.toSplitId(partition));
+        open.due.complete(null);
     }
 
     /** Adds listening time. A batch that has a step of it is due, even without messages. */

@@ -1,54 +1,57 @@
 package io.flinkgpu.kafka.source;
 
-import static java.util.Objects.requireNonNull;
-
+import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.kafka.fetch.Partitions;
+import io.flinkgpu.kafka.fetch.Records;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayDeque;
 import java.util.Deque;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
-import org.apache.flink.connector.base.source.reader.RecordsWithSplitIds;
+import java.util.Set;
 import org.apache.flink.connector.base.source.reader.splitreader.SplitsAddition;
 import org.apache.flink.connector.kafka.source.reader.KafkaPartitionSplitReader;
 import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit;
 import org.apache.flink.util.function.ThrowingRunnable;
-import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.clients.consumer.OffsetCommitCallback;
 import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The thread that owns the Kafka consumer, through the official connector's split reader. The
- * task's thread gives it work by the methods here, none of which waits for Kafka.
+ * The thread that talks to Kafka. The official connector's split reader finds where splits start
+ * and stop, and commits; {@link Partitions} reads them. The task's thread gives it work by the
+ * methods here, none of which waits for Kafka.
  */
 final class Fetcher implements AutoCloseable {
     private static final Duration CLOSE_TIMEOUT = Duration.ofSeconds(30);
 
-    private final KafkaPartitionSplitReader reader;
     private final BatchQueue queue;
-
     private final Thread thread;
 
     // Only the fetcher's thread uses these.
-    private final Map<String, KafkaPartitionSplit> assigned = new HashMap<>();
+    private final KafkaPartitionSplitReader reader;
+    private final Partitions partitions;
+    private final ReaderMetrics metrics;
     private final @Nullable ListeningTime listening;
 
     // Guarded by this.
     private final Deque<Runnable> tasks = new ArrayDeque<>();
     private @Nullable Runnable commit;
-    private boolean polling;
     private boolean closed;
 
     /** There is a listening time where partitions can become idle. */
-    Fetcher(KafkaPartitionSplitReader reader, BatchQueue queue, @Nullable ListeningTime listening) {
+    Fetcher(
+            KafkaPartitionSplitReader reader,
+            Partitions partitions,
+            ReaderMetrics metrics,
+            BatchQueue queue,
+            @Nullable ListeningTime listening) {
         this.reader = reader;
+        this.partitions = partitions;
+        this.metrics = metrics;
         this.queue = queue;
         this.listening = listening;
         this.thread = new Thread(this::run, "Kafka fetcher of " + Thread.currentThread().getName());
@@ -57,59 +60,52 @@ final class Fetcher implements AutoCloseable {
 
     void start() {
         thread.start();
-        wakeAtEachStep();
-    }
-
-    /** Cuts polls short, since a silent one would report its time only after ten seconds. */
-    private synchronized void wakeAtEachStep() {
-        if (listening != null && !closed) {
-            wakeUp();
-            CompletableFuture.delayedExecutor(
-                            listening.stepNanos(), TimeUnit.NANOSECONDS, Runnable::run)
-                    .execute(this::wakeAtEachStep);
-        }
     }
 
     void addSplits(List<KafkaPartitionSplit> splits) {
+        submit(() -> assign(splits));
+    }
+
+    private void assign(List<KafkaPartitionSplit> splits) {
+        reader.handleSplitsChanges(new SplitsAddition<>(splits));
+        Map<?, ?> stops = PrivateFields.read(reader, "stoppingOffsets", Map.class);
+        Set<TopicPartition> assigned = metrics.consumer().assignment();
+        for (KafkaPartitionSplit split : splits) {
+            TopicPartition partition = split.getTopicPartition();
+            if (assigned.contains(partition)) {
+                partitions.add(
+                        partition,
+                        stops.get(partition) instanceof Long stop ? stop : Long.MAX_VALUE);
+            } else {
+                // The split reader has found it empty.
+                queue.finish(partition);
+            }
+        }
+    }
+
+    void pauseOrResume(List<TopicPartition> toPause, List<TopicPartition> toResume) {
         submit(
                 () -> {
-                    reader.handleSplitsChanges(new SplitsAddition<>(splits));
-                    splits.forEach(split -> assigned.put(split.splitId(), split));
+                    toResume.forEach(partition -> partitions.setPaused(partition, false));
+                    toPause.forEach(partition -> partitions.setPaused(partition, true));
                 });
-    }
-
-    void pauseOrResume(List<String> toPause, List<String> toResume) {
-        submit(() -> reader.pauseOrResumeSplits(unfinished(toPause), unfinished(toResume)));
-    }
-
-    /** A split may have finished here before the task's thread hears of it. */
-    private List<KafkaPartitionSplit> unfinished(List<String> splits) {
-        return splits.stream().map(assigned::get).filter(Objects::nonNull).toList();
     }
 
     /** Replaces a commit that has not been sent. The latest one is sent even during a close. */
     synchronized void commit(
             Map<TopicPartition, OffsetAndMetadata> offsets, OffsetCommitCallback callback) {
         commit = () -> reader.notifyCheckpointComplete(offsets, callback);
-        wakeUp();
+        notifyAll();
     }
 
     private synchronized void submit(Runnable task) {
         tasks.add(task);
-        wakeUp();
-    }
-
-    /** Wakes the consumer at most once a poll: the split reader survives one stray wake-up. */
-    private synchronized void wakeUp() {
-        if (polling) {
-            polling = false;
-            reader.wakeUp();
-        }
         notifyAll();
     }
 
     private void run() {
-        try (reader) {
+        try (reader;
+                partitions) {
             for (Optional<ThrowingRunnable<Exception>> step = nextStep();
                     step.isPresent();
                     step = nextStep()) {
@@ -123,7 +119,7 @@ final class Fetcher implements AutoCloseable {
     /** Waits for something to do. Empty once closed. */
     private synchronized Optional<ThrowingRunnable<Exception>> nextStep()
             throws InterruptedException {
-        while (!closed && commit == null && tasks.isEmpty() && assigned.isEmpty()) {
+        while (!closed && commit == null && tasks.isEmpty() && partitions.cursors().isEmpty()) {
             wait();
         }
         // Tasks go first, since a commit may name a partition that one of them adds.
@@ -135,24 +131,29 @@ final class Fetcher implements AutoCloseable {
         if (task != null) {
             return Optional.of(task::run);
         }
-        polling = !closed;
         return closed ? Optional.empty() : Optional.of(this::fetch);
     }
 
     private void fetch() throws IOException, InterruptedException {
-        long start = System.nanoTime();
-        RecordsWithSplitIds<? extends ConsumerRecord<?, ?>> records = reader.fetch();
-        synchronized (this) {
-            polling = false;
+        long waited = partitions.poll(this::enqueue);
+        metrics.updateNumBytesInCounter();
+        partitions.removeFinished().forEach(queue::finish);
+        listen(waited);
+    }
+
+    private void enqueue(TopicPartition partition, Records records) throws InterruptedException {
+        metrics.recordCurrentOffset(partition, records.offset(records.count() - 1));
+        for (int next = 0; next < records.count(); ) {
+            next = queue.add(partition, records, next);
+            // Under back pressure, one response can take many idleness timeouts.
+            listen(0);
         }
-        long end = System.nanoTime();
-        for (String split = records.nextSplit(); split != null; split = records.nextSplit()) {
-            queue.add(requireNonNull(assigned.get(split)).getTopicPartition(), records);
-        }
-        assigned.keySet().removeAll(records.finishedSplits());
-        queue.finish(records.finishedSplits());
+    }
+
+    private void listen(long waited) {
         if (listening != null) {
-            queue.listened(listening.ofPoll(start, end), listening.stepNanos());
+            queue.listened(
+                    listening.sinceLast(waited, partitions.cursors()), listening.stepNanos());
         }
     }
 
@@ -161,7 +162,7 @@ final class Fetcher implements AutoCloseable {
     public void close() {
         synchronized (this) {
             closed = true;
-            wakeUp();
+            notifyAll();
         }
         // The reader is closed without a start if another operator of the task fails to open.
         if (thread.getState() == Thread.State.NEW) {

@@ -1,30 +1,31 @@
 package io.flinkgpu.kafka.source;
 
 import io.flinkgpu.core.TaskRuntime;
-import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.kafka.json.JsonDecoder;
+import io.flinkgpu.kafka.fetch.Partitions;
 import io.flinkgpu.operators.plan.SourcePlan;
 import java.io.IOException;
 import java.io.Serializable;
-import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.serialization.DeserializationSchema;
 import org.apache.flink.api.connector.source.Boundedness;
 import org.apache.flink.api.connector.source.Source;
 import org.apache.flink.api.connector.source.SourceReader;
 import org.apache.flink.api.connector.source.SourceReaderContext;
 import org.apache.flink.api.connector.source.SplitEnumerator;
 import org.apache.flink.api.connector.source.SplitEnumeratorContext;
-import org.apache.flink.configuration.Configuration;
 import org.apache.flink.connector.kafka.source.KafkaSource;
 import org.apache.flink.connector.kafka.source.KafkaSourceOptions;
 import org.apache.flink.connector.kafka.source.enumerator.KafkaSourceEnumState;
 import org.apache.flink.connector.kafka.source.reader.KafkaPartitionSplitReader;
 import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit;
 import org.apache.flink.core.io.SimpleVersionedSerializer;
-import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.metrics.MetricGroup;
+import org.apache.flink.util.IOUtils;
+import org.apache.flink.util.StringUtils;
+import org.apache.flink.util.UserCodeClassLoader;
 import org.apache.flink.util.function.SerializableSupplier;
 import org.apache.kafka.clients.consumer.ConsumerConfig;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
@@ -43,15 +44,14 @@ public final class KafkaTableSource
      * What a user has set.
      *
      * @param properties those of the consumer and of the connector, with no default left open
-     * @param metadata what the last columns of the schema hold
+     * @param setsAside whether undecodable messages are emitted for {@link Undecodables}
      */
     public record Settings(
             KafkaSource<?> official,
             Properties properties,
             SerializableSupplier<String> rackId,
-            RowType schema,
-            List<Metadata> metadata,
-            Configuration format)
+            MessageLayout layout,
+            boolean setsAside)
             implements Serializable {}
 
     /** Kafka's own defaults would feed a GPU too slowly. */
@@ -77,7 +77,7 @@ public final class KafkaTableSource
         FETCH_DEFAULTS.forEach(properties::putIfAbsent);
         // A buffer is a view of the fetched bytes. Interceptors were written for arrays.
         Class<?> deserializer =
-                properties.containsKey(ConsumerConfig.INTERCEPTOR_CLASSES_CONFIG)
+                Partitions.hasInterceptors(properties)
                         ? ByteArrayDeserializer.class
                         : ByteBufferDeserializer.class;
         properties.putIfAbsent(
@@ -87,39 +87,84 @@ public final class KafkaTableSource
     }
 
     @Override
-    public SourceReader<GpuTable, KafkaPartitionSplit> createReader(SourceReaderContext context) {
+    public SourceReader<GpuTable, KafkaPartitionSplit> createReader(SourceReaderContext context)
+            throws Exception {
         TaskRuntime runtime =
                 TaskRuntime.open(plan.options(), context.getConfiguration(), context.metricGroup());
-        Engine engine = runtime.engine();
-        ReadColumns columns = new ReadColumns(settings.schema(), settings.metadata(), plan.paths());
-        JsonDecoder json =
-                new JsonDecoder(
-                        engine,
-                        engine.kernels(),
-                        columns.payloadSchema(),
-                        columns.payloadPaths(),
-                        settings.format());
-        BatchDecoder decoder = new BatchDecoder(engine, json, plan.time(), context.metricGroup());
+        MessageLayout layout = settings.layout();
+        open(layout.value(), context);
+        if (layout.key() != null) {
+            open(layout.key(), context);
+        }
+        ReadColumns columns = new ReadColumns(layout, plan.paths());
+        BatchDecoder decoder =
+                new BatchDecoder(
+                        runtime.engine(), settings, columns, plan.time(), context.metricGroup());
         ReaderMetrics metrics = new ReaderMetrics(context.metricGroup());
         boolean commits =
                 KafkaSourceOptions.getOption(
                         settings.properties(),
                         KafkaSourceOptions.COMMIT_OFFSETS_ON_CHECKPOINT,
                         Boolean::parseBoolean);
-        BatchQueue queue = new BatchQueue(runtime, columns);
-        KafkaPartitionSplitReader splitReader =
-                new KafkaPartitionSplitReader(
-                        settings.properties(), context, metrics, settings.rackId().get());
-        ListeningTime listening =
-                plan.idleness() == null
-                        ? null
-                        : new ListeningTime(metrics.consumer(), plan.idleness());
+        boolean withKeys = layout.key() != null || settings.setsAside();
+        BatchQueue queue =
+                new BatchQueue(
+                        runtime.limits(), count -> new Batch(runtime, columns, withKeys, count));
         return new TableReader(
                 plan,
                 decoder,
                 queue,
-                new Fetcher(splitReader, queue, listening),
+                fetcher(context, runtime, metrics, queue),
                 commits ? new OffsetCommits(metrics) : null);
+    }
+
+    private static void open(MessageLayout.Part part, SourceReaderContext context)
+            throws Exception {
+        part.format()
+                .open(
+                        new DeserializationSchema.InitializationContext() {
+                            @Override
+                            public MetricGroup getMetricGroup() {
+                                return context.metricGroup().addGroup("deserializer");
+                            }
+
+                            @Override
+                            public UserCodeClassLoader getUserCodeClassLoader() {
+                                return context.getUserCodeClassLoader();
+                            }
+                        });
+    }
+
+    private Fetcher fetcher(
+            SourceReaderContext context,
+            TaskRuntime runtime,
+            ReaderMetrics metrics,
+            BatchQueue queue) {
+        String rack = settings.rackId().get();
+        KafkaPartitionSplitReader splitReader =
+                new KafkaPartitionSplitReader(settings.properties(), context, metrics, rack);
+        // What the split reader has given its consumer. A broker applies quotas by the client id.
+        Properties properties = new Properties();
+        properties.putAll(settings.properties());
+        properties.put(
+                ConsumerConfig.CLIENT_ID_CONFIG,
+                properties.getProperty(KafkaSourceOptions.CLIENT_ID_PREFIX.key())
+                        + "-"
+                        + context.getIndexOfSubtask());
+        if (!StringUtils.isNullOrWhitespaceOnly(rack)) {
+            properties.put(ConsumerConfig.CLIENT_RACK_CONFIG, rack);
+        }
+        try {
+            return new Fetcher(
+                    splitReader,
+                    new Partitions(metrics.consumer(), properties, runtime, context.metricGroup()),
+                    metrics,
+                    queue,
+                    plan.idleness() == null ? null : new ListeningTime(plan.idleness()));
+        } catch (RuntimeException e) {
+            IOUtils.closeQuietly(splitReader);
+            throw e;
+        }
     }
 
     @Override

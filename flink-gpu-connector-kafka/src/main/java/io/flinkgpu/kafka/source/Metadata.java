@@ -1,55 +1,39 @@
 package io.flinkgpu.kafka.source;
 
+import io.flinkgpu.core.table.Schemas;
 import java.util.Arrays;
-import java.util.HashMap;
 import java.util.Locale;
-import java.util.Map;
 import java.util.Optional;
-import java.util.function.Function;
 import org.apache.flink.annotation.Internal;
-import org.apache.flink.table.data.GenericMapData;
-import org.apache.flink.table.data.RowData;
-import org.apache.flink.table.data.StringData;
-import org.apache.flink.table.data.TimestampData;
-import org.apache.kafka.clients.consumer.ConsumerRecord;
-import org.apache.kafka.common.header.Header;
-import org.jspecify.annotations.Nullable;
+import org.apache.flink.table.types.logical.LogicalType;
 
 /** The metadata columns of Flink's Kafka tables. */
 @Internal
 public enum Metadata {
-    TOPIC(record -> StringData.fromString(record.topic())),
-    PARTITION(ConsumerRecord::partition),
-    HEADERS(Metadata::headers),
-    LEADER_EPOCH(record -> record.leaderEpoch().orElse(null)),
-    OFFSET(ConsumerRecord::offset),
-    TIMESTAMP(record -> TimestampData.fromEpochMillis(record.timestamp())),
-    TIMESTAMP_TYPE(record -> StringData.fromString(record.timestampType().toString()));
+    TOPIC("STRING"),
+    PARTITION("INT"),
+    HEADERS("MAP<STRING, BYTES>"),
+    LEADER_EPOCH("INT"),
+    OFFSET("BIGINT"),
+    TIMESTAMP("TIMESTAMP_LTZ(3)"),
+    TIMESTAMP_TYPE("STRING");
 
-    @SuppressWarnings("ImmutableEnumChecker") // It has no state.
-    private final Function<ConsumerRecord<?, ?>, @Nullable Object> reader;
+    private final String type;
 
-    Metadata(Function<ConsumerRecord<?, ?>, @Nullable Object> reader) {
-        this.reader = reader;
+    Metadata(String type) {
+        this.type = type;
     }
 
     /** By its key in DDL. */
-    static Optional<Metadata> of(String key) {
-        return Arrays.stream(values())
-                .filter(each -> each.name().toLowerCase(Locale.ROOT).replace('_', '-').equals(key))
-                .findAny();
+    public static Optional<Metadata> of(String key) {
+        return Arrays.stream(values()).filter(each -> each.key().equals(key)).findAny();
     }
 
-    /** The value as {@link RowData} holds it. */
-    @Nullable Object read(ConsumerRecord<?, ?> record) {
-        return reader.apply(record);
+    public String key() {
+        return name().toLowerCase(Locale.ROOT).replace('_', '-');
     }
 
-    private static Object headers(ConsumerRecord<?, ?> record) {
-        Map<StringData, byte[]> headers = new HashMap<>();
-        for (Header header : record.headers()) {
-            headers.put(StringData.fromString(header.key()), header.value());
-        }
-        return new GenericMapData(headers);
+    public LogicalType type() {
+        return Schemas.parse("c " + type).getTypeAt(0);
     }
 }

@@ -1,19 +1,17 @@
 package io.flinkgpu.kafka.source;
 
 import io.flinkgpu.core.PrivateFields;
-import io.flinkgpu.kafka.json.FlinkJson;
+import io.flinkgpu.kafka.format.MessageReader;
+import java.util.Arrays;
 import java.util.List;
+import java.util.Optional;
 import java.util.Properties;
 import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.serialization.DeserializationSchema;
 import org.apache.flink.api.connector.source.Source;
-import org.apache.flink.configuration.Configuration;
 import org.apache.flink.connector.kafka.source.KafkaSource;
 import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit;
-import org.apache.flink.formats.common.TimestampFormat;
-import org.apache.flink.formats.json.JsonFormatOptions;
-import org.apache.flink.formats.json.JsonFormatOptionsUtil;
-import org.apache.flink.formats.json.JsonParserRowDataDeserializationSchema;
-import org.apache.flink.formats.json.JsonRowDataDeserializationSchema;
+import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.kafka.clients.consumer.ConsumerConfig;
 import org.apache.kafka.common.TopicPartition;
@@ -35,39 +33,11 @@ public final class StockTableSource {
      */
     public static KafkaTableSource.Settings settingsOf(
             Source<?, ?, ?> source, RowType schema, List<String> metadataKeys) {
-        if (!isOfOurConnector(source)) {
+        if (!isOurConnector(source.getClass(), KafkaSource.class)) {
             throw new UnsupportedOperationException(
                     "its Kafka connector is another copy than the one beside flink-gpu");
         }
         Object records = PrivateFields.read(source, "deserializationSchema", Object.class);
-        Object values = PrivateFields.read(records, "valueDeserialization", Object.class);
-        if (PrivateFields.find(records, "keyDeserialization", Object.class).isPresent()) {
-            throw new UnsupportedOperationException(
-                    "it has a key.format, and the GPU source reads only values");
-        } else if (values.getClass() == JsonRowDataDeserializationSchema.class) {
-            throw new UnsupportedOperationException(
-                    "json.decode.json-parser.enabled is false, and the GPU decodes as that parser"
-                            + " does");
-        } else if (values.getClass() != JsonParserRowDataDeserializationSchema.class) {
-            throw new UnsupportedOperationException(
-                    "its format is not json, which is the one that the GPU decodes");
-        }
-        FlinkJson.checkSchema(schema);
-        Configuration format =
-                new Configuration()
-                        .set(
-                                JsonFormatOptions.FAIL_ON_MISSING_FIELD,
-                                PrivateFields.read(values, "failOnMissingField", Boolean.class))
-                        .set(
-                                JsonFormatOptions.IGNORE_PARSE_ERRORS,
-                                PrivateFields.read(values, "ignoreParseErrors", Boolean.class))
-                        .set(
-                                JsonFormatOptions.TIMESTAMP_FORMAT,
-                                PrivateFields.read(values, "timestampFormat", TimestampFormat.class)
-                                                == TimestampFormat.SQL
-                                        ? JsonFormatOptionsUtil.SQL
-                                        : JsonFormatOptionsUtil.ISO_8601);
-
         Properties properties = new Properties();
         properties.putAll(PrivateFields.read(source, "props", Properties.class));
         // These are the official builder's defaults, and no choice of the table's.
@@ -90,17 +60,50 @@ public final class StockTableSource {
                                                                             + " read the metadata "
                                                                                 + key)))
                         .toList();
+        MessageLayout layout =
+                new MessageLayout(
+                        schema,
+                        part(records, "key").orElse(null),
+                        part(records, "value").orElseThrow(),
+                        metadata,
+                        PrivateFields.read(records, "upsertMode", Boolean.class));
+        check(layout, layout.value());
+        if (layout.key() != null) {
+            check(layout, layout.key());
+        }
         return new KafkaTableSource.Settings(
-                (KafkaSource<?>) source, properties, () -> "", schema, metadata, format);
+                (KafkaSource<?>) source, properties, () -> "", layout, false);
+    }
+
+    @SuppressWarnings("unchecked") // The connector declares it so.
+    private static Optional<MessageLayout.Part> part(Object records, String name) {
+        int[] columns =
+                PrivateFields.read(
+                        PrivateFields.read(records, "outputCollector", Object.class),
+                        name + "Projection",
+                        int[].class);
+        return PrivateFields.find(records, name + "Deserialization", DeserializationSchema.class)
+                .map(
+                        format ->
+                                new MessageLayout.Part(
+                                        (DeserializationSchema<RowData>) format,
+                                        Arrays.stream(columns).boxed().toList()));
+    }
+
+    private static void check(MessageLayout layout, MessageLayout.Part part) {
+        MessageReader reader = layout.readerOf(part);
+        if (reader.kernel().isEmpty()) {
+            throw new UnsupportedOperationException(MessageReaders.obstacleOf(reader));
+        }
     }
 
     /**
-     * A job may bring a connector of its own, and flink-sql-connector-kafka relocates Kafka's
-     * classes.
+     * Whether a class is that of the connector which flink-gpu is linked with. A job may bring a
+     * connector of its own, and flink-sql-connector-kafka relocates Kafka's classes.
      */
-    private static boolean isOfOurConnector(Source<?, ?, ?> source) {
+    public static boolean isOurConnector(Class<?> found, Class<?> ours) {
         try {
-            return source.getClass() == KafkaSource.class
+            return found == ours
                     && KafkaPartitionSplit.class.getMethod("getTopicPartition").getReturnType()
                             == TopicPartition.class;
         } catch (NoSuchMethodException | LinkageError e) {

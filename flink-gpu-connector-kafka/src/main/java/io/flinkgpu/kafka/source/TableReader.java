@@ -9,6 +9,7 @@ import java.util.Collection;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
@@ -87,10 +88,15 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
 
     private void emit(Batch batch, ReaderOutput<GpuTable> output) throws IOException {
         Map<TopicPartition, Long> latestTimes = Map.of();
-        if (batch.messages.count() > 0) {
+        if (batch.count() > 0) {
             try (BatchDecoder.Rows rows = decoder.decode(batch)) {
+                // Flink measures its emit lag from this time, which no operator takes for a row's.
+                long timestamp = batch.timestamp(batch.count() - 1);
+                if (!rows.setAside().isEmpty()) {
+                    output.collect(Undecodables.toTable(rows.setAside()), timestamp);
+                }
                 if (rows.table().rowCount() > 0) {
-                    output.collect(rows.table());
+                    output.collect(rows.table(), timestamp);
                 }
                 latestTimes = rows.latestTimes();
             }
@@ -130,7 +136,15 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
     @Override
     public void pauseOrResumeSplits(Collection<String> toPause, Collection<String> toResume) {
         watermarks.pauseOrResume(toPause, toResume);
-        fetcher.pauseOrResume(List.copyOf(toPause), List.copyOf(toResume));
+        fetcher.pauseOrResume(partitionsOf(toPause), partitionsOf(toResume));
+    }
+
+    private List<TopicPartition> partitionsOf(Collection<String> ids) {
+        return ids.stream()
+                .map(splits::get)
+                .filter(Objects::nonNull)
+                .map(KafkaPartitionSplit::getTopicPartition)
+                .toList();
     }
 
     @Override

@@ -5,35 +5,21 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
-import static org.junit.jupiter.params.provider.Arguments.arguments;
 
-import io.flinkgpu.core.kernel.KernelDevice;
-import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.format.BadMessageException;
-import io.flinkgpu.kafka.format.Decoded;
-import io.flinkgpu.testing.internal.HostKernels;
-import java.io.IOException;
-import java.io.InputStream;
+import io.flinkgpu.kafka.format.DecodeCheck;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Base64;
 import java.util.List;
-import java.util.Optional;
-import java.util.stream.Collectors;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.flink.formats.json.JsonFormatOptions;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.ObjectMapper;
-import org.apache.flink.table.api.DataTypes;
-import org.apache.flink.table.data.conversion.DataStructureConverter;
-import org.apache.flink.table.data.conversion.DataStructureConverters;
 import org.apache.flink.util.function.FunctionUtils;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.Arguments;
-import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** Messages with known results, through the kernel and through the cpu engine's decoder. */
@@ -48,51 +34,6 @@ class JsonCasesTest {
         return new String(lines, UTF_8)
                 .lines()
                 .map(FunctionUtils.uncheckedFunction(new ObjectMapper()::readTree));
-    }
-
-    static Stream<Arguments> recordedCases() throws IOException {
-        try (InputStream in = JsonCasesTest.class.getResourceAsStream("/json-messages.jsonl")) {
-            return parse(in.readAllBytes())
-                    .flatMap(
-                            each ->
-                                    Stream.of(
-                                            arguments(each, "strict"),
-                                            arguments(each, "ignore-parse-errors")));
-        }
-    }
-
-    @ParameterizedTest
-    @MethodSource("recordedCases")
-    void givesWhatFlinkGave(JsonNode recorded, String mode) throws IOException {
-        JsonFixture fixture =
-                JsonFixture.of(
-                        Schemas.parse(recorded.get("columns").asText()), !mode.equals("strict"));
-        List<byte[]> message =
-                recorded.has("base64")
-                        ? List.of(recorded.get("base64").binaryValue())
-                        : JsonFixture.bytes(recorded.get("message").textValue());
-
-        assertThat(describe(fixture, Optional.empty(), message))
-                .isEqualTo(recorded.get(mode).asText());
-        assertThat(describe(fixture, Optional.of(HostKernels.underTest()), message))
-                .isEqualTo(recorded.get(mode).asText());
-    }
-
-    private static String describe(
-            JsonFixture fixture, Optional<KernelDevice> device, List<byte[]> message) {
-        DataStructureConverter<Object, Object> converter =
-                DataStructureConverters.getConverter(DataTypes.of(fixture.schema()));
-        converter.open(JsonCasesTest.class.getClassLoader());
-        try (Decoded decoded = fixture.decode(device, message)) {
-            HostTable table = decoded.table().toHost();
-            return table.rowCount() == 0
-                    ? "no row"
-                    : IntStream.range(0, table.rowCount())
-                            .mapToObj(row -> converter.toExternal(table.row(row)).toString())
-                            .collect(Collectors.joining(" "));
-        } catch (BadMessageException e) {
-            return "error";
-        }
     }
 
     @ParameterizedTest
@@ -152,7 +93,7 @@ class JsonCasesTest {
 
     @Test
     void rowsKeepTheirOrderAndTheirMessage() throws Exception {
-        JsonFixture.Result result =
+        DecodeCheck.Result result =
                 JsonFixture.of(Schemas.parse("s STRING"), true)
                         .byKernel(
                                 JsonFixture.bytes(
@@ -166,7 +107,7 @@ class JsonCasesTest {
 
         assertThat(result)
                 .isEqualTo(
-                        new JsonFixture.Result(
+                        new DecodeCheck.Result(
                                 List.of("0('a')", "2('b')", "2('c')", "6('d')"), 3, 1));
     }
 
@@ -175,7 +116,7 @@ class JsonCasesTest {
         assertThat(
                         JsonFixture.of(Schemas.parse("s STRING, a INT"), false)
                                 .byKernel(JsonFixture.bytes(null, "", null)))
-                .isEqualTo(new JsonFixture.Result(List.of(), 0, 0));
+                .isEqualTo(new DecodeCheck.Result(List.of(), 0, 0));
     }
 
     @Test
@@ -191,7 +132,7 @@ class JsonCasesTest {
 
     @Test
     void aMessageOnWhichFlinkWouldNeverEndKeepsWhatFlinkReadOfIt() throws Exception {
-        JsonFixture.Result result =
+        DecodeCheck.Result result =
                 JsonFixture.of(Schemas.parse("a ARRAY<INT>"), true)
                         .byKernel(JsonFixture.bytes("[{\"a\":[[]]}]", "{\"a\":[1]}"));
 

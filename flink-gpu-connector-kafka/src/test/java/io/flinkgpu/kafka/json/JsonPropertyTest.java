@@ -7,6 +7,7 @@ import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.format.BadMessageException;
+import io.flinkgpu.kafka.format.DecodeCheck;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.RandomData;
 import java.math.BigDecimal;
@@ -14,7 +15,6 @@ import java.math.MathContext;
 import java.util.List;
 import java.util.Random;
 import java.util.function.BiFunction;
-import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.apache.flink.formats.json.JsonFormatOptions;
 import org.apache.flink.table.types.logical.RowType;
@@ -26,10 +26,6 @@ import org.junit.jupiter.params.provider.MethodSource;
 class JsonPropertyTest {
     private static final int SCHEMAS_PER_SEED = 25;
 
-    static LongStream seeds() {
-        return LongStream.range(0, Long.getLong("flinkgpu.test.seeds", 8));
-    }
-
     /** All columns or some, with fields of rows among them. */
     private static JsonFixture fixture(RandomData data, boolean iso) {
         RowType schema = data.oneIn(10) ? RandomData.ALL_TYPES : data.schema(3);
@@ -38,16 +34,7 @@ class JsonPropertyTest {
         if (!whole.options().get(JsonFormatOptions.IGNORE_PARSE_ERRORS)) {
             whole.options().set(JsonFormatOptions.FAIL_ON_MISSING_FIELD, data.oneIn(4));
         }
-        List<List<Integer>> paths =
-                Stream.generate(() -> path(data, schema)).limit(data.random().nextInt(4)).toList();
-        return data.oneIn(2) ? whole : new JsonFixture(schema, paths, whole.options());
-    }
-
-    private static List<Integer> path(RandomData data, RowType row) {
-        int field = data.random().nextInt(row.getFieldCount());
-        return row.getTypeAt(field) instanceof RowType inner && !data.oneIn(3)
-                ? Stream.concat(Stream.of(field), path(data, inner).stream()).toList()
-                : List.of(field);
+        return new JsonFixture(schema, DecodeCheck.somePaths(data, schema), whole.options());
     }
 
     /** Compares so many messages of each of many schemas, and returns how many went to the CPU. */
@@ -69,7 +56,7 @@ class JsonPropertyTest {
     }
 
     @ParameterizedTest
-    @MethodSource("seeds")
+    @MethodSource("io.flinkgpu.kafka.format.DecodeCheck#seeds")
     void cleanMessagesAgreeAndStayWithTheKernel(long seed) throws Exception {
         int onCpu = assertAgree(new RandomData(seed), 100, RandomJson::clean);
 
@@ -78,7 +65,7 @@ class JsonPropertyTest {
     }
 
     @ParameterizedTest
-    @MethodSource("seeds")
+    @MethodSource("io.flinkgpu.kafka.format.DecodeCheck#seeds")
     void damagedMessagesAgreeAndLeaveTheirNeighboursAlone(long seed) throws Exception {
         RandomData data = new RandomData(~seed);
         int onCpu =
@@ -108,7 +95,7 @@ class JsonPropertyTest {
                                                     : json.clean(fixture.schema()))
                             .limit(12)
                             .toList();
-            JsonFixture.Result expected = fixture.byKernel(messages);
+            DecodeCheck.Result expected = fixture.byKernel(messages);
             Random faults = new Random(round);
             try (Resource injection = guard.inject(() -> faults.nextInt(6) == 0)) {
                 assertThat(fixture.byKernel(messages)).isEqualTo(expected);
@@ -119,7 +106,7 @@ class JsonPropertyTest {
     }
 
     @ParameterizedTest
-    @MethodSource("seeds")
+    @MethodSource("io.flinkgpu.kafka.format.DecodeCheck#seeds")
     void numbersOfAnyLengthRoundAsOnTheJvm(long seed) throws Exception {
         RandomData data = new RandomData(seed);
         Random random = data.random();

@@ -46,13 +46,14 @@ public abstract class BorrowingSerializer<T> extends TypeSerializer<T> {
     }
 
     @Override
-    @SuppressWarnings("EqualsGetClass") // Subclasses have no settings: the class is all there is.
-    public final boolean equals(@Nullable Object other) {
+    @SuppressWarnings(
+            "EqualsGetClass") // For a subclass without settings, the class is all there is.
+    public boolean equals(@Nullable Object other) {
         return other != null && other.getClass() == getClass();
     }
 
     @Override
-    public final int hashCode() {
+    public int hashCode() {
         return getClass().getName().hashCode();
     }
 }

@@ -63,6 +63,41 @@ public final class ColumnBuilder {
         } else {
             appendValue(value);
         }
+        endRow();
+    }
+
+    /** Appends to an INT column. */
+    public void appendInt(int value) {
+        data = withRoom(data, Integer.BYTES).putInt(value);
+        rows++;
+    }
+
+    /** Appends to a BIGINT column. */
+    public void appendLong(long value) {
+        data = withRoom(data, Long.BYTES).putLong(value);
+        rows++;
+    }
+
+    /** Appends epoch milliseconds to a column of timestamps. */
+    public void appendMillis(long millis) {
+        data = withRoom(data, layout.width()).putLong(0).putLong(millis);
+        rows++;
+    }
+
+    /** Appends to a column of STRING or BYTES. */
+    public void appendBytes(ByteBuffer source, int start, int length) {
+        data = withRoom(data, length);
+        data.put(data.position(), source, start, length).position(data.position() + length);
+        endRow();
+    }
+
+    /** The builder of a column below this one. What it is given counts here at {@link #endRow}. */
+    public ColumnBuilder child(int index) {
+        return children.get(index);
+    }
+
+    /** Ends a value whose content has been appended. */
+    public void endRow() {
         if (layout.hasOffsets()) {
             appendOffset(end());
         }

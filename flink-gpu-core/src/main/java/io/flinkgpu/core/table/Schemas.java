@@ -25,6 +25,37 @@ public final class Schemas {
         return normalize(ColumnList.parse(columns));
     }
 
+    /** The same with NOT NULL as it is written, which matters to a format's schema. */
+    public static RowType parseAsDeclared(String columns) {
+        return asDeclared(ColumnList.parse(columns));
+    }
+
+    /** As {@link #normalize}, but keeps NOT NULL. */
+    public static RowType asDeclared(LogicalType type) {
+        return (RowType) withNullability(normalize(type), type);
+    }
+
+    private static LogicalType withNullability(LogicalType normal, LogicalType declared) {
+        List<LogicalType> parts = new ArrayList<>();
+        for (LogicalType part : normal.getChildren()) {
+            parts.add(
+                    withNullability(
+                            part,
+                            (normal instanceof RowType
+                                            ? LogicalTypeChecks.getFieldTypes(declared)
+                                            : declared.getChildren())
+                                    .get(parts.size())));
+        }
+        LogicalType type =
+                switch (normal.getTypeRoot()) {
+                    case ROW -> of(((RowType) normal).getFieldNames(), parts);
+                    case ARRAY -> new ArrayType(parts.get(0));
+                    case MAP -> new MapType(parts.get(0), parts.get(1));
+                    default -> normal;
+                };
+        return type.copy(declared.isNullable());
+    }
+
     /**
      * The schema of a table with these columns: all nullable, and structured types as rows.
      *

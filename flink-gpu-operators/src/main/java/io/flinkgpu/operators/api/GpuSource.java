@@ -2,9 +2,11 @@ package io.flinkgpu.operators.api;
 
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.plan.SourcePlan;
+import java.util.Optional;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.api.connector.source.Source;
+import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
@@ -17,4 +19,10 @@ public interface GpuSource {
 
     @Internal
     Source<GpuTable, ?, ?> createSource(SourcePlan plan);
+
+    /** The operator that must follow the source, to fill its side output. */
+    @Internal
+    default Optional<OneInputStreamOperator<GpuTable, GpuTable>> createSplitter() {
+        return Optional.empty();
+    }
 }

@@ -1,6 +1,7 @@
 package io.flinkgpu.operators.api;
 
 import static java.util.Objects.requireNonNull;
+import static java.util.Objects.requireNonNullElse;
 
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.api.Expression;
@@ -17,6 +18,7 @@ import io.flinkgpu.operators.plan.JavaTypes;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.plan.SourceColumns;
 import io.flinkgpu.operators.plan.SourcePlan;
+import io.flinkgpu.operators.plan.Uids;
 import io.flinkgpu.operators.runtime.ObjectReaders;
 import java.lang.reflect.Field;
 import java.time.Duration;
@@ -28,6 +30,7 @@ import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.dag.Transformation;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
+import org.apache.flink.streaming.api.datastream.SingleOutputStreamOperator;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.api.DataTypes;
 import org.apache.flink.table.api.ValidationException;
@@ -40,6 +43,8 @@ import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.utils.DataTypeUtils;
 import org.apache.flink.types.Row;
 import org.apache.flink.types.RowKind;
+import org.apache.flink.util.OutputTag;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A stream of rows that are processed in batches on the GPU. Each step returns a new stream, and a
@@ -64,11 +69,22 @@ public final class GpuStream {
     /** Whether this is the very stream of a source or of a keyed step, which have state. */
     private final boolean stateful;
 
+    /** The operator behind a source that has a side output, which runs wherever the source does. */
+    private final @Nullable SingleOutputStreamOperator<GpuTable> splitter;
+
     private GpuStream(Relation relation) {
         this(relation, false);
     }
 
     GpuStream(Relation relation, boolean stateful) {
+        this(relation, stateful, null);
+    }
+
+    private GpuStream(
+            Relation relation,
+            boolean stateful,
+            @Nullable SingleOutputStreamOperator<GpuTable> splitter) {
+        this.splitter = splitter;
         this.relation = relation;
         this.stateful = stateful;
     }
@@ -88,7 +104,26 @@ public final class GpuStream {
                         watermarks.forFlink(),
                         name,
                         GpuTableSerializer.TYPE);
-        return new GpuStream(Relation.ofSource(tables, source.schema(), columns, options), true);
+        SingleOutputStreamOperator<GpuTable> splitter =
+                source.createSplitter()
+                        .map(
+                                operator ->
+                                        tables.transform(
+                                                "GpuSideOutput", GpuTableSerializer.TYPE, operator))
+                        .orElse(null);
+        if (splitter != null) {
+            Uids.ensure(tables, name);
+            Uids.ensure(splitter, splitter.getName());
+        }
+        return new GpuStream(
+                Relation.ofSource(
+                        requireNonNullElse(splitter, tables),
+                        source.schema(),
+                        false,
+                        columns,
+                        options),
+                true,
+                splitter);
     }
 
     /**
@@ -148,7 +183,23 @@ public final class GpuStream {
      */
     public GpuStream setParallelism(int parallelism) {
         operator("setParallelism").setParallelism(parallelism);
+        if (splitter != null) {
+            splitter.setParallelism(parallelism);
+        }
         return this;
+    }
+
+    /**
+     * What a source has been told to send to this tag, such as its undecodable messages. It must
+     * directly follow {@link #fromSource}.
+     */
+    public <T> DataStream<T> getSideOutput(OutputTag<T> tag) {
+        if (splitter == null) {
+            throw new ValidationException(
+                    "getSideOutput must directly follow fromSource, for a source whose builder was"
+                            + " given the tag.");
+        }
+        return splitter.getSideOutput(tag);
     }
 
     private Transformation<?> operator(String setting) {
@@ -158,7 +209,7 @@ public final class GpuStream {
                             + " must directly follow fromSource, or a keyed step such as"
                             + " aggregate.");
         }
-        return relation.origin();
+        return splitter == null ? relation.origin() : relation.origin().getInputs().get(0);
     }
 
     /** Keeps the rows for which the condition is TRUE. */

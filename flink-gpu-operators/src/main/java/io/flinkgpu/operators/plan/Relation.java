@@ -79,13 +79,16 @@ public final class Relation {
         return JobOptions.of(env);
     }
 
+    /** The row kind of an {@code updating} source is its column behind those of the schema. */
     public static Relation ofSource(
             DataStream<GpuTable> source,
             RowType schema,
+            boolean updating,
             SourceColumns columns,
             JobOptions options) {
         return new Relation(
-                schema, List.of(Branch.of(source, columns::bindAfterTime, options, schema, false)));
+                schema,
+                List.of(Branch.of(source, columns::bindAfterTime, options, schema, updating)));
     }
 
     /** Only if it is {@code updating} may a row be of another kind than INSERT. */

@@ -31,7 +31,7 @@ public final class Uids {
         return uid;
     }
 
-    static void ensure(DataStream<?> stream, String name) {
+    public static void ensure(DataStream<?> stream, String name) {
         Transformation<?> operator = stream.getTransformation();
         if (operator.getUid() == null) {
             operator.setUid(unused(stream.getExecutionEnvironment(), name));

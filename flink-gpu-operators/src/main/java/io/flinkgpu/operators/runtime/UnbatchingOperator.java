@@ -11,6 +11,7 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.types.RowKind;
+import org.jspecify.annotations.Nullable;
 
 /** Emits each row of a table as an element. */
 @Internal
@@ -23,6 +24,7 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
     private final boolean timed;
     private final boolean updating;
     private transient ObjectReaders.Reader reader;
+    private @Nullable RowMaker maker;
 
     /**
      * @param timed whether an event time, which becomes the timestamp, follows the schema's columns
@@ -37,32 +39,51 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
         this.reader = ObjectReaders.of(schema, elements);
     }
 
+    public RowType schema() {
+        return schema;
+    }
+
+    /** While the job is built. No operator that follows may keep a row. */
+    public void makeRowsWith(RowMaker maker) {
+        this.maker = maker;
+    }
+
     @Override
     public void open() throws Exception {
         super.open();
+        if (maker != null) {
+            maker.open(
+                    getContainingTask().getEnvironment().getTaskManagerInfo().getConfiguration(),
+                    getMetricGroup());
+        }
         reader = ObjectReaders.of(schema, elements);
     }
 
     @Override
     public void processElement(StreamRecord<GpuTable> element) throws ReflectiveOperationException {
         try (Scope scope = new Scope()) {
-            emit(element.getValue().lend(scope), scope);
+            RowMaker.Rows view = maker == null ? RowView::new : maker.of(element.getValue(), scope);
+            emit(element.getValue().lend(scope), view, scope);
         }
     }
 
-    private void emit(HostTable table, Scope scope) throws ReflectiveOperationException {
+    private void emit(HostTable table, RowMaker.Rows view, Scope scope)
+            throws ReflectiveOperationException {
         int width = schema.getFieldCount();
         HostTable rows = HostTable.of(table.rowCount(), table.columns().subList(0, width));
         RowView.Source source = scope.own(new RowView.Source(rows.columns()));
         // With object reuse, whoever keeps a row copies it, so a view of the table serves.
-        boolean views = elements == RowData.class && getExecutionConfig().isObjectReuseEnabled();
+        boolean views =
+                maker != null
+                        || (elements == RowData.class
+                                && getExecutionConfig().isObjectReuseEnabled());
         for (int index = 0; index < rows.rowCount(); index++) {
             RowKind kind =
                     updating
                             ? RowKind.fromByteValue(
                                     table.column(width + (timed ? 1 : 0)).data().get(index))
                             : RowKind.INSERT;
-            RowData row = views ? new RowView(source, index, kind) : rows.row(index);
+            RowData row = views ? view.create(source, index, kind) : rows.row(index);
             row.setRowKind(kind);
             T value = elements.cast(views ? row : reader.read(row));
             output.collect(

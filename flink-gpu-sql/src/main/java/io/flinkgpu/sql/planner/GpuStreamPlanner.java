@@ -56,8 +56,13 @@ public final class GpuStreamPlanner extends StreamPlanner {
                                     .<ExecNode<?>>map(rewrite::rowsOf)
                                     .toList());
             List<Transformation<?>> transformations = super.translateToPlan(rewritten);
+            List<PlanReport.Note> sinks =
+                    KafkaSinks.encodeOnGpu(
+                            rewritten.getRootNodes(), transformations, placement.job);
             String plan =
-                    ExecNodePlanDumper.dagToString(rewritten) + "\n" + PlanReport.of(placement);
+                    ExecNodePlanDumper.dagToString(rewritten)
+                            + "\n"
+                            + PlanReport.of(placement, sinks);
             String heading = "== Optimized Execution Plan ==" + System.lineSeparator();
             explanation = text -> text.replace(heading + stock, heading + plan);
             return transformations;

@@ -10,6 +10,7 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.GpuTableSerializer;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.source.KafkaTableSource;
+import io.flinkgpu.kafka.source.MessageLayout;
 import io.flinkgpu.kafka.source.StockTableSource;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.plan.SourceColumns;
@@ -29,7 +30,6 @@ import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.transformations.SourceTransformation;
 import org.apache.flink.streaming.api.transformations.SourceTransformationWrapper;
 import org.apache.flink.streaming.api.transformations.TransformationWithLineage;
-import org.apache.flink.table.catalog.ContextResolvedTable;
 import org.apache.flink.table.planner.plan.abilities.source.ReadingMetadataSpec;
 import org.apache.flink.table.planner.plan.abilities.source.WatermarkPushDownSpec;
 import org.apache.flink.table.planner.plan.nodes.exec.spec.DynamicTableSourceSpec;
@@ -63,10 +63,9 @@ final class KafkaScan {
                         job.planner.getFlinkContext(), job.planner.getTypeFactory());
         if (!connector.getClass().getSimpleName().contains("Kafka")) {
             throw new UnsupportedOperationException(NOT_KAFKA);
-        } else if (!connector.getClass().getSimpleName().equals("KafkaDynamicSource")
-                || PrivateFields.read(connector, "upsertMode", Boolean.class)) {
+        } else if (!connector.getClass().getSimpleName().equals("KafkaDynamicSource")) {
             throw new UnsupportedOperationException(
-                    "of the Kafka connectors, the GPU reads only 'kafka'");
+                    "of the Kafka connectors, the GPU reads only 'kafka' and 'upsert-kafka'");
         }
 
         Transformation<?> translated = node.translateToPlan(job.planner);
@@ -74,7 +73,8 @@ final class KafkaScan {
                         ? wrapper.getInput()
                         : translated)
                 instanceof SourceTransformation<?, ?, ?> stock)) {
-            throw new UnsupportedOperationException("its format gives a changelog");
+            throw new UnsupportedOperationException(
+                    "it gives a changelog with a parallelism of its own");
         }
         RowType schema = Nodes.schema(node);
         KafkaTableSource.Settings settings =
@@ -88,6 +88,9 @@ final class KafkaScan {
                 node.getOutputType(),
                 type -> type.is(LogicalTypeFamily.INTERVAL) || type.is(LogicalTypeRoot.MULTISET))) {
             throw new UnsupportedOperationException("the GPU decodes no INTERVAL or MULTISET");
+        }
+        if (!settings.layout().isPlainJson()) {
+            job.requirePlanVersion(3, "a key.format, or a format other than json,");
         }
         SourcePlan plan =
                 ability(WatermarkPushDownSpec.class)
@@ -112,7 +115,7 @@ final class KafkaScan {
         return new Step(
                 List.of(node),
                 true,
-                none -> read(stock, new KafkaTableSource(settings, plan), schema),
+                none -> read(stock, new KafkaTableSource(settings, plan), settings.layout()),
                 () -> List.of(fieldsRead(schema)));
     }
 
@@ -161,7 +164,9 @@ final class KafkaScan {
     }
 
     private Relation read(
-            SourceTransformation<?, ?, ?> stock, Source<GpuTable, ?, ?> source, RowType schema) {
+            SourceTransformation<?, ?, ?> stock,
+            Source<GpuTable, ?, ?> source,
+            MessageLayout layout) {
         WatermarkStrategy<GpuTable> strategy = WatermarkStrategy.noWatermarks();
         WatermarkAlignmentParams alignment = stock.getWatermarkStrategy().getAlignmentParameters();
         if (alignment.isEnabled()) {
@@ -185,18 +190,20 @@ final class KafkaScan {
                         ? stock.getUid()
                         : Uids.unused(job.environment(), "source-" + name()));
         job.environment().addOperator(ours);
-        return Relation.ofSource(tables, schema, columns, job.options).withoutTime();
+        return Relation.ofSource(tables, layout.schema(), layout.upserts(), columns, job.options)
+                .withoutTime();
     }
 
-    /** That of an anonymous table has a count in it, which differs from run to run. */
     private String name() {
-        ContextResolvedTable resolved = table.getContextResolvedTable();
-        return resolved.isAnonymous() ? "anonymous" : resolved.getIdentifier().getObjectName();
+        return Nodes.nameOf(table.getContextResolvedTable());
     }
 
     private PlanReport.Note fieldsRead(RowType schema) {
         List<String> fields = new ArrayList<>();
         for (List<Integer> path : columns.paths()) {
+            if (path.get(0) == schema.getFieldCount()) {
+                continue; // The row kind.
+            }
             fields.add(
                     IntStream.range(0, path.size())
                             .mapToObj(

@@ -15,6 +15,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.stream.IntStream;
 import org.apache.calcite.rex.RexNode;
+import org.apache.flink.table.catalog.ContextResolvedTable;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecEdge;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNodeContext;
@@ -107,5 +108,10 @@ final class Nodes {
     /** A node keeps what it was translated to, inputs and all. */
     static void forgetTranslation(ExecNode<?> node) {
         PrivateFields.clear(node, "transformation");
+    }
+
+    /** That of an anonymous table has a count in it, which differs from run to run. */
+    static String nameOf(ContextResolvedTable table) {
+        return table.isAnonymous() ? "anonymous" : table.getIdentifier().getObjectName();
     }
 }

@@ -3,6 +3,7 @@ package io.flinkgpu.sql.planner;
 import java.util.Collection;
 import java.util.List;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
 
 /** The section that EXPLAIN gains: what runs where, and why. */
@@ -12,7 +13,8 @@ final class PlanReport {
 
     enum Topic {
         READS("Fields read on the GPU:"),
-        HOST("Expressions on the host:");
+        HOST("Expressions on the host:"),
+        WRITES("Kafka messages are encoded:");
 
         private final String heading;
 
@@ -25,10 +27,12 @@ final class PlanReport {
 
     private PlanReport() {}
 
-    static String of(Placement placement) {
+    static String of(Placement placement, List<Note> ofSinks) {
         List<Note> notes =
-                placement.steps.values().stream()
-                        .flatMap(step -> step.notes().get().stream())
+                Stream.concat(
+                                placement.steps.values().stream()
+                                        .flatMap(step -> step.notes().get().stream()),
+                                ofSinks.stream())
                         .distinct()
                         .toList();
         StringBuilder text = new StringBuilder("== GPU Report ==\n");

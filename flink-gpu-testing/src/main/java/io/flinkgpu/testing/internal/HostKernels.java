@@ -3,6 +3,7 @@ package io.flinkgpu.testing.internal;
 import static java.util.Objects.requireNonNullElse;
 import static org.apache.flink.util.Preconditions.checkArgument;
 
+import com.sun.jna.Native;
 import com.sun.jna.NativeLibrary;
 import com.sun.jna.Pointer;
 import io.flinkgpu.core.engine.Engine;
@@ -36,6 +37,14 @@ import org.junit.jupiter.api.Assertions;
  */
 @Internal
 public final class HostKernels implements KernelDevice {
+    public static final String COMPILER = requireNonNullElse(System.getenv("CXX"), "c++");
+
+    /**
+     * Whether the process has AddressSanitizer loaded, which then watches each buffer's exact
+     * bounds.
+     */
+    public static final boolean IS_SANITIZED = Boolean.getBoolean("flinkgpu.test.sanitize");
+
     private static final byte POISON = (byte) 0xA5;
     private static final int GUARD_BYTES = 64;
     private static final Map<String, NativeLibrary> LIBRARIES = new HashMap<>();
@@ -57,6 +66,13 @@ public final class HostKernels implements KernelDevice {
         }
     }
 
+    private record ExactBuffer(long address, long length) implements DeviceBuffer {
+        @Override
+        public void close() {
+            Native.free(address);
+        }
+    }
+
     @Override
     public Engine engine() {
         return Engines.cpu();
@@ -66,6 +82,11 @@ public final class HostKernels implements KernelDevice {
     public DeviceBuffer allocate(long bytes) {
         checkArgument(bytes > 0);
         engine().guard().onAllocation();
+        if (IS_SANITIZED) {
+            long address = Native.malloc(bytes);
+            new Pointer(address).setMemory(0, bytes, POISON);
+            return new ExactBuffer(address, bytes);
+        }
         int size = Math.toIntExact(bytes + DeviceLayout.ALIGNMENT + GUARD_BYTES);
         HostBuffer memory = engine().allocateHost(size);
         new Pointer(memory.address()).setMemory(0, size, POISON);
@@ -147,7 +168,8 @@ public final class HostKernels implements KernelDevice {
         try {
             Toolchain.Result result =
                     Toolchain.run(
-                                    requireNonNullElse(System.getenv("CXX"), "c++"),
+                                    COMPILER,
+                                    IS_SANITIZED ? "-fsanitize=address" : "-fno-sanitize=all",
                                     "-std=c++17",
                                     "-O1",
                                     "-ffp-contract=off",

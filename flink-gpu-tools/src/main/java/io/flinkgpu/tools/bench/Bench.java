@@ -41,7 +41,7 @@ public final class Bench implements Callable<Integer> {
                 report,
                 NexmarkEvents::generator,
                 Duration.ofSeconds(exactlyOnce ? 1 : 180),
-                exactlyOnce ? "lz4" : "none",
+                EventEncoding.json(exactlyOnce ? "lz4" : "none"),
                 rig -> {
                     // This also warms both sides.
                     Digest expected = digest(rig, stock);
@@ -59,7 +59,7 @@ public final class Bench implements Callable<Integer> {
                 });
         report.line(
                 exactlyOnce
-                        ? "On stock Flink in both: the JSON encoder and the Kafka sink."
+                        ? "On stock Flink in both: the Kafka sink, behind each side's own encoder."
                         : "On stock Flink in both: the blackhole sink. Checkpoints are 180 s apart,"
                                 + " so a short run has only its final one.");
         return 0;

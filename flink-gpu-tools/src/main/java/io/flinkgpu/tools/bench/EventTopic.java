@@ -1,7 +1,5 @@
 package io.flinkgpu.tools.bench;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
-
 import io.flinkgpu.testing.EmbeddedKafka;
 import java.io.IOException;
 import java.util.HashMap;
@@ -17,6 +15,7 @@ import java.util.function.LongFunction;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import org.apache.flink.util.function.FunctionWithException;
 import org.apache.kafka.clients.producer.Callback;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
@@ -28,14 +27,15 @@ import org.jspecify.annotations.Nullable;
  *
  * @param bytes the size of all its messages, before any compression
  */
-record EventTopic(String servers, String name, int partitions, long events, long bytes) {
+record EventTopic(
+        String servers, String name, String format, int partitions, long events, long bytes) {
     /** Loads the events with a thread, and a generator, for each partition. */
     static EventTopic load(
             EmbeddedKafka kafka,
             Supplier<LongFunction<String>> generators,
             int partitions,
             long events,
-            String compression)
+            EventEncoding encoding)
             throws InterruptedException, ExecutionException {
         String name = kafka.newTopic(partitions);
         Map<String, Object> settings =
@@ -47,7 +47,7 @@ record EventTopic(String servers, String name, int partitions, long events, long
                         "send.buffer.bytes",
                         -1,
                         "compression.type",
-                        compression);
+                        encoding.compression());
         ExecutorService threads = Executors.newFixedThreadPool(partitions);
         try {
             List<Callable<Long>> loaders =
@@ -60,6 +60,7 @@ record EventTopic(String servers, String name, int partitions, long events, long
                                                     return loadPartition(
                                                             producer,
                                                             generators.get(),
+                                                            encoding.newEncoder(),
                                                             name,
                                                             partition,
                                                             partitions,
@@ -71,7 +72,8 @@ record EventTopic(String servers, String name, int partitions, long events, long
             for (Future<Long> loader : threads.invokeAll(loaders)) {
                 bytes += loader.get();
             }
-            return new EventTopic(kafka.bootstrapServers(), name, partitions, events, bytes);
+            return new EventTopic(
+                    kafka.bootstrapServers(), name, encoding.format(), partitions, events, bytes);
         } finally {
             threads.shutdownNow();
         }
@@ -80,6 +82,7 @@ record EventTopic(String servers, String name, int partitions, long events, long
     private static long loadPartition(
             KafkaProducer<byte[], byte[]> producer,
             LongFunction<String> generator,
+            FunctionWithException<String, byte[], IOException> encoder,
             String topic,
             int partition,
             int partitions,
@@ -97,7 +100,7 @@ record EventTopic(String servers, String name, int partitions, long events, long
         for (long number = partition;
                 number < events && failure.get() == null;
                 number += partitions) {
-            byte[] message = generator.apply(number).getBytes(UTF_8);
+            byte[] message = encoder.apply(generator.apply(number));
             var unused =
                     producer.send(
                             new ProducerRecord<>(topic, partition, null, message), noteFailure);
@@ -114,7 +117,7 @@ record EventTopic(String servers, String name, int partitions, long events, long
 
     /** The options of a Kafka table over this topic. */
     Map<String, String> options() {
-        return Map.of("topic", name, "properties.bootstrap.servers", servers);
+        return Map.of("topic", name, "format", format, "properties.bootstrap.servers", servers);
     }
 
     /** The same for a table that ends after so many events. */

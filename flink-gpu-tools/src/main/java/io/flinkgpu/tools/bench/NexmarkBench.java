@@ -36,6 +36,11 @@ final class NexmarkBench extends SqlBench {
     List<NexmarkQuery> queries = new ArrayList<>();
 
     @Override
+    String columns() {
+        return NexmarkEvents.COLUMNS;
+    }
+
+    @Override
     LongFunction<String> generator() {
         return NexmarkEvents.generator();
     }

@@ -7,6 +7,7 @@ import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.state.GpuStateBackendFactory;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -28,6 +29,7 @@ import org.apache.flink.table.api.TableDescriptor;
 import org.apache.flink.table.api.TableEnvironment;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 import org.apache.flink.util.function.ThrowingConsumer;
+import org.apache.kafka.common.record.CompressionType;
 import picocli.CommandLine;
 
 /** Runs the same SQL with {@code gpu.enabled} off and on, compares the results, and times both. */
@@ -88,6 +90,22 @@ abstract class SqlBench implements Callable<Integer> {
                     "The budgets of table state in the part disk. By default ${DEFAULT-VALUE}.")
     List<String> diskBudgets = new ArrayList<>();
 
+    @CommandLine.Option(
+            names = "--format",
+            paramLabel = "FORMAT",
+            description = "That of the topic: json (the default), csv or avro.")
+    String format = EventEncoding.JSON;
+
+    @CommandLine.Option(
+            names = "--compression",
+            paramLabel = "CODEC",
+            description = "That of the topic: none (the default), gzip, snappy, lz4 or zstd.")
+    String compression = "none";
+
+    /** Those of an event. */
+    abstract String columns();
+
+    /** Gives each event as JSON. */
     abstract LongFunction<String> generator();
 
     abstract void declare(TableEnvironment tables, Map<String, String> source);
@@ -107,6 +125,15 @@ abstract class SqlBench implements Callable<Integer> {
                                 .flatMap(counts -> counts.values().stream())
                                 .allMatch(count -> count > 0),
                 "--compared-events, --events-of and --stock-events-of need positive numbers.");
+        checkArgument(
+                List.of(EventEncoding.JSON, "csv", "avro").contains(format),
+                "--format must be json, csv or avro, but is %s.",
+                format);
+        checkArgument(
+                Arrays.stream(CompressionType.values())
+                        .anyMatch(codec -> codec.name.equals(compression)),
+                "--compression must be none, gzip, snappy, lz4 or zstd, but is %s.",
+                compression);
         Configuration budgets =
                 new Configuration()
                         .set(GpuOptions.STATE_DEVICE_SIZE, MemorySize.parse(diskBudgets.get(0)))
@@ -116,7 +143,7 @@ abstract class SqlBench implements Callable<Integer> {
                 report,
                 this::generator,
                 Duration.ofMinutes(3),
-                "none",
+                encoding(),
                 whole -> {
                     // A final checkpoint would time the writing of all state, which a job that goes
                     // on never waits for.
@@ -133,6 +160,10 @@ abstract class SqlBench implements Callable<Integer> {
                 "On stock Flink in both: the sinks, and any function of a user's. Checkpoints are"
                         + " 180 s apart, so a short run has none.");
         return 0;
+    }
+
+    private EventEncoding encoding() {
+        return new EventEncoding(format, compression, columns());
     }
 
     final StreamTableEnvironment tables(
@@ -198,7 +229,7 @@ abstract class SqlBench implements Callable<Integer> {
                             SqlBench.this::generator,
                             rig.topic().partitions(),
                             Math.min(comparedEvents, rig.prefix()),
-                            "none");
+                            encoding());
             report.line(
                     "Results are compared over the first %,d, which also warms both sides.",
                     compared.events());

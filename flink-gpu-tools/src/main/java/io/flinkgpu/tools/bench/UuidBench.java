@@ -48,6 +48,11 @@ final class UuidBench extends SqlBench {
     }
 
     @Override
+    String columns() {
+        return "id STRING, amount BIGINT, note STRING";
+    }
+
+    @Override
     LongFunction<String> generator() {
         return UuidBench::event;
     }
@@ -56,9 +61,7 @@ final class UuidBench extends SqlBench {
     void declare(TableEnvironment tables, Map<String, String> source) {
         NexmarkTables.useMiniBatches(tables);
         tables.createTemporaryTable(
-                "events",
-                NexmarkTables.source(
-                        NexmarkTables.schema("id STRING, amount BIGINT, note STRING"), source));
+                "events", NexmarkTables.source(NexmarkTables.schema(columns()), source));
     }
 
     @Override

@@ -3,6 +3,7 @@ package io.flinkgpu.tools.bench;
 import static java.util.Objects.requireNonNullElse;
 import static org.apache.flink.util.Preconditions.checkArgument;
 
+import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
@@ -92,7 +93,7 @@ final class Workload {
             Report report,
             Supplier<LongFunction<String>> generators,
             Duration checkpoints,
-            String compression,
+            EventEncoding encoding,
             ThrowingConsumer<Rig, Exception> work)
             throws Exception {
         Engine engine = settings.startEngine();
@@ -113,10 +114,14 @@ final class Workload {
         Configuration config = configuration(folder, checkpoints);
         try (EmbeddedKafka kafka = EmbeddedKafka.start(BROKER);
                 LocalFlink flink = LocalFlink.start(parallelism, config)) {
-            EventTopic topic = EventTopic.load(kafka, generators, parallelism, all, compression);
+            EventTopic topic = EventTopic.load(kafka, generators, parallelism, all, encoding);
             report.line(
-                    "Loaded %,d events of %d bytes on average. Stock Flink reads the first %,d.",
-                    all, topic.bytes() / all, prefix);
+                    "Loaded %,d events of %d bytes on average, as %s with compression %s. Stock"
+                            + " Flink reads the first %,d.",
+                    all, topic.bytes() / all, encoding.format(), encoding.compression(), prefix);
+            report.line(
+                    "The ceiling, fetching alone: %,.0f events a second.",
+                    FetchAlone.eventsPerSecond(topic, engine, BatchLimits.of(config), runs));
             work.accept(new Rig(kafka, flink, config, topic, prefix, folder));
             report.memory(engine);
         } finally {

@@ -1,4 +1,4 @@
-package io.flinkgpu.kafka.json;
+package io.flinkgpu.kafka.format;
 
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static java.nio.charset.StandardCharsets.UTF_8;
@@ -15,33 +15,19 @@ import java.util.List;
 import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
+import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.DecimalType;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.table.types.logical.TimeType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 import org.jspecify.annotations.Nullable;
 
-/** A schema as the table of nodes that drives json.cu, which describes each field of a node. */
-final class SchemaTable {
+/** A schema as the table of nodes that drives columns.cuh, which describes each field of a node. */
+@Internal
+public final class SchemaTable {
     private static final int NODE_BYTES = 72;
     private static final int NONE = -1;
-
-    /** The same order as in json.cu. */
-    private enum Kind {
-        BOOLEAN,
-        INTEGER,
-        FLOATING,
-        DECIMAL,
-        STRING,
-        BYTES,
-        DATE,
-        TIME,
-        TIMESTAMP,
-        TIMESTAMP_LTZ,
-        ROW,
-        ARRAY,
-        MAP
-    }
 
     private static final class Node {
         final int index;
@@ -69,7 +55,7 @@ final class SchemaTable {
     private final List<Node> outputs = new ArrayList<>();
     private int counters;
 
-    SchemaTable(RowType schema, List<List<Integer>> paths) {
+    public SchemaTable(RowType schema, List<List<Integer>> paths) {
         nodes.add(new Node(0, schema, "", null));
         // Breadth first, which makes siblings neighbours.
         for (int next = 0; next < nodes.size(); next++) {
@@ -106,6 +92,16 @@ final class SchemaTable {
         node.children.forEach(this::want);
     }
 
+    /** Node 0 is the message. */
+    public LogicalType type(int node) {
+        return nodes.get(node).type;
+    }
+
+    /** The node of a field, of an ARRAY's element, or of a MAP's entry. */
+    public int child(int node, int index) {
+        return nodes.get(node).children.get(index).index;
+    }
+
     int nodeCount() {
         return nodes.size();
     }
@@ -116,7 +112,7 @@ final class SchemaTable {
     }
 
     /** The names of all nodes, end to end. */
-    ByteBuffer names() {
+    public ByteBuffer names() {
         ByteArrayOutputStream names = new ByteArrayOutputStream();
         nodes.forEach(node -> names.writeBytes(node.name));
         return ByteBuffer.wrap(names.toByteArray());
@@ -127,16 +123,17 @@ final class SchemaTable {
         return toBytes(new long[nodes.size()][3]);
     }
 
-    @SuppressWarnings("EnumOrdinal") // The order is the contract with the kernel.
     private ByteBuffer toBytes(long[][] addresses) {
         ByteBuffer bytes = ByteBuffer.allocate(nodes.size() * NODE_BYTES).order(LITTLE_ENDIAN);
         int nameOffset = 0;
         for (Node node : nodes) {
             boolean decimal = node.type instanceof DecimalType;
             IntStream.of(
-                            kind(node.type).ordinal(),
+                            Kind.of(node.type).code(),
                             Layout.of(node.type).width(),
-                            decimal ? LogicalTypeChecks.getPrecision(node.type) : 0,
+                            decimal || node.type instanceof TimeType
+                                    ? LogicalTypeChecks.getPrecision(node.type)
+                                    : 0,
                             decimal ? LogicalTypeChecks.getScale(node.type) : 0,
                             node.children.isEmpty() ? NONE : node.children.get(0).index,
                             node.children.size(),
@@ -151,19 +148,6 @@ final class SchemaTable {
             nameOffset += node.name.length;
         }
         return bytes.flip();
-    }
-
-    private static Kind kind(LogicalType type) {
-        return switch (type.getTypeRoot()) {
-            case TINYINT, SMALLINT, INTEGER, BIGINT -> Kind.INTEGER;
-            case FLOAT, DOUBLE -> Kind.FLOATING;
-            case CHAR, VARCHAR -> Kind.STRING;
-            case BINARY, VARBINARY -> Kind.BYTES;
-            case TIME_WITHOUT_TIME_ZONE -> Kind.TIME;
-            case TIMESTAMP_WITHOUT_TIME_ZONE -> Kind.TIMESTAMP;
-            case TIMESTAMP_WITH_LOCAL_TIME_ZONE -> Kind.TIMESTAMP_LTZ;
-            default -> Kind.valueOf(type.getTypeRoot().name());
-        };
     }
 
     /** Lays out the wanted columns of so many messages, given the total of each counter. */
@@ -209,6 +193,17 @@ final class SchemaTable {
                                                     .map(place -> node.wanted ? base + place : 0)
                                                     .toArray())
                             .toArray(long[][]::new));
+        }
+
+        /** Each node's validity bitmap, as its address and its count of 32-bit words. */
+        ByteBuffer bitmaps(long base) {
+            ByteBuffer bytes =
+                    ByteBuffer.allocate(nodes.size() * 2 * Long.BYTES).order(LITTLE_ENDIAN);
+            for (Node node : nodes) {
+                bytes.putLong(base + places[node.index][0])
+                        .putLong(node.wanted ? (rows(node) + Integer.SIZE - 1L) / Integer.SIZE : 0);
+            }
+            return bytes.flip();
         }
 
         /** A column for each path, given how many values of each node were not NULL. */

@@ -1,4 +1,4 @@
-package io.flinkgpu.testing;
+package io.flinkgpu.testing.internal;
 
 import kafka.Kafka;
 import kafka.tools.StorageTool;
@@ -6,6 +6,9 @@ import org.apache.kafka.common.Uuid;
 
 /** The child process of {@link BrokerProcess}: formats the storage, and then serves it. */
 final class BrokerMain {
+    /** The brokers of one cluster must agree on it. */
+    private static final Uuid CLUSTER = new Uuid(1, 1);
+
     private BrokerMain() {}
 
     public static void main(String[] arguments) {
@@ -17,7 +20,7 @@ final class BrokerMain {
                             var unused =
                                     parent.onExit().thenRun(() -> Runtime.getRuntime().halt(1));
                         });
-        String[] format = {"format", "--cluster-id=" + Uuid.randomUuid(), "--config", arguments[0]};
+        String[] format = {"format", "--cluster-id=" + CLUSTER, "--config", arguments[0]};
         int status = StorageTool.execute(format, System.out);
         if (status != 0) {
             System.exit(status);

@@ -1,5 +1,6 @@
-package io.flinkgpu.testing;
+package io.flinkgpu.testing.internal;
 
+import io.flinkgpu.core.memory.Scope;
 import java.io.File;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -13,17 +14,21 @@ import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.time.Deadline;
 import org.apache.flink.util.FileUtils;
 import org.apache.kafka.common.utils.AppInfoParser;
 
 /** A one-node Kafka cluster in a child process, on loopback ports and a temporary folder. */
-final class BrokerProcess implements AutoCloseable {
+@Internal
+public final class BrokerProcess implements AutoCloseable {
     private static final String CLASSPATH_PROPERTY = "flinkgpu.broker.classpath";
     private static final Duration START_TIMEOUT = Duration.ofMinutes(2);
 
@@ -32,15 +37,25 @@ final class BrokerProcess implements AutoCloseable {
     private final Process process;
     private final Thread shutdownHook = new Thread(this::stop, "Stop the Kafka broker");
 
-    BrokerProcess(Map<String, String> overrides) throws IOException, InterruptedException {
+    /** Starts a cluster of one, and waits for that. */
+    public static BrokerProcess alone(Map<String, String> overrides)
+            throws IOException, InterruptedException {
+        List<Integer> ports = freePorts(2);
+        BrokerProcess broker = new BrokerProcess(ports.get(0), ports.get(1), overrides);
+        try {
+            broker.awaitStart();
+        } catch (IOException | InterruptedException e) {
+            broker.close();
+            throw e;
+        }
+        return broker;
+    }
+
+    BrokerProcess(int port, int controllerPort, Map<String, String> overrides) throws IOException {
+        this.port = port;
         String classpath = classpath();
         folder = Files.createTempDirectory("flink-gpu-kafka");
-        Properties settings;
-        try (ServerSocket broker = freePort();
-                ServerSocket controller = freePort()) {
-            port = broker.getLocalPort();
-            settings = settings(controller.getLocalPort());
-        }
+        Properties settings = settings(controllerPort);
         settings.putAll(overrides);
         Path file = folder.resolve("server.properties");
         try (OutputStream out = Files.newOutputStream(file)) {
@@ -48,7 +63,7 @@ final class BrokerProcess implements AutoCloseable {
         }
         process =
                 new ProcessBuilder(
-                                Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                                java(),
                                 "-Xmx1g",
                                 "-cp",
                                 classpath,
@@ -58,24 +73,32 @@ final class BrokerProcess implements AutoCloseable {
                         .redirectOutput(log().toFile())
                         .start();
         Runtime.getRuntime().addShutdownHook(shutdownHook);
-        try {
-            awaitPort();
-        } catch (IOException | InterruptedException e) {
-            close();
-            throw e;
-        }
     }
 
-    String address() {
+    /** The program that runs this process. */
+    public static String java() {
+        return Path.of(System.getProperty("java.home"), "bin", "java").toString();
+    }
+
+    public String address() {
         return address(port);
     }
 
-    private static String address(int port) {
+    static String address(int port) {
         return "127.0.0.1:" + port;
     }
 
-    private static ServerSocket freePort() throws IOException {
-        return new ServerSocket(0, 1, InetAddress.getLoopbackAddress());
+    /** All are held until the last is found, so that they differ. */
+    static List<Integer> freePorts(int count) throws IOException {
+        try (Scope sockets = new Scope()) {
+            List<Integer> ports = new ArrayList<>();
+            while (ports.size() < count) {
+                ports.add(
+                        sockets.own(new ServerSocket(0, 1, InetAddress.getLoopbackAddress()))
+                                .getLocalPort());
+            }
+            return ports;
+        }
     }
 
     private static String classpath() throws IOException {
@@ -126,7 +149,7 @@ final class BrokerProcess implements AutoCloseable {
         return settings;
     }
 
-    private void awaitPort() throws IOException, InterruptedException {
+    void awaitStart() throws IOException, InterruptedException {
         Deadline deadline = Deadline.fromNow(START_TIMEOUT);
         while (process.isAlive() && deadline.hasTimeLeft()) {
             try {
@@ -155,8 +178,12 @@ final class BrokerProcess implements AutoCloseable {
         stop();
     }
 
-    private void stop() {
+    void kill() {
         process.destroyForcibly().onExit().join();
+    }
+
+    private void stop() {
+        kill();
         FileUtils.deleteDirectoryQuietly(folder.toFile());
     }
 }

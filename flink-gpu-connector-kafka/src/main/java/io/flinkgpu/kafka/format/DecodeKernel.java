@@ -1,4 +1,4 @@
-package io.flinkgpu.kafka.json;
+package io.flinkgpu.kafka.format;
 
 import io.flinkgpu.core.kernel.DeviceBuffer;
 import io.flinkgpu.core.kernel.DeviceColumn;
@@ -13,22 +13,21 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Schemas;
-import io.flinkgpu.kafka.format.Messages;
 import java.nio.ByteBuffer;
 import java.nio.IntBuffer;
 import java.util.List;
 import java.util.stream.IntStream;
-import org.apache.flink.configuration.ReadableConfig;
-import org.apache.flink.formats.common.TimestampFormat;
-import org.apache.flink.formats.json.JsonFormatOptions;
-import org.apache.flink.formats.json.JsonFormatOptionsUtil;
 import org.apache.flink.table.types.logical.RowType;
 
-/** Runs json.cu on a batch: measures the strings and lists, makes room, and writes. */
-final class JsonKernel {
-    private static final Kernel DECODE = new Kernel(JsonKernel.class, "json", "decode_json");
+/** Runs a format's kernel on a batch: measures the strings and lists, makes room, and writes. */
+final class DecodeKernel {
+    private static final Kernel COUNT_VALID =
+            new Kernel(DecodeKernel.class, "validity", "count_valid");
 
-    /** The same order as in json.cu. */
+    /** The same as in validity.cu. */
+    private static final int THREADS_PER_BITMAP = 256;
+
+    /** The same order as in columns.cuh. */
     enum Status {
         DECODED,
         /** Left to Flink's deserializer. */
@@ -67,7 +66,7 @@ final class JsonKernel {
         }
 
         Status status(int message) {
-            return STATUSES.get(statuses.get(message));
+            return isComplete() ? Status.DECODED : STATUSES.get(statuses.get(message));
         }
 
         @Override
@@ -79,27 +78,16 @@ final class JsonKernel {
     private final KernelDevice device;
     private final SchemaTable nodes;
     private final RowType outputSchema;
-    private final boolean isoTimestamps;
-    private final boolean failOnMissingField;
+    private final Kernel kernel;
+    private final MessageReader reader;
 
-    /** The powers of ten and then the names: small enough to go along with every batch. */
-    private final ByteBuffer constants;
-
-    JsonKernel(
-            KernelDevice device,
-            RowType schema,
-            List<List<Integer>> paths,
-            ReadableConfig options) {
+    DecodeKernel(
+            KernelDevice device, Kernel kernel, MessageReader reader, List<List<Integer>> paths) {
         this.device = device;
-        this.nodes = new SchemaTable(schema, paths);
-        this.outputSchema = Schemas.select(schema, paths);
-        this.isoTimestamps =
-                JsonFormatOptionsUtil.getTimestampFormat(options) == TimestampFormat.ISO_8601;
-        this.failOnMissingField = options.get(JsonFormatOptions.FAIL_ON_MISSING_FIELD);
-        ByteBuffer powers = PowersOfTen.table();
-        ByteBuffer names = nodes.names();
-        this.constants =
-                ByteBuffer.allocate(powers.limit() + names.limit()).put(powers).put(names).flip();
+        this.kernel = kernel;
+        this.reader = reader;
+        this.nodes = new SchemaTable(reader.schema(), paths);
+        this.outputSchema = Schemas.select(reader.schema(), paths);
     }
 
     Result decode(Messages messages) {
@@ -114,6 +102,7 @@ final class JsonKernel {
         private final int count;
         private final Messages.Uploaded messages;
         private final long powers;
+        private final long settings;
 
         /** How many messages are not DECODED, and then each node's count of valid values. */
         private final long tallies;
@@ -129,7 +118,18 @@ final class JsonKernel {
             this.scope = scope;
             count = input.count();
             messages = input.upload(device, scope);
-            powers = device.upload(constants, scope);
+            // Both are small enough to go along with every batch.
+            ByteBuffer table = PowersOfTen.table();
+            ByteBuffer own = reader.settings(nodes).duplicate();
+            int settingsAt = table.limit();
+            powers =
+                    device.upload(
+                            ByteBuffer.allocate(settingsAt + own.limit())
+                                    .put(table)
+                                    .put(own)
+                                    .flip(),
+                            scope);
+            settings = powers + settingsAt;
             DeviceLayout layout = new DeviceLayout();
             layout.reserve(tallyBytes);
             long statusesAt = layout.reserve(count);
@@ -162,6 +162,11 @@ final class JsonKernel {
             device.zero(buffer.address(), buffer.length());
             launch(output.toBytes(buffer.address()), starts);
 
+            device.launch(
+                    COUNT_VALID,
+                    nodes.nodeCount() * THREADS_PER_BITMAP,
+                    device.upload(output.bitmaps(buffer.address()), scope),
+                    tallies + Integer.BYTES);
             IntBuffer tally = device.read(tallies, tallyBytes).asIntBuffer();
             ByteBuffer statusBytes =
                     tally.get(0) == 0 ? HostColumn.NONE : device.read(statuses, count);
@@ -175,23 +180,20 @@ final class JsonKernel {
             long table = device.upload(nodeTable, scope);
             device.zero(counts.address(), counts.length());
             device.launch(
-                    DECODE,
+                    kernel,
                     count,
                     messages.payload(),
-                    messages.bounds(),
+                    messages.places(),
                     count,
                     table,
-                    powers + PowersOfTen.table().limit(),
                     powers,
-                    isoTimestamps ? 1 : 0,
-                    failOnMissingField ? 1 : 0,
+                    settings,
                     nodes.counters(),
                     counts.address() + Integer.BYTES,
                     starts,
                     seen,
                     statuses,
-                    tallies,
-                    tallies + Integer.BYTES);
+                    tallies);
         }
 
         /** Each counter's sum over all messages. */

@@ -1,0 +1,149 @@
+// Walks a row's values in the order in which Flink writes them.
+#pragma once
+
+#include "rows.cuh"
+
+namespace fg::format {
+
+constexpr int MAX_DEPTH = 24;
+// Ordering a map's entries takes quadratic time.
+constexpr int32_t MAX_MAP_ENTRIES = 64;
+// With so many keys in a bucket, a HashMap changes its shape.
+constexpr int32_t CROWDED = 8;
+
+FG_INLINE uint32_t rotate_left(uint32_t bits, int by) { return bits << by | bits >> (32 - by); }
+
+// BinaryStringData.hashCode: Murmur3, with a round for each byte after the last whole word.
+FG_INLINE uint32_t flink_hash(Value text) {
+  uint32_t hash = 42;
+  const uint8_t* bytes = as_bytes(text);
+  for (int64_t at = 0; at < text.high; at += text.high - at >= 4 ? 4 : 1) {
+    uint32_t part = uint32_t(int32_t(int8_t(bytes[at])));
+    if (text.high - at >= 4) memcpy(&part, bytes + at, 4);
+    hash = rotate_left(hash ^ rotate_left(part * 0xcc9e2d51, 15) * 0x1b873593, 13) * 5 + 0xe6546b64;
+  }
+  hash ^= uint32_t(text.high);
+  hash = (hash ^ hash >> 16) * 0x85ebca6b;
+  hash = (hash ^ hash >> 13) * 0xc2b2ae35;
+  return hash ^ hash >> 16;
+}
+
+// String.hashCode of well-formed UTF-8.
+FG_INLINE uint32_t java_hash(Value text) {
+  uint32_t hash = 0;
+  for (Input in = as_input(text); in.at < in.end;) {
+    const int32_t point = next_code_point(in);
+    if (point > 0xFFFF) hash = 31 * hash + 0xD7C0 + (point >> 10);
+    hash = 31 * hash + (point > 0xFFFF ? 0xDC00 + (point & 0x3FF) : point);
+  }
+  return hash;
+}
+
+// The order of a MAP's entries. Flink holds them in a HashMap, which gives them bucket by bucket;
+// for Avro it moves them from there into a second one, of Strings, that just fits.
+struct MapOrder {
+  const Node& keys;
+  int32_t first;
+  int32_t count;
+  bool twice;
+
+  static FG_INLINE int32_t bucket(uint32_t hash, int32_t buckets, int32_t count) {
+    while (4 * count > 3 * buckets) buckets *= 2;
+    return int32_t((hash ^ hash >> 16) & (buckets - 1));
+  }
+
+  // A byte each: the second bucket, the first, and the entry's index.
+  FG_OUTLINE int32_t rank(int32_t entry) const {
+    const Value key = keys.bytes(first + entry);
+    const int32_t second = twice ? bucket(java_hash(key), 2, count) : 0;
+    return second << 16 | bucket(flink_hash(key), 16, count) << 8 | entry;
+  }
+
+  // The least rank above this one.
+  FG_INLINE int32_t after(int32_t last) const {
+    int32_t least = INT32_MAX;
+    for (int32_t entry = 0; entry < count; entry++) {
+      const int32_t other = rank(entry);
+      if (other > last && other < least) least = other;
+    }
+    return least;
+  }
+
+  // Whether the keys are few, differ, and spread.
+  FG_OUTLINE bool is_known(const Parameters& p) const {
+    if (count > MAX_MAP_ENTRIES) return false;
+    for (int32_t entry = 0; entry < count; entry++) {
+      if (keys.is_null(first + entry) || !is_regular(p, keys, first + entry)) return false;
+      const uint32_t hash = flink_hash(keys.bytes(first + entry));
+      int32_t in_first = 1, in_second = 1;
+      for (int32_t earlier = 0; earlier < entry; earlier++) {
+        const uint32_t other = flink_hash(keys.bytes(first + earlier));
+        if (other == hash) return false;
+        in_first += bucket(other, 16, entry + 1) == bucket(hash, 16, entry + 1);
+        in_second += twice && rank(earlier) >> 16 == rank(entry) >> 16;
+      }
+      if (in_first >= CROWDED || in_second >= CROWDED) return false;
+    }
+    return true;
+  }
+};
+
+// Calls these of a format: `put_null`, `put_leaf`, `begin` and `end` for a value; `skips_null` and
+// `begin_field` for a part of a ROW; `begin_element` and `put_key` for one of a list.
+template <typename Format>
+FG_INLINE bool write_nested(Format& format, const Parameters& p, int32_t row) {
+  struct Frame {
+    int32_t node;
+    int32_t row;      // Of a ROW, its own; of a list, its first element's.
+    int32_t count;
+    int32_t done;
+    int32_t written;  // Of a ROW, its fields so far; of a MAP, the latest rank.
+  } frames[MAX_DEPTH];
+  int depth = 0;
+  for (int32_t index = 0, values = 0; values < MAX_VALUE_BYTES; values++) {
+    const Node& node = p.nodes[index];
+    if (node.is_null(row)) {
+      if (node.null_branch == NONE) return false;
+      format.put_null(node);
+    } else if (node.kind < ROW) {
+      if (!format.put_leaf(node, row)) return false;
+    } else {
+      if (depth == MAX_DEPTH) return false;
+      frames[depth++] = node.kind == ROW ? Frame{index, row, node.child_count, 0, 0}
+                                         : Frame{index, node.offsets[row], node.size(row), 0, NONE};
+      format.begin(node, frames[depth - 1].count);
+    }
+    for (index = NONE; index == NONE;) {
+      if (depth == 0) return true;
+      Frame& frame = frames[depth - 1];
+      const Node& parent = p.nodes[frame.node];
+      const int32_t part = frame.done++;
+      if (part == frame.count) {
+        format.end(parent);
+        depth--;
+      } else if (parent.kind == ROW) {
+        const Node& field = p.nodes[parent.first_child + part];
+        if (format.skips_null() && field.null_branch != NONE && field.is_null(frame.row)) continue;
+        format.begin_field(field, frame.written++);
+        index = parent.first_child + part;
+        row = frame.row;
+      } else if (parent.kind == ARRAY) {
+        format.begin_element(part);
+        index = parent.first_child;
+        row = frame.row + part;
+      } else {
+        const int32_t keys = p.nodes[parent.first_child].first_child;
+        const MapOrder order{p.nodes[keys], frame.row, frame.count, Format::REHASHES_MAPS};
+        if (part == 0 && !p.ends && !order.is_known(p)) return false;
+        frame.written = order.after(frame.written);
+        index = keys + 1;
+        row = frame.row + (frame.written & 0xff);
+        format.begin_element(part);
+        format.put_key(p.nodes[keys].bytes(row));
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace fg::format

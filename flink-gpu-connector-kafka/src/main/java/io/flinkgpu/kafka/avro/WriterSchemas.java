@@ -1,0 +1,101 @@
+package io.flinkgpu.kafka.avro;
+
+import static java.util.Objects.requireNonNullElse;
+
+import io.flinkgpu.core.PrivateFields;
+import java.io.ByteArrayInputStream;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.Map;
+import java.util.Set;
+import org.jspecify.annotations.Nullable;
+
+/** The schemas that a registry has given, through the client of Flink's own deserializer. */
+final class WriterSchemas {
+    /** A zero, and the schema's id. */
+    static final int FRAME_BYTES = 1 + Integer.BYTES;
+
+    private static final int MAX_SCHEMAS = 1000;
+    private static final int NOT_FOUND = 404;
+
+    /** A flood of bad messages is not passed on to the registry. */
+    private static final Duration REMEMBER_MISSING = Duration.ofSeconds(5);
+
+    private final Object deserializer;
+    private final Map<Integer, AvroSchema> known = new HashMap<>();
+    private final Set<Integer> missing = new HashSet<>();
+    private long missingSince = System.nanoTime();
+    private int generation;
+
+    /** Takes a {@code RegistryAvroDeserializationSchema}. */
+    WriterSchemas(Object deserializer) {
+        this.deserializer = deserializer;
+    }
+
+    Map<Integer, AvroSchema> known() {
+        return known;
+    }
+
+    /** Changes whenever {@link #known} does. */
+    int generation() {
+        return generation;
+    }
+
+    /**
+     * The schema with which a message was written.
+     *
+     * @throws IOException if the message is at fault
+     * @throws IllegalStateException if the registry is, which says nothing about the message
+     */
+    AvroSchema of(byte[] message) throws IOException {
+        if (message.length < FRAME_BYTES || message[0] != 0) {
+            throw new IOException(
+                    "It does not begin with a zero and a schema's id, as Confluent's serializer"
+                            + " writes them. Plain Avro needs the format avro.");
+        }
+        int id = ByteBuffer.wrap(message).getInt(1);
+        AvroSchema schema = known.get(id);
+        if (schema != null) {
+            return schema;
+        }
+        if (System.nanoTime() - missingSince > REMEMBER_MISSING.toNanos()) {
+            missing.clear();
+            missingSince = System.nanoTime();
+        }
+        Object found = missing.contains(id) ? null : ask(id, message);
+        if (found == null) {
+            missing.add(id);
+            throw new IOException("The registry has no Avro schema with id " + id + ".");
+        }
+        if (known.size() == MAX_SCHEMAS) {
+            known.clear();
+        }
+        schema = AvroSchema.parse(found.toString());
+        known.put(id, schema);
+        generation++;
+        return schema;
+    }
+
+    private @Nullable Object ask(int id, byte[] message) {
+        try {
+            PrivateFields.call(deserializer, "checkAvroInitialized");
+            Object coder = PrivateFields.read(deserializer, "schemaCoder", Object.class);
+            return PrivateFields.call(coder, "readSchema", new ByteArrayInputStream(message));
+        } catch (Exception e) {
+            Throwable cause = e.getCause();
+            if (cause != null
+                    && cause.getClass().getSimpleName().equals("RestClientException")
+                    && PrivateFields.read(cause, "status", Integer.class) == NOT_FOUND) {
+                return null;
+            }
+            throw new IllegalStateException(
+                    String.format(
+                            "The schema registry did not give the schema with id %d: %s",
+                            id, requireNonNullElse(cause, e)),
+                    e);
+        }
+    }
+}

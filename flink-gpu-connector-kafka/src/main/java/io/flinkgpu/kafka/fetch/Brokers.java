@@ -1,0 +1,163 @@
+package io.flinkgpu.kafka.fetch;
+
+import java.io.IOException;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Consumer;
+import org.apache.kafka.clients.ApiVersions;
+import org.apache.kafka.clients.ClientResponse;
+import org.apache.kafka.clients.ClientUtils;
+import org.apache.kafka.clients.CommonClientConfigs;
+import org.apache.kafka.clients.Metadata;
+import org.apache.kafka.clients.MetadataRecoveryStrategy;
+import org.apache.kafka.clients.NetworkClient;
+import org.apache.kafka.clients.consumer.ConsumerConfig;
+import org.apache.kafka.common.Node;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.Uuid;
+import org.apache.kafka.common.internals.ClusterResourceListeners;
+import org.apache.kafka.common.memory.MemoryPool;
+import org.apache.kafka.common.metrics.Metrics;
+import org.apache.kafka.common.network.NetworkReceive;
+import org.apache.kafka.common.network.Selector;
+import org.apache.kafka.common.requests.FetchRequest;
+import org.apache.kafka.common.requests.MetadataRequest;
+import org.apache.kafka.common.utils.LogContext;
+import org.apache.kafka.common.utils.Time;
+
+/**
+ * Connections to a cluster, made as a consumer with the same properties makes them. TLS, SASL,
+ * re-authentication, throttling and metadata are all Kafka's own code.
+ */
+final class Brokers implements AutoCloseable {
+    /** A fetch, and a request for metadata behind it. */
+    private static final int MAX_IN_FLIGHT = 2;
+
+    private final Metrics metrics = new Metrics();
+    private final Topics topics;
+    private final Selector selector;
+    private final NetworkClient client;
+
+    /** The metadata of the topics that are read. */
+    private static final class Topics extends Metadata {
+        private final Set<String> names = new HashSet<>();
+
+        Topics(ConsumerConfig config, LogContext log) {
+            super(
+                    config.getLong(ConsumerConfig.RETRY_BACKOFF_MS_CONFIG),
+                    config.getLong(ConsumerConfig.RETRY_BACKOFF_MAX_MS_CONFIG),
+                    config.getLong(ConsumerConfig.METADATA_MAX_AGE_CONFIG),
+                    log,
+                    new ClusterResourceListeners());
+        }
+
+        @Override
+        protected MetadataRequest.Builder newMetadataRequestBuilder() {
+            return new MetadataRequest.Builder(List.copyOf(names), false);
+        }
+    }
+
+    Brokers(ConsumerConfig config, MemoryPool memory) {
+        String clientId = config.getString(ConsumerConfig.CLIENT_ID_CONFIG);
+        LogContext log = new LogContext("[Direct fetch clientId=" + clientId + "] ");
+        topics = new Topics(config, log);
+        topics.bootstrap(ClientUtils.parseAndValidateAddresses(config));
+        selector =
+                new Selector(
+                        NetworkReceive.UNLIMITED,
+                        config.getLong(ConsumerConfig.CONNECTIONS_MAX_IDLE_MS_CONFIG),
+                        Selector.NO_FAILED_AUTHENTICATION_DELAY,
+                        metrics,
+                        Time.SYSTEM,
+                        "direct-fetch",
+                        Map.of(),
+                        false,
+                        false,
+                        ClientUtils.createChannelBuilder(config, Time.SYSTEM, log),
+                        memory,
+                        log);
+        client =
+                new NetworkClient(
+                        selector,
+                        topics,
+                        clientId,
+                        MAX_IN_FLIGHT,
+                        config.getLong(ConsumerConfig.RECONNECT_BACKOFF_MS_CONFIG),
+                        config.getLong(ConsumerConfig.RECONNECT_BACKOFF_MAX_MS_CONFIG),
+                        config.getInt(ConsumerConfig.SEND_BUFFER_CONFIG),
+                        config.getInt(ConsumerConfig.RECEIVE_BUFFER_CONFIG),
+                        config.getInt(ConsumerConfig.REQUEST_TIMEOUT_MS_CONFIG),
+                        config.getLong(ConsumerConfig.SOCKET_CONNECTION_SETUP_TIMEOUT_MS_CONFIG),
+                        config.getLong(
+                                ConsumerConfig.SOCKET_CONNECTION_SETUP_TIMEOUT_MAX_MS_CONFIG),
+                        Time.SYSTEM,
+                        true,
+                        new ApiVersions(),
+                        log,
+                        MetadataRecoveryStrategy.forName(
+                                config.getString(
+                                        CommonClientConfigs.METADATA_RECOVERY_STRATEGY_CONFIG)));
+    }
+
+    /** Keeps the metadata of a topic from now on. */
+    void watch(String topic) {
+        if (topics.names.add(topic)) {
+            topics.requestUpdateForNewTopics();
+        }
+    }
+
+    void refresh() {
+        topics.requestUpdate(false);
+    }
+
+    Metadata.LeaderAndEpoch leaderOf(TopicPartition partition) {
+        return topics.currentLeader(partition);
+    }
+
+    Optional<Node> replica(TopicPartition partition, int id) {
+        return topics.fetch().nodeIfOnline(partition, id);
+    }
+
+    /** The zero id where a broker gives none. */
+    Uuid idOf(String topic) {
+        return topics.topicIds().getOrDefault(topic, Uuid.ZERO_UUID);
+    }
+
+    /** Whether a request can be sent now, and not while throttled. Connects if it must. */
+    boolean isReady(Node node) {
+        return client.ready(node, Time.SYSTEM.milliseconds());
+    }
+
+    boolean isUnreachable(Node node) {
+        return client.connectionFailed(node);
+    }
+
+    /** The request goes out during the next {@link #poll}. */
+    void send(Node node, FetchRequest.Builder request) {
+        long now = Time.SYSTEM.milliseconds();
+        client.send(client.newClientRequest(node.idString(), request, now, true), now);
+    }
+
+    /**
+     * Does network work. A response's memory goes back to the pool once the handler has seen it.
+     */
+    void poll(long timeoutMillis, Consumer<ClientResponse> handler) throws IOException {
+        try {
+            client.poll(timeoutMillis, Time.SYSTEM.milliseconds()).forEach(handler);
+        } finally {
+            for (NetworkReceive receive : selector.completedReceives()) {
+                receive.close();
+            }
+        }
+    }
+
+    @Override
+    public void close() {
+        try (metrics) {
+            client.close();
+        }
+    }
+}

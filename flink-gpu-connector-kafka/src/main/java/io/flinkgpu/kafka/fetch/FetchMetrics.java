@@ -1,0 +1,66 @@
+package io.flinkgpu.kafka.fetch;
+
+import io.flinkgpu.core.PrivateFields;
+import java.util.Collection;
+import java.util.LongSummaryStatistics;
+import org.apache.flink.metrics.Counter;
+import org.apache.flink.metrics.groups.SourceReaderMetricGroup;
+import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.common.metrics.Metrics;
+import org.apache.kafka.common.metrics.Sensor;
+
+/**
+ * Says how partitions are fetched. The direct fetch also reports to the consumer's own sensors,
+ * from which the official connector takes its metrics.
+ */
+final class FetchMetrics {
+    private final Counter directBytes;
+    private final Counter handovers;
+    private final Metrics ofConsumer;
+    private volatile int partitionsOnConsumer;
+    private volatile long pendingRecords;
+
+    FetchMetrics(SourceReaderMetricGroup group, KafkaConsumer<?, ?> consumer) {
+        directBytes = group.counter("numBytesFetchedDirectly");
+        handovers = group.counter("numHandoversToConsumer");
+        group.gauge("gpuPartitionsOnConsumer", () -> partitionsOnConsumer);
+        group.setPendingRecordsGauge(() -> pendingRecords);
+        ofConsumer =
+                PrivateFields.read(
+                        PrivateFields.read(consumer, "delegate", Object.class),
+                        "metrics",
+                        Metrics.class);
+    }
+
+    void responded(long latencyMillis, int throttleMillis) {
+        record("fetch-latency", latencyMillis);
+        record("fetch-throttle-time", throttleMillis);
+    }
+
+    void delivered(long records, long bytes) {
+        directBytes.inc(bytes);
+        record("records-fetched", records);
+        record("bytes-fetched", bytes);
+    }
+
+    void handedOver() {
+        handovers.inc();
+    }
+
+    void update(Collection<Cursor> cursors, int onConsumer) {
+        LongSummaryStatistics lags =
+                cursors.stream().flatMapToLong(cursor -> cursor.lag().stream()).summaryStatistics();
+        partitionsOnConsumer = onConsumer;
+        pendingRecords = lags.getSum();
+        if (lags.getCount() > 0) {
+            record("records-lag", lags.getMax());
+        }
+    }
+
+    private void record(String name, long value) {
+        Sensor sensor = ofConsumer.getSensor(name);
+        if (sensor != null) {
+            sensor.record((double) value);
+        }
+    }
+}

@@ -1,0 +1,63 @@
+package io.flinkgpu.kafka.fetch;
+
+import java.nio.ByteBuffer;
+import org.apache.flink.annotation.Internal;
+import org.apache.kafka.common.InvalidRecordException;
+
+/** Reads the varints of Kafka's record format, and what they measure, up to a limit. */
+@Internal
+public final class Varints {
+    private static final int MAX_INT_BYTES = 5;
+    private static final int MAX_LONG_BYTES = 10;
+
+    private ByteBuffer bytes = ByteBuffer.allocate(0);
+    private int at;
+    private int end;
+
+    public void start(ByteBuffer buffer, int from, int to) {
+        bytes = buffer;
+        at = from;
+        end = to;
+    }
+
+    public int position() {
+        return at;
+    }
+
+    public int readInt() {
+        int zigzag = (int) readUnsigned(MAX_INT_BYTES);
+        return (zigzag >>> 1) ^ -(zigzag & 1);
+    }
+
+    long readLong() {
+        long zigzag = readUnsigned(MAX_LONG_BYTES);
+        return (zigzag >>> 1) ^ -(zigzag & 1);
+    }
+
+    private long readUnsigned(int maxBytes) {
+        int last = at + Math.min(maxBytes, end - at);
+        long value = 0;
+        for (int shift = 0; at < last; shift += 7) {
+            byte next = bytes.get(at++);
+            value |= (next & 0x7fL) << shift;
+            if (next >= 0) {
+                return value;
+            }
+        }
+        throw new InvalidRecordException("a number in a record has no end");
+    }
+
+    /** Reads a length and passes so many bytes. Returns the length, or -1 for null. */
+    public int skipSized() {
+        int length = readInt();
+        skip(Math.max(0, length));
+        return Math.max(-1, length);
+    }
+
+    void skip(int length) {
+        if (length > end - at) {
+            throw new InvalidRecordException("a record is longer than its batch");
+        }
+        at += length;
+    }
+}

@@ -1,0 +1,165 @@
+package io.flinkgpu.kafka.format;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.flinkgpu.core.kernel.DeviceBuffer;
+import io.flinkgpu.core.kernel.DeviceColumn;
+import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.Layout;
+import java.nio.ByteBuffer;
+import java.nio.IntBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.DecimalType;
+
+/** Runs a format's kernel on a table: measures the messages, makes room, and writes. */
+@Internal
+public final class EncodeKernel {
+    private static final int NODE_BYTES = 56;
+
+    /** Messages that take more are left to Flink's serializer, which makes one at a time. */
+    private static final int MAX_TOTAL_BYTES = 256 << 20;
+
+    private record Node(MessageWriter.Field field, DeviceColumn column) {}
+
+    private final KernelDevice device;
+    private final MessageWriter writer;
+    private final List<Integer> columns;
+
+    /**
+     * @param columns which column of a table each of the writer's fields is
+     */
+    public EncodeKernel(KernelDevice device, MessageWriter writer, List<Integer> columns) {
+        this.device = device;
+        this.writer = writer;
+        this.columns = columns;
+    }
+
+    /** The messages of one or more rows. It allocates on the device. */
+    public Encoded encode(GpuTable table) {
+        int rows = table.rowCount();
+        try (Scope scope = new Scope()) {
+            List<DeviceColumn> all = device.columns(table, scope);
+            List<Node> nodes =
+                    flatten(
+                            new DeviceColumn(
+                                    writer.row().type(),
+                                    rows,
+                                    0,
+                                    0,
+                                    0,
+                                    0,
+                                    0,
+                                    columns.stream().map(all::get).toList()));
+            Words constants = new Words();
+            constants.add(toBytes(nodes));
+            long settingsAt = (long) Integer.BYTES * constants.add(writer.settings());
+            long namesAt = (long) Integer.BYTES * constants.add(names(nodes));
+            long base = device.upload(constants.toBytes(), scope);
+            DeviceBuffer sizes = scope.own(device.allocate((long) rows * Integer.BYTES));
+            device.launch(
+                    writer.kernel(),
+                    rows,
+                    base,
+                    base + namesAt,
+                    base + settingsAt,
+                    sizes.address(),
+                    0,
+                    0);
+
+            long sums = scope.own(device.prefixSums(sizes, rows)).address();
+            IntBuffer ends = device.read(sums, rows * Integer.BYTES).asIntBuffer();
+            if (!fit(ends)) {
+                return new Encoded(device.engine().allocateHost(0), IntBuffer.allocate(rows));
+            }
+            int total = ends.get(rows - 1);
+            long output = scope.own(device.allocate(total)).address();
+            device.launch(
+                    writer.kernel(),
+                    rows,
+                    base,
+                    base + namesAt,
+                    base + settingsAt,
+                    sizes.address(),
+                    sums,
+                    output);
+            return new Encoded(download(output, total), ends);
+        }
+    }
+
+    private static boolean fit(IntBuffer ends) {
+        for (int row = 0; row < ends.limit(); row++) {
+            if (ends.get(row) > MAX_TOTAL_BYTES) {
+                return false;
+            }
+        }
+        return ends.get(ends.limit() - 1) > 0;
+    }
+
+    private HostBuffer download(long address, int bytes) {
+        HostBuffer buffer = device.engine().allocateHost(bytes);
+        try {
+            device.copyToHost(buffer.address(), address, bytes);
+            device.synchronize();
+            return buffer;
+        } catch (RuntimeException e) {
+            buffer.close();
+            throw e;
+        }
+    }
+
+    /** Breadth first, which makes siblings neighbours. */
+    private List<Node> flatten(DeviceColumn root) {
+        List<Node> nodes = new ArrayList<>(List.of(new Node(writer.row(), root)));
+        for (int next = 0; next < nodes.size(); next++) {
+            Node parent = nodes.get(next);
+            for (int part = 0; part < parent.field().parts().size(); part++) {
+                nodes.add(
+                        new Node(
+                                parent.field().parts().get(part),
+                                parent.column().children().get(part)));
+            }
+        }
+        return nodes;
+    }
+
+    private static ByteBuffer names(List<Node> nodes) {
+        return UTF_8.encode(
+                nodes.stream().map(node -> node.field().name()).collect(Collectors.joining()));
+    }
+
+    /** As rows.cuh has them. */
+    private static ByteBuffer toBytes(List<Node> nodes) {
+        ByteBuffer bytes = ByteBuffer.allocate(nodes.size() * NODE_BYTES).order(LITTLE_ENDIAN);
+        int firstChild = 1;
+        int nameOffset = 0;
+        for (Node node : nodes) {
+            MessageWriter.Field field = node.field();
+            DeviceColumn column = node.column();
+            int nameLength = field.name().getBytes(UTF_8).length;
+            IntStream.of(
+                            Kind.of(field.type()).code(),
+                            Layout.of(field.type()).width(),
+                            field.type() instanceof DecimalType decimal ? decimal.getScale() : 0,
+                            field.nullBranch(),
+                            firstChild,
+                            field.parts().size(),
+                            nameOffset,
+                            nameLength)
+                    .forEach(bytes::putInt);
+            bytes.putLong(column.nullCount() == 0 ? 0 : column.validity())
+                    .putLong(column.offsets())
+                    .putLong(column.data());
+            firstChild += field.parts().size();
+            nameOffset += nameLength;
+        }
+        return bytes.flip();
+    }
+}

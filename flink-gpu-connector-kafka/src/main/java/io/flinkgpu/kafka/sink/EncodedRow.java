@@ -1,0 +1,35 @@
+package io.flinkgpu.kafka.sink;
+
+import io.flinkgpu.core.table.RowView;
+import io.flinkgpu.kafka.format.Encoded;
+import org.apache.flink.api.connector.source.Source;
+import org.apache.flink.types.RowKind;
+import org.jspecify.annotations.Nullable;
+
+/** A row with what the GPU has made of it. It holds only while its table is being emitted. */
+final class EncodedRow extends RowView {
+    private final @Nullable Encoded keys;
+    private final @Nullable Encoded values;
+    private final int index;
+
+    EncodedRow(
+            Source columns,
+            int index,
+            RowKind kind,
+            @Nullable Encoded keys,
+            @Nullable Encoded values) {
+        super(columns, index, kind);
+        this.keys = keys;
+        this.values = values;
+        this.index = index;
+    }
+
+    /** Null where it is left to Flink's serializer. */
+    byte @Nullable [] key() {
+        return keys == null ? null : keys.get(index);
+    }
+
+    byte @Nullable [] value() {
+        return values == null ? null : values.get(index);
+    }
+}

@@ -1,0 +1,74 @@
+package io.flinkgpu.kafka.sink;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.kafka.format.EncodeKernel;
+import io.flinkgpu.kafka.format.Encoded;
+import io.flinkgpu.operators.runtime.RowMaker;
+import java.util.function.UnaryOperator;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.metrics.MetricGroup;
+import org.apache.flink.table.types.logical.RowType;
+import org.jspecify.annotations.Nullable;
+
+/** Encodes each table on its way to the sink, where the engine has kernels and room. */
+final class TableEncoder implements RowMaker {
+    private static final long serialVersionUID = 1L;
+
+    private final JobOptions options;
+    private final RowType schema;
+    private final @Nullable MessagePart key;
+    private final MessagePart value;
+
+    private transient @Nullable Engine engine;
+    private transient @Nullable EncodeKernel keyKernel;
+    private transient @Nullable EncodeKernel valueKernel;
+
+    TableEncoder(JobOptions options, RowType schema, @Nullable MessagePart key, MessagePart value) {
+        this.options = options;
+        this.schema = schema;
+        this.key = key;
+        this.value = value;
+    }
+
+    @Override
+    public void open(Configuration taskManager, MetricGroup metrics) {
+        engine = TaskRuntime.open(options, taskManager, metrics).engine();
+        engine.kernels()
+                .ifPresent(
+                        device -> {
+                            keyKernel = key == null ? null : kernelOf(key, device);
+                            valueKernel = kernelOf(value, device);
+                        });
+    }
+
+    private @Nullable EncodeKernel kernelOf(MessagePart part, KernelDevice device) {
+        return part.writerFor(schema)
+                .map(writer -> new EncodeKernel(device, writer, part.columns()))
+                .orElse(null);
+    }
+
+    @Override
+    public Rows of(GpuTable table, Scope scope) {
+        Encoded keys = encode(keyKernel, table, scope);
+        Encoded values = encode(valueKernel, table, scope);
+        return (columns, index, kind) -> new EncodedRow(columns, index, kind, keys, values);
+    }
+
+    private @Nullable Encoded encode(@Nullable EncodeKernel kernel, GpuTable table, Scope scope) {
+        if (kernel == null || table.rowCount() == 0) {
+            return null;
+        }
+        return requireNonNull(engine)
+                .guard()
+                .attempt(() -> kernel.encode(table), UnaryOperator.identity())
+                .map(scope::own)
+                .orElse(null);
+    }
+}

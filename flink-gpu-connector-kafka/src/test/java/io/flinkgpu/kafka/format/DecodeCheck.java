@@ -1,0 +1,209 @@
+package io.flinkgpu.kafka.format;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.kafka.FormatFactories;
+import io.flinkgpu.kafka.KafkaFormat;
+import io.flinkgpu.kafka.source.MessageReaders;
+import io.flinkgpu.testing.TestEngine;
+import io.flinkgpu.testing.internal.HostKernels;
+import io.flinkgpu.testing.internal.RandomData;
+import io.flinkgpu.testing.internal.RowText;
+import java.nio.ByteBuffer;
+import java.util.Collections;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Random;
+import java.util.Set;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+import org.apache.flink.api.common.serialization.DeserializationSchema;
+import org.apache.flink.api.common.serialization.SerializationSchema;
+import org.apache.flink.table.data.GenericRowData;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.util.function.ThrowingRunnable;
+
+/** One format and schema, for a kernel and for Flink's own deserializer. */
+public record DecodeCheck(MessageReader reader, List<List<Integer>> paths, Oracle oracle) {
+    /** Flink's rows of a message. It throws where Flink refuses that. */
+    public interface Oracle {
+        List<RowData> rows(byte[] message) throws Exception;
+    }
+
+    /** Each row's text has its message's index in front. */
+    public record Result(List<String> rows, int onCpu, int skipped) {}
+
+    public static DecodeCheck of(KafkaFormat format, RowType declared) {
+        RowType schema = Schemas.normalize(declared);
+        DeserializationSchema<RowData> stock = open(format, declared);
+        return new DecodeCheck(
+                MessageReaders.of(open(format, declared), schema),
+                IntStream.range(0, schema.getFieldCount()).mapToObj(List::of).toList(),
+                message -> MessageReader.rows(stock, message));
+    }
+
+    public static DeserializationSchema<RowData> open(KafkaFormat format, RowType schema) {
+        DeserializationSchema<RowData> stock = FormatFactories.deserializer(format, schema);
+        ThrowingRunnable.unchecked(() -> stock.open(null)).run();
+        return stock;
+    }
+
+    public static SerializationSchema<RowData> serializer(KafkaFormat format, RowType schema) {
+        SerializationSchema<RowData> stock = FormatFactories.serializer(format, schema, "subject");
+        ThrowingRunnable.unchecked(() -> stock.open(null)).run();
+        return stock;
+    }
+
+    public static LongStream seeds() {
+        return LongStream.range(0, Long.getLong("flinkgpu.test.seeds", 8));
+    }
+
+    /** Half of the time, up to three columns or nested fields in place of all. */
+    public static List<List<Integer>> somePaths(RandomData data, RowType schema) {
+        return data.oneIn(2)
+                ? IntStream.range(0, schema.getFieldCount()).mapToObj(List::of).toList()
+                : Stream.generate(() -> path(data, schema))
+                        .limit(data.random().nextInt(4))
+                        .toList();
+    }
+
+    private static List<Integer> path(RandomData data, RowType row) {
+        int field = data.random().nextInt(row.getFieldCount());
+        return row.getTypeAt(field) instanceof RowType inner && !data.oneIn(3)
+                ? Stream.concat(Stream.of(field), path(data, inner).stream()).toList()
+                : List.of(field);
+    }
+
+    /** The message with a few bytes changed, added or dropped, or with its end cut off. */
+    public static byte[] damaged(RandomData data, byte[] message, String likely) {
+        Random random = data.random();
+        StringBuilder bytes = new StringBuilder(new String(message, ISO_8859_1));
+        for (int left = 1 + random.nextInt(3); left > 0; left--) {
+            int at = random.nextInt(bytes.length() + 1);
+            String other =
+                    String.valueOf(
+                            data.oneIn(4)
+                                    ? (char) random.nextInt(256)
+                                    : likely.charAt(random.nextInt(likely.length())));
+            switch (random.nextInt(7)) {
+                case 0 -> bytes.setLength(at);
+                case 1, 2 -> bytes.insert(at, other);
+                case 3 -> bytes.delete(at, at + 1);
+                default -> bytes.replace(at, at + 1, other);
+            }
+        }
+        return bytes.toString().getBytes(ISO_8859_1);
+    }
+
+    public DecodeCheck reading(List<List<Integer>> others) {
+        return new DecodeCheck(reader, others, oracle);
+    }
+
+    public Decoded decode(
+            Optional<KernelDevice> device, List<byte[]> messages, MessageDecoder.Mode... modes)
+            throws BadMessageException {
+        // As in a source, the engine is the guarded one, which a device's own is not.
+        Engine engine = device.isPresent() ? TestEngine.get() : Engines.cpu();
+        try (Messages batch = new Messages(engine, 1, 1 << 20)) {
+            messages.forEach(
+                    message -> batch.add(message == null ? null : ByteBuffer.wrap(message)));
+            return new MessageDecoder(engine, device, reader, paths, Set.of(modes)).decode(batch);
+        }
+    }
+
+    public Result byKernel(List<byte[]> messages, MessageDecoder.Mode... modes)
+            throws BadMessageException {
+        try (Decoded decoded = decode(Optional.of(HostKernels.underTest()), messages, modes)) {
+            List<String> rows = RowText.of(decoded.table());
+            return new Result(
+                    IntStream.range(0, rows.size())
+                            .mapToObj(row -> decoded.messageOf(row) + rows.get(row))
+                            .toList(),
+                    decoded.onCpu(),
+                    decoded.skipped());
+        }
+    }
+
+    private String project(RowData row) {
+        GenericRowData projected = new GenericRowData(paths.size());
+        for (int column = 0; column < paths.size(); column++) {
+            Object value = row;
+            for (int field : paths.get(column)) {
+                value = value == null ? null : ((GenericRowData) value).getField(field);
+            }
+            projected.setField(column, value);
+        }
+        return RowText.of(projected, Schemas.select(reader.schema(), paths));
+    }
+
+    /**
+     * Asserts that the messages give Flink's rows, and that those which Flink refuses are refused.
+     * Returns how many of the others the kernel left to the CPU.
+     */
+    public int assertAgreesWithFlink(List<byte[]> messages) throws BadMessageException {
+        if (HostKernels.IS_SANITIZED && messages.size() > 1) {
+            // Only a message that is alone has nothing but forbidden memory on both sides.
+            for (byte[] message : messages) {
+                assertAgreesWithFlink(Collections.singletonList(message));
+            }
+        }
+        try (Decoded decoded =
+                decode(
+                        Optional.of(HostKernels.underTest()),
+                        messages,
+                        MessageDecoder.Mode.SETS_ASIDE)) {
+            List<String> rows = RowText.of(decoded.table());
+            Set<Integer> setAside =
+                    decoded.refused().stream()
+                            .map(BadMessageException::index)
+                            .collect(Collectors.toSet());
+            int refused = 0;
+            for (int index = 0, row = 0; index < messages.size(); index++) {
+                byte[] message = messages.get(index);
+                int first = row;
+                while (row < rows.size() && decoded.messageOf(row) == index) {
+                    row++;
+                }
+                Optional<List<String>> expected = byFlink(message);
+                refused += expected.isEmpty() ? 1 : 0;
+                Supplier<String> what =
+                        () ->
+                                String.format(
+                                        "%s of %s in %s",
+                                        paths,
+                                        reader.schema(),
+                                        message == null
+                                                ? null
+                                                : Refusals.asText(message)
+                                                        + " "
+                                                        + Refusals.asBytes(message));
+                assertThat(rows.subList(first, row)).as(what).isEqualTo(expected.orElse(List.of()));
+                assertThat(expected.isPresent() || setAside.contains(index)).as(what).isTrue();
+            }
+            return decoded.onCpu() - refused;
+        }
+    }
+
+    private Optional<List<String>> byFlink(byte[] message) {
+        if (message != null && reader.objection(message).isPresent()) {
+            return Optional.empty(); // Flink would not end.
+        }
+        List<RowData> rows;
+        try {
+            rows = oracle.rows(message);
+        } catch (Exception refused) {
+            return Optional.empty();
+        }
+        return Optional.of(rows.stream().filter(Objects::nonNull).map(this::project).toList());
+    }
+}

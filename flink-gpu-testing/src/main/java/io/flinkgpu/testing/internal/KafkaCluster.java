@@ -1,0 +1,138 @@
+package io.flinkgpu.testing.internal;
+
+import static org.apache.flink.util.Preconditions.checkState;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.flink.annotation.Internal;
+import org.apache.kafka.clients.admin.Admin;
+
+/**
+ * Three brokers on loopback, of which the first is also the controller. Each also listens for
+ * SASL's PLAIN over TLS, where a session lasts a second.
+ */
+@Internal
+public final class KafkaCluster implements AutoCloseable {
+    public static final String USER = "reader";
+    public static final String PASSWORD = "only-for-tests";
+
+    private static final int BROKERS = 3;
+    private static final String PLAIN_LOGIN =
+            "org.apache.kafka.common.security.plain.PlainLoginModule required";
+
+    private final Path keyStore;
+    private final List<Integer> ports = BrokerProcess.freePorts(2 * BROKERS + 1);
+    private final List<BrokerProcess> brokers = new ArrayList<>();
+    private final Admin admin;
+
+    /** Keeps its key in the folder. */
+    public KafkaCluster(Path folder) throws IOException, InterruptedException {
+        keyStore = folder.resolve("broker.p12");
+        makeKey();
+        try {
+            for (int index = 0; index < BROKERS; index++) {
+                brokers.add(
+                        new BrokerProcess(
+                                ports.get(index), ports.get(2 * BROKERS), settings(index)));
+            }
+            for (BrokerProcess broker : brokers) {
+                broker.awaitStart();
+            }
+        } catch (IOException | InterruptedException e) {
+            brokers.forEach(BrokerProcess::close);
+            throw e;
+        }
+        admin = Admin.create(Map.<String, Object>copyOf(plain()));
+    }
+
+    private void makeKey() {
+        // A runtime without the keytool program still has its code.
+        Toolchain.Result result =
+                Toolchain.run(
+                                BrokerProcess.java(),
+                                "--module=java.base/sun.security.tools.keytool.Main",
+                                "-genkeypair",
+                                "-keyalg",
+                                "RSA",
+                                "-dname",
+                                "CN=broker",
+                                "-ext",
+                                "SAN=IP:127.0.0.1",
+                                "-keystore",
+                                keyStore.toString(),
+                                "-storepass",
+                                PASSWORD)
+                        .orElseThrow();
+        checkState(result.status() == 0, result.output());
+    }
+
+    private Map<String, String> settings(int index) {
+        Map<String, String> settings = new HashMap<>();
+        settings.put("node.id", String.valueOf(index + 1));
+        settings.put("process.roles", index == 0 ? "broker,controller" : "broker");
+        settings.put(
+                "listeners",
+                "PLAINTEXT://"
+                        + address(index)
+                        + ",SASL_SSL://"
+                        + address(BROKERS + index)
+                        + (index == 0 ? ",CONTROLLER://" + address(2 * BROKERS) : ""));
+        settings.put("broker.heartbeat.interval.ms", "500");
+        settings.put("broker.session.timeout.ms", "5000");
+        settings.put("log.cleaner.backoff.ms", "200");
+        settings.put("ssl.keystore.location", keyStore.toString());
+        settings.put("ssl.keystore.password", PASSWORD);
+        settings.put("sasl.enabled.mechanisms", "PLAIN");
+        settings.put("listener.name.sasl_ssl.plain.connections.max.reauth.ms", "1000");
+        settings.put(
+                "listener.name.sasl_ssl.plain.sasl.jaas.config",
+                String.format("%s user_%s=\"%s\";", PLAIN_LOGIN, USER, PASSWORD));
+        return settings;
+    }
+
+    private String address(int port) {
+        return BrokerProcess.address(ports.get(port));
+    }
+
+    /** A client's properties for the plain listeners. */
+    public Map<String, String> plain() {
+        return Map.of("bootstrap.servers", address(0));
+    }
+
+    /** The same for the secure ones. They name no user. */
+    public Map<String, String> secure() {
+        return Map.of(
+                "bootstrap.servers",
+                address(BROKERS),
+                "security.protocol",
+                "SASL_SSL",
+                "sasl.mechanism",
+                "PLAIN",
+                "sasl.jaas.config",
+                PLAIN_LOGIN + ";",
+                "ssl.truststore.location",
+                keyStore.toString(),
+                "ssl.truststore.password",
+                PASSWORD);
+    }
+
+    public Admin admin() {
+        return admin;
+    }
+
+    /** Ends a broker's process without warning. Ids begin at 1. */
+    public void kill(int id) {
+        brokers.get(id - 1).kill();
+    }
+
+    @Override
+    public void close() {
+        admin.close(Duration.ZERO);
+        brokers.forEach(BrokerProcess::close);
+    }
+}

@@ -1,0 +1,99 @@
+package io.flinkgpu.testing.internal;
+
+import com.sun.net.httpserver.HttpExchange;
+import com.sun.net.httpserver.HttpServer;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.InetSocketAddress;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.atomic.AtomicInteger;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.ObjectMapper;
+
+/** A server on loopback for the two requests that Flink's client of a schema registry makes. */
+@Internal
+public final class SchemaRegistry implements AutoCloseable {
+    private static final ObjectMapper JSON = new ObjectMapper();
+
+    private final HttpServer server;
+    private final List<String> schemas = new CopyOnWriteArrayList<>();
+    private final Set<String> subjects = ConcurrentHashMap.newKeySet();
+    private final AtomicInteger requests = new AtomicInteger();
+    private volatile boolean broken;
+
+    public SchemaRegistry() throws IOException {
+        server = HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 0);
+        server.createContext("/", this::answer);
+        server.start();
+    }
+
+    public String url() {
+        return "http://127.0.0.1:" + server.getAddress().getPort();
+    }
+
+    /** Returns the schema's id. */
+    public synchronized int register(String schema) {
+        if (!schemas.contains(schema)) {
+            schemas.add(schema);
+        }
+        return schemas.indexOf(schema) + 1;
+    }
+
+    /** Those under which a client has registered a schema. */
+    public Set<String> subjects() {
+        return Set.copyOf(subjects);
+    }
+
+    public int requests() {
+        return requests.get();
+    }
+
+    /** Has every request fail from now on. */
+    public void breakDown() {
+        broken = true;
+    }
+
+    private void answer(HttpExchange exchange) throws IOException {
+        requests.incrementAndGet();
+        List<String> path = List.of(exchange.getRequestURI().getPath().split("/"));
+        if (broken) {
+            reply(exchange, 500, Map.of("error_code", 50001, "message", "Out of order"));
+        } else if (exchange.getRequestMethod().equals("POST")) {
+            subjects.add(path.get(2));
+            reply(
+                    exchange,
+                    200,
+                    Map.of(
+                            "id",
+                            register(
+                                    JSON.readTree(exchange.getRequestBody())
+                                            .get("schema")
+                                            .asText())));
+        } else {
+            int id = Integer.parseInt(path.get(3));
+            if (id >= 1 && id <= schemas.size()) {
+                reply(exchange, 200, Map.of("schema", schemas.get(id - 1)));
+            } else {
+                reply(exchange, 404, Map.of("error_code", 40403, "message", "Schema not found"));
+            }
+        }
+    }
+
+    private static void reply(HttpExchange exchange, int status, Map<String, ?> content)
+            throws IOException {
+        try (exchange) {
+            byte[] body = JSON.writeValueAsBytes(content);
+            exchange.sendResponseHeaders(status, body.length);
+            exchange.getResponseBody().write(body);
+        }
+    }
+
+    @Override
+    public void close() {
+        server.stop(0);
+    }
+}

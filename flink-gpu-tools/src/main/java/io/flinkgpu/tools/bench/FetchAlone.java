@@ -1,0 +1,81 @@
+package io.flinkgpu.tools.bench;
+
+import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.kafka.fetch.Cursor;
+import io.flinkgpu.kafka.fetch.DirectFetch;
+import io.flinkgpu.kafka.source.KafkaTableSource;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Properties;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.atomic.LongAdder;
+import org.apache.kafka.clients.consumer.ConsumerConfig;
+
+/**
+ * Fetches a topic into pinned memory, checks it and finds its messages, with nothing behind that.
+ * No job over the topic can be faster.
+ */
+final class FetchAlone {
+    private FetchAlone() {}
+
+    /** Of the median run, after one that warms. A thread reads each partition. */
+    static double eventsPerSecond(EventTopic topic, Engine engine, BatchLimits limits, int runs)
+            throws Exception {
+        List<Callable<Long>> readers =
+                topic.endOfFirst(topic.events()).entrySet().stream()
+                        .<Callable<Long>>map(
+                                end ->
+                                        () ->
+                                                read(
+                                                        topic,
+                                                        new Cursor(end.getKey(), 0, end.getValue()),
+                                                        engine,
+                                                        limits))
+                        .toList();
+        ExecutorService threads = Executors.newFixedThreadPool(readers.size());
+        try {
+            double[] rates = new double[1 + runs];
+            for (int run = 0; run < rates.length; run++) {
+                long start = System.nanoTime();
+                long events = 0;
+                for (Future<Long> reader : threads.invokeAll(readers)) {
+                    events += reader.get();
+                }
+                rates[run] = events * 1e9 / (System.nanoTime() - start);
+            }
+            Arrays.sort(rates, 1, rates.length);
+            return rates[1 + (runs - 1) / 2];
+        } finally {
+            threads.shutdownNow();
+        }
+    }
+
+    private static long read(EventTopic topic, Cursor cursor, Engine engine, BatchLimits limits)
+            throws IOException, InterruptedException {
+        Properties properties = new Properties();
+        properties.putAll(Side.CONSUMER);
+        properties.put(ConsumerConfig.BOOTSTRAP_SERVERS_CONFIG, topic.servers());
+        properties.put(ConsumerConfig.CLIENT_ID_CONFIG, "fetch-alone");
+        KafkaTableSource.tune(properties);
+        DirectFetch.Listener failing =
+                (given, reason) -> {
+                    throw new IllegalStateException("The fetch gave up, since " + reason + ".");
+                };
+        LongAdder events = new LongAdder();
+        try (DirectFetch fetch = new DirectFetch(properties, engine, limits.maxBytes(), failing)) {
+            fetch.take(cursor);
+            while (!cursor.isFinished()) {
+                fetch.poll(
+                        Duration.ofMillis(100),
+                        (partition, records) -> events.add(records.count()));
+            }
+        }
+        return events.sum();
+    }
+}
