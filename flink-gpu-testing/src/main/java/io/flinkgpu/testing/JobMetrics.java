@@ -17,6 +17,7 @@ import org.apache.flink.metrics.MetricConfig;
 import org.apache.flink.metrics.MetricGroup;
 import org.apache.flink.metrics.reporter.MetricReporter;
 import org.apache.flink.metrics.reporter.MetricReporterFactory;
+import org.apache.flink.runtime.metrics.MetricNames;
 
 /**
  * The reporter of a {@link LocalFlink}. It keeps operators' metrics beyond the end of their job.
@@ -24,6 +25,8 @@ import org.apache.flink.metrics.reporter.MetricReporterFactory;
 @Internal
 public final class JobMetrics implements MetricReporterFactory, MetricReporter {
     private record Key(String job, String name) {}
+
+    private static final String OF_OPERATOR = " of ";
 
     // Static, because Flink makes the instances.
     private static final Map<Key, List<Counter>> COUNTERS = new ConcurrentHashMap<>();
@@ -33,6 +36,11 @@ public final class JobMetrics implements MetricReporterFactory, MetricReporter {
         return COUNTERS.getOrDefault(new Key(job.toString(), name), List.of()).stream()
                 .mapToLong(Counter::getCount)
                 .sum();
+    }
+
+    /** The sum of a counter over the subtasks of one operator. */
+    public static long counter(JobID job, String operator, String name) {
+        return total(job, name + OF_OPERATOR + operator);
     }
 
     /** The values of a gauge of flink-gpu, one for each subtask that has it. */
@@ -60,10 +68,16 @@ public final class JobMetrics implements MetricReporterFactory, MetricReporter {
             return;
         }
         if (metric instanceof Counter counter) {
-            COUNTERS.computeIfAbsent(new Key(job, name), key -> new CopyOnWriteArrayList<>())
-                    .add(counter);
+            for (String each :
+                    List.of(
+                            name,
+                            name + OF_OPERATOR + group.getAllVariables().get("<operator_name>"))) {
+                COUNTERS.computeIfAbsent(new Key(job, each), key -> new CopyOnWriteArrayList<>())
+                        .add(counter);
+            }
         } else if (metric instanceof Gauge<?> gauge
                 && (name.startsWith("gpu")
+                        || name.equals(MetricNames.PENDING_RECORDS)
                         || List.of(group.getScopeComponents()).contains("gpuState"))) {
             // Flink's own gauges would keep their operators from the garbage collector.
             GAUGES.computeIfAbsent(new Key(job, name), key -> new CopyOnWriteArrayList<>())

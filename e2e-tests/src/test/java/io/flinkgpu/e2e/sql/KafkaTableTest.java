@@ -236,42 +236,27 @@ class KafkaTableTest {
         parity.set("gpu.sql.fallback", "allow");
         Map<String, List<String>> tables =
                 Map.of(
-                        "key.format",
-                                List.of(
-                                        "n INT, `key` INT",
-                                        "key.format",
-                                        "json",
-                                        "key.fields",
-                                        "key",
-                                        "value.fields-include",
-                                        "EXCEPT_KEY"),
-                        "format is not json", List.of("n STRING", "format", "raw"),
+                        "raw.charset",
+                        List.of("n STRING", "format", "raw", "raw.charset", "UTF-16"),
+                        "different ASCII",
+                        List.of("n INT", "format", "csv", "csv.field-delimiter", "§"),
+                        "binary avro",
+                        List.of("n INT", "format", "avro", "avro.encoding", "json"),
                         "json-parser.enabled",
-                                List.of("n INT", "json.decode.json-parser.enabled", "false"),
-                        "on-event", List.of(timed, "scan.watermark.emit.strategy", "on-event"),
+                        List.of("n INT", "json.decode.json-parser.enabled", "false"),
+                        "on-event",
+                        List.of(timed, "scan.watermark.emit.strategy", "on-event"),
                         "watermark needs ASCII",
-                                List.of(timed.replace("(n,", "(ASCII(CAST(n AS STRING)),")),
-                        "MULTISET", List.of("n INT, bag MULTISET<STRING>"),
-                        "only 'kafka'",
-                                List.of(
-                                        "n INT, `key` INT PRIMARY KEY NOT ENFORCED",
-                                        "connector",
-                                        "upsert-kafka",
-                                        "format",
-                                        "",
-                                        "key.format",
-                                        "json",
-                                        "value.format",
-                                        "json",
-                                        "scan.startup.mode",
-                                        ""),
+                        List.of(timed.replace("(n,", "(ASCII(CAST(n AS STRING)),")),
+                        "MULTISET",
+                        List.of("n INT, bag MULTISET<STRING>"),
                         "changelog",
-                                List.of(
-                                        "n INT PRIMARY KEY NOT ENFORCED",
-                                        "format",
-                                        "debezium-json",
-                                        "scan.parallelism",
-                                        "1"));
+                        List.of(
+                                "n INT PRIMARY KEY NOT ENFORCED",
+                                "format",
+                                "debezium-json",
+                                "scan.parallelism",
+                                "1"));
         tables.forEach(
                 (reason, table) -> {
                     parity.sql("DROP TABLE IF EXISTS t")
@@ -292,7 +277,16 @@ class KafkaTableTest {
                                                     .startsWith("TableSourceScan")
                                                     .contains(reason));
                 });
-        parity.sql(SqlParity.ddl("raw_text", "s STRING", "topic", topic, "format", "raw"));
+        parity.sql(
+                SqlParity.ddl(
+                        "raw_text",
+                        "s STRING",
+                        "topic",
+                        topic,
+                        "format",
+                        "raw",
+                        "raw.charset",
+                        "ISO-8859-1"));
         assertThat(parity.agree("SELECT JSON_VALUE(s, '$.n') FROM raw_text WHERE s LIKE '{%'"))
                 .hasSize(8);
     }

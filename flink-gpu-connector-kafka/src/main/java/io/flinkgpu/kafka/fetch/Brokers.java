@@ -1,12 +1,19 @@
 package io.flinkgpu.kafka.fetch;
 
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
+import org.apache.flink.util.concurrent.ExecutorThreadFactory;
+import org.apache.flink.util.function.ThrowingRunnable;
 import org.apache.kafka.clients.ApiVersions;
 import org.apache.kafka.clients.ClientResponse;
 import org.apache.kafka.clients.ClientUtils;
@@ -36,10 +43,16 @@ final class Brokers implements AutoCloseable {
     /** A fetch, and a request for metadata behind it. */
     private static final int MAX_IN_FLIGHT = 2;
 
+    private static final long HELPER_WAIT_MILLIS = 1000;
+
     private final Metrics metrics = new Metrics();
     private final Topics topics;
     private final Selector selector;
     private final NetworkClient client;
+    private final List<ClientResponse> responses = new ArrayList<>();
+    private final List<NetworkReceive> receives = new ArrayList<>();
+    private final ExecutorService helper =
+            Executors.newSingleThreadExecutor(new ExecutorThreadFactory("Kafka socket reader"));
 
     /** The metadata of the topics that are read. */
     private static final class Topics extends Metadata {
@@ -135,29 +148,60 @@ final class Brokers implements AutoCloseable {
         return client.connectionFailed(node);
     }
 
-    /** The request goes out during the next {@link #poll}. */
+    /** The request goes out during the next {@link #read}. */
     void send(Node node, FetchRequest.Builder request) {
         long now = Time.SYSTEM.milliseconds();
         client.send(client.newClientRequest(node.idString(), request, now, true), now);
     }
 
-    /**
-     * Does network work. A response's memory goes back to the pool once the handler has seen it.
-     */
-    void poll(long timeoutMillis, Consumer<ClientResponse> handler) throws IOException {
+    /** Does network work, and keeps the responses for {@link #drain}. */
+    void read(long timeoutMillis) {
         try {
-            client.poll(timeoutMillis, Time.SYSTEM.milliseconds()).forEach(handler);
+            responses.addAll(client.poll(timeoutMillis, Time.SYSTEM.milliseconds()));
         } finally {
-            for (NetworkReceive receive : selector.completedReceives()) {
+            receives.addAll(selector.completedReceives());
+        }
+    }
+
+    /** Has another thread {@link #read} during some work, which must not use this object. */
+    void readDuring(ThrowingRunnable<InterruptedException> work) throws InterruptedException {
+        AtomicBoolean done = new AtomicBoolean();
+        CompletableFuture<Void> reading =
+                CompletableFuture.runAsync(
+                        () -> {
+                            while (!done.get() && client.hasInFlightRequests()) {
+                                read(HELPER_WAIT_MILLIS);
+                            }
+                        },
+                        helper);
+        try {
+            work.run();
+        } finally {
+            done.set(true);
+            client.wakeup();
+            reading.join();
+        }
+    }
+
+    /** A response's memory goes back to the pool once the handler has seen it. */
+    void drain(Consumer<ClientResponse> handler) throws IOException {
+        try {
+            responses.forEach(handler);
+        } finally {
+            responses.clear();
+            for (NetworkReceive receive : receives) {
                 receive.close();
             }
+            receives.clear();
         }
     }
 
     @Override
-    public void close() {
-        try (metrics) {
-            client.close();
+    public void close() throws IOException {
+        helper.shutdown();
+        try (metrics;
+                client) {
+            drain(dropped -> {});
         }
     }
 }

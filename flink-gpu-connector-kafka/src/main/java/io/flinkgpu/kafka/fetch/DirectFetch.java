@@ -39,8 +39,8 @@ import org.jspecify.annotations.Nullable;
  * Fetches partitions from their brokers into pinned memory. It covers the ordinary case, and gives
  * a partition up at anything else.
  *
- * <p>A broker has one request at a time. The next goes out before the last response's records are
- * checked and walked, so a broker never has more than two responses here.
+ * <p>A broker has one request at a time. The next response is read by a second thread while the
+ * last one's records are checked and walked, so a broker never has more than two here.
  */
 @Internal
 public final class DirectFetch implements AutoCloseable {
@@ -134,25 +134,33 @@ public final class DirectFetch implements AutoCloseable {
      */
     public long poll(Duration timeout, Records.Sink sink) throws IOException, InterruptedException {
         long start = System.nanoTime();
-        long left = timeout.toMillis();
-        do {
-            exchange(left);
+        long left = Math.max(1, timeout.toMillis());
+        brokers.drain(this::receive);
+        while (arrived.isEmpty() && left > 0 && !Thread.currentThread().isInterrupted()) {
+            askAll();
+            brokers.read(left);
+            brokers.drain(this::receive);
             left = timeout.minusNanos(System.nanoTime() - start).toMillis();
-        } while (arrived.isEmpty() && left > 0 && !Thread.currentThread().isInterrupted());
-        if (!arrived.isEmpty()) {
-            exchange(0);
         }
         long waited = System.nanoTime() - start;
+        if (!arrived.isEmpty()) {
+            askAll();
+            brokers.readDuring(() -> deliverAll(sink));
+        }
+
+        return waited;
+    }
+
+    private void deliverAll(Records.Sink sink) throws InterruptedException {
         while (!arrived.isEmpty()) {
             Part part = arrived.remove();
             try (Slab slab = part.slab()) {
                 deliver(part, slab, sink);
             }
         }
-        return waited;
     }
 
-    private void exchange(long timeoutMillis) throws IOException {
+    private void askAll() {
         Map<Node, List<Lane>> byBroker = new HashMap<>();
         for (Lane lane : List.copyOf(lanes.values())) {
             if (!lane.cursor.isPaused() && lane.next.offset() < lane.cursor.stop()) {
@@ -165,7 +173,6 @@ public final class DirectFetch implements AutoCloseable {
         }
         int share = Math.max(MIN_RESPONSE_BYTES, batchBytes / Math.max(1, byBroker.size()));
         byBroker.forEach((broker, its) -> ask(broker, its, share));
-        brokers.poll(timeoutMillis, this::receive);
     }
 
     private Optional<Node> brokerOf(Lane lane) {
@@ -364,7 +371,7 @@ public final class DirectFetch implements AutoCloseable {
     }
 
     @Override
-    public void close() {
+    public void close() throws IOException {
         arrived.stream().map(Part::slab).filter(Objects::nonNull).forEach(Slab::close);
         arrived.clear();
         brokers.close();

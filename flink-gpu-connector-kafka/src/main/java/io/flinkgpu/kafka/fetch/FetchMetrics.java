@@ -3,6 +3,8 @@ package io.flinkgpu.kafka.fetch;
 import io.flinkgpu.core.PrivateFields;
 import java.util.Collection;
 import java.util.LongSummaryStatistics;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.atomic.AtomicLong;
 import org.apache.flink.metrics.Counter;
 import org.apache.flink.metrics.groups.SourceReaderMetricGroup;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
@@ -17,14 +19,14 @@ final class FetchMetrics {
     private final Counter directBytes;
     private final Counter handovers;
     private final Metrics ofConsumer;
-    private volatile int partitionsOnConsumer;
-    private volatile long pendingRecords;
+    private final AtomicInteger partitionsOnConsumer = new AtomicInteger();
+    private final AtomicLong pendingRecords = new AtomicLong();
 
     FetchMetrics(SourceReaderMetricGroup group, KafkaConsumer<?, ?> consumer) {
         directBytes = group.counter("numBytesFetchedDirectly");
         handovers = group.counter("numHandoversToConsumer");
-        group.gauge("gpuPartitionsOnConsumer", () -> partitionsOnConsumer);
-        group.setPendingRecordsGauge(() -> pendingRecords);
+        group.gauge("gpuPartitionsOnConsumer", partitionsOnConsumer::get);
+        group.setPendingRecordsGauge(pendingRecords::get);
         ofConsumer =
                 PrivateFields.read(
                         PrivateFields.read(consumer, "delegate", Object.class),
@@ -50,8 +52,8 @@ final class FetchMetrics {
     void update(Collection<Cursor> cursors, int onConsumer) {
         LongSummaryStatistics lags =
                 cursors.stream().flatMapToLong(cursor -> cursor.lag().stream()).summaryStatistics();
-        partitionsOnConsumer = onConsumer;
-        pendingRecords = lags.getSum();
+        partitionsOnConsumer.set(onConsumer);
+        pendingRecords.set(lags.getSum());
         if (lags.getCount() > 0) {
             record("records-lag", lags.getMax());
         }

@@ -248,7 +248,7 @@ public final class Partitions implements AutoCloseable {
     }
 
     @Override
-    public void close() {
+    public void close() throws IOException {
         if (direct != null) {
             direct.close();
         }

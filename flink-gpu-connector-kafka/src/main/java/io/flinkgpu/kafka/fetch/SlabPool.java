@@ -7,7 +7,9 @@ import java.util.IdentityHashMap;
 import org.apache.kafka.common.memory.MemoryPool;
 import org.jspecify.annotations.Nullable;
 
-/** Has Kafka's network code read large responses into {@link Slab}s. One thread uses it. */
+/**
+ * Has Kafka's network code read large responses into {@link Slab}s. One thread at a time uses it.
+ */
 final class SlabPool implements MemoryPool {
     /** Less is not worth a copy of its own to the device. Kafka's SASL code also needs the heap. */
     private static final int MIN_BYTES = 64 << 10;

@@ -34,7 +34,25 @@ public final class Varints {
         return (zigzag >>> 1) ^ -(zigzag & 1);
     }
 
+    /** Nearly all have one or two bytes, for which a loop costs several times as much. */
     private long readUnsigned(int maxBytes) {
+        int start = at;
+        if (end - start >= 2) {
+            byte first = bytes.get(start);
+            if (first >= 0) {
+                at = start + 1;
+                return first;
+            }
+            byte second = bytes.get(start + 1);
+            if (second >= 0) {
+                at = start + 2;
+                return second << 7 | (first & 0x7f);
+            }
+        }
+        return readAnyLength(maxBytes);
+    }
+
+    private long readAnyLength(int maxBytes) {
         int last = at + Math.min(maxBytes, end - at);
         long value = 0;
         for (int shift = 0; at < last; shift += 7) {

@@ -1,5 +1,6 @@
 package io.flinkgpu.kafka.source;
 
+import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.format.MessageReader;
 import io.flinkgpu.kafka.json.JsonReader;
 import java.io.Serializable;
@@ -7,6 +8,8 @@ import java.util.List;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.serialization.DeserializationSchema;
 import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
+import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
@@ -32,8 +35,12 @@ public record MessageLayout(
     }
 
     MessageReader readerOf(Part part) {
+        List<LogicalType> types = part.columns().stream().map(schema::getTypeAt).toList();
+        // The fields of a key may lack a prefix that its columns have.
         return MessageReaders.of(
                 part.format(),
-                new RowType(part.columns().stream().map(schema.getFields()::get).toList()));
+                part.format().getProducedType() instanceof InternalTypeInfo<?> produced
+                        ? Schemas.of(produced.toRowType().getFieldNames(), types)
+                        : Schemas.of(types));
     }
 }

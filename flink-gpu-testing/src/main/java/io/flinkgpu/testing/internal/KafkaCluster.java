@@ -82,6 +82,9 @@ public final class KafkaCluster implements AutoCloseable {
                         + ",SASL_SSL://"
                         + address(BROKERS + index)
                         + (index == 0 ? ",CONTROLLER://" + address(2 * BROKERS) : ""));
+        settings.put(
+                "listener.security.protocol.map",
+                "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT");
         settings.put("broker.heartbeat.interval.ms", "500");
         settings.put("broker.session.timeout.ms", "5000");
         settings.put("log.cleaner.backoff.ms", "200");
