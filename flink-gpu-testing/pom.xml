@@ -38,6 +38,11 @@
       <groupId>org.apache.kafka</groupId>
       <artifactId>kafka-clients</artifactId>
     </dependency>
+    <!-- Kafka has it in the runtime scope, which the broker's class path leaves out. -->
+    <dependency>
+      <groupId>com.github.luben</groupId>
+      <artifactId>zstd-jni</artifactId>
+    </dependency>
     <dependency>
       <groupId>ai.rapids</groupId>
       <artifactId>cudf</artifactId>
