@@ -25,7 +25,10 @@ class SanitizerTest {
                     "EncodeTest",
                     "RecordWalkerTest",
                     "GatherKernelTest",
-                    "ExpressionKernelTest");
+                    "ExpressionKernelTest",
+                    "NumberKernelTest",
+                    "TextKernelTest",
+                    "TimeKernelTest");
 
     @Test
     @Timeout(value = 10, unit = TimeUnit.MINUTES)

@@ -69,6 +69,8 @@ public final class FormatFactories {
     }
 
     /**
+     * Flink's serializer for these fields, not yet open.
+     *
      * @param subject that of a schema registry, unless the format has its own
      */
     public static SerializationSchema<RowData> serializer(

@@ -5,7 +5,6 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.flinkgpu.kafka.avro.AvroSchema.Field;
-import io.flinkgpu.kafka.avro.AvroSchema.Type;
 import io.flinkgpu.kafka.format.SchemaTable;
 import io.flinkgpu.kafka.format.Words;
 import java.nio.ByteBuffer;
@@ -50,13 +49,17 @@ final class AvroProgram {
     private static final int STEP_WORDS = 3;
 
     /** The types of a reader into which Avro turns each type of a writer. */
-    private static final Map<Type, Set<Type>> PROMOTIONS =
+    private static final Map<AvroSchema.Type, Set<AvroSchema.Type>> PROMOTIONS =
             Map.of(
-                    Type.INT, Set.of(Type.LONG, Type.FLOAT, Type.DOUBLE),
-                    Type.LONG, Set.of(Type.FLOAT, Type.DOUBLE),
-                    Type.FLOAT, Set.of(Type.DOUBLE),
-                    Type.STRING, Set.of(Type.BYTES),
-                    Type.BYTES, Set.of(Type.STRING));
+                    AvroSchema.Type.INT,
+                            Set.of(
+                                    AvroSchema.Type.LONG,
+                                    AvroSchema.Type.FLOAT,
+                                    AvroSchema.Type.DOUBLE),
+                    AvroSchema.Type.LONG, Set.of(AvroSchema.Type.FLOAT, AvroSchema.Type.DOUBLE),
+                    AvroSchema.Type.FLOAT, Set.of(AvroSchema.Type.DOUBLE),
+                    AvroSchema.Type.STRING, Set.of(AvroSchema.Type.BYTES),
+                    AvroSchema.Type.BYTES, Set.of(AvroSchema.Type.STRING));
 
     private record Pair(AvroSchema writer, int node) {}
 
@@ -116,7 +119,7 @@ final class AvroProgram {
         Integer found = known.get(new Pair(writer, NONE));
         if (found != null) {
             return found;
-        } else if (writer.type == Type.ENUM) {
+        } else if (writer.type == AvroSchema.Type.ENUM) {
             int empty = words.addSized(new byte[0]);
             return remember(
                     writer, NONE, addWith(Op.ENUM, NONE, writer.symbols().size(), any -> empty));
@@ -124,7 +127,7 @@ final class AvroProgram {
             return leaf(writer, NONE);
         }
         List<AvroSchema> parts =
-                writer.type == Type.RECORD
+                writer.type == AvroSchema.Type.RECORD
                         ? writer.fields.stream().map(Field::schema).toList()
                         : writer.parts;
         int step = remember(writer, NONE, add(Op.valueOf(writer.type.name()), NONE, parts.size()));
@@ -153,13 +156,13 @@ final class AvroProgram {
 
     private int resolveAnew(AvroSchema writer, AvroSchema declared, int node) {
         AvroSchema reader = declared.withoutNull();
-        if (writer.type == Type.UNION) {
+        if (writer.type == AvroSchema.Type.UNION) {
             return addWith(
                     Op.UNION,
                     NONE,
                     writer.parts.size(),
                     branch -> resolve(writer.parts.get(branch), declared, node));
-        } else if (writer.type == Type.NULL) {
+        } else if (writer.type == AvroSchema.Type.NULL) {
             return declared.nullBranch() >= 0 && node > 0 ? leaf(writer, node) : fail();
         } else if (!reader.fits(nodes.type(node))) {
             return fail();
@@ -169,7 +172,8 @@ final class AvroProgram {
                     : fail();
         }
         // Avro does not mind a record's name, but applies aliases by it.
-        if (!writer.name.equals(reader.name) && (writer.type != Type.RECORD || hasAliases)) {
+        if (!writer.name.equals(reader.name)
+                && (writer.type != AvroSchema.Type.RECORD || hasAliases)) {
             return fail();
         }
         return switch (writer.type) {
@@ -178,7 +182,7 @@ final class AvroProgram {
             case FIXED -> writer.size() == reader.size() ? leaf(writer, node) : fail();
             case ARRAY, MAP -> {
                 int element = nodes.child(node, 0);
-                int item = writer.type == Type.MAP ? nodes.child(element, 1) : element;
+                int item = writer.type == AvroSchema.Type.MAP ? nodes.child(element, 1) : element;
                 yield addWith(
                         Op.valueOf(writer.type.name()),
                         node,
@@ -241,14 +245,16 @@ final class AvroProgram {
     private int fallback(Field field, int node) {
         JsonNode value = field.fallback();
         AvroSchema schema =
-                field.schema().type == Type.UNION ? field.schema().parts.get(0) : field.schema();
+                field.schema().type == AvroSchema.Type.UNION
+                        ? field.schema().parts.get(0)
+                        : field.schema();
         if (value == null) {
             return fail();
-        } else if (schema.type == Type.NULL) {
+        } else if (schema.type == AvroSchema.Type.NULL) {
             return value.isNull() ? leaf(schema, node) : fail();
         } else if (!schema.fits(nodes.type(node))) {
             return fail();
-        } else if (schema.type == Type.ARRAY || schema.type == Type.MAP) {
+        } else if (schema.type == AvroSchema.Type.ARRAY || schema.type == AvroSchema.Type.MAP) {
             return value.isContainerNode() && value.isEmpty() ? add(Op.NO_ITEMS, node, 0) : fail();
         }
         return encode(schema, value)
@@ -264,21 +270,24 @@ final class AvroProgram {
 
     /** A plain default in Avro's binary encoding, whose varints are also Kafka's. */
     private static Optional<byte[]> encode(AvroSchema schema, JsonNode value) {
-        byte[] text = value.asText().getBytes(schema.type == Type.STRING ? UTF_8 : ISO_8859_1);
+        byte[] text =
+                value.asText().getBytes(schema.type == AvroSchema.Type.STRING ? UTF_8 : ISO_8859_1);
         ByteBuffer out = ByteBuffer.allocate(text.length + 2 * Long.BYTES).order(LITTLE_ENDIAN);
-        Type type = schema.type;
-        if (type == Type.BOOLEAN && value.isBoolean()) {
+        AvroSchema.Type type = schema.type;
+        if (type == AvroSchema.Type.BOOLEAN && value.isBoolean()) {
             out.put((byte) (value.booleanValue() ? 1 : 0));
-        } else if ((type == Type.INT || type == Type.LONG) && (value.isInt() || value.isLong())) {
+        } else if ((type == AvroSchema.Type.INT || type == AvroSchema.Type.LONG)
+                && (value.isInt() || value.isLong())) {
             ByteUtils.writeVarlong(value.longValue(), out);
-        } else if (type == Type.FLOAT && value.isNumber()) {
+        } else if (type == AvroSchema.Type.FLOAT && value.isNumber()) {
             out.putFloat(value.floatValue());
-        } else if (type == Type.DOUBLE && value.isNumber()) {
+        } else if (type == AvroSchema.Type.DOUBLE && value.isNumber()) {
             out.putDouble(value.doubleValue());
-        } else if ((type == Type.STRING || type == Type.BYTES) && value.isTextual()) {
+        } else if ((type == AvroSchema.Type.STRING || type == AvroSchema.Type.BYTES)
+                && value.isTextual()) {
             ByteUtils.writeVarint(text.length, out);
             out.put(text);
-        } else if (type == Type.ENUM && value.isTextual()) {
+        } else if (type == AvroSchema.Type.ENUM && value.isTextual()) {
             ByteUtils.writeVarint(schema.symbols().indexOf(value.asText()), out);
         } else {
             return Optional.empty();

@@ -15,6 +15,8 @@ public final class Cursor {
     private boolean paused;
 
     /**
+     * A place in a partition's log.
+     *
      * @param offset that of the next record
      * @param epoch the leader epoch of the record before, by which a broker tells that it is gone
      */

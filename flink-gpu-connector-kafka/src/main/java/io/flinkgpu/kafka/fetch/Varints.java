@@ -46,7 +46,7 @@ public final class Varints {
             byte second = bytes.get(start + 1);
             if (second >= 0) {
                 at = start + 2;
-                return second << 7 | (first & 0x7f);
+                return (long) second << 7 | (first & 0x7f);
             }
         }
         return readAnyLength(maxBytes);

@@ -18,8 +18,9 @@ final class KafkaSinks {
     private KafkaSinks() {}
 
     /**
+     * Returns what EXPLAIN says of each Kafka sink.
+     *
      * @param translated begins with the transformation of each root
-     * @return what EXPLAIN says of each Kafka sink
      */
     static List<PlanReport.Note> encodeOnGpu(
             List<ExecNode<?>> roots, List<Transformation<?>> translated, Job job) {

@@ -18,9 +18,12 @@ public final class Toolchain {
 
     /** Runs a program to its end. Empty if it is not installed. */
     public static Optional<Result> run(String... command) {
+        ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true);
+        // A sanitizer that this process runs under would crash a compiler.
+        builder.environment().remove("LD_PRELOAD");
         Process process;
         try {
-            process = new ProcessBuilder(command).redirectErrorStream(true).start();
+            process = builder.start();
         } catch (IOException notInstalled) {
             return Optional.empty();
         }
