@@ -3,6 +3,8 @@ package io.flinkgpu.kafka;
 import static java.util.Objects.requireNonNullElse;
 
 import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.api.Expression;
+import io.flinkgpu.core.api.Expressions;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.sink.GpuEncoding;
 import io.flinkgpu.kafka.sink.MessagePart;
@@ -78,7 +80,16 @@ public final class GpuKafkaSink implements GpuSink {
                         part(settings.format(), schema, valueColumns, topic + "-value"),
                         settings.partitioner(),
                         settings.upserts());
-        DataStream<RowData> rows = stream.toRowData();
+        // A retraction may be the last word on its key, as behind a filter.
+        DataStream<RowData> rows =
+                (key != null && stream.isUpdating()
+                                ? stream.keyBy(
+                                                key.names().stream()
+                                                        .map(Expressions::col)
+                                                        .toArray(Expression[]::new))
+                                        .upserts()
+                                : stream)
+                        .toRowData();
         DataStreamSink<RowData> added =
                 rows.sinkTo(official.setRecordSerializer(records).build()).name("Kafka " + topic);
         // At another parallelism, a key's results could overtake one another.

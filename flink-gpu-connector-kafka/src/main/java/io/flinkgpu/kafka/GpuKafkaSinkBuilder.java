@@ -98,8 +98,8 @@ public final class GpuKafkaSinkBuilder {
     }
 
     /**
-     * Takes updates, as {@code upsert-kafka} does: a delete is a tombstone. The key's columns must
-     * identify a row of the stream.
+     * Takes updates, as {@code upsert-kafka} does: a delete is a tombstone. Of a key's rows the
+     * latest stands for it, so the rows of an updating stream are kept in table state.
      */
     public GpuKafkaSinkBuilder setUpserts() {
         this.upserts = true;

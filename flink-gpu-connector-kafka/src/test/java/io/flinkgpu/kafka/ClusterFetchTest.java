@@ -456,6 +456,10 @@ class ClusterFetchTest {
                                         OffsetsInitializer.offsets(Map.of(partition, 5L))))) {
             assertDirectFetchResumes(job);
             assertEqualsConsumer(job);
+            // Long enough for the consumer to drop what it has left of the partition.
+            Thread.sleep(1500);
+            send(100);
+            assertEqualsConsumer(job);
             assertThat(job.counter("numHandoversToConsumer")).isOne();
         }
     }

@@ -8,6 +8,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.format.DecodeCheck;
 import io.flinkgpu.operators.api.GpuStream;
@@ -16,12 +17,14 @@ import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.RunningJob;
 import io.flinkgpu.testing.internal.SchemaRegistry;
+import java.util.Comparator;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.IntStream;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.api.common.serialization.SerializationSchema;
 import org.apache.flink.api.common.typeinfo.Types;
+import org.apache.flink.configuration.Configuration;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.connectors.kafka.partitioner.FlinkFixedPartitioner;
@@ -132,29 +135,37 @@ class SinkFormatsTest {
     }
 
     @Test
-    void upsertsWriteATombstoneForADelete() throws Exception {
+    void upsertsWriteATombstoneForAKeyThatLeavesTheResult() throws Exception {
         String output = kafka.newTopic(1);
-        StreamExecutionEnvironment env = flink.environment(1);
+        StreamExecutionEnvironment env =
+                flink.environment(1, new Configuration().set(GpuOptions.BATCH_MAX_ROWS, 2));
         DataStream<Row> changes =
                 env.fromData(
                         Types.ROW_NAMED(new String[] {"k", "n"}, Types.STRING, Types.INT),
                         Row.ofKind(RowKind.INSERT, "a", 1),
+                        Row.ofKind(RowKind.INSERT, "b", 1),
                         Row.ofKind(RowKind.UPDATE_BEFORE, "a", 1),
                         Row.ofKind(RowKind.UPDATE_AFTER, "a", 2),
-                        Row.ofKind(RowKind.DELETE, "a", 2));
+                        Row.ofKind(RowKind.DELETE, "a", 2),
+                        Row.ofKind(RowKind.INSERT, "c", 1),
+                        Row.ofKind(RowKind.UPDATE_BEFORE, "b", 1),
+                        Row.ofKind(RowKind.UPDATE_AFTER, "b", 9));
         GpuStream.fromChangelogStream(changes)
-                .select(col("k"), col("n"))
+                .filter(col("n").isLess(5))
                 .sinkTo(
                         sink(output)
                                 .setFormat(KafkaFormat.csv())
                                 .setKey(KafkaFormat.raw(), ValueFieldsStrategy.ALL, "k")
                                 .setUpserts()
                                 .build());
+
         RunningJob.run(env);
 
-        assertThat(kafka.records(output))
+        assertThat(
+                        kafka.records(output).stream()
+                                .sorted(Comparator.comparing(record -> text(record.key()))))
                 .extracting(record -> text(record.key()) + "=" + text(record.value()))
-                .containsExactly("a=a,1", "a=a,2", "a=null");
+                .containsExactly("a=a,1", "a=a,2", "a=null", "b=b,1", "b=null", "c=c,1");
     }
 
     @Test

@@ -19,6 +19,8 @@ import io.flinkgpu.testing.internal.RunningJob;
 import java.lang.management.ManagementFactory;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
 import java.util.Map;
 import java.util.stream.Collectors;
 import javax.management.ObjectName;
@@ -82,6 +84,43 @@ class SourceLifecycleTest {
                                         .setGroupId(topic)
                                         .setStartingOffsets(OffsetsInitializer.committedOffsets())))
                 .isEqualTo(rows(10, 12));
+    }
+
+    @Test
+    void withoutCheckpointsTheConsumerCommitsWhatWasFetchedDirectly() throws Exception {
+        String topic = kafka.newTopic(1);
+        StreamExecutionEnvironment env = flink.environment(1);
+        Collected.from(
+                read(
+                                env,
+                                source(topic)
+                                        .setGroupId(topic)
+                                        .setProperty("enable.auto.commit", "true")
+                                        .setProperty("auto.commit.interval.ms", "100"))
+                        .toDataStream());
+
+        try (RunningJob job = new RunningJob(env)) {
+            for (long end : List.of(10L, 20L)) {
+                kafka.send(topic, messages(end - 10, end));
+                job.await("the offset is committed", () -> committed(topic).equals(Map.of(0, end)));
+            }
+            assertThat(job.counter("numBytesFetchedDirectly")).isPositive();
+        }
+    }
+
+    /** A small batch is done long before the fetcher's thread has woken. */
+    @Test
+    void theTaskMayTakeBatchesFasterThanTheFetcherWakes() throws Exception {
+        String topic = kafka.newTopic(1);
+        kafka.send(topic, Collections.nCopies(20_000, ""));
+        kafka.send(topic, messages(0, 1));
+        StreamExecutionEnvironment env =
+                flink.environment(1, new Configuration().set(GpuOptions.BATCH_MAX_ROWS, 2));
+        Collected collected = Collected.from(read(env, bounded(topic)).toDataStream());
+
+        RunningJob.run(env);
+
+        assertThat(collected.rows()).isEqualTo(rows(0, 1));
     }
 
     private Map<Integer, Long> committed(String group) throws Exception {

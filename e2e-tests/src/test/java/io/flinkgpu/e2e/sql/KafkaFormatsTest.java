@@ -202,6 +202,25 @@ class KafkaFormatsTest {
                         "csv"));
     }
 
+    @Test
+    void anExactlyOnceSinkMayPoolItsTransactions() throws Exception {
+        parity.set("execution.checkpointing.interval", "1 h");
+        assertWritesAgree(
+                "n INT",
+                "SELECT n FROM numbers",
+                COUNT,
+                "sink.partitioner",
+                "fixed",
+                "sink.delivery-guarantee",
+                "exactly-once",
+                "sink.transactional-id-prefix",
+                "pooled",
+                "sink.transaction-naming-strategy",
+                "POOLING",
+                "properties.transaction.timeout.ms",
+                "60000");
+    }
+
     private String topicOf(String... keysAndValues) throws Exception {
         String topic = kafka.newTopic(1);
         try (KafkaProducer<byte[], byte[]> producer = kafka.producer(Map.of())) {

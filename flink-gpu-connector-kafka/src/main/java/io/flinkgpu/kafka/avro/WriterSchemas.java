@@ -19,7 +19,9 @@ final class WriterSchemas {
     static final int FRAME_BYTES = 1 + Integer.BYTES;
 
     private static final int MAX_SCHEMAS = 1000;
-    private static final int NOT_FOUND = 404;
+
+    /** The registry's own code. A bare 404 may come from a wrong URL or a proxy. */
+    private static final int SCHEMA_NOT_FOUND = 40403;
 
     /** A flood of bad messages is not passed on to the registry. */
     private static final Duration REMEMBER_MISSING = Duration.ofSeconds(5);
@@ -88,7 +90,7 @@ final class WriterSchemas {
             Throwable cause = e.getCause();
             if (cause != null
                     && cause.getClass().getSimpleName().equals("RestClientException")
-                    && PrivateFields.read(cause, "status", Integer.class) == NOT_FOUND) {
+                    && PrivateFields.read(cause, "errorCode", Integer.class) == SCHEMA_NOT_FOUND) {
                 return null;
             }
             throw new IllegalStateException(

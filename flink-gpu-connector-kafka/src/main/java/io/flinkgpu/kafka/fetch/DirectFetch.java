@@ -18,6 +18,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.Properties;
+import java.util.concurrent.TimeUnit;
 import org.apache.flink.annotation.Internal;
 import org.apache.kafka.clients.ClientResponse;
 import org.apache.kafka.clients.Metadata;
@@ -67,6 +68,7 @@ public final class DirectFetch implements AutoCloseable {
 
         Optional<Integer> leaderEpoch = Optional.empty();
         int replica = FetchResponse.INVALID_PREFERRED_REPLICA_ID;
+        long replicaSince;
         OptionalLong failingSince = OptionalLong.empty();
 
         /** Whether a request in flight has it. */
@@ -185,6 +187,11 @@ public final class DirectFetch implements AutoCloseable {
             return Optional.empty();
         }
         lane.leaderEpoch = leader.epoch;
+        // As a consumer does, ask the leader again: the replica may have fallen behind.
+        if (TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - lane.replicaSince)
+                > config.getLong(ConsumerConfig.METADATA_MAX_AGE_CONFIG)) {
+            lane.replica = FetchResponse.INVALID_PREFERRED_REPLICA_ID;
+        }
         return lane.replica == FetchResponse.INVALID_PREFERRED_REPLICA_ID
                 ? leader.leader
                 : brokers.replica(lane.cursor.partition(), lane.replica).or(() -> leader.leader);
@@ -277,7 +284,12 @@ public final class DirectFetch implements AutoCloseable {
         ByteBuffer batches = batchesOf(data);
         arrived.add(new Part(lane, lane.next.offset(), data, slabs.retainSlabOf(batches)));
         noteLag(lane.cursor, data);
-        FetchResponse.preferredReadReplica(data).ifPresent(replica -> lane.replica = replica);
+        FetchResponse.preferredReadReplica(data)
+                .ifPresent(
+                        replica -> {
+                            lane.replica = replica;
+                            lane.replicaSince = System.nanoTime();
+                        });
         if (batches.hasRemaining()) {
             lane.next = positionAfter(batches, lane.next);
             lanes.put(lane.cursor.partition(), lanes.remove(lane.cursor.partition()));

@@ -54,7 +54,7 @@ public final class Partitions implements AutoCloseable {
     private record Stay(long since, Duration atLeast) {}
 
     private final KafkaConsumer<?, ?> consumer;
-    private final boolean commitsByItself;
+    private final PausedOnConsumer paused;
     private final FetchMetrics metrics;
     private final @Nullable DirectFetch direct;
     private final ConsumerRecordCopier copier = new ConsumerRecordCopier();
@@ -73,9 +73,7 @@ public final class Partitions implements AutoCloseable {
             TaskRuntime runtime,
             SourceReaderMetricGroup group) {
         this.consumer = consumer;
-        this.commitsByItself =
-                Boolean.parseBoolean(
-                        String.valueOf(properties.get(ConsumerConfig.ENABLE_AUTO_COMMIT_CONFIG)));
+        this.paused = new PausedOnConsumer(consumer, properties);
         this.metrics = new FetchMetrics(group, consumer);
         this.direct =
                 runtime.config().get(GpuOptions.KAFKA_DIRECT_FETCH)
@@ -125,10 +123,10 @@ public final class Partitions implements AutoCloseable {
     }
 
     /** Passes over a partition that has finished. */
-    public void setPaused(TopicPartition partition, boolean paused) {
+    public void setPaused(TopicPartition partition, boolean pause) {
         Cursor cursor = cursors.get(partition);
         if (cursor != null) {
-            cursor.setPaused(paused);
+            cursor.setPaused(pause);
             tellConsumer(cursor);
         }
     }
@@ -173,11 +171,7 @@ public final class Partitions implements AutoCloseable {
     }
 
     private long pollConsumer(Duration wait, Records.Sink sink) throws InterruptedException {
-        if (commitsByItself) {
-            cursors.values().stream()
-                    .filter(cursor -> !onConsumer.contains(cursor))
-                    .forEach(this::seek);
-        }
+        paused.tend();
         long start = System.nanoTime();
         ConsumerRecords<?, ?> polled = consumer.poll(wait);
         lastConsumerPoll = System.nanoTime();
@@ -222,7 +216,7 @@ public final class Partitions implements AutoCloseable {
 
     private void toDirect(Cursor cursor, DirectFetch fetch) {
         onConsumer.remove(cursor);
-        tellConsumer(cursor);
+        paused.add(cursor, stays.containsKey(cursor));
         fetch.take(cursor);
     }
 
@@ -235,10 +229,14 @@ public final class Partitions implements AutoCloseable {
     /** Forgets the partitions that have reached their stop, and returns them. */
     public List<TopicPartition> removeFinished() {
         List<Cursor> finished = cursors.values().stream().filter(Cursor::isFinished).toList();
+        if (!finished.isEmpty()) {
+            paused.tellPositions();
+        }
         for (Cursor cursor : finished) {
             cursors.remove(cursor.partition());
             onConsumer.remove(cursor);
             stays.remove(cursor);
+            paused.remove(cursor);
         }
         if (!finished.isEmpty()) {
             consumer.assign(cursors.keySet());
@@ -249,8 +247,8 @@ public final class Partitions implements AutoCloseable {
 
     @Override
     public void close() throws IOException {
-        if (direct != null) {
-            direct.close();
+        try (direct) {
+            paused.tellPositions();
         }
     }
 
@@ -273,6 +271,7 @@ public final class Partitions implements AutoCloseable {
             stays.put(cursor, new Stay(now, atLeast));
             metrics.handedOver();
             onConsumer.add(cursor);
+            paused.remove(cursor);
             seek(cursor);
             tellConsumer(cursor);
         }

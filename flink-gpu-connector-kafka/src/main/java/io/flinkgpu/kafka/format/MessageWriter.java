@@ -4,6 +4,7 @@ import io.flinkgpu.core.kernel.Kernel;
 import io.flinkgpu.core.table.Layout;
 import java.nio.ByteBuffer;
 import java.util.List;
+import java.util.Optional;
 import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.DecimalType;
@@ -50,8 +51,8 @@ public record MessageWriter(Kernel kernel, Field row, ByteBuffer settings, int f
         /** Whether the values of a column are what the serializer would be given. */
         public boolean takes(LogicalType column) {
             List<LogicalType> types = Layout.children(column);
-            return Kind.of(type) == Kind.of(column)
-                    && Layout.of(type) == Layout.of(column)
+            return Layout.find(type).equals(Optional.of(Layout.of(column)))
+                    && Kind.of(type) == Kind.of(column)
                     && (!(type instanceof DecimalType) || type.copy(true).equals(column.copy(true)))
                     && types.size() == parts.size()
                     && IntStream.range(0, parts.size())

@@ -47,7 +47,7 @@ public final class GpuEncoding {
             List<Integer> valueColumns,
             Predicate<Transformation<?>> isShared,
             JobOptions options) {
-        if (!StockTableSource.isOurConnector(sink.getSink().getClass(), KafkaSink.class)) {
+        if (!StockTableSource.isOurConnector(sink.getSink().getClass(), () -> KafkaSink.class)) {
             return Optional.of(
                     "it buffers its rows, or its Kafka connector is another copy than the one"
                             + " beside flink-gpu");
@@ -65,8 +65,8 @@ public final class GpuEncoding {
         RowType schema = toRows.schema();
         if (value.writerFor(schema).isEmpty() && (key == null || key.writerFor(schema).isEmpty())) {
             return Optional.of(
-                    "its format is none that the GPU encodes: json, csv, or binary avro or"
-                            + " avro-confluent");
+                    "the GPU encodes only json, csv, and binary avro and avro-confluent, without an"
+                            + " INTERVAL or a MULTISET");
         }
         toRows.makeRowsWith(new TableEncoder(options, schema, key, value));
         chain.forEach(GpuEncoding::passRowsOn);

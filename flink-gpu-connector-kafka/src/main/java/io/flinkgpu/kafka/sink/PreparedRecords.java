@@ -1,6 +1,11 @@
 package io.flinkgpu.kafka.sink;
 
+import java.util.Optional;
 import org.apache.flink.api.common.serialization.SerializationSchema;
+import org.apache.flink.connector.kafka.lineage.KafkaDatasetFacet;
+import org.apache.flink.connector.kafka.lineage.KafkaDatasetFacetProvider;
+import org.apache.flink.connector.kafka.lineage.TypeDatasetFacet;
+import org.apache.flink.connector.kafka.lineage.TypeDatasetFacetProvider;
 import org.apache.flink.connector.kafka.sink.KafkaRecordSerializationSchema;
 import org.apache.flink.metrics.Counter;
 import org.apache.flink.metrics.SimpleCounter;
@@ -9,7 +14,10 @@ import org.apache.kafka.clients.producer.ProducerRecord;
 import org.jspecify.annotations.Nullable;
 
 /** Offers the serializers within a sink's record serializer what an {@link EncodedRow} carries. */
-final class PreparedRecords implements KafkaRecordSerializationSchema<RowData> {
+final class PreparedRecords
+        implements KafkaRecordSerializationSchema<RowData>,
+                KafkaDatasetFacetProvider,
+                TypeDatasetFacetProvider {
     private static final long serialVersionUID = 1L;
 
     private final KafkaRecordSerializationSchema<RowData> records;
@@ -47,5 +55,20 @@ final class PreparedRecords implements KafkaRecordSerializationSchema<RowData> {
             onGpu.inc();
         }
         return record;
+    }
+
+    /** A sink that pools its transactions finds its topics here. */
+    @Override
+    public Optional<KafkaDatasetFacet> getKafkaDatasetFacet() {
+        return records instanceof KafkaDatasetFacetProvider provider
+                ? provider.getKafkaDatasetFacet()
+                : Optional.empty();
+    }
+
+    @Override
+    public Optional<TypeDatasetFacet> getTypeDatasetFacet() {
+        return records instanceof TypeDatasetFacetProvider provider
+                ? provider.getTypeDatasetFacet()
+                : Optional.empty();
     }
 }

@@ -27,7 +27,7 @@ public final class RowRecords implements KafkaRecordSerializationSchema<RowData>
     private final SerializationSchema<RowData> valueSerialization;
 
     /**
-     * @param upserts whether a delete is a tombstone, and an update's old row is left out
+     * @param upserts whether a delete is a tombstone
      */
     public RowRecords(
             String topic,
@@ -65,11 +65,9 @@ public final class RowRecords implements KafkaRecordSerializationSchema<RowData>
 
     @Override
     @SuppressWarnings("NullAway") // A partitioner takes a null key or value.
-    public @Nullable ProducerRecord<byte[], byte[]> serialize(
+    public ProducerRecord<byte[], byte[]> serialize(
             RowData row, KafkaSinkContext context, Long eventTime) {
-        if (upserts && row.getRowKind() == RowKind.UPDATE_BEFORE) {
-            return null;
-        }
+
         byte[] key =
                 keySerialization == null
                         ? null

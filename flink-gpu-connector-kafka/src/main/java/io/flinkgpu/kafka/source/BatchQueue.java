@@ -55,10 +55,14 @@ final class BatchQueue implements Resource {
                             null, limits.linger().toMillis(), TimeUnit.MILLISECONDS);
         }
         if (next < records.count()) {
-            while (full != null && !closed) {
+            // The task's thread may take both batches before this one runs again.
+            Batch filled = open;
+            while (full != null && open == filled && !closed) {
                 wait();
             }
-            full = closed ? full : replaceOpen();
+            if (open == filled && !closed) {
+                full = replaceOpen();
+            }
         }
         return next;
     }

@@ -6,6 +6,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.Properties;
+import java.util.function.Supplier;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.serialization.DeserializationSchema;
 import org.apache.flink.api.connector.source.Source;
@@ -33,7 +34,7 @@ public final class StockTableSource {
      */
     public static KafkaTableSource.Settings settingsOf(
             Source<?, ?, ?> source, RowType schema, List<String> metadataKeys) {
-        if (!isOurConnector(source.getClass(), KafkaSource.class)) {
+        if (!isOurConnector(source.getClass(), () -> KafkaSource.class)) {
             throw new UnsupportedOperationException(
                     "its Kafka connector is another copy than the one beside flink-gpu");
         }
@@ -99,11 +100,12 @@ public final class StockTableSource {
 
     /**
      * Whether a class is that of the connector which flink-gpu is linked with. A job may bring a
-     * connector of its own, and flink-sql-connector-kafka relocates Kafka's classes.
+     * connector of its own, and flink-sql-connector-kafka relocates Kafka's classes. There may also
+     * be none beside flink-gpu, so that ours cannot be loaded.
      */
-    public static boolean isOurConnector(Class<?> found, Class<?> ours) {
+    public static boolean isOurConnector(Class<?> found, Supplier<Class<?>> ours) {
         try {
-            return found == ours
+            return found == ours.get()
                     && KafkaPartitionSplit.class.getMethod("getTopicPartition").getReturnType()
                             == TopicPartition.class;
         } catch (NoSuchMethodException | LinkageError e) {

@@ -301,6 +301,14 @@ class AvroTest {
         assertThat(registry.requests()).isLessThan(10);
 
         byte[] good = framed(record("Right", "id:'int'"), (byte) 2);
+        DecodeCheck misled =
+                DecodeCheck.of(
+                        KafkaFormat.avroConfluent(registry.url() + "/wrong"),
+                        Schemas.parse("id INT"));
+        assertThatThrownBy(() -> misled.byKernel(List.of(good), MessageDecoder.Mode.SETS_ASIDE))
+                .isInstanceOf(IllegalStateException.class)
+                .hasMessageContaining("404 Not Found");
+
         registry.breakDown();
         assertThatThrownBy(() -> check.byKernel(List.of(good), MessageDecoder.Mode.SETS_ASIDE))
                 .isInstanceOf(IllegalStateException.class)

@@ -24,7 +24,10 @@ import org.apache.flink.table.data.GenericMapData;
 import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.data.StringData;
+import org.apache.flink.table.types.logical.DayTimeIntervalType;
+import org.apache.flink.table.types.logical.MultisetType;
 import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.table.types.logical.VarCharType;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -101,6 +104,24 @@ class EncodeTest {
     void avroAgrees(long seed) {
         assertThat(assertAgree(seed, data -> KafkaFormat.avro(), RandomFormats::avroSchema))
                 .isZero();
+    }
+
+    @Test
+    void aTypeThatTablesHoldAsAnotherIsLeftToFlink() {
+        Map.of(
+                        new DayTimeIntervalType(DayTimeIntervalType.DayTimeResolution.SECOND),
+                        "c BIGINT",
+                        new MultisetType(VarCharType.STRING_TYPE),
+                        "c MAP<STRING, INT>")
+                .forEach(
+                        (type, column) -> {
+                            SerializationSchema<RowData> stock =
+                                    DecodeCheck.serializer(JsonFormat.defaults(), RowType.of(type));
+                            assertThat(
+                                            new MessagePart(stock, List.of(0))
+                                                    .writerFor(Schemas.parse(column)))
+                                    .isEmpty();
+                        });
     }
 
     @Test

@@ -59,7 +59,8 @@ public enum Layout {
                 .orElseThrow(() -> new IllegalArgumentException(type + " is not supported."));
     }
 
-    static Optional<Layout> find(LogicalType type) {
+    /** Empty for a type that no table has. */
+    public static Optional<Layout> find(LogicalType type) {
         return Optional.ofNullable(
                 switch (type.getTypeRoot()) {
                     case BOOLEAN -> BOOL8;

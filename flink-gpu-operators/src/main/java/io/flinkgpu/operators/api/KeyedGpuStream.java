@@ -17,6 +17,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Set;
 import java.util.stream.Stream;
+import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.api.common.functions.RichFunction;
 import org.apache.flink.streaming.api.datastream.DataStream;
@@ -140,7 +141,13 @@ public final class KeyedGpuStream {
      * returns when that is retracted.
      */
     public DataStream<Row> toUpsertStream() {
-        return rank(1, List.of(), true, false).toChangelogStream();
+        return upserts().toChangelogStream();
+    }
+
+    /** What {@link #toUpsertStream} gives, for a sink. No step takes such a stream. */
+    @Internal
+    public GpuStream upserts() {
+        return rank(1, List.of(), true, false);
     }
 
     private GpuStream rank(

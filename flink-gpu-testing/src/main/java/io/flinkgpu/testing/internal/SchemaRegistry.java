@@ -62,6 +62,8 @@ public final class SchemaRegistry implements AutoCloseable {
         List<String> path = List.of(exchange.getRequestURI().getPath().split("/"));
         if (broken) {
             reply(exchange, 500, Map.of("error_code", 50001, "message", "Out of order"));
+        } else if (!Set.of("schemas", "subjects").contains(path.get(1))) {
+            reply(exchange, 404, Map.of("error_code", 404, "message", "HTTP 404 Not Found"));
         } else if (exchange.getRequestMethod().equals("POST")) {
             subjects.add(path.get(2));
             reply(
