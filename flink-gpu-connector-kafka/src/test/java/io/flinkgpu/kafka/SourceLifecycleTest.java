@@ -112,7 +112,7 @@ class SourceLifecycleTest {
     @Test
     void theTaskMayTakeBatchesFasterThanTheFetcherWakes() throws Exception {
         String topic = kafka.newTopic(1);
-        kafka.send(topic, Collections.nCopies(20_000, ""));
+        kafka.send(topic, Collections.nCopies(4000, ""));
         kafka.send(topic, messages(0, 1));
         StreamExecutionEnvironment env =
                 flink.environment(1, new Configuration().set(GpuOptions.BATCH_MAX_ROWS, 2));

@@ -175,11 +175,18 @@ class KafkaFormatsTest {
     @Test
     void metadataConstraintsAndAFixedPartitionerHoldInTheSink() throws Exception {
         parity.set("table.exec.sink.type-length-enforcer", "TRIM_PAD");
-        parity.kafka("texts", "n INT NOT NULL, s VARCHAR(2)", 1, IntStream.range(0, COUNT).mapToObj(n -> "{\"n\":" + n + ",\"s\":\"" + n + "\"}").toList());
-// The enforcer shortens the numbers from 100 on, which Flink then encodes.
+        parity.kafka(
+                "texts",
+                "n INT NOT NULL, s VARCHAR(2)",
+                1,
+                IntStream.range(0, COUNT)
+                        .mapToObj(n -> "{\"n\":" + n + ",\"s\":\"" + n + "\"}")
+                        .toList());
+        // The enforcer shortens the numbers from 100 on, which Flink then encodes.
         assertWritesAgree(
                 "h MAP<STRING, BYTES> METADATA FROM 'headers', s VARCHAR(2), m MAP<STRING, INT>",
-                "SELECT MAP['h', CAST(CAST(n AS STRING) AS BYTES)], s, MAP['x', n, 'yy', 1, 'é', 2] FROM texts",
+                "SELECT MAP['h', CAST(CAST(n AS STRING) AS BYTES)], s, MAP['x', n, 'yy', 1, 'é', 2]"
+                        + " FROM texts",
                 100,
                 "sink.partitioner",
                 "fixed");

@@ -1,5 +1,7 @@
 package io.flinkgpu.kafka.sink;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.Optional;
 import org.apache.flink.api.common.serialization.SerializationSchema;
 import org.apache.flink.connector.kafka.lineage.KafkaDatasetFacet;
@@ -8,7 +10,6 @@ import org.apache.flink.connector.kafka.lineage.TypeDatasetFacet;
 import org.apache.flink.connector.kafka.lineage.TypeDatasetFacetProvider;
 import org.apache.flink.connector.kafka.sink.KafkaRecordSerializationSchema;
 import org.apache.flink.metrics.Counter;
-import org.apache.flink.metrics.SimpleCounter;
 import org.apache.flink.table.data.RowData;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.jspecify.annotations.Nullable;
@@ -23,7 +24,7 @@ final class PreparedRecords
     private final KafkaRecordSerializationSchema<RowData> records;
     private final @Nullable PreparedSerializer key;
     private final PreparedSerializer value;
-    private transient Counter onGpu = new SimpleCounter();
+    private transient @Nullable Counter onGpu;
 
     PreparedRecords(
             KafkaRecordSerializationSchema<RowData> records,
@@ -39,7 +40,10 @@ final class PreparedRecords
             SerializationSchema.InitializationContext context, KafkaSinkContext sinkContext)
             throws Exception {
         records.open(context, sinkContext);
-        onGpu = context.getMetricGroup().counter("numRowsEncodedOnGpu");
+        // An exactly-once writer opens this twice, and a group keeps only the first of a name.
+        if (onGpu == null) {
+            onGpu = context.getMetricGroup().counter("numRowsEncodedOnGpu");
+        }
     }
 
     @Override
@@ -52,7 +56,7 @@ final class PreparedRecords
         value.offer(encoded == null ? null : encoded.value());
         ProducerRecord<byte[], byte[]> record = records.serialize(row, context, timestamp);
         if (value.usedOffer() || (key != null && key.usedOffer())) {
-            onGpu.inc();
+            requireNonNull(onGpu).inc();
         }
         return record;
     }
