@@ -1,33 +1,26 @@
 package io.flinkgpu.kafka;
 
-import static java.nio.charset.StandardCharsets.UTF_8;
+import static io.flinkgpu.kafka.FetchedTopic.assertAllWentDirect;
+import static io.flinkgpu.kafka.FetchedTopic.direct;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.kafka.fetch.Cursor;
 import io.flinkgpu.kafka.fetch.DirectFetch;
 import io.flinkgpu.kafka.source.KafkaTableSource;
-import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.Await;
-import io.flinkgpu.testing.internal.Collected;
 import io.flinkgpu.testing.internal.KafkaCluster;
 import io.flinkgpu.testing.internal.RunningJob;
 import java.nio.file.Path;
 import java.time.Duration;
-import java.time.Instant;
 import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
-import java.util.Random;
-import java.util.concurrent.Future;
 import java.util.concurrent.FutureTask;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.LongAdder;
-import java.util.function.UnaryOperator;
-import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import javax.security.auth.callback.Callback;
@@ -35,25 +28,13 @@ import javax.security.auth.callback.NameCallback;
 import javax.security.auth.callback.PasswordCallback;
 import javax.security.auth.login.AppConfigurationEntry;
 import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
-import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
-import org.apache.flink.streaming.connectors.kafka.table.KafkaConnectorOptions.ValueFieldsStrategy;
-import org.apache.flink.types.Row;
-import org.apache.kafka.clients.admin.NewPartitions;
-import org.apache.kafka.clients.admin.NewTopic;
 import org.apache.kafka.clients.admin.RecordsToDelete;
-import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
-import org.apache.kafka.clients.producer.ProducerRecord;
-import org.apache.kafka.clients.producer.RecordMetadata;
 import org.apache.kafka.common.TopicPartition;
-import org.apache.kafka.common.header.Header;
-import org.apache.kafka.common.header.internals.RecordHeaders;
 import org.apache.kafka.common.quota.ClientQuotaAlteration;
 import org.apache.kafka.common.quota.ClientQuotaEntity;
 import org.apache.kafka.common.security.auth.AuthenticateCallbackHandler;
-import org.apache.kafka.common.serialization.ByteArrayDeserializer;
-import org.apache.kafka.common.serialization.ByteArraySerializer;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.MethodOrderer;
@@ -67,15 +48,9 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** The direct fetch against {@link KafkaConsumer}, on three brokers. */
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class ClusterFetchTest {
-    private static final int BROKERS = 3;
-    private static final AtomicInteger TOPICS = new AtomicInteger();
     private static KafkaCluster cluster;
 
-    private final String topic = "fetched-" + TOPICS.incrementAndGet();
-    private final Map<String, String> properties = new HashMap<>();
-    private final Random random = new Random(1);
-    private int partitions;
-    private Collected collected;
+    private final FetchedTopic topic = new FetchedTopic(cluster);
 
     @BeforeAll
     static void startCluster(@TempDir Path folder) throws Exception {
@@ -87,210 +62,26 @@ class ClusterFetchTest {
         cluster.close();
     }
 
-    /** Each broker has every partition, and they lead them in turn. */
-    private void createTopic(int count, Map<String, String> settings) throws Exception {
-        Map<Integer, List<Integer>> replicas = new HashMap<>();
-        for (int partition = 0; partition < count; partition++) {
-            int first = partition;
-            replicas.put(
-                    partition,
-                    IntStream.range(0, BROKERS)
-                            .mapToObj(at -> (first + at) % BROKERS + 1)
-                            .toList());
-        }
-        cluster.admin()
-                .createTopics(List.of(new NewTopic(topic, replicas).configs(settings)))
-                .all()
-                .get();
-        partitions = count;
-        properties.putAll(cluster.plain());
-        properties.put("fetch.max.wait.ms", "50");
-        awaitLeaders();
-    }
-
-    private void awaitLeaders() {
-        try (KafkaConsumer<byte[], byte[]> consumer = consumer()) {
-            consumer.endOffsets(all());
-        }
-    }
-
-    private List<TopicPartition> all() {
-        return IntStream.range(0, partitions)
-                .mapToObj(index -> new TopicPartition(topic, index))
-                .toList();
-    }
-
-    private KafkaProducer<byte[], byte[]> producer(Map<String, String> settings) {
-        Map<String, Object> all = new HashMap<>(cluster.plain());
-        all.putAll(settings);
-        return new KafkaProducer<>(all, new ByteArraySerializer(), new ByteArraySerializer());
-    }
-
-    private KafkaConsumer<byte[], byte[]> consumer() {
-        Map<String, Object> all = new HashMap<>(cluster.plain());
-        all.put("isolation.level", properties.getOrDefault("isolation.level", "read_uncommitted"));
-        all.put("fetch.max.wait.ms", "20");
-        return new KafkaConsumer<>(all, new ByteArrayDeserializer(), new ByteArrayDeserializer());
-    }
-
-    /** With repeated keys, a few tombstones, and headers of all kinds. */
-    private void send(KafkaProducer<byte[], byte[]> producer, int count) throws Exception {
-        List<Future<RecordMetadata>> results = new ArrayList<>();
-        for (int index = 0; index < count; index++) {
-            RecordHeaders headers = new RecordHeaders();
-            for (int left = random.nextInt(3); left > 0; left--) {
-                headers.add(
-                        List.of("a", "b", "é").get(random.nextInt(3)),
-                        random.nextInt(5) == 0 ? null : new byte[] {(byte) index});
-            }
-            String value = random.nextLong() + "v".repeat(random.nextInt(300));
-            results.add(
-                    producer.send(
-                            new ProducerRecord<>(
-                                    topic,
-                                    random.nextInt(partitions),
-                                    ("k" + random.nextInt(1000)).getBytes(UTF_8),
-                                    random.nextInt(50) == 0 ? null : value.getBytes(UTF_8),
-                                    headers)));
-        }
-        producer.flush();
-        for (Future<RecordMetadata> result : results) {
-            result.get();
-        }
-    }
-
-    private void send(int count) throws Exception {
-        try (KafkaProducer<byte[], byte[]> producer = producer(Map.of())) {
-            send(producer, count);
-        }
-    }
-
-    private RunningJob start(UnaryOperator<GpuKafkaSourceBuilder> more) throws Exception {
-        GpuKafkaSourceBuilder source =
-                GpuKafkaSource.builder()
-                        .setTopics(topic)
-                        .setSchema("k STRING, v STRING")
-                        .setKey(KafkaFormat.raw(), ValueFieldsStrategy.EXCEPT_KEY, "k")
-                        .setFormat(KafkaFormat.raw());
-        List.of(
-                        "partition",
-                        "offset",
-                        "topic",
-                        "timestamp",
-                        "timestamp-type",
-                        "leader-epoch",
-                        "headers")
-                .forEach(key -> source.addMetadataColumn(key, key));
-        properties.forEach(source::setProperty);
-        StreamExecutionEnvironment env = LocalFlink.shared().environment(2);
-        collected = Collected.from(KafkaJobs.read(env, more.apply(source)).toDataStream());
-        return new RunningJob(env);
-    }
-
-    private RunningJob start() throws Exception {
-        return start(UnaryOperator.identity());
-    }
-
-    private List<ConsumerRecord<byte[], byte[]>> byConsumer() {
-        try (KafkaConsumer<byte[], byte[]> consumer = consumer()) {
-            consumer.assign(all());
-            consumer.seekToBeginning(all());
-            Map<TopicPartition, Long> ends = consumer.endOffsets(all());
-            List<ConsumerRecord<byte[], byte[]>> records = new ArrayList<>();
-            while (all().stream()
-                    .anyMatch(partition -> consumer.position(partition) < ends.get(partition))) {
-                consumer.poll(Duration.ofMillis(50)).forEach(records::add);
-            }
-            return records;
-        }
-    }
-
-    private static String row(ConsumerRecord<byte[], byte[]> record) {
-        Map<String, byte[]> headers = new HashMap<>();
-        for (Header header : record.headers()) {
-            headers.put(header.key(), header.value());
-        }
-        return Row.of(
-                        new String(record.key(), UTF_8),
-                        record.value() == null ? null : new String(record.value(), UTF_8),
-                        record.partition(),
-                        record.offset(),
-                        record.topic(),
-                        Instant.ofEpochMilli(record.timestamp()),
-                        record.timestampType().toString(),
-                        record.leaderEpoch().orElse(null),
-                        headers)
-                .toString();
-    }
-
-    private static Map<String, List<String>> byPartition(List<String> rows) {
-        return rows.stream().collect(Collectors.groupingBy(row -> row.split(", ", -1)[2]));
-    }
-
-    /** Waits until the job has as many records as a consumer gets, and compares them in order. */
-    private int assertEqualsConsumer(RunningJob job) throws Exception {
-        List<String> expected = byConsumer().stream().map(ClusterFetchTest::row).toList();
-        job.await("all records are read", () -> collected.rows().size() >= expected.size());
-        Map<String, List<String>> actual = byPartition(collected.rows());
-        byPartition(expected)
-                .forEach(
-                        (partition, rows) -> {
-                            for (int index = 0; index < rows.size(); index++) {
-                                assertThat(actual.get(partition).get(index))
-                                        .isEqualTo(rows.get(index));
-                            }
-                        });
-        assertThat(collected.rows().size()).isPositive().isEqualTo(expected.size());
-        return expected.size();
-    }
-
-    private static long direct(RunningJob job) {
-        return job.counter("numBytesFetchedDirectly");
-    }
-
-    private static void assertAllWentDirect(RunningJob job) throws Exception {
-        job.await(
-                "all bytes are counted",
-                () -> direct(job) > 0 && direct(job) == job.counter("numBytesIn"));
-        assertThat(job.counter("numHandoversToConsumer")).isZero();
-    }
-
-    /** Keeps the partitions busy until all are back, and then checks that more goes direct. */
-    private void assertDirectFetchResumes(RunningJob job) throws Exception {
-        try (KafkaProducer<byte[], byte[]> producer = producer(Map.of())) {
-            job.await(
-                    "the consumer has had a partition, and has given it back",
-                    () -> {
-                        send(producer, 20);
-                        return job.counter("numHandoversToConsumer") > 0
-                                && job.gauges("gpuPartitionsOnConsumer").stream()
-                                        .allMatch(Integer.valueOf(0)::equals);
-                    });
-            long before = direct(job);
-            send(producer, 20_000);
-            job.await("the new bytes went direct", () -> direct(job) - before > 20_000 * 150);
-        }
-    }
-
     @ParameterizedTest
     @ValueSource(strings = {"none", "gzip", "snappy", "lz4", "zstd"})
     void readsEachCodecFromManyPartitionsAndBrokers(String codec) throws Exception {
-        createTopic(
+        topic.create(
                 9,
                 Map.of(
                         "message.timestamp.type",
                         codec.equals("gzip") ? "LogAppendTime" : "CreateTime"));
         // Small responses end in the middle of a batch, and make the partitions take turns.
-        properties.put("max.partition.fetch.bytes", "100000");
-        properties.put("fetch.max.bytes", "150000");
-        try (KafkaProducer<byte[], byte[]> packing = producer(Map.of("compression.type", codec));
-                KafkaProducer<byte[], byte[]> plain = producer(Map.of())) {
-            send(packing, 10_000);
-            send(plain, 500);
-            try (RunningJob job = start()) {
-                send(packing, 2000);
+        topic.properties.put("max.partition.fetch.bytes", "100000");
+        topic.properties.put("fetch.max.bytes", "150000");
+        try (KafkaProducer<byte[], byte[]> packing =
+                        topic.producer(Map.of("compression.type", codec));
+                KafkaProducer<byte[], byte[]> plain = topic.producer(Map.of())) {
+            topic.send(packing, 10_000);
+            topic.send(plain, 500);
+            try (RunningJob job = topic.start()) {
+                topic.send(packing, 2000);
 
-                assertThat(assertEqualsConsumer(job)).isEqualTo(12_500);
+                assertThat(topic.assertEqualsConsumer(job)).isEqualTo(12_500);
                 assertAllWentDirect(job);
             }
         }
@@ -299,16 +90,16 @@ class ClusterFetchTest {
     @ParameterizedTest
     @ValueSource(strings = {"read_committed", "read_uncommitted"})
     void readsAbortedAndOpenTransactionsAsAConsumerDoes(String isolation) throws Exception {
-        createTopic(3, Map.of());
-        properties.put("isolation.level", isolation);
-        properties.put("max.partition.fetch.bytes", "30000");
+        topic.create(3, Map.of());
+        topic.properties.put("isolation.level", isolation);
+        topic.properties.put("max.partition.fetch.bytes", "30000");
         try (KafkaProducer<byte[], byte[]> one =
-                        producer(Map.of("transactional.id", topic + "-1"));
+                        topic.producer(Map.of("transactional.id", topic.name + "-1"));
                 KafkaProducer<byte[], byte[]> other =
-                        producer(
+                        topic.producer(
                                 Map.of(
                                         "transactional.id",
-                                        topic + "-2",
+                                        topic.name + "-2",
                                         "compression.type",
                                         "lz4"))) {
             one.initTransactions();
@@ -316,24 +107,24 @@ class ClusterFetchTest {
             for (int round = 0; round < 4; round++) {
                 one.beginTransaction();
                 other.beginTransaction();
-                send(one, 300);
-                send(other, 300);
-                send(one, 300);
+                topic.send(one, 300);
+                topic.send(other, 300);
+                topic.send(one, 300);
                 (round % 2 == 0 ? one : other).abortTransaction();
                 (round % 2 == 0 ? other : one).commitTransaction();
             }
             one.beginTransaction();
-            send(one, 100);
-            send(100);
+            topic.send(one, 100);
+            topic.send(100);
             boolean committed = isolation.equals("read_committed");
-            try (RunningJob job = start()) {
-                assertThat(assertEqualsConsumer(job)).isEqualTo(committed ? 1800 : 3800);
+            try (RunningJob job = topic.start()) {
+                assertThat(topic.assertEqualsConsumer(job)).isEqualTo(committed ? 1800 : 3800);
 
                 one.commitTransaction();
                 job.await(
                         "the open transaction is read",
-                        () -> collected.rows().size() >= (committed ? 2000 : 3800));
-                assertEqualsConsumer(job);
+                        () -> topic.rowsRead() >= (committed ? 2000 : 3800));
+                topic.assertEqualsConsumer(job);
                 assertAllWentDirect(job);
             }
         }
@@ -341,7 +132,7 @@ class ClusterFetchTest {
 
     @Test
     void readsACompactedTopicAcrossItsGaps() throws Exception {
-        createTopic(
+        topic.create(
                 1,
                 Map.of(
                         "cleanup.policy",
@@ -350,21 +141,21 @@ class ClusterFetchTest {
                         "1048576",
                         "min.cleanable.dirty.ratio",
                         "0"));
-        send(20_000);
+        topic.send(20_000);
         // After that nothing changes, since the cleaner leaves the active segment alone.
-        Await.until("the log is compacted", () -> byConsumer().size() < 7500);
+        Await.until("the log is compacted", () -> topic.byConsumer().size() < 7500);
         int[] last = {0};
         Await.until(
                 "the cleaner rests",
                 () -> {
                     Thread.sleep(1000);
                     int before = last[0];
-                    last[0] = byConsumer().size();
+                    last[0] = topic.byConsumer().size();
                     return before == last[0];
                 });
 
-        try (RunningJob job = start()) {
-            assertThat(assertEqualsConsumer(job)).isBetween(1000, 7500);
+        try (RunningJob job = topic.start()) {
+            assertThat(topic.assertEqualsConsumer(job)).isBetween(1000, 7500);
             assertAllWentDirect(job);
         }
     }
@@ -398,78 +189,73 @@ class ClusterFetchTest {
 
     @Test
     void readsThroughSaslOverTlsWithAUsersHandlerWhileSessionsExpire() throws Exception {
-        createTopic(3, Map.of());
-        properties.putAll(cluster.secure());
-        properties.put("sasl.client.callback.handler.class", Credentials.class.getName());
-        send(10_000);
+        topic.create(3, Map.of());
+        topic.properties.putAll(cluster.secure());
+        topic.properties.put("sasl.client.callback.handler.class", Credentials.class.getName());
+        topic.send(10_000);
 
-        try (RunningJob job = start();
-                KafkaProducer<byte[], byte[]> producer = producer(Map.of())) {
+        try (RunningJob job = topic.start();
+                KafkaProducer<byte[], byte[]> producer = topic.producer(Map.of())) {
             // Two subtasks have at most four connections each.
             job.await(
                     "each connection has logged in again",
                     () -> {
-                        send(producer, 500);
+                        topic.send(producer, 500);
                         Thread.sleep(100);
                         return Credentials.DIRECT_LOGINS.get() > 16;
                     });
 
-            assertEqualsConsumer(job);
+            topic.assertEqualsConsumer(job);
             assertAllWentDirect(job);
         }
     }
 
     @Test
     void readsANewPartition() throws Exception {
-        createTopic(1, Map.of());
-        properties.put("partition.discovery.interval.ms", "200");
-        send(2000);
-        try (RunningJob job = start()) {
-            assertEqualsConsumer(job);
-            cluster.admin()
-                    .createPartitions(Map.of(topic, NewPartitions.increaseTo(4)))
-                    .all()
-                    .get();
-            partitions = 4;
-            awaitLeaders();
-            send(8000);
+        topic.create(1, Map.of());
+        topic.properties.put("partition.discovery.interval.ms", "200");
+        topic.send(2000);
+        try (RunningJob job = topic.start()) {
+            topic.assertEqualsConsumer(job);
+            topic.growTo(4);
+            topic.send(8000);
 
-            assertThat(assertEqualsConsumer(job)).isEqualTo(10_000);
+            assertThat(topic.assertEqualsConsumer(job)).isEqualTo(10_000);
             job.await("the bulk went direct", () -> direct(job) > 0.9 * job.counter("numBytesIn"));
         }
     }
 
     @Test
     void anOffsetOutOfRangeIsResetByTheConsumer() throws Exception {
-        createTopic(1, Map.of());
-        send(300);
-        TopicPartition partition = all().get(0);
+        topic.create(1, Map.of());
+        topic.send(300);
+        TopicPartition partition = topic.all().get(0);
         cluster.admin()
                 .deleteRecords(Map.of(partition, RecordsToDelete.beforeOffset(200)))
                 .all()
                 .get();
 
         try (RunningJob job =
-                start(
+                topic.start(
                         source ->
                                 source.setStartingOffsets(
                                         OffsetsInitializer.offsets(Map.of(partition, 5L))))) {
-            assertDirectFetchResumes(job);
-            assertEqualsConsumer(job);
+            topic.assertDirectFetchResumes(job);
+            topic.assertEqualsConsumer(job);
             // Long enough for the consumer to drop what it has left of the partition.
             Thread.sleep(1500);
-            send(100);
-            assertEqualsConsumer(job);
+            topic.send(100);
+            topic.assertEqualsConsumer(job);
             assertThat(job.counter("numHandoversToConsumer")).isOne();
         }
     }
 
     @Test
     void waitsAsLongAsAQuotaSays() throws Exception {
-        createTopic(1, Map.of());
-        send(10_000);
+        topic.create(1, Map.of());
+        topic.send(10_000);
         ClientQuotaEntity client =
-                new ClientQuotaEntity(Map.of(ClientQuotaEntity.CLIENT_ID, topic));
+                new ClientQuotaEntity(Map.of(ClientQuotaEntity.CLIENT_ID, topic.name));
         cluster.admin()
                 .alterClientQuotas(
                         List.of(
@@ -481,8 +267,8 @@ class ClusterFetchTest {
                 .all()
                 .get();
         Properties settings = new Properties();
-        settings.putAll(properties);
-        settings.putAll(Map.of("client.id", topic, "max.partition.fetch.bytes", "100000"));
+        settings.putAll(topic.properties);
+        settings.putAll(Map.of("client.id", topic.name, "max.partition.fetch.bytes", "100000"));
         KafkaTableSource.tune(settings);
         LongAdder throttled = new LongAdder();
         DirectFetch.Listener listener =
@@ -502,7 +288,7 @@ class ClusterFetchTest {
                 "a read is throttled",
                 () -> {
                     List<Long> offsets = new ArrayList<>();
-                    Cursor cursor = new Cursor(all().get(0), 0, 10_000);
+                    Cursor cursor = new Cursor(topic.all().get(0), 0, 10_000);
                     try (DirectFetch fetch =
                             new DirectFetch(settings, TestEngine.get(), 1 << 20, listener)) {
                         fetch.take(cursor);
@@ -524,22 +310,22 @@ class ClusterFetchTest {
     @Test
     @Order(Integer.MAX_VALUE)
     void readsOnWhenALeaderIsKilled() throws Exception {
-        createTopic(6, Map.of("min.insync.replicas", "2"));
-        send(20_000);
-        try (RunningJob job = start()) {
+        topic.create(6, Map.of("min.insync.replicas", "2"));
+        topic.send(20_000);
+        try (RunningJob job = topic.start()) {
             FutureTask<Void> writing =
                     new FutureTask<>(
                             () -> {
-                                send(20_000);
+                                topic.send(20_000);
                                 return null;
                             });
             new Thread(writing).start();
-            job.await("the new records are coming", () -> collected.rows().size() > 21_000);
+            job.await("the new records are coming", () -> topic.rowsRead() > 21_000);
             cluster.kill(2);
             writing.get();
 
-            assertDirectFetchResumes(job);
-            assertEqualsConsumer(job);
+            topic.assertDirectFetchResumes(job);
+            topic.assertEqualsConsumer(job);
             assertThat(direct(job)).isGreaterThan(job.counter("numBytesIn") * 3 / 4);
         }
     }
