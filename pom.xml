@@ -24,6 +24,7 @@
     <module>flink-gpu-statebackend</module>
     <module>flink-gpu-operators</module>
     <module>flink-gpu-connector-kafka</module>
+    <module>flink-gpu-udf</module>
     <module>flink-gpu-sql</module>
     <module>flink-gpu-tools</module>
     <module>e2e-tests</module>
@@ -84,6 +85,11 @@
       <dependency>
         <groupId>io.flinkgpu</groupId>
         <artifactId>flink-gpu-connector-kafka</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>io.flinkgpu</groupId>
+        <artifactId>flink-gpu-udf</artifactId>
         <version>${project.version}</version>
       </dependency>
       <dependency>

@@ -18,6 +18,11 @@
       <groupId>io.flinkgpu</groupId>
       <artifactId>flink-gpu-connector-kafka</artifactId>
     </dependency>
+    <!-- For LOAD MODULE gpu. -->
+    <dependency>
+      <groupId>io.flinkgpu</groupId>
+      <artifactId>flink-gpu-udf</artifactId>
+    </dependency>
     <dependency>
       <groupId>org.apache.flink</groupId>
       <artifactId>flink-streaming-java</artifactId>

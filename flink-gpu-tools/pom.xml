@@ -23,6 +23,11 @@
       <artifactId>flink-gpu-testing</artifactId>
     </dependency>
     <dependency>
+      <groupId>ai.rapids</groupId>
+      <artifactId>cudf</artifactId>
+      <classifier>cuda13</classifier>
+    </dependency>
+    <dependency>
       <groupId>org.apache.flink</groupId>
       <artifactId>flink-connector-base</artifactId>
     </dependency>
@@ -78,6 +83,10 @@
       <resource>
         <directory>../examples</directory>
         <targetPath>io/flinkgpu/examples</targetPath>
+      </resource>
+      <resource>
+        <directory>src/main/python</directory>
+        <targetPath>io/flinkgpu/tools/bench</targetPath>
       </resource>
     </resources>
     <plugins>

@@ -19,7 +19,16 @@ class ArchitectureTest {
 
     /** The modules' packages, in the order of the reactor. */
     private static final List<String> MODULES =
-            List.of("core", "testing", "state", "operators", "kafka", "sql", "examples", "tools");
+            List.of(
+                    "core",
+                    "testing",
+                    "state",
+                    "operators",
+                    "kafka",
+                    "udf",
+                    "sql",
+                    "examples",
+                    "tools");
 
     private static String[] packages(List<String> modules) {
         return modules.stream()
@@ -53,10 +62,11 @@ class ArchitectureTest {
     }
 
     @Test
-    void onlyTheCudfEngineImportsCudf() {
+    void onlyTheCudfEngineAndTheFunctionsOverItsColumnsImportCudf() {
         noClasses()
                 .that()
-                .resideOutsideOfPackage("io.flinkgpu.core.engine.cudf")
+                .resideOutsideOfPackages(
+                        "io.flinkgpu.core.engine.cudf", "io.flinkgpu.udf", "io.flinkgpu.examples")
                 .should()
                 .dependOnClassesThat()
                 .resideInAPackage("ai.rapids..")

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.engine.cudf.CudaDriver;
 import io.flinkgpu.testing.TestEngine;
+import io.flinkgpu.testing.internal.TestPython;
 import io.flinkgpu.tools.FlinkGpu;
 import java.io.PrintWriter;
 import java.io.StringWriter;
@@ -80,6 +81,22 @@ class CommandLineTest {
         assertThat(out.toString())
                 .contains("q10: the same 1,840 rows", "q12: the same ", "Too short")
                 .containsPattern("\nq12 +[0-9,]+ +[0-9,]+ +[0-9.]+ ");
+    }
+
+    @Test
+    void benchFunctionsComparesAndTimesEachForm() {
+        TestPython.executable();
+
+        assertThat(
+                        run(
+                                "bench functions --events 2000 --runs 1 --parallelism 1 --engine "
+                                        + TestEngine.name()))
+                .as("%s", err)
+                .isZero();
+
+        assertThat(out.toString())
+                .contains("the sum that stock Flink does")
+                .containsPattern("\ncudf .*%.*\ncupy .*%.*\narrow .*%.*\npandas .*%");
     }
 
     @Test

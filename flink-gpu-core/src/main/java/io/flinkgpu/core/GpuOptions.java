@@ -178,6 +178,22 @@ public final class GpuOptions {
                                 + " RocksDB. Less shortens a checkpoint; more spares the disk what"
                                 + " is soon merged or removed.");
 
+    public static final ConfigOption<String> PYTHON_EXECUTABLE =
+            ConfigOptions.key("gpu.python.executable")
+                    .stringType()
+                    .defaultValue("python3")
+                    .withDescription(
+                            "The interpreter for Python functions: a path, or a name on the PATH."
+                                    + " It needs pyarrow.");
+
+    public static final ConfigOption<Duration> PYTHON_TIMEOUT =
+            ConfigOptions.key("gpu.python.timeout")
+                    .durationType()
+                    .defaultValue(Duration.ofMinutes(5))
+                    .withDescription(
+                            "How long a Python function may take to load, or for one batch. After"
+                                    + " that it counts as hung, and its task fails.");
+
     @Internal
     public static List<ConfigOption<?>> all() {
         return List.of(
@@ -197,7 +213,9 @@ public final class GpuOptions {
                 STATE_COMPRESSION,
                 STATE_BOUNCE_BUFFERS,
                 STATE_BOUNCE_BUFFER_SIZE,
-                STATE_WRITE_BEHIND);
+                STATE_WRITE_BEHIND,
+                PYTHON_EXECUTABLE,
+                PYTHON_TIMEOUT);
     }
 
     /** A sentence for each {@code gpu.*} key among these that is no option. */
@@ -225,6 +243,10 @@ public final class GpuOptions {
                 SQL_PLAN_VERSION.key(),
                 version,
                 SQL_PLAN_VERSION.defaultValue());
+        checkArgument(
+                config.get(PYTHON_TIMEOUT).toMillis() > 0,
+                "%s must be at least 1 ms.",
+                PYTHON_TIMEOUT.key());
         BatchLimits.of(config);
         StateLimits.of(config);
     }

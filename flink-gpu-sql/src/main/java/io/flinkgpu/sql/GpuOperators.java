@@ -41,7 +41,8 @@ public enum GpuOperators {
             "WindowAggregate",
             "window-aggregate",
             "COUNT, SUM, AVG, MIN, MAX, STDDEV and VAR, with DISTINCT and FILTER, over TUMBLE, HOP,"
-                    + " CUMULATE and SESSION in event or processing time. No key is nested."),
+                + " CUMULATE and SESSION in event or processing time. Over inserts, also aggregates"
+                + " in Python. No key is nested."),
     TWO_PHASE_WINDOW_AGGREGATE(
             "GlobalWindowAggregate",
             "global-window-aggregate",
@@ -104,7 +105,11 @@ public enum GpuOperators {
             "changelog-normalize",
             "Makes a full changelog of a table's upserts."),
     DROP_UPDATE_BEFORE(
-            "DropUpdateBefore", "drop-update-before", "Makes upserts of a full changelog.");
+            "DropUpdateBefore", "drop-update-before", "Makes upserts of a full changelog."),
+    TABLE_FUNCTION(
+            "ProcessTableFunction",
+            "process-table-function",
+            "A table function of flink-gpu, called without `on_time`.");
 
     private final String node;
     private final String typeName;

@@ -3,6 +3,7 @@ package io.flinkgpu.testing;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Engines;
+import java.util.Optional;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.configuration.Configuration;
@@ -12,11 +13,17 @@ import org.apache.flink.configuration.Configuration;
 public final class TestEngine {
     private TestEngine() {}
 
-    /** A new configuration that selects the engine. */
+    /**
+     * A new configuration that selects the engine, and the interpreter of the system property
+     * {@code gpu.python.executable}.
+     */
     public static Configuration configuration() {
         Configuration config = new Configuration();
         String key = GpuOptions.ENGINE.key();
         config.setString(key, System.getProperty(key, "cpu"));
+        String python = GpuOptions.PYTHON_EXECUTABLE.key();
+        Optional.ofNullable(System.getProperty(python))
+                .ifPresent(executable -> config.setString(python, executable));
         return config;
     }
 

@@ -11,6 +11,7 @@ import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.testing.internal.Toolchain;
 import java.io.PrintWriter;
 import java.net.URL;
 import java.util.ArrayList;
@@ -27,7 +28,8 @@ import picocli.CommandLine;
 @CommandLine.Command(
         name = "doctor",
         description =
-                "Checks the JDK, the driver, the GPU and cuDF, and says what to do about a lack.")
+                "Checks the JDK, the driver, the GPU, cuDF and Python, and says what to do about a"
+                        + " lack.")
 final class Doctor implements Callable<Integer> {
     @CommandLine.Spec CommandLine.Model.CommandSpec command;
 
@@ -37,6 +39,7 @@ final class Doctor implements Callable<Integer> {
     @Override
     public Integer call() {
         good("JDK", Runtime.version() + ", " + System.getProperty("java.vendor"));
+        checkPython();
         checkDriver();
         Optional<String> noDevice = CudaDriver.whyNoDevice();
         noDevice.ifPresent(
@@ -64,6 +67,24 @@ final class Doctor implements Callable<Integer> {
                                 : "Not ready: this machine's GPU does not work. Meanwhile, pass"
                                         + " --engine cpu.");
         return works || noDevice.isPresent() ? 0 : 1;
+    }
+
+    private void checkPython() {
+        String python = new Settings().configuration().get(GpuOptions.PYTHON_EXECUTABLE);
+        Toolchain.run(
+                        python,
+                        "-c",
+                        "import sys, pyarrow; print(sys.executable + ', with pyarrow',"
+                                + " pyarrow.__version__)")
+                .filter(result -> result.status() == 0)
+                .ifPresentOrElse(
+                        result -> good("Python", result.output().strip()),
+                        () ->
+                                lacking(
+                                        "Python",
+                                        "none with pyarrow",
+                                        "Only Python functions need one: Python 3.11 or later with"
+                                            + " pyarrow, as python3 or in gpu.python.executable."));
     }
 
     private void checkDriver() {

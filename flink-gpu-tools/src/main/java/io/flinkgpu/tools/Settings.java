@@ -10,6 +10,7 @@ import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.RestartStrategyOptions;
@@ -34,6 +35,9 @@ public final class Settings {
         Configuration config = new Configuration().set(GpuOptions.ENGINE, engine);
         // A failure ends the command, where a cluster would try again for ever.
         config.set(RestartStrategyOptions.RESTART_STRATEGY, "none");
+        // The launcher has looked for an interpreter with pyarrow.
+        Optional.ofNullable(System.getProperty(GpuOptions.PYTHON_EXECUTABLE.key()))
+                .ifPresent(python -> config.set(GpuOptions.PYTHON_EXECUTABLE, python));
         options.forEach(config::setString);
         return config;
     }

@@ -36,7 +36,9 @@ public final class CaseExpression extends Expression {
             List<Expression> conditions, List<Expression> results) {
         return input ->
                 Exprs.caseOf(
-                        conditions.stream().map(condition -> condition.resolve(input)).toList(),
-                        results.stream().map(result -> result.resolve(input)).toList());
+                        conditions.stream()
+                                .map(condition -> condition.resolveWithCalls(input))
+                                .toList(),
+                        results.stream().map(result -> result.resolveWithCalls(input)).toList());
     }
 }

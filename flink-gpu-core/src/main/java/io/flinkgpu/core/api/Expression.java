@@ -3,13 +3,16 @@ package io.flinkgpu.core.api;
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
+import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
+import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
@@ -37,7 +40,7 @@ public class Expression {
 
     /** A field of this ROW; NULL where the row is. */
     public Expression get(String field) {
-        return new Expression(field, input -> Exprs.field(resolve(input), field));
+        return new Expression(field, input -> Exprs.field(resolveWithCalls(input), field));
     }
 
     public Expression plus(Object other) {
@@ -117,8 +120,23 @@ public class Expression {
         return Optional.ofNullable(name);
     }
 
+    /** For a place that may evaluate it many times for a row, and so calls no function. */
     @Internal
     public Expr resolve(RowType input) {
+        Expr resolved = resolveWithCalls(input);
+        List<Expr.BatchCall> calls = ExprTrees.batchCalls(List.of(resolved));
+        if (!calls.isEmpty()) {
+            throw new ValidationException(
+                    String.format(
+                            "Only a stream's select and filter, and a join's where, can call a"
+                                    + " function. Select %s as a column first.",
+                            calls.get(0)));
+        }
+        return resolved;
+    }
+
+    @Internal
+    public Expr resolveWithCalls(RowType input) {
         return resolver.apply(input);
     }
 
@@ -127,13 +145,14 @@ public class Expression {
     }
 
     private Expression unary(UnaryOperator<Expr> builder) {
-        return new Expression(null, input -> builder.apply(resolve(input)));
+        return new Expression(null, input -> builder.apply(resolveWithCalls(input)));
     }
 
     private Expression binary(BinaryBuilder builder, Op op, Object other) {
         Expression right = of(other);
         return new Expression(
-                null, input -> builder.build(op, resolve(input), right.resolve(input)));
+                null,
+                input -> builder.build(op, resolveWithCalls(input), right.resolveWithCalls(input)));
     }
 
     private interface BinaryBuilder {

@@ -4,8 +4,12 @@ import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.function.DeclaredFunction;
+import io.flinkgpu.core.function.Signature;
 import io.flinkgpu.core.table.Schemas;
+import java.util.Arrays;
 import java.util.List;
+import java.util.stream.Collectors;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.table.types.DataType;
 import org.apache.flink.table.types.logical.RowType;
@@ -42,6 +46,30 @@ public final class Expressions {
         Expr literal =
                 Exprs.nullOf(Schemas.normalize(RowType.of(type.getLogicalType())).getTypeAt(0));
         return new Expression(null, input -> literal);
+    }
+
+    /**
+     * A call of a user's function, for {@code select}, {@code filter} and a join's {@code where}.
+     * Each argument is an expression, or a value for {@link #lit}.
+     */
+    public static Expression call(GpuScalarFunction function, Object... arguments) {
+        DeclaredFunction declared = function.overBatches();
+        Signature signature = declared.signature();
+        List<Expression> operands = Arrays.stream(arguments).map(Expression::of).toList();
+        return new Expression(
+                null,
+                input -> {
+                    List<Expr> given =
+                            operands.stream().map(each -> each.resolveWithCalls(input)).toList();
+                    return new Expr.BatchCall(
+                            declared,
+                            signature.bind(given),
+                            signature.result(),
+                            given.stream()
+                                    .map(Expr::label)
+                                    .collect(
+                                            Collectors.joining(", ", signature.name() + "(", ")")));
+                });
     }
 
     /** The first branch of a CASE. A row evaluates only the result that it gets. */

@@ -5,6 +5,7 @@ import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.kernel.Device;
 import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.kernel.SharedBuffer;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.MemoryUse;
@@ -114,6 +115,14 @@ public interface Engine {
 
     /** A buffer of exactly this size, which may be 0. Any thread may fill and close it. */
     HostBuffer allocateHost(int bytes);
+
+    /**
+     * Empty if the engine's memory is the host's. The buffer lies outside the pool and its limit,
+     * and is slow to get and to free.
+     */
+    default Optional<SharedBuffer> allocateShared(long bytes) {
+        return Optional.empty();
+    }
 
     /** The engine's memory. Allocate there only within work of the {@link #guard}. */
     Device device();

@@ -5,6 +5,7 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.kernel.Device;
 import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.kernel.SharedBuffer;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.MemoryUse;
@@ -185,6 +186,11 @@ final class GuardedEngine implements Engine {
     @Override
     public HostBuffer allocateHost(int bytes) {
         return engine.allocateHost(bytes);
+    }
+
+    @Override
+    public Optional<SharedBuffer> allocateShared(long bytes) {
+        return engine.allocateShared(bytes);
     }
 
     @Override

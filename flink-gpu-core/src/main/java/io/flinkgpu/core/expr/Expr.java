@@ -2,6 +2,7 @@ package io.flinkgpu.core.expr;
 
 import static java.util.Objects.requireNonNull;
 
+import io.flinkgpu.core.function.BatchFunction;
 import java.io.Serializable;
 import java.math.BigDecimal;
 import java.time.Instant;
@@ -133,7 +134,7 @@ public sealed interface Expr extends Serializable {
     /**
      * A call that an operator makes itself. It replaces this by a column before an engine sees it.
      */
-    record HostCall(HostFunction function, List<Expr> arguments, LogicalType type, String label)
+    record BatchCall(BatchFunction function, List<Expr> arguments, LogicalType type, String label)
             implements Expr {
         @Override
         public String toString() {
@@ -143,7 +144,7 @@ public sealed interface Expr extends Serializable {
 
     /**
      * An ARRAY, or a MAP, with other elements. An operator computes it, as it does a {@link
-     * HostCall}.
+     * BatchCall}.
      *
      * @param element over a table of the old elements, and so no child of this expression
      */

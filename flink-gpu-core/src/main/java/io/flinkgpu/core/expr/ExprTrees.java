@@ -21,7 +21,7 @@ public final class ExprTrees {
     public static List<Expr> children(Expr expression) {
         if (expression instanceof Expr.Call call) {
             return call.arguments();
-        } else if (expression instanceof Expr.HostCall call) {
+        } else if (expression instanceof Expr.BatchCall call) {
             return call.arguments();
         } else if (expression instanceof Expr.EachElement each) {
             return List.of(each.list());
@@ -40,17 +40,19 @@ public final class ExprTrees {
         return nodes;
     }
 
-    public static List<Expr.HostCall> hostCalls(Collection<Expr> expressions) {
+    public static List<Expr.BatchCall> batchCalls(Collection<Expr> expressions) {
         return expressions.stream()
                 .flatMap(expression -> nodes(expression).stream())
-                .filter(Expr.HostCall.class::isInstance)
-                .map(Expr.HostCall.class::cast)
+                .filter(Expr.BatchCall.class::isInstance)
+                .map(Expr.BatchCall.class::cast)
                 .toList();
     }
 
     /** Whether an operator must compute it, since {@code Engine.evaluate} does not. */
     public static boolean needsOperator(Expr node) {
-        return node instanceof Expr.HostCall || node instanceof Expr.EachElement || node.is(Op.ROW);
+        return node instanceof Expr.BatchCall
+                || node instanceof Expr.EachElement
+                || node.is(Op.ROW);
     }
 
     /** Whether it only names a value, which costs nothing to repeat. */
@@ -73,8 +75,8 @@ public final class ExprTrees {
     public static Expr withChildren(Expr expression, List<Expr> children) {
         if (expression instanceof Expr.Call call) {
             return new Expr.Call(call.op(), List.copyOf(children), call.type());
-        } else if (expression instanceof Expr.HostCall call) {
-            return new Expr.HostCall(
+        } else if (expression instanceof Expr.BatchCall call) {
+            return new Expr.BatchCall(
                     call.function(), List.copyOf(children), call.type(), call.label());
         } else if (expression instanceof Expr.EachElement each) {
             return new Expr.EachElement(children.get(0), each.element(), each.type());

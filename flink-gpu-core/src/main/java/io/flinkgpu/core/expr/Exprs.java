@@ -129,6 +129,14 @@ public final class Exprs {
         return logic(Op.NOT, isNull(value));
     }
 
+    /** Whether none of one or more values is NULL. */
+    public static Expr noneIsNull(List<Expr> values) {
+        return values.stream()
+                .map(Exprs::isNotNull)
+                .reduce((one, other) -> logic(Op.AND, one, other))
+                .orElseThrow();
+    }
+
     /** A constant with the type that Flink gives its Java class. */
     public static Expr literal(Object value) {
         Object plain =

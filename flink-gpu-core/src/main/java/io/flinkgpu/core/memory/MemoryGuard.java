@@ -4,6 +4,7 @@ import io.flinkgpu.core.GpuOptions;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.ReentrantReadWriteLock;
@@ -112,6 +113,33 @@ public final class MemoryGuard {
             }
         } finally {
             lock.readLock().unlock();
+        }
+    }
+
+    /**
+     * Runs work that must not be repeated, such as a user's function, beside that of other threads.
+     * All that it can count on is a share of the last quarter.
+     *
+     * @throws IllegalStateException naming the options, if it does not fit
+     */
+    public <T> T unrepeated(Callable<T> work) throws Exception {
+        lock.readLock().lock();
+        try {
+            return work.call();
+        } catch (RuntimeException | OutOfMemoryError e) {
+            if (!memory.isExhaustion(e)) {
+                throw e;
+            }
+            exhaustions.incrementAndGet();
+            throw new IllegalStateException(
+                    String.format(
+                            "The device is full, and a function is never called again for the same"
+                                    + " rows. Lower %s or %s.",
+                            GpuOptions.BATCH_MAX_ROWS.key(), GpuOptions.STATE_DEVICE_SIZE.key()),
+                    e);
+        } finally {
+            lock.readLock().unlock();
+            synchronize.run();
         }
     }
 

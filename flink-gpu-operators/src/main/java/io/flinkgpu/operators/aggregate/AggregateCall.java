@@ -22,7 +22,8 @@ import org.jspecify.annotations.Nullable;
  * @param filter the rows that count; null for all
  */
 @Internal
-public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullable Expr filter) {
+public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullable Expr filter)
+        implements WindowCall {
     public enum Kind {
         COUNT,
         SUM,
@@ -53,7 +54,7 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
         this(kind, argument, false, null);
     }
 
-    /** The call over those of its rows for which the condition is TRUE. */
+    @Override
     public AggregateCall where(Expr condition) {
         return new AggregateCall(
                 kind,

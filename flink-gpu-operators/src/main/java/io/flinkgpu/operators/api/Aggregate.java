@@ -5,6 +5,8 @@ import static java.util.Objects.requireNonNull;
 import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.operators.aggregate.AggregateCall;
+import io.flinkgpu.operators.aggregate.FunctionAggregate;
+import io.flinkgpu.operators.aggregate.WindowCall;
 import io.flinkgpu.operators.over.Over;
 import java.util.List;
 import java.util.Optional;
@@ -18,16 +20,14 @@ import org.jspecify.annotations.Nullable;
 /** An aggregate function over a column or an expression. {@link Aggregates} makes them. */
 @PublicEvolving
 public final class Aggregate {
-    private final Function<RowType, Over.Call> resolver;
+    /** Gives an {@link Over.Lag} or a {@link WindowCall}. */
+    private final Function<RowType, ?> resolver;
+
     private final @Nullable String name;
 
-    Aggregate(Function<RowType, Over.Call> resolver, @Nullable String name) {
+    Aggregate(Function<RowType, ?> resolver, @Nullable String name) {
         this.resolver = resolver;
         this.name = name;
-    }
-
-    static Aggregate of(Function<RowType, AggregateCall> resolver, @Nullable String name) {
-        return new Aggregate(input -> new Over.Aggregate(resolver.apply(input)), name);
     }
 
     /** Names the result. */
@@ -38,14 +38,16 @@ public final class Aggregate {
     /** The aggregate of only those rows for which the condition is TRUE, as SQL's FILTER. */
     public Aggregate filter(Expression condition) {
         requireNonNull(condition);
-        return of(
-                input -> resolve(input).where(Exprs.condition(condition.resolve(input), "filter")),
+        return new Aggregate(
+                input ->
+                        resolveInWindow(input)
+                                .where(Exprs.condition(condition.resolve(input), "filter")),
                 name);
     }
 
     /** The aggregate of each different value once, as SQL's DISTINCT. */
     public Aggregate distinct() {
-        return of(
+        return new Aggregate(
                 input -> {
                     AggregateCall call = resolve(input);
                     if (call.kind().isOrdered()) {
@@ -70,14 +72,28 @@ public final class Aggregate {
     }
 
     Over.Call resolveOver(RowType input) {
-        return resolver.apply(input);
+        return resolver.apply(input) instanceof Over.Lag lag
+                ? lag
+                : new Over.Aggregate(resolve(input));
     }
 
-    AggregateCall resolve(RowType input) {
-        if (resolver.apply(input) instanceof Over.Aggregate aggregate) {
-            return aggregate.call();
+    WindowCall resolveInWindow(RowType input) {
+        if (resolver.apply(input) instanceof WindowCall call) {
+            return call;
         }
         throw new ValidationException(
                 "lag is only for over(...), and takes neither filter nor distinct.");
+    }
+
+    AggregateCall resolve(RowType input) {
+        WindowCall call = resolveInWindow(input);
+        if (call instanceof FunctionAggregate own) {
+            throw new ValidationException(
+                    String.format(
+                            "Function %s is only for a window's aggregate(...), and takes no"
+                                    + " distinct.",
+                            own.function().signature().name()));
+        }
+        return (AggregateCall) call;
     }
 }

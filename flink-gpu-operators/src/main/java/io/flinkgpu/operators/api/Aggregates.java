@@ -2,7 +2,9 @@ package io.flinkgpu.operators.api;
 
 import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.operators.aggregate.AggregateCall;
+import io.flinkgpu.operators.aggregate.FunctionAggregate;
 import io.flinkgpu.operators.over.Over;
 import java.util.Locale;
 import org.apache.flink.annotation.PublicEvolving;
@@ -20,7 +22,7 @@ public final class Aggregates {
 
     /** The number of rows, named {@code count}. */
     public static Aggregate count() {
-        return Aggregate.of(input -> AggregateCall.countRows(), "count");
+        return new Aggregate(input -> AggregateCall.countRows(), "count");
     }
 
     public static Aggregate count(Expression value) {
@@ -29,7 +31,7 @@ public final class Aggregates {
 
     /** The number of different values, named like {@code count_distinct_x}. */
     public static Aggregate countDistinct(Expression value) {
-        return Aggregate.of(
+        return new Aggregate(
                 input ->
                         new AggregateCall(
                                 AggregateCall.Kind.COUNT, value.resolve(input), true, null),
@@ -99,8 +101,24 @@ public final class Aggregates {
                 value.name().map(name -> "lag_" + name).orElse(null));
     }
 
+    /**
+     * A user's aggregate, named like the function. It is for windows over inserts, which then keep
+     * their rows' arguments until they close.
+     */
+    public static Aggregate callAggregate(GpuAggregateFunction function, Expression... arguments) {
+        DeclaredFunction declared = function.overBatches();
+        return new Aggregate(
+                input ->
+                        new FunctionAggregate(
+                                declared,
+                                declared.signature()
+                                        .bind(NamedColumns.resolve(input, arguments).expressions()),
+                                null),
+                declared.signature().name());
+    }
+
     private static Aggregate of(AggregateCall.Kind kind, Expression value) {
-        return Aggregate.of(
+        return new Aggregate(
                 input -> new AggregateCall(kind, value.resolve(input)),
                 value.name()
                         .map(name -> kind.name().toLowerCase(Locale.ROOT) + "_" + name)

@@ -74,7 +74,7 @@ public final class GpuBatch {
     }
 
     public GpuBatch select(Expression... columns) {
-        NamedColumns selected = NamedColumns.selected(schema, columns);
+        NamedColumns selected = NamedColumns.selected(column -> column.resolve(schema), columns);
         return new GpuBatch(
                 call,
                 Relation.schemaOf(selected.names(), ExprTrees.types(selected.expressions())),

@@ -8,7 +8,6 @@ import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.core.api.Expressions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
-import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.GpuTableSerializer;
 import io.flinkgpu.core.table.Schemas;
@@ -215,7 +214,7 @@ public final class GpuStream {
     /** Keeps the rows for which the condition is TRUE. */
     public GpuStream filter(Expression condition) {
         return new GpuStream(
-                relation.filter(Exprs.condition(condition.resolve(schema()), "filter")));
+                relation.filter(Exprs.condition(condition.resolveWithCalls(schema()), "filter")));
     }
 
     public GpuStream select(String first, String... more) {
@@ -224,9 +223,29 @@ public final class GpuStream {
 
     /** Computes new columns. The rows keep their event time, whether or not it is among them. */
     public GpuStream select(Expression... columns) {
-        NamedColumns selected = NamedColumns.selected(schema(), columns);
+        NamedColumns selected =
+                NamedColumns.selected(column -> column.resolveWithCalls(schema()), columns);
 
         return new GpuStream(relation.select(selected.names(), selected.expressions()));
+    }
+
+    /**
+     * Replaces each batch by what the function makes of it, which may be any number of rows. The
+     * function gets the columns that its inputs name. Where one batch ends and the next begins is
+     * not defined. The stream has only inserts, and the results have no event time.
+     */
+    public GpuStream map(GpuTableFunction function) {
+        return new GpuStream(inserts(relation, "map").map(function.overBatches()));
+    }
+
+    /**
+     * The same, with an expression over the results for their event time: a timestamp, or a BIGINT
+     * of milliseconds. Watermarks pass as they are.
+     */
+    public GpuStream map(GpuTableFunction function, Expression eventTime) {
+        Relation results = map(function).relation;
+        return new GpuStream(
+                results.timedBy(Exprs.epochMillis(eventTime.resolve(results.schema()))));
     }
 
     public KeyedGpuStream keyBy(String first, String... more) {
@@ -272,14 +291,10 @@ public final class GpuStream {
             LookupFunction function, String columns, Expression[] keys, boolean outer) {
         RowType table = Schemas.parse(columns);
         List<Expr> values = NamedColumns.resolve(schema(), keys).expressions();
-        Expr asks =
-                values.stream()
-                        .map(Exprs::isNotNull)
-                        .reduce((one, other) -> Exprs.logic(Op.AND, one, other))
-                        .orElseThrow(
-                                () ->
-                                        new ValidationException(
-                                                "A lookup join needs at least one key."));
+        if (values.isEmpty()) {
+            throw new ValidationException("A lookup join needs at least one key.");
+        }
+        Expr asks = Exprs.noneIsNull(values);
         Relation timed = relation.withTimeColumn();
         LookupJoin join =
                 new LookupJoin(
@@ -335,7 +350,8 @@ public final class GpuStream {
             throw new ValidationException(
                     user
                             + " needs an event time, but the results of a regular join, of an"
-                            + " aggregate without a window and of ranking updates have none.");
+                            + " aggregate without a window and of ranking updates have none. Nor"
+                            + " have those of a map that is given none.");
         }
         return relation;
     }

@@ -72,7 +72,7 @@ public final class JoinedGpuStreams {
     public JoinedGpuStreams where(Expression wanted) {
         Expr test =
                 Exprs.condition(
-                        wanted.resolve(
+                        wanted.resolveWithCalls(
                                 NamedColumns.both(left.input.schema(), right.input.schema())),
                         "where");
         return new JoinedGpuStreams(

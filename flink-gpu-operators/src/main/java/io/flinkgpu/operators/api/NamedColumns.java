@@ -8,6 +8,7 @@ import io.flinkgpu.operators.plan.Relation;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Function;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.flink.table.api.ValidationException;
@@ -16,19 +17,24 @@ import org.apache.flink.table.types.logical.RowType;
 /** Users' expressions, checked against a schema and each given a name. */
 record NamedColumns(List<String> names, List<Expr> expressions) {
     static NamedColumns resolve(RowType input, Expression... columns) {
+        return resolve(column -> column.resolve(input), columns);
+    }
+
+    private static NamedColumns resolve(
+            Function<Expression, Expr> resolver, Expression... columns) {
         return new NamedColumns(
                 IntStream.range(0, columns.length)
                         .mapToObj(index -> nameAt(index, columns[index].name()))
                         .toList(),
-                Arrays.stream(columns).map(column -> column.resolve(input)).toList());
+                Arrays.stream(columns).map(resolver).toList());
     }
 
     /** The same for the columns of a {@code select}. */
-    static NamedColumns selected(RowType input, Expression... columns) {
+    static NamedColumns selected(Function<Expression, Expr> resolver, Expression... columns) {
         if (columns.length == 0) {
             throw new ValidationException("select needs at least one column.");
         }
-        return resolve(input, columns);
+        return resolve(resolver, columns);
     }
 
     static Expression[] named(String first, String... more) {

@@ -6,8 +6,10 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.TimeExprs;
 import io.flinkgpu.operators.aggregate.AggregateCall;
+import io.flinkgpu.operators.aggregate.WindowCall;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.rank.TopN;
+import io.flinkgpu.operators.window.FunctionWindows;
 import io.flinkgpu.operators.window.Sessions;
 import io.flinkgpu.operators.window.WindowAggregation;
 import io.flinkgpu.operators.window.Windows;
@@ -67,17 +69,26 @@ public final class WindowedGpuStream {
         List<String> names = new ArrayList<>(keyed.keys.names());
         // The window's start and end come before the aggregates.
         names.addAll(Aggregate.names(names.size() + 2, aggregates));
-        List<AggregateCall> calls =
-                Arrays.stream(aggregates).map(each -> each.resolve(input.schema())).toList();
-        if (!sessions) {
+        List<WindowCall> all =
+                Arrays.stream(aggregates)
+                        .map(each -> each.resolveInWindow(input.schema()))
+                        .toList();
+        List<AggregateCall> calls = WindowCall.builtIn(all).orElse(null);
+        Sessions bySession = new Sessions(windows.size(), windows.zone(), byClock());
+        Relation results;
+        if (calls == null) {
+            FunctionWindows whole =
+                    new FunctionWindows(
+                            GpuStream.inserts(input, "A user's aggregate"), null, keys, all, names);
+            results = sessions ? whole.aggregate(bySession) : whole.aggregate(windows);
+        } else if (sessions) {
+            results = bySession.aggregate(input, null, keys, calls, names, input.isUpdating());
+        } else {
             return new GpuStream(
                     WindowAggregation.of(
                             input, windows, null, keys, calls, names, input.isUpdating()),
                     true);
         }
-        Relation results =
-                new Sessions(windows.size(), windows.zone(), byClock())
-                        .aggregate(input, null, keys, calls, names, input.isUpdating());
         return new GpuStream(
                 results.timedBy(
                         windows.time(

@@ -27,7 +27,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.UnaryOperator;
-import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.metrics.Counter;
 import org.apache.flink.runtime.state.KeyGroupRange;
@@ -216,18 +215,7 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
 
     /** Emits a table of any size, in batches. */
     protected final void emit(Workspace work, GpuTable results) {
-        int count = results.rowCount();
-        for (int from = 0, to; from < count; from = to) {
-            to = from + Math.min(limits().maxRows(), count - from);
-            try (Workspace part = work.inner()) {
-                output.collect(
-                        new StreamRecord<>(
-                                to - from == count
-                                        ? results
-                                        : part.gather(
-                                                results, IntStream.range(from, to).toArray())));
-            }
-        }
+        work.inBatches(results, batch -> output.collect(new StreamRecord<>(batch)));
     }
 
     protected final void emit(Workspace work, GpuTable results, byte[] kinds) {

@@ -127,7 +127,7 @@ record Branch(
     /** This branch; or the same one computed, if the expressions would repeat too much of it. */
     Branch roomFor(List<Expr> expressions) {
         boolean fits =
-                ExprTrees.hostCalls(outputs).isEmpty()
+                ExprTrees.batchCalls(outputs).isEmpty()
                         && expressions.stream()
                                 .allMatch(
                                         each ->

@@ -5,6 +5,8 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.function.DeclaredFunction;
+import io.flinkgpu.core.function.Signature;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.GpuTableSerializer;
 import io.flinkgpu.core.table.Layout;
@@ -14,6 +16,7 @@ import io.flinkgpu.operators.runtime.BatchingOperator;
 import io.flinkgpu.operators.runtime.KeyedPiece;
 import io.flinkgpu.operators.runtime.RepeatOperator;
 import io.flinkgpu.operators.runtime.Shuffle;
+import io.flinkgpu.operators.runtime.TableFunctionOperator;
 import io.flinkgpu.operators.runtime.UnbatchingOperator;
 import io.flinkgpu.operators.runtime.WatermarkOperator;
 import java.time.Duration;
@@ -382,6 +385,27 @@ public final class Relation {
                                         options(),
                                         results,
                                         updating));
+    }
+
+    /** What a table function makes of these rows, which are all inserts. It has no event time. */
+    public Relation map(DeclaredFunction function) {
+        Signature signature = function.signature();
+        RowType results = (RowType) signature.result();
+        List<Expr> arguments = signature.bindByName(schema);
+        return each(
+                results,
+                branch -> {
+                    Branch base = branch.select(arguments);
+                    return Branch.untimed(
+                            Branch.chain(
+                                    base.compute(base.columns()),
+                                    "GpuMap",
+                                    GpuTableSerializer.TYPE,
+                                    new TableFunctionOperator(options(), function)),
+                            options(),
+                            results,
+                            false);
+                });
     }
 
     public <T> DataStream<T> toElements(TypeInformation<T> type) {

@@ -5,16 +5,18 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
-import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.jspecify.annotations.Nullable;
 
 /** Filters, and then computes new columns. Processing time is read once a batch. */
 @Internal
-public final class CalcOperator extends GpuOperator<GpuTable, GpuTable> {
+public final class CalcOperator extends PipelinedOperator {
     private static final long serialVersionUID = 1L;
 
     private final @Nullable Expr predicate;
@@ -38,39 +40,75 @@ public final class CalcOperator extends GpuOperator<GpuTable, GpuTable> {
         beforeFilter = new ArrayList<>();
         afterFilter = outputs;
         if (predicate != null) {
-            afterFilter =
-                    outputs.stream()
-                            .map(
-                                    each ->
-                                            ExprTrees.replaceColumns(
-                                                    each,
-                                                    column ->
-                                                            ExprTrees.columnFor(
-                                                                    column, beforeFilter)))
-                            .toList();
+            Map<Expr, Expr> known = CallPlan.callsBehind(predicate);
+            afterFilter = outputs.stream().map(each -> behindFilter(each, known)).toList();
             beforeFilter.add(predicate);
         }
         openFunctions(Stream.concat(beforeFilter.stream(), afterFilter.stream()).toList());
     }
 
-    @Override
-    public void processElement(StreamRecord<GpuTable> element) {
-        long now = getProcessingTimeService().getCurrentProcessingTime();
-        try (GpuTable kept = filter(element.getValue(), now)) {
-            if (kept.rowCount() > 0) {
-                try (GpuTable result = Calculation.evaluate(engine(), kept, afterFilter, now)) {
-                    output.collect(new StreamRecord<>(result));
-                }
-            }
+    /** The results of the predicate's calls pass the filter as the columns do. */
+    private Expr behindFilter(Expr expression, Map<Expr, Expr> known) {
+        if (expression instanceof Expr.Column
+                || (expression instanceof Expr.BatchCall && known.containsKey(expression))) {
+            return ExprTrees.columnFor(known.getOrDefault(expression, expression), beforeFilter);
         }
+        return ExprTrees.withChildren(
+                expression,
+                ExprTrees.children(expression).stream()
+                        .map(child -> behindFilter(child, known))
+                        .toList());
     }
 
-    private GpuTable filter(GpuTable input, long now) {
-        if (predicate == null) {
-            return input.retain();
+    @Override
+    Work begin(GpuTable table) {
+        return new FilterAndSelect(table);
+    }
+
+    private final class FilterAndSelect implements Work {
+        private final long now = getProcessingTimeService().getCurrentProcessingTime();
+        private boolean filtered = predicate == null;
+        private boolean empty;
+        private Calculation current;
+
+        FilterAndSelect(GpuTable table) {
+            empty = table.rowCount() == 0;
+            current = calculation(table, filtered ? afterFilter : beforeFilter);
         }
-        try (GpuTable marked = Calculation.evaluate(engine(), input, beforeFilter, now)) {
-            return engine().filter(marked, Exprs.column(marked.schema(), beforeFilter.size() - 1));
+
+        private Calculation calculation(GpuTable table, List<Expr> expressions) {
+            return new Calculation(engine(), functions(), table, expressions, now);
+        }
+
+        @Override
+        public @Nullable CompletableFuture<?> proceed() {
+            CompletableFuture<?> awaited = empty ? null : current.proceed();
+            if (awaited != null || filtered || empty) {
+                return awaited;
+            }
+            try (GpuTable marked = current.finish();
+                    GpuTable kept =
+                            engine().filter(
+                                            marked,
+                                            Exprs.column(
+                                                    marked.schema(), beforeFilter.size() - 1))) {
+                Calculation next = calculation(kept, afterFilter);
+                current.close();
+                current = next;
+                filtered = true;
+                empty = kept.rowCount() == 0;
+            }
+            return proceed();
+        }
+
+        @Override
+        public GpuTable finish() {
+            return empty ? HostTable.of(0, List.of()) : current.finish();
+        }
+
+        @Override
+        public void close() {
+            current.close();
         }
     }
 }

@@ -6,15 +6,12 @@ import io.flinkgpu.core.TaskRuntime;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
-import io.flinkgpu.core.expr.HostFunction;
+import io.flinkgpu.core.function.BatchFunction;
 import io.flinkgpu.state.table.ChunkedState;
 import io.flinkgpu.state.tier.StateContext;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Collections;
-import java.util.IdentityHashMap;
 import java.util.List;
-import java.util.Set;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.TaskInfo;
 import org.apache.flink.configuration.CheckpointingOptions;
@@ -35,7 +32,7 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
 
     private final JobOptions options;
     private final List<ChunkedState> states = new ArrayList<>();
-    private final Set<HostFunction> functions = Collections.newSetFromMap(new IdentityHashMap<>());
+    private transient @Nullable OpenFunctions functions;
     private transient @Nullable TaskRuntime runtime;
 
     protected GpuOperator(JobOptions options) {
@@ -75,19 +72,32 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
         states.forEach(ChunkedState::tidy);
     }
 
-    /** Opens the functions that the expressions call on the host, until this operator closes. */
+    /** Opens the functions that the expressions call. */
     protected final void openFunctions(List<Expr> expressions) throws Exception {
-        for (Expr.HostCall call : ExprTrees.hostCalls(expressions)) {
-            if (functions.add(call.function())) {
-                call.function().open(getRuntimeContext());
-            }
+        for (Expr.BatchCall call : ExprTrees.batchCalls(expressions)) {
+            openFunction(call.function());
         }
+    }
+
+    /** Opens a function until this operator closes. */
+    protected final void openFunction(BatchFunction function) throws Exception {
+        functions().open(function, getRuntimeContext(), runtime());
+    }
+
+    final OpenFunctions functions() {
+        if (functions == null) {
+            functions = new OpenFunctions();
+        }
+        return functions;
     }
 
     /** For the caller to close. */
     protected final Workspace workspace() {
         return new Workspace(
-                engine(), limits(), getProcessingTimeService().getCurrentProcessingTime());
+                engine(),
+                limits(),
+                functions(),
+                getProcessingTimeService().getCurrentProcessingTime());
     }
 
     /** Brings the states up to date for a checkpoint. */
@@ -103,7 +113,7 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
     @Override
     public void close() throws Exception {
         List<AutoCloseable> all = new ArrayList<>(states);
-        functions.forEach(function -> all.add(function::close));
+        all.add(functions());
         IOUtils.closeAll(all);
         super.close();
     }

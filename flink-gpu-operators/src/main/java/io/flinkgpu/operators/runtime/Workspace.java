@@ -6,6 +6,7 @@ import io.flinkgpu.core.engine.Grouping;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
@@ -15,6 +16,7 @@ import io.flinkgpu.core.table.Schemas;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
+import java.util.function.Consumer;
 import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
@@ -31,11 +33,17 @@ import org.apache.flink.table.types.logical.LogicalType;
 public final class Workspace implements Resource {
     private final Engine engine;
     private final BatchLimits limits;
+    private final OpenFunctions functions;
     private final long now;
     private final Scope scope = new Scope();
 
     /** {@code now} is the processing time of its expressions. */
     public Workspace(Engine engine, BatchLimits limits, long now) {
+        this(engine, limits, new OpenFunctions(), now);
+    }
+
+    Workspace(Engine engine, BatchLimits limits, OpenFunctions functions, long now) {
+        this.functions = functions;
         this.engine = engine;
         this.limits = limits;
         this.now = now;
@@ -43,7 +51,7 @@ public final class Workspace implements Resource {
 
     /** Another one, for a part of the step whose tables should go sooner. */
     public Workspace inner() {
-        return new Workspace(engine, limits, now);
+        return new Workspace(engine, limits, functions, now);
     }
 
     public Engine engine() {
@@ -62,11 +70,37 @@ public final class Workspace implements Resource {
         return table.rowCount() == 0 ? table : own(engine.load(table));
     }
 
-    /** The operator has opened any function that the expressions call on the host. */
+    /** The operator has opened any function that the expressions call. */
     public GpuTable evaluate(GpuTable table, List<Expr> expressions) {
-        return table.rowCount() == 0
-                ? empty(ExprTrees.types(expressions))
-                : own(Calculation.evaluate(engine, table, expressions, now));
+        if (table.rowCount() == 0) {
+            return empty(ExprTrees.types(expressions));
+        }
+        try (Calculation calculation =
+                new Calculation(engine, functions, table, expressions, now)) {
+            return own(calculation.finish());
+        }
+    }
+
+    /** The results of a user's aggregate, which the operator has opened, for so many groups. */
+    public GpuTable aggregate(DeclaredFunction function, GpuTable arguments, int groups) {
+        try (OpenFunctions.Call call =
+                functions.call(function, function.signature().name(), arguments)) {
+            return own(call.result(groups, "groups"));
+        }
+    }
+
+    /** Lends a table of any size to the consumer, a batch at a time. */
+    public void inBatches(GpuTable table, Consumer<GpuTable> consumer) {
+        int count = table.rowCount();
+        for (int from = 0, to; from < count; from = to) {
+            to = from + Math.min(limits.maxRows(), count - from);
+            try (Workspace part = inner()) {
+                consumer.accept(
+                        to - from == count
+                                ? table
+                                : part.gather(table, IntStream.range(from, to).toArray()));
+            }
+        }
     }
 
     private static HostTable empty(List<LogicalType> types) {

@@ -6,6 +6,7 @@ import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.PiecedTable;
@@ -34,6 +35,11 @@ final class SessionOperator extends KeyedOperator {
     /** Makes the results of all the parts of some sessions. */
     interface Closing extends Serializable {
         GpuTable apply(Workspace work, GpuTable closed);
+
+        /** Those that it calls. */
+        default List<DeclaredFunction> functions() {
+            return List.of();
+        }
     }
 
     private final Sessions sessions;
@@ -70,6 +76,9 @@ final class SessionOperator extends KeyedOperator {
                         List.of());
         bounds = indexedState(TableStateSpec.of("bounds", schema, sessions.toString()));
         log = indexedState(spec);
+        for (DeclaredFunction function : closing.functions()) {
+            openFunction(function);
+        }
     }
 
     @Override

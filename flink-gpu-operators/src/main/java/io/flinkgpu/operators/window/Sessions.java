@@ -149,9 +149,45 @@ public record Sessions(long gap, ZoneId zone, boolean byClock) implements Serial
      * BIGINT.
      */
     public Relation assign(Relation input, Expr time, List<Expr> keys) {
+        RowType columns = input.withKindColumn().schema();
+        List<Expr> results = new ArrayList<>();
+        Exprs.columns(columns)
+                .forEach(column -> results.add(ExprTrees.shift(column, KeyedRows.FIRST_COLUMN)));
+        // The number of the arrival keeps a retraction behind its row.
+        List<SortKey> order =
+                List.of(
+                        SortKey.ascending(LAST),
+                        SortKey.ascending(
+                                KeyedRows.header(KeyedRows.FIRST_COLUMN + results.size())));
+        results.addAll(results.size() - 1, bounds());
+        return keepRows(
+                input,
+                time,
+                keys,
+                "SessionRows",
+                input.schema().getFieldNames(),
+                (work, closed) ->
+                        work.evaluate(work.gather(closed, work.order(closed, order)), results),
+                Schemas.of(ExprTrees.types(results.subList(0, results.size() - 1))),
+                input.isUpdating());
+    }
+
+    /**
+     * Keeps the rows of open sessions as they are. {@code closing} gets them as {@link KeyedRows}
+     * with two more columns: the row kind and the number of the arrival. The other parameters are
+     * those of {@link Relation#receive}.
+     */
+    Relation keepRows(
+            Relation input,
+            Expr time,
+            List<Expr> keys,
+            String name,
+            List<String> label,
+            SessionOperator.Closing closing,
+            RowType results,
+            boolean updating) {
         Relation rows = input.withKindColumn();
         KeyedRows layout = new KeyedRows(rows.schema(), keys);
-        // A last column numbers the rows, which keeps a retraction behind its row.
         List<Expr> part =
                 Stream.of(
                                 header(
@@ -165,30 +201,20 @@ public record Sessions(long gap, ZoneId zone, boolean byClock) implements Serial
                                 List.of(Exprs.literal(0L)))
                         .flatMap(List::stream)
                         .toList();
-        RowType schema = Schemas.of(ExprTrees.types(part));
-        List<Expr> results =
-                new ArrayList<>(
-                        Exprs.columns(schema).subList(KeyedRows.FIRST_COLUMN, part.size() - 1));
-        results.addAll(results.size() - 1, bounds());
-        List<SortKey> order =
-                List.of(
-                        SortKey.ascending(LAST),
-                        SortKey.ascending(Exprs.column(schema, part.size() - 1)));
         SessionParts parts = new SessionParts(layout.encodedKeys(), List.of());
         return input.receive(
                 parts.send(rows, part, (work, batch) -> batch),
-                "SessionRows",
-                input.schema().getFieldNames(),
+                name,
+                label,
                 new SessionOperator(
                         input.options(),
                         this,
-                        TableStateSpec.of("parts", schema, this + " of " + layout),
+                        TableStateSpec.of(
+                                "parts", Schemas.of(ExprTrees.types(part)), this + " of " + layout),
                         parts,
-                        (work, closed) ->
-                                work.evaluate(
-                                        work.gather(closed, work.order(closed, order)), results)),
-                Schemas.of(ExprTrees.types(results.subList(0, results.size() - 1))),
-                input.isUpdating());
+                        closing),
+                results,
+                updating);
     }
 
     /** That of a session of one row. One of processing time gets its place behind the shuffle. */
@@ -198,7 +224,7 @@ public record Sessions(long gap, ZoneId zone, boolean byClock) implements Serial
                 Exprs.literal(0), TimeExprs.plus(local, gap - 1), KeyHash.of(encodedKeys), local);
     }
 
-    private List<Expr> bounds() {
+    List<Expr> bounds() {
         return List.of(Windows.timestamp(FIRST), clock().end(LAST));
     }
 

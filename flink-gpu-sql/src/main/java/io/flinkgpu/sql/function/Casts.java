@@ -97,7 +97,7 @@ public record Casts(SqlCall call, boolean lenient) {
         LogicalType type = SqlTypes.of(to);
         if (to instanceof RowType) {
             // Each field would make the call again.
-            call.requireTypes(ExprTrees.hostCalls(List.of(value)).isEmpty());
+            call.requireTypes(ExprTrees.batchCalls(List.of(value)).isEmpty());
             List<Expr> fields =
                     IntStream.range(0, to.getChildren().size())
                             .mapToObj(

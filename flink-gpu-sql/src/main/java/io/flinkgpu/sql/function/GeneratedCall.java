@@ -1,8 +1,8 @@
 package io.flinkgpu.sql.function;
 
-import static java.util.Objects.requireNonNull;
-
-import io.flinkgpu.core.expr.HostFunction;
+import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.function.BatchFunction;
+import io.flinkgpu.core.function.RowFunction;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
@@ -14,46 +14,61 @@ import org.apache.flink.api.common.functions.util.ListCollector;
 import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.runtime.generated.GeneratedFunction;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.util.IOUtils;
 import org.jspecify.annotations.Nullable;
 
 /** An expression that runs on the host, in the code that Flink generates for it. */
 @Internal
-public final class GeneratedCall implements HostFunction {
+public final class GeneratedCall implements BatchFunction {
     private static final long serialVersionUID = 1L;
 
     private final GeneratedFunction<FlatMapFunction<RowData, RowData>> code;
-    private transient @Nullable FlatMapFunction<RowData, RowData> function;
-    private final List<RowData> results = new ArrayList<>();
+    private final LogicalType type;
 
-    /** The code gives one {@link GenericRowData} of one field. */
-    public GeneratedCall(GeneratedFunction<FlatMapFunction<RowData, RowData>> code) {
+    /** The code gives one {@link GenericRowData}, whose one field has this type. */
+    public GeneratedCall(
+            GeneratedFunction<FlatMapFunction<RowData, RowData>> code, LogicalType type) {
         this.code = code;
+        this.type = type;
     }
 
     @Override
-    public void open(RuntimeContext context) throws Exception {
-        function = open(code, context);
+    public Instance open(RuntimeContext context, TaskRuntime runtime) throws Exception {
+        FlatMapFunction<RowData, RowData> function = open(code, context);
+        List<RowData> results = new ArrayList<>();
+        return new RowFunction(type) {
+            @Override
+            protected @Nullable Object apply(GenericRowData arguments) throws Exception {
+                function.flatMap(arguments, new ListCollector<>(results));
+                return ((GenericRowData) results.remove(0)).getField(0);
+            }
+
+            @Override
+            public void close() throws Exception {
+                FunctionUtils.closeFunction(function);
+            }
+        };
     }
 
     /** An instance of generated code, for the caller to close. */
     static <F extends org.apache.flink.api.common.functions.Function> F open(
             GeneratedFunction<F> code, RuntimeContext context) throws Exception {
         F function = code.newInstance(context.getUserCodeClassLoader());
-        FunctionUtils.setFunctionRuntimeContext(function, context);
-        FunctionUtils.openFunction(function, DefaultOpenContext.INSTANCE);
+        try {
+            FunctionUtils.setFunctionRuntimeContext(function, context);
+            FunctionUtils.openFunction(function, DefaultOpenContext.INSTANCE);
+        } catch (Exception e) {
+            // It may have opened some of the functions that it calls.
+            IOUtils.closeQuietly(() -> FunctionUtils.closeFunction(function));
+            throw e;
+        }
         return function;
     }
 
+    /** As in Flink, each call in a query is made. */
     @Override
-    public @Nullable Object apply(RowData arguments) throws Exception {
-        requireNonNull(function).flatMap(arguments, new ListCollector<>(results));
-        return ((GenericRowData) results.remove(0)).getField(0);
-    }
-
-    @Override
-    public void close() throws Exception {
-        if (function != null) {
-            FunctionUtils.closeFunction(function);
-        }
+    public boolean isDeterministic() {
+        return false;
     }
 }

@@ -208,7 +208,7 @@ public final class LogicFunctions {
         // A nested value would be computed twice.
         call.requireTypes(
                 !Layout.of(value.type()).isNested()
-                        || ExprTrees.hostCalls(List.of(value)).isEmpty());
+                        || ExprTrees.batchCalls(List.of(value)).isEmpty());
         return Exprs.coalesce(value, coalesce(call, first + 1));
     }
 

@@ -3,19 +3,25 @@ package io.flinkgpu.sql.planner;
 import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.operators.aggregate.AggregateCall;
+import io.flinkgpu.operators.aggregate.FunctionAggregate;
+import io.flinkgpu.operators.aggregate.WindowCall;
+import io.flinkgpu.operators.api.GpuAggregateFunction;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.calcite.sql.SqlKind;
+import org.apache.flink.table.planner.functions.bridging.BridgingSqlAggFunction;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
 import org.apache.flink.table.types.logical.RowType;
 
 /** The aggregate functions of a node. */
 final class AggregateCalls {
-    private final List<AggregateCall> calls = new ArrayList<>();
+    private final List<WindowCall> calls = new ArrayList<>();
 
     /** The sums that are 0, and not NULL, where there is nothing to add. */
     private final BitSet fromZero = new BitSet();
@@ -25,8 +31,26 @@ final class AggregateCalls {
                 PrivateFields.read(
                         node, "aggCalls", org.apache.calcite.rel.core.AggregateCall[].class)) {
             fromZero.set(calls.size(), call.getAggregation().getKind() == SqlKind.SUM0);
-            calls.add(translate(call, Exprs.columns(input)));
+            calls.add(
+                    call.getAggregation() instanceof BridgingSqlAggFunction bridged
+                                    && bridged.getDefinition() instanceof GpuAggregateFunction own
+                            ? overColumns(call, own.overBatches(), Exprs.columns(input))
+                            : translate(call, Exprs.columns(input)));
         }
+    }
+
+    private static FunctionAggregate overColumns(
+            org.apache.calcite.rel.core.AggregateCall call,
+            DeclaredFunction function,
+            List<Expr> input) {
+        if (call.isDistinct()) {
+            throw new UnsupportedOperationException(
+                    "the GPU has no " + function.signature().name() + " of DISTINCT values");
+        }
+        return new FunctionAggregate(
+                function,
+                function.signature().bind(call.getArgList().stream().map(input::get).toList()),
+                call.filterArg < 0 ? null : input.get(call.filterArg));
     }
 
     /** A SUM0 becomes a SUM, which is NULL where that is 0. */
@@ -74,8 +98,30 @@ final class AggregateCalls {
         return value;
     }
 
+    /** For an operator that has no user's aggregate. */
     List<AggregateCall> all() {
+        return WindowCall.builtIn(calls)
+                .orElseThrow(
+                        () ->
+                                new UnsupportedOperationException(
+                                        "the GPU has a user's aggregate only in a window over"
+                                                + " inserts"));
+    }
+
+    List<WindowCall> withFunctions() {
         return calls;
+    }
+
+    /** One for each call of a user's aggregate. */
+    List<PlanReport.Note> notes() {
+        return calls.stream()
+                .flatMap(
+                        call ->
+                                call instanceof FunctionAggregate own
+                                        ? Stream.of(own.function())
+                                        : Stream.empty())
+                .map(function -> PlanReport.Note.of(function.signature().name(), function))
+                .toList();
     }
 
     /** SQL's results, from those of {@link #all}. */

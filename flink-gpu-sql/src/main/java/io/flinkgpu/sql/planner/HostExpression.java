@@ -86,7 +86,7 @@ final class HostExpression {
                 && RexTranslator.builtInName(call).equals("PROCTIME_MATERIALIZE");
     }
 
-    Expr.HostCall toCall(LogicalType type, String label, Configuration config) {
+    Expr.BatchCall toCall(LogicalType type, String label, Configuration config) {
         GeneratedCall code =
                 new GeneratedCall(
                         CalcCodeGenerator$.MODULE$.generateFunction(
@@ -97,7 +97,8 @@ final class HostExpression {
                                 JavaScalaConversionUtil.toScala(List.of(body)),
                                 scala.Option.empty(),
                                 config,
-                                planner.getFlinkContext().getClassLoader()));
-        return new Expr.HostCall(code, List.copyOf(arguments), type, label);
+                                planner.getFlinkContext().getClassLoader()),
+                        type);
+        return new Expr.BatchCall(code, List.copyOf(arguments), type, label);
     }
 }

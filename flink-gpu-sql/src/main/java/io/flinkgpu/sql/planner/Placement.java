@@ -77,6 +77,7 @@ final class Placement {
                     case MINI_BATCH -> RowSteps.miniBatches(node);
                     case CALC -> RowSteps.calc(node, job);
                     case UNION -> new Step(List.of(node), false, Relation::union, List::of);
+                    case TABLE_FUNCTION -> RowSteps.tableFunction(node);
                     case UNNEST -> RowSteps.unnest(node, job);
                     case WINDOW_FUNCTION -> WindowSteps.tableFunction(node, job);
                     case WINDOW_AGGREGATE, TWO_PHASE_WINDOW_AGGREGATE, GROUP_WINDOW_AGGREGATE ->

@@ -1,5 +1,6 @@
 package io.flinkgpu.sql.planner;
 
+import io.flinkgpu.core.function.DeclaredFunction;
 import java.util.Collection;
 import java.util.List;
 import java.util.stream.Collectors;
@@ -13,6 +14,7 @@ final class PlanReport {
 
     enum Topic {
         READS("Fields read on the GPU:"),
+        FUNCTIONS("Functions over columns:"),
         HOST("Expressions on the host:"),
         WRITES("Kafka messages are encoded:");
 
@@ -23,7 +25,11 @@ final class PlanReport {
         }
     }
 
-    record Note(Topic topic, String text) {}
+    record Note(Topic topic, String text) {
+        static Note of(String call, DeclaredFunction function) {
+            return new Note(Topic.FUNCTIONS, call + ": " + function.description() + ".");
+        }
+    }
 
     private PlanReport() {}
 

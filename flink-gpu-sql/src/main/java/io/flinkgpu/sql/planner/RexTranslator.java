@@ -1,10 +1,13 @@
 package io.flinkgpu.sql.planner;
 
+import io.flinkgpu.core.api.GpuScalarFunction;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
-import io.flinkgpu.core.expr.HostFunction;
 import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.function.BatchFunction;
+import io.flinkgpu.core.function.DeclaredFunction;
+import io.flinkgpu.core.function.Signature;
 import io.flinkgpu.sql.SqlTypes;
 import io.flinkgpu.sql.function.SqlCall;
 import io.flinkgpu.sql.function.SqlFunction;
@@ -68,7 +71,7 @@ final class RexTranslator {
     private final Configuration config;
     private final Job job;
     private final List<Expr> results = new ArrayList<>();
-    private final Map<HostFunction, String> reasons = new HashMap<>();
+    private final Map<BatchFunction, String> reasons = new HashMap<>();
 
     /** A call that fails to translate has its operands asked for again. */
     private final IdentityHashMap<RexNode, Expr> known = new IdentityHashMap<>();
@@ -117,16 +120,22 @@ final class RexTranslator {
     boolean isCostly() {
         return results.stream()
                 .flatMap(each -> ExprTrees.nodes(each).stream())
-                .anyMatch(node -> COSTLY.stream().anyMatch(node::is));
+                .anyMatch(
+                        node ->
+                                COSTLY.stream().anyMatch(node::is)
+                                        || (node instanceof Expr.BatchCall call
+                                                && call.function() instanceof DeclaredFunction));
     }
 
     List<PlanReport.Note> notes() {
-        return ExprTrees.hostCalls(results).stream()
+        return ExprTrees.batchCalls(results).stream()
                 .map(
                         call ->
-                                new PlanReport.Note(
-                                        PlanReport.Topic.HOST,
-                                        call + ": " + reasons.get(call.function()) + "."))
+                                call.function() instanceof DeclaredFunction own
+                                        ? PlanReport.Note.of(call.label(), own)
+                                        : new PlanReport.Note(
+                                                PlanReport.Topic.HOST,
+                                                call + ": " + reasons.get(call.function()) + "."))
                 .toList();
     }
 
@@ -160,7 +169,7 @@ final class RexTranslator {
         try {
             return direct(expression);
         } catch (UnsupportedOperationException | ValidationException e) {
-            Expr.HostCall call =
+            Expr.BatchCall call =
                     new HostExpression(expression, this::onDevice, job.planner)
                             .toCall(type, spell(expression), config);
 
@@ -194,7 +203,21 @@ final class RexTranslator {
                     ? Search.translate(new Operands(call), (RexLiteral) call.getOperands().get(1))
                     : SqlFunction.translate(new Operands(call));
         }
+        if (expression instanceof RexCall call
+                && call.getOperator() instanceof BridgingSqlFunction bridged
+                && bridged.getDefinition() instanceof GpuScalarFunction function) {
+            return overColumns(call, function.overBatches());
+        }
         throw new UnsupportedOperationException("it is a user's function, which takes rows");
+    }
+
+    private Expr overColumns(RexCall call, DeclaredFunction function) {
+        Signature signature = function.signature();
+        return new Expr.BatchCall(
+                function,
+                signature.bind(call.getOperands().stream().map(this::value).toList()),
+                SqlTypes.of(typeOf(call)),
+                spell(call));
     }
 
     private Optional<Expr> onDevice(RexNode expression) {

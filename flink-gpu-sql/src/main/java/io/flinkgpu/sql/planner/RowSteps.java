@@ -4,7 +4,9 @@ import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.operators.api.GpuTableFunction;
 import io.flinkgpu.operators.plan.Relation;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -140,6 +142,33 @@ final class RowSteps {
                     Relation result = repeated.select(schema.getFieldNames(), columns);
                     return test.map(result::filter).orElse(result);
                 });
+    }
+
+    static Step tableFunction(ExecNode<?> node) {
+        RexCall call = (RexCall) Nodes.expression(node, "invocation");
+        if (!(call.getOperator() instanceof BridgingSqlFunction bridged
+                && bridged.getDefinition() instanceof GpuTableFunction own)) {
+            throw new UnsupportedOperationException(
+                    "it calls " + call.getOperator().getName() + ", which takes rows");
+        }
+        DeclaredFunction function = own.overBatches();
+        RowType schema = Nodes.schema(node);
+        if (schema.getFieldCount() != function.signature().result().getChildren().size()) {
+            throw new UnsupportedOperationException(
+                    "with on_time, each result needs the time of its own row");
+        }
+        RowType read = Nodes.schema(Nodes.input(node));
+        return new Step(
+                List.of(node),
+                true,
+                inputs -> {
+                    Relation results =
+                            inputs.get(0)
+                                    .select(read.getFieldNames(), Exprs.columns(read))
+                                    .map(function);
+                    return results.select(schema.getFieldNames(), Exprs.columns(results.schema()));
+                },
+                () -> List.of(PlanReport.Note.of(call.getOperator().getName(), function)));
     }
 
     static Step watermarks(ExecNode<?> node, Job job) {

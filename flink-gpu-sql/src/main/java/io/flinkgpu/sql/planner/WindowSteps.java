@@ -6,7 +6,10 @@ import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.TimeExprs;
+import io.flinkgpu.operators.aggregate.AggregateCall;
+import io.flinkgpu.operators.aggregate.WindowCall;
 import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.window.FunctionWindows;
 import io.flinkgpu.operators.window.Sessions;
 import io.flinkgpu.operators.window.WindowAggregation;
 import io.flinkgpu.operators.window.Windows;
@@ -59,6 +62,25 @@ final class WindowSteps {
                     windows.size(),
                     windows.zone(),
                     windows.assignment() == Windows.Assignment.PROCESSING_TIME);
+        }
+
+        /** The keys, the window's start and end, and the calls. */
+        Relation aggregate(
+                Relation input,
+                Expr at,
+                List<Expr> keys,
+                List<WindowCall> all,
+                List<String> names,
+                boolean retracting) {
+            List<AggregateCall> calls = WindowCall.builtIn(all).orElse(null);
+            if (calls == null) {
+                FunctionWindows whole = new FunctionWindows(input, at, keys, all, names);
+                return sessions ? whole.aggregate(asSessions()) : whole.aggregate(windows);
+            }
+            return sessions
+                    ? asSessions().aggregate(input, at, keys, calls, names, retracting)
+                    : WindowAggregation.of(input, windows, at, keys, calls, names, retracting)
+                            .withoutTime();
         }
 
         /** The time that {@link Windows} takes. */
@@ -257,7 +279,12 @@ final class WindowSteps {
         RowType input = Nodes.schema(Nodes.input(last));
         List<Expr> keys = Nodes.keys(input, PrivateFields.read(declaring, "grouping", int[].class));
         AggregateCalls calls = new AggregateCalls(declaring, input);
-        if (calls.all().stream().anyMatch(call -> call.kind().isOrdered())) {
+        List<WindowCall> all = retracting ? List.copyOf(calls.all()) : calls.withFunctions();
+        if (all.stream()
+                .anyMatch(
+                        call ->
+                                call instanceof AggregateCall builtIn
+                                        && builtIn.kind().isOrdered())) {
             throw new UnsupportedOperationException(
                     "the GPU's windows have no FIRST_VALUE or LAST_VALUE");
         }
@@ -270,7 +297,7 @@ final class WindowSteps {
         // Only the window's own bounds may have their names.
         List<String> names =
                 schema.getFieldNames().stream()
-                        .limit(keys.size() + calls.all().size())
+                        .limit(keys.size() + all.size())
                         .map(name -> name.startsWith("window_") ? name + "_" : name)
                         .toList();
         NamedWindowProperty[] properties =
@@ -283,40 +310,23 @@ final class WindowSteps {
                 inputs -> {
                     Relation results =
                             Step.singleIfKeyless(
-                                    windowing.sessions()
-                                            ? windowing
-                                                    .asSessions()
-                                                    .aggregate(
-                                                            inputs.get(0),
-                                                            time,
-                                                            keys,
-                                                            calls.all(),
-                                                            names,
-                                                            retracting)
-                                            : WindowAggregation.of(
-                                                            inputs.get(0),
-                                                            windows,
-                                                            time,
-                                                            keys,
-                                                            calls.all(),
-                                                            names,
-                                                            retracting)
-                                                    .withoutTime(),
+                                    windowing.aggregate(
+                                            inputs.get(0), time, keys, all, names, retracting),
                                     keys);
-                    List<Expr> all = Exprs.columns(results.schema());
-                    List<Expr> columns = new ArrayList<>(all.subList(0, keys.size()));
-                    columns.addAll(calls.results(all.subList(keys.size() + 2, all.size())));
+                    List<Expr> made = Exprs.columns(results.schema());
+                    List<Expr> columns = new ArrayList<>(made.subList(0, keys.size()));
+                    columns.addAll(calls.results(made.subList(keys.size() + 2, made.size())));
                     for (NamedWindowProperty property : properties) {
                         columns.add(
                                 valueOf(
                                         property.getProperty(),
                                         windows,
-                                        all.get(keys.size()),
-                                        all.get(keys.size() + 1)));
+                                        made.get(keys.size()),
+                                        made.get(keys.size() + 1)));
                     }
                     return Nodes.resultsOf(schema, results, columns);
                 },
-                List::of);
+                calls::notes);
     }
 
     private static Windowing groupWindowing(ExecNode<?> node, Job job) {

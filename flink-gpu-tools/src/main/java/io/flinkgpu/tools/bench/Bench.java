@@ -16,7 +16,13 @@ import picocli.CommandLine;
 @Internal
 @CommandLine.Command(
         name = "bench",
-        subcommands = {NexmarkBench.class, UuidBench.class, StateBench.class},
+        subcommands = {
+            NexmarkBench.class,
+            UuidBench.class,
+            StateBench.class,
+            FunctionBench.class,
+            PyFlinkBench.class
+        },
         description =
                 "Times a GpuStream's tumbling aggregate over Nexmark's events against stock Flink"
                         + " SQL.")

@@ -135,4 +135,10 @@ public final class CudaDriver {
     static native int cuMemcpyDtoDAsync_v2(long to, long from, long bytes, long stream);
 
     static native int cuStreamSynchronize(long stream);
+
+    static native int cuMemAlloc_v2(long[] address, long bytes);
+
+    static native int cuMemFree_v2(long address);
+
+    static native int cuIpcGetMemHandle(byte[] handle, long address);
 }

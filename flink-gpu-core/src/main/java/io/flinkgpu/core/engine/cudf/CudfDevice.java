@@ -188,7 +188,11 @@ final class CudfDevice implements KernelDevice {
 
     /** The calling thread's stream. The driver needs the context to be current on that thread. */
     private long stream() {
-        CudaDriver.check(CudaDriver.cuCtxSetCurrent(context), "cuCtxSetCurrent");
+        enterContext();
         return STREAM;
+    }
+
+    void enterContext() {
+        CudaDriver.check(CudaDriver.cuCtxSetCurrent(context), "cuCtxSetCurrent");
     }
 }

@@ -23,6 +23,7 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.kernel.Device;
 import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.kernel.SharedBuffer;
 import io.flinkgpu.core.kernel.Transfers;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.MemoryGuard;
@@ -335,6 +336,11 @@ public final class CudfEngine implements Engine {
     }
 
     @Override
+    public Optional<SharedBuffer> allocateShared(long bytes) {
+        return Optional.of(memory.allocateShared(bytes, device::enterContext));
+    }
+
+    @Override
     public Optional<KernelDevice> kernels() {
         return Optional.of(device);
     }
@@ -345,7 +351,7 @@ public final class CudfEngine implements Engine {
     }
 
     /** Closes cuDF's table, and returns its leading columns as ours. */
-    private GpuTable wrap(RowType schema, Table table) {
+    GpuTable wrap(RowType schema, Table table) {
         try (table) {
             guard.onAllocation();
             return share(schema, table);

@@ -17,6 +17,7 @@ import ai.rapids.cudf.RmmLimitingResourceAdaptor;
 import ai.rapids.cudf.RmmTrackingResourceAdaptor;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.StateLimits;
+import io.flinkgpu.core.kernel.SharedBuffer;
 import io.flinkgpu.core.memory.DeviceMemory;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.MemoryUse;
@@ -37,6 +38,7 @@ final class CudfMemory implements DeviceMemory {
 
     private static final int MIN_COMPUTE_CAPABILITY = 75;
     private static final long RMM_ALIGNMENT = 256;
+    private static final int IPC_HANDLE_BYTES = 64;
     private static final long INITIAL_DEVICE_BYTES = 64 << 20;
 
     /** A system property, since that is what all class loaders of a process can see. */
@@ -50,6 +52,7 @@ final class CudfMemory implements DeviceMemory {
 
     private final long limit;
     private volatile long withheld;
+    private final AtomicLong sharedBytes = new AtomicLong();
     private final AtomicLong hostBytes = new AtomicLong();
     private final AtomicLong peakHostBytes = new AtomicLong();
     private final AtomicLong pageableBuffers = new AtomicLong();
@@ -138,6 +141,45 @@ final class CudfMemory implements DeviceMemory {
         return HostMemoryBuffer.allocateRaw(bytes);
     }
 
+    /** Straight from the driver, which gives no IPC handle for the memory of a pool. */
+    SharedBuffer allocateShared(long bytes, Runnable enterContext) {
+        long[] address = new long[1];
+        enterContext.run();
+        CudaDriver.check(
+                CudaDriver.cuMemAlloc_v2(address, bytes),
+                String.format(
+                        "Taking %,d bytes of the device beyond %s",
+                        bytes, GpuOptions.DEVICE_MEMORY.key()));
+        sharedBytes.addAndGet(bytes);
+        return new SharedBuffer() {
+            @Override
+            public long address() {
+                return address[0];
+            }
+
+            @Override
+            public long length() {
+                return bytes;
+            }
+
+            @Override
+            public byte[] handle() {
+                byte[] handle = new byte[IPC_HANDLE_BYTES];
+                enterContext.run();
+                CudaDriver.check(
+                        CudaDriver.cuIpcGetMemHandle(handle, address[0]), "cuIpcGetMemHandle");
+                return handle;
+            }
+
+            @Override
+            public void close() {
+                enterContext.run();
+                CudaDriver.check(CudaDriver.cuMemFree_v2(address[0]), "cuMemFree");
+                sharedBytes.addAndGet(-bytes);
+            }
+        };
+    }
+
     @Override
     public long limit() {
         return limit - withheld;
@@ -170,7 +212,7 @@ final class CudfMemory implements DeviceMemory {
 
     MemoryUse use() {
         return new MemoryUse(
-                used(),
+                used() + sharedBytes.get(),
                 hostBytes.get(),
                 Rmm.getMaximumTotalBytesAllocated(),
                 peakHostBytes.get(),

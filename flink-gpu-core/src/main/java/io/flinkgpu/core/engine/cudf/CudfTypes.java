@@ -1,0 +1,174 @@
+package io.flinkgpu.core.engine.cudf;
+
+import ai.rapids.cudf.BinaryOp;
+import ai.rapids.cudf.ColumnVector;
+import ai.rapids.cudf.ColumnView;
+import ai.rapids.cudf.DType;
+import ai.rapids.cudf.Scalar;
+import ai.rapids.cudf.Table;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.expr.TimeExprs;
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.Layout;
+import io.flinkgpu.core.table.TimestampUnit;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.BiFunction;
+import org.apache.flink.table.types.logical.DecimalType;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.LogicalTypeFamily;
+import org.apache.flink.table.types.logical.LogicalTypeRoot;
+import org.apache.flink.table.types.logical.RowType;
+
+/**
+ * Converts between our columns and those that users of cuDF expect. They differ in DATE, which is
+ * an INT32 to us, and in timestamps, which have 128 bits. Other columns are shared.
+ */
+final class CudfTypes {
+    private final CudfEngine engine;
+    private final Scope scope;
+
+    /** The scope owns all that this makes. */
+    CudfTypes(CudfEngine engine, Scope scope) {
+        this.engine = engine;
+        this.scope = scope;
+    }
+
+    private static DType forUsers(LogicalType type) {
+        if (type.is(LogicalTypeFamily.TIMESTAMP)) {
+            return switch (TimestampUnit.of(type)) {
+                case MILLISECOND -> DType.TIMESTAMP_MILLISECONDS;
+                case MICROSECOND -> DType.TIMESTAMP_MICROSECONDS;
+                case NANOSECOND -> DType.TIMESTAMP_NANOSECONDS;
+            };
+        }
+        return type.is(LogicalTypeRoot.DATE) ? DType.TIMESTAMP_DAYS : CudfColumns.typeOf(type);
+    }
+
+    private static boolean differs(LogicalType type) {
+        return !forUsers(type).equals(CudfColumns.typeOf(type))
+                || type.getChildren().stream().anyMatch(CudfTypes::differs);
+    }
+
+    ColumnView outward(ColumnView column, LogicalType type) {
+        if (!differs(type)) {
+            return column;
+        } else if (Layout.of(type).isNested()) {
+            return withChildren(column, type, this::outward);
+        }
+        ColumnView counts = type.is(LogicalTypeRoot.DATE) ? column : narrow(column, type);
+        return scope.own(counts.bitCastTo(forUsers(type)));
+    }
+
+    private ColumnView narrow(ColumnView timestamps, LogicalType type) {
+        TimestampUnit unit = TimestampUnit.of(type);
+        Expr value = Exprs.column(RowType.of(type), 0);
+        ColumnView millis = evaluate(timestamps, type, Exprs.epochMillis(value));
+        if (unit == TimestampUnit.MILLISECOND) {
+            return millis;
+        }
+        for (Scalar extreme : List.of(scope.own(millis.min()), scope.own(millis.max()))) {
+            if (extreme.isValid() && Math.abs(extreme.getLong()) > unit.maxMillis()) {
+                throw unit.outOfRange(extreme.getLong());
+            }
+        }
+        return evaluate(
+                timestamps,
+                type,
+                Exprs.arithmetic(
+                        Op.ADD,
+                        TimeExprs.times(Exprs.epochMillis(value), unit.perMilli()),
+                        TimeExprs.over(
+                                Exprs.call(Op.NANO_OF_MILLI, Exprs.INT, value), unit.nanos())));
+    }
+
+    /**
+     * @throws IllegalArgumentException if the column is not of the type
+     */
+    ColumnView inward(ColumnView column, LogicalType type) {
+        DType given = column.getType();
+        DType wanted = forUsers(type);
+        boolean decimals = given.isDecimalType() && wanted.isDecimalType();
+        if (!(decimals ? given.getScale() == wanted.getScale() : given.equals(wanted))
+                || (given.equals(DType.STRUCT)
+                        && column.getNumChildren() != type.getChildren().size())) {
+            throw new IllegalArgumentException(
+                    String.format(
+                            "It returned %s%s where it declares %s, which is %s in cuDF.",
+                            given,
+                            given.equals(DType.STRUCT)
+                                    ? " of " + column.getNumChildren() + " fields"
+                                    : "",
+                            type,
+                            wanted));
+        } else if (Layout.of(type).isNested()) {
+            return withChildren(column, type, this::inward);
+        } else if (type.is(LogicalTypeRoot.DATE)) {
+            return scope.own(column.bitCastTo(DType.INT32));
+        } else if (type.is(LogicalTypeFamily.TIMESTAMP)) {
+            return widen(scope.own(column.bitCastTo(DType.INT64)), type);
+        }
+        return decimals ? withinPrecision(column, (DecimalType) type) : column;
+    }
+
+    /** cuDF's decimals have no precision. */
+    private ColumnView withinPrecision(ColumnView decimals, DecimalType type) {
+        ColumnVector wide = scope.own(decimals.castTo(CudfColumns.typeOf(type)));
+        for (Scalar extreme : List.of(scope.own(wide.min()), scope.own(wide.max()))) {
+            if (extreme.isValid() && extreme.getBigDecimal().precision() > type.getPrecision()) {
+                throw new IllegalArgumentException(
+                        String.format(
+                                "It returned %s, which is no %s.", extreme.getBigDecimal(), type));
+            }
+        }
+        return wide;
+    }
+
+    private ColumnView widen(ColumnView counts, LogicalType type) {
+        TimestampUnit unit = TimestampUnit.of(type);
+        Expr count = Exprs.column(RowType.of(Exprs.BIGINT), 0);
+        Expr millis = TimeExprs.over(TimeExprs.floor(count, unit.perMilli()), unit.perMilli());
+        Expr nanos = TimeExprs.times(TimeExprs.floorMod(count, unit.perMilli()), unit.nanos());
+        return evaluate(
+                counts,
+                Exprs.BIGINT,
+                Exprs.call(Op.WITH_NANOS, type, millis, Exprs.cast(nanos, Exprs.INT)));
+    }
+
+    private ColumnView evaluate(ColumnView column, LogicalType type, Expr expression) {
+        GpuTable table =
+                scope.own(
+                        engine.wrap(
+                                RowType.of(type),
+                                new Table(scope.own(column.copyToColumnVector()))));
+        return scope.own(engine.load(scope.own(engine.evaluate(table, List.of(expression)))))
+                .columns()
+                .get(0);
+    }
+
+    private ColumnView withChildren(
+            ColumnView column,
+            LogicalType type,
+            BiFunction<ColumnView, LogicalType, ColumnView> conversion) {
+        List<LogicalType> types = Layout.children(type);
+        ColumnView[] children = new ColumnView[types.size()];
+        Arrays.setAll(
+                children,
+                child ->
+                        conversion.apply(
+                                scope.own(column.getChildColumnView(child)), types.get(child)));
+        if (Layout.of(type) == Layout.LIST) {
+            return scope.own(column.replaceListChild(children[0]));
+        }
+        long rows = column.getRowCount();
+        if (column.getNullCount() == 0) {
+            return scope.own(ColumnView.makeStructView(rows, children));
+        }
+        // This also makes the fields of a NULL row NULL, which a view would not.
+        ColumnVector fields = scope.own(ColumnVector.makeStruct(rows, children));
+        return scope.own(fields.mergeAndSetValidity(BinaryOp.BITWISE_AND, column));
+    }
+}

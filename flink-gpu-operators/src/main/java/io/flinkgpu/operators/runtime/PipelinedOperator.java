@@ -1,0 +1,163 @@
+package io.flinkgpu.operators.runtime;
+
+import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.table.GpuTable;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.List;
+import java.util.concurrent.CompletableFuture;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.operators.MailboxExecutor;
+import org.apache.flink.streaming.api.operators.BoundedOneInput;
+import org.apache.flink.streaming.api.watermark.Watermark;
+import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+import org.apache.flink.streaming.runtime.watermarkstatus.WatermarkStatus;
+import org.apache.flink.util.IOUtils;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Lets its task go on with the next batches while a function in another process works on one.
+ * Batches leave in their order, a watermark waits behind those before it, and none waits across a
+ * checkpoint. A batch that waits for nothing leaves at once.
+ */
+@Internal
+public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
+        implements BoundedOneInput {
+    private static final long serialVersionUID = 1L;
+
+    /** One with the function, and one that it finds when it is done. */
+    private static final int MAX_WAITING = 2;
+
+    /** The work on one batch. */
+    interface Work extends Resource {
+        /**
+         * Takes the result of the last call, for which it may wait, and goes on through the next.
+         *
+         * @return that call's end; or null if there is no more to call
+         */
+        @Nullable CompletableFuture<?> proceed();
+
+        /** The rows to emit, for the caller to close. */
+        GpuTable finish();
+    }
+
+    private static final class Batch {
+        final Work work;
+        @Nullable CompletableFuture<?> awaited;
+        @Nullable Watermark behind;
+
+        Batch(Work work) {
+            this.work = work;
+        }
+    }
+
+    private final Deque<Batch> waiting = new ArrayDeque<>();
+    private transient MailboxExecutor mailbox;
+
+    PipelinedOperator(JobOptions options) {
+        super(options);
+    }
+
+    abstract Work begin(GpuTable table);
+
+    @Override
+    public void open() throws Exception {
+        super.open();
+        mailbox =
+                getContainingTask()
+                        .getMailboxExecutorFactory()
+                        .createExecutor(getOperatorConfig().getChainIndex());
+    }
+
+    @Override
+    public final void processElement(StreamRecord<GpuTable> element) throws Exception {
+        waiting.add(new Batch(begin(element.getValue())));
+        proceed(waiting.getLast());
+        emitUntil(MAX_WAITING);
+    }
+
+    private void proceed(Batch batch) {
+        CompletableFuture<?> awaited = batch.work.proceed();
+        batch.awaited = awaited;
+        if (awaited != null && !awaited.isDone()) {
+            // A task that has ended rejects the mail, and nobody minds.
+            var unused =
+                    awaited.whenComplete(
+                            (result, failure) ->
+                                    mailbox.execute(
+                                            () -> emitUntil(MAX_WAITING), "A function's result"));
+        }
+    }
+
+    /**
+     * Emits what is ready, and waits until at most so many batches are left. Only the oldest goes
+     * beyond its first call, so that each function sees the batches in their order.
+     */
+    private void emitUntil(int left) throws Exception {
+        while (!waiting.isEmpty()) {
+            Batch oldest = waiting.getFirst();
+            if (oldest.awaited == null) {
+                emit(waiting.remove());
+            } else if (oldest.awaited.isDone() || waiting.size() > left) {
+                proceed(oldest);
+            } else {
+                return;
+            }
+        }
+    }
+
+    private void emit(Batch batch) throws Exception {
+        try (Workspace work = workspace()) {
+            GpuTable result;
+            try (batch.work) {
+                result = work.own(batch.work.finish());
+            }
+            emit(work, result);
+        }
+        if (batch.behind != null) {
+            super.processWatermark(batch.behind);
+        }
+    }
+
+    void emit(Workspace work, GpuTable result) {
+        if (result.rowCount() > 0) {
+            output.collect(new StreamRecord<>(result));
+        }
+    }
+
+    @Override
+    public final void processWatermark(Watermark watermark) throws Exception {
+        if (waiting.isEmpty()) {
+            super.processWatermark(watermark);
+        } else {
+            waiting.getLast().behind = watermark;
+        }
+    }
+
+    @Override
+    public final void processWatermarkStatus(WatermarkStatus status) throws Exception {
+        emitUntil(0);
+        super.processWatermarkStatus(status);
+    }
+
+    @Override
+    public final void prepareSnapshotPreBarrier(long checkpointId) throws Exception {
+        emitUntil(0);
+    }
+
+    @Override
+    public final void endInput() throws Exception {
+        emitUntil(0);
+    }
+
+    @Override
+    public final void close() throws Exception {
+        List<AutoCloseable> all =
+                new ArrayList<>(waiting.stream().map(batch -> batch.work).toList());
+        waiting.clear();
+        all.add(super::close);
+        IOUtils.closeAll(all);
+    }
+}

@@ -1,0 +1,57 @@
+package io.flinkgpu.operators.runtime;
+
+import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.function.DeclaredFunction;
+import io.flinkgpu.core.table.GpuTable;
+import java.util.concurrent.CompletableFuture;
+import org.apache.flink.annotation.Internal;
+import org.jspecify.annotations.Nullable;
+
+/** Emits what a table function makes of each batch. */
+@Internal
+public final class TableFunctionOperator extends PipelinedOperator {
+    private static final long serialVersionUID = 1L;
+
+    private final DeclaredFunction function;
+
+    public TableFunctionOperator(JobOptions options, DeclaredFunction function) {
+        super(options);
+        this.function = function;
+    }
+
+    @Override
+    public void open() throws Exception {
+        super.open();
+        openFunction(function);
+    }
+
+    @Override
+    Work begin(GpuTable table) {
+        OpenFunctions.Call call = functions().call(function, function.signature().name(), table);
+        return new Work() {
+            private boolean awaited;
+
+            @Override
+            public @Nullable CompletableFuture<?> proceed() {
+                awaited = !awaited;
+                return awaited ? call.pending().ready() : null;
+            }
+
+            @Override
+            public GpuTable finish() {
+                return call.result();
+            }
+
+            @Override
+            public void close() {
+                call.close();
+            }
+        };
+    }
+
+    /** A function may give many more rows than it took. */
+    @Override
+    void emit(Workspace work, GpuTable result) {
+        work.inBatches(result, batch -> super.emit(work, batch));
+    }
+}

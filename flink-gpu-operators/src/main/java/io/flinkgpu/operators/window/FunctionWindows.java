@@ -1,0 +1,135 @@
+package io.flinkgpu.operators.window;
+
+import static java.util.Objects.requireNonNullElse;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.operators.aggregate.AggregateCall;
+import io.flinkgpu.operators.aggregate.FunctionAggregate;
+import io.flinkgpu.operators.aggregate.WindowCall;
+import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.state.table.TableStateSpec;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.RowType;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The relational steps of a windowed aggregate over inserts in which a call is a user's. Its state
+ * is the rows themselves, with one column for each distinct key, argument and filter in the order
+ * of their use. So a restore does not depend on the function's code.
+ */
+@Internal
+public final class FunctionWindows {
+    private final Relation rows;
+    private final List<Expr> keys;
+    private final List<WindowCall> calls;
+    private final List<String> names;
+    private final List<Expr> stored = new ArrayList<>();
+
+    /**
+     * The expressions are over the input.
+     *
+     * @param time a BIGINT, or null for the rows' event time
+     * @param names those of the keys and then of the calls
+     */
+    public FunctionWindows(
+            Relation input,
+            @Nullable Expr time,
+            List<Expr> keys,
+            List<WindowCall> calls,
+            List<String> names) {
+        Relation timed = input.withTimeColumn();
+        stored.add(requireNonNullElse(time, timed.lastColumn()));
+        this.keys = keys.stream().<Expr>map(key -> ExprTrees.columnFor(key, stored)).toList();
+        this.calls = calls.stream().map(this::overStored).toList();
+        this.names = names;
+        rows = timed.select(Schemas.of(ExprTrees.types(stored)).getFieldNames(), stored);
+    }
+
+    private WindowCall overStored(WindowCall call) {
+        if (call instanceof FunctionAggregate own) {
+            return new FunctionAggregate(
+                    own.function(),
+                    own.arguments().stream().map(this::store).toList(),
+                    own.filter() == null ? null : store(own.filter()));
+        }
+        AggregateCall builtIn = (AggregateCall) call;
+        return new AggregateCall(
+                builtIn.kind(),
+                store(builtIn.argument()),
+                builtIn.distinct(),
+                builtIn.filter() == null ? null : store(builtIn.filter()));
+    }
+
+    /** Returns the value as an expression over {@link KeyedRows}. */
+    private Expr store(Expr value) {
+        return value instanceof Expr.Literal
+                ? value
+                : ExprTrees.shift(ExprTrees.columnFor(value, stored), KeyedRows.FIRST_COLUMN);
+    }
+
+    /** The keys, the window's start and end, and the calls. They have no event time. */
+    public Relation aggregate(Windows windows) {
+        KeyedRows layout = new KeyedRows(rows.schema(), keys);
+        Expr window = KeyedRows.header(KeyedRows.TIME);
+        WholeGroups groups =
+                groups(
+                        layout,
+                        layout.schema().getFieldCount(),
+                        KeyedRows.header(KeyedRows.MARK),
+                        List.of(windows.start(window), windows.end(window)));
+        Expr local =
+                windows.assignment() == Windows.Assignment.PROCESSING_TIME
+                        ? Exprs.literal(0L)
+                        : windows.local(time());
+        return rows.receive(
+                layout.send(rows, 0, local),
+                "FunctionWindow",
+                names,
+                new FunctionWindowOperator(
+                        rows.options(),
+                        windows,
+                        TableStateSpec.of(
+                                "rows",
+                                layout.schema(),
+                                windows + " of " + layout + " giving " + names),
+                        groups),
+                results(groups),
+                false);
+    }
+
+    /** The same for sessions. */
+    public Relation aggregate(Sessions sessions) {
+        KeyedRows layout = new KeyedRows(rows.schema(), keys);
+        // The row kind and the number of the arrival follow the columns.
+        int width = layout.schema().getFieldCount() + 2;
+        WholeGroups groups = groups(layout, width, KeyedRows.header(width - 1), sessions.bounds());
+        return sessions.keepRows(
+                rows, time(), keys, "FunctionSession", names, groups, results(groups), false);
+    }
+
+    private Expr time() {
+        return Exprs.column(rows.schema(), 0);
+    }
+
+    private WholeGroups groups(KeyedRows layout, int width, Expr arrival, List<Expr> bounds) {
+        return new WholeGroups(
+                width,
+                layout.identity(),
+                arrival,
+                Stream.concat(keys.stream().map(layout::on), bounds.stream()).toList(),
+                calls);
+    }
+
+    private RowType results(WholeGroups groups) {
+        List<String> all = new ArrayList<>(names);
+        all.addAll(keys.size(), List.of("window_start", "window_end"));
+        return Relation.schemaOf(all, groups.resultTypes());
+    }
+}

@@ -1,0 +1,54 @@
+package io.flinkgpu.testing.internal;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.testing.LocalFlink;
+import io.flinkgpu.testing.TestEngine;
+import java.util.stream.Stream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.JobID;
+import org.junit.jupiter.api.Assertions;
+import org.junit.jupiter.api.Assumptions;
+
+/** The interpreter that {@code ./flink-gpu test} has found, and the tests' Python files. */
+@Internal
+public final class TestPython {
+    private TestPython() {}
+
+    /** Skips the running test if there is none. */
+    public static String executable() {
+        String python = System.getProperty(GpuOptions.PYTHON_EXECUTABLE.key());
+        Assumptions.assumeTrue(
+                python != null, "this test needs a Python with pyarrow, pandas and cloudpickle");
+        return requireNonNull(python);
+    }
+
+    /** From the working directory, which is the project's root. */
+    public static String file(String name) {
+        return "flink-gpu-udf/src/test/python/" + name;
+    }
+
+    /** Runs a script that may import {@code flink_gpu}. */
+    public static Toolchain.Result run(String... arguments) {
+        return Toolchain.run(
+                        Stream.concat(
+                                        Stream.of(
+                                                "env",
+                                                "PYTHONPATH=flink-gpu-udf/src/main/python",
+                                                executable(),
+                                                "-B"),
+                                        Stream.of(arguments))
+                                .toArray(String[]::new))
+                .orElseThrow();
+    }
+
+    /** Asserts that a job's batches reached a worker by the engine's own memory. */
+    public static void assertUsedEngineMemory(JobID job) {
+        String counter =
+                TestEngine.get().kernels().isPresent()
+                        ? "numPythonBatchesOnDevice"
+                        : "numPythonBatchesOnHost";
+        Assertions.assertTrue(LocalFlink.shared().counter(job, counter) > 0, counter);
+    }
+}

@@ -1,0 +1,252 @@
+package io.flinkgpu.tools.bench;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+import static org.apache.flink.util.Preconditions.checkArgument;
+import static org.apache.flink.util.Preconditions.checkState;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.testing.LocalFlink;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.stream.Collectors;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.CoreOptions;
+import org.apache.flink.configuration.PipelineOptions;
+import org.apache.flink.configuration.RestartStrategyOptions;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.ObjectMapper;
+import org.apache.flink.table.api.TableEnvironment;
+import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
+import org.apache.flink.util.FileUtils;
+import org.apache.flink.util.function.FunctionWithException;
+import picocli.CommandLine;
+
+/**
+ * One pandas function, from {@code datagen} to {@code blackhole}, in PyFlink and in flink-gpu. Both
+ * use PyFlink's interpreter, and each job has a new cluster.
+ */
+@CommandLine.Command(
+        name = "pyflink",
+        description = "Times a pandas function on the cpu engine against the same in PyFlink.")
+final class PyFlinkBench implements Callable<Integer> {
+    private static final String FUNCTION = "haversine_pandas";
+    private static final String INSERT =
+            "INSERT INTO nowhere SELECT " + FUNCTION + Points.ARGUMENTS + " FROM points";
+    private static final String SINK =
+            "CREATE TABLE nowhere (km DOUBLE) WITH ('connector' = 'blackhole')";
+    private static final String ANSWER = "answer ";
+    private static final ObjectMapper JSON = new ObjectMapper();
+
+    /** Rows that both sides make alike, unlike datagen's random ones. */
+    private static final List<String> COMPARED =
+            List.of(
+                    "CREATE TABLE numbers (n INT) WITH ('connector' = 'datagen', 'fields.n.kind' ="
+                            + " 'sequence', 'fields.n.start' = '1', 'fields.n.end' = '10000')",
+                    "CREATE TEMPORARY VIEW points AS SELECT NULLIF(n % 89, 0) * 1e0 AS lat1, n *"
+                        + " 1e-2 AS lon1, n * -7e-3 AS lat2, n % 179 * 1e0 AS lon2 FROM numbers");
+
+    @CommandLine.Spec CommandLine.Model.CommandSpec command;
+
+    @CommandLine.Parameters(
+            paramLabel = "PYTHON",
+            description = "An interpreter that has apache-flink.")
+    String python = "";
+
+    @CommandLine.Option(
+            names = "--events",
+            paramLabel = "N",
+            description = "Rows of each job. By default 20 million.")
+    long events = 20_000_000;
+
+    @CommandLine.Option(
+            names = "--batch-rows",
+            paramLabel = "N",
+            split = ",",
+            defaultValue = "10000,50000,250000",
+            description = "The batch sizes to try on both sides. By default ${DEFAULT-VALUE}.")
+    List<Integer> batchRows = new ArrayList<>();
+
+    @CommandLine.Option(names = "--parallelism", paramLabel = "N", description = "By default 1.")
+    int parallelism = 1;
+
+    @CommandLine.Option(
+            names = "--runs",
+            paramLabel = "N",
+            description = "Timed runs of each side and size. By default 3.")
+    int runs = 3;
+
+    /** Gives the milliseconds of a job over so many rows, in batches of so many. */
+    private interface Timer {
+        long run(long rows, int batch) throws Exception;
+    }
+
+    @Override
+    public Integer call() throws Exception {
+        checkArgument(
+                events > 0 && parallelism > 0 && runs > 0 && Collections.min(batchRows) > 0,
+                "Each number must be positive.");
+        Path folder = Files.createTempDirectory("flink-gpu-bench");
+        try {
+            compare(folder, new Report(command.commandLine().getOut()));
+        } finally {
+            FileUtils.deleteDirectoryQuietly(folder.toFile());
+        }
+        return 0;
+    }
+
+    private void compare(Path folder, Report report) throws Exception {
+        String module = Points.loadModule(folder);
+        Path script = Points.unpack(PyFlinkBench.class, "pyflink_side.py", folder);
+        int first = batchRows.get(0);
+        JsonNode theirs = inPyFlink(script, first, COMPARED, Points.totalsQuery(FUNCTION));
+        inFlinkGpu(module, first, COMPARED, tables -> Points.Totals.of(tables, FUNCTION))
+                .checkAgainst(
+                        new Points.Totals(theirs.get(0).asLong(), theirs.get(1).asDouble()),
+                        FUNCTION);
+        report.line(
+                "Both sides give the same %,d distances and their sum.", theirs.get(0).asLong());
+
+        double pyflink =
+                best(
+                        report,
+                        "PyFlink",
+                        (rows, batch) ->
+                                inPyFlink(script, batch, timed(rows), INSERT).get(0).asLong());
+        double ours =
+                best(
+                        report,
+                        "flink-gpu",
+                        (rows, batch) ->
+                                inFlinkGpu(
+                                        module,
+                                        batch,
+                                        timed(rows),
+                                        tables ->
+                                                tables.executeSql(INSERT)
+                                                        .getJobClient()
+                                                        .orElseThrow()
+                                                        .getJobExecutionResult()
+                                                        .get()
+                                                        .getNetRuntime()));
+        report.line(
+                "At their best batch sizes: %.2f times (%,.0f against %,.0f rows a second)",
+                ours / pyflink, ours, pyflink);
+    }
+
+    /**
+     * The best median, in rows a second. The time of a job of one row is start-up, and is left out.
+     */
+    private double best(Report report, String side, Timer timer) throws Exception {
+        long startUp = timer.run(1, batchRows.get(0));
+        double best = 0;
+        for (int batch : batchRows) {
+            long[] times = new long[runs];
+            for (int run = 0; run < runs; run++) {
+                times[run] = timer.run(events, batch);
+            }
+            Arrays.sort(times);
+            double rate = events * 1e3 / Math.max(1, times[runs / 2] - startUp);
+            report.line(
+                    "%s, batches of %,d: %s ms, of which %d are start-up; %,.0f rows a second.",
+                    side, batch, Arrays.toString(times), startUp, rate);
+            best = Math.max(best, rate);
+        }
+        return best;
+    }
+
+    private static List<String> timed(long rows) {
+        String fields =
+                Points.NAMES.stream()
+                        .map(
+                                name ->
+                                        String.format(
+                                                Locale.ROOT,
+                                                ", 'fields.%1$s.min' = '-%2$d', 'fields.%1$s.max' ="
+                                                    + " '%2$d', 'fields.%1$s.null-rate' = '%3$s'",
+                                                name,
+                                                name.startsWith("lat") ? 90 : 180,
+                                                1.0 / Points.NULL_SHARE))
+                        .collect(Collectors.joining());
+        return List.of(
+                "CREATE TABLE points ("
+                        + Points.COLUMNS
+                        + ") WITH ('connector' = 'datagen', 'rows-per-second' = '1000000000',"
+                        + " 'number-of-rows' = '"
+                        + rows
+                        + "'"
+                        + fields
+                        + ")",
+                SINK);
+    }
+
+    private Configuration common() {
+        return new Configuration()
+                .set(CoreOptions.DEFAULT_PARALLELISM, parallelism)
+                .set(PipelineOptions.OBJECT_REUSE, true)
+                .set(RestartStrategyOptions.RESTART_STRATEGY, "none");
+    }
+
+    private <T> T inFlinkGpu(
+            String module,
+            int batch,
+            List<String> ddl,
+            FunctionWithException<TableEnvironment, T, Exception> job)
+            throws Exception {
+        Configuration config =
+                common().set(GpuOptions.ENABLED, true)
+                        .set(GpuOptions.ENGINE, GpuOptions.EngineChoice.CPU)
+                        .set(GpuOptions.PYTHON_EXECUTABLE, python)
+                        .set(GpuOptions.BATCH_MAX_ROWS, batch)
+                        .set(GpuOptions.BATCH_LINGER, Duration.ofSeconds(1));
+        try (LocalFlink flink = LocalFlink.start(parallelism, config)) {
+            TableEnvironment tables =
+                    StreamTableEnvironment.create(flink.environment(parallelism, config));
+            tables.executeSql(module);
+            ddl.forEach(tables::executeSql);
+            return job.apply(tables);
+        }
+    }
+
+    private JsonNode inPyFlink(Path script, int batch, List<String> ddl, String statement)
+            throws IOException, InterruptedException {
+        Map<String, String> options = new HashMap<>(common().toMap());
+        options.put("python.fn-execution.arrow.batch.size", String.valueOf(batch));
+        // A bundle ends with a wait for the worker, so it has many batches.
+        options.put("python.fn-execution.bundle.size", String.valueOf(Math.max(1_000_000, batch)));
+        options.put("python.fn-execution.bundle.time", "10000");
+        Process process =
+                new ProcessBuilder(
+                                python,
+                                script.toString(),
+                                JSON.writeValueAsString(
+                                        Map.of(
+                                                "options",
+                                                options,
+                                                "tables",
+                                                ddl,
+                                                "statement",
+                                                statement)))
+                        .directory(requireNonNull(script.getParent()).toFile())
+                        .redirectErrorStream(true)
+                        .start();
+        String output = new String(process.getInputStream().readAllBytes(), UTF_8);
+        checkState(process.waitFor() == 0, "PyFlink failed:\n%s", output);
+        return JSON.readTree(
+                output.lines()
+                        .filter(line -> line.startsWith(ANSWER))
+                        .findAny()
+                        .orElseThrow()
+                        .substring(ANSWER.length()));
+    }
+}

@@ -1,0 +1,64 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0"
+         xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance"
+         xsi:schemaLocation="http://maven.apache.org/POM/4.0.0 https://maven.apache.org/xsd/maven-4.0.0.xsd">
+  <modelVersion>4.0.0</modelVersion>
+
+  <parent>
+    <groupId>io.flinkgpu</groupId>
+    <artifactId>flink-gpu-parent</artifactId>
+    <version>0.1.0-SNAPSHOT</version>
+  </parent>
+
+  <artifactId>flink-gpu-udf</artifactId>
+  <description>Java and Python functions over columns, and the Python worker.</description>
+
+  <dependencies>
+    <dependency>
+      <groupId>io.flinkgpu</groupId>
+      <artifactId>flink-gpu-operators</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>ai.rapids</groupId>
+      <artifactId>cudf</artifactId>
+      <classifier>cuda13</classifier>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.flink</groupId>
+      <artifactId>flink-streaming-java</artifactId>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.flink</groupId>
+      <artifactId>flink-table-common</artifactId>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.flink</groupId>
+      <artifactId>flink-table-runtime</artifactId>
+      <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.flinkgpu</groupId>
+      <artifactId>flink-gpu-testing</artifactId>
+      <scope>test</scope>
+    </dependency>
+  </dependencies>
+
+  <build>
+    <resources>
+      <resource>
+        <directory>src/main/resources</directory>
+      </resource>
+      <!-- A worker runs this copy of the package, so a TaskManager needs none. -->
+      <resource>
+        <directory>src/main/python</directory>
+        <targetPath>io/flinkgpu/udf/python</targetPath>
+        <includes>
+          <include>flink_gpu/*.py</include>
+        </includes>
+      </resource>
+    </resources>
+  </build>
+</project>

@@ -1,0 +1,110 @@
+package io.flinkgpu.udf;
+
+import ai.rapids.cudf.ColumnVector;
+import ai.rapids.cudf.Table;
+import io.flinkgpu.core.api.Expressions;
+import io.flinkgpu.core.api.GpuScalarFunction;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.engine.cudf.CudfCalls;
+import io.flinkgpu.core.function.DeclaredFunction;
+import io.flinkgpu.core.function.Signature;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.udf.table.Inferences;
+import java.util.Arrays;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.annotation.PublicEvolving;
+import org.apache.flink.table.catalog.DataTypeFactory;
+import org.apache.flink.table.functions.ScalarFunction;
+import org.apache.flink.table.types.inference.TypeInference;
+import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.util.function.FunctionWithException;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A scalar function over cuDF's columns, which never leave the GPU. Register it as any of Flink's,
+ * or give it to {@link Expressions#call}.
+ *
+ * <p>A subclass may add a row form: one public method {@code eval}, with a parameter for each input
+ * and with Flink's classes for the types, such as {@code Double} or {@code Float[]}. Stock
+ * operators and the cpu engine call that.
+ */
+@PublicEvolving
+public abstract class CudfScalarFunction extends ScalarFunction implements GpuScalarFunction {
+    private static final long serialVersionUID = 1L;
+    private static final String ROW_FORM = "row form (eval)";
+
+    private final Signature signature;
+
+    /**
+     * Declares the types.
+     *
+     * @param inputs as the columns of a CREATE TABLE, such as {@code lat DOUBLE, lon DOUBLE}
+     * @param result a type, such as {@code DOUBLE}
+     */
+    protected CudfScalarFunction(String inputs, String result) {
+        signature = Signature.ofValue(JavaFunction.nameOf(this), inputs, result);
+    }
+
+    /**
+     * Computes a value for each row. There is at least one row, and any argument may be NULL.
+     *
+     * @param arguments borrowed: do not close them
+     * @return a column that the caller closes. For an argument itself, use its {@code
+     *     incRefCount()}.
+     */
+    public abstract ColumnVector evaluate(ColumnVector... arguments) throws Exception;
+
+    /** What a stock operator calls if there is no row form. */
+    @Internal
+    public final Object eval(Object... arguments) {
+        throw JavaFunction.needsGpu(signature, ROW_FORM);
+    }
+
+    @Override
+    public final TypeInference getTypeInference(DataTypeFactory types) {
+        return RowForm.of(getClass(), signature)
+                .map(form -> Inferences.of(signature, form.arguments(), form.result()))
+                .orElseGet(() -> Inferences.of(signature))
+                .build();
+    }
+
+    @Override
+    public boolean supportsConstantFolding() {
+        return RowForm.of(getClass(), signature).isPresent();
+    }
+
+    @Internal
+    @Override
+    public final DeclaredFunction overBatches() {
+        // A row form that cannot work is refused whatever the engine.
+        var unused = RowForm.of(getClass(), signature);
+        return new JavaFunction(this, signature, "Java, over cuDF columns on the device") {
+            @Override
+            FunctionWithException<GpuTable, GpuTable, Exception> on(
+                    Engine engine, ClassLoader loader) {
+                if (isCudf(engine)) {
+                    return arguments ->
+                            CudfCalls.call(
+                                    engine,
+                                    arguments,
+                                    signature.inputs(),
+                                    RowType.of(signature.result()),
+                                    CudfScalarFunction.this::overTable);
+                }
+                CudfScalarFunction function = CudfScalarFunction.this;
+                return RowForm.of(function.getClass(), signature)
+                                .orElseThrow(() -> needsGpu(signature, ROW_FORM))
+                                .boundTo(function, loader)
+                        ::overRows;
+            }
+        };
+    }
+
+    private @Nullable Table overTable(Table arguments) throws Exception {
+        ColumnVector[] columns = new ColumnVector[arguments.getNumberOfColumns()];
+        Arrays.setAll(columns, arguments::getColumn);
+        try (ColumnVector result = evaluate(columns)) {
+            return result == null ? null : new Table(result);
+        }
+    }
+}

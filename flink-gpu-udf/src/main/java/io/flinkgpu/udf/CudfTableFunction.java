@@ -1,0 +1,59 @@
+package io.flinkgpu.udf;
+
+import ai.rapids.cudf.Table;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.engine.cudf.CudfCalls;
+import io.flinkgpu.core.function.DeclaredFunction;
+import io.flinkgpu.core.table.GpuTable;
+import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.annotation.PublicEvolving;
+import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.util.function.FunctionWithException;
+
+/**
+ * Makes a table of each batch, over cuDF's tables, which never leave the GPU. A subclass may also
+ * override the method over Arrow's vectors, which the cpu engine and stock operators call.
+ */
+@PublicEvolving
+public abstract class CudfTableFunction extends ArrowTableFunction {
+    private static final long serialVersionUID = 1L;
+
+    /** Declares the columns, as {@link ArrowTableFunction} does. */
+    protected CudfTableFunction(String inputs, String results) {
+        super(inputs, results);
+    }
+
+    /**
+     * Makes any number of rows of at least one.
+     *
+     * @param input borrowed: do not close it
+     * @return the input itself, or a table that the caller closes
+     */
+    public abstract Table apply(Table input) throws Exception;
+
+    @Override
+    public void apply(VectorSchemaRoot input, VectorSchemaRoot output) throws Exception {
+        throw JavaFunction.needsGpu(signature, "apply over Arrow vectors");
+    }
+
+    @Internal
+    @Override
+    public final DeclaredFunction overBatches() {
+        return new JavaFunction(this, signature, "Java, over cuDF tables on the device") {
+            @Override
+            FunctionWithException<GpuTable, GpuTable, Exception> on(
+                    Engine engine, ClassLoader loader) {
+                return isCudf(engine)
+                        ? arguments ->
+                                CudfCalls.call(
+                                        engine,
+                                        arguments,
+                                        signature.inputs(),
+                                        (RowType) signature.result(),
+                                        CudfTableFunction.this::apply)
+                        : CudfTableFunction.this::callFromStock;
+            }
+        };
+    }
+}

@@ -1,0 +1,57 @@
+package io.flinkgpu.udf.arrow;
+
+import static org.apache.flink.util.Preconditions.checkState;
+
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.arrow.vector.VectorLoader;
+import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.arrow.vector.VectorUnloader;
+import org.apache.arrow.vector.ipc.message.ArrowRecordBatch;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.RowType;
+
+/** Calls users' code with Arrow's Java vectors. */
+@Internal
+public final class ArrowCalls {
+    private ArrowCalls() {}
+
+    /** Reads the first table, and fills the second. It closes neither. */
+    public interface Body {
+        void apply(VectorSchemaRoot input, VectorSchemaRoot output) throws Exception;
+    }
+
+    /** The result of the body for a table with the columns of {@code inputs}. */
+    public static HostTable call(GpuTable arguments, RowType inputs, RowType results, Body body)
+            throws Exception {
+        // Closing the allocator fails if the body has kept memory from it.
+        try (BufferAllocator allocator = new RootAllocator();
+                VectorSchemaRoot input =
+                        VectorSchemaRoot.create(ArrowTypes.schemaOf(inputs), allocator);
+                VectorSchemaRoot output =
+                        VectorSchemaRoot.create(ArrowTypes.schemaOf(results), allocator)) {
+            try (Scope scope = new Scope();
+                    ArrowRecordBatch batch =
+                            ToArrow.copy(arguments.lend(scope), inputs, allocator)) {
+                new VectorLoader(input).load(batch);
+            }
+            body.apply(input, output);
+            for (FieldVector vector : output.getFieldVectors()) {
+                checkState(
+                        vector.getValueCount() == output.getRowCount(),
+                        "It gave column `%s` %s values, but its output %s rows. Call setRowCount"
+                                + " last.",
+                        vector.getName(),
+                        vector.getValueCount(),
+                        output.getRowCount());
+            }
+            try (ArrowRecordBatch batch = new VectorUnloader(output).getRecordBatch()) {
+                return FromArrow.table(batch, results);
+            }
+        }
+    }
+}

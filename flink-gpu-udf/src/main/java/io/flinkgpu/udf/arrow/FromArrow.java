@@ -1,0 +1,137 @@
+package io.flinkgpu.udf.arrow;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+import io.flinkgpu.core.table.ColumnBuilder;
+import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Layout;
+import io.flinkgpu.core.table.TimestampUnit;
+import java.nio.ByteBuffer;
+import java.util.BitSet;
+import java.util.Iterator;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.arrow.memory.ArrowBuf;
+import org.apache.arrow.vector.ipc.message.ArrowFieldNode;
+import org.apache.arrow.vector.ipc.message.ArrowRecordBatch;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.LogicalTypeFamily;
+import org.apache.flink.table.types.logical.LogicalTypeRoot;
+import org.apache.flink.table.types.logical.RowType;
+
+/** Makes a table on the heap of a record batch that has {@link ArrowTypes}. */
+@Internal
+public final class FromArrow {
+    private final Iterator<ArrowFieldNode> nodes;
+    private final Iterator<ArrowBuf> buffers;
+
+    /** Arrow allows more than {@link Layout} does, such as values below a NULL. */
+    private boolean irregular;
+
+    private FromArrow(ArrowRecordBatch batch) {
+        nodes = batch.getNodes().iterator();
+        buffers = batch.getBuffers().iterator();
+    }
+
+    public static HostTable table(ArrowRecordBatch batch, RowType schema) {
+        FromArrow reader = new FromArrow(batch);
+        return new HostTable(
+                schema,
+                batch.getLength(),
+                schema.getChildren().stream().map(reader::regular).toList());
+    }
+
+    private HostColumn regular(LogicalType type) {
+        irregular = false;
+        HostColumn column = column(type);
+        if (!irregular) {
+            return column;
+        }
+        ColumnBuilder rebuilt = new ColumnBuilder(type);
+        for (int row = 0; row < column.rows(); row++) {
+            rebuilt.append(column.get(row));
+        }
+        return rebuilt.build();
+    }
+
+    private HostColumn column(LogicalType type) {
+        Layout layout = Layout.of(type);
+        ArrowFieldNode node = nodes.next();
+        int rows = node.getLength();
+        ByteBuffer validity = next(node.getNullCount() == 0 ? 0 : Layout.bitmapBytes(rows));
+        if (validity.hasRemaining() && rows % Byte.SIZE != 0) {
+            int last = validity.limit() - 1;
+            validity.put(last, (byte) (validity.get(last) & ((1 << (rows % Byte.SIZE)) - 1)));
+        }
+        ByteBuffer offsets = layout.hasOffsets() ? offsets(rows) : HostColumn.NONE;
+        ByteBuffer data =
+                layout.isNested()
+                        ? HostColumn.NONE
+                        : layout.hasOffsets()
+                                ? next(offsets.getInt(rows * Integer.BYTES))
+                                : values(type, rows);
+        List<HostColumn> children = Layout.children(type).stream().map(this::column).toList();
+        HostColumn column =
+                new HostColumn(type, rows, node.getNullCount(), validity, offsets, data, children);
+        irregular |= !isRegular(column, layout);
+        return column;
+    }
+
+    private ByteBuffer offsets(int rows) {
+        // Without rows, Arrow may leave out the one offset.
+        ByteBuffer offsets = next(rows == 0 ? 0 : (rows + 1) * Integer.BYTES);
+        return rows == 0 ? allocate(Integer.BYTES) : offsets;
+    }
+
+    private ByteBuffer values(LogicalType type, int rows) {
+        int bytes = rows * Layout.of(type).width();
+        if (type.is(LogicalTypeRoot.BOOLEAN)) {
+            ByteBuffer values = allocate(bytes);
+            BitSet.valueOf(next(Layout.bitmapBytes(rows))).get(0, rows).stream()
+                    .forEach(row -> values.put(row, (byte) 1));
+            return values;
+        } else if (!type.is(LogicalTypeFamily.TIMESTAMP)) {
+            return next(bytes);
+        }
+        TimestampUnit unit = TimestampUnit.of(type);
+        ByteBuffer counts = next(rows * Long.BYTES);
+        ByteBuffer values = allocate(bytes);
+        while (counts.hasRemaining()) {
+            long count = counts.getLong();
+            values.putLong((long) Math.floorMod(count, unit.perMilli()) * unit.nanos())
+                    .putLong(Math.floorDiv(count, unit.perMilli()));
+        }
+        return values.flip();
+    }
+
+    /** A copy of the start of the next buffer. */
+    private ByteBuffer next(int bytes) {
+        ByteBuffer copy = allocate(bytes);
+        buffers.next().getBytes(0, copy.array(), 0, bytes);
+        return copy;
+    }
+
+    private static ByteBuffer allocate(int bytes) {
+        return ByteBuffer.allocate(bytes).order(LITTLE_ENDIAN);
+    }
+
+    private static boolean isRegular(HostColumn column, Layout layout) {
+        int end = layout.hasOffsets() ? column.offset(column.rows()) : column.rows();
+        if ((layout.hasOffsets() && column.offset(0) != 0)
+                || column.children().stream().anyMatch(child -> child.rows() != end)) {
+            return false;
+        }
+        return column.nullCount() == 0
+                || layout.width() > 0
+                || IntStream.range(0, column.rows())
+                        .filter(column::isNull)
+                        .allMatch(
+                                row ->
+                                        layout.hasOffsets()
+                                                ? column.offset(row) == column.offset(row + 1)
+                                                : column.children().stream()
+                                                        .allMatch(field -> field.isNull(row)));
+    }
+}

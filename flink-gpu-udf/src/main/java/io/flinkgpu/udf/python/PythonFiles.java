@@ -1,0 +1,125 @@
+package io.flinkgpu.udf.python;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.function.FunctionException;
+import io.flinkgpu.udf.worker.Library;
+import io.flinkgpu.udf.worker.Worker;
+import java.io.File;
+import java.io.FileNotFoundException;
+import java.io.IOException;
+import java.io.InputStream;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.SortedMap;
+import java.util.TreeMap;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.ReadableConfig;
+import org.apache.flink.core.fs.FileStatus;
+import org.apache.flink.core.fs.FileSystem;
+import org.apache.flink.core.fs.Path;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
+import org.apache.flink.table.api.ValidationException;
+import org.apache.flink.util.ExceptionUtils;
+
+/** Reads the files that a user names into a {@link Library}, and finds its functions. */
+@Internal
+public final class PythonFiles {
+    private final SortedMap<String, byte[]> files = new TreeMap<>();
+    private final List<String> entries = new ArrayList<>();
+
+    private PythonFiles() {}
+
+    /**
+     * The functions by their names, whose case does not matter.
+     *
+     * @throws ValidationException naming the file, if one cannot be read or run
+     */
+    public static SortedMap<String, PythonFunction> load(
+            ReadableConfig options, List<String> paths) {
+        PythonFiles read = new PythonFiles();
+        paths.forEach(read::add);
+        Library library = Library.of(read.files, read.entries);
+        SortedMap<String, PythonFunction> functions = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
+        try (Worker worker = new Worker(Configuration.fromMap(options.toMap()))) {
+            for (JsonNode declared : worker.describe(library)) {
+                PythonFunction function = PythonFunction.of(library, declared);
+                if (functions.put(function.signature().name(), function) != null) {
+                    throw new ValidationException(
+                            String.format(
+                                    "%s have two functions named %s. Give one another name, with"
+                                            + " udf(name=...).",
+                                    paths, function.signature().name()));
+                }
+            }
+        } catch (FunctionException e) {
+            throw new ValidationException(e.getMessage(), e);
+        } catch (IOException | InterruptedException e) {
+            ExceptionUtils.checkInterrupted(e);
+            throw new ValidationException(
+                    "Cannot load the Python functions of " + paths + ": " + e, e);
+        }
+        if (functions.isEmpty()) {
+            throw new ValidationException(
+                    String.format(
+                            "%s have no Python function. Name a .py file, or a .pkl file, with one"
+                                    + " that flink_gpu.udf has marked.",
+                            paths));
+        }
+        return functions;
+    }
+
+    private void add(String given) {
+        try {
+            Path path = new Path(given);
+            FileSystem system = path.getFileSystem();
+            FileStatus status = system.getFileStatus(path);
+            String name = status.getPath().getName();
+            add(system, status, name);
+            if (!status.isDir() && hasFunctions(name) && !entries.contains(name)) {
+                entries.add(name);
+            }
+        } catch (FileNotFoundException e) {
+            throw new ValidationException(
+                    String.format(
+                            "There is no Python file '%s'. A relative path starts at %s.",
+                            given, new File("").getAbsolutePath()),
+                    e);
+        } catch (IOException | IllegalArgumentException e) {
+            throw new ValidationException(
+                    String.format("Cannot read the Python file '%s': %s", given, e.getMessage()),
+                    e);
+        }
+    }
+
+    /** A pickle that never names the package is data, such as a model. */
+    private boolean hasFunctions(String name) {
+        return name.endsWith(".py")
+                || (name.matches(".*\\.(pkl|pickle)")
+                        && new String(requireNonNull(files.get(name)), ISO_8859_1)
+                                .contains("flink_gpu."));
+    }
+
+    private void add(FileSystem system, FileStatus file, String name) throws IOException {
+        if (file.isDir()) {
+            for (FileStatus child : system.listStatus(file.getPath())) {
+                String own = child.getPath().getName();
+                if (!own.startsWith(".") && !own.equals("__pycache__")) {
+                    add(system, child, name + "/" + own);
+                }
+            }
+            return;
+        }
+        try (InputStream in = system.open(file.getPath())) {
+            byte[] content = in.readAllBytes();
+            byte[] before = files.put(name, content);
+            if (before != null && !Arrays.equals(before, content)) {
+                throw new IOException(
+                        "another file is named " + name + " too, and all go into one folder.");
+            }
+        }
+    }
+}

@@ -1,0 +1,100 @@
+package io.flinkgpu.udf.python;
+
+import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.function.DeclaredFunction;
+import io.flinkgpu.core.function.Signature;
+import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.udf.worker.Library;
+import io.flinkgpu.udf.worker.RemoteFunction;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.functions.RuntimeContext;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
+import org.apache.flink.table.functions.UserDefinedFunction;
+import org.apache.flink.table.types.logical.RowType;
+
+/**
+ * A function that {@code flink_gpu.udf} has marked, with its code.
+ *
+ * @param arrays what it takes: arrow, pandas or cupy
+ */
+@Internal
+public record PythonFunction(
+        Library library,
+        Signature signature,
+        Kind kind,
+        String arrays,
+        boolean skipsNulls,
+        boolean isDeterministic)
+        implements DeclaredFunction {
+    public enum Kind {
+        SCALAR,
+        TABLE,
+        AGGREGATE;
+
+        @Override
+        public String toString() {
+            return name().toLowerCase(Locale.ROOT);
+        }
+    }
+
+    /** From a worker's description. */
+    static PythonFunction of(Library library, JsonNode declared) {
+        Kind kind = Kind.valueOf(declared.get("kind").asText().toUpperCase(Locale.ROOT));
+        String name = declared.get("name").asText();
+        String inputs = declared.get("inputs").asText();
+        String returns = declared.get("returns").asText();
+        return new PythonFunction(
+                library,
+                kind == Kind.TABLE
+                        ? Signature.ofTable(name, inputs, returns)
+                        : Signature.ofValue(name, inputs, returns),
+                kind,
+                declared.get("arrays").asText(),
+                declared.get("skip_nulls").asBoolean(),
+                declared.get("deterministic").asBoolean());
+    }
+
+    @Override
+    public Instance open(RuntimeContext context, TaskRuntime runtime) throws Exception {
+        List<RowType.RowField> inputs = new ArrayList<>(signature.inputs().getFields());
+        if (kind == Kind.AGGREGATE) {
+            // No parameter of Python's can have this name.
+            inputs.add(0, new RowType.RowField("the group", Exprs.INT));
+        }
+        RowType results =
+                kind == Kind.TABLE
+                        ? (RowType) signature.result()
+                        : Schemas.of(List.of("result"), List.of(signature.result()));
+        return new RemoteFunction(
+                new RemoteFunction.Declaration(
+                        library, signature.name(), new RowType(inputs), results, isOnDevice()),
+                context,
+                runtime);
+    }
+
+    private boolean isOnDevice() {
+        return arrays.equals("cupy");
+    }
+
+    @Override
+    public String description() {
+        return isOnDevice()
+                ? "Python, over CuPy arrays on the device"
+                : "Python, over "
+                        + (arrays.equals("pandas") ? "pandas series" : "pyarrow arrays")
+                        + " on the host";
+    }
+
+    /** The function for Flink's planner, which is also that for {@code GpuStream}. */
+    public UserDefinedFunction forFlink() {
+        return switch (kind) {
+            case SCALAR -> new PythonScalarFunction(this);
+            case TABLE -> new PythonTableFunction(this);
+            case AGGREGATE -> new PythonAggregateFunction(this);
+        };
+    }
+}

@@ -1,0 +1,59 @@
+package io.flinkgpu.udf.python;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.function.DeclaredFunction;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.udf.table.DeclaredTableFunction;
+import io.flinkgpu.udf.table.StockCalls;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.functions.FunctionContext;
+import org.jspecify.annotations.Nullable;
+
+/** A stock operator calls it for one row at a time. */
+@Internal
+public final class PythonTableFunction extends DeclaredTableFunction {
+    private static final long serialVersionUID = 1L;
+
+    private final PythonFunction function;
+    private transient @Nullable StockCalls calls;
+
+    PythonTableFunction(PythonFunction function) {
+        this.function = function;
+    }
+
+    @Override
+    public DeclaredFunction overBatches() {
+        return function;
+    }
+
+    @Override
+    public void open(FunctionContext context) throws Exception {
+        if (calls == null) {
+            calls = new StockCalls(function, context);
+        }
+    }
+
+    @Override
+    protected HostTable callFromStock(GpuTable arguments) throws Exception {
+        return requireNonNull(calls).table(arguments);
+    }
+
+    @Override
+    public boolean isDeterministic() {
+        return function.isDeterministic();
+    }
+
+    @Override
+    public void close() throws Exception {
+        try (StockCalls open = calls) {
+            calls = null;
+        }
+    }
+
+    @Override
+    public String toString() {
+        return function.signature().name();
+    }
+}

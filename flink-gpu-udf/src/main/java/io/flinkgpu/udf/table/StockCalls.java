@@ -1,0 +1,66 @@
+package io.flinkgpu.udf.table;
+
+import static org.apache.flink.util.Preconditions.checkState;
+
+import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.function.BatchFunction;
+import io.flinkgpu.core.function.DeclaredFunction;
+import io.flinkgpu.core.function.PendingResult;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import java.util.Arrays;
+import java.util.Objects;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.streaming.api.operators.StreamingRuntimeContext;
+import org.apache.flink.table.functions.FunctionContext;
+import org.jspecify.annotations.Nullable;
+
+/** A function as a stock operator has it: on the host, and waiting for each call. */
+@Internal
+public final class StockCalls implements AutoCloseable {
+    private final DeclaredFunction function;
+    private final BatchFunction.Instance instance;
+
+    public StockCalls(DeclaredFunction function, FunctionContext context) throws Exception {
+        StreamingRuntimeContext task =
+                PrivateFields.read(context, "context", StreamingRuntimeContext.class);
+        Configuration config =
+                new Configuration(task.getTaskManagerRuntimeInfo().getConfiguration());
+        config.addAll(task.getJobConfiguration());
+        this.function = function;
+        instance =
+                function.open(task, new TaskRuntime(Engines.cpu(), BatchLimits.of(config), config));
+    }
+
+    /** Whether the function is called for a row with these arguments. */
+    public static boolean takes(DeclaredFunction function, @Nullable Object[] arguments) {
+        return !function.skipsNulls() || Arrays.stream(arguments).allMatch(Objects::nonNull);
+    }
+
+    public HostTable table(GpuTable arguments) throws Exception {
+        try (PendingResult pending = instance.call(arguments);
+                GpuTable result = pending.get()) {
+            return result.toHost();
+        }
+    }
+
+    /** The result for one row, or for the rows of one group. */
+    public @Nullable Object value(GpuTable arguments) throws Exception {
+        HostTable result = table(arguments);
+        checkState(
+                result.rowCount() == 1,
+                "Function %s returned %s values in place of 1.",
+                function.signature().name(),
+                result.rowCount());
+        return result.column(0).get(0);
+    }
+
+    @Override
+    public void close() throws Exception {
+        instance.close();
+    }
+}

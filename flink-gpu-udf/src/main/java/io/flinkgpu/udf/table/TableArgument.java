@@ -1,0 +1,55 @@
+package io.flinkgpu.udf.table;
+
+import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.function.Signature;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Schemas;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Function;
+import org.apache.flink.table.data.GenericRowData;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.data.conversion.DataStructureConverter;
+import org.apache.flink.table.data.conversion.DataStructureConverters;
+import org.apache.flink.table.types.DataType;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.types.Row;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Where a table function's inputs are in the rows of a SQL table.
+ *
+ * @param getters give their values in the internal form
+ * @param columns the types that they have there
+ * @param arguments over those columns
+ */
+record TableArgument(
+        List<Function<Row, @Nullable Object>> getters, RowType columns, List<Expr> arguments) {
+    /**
+     * @throws ValidationException if an input is missing or of another type
+     */
+    static TableArgument of(Signature signature, DataType table) {
+        List<Function<Row, @Nullable Object>> getters = new ArrayList<>();
+        List<LogicalType> types = new ArrayList<>();
+        for (int place : signature.find(DataType.getFieldNames(table))) {
+            DataType type = DataType.getFieldDataTypes(table).get(place);
+            DataStructureConverter<Object, Object> converter =
+                    DataStructureConverters.getConverter(type);
+            converter.open(Thread.currentThread().getContextClassLoader());
+            getters.add(row -> converter.toInternalOrNull(row.getField(place)));
+            types.add(type.getLogicalType());
+        }
+        RowType columns = Schemas.normalize(Schemas.of(signature.inputs().getFieldNames(), types));
+        return new TableArgument(getters, columns, signature.bindByName(columns));
+    }
+
+    /** The function's arguments, for the caller to close. */
+    GpuTable from(Row row) {
+        RowData values =
+                GenericRowData.of(getters.stream().map(getter -> getter.apply(row)).toArray());
+        return Engines.cpu().evaluate(HostTable.of(columns, List.of(values)), arguments);
+    }
+}

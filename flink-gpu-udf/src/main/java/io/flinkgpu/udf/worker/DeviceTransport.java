@@ -1,0 +1,126 @@
+package io.flinkgpu.udf.worker;
+
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.kernel.Device;
+import io.flinkgpu.core.kernel.DeviceBuffer;
+import io.flinkgpu.core.kernel.DeviceColumn;
+import io.flinkgpu.core.kernel.ImageWriter;
+import io.flinkgpu.core.kernel.TableImage;
+import io.flinkgpu.core.kernel.Transfers;
+import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Layout;
+import io.flinkgpu.core.table.ResidentTable;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Supplier;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ObjectNode;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.RowType;
+
+/**
+ * A table as its columns lie in the engine, in memory of the engine's that the worker maps. On the
+ * cudf engine no value passes the host, unless the device was too full to hold the table.
+ *
+ * <p>The layout is a {@link DeviceColumn} of all columns, with offsets for its addresses, and the
+ * length of the whole.
+ */
+final class DeviceTransport implements Transport {
+    private final Engine engine;
+    private final Device device;
+
+    DeviceTransport(Engine engine) {
+        this.engine = engine;
+        device = engine.device();
+    }
+
+    @Override
+    public Region allocate(long bytes) {
+        return Region.of(engine, bytes);
+    }
+
+    @Override
+    public JsonNode write(GpuTable table, RowType schema, Slot slot) {
+        TableImage image;
+        try (Scope scope = new Scope()) {
+            if (table instanceof ResidentTable) {
+                List<DeviceColumn> columns = device.columns(table, scope);
+                image = TableImage.of(table.schema(), table.rowCount(), columns);
+                long start = slot.withRoom(image.size()).address();
+                image.spans(columns)
+                        .forEach(
+                                span ->
+                                        device.copyOnDevice(
+                                                start + span.offset(),
+                                                span.address(),
+                                                span.length()));
+            } else {
+                HostTable rows = table.toHost();
+                image = TableImage.of(List.of(rows));
+                HostBuffer staging = scope.own(engine.allocateHost(image.size()));
+                ImageWriter.write(image, rows, staging.bytes());
+                device.copyToDevice(
+                        slot.withRoom(image.size()).address(), staging.address(), image.size());
+            }
+            device.synchronize();
+        }
+        return describe(image.root()).put("length", image.size());
+    }
+
+    private static ObjectNode describe(DeviceColumn column) {
+        ObjectNode place =
+                Worker.message()
+                        .put("rows", column.rows())
+                        .put("nulls", column.nullCount())
+                        .put("validity", column.validity())
+                        .put("offsets", column.offsets())
+                        .put("data", column.data())
+                        .put("bytes", column.dataBytes());
+        place.putArray("children")
+                .addAll(column.children().stream().map(DeviceTransport::describe).toList());
+        return place;
+    }
+
+    private static DeviceColumn column(JsonNode place, LogicalType type, long start) {
+        List<DeviceColumn> children = new ArrayList<>();
+        for (LogicalType child : Layout.children(type)) {
+            children.add(column(place.get("children").get(children.size()), child, start));
+        }
+        return new DeviceColumn(
+                type,
+                place.get("rows").asInt(),
+                place.get("nulls").asInt(),
+                start + place.get("validity").asLong(),
+                start + place.get("offsets").asLong(),
+                start + place.get("data").asLong(),
+                place.get("bytes").asLong(),
+                children);
+    }
+
+    @Override
+    public GpuTable read(JsonNode layout, RowType schema, Region region) {
+        DeviceColumn all = column(layout, schema, region.address());
+        if (all.rows() == 0) {
+            return HostTable.of(schema, List.of());
+        }
+        long length = layout.get("length").asLong();
+        Supplier<GpuTable> copy =
+                () -> {
+                    try (DeviceBuffer buffer = device.allocate(length)) {
+                        device.copyOnDevice(buffer.address(), region.address(), length);
+                        return device.adopt(
+                                schema,
+                                all.rows(),
+                                column(layout, schema, buffer.address()).children(),
+                                List.of(buffer));
+                    }
+                };
+        return engine.guard()
+                .attempt(copy, GpuTable::toHost)
+                .orElseGet(
+                        () -> Transfers.download(device, schema, all.rows(), all.children(), true));
+    }
+}

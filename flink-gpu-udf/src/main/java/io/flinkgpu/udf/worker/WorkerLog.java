@@ -1,0 +1,61 @@
+package io.flinkgpu.udf.worker;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.InputStreamReader;
+import java.io.Reader;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Copies what a worker prints to the log, and keeps the last of it to explain a crash. */
+final class WorkerLog {
+    private static final Logger LOG = LoggerFactory.getLogger(WorkerLog.class);
+    private static final int KEPT_CHARACTERS = 6000;
+    private static final int MAX_LINE = 8192;
+
+    private final StringBuilder last = new StringBuilder();
+    private final Thread reader;
+
+    WorkerLog(InputStream output, String name) {
+        reader = new Thread(() -> copy(output), name + " output");
+        reader.setDaemon(true);
+        reader.start();
+    }
+
+    private void copy(InputStream output) {
+        try (Reader text = new BufferedReader(new InputStreamReader(output, UTF_8))) {
+            StringBuilder line = new StringBuilder();
+            for (int next = text.read(); next >= 0; next = text.read()) {
+                if (next != '\n') {
+                    line.append((char) next);
+                }
+                if (next == '\n' || line.length() == MAX_LINE) {
+                    add(line.toString());
+                    line.setLength(0);
+                }
+            }
+            if (!line.isEmpty()) {
+                add(line.toString());
+            }
+        } catch (IOException e) {
+            LOG.debug("The worker's output has ended.", e);
+        }
+    }
+
+    synchronized void add(String line) {
+        LOG.info("Python: {}", line);
+        last.append('\n').append(line);
+        last.delete(0, Math.max(0, last.length() - KEPT_CHARACTERS));
+    }
+
+    /** For the end of a message about a worker that has ended. */
+    String lastWords() throws InterruptedException {
+        reader.join(1000);
+        synchronized (this) {
+            return last.isEmpty() ? "" : " Its last output:" + last;
+        }
+    }
+}

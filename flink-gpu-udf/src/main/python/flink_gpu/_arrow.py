@@ -1,0 +1,192 @@
+"""Tables as Arrow's IPC messages, and a function's results as arrays of its declared types."""
+
+import itertools
+import sys
+from collections.abc import Collection, Mapping
+from typing import Any
+
+import pyarrow as pa
+
+from flink_gpu._column import BadResultError
+
+_FAMILIES = [
+    (pa.types.is_boolean,),
+    (pa.types.is_integer,),
+    (pa.types.is_floating,),
+    (pa.types.is_decimal,),
+    (pa.types.is_string, pa.types.is_large_string, pa.types.is_string_view),
+    (
+        pa.types.is_binary,
+        pa.types.is_large_binary,
+        pa.types.is_fixed_size_binary,
+        pa.types.is_binary_view,
+    ),
+    (pa.types.is_date,),
+    (pa.types.is_time,),
+]
+
+
+def read(memory: Any, layout: dict[str, Any], schema: Any) -> Any:
+    """A copy of the batch, since the result takes its place and a function may keep an argument."""
+    length = layout["length"]
+    copy = pa.allocate_buffer(length)
+    memoryview(copy).cast("B")[:] = memoryview(memory)[:length]
+    return pa.ipc.read_record_batch(copy, schema)
+
+
+class Output:
+    """A result on its way into a slot."""
+
+    def __init__(self, columns: list[Any], schema: Any) -> None:
+        self._message = pa.RecordBatch.from_arrays(columns, schema=schema).serialize()
+        self.size: int = self._message.size
+
+    def write(self, memory: Any) -> dict[str, Any]:
+        memory[: self.size] = self._message
+        return {"length": self.size}
+
+
+def fields_of(value: Any, names: list[str], place: str) -> list[Any]:
+    """The columns of a table or a ROW: those of a tuple by position, and any others by name."""
+    if isinstance(value, tuple):
+        if len(value) != len(names):
+            raise BadResultError(f"returned {len(value)} columns{place}, but declares {names}.")
+        return list(value)
+    if not isinstance(value, Mapping | pa.Table | pa.RecordBatch) and not _is(value, "DataFrame"):
+        raise BadResultError(f"returned a {type(value).__name__}{place}, and not columns {names}.")
+    given = value.column_names if isinstance(value, pa.Table | pa.RecordBatch) else list(value)
+    if not set(names) <= set(given):
+        raise BadResultError(f"returned the columns {given}{place}, but declares {names}.")
+    return [value[name] for name in names]
+
+
+def check_lengths(lengths: list[int], names: list[str]) -> None:
+    if len(set(lengths)) > 1:
+        counts = dict(zip(names, lengths, strict=True))
+        raise BadResultError(f"returned columns of different lengths: {counts}.")
+
+
+def columns_of(value: Any, fields: Any, from_pandas: bool, place: str = "") -> list[Any]:
+    """The columns of a table or a ROW, as arrays of these fields."""
+    names = [field.name for field in fields]
+    columns = [
+        array_of(column, field.type, from_pandas, f" for `{field.name}`{place}")
+        for column, field in zip(fields_of(value, names, place), fields, strict=True)
+    ]
+    check_lengths([len(column) for column in columns], names)
+    return columns
+
+
+def array_of(value: Any, wanted: Any, from_pandas: bool, place: str = "") -> Any:
+    """The value as an array of this type. No conversion changes the kind of a value.
+
+    Args:
+        from_pandas: Whether the NaN of a plain float is NULL, as pandas has it.
+    """
+    is_table = isinstance(value, tuple | Mapping | pa.Table | pa.RecordBatch)
+    if pa.types.is_struct(wanted) and (is_table or _is(value, "DataFrame")):
+        columns = columns_of(value, wanted, from_pandas, place)
+        return pa.StructArray.from_arrays(columns, fields=list(wanted))
+    try:
+        array = _as_arrow(value, wanted, from_pandas, place)
+        if not _fits(array.type, wanted):
+            raise BadResultError(f"returned {array.type}{place}, but declares {wanted}.")
+        if array.type != wanted:
+            array = array.cast(wanted)
+        array.validate(full=True)
+    except (pa.ArrowException, OverflowError) as error:
+        raise BadResultError(f"returned values{place} that are no {wanted}: {error}") from None
+    return array
+
+
+def _as_arrow(value: Any, wanted: Any, from_pandas: bool, place: str) -> Any:
+    if isinstance(value, pa.Array):
+        return value
+    if isinstance(value, pa.ChunkedArray):
+        return value.combine_chunks()
+    if _is(value, "Series") or _is(value, "Index"):
+        value = value.to_numpy() if value.dtype == object else value
+    elif hasattr(value, "__array__") and not hasattr(value, "__arrow_array__"):
+        value = sys.modules["numpy"].asanyarray(value) if "numpy" in sys.modules else value
+    if getattr(value, "ndim", 1) == 2:
+        elements = pa.array(value.ravel(), from_pandas=from_pandas)
+        return pa.FixedSizeListArray.from_arrays(elements, value.shape[1])
+    is_sequence = isinstance(value, list | tuple | range) or getattr(value, "ndim", 0) == 1
+    if not is_sequence:
+        raise BadResultError(f"returned a {type(value).__name__}{place}, and not a column.")
+    if getattr(value, "dtype", object) == "O" or not hasattr(value, "dtype"):
+        element = wanted
+        while pa.types.is_list(element):
+            element = element.value_type
+        if pa.types.is_nested(element):
+            return _of_objects(list(value), wanted, from_pandas, place)
+    return _as_arrow(pa.array(value, from_pandas=from_pandas), wanted, False, place)
+
+
+def _of_objects(values: list[Any], wanted: Any, from_pandas: bool, place: str) -> Any:
+    """pyarrow cannot tell a MAP from a ROW, and when it is told, it cuts 1.5 down to 1."""
+    nulls = [
+        not isinstance(value, Collection) or isinstance(value, str | bytes) for value in values
+    ]
+    strays = [value for value, null in zip(values, nulls, strict=True) if null]
+    if pa.array(strays, from_pandas=True).null_count < len(strays):
+        raise BadResultError(f"returned plain values{place}, but declares {wanted}.")
+    mask = pa.array(nulls, pa.bool_())
+    if pa.types.is_struct(wanted):
+        names = [field.name for field in wanted]
+        rows = [
+            [None] * len(names) if null else fields_of(value, names, place)
+            for value, null in zip(values, nulls, strict=True)
+        ]
+        fields = tuple([row[index] for row in rows] for index in range(len(names)))
+        columns = columns_of(fields, wanted, from_pandas, place)
+        return pa.StructArray.from_arrays(columns, fields=list(wanted), mask=mask)
+    lists = [
+        [] if null else list(value.items() if isinstance(value, Mapping) else value)
+        for value, null in zip(values, nulls, strict=True)
+    ]
+    ends = itertools.accumulate(map(len, lists), initial=0)
+    offsets = pa.array(
+        [None if null else end for end, null in zip(ends, [*nulls, False], strict=True)], pa.int32()
+    )
+    flat = list(itertools.chain.from_iterable(lists))
+    if pa.types.is_list(wanted):
+        return pa.ListArray.from_arrays(
+            offsets, array_of(flat, wanted.value_type, from_pandas, place)
+        )
+    entries = _of_objects(flat, wanted.field(0).type, from_pandas, place)
+    return pa.MapArray.from_arrays(offsets, entries.field(0), entries.field(1))
+
+
+def _is(value: Any, pandas_class: str) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(value, getattr(pandas, pandas_class))
+
+
+def _fits(given: Any, wanted: Any) -> bool:
+    types = pa.types
+    if types.is_null(given):
+        return True
+    if types.is_dictionary(given):
+        return _fits(given.value_type, wanted)
+    if types.is_timestamp(wanted):
+        return bool(types.is_timestamp(given) and (given.tz is None) == (wanted.tz is None))
+    if types.is_map(wanted):
+        return (
+            types.is_map(given)
+            and _fits(given.key_type, wanted.key_type)
+            and _fits(given.item_type, wanted.item_type)
+        )
+    if types.is_list(wanted):
+        lists = types.is_list, types.is_large_list, types.is_fixed_size_list
+        return any(test(given) for test in lists) and _fits(given.value_type, wanted.value_type)
+    if types.is_struct(wanted):
+        return (
+            types.is_struct(given)
+            and [field.name for field in given] == [field.name for field in wanted]
+            and all(_fits(one.type, other.type) for one, other in zip(given, wanted, strict=True))
+        )
+    return bool(types.is_integer(given) and types.is_floating(wanted)) or any(
+        any(test(given) for test in family) and any(test(wanted) for test in family)
+        for family in _FAMILIES
+    )

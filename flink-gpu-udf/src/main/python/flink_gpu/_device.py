@@ -1,0 +1,259 @@
+"""Tables as the engine lays them out, as `Column`s of CuPy arrays or else of NumPy's.
+
+A layout gives a column's rows and NULLs, the offsets of its buffers, and its children's layouts.
+A BOOLEAN is a byte. A DECIMAL has 128 bits; so has a timestamp, which is the nanoseconds of its
+millisecond and then that. All else is as in Arrow.
+"""
+
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from flink_gpu._arrow import check_lengths, fields_of
+from flink_gpu._column import BadResultError, Column
+
+_ALIGNMENT = 64
+_PER_MILLI = {"ms": 1, "us": 1_000, "ns": 1_000_000}
+_NANOS_PER_MILLI = 1_000_000
+_MILLIS_PER_DAY = 86_400_000
+_LONG_DIGITS = 18
+_DLPACK_HOST = 1
+
+
+def array_module(needs_gpu: bool) -> Any:
+    """CuPy. Where the columns are on the host and it cannot run, NumPy stands in."""
+    try:
+        import cupy
+
+        cupy.cuda.runtime.free(0)
+    except Exception:
+        if needs_gpu:
+            raise
+        return np
+    return cupy
+
+
+def _children(kind: Any) -> list[Any]:
+    return [kind.field(index) for index in range(kind.num_fields)]
+
+
+def _is_bytes(kind: Any) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_binary(kind))
+
+
+def _dtype(kind: Any) -> Any:
+    """That of the values of a type that is not nested, as a function has them."""
+    if pa.types.is_boolean(kind):
+        return np.dtype(bool)
+    if _is_bytes(kind):
+        return np.dtype("u1")
+    return np.dtype(f"{'f' if pa.types.is_floating(kind) else 'i'}{min(kind.byte_width, 8)}")
+
+
+def _bytes_in(memory: Any) -> Any:
+    return memory if hasattr(memory, "dtype") else np.frombuffer(memory, np.uint8)
+
+
+def read(xp: Any, memory: Any, layout: dict[str, Any], schema: Any) -> dict[str, Column]:
+    """A copy of the table, since the result takes its place and a function may keep an argument."""
+    image = xp.array(_bytes_in(memory)[: layout["length"]])
+    columns: dict[str, Column] = _read(xp, image, layout, pa.struct(schema)).values
+    return columns
+
+
+def _read(xp: Any, image: Any, layout: dict[str, Any], kind: Any) -> Column:
+    def buffer(name: str, length: int) -> Any:
+        return image[layout[name] : layout[name] + length]
+
+    rows = layout["rows"]
+    valid = offsets = None
+    if layout["nulls"]:
+        bits = xp.unpackbits(buffer("validity", (rows + 7) // 8), bitorder="little")
+        valid = bits[:rows].view(bool)
+    below = {
+        field.name: _read(xp, image, child, field.type)
+        for field, child in zip(_children(kind), layout["children"], strict=True)
+    }
+    if pa.types.is_struct(kind):
+        return Column(below, valid)
+    if below or _is_bytes(kind):
+        offsets = buffer("offsets", 4 * rows + 4).view("i4") if rows else xp.zeros(1, "i4")
+    if below:
+        return Column(*below.values(), valid=valid, offsets=offsets)  # type: ignore[misc]
+    data = buffer("data", layout["bytes"])
+    values = data != 0 if pa.types.is_boolean(kind) else data.view(_dtype(kind))
+    if pa.types.is_timestamp(kind):
+        values = _count(xp, values.reshape(rows, 2), valid, kind.unit)
+    elif pa.types.is_decimal(kind):
+        values = values.reshape(rows, 2)
+        values = values[:, 0].copy() if kind.precision <= _LONG_DIGITS else values
+    return Column(values, valid, offsets)
+
+
+def _count(xp: Any, halves: Any, valid: Any, unit: str) -> Any:
+    per_milli = _PER_MILLI[unit]
+    millis = halves[:, 1]
+    if per_milli > 1 and _any(xp.abs(millis) >= (2**63 - 1) // per_milli, valid):
+        raise OverflowError(
+            f"A timestamp is outside the range of 64-bit {unit}. Declare the argument with fewer"
+            " digits, such as TIMESTAMP(6)."
+        )
+    return millis * per_milli + halves[:, 0] // (_NANOS_PER_MILLI // per_milli)
+
+
+def _any(condition: Any, valid: Any) -> bool:
+    return bool((condition if valid is None else condition & valid).any())
+
+
+class Output:
+    """A result on its way into a slot. It is checked, since kernels will trust it."""
+
+    def __init__(self, xp: Any, columns: Any, schema: Any, is_table: bool) -> None:
+        self._xp = xp
+        self._buffers: list[tuple[int, Any]] = []
+        self.size = 0
+        if is_table:
+            self._layout = self._add(Column(columns), pa.struct(schema), None, "")
+        else:
+            result = self._add(columns, schema.field(0).type, None, "")
+            self._layout = {**self._place(result["rows"], None), "children": [result]}
+
+    def write(self, memory: Any) -> dict[str, Any]:
+        target = _bytes_in(memory)
+        downloads = self._xp is not np and isinstance(target, np.ndarray)
+        for start, buffer in self._buffers:
+            target[start : start + buffer.size] = buffer.get() if downloads else buffer
+        if self._xp is not np:
+            self._xp.cuda.get_current_stream().synchronize()
+        return {**self._layout, "length": self.size}
+
+    def _reserve(self, array: Any) -> int:
+        start = self.size
+        if array is not None and array.size:
+            buffer = self._xp.ascontiguousarray(array).reshape(-1).view("u1")
+            self._buffers.append((start, buffer))
+            self.size += -(-buffer.size // _ALIGNMENT) * _ALIGNMENT
+        return start
+
+    def _place(self, rows: int, valid: Any, offsets: Any = None, data: Any = None) -> Any:
+        nulls = 0 if valid is None else rows - int(valid.sum())
+        return {
+            "rows": rows,
+            "nulls": nulls,
+            "validity": self._reserve(
+                self._xp.packbits(valid, bitorder="little") if nulls else None
+            ),
+            "offsets": self._reserve(offsets),
+            "data": self._reserve(data),
+            "bytes": 0 if data is None else data.nbytes,
+            "children": [],
+        }
+
+    def _array(self, value: Any, place: str) -> Any:
+        """Any library's array as one of ours, by DLPack."""
+        if isinstance(value, self._xp.ndarray):
+            return value
+        if not hasattr(value, "__dlpack__"):
+            raise BadResultError(f"returned a {type(value).__name__}{place}, and not an array.")
+        if value.__dlpack_device__()[0] == _DLPACK_HOST:
+            return self._xp.asarray(np.from_dlpack(value))
+        return self._xp.from_dlpack(value)
+
+    def _add(self, value: Any, kind: Any, outer: Any, place: str) -> Any:
+        """Lays a column out. It is NULL wherever `outer`, that of a ROW around it, is False."""
+        column = value if isinstance(value, Column) else Column(value)
+        valid = outer
+        if column.valid is not None:
+            own = self._array(column.valid, place)
+            if own.dtype != bool or own.ndim != 1:
+                raise BadResultError(f"returned a `valid`{place} that is no array of bool.")
+            _check_rows(len(own), outer, place)
+            valid = own if outer is None else own & outer
+        if pa.types.is_struct(kind):
+            names = [field.name for field in kind]
+            children = [
+                self._add(each, field.type, valid, f" for `{field.name}`{place}")
+                for each, field in zip(fields_of(column.values, names, place), kind, strict=True)
+            ]
+            check_lengths([child["rows"] for child in children], names)
+            return {**self._place(children[0]["rows"], valid), "children": children}
+        if kind.num_fields or _is_bytes(kind):
+            return self._add_lists(column, kind, valid, place)
+        values = self._values(column.values, kind, valid, place)
+        return self._place(len(values), valid, data=values)
+
+    def _add_lists(self, column: Column, kind: Any, valid: Any, place: str) -> Any:
+        xp = self._xp
+        values, offsets = column.values, column.offsets
+        if offsets is None and pa.types.is_list(kind) and getattr(values, "ndim", 0) == 2:
+            matrix = self._array(values, place)
+            lengths = xp.full(len(matrix), matrix.shape[1])
+            if valid is not None:
+                _check_rows(len(matrix), valid, place)
+                matrix, lengths = matrix[valid], lengths * valid
+            values = matrix.reshape(-1)
+            offsets = xp.concatenate([xp.zeros(1, lengths.dtype), lengths.cumsum()])
+        if offsets is None:
+            raise BadResultError(f"returned no offsets{place}, which a Column of {kind} needs.")
+        offsets = self._values(offsets, pa.int32(), None, f" as offsets{place}")
+        _check_rows(len(offsets) - 1, valid, place)
+        data, children = None, []
+        if _is_bytes(kind):
+            data = self._values(values, kind, None, place)
+        else:
+            children = [self._add(values, kind.field(0).type, None, place)]
+        count = children[0]["rows"] if data is None else len(data)
+        lengths = xp.diff(offsets)
+        if not len(offsets) or offsets[0] != 0 or offsets[-1] != count or (lengths < 0).any():
+            raise BadResultError(f"returned offsets{place} that do not rise from 0 to {count}.")
+        if valid is not None and _any(lengths > 0, ~valid):
+            raise BadResultError(f"returned a NULL{place} that is not empty.")
+        return {**self._place(len(lengths), valid, offsets, data), "children": children}
+
+    def _values(self, value: Any, kind: Any, valid: Any, place: str) -> Any:
+        """The data buffer of a type that is not nested."""
+        xp = self._xp
+        given = self._array(value, place)
+        dtype = _dtype(kind)
+        is_wide = pa.types.is_decimal(kind) and kind.precision > _LONG_DIGITS
+        kinds = {"b": "b", "i": "iu", "u": "iu", "f": "fiu"}[dtype.kind]
+        if given.dtype.kind not in kinds or given.shape[1:] != (2,) * is_wide or not given.ndim:
+            raise BadResultError(
+                f"returned {given.dtype} of shape {tuple(given.shape)}{place}, but declares {kind},"
+                f" which is {dtype} of shape {'(rows, 2)' if is_wide else '(rows,)'}."
+            )
+        _check_rows(len(given), valid, place)
+        values = given.astype(dtype, copy=False)
+        wrong = _out_of_range(given, values, kind)
+        if wrong is not None and _any(wrong, valid):
+            raise BadResultError(f"returned values{place} that are outside the range of {kind}.")
+        if pa.types.is_timestamp(kind):
+            per_milli = _PER_MILLI[kind.unit]
+            nanos = values % per_milli * (_NANOS_PER_MILLI // per_milli)
+            return xp.stack([nanos, values // per_milli], axis=1)
+        if pa.types.is_decimal(kind) and not is_wide:
+            return xp.stack([values, values >> 63], axis=1)
+        return values
+
+
+def _check_rows(rows: int, valid: Any, place: str) -> None:
+    if valid is not None and len(valid) != rows:
+        raise BadResultError(f"returned {rows} values{place}, but a `valid` of {len(valid)}.")
+
+
+def _out_of_range(given: Any, values: Any, kind: Any) -> Any:
+    """For each value, whether the type cannot hold it; or None if it holds any."""
+    if pa.types.is_time(kind):
+        return (given < 0) | (given >= _MILLIS_PER_DAY)
+    if pa.types.is_decimal(kind):
+        most = 10**kind.precision - 1
+        if values.ndim == 1:
+            return (given > most) | (values < -most)
+        low, high = values[:, 0].astype("u8"), values[:, 1]
+        (top, top_low), (bottom, bottom_low) = divmod(most, 2**64), divmod(-most, 2**64)
+        above = (high > top) | ((high == top) & (low > np.uint64(top_low)))
+        return above | (high < bottom) | ((high == bottom) & (low < np.uint64(bottom_low)))
+    if values.dtype.kind in "iu" and not np.can_cast(given.dtype, values.dtype):
+        return (values.astype(given.dtype) != given) | ((values < 0) != (given < 0))
+    return None

@@ -1,0 +1,156 @@
+"""The process that runs a task's functions.
+
+It greets with its process id, and then answers each line of JSON on its standard input with one on
+its standard output. Tables go through the memory of slots. The `error` of an answer is the rest of
+a sentence about the function.
+"""
+
+import base64
+import contextlib
+import ctypes
+import dataclasses
+import faulthandler
+import json
+import os
+import pickle
+import queue
+import signal
+import sys
+import threading
+import traceback
+from pathlib import Path
+from typing import IO, TYPE_CHECKING, Any
+
+from flink_gpu._column import BadResultError
+from flink_gpu._function import Function
+from flink_gpu._library import Library
+from flink_gpu._regions import Regions
+
+if TYPE_CHECKING:
+    from flink_gpu._calls import Caller, Output
+
+Message = dict[str, Any]
+
+_PR_SET_PDEATHSIG = 1
+
+
+class Operations:
+    """A method for each request."""
+
+    def __init__(self) -> None:
+        self._libraries: dict[str, Library] = {}
+        self._opened: list[tuple[Library, Function, Caller]] = []
+        self._regions = Regions()
+        self._undelivered: dict[int, Output] = {}
+
+    def _library(self, place: Message) -> Library:
+        if place["folder"] not in self._libraries:
+            self._libraries[place["folder"]] = Library(**place)
+        library = self._libraries[place["folder"]]
+        library.activate()
+        return library
+
+    def describe(self, library: Message) -> Message:
+        functions = self._library(library).functions
+        return {"functions": [dataclasses.asdict(each._declaration) for each in functions]}
+
+    def open(self, library: Message, name: str, gpu: bool, inputs: str, results: str) -> Message:
+        import pyarrow as pa
+
+        from flink_gpu._calls import caller
+
+        source = self._library(library)
+        function = next((f for f in source.functions if f._declaration.name == name), None)
+        if function is None:
+            return {"error": "is not among those that its files define on this machine."}
+        schemas = [pa.ipc.read_schema(pa.py_buffer(base64.b64decode(s))) for s in (inputs, results)]
+        self._opened.append((source, function, caller(function, schemas[0], schemas[1], gpu)))
+        return {"function": len(self._opened) - 1}
+
+    def call(self, slot: int, region: Message, function: int, layout: Message) -> Message:
+        library, _, caller = self._opened[function]
+        library.activate()
+        self._undelivered[slot] = caller(self._regions.memory(slot, region), layout)
+        return self.deliver(slot, region)
+
+    def deliver(self, slot: int, region: Message) -> Message:
+        size = self._undelivered[slot].size
+        if size > region["size"]:
+            return {"needs": size}
+        return {"layout": self._undelivered.pop(slot).write(self._regions.memory(slot, region))}
+
+    def close(self) -> Message:
+        """Calls the `close` of each class that has one."""
+        for function in {id(function): function for _, function, _ in self._opened}.values():
+            try:
+                getattr(function._body, "close", lambda: None)()
+            except Exception:
+                traceback.print_exc()
+        return {}
+
+
+def _explain(error: BaseException) -> str:
+    if isinstance(error, BadResultError):
+        return str(error)
+    if isinstance(error, SystemExit):
+        summary = f"called exit, with exit code {error.code}."
+    elif isinstance(error, ModuleNotFoundError):
+        summary = (
+            f"needs the module {error.name}, which {sys.executable} does not have. Install it,"
+            " add it to the job's files, or change gpu.python.executable."
+        )
+    elif isinstance(error, pickle.UnpicklingError):
+        summary = f"cannot be unpickled: {error}"
+    else:
+        summary = f"raised {traceback.format_exception_only(error)[-1].strip()}"
+    return f"{summary}\n{_traceback(error)}"
+
+
+def _traceback(error: BaseException) -> str:
+    """From the user's first frame on, if there is one."""
+    own = (str(Path(__file__).parent), "<frozen ")
+    frames = error.__traceback__
+    while frames and frames.tb_frame.f_code.co_filename.startswith(own):
+        frames = frames.tb_next
+    lines = traceback.format_exception(type(error), error, frames or error.__traceback__)
+    return "".join(lines).rstrip()
+
+
+def _take_pipes() -> tuple[IO[str], IO[str]]:
+    """Keeps the pipes from the functions, even native ones: they print to standard error."""
+    requests = os.fdopen(os.dup(0), encoding="utf-8")
+    replies = os.fdopen(os.dup(1), "w", encoding="utf-8")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    return requests, replies
+
+
+def _listen(requests: IO[str], inbox: "queue.SimpleQueue[str]") -> None:
+    """The pipe ends with the TaskManager. So does this process then, with all it has started."""
+    try:
+        for line in requests:
+            inbox.put(line)
+    finally:
+        os.killpg(os.getpid(), signal.SIGKILL)
+
+
+def main() -> None:
+    requests, replies = _take_pipes()
+    # A group of its own lets one signal end what a function has started.
+    with contextlib.suppress(PermissionError):
+        os.setsid()
+    # Unlike _listen, this needs no turn in the interpreter, which a function may never give.
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    faulthandler.enable()
+    faulthandler.register(signal.SIGUSR1, chain=True)
+    inbox: queue.SimpleQueue[str] = queue.SimpleQueue()
+    threading.Thread(target=_listen, args=(requests, inbox), daemon=True).start()
+    print(f"\nflink-gpu worker {os.getpid()}", file=replies, flush=True)
+    operations = Operations()
+    while True:
+        request = json.loads(inbox.get())
+        try:
+            reply = getattr(operations, request.pop("operation"))(**request)
+        except BaseException as error:
+            reply = {"error": _explain(error)}
+        print(json.dumps(reply), file=replies, flush=True)
