@@ -251,6 +251,6 @@ class ColumnFunctionTest {
                         "examples/score_bids.sql");
 
         assertThat(status).as("%s", out).isZero();
-        assertThat(out.toString()).containsPattern("\\d+ +\\d+ +\\d+ +0\\.\\d+");
+        assertThat(out.toString()).containsPattern("1001 . 95829203 . +0\\.\\d+ ").contains("5 rows");
     }
 }
