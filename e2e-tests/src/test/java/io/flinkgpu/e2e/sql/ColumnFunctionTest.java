@@ -251,6 +251,8 @@ class ColumnFunctionTest {
                         "examples/score_bids.sql");
 
         assertThat(status).as("%s", out).isZero();
-        assertThat(out.toString()).containsPattern("1001 . 95829203 . +0\\.\\d+ ").contains("5 rows");
+        assertThat(out.toString())
+                .containsPattern("1001 . 95829203 . +0\\.\\d+ ")
+                .contains("5 rows");
     }
 }

@@ -6,7 +6,8 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
-import java.util.BitSet;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import org.apache.flink.table.types.logical.LogicalType;
@@ -18,8 +19,31 @@ final class Invocation implements Resource {
     private final Engine engine;
     private final LogicalType type;
     private final int rows;
-    private final BitSet wanted;
+
+    /** Null if the function gets all rows. */
+    private final @Nullable Subset subset;
+
     private final OpenFunctions.@Nullable Call call;
+
+    /** Some rows, and for each of all rows its place among them, or -1. */
+    private static final class Subset {
+        final int[] rows;
+        final int[] places;
+
+        /** It has no branch, since NULLs fall at random. */
+        Subset(ByteBuffer marks, int length) {
+            int[] marked = new int[length];
+            places = new int[length];
+            int count = 0;
+            for (int row = 0; row < length; row++) {
+                int one = Integer.signum(Byte.toUnsignedInt(marks.get(row)));
+                marked[count] = row;
+                places[row] = count | (one - 1);
+                count += one;
+            }
+            rows = Arrays.copyOf(marked, count);
+        }
+    }
 
     /** The table has the columns of a {@link CallPlan.Step}'s arguments. */
     Invocation(Engine engine, OpenFunctions functions, Expr.BatchCall expression, GpuTable table) {
@@ -28,12 +52,9 @@ final class Invocation implements Resource {
         rows = table.rowCount();
         int count = expression.arguments().size();
         List<Expr> columns = Exprs.columns(table.schema());
-        wanted =
-                withoutNulls(
-                        table,
-                        columns.subList(
-                                expression.function().skipsNulls() ? 0 : count, columns.size()));
-        if (wanted.isEmpty()) {
+        int firstRequired = expression.function().skipsNulls() ? 0 : count;
+        subset = withoutNulls(table, columns.subList(firstRequired, columns.size()));
+        if (calledRows() == 0) {
             call = null;
             return;
         }
@@ -42,22 +63,23 @@ final class Invocation implements Resource {
                                 ? table.retain()
                                 : engine.evaluate(table, columns.subList(0, count));
                 GpuTable arguments =
-                        wanted.cardinality() == rows
-                                ? all.retain()
-                                : engine.gather(all, wanted.stream().toArray())) {
+                        subset == null ? all.retain() : engine.gather(all, subset.rows)) {
             call = functions.call(expression.function(), expression.label(), arguments);
         }
     }
 
-    private BitSet withoutNulls(GpuTable table, List<Expr> columns) {
+    private @Nullable Subset withoutNulls(GpuTable table, List<Expr> columns) {
         if (columns.isEmpty()) {
-            BitSet all = new BitSet(rows);
-            all.set(0, rows);
-            return all;
+            return null;
         }
         try (GpuTable marks = engine.evaluate(table, List.of(Exprs.noneIsNull(columns)))) {
-            return marks.toHost().column(0).trueRows();
+            Subset found = new Subset(marks.toHost().column(0).data(), rows);
+            return found.rows.length == rows ? null : found;
         }
+    }
+
+    private int calledRows() {
+        return subset == null ? rows : subset.rows.length;
     }
 
     CompletableFuture<?> ready() {
@@ -66,17 +88,11 @@ final class Invocation implements Resource {
 
     /** Waits for the column of all rows' results. */
     GpuTable result() {
-        int count = wanted.cardinality();
-        try (GpuTable values =
-                call == null ? HostTable.nulls(RowType.of(type)) : call.result(count, "rows")) {
-            if (count == rows && call != null) {
-                return values.retain();
-            }
-            int[] places = new int[rows];
-            for (int row = 0, next = 0; row < rows; row++) {
-                places[row] = wanted.get(row) ? next++ : -1;
-            }
-            return engine.gather(values, places);
+        if (call == null) {
+            return engine.gather(HostTable.nulls(RowType.of(type)), new int[rows]);
+        }
+        try (GpuTable values = call.result(calledRows(), "rows")) {
+            return subset == null ? values.retain() : engine.gather(values, subset.places);
         }
     }
 
