@@ -4,6 +4,7 @@ import ctypes
 import os
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -113,6 +114,29 @@ def even(frame):
 def spread(table):
     """Far more than a slot holds."""
     return {"n": np.repeat(table["n"].values, 100_000)}
+
+
+@udf(inputs=["BIGINT"], returns="ARRAY<BIGINT>", arrays="cupy")
+class Reusing:
+    """Gives each result in the same array, which is more than a slot holds."""
+
+    result = None
+
+    def __call__(self, n):
+        if self.result is None:
+            self.result = np.tile(n, (1, 300_000))
+        self.result[:] = n
+        return self.result
+
+
+@udf(inputs=["ARRAY<BIGINT>"], returns="BIGINT")
+def last_element(lists):
+    return [each[-1].as_py() for each in lists]
+
+
+@udf(inputs=["BIGINT"], returns="STRING")
+def temporary_folder(n):
+    return [tempfile.mkdtemp()] * len(n)
 
 
 @udf(kind="aggregate", inputs=["BIGINT"], returns="BIGINT")

@@ -1,7 +1,9 @@
-"""The package by itself. PythonPackageTest runs this."""
+"""The package by itself. PythonFunctionTest runs this."""
 
+import collections
 import datetime
 import decimal
+import functools
 import json
 import os
 import pickle
@@ -16,8 +18,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from flink_gpu import Column, _arrow, _device, _pandas, _pickling, udf
+from flink_gpu import Column, _arrow, _calls, _device, _pandas, _pickling, udf
 from flink_gpu._column import BadResultError
 
 POINT = pa.struct([("x", pa.int32()), ("name", pa.string())])
@@ -31,6 +34,21 @@ class Declarations(unittest.TestCase):
 
         self.assertEqual(first(1, 2), 1)
         self.assertIn("first(`left` INT, `right` ARRAY<INT>) -> INT", repr(first))
+
+    def test_a_class_reaches_its_own_constants(self):
+        @udf(inputs="INT", returns="INT")
+        class Scaled:
+            _BY = 3
+
+            def __call__(self, x):
+                return x * Scaled._BY
+
+        self.assertEqual((Scaled(2), pickle.loads(pickle.dumps(Scaled))(3)), (6, 9))
+
+    def test_a_partial_function_can_be_pickled(self):
+        for code in (functools.partial(pow, exp=2), functools.partial(lambda x, y: x**y, y=2)):
+            square = udf(inputs="INT", returns="INT", name="square")(code)
+            self.assertEqual(pickle.loads(pickle.dumps(square))(3), 9)
 
     def test_a_mistake_names_the_function(self):
         def f(x):
@@ -86,6 +104,10 @@ class HostResults(unittest.TestCase):
             ([{"a": 1}], pa.map_(pa.string(), pa.int8()), [[("a", 1)]]),
             ([None, [("a", 1)], {}], pa.map_(pa.string(), pa.int8()), [None, [("a", 1)], []]),
             ([[(1, "a")], None], pa.list_(POINT), [[{"x": 1, "name": "a"}], None]),
+            (collections.namedtuple("P", "name x")(["a"], [1]), POINT, [{"x": 1, "name": "a"}]),
+            (pd.DataFrame([]), POINT, []),
+            (pa.Table.from_pylist([]), POINT, []),
+            ({"x": np.array([]), "name": []}, POINT, []),
             (([1], ["a"]), POINT, [{"x": 1, "name": "a"}]),
             (pd.DataFrame({"name": ["a"], "x": [1], "more": [0]}), POINT, [{"x": 1, "name": "a"}]),
             ([{"x": 1, "name": "a"}, None], POINT, [{"x": 1, "name": "a"}, None]),
@@ -102,6 +124,8 @@ class HostResults(unittest.TestCase):
             ([{"x": 1.5, "name": "a"}], POINT, "double for `x`"),
             ([{None: 1}], pa.map_(pa.string(), pa.int8()), "NULL|null"),
             ([1], POINT, "plain values"),
+            (pd.Series([1.5, None]), pa.int64(), "truncated"),
+            (pd.Series([2**53 + 1, None]), pa.int64(), "returned double"),
             ([300], pa.int8(), "300 not in range"),
             ([2**70], pa.int64(), "are no int64"),
             ([1], pa.bool_(), "returned int64, but declares bool"),
@@ -125,6 +149,70 @@ class HostResults(unittest.TestCase):
         self.assertEqual(_pandas.series_of(pa.array([1]), "n", False).dtype, "int64")
 
 
+class Calls(unittest.TestCase):
+    def call(self, code, argument, returns, **options):
+        """The result for one column, which is one group to an aggregate."""
+        function = udf(inputs="ANY", returns="ANY", name="f", **options)(code)
+        columns = {"x": argument}
+        if options.get("kind") == "aggregate":
+            columns = {"group": pa.array([0] * len(argument), pa.int32()), **columns}
+        batch, results = pa.record_batch(columns), pa.schema([("result", returns)])
+        message = batch.serialize().to_pybytes()
+        caller = _calls.caller(function, batch.schema, results, on_gpu=False)
+        output = caller(message, {"length": len(message)})
+        memory = bytearray(output.size)
+        return _arrow.read(memory, output.write(memory), results).column(0).to_pylist()
+
+    def test_pandas_as_people_write_it(self):
+        large = 2**53 + 1
+        times = pa.array([0, None], pa.timestamp("ms"))
+        for code, argument, returns, expected in [
+            (
+                lambda x: x.map(str, na_action="ignore"),
+                [large, None],
+                pa.string(),
+                [f"{large}", None],
+            ),
+            (lambda x: x.apply(lambda n: n + 2), [large, None], pa.int64(), [large + 2, None]),
+            (lambda x: x.map({1: 5}), [1, 2, None], pa.int64(), [5, None, None]),
+            (lambda x: x.map({"a": 1}), ["a", "b"], pa.int64(), [1, None]),
+            (lambda x: x.dt.year, times, pa.int32(), [1970, None]),
+            (lambda x: x.dt.date, times[1:], pa.date32(), [None]),
+            (
+                lambda x: x.groupby(x % 2).expanding().sum().reset_index(level=0, drop=True),
+                [1, 2, 3],
+                pa.float64(),
+                [1, 2, 4],
+            ),
+        ]:
+            with self.subTest(expected):
+                result = self.call(code, pa.array(argument), returns, arrays="pandas")
+                self.assertEqual(result, expected)
+
+    def test_a_series_has_its_nulls_whatever_the_arguments_are(self):
+        result = self.call(lambda x: x.to_pandas() * 2, pa.array([1, None]), pa.float64())
+        self.assertEqual(result, [2, None])
+
+    def test_nanoseconds_survive_as_objects(self):
+        times = pa.array([123456789], pa.timestamp("ns"))
+        for code, options in [
+            (lambda x: x.to_pylist(), {}),
+            (lambda x: pc.max(x), {"kind": "aggregate"}),
+            (lambda x: x.max(), {"kind": "aggregate", "arrays": "pandas"}),
+        ]:
+            self.assertEqual(self.call(code, times, times.type, **options), times.to_pylist())
+
+    def test_a_groups_result_may_be_an_array_of_its_library(self):
+        for code, arrays in [
+            (lambda x: pc.unique(x), "arrow"),
+            (lambda x: x.unique(), "pandas"),
+            (lambda x: x.tail(2), "pandas"),
+        ]:
+            numbers, kind = pa.array([1, 1, None]), pa.list_(pa.int64())
+            result = self.call(code, numbers, kind, kind="aggregate", arrays=arrays)
+            self.assertEqual(result, [[1, None]])
+
+
 class DeviceResults(unittest.TestCase):
     def through(self, value, kind):
         schema = pa.schema([("result", kind)])
@@ -138,6 +226,18 @@ class DeviceResults(unittest.TestCase):
         self.assertEqual(column.offsets.tolist(), [0, 2, 2, 4])
         self.assertEqual(column.values.values.tolist(), [0, 1, 4, 5])
 
+    def test_any_librarys_array_comes_by_dlpack(self):
+        array = np.arange(3)
+
+        class Tensor:
+            def __dlpack__(self, **options):
+                return array.__dlpack__(**options)
+
+            def __dlpack_device__(self):
+                return array.__dlpack_device__()
+
+        self.assertEqual(self.through(Tensor(), pa.int64()).values.tolist(), [0, 1, 2])
+
     def test_the_fields_of_a_null_row_are_null(self):
         value = Column({"x": np.arange(2)}, np.array([False, True]))
         column = self.through(value, pa.struct([("x", pa.int8())]))
@@ -150,6 +250,7 @@ class DeviceResults(unittest.TestCase):
             (np.ones(1), pa.int64(), "float64 of shape"),
             (np.ones((1, 1)), pa.float64(), r"shape \(1, 1\)"),
             ([1], pa.int64(), "a list, and not an array"),
+            (np.ma.array([1], mask=[True]), pa.int64(), "a masked array"),
             (np.array([300]), pa.int8(), "outside the range"),
             (np.array([2**63], "u8"), pa.int64(), "outside the range"),
             (np.array([-1000]), pa.decimal128(3, 1), "outside the range"),

@@ -41,6 +41,9 @@ class Output:
         self._message = pa.RecordBatch.from_arrays(columns, schema=schema).serialize()
         self.size: int = self._message.size
 
+    def detach(self) -> None:
+        """The message is a copy already."""
+
     def write(self, memory: Any) -> dict[str, Any]:
         memory[: self.size] = self._message
         return {"length": self.size}
@@ -48,6 +51,8 @@ class Output:
 
 def fields_of(value: Any, names: list[str], place: str) -> list[Any]:
     """The columns of a table or a ROW: those of a tuple by position, and any others by name."""
+    if isinstance(value, tuple) and set(names) <= set(getattr(value, "_fields", ())):
+        return [getattr(value, name) for name in names]
     if isinstance(value, tuple):
         if len(value) != len(names):
             raise BadResultError(f"returned {len(value)} columns{place}, but declares {names}.")
@@ -55,6 +60,8 @@ def fields_of(value: Any, names: list[str], place: str) -> list[Any]:
     if not isinstance(value, Mapping | pa.Table | pa.RecordBatch) and not _is(value, "DataFrame"):
         raise BadResultError(f"returned a {type(value).__name__}{place}, and not columns {names}.")
     given = value.column_names if isinstance(value, pa.Table | pa.RecordBatch) else list(value)
+    if not given and not isinstance(value, Mapping) and not len(value):
+        return [[] for _ in names]  # A frame of no rows is often made without columns.
     if not set(names) <= set(given):
         raise BadResultError(f"returned the columns {given}{place}, but declares {names}.")
     return [value[name] for name in names]
@@ -81,15 +88,19 @@ def array_of(value: Any, wanted: Any, from_pandas: bool, place: str = "") -> Any
     """The value as an array of this type. No conversion changes the kind of a value.
 
     Args:
-        from_pandas: Whether the NaN of a plain float is NULL, as pandas has it.
+        from_pandas: Whether the NaN of a plain float is NULL, as it always is in a series.
     """
     is_table = isinstance(value, tuple | Mapping | pa.Table | pa.RecordBatch)
     if pa.types.is_struct(wanted) and (is_table or _is(value, "DataFrame")):
         columns = columns_of(value, wanted, from_pandas, place)
         return pa.StructArray.from_arrays(columns, fields=list(wanted))
+    from_pandas = from_pandas or _is(value, "Series")
     try:
         array = _as_arrow(value, wanted, from_pandas, place)
-        if not _fits(array.type, wanted):
+        if array.null_count == len(array):
+            # With no value to go by, libraries guess a type.
+            return pa.nulls(len(array), wanted)
+        if not _fits(array.type, wanted) and not (from_pandas and _were_integers(array, wanted)):
             raise BadResultError(f"returned {array.type}{place}, but declares {wanted}.")
         if array.type != wanted:
             array = array.cast(wanted)
@@ -120,6 +131,11 @@ def _as_arrow(value: Any, wanted: Any, from_pandas: bool, place: str) -> Any:
             element = element.value_type
         if pa.types.is_nested(element):
             return _of_objects(list(value), wanted, from_pandas, place)
+        if pa.types.is_timestamp(element) and element.unit == "ns":
+            # Left to infer the unit, pyarrow drops nanoseconds.
+            inferred = pa.array(value, from_pandas=from_pandas)
+            fits = _fits(inferred.type, wanted)
+            return pa.array(value, wanted, from_pandas=from_pandas) if fits else inferred
     return _as_arrow(pa.array(value, from_pandas=from_pandas), wanted, False, place)
 
 
@@ -161,6 +177,15 @@ def _of_objects(values: list[Any], wanted: Any, from_pandas: bool, place: str) -
 def _is(value: Any, pandas_class: str) -> bool:
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(value, getattr(pandas, pandas_class))
+
+
+def _were_integers(array: Any, wanted: Any) -> bool:
+    """pandas makes floats of integers beside a NULL, which is harmless while they are exact."""
+    if not (array.null_count and pa.types.is_float64(array.type) and pa.types.is_integer(wanted)):
+        return False
+    import pyarrow.compute as pc
+
+    return bool(pc.max(pc.abs(array)).as_py() < 2**53)
 
 
 def _fits(given: Any, wanted: Any) -> bool:

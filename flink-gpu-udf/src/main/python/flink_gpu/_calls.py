@@ -15,6 +15,9 @@ class Output(Protocol):
 
     size: int
 
+    def detach(self) -> None:
+        """Stops sharing memory with the function, which may be called again before `write`."""
+
     def write(self, memory: Any) -> dict[str, Any]:
         """Returns how it lies there."""
 
@@ -37,7 +40,7 @@ class _HostCaller:
             from flink_gpu import _pandas
 
             self._pandas = _pandas
-        self._body = function._body
+        self._body = function._body()
         self._inputs = inputs
         self._results = results
 
@@ -59,6 +62,7 @@ class _HostCaller:
         else:
             each_group = declared.kind == "aggregate" and not declared.all_groups
             value = self._by_group(batch, columns[1:]) if each_group else self._body(*columns)
+            value = pandas.in_row_order(value) if pandas else value
             results = [_arrow.array_of(value, self._results.field(0).type, bool(pandas))]
         return _arrow.Output(results, self._results)
 
@@ -71,7 +75,18 @@ class _HostCaller:
             self._body(*(cut(column, start, end) for column in columns))
             for start, end in itertools.pairwise([0, *ends])
         )
-        return [value.as_py() if isinstance(value, pa.Scalar) else value for value in values]
+        return [_plain(value) for value in values]
+
+
+def _plain(value: Any) -> Any:
+    """One group's result, from any library, as Python's own objects."""
+    if isinstance(value, pa.Scalar):
+        return value.as_py()
+    if isinstance(value, dict):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, pa.Array | pa.ChunkedArray):
+        return value.to_pylist()
+    return value.tolist() if getattr(value, "ndim", 0) == 1 else value
 
 
 class _DeviceCaller:
@@ -81,7 +96,7 @@ class _DeviceCaller:
         self._device = _device
         self._xp = _device.array_module(on_gpu)
         self._declared = function._declaration
-        self._body = function._body
+        self._body = function._body()
         self._inputs = inputs
         self._results = results
 

@@ -119,6 +119,9 @@ class Output:
             result = self._add(columns, schema.field(0).type, None, "")
             self._layout = {**self._place(result["rows"], None), "children": [result]}
 
+    def detach(self) -> None:
+        self._buffers = [(start, buffer.copy()) for start, buffer in self._buffers]
+
     def write(self, memory: Any) -> dict[str, Any]:
         target = _bytes_in(memory)
         downloads = self._xp is not np and isinstance(target, np.ndarray)
@@ -163,6 +166,8 @@ class Output:
     def _add(self, value: Any, kind: Any, outer: Any, place: str) -> Any:
         """Lays a column out. It is NULL wherever `outer`, that of a ROW around it, is False."""
         column = value if isinstance(value, Column) else Column(value)
+        if isinstance(column.values, np.ma.MaskedArray):
+            raise BadResultError(f"returned a masked array{place}. Use Column(values, valid).")
         valid = outer
         if column.valid is not None:
             own = self._array(column.valid, place)

@@ -1,6 +1,5 @@
 """The decorator, and what it makes."""
 
-import functools
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -34,14 +33,21 @@ class Function:
         self._declaration = declaration
         self._load = load
 
-    @functools.cached_property
     def _body(self) -> Callable[..., Any]:
-        code = self._load()
-        body: Callable[..., Any] = code() if inspect.isclass(code) else code
-        return body
+        """The code, or the one instance of its class."""
+        if "_made" not in vars(self):
+            code = self._load()
+            self._made: Callable[..., Any] = code() if inspect.isclass(code) else code
+        return self._made
 
     def __call__(self, *columns: Any, **named: Any) -> Any:
-        return self._body(*columns, **named)
+        return self._body()(*columns, **named)
+
+    def __getattr__(self, name: str) -> Any:
+        """The methods of a marked class reach its constants and helpers by its name."""
+        if name.startswith("__") or "_load" not in vars(self):
+            raise AttributeError(name)
+        return getattr(self._load(), name)
 
     def __repr__(self) -> str:
         declared = self._declaration

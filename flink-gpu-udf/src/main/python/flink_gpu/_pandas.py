@@ -5,9 +5,16 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+
+class _Integers(pd.arrays.IntegerArray):
+    def map(self, mapper: Any, na_action: Any = None) -> Any:
+        """pandas would give the mapper floats, in a batch that has a NULL."""
+        return pd.Series(self.astype(object), dtype=object).map(mapper, na_action=na_action).array
+
+
 _MASKED = [
     (pa.types.is_floating, pd.arrays.FloatingArray),
-    (pa.types.is_integer, pd.arrays.IntegerArray),
+    (pa.types.is_integer, _Integers),
     (pa.types.is_boolean, pd.arrays.BooleanArray),
 ]
 
@@ -30,6 +37,20 @@ def series_of(array: Any, name: str, nullable: bool) -> Any:
 
 def frame_of(columns: list[Any]) -> Any:
     return pd.DataFrame({column.name: column for column in columns}, copy=False)
+
+
+def in_row_order(value: Any) -> Any:
+    """A result whose index shuffles that of the arguments, as after a groupby, goes by that."""
+    if isinstance(value, dict):
+        return {name: in_row_order(each) for name, each in value.items()}
+    if type(value) is tuple:
+        return tuple(map(in_row_order, value))
+    if not isinstance(value, pd.Series | pd.DataFrame) or value.index.is_monotonic_increasing:
+        return value
+    if value.index.dtype.kind not in "iu":
+        return value
+    ordered = value.sort_index()
+    return ordered if ordered.index.equals(pd.RangeIndex(len(value))) else value
 
 
 def group_of(series: Any, start: int, end: int) -> Any:

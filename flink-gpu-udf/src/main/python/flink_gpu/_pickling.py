@@ -6,10 +6,12 @@ place and its parameters are a stored format.
 """
 
 import dataclasses
+import functools
 import inspect
 import io
 import pickle
 import sys
+import sysconfig
 import types
 import zipfile
 from collections.abc import Callable
@@ -70,10 +72,10 @@ def _pickle(code: Callable[..., Any]) -> Pickled:
             return super().reducer_override(value)
 
     # The helpers in the function's own module go by value, as those of a script do.
-    module = inspect.getmodule(code)
+    module = inspect.getmodule(code.func if isinstance(code, functools.partial) else code)
     own = (
         module is not None
-        and "site-packages" not in str(getattr(module, "__file__", "site-packages"))
+        and not _is_installed(module)
         and module.__name__ not in cloudpickle.list_registry_pickle_by_value()
     )
     if own:
@@ -85,6 +87,15 @@ def _pickle(code: Callable[..., Any]) -> Pickled:
         if own:
             cloudpickle.unregister_pickle_by_value(module)
     return Pickled(PYTHON, output.getvalue(), _source_of(cloudpickle))
+
+
+def _is_installed(module: types.ModuleType) -> bool:
+    file = getattr(module, "__file__", None)
+    return (
+        file is None
+        or Path(file).is_relative_to(sysconfig.get_path("stdlib"))
+        or not {"site-packages", "dist-packages"}.isdisjoint(Path(file).parts)
+    )
 
 
 def _source_of(package: types.ModuleType) -> bytes:

@@ -74,16 +74,17 @@ class Operations:
         return self.deliver(slot, region)
 
     def deliver(self, slot: int, region: Message) -> Message:
-        size = self._undelivered[slot].size
-        if size > region["size"]:
-            return {"needs": size}
+        output = self._undelivered[slot]
+        if output.size > region["size"]:
+            output.detach()
+            return {"needs": output.size}
         return {"layout": self._undelivered.pop(slot).write(self._regions.memory(slot, region))}
 
     def close(self) -> Message:
         """Calls the `close` of each class that has one."""
         for function in {id(function): function for _, function, _ in self._opened}.values():
             try:
-                getattr(function._body, "close", lambda: None)()
+                getattr(function._body(), "close", lambda: None)()
             except Exception:
                 traceback.print_exc()
         return {}
@@ -103,6 +104,8 @@ def _explain(error: BaseException) -> str:
         summary = f"cannot be unpickled: {error}"
     else:
         summary = f"raised {traceback.format_exception_only(error)[-1].strip()}"
+        if summary.endswith("not Function") and "super()" in summary:
+            summary += ". The name of a marked class is the function's, so write a plain super()."
     return f"{summary}\n{_traceback(error)}"
 
 

@@ -20,6 +20,7 @@ import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.functions.ScalarFunction;
 import org.apache.flink.table.types.inference.TypeInference;
 import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.util.function.FunctionUtils;
 import org.apache.flink.util.function.FunctionWithException;
 import org.jspecify.annotations.Nullable;
 
@@ -66,12 +67,14 @@ public abstract class ArrowScalarFunction extends ScalarFunction implements GpuS
                 });
     }
 
-    /** For stock operators, which give it one row. */
+    /**
+     * For stock operators, which give it one row. Flink's code for a watermark takes no checked
+     * exception.
+     */
     @Internal
-    public final @Nullable Object eval(@Nullable Object... arguments) throws Exception {
-        return call(HostTable.of(signature.inputs(), List.of(GenericRowData.of(arguments))))
-                .column(0)
-                .get(0);
+    public final @Nullable Object eval(@Nullable Object... arguments) {
+        HostTable row = HostTable.of(signature.inputs(), List.of(GenericRowData.of(arguments)));
+        return FunctionUtils.uncheckedFunction(this::call).apply(row).column(0).get(0);
     }
 
     @Override

@@ -18,12 +18,16 @@ import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.Await;
+import io.flinkgpu.testing.internal.Collected;
 import java.util.Collections;
 import java.util.Queue;
 import java.util.Random;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.atomic.AtomicLong;
+import org.apache.arrow.vector.BigIntVector;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.arrow.vector.complex.StructVector;
 import org.apache.flink.table.functions.FunctionContext;
 import org.junit.jupiter.api.Test;
 
@@ -109,6 +113,40 @@ class JavaFunctionTest {
                 .containsOnly("open", ON_GPU ? "on the device" : "by row", "close");
     }
 
+    private static final class Counting extends ArrowScalarFunction {
+        private static final AtomicLong CALLS = new AtomicLong();
+
+        Counting() {
+            super("n BIGINT", "BIGINT");
+        }
+
+        @Override
+        public void evaluate(VectorSchemaRoot arguments, FieldVector result) {
+            for (int row = 0; row < arguments.getRowCount(); row++) {
+                ((BigIntVector) result).set(row, CALLS.incrementAndGet());
+            }
+        }
+
+        @Override
+        public boolean isDeterministic() {
+            return false;
+        }
+    }
+
+    @Test
+    void eachCallThatIsNotDeterministicIsMadeOnceForAllItsConsumers() throws Exception {
+        Counting.CALLS.set(0);
+        Jobs jobs = new Jobs(1);
+        Expression next = call(new Counting(), N);
+        GpuStream pairs =
+                jobs.sequence(20).filter(next.isGreater(0)).select(next.as("a"), next.as("b"));
+        Collected equal = Collected.from(pairs.filter(col("a").isEqual(col("b"))).toDataStream());
+
+        assertThat(jobs.run(pairs.filter(col("a").isNotEqual(col("b"))))).hasSize(20);
+        assertThat(equal.rows()).isEmpty();
+        assertThat(Counting.CALLS).hasValue(60);
+    }
+
     @Test
     void aJoinsConditionMayCallOne() throws Exception {
         Jobs jobs = new Jobs(1);
@@ -182,8 +220,39 @@ class JavaFunctionTest {
         }
     }
 
+    private static final class Miswriting extends ArrowScalarFunction {
+        Miswriting() {
+            super("n BIGINT", "ROW<total BIGINT>");
+        }
+
+        @Override
+        public void evaluate(VectorSchemaRoot arguments, FieldVector result) {
+            ((StructVector) result).getWriter().bigInt("totl").writeBigInt(1);
+        }
+    }
+
+    private static final class Uncounted extends ArrowTableFunction {
+        Uncounted() {
+            super("n BIGINT", "n BIGINT");
+        }
+
+        @Override
+        public void apply(VectorSchemaRoot input, VectorSchemaRoot output) {
+            ((BigIntVector) output.getVector(0)).setSafe(0, 1);
+        }
+    }
+
+    @Test
+    void rowsThatAreNeverCountedAreNotLostInSilence() {
+        Jobs jobs = new Jobs(1);
+
+        assertThatThrownBy(() -> jobs.run(jobs.sequence(1).map(new Uncounted())))
+                .hasStackTraceContaining("It set values in column `n`, but its output has no rows");
+    }
+
     @Test
     void aFailureNamesTheCall() {
+        fails(new Miswriting(), "totl: Int(64, true)> where it declares ");
         fails(
                 new Miscounting(0),
                 "Cannot compute Miscounting(`n`): java.lang.IllegalStateException: no thanks");

@@ -34,14 +34,21 @@ import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.StateRecoveryOptions;
 import org.apache.flink.core.execution.SavepointFormatType;
 import org.apache.flink.types.Row;
+import org.apache.flink.util.FileUtils;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Aggregates in Python, against the built-in ones that they imitate. */
 class PythonAggregateTest {
     private static final Expression N = col("n");
     private static final TypeInformation<Row> ROW =
             Types.ROW_NAMED(new String[] {"k", "n", "at"}, Types.STRING, Types.LONG, Types.LONG);
+    private static final Path SAVEPOINTS = Path.of("flink-gpu-udf/src/test/savepoints");
+    private static final String[] SMALL = {
+        "gpu.batch.max-rows", "90", "pipeline.max-parallelism", "8"
+    };
     private static final Duration TENTH = Duration.ofMillis(100);
 
     private static Aggregate py(String name, Expression... arguments) {
@@ -111,8 +118,8 @@ class PythonAggregateTest {
 
     @Test
     void eachKindOfWindowAgreesThroughLateRowsAndARescaling(@TempDir Path folder) throws Exception {
-        String[] small = {"gpu.batch.max-rows", "90", "pipeline.max-parallelism", "8"};
-        Jobs before = new Jobs(1, small);
+
+        Jobs before = new Jobs(1, SMALL);
         Feed<Row> feed = new Feed<>(before.env, ROW, 1);
         List<Collected> first = build(feed);
         String savepoint;
@@ -125,10 +132,29 @@ class PythonAggregateTest {
             savepoint = job.stopWithSavepoint(folder, SavepointFormatType.CANONICAL);
         }
 
-        Jobs after = new Jobs(2, small);
+        String created = System.getProperty("flinkgpu.test.write-savepoint");
+        if (created != null) {
+            FileUtils.copy(
+                    new org.apache.flink.core.fs.Path(savepoint),
+                    new org.apache.flink.core.fs.Path(SAVEPOINTS.resolve(created).toUri()),
+                    false);
+        }
+        assertPairsAgree(first);
+        restoreAndFinish(savepoint);
+    }
+
+    /** Never change an old savepoint, nor {@link #build}. */
+    @ParameterizedTest
+    @ValueSource(strings = "v2")
+    void aStoredSavepointOpensWhole(String name) throws Exception {
+        restoreAndFinish(SAVEPOINTS.resolve(name).toUri().toString());
+    }
+
+    private static void restoreAndFinish(String savepoint) throws Exception {
+        Jobs after = new Jobs(2, SMALL);
         after.env.configure(
                 new Configuration().set(StateRecoveryOptions.SAVEPOINT_PATH, savepoint));
-        feed = new Feed<>(after.env, ROW, 1);
+        Feed<Row> feed = new Feed<>(after.env, ROW, 1);
         List<Collected> second = build(feed);
         // Whether a late row joins a session depends on where batches end.
         feed.send(
@@ -141,12 +167,14 @@ class PythonAggregateTest {
         assertThat(JobMetrics.counter(job, "GpuFunctionWindow", "numLateRecordsDropped"))
                 .isPositive()
                 .isEqualTo(JobMetrics.counter(job, "GpuWindow", "numLateRecordsDropped"));
-        for (List<Collected> results : List.of(first, second)) {
-            for (int pair = 0; pair < results.size(); pair += 2) {
-                assertThat(timedRows(results.get(pair)))
-                        .isNotEmpty()
-                        .isEqualTo(timedRows(results.get(pair + 1)));
-            }
+        assertPairsAgree(second);
+    }
+
+    private static void assertPairsAgree(List<Collected> results) {
+        for (int pair = 0; pair < results.size(); pair += 2) {
+            assertThat(timedRows(results.get(pair)))
+                    .isNotEmpty()
+                    .isEqualTo(timedRows(results.get(pair + 1)));
         }
     }
 

@@ -156,6 +156,14 @@ class PythonFunctionTest {
     }
 
     @Test
+    void aFunctionMayReuseTheMemoryOfItsResult() throws Exception {
+        Jobs jobs = new Jobs(1, "gpu.batch.max-rows", "1");
+
+        assertThat(jobs.run(jobs.sequence(4).select(py("last_element", py("Reusing", N)))))
+                .containsExactly("+I[1]", "+I[2]", "+I[3]", "+I[4]");
+    }
+
+    @Test
     void picklesCarryTheirClosuresAndOneNameMayStandForTwoOfThem(@TempDir Path folder)
             throws Exception {
         assertThat(TestPython.run(TestPython.file("make_pickles.py"), folder.toString()))

@@ -222,6 +222,15 @@ class RoundTripTest {
     }
 
     @Test
+    void aTimestampIsCutToTheDeclaredDigits() throws Exception {
+        Jobs jobs = new Jobs(1);
+        Expression late = lit(LocalDateTime.of(9999, 12, 31, 0, 0, 1, 123_456_789));
+
+        assertThat(jobs.run(jobs.numbers(1L).select(call(new SameVector("TIMESTAMP(6)"), late))))
+                .containsExactly("+I[9999-12-31T00:00:01.123456]");
+    }
+
+    @Test
     void aTimestampThatNanosecondsCannotCountIsRefused() {
         boolean onGpu = TestEngine.get().kernels().isPresent();
         for (GpuScalarFunction function :

@@ -122,6 +122,16 @@ class WorkerTest {
     }
 
     @Test
+    void aFunctionsTemporaryFilesGoWithItsWorker() throws Exception {
+        Jobs jobs = new Jobs(1);
+        String row = jobs.run(jobs.numbers(1L).select(py("temporary_folder", N))).get(0);
+
+        assertThat(row).startsWith("+I[/");
+        Await.until(
+                "it is gone", () -> Files.notExists(Path.of(row.substring(3, row.length() - 1))));
+    }
+
+    @Test
     void twoJobsHaveTheirOwnCodeUnderOneName() throws Exception {
         List<Feed<Row>> feeds = new ArrayList<>();
         List<Collected> results = new ArrayList<>();

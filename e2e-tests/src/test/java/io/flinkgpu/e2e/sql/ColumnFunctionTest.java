@@ -1,9 +1,12 @@
 package io.flinkgpu.e2e.sql;
 
+import static java.util.stream.Collectors.joining;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
+import ai.rapids.cudf.Table;
+import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.examples.CosineSimilarity;
 import io.flinkgpu.examples.Haversine;
 import io.flinkgpu.examples.InSubnet;
@@ -13,15 +16,26 @@ import io.flinkgpu.testing.internal.RunningJob;
 import io.flinkgpu.testing.internal.TestPython;
 import io.flinkgpu.tools.FlinkGpu;
 import io.flinkgpu.tools.sql.FinalTable;
+import io.flinkgpu.udf.CudfTableFunction;
 import java.io.PrintWriter;
 import java.io.StringWriter;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.function.Function;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.arrow.vector.VectorLoader;
+import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.arrow.vector.VectorUnloader;
+import org.apache.arrow.vector.ipc.message.ArrowRecordBatch;
 import org.apache.flink.table.data.StringData;
+import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.types.Row;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 
 /** Functions over columns in SQL, against their row forms in stock Flink. */
 class ColumnFunctionTest {
@@ -144,6 +158,93 @@ class ColumnFunctionTest {
                                 "MD5(CAST(twice(k) AS STRING))"));
 
         TestPython.assertUsedEngineMemory(parity.job);
+    }
+
+    /** Gives its rows back. */
+    public static final class SameRows extends CudfTableFunction {
+        public SameRows(String columns) {
+            super(columns, columns);
+        }
+
+        @Override
+        public Table apply(Table input) {
+            return input;
+        }
+
+        @Override
+        public void apply(VectorSchemaRoot input, VectorSchemaRoot output) {
+            try (ArrowRecordBatch batch = new VectorUnloader(input).getRecordBatch()) {
+                new VectorLoader(output).load(batch);
+            }
+        }
+    }
+
+    @Test
+    void everyTypeComesBackOnBothSides(@TempDir Path folder) throws Exception {
+        HostTable rows = Samples.table(3, 20);
+        // Nanoseconds cannot count all of its years.
+        List<RowType.RowField> fields =
+                rows.schema().getFields().stream()
+                        .filter(field -> !field.getName().equals("tn"))
+                        .toList();
+        StringBuilder code = new StringBuilder("from flink_gpu import udf\n");
+        for (RowType.RowField field : fields) {
+            code.append(
+                    "%1$s = udf(name='same_%1$s', inputs='%2$s', returns='%2$s')(lambda x: x)\n"
+                            .formatted(field.getName(), field.getType().asSerializableString()));
+        }
+        parity.table("few", rows)
+                .set("gpu.python.executable", TestPython.executable())
+                .sql(
+                        "LOAD MODULE gpu WITH ('python.files' = '%s')"
+                                .formatted(Files.writeString(folder.resolve("same.py"), code)));
+        parity.tables.createTemporarySystemFunction(
+                "same_rows",
+                new SameRows(
+                        fields.stream()
+                                .map(RowType.RowField::asSerializableString)
+                                .collect(joining(", "))));
+        Function<String, String> select =
+                form ->
+                        fields.stream()
+                                .map(field -> form.formatted(field.getName()))
+                                .collect(joining(", ", "SELECT ", " FROM few"));
+
+        List<SqlParity.Pair> results =
+                parity.run(
+                        Stream.of(
+                                        select.apply("`%s`"),
+                                        select.apply("same_%1$s(`%1$s`)"),
+                                        "SELECT * FROM same_rows(TABLE few)")
+                                .map(parity.tables::sqlQuery)
+                                .toList());
+
+        for (SqlParity.Pair pair : results) {
+            for (FinalTable side : List.of(pair.stock(), pair.gpu())) {
+                assertThat(side.rows())
+                        .hasSize(20)
+                        .containsExactlyInAnyOrderElementsOf(results.get(0).stock().rows());
+            }
+        }
+    }
+
+    @Test
+    void aPythonFunctionInASourcesWatermarkIsRefusedByName() {
+        withPython()
+                .set("gpu.sql.fallback", "allow")
+                .kafka(
+                        "w",
+                        "n BIGINT, ts AS TO_TIMESTAMP_LTZ(twice(n), 3), WATERMARK FOR ts AS ts",
+                        1,
+                        List.of("{\"n\": 1}"));
+
+        assertThatThrownBy(
+                        () ->
+                                parity.agree(
+                                        "SELECT COUNT(*) FROM w GROUP BY TUMBLE(ts, INTERVAL '1'"
+                                                + " SECOND)"))
+                .hasStackTraceContaining(
+                        "Python function twice cannot run in the watermark of a source");
     }
 
     @Test

@@ -61,7 +61,7 @@ public final class Expressions {
                 input -> {
                     List<Expr> given =
                             operands.stream().map(each -> each.resolveWithCalls(input)).toList();
-                    return new Expr.BatchCall(
+                    return Exprs.call(
                             declared,
                             signature.bind(given),
                             signature.result(),

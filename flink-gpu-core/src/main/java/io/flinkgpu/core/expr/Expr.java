@@ -133,8 +133,11 @@ public sealed interface Expr extends Serializable {
 
     /**
      * A call that an operator makes itself. It replaces this by a column before an engine sees it.
+     *
+     * @param id tells apart the calls of a function that is not deterministic
      */
-    record BatchCall(BatchFunction function, List<Expr> arguments, LogicalType type, String label)
+    record BatchCall(
+            BatchFunction function, long id, List<Expr> arguments, LogicalType type, String label)
             implements Expr {
         @Override
         public String toString() {

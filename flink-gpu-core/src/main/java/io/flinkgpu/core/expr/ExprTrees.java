@@ -71,13 +71,18 @@ public final class ExprTrees {
                 List.of(projection.indexOf(expression)), expression.type(), expression.label());
     }
 
+    public static boolean callsAreDeterministic(Expr expression) {
+        return batchCalls(List.of(expression)).stream()
+                .allMatch(call -> call.function().isDeterministic());
+    }
+
     /** The same operation over other {@link #children}. */
     public static Expr withChildren(Expr expression, List<Expr> children) {
         if (expression instanceof Expr.Call call) {
             return new Expr.Call(call.op(), List.copyOf(children), call.type());
         } else if (expression instanceof Expr.BatchCall call) {
             return new Expr.BatchCall(
-                    call.function(), List.copyOf(children), call.type(), call.label());
+                    call.function(), call.id(), List.copyOf(children), call.type(), call.label());
         } else if (expression instanceof Expr.EachElement each) {
             return new Expr.EachElement(children.get(0), each.element(), each.type());
         } else if (expression instanceof Expr.Case) {

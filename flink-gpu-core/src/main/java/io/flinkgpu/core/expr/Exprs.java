@@ -1,5 +1,6 @@
 package io.flinkgpu.core.expr;
 
+import io.flinkgpu.core.function.BatchFunction;
 import io.flinkgpu.core.table.Layout;
 import java.io.Serializable;
 import java.math.BigDecimal;
@@ -39,7 +40,7 @@ public final class Exprs {
     public static final LogicalType DOUBLE = new DoubleType();
     public static final LogicalType STRING = VarCharType.STRING_TYPE;
 
-    private static final AtomicLong VARIABLES = new AtomicLong();
+    private static final AtomicLong IDS = new AtomicLong();
 
     private Exprs() {}
 
@@ -111,7 +112,7 @@ public final class Exprs {
             return body.apply(value);
         }
         Expr.Variable variable =
-                new Expr.Variable(VARIABLES.incrementAndGet(), value.type(), value.label());
+                new Expr.Variable(IDS.incrementAndGet(), value.type(), value.label());
         return new Expr.Let(variable, value, body.apply(variable));
     }
 
@@ -173,6 +174,12 @@ public final class Exprs {
     /** A call whose arguments need no check and no cast. */
     public static Expr call(Op op, LogicalType type, Expr... arguments) {
         return new Expr.Call(op, List.of(arguments), type);
+    }
+
+    public static Expr.BatchCall call(
+            BatchFunction function, List<Expr> arguments, LogicalType type, String label) {
+        long id = function.isDeterministic() ? 0 : IDS.incrementAndGet();
+        return new Expr.BatchCall(function, id, List.copyOf(arguments), type, label);
     }
 
     /** See {@link Op#CAST} for the casts that there are. */

@@ -1,5 +1,6 @@
 package io.flinkgpu.core.expr;
 
+import java.math.BigInteger;
 import java.time.ZoneId;
 import java.time.ZoneOffset;
 import org.apache.flink.annotation.Internal;
@@ -78,5 +79,43 @@ public final class TimeExprs {
     /** The greatest multiple of the unit that is not above the value. */
     public static Expr floor(Expr value, long unit) {
         return Exprs.let(value, same -> Exprs.arithmetic(Op.SUBTRACT, same, floorMod(same, unit)));
+    }
+
+    /** Flink's cast of a timestamp to another precision. */
+    public static Expr truncated(Expr timestamp, LogicalType to) {
+        int digits = LogicalTypeChecks.getPrecision(to);
+        if (LogicalTypeChecks.getPrecision(timestamp.type()) <= digits) {
+            return Exprs.cast(timestamp, to);
+        }
+        return Exprs.let(
+                timestamp,
+                time -> {
+                    Expr millis = Exprs.epochMillis(time);
+                    Expr nanos = Exprs.call(Op.NANO_OF_MILLI, Exprs.INT, time);
+                    Expr cut =
+                            Exprs.call(
+                                    Op.WITH_NANOS,
+                                    to,
+                                    towardZero(millis, powerOfTen(3 - digits)),
+                                    Exprs.cast(
+                                            towardZero(nanos, powerOfTen(9 - digits)), Exprs.INT));
+                    // Flink counts the digits of the fraction without its leading zeros.
+                    Expr fraction =
+                            Exprs.arithmetic(
+                                    Op.ADD, times(floorMod(millis, 1000), 1_000_000), nanos);
+                    return new Expr.Case(
+                            Exprs.compare(Op.LESS, fraction, Exprs.literal(powerOfTen(digits))),
+                            Exprs.cast(time, to),
+                            cut);
+                });
+    }
+
+    public static Expr towardZero(Expr number, long unit) {
+        return times(over(number, unit), unit);
+    }
+
+    /** 1 for a negative exponent. */
+    public static long powerOfTen(int exponent) {
+        return BigInteger.TEN.pow(Math.max(0, exponent)).longValue();
     }
 }

@@ -2,6 +2,7 @@ package io.flinkgpu.core.function;
 
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.TimeExprs;
 import io.flinkgpu.core.table.Schemas;
 import java.io.Serializable;
 import java.util.List;
@@ -65,7 +66,7 @@ public record Signature(String name, RowType inputs, LogicalType result) impleme
         };
     }
 
-    /** The arguments of a call, with numbers widened as SQL does it. */
+    /** The arguments of a call, with numbers widened and timestamps cut as SQL does it. */
     public List<Expr> bind(List<Expr> arguments) {
         if (arguments.size() != inputs.getFieldCount()) {
             throw new ValidationException(
@@ -87,6 +88,8 @@ public record Signature(String name, RowType inputs, LogicalType result) impleme
                 && wanted.is(LogicalTypeFamily.NUMERIC)
                 && LogicalTypeCasts.supportsImplicitCast(given, wanted)) {
             return Exprs.cast(argument, wanted);
+        } else if (given.is(LogicalTypeFamily.TIMESTAMP) && wanted.is(given.getTypeRoot())) {
+            return TimeExprs.truncated(argument, wanted);
         }
         throw new ValidationException(
                 String.format(

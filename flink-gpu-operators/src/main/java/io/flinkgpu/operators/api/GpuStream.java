@@ -7,6 +7,7 @@ import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.core.api.Expressions;
 import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.GpuTableSerializer;
@@ -213,8 +214,11 @@ public final class GpuStream {
 
     /** Keeps the rows for which the condition is TRUE. */
     public GpuStream filter(Expression condition) {
-        return new GpuStream(
-                relation.filter(Exprs.condition(condition.resolveWithCalls(schema()), "filter")));
+        Expr predicate = Exprs.condition(condition.resolveWithCalls(schema()), "filter");
+        Relation kept = relation.filter(predicate);
+
+        // Left pending, a deterministic call also serves the next select.
+        return new GpuStream(ExprTrees.callsAreDeterministic(predicate) ? kept : kept.shared());
     }
 
     public GpuStream select(String first, String... more) {
@@ -226,7 +230,13 @@ public final class GpuStream {
         NamedColumns selected =
                 NamedColumns.selected(column -> column.resolveWithCalls(schema()), columns);
 
-        return new GpuStream(relation.select(selected.names(), selected.expressions()));
+        Relation results = relation.select(selected.names(), selected.expressions());
+
+        // Each consumer of a pending step would make its calls again.
+        return new GpuStream(
+                ExprTrees.batchCalls(selected.expressions()).isEmpty()
+                        ? results
+                        : results.shared());
     }
 
     /**

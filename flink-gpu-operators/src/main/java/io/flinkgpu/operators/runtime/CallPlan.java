@@ -101,8 +101,7 @@ final class CallPlan {
      */
     static Map<Expr, Expr> callsBehind(Expr predicate) {
         Map<Expr, Expr> calls = new HashMap<>();
-        if (ExprTrees.batchCalls(List.of(predicate)).stream()
-                .allMatch(call -> call.function().isDeterministic())) {
+        if (ExprTrees.callsAreDeterministic(predicate)) {
             findCalls(predicate, true, UnaryOperator.identity(), calls);
         }
         return calls;

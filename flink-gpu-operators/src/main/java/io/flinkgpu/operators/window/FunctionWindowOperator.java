@@ -3,8 +3,11 @@ package io.flinkgpu.operators.window;
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.function.DeclaredFunction;
+import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.PiecedTable;
+import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.runtime.Workspace;
@@ -12,30 +15,54 @@ import io.flinkgpu.state.table.MergingState;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.util.BitSet;
 import java.util.Map;
+import java.util.stream.Stream;
+import org.apache.flink.table.types.logical.RowType;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps each row once for each of its open windows, marked by its arrival, and emits what {@link
- * WholeGroups} makes of a window when that closes. A row comes with its time on the zone's clocks.
+ * Keeps each row, marked by its arrival, and emits what {@link WholeGroups} makes of a window when
+ * that closes. A row comes with its time on the zone's clocks. Where it may be in several windows,
+ * it waits among {@link Slices}, with its last window as one more column.
  */
 final class FunctionWindowOperator extends KeyedOperator {
     private static final long serialVersionUID = 1L;
 
     private final Windows windows;
-    private final TableStateSpec spec;
+    private final RowType schema;
+    private final String meaning;
     private final WholeGroups groups;
     private transient MergingState rows;
+    private transient @Nullable Slices slices;
 
     FunctionWindowOperator(
-            JobOptions options, Windows windows, TableStateSpec spec, WholeGroups groups) {
+            JobOptions options,
+            Windows windows,
+            RowType schema,
+            String meaning,
+            WholeGroups groups) {
         super(options);
         this.windows = windows;
-        this.spec = spec;
+        this.schema = schema;
+        this.meaning = meaning;
         this.groups = groups;
     }
 
     @Override
     protected void start() throws Exception {
-        rows = queue(spec);
+        rows = queue(TableStateSpec.of("rows", schema, meaning));
+        if (windows.isSliced()) {
+            RowType wider =
+                    Schemas.of(
+                            Stream.concat(schema.getChildren().stream(), Stream.of(Exprs.BIGINT))
+                                    .toList());
+            slices =
+                    new Slices(
+                            windows,
+                            schema.getFieldCount(),
+                            Exprs.columns(schema),
+                            queue(TableStateSpec.of("slices", wider, meaning)),
+                            rows);
+        }
         for (DeclaredFunction function : groups.functions()) {
             openFunction(function);
         }
@@ -50,7 +77,8 @@ final class FunctionWindowOperator extends KeyedOperator {
     protected void process(Workspace work, Map<Integer, PiecedTable> inputs) {
         PiecedTable batch = requireNonNull(inputs.get(0));
         int count = batch.rowCount();
-        long[] closed = closedFor(rows, batch);
+        MergingState waiting = slices == null ? rows : slices.open();
+        long[] closed = closedFor(waiting, batch);
         long[] times = batch.column(KeyedRows.TIME).toLongs();
         long[] next = new long[count];
         long[] last = new long[count];
@@ -67,19 +95,25 @@ final class FunctionWindowOperator extends KeyedOperator {
                                     : windows.firstOf(closed[row] + 1);
             countLate(first <= last[row] && next[row] > last[row] ? 1 : 0);
         }
-        PiecedTable marked = batch.with(KeyedRows.MARK, arrivals(count));
-        for (BitSet open = Workspace.rows(count, row -> next[row] <= last[row]);
-                !open.isEmpty();
-                open = Workspace.rows(count, row -> next[row] <= last[row])) {
-            rows.appendUntidily(marked.with(KeyedRows.TIME, next).only(open));
-            open.stream().forEach(row -> next[row] += windows.step());
+        PiecedTable marked = batch.with(KeyedRows.MARK, arrivals(count)).with(KeyedRows.TIME, next);
+        BitSet open = Workspace.rows(count, row -> next[row] <= last[row]);
+        if (slices == null) {
+            waiting.appendUntidily(marked.only(open));
+        } else {
+            waiting.appendUntidily(work.only(work.append(marked, HostColumn.ofLongs(last)), open));
         }
     }
 
     @Override
     protected void closeThrough(long watermark) {
+        long time = windows.closedThrough(watermark);
+        Slices waiting = slices;
+        if (waiting != null) {
+            waiting.open()
+                    .removeThrough(time, due -> waiting.spread(engine(), limits(), due, time));
+        }
         rows.removeThrough(
-                windows.closedThrough(watermark),
+                time,
                 closed -> {
                     try (Workspace work = workspace()) {
                         emit(work, groups.apply(work, closed));

@@ -11,7 +11,6 @@ import io.flinkgpu.operators.aggregate.FunctionAggregate;
 import io.flinkgpu.operators.aggregate.WindowCall;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.plan.Relation;
-import io.flinkgpu.state.table.TableStateSpec;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
@@ -95,10 +94,8 @@ public final class FunctionWindows {
                 new FunctionWindowOperator(
                         rows.options(),
                         windows,
-                        TableStateSpec.of(
-                                "rows",
-                                layout.schema(),
-                                windows + " of " + layout + " giving " + names),
+                        layout.schema(),
+                        windows + " of " + layout + " giving " + names,
                         groups),
                 results(groups),
                 false);

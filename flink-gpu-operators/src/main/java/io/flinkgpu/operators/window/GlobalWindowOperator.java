@@ -3,16 +3,11 @@ package io.flinkgpu.operators.window;
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.engine.Grouping;
 import io.flinkgpu.core.expr.Expr;
-import io.flinkgpu.core.expr.Exprs;
-import io.flinkgpu.core.expr.Op;
-import io.flinkgpu.core.expr.TimeExprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
-import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.operators.runtime.KeyedPiece;
 import io.flinkgpu.operators.runtime.PendingRows;
-import io.flinkgpu.operators.runtime.Repetition;
 import io.flinkgpu.state.table.MergingState;
 import io.flinkgpu.state.table.TableStateSpec;
 import io.flinkgpu.state.tier.StateContext;
@@ -171,7 +166,13 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
                                         emit(kept);
                                     }
                                 } else if (stage == 0 && windows.isSliced()) {
-                                    spread(closed);
+                                    new Slices(
+                                                    windows,
+                                                    arrivals.lastColumn(),
+                                                    stages.get(0).next(),
+                                                    states.get(0),
+                                                    states.get(1))
+                                            .spread(engine(), limits(), closed, time);
                                 } else {
                                     try (GpuTable next =
                                             engine().evaluate(closed, stages.get(stage).next())) {
@@ -179,44 +180,6 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
                                     }
                                 }
                             });
-        }
-    }
-
-    /** Gives slices to each of their windows that has closed, and keeps them for the others. */
-    private void spread(GpuTable slices) {
-        List<Expr> columns = new ArrayList<>(Exprs.columns(slices.schema()));
-        Expr first = columns.get(TableStateSpec.TIME);
-        Expr last = columns.get(arrivals.lastColumn());
-        Expr staysOpen = Exprs.compare(Op.GREATER, last, Exprs.literal(closedThrough));
-        List<Expr> next = new ArrayList<>(stages.get(0).next());
-        next.set(
-                TableStateSpec.TIME,
-                windows.nth(
-                        first, new Expr.Column(List.of(columns.size()), Exprs.INT, "the ordinal")));
-        Expr count =
-                windows.count(first, Exprs.ifElse(staysOpen, Exprs.literal(closedThrough), last));
-        Repetition.run(
-                engine(),
-                limits(),
-                slices,
-                Repetition.counts(engine(), slices, count),
-                (rows, ordinals) -> {
-                    try (GpuTable repeated = engine().gather(slices, rows);
-                            GpuTable numbered =
-                                    engine().zip(
-                                                    List.of(
-                                                            repeated,
-                                                            HostTable.of(
-                                                                    HostColumn.ofInts(ordinals))));
-                            GpuTable partials = engine().evaluate(numbered, next)) {
-                        states.get(1).append(partials);
-                    }
-                });
-        columns.set(
-                TableStateSpec.TIME, TimeExprs.plus(Exprs.literal(closedThrough), windows.step()));
-        try (GpuTable open = engine().filter(slices, staysOpen);
-                GpuTable moved = engine().evaluate(open, columns)) {
-            states.get(0).appendUntidily(moved);
         }
     }
 

@@ -130,6 +130,7 @@ public record Windows(
     public Relation assign(Relation input, Expr time) {
         int width = input.schema().getFieldCount();
         Relation rows = input.withColumn(local(time));
+        List<String> names = rows.schema().getFieldNames();
         Expr local = Exprs.column(rows.schema(), width);
         Expr window = firstOf(local);
         if (isSliced()) {
@@ -140,7 +141,7 @@ public record Windows(
         }
         List<Expr> columns = new ArrayList<>(Exprs.columns(input.schema()));
         columns.add(window);
-        return rows.select(input.withColumn(time).schema().getFieldNames(), columns);
+        return rows.select(names, columns);
     }
 
     /** The first window to end at or after a local time. */

@@ -14,7 +14,6 @@ import io.flinkgpu.core.expr.TimeExprs;
 import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.sql.SqlTypes;
-import java.math.BigInteger;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
@@ -196,63 +195,25 @@ public record Casts(SqlCall call, boolean lenient) {
                     to instanceof TimestampType ? local : TimeExprs.fromLocal(local, call.zone()),
                     to);
         } else if (to instanceof LocalZonedTimestampType) {
-            return truncated(fromInstant ? value : TimeExprs.fromLocal(value, call.zone()), to);
+            return TimeExprs.truncated(
+                    fromInstant ? value : TimeExprs.fromLocal(value, call.zone()), to);
         }
         Expr local = fromInstant ? TimeExprs.toLocal(value, call.zone()) : value;
         if (to instanceof TimestampType) {
-            return truncated(local, to);
+            return TimeExprs.truncated(local, to);
         }
         // Before 1970 Flink counts a TIMESTAMP's day and time toward zero, and an instant's
         // downward.
         Expr millis = Exprs.epochMillis(local);
         if (to instanceof TimeType time) {
-            long unit = powerOfTen(3 - time.getPrecision());
+            long unit = TimeExprs.powerOfTen(3 - time.getPrecision());
             Expr ofDay =
                     fromInstant
                             ? TimeExprs.floorMod(millis, DAY_MILLIS)
                             : TimeExprs.remainder(millis, DAY_MILLIS);
-            return TimeArithmetic.fromLong(towardZero(ofDay, unit), to);
+            return TimeArithmetic.fromLong(TimeExprs.towardZero(ofDay, unit), to);
         }
         return TimeArithmetic.fromLong(
                 fromInstant ? TimeArithmetic.days(millis) : TimeExprs.over(millis, DAY_MILLIS), to);
-    }
-
-    private static Expr truncated(Expr timestamp, LogicalType to) {
-        int digits = LogicalTypeChecks.getPrecision(to);
-        if (LogicalTypeChecks.getPrecision(timestamp.type()) <= digits) {
-            return Exprs.cast(timestamp, to);
-        }
-        return Exprs.let(
-                timestamp,
-                time -> {
-                    Expr millis = Exprs.epochMillis(time);
-                    Expr nanos = TimeArithmetic.nanos(time);
-                    Expr cut =
-                            Exprs.call(
-                                    Op.WITH_NANOS,
-                                    to,
-                                    towardZero(millis, powerOfTen(3 - digits)),
-                                    Exprs.cast(
-                                            towardZero(nanos, powerOfTen(9 - digits)), Exprs.INT));
-                    // Flink counts the digits of the fraction without its leading zeros.
-                    Expr fraction =
-                            Exprs.arithmetic(
-                                    Op.ADD,
-                                    TimeExprs.times(TimeExprs.floorMod(millis, 1000), 1_000_000),
-                                    nanos);
-                    return new Expr.Case(
-                            Exprs.compare(Op.LESS, fraction, Exprs.literal(powerOfTen(digits))),
-                            Exprs.cast(time, to),
-                            cut);
-                });
-    }
-
-    private static Expr towardZero(Expr number, long unit) {
-        return TimeExprs.times(TimeExprs.over(number, unit), unit);
-    }
-
-    /** 1 for a negative exponent. */
-    private static long powerOfTen(int exponent) {
-        return BigInteger.TEN.pow(Math.max(0, exponent)).longValue();
     }
 }

@@ -2,6 +2,7 @@ package io.flinkgpu.sql.planner;
 
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.sql.function.GeneratedCall;
 import java.util.ArrayList;
@@ -99,6 +100,6 @@ final class HostExpression {
                                 config,
                                 planner.getFlinkContext().getClassLoader()),
                         type);
-        return new Expr.BatchCall(code, List.copyOf(arguments), type, label);
+        return Exprs.call(code, arguments, type, label);
     }
 }

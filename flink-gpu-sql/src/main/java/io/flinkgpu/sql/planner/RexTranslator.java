@@ -213,7 +213,7 @@ final class RexTranslator {
 
     private Expr overColumns(RexCall call, DeclaredFunction function) {
         Signature signature = function.signature();
-        return new Expr.BatchCall(
+        return Exprs.call(
                 function,
                 signature.bind(call.getOperands().stream().map(this::value).toList()),
                 SqlTypes.of(typeOf(call)),

@@ -5,6 +5,8 @@ import static org.apache.flink.util.Preconditions.checkState;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
+import java.util.List;
+import java.util.stream.IntStream;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.RootAllocator;
 import org.apache.arrow.vector.FieldVector;
@@ -12,6 +14,7 @@ import org.apache.arrow.vector.VectorLoader;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.VectorUnloader;
 import org.apache.arrow.vector.ipc.message.ArrowRecordBatch;
+import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.RowType;
 
@@ -40,18 +43,44 @@ public final class ArrowCalls {
                 new VectorLoader(input).load(batch);
             }
             body.apply(input, output);
-            for (FieldVector vector : output.getFieldVectors()) {
-                checkState(
-                        vector.getValueCount() == output.getRowCount(),
-                        "It gave column `%s` %s values, but its output %s rows. Call setRowCount"
-                                + " last.",
-                        vector.getName(),
-                        vector.getValueCount(),
-                        output.getRowCount());
-            }
+            checkFilled(output, ArrowTypes.schemaOf(results).getFields());
             try (ArrowRecordBatch batch = new VectorUnloader(output).getRecordBatch()) {
                 return FromArrow.table(batch, results);
             }
         }
+    }
+
+    private static void checkFilled(VectorSchemaRoot output, List<Field> declared) {
+        int rows = output.getRowCount();
+        for (int column = 0; column < declared.size(); column++) {
+            FieldVector vector = output.getVector(column);
+            checkState(
+                    hasType(vector.getField(), declared.get(column)),
+                    "It returned %s where it declares %s.",
+                    vector.getField(),
+                    declared.get(column));
+            checkState(
+                    vector.getValueCount() == rows,
+                    "It gave column `%s` %s values, but its output %s rows. Call setRowCount last.",
+                    vector.getName(),
+                    vector.getValueCount(),
+                    rows);
+            checkState(
+                    rows > 0
+                            || IntStream.range(0, vector.getValueCapacity())
+                                    .allMatch(vector::isNull),
+                    "It set values in column `%s`, but its output has no rows. Call setRowCount"
+                            + " last.",
+                    vector.getName());
+        }
+    }
+
+    /** Arrow's writers change a vector's type to fit what they are given. */
+    private static boolean hasType(Field given, Field declared) {
+        List<Field> parts = declared.getChildren();
+        return given.getType().equals(declared.getType())
+                && given.getChildren().size() == parts.size()
+                && IntStream.range(0, parts.size())
+                        .allMatch(part -> hasType(given.getChildren().get(part), parts.get(part)));
     }
 }

@@ -40,7 +40,7 @@ public final class PythonScalarFunction extends ScalarFunction implements GpuSca
         }
     }
 
-    public @Nullable Object eval(@Nullable Object... arguments) throws Exception {
+    public @Nullable Object eval(@Nullable Object... arguments) {
         return StockCalls.takes(function, arguments)
                 ? requireNonNull(calls)
                         .value(

@@ -8,6 +8,7 @@ import io.flinkgpu.core.TaskRuntime;
 import io.flinkgpu.core.engine.Engines;
 import io.flinkgpu.core.function.BatchFunction;
 import io.flinkgpu.core.function.DeclaredFunction;
+import io.flinkgpu.core.function.FunctionException;
 import io.flinkgpu.core.function.PendingResult;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
@@ -17,6 +18,7 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.streaming.api.operators.StreamingRuntimeContext;
 import org.apache.flink.table.functions.FunctionContext;
+import org.apache.flink.util.function.FunctionUtils;
 import org.jspecify.annotations.Nullable;
 
 /** A function as a stock operator has it: on the host, and waiting for each call. */
@@ -26,6 +28,14 @@ public final class StockCalls implements AutoCloseable {
     private final BatchFunction.Instance instance;
 
     public StockCalls(DeclaredFunction function, FunctionContext context) throws Exception {
+        if (context.getClass() != FunctionContext.class) {
+            throw new FunctionException(
+                    "Python function "
+                            + function.signature().name()
+                            + " cannot run in the watermark of a source, where Flink gives it no"
+                            + " task. Compute the event time with SQL's own functions, or in"
+                            + " Java.");
+        }
         StreamingRuntimeContext task =
                 PrivateFields.read(context, "context", StreamingRuntimeContext.class);
         Configuration config =
@@ -49,8 +59,8 @@ public final class StockCalls implements AutoCloseable {
     }
 
     /** The result for one row, or for the rows of one group. */
-    public @Nullable Object value(GpuTable arguments) throws Exception {
-        HostTable result = table(arguments);
+    public @Nullable Object value(GpuTable arguments) {
+        HostTable result = FunctionUtils.uncheckedFunction(this::table).apply(arguments);
         checkState(
                 result.rowCount() == 1,
                 "Function %s returned %s values in place of 1.",

@@ -7,6 +7,7 @@ import java.io.BufferedReader;
 import java.io.EOFException;
 import java.io.IOException;
 import java.io.Writer;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.concurrent.CompletableFuture;
@@ -34,17 +35,22 @@ final class WorkerProcess {
     private final Duration timeout;
     private final CompletableFuture<?> ended;
 
-    /** That of the interpreter and of its process group. The executable may be a wrapper. */
+    /** That of the interpreter and of its process group, or 0. The executable may be a wrapper. */
     private volatile int interpreter;
+
+    private boolean greeted;
 
     private volatile boolean hung;
 
-    /** The folder has the package {@code flink_gpu}. */
+    /** The folder has the package {@code flink_gpu}, and its parent is the worker's own. */
     WorkerProcess(String executable, Path folder, Duration timeout) throws IOException {
         this.timeout = timeout;
-        process =
-                new ProcessBuilder(executable, "-u", "-X", "utf8", "-c", LAUNCH, folder.toString())
-                        .start();
+        ProcessBuilder builder =
+                new ProcessBuilder(executable, "-u", "-X", "utf8", "-c", LAUNCH, folder.toString());
+        // A worker ends by a signal, so it never removes its own temporary files.
+        builder.environment()
+                .put("TMPDIR", Files.createDirectories(folder.resolveSibling("tmp")).toString());
+        process = builder.start();
         replies = process.inputReader(UTF_8);
         requests = process.outputWriter(UTF_8);
         log = new WorkerLog(process.getErrorStream(), Thread.currentThread().getName());
@@ -84,16 +90,23 @@ final class WorkerProcess {
 
     /** A wrapper, or the interpreter's start-up, may print before it. */
     private void awaitGreeting() throws IOException {
-        while (interpreter == 0) {
+        while (!greeted) {
             String line = replies.readLine();
             if (line == null) {
                 throw new EOFException();
             } else if (line.startsWith(GREETING)) {
-                interpreter = Integer.parseInt(line.substring(GREETING.length()));
+                greeted = true;
+                int id = Integer.parseInt(line.substring(GREETING.length()));
+                interpreter = isOwn(id) ? id : 0;
             } else if (!line.isEmpty()) {
                 log.add(line);
             }
         }
+    }
+
+    /** Behind a wrapper with a process namespace of its own, the number means another process. */
+    private boolean isOwn(int id) {
+        return id == process.pid() || process.descendants().anyMatch(each -> each.pid() == id);
     }
 
     private void endUnless(boolean answered) {
@@ -122,7 +135,7 @@ final class WorkerProcess {
         }
         return String.format(
                 "lost its worker, which %s with exit code %d%s.%s",
-                interpreter == 0 ? "failed to start" : "ended",
+                greeted ? "ended" : "failed to start",
                 code,
                 code > SIGNALLED ? " (signal " + (code - SIGNALLED) + ")" : "",
                 log.lastWords());

@@ -1,0 +1,69 @@
+package io.flinkgpu.operators.window;
+
+import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.expr.TimeExprs;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.operators.runtime.Repetition;
+import io.flinkgpu.state.table.MergingState;
+import io.flinkgpu.state.table.TableStateSpec;
+import java.util.ArrayList;
+import java.util.List;
+
+/**
+ * Rows that are stored once for all their windows. A row's time is the first of those that is open.
+ *
+ * @param lastColumn that of a row's last window
+ * @param inWindow the columns of {@code closed}, over those of {@code open}
+ * @param closed takes a copy of a row for each window that closes
+ */
+record Slices(
+        Windows windows,
+        int lastColumn,
+        List<Expr> inWindow,
+        MergingState open,
+        MergingState closed) {
+    /**
+     * Gives removed rows to each of their windows that has closed, and keeps them for the others.
+     */
+    void spread(Engine engine, BatchLimits limits, GpuTable slices, long closedThrough) {
+        List<Expr> columns = new ArrayList<>(Exprs.columns(slices.schema()));
+        Expr first = columns.get(TableStateSpec.TIME);
+        Expr last = columns.get(lastColumn);
+        Expr staysOpen = Exprs.compare(Op.GREATER, last, Exprs.literal(closedThrough));
+        List<Expr> next = new ArrayList<>(inWindow);
+        next.set(
+                TableStateSpec.TIME,
+                windows.nth(
+                        first, new Expr.Column(List.of(columns.size()), Exprs.INT, "the ordinal")));
+        Expr count =
+                windows.count(first, Exprs.ifElse(staysOpen, Exprs.literal(closedThrough), last));
+        Repetition.run(
+                engine,
+                limits,
+                slices,
+                Repetition.counts(engine, slices, count),
+                (rows, ordinals) -> {
+                    try (GpuTable repeated = engine.gather(slices, rows);
+                            GpuTable numbered =
+                                    engine.zip(
+                                            List.of(
+                                                    repeated,
+                                                    HostTable.of(HostColumn.ofInts(ordinals))));
+                            GpuTable partials = engine.evaluate(numbered, next)) {
+                        closed.append(partials);
+                    }
+                });
+        columns.set(
+                TableStateSpec.TIME, TimeExprs.plus(Exprs.literal(closedThrough), windows.step()));
+        try (GpuTable kept = engine.filter(slices, staysOpen);
+                GpuTable moved = engine.evaluate(kept, columns)) {
+            open.appendUntidily(moved);
+        }
+    }
+}
