@@ -49,14 +49,16 @@ class SanitizerTest {
                                 "LD_PRELOAD=" + library,
                                 // The JVM handles its own signals, and never frees much of its
                                 // memory.
-                                "ASAN_OPTIONS=handle_segv=0:handle_sigbus=0:handle_sigfpe=0:detect_leaks=0",
-                                BrokerProcess.java(),
-                                "@scripts/jvm.options",
-                                "-cp",
-                                System.getProperty("java.class.path"),
-                                Suite.class.getName(),
-                                "-Dflinkgpu.test.sanitize=true",
-                                "-Dflinkgpu.test.seeds=" + Long.getLong("flinkgpu.test.seeds", 2)));
+                                "ASAN_OPTIONS=handle_segv=0:handle_sigbus=0:handle_sigfpe=0:detect_leaks=0"));
+        command.addAll(BrokerProcess.likeThisJava());
+        command.addAll(
+                List.of(
+                        "@scripts/jvm.options",
+                        "-cp",
+                        System.getProperty("java.class.path"),
+                        Suite.class.getName(),
+                        "-Dflinkgpu.test.sanitize=true",
+                        "-Dflinkgpu.test.seeds=" + Long.getLong("flinkgpu.test.seeds", 2)));
         command.addAll(FUZZERS);
 
         Toolchain.Result result = Toolchain.run(command.toArray(String[]::new)).orElseThrow();

@@ -56,6 +56,7 @@ public abstract class CudfScalarFunction extends ScalarFunction implements GpuSc
 
     /** What a stock operator calls if there is no row form. */
     @Internal
+    @SuppressWarnings("DoNotCallSuggester")
     public final Object eval(Object... arguments) {
         throw JavaFunction.needsGpu(signature, ROW_FORM);
     }

@@ -53,7 +53,7 @@ class JavaFunctionTest {
             return arguments[0].add(arguments[0]);
         }
 
-        @SuppressWarnings("unused") // The row form.
+        @SuppressWarnings({"unused", "EffectivelyPrivate"}) // The row form.
         public Long eval(Long n) {
             EVENTS.add("by row");
             return n == null ? null : 2 * n;
@@ -214,7 +214,7 @@ class JavaFunctionTest {
             return arguments[0].incRefCount();
         }
 
-        @SuppressWarnings("unused") // The row form.
+        @SuppressWarnings({"unused", "EffectivelyPrivate"}) // The row form.
         public Long eval(long n) {
             return n;
         }

@@ -4,6 +4,7 @@ import io.flinkgpu.core.memory.Scope;
 import java.io.File;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.lang.management.ManagementFactory;
 import java.net.ConnectException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
@@ -61,14 +62,11 @@ public final class BrokerProcess implements AutoCloseable {
         try (OutputStream out = Files.newOutputStream(file)) {
             settings.store(out, null);
         }
+        List<String> command = new ArrayList<>(likeThisJava());
+        command.addAll(
+                List.of("-Xmx1g", "-cp", classpath, BrokerMain.class.getName(), file.toString()));
         process =
-                new ProcessBuilder(
-                                java(),
-                                "-Xmx1g",
-                                "-cp",
-                                classpath,
-                                BrokerMain.class.getName(),
-                                file.toString())
+                new ProcessBuilder(command)
                         .redirectErrorStream(true)
                         .redirectOutput(log().toFile())
                         .start();
@@ -78,6 +76,18 @@ public final class BrokerProcess implements AutoCloseable {
     /** The program that runs this process. */
     public static String java() {
         return Path.of(System.getProperty("java.home"), "bin", "java").toString();
+    }
+
+    /** The same, with this process's choice of compiler and collector. */
+    public static List<String> likeThisJava() {
+        return Stream.concat(
+                        Stream.of(java()),
+                        ManagementFactory.getRuntimeMXBean().getInputArguments().stream()
+                                .filter(
+                                        option ->
+                                                option.matches(
+                                                        "-XX:(TieredStopAtLevel=.|\\+UseParallelGC)")))
+                .toList();
     }
 
     public String address() {

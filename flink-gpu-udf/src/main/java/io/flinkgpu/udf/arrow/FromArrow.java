@@ -109,7 +109,7 @@ public final class FromArrow {
     /** A copy of the start of the next buffer. */
     private ByteBuffer next(int bytes) {
         ByteBuffer copy = allocate(bytes);
-        buffers.next().getBytes(0, copy.array(), 0, bytes);
+        buffers.next().getBytes(0, copy.array(), copy.arrayOffset(), bytes);
         return copy;
     }
 
