@@ -3,10 +3,12 @@
 LOAD MODULE gpu WITH ('python.files' = 'examples/haversine.py;examples/geo.py');
 """
 
+import functools
 import math
 from typing import Any
 
 import geo
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -35,3 +37,28 @@ def haversine_pandas(lat1: Any, lon1: Any, lat2: Any, lon2: Any) -> Any:
 @udf(inputs=POINTS, returns="DOUBLE", arrays="cupy")
 def haversine_cupy(lat1: Any, lon1: Any, lat2: Any, lon2: Any) -> Any:
     return geo.distance(lat1, lon1, lat2, lon2)
+
+
+@udf(inputs=POINTS, returns="DOUBLE", arrays="cupy")
+def haversine_cupy_kernel(lat1: Any, lon1: Any, lat2: Any, lon2: Any) -> Any:
+    """Each step above is a kernel to load and to launch. This has one for all."""
+    compute = geo.distance if isinstance(lat1, np.ndarray) else distance_kernel()
+    return compute(lat1, lon1, lat2, lon2)
+
+
+@functools.cache
+def distance_kernel() -> Any:
+    import cupy
+
+    return cupy.ElementwiseKernel(
+        "float64 lat1, float64 lon1, float64 lat2, float64 lon2",
+        "float64 km",
+        f"""
+        const double radians = {math.pi / 180};
+        const double north = sin((lat2 - lat1) * radians / 2);
+        const double east = sin((lon2 - lon1) * radians / 2);
+        const double across = cos(lat1 * radians) * cos(lat2 * radians) * east * east;
+        km = 2 * {geo.EARTH_KM} * asin(sqrt(min(north * north + across, 1.0)));
+        """,
+        "haversine",
+    )

@@ -96,7 +96,8 @@ class CommandLineTest {
 
         assertThat(out.toString())
                 .contains("the sum that stock Flink does")
-                .containsPattern("\ncudf .*%.*\ncupy .*%.*\narrow .*%.*\npandas .*%");
+                .containsPattern(
+                        "\ncudf .*%.*\ncupy .*%.*\ncupy_kernel .*%.*\narrow .*%.*\npandas .*%");
     }
 
     @Test

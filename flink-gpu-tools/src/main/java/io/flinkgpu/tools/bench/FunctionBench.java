@@ -36,6 +36,7 @@ final class FunctionBench implements Callable<Integer> {
     enum Form {
         CUDF,
         CUPY,
+        CUPY_KERNEL,
         ARROW,
         PANDAS;
 
