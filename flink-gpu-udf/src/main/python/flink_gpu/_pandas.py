@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -23,16 +24,26 @@ def series_of(array: Any, name: str, nullable: bool) -> Any:
     """pyarrow's own conversion would turn integers beside a NULL into floats, and NULL into NaN."""
     for test, masked in _MASKED:
         if test(array.type):
-            filled = array.fill_null(pa.scalar(0).cast(array.type)) if array.null_count else array
-            values = filled.to_numpy(zero_copy_only=False, writable=True)
-            if nullable:
-                values = masked(values, array.is_null().to_numpy(zero_copy_only=False))
-            return pd.Series(values, name=name, copy=False)
+            values, nulls = _values_and_nulls(array)
+            return pd.Series(masked(values, nulls) if nullable else values, name=name, copy=False)
     if pa.types.is_timestamp(array.type):
         return array.to_pandas().copy().rename(name)
     is_text = pa.types.is_string(array.type)
     dtype = pd.StringDtype("pyarrow") if is_text else pd.ArrowDtype(array.type)
     return pd.Series(dtype.__from_arrow__(array), name=name, copy=False)
+
+
+def _values_and_nulls(array: Any) -> tuple[Any, Any]:
+    """A NULL's value is 0. pyarrow's `fill_null` is the slower way to that."""
+    validity, data = array.buffers()
+    all_valid = pa.Array.from_buffers(array.type, len(array), [None, data], 0, array.offset)
+    values = all_valid.to_numpy(zero_copy_only=False, writable=True)
+    if not array.null_count:
+        return values, np.zeros(len(array), bool)
+    bits = np.unpackbits(~np.frombuffer(validity, np.uint8), bitorder="little")
+    nulls = bits[array.offset : array.offset + len(array)].view(bool)
+    values[np.flatnonzero(nulls)] = 0
+    return values, nulls
 
 
 def frame_of(columns: list[Any]) -> Any:

@@ -49,15 +49,15 @@ public final class ColumnBuilder {
 
     public long sizeInBytes() {
         long size = (long) offsets.position() + data.position();
-        for (ColumnBuilder child : children) {
-            size += child.sizeInBytes();
+        for (int child = 0; child < children.size(); child++) {
+            size += children.get(child).sizeInBytes();
         }
         return size;
     }
 
     /** Appends a copy of a value as {@link RowData} holds it. */
     public void append(@Nullable Object value) {
-        data = withRoom(data, layout.width());
+        room(layout.width());
         if (value == null) {
             appendNull();
         } else {
@@ -68,26 +68,25 @@ public final class ColumnBuilder {
 
     /** Appends to an INT column. */
     public void appendInt(int value) {
-        data = withRoom(data, Integer.BYTES).putInt(value);
+        room(Integer.BYTES).putInt(value);
         rows++;
     }
 
     /** Appends to a BIGINT column. */
     public void appendLong(long value) {
-        data = withRoom(data, Long.BYTES).putLong(value);
+        room(Long.BYTES).putLong(value);
         rows++;
     }
 
     /** Appends epoch milliseconds to a column of timestamps. */
     public void appendMillis(long millis) {
-        data = withRoom(data, layout.width()).putLong(0).putLong(millis);
+        room(layout.width()).putLong(0).putLong(millis);
         rows++;
     }
 
     /** Appends to a column of STRING or BYTES. */
     public void appendBytes(ByteBuffer source, int start, int length) {
-        data = withRoom(data, length);
-        data.put(data.position(), source, start, length).position(data.position() + length);
+        room(length).put(data.position(), source, start, length).position(data.position() + length);
         endRow();
     }
 
@@ -127,11 +126,11 @@ public final class ColumnBuilder {
             }
             case VARIABLE -> {
                 byte[] bytes = value instanceof StringData text ? text.toBytes() : (byte[]) value;
-                data = withRoom(data, bytes.length).put(bytes);
+                room(bytes.length).put(bytes);
             }
             case STRUCT -> {
                 for (int field = 0; field < fieldGetters.length; field++) {
-                    children.get(field).append(fieldGetters[field].getFieldOrNull((RowData) value));
+                    children.get(field).appendField((RowData) value, field, fieldGetters[field]);
                 }
             }
             case LIST -> {
@@ -141,6 +140,21 @@ public final class ColumnBuilder {
                     appendElements((ArrayData) value);
                 }
             }
+        }
+    }
+
+    /** A getter would box each number. */
+    private void appendField(RowData row, int field, RowData.FieldGetter getter) {
+        if (row.isNullAt(field)) {
+            append(null);
+            return;
+        }
+        switch (layout) {
+            case INT32 -> appendInt(row.getInt(field));
+            case INT64 -> appendLong(row.getLong(field));
+            case FLOAT32 -> appendInt(Float.floatToRawIntBits(row.getFloat(field)));
+            case FLOAT64 -> appendLong(Double.doubleToRawLongBits(row.getDouble(field)));
+            default -> append(getter.getFieldOrNull(row));
         }
     }
 
@@ -184,7 +198,7 @@ public final class ColumnBuilder {
         } else {
             int unit = Math.max(1, layout.width());
             int length = (last - first) * unit;
-            data = withRoom(data, length).put(source.data().slice(first * unit, length));
+            room(length).put(source.data().slice(first * unit, length));
         }
         rows += to - from;
     }
@@ -202,6 +216,14 @@ public final class ColumnBuilder {
                 offsets.slice(0, offsets.position()),
                 data.slice(0, data.position()),
                 children.stream().map(ColumnBuilder::build).toList());
+    }
+
+    /** The field is written only when it changes, since the collector is told of each write. */
+    private ByteBuffer room(int bytes) {
+        if (data.remaining() < bytes) {
+            data = withRoom(data, bytes);
+        }
+        return data;
     }
 
     private int end() {

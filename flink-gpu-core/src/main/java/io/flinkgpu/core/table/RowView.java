@@ -94,12 +94,12 @@ public class RowView implements RowData {
 
     @Override
     public float getFloat(int field) {
-        return (Float) value(field);
+        return Float.intBitsToFloat(getInt(field));
     }
 
     @Override
     public double getDouble(int field) {
-        return (Double) value(field);
+        return Double.longBitsToDouble(getLong(field));
     }
 
     @Override

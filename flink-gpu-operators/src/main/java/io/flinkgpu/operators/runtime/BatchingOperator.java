@@ -1,7 +1,6 @@
 package io.flinkgpu.operators.runtime;
 
 import static java.util.Objects.requireNonNull;
-import static org.apache.flink.util.Preconditions.checkArgument;
 
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.expr.Exprs;
@@ -70,16 +69,7 @@ public final class BatchingOperator<T> extends BufferingOperator<T> {
                                 requireNonNull(
                                         element.getValue(),
                                         "A GpuStream cannot take a null element."));
-        checkArgument(
-                updating || row.getRowKind() == RowKind.INSERT,
-                "A GpuStream takes only inserted rows, but got one of kind %s. Use"
-                        + " fromChangelogStream.",
-                row.getRowKind());
-        checkArgument(
-                row.getArity() == schema.getFieldCount(),
-                "A row has %s fields, but the stream's type is %s.",
-                row.getArity(),
-                schema);
+        check(row);
         rows.append(row);
         if (updating) {
             kinds.append(row.getRowKind().toByteValue());
@@ -88,6 +78,21 @@ public final class BatchingOperator<T> extends BufferingOperator<T> {
         long time = element.getTimestamp();
         times.append(time == TimestampAssigner.NO_TIMESTAMP ? null : time);
         buffered(rows.rows(), rows.sizeInBytes());
+    }
+
+    /** Without {@code checkArgument}, which would make an array for each row. */
+    private void check(RowData row) {
+        if (!updating && row.getRowKind() != RowKind.INSERT) {
+            throw new IllegalArgumentException(
+                    "A GpuStream takes only inserted rows, but got one of kind "
+                            + row.getRowKind()
+                            + ". Use fromChangelogStream.");
+        } else if (row.getArity() != schema.getFieldCount()) {
+            throw new IllegalArgumentException(
+                    String.format(
+                            "A row has %s fields, but the stream's type is %s.",
+                            row.getArity(), schema));
+        }
     }
 
     @Override

@@ -12,9 +12,9 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.Collections;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -43,6 +43,8 @@ final class PyFlinkBench implements Callable<Integer> {
     private static final String FUNCTION = "haversine_pandas";
     private static final String INSERT =
             "INSERT INTO nowhere SELECT " + FUNCTION + Points.ARGUMENTS + " FROM points";
+    private static final String INSERT_SUM =
+            "INSERT INTO nowhere SELECT " + String.join(" + ", Points.NAMES) + " FROM points";
     private static final String SINK =
             "CREATE TABLE nowhere (km DOUBLE) WITH ('connector' = 'blackhole')";
     private static final String ANSWER = "answer ";
@@ -117,52 +119,90 @@ final class PyFlinkBench implements Callable<Integer> {
         report.line(
                 "Both sides give the same %,d distances and their sum.", theirs.get(0).asLong());
 
-        double pyflink =
-                best(
-                        report,
-                        "PyFlink",
-                        (rows, batch) ->
-                                inPyFlink(script, batch, timed(rows), INSERT).get(0).asLong());
-        double ours =
-                best(
-                        report,
-                        "flink-gpu",
-                        (rows, batch) ->
-                                inFlinkGpu(
-                                        module,
-                                        batch,
-                                        timed(rows),
-                                        tables ->
-                                                tables.executeSql(INSERT)
-                                                        .getJobClient()
-                                                        .orElseThrow()
-                                                        .getJobExecutionResult()
-                                                        .get()
-                                                        .getNetRuntime()));
+        Timer pyflink =
+                (rows, batch) -> inPyFlink(script, batch, timed(rows), INSERT).get(0).asLong();
+        Timer ours =
+                (rows, batch) ->
+                        inFlinkGpu(module, batch, timed(rows), tables -> millisOf(tables, INSERT));
+        Timer floor =
+                (rows, batch) ->
+                        inFlinkGpu(
+                                module,
+                                batch,
+                                timed(rows),
+                                tables -> {
+                                    tables.getConfig().set(GpuOptions.ENABLED, false);
+                                    return millisOf(tables, INSERT_SUM);
+                                });
+        List<Timings> sides =
+                List.of(
+                        new Timings("PyFlink", pyflink, batchRows),
+                        new Timings("flink-gpu", ours, batchRows),
+                        new Timings(
+                                "Stock Flink with a sum for the function", floor, List.of(first)));
+        // In turn, so that a slow spell of the machine falls on all sides.
+        for (int run = 0; run < runs; run++) {
+            for (int batch : batchRows) {
+                for (Timings side : sides) {
+                    side.time(batch);
+                }
+            }
+        }
+        List<Double> rates = sides.stream().map(side -> side.best(report)).toList();
         report.line(
                 "At their best batch sizes: %.2f times (%,.0f against %,.0f rows a second)",
-                ours / pyflink, ours, pyflink);
+                rates.get(1) / rates.get(0), rates.get(1), rates.get(0));
     }
 
-    /**
-     * The best median, in rows a second. The time of a job of one row is start-up, and is left out.
-     */
-    private double best(Report report, String side, Timer timer) throws Exception {
-        long startUp = timer.run(1, batchRows.get(0));
-        double best = 0;
-        for (int batch : batchRows) {
-            long[] times = new long[runs];
-            for (int run = 0; run < runs; run++) {
-                times[run] = timer.run(events, batch);
-            }
-            Arrays.sort(times);
-            double rate = events * 1e3 / Math.max(1, times[runs / 2] - startUp);
-            report.line(
-                    "%s, batches of %,d: %s ms, of which %d are start-up; %,.0f rows a second.",
-                    side, batch, Arrays.toString(times), startUp, rate);
-            best = Math.max(best, rate);
+    private static long millisOf(TableEnvironment tables, String insert) throws Exception {
+        return tables.executeSql(insert)
+                .getJobClient()
+                .orElseThrow()
+                .getJobExecutionResult()
+                .get()
+                .getNetRuntime();
+    }
+
+    /** One side's runs. The time of a job of one row is start-up, and is left out. */
+    private final class Timings {
+        private final String name;
+        private final Timer timer;
+        private final long startUp;
+        private final Map<Integer, List<Long>> byBatch = new LinkedHashMap<>();
+
+        Timings(String name, Timer timer, List<Integer> batches) throws Exception {
+            this.name = name;
+            this.timer = timer;
+            this.startUp = timer.run(1, batches.get(0));
+            batches.forEach(batch -> byBatch.put(batch, new ArrayList<>()));
         }
-        return best;
+
+        void time(int batch) throws Exception {
+            List<Long> times = byBatch.get(batch);
+            if (times != null) {
+                times.add(timer.run(events, batch));
+            }
+        }
+
+        /** The best median, in rows a second. */
+        double best(Report report) {
+            double best = 0;
+            for (Map.Entry<Integer, List<Long>> size : byBatch.entrySet()) {
+                List<Long> times = size.getValue().stream().sorted().toList();
+                double rate = events * 1e3 / Math.max(1, times.get(runs / 2) - startUp);
+                report.line(
+                        "%s%s: %s ms, of which %d are start-up; %,.0f rows a second.",
+                        name,
+                        byBatch.size() == 1
+                                ? ""
+                                : String.format(Locale.ROOT, ", batches of %,d", size.getKey()),
+                        times,
+                        startUp,
+                        rate);
+                best = Math.max(best, rate);
+            }
+            return best;
+        }
     }
 
     private static List<String> timed(long rows) {

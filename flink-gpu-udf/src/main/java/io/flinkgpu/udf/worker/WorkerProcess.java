@@ -50,6 +50,9 @@ final class WorkerProcess {
         // A worker ends by a signal, so it never removes its own temporary files.
         builder.environment()
                 .put("TMPDIR", Files.createDirectories(folder.resolveSibling("tmp")).toString());
+        // Or glibc gives a batch's temporary arrays back, and faults them in again for the next.
+        builder.environment().putIfAbsent("MALLOC_MMAP_THRESHOLD_", String.valueOf(32 << 20));
+        builder.environment().putIfAbsent("MALLOC_TRIM_THRESHOLD_", String.valueOf(64 << 20));
         process = builder.start();
         replies = process.inputReader(UTF_8);
         requests = process.outputWriter(UTF_8);

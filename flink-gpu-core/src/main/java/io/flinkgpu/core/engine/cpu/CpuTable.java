@@ -60,6 +60,12 @@ final class CpuTable extends ResidentTable {
     }
 
     @Override
+    public HostTable lend(Scope scope) {
+        scope.own(retain());
+        return view();
+    }
+
+    @Override
     protected void free() {
         memory.close();
     }
