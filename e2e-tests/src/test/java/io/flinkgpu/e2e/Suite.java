@@ -4,7 +4,11 @@ import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.engine.Engines;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.tools.Settings;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
@@ -20,13 +24,15 @@ import org.junit.platform.engine.discovery.ClassNameFilter;
 import org.junit.platform.engine.discovery.DiscoverySelectors;
 import org.junit.platform.engine.support.descriptor.ClassSource;
 import org.junit.platform.engine.support.descriptor.MethodSource;
+import org.junit.platform.launcher.Launcher;
 import org.junit.platform.launcher.TestExecutionListener;
 import org.junit.platform.launcher.TestIdentifier;
+import org.junit.platform.launcher.TestPlan;
 import org.junit.platform.launcher.core.LauncherDiscoveryRequestBuilder;
 import org.junit.platform.launcher.core.LauncherFactory;
 import picocli.CommandLine;
 
-/** {@code ./flink-gpu test}: every module's tests in one process, with one broker and cluster. */
+/** {@code ./flink-gpu test}: every module's tests, with one broker and cluster for each process. */
 @CommandLine.Command(name = "flink-gpu test", description = "Runs the test suite.")
 public final class Suite implements Callable<Integer>, TestExecutionListener {
     private enum EngineName {
@@ -45,6 +51,17 @@ public final class Suite implements Callable<Integer>, TestExecutionListener {
             description =
                     "Also runs the linters, and fails a kernel check that lacks its compiler.")
     boolean strict;
+
+    @CommandLine.Option(
+            names = "--processes",
+            paramLabel = "N",
+            description = "How many processes share the test classes. By default 1.")
+    int processes = 1;
+
+    @CommandLine.Option(names = Crew.JOIN, hidden = true)
+    Path joined;
+
+    @CommandLine.Spec CommandLine.Model.CommandSpec command;
 
     @CommandLine.Option(
             names = "-D",
@@ -83,7 +100,7 @@ public final class Suite implements Callable<Integer>, TestExecutionListener {
     }
 
     @Override
-    public Integer call() {
+    public Integer call() throws IOException, InterruptedException {
         properties.forEach(System::setProperty);
         System.setProperty("gpu.engine", engine.name());
         System.setProperty("flinkgpu.test.strict", String.valueOf(strict));
@@ -99,32 +116,65 @@ public final class Suite implements Callable<Integer>, TestExecutionListener {
             System.err.println(e.getMessage());
             return 1;
         }
-        String wanted =
-                names.stream().map(Pattern::quote).collect(Collectors.joining("|", ".*(", ").*"));
-        LauncherFactory.create()
-                .execute(
+        if (joined != null) {
+            Crew crew = new Crew(joined);
+            crew.report(runShare(crew));
+            return 0;
+        }
+        try (Crew crew = new Crew(Files.createTempDirectory("flink-gpu-suite"))) {
+            for (int helper = 1; helper < processes; helper++) {
+                crew.hire(command.commandLine().getParseResult().originalArgs());
+            }
+            Crew.Totals all = runShare(crew).plus(crew.awaitHelpers());
+            System.out.printf(
+                    "%d passed, %d failed, %d skipped%n",
+                    all.passed(), all.failed(), all.skipped());
+            if (all.passed() + all.failed() + all.skipped() == 0) {
+                System.out.println("No test class has one of " + names + " in its name.");
+                return 1;
+            }
+            return all.failed() == 0 ? 0 : 1;
+        }
+    }
+
+    private Crew.Totals runShare(Crew crew) throws IOException {
+        Launcher launcher = LauncherFactory.create();
+        for (String name : classes(launcher)) {
+            if (crew.take(name)) {
+                launcher.execute(
                         LauncherDiscoveryRequestBuilder.request()
-                                .selectors(DiscoverySelectors.selectPackage("io.flinkgpu"))
-                                .filters(
-                                        ClassNameFilter.includeClassNamePatterns(".*Test"),
-                                        ClassNameFilter.includeClassNamePatterns(wanted))
+                                .selectors(DiscoverySelectors.selectClass(name))
                                 .configurationParameter(
                                         "junit.jupiter.extensions.autodetection.enabled", "true")
                                 .configurationParameter(
                                         "junit.jupiter.execution.timeout.default", "3m")
                                 .build(),
                         this);
-
+            }
+        }
         skipped.forEach((test, count) -> System.out.printf("SKIPPED %s (%d)%n", test, count));
         failed.forEach(test -> System.out.println("FAILED " + test));
-        System.out.printf(
-                "%d passed, %d failed, %d skipped%n",
+        return new Crew.Totals(
                 passed, failed.size(), skipped.values().stream().mapToInt(count -> count).sum());
-        if (passed == 0 && failed.isEmpty() && skipped.isEmpty()) {
-            System.out.println("No test class has one of " + names + " in its name.");
-            return 1;
-        }
-        return failed.isEmpty() ? 0 : 1;
+    }
+
+    /** The longest comes first, so that no process is left alone with it. */
+    private List<String> classes(Launcher launcher) {
+        String wanted =
+                names.stream().map(Pattern::quote).collect(Collectors.joining("|", ".*(", ").*"));
+        TestPlan plan =
+                launcher.discover(
+                        LauncherDiscoveryRequestBuilder.request()
+                                .selectors(DiscoverySelectors.selectPackage("io.flinkgpu"))
+                                .filters(
+                                        ClassNameFilter.includeClassNamePatterns(".*Test"),
+                                        ClassNameFilter.includeClassNamePatterns(wanted))
+                                .build());
+        return plan.getRoots().stream()
+                .flatMap(root -> plan.getChildren(root).stream())
+                .map(test -> ((ClassSource) test.getSource().orElseThrow()).getClassName())
+                .sorted(Comparator.comparing(name -> !name.equals(SanitizerTest.class.getName())))
+                .toList();
     }
 
     @Override

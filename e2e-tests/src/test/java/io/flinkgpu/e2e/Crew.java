@@ -1,0 +1,95 @@
+package io.flinkgpu.e2e;
+
+import io.flinkgpu.testing.internal.BrokerProcess;
+import java.io.IOException;
+import java.lang.management.ManagementFactory;
+import java.nio.file.FileAlreadyExistsException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.flink.util.FileUtils;
+
+/** The processes that run the suite together. Each takes the next class that none has taken. */
+final class Crew implements AutoCloseable {
+    static final String JOIN = "--join";
+    private static final String LOG = "flinkgpu.log";
+
+    record Totals(int passed, int failed, int skipped) {
+        Totals plus(Totals other) {
+            return new Totals(
+                    passed + other.passed, failed + other.failed, skipped + other.skipped);
+        }
+    }
+
+    private final Path folder;
+    private final List<Process> helpers = new ArrayList<>();
+
+    Crew(Path folder) {
+        this.folder = folder;
+    }
+
+    /** Starts one more process like this one, which reports to it. */
+    void hire(List<String> arguments) throws IOException {
+        List<String> command = new ArrayList<>(List.of(BrokerProcess.java()));
+        command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
+        command.add("-D" + LOG + "=" + System.getProperty(LOG) + "." + (helpers.size() + 1));
+        command.addAll(
+                List.of(
+                        "-cp",
+                        System.getProperty("java.class.path"),
+                        Suite.class.getName(),
+                        JOIN,
+                        folder.toString()));
+        command.addAll(arguments);
+        Process helper = new ProcessBuilder(command).inheritIO().start();
+        helpers.add(helper);
+        Runtime.getRuntime().addShutdownHook(new Thread(helper::destroy));
+    }
+
+    /** Whether this process is the one to run the class. */
+    boolean take(String testClass) throws IOException {
+        try {
+            Files.createFile(folder.resolve(testClass));
+            return true;
+        } catch (FileAlreadyExistsException taken) {
+            return false;
+        }
+    }
+
+    void report(Totals own) throws IOException {
+        Files.writeString(
+                reportOf(ProcessHandle.current().pid()),
+                own.passed + " " + own.failed + " " + own.skipped);
+    }
+
+    /** Waits for the helpers. One that ends without a report counts as a failure. */
+    Totals awaitHelpers() throws IOException, InterruptedException {
+        Totals all = new Totals(0, 0, 0);
+        for (Process helper : helpers) {
+            int status = helper.waitFor();
+            if (Files.exists(reportOf(helper.pid()))) {
+                String[] counts = Files.readString(reportOf(helper.pid())).split(" ", -1);
+                all =
+                        all.plus(
+                                new Totals(
+                                        Integer.parseInt(counts[0]),
+                                        Integer.parseInt(counts[1]),
+                                        Integer.parseInt(counts[2])));
+            } else {
+                System.out.println("FAILED a process of the suite, with exit code " + status);
+                all = all.plus(new Totals(0, 1, 0));
+            }
+        }
+        return all;
+    }
+
+    private Path reportOf(long process) {
+        return folder.resolve(process + ".report");
+    }
+
+    @Override
+    public void close() {
+        FileUtils.deleteDirectoryQuietly(folder.toFile());
+    }
+}
