@@ -8,6 +8,7 @@
   <artifactId>flink-gpu-parent</artifactId>
   <version>0.1.0-SNAPSHOT</version>
   <packaging>pom</packaging>
+  <name>${project.artifactId}</name>
   <description>Runs Apache Flink jobs on NVIDIA GPUs.</description>
 
   <licenses>
@@ -19,6 +20,7 @@
 
   <!-- A module depends only on those listed before it. -->
   <modules>
+    <module>flink-gpu-bom</module>
     <module>flink-gpu-core</module>
     <module>flink-gpu-testing</module>
     <module>flink-gpu-statebackend</module>
@@ -27,6 +29,8 @@
     <module>flink-gpu-udf</module>
     <module>flink-gpu-sql</module>
     <module>flink-gpu-tools</module>
+    <module>flink-gpu-dist</module>
+    <module>example-project</module>
     <module>e2e-tests</module>
   </modules>
 
@@ -272,6 +276,22 @@
           <version>3.5.1</version>
         </plugin>
         <plugin>
+          <artifactId>maven-shade-plugin</artifactId>
+          <version>3.6.2</version>
+        </plugin>
+        <plugin>
+          <artifactId>maven-assembly-plugin</artifactId>
+          <version>3.8.0</version>
+        </plugin>
+        <plugin>
+          <artifactId>maven-source-plugin</artifactId>
+          <version>3.4.0</version>
+        </plugin>
+        <plugin>
+          <artifactId>maven-javadoc-plugin</artifactId>
+          <version>3.12.0</version>
+        </plugin>
+        <plugin>
           <artifactId>maven-dependency-plugin</artifactId>
           <version>3.9.0</version>
           <executions>
@@ -358,7 +378,7 @@
                   <compilerArgs>
                     <arg>-XDcompilePolicy=simple</arg>
                     <arg>--should-stop=ifError=FLOW</arg>
-                    <arg>${errorprone.options} -Xep:NullAway:ERROR -XepOpt:NullAway:AnnotatedPackages=io.flinkgpu -XepOpt:NullAway:ExcludedFieldAnnotations=picocli.CommandLine.Spec,picocli.CommandLine.Mixin -XepOpt:NullAway:KnownInitializers=org.apache.flink.streaming.api.operators.AbstractStreamOperator.open,org.apache.flink.streaming.api.operators.AbstractStreamOperator.initializeState,io.flinkgpu.operators.keyed.KeyedOperator.start</arg>
+                    <arg>${errorprone.options} -Xep:NullAway:ERROR -XepOpt:NullAway:AnnotatedPackages=io.flinkgpu,com.example -XepOpt:NullAway:ExcludedFieldAnnotations=picocli.CommandLine.Spec,picocli.CommandLine.Mixin -XepOpt:NullAway:KnownInitializers=org.apache.flink.streaming.api.operators.AbstractStreamOperator.open,org.apache.flink.streaming.api.operators.AbstractStreamOperator.initializeState,io.flinkgpu.operators.keyed.KeyedOperator.start</arg>
                   </compilerArgs>
                 </configuration>
               </execution>
@@ -370,6 +390,43 @@
                     <arg>--should-stop=ifError=FLOW</arg>
                     <arg>${errorprone.options} -Xep:NullAway:OFF</arg>
                   </compilerArgs>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+    <!-- Adds the sources, the Javadoc and the distribution's archive. -->
+    <profile>
+      <id>release</id>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-source-plugin</artifactId>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar-no-fork</goal>
+                </goals>
+                <configuration>
+                  <excludes>
+                    <exclude>**/*.jar</exclude>
+                  </excludes>
+                </configuration>
+              </execution>
+            </executions>
+          </plugin>
+          <plugin>
+            <artifactId>maven-javadoc-plugin</artifactId>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar</goal>
+                </goals>
+                <configuration>
+                  <doclint>all,-missing</doclint>
+                  <quiet>true</quiet>
                 </configuration>
               </execution>
             </executions>

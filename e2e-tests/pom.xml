@@ -13,11 +13,17 @@
   <artifactId>e2e-tests</artifactId>
   <description>Whole jobs on a real broker and a real cluster, and the rules of the code base.</description>
 
+  <properties>
+    <maven.install.skip>true</maven.install.skip>
+    <maven.deploy.skip>true</maven.deploy.skip>
+    <maven.source.skip>true</maven.source.skip>
+    <maven.javadoc.skip>true</maven.javadoc.skip>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>io.flinkgpu</groupId>
       <artifactId>flink-gpu-tools</artifactId>
-      <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>com.tngtech.archunit</groupId>
@@ -32,6 +38,8 @@
   </dependencies>
 
   <build>
+    <!-- The example has no parent, so the linters see it here. -->
+    <sourceDirectory>../example-project/src/main/java</sourceDirectory>
     <plugins>
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
@@ -41,6 +49,30 @@
             <configuration>
               <includeScope>test</includeScope>
               <outputFile>${project.build.directory}/test.classpath</outputFile>
+            </configuration>
+          </execution>
+          <!-- What the tests of a real cluster add to Flink's distribution. -->
+          <execution>
+            <id>cluster-jars</id>
+            <phase>process-test-resources</phase>
+            <goals>
+              <goal>copy</goal>
+            </goals>
+            <configuration>
+              <artifactItems>
+                <artifactItem>
+                  <groupId>org.apache.flink</groupId>
+                  <artifactId>flink-sql-connector-kafka</artifactId>
+                  <version>5.0.0-2.2</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.flink</groupId>
+                  <artifactId>flink-sql-gateway</artifactId>
+                  <version>2.2.0</version>
+                </artifactItem>
+              </artifactItems>
+              <stripVersion>true</stripVersion>
+              <outputDirectory>${project.build.directory}/cluster-jars</outputDirectory>
             </configuration>
           </execution>
         </executions>

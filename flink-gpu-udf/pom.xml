@@ -19,6 +19,14 @@
       <artifactId>flink-gpu-operators</artifactId>
     </dependency>
     <dependency>
+      <groupId>org.apache.arrow</groupId>
+      <artifactId>arrow-vector</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.arrow</groupId>
+      <artifactId>arrow-memory-unsafe</artifactId>
+    </dependency>
+    <dependency>
       <groupId>ai.rapids</groupId>
       <artifactId>cudf</artifactId>
       <classifier>cuda13</classifier>

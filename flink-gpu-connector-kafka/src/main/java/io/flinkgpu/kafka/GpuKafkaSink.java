@@ -6,9 +6,9 @@ import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.core.api.Expressions;
 import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.kafka.link.ConnectorLoader;
 import io.flinkgpu.kafka.sink.GpuEncoding;
 import io.flinkgpu.kafka.sink.MessagePart;
-import io.flinkgpu.kafka.sink.RowRecords;
 import io.flinkgpu.operators.api.GpuSink;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.operators.plan.Uids;
@@ -17,6 +17,7 @@ import java.util.Locale;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.connector.kafka.sink.KafkaPartitioner;
+import org.apache.flink.connector.kafka.sink.KafkaRecordSerializationSchema;
 import org.apache.flink.connector.kafka.sink.KafkaSink;
 import org.apache.flink.connector.kafka.sink.KafkaSinkBuilder;
 import org.apache.flink.streaming.api.datastream.DataStream;
@@ -55,6 +56,7 @@ public final class GpuKafkaSink implements GpuSink {
     }
 
     public static GpuKafkaSinkBuilder builder() {
+        ConnectorLoader.requireConnector();
         return new GpuKafkaSinkBuilder();
     }
 
@@ -73,13 +75,19 @@ public final class GpuKafkaSink implements GpuSink {
         KeySpec key = settings.key();
         List<Integer> keyColumns = key == null ? List.of() : key.columns(schema);
         List<Integer> valueColumns = KeySpec.valueColumns(key, schema);
-        RowRecords records =
-                new RowRecords(
-                        topic,
-                        key == null ? null : part(key.format(), schema, keyColumns, topic + "-key"),
-                        part(settings.format(), schema, valueColumns, topic + "-value"),
-                        settings.partitioner(),
-                        settings.upserts());
+        @SuppressWarnings("unchecked") // The class implements that.
+        KafkaRecordSerializationSchema<RowData> records =
+                (KafkaRecordSerializationSchema<RowData>)
+                        ConnectorLoader.create(
+                                KafkaSink.class,
+                                "io.flinkgpu.kafka.writer.RowRecords",
+                                topic,
+                                key == null
+                                        ? null
+                                        : part(key.format(), schema, keyColumns, topic + "-key"),
+                                part(settings.format(), schema, valueColumns, topic + "-value"),
+                                settings.partitioner(),
+                                settings.upserts());
         // A retraction may be the last word on its key, as behind a filter.
         DataStream<RowData> rows =
                 (key != null && stream.isUpdating()

@@ -1,6 +1,7 @@
 package io.flinkgpu.kafka;
 
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.kafka.link.ConnectorLoader;
 import io.flinkgpu.kafka.source.KafkaTableSource;
 import io.flinkgpu.kafka.source.Undecodables;
 import io.flinkgpu.operators.api.GpuSource;
@@ -39,6 +40,7 @@ public final class GpuKafkaSource implements GpuSource {
     }
 
     public static GpuKafkaSourceBuilder builder() {
+        ConnectorLoader.requireConnector();
         return new GpuKafkaSourceBuilder();
     }
 
@@ -50,7 +52,7 @@ public final class GpuKafkaSource implements GpuSource {
     @Internal
     @Override
     public Source<GpuTable, ?, ?> createSource(SourcePlan plan) {
-        return new KafkaTableSource(settings, plan);
+        return new KafkaTableSource<>(settings, plan);
     }
 
     @Internal

@@ -3,6 +3,7 @@ package io.flinkgpu.kafka;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.source.KafkaTableSource;
 import io.flinkgpu.kafka.source.MessageLayout;
@@ -11,7 +12,6 @@ import io.flinkgpu.operators.api.GpuStream;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.Locale;
 import java.util.Map;
 import java.util.Properties;
 import java.util.Set;
@@ -202,9 +202,10 @@ public final class GpuKafkaSourceBuilder {
                         .setStartingOffsets(startingOffsets)
                         .setProperties(properties);
         steps.forEach(step -> step.accept(official));
+        KafkaSource<String> built = official.build();
         return new GpuKafkaSource(
                 new KafkaTableSource.Settings(
-                        official.build(), readerProperties(), rackId, layout, undecodable != null),
+                        built, readerProperties(built), rackId, layout, undecodable != null),
                 undecodable);
     }
 
@@ -234,16 +235,16 @@ public final class GpuKafkaSourceBuilder {
         return this;
     }
 
-    /** What the official builder gives its own reader, which it does not let us see. */
-    private Properties readerProperties() {
+    /** What the official builder gives its own reader, but for the deserializers. */
+    private Properties readerProperties(KafkaSource<?> official) {
         Properties all = new Properties();
         all.putAll(properties);
-        KafkaTableSource.tune(all);
 
         all.putIfAbsent(ConsumerConfig.ENABLE_AUTO_COMMIT_CONFIG, "false");
         all.put(
                 ConsumerConfig.AUTO_OFFSET_RESET_CONFIG,
-                startingOffsets.getAutoOffsetResetStrategy().name().toLowerCase(Locale.ROOT));
+                PrivateFields.read(official, "props", Properties.class)
+                        .get(ConsumerConfig.AUTO_OFFSET_RESET_CONFIG));
         String group = all.getProperty(ConsumerConfig.GROUP_ID_CONFIG);
         all.putIfAbsent(
                 KafkaSourceOptions.COMMIT_OFFSETS_ON_CHECKPOINT.key(),

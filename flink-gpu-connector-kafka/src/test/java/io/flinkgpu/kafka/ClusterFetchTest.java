@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.kafka.fetch.Cursor;
 import io.flinkgpu.kafka.fetch.DirectFetch;
-import io.flinkgpu.kafka.source.KafkaTableSource;
+import io.flinkgpu.kafka.reader.TableReaders;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.Await;
 import io.flinkgpu.testing.internal.KafkaCluster;
@@ -269,7 +269,7 @@ class ClusterFetchTest {
         Properties settings = new Properties();
         settings.putAll(topic.properties);
         settings.putAll(Map.of("client.id", topic.name, "max.partition.fetch.bytes", "100000"));
-        KafkaTableSource.tune(settings);
+        TableReaders.tune(settings);
         LongAdder throttled = new LongAdder();
         DirectFetch.Listener listener =
                 new DirectFetch.Listener() {

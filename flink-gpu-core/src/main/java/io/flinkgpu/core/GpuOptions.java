@@ -75,6 +75,23 @@ public final class GpuOptions {
                             "What runs the operators: cudf, cpu, or auto for cpu only where there"
                                     + " is no device.");
 
+    public static final ConfigOption<String> DEVICE =
+            ConfigOptions.key("gpu.device")
+                    .stringType()
+                    .noDefaultValue()
+                    .withDescription(
+                            "A TaskManager's GPU: its index or its UUID, as nvidia-smi -L gives"
+                                + " them. By default the one of gpu.external-resource, or else the"
+                                + " first that it sees.");
+
+    public static final ConfigOption<String> EXTERNAL_RESOURCE =
+            ConfigOptions.key("gpu.external-resource")
+                    .stringType()
+                    .defaultValue("gpu")
+                    .withDescription(
+                            "The name among Flink's external-resources whose driver gives a"
+                                    + " TaskManager its GPU.");
+
     public static final ConfigOption<Integer> BATCH_MAX_ROWS =
             ConfigOptions.key("gpu.batch.max-rows")
                     .intType()
@@ -117,7 +134,8 @@ public final class GpuOptions {
                     .defaultValue(MemorySize.ofMebiBytes(1024))
                     .withDescription(
                             "A TaskManager's pool of pinned host memory. When it is used up, copies"
-                                    + " go through slower pageable memory.");
+                                + " go through slower pageable memory. Unless it is set, it is at"
+                                + " most a sixteenth of the container's memory.");
 
     public static final ConfigOption<MemorySize> STATE_DEVICE_SIZE =
             ConfigOptions.key("gpu.state.device.size")
@@ -201,6 +219,8 @@ public final class GpuOptions {
                 SQL_FALLBACK,
                 SQL_PLAN_VERSION,
                 ENGINE,
+                DEVICE,
+                EXTERNAL_RESOURCE,
                 BATCH_MAX_ROWS,
                 BATCH_MAX_BYTES,
                 BATCH_LINGER,
@@ -247,6 +267,14 @@ public final class GpuOptions {
                 config.get(PYTHON_TIMEOUT).toMillis() > 0,
                 "%s must be at least 1 ms.",
                 PYTHON_TIMEOUT.key());
+        config.getOptional(DEVICE)
+                .ifPresent(
+                        device ->
+                                checkArgument(
+                                        device.strip().matches("\\d+|(GPU|MIG)-[\\p{XDigit}-]+"),
+                                        "%s must be the index or the UUID of one GPU, but is '%s'.",
+                                        DEVICE.key(),
+                                        device));
         BatchLimits.of(config);
         StateLimits.of(config);
     }

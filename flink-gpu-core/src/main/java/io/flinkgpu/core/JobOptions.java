@@ -1,5 +1,7 @@
 package io.flinkgpu.core;
 
+import io.flinkgpu.core.cluster.DroppedStateReport;
+import io.flinkgpu.core.cluster.JobJars;
 import java.io.Serializable;
 import java.util.HashMap;
 import java.util.Map;
@@ -23,10 +25,12 @@ public record JobOptions(Map<String, String> values, boolean local) implements S
 
     private static final Logger LOG = LoggerFactory.getLogger(JobOptions.class);
 
-    /** Captures the options, and refuses bad values before the job is submitted. */
+    /** Captures the options, and refuses bad values and bad jars before the job is submitted. */
     public static JobOptions of(StreamExecutionEnvironment env) {
         ReadableConfig job = env.getConfiguration();
         GpuOptions.check(job);
+        JobJars.check(Thread.currentThread().getContextClassLoader());
+        DroppedStateReport.addTo(env);
         Map<String, String> values = new HashMap<>(job.toMap());
         values.keySet().removeIf(key -> !key.startsWith("gpu."));
         GpuOptions.complaintsAbout(values.keySet())

@@ -2,6 +2,8 @@ package io.flinkgpu.core;
 
 import static org.apache.flink.util.Preconditions.checkArgument;
 
+import com.sun.management.OperatingSystemMXBean;
+import java.lang.management.ManagementFactory;
 import java.util.OptionalLong;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.MemorySize;
@@ -17,6 +19,10 @@ public record StateLimits(
         OptionalLong deviceBytes, long hostBytes, int bounceBuffers, int bounceBufferBytes) {
     private static final MemorySize SMALLEST_BUFFER = MemorySize.parse("1 kb");
     private static final MemorySize LARGEST_BUFFER = MemorySize.ofMebiBytes(512);
+
+    /** Or the machine's, outside a container. */
+    private static final long CONTAINER_BYTES =
+            ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class).getTotalMemorySize();
 
     public static StateLimits of(ReadableConfig config) {
         int buffers = config.get(GpuOptions.STATE_BOUNCE_BUFFERS);
@@ -38,10 +44,24 @@ public record StateLimits(
                         .map(budget -> OptionalLong.of(budget.getBytes()))
                         .orElse(OptionalLong.empty()),
                 config.getOptional(GpuOptions.STATE_HOST_SIZE)
-                        .orElse(config.get(GpuOptions.PINNED_MEMORY).divide(2))
+                        .orElse(pinned(config).divide(2))
                         .getBytes(),
                 buffers,
                 (int) size.getBytes());
+    }
+
+    private static MemorySize pinned(ReadableConfig config) {
+        return pinned(config, CONTAINER_BYTES);
+    }
+
+    /** The default fits into Flink's {@code jvm-overhead}, which is a tenth of the container. */
+    static MemorySize pinned(ReadableConfig config, long containerBytes) {
+        return config.getOptional(GpuOptions.PINNED_MEMORY)
+                .orElse(
+                        new MemorySize(
+                                Math.min(
+                                        GpuOptions.PINNED_MEMORY.defaultValue().getBytes(),
+                                        containerBytes / 16)));
     }
 
     /**
@@ -51,7 +71,7 @@ public record StateLimits(
     public static long pinnedPoolBytes(ReadableConfig config) {
         StateLimits limits = of(config);
         long bytes =
-                config.get(GpuOptions.PINNED_MEMORY)
+                pinned(config)
                         .add(config.getOptional(GpuOptions.STATE_HOST_SIZE).orElse(MemorySize.ZERO))
                         .getBytes();
         return bytes == 0 ? 0 : bytes + (long) limits.bounceBuffers() * limits.bounceBufferBytes();

@@ -1,11 +1,15 @@
 package io.flinkgpu.core;
 
+import io.flinkgpu.core.cluster.AssignedDevice;
+import io.flinkgpu.core.cluster.EngineWatch;
+import io.flinkgpu.core.cluster.JobJars;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Engines;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.metrics.MetricGroup;
+import org.apache.flink.runtime.execution.Environment;
 import org.apache.flink.runtime.execution.SuppressRestartsException;
 
 /** What a source reader or an operator needs to work on tables. */
@@ -15,19 +19,41 @@ public record TaskRuntime(Engine engine, BatchLimits limits, ReadableConfig conf
     public static final String ENGINE_GAUGE = "gpuEngine";
 
     /** Starts the engine if this is its first use, and reports it in the operator's metrics. */
-    public static TaskRuntime open(JobOptions job, Configuration taskManager, MetricGroup metrics) {
-        Configuration config = job.over(taskManager);
+    public static TaskRuntime open(JobOptions job, Environment task, MetricGroup metrics) {
+        Configuration config = job.over(task.getTaskManagerInfo().getConfiguration());
+        try {
+            JobJars.check(task.getUserCodeClassLoader().asClassLoader());
+        } catch (IllegalStateException e) {
+            throw new SuppressRestartsException(e);
+        }
         Engine engine;
         try {
-            engine = Engines.get(config);
+            engine = start(config, task);
+            EngineWatch.start(engine, task, job.local());
+            engine.fatalFault()
+                    .ifPresent(
+                            fault -> {
+                                throw fault;
+                            });
         } catch (IllegalStateException e) {
             // Flink would restart a local job for ever, and show its user nothing.
             throw job.local() ? new SuppressRestartsException(e) : e;
         }
         metrics.gauge(ENGINE_GAUGE, engine::name);
+        // For reporters such as Prometheus, which take only numbers and labels.
+        metrics.addGroup("engine", engine.name()).gauge("inUse", () -> 1);
         metrics.gauge("gpuOutOfMemoryCount", engine.guard()::exhaustions);
         metrics.gauge("gpuSplitCount", engine.guard()::splits);
         metrics.gauge("gpuDeferredRows", engine::deferredRows);
         return new TaskRuntime(engine, BatchLimits.of(config), config);
+    }
+
+    private static Engine start(Configuration config, Environment task) {
+        if (config.get(GpuOptions.ENGINE) != GpuOptions.EngineChoice.CPU
+                && !config.contains(GpuOptions.DEVICE)) {
+            AssignedDevice.of(config, task.getExternalResourceInfoProvider())
+                    .ifPresent(index -> config.set(GpuOptions.DEVICE, index));
+        }
+        return Engines.get(config);
     }
 }

@@ -16,7 +16,10 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import picocli.CommandLine;
 
-/** The command line. The launcher script builds it, and runs {@code test} by itself. */
+/**
+ * The command line. The launcher script builds it, and runs {@code install} and {@code test} by
+ * itself.
+ */
 @Internal
 @CommandLine.Command(
         name = "flink-gpu",
@@ -28,7 +31,10 @@ import picocli.CommandLine;
             ExplainCommand.class,
             Bench.class
         },
-        footer = "  test    Runs the test suite. See flink-gpu test --help.")
+        footer = {
+            "  install  Installs flink-gpu into a Flink home. See flink-gpu install --help.",
+            "  test     Runs the test suite. See flink-gpu test --help."
+        })
 public final class FlinkGpu {
     private static final Logger LOG = LoggerFactory.getLogger(FlinkGpu.class);
 

@@ -6,6 +6,7 @@ import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Engines;
 import io.flinkgpu.core.engine.cudf.CudaDriver;
+import io.flinkgpu.core.engine.cudf.DeviceChoice;
 import java.util.Collection;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -69,6 +70,7 @@ public final class Settings {
 
     /** Whether the engine will be cudf, without starting it. */
     public boolean choosesGpu() {
+        DeviceChoice.apply(configuration());
         GpuOptions.EngineChoice choice = configuration().get(GpuOptions.ENGINE);
         return choice == GpuOptions.EngineChoice.CUDF
                 || (choice == GpuOptions.EngineChoice.AUTO && CudaDriver.whyNoDevice().isEmpty());

@@ -36,6 +36,7 @@ public abstract class ArrowScalarFunction extends ScalarFunction implements GpuS
 
     /** Declares the types, as {@link CudfScalarFunction} does. */
     protected ArrowScalarFunction(String inputs, String result) {
+        JavaFunction.requirePlainArrow(this);
         signature = Signature.ofValue(JavaFunction.nameOf(this), inputs, result);
     }
 

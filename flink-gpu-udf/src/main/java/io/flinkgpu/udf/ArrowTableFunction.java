@@ -30,6 +30,9 @@ public abstract class ArrowTableFunction extends DeclaredTableFunction {
      * @param inputs those that it takes from its stream or table, by name
      */
     protected ArrowTableFunction(String inputs, String results) {
+        if (!(this instanceof CudfTableFunction)) {
+            JavaFunction.requirePlainArrow(this);
+        }
         signature = Signature.ofTable(JavaFunction.nameOf(this), inputs, results);
     }
 

@@ -8,6 +8,7 @@ import io.flinkgpu.core.function.FunctionException;
 import io.flinkgpu.core.function.PendingResult;
 import io.flinkgpu.core.function.Signature;
 import io.flinkgpu.core.table.GpuTable;
+import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.flink.api.common.functions.RuntimeContext;
 import org.apache.flink.table.functions.FunctionContext;
 import org.apache.flink.table.functions.UserDefinedFunction;
@@ -35,6 +36,17 @@ abstract class JavaFunction implements DeclaredFunction {
     static String nameOf(UserDefinedFunction function) {
         Class<?> type = function.getClass();
         return type.isAnonymousClass() ? type.getName() : type.getSimpleName();
+    }
+
+    /** Flink's lib folder has Arrow under other names, so that it cannot clash with a user's. */
+    static void requirePlainArrow(UserDefinedFunction function) {
+        if (VectorSchemaRoot.class.getName().startsWith("io.flinkgpu.")) {
+            throw new FunctionException(
+                    String.format(
+                            "Function %s takes Arrow's vectors, so its jar must hold flink-gpu-udf"
+                                    + " and Arrow. Give flink-gpu-udf the scope compile.",
+                            nameOf(function)));
+        }
     }
 
     static boolean isCudf(Engine engine) {

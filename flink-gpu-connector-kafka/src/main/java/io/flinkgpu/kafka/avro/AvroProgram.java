@@ -18,7 +18,6 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.IntUnaryOperator;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
-import org.apache.kafka.common.utils.ByteUtils;
 
 /**
  * Resolves writers' schemas against the reader's, into the steps that avro.cu runs. Where Avro's
@@ -268,7 +267,7 @@ final class AvroProgram {
                 .orElseGet(this::fail);
     }
 
-    /** A plain default in Avro's binary encoding, whose varints are also Kafka's. */
+    /** A plain default in Avro's binary encoding. */
     private static Optional<byte[]> encode(AvroSchema schema, JsonNode value) {
         byte[] text =
                 value.asText().getBytes(schema.type == AvroSchema.Type.STRING ? UTF_8 : ISO_8859_1);
@@ -278,20 +277,28 @@ final class AvroProgram {
             out.put((byte) (value.booleanValue() ? 1 : 0));
         } else if ((type == AvroSchema.Type.INT || type == AvroSchema.Type.LONG)
                 && (value.isInt() || value.isLong())) {
-            ByteUtils.writeVarlong(value.longValue(), out);
+            writeNumber(value.longValue(), out);
         } else if (type == AvroSchema.Type.FLOAT && value.isNumber()) {
             out.putFloat(value.floatValue());
         } else if (type == AvroSchema.Type.DOUBLE && value.isNumber()) {
             out.putDouble(value.doubleValue());
         } else if ((type == AvroSchema.Type.STRING || type == AvroSchema.Type.BYTES)
                 && value.isTextual()) {
-            ByteUtils.writeVarint(text.length, out);
+            writeNumber(text.length, out);
             out.put(text);
         } else if (type == AvroSchema.Type.ENUM && value.isTextual()) {
-            ByteUtils.writeVarint(schema.symbols().indexOf(value.asText()), out);
+            writeNumber(schema.symbols().indexOf(value.asText()), out);
         } else {
             return Optional.empty();
         }
         return Optional.of(Arrays.copyOf(out.array(), out.position()));
+    }
+
+    private static void writeNumber(long number, ByteBuffer out) {
+        long zigzag = (number << 1) ^ (number >> 63);
+        for (; (zigzag & ~0x7fL) != 0; zigzag >>>= 7) {
+            out.put((byte) (zigzag | 0x80));
+        }
+        out.put((byte) zigzag);
     }
 }

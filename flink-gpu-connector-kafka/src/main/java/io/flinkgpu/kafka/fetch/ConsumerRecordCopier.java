@@ -2,6 +2,7 @@ package io.flinkgpu.kafka.fetch;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.flinkgpu.kafka.format.Records;
 import java.nio.ByteBuffer;
 import java.util.List;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
@@ -18,7 +19,7 @@ final class ConsumerRecordCopier {
     private ByteBuffer bytes = ByteBuffer.allocate(0);
 
     /** Gives the sink those before the cursor's stop. */
-    void copy(List<? extends ConsumerRecord<?, ?>> polled, Cursor cursor, Records.Sink sink)
+    void copy(List<? extends ConsumerRecord<?, ?>> polled, Cursor cursor, RecordSink sink)
             throws InterruptedException {
         for (ConsumerRecord<?, ?> record : polled) {
             if (record.offset() >= cursor.stop()) {
@@ -32,7 +33,7 @@ final class ConsumerRecordCopier {
         flush(cursor, sink);
     }
 
-    private void flush(Cursor cursor, Records.Sink sink) throws InterruptedException {
+    private void flush(Cursor cursor, RecordSink sink) throws InterruptedException {
         if (records.count() > 0) {
             records.lieIn(bytes, null);
             sink.accept(cursor.partition(), records);
@@ -45,7 +46,7 @@ final class ConsumerRecordCopier {
         records.add(
                 record.offset(),
                 record.timestamp(),
-                record.timestampType(),
+                record.timestampType().id,
                 record.leaderEpoch().orElse(-1));
         records.setKey(bytes.position(), put(record.key()));
         records.setValue(bytes.position(), put(record.value()));

@@ -3,6 +3,7 @@ package io.flinkgpu.kafka.fetch;
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.kafka.format.Slab;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
@@ -134,7 +135,7 @@ public final class DirectFetch implements AutoCloseable {
      *
      * @return the nanoseconds spent on the network
      */
-    public long poll(Duration timeout, Records.Sink sink) throws IOException, InterruptedException {
+    public long poll(Duration timeout, RecordSink sink) throws IOException, InterruptedException {
         long start = System.nanoTime();
         long left = Math.max(1, timeout.toMillis());
         brokers.drain(this::receive);
@@ -153,7 +154,7 @@ public final class DirectFetch implements AutoCloseable {
         return waited;
     }
 
-    private void deliverAll(Records.Sink sink) throws InterruptedException {
+    private void deliverAll(RecordSink sink) throws InterruptedException {
         while (!arrived.isEmpty()) {
             Part part = arrived.remove();
             try (Slab slab = part.slab()) {
@@ -315,7 +316,7 @@ public final class DirectFetch implements AutoCloseable {
         }
     }
 
-    private void deliver(Part part, @Nullable Slab slab, Records.Sink sink)
+    private void deliver(Part part, @Nullable Slab slab, RecordSink sink)
             throws InterruptedException {
         Lane lane = part.lane();
         Cursor cursor = lane.cursor;

@@ -144,14 +144,14 @@ public final class Partitions implements AutoCloseable {
      *
      * @return the nanoseconds spent on the network
      */
-    public long poll(Records.Sink sink) throws IOException, InterruptedException {
+    public long poll(RecordSink sink) throws IOException, InterruptedException {
         boolean fetchesDirectly = direct != null && !direct.isEmpty();
         Duration wait = WAIT;
         if (fetchesDirectly && !onConsumer.isEmpty()) {
             wait = busy ? Duration.ZERO : SHORT_WAIT;
         }
         busy = false;
-        Records.Sink noting =
+        RecordSink noting =
                 (partition, records) -> {
                     busy = true;
                     sink.accept(partition, records);
@@ -170,7 +170,7 @@ public final class Partitions implements AutoCloseable {
         return waited;
     }
 
-    private long pollConsumer(Duration wait, Records.Sink sink) throws InterruptedException {
+    private long pollConsumer(Duration wait, RecordSink sink) throws InterruptedException {
         paused.tend();
         long start = System.nanoTime();
         ConsumerRecords<?, ?> polled = consumer.poll(wait);

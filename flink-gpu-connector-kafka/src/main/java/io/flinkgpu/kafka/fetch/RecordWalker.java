@@ -1,5 +1,7 @@
 package io.flinkgpu.kafka.fetch;
 
+import io.flinkgpu.kafka.format.Records;
+import io.flinkgpu.kafka.format.Slab;
 import java.nio.ByteBuffer;
 import java.util.zip.CRC32C;
 import org.apache.kafka.common.InvalidRecordException;
@@ -45,7 +47,7 @@ final class RecordWalker {
             @Nullable Slab slab,
             AbortedTransactions aborted,
             Cursor cursor,
-            Records.Sink sink)
+            RecordSink sink)
             throws InterruptedException {
         try {
             for (RecordBatchHeader batch = RecordBatchHeader.at(batches, 0);
@@ -55,7 +57,7 @@ final class RecordWalker {
                     throw new InvalidRecordException("a batch has a wrong checksum");
                 }
                 boolean compressed = batch.compressionId() != CompressionType.NONE.id;
-                if (records.count() >= Records.ENOUGH
+                if (records.count() >= RecordSink.ENOUGH
                         || inflater.hasEnough()
                         || compressed != (inflater.size() > 0)) {
                     flush(cursor, sink);
@@ -77,7 +79,7 @@ final class RecordWalker {
         flush(cursor, sink);
     }
 
-    private void flush(Cursor cursor, Records.Sink sink) throws InterruptedException {
+    private void flush(Cursor cursor, RecordSink sink) throws InterruptedException {
         if (records.count() > 0) {
             recordsFound += records.count();
             sink.accept(cursor.partition(), records);
@@ -155,7 +157,8 @@ final class RecordWalker {
             in.skip(1); // The attributes, of which there are none so far.
             long timeDelta = in.readLong();
             long offset = baseOffset + in.readInt();
-            records.add(offset, ownTimes ? baseTime + timeDelta : baseTime, timestampType, epoch);
+            records.add(
+                    offset, ownTimes ? baseTime + timeDelta : baseTime, timestampType.id, epoch);
             readParts();
             if (in.position() - body != length) {
                 throw new InvalidRecordException("a record does not have its stated length");

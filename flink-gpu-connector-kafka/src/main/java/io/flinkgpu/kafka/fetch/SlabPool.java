@@ -2,6 +2,7 @@ package io.flinkgpu.kafka.fetch;
 
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.kafka.format.Slab;
 import java.nio.ByteBuffer;
 import java.util.IdentityHashMap;
 import org.apache.kafka.common.memory.MemoryPool;

@@ -6,8 +6,6 @@ import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.HostColumn;
-import io.flinkgpu.kafka.fetch.Records;
-import io.flinkgpu.kafka.fetch.Slab;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;

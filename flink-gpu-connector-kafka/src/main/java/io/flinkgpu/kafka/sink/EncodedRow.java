@@ -2,12 +2,14 @@ package io.flinkgpu.kafka.sink;
 
 import io.flinkgpu.core.table.RowView;
 import io.flinkgpu.kafka.format.Encoded;
+import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.connector.source.Source;
 import org.apache.flink.types.RowKind;
 import org.jspecify.annotations.Nullable;
 
 /** A row with what the GPU has made of it. It holds only while its table is being emitted. */
-final class EncodedRow extends RowView {
+@Internal
+public final class EncodedRow extends RowView {
     private final @Nullable Encoded keys;
     private final @Nullable Encoded values;
     private final int index;
@@ -25,11 +27,11 @@ final class EncodedRow extends RowView {
     }
 
     /** Null where it is left to Flink's serializer. */
-    byte @Nullable [] key() {
+    public byte @Nullable [] key() {
         return keys == null ? null : keys.get(index);
     }
 
-    byte @Nullable [] value() {
+    public byte @Nullable [] value() {
         return values == null ? null : values.get(index);
     }
 }

@@ -3,7 +3,7 @@ package io.flinkgpu.kafka.sink;
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.table.BorrowedTypeInfo;
-import io.flinkgpu.kafka.source.StockTableSource;
+import io.flinkgpu.kafka.link.ConnectorLoader;
 import io.flinkgpu.operators.runtime.UnbatchingOperator;
 import java.util.ArrayList;
 import java.util.List;
@@ -15,15 +15,13 @@ import org.apache.flink.api.common.serialization.SerializationSchema;
 import org.apache.flink.api.common.serialization.SerializerConfigImpl;
 import org.apache.flink.api.common.typeutils.TypeSerializer;
 import org.apache.flink.api.dag.Transformation;
-import org.apache.flink.connector.kafka.sink.KafkaRecordSerializationSchema;
-import org.apache.flink.connector.kafka.sink.KafkaSink;
 import org.apache.flink.streaming.api.operators.SimpleOperatorFactory;
 import org.apache.flink.streaming.api.transformations.OneInputTransformation;
 import org.apache.flink.streaming.api.transformations.SinkTransformation;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 
-/** Moves the encoding of a {@link KafkaSink} that has been added to a job onto the GPU. */
+/** Moves the encoding of a {@code KafkaSink} that has been added to a job onto the GPU. */
 @Internal
 public final class GpuEncoding {
     /** What SQL puts before a sink. None of them keeps a row, or changes a field in place. */
@@ -40,26 +38,22 @@ public final class GpuEncoding {
      * @param isShared whether an operator has more than one consumer
      * @return why the sink still encodes row by row, if it does
      */
-    @SuppressWarnings("unchecked") // The sink takes rows.
     public static Optional<String> attach(
             SinkTransformation<?, ?> sink,
             List<Integer> keyColumns,
             List<Integer> valueColumns,
             Predicate<Transformation<?>> isShared,
             JobOptions options) {
-        if (!StockTableSource.isOurConnector(sink.getSink().getClass(), () -> KafkaSink.class)) {
-            return Optional.of(
-                    "it buffers its rows, or its Kafka connector is another copy than the one"
-                            + " beside flink-gpu");
+        Class<?> connector = sink.getSink().getClass();
+        if (!connector.getSimpleName().equals("KafkaSink")) {
+            return Optional.of("it buffers its rows");
         }
         List<OneInputTransformation<?, ?>> chain = chainBefore(sink, isShared);
         if (chain.isEmpty()
                 || !(operatorOf(chain.get(0)) instanceof UnbatchingOperator<?> toRows)) {
             return Optional.of("its rows do not come straight from the GPU, and to it alone");
         }
-        KafkaRecordSerializationSchema<RowData> records =
-                PrivateFields.read(
-                        sink.getSink(), "recordSerializer", KafkaRecordSerializationSchema.class);
+        Object records = PrivateFields.read(sink.getSink(), "recordSerializer", Object.class);
         MessagePart key = part(records, "keySerialization", keyColumns).orElse(null);
         MessagePart value = part(records, "valueSerialization", valueColumns).orElseThrow();
         RowType schema = toRows.schema();
@@ -73,7 +67,9 @@ public final class GpuEncoding {
         PrivateFields.write(
                 sink.getSink(),
                 "recordSerializer",
-                new PreparedRecords(
+                ConnectorLoader.create(
+                        connector,
+                        "io.flinkgpu.kafka.writer.PreparedRecords",
                         records,
                         key == null ? null : prepare(records, "keySerialization", key, schema),
                         prepare(records, "valueSerialization", value, schema)));

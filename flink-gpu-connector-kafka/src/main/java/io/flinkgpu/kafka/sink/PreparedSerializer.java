@@ -2,13 +2,15 @@ package io.flinkgpu.kafka.sink;
 
 import io.flinkgpu.kafka.format.MessageWriter;
 import java.util.Arrays;
+import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.serialization.SerializationSchema;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /** Gives the message that it has just been offered, and otherwise asks Flink's serializer. */
-final class PreparedSerializer implements SerializationSchema<RowData> {
+@Internal
+public final class PreparedSerializer implements SerializationSchema<RowData> {
     private static final long serialVersionUID = 1L;
 
     private final SerializationSchema<RowData> stock;
@@ -28,12 +30,12 @@ final class PreparedSerializer implements SerializationSchema<RowData> {
         frame = frameBytes == 0 ? new byte[0] : null;
     }
 
-    void offer(byte @Nullable [] message) {
+    public void offer(byte @Nullable [] message) {
         offered = message;
         usedOffer = false;
     }
 
-    boolean usedOffer() {
+    public boolean usedOffer() {
         return usedOffer;
     }
 

@@ -12,8 +12,8 @@ import io.flinkgpu.kafka.format.EncodeKernel;
 import io.flinkgpu.kafka.format.Encoded;
 import io.flinkgpu.operators.runtime.RowMaker;
 import java.util.function.UnaryOperator;
-import org.apache.flink.configuration.Configuration;
 import org.apache.flink.metrics.MetricGroup;
+import org.apache.flink.runtime.execution.Environment;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
@@ -38,8 +38,8 @@ final class TableEncoder implements RowMaker {
     }
 
     @Override
-    public void open(Configuration taskManager, MetricGroup metrics) {
-        engine = TaskRuntime.open(options, taskManager, metrics).engine();
+    public void open(Environment task, MetricGroup metrics) {
+        engine = TaskRuntime.open(options, task, metrics).engine();
         engine.kernels()
                 .ifPresent(
                         device -> {

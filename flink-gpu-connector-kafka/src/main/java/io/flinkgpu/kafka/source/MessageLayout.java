@@ -34,7 +34,7 @@ public record MessageLayout(
         return key == null && readerOf(value) instanceof JsonReader;
     }
 
-    MessageReader readerOf(Part part) {
+    public MessageReader readerOf(Part part) {
         List<LogicalType> types = part.columns().stream().map(schema::getTypeAt).toList();
         // The fields of a key may lack a prefix that its columns have.
         return MessageReaders.of(

@@ -6,17 +6,12 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.Properties;
-import java.util.function.Supplier;
+import java.util.Set;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.serialization.DeserializationSchema;
 import org.apache.flink.api.connector.source.Source;
-import org.apache.flink.connector.kafka.source.KafkaSource;
-import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
-import org.apache.kafka.clients.consumer.ConsumerConfig;
-import org.apache.kafka.common.TopicPartition;
-import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 
 /**
  * Takes over the source that Flink has built for a Kafka table. Its settings come from that source
@@ -24,6 +19,11 @@ import org.apache.kafka.common.serialization.ByteArrayDeserializer;
  */
 @Internal
 public final class StockTableSource {
+    private static final Set<Object> DESERIALIZERS =
+            Set.of("key.deserializer", "value.deserializer");
+    private static final String PLAIN_DESERIALIZER =
+            "kafka.common.serialization.ByteArrayDeserializer";
+
     private StockTableSource() {}
 
     /**
@@ -34,21 +34,19 @@ public final class StockTableSource {
      */
     public static KafkaTableSource.Settings settingsOf(
             Source<?, ?, ?> source, RowType schema, List<String> metadataKeys) {
-        if (!isOurConnector(source.getClass(), () -> KafkaSource.class)) {
-            throw new UnsupportedOperationException(
-                    "its Kafka connector is another copy than the one beside flink-gpu");
-        }
+
         Object records = PrivateFields.read(source, "deserializationSchema", Object.class);
         Properties properties = new Properties();
         properties.putAll(PrivateFields.read(source, "props", Properties.class));
         // These are the official builder's defaults, and no choice of the table's.
-        properties.remove(
-                ConsumerConfig.KEY_DESERIALIZER_CLASS_CONFIG,
-                ByteArrayDeserializer.class.getName());
-        properties.remove(
-                ConsumerConfig.VALUE_DESERIALIZER_CLASS_CONFIG,
-                ByteArrayDeserializer.class.getName());
-        KafkaTableSource.tune(properties);
+        properties
+                .entrySet()
+                .removeIf(
+                        entry ->
+                                DESERIALIZERS.contains(entry.getKey())
+                                        && entry.getValue()
+                                                .toString()
+                                                .endsWith(PLAIN_DESERIALIZER));
         List<Metadata> metadata =
                 metadataKeys.stream()
                         .map(
@@ -72,8 +70,7 @@ public final class StockTableSource {
         if (layout.key() != null) {
             check(layout, layout.key());
         }
-        return new KafkaTableSource.Settings(
-                (KafkaSource<?>) source, properties, () -> "", layout, false);
+        return new KafkaTableSource.Settings(source, properties, () -> "", layout, false);
     }
 
     @SuppressWarnings("unchecked") // The connector declares it so.
@@ -95,21 +92,6 @@ public final class StockTableSource {
         MessageReader reader = layout.readerOf(part);
         if (reader.kernel().isEmpty()) {
             throw new UnsupportedOperationException(MessageReaders.obstacleOf(reader));
-        }
-    }
-
-    /**
-     * Whether a class is that of the connector which flink-gpu is linked with. A job may bring a
-     * connector of its own, and flink-sql-connector-kafka relocates Kafka's classes. There may also
-     * be none beside flink-gpu, so that ours cannot be loaded.
-     */
-    public static boolean isOurConnector(Class<?> found, Supplier<Class<?>> ours) {
-        try {
-            return found == ours.get()
-                    && KafkaPartitionSplit.class.getMethod("getTopicPartition").getReturnType()
-                            == TopicPartition.class;
-        } catch (NoSuchMethodException | LinkageError e) {
-            return false;
         }
     }
 }

@@ -1,28 +1,20 @@
 package io.flinkgpu.kafka.source;
 
-import static java.util.Objects.requireNonNull;
-
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.core.table.Schemas;
-import io.flinkgpu.kafka.format.BadMessageException;
+import io.flinkgpu.operators.runtime.RowCounts;
 import java.io.Serializable;
-import java.util.ArrayList;
 import java.util.List;
-import java.util.Map;
-import java.util.TreeMap;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.runtime.execution.SuppressRestartsException;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
-import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.data.RowData;
-import org.apache.flink.table.data.StringData;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.util.OutputTag;
-import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -54,42 +46,22 @@ public final class Undecodables<T> extends AbstractStreamOperator<GpuTable>
 
     private final OutputTag<T> tag;
     private final Factory<T> factory;
+    private transient RowCounts counts;
 
     public Undecodables(OutputTag<T> tag, Factory<T> factory) {
         this.tag = tag;
         this.factory = factory;
     }
 
-    /** A row for each message whose key or value was refused, in order. */
-    static List<RowData> of(
-            Batch batch, List<BadMessageException> keys, List<BadMessageException> values) {
-        Map<Integer, String> causes = new TreeMap<>();
-        values.forEach(bad -> causes.put(bad.index(), String.valueOf(bad.getMessage())));
-        keys.forEach(bad -> causes.put(bad.index(), "The key cannot be read. " + bad.getMessage()));
-        List<RowData> rows = new ArrayList<>();
-        causes.forEach(
-                (index, cause) -> {
-                    TopicPartition partition = batch.partitionOf(index);
-                    rows.add(
-                            GenericRowData.of(
-                                    StringData.fromString(partition.topic()),
-                                    partition.partition(),
-                                    batch.offset(index),
-                                    batch.timestamp(index),
-                                    requireNonNull(batch.keys).get(index),
-                                    batch.values.get(index),
-                                    StringData.fromString(cause)));
-                });
-        return rows;
-    }
-
-    static GpuTable toTable(List<RowData> rows) {
+    /** Of rows that hold what a {@link Factory} takes. */
+    public static GpuTable toTable(List<RowData> rows) {
         return HostTable.of(SCHEMA, rows);
     }
 
     @Override
     public void open() throws Exception {
         super.open();
+        counts = RowCounts.of(this);
         if (getOperatorConfig().getTypeSerializerSideOut(tag, getUserCodeClassloader()) == null) {
             throw new SuppressRestartsException(
                     new IllegalStateException(
@@ -103,7 +75,9 @@ public final class Undecodables<T> extends AbstractStreamOperator<GpuTable>
 
     @Override
     public void processElement(StreamRecord<GpuTable> element) {
+        counts.received(element.getValue());
         if (Layout.of(element.getValue().schema().getTypeAt(0)) != Layout.VARIABLE) {
+            counts.emitted(element.getValue());
             output.collect(element);
             return;
         }

@@ -1,7 +1,4 @@
-/**
- * The reader: a fetcher thread fills batches of messages, and the task's thread decodes and emits
- * them.
- */
+/** The source as Flink sees it, and how a table lies in Kafka's records. */
 @NullMarked
 package io.flinkgpu.kafka.source;
 

@@ -2,6 +2,7 @@ package io.flinkgpu.kafka.fetch;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.flinkgpu.kafka.format.Records;
 import io.flinkgpu.testing.internal.RandomData;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -102,7 +103,7 @@ class RecordWalkerTest {
                                     List.of(
                                                     record.offset(),
                                                     record.timestamp(),
-                                                    batch.timestampType(),
+                                                    batch.timestampType().id,
                                                     batch.partitionLeaderEpoch(),
                                                     text(record.key()),
                                                     text(record.value()),

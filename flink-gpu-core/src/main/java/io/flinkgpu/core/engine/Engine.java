@@ -32,6 +32,11 @@ public interface Engine {
     /** The engine's value of {@code gpu.engine}. */
     String name();
 
+    /** The error after which nothing works on the device in this process, if there has been one. */
+    default Optional<RuntimeException> fatalFault() {
+        return Optional.empty();
+    }
+
     /** The table in this engine's memory. */
     GpuTable load(GpuTable table);
 

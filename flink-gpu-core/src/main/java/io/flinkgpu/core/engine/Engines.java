@@ -6,6 +6,7 @@ import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.engine.cpu.CpuEngine;
 import io.flinkgpu.core.engine.cudf.CudaDriver;
 import io.flinkgpu.core.engine.cudf.CudfEngine;
+import io.flinkgpu.core.engine.cudf.DeviceChoice;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Objects;
@@ -39,11 +40,19 @@ public final class Engines {
             case CPU -> cpu(config);
             case CUDF -> cudf(config);
             case AUTO -> {
+                DeviceChoice.apply(config);
                 Optional<String> absence = CudaDriver.whyNoDevice();
-                if (absence.isPresent() && cpu == null) {
+                // A driver that lacks just the chosen device is a fault, and not a machine without
+                // a GPU.
+                if (absence.isEmpty()
+                        || (config.getOptional(GpuOptions.DEVICE).isPresent()
+                                && CudaDriver.version().isPresent())) {
+                    yield cudf(config);
+                }
+                if (cpu == null) {
                     LOG.warn("gpu.engine=auto uses the cpu engine: {}", absence.get());
                 }
-                yield absence.isPresent() ? cpu(config) : cudf(config);
+                yield cpu(config);
             }
         };
     }
@@ -69,10 +78,16 @@ public final class Engines {
     }
 
     private static Engine cudf(ReadableConfig config) {
+        DeviceChoice.apply(config);
         if (cudf == null) {
             Optional<String> absence = CudaDriver.whyNoDevice();
             if (absence.isPresent()) {
-                throw cannotStart(absence.get(), null);
+                throw cannotStart(
+                        absence.get()
+                                + config.getOptional(GpuOptions.DEVICE)
+                                        .map(device -> " GPU " + device + " was asked for.")
+                                        .orElse(""),
+                        null);
             }
             try {
                 cudf = new GuardedEngine(CudfEngine.start(config));
@@ -80,8 +95,8 @@ public final class Engines {
                 throw cannotStart(
                         "cuDF is missing ("
                                 + e.getMessage()
-                                + "). Put the ai.rapids:cudf jar, classifier cuda13, into Flink's"
-                                + " lib folder.",
+                                + "). Install flink-gpu into Flink's lib folder, or put the"
+                                + " ai.rapids:cudf jar, classifier cuda13, on the class path.",
                         e);
             } catch (RuntimeException | LinkageError e) {
                 throw cannotStart(String.valueOf(e.getMessage()), e);

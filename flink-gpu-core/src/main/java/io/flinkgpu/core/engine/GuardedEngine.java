@@ -40,6 +40,11 @@ final class GuardedEngine implements Engine {
     }
 
     @Override
+    public Optional<RuntimeException> fatalFault() {
+        return engine.fatalFault();
+    }
+
+    @Override
     public GpuTable load(GpuTable table) {
         return run(() -> engine.load(table), table::toHost);
     }

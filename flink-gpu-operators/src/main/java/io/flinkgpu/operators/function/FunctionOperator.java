@@ -56,7 +56,7 @@ final class FunctionOperator extends BufferingOperator<KeyedPiece> {
     }
 
     @Override
-    public void processElement(StreamRecord<KeyedPiece> element) throws Exception {
+    protected void receive(StreamRecord<KeyedPiece> element) throws Exception {
         element.getValue().checkOwnedBy(context.backend().getKeyGroupRange());
         HostTable rows = element.getValue().rows();
         pending.add(

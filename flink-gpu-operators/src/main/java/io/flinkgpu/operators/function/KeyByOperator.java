@@ -29,7 +29,7 @@ final class KeyByOperator extends GpuOperator<GpuTable, KeyedPiece> {
     }
 
     @Override
-    public void processElement(StreamRecord<GpuTable> element) {
+    protected void receive(StreamRecord<GpuTable> element) {
         try (Scope lent = new Scope()) {
             shuffle.send(shuffle.sort(engine(), element.getValue(), keys, lent), output);
         }

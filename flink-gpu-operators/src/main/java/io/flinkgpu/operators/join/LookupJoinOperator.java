@@ -50,7 +50,7 @@ final class LookupJoinOperator extends GpuOperator<GpuTable, GpuTable> {
     }
 
     @Override
-    public void processElement(StreamRecord<GpuTable> element) throws Exception {
+    protected void receive(StreamRecord<GpuTable> element) throws Exception {
         GpuTable batch = element.getValue();
         int width = batch.schema().getFieldCount() - 1;
         try (Workspace work = workspace()) {

@@ -225,7 +225,7 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     }
 
     @Override
-    public final void processElement(StreamRecord<KeyedPiece> element) throws Exception {
+    protected final void receive(StreamRecord<KeyedPiece> element) throws Exception {
         KeyedPiece piece = element.getValue();
         piece.checkOwnedBy(keyGroups);
         arriving.computeIfAbsent(piece.sender(), sender -> new ArrayList<>()).add(piece);

@@ -60,7 +60,7 @@ public final class SendOperator extends GpuOperator<GpuTable, KeyedPiece> {
     }
 
     @Override
-    public void processElement(StreamRecord<GpuTable> element) {
+    protected void receive(StreamRecord<GpuTable> element) {
         try (Scope lent = new Scope()) {
             send(element.getValue(), lent);
         }

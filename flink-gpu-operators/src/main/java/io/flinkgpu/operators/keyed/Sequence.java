@@ -2,6 +2,7 @@ package io.flinkgpu.operators.keyed;
 
 import static java.util.Objects.requireNonNullElse;
 
+import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.state.store.KeyGroups;
 import io.flinkgpu.state.tier.StateContext;
 import java.io.IOException;
@@ -34,7 +35,8 @@ final class Sequence {
                 backend.getPartitionedState(
                         VoidNamespace.INSTANCE,
                         VoidNamespaceSerializer.INSTANCE,
-                        new ValueStateDescriptor<>("sequence", LongSerializer.INSTANCE));
+                        new ValueStateDescriptor<>(
+                                GpuOperator.SEQUENCE_STATE, LongSerializer.INSTANCE));
         for (int group : backend.getKeyGroupRange()) {
             backend.setCurrentKey(keys[group]);
             last = Math.max(last, requireNonNullElse(stored.value(), 0L));

@@ -7,12 +7,15 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.GpuTableSerializer;
 import io.flinkgpu.operators.runtime.CalcOperator;
+import io.flinkgpu.operators.runtime.KeyedPiece;
+import io.flinkgpu.operators.runtime.Shuffle;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.streaming.api.datastream.DataStream;
@@ -43,6 +46,8 @@ record Branch(
      * Merging copies an expression into each use, so steps that build on one another can explode.
      */
     private static final int MAX_MERGED_NODES = 500;
+
+    private static final int MAX_DESCRIPTION = 500;
 
     /** The declared columns are the event time, those of the schema, and perhaps the row kind. */
     static Branch of(
@@ -211,12 +216,46 @@ record Branch(
     }
 
     private DataStream<GpuTable> calc(List<Expr> bound) {
-        return chain(
-                tables,
-                "GpuCalc",
-                GpuTableSerializer.TYPE,
-                new CalcOperator(
-                        options, predicate == null ? null : binder.apply(predicate), bound));
+        DataStream<GpuTable> computed =
+                chain(
+                        tables,
+                        "GpuCalc",
+                        GpuTableSerializer.TYPE,
+                        new CalcOperator(
+                                options,
+                                predicate == null ? null : binder.apply(predicate),
+                                bound));
+        // For the web UI. Columns that are only passed on would hide what is computed.
+        List<Expr> made = bound.stream().filter(each -> !ExprTrees.isTrivial(each)).toList();
+        String parts =
+                Stream.of(
+                                made.isEmpty() ? "" : "compute=" + made,
+                                predicate == null ? "" : "where=[" + predicate + "]")
+                        .filter(part -> !part.isEmpty())
+                        .collect(Collectors.joining(", "));
+        computed.getTransformation()
+                .setDescription(
+                        parts.isEmpty()
+                                ? "GpuCalc"
+                                : "GpuCalc("
+                                        + (parts.length() > MAX_DESCRIPTION
+                                                ? parts.substring(0, MAX_DESCRIPTION) + "..."
+                                                : parts)
+                                        + ")");
+        return computed;
+    }
+
+    /** Adds a keyed operator. {@code uid} is its default, without the prefix. */
+    static DataStream<GpuTable> behindShuffle(
+            DataStream<KeyedPiece> pieces,
+            String name,
+            String uid,
+            OneInputStreamOperator<KeyedPiece, GpuTable> operator) {
+        DataStream<GpuTable> tables =
+                Shuffle.exchange(pieces).transform("Gpu" + name, GpuTableSerializer.TYPE, operator);
+        Uids.ensure(tables, uid);
+        tables.getTransformation().setDescription("Gpu" + name + "(" + uid + ")");
+        return tables;
     }
 
     /** Adds an operator with its input's parallelism, so that tables stay on the device. */

@@ -15,7 +15,6 @@ import io.flinkgpu.operators.keyed.Kinds;
 import io.flinkgpu.operators.runtime.BatchingOperator;
 import io.flinkgpu.operators.runtime.KeyedPiece;
 import io.flinkgpu.operators.runtime.RepeatOperator;
-import io.flinkgpu.operators.runtime.Shuffle;
 import io.flinkgpu.operators.runtime.TableFunctionOperator;
 import io.flinkgpu.operators.runtime.UnbatchingOperator;
 import io.flinkgpu.operators.runtime.WatermarkOperator;
@@ -335,7 +334,7 @@ public final class Relation {
             boolean updating) {
         String uid =
                 Stream.concat(Stream.of(name), label.stream()).collect(Collectors.joining("-"));
-        DataStream<GpuTable> tables = behindShuffle(pieces, name, uid, operator);
+        DataStream<GpuTable> tables = Branch.behindShuffle(pieces, name, uid, operator);
         return new Relation(results, List.of(Branch.untimed(tables, options(), results, updating)));
     }
 
@@ -349,18 +348,7 @@ public final class Relation {
             String uid,
             OneInputStreamOperator<KeyedPiece, GpuTable> operator,
             RowType results) {
-        return of(behindShuffle(pieces, name, uid, operator), options(), results, false);
-    }
-
-    private static DataStream<GpuTable> behindShuffle(
-            DataStream<KeyedPiece> pieces,
-            String name,
-            String uid,
-            OneInputStreamOperator<KeyedPiece, GpuTable> operator) {
-        DataStream<GpuTable> tables =
-                Shuffle.exchange(pieces).transform("Gpu" + name, GpuTableSerializer.TYPE, operator);
-        Uids.ensure(tables, uid);
-        return tables;
+        return of(Branch.behindShuffle(pieces, name, uid, operator), options(), results, false);
     }
 
     /**

@@ -62,7 +62,7 @@ public final class BatchingOperator<T> extends BufferingOperator<T> {
     }
 
     @Override
-    public void processElement(StreamRecord<T> element) throws Exception {
+    protected void receive(StreamRecord<T> element) throws Exception {
         RowData row =
                 (RowData)
                         converter.toInternal(

@@ -7,11 +7,13 @@ import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.function.BatchFunction;
+import io.flinkgpu.state.store.ForeignState;
 import io.flinkgpu.state.table.ChunkedState;
 import io.flinkgpu.state.tier.StateContext;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Set;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.TaskInfo;
 import org.apache.flink.configuration.CheckpointingOptions;
@@ -21,6 +23,7 @@ import org.apache.flink.runtime.state.CheckpointableKeyedStateBackend;
 import org.apache.flink.runtime.state.StateSnapshotContext;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
+import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.util.IOUtils;
 import org.jspecify.annotations.Nullable;
 
@@ -30,13 +33,25 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
         implements OneInputStreamOperator<I, O> {
     private static final long serialVersionUID = 1L;
 
+    /** The name of the one keyed state that is no table. */
+    public static final String SEQUENCE_STATE = "sequence";
+
     private final JobOptions options;
     private final List<ChunkedState> states = new ArrayList<>();
     private transient @Nullable OpenFunctions functions;
     private transient @Nullable TaskRuntime runtime;
+    private transient RowCounts counts;
 
     protected GpuOperator(JobOptions options) {
         this.options = options;
+    }
+
+    protected abstract void receive(StreamRecord<I> element) throws Exception;
+
+    @Override
+    public final void processElement(StreamRecord<I> element) throws Exception {
+        counts.received(element.getValue());
+        receive(element);
     }
 
     protected final Engine engine() {
@@ -123,12 +138,7 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
         if (runtime == null) {
             runtime =
                     TaskRuntime.open(
-                            options,
-                            getContainingTask()
-                                    .getEnvironment()
-                                    .getTaskManagerInfo()
-                                    .getConfiguration(),
-                            getMetricGroup());
+                            options, getContainingTask().getEnvironment(), getMetricGroup());
         }
         return runtime;
     }
@@ -138,5 +148,10 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
         super.open();
         // A missing GPU fails the job now, and not at its first row.
         runtime();
+        counts = RowCounts.of(this);
+        output = counts.counting(output);
+        if (getKeyedStateBackend() != null) {
+            ForeignState.refuse(getKeyedStateBackend(), getOperatorName(), Set.of(SEQUENCE_STATE));
+        }
     }
 }

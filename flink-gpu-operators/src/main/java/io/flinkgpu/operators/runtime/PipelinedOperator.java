@@ -72,7 +72,7 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
     }
 
     @Override
-    public final void processElement(StreamRecord<GpuTable> element) throws Exception {
+    protected final void receive(StreamRecord<GpuTable> element) throws Exception {
         waiting.add(new Batch(begin(element.getValue())));
         proceed(waiting.getLast());
         emitUntil(MAX_WAITING);

@@ -37,7 +37,7 @@ public final class RepeatOperator extends GpuOperator<GpuTable, GpuTable> {
     }
 
     @Override
-    public void processElement(StreamRecord<GpuTable> element) {
+    protected void receive(StreamRecord<GpuTable> element) {
         List<Expr> columns = Exprs.columns(element.getValue().schema());
         try (GpuTable first = engine().evaluate(element.getValue(), columns.subList(0, 1));
                 GpuTable carried =

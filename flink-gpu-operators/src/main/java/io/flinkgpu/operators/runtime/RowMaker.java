@@ -5,8 +5,8 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.RowView;
 import java.io.Serializable;
 import org.apache.flink.annotation.Internal;
-import org.apache.flink.configuration.Configuration;
 import org.apache.flink.metrics.MetricGroup;
+import org.apache.flink.runtime.execution.Environment;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.types.RowKind;
 
@@ -18,7 +18,7 @@ public interface RowMaker extends Serializable {
         RowData create(RowView.Source columns, int index, RowKind kind);
     }
 
-    void open(Configuration taskManager, MetricGroup metrics);
+    void open(Environment task, MetricGroup metrics);
 
     /** The scope closes once the table's last row has been emitted. */
     Rows of(GpuTable table, Scope scope);

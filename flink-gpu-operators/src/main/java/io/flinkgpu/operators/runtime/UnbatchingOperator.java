@@ -24,6 +24,7 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
     private final boolean timed;
     private final boolean updating;
     private transient ObjectReaders.Reader reader;
+    private transient RowCounts counts;
     private @Nullable RowMaker maker;
 
     /**
@@ -51,16 +52,16 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
     @Override
     public void open() throws Exception {
         super.open();
+        counts = RowCounts.of(this);
         if (maker != null) {
-            maker.open(
-                    getContainingTask().getEnvironment().getTaskManagerInfo().getConfiguration(),
-                    getMetricGroup());
+            maker.open(getContainingTask().getEnvironment(), getMetricGroup());
         }
         reader = ObjectReaders.of(schema, elements);
     }
 
     @Override
     public void processElement(StreamRecord<GpuTable> element) throws ReflectiveOperationException {
+        counts.received(element.getValue());
         try (Scope scope = new Scope()) {
             RowMaker.Rows view = maker == null ? RowView::new : maker.of(element.getValue(), scope);
             emit(element.getValue().lend(scope), view, scope);

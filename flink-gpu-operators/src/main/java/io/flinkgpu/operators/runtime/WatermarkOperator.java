@@ -71,7 +71,7 @@ public final class WatermarkOperator extends GpuOperator<GpuTable, GpuTable> {
     }
 
     @Override
-    public void processElement(StreamRecord<GpuTable> element) throws Exception {
+    protected void receive(StreamRecord<GpuTable> element) throws Exception {
         HostTable times;
         try (GpuTable both = engine().select(element.getValue(), List.of(List.of(0), List.of(1)))) {
             times = both.toHost();

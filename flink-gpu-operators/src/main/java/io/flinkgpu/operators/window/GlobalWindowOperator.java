@@ -109,7 +109,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     }
 
     @Override
-    public void processElement(StreamRecord<KeyedPiece> element) {
+    protected void receive(StreamRecord<KeyedPiece> element) {
         element.getValue().checkOwnedBy(keyGroups);
         pending.add(arrivals.admit(element.getValue().rows(), now()));
         if (pending.rows() >= limits().maxRows() || pending.bytes() >= limits().maxBytes()) {

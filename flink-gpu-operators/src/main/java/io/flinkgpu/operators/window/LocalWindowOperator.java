@@ -42,7 +42,7 @@ final class LocalWindowOperator extends GpuOperator<GpuTable, KeyedPiece> {
     }
 
     @Override
-    public void processElement(StreamRecord<GpuTable> element) {
+    protected void receive(StreamRecord<GpuTable> element) {
         try (Scope lent = new Scope()) {
             send(element.getValue(), lent);
         }

@@ -1,6 +1,7 @@
 package io.flinkgpu.sql.planner;
 
 import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.cluster.DroppedStateReport;
 import java.util.List;
 import java.util.function.UnaryOperator;
 import org.apache.flink.annotation.Internal;
@@ -42,6 +43,8 @@ public final class GpuStreamPlanner extends StreamPlanner {
     public List<Transformation<?>> translateToPlan(ExecNodeGraph graph) {
         explanation = UnaryOperator.identity();
         if (!getTableConfig().get(GpuOptions.ENABLED)) {
+            // The savepoint may be from a run with it.
+            DroppedStateReport.addTo(getExecEnv());
             return super.translateToPlan(graph);
         }
         beforeTranslation();

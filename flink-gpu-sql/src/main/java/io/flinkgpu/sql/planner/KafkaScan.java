@@ -115,7 +115,7 @@ final class KafkaScan {
         return new Step(
                 List.of(node),
                 true,
-                none -> read(stock, new KafkaTableSource(settings, plan), settings.layout()),
+                none -> read(stock, new KafkaTableSource<>(settings, plan), settings.layout()),
                 () -> List.of(fieldsRead(schema)));
     }
 

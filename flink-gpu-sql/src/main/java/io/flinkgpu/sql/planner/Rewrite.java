@@ -12,6 +12,7 @@ import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.flink.api.dag.Transformation;
 import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.transformations.PartitionTransformation;
 import org.apache.flink.streaming.api.transformations.SourceTransformationWrapper;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecEdge;
@@ -125,6 +126,11 @@ final class Rewrite implements AutoCloseable {
                 () -> {
                     Relation result =
                             step.build().apply(sources.stream().map(GpuNode::relation).toList());
+                    if (step.shuffles()
+                            && result.origin().getInputs().get(0)
+                                    instanceof PartitionTransformation) {
+                        result.origin().setDescription("Gpu" + node.getDescription());
+                    }
                     return shared.contains(node) ? result.shared() : result;
                 };
         // EXPLAIN shows each node of the step, though only the first is asked for its relation.

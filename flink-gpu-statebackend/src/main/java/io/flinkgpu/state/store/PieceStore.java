@@ -46,6 +46,8 @@ import org.jspecify.annotations.Nullable;
 @Internal
 public final class PieceStore {
     private static final String PIECE = ".piece";
+    private static final String HEADER = ".header";
+    private static final String PIECE_MAP = ".pieces";
 
     private final String name;
     private final String title;
@@ -82,7 +84,12 @@ public final class PieceStore {
                         VoidNamespace.INSTANCE,
                         VoidNamespaceSerializer.INSTANCE,
                         new ValueStateDescriptor<>(
-                                name + ".header", BytePrimitiveArraySerializer.INSTANCE));
+                                name + HEADER, BytePrimitiveArraySerializer.INSTANCE));
+    }
+
+    /** Whether one of Flink's keyed states is part of a store. */
+    static boolean owns(String state) {
+        return Stream.of(PIECE, HEADER, PIECE_MAP).anyMatch(state::endsWith);
     }
 
     /** Whether a backend keeps its state on disk, and so can take what memory cannot. */
@@ -133,7 +140,7 @@ public final class PieceStore {
                         VoidNamespace.INSTANCE,
                         VoidNamespaceSerializer.INSTANCE,
                         new MapStateDescriptor<>(
-                                name + ".pieces",
+                                name + PIECE_MAP,
                                 LongSerializer.INSTANCE,
                                 BytePrimitiveArraySerializer.INSTANCE));
         List<Long> numbers = new ArrayList<>();

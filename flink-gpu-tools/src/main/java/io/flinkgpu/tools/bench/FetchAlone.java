@@ -4,7 +4,7 @@ import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.kafka.fetch.Cursor;
 import io.flinkgpu.kafka.fetch.DirectFetch;
-import io.flinkgpu.kafka.source.KafkaTableSource;
+import io.flinkgpu.kafka.reader.TableReaders;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Arrays;
@@ -62,7 +62,7 @@ final class FetchAlone {
         properties.putAll(Side.CONSUMER);
         properties.put(ConsumerConfig.BOOTSTRAP_SERVERS_CONFIG, topic.servers());
         properties.put(ConsumerConfig.CLIENT_ID_CONFIG, "fetch-alone");
-        KafkaTableSource.tune(properties);
+        TableReaders.tune(properties);
         DirectFetch.Listener failing =
                 (given, reason) -> {
                     throw new IllegalStateException("The fetch gave up, since " + reason + ".");

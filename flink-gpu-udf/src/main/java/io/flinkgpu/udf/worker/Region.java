@@ -2,10 +2,11 @@ package io.flinkgpu.udf.worker;
 
 import static org.apache.flink.util.Preconditions.checkState;
 
-import com.sun.jna.Pointer;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.kernel.SharedBuffer;
 import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.system.Libc;
+import io.flinkgpu.core.system.Natives;
 import java.nio.ByteBuffer;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ObjectNode;
 
@@ -20,10 +21,15 @@ record Region(long address, long size, ObjectNode description, Resource owner) i
      * not matter.
      */
     static Region onHost(long size) {
-        int descriptor = Libc.memfd_create("flink-gpu", Libc.MFD_CLOEXEC);
+        int descriptor =
+                (int) Libc.check(Libc.memfd_create("flink-gpu", Libc.MFD_CLOEXEC), "memfd_create");
         try {
-            Libc.ftruncate(descriptor, size);
-            long address = Libc.mmap(0, size, Libc.PROT_READ_WRITE, Libc.MAP_SHARED, descriptor, 0);
+            Libc.check(Libc.ftruncate(descriptor, size), "ftruncate");
+            long address =
+                    Libc.check(
+                            Libc.mmap(
+                                    0, size, Libc.PROT_READ_WRITE, Libc.MAP_SHARED, descriptor, 0),
+                            "mmap");
             return new Region(
                     address,
                     size,
@@ -63,7 +69,7 @@ record Region(long address, long size, ObjectNode description, Resource owner) i
     /** The start of a region on the host. */
     ByteBuffer bytes(long length) {
         checkState(length <= size);
-        return new Pointer(address).getByteBuffer(0, length);
+        return Natives.bytesAt(address, length);
     }
 
     @Override

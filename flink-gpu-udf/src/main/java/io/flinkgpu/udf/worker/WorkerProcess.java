@@ -3,6 +3,8 @@ package io.flinkgpu.udf.worker;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.engine.cudf.DeviceChoice;
+import io.flinkgpu.core.system.Libc;
 import java.io.BufferedReader;
 import java.io.EOFException;
 import java.io.IOException;
@@ -53,6 +55,7 @@ final class WorkerProcess {
         // Or glibc gives a batch's temporary arrays back, and faults them in again for the next.
         builder.environment().putIfAbsent("MALLOC_MMAP_THRESHOLD_", String.valueOf(32 << 20));
         builder.environment().putIfAbsent("MALLOC_TRIM_THRESHOLD_", String.valueOf(64 << 20));
+        builder.environment().putAll(DeviceChoice.environment());
         process = builder.start();
         replies = process.inputReader(UTF_8);
         requests = process.outputWriter(UTF_8);

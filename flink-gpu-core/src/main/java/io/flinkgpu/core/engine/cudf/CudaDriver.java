@@ -1,8 +1,8 @@
 package io.flinkgpu.core.engine.cudf;
 
-import com.sun.jna.Native;
-import com.sun.jna.NativeLibrary;
-import com.sun.jna.Pointer;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.flinkgpu.core.system.Natives;
 import java.util.Optional;
 import java.util.OptionalInt;
 import org.apache.flink.annotation.Internal;
@@ -62,32 +62,23 @@ public final class CudaDriver {
         check(
                 cuDeviceGetAttribute(minor, ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0),
                 "cuDeviceGetAttribute");
-        return new Device(Native.toString(name), memory[0], 10 * major[0] + minor[0]);
+        return new Device(
+                new String(name, UTF_8).split("\0", 2)[0], memory[0], 10 * major[0] + minor[0]);
     }
 
     private static synchronized boolean bind() {
         if (!bound) {
-            // Outside the try: JNA failing to load is a fault, and not a machine without a GPU.
-            Native.isProtected();
-            NativeLibrary library;
-            try {
-                library = NativeLibrary.getInstance(LIBRARY);
-            } catch (UnsatisfiedLinkError e) {
-                return false;
-            }
-            Native.register(CudaDriver.class, library);
-            bound = true;
+            DeviceChoice.settle();
+            bound = Natives.bind(CudaDriver.class, LIBRARY);
         }
-        return true;
+        return bound;
     }
 
     static void check(int result, String call) {
         if (result != 0) {
             long[] text = new long[1];
             String cause =
-                    cuGetErrorString(result, text) == 0
-                            ? new Pointer(text[0]).getString(0)
-                            : "unknown error";
+                    cuGetErrorString(result, text) == 0 ? Natives.textAt(text[0]) : "unknown error";
             throw new IllegalStateException(
                     String.format("%s failed with CUDA error %d: %s.", call, result, cause));
         }
@@ -123,7 +114,7 @@ public final class CudaDriver {
             int blockZ,
             int sharedBytes,
             long stream,
-            Pointer parameters,
+            long parameters,
             long extra);
 
     static native int cuMemsetD8Async(long address, byte value, long bytes, long stream);

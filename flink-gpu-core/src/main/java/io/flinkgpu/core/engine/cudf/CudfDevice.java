@@ -4,8 +4,6 @@ import ai.rapids.cudf.ColumnVector;
 import ai.rapids.cudf.ColumnView;
 import ai.rapids.cudf.DType;
 import ai.rapids.cudf.DeviceMemoryBuffer;
-import com.sun.jna.Memory;
-import com.sun.jna.Pointer;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.kernel.DeviceBuffer;
 import io.flinkgpu.core.kernel.DeviceColumn;
@@ -16,7 +14,10 @@ import io.flinkgpu.core.table.GpuTable;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
+import org.apache.flink.core.memory.MemorySegment;
+import org.apache.flink.core.memory.MemorySegmentFactory;
 import org.apache.flink.table.types.logical.RowType;
 
 /** Launches our kernels through the driver, in cuDF's context and on cuDF's streams. */
@@ -25,6 +26,10 @@ final class CudfDevice implements KernelDevice {
     private static final long STREAM = 2;
 
     private static final int BLOCK_THREADS = 128;
+
+    /** As much as a kernel may take. */
+    private static final ThreadLocal<MemorySegment> PARAMETERS =
+            ThreadLocal.withInitial(() -> MemorySegmentFactory.allocateUnpooledOffHeapMemory(4096));
 
     private final CudfEngine engine;
     private final long context;
@@ -109,20 +114,41 @@ final class CudfDevice implements KernelDevice {
         long stream = stream();
         long function = functions.computeIfAbsent(kernel, this::load);
         // The driver takes pointers to the kernel's two parameters, which lie behind them here.
-        try (Memory parameters = new Memory((3L + arguments.length) * Long.BYTES)) {
-            long address = Pointer.nativeValue(parameters);
-            parameters.write(
-                    0,
-                    new long[] {address + 3 * Long.BYTES, address + 2 * Long.BYTES, threads},
-                    0,
-                    3);
-            parameters.write(3 * Long.BYTES, arguments, 0, arguments.length);
-            int blocks = (threads + BLOCK_THREADS - 1) / BLOCK_THREADS;
-            CudaDriver.check(
-                    CudaDriver.cuLaunchKernel(
-                            function, blocks, 1, 1, BLOCK_THREADS, 1, 1, 0, stream, parameters, 0),
-                    kernel.name());
+        MemorySegment parameters = PARAMETERS.get();
+        parameters.putLong(0, parameters.getAddress() + 3 * Long.BYTES);
+        parameters.putLong(Long.BYTES, parameters.getAddress() + 2 * Long.BYTES);
+        parameters.putLong(2 * Long.BYTES, threads);
+        for (int index = 0; index < arguments.length; index++) {
+            parameters.putLong((3 + index) * Long.BYTES, arguments[index]);
         }
+        int blocks = (threads + BLOCK_THREADS - 1) / BLOCK_THREADS;
+        CudaDriver.check(
+                CudaDriver.cuLaunchKernel(
+                        function,
+                        blocks,
+                        1,
+                        1,
+                        BLOCK_THREADS,
+                        1,
+                        1,
+                        0,
+                        stream,
+                        parameters.getAddress(),
+                        0),
+                kernel.name());
+    }
+
+    /** A fatal error is one that every later call repeats. */
+    Optional<RuntimeException> fatalFault() {
+        if (CudaDriver.cuCtxSetCurrent(context) != 0
+                || CudaDriver.cuStreamSynchronize(STREAM) != 0) {
+            try {
+                synchronize();
+            } catch (IllegalStateException e) {
+                return Optional.of(e);
+            }
+        }
+        return Optional.empty();
     }
 
     private long load(Kernel kernel) {

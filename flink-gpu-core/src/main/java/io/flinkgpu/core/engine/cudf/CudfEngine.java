@@ -79,6 +79,11 @@ public final class CudfEngine implements Engine {
     }
 
     @Override
+    public Optional<RuntimeException> fatalFault() {
+        return device.fatalFault();
+    }
+
+    @Override
     public CudfTable load(GpuTable table) {
         if (table instanceof CudfTable) {
             return (CudfTable) table.retain();

@@ -1,0 +1,153 @@
+package io.flinkgpu.kafka.reader;
+
+import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.kafka.fetch.Partitions;
+import io.flinkgpu.kafka.source.KafkaTableSource;
+import io.flinkgpu.kafka.source.MessageLayout;
+import io.flinkgpu.operators.plan.SourcePlan;
+import io.flinkgpu.operators.runtime.RowCounts;
+import java.util.Map;
+import java.util.Properties;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.functions.RuntimeContext;
+import org.apache.flink.api.common.serialization.DeserializationSchema;
+import org.apache.flink.api.connector.source.RichSourceReaderContext;
+import org.apache.flink.api.connector.source.SourceReader;
+import org.apache.flink.api.connector.source.SourceReaderContext;
+import org.apache.flink.connector.kafka.source.KafkaSourceOptions;
+import org.apache.flink.connector.kafka.source.reader.KafkaPartitionSplitReader;
+import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit;
+import org.apache.flink.metrics.MetricGroup;
+import org.apache.flink.runtime.execution.Environment;
+import org.apache.flink.streaming.api.graph.StreamConfig;
+import org.apache.flink.util.IOUtils;
+import org.apache.flink.util.StringUtils;
+import org.apache.flink.util.UserCodeClassLoader;
+import org.apache.kafka.clients.consumer.ConsumerConfig;
+import org.apache.kafka.common.serialization.ByteArrayDeserializer;
+import org.apache.kafka.common.serialization.ByteBufferDeserializer;
+
+/** Puts a subtask's reader together. */
+@Internal
+public final class TableReaders implements KafkaTableSource.ReaderFactory {
+    /** Kafka's own defaults would feed a GPU too slowly. */
+    private static final Map<String, String> FETCH_DEFAULTS =
+            Map.of(
+                    ConsumerConfig.MAX_PARTITION_FETCH_BYTES_CONFIG,
+                    String.valueOf(8 << 20),
+                    ConsumerConfig.MAX_POLL_RECORDS_CONFIG,
+                    "10000",
+                    ConsumerConfig.RECEIVE_BUFFER_CONFIG,
+                    "-1");
+
+    private final KafkaTableSource.Settings settings;
+    private final SourcePlan plan;
+    private final Properties consumerProperties = new Properties();
+
+    public TableReaders(KafkaTableSource.Settings settings, SourcePlan plan) {
+        this.settings = settings;
+        this.plan = plan;
+        consumerProperties.putAll(settings.properties());
+        tune(consumerProperties);
+    }
+
+    /** Adds the consumer's properties that suit this reader, where they are not set. */
+    public static void tune(Properties properties) {
+        FETCH_DEFAULTS.forEach(properties::putIfAbsent);
+        // A buffer is a view of the fetched bytes. Interceptors were written for arrays.
+        Class<?> deserializer =
+                Partitions.hasInterceptors(properties)
+                        ? ByteArrayDeserializer.class
+                        : ByteBufferDeserializer.class;
+        properties.putIfAbsent(
+                ConsumerConfig.KEY_DESERIALIZER_CLASS_CONFIG, deserializer.getName());
+        properties.putIfAbsent(
+                ConsumerConfig.VALUE_DESERIALIZER_CLASS_CONFIG, deserializer.getName());
+    }
+
+    @Override
+    public SourceReader<GpuTable, KafkaPartitionSplit> create(SourceReaderContext context)
+            throws Exception {
+        RuntimeContext subtask = ((RichSourceReaderContext) context).getRuntimeContext();
+        Environment task = PrivateFields.read(subtask, "taskEnvironment", Environment.class);
+        TaskRuntime runtime = TaskRuntime.open(plan.options(), task, context.metricGroup());
+        MessageLayout layout = settings.layout();
+        open(layout.value(), context);
+        if (layout.key() != null) {
+            open(layout.key(), context);
+        }
+        ReadColumns columns = new ReadColumns(layout, plan.paths());
+        BatchDecoder decoder =
+                new BatchDecoder(
+                        runtime.engine(), settings, columns, plan.time(), context.metricGroup());
+        ReaderMetrics metrics = new ReaderMetrics(context.metricGroup());
+        boolean commits =
+                KafkaSourceOptions.getOption(
+                        consumerProperties,
+                        KafkaSourceOptions.COMMIT_OFFSETS_ON_CHECKPOINT,
+                        Boolean::parseBoolean);
+        boolean withKeys = layout.key() != null || settings.setsAside();
+        BatchQueue queue =
+                new BatchQueue(
+                        runtime.limits(), count -> new Batch(runtime, columns, withKeys, count));
+        return new TableReader(
+                plan,
+                new RowCounts(
+                        context.metricGroup(), task, new StreamConfig(task.getTaskConfiguration())),
+                decoder,
+                queue,
+                fetcher(context, runtime, metrics, queue),
+                commits ? new OffsetCommits(metrics) : null);
+    }
+
+    private static void open(MessageLayout.Part part, SourceReaderContext context)
+            throws Exception {
+        part.format()
+                .open(
+                        new DeserializationSchema.InitializationContext() {
+                            @Override
+                            public MetricGroup getMetricGroup() {
+                                return context.metricGroup().addGroup("deserializer");
+                            }
+
+                            @Override
+                            public UserCodeClassLoader getUserCodeClassLoader() {
+                                return context.getUserCodeClassLoader();
+                            }
+                        });
+    }
+
+    private Fetcher fetcher(
+            SourceReaderContext context,
+            TaskRuntime runtime,
+            ReaderMetrics metrics,
+            BatchQueue queue) {
+        String rack = settings.rackId().get();
+        KafkaPartitionSplitReader splitReader =
+                new KafkaPartitionSplitReader(consumerProperties, context, metrics, rack);
+        // What the split reader has given its consumer. A broker applies quotas by the client id.
+        Properties properties = new Properties();
+        properties.putAll(consumerProperties);
+        properties.put(
+                ConsumerConfig.CLIENT_ID_CONFIG,
+                properties.getProperty(KafkaSourceOptions.CLIENT_ID_PREFIX.key())
+                        + "-"
+                        + context.getIndexOfSubtask());
+        if (!StringUtils.isNullOrWhitespaceOnly(rack)) {
+            properties.put(ConsumerConfig.CLIENT_RACK_CONFIG, rack);
+        }
+        try {
+            return new Fetcher(
+                    splitReader,
+                    new Partitions(metrics.consumer(), properties, runtime, context.metricGroup()),
+                    metrics,
+                    queue,
+                    plan.idleness() == null ? null : new ListeningTime(plan.idleness()));
+        } catch (RuntimeException e) {
+            IOUtils.closeQuietly(splitReader);
+            throw e;
+        }
+    }
+}

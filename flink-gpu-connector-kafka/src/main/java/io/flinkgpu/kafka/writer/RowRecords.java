@@ -1,0 +1,111 @@
+package io.flinkgpu.kafka.writer;
+
+import io.flinkgpu.kafka.link.LinkedForm;
+import io.flinkgpu.kafka.sink.MessagePart;
+import java.util.Arrays;
+import java.util.List;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.serialization.SerializationSchema;
+import org.apache.flink.connector.kafka.sink.KafkaPartitioner;
+import org.apache.flink.connector.kafka.sink.KafkaRecordSerializationSchema;
+import org.apache.flink.connector.kafka.sink.KafkaSink;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.data.utils.ProjectedRowData;
+import org.apache.flink.types.RowKind;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.jspecify.annotations.Nullable;
+
+/** Makes a row's record. Kafka stamps it: an old event time could get it deleted at once. */
+@Internal
+public final class RowRecords implements KafkaRecordSerializationSchema<RowData> {
+    private static final long serialVersionUID = 1L;
+
+    private final String topic;
+
+    private final int[] keyColumns;
+    private final int[] valueColumns;
+    private final @Nullable KafkaPartitioner<RowData> partitioner;
+    private final boolean upserts;
+
+    // GpuEncoding knows these by name, as it does those of Flink's record serializer for tables.
+    private final @Nullable SerializationSchema<RowData> keySerialization;
+    private final SerializationSchema<RowData> valueSerialization;
+
+    /**
+     * @param upserts whether a delete is a tombstone
+     */
+    public RowRecords(
+            String topic,
+            @Nullable MessagePart key,
+            MessagePart value,
+            @Nullable KafkaPartitioner<RowData> partitioner,
+            boolean upserts) {
+        this.topic = topic;
+        this.keyColumns = key == null ? new int[0] : toArray(key.columns());
+        this.valueColumns = toArray(value.columns());
+        this.partitioner = partitioner;
+        this.upserts = upserts;
+        this.keySerialization = key == null ? null : key.format();
+        this.valueSerialization = value.format();
+    }
+
+    /** With the serializers that it holds by now. */
+    private Object writeReplace() {
+        return new LinkedForm(
+                KafkaSink.class,
+                getClass(),
+                topic,
+                keySerialization == null
+                        ? null
+                        : new MessagePart(keySerialization, toList(keyColumns)),
+                new MessagePart(valueSerialization, toList(valueColumns)),
+                partitioner,
+                upserts);
+    }
+
+    private static List<Integer> toList(int[] columns) {
+        return Arrays.stream(columns).boxed().toList();
+    }
+
+    private static int[] toArray(List<Integer> columns) {
+        return columns.stream().mapToInt(Integer::intValue).toArray();
+    }
+
+    @Override
+    public void open(
+            SerializationSchema.InitializationContext context, KafkaSinkContext sinkContext)
+            throws Exception {
+        if (keySerialization != null) {
+            keySerialization.open(context);
+        }
+        valueSerialization.open(context);
+        if (partitioner != null) {
+            partitioner.open(
+                    sinkContext.getParallelInstanceId(),
+                    sinkContext.getNumberOfParallelInstances());
+        }
+    }
+
+    @Override
+    @SuppressWarnings("NullAway") // A partitioner takes a null key or value.
+    public ProducerRecord<byte[], byte[]> serialize(
+            RowData row, KafkaSinkContext context, Long eventTime) {
+
+        byte[] key =
+                keySerialization == null
+                        ? null
+                        : keySerialization.serialize(
+                                ProjectedRowData.from(keyColumns).replaceRow(row));
+        byte[] value =
+                upserts && row.getRowKind() == RowKind.DELETE
+                        ? null
+                        : valueSerialization.serialize(
+                                ProjectedRowData.from(valueColumns).replaceRow(row));
+        Integer partition =
+                partitioner == null
+                        ? null
+                        : partitioner.partition(
+                                row, key, value, topic, context.getPartitionsForTopic(topic));
+        return new ProducerRecord<>(topic, partition, key, value);
+    }
+}

@@ -1,0 +1,5 @@
+/** The record serializers that Flink's Kafka sink is given. */
+@NullMarked
+package io.flinkgpu.kafka.writer;
+
+import org.jspecify.annotations.NullMarked;

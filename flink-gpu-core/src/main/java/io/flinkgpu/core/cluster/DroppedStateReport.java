@@ -1,0 +1,102 @@
+package io.flinkgpu.core.cluster;
+
+import io.flinkgpu.core.GpuOptions;
+import java.io.DataInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.util.Collection;
+import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.JobExecutionResult;
+import org.apache.flink.configuration.StateRecoveryOptions;
+import org.apache.flink.core.execution.JobClient;
+import org.apache.flink.core.execution.JobListener;
+import org.apache.flink.runtime.checkpoint.Checkpoints;
+import org.apache.flink.runtime.checkpoint.OperatorState;
+import org.apache.flink.runtime.state.filesystem.AbstractFsCheckpointStorageAccess;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.util.ExceptionUtils;
+import org.apache.flink.util.FlinkRuntimeException;
+import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Names the operator whose state a restore has refused to drop. Flink gives only a hash of its uid,
+ * and the savepoint knows the rest.
+ */
+@Internal
+public final class DroppedStateReport implements JobListener {
+    private static final Logger LOG = LoggerFactory.getLogger(DroppedStateReport.class);
+    private static final Pattern REFUSAL =
+            Pattern.compile(
+                    "Failed to rollback to checkpoint/savepoint (.+?)\\. Cannot map"
+                            + " checkpoint/savepoint state for operator (\\p{XDigit}{32})");
+
+    private DroppedStateReport() {}
+
+    public static void addTo(StreamExecutionEnvironment env) {
+        if (env.getJobListeners().stream().noneMatch(DroppedStateReport.class::isInstance)) {
+            env.getJobListeners().add(new DroppedStateReport());
+        }
+    }
+
+    @Override
+    public void onJobSubmitted(@Nullable JobClient client, @Nullable Throwable failure) {
+        explain(failure);
+    }
+
+    /** The adaptive scheduler restores only once the job has been accepted. */
+    @Override
+    public void onJobExecuted(@Nullable JobExecutionResult result, @Nullable Throwable failure) {
+        explain(failure);
+    }
+
+    private static void explain(@Nullable Throwable failure) {
+        // A remote cluster's causes may be only text within a message.
+        Matcher refusal =
+                REFUSAL.matcher(failure == null ? "" : ExceptionUtils.stringifyException(failure));
+        if (!refusal.find()) {
+            return;
+        }
+        for (OperatorState state : statesIn(refusal.group(1))) {
+            if (state.getOperatorID().toHexString().equals(refusal.group(2))) {
+                throw new FlinkRuntimeException(
+                        String.format(
+                                "The restore would drop the state of the operator '%s'%s, which %s"
+                                    + " holds and this job does not have. A GPU operator and a"
+                                    + " stock one cannot take each other's state. Run the job with"
+                                    + " the %s and %s that wrote the savepoint, or give that state"
+                                    + " up with %s.",
+                                state.getOperatorName().orElse(refusal.group(2)),
+                                state.getOperatorUid().map(uid -> " (uid " + uid + ")").orElse(""),
+                                refusal.group(1),
+                                GpuOptions.ENABLED.key(),
+                                GpuOptions.SQL_PLAN_VERSION.key(),
+                                StateRecoveryOptions.SAVEPOINT_IGNORE_UNCLAIMED_STATE.key()),
+                        failure);
+            }
+        }
+    }
+
+    private static Collection<OperatorState> statesIn(String savepoint) {
+        try (InputStream in =
+                AbstractFsCheckpointStorageAccess.resolveCheckpointPointer(savepoint)
+                        .getMetadataHandle()
+                        .openInputStream()) {
+            return Checkpoints.loadCheckpointMetadata(
+                            new DataInputStream(in),
+                            Thread.currentThread().getContextClassLoader(),
+                            savepoint)
+                    .getOperatorStates();
+        } catch (IOException e) {
+            LOG.warn(
+                    "Cannot read {} from here, to name the operator whose state has no place.",
+                    savepoint,
+                    e);
+            return List.of();
+        }
+    }
+}

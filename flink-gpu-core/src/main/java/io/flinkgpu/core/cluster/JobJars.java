@@ -1,0 +1,98 @@
+package io.flinkgpu.core.cluster;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.net.URL;
+import java.net.URLConnection;
+import java.util.Collections;
+import java.util.List;
+import java.util.Properties;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.configuration.Configuration;
+
+/** Refuses a job whose jars hold what may be only in Flink's lib folder, or does not fit that. */
+@Internal
+public final class JobJars {
+    private static final ClassLoader FLINK = Configuration.class.getClassLoader();
+    private static final String CUDF = "ai/rapids/cudf/Cuda.class";
+    private static final String CORE = "io/flinkgpu/core/TaskRuntime.class";
+    private static final List<String> BUNDLED =
+            List.of("flink-gpu-connector-kafka", "flink-gpu-udf");
+
+    private JobJars() {}
+
+    /** Throws an {@link IllegalStateException} that names the jar, and what to change. */
+    public static void check(ClassLoader job) {
+        try {
+            for (URL found : onlyIn(job, CUDF)) {
+                throw refusal(
+                        found,
+                        "cuDF, which a process can load only once",
+                        "Give ai.rapids:cudf the scope provided, and install flink-gpu into Flink's"
+                                + " lib folder.");
+            }
+            if (FLINK.getResource(CORE) != null) {
+                for (URL found : onlyIn(job, CORE)) {
+                    throw refusal(
+                            found,
+                            "flink-gpu-core, and Flink's lib folder has that too",
+                            "Add the dependency flink-gpu-operators with the scope provided.");
+                }
+                checkReleases(job);
+            }
+        } catch (IOException e) {
+            throw new UncheckedIOException("Cannot read the job's jars.", e);
+        }
+    }
+
+    private static void checkReleases(ClassLoader job) throws IOException {
+        URL core = FLINK.getResource(descriptionOf("flink-gpu-core"));
+        if (core == null) {
+            return;
+        }
+        for (String module : BUNDLED) {
+            for (URL found : onlyIn(job, descriptionOf(module))) {
+                if (!releaseIn(found).equals(releaseIn(core))) {
+                    throw refusal(
+                            found,
+                            module
+                                    + " "
+                                    + releaseIn(found)
+                                    + ", and the cluster has flink-gpu "
+                                    + releaseIn(core),
+                            "Build it with the cluster's release.");
+                }
+            }
+        }
+    }
+
+    private static String descriptionOf(String module) {
+        return "META-INF/maven/io.flinkgpu/" + module + "/pom.properties";
+    }
+
+    private static String releaseIn(URL description) throws IOException {
+        URLConnection connection = description.openConnection();
+        // A cached jar would stay open after its job.
+        connection.setUseCaches(false);
+        try (InputStream in = connection.getInputStream()) {
+            Properties properties = new Properties();
+            properties.load(in);
+            return properties.getProperty("version", "");
+        }
+    }
+
+    private static List<URL> onlyIn(ClassLoader job, String resource) throws IOException {
+        List<String> shared =
+                Collections.list(FLINK.getResources(resource)).stream().map(URL::toString).toList();
+        return Collections.list(job.getResources(resource)).stream()
+                .filter(url -> !shared.contains(url.toString()))
+                .toList();
+    }
+
+    private static IllegalStateException refusal(URL found, String content, String remedy) {
+        String jar = found.getPath().replaceFirst("^file:", "").replaceFirst("!/.*", "");
+        return new IllegalStateException(
+                String.format("The job's jar %s holds %s. %s", jar, content, remedy));
+    }
+}

@@ -1,0 +1,70 @@
+package io.flinkgpu.core.engine.cudf;
+
+import static java.util.Objects.requireNonNullElse;
+import static org.apache.flink.util.Preconditions.checkState;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.system.Libc;
+import java.util.List;
+import java.util.Map;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.configuration.ReadableConfig;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Which GPU this process uses. It hides the others from CUDA before that starts, so the chosen one
+ * is device 0 for every thread and every library, and no other gets a context.
+ */
+@Internal
+public final class DeviceChoice {
+    private static final String VISIBLE = "CUDA_VISIBLE_DEVICES";
+
+    private static @Nullable String current;
+    private static Map<String, String> environment = Map.of();
+
+    private DeviceChoice() {}
+
+    /**
+     * Comes before any use of the driver. The first choice holds for the life of the process.
+     *
+     * @throws IllegalStateException if the process has, or may only have, another device
+     */
+    public static synchronized void apply(ReadableConfig config) {
+        String wanted = config.getOptional(GpuOptions.DEVICE).map(String::strip).orElse(null);
+        if (wanted == null) {
+            return;
+        } else if (current != null) {
+            checkState(
+                    current.equals(wanted),
+                    "GPU %s is asked for, but this process already uses GPU %s. A TaskManager has"
+                            + " one GPU: set %s in its own configuration.",
+                    wanted,
+                    current,
+                    GpuOptions.DEVICE.key());
+            return;
+        }
+        String visible = System.getenv(VISIBLE);
+        checkState(
+                visible == null || List.of(visible.split("\\s*,\\s*", -1)).contains(wanted),
+                "GPU %s is asked for, but %s is '%s'. Unset that, or choose among those.",
+                wanted,
+                VISIBLE,
+                visible);
+        // CUDA's own order is by speed, and that of nvidia-smi by bus.
+        environment = Map.of(VISIBLE, wanted, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
+        environment.forEach((name, value) -> Libc.check(Libc.setenv(name, value, 1), "setenv"));
+        current = wanted;
+    }
+
+    /** CUDA starts, and has read the environment for good. */
+    static synchronized void settle() {
+        if (current == null) {
+            current = requireNonNullElse(System.getenv(VISIBLE), "0").split(",", -1)[0].strip();
+        }
+    }
+
+    /** What makes another process see the same device, and no other. */
+    public static synchronized Map<String, String> environment() {
+        return environment;
+    }
+}

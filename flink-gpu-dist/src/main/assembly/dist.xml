@@ -1,0 +1,32 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<assembly xmlns="http://maven.apache.org/ASSEMBLY/2.2.0">
+  <id>dist</id>
+  <baseDirectory>flink-gpu</baseDirectory>
+  <files>
+    <file>
+      <source>src/main/bin/install</source>
+      <fileMode>0755</fileMode>
+    </file>
+    <file>
+      <source>../LICENSE</source>
+    </file>
+    <file>
+      <source>src/main/notice/NOTICE</source>
+    </file>
+    <file>
+      <source>${project.build.directory}/flink-gpu-runtime-${project.version}.jar</source>
+      <outputDirectory>lib</outputDirectory>
+    </file>
+  </files>
+  <dependencySets>
+    <dependencySet>
+      <outputDirectory>lib</outputDirectory>
+      <useProjectArtifact>false</useProjectArtifact>
+      <includes>
+        <include>io.flinkgpu:flink-gpu-sql</include>
+        <include>ai.rapids:cudf</include>
+        <include>com.github.luben:zstd-jni</include>
+      </includes>
+    </dependencySet>
+  </dependencySets>
+</assembly>

@@ -1,0 +1,73 @@
+package io.flinkgpu.operators.runtime;
+
+import io.flinkgpu.core.table.GpuTable;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.metrics.Counter;
+import org.apache.flink.metrics.SimpleCounter;
+import org.apache.flink.metrics.groups.OperatorIOMetricGroup;
+import org.apache.flink.metrics.groups.OperatorMetricGroup;
+import org.apache.flink.runtime.execution.Environment;
+import org.apache.flink.streaming.api.graph.StreamConfig;
+import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
+import org.apache.flink.streaming.api.operators.CountingOutput;
+import org.apache.flink.streaming.api.operators.Output;
+import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+import org.apache.flink.streaming.runtime.tasks.WatermarkGaugeExposingOutput;
+
+/**
+ * Makes Flink's {@code numRecordsIn} and {@code numRecordsOut} count rows. Flink counts a table as
+ * one, and this adds the rest.
+ */
+@Internal
+public final class RowCounts {
+    private final OperatorIOMetricGroup operator;
+
+    /** A task's input is that of its first operator, but its output has counters of its own. */
+    private final Counter leavingTask = new SimpleCounter();
+
+    public RowCounts(OperatorMetricGroup metrics, Environment task, StreamConfig config) {
+        operator = metrics.getIOMetricGroup();
+        if (config
+                .getOperatorNonChainedOutputs(task.getUserCodeClassLoader().asClassLoader())
+                .stream()
+                .anyMatch(output -> output.getOutputTag() == null)) {
+            task.getMetricGroup().getIOMetricGroup().reuseRecordsOutputCounter(leavingTask);
+        }
+    }
+
+    public static RowCounts of(AbstractStreamOperator<?> operator) {
+        return new RowCounts(
+                operator.getMetricGroup(),
+                operator.getContainingTask().getEnvironment(),
+                operator.getOperatorConfig());
+    }
+
+    public void received(Object element) {
+        operator.getNumRecordsInCounter().inc(rowsOf(element) - 1);
+    }
+
+    public void emitted(Object element) {
+        operator.getNumRecordsOutCounter().inc(rowsOf(element) - 1);
+        leavingTask.inc(rowsOf(element) - 1);
+    }
+
+    /** An operator's output, which then counts as {@link #emitted} does. */
+    <T> Output<StreamRecord<T>> counting(Output<StreamRecord<T>> output) {
+        return new CountingOutput<>(
+                (WatermarkGaugeExposingOutput<StreamRecord<T>>) output, new SimpleCounter()) {
+            @Override
+            public void collect(StreamRecord<T> record) {
+                Object element = record.getValue();
+                super.collect(record);
+                emitted(element);
+            }
+        };
+    }
+
+    private static int rowsOf(Object element) {
+        if (element instanceof KeyedPiece piece) {
+            return piece.rows().rowCount();
+        }
+        return element instanceof GpuTable table ? table.rowCount() : 1;
+    }
+}
