@@ -100,6 +100,31 @@
               </transformers>
             </configuration>
           </execution>
+          <!-- Without Flink's planner, which the installer takes from the Flink home. -->
+          <execution>
+            <id>planner</id>
+            <phase>package</phase>
+            <goals>
+              <goal>shade</goal>
+            </goals>
+            <configuration>
+              <outputFile>${project.build.directory}/flink-gpu-sql-${project.version}.jar</outputFile>
+              <artifactSet>
+                <includes>
+                  <include>io.flinkgpu:flink-gpu-sql</include>
+                </includes>
+              </artifactSet>
+              <filters>
+                <filter>
+                  <artifact>*:*</artifact>
+                  <includes>
+                    <include>io/flinkgpu/**</include>
+                    <include>META-INF/services/**</include>
+                  </includes>
+                </filter>
+              </filters>
+            </configuration>
+          </execution>
         </executions>
       </plugin>
       <plugin>

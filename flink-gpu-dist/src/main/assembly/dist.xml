@@ -17,13 +17,16 @@
       <source>${project.build.directory}/flink-gpu-runtime-${project.version}.jar</source>
       <outputDirectory>lib</outputDirectory>
     </file>
+    <file>
+      <source>${project.build.directory}/flink-gpu-sql-${project.version}.jar</source>
+      <outputDirectory>planner</outputDirectory>
+    </file>
   </files>
   <dependencySets>
     <dependencySet>
       <outputDirectory>lib</outputDirectory>
       <useProjectArtifact>false</useProjectArtifact>
       <includes>
-        <include>io.flinkgpu:flink-gpu-sql</include>
         <include>ai.rapids:cudf</include>
         <include>com.github.luben:zstd-jni</include>
       </includes>

@@ -48,8 +48,7 @@ public final class Suite implements Callable<Integer>, TestExecutionListener {
 
     @CommandLine.Option(
             names = "--strict",
-            description =
-                    "Also runs the linters, and fails a kernel check that lacks its compiler.")
+            description = "Also runs the linters, and fails a check that lacks its tool.")
     boolean strict;
 
     @CommandLine.Option(

@@ -80,9 +80,9 @@ public final class GpuOptions {
                     .stringType()
                     .noDefaultValue()
                     .withDescription(
-                            "A TaskManager's GPU: its index or its UUID, as nvidia-smi -L gives"
-                                + " them. By default the one of gpu.external-resource, or else the"
-                                + " first that it sees.");
+                            "A TaskManager's GPU, in its own configuration: its index or UUID, as"
+                                    + " nvidia-smi -L gives them. By default the one of"
+                                    + " gpu.external-resource, or else the first that it sees.");
 
     public static final ConfigOption<String> EXTERNAL_RESOURCE =
             ConfigOptions.key("gpu.external-resource")

@@ -36,6 +36,9 @@ public record JobOptions(Map<String, String> values, boolean local) implements S
         GpuOptions.complaintsAbout(values.keySet())
                 .forEach(text -> LOG.warn("{} It is ignored.", text));
 
+        // Each TaskManager has its own, whatever the client's configuration says.
+        values.remove(GpuOptions.DEVICE.key());
+        values.remove(GpuOptions.EXTERNAL_RESOURCE.key());
         return new JobOptions(values, env instanceof LocalStreamEnvironment);
     }
 

@@ -1,5 +1,6 @@
 package io.flinkgpu.sql;
 
+import io.flinkgpu.core.PrivateFields;
 import java.util.Set;
 import org.apache.flink.FlinkVersion;
 import org.apache.flink.annotation.Internal;
@@ -58,7 +59,13 @@ public final class GpuPlannerFactory implements PlannerFactory {
 
     private static synchronized ClassLoader loader() {
         if (loader == null) {
-            loader = new PlannerLoader(PlannerModule.getInstance().getSubmoduleClassLoader());
+            // Its getter has another signature in Flink 2.2.0 than in 2.2.1.
+            loader =
+                    new PlannerLoader(
+                            PrivateFields.read(
+                                    PlannerModule.getInstance(),
+                                    "submoduleClassLoader",
+                                    ClassLoader.class));
         }
         return loader;
     }

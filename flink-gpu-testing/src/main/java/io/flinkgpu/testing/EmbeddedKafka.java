@@ -17,6 +17,7 @@ import java.util.concurrent.Future;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.IntUnaryOperator;
 import java.util.stream.IntStream;
+import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.api.common.time.Deadline;
 import org.apache.flink.util.function.FunctionUtils;
@@ -212,6 +213,11 @@ public final class EmbeddedKafka implements AutoCloseable {
         Map<String, Object> all = new HashMap<>(settings);
         all.put("bootstrap.servers", broker.address());
         return all;
+    }
+
+    @Internal
+    public void killAndRestart() throws IOException, InterruptedException {
+        broker.killAndRestart();
     }
 
     @Override

@@ -6,6 +6,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Set;
+import java.util.concurrent.CompletionException;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
@@ -13,6 +14,7 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.api.connector.source.Boundedness;
+import org.apache.flink.client.ClientUtils;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.CoreOptions;
 import org.apache.flink.configuration.DeploymentOptions;
@@ -25,6 +27,7 @@ import org.apache.flink.configuration.WebOptions;
 import org.apache.flink.core.execution.PipelineExecutor;
 import org.apache.flink.core.execution.PipelineExecutorFactory;
 import org.apache.flink.core.execution.PipelineExecutorServiceLoader;
+import org.apache.flink.runtime.client.JobInitializationException;
 import org.apache.flink.runtime.jobgraph.JobGraph;
 import org.apache.flink.runtime.minicluster.MiniCluster;
 import org.apache.flink.runtime.minicluster.MiniClusterConfiguration;
@@ -180,6 +183,21 @@ public final class LocalFlink implements AutoCloseable {
             return job;
         }
 
+        /** As with Flink's own executors, a savepoint that does not fit fails the submission. */
+        private JobID awaitRestore(JobID job, StreamGraph graph, ClassLoader loader) {
+            if (graph.getSavepointRestoreSettings().restoreSavepoint()) {
+                try {
+                    ClientUtils.waitUntilJobInitializationFinished(
+                            () -> cluster.getJobStatus(job).get(),
+                            () -> cluster.requestJobResult(job).get(),
+                            loader);
+                } catch (JobInitializationException e) {
+                    throw new CompletionException(e);
+                }
+            }
+            return job;
+        }
+
         @Override
         public PipelineExecutor getExecutor(Configuration ignored) {
             return (pipeline, config, loader) ->
@@ -187,7 +205,10 @@ public final class LocalFlink implements AutoCloseable {
                             .thenApply(
                                     job ->
                                             new MiniClusterJobClient(
-                                                    job.getJobID(),
+                                                    awaitRestore(
+                                                            job.getJobID(),
+                                                            (StreamGraph) pipeline,
+                                                            loader),
                                                     cluster,
                                                     loader,
                                                     MiniClusterJobClient.JobFinalizationBehavior

@@ -151,7 +151,10 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
         counts = RowCounts.of(this);
         output = counts.counting(output);
         if (getKeyedStateBackend() != null) {
-            ForeignState.refuse(getKeyedStateBackend(), getOperatorName(), Set.of(SEQUENCE_STATE));
+            ForeignState.refuse(
+                    getKeyedStateBackend(),
+                    getOperatorConfig().getOperatorName(),
+                    Set.of(SEQUENCE_STATE));
         }
     }
 }

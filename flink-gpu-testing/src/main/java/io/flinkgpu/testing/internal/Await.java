@@ -13,7 +13,12 @@ public final class Await {
     private Await() {}
 
     public static void until(String what, Callable<Boolean> condition) throws Exception {
-        Deadline deadline = Deadline.fromNow(TIMEOUT);
+        until(what, TIMEOUT, condition);
+    }
+
+    public static void until(String what, Duration timeout, Callable<Boolean> condition)
+            throws Exception {
+        Deadline deadline = Deadline.fromNow(timeout);
         while (!condition.call()) {
             if (!deadline.hasTimeLeft()) {
                 throw new AssertionError("Waited in vain until " + what + ".");

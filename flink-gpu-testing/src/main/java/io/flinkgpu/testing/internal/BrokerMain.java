@@ -20,7 +20,9 @@ final class BrokerMain {
                             var unused =
                                     parent.onExit().thenRun(() -> Runtime.getRuntime().halt(1));
                         });
-        String[] format = {"format", "--cluster-id=" + CLUSTER, "--config", arguments[0]};
+        String[] format = {
+            "format", "--cluster-id=" + CLUSTER, "--ignore-formatted", "--config", arguments[0]
+        };
         int status = StorageTool.execute(format, System.out);
         if (status != 0) {
             System.exit(status);

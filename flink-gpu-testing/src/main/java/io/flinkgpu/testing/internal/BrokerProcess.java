@@ -35,7 +35,8 @@ public final class BrokerProcess implements AutoCloseable {
 
     private final Path folder;
     private final int port;
-    private final Process process;
+    private final ProcessBuilder launch;
+    private volatile Process process;
     private final Thread shutdownHook = new Thread(this::stop, "Stop the Kafka broker");
 
     /** Starts a cluster of one, and waits for that. */
@@ -65,11 +66,11 @@ public final class BrokerProcess implements AutoCloseable {
         List<String> command = new ArrayList<>(likeThisJava());
         command.addAll(
                 List.of("-Xmx1g", "-cp", classpath, BrokerMain.class.getName(), file.toString()));
-        process =
+        launch =
                 new ProcessBuilder(command)
                         .redirectErrorStream(true)
-                        .redirectOutput(log().toFile())
-                        .start();
+                        .redirectOutput(ProcessBuilder.Redirect.appendTo(log().toFile()));
+        process = launch.start();
         Runtime.getRuntime().addShutdownHook(shutdownHook);
     }
 
@@ -99,7 +100,7 @@ public final class BrokerProcess implements AutoCloseable {
     }
 
     /** All are held until the last is found, so that they differ. */
-    static List<Integer> freePorts(int count) throws IOException {
+    public static List<Integer> freePorts(int count) throws IOException {
         try (Scope sockets = new Scope()) {
             List<Integer> ports = new ArrayList<>();
             while (ports.size() < count) {
@@ -190,6 +191,13 @@ public final class BrokerProcess implements AutoCloseable {
 
     void kill() {
         process.destroyForcibly().onExit().join();
+    }
+
+    /** As after {@code kill -9}: with its data, and on its ports. */
+    public void killAndRestart() throws IOException, InterruptedException {
+        kill();
+        process = launch.start();
+        awaitStart();
     }
 
     private void stop() {

@@ -45,8 +45,13 @@ public final class RunningJob implements AutoCloseable {
     }
 
     private RunningJob(StreamExecutionEnvironment env, Set<String> engines) throws Exception {
+        this(env.executeAsync(), engines);
+    }
+
+    /** A job that has been submitted, and must use these engines. */
+    public RunningJob(JobClient client, Set<String> engines) {
         this.engines = engines;
-        client = env.executeAsync();
+        this.client = client;
         result = client.getJobExecutionResult();
     }
 

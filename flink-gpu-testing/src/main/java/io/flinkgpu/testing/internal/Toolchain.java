@@ -37,7 +37,7 @@ public final class Toolchain {
 
     /** Skips the running test for the lack of a tool; under {@code test --strict}, fails it. */
     public static Result missing(String tool) {
-        String reason = "this kernel check needs " + tool;
+        String reason = "this check needs " + tool;
         return Boolean.getBoolean("flinkgpu.test.strict")
                 ? Assertions.fail(reason)
                 : Assumptions.abort(reason);

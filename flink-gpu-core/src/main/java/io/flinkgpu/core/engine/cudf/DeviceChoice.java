@@ -10,6 +10,8 @@ import java.util.Map;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.ReadableConfig;
 import org.jspecify.annotations.Nullable;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /**
  * Which GPU this process uses. It hides the others from CUDA before that starts, so the chosen one
@@ -17,6 +19,7 @@ import org.jspecify.annotations.Nullable;
  */
 @Internal
 public final class DeviceChoice {
+    private static final Logger LOG = LoggerFactory.getLogger(DeviceChoice.class);
     private static final String VISIBLE = "CUDA_VISIBLE_DEVICES";
 
     private static @Nullable String current;
@@ -36,11 +39,10 @@ public final class DeviceChoice {
         } else if (current != null) {
             checkState(
                     current.equals(wanted),
-                    "GPU %s is asked for, but this process already uses GPU %s. A TaskManager has"
-                            + " one GPU: set %s in its own configuration.",
+                    "GPU %s is asked for, but this process already uses GPU %s. A process has one"
+                            + " GPU.",
                     wanted,
-                    current,
-                    GpuOptions.DEVICE.key());
+                    current);
             return;
         }
         String visible = System.getenv(VISIBLE);
@@ -54,6 +56,7 @@ public final class DeviceChoice {
         environment = Map.of(VISIBLE, wanted, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
         environment.forEach((name, value) -> Libc.check(Libc.setenv(name, value, 1), "setenv"));
         current = wanted;
+        LOG.info("This process uses GPU {}.", wanted);
     }
 
     /** CUDA starts, and has read the environment for good. */

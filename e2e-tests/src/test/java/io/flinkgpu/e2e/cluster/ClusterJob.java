@@ -1,0 +1,92 @@
+package io.flinkgpu.e2e.cluster;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.flinkgpu.testing.internal.Await;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.stream.Collectors;
+import org.apache.flink.core.execution.SavepointFormatType;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
+
+/** A job on a {@link Cluster}. */
+record ClusterJob(Cluster cluster, String id) {
+    JsonNode get(String path) throws Exception {
+        return cluster.rest.get("/jobs/" + id + path);
+    }
+
+    String state() throws Exception {
+        return get("/status").path("status").asText();
+    }
+
+    /** The stack traces of its failures, the latest first. */
+    String failures() throws Exception {
+        return Rest.each(get("/exceptions").at("/exceptionHistory/entries"))
+                .map(entry -> entry.path("stacktrace").asText())
+                .collect(Collectors.joining("\n"));
+    }
+
+    /** One of {@code completed}, {@code failed}, {@code in_progress} and {@code restored}. */
+    int checkpoints(String kind) throws Exception {
+        return get("/checkpoints").path("counts").path(kind).asInt();
+    }
+
+    /** Waits for a condition, and shows the job's failures if that is in vain. */
+    void await(String what, Callable<Boolean> condition) throws Exception {
+        try {
+            Await.until(
+                    what,
+                    Cluster.PATIENCE,
+                    () -> {
+                        boolean failed = state().equals("FAILED");
+                        boolean holds = condition.call();
+                        assertThat(holds || !failed)
+                                .as("The job has failed before %s.", what)
+                                .isTrue();
+                        return holds;
+                    });
+        } catch (AssertionError e) {
+            throw new AssertionError(
+                    e.getMessage()
+                            + "\n"
+                            + failures().lines().limit(80).collect(Collectors.joining("\n")),
+                    e);
+        }
+    }
+
+    void awaitState(String wanted) throws Exception {
+        await("it is " + wanted, () -> state().equals(wanted));
+    }
+
+    void awaitCheckpoints(int more) throws Exception {
+        int before = checkpoints("completed");
+        await(
+                more + " more checkpoints are complete",
+                () -> checkpoints("completed") >= before + more);
+    }
+
+    void cancel() throws Exception {
+        cluster.rest.send("PATCH", "/jobs/" + id, Map.of());
+        awaitState("CANCELED");
+    }
+
+    /** Returns the savepoint's path. */
+    String stop(SavepointFormatType format) throws Exception {
+        String request =
+                "/savepoints/"
+                        + cluster.rest
+                                .send(
+                                        "POST",
+                                        "/jobs/" + id + "/stop",
+                                        Map.of("formatType", format.name()))
+                                .path("request-id")
+                                .asText();
+        await(
+                "the savepoint is written",
+                () -> get(request).at("/status/id").asText().equals("COMPLETED"));
+        JsonNode result = get(request).path("operation");
+        assertThat(result.has("location")).as("%s", result).isTrue();
+        awaitState("FINISHED");
+        return result.path("location").asText();
+    }
+}

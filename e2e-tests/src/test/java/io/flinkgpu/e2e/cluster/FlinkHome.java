@@ -1,0 +1,117 @@
+package io.flinkgpu.e2e.cluster;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.flinkgpu.testing.internal.Toolchain;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Comparator;
+import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+
+/** A Flink home of a test's own, with the jars of Flink's distribution and flink-gpu installed. */
+final class FlinkHome {
+    /** The unpacked archive. */
+    static final Path DISTRIBUTION =
+            Path.of(
+                            System.getProperty(
+                                    "flinkgpu.test.distribution",
+                                    "flink-gpu-dist/target/unpacked/flink-gpu"))
+                    .toAbsolutePath();
+
+    final Path root;
+
+    FlinkHome(Path root) throws IOException {
+        this.root = root;
+        Files.createDirectories(root.resolve("conf"));
+        Files.createDirectories(root.resolve("log"));
+        for (String folder :
+                List.of("lib", "plugins/metrics-prometheus", "plugins/external-resource-gpu")) {
+            Files.createDirectories(root.resolve(folder));
+            for (Path file : filesIn(stock().resolve(folder))) {
+                Path target = root.resolve(folder).resolve(file.getFileName());
+                if (folder.equals("lib")) {
+                    linkOrCopy(file, target);
+                } else {
+                    Files.copy(file, target).toFile().setExecutable(true);
+                }
+            }
+        }
+    }
+
+    private static void linkOrCopy(Path file, Path target) throws IOException {
+        try {
+            Files.createLink(target, file.toRealPath());
+        } catch (IOException onAnotherDisk) {
+            Files.copy(file, target);
+        }
+    }
+
+    /** Skips the running test, or fails it under {@code --strict}, if there is none to be had. */
+    static Path stock() {
+        String given = System.getProperty("flinkgpu.test.flink-home");
+        if (given != null) {
+            return Path.of(given).toAbsolutePath();
+        }
+        Toolchain.Result found =
+                Toolchain.run("scripts/flink-home")
+                        .filter(result -> result.status() == 0)
+                        .orElseGet(
+                                () ->
+                                        Toolchain.missing(
+                                                "Flink's distribution, which scripts/flink-home"
+                                                        + " takes with micromamba"));
+        return Path.of(found.output().lines().reduce((earlier, later) -> later).orElseThrow());
+    }
+
+    /** A jar that the build has fetched. */
+    static Path fetched(String name) {
+        return Path.of("e2e-tests/target/cluster-jars", name + ".jar").toAbsolutePath();
+    }
+
+    static List<Path> filesIn(Path folder) throws IOException {
+        try (Stream<Path> files = Files.list(folder)) {
+            return files.sorted().toList();
+        }
+    }
+
+    FlinkHome install() {
+        Toolchain.Result result =
+                Toolchain.run(DISTRIBUTION.resolve("install").toString(), root.toString())
+                        .orElseThrow();
+        assertThat(result.status()).as(result.output()).isZero();
+        return this;
+    }
+
+    FlinkHome withSqlConnector() throws IOException {
+        Files.copy(
+                fetched("flink-sql-connector-kafka"),
+                root.resolve("lib/flink-sql-connector-kafka.jar"));
+        return this;
+    }
+
+    /**
+     * As if a user had other releases of our libraries. Whoever loads one of these classes fails.
+     */
+    FlinkHome withClashingLibraries() throws IOException {
+        Jars.write(
+                root.resolve("lib/a-users-libraries.jar"),
+                Stream.of(
+                                "org/apache/arrow/memory/BufferAllocator",
+                                "com/fasterxml/jackson/databind/ObjectMapper",
+                                "com/sun/jna/Native")
+                        .collect(Collectors.toMap(name -> name + ".class", name -> new byte[8])));
+        return this;
+    }
+
+    /** In the order of Flink's scripts. */
+    List<Path> classPath() throws IOException {
+        return filesIn(root.resolve("lib")).stream()
+                .sorted(
+                        Comparator.comparing(
+                                jar -> jar.getFileName().toString().startsWith("flink-dist")))
+                .toList();
+    }
+}

@@ -1,0 +1,172 @@
+package io.flinkgpu.e2e.cluster;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.flinkgpu.sql.GpuPlannerFactory;
+import io.flinkgpu.testing.internal.Toolchain;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.stream.Stream;
+import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class InstallTest {
+    private static final String PLANNER = "flink-table-planner.jar";
+    private static final String FACTORIES =
+            "META-INF/services/org.apache.flink.table.factories.Factory";
+    private static final String LOADER = "flink-table-planner-loader-2.2.0.jar";
+
+    @TempDir Path folder;
+    private Path home;
+
+    @BeforeEach
+    void makeHome() throws IOException {
+        home = folder.resolve("a Flink * home");
+        add("flink-dist-2.2.0.jar", "flink-json-2.2.0.jar");
+        Jars.write(
+                home.resolve("lib").resolve(LOADER),
+                Map.of(PLANNER, new byte[] {1}, FACTORIES, new byte[] {2}));
+    }
+
+    private void add(String... jars) throws IOException {
+        for (String jar : jars) {
+            Files.writeString(Files.createDirectories(home.resolve("lib")).resolve(jar), jar);
+        }
+    }
+
+    private Toolchain.Result install(String... options) {
+        Path script = FlinkHome.DISTRIBUTION.resolve("install");
+        return Toolchain.run(
+                        Stream.of(List.of(script.toString(), home.toString()), List.of(options))
+                                .flatMap(List::stream)
+                                .toArray(String[]::new))
+                .orElseThrow();
+    }
+
+    /** Each entry, and all that there is to say of a file. */
+    private Map<Path, String> tree() throws IOException {
+        Map<Path, String> tree = new TreeMap<>();
+        try (Stream<Path> entries = Files.walk(home)) {
+            for (Path entry : entries.toList()) {
+                tree.put(
+                        entry,
+                        Files.isDirectory(entry)
+                                ? ""
+                                : Arrays.toString(Files.readAllBytes(entry))
+                                        + Files.getLastModifiedTime(entry)
+                                        + Files.getPosixFilePermissions(entry)
+                                        + Files.isSymbolicLink(entry));
+            }
+        }
+        return tree;
+    }
+
+    private List<String> lib() throws IOException {
+        return FlinkHome.filesIn(home.resolve("lib")).stream()
+                .map(jar -> jar.getFileName().toString().replaceFirst("-\\d.*", ""))
+                .toList();
+    }
+
+    @Test
+    void undoPutsBackExactlyWhatWasThereAlsoAfterASecondInstall() throws IOException {
+        Files.createSymbolicLink(
+                home.resolve("lib/cudf-25.02.0.jar"),
+                Files.writeString(home.resolve("cudf"), "older"));
+        Map<Path, String> before = tree();
+
+        for (int time = 0; time < 2; time++) {
+            assertThat(install().status()).isZero();
+            assertThat(lib())
+                    .containsExactly(
+                            "cudf",
+                            "flink-dist",
+                            "flink-gpu-runtime",
+                            "flink-gpu-sql",
+                            "flink-json",
+                            "zstd-jni");
+        }
+        assertThat(install("--undo").status()).isZero();
+
+        assertThat(tree()).isEqualTo(before);
+        assertThat(install("--undo").output()).contains("was not installed into " + home);
+    }
+
+    @Test
+    void thePlannerIsTheHomesOwnBehindOurFactory() throws IOException {
+        install();
+
+        Map<String, byte[]> installed = Jars.read(FlinkHome.filesIn(home.resolve("lib")).get(3));
+        assertThat(installed.get(PLANNER)).containsExactly(1);
+        assertThat(installed.get(FACTORIES))
+                .asString(UTF_8)
+                .contains(GpuPlannerFactory.class.getName());
+    }
+
+    @Test
+    void aUsersZstdStays() throws IOException {
+        add("zstd-jni-1.5.5-1.jar");
+        Map<Path, String> before = tree();
+
+        install();
+        assertThat(lib()).containsOnlyOnce("zstd-jni").contains("cudf");
+        install("--undo");
+        assertThat(tree()).isEqualTo(before);
+    }
+
+    @Test
+    void anInstallThatFailsHalfwayLeavesNothing() throws IOException {
+        Files.writeString(home.resolve("lib").resolve(LOADER), "no jar");
+        Map<Path, String> before = tree();
+
+        Toolchain.Result result = install();
+
+        assertThat(result.status()).isOne();
+        assertThat(result.output()).contains("Added cudf", LOADER, "it did not finish");
+        assertThat(tree()).isEqualTo(before);
+    }
+
+    @Test
+    void aHomeThatDoesNotFitIsLeftAlone() throws IOException {
+        add("flink-table-planner_2.12-2.2.0.jar");
+        assertRefused("would be a second planner");
+        Files.move(
+                home.resolve("lib/flink-dist-2.2.0.jar"),
+                home.resolve("lib/flink-dist-2.20.1.jar"));
+        assertRefused("it needs Flink 2.2, but " + home + "/lib has flink-dist-2.20.1.jar.");
+        home = home.resolve("lib");
+        assertRefused("is no Flink home");
+    }
+
+    private void assertRefused(String message) throws IOException {
+        Map<Path, String> before = tree();
+        Toolchain.Result result = install();
+        assertThat(result.status()).isOne();
+        assertThat(result.output()).contains(message);
+        assertThat(tree()).isEqualTo(before);
+    }
+
+    @Test
+    void ourJarsHoldNoClassUnderAnothersName() throws IOException {
+        List<Path> jars =
+                Stream.concat(
+                                FlinkHome.filesIn(FlinkHome.DISTRIBUTION.resolve("lib")).stream(),
+                                FlinkHome.filesIn(FlinkHome.DISTRIBUTION.resolve("planner"))
+                                        .stream())
+                        .filter(jar -> jar.getFileName().toString().startsWith("flink-gpu-"))
+                        .toList();
+        assertThat(jars).hasSize(2);
+        for (Path jar : jars) {
+            assertThat(Jars.read(jar).keySet())
+                    .filteredOn(name -> name.endsWith(".class") || name.endsWith(".jar"))
+                    .isNotEmpty()
+                    .allMatch(name -> name.startsWith("io/flinkgpu/"));
+        }
+    }
+}

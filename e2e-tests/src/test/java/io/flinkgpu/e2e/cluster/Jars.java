@@ -1,0 +1,69 @@
+package io.flinkgpu.e2e.cluster;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.TreeMap;
+import java.util.jar.JarEntry;
+import java.util.jar.JarFile;
+import java.util.jar.JarOutputStream;
+
+/** Makes the jars that the tests submit. */
+final class Jars {
+    private Jars() {}
+
+    static Path write(Path jar, Map<String, byte[]> entries) throws IOException {
+        try (JarOutputStream out = new JarOutputStream(Files.newOutputStream(jar))) {
+            out.setLevel(0);
+            for (Map.Entry<String, byte[]> entry : entries.entrySet()) {
+                out.putNextEntry(new JarEntry(entry.getKey()));
+                out.write(entry.getValue());
+            }
+        }
+        return jar;
+    }
+
+    static Map<String, byte[]> read(Path jar) throws IOException {
+        Map<String, byte[]> entries = new TreeMap<>();
+        try (JarFile file = new JarFile(jar.toFile())) {
+            for (JarEntry entry : Collections.list(file.entries())) {
+                if (!entry.isDirectory()) {
+                    entries.put(entry.getName(), file.getInputStream(entry).readAllBytes());
+                }
+            }
+        }
+        return entries;
+    }
+
+    /** {@link SqlJob} and its function, with nothing of flink-gpu. */
+    static Map<String, byte[]> sqlJob() throws IOException {
+        Map<String, byte[]> entries = new TreeMap<>();
+        for (Class<?> type : List.of(SqlJob.class, WildRead.class)) {
+            String name = type.getName().replace('.', '/') + ".class";
+            try (InputStream in = type.getResourceAsStream("/" + name)) {
+                entries.put(name, in.readAllBytes());
+            }
+        }
+        return entries;
+    }
+
+    /** The same with the plain Kafka connector. */
+    static Map<String, byte[]> sqlJobWithConnector() throws IOException {
+        Map<String, byte[]> entries = read(Example.JAR);
+        entries.keySet()
+                .removeIf(
+                        name -> !name.matches("(org/apache/(flink|kafka)|kafka|com/fasterxml)/.*"));
+        entries.put(
+                "META-INF/services/org.apache.flink.table.factories.Factory",
+                "org.apache.flink.streaming.connectors.kafka.table.KafkaDynamicTableFactory"
+                        .getBytes(UTF_8));
+        entries.putAll(sqlJob());
+        return entries;
+    }
+}

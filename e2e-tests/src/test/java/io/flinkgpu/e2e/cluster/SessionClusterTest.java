@@ -1,0 +1,261 @@
+package io.flinkgpu.e2e.cluster;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.flinkgpu.testing.TestEngine;
+import io.flinkgpu.testing.internal.TestPython;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.Assumptions;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.io.TempDir;
+
+/**
+ * A session cluster whose jobs bring the plain Kafka connector, and whose GPU is an external
+ * resource.
+ */
+@Timeout(value = 6, unit = TimeUnit.MINUTES)
+class SessionClusterTest {
+    private static final String CLI = "org.apache.flink.client.cli.CliFrontend";
+    private static final Map<String, String> ON_GPU =
+            Map.of("gpu.enabled", "true", "gpu.sql.fallback", "fail");
+
+    @TempDir static Path folder;
+    private static Cluster cluster;
+
+    private final Example example = new Example();
+
+    @BeforeAll
+    @Timeout(value = 10, unit = TimeUnit.MINUTES)
+    static void start() throws Exception {
+        FlinkHome home = new FlinkHome(folder.resolve("session")).withClashingLibraries().install();
+        Path discovery = home.root.resolve("plugins/external-resource-gpu/nvidia-gpu-discovery.sh");
+        if (!isOnGpu()) {
+            Files.writeString(discovery, "#!/bin/sh\necho 55\n");
+        }
+        cluster =
+                new Cluster(
+                        home,
+                        Map.of(
+                                "external-resources", "gpu",
+                                "external-resource.gpu.amount", "1",
+                                "external-resource.gpu.driver-factory.class",
+                                        "org.apache.flink.externalresource.gpu.GPUDriverFactory",
+                                "external-resource.gpu.param.discovery-script.path",
+                                        discovery.toString()));
+        cluster.startSession();
+        cluster.upload("sql.jar", Jars.sqlJobWithConnector());
+    }
+
+    @AfterAll
+    static void stop() throws IOException {
+        if (cluster != null) {
+            cluster.close();
+        }
+    }
+
+    private static boolean isOnGpu() {
+        return TestEngine.name().equals("cudf");
+    }
+
+    @Test
+    void theExampleGivesStockFlinksResults() throws Exception {
+        cluster.client(
+                folder,
+                List.of(),
+                Stream.concat(
+                                Stream.of(CLI, "run", Example.JAR.toString()),
+                                example.arguments().stream())
+                        .toArray(String[]::new));
+
+        example.assertRevenue();
+        assertThat(cluster.metric("Status_GPU_engine_DeviceLimit", "engine=\"" + TestEngine.name()))
+                .isPositive();
+    }
+
+    @Test
+    void theWebUiAndPrometheusShowNamesRowsAndTheEngine() throws Exception {
+        ClusterJob job =
+                cluster.runSql(
+                        "sql.jar",
+                        ON_GPU,
+                        List.of(
+                                example.orders().replace("latest-offset", "unbounded"),
+                                Tables.sink(
+                                        "totals",
+                                        "shop STRING, cents BIGINT",
+                                        example.kafka,
+                                        example.output,
+                                        false),
+                                "INSERT INTO totals SELECT shop, SUM(cents) OVER (PARTITION BY shop"
+                                        + " ORDER BY placed) FROM orders WHERE card <> 'n/a'"));
+        long passed = Example.ORDERS / 4 * 3;
+
+        job.await(
+                "the web UI has counted the rows",
+                () -> {
+                    JsonNode tasks = job.get("").path("vertices");
+                    return tasks.at("/0/metrics/write-records").asLong() == passed
+                            && tasks.at("/1/metrics/read-records").asLong() == passed;
+                });
+        job.await(
+                "Prometheus has counted the results",
+                () -> {
+                    int results = example.kafka.read(example.output).size();
+                    return results > passed / 2
+                            && cluster.metric(
+                                            "operator_numRecordsIn{",
+                                            job.id(),
+                                            "operator_name=\"GpuToRows")
+                                    == results;
+                });
+        assertThat(job.get("").path("vertices").findValuesAsText("name"))
+                .satisfiesExactly(
+                        first ->
+                                assertThat(first)
+                                        .matches("Source: orders\\[\\d+] -> GpuCalc -> .*"),
+                        second -> assertThat(second).matches("GpuOver.* -> GpuToRows -> totals.*"));
+        assertThat(job.get("/plan").findValuesAsText("description").toString())
+                .contains(
+                        "GpuTableSourceScan(table=[[default_catalog, default_database, orders",
+                        "where=[",
+                        "n/a",
+                        "GpuOverAggregate(partitionBy=[shop]");
+        String source = "operator_name=\"Source:_orders";
+        assertThat(cluster.metric("operator_numRecordsOut{", job.id(), source))
+                .isEqualTo(Example.ORDERS);
+
+        assertThat(
+                        cluster.metric(
+                                "operator_engine_inUse{",
+                                job.id(),
+                                source,
+                                "engine=\"" + TestEngine.name()))
+                .isEqualTo(2);
+        assertThat(
+                        cluster.metric(
+                                isOnGpu() ? "numMessagesDecodedOnGpu" : "numMessagesDecodedOnCpu",
+                                job.id()))
+                .isEqualTo(Example.ORDERS);
+        assertThat(cluster.metric("numBytesFetchedDirectly", job.id())).isPositive();
+        job.cancel();
+    }
+
+    private List<String> copy(String cents) {
+        return List.of(
+                example.orders(),
+                Tables.sink("copies", "cents BIGINT", example.kafka, example.output, true),
+                "INSERT INTO copies SELECT " + cents + " FROM orders");
+    }
+
+    @Test
+    void cudfOrASecondFlinkGpuInAJobJarIsRefusedByName() throws Exception {
+        Map<String, String> messages =
+                Map.of(
+                        "ai/rapids/cudf/Cuda.class",
+                                "holds cuDF, which a process can load only once. Give"
+                                        + " ai.rapids:cudf the scope provided",
+                        "io/flinkgpu/core/TaskRuntime.class",
+                                "holds flink-gpu-core, and Flink's lib folder has that too",
+                        "META-INF/maven/io.flinkgpu/flink-gpu-udf/pom.properties",
+                                "holds flink-gpu-udf 0.0.1, and the cluster has flink-gpu ");
+        for (Map.Entry<String, String> mistake : messages.entrySet()) {
+            Map<String, byte[]> entries = Jars.sqlJobWithConnector();
+            entries.put(mistake.getKey(), "version=0.0.1".getBytes(UTF_8));
+            String jar = mistake.getKey().replace('/', '-') + ".jar";
+            cluster.upload(jar, entries);
+
+            assertThatThrownBy(() -> cluster.runSql(jar, ON_GPU, copy("cents")))
+                    .hasMessageContaining(jar + " " + mistake.getValue());
+        }
+    }
+
+    @Test
+    void aTaskManagerTakesTheGpuOfItsExternalResource() throws Exception {
+        Map<String, String> settings = new HashMap<>(ON_GPU);
+        settings.put("gpu.engine", "cudf");
+        settings.put("restart-strategy.type", "none");
+        settings.put("execution.checkpointing.interval", "500ms");
+        ClusterJob job = cluster.runSql("sql.jar", settings, copy("cents"));
+
+        job.awaitState(isOnGpu() ? "FINISHED" : "FAILED");
+        assertThat(
+                        isOnGpu()
+                                ? cluster.log(cluster.taskManagers.get(0).id())
+                                        + cluster.log(cluster.taskManagers.get(1).id())
+                                : job.failures())
+                .contains(isOnGpu() ? "This process uses GPU 0." : "GPU 55 was asked for.");
+    }
+
+    @Test
+    void aFatalCudaErrorEndsTheTaskManagerAndLosesNothing() throws Exception {
+        Assumptions.assumeTrue(isOnGpu(), "only a GPU has fatal errors");
+        Path trigger = Files.createFile(folder.resolve("read-wildly"));
+        Map<String, String> settings = new HashMap<>(ON_GPU);
+        settings.put("execution.checkpointing.interval", "500ms");
+        List<String> statements = new ArrayList<>(copy("wild(cents, '" + trigger + "')"));
+        statements.add(0, "CREATE TEMPORARY FUNCTION wild AS '" + WildRead.class.getName() + "'");
+
+        ClusterJob job = cluster.runSql("sql.jar", settings, statements);
+        Supplier<List<TaskManager>> dead =
+                () ->
+                        cluster.taskManagers.stream()
+                                .filter(each -> !each.process().isAlive())
+                                .toList();
+        job.await("a TaskManager has ended", () -> !dead.get().isEmpty());
+        TaskManager ended = dead.get().get(0);
+        cluster.replace(ended);
+        job.awaitState("FINISHED");
+
+        assertThat(ended.process().exitValue()).isNotZero();
+        assertThat(cluster.log(ended.id()))
+                .contains("The GPU has had a fatal error", "illegal memory access");
+        assertThat(example.kafka.read(example.output))
+                .containsExactlyInAnyOrderElementsOf(
+                        example.onStockFlink("cents BIGINT", "SELECT cents FROM orders"));
+    }
+
+    @Test
+    void theSqlClientRunsTheExamplesScriptWithTheRelocatedConnector() throws Exception {
+        TestPython.executable();
+        Path script =
+                Files.writeString(
+                        folder.resolve("fees.sql"),
+                        Files.readString(Example.PROJECT.resolve("src/main/sql/fees.sql"))
+                                .replace("localhost:9092", example.kafka.bootstrapServers())
+                                .replace("'orders'", "'" + example.input + "'")
+                                .replace("'fees'", "'" + example.output + "'"));
+        List<Path> jars = new ArrayList<>(List.of(FlinkHome.fetched("flink-sql-gateway")));
+        jars.addAll(FlinkHome.filesIn(FlinkHome.stock().resolve("opt")));
+
+        String output =
+                cluster.client(
+                        Example.PROJECT,
+                        jars,
+                        "org.apache.flink.table.client.SqlClient",
+                        "--jar",
+                        FlinkHome.fetched("flink-sql-connector-kafka").toString(),
+                        "--history",
+                        folder.resolve("history").toString(),
+                        "-Dgpu.sql.fallback=fail",
+                        "--file",
+                        script.toString());
+
+        assertThat(output).doesNotContain("[ERROR]");
+        example.assertFees();
+    }
+}
