@@ -25,8 +25,8 @@ import org.junit.jupiter.api.io.TempDir;
 @EnabledIfSystemProperty(named = "flinkgpu.test.endurance", matches = "true")
 @Timeout(value = 30, unit = TimeUnit.MINUTES)
 class EnduranceTest {
-    /** The compiler's code and the allocators' arenas go on growing for a while. */
-    private static final long SLACK_BYTES = 128 << 20;
+    /** For each TaskManager. Compiled code and RocksDB's caches go on growing for a while. */
+    private static final long SLACK_BYTES = 64 << 20;
 
     @TempDir Path folder;
     private Cluster cluster;
@@ -78,15 +78,12 @@ class EnduranceTest {
         return job;
     }
 
-    /** Of both TaskManagers together, after they have dropped the classes of ended jobs. */
+    /** Of both TaskManagers together, after they have dropped ended jobs' classes, and what glibc keeps of freed memory. */
     private Use use(String when) throws Exception {
         long resident = 0;
         for (TaskManager each : cluster.taskManagers) {
-            Toolchain.run(
-                            Path.of(BrokerProcess.java()).resolveSibling("jcmd").toString(),
-                            String.valueOf(each.process().pid()),
-                            "GC.run")
-                    .orElseThrow();
+            for (String command : List.of("GC.run", "System.trim_native_heap")) {
+Toolchain.run(Path.of(BrokerProcess.java()).resolveSibling("jcmd").toString(), String.valueOf(each.process().pid()), command).orElseThrow(); }
             resident += each.residentBytes();
         }
         String engine = "engine=\"" + TestEngine.name();

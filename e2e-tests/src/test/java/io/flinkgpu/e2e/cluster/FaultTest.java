@@ -130,7 +130,7 @@ class FaultTest {
 
     private void inflict(Fault fault) throws Exception {
         switch (fault) {
-            case TASK_MANAGER -> killAndReplace(any(cluster.busy()));
+            case TASK_MANAGER -> killAndReplace(any(cluster.busy()), job.checkpoints("restored"));
             case TASK_MANAGER_IN_CHECKPOINT -> killInCheckpoint();
             case BROKER -> kafka.killAndRestart();
             case PYTHON_WORKER -> killWorker();
@@ -144,9 +144,7 @@ class FaultTest {
         }
     }
 
-    private void killAndReplace(TaskManager victim) throws Exception {
-        victim.kill();
-        int restored = job.checkpoints("restored");
+    private void killAndReplace(TaskManager victim, int restored) throws Exception { victim.kill();
         cluster.replace(victim);
         job.await("it has restored", () -> job.checkpoints("restored") > restored);
     }
@@ -155,11 +153,12 @@ class FaultTest {
     private void killInCheckpoint() throws Exception {
         for (int attempt = 0; attempt < 5; attempt++) {
             TaskManager victim = any(cluster.busy());
-            JsonNode latest;
+            int restored = job.checkpoints("restored");
+JsonNode latest;
             do {
                 latest = job.get("/checkpoints").at("/history/0");
             } while (!latest.path("status").asText().equals("IN_PROGRESS"));
-            killAndReplace(victim);
+            killAndReplace(victim, restored);
             if (job.get("/checkpoints/details/" + latest.path("id"))
                     .path("status")
                     .asText()

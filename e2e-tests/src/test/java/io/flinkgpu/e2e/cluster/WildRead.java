@@ -15,7 +15,7 @@ import java.nio.file.Path;
  */
 public final class WildRead extends CudfScalarFunction {
     private static final long serialVersionUID = 1L;
-    private static final long NOWHERE = 1L << 40;
+    private static final long NOWHERE = 256;
 
     public WildRead() {
         super("number BIGINT, file STRING", "BIGINT");
