@@ -1,14 +1,14 @@
 package io.flinkgpu.e2e;
 
-import java.util.stream.Stream;
-import io.flinkgpu.kafka.link.ConnectorLoader;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.classes;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
 
 import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
+import io.flinkgpu.kafka.link.ConnectorLoader;
 import java.util.List;
+import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
 import org.junit.jupiter.api.Test;
@@ -87,14 +87,27 @@ class ArchitectureTest {
     }
 
     /** The rest may lie where there is no connector, or one with Kafka's classes relocated. */
-@Test
-void onlyLinkedClassesAndTheBuildersKnowKafka() {
- noClasses().that().resideInAnyPackage(packages(List.of("kafka", "sql"))).and().resideOutsideOfPackages(ConnectorLoader.LINKED_PACKAGES.toArray(String[]::new))
-  .and().resideOutsideOfPackage("io.flinkgpu.kafka")
-  .should().dependOnClassesThat().resideInAnyPackage(Stream.concat(ConnectorLoader.LINKED_PACKAGES.stream(), Stream.of("org.apache.kafka..", "org.apache.flink..kafka..")).toArray(String[]::new)).check(PRODUCT);
-}
+    @Test
+    void onlyLinkedClassesAndTheBuildersKnowKafka() {
+        noClasses()
+                .that()
+                .resideInAnyPackage(packages(List.of("kafka", "sql")))
+                .and()
+                .resideOutsideOfPackages(ConnectorLoader.LINKED_PACKAGES.toArray(String[]::new))
+                .and()
+                .resideOutsideOfPackage("io.flinkgpu.kafka")
+                .should()
+                .dependOnClassesThat()
+                .resideInAnyPackage(
+                        Stream.concat(
+                                        ConnectorLoader.LINKED_PACKAGES.stream(),
+                                        Stream.of(
+                                                "org.apache.kafka..", "org.apache.flink..kafka.."))
+                                .toArray(String[]::new))
+                .check(PRODUCT);
+    }
 
-/** A job that referred to one of these classes could not be loaded. */
+    /** A job that referred to one of these classes could not be loaded. */
     @Test
     void onlyThePlannersPackageKnowsFlinksPlanner() {
         noClasses()

@@ -163,7 +163,11 @@ class DocsTest {
     @Test
     void linksLeadToFiles() throws IOException {
         List<Path> pages =
-                new ArrayList<>(List.of(Path.of("README.md"), Path.of("examples/README.md"), Path.of("example-project/README.md")));
+                new ArrayList<>(
+                        List.of(
+                                Path.of("README.md"),
+                                Path.of("examples/README.md"),
+                                Path.of("example-project/README.md")));
         try (Stream<Path> docs = Files.list(Path.of("docs"))) {
             docs.forEach(pages::add);
         }

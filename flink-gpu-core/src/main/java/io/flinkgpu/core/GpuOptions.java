@@ -135,7 +135,7 @@ public final class GpuOptions {
                     .withDescription(
                             "A TaskManager's pool of pinned host memory. When it is used up, copies"
                                 + " go through slower pageable memory. Unless it is set, it is at"
-                                + " most a sixteenth of the container's memory.");
+                                + " most a 32nd of the container's memory.");
 
     public static final ConfigOption<MemorySize> STATE_DEVICE_SIZE =
             ConfigOptions.key("gpu.state.device.size")
@@ -185,7 +185,8 @@ public final class GpuOptions {
                     .defaultValue(MemorySize.ofMebiBytes(32))
                     .withDescription(
                             "The size of each, from 1 KiB to 512 MiB. A chunk of state is no larger"
-                                    + " than this.");
+                                    + " than this. Unless it is set, it is at most a 256th of the"
+                                    + " container's memory.");
 
     public static final ConfigOption<MemorySize> STATE_WRITE_BEHIND =
             ConfigOptions.key("gpu.state.write-behind.size")

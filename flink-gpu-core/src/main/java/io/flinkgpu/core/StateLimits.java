@@ -6,6 +6,7 @@ import com.sun.management.OperatingSystemMXBean;
 import java.lang.management.ManagementFactory;
 import java.util.OptionalLong;
 import org.apache.flink.annotation.Internal;
+import org.apache.flink.configuration.ConfigOption;
 import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.configuration.ReadableConfig;
 
@@ -26,7 +27,8 @@ public record StateLimits(
 
     public static StateLimits of(ReadableConfig config) {
         int buffers = config.get(GpuOptions.STATE_BOUNCE_BUFFERS);
-        MemorySize size = config.get(GpuOptions.STATE_BOUNCE_BUFFER_SIZE);
+        MemorySize size =
+                fitted(config, GpuOptions.STATE_BOUNCE_BUFFER_SIZE, CONTAINER_BYTES / 256);
         checkArgument(
                 buffers > 0,
                 "%s must be positive, but is %s.",
@@ -51,17 +53,19 @@ public record StateLimits(
     }
 
     private static MemorySize pinned(ReadableConfig config) {
-        return pinned(config, CONTAINER_BYTES);
+        return fitted(config, GpuOptions.PINNED_MEMORY, CONTAINER_BYTES / 32);
     }
 
-    /** The default fits into Flink's {@code jvm-overhead}, which is a tenth of the container. */
-    static MemorySize pinned(ReadableConfig config, long containerBytes) {
-        return config.getOptional(GpuOptions.PINNED_MEMORY)
+    /**
+     * The shares together take half of Flink's {@code jvm-overhead}, a tenth of a small container.
+     */
+    static MemorySize fitted(ReadableConfig config, ConfigOption<MemorySize> option, long share) {
+        return config.getOptional(option)
                 .orElse(
-                        new MemorySize(
-                                Math.min(
-                                        GpuOptions.PINNED_MEMORY.defaultValue().getBytes(),
-                                        containerBytes / 16)));
+                        MemorySize.ofMebiBytes(
+                                Math.max(
+                                        1,
+                                        Math.min(option.defaultValue().getBytes(), share) >> 20)));
     }
 
     /**

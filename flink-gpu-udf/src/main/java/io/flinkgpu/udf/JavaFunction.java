@@ -44,7 +44,7 @@ abstract class JavaFunction implements DeclaredFunction {
             throw new FunctionException(
                     String.format(
                             "Function %s takes Arrow's vectors, so its jar must hold flink-gpu-udf"
-                                    + " and Arrow. Give flink-gpu-udf the scope compile.",
+                                    + " and Arrow, and Flink must load that jar child-first.",
                             nameOf(function)));
         }
     }

@@ -78,12 +78,20 @@ class EnduranceTest {
         return job;
     }
 
-    /** Of both TaskManagers together, after they have dropped ended jobs' classes, and what glibc keeps of freed memory. */
+    /**
+     * Of both TaskManagers together, after they have dropped ended jobs' classes, and what glibc
+     * keeps of freed memory.
+     */
     private Use use(String when) throws Exception {
         long resident = 0;
         for (TaskManager each : cluster.taskManagers) {
             for (String command : List.of("GC.run", "System.trim_native_heap")) {
-Toolchain.run(Path.of(BrokerProcess.java()).resolveSibling("jcmd").toString(), String.valueOf(each.process().pid()), command).orElseThrow(); }
+                Toolchain.run(
+                                Path.of(BrokerProcess.java()).resolveSibling("jcmd").toString(),
+                                String.valueOf(each.process().pid()),
+                                command)
+                        .orElseThrow();
+            }
             resident += each.residentBytes();
         }
         String engine = "engine=\"" + TestEngine.name();

@@ -144,7 +144,8 @@ class FaultTest {
         }
     }
 
-    private void killAndReplace(TaskManager victim, int restored) throws Exception { victim.kill();
+    private void killAndReplace(TaskManager victim, int restored) throws Exception {
+        victim.kill();
         cluster.replace(victim);
         job.await("it has restored", () -> job.checkpoints("restored") > restored);
     }
@@ -154,7 +155,7 @@ class FaultTest {
         for (int attempt = 0; attempt < 5; attempt++) {
             TaskManager victim = any(cluster.busy());
             int restored = job.checkpoints("restored");
-JsonNode latest;
+            JsonNode latest;
             do {
                 latest = job.get("/checkpoints").at("/history/0");
             } while (!latest.path("status").asText().equals("IN_PROGRESS"));

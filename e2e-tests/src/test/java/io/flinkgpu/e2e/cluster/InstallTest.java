@@ -13,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Stream;
+import org.apache.flink.util.FileUtils;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -102,11 +103,45 @@ class InstallTest {
     void thePlannerIsTheHomesOwnBehindOurFactory() throws IOException {
         install();
 
-        Map<String, byte[]> installed = Jars.read(FlinkHome.filesIn(home.resolve("lib")).get(3));
-        assertThat(installed.get(PLANNER)).containsExactly(1);
-        assertThat(installed.get(FACTORIES))
+        assertThat(planner().get(PLANNER)).containsExactly(1);
+        assertThat(planner().get(FACTORIES))
                 .asString(UTF_8)
                 .contains(GpuPlannerFactory.class.getName());
+    }
+
+    private Map<String, byte[]> planner() throws IOException {
+        return Jars.read(FlinkHome.filesIn(home.resolve("lib")).get(3));
+    }
+
+    @Test
+    void afterAnUpgradeOfFlinkThePlannerIsTheNewOne() throws IOException {
+        install();
+        Files.move(
+                home.resolve("lib/flink-dist-2.2.0.jar"), home.resolve("lib/flink-dist-2.2.1.jar"));
+        assertThat(install().output())
+                .contains(LOADER + " is not of the same release as flink-dist-2.2.1.jar");
+
+        Files.move(
+                home.resolve("lib/flink-dist-2.2.1.jar"), home.resolve("lib/flink-dist-2.2.0.jar"));
+        install();
+        Files.move(
+                home.resolve("lib/flink-dist-2.2.0.jar"), home.resolve("lib/flink-dist-2.2.1.jar"));
+        Jars.write(home.resolve("loader.jar"), Map.of(PLANNER, new byte[] {3}));
+        Files.createSymbolicLink(
+                home.resolve("lib/flink-table-planner-loader-2.2.1.jar"), Path.of("../loader.jar"));
+        assertThat(install().status()).isZero();
+        assertThat(planner().get(PLANNER)).containsExactly(3);
+        install("--undo");
+        assertThat(lib()).containsExactly("flink-dist", "flink-json", "flink-table-planner-loader");
+    }
+
+    @Test
+    void aLibFolderThatWasCopiedAloneKeepsItsPlanner() throws IOException {
+        install();
+        FileUtils.deleteDirectory(home.resolve("flink-gpu-undo").toFile());
+
+        assertThat(install().status()).isZero();
+        assertThat(planner().get(PLANNER)).containsExactly(1);
     }
 
     @Test
@@ -128,7 +163,7 @@ class InstallTest {
         Toolchain.Result result = install();
 
         assertThat(result.status()).isOne();
-        assertThat(result.output()).contains("Added cudf", LOADER, "it did not finish");
+        assertThat(result.output()).contains(LOADER, "it did not finish");
         assertThat(tree()).isEqualTo(before);
     }
 

@@ -216,7 +216,12 @@ class SessionClusterTest {
                         cluster.taskManagers.stream()
                                 .filter(each -> !each.process().isAlive())
                                 .toList();
-        job.await("a TaskManager has ended", () -> { assertThat(job.state()).isNotEqualTo("FINISHED"); return !dead.get().isEmpty(); });
+        job.await(
+                "a TaskManager has ended",
+                () -> {
+                    assertThat(job.state()).isNotEqualTo("FINISHED");
+                    return !dead.get().isEmpty();
+                });
         TaskManager ended = dead.get().get(0);
         cluster.replace(ended);
         job.awaitState("FINISHED");

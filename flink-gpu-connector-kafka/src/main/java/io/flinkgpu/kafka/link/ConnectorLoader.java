@@ -53,9 +53,9 @@ public final class ConnectorLoader extends ClassLoader {
     public static void requireConnector() {
         checkState(
                 OURS.getResource(SPLIT.replace('.', '/') + ".class") != null,
-                "There is no Kafka connector beside flink-gpu. Put flink-gpu-connector-kafka into"
-                    + " the job's jar, with the scope compile, or flink-sql-connector-kafka into"
-                    + " Flink's lib folder.");
+                "There is no Kafka connector beside flink-gpu. Put flink-sql-connector-kafka into"
+                    + " Flink's lib folder; or put flink-gpu-connector-kafka into the job's jar,"
+                    + " and let Flink load that child-first.");
     }
 
     /**
