@@ -25,7 +25,7 @@ public final class JsonFormat extends KafkaFormat {
      * The format with options as a table's DDL gives them, such as {@code
      * json.timestamp-format.standard}. The prefix {@code json.} may be left out.
      *
-     * @throws ValidationException for an unknown option or a bad value
+     * @throws org.apache.flink.table.api.ValidationException for an unknown option or a bad value
      */
     public static JsonFormat of(Map<String, String> options) {
         return new JsonFormat(options);

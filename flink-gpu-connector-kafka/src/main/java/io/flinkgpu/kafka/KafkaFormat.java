@@ -38,7 +38,8 @@ public class KafkaFormat implements Serializable {
      * The format with options as a table's DDL gives them, such as {@code csv.field-delimiter}. The
      * prefix may be left out.
      *
-     * @throws ValidationException for an unknown format or option, or a bad value
+     * @throws org.apache.flink.table.api.ValidationException for an unknown format or option, or a
+     *     bad value
      */
     public static KafkaFormat of(String identifier, Map<String, String> options) {
         return identifier.equals(JsonFormatFactory.IDENTIFIER)
