@@ -3,7 +3,9 @@
 SET 'gpu.enabled' = 'true';
 SET 'table.dml-sync' = 'true';
 
-CREATE TEMPORARY FUNCTION card_is_valid AS 'com.example.orders.CardIsValid' USING JAR 'target/orders.jar';
+-- The jar also brings the Kafka connector.
+ADD JAR 'target/orders.jar';
+CREATE TEMPORARY FUNCTION card_is_valid AS 'com.example.orders.CardIsValid';
 LOAD MODULE gpu WITH ('python.files' = 'src/main/python/fees.py');
 
 CREATE TABLE orders (

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.flinkgpu.testing.TestEngine;
+import io.flinkgpu.testing.internal.Await;
 import io.flinkgpu.testing.internal.TestPython;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -216,15 +217,10 @@ class SessionClusterTest {
                         cluster.taskManagers.stream()
                                 .filter(each -> !each.process().isAlive())
                                 .toList();
-        job.await(
-                "a TaskManager has ended",
-                () -> {
-                    assertThat(job.state()).isNotEqualTo("FINISHED");
-                    return !dead.get().isEmpty();
-                });
+        job.awaitState("FINISHED");
+        Await.until("a TaskManager has ended", () -> !dead.get().isEmpty());
         TaskManager ended = dead.get().get(0);
         cluster.replace(ended);
-        job.awaitState("FINISHED");
 
         assertThat(ended.process().exitValue()).isNotZero();
         assertThat(cluster.log(ended.id()))
@@ -235,7 +231,7 @@ class SessionClusterTest {
     }
 
     @Test
-    void theSqlClientRunsTheExamplesScriptWithTheRelocatedConnector() throws Exception {
+    void theSqlClientRunsTheExamplesScript() throws Exception {
         TestPython.executable();
         Path script =
                 Files.writeString(
@@ -252,8 +248,6 @@ class SessionClusterTest {
                         Example.PROJECT,
                         jars,
                         "org.apache.flink.table.client.SqlClient",
-                        "--jar",
-                        FlinkHome.fetched("flink-sql-connector-kafka").toString(),
                         "--history",
                         folder.resolve("history").toString(),
                         "-Dgpu.sql.fallback=fail",

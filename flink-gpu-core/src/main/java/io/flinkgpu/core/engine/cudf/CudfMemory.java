@@ -22,6 +22,7 @@ import io.flinkgpu.core.memory.DeviceMemory;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.MemoryUse;
 import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.system.Libc;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.regex.Pattern;
 import org.apache.flink.configuration.MemorySize;
@@ -73,6 +74,8 @@ final class CudfMemory implements DeviceMemory {
                 System.getProperty(OWNED) == null,
                 "another class loader of this process has started it. Put flink-gpu and cuDF into"
                         + " Flink's lib folder, and not into a job jar.");
+        // RMM would print an error for each buffer that a full pinned pool passes on.
+        Libc.check(Libc.setenv("RMM_DEBUG_LOG_FILE", "/dev/null", 0), "setenv");
         // cuDF only logs a failure to load.
         checkState(
                 NativeDepsLoader.libraryLoaded(),
