@@ -154,6 +154,9 @@ final class Cluster implements AutoCloseable {
                 "the TaskManagers have registered",
                 PATIENCE,
                 () -> {
+                    assertThat(processes.get(0).isAlive())
+                            .as("The JobManager lives. See target/cluster-logs.")
+                            .isTrue();
                     assertThat(taskManagers).allMatch(each -> each.process().isAlive());
                     try {
                         return rest.get("/taskmanagers")

@@ -5,6 +5,7 @@ import java.io.File;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.lang.management.ManagementFactory;
+import java.net.BindException;
 import java.net.ConnectException;
 import java.net.InetAddress;
 import java.net.ServerSocket;
@@ -20,6 +21,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
+import java.util.concurrent.ThreadLocalRandom;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
@@ -99,14 +101,24 @@ public final class BrokerProcess implements AutoCloseable {
         return "127.0.0.1:" + port;
     }
 
-    /** All are held until the last is found, so that they differ. */
+    /**
+     * All are held until the last is found, so that they differ. They lie below those that Linux
+     * gives to outgoing connections, one of which could take a port before its server does.
+     */
     public static List<Integer> freePorts(int count) throws IOException {
         try (Scope sockets = new Scope()) {
             List<Integer> ports = new ArrayList<>();
-            while (ports.size() < count) {
-                ports.add(
-                        sockets.own(new ServerSocket(0, 1, InetAddress.getLoopbackAddress()))
-                                .getLocalPort());
+            for (int attempt = 1; ports.size() < count; attempt++) {
+                int port = ThreadLocalRandom.current().nextInt(10_000, 32_768);
+                try {
+                    ports.add(
+                            sockets.own(new ServerSocket(port, 1, InetAddress.getLoopbackAddress()))
+                                    .getLocalPort());
+                } catch (BindException taken) {
+                    if (attempt > 1000) {
+                        throw taken;
+                    }
+                }
             }
             return ports;
         }
