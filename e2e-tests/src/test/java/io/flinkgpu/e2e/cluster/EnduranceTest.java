@@ -86,11 +86,15 @@ class EnduranceTest {
         long resident = 0;
         for (TaskManager each : cluster.taskManagers) {
             for (String command : List.of("GC.run", "System.trim_native_heap")) {
-                Toolchain.run(
-                                Path.of(BrokerProcess.java()).resolveSibling("jcmd").toString(),
-                                String.valueOf(each.process().pid()),
-                                command)
-                        .orElseThrow();
+                Toolchain.Result result =
+                        Toolchain.run(
+                                        Path.of(BrokerProcess.java())
+                                                .resolveSibling("jcmd")
+                                                .toString(),
+                                        String.valueOf(each.process().pid()),
+                                        command)
+                                .orElseThrow();
+                assertThat(result.status()).as(result.output()).isZero();
             }
             resident += each.residentBytes();
         }

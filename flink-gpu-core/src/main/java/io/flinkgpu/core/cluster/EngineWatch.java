@@ -1,6 +1,7 @@
 package io.flinkgpu.core.cluster;
 
 import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.system.HardExit;
 import java.util.HashSet;
 import java.util.Map;
 import java.util.Set;
@@ -70,6 +71,7 @@ public final class EngineWatch {
                                             .ifPresent(
                                                     fault -> {
                                                         timer.shutdown();
+                                                        HardExit.onShutdown();
                                                         taskManager.notifyFatalError(
                                                                 "The GPU has had a fatal error,"
                                                                         + " after which only a new"

@@ -4,7 +4,9 @@ import static org.apache.flink.util.Preconditions.checkState;
 
 import org.apache.flink.annotation.Internal;
 
-/** What Java 17 has no call for: memory without a name, signals and the environment. */
+/**
+ * What Java 17 has no call for: memory without a name, signals, the environment and a bare exit.
+ */
 @Internal
 public final class Libc {
     public static final int SIGKILL = 9;
@@ -43,6 +45,8 @@ public final class Libc {
 
     /** A negative number stands for a group of processes. */
     public static native int kill(int process, int signal);
+
+    static native void _exit(int status);
 
     /** Native libraries see the change. Java, and the processes that it starts, do not. */
     public static native int setenv(String name, String value, int overwrite);
