@@ -33,6 +33,9 @@ import org.apache.flink.util.FileUtils;
 final class Cluster implements AutoCloseable {
     static final Duration PATIENCE = Duration.ofMinutes(3);
 
+    /** Between questions, whose answers take the cores from the cluster. */
+    static final Duration PAUSE = Duration.ofMillis(250);
+
     private static final String LOG4J =
             """
             rootLogger.level = INFO
@@ -129,7 +132,9 @@ final class Cluster implements AutoCloseable {
                 new ArrayList<>(
                         List.of(ProcessMemoryUtils.generateJvmParametersStr(memory).split(" ")));
         // So that the heap's growth is not taken for a leak.
-        options.add("-XX:+AlwaysPreTouch");
+        if (Boolean.getBoolean("flinkgpu.test.endurance")) {
+            options.add("-XX:+AlwaysPreTouch");
+        }
         List<String> arguments =
                 new ArrayList<>(
                         List.of(
@@ -153,6 +158,7 @@ final class Cluster implements AutoCloseable {
         Await.until(
                 "the TaskManagers have registered",
                 PATIENCE,
+                PAUSE,
                 () -> {
                     assertThat(processes.get(0).isAlive())
                             .as("The JobManager lives. See target/cluster-logs.")

@@ -37,6 +37,7 @@ record ClusterJob(Cluster cluster, String id) {
             Await.until(
                     what,
                     Cluster.PATIENCE,
+                    Cluster.PAUSE,
                     () -> {
                         boolean failed = state().equals("FAILED");
                         boolean holds = condition.call();

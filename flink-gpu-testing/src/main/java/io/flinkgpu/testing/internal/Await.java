@@ -13,17 +13,18 @@ public final class Await {
     private Await() {}
 
     public static void until(String what, Callable<Boolean> condition) throws Exception {
-        until(what, TIMEOUT, condition);
+        until(what, TIMEOUT, Duration.ofMillis(20), condition);
     }
 
-    public static void until(String what, Duration timeout, Callable<Boolean> condition)
+    public static void until(
+            String what, Duration timeout, Duration pause, Callable<Boolean> condition)
             throws Exception {
         Deadline deadline = Deadline.fromNow(timeout);
         while (!condition.call()) {
             if (!deadline.hasTimeLeft()) {
                 throw new AssertionError("Waited in vain until " + what + ".");
             }
-            Thread.sleep(20);
+            Thread.sleep(pause.toMillis());
         }
     }
 }
