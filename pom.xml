@@ -40,6 +40,7 @@
     <flink.version>2.2.1</flink.version>
     <kafka.version>4.2.0</kafka.version>
     <arrow.version>19.0.0</arrow.version>
+    <substrait.version>0.89.1</substrait.version>
     <errorprone.options>-Xplugin:ErrorProne -XepDisableWarningsInGeneratedCode</errorprone.options>
   </properties>
 
@@ -56,6 +57,13 @@
         <groupId>com.fasterxml.jackson</groupId>
         <artifactId>jackson-bom</artifactId>
         <version>2.21.0</version>
+        <type>pom</type>
+        <scope>import</scope>
+      </dependency>
+      <dependency>
+        <groupId>com.google.protobuf</groupId>
+        <artifactId>protobuf-bom</artifactId>
+        <version>4.33.6</version>
         <type>pom</type>
         <scope>import</scope>
       </dependency>

@@ -27,6 +27,15 @@
       <artifactId>arrow-memory-unsafe</artifactId>
     </dependency>
     <dependency>
+      <groupId>io.substrait</groupId>
+      <artifactId>core</artifactId>
+      <version>${substrait.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>com.google.protobuf</groupId>
+      <artifactId>protobuf-java-util</artifactId>
+    </dependency>
+    <dependency>
       <groupId>ai.rapids</groupId>
       <artifactId>cudf</artifactId>
       <classifier>cuda13</classifier>
@@ -52,6 +61,12 @@
       <artifactId>flink-gpu-testing</artifactId>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>io.substrait</groupId>
+      <artifactId>isthmus</artifactId>
+      <version>${substrait.version}</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>
@@ -68,5 +83,20 @@
         </includes>
       </resource>
     </resources>
+    <plugins>
+      <!-- The tests load Isthmus from here, since its Calcite would clash with that of Flink's planner. -->
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>classpath</id>
+            <configuration>
+              <excludeGroupIds>ai.rapids,io.flinkgpu,org.apache.flink</excludeGroupIds>
+              <outputFile>${project.build.directory}/isthmus.classpath</outputFile>
+            </configuration>
+          </execution>
+        </executions>
+      </plugin>
+    </plugins>
   </build>
 </project>

@@ -6,6 +6,7 @@ import static java.util.Objects.requireNonNullElse;
 import io.flinkgpu.tools.bench.Bench;
 import io.flinkgpu.tools.sql.ExplainCommand;
 import io.flinkgpu.tools.sql.SqlCommand;
+import io.flinkgpu.tools.substrait.SubstraitCommand;
 import java.io.FileDescriptor;
 import java.io.FileOutputStream;
 import java.io.PrintStream;
@@ -29,6 +30,7 @@ import picocli.CommandLine;
             Doctor.class,
             SqlCommand.class,
             ExplainCommand.class,
+            SubstraitCommand.class,
             Bench.class
         },
         footer = {

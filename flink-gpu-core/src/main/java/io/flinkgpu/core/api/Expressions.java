@@ -10,6 +10,7 @@ import io.flinkgpu.core.table.Schemas;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Collectors;
+import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.table.types.DataType;
 import org.apache.flink.table.types.logical.RowType;
@@ -70,6 +71,12 @@ public final class Expressions {
                                     .collect(
                                             Collectors.joining(", ", signature.name() + "(", ")")));
                 });
+    }
+
+    /** For a stream with the columns that it was made over. */
+    @Internal
+    public static Expression resolved(Expr expression) {
+        return new Expression(null, input -> expression);
     }
 
     /** The first branch of a CASE. A row evaluates only the result that it gets. */

@@ -8,6 +8,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.BinaryOperator;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -269,6 +270,44 @@ public final class Exprs {
     public static Expr logic(Op op, Expr... arguments) {
         Arrays.stream(arguments).forEach(argument -> condition(argument, op.name()));
         return call(op, BOOLEAN, arguments);
+    }
+
+    /** AND or OR of one or more conditions, in a tree that stays low for a long list. */
+    public static Expr balanced(Op op, List<Expr> conditions) {
+        int middle = conditions.size() / 2;
+        return middle == 0
+                ? conditions.get(0)
+                : logic(
+                        op,
+                        balanced(op, conditions.subList(0, middle)),
+                        balanced(op, conditions.subList(middle, conditions.size())));
+    }
+
+    public static Expr isTrue(Expr condition) {
+        return new Expr.Case(condition, literal(true), literal(false));
+    }
+
+    /** One of two constants, or NULL where the condition is. */
+    public static Expr either(Expr condition, Object ifTrue, Object ifFalse) {
+        return let(
+                condition,
+                same ->
+                        onlyIf(
+                                isNotNull(same),
+                                new Expr.Case(same, literal(ifTrue), literal(ifFalse))));
+    }
+
+    /** IS NOT DISTINCT FROM, by this equality. */
+    public static Expr isSame(Expr one, Expr other, BinaryOperator<Expr> equality) {
+        return let(
+                one,
+                left ->
+                        let(
+                                other,
+                                right ->
+                                        coalesce(
+                                                equality.apply(left, right),
+                                                logic(Op.AND, isNull(left), isNull(right)))));
     }
 
     public static Expr isNull(Expr value) {

@@ -62,6 +62,11 @@ public enum Op {
     /** The processing time as a BIGINT, which {@link ExprTrees#atTime} fills in for each batch. */
     NOW,
 
+    /**
+     * Fails the job for a row that reaches it, with a constant message and the values of the other
+     * arguments.
+     */
+    FAIL,
     /** The ROW of the arguments, which is never NULL. An operator makes it. */
     ROW,
     /** A ROW's field at a constant index. */

@@ -4,6 +4,7 @@ import java.math.BigInteger;
 import java.time.ZoneId;
 import java.time.ZoneOffset;
 import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.DateType;
 import org.apache.flink.table.types.logical.LocalZonedTimestampType;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.TimestampType;
@@ -22,6 +23,58 @@ public final class TimeExprs {
 
     public static Expr timestamp(Expr millis, LogicalType type) {
         return Exprs.call(Op.FROM_EPOCH_MILLIS, type, millis);
+    }
+
+    public static Expr nanos(Expr timestamp) {
+        return Exprs.call(Op.NANO_OF_MILLI, Exprs.INT, timestamp);
+    }
+
+    /** Of a DATE or a timestamp. */
+    public static Expr millis(Expr time) {
+        return time.type() instanceof DateType
+                ? times(asLong(time), DAY_MILLIS)
+                : Exprs.epochMillis(time);
+    }
+
+    /** The number that stands for a DATE, a TIME or an interval. */
+    public static Expr asLong(Expr value) {
+        return Exprs.cast(value, Exprs.BIGINT);
+    }
+
+    /** The DATE or TIME of such a number. */
+    public static Expr fromLong(Expr number, LogicalType type) {
+        return Exprs.cast(Exprs.cast(number, Exprs.INT), type);
+    }
+
+    /** The day that holds a millisecond, also before 1970. */
+    public static Expr days(Expr millis) {
+        return over(floor(millis, DAY_MILLIS), DAY_MILLIS);
+    }
+
+    public static Expr addMonths(Expr days, Expr months) {
+        return Exprs.call(Op.ADD_MONTHS, Exprs.BIGINT, days, months);
+    }
+
+    /** The timestamp so many months or milliseconds after a DATE or a timestamp. */
+    public static Expr later(Expr start, Expr amount, boolean months, LogicalType type) {
+        return Exprs.let(
+                start,
+                time -> {
+                    Expr sum =
+                            months
+                                    ? Exprs.arithmetic(
+                                            Op.ADD,
+                                            times(
+                                                    addMonths(days(millis(time)), amount),
+                                                    DAY_MILLIS),
+                                            floorMod(millis(time), DAY_MILLIS))
+                                    : Exprs.arithmetic(Op.ADD, millis(time), amount);
+                    return Exprs.call(
+                            Op.WITH_NANOS,
+                            type,
+                            sum,
+                            time.type() instanceof DateType ? Exprs.literal(0) : nanos(time));
+                });
     }
 
     public static Expr zone(ZoneId zone) {
@@ -91,7 +144,7 @@ public final class TimeExprs {
                 timestamp,
                 time -> {
                     Expr millis = Exprs.epochMillis(time);
-                    Expr nanos = Exprs.call(Op.NANO_OF_MILLI, Exprs.INT, time);
+                    Expr nanos = nanos(time);
                     Expr cut =
                             Exprs.call(
                                     Op.WITH_NANOS,

@@ -25,6 +25,7 @@ import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
+import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.dag.Transformation;
@@ -168,6 +169,11 @@ public final class GpuStream {
         return relation.schema();
     }
 
+    @Internal
+    public StreamExecutionEnvironment environment() {
+        return relation.environment();
+    }
+
     /**
      * Names the state of the source or keyed step just before, so that a savepoint still fits after
      * the job has changed. Returns this stream.
@@ -256,6 +262,11 @@ public final class GpuStream {
         Relation results = map(function).relation;
         return new GpuStream(
                 results.timedBy(Exprs.epochMillis(eventTime.resolve(results.schema()))));
+    }
+
+    /** Adds the steps of a transform, such as a Substrait plan. */
+    public GpuStream apply(GpuTransform transform) {
+        return transform.applyTo(this);
     }
 
     public KeyedGpuStream keyBy(String first, String... more) {

@@ -18,6 +18,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.Stream;
+import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.types.logical.RowType;
@@ -158,7 +159,8 @@ public final class WindowedGpuStream {
         return rows.select(timed.schema().getFieldNames(), columns);
     }
 
-    private boolean byClock() {
+    @Internal
+    public boolean byClock() {
         return windows.assignment() == Windows.Assignment.PROCESSING_TIME;
     }
 

@@ -10,6 +10,7 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.expr.TextExprs;
 import io.flinkgpu.core.expr.TimeExprs;
 import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.core.table.Schemas;
@@ -19,7 +20,6 @@ import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.ArrayType;
 import org.apache.flink.table.types.logical.BooleanType;
-import org.apache.flink.table.types.logical.CharType;
 import org.apache.flink.table.types.logical.DateType;
 import org.apache.flink.table.types.logical.LocalZonedTimestampType;
 import org.apache.flink.table.types.logical.LogicalType;
@@ -51,7 +51,7 @@ public record Casts(SqlCall call, boolean lenient) {
         } else if (!to.getChildren().isEmpty()) {
             return nested(value, from, to);
         } else if (to.is(CHARACTER_STRING)) {
-            return fitted(
+            return TextExprs.fitted(
                     toText(value, from),
                     from.is(CHARACTER_STRING)
                             ? LogicalTypeChecks.getLength(from)
@@ -62,7 +62,7 @@ public record Casts(SqlCall call, boolean lenient) {
         } else if (from.is(DATETIME) && to.is(DATETIME)) {
             return ofTime(value, type);
         } else if (from instanceof BooleanType && to.is(NUMERIC)) {
-            return Exprs.cast(either(value, 1, 0), type);
+            return Exprs.cast(Exprs.either(value, 1, 0), type);
         }
         call.requireTypes(from.is(NUMERIC) && to instanceof BooleanType);
         return Exprs.compare(Op.NOT_EQUAL, value, Exprs.literal(0));
@@ -130,21 +130,11 @@ public record Casts(SqlCall call, boolean lenient) {
                 value, cast(element, from.getChildren().get(0), to.getChildren().get(0)), type);
     }
 
-    private static Expr either(Expr condition, Object ifTrue, Object ifFalse) {
-        return Exprs.let(
-                condition,
-                same ->
-                        Exprs.onlyIf(
-                                Exprs.isNotNull(same),
-                                new Expr.Case(
-                                        same, Exprs.literal(ifTrue), Exprs.literal(ifFalse))));
-    }
-
     private Expr toText(Expr value, LogicalType from) {
         if (from.is(CHARACTER_STRING)) {
             return value;
         } else if (from instanceof BooleanType) {
-            return either(value, "TRUE", "FALSE");
+            return Exprs.either(value, "TRUE", "FALSE");
         }
         call.requireTypes(from.isAnyOf(NUMERIC, DATETIME, BINARY_STRING));
         return Exprs.call(
@@ -153,17 +143,6 @@ public record Casts(SqlCall call, boolean lenient) {
                 from instanceof LocalZonedTimestampType
                         ? TimeExprs.toLocal(value, call.zone())
                         : value);
-    }
-
-    /** Flink trusts the length that a string is declared with. */
-    private static Expr fitted(Expr text, int declared, LogicalType to) {
-        int length = LogicalTypeChecks.getLength(to);
-        boolean pads = to instanceof CharType && length < Integer.MAX_VALUE;
-        Expr cut =
-                declared > length || pads
-                        ? StringFunctions.substring(text, Exprs.literal(1), Exprs.literal(length))
-                        : text;
-        return pads ? Exprs.call(Op.PAD, Exprs.STRING, cut, Exprs.literal(length)) : cut;
     }
 
     private Expr fromText(Expr text, LogicalType to) {
@@ -188,8 +167,8 @@ public record Casts(SqlCall call, boolean lenient) {
             Expr local =
                     TimeExprs.timestamp(
                             from instanceof DateType
-                                    ? TimeArithmetic.millis(value)
-                                    : TimeArithmetic.asLong(value),
+                                    ? TimeExprs.millis(value)
+                                    : TimeExprs.asLong(value),
                             new TimestampType(3));
             return Exprs.cast(
                     to instanceof TimestampType ? local : TimeExprs.fromLocal(local, call.zone()),
@@ -211,9 +190,9 @@ public record Casts(SqlCall call, boolean lenient) {
                     fromInstant
                             ? TimeExprs.floorMod(millis, DAY_MILLIS)
                             : TimeExprs.remainder(millis, DAY_MILLIS);
-            return TimeArithmetic.fromLong(TimeExprs.towardZero(ofDay, unit), to);
+            return TimeExprs.fromLong(TimeExprs.towardZero(ofDay, unit), to);
         }
-        return TimeArithmetic.fromLong(
-                fromInstant ? TimeArithmetic.days(millis) : TimeExprs.over(millis, DAY_MILLIS), to);
+        return TimeExprs.fromLong(
+                fromInstant ? TimeExprs.days(millis) : TimeExprs.over(millis, DAY_MILLIS), to);
     }
 }

@@ -52,7 +52,7 @@ public final class LogicFunctions {
                             "AND, OR",
                             "a AND b; a OR b",
                             call ->
-                                    balanced(
+                                    Exprs.balanced(
                                             Op.valueOf(call.name()),
                                             IntStream.range(0, call.count())
                                                     .mapToObj(call::value)
@@ -65,11 +65,11 @@ public final class LogicFunctions {
                     new SqlFunction(
                             "IS TRUE, IS NOT TRUE",
                             "a IS [NOT] TRUE",
-                            call -> negatedIfNamed(call, isTrue(call.value(0)))),
+                            call -> negatedIfNamed(call, Exprs.isTrue(call.value(0)))),
                     new SqlFunction(
                             "IS FALSE, IS NOT FALSE",
                             "a IS [NOT] FALSE",
-                            call -> negatedIfNamed(call, isTrue(not(call.value(0))))),
+                            call -> negatedIfNamed(call, Exprs.isTrue(not(call.value(0))))),
                     new SqlFunction(
                             "IS DISTINCT FROM, IS NOT DISTINCT FROM",
                             "a IS [NOT] DISTINCT FROM b",
@@ -96,23 +96,8 @@ public final class LogicFunctions {
         return Exprs.logic(Op.NOT, condition);
     }
 
-    public static Expr isTrue(Expr condition) {
-        return new Expr.Case(condition, Exprs.literal(true), Exprs.literal(false));
-    }
-
     static Expr negatedIfNamed(SqlCall call, Expr condition) {
         return call.name().contains("NOT ") ? not(condition) : condition;
-    }
-
-    /** AND or OR of one or more conditions, in a tree that stays low for a long list. */
-    public static Expr balanced(Op op, List<Expr> conditions) {
-        int middle = conditions.size() / 2;
-        return middle == 0
-                ? conditions.get(0)
-                : Exprs.logic(
-                        op,
-                        balanced(op, conditions.subList(0, middle)),
-                        balanced(op, conditions.subList(middle, conditions.size())));
     }
 
     private static Expr compare(SqlCall call, Op op) {
@@ -163,21 +148,13 @@ public final class LogicFunctions {
     }
 
     private static Expr distinct(SqlCall call) {
-        return Exprs.let(
-                call.value(0),
-                left ->
-                        Exprs.let(
+        return negatedIfNamed(
+                call,
+                not(
+                        Exprs.isSame(
+                                call.value(0),
                                 call.value(1),
-                                right -> {
-                                    Expr same =
-                                            Exprs.coalesce(
-                                                    compare(call, Op.EQUAL, left, right),
-                                                    Exprs.logic(
-                                                            Op.AND,
-                                                            Exprs.isNull(left),
-                                                            Exprs.isNull(right)));
-                                    return negatedIfNamed(call, not(same));
-                                }));
+                                (left, right) -> compare(call, Op.EQUAL, left, right))));
     }
 
     private static Expr choice(SqlCall call, int first) {

@@ -7,6 +7,7 @@ import static io.flinkgpu.core.expr.Exprs.STRING;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.expr.TextExprs;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
@@ -40,14 +41,18 @@ final class StringFunctions {
                             "SUBSTRING, SUBSTR",
                             "SUBSTRING(s, from [, length]); SUBSTR(s, from [, length])",
                             call ->
-                                    substring(
+                                    TextExprs.substring(
                                             call.text(0),
                                             call.integer(1, 1),
                                             call.integer(2, Integer.MAX_VALUE))),
                     new SqlFunction(
                             "LEFT, RIGHT",
                             "LEFT(s, length); RIGHT(s, length)",
-                            StringFunctions::end),
+                            call ->
+                                    TextExprs.end(
+                                            call.text(0),
+                                            call.integer(1, 0),
+                                            call.name().equals("LEFT"))),
                     new SqlFunction(
                             "TRIM",
                             "TRIM([BOTH | LEADING | TRAILING] [characters] FROM s)",
@@ -142,76 +147,14 @@ final class StringFunctions {
                 op, IntStream.range(0, call.count()).mapToObj(call::text).toList(), type);
     }
 
-    static Expr substring(Expr text, Expr from, Expr length) {
-        return Exprs.call(Op.SUBSTRING, STRING, text, from, length);
-    }
-
-    private static Expr length(Expr text) {
-        return Exprs.call(Op.CHAR_LENGTH, INT, text);
-    }
-
-    /** Each string that is not NULL with the separator in front, and then without the first. */
     private static Expr joined(SqlCall call) {
         call.requireTypes(call.count() > 1);
-        return Exprs.let(
-                call.text(0),
-                separator -> {
-                    List<Expr> parts =
-                            IntStream.range(1, call.count())
-                                    .mapToObj(
-                                            index ->
-                                                    Exprs.coalesce(
-                                                            Exprs.call(
-                                                                    Op.CONCAT,
-                                                                    STRING,
-                                                                    separator,
-                                                                    call.text(index)),
-                                                            Exprs.literal("")))
-                                    .toList();
-                    return substring(
-                            new Expr.Call(Op.CONCAT, parts, STRING),
-                            Exprs.arithmetic(Op.ADD, length(separator), Exprs.literal(1)),
-                            Exprs.literal(Integer.MAX_VALUE));
-                });
-    }
-
-    private static Expr end(SqlCall call) {
-        return Exprs.let(
-                call.text(0),
-                text ->
-                        Exprs.let(
-                                call.integer(1, 0),
-                                wanted -> {
-                                    Expr count =
-                                            Exprs.ifElse(
-                                                    Exprs.compare(
-                                                            Op.LESS, wanted, Exprs.literal(0)),
-                                                    Exprs.literal(0),
-                                                    wanted);
-                                    Expr from =
-                                            call.name().equals("LEFT")
-                                                    ? Exprs.literal(1)
-                                                    : Exprs.ifElse(
-                                                            Exprs.compare(
-                                                                    Op.LESS, count, length(text)),
-                                                            Exprs.negate(count),
-                                                            Exprs.literal(1));
-                                    return substring(text, from, count);
-                                }));
+        return TextExprs.joined(
+                call.text(0), IntStream.range(1, call.count()).mapToObj(call::text).toList());
     }
 
     private static Expr trim(String side, Expr text, Expr characters) {
-        return Exprs.let(
-                characters,
-                set -> {
-                    Expr left =
-                            side.equals("TRAILING")
-                                    ? text
-                                    : Exprs.call(Op.TRIM_LEFT, STRING, text, set);
-                    return side.equals("LEADING")
-                            ? left
-                            : Exprs.call(Op.TRIM_RIGHT, STRING, left, set);
-                });
+        return TextExprs.trim(text, characters, !side.equals("TRAILING"), !side.equals("LEADING"));
     }
 
     private static Expr like(SqlCall call) {

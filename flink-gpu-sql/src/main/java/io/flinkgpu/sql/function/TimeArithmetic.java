@@ -3,6 +3,11 @@ package io.flinkgpu.sql.function;
 import static io.flinkgpu.core.expr.Exprs.BIGINT;
 import static io.flinkgpu.core.expr.Exprs.INT;
 import static io.flinkgpu.core.expr.TimeExprs.DAY_MILLIS;
+import static io.flinkgpu.core.expr.TimeExprs.addMonths;
+import static io.flinkgpu.core.expr.TimeExprs.asLong;
+import static io.flinkgpu.core.expr.TimeExprs.fromLong;
+import static io.flinkgpu.core.expr.TimeExprs.millis;
+import static io.flinkgpu.core.expr.TimeExprs.nanos;
 import static io.flinkgpu.core.expr.TimeExprs.over;
 import static io.flinkgpu.core.expr.TimeExprs.remainder;
 import static io.flinkgpu.core.expr.TimeExprs.times;
@@ -61,27 +66,6 @@ final class TimeArithmetic {
 
     private static Optional<DateUnit> dateUnit(String name) {
         return Arrays.stream(DateUnit.values()).filter(each -> each.name().equals(name)).findAny();
-    }
-
-    static Expr nanos(Expr timestamp) {
-        return Exprs.call(Op.NANO_OF_MILLI, INT, timestamp);
-    }
-
-    /** Of a DATE or a timestamp. */
-    static Expr millis(Expr time) {
-        return time.type() instanceof DateType
-                ? times(asLong(time), DAY_MILLIS)
-                : Exprs.epochMillis(time);
-    }
-
-    /** The number that stands for a DATE, a TIME or an interval. */
-    static Expr asLong(Expr value) {
-        return Exprs.cast(value, BIGINT);
-    }
-
-    /** The DATE or TIME of such a number. */
-    static Expr fromLong(Expr number, LogicalType type) {
-        return Exprs.cast(Exprs.cast(number, INT), type);
     }
 
     private static Expr offset(SqlCall call, Expr millis, LogicalType type) {
@@ -228,33 +212,7 @@ final class TimeArithmetic {
                             : Exprs.arithmetic(Op.ADD, asLong(start), over(amount, DAY_MILLIS)),
                     type);
         }
-        return Exprs.let(
-                start,
-                time -> {
-                    Expr sum =
-                            months
-                                    ? Exprs.arithmetic(
-                                            Op.ADD,
-                                            times(
-                                                    addMonths(days(millis(time)), amount),
-                                                    DAY_MILLIS),
-                                            TimeExprs.floorMod(millis(time), DAY_MILLIS))
-                                    : Exprs.arithmetic(Op.ADD, millis(time), amount);
-                    return Exprs.call(
-                            Op.WITH_NANOS,
-                            type,
-                            sum,
-                            time.type() instanceof DateType ? Exprs.literal(0) : nanos(time));
-                });
-    }
-
-    /** The day that holds a millisecond, also before 1970. */
-    static Expr days(Expr millis) {
-        return over(TimeExprs.floor(millis, DAY_MILLIS), DAY_MILLIS);
-    }
-
-    private static Expr addMonths(Expr days, Expr months) {
-        return Exprs.call(Op.ADD_MONTHS, BIGINT, days, months);
+        return TimeExprs.later(start, amount, months, type);
     }
 
     /** The months or milliseconds to an operand from the next. */

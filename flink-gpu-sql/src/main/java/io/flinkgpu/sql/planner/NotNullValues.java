@@ -3,7 +3,6 @@ package io.flinkgpu.sql.planner;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
-import io.flinkgpu.sql.function.LogicFunctions;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.calcite.rex.RexCall;
@@ -42,9 +41,7 @@ final class NotNullValues {
                         return null;
                     }
                 });
-        return missing.isEmpty()
-                ? value
-                : withStandIn(value, LogicFunctions.balanced(Op.OR, missing));
+        return missing.isEmpty() ? value : withStandIn(value, Exprs.balanced(Op.OR, missing));
     }
 
     /** The value that IS NULL sees. A miss in an ARRAY or MAP has the type of its elements. */

@@ -41,7 +41,7 @@ record Search<C extends Comparable<C>>(SqlCall call, Sarg<C> sought, LogicalType
         if (sought.isPoints() || sought.isComplementedPoints()) {
             return among(value);
         }
-        return LogicFunctions.balanced(
+        return Exprs.balanced(
                 Op.OR,
                 sought.rangeSet.asRanges().stream().map(range -> within(value, range)).toList());
     }
@@ -66,7 +66,7 @@ record Search<C extends Comparable<C>>(SqlCall call, Sarg<C> sought, LogicalType
                 Exprs.let(
                         wanted,
                         same ->
-                                LogicFunctions.balanced(
+                                Exprs.balanced(
                                         Op.OR,
                                         points.stream()
                                                 .map(point -> Exprs.compare(Op.EQUAL, same, point))
@@ -94,6 +94,6 @@ record Search<C extends Comparable<C>>(SqlCall call, Sarg<C> sought, LogicalType
                             value,
                             Literals.of(range.upperEndpoint(), type)));
         }
-        return LogicFunctions.balanced(Op.AND, bounds);
+        return Exprs.balanced(Op.AND, bounds);
     }
 }

@@ -7,6 +7,7 @@ import io.flinkgpu.core.engine.Engines;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.tools.Settings;
+import io.flinkgpu.tools.TopicFile;
 import java.io.PrintWriter;
 import java.nio.file.Path;
 import java.util.ArrayList;

@@ -42,7 +42,27 @@ public final class PythonFiles {
             ReadableConfig options, List<String> paths) {
         PythonFiles read = new PythonFiles();
         paths.forEach(read::add);
-        Library library = Library.of(read.files, read.entries);
+        SortedMap<String, PythonFunction> functions =
+                describe(options, Library.of(read.files, read.entries), paths);
+        if (functions.isEmpty()) {
+            throw new ValidationException(
+                    String.format(
+                            "%s have no Python function. Name a .py file, or a .pkl file, with one"
+                                    + " that flink_gpu.udf has marked.",
+                            paths));
+        }
+        return functions;
+    }
+
+    /** The same for pickles in memory, by the file names that messages are to have. */
+    public static SortedMap<String, PythonFunction> unpickle(
+            ReadableConfig options, SortedMap<String, byte[]> pickles) {
+        List<String> names = List.copyOf(pickles.keySet());
+        return describe(options, Library.of(pickles, names), names);
+    }
+
+    private static SortedMap<String, PythonFunction> describe(
+            ReadableConfig options, Library library, List<String> paths) {
         SortedMap<String, PythonFunction> functions = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
         try (Worker worker = new Worker(Configuration.fromMap(options.toMap()))) {
             for (JsonNode declared : worker.describe(library)) {
@@ -61,13 +81,6 @@ public final class PythonFiles {
             ExceptionUtils.checkInterrupted(e);
             throw new ValidationException(
                     "Cannot load the Python functions of " + paths + ": " + e, e);
-        }
-        if (functions.isEmpty()) {
-            throw new ValidationException(
-                    String.format(
-                            "%s have no Python function. Name a .py file, or a .pkl file, with one"
-                                    + " that flink_gpu.udf has marked.",
-                            paths));
         }
         return functions;
     }

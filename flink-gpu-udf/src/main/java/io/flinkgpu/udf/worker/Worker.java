@@ -44,11 +44,14 @@ public final class Worker implements Resource {
                     "_calls",
                     "_column",
                     "_device",
+                    "_embedding",
                     "_function",
                     "_library",
                     "_pandas",
                     "_pickling",
                     "_regions",
+                    "_substrait",
+                    "_wire",
                     "_worker");
 
     private static final ObjectMapper JSON = new ObjectMapper();

@@ -71,6 +71,15 @@ public final class RowEvaluator {
             case OR -> logic(call, row, true);
             case IS_NULL -> evaluate(call.argument(0), row) == null;
             case ROW_INDEX -> row;
+            case FAIL ->
+                    throw new ArithmeticException(
+                            String.format(
+                                    "%s The arguments are %.200s.",
+                                    call.constant(0, String.class),
+                                    call.arguments().stream()
+                                            .skip(1)
+                                            .map(argument -> evaluate(argument, row))
+                                            .toList()));
             case HASH ->
                     Scalars.hash(
                             (Long) requireNonNull(evaluate(call.argument(0), row)),

@@ -219,6 +219,9 @@ final class Program {
         } else if (call.is(Op.LOCATE)) {
             locate(call.argument(0));
             return;
+        } else if (call.is(Op.FAIL)) {
+            emit(Opcode.DEFER);
+            return;
         } else if (call.op().isFunction()) {
             function(call);
             return;

@@ -1,4 +1,4 @@
-package io.flinkgpu.tools.sql;
+package io.flinkgpu.tools;
 
 import static org.apache.flink.util.Preconditions.checkArgument;
 
@@ -8,16 +8,19 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
+import org.apache.flink.annotation.Internal;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.jspecify.annotations.Nullable;
 
 /** A file to load into a topic. The topic has one partition, so the messages keep their order. */
-record TopicFile(String topic, Path file) {
+@Internal
+public record TopicFile(String topic, Path file) {
     private static final int MAX_MESSAGE_BYTES = 64 << 20;
 
     /** A script may write to a topic that it has not loaded. */
-    static final Map<String, String> BROKER =
+    public static final Map<String, String> BROKER =
             Map.of(
                     "auto.create.topics.enable", "true",
                     "message.max.bytes", String.valueOf(MAX_MESSAGE_BYTES),
@@ -25,7 +28,7 @@ record TopicFile(String topic, Path file) {
                     "transaction.max.timeout.ms", "3600000");
 
     /** Checks an argument, and that its file is there. */
-    static TopicFile of(String argument) throws IOException {
+    public static TopicFile of(String argument) throws IOException {
         String[] parts = argument.split("=", 2);
         checkArgument(
                 parts.length == 2 && !parts[1].isEmpty(),
@@ -44,7 +47,15 @@ record TopicFile(String topic, Path file) {
     }
 
     /** A topic that is named twice gets both files. */
-    void load(EmbeddedKafka kafka) throws Exception {
+    public void load(EmbeddedKafka kafka) throws Exception {
+        load(kafka, message -> {});
+    }
+
+    /**
+     * The same, and shows each message to the observer. A file may be a pipe, which can be read
+     * only once.
+     */
+    public void load(EmbeddedKafka kafka, Consumer<byte[]> observer) throws Exception {
         if (!kafka.admin().listTopics().names().get().contains(topic)) {
             kafka.createTopic(topic, 1);
         }
@@ -61,6 +72,7 @@ record TopicFile(String topic, Path file) {
             TextFiles.forEachLine(
                     file,
                     (line, number) -> {
+                        observer.accept(line);
                         var unused =
                                 producer.send(
                                         new ProducerRecord<>(topic, line),

@@ -1,4 +1,4 @@
-package io.flinkgpu.tools.sql;
+package io.flinkgpu.tools;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
@@ -20,9 +20,11 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.apache.flink.annotation.Internal;
 
 /** Reads the files that users name, as editors and shells write them. */
-final class TextFiles {
+@Internal
+public final class TextFiles {
     private static final Map<Charset, byte[]> MARKS =
             Stream.of(UTF_8, StandardCharsets.UTF_16LE, StandardCharsets.UTF_16BE)
                     .collect(Collectors.toUnmodifiableMap(charset -> charset, "\uFEFF"::getBytes));
@@ -34,7 +36,7 @@ final class TextFiles {
 
     private TextFiles() {}
 
-    static InputStream open(Path file) throws IOException {
+    public static InputStream open(Path file) throws IOException {
         try {
             if (Files.isDirectory(file)) {
                 throw new IOException(file + " is a folder, and not a file.");
@@ -58,7 +60,7 @@ final class TextFiles {
     }
 
     /** The text, with each line end as a line feed. */
-    static String read(Path file) throws IOException {
+    public static String read(Path file) throws IOException {
         try (InputStream in = open(file)) {
             Charset charset = skipMark(in).orElse(UTF_8);
             return charset.newDecoder()

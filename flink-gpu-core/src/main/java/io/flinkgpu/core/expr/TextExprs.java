@@ -1,0 +1,94 @@
+package io.flinkgpu.core.expr;
+
+import static io.flinkgpu.core.expr.Exprs.INT;
+import static io.flinkgpu.core.expr.Exprs.STRING;
+
+import java.util.List;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.CharType;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
+
+/** Builds the functions of strings that take more than one {@link Op}. Counts are INTs. */
+@Internal
+public final class TextExprs {
+    private TextExprs() {}
+
+    public static Expr substring(Expr text, Expr from, Expr length) {
+        return Exprs.call(Op.SUBSTRING, STRING, text, from, length);
+    }
+
+    public static Expr length(Expr text) {
+        return Exprs.call(Op.CHAR_LENGTH, INT, text);
+    }
+
+    /** Each text that is not NULL with the separator in front, and then without the first. */
+    public static Expr joined(Expr separator, List<Expr> texts) {
+        return Exprs.let(
+                separator,
+                same -> {
+                    List<Expr> parts =
+                            texts.stream()
+                                    .map(
+                                            text ->
+                                                    Exprs.coalesce(
+                                                            Exprs.call(
+                                                                    Op.CONCAT, STRING, same, text),
+                                                            Exprs.literal("")))
+                                    .toList();
+                    return substring(
+                            new Expr.Call(Op.CONCAT, parts, STRING),
+                            Exprs.arithmetic(Op.ADD, length(same), Exprs.literal(1)),
+                            Exprs.literal(Integer.MAX_VALUE));
+                });
+    }
+
+    /** The first or the last so many characters. A negative count gives none. */
+    public static Expr end(Expr whole, Expr characters, boolean left) {
+        return Exprs.let(
+                whole,
+                text ->
+                        Exprs.let(
+                                characters,
+                                wanted -> {
+                                    Expr count =
+                                            Exprs.ifElse(
+                                                    Exprs.compare(
+                                                            Op.LESS, wanted, Exprs.literal(0)),
+                                                    Exprs.literal(0),
+                                                    wanted);
+                                    Expr from =
+                                            left
+                                                    ? Exprs.literal(1)
+                                                    : Exprs.ifElse(
+                                                            Exprs.compare(
+                                                                    Op.LESS, count, length(text)),
+                                                            Exprs.negate(count),
+                                                            Exprs.literal(1));
+                                    return substring(text, from, count);
+                                }));
+    }
+
+    public static Expr trim(Expr text, Expr characters, boolean leading, boolean trailing) {
+        return Exprs.let(
+                characters,
+                set -> {
+                    Expr rest = leading ? Exprs.call(Op.TRIM_LEFT, STRING, text, set) : text;
+                    return trailing ? Exprs.call(Op.TRIM_RIGHT, STRING, rest, set) : rest;
+                });
+    }
+
+    /**
+     * Cuts a text to a type's length, and pads it for a CHAR. Flink trusts the length that it is
+     * declared with.
+     */
+    public static Expr fitted(Expr text, int declared, LogicalType to) {
+        int length = LogicalTypeChecks.getLength(to);
+        boolean pads = to instanceof CharType && length < Integer.MAX_VALUE;
+        Expr cut =
+                declared > length || pads
+                        ? substring(text, Exprs.literal(1), Exprs.literal(length))
+                        : text;
+        return pads ? Exprs.call(Op.PAD, STRING, cut, Exprs.literal(length)) : cut;
+    }
+}

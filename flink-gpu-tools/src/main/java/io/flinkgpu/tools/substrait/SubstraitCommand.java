@@ -1,0 +1,234 @@
+package io.flinkgpu.tools.substrait;
+
+import static org.apache.flink.util.Preconditions.checkArgument;
+
+import io.flinkgpu.core.api.Expression;
+import io.flinkgpu.core.api.Expressions;
+import io.flinkgpu.kafka.GpuKafkaSource;
+import io.flinkgpu.kafka.JsonFormat;
+import io.flinkgpu.operators.api.GpuStream;
+import io.flinkgpu.operators.api.GpuWatermarkStrategy;
+import io.flinkgpu.testing.EmbeddedKafka;
+import io.flinkgpu.testing.LocalFlink;
+import io.flinkgpu.tools.Settings;
+import io.flinkgpu.tools.TextFiles;
+import io.flinkgpu.tools.TopicFile;
+import io.flinkgpu.udf.SubstraitPlan;
+import io.flinkgpu.udf.substrait.Names;
+import io.flinkgpu.udf.substrait.Query;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.PrintStream;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.stream.Collectors;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.CoreOptions;
+import org.apache.flink.configuration.RestartStrategyOptions;
+import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.table.api.DataTypes;
+import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.util.TimeUtils;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine;
+
+/** Runs a plan on a broker and a cluster of its own. */
+@Internal
+@CommandLine.Command(
+        name = "substrait",
+        description = "Runs a Substrait plan over JSON messages, and writes an Arrow IPC stream.")
+public final class SubstraitCommand implements Callable<Integer> {
+    /** For the job that is built only to check the plan, and never runs. */
+    private static final String NO_SERVERS = "localhost:0";
+
+    @CommandLine.Spec CommandLine.Model.CommandSpec command;
+    @CommandLine.Mixin Settings settings;
+
+    @CommandLine.Parameters(
+            paramLabel = "PLAN",
+            description = "A plan or extended expressions, binary or JSON.")
+    Path file = Path.of("");
+
+    @CommandLine.Option(
+            names = "--topic",
+            paramLabel = "NAME=FILE",
+            required = true,
+            description = "The table of this name has a JSON message in each line of the file.")
+    List<String> topics = new ArrayList<>();
+
+    @CommandLine.Option(
+            names = "--window",
+            paramLabel = "DURATION",
+            description =
+                    "Aggregates in windows of this size, such as 1h. Without it, the whole input is"
+                            + " one.")
+    @Nullable String window;
+
+    @CommandLine.Option(
+            names = "--slide",
+            paramLabel = "DURATION",
+            description = "Starts a window so often. By default, when the last one ends.")
+    @Nullable String slide;
+
+    @CommandLine.Option(
+            names = "--time",
+            paramLabel = "COLUMN",
+            description = "The table's column that windows go by: a timestamp, or milliseconds.")
+    @Nullable String time;
+
+    @CommandLine.Option(
+            names = "--filter",
+            description = "Takes an extended expression as a filter, and not as a projection.")
+    boolean filter;
+
+    @CommandLine.Option(
+            names = "--json",
+            paramLabel = "KEY=VALUE",
+            description =
+                    "An option of Flink's json format, such as timestamp-format.standard=ISO-8601.")
+    Map<String, String> format = new LinkedHashMap<>();
+
+    @CommandLine.Option(
+            names = "--allow-embedded-code",
+            description = "Lets the plan's Python functions run, with your rights.")
+    boolean allowEmbeddedCode;
+
+    @Override
+    public Integer call() throws Exception {
+        checkArgument((window == null) == (time == null), "--window and --time need one another.");
+        checkArgument(slide == null || window != null, "--slide needs --window.");
+        settings.check();
+        SubstraitPlan plan = plan();
+        List<TopicFile> files = filesOf(plan.query());
+        Configuration config = new Configuration().set(CoreOptions.DEFAULT_PARALLELISM, 1);
+        config.addAll(settings.configuration());
+        // A restart would write rows twice.
+        config.set(RestartStrategyOptions.RESTART_STRATEGY, "none");
+        String topic = files.get(0).topic();
+
+        // A mistake shows before the slow steps.
+        var unused =
+                result(
+                        plan,
+                        new StreamExecutionEnvironment(config),
+                        NO_SERVERS,
+                        topic,
+                        plan.inputSchema());
+        checkArgument(
+                System.console() == null,
+                "The result is binary. Send standard output to a file or a pipe.");
+        PrintStream standardOutput = System.out;
+        System.setOut(System.err);
+        try {
+            command.commandLine()
+                    .getErr()
+                    .println("Engine: " + Settings.describe(settings.startEngine().name()));
+            run(plan, files, config, standardOutput);
+        } finally {
+            System.setOut(standardOutput);
+        }
+        return 0;
+    }
+
+    private void run(
+            SubstraitPlan plan, List<TopicFile> files, Configuration config, PrintStream out)
+            throws Exception {
+        int parallelism = config.get(CoreOptions.DEFAULT_PARALLELISM);
+        try (EmbeddedKafka kafka = EmbeddedKafka.start(TopicFile.BROKER);
+                LocalFlink flink = LocalFlink.start(parallelism, config)) {
+            MessageKeys keys = new MessageKeys(plan.inputSchema());
+            for (TopicFile each : files) {
+                each.load(kafka, keys::observe);
+            }
+            String topic = files.get(0).topic();
+            ArrowOutput.run(
+                    result(
+                            plan,
+                            flink.environment(parallelism, config),
+                            kafka.bootstrapServers(),
+                            topic,
+                            keys.schema(topic)),
+                    out);
+        }
+    }
+
+    private SubstraitPlan plan() throws IOException {
+        SubstraitPlan plan;
+        try (InputStream in = TextFiles.open(file)) {
+            plan = SubstraitPlan.parse(in.readAllBytes());
+        }
+        checkArgument(
+                window == null || plan.query().aggregates(),
+                "--window is for an aggregate, and the plan has none.");
+        Duration size = window == null ? Duration.ofDays(1) : duration("--window", window);
+        Duration step = slide == null ? size : duration("--slide", slide);
+        plan =
+                plan.withWindow(
+                        keyed -> step.equals(size) ? keyed.tumble(size) : keyed.hop(size, step));
+        plan = filter ? plan.asFilter() : plan;
+        return allowEmbeddedCode ? plan.allowEmbeddedCode() : plan;
+    }
+
+    private static Duration duration(String option, String text) {
+        try {
+            return TimeUtils.parseDuration(text);
+        } catch (IllegalArgumentException e) {
+            throw new IllegalArgumentException(
+                    option + " takes a duration such as 90s, 1h or 7d, but got '" + text + "'.");
+        }
+    }
+
+    /** Those of the plan's table. */
+    private List<TopicFile> filesOf(Query query) throws IOException {
+        List<TopicFile> files = new ArrayList<>();
+        for (String topic : topics) {
+            files.add(TopicFile.of(topic));
+        }
+        String table =
+                query.tableAmong(files.stream().map(TopicFile::topic).collect(Collectors.toSet()));
+        return files.stream().filter(each -> each.topic().equals(table)).toList();
+    }
+
+    /** Without watermarks no message is late, and all windows close at the end of the input. */
+    private GpuStream result(
+            SubstraitPlan plan,
+            StreamExecutionEnvironment env,
+            String servers,
+            String topic,
+            RowType schema) {
+        GpuKafkaSource source =
+                GpuKafkaSource.builder()
+                        .setBootstrapServers(servers)
+                        .setTopics(topic)
+                        .setBounded(OffsetsInitializer.latest())
+                        .setSchema(DataTypes.of(schema))
+                        .setFormat(JsonFormat.of(format))
+                        .build();
+        Expression millis =
+                time == null
+                        ? Expressions.lit(0L)
+                        : Expressions.col(Names.match(time, schema.getFieldNames()).orElse(time));
+        GpuStream rows =
+                GpuStream.fromSource(
+                                env,
+                                source,
+                                GpuWatermarkStrategy.noWatermarks().withTimestamps(millis),
+                                topic)
+                        .apply(plan);
+        if (window != null || !plan.query().aggregates()) {
+            return rows;
+        }
+        List<String> names = rows.schema().getFieldNames();
+        return rows.select(
+                names.subList(0, names.size() - 2).stream()
+                        .map(Expressions::col)
+                        .toArray(Expression[]::new));
+    }
+}

@@ -1,0 +1,99 @@
+package io.flinkgpu.udf.substrait;
+
+import io.flinkgpu.udf.substrait.document.Refusal;
+import io.substrait.proto.Plan;
+import io.substrait.proto.PlanRel;
+import io.substrait.proto.ReadRel;
+import io.substrait.proto.Rel;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A plan's relations from its table upward. Each has one input, so there is no other.
+ *
+ * @param names those of the result, if the plan has a root
+ */
+record Chain(List<Link> links, String rootPath, @Nullable List<String> names) {
+    /** The path leads to the relation's own message. */
+    record Link(String path, Rel relation) {}
+
+    static Chain of(Plan plan) {
+        List<PlanRel> trees = plan.getRelationsList();
+        int[] roots =
+                IntStream.range(0, trees.size())
+                        .filter(index -> trees.get(index).hasRoot())
+                        .toArray();
+        if (trees.isEmpty() || roots.length > 1) {
+            throw Refusal.of("A plan needs one root relation, but this has %d.", roots.length);
+        }
+        int first = roots.length == 0 ? trees.size() - 1 : roots[0];
+        List<Link> links = new ArrayList<>();
+        descend(trees, first, new HashSet<>(), links);
+        Collections.reverse(links);
+        return new Chain(
+                links,
+                "relations[" + first + "].root",
+                roots.length == 0 ? null : trees.get(first).getRoot().getNamesList());
+    }
+
+    private static void descend(
+            List<PlanRel> trees, int index, Set<Integer> visited, List<Link> links) {
+        PlanRel tree = trees.get(index);
+        Rel relation = tree.hasRoot() ? tree.getRoot().getInput() : tree.getRel();
+        String path = "relations[" + index + (tree.hasRoot() ? "].root.input" : "].rel");
+        visited.add(index);
+        while (!relation.hasReference()) {
+            Rel each = relation;
+            Rel input = Refusal.at(path, () -> inputOf(each));
+            path += "." + Refusal.nameOf(each.getRelTypeCase());
+            links.add(new Link(path, each));
+            if (each.hasRead()) {
+                return;
+            }
+            relation = input;
+            path += ".input";
+        }
+        int next = relation.getReference().getSubtreeOrdinal();
+        Refusal.at(
+                path + ".reference",
+                () -> {
+                    if (visited.contains(next)) {
+                        throw Refusal.of("Relation %d is its own input.", next);
+                    }
+                    return Refusal.pick(trees, next, "relation");
+                });
+        descend(trees, next, visited, links);
+    }
+
+    /** A read stands for itself. */
+    private static Rel inputOf(Rel relation) {
+        return switch (relation.getRelTypeCase()) {
+            case FILTER -> relation.getFilter().getInput();
+            case PROJECT -> relation.getProject().getInput();
+            case AGGREGATE -> relation.getAggregate().getInput();
+            case READ -> {
+                if (relation.getRead().getNamedTable().getNamesCount() == 0) {
+                    throw Refusal.of(
+                            "A read needs a named_table with a name, but this has %s.",
+                            Refusal.nameOf(relation.getRead().getReadTypeCase()));
+                }
+                yield relation;
+            }
+            case RELTYPE_NOT_SET -> throw Refusal.of("A relation is missing.");
+            default ->
+                    throw Refusal.of(
+                            "flink-gpu runs the relations read, filter, project and aggregate, but"
+                                    + " not %s.",
+                            Refusal.nameOf(relation.getRelTypeCase()));
+        };
+    }
+
+    ReadRel read() {
+        return links.get(0).relation().getRead();
+    }
+}

@@ -1,0 +1,77 @@
+package io.flinkgpu.udf.substrait;
+
+import io.flinkgpu.core.api.Expression;
+import io.flinkgpu.core.api.Expressions;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.operators.api.GpuStream;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.flink.table.types.logical.RowType;
+
+/**
+ * A relation's result.
+ *
+ * @param columns those that the plan sees, over the stream's
+ * @param bounds the start and the end of a row's window, which the plan does not see. There are
+ *     none before an aggregate.
+ */
+record Rows(GpuStream stream, List<Expr> columns, List<Expr> bounds) {
+    static final List<String> BOUNDS = List.of("window_start", "window_end");
+
+    Rows filter(Expr condition) {
+        return new Rows(stream.filter(Expressions.resolved(condition)), columns, bounds);
+    }
+
+    /** Other columns in place of these, which later expressions do not compute again. */
+    Rows select(List<Expr> values) {
+        if (values.stream().allMatch(ExprTrees::isTrivial)) {
+            return new Rows(stream, values, bounds);
+        }
+        GpuStream selected = named(values, namesOf(values));
+        List<Expr> all = Exprs.columns(selected.schema());
+        return new Rows(
+                selected, all.subList(0, values.size()), all.subList(values.size(), all.size()));
+    }
+
+    /** For messages and uids. A column of the stream keeps its name. */
+    List<String> namesOf(List<Expr> values) {
+        List<String> names = new ArrayList<>();
+        for (Expr value : values) {
+            names.add(
+                    Names.free(
+                            value instanceof Expr.Column column && column.path().size() == 1
+                                    ? stream.schema().getFieldNames().get(column.path().get(0))
+                                    : "$" + names.size(),
+                            names));
+        }
+        return names;
+    }
+
+    /** The values under these names, and then the bounds. */
+    GpuStream named(List<Expr> values, List<String> names) {
+        List<Expression> all = new ArrayList<>();
+        for (Expr value : values) {
+            all.add(Expressions.resolved(value).as(names.get(all.size())));
+        }
+        for (int bound = 0; bound < bounds.size(); bound++) {
+            all.add(
+                    Expressions.resolved(bounds.get(bound))
+                            .as(Names.free(BOUNDS.get(bound), names)));
+        }
+        return stream.select(all.toArray(Expression[]::new));
+    }
+
+    /** The columns under a list of Substrait's names. */
+    GpuStream named(List<String> names) {
+        RowType schema = Names.given(Schemas.of(ExprTrees.types(columns)), names);
+        return named(
+                IntStream.range(0, columns.size())
+                        .mapToObj(index -> Exprs.cast(columns.get(index), schema.getTypeAt(index)))
+                        .toList(),
+                schema.getFieldNames());
+    }
+}

@@ -1,0 +1,243 @@
+package io.flinkgpu.udf.substrait;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.expr.TimeExprs;
+import io.flinkgpu.udf.python.PythonFunction;
+import io.flinkgpu.udf.substrait.document.Declarations;
+import io.flinkgpu.udf.substrait.document.Refusal;
+import io.flinkgpu.udf.substrait.function.Call;
+import io.flinkgpu.udf.substrait.function.Conversions;
+import io.flinkgpu.udf.substrait.function.StandardFunction;
+import io.substrait.proto.Expression;
+import io.substrait.proto.FunctionArgument;
+import io.substrait.proto.FunctionOption;
+import io.substrait.proto.Type;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Supplier;
+import java.util.stream.Stream;
+import org.apache.flink.table.types.logical.ArrayType;
+import org.apache.flink.table.types.logical.LogicalTypeFamily;
+import org.apache.flink.table.types.logical.MapType;
+import org.apache.flink.table.types.logical.RowType;
+import org.jspecify.annotations.Nullable;
+
+/** Translates Substrait's expressions over some columns. */
+record Scalars(Types types, Functions functions, List<Expr> columns) {
+    /** Each is a level of the tree. */
+    private static final int MAX_BRANCHES = 300;
+
+    Expr of(String field, Expression expression) {
+        return Refusal.at(field, () -> of(expression));
+    }
+
+    Expr of(Expression expression) {
+        String kind = Refusal.nameOf(expression.getRexTypeCase());
+        Supplier<Expr> translation =
+                switch (expression.getRexTypeCase()) {
+                    case LITERAL -> () -> Literals.of(expression.getLiteral(), types);
+                    case SELECTION -> () -> selection(expression.getSelection());
+                    case SCALAR_FUNCTION -> () -> function(expression.getScalarFunction());
+                    case IF_THEN -> () -> ifThen(expression.getIfThen());
+                    case SWITCH_EXPRESSION -> () -> switchOf(expression.getSwitchExpression());
+                    case SINGULAR_OR_LIST -> () -> in(expression.getSingularOrList());
+                    case CAST -> () -> cast(expression.getCast());
+                    case NESTED -> () -> struct(expression.getNested());
+                    case REXTYPE_NOT_SET -> throw Refusal.of("An expression is missing.");
+                    default ->
+                            throw Refusal.of("flink-gpu has no expression of the kind %s.", kind);
+                };
+        return Refusal.at(kind, translation);
+    }
+
+    Expr condition(String field, Expression expression) {
+        return Refusal.at(field, () -> Exprs.condition(of(expression), "A condition"));
+    }
+
+    private Expr selection(Expression.FieldReference reference) {
+        if (!reference.hasDirectReference()
+                || reference.hasOuterReference()
+                || reference.hasLambdaParameterReference()) {
+            throw Refusal.of(
+                    "flink-gpu takes only a direct reference into the input, or into an"
+                            + " expression.");
+        }
+        Expression.ReferenceSegment first = reference.getDirectReference();
+        if (reference.hasExpression()) {
+            return part(of("expression", reference.getExpression()), first);
+        } else if (!first.hasStructField()) {
+            throw Refusal.of("A reference into the input begins with a struct_field.");
+        }
+        return part(
+                Refusal.pick(columns, first.getStructField().getField(), "column"),
+                first.getStructField().getChild());
+    }
+
+    private Expr part(Expr whole, Expression.ReferenceSegment segment) {
+        if (segment.hasStructField() && whole.type() instanceof RowType row) {
+            int index = segment.getStructField().getField();
+            Refusal.pick(row.getFields(), index, "field");
+            return part(Exprs.field(whole, index), segment.getStructField().getChild());
+        } else if (segment.hasListElement() && whole.type() instanceof ArrayType array) {
+            long offset = segment.getListElement().getOffset();
+            Expr position =
+                    offset >= 0
+                            ? Exprs.literal(offset + 1)
+                            : TimeExprs.plus(
+                                    Exprs.call(Op.CARDINALITY, Exprs.INT, whole), offset + 1);
+            return part(
+                    Exprs.call(Op.ELEMENT, array.getElementType(), whole, position),
+                    segment.getListElement().getChild());
+        } else if (segment.hasMapKey()
+                && whole.type() instanceof MapType map
+                && map.getKeyType()
+                        .isAnyOf(
+                                LogicalTypeFamily.CHARACTER_STRING,
+                                LogicalTypeFamily.INTEGER_NUMERIC)) {
+            Expr key =
+                    Conversions.declared(
+                            Literals.of(segment.getMapKey().getMapKey(), types), map.getKeyType());
+            return part(
+                    Exprs.call(Op.MAP_VALUE, map.getValueType(), whole, key),
+                    segment.getMapKey().getChild());
+        } else if (segment.getReferenceTypeCase()
+                != Expression.ReferenceSegment.ReferenceTypeCase.REFERENCETYPE_NOT_SET) {
+            throw Refusal.of(
+                    "Cannot take a %s of %s, which is %s.",
+                    Refusal.nameOf(segment.getReferenceTypeCase()), whole.label(), whole.type());
+        }
+        return whole;
+    }
+
+    @SuppressWarnings("deprecation") // Producers still write args.
+    private Expr function(Expression.ScalarFunction function) {
+        Declarations.Name name = functions.nameOf(function.getFunctionReference());
+        Optional<PythonFunction> own = functions.embedded(name, PythonFunction.Kind.SCALAR);
+        StandardFunction<Expr> target =
+                own.map(StandardFunction::ofScalar).orElseGet(() -> functions.scalar(name));
+        Call call =
+                call(
+                        name,
+                        function.getArgumentsList(),
+                        function.getArgsList(),
+                        function.getOptionsList(),
+                        function.getOutputType());
+        return call.declared(target.apply(call));
+    }
+
+    /** A call of any kind of function. */
+    Call call(
+            Declarations.Name name,
+            List<FunctionArgument> arguments,
+            List<Expression> older,
+            List<FunctionOption> options,
+            Type output) {
+        List<Expr> values = new ArrayList<>(Refusal.each("args", older, this::of));
+        List<String> keywords = new ArrayList<>();
+        Refusal.each(
+                "arguments",
+                arguments,
+                argument ->
+                        argument.hasEnum()
+                                ? keywords.add(argument.getEnum())
+                                : values.add(argument(argument.getValue(), name, values)));
+        return new Call(
+                name.name(),
+                values,
+                keywords,
+                options,
+                output.getKindCase() == Type.KindCase.KIND_NOT_SET
+                        ? null
+                        : Refusal.at("output_type", () -> types.of(output)));
+    }
+
+    private Expr argument(Expression argument, Declarations.Name function, List<Expr> before) {
+        boolean shifts =
+                Set.of("add", "subtract").contains(function.name())
+                        && function.isStandard()
+                        && before.size() == 1
+                        && before.get(0).type().is(LogicalTypeFamily.DATETIME);
+        return (shifts ? Literals.interval(argument.getLiteral()) : Optional.<Expr>empty())
+                .orElseGet(() -> of("value", argument));
+    }
+
+    private Expr ifThen(Expression.IfThen choice) {
+        return choice(
+                Refusal.each("ifs", choice.getIfsList(), branch -> condition("if", branch.getIf())),
+                Refusal.each("ifs", choice.getIfsList(), branch -> of("then", branch.getThen())),
+                choice.hasElse() ? of("else", choice.getElse()) : null);
+    }
+
+    private Expr switchOf(Expression.SwitchExpression choice) {
+        return Exprs.let(
+                of("match", choice.getMatch()),
+                value ->
+                        choice(
+                                Refusal.each(
+                                        "ifs",
+                                        choice.getIfsList(),
+                                        branch ->
+                                                Conversions.compare(
+                                                        Op.EQUAL,
+                                                        value,
+                                                        Literals.of(branch.getIf(), types))),
+                                Refusal.each(
+                                        "ifs",
+                                        choice.getIfsList(),
+                                        branch -> of("then", branch.getThen())),
+                                choice.hasElse() ? of("else", choice.getElse()) : null));
+    }
+
+    private static Expr choice(
+            List<Expr> conditions, List<Expr> branches, @Nullable Expr otherwise) {
+        List<Expr> results =
+                Stream.concat(branches.stream(), Stream.ofNullable(otherwise)).toList();
+        if (results.isEmpty() || conditions.size() > MAX_BRANCHES) {
+            throw Refusal.of(
+                    "A choice has from 1 to %d branches, but this one %d.",
+                    MAX_BRANCHES, conditions.size());
+        }
+        return Exprs.caseOf(conditions, Conversions.alike(results));
+    }
+
+    private Expr in(Expression.SingularOrList list) {
+        Expr value = of("value", list.getValue());
+        return list.getOptionsCount() == 0
+                ? Exprs.literal(false)
+                : Exprs.let(
+                        value,
+                        same ->
+                                Exprs.balanced(
+                                        Op.OR,
+                                        Refusal.each(
+                                                "options",
+                                                list.getOptionsList(),
+                                                option ->
+                                                        Conversions.compare(
+                                                                Op.EQUAL, same, of(option)))));
+    }
+
+    private Expr cast(Expression.Cast cast) {
+        return Conversions.cast(
+                of("input", cast.getInput()),
+                Refusal.at("type", () -> types.ofCast(cast.getType())),
+                cast.getFailureBehavior()
+                        == Expression.Cast.FailureBehavior.FAILURE_BEHAVIOR_RETURN_NULL);
+    }
+
+    private Expr struct(Expression.Nested nested) {
+        if (!nested.hasStruct()) {
+            throw Refusal.of(
+                    "flink-gpu can make a struct, but no %s.",
+                    Refusal.nameOf(nested.getNestedTypeCase()));
+        }
+        List<Expr> fields =
+                Refusal.each("struct.fields", nested.getStruct().getFieldsList(), this::of);
+        return new Expr.Call(Op.ROW, fields, Types.struct(ExprTrees.types(fields)));
+    }
+}

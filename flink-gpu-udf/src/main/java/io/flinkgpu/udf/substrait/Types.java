@@ -1,0 +1,133 @@
+package io.flinkgpu.udf.substrait;
+
+import com.google.protobuf.Message;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.udf.substrait.document.Declarations;
+import io.flinkgpu.udf.substrait.document.Refusal;
+import io.substrait.proto.NamedStruct;
+import io.substrait.proto.Type;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Set;
+import org.apache.flink.table.types.logical.ArrayType;
+import org.apache.flink.table.types.logical.CharType;
+import org.apache.flink.table.types.logical.DateType;
+import org.apache.flink.table.types.logical.DecimalType;
+import org.apache.flink.table.types.logical.FloatType;
+import org.apache.flink.table.types.logical.LocalZonedTimestampType;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.MapType;
+import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.table.types.logical.SmallIntType;
+import org.apache.flink.table.types.logical.TimeType;
+import org.apache.flink.table.types.logical.TimestampType;
+import org.apache.flink.table.types.logical.TinyIntType;
+import org.apache.flink.table.types.logical.VarBinaryType;
+import org.apache.flink.table.types.logical.VarCharType;
+
+/** Flink's types for Substrait's. All are nullable. */
+final class Types {
+    static final LogicalType BYTES = new VarBinaryType(VarBinaryType.MAX_LENGTH);
+    static final LogicalType TIME = new TimeType(3);
+
+    /** Of the types from before Substrait gave them a precision. */
+    static final int MICROSECONDS = 6;
+
+    private final Declarations declarations;
+
+    Types(Declarations declarations) {
+        this.declarations = declarations;
+    }
+
+    RowType schemaOf(NamedStruct schema) {
+        List<LogicalType> columns = new ArrayList<>();
+        for (Type type : schema.getStruct().getTypesList()) {
+            int place = Names.countIn(Schemas.of(columns));
+            String name =
+                    place < schema.getNamesCount() ? " (`" + schema.getNames(place) + "`)" : "";
+            columns.add(Refusal.at("struct.types[" + columns.size() + "]" + name, () -> of(type)));
+        }
+        if (columns.isEmpty()) {
+            throw Refusal.of("The schema has no columns.");
+        }
+        return Refusal.at("names", () -> Names.given(Schemas.of(columns), schema.getNamesList()));
+    }
+
+    /** Text and bytes have no length, and the fields of a struct are named by position. */
+    @SuppressWarnings("deprecation") // Producers still write these.
+    LogicalType of(Type type) {
+        checkVariation(type);
+        return switch (type.getKindCase()) {
+            case BOOL -> Exprs.BOOLEAN;
+            case I8 -> new TinyIntType();
+            case I16 -> new SmallIntType();
+            case I32 -> Exprs.INT;
+            case I64 -> Exprs.BIGINT;
+            case FP32 -> new FloatType();
+            case FP64 -> Exprs.DOUBLE;
+            case DECIMAL ->
+                    new DecimalType(type.getDecimal().getPrecision(), type.getDecimal().getScale());
+            case STRING, VARCHAR, FIXED_CHAR -> Exprs.STRING;
+            case BINARY, FIXED_BINARY -> BYTES;
+            case DATE -> new DateType();
+            case TIME, PRECISION_TIME -> TIME;
+            case TIMESTAMP -> new TimestampType(MICROSECONDS);
+            case TIMESTAMP_TZ -> new LocalZonedTimestampType(MICROSECONDS);
+            case PRECISION_TIMESTAMP ->
+                    new TimestampType(type.getPrecisionTimestamp().getPrecision());
+            case PRECISION_TIMESTAMP_TZ ->
+                    new LocalZonedTimestampType(type.getPrecisionTimestampTz().getPrecision());
+            case STRUCT -> struct(type.getStruct().getTypesList().stream().map(this::of).toList());
+            case LIST -> new ArrayType(of(type.getList().getType()));
+            case MAP -> new MapType(of(type.getMap().getKey()), of(type.getMap().getValue()));
+            case USER_DEFINED ->
+                    throw unknown(declarations.type(type.getUserDefined().getTypeReference()));
+            case KIND_NOT_SET -> throw Refusal.of("A type is missing.");
+            default -> throw unknown(Refusal.nameOf(type.getKindCase()));
+        };
+    }
+
+    /** The same, where text keeps its length. */
+    LogicalType ofCast(Type type) {
+        return switch (type.getKindCase()) {
+            case VARCHAR -> new VarCharType(type.getVarchar().getLength());
+            case FIXED_CHAR -> new CharType(type.getFixedChar().getLength());
+            default -> of(type);
+        };
+    }
+
+    static RowType struct(List<LogicalType> fields) {
+        if (fields.isEmpty()) {
+            throw unknown("struct without fields");
+        }
+        return Schemas.of(fields);
+    }
+
+    private static Refusal unknown(String type) {
+        return Refusal.of("flink-gpu has no column of the type %s.", type);
+    }
+
+    private static void checkVariation(Type type) {
+        for (Object kind : type.getAllFields().values()) {
+            if (kind instanceof Message fields && !type.hasAlias()) {
+                checkVariation(
+                        type.getKindCase(),
+                        (Integer)
+                                fields.getField(
+                                        fields.getDescriptorForType()
+                                                .findFieldByName("type_variation_reference")));
+            }
+        }
+    }
+
+    /** One of text, bytes or lists is only another layout. One of a number may be unsigned. */
+    static void checkVariation(Enum<?> kind, int variation) {
+        if (variation != 0 && !Set.of("STRING", "BINARY", "LIST").contains(kind.name())) {
+            throw unknown(
+                    Refusal.nameOf(kind)
+                            + " in the variation "
+                            + Integer.toUnsignedString(variation));
+        }
+    }
+}

@@ -1,0 +1,104 @@
+package io.flinkgpu.udf.substrait.document;
+
+import com.google.protobuf.Message;
+import com.google.protobuf.util.JsonFormat;
+import io.flinkgpu.core.PrivateFields;
+import io.substrait.proto.ExtendedExpression;
+import io.substrait.proto.Plan;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.util.Map;
+import java.util.regex.Pattern;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.JsonFactory;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.JsonProcessingException;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.StreamReadConstraints;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.StreamReadFeature;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.DeserializationFeature;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.ObjectMapper;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ObjectNode;
+
+/** Reads Protobuf's JSON, whose names may be in camel case or have underscores. */
+final class JsonForm {
+    /** After a byte-order mark, and with the zeros of UTF-16. */
+    private static final Pattern START =
+            Pattern.compile("(\\xef\\xbb\\xbf|\\xff\\xfe|\\xfe\\xff)?[\\s\\x00]*+\\{");
+
+    private static final ObjectMapper JSON =
+            new ObjectMapper(
+                            JsonFactory.builder()
+                                    .enable(StreamReadFeature.STRICT_DUPLICATE_DETECTION)
+                                    .streamReadConstraints(
+                                            StreamReadConstraints.builder()
+                                                    .maxStringLength(Integer.MAX_VALUE)
+                                                    .build())
+                                    .build())
+                    .enable(DeserializationFeature.FAIL_ON_TRAILING_TOKENS);
+
+    private JsonForm() {}
+
+    static boolean looksLike(byte[] bytes) {
+        return START.matcher(new String(bytes, StandardCharsets.ISO_8859_1)).lookingAt();
+    }
+
+    static Message read(byte[] bytes) {
+        try {
+            ObjectNode tree = (ObjectNode) JSON.readTree(bytes);
+            takeUris(
+                    tree,
+                    !tree.path("extensionUrns").isEmpty()
+                            || !tree.path("extension_urns").isEmpty());
+            dropOptimizations(tree);
+            Message.Builder message =
+                    tree.has("referredExpr") || tree.has("referred_expr")
+                            ? ExtendedExpression.newBuilder()
+                            : Plan.newBuilder();
+            JsonFormat.Parser parser =
+                    JsonFormat.parser()
+                            .usingTypeRegistry(
+                                    JsonFormat.TypeRegistry.newBuilder()
+                                            .add(EmbeddedFunction.LIST)
+                                            .build());
+            // The default of 100 is a chain of 30 ANDs, and has no public setter.
+            PrivateFields.write(parser, "recursionLimit", Document.MAX_DEPTH);
+            parser.merge(JSON.writeValueAsString(tree), message);
+            return message.build();
+        } catch (JsonProcessingException e) {
+            throw Refusal.of(
+                    "Its JSON is damaged%s: %s",
+                    e.getLocation() == null
+                            ? ""
+                            : String.format(
+                                    " at line %d, column %d",
+                                    e.getLocation().getLineNr(), e.getLocation().getColumnNr()),
+                    e.getOriginalMessage());
+        } catch (IOException e) {
+            throw Refusal.of("Its JSON is not Substrait's: %s", Document.describe(e));
+        }
+    }
+
+    /** Where there are no URNs, the URIs that came before them take their place. */
+    private static void takeUris(JsonNode node, boolean hasUrns) {
+        if (node instanceof ObjectNode object) {
+            for (String name : object.properties().stream().map(Map.Entry::getKey).toList()) {
+                if (name.matches("uri|extension(Uri|_uri).*")) {
+                    JsonNode value = object.remove(name);
+                    if (!hasUrns) {
+                        object.set(name.replace("uri", "urn").replace("Uri", "Urn"), value);
+                    }
+                }
+            }
+        }
+        for (JsonNode part : node) {
+            takeUris(part, hasUrns);
+        }
+    }
+
+    /** A consumer may pass over them, but the parser would want their types. */
+    private static void dropOptimizations(JsonNode node) {
+        if (node instanceof ObjectNode object) {
+            object.remove("optimization");
+        }
+        node.forEach(JsonForm::dropOptimizations);
+    }
+}

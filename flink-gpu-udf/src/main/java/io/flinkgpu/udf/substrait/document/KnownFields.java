@@ -1,0 +1,59 @@
+package io.flinkgpu.udf.substrait.document;
+
+import com.google.protobuf.Any;
+import com.google.protobuf.Descriptors.EnumValueDescriptor;
+import com.google.protobuf.Descriptors.FieldDescriptor;
+import com.google.protobuf.Message;
+import io.substrait.proto.AdvancedExtension;
+import io.substrait.proto.RelCommon;
+import io.substrait.proto.Version;
+import java.util.List;
+import java.util.Set;
+
+/** Refuses what a parser passes over in silence, since it may change the result or be damage. */
+final class KnownFields {
+    private KnownFields() {}
+
+    static void check(Message message) {
+        check(message, 0);
+    }
+
+    private static Message check(Message message, int depth) {
+        if (message instanceof Version || message instanceof RelCommon.Hint) {
+            return message;
+        }
+        Set<Integer> unknown = message.getUnknownFields().asMap().keySet();
+        if (!unknown.isEmpty()) {
+            throw Refusal.of(
+                    "A %s has the unknown field number %d. The plan is damaged, or of a later"
+                            + " release of Substrait.",
+                    message.getDescriptorForType().getFullName(), unknown.iterator().next());
+        } else if (depth > 1
+                && message instanceof AdvancedExtension extension
+                && extension.hasEnhancement()) {
+            throw unknownEnhancement(extension.getEnhancement());
+        }
+        message.getAllFields().forEach((field, value) -> check(field, value, depth + 1));
+        return message;
+    }
+
+    private static void check(FieldDescriptor field, Object value, int depth) {
+        if (value instanceof EnumValueDescriptor constant
+                && field.getEnumType().findValueByNumber(constant.getNumber()) == null) {
+            throw Refusal.of(
+                    "The field %s has the unknown value %d.",
+                    field.getName(), constant.getNumber());
+        } else if (value instanceof Message part) {
+            Refusal.at(field.getName(), () -> check(part, depth));
+        } else if (value instanceof List<?> parts
+                && field.getJavaType() == FieldDescriptor.JavaType.MESSAGE) {
+            Refusal.each(field.getName(), parts, part -> check((Message) part, depth));
+        }
+    }
+
+    static Refusal unknownEnhancement(Any enhancement) {
+        return Refusal.of(
+                "The enhancement %s is unknown, and may change the result.",
+                enhancement.getTypeUrl());
+    }
+}

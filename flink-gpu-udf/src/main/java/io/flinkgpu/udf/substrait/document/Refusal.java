@@ -1,0 +1,70 @@
+package io.flinkgpu.udf.substrait.document;
+
+import java.util.List;
+import java.util.Locale;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import java.util.stream.IntStream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.api.ValidationException;
+import org.jspecify.annotations.Nullable;
+
+/** Why a plan cannot run, with the path of fields to the part that is the cause. */
+@Internal
+public final class Refusal extends ValidationException {
+    private static final long serialVersionUID = 1L;
+
+    private final String path;
+    private final String reason;
+
+    private Refusal(String path, String reason, @Nullable Throwable cause) {
+        super(
+                String.format(
+                        "Cannot run the Substrait plan. %s%s",
+                        reason, path.isEmpty() ? "" : "\n  at " + path),
+                cause);
+        this.path = path;
+        this.reason = reason;
+    }
+
+    /** The path grows as this passes each {@link #at}. */
+    @SuppressWarnings("AnnotateFormatMethod")
+    public static Refusal of(String format, Object... arguments) {
+        return new Refusal("", String.format(format, arguments), null);
+    }
+
+    /** Works on the part in this field, and puts any {@link ValidationException} down to it. */
+    public static <T> T at(String field, Supplier<T> work) {
+        try {
+            return work.get();
+        } catch (Refusal e) {
+            throw new Refusal(
+                    e.path.isEmpty() ? field : field + "." + e.path, e.reason, e.getCause());
+        } catch (ValidationException e) {
+            throw new Refusal(field, String.valueOf(e.getMessage()), e);
+        }
+    }
+
+    /** The same for each part of a repeated field. */
+    public static <T, R> List<R> each(String field, List<T> parts, Function<T, R> work) {
+        return IntStream.range(0, parts.size())
+                .mapToObj(
+                        index -> at(field + "[" + index + "]", () -> work.apply(parts.get(index))))
+                .toList();
+    }
+
+    /** The element that a part refers to by its position. */
+    public static <T> T pick(List<T> choices, int index, String noun) {
+        if (index < 0 || index >= choices.size()) {
+            throw of(
+                    "There is no %s %d. There are %d, counted from 0.",
+                    noun, index, choices.size());
+        }
+        return choices.get(index);
+    }
+
+    /** The name of the field that a {@code oneof} has, from its case. */
+    public static String nameOf(Enum<?> kind) {
+        return kind.name().endsWith("_NOT_SET") ? "none" : kind.name().toLowerCase(Locale.ROOT);
+    }
+}

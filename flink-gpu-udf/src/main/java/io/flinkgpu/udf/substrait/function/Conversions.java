@@ -1,0 +1,162 @@
+package io.flinkgpu.udf.substrait.function;
+
+import static org.apache.flink.table.types.logical.LogicalTypeFamily.BINARY_STRING;
+import static org.apache.flink.table.types.logical.LogicalTypeFamily.CHARACTER_STRING;
+import static org.apache.flink.table.types.logical.LogicalTypeFamily.DATETIME;
+import static org.apache.flink.table.types.logical.LogicalTypeFamily.EXACT_NUMERIC;
+import static org.apache.flink.table.types.logical.LogicalTypeFamily.NUMERIC;
+import static org.apache.flink.table.types.logical.LogicalTypeFamily.TIMESTAMP;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.expr.TextExprs;
+import io.flinkgpu.udf.substrait.document.Refusal;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.BooleanType;
+import org.apache.flink.table.types.logical.DateType;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
+
+/**
+ * Substrait's casts, and those that producers leave to the consumer. Unlike Flink's, none wraps
+ * around.
+ */
+@Internal
+public final class Conversions {
+    private Conversions() {}
+
+    /** Whether each value of one type is the same value in the other. */
+    public static boolean losesNothing(LogicalType from, LogicalType to) {
+        List<LogicalType> parts = from.getChildren();
+        if (!parts.isEmpty()) {
+            return isRenamed(from, to);
+        } else if (from.is(NUMERIC) && to.is(NUMERIC)) {
+            return Numbers.holds(to, from);
+        } else if (from.is(TIMESTAMP)) {
+            return to.is(from.getTypeRoot())
+                    && LogicalTypeChecks.getPrecision(from) <= LogicalTypeChecks.getPrecision(to);
+        }
+        return to.is(from.getTypeRoot())
+                || Stream.of(CHARACTER_STRING, BINARY_STRING)
+                        .anyMatch(family -> from.is(family) && to.is(family));
+    }
+
+    private static boolean isRenamed(LogicalType from, LogicalType to) {
+        List<LogicalType> parts = from.getChildren();
+        return parts.isEmpty()
+                ? from.equals(to)
+                : to.is(from.getTypeRoot())
+                        && parts.size() == to.getChildren().size()
+                        && IntStream.range(0, parts.size())
+                                .allMatch(
+                                        part ->
+                                                isRenamed(
+                                                        parts.get(part),
+                                                        to.getChildren().get(part)));
+    }
+
+    /**
+     * A value in the type that the plan declares for it, which is of its own kind. A struct keeps
+     * its names.
+     */
+    public static Expr declared(Expr value, LogicalType type) {
+        LogicalType own = value.type();
+        if (isRenamed(own, type)) {
+            return value;
+        } else if (!(own.is(NUMERIC) && type.is(NUMERIC))
+                && !(own.is(DATETIME) && type.is(DATETIME))) {
+            throw Refusal.of("The plan declares %s for %s, which is %s.", type, value.label(), own);
+        }
+        return cast(value, type, false);
+    }
+
+    /** The values in one type that has room for all. */
+    public static List<Expr> alike(List<Expr> values) {
+        LogicalType type =
+                values.stream().map(Expr::type).reduce(Conversions::common).orElseThrow();
+        return values.stream().map(value -> cast(value, type, false)).toList();
+    }
+
+    private static LogicalType common(LogicalType one, LogicalType other) {
+        if (one.is(NUMERIC) && other.is(NUMERIC)) {
+            return Numbers.common(one, other);
+        } else if (losesNothing(other, one) || (one.is(TIMESTAMP) && other instanceof DateType)) {
+            return one;
+        } else if (losesNothing(one, other) || (other.is(TIMESTAMP) && one instanceof DateType)) {
+            return other;
+        }
+        throw Refusal.of("%s and %s have no common type.", one, other);
+    }
+
+    /** Ibis compares a time with its text. */
+    public static Expr compare(Op op, Expr left, Expr right) {
+        if (left.type().is(EXACT_NUMERIC) && right.type().is(EXACT_NUMERIC)) {
+            return Exprs.compare(op, left, right);
+        } else if (left.type().is(DATETIME) && right.type().is(CHARACTER_STRING)) {
+            return compare(op, left, cast(right, left.type(), false));
+        } else if (right.type().is(DATETIME) && left.type().is(CHARACTER_STRING)) {
+            return compare(op, cast(left, right.type(), false), right);
+        }
+        List<Expr> both = alike(List.of(left, right));
+        return Exprs.compare(op, both.get(0), both.get(1));
+    }
+
+    /**
+     * A value that the type cannot hold gives NULL if the cast is lenient, and else fails the job.
+     */
+    public static Expr cast(Expr value, LogicalType to, boolean lenient) {
+        LogicalType from = value.type();
+        if (from.equals(to)) {
+            return value;
+        } else if (value instanceof Expr.Literal literal && literal.value() == null) {
+            return Exprs.nullOf(to.is(CHARACTER_STRING) ? Exprs.STRING : to);
+        } else if (from.is(NUMERIC) && to.is(NUMERIC)) {
+            return Numbers.cast(value, to, lenient);
+        } else if (to.is(CHARACTER_STRING) && from.getChildren().isEmpty()) {
+            return TextExprs.fitted(toText(value), Integer.MAX_VALUE, to);
+        } else if (losesNothing(from, to) || (from.is(CHARACTER_STRING) && to.is(BINARY_STRING))) {
+            return Exprs.cast(value, to);
+        } else if (from.is(CHARACTER_STRING) && to.getChildren().isEmpty()) {
+            return Exprs.cast(
+                    Exprs.call(lenient ? Op.TRY_FROM_TEXT : Op.FROM_TEXT, Times.local(to), value),
+                    to);
+        } else if (from.is(TIMESTAMP)
+                ? to.is(DATETIME)
+                : from instanceof DateType && to.is(TIMESTAMP)) {
+            return Times.cast(value, to);
+        } else if (from instanceof BooleanType && to.is(NUMERIC)) {
+            return Numbers.cast(Exprs.either(value, 1, 0), to, lenient);
+        } else if (from.is(NUMERIC) && to instanceof BooleanType) {
+            return compare(Op.NOT_EQUAL, value, Exprs.literal(0));
+        }
+        throw Refusal.of(
+                "flink-gpu has no cast of %s, which is %s, to %s.", value.label(), from, to);
+    }
+
+    private static Expr toText(Expr value) {
+        if (value.type() instanceof BooleanType) {
+            return Exprs.either(value, "true", "false");
+        }
+        return value.type().is(CHARACTER_STRING)
+                ? value
+                : Exprs.call(
+                        Op.TO_TEXT, Exprs.STRING, Exprs.cast(value, Times.local(value.type())));
+    }
+
+    /** Fails the job for a row that reaches it. */
+    static Expr failure(String subject, String cause, LogicalType type, Expr... arguments) {
+        return new Expr.Call(
+                Op.FAIL,
+                Stream.concat(
+                                Stream.of(
+                                        Exprs.literal(
+                                                "Cannot compute " + subject + ": " + cause + ".")),
+                                Stream.of(arguments))
+                        .toList(),
+                type);
+    }
+}

@@ -1,0 +1,125 @@
+package io.flinkgpu.udf.substrait.function;
+
+import io.flinkgpu.core.api.Expression;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.operators.api.Aggregate;
+import io.flinkgpu.operators.api.Aggregates;
+import io.flinkgpu.udf.substrait.document.Refusal;
+import java.util.List;
+import java.util.Set;
+import java.util.function.Function;
+import java.util.function.UnaryOperator;
+import org.apache.flink.table.types.logical.DecimalType;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.LogicalTypeFamily;
+
+/** The aggregate functions. */
+final class Measures {
+    static final List<StandardFunction<Measure>> ALL =
+            List.of(
+                    new StandardFunction<>("count", "Any `overflow`", Measures::count),
+                    new StandardFunction<>(
+                            "approx_count_distinct",
+                            "It is exact",
+                            call -> of(call.values(1).get(0), Aggregates::countDistinct)),
+                    new StandardFunction<>("sum, sum0, avg", "`overflow` SILENT", Measures::total),
+                    new StandardFunction<>(
+                            "min, max",
+                            call ->
+                                    of(
+                                            flat(call),
+                                            call.name().equals("min")
+                                                    ? Aggregates::min
+                                                    : Aggregates::max)),
+                    new StandardFunction<>(
+                            "any_value",
+                            "`ignore_nulls` TRUE. It is the least",
+                            call -> {
+                                call.option("ignore_nulls", "TRUE");
+                                return of(flat(call), Aggregates::min);
+                            }),
+                    new StandardFunction<>(
+                            "bool_and, bool_or",
+                            call ->
+                                    of(
+                                            Exprs.condition(flat(call), call.name()),
+                                            call.name().equals("bool_and")
+                                                    ? Aggregates::min
+                                                    : Aggregates::max)),
+                    new StandardFunction<>(
+                            "variance, std_dev",
+                            "The plan must give the `distribution`. `rounding` TIE_TO_EVEN",
+                            Measures::spread));
+
+    private Measures() {}
+
+    private static Measure of(Expr argument, Function<Expression, Aggregate> aggregate) {
+        return of(argument, aggregate, UnaryOperator.identity());
+    }
+
+    private static Measure of(
+            Expr argument, Function<Expression, Aggregate> aggregate, UnaryOperator<Expr> finish) {
+        return new Measure(List.of(argument), columns -> aggregate.apply(columns[0]), finish);
+    }
+
+    private static Expr flat(Call call) {
+        Expr value = call.values(1).get(0);
+        call.require(value.type().getChildren().isEmpty());
+        return value;
+    }
+
+    /** No stream has the rows to overflow it. */
+    private static Measure count(Call call) {
+        call.option("overflow", "SILENT", "SATURATE", "ERROR");
+        List<Expr> values = call.values(0, 1);
+        return of(values.isEmpty() ? Exprs.literal(1) : values.get(0), Aggregates::count);
+    }
+
+    /** Integers are added as BIGINTs, or as what the plan declares if that has a fraction. */
+    private static Measure total(Call call) {
+        call.option("overflow", "SILENT");
+        Expr value = call.values(1, LogicalTypeFamily.NUMERIC).get(0);
+        LogicalType declared = call.output().orElse(value.type());
+        Expr argument =
+                value.type().is(LogicalTypeFamily.APPROXIMATE_NUMERIC)
+                                || declared.is(LogicalTypeFamily.APPROXIMATE_NUMERIC)
+                        ? Exprs.cast(value, Exprs.DOUBLE)
+                        : value.type() instanceof DecimalType || declared instanceof DecimalType
+                                ? Exprs.asDecimal(value)
+                                : Exprs.cast(value, Exprs.BIGINT);
+        return of(
+                argument,
+                call.name().equals("avg") ? Aggregates::avg : Aggregates::sum,
+                result ->
+                        call.name().equals("sum0")
+                                ? Exprs.coalesce(
+                                        result, Exprs.cast(Exprs.literal(0), result.type()))
+                                : result);
+    }
+
+    private static Measure spread(Call call) {
+        call.option("rounding", "TIE_TO_EVEN");
+        Expr value = call.values(1, LogicalTypeFamily.NUMERIC).get(0);
+        String distribution =
+                call.keyword(Set.of("SAMPLE", "POPULATION"))
+                        .or(() -> call.preference("distribution", "SAMPLE", "POPULATION"))
+                        .orElseThrow(
+                                () ->
+                                        Refusal.of(
+                                                "`%s` does not say whether its distribution is"
+                                                        + " SAMPLE or POPULATION.",
+                                                call.name()));
+        return of(
+                value,
+                distribution.equals("SAMPLE") ? Aggregates::varSamp : Aggregates::varPop,
+                variance -> {
+                    // Rounding can leave the variance of equal values just below zero.
+                    Expr zero = Exprs.literal(0.0);
+                    Expr positive =
+                            new Expr.Case(Exprs.compare(Op.LESS, variance, zero), zero, variance);
+                    return call.name().equals("variance") ? positive : Arithmetic.root(positive);
+                });
+    }
+}

@@ -1,0 +1,104 @@
+package io.flinkgpu.udf.substrait.function;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.function.DeclaredFunction;
+import io.flinkgpu.core.function.Signature;
+import io.flinkgpu.operators.api.Aggregates;
+import io.flinkgpu.udf.substrait.document.Refusal;
+import java.util.List;
+import java.util.Locale;
+import java.util.function.Function;
+import java.util.function.UnaryOperator;
+import java.util.stream.Stream;
+import org.apache.flink.annotation.Internal;
+
+/**
+ * Functions that are translated alike, with their line in the manual.
+ *
+ * @param honours the options and other limits, in Markdown
+ * @param <T> an {@link Expr} or a {@link Measure}
+ */
+@Internal
+public record StandardFunction<T>(
+        List<String> names, String honours, Function<Call, T> translation) {
+    StandardFunction(String names, String honours, Function<Call, T> translation) {
+        this(List.of(names.split(", ")), honours, translation);
+    }
+
+    StandardFunction(String names, Function<Call, T> translation) {
+        this(names, "", translation);
+    }
+
+    public static List<StandardFunction<Expr>> scalars() {
+        return Stream.of(Conditions.ALL, Arithmetic.ALL, Rounding.ALL, Texts.ALL, Times.ALL)
+                .flatMap(List::stream)
+                .toList();
+    }
+
+    public static List<StandardFunction<Measure>> aggregates() {
+        return Measures.ALL;
+    }
+
+    /** Those that pyarrow writes under Arrow's own extension, and that have a standard equal. */
+    public static List<StandardFunction<Expr>> ofArrow() {
+        return List.of(
+                new StandardFunction<>("xor, floor, ceil, ln", call -> scalar(call.name(), call)),
+                new StandardFunction<>("utf8_length", call -> scalar("char_length", call)),
+                new StandardFunction<>(
+                        "utf8_upper, utf8_lower",
+                        call -> Texts.changeCase(call, call.name().endsWith("upper"))),
+                new StandardFunction<>(
+                        "year, quarter, month, day, day_of_year, hour, minute, second",
+                        call -> Times.extract(call, call.name().toUpperCase(Locale.ROOT))));
+    }
+
+    private static Expr scalar(String name, Call call) {
+        return scalars().stream()
+                .filter(each -> each.names().contains(name))
+                .findFirst()
+                .orElseThrow()
+                .apply(call);
+    }
+
+    /** A user's function in the place of a standard one. */
+    public static StandardFunction<Expr> ofScalar(DeclaredFunction function) {
+        return new StandardFunction<>(
+                List.of(),
+                "",
+                call ->
+                        Exprs.call(
+                                function,
+                                arguments(function, call),
+                                function.signature().result(),
+                                call.toString()));
+    }
+
+    public static StandardFunction<Measure> ofAggregate(DeclaredFunction function) {
+        return new StandardFunction<>(
+                List.of(),
+                "",
+                call ->
+                        new Measure(
+                                arguments(function, call),
+                                columns -> Aggregates.callAggregate(() -> function, columns),
+                                UnaryOperator.identity()));
+    }
+
+    private static List<Expr> arguments(DeclaredFunction function, Call call) {
+        Signature signature = function.signature();
+        if (!Conversions.losesNothing(
+                signature.result(), call.output().orElse(signature.result()))) {
+            throw Refusal.of(
+                    "The plan declares %s for %s, but the embedded function returns %s.",
+                    call.output().orElseThrow(), call, signature.result());
+        }
+        return signature.bind(call.atLeast(0));
+    }
+
+    public T apply(Call call) {
+        T result = translation.apply(call);
+        call.checkHonoured();
+        return result;
+    }
+}

@@ -1,0 +1,146 @@
+package io.flinkgpu.udf.substrait.function;
+
+import static io.flinkgpu.core.expr.Exprs.BOOLEAN;
+import static io.flinkgpu.core.expr.Exprs.INT;
+import static io.flinkgpu.core.expr.Exprs.STRING;
+import static org.apache.flink.table.types.logical.LogicalTypeFamily.CHARACTER_STRING;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.expr.TextExprs;
+import java.util.List;
+import org.apache.flink.table.types.logical.LogicalTypeFamily;
+
+/** The functions of strings, and the sizes of other values. */
+final class Texts {
+    private static final String BY_CASE = "`case_sensitivity` CASE_SENSITIVE";
+
+    static final List<StandardFunction<Expr>> ALL =
+            List.of(
+                    new StandardFunction<>(
+                            "concat", "`null_handling` ACCEPT_NULLS, IGNORE_NULLS", Texts::concat),
+                    new StandardFunction<>(
+                            "concat_ws",
+                            "It skips NULLs",
+                            call -> {
+                                List<Expr> texts =
+                                        call.values(call.atLeast(2).size(), CHARACTER_STRING);
+                                return TextExprs.joined(
+                                        texts.get(0), texts.subList(1, texts.size()));
+                            }),
+                    new StandardFunction<>(
+                            "like",
+                            BY_CASE + ". There is no escape character",
+                            call -> new Expr.Call(Op.LIKE, searched(call, 2), BOOLEAN)),
+                    new StandardFunction<>(
+                            "starts_with, ends_with",
+                            BY_CASE,
+                            call -> {
+                                List<Expr> texts = searched(call, 2);
+                                return Exprs.let(
+                                        texts.get(1),
+                                        part ->
+                                                Exprs.compare(
+                                                        Op.EQUAL,
+                                                        TextExprs.end(
+                                                                texts.get(0),
+                                                                TextExprs.length(part),
+                                                                call.name().equals("starts_with")),
+                                                        part));
+                            }),
+                    new StandardFunction<>(
+                            "contains",
+                            BY_CASE,
+                            call -> Exprs.compare(Op.GREATER, position(call), Exprs.literal(0))),
+                    new StandardFunction<>("strpos", BY_CASE, Texts::position),
+                    new StandardFunction<>(
+                            "replace",
+                            BY_CASE,
+                            call -> new Expr.Call(Op.REPLACE, searched(call, 3), STRING)),
+                    new StandardFunction<>(
+                            "substring",
+                            "`negative_start` WRAP_FROM_END",
+                            call -> {
+                                call.option("negative_start", "WRAP_FROM_END");
+                                return TextExprs.substring(
+                                        text(call, call.values(2, 3)),
+                                        count(call, 1),
+                                        call.values(2, 3).size() == 2
+                                                ? Exprs.literal(Integer.MAX_VALUE)
+                                                : count(call, 2));
+                            }),
+                    new StandardFunction<>(
+                            "left, right",
+                            call ->
+                                    TextExprs.end(
+                                            text(call, call.values(2)),
+                                            count(call, 1),
+                                            call.name().equals("left"))),
+                    new StandardFunction<>(
+                            "trim, ltrim, rtrim",
+                            call -> {
+                                List<Expr> texts =
+                                        call.values(call.values(1, 2).size(), CHARACTER_STRING);
+                                return TextExprs.trim(
+                                        texts.get(0),
+                                        texts.size() == 1 ? Exprs.literal(" ") : texts.get(1),
+                                        !call.name().equals("rtrim"),
+                                        !call.name().equals("ltrim"));
+                            }),
+                    new StandardFunction<>(
+                            "upper, lower",
+                            "`char_set` UTF8",
+                            call -> changeCase(call, call.name().equals("upper"))),
+                    new StandardFunction<>(
+                            "char_length", call -> TextExprs.length(text(call, call.values(1)))),
+                    new StandardFunction<>(
+                            "octet_length",
+                            call -> Exprs.call(Op.CARDINALITY, INT, text(call, call.values(1)))),
+                    new StandardFunction<>(
+                            "cardinality",
+                            call ->
+                                    Exprs.call(
+                                            Op.CARDINALITY,
+                                            INT,
+                                            call.values(1, LogicalTypeFamily.COLLECTION).get(0))));
+
+    private Texts() {}
+
+    private static Expr text(Call call, List<Expr> values) {
+        call.require(values.get(0).type().is(CHARACTER_STRING));
+        return values.get(0);
+    }
+
+    private static Expr count(Call call, int index) {
+        Expr count = call.atLeast(index + 1).get(index);
+        call.require(count.type().is(LogicalTypeFamily.INTEGER_NUMERIC));
+        return Numbers.cast(count, INT, false);
+    }
+
+    private static List<Expr> searched(Call call, int count) {
+        call.option("case_sensitivity", "CASE_SENSITIVE");
+        return call.values(count, CHARACTER_STRING);
+    }
+
+    private static Expr position(Call call) {
+        List<Expr> texts = searched(call, 2);
+        return Exprs.call(Op.POSITION, INT, texts.get(1), texts.get(0), Exprs.literal(1));
+    }
+
+    private static Expr concat(Call call) {
+        boolean skips =
+                call.option("null_handling", "ACCEPT_NULLS", "IGNORE_NULLS").equals("IGNORE_NULLS");
+        return new Expr.Call(
+                Op.CONCAT,
+                call.values(call.atLeast(1).size(), CHARACTER_STRING).stream()
+                        .map(text -> skips ? Exprs.coalesce(text, Exprs.literal("")) : text)
+                        .toList(),
+                STRING);
+    }
+
+    static Expr changeCase(Call call, boolean upper) {
+        call.option("char_set", "UTF8");
+        return Exprs.call(upper ? Op.UPPER : Op.LOWER, STRING, text(call, call.values(1)));
+    }
+}
