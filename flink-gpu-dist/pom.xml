@@ -60,6 +60,9 @@
                   <include>com.fasterxml.jackson.*:*</include>
                   <include>com.google.flatbuffers:*</include>
                   <include>commons-codec:*</include>
+                  <include>io.substrait:core</include>
+                  <include>com.google.protobuf:*</include>
+                  <include>com.google.code.gson:gson</include>
                 </includes>
                 <excludes>
                   <exclude>io.flinkgpu:flink-gpu-sql</exclude>
@@ -74,7 +77,14 @@
                     <exclude>META-INF/DEPENDENCIES</exclude>
                     <exclude>arrow-git.properties</exclude>
                     <exclude>codegen/**</exclude>
+                    <exclude>google/protobuf/**</exclude>
                   </excludes>
+                </filter>
+                <filter>
+                  <artifact>io.substrait:core</artifact>
+                  <includes>
+                    <include>io/substrait/proto/**</include>
+                  </includes>
                 </filter>
               </filters>
               <relocations>
@@ -93,6 +103,18 @@
                 <relocation>
                   <pattern>org.apache.commons.codec</pattern>
                   <shadedPattern>io.flinkgpu.shaded.org.apache.commons.codec</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>io.substrait</pattern>
+                  <shadedPattern>io.flinkgpu.shaded.io.substrait</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>com.google.protobuf</pattern>
+                  <shadedPattern>io.flinkgpu.shaded.com.google.protobuf</shadedPattern>
+                </relocation>
+                <relocation>
+                  <pattern>com.google.gson</pattern>
+                  <shadedPattern>io.flinkgpu.shaded.com.google.gson</shadedPattern>
                 </relocation>
               </relocations>
               <transformers>

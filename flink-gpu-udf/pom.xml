@@ -30,6 +30,13 @@
       <groupId>io.substrait</groupId>
       <artifactId>core</artifactId>
       <version>${substrait.version}</version>
+      <exclusions>
+        <!-- Only its messages are used, and not its catalogue of extensions. -->
+        <exclusion>
+          <groupId>com.fasterxml.jackson.dataformat</groupId>
+          <artifactId>jackson-dataformat-yaml</artifactId>
+        </exclusion>
+      </exclusions>
     </dependency>
     <dependency>
       <groupId>com.google.protobuf</groupId>
@@ -67,6 +74,11 @@
       <version>${substrait.version}</version>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>com.fasterxml.jackson.dataformat</groupId>
+      <artifactId>jackson-dataformat-yaml</artifactId>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>
@@ -93,6 +105,25 @@
             <configuration>
               <excludeGroupIds>ai.rapids,io.flinkgpu,org.apache.flink</excludeGroupIds>
               <outputFile>${project.build.directory}/isthmus.classpath</outputFile>
+            </configuration>
+          </execution>
+          <!-- It also needs a later SLF4J than Flink has. -->
+          <execution>
+            <id>slf4j</id>
+            <phase>process-classes</phase>
+            <goals>
+              <goal>copy</goal>
+            </goals>
+            <configuration>
+              <artifactItems>
+                <artifactItem>
+                  <groupId>org.slf4j</groupId>
+                  <artifactId>slf4j-api</artifactId>
+                  <version>2.0.17</version>
+                  <destFileName>isthmus-slf4j.jar</destFileName>
+                </artifactItem>
+              </artifactItems>
+              <outputDirectory>${project.build.directory}</outputDirectory>
             </configuration>
           </execution>
         </executions>

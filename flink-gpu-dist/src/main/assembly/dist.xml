@@ -14,6 +14,9 @@
       <source>src/main/notice/NOTICE</source>
     </file>
     <file>
+      <source>src/main/notice/LICENSE-protobuf</source>
+    </file>
+    <file>
       <source>${project.build.directory}/flink-gpu-runtime-${project.version}.jar</source>
       <outputDirectory>lib</outputDirectory>
     </file>

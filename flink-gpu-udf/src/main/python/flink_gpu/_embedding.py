@@ -63,7 +63,7 @@ def as_bytes(plan: Any) -> bytes:
         return bytes(memoryview(plan))
     except TypeError:
         raise TypeError(
-            "A plan is bytes, a Protobuf message, JSON or a path, and not a"
+            "A plan is bytes, a Protobuf message, JSON or a path, and not"
             f" {type(plan).__name__}. Serialize or compile it to Substrait first."
         ) from None
 

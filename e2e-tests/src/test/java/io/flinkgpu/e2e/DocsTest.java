@@ -7,6 +7,7 @@ import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.sql.GpuOperators;
 import io.flinkgpu.sql.SqlTypes;
 import io.flinkgpu.sql.function.SqlFunction;
+import io.flinkgpu.udf.substrait.function.StandardFunction;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -125,6 +126,29 @@ class DocsTest {
                                                                                         function
                                                                                                 .limits()))))
                         .collect(Collectors.joining("\n")));
+    }
+
+    @Test
+    void substraitsFunctionsAreThoseOfTheCode() throws IOException {
+        assertGenerated("substrait.md", "scalars", substrait(StandardFunction.scalars()));
+        assertGenerated("substrait.md", "aggregates", substrait(StandardFunction.aggregates()));
+        assertGenerated(
+                "substrait.md",
+                "arrow",
+                StandardFunction.ofArrow().stream()
+                        .flatMap(each -> each.names().stream())
+                        .collect(Collectors.joining("`, `", "`", "`\n")));
+    }
+
+    private static <T> String substrait(List<StandardFunction<T>> functions) {
+        return table(
+                "Functions, Options and limits",
+                functions.stream()
+                        .map(
+                                each ->
+                                        List.of(
+                                                "`" + String.join("`, `", each.names()) + "`",
+                                                each.honours())));
     }
 
     @Test

@@ -14,9 +14,11 @@ import io.flinkgpu.testing.internal.TestPython;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
+import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.RestartStrategyOptions;
+import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.data.RowData;
@@ -56,11 +58,23 @@ final class Jobs {
         return call(python().scalar(name), arguments);
     }
 
-    GpuStream table(HostTable table) {
+    private DataStream<RowData> rowsOf(HostTable table) {
         List<RowData> rows =
                 IntStream.range(0, table.rowCount()).<RowData>mapToObj(table::row).toList();
+        return env.fromData(rows, InternalTypeInfo.of(table.schema())).setParallelism(1);
+    }
+
+    GpuStream table(HostTable table) {
+        return GpuStream.fromDataStream(rowsOf(table));
+    }
+
+    /** All rows have the event time 0. */
+    GpuStream tableAtOneTime(HostTable table) {
         return GpuStream.fromDataStream(
-                env.fromData(rows, InternalTypeInfo.of(table.schema())).setParallelism(1));
+                rowsOf(table)
+                        .assignTimestampsAndWatermarks(
+                                WatermarkStrategy.<RowData>noWatermarks()
+                                        .withTimestampAssigner((row, before) -> 0)));
     }
 
     /** A column {@code n}. */

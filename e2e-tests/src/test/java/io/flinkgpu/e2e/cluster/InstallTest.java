@@ -6,8 +6,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.flinkgpu.sql.GpuPlannerFactory;
 import io.flinkgpu.testing.internal.Toolchain;
 import java.io.IOException;
+import java.net.URL;
+import java.net.URLClassLoader;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -185,6 +188,30 @@ class InstallTest {
         assertThat(result.status()).isOne();
         assertThat(result.output()).contains(message);
         assertThat(tree()).isEqualTo(before);
+    }
+
+    @Test
+    void theRuntimeJarReadsASubstraitPlanWithItsRelocatedLibraries() throws Exception {
+        List<URL> jars = new ArrayList<>();
+        for (Path home : List.of(FlinkHome.DISTRIBUTION, FlinkHome.stock())) {
+            for (Path jar : FlinkHome.filesIn(home.resolve("lib"))) {
+                jars.add(jar.toUri().toURL());
+            }
+        }
+        String json =
+                "{'referredExpr': [], 'baseSchema': {'names': ['n'], 'struct': {'types': [{'i64': {}}]}}}"
+                        .replace('\'', '"');
+        try (URLClassLoader cluster =
+                new URLClassLoader(
+                        jars.toArray(URL[]::new), ClassLoader.getPlatformClassLoader())) {
+            Class<?> type = cluster.loadClass("io.flinkgpu.udf.SubstraitPlan");
+            assertThat(
+                            type.getMethod("inputSchema")
+                                    .invoke(
+                                            type.getMethod("parse", String.class)
+                                                    .invoke(null, json)))
+                    .hasToString("ROW<`n` BIGINT>");
+        }
     }
 
     @Test

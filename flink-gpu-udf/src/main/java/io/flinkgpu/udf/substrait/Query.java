@@ -132,24 +132,25 @@ public final class Query {
             return rows.filter(values.get(0)).stream();
         }
         List<String> names =
-                references.stream()
-                        .flatMap(reference -> reference.getOutputNamesList().stream())
-                        .toList();
-        return Refusal.at(
-                "referred_expr", () -> rows.select(values).named(withNested(names, values)));
-    }
-
-    /** pyarrow names only the columns, so their nested fields keep the names that they have. */
-    private static List<String> withNested(List<String> names, List<Expr> values) {
-        return names.size() != values.size()
-                ? names
-                : IntStream.range(0, names.size())
+                IntStream.range(0, values.size())
                         .boxed()
                         .flatMap(
                                 index ->
-                                        Stream.concat(
-                                                Stream.of(names.get(index)),
-                                                Names.within(values.get(index).type())))
+                                        namesOf(
+                                                references.get(index).getOutputNamesList(),
+                                                values.get(index)))
                         .toList();
+        return Refusal.at("referred_expr", () -> rows.select(values).named(names));
+    }
+
+    /** pyarrow puts a column's name last, behind those that its nested fields have anyway. */
+    private Stream<String> namesOf(List<String> given, Expr value) {
+        boolean last =
+                given.size() == 1
+                        || (!given.isEmpty()
+                                && expressions().getVersion().getProducer().startsWith("Acero"));
+        return last
+                ? Stream.concat(Stream.of(given.get(given.size() - 1)), Names.within(value.type()))
+                : given.stream();
     }
 }

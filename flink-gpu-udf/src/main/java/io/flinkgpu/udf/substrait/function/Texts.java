@@ -31,8 +31,8 @@ final class Texts {
                             }),
                     new StandardFunction<>(
                             "like",
-                            BY_CASE + ". There is no escape character",
-                            call -> new Expr.Call(Op.LIKE, searched(call, 2), BOOLEAN)),
+                            BY_CASE + ". There is no escape character, but for a third argument",
+                            Texts::like),
                     new StandardFunction<>(
                             "starts_with, ends_with",
                             BY_CASE,
@@ -121,6 +121,17 @@ final class Texts {
     private static List<Expr> searched(Call call, int count) {
         call.option("case_sensitivity", "CASE_SENSITIVE");
         return call.values(count, CHARACTER_STRING);
+    }
+
+    /** DataFusion always writes the escape character, as NULL where there is none. */
+    private static Expr like(Call call) {
+        List<Expr> texts = searched(call, call.values(2, 3).size());
+        return new Expr.Call(
+                Op.LIKE,
+                texts.size() == 3 && texts.get(2).equals(Exprs.nullOf(STRING))
+                        ? texts.subList(0, 2)
+                        : texts,
+                BOOLEAN);
     }
 
     private static Expr position(Call call) {
