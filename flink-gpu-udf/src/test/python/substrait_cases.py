@@ -102,7 +102,7 @@ SAME_PLAN = {
     "project": "SELECT l + i AS total, d * 2 - d / 4, -i, COALESCE(i, 0) FROM t WHERE l <> 0",
     "choice": "SELECT CASE WHEN i > 20 THEN l WHEN i > 0 THEN 1 ELSE 0 END FROM t",
     "subquery": "SELECT x + 1 FROM (SELECT i * 2 AS x FROM t WHERE i < 9) WHERE x BETWEEN 0 AND 9",
-    "groups": "SELECT k, b, COUNT(*), COUNT(i), SUM(l), MIN(i), MAX(d), AVG(d) FROM t GROUP BY k, b",
+    "keys": "SELECT k, b, COUNT(*), COUNT(i), SUM(l), MIN(i), MAX(d), AVG(d) FROM t GROUP BY k, b",
     "having": "SELECT k, SUM(l * 2) FROM t WHERE i > 0 GROUP BY k HAVING COUNT(*) > 25",
     "no_keys": "SELECT COUNT(*), SUM(d) FROM t",
     "twice": "SELECT MAX(c), COUNT(*) FROM (SELECT i, COUNT(*) AS c FROM t GROUP BY i)",

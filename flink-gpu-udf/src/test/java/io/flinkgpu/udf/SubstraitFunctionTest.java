@@ -19,6 +19,7 @@ import java.time.Instant;
 import java.time.LocalDate;
 import java.time.LocalDateTime;
 import java.time.ZoneId;
+import java.time.temporal.ChronoField;
 import java.time.temporal.IsoFields;
 import java.util.ArrayList;
 import java.util.List;
@@ -328,7 +329,7 @@ class SubstraitFunctionTest {
                             "HOUR",
                             time.getHour(),
                             "MILLISECOND",
-                            time.getNano() / 1_000_000,
+                            time.get(ChronoField.MILLI_OF_SECOND),
                             "UNIX_TIME",
                             instant.getEpochSecond())
                     .forEach(

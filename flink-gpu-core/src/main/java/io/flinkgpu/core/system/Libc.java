@@ -9,6 +9,7 @@ import org.apache.flink.annotation.Internal;
  */
 @Internal
 public final class Libc {
+    public static final int STDOUT = 1;
     public static final int SIGKILL = 9;
     public static final int SIGUSR1 = 10;
     public static final int MFD_CLOEXEC = 1;
@@ -42,6 +43,9 @@ public final class Libc {
     public static native int munmap(long address, long length);
 
     public static native int close(int descriptor);
+
+    /** 1 for a terminal, and else 0. */
+    public static native int isatty(int descriptor);
 
     /** A negative number stands for a group of processes. */
     public static native int kill(int process, int signal);

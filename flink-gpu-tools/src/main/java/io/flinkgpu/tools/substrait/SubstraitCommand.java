@@ -4,6 +4,7 @@ import static org.apache.flink.util.Preconditions.checkArgument;
 
 import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.core.api.Expressions;
+import io.flinkgpu.core.system.Libc;
 import io.flinkgpu.kafka.GpuKafkaSource;
 import io.flinkgpu.kafka.JsonFormat;
 import io.flinkgpu.operators.api.GpuStream;
@@ -122,7 +123,7 @@ public final class SubstraitCommand implements Callable<Integer> {
                         topic,
                         plan.inputSchema());
         checkArgument(
-                System.console() == null,
+                Libc.isatty(Libc.STDOUT) == 0,
                 "The result is binary. Send standard output to a file or a pipe.");
         PrintStream standardOutput = System.out;
         System.setOut(System.err);

@@ -66,7 +66,7 @@ public record EmbeddedFunction(String name, String inputs, String returns, ByteS
                     (List<?>) field(list, "functions"),
                     function -> of((Message) function));
         } catch (InvalidProtocolBufferException e) {
-            throw Refusal.of("The embedded functions are damaged: %s", e.getMessage());
+            throw Refusal.of("The embedded functions are damaged: %s", Document.describe(e));
         }
     }
 
