@@ -1,12 +1,16 @@
 package io.flinkgpu.testing;
 
+import static java.util.Objects.requireNonNull;
+
 import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.profile.StageClock;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.function.Function;
 import java.util.stream.Collectors;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.JobID;
@@ -26,11 +30,27 @@ import org.apache.flink.runtime.metrics.MetricNames;
 public final class JobMetrics implements MetricReporterFactory, MetricReporter {
     private record Key(String job, String name) {}
 
+    /** A stage of one subtask of an operator, or of its fetcher. The task is given by its id. */
+    public record Timed(
+            String task,
+            String operatorId,
+            String operator,
+            boolean fetcher,
+            int subtask,
+            StageClock.Time time) {}
+
     private static final String OF_OPERATOR = " of ";
 
     // Static, because Flink makes the instances.
     private static final Map<Key, List<Counter>> COUNTERS = new ConcurrentHashMap<>();
     private static final Map<Key, List<Gauge<?>>> GAUGES = new ConcurrentHashMap<>();
+
+    private static final Map<String, List<Timed>> STAGES = new ConcurrentHashMap<>();
+
+    /** Those of every attempt. */
+    public static List<Timed> stages(JobID job) {
+        return List.copyOf(STAGES.getOrDefault(job.toString(), List.of()));
+    }
 
     static long total(JobID job, String name) {
         return COUNTERS.getOrDefault(new Key(job.toString(), name), List.of()).stream()
@@ -67,7 +87,20 @@ public final class JobMetrics implements MetricReporterFactory, MetricReporter {
         if (job == null || !group.getAllVariables().containsKey("<operator_id>")) {
             return;
         }
-        if (metric instanceof Counter counter) {
+        if (metric instanceof StageClock.Time time) {
+            Function<String, String> variable =
+                    key -> requireNonNull(group.getAllVariables().get(key));
+            String[] scope = group.getScopeComponents();
+            STAGES.computeIfAbsent(job, key -> new CopyOnWriteArrayList<>())
+                    .add(
+                            new Timed(
+                                    variable.apply("<task_id>"),
+                                    variable.apply("<operator_id>"),
+                                    variable.apply("<operator_name>"),
+                                    scope[scope.length - 2].equals(StageClock.FETCHER),
+                                    Integer.parseInt(variable.apply("<subtask_index>")),
+                                    time));
+        } else if (metric instanceof Counter counter) {
             for (String each :
                     List.of(
                             name,

@@ -1,7 +1,9 @@
 package io.flinkgpu.core.kernel;
 
 import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.table.HostTable;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -21,7 +23,8 @@ public final class Transfers {
     public static Uploaded upload(Device device, List<HostTable> parts, Scope scope) {
         TableImage image = TableImage.of(parts);
         DeviceBuffer buffer = scope.own(device.allocate(image.size()));
-        try (HostBuffer staging = device.engine().allocateHost(image.size())) {
+        try (Resource stage = Stage.COPY.enter();
+                HostBuffer staging = device.engine().allocateHost(image.size())) {
             ImageWriter.steps(image, parts, staging.bytes()).forEach(Runnable::run);
             device.copyToDevice(buffer.address(), staging.address(), image.size());
             device.synchronize();
@@ -33,7 +36,8 @@ public final class Transfers {
     public static HostTable download(
             Device device, RowType schema, int rows, List<DeviceColumn> columns, boolean together) {
         TableImage image = TableImage.of(schema, rows, columns);
-        try (Scope scope = new Scope()) {
+        try (Resource stage = Stage.COPY.enter();
+                Scope scope = new Scope()) {
             return image.view(
                     ByteBuffer.allocate(image.size())
                             .put(stage(device, image, columns, together, scope)));
@@ -48,11 +52,13 @@ public final class Transfers {
             boolean together,
             Scope scope) {
         HostBuffer staging = scope.own(device.engine().allocateHost(image.size()));
-        for (TableImage.Span span :
-                together ? joined(image.spans(columns)) : image.spans(columns)) {
-            device.copyToHost(staging.address() + span.offset(), span.address(), span.length());
+        try (Resource stage = Stage.COPY.enter()) {
+            for (TableImage.Span span :
+                    together ? joined(image.spans(columns)) : image.spans(columns)) {
+                device.copyToHost(staging.address() + span.offset(), span.address(), span.length());
+            }
+            device.synchronize();
         }
-        device.synchronize();
         return staging.bytes();
     }
 

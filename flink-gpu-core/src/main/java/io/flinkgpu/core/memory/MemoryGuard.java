@@ -1,6 +1,7 @@
 package io.flinkgpu.core.memory;
 
 import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.profile.Stage;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -124,7 +125,7 @@ public final class MemoryGuard {
      */
     public <T> T unrepeated(Callable<T> work) throws Exception {
         lock.readLock().lock();
-        try {
+        try (Resource stage = Stage.GPU.enter()) {
             return work.call();
         } catch (RuntimeException | OutOfMemoryError e) {
             if (!memory.isExhaustion(e)) {
@@ -201,7 +202,7 @@ public final class MemoryGuard {
     }
 
     private <T> Optional<T> once(Supplier<T> work) {
-        try {
+        try (Resource stage = Stage.GPU.enter()) {
             T result = work.get();
             synchronize.run();
             return Optional.of(result);

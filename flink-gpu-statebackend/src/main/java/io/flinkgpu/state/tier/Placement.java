@@ -8,6 +8,7 @@ import io.flinkgpu.core.kernel.TableImage;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.state.store.Piece;
 import io.flinkgpu.state.store.PieceStore;
@@ -193,12 +194,16 @@ public final class Placement implements Resource {
     }
 
     void upload(Image image, long hostAddress) {
-        StateMetrics.time(metrics.copy, () -> image.copyFromHost(engine.device(), hostAddress));
+        try (Resource stage = Stage.COPY.enter()) {
+            StateMetrics.time(metrics.copy, () -> image.copyFromHost(engine.device(), hostAddress));
+        }
         metrics.bytesToDevice.inc(image.layout().size());
     }
 
     void download(Image image, long hostAddress) {
-        StateMetrics.time(metrics.copy, () -> image.copyToHost(engine.device(), hostAddress));
+        try (Resource stage = Stage.COPY.enter()) {
+            StateMetrics.time(metrics.copy, () -> image.copyToHost(engine.device(), hostAddress));
+        }
         metrics.bytesToHost.inc(image.layout().size());
     }
 

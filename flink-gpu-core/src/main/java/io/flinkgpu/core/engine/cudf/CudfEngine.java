@@ -57,6 +57,7 @@ public final class CudfEngine implements Engine {
 
     private CudfEngine(ReadableConfig config) {
         memory = new CudfMemory(config);
+        Nvtx.startIfProfiled();
         device = new CudfDevice(this);
         evaluator = new FusedEvaluator(device, this);
         guard = new MemoryGuard(memory, device::synchronize);

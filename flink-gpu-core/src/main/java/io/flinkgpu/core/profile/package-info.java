@@ -1,0 +1,5 @@
+/** Counts where the threads of a job spend their time. */
+@NullMarked
+package io.flinkgpu.core.profile;
+
+import org.jspecify.annotations.NullMarked;
