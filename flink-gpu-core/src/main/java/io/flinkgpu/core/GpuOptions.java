@@ -92,6 +92,15 @@ public final class GpuOptions {
                             "The name among Flink's external-resources whose driver gives a"
                                     + " TaskManager its GPU.");
 
+    public static final ConfigOption<Boolean> SHUFFLE_HAND_OVER =
+            ConfigOptions.key("gpu.shuffle.hand-over")
+                    .booleanType()
+                    .defaultValue(true)
+                    .withDescription(
+                            "Whether rows stay on the device when they go to a subtask of the same"
+                                + " TaskManager. With false, they go through Flink's channels as to"
+                                + " any other.");
+
     public static final ConfigOption<Integer> BATCH_MAX_ROWS =
             ConfigOptions.key("gpu.batch.max-rows")
                     .intType()
@@ -223,6 +232,7 @@ public final class GpuOptions {
                 DEVICE,
                 EXTERNAL_RESOURCE,
                 BATCH_MAX_ROWS,
+                SHUFFLE_HAND_OVER,
                 BATCH_MAX_BYTES,
                 BATCH_LINGER,
                 KAFKA_DIRECT_FETCH,

@@ -3,6 +3,8 @@ package io.flinkgpu.kafka.fetch;
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.kafka.format.Slab;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -148,7 +150,9 @@ public final class DirectFetch implements AutoCloseable {
         long waited = System.nanoTime() - start;
         if (!arrived.isEmpty()) {
             askAll();
-            brokers.readDuring(() -> deliverAll(sink));
+            try (Resource stage = Stage.READ.enter()) {
+                brokers.readDuring(() -> deliverAll(sink));
+            }
         }
 
         return waited;

@@ -122,6 +122,12 @@ public final class Partitions implements AutoCloseable {
         return cursors.values();
     }
 
+    /** Whether the last fetches have left records with a broker. */
+    public boolean isBehind() {
+        return cursors.values().stream()
+                .anyMatch(cursor -> !cursor.isPaused() && cursor.lag().orElse(0) > 0);
+    }
+
     /** Passes over a partition that has finished. */
     public void setPaused(TopicPartition partition, boolean pause) {
         Cursor cursor = cursors.get(partition);

@@ -6,6 +6,8 @@ import static java.util.Objects.requireNonNullElse;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.MemoryGuard;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.table.ColumnBuilder;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
@@ -134,14 +136,16 @@ public final class MessageDecoder {
         }
 
         Decoded of(IntFunction<DecodeKernel.Status> statusOf) throws BadMessageException {
-            for (int message = 0; message < messages.count(); message++) {
-                DecodeKernel.Status status = statusOf.apply(message);
-                if (modes.contains(Mode.UPSERTS) && messages.isTombstone(message)) {
-                    addRow(message, NULL_ROW);
-                } else if (status == DecodeKernel.Status.DECODED) {
-                    addRow(message, message);
-                } else if (status == DecodeKernel.Status.FLAGGED) {
-                    readOnCpu(message);
+            try (Resource stage = Stage.READ.enter()) {
+                for (int message = 0; message < messages.count(); message++) {
+                    DecodeKernel.Status status = statusOf.apply(message);
+                    if (modes.contains(Mode.UPSERTS) && messages.isTombstone(message)) {
+                        addRow(message, NULL_ROW);
+                    } else if (status == DecodeKernel.Status.DECODED) {
+                        addRow(message, message);
+                    } else if (status == DecodeKernel.Status.FLAGGED) {
+                        readOnCpu(message);
+                    }
                 }
             }
             HostTable others = HostTable.ofFields(byFlink.build()).select(paths);

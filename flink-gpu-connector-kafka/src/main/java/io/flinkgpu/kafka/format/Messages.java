@@ -5,6 +5,7 @@ import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.table.HostColumn;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -209,12 +210,19 @@ public final class Messages implements Resource {
     /** Where the payload is on the device, and each message's place in it as columns.cuh has it. */
     record Uploaded(long payload, long places) {}
 
-    /** Queues copies into device memory. The scope owns that, and waits for them as it closes. */
+    /** Copies them into device memory, which the scope owns. */
     Uploaded upload(KernelDevice device, Scope scope) {
+        try (Resource stage = Stage.COPY.enter();
+                Scope queued = new Scope()) {
+            return upload(device, scope, queued);
+        }
+    }
+
+    private Uploaded upload(KernelDevice device, Scope scope, Scope queued) {
         long payload = scope.own(device.allocate(Math.max(1, extent))).address();
         int placeBytes = 2 * count * Integer.BYTES;
         long uploaded = scope.own(device.allocate(placeBytes)).address();
-        HostBuffer staging = device.staging(placeBytes, scope);
+        HostBuffer staging = device.staging(placeBytes, queued);
         for (int index = 0; index < segments.size(); index++) {
             Segment segment = segments.get(index);
             int end = index + 1 < segments.size() ? segments.get(index + 1).start() : extent;

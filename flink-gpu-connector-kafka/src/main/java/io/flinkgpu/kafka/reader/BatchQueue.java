@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNullElse;
 
 import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.kafka.format.Records;
 import java.io.IOException;
 import java.util.Map;
@@ -57,8 +58,10 @@ final class BatchQueue implements Resource {
         if (next < records.count()) {
             // The task's thread may take both batches before this one runs again.
             Batch filled = open;
-            while (full != null && open == filled && !closed) {
-                wait();
+            try (Resource stage = Stage.WAIT.enter()) {
+                while (full != null && open == filled && !closed) {
+                    wait();
+                }
             }
             if (open == filled && !closed) {
                 full = replaceOpen();

@@ -1,6 +1,9 @@
 package io.flinkgpu.kafka.reader;
 
 import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.profile.Stage;
+import io.flinkgpu.core.profile.StageClock;
 import io.flinkgpu.kafka.fetch.Partitions;
 import io.flinkgpu.kafka.format.Records;
 import java.io.IOException;
@@ -35,6 +38,7 @@ final class Fetcher implements AutoCloseable {
     private final KafkaPartitionSplitReader reader;
     private final Partitions partitions;
     private final ReaderMetrics metrics;
+    private final StageClock stages;
     private final @Nullable ListeningTime listening;
 
     // Guarded by this.
@@ -47,11 +51,13 @@ final class Fetcher implements AutoCloseable {
             KafkaPartitionSplitReader reader,
             Partitions partitions,
             ReaderMetrics metrics,
+            StageClock stages,
             BatchQueue queue,
             @Nullable ListeningTime listening) {
         this.reader = reader;
         this.partitions = partitions;
         this.metrics = metrics;
+        this.stages = stages;
         this.queue = queue;
         this.listening = listening;
         this.thread = new Thread(this::run, "Kafka fetcher of " + Thread.currentThread().getName());
@@ -104,6 +110,7 @@ final class Fetcher implements AutoCloseable {
     }
 
     private void run() {
+        stages.lead();
         try (reader;
                 partitions) {
             for (Optional<ThrowingRunnable<Exception>> step = nextStep();
@@ -135,7 +142,11 @@ final class Fetcher implements AutoCloseable {
     }
 
     private void fetch() throws IOException, InterruptedException {
-        long waited = partitions.poll(this::enqueue);
+        long waited;
+        // Time on the network is spent reading only while the broker has something to give.
+        try (Resource stage = stages.enter(partitions.isBehind() ? Stage.READ : Stage.WAIT)) {
+            waited = partitions.poll(this::enqueue);
+        }
         metrics.updateNumBytesInCounter();
         partitions.removeFinished().forEach(queue::finish);
         listen(waited);
@@ -143,10 +154,12 @@ final class Fetcher implements AutoCloseable {
 
     private void enqueue(TopicPartition partition, Records records) throws InterruptedException {
         metrics.recordCurrentOffset(partition, records.offset(records.count() - 1));
-        for (int next = 0; next < records.count(); ) {
-            next = queue.add(partition, records, next);
-            // Under back pressure, one response can take many idleness timeouts.
-            listen(0);
+        try (Resource stage = Stage.READ.enter()) {
+            for (int next = 0; next < records.count(); ) {
+                next = queue.add(partition, records, next);
+                // Under back pressure, one response can take many idleness timeouts.
+                listen(0);
+            }
         }
     }
 

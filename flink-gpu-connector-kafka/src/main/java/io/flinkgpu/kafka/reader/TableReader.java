@@ -2,6 +2,9 @@ package io.flinkgpu.kafka.reader;
 
 import static java.util.Objects.requireNonNull;
 
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.profile.Stage;
+import io.flinkgpu.core.profile.StageClock;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.kafka.source.Undecodables;
 import io.flinkgpu.operators.plan.SourcePlan;
@@ -20,6 +23,7 @@ import org.apache.flink.api.connector.source.SourceReader;
 import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit;
 import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplitState;
 import org.apache.flink.core.io.InputStatus;
+import org.apache.flink.runtime.execution.Environment;
 import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
 
@@ -29,6 +33,8 @@ import org.jspecify.annotations.Nullable;
  */
 final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
     private final SourcePlan plan;
+    private final Environment task;
+    private final StageClock stages;
     private final RowCounts counts;
     private final BatchDecoder decoder;
     private final SplitWatermarks watermarks;
@@ -45,12 +51,16 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
 
     TableReader(
             SourcePlan plan,
+            Environment task,
+            StageClock stages,
             RowCounts counts,
             BatchDecoder decoder,
             BatchQueue queue,
             Fetcher fetcher,
             @Nullable OffsetCommits commits) {
         this.plan = plan;
+        this.task = task;
+        this.stages = stages;
         this.counts = counts;
         this.decoder = decoder;
         this.watermarks = new SplitWatermarks(plan, queue::wakeReader);
@@ -61,6 +71,7 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
 
     @Override
     public void start() {
+        stages.lead(task);
         fetcher.start();
         if (plan.idleness() != null) {
             var unused =
@@ -75,7 +86,8 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
     public InputStatus pollNext(ReaderOutput<GpuTable> output) throws IOException {
         Optional<Batch> next = queue.poll();
         if (next.isPresent()) {
-            try (Batch batch = next.get()) {
+            try (Resource stage = stages.enter(Stage.HOST);
+                    Batch batch = next.get()) {
                 emit(batch, output);
             }
         }

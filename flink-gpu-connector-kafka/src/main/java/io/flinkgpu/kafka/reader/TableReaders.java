@@ -2,6 +2,7 @@ package io.flinkgpu.kafka.reader;
 
 import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.profile.StageClock;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.kafka.fetch.Partitions;
 import io.flinkgpu.kafka.source.KafkaTableSource;
@@ -41,6 +42,10 @@ public final class TableReaders implements KafkaTableSource.ReaderFactory {
                     "10000",
                     ConsumerConfig.RECEIVE_BUFFER_CONFIG,
                     "-1");
+
+    // Positions before those of the operators in a chain.
+    private static final int FETCHER = -2;
+    private static final int SOURCE = -1;
 
     private final KafkaTableSource.Settings settings;
     private final SourcePlan plan;
@@ -92,13 +97,16 @@ public final class TableReaders implements KafkaTableSource.ReaderFactory {
         BatchQueue queue =
                 new BatchQueue(
                         runtime.limits(), count -> new Batch(runtime, columns, withKeys, count));
+        StreamConfig operator = new StreamConfig(task.getTaskConfiguration());
+        String name = operator.getOperatorName();
         return new TableReader(
                 plan,
-                new RowCounts(
-                        context.metricGroup(), task, new StreamConfig(task.getTaskConfiguration())),
+                task,
+                new StageClock(name, SOURCE, context.metricGroup()),
+                new RowCounts(context.metricGroup(), task, operator),
                 decoder,
                 queue,
-                fetcher(context, runtime, metrics, queue),
+                fetcher(context, runtime, metrics, queue, name),
                 commits ? new OffsetCommits(metrics) : null);
     }
 
@@ -123,7 +131,8 @@ public final class TableReaders implements KafkaTableSource.ReaderFactory {
             SourceReaderContext context,
             TaskRuntime runtime,
             ReaderMetrics metrics,
-            BatchQueue queue) {
+            BatchQueue queue,
+            String name) {
         String rack = settings.rackId().get();
         KafkaPartitionSplitReader splitReader =
                 new KafkaPartitionSplitReader(consumerProperties, context, metrics, rack);
@@ -143,6 +152,8 @@ public final class TableReaders implements KafkaTableSource.ReaderFactory {
                     splitReader,
                     new Partitions(metrics.consumer(), properties, runtime, context.metricGroup()),
                     metrics,
+                    new StageClock(
+                            name, FETCHER, context.metricGroup().addGroup(StageClock.FETCHER)),
                     queue,
                     plan.idleness() == null ? null : new ListeningTime(plan.idleness()));
         } catch (RuntimeException e) {

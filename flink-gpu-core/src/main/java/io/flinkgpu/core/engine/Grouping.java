@@ -15,17 +15,24 @@ import org.apache.flink.annotation.Internal;
 @SuppressWarnings("ArrayRecordComponent") // Never compared, and too large to box.
 public record Grouping(int[] order, int[] starts) {
     public static Grouping of(int rows, int groups, IntUnaryOperator groupOfRow) {
+        int[] numbers = new int[rows];
+        Arrays.setAll(numbers, groupOfRow);
+        return of(numbers, groups);
+    }
+
+    /** By each row's group. */
+    public static Grouping of(int[] numbers, int groups) {
         int[] starts = new int[groups + 1];
-        for (int row = 0; row < rows; row++) {
-            starts[groupOfRow.applyAsInt(row) + 1]++;
+        for (int group : numbers) {
+            starts[group + 1]++;
         }
         for (int group = 0; group < groups; group++) {
             starts[group + 1] += starts[group];
         }
         int[] next = starts.clone();
-        int[] order = new int[rows];
-        for (int row = 0; row < rows; row++) {
-            order[next[groupOfRow.applyAsInt(row)]++] = row;
+        int[] order = new int[numbers.length];
+        for (int row = 0; row < numbers.length; row++) {
+            order[next[numbers[row]]++] = row;
         }
         return new Grouping(order, starts);
     }

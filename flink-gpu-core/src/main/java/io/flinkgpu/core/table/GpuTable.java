@@ -37,6 +37,10 @@ public abstract class GpuTable implements Resource {
 
     public abstract long sizeInBytes();
 
+    public int nullCount(int column) {
+        return hostPieces().stream().mapToInt(piece -> piece.column(column).nullCount()).sum();
+    }
+
     /** Returns this table with one more reference, for the caller to close. */
     public abstract GpuTable retain();
 

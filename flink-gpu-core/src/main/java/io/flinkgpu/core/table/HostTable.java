@@ -1,6 +1,5 @@
 package io.flinkgpu.core.table;
 
-import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
 import java.util.stream.Stream;
@@ -82,13 +81,6 @@ public final class HostTable extends GpuTable {
                 Schemas.select(schema(), paths),
                 rowCount(),
                 paths.stream().map(this::columnAt).toList());
-    }
-
-    /** The table with other values in one BIGINT column. */
-    HostTable with(int column, long[] values) {
-        List<HostColumn> replaced = new ArrayList<>(columns);
-        replaced.set(column, HostColumn.ofLongs(values));
-        return new HostTable(schema(), rowCount(), replaced);
     }
 
     /** As {@code Engine.elements}. */

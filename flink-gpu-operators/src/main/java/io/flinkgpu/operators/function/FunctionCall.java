@@ -12,7 +12,6 @@ import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
-import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.table.KeySet;
 import io.flinkgpu.state.table.Match;
@@ -58,14 +57,14 @@ public final class FunctionCall implements Resource {
             IndexedState state,
             long now,
             RowType inputColumns,
-            PiecedTable rows) {
+            GpuTable rows) {
         this.engine = context.engine();
         this.declared = declared;
         this.state = state;
         this.keyGroups = context.keyGroups();
         this.now = now;
         this.inputColumns = inputColumns;
-        HostColumn times = rows.column(inputColumns.getFieldCount());
+        HostColumn times = engine.download(rows, inputColumns.getFieldCount());
         this.eventTimes =
                 IntStream.range(0, times.rows())
                         .filter(row -> !times.isNull(row))

@@ -1,14 +1,15 @@
 package io.flinkgpu.operators.function;
 
+import static java.util.Objects.requireNonNull;
+
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.HostTable;
-import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.runtime.BufferingOperator;
-import io.flinkgpu.operators.runtime.KeyedPiece;
-import io.flinkgpu.operators.runtime.PendingRows;
+import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.tier.StateContext;
 import java.util.ArrayList;
@@ -28,7 +29,6 @@ final class FunctionOperator extends BufferingOperator<KeyedPiece> {
 
     private transient StateContext context;
     private transient IndexedState state;
-    private transient PendingRows pending;
 
     /** The clock, which never runs back, not even across a restore on another machine. */
     private transient long now;
@@ -48,7 +48,7 @@ final class FunctionOperator extends BufferingOperator<KeyedPiece> {
     public void initializeState(StateInitializationContext initialization) throws Exception {
         super.initializeState(initialization);
         context = stateContext(getMetricGroup());
-        pending = new PendingRows();
+
         state = keep(declared.open(context));
         for (int group : context.backend().getKeyGroupRange()) {
             now = Math.max(now, state.removedThrough(group) + 1);
@@ -57,17 +57,16 @@ final class FunctionOperator extends BufferingOperator<KeyedPiece> {
 
     @Override
     protected void receive(StreamRecord<KeyedPiece> element) throws Exception {
-        element.getValue().checkOwnedBy(context.backend().getKeyGroupRange());
-        HostTable rows = element.getValue().rows();
-        pending.add(
-                HostTable.of(rows.rowCount(), rows.columns().subList(1, rows.columns().size())));
-        buffered(pending.rows(), pending.bytes());
+        receiver().add(element.getValue());
+        if (!receiver().isEmpty()) {
+            buffered(receiver().isFull());
+        }
     }
 
     @Override
     protected void processBatch() throws Exception {
         readClock();
-        try (GpuTable result = call(pending.take())) {
+        try (GpuTable result = call()) {
             if (result != null) {
                 output.collect(new StreamRecord<>(result));
             }
@@ -76,9 +75,16 @@ final class FunctionOperator extends BufferingOperator<KeyedPiece> {
     }
 
     /** The function's result with its event time in front, or null if it has no rows. */
-    private @Nullable GpuTable call(PiecedTable rows) throws Exception {
-        try (FunctionCall call =
-                new FunctionCall(context, declared, state, now, inputColumns, rows)) {
+    private @Nullable GpuTable call() throws Exception {
+        try (Workspace work = workspace();
+                FunctionCall call =
+                        new FunctionCall(
+                                context,
+                                declared,
+                                state,
+                                now,
+                                inputColumns,
+                                withoutKeyGroup(work))) {
             GpuTable returned = body.run(call);
             if (returned == null || returned.rowCount() == 0) {
                 return null;
@@ -87,6 +93,11 @@ final class FunctionOperator extends BufferingOperator<KeyedPiece> {
             columns.add(0, call.notBeforeBatch(columns.remove(columns.size() - 1)));
             return engine().evaluate(returned, columns);
         }
+    }
+
+    private GpuTable withoutKeyGroup(Workspace work) {
+        GpuTable rows = requireNonNull(receiver().take(engine(), work.own(new Scope())).get(0));
+        return work.columns(rows, 1, rows.schema().getFieldCount());
     }
 
     private void readClock() {

@@ -2,11 +2,12 @@ package io.flinkgpu.operators.function;
 
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.runtime.GpuOperator;
-import io.flinkgpu.operators.runtime.KeyedPiece;
-import io.flinkgpu.operators.runtime.Shuffle;
+import io.flinkgpu.operators.shuffle.KeyedPiece;
+import io.flinkgpu.operators.shuffle.Shuffle;
 import java.util.List;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
@@ -25,13 +26,17 @@ final class KeyByOperator extends GpuOperator<GpuTable, KeyedPiece> {
     @Override
     public void open() throws Exception {
         super.open();
-        shuffle = Shuffle.of(this);
+        shuffle = shuffleOf(this);
     }
 
     @Override
-    protected void receive(StreamRecord<GpuTable> element) {
-        try (Scope lent = new Scope()) {
-            shuffle.send(shuffle.sort(engine(), element.getValue(), keys, lent), output);
+    protected void receive(StreamRecord<GpuTable> element) throws InterruptedException {
+        GpuTable batch = element.getValue();
+        try (Scope scope = new Scope()) {
+            shuffle.send(
+                    0,
+                    List.of(shuffle.route(batch, keys, Exprs.columns(batch.schema()), scope)),
+                    output);
         }
     }
 }

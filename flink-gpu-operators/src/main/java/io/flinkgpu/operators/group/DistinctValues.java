@@ -6,7 +6,6 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.runtime.Workspace;
@@ -68,11 +67,11 @@ final class DistinctValues {
      * Takes a batch's values, and returns partial results with this schema for those that have come
      * or gone.
      */
-    GpuTable update(Workspace work, PiecedTable batch, long now, TableStateSpec totals) {
+    GpuTable update(Workspace work, GpuTable batch, long now, TableStateSpec totals) {
         Totals.Update update =
                 values.merge(
                         work,
-                        batch.column(KeyedRows.HASH).toLongs(),
+                        work.longs(batch, KeyedRows.HASH),
                         List.of(batch),
                         now,
                         UnaryOperator.identity());

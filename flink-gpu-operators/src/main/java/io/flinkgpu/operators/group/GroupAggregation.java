@@ -15,7 +15,7 @@ import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.keyed.Kinds;
 import io.flinkgpu.operators.keyed.SendOperator;
 import io.flinkgpu.operators.plan.Relation;
-import io.flinkgpu.operators.runtime.KeyedPiece;
+import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.io.Serializable;
 import java.time.Duration;

@@ -5,7 +5,6 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.Changes;
 import io.flinkgpu.operators.keyed.KeyedOperator;
@@ -96,9 +95,9 @@ final class GroupOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, PiecedTable> arrived) {
+    protected void process(Workspace work, Map<Integer, GpuTable> arrived) {
         int first = spec.schema().getFieldCount() - spec.reductions().size();
-        Map<Integer, PiecedTable> inputs =
+        Map<Integer, GpuTable> inputs =
                 settings.retracting()
                         ? Orphans.drop(
                                 work,
@@ -107,7 +106,7 @@ final class GroupOperator extends KeyedOperator {
                                 Exprs.columns(spec.schema())
                                         .subList(KeyedRows.HEADER.size(), first))
                         : arrived;
-        PiecedTable direct = inputs.get(0);
+        GpuTable direct = inputs.get(0);
         if (direct == null) {
             return;
         }
@@ -123,7 +122,7 @@ final class GroupOperator extends KeyedOperator {
                     if (input > distinct.size()) {
                         retractable
                                 .get(input - 1 - distinct.size())
-                                .add(stamped(rows), arrivals(rows.rowCount()));
+                                .add(work, stamped(work, rows), arrivals(rows.rowCount()));
                     } else if (input > 0) {
                         partials.add(distinct.get(input - 1).update(work, rows, now(), spec));
                     }
@@ -132,7 +131,7 @@ final class GroupOperator extends KeyedOperator {
                 work,
                 totals.merge(
                         work,
-                        direct.column(KeyedRows.HASH).toLongs(),
+                        work.longs(direct, KeyedRows.HASH),
                         partials,
                         now(),
                         merged -> correct(work, merged)));

@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.state.table.IndexedState;
@@ -55,35 +54,31 @@ final class Orphans {
      * The receiver's inputs without the orphans, and without any input that this leaves empty. The
      * keys are over any of them.
      */
-    static Map<Integer, PiecedTable> drop(
-            Workspace work,
-            Map<Integer, PiecedTable> inputs,
-            IndexedState totals,
-            List<Expr> keys) {
+    static Map<Integer, GpuTable> drop(
+            Workspace work, Map<Integer, GpuTable> inputs, IndexedState totals, List<Expr> keys) {
         Set<Partial> orphans = find(work, requireNonNull(inputs.get(0)), totals);
-        Map<Integer, PiecedTable> kept = new TreeMap<>(inputs);
+        Map<Integer, GpuTable> kept = new TreeMap<>(inputs);
         if (!orphans.isEmpty()) {
             kept.replaceAll(
                     (input, rows) -> {
                         long[] hashes = work.longs(rows, KeyHash.of(keys));
-                        return rows.only(
+                        long[] tags = work.longs(rows, KeyedRows.TIME);
+                        return work.only(
+                                rows,
                                 Workspace.rows(
                                         hashes.length,
                                         row ->
                                                 !orphans.contains(
-                                                        new Partial(
-                                                                hashes[row],
-                                                                rows.column(KeyedRows.TIME)
-                                                                        .getLong(row)))));
+                                                        new Partial(hashes[row], tags[row]))));
                     });
             kept.values().removeIf(rows -> rows.rowCount() == 0);
         }
         return kept;
     }
 
-    private static Set<Partial> find(Workspace work, PiecedTable partials, IndexedState totals) {
-        long[] tags = partials.column(KeyedRows.TIME).toLongs();
-        long[] hashes = partials.column(KeyedRows.HASH).toLongs();
+    private static Set<Partial> find(Workspace work, GpuTable partials, IndexedState totals) {
+        long[] tags = work.longs(partials, KeyedRows.TIME);
+        long[] hashes = work.longs(partials, KeyedRows.HASH);
         long[] asked =
                 IntStream.range(0, tags.length)
                         .filter(row -> (tags[row] & 1) != 0)

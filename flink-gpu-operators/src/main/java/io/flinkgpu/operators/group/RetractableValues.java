@@ -5,7 +5,6 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.keyed.Kinds;
 import io.flinkgpu.operators.runtime.Groups;
@@ -59,18 +58,19 @@ final class RetractableValues {
     }
 
     /** Adds entries, with the numbers of their arrival. */
-    void add(PiecedTable entries, long[] arrivals) {
+    void add(Workspace work, GpuTable entries, long[] arrivals) {
+        long[] weights = work.longs(entries, weight);
         if (ordered) {
-            Arrays.setAll(arrivals, row -> arrivals[row] * entries.column(weight).getLong(row));
-            log.appendUntidily(entries.with(weight, arrivals));
+            Arrays.setAll(arrivals, row -> arrivals[row] * weights[row]);
+            log.appendUntidily(work.with(entries, weight, arrivals));
             return;
         }
         log.appendUntidily(entries);
-        long[] hashes = entries.column(KeyedRows.HASH).toLongs();
+        long[] hashes = work.longs(entries, KeyedRows.HASH);
         // A retraction must not outlive what it takes back, or it would take a later value.
         LongStream retracted =
                 IntStream.range(0, hashes.length)
-                        .filter(row -> expiring && entries.column(weight).getLong(row) <= 0)
+                        .filter(row -> expiring && weights[row] <= 0)
                         .mapToLong(row -> hashes[row]);
         dueForMerging =
                 LongStream.concat(Arrays.stream(log.dueForMerging(hashes)), retracted).toArray();

@@ -2,7 +2,6 @@ package io.flinkgpu.operators.join;
 
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.runtime.SortKey;
@@ -64,29 +63,29 @@ final class IntervalJoinOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, PiecedTable> inputs) {
+    protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
         inputs.forEach(
                 (side, batch) -> {
                     try (Workspace own = work.inner()) {
-                        add(own, side, byClock ? stamped(batch) : batch);
+                        add(own, side, byClock ? stamped(own, batch) : batch);
                     }
                 });
     }
 
-    private void add(Workspace work, int side, PiecedTable batch) {
-        long[] times = batch.column(KeyedRows.TIME).toLongs();
+    private void add(Workspace work, int side, GpuTable batch) {
+        long[] times = work.longs(batch, KeyedRows.TIME);
         long[] expiries = Arrays.stream(times).map(time -> time + reach[side] + 1).toArray();
-        GpuTable rows = work.load(batch.with(KeyedRows.TIME, expiries));
+        GpuTable rows = work.with(batch, KeyedRows.TIME, expiries);
         long[] matches = new long[times.length];
         states.get(1 - side)
                 .scan(
-                        batch.column(KeyedRows.HASH).toLongs(),
+                        work.longs(batch, KeyedRows.HASH),
                         found -> {
                             try (Workspace step = work.inner()) {
                                 probe(step, side, rows, times, found, matches);
                             }
                         });
-        long[] closed = closedFor(states.get(side), batch);
+        long[] closed = closedFor(work, states.get(side), batch);
         BitSet kept = Workspace.rows(times.length, row -> expiries[row] > closed[row]);
         if (matcher.type().givesAlone(side)) {
             emit(

@@ -6,7 +6,7 @@ import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.plan.Relation;
-import io.flinkgpu.operators.runtime.KeyedPiece;
+import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.operators.window.Windows;
 import java.time.Duration;
 import java.time.ZoneId;

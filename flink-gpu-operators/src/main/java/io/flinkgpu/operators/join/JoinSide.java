@@ -6,7 +6,6 @@ import io.flinkgpu.core.engine.Grouping;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.keyed.Changes;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.keyed.Kinds;
@@ -75,10 +74,10 @@ final class JoinSide {
      * Removes the rows that a batch retracts or replaces, and lends them to the receiver in steps.
      * Returns those that it adds, net.
      */
-    Delta apply(Workspace work, PiecedTable batch, Removals removed) {
-        long[] kinds = batch.column(KeyedRows.MARK).toLongs();
-        long[] hashes = batch.column(KeyedRows.HASH).toLongs();
-        GpuTable rows = work.load(batch);
+    Delta apply(Workspace work, GpuTable rows, Removals removed) {
+        long[] kinds = work.longs(rows, KeyedRows.MARK);
+        long[] hashes = work.longs(rows, KeyedRows.HASH);
+
         int[] all = IntStream.range(0, kinds.length).toArray();
         Delta whole = new Delta(rows, hashes, Kinds.of(all, row -> kinds[row]), new BitSet());
         if (spec.upsertKey() == null && Arrays.stream(kinds).noneMatch(Kinds::retracts)) {

@@ -2,7 +2,6 @@ package io.flinkgpu.operators.join;
 
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.keyed.Changes;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
@@ -66,7 +65,7 @@ final class RegularJoinOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, PiecedTable> inputs) {
+    protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
         inputs.forEach(
                 (side, batch) -> {
                     try (Workspace own = work.inner()) {
@@ -76,7 +75,7 @@ final class RegularJoinOperator extends KeyedOperator {
                                 sides.get(side)
                                         .apply(
                                                 own,
-                                                stamped(batch),
+                                                stamped(own, batch),
                                                 (step, removed, stored) ->
                                                         remove(step, side, removed, stored)));
                     }

@@ -5,7 +5,6 @@ import io.flinkgpu.core.engine.Grouping;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.keyed.Kinds;
@@ -75,18 +74,21 @@ final class TemporalJoinOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, PiecedTable> inputs) {
+    protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
         inputs.forEach(
                 (side, batch) -> {
-                    long[] hashes = batch.column(KeyedRows.HASH).toLongs();
+                    long[] hashes = work.longs(batch, KeyedRows.HASH);
                     // As in Flink, a key lives on with each row of either side.
                     prolong(versions, hashes);
                     if (side == 0) {
-                        enqueue(waiting, batch);
+                        enqueue(work, waiting, batch);
                         return;
                     }
                     versions.appendUntidily(
-                            stamped(batch).with(KeyedRows.MARK, arrivals(batch.rowCount())));
+                            work.with(
+                                    stamped(work, batch),
+                                    KeyedRows.MARK,
+                                    arrivals(batch.rowCount())));
                     // Keys that no left row asks for lose their old versions here.
                     versions.findWhole(
                             versions.dueForMerging(hashes),

@@ -2,7 +2,6 @@ package io.flinkgpu.operators.join;
 
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.runtime.Workspace;
@@ -38,9 +37,10 @@ final class WindowJoinOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, PiecedTable> inputs) {
+    protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
         inputs.forEach(
-                (side, batch) -> states.get(side).appendUntidily(onTime(states.get(side), batch)));
+                (side, batch) ->
+                        states.get(side).appendUntidily(onTime(work, states.get(side), batch)));
     }
 
     @Override

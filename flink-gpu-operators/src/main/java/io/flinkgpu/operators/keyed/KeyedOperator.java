@@ -1,17 +1,15 @@
 package io.flinkgpu.operators.keyed;
 
-import static java.util.Objects.requireNonNull;
-
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
-import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.runtime.BufferingOperator;
-import io.flinkgpu.operators.runtime.KeyedPiece;
-import io.flinkgpu.operators.runtime.PendingRows;
 import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.state.table.ChunkedState;
 import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.table.Merger;
@@ -25,7 +23,6 @@ import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.TreeMap;
 import java.util.function.UnaryOperator;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.metrics.Counter;
@@ -50,11 +47,6 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     private transient Counter lateRows;
     private transient Map<IndexedState, Duration> lifetimes;
 
-    /** By their senders, the pieces of batches that are not yet complete. */
-    private transient Map<Long, List<KeyedPiece>> arriving;
-
-    private transient Map<Integer, PendingRows> pending;
-
     /** The clock, which never runs back, not even across a restore on another machine. */
     private transient long now;
 
@@ -66,7 +58,7 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     protected abstract void start() throws Exception;
 
     /** Takes the rows of each input that has any, in the order of the inputs. */
-    protected abstract void process(Workspace work, Map<Integer, PiecedTable> inputs);
+    protected abstract void process(Workspace work, Map<Integer, GpuTable> inputs);
 
     /** Called with each watermark, or with the clock if the operator goes by that. */
     protected void closeThrough(long time) {}
@@ -83,8 +75,7 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
         sequence = new Sequence(context);
         lateRows = getMetricGroup().counter("numLateRecordsDropped");
         lifetimes = new HashMap<>();
-        arriving = new HashMap<>();
-        pending = new TreeMap<>();
+
         start();
     }
 
@@ -149,12 +140,6 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     }
 
     /** The rows with that for their time. */
-    protected final PiecedTable stamped(PiecedTable rows) {
-        long[] times = new long[rows.rowCount()];
-        Arrays.fill(times, now);
-        return rows.with(KeyedRows.TIME, times);
-    }
-
     protected final GpuTable stamped(Workspace work, GpuTable rows) {
         List<Expr> columns = new ArrayList<>(Exprs.columns(rows.schema()));
         columns.set(KeyedRows.TIME, Exprs.literal(now));
@@ -181,18 +166,18 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     }
 
     /** For each row, the time up to which a state has closed its key group. */
-    protected static long[] closedFor(ChunkedState state, PiecedTable rows) {
-        return Arrays.stream(rows.column(TableStateSpec.KEY_GROUP).toInts())
+    protected static long[] closedFor(Workspace work, ChunkedState state, GpuTable rows) {
+        return Arrays.stream(work.ints(rows, TableStateSpec.KEY_GROUP))
                 .mapToLong(state::removedThrough)
                 .toArray();
     }
 
     /** The rows whose times a state has not yet closed. The others count as late. */
-    protected final PiecedTable onTime(ChunkedState state, PiecedTable rows) {
-        long[] closed = closedFor(state, rows);
-        HostColumn times = rows.column(KeyedRows.TIME);
-        PiecedTable open =
-                rows.only(Workspace.rows(closed.length, row -> times.getLong(row) > closed[row]));
+    protected final GpuTable onTime(Workspace work, ChunkedState state, GpuTable rows) {
+        long[] closed = closedFor(work, state, rows);
+        long[] times = work.longs(rows, KeyedRows.TIME);
+        GpuTable open =
+                work.only(rows, Workspace.rows(closed.length, row -> times[row] > closed[row]));
         countLate(rows.rowCount() - open.rowCount());
         return open;
     }
@@ -201,12 +186,18 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
      * Adds {@link KeyedRows} to a queue, marked by their arrival. One whose time has passed is due
      * at the next watermark.
      */
-    protected final void enqueue(MergingState queue, PiecedTable rows) {
-        long[] times = closedFor(queue, rows);
-        HostColumn own = rows.column(KeyedRows.TIME);
-        Arrays.setAll(times, row -> Math.max(times[row] + 1, own.getLong(row)));
+    protected final void enqueue(Workspace work, MergingState queue, GpuTable rows) {
+        if (rows.rowCount() == 0) {
+            return;
+        }
+        long[] times = closedFor(work, queue, rows);
+        long[] own = work.longs(rows, KeyedRows.TIME);
+        Arrays.setAll(times, row -> Math.max(times[row] + 1, own[row]));
         queue.appendUntidily(
-                rows.with(KeyedRows.TIME, times).with(KeyedRows.MARK, arrivals(times.length)));
+                work.with(
+                        work.with(rows, KeyedRows.TIME, times),
+                        KeyedRows.MARK,
+                        arrivals(times.length)));
     }
 
     protected final void countLate(long rows) {
@@ -226,27 +217,17 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
 
     @Override
     protected final void receive(StreamRecord<KeyedPiece> element) throws Exception {
-        KeyedPiece piece = element.getValue();
-        piece.checkOwnedBy(keyGroups);
-        arriving.computeIfAbsent(piece.sender(), sender -> new ArrayList<>()).add(piece);
-        if (piece.last()) {
-            for (KeyedPiece part : requireNonNull(arriving.remove(piece.sender()))) {
-                pending.computeIfAbsent(part.input(), input -> new PendingRows()).add(part.rows());
-            }
-            buffered(
-                    pending.values().stream().mapToLong(PendingRows::rows).sum(),
-                    pending.values().stream().mapToLong(PendingRows::bytes).sum());
+        receiver().add(element.getValue());
+        if (!receiver().isEmpty()) {
+            buffered(receiver().isFull());
         }
     }
 
     @Override
     protected final void processBatch() {
         readClock();
-        Map<Integer, PiecedTable> inputs = new TreeMap<>();
-        pending.forEach((input, rows) -> inputs.put(input, rows.take()));
-        pending.clear();
         try (Workspace work = workspace()) {
-            process(work, inputs);
+            process(work, receiver().take(engine(), work.own(new Scope())));
         }
         tidyStates();
     }
@@ -257,10 +238,12 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     }
 
     private void tick() {
-        readClock();
-        // Rows may still come within this millisecond.
-        closeThrough(now - 1);
-        tidyStates();
+        try (Resource stage = working()) {
+            readClock();
+            // Rows may still come within this millisecond.
+            closeThrough(now - 1);
+            tidyStates();
+        }
     }
 
     @Override
@@ -275,7 +258,9 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     /** Flink withholds the final watermark of an input that is idle when it ends. */
     @Override
     public final void finish() throws Exception {
-        advanceTo(Long.MAX_VALUE);
+        try (Resource stage = working()) {
+            advanceTo(Long.MAX_VALUE);
+        }
         super.finish();
     }
 

@@ -8,9 +8,9 @@ import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.runtime.GpuOperator;
-import io.flinkgpu.operators.runtime.KeyedPiece;
-import io.flinkgpu.operators.runtime.Shuffle;
 import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.shuffle.KeyedPiece;
+import io.flinkgpu.operators.shuffle.Shuffle;
 import java.io.Serializable;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
@@ -56,34 +56,32 @@ public final class SendOperator extends GpuOperator<GpuTable, KeyedPiece> {
     @Override
     public void open() throws Exception {
         super.open();
-        shuffle = Shuffle.of(this);
+        shuffle = shuffleOf(this);
     }
 
     @Override
-    protected void receive(StreamRecord<GpuTable> element) {
-        try (Scope lent = new Scope()) {
-            send(element.getValue(), lent);
+    protected void receive(StreamRecord<GpuTable> element) throws InterruptedException {
+        try (Scope scope = new Scope()) {
+            send(element.getValue(), scope);
         }
     }
 
-    private void send(GpuTable batch, Scope lent) {
-        List<Shuffle.Sorted> tables;
+    private void send(GpuTable batch, Scope scope) throws InterruptedException {
+        List<Shuffle.Routed> tables;
         try (Workspace work = workspace()) {
             tables =
                     preparation.apply(work, batch).stream()
                             .map(
                                     part ->
-                                            shuffle.sort(
-                                                    engine(),
+                                            shuffle.route(
                                                     part.rows(),
                                                     part.keys(),
                                                     part.columns(),
-                                                    lent))
+                                                    scope))
                             .toList();
         }
         checkArgument(
-                tables.stream()
-                        .allMatch(table -> table.rows().column(KeyedRows.TIME).nullCount() == 0),
+                tables.stream().allMatch(routed -> routed.table().nullCount(KeyedRows.TIME) == 0),
                 "A row without an event time came to an operator that goes by event time. Filter"
                     + " out the rows whose time is NULL; or, if they come from a DataStream, assign"
                     + " timestamps there.");

@@ -10,7 +10,6 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
-import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.Changes;
@@ -78,10 +77,10 @@ final class OverOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, PiecedTable> inputs) {
-        PiecedTable batch = requireNonNull(inputs.get(0));
-        enqueue(waiting, over.preceding() == null ? onTime(waiting, batch) : batch);
-        prolong(batch.column(KeyedRows.HASH).toLongs());
+    protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
+        GpuTable batch = requireNonNull(inputs.get(0));
+        enqueue(work, waiting, over.preceding() == null ? onTime(work, waiting, batch) : batch);
+        prolong(work.longs(batch, KeyedRows.HASH));
     }
 
     /** As in Flink, all that a key has lives on with each of its rows. */

@@ -7,8 +7,6 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.HostColumn;
-import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.keyed.Kinds;
@@ -67,24 +65,24 @@ final class RankOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, PiecedTable> inputs) {
-        PiecedTable batch = requireNonNull(inputs.get(0));
+    protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
+        GpuTable batch = requireNonNull(inputs.get(0));
         if (waiting != null) {
             // For Flink, a row at the watermark is not yet late here.
-            long[] closed = closedFor(waiting, batch);
-            HostColumn times = batch.column(KeyedRows.TIME);
-            BitSet onTime = Workspace.rows(closed.length, row -> times.getLong(row) >= closed[row]);
+            long[] closed = closedFor(work, waiting, batch);
+            long[] times = work.longs(batch, KeyedRows.TIME);
+            BitSet onTime = Workspace.rows(closed.length, row -> times[row] >= closed[row]);
             countLate(closed.length - onTime.cardinality());
-            enqueue(waiting, batch.only(onTime));
+            enqueue(work, waiting, work.only(batch, onTime));
             return;
         }
         long[] marks = arrivals(batch.rowCount());
-        HostColumn kinds = batch.column(KeyedRows.MARK);
-        Arrays.setAll(marks, row -> Kinds.retracts(kinds.getLong(row)) ? -marks[row] : marks[row]);
+        long[] kinds = work.longs(batch, KeyedRows.MARK);
+        Arrays.setAll(marks, row -> Kinds.retracts(kinds[row]) ? -marks[row] : marks[row]);
         rank(
                 work,
-                work.load(stamped(batch).with(KeyedRows.MARK, marks)),
-                batch.column(KeyedRows.HASH).toLongs());
+                work.with(stamped(work, batch), KeyedRows.MARK, marks),
+                work.longs(batch, KeyedRows.HASH));
     }
 
     @Override

@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.engine.Grouping;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.runtime.SortKey;
@@ -39,8 +38,8 @@ final class WindowRankOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, PiecedTable> inputs) {
-        enqueue(best, onTime(best, requireNonNull(inputs.get(0))));
+    protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
+        enqueue(work, best, onTime(work, best, requireNonNull(inputs.get(0))));
     }
 
     @Override

@@ -62,6 +62,12 @@ public final class BatchingOperator<T> extends BufferingOperator<T> {
     }
 
     @Override
+    public void processElement(StreamRecord<T> element) throws Exception {
+        // A row is too little to read the clock for. Its time counts as reading.
+        receive(element);
+    }
+
+    @Override
     protected void receive(StreamRecord<T> element) throws Exception {
         RowData row =
                 (RowData)
@@ -77,7 +83,7 @@ public final class BatchingOperator<T> extends BufferingOperator<T> {
         // Both a record without a timestamp and one from a source that has none give this value.
         long time = element.getTimestamp();
         times.append(time == TimestampAssigner.NO_TIMESTAMP ? null : time);
-        buffered(rows.rows(), rows.sizeInBytes());
+        buffered(rows.rows() >= limits().maxRows() || rows.sizeInBytes() >= limits().maxBytes());
     }
 
     /** Without {@code checkArgument}, which would make an array for each row. */

@@ -1,6 +1,7 @@
 package io.flinkgpu.operators.runtime;
 
 import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import java.util.concurrent.ScheduledFuture;
 import org.apache.flink.annotation.Internal;
@@ -40,10 +41,10 @@ public abstract class BufferingOperator<I> extends GpuOperator<I, GpuTable>
         return 0;
     }
 
-    /** A subclass calls this after each addition, with all that now waits. */
-    protected final void buffered(long rows, long bytes) throws Exception {
+    /** A subclass calls this after each addition, and says whether the batch is now full. */
+    protected final void buffered(boolean full) throws Exception {
         waiting = true;
-        if (rows >= limits().maxRows() || bytes >= limits().maxBytes()) {
+        if (full) {
             flush();
         } else if (lingerTimer == null) {
             ProcessingTimeService clock = getProcessingTimeService();
@@ -83,16 +84,19 @@ public abstract class BufferingOperator<I> extends GpuOperator<I, GpuTable>
             lingerTimer.cancel(false);
             lingerTimer = null;
         }
-        if (waiting) {
-            waiting = false;
-            processBatch();
-        }
-        if (heldBack != null) {
-            long time = heldBack.getTimestamp();
-            advanceTo(time);
-            long delay = time == Long.MAX_VALUE ? 0 : watermarkDelay();
-            super.processWatermark(new Watermark(Math.max(time, Long.MIN_VALUE + delay) - delay));
-            heldBack = null;
+        try (Resource stage = working()) {
+            if (waiting) {
+                waiting = false;
+                processBatch();
+            }
+            if (heldBack != null) {
+                long time = heldBack.getTimestamp();
+                advanceTo(time);
+                long delay = time == Long.MAX_VALUE ? 0 : watermarkDelay();
+                super.processWatermark(
+                        new Watermark(Math.max(time, Long.MIN_VALUE + delay) - delay));
+                heldBack = null;
+            }
         }
     }
 }

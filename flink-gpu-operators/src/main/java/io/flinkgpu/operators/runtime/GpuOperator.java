@@ -7,6 +7,12 @@ import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.function.BatchFunction;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.profile.Stage;
+import io.flinkgpu.core.profile.StageClock;
+import io.flinkgpu.operators.shuffle.KeyedPiece;
+import io.flinkgpu.operators.shuffle.Receiver;
+import io.flinkgpu.operators.shuffle.Shuffle;
 import io.flinkgpu.state.store.ForeignState;
 import io.flinkgpu.state.table.ChunkedState;
 import io.flinkgpu.state.tier.StateContext;
@@ -38,6 +44,8 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
 
     private final JobOptions options;
     private final List<ChunkedState> states = new ArrayList<>();
+    private transient @Nullable Receiver receiver;
+    private transient @Nullable StageClock stages;
     private transient @Nullable OpenFunctions functions;
     private transient @Nullable TaskRuntime runtime;
     private transient RowCounts counts;
@@ -49,9 +57,43 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
     protected abstract void receive(StreamRecord<I> element) throws Exception;
 
     @Override
-    public final void processElement(StreamRecord<I> element) throws Exception {
+    public void processElement(StreamRecord<I> element) throws Exception {
         counts.received(element.getValue());
-        receive(element);
+        try (Resource stage = working()) {
+            receive(element);
+        }
+    }
+
+    /**
+     * Counts the thread's time as this operator's, until the result is closed. A timer needs this.
+     */
+    protected final Resource working() {
+        return stages().enter(Stage.HOST);
+    }
+
+    private StageClock stages() {
+        if (stages == null) {
+            stages = StageClock.of(this);
+        }
+        return stages;
+    }
+
+    /** For an operator whose only output is a {@link Shuffle#exchange}. */
+    protected static Shuffle shuffleOf(GpuOperator<?, KeyedPiece> sender) {
+        return new Shuffle(sender, sender.runtime());
+    }
+
+    /** For an operator that follows one. It closes with the operator. */
+    protected final Receiver receiver() {
+        if (receiver == null) {
+            receiver =
+                    new Receiver(
+                            getContainingTask().getEnvironment(),
+                            ((CheckpointableKeyedStateBackend<?>) getKeyedStateBackend())
+                                    .getKeyGroupRange(),
+                            limits());
+        }
+        return receiver;
     }
 
     protected final Engine engine() {
@@ -121,14 +163,17 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
     @Override
     public final void snapshotState(StateSnapshotContext context) throws Exception {
         super.snapshotState(context);
-        beforeSnapshot();
-        states.forEach(ChunkedState::snapshot);
+        try (Resource stage = stages().enter(Stage.WRITE)) {
+            beforeSnapshot();
+            states.forEach(ChunkedState::snapshot);
+        }
     }
 
     @Override
     public void close() throws Exception {
         List<AutoCloseable> all = new ArrayList<>(states);
         all.add(functions());
+        all.add(receiver);
         IOUtils.closeAll(all);
         super.close();
     }
@@ -150,7 +195,10 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
         runtime();
         counts = RowCounts.of(this);
         output = counts.counting(output);
+        stages().lead(getContainingTask().getEnvironment());
         if (getKeyedStateBackend() != null) {
+            // From now on, senders find its inbox.
+            var unused = receiver();
             ForeignState.refuse(
                     getKeyedStateBackend(),
                     getOperatorConfig().getOperatorName(),

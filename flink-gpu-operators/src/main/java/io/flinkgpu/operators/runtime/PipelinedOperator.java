@@ -96,14 +96,16 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
      * beyond its first call, so that each function sees the batches in their order.
      */
     private void emitUntil(int left) throws Exception {
-        while (!waiting.isEmpty()) {
-            Batch oldest = waiting.getFirst();
-            if (oldest.awaited == null) {
-                emit(waiting.remove());
-            } else if (oldest.awaited.isDone() || waiting.size() > left) {
-                proceed(oldest);
-            } else {
-                return;
+        try (Resource stage = working()) {
+            while (!waiting.isEmpty()) {
+                Batch oldest = waiting.getFirst();
+                if (oldest.awaited == null) {
+                    emit(waiting.remove());
+                } else if (oldest.awaited.isDone() || waiting.size() > left) {
+                    proceed(oldest);
+                } else {
+                    return;
+                }
             }
         }
     }

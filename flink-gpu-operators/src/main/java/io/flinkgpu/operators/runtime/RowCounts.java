@@ -1,6 +1,7 @@
 package io.flinkgpu.operators.runtime;
 
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.operators.shuffle.KeyedPiece;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.metrics.Counter;
 import org.apache.flink.metrics.SimpleCounter;
@@ -66,7 +67,7 @@ public final class RowCounts {
 
     private static int rowsOf(Object element) {
         if (element instanceof KeyedPiece piece) {
-            return piece.rows().rowCount();
+            return piece.rows();
         }
         return element instanceof GpuTable table ? table.rowCount() : 1;
     }

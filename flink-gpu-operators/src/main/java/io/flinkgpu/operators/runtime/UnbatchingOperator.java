@@ -1,6 +1,9 @@
 package io.flinkgpu.operators.runtime;
 
+import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.profile.Stage;
+import io.flinkgpu.core.profile.StageClock;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.RowView;
@@ -25,6 +28,7 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
     private final boolean updating;
     private transient ObjectReaders.Reader reader;
     private transient RowCounts counts;
+    private transient StageClock stages;
     private @Nullable RowMaker maker;
 
     /**
@@ -53,6 +57,8 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
     public void open() throws Exception {
         super.open();
         counts = RowCounts.of(this);
+        stages = StageClock.of(this);
+        stages.lead(getContainingTask().getEnvironment());
         if (maker != null) {
             maker.open(getContainingTask().getEnvironment(), getMetricGroup());
         }
@@ -62,7 +68,8 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
     @Override
     public void processElement(StreamRecord<GpuTable> element) throws ReflectiveOperationException {
         counts.received(element.getValue());
-        try (Scope scope = new Scope()) {
+        try (Resource stage = stages.enter(Stage.WRITE);
+                Scope scope = new Scope()) {
             RowMaker.Rows view = maker == null ? RowView::new : maker.of(element.getValue(), scope);
             emit(element.getValue().lend(scope), view, scope);
         }

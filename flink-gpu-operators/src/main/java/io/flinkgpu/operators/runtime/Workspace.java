@@ -199,6 +199,10 @@ public final class Workspace implements Resource {
         return table.rowCount() == 0 ? new long[0] : engine.download(table, column).toLongs();
     }
 
+    public int[] ints(GpuTable table, int column) {
+        return table.rowCount() == 0 ? new int[0] : engine.download(table, column).toInts();
+    }
+
     /** Compares the rows by one or more keys, none of them floating-point. */
     public Groups groups(GpuTable table, List<Expr> keys) {
         return groups(List.of(evaluate(table, keys)));

@@ -1,12 +1,14 @@
 package io.flinkgpu.operators.window;
 
+import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.state.table.MergingState;
 import io.flinkgpu.state.table.TableStateSpec;
-import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
+import java.util.stream.Stream;
 import org.apache.flink.metrics.Counter;
 
 /** Puts the partial results that come from the shuffle into the windows that are open for them. */
@@ -31,13 +33,39 @@ final class Arrivals {
         return lastColumn;
     }
 
+    private boolean byClock() {
+        return windows.assignment() == Windows.Assignment.PROCESSING_TIME;
+    }
+
+    /** Whether it is all one at which of two processing times a row comes. */
+    boolean areAlike(long one, long other) {
+        long first = windows.local(one);
+        long second = windows.local(other);
+        return !byClock()
+                || (windows.firstOf(first) == windows.firstOf(second)
+                        && windows.lastOf(first) == windows.lastOf(second));
+    }
+
     /** As in Flink, a row is late only if all its windows are closed. */
-    HostTable admit(HostTable rows, long now) {
-        HostColumn groups = rows.column(TableStateSpec.KEY_GROUP);
-        HostColumn counts = rows.column(countColumn);
-        long[] firsts = rows.column(TableStateSpec.TIME).toLongs();
-        long[] lasts = rows.column(lastColumn).toLongs();
-        boolean byClock = windows.assignment() == Windows.Assignment.PROCESSING_TIME;
+    GpuTable admit(Workspace work, GpuTable rows, long now) {
+        HostTable read =
+                work.own(
+                                work.engine()
+                                        .select(
+                                                rows,
+                                                Stream.of(
+                                                                TableStateSpec.KEY_GROUP,
+                                                                countColumn,
+                                                                TableStateSpec.TIME,
+                                                                lastColumn)
+                                                        .map(List::of)
+                                                        .toList()))
+                        .toHost();
+        HostColumn groups = read.column(0);
+        HostColumn counts = read.column(1);
+        long[] firsts = read.column(2).toLongs();
+        long[] lasts = read.column(3).toLongs();
+        boolean byClock = byClock();
         long localNow = windows.local(now);
         BitSet admitted = new BitSet(rows.rowCount());
         for (int row = 0; row < rows.rowCount(); row++) {
@@ -58,9 +86,11 @@ final class Arrivals {
                 admitted.set(row);
             }
         }
-        List<HostColumn> columns = new ArrayList<>(rows.columns());
-        columns.set(lastColumn, HostColumn.ofLongs(lasts));
-        columns.set(TableStateSpec.TIME, HostColumn.ofLongs(firsts));
-        return HostTable.of(rows.rowCount(), columns).only(admitted);
+        return work.only(
+                work.with(
+                        byClock ? work.with(rows, lastColumn, lasts) : rows,
+                        TableStateSpec.TIME,
+                        firsts),
+                admitted);
     }
 }

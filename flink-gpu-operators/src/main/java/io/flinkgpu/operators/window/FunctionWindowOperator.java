@@ -5,8 +5,8 @@ import static java.util.Objects.requireNonNull;
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.function.DeclaredFunction;
+import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
-import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
@@ -74,12 +74,12 @@ final class FunctionWindowOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, PiecedTable> inputs) {
-        PiecedTable batch = requireNonNull(inputs.get(0));
+    protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
+        GpuTable batch = requireNonNull(inputs.get(0));
         int count = batch.rowCount();
         MergingState waiting = slices == null ? rows : slices.open();
-        long[] closed = closedFor(waiting, batch);
-        long[] times = batch.column(KeyedRows.TIME).toLongs();
+        long[] closed = closedFor(work, waiting, batch);
+        long[] times = work.longs(batch, KeyedRows.TIME);
         long[] next = new long[count];
         long[] last = new long[count];
         long clock = windows.local(now());
@@ -95,10 +95,11 @@ final class FunctionWindowOperator extends KeyedOperator {
                                     : windows.firstOf(closed[row] + 1);
             countLate(first <= last[row] && next[row] > last[row] ? 1 : 0);
         }
-        PiecedTable marked = batch.with(KeyedRows.MARK, arrivals(count)).with(KeyedRows.TIME, next);
+        GpuTable marked =
+                work.with(work.with(batch, KeyedRows.MARK, arrivals(count)), KeyedRows.TIME, next);
         BitSet open = Workspace.rows(count, row -> next[row] <= last[row]);
         if (slices == null) {
-            waiting.appendUntidily(marked.only(open));
+            waiting.appendUntidily(work.only(marked, open));
         } else {
             waiting.appendUntidily(work.only(work.append(marked, HostColumn.ofLongs(last)), open));
         }

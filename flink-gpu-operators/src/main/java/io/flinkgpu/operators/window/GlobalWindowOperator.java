@@ -3,11 +3,13 @@ package io.flinkgpu.operators.window;
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.engine.Grouping;
 import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.operators.runtime.GpuOperator;
-import io.flinkgpu.operators.runtime.KeyedPiece;
-import io.flinkgpu.operators.runtime.PendingRows;
+import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.state.table.MergingState;
 import io.flinkgpu.state.table.TableStateSpec;
 import io.flinkgpu.state.tier.StateContext;
@@ -15,7 +17,6 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
-import org.apache.flink.runtime.state.KeyGroupRange;
 import org.apache.flink.runtime.state.StateInitializationContext;
 import org.apache.flink.streaming.api.operators.BoundedOneInput;
 import org.apache.flink.streaming.api.watermark.Watermark;
@@ -35,10 +36,12 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     private final @Nullable Expr hasRows;
 
     private transient List<MergingState> states;
-    private transient KeyGroupRange keyGroups;
+
     private transient Arrivals arrivals;
     private transient long closedThrough;
-    private transient PendingRows pending;
+
+    /** When the first of the rows came that wait with the receiver. */
+    private transient long pendingSince;
 
     /** Only the closed rows with the condition, if there is one, give results. */
     GlobalWindowOperator(
@@ -56,9 +59,9 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     public void initializeState(StateInitializationContext context) throws Exception {
         super.initializeState(context);
         StateContext surroundings = stateContext(getMetricGroup());
-        keyGroups = surroundings.backend().getKeyGroupRange();
+
         closedThrough = Long.MIN_VALUE;
-        pending = new PendingRows();
+
         states = new ArrayList<>();
         for (WindowAggregation.Stage stage : stages) {
             StateContext own =
@@ -110,17 +113,25 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
 
     @Override
     protected void receive(StreamRecord<KeyedPiece> element) {
-        element.getValue().checkOwnedBy(keyGroups);
-        pending.add(arrivals.admit(element.getValue().rows(), now()));
-        if (pending.rows() >= limits().maxRows() || pending.bytes() >= limits().maxBytes()) {
+        long now = now();
+        if (!arrivals.areAlike(pendingSince, now)) {
+            appendPending();
+        }
+        if (receiver().isEmpty()) {
+            pendingSince = now;
+        }
+        receiver().add(element.getValue());
+        if (receiver().isFull()) {
             appendPending();
         }
         states.get(0).tidy();
     }
 
     private void appendPending() {
-        if (pending.rows() > 0) {
-            states.get(0).appendUntidily(pending.take());
+        try (Workspace work = workspace()) {
+            for (GpuTable rows : receiver().take(engine(), work.own(new Scope())).values()) {
+                states.get(0).appendUntidily(arrivals.admit(work, rows, pendingSince));
+            }
         }
     }
 
@@ -147,11 +158,16 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     }
 
     private void closeThrough(long time) {
-        if (time <= closedThrough) {
-            return;
+        if (time > closedThrough) {
+            closedThrough = time;
+            try (Resource stage = working()) {
+                appendPending();
+                emitThrough(time);
+            }
         }
-        closedThrough = time;
-        appendPending();
+    }
+
+    private void emitThrough(long time) {
         for (int index = 0; index < stages.size(); index++) {
             int stage = index;
             states.get(stage)

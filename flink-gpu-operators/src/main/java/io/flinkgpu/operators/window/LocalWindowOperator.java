@@ -9,9 +9,9 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.runtime.GpuOperator;
-import io.flinkgpu.operators.runtime.KeyedPiece;
-import io.flinkgpu.operators.runtime.Shuffle;
 import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.shuffle.KeyedPiece;
+import io.flinkgpu.operators.shuffle.Shuffle;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.util.List;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
@@ -38,31 +38,27 @@ final class LocalWindowOperator extends GpuOperator<GpuTable, KeyedPiece> {
     @Override
     public void open() throws Exception {
         super.open();
-        shuffle = Shuffle.of(this);
+        shuffle = shuffleOf(this);
     }
 
     @Override
-    protected void receive(StreamRecord<GpuTable> element) {
-        try (Scope lent = new Scope()) {
-            send(element.getValue(), lent);
+    protected void receive(StreamRecord<GpuTable> element) throws InterruptedException {
+        try (Scope scope = new Scope()) {
+            send(element.getValue(), scope);
         }
     }
 
-    private void send(GpuTable batch, Scope lent) {
-        Shuffle.Sorted sorted;
+    private void send(GpuTable batch, Scope scope) throws InterruptedException {
+        Shuffle.Routed routed;
         try (Workspace work = workspace()) {
             GpuTable merged = work.aggregate(WindowCalls.copied(work, batch, copies), reductions);
-            sorted =
-                    shuffle.sort(
-                            engine(),
-                            merged,
-                            Exprs.columns(merged.schema()).subList(1, 1 + keyCount),
-                            lent);
+            List<Expr> columns = Exprs.columns(merged.schema());
+            routed = shuffle.route(merged, columns.subList(1, 1 + keyCount), columns, scope);
         }
         checkArgument(
-                sorted.rows().column(TableStateSpec.TIME).nullCount() == 0,
+                routed.table().nullCount(TableStateSpec.TIME) == 0,
                 "A row without an event time came to a window. Filter out the rows whose time is"
                         + " NULL; or, if they come from a DataStream, assign timestamps there.");
-        shuffle.send(sorted, output);
+        shuffle.send(0, List.of(routed), output);
     }
 }

@@ -9,7 +9,6 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
-import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
@@ -87,31 +86,31 @@ final class SessionOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, PiecedTable> inputs) {
-        PiecedTable batch = requireNonNull(inputs.get(0));
+    protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
+        GpuTable batch = requireNonNull(inputs.get(0));
         if (byClock()) {
             // The clock may be behind that of the machine that wrote the state.
             long local = sessions.clock().local(now());
             long[] firsts =
-                    Arrays.stream(closedFor(bounds, batch))
+                    Arrays.stream(closedFor(work, bounds, batch))
                             .map(closed -> Math.max(local, closed + 1))
                             .toArray();
             batch =
-                    batch.with(KeyedRows.MARK, firsts)
-                            .with(
-                                    KeyedRows.TIME,
-                                    Arrays.stream(firsts)
-                                            .map(first -> first + sessions.gap() - 1)
-                                            .toArray());
+                    work.with(
+                            work.with(batch, KeyedRows.MARK, firsts),
+                            KeyedRows.TIME,
+                            Arrays.stream(firsts)
+                                    .map(first -> first + sessions.gap() - 1)
+                                    .toArray());
         }
         GpuTable rows =
-                work.load(
-                        parts.reductions().isEmpty()
-                                ? batch.with(
-                                        spec.schema().getFieldCount() - 1,
-                                        arrivals(batch.rowCount()))
-                                : batch);
-        long[] hashes = batch.column(KeyedRows.HASH).toLongs();
+                parts.reductions().isEmpty()
+                        ? work.with(
+                                batch,
+                                spec.schema().getFieldCount() - 1,
+                                arrivals(batch.rowCount()))
+                        : batch;
+        long[] hashes = work.longs(batch, KeyedRows.HASH);
         bounds.findWhole(
                 hashes,
                 (asked, found) -> {
@@ -142,7 +141,7 @@ final class SessionOperator extends KeyedOperator {
                                         work.evaluate(rows, parts.bounds(spec.schema())),
                                         found.rows())));
         HostTable header = work.columns(whole, 0, KeyedRows.TIME + 1).toHost();
-        long[] closed = closedFor(bounds, new PiecedTable(List.of(header)));
+        long[] closed = closedFor(work, bounds, header);
         BitSet open =
                 Workspace.rows(
                         closed.length,

@@ -13,7 +13,7 @@ import io.flinkgpu.operators.aggregate.AggregateCall;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.Kinds;
 import io.flinkgpu.operators.plan.Relation;
-import io.flinkgpu.operators.runtime.KeyedPiece;
+import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.io.Serializable;
 import java.util.ArrayList;

@@ -50,6 +50,11 @@ final class CpuTable extends ResidentTable {
     }
 
     @Override
+    public int nullCount(int column) {
+        return view().nullCount(column);
+    }
+
+    @Override
     public long sizeInBytes() {
         return view().sizeInBytes();
     }

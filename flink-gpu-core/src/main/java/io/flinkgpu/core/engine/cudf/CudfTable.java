@@ -85,6 +85,11 @@ final class CudfTable extends ResidentTable {
     }
 
     @Override
+    public int nullCount(int column) {
+        return (int) shared().get(column).vector.getNullCount();
+    }
+
+    @Override
     public long sizeInBytes() {
         return addresses().stream().mapToLong(DeviceColumn::sizeInBytes).sum();
     }

@@ -1,11 +1,9 @@
-package io.flinkgpu.operators.runtime;
+package io.flinkgpu.operators.shuffle;
 
 import io.flinkgpu.core.table.BorrowedTypeInfo;
 import io.flinkgpu.core.table.BorrowingSerializer;
 import io.flinkgpu.core.table.GpuTableSerializer;
-import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
-import io.flinkgpu.state.table.TableStateSpec;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.Map;
@@ -16,34 +14,29 @@ import org.apache.flink.api.common.typeutils.TypeSerializerSnapshot;
 import org.apache.flink.core.memory.DataInputView;
 import org.apache.flink.core.memory.DataOutputView;
 import org.apache.flink.runtime.state.KeyGroupRange;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Rows on their way to the subtask that owns their key groups.
  *
  * @param key the representative of one of those key groups, by which Flink routes the piece
+ * @param keyGroups those that the sender takes the receiver to have
  * @param input which of the receiver's inputs the rows belong to, from 0
  * @param sender tells the pieces of one sender from those of others
  * @param last whether it is the receiver's last piece of the sender's batch
+ * @param content null if the rows wait in the receiver's {@link Inbox}
  */
 @Internal
-public record KeyedPiece(int key, int input, long sender, boolean last, HostTable rows) {
+public record KeyedPiece(
+        int key,
+        KeyGroupRange keyGroups,
+        int input,
+        long sender,
+        boolean last,
+        int rows,
+        @Nullable HostTable content) {
     public static final TypeInformation<KeyedPiece> TYPE =
             new BorrowedTypeInfo<>(KeyedPiece.class, new Serializer());
-
-    /** Fails unless every row belongs here. State under a foreign key group would be lost. */
-    public void checkOwnedBy(KeyGroupRange range) {
-        HostColumn groups = rows.column(TableStateSpec.KEY_GROUP);
-        for (int row = 0; row < groups.rows(); row++) {
-            if (!range.contains(groups.getInt(row))) {
-                throw new IllegalStateException(
-                        "A row of key group "
-                                + groups.getInt(row)
-                                + " came to the subtask of "
-                                + range
-                                + ".");
-            }
-        }
-    }
 
     private static final class Serializer extends BorrowingSerializer<KeyedPiece> {
         private static final long serialVersionUID = 1L;
@@ -62,28 +55,37 @@ public record KeyedPiece(int key, int input, long sender, boolean last, HostTabl
 
         @Override
         public KeyedPiece createInstance() {
-            return new KeyedPiece(0, 0, 0, true, of(0).createInstance());
+            return new KeyedPiece(0, KeyGroupRange.of(0, 0), 0, 0, true, 0, null);
         }
 
         @Override
         public void serialize(KeyedPiece piece, DataOutputView target) throws IOException {
             target.writeInt(piece.key);
+            target.writeInt(piece.keyGroups.getStartKeyGroup());
+            target.writeInt(piece.keyGroups.getEndKeyGroup());
             target.writeInt(piece.input);
             target.writeLong(piece.sender);
             target.writeBoolean(piece.last);
-            of(piece.input).serialize(piece.rows, target);
+            target.writeInt(piece.rows);
+            target.writeBoolean(piece.content != null);
+            if (piece.content != null) {
+                of(piece.input).serialize(piece.content, target);
+            }
         }
 
         @Override
         public KeyedPiece deserialize(DataInputView source) throws IOException {
             int key = source.readInt();
+            KeyGroupRange keyGroups = KeyGroupRange.of(source.readInt(), source.readInt());
             int input = source.readInt();
             return new KeyedPiece(
                     key,
+                    keyGroups,
                     input,
                     source.readLong(),
                     source.readBoolean(),
-                    of(input).deserialize(source));
+                    source.readInt(),
+                    source.readBoolean() ? of(input).deserialize(source) : null);
         }
 
         @Override

@@ -1,0 +1,118 @@
+package io.flinkgpu.operators.shuffle;
+
+import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.memory.Scope;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import org.apache.flink.runtime.execution.Environment;
+import org.apache.flink.runtime.io.network.api.writer.ResultPartitionWriter;
+import org.apache.flink.runtime.io.network.partition.ResultPartitionID;
+import org.apache.flink.runtime.io.network.partition.consumer.InputGate;
+import org.apache.flink.runtime.metrics.TimerGauge;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Where senders of the same process leave their {@link Share}s for one receiver. Flink's channel
+ * then carries only a note of each, which keeps it in order with watermarks and barriers.
+ *
+ * <p>Notes never fill a channel, so this pushes back in its place. As in Flink, each sender has
+ * room of its own, and so one that waits behind a barrier cannot hold up another's.
+ */
+final class Inbox implements Resource {
+    /** A sender may be so many full batches ahead. */
+    private static final int BATCHES_AHEAD = 3;
+
+    private static final int MOST_SHARES = 64;
+
+    /** It names one attempt of a sender, so the inbox of an earlier attempt is never found. */
+    private record Channel(ResultPartitionID partition, int subpartition) {}
+
+    private static final Map<Channel, Inbox> OPEN = new ConcurrentHashMap<>();
+
+    private final List<Channel> channels = new ArrayList<>();
+    private final long mostBytes;
+    private final Map<Long, Deque<Share>> bySender = new HashMap<>();
+    private boolean closed;
+
+    private Inbox(BatchLimits limits) {
+        this.mostBytes = (long) BATCHES_AHEAD * limits.maxBytes();
+    }
+
+    /** For all the inputs of a task. */
+    static Inbox open(Environment task, BatchLimits limits) {
+        Inbox inbox = new Inbox(limits);
+        for (InputGate gate : task.getAllInputGates()) {
+            for (int index = 0; index < gate.getNumberOfInputChannels(); index++) {
+                inbox.channels.add(
+                        new Channel(
+                                gate.getChannel(index).getPartitionId(),
+                                task.getTaskInfo().getIndexOfThisSubtask()));
+            }
+        }
+        inbox.channels.forEach(channel -> OPEN.put(channel, inbox));
+        return inbox;
+    }
+
+    /** Null if the channel's receiver is in another process, or has not started. */
+    static @Nullable Inbox behind(ResultPartitionWriter output, int subpartition) {
+        return OPEN.get(new Channel(output.getPartitionId(), subpartition));
+    }
+
+    synchronized void awaitRoom(long sender, TimerGauge backPressure) throws InterruptedException {
+        if (isFull(sender)) {
+            backPressure.markStart();
+            try {
+                while (isFull(sender)) {
+                    wait();
+                }
+            } finally {
+                backPressure.markEnd();
+            }
+        }
+    }
+
+    private boolean isFull(long sender) {
+        Deque<Share> shares = sharesOf(sender);
+        return shares.size() >= MOST_SHARES
+                || shares.stream().mapToLong(Share::tableBytes).sum() >= mostBytes;
+    }
+
+    private Deque<Share> sharesOf(long sender) {
+        return bySender.computeIfAbsent(sender, first -> new ArrayDeque<>());
+    }
+
+    /**
+     * Takes over the share. A receiver that has closed has failed, and its senders will restart
+     * too.
+     */
+    synchronized void put(long sender, Share share) {
+        if (closed) {
+            share.close();
+        } else {
+            sharesOf(sender).add(share);
+        }
+    }
+
+    /** The sender's oldest, for the caller to close. */
+    synchronized Share take(long sender) {
+        notifyAll();
+        return sharesOf(sender).remove();
+    }
+
+    @Override
+    public synchronized void close() {
+        closed = true;
+        channels.forEach(channel -> OPEN.remove(channel, this));
+        try (Scope dropped = new Scope()) {
+            bySender.values().forEach(shares -> shares.forEach(dropped::own));
+            bySender.clear();
+            notifyAll();
+        }
+    }
+}

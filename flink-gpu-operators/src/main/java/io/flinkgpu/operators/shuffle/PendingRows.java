@@ -1,0 +1,68 @@
+package io.flinkgpu.operators.shuffle;
+
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.PiecedTable;
+import java.util.ArrayList;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** The rows of one input that wait until they are worth a call to the engine. */
+final class PendingRows implements Resource {
+    /** So many rows came in a row, of a share or else as bytes. */
+    private record Stretch(int rows, @Nullable Share share) {}
+
+    private final List<Stretch> stretches = new ArrayList<>();
+    private final List<HostTable> pieces = new ArrayList<>();
+    private final Scope shares = new Scope();
+
+    void add(HostTable piece) {
+        pieces.add(piece);
+        stretches.add(new Stretch(piece.rowCount(), null));
+    }
+
+    /** Takes over the share. */
+    void add(Share share) {
+        stretches.add(new Stretch(share.rows(), shares.own(share)));
+    }
+
+    /** All rows in order, of which there is at least one, for the caller to close. */
+    GpuTable join(Engine engine) {
+        if (pieces.size() == stretches.size()) {
+            return engine.load(new PiecedTable(pieces));
+        }
+        List<GpuTable> tables = new ArrayList<>();
+        if (!pieces.isEmpty()) {
+            tables.add(new PiecedTable(pieces));
+        }
+        int[] indexes = new int[stretches.stream().mapToInt(Stretch::rows).sum()];
+        int at = 0;
+        int nextOfPieces = 0;
+        int start = pieces.stream().mapToInt(HostTable::rowCount).sum();
+        for (Stretch stretch : stretches) {
+            Share share = stretch.share();
+            if (share == null) {
+                for (int end = at + stretch.rows(); at < end; at++) {
+                    indexes[at] = nextOfPieces++;
+                }
+            } else {
+                for (int place = share.from(); place < share.to(); place++) {
+                    indexes[at++] = start + share.order()[place];
+                }
+                tables.add(share.table());
+                start += share.table().rowCount();
+            }
+        }
+        return tables.size() == 1 && indexes.length == start
+                ? engine.load(tables.get(0))
+                : engine.gather(tables, indexes);
+    }
+
+    @Override
+    public void close() {
+        shares.close();
+    }
+}

@@ -1,0 +1,247 @@
+package io.flinkgpu.operators.shuffle;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.engine.Grouping;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.KeyHash;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.profile.Stage;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.state.store.GroupKeySerializer;
+import io.flinkgpu.state.store.KeyGroups;
+import io.flinkgpu.state.table.TableStateSpec;
+import java.nio.IntBuffer;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.UUID;
+import java.util.function.IntPredicate;
+import java.util.stream.IntStream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.metrics.Counter;
+import org.apache.flink.runtime.io.network.api.writer.ResultPartitionWriter;
+import org.apache.flink.runtime.metrics.TimerGauge;
+import org.apache.flink.runtime.state.KeyGroupRange;
+import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.datastream.KeyedStream;
+import org.apache.flink.streaming.api.graph.NonChainedOutput;
+import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
+import org.apache.flink.streaming.api.operators.Output;
+import org.apache.flink.streaming.api.transformations.PartitionTransformation;
+import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+import org.apache.flink.streaming.runtime.tasks.StreamTask;
+import org.jspecify.annotations.Nullable;
+
+/** The sending side of a keyed exchange: a piece or a few of each table for each target subtask. */
+@Internal
+public final class Shuffle {
+    /** Flink spills a record of over 5 MiB to disk. */
+    private static final long MAX_PIECE_BYTES = 4 << 20;
+
+    /**
+     * A table with a key group before its columns, and which of its rows go to each target. They
+     * keep their order.
+     */
+    public record Routed(GpuTable table, Grouping targets) {
+        private int rowsOf(int target) {
+            return targets.starts()[target + 1] - targets.starts()[target];
+        }
+    }
+
+    private final Engine engine;
+    private final ResultPartitionWriter writer;
+    private final boolean handsOver;
+    private final TimerGauge backPressure;
+    private final Counter handedOver;
+    private final int[] representatives;
+    private final List<KeyGroupRange> targets;
+    private final int[] targetOfGroup;
+    private final long sender = UUID.randomUUID().getLeastSignificantBits();
+
+    /**
+     * For an operator whose only output is an {@link #exchange}. The counts come from the running
+     * task, because a restore or the adaptive scheduler can change those of the job graph.
+     */
+    public Shuffle(AbstractStreamOperator<KeyedPiece> operator, TaskRuntime runtime) {
+        StreamTask<?, ?> task = operator.getContainingTask();
+        List<Integer> senders =
+                task
+                        .getConfiguration()
+                        .getVertexNonChainedOutputs(operator.getUserCodeClassloader())
+                        .stream()
+                        .map(NonChainedOutput::getSourceNodeId)
+                        .toList();
+        engine = runtime.engine();
+        writer =
+                task.getEnvironment()
+                        .getWriter(senders.indexOf(operator.getOperatorConfig().getVertexID()));
+        handsOver = runtime.config().get(GpuOptions.SHUFFLE_HAND_OVER);
+        backPressure =
+                task.getEnvironment()
+                        .getMetricGroup()
+                        .getIOMetricGroup()
+                        .getHardBackPressuredTimePerSecond();
+        handedOver = operator.getMetricGroup().counter("numRecordsHandedOver");
+        int keyGroups = writer.getNumTargetKeyGroups();
+        int channels = writer.getNumberOfSubpartitions();
+        representatives = KeyGroups.representatives(keyGroups);
+        targets =
+                IntStream.range(0, channels)
+                        .mapToObj(
+                                channel ->
+                                        KeyGroupRangeAssignment
+                                                .computeKeyGroupRangeForOperatorIndex(
+                                                        keyGroups, channels, channel))
+                        .toList();
+        targetOfGroup =
+                IntStream.range(0, keyGroups)
+                        .map(
+                                group ->
+                                        KeyGroupRangeAssignment.computeOperatorIndexForKeyGroup(
+                                                keyGroups, channels, group))
+                        .toArray();
+    }
+
+    /** Flink's own keyBy. A piece spans key groups, so it cannot be restored in flight. */
+    public static KeyedStream<KeyedPiece, Integer> exchange(DataStream<KeyedPiece> pieces) {
+        KeyedStream<KeyedPiece, Integer> keyed =
+                pieces.keyBy(KeyedPiece::key, GroupKeySerializer.TYPE);
+        ((PartitionTransformation<KeyedPiece>) keyed.getTransformation())
+                .getPartitioner()
+                .disableUnalignedCheckpoints();
+        return keyed;
+    }
+
+    /** Finds the targets of these columns' rows. The scope owns the result. */
+    public Routed route(GpuTable table, List<Expr> keys, List<Expr> wanted, Scope scope) {
+        List<Expr> columns =
+                new ArrayList<>(List.of(KeyHash.keyGroup(keys, representatives.length)));
+        columns.addAll(wanted);
+        GpuTable grouped = scope.own(engine.evaluate(table, columns));
+        int[] places = engine.download(grouped, TableStateSpec.KEY_GROUP).toInts();
+        for (int row = 0; row < places.length; row++) {
+            places[row] = targetOfGroup[places[row]];
+        }
+        return new Routed(grouped, Grouping.of(places, targets.size()));
+    }
+
+    /**
+     * Sends one batch, with a table for each of the receiver's inputs from {@code firstInput} on.
+     */
+    public void send(int firstInput, List<Routed> tables, Output<StreamRecord<KeyedPiece>> output)
+            throws InterruptedException {
+        Map<Integer, Inbox> inboxes = new HashMap<>();
+        int[] left = new int[targets.size()];
+        for (int target = 0; target < left.length; target++) {
+            for (Routed table : tables) {
+                left[target] += table.rowsOf(target);
+            }
+            Inbox inbox = handsOver && left[target] > 0 ? Inbox.behind(writer, target) : null;
+            if (inbox != null) {
+                inboxes.put(target, inbox);
+            }
+        }
+        try (Resource stage = Stage.WRITE.enter()) {
+            for (Inbox inbox : inboxes.values()) {
+                inbox.awaitRoom(sender, backPressure);
+            }
+            for (int index = 0; index < tables.size(); index++) {
+                Pieces pieces = new Pieces(firstInput + index, left, output);
+                handOver(tables.get(index), inboxes, pieces);
+                write(tables.get(index), target -> !inboxes.containsKey(target), pieces);
+            }
+            // A batch has lingered already, and a note would wait for ever to fill a buffer.
+            writer.flushAll();
+        }
+    }
+
+    private void handOver(Routed routed, Map<Integer, Inbox> inboxes, Pieces pieces) {
+        int[] starts = routed.targets().starts();
+        long bytes = inboxes.isEmpty() ? 0 : routed.table().sizeInBytes();
+        inboxes.forEach(
+                (target, inbox) -> {
+                    if (routed.rowsOf(target) > 0) {
+                        inbox.put(
+                                sender,
+                                new Share(
+                                        routed.table().retain(),
+                                        bytes,
+                                        routed.targets().order(),
+                                        starts[target],
+                                        starts[target + 1]));
+                        handedOver.inc(routed.rowsOf(target));
+                        pieces.emit(target, routed.rowsOf(target), null);
+                    }
+                });
+    }
+
+    /** Copies the rows of some targets to the host at once, and sends each its slice. */
+    private void write(Routed routed, IntPredicate wanted, Pieces pieces) {
+        int[] others =
+                IntStream.range(0, targets.size())
+                        .filter(target -> wanted.test(target) && routed.rowsOf(target) > 0)
+                        .toArray();
+        IntBuffer indexes = IntBuffer.allocate(Arrays.stream(others).map(routed::rowsOf).sum());
+        if (!indexes.hasRemaining()) {
+            return;
+        }
+        for (int target : others) {
+            indexes.put(
+                    routed.targets().order(),
+                    routed.targets().starts()[target],
+                    routed.rowsOf(target));
+        }
+        try (Scope lent = new Scope()) {
+            HostTable rows;
+            try (GpuTable sorted = engine.gather(routed.table(), indexes.array())) {
+                rows = sorted.lend(lent);
+            }
+            int from = 0;
+            for (int target : others) {
+                int to = from + routed.rowsOf(target);
+                rows.view(from, to)
+                        .split(MAX_PIECE_BYTES)
+                        .forEach(piece -> pieces.emit(target, piece.rowCount(), piece));
+                from = to;
+            }
+        }
+    }
+
+    /** Those of one table of a batch. */
+    private final class Pieces {
+        private final int input;
+
+        /** The rows of the batch that each target is still to get. */
+        private final int[] left;
+
+        private final Output<StreamRecord<KeyedPiece>> output;
+
+        Pieces(int input, int[] left, Output<StreamRecord<KeyedPiece>> output) {
+            this.input = input;
+            this.left = left;
+            this.output = output;
+        }
+
+        void emit(int target, int rows, @Nullable HostTable content) {
+            KeyGroupRange range = targets.get(target);
+            left[target] -= rows;
+            output.collect(
+                    new StreamRecord<>(
+                            new KeyedPiece(
+                                    representatives[range.getStartKeyGroup()],
+                                    range,
+                                    input,
+                                    sender,
+                                    left[target] == 0,
+                                    rows,
+                                    content)));
+        }
+    }
+}
