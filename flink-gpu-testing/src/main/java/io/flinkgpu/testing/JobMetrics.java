@@ -1,4 +1,5 @@
 package io.flinkgpu.testing;
+import java.util.TreeSet;
 
 import static java.util.Objects.requireNonNull;
 
@@ -61,6 +62,13 @@ public final class JobMetrics implements MetricReporterFactory, MetricReporter {
     /** The sum of a counter over the subtasks of one operator. */
     public static long counter(JobID job, String operator, String name) {
         return total(job, name + OF_OPERATOR + operator);
+    }
+
+    /** The names of a job's operators. */
+    public static Set<String> operators(JobID job) {
+        String prefix = MetricNames.IO_NUM_RECORDS_IN + OF_OPERATOR;
+        return COUNTERS.keySet().stream().filter(key -> key.job().equals(job.toString()) && key.name().startsWith(prefix))
+                .map(key -> key.name().substring(prefix.length())).collect(Collectors.toCollection(TreeSet::new));
     }
 
     /** The values of a gauge of flink-gpu, one for each subtask that has it. */

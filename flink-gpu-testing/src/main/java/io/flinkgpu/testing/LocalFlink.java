@@ -1,4 +1,5 @@
 package io.flinkgpu.testing;
+import java.util.Map;
 
 import java.net.InetAddress;
 import java.nio.file.Files;
@@ -48,7 +49,7 @@ public final class LocalFlink implements AutoCloseable {
     private final MiniCluster cluster;
 
     private final Path folder;
-    private final Set<JobID> unbounded = ConcurrentHashMap.newKeySet();
+    private final Map<JobID, Submitted> jobs = new ConcurrentHashMap<>();
     private final Thread shutdownHook = new Thread(this::stop, "Stop the Flink cluster");
 
     private LocalFlink(MiniCluster cluster, Path folder) {
@@ -110,7 +111,7 @@ public final class LocalFlink implements AutoCloseable {
                         .set(DeploymentOptions.TARGET, Submitter.NAME)
                         .set(DeploymentOptions.ATTACHED, true);
         return new StreamExecutionEnvironment(
-                new Submitter(cluster, unbounded), config, LocalFlink.class.getClassLoader());
+                new Submitter(cluster, jobs), config, LocalFlink.class.getClassLoader());
     }
 
     /** The total of a job's operator counters of this name, also after the job has ended. */
@@ -126,8 +127,11 @@ public final class LocalFlink implements AutoCloseable {
     /** Whether all the tables that a submitted job reads come to an end. */
     @Internal
     public boolean isBounded(JobID job) {
-        return !unbounded.contains(job);
-    }
+        return !jobs.containsKey(job) || jobs.get(job).bounded(); }
+
+/** The ids of a submitted job's tasks, from its sources on. */
+@Internal
+public List<String> tasks(JobID job) { return jobs.containsKey(job) ? jobs.get(job).tasks() : List.of(); }
 
     /** The cluster itself, as for triggering a checkpoint. */
     public MiniCluster cluster() {
@@ -147,7 +151,9 @@ public final class LocalFlink implements AutoCloseable {
                 .join();
     }
 
-    private record Submitter(MiniCluster cluster, Set<JobID> unbounded)
+    private record Submitted(boolean bounded, List<String> tasks) {}
+
+private record Submitter(MiniCluster cluster, Map<JobID, Submitted> jobs)
             implements PipelineExecutorServiceLoader, PipelineExecutorFactory {
         static final String NAME = "local-flink";
 
@@ -176,10 +182,8 @@ public final class LocalFlink implements AutoCloseable {
             config.getOptional(PipelineOptions.JARS)
                     .orElse(List.of())
                     .forEach(jar -> job.addJar(new org.apache.flink.core.fs.Path(jar)));
-            if (graph.getLineageGraph().sources().stream()
-                    .anyMatch(source -> source.boundedness() != Boundedness.BOUNDED)) {
-                unbounded.add(job.getJobID());
-            }
+            jobs.put(job.getJobID(), new Submitted(graph.getLineageGraph().sources().stream().allMatch(source -> source.boundedness() == Boundedness.BOUNDED),
+job.getVerticesSortedTopologicallyFromSources().stream().map(task -> task.getID().toString()).toList()));
             return job;
         }
 

@@ -26,11 +26,15 @@ public final class Settings {
             description = "cudf, cpu, or auto for cpu only where there is no GPU (the default).")
     GpuOptions.EngineChoice engine = GpuOptions.EngineChoice.AUTO;
 
-    @CommandLine.Option(
-            names = "-D",
-            paramLabel = "KEY=VALUE",
-            description = "An option of Flink or of flink-gpu.")
-    Map<String, String> options = new LinkedHashMap<>();
+    @CommandLine.Mixin Overrides overrides = new Overrides();
+
+    /** For a command that takes several engines. */
+    public static Settings of(GpuOptions.EngineChoice engine, Overrides overrides) {
+        Settings settings = new Settings();
+        settings.engine = engine;
+        settings.overrides = overrides;
+        return settings;
+    }
 
     public Configuration configuration() {
         Configuration config = new Configuration().set(GpuOptions.ENGINE, engine);
@@ -39,7 +43,7 @@ public final class Settings {
         // The launcher has looked for an interpreter with pyarrow.
         Optional.ofNullable(System.getProperty(GpuOptions.PYTHON_EXECUTABLE.key()))
                 .ifPresent(python -> config.set(GpuOptions.PYTHON_EXECUTABLE, python));
-        options.forEach(config::setString);
+        overrides.options.forEach(config::setString);
         return config;
     }
 
@@ -59,7 +63,7 @@ public final class Settings {
 
     /** Refuses an unknown or bad option. */
     public void check() {
-        refuseUnknown(options.keySet());
+        refuseUnknown(overrides.options.keySet());
         GpuOptions.check(configuration());
     }
 

@@ -27,7 +27,9 @@ final class Timeline {
 
     /** From now on, this clock has the time that no other claims. */
     void lead(StageClock leader, Stage outside, LongSupplier blocked) {
-        change(leader, outside);
+        // Since the last leader, the thread has only been opening operators.
+clock = null;
+change(leader, outside);
         blockedMillis = blocked;
         blockedBefore = blocked.getAsLong();
     }

@@ -41,13 +41,7 @@ record Digest(long rows, long hash) {
         return KeyHash.of(0, result.toString().getBytes(UTF_8));
     }
 
-    void checkAgainst(Digest stock) {
-        checkState(
-                equals(stock),
-                "The results differ, so there is no figure: stock Flink gave %s, and flink-gpu %s.",
-                stock,
-                this);
-    }
+    
 
     private static final class Hasher extends RichMapFunction<Row, Boolean> {
         private static final long serialVersionUID = 1L;

@@ -59,7 +59,7 @@ final class FetchAlone {
     private static long read(EventTopic topic, Cursor cursor, Engine engine, BatchLimits limits)
             throws IOException, InterruptedException {
         Properties properties = new Properties();
-        properties.putAll(Side.CONSUMER);
+        properties.putAll(EventTopic.CONSUMER);
         properties.put(ConsumerConfig.BOOTSTRAP_SERVERS_CONFIG, topic.servers());
         properties.put(ConsumerConfig.CLIENT_ID_CONFIG, "fetch-alone");
         TableReaders.tune(properties);

@@ -1,4 +1,7 @@
 package io.flinkgpu.tools.bench;
+import io.flinkgpu.core.engine.Engine;
+import org.apache.flink.configuration.Configuration;
+import io.flinkgpu.tools.Settings;
 
 import static java.util.Objects.requireNonNull;
 
@@ -51,7 +54,11 @@ final class FunctionBench implements Callable<Integer> {
     }
 
     @CommandLine.Spec CommandLine.Model.CommandSpec command;
-    @CommandLine.Mixin Workload workload;
+    @CommandLine.Mixin Settings settings;
+@CommandLine.Mixin Workload workload;
+
+@CommandLine.Option(names = "--parallelism", paramLabel = "N", description = "Subtasks and partitions. By default 8, or the cores if fewer.")
+int parallelism = Workload.defaultParallelism();
 
     @CommandLine.Option(
             names = "--forms",
@@ -69,22 +76,23 @@ final class FunctionBench implements Callable<Integer> {
     @Override
     public Integer call() throws Exception {
         Report report = new Report(command.commandLine().getOut());
-        workload.run(
-                report,
-                () -> Points::event,
-                Duration.ofMinutes(3),
-                EventEncoding.json("none"),
-                rig -> run(rig, report));
-        return 0;
-    }
+        Engine engine = settings.startEngine();
+Workload.Size size = workload.sizeFor(List.of(engine));
+report.line("Engine: %s", Settings.describe(engine.name()));
+try (Rig rig = new Rig(parallelism, settings.configuration())) {
+EventTopic topic = rig.loadAndFetch(() -> Points::event, size.all(), EventEncoding.json("none"), engine, workload.runs, report);
+run(rig, topic, Math.min(COMPARED_EVENTS, size.prefix()), report);
+}
+report.memory(engine);
+return 0;
+}
 
-    private void run(Workload.Rig rig, Report report) throws Exception {
-        long compared = Math.min(COMPARED_EVENTS, rig.prefix());
+private void run(Rig rig, EventTopic topic, long compared, Report report) throws Exception {
         Points.Totals expected =
-                Points.Totals.of(tables(rig, compared, false), Form.CUDF.function());
+                Points.Totals.of(tables(rig, topic, compared, false), Form.CUDF.function());
         Map<String, String> values =
                 new LinkedHashMap<>(Map.of(SUM, String.join(" + ", Points.NAMES)));
-        TableEnvironment prefix = tables(rig, compared, true);
+        TableEnvironment prefix = tables(rig, topic, compared, true);
         for (Form form : forms.isEmpty() ? List.of(Form.values()) : forms) {
             Points.Totals.of(prefix, form.function()).checkAgainst(expected, form.function());
             values.put(form.toString(), form.function() + Points.ARGUMENTS);
@@ -94,12 +102,12 @@ final class FunctionBench implements Callable<Integer> {
                         + " does.",
                 compared, expected.count());
 
-        TableEnvironment all = tables(rig, rig.topic().events(), true);
-        var unused = time(rig, all, requireNonNull(values.get(SUM)));
+        TableEnvironment all = tables(rig, topic, topic.events(), true);
+        var unused = time(rig, topic, all, requireNonNull(values.get(SUM)));
         Map<String, List<Run>> runs = new LinkedHashMap<>();
         for (int round = 0; round < workload.runs; round++) {
             for (Map.Entry<String, String> value : values.entrySet()) {
-                Run run = time(rig, all, value.getValue());
+                Run run = time(rig, topic, all, value.getValue());
                 runs.computeIfAbsent(value.getKey(), name -> new ArrayList<>()).add(run);
                 report.line("%s: %,.0f events a second.", value.getKey(), run.eventsPerSecond());
             }
@@ -120,9 +128,9 @@ final class FunctionBench implements Callable<Integer> {
         report.table(table);
     }
 
-    private static TableEnvironment tables(Workload.Rig rig, long events, boolean gpu)
+    private static TableEnvironment tables(Rig rig, EventTopic topic, long events, boolean gpu)
             throws IOException {
-        StreamTableEnvironment tables = StreamTableEnvironment.create(rig.environment());
+        StreamTableEnvironment tables = StreamTableEnvironment.create(rig.environment(rig.partitions(), new Configuration()));
         tables.getConfig()
                 .set(GpuOptions.ENABLED, gpu)
                 .set(GpuOptions.SQL_FALLBACK, GpuOptions.Fallback.FAIL);
@@ -130,28 +138,27 @@ final class FunctionBench implements Callable<Integer> {
         tables.createTemporaryTable(
                 "points",
                 NexmarkTables.source(
-                        NexmarkTables.schema(Points.COLUMNS), rig.topic().optionsForFirst(events)));
+                        NexmarkTables.schema(Points.COLUMNS), topic.optionsForFirst(events)));
         tables.createTemporarySystemFunction(Form.CUDF.function(), Haversine.class);
         if (gpu) {
-            tables.executeSql(Points.loadModule(rig.folder()));
+            tables.executeSql(Points.loadModule(rig.folder));
         }
         return tables;
     }
 
-    private static Run time(Workload.Rig rig, TableEnvironment tables, String value)
+    private static Run time(Rig rig, EventTopic topic, TableEnvironment tables, String value)
             throws Exception {
         Measurement whole =
                 Measurement.of(
-                        rig.flink(),
-                        rig.topic().events(),
+                        rig.flink,
+                        topic.events(),
                         () ->
                                 tables.sqlQuery("SELECT SUM(" + value + ") FROM points")
                                         .executeInsert(
                                                 TableDescriptor.forConnector("blackhole").build())
                                         .getJobClient()
-                                        .orElseThrow());
-        AccessExecutionGraph graph =
-                rig.flink().cluster().getArchivedExecutionGraph(whole.job()).get();
+                                        .orElseThrow(), job -> {}); AccessExecutionGraph graph =
+                rig.flink.cluster().getArchivedExecutionGraph(whole.job()).get();
         long opened =
                 Arrays.stream(graph.getVerticesTopologically().iterator().next().getTaskVertices())
                         .mapToLong(task -> task.getStateTimestamp(ExecutionState.RUNNING))

@@ -1,4 +1,6 @@
 package io.flinkgpu.tools.bench;
+import java.util.concurrent.ExecutionException;
+import java.util.function.Consumer;
 
 import io.flinkgpu.testing.LocalFlink;
 import java.lang.management.ManagementFactory;
@@ -28,8 +30,8 @@ record Measurement(
         StatePeaks state) {
     private static final long SAMPLE_MILLIS = 100;
 
-    static Measurement of(LocalFlink flink, long events, Callable<JobClient> start)
-            throws Exception {
+    /** The watcher sees the job several times a second. */
+static Measurement of(LocalFlink flink, long events, Callable<JobClient> start, Consumer<JobID> watcher) throws Exception {
         List<MemoryPoolMXBean> heap =
                 ManagementFactory.getMemoryPoolMXBeans().stream()
                         .filter(pool -> pool.getType() == MemoryType.HEAP)
@@ -41,48 +43,26 @@ record Measurement(
         CompletableFuture<JobExecutionResult> end = job.getJobExecutionResult();
         StatePeaks state = StatePeaks.NONE;
         for (; !end.isDone(); Thread.sleep(SAMPLE_MILLIS)) {
-            state = state.sample(flink, job.getJobID());
+            state = state.sample(flink, job.getJobID()); watcher.accept(job.getJobID());
         }
         JobExecutionResult result = end.get();
         Duration cpu = cpuSoFar().minus(cpuBefore);
-        long checkpoints =
-                flink.cluster()
-                        .getArchivedExecutionGraph(result.getJobID())
-                        .get()
-                        .getCheckpointStatsSnapshot()
-                        .getCounts()
-                        .getNumberOfCompletedCheckpoints();
+        
         return new Measurement(
                 result.getJobID(),
                 events,
                 Duration.ofMillis(result.getNetRuntime()),
                 cpu,
-                heap.stream().mapToLong(pool -> pool.getPeakUsage().getUsed()).sum(),
-                checkpoints,
-                state);
-    }
+                heap.stream().mapToLong(pool -> pool.getPeakUsage().getUsed()).sum(), checkpoints(flink, result.getJobID()), state); }
 
-    private static Duration cpuSoFar() {
+/** Those that were completed. */
+static long checkpoints(LocalFlink flink, JobID job) throws InterruptedException, ExecutionException {
+return flink.cluster().getArchivedExecutionGraph(job).get().getCheckpointStatsSnapshot().getCounts().getNumberOfCompletedCheckpoints();
+}
+
+    static Duration cpuSoFar() {
         return ProcessHandle.current().info().totalCpuDuration().orElseThrow();
     }
 
-    /** The run of the median speed; of an even number, the slower in the middle. */
-    static Measurement median(List<Measurement> runs) {
-        return runs.stream()
-                .sorted(Comparator.comparing(Measurement::eventsPerSecond))
-                .toList()
-                .get((runs.size() - 1) / 2);
-    }
-
-    double seconds() {
-        return time.toMillis() / 1e3;
-    }
-
-    double eventsPerSecond() {
-        return events / seconds();
-    }
-
-    double cpuSecondsPerMillion() {
-        return cpu.toMillis() * 1e3 / events;
-    }
+    
 }

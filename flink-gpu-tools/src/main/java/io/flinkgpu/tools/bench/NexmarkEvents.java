@@ -44,7 +44,8 @@ public final class NexmarkEvents {
             List.of("Phoenix", "Fresno", "Boise", "Portland", "Seattle", "Cheyenne");
     private static final List<String> CHANNELS = List.of("Google", "Facebook", "Baidu", "Apple");
 
-    private final StringBuilder json = new StringBuilder();
+    private final long eventsPerSecond;
+private final StringBuilder json = new StringBuilder();
     private SplittableRandom random = new SplittableRandom(0);
 
     /** The bytes of an event's values so far, where a number or a time counts as 8. */
@@ -52,6 +53,24 @@ public final class NexmarkEvents {
 
     private long formattedMillis = -1;
     private String formattedTime = "";
+
+    public NexmarkEvents() {
+        this(1000L * EVENTS_PER_MILLI);
+    }
+
+    /** With so many events in a second of event time. */
+    NexmarkEvents(long eventsPerSecond) {
+        this.eventsPerSecond = eventsPerSecond;
+    }
+
+    /** The milliseconds from the first event to a time that an event has. */
+    static long millisOf(String time) {
+        return Duration.between(START, LocalDateTime.parse(time.replace(' ', 'T'))).toMillis();
+    }
+
+    static boolean isBid(long number) {
+        return number % ROUND > AUCTIONS_PER_ROUND;
+    }
 
     /** How many of the first so many events are bids. */
     static long bidsAmong(long events) {
@@ -70,7 +89,7 @@ public final class NexmarkEvents {
         long person = number / ROUND;
         int place = (int) (number % ROUND);
         long auction = person * AUCTIONS_PER_ROUND + Math.min(place, AUCTIONS_PER_ROUND) - 1;
-        long millis = number / EVENTS_PER_MILLI;
+        long millis = number * 1000 / eventsPerSecond;
         if (place == 0) {
             json.append("{\"event_type\":0,\"person\":{");
             person(person, millis);

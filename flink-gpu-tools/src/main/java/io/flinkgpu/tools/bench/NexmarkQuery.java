@@ -210,6 +210,20 @@ FROM bid b JOIN person p ON p.id = b.bidder JOIN auction a ON a.seller = b.bidde
     }
 
     @Override
+    public List<String> key() {
+        return switch (this) {
+            case Q4 -> List.of("category");
+            case Q9 -> List.of("id");
+            case Q15 -> List.of("day");
+            case Q16 -> List.of("channel", "day");
+            case Q17 -> List.of("auction", "day");
+            case Q18 -> List.of("auction", "bidder");
+            case Q19 -> List.of("auction", "place");
+            default -> List.of();
+        };
+    }
+
+    @Override
     public List<String> determined() {
         return determined;
     }

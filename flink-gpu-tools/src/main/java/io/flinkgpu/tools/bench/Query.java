@@ -8,6 +8,16 @@ import org.apache.flink.annotation.Internal;
 public interface Query {
     String sql();
 
+    /** Those that it reads. */
+    default Events events() {
+        return Events.NEXMARK;
+    }
+
+    /** If it updates its results, the columns that tell them apart. */
+    default List<String> key() {
+        return List.of();
+    }
+
     /**
      * Where ties make the result depend on the order of arrival, the columns that do not. Otherwise
      * none.

@@ -1,4 +1,5 @@
 package io.flinkgpu.tools.bench;
+import org.apache.flink.api.common.JobID;
 
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.cudf.CudfEngine;
@@ -13,23 +14,24 @@ import java.util.Locale;
 import java.util.Map;
 import org.apache.flink.annotation.Internal;
 
-/** Prints the figures of a benchmark, and what a reader must know to judge them. */
+/** Prints the figures of a benchmark. */
 @Internal
 public final class Report {
 
-    private static final Duration FAIR_STOCK_TIME = Duration.ofSeconds(10);
-    private static final Duration FAIR_GPU_TIME = Duration.ofSeconds(2);
+    
     private static final double GIB = 1 << 30;
 
     private final PrintWriter out;
 
-    public Report(PrintWriter out) {
-        this.out = out;
-    }
+    private final Runnable beforeOutput;
+
+public Report(PrintWriter out) { this(out, () -> {}); }
+
+Report(PrintWriter out, Runnable beforeOutput) { this.out = out; this.beforeOutput = beforeOutput; }
 
     @SuppressWarnings("AnnotateFormatMethod")
     public void line(String format, Object... arguments) {
-        out.println(String.format(Locale.ROOT, format, arguments));
+        beforeOutput.run(); out.println(String.format(Locale.ROOT, format, arguments));
     }
 
     public void table(TextTable table) {
@@ -42,100 +44,16 @@ public final class Report {
         return List.of(String.format(Locale.ROOT, format, arguments).split("\\|"));
     }
 
-    void speeds(List<Measurement> stockRuns, List<Measurement> gpuRuns) {
-        TextTable table =
-                new TextTable(
-                        "side",
-                        "events",
-                        "seconds",
-                        "events/s",
-                        "CPU s per million",
-                        "peak heap GiB",
-                        "checkpoints");
-        stockRuns.forEach(run -> table.add(cells("stock Flink SQL", run)));
-        gpuRuns.forEach(run -> table.add(cells("flink-gpu", run)));
-        out.println();
-        table.print(out);
-        out.println();
-        Measurement stock = Measurement.median(stockRuns);
-        Measurement gpu = Measurement.median(gpuRuns);
-        line(
-                "Ratio of the medians: %.2f (%,.0f against %,.0f events a second)",
-                gpu.eventsPerSecond() / stock.eventsPerSecond(),
-                gpu.eventsPerSecond(),
-                stock.eventsPerSecond());
-        warnIfShort(List.of(List.of(stock, gpu)));
-    }
-
-    /** Each query has the median run of stock Flink, and then that of flink-gpu. */
-    void ratios(Map<Query, List<Measurement>> medians) {
-        TextTable table =
-                new TextTable(
-                        "query",
-                        "stock events/s",
-                        "flink-gpu events/s",
-                        "ratio",
-                        "stock CPU s per million",
-                        "flink-gpu CPU s per million",
-                        "flink-gpu peak heap GiB");
-        medians.forEach(
-                (query, sides) -> {
-                    Measurement stock = sides.get(0);
-                    Measurement gpu = sides.get(1);
-                    table.add(
-                            cells(
-                                    "%s|%,.0f|%,.0f|%.2f|%.2f|%.2f|%.1f",
-                                    query,
-                                    stock.eventsPerSecond(),
-                                    gpu.eventsPerSecond(),
-                                    gpu.eventsPerSecond() / stock.eventsPerSecond(),
-                                    stock.cpuSecondsPerMillion(),
-                                    gpu.cpuSecondsPerMillion(),
-                                    gpu.peakHeapBytes() / GIB));
-                });
-        out.println();
-        table.print(out);
-        out.println();
-        warnIfShort(medians.values());
-    }
-
-    private void warnIfShort(Collection<List<Measurement>> pairs) {
-        if (pairs.stream()
-                .anyMatch(
-                        sides ->
-                                sides.get(0).time().compareTo(FAIR_STOCK_TIME) < 0
-                                        || sides.get(1).time().compareTo(FAIR_GPU_TIME) < 0)) {
-            line(
-                    "Too short for a fair figure: stock needs %d s and flink-gpu %d s. Raise"
-                            + " --events and --stock-events.",
-                    FAIR_STOCK_TIME.toSeconds(), FAIR_GPU_TIME.toSeconds());
-        }
-    }
-
-    private static List<String> cells(String side, Measurement run) {
-        return cells(
-                "%s|%,d|%.2f|%,.0f|%.2f|%.1f|%d",
-                side,
-                run.events(),
-                run.seconds(),
-                run.eventsPerSecond(),
-                run.cpuSecondsPerMillion(),
-                run.peakHeapBytes() / GIB,
-                run.checkpoints());
-    }
-
-    void decoding(LocalFlink flink, List<Measurement> gpuRuns) {
+    void decoding(LocalFlink flink, List<JobID> jobs) {
         long onCpu =
-                gpuRuns.stream()
-                        .mapToLong(run -> flink.counter(run.job(), "numMessagesDecodedOnCpu"))
+                jobs.stream().mapToLong(job -> flink.counter(job, "numMessagesDecodedOnCpu"))
                         .sum();
         long onGpu =
-                gpuRuns.stream()
-                        .mapToLong(run -> flink.counter(run.job(), "numMessagesDecodedOnGpu"))
+                jobs.stream().mapToLong(job -> flink.counter(job, "numMessagesDecodedOnGpu"))
                         .sum();
         line(
                 "Decoded on the CPU: %.4f%% (%,d of %,d messages)",
-                100.0 * onCpu / (onCpu + onGpu), onCpu, onCpu + onGpu);
+                100.0 * onCpu / Math.max(1, onCpu + onGpu), onCpu, onCpu + onGpu);
     }
 
     public void memory(Engine engine) {

@@ -65,29 +65,26 @@ public record Profile(List<StageTime> times) {
     }
 
     /** Of a job that runs or has ended. */
-    public static Profile of(LocalFlink flink, JobID job)
-            throws InterruptedException, ExecutionException {
+    public static Profile of(LocalFlink flink, JobID job) {
         List<JobMetrics.Timed> metrics = JobMetrics.stages(job);
         List<StageTime> times = new ArrayList<>();
         Map<String, String> names = new HashMap<>();
         int task = 0;
-        for (AccessExecutionJobVertex vertex :
-                flink.cluster().getArchivedExecutionGraph(job).get().getVerticesTopologically()) {
+        for (String id : flink.tasks(job)) {
             task++;
             List<JobMetrics.Timed> own =
                     metrics.stream()
                             .filter(
                                     metric ->
                                             metric.task()
-                                                    .equals(vertex.getJobVertexId().toString()))
+                                                    .equals(id))
                             .sorted(Comparator.comparingInt(metric -> metric.time().position()))
                             .toList();
             for (JobMetrics.Timed metric : own) {
                 String name =
                         names.computeIfAbsent(
                                 metric.operatorId() + metric.fetcher(),
-                                id ->
-                                        free(
+                                first -> free(
                                                 metric.operator()
                                                         + (metric.fetcher() ? " (fetcher)" : ""),
                                                 names.values()));

@@ -1,4 +1,5 @@
 package io.flinkgpu.tools.sql;
+import org.apache.flink.annotation.Internal;
 
 import static org.apache.flink.util.Preconditions.checkArgument;
 
@@ -15,7 +16,8 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** A file of SQL statements, as Flink's SQL client takes it. */
-record Script(Path file, String text) {
+@Internal
+public record Script(Path file, String text) {
     private static final String SERVERS = "${BOOTSTRAP_SERVERS}";
     private static final Pattern TOKEN =
             Pattern.compile(
@@ -26,7 +28,7 @@ record Script(Path file, String text) {
      * @param line where it begins, from 1
      * @param words its tokens, without comments
      */
-    record Statement(int line, String sql, List<String> words) {
+    public record Statement(int line, String sql, List<String> words) {
         boolean startsWith(String... keywords) {
             return words.size() >= keywords.length
                     && IntStream.range(0, keywords.length)
@@ -43,7 +45,7 @@ record Script(Path file, String text) {
         }
     }
 
-    static Script read(Path file) throws IOException {
+    public static Script read(Path file) throws IOException {
         return new Script(file, TextFiles.read(file));
     }
 
@@ -56,7 +58,7 @@ record Script(Path file, String text) {
     }
 
     /** A statement set is one statement. */
-    List<Statement> statements() {
+    public List<Statement> statements() {
         List<Statement> all = new ArrayList<>();
         for (Iterator<Statement> parts = parts().iterator(); parts.hasNext(); ) {
             Statement first = parts.next();

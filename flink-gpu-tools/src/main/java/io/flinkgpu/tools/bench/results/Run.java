@@ -47,7 +47,7 @@ public record Run(
      * @param batchBytes 0 for stock Flink
      * @param stateBudget such as {@code 256m:768m}; empty for state in memory. Stock Flink has
      *     {@link #ROCKSDB} to be compared with any budget.
-     * @param sink {@code blackhole}, {@code filesystem}, or the guarantee of a Kafka sink
+     * @param sink {@code default} for the query's own, or the guarantee of a Kafka sink
      * @param rate the steady events a second that were offered; 0 for a topic that was full at the
      *     start
      * @param options further ones of the command, as {@code key=value} in lines

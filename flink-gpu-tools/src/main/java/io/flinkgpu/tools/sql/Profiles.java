@@ -1,0 +1,51 @@
+package io.flinkgpu.tools.sql;
+import java.io.PrintWriter;
+import java.util.Map;
+import java.util.LinkedHashMap;
+import io.flinkgpu.testing.LocalFlink;
+import io.flinkgpu.tools.profile.Profile;
+import io.flinkgpu.tools.profile.ProfileTable;
+import java.util.List;
+import org.apache.flink.api.common.JobID;
+
+/** Prints the stages of a script's jobs: those of each when it has ended, or when the user interrupts the command. */
+final class Profiles implements AutoCloseable {
+    private final LocalFlink flink;
+    private final PrintWriter out;
+    private final Map<JobID, String> unprinted = new LinkedHashMap<>();
+    
+    private final Thread onInterrupt = new Thread(this::printAll, "Print the profiles");
+
+    Profiles(LocalFlink flink, PrintWriter out) {
+        this.flink = flink;
+        this.out = out;
+        Runtime.getRuntime().addShutdownHook(onInterrupt);
+    }
+
+    /** The place is that of the job's statement. */
+    synchronized void watch(JobID job, String place) {
+        unprinted.put(job, place);
+    }
+
+    synchronized void print(JobID job) {
+        String place = unprinted.remove(job);
+        if (place != null) {
+            out.println(place + ": time by stage");
+            ProfileTable.print(Profile.of(flink, job), out);
+        }
+    }
+
+    private synchronized void printAll() {
+        List.copyOf(unprinted.keySet()).forEach(this::print);
+    }
+
+    @Override
+    public void close() {
+        printAll();
+        try {
+            Runtime.getRuntime().removeShutdownHook(onInterrupt);
+        } catch (IllegalStateException whileTheProcessEnds) {
+            // The hook has run.
+        }
+    }
+}
