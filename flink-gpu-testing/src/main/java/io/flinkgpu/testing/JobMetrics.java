@@ -1,5 +1,4 @@
 package io.flinkgpu.testing;
-import java.util.TreeSet;
 
 import static java.util.Objects.requireNonNull;
 
@@ -9,6 +8,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Properties;
 import java.util.Set;
+import java.util.TreeSet;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.function.Function;
@@ -67,8 +67,10 @@ public final class JobMetrics implements MetricReporterFactory, MetricReporter {
     /** The names of a job's operators. */
     public static Set<String> operators(JobID job) {
         String prefix = MetricNames.IO_NUM_RECORDS_IN + OF_OPERATOR;
-        return COUNTERS.keySet().stream().filter(key -> key.job().equals(job.toString()) && key.name().startsWith(prefix))
-                .map(key -> key.name().substring(prefix.length())).collect(Collectors.toCollection(TreeSet::new));
+        return COUNTERS.keySet().stream()
+                .filter(key -> key.job().equals(job.toString()) && key.name().startsWith(prefix))
+                .map(key -> key.name().substring(prefix.length()))
+                .collect(Collectors.toCollection(TreeSet::new));
     }
 
     /** The values of a gauge of flink-gpu, one for each subtask that has it. */

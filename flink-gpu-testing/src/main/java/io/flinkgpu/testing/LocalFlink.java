@@ -1,11 +1,11 @@
 package io.flinkgpu.testing;
-import java.util.Map;
 
 import java.net.InetAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.CompletionException;
 import java.util.concurrent.ConcurrentHashMap;
@@ -127,11 +127,14 @@ public final class LocalFlink implements AutoCloseable {
     /** Whether all the tables that a submitted job reads come to an end. */
     @Internal
     public boolean isBounded(JobID job) {
-        return !jobs.containsKey(job) || jobs.get(job).bounded(); }
+        return !jobs.containsKey(job) || jobs.get(job).bounded();
+    }
 
-/** The ids of a submitted job's tasks, from its sources on. */
-@Internal
-public List<String> tasks(JobID job) { return jobs.containsKey(job) ? jobs.get(job).tasks() : List.of(); }
+    /** The ids of a submitted job's tasks, from its sources on. */
+    @Internal
+    public List<String> tasks(JobID job) {
+        return jobs.containsKey(job) ? jobs.get(job).tasks() : List.of();
+    }
 
     /** The cluster itself, as for triggering a checkpoint. */
     public MiniCluster cluster() {
@@ -153,7 +156,7 @@ public List<String> tasks(JobID job) { return jobs.containsKey(job) ? jobs.get(j
 
     private record Submitted(boolean bounded, List<String> tasks) {}
 
-private record Submitter(MiniCluster cluster, Map<JobID, Submitted> jobs)
+    private record Submitter(MiniCluster cluster, Map<JobID, Submitted> jobs)
             implements PipelineExecutorServiceLoader, PipelineExecutorFactory {
         static final String NAME = "local-flink";
 
@@ -182,8 +185,15 @@ private record Submitter(MiniCluster cluster, Map<JobID, Submitted> jobs)
             config.getOptional(PipelineOptions.JARS)
                     .orElse(List.of())
                     .forEach(jar -> job.addJar(new org.apache.flink.core.fs.Path(jar)));
-            jobs.put(job.getJobID(), new Submitted(graph.getLineageGraph().sources().stream().allMatch(source -> source.boundedness() == Boundedness.BOUNDED),
-job.getVerticesSortedTopologicallyFromSources().stream().map(task -> task.getID().toString()).toList()));
+            jobs.put(
+                    job.getJobID(),
+                    new Submitted(
+                            graph.getLineageGraph().sources().stream()
+                                    .allMatch(
+                                            source -> source.boundedness() == Boundedness.BOUNDED),
+                            job.getVerticesSortedTopologicallyFromSources().stream()
+                                    .map(task -> task.getID().toString())
+                                    .toList()));
             return job;
         }
 

@@ -7,7 +7,9 @@ import io.flinkgpu.core.kernel.DeviceBuffer;
 import io.flinkgpu.core.kernel.DeviceColumn;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.Layout;
 import java.nio.ByteBuffer;
@@ -105,7 +107,7 @@ public final class EncodeKernel {
 
     private HostBuffer download(long address, int bytes) {
         HostBuffer buffer = device.engine().allocateHost(bytes);
-        try {
+        try (Resource stage = Stage.COPY.enter()) {
             device.copyToHost(buffer.address(), address, bytes);
             device.synchronize();
             return buffer;

@@ -125,7 +125,8 @@ final class BatchDecoder {
                                             List.of(
                                                     ExprTrees.atTime(
                                                             time, System.currentTimeMillis()))));
-            Map<TopicPartition, Long> latest = latestTimes(batch, pairs, times.toHost().column(0));
+            Map<TopicPartition, Long> latest =
+                    latestTimes(batch, pairs, times.lend(scope).column(0));
             return new Rows(engine.zip(List.of(times, table)), latest, setAside);
         }
     }

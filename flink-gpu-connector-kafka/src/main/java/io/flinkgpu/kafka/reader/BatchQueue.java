@@ -30,6 +30,11 @@ final class BatchQueue implements Resource {
     private @Nullable Throwable failure;
     private boolean closed;
 
+    /** When the open batch got its first message, and whether its time has been cut. */
+    private long openSince;
+
+    private boolean hurried;
+
     /** The function makes a batch for about so many messages. */
     BatchQueue(BatchLimits limits, IntFunction<Batch> newBatch) {
         this.limits = limits;
@@ -51,6 +56,8 @@ final class BatchQueue implements Resource {
         if (next < records.count() || open.count() >= limits.maxRows()) {
             open.due.complete(null);
         } else if (wasEmpty) {
+            openSince = System.nanoTime();
+            hurried = false;
             var unused =
                     open.due.completeOnTimeout(
                             null, limits.linger().toMillis(), TimeUnit.MILLISECONDS);
@@ -74,6 +81,22 @@ final class BatchQueue implements Resource {
         Batch batch = open;
         open = newBatch.apply(Math.min(limits.maxRows(), batch.count() + batch.count() / 8));
         return batch;
+    }
+
+    /**
+     * The brokers have no more for now, so there is time to spare and a smaller batch costs
+     * nothing. The open one lingers half as long.
+     */
+    synchronized void caughtUp() {
+        if (open.count() > 0 && !hurried) {
+            hurried = true;
+            var unused =
+                    open.due.completeOnTimeout(
+                            null,
+                            TimeUnit.NANOSECONDS.convert(limits.linger().dividedBy(2))
+                                    - (System.nanoTime() - openSince),
+                            TimeUnit.NANOSECONDS);
+        }
     }
 
     /** The partition's split ends after the messages added so far. */

@@ -147,6 +147,9 @@ final class Fetcher implements AutoCloseable {
         try (Resource stage = stages.enter(partitions.isBehind() ? Stage.READ : Stage.WAIT)) {
             waited = partitions.poll(this::enqueue);
         }
+        if (!partitions.isBehind()) {
+            queue.caughtUp();
+        }
         metrics.updateNumBytesInCounter();
         partitions.removeFinished().forEach(queue::finish);
         listen(waited);

@@ -9,6 +9,7 @@ import io.flinkgpu.core.kernel.SharedBuffer;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.MemoryUse;
+import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import java.util.Collections;
@@ -47,6 +48,26 @@ public interface Engine {
     default HostColumn download(GpuTable table, int column) {
         try (GpuTable selected = select(table, List.of(List.of(column)))) {
             return selected.toHost().column(0);
+        }
+    }
+
+    /** The values of a BIGINT column without NULLs, with one copy less. */
+    default long[] longs(GpuTable table, int column) {
+        try (Scope scope = new Scope()) {
+            return scope.own(select(table, List.of(List.of(column))))
+                    .lend(scope)
+                    .column(0)
+                    .toLongs();
+        }
+    }
+
+    /** The same for an INT column. */
+    default int[] ints(GpuTable table, int column) {
+        try (Scope scope = new Scope()) {
+            return scope.own(select(table, List.of(List.of(column))))
+                    .lend(scope)
+                    .column(0)
+                    .toInts();
         }
     }
 

@@ -37,6 +37,11 @@ public record Grouping(int[] order, int[] starts) {
         return new Grouping(order, starts);
     }
 
+    /** The same groups, where what was grouped are the places in a list of rows. */
+    public Grouping among(int[] rows) {
+        return new Grouping(Indexes.pick(rows, order), starts);
+    }
+
     /** How many groups there are. */
     public int count() {
         return starts.length - 1;

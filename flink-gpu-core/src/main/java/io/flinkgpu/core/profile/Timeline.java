@@ -28,8 +28,8 @@ final class Timeline {
     /** From now on, this clock has the time that no other claims. */
     void lead(StageClock leader, Stage outside, LongSupplier blocked) {
         // Since the last leader, the thread has only been opening operators.
-clock = null;
-change(leader, outside);
+        clock = null;
+        change(leader, outside);
         blockedMillis = blocked;
         blockedBefore = blocked.getAsLong();
     }

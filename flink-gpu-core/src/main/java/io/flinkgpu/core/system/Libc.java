@@ -10,7 +10,7 @@ import org.apache.flink.annotation.Internal;
 @Internal
 public final class Libc {
     public static final int STDOUT = 1;
-public static final int STDERR = 2;
+    public static final int STDERR = 2;
     public static final int SIGKILL = 9;
     public static final int SIGUSR1 = 10;
     public static final int MFD_CLOEXEC = 1;

@@ -34,6 +34,8 @@ import org.jspecify.annotations.Nullable;
 public final class HostColumn {
     public static final ByteBuffer NONE = ByteBuffer.allocate(0);
 
+    private static final long LOW_BITS = 0x7f7f7f7f7f7f7f7fL;
+
     private final LogicalType type;
     private final int rows;
     private final int nullCount;
@@ -148,7 +150,14 @@ public final class HostColumn {
     /** The rows of a BOOLEAN column that are TRUE. */
     public BitSet trueRows() {
         long[] words = new long[(rows + Long.SIZE - 1) / Long.SIZE];
-        for (int row = 0; row < rows; row++) {
+        int row = 0;
+        for (; row + Long.BYTES <= rows; row += Long.BYTES) {
+            // Marks each byte that is not 0 by its top bit, and multiplies those into one byte.
+            long bytes = data.getLong(row);
+            long marks = (bytes | ((bytes & LOW_BITS) + LOW_BITS)) & ~LOW_BITS;
+            words[row / Long.SIZE] |= ((marks * 0x0002040810204081L) >>> 56) << row;
+        }
+        for (; row < rows; row++) {
             words[row / Long.SIZE] |= data.get(row) != 0 ? 1L << row : 0;
         }
         BitSet set = BitSet.valueOf(words);

@@ -1,5 +1,6 @@
 package io.flinkgpu.core.table;
 
+import io.flinkgpu.core.engine.Indexes;
 import java.util.BitSet;
 import java.util.List;
 import java.util.stream.Stream;
@@ -145,7 +146,7 @@ public final class HostTable extends GpuTable {
 
     /** The wanted rows in order, which are copied unless they are all. */
     public HostTable only(BitSet wanted) {
-        return wanted.cardinality() == rowCount() ? this : gather(wanted.stream().toArray());
+        return wanted.cardinality() == rowCount() ? this : gather(Indexes.of(wanted));
     }
 
     /** All rows in order, as views of at most {@code maxBytes} or of one row. */

@@ -1,5 +1,6 @@
 package io.flinkgpu.operators.group;
 
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
@@ -13,11 +14,9 @@ import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.table.Match;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.function.UnaryOperator;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /** A state with one row for each key, into which partial results are merged. */
@@ -72,15 +71,13 @@ final class Totals {
         // The least index of a key's rows is that of its old one, if it has one.
         GpuTable numbered =
                 work.aggregate(
-                        work.append(
-                                all,
-                                HostColumn.ofInts(IntStream.range(0, all.rowCount()).toArray())),
+                        work.append(all, HostColumn.ofInts(Indexes.range(all.rowCount()))),
                         Stream.concat(spec.reductions().stream(), Stream.of(Reduction.MIN))
                                 .toList());
-        int[] old =
-                Arrays.stream(work.engine().download(numbered, width).toInts())
-                        .map(row -> row < count ? row : -1)
-                        .toArray();
+        int[] old = work.ints(numbered, width);
+        for (int key = 0; key < old.length; key++) {
+            old[key] = old[key] < count ? old[key] : -1;
+        }
         GpuTable merged = correction.apply(work.columns(numbered, 0, width));
         GpuTable pairs = work.zip(merged, work.gather(found.rows(), old));
 
@@ -98,9 +95,7 @@ final class Totals {
         BitSet has = tests.get(0);
         BitSet had = Workspace.rows(old.length, key -> old[key] >= 0);
         BitSet unchanged = expiring ? new BitSet() : without(had, tests.get(1));
-        BitSet outdated = new BitSet(count);
-        without(had, unchanged).stream().forEach(key -> outdated.set(old[key]));
-        found.remove(outdated::get);
+        found.remove(Indexes.pick(old, Indexes.of(without(had, unchanged))));
         state.appendUntidily(work.only(merged, without(has, unchanged)));
         return new Update(pairs, had, has);
     }

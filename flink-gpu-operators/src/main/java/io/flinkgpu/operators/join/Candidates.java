@@ -1,6 +1,7 @@
 package io.flinkgpu.operators.join;
 
 import io.flinkgpu.core.engine.Grouping;
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.operators.runtime.Groups;
 import java.util.Arrays;
 import java.util.function.IntPredicate;
@@ -19,13 +20,15 @@ record Candidates(int[] order, int[] from, int[] to) {
      */
     static Candidates byKey(Groups keys, int count, int[] othersInOrder) {
         int[] ids = keys.ids();
-        Grouping places =
-                Grouping.of(othersInOrder.length, keys.count(), place -> ids[othersInOrder[place]]);
-        int[] starts = places.starts();
-        return new Candidates(
-                Arrays.stream(places.order()).map(place -> othersInOrder[place]).toArray(),
-                Arrays.stream(ids, count, ids.length).map(key -> starts[key]).toArray(),
-                Arrays.stream(ids, count, ids.length).map(key -> starts[key + 1]).toArray());
+        Grouping others =
+                Grouping.of(Indexes.pick(ids, othersInOrder), keys.count()).among(othersInOrder);
+        int[] from = new int[ids.length - count];
+        int[] to = new int[from.length];
+        for (int row = 0; row < from.length; row++) {
+            from[row] = others.starts()[ids[count + row]];
+            to[row] = others.starts()[ids[count + row] + 1];
+        }
+        return new Candidates(others.order(), from, to);
     }
 
     /**
@@ -70,7 +73,11 @@ record Candidates(int[] order, int[] from, int[] to) {
     }
 
     long pairs() {
-        return IntStream.range(0, from.length).mapToLong(row -> to[row] - from[row]).sum();
+        long pairs = 0;
+        for (int row = 0; row < from.length; row++) {
+            pairs += to[row] - from[row];
+        }
+        return pairs;
     }
 
     /**

@@ -74,7 +74,7 @@ final class IntervalJoinOperator extends KeyedOperator {
 
     private void add(Workspace work, int side, GpuTable batch) {
         long[] times = work.longs(batch, KeyedRows.TIME);
-        long[] expiries = Arrays.stream(times).map(time -> time + reach[side] + 1).toArray();
+        long[] expiries = shifted(times, reach[side] + 1);
         GpuTable rows = work.with(batch, KeyedRows.TIME, expiries);
         long[] matches = new long[times.length];
         states.get(1 - side)
@@ -101,14 +101,19 @@ final class IntervalJoinOperator extends KeyedOperator {
         states.get(side).appendUntidily(work.only(work.with(rows, KeyedRows.MARK, matches), kept));
     }
 
+    private static long[] shifted(long[] times, long millis) {
+        long[] shifted = new long[times.length];
+        for (int row = 0; row < times.length; row++) {
+            shifted[row] = times[row] + millis;
+        }
+        return shifted;
+    }
+
     private void probe(
             Workspace work, int side, GpuTable rows, long[] times, Match found, long[] matches) {
         int other = 1 - side;
         GpuTable others = found.rows();
-        long[] otherTimes =
-                Arrays.stream(work.longs(others, KeyedRows.TIME))
-                        .map(expiry -> expiry - reach[other] - 1)
-                        .toArray();
+        long[] otherTimes = shifted(work.longs(others, KeyedRows.TIME), -reach[other] - 1);
         Candidates candidates =
                 matcher.candidates(
                                 work,

@@ -3,6 +3,7 @@ package io.flinkgpu.operators.join;
 import static java.util.Objects.requireNonNullElse;
 
 import io.flinkgpu.core.engine.Grouping;
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
@@ -42,8 +43,8 @@ final class JoinSide {
         Delta only(Workspace work, int[] wanted, BitSet replacers) {
             return new Delta(
                     work.gather(rows, wanted),
-                    Arrays.stream(wanted).mapToLong(row -> hashes[row]).toArray(),
-                    Kinds.of(wanted, row -> kinds[row]),
+                    Indexes.pick(hashes, wanted),
+                    Indexes.pick(kinds, wanted),
                     Workspace.rows(wanted.length, at -> replacers.get(wanted[at])));
         }
     }
@@ -78,9 +79,14 @@ final class JoinSide {
         long[] kinds = work.longs(rows, KeyedRows.MARK);
         long[] hashes = work.longs(rows, KeyedRows.HASH);
 
-        int[] all = IntStream.range(0, kinds.length).toArray();
-        Delta whole = new Delta(rows, hashes, Kinds.of(all, row -> kinds[row]), new BitSet());
-        if (spec.upsertKey() == null && Arrays.stream(kinds).noneMatch(Kinds::retracts)) {
+        byte[] narrow = new byte[kinds.length];
+        boolean retracting = false;
+        for (int row = 0; row < kinds.length; row++) {
+            narrow[row] = (byte) kinds[row];
+            retracting |= Kinds.retracts(kinds[row]);
+        }
+        Delta whole = new Delta(rows, hashes, narrow, new BitSet());
+        if (spec.upsertKey() == null && !retracting) {
             return whole;
         }
         List<Expr> identity =
@@ -94,7 +100,10 @@ final class JoinSide {
         long[] leavingAs = kinds.clone();
         BitSet left =
                 spec.upsertKey() == null
-                        ? Kinds.cancel(equal, all, row -> Kinds.retracts(kinds[row]))
+                        ? Kinds.cancel(
+                                equal,
+                                Indexes.range(kinds.length),
+                                row -> Kinds.retracts(kinds[row]))
                         : lastOfEach(equal, leavingAs);
         int[] seeking =
                 left.stream()
@@ -104,7 +113,7 @@ final class JoinSide {
         BitSet served =
                 take(
                         work.gather(identities, seeking),
-                        Arrays.stream(seeking).mapToLong(row -> hashes[row]).toArray(),
+                        Indexes.pick(hashes, seeking),
                         identity,
                         work,
                         (step, found, takers) -> {

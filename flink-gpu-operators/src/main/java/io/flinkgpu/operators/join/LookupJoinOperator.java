@@ -3,6 +3,7 @@ package io.flinkgpu.operators.join;
 import static java.util.Objects.requireNonNullElse;
 
 import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.ColumnBuilder;
 import io.flinkgpu.core.table.GpuTable;
@@ -65,7 +66,10 @@ final class LookupJoinOperator extends GpuOperator<GpuTable, GpuTable> {
                                     .toList());
             int[] rowOfKey = new int[keys.count()];
             Arrays.fill(rowOfKey, -1);
-            asking.stream().forEach(row -> rowOfKey[keys.ids()[row]] = row);
+            int[] askingRows = Indexes.of(asking);
+            for (int row : askingRows) {
+                rowOfKey[keys.ids()[row]] = row;
+            }
             int[] askers = Arrays.stream(rowOfKey).filter(row -> row >= 0).toArray();
             HostTable distinct = work.gather(work.evaluate(batch, join.keys()), askers).toHost();
 
@@ -87,21 +91,17 @@ final class LookupJoinOperator extends GpuOperator<GpuTable, GpuTable> {
             int[] keyOfFound = keysOfFound.build().toArray();
 
             // A row that does not ask has a key of its own.
+            int count = kept.cardinality();
             int[] ids =
-                    IntStream.concat(
-                                    kept.stream().map(row -> keyOfFound[row]),
-                                    IntStream.range(0, batch.rowCount())
-                                            .map(
-                                                    row ->
-                                                            asking.get(row)
-                                                                    ? keys.ids()[row]
-                                                                    : keys.count()))
-                            .toArray();
+                    Arrays.copyOf(
+                            Indexes.pick(keyOfFound, Indexes.of(kept)), count + batch.rowCount());
+            Arrays.fill(ids, count, ids.length, keys.count());
+            for (int row : askingRows) {
+                ids[count + row] = keys.ids()[row];
+            }
             Candidates candidates =
                     Candidates.byKey(
-                            new Groups(ids, keys.count() + 1),
-                            kept.cardinality(),
-                            IntStream.range(0, kept.cardinality()).toArray());
+                            new Groups(ids, keys.count() + 1), count, Indexes.range(count));
             Pairs pairs =
                     new Pairs(
                             work,

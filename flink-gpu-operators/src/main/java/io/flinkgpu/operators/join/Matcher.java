@@ -1,5 +1,6 @@
 package io.flinkgpu.operators.join;
 
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
@@ -49,8 +50,7 @@ record Matcher(JoinType type, List<KeyedRows> sides, @Nullable Expr condition)
     }
 
     Candidates candidates(Workspace work, int side, GpuTable rows, GpuTable others) {
-        return candidates(
-                work, side, rows, others, IntStream.range(0, others.rowCount()).toArray());
+        return candidates(work, side, rows, others, Indexes.range(others.rowCount()));
     }
 
     private List<Expr> keysOf(int side) {

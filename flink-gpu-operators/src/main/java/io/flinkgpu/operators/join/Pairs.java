@@ -1,5 +1,6 @@
 package io.flinkgpu.operators.join;
 
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.table.GpuTable;
@@ -9,7 +10,6 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.function.IntPredicate;
-import java.util.function.IntToLongFunction;
 import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
@@ -64,8 +64,8 @@ final class Pairs {
         if (capacity == 0) {
             return;
         }
-        IntToLongFunction ownBytes = Repetition.rowBytes(work.engine(), rows);
-        IntToLongFunction theirBytes = Repetition.rowBytes(work.engine(), others);
+        long[] ownBytes = Repetition.rowBytes(work.engine(), rows);
+        long[] theirBytes = Repetition.rowBytes(work.engine(), others);
         int[] own = new int[capacity];
         int[] theirs = new int[capacity];
         int size = 0;
@@ -74,7 +74,7 @@ final class Pairs {
             for (int place = candidates.from()[row]; place < candidates.to()[row]; place++) {
                 own[size] = row;
                 theirs[size] = candidates.order()[place];
-                bytes += ownBytes.applyAsLong(row) + theirBytes.applyAsLong(theirs[size]);
+                bytes += ownBytes[row] + theirBytes[theirs[size]];
                 if (++size == capacity || bytes >= work.limits().maxBytes()) {
                     test(Arrays.copyOf(own, size), Arrays.copyOf(theirs, size), receiver);
                     size = 0;
@@ -120,19 +120,14 @@ final class Pairs {
                                                     .toList()),
                                     side == 0 ? theirs : own));
             int[] kept =
-                    piece
-                            .where(
+                    Indexes.of(
+                            piece.where(
                                     both,
                                     ExprTrees.replaceColumns(
                                             condition,
-                                            column -> ExprTrees.columnFor(column, gathered)))
-                            .stream()
-                            .toArray();
+                                            column -> ExprTrees.columnFor(column, gathered))));
             if (kept.length > 0) {
-                receiver.accept(
-                        piece,
-                        Arrays.stream(kept).map(pair -> own[pair]).toArray(),
-                        Arrays.stream(kept).map(pair -> theirs[pair]).toArray());
+                receiver.accept(piece, Indexes.pick(own, kept), Indexes.pick(theirs, kept));
             }
         }
     }

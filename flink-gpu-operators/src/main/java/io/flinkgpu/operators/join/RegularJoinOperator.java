@@ -1,6 +1,7 @@
 package io.flinkgpu.operators.join;
 
 import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.keyed.Changes;
 import io.flinkgpu.operators.keyed.KeyedOperator;
@@ -113,18 +114,18 @@ final class RegularJoinOperator extends KeyedOperator {
      * need not both be there.
      */
     private byte[] kindsOf(JoinSide.Delta delta, int[] rows) {
-        boolean outer = type.givesPairs() && type != JoinType.INNER;
-        return Kinds.of(
-                rows,
-                row ->
-                        !outer
-                                ? delta.kinds()[row]
-                                : Kinds.retracts(delta.kinds()[row]) ? Kinds.DELETE : Kinds.INSERT);
+        byte[] kinds = Indexes.pick(delta.kinds(), rows);
+        if (type.givesPairs() && type != JoinType.INNER) {
+            for (int at = 0; at < kinds.length; at++) {
+                kinds[at] = Kinds.retracts(kinds[at]) ? Kinds.DELETE : Kinds.INSERT;
+            }
+        }
+        return kinds;
     }
 
     /**
      * Emits what rows that come, or with a sign of -1 go, do to the other side's. Returns how many
-     * matches each has.
+     * matches each has, where the type of join needs that.
      */
     private long[] probe(Workspace work, int side, JoinSide.Delta delta, int sign) {
         long[] matches = new long[delta.hashes().length];
@@ -155,11 +156,13 @@ final class RegularJoinOperator extends KeyedOperator {
                                                     matches,
                                                     row -> !delta.replacing().get(row),
                                                     emitter);
-                                } else {
+                                } else if (type.givesAlone(side)) {
                                     pairs.count(
                                             matches,
                                             row -> false,
                                             type.givesPairs() ? emitter : null);
+                                } else {
+                                    pairs.forEach(emitter);
                                 }
                             }
                         });

@@ -73,12 +73,16 @@ final class WindowJoinOperator extends KeyedOperator {
                                     Pairs.Receiver emitter =
                                             (piece, own, theirs) ->
                                                     emit(piece, pairs.join(piece, own, theirs));
-                                    pairs.count(
-                                            matches,
-                                            row -> false,
-                                            side == 0 && matcher.type().givesPairs()
-                                                    ? emitter
-                                                    : null);
+                                    if (matcher.type().givesAlone(side)) {
+                                        pairs.count(
+                                                matches,
+                                                row -> false,
+                                                side == 0 && matcher.type().givesPairs()
+                                                        ? emitter
+                                                        : null);
+                                    } else {
+                                        pairs.forEach(emitter);
+                                    }
                                 }
                             });
             if (matcher.type().givesAlone(side)) {

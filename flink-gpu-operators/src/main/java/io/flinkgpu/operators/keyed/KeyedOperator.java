@@ -167,9 +167,12 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
 
     /** For each row, the time up to which a state has closed its key group. */
     protected static long[] closedFor(Workspace work, ChunkedState state, GpuTable rows) {
-        return Arrays.stream(work.ints(rows, TableStateSpec.KEY_GROUP))
-                .mapToLong(state::removedThrough)
-                .toArray();
+        int[] groups = work.ints(rows, TableStateSpec.KEY_GROUP);
+        long[] closed = new long[groups.length];
+        for (int row = 0; row < groups.length; row++) {
+            closed[row] = state.removedThrough(groups[row]);
+        }
+        return closed;
     }
 
     /** The rows whose times a state has not yet closed. The others count as late. */

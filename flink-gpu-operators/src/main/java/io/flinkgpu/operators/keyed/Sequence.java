@@ -6,7 +6,7 @@ import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.state.store.KeyGroups;
 import io.flinkgpu.state.tier.StateContext;
 import java.io.IOException;
-import java.util.stream.LongStream;
+import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.state.ValueState;
 import org.apache.flink.api.common.state.ValueStateDescriptor;
 import org.apache.flink.api.common.typeutils.base.LongSerializer;
@@ -18,7 +18,8 @@ import org.apache.flink.runtime.state.VoidNamespaceSerializer;
  * Numbers rows in the order of their arrival, from 1. A key's numbers keep rising through a restore
  * at any parallelism.
  */
-final class Sequence {
+@Internal
+public final class Sequence {
     private final CheckpointableKeyedStateBackend<Integer> backend;
     private final int[] keys;
 
@@ -46,7 +47,16 @@ final class Sequence {
 
     long[] next(int count) {
         last += count;
-        return LongStream.rangeClosed(last - count + 1, last).toArray();
+        return from(last - count + 1, count);
+    }
+
+    /** So many consecutive numbers. */
+    public static long[] from(long first, int count) {
+        long[] numbers = new long[count];
+        for (int step = 0; step < count; step++) {
+            numbers[step] = first + step;
+        }
+        return numbers;
     }
 
     void snapshot() throws IOException {

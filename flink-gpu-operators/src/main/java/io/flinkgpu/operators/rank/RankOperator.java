@@ -16,7 +16,6 @@ import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.table.Match;
 import io.flinkgpu.state.table.MergingState;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Locale;
@@ -78,7 +77,9 @@ final class RankOperator extends KeyedOperator {
         }
         long[] marks = arrivals(batch.rowCount());
         long[] kinds = work.longs(batch, KeyedRows.MARK);
-        Arrays.setAll(marks, row -> Kinds.retracts(kinds[row]) ? -marks[row] : marks[row]);
+        for (int row = 0; row < marks.length; row++) {
+            marks[row] = Kinds.retracts(kinds[row]) ? -marks[row] : marks[row];
+        }
         rank(
                 work,
                 work.with(stamped(work, batch), KeyedRows.MARK, marks),

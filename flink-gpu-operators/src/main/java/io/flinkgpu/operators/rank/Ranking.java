@@ -8,6 +8,7 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.keyed.Sequence;
 import io.flinkgpu.operators.runtime.SortKey;
 import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.state.table.TableStateSpec;
@@ -84,7 +85,7 @@ record Ranking(TopN top, KeyedRows rows) implements Serializable {
                                         work.with(
                                                 batch,
                                                 KeyedRows.MARK,
-                                                LongStream.range(0, batch.rowCount()).toArray()))));
+                                                Sequence.from(0, batch.rowCount())))));
     }
 
     private BitSet best(Grouping keys) {

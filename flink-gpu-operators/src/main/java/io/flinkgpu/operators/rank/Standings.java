@@ -99,7 +99,7 @@ final class Standings {
             int[] last = same.lastRows(0, count);
             identity = row -> same.ids()[row];
             left = Workspace.rows(count, row -> last[same.ids()[row]] == row);
-        } else if (Arrays.stream(marks).anyMatch(mark -> mark < 0)) {
+        } else if (anyRetracts(marks)) {
             int[] oldestFirst =
                     IntStream.range(0, count)
                             .map(
@@ -115,7 +115,8 @@ final class Standings {
                             row -> marks[row] < 0);
         } else {
             identity = row -> row;
-            left = Workspace.rows(count, row -> true);
+            left = new BitSet(count);
+            left.set(0, count);
         }
         oldRows = new int[count];
         newRows = new int[count];
@@ -123,6 +124,14 @@ final class Standings {
         newAt = new int[count];
         Arrays.fill(oldAt, -1);
         Arrays.fill(newAt, -1);
+    }
+
+    private static boolean anyRetracts(long[] marks) {
+        long all = 0;
+        for (long mark : marks) {
+            all |= mark;
+        }
+        return all < 0;
     }
 
     boolean retracts(int row) {

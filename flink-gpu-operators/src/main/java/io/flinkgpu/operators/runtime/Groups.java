@@ -1,6 +1,7 @@
 package io.flinkgpu.operators.runtime;
 
 import io.flinkgpu.core.engine.Grouping;
+import io.flinkgpu.core.engine.Indexes;
 import java.util.Arrays;
 import org.apache.flink.annotation.Internal;
 
@@ -17,16 +18,15 @@ public record Groups(int[] ids, int count) {
      */
     public Grouping arrange(int[] order) {
         int[] numbers = new int[count];
+        int[] places = Indexes.pick(ids, order);
         int next = 0;
-        for (int row : order) {
-            if (numbers[ids[row]] == 0) {
-                numbers[ids[row]] = ++next;
+        for (int at = 0; at < places.length; at++) {
+            if (numbers[places[at]] == 0) {
+                numbers[places[at]] = ++next;
             }
+            places[at] = numbers[places[at]] - 1;
         }
-        Grouping places = Grouping.of(order.length, next, place -> numbers[ids[order[place]]] - 1);
-        return new Grouping(
-                Arrays.stream(places.order()).map(place -> order[place]).toArray(),
-                places.starts());
+        return Grouping.of(places, next).among(order);
     }
 
     public int[] firstRows() {

@@ -10,10 +10,8 @@ import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.expr.TimeExprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.Layout;
-import java.nio.LongBuffer;
 import java.util.Arrays;
 import java.util.List;
-import java.util.function.IntToLongFunction;
 import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.RowType;
@@ -44,19 +42,19 @@ public final class Repetition {
                         List.of(
                                 Exprs.coalesce(
                                         Exprs.cast(count, Exprs.BIGINT), Exprs.literal(0L))))) {
-            return values.toHost().column(0).toLongs();
+            return engine.longs(values, 0);
         }
     }
 
     /** Leaves out a row whose count is less than 1. */
     public static void run(
             Engine engine, BatchLimits limits, GpuTable table, long[] counts, Receiver receiver) {
-        IntToLongFunction rowBytes = rowBytes(engine, table);
-        int capacity =
-                (int)
-                        Math.min(
-                                limits.maxRows(),
-                                Arrays.stream(counts).map(each -> Math.max(0, each)).sum());
+        long[] rowBytes = rowBytes(engine, table);
+        long total = 0;
+        for (long count : counts) {
+            total += Math.max(0, count);
+        }
+        int capacity = (int) Math.min(limits.maxRows(), total);
         int[] rows = new int[capacity];
         int[] ordinals = new int[capacity];
         int size = 0;
@@ -65,7 +63,7 @@ public final class Repetition {
             for (int ordinal = 1; ordinal <= counts[row]; ordinal++) {
                 rows[size] = row;
                 ordinals[size++] = ordinal;
-                bytes += rowBytes.applyAsLong(row);
+                bytes += rowBytes[row];
                 if (size == capacity || bytes >= limits.maxBytes()) {
                     receiver.accept(Arrays.copyOf(rows, size), Arrays.copyOf(ordinals, size));
                     size = 0;
@@ -78,12 +76,15 @@ public final class Repetition {
         }
     }
 
-    /** About the size of each row, by its index. */
-    public static IntToLongFunction rowBytes(Engine engine, GpuTable table) {
+    /** About the size of each row. */
+    public static long[] rowBytes(Engine engine, GpuTable table) {
         Expr measure = bytesOf(Exprs.columns(table.schema()));
-        return measure instanceof Expr.Literal fixed
-                ? row -> (Long) requireNonNull(fixed.value())
-                : LongBuffer.wrap(counts(engine, table, measure))::get;
+        if (!(measure instanceof Expr.Literal fixed)) {
+            return counts(engine, table, measure);
+        }
+        long[] sizes = new long[table.rowCount()];
+        Arrays.fill(sizes, (Long) requireNonNull(fixed.value()));
+        return sizes;
     }
 
     private static Expr bytesOf(List<Expr> values) {

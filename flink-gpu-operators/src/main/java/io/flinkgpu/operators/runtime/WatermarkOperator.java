@@ -8,7 +8,6 @@ import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import java.time.Duration;
 import java.util.List;
-import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.streaming.api.watermark.Watermark;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
@@ -84,12 +83,11 @@ public final class WatermarkOperator extends GpuOperator<GpuTable, GpuTable> {
         processWatermarkStatus(WatermarkStatus.ACTIVE);
         output.collect(element);
         HostColumn marks = times.column(0);
-        advance(
-                IntStream.range(0, marks.rows())
-                        .filter(row -> !marks.isNull(row))
-                        .mapToLong(marks::getLong)
-                        .max()
-                        .orElse(watermark));
+        long latest = watermark;
+        for (int row = 0; row < marks.rows(); row++) {
+            latest = marks.isNull(row) ? latest : Math.max(latest, marks.getLong(row));
+        }
+        advance(latest);
     }
 
     /**

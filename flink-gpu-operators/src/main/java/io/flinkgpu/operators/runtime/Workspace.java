@@ -3,6 +3,7 @@ package io.flinkgpu.operators.runtime;
 import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Grouping;
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
@@ -13,7 +14,6 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Schemas;
-import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.function.Consumer;
@@ -96,9 +96,7 @@ public final class Workspace implements Resource {
             to = from + Math.min(limits.maxRows(), count - from);
             try (Workspace part = inner()) {
                 consumer.accept(
-                        to - from == count
-                                ? table
-                                : part.gather(table, IntStream.range(from, to).toArray()));
+                        to - from == count ? table : part.gather(table, Indexes.range(from, to)));
             }
         }
     }
@@ -157,9 +155,7 @@ public final class Workspace implements Resource {
 
     /** The wanted rows, in order. */
     public GpuTable only(GpuTable table, BitSet wanted) {
-        return wanted.cardinality() == table.rowCount()
-                ? table
-                : gather(table, wanted.stream().toArray());
+        return wanted.cardinality() == table.rowCount() ? table : gather(table, Indexes.of(wanted));
     }
 
     public GpuTable filter(GpuTable table, Expr condition) {
@@ -176,9 +172,11 @@ public final class Workspace implements Resource {
     }
 
     public List<BitSet> whereEach(GpuTable table, List<Expr> conditions) {
-        return evaluate(table, conditions).toHost().columns().stream()
-                .map(HostColumn::trueRows)
-                .toList();
+        try (Scope lent = new Scope()) {
+            return evaluate(table, conditions).lend(lent).columns().stream()
+                    .map(HostColumn::trueRows)
+                    .toList();
+        }
     }
 
     /** Those of so many rows that pass a test. */
@@ -192,15 +190,15 @@ public final class Workspace implements Resource {
 
     /** The values of a BIGINT that is never NULL. */
     public long[] longs(GpuTable table, Expr value) {
-        return evaluate(table, List.of(value)).toHost().column(0).toLongs();
+        return longs(evaluate(table, List.of(value)), 0);
     }
 
     public long[] longs(GpuTable table, int column) {
-        return table.rowCount() == 0 ? new long[0] : engine.download(table, column).toLongs();
+        return table.rowCount() == 0 ? new long[0] : engine.longs(table, column);
     }
 
     public int[] ints(GpuTable table, int column) {
-        return table.rowCount() == 0 ? new int[0] : engine.download(table, column).toInts();
+        return table.rowCount() == 0 ? new int[0] : engine.ints(table, column);
     }
 
     /** Compares the rows by one or more keys, none of them floating-point. */
@@ -214,8 +212,8 @@ public final class Workspace implements Resource {
         if (all.rowCount() < 2) {
             return new Groups(new int[all.rowCount()], all.rowCount());
         }
-        int[] ids = own(engine.groups(all)).toHost().column(0).toInts();
-        return new Groups(ids, Arrays.stream(ids).max().orElseThrow() + 1);
+        int[] ids = ints(own(engine.groups(all)), 0);
+        return new Groups(ids, Indexes.max(ids) + 1);
     }
 
     /**
@@ -227,10 +225,8 @@ public final class Workspace implements Resource {
             return new int[table.rowCount()];
         }
         GpuTable values = evaluate(table, keys.stream().map(SortKey::value).toList());
-        return own(engine.sortOrder(values, keys.stream().map(SortKey::direction).toList()))
-                .toHost()
-                .column(0)
-                .toInts();
+        return ints(
+                own(engine.sortOrder(values, keys.stream().map(SortKey::direction).toList())), 0);
     }
 
     /** The rows key by key, and those of each in order. */

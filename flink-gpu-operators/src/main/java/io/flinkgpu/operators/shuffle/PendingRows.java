@@ -1,6 +1,7 @@
 package io.flinkgpu.operators.shuffle;
 
 import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
@@ -45,9 +46,9 @@ final class PendingRows implements Resource {
         for (Stretch stretch : stretches) {
             Share share = stretch.share();
             if (share == null) {
-                for (int end = at + stretch.rows(); at < end; at++) {
-                    indexes[at] = nextOfPieces++;
-                }
+                Indexes.fill(indexes, at, nextOfPieces, stretch.rows());
+                at += stretch.rows();
+                nextOfPieces += stretch.rows();
             } else {
                 for (int place = share.from(); place < share.to(); place++) {
                     indexes[at++] = start + share.order()[place];

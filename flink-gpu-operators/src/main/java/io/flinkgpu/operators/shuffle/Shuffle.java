@@ -4,6 +4,7 @@ import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.TaskRuntime;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Grouping;
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.memory.Resource;
@@ -125,11 +126,10 @@ public final class Shuffle {
                 new ArrayList<>(List.of(KeyHash.keyGroup(keys, representatives.length)));
         columns.addAll(wanted);
         GpuTable grouped = scope.own(engine.evaluate(table, columns));
-        int[] places = engine.download(grouped, TableStateSpec.KEY_GROUP).toInts();
-        for (int row = 0; row < places.length; row++) {
-            places[row] = targetOfGroup[places[row]];
-        }
-        return new Routed(grouped, Grouping.of(places, targets.size()));
+        int[] groups = engine.ints(grouped, TableStateSpec.KEY_GROUP);
+
+        return new Routed(
+                grouped, Grouping.of(Indexes.pick(targetOfGroup, groups), targets.size()));
     }
 
     /**

@@ -68,6 +68,7 @@ final class Arrivals {
         boolean byClock = byClock();
         long localNow = windows.local(now);
         BitSet admitted = new BitSet(rows.rowCount());
+        admitted.set(0, rows.rowCount());
         for (int row = 0; row < rows.rowCount(); row++) {
             long closed = state.removedThrough(groups.getInt(row));
             if (byClock) {
@@ -77,13 +78,12 @@ final class Arrivals {
                 lasts[row] = windows.lastOf(time);
             }
             if (lasts[row] < firsts[row]) {
-                continue; // It lies in a gap between windows.
-            }
-            if (lasts[row] <= closed) {
+                admitted.clear(row); // It lies in a gap between windows.
+            } else if (lasts[row] <= closed) {
+                admitted.clear(row);
                 lateRows.inc(counts.isNull(row) ? 0 : Math.abs(counts.getLong(row)));
-            } else {
-                firsts[row] = firsts[row] > closed ? firsts[row] : windows.firstOf(closed + 1);
-                admitted.set(row);
+            } else if (firsts[row] <= closed) {
+                firsts[row] = windows.firstOf(closed + 1);
             }
         }
         return work.only(

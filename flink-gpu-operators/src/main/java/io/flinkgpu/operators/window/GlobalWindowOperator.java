@@ -6,7 +6,6 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
@@ -16,7 +15,7 @@ import io.flinkgpu.state.tier.StateContext;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
-import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 import org.apache.flink.runtime.state.StateInitializationContext;
 import org.apache.flink.streaming.api.operators.BoundedOneInput;
 import org.apache.flink.streaming.api.watermark.Watermark;
@@ -30,6 +29,8 @@ import org.jspecify.annotations.Nullable;
 final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
         implements BoundedOneInput {
     private static final long serialVersionUID = 1L;
+
+    private static final int FEW_WINDOWS = 16;
 
     private final Windows windows;
     private final List<WindowAggregation.Stage> stages;
@@ -201,7 +202,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
 
     /** Earlier windows go first, and no table has more rows than a batch. */
     private void emit(GpuTable closed) {
-        Grouping order = inTimeOrder(engine().download(closed, TableStateSpec.TIME));
+        Grouping order = inTimeOrder(engine().longs(closed, TableStateSpec.TIME));
         for (int from = 0, to; from < closed.rowCount(); from = to) {
             to = from + Math.min(limits().maxRows(), closed.rowCount() - from);
             try (GpuTable batch = order.gather(engine(), closed, from, to);
@@ -212,16 +213,25 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
         }
     }
 
-    private static Grouping inTimeOrder(HostColumn times) {
-        long[] distinct =
-                IntStream.range(0, times.rows())
-                        .mapToLong(times::getLong)
-                        .distinct()
-                        .sorted()
-                        .toArray();
-        return Grouping.of(
-                times.rows(),
-                distinct.length,
-                row -> Arrays.binarySearch(distinct, times.getLong(row)));
+    private static Grouping inTimeOrder(long[] times) {
+        // Mostly there are one or a few.
+        long[] distinct = {};
+        int[] ranks = new int[times.length];
+        for (long time : times) {
+            if (Arrays.binarySearch(distinct, time) < 0) {
+                if (distinct.length == FEW_WINDOWS) {
+                    distinct = Arrays.stream(times).distinct().sorted().toArray();
+                    break;
+                }
+                distinct =
+                        LongStream.concat(Arrays.stream(distinct), LongStream.of(time))
+                                .sorted()
+                                .toArray();
+            }
+        }
+        for (int row = 0; row < times.length; row++) {
+            ranks[row] = Arrays.binarySearch(distinct, times[row]);
+        }
+        return Grouping.of(ranks, distinct.length);
     }
 }

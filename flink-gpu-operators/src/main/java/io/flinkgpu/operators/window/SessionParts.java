@@ -6,7 +6,6 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.keyed.SendOperator;
@@ -48,18 +47,11 @@ record SessionParts(List<Expr> keys, List<Reduction> reductions) implements Seri
     /** The same rows in their order, each with the bounds of its whole session. */
     GpuTable widen(Workspace work, GpuTable parts) {
         // A part without a time is left for the sender to refuse.
-        HostTable bounds =
-                work.evaluate(
-                                parts,
-                                List.of(
-                                        KeyedRows.header(KeyedRows.MARK),
-                                        KeyedRows.header(KeyedRows.TIME)))
-                        .toHost();
-        if (parts.rowCount() < 2 || bounds.column(0).nullCount() > 0) {
+        if (parts.rowCount() < 2 || parts.nullCount(KeyedRows.MARK) > 0) {
             return parts;
         }
-        long[] firsts = bounds.column(0).toLongs();
-        long[] lasts = bounds.column(1).toLongs();
+        long[] firsts = work.longs(parts, KeyedRows.MARK);
+        long[] lasts = work.longs(parts, KeyedRows.TIME);
         Grouping byKey =
                 work.arrange(
                         parts,

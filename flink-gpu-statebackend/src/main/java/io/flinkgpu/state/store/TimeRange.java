@@ -1,7 +1,5 @@
 package io.flinkgpu.state.store;
 
-import java.util.Arrays;
-import java.util.LongSummaryStatistics;
 import org.apache.flink.annotation.Internal;
 
 /** The times from {@code first} to {@code last}, both included. */
@@ -12,8 +10,13 @@ public record TimeRange(long first, long last) {
     public static final TimeRange ALL = new TimeRange(Long.MIN_VALUE, Long.MAX_VALUE);
 
     public static TimeRange of(long[] times) {
-        LongSummaryStatistics all = Arrays.stream(times).summaryStatistics();
-        return new TimeRange(all.getMin(), all.getMax());
+        long first = Long.MAX_VALUE;
+        long last = Long.MIN_VALUE;
+        for (long time : times) {
+            first = Math.min(first, time);
+            last = Math.max(last, time);
+        }
+        return new TimeRange(first, last);
     }
 
     public boolean contains(long time) {

@@ -3,7 +3,9 @@ package io.flinkgpu.state.table;
 import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.state.store.Piece;
@@ -127,7 +129,7 @@ final class Chunks implements Resource {
             long count =
                     Math.max(loaded.sizeInBytes() / sizes.chunk(), rows.rowCount() / Chunk.MAX_ROWS)
                             + 1;
-            addEvenly(loaded, order.toHost().column(0).toInts(), count);
+            addEvenly(loaded, engine.ints(order, 0), count);
         }
     }
 
@@ -147,11 +149,19 @@ final class Chunks implements Resource {
     }
 
     private void addSorted(GpuTable rows) {
-        HostTable columns =
-                download(rows, TableStateSpec.KEY_GROUP, TableStateSpec.TIME, sortColumn);
-        List<Piece> pieces =
-                cut(columns.column(0).toInts(), columns.column(1).toLongs(), rows.sizeInBytes());
-        register(placement.add(rows, pieces), new BitSet(), columns.column(2).toLongs());
+        List<Piece> pieces;
+        long[] sortValues;
+        try (Scope lent = new Scope()) {
+            HostTable columns =
+                    lend(rows, lent, TableStateSpec.KEY_GROUP, TableStateSpec.TIME, sortColumn);
+            pieces =
+                    cut(
+                            columns.column(0).toInts(),
+                            columns.column(1).toLongs(),
+                            rows.sizeInBytes());
+            sortValues = columns.column(2).toLongs();
+        }
+        register(placement.add(rows, pieces), new BitSet(), sortValues);
         Chunk cooled = chunks.get(nextId - 1 - LIVE_CHUNKS);
         if (cooled != null) {
             placement.pack(cooled.table());
@@ -210,15 +220,22 @@ final class Chunks implements Resource {
 
     /** Which of these rows have not passed the horizon, and lie within a range of times. */
     BitSet alive(GpuTable rows, TimeRange within) {
-        HostTable columns = download(rows, TableStateSpec.KEY_GROUP, TableStateSpec.TIME);
-        BitSet alive = new BitSet(rows.rowCount());
-        for (int row = 0; row < rows.rowCount(); row++) {
-            long time = columns.column(1).getLong(row);
-            if (time > horizon.of(columns.column(0).getInt(row)) && within.contains(time)) {
-                alive.set(row);
+        try (Scope lent = new Scope()) {
+            HostTable columns = lend(rows, lent, TableStateSpec.KEY_GROUP, TableStateSpec.TIME);
+            int[] groups = columns.column(0).toInts();
+            long[] times = columns.column(1).toLongs();
+            long[] words = new long[(times.length + Long.SIZE - 1) / Long.SIZE];
+            for (int row = 0; row < times.length; row++) {
+                // Without a branch, which the rows of several windows would defeat.
+                long time = times[row];
+                long alive =
+                        (time > horizon.of(groups[row]) ? 1L : 0L)
+                                & (time >= within.first() ? 1L : 0L)
+                                & (time <= within.last() ? 1L : 0L);
+                words[row / Long.SIZE] |= alive << row;
             }
+            return BitSet.valueOf(words);
         }
-        return alive;
     }
 
     GpuTable only(BitSet wanted, GpuTable rows) {
@@ -227,13 +244,12 @@ final class Chunks implements Resource {
         }
         return wanted.cardinality() == rows.rowCount()
                 ? rows.retain()
-                : engine.gather(rows, wanted.stream().toArray());
+                : engine.gather(rows, Indexes.of(wanted));
     }
 
-    private HostTable download(GpuTable rows, Integer... columns) {
-        try (GpuTable selected = engine.select(rows, Stream.of(columns).map(List::of).toList())) {
-            return selected.toHost();
-        }
+    private HostTable lend(GpuTable rows, Scope scope, Integer... columns) {
+        return scope.own(engine.select(rows, Stream.of(columns).map(List::of).toList()))
+                .lend(scope);
     }
 
     @Override

@@ -1,5 +1,6 @@
 package io.flinkgpu.state.table;
 
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.table.GpuTable;
@@ -16,6 +17,7 @@ import java.util.SplittableRandom;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 import org.apache.flink.annotation.Internal;
 
 /**
@@ -123,15 +125,27 @@ public final class IndexedState extends ChunkedState {
      * step.
      */
     public void findWhole(long[] hashes, BiConsumer<BitSet, Match> consumer) {
-        Hashes distinct = Hashes.of(hashes);
-        findWhole(distinct, 0, distinct.values().length, consumer);
+        Map<Chunk, BitSet> places = index.find(hashes);
+        if (exceedsStep(places)) {
+            Hashes distinct = Hashes.of(hashes);
+            findWhole(distinct, 0, distinct.values().length, consumer);
+        } else if (hashes.length > 0) {
+            BitSet all = new BitSet(hashes.length);
+            all.set(0, hashes.length);
+            try (Match match = Match.read(this, places, TimeRange.ALL)) {
+                consumer.accept(all, match);
+            }
+        }
+    }
+
+    private boolean exceedsStep(Map<Chunk, BitSet> places) {
+        return places.entrySet().stream().mapToLong(IndexedState::bytesOf).sum()
+                > chunks.sizes().step();
     }
 
     private void findWhole(Hashes hashes, int from, int to, BiConsumer<BitSet, Match> consumer) {
         Map<Chunk, BitSet> places = index.find(Arrays.copyOfRange(hashes.values(), from, to));
-        if (to - from > 1
-                && places.entrySet().stream().mapToLong(IndexedState::bytesOf).sum()
-                        > chunks.sizes().step()) {
+        if (to - from > 1 && exceedsStep(places)) {
             findWhole(hashes, from, (from + to) >>> 1, consumer);
             findWhole(hashes, (from + to) >>> 1, to, consumer);
         } else if (from < to) {
@@ -156,17 +170,19 @@ public final class IndexedState extends ChunkedState {
      */
     public long[] count(long[] hashes) {
         Hashes distinct = Hashes.of(hashes);
-        long[] counts = Arrays.stream(distinct.values()).map(index::count).toArray();
-        return Arrays.stream(distinct.ofRow()).mapToLong(value -> counts[value]).toArray();
+        return Indexes.pick(index.count(distinct.values()), distinct.ofRow());
     }
 
     /** Those of some new rows' hashes that are {@link #isDueForMerging due for merging}. */
     public long[] dueForMerging(long[] hashes) {
         long[] counts = count(hashes);
-        return IntStream.range(0, hashes.length)
-                .filter(row -> isDueForMerging(counts[row]))
-                .mapToLong(row -> hashes[row])
-                .toArray();
+        LongStream.Builder due = LongStream.builder();
+        for (int row = 0; row < hashes.length; row++) {
+            if (isDueForMerging(counts[row])) {
+                due.add(hashes[row]);
+            }
+        }
+        return due.build().toArray();
     }
 
     /**

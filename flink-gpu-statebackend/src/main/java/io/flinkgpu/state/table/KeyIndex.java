@@ -3,6 +3,7 @@ package io.flinkgpu.state.table;
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.engine.Grouping;
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.memory.Resource;
 import java.util.Arrays;
 import java.util.BitSet;
@@ -11,7 +12,6 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.function.IntConsumer;
-import java.util.function.IntToLongFunction;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
@@ -28,6 +28,11 @@ final class KeyIndex implements Resource {
 
     /** So many slots are fetched together, which overlaps their cache misses. */
     private static final int PREFETCHED = 64;
+
+    /** So many entries stay in the processor's cache, and need no order. */
+    private static final int CACHED = 1 << 15;
+
+    private static final int THINNING_BITS = 14;
 
     private final Chunks chunks;
     private final TagTable[] shards = new TagTable[1 << SHARD_BITS];
@@ -50,43 +55,65 @@ final class KeyIndex implements Resource {
         return ((mix(hash) << SHARD_BITS) & ~(long) TagTable.MAX_ROWS) | (1L << TagTable.ROWS_BITS);
     }
 
-    /** In about the order of their shards and slots, with few distinct hashes in a group. */
-    private static Grouping inOrder(int count, IntToLongFunction hashes) {
-        int bits = Math.min(16, Integer.SIZE - Integer.numberOfLeadingZeros(count | 1));
-        return Grouping.of(
-                count,
-                1 << bits,
-                index -> (int) (mix(hashes.applyAsLong(index)) >>> (Long.SIZE - bits)));
-    }
-
-    private static long[] distinctInOrder(long[] hashes) {
-        Grouping groups = inOrder(hashes.length, index -> hashes[index]);
-        long[] distinct = new long[hashes.length];
-        Arrays.setAll(distinct, at -> hashes[groups.order()[at]]);
-        int count = 0;
-        for (int group = 0; group < groups.count(); group++) {
-            int first = count;
-            for (int at = groups.starts()[group]; at < groups.starts()[group + 1]; at++) {
-                distinct[count] = distinct[at];
-                int equal = first;
-                while (distinct[equal] != distinct[count]) {
-                    equal++;
-                }
-                count += equal == count ? 1 : 0;
-            }
+    /** In about the order of their shards and slots, so that a file is gone through once. */
+    private int[] inOrder(long[] hashes) {
+        long entries = 0;
+        boolean inFiles = false;
+        for (TagTable shard : shards) {
+            entries += shard.size();
+            inFiles |= shard.isInFile();
         }
-        return Arrays.copyOf(distinct, count);
+        if (!inFiles && entries < CACHED) {
+            return Indexes.range(hashes.length);
+        }
+        // In memory, a finer order would cost more than it saves.
+        int bits =
+                Math.min(
+                        inFiles ? 16 : 10,
+                        Integer.SIZE - Integer.numberOfLeadingZeros(hashes.length | 1));
+        int[] places = new int[hashes.length];
+        for (int at = 0; at < hashes.length; at++) {
+            places[at] = (int) (mix(hashes[at]) >>> (Long.SIZE - bits));
+        }
+        return Grouping.of(places, 1 << bits).order();
     }
 
-    /** Gives the visitor each index of these hashes, once its slot is at hand. */
+    /** Drops most repeats, and all but a few of a frequent hash's. */
+    private static long[] thinned(long[] hashes) {
+        int bits =
+                Math.min(
+                        THINNING_BITS,
+                        Integer.SIZE - Integer.numberOfLeadingZeros(hashes.length | 1));
+        long[] seen = new long[1 << bits];
+        // 0 belongs into the first place, and so must not be found there before it has come.
+        seen[0] = 1;
+        long[] kept = new long[hashes.length];
+        int count = 0;
+        for (long hash : hashes) {
+            int place = (int) (mix(hash) >>> (Long.SIZE - bits));
+            kept[count] = hash;
+            count += seen[place] == hash ? 0 : 1;
+            seen[place] = hash;
+        }
+        return Arrays.copyOf(kept, count);
+    }
+
+    /**
+     * Gives the visitor each index of these hashes, once its slot and its newest run are at hand.
+     */
     private void visit(long[] hashes, IntConsumer visitor) {
-        for (int from = 0; from < hashes.length; from += PREFETCHED) {
-            int to = Math.min(from + PREFETCHED, hashes.length);
+        int[] order = inOrder(hashes);
+        long[] ordered = Indexes.pick(hashes, order);
+        for (int from = 0; from < ordered.length; from += PREFETCHED) {
+            int to = Math.min(from + PREFETCHED, ordered.length);
             for (int at = from; at < to; at++) {
-                shards[shardOf(hashes[at])].prefetch(tagOf(hashes[at]));
+                shards[shardOf(ordered[at])].prefetchSlot(tagOf(ordered[at]));
             }
             for (int at = from; at < to; at++) {
-                visitor.accept(at);
+                shards[shardOf(ordered[at])].prefetchNode(tagOf(ordered[at]));
+            }
+            for (int at = from; at < to; at++) {
+                visitor.accept(order[at]);
             }
         }
     }
@@ -94,11 +121,13 @@ final class KeyIndex implements Resource {
     void add(Chunk chunk, long[] hashes) {
         int[] starts = new int[hashes.length + 1];
         int[] coming = new int[shards.length];
+        long[] ofRun = new long[hashes.length];
         int runs = 0;
         for (int row = 0; row < hashes.length; row++) {
             if (row == 0
                     || hashes[row] != hashes[row - 1]
                     || row - starts[runs - 1] == TagTable.MAX_ROWS) {
+                ofRun[runs] = hashes[row];
                 starts[runs++] = row;
                 coming[shardOf(hashes[row])]++;
             }
@@ -107,13 +136,12 @@ final class KeyIndex implements Resource {
         // Tags that come in order would pile up at one end of a shard that grew meanwhile.
         for (int shard = 0; shard < shards.length; shard++) {
             if (!shards[shard].hasRoomFor(coming[shard])) {
-                rebuild(shard, coming[shard]);
+                makeRoom(shard, coming[shard]);
             }
         }
-        int[] order = inOrder(runs, run -> hashes[starts[run]]).order();
-        long[] ordered = new long[runs];
-        Arrays.setAll(ordered, at -> hashes[starts[order[at]]]);
-        visit(ordered, at -> put(ordered[at], chunk, starts[order[at]], starts[order[at] + 1]));
+        visit(
+                Arrays.copyOf(ofRun, runs),
+                run -> put(ofRun[run], chunk, starts[run], starts[run + 1]));
     }
 
     private void put(long hash, Chunk chunk, int from, int to) {
@@ -131,25 +159,42 @@ final class KeyIndex implements Resource {
                                         requireNonNull(chunks.find(Chunk.idAt(place))),
                                         chunk -> new BitSet())
                                 .set(Chunk.rowAt(place), Chunk.rowAt(place) + rows);
-        long[] distinct = distinctInOrder(hashes);
+        long[] distinct = thinned(hashes);
         visit(distinct, at -> shards[shardOf(distinct[at])].find(tagOf(distinct[at]), mark));
         Map<Chunk, BitSet> oldestFirst = new TreeMap<>(Comparator.comparingLong(Chunk::id));
         oldestFirst.putAll(found);
         return oldestFirst;
     }
 
-    /** At least the number of rows that have a hash, and 0 if the chunks have none. */
-    long count(long hash) {
-        long[] count = {0};
-        shards[shardOf(hash)].find(tagOf(hash), (place, rows) -> count[0] += rows);
-        return count[0];
+    /** For each hash, at least the number of rows that have it, and 0 if the chunks have none. */
+    long[] count(long[] hashes) {
+        long[] counts = new long[hashes.length];
+        visit(
+                hashes,
+                at ->
+                        shards[shardOf(hashes[at])].find(
+                                tagOf(hashes[at]), (place, rows) -> counts[at] += rows));
+        return counts;
     }
 
     /** Gives memory back once most entries are of rows that are gone. */
     void shrink() {
-        long rows = chunks.all().stream().mapToLong(Chunk::remainingRows).sum();
+        long rows = remainingRows();
         if (Stream.of(shards).mapToLong(TagTable::size).sum() > 4 * rows + SMALL) {
             IntStream.range(0, shards.length).forEach(shard -> rebuild(shard, 0));
+        }
+    }
+
+    private long remainingRows() {
+        return chunks.all().stream().mapToLong(Chunk::remainingRows).sum();
+    }
+
+    /** Looking for the runs that are gone is most of a rebuild, and not worth it where few are. */
+    private void makeRoom(int shard, int moreTags) {
+        if (shards[shard].rows() > remainingRows() / shards.length * 3 / 2) {
+            rebuild(shard, moreTags);
+        } else {
+            shards[shard].grow(moreTags);
         }
     }
 

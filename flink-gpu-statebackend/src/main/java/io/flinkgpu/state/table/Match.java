@@ -2,6 +2,7 @@ package io.flinkgpu.state.table;
 
 import static java.util.Objects.requireNonNull;
 
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
@@ -10,6 +11,7 @@ import io.flinkgpu.state.tier.RowReader;
 import io.flinkgpu.state.tier.Selection;
 import io.flinkgpu.state.tier.TieredTable;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.BitSet;
 import java.util.HashMap;
 import java.util.List;
@@ -53,8 +55,7 @@ public final class Match implements Resource {
         int next = 0;
         for (Selection selection : inOrder) {
             long first = requireNonNull(owners.get(selection.table())).place(0);
-            BitSet wanted = selection.rows();
-            for (int row = wanted.nextSetBit(0); row >= 0; row = wanted.nextSetBit(row + 1)) {
+            for (int row : selection.indexes()) {
                 places[next++] = first + row;
             }
         }
@@ -100,21 +101,30 @@ public final class Match implements Resource {
         return new Match(
                 state,
                 state.chunks.only(wanted, rows),
-                wanted.stream().mapToLong(row -> places[row]).toArray());
+                wanted.cardinality() == places.length
+                        ? places
+                        : Indexes.pick(places, Indexes.of(wanted)));
     }
 
     /** Takes all the rows out of the state. Their room is freed when that is tidied. */
     public void remove() {
-        remove(row -> true);
+        remove(Indexes.range(places.length));
     }
 
     /** The same for some, by their indexes in {@link #rows}. */
     public void remove(IntPredicate wanted) {
-        Chunk chunk = null;
+        int[] indexes = new int[places.length];
+        int count = 0;
         for (int row = 0; row < places.length; row++) {
-            if (!wanted.test(row)) {
-                continue;
-            }
+            indexes[count] = row;
+            count += wanted.test(row) ? 1 : 0;
+        }
+        remove(Arrays.copyOf(indexes, count));
+    }
+
+    public void remove(int[] indexes) {
+        Chunk chunk = null;
+        for (int row : indexes) {
             if (chunk == null || chunk.id() != Chunk.idAt(places[row])) {
                 chunk =
                         requireNonNull(

@@ -6,11 +6,9 @@ import io.flinkgpu.state.tier.Words;
 import java.util.ArrayDeque;
 import java.util.BitSet;
 import java.util.Deque;
-import java.util.stream.LongStream;
 
 /**
- * A multimap from tags of 48 bits to runs of rows, with a fixed number of slots and open
- * addressing.
+ * A multimap from tags of 48 bits to runs of rows, with open addressing.
  *
  * <pre>
  * slot = tag:48 rows:16 place:64     a tag with one run
@@ -26,6 +24,7 @@ final class TagTable implements Resource {
     static final int MAX_ROWS = (1 << ROWS_BITS) - 1;
 
     private static final int MIN_SIZE = 16;
+    private static final int SLOTS_IN_A_LINE = 4;
 
     /** Says whether any row of a run is left. */
     interface Liveness {
@@ -38,21 +37,35 @@ final class TagTable implements Resource {
 
     private final Placement placement;
     private final Liveness alive;
-    private final long slotCount;
-    private final Words slots;
+    private long slotCount;
+    private Words slots;
     private long usedSlots;
 
     private Words nodes = Words.NONE;
     private long nodeCount;
     private long usedNodes;
     private long nodesAtFirst;
+    private long rowCount;
 
     /** With room for twice so many tags. A tag is a long whose lowest 16 bits are 0. */
     TagTable(Placement placement, Liveness alive, long tags) {
         this.placement = placement;
         this.alive = alive;
-        this.slotCount = tags == 0 ? 0 : Math.max(MIN_SIZE, Long.highestOneBit(2 * tags - 1) * 2);
+        this.slotCount = slotsFor(tags);
         this.slots = tags == 0 ? Words.NONE : Words.allocate(placement, 2 * slotCount);
+    }
+
+    private static long slotsFor(long tags) {
+        return tags == 0 ? 0 : Math.max(MIN_SIZE, Long.highestOneBit(2 * tags - 1) * 2);
+    }
+
+    /** Those of all runs that were put, whether or not they are left. */
+    long rows() {
+        return rowCount;
+    }
+
+    boolean isInFile() {
+        return slots.isInFile() || nodes.isInFile();
     }
 
     /** At least the number of runs that are left. */
@@ -68,8 +81,17 @@ final class TagTable implements Resource {
                 && usedNodes <= Math.max(slotCount, 2 * nodesAtFirst);
     }
 
-    void prefetch(long tag) {
+    /** Also the next slots, into which a search often runs on. */
+    void prefetchSlot(long tag) {
         slots.prefetch(2 * homeOf(tag));
+        slots.prefetch(2 * ((homeOf(tag) + SLOTS_IN_A_LINE - 1) & (slotCount - 1)));
+    }
+
+    /** The tag's newest, if it has several runs and lies in its first slot. */
+    void prefetchNode(long tag) {
+        if (usedNodes > 0 && !isInFile() && slots.get(2 * homeOf(tag)) == tag) {
+            nodes.prefetch(2 * slots.get(2 * homeOf(tag) + 1));
+        }
     }
 
     void find(long tag, RunConsumer consumer) {
@@ -83,6 +105,7 @@ final class TagTable implements Resource {
         long head = slots.get(2 * slot);
         long value = slots.get(2 * slot + 1);
         long older = 0;
+        rowCount += rows;
         if (head == 0) {
             usedSlots++;
         } else if (rowsOf(head) == 0) {
@@ -92,6 +115,28 @@ final class TagTable implements Resource {
         }
         slots.set(2 * slot, older == 0 ? tag | rows : tag);
         slots.set(2 * slot + 1, older == 0 ? place : addNode(older, place, rows));
+    }
+
+    /** Makes room for so many more tags, and keeps the runs that are gone. */
+    void grow(int moreTags) {
+        nodesAtFirst = usedNodes;
+        if (hasRoomFor(moreTags)) {
+            return;
+        }
+        long oldCount = slotCount;
+        Words wider = Words.allocate(placement, 2 * slotsFor(usedSlots + moreTags));
+        try (Words old = slots) {
+            slots = wider;
+            slotCount = slotsFor(usedSlots + moreTags);
+            for (long from = 0; from < oldCount; from++) {
+                long head = old.get(2 * from);
+                if (head != 0) {
+                    long to = slotOf(tagOf(head));
+                    slots.set(2 * to, head);
+                    slots.set(2 * to + 1, old.get(2 * from + 1));
+                }
+            }
+        }
     }
 
     /** A table of the runs that are left, with room for so many more tags. This one stays open. */
@@ -173,7 +218,9 @@ final class TagTable implements Resource {
             try (Words old = nodes) {
                 nodes = Words.NONE;
                 nodes = Words.allocate(placement, 2 * Math.max(MIN_SIZE, 2 * nodeCount));
-                LongStream.range(0, 2 * nodeCount).forEach(word -> nodes.set(word, old.get(word)));
+                for (long word = 0; word < 2 * nodeCount; word++) {
+                    nodes.set(word, old.get(word));
+                }
                 nodeCount = Math.max(MIN_SIZE, 2 * nodeCount);
             }
         }

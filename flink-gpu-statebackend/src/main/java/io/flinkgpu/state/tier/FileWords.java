@@ -52,6 +52,11 @@ final class FileWords implements Words {
     }
 
     @Override
+    public boolean isInFile() {
+        return true;
+    }
+
+    @Override
     public long get(long index) {
         return block.getLong(placeOf(index));
     }

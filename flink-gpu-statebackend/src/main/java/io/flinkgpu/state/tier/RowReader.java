@@ -1,5 +1,6 @@
 package io.flinkgpu.state.tier;
 
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
@@ -185,11 +186,7 @@ public final class RowReader implements Resource {
         int next = 0;
         int start = 0;
         for (Selection selection : selections) {
-            for (int row = selection.rows().nextSetBit(0);
-                    row >= 0;
-                    row = selection.rows().nextSetBit(row + 1)) {
-                indexes[next++] = start + row;
-            }
+            next = Indexes.write(selection.rows(), start, indexes, next);
             start += selection.table().rows();
         }
         return placement.engine().gather(tables, indexes);

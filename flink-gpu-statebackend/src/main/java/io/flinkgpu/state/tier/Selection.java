@@ -1,5 +1,6 @@
 package io.flinkgpu.state.tier;
 
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.state.store.Piece;
 import java.util.BitSet;
 import org.apache.flink.annotation.Internal;
@@ -32,7 +33,7 @@ public record Selection(TieredTable table, BitSet rows) {
         return table.pieces().stream().filter(this::touches).mapToLong(Piece::bytes).sum();
     }
 
-    int[] indexes() {
-        return rows.stream().toArray();
+    public int[] indexes() {
+        return Indexes.of(rows);
     }
 }

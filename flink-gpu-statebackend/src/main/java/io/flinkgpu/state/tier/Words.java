@@ -35,6 +35,10 @@ public interface Words extends Resource {
     /** Brings a word into the processor's cache, where that is cheap. */
     default void prefetch(long index) {}
 
+    default boolean isInFile() {
+        return false;
+    }
+
     static Words allocate(Placement placement, long count) {
         long bytes = count * Long.BYTES;
         Optional<Resource> share =

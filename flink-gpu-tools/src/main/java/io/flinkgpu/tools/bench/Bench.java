@@ -1,22 +1,37 @@
 package io.flinkgpu.tools.bench;
-import io.flinkgpu.tools.bench.state.StateBench;
-import org.apache.flink.annotation.Internal;
-import java.util.List;
+
 import io.flinkgpu.tools.bench.results.ReportCommand;
+import io.flinkgpu.tools.bench.state.StateBench;
+import java.util.List;
+import org.apache.flink.annotation.Internal;
 import picocli.CommandLine;
 
 /** The command {@code bench}, and those that differ from it only in their default queries. */
 @Internal
-@CommandLine.Command(name = "bench",
-        subcommands = {Bench.Nexmark.class, Bench.Uuid.class, ReportCommand.class, StateBench.class, FunctionBench.class, PyFlinkBench.class},
-        description = "Times queries against stock Flink, with each combination of the values that its options list. By default it times tumble, an aggregate of a GpuStream.")
+@CommandLine.Command(
+        name = "bench",
+        subcommands = {
+            Bench.Nexmark.class,
+            Bench.Uuid.class,
+            ReportCommand.class,
+            StateBench.class,
+            FunctionBench.class,
+            PyFlinkBench.class
+        },
+        description =
+                "Times queries against stock Flink, with each combination of the values that its"
+                        + " options list. By default it times tumble, an aggregate of a GpuStream.")
 public final class Bench extends GridBench {
     @Override
     List<String> defaultQueries(Part part) {
         return List.of(Queries.TUMBLE.toString());
     }
 
-    @CommandLine.Command(name = "nexmark", description = "The same for Nexmark's SQL queries. Of them, growth takes q17, q18 and q20, and disk q20.")
+    @CommandLine.Command(
+            name = "nexmark",
+            description =
+                    "The same for Nexmark's SQL queries. Of them, growth takes q17, q18 and q20,"
+                            + " and disk q20.")
     static final class Nexmark extends GridBench {
         @Override
         List<String> defaultQueries(Part part) {
@@ -28,7 +43,9 @@ public final class Bench extends GridBench {
         }
     }
 
-    @CommandLine.Command(name = "uuid", description = "The same for a GROUP BY over random UUID keys.")
+    @CommandLine.Command(
+            name = "uuid",
+            description = "The same for a GROUP BY over random UUID keys.")
     static final class Uuid extends GridBench {
         @Override
         List<String> defaultQueries(Part part) {

@@ -1,7 +1,6 @@
 package io.flinkgpu.tools.bench;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
-import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.operators.keyed.Kinds;
@@ -40,8 +39,6 @@ record Digest(long rows, long hash) {
     private static long hashOf(Object result) {
         return KeyHash.of(0, result.toString().getBytes(UTF_8));
     }
-
-    
 
     private static final class Hasher extends RichMapFunction<Row, Boolean> {
         private static final long serialVersionUID = 1L;

@@ -30,7 +30,14 @@ import org.jspecify.annotations.Nullable;
 record EventTopic(
         String servers, String name, String format, int partitions, long events, long bytes) {
     /** Both sides tune their consumers alike. */
-    static final Map<String, String> CONSUMER = Map.of("max.partition.fetch.bytes", String.valueOf(8 << 20), "receive.buffer.bytes", "-1", "max.poll.records", "10000");
+    static final Map<String, String> CONSUMER =
+            Map.of(
+                    "max.partition.fetch.bytes",
+                    String.valueOf(8 << 20),
+                    "receive.buffer.bytes",
+                    "-1",
+                    "max.poll.records",
+                    "10000");
 
     /** Loads the events with a thread, and a generator, for each partition. */
     static EventTopic load(

@@ -1,15 +1,16 @@
 package io.flinkgpu.tools.bench;
-import org.apache.flink.table.api.TableEnvironment;
-import org.apache.flink.annotation.Internal;
-import java.util.UUID;
+
+import java.util.Locale;
 import java.util.Map;
 import java.util.function.LongFunction;
-import java.util.Locale;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.api.TableEnvironment;
 
 /** The data sets that queries read. */
 @Internal
 public enum Events {
-    NEXMARK, UUID;
+    NEXMARK,
+    UUID;
 
     String columns() {
         return this == NEXMARK ? NexmarkEvents.COLUMNS : UuidEvents.COLUMNS;
@@ -26,7 +27,8 @@ public enum Events {
             NexmarkTables.declare(tables, source);
         } else {
             NexmarkTables.useMiniBatches(tables);
-            tables.createTemporaryTable("events", NexmarkTables.source(NexmarkTables.schema(columns()), source));
+            tables.createTemporaryTable(
+                    "events", NexmarkTables.source(NexmarkTables.schema(columns()), source));
         }
     }
 

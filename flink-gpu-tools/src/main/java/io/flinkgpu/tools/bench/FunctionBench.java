@@ -1,12 +1,11 @@
 package io.flinkgpu.tools.bench;
-import io.flinkgpu.core.engine.Engine;
-import org.apache.flink.configuration.Configuration;
-import io.flinkgpu.tools.Settings;
 
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.examples.Haversine;
+import io.flinkgpu.tools.Settings;
 import io.flinkgpu.tools.TextTable;
 import java.io.IOException;
 import java.time.Duration;
@@ -19,6 +18,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.Callable;
 import org.apache.flink.api.common.JobStatus;
+import org.apache.flink.configuration.Configuration;
 import org.apache.flink.runtime.execution.ExecutionState;
 import org.apache.flink.runtime.executiongraph.AccessExecutionGraph;
 import org.apache.flink.table.api.TableDescriptor;
@@ -55,10 +55,13 @@ final class FunctionBench implements Callable<Integer> {
 
     @CommandLine.Spec CommandLine.Model.CommandSpec command;
     @CommandLine.Mixin Settings settings;
-@CommandLine.Mixin Workload workload;
+    @CommandLine.Mixin Workload workload;
 
-@CommandLine.Option(names = "--parallelism", paramLabel = "N", description = "Subtasks and partitions. By default 8, or the cores if fewer.")
-int parallelism = Workload.defaultParallelism();
+    @CommandLine.Option(
+            names = "--parallelism",
+            paramLabel = "N",
+            description = "Subtasks and partitions. By default 8, or the cores if fewer.")
+    int parallelism = Workload.defaultParallelism();
 
     @CommandLine.Option(
             names = "--forms",
@@ -77,17 +80,24 @@ int parallelism = Workload.defaultParallelism();
     public Integer call() throws Exception {
         Report report = new Report(command.commandLine().getOut());
         Engine engine = settings.startEngine();
-Workload.Size size = workload.sizeFor(List.of(engine));
-report.line("Engine: %s", Settings.describe(engine.name()));
-try (Rig rig = new Rig(parallelism, settings.configuration())) {
-EventTopic topic = rig.loadAndFetch(() -> Points::event, size.all(), EventEncoding.json("none"), engine, workload.runs, report);
-run(rig, topic, Math.min(COMPARED_EVENTS, size.prefix()), report);
-}
-report.memory(engine);
-return 0;
-}
+        Workload.Size size = workload.sizeFor(List.of(engine));
+        report.line("Engine: %s", Settings.describe(engine.name()));
+        try (Rig rig = new Rig(parallelism, settings.configuration())) {
+            EventTopic topic =
+                    rig.loadAndFetch(
+                            () -> Points::event,
+                            size.all(),
+                            EventEncoding.json("none"),
+                            engine,
+                            workload.runs,
+                            report);
+            run(rig, topic, Math.min(COMPARED_EVENTS, size.prefix()), report);
+        }
+        report.memory(engine);
+        return 0;
+    }
 
-private void run(Rig rig, EventTopic topic, long compared, Report report) throws Exception {
+    private void run(Rig rig, EventTopic topic, long compared, Report report) throws Exception {
         Points.Totals expected =
                 Points.Totals.of(tables(rig, topic, compared, false), Form.CUDF.function());
         Map<String, String> values =
@@ -130,7 +140,9 @@ private void run(Rig rig, EventTopic topic, long compared, Report report) throws
 
     private static TableEnvironment tables(Rig rig, EventTopic topic, long events, boolean gpu)
             throws IOException {
-        StreamTableEnvironment tables = StreamTableEnvironment.create(rig.environment(rig.partitions(), new Configuration()));
+        StreamTableEnvironment tables =
+                StreamTableEnvironment.create(
+                        rig.environment(rig.partitions(), new Configuration()));
         tables.getConfig()
                 .set(GpuOptions.ENABLED, gpu)
                 .set(GpuOptions.SQL_FALLBACK, GpuOptions.Fallback.FAIL);
@@ -157,7 +169,9 @@ private void run(Rig rig, EventTopic topic, long compared, Report report) throws
                                         .executeInsert(
                                                 TableDescriptor.forConnector("blackhole").build())
                                         .getJobClient()
-                                        .orElseThrow(), job -> {}); AccessExecutionGraph graph =
+                                        .orElseThrow(),
+                        job -> {});
+        AccessExecutionGraph graph =
                 rig.flink.cluster().getArchivedExecutionGraph(whole.job()).get();
         long opened =
                 Arrays.stream(graph.getVerticesTopologically().iterator().next().getTaskVertices())

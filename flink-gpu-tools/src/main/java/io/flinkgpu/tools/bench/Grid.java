@@ -1,21 +1,23 @@
 package io.flinkgpu.tools.bench;
+
+import static org.apache.flink.util.Preconditions.checkArgument;
+
+import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.state.GpuStateBackendFactory;
-import picocli.CommandLine;
+import io.flinkgpu.tools.Overrides;
+import io.flinkgpu.tools.Settings;
+import io.flinkgpu.tools.bench.results.Run;
+import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
+import org.apache.flink.configuration.CheckpointingOptions;
+import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.configuration.StateBackendOptions;
-import io.flinkgpu.tools.Settings;
-import java.time.Duration;
-import io.flinkgpu.tools.bench.results.Run;
-import io.flinkgpu.core.GpuOptions;
-import org.apache.flink.configuration.CheckpointingOptions;
-import io.flinkgpu.tools.Overrides;
-import java.util.Collections;
 import org.apache.kafka.common.record.CompressionType;
-import org.apache.flink.configuration.Configuration;
-import java.util.ArrayList;
-import static org.apache.flink.util.Preconditions.checkArgument;
+import picocli.CommandLine;
 
 /** The parameters of a benchmark. It runs each query with every combination of their values. */
 final class Grid {
@@ -25,28 +27,66 @@ final class Grid {
 
     private static final String IN_MEMORY = "memory";
 
-    @CommandLine.Option(names = "--engine", paramLabel = "ENGINE", split = ",", description = "cudf, cpu, or auto for cpu only where there is no GPU (the default).")
+    @CommandLine.Option(
+            names = "--engine",
+            paramLabel = "ENGINE",
+            split = ",",
+            description = "cudf, cpu, or auto for cpu only where there is no GPU (the default).")
     List<GpuOptions.EngineChoice> engines = new ArrayList<>();
 
-    @CommandLine.Option(names = "--parallelism", paramLabel = "N", split = ",", description = "Subtasks. By default 8, or the cores if fewer. A topic has partitions for the most.")
+    @CommandLine.Option(
+            names = "--parallelism",
+            paramLabel = "N",
+            split = ",",
+            description =
+                    "Subtasks. By default 8, or the cores if fewer. A topic has partitions for the"
+                            + " most.")
     List<Integer> parallelisms = new ArrayList<>();
 
-    @CommandLine.Option(names = "--batch-size", paramLabel = "SIZE", split = ",", description = "Values of gpu.batch.max-bytes, such as 4m,32m.")
+    @CommandLine.Option(
+            names = "--batch-size",
+            paramLabel = "SIZE",
+            split = ",",
+            description = "Values of gpu.batch.max-bytes, such as 4m,32m.")
     List<String> batchSizes = new ArrayList<>();
 
-    @CommandLine.Option(names = "--state-budget", paramLabel = "DEVICE:HOST", split = ",", description = "memory (the default), or budgets such as 256m:768m. With those the rest of the state is in RocksDB, and so is all of stock Flink's.")
+    @CommandLine.Option(
+            names = "--state-budget",
+            paramLabel = "DEVICE:HOST",
+            split = ",",
+            description =
+                    "memory (the default), or budgets such as 256m:768m. With those the rest of the"
+                            + " state is in RocksDB, and so is all of stock Flink's.")
     List<String> stateBudgets = new ArrayList<>();
 
-    @CommandLine.Option(names = "--format", paramLabel = "FORMAT", split = ",", description = "That of the topic: json (the default), csv or avro.")
+    @CommandLine.Option(
+            names = "--format",
+            paramLabel = "FORMAT",
+            split = ",",
+            description = "That of the topic: json (the default), csv or avro.")
     List<String> formats = new ArrayList<>();
 
-    @CommandLine.Option(names = "--compression", paramLabel = "CODEC", split = ",", description = "That of the topic: none, gzip, snappy, lz4 or zstd. By default none, or lz4 with --exactly-once.")
+    @CommandLine.Option(
+            names = "--compression",
+            paramLabel = "CODEC",
+            split = ",",
+            description =
+                    "That of the topic: none, gzip, snappy, lz4 or zstd. By default none, or lz4"
+                            + " with --exactly-once.")
     List<String> compressions = new ArrayList<>();
 
-    @CommandLine.Option(names = "--exactly-once", description = "Writes to an exactly-once Kafka sink, with a checkpoint each second.")
+    @CommandLine.Option(
+            names = "--exactly-once",
+            description = "Writes to an exactly-once Kafka sink, with a checkpoint each second.")
     boolean exactlyOnce;
 
-    @CommandLine.Option(names = "--rate", paramLabel = "N", split = ",", description = "Measures latency instead, from Kafka to an at-least-once Kafka sink, at so many events a second. For q0, q1 and q13.")
+    @CommandLine.Option(
+            names = "--rate",
+            paramLabel = "N",
+            split = ",",
+            description =
+                    "Measures latency instead, from Kafka to an at-least-once Kafka sink, at so"
+                            + " many events a second. For q0, q1 and q13.")
     List<Long> rates = new ArrayList<>();
 
     @CommandLine.Mixin Overrides overrides = new Overrides();
@@ -56,7 +96,9 @@ final class Grid {
     }
 
     List<Settings> settings() {
-        return or(engines, GpuOptions.EngineChoice.AUTO).stream().map(engine -> Settings.of(engine, overrides)).toList();
+        return or(engines, GpuOptions.EngineChoice.AUTO).stream()
+                .map(engine -> Settings.of(engine, overrides))
+                .toList();
     }
 
     int slots() {
@@ -66,21 +108,33 @@ final class Grid {
     List<EventEncoding> encodings(Events events) {
         List<EventEncoding> encodings = new ArrayList<>();
         for (String format : or(formats, EventEncoding.JSON)) {
-            checkArgument(List.of(EventEncoding.JSON, "csv", "avro").contains(format), "--format must be json, csv or avro, but is %s.", format);
+            checkArgument(
+                    List.of(EventEncoding.JSON, "csv", "avro").contains(format),
+                    "--format must be json, csv or avro, but is %s.",
+                    format);
             for (String compression : or(compressions, exactlyOnce ? "lz4" : "none")) {
-                checkArgument(Arrays.stream(CompressionType.values()).anyMatch(codec -> codec.name.equals(compression)),
-                        "--compression must be none, gzip, snappy, lz4 or zstd, but is %s.", compression);
+                checkArgument(
+                        Arrays.stream(CompressionType.values())
+                                .anyMatch(codec -> codec.name.equals(compression)),
+                        "--compression must be none, gzip, snappy, lz4 or zstd, but is %s.",
+                        compression);
                 encodings.add(new EventEncoding(format, compression, events.columns()));
             }
         }
         return encodings;
     }
 
-    /** Those of flink-gpu on the engines with these names, with the given budgets or else its own. */
+    /**
+     * Those of flink-gpu on the engines with these names, with the given budgets or else its own.
+     */
     List<Run.Setup> setups(List<String> engineNames, List<String> budgets) {
-        checkArgument(parallelisms.stream().allMatch(count -> count > 0), "--parallelism must be positive.");
+        checkArgument(
+                parallelisms.stream().allMatch(count -> count > 0),
+                "--parallelism must be positive.");
         checkArgument(rates.stream().allMatch(rate -> rate > 0), "--rate must be positive.");
-        checkArgument(rates.isEmpty() || !exactlyOnce, "--rate is for an at-least-once sink, and so not with --exactly-once.");
+        checkArgument(
+                rates.isEmpty() || !exactlyOnce,
+                "--rate is for an at-least-once sink, and so not with --exactly-once.");
         String sink = exactlyOnce ? EXACTLY_ONCE : rates.isEmpty() ? OWN_SINK : AT_LEAST_ONCE;
         List<Run.Setup> setups = new ArrayList<>();
         for (long rate : or(rates, 0L)) {
@@ -88,7 +142,15 @@ final class Grid {
                 for (String budget : budgets.isEmpty() ? or(stateBudgets, IN_MEMORY) : budgets) {
                     for (String engine : engineNames) {
                         for (long batch : batchBytes()) {
-                            setups.add(new Run.Setup(engine, parallelism, batch, budget.equals(IN_MEMORY) ? "" : budget, sink, rate, overrides.text()));
+                            setups.add(
+                                    new Run.Setup(
+                                            engine,
+                                            parallelism,
+                                            batch,
+                                            budget.equals(IN_MEMORY) ? "" : budget,
+                                            sink,
+                                            rate,
+                                            overrides.text()));
                         }
                     }
                 }
@@ -99,7 +161,8 @@ final class Grid {
     }
 
     private List<Long> batchBytes() {
-        return or(batchSizes.stream().map(text -> size("--batch-size", text).getBytes()).toList(),
+        return or(
+                batchSizes.stream().map(text -> size("--batch-size", text).getBytes()).toList(),
                 settings().get(0).configuration().get(GpuOptions.BATCH_MAX_BYTES).getBytes());
     }
 
@@ -107,7 +170,8 @@ final class Grid {
         try {
             return MemorySize.parse(text);
         } catch (IllegalArgumentException e) {
-            throw new IllegalArgumentException(option + " takes sizes such as 32m, but got '" + text + "'.");
+            throw new IllegalArgumentException(
+                    option + " takes sizes such as 32m, but got '" + text + "'.");
         }
     }
 
@@ -116,11 +180,15 @@ final class Grid {
         Configuration config = new Configuration();
         boolean commits = setup.sink().equals(EXACTLY_ONCE);
         if (!setup.sink().equals(OWN_SINK)) {
-            config.set(CheckpointingOptions.CHECKPOINTING_INTERVAL, Duration.ofSeconds(commits ? 1 : 5));
+            config.set(
+                    CheckpointingOptions.CHECKPOINTING_INTERVAL,
+                    Duration.ofSeconds(commits ? 1 : 5));
             config.set(CheckpointingOptions.ENABLE_CHECKPOINTS_AFTER_TASKS_FINISH, true);
         }
         if (setup.isStock()) {
-            return setup.stateBudget().isEmpty() ? config : config.set(StateBackendOptions.STATE_BACKEND, Run.Setup.ROCKSDB);
+            return setup.stateBudget().isEmpty()
+                    ? config
+                    : config.set(StateBackendOptions.STATE_BACKEND, Run.Setup.ROCKSDB);
         }
         config.setString(GpuOptions.ENGINE.key(), setup.engine());
         config.set(GpuOptions.BATCH_MAX_BYTES, new MemorySize(setup.batchBytes()));
@@ -129,7 +197,10 @@ final class Grid {
         }
         if (!setup.stateBudget().isEmpty()) {
             String[] sizes = setup.stateBudget().split(":", -1);
-            checkArgument(sizes.length == 2, "--state-budget takes memory, or two sizes such as 256m:768m, but got '%s'.", setup.stateBudget());
+            checkArgument(
+                    sizes.length == 2,
+                    "--state-budget takes memory, or two sizes such as 256m:768m, but got '%s'.",
+                    setup.stateBudget());
             config.set(GpuOptions.STATE_DEVICE_SIZE, size("--state-budget", sizes[0]));
             config.set(GpuOptions.STATE_HOST_SIZE, size("--state-budget", sizes[1]));
         }

@@ -1,27 +1,31 @@
 package io.flinkgpu.tools.bench;
-import java.util.stream.Collectors;
-import java.util.Map;
-import io.flinkgpu.tools.bench.results.Destination;
-import io.flinkgpu.core.engine.Engine;
-import picocli.CommandLine;
-import java.util.LinkedHashMap;
-import java.util.List;
-import io.flinkgpu.tools.bench.results.RunStore;
-import java.util.concurrent.Callable;
-import java.util.stream.Stream;
-import java.io.IOException;
-import java.util.HashMap;
-import io.flinkgpu.tools.Settings;
-import java.time.Duration;
-import io.flinkgpu.tools.bench.results.HtmlReport;
-import io.flinkgpu.tools.bench.results.Run;
-import java.util.Collection;
-import io.flinkgpu.core.system.Libc;
-import java.util.ArrayList;
+
 import static org.apache.flink.util.Preconditions.checkArgument;
 import static org.apache.flink.util.Preconditions.checkState;
 
-/** Times queries against stock Flink over a {@link Grid}, stores the runs, and writes their report. */
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.system.Libc;
+import io.flinkgpu.tools.Settings;
+import io.flinkgpu.tools.bench.results.Destination;
+import io.flinkgpu.tools.bench.results.HtmlReport;
+import io.flinkgpu.tools.bench.results.Run;
+import io.flinkgpu.tools.bench.results.RunStore;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import picocli.CommandLine;
+
+/**
+ * Times queries against stock Flink over a {@link Grid}, stores the runs, and writes their report.
+ */
 abstract class GridBench implements Callable<Integer> {
     enum Part {
         /** Against stock Flink. */
@@ -37,25 +41,61 @@ abstract class GridBench implements Callable<Integer> {
     @CommandLine.Mixin Workload workload;
     @CommandLine.Mixin Destination destination;
 
-    @CommandLine.Option(names = "--queries", paramLabel = "QUERY", split = ",", description = "Any of q0 to q23, nexmark for all those, tumble, uuid, or a .sql file with a query over Nexmark's views.")
+    @CommandLine.Option(
+            names = "--queries",
+            paramLabel = "QUERY",
+            split = ",",
+            description =
+                    "Any of q0 to q23, nexmark for all those, tumble, uuid, or a .sql file with a"
+                            + " query over Nexmark's views.")
     List<String> queries = new ArrayList<>();
 
-    @CommandLine.Option(names = "--parts", paramLabel = "PART", split = ",", description = "speed (the default); growth from a tenth of the events to all; disk, which is speed with --disk-budgets.")
+    @CommandLine.Option(
+            names = "--parts",
+            paramLabel = "PART",
+            split = ",",
+            description =
+                    "speed (the default); growth from a tenth of the events to all; disk, which is"
+                            + " speed with --disk-budgets.")
     List<Part> parts = new ArrayList<>();
 
-    @CommandLine.Option(names = "--disk-budgets", paramLabel = "DEVICE,HOST", defaultValue = "256m,768m", description = "The budgets of table state in the part disk. By default ${DEFAULT-VALUE}.")
+    @CommandLine.Option(
+            names = "--disk-budgets",
+            paramLabel = "DEVICE,HOST",
+            defaultValue = "256m,768m",
+            description =
+                    "The budgets of table state in the part disk. By default ${DEFAULT-VALUE}.")
     String diskBudgets = "";
 
-    @CommandLine.Option(names = "--stock-events-of", paramLabel = "NAME=N", split = ",", description = "Takes the place of --stock-events for a query, or with the name disk for that part.")
+    @CommandLine.Option(
+            names = "--stock-events-of",
+            paramLabel = "NAME=N",
+            split = ",",
+            description =
+                    "Takes the place of --stock-events for a query, or with the name disk for that"
+                            + " part.")
     Map<String, Long> stockEventsOf = new HashMap<>();
 
-    @CommandLine.Option(names = "--events-of", paramLabel = "QUERY=N", split = ",", description = "Has flink-gpu read only so many events for a query, except in the part disk.")
+    @CommandLine.Option(
+            names = "--events-of",
+            paramLabel = "QUERY=N",
+            split = ",",
+            description =
+                    "Has flink-gpu read only so many events for a query, except in the part disk.")
     Map<String, Long> eventsOf = new HashMap<>();
 
-    @CommandLine.Option(names = "--compared-events", paramLabel = "N", description = "Over how many events the results are compared, at most --stock-events. By default 4 million.")
+    @CommandLine.Option(
+            names = "--compared-events",
+            paramLabel = "N",
+            description =
+                    "Over how many events the results are compared, at most --stock-events. By"
+                            + " default 4 million.")
     long comparedEvents = 4_000_000;
 
-    @CommandLine.Option(names = "--seconds", paramLabel = "N", description = "How long a --rate is measured. By default 20.")
+    @CommandLine.Option(
+            names = "--seconds",
+            paramLabel = "N",
+            description = "How long a --rate is measured. By default 20.")
     int seconds = 20;
 
     /** The names of those that a part runs without {@code --queries}. */
@@ -63,18 +103,48 @@ abstract class GridBench implements Callable<Integer> {
 
     @Override
     public final Integer call() throws Exception {
-        checkArgument(comparedEvents > 0 && seconds > 0 && Stream.of(eventsOf, stockEventsOf).flatMap(counts -> counts.values().stream()).allMatch(count -> count > 0),
-                "--compared-events, --events-of, --stock-events-of and --seconds need positive numbers.");
-        List<Engine> engines = grid.settings().stream().map(Settings::startEngine).distinct().toList();
+        checkArgument(
+                comparedEvents > 0
+                        && seconds > 0
+                        && Stream.of(eventsOf, stockEventsOf)
+                                .flatMap(counts -> counts.values().stream())
+                                .allMatch(count -> count > 0),
+                "--compared-events, --events-of, --stock-events-of and --seconds need positive"
+                        + " numbers.");
+        List<Engine> engines =
+                grid.settings().stream().map(Settings::startEngine).distinct().toList();
         Workload.Size size = workload.sizeFor(engines);
-        Map<Events, List<Series.Match>> matches = matches(engines, size).stream()
-                .collect(Collectors.groupingBy(match -> match.query().events(), LinkedHashMap::new, Collectors.toList()));
-        Progress progress = new Progress(command.commandLine().getErr(), Libc.isatty(Libc.STDERR) == 1,
-                matches.entrySet().stream().mapToInt(each -> grid.encodings(each.getKey()).size() * Series.steps(each.getValue(), workload.runs)).sum());
+        Map<Events, List<Series.Match>> matches =
+                matches(engines, size).stream()
+                        .collect(
+                                Collectors.groupingBy(
+                                        match -> match.query().events(),
+                                        LinkedHashMap::new,
+                                        Collectors.toList()));
+        Progress progress =
+                new Progress(
+                        command.commandLine().getErr(),
+                        Libc.isatty(Libc.STDERR) == 1,
+                        matches.entrySet().stream()
+                                .mapToInt(
+                                        each ->
+                                                grid.encodings(each.getKey()).size()
+                                                        * Series.steps(
+                                                                each.getValue(), workload.runs))
+                                .sum());
         Report report = new Report(command.commandLine().getOut(), progress::clear);
         engines.forEach(engine -> report.line("Engine: %s", Settings.describe(engine.name())));
         try (RunStore store = RunStore.open(destination.database())) {
-            Series series = new Series(new Series.Method(size.all(), Math.min(comparedEvents, size.prefix()), workload.runs, Duration.ofSeconds(seconds)), store, report, progress);
+            Series series =
+                    new Series(
+                            new Series.Method(
+                                    size.all(),
+                                    Math.min(comparedEvents, size.prefix()),
+                                    workload.runs,
+                                    Duration.ofSeconds(seconds)),
+                            store,
+                            report,
+                            progress);
             try {
                 run(series, matches, engines.get(0));
             } finally {
@@ -87,13 +157,19 @@ abstract class GridBench implements Callable<Integer> {
             if (!grid.exactlyOnce && grid.rates.isEmpty()) {
                 report.line("Checkpoints are 180 s apart, so a short run has none.");
             }
-            report.line("The runs are in %s, and their report is %s.", destination.database(), destination.report());
-            checkState(series.differing().isEmpty(), "The results differ, so there is no figure for %s.", series.differing());
+            report.line(
+                    "The runs are in %s, and their report is %s.",
+                    destination.database(), destination.report());
+            checkState(
+                    series.differing().isEmpty(),
+                    "The results differ, so there is no figure for %s.",
+                    series.differing());
         }
         return 0;
     }
 
-    private void run(Series series, Map<Events, List<Series.Match>> matches, Engine engine) throws Exception {
+    private void run(Series series, Map<Events, List<Series.Match>> matches, Engine engine)
+            throws Exception {
         for (Map.Entry<Events, List<Series.Match>> each : matches.entrySet()) {
             for (EventEncoding encoding : grid.encodings(each.getKey())) {
                 // A broker for each, since the disk may hold only one topic.
@@ -106,34 +182,75 @@ abstract class GridBench implements Callable<Integer> {
 
     private List<Query> queriesOf(Part part) throws IOException {
         boolean asked = parts.contains(part) || (parts.isEmpty() && part == Part.SPEED);
-        return Queries.named(!asked ? List.of() : !queries.isEmpty() ? queries : grid.rates.isEmpty() ? defaultQueries(part) : List.of(NexmarkQuery.Q0.toString()));
+        return Queries.named(
+                !asked
+                        ? List.of()
+                        : !queries.isEmpty()
+                                ? queries
+                                : grid.rates.isEmpty()
+                                        ? defaultQueries(part)
+                                        : List.of(NexmarkQuery.Q0.toString()));
     }
 
-    private List<Series.Match> matches(List<Engine> engines, Workload.Size size) throws IOException {
+    private List<Series.Match> matches(List<Engine> engines, Workload.Size size)
+            throws IOException {
         List<String> names = engines.stream().map(Engine::name).toList();
         List<Query> timed = queriesOf(Part.SPEED);
         List<Query> growing = queriesOf(Part.GROWTH);
         List<Series.Match> matches = new ArrayList<>();
         for (Query query : Stream.concat(timed.stream(), growing.stream()).distinct().toList()) {
-            long prefix = Math.min(size.all(), stockEventsOf.getOrDefault(query.toString(), size.prefix()));
+            long prefix =
+                    Math.min(
+                            size.all(),
+                            stockEventsOf.getOrDefault(query.toString(), size.prefix()));
             // The disk would not hold the files of the whole topic.
-            long events = Math.min(size.all(), eventsOf.getOrDefault(query.toString(), query.equals(NexmarkQuery.Q10) ? prefix : size.all()));
-            byStockSetup(grid.setups(names, List.of())).forEach(setups -> matches.add(new Series.Match(query, setups, events, timed.contains(query) ? prefix : 0, growing.contains(query))));
+            long events =
+                    Math.min(
+                            size.all(),
+                            eventsOf.getOrDefault(
+                                    query.toString(),
+                                    query.equals(NexmarkQuery.Q10) ? prefix : size.all()));
+            byStockSetup(grid.setups(names, List.of()))
+                    .forEach(
+                            setups ->
+                                    matches.add(
+                                            new Series.Match(
+                                                    query,
+                                                    setups,
+                                                    events,
+                                                    timed.contains(query) ? prefix : 0,
+                                                    growing.contains(query))));
         }
         for (Query query : queriesOf(Part.DISK)) {
             long prefix = Math.min(size.all(), stockEventsOf.getOrDefault("disk", size.prefix()));
-            byStockSetup(grid.setups(names, List.of(diskBudgets.replace(',', ':')))).forEach(setups -> matches.add(new Series.Match(query, setups, size.all(), prefix, false)));
+            byStockSetup(grid.setups(names, List.of(diskBudgets.replace(',', ':'))))
+                    .forEach(
+                            setups ->
+                                    matches.add(
+                                            new Series.Match(
+                                                    query, setups, size.all(), prefix, false)));
         }
         matches.forEach(this::check);
         return matches;
     }
 
     private static Collection<List<Run.Setup>> byStockSetup(List<Run.Setup> setups) {
-        return setups.stream().collect(Collectors.groupingBy(Run.Setup::onStock, LinkedHashMap::new, Collectors.toList())).values();
+        return setups.stream()
+                .collect(
+                        Collectors.groupingBy(
+                                Run.Setup::onStock, LinkedHashMap::new, Collectors.toList()))
+                .values();
     }
 
     private void check(Series.Match match) {
-        checkArgument(grid.rates.isEmpty() || SteadyLoad.QUERIES.contains(match.query()), "--rate is for the queries %s, but not for %s.", SteadyLoad.QUERIES, match.query());
-        checkArgument(!match.query().equals(Queries.TUMBLE) || grid.formats.stream().allMatch(EventEncoding.JSON::equals), "The query tumble reads only --format json.");
+        checkArgument(
+                grid.rates.isEmpty() || SteadyLoad.QUERIES.contains(match.query()),
+                "--rate is for the queries %s, but not for %s.",
+                SteadyLoad.QUERIES,
+                match.query());
+        checkArgument(
+                !match.query().equals(Queries.TUMBLE)
+                        || grid.formats.stream().allMatch(EventEncoding.JSON::equals),
+                "The query tumble reads only --format json.");
     }
 }

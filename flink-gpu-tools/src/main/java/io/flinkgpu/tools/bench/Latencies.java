@@ -1,17 +1,19 @@
 package io.flinkgpu.tools.bench;
-import java.util.Map;
-import java.util.HashMap;
-import java.util.stream.IntStream;
-import java.util.function.LongSupplier;
-import org.apache.kafka.clients.consumer.ConsumerRecords;
-import org.apache.kafka.common.TopicPartition;
-import java.time.Duration;
-import org.apache.kafka.clients.consumer.ConsumerRecord;
-import org.apache.kafka.clients.consumer.ConsumerConfig;
-import org.apache.kafka.clients.consumer.KafkaConsumer;
-import java.util.Arrays;
-import org.apache.kafka.common.serialization.ByteArrayDeserializer;
+
 import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.time.Duration;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.Map;
+import java.util.function.LongSupplier;
+import java.util.stream.IntStream;
+import org.apache.kafka.clients.consumer.ConsumerConfig;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.clients.consumer.ConsumerRecords;
+import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 
 /** Reads a job's results, and counts how long after its event was due each one comes. */
 final class Latencies implements AutoCloseable {
@@ -31,8 +33,13 @@ final class Latencies implements AutoCloseable {
         Map<String, Object> settings = new HashMap<>(EventTopic.CONSUMER);
         settings.put(ConsumerConfig.BOOTSTRAP_SERVERS_CONFIG, servers);
         settings.put(ConsumerConfig.AUTO_OFFSET_RESET_CONFIG, "earliest");
-        consumer = new KafkaConsumer<>(settings, new ByteArrayDeserializer(), new ByteArrayDeserializer());
-        consumer.assign(IntStream.range(0, partitions).mapToObj(partition -> new TopicPartition(topic, partition)).toList());
+        consumer =
+                new KafkaConsumer<>(
+                        settings, new ByteArrayDeserializer(), new ByteArrayDeserializer());
+        consumer.assign(
+                IntStream.range(0, partitions)
+                        .mapToObj(partition -> new TopicPartition(topic, partition))
+                        .toList());
     }
 
     /** How many results there have been. */
@@ -40,7 +47,10 @@ final class Latencies implements AutoCloseable {
         return received;
     }
 
-    /** Takes what comes within a short wait. The clock is that of the events, and those due before a time do not count. */
+    /**
+     * Takes what comes within a short wait. The clock is that of the events, and those due before a
+     * time do not count.
+     */
     void poll(LongSupplier clock, long countedFrom) {
         ConsumerRecords<byte[], byte[]> results = consumer.poll(Duration.ofMillis(100));
         long now = clock.getAsLong();
@@ -55,7 +65,9 @@ final class Latencies implements AutoCloseable {
 
     private long timeOf(byte[] json) {
         int from = 0;
-        while (json[from + 1] != 'd' || !Arrays.equals(json, from, from + TIME_FIELD.length, TIME_FIELD, 0, TIME_FIELD.length)) {
+        while (json[from + 1] != 'd'
+                || !Arrays.equals(
+                        json, from, from + TIME_FIELD.length, TIME_FIELD, 0, TIME_FIELD.length)) {
             from++;
         }
         from += TIME_FIELD.length;

@@ -1,12 +1,13 @@
 package io.flinkgpu.tools.bench;
+
 import com.sun.management.OperatingSystemMXBean;
-import java.nio.file.Files;
 import io.flinkgpu.core.engine.cudf.CudaDriver;
-import java.lang.management.ManagementFactory;
-import java.nio.file.Path;
 import io.flinkgpu.tools.bench.results.Run;
-import java.util.stream.Stream;
 import java.io.IOException;
+import java.lang.management.ManagementFactory;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.stream.Stream;
 
 /** Describes the machine that a benchmark runs on. */
 final class Machine {
@@ -16,11 +17,16 @@ final class Machine {
 
     static Run.Device describe() throws IOException {
         try (Stream<String> processors = Files.lines(Path.of("/proc/cpuinfo"))) {
-            return new Run.Device(CudaDriver.whyNoDevice().isEmpty() ? CudaDriver.device().name() : "",
-                    processors.filter(line -> line.startsWith(MODEL)).map(line -> line.substring(line.indexOf(':') + 1).strip())
-                            .findFirst().orElse(System.getProperty("os.arch")),
+            return new Run.Device(
+                    CudaDriver.whyNoDevice().isEmpty() ? CudaDriver.device().name() : "",
+                    processors
+                            .filter(line -> line.startsWith(MODEL))
+                            .map(line -> line.substring(line.indexOf(':') + 1).strip())
+                            .findFirst()
+                            .orElse(System.getProperty("os.arch")),
                     Runtime.getRuntime().availableProcessors(),
-                    ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class).getTotalMemorySize());
+                    ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class)
+                            .getTotalMemorySize());
         }
     }
 }

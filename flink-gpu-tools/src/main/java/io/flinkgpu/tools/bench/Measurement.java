@@ -1,16 +1,15 @@
 package io.flinkgpu.tools.bench;
-import java.util.concurrent.ExecutionException;
-import java.util.function.Consumer;
 
 import io.flinkgpu.testing.LocalFlink;
 import java.lang.management.ManagementFactory;
 import java.lang.management.MemoryPoolMXBean;
 import java.lang.management.MemoryType;
 import java.time.Duration;
-import java.util.Comparator;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.function.Consumer;
 import org.apache.flink.api.common.JobExecutionResult;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.core.execution.JobClient;
@@ -31,7 +30,9 @@ record Measurement(
     private static final long SAMPLE_MILLIS = 100;
 
     /** The watcher sees the job several times a second. */
-static Measurement of(LocalFlink flink, long events, Callable<JobClient> start, Consumer<JobID> watcher) throws Exception {
+    static Measurement of(
+            LocalFlink flink, long events, Callable<JobClient> start, Consumer<JobID> watcher)
+            throws Exception {
         List<MemoryPoolMXBean> heap =
                 ManagementFactory.getMemoryPoolMXBeans().stream()
                         .filter(pool -> pool.getType() == MemoryType.HEAP)
@@ -43,26 +44,34 @@ static Measurement of(LocalFlink flink, long events, Callable<JobClient> start, 
         CompletableFuture<JobExecutionResult> end = job.getJobExecutionResult();
         StatePeaks state = StatePeaks.NONE;
         for (; !end.isDone(); Thread.sleep(SAMPLE_MILLIS)) {
-            state = state.sample(flink, job.getJobID()); watcher.accept(job.getJobID());
+            state = state.sample(flink, job.getJobID());
+            watcher.accept(job.getJobID());
         }
         JobExecutionResult result = end.get();
         Duration cpu = cpuSoFar().minus(cpuBefore);
-        
+
         return new Measurement(
                 result.getJobID(),
                 events,
                 Duration.ofMillis(result.getNetRuntime()),
                 cpu,
-                heap.stream().mapToLong(pool -> pool.getPeakUsage().getUsed()).sum(), checkpoints(flink, result.getJobID()), state); }
+                heap.stream().mapToLong(pool -> pool.getPeakUsage().getUsed()).sum(),
+                checkpoints(flink, result.getJobID()),
+                state);
+    }
 
-/** Those that were completed. */
-static long checkpoints(LocalFlink flink, JobID job) throws InterruptedException, ExecutionException {
-return flink.cluster().getArchivedExecutionGraph(job).get().getCheckpointStatsSnapshot().getCounts().getNumberOfCompletedCheckpoints();
-}
+    /** Those that were completed. */
+    static long checkpoints(LocalFlink flink, JobID job)
+            throws InterruptedException, ExecutionException {
+        return flink.cluster()
+                .getArchivedExecutionGraph(job)
+                .get()
+                .getCheckpointStatsSnapshot()
+                .getCounts()
+                .getNumberOfCompletedCheckpoints();
+    }
 
     static Duration cpuSoFar() {
         return ProcessHandle.current().info().totalCpuDuration().orElseThrow();
     }
-
-    
 }

@@ -45,7 +45,7 @@ public final class NexmarkEvents {
     private static final List<String> CHANNELS = List.of("Google", "Facebook", "Baidu", "Apple");
 
     private final long eventsPerSecond;
-private final StringBuilder json = new StringBuilder();
+    private final StringBuilder json = new StringBuilder();
     private SplittableRandom random = new SplittableRandom(0);
 
     /** The bytes of an event's values so far, where a number or a time counts as 8. */

@@ -1,6 +1,7 @@
 package io.flinkgpu.tools.bench;
-import java.io.PrintWriter;
+
 import io.flinkgpu.testing.JobMetrics;
+import java.io.PrintWriter;
 import java.time.Duration;
 import java.util.Locale;
 import org.apache.flink.api.common.JobID;
@@ -40,8 +41,19 @@ final class Progress {
     /** Shows how far the job of this step has come. */
     void reading(JobID job) {
         if (terminal) {
-            show(String.format(Locale.ROOT, ": %,d events", JobMetrics.operators(job).stream().filter(name -> name.startsWith("Source"))
-                    .mapToLong(source -> JobMetrics.counter(job, source, MetricNames.IO_NUM_RECORDS_IN)).sum()));
+            show(
+                    String.format(
+                            Locale.ROOT,
+                            ": %,d events",
+                            JobMetrics.operators(job).stream()
+                                    .filter(name -> name.startsWith("Source"))
+                                    .mapToLong(
+                                            source ->
+                                                    JobMetrics.counter(
+                                                            job,
+                                                            source,
+                                                            MetricNames.IO_NUM_RECORDS_IN))
+                                    .sum()));
         }
     }
 
@@ -60,6 +72,14 @@ final class Progress {
 
     private String line(String detail) {
         Duration passed = Duration.ofNanos(System.nanoTime() - start);
-        return String.format(Locale.ROOT, "[%d/%d, %d:%02d] %s%s", step, steps, passed.toMinutes(), passed.toSecondsPart(), doing, detail);
+        return String.format(
+                Locale.ROOT,
+                "[%d/%d, %d:%02d] %s%s",
+                step,
+                steps,
+                passed.toMinutes(),
+                passed.toSecondsPart(),
+                doing,
+                detail);
     }
 }

@@ -1,28 +1,29 @@
 package io.flinkgpu.tools.bench;
-import org.apache.flink.table.api.DataTypes;
-import org.apache.flink.table.api.Schema;
-import java.util.Map;
-import org.apache.flink.core.execution.JobClient;
-import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
-import org.apache.flink.types.Row;
-import org.apache.flink.util.CloseableIterator;
-import java.util.concurrent.TimeUnit;
-import org.apache.flink.util.FileUtils;
-import java.util.List;
-import org.apache.flink.table.api.TableResult;
-import org.apache.flink.table.api.TableDescriptor;
-import org.apache.flink.table.api.internal.TableImpl;
-import java.util.HashMap;
-import org.apache.flink.table.types.DataType;
-import java.time.Duration;
+
+import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.kafka.GpuKafkaSink;
 import io.flinkgpu.tools.bench.results.Run;
-import io.flinkgpu.core.GpuOptions;
-import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
-import org.apache.flink.connector.base.DeliveryGuarantee;
 import java.nio.file.Path;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import org.apache.flink.connector.base.DeliveryGuarantee;
+import org.apache.flink.core.execution.JobClient;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.table.api.DataTypes;
+import org.apache.flink.table.api.Schema;
 import org.apache.flink.table.api.Table;
+import org.apache.flink.table.api.TableDescriptor;
+import org.apache.flink.table.api.TableResult;
+import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
+import org.apache.flink.table.api.internal.TableImpl;
+import org.apache.flink.table.types.DataType;
+import org.apache.flink.types.Row;
+import org.apache.flink.util.CloseableIterator;
+import org.apache.flink.util.FileUtils;
 
 /** The jobs that run one query with one setup, which is stock Flink's or one of flink-gpu's. */
 record QueryJobs(Rig rig, Query query, Run.Setup setup) {
@@ -31,16 +32,22 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
     /** The longest that a broker allows by default. */
     private static final String TRANSACTION_TIMEOUT_MILLIS = "900000";
 
-    /** For both sides. With Kafka's 16 KiB, either would wait for the broker's answers. */
+    /**
+     * For both sides of a run at full speed. With Kafka's 16 KiB, either would wait for the
+     * broker's answers.
+     */
     private static final String PRODUCER_BATCH_BYTES = String.valueOf(512 << 10);
 
     private StreamExecutionEnvironment environment() {
         return rig.environment(setup.parallelism(), Grid.configuration(setup));
     }
 
-    private StreamTableEnvironment tables(StreamExecutionEnvironment env, Map<String, String> source) {
+    private StreamTableEnvironment tables(
+            StreamExecutionEnvironment env, Map<String, String> source) {
         StreamTableEnvironment tables = StreamTableEnvironment.create(env);
-        tables.getConfig().set(GpuOptions.ENABLED, !setup.isStock()).set(GpuOptions.SQL_FALLBACK, GpuOptions.Fallback.FAIL);
+        tables.getConfig()
+                .set(GpuOptions.ENABLED, !setup.isStock())
+                .set(GpuOptions.SQL_FALLBACK, GpuOptions.Fallback.FAIL);
         query.events().declare(tables, source);
         return tables;
     }
@@ -51,7 +58,8 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
 
     private Table results(StreamExecutionEnvironment env, EventTopic topic, long events) {
         return isStream()
-                ? StreamTableEnvironment.create(env).fromDataStream(TumbleStream.of(env, topic, events).toRowData())
+                ? StreamTableEnvironment.create(env)
+                        .fromDataStream(TumbleStream.of(env, topic, events).toRowData())
                 : tables(env, topic.optionsForFirst(events)).sqlQuery(query.sql());
     }
 
@@ -61,13 +69,13 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
             return totalsByBidder(topic);
         }
         Table results = results(environment(), topic, topic.events());
-        StreamTableEnvironment tables = (StreamTableEnvironment) ((TableImpl) results).getTableEnvironment();
+        StreamTableEnvironment tables =
+                (StreamTableEnvironment) ((TableImpl) results).getTableEnvironment();
         return Digest.of(tables.toChangelogStream(results), query.determined());
     }
 
     /** Which window a bid falls into depends on the run, so this reads on until all have closed. */
-    private Digest totalsByBidder(EventTopic topic)
-            throws Exception {
+    private Digest totalsByBidder(EventTopic topic) throws Exception {
         StreamExecutionEnvironment env = environment();
         // Otherwise the results would come only with a checkpoint.
         env.getCheckpointConfig().disableCheckpointing();
@@ -92,7 +100,6 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
         return Digest.of(totals.entrySet());
     }
 
-
     /** Over the first so many events. */
     Measurement time(EventTopic topic, long events, Progress progress) throws Exception {
         StreamExecutionEnvironment env = environment();
@@ -100,15 +107,24 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
             Path files = rig.folder.resolve("results");
             Table results = results(env, topic, events);
             try {
-                return Measurement.of(rig.flink, events, () -> insert(results, ownSink(results, files)), progress::reading);
+                return Measurement.of(
+                        rig.flink,
+                        events,
+                        () -> insert(results, ownSink(results, files)),
+                        progress::reading);
             } finally {
                 FileUtils.deleteDirectoryQuietly(files.toFile());
             }
         }
         String output = rig.kafka.newTopic(topic.partitions());
         try {
-            return Measurement.of(rig.flink, events,
-                    () -> isStream() ? streamToKafka(env, topic, events, output) : toKafka(results(env, topic, events), output),
+            return Measurement.of(
+                    rig.flink,
+                    events,
+                    () ->
+                            isStream()
+                                    ? streamToKafka(env, topic, events, output)
+                                    : toKafka(results(env, topic, events), output),
                     progress::reading);
         } finally {
             rig.delete(output);
@@ -126,37 +142,62 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
 
     private TableDescriptor ownSink(Table results, Path files) {
         return query.equals(NexmarkQuery.Q10)
-                ? TableDescriptor.forConnector("filesystem").option("path", files.toUri().toString()).format("csv")
-                        .partitionedBy("day", "minute").schema(schemaOf(results, List.of())).build()
+                ? TableDescriptor.forConnector("filesystem")
+                        .option("path", files.toUri().toString())
+                        .format("csv")
+                        .partitionedBy("day", "minute")
+                        .schema(schemaOf(results, List.of()))
+                        .build()
                 : TableDescriptor.forConnector("blackhole").build();
     }
 
     private static Schema schemaOf(Table results, List<String> key) {
         Schema.Builder schema = Schema.newBuilder();
-        for (DataTypes.Field field : DataType.getFields(results.getResolvedSchema().toSourceRowDataType())) {
-            schema.column(field.getName(), key.contains(field.getName()) ? field.getDataType().notNull() : field.getDataType());
+        for (DataTypes.Field field :
+                DataType.getFields(results.getResolvedSchema().toSourceRowDataType())) {
+            schema.column(
+                    field.getName(),
+                    key.contains(field.getName())
+                            ? field.getDataType().notNull()
+                            : field.getDataType());
         }
         return key.isEmpty() ? schema.build() : schema.primaryKey(key).build();
     }
 
     private JobClient toKafka(Table results, String output) {
-        TableDescriptor.Builder sink = query.key().isEmpty()
-                ? TableDescriptor.forConnector("kafka").format(EventEncoding.JSON)
-                : TableDescriptor.forConnector("upsert-kafka").option("key.format", EventEncoding.JSON).option("value.format", EventEncoding.JSON);
-        return insert(results, sink.schema(schemaOf(results, query.key()))
-                .option("topic", output)
-                .option("properties.bootstrap.servers", rig.kafka.bootstrapServers())
-                .option("sink.delivery-guarantee", setup.sink())
-                .option("sink.transactional-id-prefix", output)
-                .option("properties.transaction.timeout.ms", TRANSACTION_TIMEOUT_MILLIS)
-                .option("properties.batch.size", PRODUCER_BATCH_BYTES)
-                .build());
+        TableDescriptor.Builder sink =
+                query.key().isEmpty()
+                        ? TableDescriptor.forConnector("kafka").format(EventEncoding.JSON)
+                        : TableDescriptor.forConnector("upsert-kafka")
+                                .option("key.format", EventEncoding.JSON)
+                                .option("value.format", EventEncoding.JSON);
+        if (setup.rate() == 0) {
+            sink.option("properties.batch.size", PRODUCER_BATCH_BYTES);
+        }
+        return insert(
+                results,
+                sink.schema(schemaOf(results, query.key()))
+                        .option("topic", output)
+                        .option("properties.bootstrap.servers", rig.kafka.bootstrapServers())
+                        .option("sink.delivery-guarantee", setup.sink())
+                        .option("sink.transactional-id-prefix", output)
+                        .option("properties.transaction.timeout.ms", TRANSACTION_TIMEOUT_MILLIS)
+                        .build());
     }
 
-    private static JobClient streamToKafka(StreamExecutionEnvironment env, EventTopic topic, long events, String output) throws Exception {
-        TumbleStream.of(env, topic, events).sinkTo(GpuKafkaSink.builder().setBootstrapServers(topic.servers()).setTopic(output)
-                .setDeliveryGuarantee(DeliveryGuarantee.EXACTLY_ONCE).setTransactionalIdPrefix(output)
-                .setProperty("transaction.timeout.ms", TRANSACTION_TIMEOUT_MILLIS).setProperty("batch.size", PRODUCER_BATCH_BYTES).build());
+    private static JobClient streamToKafka(
+            StreamExecutionEnvironment env, EventTopic topic, long events, String output)
+            throws Exception {
+        TumbleStream.of(env, topic, events)
+                .sinkTo(
+                        GpuKafkaSink.builder()
+                                .setBootstrapServers(topic.servers())
+                                .setTopic(output)
+                                .setDeliveryGuarantee(DeliveryGuarantee.EXACTLY_ONCE)
+                                .setTransactionalIdPrefix(output)
+                                .setProperty("transaction.timeout.ms", TRANSACTION_TIMEOUT_MILLIS)
+                                .setProperty("batch.size", PRODUCER_BATCH_BYTES)
+                                .build());
         return env.executeAsync();
     }
 }

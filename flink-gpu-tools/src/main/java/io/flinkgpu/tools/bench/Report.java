@@ -1,5 +1,4 @@
 package io.flinkgpu.tools.bench;
-import org.apache.flink.api.common.JobID;
 
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.cudf.CudfEngine;
@@ -7,31 +6,34 @@ import io.flinkgpu.core.memory.MemoryUse;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.tools.TextTable;
 import java.io.PrintWriter;
-import java.time.Duration;
-import java.util.Collection;
 import java.util.List;
 import java.util.Locale;
-import java.util.Map;
 import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.JobID;
 
 /** Prints the figures of a benchmark. */
 @Internal
 public final class Report {
 
-    
     private static final double GIB = 1 << 30;
 
     private final PrintWriter out;
 
     private final Runnable beforeOutput;
 
-public Report(PrintWriter out) { this(out, () -> {}); }
+    public Report(PrintWriter out) {
+        this(out, () -> {});
+    }
 
-Report(PrintWriter out, Runnable beforeOutput) { this.out = out; this.beforeOutput = beforeOutput; }
+    Report(PrintWriter out, Runnable beforeOutput) {
+        this.out = out;
+        this.beforeOutput = beforeOutput;
+    }
 
     @SuppressWarnings("AnnotateFormatMethod")
     public void line(String format, Object... arguments) {
-        beforeOutput.run(); out.println(String.format(Locale.ROOT, format, arguments));
+        beforeOutput.run();
+        out.println(String.format(Locale.ROOT, format, arguments));
     }
 
     public void table(TextTable table) {
@@ -46,11 +48,9 @@ Report(PrintWriter out, Runnable beforeOutput) { this.out = out; this.beforeOutp
 
     void decoding(LocalFlink flink, List<JobID> jobs) {
         long onCpu =
-                jobs.stream().mapToLong(job -> flink.counter(job, "numMessagesDecodedOnCpu"))
-                        .sum();
+                jobs.stream().mapToLong(job -> flink.counter(job, "numMessagesDecodedOnCpu")).sum();
         long onGpu =
-                jobs.stream().mapToLong(job -> flink.counter(job, "numMessagesDecodedOnGpu"))
-                        .sum();
+                jobs.stream().mapToLong(job -> flink.counter(job, "numMessagesDecodedOnGpu")).sum();
         line(
                 "Decoded on the CPU: %.4f%% (%,d of %,d messages)",
                 100.0 * onCpu / Math.max(1, onCpu + onGpu), onCpu, onCpu + onGpu);

@@ -1,32 +1,42 @@
 package io.flinkgpu.tools.bench;
-import java.util.Map;
+
+import static org.apache.flink.util.Preconditions.checkArgument;
+
+import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.testing.EmbeddedKafka;
-import org.apache.kafka.clients.admin.Admin;
-import org.apache.flink.configuration.TaskManagerOptions;
-import java.util.concurrent.ExecutionException;
-import org.apache.flink.util.FileUtils;
-import java.util.List;
-import org.apache.flink.configuration.PipelineOptions;
-import org.apache.flink.configuration.MemorySize;
-import org.apache.flink.configuration.StateBackendOptions;
-import java.nio.file.Files;
-import java.util.function.LongFunction;
-import io.flinkgpu.core.memory.Resource;
-import java.time.Duration;
-import org.apache.flink.configuration.CheckpointingOptions;
-import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import io.flinkgpu.testing.LocalFlink;
-import org.apache.flink.configuration.Configuration;
+import java.nio.file.Files;
 import java.nio.file.Path;
-import io.flinkgpu.core.BatchLimits;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ExecutionException;
+import java.util.function.LongFunction;
 import java.util.function.Supplier;
-import static org.apache.flink.util.Preconditions.checkArgument;
+import org.apache.flink.configuration.CheckpointingOptions;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.MemorySize;
+import org.apache.flink.configuration.PipelineOptions;
+import org.apache.flink.configuration.StateBackendOptions;
+import org.apache.flink.configuration.TaskManagerOptions;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.util.FileUtils;
 
 /** One broker and one cluster for both sides of a benchmark. */
 final class Rig implements AutoCloseable {
-    private static final Map<String, String> BROKER = Map.of("num.network.threads", "8", "socket.send.buffer.bytes", "-1", "socket.receive.buffer.bytes", "-1", "log.segment.delete.delay.ms", "0");
+    private static final Map<String, String> BROKER =
+            Map.of(
+                    "num.network.threads",
+                    "8",
+                    "socket.send.buffer.bytes",
+                    "-1",
+                    "socket.receive.buffer.bytes",
+                    "-1",
+                    "log.segment.delete.delay.ms",
+                    "0");
 
     final Path folder;
     final EmbeddedKafka kafka;
@@ -60,7 +70,8 @@ final class Rig implements AutoCloseable {
                 .set(StateBackendOptions.STATE_BACKEND, "hashmap")
                 .set(CheckpointingOptions.CHECKPOINTS_DIRECTORY, folder.toUri().toString())
                 .set(CheckpointingOptions.CHECKPOINTING_INTERVAL, Duration.ofMinutes(3))
-                // A final checkpoint would time the writing of all state, which a job that goes on never waits for.
+                // A final checkpoint would time the writing of all state, which a job that goes on
+                // never waits for.
                 .set(CheckpointingOptions.ENABLE_CHECKPOINTS_AFTER_TASKS_FINISH, false)
                 // Stock's window operators buffer in managed memory.
                 .set(TaskManagerOptions.MANAGED_MEMORY_SIZE, MemorySize.ofMebiBytes(512L * slots));
@@ -76,16 +87,36 @@ final class Rig implements AutoCloseable {
         return flink.environment(parallelism, all);
     }
 
-    EventTopic load(Supplier<LongFunction<String>> generators, long events, EventEncoding encoding) throws InterruptedException, ExecutionException {
+    EventTopic load(Supplier<LongFunction<String>> generators, long events, EventEncoding encoding)
+            throws InterruptedException, ExecutionException {
         return EventTopic.load(kafka, generators, slots, events, encoding);
     }
 
-    /** Loads the topic of the timed runs, and reports how fast an engine could at most be fed from it. */
-    EventTopic loadAndFetch(Supplier<LongFunction<String>> generators, long events, EventEncoding encoding, Engine engine, int runs, Report report) throws Exception {
+    /**
+     * Loads the topic of the timed runs, and reports how fast an engine could at most be fed from
+     * it.
+     */
+    EventTopic loadAndFetch(
+            Supplier<LongFunction<String>> generators,
+            long events,
+            EventEncoding encoding,
+            Engine engine,
+            int runs,
+            Report report)
+            throws Exception {
         EventTopic topic = load(generators, events, encoding);
-        report.line("Loaded %,d events of %d bytes on average into %d partitions, as %s with compression %s. The broker shares the %d cores.",
-                events, topic.bytes() / events, slots, encoding.format(), encoding.compression(), Runtime.getRuntime().availableProcessors());
-        report.line("The ceiling, fetching alone: %,.0f events a second.", FetchAlone.eventsPerSecond(topic, engine, BatchLimits.of(config), runs));
+        report.line(
+                "Loaded %,d events of %d bytes on average into %d partitions, as %s with"
+                        + " compression %s. The broker shares the %d cores.",
+                events,
+                topic.bytes() / events,
+                slots,
+                encoding.format(),
+                encoding.compression(),
+                Runtime.getRuntime().availableProcessors());
+        report.line(
+                "The ceiling, fetching alone: %,.0f events a second.",
+                FetchAlone.eventsPerSecond(topic, engine, BatchLimits.of(config), runs));
         return topic;
     }
 

@@ -1,20 +1,24 @@
 package io.flinkgpu.tools.bench;
-import java.util.stream.Collectors;
-import java.time.Instant;
-import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.tools.profile.Profile;
-import java.util.List;
-import io.flinkgpu.testing.JobMetrics;
-import java.time.Duration;
-import io.flinkgpu.tools.bench.results.RunStore;
-import java.util.LinkedHashSet;
-import io.flinkgpu.tools.bench.results.Run;
-import java.util.Set;
-import org.apache.flink.api.common.JobID;
-import java.util.ArrayList;
-import java.io.IOException;
 
-/** The runs of one command. It compares each setup's results with stock Flink's, and then times both. */
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.testing.JobMetrics;
+import io.flinkgpu.tools.bench.results.Run;
+import io.flinkgpu.tools.bench.results.RunStore;
+import io.flinkgpu.tools.profile.Profile;
+import java.io.IOException;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.apache.flink.api.common.JobID;
+
+/**
+ * The runs of one command. It compares each setup's results with stock Flink's, and then times
+ * both.
+ */
 final class Series {
     /**
      * A query with one of stock Flink's setups, and those of flink-gpu that are held against it.
@@ -22,7 +26,8 @@ final class Series {
      * @param growth whether flink-gpu is also timed over a tenth of its events
      * @param stockEvents 0 to leave stock Flink untimed
      */
-    record Match(Query query, List<Run.Setup> setups, long events, long stockEvents, boolean growth) {
+    record Match(
+            Query query, List<Run.Setup> setups, long events, long stockEvents, boolean growth) {
         Run.Setup stock() {
             return setups.get(0).onStock();
         }
@@ -54,7 +59,9 @@ final class Series {
     }
 
     private static int timedSteps(Match match, int runs) {
-        return runs * (Long.signum(match.stockEvents()) + match.setups().size() * (match.growth() ? 2 : 1));
+        return runs
+                * (Long.signum(match.stockEvents())
+                        + match.setups().size() * (match.growth() ? 2 : 1));
     }
 
     List<Run> runs() {
@@ -66,14 +73,34 @@ final class Series {
     }
 
     /** The matches' queries all read these events. The engine is the one whose fetch is timed. */
-    void run(Rig rig, Events events, EventEncoding encoding, List<Match> matches, Engine engine) throws Exception {
+    void run(Rig rig, Events events, EventEncoding encoding, List<Match> matches, Engine engine)
+            throws Exception {
         progress.next("Loading " + events + " as " + encoding.format());
         EventTopic compared = rig.load(events::generator, method.comparedEvents(), encoding);
-        EventTopic timed = matches.get(0).stock().rate() > 0 ? compared
-                : rig.loadAndFetch(events::generator, method.events(), encoding, engine, method.runs(), report);
-        report.line("Results are compared over the first %,d events, which also warms both sides.", compared.events());
-        Timer timer = new Timer(rig, timed, encoding, new Run.DataSet(events.toString(), encoding.format(), encoding.compression(),
-                timed.partitions(), (int) (timed.bytes() / timed.events())));
+        EventTopic timed =
+                matches.get(0).stock().rate() > 0
+                        ? compared
+                        : rig.loadAndFetch(
+                                events::generator,
+                                method.events(),
+                                encoding,
+                                engine,
+                                method.runs(),
+                                report);
+        report.line(
+                "Results are compared over the first %,d events, which also warms both sides.",
+                compared.events());
+        Timer timer =
+                new Timer(
+                        rig,
+                        timed,
+                        encoding,
+                        new Run.DataSet(
+                                events.toString(),
+                                encoding.format(),
+                                encoding.compression(),
+                                timed.partitions(),
+                                (int) (timed.bytes() / timed.events())));
         for (Match match : matches) {
             if (agree(rig, compared, match)) {
                 timer.time(match);
@@ -91,7 +118,9 @@ final class Series {
         for (Run.Setup setup : match.setups()) {
             Digest actual = new QueryJobs(rig, match.query(), setup).digest(topic);
             if (!actual.equals(expected)) {
-                report.line("%s: stock Flink gives %s, but %s gives %s.", match.query(), expected, Summary.describe(setup), actual);
+                report.line(
+                        "%s: stock Flink gives %s, but %s gives %s.",
+                        match.query(), expected, Summary.describe(setup), actual);
                 return false;
             }
         }
@@ -125,7 +154,9 @@ final class Series {
                     keep(run);
                     if (match.growth()) {
                         Run tenth = time(match.query(), setup, Math.max(1, match.events() / 10));
-                        report.line("%s: ten times the events take %.1f times as long.", match.query(), run.seconds() / tenth.seconds());
+                        report.line(
+                                "%s: ten times the events take %.1f times as long.",
+                                match.query(), run.seconds() / tenth.seconds());
                     }
                 }
             }
@@ -139,20 +170,51 @@ final class Series {
         private Run time(Query query, Run.Setup setup, long events) throws Exception {
             progress.next(query + " on " + Summary.describe(setup));
             QueryJobs each = new QueryJobs(rig, query, setup);
-            SteadyLoad.Result steady = setup.rate() > 0 ? new SteadyLoad(each, encoding, method.steadyTime()).run(progress) : null;
-            Measurement job = steady != null ? steady.measurement() : each.time(topic, events, progress);
+            SteadyLoad.Result steady =
+                    setup.rate() > 0
+                            ? new SteadyLoad(each, encoding, method.steadyTime()).run(progress)
+                            : null;
+            Measurement job =
+                    steady != null ? steady.measurement() : each.time(topic, events, progress);
             jobs.add(job.job());
-            report.line("%s: %,d events on %s take %.2f s.%s", query, job.events(), Summary.describe(setup), job.time().toMillis() / 1e3, job.state());
-            return new Run(start, device, new Run.Query(query.toString(), query.sql()), data, setup, job.events(), job.time(), job.cpu(),
-                    job.checkpoints(), new Run.Peaks(job.peakHeapBytes(), job.state().device(), job.state().host(), job.state().stored()),
-                    setup.isStock() ? "all" : stockOperators(job.job()), steady == null ? null : steady.latency(), Profile.of(rig.flink, job.job()));
+            report.line(
+                    "%s: %,d events on %s take %.2f s.%s",
+                    query,
+                    job.events(),
+                    Summary.describe(setup),
+                    job.time().toMillis() / 1e3,
+                    job.state());
+            return new Run(
+                    start,
+                    device,
+                    new Run.Query(query.toString(), query.sql()),
+                    data,
+                    setup,
+                    job.events(),
+                    job.time(),
+                    job.cpu(),
+                    job.checkpoints(),
+                    new Run.Peaks(
+                            job.peakHeapBytes(),
+                            job.state().device(),
+                            job.state().host(),
+                            job.state().stored()),
+                    setup.isStock() ? "all" : stockOperators(job.job()),
+                    steady == null ? null : steady.latency(),
+                    Profile.of(rig.flink, job.job()));
         }
     }
 
     private static String stockOperators(JobID job) {
-        Set<String> ours = JobMetrics.stages(job).stream().map(JobMetrics.Timed::operator).collect(Collectors.toSet());
+        Set<String> ours =
+                JobMetrics.stages(job).stream()
+                        .map(JobMetrics.Timed::operator)
+                        .collect(Collectors.toSet());
         // A table without a name has the connector's, between marks that mean nothing here.
-        return JobMetrics.operators(job).stream().filter(name -> !ours.contains(name))
-                .map(name -> name.replaceAll("\\*anonymous_|\\$\\d+\\*|\\[\\d+]", "")).distinct().collect(Collectors.joining(", "));
+        return JobMetrics.operators(job).stream()
+                .filter(name -> !ours.contains(name))
+                .map(name -> name.replaceAll("\\*anonymous_|\\$\\d+\\*|\\[\\d+]", ""))
+                .distinct()
+                .collect(Collectors.joining(", "));
     }
 }

@@ -1,27 +1,29 @@
 package io.flinkgpu.tools.bench;
-import java.util.Map;
-import org.apache.flink.core.execution.JobClient;
-import org.apache.flink.util.function.FunctionWithException;
-import java.util.concurrent.TimeUnit;
-import java.util.stream.IntStream;
-import java.util.List;
-import java.util.concurrent.ExecutorService;
-import java.io.IOException;
-import java.util.concurrent.Executors;
-import java.util.function.LongSupplier;
-import org.apache.kafka.clients.producer.ProducerRecord;
-import java.time.Duration;
-import io.flinkgpu.tools.bench.results.Run;
-import java.util.stream.LongStream;
-import org.apache.kafka.clients.producer.KafkaProducer;
-import org.apache.flink.util.function.ThrowingRunnable;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.Future;
+
 import static org.apache.flink.util.Preconditions.checkState;
 
+import io.flinkgpu.tools.bench.results.Run;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
+import java.util.function.LongSupplier;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import org.apache.flink.core.execution.JobClient;
+import org.apache.flink.util.function.FunctionWithException;
+import org.apache.flink.util.function.ThrowingRunnable;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerRecord;
+
 /**
- * Offers a job events at a steady rate, and then single ones. An event's time is that at which it is
- * due to be sent, so a sender that falls behind adds to the latency and does not hide it.
+ * Offers a job events at a steady rate, and then single ones. An event's time is that at which it
+ * is due to be sent, so a sender that falls behind adds to the latency and does not hide it.
  */
 final class SteadyLoad {
     /** They give one row for each bid, with its time. */
@@ -62,64 +64,122 @@ final class SteadyLoad {
             long quiet = 0;
             for (int count = 0; count < SINGLE_MESSAGES; count++) {
                 Thread.sleep(Math.min(QUIET.toMillis(), measured.toMillis() / SINGLE_MESSAGES));
-                quiet = Math.max(quiet, sendOne(single, input, count % input.partitions(), job, latencies));
+                quiet =
+                        Math.max(
+                                quiet,
+                                sendOne(single, input, count % input.partitions(), job, latencies));
             }
-            return new Result(measurement, new Run.Latency(latencies.quantile(0.5), latencies.quantile(0.99), latencies.quantile(1), quiet));
+            return new Result(
+                    measurement,
+                    new Run.Latency(
+                            latencies.quantile(0.5),
+                            latencies.quantile(0.99),
+                            latencies.quantile(1),
+                            quiet));
         } finally {
-            job.cancel().thenCompose(sent -> job.getJobExecutionResult()).handle((result, cancelled) -> true).join();
+            job.cancel()
+                    .thenCompose(sent -> job.getJobExecutionResult())
+                    .handle((result, cancelled) -> true)
+                    .join();
             rig.delete(input.name());
             rig.delete(output);
         }
     }
 
     /** Returns the milliseconds until its result has come. */
-    private long sendOne(KafkaProducer<byte[], byte[]> producer, EventTopic input, int partition, JobClient job, Latencies latencies) throws Exception {
-        long bid = LongStream.iterate(0, number -> number + 1).filter(NexmarkEvents::isBid).findFirst().orElseThrow();
+    private long sendOne(
+            KafkaProducer<byte[], byte[]> producer,
+            EventTopic input,
+            int partition,
+            JobClient job,
+            Latencies latencies)
+            throws Exception {
+        long bid =
+                LongStream.iterate(0, number -> number + 1)
+                        .filter(NexmarkEvents::isBid)
+                        .findFirst()
+                        .orElseThrow();
         byte[] message = encoding.newEncoder().apply(new NexmarkEvents().event(bid));
         LongSupplier clock = stopwatch();
         var unused = producer.send(new ProducerRecord<>(input.name(), partition, null, message));
-        await(job, latencies.received() + 1, latencies, () -> latencies.poll(clock, Long.MAX_VALUE));
+        await(
+                job,
+                latencies.received() + 1,
+                latencies,
+                () -> latencies.poll(clock, Long.MAX_VALUE));
         return clock.getAsLong();
     }
 
-    private Measurement steadily(EventTopic input, JobClient job, Latencies latencies, Progress progress) throws Exception {
+    private Measurement steadily(
+            EventTopic input, JobClient job, Latencies latencies, Progress progress)
+            throws Exception {
         long warming = measured.toMillis() / 2;
         long events = rate * (warming + measured.toMillis()) / 1000;
         ExecutorService threads = Executors.newFixedThreadPool(input.partitions());
         try {
             Duration cpu = Measurement.cpuSoFar();
             LongSupplier clock = stopwatch();
-            List<Future<Boolean>> senders = IntStream.range(0, input.partitions())
-                    .mapToObj(partition -> threads.submit(() -> send(input, partition, events, clock))).toList();
-            await(job, latencies.received() + NexmarkEvents.bidsAmong(events), latencies, () -> {
-                for (Future<Boolean> sender : senders) {
-                    checkState(!sender.isDone() || sender.get());
-                }
-                latencies.poll(clock, warming);
-                progress.reading(job.getJobID());
-            });
-            return new Measurement(job.getJobID(), events, Duration.ofMillis(clock.getAsLong()), Measurement.cpuSoFar().minus(cpu), 0,
-                    Measurement.checkpoints(rig.flink, job.getJobID()), StatePeaks.NONE);
+            List<Future<Boolean>> senders =
+                    IntStream.range(0, input.partitions())
+                            .mapToObj(
+                                    partition ->
+                                            threads.submit(
+                                                    () -> send(input, partition, events, clock)))
+                            .toList();
+            await(
+                    job,
+                    latencies.received() + NexmarkEvents.bidsAmong(events),
+                    latencies,
+                    () -> {
+                        for (Future<Boolean> sender : senders) {
+                            checkState(!sender.isDone() || sender.get());
+                        }
+                        latencies.poll(clock, warming);
+                        progress.reading(job.getJobID());
+                    });
+            return new Measurement(
+                    job.getJobID(),
+                    events,
+                    Duration.ofMillis(clock.getAsLong()),
+                    Measurement.cpuSoFar().minus(cpu),
+                    0,
+                    Measurement.checkpoints(rig.flink, job.getJobID()),
+                    StatePeaks.NONE);
         } finally {
             threads.shutdownNow();
         }
     }
 
-    private boolean send(EventTopic input, int partition, long events, LongSupplier clock) throws Exception {
+    private boolean send(EventTopic input, int partition, long events, LongSupplier clock)
+            throws Exception {
         NexmarkEvents generator = new NexmarkEvents(rate);
         FunctionWithException<String, byte[], IOException> encoder = encoding.newEncoder();
-        try (KafkaProducer<byte[], byte[]> producer = rig.kafka.producer(Map.of("batch.size", 512 << 10, "compression.type", encoding.compression()))) {
+        try (KafkaProducer<byte[], byte[]> producer =
+                rig.kafka.producer(
+                        Map.of(
+                                "batch.size",
+                                512 << 10,
+                                "compression.type",
+                                encoding.compression()))) {
             for (long number = partition; number < events; number += input.partitions()) {
                 while (clock.getAsLong() < number * 1000 / rate) {
                     Thread.sleep(1);
                 }
-                var unused = producer.send(new ProducerRecord<>(input.name(), partition, null, encoder.apply(generator.event(number))));
+                var unused =
+                        producer.send(
+                                new ProducerRecord<>(
+                                        input.name(),
+                                        partition,
+                                        null,
+                                        encoder.apply(generator.event(number))));
             }
         }
         return true;
     }
 
-    private static void await(JobClient job, long results, Latencies latencies, ThrowingRunnable<Exception> poll) throws Exception {
+    private static void await(
+            JobClient job, long results, Latencies latencies, ThrowingRunnable<Exception> poll)
+            throws Exception {
         CompletableFuture<?> end = job.getJobExecutionResult();
         for (LongSupplier silence = stopwatch(); latencies.received() < results; ) {
             long before = latencies.received();
@@ -128,7 +188,12 @@ final class SteadyLoad {
                 end.get();
             }
             silence = latencies.received() > before ? stopwatch() : silence;
-            checkState(silence.getAsLong() < PATIENCE.toMillis(), "The job has given %s of %s results, and no more for %s s.", before, results, PATIENCE.toSeconds());
+            checkState(
+                    silence.getAsLong() < PATIENCE.toMillis(),
+                    "The job has given %s of %s results, and no more for %s s.",
+                    before,
+                    results,
+                    PATIENCE.toSeconds());
         }
     }
 

@@ -1,12 +1,4 @@
 package io.flinkgpu.tools.bench;
-import io.flinkgpu.kafka.GpuKafkaSource;
-import io.flinkgpu.operators.api.GpuWatermarkStrategy;
-import java.time.Duration;
-import io.flinkgpu.core.api.Expression;
-import io.flinkgpu.operators.api.GpuStream;
-import io.flinkgpu.kafka.GpuKafkaSourceBuilder;
-import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
-import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
 
 import static io.flinkgpu.core.api.Expressions.col;
 import static io.flinkgpu.core.api.Expressions.when;
@@ -15,6 +7,15 @@ import static io.flinkgpu.operators.api.Aggregates.count;
 import static io.flinkgpu.operators.api.Aggregates.max;
 import static io.flinkgpu.operators.api.Aggregates.min;
 import static io.flinkgpu.operators.api.Aggregates.sum;
+
+import io.flinkgpu.core.api.Expression;
+import io.flinkgpu.kafka.GpuKafkaSource;
+import io.flinkgpu.kafka.GpuKafkaSourceBuilder;
+import io.flinkgpu.operators.api.GpuStream;
+import io.flinkgpu.operators.api.GpuWatermarkStrategy;
+import java.time.Duration;
+import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 
 /** {@link Queries#TUMBLE} as a {@link GpuStream}. */
 final class TumbleStream {

@@ -1,8 +1,12 @@
 package io.flinkgpu.tools.bench;
-import java.util.UUID;
-import java.util.SplittableRandom;
 
-/** Events with random UUIDs, whose state has no cold part: three in four bring a new key, and the fourth repeats any earlier one. */
+import java.util.SplittableRandom;
+import java.util.UUID;
+
+/**
+ * Events with random UUIDs, whose state has no cold part: three in four bring a new key, and the
+ * fourth repeats any earlier one.
+ */
 final class UuidEvents {
     static final String COLUMNS = "id STRING, amount BIGINT, note STRING";
 
@@ -23,5 +27,4 @@ final class UuidEvents {
                 + NexmarkEvents.letters(random, NOTE_LETTERS)
                 + "\"}";
     }
-
 }

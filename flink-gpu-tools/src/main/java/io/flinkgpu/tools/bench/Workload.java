@@ -1,20 +1,33 @@
 package io.flinkgpu.tools.bench;
+
 import static java.util.Objects.requireNonNullElse;
-import org.jspecify.annotations.Nullable;
+import static org.apache.flink.util.Preconditions.checkArgument;
+
 import io.flinkgpu.core.engine.Engine;
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
-import static org.apache.flink.util.Preconditions.checkArgument;
 
 /** The options that size a benchmark over a topic. */
 final class Workload {
-    @CommandLine.Option(names = "--events", paramLabel = "N", description = "Events in the topic, of about 340 bytes each. By default 80 million, or 600,000 on the cpu engine.")
+    @CommandLine.Option(
+            names = "--events",
+            paramLabel = "N",
+            description =
+                    "Events in the topic, of about 340 bytes each. By default 80 million, or"
+                            + " 600,000 on the cpu engine.")
     @Nullable Long events;
 
-    @CommandLine.Option(names = "--stock-events", paramLabel = "N", description = "How many of them stock Flink reads. By default a quarter.")
+    @CommandLine.Option(
+            names = "--stock-events",
+            paramLabel = "N",
+            description = "How many of them stock Flink reads. By default a quarter.")
     @Nullable Long stockEvents;
 
-    @CommandLine.Option(names = "--runs", paramLabel = "N", description = "Timed runs of each side. By default 3.")
+    @CommandLine.Option(
+            names = "--runs",
+            paramLabel = "N",
+            description = "Timed runs of each side. By default 3.")
     int runs = 3;
 
     /** Of a topic, and of the prefix that stock Flink reads. */
@@ -26,9 +39,18 @@ final class Workload {
 
     /** The slowest of the engines sets the default. */
     Size sizeFor(List<Engine> engines) {
-        long all = requireNonNullElse(events, engines.stream().allMatch(engine -> engine.kernels().isPresent()) ? 80_000_000L : 600_000L);
+        long all =
+                requireNonNullElse(
+                        events,
+                        engines.stream().allMatch(engine -> engine.kernels().isPresent())
+                                ? 80_000_000L
+                                : 600_000L);
         long prefix = requireNonNullElse(stockEvents, Math.max(1, all / 4));
-        checkArgument(prefix > 0 && prefix <= all, "--stock-events must be from 1 to --events, but they are %s and %s.", prefix, all);
+        checkArgument(
+                prefix > 0 && prefix <= all,
+                "--stock-events must be from 1 to --events, but they are %s and %s.",
+                prefix,
+                all);
         checkArgument(runs > 0, "--runs must be positive.");
         return new Size(all, prefix);
     }

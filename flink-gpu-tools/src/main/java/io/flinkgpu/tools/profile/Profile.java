@@ -13,13 +13,11 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
-import java.util.concurrent.ExecutionException;
 import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.JobID;
-import org.apache.flink.runtime.executiongraph.AccessExecutionJobVertex;
 
 /**
  * Where the threads of a job have spent their time.
@@ -74,17 +72,15 @@ public record Profile(List<StageTime> times) {
             task++;
             List<JobMetrics.Timed> own =
                     metrics.stream()
-                            .filter(
-                                    metric ->
-                                            metric.task()
-                                                    .equals(id))
+                            .filter(metric -> metric.task().equals(id))
                             .sorted(Comparator.comparingInt(metric -> metric.time().position()))
                             .toList();
             for (JobMetrics.Timed metric : own) {
                 String name =
                         names.computeIfAbsent(
                                 metric.operatorId() + metric.fetcher(),
-                                first -> free(
+                                first ->
+                                        free(
                                                 metric.operator()
                                                         + (metric.fetcher() ? " (fetcher)" : ""),
                                                 names.values()));

@@ -1,19 +1,23 @@
 package io.flinkgpu.tools.sql;
-import java.io.PrintWriter;
-import java.util.Map;
-import java.util.LinkedHashMap;
+
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.tools.profile.Profile;
 import io.flinkgpu.tools.profile.ProfileTable;
+import java.io.PrintWriter;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import org.apache.flink.api.common.JobID;
 
-/** Prints the stages of a script's jobs: those of each when it has ended, or when the user interrupts the command. */
+/**
+ * Prints the stages of a script's jobs: those of each when it has ended, or when the user
+ * interrupts the command.
+ */
 final class Profiles implements AutoCloseable {
     private final LocalFlink flink;
     private final PrintWriter out;
     private final Map<JobID, String> unprinted = new LinkedHashMap<>();
-    
+
     private final Thread onInterrupt = new Thread(this::printAll, "Print the profiles");
 
     Profiles(LocalFlink flink, PrintWriter out) {

@@ -1,5 +1,4 @@
 package io.flinkgpu.tools.sql;
-import org.apache.flink.annotation.Internal;
 
 import static org.apache.flink.util.Preconditions.checkArgument;
 
@@ -14,6 +13,7 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.flink.annotation.Internal;
 
 /** A file of SQL statements, as Flink's SQL client takes it. */
 @Internal

@@ -55,10 +55,14 @@ public final class SqlCommand implements Callable<Integer> {
                             + " and both times. The input must be bounded.")
     boolean compare;
 
-    @CommandLine.Option(names = "--profile", description = "Prints each job's time by operator and stage, and what limits it: when it has ended, or at Ctrl-C.")
-boolean profile;
+    @CommandLine.Option(
+            names = "--profile",
+            description =
+                    "Prints each job's time by operator and stage, and what limits it: when it has"
+                            + " ended, or at Ctrl-C.")
+    boolean profile;
 
-@CommandLine.Parameters(paramLabel = "SCRIPT", description = "A file of statements.")
+    @CommandLine.Parameters(paramLabel = "SCRIPT", description = "A file of statements.")
     Path file = Path.of("");
 
     /** The jobs without an end, which run on while the script does. */
@@ -82,7 +86,8 @@ boolean profile;
                         files.isEmpty() && !written.needsBroker()
                                 ? null
                                 : EmbeddedKafka.start(TopicFile.BROKER);
-                LocalFlink flink = LocalFlink.start(slots(written, config), config); Profiles profiles = new Profiles(flink, command.commandLine().getOut())) {
+                LocalFlink flink = LocalFlink.start(slots(written, config), config);
+                Profiles profiles = new Profiles(flink, command.commandLine().getOut())) {
             Script script = kafka == null ? written : written.withServers(kafka.bootstrapServers());
             for (TopicFile topic : files) {
                 topic.load(requireNonNull(kafka));
@@ -95,7 +100,8 @@ boolean profile;
                     .run(
                             script,
                             (statement, operation, tables) ->
-                                    execute(script, statement, operation, tables, flink, profiles)); while (!running.isEmpty()) {
+                                    execute(script, statement, operation, tables, flink, profiles));
+            while (!running.isEmpty()) {
                 CompletableFuture.anyOf(running.toArray(CompletableFuture[]::new)).get();
                 running.removeIf(job -> job.isDone() && !job.isCompletedExceptionally());
             }
@@ -124,7 +130,10 @@ boolean profile;
             Script.Statement statement,
             Operation operation,
             StreamTableEnvironmentImpl tables,
-            LocalFlink flink, Profiles profiles) throws Exception { PrintWriter out = command.commandLine().getOut();
+            LocalFlink flink,
+            Profiles profiles)
+            throws Exception {
+        PrintWriter out = command.commandLine().getOut();
         boolean isJob =
                 operation instanceof QueryOperation
                         || operation instanceof ModifyOperation
@@ -142,8 +151,10 @@ boolean profile;
                 compare ? Comparison.ofQueriesIn(operation, tables, flink) : List.of();
         TableResultInternal result = tables.executeInternal(operation);
         JobClient job = result.getJobClient().orElse(null);
-        if (job != null && profile) { profiles.watch(job.getJobID(), file + ", line " + statement.line()); }
-if (operation instanceof ExplainOperation) {
+        if (job != null && profile) {
+            profiles.watch(job.getJobID(), file + ", line " + statement.line());
+        }
+        if (operation instanceof ExplainOperation) {
             out.println(result.collectInternal().next().getString(0));
         } else if (operation instanceof QueryOperation
                 || (job == null && result.getResultKind() == ResultKind.SUCCESS_WITH_CONTENT)) {
@@ -158,8 +169,10 @@ if (operation instanceof ExplainOperation) {
                                         throw Session.failure(script, statement, cause);
                                     }));
         }
-        if (job != null && flink.isBounded(job.getJobID())) { profiles.print(job.getJobID()); }
-for (Comparison comparison : comparisons) {
+        if (job != null && flink.isBounded(job.getJobID())) {
+            profiles.print(job.getJobID());
+        }
+        for (Comparison comparison : comparisons) {
             out.printf("%s, line %d: %s%n", file, statement.line(), comparison.report());
             agreed &= comparison.agrees();
         }

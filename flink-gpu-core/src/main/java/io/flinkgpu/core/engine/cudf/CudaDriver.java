@@ -98,6 +98,8 @@ public final class CudaDriver {
 
     static native int cuDevicePrimaryCtxRetain(long[] context, int device);
 
+    static native int cuDevicePrimaryCtxSetFlags_v2(int device, int flags);
+
     static native int cuCtxSetCurrent(long context);
 
     static native int cuModuleLoadData(long[] module, byte[] image);

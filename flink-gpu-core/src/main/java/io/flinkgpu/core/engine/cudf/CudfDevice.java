@@ -27,6 +27,9 @@ final class CudfDevice implements KernelDevice {
 
     private static final int BLOCK_THREADS = 128;
 
+    /** CU_CTX_SCHED_YIELD. By default a waiting thread spins, on a core that a fetcher needs. */
+    private static final int YIELD_WHILE_WAITING = 2;
+
     /** As much as a kernel may take. */
     private static final ThreadLocal<MemorySegment> PARAMETERS =
             ThreadLocal.withInitial(() -> MemorySegmentFactory.allocateUnpooledOffHeapMemory(4096));
@@ -42,6 +45,9 @@ final class CudfDevice implements KernelDevice {
         CudaDriver.check(
                 CudaDriver.cuDevicePrimaryCtxRetain(primary, 0), "cuDevicePrimaryCtxRetain");
         this.context = primary[0];
+        CudaDriver.check(
+                CudaDriver.cuDevicePrimaryCtxSetFlags_v2(0, YIELD_WHILE_WAITING),
+                "cuDevicePrimaryCtxSetFlags");
     }
 
     /** An allocation of RMM, which frees it in stream order. */

@@ -15,6 +15,7 @@ import ai.rapids.cudf.Table;
 import io.flinkgpu.core.engine.Direction;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.engine.Picks;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.engine.fused.FusedEvaluator;
@@ -192,7 +193,7 @@ public final class CudfEngine implements Engine {
             CudfTable input = scope.own(load(table));
             CudfTable mask = (CudfTable) scope.own(evaluate(input, List.of(predicate)));
             if (Gather.takes(table.schema())) {
-                int[] kept = mask.toHost().column(0).trueRows().stream().toArray();
+                int[] kept = Indexes.of(mask.lend(scope).column(0).trueRows());
                 return kept.length == input.rowCount() ? input.retain() : gather(input, kept);
             }
             Table rows = scope.own(input.columns().isEmpty() ? mask.toCudf() : input.toCudf());

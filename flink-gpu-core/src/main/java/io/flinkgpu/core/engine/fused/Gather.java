@@ -5,6 +5,7 @@ import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.kernel.DeviceBuffer;
 import io.flinkgpu.core.kernel.DeviceColumn;
 import io.flinkgpu.core.kernel.DeviceLayout;
@@ -84,7 +85,7 @@ public final class Gather {
                         .filter(table -> table.rowCount() > 0)
                         .map(table -> device.columns(table, scope))
                         .toList();
-        boolean padded = indexes != null && Arrays.stream(indexes).anyMatch(index -> index < 0);
+        boolean padded = indexes != null && Indexes.anyNegative(indexes);
         measured =
                 IntStream.range(0, width)
                         .filter(

@@ -43,6 +43,8 @@ public record Run(
             String name, String format, String compression, int partitions, int bytesPerEvent) {}
 
     /**
+     * How a job was run.
+     *
      * @param engine {@link #STOCK}, or the value of {@code gpu.engine}
      * @param batchBytes 0 for stock Flink
      * @param stateBudget such as {@code 256m:768m}; empty for state in memory. Stock Flink has
