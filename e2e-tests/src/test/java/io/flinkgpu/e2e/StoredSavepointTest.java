@@ -29,51 +29,33 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.configuration.StateBackendOptions;
-import org.apache.flink.configuration.StateRecoveryOptions;
-import org.apache.flink.core.execution.SavepointFormatType;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/**
- * A savepoint of each version of the formats must open for ever, on either engine. For a new
- * version, run this with {@code -Dflinkgpu.test.write-savepoint=NAME}, and never change an old one.
- */
+/** The {@link Savepoints} of windows over Kafka, and of a keyed function. */
 class StoredSavepointTest {
-    private static final Path SAVEPOINTS = Path.of("e2e-tests/src/test/savepoints");
     private static final int BEFORE = 60;
     private static final int ALL = 120;
 
     private final EmbeddedKafka kafka = EmbeddedKafka.shared();
 
     static List<String> ofWindows() throws IOException {
-        return names("");
+        return Savepoints.names("");
     }
 
     static List<String> ofFunctions() throws IOException {
-        return names("functions-");
+        return Savepoints.names("functions-");
     }
 
     static List<String> ofSql() throws IOException {
-        return names("sql-");
-    }
-
-    private static List<String> names(String prefix) throws IOException {
-        String created = System.getProperty("flinkgpu.test.write-savepoint");
-        try (Stream<Path> folders = Files.list(SAVEPOINTS)) {
-            return created != null
-                    ? List.of(prefix + created)
-                    : folders.map(folder -> folder.getFileName().toString())
-                            .filter(name -> name.startsWith(prefix + "v"))
-                            .toList();
-        }
+        return Savepoints.names("sql-");
     }
 
     /** Keys of every layout, and each kind of accumulator. All windows stay open until the end. */
@@ -106,7 +88,7 @@ class StoredSavepointTest {
     @MethodSource("ofWindows")
     void windowsOpenWhole(String name, @TempDir Path scratch) throws Exception {
         String topic = "savepoint-" + name;
-        Path savepoint = SAVEPOINTS.resolve(name).toAbsolutePath();
+        Path savepoint = Savepoints.path(name);
         kafka.createTopic(topic, 3);
         kafka.send(topic, Flights.all().subList(0, BEFORE));
         if (!Files.exists(savepoint)) {
@@ -121,7 +103,8 @@ class StoredSavepointTest {
             assertThat(
                             results(
                                     topic,
-                                    from(savepoint).set(StateBackendOptions.STATE_BACKEND, backend),
+                                    Savepoints.restoring(savepoint)
+                                            .set(StateBackendOptions.STATE_BACKEND, backend),
                                     ALL - BEFORE))
                     .as(backend)
                     .isEqualTo(expected);
@@ -133,24 +116,8 @@ class StoredSavepointTest {
         job(env, topic);
         try (RunningJob job = new RunningJob(env)) {
             job.await("all is read", () -> job.decoded() == BEFORE);
-            save(job, scratch, target);
+            Savepoints.save(job, scratch, target);
         }
-    }
-
-    private static void save(RunningJob job, Path scratch, Path target) throws Exception {
-        Path written =
-                Path.of(
-                        new org.apache.flink.core.fs.Path(
-                                        job.stopWithSavepoint(
-                                                scratch, SavepointFormatType.CANONICAL))
-                                .getPath());
-        Files.copy(
-                written.resolve("_metadata"), Files.createDirectory(target).resolve("_metadata"));
-    }
-
-    private static Configuration from(Path savepoint) {
-        return new Configuration()
-                .set(StateRecoveryOptions.SAVEPOINT_PATH, savepoint.toUri().toString());
     }
 
     /** A job of {@code gpu.sql.plan-version} 1, with slices of which some windows have closed. */
@@ -186,7 +153,7 @@ class StoredSavepointTest {
     @MethodSource("ofSql")
     void sqlWindowsOpenWhole(String name, @TempDir Path scratch) throws Exception {
         String topic = "savepoint-" + name;
-        Path savepoint = SAVEPOINTS.resolve(name).toAbsolutePath();
+        Path savepoint = Savepoints.path(name);
         List<String> messages =
                 IntStream.concat(IntStream.range(0, ALL), IntStream.of(9999))
                         .mapToObj(n -> "{\"n\": " + n + "}")
@@ -200,7 +167,7 @@ class StoredSavepointTest {
             Collected early = sqlJob(env, topic);
             try (RunningJob job = new RunningJob(env)) {
                 job.await("all is read", () -> early.watermark() == saved);
-                save(job, scratch, savepoint);
+                Savepoints.save(job, scratch, savepoint);
             }
         }
         kafka.send(topic, messages.subList(BEFORE, messages.size()));
@@ -209,7 +176,7 @@ class StoredSavepointTest {
         for (Configuration config :
                 List.of(
                         new Configuration(),
-                        from(savepoint)
+                        Savepoints.restoring(savepoint)
                                 .set(StateBackendOptions.STATE_BACKEND, Ledger.GPU_BACKEND))) {
             // Two of three source tasks have no partition.
             config.setString("table.exec.source.idle-timeout", "200 ms");
@@ -241,7 +208,7 @@ class StoredSavepointTest {
     @MethodSource("ofFunctions")
     void functionsOpenWhole(String name, @TempDir Path scratch) throws Exception {
         int accounts = 30;
-        Path savepoint = SAVEPOINTS.resolve(name).toAbsolutePath();
+        Path savepoint = Savepoints.path(name);
         if (!Files.exists(savepoint)) {
             Configuration config =
                     new Configuration()
@@ -257,7 +224,7 @@ class StoredSavepointTest {
                 ledger.pay(job, 0, BEFORE - 5);
                 job.checkpoint();
                 ledger.pay(job, BEFORE - 5, BEFORE);
-                save(job, scratch, savepoint);
+                Savepoints.save(job, scratch, savepoint);
             }
         }
 
@@ -266,7 +233,7 @@ class StoredSavepointTest {
                         LocalFlink.shared()
                                 .environment(
                                         3,
-                                        from(savepoint)
+                                        Savepoints.restoring(savepoint)
                                                 .set(
                                                         StateBackendOptions.STATE_BACKEND,
                                                         Ledger.GPU_BACKEND)),

@@ -8,6 +8,7 @@ import io.flinkgpu.testing.internal.Feed;
 import io.flinkgpu.testing.internal.RunningJob;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -35,6 +36,10 @@ import org.assertj.core.api.SoftAssertions;
 final class Job {
     final StreamExecutionEnvironment env;
     final List<Materialized> results;
+
+    /** For each case, its changelog. */
+    final List<DataStream<Row>> outputs = new ArrayList<>();
+
     private final StreamTableEnvironment tables;
     private final Map<String, Feed<Row>> feeds = new LinkedHashMap<>();
     private final Inputs inputs;
@@ -55,7 +60,10 @@ final class Job {
                                 parallelism,
                                 new Configuration(config)
                                         .set(RestartStrategyOptions.RESTART_STRATEGY, "none")
-                                        .set(PipelineOptions.MAX_PARALLELISM, 12)
+                                        .set(
+                                                PipelineOptions.MAX_PARALLELISM,
+                                                config.getOptional(PipelineOptions.MAX_PARALLELISM)
+                                                        .orElse(12))
                                         .set(
                                                 ExecutionOptions.BUFFER_TIMEOUT,
                                                 Duration.ofMillis(5)));
@@ -68,6 +76,7 @@ final class Job {
         tables.executeSql(Catalogue.ddl("catalogue", "sync"));
         tables.executeSql(Catalogue.ddl("remote", "async"));
         tables.executeSql(Catalogue.ddl("silent", "silent"));
+        tables.createTemporarySystemFunction("total", new Total());
         for (String name : Inputs.NAMES) {
             if (cases.stream().anyMatch(each -> each.sql().matches("(?s).*\\b" + name + "\\b.*"))) {
                 declare(name);
@@ -85,6 +94,7 @@ final class Job {
                         .anyMatch(step -> step.getName().equals("Gpu" + each.operator()));
             }
             results.get(index).follow(changes);
+            outputs.add(changes);
         }
     }
 
