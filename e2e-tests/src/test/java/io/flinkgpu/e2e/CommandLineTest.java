@@ -11,7 +11,6 @@ import java.io.StringWriter;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.provider.ValueSource;
 
 class CommandLineTest {
     private final StringWriter out = new StringWriter();
@@ -44,43 +43,6 @@ class CommandLineTest {
                         CudaDriver.whyNoDevice().isPresent()
                                 ? "GPU +lacking(?s).*set gpu.engine to cpu"
                                 : "Engine +ok");
-    }
-
-    @ParameterizedTest
-    @ValueSource(strings = {"", " --exactly-once"})
-    void benchComparesBothSidesAndSaysWhenARunIsTooShort(String mode) {
-        assertThat(
-                        run(
-                                "bench --events 30001 --stock-events 20001 --runs 1 --parallelism 2"
-                                        + " --engine "
-                                        + TestEngine.name()
-                                        + mode))
-                .as("%s", err)
-                .isZero();
-
-        assertThat(out.toString())
-                .containsPattern("events of 3[2-5]\\d bytes")
-                .containsPattern("the same 1,\\d{3} rows")
-                .contains("Ratio of the medians")
-                .contains(
-                        TestEngine.name().equals("cudf")
-                                ? "Decoded on the CPU: 0.0000%"
-                                : "Decoded on the CPU: 100.0000%",
-                        "Too short");
-    }
-
-    @Test
-    void benchNexmarkComparesAndTimesEachQuery() {
-        assertThat(
-                        run(
-                                "bench nexmark --queries q10,q12 --events 5003 --stock-events 2002"
-                                        + " --runs 1 --parallelism 2 --engine "
-                                        + TestEngine.name()))
-                .as("%s", err)
-                .isZero();
-        assertThat(out.toString())
-                .contains("q10: the same 1,840 rows", "q12: the same ", "Too short")
-                .containsPattern("\nq12 +[0-9,]+ +[0-9,]+ +[0-9.]+ ");
     }
 
     @Test
@@ -124,7 +86,6 @@ class CommandLineTest {
         "bench state --state-size big, --state-size must be a size",
         "demo -Dgpu.state.bounce-buffers.count=0, gpu.state.bounce-buffers.count must be positive",
         "demo -Dgpu.batch.max-rows=0, gpu.batch.max-rows must be positive",
-        "bench --events 5 --stock-events 6, --stock-events",
         "demo -Dgpu.batch.maxrows=5, There is no option gpu.batch.maxrows",
         "dmeo, demo"
     })

@@ -119,7 +119,9 @@ public final class GpuOptions {
             ConfigOptions.key("gpu.batch.linger")
                     .durationType()
                     .defaultValue(Duration.ofMillis(50))
-                    .withDescription("A batch ends this long after its first row arrived.");
+                    .withDescription(
+                            "A batch ends this long after its first row arrived, or half as long"
+                                    + " once its source has caught up with Kafka.");
 
     public static final ConfigOption<Boolean> KAFKA_DIRECT_FETCH =
             ConfigOptions.key("gpu.kafka.direct-fetch")

@@ -54,6 +54,7 @@ record Trial(int seed) {
                                 CheckpointingOptions.EXTERNALIZED_CHECKPOINT_RETENTION,
                                 ExternalizedCheckpointRetention.RETAIN_ON_CANCELLATION)
                         .set(GpuOptions.BATCH_MAX_ROWS, batchRows())
+                        .set(GpuOptions.SHUFFLE_HAND_OVER, seed % 4 != 1)
                         .set(GpuOptions.STATE_DEVICE_SIZE, MemorySize.parse("8k"))
                         .set(GpuOptions.STATE_HOST_SIZE, MemorySize.parse("16k"))
                         .set(GpuOptions.STATE_BOUNCE_BUFFER_SIZE, MemorySize.parse("1k"));

@@ -13,6 +13,7 @@ import java.io.StringWriter;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.stream.Stream;
+import org.apache.flink.table.functions.ScalarFunction;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -249,5 +250,44 @@ class SqlCommandTest {
                                 Stream.ofNullable(option).toArray(String[]::new)))
                 .isOne();
         assertThat(err.toString()).contains(message).doesNotContain("\tat ");
+    }
+
+    /** Takes far longer than all else in its job. */
+    public static final class Slow extends ScalarFunction {
+        private static final long serialVersionUID = 1L;
+
+        public int eval(Integer value) throws InterruptedException {
+            Thread.sleep(1500);
+            return value;
+        }
+    }
+
+    @Test
+    void aProfileNamesTheStageThatLimitsAJob() throws IOException {
+        Path words =
+                Files.writeString(
+                        folder.resolve("words.jsonl"),
+                        "{\"word\": \"a\", \"n\": 1}\n{\"word\": \"b\", \"n\": 2}");
+        String script =
+                TABLE
+                        + "SET 'gpu.sql.fallback' = 'fail';\nCREATE TEMPORARY FUNCTION slow AS '"
+                        + Slow.class.getName()
+                        + "';\n"
+                        + "SELECT word, SUM(n) FROM words WHERE slow(n) > 0 GROUP BY word;\n"
+                        + "SET 'gpu.enabled' = 'false';\n"
+                        + "SELECT 1;";
+
+        assertThat(run("sql", script, "--profile", "--topic", "words=" + words))
+                .as("%s", err)
+                .isZero();
+
+        assertThat(out.toString())
+                .containsPattern("thread +operator +read % +host % +copy % +gpu % +write % +wait %")
+                .containsPattern(
+                        "\nfetcher 1 +Source: words.*\ntask 1 +Source: words.*\ntask 1 +GpuCalc")
+                .containsPattern("\ntask 2 +GpuGroupAggregate")
+                .contains(
+                        "The job is limited by serial host work, mostly in GpuCalc.",
+                        "No operator of this job is flink-gpu's");
     }
 }

@@ -80,6 +80,14 @@ public final class StageClock {
         Timeline.current().lead(this, Stage.WAIT, () -> 0);
     }
 
+    /**
+     * Called when a task's input has ended. Flink then waits for a last checkpoint, and does not
+     * count that as idle.
+     */
+    public static void endInput() {
+        Timeline.current().dropLead();
+    }
+
     /** Has the thread work for this operator, until the result is closed. */
     public Resource enter(Stage stage) {
         return Timeline.current().enter(this, stage);

@@ -34,6 +34,11 @@ final class Timeline {
         blockedBefore = blocked.getAsLong();
     }
 
+    /** From now on, time that no clock claims does not count. */
+    void dropLead() {
+        change(null, Stage.WAIT);
+    }
+
     /** A thread that works for no operator counts nothing. */
     Resource enter(Stage next) {
         return clock == null ? () -> {} : enter(clock, next);

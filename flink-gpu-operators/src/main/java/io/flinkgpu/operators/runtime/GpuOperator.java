@@ -170,6 +170,12 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
     }
 
     @Override
+    public void finish() throws Exception {
+        super.finish();
+        StageClock.endInput();
+    }
+
+    @Override
     public void close() throws Exception {
         List<AutoCloseable> all = new ArrayList<>(states);
         all.add(functions());

@@ -358,7 +358,10 @@ class WindowTest {
 
     @Test
     void keysLargerThanARecordCrossTheShuffle() throws Exception {
-        StreamExecutionEnvironment env = environment(2, 1000);
+        StreamExecutionEnvironment env =
+                LocalFlink.shared()
+                        .environment(
+                                2, new Configuration().set(GpuOptions.SHUFFLE_HAND_OVER, false));
         DataStream<Row> rows =
                 env.fromSequence(0, 23)
                         .map(

@@ -56,19 +56,26 @@ final class FetchAlone {
         }
     }
 
-    private static long read(EventTopic topic, Cursor cursor, Engine engine, BatchLimits limits)
-            throws IOException, InterruptedException {
+    /** One that fails where a job's would leave a partition to its consumer. */
+    static DirectFetch open(String servers, Engine engine, int batchBytes) {
         Properties properties = new Properties();
         properties.putAll(EventTopic.CONSUMER);
-        properties.put(ConsumerConfig.BOOTSTRAP_SERVERS_CONFIG, topic.servers());
+        properties.put(ConsumerConfig.BOOTSTRAP_SERVERS_CONFIG, servers);
         properties.put(ConsumerConfig.CLIENT_ID_CONFIG, "fetch-alone");
         TableReaders.tune(properties);
-        DirectFetch.Listener failing =
+        return new DirectFetch(
+                properties,
+                engine,
+                batchBytes,
                 (given, reason) -> {
                     throw new IllegalStateException("The fetch gave up, since " + reason + ".");
-                };
+                });
+    }
+
+    private static long read(EventTopic topic, Cursor cursor, Engine engine, BatchLimits limits)
+            throws IOException, InterruptedException {
         LongAdder events = new LongAdder();
-        try (DirectFetch fetch = new DirectFetch(properties, engine, limits.maxBytes(), failing)) {
+        try (DirectFetch fetch = open(topic.servers(), engine, limits.maxBytes())) {
             fetch.take(cursor);
             while (!cursor.isFinished()) {
                 fetch.poll(

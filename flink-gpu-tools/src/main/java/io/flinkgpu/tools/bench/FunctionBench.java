@@ -170,7 +170,7 @@ final class FunctionBench implements Callable<Integer> {
                                                 TableDescriptor.forConnector("blackhole").build())
                                         .getJobClient()
                                         .orElseThrow(),
-                        job -> {});
+                        (job, time, checkpoints) -> false);
         AccessExecutionGraph graph =
                 rig.flink.cluster().getArchivedExecutionGraph(whole.job()).get();
         long opened =

@@ -21,9 +21,6 @@ import picocli.CommandLine;
 
 /** The parameters of a benchmark. It runs each query with every combination of their values. */
 final class Grid {
-    static final String OWN_SINK = "default";
-    static final String EXACTLY_ONCE = "exactly-once";
-    static final String AT_LEAST_ONCE = "at-least-once";
 
     private static final String IN_MEMORY = "memory";
 
@@ -133,9 +130,15 @@ final class Grid {
                 "--parallelism must be positive.");
         checkArgument(rates.stream().allMatch(rate -> rate > 0), "--rate must be positive.");
         checkArgument(
+                rates.isEmpty() || formats.stream().allMatch(EventEncoding.JSON::equals),
+                "--rate takes only --format json.");
+        checkArgument(
                 rates.isEmpty() || !exactlyOnce,
                 "--rate is for an at-least-once sink, and so not with --exactly-once.");
-        String sink = exactlyOnce ? EXACTLY_ONCE : rates.isEmpty() ? OWN_SINK : AT_LEAST_ONCE;
+        String sink =
+                exactlyOnce
+                        ? Run.Setup.EXACTLY_ONCE
+                        : rates.isEmpty() ? Run.Setup.OWN_SINK : Run.Setup.AT_LEAST_ONCE;
         List<Run.Setup> setups = new ArrayList<>();
         for (long rate : or(rates, 0L)) {
             for (int parallelism : or(parallelisms, Workload.defaultParallelism())) {
@@ -178,8 +181,8 @@ final class Grid {
     /** What a job sets beyond the options of its {@link Rig}. */
     static Configuration configuration(Run.Setup setup) {
         Configuration config = new Configuration();
-        boolean commits = setup.sink().equals(EXACTLY_ONCE);
-        if (!setup.sink().equals(OWN_SINK)) {
+        boolean commits = setup.sink().equals(Run.Setup.EXACTLY_ONCE);
+        if (!setup.sink().equals(Run.Setup.OWN_SINK)) {
             config.set(
                     CheckpointingOptions.CHECKPOINTING_INTERVAL,
                     Duration.ofSeconds(commits ? 1 : 5));

@@ -199,17 +199,16 @@ abstract class GridBench implements Callable<Integer> {
         List<Query> growing = queriesOf(Part.GROWTH);
         List<Series.Match> matches = new ArrayList<>();
         for (Query query : Stream.concat(timed.stream(), growing.stream()).distinct().toList()) {
-            long prefix =
-                    Math.min(
-                            size.all(),
-                            stockEventsOf.getOrDefault(query.toString(), size.prefix()));
+            long prefix = stockEvents(query.toString(), size);
             // The disk would not hold the files of the whole topic.
             long events =
                     Math.min(
                             size.all(),
                             eventsOf.getOrDefault(
                                     query.toString(),
-                                    query.equals(NexmarkQuery.Q10) ? prefix : size.all()));
+                                    query.equals(NexmarkQuery.Q10)
+                                            ? Math.min(prefix, size.prefix())
+                                            : size.all()));
             byStockSetup(grid.setups(names, List.of()))
                     .forEach(
                             setups ->
@@ -222,7 +221,7 @@ abstract class GridBench implements Callable<Integer> {
                                                     growing.contains(query))));
         }
         for (Query query : queriesOf(Part.DISK)) {
-            long prefix = Math.min(size.all(), stockEventsOf.getOrDefault("disk", size.prefix()));
+            long prefix = stockEvents("disk", size);
             byStockSetup(grid.setups(names, List.of(diskBudgets.replace(',', ':'))))
                     .forEach(
                             setups ->
@@ -232,6 +231,11 @@ abstract class GridBench implements Callable<Integer> {
         }
         matches.forEach(this::check);
         return matches;
+    }
+
+    private long stockEvents(String name, Workload.Size size) {
+        Long given = stockEventsOf.getOrDefault(name, workload.stockEvents);
+        return given == null ? Series.UNTIL_FAIR : Math.min(size.all(), given);
     }
 
     private static Collection<List<Run.Setup>> byStockSetup(List<Run.Setup> setups) {

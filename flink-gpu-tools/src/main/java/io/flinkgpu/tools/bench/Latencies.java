@@ -2,44 +2,39 @@ package io.flinkgpu.tools.bench;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.kafka.fetch.Cursor;
+import io.flinkgpu.kafka.fetch.DirectFetch;
+import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.Arrays;
-import java.util.HashMap;
-import java.util.Map;
 import java.util.function.LongSupplier;
-import java.util.stream.IntStream;
-import org.apache.kafka.clients.consumer.ConsumerConfig;
-import org.apache.kafka.clients.consumer.ConsumerRecord;
-import org.apache.kafka.clients.consumer.ConsumerRecords;
-import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.common.TopicPartition;
-import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 
-/** Reads a job's results, and counts how long after its event was due each one comes. */
+/**
+ * Reads a job's results, and counts how long after its event was due each one comes. It uses the
+ * direct fetch, since a consumer would be nearly at its own limit.
+ */
 final class Latencies implements AutoCloseable {
-    private static final byte[] TIME_FIELD = "\"dateTime\":\"".getBytes(UTF_8);
+    private static final ByteBuffer TIME_FIELD = UTF_8.encode(PacedSender.TIME_FIELD);
     private static final int MOST_MILLIS = 600_000;
+    private static final int FETCH_BYTES = 8 << 20;
 
-    private final KafkaConsumer<byte[], byte[]> consumer;
+    private final DirectFetch fetch;
     private final long[] byMillis = new long[MOST_MILLIS + 1];
     private long received;
 
     /** Neighbours mostly share their time, which is slow to parse. */
-    private byte[] lastText = {};
+    private ByteBuffer lastText = ByteBuffer.allocate(0);
 
     private long lastMillis;
 
-    Latencies(String servers, String topic, int partitions) {
-        Map<String, Object> settings = new HashMap<>(EventTopic.CONSUMER);
-        settings.put(ConsumerConfig.BOOTSTRAP_SERVERS_CONFIG, servers);
-        settings.put(ConsumerConfig.AUTO_OFFSET_RESET_CONFIG, "earliest");
-        consumer =
-                new KafkaConsumer<>(
-                        settings, new ByteArrayDeserializer(), new ByteArrayDeserializer());
-        consumer.assign(
-                IntStream.range(0, partitions)
-                        .mapToObj(partition -> new TopicPartition(topic, partition))
-                        .toList());
+    Latencies(String servers, String topic, int partitions, Engine engine) {
+        fetch = FetchAlone.open(servers, engine, FETCH_BYTES);
+        for (int partition = 0; partition < partitions; partition++) {
+            fetch.take(new Cursor(new TopicPartition(topic, partition), 0, Long.MAX_VALUE));
+        }
     }
 
     /** How many results there have been. */
@@ -51,33 +46,36 @@ final class Latencies implements AutoCloseable {
      * Takes what comes within a short wait. The clock is that of the events, and those due before a
      * time do not count.
      */
-    void poll(LongSupplier clock, long countedFrom) {
-        ConsumerRecords<byte[], byte[]> results = consumer.poll(Duration.ofMillis(100));
-        long now = clock.getAsLong();
-        for (ConsumerRecord<byte[], byte[]> result : results) {
-            long due = countedFrom == Long.MAX_VALUE ? 0 : timeOf(result.value());
-            if (due >= countedFrom) {
-                byMillis[(int) Math.max(0, Math.min(MOST_MILLIS, now - due))]++;
-            }
-        }
-        received += results.count();
+    void poll(LongSupplier clock, long countedFrom) throws IOException, InterruptedException {
+        fetch.poll(
+                Duration.ofMillis(100),
+                (partition, results) -> {
+                    long now = clock.getAsLong();
+                    for (int result = 0; result < results.count(); result++) {
+                        long due = timeOf(results.bytes(), results.valueStart(result));
+                        if (due >= countedFrom) {
+                            byMillis[(int) Math.max(0, Math.min(MOST_MILLIS, now - due))]++;
+                        }
+                    }
+                    received += results.count();
+                });
     }
 
-    private long timeOf(byte[] json) {
-        int from = 0;
-        while (json[from + 1] != 'd'
-                || !Arrays.equals(
-                        json, from, from + TIME_FIELD.length, TIME_FIELD, 0, TIME_FIELD.length)) {
+    private long timeOf(ByteBuffer json, int start) {
+        int from = start;
+        while (json.get(from + 2) != TIME_FIELD.get(2)
+                || !json.slice(from, TIME_FIELD.limit()).equals(TIME_FIELD)) {
             from++;
         }
-        from += TIME_FIELD.length;
-        int to = from;
-        while (json[to] != '"') {
-            to++;
+        from += TIME_FIELD.limit();
+        int length = 0;
+        while (json.get(from + length) != '"') {
+            length++;
         }
-        if (!Arrays.equals(json, from, to, lastText, 0, lastText.length)) {
-            lastText = Arrays.copyOfRange(json, from, to);
-            lastMillis = NexmarkEvents.millisOf(new String(lastText, UTF_8));
+        ByteBuffer text = json.slice(from, length);
+        if (!text.equals(lastText)) {
+            lastText = ByteBuffer.allocate(length).put(text).flip();
+            lastMillis = NexmarkEvents.millisOf(new String(lastText.array(), UTF_8));
         }
         return lastMillis;
     }
@@ -93,7 +91,7 @@ final class Latencies implements AutoCloseable {
     }
 
     @Override
-    public void close() {
-        consumer.close();
+    public void close() throws IOException {
+        fetch.close();
     }
 }

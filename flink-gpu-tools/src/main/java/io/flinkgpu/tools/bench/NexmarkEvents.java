@@ -44,7 +44,6 @@ public final class NexmarkEvents {
             List.of("Phoenix", "Fresno", "Boise", "Portland", "Seattle", "Cheyenne");
     private static final List<String> CHANNELS = List.of("Google", "Facebook", "Baidu", "Apple");
 
-    private final long eventsPerSecond;
     private final StringBuilder json = new StringBuilder();
     private SplittableRandom random = new SplittableRandom(0);
 
@@ -54,13 +53,9 @@ public final class NexmarkEvents {
     private long formattedMillis = -1;
     private String formattedTime = "";
 
-    public NexmarkEvents() {
-        this(1000L * EVENTS_PER_MILLI);
-    }
-
-    /** With so many events in a second of event time. */
-    NexmarkEvents(long eventsPerSecond) {
-        this.eventsPerSecond = eventsPerSecond;
+    /** A time so long after that of the first event, as events spell it. */
+    static String timeAt(long millis) {
+        return TIME.format(START.plus(Duration.ofMillis(millis)));
     }
 
     /** The milliseconds from the first event to a time that an event has. */
@@ -89,7 +84,7 @@ public final class NexmarkEvents {
         long person = number / ROUND;
         int place = (int) (number % ROUND);
         long auction = person * AUCTIONS_PER_ROUND + Math.min(place, AUCTIONS_PER_ROUND) - 1;
-        long millis = number * 1000 / eventsPerSecond;
+        long millis = number / EVENTS_PER_MILLI;
         if (place == 0) {
             json.append("{\"event_type\":0,\"person\":{");
             person(person, millis);
@@ -208,7 +203,7 @@ public final class NexmarkEvents {
     private void time(String name, long millis) {
         if (millis != formattedMillis) {
             formattedMillis = millis;
-            formattedTime = TIME.format(START.plus(Duration.ofMillis(millis)));
+            formattedTime = timeAt(millis);
         }
         text(name, formattedTime);
         payload += Long.BYTES - formattedTime.length();

@@ -1,11 +1,9 @@
 package io.flinkgpu.tools.bench;
 
-import io.flinkgpu.testing.JobMetrics;
 import java.io.PrintWriter;
 import java.time.Duration;
 import java.util.Locale;
 import org.apache.flink.api.common.JobID;
-import org.apache.flink.runtime.metrics.MetricNames;
 
 /** Says which step of a benchmark runs. On a terminal it is one line, which is kept up to date. */
 final class Progress {
@@ -41,19 +39,7 @@ final class Progress {
     /** Shows how far the job of this step has come. */
     void reading(JobID job) {
         if (terminal) {
-            show(
-                    String.format(
-                            Locale.ROOT,
-                            ": %,d events",
-                            JobMetrics.operators(job).stream()
-                                    .filter(name -> name.startsWith("Source"))
-                                    .mapToLong(
-                                            source ->
-                                                    JobMetrics.counter(
-                                                            job,
-                                                            source,
-                                                            MetricNames.IO_NUM_RECORDS_IN))
-                                    .sum()));
+            show(String.format(Locale.ROOT, ": %,d events", Measurement.eventsRead(job)));
         }
     }
 

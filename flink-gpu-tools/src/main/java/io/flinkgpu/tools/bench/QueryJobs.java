@@ -2,6 +2,7 @@ package io.flinkgpu.tools.bench;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.kafka.GpuKafkaSink;
+import io.flinkgpu.tools.bench.results.Fairness;
 import io.flinkgpu.tools.bench.results.Run;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -100,18 +101,22 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
         return Digest.of(totals.entrySet());
     }
 
-    /** Over the first so many events. */
-    Measurement time(EventTopic topic, long events, Progress progress) throws Exception {
+    /** Over the first so many events, or {@link Series#UNTIL_FAIR}. */
+    Measurement time(EventTopic topic, long wanted, Progress progress) throws Exception {
+        long events = Math.min(wanted, topic.events());
+        Measurement.Watcher watcher =
+                (job, time, checkpoints) -> {
+                    progress.reading(job);
+                    return wanted == Series.UNTIL_FAIR
+                            && Fairness.isEnough(setup, time, checkpoints);
+                };
         StreamExecutionEnvironment env = environment();
-        if (setup.sink().equals(Grid.OWN_SINK)) {
+        if (setup.sink().equals(Run.Setup.OWN_SINK)) {
             Path files = rig.folder.resolve("results");
             Table results = results(env, topic, events);
             try {
                 return Measurement.of(
-                        rig.flink,
-                        events,
-                        () -> insert(results, ownSink(results, files)),
-                        progress::reading);
+                        rig.flink, events, () -> insert(results, ownSink(results, files)), watcher);
             } finally {
                 FileUtils.deleteDirectoryQuietly(files.toFile());
             }
@@ -125,7 +130,7 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
                             isStream()
                                     ? streamToKafka(env, topic, events, output)
                                     : toKafka(results(env, topic, events), output),
-                    progress::reading);
+                    watcher);
         } finally {
             rig.delete(output);
         }

@@ -20,6 +20,9 @@ import org.apache.flink.api.common.JobID;
  * both.
  */
 final class Series {
+    /** In the place of a number of events: a run is stopped as soon as it is long enough. */
+    static final long UNTIL_FAIR = Long.MAX_VALUE;
+
     /**
      * A query with one of stock Flink's setups, and those of flink-gpu that are held against it.
      *
@@ -93,6 +96,7 @@ final class Series {
         Timer timer =
                 new Timer(
                         rig,
+                        engine,
                         timed,
                         encoding,
                         new Run.DataSet(
@@ -131,13 +135,15 @@ final class Series {
     /** Times jobs over one topic. */
     private final class Timer {
         private final Rig rig;
+        private final Engine engine;
         private final EventTopic topic;
         private final EventEncoding encoding;
         private final Run.DataSet data;
         private final List<JobID> jobs = new ArrayList<>();
 
-        Timer(Rig rig, EventTopic topic, EventEncoding encoding, Run.DataSet data) {
+        Timer(Rig rig, Engine engine, EventTopic topic, EventEncoding encoding, Run.DataSet data) {
             this.rig = rig;
+            this.engine = engine;
             this.topic = topic;
             this.encoding = encoding;
             this.data = data;
@@ -172,7 +178,8 @@ final class Series {
             QueryJobs each = new QueryJobs(rig, query, setup);
             SteadyLoad.Result steady =
                     setup.rate() > 0
-                            ? new SteadyLoad(each, encoding, method.steadyTime()).run(progress)
+                            ? new SteadyLoad(each, encoding, method.steadyTime())
+                                    .run(engine, progress)
                             : null;
             Measurement job =
                     steady != null ? steady.measurement() : each.time(topic, events, progress);
@@ -212,7 +219,7 @@ final class Series {
                         .collect(Collectors.toSet());
         // A table without a name has the connector's, between marks that mean nothing here.
         return JobMetrics.operators(job).stream()
-                .filter(name -> !ours.contains(name))
+                .filter(name -> !ours.contains(name) && !name.startsWith("Gpu"))
                 .map(name -> name.replaceAll("\\*anonymous_|\\$\\d+\\*|\\[\\d+]", ""))
                 .distinct()
                 .collect(Collectors.joining(", "));

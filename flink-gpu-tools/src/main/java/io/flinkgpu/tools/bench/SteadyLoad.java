@@ -1,9 +1,10 @@
 package io.flinkgpu.tools.bench;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.apache.flink.util.Preconditions.checkState;
 
+import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.tools.bench.results.Run;
-import java.io.IOException;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -16,7 +17,6 @@ import java.util.function.LongSupplier;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.apache.flink.core.execution.JobClient;
-import org.apache.flink.util.function.FunctionWithException;
 import org.apache.flink.util.function.ThrowingRunnable;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
@@ -50,11 +50,13 @@ final class SteadyLoad {
         this.measured = measured;
     }
 
-    Result run(Progress progress) throws Exception {
+    /** The engine gives the memory that results are read into. */
+    Result run(Engine engine, Progress progress) throws Exception {
         EventTopic input = rig.load(NexmarkEvents::generator, 0, encoding);
         String output = rig.kafka.newTopic(rig.partitions());
         JobClient job = jobs.follow(input, output);
-        try (Latencies latencies = new Latencies(input.servers(), output, rig.partitions());
+        try (Latencies latencies =
+                        new Latencies(input.servers(), output, rig.partitions(), engine);
                 KafkaProducer<byte[], byte[]> single = rig.kafka.producer(Map.of())) {
             // Once each partition has given a result, the job runs.
             for (int partition = 0; partition < input.partitions(); partition++) {
@@ -77,10 +79,7 @@ final class SteadyLoad {
                             latencies.quantile(1),
                             quiet));
         } finally {
-            job.cancel()
-                    .thenCompose(sent -> job.getJobExecutionResult())
-                    .handle((result, cancelled) -> true)
-                    .join();
+            Measurement.stop(job);
             rig.delete(input.name());
             rig.delete(output);
         }
@@ -99,7 +98,7 @@ final class SteadyLoad {
                         .filter(NexmarkEvents::isBid)
                         .findFirst()
                         .orElseThrow();
-        byte[] message = encoding.newEncoder().apply(new NexmarkEvents().event(bid));
+        byte[] message = new NexmarkEvents().event(bid).getBytes(UTF_8);
         LongSupplier clock = stopwatch();
         var unused = producer.send(new ProducerRecord<>(input.name(), partition, null, message));
         await(
@@ -115,16 +114,17 @@ final class SteadyLoad {
             throws Exception {
         long warming = measured.toMillis() / 2;
         long events = rate * (warming + measured.toMillis()) / 1000;
-        ExecutorService threads = Executors.newFixedThreadPool(input.partitions());
+        List<PacedSender> partitions =
+                IntStream.range(0, input.partitions())
+                        .mapToObj(partition -> new PacedSender(input, partition))
+                        .toList();
+        ExecutorService threads = Executors.newFixedThreadPool(partitions.size());
         try {
             Duration cpu = Measurement.cpuSoFar();
             LongSupplier clock = stopwatch();
             List<Future<Boolean>> senders =
-                    IntStream.range(0, input.partitions())
-                            .mapToObj(
-                                    partition ->
-                                            threads.submit(
-                                                    () -> send(input, partition, events, clock)))
+                    partitions.stream()
+                            .map(sender -> threads.submit(() -> send(sender, events, clock)))
                             .toList();
             await(
                     job,
@@ -150,29 +150,16 @@ final class SteadyLoad {
         }
     }
 
-    private boolean send(EventTopic input, int partition, long events, LongSupplier clock)
-            throws Exception {
-        NexmarkEvents generator = new NexmarkEvents(rate);
-        FunctionWithException<String, byte[], IOException> encoder = encoding.newEncoder();
+    private boolean send(PacedSender sender, long events, LongSupplier clock)
+            throws InterruptedException {
         try (KafkaProducer<byte[], byte[]> producer =
                 rig.kafka.producer(
                         Map.of(
                                 "batch.size",
-                                512 << 10,
+                                128 << 10,
                                 "compression.type",
                                 encoding.compression()))) {
-            for (long number = partition; number < events; number += input.partitions()) {
-                while (clock.getAsLong() < number * 1000 / rate) {
-                    Thread.sleep(1);
-                }
-                var unused =
-                        producer.send(
-                                new ProducerRecord<>(
-                                        input.name(),
-                                        partition,
-                                        null,
-                                        encoder.apply(generator.event(number))));
-            }
+            sender.send(producer, events, rate, clock);
         }
         return true;
     }

@@ -3,8 +3,8 @@ package io.flinkgpu.tools.bench;
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.tools.TextTable;
+import io.flinkgpu.tools.bench.results.Fairness;
 import io.flinkgpu.tools.bench.results.Run;
-import java.time.Duration;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -16,9 +16,6 @@ import org.apache.flink.configuration.MemorySize;
 
 /** Prints the medians of a {@link Series}, and what a reader must know to judge them. */
 final class Summary {
-    private static final Duration FAIR_STOCK_TIME = Duration.ofSeconds(10);
-    private static final Duration FAIR_GPU_TIME = Duration.ofSeconds(2);
-    private static final int FAIR_CHECKPOINTS = 10;
 
     private record Group(Run.DataSet data, Run.Setup setup) {}
 
@@ -112,25 +109,17 @@ final class Summary {
                 Math.exp(runs.stream().mapToDouble(ratio).map(Math::log).average().orElseThrow()));
         List<String> tooShort =
                 runs.stream()
-                        .filter(run -> !isFair(run) || !isFair(onStock.apply(run)))
+                        .filter(
+                                run ->
+                                        !Fairness.isFair(run)
+                                                || !Fairness.isFair(onStock.apply(run)))
                         .map(run -> run.query().name())
                         .toList();
         if (!tooShort.isEmpty()) {
             report.line(
-                    "Too short for a fair figure: %s. Stock Flink needs %d s and flink-gpu %d s,"
-                            + " and an exactly-once run %d checkpoints. Raise --events and"
-                            + " --stock-events.",
-                    String.join(", ", tooShort),
-                    FAIR_STOCK_TIME.toSeconds(),
-                    FAIR_GPU_TIME.toSeconds(),
-                    FAIR_CHECKPOINTS);
+                    "Too short for a fair figure: %s. %s Raise --events.",
+                    String.join(", ", tooShort), Fairness.rule());
         }
-    }
-
-    private static boolean isFair(Run run) {
-        return run.time().compareTo(run.setup().isStock() ? FAIR_STOCK_TIME : FAIR_GPU_TIME) >= 0
-                && (!run.setup().sink().equals(Grid.EXACTLY_ONCE)
-                        || run.checkpoints() >= FAIR_CHECKPOINTS);
     }
 
     private void latencies(List<Run> runs, UnaryOperator<Run> onStock) {

@@ -21,7 +21,9 @@ final class Workload {
     @CommandLine.Option(
             names = "--stock-events",
             paramLabel = "N",
-            description = "How many of them stock Flink reads. By default a quarter.")
+            description =
+                    "How many of them stock Flink reads. By default it is stopped once it has run"
+                            + " long enough for a fair figure.")
     @Nullable Long stockEvents;
 
     @CommandLine.Option(
@@ -30,7 +32,7 @@ final class Workload {
             description = "Timed runs of each side. By default 3.")
     int runs = 3;
 
-    /** Of a topic, and of the prefix that stock Flink reads. */
+    /** Of a topic, and of a prefix that suits stock Flink. */
     record Size(long all, long prefix) {}
 
     static int defaultParallelism() {

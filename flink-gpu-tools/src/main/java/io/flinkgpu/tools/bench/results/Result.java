@@ -1,6 +1,5 @@
 package io.flinkgpu.tools.bench.results;
 
-import java.time.Duration;
 import java.time.Instant;
 import java.util.DoubleSummaryStatistics;
 import java.util.List;
@@ -15,8 +14,6 @@ import org.jspecify.annotations.Nullable;
  * @param stock what they are compared with; null if the series has none, or these are stock's
  */
 record Result(List<Run> runs, @Nullable Result stock) {
-    static final Duration FAIR_STOCK_TIME = Duration.ofSeconds(10);
-    static final Duration FAIR_TIME = Duration.ofSeconds(2);
 
     Run median() {
         return Run.median(runs);
@@ -84,7 +81,6 @@ record Result(List<Run> runs, @Nullable Result stock) {
 
     /** Whether the start of the job weighs too much on either side. */
     boolean isTooShort() {
-        return median().time().compareTo(isStock() ? FAIR_STOCK_TIME : FAIR_TIME) < 0
-                || (stock != null && stock.isTooShort());
+        return !Fairness.isFair(median()) || (stock != null && stock.isTooShort());
     }
 }

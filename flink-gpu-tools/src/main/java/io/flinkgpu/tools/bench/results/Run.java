@@ -49,7 +49,7 @@ public record Run(
      * @param batchBytes 0 for stock Flink
      * @param stateBudget such as {@code 256m:768m}; empty for state in memory. Stock Flink has
      *     {@link #ROCKSDB} to be compared with any budget.
-     * @param sink {@code default} for the query's own, or the guarantee of a Kafka sink
+     * @param sink {@link #OWN_SINK} for the query's own, or the guarantee of a Kafka sink
      * @param rate the steady events a second that were offered; 0 for a topic that was full at the
      *     start
      * @param options further ones of the command, as {@code key=value} in lines
@@ -64,6 +64,9 @@ public record Run(
             String options) {
         public static final String STOCK = "stock";
         public static final String ROCKSDB = "rocksdb";
+        public static final String OWN_SINK = "default";
+        public static final String EXACTLY_ONCE = "exactly-once";
+        public static final String AT_LEAST_ONCE = "at-least-once";
 
         public boolean isStock() {
             return engine.equals(STOCK);

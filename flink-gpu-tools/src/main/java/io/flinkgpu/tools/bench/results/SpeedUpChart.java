@@ -15,11 +15,7 @@ import org.apache.flink.annotation.Internal;
 public final class SpeedUpChart {
     static final String SHORT_MARK = "†";
     static final String SHORT_NOTE =
-            "%s Too short to be fair: stock Flink needs %s s and flink-gpu %s s."
-                    .formatted(
-                            SHORT_MARK,
-                            Result.FAIR_STOCK_TIME.toSeconds(),
-                            Result.FAIR_TIME.toSeconds());
+            SHORT_MARK + " Too short to be fair. " + Fairness.rule();
 
     private static final String MEAN = "geo. mean";
     private static final int ROW = 18;

@@ -1,0 +1,154 @@
+package io.flinkgpu.e2e;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.tuple;
+
+import io.flinkgpu.testing.TestEngine;
+import io.flinkgpu.tools.FlinkGpu;
+import io.flinkgpu.tools.bench.results.Run;
+import io.flinkgpu.tools.bench.results.RunStore;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.io.StringWriter;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.jsoup.Jsoup;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** {@code flink-gpu bench}, on topics that are far too small for a figure. */
+class BenchTest {
+    @TempDir Path folder;
+
+    private final StringWriter out = new StringWriter();
+    private final StringWriter err = new StringWriter();
+
+    private int run(String line) {
+        String all =
+                "bench "
+                        + line
+                        + " --database "
+                        + folder.resolve("runs.db")
+                        + " --report "
+                        + folder.resolve("runs.html");
+        return FlinkGpu.run(new PrintWriter(out, true), new PrintWriter(err, true), all.split(" "));
+    }
+
+    private List<Run> succeeding(String line) throws IOException {
+        assertThat(run(line + " --runs 1 --engine " + TestEngine.name())).as("%s", err).isZero();
+        try (RunStore store = RunStore.open(folder.resolve("runs.db"))) {
+            return store.runs();
+        }
+    }
+
+    @Test
+    void aGridRunsEachCombinationAndReportsIt() throws IOException {
+        String sql = "SELECT auction, '<b>' AS mark FROM bid WHERE price < 1000";
+        Path own = Files.writeString(folder.resolve("own.sql"), "\uFEFF" + sql + ";\r\n");
+
+        List<Run> runs =
+                succeeding(
+                        "--queries "
+                                + own
+                                + " --events 4000 --parallelism 1,2 --batch-size 64k,1m");
+
+        assertThat(runs)
+                .extracting(
+                        run -> run.setup().engine(),
+                        run -> run.setup().parallelism(),
+                        run -> run.setup().batchBytes())
+                .containsExactly(
+                        tuple("stock", 1, 0L),
+                        tuple(TestEngine.name(), 1, 64L << 10),
+                        tuple(TestEngine.name(), 1, 1L << 20),
+                        tuple("stock", 2, 0L),
+                        tuple(TestEngine.name(), 2, 64L << 10),
+                        tuple(TestEngine.name(), 2, 1L << 20));
+        assertThat(runs)
+                .allMatch(
+                        run ->
+                                run.events() == 4000
+                                        && run.setup().isStock()
+                                                == run.profile().times().isEmpty());
+        assertThat(runs.get(1).stockOperators())
+                .contains("blackhole")
+                .doesNotContain("Gpu", "Source");
+        assertThat(err.toString()).containsPattern("\\[9/9, \\d+:\\d\\d] own.sql on ");
+        assertThat(Jsoup.parse(folder.resolve("runs.html")).select("pre").text()).isEqualTo(sql);
+    }
+
+    @Test
+    void nexmarksQueriesAreComparedAndTimed() throws IOException {
+        assertThat(
+                        succeeding(
+                                "nexmark --queries q10,q12,tumble --events 5003 --stock-events 2002"
+                                        + " --parallelism 2"))
+                .extracting(Run::events)
+                .containsExactly(2002L, 2002L, 2002L, 5003L, 2002L, 5003L);
+
+        assertThat(out.toString())
+                .containsPattern("events of 3[2-5]\\d bytes")
+                .contains(
+                        "q10: the same 1,840 rows",
+                        "q12: the same ",
+                        "Geometric mean",
+                        "Too short",
+                        TestEngine.name().equals("cudf")
+                                ? "Decoded on the CPU: 0.0000%"
+                                : "Decoded on the CPU: 100.0000%")
+                .containsPattern("\nq12 +[0-9,]+ +[0-9,]+ +[0-9.]+ ");
+    }
+
+    @Test
+    void anExactlyOnceRunCommitsInsertsAndUpdates() throws IOException {
+        assertThat(
+                        succeeding(
+                                "--queries tumble,q17 --exactly-once --state-budget 8k:16k --events"
+                                        + " 2000 --parallelism 1"))
+                .hasSize(4)
+                .allMatch(run -> run.checkpoints() > 0 && run.data().compression().equals("lz4"))
+                .extracting(run -> run.setup().stateBudget())
+                .containsOnly("rocksdb", "8k:16k");
+    }
+
+    @Test
+    void aSteadyRateGivesBothSidesLatencies() throws IOException {
+        List<Run> runs = succeeding("--rate 1000 --seconds 1 --events 400 --parallelism 1");
+
+        assertThat(runs)
+                .hasSize(2)
+                .extracting(Run::latency)
+                .allMatch(
+                        latency ->
+                                0 < latency.median()
+                                        && latency.median() <= latency.p99()
+                                        && latency.p99() <= latency.highest()
+                                        && latency.quiet() > 0);
+        assertThat(out.toString())
+                .containsPattern("\nq0 +stock +1,000 .*\nq0 +" + TestEngine.name());
+    }
+
+    @ParameterizedTest
+    @CsvSource(
+            delimiter = '|',
+            value = {
+                "--events 5 --stock-events 6 | --stock-events must be",
+                "--queries q6 | There is no query 'q6'",
+                "--queries absent.sql | absent.sql",
+                "--batch-size big | --batch-size takes sizes",
+                "--batch-size 1g | gpu.batch.max-bytes must be",
+                "--state-budget 1g | --state-budget takes memory, or two sizes",
+                "--parallelism 2,0 | --parallelism must be positive",
+                "nexmark --format json,xml | --format must be",
+                "--rate 10 --queries q5 | --rate is for the queries [q0, q1, q13]"
+            })
+    void aMistakeIsNamedBeforeAnythingRuns(String line, String message) {
+        assertThat(run(line + " --engine " + TestEngine.name())).isNotZero();
+
+        assertThat(err.toString()).contains(message).doesNotContain("\tat ");
+        assertThat(folder).isEmptyDirectory();
+    }
+}
