@@ -14,8 +14,7 @@ import org.apache.flink.annotation.Internal;
 @Internal
 public final class SpeedUpChart {
     static final String SHORT_MARK = "†";
-    static final String SHORT_NOTE =
-            SHORT_MARK + " Too short to be fair. " + Fairness.rule();
+    static final String SHORT_NOTE = SHORT_MARK + " Too short to be fair. " + Fairness.rule();
 
     private static final String MEAN = "geo. mean";
     private static final int ROW = 18;
