@@ -23,6 +23,15 @@ public final class Indexes {
         return indexes;
     }
 
+    /** So many consecutive numbers. */
+    public static long[] longRange(long first, int count) {
+        long[] numbers = new long[count];
+        for (int step = 0; step < count; step++) {
+            numbers[step] = first + step;
+        }
+        return numbers;
+    }
+
     /** Writes so many consecutive indexes from a place on. */
     public static void fill(int[] indexes, int at, int first, int count) {
         for (int step = 0; step < count; step++) {

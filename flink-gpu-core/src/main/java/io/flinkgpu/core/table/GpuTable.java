@@ -37,6 +37,14 @@ public abstract class GpuTable implements Resource {
 
     public abstract long sizeInBytes();
 
+    /**
+     * The memory that it keeps in use. Its columns may lie in allocations with those of other
+     * tables.
+     */
+    public long heldBytes() {
+        return sizeInBytes();
+    }
+
     public int nullCount(int column) {
         return hostPieces().stream().mapToInt(piece -> piece.column(column).nullCount()).sum();
     }

@@ -48,7 +48,6 @@ final class FunctionOperator extends BufferingOperator<KeyedPiece> {
     public void initializeState(StateInitializationContext initialization) throws Exception {
         super.initializeState(initialization);
         context = stateContext(getMetricGroup());
-
         state = keep(declared.open(context));
         for (int group : context.backend().getKeyGroupRange()) {
             now = Math.max(now, state.removedThrough(group) + 1);

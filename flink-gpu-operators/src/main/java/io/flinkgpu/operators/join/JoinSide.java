@@ -78,7 +78,6 @@ final class JoinSide {
     Delta apply(Workspace work, GpuTable rows, Removals removed) {
         long[] kinds = work.longs(rows, KeyedRows.MARK);
         long[] hashes = work.longs(rows, KeyedRows.HASH);
-
         byte[] narrow = new byte[kinds.length];
         boolean retracting = false;
         for (int row = 0; row < kinds.length; row++) {

@@ -75,7 +75,6 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
         sequence = new Sequence(context);
         lateRows = getMetricGroup().counter("numLateRecordsDropped");
         lifetimes = new HashMap<>();
-
         start();
     }
 

@@ -2,11 +2,11 @@ package io.flinkgpu.operators.keyed;
 
 import static java.util.Objects.requireNonNullElse;
 
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.state.store.KeyGroups;
 import io.flinkgpu.state.tier.StateContext;
 import java.io.IOException;
-import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.state.ValueState;
 import org.apache.flink.api.common.state.ValueStateDescriptor;
 import org.apache.flink.api.common.typeutils.base.LongSerializer;
@@ -18,8 +18,7 @@ import org.apache.flink.runtime.state.VoidNamespaceSerializer;
  * Numbers rows in the order of their arrival, from 1. A key's numbers keep rising through a restore
  * at any parallelism.
  */
-@Internal
-public final class Sequence {
+final class Sequence {
     private final CheckpointableKeyedStateBackend<Integer> backend;
     private final int[] keys;
 
@@ -47,16 +46,7 @@ public final class Sequence {
 
     long[] next(int count) {
         last += count;
-        return from(last - count + 1, count);
-    }
-
-    /** So many consecutive numbers. */
-    public static long[] from(long first, int count) {
-        long[] numbers = new long[count];
-        for (int step = 0; step < count; step++) {
-            numbers[step] = first + step;
-        }
-        return numbers;
+        return Indexes.longRange(last - count + 1, count);
     }
 
     void snapshot() throws IOException {

@@ -2,13 +2,13 @@ package io.flinkgpu.operators.rank;
 
 import io.flinkgpu.core.engine.Direction;
 import io.flinkgpu.core.engine.Grouping;
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.KeyedRows;
-import io.flinkgpu.operators.keyed.Sequence;
 import io.flinkgpu.operators.runtime.SortKey;
 import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.state.table.TableStateSpec;
@@ -85,7 +85,7 @@ record Ranking(TopN top, KeyedRows rows) implements Serializable {
                                         work.with(
                                                 batch,
                                                 KeyedRows.MARK,
-                                                Sequence.from(0, batch.rowCount())))));
+                                                Indexes.longRange(0, batch.rowCount())))));
     }
 
     private BitSet best(Grouping keys) {

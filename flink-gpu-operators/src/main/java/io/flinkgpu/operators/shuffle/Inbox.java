@@ -1,6 +1,9 @@
 package io.flinkgpu.operators.shuffle;
 
+import static org.apache.flink.util.Preconditions.checkState;
+
 import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
 import java.util.ArrayDeque;
@@ -80,7 +83,7 @@ final class Inbox implements Resource {
     private boolean isFull(long sender) {
         Deque<Share> shares = sharesOf(sender);
         return shares.size() >= MOST_SHARES
-                || shares.stream().mapToLong(Share::tableBytes).sum() >= mostBytes;
+                || shares.stream().mapToLong(Share::heldBytes).sum() >= mostBytes;
     }
 
     private Deque<Share> sharesOf(long sender) {
@@ -102,6 +105,10 @@ final class Inbox implements Resource {
     /** The sender's oldest, for the caller to close. */
     synchronized Share take(long sender) {
         notifyAll();
+        checkState(
+                !sharesOf(sender).isEmpty(),
+                "Rows were announced, but not handed over. Set %s to false, and report this.",
+                GpuOptions.SHUFFLE_HAND_OVER.key());
         return sharesOf(sender).remove();
     }
 

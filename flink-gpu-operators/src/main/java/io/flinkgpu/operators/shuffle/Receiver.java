@@ -71,7 +71,7 @@ public final class Receiver implements Resource {
             Share share = inbox.take(piece.sender());
             input.add(share);
             bytes += share.bytes();
-            heldBytes += share.tableBytes();
+            heldBytes += share.heldBytes();
             shares++;
         }
     }

@@ -1,5 +1,7 @@
 package io.flinkgpu.operators.shuffle;
 
+import static org.apache.flink.util.Preconditions.checkState;
+
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.TaskRuntime;
 import io.flinkgpu.core.engine.Engine;
@@ -18,6 +20,7 @@ import io.flinkgpu.state.table.TableStateSpec;
 import java.nio.IntBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -80,9 +83,9 @@ public final class Shuffle {
                         .map(NonChainedOutput::getSourceNodeId)
                         .toList();
         engine = runtime.engine();
-        writer =
-                task.getEnvironment()
-                        .getWriter(senders.indexOf(operator.getOperatorConfig().getVertexID()));
+        Integer own = operator.getOperatorConfig().getVertexID();
+        checkState(Collections.frequency(senders, own) == 1, "A shuffle has one receiver.");
+        writer = task.getEnvironment().getWriter(senders.indexOf(own));
         handsOver = runtime.config().get(GpuOptions.SHUFFLE_HAND_OVER);
         backPressure =
                 task.getEnvironment()
@@ -164,7 +167,7 @@ public final class Shuffle {
 
     private void handOver(Routed routed, Map<Integer, Inbox> inboxes, Pieces pieces) {
         int[] starts = routed.targets().starts();
-        long bytes = inboxes.isEmpty() ? 0 : routed.table().sizeInBytes();
+        long bytes = inboxes.isEmpty() ? 0 : routed.table().heldBytes();
         inboxes.forEach(
                 (target, inbox) -> {
                     if (routed.rowsOf(target) > 0) {

@@ -62,7 +62,6 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
         StateContext surroundings = stateContext(getMetricGroup());
 
         closedThrough = Long.MIN_VALUE;
-
         states = new ArrayList<>();
         for (WindowAggregation.Stage stage : stages) {
             StateContext own =

@@ -437,4 +437,20 @@ class EngineContractTest {
                 .containsExactlyInAnyOrderElementsOf(
                         RowText.of(HostTable.of(table.schema(), List.copyOf(expected.values()))));
     }
+
+    @Test
+    void aNarrowTableSaysHowMuchItKeepsInUse() {
+        long before = engine.memoryUse().tableBytes();
+        GpuTable narrow;
+        try (GpuTable wide =
+                engine.load(
+                        HostTable.of(
+                                1000,
+                                Collections.nCopies(50, HostColumn.ofLongs(new long[1000]))))) {
+            narrow = scope.own(engine.select(wide, List.of(List.of(0))));
+        }
+
+        assertThat(narrow.heldBytes())
+                .isGreaterThan((engine.memoryUse().tableBytes() - before) / 2);
+    }
 }

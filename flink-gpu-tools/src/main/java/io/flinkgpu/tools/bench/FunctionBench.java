@@ -18,7 +18,6 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.concurrent.Callable;
 import org.apache.flink.api.common.JobStatus;
-import org.apache.flink.configuration.Configuration;
 import org.apache.flink.runtime.execution.ExecutionState;
 import org.apache.flink.runtime.executiongraph.AccessExecutionGraph;
 import org.apache.flink.table.api.TableDescriptor;
@@ -140,9 +139,7 @@ final class FunctionBench implements Callable<Integer> {
 
     private static TableEnvironment tables(Rig rig, EventTopic topic, long events, boolean gpu)
             throws IOException {
-        StreamTableEnvironment tables =
-                StreamTableEnvironment.create(
-                        rig.environment(rig.partitions(), new Configuration()));
+        StreamTableEnvironment tables = StreamTableEnvironment.create(rig.environment());
         tables.getConfig()
                 .set(GpuOptions.ENABLED, gpu)
                 .set(GpuOptions.SQL_FALLBACK, GpuOptions.Fallback.FAIL);

@@ -178,8 +178,8 @@ final class Grid {
         }
     }
 
-    /** What a job sets beyond the options of its {@link Rig}. */
-    static Configuration configuration(Run.Setup setup) {
+    /** What a job has unless the command's {@code -D} says otherwise. */
+    static Configuration defaults(Run.Setup setup) {
         Configuration config = new Configuration();
         boolean commits = setup.sink().equals(Run.Setup.EXACTLY_ONCE);
         if (!setup.sink().equals(Run.Setup.OWN_SINK)) {
@@ -188,17 +188,25 @@ final class Grid {
                     Duration.ofSeconds(commits ? 1 : 5));
             config.set(CheckpointingOptions.ENABLE_CHECKPOINTS_AFTER_TASKS_FINISH, true);
         }
+        return commits && !setup.isStock()
+                ? config.set(
+                        StateBackendOptions.STATE_BACKEND, GpuStateBackendFactory.class.getName())
+                : config;
+    }
+
+    /** What it has in any case: its place in the grid. */
+    static Configuration configuration(Run.Setup setup) {
+        Configuration config = new Configuration();
         if (setup.isStock()) {
             return setup.stateBudget().isEmpty()
                     ? config
-                    : config.set(StateBackendOptions.STATE_BACKEND, Run.Setup.ROCKSDB);
+                    : config.set(StateBackendOptions.STATE_BACKEND, Run.Setup.ROCKSDB)
+                            .set(CheckpointingOptions.INCREMENTAL_CHECKPOINTS, true);
         }
         config.setString(GpuOptions.ENGINE.key(), setup.engine());
         config.set(GpuOptions.BATCH_MAX_BYTES, new MemorySize(setup.batchBytes()));
-        if (commits || !setup.stateBudget().isEmpty()) {
-            config.set(StateBackendOptions.STATE_BACKEND, GpuStateBackendFactory.class.getName());
-        }
         if (!setup.stateBudget().isEmpty()) {
+            config.set(StateBackendOptions.STATE_BACKEND, GpuStateBackendFactory.class.getName());
             String[] sizes = setup.stateBudget().split(":", -1);
             checkArgument(
                     sizes.length == 2,

@@ -89,8 +89,8 @@ abstract class GridBench implements Callable<Integer> {
             paramLabel = "N",
             description =
                     "Over how many events the results are compared, at most --stock-events. By"
-                            + " default 4 million.")
-    long comparedEvents = 4_000_000;
+                            + " default 8 million, among which a window closes.")
+    long comparedEvents = 8_000_000;
 
     @CommandLine.Option(
             names = "--seconds",
@@ -181,15 +181,19 @@ abstract class GridBench implements Callable<Integer> {
     }
 
     private List<Query> queriesOf(Part part) throws IOException {
-        boolean asked = parts.contains(part) || (parts.isEmpty() && part == Part.SPEED);
-        return Queries.named(
-                !asked
-                        ? List.of()
-                        : !queries.isEmpty()
-                                ? queries
-                                : grid.rates.isEmpty()
-                                        ? defaultQueries(part)
-                                        : List.of(NexmarkQuery.Q0.toString()));
+        if (!parts.contains(part) && !(parts.isEmpty() && part == Part.SPEED)) {
+            return List.of();
+        } else if (queries.isEmpty()) {
+            return grid.rates.isEmpty()
+                    ? Queries.named(defaultQueries(part))
+                    : List.of(NexmarkQuery.Q0);
+        }
+        List<Query> chosen = new ArrayList<>(Queries.named(queries));
+        // Beside other parts, one that has a choice of its own keeps to that.
+        if (parts.size() > 1 && !defaultQueries(part).equals(defaultQueries(Part.SPEED))) {
+            chosen.retainAll(Queries.named(defaultQueries(part)));
+        }
+        return chosen;
     }
 
     private List<Series.Match> matches(List<Engine> engines, Workload.Size size)

@@ -13,6 +13,10 @@ public interface Query {
         return Events.NEXMARK;
     }
 
+    default boolean hasWindows() {
+        return sql().matches("(?is).*\\b(TUMBLE|HOP|CUMULATE|SESSION)\\s*\\(.*");
+    }
+
     /** If it updates its results, the columns that tell them apart. */
     default List<String> key() {
         return List.of();

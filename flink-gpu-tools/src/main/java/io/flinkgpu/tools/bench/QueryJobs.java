@@ -28,6 +28,9 @@ import org.apache.flink.util.FileUtils;
 
 /** The jobs that run one query with one setup, which is stock Flink's or one of flink-gpu's. */
 record QueryJobs(Rig rig, Query query, Run.Setup setup) {
+    /** After so many events, the watermark has closed two windows of 10 s. */
+    private static final long TWO_WINDOWS = 12_100_000;
+
     private static final Duration WINDOWS_TIMEOUT = Duration.ofMinutes(2);
 
     /** The longest that a broker allows by default. */
@@ -40,7 +43,7 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
     private static final String PRODUCER_BATCH_BYTES = String.valueOf(512 << 10);
 
     private StreamExecutionEnvironment environment() {
-        return rig.environment(setup.parallelism(), Grid.configuration(setup));
+        return rig.environment(setup);
     }
 
     private StreamTableEnvironment tables(
@@ -108,7 +111,8 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
                 (job, time, checkpoints) -> {
                     progress.reading(job);
                     return wanted == Series.UNTIL_FAIR
-                            && Fairness.isEnough(setup, time, checkpoints);
+                            && Fairness.isEnough(setup, time, checkpoints)
+                            && (!query.hasWindows() || Measurement.eventsRead(job) >= TWO_WINDOWS);
                 };
         StreamExecutionEnvironment env = environment();
         if (setup.sink().equals(Run.Setup.OWN_SINK)) {

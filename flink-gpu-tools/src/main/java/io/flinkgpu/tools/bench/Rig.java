@@ -8,6 +8,7 @@ import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
+import io.flinkgpu.tools.bench.results.Run;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -44,12 +45,14 @@ final class Rig implements AutoCloseable {
 
     private final int slots;
     private final Configuration config;
+    private final Configuration settings;
     private final Scope started = new Scope();
 
     /** A topic has a partition for each slot. */
     Rig(int slots, Configuration settings) throws Exception {
         checkArgument(slots > 0, "--parallelism must be positive.");
         this.slots = slots;
+        this.settings = settings;
         folder = Files.createTempDirectory("flink-gpu-bench");
         started.<Resource>own(() -> FileUtils.deleteDirectoryQuietly(folder.toFile()));
         config = atItsBest(folder, slots);
@@ -81,10 +84,14 @@ final class Rig implements AutoCloseable {
         return slots;
     }
 
-    StreamExecutionEnvironment environment(int parallelism, Configuration more) {
+    StreamExecutionEnvironment environment() {
+        return flink.environment(slots, config);
+    }
+
+    StreamExecutionEnvironment environment(Run.Setup setup) {
         Configuration all = new Configuration(config);
-        all.addAll(more);
-        return flink.environment(parallelism, all);
+        List.of(Grid.defaults(setup), settings, Grid.configuration(setup)).forEach(all::addAll);
+        return flink.environment(setup.parallelism(), all);
     }
 
     EventTopic load(Supplier<LongFunction<String>> generators, long events, EventEncoding encoding)

@@ -49,7 +49,7 @@ public record Profile(List<StageTime> times) {
             return String.format(
                     Locale.ROOT,
                     "%s %s, mostly in %s. Subtask %d of %s works %.0f%% of its time, and spends"
-                            + " %.0f%% on that.",
+                            + " %.0f%% on that.%s",
                     busy < LIMITING
                             ? "No stage limits the job, which mostly waits. The longest is"
                             : "The job is limited by",
@@ -58,7 +58,15 @@ public record Profile(List<StageTime> times) {
                     subtask,
                     thread,
                     100 * busy,
-                    100 * shares.getOrDefault(stage, 0.0));
+                    100 * shares.getOrDefault(stage, 0.0),
+                    includesStock()
+                            ? " It includes the stock operators that are chained there."
+                            : "");
+        }
+
+        private boolean includesStock() {
+            return operator.startsWith(stage == Stage.WRITE ? "GpuToRows" : "GpuFromRows")
+                    && (stage == Stage.WRITE || stage == Stage.READ);
         }
     }
 

@@ -25,6 +25,8 @@ public record Script(Path file, String text) {
                         + "]*|/\\*.*?\\*/)|'[^']*'|`[^`]*`|\"[^\"]*\"|(?<open>['`\"]|/\\*)|\\w+|.");
 
     /**
+     * A statement as it was written.
+     *
      * @param line where it begins, from 1
      * @param words its tokens, without comments
      */

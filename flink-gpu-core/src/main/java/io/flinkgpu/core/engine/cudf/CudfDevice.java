@@ -12,6 +12,7 @@ import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import java.util.Arrays;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -202,6 +203,8 @@ final class CudfDevice implements KernelDevice {
             RowType schema, int rows, List<DeviceColumn> columns, List<DeviceBuffer> buffers) {
         List<DeviceMemoryBuffer> owners =
                 buffers.stream().map(buffer -> ((Buffer) buffer).memory()).toList();
+        Map<Long, Long> allocations = new HashMap<>();
+        buffers.forEach(buffer -> allocations.put(buffer.address(), buffer.length()));
         try (Scope scope = new Scope()) {
             return new CudfTable(
                     this,
@@ -212,7 +215,8 @@ final class CudfDevice implements KernelDevice {
                                     column ->
                                             new CudfTable.Column(
                                                     scope.own(CudfColumns.adopt(column, owners)),
-                                                    column))
+                                                    column,
+                                                    allocations))
                             .toList(),
                     owners.size() == 1);
         }

@@ -8,7 +8,9 @@ import io.flinkgpu.core.kernel.Transfers;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.ResidentTable;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
@@ -24,13 +26,22 @@ final class CudfTable extends ResidentTable {
         private final LogicalType type;
         private volatile @Nullable DeviceColumn addresses;
 
+        /**
+         * The sizes by their addresses of the allocations that it lies in; none if it has cuDF's
+         * own.
+         */
+        private final Map<Long, Long> allocations;
+
         Column(ColumnVector vector, LogicalType type) {
             this.vector = vector;
             this.type = type;
+            this.allocations = Map.of();
         }
 
-        Column(ColumnVector vector, DeviceColumn addresses) {
-            this(vector, addresses.type());
+        Column(ColumnVector vector, DeviceColumn addresses, Map<Long, Long> allocations) {
+            this.vector = vector;
+            this.type = addresses.type();
+            this.allocations = allocations;
             this.addresses = addresses;
         }
 
@@ -82,6 +93,17 @@ final class CudfTable extends ResidentTable {
 
     List<DeviceColumn> addresses() {
         return shared().stream().map(Column::addresses).toList();
+    }
+
+    @Override
+    public long heldBytes() {
+        Map<Long, Long> allocations = new HashMap<>();
+        long own = 0;
+        for (Column column : shared()) {
+            allocations.putAll(column.allocations);
+            own += column.allocations.isEmpty() ? column.addresses().sizeInBytes() : 0;
+        }
+        return own + allocations.values().stream().mapToLong(Long::longValue).sum();
     }
 
     @Override

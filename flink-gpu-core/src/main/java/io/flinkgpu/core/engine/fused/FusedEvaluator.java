@@ -8,7 +8,9 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.kernel.DeviceColumn;
 import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Layout;
@@ -122,12 +124,12 @@ public final class FusedEvaluator {
         for (int index = 0; index < rows.length; index++) {
             order[rows[index]] = order.length + index;
         }
+        HostTable computed;
         try (GpuTable arguments = engine.gather(input, rows);
-                GpuTable both =
-                        engine.concatenate(
-                                List.of(
-                                        result,
-                                        RowEvaluator.evaluate(arguments.toHost(), expressions)))) {
+                Resource stage = Stage.HOST.enter()) {
+            computed = RowEvaluator.evaluate(arguments.toHost(), expressions);
+        }
+        try (GpuTable both = engine.concatenate(List.of(result, computed))) {
             deferredRows.add(rows.length);
             return engine.gather(both, order);
         }
