@@ -45,14 +45,13 @@ final class Flights {
         StreamTableEnvironment tables =
                 StreamTableEnvironment.create(LocalFlink.shared().environment(2));
         tables.executeSql(
-                String.format(
-                        """
-                        CREATE TABLE flights (%s, WATERMARK FOR `date` AS `date` - INTERVAL '1' HOUR)
-                        WITH ('connector' = 'kafka', 'format' = 'json', 'topic' = '%s',
-                            'properties.bootstrap.servers' = '%s',
-                            'scan.startup.mode' = 'earliest-offset', 'scan.bounded.mode' = 'latest-offset')\
-                        """,
-                        COLUMNS, topic, kafka.bootstrapServers()));
+                new KafkaDdl(
+                                "flights",
+                                COLUMNS + ", WATERMARK FOR `date` AS `date` - INTERVAL '1' HOUR",
+                                kafka)
+                        .with("topic", topic)
+                        .fromEarliest(true)
+                        .statement());
         tables.sqlQuery(
                         """
                         SELECT origin AS airport, window_start, window_end, COUNT(*) AS flights,

@@ -135,8 +135,14 @@ final class Payments implements AutoCloseable {
                 Tables.source("payments", columns, kafka, payments, !gpu),
                 // With a parallelism of its own it gets its rows over an edge that can be
                 // unaligned.
-                Tables.sink("paid", "id INT, cents BIGINT, fee BIGINT", kafka, output.paid(), gpu)
-                        .replaceFirst("\\)$", ", 'sink.parallelism' = '1')"),
+                Tables.sink(
+                        "paid",
+                        "id INT, cents BIGINT, fee BIGINT",
+                        kafka,
+                        output.paid(),
+                        gpu,
+                        "sink.parallelism",
+                        "1"),
                 Tables.sink(
                         "totals",
                         "shop BIGINT, closed TIMESTAMP(3), orders BIGINT, fees BIGINT",

@@ -2,6 +2,7 @@ package io.flinkgpu.e2e.cluster;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.flinkgpu.e2e.KafkaDdl;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
 import java.util.List;
@@ -15,36 +16,29 @@ final class Tables {
 
     static String source(
             String name, String columns, EmbeddedKafka kafka, String topic, boolean bounded) {
-        return table(
-                name,
-                columns,
-                kafka,
-                topic,
-                "'scan.startup.mode' = 'earliest-offset', 'scan.bounded.mode' = '"
-                        + (bounded ? "latest-offset'" : "unbounded'"));
+        return new KafkaDdl(name, columns, kafka)
+                .with("topic", topic)
+                .fromEarliest(bounded)
+                .statement();
     }
 
+    /** With further options in pairs. */
     static String sink(
-            String name, String columns, EmbeddedKafka kafka, String topic, boolean exactlyOnce) {
-        return table(
-                name,
-                columns,
-                kafka,
-                topic,
-                exactlyOnce
-                        ? "'sink.delivery-guarantee' = 'exactly-once',"
-                                + " 'sink.transactional-id-prefix' = '"
-                                + topic
-                                + "', 'properties.transaction.timeout.ms' = '900000'"
-                        : "'sink.delivery-guarantee' = 'at-least-once'");
-    }
-
-    private static String table(
-            String name, String columns, EmbeddedKafka kafka, String topic, String options) {
-        return String.format(
-                "CREATE TABLE %s (%s) WITH ('connector' = 'kafka', 'format' = 'json', 'topic' ="
-                        + " '%s', 'properties.bootstrap.servers' = '%s', %s)",
-                name, columns, topic, kafka.bootstrapServers(), options);
+            String name,
+            String columns,
+            EmbeddedKafka kafka,
+            String topic,
+            boolean exactlyOnce,
+            String... options) {
+        KafkaDdl table = new KafkaDdl(name, columns, kafka).with("topic", topic);
+        if (exactlyOnce) {
+            table.with("sink.delivery-guarantee", "exactly-once")
+                    .with("sink.transactional-id-prefix", topic)
+                    .with("properties.transaction.timeout.ms", "900000");
+        } else {
+            table.with("sink.delivery-guarantee", "at-least-once");
+        }
+        return table.with(options).statement();
     }
 
     /** The last statement is the job, which must be bounded. */

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Schemas;
+import io.flinkgpu.e2e.KafkaDdl;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.internal.RunningJob;
@@ -13,8 +14,6 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Comparator;
 import java.util.List;
-import java.util.Map;
-import java.util.TreeMap;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -96,32 +95,13 @@ final class SqlParity {
                                 .toArray(String[]::new)));
     }
 
-    /** An option with an empty value is left out. */
+    /** Of a bounded Kafka table, with options as for {@link KafkaDdl#with}. */
     static String ddl(String name, String columns, String... options) {
-        Map<String, String> all =
-                new TreeMap<>(
-                        Map.of(
-                                "connector",
-                                "kafka",
-                                "format",
-                                "json",
-                                "properties.bootstrap.servers",
-                                EmbeddedKafka.shared().bootstrapServers(),
-                                "scan.startup.mode",
-                                "earliest-offset",
-                                "scan.bounded.mode",
-                                "latest-offset",
-                                "properties.fetch.max.wait.ms",
-                                "20"));
-        for (int at = 0; at < options.length; at += 2) {
-            all.put(options[at], options[at + 1]);
-        }
-        all.values().removeIf(String::isEmpty);
-        return all.entrySet().stream()
-                .map(option -> "'" + option.getKey() + "' = '" + option.getValue() + "'")
-                .collect(
-                        Collectors.joining(
-                                ", ", "CREATE TABLE " + name + " (" + columns + ") WITH (", ")"));
+        return new KafkaDdl(name, columns, EmbeddedKafka.shared())
+                .fromEarliest(true)
+                .with("properties.fetch.max.wait.ms", "20")
+                .with(options)
+                .statement();
     }
 
     /** The rewritten plan and its report. */
