@@ -2,7 +2,6 @@ package io.flinkgpu.kafka.writer;
 
 import io.flinkgpu.kafka.link.LinkedForm;
 import io.flinkgpu.kafka.sink.MessagePart;
-import java.util.Arrays;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.serialization.SerializationSchema;
@@ -21,9 +20,10 @@ public final class RowRecords implements KafkaRecordSerializationSchema<RowData>
     private static final long serialVersionUID = 1L;
 
     private final String topic;
-
-    private final int[] keyColumns;
-    private final int[] valueColumns;
+    private final List<Integer> keyColumns;
+    private final List<Integer> valueColumns;
+    private final transient ProjectedRowData keyFields;
+    private final transient ProjectedRowData valueFields;
     private final @Nullable KafkaPartitioner<RowData> partitioner;
     private final boolean upserts;
 
@@ -41,8 +41,10 @@ public final class RowRecords implements KafkaRecordSerializationSchema<RowData>
             @Nullable KafkaPartitioner<RowData> partitioner,
             boolean upserts) {
         this.topic = topic;
-        this.keyColumns = key == null ? new int[0] : toArray(key.columns());
-        this.valueColumns = toArray(value.columns());
+        this.keyColumns = key == null ? List.of() : key.columns();
+        this.valueColumns = value.columns();
+        this.keyFields = projection(keyColumns);
+        this.valueFields = projection(valueColumns);
         this.partitioner = partitioner;
         this.upserts = upserts;
         this.keySerialization = key == null ? null : key.format();
@@ -55,20 +57,14 @@ public final class RowRecords implements KafkaRecordSerializationSchema<RowData>
                 KafkaSink.class,
                 getClass(),
                 topic,
-                keySerialization == null
-                        ? null
-                        : new MessagePart(keySerialization, toList(keyColumns)),
-                new MessagePart(valueSerialization, toList(valueColumns)),
+                keySerialization == null ? null : new MessagePart(keySerialization, keyColumns),
+                new MessagePart(valueSerialization, valueColumns),
                 partitioner,
                 upserts);
     }
 
-    private static List<Integer> toList(int[] columns) {
-        return Arrays.stream(columns).boxed().toList();
-    }
-
-    private static int[] toArray(List<Integer> columns) {
-        return columns.stream().mapToInt(Integer::intValue).toArray();
+    private static ProjectedRowData projection(List<Integer> columns) {
+        return ProjectedRowData.from(columns.stream().mapToInt(Integer::intValue).toArray());
     }
 
     @Override
@@ -90,17 +86,14 @@ public final class RowRecords implements KafkaRecordSerializationSchema<RowData>
     @SuppressWarnings("NullAway") // A partitioner takes a null key or value.
     public ProducerRecord<byte[], byte[]> serialize(
             RowData row, KafkaSinkContext context, Long eventTime) {
-
         byte[] key =
                 keySerialization == null
                         ? null
-                        : keySerialization.serialize(
-                                ProjectedRowData.from(keyColumns).replaceRow(row));
+                        : keySerialization.serialize(keyFields.replaceRow(row));
         byte[] value =
                 upserts && row.getRowKind() == RowKind.DELETE
                         ? null
-                        : valueSerialization.serialize(
-                                ProjectedRowData.from(valueColumns).replaceRow(row));
+                        : valueSerialization.serialize(valueFields.replaceRow(row));
         Integer partition =
                 partitioner == null
                         ? null
