@@ -22,7 +22,7 @@ public record TaskRuntime(Engine engine, BatchLimits limits, ReadableConfig conf
     public static TaskRuntime open(JobOptions job, Environment task, MetricGroup metrics) {
         Configuration config = job.over(task.getTaskManagerInfo().getConfiguration());
         try {
-            JobJars.check(task.getUserCodeClassLoader().asClassLoader());
+            JobJars.checkOnce(task.getUserCodeClassLoader().asClassLoader());
         } catch (IllegalStateException e) {
             throw new SuppressRestartsException(e);
         }

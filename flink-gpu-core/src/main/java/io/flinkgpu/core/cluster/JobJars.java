@@ -8,6 +8,8 @@ import java.net.URLConnection;
 import java.util.Collections;
 import java.util.List;
 import java.util.Properties;
+import java.util.Set;
+import java.util.WeakHashMap;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.Configuration;
 
@@ -20,7 +22,19 @@ public final class JobJars {
     private static final List<String> BUNDLED =
             List.of("flink-gpu-connector-kafka", "flink-gpu-udf");
 
+    /** Weak, so that a job's classes can go when it ends. */
+    private static final Set<ClassLoader> PASSED =
+            Collections.synchronizedSet(Collections.newSetFromMap(new WeakHashMap<>()));
+
     private JobJars() {}
+
+    /** As {@link #check}, for a task's loader: its jars are fixed, and each operator asks. */
+    public static void checkOnce(ClassLoader job) {
+        if (!PASSED.contains(job)) {
+            check(job);
+            PASSED.add(job);
+        }
+    }
 
     /** Throws an {@link IllegalStateException} that names the jar, and what to change. */
     public static void check(ClassLoader job) {
