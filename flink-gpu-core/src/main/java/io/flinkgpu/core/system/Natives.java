@@ -74,7 +74,7 @@ public final class Natives {
     }
 
     /** The {@code errno} of this thread's last call. */
-    public static int lastError() {
+    static int lastError() {
         return (Integer) call(() -> NATIVE.getMethod("getLastError").invoke(null));
     }
 

@@ -49,11 +49,11 @@ public final class Query {
     }
 
     /** The parts of the table's name. Extended expressions have none. */
-    public List<String> tableName() {
+    private List<String> tableName() {
         return chain == null ? List.of() : chain.read().getNamedTable().getNamesList();
     }
 
-    public List<EmbeddedFunction> embedded() {
+    private List<EmbeddedFunction> embedded() {
         return document.embedded();
     }
 

@@ -5,14 +5,12 @@ import static org.apache.flink.util.Preconditions.checkArgument;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
-import org.apache.flink.annotation.Internal;
 
 /**
  * A bar for each query's speed-up, and one for their geometric mean. Lengths are shares of the
  * width, so that the text keeps its size in a narrow window.
  */
-@Internal
-public final class SpeedUpChart {
+final class SpeedUpChart {
     static final String SHORT_MARK = "†";
     static final String SHORT_NOTE = SHORT_MARK + " Too short to be fair. " + Fairness.rule();
 
@@ -41,7 +39,7 @@ public final class SpeedUpChart {
     }
 
     /** Writes the report's first chart, which has the most queries, as an SVG file. */
-    public static void write(List<Run> runs, Path file) throws IOException {
+    static void write(List<Run> runs, Path file) throws IOException {
         Results all = new Results(runs);
         List<Group> groups = all.speeds();
         checkArgument(
