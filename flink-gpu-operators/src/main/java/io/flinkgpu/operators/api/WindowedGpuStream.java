@@ -161,7 +161,7 @@ public final class WindowedGpuStream {
 
     @Internal
     public boolean byClock() {
-        return windows.assignment() == Windows.Assignment.PROCESSING_TIME;
+        return windows.byClock();
     }
 
     private void checkAligned(String step) {

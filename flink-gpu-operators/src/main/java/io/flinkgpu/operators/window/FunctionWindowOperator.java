@@ -70,7 +70,7 @@ final class FunctionWindowOperator extends KeyedOperator {
 
     @Override
     protected boolean byClock() {
-        return windows.assignment() == Windows.Assignment.PROCESSING_TIME;
+        return windows.byClock();
     }
 
     @Override

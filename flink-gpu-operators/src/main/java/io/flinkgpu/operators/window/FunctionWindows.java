@@ -83,10 +83,7 @@ public final class FunctionWindows {
                         layout.schema().getFieldCount(),
                         KeyedRows.header(KeyedRows.MARK),
                         List.of(windows.start(window), windows.end(window)));
-        Expr local =
-                windows.assignment() == Windows.Assignment.PROCESSING_TIME
-                        ? Exprs.literal(0L)
-                        : windows.local(time());
+        Expr local = windows.byClock() ? Exprs.literal(0L) : windows.local(time());
         return rows.receive(
                 layout.send(rows, 0, local),
                 "FunctionWindow",

@@ -75,10 +75,7 @@ public final class WindowAggregation {
             @Nullable Expr retracts) {
         this.windows = windows;
         this.keyCount = keys.size();
-        Expr local =
-                windows.assignment() == Windows.Assignment.PROCESSING_TIME
-                        ? Exprs.literal(0L)
-                        : windows.local(time);
+        Expr local = windows.byClock() ? Exprs.literal(0L) : windows.local(time);
         groups.add(windows.firstOf(local));
         lastWindow = windows.lastOf(local);
         keys.forEach(key -> groups.add(Comparables.encode(key, "keyBy")));

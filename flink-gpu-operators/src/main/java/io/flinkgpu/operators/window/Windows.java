@@ -100,8 +100,13 @@ public record Windows(
         return new Windows(size, step, cumulative, offset, zone, other);
     }
 
+    /** Whether they go by processing time. */
+    public boolean byClock() {
+        return assignment == Assignment.PROCESSING_TIME;
+    }
+
     /** Whether a row may be in another number of windows than one. */
-    public boolean isSliced() {
+    boolean isSliced() {
         return size != step && assignment != Assignment.ATTACHED;
     }
 
@@ -145,7 +150,7 @@ public record Windows(
     }
 
     /** The first window to end at or after a local time. */
-    public Expr firstOf(Expr time) {
+    Expr firstOf(Expr time) {
         return TimeExprs.plus(
                 TimeExprs.floor(TimeExprs.plus(time, -offset - size), step),
                 offset + size + step - 1);
@@ -156,7 +161,7 @@ public record Windows(
     }
 
     /** The last window to start at or before a local time. In a gap, it is before the first. */
-    public Expr lastOf(Expr time) {
+    Expr lastOf(Expr time) {
         return TimeExprs.plus(
                 TimeExprs.floor(TimeExprs.plus(time, -offset), period()), offset + size - 1);
     }
@@ -226,6 +231,6 @@ public record Windows(
                 + " at offset "
                 + offset
                 + (TimeExprs.isUtc(zone) ? "" : " in " + zone)
-                + (assignment == Assignment.PROCESSING_TIME ? " of processing time" : "");
+                + (byClock() ? " of processing time" : "");
     }
 }

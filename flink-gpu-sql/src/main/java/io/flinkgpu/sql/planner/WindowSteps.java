@@ -58,10 +58,7 @@ final class WindowSteps {
      */
     private record Windowing(Windows windows, int time, boolean sessions) {
         Sessions asSessions() {
-            return new Sessions(
-                    windows.size(),
-                    windows.zone(),
-                    windows.assignment() == Windows.Assignment.PROCESSING_TIME);
+            return new Sessions(windows.size(), windows.zone(), windows.byClock());
         }
 
         /** The keys, the window's start and end, and the calls. */
