@@ -67,8 +67,7 @@ public final class ExprTrees {
         if (!projection.contains(expression)) {
             projection.add(expression);
         }
-        return new Expr.Column(
-                List.of(projection.indexOf(expression)), expression.type(), expression.label());
+        return Exprs.columnHolding(projection.indexOf(expression), expression);
     }
 
     public static boolean callsAreDeterministic(Expr expression) {

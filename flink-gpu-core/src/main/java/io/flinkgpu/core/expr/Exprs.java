@@ -52,6 +52,11 @@ public final class Exprs {
                 "`" + schema.getFieldNames().get(index) + "`");
     }
 
+    /** The column at an index that holds a value, and so has its type and label. */
+    public static Expr.Column columnHolding(int index, Expr value) {
+        return new Expr.Column(List.of(index), value.type(), value.label());
+    }
+
     public static List<Expr> columns(RowType schema) {
         return IntStream.range(0, schema.getFieldCount())
                 .mapToObj(index -> column(schema, index))

@@ -46,8 +46,7 @@ public final class Accumulators {
         if (!all.contains(accumulator)) {
             all.add(accumulator);
         }
-        return new Expr.Column(
-                List.of(firstColumn + all.indexOf(accumulator)), value.type(), value.label());
+        return Exprs.columnHolding(firstColumn + all.indexOf(accumulator), value);
     }
 
     /** Returns the reduction of this value, as an expression over the merged rows. */

@@ -98,9 +98,7 @@ final class OverLayout implements Serializable {
                 if (bounded) {
                     throw new ValidationException("LAG needs an unbounded frame.");
                 }
-                results.set(
-                        index,
-                        new Expr.Column(List.of(next++), lag.value().type(), lag.value().label()));
+                results.set(index, Exprs.columnHolding(next++, lag.value()));
                 lagging.add(new Lagging(trace.size(), lag));
                 trace.add(rows.on(lag.value()));
             }
@@ -128,7 +126,7 @@ final class OverLayout implements Serializable {
     /** Returns the column that follows its accumulators in a frame's row. */
     private int addSliding(Expr value, Map<Integer, AggregateCall.Kind> calls, int firstColumn) {
         Accumulators own = new Accumulators(firstColumn, isSet(1));
-        Expr event = new Expr.Column(List.of(0), value.type(), value.label());
+        Expr event = Exprs.columnHolding(0, value);
         calls.forEach(
                 (index, kind) -> results.set(index, new AggregateCall(kind, event).result(own)));
         sliding.add(new Sliding(trace.size(), own.values()));

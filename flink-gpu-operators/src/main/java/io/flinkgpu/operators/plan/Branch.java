@@ -59,8 +59,9 @@ record Branch(
         List<Expr> outputs =
                 new ArrayList<>(
                         List.of(new Expr.Column(List.of(0), Exprs.BIGINT, "the event time")));
-        Exprs.columns(schema).forEach(column -> outputs.add(at(outputs.size(), column)));
-        outputs.add(updating ? at(outputs.size(), INSERT) : INSERT);
+        Exprs.columns(schema)
+                .forEach(column -> outputs.add(Exprs.columnHolding(outputs.size(), column)));
+        outputs.add(updating ? Exprs.columnHolding(outputs.size(), INSERT) : INSERT);
         return new Branch(tables, binder, options, null, outputs);
     }
 
@@ -69,12 +70,8 @@ record Branch(
             DataStream<GpuTable> tables, JobOptions options, RowType schema, boolean updating) {
         List<Expr> outputs = new ArrayList<>(List.of(NO_TIME));
         outputs.addAll(Exprs.columns(schema));
-        outputs.add(updating ? at(schema.getFieldCount(), INSERT) : INSERT);
+        outputs.add(updating ? Exprs.columnHolding(schema.getFieldCount(), INSERT) : INSERT);
         return new Branch(tables, UnaryOperator.identity(), options, null, outputs);
-    }
-
-    private static Expr at(int index, Expr like) {
-        return new Expr.Column(List.of(index), like.type(), like.label());
     }
 
     Expr time() {
@@ -192,10 +189,13 @@ record Branch(
         outputs.forEach(
                 each ->
                         declared.add(
-                                each instanceof Expr.Literal ? each : at(declared.size(), each)));
+                                each instanceof Expr.Literal
+                                        ? each
+                                        : Exprs.columnHolding(declared.size(), each)));
         for (int index = 0; index < made.size(); index++) {
             declared.add(
-                    declared.size() - 1, at(outputs.size() + index, Exprs.nullOf(made.get(index))));
+                    declared.size() - 1,
+                    Exprs.columnHolding(outputs.size() + index, Exprs.nullOf(made.get(index))));
         }
         return new Branch(next, carrying, options, null, declared);
     }

@@ -2,6 +2,7 @@ package io.flinkgpu.operators.plan;
 
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.expr.Exprs;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
@@ -20,7 +21,7 @@ public final class SourceColumns {
     /** An expression over the declared columns, as one over the columns at {@link #paths}. */
     public Expr bind(Expr expression) {
         return ExprTrees.replaceColumns(
-                expression, column -> at(positionOf(column.path()), column));
+                expression, column -> Exprs.columnHolding(positionOf(column.path()), column));
     }
 
     /** Like {@link #bind}, where the event time comes first on both sides. */
@@ -30,7 +31,9 @@ public final class SourceColumns {
                 column -> {
                     List<Integer> path = new ArrayList<>(column.path());
                     path.set(0, path.get(0) - 1);
-                    return path.get(0) < 0 ? column : at(1 + positionOf(path), column);
+                    return path.get(0) < 0
+                            ? column
+                            : Exprs.columnHolding(1 + positionOf(path), column);
                 });
     }
 
@@ -39,9 +42,5 @@ public final class SourceColumns {
             paths.add(List.copyOf(path));
         }
         return paths.indexOf(path);
-    }
-
-    private static Expr at(int position, Expr.Column column) {
-        return new Expr.Column(List.of(position), column.type(), column.label());
     }
 }

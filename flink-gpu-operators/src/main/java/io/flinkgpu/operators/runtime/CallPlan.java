@@ -68,7 +68,7 @@ final class CallPlan {
             index = steps.size();
             steps.add(step);
         }
-        return new Expr.Column(List.of(width + index), expression.type(), expression.label());
+        return Exprs.columnHolding(width + index, expression);
     }
 
     /** The same for the child of an expression that follows these. */

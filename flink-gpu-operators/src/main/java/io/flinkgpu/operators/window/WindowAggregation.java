@@ -136,10 +136,7 @@ public final class WindowAggregation {
 
     /** One of the {@link #groups} as it is found in state. */
     private Expr stored(int group) {
-        return new Expr.Column(
-                List.of(TableStateSpec.TIME + group),
-                groups.get(group).type(),
-                groups.get(group).label());
+        return Exprs.columnHolding(TableStateSpec.TIME + group, groups.get(group));
     }
 
     /** A row's partial result, as expressions over the input. */

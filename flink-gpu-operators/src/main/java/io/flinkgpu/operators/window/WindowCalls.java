@@ -86,8 +86,7 @@ final class WindowCalls {
         Expr encoded = values().get(index);
         Expr value =
                 Comparables.decode(
-                        new Expr.Column(List.of(leading + index), encoded.type(), encoded.label()),
-                        call.argument().type());
+                        Exprs.columnHolding(leading + index, encoded), call.argument().type());
         if (retracts != null) {
             Expr.Column count =
                     accumulators.of(
