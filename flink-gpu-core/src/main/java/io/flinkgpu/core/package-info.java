@@ -1,4 +1,4 @@
-/** The options that users set. */
+/** The options that users set, and what a task makes of them. */
 @NullMarked
 package io.flinkgpu.core;
 

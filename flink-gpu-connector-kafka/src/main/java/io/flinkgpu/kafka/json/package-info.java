@@ -1,5 +1,6 @@
 /**
- * Decodes JSON messages: by kernel where that is sure to equal Flink, and else by Flink's own code.
+ * Flink's {@code json} format on the GPU: by kernel where that is sure to equal Flink, and else by
+ * Flink's own code.
  */
 @NullMarked
 package io.flinkgpu.kafka.json;

@@ -1,6 +1,6 @@
 /**
- * The operators that filter, project, convert and shuffle tables. Column 0 of a stream's tables is
- * the event time, a BIGINT.
+ * What all operators build on, and those that need no shuffle: they filter, project, repeat and
+ * convert tables, call functions, and make watermarks.
  */
 @NullMarked
 package io.flinkgpu.operators.runtime;

@@ -1,6 +1,6 @@
 /**
- * Windowed aggregation: partial results before the shuffle, and their merge in table state after
- * it.
+ * Aggregates in windows and sessions: partial results before the shuffle, and their merge in table
+ * state after it. A user's aggregate keeps the rows' arguments instead.
  */
 @NullMarked
 package io.flinkgpu.operators.window;

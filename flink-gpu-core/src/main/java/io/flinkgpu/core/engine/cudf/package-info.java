@@ -1,4 +1,7 @@
-/** The cudf engine: the only part of flink-gpu that touches cuDF or the CUDA driver. */
+/**
+ * The cudf engine. Nothing else touches the CUDA driver, nor cuDF, but for users' functions over
+ * its columns.
+ */
 @NullMarked
 package io.flinkgpu.core.engine.cudf;
 
