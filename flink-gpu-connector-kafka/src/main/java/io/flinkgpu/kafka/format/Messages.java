@@ -48,7 +48,6 @@ public final class Messages implements Resource {
 
     private int count;
     private int extent;
-    private int size;
     private boolean hasTombstones;
 
     private @Nullable Slab lastSlab;
@@ -134,7 +133,6 @@ public final class Messages implements Resource {
         places[2 * count] = start;
         places[2 * count + 1] = length;
         count++;
-        size += Math.max(0, length);
         hasTombstones |= length == TOMBSTONE;
     }
 
@@ -163,11 +161,6 @@ public final class Messages implements Resource {
 
     public int count() {
         return count;
-    }
-
-    /** The sum of the messages' lengths. */
-    public int sizeInBytes() {
-        return size;
     }
 
     boolean hasTombstones() {

@@ -12,10 +12,6 @@ public final class Words {
     private int[] words = new int[64];
     private int size;
 
-    public int size() {
-        return size;
-    }
-
     /** Returns the index of the first. */
     public int add(int... values) {
         if (size + values.length > words.length) {

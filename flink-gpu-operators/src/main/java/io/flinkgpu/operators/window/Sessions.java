@@ -18,9 +18,7 @@ import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.runtime.SortKey;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.io.Serializable;
-import java.time.Duration;
 import java.time.ZoneId;
-import java.time.ZoneOffset;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
@@ -40,10 +38,6 @@ import org.jspecify.annotations.Nullable;
 public record Sessions(long gap, ZoneId zone, boolean byClock) implements Serializable {
     private static final Expr FIRST = KeyedRows.header(KeyedRows.MARK);
     private static final Expr LAST = KeyedRows.header(KeyedRows.TIME);
-
-    public static Sessions of(Duration gap) {
-        return new Sessions(Windows.tumble(gap, Duration.ZERO).size(), ZoneOffset.UTC, false);
-    }
 
     public Windows clock() {
         return Windows.clock(zone);
