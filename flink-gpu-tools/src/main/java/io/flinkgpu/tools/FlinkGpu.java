@@ -74,6 +74,9 @@ public final class FlinkGpu {
                 .setCaseInsensitiveEnumValuesAllowed(true)
                 .setExecutionExceptionHandler(
                         (failure, command, parsed) -> {
+                            if (isInterrupted()) {
+                                return 1;
+                            }
                             LOG.error(
                                     "{} failed.",
                                     command.getCommandSpec().qualifiedName(),
@@ -84,6 +87,15 @@ public final class FlinkGpu {
                             return 1;
                         })
                 .execute(arguments);
+    }
+
+    /** After Ctrl-C, a job fails only because its cluster is stopped. */
+    private static boolean isInterrupted() {
+        try {
+            return Runtime.getRuntime().removeShutdownHook(new Thread());
+        } catch (IllegalStateException shuttingDown) {
+            return true;
+        }
     }
 
     /** The messages of a chain of causes, each once. The log has the stack trace. */

@@ -3,7 +3,9 @@ package io.flinkgpu.core.profile;
 import io.flinkgpu.core.memory.Resource;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicLongArray;
+import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.metrics.Gauge;
@@ -40,6 +42,14 @@ public final class StageClock {
      */
     private final long[] overdrawn = new long[STAGES.size()];
 
+    /**
+     * When the thread began to read its input, which may turn into a long wait; or 0 in another
+     * stage.
+     */
+    private volatile long readingSince;
+
+    private volatile BooleanSupplier idle = () -> false;
+
     /** The position orders the operators of a task. */
     public StageClock(String operator, int position, MetricGroup metrics) {
         this.position = position;
@@ -66,6 +76,7 @@ public final class StageClock {
      */
     public void lead(Environment task) {
         TaskIOMetricGroup io = task.getMetricGroup().getIOMetricGroup();
+        idle = io.getIdleTimeMsPerSecond()::isMeasuring;
         Timeline.current()
                 .lead(
                         this,
@@ -97,7 +108,12 @@ public final class StageClock {
         return ranges.apply(labels.get(stage.ordinal()));
     }
 
+    void begin(Stage stage, long now) {
+        readingSince = stage == Stage.READ ? now : 0;
+    }
+
     void book(Stage stage, long elapsed, long blocked) {
+        readingSince = 0;
         long owed = overdrawn[stage.ordinal()] + blocked;
         long waited = Math.min(elapsed, owed);
         overdrawn[stage.ordinal()] = owed - waited;
@@ -108,6 +124,11 @@ public final class StageClock {
     /** A stage's metric. */
     public final class Time implements Gauge<Long> {
         private final Stage stage;
+
+        /**
+         * A wait that is under way counts with the reading before it, and may later prove shorter.
+         */
+        private final AtomicLong highest = new AtomicLong();
 
         private Time(Stage stage) {
             this.stage = stage;
@@ -123,7 +144,14 @@ public final class StageClock {
 
         @Override
         public Long getValue() {
-            return TimeUnit.NANOSECONDS.toMillis(nanos.get(stage.ordinal()));
+            long booked = nanos.get(stage.ordinal());
+            long since = readingSince;
+            long underWay =
+                    stage == Stage.WAIT && since != 0 && idle.getAsBoolean()
+                            ? System.nanoTime() - since
+                            : 0;
+            return TimeUnit.NANOSECONDS.toMillis(
+                    highest.accumulateAndGet(booked + underWay, Math::max));
         }
     }
 }

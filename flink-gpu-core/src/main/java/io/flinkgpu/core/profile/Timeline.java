@@ -61,6 +61,9 @@ final class Timeline {
         if (clock != null) {
             clock.book(stage, now - since, TimeUnit.MILLISECONDS.toNanos(blocked - blockedBefore));
         }
+        if (nextClock != null) {
+            nextClock.begin(next, now);
+        }
         clock = nextClock;
         stage = next;
         since = now;

@@ -33,15 +33,11 @@ final class Arrivals {
         return lastColumn;
     }
 
-    private boolean byClock() {
-        return windows.assignment() == Windows.Assignment.PROCESSING_TIME;
-    }
-
     /** Whether it is all one at which of two processing times a row comes. */
     boolean areAlike(long one, long other) {
         long first = windows.local(one);
         long second = windows.local(other);
-        return !byClock()
+        return !windows.byClock()
                 || (windows.firstOf(first) == windows.firstOf(second)
                         && windows.lastOf(first) == windows.lastOf(second));
     }
@@ -65,7 +61,7 @@ final class Arrivals {
         HostColumn counts = read.column(1);
         long[] firsts = read.column(2).toLongs();
         long[] lasts = read.column(3).toLongs();
-        boolean byClock = byClock();
+        boolean byClock = windows.byClock();
         long localNow = windows.local(now);
         BitSet admitted = new BitSet(rows.rowCount());
         admitted.set(0, rows.rowCount());

@@ -78,14 +78,10 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
                         getMetricGroup().counter("numLateRecordsDropped"));
     }
 
-    private boolean byClock() {
-        return windows.assignment() == Windows.Assignment.PROCESSING_TIME;
-    }
-
     @Override
     public void open() throws Exception {
         super.open();
-        if (byClock()) {
+        if (windows.byClock()) {
             closeByClockAt(now());
         }
     }
@@ -142,7 +138,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
 
     @Override
     public void processWatermark(Watermark watermark) throws Exception {
-        if (!byClock()) {
+        if (!windows.byClock()) {
             closeThrough(windows.closedThrough(watermark.getTimestamp()));
         }
         super.processWatermark(watermark);
@@ -154,7 +150,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
      */
     @Override
     public void endInput() {
-        closeThrough(byClock() ? windows.closedThrough(now() - 1) : Long.MAX_VALUE);
+        closeThrough(windows.byClock() ? windows.closedThrough(now() - 1) : Long.MAX_VALUE);
     }
 
     private void closeThrough(long time) {
@@ -170,32 +166,29 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     private void emitThrough(long time) {
         for (int index = 0; index < stages.size(); index++) {
             int stage = index;
-            states.get(stage)
-                    .removeThrough(
-                            time,
-                            closed -> {
-                                if (stage == stages.size() - 1) {
-                                    try (GpuTable kept =
-                                            hasRows == null
-                                                    ? closed.retain()
-                                                    : engine().filter(closed, hasRows)) {
-                                        emit(kept);
-                                    }
-                                } else if (stage == 0 && windows.isSliced()) {
-                                    new Slices(
-                                                    windows,
-                                                    arrivals.lastColumn(),
-                                                    stages.get(0).next(),
-                                                    states.get(0),
-                                                    states.get(1))
-                                            .spread(engine(), limits(), closed, time);
-                                } else {
-                                    try (GpuTable next =
-                                            engine().evaluate(closed, stages.get(stage).next())) {
-                                        states.get(stage + 1).append(next);
-                                    }
-                                }
-                            });
+            states.get(stage).removeThrough(time, closed -> passOn(stage, closed, time));
+        }
+    }
+
+    /** Takes the closed rows of one state to the next, or those of the last to the results. */
+    private void passOn(int stage, GpuTable closed, long time) {
+        if (stage == stages.size() - 1) {
+            try (GpuTable kept =
+                    hasRows == null ? closed.retain() : engine().filter(closed, hasRows)) {
+                emit(kept);
+            }
+        } else if (stage == 0 && windows.isSliced()) {
+            new Slices(
+                            windows,
+                            arrivals.lastColumn(),
+                            stages.get(0).next(),
+                            states.get(0),
+                            states.get(1))
+                    .spread(engine(), limits(), closed, time);
+        } else {
+            try (GpuTable next = engine().evaluate(closed, stages.get(stage).next())) {
+                states.get(stage + 1).append(next);
+            }
         }
     }
 

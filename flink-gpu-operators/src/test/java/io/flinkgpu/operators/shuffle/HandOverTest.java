@@ -6,9 +6,12 @@ import static io.flinkgpu.operators.api.Aggregates.sum;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.operators.api.GpuStream;
+import io.flinkgpu.testing.JobMetrics;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.internal.Collected;
+import io.flinkgpu.testing.internal.Feed;
 import io.flinkgpu.testing.internal.RunningJob;
 import java.time.Duration;
 import java.util.concurrent.Semaphore;
@@ -84,6 +87,27 @@ class HandOverTest {
                                                         .toString())
                                 .toList());
         assertThat(LocalFlink.shared().counter(job, HANDED_OVER) > 0).isEqualTo(handOver);
+    }
+
+    @Test
+    void theWaitOfAnIdleTaskShowsWhileItLasts() throws Exception {
+        StreamExecutionEnvironment env = environment(1, true);
+        GpuStream.fromDataStream(new Feed<>(env, ROWS, 1).stream())
+                .keyBy("key")
+                .aggregate(count())
+                .toChangelogStream()
+                .sinkTo(new DiscardingSink<>());
+
+        try (RunningJob job = new RunningJob(env)) {
+            job.await(
+                    "a wait",
+                    () ->
+                            JobMetrics.stages(job.graph().getJobID()).stream()
+                                    .anyMatch(
+                                            metric ->
+                                                    metric.time().stage() == Stage.WAIT
+                                                            && metric.time().getValue() > 200));
+        }
     }
 
     /** That the waiting tables are freed is left to the leak check. */

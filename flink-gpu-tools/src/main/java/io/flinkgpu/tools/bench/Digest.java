@@ -17,9 +17,6 @@ import org.apache.flink.types.RowKind;
 
 /** The table that a job's results end in: the number of its rows, and the sum of a hash of each. */
 record Digest(long rows, long hash) {
-    static Digest of(DataStream<Row> results) throws Exception {
-        return of(results, List.of());
-    }
 
     /**
      * Of these columns alone, if there are any. The results may be a changelog with its

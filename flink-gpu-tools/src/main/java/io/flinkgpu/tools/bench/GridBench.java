@@ -88,8 +88,9 @@ abstract class GridBench implements Callable<Integer> {
             names = "--compared-events",
             paramLabel = "N",
             description =
-                    "Over how many events the results are compared, at most --stock-events. By"
-                            + " default 8 million, among which a window closes.")
+                    "Over how many events the results are compared: at most --stock-events, or else"
+                            + " a quarter of --events. By default 8 million, among which a window"
+                            + " closes.")
     long comparedEvents = 8_000_000;
 
     @CommandLine.Option(

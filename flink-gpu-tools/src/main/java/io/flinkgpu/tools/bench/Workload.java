@@ -14,7 +14,7 @@ final class Workload {
             names = "--events",
             paramLabel = "N",
             description =
-                    "Events in the topic, of about 340 bytes each. By default 80 million, or"
+                    "Events in the topic. By default 80 million, or"
                             + " 600,000 on the cpu engine.")
     @Nullable Long events;
 
