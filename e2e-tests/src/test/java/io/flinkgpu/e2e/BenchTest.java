@@ -71,6 +71,7 @@ class BenchTest {
                 .allMatch(
                         run ->
                                 run.events() == 4000
+                                        && run.checkpoints() == 0
                                         && run.setup().isStock()
                                                 == run.profile().times().isEmpty());
         assertThat(runs.get(1).stockOperators())

@@ -39,6 +39,9 @@ final class Rig implements AutoCloseable {
                     "log.segment.delete.delay.ms",
                     "0");
 
+    /** Nexmark's interval. */
+    private static final Duration CHECKPOINTS = Duration.ofMinutes(3);
+
     final Path folder;
     final EmbeddedKafka kafka;
     final LocalFlink flink;
@@ -72,7 +75,7 @@ final class Rig implements AutoCloseable {
                 .set(PipelineOptions.OBJECT_REUSE, true)
                 .set(StateBackendOptions.STATE_BACKEND, "hashmap")
                 .set(CheckpointingOptions.CHECKPOINTS_DIRECTORY, folder.toUri().toString())
-                .set(CheckpointingOptions.CHECKPOINTING_INTERVAL, Duration.ofMinutes(3))
+                .set(CheckpointingOptions.CHECKPOINTING_INTERVAL, CHECKPOINTS)
                 // A final checkpoint would time the writing of all state, which a job that goes on
                 // never waits for.
                 .set(CheckpointingOptions.ENABLE_CHECKPOINTS_AFTER_TASKS_FINISH, false)
@@ -85,13 +88,21 @@ final class Rig implements AutoCloseable {
     }
 
     StreamExecutionEnvironment environment() {
-        return flink.environment(slots, config);
+        return environment(slots, new Configuration(config));
     }
 
     StreamExecutionEnvironment environment(Run.Setup setup) {
         Configuration all = new Configuration(config);
         List.of(Grid.defaults(setup), settings, Grid.configuration(setup)).forEach(all::addAll);
-        return flink.environment(setup.parallelism(), all);
+        return environment(setup.parallelism(), all);
+    }
+
+    private StreamExecutionEnvironment environment(int parallelism, Configuration all) {
+        if (all.get(CheckpointingOptions.CHECKPOINTING_INTERVAL).equals(CHECKPOINTS)) {
+            // Flink takes the first one at a random time between this pause and the interval.
+            all.set(CheckpointingOptions.MIN_PAUSE_BETWEEN_CHECKPOINTS, CHECKPOINTS);
+        }
+        return flink.environment(parallelism, all);
     }
 
     EventTopic load(Supplier<LongFunction<String>> generators, long events, EventEncoding encoding)
