@@ -12,6 +12,8 @@ import io.flinkgpu.core.memory.MemoryUse;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.core.table.HostTable;
+import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Optional;
@@ -51,23 +53,23 @@ public interface Engine {
         }
     }
 
-    /** The values of a BIGINT column without NULLs, with one copy less. */
+    /** Some columns in the host's memory, as by {@link GpuTable#lend}. */
+    default HostTable lend(GpuTable table, Scope scope, int... columns) {
+        return scope.own(select(table, Arrays.stream(columns).mapToObj(List::of).toList()))
+                .lend(scope);
+    }
+
+    /** The values of a BIGINT column without NULLs. */
     default long[] longs(GpuTable table, int column) {
         try (Scope scope = new Scope()) {
-            return scope.own(select(table, List.of(List.of(column))))
-                    .lend(scope)
-                    .column(0)
-                    .toLongs();
+            return lend(table, scope, column).column(0).toLongs();
         }
     }
 
     /** The same for an INT column. */
     default int[] ints(GpuTable table, int column) {
         try (Scope scope = new Scope()) {
-            return scope.own(select(table, List.of(List.of(column))))
-                    .lend(scope)
-                    .column(0)
-                    .toInts();
+            return lend(table, scope, column).column(0).toInts();
         }
     }
 

@@ -5,7 +5,7 @@ import org.apache.flink.annotation.Internal;
 
 /**
  * Passes over the indexes of a batch's rows. They are plain loops, since a stream makes several
- * virtual calls for each row, and so takes five to ten times as long.
+ * virtual calls for each row.
  */
 @Internal
 public final class Indexes {

@@ -159,9 +159,7 @@ public final class FunctionCall implements Resource {
                                     .toList()));
         }
         checkArgument(
-                !declared.byEventTime()
-                        || engine.download(rows, declared.columns().getFieldCount()).nullCount()
-                                == 0,
+                !declared.byEventTime() || rows.nullCount(declared.columns().getFieldCount()) == 0,
                 "A row without an event time came to table state `%s`, which expires rows by their"
                         + " event time. Filter out such rows, assign timestamps, or use a time to"
                         + " live.",

@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
-import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.runtime.BufferingOperator;
 import io.flinkgpu.operators.runtime.Workspace;
@@ -56,10 +55,7 @@ final class FunctionOperator extends BufferingOperator<KeyedPiece> {
 
     @Override
     protected void receive(StreamRecord<KeyedPiece> element) throws Exception {
-        receiver().add(element.getValue());
-        if (!receiver().isEmpty()) {
-            buffered(receiver().isFull());
-        }
+        buffer(element.getValue());
     }
 
     @Override
@@ -95,7 +91,7 @@ final class FunctionOperator extends BufferingOperator<KeyedPiece> {
     }
 
     private GpuTable withoutKeyGroup(Workspace work) {
-        GpuTable rows = requireNonNull(receiver().take(engine(), work.own(new Scope())).get(0));
+        GpuTable rows = requireNonNull(receiver().take(work).get(0));
         return work.columns(rows, 1, rows.schema().getFieldCount());
     }
 

@@ -4,7 +4,6 @@ import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.operators.runtime.BufferingOperator;
@@ -219,17 +218,14 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
 
     @Override
     protected final void receive(StreamRecord<KeyedPiece> element) throws Exception {
-        receiver().add(element.getValue());
-        if (!receiver().isEmpty()) {
-            buffered(receiver().isFull());
-        }
+        buffer(element.getValue());
     }
 
     @Override
     protected final void processBatch() {
         readClock();
         try (Workspace work = workspace()) {
-            process(work, receiver().take(engine(), work.own(new Scope())));
+            process(work, receiver().take(work));
         }
         tidyStates();
     }

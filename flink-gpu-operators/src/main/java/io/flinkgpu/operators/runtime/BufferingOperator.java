@@ -3,6 +3,7 @@ package io.flinkgpu.operators.runtime;
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.operators.shuffle.KeyedPiece;
 import java.util.concurrent.ScheduledFuture;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.streaming.api.operators.BoundedOneInput;
@@ -39,6 +40,14 @@ public abstract class BufferingOperator<I> extends GpuOperator<I, GpuTable>
     /** How far the results' times may be behind the input's watermark. */
     protected long watermarkDelay() {
         return 0;
+    }
+
+    /** For an operator behind a shuffle, whose rows wait with its {@link #receiver}. */
+    protected final void buffer(KeyedPiece piece) throws Exception {
+        receiver().add(piece);
+        if (!receiver().isEmpty()) {
+            buffered(receiver().isFull());
+        }
     }
 
     /** A subclass calls this after each addition, and says whether the batch is now full. */

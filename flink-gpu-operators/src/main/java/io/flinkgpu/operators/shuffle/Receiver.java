@@ -3,11 +3,11 @@ package io.flinkgpu.operators.shuffle;
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.BatchLimits;
-import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.operators.runtime.Workspace;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -87,11 +87,12 @@ public final class Receiver implements Resource {
                 || heldBytes >= (long) BATCHES_HELD * limits.maxBytes();
     }
 
-    /** The rows of each input that has any, in the order of the inputs. The scope owns them. */
-    public Map<Integer, GpuTable> take(Engine engine, Scope scope) {
+    /** The rows of each input that has any, in the order of the inputs. The workspace owns them. */
+    public Map<Integer, GpuTable> take(Workspace work) {
         try {
             Map<Integer, GpuTable> inputs = new TreeMap<>();
-            pending.forEach((input, waiting) -> inputs.put(input, scope.own(waiting.join(engine))));
+            pending.forEach(
+                    (input, waiting) -> inputs.put(input, work.own(waiting.join(work.engine()))));
             return inputs;
         } finally {
             clear();

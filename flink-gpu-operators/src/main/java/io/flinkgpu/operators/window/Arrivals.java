@@ -1,5 +1,6 @@
 package io.flinkgpu.operators.window;
 
+import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
@@ -7,8 +8,6 @@ import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.state.table.MergingState;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.util.BitSet;
-import java.util.List;
-import java.util.stream.Stream;
 import org.apache.flink.metrics.Counter;
 
 /** Puts the partial results that come from the shuffle into the windows that are open for them. */
@@ -45,18 +44,14 @@ final class Arrivals {
     /** As in Flink, a row is late only if all its windows are closed. */
     GpuTable admit(Workspace work, GpuTable rows, long now) {
         HostTable read =
-                work.own(
-                                work.engine()
-                                        .select(
-                                                rows,
-                                                Stream.of(
-                                                                TableStateSpec.KEY_GROUP,
-                                                                countColumn,
-                                                                TableStateSpec.TIME,
-                                                                lastColumn)
-                                                        .map(List::of)
-                                                        .toList()))
-                        .toHost();
+                work.engine()
+                        .lend(
+                                rows,
+                                work.own(new Scope()),
+                                TableStateSpec.KEY_GROUP,
+                                countColumn,
+                                TableStateSpec.TIME,
+                                lastColumn);
         HostColumn groups = read.column(0);
         HostColumn counts = read.column(1);
         long[] firsts = read.column(2).toLongs();

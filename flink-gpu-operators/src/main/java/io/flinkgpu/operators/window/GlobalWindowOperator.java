@@ -4,7 +4,6 @@ import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.engine.Grouping;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.operators.runtime.Workspace;
@@ -125,7 +124,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
 
     private void appendPending() {
         try (Workspace work = workspace()) {
-            for (GpuTable rows : receiver().take(engine(), work.own(new Scope())).values()) {
+            for (GpuTable rows : receiver().take(work).values()) {
                 states.get(0).appendUntidily(arrivals.admit(work, rows, pendingSince));
             }
         }

@@ -21,7 +21,6 @@ import java.util.BitSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -153,7 +152,8 @@ final class Chunks implements Resource {
         long[] sortValues;
         try (Scope lent = new Scope()) {
             HostTable columns =
-                    lend(rows, lent, TableStateSpec.KEY_GROUP, TableStateSpec.TIME, sortColumn);
+                    engine.lend(
+                            rows, lent, TableStateSpec.KEY_GROUP, TableStateSpec.TIME, sortColumn);
             pieces =
                     cut(
                             columns.column(0).toInts(),
@@ -221,7 +221,8 @@ final class Chunks implements Resource {
     /** Which of these rows have not passed the horizon, and lie within a range of times. */
     BitSet alive(GpuTable rows, TimeRange within) {
         try (Scope lent = new Scope()) {
-            HostTable columns = lend(rows, lent, TableStateSpec.KEY_GROUP, TableStateSpec.TIME);
+            HostTable columns =
+                    engine.lend(rows, lent, TableStateSpec.KEY_GROUP, TableStateSpec.TIME);
             int[] groups = columns.column(0).toInts();
             long[] times = columns.column(1).toLongs();
             long[] words = new long[(times.length + Long.SIZE - 1) / Long.SIZE];
@@ -245,11 +246,6 @@ final class Chunks implements Resource {
         return wanted.cardinality() == rows.rowCount()
                 ? rows.retain()
                 : engine.gather(rows, Indexes.of(wanted));
-    }
-
-    private HostTable lend(GpuTable rows, Scope scope, Integer... columns) {
-        return scope.own(engine.select(rows, Stream.of(columns).map(List::of).toList()))
-                .lend(scope);
     }
 
     @Override

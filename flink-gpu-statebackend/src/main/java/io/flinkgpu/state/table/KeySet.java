@@ -37,7 +37,7 @@ public final class KeySet implements Resource {
     }
 
     long[] hashes() {
-        return engine.download(distinct, 0).toLongs();
+        return engine.longs(distinct, 0);
     }
 
     /** The rows whose keys are in this set. */

@@ -87,7 +87,7 @@ final class MergingScan {
                 return TimeRange.EMPTY;
             }
             try (GpuTable read = parts.take()) {
-                return TimeRange.of(engine.download(read, TableStateSpec.TIME).toLongs());
+                return TimeRange.of(engine.longs(read, TableStateSpec.TIME));
             }
         }
     }
