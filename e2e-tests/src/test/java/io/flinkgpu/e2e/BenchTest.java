@@ -129,7 +129,8 @@ class BenchTest {
                                         && latency.p99() <= latency.highest()
                                         && latency.quiet() > 0);
         assertThat(out.toString())
-                .containsPattern("\nq0 +stock +1,000 .*\nq0 +" + TestEngine.name());
+                .contains("1,000 events/s")
+                .containsPattern("\nq0 +stock +[0-9].*\nq0 +" + TestEngine.name());
     }
 
     @ParameterizedTest

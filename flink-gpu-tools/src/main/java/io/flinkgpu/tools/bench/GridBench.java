@@ -10,6 +10,7 @@ import io.flinkgpu.tools.bench.results.Destination;
 import io.flinkgpu.tools.bench.results.HtmlReport;
 import io.flinkgpu.tools.bench.results.Run;
 import io.flinkgpu.tools.bench.results.RunStore;
+import io.flinkgpu.tools.bench.results.Summary;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -151,7 +152,7 @@ abstract class GridBench implements Callable<Integer> {
             } finally {
                 // Also after a failure, for the runs before it.
                 progress.clear();
-                new Summary(series.runs(), report).print();
+                Summary.print(series.runs(), command.commandLine().getOut());
                 HtmlReport.write(store.runs(), destination.report());
             }
             engines.forEach(report::memory);

@@ -14,6 +14,7 @@ import java.util.List;
 import java.util.Set;
 import java.util.stream.Collectors;
 import org.apache.flink.api.common.JobID;
+import org.apache.flink.configuration.MemorySize;
 
 /**
  * The runs of one command. It compares each setup's results with stock Flink's, and then times
@@ -124,7 +125,7 @@ final class Series {
             if (!actual.equals(expected)) {
                 report.line(
                         "%s: stock Flink gives %s, but %s gives %s.",
-                        match.query(), expected, Summary.describe(setup), actual);
+                        match.query(), expected, describe(setup), actual);
                 return false;
             }
         }
@@ -174,7 +175,7 @@ final class Series {
         }
 
         private Run time(Query query, Run.Setup setup, long events) throws Exception {
-            progress.next(query + " on " + Summary.describe(setup));
+            progress.next(query + " on " + describe(setup));
             QueryJobs each = new QueryJobs(rig, query, setup);
             SteadyLoad.Result steady =
                     setup.rate() > 0
@@ -186,11 +187,7 @@ final class Series {
             jobs.add(job.job());
             report.line(
                     "%s: %,d events on %s take %.2f s.%s",
-                    query,
-                    job.events(),
-                    Summary.describe(setup),
-                    job.time().toMillis() / 1e3,
-                    job.state());
+                    query, job.events(), describe(setup), job.time().toMillis() / 1e3, job.state());
             return new Run(
                     start,
                     device,
@@ -210,6 +207,15 @@ final class Series {
                     steady == null ? null : steady.latency(),
                     Profile.of(rig.flink, job.job()));
         }
+    }
+
+    private static String describe(Run.Setup setup) {
+        return (setup.isStock() ? "stock Flink" : setup.engine())
+                + " (parallelism "
+                + setup.parallelism()
+                + (setup.isStock() ? "" : ", batches of " + new MemorySize(setup.batchBytes()))
+                + (setup.stateBudget().isEmpty() ? "" : ", state " + setup.stateBudget())
+                + ")";
     }
 
     private static String stockOperators(JobID job) {

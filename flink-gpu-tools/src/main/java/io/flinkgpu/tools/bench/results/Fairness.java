@@ -19,12 +19,12 @@ public final class Fairness {
                 && (!setup.sink().equals(Run.Setup.EXACTLY_ONCE) || checkpoints >= CHECKPOINTS);
     }
 
-    public static boolean isFair(Run run) {
+    static boolean isFair(Run run) {
         return isEnough(run.setup(), run.time(), run.checkpoints());
     }
 
     /** What a run needs, in a sentence. */
-    public static String rule() {
+    static String rule() {
         return String.format(
                 "Stock Flink needs %d s and flink-gpu %d s, and an exactly-once run %d"
                         + " checkpoints.",
