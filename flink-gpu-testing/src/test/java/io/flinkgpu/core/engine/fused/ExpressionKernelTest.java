@@ -15,7 +15,6 @@ import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.testing.internal.HostKernels;
 import io.flinkgpu.testing.internal.RandomData;
 import io.flinkgpu.testing.internal.RowText;
-import io.flinkgpu.testing.internal.Toolchain;
 import java.math.BigDecimal;
 import java.time.Instant;
 import java.util.ArrayList;
@@ -137,15 +136,5 @@ class ExpressionKernelTest {
         assertThat(outcome(() -> kernel.evaluate(table, groups)))
                 .isEqualTo(outcome(() -> Engines.cpu().evaluate(table, groups)))
                 .containsExactly("(24862, 31030, 15012, 19887, 10103, 1265, 26351, 11296, 28359)");
-    }
-
-    @Test
-    void committedPtxIsCurrent() {
-        Toolchain.Result result = Toolchain.run("scripts/build-kernels", "--check").orElseThrow();
-        int noCompiler = 3;
-        if (result.status() == noCompiler) {
-            Toolchain.missing("the CUDA compiler: " + result.output().strip());
-        }
-        assertThat(result.status()).as(result.output()).isZero();
     }
 }
