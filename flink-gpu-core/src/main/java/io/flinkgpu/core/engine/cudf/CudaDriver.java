@@ -133,5 +133,7 @@ public final class CudaDriver {
 
     static native int cuMemFree_v2(long address);
 
+    static native int cuMemAllocHost_v2(long[] address, long bytes);
+
     static native int cuIpcGetMemHandle(byte[] handle, long address);
 }

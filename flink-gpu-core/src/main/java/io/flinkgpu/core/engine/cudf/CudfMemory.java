@@ -9,7 +9,6 @@ import ai.rapids.cudf.CudfException;
 import ai.rapids.cudf.DeviceMemoryBuffer;
 import ai.rapids.cudf.HostMemoryBuffer;
 import ai.rapids.cudf.NativeDepsLoader;
-import ai.rapids.cudf.PinnedMemoryPool;
 import ai.rapids.cudf.Rmm;
 import ai.rapids.cudf.RmmCudaAsyncMemoryResource;
 import ai.rapids.cudf.RmmDeviceMemoryResource;
@@ -20,6 +19,7 @@ import io.flinkgpu.core.StateLimits;
 import io.flinkgpu.core.kernel.SharedBuffer;
 import io.flinkgpu.core.memory.DeviceMemory;
 import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.HostPool;
 import io.flinkgpu.core.memory.MemoryUse;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.system.Libc;
@@ -52,6 +52,7 @@ final class CudfMemory implements DeviceMemory {
                             + " memory|bad_alloc|out_of_memory|cudaErrorMemoryAllocation");
 
     private final long limit;
+    private final HostPool pinnedPool;
     private volatile long withheld;
     private final AtomicLong sharedBytes = new AtomicLong();
     private final AtomicLong hostBytes = new AtomicLong();
@@ -74,7 +75,7 @@ final class CudfMemory implements DeviceMemory {
                 System.getProperty(OWNED) == null,
                 "another class loader of this process has started it. Put flink-gpu and cuDF into"
                         + " Flink's lib folder, and not into a job jar.");
-        // RMM would print an error for each buffer that a full pinned pool passes on.
+        // RMM would print an error whenever a pool is full, which is no fault.
         Libc.check(Libc.setenv("RMM_DEBUG_LOG_FILE", "/dev/null", 0), "setenv");
         // cuDF only logs a failure to load.
         checkState(
@@ -92,9 +93,7 @@ final class CudfMemory implements DeviceMemory {
                                 .orElseGet(() -> Cuda.memGetInfo().free / 10 * 9));
         long pinned = aligned(StateLimits.pinnedPoolBytes(config));
 
-        if (pinned > 0 && !PinnedMemoryPool.isInitialized()) {
-            startPinnedPool(pinned);
-        }
+        pinnedPool = new HostPool(pinned > 0 ? pin(pinned) : 0, pinned);
         // The pool grows with demand, and keeps what it has taken.
         RmmDeviceMemoryResource pool =
                 new RmmCudaAsyncMemoryResource(Math.min(INITIAL_DEVICE_BYTES, limit), limit);
@@ -113,35 +112,38 @@ final class CudfMemory implements DeviceMemory {
                 pinned >> 20);
     }
 
-    private static void startPinnedPool(long bytes) {
-        PinnedMemoryPool.initialize(bytes, 0, false);
-        // The pool starts on another thread; this waits for it, and throws what it threw.
-        checkState(PinnedMemoryPool.isInitialized());
+    private static long pin(long bytes) {
+        // This makes cuDF's context the thread's.
+        Cuda.freeZero();
+        long[] address = new long[1];
+        CudaDriver.check(
+                CudaDriver.cuMemAllocHost_v2(address, bytes),
+                String.format("Pinning %,d bytes for %s", bytes, GpuOptions.PINNED_MEMORY.key()));
+        return address[0];
     }
 
     HostBuffer allocateHost(int bytes) {
-        HostMemoryBuffer buffer = pinnedOrPageable(Math.max(1, bytes));
-        peakHostBytes.accumulateAndGet(hostBytes.addAndGet(buffer.getLength()), Math::max);
+        HostBuffer pinned = pinnedPool.tryAllocate(bytes);
+        HostBuffer buffer = pinned != null ? pinned : pageable(bytes);
+        int counted = Math.max(1, bytes);
+        peakHostBytes.accumulateAndGet(hostBytes.addAndGet(counted), Math::max);
         return new HostBuffer(
-                buffer.getAddress(),
-                buffer.asByteBuffer(0, bytes),
+                buffer.address(),
+                buffer.bytes(),
                 () -> {
                     buffer.close();
-                    hostBytes.addAndGet(-buffer.getLength());
+                    hostBytes.addAndGet(-counted);
                 });
     }
 
-    private HostMemoryBuffer pinnedOrPageable(int bytes) {
-        HostMemoryBuffer pinned = PinnedMemoryPool.tryAllocate(bytes);
-        if (pinned != null) {
-            return pinned;
-        }
+    private HostBuffer pageable(int bytes) {
         if (pageableBuffers.getAndIncrement() == 0) {
             LOG.warn(
                     "The pinned pool is used up, so some copies are slower. Raise {}.",
                     GpuOptions.PINNED_MEMORY.key());
         }
-        return HostMemoryBuffer.allocateRaw(bytes);
+        HostMemoryBuffer buffer = HostMemoryBuffer.allocateRaw(Math.max(1, bytes));
+        return new HostBuffer(buffer.getAddress(), buffer.asByteBuffer(0, bytes), buffer::close);
     }
 
     /** Straight from the driver, which gives no IPC handle for the memory of a pool. */

@@ -1,0 +1,96 @@
+package io.flinkgpu.core.memory;
+
+import static org.apache.flink.util.Preconditions.checkState;
+
+import io.flinkgpu.core.system.Natives;
+import java.util.Comparator;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.NavigableSet;
+import java.util.TreeMap;
+import java.util.TreeSet;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.apache.flink.annotation.Internal;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Hands out parts of one block of host memory, each from the smallest gap that holds it.
+ *
+ * <p>cuDF's pinned pool keeps a list of gaps for each thread. When fetchers allocate what tasks
+ * free, those lists grow until it merges them, and all threads then wait for up to 100 ms.
+ */
+@Internal
+public final class HostPool {
+    /** That of device memory, so that a table's image suits both. */
+    private static final long ALIGNMENT = 256;
+
+    private record Range(long start, long length) {
+        long end() {
+            return start + length;
+        }
+    }
+
+    // The gaps, no two of which touch.
+    private final NavigableMap<Long, Range> byStart = new TreeMap<>();
+    private final NavigableSet<Range> byLength =
+            new TreeSet<>(Comparator.comparingLong(Range::length).thenComparingLong(Range::start));
+
+    /** The block must outlive the pool. */
+    public HostPool(long address, long bytes) {
+        add(new Range(address, bytes));
+    }
+
+    /** Null if no gap is large enough. Any thread may close the buffer. */
+    public @Nullable HostBuffer tryAllocate(int bytes) {
+        Range range = take(Math.max(1, (bytes + ALIGNMENT - 1) / ALIGNMENT) * ALIGNMENT);
+        if (range == null) {
+            return null;
+        }
+        AtomicBoolean open = new AtomicBoolean(true);
+        return new HostBuffer(
+                range.start(),
+                Natives.bytesAt(range.start(), bytes),
+                () -> {
+                    checkState(open.getAndSet(false), "A host buffer was closed twice.");
+                    giveBack(range);
+                });
+    }
+
+    private synchronized @Nullable Range take(long length) {
+        Range gap = byLength.ceiling(new Range(Long.MIN_VALUE, length));
+        if (gap == null) {
+            return null;
+        }
+        remove(gap);
+        if (gap.length() > length) {
+            add(new Range(gap.start() + length, gap.length() - length));
+        }
+        return new Range(gap.start(), length);
+    }
+
+    private synchronized void giveBack(Range range) {
+        long start = range.start();
+        long end = range.end();
+        Map.Entry<Long, Range> before = byStart.lowerEntry(start);
+        if (before != null && before.getValue().end() == start) {
+            start = before.getKey();
+            remove(before.getValue());
+        }
+        Range after = byStart.get(end);
+        if (after != null) {
+            end = after.end();
+            remove(after);
+        }
+        add(new Range(start, end - start));
+    }
+
+    private void add(Range gap) {
+        byStart.put(gap.start(), gap);
+        byLength.add(gap);
+    }
+
+    private void remove(Range gap) {
+        byStart.remove(gap.start());
+        byLength.remove(gap);
+    }
+}
