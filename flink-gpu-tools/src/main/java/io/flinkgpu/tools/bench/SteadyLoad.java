@@ -41,7 +41,7 @@ final class SteadyLoad {
     private final long rate;
     private final Duration measured;
 
-    /** Half as long again goes before the measured time, to warm the job. */
+    /** The job is first warmed for as long as it is measured. */
     SteadyLoad(QueryJobs jobs, EventEncoding encoding, Duration measured) {
         this.jobs = jobs;
         this.rig = jobs.rig();
@@ -112,7 +112,7 @@ final class SteadyLoad {
     private Measurement steadily(
             EventTopic input, JobClient job, Latencies latencies, Progress progress)
             throws Exception {
-        long warming = measured.toMillis() / 2;
+        long warming = measured.toMillis();
         long events = rate * (warming + measured.toMillis()) / 1000;
         List<PacedSender> partitions =
                 IntStream.range(0, input.partitions())
