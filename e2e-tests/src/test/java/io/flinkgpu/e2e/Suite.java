@@ -1,5 +1,7 @@
 package io.flinkgpu.e2e;
 
+import static org.junit.platform.engine.FilterResult.includedIf;
+
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.engine.Engines;
 import io.flinkgpu.testing.TestEngine;
@@ -19,12 +21,14 @@ import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.util.ExceptionUtils;
+import org.junit.platform.engine.TestDescriptor;
 import org.junit.platform.engine.TestExecutionResult;
 import org.junit.platform.engine.discovery.ClassNameFilter;
 import org.junit.platform.engine.discovery.DiscoverySelectors;
 import org.junit.platform.engine.support.descriptor.ClassSource;
 import org.junit.platform.engine.support.descriptor.MethodSource;
 import org.junit.platform.launcher.Launcher;
+import org.junit.platform.launcher.PostDiscoveryFilter;
 import org.junit.platform.launcher.TestExecutionListener;
 import org.junit.platform.launcher.TestIdentifier;
 import org.junit.platform.launcher.TestPlan;
@@ -76,7 +80,9 @@ public final class Suite implements Callable<Integer>, TestExecutionListener {
 
     @CommandLine.Parameters(
             paramLabel = "NAME",
-            description = "Runs only the test classes with one of these in their name.")
+            description =
+                    "Runs only the test classes with one of these in their name. CLASS#METHOD also"
+                            + " narrows the methods.")
     List<String> names = new ArrayList<>();
 
     private final Map<String, Integer> skipped = new TreeMap<>();
@@ -143,6 +149,7 @@ public final class Suite implements Callable<Integer>, TestExecutionListener {
                 launcher.execute(
                         LauncherDiscoveryRequestBuilder.request()
                                 .selectors(DiscoverySelectors.selectClass(name))
+                                .filters((PostDiscoveryFilter) test -> includedIf(isWanted(test)))
                                 .configurationParameter(
                                         "junit.jupiter.extensions.autodetection.enabled", "true")
                                 .configurationParameter(
@@ -157,10 +164,24 @@ public final class Suite implements Callable<Integer>, TestExecutionListener {
                 passed, failed.size(), skipped.values().stream().mapToInt(count -> count).sum());
     }
 
+    private boolean isWanted(TestDescriptor test) {
+        if (names.isEmpty() || !(test.getSource().orElse(null) instanceof MethodSource method)) {
+            return true;
+        }
+        return names.stream()
+                .map(name -> (name + "#").split("#", -1))
+                .anyMatch(
+                        parts ->
+                                method.getClassName().contains(parts[0])
+                                        && method.getMethodName().contains(parts[1]));
+    }
+
     /** The longest comes first, so that no process is left alone with it. */
     private List<String> classes(Launcher launcher) {
         String wanted =
-                names.stream().map(Pattern::quote).collect(Collectors.joining("|", ".*(", ").*"));
+                names.stream()
+                        .map(name -> Pattern.quote(name.split("#", -1)[0]))
+                        .collect(Collectors.joining("|", ".*(", ").*"));
         TestPlan plan =
                 launcher.discover(
                         LauncherDiscoveryRequestBuilder.request()
