@@ -5,6 +5,7 @@ import io.flinkgpu.core.cluster.EngineWatch;
 import io.flinkgpu.core.cluster.JobJars;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Engines;
+import java.util.concurrent.atomic.AtomicLong;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.ReadableConfig;
@@ -17,6 +18,16 @@ import org.apache.flink.runtime.execution.SuppressRestartsException;
 public record TaskRuntime(Engine engine, BatchLimits limits, ReadableConfig config) {
     /** The metric that names an operator's engine. */
     public static final String ENGINE_GAUGE = "gpuEngine";
+
+    private static final AtomicLong OPENED = new AtomicLong();
+
+    /**
+     * How many operators and source readers have started in this process. It shows a test that a
+     * GPU operator ran, where the test cannot add a metric reporter to the cluster.
+     */
+    public static long openedCount() {
+        return OPENED.get();
+    }
 
     /** Starts the engine if this is its first use, and reports it in the operator's metrics. */
     public static TaskRuntime open(JobOptions job, Environment task, MetricGroup metrics) {
@@ -45,6 +56,7 @@ public record TaskRuntime(Engine engine, BatchLimits limits, ReadableConfig conf
         metrics.gauge("gpuOutOfMemoryCount", engine.guard()::exhaustions);
         metrics.gauge("gpuSplitCount", engine.guard()::splits);
         metrics.gauge("gpuDeferredRows", engine::deferredRows);
+        OPENED.incrementAndGet();
         return new TaskRuntime(engine, BatchLimits.of(config), config);
     }
 

@@ -2,6 +2,7 @@ package io.flinkgpu.sql.planner;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.cluster.DroppedStateReport;
+import io.flinkgpu.sql.PlacementHook;
 import java.util.List;
 import java.util.function.UnaryOperator;
 import org.apache.flink.annotation.Internal;
@@ -24,11 +25,16 @@ import scala.collection.Seq;
 @Internal
 public final class GpuStreamPlanner extends StreamPlanner {
     private final PlannerFactory.Context context;
+    private final PlacementHook hook;
 
     /** What the latest translation has changed in the text of EXPLAIN. */
     private UnaryOperator<String> explanation = UnaryOperator.identity();
 
     public GpuStreamPlanner(PlannerFactory.Context context) {
+        this(context, PlacementHook.NONE);
+    }
+
+    public GpuStreamPlanner(PlannerFactory.Context context, PlacementHook hook) {
         super(
                 context.getExecutor(),
                 context.getTableConfig(),
@@ -37,6 +43,7 @@ public final class GpuStreamPlanner extends StreamPlanner {
                 context.getCatalogManager(),
                 context.getClassLoader());
         this.context = context;
+        this.hook = hook;
     }
 
     @Override
@@ -49,7 +56,7 @@ public final class GpuStreamPlanner extends StreamPlanner {
         }
         beforeTranslation();
         String stock = ExecNodePlanDumper.dagToString(graph);
-        Placement placement = new Placement(graph, new Job(context, getExecEnv(), graph));
+        Placement placement = new Placement(graph, new Job(context, getExecEnv(), graph), hook);
         // A compiled plan outlives its translation, and must stay Flink's own.
         try (Rewrite rewrite = new Rewrite(placement)) {
             ExecNodeGraph rewritten =

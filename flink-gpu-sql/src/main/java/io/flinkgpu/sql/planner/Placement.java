@@ -3,11 +3,13 @@ package io.flinkgpu.sql.planner;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.sql.GpuOperators;
+import io.flinkgpu.sql.PlacementHook;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.flink.table.api.TableException;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
@@ -33,18 +35,24 @@ final class Placement {
     /**
      * @throws TableException if {@code gpu.sql.fallback} forbids the outcome
      */
-    Placement(ExecNodeGraph graph, Job job) {
+    Placement(ExecNodeGraph graph, Job job, PlacementHook hook) {
         this.job = job;
         graph.getRootNodes().forEach(this::place);
         if (job.planner.getTableConfig().get(GpuOptions.SQL_FALLBACK)
                 == GpuOptions.Fallback.ALLOW) {
-            leaveCheapRegions();
+            if (!hook.placesCheapOperators()) {
+                leaveCheapRegions();
+            }
         } else if (!fallbacks().isEmpty()) {
             throw new TableException(
                     String.format(
                             "%s is fail, and these operators would stay on stock Flink:%n%s",
                             GpuOptions.SQL_FALLBACK.key(), PlanReport.reasons(this, fallbacks())));
         }
+        hook.placed(
+                steps.keySet().stream()
+                        .flatMap(node -> Nodes.operatorOf(node).stream())
+                        .collect(Collectors.toSet()));
     }
 
     private void place(ExecNode<?> node) {

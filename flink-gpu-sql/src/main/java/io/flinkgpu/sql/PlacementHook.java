@@ -1,0 +1,24 @@
+package io.flinkgpu.sql;
+
+import java.util.Set;
+import org.apache.flink.annotation.Internal;
+
+/**
+ * Lets a test harness see and widen what a planner puts on the GPU. The planner calls it on the
+ * thread that translates a plan.
+ */
+@Internal
+public interface PlacementHook {
+    /** The hook of users' planners, which changes nothing. */
+    PlacementHook NONE = new PlacementHook() {};
+
+    /**
+     * Whether an operator goes to the GPU even where converting its rows costs more than it saves.
+     */
+    default boolean placesCheapOperators() {
+        return false;
+    }
+
+    /** Receives the kinds of operators that one plan has on the GPU. */
+    default void placed(Set<GpuOperators> operators) {}
+}
