@@ -75,7 +75,7 @@ public final class WindowedGpuStream {
                         .map(each -> each.resolveInWindow(input.schema()))
                         .toList();
         List<AggregateCall> calls = WindowCall.builtIn(all).orElse(null);
-        Sessions bySession = new Sessions(windows.size(), windows.zone(), byClock());
+        Sessions bySession = windows.asSessions();
         Relation results;
         if (calls == null) {
             FunctionWindows whole =
@@ -127,7 +127,7 @@ public final class WindowedGpuStream {
                                 1,
                                 KeyedGpuStream.checkCount(count),
                                 KeyedGpuStream.withRank(rows.schema(), rank))
-                        .perWindow(rows, rows.lastColumn(), windows.zone());
+                        .perWindow(rows, rows.lastColumn(), Windows.clock(windows.zone()));
         List<Expr> columns = new ArrayList<>(Exprs.columns(ranked.schema()));
         Expr window = columns.remove(schema.getFieldCount());
         columns.addAll(schema.getFieldCount(), List.of(windows.start(window), windows.end(window)));

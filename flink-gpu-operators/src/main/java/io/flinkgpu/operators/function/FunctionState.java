@@ -83,8 +83,8 @@ public record FunctionState(
                         columns.asSerializableString(),
                         keys,
                         byEventTime ? ", with event-time retention" : "");
-        return IndexedState.open(
-                new TableStateSpec("rows", name, stored(), List.of(), signature), context);
+        TableStateSpec spec = new TableStateSpec("rows", name, stored(), List.of(), signature);
+        return IndexedState.open(byEventTime ? spec.forgettingHorizon() : spec, context);
     }
 
     /** Makes stored rows of the declared columns and the event time. */

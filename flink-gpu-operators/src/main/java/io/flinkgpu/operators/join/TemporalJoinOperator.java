@@ -8,6 +8,7 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.keyed.Kinds;
+import io.flinkgpu.operators.keyed.WaitingKeys;
 import io.flinkgpu.operators.runtime.SortKey;
 import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.state.table.IndexedState;
@@ -33,6 +34,7 @@ final class TemporalJoinOperator extends KeyedOperator {
     private final List<Expr> times;
     private final Duration lifetime;
     private transient MergingState waiting;
+    private transient WaitingKeys waitingKeys;
     private transient IndexedState versions;
 
     /** No left row that is on time is at or before this any more. */
@@ -58,9 +60,15 @@ final class TemporalJoinOperator extends KeyedOperator {
     @Override
     protected void start() throws Exception {
         openFunctions(matcher.expressions());
-        waiting = queue(specOf("left", 0));
+        waiting = queueWithLateRows(specOf("left", 0), sides.get(0).on(times.get(0)));
+        waitingKeys = new WaitingKeys(waiting, lifetime);
         versions = expiringState(specOf("right", 1), lifetime);
         joinedThrough = Long.MIN_VALUE;
+    }
+
+    @Override
+    protected void beforeExpiry() {
+        waitingKeys.due(engine(), now()).forEach(hashes -> prolong(versions, hashes));
     }
 
     private TableStateSpec specOf(String name, int side) {

@@ -66,6 +66,14 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
         return false;
     }
 
+    /**
+     * Whether the times that the watermark had closed stay closed after a restore. That holds only
+     * for the few operators whose stock form checkpoints its watermark.
+     */
+    protected boolean restoresWatermark() {
+        return false;
+    }
+
     @Override
     public final void initializeState(StateInitializationContext initialization) throws Exception {
         super.initializeState(initialization);
@@ -93,7 +101,7 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
      */
     protected final IndexedState expiringState(TableStateSpec spec, Duration lifetime)
             throws Exception {
-        IndexedState state = indexedState(spec);
+        IndexedState state = keep(IndexedState.open(spec, contextOf(spec)));
         for (int group : keyGroups) {
             now = Math.max(now, state.removedThrough(group) + 1);
         }
@@ -103,8 +111,13 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
         return state;
     }
 
+    /** A state whose rows have the times that {@link #closeThrough} goes by. */
     protected final IndexedState indexedState(TableStateSpec spec) throws Exception {
-        return keep(IndexedState.open(spec, contextOf(spec)));
+        return keep(IndexedState.open(timed(spec), contextOf(spec)));
+    }
+
+    private TableStateSpec timed(TableStateSpec spec) {
+        return byClock() || restoresWatermark() ? spec : spec.forgettingHorizon();
     }
 
     /**
@@ -121,11 +134,31 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
                 };
         return keep(
                 MergingState.open(
-                        spec, new Merger(KeyedRows.HEADER.size(), merge), contextOf(spec)));
+                        timed(spec), new Merger(KeyedRows.HEADER.size(), merge), contextOf(spec)));
     }
 
     protected final MergingState queue(TableStateSpec spec) throws Exception {
         return queue(spec, (work, rows) -> rows);
+    }
+
+    /**
+     * A queue that takes late rows, which {@link #enqueue} moves to the next watermark. Event time
+     * starts afresh after a restore, so there they go back to their own time.
+     *
+     * @param ownTime a BIGINT over the queue's rows
+     */
+    protected final MergingState queueWithLateRows(TableStateSpec spec, Expr ownTime)
+            throws Exception {
+        MergingState queue = queue(spec);
+        List<Expr> columns = new ArrayList<>(Exprs.columns(spec.schema()));
+        columns.set(KeyedRows.TIME, ownTime);
+        queue.retimeOverdue(
+                rows -> {
+                    try (Workspace work = workspace()) {
+                        return work.evaluate(rows, columns).retain();
+                    }
+                });
+        return queue;
     }
 
     private StateContext contextOf(TableStateSpec spec) {
@@ -157,6 +190,9 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
                     });
         }
     }
+
+    /** Called before rows expire by the clock. An operator may {@link #prolong} some here. */
+    protected void beforeExpiry() {}
 
     /** Numbers for so many rows that have just arrived, above those of all before. */
     protected final long[] arrivals(int count) {
@@ -232,6 +268,7 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
 
     private void readClock() {
         now = Math.max(now, getProcessingTimeService().getCurrentProcessingTime());
+        beforeExpiry();
         lifetimes.forEach((state, lifetime) -> state.expireThrough(now - lifetime.toMillis()));
     }
 

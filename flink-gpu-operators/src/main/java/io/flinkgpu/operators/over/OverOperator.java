@@ -15,6 +15,7 @@ import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.Changes;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.keyed.WaitingKeys;
 import io.flinkgpu.operators.runtime.Groups;
 import io.flinkgpu.operators.runtime.SortKey;
 import io.flinkgpu.operators.runtime.Workspace;
@@ -22,6 +23,7 @@ import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.table.Match;
 import io.flinkgpu.state.table.MergingState;
 import io.flinkgpu.state.table.TableStateSpec;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -43,6 +45,7 @@ final class OverOperator extends KeyedOperator {
     private final KeyedRows rows;
     private final OverLayout layout;
     private transient MergingState waiting;
+    private transient WaitingKeys waitingKeys;
     private transient IndexedState traces;
     private transient List<SeenValues> seen;
 
@@ -60,7 +63,11 @@ final class OverOperator extends KeyedOperator {
 
     @Override
     protected void start() throws Exception {
-        waiting = queue(TableStateSpec.of("waiting", rows.schema(), layout.meaning));
+        waiting =
+                queueWithLateRows(
+                        TableStateSpec.of("waiting", rows.schema(), layout.meaning),
+                        rows.on(over.time()));
+        waitingKeys = new WaitingKeys(waiting, isBoundedRange() ? Duration.ZERO : over.lifetime());
         TableStateSpec spec = TableStateSpec.of("traces", layout.traces(), layout.meaning);
         traces = isBoundedRange() ? indexedState(spec) : expiringState(spec, over.lifetime());
         seen = new ArrayList<>();
@@ -81,6 +88,11 @@ final class OverOperator extends KeyedOperator {
         GpuTable batch = requireNonNull(inputs.get(0));
         enqueue(work, waiting, over.preceding() == null ? onTime(work, waiting, batch) : batch);
         prolong(work.longs(batch, KeyedRows.HASH));
+    }
+
+    @Override
+    protected void beforeExpiry() {
+        waitingKeys.due(engine(), now()).forEach(this::prolong);
     }
 
     /** As in Flink, all that a key has lives on with each of its rows. */
@@ -125,7 +137,11 @@ final class OverOperator extends KeyedOperator {
     }
 
     private void compute(Workspace work, GpuTable due, Match found) {
-        GpuTable all = work.concatenate(List.of(found.rows(), work.evaluate(due, layout.trace)));
+        GpuTable all =
+                work.concatenate(
+                        List.of(
+                                earlierTraces(work, found.rows()),
+                                work.evaluate(due, layout.trace)));
         List<Expr> keys =
                 new ArrayList<>(
                         Exprs.columns(all.schema())
@@ -184,6 +200,34 @@ final class OverOperator extends KeyedOperator {
                                 KeyedRows.TIME,
                                 Arrays.stream(line.lastTimes).map(this::expiry).toArray())
                         : stamped(work, kept));
+    }
+
+    /**
+     * A key's stored traces, as they take part in the order of its new rows. After a restore an
+     * unbounded frame may get rows from before those that it has had, and Flink adds them behind.
+     * So its traces go to the start of time, where their marks keep them in order.
+     */
+    private GpuTable earlierTraces(Workspace work, GpuTable stored) {
+        int count = stored.rowCount();
+        if (over.preceding() != null || count == 0) {
+            return stored;
+        }
+        long[] times = new long[count];
+        Arrays.fill(times, Long.MIN_VALUE);
+        return work.with(
+                work.with(stored, OverLayout.ROW_TIME, times),
+                KeyedRows.MARK,
+                layout.tail() == 1 ? new long[count] : places(work, stored));
+    }
+
+    /** Each trace's place in the order of time and arrival. */
+    private static long[] places(Workspace work, GpuTable traces) {
+        int[] order = work.order(traces, List.of(SortKey.ascending(ROW_TIME), ARRIVAL));
+        long[] places = new long[order.length];
+        for (int place = 0; place < order.length; place++) {
+            places[order[place]] = place;
+        }
+        return places;
     }
 
     /** When Flink forgets a key at the latest. */

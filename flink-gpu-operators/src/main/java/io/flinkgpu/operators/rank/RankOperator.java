@@ -59,7 +59,7 @@ final class RankOperator extends KeyedOperator {
             rest = expiringState(ranking.stateOf("rest", kind), updates.lifetime());
         }
         if (time != null) {
-            waiting = queue(ranking.stateOf("waiting", kind));
+            waiting = queueWithLateRows(ranking.stateOf("waiting", kind), ranking.rows().on(time));
         }
     }
 

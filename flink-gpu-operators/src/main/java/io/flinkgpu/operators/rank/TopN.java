@@ -11,7 +11,6 @@ import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.operators.window.Windows;
 import java.io.Serializable;
 import java.time.Duration;
-import java.time.ZoneId;
 import java.util.List;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
@@ -117,9 +116,9 @@ public record TopN(
 
     /**
      * Ranks inserts within each window, once that closes. The time is the last millisecond of a
-     * row's window on the zone's clocks.
+     * row's window, on the {@link Windows#clock clock} of a zone.
      */
-    public Relation perWindow(Relation input, Expr time, ZoneId zone) {
+    public Relation perWindow(Relation input, Expr time, Windows clock) {
         Ranking ranking =
                 new Ranking(
                         this,
@@ -130,7 +129,7 @@ public record TopN(
                 ranking.rows().send(input, 0, time, ranking::thinBatch),
                 "WindowRank",
                 results.getFieldNames(),
-                new WindowRankOperator(input.options(), ranking, Windows.clock(zone)),
+                new WindowRankOperator(input.options(), ranking, clock),
                 results,
                 false);
     }

@@ -38,6 +38,11 @@ final class WindowRankOperator extends KeyedOperator {
     }
 
     @Override
+    protected boolean restoresWatermark() {
+        return clock.restoresWatermark();
+    }
+
+    @Override
     protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
         enqueue(work, best, onTime(work, best, requireNonNull(inputs.get(0))));
     }

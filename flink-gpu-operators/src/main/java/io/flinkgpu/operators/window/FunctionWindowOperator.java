@@ -74,6 +74,11 @@ final class FunctionWindowOperator extends KeyedOperator {
     }
 
     @Override
+    protected boolean restoresWatermark() {
+        return windows.restoresWatermark();
+    }
+
+    @Override
     protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
         GpuTable batch = requireNonNull(inputs.get(0));
         int count = batch.rowCount();

@@ -67,7 +67,11 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
                     states.isEmpty()
                             ? surroundings
                             : stateContext(getMetricGroup().addGroup(stage.spec().name()));
-            states.add(keep(MergingState.open(stage.spec(), own)));
+            TableStateSpec spec =
+                    windows.byClock() || windows.restoresWatermark()
+                            ? stage.spec()
+                            : stage.spec().forgettingHorizon();
+            states.add(keep(MergingState.open(spec, own)));
         }
         arrivals =
                 new Arrivals(

@@ -86,6 +86,11 @@ final class SessionOperator extends KeyedOperator {
     }
 
     @Override
+    protected boolean restoresWatermark() {
+        return sessions.restoresWatermark();
+    }
+
+    @Override
     protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
         GpuTable batch = requireNonNull(inputs.get(0));
         if (byClock()) {

@@ -33,9 +33,11 @@ import org.jspecify.annotations.Nullable;
  * whose mark is its first, on the zone's clocks.
  *
  * @param gap in milliseconds
+ * @param restoresWatermark see {@link Windows#restoringWatermark}
  */
 @Internal
-public record Sessions(long gap, ZoneId zone, boolean byClock) implements Serializable {
+public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresWatermark)
+        implements Serializable {
     private static final Expr FIRST = KeyedRows.header(KeyedRows.MARK);
     private static final Expr LAST = KeyedRows.header(KeyedRows.TIME);
 

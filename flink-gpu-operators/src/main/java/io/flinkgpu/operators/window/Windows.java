@@ -25,10 +25,17 @@ import org.apache.flink.table.types.logical.TimestampType;
  * @param cumulative whether they grow from a common start up to the size, where others have the
  *     size
  * @param offset a time at which one starts
+ * @param restoresWatermark whether those that had closed stay closed after a restore
  */
 @Internal
 public record Windows(
-        long size, long step, boolean cumulative, long offset, ZoneId zone, Assignment assignment)
+        long size,
+        long step,
+        boolean cumulative,
+        long offset,
+        ZoneId zone,
+        Assignment assignment,
+        boolean restoresWatermark)
         implements Serializable {
     /** How a row comes into its windows. */
     public enum Assignment {
@@ -89,15 +96,29 @@ public record Windows(
                 cumulative,
                 Math.floorMod(offset.toMillis(), period),
                 ZoneOffset.UTC,
-                Assignment.EVENT_TIME);
+                Assignment.EVENT_TIME,
+                false);
     }
 
     public Windows in(ZoneId other) {
-        return new Windows(size, step, cumulative, offset, other, assignment);
+        return new Windows(size, step, cumulative, offset, other, assignment, restoresWatermark);
     }
 
     public Windows by(Assignment other) {
-        return new Windows(size, step, cumulative, offset, zone, other);
+        return new Windows(size, step, cumulative, offset, zone, other, restoresWatermark);
+    }
+
+    /**
+     * These windows for an operator that Flink builds from a window table function, and that
+     * aggregates, ranks or deduplicates. Only such an operator checkpoints its watermark.
+     */
+    public Windows restoringWatermark() {
+        return new Windows(size, step, cumulative, offset, zone, assignment, true);
+    }
+
+    /** These windows' size as the gap of sessions. */
+    public Sessions asSessions() {
+        return new Sessions(size, zone, byClock(), restoresWatermark);
     }
 
     /** Whether they go by processing time. */

@@ -7,6 +7,7 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.rank.TopN;
 import io.flinkgpu.operators.runtime.SortKey;
+import io.flinkgpu.operators.window.Windows;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -128,7 +129,14 @@ final class RankSteps {
 
     private static Step perWindow(ExecNode<?> node, Job job, TopN top) {
         WindowSteps.Attached windows = WindowSteps.attached(node, "windowing", inputOf(node), job);
-        return step(node, top, rows -> top.perWindow(rows, windows.window(), windows.zone()));
+        return step(
+                node,
+                top,
+                rows ->
+                        top.perWindow(
+                                rows,
+                                windows.window(),
+                                Windows.clock(windows.zone()).restoringWatermark()));
     }
 
     private static Step continuous(ExecNode<?> node, TopN top, TopN.Updates updates) {

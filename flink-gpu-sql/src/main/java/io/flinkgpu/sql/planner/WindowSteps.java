@@ -58,7 +58,11 @@ final class WindowSteps {
      */
     private record Windowing(Windows windows, int time, boolean sessions) {
         Sessions asSessions() {
-            return new Sessions(windows.size(), windows.zone(), windows.byClock());
+            return windows.asSessions();
+        }
+
+        Windowing restoringWatermark() {
+            return new Windowing(windows.restoringWatermark(), time, sessions);
         }
 
         /** The keys, the window's start and end, and the calls. */
@@ -264,9 +268,11 @@ final class WindowSteps {
                 node instanceof StreamExecGroupWindowAggregate
                         ? groupWindowing(node, job)
                         : windowing(
-                                PrivateFields.read(declaring, "windowing", WindowingStrategy.class),
-                                node,
-                                job);
+                                        PrivateFields.read(
+                                                declaring, "windowing", WindowingStrategy.class),
+                                        node,
+                                        job)
+                                .restoringWatermark();
         Windows windows = windowing.windows();
         if (!(node instanceof StreamExecGroupWindowAggregate)
                 && windows.size() % windows.step() != 0) {

@@ -75,7 +75,9 @@ public abstract sealed class ChunkedState implements Resource permits MergingSta
         compaction.run();
     }
 
-    /** The time up to which a key group's rows are gone, also since before a restore. */
+    /**
+     * The time up to which a key group's rows are gone. See {@link TableStateSpec#keepsHorizon}.
+     */
     public long removedThrough(int keyGroup) {
         return chunks.horizon().of(keyGroup);
     }

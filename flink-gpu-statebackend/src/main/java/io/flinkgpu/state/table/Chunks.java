@@ -197,15 +197,16 @@ final class Chunks implements Resource {
     }
 
     /** Adds a chunk of pieces that a restore has found in keyed state. */
-    void addStored(List<Piece> pieces, long storedBytes, BitSet removed, long[] sortValues) {
+    Chunk addStored(List<Piece> pieces, long storedBytes, BitSet removed, long[] sortValues) {
         pieces.forEach(piece -> nextNumber = Math.max(nextNumber, piece.id().number() + 1));
-        register(placement.addStored(pieces, storedBytes), removed, sortValues);
+        return register(placement.addStored(pieces, storedBytes), removed, sortValues);
     }
 
-    private void register(TieredTable table, BitSet removed, long[] sortValues) {
+    private Chunk register(TieredTable table, BitSet removed, long[] sortValues) {
         Chunk chunk = new Chunk(nextId++, table, removed);
         chunks.put(chunk.id(), chunk);
         listener.added(chunk, sortValues);
+        return chunk;
     }
 
     void drop(Chunk chunk) {

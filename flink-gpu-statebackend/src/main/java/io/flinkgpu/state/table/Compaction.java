@@ -33,7 +33,7 @@ final class Compaction {
         for (Chunk chunk : chunks.all()) {
             // A merge may have taken it meanwhile.
             if (chunks.find(chunk.id()) != null && chunk.isMostlyGarbage(chunks.horizon())) {
-                rewrite(List.of(chunk));
+                rewrite(List.of(chunk), merge);
                 mergeSmall();
             }
         }
@@ -65,11 +65,12 @@ final class Compaction {
             bytes += size;
         }
         if (small.size() >= MIN_MERGED) {
-            rewrite(small);
+            rewrite(small, merge);
         }
     }
 
-    private void rewrite(List<Chunk> old) {
+    /** Replaces chunks by what a function makes of their remaining rows. */
+    void rewrite(List<Chunk> old, UnaryOperator<GpuTable> change) {
         try (Parts parts = new Parts(chunks.engine(), chunks.spec().schema())) {
             new Region(TimeRange.ALL, chunks.store().keyGroups())
                     .read(
@@ -80,9 +81,9 @@ final class Compaction {
                                 return true;
                             });
             try (GpuTable rows = parts.take();
-                    GpuTable merged = merge.apply(rows)) {
+                    GpuTable changed = change.apply(rows)) {
                 old.forEach(chunks::drop);
-                chunks.add(merged);
+                chunks.add(changed);
             }
         }
     }

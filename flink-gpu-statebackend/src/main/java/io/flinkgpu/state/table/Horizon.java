@@ -9,6 +9,7 @@ final class Horizon {
     private final long[] restored;
 
     private long latestRestored = Long.MIN_VALUE;
+    private long forgotten = Long.MIN_VALUE;
     private long current = Long.MIN_VALUE;
 
     Horizon(int keyGroups) {
@@ -22,6 +23,18 @@ final class Horizon {
             restored[keyGroup] = time;
             latestRestored = Math.max(latestRestored, time);
         }
+    }
+
+    /** Lets time start afresh. The caller has marked the rows that had passed as removed. */
+    void forgetRestored() {
+        forgotten = latestRestored;
+        latestRestored = Long.MIN_VALUE;
+        Arrays.fill(restored, Long.MIN_VALUE);
+    }
+
+    /** The latest time that {@link #forgetRestored} has dropped, or {@code Long.MIN_VALUE}. */
+    long forgotten() {
+        return forgotten;
     }
 
     /** Returns whether it has moved. */

@@ -5,6 +5,7 @@ import io.flinkgpu.state.store.TimeRange;
 import io.flinkgpu.state.tier.StateContext;
 import java.util.List;
 import java.util.function.Consumer;
+import java.util.function.UnaryOperator;
 import org.apache.flink.annotation.Internal;
 
 /** Partial results, which are merged at any moment and are read once, when their time has come. */
@@ -39,6 +40,31 @@ public final class MergingState extends ChunkedState {
     void compact() {
         super.compact();
         regrouping.mergeIfDoubled();
+    }
+
+    /**
+     * After a restore that forgot the horizon, passes the rows that lay just behind it through a
+     * function that gives them new times. The function may get other rows too.
+     */
+    public void retimeOverdue(UnaryOperator<GpuTable> retime) {
+        compaction.dropEmpty();
+        for (Chunk chunk : chunks.all()) {
+            if (chunk.times().first() <= chunks.horizon().forgotten() + 1) {
+                compaction.rewrite(List.of(chunk), retime);
+            }
+        }
+    }
+
+    /** Lends all rows to the consumer, unmerged and a table at a time. They stay in the state. */
+    public void peek(Consumer<GpuTable> consumer) {
+        new Region(TimeRange.ALL, chunks.store().keyGroups())
+                .read(
+                        chunks,
+                        chunks.all(),
+                        rows -> {
+                            consumer.accept(rows);
+                            return true;
+                        });
     }
 
     /**

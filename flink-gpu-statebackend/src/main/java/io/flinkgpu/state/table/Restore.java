@@ -14,6 +14,7 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.stream.IntStream;
 import org.apache.flink.util.StateMigrationException;
 
 /**
@@ -22,7 +23,7 @@ import org.apache.flink.util.StateMigrationException;
  */
 final class Restore {
     @SuppressWarnings("ArrayRecordComponent") // Never compared, and too large to box.
-    private record Found(Piece piece, int storedBytes, long[] sortValues) {}
+    private record Found(Piece piece, int storedBytes, long[] sortValues, BitSet passed) {}
 
     private final Chunks chunks;
     private final Set<PieceId> bitmaps = new HashSet<>();
@@ -42,6 +43,9 @@ final class Restore {
         PieceCheck.readAll(
                 chunks.placement(), restore.readHeaders(), restore::summarize, restore::add);
         restore.finishChunk();
+        if (!chunks.spec().keepsHorizon()) {
+            chunks.horizon().forgetRestored();
+        }
     }
 
     /** The pieces in the order of their numbers, which brings those of one chunk together again. */
@@ -70,10 +74,20 @@ final class Restore {
     }
 
     private Found summarize(PieceId id, HostTable rows, int storedBytes) {
+        long[] times = rows.column(TableStateSpec.TIME).toLongs();
+        // Without the horizon, only a mark keeps the rows that it has passed from coming back.
+        BitSet passed = new BitSet();
+        if (!chunks.spec().keepsHorizon()) {
+            long horizon = chunks.horizon().of(id.keyGroup());
+            IntStream.range(0, times.length)
+                    .filter(row -> times[row] <= horizon)
+                    .forEach(passed::set);
+        }
         return new Found(
-                Piece.of(id, 0, rows.sizeInBytes(), rows.column(TableStateSpec.TIME).toLongs()),
+                Piece.of(id, 0, rows.sizeInBytes(), times),
                 storedBytes,
-                rows.column(chunks.sortColumn()).toLongs());
+                rows.column(chunks.sortColumn()).toLongs(),
+                passed);
     }
 
     private void add(Found found) {
@@ -82,7 +96,12 @@ final class Restore {
                 || nextRows + piece.rows() > Chunk.MAX_ROWS) {
             finishChunk();
         }
-        next.add(new Found(piece.startingAt(nextRows), found.storedBytes(), found.sortValues()));
+        next.add(
+                new Found(
+                        piece.startingAt(nextRows),
+                        found.storedBytes(),
+                        found.sortValues(),
+                        found.passed()));
         nextBytes += piece.bytes();
         nextRows += piece.rows();
     }
@@ -101,11 +120,15 @@ final class Restore {
                         .forEach(row -> removed.set(piece.first() + row));
             }
         }
-        chunks.addStored(
-                next.stream().map(Found::piece).toList(),
-                next.stream().mapToLong(Found::storedBytes).sum(),
-                removed,
-                sortValues);
+        Chunk chunk =
+                chunks.addStored(
+                        next.stream().map(Found::piece).toList(),
+                        next.stream().mapToLong(Found::storedBytes).sum(),
+                        removed,
+                        sortValues);
+        for (Found found : next) {
+            found.passed().stream().forEach(row -> chunk.remove(found.piece().first() + row));
+        }
         next.clear();
         nextBytes = 0;
         nextRows = 0;

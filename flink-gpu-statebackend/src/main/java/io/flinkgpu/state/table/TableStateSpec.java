@@ -16,16 +16,40 @@ import org.apache.flink.table.types.logical.RowType;
  * @param title what messages call it
  * @param signature what the rows stand for, and their types. A restore fails unless it is
  *     unchanged.
+ * @param keepsHorizon whether the time up to which rows were removed still holds after a restore
  */
 @Internal
 public record TableStateSpec(
-        String name, String title, RowType schema, List<Reduction> reductions, String signature)
+        String name,
+        String title,
+        RowType schema,
+        List<Reduction> reductions,
+        String signature,
+        boolean keepsHorizon)
         implements Serializable {
     /** An INT. */
     public static final int KEY_GROUP = 0;
 
     /** A BIGINT that is not NULL. */
     public static final int TIME = 1;
+
+    /** A state that keeps its horizon through a restore. */
+    public TableStateSpec(
+            String name,
+            String title,
+            RowType schema,
+            List<Reduction> reductions,
+            String signature) {
+        this(name, title, schema, reductions, signature, true);
+    }
+
+    /**
+     * This state for an operator whose event time starts afresh after a restore, as Flink's timers
+     * do. The rows that were removed stay removed, but new rows of their times are taken.
+     */
+    public TableStateSpec forgettingHorizon() {
+        return new TableStateSpec(name, title, schema, reductions, signature, false);
+    }
 
     /** For rows that do not merge by reductions. */
     public static TableStateSpec of(String name, RowType schema, String meaning) {
