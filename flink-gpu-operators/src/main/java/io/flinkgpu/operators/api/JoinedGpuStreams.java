@@ -158,8 +158,8 @@ public final class JoinedGpuStreams {
             return new GpuStream(
                     join(type, condition, results)
                             .regular(
-                                    new Join.Input(left.input, null, left.lifetime),
-                                    new Join.Input(right.input, null, right.lifetime)),
+                                    new Join.Input(left.input, null, false, left.lifetime),
+                                    new Join.Input(right.input, null, false, right.lifetime)),
                     true);
         }
         // Each side gets a time as one more column.

@@ -41,9 +41,15 @@ public record Join(
      * One input of a regular join.
      *
      * @param upsertKey by which a row replaces or deletes an earlier one; null if there is none
+     * @param insertsUpdate whether an INSERT with a known upsert key is an update, as in an upsert
+     *     stream. Otherwise it is a duplicate, and the consumers may take nothing but inserts
      * @param lifetime of a row in state; zero for ever
      */
-    public record Input(Relation rows, @Nullable List<Expr> upsertKey, Duration lifetime) {}
+    public record Input(
+            Relation rows,
+            @Nullable List<Expr> upsertKey,
+            boolean insertsUpdate,
+            Duration lifetime) {}
 
     /** An input, with the BIGINT that places its rows in time. */
     public record Timed(Relation rows, Expr time) {}
@@ -60,6 +66,7 @@ public record Join(
                                                 input.rows().isUpdating()
                                                         ? input.upsertKey()
                                                         : null,
+                                                input.insertsUpdate(),
                                                 input.lifetime()))
                         .toList();
         boolean updating =

@@ -28,7 +28,11 @@ import org.jspecify.annotations.Nullable;
  */
 final class JoinSide {
     /** As in {@link Join.Input}. */
-    record Spec(boolean updating, @Nullable List<Expr> upsertKey, Duration lifetime)
+    record Spec(
+            boolean updating,
+            @Nullable List<Expr> upsertKey,
+            boolean insertsUpdate,
+            Duration lifetime)
             implements Serializable {}
 
     /**

@@ -53,16 +53,18 @@ final class RegularJoinOperator extends KeyedOperator {
                             expiringState(matcher.stateOf(side, kind), spec.lifetime()),
                             matcher.side(side),
                             spec,
-                            this::replacesSilently));
+                            rowKind -> replacesSilently(spec, rowKind)));
         }
     }
 
     /**
-     * Without a condition, the new row has the old one's matches. An inner join of inserts may have
-     * a sink that takes nothing else.
+     * Whether a row takes the place of the one with its upsert key, and leaves that one's results
+     * standing. Without a condition, the new row has the same matches, so its results replace them.
+     * An inner join of insert-only tables may have a sink that takes no deletes.
      */
-    private boolean replacesSilently(long kind) {
-        return matcher.condition() == null || (type == JoinType.INNER && kind == Kinds.INSERT);
+    private boolean replacesSilently(JoinSide.Spec spec, long kind) {
+        return matcher.condition() == null
+                || (type == JoinType.INNER && kind == Kinds.INSERT && !spec.insertsUpdate());
     }
 
     @Override

@@ -34,6 +34,8 @@ final class Job {
 
     final JobOptions options;
 
+    final Changelogs changelogs;
+
     private final Set<ExecNode<?>> versions;
 
     Job(PlannerFactory.Context context, StreamExecutionEnvironment real, ExecNodeGraph graph) {
@@ -55,6 +57,7 @@ final class Job {
                         context.getFunctionCatalog(),
                         context.getCatalogManager(),
                         context.getClassLoader());
+        changelogs = new Changelogs(graph, planner);
     }
 
     /**

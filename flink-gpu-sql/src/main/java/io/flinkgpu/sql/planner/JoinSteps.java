@@ -4,6 +4,7 @@ import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.join.Join;
 import io.flinkgpu.operators.join.JoinType;
@@ -36,14 +37,15 @@ final class JoinSteps {
         List<Duration> lifetimes = job.lifetimesOf(node);
         List<Expr> leftKey = upsertKey(node, 0, "leftUpsertKeys", spec.getLeftKeys());
         List<Expr> rightKey = upsertKey(node, 1, "rightUpsertKeys", spec.getRightKeys());
+        List<Boolean> updates = Nodes.inputs(node).stream().map(job.changelogs::updates).toList();
         return step(
                 node,
                 spec,
                 job,
                 (join, left, right) ->
                         join.regular(
-                                new Join.Input(left, leftKey, lifetimes.get(0)),
-                                new Join.Input(right, rightKey, lifetimes.get(1))));
+                                new Join.Input(left, leftKey, updates.get(0), lifetimes.get(0)),
+                                new Join.Input(right, rightKey, updates.get(1), lifetimes.get(1))));
     }
 
     /** The one that Flink takes: the shortest within the join's keys, or else the shortest. */
@@ -132,9 +134,10 @@ final class JoinSteps {
         }
         // Flink looks a key up in its state, where NULL is a key like any other.
         JoinSpec spec = specOf(node);
+        boolean deletes = type == FlinkJoinType.INNER && job.changelogs.deletesUnmatchedRows(node);
         JoinSpec withNulls =
                 new JoinSpec(
-                        type,
+                        deletes ? FlinkJoinType.LEFT : type,
                         spec.getLeftKeys(),
                         spec.getRightKeys(),
                         new boolean[spec.getJoinKeySize()],
@@ -143,14 +146,29 @@ final class JoinSteps {
                 node,
                 withNulls,
                 job,
-                (join, left, right) ->
-                        join.temporal(
-                                new Join.Timed(left, Nodes.time(left.schema(), leftTime)),
-                                new Join.Timed(right, Nodes.time(right.schema(), rightTime)),
-                                job.defaultLifetime(node)));
+                (join, left, right) -> {
+                    Relation joined =
+                            join.temporal(
+                                    new Join.Timed(left, Nodes.time(left.schema(), leftTime)),
+                                    new Join.Timed(right, Nodes.time(right.schema(), rightTime)),
+                                    job.defaultLifetime(node));
+                    return deletes
+                            ? deletingUnmatched(joined, left.schema().getFieldCount() + rightTime)
+                            : joined;
+                });
     }
 
-    private static JoinSpec specOf(ExecNode<?> node) {
+    /**
+     * Turns the padded rows of a left join into deletes.
+     *
+     * @param marker a right column that is NULL only in those rows
+     */
+    static Relation deletingUnmatched(Relation joined, int marker) {
+        return joined.deletingUnless(
+                Exprs.logic(Op.NOT, Exprs.isNull(Exprs.column(joined.schema(), marker))));
+    }
+
+    static JoinSpec specOf(ExecNode<?> node) {
         return PrivateFields.read(node, "joinSpec", JoinSpec.class);
     }
 

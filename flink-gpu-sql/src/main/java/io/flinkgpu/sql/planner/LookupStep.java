@@ -6,6 +6,7 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.join.Lookup;
 import io.flinkgpu.operators.join.LookupJoin;
+import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.sql.SqlTypes;
 import io.flinkgpu.sql.function.GeneratedAsyncLookup;
 import io.flinkgpu.sql.function.GeneratedLookup;
@@ -18,6 +19,7 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.calcite.plan.RelOptTable;
 import org.apache.calcite.rex.RexNode;
+import org.apache.calcite.sql.validate.SqlValidatorUtil;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.table.catalog.DataTypeFactory;
 import org.apache.flink.table.connector.source.LookupTableSource;
@@ -81,16 +83,24 @@ final class LookupStep {
         RexTranslator expressions = new RexTranslator(node, input, job);
         Expr asks = condition("preFilterCondition", expressions, input);
         Expr filter = condition("filterOnTemporalTable", expressions, found);
-        List<Expr> projection =
+        List<Expr> wanted =
                 PrivateFields.find(node, "projectionOnTemporalTable", List.class).isEmpty()
                         ? Exprs.columns(found)
                         : Nodes.list(node, "projectionOnTemporalTable", RexNode.class).stream()
                                 .map(each -> expressions.translate(each, found))
                                 .toList();
         RowType results = Nodes.schema(node);
+        int width = results.getFieldCount();
+        boolean deletes = type == FlinkJoinType.INNER && job.changelogs.deletesUnmatchedRows(node);
+        List<Expr> projection = new ArrayList<>(wanted);
+        List<String> names = new ArrayList<>(results.getFieldNames());
+        if (deletes) {
+            projection.add(Exprs.literal(true));
+            names.add("matched");
+        }
         RowType both =
                 Schemas.of(
-                        results.getFieldNames(),
+                        SqlValidatorUtil.uniquify(names, true),
                         Stream.concat(
                                         input.getChildren().stream(),
                                         projection.stream().map(Expr::type))
@@ -104,13 +114,17 @@ final class LookupStep {
                         filter,
                         projection,
                         condition("remainingJoinCondition", expressions, both),
-                        type == FlinkJoinType.LEFT);
+                        type == FlinkJoinType.LEFT || deletes);
         return new Step(
                 List.of(node),
                 true,
-                inputs ->
-                        Nodes.resultsOf(
-                                results, join.apply(inputs.get(0), both), Exprs.columns(both)),
+                inputs -> {
+                    Relation joined = join.apply(inputs.get(0), both);
+                    return Nodes.resultsOf(
+                            results,
+                            deletes ? JoinSteps.deletingUnmatched(joined, width) : joined,
+                            Exprs.columns(both).subList(0, width));
+                },
                 expressions::notes);
     }
 

@@ -1,0 +1,190 @@
+package io.flinkgpu.sql.planner;
+
+import io.flinkgpu.core.PrivateFields;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Set;
+import java.util.function.IntPredicate;
+import java.util.stream.IntStream;
+import org.apache.calcite.plan.RelOptUtil;
+import org.apache.calcite.rex.RexCall;
+import org.apache.calcite.rex.RexInputRef;
+import org.apache.calcite.rex.RexNode;
+import org.apache.flink.table.connector.ChangelogMode;
+import org.apache.flink.table.functions.BuiltInFunctionDefinition;
+import org.apache.flink.table.planner.delegation.PlannerBase;
+import org.apache.flink.table.planner.functions.bridging.BridgingSqlFunction;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNodeGraph;
+import org.apache.flink.table.planner.plan.nodes.exec.InputProperty;
+import org.apache.flink.table.planner.plan.nodes.exec.spec.JoinSpec;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecCalc;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecChangelogNormalize;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecDeduplicate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecDropUpdateBefore;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecExchange;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecGlobalGroupAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecGroupAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecJoin;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecLimit;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecLookupJoin;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecMiniBatchAssigner;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecRank;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecSink;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecTableSourceScan;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecTemporalJoin;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecWatermarkAssigner;
+import org.apache.flink.table.runtime.operators.join.FlinkJoinType;
+import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.types.RowKind;
+
+/**
+ * Works out which changes flow between the nodes of a plan. Flink's optimizer knows that, but its
+ * execution plan records it only at sources and sinks.
+ *
+ * <p>Joins need it because Flink leaves out UPDATE_BEFORE for an upsert sink even where an updated
+ * row can lose its match. The join must then delete the earlier result itself.
+ */
+final class Changelogs {
+    private final Set<ExecNode<?>> nodes;
+    private final PlannerBase planner;
+
+    Changelogs(ExecNodeGraph graph, PlannerBase planner) {
+        this.nodes = Nodes.withAllInputs(graph.getRootNodes());
+        this.planner = planner;
+    }
+
+    /**
+     * Whether Flink has planned the node's consumers for updates. False if that is not certain,
+     * since a consumer of inserts must never get a DELETE.
+     */
+    boolean updates(ExecNode<?> node) {
+        if (node instanceof StreamExecTableSourceScan scan) {
+            return !scan.getTableSourceSpec()
+                    .getScanTableSource(planner.getFlinkContext(), planner.getTypeFactory())
+                    .getChangelogMode()
+                    .containsOnly(RowKind.INSERT);
+        } else if (node instanceof StreamExecJoin) {
+            FlinkJoinType type = JoinSteps.specOf(node).getJoinType();
+            return (type != FlinkJoinType.INNER && type != FlinkJoinType.SEMI)
+                    || Nodes.inputs(node).stream().anyMatch(this::updates);
+        } else if (node instanceof StreamExecDeduplicate) {
+            return Nodes.flag(node, "keepLastRow")
+                    || (Nodes.flag(node, "isRowtime") && !Nodes.flag(node, "outputInsertOnly"));
+        } else if (node instanceof StreamExecCalc
+                || node instanceof StreamExecLimit
+                || node instanceof StreamExecExchange
+                || node instanceof StreamExecMiniBatchAssigner
+                || node instanceof StreamExecWatermarkAssigner
+                || node instanceof StreamExecLookupJoin
+                || node instanceof StreamExecTemporalJoin) {
+            return updates(Nodes.input(node));
+        }
+        return node instanceof StreamExecGroupAggregate
+                || node instanceof StreamExecGlobalGroupAggregate
+                || node instanceof StreamExecRank
+                || node instanceof StreamExecChangelogNormalize
+                || node instanceof StreamExecDropUpdateBefore;
+    }
+
+    /**
+     * Whether an inner lookup or temporal join turns a left row without a match into a DELETE. Such
+     * a join does not keep its results, so that DELETE has NULL in the right columns. It is needed
+     * if the left rows are upserts, and possible if nothing on the way to the sinks needs those
+     * columns.
+     */
+    boolean deletesUnmatchedRows(ExecNode<?> join) {
+        ExecNode<?> left = Nodes.input(join);
+        return updates(left) && reachesUpsertSinks(join, column -> column >= width(left));
+    }
+
+    /** Whether all consumers take a DELETE of the node's in which these columns are missing. */
+    private boolean reachesUpsertSinks(ExecNode<?> node, IntPredicate missing) {
+        return nodes.stream()
+                .allMatch(
+                        consumer ->
+                                IntStream.range(0, consumer.getInputEdges().size())
+                                        .filter(side -> Nodes.inputs(consumer).get(side) == node)
+                                        .allMatch(side -> takesDelete(consumer, side, missing)));
+    }
+
+    private boolean takesDelete(ExecNode<?> node, int side, IntPredicate missing) {
+        if (node instanceof StreamExecSink sink) {
+            return deletesByKey(sink, missing);
+        } else if (node instanceof StreamExecExchange) {
+            return !(node.getInputProperties().get(0).getRequiredDistribution()
+                                    instanceof InputProperty.HashDistribution hash
+                            && Arrays.stream(hash.getKeys()).anyMatch(missing))
+                    && reachesUpsertSinks(node, missing);
+        } else if (node instanceof StreamExecCalc) {
+            List<RexNode> projection = Nodes.list(node, "projection", RexNode.class);
+            return !reads(node, "condition", missing)
+                    && projection.stream()
+                            .allMatch(
+                                    each -> each instanceof RexInputRef || takesNull(each, missing))
+                    && reachesUpsertSinks(node, column -> reads(projection.get(column), missing));
+        }
+        // In the joins, whatever comes from the other side counts as missing too.
+        int from = side == 0 ? 0 : width(Nodes.input(node));
+        int to = from + width(Nodes.inputs(node).get(side));
+        IntPredicate inJoined =
+                column -> column < from || column >= to || missing.test(column - from);
+        if (node instanceof StreamExecLookupJoin) {
+            return !reads(node, "preFilterCondition", missing)
+                    && PrivateFields.find(node, "remainingJoinCondition", RexNode.class).stream()
+                            .allMatch(
+                                    each ->
+                                            takesNull(
+                                                    each,
+                                                    column -> column < to && missing.test(column)))
+                    && reachesUpsertSinks(node, inJoined);
+        } else if (node instanceof StreamExecJoin
+                || (node instanceof StreamExecTemporalJoin && side == 0)) {
+            JoinSpec spec = JoinSteps.specOf(node);
+            IntPredicate own = column -> column >= from && column < to && inJoined.test(column);
+            return (spec.getJoinType() == FlinkJoinType.INNER
+                            || (spec.getJoinType() == FlinkJoinType.LEFT && side == 0))
+                    && spec.getNonEquiCondition().stream().allMatch(each -> takesNull(each, own))
+                    && reachesUpsertSinks(node, node instanceof StreamExecJoin ? own : inJoined);
+        }
+        return false;
+    }
+
+    /** Flink checks NOT NULL in deletes too, and the columns of a primary key are NOT NULL. */
+    private static boolean deletesByKey(StreamExecSink sink, IntPredicate missing) {
+        ChangelogMode mode = PrivateFields.read(sink, "inputChangelogMode", ChangelogMode.class);
+        var schema = sink.getTableSinkSpec().getContextResolvedTable().getResolvedSchema();
+        RowType columns = (RowType) schema.toPhysicalRowDataType().getLogicalType();
+        return mode.contains(RowKind.UPDATE_AFTER)
+                && !mode.contains(RowKind.UPDATE_BEFORE)
+                && schema.getPrimaryKey().isPresent()
+                && IntStream.range(0, columns.getFieldCount())
+                        .filter(missing)
+                        .allMatch(column -> columns.getTypeAt(column).isNullable());
+    }
+
+    /** Whether only built-in functions read the missing columns, and are prepared for NULL. */
+    private static boolean takesNull(RexNode expression, IntPredicate missing) {
+        if (!reads(expression, missing)) {
+            return true;
+        } else if (expression instanceof RexCall call) {
+            return !(call.getOperator() instanceof BridgingSqlFunction function
+                            && !(function.getDefinition() instanceof BuiltInFunctionDefinition))
+                    && call.getOperands().stream().allMatch(each -> takesNull(each, missing));
+        }
+        return expression.getType().isNullable();
+    }
+
+    private static boolean reads(ExecNode<?> node, String field, IntPredicate columns) {
+        return PrivateFields.find(node, field, RexNode.class).stream()
+                .anyMatch(expression -> reads(expression, columns));
+    }
+
+    private static boolean reads(RexNode expression, IntPredicate columns) {
+        return Arrays.stream(RelOptUtil.InputFinder.bits(expression).toArray()).anyMatch(columns);
+    }
+
+    private static int width(ExecNode<?> node) {
+        return node.getOutputType().getChildren().size();
+    }
+}
