@@ -3,6 +3,7 @@
 
 #include "json_value.cuh"
 #include "math.cuh"
+#include "moments.cuh"
 #include "regex.cuh"
 #include "text.cuh"
 #include "time_text.cuh"
@@ -20,7 +21,7 @@ enum Function : int32_t {
   NANO_OF_MILLI, WITH_NANOS, TO_LOCAL, FROM_LOCAL, ZONE_OFFSET,
   DATE_FIELD, DATE_FLOOR, DATE_CEIL, ADD_MONTHS, MONTHS_BETWEEN,
   FORMAT_TIMESTAMP, FORMAT_MILLIS, PARSE_TIMESTAMP, PARSE_MILLIS,
-  HASH_CODE, CARDINALITY,
+  HASH_CODE, CARDINALITY, MOMENT, SQUARED_DEVIATIONS,
 };
 
 FG_INLINE Value to_text(const Call& call) {
@@ -102,6 +103,8 @@ FG_OUTLINE Value apply(Function function, const Call& call, uint32_t texts) {
     case PARSE_MILLIS: return parse_millis(call);
     case HASH_CODE: return hash_code(call);
     case CARDINALITY: return of_exact(call[0].high);
+    case MOMENT: return moments::term(call);
+    case SQUARED_DEVIATIONS: return moments::squared_deviations(call);
   }
   return deferred();
 }

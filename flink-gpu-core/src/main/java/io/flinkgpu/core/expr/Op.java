@@ -150,7 +150,14 @@ public enum Op {
     /** Of a BIGINT or a STRING. */
     HASH_CODE,
     /** Also the bytes of a STRING or of BYTES. */
-    CARDINALITY;
+    CARDINALITY,
+    /** What a number adds to the one of its {@link Moments} that has a constant index. */
+    MOMENT,
+    /**
+     * The sum of some numbers' squared deviations from their mean, as a DOUBLE, from the sums of
+     * all their {@link Moments}. NULL where those do not determine it.
+     */
+    SQUARED_DEVIATIONS;
 
     private final @Nullable String symbol;
 

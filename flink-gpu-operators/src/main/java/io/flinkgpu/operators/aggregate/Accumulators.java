@@ -11,7 +11,7 @@ import org.jspecify.annotations.Nullable;
 /** The distinct reductions that some aggregate calls need. */
 @Internal
 public final class Accumulators {
-    private record Accumulator(Reduction reduction, Expr value) {}
+    private record Accumulator(Reduction reduction, Expr value, boolean optional) {}
 
     private final int firstColumn;
     private final @Nullable Expr retracts;
@@ -42,34 +42,54 @@ public final class Accumulators {
 
     /** Like {@link #of}, for a value that already says what a retraction gives. */
     public Expr.Column ofEveryRow(Reduction reduction, Expr value) {
-        Accumulator accumulator = new Accumulator(reduction, value);
+        return columnOf(new Accumulator(reduction, value, false));
+    }
+
+    private Expr.Column columnOf(Accumulator accumulator) {
         if (!all.contains(accumulator)) {
             all.add(accumulator);
         }
-        return Exprs.columnHolding(firstColumn + all.indexOf(accumulator), value);
+        return Exprs.columnHolding(firstColumn + all.indexOf(accumulator), accumulator.value());
     }
 
     /** Returns the reduction of this value, as an expression over the merged rows. */
     public Expr.Column of(Reduction reduction, Expr value) {
-        return ofEveryRow(
-                reduction,
-                retracts == null
-                        ? value
-                        : new Expr.Case(
-                                retracts,
-                                reduction == Reduction.SUM
-                                        ? Exprs.negate(value)
-                                        : Exprs.nullOf(value.type()),
-                                value));
+        return ofEveryRow(reduction, signed(reduction, value));
+    }
+
+    /**
+     * Returns a sum that restored state may lack, since an earlier release did not keep it. It then
+     * covers only the rows that have come since.
+     */
+    public Expr.Column optionalSum(Expr value) {
+        return columnOf(new Accumulator(Reduction.SUM, signed(Reduction.SUM, value), true));
+    }
+
+    /** Returns the accumulator that goes on merging a column of an earlier step's accumulators. */
+    public Expr.Column merging(Accumulators earlier, Expr.Column column) {
+        Accumulator source = earlier.all.get(earlier.indexOf(column));
+        return columnOf(new Accumulator(source.reduction(), column, source.optional()));
+    }
+
+    private Expr signed(Reduction reduction, Expr value) {
+        return retracts == null
+                ? value
+                : new Expr.Case(
+                        retracts,
+                        reduction == Reduction.SUM
+                                ? Exprs.negate(value)
+                                : Exprs.nullOf(value.type()),
+                        value);
+    }
+
+    /** For each accumulator, whether it is an {@link #optionalSum}. */
+    public List<Boolean> optional() {
+        return all.stream().map(Accumulator::optional).toList();
     }
 
     /** The place among all of one that {@link #of} has returned. */
     public int indexOf(Expr.Column accumulator) {
         return accumulator.path().get(0) - firstColumn;
-    }
-
-    public Reduction reductionOf(Expr.Column accumulator) {
-        return all.get(indexOf(accumulator)).reduction();
     }
 
     /** What one input row gives to each. */

@@ -3,8 +3,11 @@ package io.flinkgpu.operators.aggregate;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Moments;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.expr.TimeExprs;
+import java.util.List;
+import java.util.function.UnaryOperator;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.types.logical.DecimalType;
@@ -27,6 +30,8 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
     public enum Kind {
         COUNT,
         SUM,
+        /** A SUM that is 0 where there is nothing to add. One that overflows is still NULL. */
+        SUM0,
         MIN,
         MAX,
         AVG,
@@ -35,7 +40,22 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
         VAR_POP,
         VAR_SAMP,
         STDDEV_POP,
-        STDDEV_SAMP;
+        STDDEV_SAMP,
+        /** Counts the numbers that are finite. */
+        AUXILIARY_COUNT,
+        /** Adds a BIGINT, or a term of {@link Moments}, and keeps its type. */
+        AUXILIARY_SUM,
+        /** See {@link Moments#squaredDeviations}. */
+        AUXILIARY_DEVIATIONS;
+
+        /**
+         * Whether a planner adds such calls behind those of a query, to correct their results. They
+         * are no part of an operator's uid or of what its state means, and their accumulators are
+         * {@linkplain Accumulators#optionalSum optional}.
+         */
+        public boolean isAuxiliary() {
+            return this == AUXILIARY_COUNT || this == AUXILIARY_SUM || this == AUXILIARY_DEVIATIONS;
+        }
 
         /**
          * Whether the result is one of the values, so that a retraction cannot be subtracted from
@@ -65,11 +85,31 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
 
     /** State records this text, and a restore compares it. */
     public String signature() {
-        return kind
+        return (kind == Kind.SUM0 ? Kind.SUM : kind)
                 + "("
                 + (distinct ? "DISTINCT " : "")
                 + argument.type().asSerializableString()
                 + ")";
+    }
+
+    /** The signatures of the calls that are not {@linkplain Kind#isAuxiliary auxiliary}. */
+    public static List<String> signatures(List<AggregateCall> calls) {
+        return calls.stream()
+                .filter(call -> !call.kind.isAuxiliary())
+                .map(AggregateCall::signature)
+                .toList();
+    }
+
+    /** Some names that end in those of the calls, less those of the auxiliary calls. */
+    public static List<String> ownNames(List<String> names, List<? extends WindowCall> calls) {
+        long auxiliary =
+                calls.stream()
+                        .filter(
+                                call ->
+                                        call instanceof AggregateCall builtIn
+                                                && builtIn.kind.isAuxiliary())
+                        .count();
+        return names.subList(0, names.size() - (int) auxiliary);
     }
 
     /** COUNT(*). */
@@ -87,13 +127,22 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
         }
         return switch (kind) {
             case COUNT -> count(accumulators);
-            case SUM ->
+            case SUM -> ifAny(accumulators, asResult(sum(accumulators, UnaryOperator.identity())));
+            case SUM0 -> sumFromZero(accumulators);
+            case AUXILIARY_COUNT -> accumulators.optionalSum(Moments.term(argument, Moments.COUNT));
+            case AUXILIARY_SUM -> accumulators.optionalSum(argument);
+            case AUXILIARY_DEVIATIONS ->
+                    Moments.squaredDeviations(
+                            argument.type(),
+                            Moments.terms(argument).stream()
+                                    .map(accumulators::optionalSum)
+                                    .toList());
+            case AVG ->
                     ifAny(
                             accumulators,
-                            argument.type() instanceof DecimalType
-                                    ? sum(accumulators)
-                                    : Exprs.cast(sum(accumulators), argument.type()));
-            case AVG -> ifAny(accumulators, average(sum(accumulators), count(accumulators)));
+                            average(
+                                    sum(accumulators, UnaryOperator.identity()),
+                                    count(accumulators)));
             case VAR_POP, VAR_SAMP -> variance(accumulators, kind == Kind.VAR_SAMP);
             case STDDEV_POP, STDDEV_SAMP ->
                     Exprs.call(
@@ -140,7 +189,7 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
                 : result;
     }
 
-    /** By the formula that Flink's planner puts in its place, over DOUBLEs. */
+    /** By the formula that Flink's planner puts in its place, over DOUBLEs, and then corrected. */
     private Expr variance(Accumulators accumulators, boolean ofSample) {
         checkNumeric();
         Expr value = Exprs.cast(argument, Exprs.DOUBLE);
@@ -154,9 +203,16 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
                         squares,
                         Exprs.arithmetic(
                                 Op.DIVIDE, Exprs.arithmetic(Op.MULTIPLY, sum, sum), count));
+        Variance variance =
+                new Variance(
+                        count,
+                        freedom,
+                        new AggregateCall(Kind.AUXILIARY_COUNT, argument).result(accumulators),
+                        new AggregateCall(Kind.AUXILIARY_DEVIATIONS, argument)
+                                .result(accumulators));
         return Exprs.onlyIf(
                 Exprs.compare(Op.GREATER, freedom, Exprs.literal(0L)),
-                Exprs.arithmetic(Op.DIVIDE, spread, freedom));
+                variance.correct(Exprs.arithmetic(Op.DIVIDE, spread, freedom)));
     }
 
     private Expr count(Accumulators accumulators) {
@@ -175,7 +231,24 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
         }
     }
 
-    private Expr sum(Accumulators accumulators) {
+    private Expr asResult(Expr sum) {
+        return argument.type() instanceof DecimalType ? sum : Exprs.cast(sum, argument.type());
+    }
+
+    private Expr sumFromZero(Accumulators accumulators) {
+        Expr sum =
+                sum(
+                        accumulators,
+                        part -> Exprs.coalesce(part, Exprs.cast(Exprs.literal(0), part.type())));
+        if (accumulators.takeRetractions()) {
+            // State has the same columns as for a SUM.
+            count(accumulators);
+        }
+        return asResult(sum);
+    }
+
+    /** The sum, from what {@code read} makes of each of its accumulators. */
+    private Expr sum(Accumulators accumulators, UnaryOperator<Expr> read) {
         checkNumeric();
         if (argument.type() instanceof DecimalType decimal) {
             // Two halves, since a 128-bit sum would wrap around where Flink's gives NULL.
@@ -183,12 +256,17 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
             return Exprs.call(
                     Op.DECIMAL_JOIN,
                     LogicalTypeMerging.findSumAggType(decimal),
-                    accumulators.of(Reduction.SUM, Exprs.call(Op.DECIMAL_HIGH, half, argument)),
-                    accumulators.of(Reduction.SUM, Exprs.call(Op.DECIMAL_LOW, half, argument)));
+                    read.apply(
+                            accumulators.of(
+                                    Reduction.SUM, Exprs.call(Op.DECIMAL_HIGH, half, argument))),
+                    read.apply(
+                            accumulators.of(
+                                    Reduction.SUM, Exprs.call(Op.DECIMAL_LOW, half, argument))));
         }
         boolean exact = argument.type().is(LogicalTypeFamily.INTEGER_NUMERIC);
-        return accumulators.of(
-                Reduction.SUM, Exprs.cast(argument, exact ? Exprs.BIGINT : Exprs.DOUBLE));
+        return read.apply(
+                accumulators.of(
+                        Reduction.SUM, Exprs.cast(argument, exact ? Exprs.BIGINT : Exprs.DOUBLE)));
     }
 
     /** Where the count is 0 the sum is NULL, and so is their quotient. */

@@ -31,7 +31,12 @@ public record Over(
         List<Expr> keys, Expr time, boolean byRows, @Nullable Long preceding, Duration lifetime)
         implements Serializable {
     /** One column of the results. */
-    public sealed interface Call {}
+    public sealed interface Call {
+        /** See {@link AggregateCall.Kind#isAuxiliary}. */
+        default boolean isAuxiliary() {
+            return this instanceof Aggregate aggregate && aggregate.call().kind().isAuxiliary();
+        }
+    }
 
     public record Aggregate(AggregateCall call) implements Call {}
 
@@ -53,7 +58,8 @@ public record Over(
         return input.receive(
                 rows.send(input, 0, time),
                 "Over",
-                names,
+                names.subList(
+                        0, names.size() - (int) calls.stream().filter(Call::isAuxiliary).count()),
                 new OverOperator(input.options(), this, rows, layout),
                 Relation.schemaOf(names, types),
                 false);

@@ -9,6 +9,7 @@ import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.aggregate.Accumulators;
 import io.flinkgpu.operators.aggregate.AggregateCall;
 import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.state.table.TableStateSpec;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.Collections;
@@ -17,7 +18,6 @@ import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import org.apache.flink.table.api.ValidationException;
-import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.logical.TinyIntType;
 
 /**
@@ -57,6 +57,7 @@ final class OverLayout implements Serializable {
     final List<Lagging> lagging = new ArrayList<>();
     final List<Expr> results;
     final String meaning;
+    private final List<Boolean> optional;
 
     OverLayout(Over over, KeyedRows rows, List<Over.Call> calls) {
         trace.addAll(Exprs.columns(rows.schema()).subList(0, ROW_TIME));
@@ -88,6 +89,7 @@ final class OverLayout implements Serializable {
             }
         }
         reductions = accumulators.reductions();
+        optional = accumulators.optional();
 
         int next = accumulators.end();
         for (Map.Entry<Expr, Map<Integer, AggregateCall.Kind>> entry : byValue.entrySet()) {
@@ -106,6 +108,7 @@ final class OverLayout implements Serializable {
         trace.addAll(accumulators.values());
         meaning =
                 calls.stream()
+                                .filter(call -> !call.isAuxiliary())
                                 .map(
                                         call ->
                                                 call instanceof Over.Aggregate aggregate
@@ -141,8 +144,9 @@ final class OverLayout implements Serializable {
                 Exprs.literal((byte) 1));
     }
 
-    RowType traces() {
-        return Schemas.of(ExprTrees.types(trace));
+    TableStateSpec traces() {
+        return TableStateSpec.of(
+                "traces", Schemas.of(ExprTrees.types(trace)), List.of(), meaning, optional);
     }
 
     int firstAccumulator() {

@@ -68,7 +68,7 @@ final class OverOperator extends KeyedOperator {
                         TableStateSpec.of("waiting", rows.schema(), layout.meaning),
                         rows.on(over.time()));
         waitingKeys = new WaitingKeys(waiting, isBoundedRange() ? Duration.ZERO : over.lifetime());
-        TableStateSpec spec = TableStateSpec.of("traces", layout.traces(), layout.meaning);
+        TableStateSpec spec = layout.traces();
         traces = isBoundedRange() ? indexedState(spec) : expiringState(spec, over.lifetime());
         seen = new ArrayList<>();
         boolean expiring = !over.lifetime().isZero();

@@ -87,12 +87,12 @@ public final class FunctionWindows {
         return rows.receive(
                 layout.send(rows, 0, local),
                 "FunctionWindow",
-                names,
+                ownNames(),
                 new FunctionWindowOperator(
                         rows.options(),
                         windows,
                         layout.schema(),
-                        windows + " of " + layout + " giving " + names,
+                        windows + " of " + layout + " giving " + ownNames(),
                         groups),
                 results(groups),
                 false);
@@ -105,7 +105,11 @@ public final class FunctionWindows {
         int width = layout.schema().getFieldCount() + 2;
         WholeGroups groups = groups(layout, width, KeyedRows.header(width - 1), sessions.bounds());
         return sessions.keepRows(
-                rows, time(), keys, "FunctionSession", names, groups, results(groups), false);
+                rows, time(), keys, "FunctionSession", ownNames(), groups, results(groups), false);
+    }
+
+    private List<String> ownNames() {
+        return AggregateCall.ownNames(names, calls);
     }
 
     private Expr time() {

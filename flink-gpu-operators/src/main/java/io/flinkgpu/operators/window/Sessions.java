@@ -125,7 +125,7 @@ public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresW
                         (work, batch) ->
                                 parts.merge(work, WindowCalls.copied(work, batch, copies))),
                 "Session",
-                names,
+                AggregateCall.ownNames(names, wanted),
                 new SessionOperator(
                         input.options(),
                         this,
@@ -133,7 +133,8 @@ public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresW
                                 "parts",
                                 schema,
                                 parts.reductions(),
-                                WindowCalls.describe(this, names, keys, wanted)),
+                                WindowCalls.describe(this, names, keys, wanted),
+                                calls.accumulators().optional()),
                         parts,
                         closing),
                 Relation.schemaOf(all, ExprTrees.types(results)),

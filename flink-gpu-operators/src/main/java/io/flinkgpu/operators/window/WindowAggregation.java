@@ -129,7 +129,10 @@ public final class WindowAggregation {
                         "GpuLocalWindow",
                         () -> aggregation.localOperator(rows.options())),
                 "Window",
-                "window-" + windows.size() + "ms-" + String.join("-", names),
+                "window-"
+                        + windows.size()
+                        + "ms-"
+                        + String.join("-", AggregateCall.ownNames(names, calls)),
                 aggregation.globalOperator(rows.options()),
                 results);
     }
@@ -187,6 +190,7 @@ public final class WindowAggregation {
     private TableStateSpec spec(String name, List<Expr> columns, Accumulators merged) {
         List<LogicalType> types = new ArrayList<>(List.of(Exprs.INT));
         types.addAll(ExprTrees.types(columns));
-        return TableStateSpec.of(name, Schemas.of(types), merged.reductions(), meaning);
+        return TableStateSpec.of(
+                name, Schemas.of(types), merged.reductions(), meaning, merged.optional());
     }
 }

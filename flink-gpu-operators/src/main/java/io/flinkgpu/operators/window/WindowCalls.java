@@ -79,8 +79,7 @@ final class WindowCalls {
             return call.result(accumulators);
         } else if (!isByValue(call)) {
             return ExprTrees.replaceColumns(
-                    call.result(accumulators),
-                    column -> totals.of(accumulators.reductionOf(column), column));
+                    call.result(accumulators), column -> totals.merging(accumulators, column));
         }
         int index = distinctValues.indexOf(call.argument());
         Expr encoded = values().get(index);
@@ -168,9 +167,9 @@ final class WindowCalls {
         return String.format(
                 "%s giving %s from keys of %s and from %s",
                 windows,
-                names,
+                AggregateCall.ownNames(names, calls),
                 keys.stream().map(key -> key.type().asSerializableString()).toList(),
-                calls.stream().map(AggregateCall::signature).toList());
+                AggregateCall.signatures(calls));
     }
 
     /** The partial results, or their {@link #copies} if there are any. */

@@ -198,8 +198,13 @@ final class Chunks implements Resource {
 
     /** Adds a chunk of pieces that a restore has found in keyed state. */
     Chunk addStored(List<Piece> pieces, long storedBytes, BitSet removed, long[] sortValues) {
-        pieces.forEach(piece -> nextNumber = Math.max(nextNumber, piece.id().number() + 1));
+        pieces.forEach(piece -> reserveNumber(piece.id()));
         return register(placement.addStored(pieces, storedBytes), removed, sortValues);
+    }
+
+    /** Keeps new pieces from taking the number of one that was restored. */
+    void reserveNumber(PieceId restored) {
+        nextNumber = Math.max(nextNumber, restored.number() + 1);
     }
 
     private Chunk register(TieredTable table, BitSet removed, long[] sortValues) {

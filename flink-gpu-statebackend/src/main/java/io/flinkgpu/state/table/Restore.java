@@ -28,6 +28,9 @@ final class Restore {
     private final Chunks chunks;
     private final Set<PieceId> bitmaps = new HashSet<>();
 
+    /** The pieces that lack some of the state's columns. */
+    private final List<PieceId> narrow = new ArrayList<>();
+
     /** The pieces of the next chunk. */
     private final List<Found> next = new ArrayList<>();
 
@@ -43,6 +46,10 @@ final class Restore {
         PieceCheck.readAll(
                 chunks.placement(), restore.readHeaders(), restore::summarize, restore::add);
         restore.finishChunk();
+        TableStateSpec.Narrower narrower = chunks.spec().narrower();
+        if (narrower != null) {
+            new Widening(chunks, narrower, restore.bitmaps).migrate(restore.narrow);
+        }
         if (!chunks.spec().keepsHorizon()) {
             chunks.horizon().forgetRestored();
         }
@@ -55,7 +62,9 @@ final class Restore {
         for (Map.Entry<Integer, StateHeader> entry : chunks.store().readHeaders().entrySet()) {
             int group = entry.getKey();
             StateHeader header = entry.getValue();
-            if (!header.signature().equals(signature)) {
+            TableStateSpec.Narrower narrower = chunks.spec().narrower();
+            boolean isNarrow = narrower != null && header.signature().equals(narrower.signature());
+            if (!isNarrow && !header.signature().equals(signature)) {
 
                 throw new StateMigrationException(
                         String.format(
@@ -66,7 +75,7 @@ final class Restore {
             }
             chunks.horizon().restore(group, header.removedThrough());
             for (long number : requireNonNull(header.numbers())) {
-                (number < 0 ? bitmaps : ids).add(new PieceId(group, number));
+                (number < 0 ? bitmaps : isNarrow ? narrow : ids).add(new PieceId(group, number));
             }
         }
         ids.sort(Comparator.comparingLong(PieceId::number));

@@ -1,11 +1,14 @@
 package io.flinkgpu.state.table;
 
 import io.flinkgpu.core.engine.Reduction;
+import io.flinkgpu.core.table.Schemas;
 import java.io.Serializable;
 import java.util.List;
+import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
+import org.jspecify.annotations.Nullable;
 
 /**
  * What a table state holds. Its rows begin with their key group and their time. In a {@link
@@ -16,6 +19,7 @@ import org.apache.flink.table.types.logical.RowType;
  * @param title what messages call it
  * @param signature what the rows stand for, and their types. A restore fails unless it is
  *     unchanged.
+ * @param narrower the layout of an earlier release, which a restore also accepts
  * @param keepsHorizon whether the time up to which rows were removed still holds after a restore
  */
 @Internal
@@ -25,6 +29,7 @@ public record TableStateSpec(
         RowType schema,
         List<Reduction> reductions,
         String signature,
+        @Nullable Narrower narrower,
         boolean keepsHorizon)
         implements Serializable {
     /** An INT. */
@@ -40,7 +45,7 @@ public record TableStateSpec(
             RowType schema,
             List<Reduction> reductions,
             String signature) {
-        this(name, title, schema, reductions, signature, true);
+        this(name, title, schema, reductions, signature, null, true);
     }
 
     /**
@@ -48,7 +53,52 @@ public record TableStateSpec(
      * do. The rows that were removed stay removed, but new rows of their times are taken.
      */
     public TableStateSpec forgettingHorizon() {
-        return new TableStateSpec(name, title, schema, reductions, signature, false);
+        return new TableStateSpec(name, title, schema, reductions, signature, narrower, false);
+    }
+
+    /**
+     * A layout that lacks some columns. Its rows are restored with NULL in them.
+     *
+     * @param columns the indexes of those that it has
+     */
+    public record Narrower(String signature, List<Integer> columns) implements Serializable {}
+
+    /**
+     * For a state that may also be restored without some of its columns.
+     *
+     * @param optional for each of the schema's last columns, whether that layout lacks it
+     */
+    public static TableStateSpec of(
+            String name,
+            RowType schema,
+            List<Reduction> reductions,
+            String meaning,
+            List<Boolean> optional) {
+        int width = schema.getFieldCount();
+        int firstOptional = width - optional.size();
+        int firstReduced = width - reductions.size();
+        List<Integer> kept =
+                IntStream.range(0, width)
+                        .filter(at -> at < firstOptional || !optional.get(at - firstOptional))
+                        .boxed()
+                        .toList();
+        TableStateSpec narrow =
+                of(
+                        name,
+                        Schemas.of(kept.stream().map(schema::getTypeAt).toList()),
+                        kept.stream()
+                                .filter(at -> at >= firstReduced)
+                                .map(at -> reductions.get(at - firstReduced))
+                                .toList(),
+                        meaning);
+        return new TableStateSpec(
+                name,
+                name,
+                schema,
+                reductions,
+                of(name, schema, reductions, meaning).signature,
+                kept.size() == width ? null : new Narrower(narrow.signature, kept),
+                true);
     }
 
     /** For rows that do not merge by reductions. */

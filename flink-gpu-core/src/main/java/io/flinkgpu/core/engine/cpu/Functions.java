@@ -110,6 +110,8 @@ record Functions(Expr.Call call, List<Object> values) {
                     unlessItThrows(() -> DateTimeUtils.parseTimestampData(string(0), string(1)));
             case PARSE_MILLIS -> parseMillis();
             case CARDINALITY -> cardinality(first);
+            case MOMENT -> MomentFunctions.term(first, integer(1));
+            case SQUARED_DEVIATIONS -> MomentFunctions.squaredDeviations(values);
             default -> throw new IllegalArgumentException(call.op() + " is not a function.");
         };
     }
