@@ -113,8 +113,7 @@ public final class GpuKafkaSourceBuilder {
 
     /**
      * A property of the Kafka consumer, or one of {@link KafkaSourceOptions}. By default, {@code
-     * max.partition.fetch.bytes} is 8 MiB, {@code max.poll.records} is 10,000 and {@code
-     * receive.buffer.bytes} is the system's.
+     * max.partition.fetch.bytes} is 8 MiB and {@code receive.buffer.bytes} is the system's.
      */
     public GpuKafkaSourceBuilder setProperty(String key, String value) {
         properties.setProperty(key, value);

@@ -12,6 +12,7 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
+import org.apache.flink.util.IOUtils;
 import org.apache.flink.util.concurrent.ExecutorThreadFactory;
 import org.apache.flink.util.function.ThrowingRunnable;
 import org.apache.kafka.clients.ApiVersions;
@@ -22,9 +23,11 @@ import org.apache.kafka.clients.Metadata;
 import org.apache.kafka.clients.MetadataRecoveryStrategy;
 import org.apache.kafka.clients.NetworkClient;
 import org.apache.kafka.clients.consumer.ConsumerConfig;
+import org.apache.kafka.common.KafkaException;
 import org.apache.kafka.common.Node;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.Uuid;
+import org.apache.kafka.common.errors.UnsupportedVersionException;
 import org.apache.kafka.common.internals.ClusterResourceListeners;
 import org.apache.kafka.common.memory.MemoryPool;
 import org.apache.kafka.common.metrics.Metrics;
@@ -34,6 +37,7 @@ import org.apache.kafka.common.requests.FetchRequest;
 import org.apache.kafka.common.requests.MetadataRequest;
 import org.apache.kafka.common.utils.LogContext;
 import org.apache.kafka.common.utils.Time;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Connections to a cluster, made as a consumer with the same properties makes them. TLS, SASL,
@@ -57,6 +61,7 @@ final class Brokers implements AutoCloseable {
     /** The metadata of the topics that are read. */
     private static final class Topics extends Metadata {
         private final Set<String> names = new HashSet<>();
+        private volatile @Nullable UnsupportedVersionException versionMismatch;
 
         Topics(ConsumerConfig config, LogContext log) {
             super(
@@ -70,6 +75,14 @@ final class Brokers implements AutoCloseable {
         @Override
         protected MetadataRequest.Builder newMetadataRequestBuilder() {
             return new MetadataRequest.Builder(List.copyOf(names), false);
+        }
+
+        @Override
+        public synchronized void fatalError(KafkaException error) {
+            super.fatalError(error);
+            if (error instanceof UnsupportedVersionException mismatch) {
+                versionMismatch = mismatch;
+            }
         }
     }
 
@@ -92,27 +105,34 @@ final class Brokers implements AutoCloseable {
                         ClientUtils.createChannelBuilder(config, Time.SYSTEM, log),
                         memory,
                         log);
-        client =
-                new NetworkClient(
-                        selector,
-                        topics,
-                        clientId,
-                        MAX_IN_FLIGHT,
-                        config.getLong(ConsumerConfig.RECONNECT_BACKOFF_MS_CONFIG),
-                        config.getLong(ConsumerConfig.RECONNECT_BACKOFF_MAX_MS_CONFIG),
-                        config.getInt(ConsumerConfig.SEND_BUFFER_CONFIG),
-                        config.getInt(ConsumerConfig.RECEIVE_BUFFER_CONFIG),
-                        config.getInt(ConsumerConfig.REQUEST_TIMEOUT_MS_CONFIG),
-                        config.getLong(ConsumerConfig.SOCKET_CONNECTION_SETUP_TIMEOUT_MS_CONFIG),
-                        config.getLong(
-                                ConsumerConfig.SOCKET_CONNECTION_SETUP_TIMEOUT_MAX_MS_CONFIG),
-                        Time.SYSTEM,
-                        true,
-                        new ApiVersions(),
-                        log,
-                        MetadataRecoveryStrategy.forName(
-                                config.getString(
-                                        CommonClientConfigs.METADATA_RECOVERY_STRATEGY_CONFIG)));
+        try {
+            client = newClient(config, clientId, log);
+        } catch (LinkageError | RuntimeException e) {
+            IOUtils.closeAllQuietly(selector, metrics);
+            throw e;
+        }
+    }
+
+    private NetworkClient newClient(ConsumerConfig config, String clientId, LogContext log) {
+        return new NetworkClient(
+                selector,
+                topics,
+                clientId,
+                MAX_IN_FLIGHT,
+                config.getLong(ConsumerConfig.RECONNECT_BACKOFF_MS_CONFIG),
+                config.getLong(ConsumerConfig.RECONNECT_BACKOFF_MAX_MS_CONFIG),
+                config.getInt(ConsumerConfig.SEND_BUFFER_CONFIG),
+                config.getInt(ConsumerConfig.RECEIVE_BUFFER_CONFIG),
+                config.getInt(ConsumerConfig.REQUEST_TIMEOUT_MS_CONFIG),
+                config.getLong(ConsumerConfig.SOCKET_CONNECTION_SETUP_TIMEOUT_MS_CONFIG),
+                config.getLong(ConsumerConfig.SOCKET_CONNECTION_SETUP_TIMEOUT_MAX_MS_CONFIG),
+                Time.SYSTEM,
+                true,
+                new ApiVersions(),
+                log,
+                config.getLong(CommonClientConfigs.METADATA_RECOVERY_REBOOTSTRAP_TRIGGER_MS_CONFIG),
+                MetadataRecoveryStrategy.forName(
+                        config.getString(CommonClientConfigs.METADATA_RECOVERY_STRATEGY_CONFIG)));
     }
 
     /** Keeps the metadata of a topic from now on. */
@@ -132,6 +152,11 @@ final class Brokers implements AutoCloseable {
 
     Optional<Node> replica(TopicPartition partition, int id) {
         return topics.fetch().nodeIfOnline(partition, id);
+    }
+
+    /** False until the first answer, and again while it goes back to the bootstrap servers. */
+    boolean hasMetadata() {
+        return !topics.fetch().isBootstrapConfigured();
     }
 
     /** The zero id where a broker gives none. */
@@ -187,13 +212,21 @@ final class Brokers implements AutoCloseable {
     void drain(Consumer<ClientResponse> handler) throws IOException {
         try {
             responses.forEach(handler);
-        } finally {
-            responses.clear();
-            for (NetworkReceive receive : receives) {
-                receive.close();
+            UnsupportedVersionException mismatch = topics.versionMismatch;
+            if (mismatch != null) {
+                throw new VersionMismatchException(mismatch.getMessage());
             }
-            receives.clear();
+        } finally {
+            releaseResponses();
         }
+    }
+
+    private void releaseResponses() throws IOException {
+        responses.clear();
+        for (NetworkReceive receive : receives) {
+            receive.close();
+        }
+        receives.clear();
     }
 
     @Override
@@ -201,7 +234,7 @@ final class Brokers implements AutoCloseable {
         helper.shutdown();
         try (metrics;
                 client) {
-            drain(dropped -> {});
+            releaseResponses();
         }
     }
 }

@@ -7,10 +7,12 @@ import java.nio.ByteBuffer;
 import java.util.List;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.common.header.Header;
-import org.apache.kafka.common.utils.ByteUtils;
 import org.jspecify.annotations.Nullable;
 
-/** Lays a consumer's records out as those of the direct fetch are. */
+/**
+ * Lays a consumer's records out as those of the direct fetch are. It must work with any release of
+ * kafka-clients, and so uses only Kafka's public API.
+ */
 final class ConsumerRecordCopier {
     private static final int USUAL_BYTES = 1 << 20;
     private static final int MAX_VARINT_BYTES = 5;
@@ -66,7 +68,12 @@ final class ConsumerRecordCopier {
     }
 
     private void putVarint(int value) {
-        ByteUtils.writeVarint(value, withRoom(MAX_VARINT_BYTES));
+        ByteBuffer out = withRoom(MAX_VARINT_BYTES);
+        int zigzag = (value << 1) ^ (value >> 31);
+        for (; (zigzag & ~0x7f) != 0; zigzag >>>= 7) {
+            out.put((byte) (zigzag | 0x80));
+        }
+        out.put((byte) zigzag);
     }
 
     /** Takes what either of the deserializers for bytes gives. Returns its length. */

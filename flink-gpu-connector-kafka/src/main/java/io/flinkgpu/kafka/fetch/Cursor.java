@@ -13,6 +13,7 @@ public final class Cursor {
     private Position position;
     private OptionalLong lag = OptionalLong.empty();
     private boolean paused;
+    private boolean stalled = true;
 
     /**
      * A place in a partition's log.
@@ -45,6 +46,14 @@ public final class Cursor {
         position = next;
     }
 
+    /**
+     * Keeps the offset alone, for a log that may be another topic's. A consumer that validated the
+     * epoch would take the new log for a truncated one, and would skip to its end.
+     */
+    void forgetEpoch() {
+        position = new Position(position.offset(), Optional.empty());
+    }
+
     long stop() {
         return stop;
     }
@@ -60,6 +69,17 @@ public final class Cursor {
 
     void setLag(long offsets) {
         lag = OptionalLong.of(Math.max(0, offsets));
+    }
+
+    /**
+     * Whether the partition may have records that are not arriving, so that silence says nothing.
+     */
+    public boolean isStalled() {
+        return stalled;
+    }
+
+    void setStalled(boolean stalled) {
+        this.stalled = stalled;
     }
 
     public boolean isPaused() {

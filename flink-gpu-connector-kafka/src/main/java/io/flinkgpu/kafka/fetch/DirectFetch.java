@@ -19,9 +19,8 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.OptionalLong;
+import java.util.OptionalInt;
 import java.util.Properties;
-import java.util.concurrent.TimeUnit;
 import org.apache.flink.annotation.Internal;
 import org.apache.kafka.clients.ClientResponse;
 import org.apache.kafka.clients.Metadata;
@@ -31,6 +30,7 @@ import org.apache.kafka.common.IsolationLevel;
 import org.apache.kafka.common.Node;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.Uuid;
+import org.apache.kafka.common.errors.InvalidMetadataException;
 import org.apache.kafka.common.message.FetchResponseData;
 import org.apache.kafka.common.protocol.ApiKeys;
 import org.apache.kafka.common.protocol.Errors;
@@ -41,7 +41,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Fetches partitions from their brokers into pinned memory. It covers the ordinary case, and gives
- * a partition up at anything else.
+ * a partition up at anything else. Where a fetch fails for what may be stale metadata, it refreshes
+ * that first, since only the metadata tells a new leader from a new topic of the same name.
  *
  * <p>A broker has one request at a time. The next response is read by a second thread while the
  * last one's records are checked and walked, so a broker never has more than two here.
@@ -58,33 +59,17 @@ public final class DirectFetch implements AutoCloseable {
         default void delivered(long records, long bytes) {}
     }
 
-    private static final Duration PATIENCE = Duration.ofSeconds(10);
     private static final int MIN_RESPONSE_BYTES = 1 << 20;
+    private static final short FIRST_VERSION_WITH_LAST_FETCHED_EPOCH = 12;
     private static final short LAST_VERSION_WITH_TOPIC_NAMES = 12;
+    private static final long NO_REPLICA_EPOCH = -1;
 
-    /** A partition while it is fetched here. */
-    private static final class Lane {
-        final Cursor cursor;
+    /** A broker that takes this much longer than {@code fetch.max.wait.ms} is stalled. */
+    private static final Duration OVERDUE = Duration.ofMillis(500);
 
-        /** Where the next request begins: ahead of the cursor by what has not been walked. */
-        Cursor.Position next;
-
-        Optional<Integer> leaderEpoch = Optional.empty();
-        int replica = FetchResponse.INVALID_PREFERRED_REPLICA_ID;
-        long replicaSince;
-        OptionalLong failingSince = OptionalLong.empty();
-
-        /** Whether a request in flight has it. */
-        boolean asked;
-
-        Lane(Cursor cursor) {
-            this.cursor = cursor;
-            this.next = cursor.position();
-        }
-    }
-
-    /** What was asked of a broker: the offset of each lane, and the names of the topics. */
-    private record Request(Map<Lane, Long> offsets, Map<Uuid, String> topics) {}
+    /** What was asked of a broker, and when: each lane's offset, and the names of the topics. */
+    private record Request(
+            int broker, long sentAt, Map<Lane, Long> offsets, Map<Uuid, String> topics) {}
 
     /** A lane's part of a response, which waits for its walk. */
     private record Part(
@@ -92,6 +77,9 @@ public final class DirectFetch implements AutoCloseable {
 
     private final ConsumerConfig config;
     private final IsolationLevel isolation;
+    private final Duration retryBackoff;
+    private final Duration replicaMaxAge;
+    private final Duration longestAnswer;
     private final int batchBytes;
     private final Listener listener;
     private final SlabPool slabs;
@@ -114,17 +102,24 @@ public final class DirectFetch implements AutoCloseable {
                 IsolationLevel.valueOf(
                         config.getString(ConsumerConfig.ISOLATION_LEVEL_CONFIG)
                                 .toUpperCase(Locale.ROOT));
+        this.retryBackoff =
+                Duration.ofMillis(config.getLong(ConsumerConfig.RETRY_BACKOFF_MS_CONFIG));
+        this.replicaMaxAge =
+                Duration.ofMillis(config.getLong(ConsumerConfig.METADATA_MAX_AGE_CONFIG));
+        this.longestAnswer =
+                OVERDUE.plusMillis(config.getInt(ConsumerConfig.FETCH_MAX_WAIT_MS_CONFIG));
         this.batchBytes = batchBytes;
         this.listener = listener;
         this.slabs = new SlabPool(engine);
-        this.brokers = new Brokers(config, slabs);
         this.walker = new RecordWalker(config.getBoolean(ConsumerConfig.CHECK_CRCS_CONFIG));
+        this.brokers = new Brokers(config, slabs);
     }
 
     /** Reads on from the cursor's position, until it is finished or given up. */
     public void take(Cursor cursor) {
-        lanes.put(cursor.partition(), new Lane(cursor));
-        brokers.watch(cursor.partition().topic());
+        String topic = cursor.partition().topic();
+        lanes.put(cursor.partition(), new Lane(cursor, brokers.idOf(topic)));
+        brokers.watch(topic);
         brokers.refresh();
     }
 
@@ -134,6 +129,9 @@ public final class DirectFetch implements AutoCloseable {
 
     /**
      * Waits up to the timeout for records, and gives them to the sink.
+     *
+     * <p>After a {@link VersionMismatchException} or a {@link LinkageError} the fetch must be
+     * closed. Each cursor is then at the first record that the sink has not been given.
      *
      * @return the nanoseconds spent on the network
      */
@@ -170,7 +168,10 @@ public final class DirectFetch implements AutoCloseable {
     private void askAll() {
         Map<Node, List<Lane>> byBroker = new HashMap<>();
         for (Lane lane : List.copyOf(lanes.values())) {
-            if (!lane.cursor.isPaused() && lane.next.offset() < lane.cursor.stop()) {
+            if (wasTopicDeleted(lane)) {
+                lane.cursor.forgetEpoch();
+                giveUp(lane, "its topic was deleted");
+            } else if (!lane.cursor.isPaused() && lane.next.offset() < lane.cursor.stop()) {
                 brokerOf(lane)
                         .ifPresent(
                                 broker ->
@@ -182,48 +183,64 @@ public final class DirectFetch implements AutoCloseable {
         byBroker.forEach((broker, its) -> ask(broker, its, share));
     }
 
+    /** It may have been created again since, which gives it another id. */
+    private boolean wasTopicDeleted(Lane lane) {
+        Uuid current = brokers.idOf(lane.cursor.partition().topic());
+        if (lane.topicId.equals(Uuid.ZERO_UUID)) {
+            lane.topicId = current;
+        }
+        return !lane.topicId.equals(current) && brokers.hasMetadata();
+    }
+
     private Optional<Node> brokerOf(Lane lane) {
         Metadata.LeaderAndEpoch leader = brokers.leaderOf(lane.cursor.partition());
         if (leader.leader.isEmpty()) {
-            noteFailure(lane, "it has no leader");
+            noteFailure(lane, Node.noNode().id(), "it has no leader");
             return Optional.empty();
         } else if (lane.leaderEpoch.isPresent() && !lane.leaderEpoch.equals(leader.epoch)) {
             giveUp(lane, "its leader has changed");
             return Optional.empty();
         }
         lane.leaderEpoch = leader.epoch;
-        // As a consumer does, ask the leader again: the replica may have fallen behind.
-        if (TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - lane.replicaSince)
-                > config.getLong(ConsumerConfig.METADATA_MAX_AGE_CONFIG)) {
-            lane.replica = FetchResponse.INVALID_PREFERRED_REPLICA_ID;
+        lane.expireReplica(replicaMaxAge);
+        OptionalInt preferred = lane.preferredReplica();
+        if (preferred.isEmpty()) {
+            return leader.leader;
         }
-        return lane.replica == FetchResponse.INVALID_PREFERRED_REPLICA_ID
-                ? leader.leader
-                : brokers.replica(lane.cursor.partition(), lane.replica).or(() -> leader.leader);
+        Optional<Node> replica = brokers.replica(lane.cursor.partition(), preferred.getAsInt());
+        if (replica.isEmpty()) {
+            brokers.refresh();
+        }
+        return replica.or(() -> leader.leader);
     }
 
     private void ask(Node broker, List<Lane> its, int maxBytes) {
-        if (inFlight.containsKey(broker.idString())) {
+        Request unanswered = inFlight.get(broker.idString());
+        if (unanswered != null) {
+            if (Lane.since(unanswered.sentAt()).compareTo(longestAnswer) > 0) {
+                its.forEach(lane -> lane.cursor.setStalled(true));
+            }
             return;
         } else if (brokers.isUnreachable(broker)) {
-            its.forEach(lane -> noteFailure(lane, "broker " + broker.id() + " does not answer"));
+            its.forEach(lane -> noteSilence(lane, broker.id()));
         }
         if (!brokers.isReady(broker)) {
+            its.forEach(lane -> lane.cursor.setStalled(true));
             return;
         }
-        Request request = new Request(new LinkedHashMap<>(), new HashMap<>());
+        Request request =
+                new Request(broker.id(), System.nanoTime(), new LinkedHashMap<>(), new HashMap<>());
         Map<TopicPartition, FetchRequest.PartitionData> partitions = new LinkedHashMap<>();
         for (Lane lane : its) {
-            if (isCurrent(lane) && !lane.asked) {
+            if (isCurrent(lane) && !lane.asked && !lane.isBackingOff(retryBackoff)) {
                 TopicPartition partition = lane.cursor.partition();
-                Uuid topic = brokers.idOf(partition.topic());
                 lane.asked = true;
                 request.offsets().put(lane, lane.next.offset());
-                request.topics().put(topic, partition.topic());
+                request.topics().put(lane.topicId, partition.topic());
                 partitions.put(
                         partition,
                         new FetchRequest.PartitionData(
-                                topic,
+                                lane.topicId,
                                 lane.next.offset(),
                                 FetchRequest.INVALID_LOG_START_OFFSET,
                                 config.getInt(ConsumerConfig.MAX_PARTITION_FETCH_BYTES_CONFIG),
@@ -241,60 +258,99 @@ public final class DirectFetch implements AutoCloseable {
             Request request,
             Map<TopicPartition, FetchRequest.PartitionData> partitions,
             int maxBytes) {
-        return FetchRequest.Builder.forConsumer(
+        // A leader that is told the rack names the replica again, and sends no records.
+        boolean leaderMustServe =
+                request.offsets().keySet().stream()
+                        .anyMatch(lane -> lane.isRedirectedFrom(request.broker()));
+        return new FetchRequest.Builder(
+                        FIRST_VERSION_WITH_LAST_FETCHED_EPOCH,
                         request.topics().containsKey(Uuid.ZERO_UUID)
                                 ? LAST_VERSION_WITH_TOPIC_NAMES
                                 : ApiKeys.FETCH.latestVersion(),
+                        FetchRequest.CONSUMER_REPLICA_ID,
+                        NO_REPLICA_EPOCH,
                         config.getInt(ConsumerConfig.FETCH_MAX_WAIT_MS_CONFIG),
                         config.getInt(ConsumerConfig.FETCH_MIN_BYTES_CONFIG),
                         partitions)
                 .isolationLevel(isolation)
                 .setMaxBytes(
                         Math.min(maxBytes, config.getInt(ConsumerConfig.FETCH_MAX_BYTES_CONFIG)))
-                .rackId(config.getString(ConsumerConfig.CLIENT_RACK_CONFIG));
+                .rackId(leaderMustServe ? "" : config.getString(ConsumerConfig.CLIENT_RACK_CONFIG));
     }
 
     private void receive(ClientResponse response) {
         Request request = requireNonNull(inFlight.remove(response.destination()));
         request.offsets().keySet().forEach(lane -> lane.asked = false);
+        if (response.versionMismatch() != null) {
+            throw new VersionMismatchException(response.versionMismatch().getMessage());
+        }
         if (!(response.responseBody() instanceof FetchResponse fetched)) {
-            String reason =
-                    response.versionMismatch() != null
-                            ? response.versionMismatch().getMessage()
-                            : "broker " + response.destination() + " does not answer";
-            request.offsets().keySet().forEach(lane -> noteFailure(lane, String.valueOf(reason)));
+            request.offsets().keySet().forEach(lane -> noteSilence(lane, request.broker()));
             return;
         }
         listener.responded(response.requestLatencyMs(), fetched.throttleTimeMs());
-        // A throttled response has no partitions.
         Map<TopicPartition, FetchResponseData.PartitionData> parts =
                 fetched.responseData(request.topics(), response.requestHeader().apiVersion());
         request.offsets()
                 .forEach(
                         (lane, offset) -> {
-                            lane.failingSince = OptionalLong.empty();
                             FetchResponseData.PartitionData data =
                                     parts.get(lane.cursor.partition());
                             if (fetched.error() != Errors.NONE) {
-                                giveUp(lane, "its broker answered " + fetched.error());
-                            } else if (data != null
-                                    && isCurrent(lane)
-                                    && offset == lane.next.offset()) {
-                                accept(lane, data);
+                                refused(lane, request.broker(), fetched.error());
+                            } else if (data == null) {
+                                // A throttled response has no partitions.
+                                lane.cursor.setStalled(true);
+                            } else if (isCurrent(lane) && offset == lane.next.offset()) {
+                                receive(lane, request.broker(), data);
                             }
                         });
+    }
+
+    private void receive(Lane lane, int broker, FetchResponseData.PartitionData data) {
+        Errors error = Errors.forCode(data.errorCode());
+        Optional<Integer> replica = FetchResponse.preferredReadReplica(data);
+        if (error == Errors.OFFSET_OUT_OF_RANGE || FetchResponse.isDivergingEpoch(data)) {
+            // Only a new leader truncates a log. This is how a broker that fetches by the names
+            // of topics shows that one was created again.
+            if (lane.positionAccepted) {
+                lane.cursor.forgetEpoch();
+            }
+            giveUp(lane, "its offset is no longer in the broker's log");
+        } else if (error != Errors.NONE) {
+            refused(lane, broker, error);
+        } else if (replica.isPresent()) {
+            if (lane.isRedirectedFrom(broker) || replica.get() == broker) {
+                lane.backOff();
+                noteFailure(lane, broker, "its leader names a replica that does not serve it");
+            }
+            lane.redirectTo(replica.get());
+            noteLag(lane.cursor, data);
+        } else {
+            accept(lane, data);
+        }
+    }
+
+    private void refused(Lane lane, int broker, Errors error) {
+        String reason = "broker " + broker + " answered " + error;
+        if (error == Errors.UNSUPPORTED_VERSION) {
+            throw new VersionMismatchException(reason);
+        } else if (error.exception() instanceof InvalidMetadataException
+                || error == Errors.FETCH_SESSION_TOPIC_ID_ERROR) {
+            lane.backOff();
+            noteFailure(lane, broker, reason);
+        } else {
+            giveUp(lane, reason);
+        }
     }
 
     private void accept(Lane lane, FetchResponseData.PartitionData data) {
         ByteBuffer batches = batchesOf(data);
         arrived.add(new Part(lane, lane.next.offset(), data, slabs.retainSlabOf(batches)));
+        lane.succeeded();
         noteLag(lane.cursor, data);
-        FetchResponse.preferredReadReplica(data)
-                .ifPresent(
-                        replica -> {
-                            lane.replica = replica;
-                            lane.replicaSince = System.nanoTime();
-                        });
+        // Other partitions may have filled the response.
+        lane.cursor.setStalled(!batches.hasRemaining() && lane.cursor.lag().orElse(0) > 0);
         if (batches.hasRemaining()) {
             lane.next = positionAfter(batches, lane.next);
             lanes.put(lane.cursor.partition(), lanes.remove(lane.cursor.partition()));
@@ -330,12 +386,6 @@ public final class DirectFetch implements AutoCloseable {
         } else if (cursor.isPaused() || part.offset() != cursor.position().offset()) {
             lane.next = cursor.position();
             return;
-        } else if (data.errorCode() != Errors.NONE.code()) {
-            giveUp(lane, "its broker answered " + Errors.forCode(data.errorCode()));
-            return;
-        } else if (FetchResponse.isDivergingEpoch(data)) {
-            giveUp(lane, "its log was truncated");
-            return;
         }
         long records = walker.recordsFound();
         long bytes = walker.bytesFound();
@@ -370,13 +420,15 @@ public final class DirectFetch implements AutoCloseable {
         return lanes.get(lane.cursor.partition()) == lane;
     }
 
+    private void noteSilence(Lane lane, int broker) {
+        noteFailure(lane, broker, "broker " + broker + " does not answer");
+    }
+
     /** Something that may pass by itself. */
-    private void noteFailure(Lane lane, String reason) {
+    private void noteFailure(Lane lane, int broker, String reason) {
         brokers.refresh();
-        lane.replica = FetchResponse.INVALID_PREFERRED_REPLICA_ID;
-        long now = System.nanoTime();
-        lane.failingSince = OptionalLong.of(lane.failingSince.orElse(now));
-        if (now - lane.failingSince.getAsLong() > PATIENCE.toNanos()) {
+        lane.failedAt(broker);
+        if (lane.hasFailedTooLong()) {
             giveUp(lane, reason);
         }
     }

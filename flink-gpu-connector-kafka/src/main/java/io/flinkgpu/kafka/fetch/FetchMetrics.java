@@ -10,6 +10,7 @@ import org.apache.flink.metrics.groups.SourceReaderMetricGroup;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.common.metrics.Metrics;
 import org.apache.kafka.common.metrics.Sensor;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Says how partitions are fetched. The direct fetch also reports to the consumer's own sensors,
@@ -18,15 +19,19 @@ import org.apache.kafka.common.metrics.Sensor;
 final class FetchMetrics {
     private final Counter directBytes;
     private final Counter handovers;
-    private final Metrics ofConsumer;
+    private @Nullable Metrics ofConsumer;
     private final AtomicInteger partitionsOnConsumer = new AtomicInteger();
     private final AtomicLong pendingRecords = new AtomicLong();
 
-    FetchMetrics(SourceReaderMetricGroup group, KafkaConsumer<?, ?> consumer) {
+    FetchMetrics(SourceReaderMetricGroup group) {
         directBytes = group.counter("numBytesFetchedDirectly");
         handovers = group.counter("numHandoversToConsumer");
         group.gauge("gpuPartitionsOnConsumer", partitionsOnConsumer::get);
         group.setPendingRecordsGauge(pendingRecords::get);
+    }
+
+    /** Reports to the consumer's sensors from now on. They are private to kafka-clients. */
+    void shareSensorsOf(KafkaConsumer<?, ?> consumer) {
         ofConsumer =
                 PrivateFields.read(
                         PrivateFields.read(consumer, "delegate", Object.class),
@@ -60,7 +65,7 @@ final class FetchMetrics {
     }
 
     private void record(String name, long value) {
-        Sensor sensor = ofConsumer.getSensor(name);
+        Sensor sensor = ofConsumer == null ? null : ofConsumer.getSensor(name);
         if (sensor != null) {
             sensor.record((double) value);
         }

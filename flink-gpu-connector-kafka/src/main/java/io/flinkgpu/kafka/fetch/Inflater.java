@@ -55,6 +55,8 @@ final class Inflater {
                 makeRoom();
                 read = in.read(bytes.array(), size, bytes.capacity() - size);
             }
+        } catch (LinkageError anotherReleaseOfKafka) {
+            throw anotherReleaseOfKafka;
         } catch (IOException | RuntimeException | Error e) {
             // Snappy reports damage as an Error.
             throw new InvalidRecordException("a batch does not decompress: " + e.getMessage(), e);

@@ -9,20 +9,22 @@ import java.time.Duration;
 import java.util.Collection;
 import java.util.Collections;
 import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.Properties;
 import java.util.Set;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.metrics.groups.SourceReaderMetricGroup;
+import org.apache.flink.util.IOUtils;
 import org.apache.kafka.clients.consumer.ConsumerConfig;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.consumer.ConsumerRecords;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.consumer.OffsetAndMetadata;
 import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.config.ConfigException;
 import org.apache.kafka.common.errors.TimeoutException;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.serialization.ByteBufferDeserializer;
@@ -33,7 +35,9 @@ import org.slf4j.LoggerFactory;
 /**
  * Reads a subtask's partitions, each either by the {@link DirectFetch} or by the consumer. The
  * consumer has all of them assigned, and those of the direct fetch paused. A partition that the
- * direct fetch gives up stays with the consumer until that has made progress.
+ * direct fetch gives up stays with the consumer until that has made progress. If the direct fetch
+ * does not fit the release of a broker or of kafka-clients, it is closed, and the consumer reads
+ * all partitions from then on. So this class itself may use only Kafka's public API.
  */
 @Internal
 public final class Partitions implements AutoCloseable {
@@ -47,6 +51,13 @@ public final class Partitions implements AutoCloseable {
 
     private static final Duration FIRST_STAY = Duration.ofMillis(50);
     private static final Duration LONGEST_STAY = Duration.ofSeconds(30);
+
+    /**
+     * How long a partition that the consumer has not caught up with may give nothing before that
+     * counts as silence. Without a limit, a deleted topic would hold the watermark for ever.
+     */
+    private static final Duration LONGEST_STALL = Duration.ofSeconds(30);
+
     private static final Set<String> PLAIN_DESERIALIZERS =
             Set.of(ByteArrayDeserializer.class.getName(), ByteBufferDeserializer.class.getName());
 
@@ -56,11 +67,14 @@ public final class Partitions implements AutoCloseable {
     private final KafkaConsumer<?, ?> consumer;
     private final PausedOnConsumer paused;
     private final FetchMetrics metrics;
-    private final @Nullable DirectFetch direct;
     private final ConsumerRecordCopier copier = new ConsumerRecordCopier();
     private final Map<TopicPartition, Cursor> cursors = new HashMap<>();
-    private final Set<Cursor> onConsumer = new HashSet<>();
+
+    /** The partitions that the consumer reads, and when it got each or last made progress in it. */
+    private final Map<Cursor, Long> onConsumer = new HashMap<>();
+
     private final Map<Cursor, Stay> stays = new HashMap<>();
+    private @Nullable DirectFetch direct;
     private long lastConsumerPoll = System.nanoTime();
     private boolean busy;
 
@@ -74,7 +88,7 @@ public final class Partitions implements AutoCloseable {
             SourceReaderMetricGroup group) {
         this.consumer = consumer;
         this.paused = new PausedOnConsumer(consumer, properties);
-        this.metrics = new FetchMetrics(group, consumer);
+        this.metrics = new FetchMetrics(group);
         this.direct =
                 runtime.config().get(GpuOptions.KAFKA_DIRECT_FETCH)
                         ? openDirect(properties, runtime)
@@ -92,14 +106,37 @@ public final class Partitions implements AutoCloseable {
             obstacle = "it has a deserializer of the job's";
         } else {
             try {
+                metrics.shareSensorsOf(consumer);
                 return new DirectFetch(
                         properties, runtime.engine(), runtime.limits().maxBytes(), new Events());
-            } catch (LinkageError e) {
-                obstacle = "the direct fetch does not fit this release of kafka-clients: " + e;
+            } catch (LinkageError | ConfigException | IllegalStateException e) {
+                obstacle = describeMismatch(e);
             }
         }
-        LOG.info("The Kafka consumer reads all partitions, which is slower, since {}.", obstacle);
+        logConsumerReadsAll(obstacle);
         return null;
+    }
+
+    private static String describeMismatch(Throwable mismatch) {
+        return mismatch instanceof VersionMismatchException
+                ? "a broker does not have the direct fetch's protocol: " + mismatch.getMessage()
+                : "the direct fetch does not fit this release of kafka-clients: " + mismatch;
+    }
+
+    private static void logConsumerReadsAll(String obstacle) {
+        LOG.info("The Kafka consumer reads all partitions, which is slower, since {}.", obstacle);
+    }
+
+    /** Gives the consumer all partitions for good. */
+    private void abandonDirect(Throwable mismatch) {
+        logConsumerReadsAll(describeMismatch(mismatch));
+        IOUtils.closeQuietly(direct);
+        direct = null;
+        for (Cursor cursor : cursors.values()) {
+            if (!onConsumer.containsKey(cursor) && !cursor.isFinished()) {
+                toConsumer(cursor);
+            }
+        }
     }
 
     /** Whether a consumer with these properties shows its records to code of the job's. */
@@ -112,7 +149,7 @@ public final class Partitions implements AutoCloseable {
     public void add(TopicPartition partition, long stop) {
         Cursor cursor = new Cursor(partition, consumer.position(partition), stop);
         cursors.put(partition, cursor);
-        onConsumer.add(cursor);
+        onConsumer.put(cursor, System.nanoTime());
         if (direct != null) {
             toDirect(cursor, direct);
         }
@@ -138,7 +175,7 @@ public final class Partitions implements AutoCloseable {
     }
 
     private void tellConsumer(Cursor cursor) {
-        if (onConsumer.contains(cursor) && !cursor.isPaused()) {
+        if (onConsumer.containsKey(cursor) && !cursor.isPaused()) {
             consumer.resume(Set.of(cursor.partition()));
         } else {
             consumer.pause(Set.of(cursor.partition()));
@@ -169,50 +206,86 @@ public final class Partitions implements AutoCloseable {
             // Its commits need polls too.
             waited += pollConsumer(Duration.ZERO, noting);
         }
-        if (fetchesDirectly) {
-            waited += requireNonNull(direct).poll(wait, noting);
+        if (fetchesDirectly && direct != null) {
+            try {
+                waited += direct.poll(wait, noting);
+            } catch (VersionMismatchException | LinkageError mismatch) {
+                abandonDirect(mismatch);
+            }
         }
         metrics.update(cursors.values(), onConsumer.size());
         return waited;
     }
 
+    /**
+     * Takes what the consumer has fetched in several polls. One poll of so many records could fill
+     * the heap, since {@code max.poll.records} is all that bounds what it decompresses.
+     */
     private long pollConsumer(Duration wait, RecordSink sink) throws InterruptedException {
         paused.tend();
+        Map<Cursor, Cursor.Position> behindLastRecord = new HashMap<>();
         long start = System.nanoTime();
         ConsumerRecords<?, ?> polled = consumer.poll(wait);
+        long waited = System.nanoTime() - start;
+        int taken = 0;
+        while (!polled.isEmpty()) {
+            for (Cursor cursor : onConsumer.keySet()) {
+                List<? extends ConsumerRecord<?, ?>> records = polled.records(cursor.partition());
+                if (!records.isEmpty()) {
+                    copier.copy(records, cursor, sink);
+                    ConsumerRecord<?, ?> last = records.get(records.size() - 1);
+                    behindLastRecord.put(
+                            cursor, new Cursor.Position(last.offset() + 1, last.leaderEpoch()));
+                }
+            }
+            taken += polled.count();
+            // Commits and pauses wait for this thread, also while the sink holds it back.
+            if (taken >= RecordSink.ENOUGH || Lane.since(start).compareTo(WAIT) > 0) {
+                break;
+            }
+            polled = consumer.poll(Duration.ZERO);
+        }
         lastConsumerPoll = System.nanoTime();
-        for (Cursor cursor : List.copyOf(onConsumer)) {
-            List<? extends ConsumerRecord<?, ?>> records = polled.records(cursor.partition());
-            copier.copy(records, cursor, sink);
-            boolean progressed = follow(cursor, records);
+        for (Cursor cursor : List.copyOf(onConsumer.keySet())) {
+            boolean progressed = follow(cursor, behindLastRecord.get(cursor));
             if (direct != null && progressed && !cursor.isFinished() && mayReturn(cursor)) {
                 toDirect(cursor, direct);
             }
         }
-        return lastConsumerPoll - start;
+        return waited;
     }
 
-    /** Moves the cursor to the consumer's position, and tells whether that was elsewhere. */
-    private boolean follow(Cursor cursor, List<? extends ConsumerRecord<?, ?>> records) {
-        long offset;
+    /**
+     * Moves the cursor to the consumer's position, and tells whether the consumer has progressed.
+     */
+    private boolean follow(Cursor cursor, Cursor.@Nullable Position behindLastRecord) {
+        boolean progressed = behindLastRecord != null;
+        if (behindLastRecord != null) {
+            cursor.moveTo(behindLastRecord);
+        }
+        OptionalLong lag;
         try {
-            offset = consumer.position(cursor.partition(), Duration.ZERO);
+            long offset = consumer.position(cursor.partition(), Duration.ZERO);
+            if (offset != cursor.position().offset()) {
+                // The epoch of an earlier record would look like a truncation.
+                cursor.moveTo(new Cursor.Position(offset, Optional.empty()));
+                progressed = true;
+            }
+            lag = consumer.currentLag(cursor.partition());
         } catch (TimeoutException stillBeingResetOrValidated) {
-            return false;
+            lag = OptionalLong.empty();
         }
-        boolean moved = offset != cursor.position().offset();
-        if (moved) {
-            ConsumerRecord<?, ?> last = records.isEmpty() ? null : records.get(records.size() - 1);
-            // The epoch of an earlier record would look like a truncation.
-            cursor.moveTo(
-                    new Cursor.Position(
-                            offset,
-                            last != null && last.offset() + 1 == offset
-                                    ? last.leaderEpoch()
-                                    : Optional.empty()));
+        lag.ifPresent(cursor::setLag);
+        if (progressed || cursor.isPaused()) {
+            onConsumer.put(cursor, System.nanoTime());
         }
-        consumer.currentLag(cursor.partition()).ifPresent(cursor::setLag);
-        return moved;
+        cursor.setStalled(
+                !progressed
+                        && !lag.equals(OptionalLong.of(0))
+                        && Lane.since(requireNonNull(onConsumer.get(cursor)))
+                                        .compareTo(LONGEST_STALL)
+                                < 0);
+        return progressed;
     }
 
     private boolean mayReturn(Cursor cursor) {
@@ -223,13 +296,22 @@ public final class Partitions implements AutoCloseable {
     private void toDirect(Cursor cursor, DirectFetch fetch) {
         onConsumer.remove(cursor);
         paused.add(cursor, stays.containsKey(cursor));
-        fetch.take(cursor);
+        try {
+            fetch.take(cursor);
+        } catch (LinkageError mismatch) {
+            abandonDirect(mismatch);
+        }
     }
 
-    private void seek(Cursor cursor) {
+    private void toConsumer(Cursor cursor) {
+        metrics.handedOver();
+        onConsumer.put(cursor, System.nanoTime());
+        paused.remove(cursor);
+        cursor.setStalled(true);
         Cursor.Position position = cursor.position();
         consumer.seek(
                 cursor.partition(), new OffsetAndMetadata(position.offset(), position.epoch(), ""));
+        tellConsumer(cursor);
     }
 
     /** Forgets the partitions that have reached their stop, and returns them. */
@@ -253,7 +335,7 @@ public final class Partitions implements AutoCloseable {
 
     @Override
     public void close() throws IOException {
-        try (direct) {
+        try (DirectFetch closing = direct) {
             paused.tellPositions();
         }
     }
@@ -275,11 +357,7 @@ public final class Partitions implements AutoCloseable {
                         reason);
             }
             stays.put(cursor, new Stay(now, atLeast));
-            metrics.handedOver();
-            onConsumer.add(cursor);
-            paused.remove(cursor);
-            seek(cursor);
-            tellConsumer(cursor);
+            toConsumer(cursor);
         }
 
         @Override

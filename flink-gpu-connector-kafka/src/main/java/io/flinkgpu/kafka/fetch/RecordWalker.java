@@ -72,7 +72,7 @@ final class RecordWalker {
                     cursor.moveTo(batch.positionAfter());
                 }
             }
-        } catch (InvalidRecordException e) {
+        } catch (InvalidRecordException | LinkageError e) {
             flush(cursor, sink);
             throw e;
         }
@@ -136,7 +136,7 @@ final class RecordWalker {
                 throw new InvalidRecordException("a batch is longer than its records");
             }
             return bytes;
-        } catch (InvalidRecordException e) {
+        } catch (InvalidRecordException | LinkageError e) {
             records.truncate(before);
             throw e;
         }

@@ -11,7 +11,7 @@ import org.apache.kafka.common.TopicPartition;
 /**
  * On the fetcher's thread: how long a message of each partition would have been heard. That is the
  * time spent waiting on the network for it. So neither back pressure nor a backlog elsewhere hides
- * its messages until it seems idle.
+ * its messages until it seems idle, and no time counts while its fetch {@link Cursor#isStalled}.
  *
  * <p>Polls hardly wait while other partitions have a backlog. For a partition that has no lag, the
  * rest of the time therefore counts too. The lag is as old as the last fetch, so that rest counts
@@ -38,7 +38,7 @@ final class ListeningTime {
         long all = Math.min(waited + stepNanos, now - last);
         last = now;
         return cursors.stream()
-                .filter(cursor -> !cursor.isPaused())
+                .filter(cursor -> !cursor.isPaused() && !cursor.isStalled())
                 .collect(
                         Collectors.toMap(
                                 Cursor::partition,

@@ -38,8 +38,6 @@ public final class TableReaders implements KafkaTableSource.ReaderFactory {
             Map.of(
                     ConsumerConfig.MAX_PARTITION_FETCH_BYTES_CONFIG,
                     String.valueOf(8 << 20),
-                    ConsumerConfig.MAX_POLL_RECORDS_CONFIG,
-                    "10000",
                     ConsumerConfig.RECEIVE_BUFFER_CONFIG,
                     "-1");
 

@@ -1,0 +1,159 @@
+package io.flinkgpu.kafka;
+
+import io.flinkgpu.testing.EmbeddedKafka;
+import java.io.Closeable;
+import java.io.DataInputStream;
+import java.io.IOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
+import java.net.Socket;
+import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.function.BiConsumer;
+import org.apache.flink.util.IOUtils;
+import org.apache.kafka.common.message.FetchResponseData;
+import org.apache.kafka.common.protocol.ApiKeys;
+import org.apache.kafka.common.protocol.ByteBufferAccessor;
+import org.apache.kafka.common.requests.AbstractRequest;
+import org.apache.kafka.common.requests.AbstractResponse;
+import org.apache.kafka.common.requests.ApiVersionsResponse;
+import org.apache.kafka.common.requests.FetchMetadata;
+import org.apache.kafka.common.requests.FetchRequest;
+import org.apache.kafka.common.requests.FetchResponse;
+import org.apache.kafka.common.requests.MetadataResponse;
+import org.apache.kafka.common.requests.RequestHeader;
+import org.apache.kafka.common.requests.RequestUtils;
+import org.apache.kafka.common.requests.ResponseHeader;
+
+/**
+ * Stands on loopback in front of the shared broker and rewrites its responses, for what that broker
+ * would never answer. Its metadata names the proxy as the broker.
+ */
+final class BrokerProxy implements AutoCloseable {
+    /** Changes a response in place. While it waits, the connection is silent. */
+    interface Rewrite {
+        void apply(AbstractRequest request, AbstractResponse response) throws InterruptedException;
+    }
+
+    private static final InetAddress LOOPBACK = InetAddress.getLoopbackAddress();
+
+    private final int brokerPort =
+            Integer.parseInt(EmbeddedKafka.shared().bootstrapServers().replaceFirst(".*:", ""));
+    private final ServerSocket server = new ServerSocket(0, 50, LOOPBACK);
+    private final ExecutorService threads = Executors.newCachedThreadPool();
+    private final List<Closeable> sockets = new CopyOnWriteArrayList<>();
+    private final List<Rewrite> rewrites = new CopyOnWriteArrayList<>();
+    private volatile int advertisedPort = server.getLocalPort();
+
+    BrokerProxy() throws IOException {
+        threads.execute(this::acceptAll);
+    }
+
+    String address() {
+        return LOOPBACK.getHostAddress() + ":" + server.getLocalPort();
+    }
+
+    /** Sends the clients that ask for metadata here to this proxy. */
+    void advertise(BrokerProxy proxy) {
+        advertisedPort = proxy.server.getLocalPort();
+    }
+
+    void rewrite(Rewrite rewrite) {
+        rewrites.add(rewrite);
+    }
+
+    /** Answers as a release of the broker whose latest version of a request is this one. */
+    void limitVersion(ApiKeys api, int latest) {
+        rewrite(
+                (request, response) -> {
+                    if (response instanceof ApiVersionsResponse versions) {
+                        versions.apiVersion(api.id).setMaxVersion((short) latest);
+                    }
+                });
+    }
+
+    /** Shows each partition of each response to the direct fetch, which has no fetch sessions. */
+    void rewriteDirectFetches(BiConsumer<FetchRequest, FetchResponseData.PartitionData> rewrite) {
+        rewrite(
+                (request, response) -> {
+                    if (request instanceof FetchRequest fetch
+                            && fetch.metadata().equals(FetchMetadata.LEGACY)) {
+                        ((FetchResponse) response)
+                                .data().responses().stream()
+                                        .flatMap(topic -> topic.partitions().stream())
+                                        .forEach(partition -> rewrite.accept(fetch, partition));
+                    }
+                });
+    }
+
+    private void acceptAll() {
+        try {
+            while (true) {
+                Socket client = server.accept();
+                sockets.add(client);
+                threads.execute(() -> serve(client));
+            }
+        } catch (IOException closed) {
+            // The test is over.
+        }
+    }
+
+    /** A broker, too, answers a connection's requests one at a time. */
+    private void serve(Socket client) {
+        try (client;
+                Socket broker = new Socket(LOOPBACK, brokerPort)) {
+            sockets.add(broker);
+            while (true) {
+                ByteBuffer frame = read(client);
+                write(broker, frame);
+                RequestHeader header = RequestHeader.parse(frame);
+                AbstractRequest request =
+                        AbstractRequest.parseRequest(
+                                        header.apiKey(),
+                                        header.apiVersion(),
+                                        new ByteBufferAccessor(frame))
+                                .request;
+                AbstractResponse response = AbstractResponse.parseResponse(read(broker), header);
+                if (response instanceof MetadataResponse metadata) {
+                    metadata.data().brokers().forEach(node -> node.setPort(advertisedPort));
+                }
+                for (Rewrite rewrite : rewrites) {
+                    rewrite.apply(request, response);
+                }
+                ResponseHeader answer = header.toResponseHeader();
+                write(
+                        client,
+                        RequestUtils.serialize(
+                                answer.data(),
+                                answer.headerVersion(),
+                                response.data(),
+                                header.apiVersion()));
+            }
+        } catch (IOException | InterruptedException closed) {
+            // The client has gone, or the test is over.
+        }
+    }
+
+    private static ByteBuffer read(Socket socket) throws IOException {
+        DataInputStream in = new DataInputStream(socket.getInputStream());
+        byte[] frame = new byte[in.readInt()];
+        in.readFully(frame);
+        return ByteBuffer.wrap(frame);
+    }
+
+    private static void write(Socket socket, ByteBuffer frame) throws IOException {
+        ByteBuffer sized = ByteBuffer.allocate(Integer.BYTES + frame.remaining());
+        socket.getOutputStream()
+                .write(sized.putInt(frame.remaining()).put(frame.duplicate()).array());
+    }
+
+    @Override
+    public void close() {
+        IOUtils.closeQuietly(server);
+        threads.shutdownNow();
+        IOUtils.closeAllQuietly(sockets);
+    }
+}

@@ -1,0 +1,135 @@
+package io.flinkgpu.kafka;
+
+import static io.flinkgpu.kafka.KafkaJobs.message;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.testing.EmbeddedKafka;
+import io.flinkgpu.testing.LocalFlink;
+import io.flinkgpu.testing.internal.BrokerProcess;
+import io.flinkgpu.testing.internal.Collected;
+import java.io.File;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.flink.api.common.JobID;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.utils.AppInfoParser;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/**
+ * Runs the source in a process of its own with another release of kafka-clients. The build puts one
+ * into {@link #JARS}, and any other that is put there is tried too.
+ */
+class OtherClientsTest {
+    private static final Path JARS = Path.of("flink-gpu-connector-kafka/target/other-clients");
+    private static final int MESSAGES = 300;
+
+    static Stream<String> releases() throws Exception {
+        try (Stream<Path> jars = Files.list(JARS)) {
+            return jars
+                    .map(
+                            jar ->
+                                    jar.getFileName()
+                                            .toString()
+                                            .replaceAll("kafka-clients-|\\.jar", ""))
+                    .sorted()
+                    .toList()
+                    .stream();
+        }
+    }
+
+    @ParameterizedTest
+    @MethodSource("releases")
+    void readsEveryMessageOnce(String release, @TempDir Path folder) throws Exception {
+        EmbeddedKafka kafka = EmbeddedKafka.shared();
+        String topic = kafka.newTopic(1);
+        List<String> codecs = List.of("none", "gzip", "lz4");
+        for (int id = 0; id < MESSAGES; ) {
+            String codec = codecs.get(id * codecs.size() / MESSAGES);
+            try (KafkaProducer<byte[], byte[]> producer =
+                    kafka.producer(Map.of("compression.type", codec))) {
+                for (int left = MESSAGES / codecs.size(); left > 0; left--, id++) {
+                    ProducerRecord<byte[], byte[]> record =
+                            message(topic, null, "{\"id\":" + id + "}");
+                    record.headers().add("h".repeat(1 + id), null);
+                    var unused = producer.send(record);
+                }
+            }
+        }
+        Path result = folder.resolve("result");
+        Path log = folder.resolve("log");
+        List<String> command = new ArrayList<>(BrokerProcess.likeThisJava());
+        command.addAll(
+                List.of(
+                        "@scripts/jvm.options",
+                        "-cp",
+                        JARS.resolve("kafka-clients-" + release + ".jar")
+                                + File.pathSeparator
+                                + System.getProperty("java.class.path"),
+                        Reader.class.getName(),
+                        kafka.bootstrapServers(),
+                        topic,
+                        result.toString()));
+
+        Process process =
+                new ProcessBuilder(command)
+                        .redirectErrorStream(true)
+                        .redirectOutput(log.toFile())
+                        .start();
+        try {
+            assertThat(process.waitFor(3, TimeUnit.MINUTES)).isTrue();
+        } finally {
+            process.destroyForcibly();
+        }
+
+        assertThat(process.exitValue()).as(Files.readString(log)).isZero();
+        List<String> lines = Files.readAllLines(result);
+        assertThat(lines.get(0)).isEqualTo(release);
+        assertThat(lines.get(1))
+                .isEqualTo(release.matches("4\\.[0-2]\\..*") ? "direct" : "consumer");
+        assertThat(lines.subList(2, lines.size()))
+                .isEqualTo(
+                        IntStream.range(0, MESSAGES)
+                                .mapToObj(id -> "+I[" + id + ", {" + "h".repeat(1 + id) + "=null}]")
+                                .toList());
+    }
+
+    /** Writes the release of kafka-clients, who has read the topic, and its rows. */
+    static final class Reader {
+        private Reader() {}
+
+        public static void main(String[] arguments) throws Exception {
+            Configuration onCpu = Configuration.fromMap(Map.of(GpuOptions.ENGINE.key(), "cpu"));
+            try (LocalFlink flink = LocalFlink.start(1, onCpu)) {
+                StreamExecutionEnvironment env = flink.environment(1, onCpu);
+                GpuKafkaSourceBuilder source =
+                        GpuKafkaSource.builder()
+                                .setBootstrapServers(arguments[0])
+                                .setTopics(arguments[1])
+                                .setBounded(OffsetsInitializer.latest())
+                                .setSchema("id BIGINT")
+                                .addMetadataColumn("headers", "headers");
+                Collected collected = Collected.from(KafkaJobs.read(env, source).toDataStream());
+                JobID job = env.execute().getJobID();
+                List<String> lines = new ArrayList<>();
+                lines.add(AppInfoParser.getVersion());
+                lines.add(
+                        flink.counter(job, "numBytesFetchedDirectly") > 0 ? "direct" : "consumer");
+                lines.addAll(collected.rows());
+                Files.write(Path.of(arguments[2]), lines);
+            }
+        }
+    }
+}
