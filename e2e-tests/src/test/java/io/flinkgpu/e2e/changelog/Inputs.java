@@ -21,10 +21,19 @@ import org.apache.flink.types.RowKind;
 final class Inputs {
     /**
      * Inserts; changelogs that retract any row; one that retracts only rows that are not yet late;
-     * and upserts by id.
+     * upserts by id; and two changelogs that also retract rows which they never inserted, the
+     * second of them never late. A new stream goes last, so that the others keep their rows.
      */
     static final List<String> NAMES =
-            List.of("events", "others", "changes", "edits", "recent", "upserts");
+            List.of(
+                    "events",
+                    "others",
+                    "changes",
+                    "edits",
+                    "recent",
+                    "upserts",
+                    "unmatched",
+                    "recent_unmatched");
 
     static final TypeInformation<Row> TYPE =
             Types.ROW_NAMED(
@@ -45,7 +54,7 @@ final class Inputs {
 
     private final Random random;
 
-    /** For each stream and each step, its rows: one, or the two halves of an update. */
+    /** For each stream and each step, its rows: mostly one, or the two halves of an update. */
     private final Map<String, List<List<Row>>> steps = new HashMap<>();
 
     Inputs(long seed, int count) {
@@ -98,7 +107,16 @@ final class Inputs {
         } else if (name.equals("events") || name.equals("others")) {
             return List.of(fresh);
         }
-        alive.removeIf(row -> name.equals("recent") && timeOf(row) <= watermarkBefore(step) + 2);
+        if (name.startsWith("recent")) {
+            alive.removeIf(row -> timeOf(row) <= watermarkBefore(step) + 2);
+        }
+        if (name.endsWith("unmatched")) {
+            // With few values, a retraction often meets the value of another row.
+            fresh.setField(3, orNull((long) random.nextInt(-2, 6)));
+            if (random.nextInt(4) == 0) {
+                return unmatched(fresh, alive);
+            }
+        }
         int dice = alive.isEmpty() ? 0 : random.nextInt(10);
         if (dice < 6) {
             // A table may have the same row twice.
@@ -113,6 +131,25 @@ final class Inputs {
         fresh.setField(0, old.getField(0));
         alive.add(fresh);
         return List.of(as(RowKind.UPDATE_BEFORE, old), as(RowKind.UPDATE_AFTER, fresh));
+    }
+
+    /** What a change stream has that is read from its middle, or that delivers a change twice. */
+    private List<Row> unmatched(Row fresh, List<Row> alive) {
+        Row delete = as(RowKind.DELETE, fresh);
+        return switch (random.nextInt(4)) {
+            case 0 -> List.of(delete);
+            case 1 -> List.of(fresh, delete, delete);
+            case 2 -> {
+                alive.add(fresh);
+                yield List.of(delete, fresh);
+            }
+            default -> {
+                Row updated = as(RowKind.INSERT, fresh);
+                updated.setField(3, (long) random.nextInt(-2, 6));
+                alive.add(updated);
+                yield List.of(as(RowKind.UPDATE_BEFORE, fresh), as(RowKind.UPDATE_AFTER, updated));
+            }
+        };
     }
 
     private static Row as(RowKind kind, Row row) {

@@ -22,17 +22,40 @@ import org.apache.flink.table.api.config.OptimizerConfigOptions;
 
 /**
  * One seeded run of some {@link Case}s on the GPU, with budgets of a few kilobytes. It fails in the
- * middle, and goes on from a checkpoint at another parallelism. The system property {@code
- * flinkgpu.test.seeds} asks for more seeds.
+ * middle, and goes on from a checkpoint with more or fewer subtasks and with another size of
+ * batches. The system property {@code flinkgpu.test.seeds} asks for more seeds.
+ *
+ * @param splitsDistinct whether its mini-batch plans also split DISTINCT aggregates by bucket
  */
-record Trial(int seed) {
+record Trial(int seed, boolean splitsDistinct) {
+    Trial(int seed) {
+        this(seed, true);
+    }
+
     static Stream<Trial> all() {
         return IntStream.range(0, Integer.getInteger("flinkgpu.test.seeds", 3))
                 .mapToObj(Trial::new);
     }
 
+    /** For inputs whose results on stock Flink differ between a split plan and the plain one. */
+    Trial withoutSplit() {
+        return new Trial(seed, false);
+    }
+
     private int batchRows() {
         return List.of(1, 17, 120).get(seed % 3);
+    }
+
+    private int batchRowsAfterRestore() {
+        return List.of(1, 40, 100_000).get(seed % 3);
+    }
+
+    private int parallelism() {
+        return List.of(1, 2, 3, 3).get(seed % 4);
+    }
+
+    private int parallelismAfterRestore() {
+        return List.of(2, 3, 2, 1).get(seed % 4);
     }
 
     private int steps() {
@@ -64,7 +87,9 @@ record Trial(int seed) {
                             ExecutionConfigOptions.TABLE_EXEC_MINIBATCH_ALLOW_LATENCY,
                             Duration.ofMillis(500))
                     .set(ExecutionConfigOptions.TABLE_EXEC_MINIBATCH_SIZE, 100L)
-                    .set(OptimizerConfigOptions.TABLE_OPTIMIZER_DISTINCT_AGG_SPLIT_ENABLED, true)
+                    .set(
+                            OptimizerConfigOptions.TABLE_OPTIMIZER_DISTINCT_AGG_SPLIT_ENABLED,
+                            splitsDistinct)
                     .set(OptimizerConfigOptions.TABLE_OPTIMIZER_DISTINCT_AGG_SPLIT_BUCKET_NUM, 4);
         }
         return config;
@@ -80,7 +105,7 @@ record Trial(int seed) {
                             cases,
                             inputs,
                             true,
-                            1 + seed % 2,
+                            parallelism(),
                             configuration(folder),
                             Job.nothingYet(cases, true));
             String checkpoint;
@@ -98,8 +123,9 @@ record Trial(int seed) {
                             cases,
                             inputs,
                             true,
-                            seed % 2 == 0 ? 2 : 3,
+                            parallelismAfterRestore(),
                             configuration(folder)
+                                    .set(GpuOptions.BATCH_MAX_ROWS, batchRowsAfterRestore())
                                     .set(StateRecoveryOptions.SAVEPOINT_PATH, checkpoint),
                             saved);
             try (RunningJob job = new RunningJob(after.env)) {
@@ -119,10 +145,13 @@ record Trial(int seed) {
 
     @Override
     public String toString() {
-        return "seed "
-                + seed
-                + ", batches of "
-                + batchRows()
-                + (miniBatches() ? ", mini-batch plans" : "");
+        return String.format(
+                "seed %d, batches of %d and then %d, parallelism %d and then %d%s",
+                seed,
+                batchRows(),
+                batchRowsAfterRestore(),
+                parallelism(),
+                parallelismAfterRestore(),
+                miniBatches() ? ", mini-batch plans" : "");
     }
 }

@@ -70,7 +70,7 @@ public final class GroupAggregation {
     private final List<Expr> results = new ArrayList<>();
     private final String meaning;
 
-    /** What the senders compute of each row, behind a place for the tag of {@link Orphans}. */
+    /** What the senders compute of each row, behind a place for the tag of {@link Restarts}. */
     private final List<Expr> inputs = new ArrayList<>();
 
     private final List<Partial> partials = new ArrayList<>();
@@ -240,6 +240,12 @@ public final class GroupAggregation {
                 new DistinctValues.Spec(
                         TableStateSpec.of(
                                 "distinct" + distinct.size(), schema, counts.reductions(), meaning),
+                        retracts == null
+                                ? null
+                                : TableStateSpec.of(
+                                        "distinct" + distinct.size() + "-index",
+                                        schemaWith(List.of(value, one)),
+                                        meaning),
                         firstAccumulator,
                         changes));
     }
@@ -263,7 +269,8 @@ public final class GroupAggregation {
                         call.reduction(),
                         best,
                         lost));
-        logs.add(partial(values, call.kind().isOrdered() ? null : List.of(Reduction.SUM), false));
+        // The result depends on the order of these rows, so the sender does not merge them.
+        logs.add(partial(values, null, false));
     }
 
     private static DataStream<KeyedPiece> send(
@@ -284,7 +291,7 @@ public final class GroupAggregation {
                                     : work.with(
                                             computed,
                                             0,
-                                            Orphans.tags(work, computed, keysOfBatch, retracts));
+                                            Restarts.tags(work, computed, keysOfBatch, retracts));
                     List<SendOperator.Part> parts = new ArrayList<>();
                     for (Partial partial : partials) {
                         GpuTable table = work.evaluate(batch, partial.columns());

@@ -1,18 +1,24 @@
 package io.flinkgpu.operators.group;
 
+import static java.util.Objects.requireNonNull;
+
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.Changes;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.keyed.Kinds;
 import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.state.table.KeySet;
+import io.flinkgpu.state.table.Match;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
@@ -63,15 +69,31 @@ final class GroupOperator extends KeyedOperator {
         totals = new Totals(expiringState(spec, settings.lifetime()), spec, alive, expiring());
         distinct = new ArrayList<>();
         for (DistinctValues.Spec each : distinctSpecs) {
-            distinct.add(
+            DistinctIndex index =
+                    each.index() == null
+                            ? null
+                            : new DistinctIndex(
+                                    each.index(),
+                                    expiringState(each.index(), settings.lifetime()),
+                                    () -> arrivals(1)[0]);
+            DistinctValues values =
                     new DistinctValues(
-                            each, expiringState(each.state(), settings.lifetime()), expiring()));
+                            each,
+                            expiringState(each.state(), settings.lifetime()),
+                            index,
+                            expiring());
+            try (Workspace work = workspace()) {
+                values.completeIndex(work);
+            }
+            distinct.add(values);
         }
         retractable = new ArrayList<>();
         for (RetractableValues.Spec each : retractableSpecs) {
             retractable.add(
-                    new RetractableValues(
-                            each, expiringState(each.state(), settings.lifetime()), expiring()));
+                    each.open(
+                            expiringState(each.state(), settings.lifetime()),
+                            expiring(),
+                            this::arrivals));
         }
     }
 
@@ -94,36 +116,43 @@ final class GroupOperator extends KeyedOperator {
         return columns;
     }
 
+    private int firstAccumulator() {
+        return spec.schema().getFieldCount() - spec.reductions().size();
+    }
+
+    /** The key group and the keys, over the totals and over each input. */
+    private List<Expr> keyColumns() {
+        List<Expr> columns =
+                new ArrayList<>(Exprs.columns(spec.schema()).subList(0, firstAccumulator()));
+        columns.subList(KeyedRows.TIME, KeyedRows.HEADER.size()).clear();
+        return columns;
+    }
+
     @Override
     protected void process(Workspace work, Map<Integer, GpuTable> arrived) {
-        int first = spec.schema().getFieldCount() - spec.reductions().size();
-        Map<Integer, GpuTable> inputs =
+        long[] hashes = work.longs(requireNonNull(arrived.get(0)), KeyedRows.HASH);
+        Match found = work.own(totals.state.find(hashes));
+        int first = firstAccumulator();
+        // Under retraction the first accumulator counts the rows.
+        Restarts restarts =
                 settings.retracting()
-                        ? Orphans.drop(
-                                work,
-                                arrived,
-                                totals.state,
-                                Exprs.columns(spec.schema())
-                                        .subList(KeyedRows.HEADER.size(), first))
-                        : arrived;
-        GpuTable direct = inputs.get(0);
-        if (direct == null) {
+                        ? Restarts.find(work, arrived, found.rows(), keyColumns(), first)
+                        : new Restarts(arrived, new BitSet());
+        Map<Integer, GpuTable> inputs = restarts.inputs();
+        if (inputs.isEmpty() && restarts.cleared().isEmpty()) {
             return;
         }
-        List<Expr> given = Exprs.columns(direct.schema());
-        List<GpuTable> partials =
-                new ArrayList<>(
-                        List.of(
-                                work.evaluate(
-                                        direct,
-                                        partial(spec, first, given.subList(first, given.size())))));
+        GpuTable before = clear(work, found.rows(), restarts.cleared());
+        List<GpuTable> partials = new ArrayList<>();
         inputs.forEach(
                 (input, rows) -> {
-                    if (input > distinct.size()) {
-                        retractable
-                                .get(input - 1 - distinct.size())
-                                .add(work, stamped(work, rows), arrivals(rows.rowCount()));
-                    } else if (input > 0) {
+                    if (input == 0) {
+                        List<Expr> given = Exprs.columns(rows.schema());
+                        partials.add(
+                                work.evaluate(
+                                        rows,
+                                        partial(spec, first, given.subList(first, given.size()))));
+                    } else if (input <= distinct.size()) {
                         partials.add(distinct.get(input - 1).update(work, rows, now(), spec));
                     }
                 });
@@ -131,16 +160,44 @@ final class GroupOperator extends KeyedOperator {
                 work,
                 totals.merge(
                         work,
-                        work.longs(direct, KeyedRows.HASH),
+                        found,
+                        before,
                         partials,
                         now(),
-                        merged -> correct(work, merged)));
+                        merged -> correct(work, inputs, before, merged)));
     }
 
-    private GpuTable correct(Workspace work, GpuTable merged) {
+    /**
+     * Forgets the values of some stored totals, and returns all with NULL accumulators in those.
+     */
+    private GpuTable clear(Workspace work, GpuTable stored, BitSet cleared) {
+        if (cleared.isEmpty()) {
+            return stored;
+        }
+        int first = firstAccumulator();
+        if (!distinct.isEmpty() || !retractable.isEmpty()) {
+            List<Expr> keys = Exprs.columns(spec.schema()).subList(KeyedRows.HEADER.size(), first);
+            try (KeySet gone = KeySet.of(work.engine(), work.only(stored, cleared), keys)) {
+                distinct.forEach(values -> values.clear(work, gone));
+                retractable.forEach(values -> values.clear(gone));
+            }
+        }
+        int[] rows = new int[stored.rowCount()];
+        Arrays.setAll(rows, row -> cleared.get(row) ? -1 : row);
+        return work.zip(
+                work.columns(stored, 0, first),
+                work.gather(work.columns(stored, first, spec.schema().getFieldCount()), rows));
+    }
+
+    private GpuTable correct(
+            Workspace work, Map<Integer, GpuTable> inputs, GpuTable before, GpuTable merged) {
         GpuTable corrected = merged;
+        int input = 1 + distinct.size();
         for (RetractableValues values : retractable) {
-            corrected = values.correct(work, corrected);
+            GpuTable entries =
+                    inputs.getOrDefault(
+                            input++, HostTable.of(values.spec.state().schema(), List.of()));
+            corrected = values.update(work, stamped(work, entries), before, corrected);
         }
         return corrected;
     }

@@ -47,17 +47,20 @@ final class Totals {
     }
 
     /**
-     * @param hashes those of all the partial results
+     * Merges partial results into the rows of their keys.
+     *
+     * @param found the stored rows of those keys
+     * @param before the same rows with the accumulators that the merge begins with
      * @param correction may change the accumulators of the merged rows, which it keeps in their
      *     order
      */
     Update merge(
             Workspace work,
-            long[] hashes,
+            Match found,
+            GpuTable before,
             List<GpuTable> partials,
             long now,
             UnaryOperator<GpuTable> correction) {
-        Match found = work.own(state.find(hashes));
         int count = found.rows().rowCount();
         int width = spec.schema().getFieldCount();
         List<Expr> columns = new ArrayList<>(Exprs.columns(spec.schema()));
@@ -65,7 +68,7 @@ final class Totals {
         GpuTable all =
                 work.evaluate(
                         work.concatenate(
-                                Stream.concat(Stream.of(found.rows()), partials.stream()).toList()),
+                                Stream.concat(Stream.of(before), partials.stream()).toList()),
                         columns);
 
         // The least index of a key's rows is that of its old one, if it has one.

@@ -15,7 +15,6 @@ import java.util.BitSet;
 import java.util.function.IntPredicate;
 import java.util.function.IntUnaryOperator;
 import java.util.function.Supplier;
-import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
@@ -100,19 +99,14 @@ final class Standings {
             identity = row -> same.ids()[row];
             left = Workspace.rows(count, row -> last[same.ids()[row]] == row);
         } else if (anyRetracts(marks)) {
-            int[] oldestFirst =
-                    IntStream.range(0, count)
-                            .map(
-                                    place ->
-                                            keys.order()[
-                                                    spec.latestFirst() ? count - 1 - place : place])
-                            .toArray();
             identity = row -> row;
+            // A retraction takes the best placed of equal rows, since a worse one may lie unread in
+            // `rest`. Where the latest is best, each insert therefore looks for a later retraction.
             left =
                     Kinds.cancel(
                             requireNonNullElseGet(equal, content),
-                            oldestFirst,
-                            row -> marks[row] < 0);
+                            keys.order(),
+                            row -> (marks[row] < 0) != spec.latestFirst());
         } else {
             identity = row -> row;
             left = new BitSet(count);

@@ -75,6 +75,11 @@ public abstract sealed class ChunkedState implements Resource permits MergingSta
         compaction.run();
     }
 
+    /** Whether it holds no chunk. One that does may still have only rows that are gone. */
+    public boolean isEmpty() {
+        return chunks.all().isEmpty();
+    }
+
     /**
      * The time up to which a key group's rows are gone. See {@link TableStateSpec#keepsHorizon}.
      */

@@ -1,0 +1,137 @@
+package io.flinkgpu.operators.aggregate;
+
+import io.flinkgpu.core.engine.Direction;
+import io.flinkgpu.core.engine.Grouping;
+import io.flinkgpu.core.engine.Reduction;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.operators.runtime.Groups;
+import io.flinkgpu.operators.runtime.SortKey;
+import io.flinkgpu.operators.runtime.Workspace;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.List;
+import org.apache.flink.annotation.Internal;
+
+/**
+ * Follows the MIN or MAX of some groups through inserts and retractions, one row at a time, by the
+ * rules of Flink's {@code MinWithRetractAggFunction} and {@code MaxWithRetractAggFunction}.
+ *
+ * <p>Those count each value, and the result is the best one with a positive count as long as each
+ * retraction matches an insert. A retraction without a match leaves a negative count, and then the
+ * order of the rows matters: an insert that only cancels such a count still becomes the result, and
+ * when the result is retracted, the next one is the best value with any count but zero.
+ *
+ * <p>The values stay on the device. The host sees their ranks, which rise from a group's worst
+ * value to its best, and names a value by the index of a row that has it.
+ */
+@Internal
+public final class RetractableExtreme {
+    private final int[] groupOfRow;
+    private final int[] rankOfRow;
+    private final int[] rowOfRank;
+    private final long[] countOfRank;
+    private final BitSet nonZero = new BitSet();
+
+    /** For each group: how many of its values have a positive count. */
+    private final int[] positives;
+
+    /** For each group: the rank of its result. */
+    private final int[] best;
+
+    /** For each group: a rank below its values, where a search in {@link #nonZero} ends. */
+    private final int[] floor;
+
+    /** For each group: a rank above which all its counts are zero. */
+    private final int[] highest;
+
+    private RetractableExtreme(Groups groups, Grouping byValue, int[] valueOfRow) {
+        groupOfRow = groups.ids();
+        rankOfRow = new int[groupOfRow.length];
+        rowOfRank = new int[groupOfRow.length + groups.count()];
+        countOfRank = new long[rowOfRank.length];
+        positives = new int[groups.count()];
+        best = new int[groups.count()];
+        floor = new int[groups.count()];
+        highest = new int[groups.count()];
+        Arrays.fill(best, -1);
+        int rank = -1;
+        for (int row : byValue.order()) {
+            boolean newGroup = rank < 0 || groupOfRow[rowOfRank[rank]] != groupOfRow[row];
+            if (newGroup) {
+                floor[groupOfRow[row]] = ++rank;
+                highest[groupOfRow[row]] = rank;
+                nonZero.set(rank);
+            }
+            if (newGroup || valueOfRow[rowOfRank[rank]] != valueOfRow[row]) {
+                rowOfRank[++rank] = row;
+            }
+            rankOfRow[row] = rank;
+        }
+        // A BitSet looks for its new end whenever its last bit is cleared.
+        nonZero.set(rank + 1);
+    }
+
+    /**
+     * Begins with groups that have no value.
+     *
+     * @param value over the rows, in the form of {@link Comparables#encode}, and never NULL
+     * @param reduction MIN or MAX
+     */
+    public static RetractableExtreme over(
+            Workspace work, GpuTable rows, Groups groups, Expr value, Reduction reduction) {
+        Direction toBest = reduction == Reduction.MAX ? Direction.ASCENDING : Direction.DESCENDING;
+        return new RetractableExtreme(
+                groups,
+                groups.arrange(work.order(rows, List.of(new SortKey(value, toBest)))),
+                work.groups(rows, List.of(value)).ids());
+    }
+
+    /** Adds to the count of a row's value, and leaves the result alone. */
+    public void restoreCount(int row, long count) {
+        int group = groupOfRow[row];
+        int rank = rankOfRow[row];
+        positives[group] -= countOfRank[rank] > 0 ? 1 : 0;
+        countOfRank[rank] += count;
+        positives[group] += countOfRank[rank] > 0 ? 1 : 0;
+        nonZero.set(rank, countOfRank[rank] != 0);
+        highest[group] = Math.max(highest[group], rank);
+    }
+
+    /** Makes a row's value the result of its group. */
+    public void restoreResult(int row) {
+        best[groupOfRow[row]] = rankOfRow[row];
+    }
+
+    /** Inserts or retracts a row's value. */
+    public void apply(int row, boolean retraction) {
+        int group = groupOfRow[row];
+        int rank = rankOfRow[row];
+        if (!retraction && (positives[group] == 0 || rank > best[group])) {
+            best[group] = rank;
+        }
+        restoreCount(row, retraction ? -1 : 1);
+        if (retraction && countOfRank[rank] == 0 && rank == best[group]) {
+            best[group] = highestNonZero(group);
+        }
+    }
+
+    /** The row with a group's result, or -1 if that is NULL. */
+    public int result(int group) {
+        return positives[group] == 0 || best[group] < 0 ? -1 : rowOfRank[best[group]];
+    }
+
+    /**
+     * The row with the best value that has met an unmatched retraction and is at least as good as
+     * the group's result, or -1. Without one, only a retraction of the result can make it worse.
+     */
+    public int unmatched(int group) {
+        int rank = Math.max(highestNonZero(group), positives[group] == 0 ? -1 : best[group]);
+        return rank < 0 || countOfRank[rank] > 0 ? -1 : rowOfRank[rank];
+    }
+
+    private int highestNonZero(int group) {
+        highest[group] = nonZero.previousSetBit(highest[group]);
+        return highest[group] == floor[group] ? -1 : highest[group];
+    }
+}

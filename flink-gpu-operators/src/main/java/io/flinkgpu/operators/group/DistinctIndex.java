@@ -1,0 +1,98 @@
+package io.flinkgpu.operators.group;
+
+import io.flinkgpu.core.engine.Reduction;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.KeyHash;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.state.table.IndexedState;
+import io.flinkgpu.state.table.KeySet;
+import io.flinkgpu.state.table.Match;
+import io.flinkgpu.state.table.TableStateSpec;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.List;
+import java.util.function.LongSupplier;
+
+/**
+ * Lists the {@link DistinctValues} of each key, which their own state finds only by key and value.
+ * A group that loses its last row needs the list, since unmatched retractions leave values behind.
+ *
+ * <p>It is a {@link ValueLog} in which a value's latest entry holds. An entry's BIGINT is twice the
+ * number of its batch, plus one if the value is stored.
+ */
+final class DistinctIndex {
+    private final ValueLog log;
+    private final LongSupplier nextNumber;
+
+    /** Over the entries, and also over the rows of the values, which begin alike. */
+    private final List<Expr> keys;
+
+    private final List<Expr> keysAndValue;
+
+    /** An entry, over such a row that has the entry's BIGINT behind its value. */
+    private final List<Expr> entry;
+
+    DistinctIndex(TableStateSpec spec, IndexedState state, LongSupplier nextNumber) {
+        this.nextNumber = nextNumber;
+        this.log = new ValueLog(state, spec.schema(), Reduction.MAX, DistinctIndex::isOdd);
+        List<Expr> columns = Exprs.columns(spec.schema());
+        this.keysAndValue = columns.subList(KeyedRows.HEADER.size(), columns.size() - 1);
+        this.keys = keysAndValue.subList(0, keysAndValue.size() - 1);
+        this.entry = new ArrayList<>(columns);
+        entry.set(KeyedRows.HASH, KeyHash.of(keys));
+    }
+
+    private static Expr isOdd(Expr number) {
+        return Exprs.compare(
+                Op.EQUAL,
+                Exprs.arithmetic(Op.MODULO, number, Exprs.literal(2L)),
+                Exprs.literal(1L));
+    }
+
+    /** Notes of the wanted rows of values whether they are now stored. */
+    void record(Workspace work, GpuTable values, BitSet wanted, BitSet stored) {
+        if (wanted.isEmpty()) {
+            return;
+        }
+        long even = 2 * nextNumber.getAsLong();
+        long[] marks =
+                wanted.stream().mapToLong(row -> stored.get(row) ? even + 1 : even).toArray();
+        GpuTable rows = work.only(work.columns(values, 0, entry.size() - 1), wanted);
+        GpuTable entries = work.evaluate(work.append(rows, HostColumn.ofLongs(marks)), entry);
+        log.state.appendUntidily(entries);
+        log.compact(work, log.state.dueForMerging(work.longs(entries, KeyedRows.HASH)));
+    }
+
+    /** Removes all values of these keys from their state, and from this list. */
+    void removeValues(Workspace work, KeySet gone, IndexedState values) {
+        try (Match entries = log.state.find(gone, keys)) {
+            if (entries.rows().rowCount() > 0) {
+                try (KeySet listed = KeySet.of(work.engine(), entries.rows(), keysAndValue)) {
+                    values.remove(listed, keysAndValue);
+                }
+                entries.remove();
+            }
+        }
+    }
+
+    /** Lists all stored values, unless the list has any entry. */
+    void fillIfEmpty(Workspace work, IndexedState values) {
+        if (!log.state.isEmpty()) {
+            return;
+        }
+        values.scanThrough(
+                Long.MAX_VALUE,
+                found -> {
+                    try (Workspace step = work.inner()) {
+                        BitSet all = Workspace.rows(found.rows().rowCount(), row -> true);
+                        record(step, found.rows(), all, all);
+                    }
+                    log.state.tidy();
+                });
+    }
+}

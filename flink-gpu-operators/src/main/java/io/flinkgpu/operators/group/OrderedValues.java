@@ -1,0 +1,72 @@
+package io.flinkgpu.operators.group;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.keyed.Kinds;
+import io.flinkgpu.operators.runtime.SortKey;
+import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.state.table.IndexedState;
+import io.flinkgpu.state.table.Match;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.List;
+import java.util.function.IntFunction;
+import java.util.function.IntPredicate;
+
+/**
+ * The values of a FIRST_VALUE or LAST_VALUE under retraction. An entry's weight is the number of
+ * its arrival. As in Flink, a retraction takes the oldest equal value, and does nothing if there is
+ * none.
+ */
+final class OrderedValues extends RetractableValues {
+    private final IntFunction<long[]> arrivals;
+
+    OrderedValues(Spec spec, IndexedState log, IntFunction<long[]> arrivals) {
+        super(spec, log);
+        this.arrivals = arrivals;
+    }
+
+    @Override
+    GpuTable update(Workspace work, GpuTable entries, GpuTable before, GpuTable merged) {
+        if (entries.rowCount() > 0) {
+            long[] signs = work.longs(entries, weightColumn);
+            long[] numbers = arrivals.apply(signs.length);
+            Arrays.setAll(numbers, row -> numbers[row] * signs[row]);
+            log.appendUntidily(work.with(entries, weightColumn, numbers));
+        }
+        return corrected(work, merged, Exprs.isNotNull(spec.lost()), this::recompute);
+    }
+
+    private GpuTable recompute(Workspace work, long[] hashes, Match found) {
+        GpuTable results =
+                work.aggregate(
+                        work.columns(cancel(work, found), KeyedRows.HASH, weightColumn),
+                        List.of(spec.reduction()));
+        List<Expr> columns = new ArrayList<>(Exprs.columns(results.schema()));
+        columns.add(Exprs.nullOf(spec.lost().type()));
+        return work.evaluate(results, columns);
+    }
+
+    /**
+     * Leaves the entries that were not retracted, and returns those in the order of their arrival.
+     */
+    private GpuTable cancel(Workspace work, Match found) {
+        GpuTable entries = found.rows();
+        List<Expr> columns = Exprs.columns(entries.schema());
+        long[] weights = work.longs(entries, weightColumn);
+        Expr arrival = Exprs.call(Op.ABS, Exprs.BIGINT, columns.get(weightColumn));
+        int[] order = work.order(entries, List.of(SortKey.ascending(arrival)));
+        BitSet left =
+                Kinds.cancel(
+                        work.groups(entries, columns.subList(KeyedRows.HASH, weightColumn)),
+                        order,
+                        row -> weights[row] < 0);
+        IntPredicate stays = row -> left.get(row) && weights[row] > 0;
+        found.remove(stays.negate());
+        return work.gather(entries, Arrays.stream(order).filter(stays).toArray());
+    }
+}
