@@ -32,6 +32,7 @@
     <module>flink-gpu-dist</module>
     <module>example-project</module>
     <module>e2e-tests</module>
+    <module>flink-suite</module>
   </modules>
 
   <properties>

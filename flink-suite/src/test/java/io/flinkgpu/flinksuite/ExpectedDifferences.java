@@ -1,0 +1,56 @@
+package io.flinkgpu.flinksuite;
+
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.BiPredicate;
+
+/** The list in {@code expected-differences.txt}, whose head describes its format. */
+final class ExpectedDifferences {
+    static final String FILE = "expected-differences.txt";
+
+    /**
+     * @param test empty for all tests of the class
+     */
+    private record Entry(String shortClassName, String test, Reason reason, boolean anyBatchSize) {}
+
+    private final List<Entry> entries = new ArrayList<>();
+
+    /**
+     * @param exists whether there is a class of that short name with such a test
+     * @throws IllegalArgumentException if a line is malformed or names no test
+     */
+    ExpectedDifferences(List<String> lines, BiPredicate<String, String> exists) {
+        for (String line : lines) {
+            String[] columns = line.split("\\s+", -1);
+            if (columns.length != 3 || !List.of("large", "any").contains(columns[2])) {
+                throw refusal(line, "is not of the form TEST REASON large|any");
+            }
+            String[] name = (columns[0] + "#").split("#", -1);
+            if (!exists.test(name[0], name[1])) {
+                throw refusal(line, "names none of Flink's tests");
+            }
+            Reason reason =
+                    Arrays.stream(Reason.values())
+                            .filter(known -> known.key().equals(columns[1]))
+                            .findAny()
+                            .orElseThrow(() -> refusal(line, "gives no known reason"));
+            entries.add(new Entry(name[0], name[1], reason, columns[2].equals("any")));
+        }
+    }
+
+    private static IllegalArgumentException refusal(String line, String fault) {
+        return new IllegalArgumentException(
+                String.format("The line \"%s\" of %s %s.", line, FILE, fault));
+    }
+
+    /** The reasons for which a test may differ in a run with or without batches of one row. */
+    List<Reason> reasonsFor(TestResult.Name name, boolean singleRows) {
+        return entries.stream()
+                .filter(entry -> entry.shortClassName.equals(name.shortClassName()))
+                .filter(entry -> entry.test.isEmpty() || entry.test.equals(name.test()))
+                .filter(entry -> entry.anyBatchSize || !singleRows)
+                .map(Entry::reason)
+                .toList();
+    }
+}

@@ -1,0 +1,124 @@
+package io.flinkgpu.flinksuite;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Optional;
+import java.util.regex.MatchResult;
+import java.util.regex.Pattern;
+
+/**
+ * A way in which flink-gpu's results may differ from those that one of Flink's tests expects. Each
+ * has a check, so that listing a test excuses only that difference.
+ */
+enum Reason {
+    SAME_TABLE("other intermediate updates, in a valid changelog that ends in the same table") {
+        @Override
+        Optional<String> objectionTo(Mismatch mismatch, TestResult result) {
+            // Flink's test sinks throw when a row is retracted that they do not hold, so a job that
+            // has reached its assertion has sent its changes in a valid order.
+            TestResult stock = result.onStock();
+            if (stock == null
+                    || (stock.status() != TestResult.Status.PASSED && stock.mismatch() == null)) {
+                return Optional.of("its run on stock Flink did not reach an assertion");
+            }
+            for (Map.Entry<String, TestResult.Sink> sink : result.sinks().entrySet()) {
+                TestResult.Sink stockSink = stock.sinks().get(sink.getKey());
+                if (stockSink == null || !stockSink.table().equals(sink.getValue().table())) {
+                    return Optional.of(
+                            "the table " + sink.getKey() + " ends otherwise than on stock Flink");
+                }
+            }
+            // Upserts cannot be folded without their key, but the sink has done that.
+            if (result.sinks().values().stream()
+                    .anyMatch(sink -> sameElements(sink.changelog(), mismatch.actual()))) {
+                return Optional.empty();
+            }
+            Optional<Map<String, Integer>> expected = Changelog.fold(mismatch.expected());
+            Optional<Map<String, Integer>> actual = Changelog.fold(mismatch.actual());
+            if (expected.isEmpty() || actual.isEmpty()) {
+                return Optional.of("the assertion is not about a changelog");
+            }
+            return objectUnless(actual.equals(expected), "the changelog ends in another table");
+        }
+    },
+
+    FLOATING_POINT("a floating-point sum is added in another order") {
+        @Override
+        Optional<String> objectionTo(Mismatch mismatch, TestResult result) {
+            List<String> unmatched = new ArrayList<>(mismatch.actual());
+            for (String expected : mismatch.expected()) {
+                Optional<String> match =
+                        unmatched.stream().filter(actual -> isClose(expected, actual)).findFirst();
+                if (match.isEmpty()) {
+                    return Optional.of("no row is close to " + expected);
+                }
+                unmatched.remove(match.get());
+            }
+            return objectUnless(unmatched.isEmpty(), "it has the further rows " + unmatched);
+        }
+    };
+
+    private static final Pattern FRACTION = Pattern.compile("\\d+\\.\\d+(E-?\\d+)?");
+
+    /** Some hundred units in the last place of a DOUBLE. The tests add a few dozen values. */
+    private static final double TOLERANCE = 1e-13;
+
+    private final String description;
+
+    Reason(String description) {
+        this.description = description;
+    }
+
+    /** Its name in the list of differences. */
+    String key() {
+        return name().toLowerCase(Locale.ROOT).replace('_', '-');
+    }
+
+    String description() {
+        return description;
+    }
+
+    /** Why this reason does not explain a test's failure, or empty if it does. */
+    Optional<String> objectionTo(TestResult result) {
+        return result.mismatch() == null
+                ? Optional.of("it did not fail by comparing two values")
+                : objectionTo(result.mismatch(), result);
+    }
+
+    abstract Optional<String> objectionTo(Mismatch mismatch, TestResult result);
+
+    private static Optional<String> objectUnless(boolean holds, String objection) {
+        return holds ? Optional.empty() : Optional.of(objection);
+    }
+
+    private static boolean sameElements(List<String> left, List<String> right) {
+        return left.stream().sorted().toList().equals(right.stream().sorted().toList());
+    }
+
+    /** Whether two rows are equal but for the last digits of their fractions. */
+    private static boolean isClose(String expected, String actual) {
+        if (!FRACTION.matcher(expected)
+                .replaceAll("0.0")
+                .equals(FRACTION.matcher(actual).replaceAll("0.0"))) {
+            return false;
+        }
+        double[] left = fractionsOf(expected);
+        double[] right = fractionsOf(actual);
+        for (int index = 0; index < left.length; index++) {
+            if (Math.abs(left[index] - right[index]) > TOLERANCE * left[index]) {
+                return false;
+            }
+        }
+        return true;
+    }
+
+    private static double[] fractionsOf(String row) {
+        return FRACTION.matcher(row)
+                .results()
+                .map(MatchResult::group)
+                .mapToDouble(Double::parseDouble)
+                .toArray();
+    }
+}

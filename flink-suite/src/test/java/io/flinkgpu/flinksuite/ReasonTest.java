@@ -1,0 +1,102 @@
+package io.flinkgpu.flinksuite;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.flinkgpu.flinksuite.TestResult.Name;
+import io.flinkgpu.flinksuite.TestResult.Sink;
+import io.flinkgpu.flinksuite.TestResult.Status;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.junit.jupiter.api.Test;
+
+/** A listed reason must excuse only the difference that it describes. */
+class ReasonTest {
+    private static final Name NAME = Name.ofClass("sql.AggregateITCase");
+    private static final List<String> COUNT_TO_TWO = List.of("+I[a, 1]", "-U[a, 1]", "+U[a, 2]");
+
+    private static TestResult failure(
+            List<String> expected,
+            List<String> actual,
+            Map<String, Sink> ours,
+            Map<String, Sink> stock) {
+        return new TestResult(
+                NAME,
+                Status.FAILED,
+                0,
+                Set.of(),
+                "",
+                new Mismatch(expected, actual),
+                ours,
+                new TestResult(NAME, Status.PASSED, 0, Set.of(), null, null, stock, null));
+    }
+
+    private static Optional<String> objection(
+            Reason reason, List<String> expected, String... actual) {
+        return reason.objectionTo(failure(expected, List.of(actual), Map.of(), Map.of()));
+    }
+
+    @Test
+    void aChangelogMaySkipUpdates() {
+        assertThat(objection(Reason.SAME_TABLE, COUNT_TO_TWO, "+I[a, 2]")).isEmpty();
+        assertThat(
+                        objection(
+                                Reason.SAME_TABLE,
+                                List.of("(true,1)", "(false,1)", "(true,2)"),
+                                "(true,2)"))
+                .isEmpty();
+    }
+
+    @Test
+    void aChangelogMustEndInTheSameTable() {
+        assertThat(objection(Reason.SAME_TABLE, COUNT_TO_TWO, "+I[a, 1]")).isPresent();
+        assertThat(objection(Reason.SAME_TABLE, COUNT_TO_TWO, "+I[a, 2]", "+I[a, 2]")).isPresent();
+        assertThat(objection(Reason.SAME_TABLE, COUNT_TO_TWO, "-U[a, 1]", "+U[a, 2]")).isPresent();
+        assertThat(objection(Reason.SAME_TABLE, COUNT_TO_TWO)).isPresent();
+        assertThat(objection(Reason.SAME_TABLE, List.of("a,1"), "a,2")).isPresent();
+    }
+
+    @Test
+    void upsertsMustLeaveTheSinkAsStockFlinkDoes() {
+        List<String> upserts = List.of("+I[a, 1]", "+U[a, 2]");
+        Map<String, Sink> stock = Map.of("sink", new Sink(upserts, List.of("+I[a, 2]")));
+        List<String> right = List.of("+I[a, 2]");
+        List<String> reversed = List.of("+I[a, 2]", "+U[a, 1]");
+
+        assertThat(
+                        Reason.SAME_TABLE.objectionTo(
+                                failure(
+                                        upserts,
+                                        right,
+                                        Map.of("sink", new Sink(right, right)),
+                                        stock)))
+                .isEmpty();
+        assertThat(
+                        Reason.SAME_TABLE.objectionTo(
+                                failure(
+                                        upserts,
+                                        reversed,
+                                        Map.of("sink", new Sink(reversed, List.of("+I[a, 1]"))),
+                                        stock)))
+                .hasValue("the table sink ends otherwise than on stock Flink");
+    }
+
+    @Test
+    void aSumMayDifferOnlyInItsLastDigits() {
+        List<String> expected = List.of("a,0.30000000000000004,2", "b,1.5,1");
+        assertThat(objection(Reason.FLOATING_POINT, expected, "b,1.5,1", "a,0.3,2")).isEmpty();
+        assertThat(objection(Reason.FLOATING_POINT, expected, "a,0.3001,2", "b,1.5,1")).isPresent();
+        assertThat(objection(Reason.FLOATING_POINT, expected, "a,-0.3,2", "b,1.5,1")).isPresent();
+        assertThat(objection(Reason.FLOATING_POINT, expected, "a,0.3,3", "b,1.5,1")).isPresent();
+        assertThat(objection(Reason.FLOATING_POINT, expected, "a,0.3,2")).isPresent();
+        assertThat(objection(Reason.FLOATING_POINT, expected, "a,0.3,2", "b,1.5,1", "b,1.5,1"))
+                .isPresent();
+    }
+
+    @Test
+    void noReasonExcusesAnException() {
+        TestResult crash = TestResult.of(NAME, Status.FAILED, "java.lang.ClassCastException");
+        assertThat(Reason.values()).allMatch(reason -> reason.objectionTo(crash).isPresent());
+    }
+}

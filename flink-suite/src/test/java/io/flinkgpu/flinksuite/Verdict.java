@@ -1,0 +1,55 @@
+package io.flinkgpu.flinksuite;
+
+import io.flinkgpu.flinksuite.TestResult.Status;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+
+/**
+ * What a test's result means for the suite.
+ *
+ * @param reason why the test differs or was skipped, or why no listed reason explains its failure
+ */
+record Verdict(Kind kind, String reason) {
+    enum Kind {
+        PASSED,
+        /** The test failed, and its values bear out the reason that the list gives for it. */
+        DIFFERS_AS_LISTED,
+        SKIPPED,
+        FAILED
+    }
+
+    static final String NEEDS_SAVEPOINT =
+            "without its savepoint, the restore test fails on stock Flink too";
+
+    /**
+     * @param listed the reasons for which the test may differ
+     */
+    static Verdict of(TestResult result, List<Reason> listed) {
+        if (result.status() == Status.PASSED) {
+            return new Verdict(Kind.PASSED, "");
+        } else if (result.status() == Status.SKIPPED) {
+            return new Verdict(Kind.SKIPPED, String.valueOf(result.message()));
+        } else if (needsSavepoint(result)) {
+            return new Verdict(Kind.SKIPPED, NEEDS_SAVEPOINT);
+        }
+        List<String> objections = new ArrayList<>();
+        for (Reason reason : listed) {
+            Optional<String> objection = reason.objectionTo(result);
+            if (objection.isEmpty()) {
+                return new Verdict(Kind.DIFFERS_AS_LISTED, reason.description());
+            }
+            objections.add("It is listed as " + reason.key() + ", but " + objection.get() + ".");
+        }
+        return new Verdict(Kind.FAILED, String.join(" ", objections));
+    }
+
+    /** An exception of ours is a failure even where stock Flink gives other rows than expected. */
+    private static boolean needsSavepoint(TestResult result) {
+        TestResult stock = result.onStock();
+        return stock != null
+                && stock.status() == Status.FAILED
+                && (result.mismatch() != null || stock.mismatch() == null)
+                && RestorePrograms.isRestoreTest(TestCatalog.load(result.name().className()));
+    }
+}
