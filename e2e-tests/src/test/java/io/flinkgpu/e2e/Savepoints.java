@@ -25,11 +25,17 @@ public final class Savepoints {
     private static final Path FOLDER = Path.of("e2e-tests/src/test/savepoints");
     private static final String METADATA = "_metadata";
 
+    private static final String WRITE = "flinkgpu.test.write-savepoint";
+
     private Savepoints() {}
+
+    public static boolean isWriting() {
+        return System.getProperty(WRITE) != null;
+    }
 
     /** Those of one job to restore: all that are stored, or the one that is to be written. */
     public static List<String> names(String prefix) throws IOException {
-        String created = System.getProperty("flinkgpu.test.write-savepoint");
+        String created = System.getProperty(WRITE);
         return created != null ? List.of(prefix + created) : stored(prefix);
     }
 
@@ -51,7 +57,11 @@ public final class Savepoints {
 
     /** Stops a job that has no folder for checkpoints, whose savepoint is therefore one file. */
     public static void save(RunningJob job, Path scratch, Path target) throws Exception {
-        String written = job.stopWithSavepoint(scratch, SavepointFormatType.CANONICAL);
+        copy(job.stopWithSavepoint(scratch, SavepointFormatType.CANONICAL), scratch, target);
+    }
+
+    /** Stores a savepoint or a checkpoint whose state lies within its metadata. */
+    public static void copy(String written, Path scratch, Path target) throws IOException {
         Path metadata = Path.of(new org.apache.flink.core.fs.Path(written).getPath(), METADATA);
         assertThat(Files.readString(metadata, ISO_8859_1).contains(scratch.toString()))
                 .as("the savepoint names a path")
