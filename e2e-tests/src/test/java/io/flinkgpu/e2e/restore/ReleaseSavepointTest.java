@@ -41,7 +41,6 @@ class ReleaseSavepointTest {
                 "8da4c13-sql-canonical",
                 "8da4c13-sql-checkpoint",
                 "8da4c13-sql-native",
-                "8da4c13-version1-canonical",
                 "8da4c13-plan-canonical",
                 "8da4c13-plan-native",
                 "8da4c13-stream-canonical",

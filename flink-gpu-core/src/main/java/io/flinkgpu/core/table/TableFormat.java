@@ -76,7 +76,7 @@ public final class TableFormat {
     }
 
     /** Whether the remaining bytes begin as a table does. */
-    public static boolean isTable(ByteBuffer bytes) {
+    private static boolean isTable(ByteBuffer bytes) {
         return bytes.remaining() >= HEADER_BYTES
                 && bytes.slice().order(LITTLE_ENDIAN).getInt() == MAGIC;
     }

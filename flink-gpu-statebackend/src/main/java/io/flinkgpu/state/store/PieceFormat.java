@@ -21,8 +21,7 @@ import org.apache.flink.annotation.Internal;
  * </pre>
  *
  * <p>Numbers are little-endian. The codec is 0 for none, 1 for an LZ4 block and 2 for a zstd frame.
- * A bitmap has the lowest bit of its first byte for the first row. In version 1 a piece is a bare
- * table, without an envelope.
+ * A bitmap has the lowest bit of its first byte for the first row.
  */
 @Internal
 public final class PieceFormat {
@@ -69,9 +68,7 @@ public final class PieceFormat {
     /** The raw bytes, which may lie within {@code sealed}. That is on the heap. */
     public static ByteBuffer open(PieceId id, ByteBuffer sealed) throws IOException {
         ByteBuffer in = sealed.slice().order(LITTLE_ENDIAN);
-        if (id.number() >= 0 && TableFormat.isTable(in)) {
-            return in;
-        }
+
         if (in.limit() < HEADER_BYTES || in.getInt() != MAGIC) {
             throw new IOException("It is damaged: it does not begin as a piece does.");
         }
@@ -79,8 +76,8 @@ public final class PieceFormat {
         if (version != VERSION) {
             throw new IOException(
                     String.format(
-                            "It has format version %d, but this release of flink-gpu reads up to"
-                                    + " version %d.",
+                            "It has format version %d, but this release of flink-gpu reads only"
+                                + " version %d.",
                             version, VERSION));
         }
         if (in.getInt() != Checksums.of(in)) {

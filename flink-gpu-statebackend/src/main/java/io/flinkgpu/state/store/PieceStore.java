@@ -6,19 +6,15 @@ import static org.apache.flink.util.Preconditions.checkState;
 import io.flinkgpu.core.GpuOptions;
 import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.HashMap;
-import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
 import java.util.TreeMap;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
-import org.apache.flink.api.common.state.MapState;
-import org.apache.flink.api.common.state.MapStateDescriptor;
 import org.apache.flink.api.common.state.ValueState;
 import org.apache.flink.api.common.state.ValueStateDescriptor;
 import org.apache.flink.api.common.typeutils.base.IntSerializer;
@@ -47,7 +43,6 @@ import org.jspecify.annotations.Nullable;
 public final class PieceStore {
     private static final String PIECE = ".piece";
     private static final String HEADER = ".header";
-    private static final String PIECE_MAP = ".pieces";
 
     private final String name;
     private final String title;
@@ -89,7 +84,7 @@ public final class PieceStore {
 
     /** Whether one of Flink's keyed states is part of a store. */
     static boolean owns(String state) {
-        return Stream.of(PIECE, HEADER, PIECE_MAP).anyMatch(state::endsWith);
+        return Stream.of(PIECE, HEADER).anyMatch(state::endsWith);
     }
 
     /** Whether a backend keeps its state on disk, and so can take what memory cannot. */
@@ -120,8 +115,7 @@ public final class PieceStore {
             try {
                 byte[] bytes = header.value();
                 if (bytes != null) {
-                    StateHeader found = StateHeader.read(bytes);
-                    headers.put(group, found.numbers() == null ? migrate(found) : found);
+                    headers.put(group, StateHeader.read(bytes));
                 }
             } catch (Exception e) {
                 throw cannotRead(headerOf(group), e);
@@ -131,26 +125,6 @@ public final class PieceStore {
             checkNoPieceOutside(headers.keySet());
         }
         return headers;
-    }
-
-    /** In version 1, the current key group's pieces are the entries of one map. */
-    private StateHeader migrate(StateHeader old) throws Exception {
-        MapState<Long, byte[]> map =
-                backend.getPartitionedState(
-                        VoidNamespace.INSTANCE,
-                        VoidNamespaceSerializer.INSTANCE,
-                        new MapStateDescriptor<>(
-                                name + PIECE_MAP,
-                                LongSerializer.INSTANCE,
-                                BytePrimitiveArraySerializer.INSTANCE));
-        List<Long> numbers = new ArrayList<>();
-        for (Map.Entry<Long, byte[]> piece : map.entries()) {
-            numbers.add(piece.getKey());
-            pieces.setCurrentNamespace(piece.getKey());
-            pieces.update(piece.getValue());
-        }
-        map.clear();
-        return new StateHeader(old.removedThrough(), numbers, old.signature());
     }
 
     private void checkNoPieceOutside(Set<Integer> groups) {

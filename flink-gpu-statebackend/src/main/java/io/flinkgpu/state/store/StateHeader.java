@@ -1,7 +1,6 @@
 package io.flinkgpu.state.store;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
-import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.table.Checksums;
@@ -10,7 +9,6 @@ import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
-import org.jspecify.annotations.Nullable;
 
 /**
  * What each key group records about its pieces, so that a restore can find and check them.
@@ -20,33 +18,33 @@ import org.jspecify.annotations.Nullable;
  *          count:int32 number:int64* signature:utf-8
  * </pre>
  *
- * <p>Numbers are big-endian. Version 1 has neither the checksum nor the list.
+ * <p>Numbers are big-endian.
  *
  * @param removedThrough rows up to this time are gone, even where a piece still holds them
- * @param numbers those of all pieces and of their bitmaps of removed rows; null in version 1
+ * @param numbers those of all pieces and of their bitmaps of removed rows
  */
 @Internal
-public record StateHeader(long removedThrough, @Nullable List<Long> numbers, String signature) {
+public record StateHeader(long removedThrough, List<Long> numbers, String signature) {
     /** Checkpoints hold this format: a change needs a new version, and a reader for the old. */
     public static final int VERSION = 2;
 
     private static final int SHORTEST = 2 * Integer.BYTES + Long.BYTES;
 
     byte[] toBytes() {
-        List<Long> listed = requireNonNull(numbers);
+
         byte[] text = signature.getBytes(UTF_8);
         ByteBuffer out =
                 ByteBuffer.allocate(
                                 Checksums.END
                                         + Integer.BYTES
-                                        + (1 + listed.size()) * Long.BYTES
+                                        + (1 + numbers.size()) * Long.BYTES
                                         + text.length)
                         .putInt(VERSION)
                         .putInt(KeyHash.VERSION)
                         .putInt(0)
                         .putLong(removedThrough)
-                        .putInt(listed.size());
-        listed.forEach(out::putLong);
+                        .putInt(numbers.size());
+        numbers.forEach(out::putLong);
         return out.put(text).putInt(Checksums.AT, Checksums.of(out)).array();
     }
 
@@ -55,11 +53,9 @@ public record StateHeader(long removedThrough, @Nullable List<Long> numbers, Str
             throw new IOException("It is damaged: it is cut short.");
         }
         ByteBuffer in = ByteBuffer.wrap(bytes);
-        int version = checkVersion("format", in.getInt(), VERSION);
+        checkVersion("format", in.getInt(), VERSION);
         checkVersion("key hash", in.getInt(), KeyHash.VERSION);
-        if (version == 1) {
-            return new StateHeader(in.getLong(), null, UTF_8.decode(in).toString());
-        }
+
         if (in.getInt() != Checksums.of(in)) {
             throw new IOException("It is damaged: its checksum does not match.");
         }
@@ -69,14 +65,13 @@ public record StateHeader(long removedThrough, @Nullable List<Long> numbers, Str
         return new StateHeader(removedThrough, numbers, UTF_8.decode(in).toString());
     }
 
-    private static int checkVersion(String what, int found, int latest) throws IOException {
-        if (found < 1 || found > latest) {
+    private static void checkVersion(String what, int found, int known) throws IOException {
+        if (found != known) {
             throw new IOException(
                     String.format(
-                            "It has %s version %d, but this release of flink-gpu reads up to"
-                                    + " version %d.",
-                            what, found, latest));
+                            "It has %s version %d, but this release of flink-gpu reads only version"
+                                + " %d.",
+                            what, found, known));
         }
-        return found;
     }
 }
