@@ -43,8 +43,13 @@ final class Batch implements Resource {
     private long[] timestamps;
     private long bytes;
 
-    Batch(TaskRuntime runtime, ReadColumns columns, boolean withKeys, int expectedCount) {
-        limits = runtime.limits();
+    Batch(
+            TaskRuntime runtime,
+            BatchLimits limits,
+            ReadColumns columns,
+            boolean withKeys,
+            int expectedCount) {
+        this.limits = limits;
         values = new Messages(runtime.engine(), expectedCount, limits.maxBytes());
         keys = withKeys ? new Messages(runtime.engine(), expectedCount, limits.maxBytes()) : null;
         metadata = columns.newMetadata();
@@ -54,6 +59,10 @@ final class Batch implements Resource {
 
     int count() {
         return values.count();
+    }
+
+    boolean isFull() {
+        return count() >= limits.maxRows();
     }
 
     /**

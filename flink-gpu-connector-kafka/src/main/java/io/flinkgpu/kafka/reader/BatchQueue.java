@@ -53,7 +53,7 @@ final class BatchQueue implements Resource {
         }
         boolean wasEmpty = open.count() == 0;
         int next = open.add(partition, records, from);
-        if (next < records.count() || open.count() >= limits.maxRows()) {
+        if (next < records.count() || open.isFull()) {
             open.due.complete(null);
         } else if (wasEmpty) {
             openSince = System.nanoTime();

@@ -2,6 +2,7 @@ package io.flinkgpu.kafka.reader;
 
 import static java.util.Objects.requireNonNull;
 
+import io.flinkgpu.core.BatchSizer;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.profile.StageClock;
@@ -37,6 +38,7 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
     private final StageClock stages;
     private final RowCounts counts;
     private final BatchDecoder decoder;
+    private final BatchSizer sizer;
     private final SplitWatermarks watermarks;
     private final BatchQueue queue;
     private final Fetcher fetcher;
@@ -55,6 +57,7 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
             StageClock stages,
             RowCounts counts,
             BatchDecoder decoder,
+            BatchSizer sizer,
             BatchQueue queue,
             Fetcher fetcher,
             @Nullable OffsetCommits commits) {
@@ -63,6 +66,7 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
         this.stages = stages;
         this.counts = counts;
         this.decoder = decoder;
+        this.sizer = sizer;
         this.watermarks = new SplitWatermarks(plan, queue::wakeReader);
         this.queue = queue;
         this.fetcher = fetcher;
@@ -87,7 +91,9 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
         Optional<Batch> next = queue.poll();
         if (next.isPresent()) {
             try (Resource stage = stages.enter(Stage.HOST);
+                    Resource measurement = sizer.measure();
                     Batch batch = next.get()) {
+                sizer.begin(batch.count());
                 emit(batch, output);
             }
         }

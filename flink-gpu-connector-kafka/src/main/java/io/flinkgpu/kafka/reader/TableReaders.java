@@ -1,5 +1,6 @@
 package io.flinkgpu.kafka.reader;
 
+import io.flinkgpu.core.BatchSizer;
 import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.TaskRuntime;
 import io.flinkgpu.core.profile.StageClock;
@@ -92,9 +93,11 @@ public final class TableReaders implements KafkaTableSource.ReaderFactory {
                         KafkaSourceOptions.COMMIT_OFFSETS_ON_CHECKPOINT,
                         Boolean::parseBoolean);
         boolean withKeys = layout.key() != null || settings.setsAside();
+        BatchSizer sizer = BatchSizer.of(runtime.limits(), task);
         BatchQueue queue =
                 new BatchQueue(
-                        runtime.limits(), count -> new Batch(runtime, columns, withKeys, count));
+                        runtime.limits(),
+                        count -> new Batch(runtime, sizer.limits(), columns, withKeys, count));
         StreamConfig operator = new StreamConfig(task.getTaskConfiguration());
         String name = operator.getOperatorName();
         return new TableReader(
@@ -103,6 +106,7 @@ public final class TableReaders implements KafkaTableSource.ReaderFactory {
                 new StageClock(name, SOURCE, context.metricGroup()),
                 new RowCounts(context.metricGroup(), task, operator),
                 decoder,
+                sizer,
                 queue,
                 fetcher(context, runtime, metrics, queue, name),
                 commits ? new OffsetCommits(metrics) : null);

@@ -1,5 +1,6 @@
 package io.flinkgpu.core.engine;
 
+import io.flinkgpu.core.Cancellation;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Layout;
@@ -21,7 +22,11 @@ public final class RowOrder {
         Map<RowData, Integer> numbers = new HashMap<>();
         int[] groups = new int[table.rowCount()];
         Arrays.setAll(
-                groups, row -> numbers.computeIfAbsent(table.row(row), key -> numbers.size()));
+                groups,
+                row -> {
+                    Cancellation.check();
+                    return numbers.computeIfAbsent(table.row(row), key -> numbers.size());
+                });
         return HostTable.of(HostColumn.ofInts(groups));
     }
 
@@ -35,7 +40,11 @@ public final class RowOrder {
                 HostColumn.ofInts(
                         IntStream.range(0, table.rowCount())
                                 .boxed()
-                                .sorted(order)
+                                .sorted(
+                                        (one, other) -> {
+                                            Cancellation.check();
+                                            return order.compare(one, other);
+                                        })
                                 .mapToInt(Integer::intValue)
                                 .toArray()));
     }

@@ -22,6 +22,11 @@ public interface BatchFunction extends Serializable {
         return false;
     }
 
+    /** Whether it calls a user's code once for each row, which may wait for anything. */
+    default boolean callsUserForEachRow() {
+        return false;
+    }
+
     /** The function within one subtask, whose thread makes all calls. */
     interface Instance extends AutoCloseable {
         /** The table has at least one row, and is not read once this has returned. */

@@ -1,5 +1,6 @@
 package io.flinkgpu.core.function;
 
+import io.flinkgpu.core.Cancellation;
 import io.flinkgpu.core.table.ColumnBuilder;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
@@ -33,6 +34,7 @@ public abstract class RowFunction implements BatchFunction.Instance {
         HostTable rows = arguments.toHost();
         ColumnBuilder results = new ColumnBuilder(result);
         for (int row = 0; row < rows.rowCount(); row++) {
+            Cancellation.check();
             results.append(apply(rows.row(row)));
         }
         return HostTable.of(results.build());

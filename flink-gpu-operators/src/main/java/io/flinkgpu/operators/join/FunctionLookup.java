@@ -2,6 +2,7 @@ package io.flinkgpu.operators.join;
 
 import static java.util.Objects.requireNonNullElse;
 
+import io.flinkgpu.core.Cancellation;
 import java.io.IOException;
 import java.util.List;
 import java.util.function.ObjIntConsumer;
@@ -22,6 +23,7 @@ public record FunctionLookup(LookupFunction function) implements Lookup {
     @Override
     public void find(List<RowData> keys, ObjIntConsumer<RowData> receiver) throws IOException {
         for (int key = 0; key < keys.size(); key++) {
+            Cancellation.check();
             for (RowData row :
                     requireNonNullElse(function.lookup(keys.get(key)), List.<RowData>of())) {
                 receiver.accept(row, key);

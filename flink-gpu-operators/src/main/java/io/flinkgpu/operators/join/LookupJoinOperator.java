@@ -2,6 +2,7 @@ package io.flinkgpu.operators.join;
 
 import static java.util.Objects.requireNonNullElse;
 
+import io.flinkgpu.core.BatchSizer;
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.expr.Exprs;
@@ -48,6 +49,7 @@ final class LookupJoinOperator extends GpuOperator<GpuTable, GpuTable> {
                                 join.projection().stream())
                         .toList());
         join.lookup().open(getRuntimeContext());
+        BatchSizer.expectSlowRows(getContainingTask().getEnvironment());
     }
 
     @Override

@@ -83,7 +83,7 @@ public final class BatchingOperator<T> extends BufferingOperator<T> {
         // Both a record without a timestamp and one from a source that has none give this value.
         long time = element.getTimestamp();
         times.append(time == TimestampAssigner.NO_TIMESTAMP ? null : time);
-        buffered(rows.rows() >= limits().maxRows() || rows.sizeInBytes() >= limits().maxBytes());
+        buffered(rows.rows() >= sizer().rows() || rows.sizeInBytes() >= limits().maxBytes());
     }
 
     /** Without {@code checkArgument}, which would make an array for each row. */
@@ -110,6 +110,7 @@ public final class BatchingOperator<T> extends BufferingOperator<T> {
         }
         HostTable batch = HostTable.of(rows.rows(), columns);
         startBatch();
+        sizer().begin(batch.rowCount());
         try (GpuTable table = engine().load(batch)) {
             output.collect(new StreamRecord<>(table));
         }

@@ -1,6 +1,8 @@
 package io.flinkgpu.operators.runtime;
 
 import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.BatchSizer;
+import io.flinkgpu.core.Cancellation;
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.TaskRuntime;
 import io.flinkgpu.core.engine.Engine;
@@ -48,6 +50,7 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
     private transient @Nullable StageClock stages;
     private transient @Nullable OpenFunctions functions;
     private transient @Nullable TaskRuntime runtime;
+    private transient @Nullable BatchSizer sizer;
     private transient RowCounts counts;
 
     protected GpuOperator(JobOptions options) {
@@ -62,13 +65,39 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
         try (Resource stage = working()) {
             receive(element);
         }
+        if (receiver != null) {
+            receiver.acknowledge();
+        }
     }
 
     /**
      * Counts the thread's time as this operator's, until the result is closed. A timer needs this.
      */
     protected final Resource working() {
-        return stages().enter(Stage.HOST);
+        // A legacy source calls its chain from a thread of its own.
+        Cancellation.watch(getContainingTask()::isCanceled);
+        Cancellation.check();
+        Resource stage = stages().enter(Stage.HOST);
+        if (sizer == null) {
+            return stage;
+        }
+        Resource measurement = sizer.measure();
+        return () -> {
+            try (stage) {
+                measurement.close();
+            }
+        };
+    }
+
+    /**
+     * For an operator that cuts its own batches. The sizer gets all the time that this operator is
+     * {@link #working}.
+     */
+    protected final BatchSizer sizer() {
+        if (sizer == null) {
+            sizer = BatchSizer.of(limits(), getContainingTask().getEnvironment());
+        }
+        return sizer;
     }
 
     private StageClock stages() {
@@ -91,7 +120,8 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
                             getContainingTask().getEnvironment(),
                             ((CheckpointableKeyedStateBackend<?>) getKeyedStateBackend())
                                     .getKeyGroupRange(),
-                            limits());
+                            limits(),
+                            sizer());
         }
         return receiver;
     }
@@ -139,6 +169,9 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
     /** Opens a function until this operator closes. */
     protected final void openFunction(BatchFunction function) throws Exception {
         functions().open(function, getRuntimeContext(), runtime());
+        if (function.callsUserForEachRow()) {
+            BatchSizer.expectSlowRows(getContainingTask().getEnvironment());
+        }
     }
 
     final OpenFunctions functions() {
@@ -187,6 +220,7 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
     /** Made on first use, since state is restored before an operator opens. */
     private TaskRuntime runtime() {
         if (runtime == null) {
+            Cancellation.watch(getContainingTask()::isCanceled);
             runtime =
                     TaskRuntime.open(
                             options, getContainingTask().getEnvironment(), getMetricGroup());

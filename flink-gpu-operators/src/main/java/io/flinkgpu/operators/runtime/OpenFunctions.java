@@ -12,6 +12,7 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.Callable;
 import org.apache.flink.api.common.functions.RuntimeContext;
+import org.apache.flink.runtime.execution.CancelTaskException;
 import org.apache.flink.util.IOUtils;
 
 /** The functions that one operator has opened. A failure of one names the call. */
@@ -58,6 +59,8 @@ final class OpenFunctions implements AutoCloseable {
     private static <T> T naming(String label, Callable<T> work) {
         try {
             return work.call();
+        } catch (CancelTaskException e) {
+            throw e;
         } catch (Exception e) {
             if (e instanceof InterruptedException) {
                 Thread.currentThread().interrupt();

@@ -1,5 +1,6 @@
 package io.flinkgpu.operators.runtime;
 
+import io.flinkgpu.core.BatchSizer;
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.table.GpuTable;
@@ -21,6 +22,9 @@ import org.jspecify.annotations.Nullable;
  * Lets its task go on with the next batches while a function in another process works on one.
  * Batches leave in their order, a watermark waits behind those before it, and none waits across a
  * checkpoint. A batch that waits for nothing leaves at once.
+ *
+ * <p>A batch that waits hides its time from whoever has cut it. So the task goes on only after one
+ * that is no larger than those which have proved quick.
  */
 @Internal
 public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
@@ -45,16 +49,21 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
 
     private static final class Batch {
         final Work work;
+        final int rows;
+        final long began;
         @Nullable CompletableFuture<?> awaited;
         @Nullable Watermark behind;
 
-        Batch(Work work) {
+        Batch(Work work, int rows, long began) {
             this.work = work;
+            this.rows = rows;
+            this.began = began;
         }
     }
 
     private final Deque<Batch> waiting = new ArrayDeque<>();
     private transient MailboxExecutor mailbox;
+    private transient BatchSizer quickBatches;
 
     PipelinedOperator(JobOptions options) {
         super(options);
@@ -65,6 +74,7 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
     @Override
     public void open() throws Exception {
         super.open();
+        quickBatches = BatchSizer.of(limits(), getContainingTask().getEnvironment());
         mailbox =
                 getContainingTask()
                         .getMailboxExecutorFactory()
@@ -73,9 +83,11 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
 
     @Override
     protected final void receive(StreamRecord<GpuTable> element) throws Exception {
-        waiting.add(new Batch(begin(element.getValue())));
+        GpuTable table = element.getValue();
+        long began = System.nanoTime();
+        waiting.add(new Batch(begin(table), table.rowCount(), began));
         proceed(waiting.getLast());
-        emitUntil(MAX_WAITING);
+        emitUntil(table.rowCount() <= quickBatches.rows() ? MAX_WAITING : 0);
     }
 
     private void proceed(Batch batch) {
@@ -118,6 +130,7 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
             }
             emit(work, result);
         }
+        quickBatches.record(batch.rows, System.nanoTime() - batch.began);
         if (batch.behind != null) {
             super.processWatermark(batch.behind);
         }

@@ -3,6 +3,7 @@ package io.flinkgpu.operators.runtime;
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.Cancellation;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
@@ -65,6 +66,7 @@ public final class Repetition {
                 ordinals[size++] = ordinal;
                 bytes += rowBytes[row];
                 if (size == capacity || bytes >= limits.maxBytes()) {
+                    Cancellation.check();
                     receiver.accept(Arrays.copyOf(rows, size), Arrays.copyOf(ordinals, size));
                     size = 0;
                     bytes = 0;

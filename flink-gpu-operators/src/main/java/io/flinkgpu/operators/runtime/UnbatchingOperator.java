@@ -8,9 +8,11 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.RowView;
 import org.apache.flink.annotation.Internal;
+import org.apache.flink.runtime.execution.CancelTaskException;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+import org.apache.flink.streaming.runtime.tasks.StreamTask;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.types.RowKind;
@@ -85,7 +87,12 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
                 maker != null
                         || (elements == RowData.class
                                 && getExecutionConfig().isObjectReuseEnabled());
+        StreamTask<?, ?> task = getContainingTask();
         for (int index = 0; index < rows.rowCount(); index++) {
+            // What is chained behind may take any time for a row.
+            if (task.isCanceled()) {
+                throw new CancelTaskException();
+            }
             RowKind kind =
                     updating
                             ? RowKind.fromByteValue(

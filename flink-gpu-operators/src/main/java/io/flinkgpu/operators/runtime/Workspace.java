@@ -1,6 +1,7 @@
 package io.flinkgpu.operators.runtime;
 
 import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.Cancellation;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Grouping;
 import io.flinkgpu.core.engine.Indexes;
@@ -62,8 +63,11 @@ public final class Workspace implements Resource {
         return limits;
     }
 
+    /** Each result of the engine passes here, so this is where a step notices a cancel. */
     public <T extends Resource> T own(T resource) {
-        return scope.own(resource);
+        T owned = scope.own(resource);
+        Cancellation.check();
+        return owned;
     }
 
     public GpuTable load(GpuTable table) {

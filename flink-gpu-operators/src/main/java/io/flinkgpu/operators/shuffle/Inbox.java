@@ -3,6 +3,7 @@ package io.flinkgpu.operators.shuffle;
 import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.BatchSizer;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
@@ -13,6 +14,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BooleanSupplier;
 import org.apache.flink.runtime.execution.Environment;
 import org.apache.flink.runtime.io.network.api.writer.ResultPartitionWriter;
 import org.apache.flink.runtime.io.network.partition.ResultPartitionID;
@@ -26,9 +28,14 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Notes never fill a channel, so this pushes back in its place. As in Flink, each sender has
  * room of its own, and so one that waits behind a barrier cannot hold up another's.
+ *
+ * <p>There are two limits. One bounds the memory, and a sender waits for it before it hands a batch
+ * over. The other bounds the work that a barrier waits behind, in batches of the receiver's {@link
+ * BatchSizer}. A sender waits for that one afterwards, so that its own sizer sees how long this
+ * very batch takes the receiver.
  */
 final class Inbox implements Resource {
-    /** A sender may be so many full batches ahead. */
+    /** A sender may be so many full batches ahead, and all together so many of the receiver's. */
     private static final int BATCHES_AHEAD = 3;
 
     private static final int MOST_SHARES = 64;
@@ -41,15 +48,24 @@ final class Inbox implements Resource {
     private final List<Channel> channels = new ArrayList<>();
     private final long mostBytes;
     private final Map<Long, Deque<Share>> bySender = new HashMap<>();
+    private final BatchSizer sizer;
+
+    /** The rows of each sender that the receiver has not acknowledged, if there are any. */
+    private final Map<Long, Long> backlog = new HashMap<>();
+
+    /** The part of the backlog that the receiver has taken. Only its thread uses this. */
+    private final Map<Long, Long> taken = new HashMap<>();
+
     private boolean closed;
 
-    private Inbox(BatchLimits limits) {
+    private Inbox(BatchLimits limits, BatchSizer sizer) {
+        this.sizer = sizer;
         this.mostBytes = (long) BATCHES_AHEAD * limits.maxBytes();
     }
 
     /** For all the inputs of a task. */
-    static Inbox open(Environment task, BatchLimits limits) {
-        Inbox inbox = new Inbox(limits);
+    static Inbox open(Environment task, BatchLimits limits, BatchSizer sizer) {
+        Inbox inbox = new Inbox(limits, sizer);
         for (InputGate gate : task.getAllInputGates()) {
             for (int index = 0; index < gate.getNumberOfInputChannels(); index++) {
                 inbox.channels.add(
@@ -67,11 +83,32 @@ final class Inbox implements Resource {
         return OPEN.get(new Channel(output.getPartitionId(), subpartition));
     }
 
-    synchronized void awaitRoom(long sender, TimerGauge backPressure) throws InterruptedException {
-        if (isFull(sender)) {
+    /** Waits until the sender may hand over another batch. */
+    void awaitRoom(long sender, TimerGauge backPressure) throws InterruptedException {
+        waitWhile(() -> isFull(sender), backPressure);
+    }
+
+    /**
+     * Waits until the sender, which has just handed over so many rows and flushed its notes, is no
+     * longer too far ahead. If they are far more than the receiver has ever been quick with, it
+     * waits for all of them. Otherwise batches would multiply from task to task before a slow one
+     * at the end had shown.
+     */
+    void awaitProgress(long sender, int rows, TimerGauge backPressure) throws InterruptedException {
+        long batches = rows > 2L * sizer.provenRows() ? 0 : BATCHES_AHEAD;
+        waitWhile(
+                () ->
+                        backlog.getOrDefault(sender, 0L) * backlog.size()
+                                > batches * sizer.provenRows(),
+                backPressure);
+    }
+
+    private synchronized void waitWhile(BooleanSupplier blocked, TimerGauge backPressure)
+            throws InterruptedException {
+        if (blocked.getAsBoolean()) {
             backPressure.markStart();
             try {
-                while (isFull(sender)) {
+                while (blocked.getAsBoolean()) {
                     wait();
                 }
             } finally {
@@ -99,6 +136,7 @@ final class Inbox implements Resource {
             share.close();
         } else {
             sharesOf(sender).add(share);
+            backlog.merge(sender, (long) share.rows(), Long::sum);
         }
     }
 
@@ -109,7 +147,19 @@ final class Inbox implements Resource {
                 !sharesOf(sender).isEmpty(),
                 "Rows were announced, but not handed over. Set %s to false, and report this.",
                 GpuOptions.SHUFFLE_HAND_OVER.key());
-        return sharesOf(sender).remove();
+        Share share = sharesOf(sender).remove();
+        taken.merge(sender, (long) share.rows(), Long::sum);
+        return share;
+    }
+
+    /** Removes the shares that have been taken from their senders' backlog. */
+    synchronized void acknowledge() {
+        taken.forEach(
+                (sender, rows) ->
+                        backlog.computeIfPresent(
+                                sender, (same, all) -> all > rows ? all - rows : null));
+        taken.clear();
+        notifyAll();
     }
 
     @Override
@@ -119,6 +169,7 @@ final class Inbox implements Resource {
         try (Scope dropped = new Scope()) {
             bySender.values().forEach(shares -> shares.forEach(dropped::own));
             bySender.clear();
+            backlog.clear();
             notifyAll();
         }
     }

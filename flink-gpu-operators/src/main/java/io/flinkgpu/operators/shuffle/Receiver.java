@@ -3,6 +3,7 @@ package io.flinkgpu.operators.shuffle;
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.BatchSizer;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
@@ -31,6 +32,7 @@ public final class Receiver implements Resource {
 
     private final KeyGroupRange keyGroups;
     private final BatchLimits limits;
+    private final BatchSizer sizer;
     private final Inbox inbox;
 
     /** By their senders, the pieces of batches that are not yet complete. */
@@ -42,10 +44,12 @@ public final class Receiver implements Resource {
     private int shares;
     private long heldBytes;
 
-    public Receiver(Environment task, KeyGroupRange keyGroups, BatchLimits limits) {
+    public Receiver(
+            Environment task, KeyGroupRange keyGroups, BatchLimits limits, BatchSizer sizer) {
         this.keyGroups = keyGroups;
+        this.sizer = sizer;
         this.limits = limits;
-        this.inbox = Inbox.open(task, limits);
+        this.inbox = Inbox.open(task, limits, sizer);
     }
 
     public void add(KeyedPiece piece) {
@@ -76,12 +80,20 @@ public final class Receiver implements Resource {
         }
     }
 
+    /**
+     * Called once the operator has done what it does on receiving a piece. Until then the piece's
+     * sender counts as being ahead by those rows.
+     */
+    public void acknowledge() {
+        inbox.acknowledge();
+    }
+
     public boolean isEmpty() {
         return pending.isEmpty();
     }
 
     public boolean isFull() {
-        return rows >= limits.maxRows()
+        return rows >= sizer.rows()
                 || bytes >= limits.maxBytes()
                 || shares >= MOST_SHARES
                 || heldBytes >= (long) BATCHES_HELD * limits.maxBytes();
@@ -89,6 +101,7 @@ public final class Receiver implements Resource {
 
     /** The rows of each input that has any, in the order of the inputs. The workspace owns them. */
     public Map<Integer, GpuTable> take(Workspace work) {
+        sizer.begin(Math.toIntExact(rows));
         try {
             Map<Integer, GpuTable> inputs = new TreeMap<>();
             pending.forEach(

@@ -151,6 +151,7 @@ public final class Shuffle {
                 inboxes.put(target, inbox);
             }
         }
+        int[] rows = left.clone();
         try (Resource stage = Stage.WRITE.enter()) {
             for (Inbox inbox : inboxes.values()) {
                 inbox.awaitRoom(sender, backPressure);
@@ -162,6 +163,9 @@ public final class Shuffle {
             }
             // A batch has lingered already, and a note would wait for ever to fill a buffer.
             writer.flushAll();
+            for (Map.Entry<Integer, Inbox> each : inboxes.entrySet()) {
+                each.getValue().awaitProgress(sender, rows[each.getKey()], backPressure);
+            }
         }
     }
 

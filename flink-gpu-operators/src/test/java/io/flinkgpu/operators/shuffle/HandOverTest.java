@@ -134,8 +134,8 @@ class HandOverTest {
                                             .anyMatch(
                                                     frame ->
                                                             frame.getMethodName()
-                                                                    .equals("awaitRoom"))
-                                    && job.counter(HANDED_OVER) >= 64);
+                                                                    .equals("awaitProgress"))
+                                    && job.counter(HANDED_OVER) >= 3 * BATCH_ROWS);
             long stopped = job.counter(HANDED_OVER);
             assertThat(stopped).isLessThan(100 * BATCH_ROWS);
 

@@ -3,6 +3,7 @@ package io.flinkgpu.sql.function;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
+import io.flinkgpu.core.Cancellation;
 import io.flinkgpu.operators.join.Lookup;
 import java.io.IOException;
 import java.util.ArrayDeque;
@@ -66,6 +67,7 @@ public final class GeneratedAsyncLookup implements Lookup {
         Deque<Answer> asked = new ArrayDeque<>();
         for (int key = 0; key < keys.size(); key++) {
             while (asked.size() < capacity && key + asked.size() < keys.size()) {
+                Cancellation.check();
                 Answer answer = new Answer(new CompletableFuture<>());
                 requireNonNull(function).asyncInvoke(keys.get(key + asked.size()), answer);
                 asked.add(

@@ -4,6 +4,7 @@ import io.flinkgpu.core.TaskRuntime;
 import io.flinkgpu.core.function.BatchFunction;
 import io.flinkgpu.core.function.RowFunction;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.functions.DefaultOpenContext;
@@ -13,6 +14,8 @@ import org.apache.flink.api.common.functions.util.FunctionUtils;
 import org.apache.flink.api.common.functions.util.ListCollector;
 import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.functions.UserDefinedFunction;
+import org.apache.flink.table.runtime.functions.scalar.BuiltInScalarFunction;
 import org.apache.flink.table.runtime.generated.GeneratedFunction;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.util.IOUtils;
@@ -64,6 +67,15 @@ public final class GeneratedCall implements BatchFunction {
             throw e;
         }
         return function;
+    }
+
+    @Override
+    public boolean callsUserForEachRow() {
+        return Arrays.stream(code.getReferences())
+                .anyMatch(
+                        each ->
+                                each instanceof UserDefinedFunction
+                                        && !(each instanceof BuiltInScalarFunction));
     }
 
     /** As in Flink, each call in a query is made. */

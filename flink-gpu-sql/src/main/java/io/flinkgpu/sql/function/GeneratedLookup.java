@@ -2,6 +2,7 @@ package io.flinkgpu.sql.function;
 
 import static java.util.Objects.requireNonNull;
 
+import io.flinkgpu.core.Cancellation;
 import io.flinkgpu.operators.join.Lookup;
 import java.util.List;
 import java.util.function.ObjIntConsumer;
@@ -34,6 +35,7 @@ public final class GeneratedLookup implements Lookup {
     @Override
     public void find(List<RowData> keys, ObjIntConsumer<RowData> receiver) throws Exception {
         for (int index = 0; index < keys.size(); index++) {
+            Cancellation.check();
             requireNonNull(function).flatMap(keys.get(index), new Found(receiver, index));
         }
     }

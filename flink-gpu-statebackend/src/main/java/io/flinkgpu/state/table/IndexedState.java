@@ -1,5 +1,6 @@
 package io.flinkgpu.state.table;
 
+import io.flinkgpu.core.Cancellation;
 import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.KeyHash;
@@ -106,6 +107,7 @@ public final class IndexedState extends ChunkedState {
             step.put(place.getKey(), place.getValue());
             bytes += bytesOf(place);
             if (bytes >= chunks.sizes().step() || !rest.hasNext()) {
+                Cancellation.check();
                 // The consumer's removals drop chunks that have nothing left.
                 step.keySet().removeIf(chunk -> chunks.find(chunk.id()) == null);
                 try (Match match = Match.read(this, step, times)) {

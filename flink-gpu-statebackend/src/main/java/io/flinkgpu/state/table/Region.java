@@ -1,5 +1,6 @@
 package io.flinkgpu.state.table;
 
+import io.flinkgpu.core.Cancellation;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.state.store.Piece;
 import io.flinkgpu.state.store.TimeRange;
@@ -49,6 +50,7 @@ record Region(TimeRange times, KeyGroupRange groups) {
             for (RowReader.Part next = reader.next(); next != null; next = reader.next()) {
                 try (RowReader.Part part = next;
                         GpuTable rows = within(state, part)) {
+                    Cancellation.check();
                     if (!consumer.test(rows)) {
                         return false;
                     }

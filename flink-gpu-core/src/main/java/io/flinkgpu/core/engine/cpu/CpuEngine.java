@@ -1,5 +1,6 @@
 package io.flinkgpu.core.engine.cpu;
 
+import io.flinkgpu.core.Cancellation;
 import io.flinkgpu.core.engine.Direction;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Picks;
@@ -89,7 +90,11 @@ public final class CpuEngine implements Engine {
                 view(table)
                         .gather(
                                 IntStream.range(0, table.rowCount())
-                                        .filter(row -> evaluator.isTrue(predicate, row))
+                                        .filter(
+                                                row -> {
+                                                    Cancellation.check();
+                                                    return evaluator.isTrue(predicate, row);
+                                                })
                                         .toArray()));
     }
 
@@ -114,6 +119,7 @@ public final class CpuEngine implements Engine {
         int keyCount = input.columns().size() - reductions.size();
         Map<GenericRowData, GenericRowData> groups = new LinkedHashMap<>();
         for (int index = 0; index < input.rowCount(); index++) {
+            Cancellation.check();
             GenericRowData row = input.row(index);
             GenericRowData key =
                     GenericRowData.of(

@@ -2,6 +2,7 @@ package io.flinkgpu.core.engine.cpu;
 
 import static java.util.Objects.requireNonNull;
 
+import io.flinkgpu.core.Cancellation;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Op;
@@ -42,6 +43,7 @@ public final class RowEvaluator {
         }
         ColumnBuilder result = new ColumnBuilder(expression.type());
         for (int row = 0; row < table.rowCount(); row++) {
+            Cancellation.check();
             result.append(evaluate(expression, row));
         }
         return result.build();

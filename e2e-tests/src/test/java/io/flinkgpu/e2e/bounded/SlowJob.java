@@ -1,0 +1,189 @@
+package io.flinkgpu.e2e.bounded;
+
+import static io.flinkgpu.core.api.Expressions.col;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.e2e.KafkaDdl;
+import io.flinkgpu.operators.api.Aggregates;
+import io.flinkgpu.operators.api.Frame;
+import io.flinkgpu.operators.api.GpuStream;
+import io.flinkgpu.testing.EmbeddedKafka;
+import io.flinkgpu.testing.LocalFlink;
+import java.time.Duration;
+import java.util.Collection;
+import java.util.List;
+import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.IntStream;
+import org.apache.flink.api.common.eventtime.Watermark;
+import org.apache.flink.api.common.eventtime.WatermarkGenerator;
+import org.apache.flink.api.common.eventtime.WatermarkOutput;
+import org.apache.flink.api.common.eventtime.WatermarkStrategy;
+import org.apache.flink.api.common.typeinfo.Types;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.RestartStrategyOptions;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
+import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
+import org.apache.flink.table.data.GenericRowData;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.functions.LookupFunction;
+import org.apache.flink.table.functions.ScalarFunction;
+import org.apache.flink.types.Row;
+
+/**
+ * Builds jobs over an endless backlog of numbers {@code n}, in which some step takes 2 ms for each
+ * row from a given number on. One such job runs at a time.
+ */
+final class SlowJob {
+    /** The rows for which the slow step has taken its time. */
+    static final AtomicLong SLOW_ROWS = new AtomicLong();
+
+    private static final Duration ROW_TIME = Duration.ofMillis(2);
+
+    final StreamExecutionEnvironment env;
+    private final long firstSlow;
+
+    SlowJob(long firstSlow, Configuration settings) {
+        this.firstSlow = firstSlow;
+        SLOW_ROWS.set(0);
+        env =
+                LocalFlink.shared()
+                        .environment(
+                                1,
+                                settings.set(RestartStrategyOptions.RESTART_STRATEGY, "none")
+                                        // Only its size ends a batch, however busy the machine is.
+                                        .set(GpuOptions.BATCH_LINGER, Duration.ofHours(1)));
+    }
+
+    /** Like much code of users, it swallows the interrupt of a cancel. */
+    private static long takeTime(long n, long firstSlow) {
+        if (n >= firstSlow) {
+            SLOW_ROWS.incrementAndGet();
+            try {
+                Thread.sleep(ROW_TIME.toMillis());
+            } catch (InterruptedException swallowed) {
+                return n;
+            }
+        }
+        return n;
+    }
+
+    /** The slow step as a function for SQL. */
+    public static final class SlowFunction extends ScalarFunction {
+        private static final long serialVersionUID = 1L;
+        private final long firstSlow;
+
+        SlowFunction(long firstSlow) {
+            this.firstSlow = firstSlow;
+        }
+
+        public Long eval(Long n) {
+            return takeTime(n, firstSlow);
+        }
+    }
+
+    /** The slow step as a lookup. */
+    public static final class SlowLookup extends LookupFunction {
+        private static final long serialVersionUID = 1L;
+        private final long firstSlow;
+
+        SlowLookup(long firstSlow) {
+            this.firstSlow = firstSlow;
+        }
+
+        @Override
+        public Collection<RowData> lookup(RowData key) {
+            return List.of(GenericRowData.of(takeTime(key.getLong(0), firstSlow)));
+        }
+    }
+
+    /** A watermark after each 20 rows, so that none releases many more than the last batch. */
+    private static final class FrequentWatermarks implements WatermarkGenerator<Row> {
+        @Override
+        public void onEvent(Row row, long time, WatermarkOutput output) {
+            if (time % 20 == 0) {
+                output.emitWatermark(new Watermark(time));
+            }
+        }
+
+        @Override
+        public void onPeriodicEmit(WatermarkOutput output) {}
+    }
+
+    /** Each number is also the event time of its row. */
+    DataStream<Row> rows() {
+        return env.fromSequence(0, Long.MAX_VALUE - 1)
+                .map(Row::of, Types.ROW_NAMED(new String[] {"n"}, Types.LONG))
+                .assignTimestampsAndWatermarks(
+                        WatermarkStrategy.<Row>forGenerator(context -> new FrequentWatermarks())
+                                .withTimestampAssigner((row, before) -> row.<Long>getFieldAs(0)));
+    }
+
+    GpuStream numbers() {
+        return GpuStream.fromDataStream(rows());
+    }
+
+    /** The stream ends in a stock operator that is the slow step. */
+    void intoSlowOperator(DataStream<Row> rows) {
+        long first = firstSlow;
+        rows.map(row -> takeTime(row.<Long>getFieldAs(0), first)).sinkTo(new DiscardingSink<>());
+    }
+
+    void intoSlowLookup(GpuStream rows) {
+        rows.lookupJoin(new SlowLookup(firstSlow), "found BIGINT", col("n"))
+                .toChangelogStream()
+                .sinkTo(new DiscardingSink<>());
+    }
+
+    /** Has the view {@code numbers} and the function {@code slow}, and allows no stock operator. */
+    StreamTableEnvironment tables() {
+        StreamTableEnvironment tables = StreamTableEnvironment.create(env);
+        tables.getConfig().set("gpu.enabled", "true").set("gpu.sql.fallback", "fail");
+        tables.createTemporarySystemFunction("slow", new SlowFunction(firstSlow));
+        tables.createTemporaryView("numbers", rows());
+        return tables;
+    }
+
+    void lookup() {
+        intoSlowLookup(numbers());
+    }
+
+    void rowFunction() {
+        StreamTableEnvironment tables = tables();
+        tables.toDataStream(tables.sqlQuery("SELECT slow(n) FROM numbers"))
+                .sinkTo(new DiscardingSink<>());
+    }
+
+    /** The topic has work for two minutes. */
+    void rowFunctionBehindKafka() {
+        String topic = EmbeddedKafka.shared().newTopic(1);
+        EmbeddedKafka.shared()
+                .send(topic, IntStream.range(0, 60_000).mapToObj(Integer::toString).toList());
+        StreamTableEnvironment tables = tables();
+        tables.executeSql(
+                new KafkaDdl("backlog", "n BIGINT", EmbeddedKafka.shared())
+                        .with("topic", topic, "format", "csv")
+                        .fromEarliest(false)
+                        .statement());
+        tables.toDataStream(tables.sqlQuery("SELECT slow(n) FROM backlog"))
+                .sinkTo(new DiscardingSink<>());
+    }
+
+    void chainedOperator() {
+        intoSlowOperator(numbers().filter(col("n").isGreater(-1)).toDataStream());
+    }
+
+    void lookupBehindTwoShuffles() {
+        intoSlowLookup(numbers().keyBy("n").keepFirst().keyBy("n").aggregate(Aggregates.count()));
+    }
+
+    /** The rows wait in state, and it is a watermark that takes the time. */
+    void operatorBehindOver() {
+        intoSlowOperator(
+                numbers()
+                        .keyBy("n")
+                        .over(Frame.rows(1), Aggregates.count().as("rows"))
+                        .toDataStream());
+    }
+}

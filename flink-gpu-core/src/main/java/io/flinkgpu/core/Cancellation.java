@@ -1,0 +1,36 @@
+package io.flinkgpu.core;
+
+import java.util.function.BooleanSupplier;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.runtime.execution.CancelTaskException;
+
+/**
+ * Lets a long loop notice that its task has been cancelled. Flink looks for a cancel only between
+ * two records, and here a record is a whole batch. The thread's interrupt flag would not do, since
+ * a user's function may clear it.
+ *
+ * <p>Code that frees memory, or that spills the state of other tasks, must not call {@link #check}.
+ */
+@Internal
+public final class Cancellation {
+    private static final ThreadLocal<BooleanSupplier> CANCELLED =
+            ThreadLocal.withInitial(() -> () -> false);
+
+    private Cancellation() {}
+
+    /** Says how to tell whether the task that the current thread works for has been cancelled. */
+    public static void watch(BooleanSupplier cancelled) {
+        CANCELLED.set(cancelled);
+    }
+
+    /**
+     * Takes a few nanoseconds, and does nothing on a thread that works for no task.
+     *
+     * @throws CancelTaskException if the current thread's task has been cancelled
+     */
+    public static void check() {
+        if (CANCELLED.get().getAsBoolean()) {
+            throw new CancelTaskException();
+        }
+    }
+}
