@@ -71,6 +71,13 @@ public final class AvroReader extends StockReader {
     }
 
     @Override
+    public void beginBatch() {
+        if (registry != null) {
+            registry.beginBatch();
+        }
+    }
+
+    @Override
     public boolean learn(byte[] message) {
         try {
             if (registry != null) {

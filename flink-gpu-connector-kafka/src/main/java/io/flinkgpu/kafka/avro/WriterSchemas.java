@@ -3,6 +3,7 @@ package io.flinkgpu.kafka.avro;
 import static java.util.Objects.requireNonNullElse;
 
 import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.kafka.format.RetryLaterException;
 import java.io.ByteArrayInputStream;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -23,13 +24,24 @@ final class WriterSchemas {
     /** The registry's own code. A bare 404 may come from a wrong URL or a proxy. */
     private static final int SCHEMA_NOT_FOUND = 40403;
 
-    /** A flood of bad messages is not passed on to the registry. */
-    private static final Duration REMEMBER_MISSING = Duration.ofSeconds(5);
+    /**
+     * A producer registers its schema before it writes, but a replica of the registry may hear of
+     * it later. So an id is unknown only if it still is this long after its message was fetched.
+     */
+    private static final Duration REPLICA_LAG = Duration.ofSeconds(10);
+
+    private static final Duration RETRY_DELAY = Duration.ofMillis(250);
 
     private final Object deserializer;
     private final Map<Integer, AvroSchema> known = new HashMap<>();
-    private final Set<Integer> missing = new HashSet<>();
-    private long missingSince = System.nanoTime();
+
+    /** Ids that have been waited for in vain. Later batches ask for them, but do not wait again. */
+    private final Set<Integer> givenUp = new HashSet<>();
+
+    /** Keeps a flood of bad messages from being passed on to the registry. */
+    private final Set<Integer> missingInBatch = new HashSet<>();
+
+    private long patientUntil = System.nanoTime();
     private int generation;
 
     /** Takes a {@code RegistryAvroDeserializationSchema}. */
@@ -46,11 +58,20 @@ final class WriterSchemas {
         return generation;
     }
 
+    void beginBatch() {
+        patientUntil = System.nanoTime() + REPLICA_LAG.toNanos();
+        missingInBatch.clear();
+        if (givenUp.size() > MAX_SCHEMAS) {
+            givenUp.clear();
+        }
+    }
+
     /**
      * The schema with which a message was written.
      *
      * @throws IOException if the message is at fault
      * @throws IllegalStateException if the registry is, which says nothing about the message
+     * @throws RetryLaterException if the registry does not know the id yet
      */
     AvroSchema of(byte[] message) throws IOException {
         if (message.length < FRAME_BYTES || message[0] != 0) {
@@ -63,15 +84,17 @@ final class WriterSchemas {
         if (schema != null) {
             return schema;
         }
-        if (System.nanoTime() - missingSince > REMEMBER_MISSING.toNanos()) {
-            missing.clear();
-            missingSince = System.nanoTime();
-        }
-        Object found = missing.contains(id) ? null : ask(id, message);
+        Object found = missingInBatch.contains(id) ? null : ask(id, message);
         if (found == null) {
-            missing.add(id);
-            throw new IOException("The registry has no Avro schema with id " + id + ".");
+            String reason = "The registry has no Avro schema with id " + id + ".";
+            if (!givenUp.contains(id) && System.nanoTime() - patientUntil < 0) {
+                throw new RetryLaterException(reason, RETRY_DELAY);
+            }
+            givenUp.add(id);
+            missingInBatch.add(id);
+            throw new IOException(reason);
         }
+        givenUp.remove(id);
         if (known.size() == MAX_SCHEMAS) {
             known.clear();
         }

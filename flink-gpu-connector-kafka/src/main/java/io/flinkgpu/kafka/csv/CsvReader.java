@@ -10,6 +10,7 @@ import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Consumer;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.serialization.DeserializationSchema;
 import org.apache.flink.table.data.RowData;
@@ -69,8 +70,8 @@ public final class CsvReader implements MessageReader {
     }
 
     @Override
-    public List<@Nullable RowData> readLeniently(byte[] message) throws IOException {
-        return MessageReader.rows(stock, message);
+    public void readLeniently(byte[] message, Consumer<@Nullable RowData> rows) throws IOException {
+        MessageReader.rows(stock, message).forEach(rows);
     }
 
     @Override

@@ -4,6 +4,7 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 
 import io.flinkgpu.core.table.Schemas;
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
@@ -65,8 +66,12 @@ public final class DecimalScreen {
             return Optional.empty();
         }
         try {
-            return MessageReader.rows(asText, message).stream()
-                    .flatMap(row -> absurdFields(row, schema, ""))
+            List<String> fields = new ArrayList<>();
+            StreamedRows.forEach(
+                    asText,
+                    message,
+                    row -> absurdFields(row, schema, "").findFirst().ifPresent(fields::add));
+            return fields.stream()
                     .findFirst()
                     .map(
                             field ->

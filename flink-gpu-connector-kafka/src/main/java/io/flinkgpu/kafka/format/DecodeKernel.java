@@ -15,6 +15,7 @@ import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Schemas;
 import java.nio.ByteBuffer;
 import java.nio.IntBuffer;
+import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.flink.table.types.logical.RowType;
@@ -39,26 +40,30 @@ final class DecodeKernel {
     private static final List<Status> STATUSES = List.of(Status.values());
 
     /**
-     * A row for each message, of which only those of DECODED messages mean anything.
+     * A row for each of a batch's first messages. Only those of DECODED messages mean anything.
      *
+     * @param bytesPerRow the average size of a row
      * @param statuses a byte for each message; none if all were DECODED
      */
-    record Result(GpuTable table, ByteBuffer statuses) implements Resource {
-        static Result concatenate(List<Result> parts) {
-            HostTable table =
-                    HostTable.concatenate(parts.stream().map(part -> part.table.toHost()).toList());
-            // A part without statuses leaves zeros, which say DECODED.
-            ByteBuffer statuses = ByteBuffer.allocate(table.rowCount());
-            int first = 0;
-            for (Result part : parts) {
-                statuses.put(first, part.statuses, 0, part.statuses.limit());
-                first += part.table.rowCount();
-            }
-            return new Result(table, statuses);
+    record Result(GpuTable table, int messages, long bytesPerRow, ByteBuffer statuses)
+            implements Resource {
+        /** Stands for a kernel where there is none. Its table has no rows. */
+        static Result allFlagged(RowType schema, int messages, long bytesPerRow) {
+            byte[] statuses = new byte[messages];
+            Arrays.fill(statuses, (byte) STATUSES.indexOf(Status.FLAGGED));
+            return new Result(
+                    HostTable.of(schema, List.of()),
+                    messages,
+                    bytesPerRow,
+                    ByteBuffer.wrap(statuses));
+        }
+
+        Result retain() {
+            return new Result(table.retain(), messages, bytesPerRow, statuses);
         }
 
         Result toHost() {
-            return new Result(table.toHost(), statuses);
+            return new Result(table.toHost(), messages, bytesPerRow, statuses);
         }
 
         boolean isComplete() {
@@ -90,9 +95,17 @@ final class DecodeKernel {
         this.outputSchema = Schemas.select(reader.schema(), paths);
     }
 
-    Result decode(Messages messages) {
-        try (Scope scope = new Scope()) {
-            return new Batch(messages, scope).decode();
+    /** Decodes as many of the first messages as give so many bytes of columns, and at least one. */
+    Result decode(Messages all, int maxBytes) {
+        for (Messages messages = all; ; ) {
+            try (Scope scope = new Scope()) {
+                Batch batch = new Batch(messages, scope);
+                SchemaTable.Output output = batch.measure();
+                if (output.contentBytes() <= maxBytes || messages.count() == 1) {
+                    return batch.write(output);
+                }
+                messages = messages.firstShare(output.contentBytes(), maxBytes);
+            }
         }
     }
 
@@ -113,6 +126,9 @@ final class DecodeKernel {
 
         /** A zero and then the counts, so that running sums give what lies before each. */
         private final DeviceBuffer counts;
+
+        /** The running sums of the counts, once they are measured. */
+        private long starts;
 
         Batch(Messages input, Scope scope) {
             this.scope = scope;
@@ -144,8 +160,7 @@ final class DecodeKernel {
             device.zero(tallies, layout.size());
         }
 
-        Result decode() {
-            long starts = 0;
+        SchemaTable.Output measure() {
             int[] totals = {};
             if (nodes.counters() > 0) {
                 launch(nodes.toBytes(), 0);
@@ -155,9 +170,12 @@ final class DecodeKernel {
                                                 counts,
                                                 Math.toIntExact(counts.length() / Integer.BYTES)))
                                 .address();
-                totals = totals(starts);
+                totals = totals();
             }
-            SchemaTable.Output output = nodes.output(count, totals);
+            return nodes.output(count, totals);
+        }
+
+        Result write(SchemaTable.Output output) {
             DeviceBuffer buffer = scope.own(device.allocate(output.sizeInBytes()));
             device.zero(buffer.address(), buffer.length());
             launch(output.toBytes(buffer.address()), starts);
@@ -173,10 +191,13 @@ final class DecodeKernel {
             List<DeviceColumn> columns =
                     output.columns(buffer.address(), node -> tally.get(1 + node));
             return new Result(
-                    device.adopt(outputSchema, count, columns, List.of(buffer)), statusBytes);
+                    device.adopt(outputSchema, count, columns, List.of(buffer)),
+                    count,
+                    output.contentBytes() / count,
+                    statusBytes);
         }
 
-        private void launch(ByteBuffer nodeTable, long starts) {
+        private void launch(ByteBuffer nodeTable, long sums) {
             long table = device.upload(nodeTable, scope);
             device.zero(counts.address(), counts.length());
             device.launch(
@@ -190,14 +211,14 @@ final class DecodeKernel {
                     settings,
                     nodes.counters(),
                     counts.address() + Integer.BYTES,
-                    starts,
+                    sums,
                     seen,
                     statuses,
                     tallies);
         }
 
         /** Each counter's sum over all messages. */
-        private int[] totals(long starts) {
+        private int[] totals() {
             try (HostBuffer sums =
                     device.engine().allocateHost((nodes.counters() + 1) * Integer.BYTES)) {
                 for (long counter = 0; counter <= nodes.counters(); counter++) {

@@ -26,7 +26,7 @@ import org.apache.flink.table.types.logical.DecimalType;
 public final class EncodeKernel {
     private static final int NODE_BYTES = 56;
 
-    /** Messages that take more are left to Flink's serializer, which makes one at a time. */
+    /** Below the size at which the running sums of the messages' sizes wrap around. */
     private static final int MAX_TOTAL_BYTES = 256 << 20;
 
     private record Node(MessageWriter.Field field, DeviceColumn column) {}
@@ -44,8 +44,11 @@ public final class EncodeKernel {
         this.columns = columns;
     }
 
-    /** The messages of one or more rows. It allocates on the device. */
-    public Encoded encode(GpuTable table) {
+    /**
+     * The messages of the first of one or more rows: at least one, and as many as take so many
+     * bytes. It allocates on the device.
+     */
+    public Encoded encode(GpuTable table, long maxBytes) {
         int rows = table.rowCount();
         try (Scope scope = new Scope()) {
             List<DeviceColumn> all = device.columns(table, scope);
@@ -78,14 +81,15 @@ public final class EncodeKernel {
 
             long sums = scope.own(device.prefixSums(sizes, rows)).address();
             IntBuffer ends = device.read(sums, rows * Integer.BYTES).asIntBuffer();
-            if (!fit(ends)) {
-                return new Encoded(device.engine().allocateHost(0), IntBuffer.allocate(rows));
+            int fitting = countFitting(ends, Math.min(maxBytes, MAX_TOTAL_BYTES));
+            int total = ends.limit(fitting).get(fitting - 1);
+            if (total == 0) {
+                return new Encoded(device.engine().allocateHost(0), ends);
             }
-            int total = ends.get(rows - 1);
             long output = scope.own(device.allocate(total)).address();
             device.launch(
                     writer.kernel(),
-                    rows,
+                    fitting,
                     base,
                     base + namesAt,
                     base + settingsAt,
@@ -96,13 +100,12 @@ public final class EncodeKernel {
         }
     }
 
-    private static boolean fit(IntBuffer ends) {
-        for (int row = 0; row < ends.limit(); row++) {
-            if (ends.get(row) > MAX_TOTAL_BYTES) {
-                return false;
-            }
+    private static int countFitting(IntBuffer ends, long maxBytes) {
+        int rows = 1;
+        while (rows < ends.limit() && ends.get(rows) <= maxBytes) {
+            rows++;
         }
-        return ends.get(ends.limit() - 1) > 0;
+        return rows;
     }
 
     private HostBuffer download(long address, int bytes) {

@@ -6,7 +6,7 @@ import java.nio.IntBuffer;
 import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
-/** The messages of a table's rows, in host memory. */
+/** The messages of a table's first rows, in host memory. */
 @Internal
 public final class Encoded implements Resource {
     private final HostBuffer messages;
@@ -16,6 +16,10 @@ public final class Encoded implements Resource {
     Encoded(HostBuffer messages, IntBuffer ends) {
         this.messages = messages;
         this.ends = ends;
+    }
+
+    public int rows() {
+        return ends.limit();
     }
 
     /** A copy of a row's message; null if that is left to Flink's serializer. */

@@ -6,6 +6,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Consumer;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.functions.util.ListCollector;
 import org.apache.flink.api.common.serialization.DeserializationSchema;
@@ -30,6 +31,9 @@ public interface MessageReader {
     /** What the kernel finds at {@code settings} of columns.cuh. */
     ByteBuffer settings(SchemaTable nodes);
 
+    /** The messages that follow are of another batch, all of which have been fetched by now. */
+    default void beginBatch() {}
+
     /** Is shown a message that the kernel has flagged, and tells whether it can now read more. */
     default boolean learn(byte[] message) {
         return false;
@@ -42,15 +46,23 @@ public interface MessageReader {
      */
     List<@Nullable RowData> read(byte @Nullable [] message) throws IOException;
 
+    /**
+     * Hands out the rows of {@link #read(byte[])} in turn, and none of a message that it refuses. A
+     * format whose messages can have very many rows does not hold them all at once.
+     */
+    default void read(byte @Nullable [] message, Consumer<@Nullable RowData> rows)
+            throws IOException {
+        read(message).forEach(rows);
+    }
+
     /** Whether errors are to be ignored. */
     default boolean isLenient() {
         return false;
     }
 
     /** What a lenient format makes of a message that {@link #read} refuses. */
-    default List<@Nullable RowData> readLeniently(byte[] message) throws IOException {
-        return List.of();
-    }
+    default void readLeniently(byte[] message, Consumer<@Nullable RowData> rows)
+            throws IOException {}
 
     /** Why a message must not even be shown to Flink's deserializer, if it must not. */
     default Optional<String> objection(byte[] message) {

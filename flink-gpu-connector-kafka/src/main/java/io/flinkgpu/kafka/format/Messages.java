@@ -179,25 +179,59 @@ public final class Messages implements Resource {
         int start = places[2 * index];
         byte[] message = new byte[places[2 * index + 1]];
         if (message.length > 0) {
-            int found =
-                    Collections.binarySearch(
-                            segments,
-                            new Segment(start, HostColumn.NONE, 0),
-                            Comparator.comparingInt(Segment::start));
-            Segment segment = segments.get(found < 0 ? -found - 2 : found);
+            Segment segment = segments.get(segmentAt(start));
             segment.bytes().get(start - segment.start(), message);
         }
         return message;
     }
 
-    /** A copy of the messages from {@code from} up to {@code to}. */
-    Messages slice(int from, int to) {
-        Messages slice = new Messages(engine, to - from, 0);
-        for (int index = from; index < to; index++) {
-            byte[] message = get(index);
-            slice.add(message == null ? null : ByteBuffer.wrap(message));
+    /** The index of the segment that holds a place of the payload. */
+    private int segmentAt(int place) {
+        int found =
+                Collections.binarySearch(
+                        segments,
+                        new Segment(place, HostColumn.NONE, 0),
+                        Comparator.comparingInt(Segment::start));
+        return found < 0 ? -found - 2 : found;
+    }
+
+    /** A message's size; 0 for a tombstone. */
+    public int length(int index) {
+        return Math.max(0, places[2 * index + 1]);
+    }
+
+    /**
+     * One or more of the messages, from {@code from} up to {@code to}. The result borrows their
+     * memory, and is neither added to nor closed.
+     */
+    public Messages range(int from, int to) {
+        if (from == 0 && to == count) {
+            return this;
         }
-        return slice;
+        Messages range = new Messages(engine, to - from, 0);
+        int start = places[2 * from];
+        for (int index = from; index < to; index++) {
+            range.place(places[2 * index] - start, places[2 * index + 1]);
+        }
+        range.extent = places[2 * (to - 1)] + length(to - 1) - start;
+        for (int index = range.extent == 0 ? segments.size() : segmentAt(start);
+                index < segments.size() && segments.get(index).start() < start + range.extent;
+                index++) {
+            Segment segment = segments.get(index);
+            int skipped = Math.max(0, start - segment.start());
+            range.segments.add(
+                    new Segment(
+                            segment.start() + skipped - start,
+                            segment.bytes().slice(skipped, segment.bytes().limit() - skipped),
+                            segment.address() + skipped));
+        }
+        return range;
+    }
+
+    /** The first of as few equal {@link #range}s as divide a size into shares within a limit. */
+    Messages firstShare(long size, long limit) {
+        long shares = Math.max(1, (size + limit - 1) / limit);
+        return range(0, (int) ((count + shares - 1) / shares));
     }
 
     /** Where the payload is on the device, and each message's place in it as columns.cuh has it. */

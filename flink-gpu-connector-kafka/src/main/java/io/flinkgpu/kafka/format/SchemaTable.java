@@ -161,12 +161,14 @@ public final class SchemaTable {
         private final int[] totals;
         private final DeviceLayout layout = new DeviceLayout();
         private final long[][] places = new long[nodes.size()][];
+        private long contentBytes;
 
         private Output(int messages, int[] totals) {
             this.messages = messages;
             this.totals = totals;
             for (Node node : nodes) {
                 long offsetBytes = node.counter == NONE ? 0 : (rows(node) + 1L) * Integer.BYTES;
+                contentBytes += node.wanted ? offsetBytes + dataBytes(node) : 0;
                 places[node.index] =
                         node.wanted
                                 ? LongStream.of(
@@ -177,6 +179,11 @@ public final class SchemaTable {
                                         .toArray()
                                 : new long[3];
             }
+        }
+
+        /** The size of the offsets and the data, without bitmaps and padding. */
+        long contentBytes() {
+            return contentBytes;
         }
 
         long sizeInBytes() {

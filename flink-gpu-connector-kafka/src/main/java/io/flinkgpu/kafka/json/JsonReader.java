@@ -8,12 +8,14 @@ import io.flinkgpu.kafka.format.DecimalScreen;
 import io.flinkgpu.kafka.format.MessageReader;
 import io.flinkgpu.kafka.format.Refusals;
 import io.flinkgpu.kafka.format.SchemaTable;
+import io.flinkgpu.kafka.format.StreamedRows;
 import io.flinkgpu.kafka.format.Words;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.time.format.DateTimeParseException;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Consumer;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.serialization.DeserializationSchema;
 import org.apache.flink.configuration.Configuration;
@@ -115,13 +117,19 @@ public final class JsonReader implements MessageReader {
     }
 
     @Override
+    public void read(byte @Nullable [] message, Consumer<@Nullable RowData> rows)
+            throws IOException {
+        StreamedRows.read(strict, message, rows);
+    }
+
+    @Override
     public boolean isLenient() {
         return lenient != null;
     }
 
     @Override
-    public List<@Nullable RowData> readLeniently(byte[] message) throws IOException {
-        return MessageReader.rows(requireNonNull(lenient), message);
+    public void readLeniently(byte[] message, Consumer<@Nullable RowData> rows) throws IOException {
+        StreamedRows.read(requireNonNull(lenient), message, rows);
     }
 
     @Override
@@ -133,7 +141,8 @@ public final class JsonReader implements MessageReader {
     public String explain(byte[] message, IOException refusal) {
         IOException best = refusal;
         try {
-            MessageReader.rows(FlinkJson.deserializer(schema, options, false, false), message);
+            StreamedRows.forEach(
+                    FlinkJson.deserializer(schema, options, false, false), message, row -> {});
         } catch (IOException e) {
             // The tree deserializer keeps the cause of a field's failure, which the other drops.
             best = refusal.getCause() instanceof JacksonException ? refusal : e;

@@ -78,7 +78,7 @@ final class Batch implements Resource {
                     (long) fixed
                             + Math.max(0, records.valueLength(to))
                             + (keys == null ? 0 : Math.max(0, records.keyLength(to)))
-                            + (headers ? records.headersLength(to) : 0);
+                            + (headers ? metadata.bytesOfHeaders(records, to) : 0);
             if (bytes + size > limits.maxBytes() && (to > from || count() > 0)) {
                 break;
             }

@@ -36,6 +36,10 @@ final class HeaderCopier {
         map.endRow();
     }
 
+    int count(Records records, int record) {
+        return begin(records, record);
+    }
+
     /** Returns the count of headers. */
     private int begin(Records records, int record) {
         int start = records.headersStart(record);

@@ -15,6 +15,7 @@ import java.util.function.IntConsumer;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.record.TimestampType;
+import org.jspecify.annotations.Nullable;
 
 /** The metadata of one batch's records, with a row for each. It makes no object for a record. */
 final class MetadataColumns {
@@ -32,6 +33,7 @@ final class MetadataColumns {
     private final List<Metadata> kinds;
     private final List<ColumnBuilder> columns;
     private final HeaderCopier headers = new HeaderCopier();
+    private @Nullable HostTable built;
 
     MetadataColumns(List<Metadata> kinds, List<LogicalType> types) {
         this.kinds = kinds;
@@ -46,6 +48,11 @@ final class MetadataColumns {
     int bytesPerRecord(TopicPartition partition) {
         return FIXED_BYTES * kinds.size()
                 + (kinds.contains(Metadata.TOPIC) ? partition.topic().length() : 0);
+    }
+
+    /** What a record's headers take as a MAP, which has offsets for each key and value. */
+    int bytesOfHeaders(Records records, int record) {
+        return records.headersLength(record) + 2 * Integer.BYTES * headers.count(records, record);
     }
 
     void add(TopicPartition partition, Records records, int from, int to) {
@@ -85,9 +92,18 @@ final class MetadataColumns {
         };
     }
 
-    /** There is at least one column. */
-    HostTable build() {
-        return HostTable.of(
-                columns.get(0).rows(), columns.stream().map(ColumnBuilder::build).toList());
+    /** The rows of the records from {@code from} up to {@code to}. Nothing is added afterwards. */
+    HostTable rows(int from, int to) {
+        if (built == null) {
+            built =
+                    HostTable.of(
+                            columns.get(0).rows(),
+                            columns.stream().map(ColumnBuilder::build).toList());
+        }
+        return to - from == built.rowCount() ? built : built.slice(from, to);
+    }
+
+    boolean isEmpty() {
+        return kinds.isEmpty();
     }
 }

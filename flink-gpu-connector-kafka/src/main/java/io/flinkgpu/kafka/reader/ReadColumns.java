@@ -47,7 +47,10 @@ final class ReadColumns {
             int @Nullable [] keyRows) {
         static Pairs of(Decoded values, @Nullable Decoded keys) {
             int rows = values.table().rowCount();
-            if (keys == null || (keys.origins() == null && values.origins() == null)) {
+            if (keys == null
+                    || (keys.origins() == null
+                            && values.origins() == null
+                            && keys.messages() == rows)) {
                 return new Pairs(rows, values.origins(), null, null);
             }
             IntStream.Builder valueRows = IntStream.builder();
@@ -128,12 +131,17 @@ final class ReadColumns {
         return new MetadataColumns(metadata, metadataTypes);
     }
 
-    /** All columns in the job's order. */
+    /**
+     * All columns in the job's order.
+     *
+     * @param first the index in its batch of the first message that was decoded
+     */
     GpuTable join(
             Engine engine,
             Decoded values,
             @Nullable Decoded keys,
             MetadataColumns extra,
+            int first,
             Pairs pairs) {
         try (Scope scope = new Scope()) {
             GpuTable ofValues = scope.own(rowsOf(engine, values.table(), pairs.valueRows()));
@@ -156,10 +164,11 @@ final class ReadColumns {
                 }
             }
             if (!metadata.isEmpty()) {
+                HostTable ofMessages = extra.rows(first, first + values.messages());
                 int[] messages = pairs.messages();
                 parts.put(
                         Origin.METADATA,
-                        messages == null ? extra.build() : extra.build().gather(messages));
+                        messages == null ? ofMessages : ofMessages.gather(messages));
             }
             if (origins.contains(Origin.KIND)) {
                 parts.put(Origin.KIND, kinds(values.deletes(), pairs));

@@ -7,6 +7,7 @@ import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.profile.StageClock;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.kafka.format.RetryLaterException;
 import io.flinkgpu.kafka.source.Undecodables;
 import io.flinkgpu.operators.plan.SourcePlan;
 import io.flinkgpu.operators.runtime.RowCounts;
@@ -16,7 +17,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
-import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 import org.apache.flink.api.connector.source.ReaderOutput;
@@ -29,8 +29,9 @@ import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Emits each batch as one table. Its offsets advance in the same call, so a checkpoint never sees
- * half a batch, and messages that wait with the fetcher are read again after a restore.
+ * Emits each batch as one table, or in {@link PendingBatch parts}. The offsets advance over a
+ * part's messages in the call that emits it, so a checkpoint has exactly what is out. Messages that
+ * wait here or with the fetcher are read again after a restore.
  */
 final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
     private final SourcePlan plan;
@@ -48,6 +49,7 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
     /** Completes when a reader that has never had a split has been so for the idleness timeout. */
     private final CompletableFuture<Void> unassignedTooLong = new CompletableFuture<>();
 
+    private @Nullable PendingBatch pending;
     private boolean markedUnassigned;
     private boolean noMoreSplits;
 
@@ -88,13 +90,17 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
 
     @Override
     public InputStatus pollNext(ReaderOutput<GpuTable> output) throws IOException {
-        Optional<Batch> next = queue.poll();
-        if (next.isPresent()) {
+        if (pending == null) {
+            pending = queue.poll().map(decoder::begin).orElse(null);
+            sizer.begin(pending == null ? 0 : pending.batch.count());
+        }
+        PendingBatch due = pending != null && pending.due().isDone() ? pending : null;
+        if (due != null) {
             try (Resource stage = stages.enter(Stage.HOST);
-                    Resource measurement = sizer.measure();
-                    Batch batch = next.get()) {
-                sizer.begin(batch.count());
-                emit(batch, output);
+                    Resource measurement = sizer.measure()) {
+                emitNextPart(due, output);
+            } catch (RetryLaterException notYet) {
+                due.postpone(notYet.delay());
             }
         }
         if (splits.isEmpty() && noMoreSplits) {
@@ -106,32 +112,60 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
             markedUnassigned = true;
             output.markIdle();
         }
-        return next.isPresent() ? InputStatus.MORE_AVAILABLE : InputStatus.NOTHING_AVAILABLE;
+        return due != null ? InputStatus.MORE_AVAILABLE : InputStatus.NOTHING_AVAILABLE;
     }
 
-    private void emit(Batch batch, ReaderOutput<GpuTable> output) throws IOException {
-        Map<TopicPartition, Long> latestTimes = Map.of();
-        if (batch.count() > 0) {
-            try (BatchDecoder.Rows rows = decoder.decode(batch)) {
-                // Flink measures its emit lag from this time, which no operator takes for a row's.
-                long timestamp = batch.timestamp(batch.count() - 1);
-                if (!rows.setAside().isEmpty()) {
-                    GpuTable aside = Undecodables.toTable(rows.setAside());
-                    output.collect(aside, timestamp);
-                    counts.emitted(aside);
-                }
-                if (rows.table().rowCount() > 0) {
-                    output.collect(rows.table(), timestamp);
-                    counts.emitted(rows.table());
-                }
-                latestTimes = rows.latestTimes();
+    private void emitNextPart(PendingBatch parts, ReaderOutput<GpuTable> output)
+            throws IOException {
+        Batch batch = parts.batch;
+        int from = parts.from();
+        Map<TopicPartition, Long> latestTimes = new HashMap<>();
+        if (!parts.isDone()) {
+            decoder.decodeNext(
+                    parts,
+                    rows -> {
+                        emit(rows, batch.timestamp(rows.lastMessage()), output);
+                        rows.latestTimes()
+                                .forEach(
+                                        (partition, time) ->
+                                                latestTimes.merge(partition, time, Math::max));
+                    });
+        }
+        advanceOffsets(batch, from, parts.from());
+        // A partition with a row in any part of the batch has not been silent.
+        batch.listened.keySet().removeAll(latestTimes.keySet());
+        watermarks.update(latestTimes, parts.isDone() ? batch.listened : Map.of(), output);
+        if (parts.isDone()) {
+            pending = null;
+            parts.close();
+            finishSplits(batch, output);
+        }
+    }
+
+    /** Flink measures its emit lag from the timestamp, which no operator takes for a row's. */
+    private void emit(BatchDecoder.Rows rows, long timestamp, ReaderOutput<GpuTable> output) {
+        if (!rows.setAside().isEmpty()) {
+            GpuTable aside = Undecodables.toTable(rows.setAside());
+            output.collect(aside, timestamp);
+            counts.emitted(aside);
+        }
+        if (rows.table().rowCount() > 0) {
+            output.collect(rows.table(), timestamp);
+            counts.emitted(rows.table());
+        }
+    }
+
+    private void advanceOffsets(Batch batch, int from, int to) {
+        for (int run = 0; run < batch.runs.size() && batch.runs.get(run).first() < to; run++) {
+            int end = Math.min(to, batch.endOf(run));
+            if (end > from) {
+                String id = KafkaPartitionSplit.toSplitId(batch.runs.get(run).partition());
+                requireNonNull(splits.get(id)).setCurrentOffset(batch.offset(end - 1) + 1);
             }
         }
-        for (int run = 0; run < batch.runs.size(); run++) {
-            String id = KafkaPartitionSplit.toSplitId(batch.runs.get(run).partition());
-            requireNonNull(splits.get(id)).setCurrentOffset(batch.offset(batch.endOf(run) - 1) + 1);
-        }
-        watermarks.update(latestTimes, batch.listened, output);
+    }
+
+    private void finishSplits(Batch batch, ReaderOutput<GpuTable> output) {
         for (String id : batch.finished) {
             KafkaPartitionSplit split = requireNonNull(splits.remove(id)).toKafkaPartitionSplit();
             watermarks.finish(split.getTopicPartition());
@@ -144,7 +178,7 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
 
     @Override
     public CompletableFuture<Void> isAvailable() {
-        return queue.available();
+        return pending != null ? pending.due() : queue.available();
     }
 
     @Override
@@ -194,6 +228,9 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
 
     @Override
     public void close() {
+        if (pending != null) {
+            pending.close();
+        }
         queue.close();
         fetcher.close();
     }

@@ -85,7 +85,12 @@ public final class TableReaders implements KafkaTableSource.ReaderFactory {
         ReadColumns columns = new ReadColumns(layout, plan.paths());
         BatchDecoder decoder =
                 new BatchDecoder(
-                        runtime.engine(), settings, columns, plan.time(), context.metricGroup());
+                        runtime.engine(),
+                        runtime.limits(),
+                        settings,
+                        columns,
+                        plan.time(),
+                        context.metricGroup());
         ReaderMetrics metrics = new ReaderMetrics(context.metricGroup());
         boolean commits =
                 KafkaSourceOptions.getOption(

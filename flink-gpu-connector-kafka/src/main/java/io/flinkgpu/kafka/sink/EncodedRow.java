@@ -1,7 +1,6 @@
 package io.flinkgpu.kafka.sink;
 
 import io.flinkgpu.core.table.RowView;
-import io.flinkgpu.kafka.format.Encoded;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.connector.source.Source;
 import org.apache.flink.types.RowKind;
@@ -10,16 +9,16 @@ import org.jspecify.annotations.Nullable;
 /** A row with what the GPU has made of it. It holds only while its table is being emitted. */
 @Internal
 public final class EncodedRow extends RowView {
-    private final @Nullable Encoded keys;
-    private final @Nullable Encoded values;
+    private final @Nullable TableMessages keys;
+    private final @Nullable TableMessages values;
     private final int index;
 
     EncodedRow(
             Source columns,
             int index,
             RowKind kind,
-            @Nullable Encoded keys,
-            @Nullable Encoded values) {
+            @Nullable TableMessages keys,
+            @Nullable TableMessages values) {
         super(columns, index, kind);
         this.keys = keys;
         this.values = values;

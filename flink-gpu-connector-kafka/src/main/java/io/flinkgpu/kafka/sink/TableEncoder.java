@@ -9,9 +9,7 @@ import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.kafka.format.EncodeKernel;
-import io.flinkgpu.kafka.format.Encoded;
 import io.flinkgpu.operators.runtime.RowMaker;
-import java.util.function.UnaryOperator;
 import org.apache.flink.metrics.MetricGroup;
 import org.apache.flink.runtime.execution.Environment;
 import org.apache.flink.table.types.logical.RowType;
@@ -21,12 +19,16 @@ import org.jspecify.annotations.Nullable;
 final class TableEncoder implements RowMaker {
     private static final long serialVersionUID = 1L;
 
+    /** The text of a full batch is often a few times its columns, and still takes one launch. */
+    private static final int BATCHES_OF_MESSAGES = 4;
+
     private final JobOptions options;
     private final RowType schema;
     private final @Nullable MessagePart key;
     private final MessagePart value;
 
     private transient @Nullable Engine engine;
+    private transient long maxBytes;
     private transient @Nullable EncodeKernel keyKernel;
     private transient @Nullable EncodeKernel valueKernel;
 
@@ -39,7 +41,9 @@ final class TableEncoder implements RowMaker {
 
     @Override
     public void open(Environment task, MetricGroup metrics) {
-        engine = TaskRuntime.open(options, task, metrics).engine();
+        TaskRuntime runtime = TaskRuntime.open(options, task, metrics);
+        engine = runtime.engine();
+        maxBytes = (long) BATCHES_OF_MESSAGES * runtime.limits().maxBytes();
         engine.kernels()
                 .ifPresent(
                         device -> {
@@ -56,19 +60,16 @@ final class TableEncoder implements RowMaker {
 
     @Override
     public Rows of(GpuTable table, Scope scope) {
-        Encoded keys = encode(keyKernel, table, scope);
-        Encoded values = encode(valueKernel, table, scope);
+        TableMessages keys = encode(keyKernel, table, scope);
+        TableMessages values = encode(valueKernel, table, scope);
         return (columns, index, kind) -> new EncodedRow(columns, index, kind, keys, values);
     }
 
-    private @Nullable Encoded encode(@Nullable EncodeKernel kernel, GpuTable table, Scope scope) {
+    private @Nullable TableMessages encode(
+            @Nullable EncodeKernel kernel, GpuTable table, Scope scope) {
         if (kernel == null || table.rowCount() == 0) {
             return null;
         }
-        return requireNonNull(engine)
-                .guard()
-                .attempt(() -> kernel.encode(table), UnaryOperator.identity())
-                .map(scope::own)
-                .orElse(null);
+        return scope.own(new TableMessages(requireNonNull(engine), kernel, table, maxBytes));
     }
 }

@@ -3,9 +3,11 @@ package io.flinkgpu.kafka.format;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Engines;
 import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.FormatFactories;
 import io.flinkgpu.kafka.KafkaFormat;
@@ -15,12 +17,15 @@ import io.flinkgpu.testing.internal.HostKernels;
 import io.flinkgpu.testing.internal.RandomData;
 import io.flinkgpu.testing.internal.RowText;
 import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.Random;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
@@ -35,6 +40,8 @@ import org.apache.flink.util.function.ThrowingRunnable;
 
 /** One format and schema, for a kernel and for Flink's own deserializer. */
 public record DecodeCheck(MessageReader reader, List<List<Integer>> paths, Oracle oracle) {
+    static final BatchLimits ROOMY = new BatchLimits(Integer.MAX_VALUE, 512 << 20, Duration.ZERO);
+
     /** Flink's rows of a message. It throws where Flink refuses that. */
     public interface Oracle {
         List<RowData> rows(byte[] message) throws Exception;
@@ -117,21 +124,60 @@ public record DecodeCheck(MessageReader reader, List<List<Integer>> paths, Oracl
         try (Messages batch = new Messages(engine, 1, 1 << 20)) {
             messages.forEach(
                     message -> batch.add(message == null ? null : ByteBuffer.wrap(message)));
-            return new MessageDecoder(engine, device, reader, paths, Set.of(modes)).decode(batch);
+            return new MessageDecoder(engine, device, reader, paths, Set.of(modes), ROOMY)
+                    .decode(batch, null);
         }
     }
 
     public Result byKernel(List<byte[]> messages, MessageDecoder.Mode... modes)
             throws BadMessageException {
-        try (Decoded decoded = decode(Optional.of(HostKernels.underTest()), messages, modes)) {
-            List<String> rows = RowText.of(decoded.table());
-            return new Result(
-                    IntStream.range(0, rows.size())
-                            .mapToObj(row -> decoded.messageOf(row) + rows.get(row))
-                            .toList(),
-                    decoded.onCpu(),
-                    decoded.skipped());
+        return inParts(Optional.of(HostKernels.underTest()), ROOMY, messages, table -> {}, modes);
+    }
+
+    /** Decodes all messages in as many calls as that takes, and shows each table. */
+    public Result inParts(
+            Optional<KernelDevice> device,
+            BatchLimits limits,
+            List<byte[]> messages,
+            Consumer<GpuTable> tables,
+            MessageDecoder.Mode... modes)
+            throws BadMessageException {
+        Engine engine = device.isPresent() ? TestEngine.get() : Engines.cpu();
+        MessageDecoder decoder =
+                new MessageDecoder(engine, device, reader, paths, Set.of(modes), limits);
+        List<String> rows = new ArrayList<>();
+        int onCpu = 0;
+        int skipped = 0;
+        try (Messages batch = new Messages(engine, 1, 1 << 20)) {
+            messages.forEach(
+                    message -> batch.add(message == null ? null : ByteBuffer.wrap(message)));
+            for (int next = 0; next < messages.size(); ) {
+                int first = next;
+                MessageDecoder.Overflow output =
+                        new MessageDecoder.Overflow() {
+                            @Override
+                            public long bytesRepeatedPerRow(int message) {
+                                return 0;
+                            }
+
+                            @Override
+                            public void emit(Decoded part) {
+                                tables.accept(part.table());
+                                List<String> texts = RowText.of(part.table());
+                                for (int row = 0; row < texts.size(); row++) {
+                                    rows.add((first + part.messageOf(row)) + texts.get(row));
+                                }
+                            }
+                        };
+                try (Decoded part = decoder.decode(batch.range(first, messages.size()), output)) {
+                    output.emit(part);
+                    onCpu += part.outcomes().onCpu().cardinality();
+                    skipped += part.outcomes().skipped().cardinality();
+                    next += part.messages();
+                }
+            }
         }
+        return new Result(rows, onCpu, skipped);
     }
 
     private String project(RowData row) {
@@ -164,7 +210,7 @@ public record DecodeCheck(MessageReader reader, List<List<Integer>> paths, Oracl
                         MessageDecoder.Mode.SETS_ASIDE)) {
             List<String> rows = RowText.of(decoded.table());
             Set<Integer> setAside =
-                    decoded.refused().stream()
+                    decoded.outcomes().refused().stream()
                             .map(BadMessageException::index)
                             .collect(Collectors.toSet());
             int refused = 0;
@@ -190,7 +236,7 @@ public record DecodeCheck(MessageReader reader, List<List<Integer>> paths, Oracl
                 assertThat(rows.subList(first, row)).as(what).isEqualTo(expected.orElse(List.of()));
                 assertThat(expected.isPresent() || setAside.contains(index)).as(what).isTrue();
             }
-            return decoded.onCpu() - refused;
+            return decoded.outcomes().onCpu().cardinality() - refused;
         }
     }
 

@@ -9,6 +9,8 @@ import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.JsonFormat;
 import io.flinkgpu.kafka.KafkaFormat;
 import io.flinkgpu.kafka.sink.MessagePart;
+import io.flinkgpu.kafka.sink.TableMessages;
+import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.HostKernels;
 import io.flinkgpu.testing.internal.RandomData;
 import java.util.ArrayList;
@@ -37,6 +39,9 @@ class EncodeTest {
     private static final int SCHEMAS_PER_SEED = 25;
     private static final int ROWS = 100;
 
+    /** Some of the random tables take one range of rows, and some several. */
+    private static final int RANGE_BYTES = 8 << 10;
+
     /** Returns how many rows the kernel left to Flink. */
     private static int assertAgrees(KafkaFormat format, RowType declared, HostTable table) {
         SerializationSchema<RowData> stock = DecodeCheck.serializer(format, declared);
@@ -44,8 +49,9 @@ class EncodeTest {
         MessageWriter writer =
                 new MessagePart(stock, columns).writerFor(table.schema()).orElseThrow();
         int left = 0;
-        try (Encoded encoded =
-                new EncodeKernel(HostKernels.underTest(), writer, columns).encode(table)) {
+        EncodeKernel kernel = new EncodeKernel(HostKernels.underTest(), writer, columns);
+        try (TableMessages encoded =
+                new TableMessages(TestEngine.get(), kernel, table, RANGE_BYTES)) {
             for (int row = 0; row < table.rowCount(); row++) {
                 byte[] message = encoded.get(row);
                 if (message == null) {
@@ -183,5 +189,23 @@ class EncodeTest {
         assertThat(assertAgrees(JsonFormat.defaults(), declared, table)).isEqualTo(3);
         assertThat(assertAgrees(KafkaFormat.csv(), declared, table)).isEqualTo(3);
         assertThat(assertAgrees(KafkaFormat.avro(), declared, table)).isEqualTo(2);
+    }
+
+    @Test
+    void messagesThatAreFarLargerThanTheirColumnsAreEncodedInRanges() {
+        RowType schema = Schemas.parse("n".repeat(1000) + " INT");
+        HostTable table =
+                HostTable.of(schema, IntStream.range(0, 100).mapToObj(GenericRowData::of).toList());
+        MessageWriter writer =
+                new MessagePart(DecodeCheck.serializer(JsonFormat.defaults(), schema), List.of(0))
+                        .writerFor(schema)
+                        .orElseThrow();
+
+        try (Encoded first =
+                new EncodeKernel(HostKernels.underTest(), writer, List.of(0))
+                        .encode(table, RANGE_BYTES)) {
+            assertThat(first.rows()).isEqualTo(8);
+        }
+        assertThat(assertAgrees(JsonFormat.defaults(), schema, table)).isZero();
     }
 }

@@ -24,6 +24,7 @@ public final class SchemaRegistry implements AutoCloseable {
     private final Set<String> subjects = ConcurrentHashMap.newKeySet();
     private final AtomicInteger requests = new AtomicInteger();
     private volatile boolean broken;
+    private volatile int replicated = Integer.MAX_VALUE;
 
     public SchemaRegistry() throws IOException {
         server = HttpServer.create(new InetSocketAddress(InetAddress.getLoopbackAddress(), 0), 0);
@@ -57,6 +58,15 @@ public final class SchemaRegistry implements AutoCloseable {
         broken = true;
     }
 
+    /** Answers as a replica that has not heard of the schemas registered from now on. */
+    public void fallBehind() {
+        replicated = schemas.size();
+    }
+
+    public void catchUp() {
+        replicated = Integer.MAX_VALUE;
+    }
+
     private void answer(HttpExchange exchange) throws IOException {
         requests.incrementAndGet();
         List<String> path = List.of(exchange.getRequestURI().getPath().split("/"));
@@ -77,7 +87,7 @@ public final class SchemaRegistry implements AutoCloseable {
                                             .asText())));
         } else {
             int id = Integer.parseInt(path.get(3));
-            if (id >= 1 && id <= schemas.size()) {
+            if (id >= 1 && id <= Math.min(replicated, schemas.size())) {
                 reply(exchange, 200, Map.of("schema", schemas.get(id - 1)));
             } else {
                 reply(exchange, 404, Map.of("error_code", 40403, "message", "Schema not found"));
