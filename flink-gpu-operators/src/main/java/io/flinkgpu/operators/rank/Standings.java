@@ -3,15 +3,20 @@ package io.flinkgpu.operators.rank;
 import static java.util.Objects.requireNonNullElseGet;
 
 import io.flinkgpu.core.engine.Grouping;
+import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.Changes;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.keyed.Kinds;
 import io.flinkgpu.operators.runtime.Groups;
+import io.flinkgpu.operators.runtime.SortKey;
 import io.flinkgpu.operators.runtime.Workspace;
+import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
+import java.util.List;
 import java.util.function.IntPredicate;
 import java.util.function.IntUnaryOperator;
 import java.util.function.Supplier;
@@ -74,14 +79,17 @@ final class Standings {
             Workspace work,
             Ranking ranking,
             TopN.Updates updates,
-            GpuTable table,
+            GpuTable arrived,
             int topRows,
-            long[] marks) {
-        this.table = table;
+            long[] arrivals) {
+        this.marks = keepingPlaces(work, ranking, updates, arrived, arrivals);
+        this.table =
+                Arrays.equals(marks, arrivals)
+                        ? arrived
+                        : work.with(arrived, KeyedRows.MARK, marks);
         this.spec = ranking.top();
         this.updates = updates;
         this.topRows = topRows;
-        this.marks = marks;
         this.keys = ranking.arrange(work, table);
         KeyedRows rows = ranking.rows();
         int count = marks.length;
@@ -118,6 +126,33 @@ final class Standings {
         newAt = new int[count];
         Arrays.fill(oldAt, -1);
         Arrays.fill(newAt, -1);
+    }
+
+    /**
+     * The rows' marks, in which an upsert that leaves the values of the order as they were has the
+     * mark of the row that it replaces. As in Flink, it so keeps its place among rows that tie.
+     */
+    private static long[] keepingPlaces(
+            Workspace work, Ranking ranking, TopN.Updates updates, GpuTable table, long[] marks) {
+        List<SortKey> order = ranking.top().order();
+        if (updates.input() != TopN.Input.UPSERTS
+                || order.isEmpty()
+                || ranking.top().latestFirst()) {
+            return marks;
+        }
+        List<Expr> values = new ArrayList<>(ranking.rows().identity(updates.upsertKey()));
+        order.forEach(key -> values.add(Comparables.forSorting(ranking.rows().on(key.value()))));
+        Groups unmoved = work.groups(table, values);
+        long[] firstMarks = new long[unmoved.count()];
+        long[] kept = marks.clone();
+        for (int row = 0; row < marks.length; row++) {
+            int group = unmoved.ids()[row];
+            if (marks[row] > 0 && firstMarks[group] > 0) {
+                kept[row] = firstMarks[group];
+            }
+            firstMarks[group] = kept[row];
+        }
+        return kept;
     }
 
     private static boolean anyRetracts(long[] marks) {
