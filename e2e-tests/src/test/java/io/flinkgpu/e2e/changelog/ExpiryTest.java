@@ -9,6 +9,7 @@ import java.util.List;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import org.apache.flink.configuration.Configuration;
+import org.apache.flink.table.api.config.ExecutionConfigOptions;
 import org.apache.flink.types.Row;
 import org.apache.flink.types.RowKind;
 import org.junit.jupiter.api.Test;
@@ -105,6 +106,49 @@ class ExpiryTest {
         assertThat(tables(cases, true, LIFETIME, first, second))
                 .containsOnly(List.of("+I[7, 100]"))
                 .isEqualTo(tables(cases, false, LIFETIME, first, second));
+    }
+
+    @Test
+    void aKeyWhoseRowWaitsForTheWatermarkOutlivesItsTimeToLive() throws Exception {
+        List<Case> cases =
+                List.of(
+                        Case.sql(
+                                "Over",
+                                "SELECT id, SUM(v) OVER w, COUNT(DISTINCT k) OVER w FROM events"
+                                    + " WINDOW w AS (PARTITION BY k ORDER BY ts)"),
+                        Case.sql(
+                                "Over",
+                                "SELECT id, SUM(v) OVER (PARTITION BY k ORDER BY ts ROWS 5"
+                                    + " PRECEDING) FROM events"),
+                        Case.sql(
+                                "TemporalJoin",
+                                "SELECT a.id, b.v FROM events a LEFT JOIN upserts FOR SYSTEM_TIME"
+                                    + " AS OF a.ts b ON a.k = b.id"));
+        Job job =
+                new Job(
+                        cases,
+                        true,
+                        new Configuration()
+                                .set(ExecutionConfigOptions.IDLE_STATE_RETENTION, LIFETIME),
+                        folder);
+        try (RunningJob running = new RunningJob(job.env)) {
+            job.feed(
+                    running,
+                    name ->
+                            name.equals("upserts")
+                                    ? List.of(row(RowKind.INSERT, 1, 1))
+                                    : List.of(
+                                            Inputs.of(RowKind.INSERT, 5, 1, 10),
+                                            Inputs.of(RowKind.INSERT, 7, 1, 30)),
+                    20);
+            Thread.sleep(LIFETIME.toMillis() * 3 / 2);
+            job.feed(running, name -> List.of(), 40);
+        }
+        assertThat(job.results.stream().map(Materialized::rows))
+                .containsExactly(
+                        List.of("+I[5, 5, 1]", "+I[7, 12, 1]"),
+                        List.of("+I[5, 5]", "+I[7, 12]"),
+                        List.of("+I[5, 1]", "+I[7, 1]"));
     }
 
     @Test

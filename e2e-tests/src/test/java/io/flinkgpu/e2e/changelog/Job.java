@@ -197,6 +197,11 @@ final class Job {
         settle(job);
     }
 
+    /** The source of one stream, for a test that orders rows and watermarks itself. */
+    Feed<Row> source(String name) {
+        return feeds.get(name);
+    }
+
     void send(Function<String, List<Row>> rows) {
         feeds.forEach((name, feed) -> feed.send(rows.apply(name).stream(), Inputs::timeOf));
     }

@@ -175,7 +175,10 @@ public final class KeyedGpuStream {
                                 List.of(),
                                 count == 1 || !rank.isEmpty(),
                                 updateBefore,
-                                lifetime));
+                                lifetime),
+                        timed && input.isTimed()
+                                ? Exprs.coalesce(rows.lastColumn(), Exprs.literal(Long.MAX_VALUE))
+                                : Exprs.literal(0L));
         List<Expr> columns = new ArrayList<>(Exprs.columns(ranked.schema()));
         return new GpuStream(
                 (timed ? ranked.timedBy(columns.remove(input.schema().getFieldCount())) : ranked)

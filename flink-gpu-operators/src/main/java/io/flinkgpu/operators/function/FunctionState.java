@@ -7,6 +7,9 @@ import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.runtime.Lateness;
+import io.flinkgpu.operators.runtime.LatenessRules;
+import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.table.TableStateSpec;
 import io.flinkgpu.state.tier.StateContext;
@@ -15,6 +18,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
+import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
@@ -43,11 +47,17 @@ public record FunctionState(
      */
     public Relation process(Relation input, RowType results, FunctionCall.Body body) {
         Relation rows = input.withTimeColumn();
-        return rows.receiveTimed(
+        DataStream<KeyedPiece> pieces =
                 rows.send(
                         Exprs.columns(rows.schema()),
                         "GpuKeyBy",
-                        () -> new KeyByOperator(rows.options(), keysOf(input.schema()))),
+                        () -> new KeyByOperator(rows.options(), keysOf(input.schema())));
+        if (input.isTimed()) {
+            // No result is earlier than its batch, so only a late row can give a late result.
+            LatenessRules.announce(pieces.getTransformation(), Lateness.Standard.AT_WATERMARK);
+        }
+        return rows.receiveTimed(
+                pieces,
                 "Process",
                 "process-" + name,
                 new FunctionOperator(rows.options(), input.schema(), this, body),

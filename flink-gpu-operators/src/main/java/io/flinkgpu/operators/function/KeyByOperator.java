@@ -11,7 +11,10 @@ import io.flinkgpu.operators.shuffle.Shuffle;
 import java.util.List;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
-/** Sends rows to their keys' subtasks. Those of one key stay in order. */
+/**
+ * Sends rows to their keys' subtasks. Those of one key stay in order. The last column is the event
+ * time.
+ */
 final class KeyByOperator extends GpuOperator<GpuTable, KeyedPiece> {
     private static final long serialVersionUID = 1L;
 
@@ -36,6 +39,7 @@ final class KeyByOperator extends GpuOperator<GpuTable, KeyedPiece> {
             shuffle.send(
                     0,
                     List.of(shuffle.route(batch, keys, Exprs.columns(batch.schema()), scope)),
+                    shuffle.earliest(batch, batch.schema().getFieldCount() - 1),
                     output);
         }
     }

@@ -40,6 +40,9 @@ final class TemporalJoinOperator extends KeyedOperator {
     /** No left row that is on time is at or before this any more. */
     private transient long joinedThrough;
 
+    /** Rows with a lower mark came before the restore, and have seen that run's watermark. */
+    private transient long firstArrival;
+
     /**
      * The sides have the row kind, which those of the matcher lack. The times are over their
      * columns.
@@ -64,6 +67,7 @@ final class TemporalJoinOperator extends KeyedOperator {
         waitingKeys = new WaitingKeys(waiting, lifetime);
         versions = expiringState(specOf("right", 1), lifetime);
         joinedThrough = Long.MIN_VALUE;
+        firstArrival = arrivals(1)[0];
     }
 
     @Override
@@ -171,19 +175,31 @@ final class TemporalJoinOperator extends KeyedOperator {
                                 SortKey.ascending(sides.get(1).on(times.get(1))),
                                 SortKey.ascending(KeyedRows.header(KeyedRows.MARK))));
         int[] order = keys.order();
+        BitSet reached = reached(work, rows, from);
         BitSet outdated = new BitSet();
         for (int key = 0; key < keys.count(); key++) {
             int last = keys.starts()[key + 1] - 1;
             for (int place = keys.starts()[key]; place < last; place++) {
-                long next = from[order[place + 1]];
-                outdated.set(order[place], next <= joinedThrough || next == from[order[place]]);
+                int next = order[place + 1];
+                outdated.set(order[place], reached.get(next) || from[next] == from[order[place]]);
             }
             outdated.set(
-                    order[last],
-                    Kinds.retracts(kinds[order[last]]) && from[order[last]] <= joinedThrough);
+                    order[last], Kinds.retracts(kinds[order[last]]) && reached.get(order[last]));
         }
         found.remove(outdated::get);
         return Arrays.stream(order).filter(row -> !outdated.get(row)).toArray();
+    }
+
+    /** The versions whose times a watermark has reached, in this run or before the restore. */
+    private BitSet reached(Workspace work, GpuTable rows, long[] from) {
+        long restored = waiting.forgottenHorizon();
+        if (restored <= joinedThrough) {
+            return Workspace.rows(from.length, row -> from[row] <= joinedThrough);
+        }
+        long[] marks = work.longs(rows, KeyedRows.MARK);
+        return Workspace.rows(
+                from.length,
+                row -> from[row] <= (marks[row] < firstArrival ? restored : joinedThrough));
     }
 
     private long[] timesOf(Workspace work, int side, GpuTable rows) {

@@ -37,6 +37,11 @@ final class WindowJoinOperator extends KeyedOperator {
     }
 
     @Override
+    protected boolean mayBeLate(long earliest, long watermark) {
+        return earliest <= clock.closedThrough(watermark);
+    }
+
+    @Override
     protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
         inputs.forEach(
                 (side, batch) ->

@@ -8,6 +8,7 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.runtime.Lateness;
 import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.state.table.IndexedState;
@@ -122,7 +123,10 @@ public record KeyedRows(RowType columns, List<Expr> keys) implements Serializabl
                 all,
                 input,
                 (work, batch) ->
-                        List.of(new SendOperator.Part(thinning.apply(work, batch), encoded, sent)));
+                        List.of(new SendOperator.Part(thinning.apply(work, batch), encoded, sent)),
+                time instanceof Expr.Literal
+                        ? null
+                        : new SendOperator.EventTime(TIME, Lateness.Standard.AT_WATERMARK));
     }
 
     /** State records this text, and a restore compares it. */

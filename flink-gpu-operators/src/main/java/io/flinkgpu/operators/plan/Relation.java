@@ -13,6 +13,8 @@ import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.keyed.Kinds;
 import io.flinkgpu.operators.runtime.BatchingOperator;
+import io.flinkgpu.operators.runtime.Lateness;
+import io.flinkgpu.operators.runtime.LatenessRules;
 import io.flinkgpu.operators.runtime.RepeatOperator;
 import io.flinkgpu.operators.runtime.TableFunctionOperator;
 import io.flinkgpu.operators.runtime.UnbatchingOperator;
@@ -101,13 +103,24 @@ public final class Relation {
                 optionsOf(elements.getExecutionEnvironment()),
                 schema,
                 DataStructureConverters.getConverter(type),
-                updating);
+                updating,
+                BatchingOperator.EventTime.TIMESTAMP);
     }
 
-    /** The same for rows in their internal form. */
+    /** SQL's rows in their internal form. The {@code declared} type marks their time attributes. */
     public static Relation ofRows(
-            DataStream<RowData> rows, RowType schema, boolean updating, JobOptions options) {
-        return batched(rows, options, schema, new IdentityConverter<>(), updating);
+            DataStream<RowData> rows,
+            RowType declared,
+            RowType schema,
+            boolean updating,
+            JobOptions options) {
+        return batched(
+                rows,
+                options,
+                schema,
+                new IdentityConverter<>(),
+                updating,
+                BatchingOperator.EventTime.ofAttribute(declared));
     }
 
     private static <T> Relation batched(
@@ -115,13 +128,14 @@ public final class Relation {
             JobOptions options,
             RowType schema,
             DataStructureConverter<Object, Object> converter,
-            boolean updating) {
+            boolean updating,
+            BatchingOperator.EventTime eventTime) {
         return of(
                 Branch.chain(
                         elements,
                         "GpuFromRows",
                         GpuTableSerializer.TYPE,
-                        new BatchingOperator<>(options, schema, converter, updating)),
+                        new BatchingOperator<>(options, schema, converter, updating, eventTime)),
                 options,
                 schema,
                 updating);
@@ -400,6 +414,11 @@ public final class Relation {
         return merge(
                 branch -> {
                     boolean timed = !branch.time().equals(Branch.NO_TIME);
+                    if (timed) {
+                        LatenessRules.announce(
+                                branch.tables().getTransformation(),
+                                Lateness.Standard.AT_WATERMARK);
+                    }
                     boolean updating = !branch.kind().equals(Branch.INSERT);
                     List<Expr> columns = new ArrayList<>(branch.columns());
                     if (timed) {

@@ -64,6 +64,11 @@ final class RankOperator extends KeyedOperator {
     }
 
     @Override
+    protected boolean passesEventTime() {
+        return time == null;
+    }
+
+    @Override
     protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
         GpuTable batch = requireNonNull(inputs.get(0));
         if (waiting != null) {

@@ -78,11 +78,19 @@ public record TopN(
 
     /** Updates its results as rows come. */
     public Relation continuous(Relation input, Updates updates) {
+        return continuous(input, updates, Exprs.literal(0L));
+    }
+
+    /**
+     * Updates its results as rows come, which keep this BIGINT for their event time. Knowing it
+     * spares the operator from ending a batch at each watermark.
+     */
+    public Relation continuous(Relation input, Updates updates, Expr eventTime) {
         Ranking ranking = new Ranking(this, new KeyedRows(input.schema(), keys));
         DataStream<KeyedPiece> pieces =
                 updates.input() == Input.INSERTS && !updates.everyVersion()
-                        ? ranking.rows().send(input, 0, Exprs.literal(0L), ranking::thinBatch)
-                        : ranking.rows().send(input, 0);
+                        ? ranking.rows().send(input, 0, eventTime, ranking::thinBatch)
+                        : ranking.rows().send(input, 0, eventTime);
         return input.receive(
                 pieces,
                 "Rank",

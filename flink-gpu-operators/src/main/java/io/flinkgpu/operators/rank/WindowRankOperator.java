@@ -43,6 +43,11 @@ final class WindowRankOperator extends KeyedOperator {
     }
 
     @Override
+    protected boolean mayBeLate(long earliest, long watermark) {
+        return earliest <= clock.closedThrough(watermark);
+    }
+
+    @Override
     protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
         enqueue(work, best, onTime(work, best, requireNonNull(inputs.get(0))));
     }

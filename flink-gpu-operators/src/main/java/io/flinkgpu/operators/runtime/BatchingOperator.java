@@ -8,15 +8,20 @@ import io.flinkgpu.core.table.ColumnBuilder;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.operators.shuffle.KeyedPiece;
+import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.eventtime.TimestampAssigner;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.data.conversion.DataStructureConverter;
+import org.apache.flink.table.runtime.typeutils.TypeCheckUtils;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.logical.TinyIntType;
+import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 import org.apache.flink.types.RowKind;
 
 /** Collects a DataStream's elements into tables. */
@@ -25,10 +30,37 @@ public final class BatchingOperator<T> extends BufferingOperator<T> {
 
     private static final long serialVersionUID = 1L;
 
+    /** Finds the time by which later operators take a row to be late. */
+    public interface EventTime extends Serializable {
+        /** A record without a timestamp gives {@link KeyedPiece#UNKNOWN_TIME}. */
+        EventTime TIMESTAMP = (element, row) -> element.getTimestamp();
+
+        /** In milliseconds, or {@link KeyedPiece#UNKNOWN_TIME}. */
+        long of(StreamRecord<?> element, RowData row);
+
+        /** The rowtime attribute of SQL's rows. It is unknown unless they have exactly one. */
+        static EventTime ofAttribute(RowType type) {
+            int[] attributes =
+                    IntStream.range(0, type.getFieldCount())
+                            .filter(field -> TypeCheckUtils.isRowTime(type.getTypeAt(field)))
+                            .toArray();
+            if (attributes.length != 1) {
+                return (element, row) -> KeyedPiece.UNKNOWN_TIME;
+            }
+            int column = attributes[0];
+            int precision = LogicalTypeChecks.getPrecision(type.getTypeAt(column));
+            return (element, row) ->
+                    row.isNullAt(column)
+                            ? KeyedPiece.UNKNOWN_TIME
+                            : row.getTimestamp(column, precision).getMillisecond();
+        }
+    }
+
     private final RowType schema;
     private final DataStructureConverter<Object, Object> converter;
 
     private final boolean updating;
+    private final EventTime eventTime;
     private transient ColumnBuilder times;
     private transient ColumnBuilder kinds;
     private transient ColumnBuilder rows;
@@ -41,8 +73,10 @@ public final class BatchingOperator<T> extends BufferingOperator<T> {
             JobOptions options,
             RowType schema,
             DataStructureConverter<Object, Object> converter,
-            boolean updating) {
+            boolean updating,
+            EventTime eventTime) {
         super(options);
+        this.eventTime = eventTime;
         this.updating = updating;
         this.schema = schema;
         this.converter = converter;
@@ -76,6 +110,9 @@ public final class BatchingOperator<T> extends BufferingOperator<T> {
                                         element.getValue(),
                                         "A GpuStream cannot take a null element."));
         check(row);
+        if (holdsWatermark()) {
+            beforeRow(eventTime.of(element, row));
+        }
         rows.append(row);
         if (updating) {
             kinds.append(row.getRowKind().toByteValue());

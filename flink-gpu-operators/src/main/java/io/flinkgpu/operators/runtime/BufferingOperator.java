@@ -13,13 +13,21 @@ import org.apache.flink.streaming.runtime.watermarkstatus.WatermarkStatus;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Collects its input into batches. A watermark waits with the rows before it, so that it neither
- * overtakes them nor cuts batches small. No row waits across a checkpoint.
+ * Collects its input into batches. No row waits across a checkpoint.
+ *
+ * <p>A watermark waits with the rows before it, so that it neither overtakes them nor cuts batches
+ * small. Later rows may join the batch and so overtake the watermark, but not one that the
+ * watermark makes late, here or {@link LatenessRules downstream}: the batch ends before that row.
  */
 @Internal
 public abstract class BufferingOperator<I> extends GpuOperator<I, GpuTable>
         implements BoundedOneInput {
     private static final long serialVersionUID = 1L;
+
+    private final LatenessRules downstream = new LatenessRules();
+
+    /** The last watermark of the input that has been passed on. */
+    private long passed = Long.MIN_VALUE;
 
     private transient @Nullable Watermark heldBack;
 
@@ -42,8 +50,43 @@ public abstract class BufferingOperator<I> extends GpuOperator<I, GpuTable>
         return 0;
     }
 
+    /** Whether its results have the event time of its input rows, late ones included. */
+    protected boolean passesEventTime() {
+        return false;
+    }
+
+    /**
+     * Whether a watermark may make any of some rows late.
+     *
+     * @param earliest see {@link KeyedPiece#earliest}
+     */
+    protected boolean mayBeLate(long earliest, long watermark) {
+        return earliest <= watermark;
+    }
+
+    final LatenessRules downstream() {
+        return downstream;
+    }
+
+    /** Whether a watermark waits, so that a subclass must call {@link #beforeRow}. */
+    protected final boolean holdsWatermark() {
+        return heldBack != null;
+    }
+
+    /** Ends the batch if a row of this event time must not overtake the watermark that waits. */
+    protected final void beforeRow(long time) throws Exception {
+        if (heldBack != null && downstream.mustPrecede(time, passed, heldBack.getTimestamp())) {
+            flush();
+        }
+    }
+
     /** For an operator behind a shuffle, whose rows wait with its {@link #receiver}. */
     protected final void buffer(KeyedPiece piece) throws Exception {
+        if (piece.earliest() == KeyedPiece.UNKNOWN_TIME) {
+            beforeRow(KeyedPiece.UNKNOWN_TIME);
+        } else if (heldBack != null && mayBeLate(piece.earliest(), heldBack.getTimestamp())) {
+            flush();
+        }
         receiver().add(piece);
         if (!receiver().isEmpty()) {
             buffered(receiver().isFull());
@@ -67,7 +110,7 @@ public abstract class BufferingOperator<I> extends GpuOperator<I, GpuTable>
     @Override
     public final void processWatermark(Watermark watermark) throws Exception {
         heldBack = watermark;
-        if (!waiting) {
+        if (!waiting || downstream.needEveryWatermark()) {
             flush();
         }
     }
@@ -100,6 +143,7 @@ public abstract class BufferingOperator<I> extends GpuOperator<I, GpuTable>
             }
             if (heldBack != null) {
                 long time = heldBack.getTimestamp();
+                passed = time;
                 advanceTo(time);
                 long delay = time == Long.MAX_VALUE ? 0 : watermarkDelay();
                 super.processWatermark(

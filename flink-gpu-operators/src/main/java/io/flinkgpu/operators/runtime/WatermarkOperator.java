@@ -3,6 +3,7 @@ package io.flinkgpu.operators.runtime;
 import static org.apache.flink.util.Preconditions.checkArgument;
 
 import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
@@ -16,6 +17,10 @@ import org.apache.flink.streaming.runtime.watermarkstatus.WatermarkStatus;
 /**
  * Emits the greatest watermark of the rows so far, in place of those of its input. The first two
  * columns are each row's watermark and its event time, as BIGINTs.
+ *
+ * <p>Flink's assigner emits a watermark at once when that has advanced by more than the interval,
+ * so the rows that it makes late are the same in every run. This one cuts a table before such a
+ * row.
  */
 @Internal
 public final class WatermarkOperator extends GpuOperator<GpuTable, GpuTable> {
@@ -25,6 +30,7 @@ public final class WatermarkOperator extends GpuOperator<GpuTable, GpuTable> {
     private static final int STEPS = 4;
 
     private final long idleMillis;
+    private final LatenessRules downstream = new LatenessRules();
     private transient long watermark;
     private transient long emitted;
     private transient int silentSteps;
@@ -45,7 +51,7 @@ public final class WatermarkOperator extends GpuOperator<GpuTable, GpuTable> {
         if (interval > 0) {
             var unused =
                     getProcessingTimeService()
-                            .scheduleWithFixedDelay(now -> emit(), interval, interval);
+                            .scheduleWithFixedDelay(now -> emit(watermark), interval, interval);
         }
         if (idleMillis > 0) {
             long step = Math.max(1, idleMillis / STEPS);
@@ -53,6 +59,10 @@ public final class WatermarkOperator extends GpuOperator<GpuTable, GpuTable> {
                     getProcessingTimeService()
                             .scheduleWithFixedDelay(now -> countSilence(), step, step);
         }
+    }
+
+    LatenessRules downstream() {
+        return downstream;
     }
 
     private void countSilence() throws Exception {
@@ -64,7 +74,7 @@ public final class WatermarkOperator extends GpuOperator<GpuTable, GpuTable> {
                         .getSoftBackPressuredTimePerSecond()
                         .isMeasuring();
         if (!backPressured && !idle && ++silentSteps > STEPS) {
-            emit();
+            emit(watermark);
             processWatermarkStatus(WatermarkStatus.IDLE);
         }
     }
@@ -81,37 +91,48 @@ public final class WatermarkOperator extends GpuOperator<GpuTable, GpuTable> {
                         + " COALESCE.");
         silentSteps = 0;
         processWatermarkStatus(WatermarkStatus.ACTIVE);
-        output.collect(element);
+        GpuTable table = element.getValue();
         HostColumn marks = times.column(0);
-        long latest = watermark;
+        long interval = getExecutionConfig().getAutoWatermarkInterval();
+        // The last watermark that Flink's assigner would have emitted by this row.
+        long due = emitted;
+        int from = 0;
         for (int row = 0; row < marks.rows(); row++) {
-            latest = marks.isNull(row) ? latest : Math.max(latest, marks.getLong(row));
+            if (due > emitted
+                    && downstream.mustPrecede(times.column(1).getLong(row), emitted, due)) {
+                emitRows(table, from, row);
+                emit(due);
+                from = row;
+            }
+            watermark = marks.isNull(row) ? watermark : Math.max(watermark, marks.getLong(row));
+            due = watermark - due > interval ? watermark : due;
         }
-        advance(latest);
+        emitRows(table, from, marks.rows());
+        emit(due);
     }
 
-    /**
-     * As in Flink, a step in event time that is longer than the interval does not wait for that.
-     */
-    private void advance(long time) throws Exception {
-        watermark = Math.max(watermark, time);
-        if (watermark - emitted > getExecutionConfig().getAutoWatermarkInterval()) {
-            emit();
+    private void emitRows(GpuTable table, int from, int to) {
+        try (GpuTable rows =
+                to - from == table.rowCount()
+                        ? table.retain()
+                        : engine().gather(table, Indexes.range(from, to))) {
+            output.collect(new StreamRecord<>(rows));
         }
     }
 
-    private void emit() throws Exception {
-        if (watermark > emitted) {
-            emitted = watermark;
+    private void emit(long time) throws Exception {
+        if (time > emitted) {
+            emitted = time;
             processWatermarkStatus(WatermarkStatus.ACTIVE);
-            output.emitWatermark(new Watermark(watermark));
+            output.emitWatermark(new Watermark(time));
         }
     }
 
     @Override
     public void processWatermark(Watermark mark) throws Exception {
         if (mark.getTimestamp() == Long.MAX_VALUE) {
-            advance(Long.MAX_VALUE);
+            watermark = Long.MAX_VALUE;
+            emit(watermark);
         }
     }
 

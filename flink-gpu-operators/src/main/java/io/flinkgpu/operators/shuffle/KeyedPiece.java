@@ -24,6 +24,8 @@ import org.jspecify.annotations.Nullable;
  * @param input which of the receiver's inputs the rows belong to, from 0
  * @param sender tells the pieces of one sender from those of others
  * @param last whether it is the receiver's last piece of the sender's batch
+ * @param earliest the earliest time in the sender's batch, as the receiver measures lateness, or
+ *     {@link #UNKNOWN_TIME}
  * @param content null if the rows wait in the receiver's {@link Inbox}
  */
 @Internal
@@ -34,7 +36,11 @@ public record KeyedPiece(
         long sender,
         boolean last,
         int rows,
+        long earliest,
         @Nullable HostTable content) {
+    /** Stands for the time of rows whose event time is not read, or that have none. */
+    public static final long UNKNOWN_TIME = Long.MIN_VALUE;
+
     public static final TypeInformation<KeyedPiece> TYPE =
             new BorrowedTypeInfo<>(KeyedPiece.class, new Serializer());
 
@@ -55,7 +61,7 @@ public record KeyedPiece(
 
         @Override
         public KeyedPiece createInstance() {
-            return new KeyedPiece(0, KeyGroupRange.of(0, 0), 0, 0, true, 0, null);
+            return new KeyedPiece(0, KeyGroupRange.of(0, 0), 0, 0, true, 0, UNKNOWN_TIME, null);
         }
 
         @Override
@@ -67,6 +73,7 @@ public record KeyedPiece(
             target.writeLong(piece.sender);
             target.writeBoolean(piece.last);
             target.writeInt(piece.rows);
+            target.writeLong(piece.earliest);
             target.writeBoolean(piece.content != null);
             if (piece.content != null) {
                 of(piece.input).serialize(piece.content, target);
@@ -85,6 +92,7 @@ public record KeyedPiece(
                     source.readLong(),
                     source.readBoolean(),
                     source.readInt(),
+                    source.readLong(),
                     source.readBoolean() ? of(input).deserialize(source) : null);
         }
 

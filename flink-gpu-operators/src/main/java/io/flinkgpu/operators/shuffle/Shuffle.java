@@ -13,6 +13,7 @@ import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.state.store.GroupKeySerializer;
 import io.flinkgpu.state.store.KeyGroups;
@@ -135,10 +136,28 @@ public final class Shuffle {
                 grouped, Grouping.of(Indexes.pick(targetOfGroup, groups), targets.size()));
     }
 
+    /** The least value of a BIGINT column, or {@code Long.MAX_VALUE} if all are NULL. */
+    public long earliest(GpuTable batch, int column) {
+        try (Scope lent = new Scope()) {
+            HostColumn times = engine.lend(batch, lent, column).column(0);
+            long earliest = Long.MAX_VALUE;
+            for (int row = 0; row < times.rows(); row++) {
+                earliest = times.isNull(row) ? earliest : Math.min(earliest, times.getLong(row));
+            }
+            return earliest;
+        }
+    }
+
     /**
      * Sends one batch, with a table for each of the receiver's inputs from {@code firstInput} on.
+     *
+     * @param earliest see {@link KeyedPiece#earliest}
      */
-    public void send(int firstInput, List<Routed> tables, Output<StreamRecord<KeyedPiece>> output)
+    public void send(
+            int firstInput,
+            List<Routed> tables,
+            long earliest,
+            Output<StreamRecord<KeyedPiece>> output)
             throws InterruptedException {
         Map<Integer, Inbox> inboxes = new HashMap<>();
         int[] left = new int[targets.size()];
@@ -157,7 +176,7 @@ public final class Shuffle {
                 inbox.awaitRoom(sender, backPressure);
             }
             for (int index = 0; index < tables.size(); index++) {
-                Pieces pieces = new Pieces(firstInput + index, left, output);
+                Pieces pieces = new Pieces(firstInput + index, earliest, left, output);
                 handOver(tables.get(index), inboxes, pieces);
                 write(tables.get(index), target -> !inboxes.containsKey(target), pieces);
             }
@@ -224,13 +243,15 @@ public final class Shuffle {
     /** Those of one table of a batch. */
     private final class Pieces {
         private final int input;
+        private final long earliest;
 
         /** The rows of the batch that each target is still to get. */
         private final int[] left;
 
         private final Output<StreamRecord<KeyedPiece>> output;
 
-        Pieces(int input, int[] left, Output<StreamRecord<KeyedPiece>> output) {
+        Pieces(int input, long earliest, int[] left, Output<StreamRecord<KeyedPiece>> output) {
+            this.earliest = earliest;
             this.input = input;
             this.left = left;
             this.output = output;
@@ -248,6 +269,7 @@ public final class Shuffle {
                                     sender,
                                     left[target] == 0,
                                     rows,
+                                    earliest,
                                     content)));
         }
     }

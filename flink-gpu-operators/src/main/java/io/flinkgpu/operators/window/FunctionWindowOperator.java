@@ -79,6 +79,11 @@ final class FunctionWindowOperator extends KeyedOperator {
     }
 
     @Override
+    protected boolean mayBeLate(long earliest, long watermark) {
+        return earliest <= windows.closedThrough(watermark);
+    }
+
+    @Override
     protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
         GpuTable batch = requireNonNull(inputs.get(0));
         int count = batch.rowCount();

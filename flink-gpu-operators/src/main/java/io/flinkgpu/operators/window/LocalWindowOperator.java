@@ -59,6 +59,6 @@ final class LocalWindowOperator extends GpuOperator<GpuTable, KeyedPiece> {
                 routed.table().nullCount(TableStateSpec.TIME) == 0,
                 "A row without an event time came to a window. Filter out the rows whose time is"
                         + " NULL; or, if they come from a DataStream, assign timestamps there.");
-        shuffle.send(0, List.of(routed), output);
+        shuffle.send(0, List.of(routed), KeyedPiece.UNKNOWN_TIME, output);
     }
 }

@@ -8,10 +8,10 @@ import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.runtime.Lateness;
 import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.table.Match;
@@ -91,6 +91,12 @@ final class SessionOperator extends KeyedOperator {
     }
 
     @Override
+    protected boolean mayBeLate(long earliest, long watermark) {
+        return Lateness.Standard.SESSIONS.differs(
+                earliest, Long.MIN_VALUE, sessions.clock().closedThrough(watermark));
+    }
+
+    @Override
     protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
         GpuTable batch = requireNonNull(inputs.get(0));
         if (byClock()) {
@@ -138,23 +144,14 @@ final class SessionOperator extends KeyedOperator {
     /** As in Flink, a row is late only if the session that it ends up in has closed. */
     private void add(Workspace work, GpuTable rows, Match found) {
         int count = rows.rowCount();
-        GpuTable whole =
-                spans.widen(
-                        work,
-                        work.concatenate(
-                                List.of(
-                                        work.evaluate(rows, parts.bounds(spec.schema())),
-                                        found.rows())));
-        HostTable header = work.columns(whole, 0, KeyedRows.TIME + 1).toHost();
-        long[] closed = closedFor(work, bounds, header);
-        BitSet open =
-                Workspace.rows(
-                        closed.length,
-                        row -> header.column(KeyedRows.TIME).getLong(row) > closed[row]);
+        GpuTable all =
+                work.concatenate(
+                        List.of(work.evaluate(rows, parts.bounds(spec.schema())), found.rows()));
+        BitSet open = spans.onTime(work, all, count, closedFor(work, bounds, all));
+        BitSet kept = Workspace.rows(all.rowCount(), row -> row >= count || open.get(row));
         found.remove();
-        bounds.appendUntidily(work.aggregate(work.only(whole, open), List.of()));
-        log.appendUntidily(work.only(rows, open.get(0, count)));
-
+        bounds.appendUntidily(work.aggregate(spans.widen(work, work.only(all, kept)), List.of()));
+        log.appendUntidily(work.only(rows, open));
         Expr rowsOfPart =
                 parts.reductions().isEmpty()
                         ? Exprs.literal(1L)

@@ -3,20 +3,17 @@ package io.flinkgpu.operators.window;
 import io.flinkgpu.core.engine.Grouping;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.expr.Expr;
-import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.keyed.KeyedRows;
-import io.flinkgpu.operators.keyed.SendOperator;
-import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.runtime.SortKey;
 import io.flinkgpu.operators.runtime.Workspace;
-import io.flinkgpu.operators.shuffle.KeyedPiece;
 import java.io.Serializable;
+import java.util.BitSet;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.stream.Stream;
-import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
@@ -44,7 +41,41 @@ record SessionParts(List<Expr> keys, List<Reduction> reductions) implements Seri
                 .toList();
     }
 
-    /** The same rows in their order, each with the bounds of its whole session. */
+    /**
+     * Which of the first {@code count} parts Flink would take, if they came one by one. The other
+     * parts are those of open sessions. A part that is closed by itself counts only if it touches a
+     * session that is open when it arrives.
+     *
+     * @param closed for each part, the time up to which its sessions have closed
+     */
+    BitSet onTime(Workspace work, GpuTable parts, int count, long[] closed) {
+        long[] lasts = work.longs(parts, KeyedRows.TIME);
+        BitSet taken = Workspace.rows(count, part -> lasts[part] > closed[part]);
+        if (taken.cardinality() == count) {
+            return taken;
+        }
+        long[] firsts = work.longs(parts, KeyedRows.MARK);
+        int[] keyOf = work.groups(parts, identity()).ids();
+        Map<Integer, OpenSessions> withLateParts = new HashMap<>();
+        for (int part = taken.nextClearBit(0); part < count; part = taken.nextClearBit(part + 1)) {
+            withLateParts.computeIfAbsent(keyOf[part], key -> new OpenSessions());
+        }
+        for (int step = 0; step < lasts.length; step++) {
+            // The stored sessions come first.
+            int part = (count + step) % lasts.length;
+            OpenSessions open = withLateParts.get(keyOf[part]);
+            if (open != null && open.add(firsts[part], lasts[part], closed[part]) && part < count) {
+                taken.set(part);
+            }
+        }
+        return taken;
+    }
+
+    private List<Expr> identity() {
+        return Stream.concat(Stream.of(KeyedRows.header(KeyedRows.HASH)), keys.stream()).toList();
+    }
+
+    /** These parts in their order, each with the bounds of its whole session. */
     GpuTable widen(Workspace work, GpuTable parts) {
         // A part without a time is left for the sender to refuse.
         if (parts.rowCount() < 2 || parts.nullCount(KeyedRows.MARK) > 0) {
@@ -55,8 +86,7 @@ record SessionParts(List<Expr> keys, List<Reduction> reductions) implements Seri
         Grouping byKey =
                 work.arrange(
                         parts,
-                        Stream.concat(Stream.of(KeyedRows.header(KeyedRows.HASH)), keys.stream())
-                                .toList(),
+                        identity(),
                         List.of(SortKey.ascending(KeyedRows.header(KeyedRows.MARK))));
         int[] order = byKey.order();
         for (int key = 0; key < byKey.count(); key++) {
@@ -73,19 +103,5 @@ record SessionParts(List<Expr> keys, List<Reduction> reductions) implements Seri
             }
         }
         return work.with(work.with(parts, KeyedRows.MARK, firsts), KeyedRows.TIME, lasts);
-    }
-
-    /** Sends parts with these columns over a relation. */
-    DataStream<KeyedPiece> send(Relation rows, List<Expr> columns, KeyedRows.Thinning thinning) {
-        List<Expr> sent =
-                List.copyOf(
-                        Exprs.columns(Schemas.of(ExprTrees.types(columns)))
-                                .subList(KeyedRows.TIME, columns.size()));
-        return SendOperator.send(
-                rows,
-                columns,
-                0,
-                (work, batch) ->
-                        List.of(new SendOperator.Part(thinning.apply(work, batch), keys, sent)));
     }
 }

@@ -119,11 +119,7 @@ public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresW
                 };
         List<List<Expr>> copies = calls.copies(partial, leading);
         return input.receive(
-                parts.send(
-                        rows,
-                        partial,
-                        (work, batch) ->
-                                parts.merge(work, WindowCalls.copied(work, batch, copies))),
+                new SessionSender(this, parts, partial, copies).send(rows),
                 "Session",
                 AggregateCall.ownNames(names, wanted),
                 new SessionOperator(
@@ -200,7 +196,7 @@ public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresW
                         .toList();
         SessionParts parts = new SessionParts(layout.encodedKeys(), List.of());
         return input.receive(
-                parts.send(rows, part, (work, batch) -> batch),
+                new SessionSender(this, parts, part, List.of()).send(rows),
                 name,
                 label,
                 new SessionOperator(

@@ -13,6 +13,7 @@ import io.flinkgpu.operators.aggregate.AggregateCall;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.Kinds;
 import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.runtime.LatenessRules;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.io.Serializable;
@@ -20,6 +21,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
+import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
@@ -123,11 +125,16 @@ public final class WindowAggregation {
         columns.addAll(keys.size(), List.of("window_start", "window_end"));
         List<LogicalType> types = ExprTrees.types(aggregation.results);
         RowType results = Relation.schemaOf(columns, types.subList(1, types.size()));
-        return rows.receiveTimed(
+        DataStream<KeyedPiece> pieces =
                 rows.send(
                         aggregation.partials(),
                         "GpuLocalWindow",
-                        () -> aggregation.localOperator(rows.options())),
+                        () -> aggregation.localOperator(rows.options()));
+        if (!windows.byClock()) {
+            LatenessRules.announce(pieces.getTransformation(), new WindowLateness(windows));
+        }
+        return rows.receiveTimed(
+                pieces,
                 "Window",
                 "window-"
                         + windows.size()

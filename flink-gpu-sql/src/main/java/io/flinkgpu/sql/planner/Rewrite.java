@@ -3,6 +3,7 @@ package io.flinkgpu.sql.planner;
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.runtime.LatenessRules;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -31,10 +32,15 @@ final class Rewrite implements AutoCloseable {
     private final Map<ExecNode<?>, ExecNode<?>> rows = new HashMap<>();
     private final Map<ExecNode<?>, GpuNode> tables = new HashMap<>();
     private final Set<ExecNode<?>> shared;
+    private final StockLateness lateness;
     private final Map<ExecNode<?>, List<ExecNode<?>>> inputs = new HashMap<>();
 
     Rewrite(Placement placement) {
         this.placement = placement;
+        lateness =
+                new StockLateness(
+                        Nodes.withAllInputs(List.copyOf(placement.reasons.keySet())),
+                        placement.job);
         placement.steps.forEach((node, step) -> inputs.put(node, step.inputs()));
         shared =
                 placement.steps.keySet().stream()
@@ -62,6 +68,8 @@ final class Rewrite implements AutoCloseable {
                                                         InternalTypeInfo.of(
                                                                 (RowType) node.getOutputType()))
                                                 .getTransformation();
+                                lateness.downstreamOf(node)
+                                        .forEach(rule -> LatenessRules.announce(made, rule));
                                 // As in Flink, what follows a source with a parallelism of its own
                                 // has the job's.
                                 return followsSourceParallelism(node)
@@ -112,6 +120,7 @@ final class Rewrite implements AutoCloseable {
                     // A plan does not say which of its nodes give only inserts.
                     return Relation.ofRows(
                                     new DataStream<>(job.environment(), made),
+                                    (RowType) node.getOutputType(),
                                     Nodes.schema(node),
                                     true,
                                     job.options)

@@ -42,6 +42,11 @@ public final class MergingState extends ChunkedState {
         regrouping.mergeIfDoubled();
     }
 
+    /** The horizon that a restore has forgotten, or {@code Long.MIN_VALUE}. */
+    public long forgottenHorizon() {
+        return chunks.horizon().forgotten();
+    }
+
     /**
      * After a restore that forgot the horizon, passes the rows that lay just behind it through a
      * function that gives them new times. The function may get other rows too.
@@ -49,7 +54,7 @@ public final class MergingState extends ChunkedState {
     public void retimeOverdue(UnaryOperator<GpuTable> retime) {
         compaction.dropEmpty();
         for (Chunk chunk : chunks.all()) {
-            if (chunk.times().first() <= chunks.horizon().forgotten() + 1) {
+            if (chunk.times().first() <= forgottenHorizon() + 1) {
                 compaction.rewrite(List.of(chunk), retime);
             }
         }

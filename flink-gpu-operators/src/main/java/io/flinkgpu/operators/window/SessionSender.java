@@ -1,0 +1,70 @@
+package io.flinkgpu.operators.window;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.keyed.SendOperator;
+import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.runtime.Lateness;
+import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.shuffle.KeyedPiece;
+import java.util.Arrays;
+import java.util.List;
+import org.apache.flink.streaming.api.datastream.DataStream;
+
+/**
+ * Sends the parts of sessions through the shuffle, merged within each batch where they aggregate.
+ *
+ * @param columns those of a part of one row, over the relation
+ * @param copies see {@link WindowCalls#copies}
+ */
+record SessionSender(
+        Sessions sessions, SessionParts parts, List<Expr> columns, List<List<Expr>> copies)
+        implements SendOperator.Preparation {
+    DataStream<KeyedPiece> send(Relation rows) {
+        return SendOperator.send(
+                rows,
+                columns,
+                0,
+                this,
+                sessions.byClock()
+                        ? null
+                        : new SendOperator.EventTime(KeyedRows.MARK, Lateness.Standard.SESSIONS));
+    }
+
+    @Override
+    public List<SendOperator.Part> apply(Workspace work, GpuTable batch) {
+        return asPart(
+                parts.reductions().isEmpty()
+                        ? batch
+                        : parts.merge(work, WindowCalls.copied(work, batch, copies)));
+    }
+
+    /**
+     * A row that is closed by itself is late or not by the rows before it, so it must not merge.
+     */
+    @Override
+    public SendOperator.Preparation forBatch(long earliest, long watermark) {
+        return !sessions.byClock()
+                        && earliest + sessions.gap() - 1
+                                <= sessions.clock().closedThrough(watermark)
+                ? this::inOrder
+                : this;
+    }
+
+    private List<SendOperator.Part> inOrder(Workspace work, GpuTable batch) {
+        if (copies.size() < 2) {
+            return asPart(WindowCalls.copied(work, batch, copies));
+        }
+        int[] rowByRow = new int[batch.rowCount() * copies.size()];
+        Arrays.setAll(rowByRow, at -> at % copies.size() * batch.rowCount() + at / copies.size());
+        return asPart(work.gather(WindowCalls.copied(work, batch, copies), rowByRow));
+    }
+
+    private List<SendOperator.Part> asPart(GpuTable rows) {
+        List<Expr> all = Exprs.columns(rows.schema());
+        return List.of(
+                new SendOperator.Part(rows, parts.keys(), all.subList(KeyedRows.TIME, all.size())));
+    }
+}

@@ -1,0 +1,109 @@
+package io.flinkgpu.sql.planner;
+
+import io.flinkgpu.operators.runtime.Lateness;
+import java.util.ArrayDeque;
+import java.util.Deque;
+import java.util.EnumSet;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.nodes.exec.common.CommonExecSink;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecDeduplicate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecGroupWindowAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecIntervalJoin;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecMatch;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecOverAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecProcessTableFunction;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecPythonGroupWindowAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecPythonOverAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecTemporalJoin;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecTemporalSort;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecWatermarkAssigner;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecWindowAggregateBase;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecWindowDeduplicate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecWindowJoin;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecWindowRank;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecWindowTableFunction;
+import org.apache.flink.table.runtime.typeutils.TypeCheckUtils;
+
+/**
+ * How the nodes downstream of each node depend on the order of rows and watermarks. GPU operators
+ * announce their own {@link Lateness}; this stands in where rows leave the GPU for stock Flink.
+ */
+final class StockLateness {
+    private static final List<Class<?>> BY_EVENT_TIME =
+            List.of(
+                    StreamExecWindowAggregateBase.class,
+                    StreamExecGroupWindowAggregate.class,
+                    StreamExecPythonGroupWindowAggregate.class,
+                    StreamExecWindowTableFunction.class,
+                    StreamExecWindowJoin.class,
+                    StreamExecWindowRank.class,
+                    StreamExecWindowDeduplicate.class,
+                    StreamExecDeduplicate.class,
+                    StreamExecOverAggregate.class,
+                    StreamExecPythonOverAggregate.class,
+                    StreamExecIntervalJoin.class,
+                    StreamExecTemporalJoin.class,
+                    StreamExecTemporalSort.class,
+                    StreamExecMatch.class,
+                    StreamExecProcessTableFunction.class);
+
+    private final Map<ExecNode<?>, Set<Lateness.Standard>> downstream = new HashMap<>();
+
+    /** Reads a plan that has not been rewritten yet. */
+    StockLateness(Set<ExecNode<?>> nodes, Job job) {
+        for (ExecNode<?> node : nodes) {
+            ruleOf(node, job).ifPresent(rule -> addUpstream(node, rule));
+        }
+    }
+
+    Set<Lateness.Standard> downstreamOf(ExecNode<?> node) {
+        return downstream.getOrDefault(node, Set.of());
+    }
+
+    private void addUpstream(ExecNode<?> consumer, Lateness.Standard rule) {
+        for (Deque<ExecNode<?>> open = new ArrayDeque<>(Nodes.inputs(consumer));
+                !open.isEmpty(); ) {
+            ExecNode<?> node = open.remove();
+            if (downstream
+                            .computeIfAbsent(node, first -> EnumSet.noneOf(Lateness.Standard.class))
+                            .add(rule)
+                    && !(node instanceof StreamExecWatermarkAssigner)) {
+                open.addAll(Nodes.inputs(node));
+            }
+        }
+    }
+
+    private static Optional<Lateness.Standard> ruleOf(ExecNode<?> node, Job job) {
+        // A description has the node's calls and windows. A literal that looks like one of them
+        // only makes batches smaller.
+        String description = node.getDescription();
+        if (description.contains("CURRENT_WATERMARK(")) {
+            return Optional.of(Lateness.Standard.EVERY_WATERMARK);
+        } else if (BY_EVENT_TIME.stream().anyMatch(type -> type.isInstance(node))) {
+            return Optional.of(
+                    description.contains("SESSION(") || description.contains("SessionGroupWindow(")
+                            ? Lateness.Standard.SESSIONS
+                            : Lateness.Standard.AT_WATERMARK);
+        }
+        return givesTimedDataStream(node, job)
+                ? Optional.of(Lateness.Standard.AT_WATERMARK)
+                : Optional.empty();
+    }
+
+    private static boolean givesTimedDataStream(ExecNode<?> node, Job job) {
+        // Flink's class for that sink is not public.
+        return node instanceof CommonExecSink sink
+                && sink.getTableSinkSpec()
+                        .getTableSink(job.planner.getFlinkContext())
+                        .getClass()
+                        .getSimpleName()
+                        .equals("ExternalDynamicSink")
+                && Nodes.input(node).getOutputType().getChildren().stream()
+                        .anyMatch(TypeCheckUtils::isRowTime);
+    }
+}
