@@ -55,8 +55,9 @@ public final class GpuOptions {
                     .defaultValue(Fallback.ALLOW)
                     .withDescription(
                             "allow, or fail to refuse a plan in which an operator stays on stock"
-                                + " Flink, other than a sink or a source that is not Kafka. With"
-                                + " fail, cheap operators go to the GPU too.");
+                                + " Flink, other than a sink or a source that is not Kafka. A"
+                                + " sink's upsert materializer counts as an operator. With fail,"
+                                + " cheap operators go to the GPU too.");
 
     public static final ConfigOption<Integer> SQL_PLAN_VERSION =
             ConfigOptions.key("gpu.sql.plan-version")

@@ -11,6 +11,10 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.LongStream;
+import org.apache.flink.table.api.Schema;
+import org.apache.flink.table.api.Table;
+import org.apache.flink.table.api.TableDescriptor;
+import org.apache.flink.table.types.DataType;
 import org.junit.jupiter.api.Test;
 
 class NexmarkTest {
@@ -38,7 +42,12 @@ class NexmarkTest {
         SqlParity parity = overEvents(0, 1);
         for (NexmarkQuery query : NexmarkQuery.values()) {
             String plan = parity.explain(query.sql());
-            assertThat(plan).contains("GpuTableSourceScan", "Would it benefit? Yes");
+            assertThat(plan)
+                    .contains(
+                            "GpuTableSourceScan",
+                            query == NexmarkQuery.Q14
+                                    ? "Would it benefit? In part"
+                                    : "Would it benefit? Yes");
             assertThat(SqlParity.hostExpressions(plan))
                     .as("%s", query)
                     .isEqualTo(
@@ -47,6 +56,34 @@ class NexmarkTest {
                                             "count_char(bid.extra, 'c'): it is a user's function,"
                                                     + " which takes rows.")
                                     : List.of());
+        }
+    }
+
+    /** The benchmark writes these to upsert sinks, and allows no operator on stock Flink. */
+    @Test
+    void theUpdatingQueriesNeedNoMaterializer() {
+        SqlParity parity = overEvents(0, 1);
+        for (NexmarkQuery query : NexmarkQuery.values()) {
+            if (!query.key().isEmpty()) {
+                Table results = parity.tables.sqlQuery(query.sql());
+                Schema.Builder schema = Schema.newBuilder().primaryKey(query.key());
+                DataType.getFields(results.getResolvedSchema().toSourceRowDataType())
+                        .forEach(
+                                field ->
+                                        schema.column(
+                                                field.getName(),
+                                                query.key().contains(field.getName())
+                                                        ? field.getDataType().notNull()
+                                                        : field.getDataType()));
+                assertThat(
+                                results.insertInto(
+                                                TableDescriptor.forConnector("blackhole")
+                                                        .schema(schema.build())
+                                                        .build())
+                                        .explain())
+                        .as("%s", query)
+                        .contains("Would it benefit? Yes");
+            }
         }
     }
 

@@ -144,6 +144,42 @@ class PlanTest {
     }
 
     @Test
+    void aSinksMaterializerIsAnOperatorOnStockFlink() {
+        parity.sql(
+                "CREATE TABLE keyed (s STRING PRIMARY KEY NOT ENFORCED, n INT) WITH ('connector' ="
+                        + " 'blackhole')");
+        String byOtherKey = "INSERT INTO keyed SELECT MAX(s), n FROM t GROUP BY n";
+        assertThat(reasons(byOtherKey))
+                .singleElement()
+                .asString()
+                .contains("SinkUpsertMaterializer");
+        assertThat(parity.explain(byOtherKey)).contains("Would it benefit? In part");
+
+        parity.set("gpu.sql.fallback", "fail");
+        assertThatThrownBy(() -> parity.explain(byOtherKey))
+                .hasMessageContainingAll(
+                        "gpu.sql.fallback is fail", "keyed", "SinkUpsertMaterializer");
+        assertThat(parity.explain("INSERT INTO keyed SELECT s, MAX(n) FROM t GROUP BY s"))
+                .contains("Would it benefit? Yes");
+        // Flink builds none for inserts, whatever the plan's flag says.
+        parity.set("table.exec.sink.upsert-materialize", "FORCE");
+        assertThat(parity.explain("INSERT INTO keyed SELECT s, n FROM t"))
+                .contains("Would it benefit? Yes");
+    }
+
+    @Test
+    void theVerdictNamesTheWorkThatStaysOnTheCpu() {
+        assertThat(parity.explain("SELECT MD5(s) FROM t"))
+                .contains(
+                        "In part: Kafka is decoded on the GPU, but the expressions on the host keep"
+                                + " their cost.");
+        assertThat(parity.explain("SELECT t.s FROM t JOIN generated g ON t.n = g.n"))
+                .contains(
+                        "In part: Kafka is decoded on the GPU, but the sources other than Kafka"
+                                + " keep their cost.");
+    }
+
+    @Test
     void switchedOffThePlansAreThoseOfTheStockPlanner() {
         StreamTableEnvironmentImpl ours =
                 (StreamTableEnvironmentImpl) parity.set("gpu.enabled", "false").tables;

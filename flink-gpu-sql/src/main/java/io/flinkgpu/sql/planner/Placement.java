@@ -1,6 +1,7 @@
 package io.flinkgpu.sql.planner;
 
 import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.sql.GpuOperators;
 import io.flinkgpu.sql.PlacementHook;
@@ -12,6 +13,7 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.flink.table.api.TableException;
+import org.apache.flink.table.connector.ChangelogMode;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNodeGraph;
 import org.apache.flink.table.planner.plan.nodes.exec.common.CommonExecLegacySink;
@@ -21,7 +23,9 @@ import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecExchange;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecIncrementalGroupAggregate;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecLocalGroupAggregate;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecLocalWindowAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecSink;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecTableSourceScan;
+import org.apache.flink.types.RowKind;
 
 /** Decides which nodes of a plan run on the GPU, and why the others do not. */
 final class Placement {
@@ -112,7 +116,11 @@ final class Placement {
     }
 
     private static String whyNoForm(ExecNode<?> node) {
-        if (isSink(node)) {
+        if (materializesUpserts(node)) {
+            return "Flink puts a SinkUpsertMaterializer before it, which keeps each key's rows in"
+                    + " stock state. A sink needs none if its primary key contains the key by"
+                    + " which the query updates";
+        } else if (isSink(node)) {
             return "a sink takes rows";
         } else if (node.getInputEdges().isEmpty()) {
             return KafkaScan.NOT_KAFKA;
@@ -129,10 +137,22 @@ final class Placement {
         return node instanceof CommonExecSink || node instanceof CommonExecLegacySink;
     }
 
-    /** The nodes on stock Flink, but for sinks and for sources other than Kafka. */
+    /** The materializer is an operator of the job, but in the plan only a flag of the sink. */
+    private static boolean materializesUpserts(ExecNode<?> node) {
+        return node instanceof StreamExecSink
+                && Nodes.flag(node, "upsertMaterialize")
+                && !PrivateFields.read(node, "inputChangelogMode", ChangelogMode.class)
+                        .containsOnly(RowKind.INSERT);
+    }
+
+    /**
+     * The nodes on stock Flink, but for sources other than Kafka and for sinks without a
+     * materializer.
+     */
     List<ExecNode<?>> fallbacks() {
         return reasons.keySet().stream()
-                .filter(node -> !isSink(node) && !KafkaScan.NOT_KAFKA.equals(reasons.get(node)))
+                .filter(node -> !isSink(node) || materializesUpserts(node))
+                .filter(node -> !KafkaScan.NOT_KAFKA.equals(reasons.get(node)))
                 .toList();
     }
 

@@ -1,11 +1,13 @@
 package io.flinkgpu.sql.planner;
 
 import io.flinkgpu.core.function.DeclaredFunction;
+import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecTableSourceScan;
 
 /** The section that EXPLAIN gains: what runs where, and why. */
 final class PlanReport {
@@ -85,12 +87,25 @@ final class PlanReport {
             return "No: nothing runs on the GPU.";
         } else if (notes.stream().noneMatch(note -> note.topic == Topic.READS)) {
             return "Little: its input is read row by row, and then converted to tables.";
-        } else if (!placement.fallbacks().isEmpty()) {
-            return "In part: Kafka is decoded on the GPU, but the operators on stock Flink keep"
-                    + " their cost.";
         }
-        boolean onHost = notes.stream().anyMatch(note -> note.topic == Topic.HOST);
-        return "Yes: Kafka is decoded on the GPU, and each operator runs there"
-                + (onHost ? ". The expressions on the host keep their cost." : ".");
+        List<String> onCpu = new ArrayList<>();
+        if (!placement.fallbacks().isEmpty()) {
+            onCpu.add("the operators on stock Flink");
+        }
+        if (placement.reasons.entrySet().stream()
+                .anyMatch(
+                        left ->
+                                left.getKey() instanceof StreamExecTableSourceScan
+                                        && left.getValue().equals(KafkaScan.NOT_KAFKA))) {
+            onCpu.add("the sources other than Kafka");
+        }
+        if (notes.stream().anyMatch(note -> note.topic == Topic.HOST)) {
+            onCpu.add("the expressions on the host");
+        }
+        return onCpu.isEmpty()
+                ? "Yes: Kafka is decoded on the GPU, and each operator runs there."
+                : "In part: Kafka is decoded on the GPU, but "
+                        + String.join(" and ", onCpu)
+                        + " keep their cost.";
     }
 }
