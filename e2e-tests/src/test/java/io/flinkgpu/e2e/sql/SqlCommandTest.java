@@ -9,42 +9,22 @@ import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.PrintStream;
 import java.io.PrintWriter;
-import java.io.StringWriter;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.stream.Stream;
 import org.apache.flink.table.functions.ScalarFunction;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** {@code flink-gpu sql} and {@code flink-gpu explain}. */
-class SqlCommandTest {
+class SqlCommandTest extends ScriptCommands {
     private static final String TABLE =
             """
             CREATE TABLE words (word STRING, n INT) WITH ( -- it's a comment; with a semicolon
               'connector' = 'kafka', 'topic' = 'words', 'properties.bootstrap.servers' = '${BOOTSTRAP_SERVERS}',
               'format' = 'json', 'scan.startup.mode' = 'earliest-offset', 'scan.bounded.mode' = 'latest-offset');
             """;
-
-    @TempDir Path folder;
-
-    private final StringWriter out = new StringWriter();
-    private final StringWriter err = new StringWriter();
-
-    private int run(String command, String script, String... options) throws IOException {
-        Path file = Files.writeString(folder.resolve("job.sql"), script);
-        return FlinkGpu.run(
-                new PrintWriter(out, true),
-                new PrintWriter(err, true),
-                Stream.of(
-                                Stream.of(command, "--engine", TestEngine.name()),
-                                Stream.of(options),
-                                Stream.of(file.toString()))
-                        .flatMap(each -> each)
-                        .toArray(String[]::new));
-    }
 
     @Test
     void aScriptRunsOverFilesAsPeopleWriteThem() throws IOException {
@@ -161,13 +141,35 @@ class SqlCommandTest {
                         "line 4",
                         "GpuTableSourceScan",
                         "MD5(word)",
-                        "benefit? Yes",
+                        "the expressions on the host keep their cost",
                         "line 5",
                         "no form of the aggregate LISTAGG",
                         "benefit? In part",
                         "line 6",
                         "benefit? No");
         assertThat(output).doesNotExist();
+    }
+
+    @Test
+    void explainRunsDdlInMemoryAndLeavesAnExternalCatalogAlone() throws Exception {
+        String script =
+                "CREATE CATALOG store WITH ('type' = 'external');\n"
+                        + TABLE
+                        + """
+                        CREATE DATABASE other;
+                        CREATE VIEW other.loud AS SELECT UPPER(word) AS word FROM words;
+                        ALTER TABLE words ADD extra INT;
+                        CREATE TABLE store.db.copy LIKE words;
+                        CREATE DATABASE store.other;
+                        SELECT word FROM other.loud UNION ALL SELECT word FROM store.db.copy WHERE extra > 0;
+                        """;
+
+        assertThat(run("explain", script)).as("%s", err).isZero();
+
+        assertThat(out.toString()).contains("copy: extra, word", "benefit? Yes");
+        assertThat(err.toString()).containsOnlyOnce("skipped").contains("line 9: skipped");
+        assertThat(ExternalCatalog.CONTENTS.listDatabases()).containsExactly("db");
+        assertThat(ExternalCatalog.CONTENTS.listTables("db")).isEmpty();
     }
 
     @Test

@@ -11,14 +11,11 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
-import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.api.PlanReference;
 import org.apache.flink.table.api.bridge.java.internal.StreamTableEnvironmentImpl;
-import org.apache.flink.table.catalog.GenericInMemoryCatalog;
 import org.apache.flink.table.operations.CompileAndExecutePlanOperation;
-import org.apache.flink.table.operations.CreateTableASOperation;
 import org.apache.flink.table.operations.ExplainOperation;
 import org.apache.flink.table.operations.ModifyOperation;
 import org.apache.flink.table.operations.Operation;
@@ -51,7 +48,10 @@ public final class ExplainCommand implements Callable<Integer> {
         settings.check();
         // Planning opens no connection.
         Script script = Script.read(file).withServers("localhost:9092");
-        new Session(Session.defaults(settings), StreamExecutionEnvironment::new)
+        new Session(
+                        Session.defaults(settings),
+                        StreamExecutionEnvironment::new,
+                        Declarations::removeListeners)
                 .run(script, this::explain);
         checkArgument(
                 jobs > 0, "%s has no SELECT and no INSERT, so there is nothing to explain.", file);
@@ -71,43 +71,28 @@ public final class ExplainCommand implements Callable<Integer> {
                 && Files.exists(Path.of(plan.getFilePath()))) {
             print(statement, tables.loadPlan(PlanReference.fromFile(plan.getFilePath())).explain());
         } else if (operation instanceof StatementSetOperation set) {
-            print(statement, tables.explainInternal(new ArrayList<>(set.getOperations())));
-        } else if (operation instanceof ModifyOperation || operation instanceof QueryOperation) {
+            explainInserts(statement, set.getOperations(), tables);
+        } else if (operation instanceof ModifyOperation insert) {
+            explainInserts(statement, List.of(insert), tables);
+        } else if (operation instanceof QueryOperation) {
             print(statement, tables.explainInternal(List.of(operation)));
-            if (operation instanceof CreateTableASOperation create) {
-                declare(statement, create.getCreateTableOperation(), tables);
-            }
-        } else {
-            declare(statement, operation, tables);
-        }
-    }
-
-    /** Later statements need what this one declares, but nothing may change beyond this process. */
-    private void declare(
-            Script.Statement statement, Operation operation, StreamTableEnvironmentImpl tables) {
-        boolean inMemory =
-                tables.getCatalogManager().listCatalogs().stream()
-                        .allMatch(
-                                name ->
-                                        tables.getCatalog(name).orElse(null)
-                                                instanceof GenericInMemoryCatalog);
-        boolean ofSession =
-                Stream.of("USE", "LOAD", "UNLOAD", "ADD").anyMatch(statement::startsWith)
-                        || Stream.of("CREATE", "DROP")
-                                .anyMatch(
-                                        verb ->
-                                                statement.startsWith(verb, "TEMPORARY")
-                                                        || statement.startsWith(verb, "CATALOG"));
-        if (ofSession
-                || (inMemory
-                        && Stream.of("CREATE", "DROP", "ALTER").anyMatch(statement::startsWith))) {
-            tables.executeInternal(operation);
-        } else {
+        } else if (!Declarations.run(statement, operation, tables)) {
             command.commandLine()
                     .getErr()
                     .printf(
                             "%s, line %d: skipped, since explain runs and changes nothing.%n",
                             file, statement.line());
+        }
+    }
+
+    private void explainInserts(
+            Script.Statement statement,
+            List<ModifyOperation> inserts,
+            StreamTableEnvironmentImpl tables) {
+        print(statement, tables.explainInternal(new ArrayList<>(inserts)));
+        if (!statement.startsWith("EXPLAIN")) {
+            // Later statements may read the table of a CREATE TABLE AS.
+            inserts.forEach(insert -> Declarations.asInsert(insert, tables));
         }
     }
 

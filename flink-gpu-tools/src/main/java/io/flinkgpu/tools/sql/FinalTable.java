@@ -8,6 +8,7 @@ import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Deque;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
@@ -40,9 +41,18 @@ public final class FinalTable {
     private static final double FLOAT_TOLERANCE = 1e-4;
 
     private final UUID id = UUID.randomUUID();
-    private final Map<Row, Long> counts = new ConcurrentHashMap<>();
+    private final Map<Row, Long> counts = new HashMap<>();
 
-    private FinalTable() {}
+    /** The columns by which a row replaces or deletes an earlier one. None for a full changelog. */
+    private final List<Integer> key;
+
+    private final Map<Row, Row> latestByKey = new HashMap<>();
+
+    /** An empty table, which takes what is {@linkplain #gather gathered} under its id. */
+    FinalTable(List<Integer> key) {
+        this.key = key;
+        GATHERING.put(id, this);
+    }
 
     /** Adds the query to the environment's next job, on the GPU or on stock Flink. */
     public static FinalTable of(StreamTableEnvironment tables, Table query, boolean gpu) {
@@ -56,15 +66,14 @@ public final class FinalTable {
                     .set(
                             ExecutionConfigOptions.TABLE_EXEC_SINK_ROWTIME_INSERTER,
                             ExecutionConfigOptions.RowtimeInserter.DISABLED);
-            FinalTable result = new FinalTable();
+            FinalTable result = new FinalTable(List.of());
             DataStream<Row> changes =
                     tables.toChangelogStream(
                             query, Schema.newBuilder().build(), ChangelogMode.all());
             UUID id = result.id;
-            changes.filter(row -> requireNonNull(GATHERING.get(id)).apply(row))
+            changes.filter(row -> gather(id, row))
                     .setParallelism(changes.getParallelism())
                     .sinkTo(new DiscardingSink<>());
-            GATHERING.put(id, result);
             return result;
         } finally {
             session.set(GpuOptions.ENABLED, enabled)
@@ -72,25 +81,75 @@ public final class FinalTable {
         }
     }
 
-    private boolean apply(Row change) {
+    UUID id() {
+        return id;
+    }
+
+    boolean isKeyed() {
+        return !key.isEmpty();
+    }
+
+    /** Applies a change to the table with this id. Returns false, so that it serves as a filter. */
+    static boolean gather(UUID id, Row change) {
+        requireNonNull(GATHERING.get(id)).apply(change);
+        return false;
+    }
+
+    private synchronized void apply(Row change) {
         Row row = Row.copy(change);
         row.setKind(RowKind.INSERT);
         boolean adds =
                 change.getKind() == RowKind.INSERT || change.getKind() == RowKind.UPDATE_AFTER;
-        counts.merge(row, adds ? 1L : -1L, (one, other) -> one + other == 0 ? null : one + other);
-        return false;
+        if (!isKeyed()) {
+            count(row, adds ? 1 : -1);
+            return;
+        }
+        Row rowKey = Row.of(key.stream().map(row::getField).toArray());
+        Row replaced = adds ? latestByKey.put(rowKey, row) : latestByKey.remove(rowKey);
+        if (replaced != null) {
+            count(replaced, -1);
+        }
+        if (adds) {
+            count(row, 1);
+        }
     }
 
-    /** The rows in no order, once the job has ended. */
-    public List<Row> rows() {
+    private void count(Row row, long change) {
+        counts.merge(row, change, (one, other) -> one + other == 0 ? null : one + other);
+    }
+
+    /** Lets go of the table, once its job has ended. */
+    synchronized void stopGathering() {
         GATHERING.remove(id);
-        counts.forEach(
-                (row, count) ->
-                        checkState(
-                                count > 0,
-                                "The query took back a row that it never gave: %s",
-                                row));
+    }
+
+    /**
+     * The rows in no order, once the job has ended.
+     *
+     * @throws IllegalStateException if the changelog was not valid
+     */
+    public List<Row> rows() {
+        stopGathering();
+        List<Row> unseen = takenBackUnseen().without(Map.of());
+        checkState(unseen.isEmpty(), "The query took back rows that it never gave: %s", unseen);
         return without(Map.of());
+    }
+
+    long size() {
+        return counts.values().stream().mapToLong(count -> Math.max(0, count)).sum();
+    }
+
+    /** The rows that the changelog took back more often than it gave them. */
+    FinalTable takenBackUnseen() {
+        FinalTable unseen = new FinalTable(List.of());
+        unseen.stopGathering();
+        counts.forEach(
+                (row, count) -> {
+                    if (count < 0) {
+                        unseen.count(row, -count);
+                    }
+                });
+        return unseen;
     }
 
     private List<Row> without(Map<Row, Long> others) {
@@ -102,8 +161,11 @@ public final class FinalTable {
                                                 Math.max(
                                                         0,
                                                         entry.getValue()
-                                                                - others.getOrDefault(
-                                                                        entry.getKey(), 0L))))
+                                                                - Math.max(
+                                                                        0,
+                                                                        others.getOrDefault(
+                                                                                entry.getKey(),
+                                                                                0L)))))
                 .toList();
     }
 

@@ -7,6 +7,7 @@ import io.flinkgpu.tools.Settings;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.stream.Stream;
 import org.apache.flink.api.common.RuntimeExecutionMode;
@@ -49,6 +50,7 @@ final class Session {
 
     private final Configuration defaults;
     private final Function<Configuration, StreamExecutionEnvironment> environments;
+    private final Consumer<Configuration> restriction;
     private final Configuration options;
 
     /**
@@ -56,12 +58,16 @@ final class Session {
      */
     private @Nullable StreamTableEnvironmentImpl tables;
 
+    /** The restriction removes the options that this session must ignore. */
     Session(
             Configuration defaults,
-            Function<Configuration, StreamExecutionEnvironment> environments) {
+            Function<Configuration, StreamExecutionEnvironment> environments,
+            Consumer<Configuration> restriction) {
         this.defaults = defaults;
         this.options = new Configuration(defaults);
         this.environments = environments;
+        this.restriction = restriction;
+        restriction.accept(options);
     }
 
     /** The command's options, with the GPU on and one subtask unless they say otherwise. */
@@ -163,6 +169,7 @@ final class Session {
                 place.removeKey(key);
             } else {
                 place.setString(key, value);
+                restriction.accept(place);
             }
         }
         GpuOptions.check(options);

@@ -14,8 +14,10 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Consumer;
 import java.util.regex.Pattern;
 import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.JobID;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.CoreOptions;
 import org.apache.flink.core.execution.JobClient;
@@ -51,8 +53,9 @@ public final class SqlCommand implements Callable<Integer> {
     @CommandLine.Option(
             names = "--compare",
             description =
-                    "Also runs each query on stock Flink, and reports whether the results agree,"
-                            + " and both times. The input must be bounded.")
+                    "Runs each query on stock Flink and on the GPU, and reports whether the results"
+                            + " agree, and both times. It writes and commits nothing outside the"
+                            + " embedded broker. The input must be bounded.")
     boolean compare;
 
     @CommandLine.Option(
@@ -68,7 +71,6 @@ public final class SqlCommand implements Callable<Integer> {
     /** The jobs without an end, which run on while the script does. */
     private final List<CompletableFuture<?>> running = new ArrayList<>();
 
-    private boolean agreed = true;
     private boolean engineStarted;
 
     @Override
@@ -81,6 +83,8 @@ public final class SqlCommand implements Callable<Integer> {
                         .toList();
         Configuration config = Session.defaults(settings);
         settings.check();
+        Consumer<Configuration> restriction = compare ? Sandbox::restrict : options -> {};
+        restriction.accept(config);
 
         try (EmbeddedKafka kafka =
                         files.isEmpty() && !written.needsBroker()
@@ -92,21 +96,41 @@ public final class SqlCommand implements Callable<Integer> {
             for (TopicFile topic : files) {
                 topic.load(requireNonNull(kafka));
             }
+            Sandbox sandbox = new Sandbox(flink, kafka == null ? null : kafka.bootstrapServers());
+            Session.Handler plain =
+                    (statement, operation, tables) ->
+                            execute(script, statement, operation, tables, flink, profiles);
+            Comparer comparer =
+                    new Comparer(
+                            file,
+                            sandbox,
+                            plain,
+                            (statement, job) -> {
+                                watch(statement, job, profiles);
+                                profiles.print(job);
+                            },
+                            command.commandLine());
             new Session(
                             config,
-                            options ->
-                                    flink.environment(
-                                            options.get(CoreOptions.DEFAULT_PARALLELISM), options))
+                            compare
+                                    ? sandbox::environment
+                                    : options ->
+                                            flink.environment(
+                                                    options.get(CoreOptions.DEFAULT_PARALLELISM),
+                                                    options),
+                            restriction)
                     .run(
                             script,
-                            (statement, operation, tables) ->
-                                    execute(script, statement, operation, tables, flink, profiles));
+                            (statement, operation, tables) -> {
+                                startEngine(statement, operation, tables);
+                                (compare ? comparer : plain).handle(statement, operation, tables);
+                            });
             while (!running.isEmpty()) {
                 CompletableFuture.anyOf(running.toArray(CompletableFuture[]::new)).get();
                 running.removeIf(job -> job.isDone() && !job.isCompletedExceptionally());
             }
+            return comparer.allAgreed() ? 0 : 1;
         }
-        return agreed ? 0 : 1;
     }
 
     /**
@@ -125,15 +149,8 @@ public final class SqlCommand implements Callable<Integer> {
         return (int) Math.max(MIN_SLOTS, widest * (jobs + 1));
     }
 
-    private void execute(
-            Script script,
-            Script.Statement statement,
-            Operation operation,
-            StreamTableEnvironmentImpl tables,
-            LocalFlink flink,
-            Profiles profiles)
-            throws Exception {
-        PrintWriter out = command.commandLine().getOut();
+    private void startEngine(
+            Script.Statement statement, Operation operation, StreamTableEnvironmentImpl tables) {
         boolean isJob =
                 operation instanceof QueryOperation
                         || operation instanceof ModifyOperation
@@ -146,13 +163,27 @@ public final class SqlCommand implements Callable<Integer> {
                             "Engine: " + Settings.describe(Engines.get(tables.getConfig()).name()));
             engineStarted = true;
         }
-        // Before the statement itself, which may add to its own input.
-        List<Comparison> comparisons =
-                compare ? Comparison.ofQueriesIn(operation, tables, flink) : List.of();
+    }
+
+    private void watch(Script.Statement statement, JobID job, Profiles profiles) {
+        if (profile) {
+            profiles.watch(job, file + ", line " + statement.line());
+        }
+    }
+
+    private void execute(
+            Script script,
+            Script.Statement statement,
+            Operation operation,
+            StreamTableEnvironmentImpl tables,
+            LocalFlink flink,
+            Profiles profiles)
+            throws Exception {
+        PrintWriter out = command.commandLine().getOut();
         TableResultInternal result = tables.executeInternal(operation);
         JobClient job = result.getJobClient().orElse(null);
-        if (job != null && profile) {
-            profiles.watch(job.getJobID(), file + ", line " + statement.line());
+        if (job != null) {
+            watch(statement, job.getJobID(), profiles);
         }
         if (operation instanceof ExplainOperation) {
             out.println(result.collectInternal().next().getString(0));
@@ -171,10 +202,6 @@ public final class SqlCommand implements Callable<Integer> {
         }
         if (job != null && flink.isBounded(job.getJobID())) {
             profiles.print(job.getJobID());
-        }
-        for (Comparison comparison : comparisons) {
-            out.printf("%s, line %d: %s%n", file, statement.line(), comparison.report());
-            agreed &= comparison.agrees();
         }
     }
 }

@@ -1,0 +1,128 @@
+package io.flinkgpu.tools.sql;
+
+import static org.apache.flink.util.Preconditions.checkArgument;
+
+import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.kafka.source.KafkaTableSource;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Properties;
+import java.util.Set;
+import org.apache.flink.api.connector.source.Source;
+import org.apache.flink.connector.kafka.dynamic.source.DynamicKafkaSource;
+import org.apache.flink.connector.kafka.source.KafkaSource;
+import org.apache.flink.connector.kafka.source.KafkaSourceOptions;
+import org.apache.flink.connector.kafka.source.enumerator.KafkaSourceEnumerator;
+import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
+import org.apache.flink.connector.kafka.source.enumerator.subscriber.KafkaSubscriber;
+import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit;
+import org.apache.flink.util.InstantiationUtil;
+import org.apache.kafka.clients.admin.AdminClient;
+import org.apache.kafka.clients.consumer.ConsumerConfig;
+import org.apache.kafka.common.TopicPartition;
+
+/**
+ * Makes the Kafka sources in the jobs of one statement read the same offsets, and leave no trace on
+ * their brokers. It changes the sources that Flink has built, and so reaches a table's final
+ * options, wherever they came from: DDL, a catalog, or a hint within a view.
+ */
+final class KafkaRanges {
+    private static final Map<String, String> READ_ONLY =
+            Map.of(
+                    ConsumerConfig.ENABLE_AUTO_COMMIT_CONFIG,
+                    "false",
+                    ConsumerConfig.ALLOW_AUTO_CREATE_TOPICS_CONFIG,
+                    "false",
+                    KafkaSourceOptions.COMMIT_OFFSETS_ON_CHECKPOINT.key(),
+                    "false");
+
+    private record Range(Map<TopicPartition, Long> start, Map<TopicPartition, Long> end) {}
+
+    /** By cluster, group, topics, and start-up and bounded mode. */
+    private final Map<List<Object>, Range> ranges = new HashMap<>();
+
+    /**
+     * Fixes a bounded source's offsets, if it reads Kafka. The first to ask for a range decides it.
+     */
+    void pin(Source<?, ?, ?> source) throws IOException {
+        checkArgument(
+                !(source instanceof DynamicKafkaSource),
+                "--compare cannot fix the offsets of a 'dynamic-kafka' table. Declare it with the"
+                        + " connector 'kafka'.");
+        if (source instanceof KafkaTableSource) {
+            KafkaTableSource.Settings settings =
+                    PrivateFields.read(source, "settings", KafkaTableSource.Settings.class);
+            settings.properties().putAll(READ_ONLY);
+            pin(settings.official());
+        } else if (source instanceof KafkaSource<?> official) {
+            pinOfficial(official);
+        }
+    }
+
+    private void pinOfficial(KafkaSource<?> source) throws IOException {
+        Properties properties = PrivateFields.read(source, "props", Properties.class);
+        KafkaSubscriber topics = PrivateFields.read(source, "subscriber", KafkaSubscriber.class);
+        OffsetsInitializer start =
+                PrivateFields.read(source, "startingOffsetsInitializer", OffsetsInitializer.class);
+        OffsetsInitializer end =
+                PrivateFields.read(source, "stoppingOffsetsInitializer", OffsetsInitializer.class);
+        // The connector's classes have no equals, so their serialized form stands for them.
+        List<Object> key =
+                Arrays.asList(
+                        properties.get(ConsumerConfig.BOOTSTRAP_SERVERS_CONFIG),
+                        properties.get(ConsumerConfig.GROUP_ID_CONFIG),
+                        ByteBuffer.wrap(
+                                InstantiationUtil.serializeObject(List.of(topics, start, end))));
+        Range range = ranges.computeIfAbsent(key, absent -> lookUp(properties, topics, start, end));
+
+        properties.putAll(READ_ONLY);
+        PrivateFields.write(
+                source,
+                "subscriber",
+                KafkaSubscriber.getPartitionSetSubscriber(Set.copyOf(range.start().keySet())));
+        PrivateFields.write(
+                source, "startingOffsetsInitializer", OffsetsInitializer.offsets(range.start()));
+        PrivateFields.write(
+                source, "stoppingOffsetsInitializer", OffsetsInitializer.offsets(range.end()));
+    }
+
+    private static Range lookUp(
+            Properties properties,
+            KafkaSubscriber topics,
+            OffsetsInitializer start,
+            OffsetsInitializer end) {
+        try (AdminClient admin = AdminClient.create(properties)) {
+            Set<TopicPartition> partitions = topics.getSubscribedTopicPartitions(admin);
+            var broker =
+                    new KafkaSourceEnumerator.PartitionOffsetsRetrieverImpl(
+                            admin, properties.getProperty(ConsumerConfig.GROUP_ID_CONFIG));
+            return new Range(
+                    offsetsOf(start, partitions, broker), offsetsOf(end, partitions, broker));
+        }
+    }
+
+    /** An initializer may answer with a marker, which each reader would resolve at its own time. */
+    private static Map<TopicPartition, Long> offsetsOf(
+            OffsetsInitializer initializer,
+            Set<TopicPartition> partitions,
+            OffsetsInitializer.PartitionOffsetsRetriever broker) {
+        Map<TopicPartition, Long> offsets =
+                new HashMap<>(initializer.getPartitionOffsets(partitions, broker));
+        if (offsets.containsValue(KafkaPartitionSplit.COMMITTED_OFFSET)) {
+            // Without a committed offset or a reset, the marker stays, and the reader says so.
+            switch (initializer.getAutoOffsetResetStrategy()) {
+                case EARLIEST -> offsets.putAll(broker.beginningOffsets(partitions));
+                case LATEST -> offsets.putAll(broker.endOffsets(partitions));
+                case NONE -> {}
+            }
+            offsets.putAll(broker.committedOffsets(partitions));
+        } else if (offsets.containsValue(KafkaPartitionSplit.EARLIEST_OFFSET)) {
+            offsets.putAll(broker.beginningOffsets(partitions));
+        }
+        return offsets;
+    }
+}
