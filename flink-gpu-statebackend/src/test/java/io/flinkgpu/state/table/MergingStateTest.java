@@ -8,16 +8,19 @@ import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.state.Items;
 import io.flinkgpu.state.Subtask;
 import io.flinkgpu.state.Sums;
+import io.flinkgpu.state.tier.StateContext;
 import io.flinkgpu.testing.internal.RowText;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
 import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 import org.apache.flink.runtime.state.KeyGroupRange;
 import org.apache.flink.runtime.state.KeyedStateHandle;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.util.StateMigrationException;
+import org.apache.flink.util.function.FunctionWithException;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -45,6 +48,39 @@ class MergingStateTest {
             Sums.removeThrough(joined.state, 7);
             assertThat(IntStream.range(0, 3).mapToLong(joined.state::removedThrough))
                     .containsExactly(7L, 9L, 7L);
+        }
+    }
+
+    @Test
+    void aForgottenHorizonTakesNewRowsAndNeverBringsOldOnesBack() throws Exception {
+        Subtask.Site site = Subtask.Site.roomy(folder, false);
+        FunctionWithException<StateContext, MergingState, Exception> forgetting =
+                context -> MergingState.open(Sums.SPEC.forgettingHorizon(), context);
+        KeyedStateHandle handle;
+        try (Subtask<MergingState> first = site.open(forgetting)) {
+            // Most of the piece stays alive, so that it still holds the removed row.
+            first.state.append(
+                    HostTable.of(
+                            Sums.SCHEMA,
+                            LongStream.range(5, 15)
+                                    .mapToObj(time -> Sums.row(time, 0, 100))
+                                    .toList()));
+            assertThat(Sums.removeThrough(first.state, 5)).hasSize(1);
+            handle = first.checkpoint();
+        }
+        try (Subtask<MergingState> second =
+                site.open(forgetting, Subtask.ALL_GROUPS, List.of(handle))) {
+            assertThat(second.state.removedThrough(0)).isEqualTo(Long.MIN_VALUE);
+            second.state.append(Sums.ones(5, 1));
+            handle = second.checkpoint();
+        }
+        try (Subtask<MergingState> third =
+                site.open(forgetting, Subtask.ALL_GROUPS, List.of(handle))) {
+            assertThat(Sums.removeThrough(third.state, 5))
+                    .singleElement()
+                    .asString()
+                    .endsWith(", 1)");
+            assertThat(Sums.removeThrough(third.state, 20)).hasSize(9);
         }
     }
 
