@@ -49,7 +49,7 @@ public final class Exprs {
         return new Expr.Column(
                 List.of(index),
                 schema.getTypeAt(index),
-                "`" + schema.getFieldNames().get(index) + "`");
+                "`" + schema.getFields().get(index).getName() + "`");
     }
 
     /** The column at an index that holds a value, and so has its type and label. */

@@ -2,6 +2,8 @@ package io.flinkgpu.core.table;
 
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.types.logical.ArrayType;
@@ -17,6 +19,15 @@ public final class Schemas {
     private static final String TYPES =
             "The types are BOOLEAN, TINYINT, SMALLINT, INT, BIGINT, FLOAT, DOUBLE, DECIMAL, STRING,"
                     + " BYTES, DATE, TIME, TIMESTAMP, TIMESTAMP_LTZ, ROW, ARRAY and MAP.";
+
+    /**
+     * A new {@link RowType} compares each field's name with every other, and each step of a batch
+     * makes one. So those with many columns are kept, by their types.
+     */
+    private static final Map<List<LogicalType>, RowType> WIDE_SCHEMAS = new ConcurrentHashMap<>();
+
+    private static final int WIDE = 32;
+    private static final int MOST_WIDE_SCHEMAS = 256;
 
     private Schemas() {}
 
@@ -106,7 +117,14 @@ public final class Schemas {
 
     /** A schema whose columns are known by position alone. */
     public static RowType of(List<LogicalType> types) {
-        return RowType.of(types.toArray(LogicalType[]::new));
+        if (types.size() < WIDE) {
+            return RowType.of(types.toArray(LogicalType[]::new));
+        }
+        if (WIDE_SCHEMAS.size() >= MOST_WIDE_SCHEMAS) {
+            WIDE_SCHEMAS.clear();
+        }
+        return WIDE_SCHEMAS.computeIfAbsent(
+                List.copyOf(types), key -> RowType.of(key.toArray(LogicalType[]::new)));
     }
 
     /** The type at a path of field indexes through nested rows. */

@@ -22,7 +22,7 @@ import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
-import java.util.stream.Stream;
+import io.flinkgpu.core.table.Schemas;
 
 /**
  * Keeps the states that {@link GroupAggregation} describes, and emits at most one update for each
@@ -37,6 +37,12 @@ final class GroupOperator extends KeyedOperator {
     private final List<DistinctValues.Spec> distinctSpecs;
     private final List<RetractableValues.Spec> retractableSpecs;
     private final GroupAggregation.Settings settings;
+
+    /** Over {@link Totals.Update#pairs}. */
+    private transient List<Expr> newAndOldResults;
+
+    /** Over those. */
+    private transient Expr resultsDiffer;
 
     private transient Totals totals;
     private transient List<DistinctValues> distinct;
@@ -66,6 +72,15 @@ final class GroupOperator extends KeyedOperator {
 
     @Override
     protected void start() throws Exception {
+        newAndOldResults = new ArrayList<>(results);
+        results.forEach(
+                result ->
+                        newAndOldResults.add(
+                                ExprTrees.shift(result, spec.schema().getFieldCount())));
+        List<Expr> both = Exprs.columns(Schemas.of(ExprTrees.types(newAndOldResults)));
+        resultsDiffer =
+                Comparables.differ(
+                        both.subList(0, results.size()), both.subList(results.size(), both.size()));
         totals = new Totals(expiringState(spec, settings.lifetime()), spec, alive, expiring());
         distinct = new ArrayList<>();
         for (DistinctValues.Spec each : distinctSpecs) {
@@ -208,25 +223,8 @@ final class GroupOperator extends KeyedOperator {
      */
     private void emit(Workspace work, Totals.Update update) {
         int width = results.size();
-        GpuTable both =
-                work.evaluate(
-                        update.pairs(),
-                        Stream.concat(
-                                        results.stream(),
-                                        results.stream()
-                                                .map(
-                                                        result ->
-                                                                ExprTrees.shift(
-                                                                        result,
-                                                                        spec.schema()
-                                                                                .getFieldCount())))
-                                .toList());
-        List<Expr> columns = Exprs.columns(both.schema());
-        BitSet changed =
-                work.where(
-                        both,
-                        Comparables.differ(
-                                columns.subList(0, width), columns.subList(width, 2 * width)));
+        GpuTable both = work.evaluate(update.pairs(), newAndOldResults);
+        BitSet changed = work.where(both, resultsDiffer);
 
         int count = both.rowCount();
         Changes changes = new Changes();

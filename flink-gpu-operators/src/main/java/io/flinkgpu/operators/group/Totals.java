@@ -33,8 +33,11 @@ final class Totals {
 
     final IndexedState state;
     private final TableStateSpec spec;
-    private final Expr alive;
     private final boolean expiring;
+    private final List<Expr> storedColumns;
+
+    /** Over the pairs: whether the new row stays, and whether it differs from the old one. */
+    private final List<Expr> pairTests;
 
     /**
      * A row stays for as long as the condition holds. If rows expire, each update prolongs them.
@@ -42,8 +45,12 @@ final class Totals {
     Totals(IndexedState state, TableStateSpec spec, Expr alive, boolean expiring) {
         this.state = state;
         this.spec = spec;
-        this.alive = alive;
         this.expiring = expiring;
+        this.storedColumns = Exprs.columns(spec.schema());
+        int width = storedColumns.size();
+        List<Expr> accumulators = storedColumns.subList(width - spec.reductions().size(), width);
+        List<Expr> old = accumulators.stream().map(each -> ExprTrees.shift(each, width)).toList();
+        this.pairTests = List.of(alive, Comparables.differ(accumulators, old));
     }
 
     /**
@@ -63,7 +70,7 @@ final class Totals {
             UnaryOperator<GpuTable> correction) {
         int count = found.rows().rowCount();
         int width = spec.schema().getFieldCount();
-        List<Expr> columns = new ArrayList<>(Exprs.columns(spec.schema()));
+        List<Expr> columns = new ArrayList<>(storedColumns);
         columns.set(KeyedRows.TIME, Exprs.literal(now));
         GpuTable all =
                 work.evaluate(
@@ -84,17 +91,7 @@ final class Totals {
         GpuTable merged = correction.apply(work.columns(numbered, 0, width));
         GpuTable pairs = work.zip(merged, work.gather(found.rows(), old));
 
-        List<Expr> accumulators = columns.subList(width - spec.reductions().size(), width);
-        List<BitSet> tests =
-                work.whereEach(
-                        pairs,
-                        List.of(
-                                alive,
-                                Comparables.differ(
-                                        accumulators,
-                                        accumulators.stream()
-                                                .map(column -> ExprTrees.shift(column, width))
-                                                .toList())));
+        List<BitSet> tests = work.whereEach(pairs, pairTests);
         BitSet has = tests.get(0);
         BitSet had = Workspace.rows(old.length, key -> old[key] >= 0);
         BitSet unchanged = expiring ? new BitSet() : without(had, tests.get(1));
