@@ -27,6 +27,8 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.api.Schema;
 import org.apache.flink.table.api.Table;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
+import org.apache.flink.table.api.config.AggregatePhaseStrategy;
+import org.apache.flink.table.api.config.OptimizerConfigOptions;
 import org.apache.flink.table.connector.ChangelogMode;
 import org.apache.flink.types.Row;
 import org.apache.flink.types.RowKind;
@@ -232,7 +234,13 @@ final class Job {
     /** Stock Flink's tables for so many steps, from one run without a fault. */
     static List<Materialized> onStockFlink(List<Case> cases, Inputs inputs, int steps)
             throws Exception {
-        Job job = new Job(cases, inputs, false, 1, new Configuration(), nothingYet(cases, false));
+        // In two phases, a window's MIN and MAX of unmatched retractions depend on timing.
+        Configuration rowByRow =
+                new Configuration()
+                        .set(
+                                OptimizerConfigOptions.TABLE_OPTIMIZER_AGG_PHASE_STRATEGY,
+                                AggregatePhaseStrategy.ONE_PHASE);
+        Job job = new Job(cases, inputs, false, 1, rowByRow, nothingYet(cases, false));
         job.feed(0, steps, 20);
         job.end();
         job.env.execute();

@@ -15,7 +15,7 @@ public final class Accumulators {
 
     private final int firstColumn;
     private final @Nullable Expr retracts;
-    private final List<Accumulator> all = new ArrayList<>();
+    private final List<Accumulator> all;
 
     /** In merged rows, the accumulators lie from this column on. */
     public Accumulators(int firstColumn) {
@@ -27,8 +27,18 @@ public final class Accumulators {
      * pass over them.
      */
     public Accumulators(int firstColumn, @Nullable Expr retracts) {
+        this(firstColumn, retracts, new ArrayList<>());
+    }
+
+    private Accumulators(int firstColumn, @Nullable Expr retracts, List<Accumulator> all) {
         this.firstColumn = firstColumn;
         this.retracts = retracts;
+        this.all = all;
+    }
+
+    /** A view that adds to these accumulators, for calls whose retractions have this condition. */
+    public Accumulators retractingWhere(Expr condition) {
+        return new Accumulators(firstColumn, condition, all);
     }
 
     boolean takeRetractions() {

@@ -116,6 +116,40 @@ public final class RetractableExtreme {
         }
     }
 
+    /** Makes each group's result its best value with a positive count. */
+    public void restoreResultsFromCounts() {
+        for (int rank = 0; rank < countOfRank.length; rank++) {
+            if (countOfRank[rank] > 0) {
+                restoreResult(rowOfRank[rank]);
+            }
+        }
+    }
+
+    /** Adds a group of another instance over the same rows to one of these, which has its rows. */
+    public void merge(int group, RetractableExtreme other, int otherGroup) {
+        int otherResult = other.result(otherGroup);
+        int offered = otherResult < 0 ? -1 : rankOfRow[otherResult];
+        best[group] = positives[group] == 0 ? offered : Math.max(best[group], offered);
+        boolean lost = false;
+        for (int theirs = other.floor[otherGroup] + 1;
+                theirs <= other.highest[otherGroup];
+                theirs++) {
+            int row = other.rowOfRank[theirs];
+            int rank = rankOfRow[row];
+            boolean had = countOfRank[rank] > 0;
+            restoreCount(row, other.countOfRank[theirs]);
+            lost |= had && countOfRank[rank] <= 0 && rank == best[group];
+        }
+        if (lost) {
+            best[group] = highestNonZero(group);
+        }
+    }
+
+    /** Whether a group has a result that no positive count stands for. */
+    public boolean isResultUnmatched(int group) {
+        return result(group) >= 0 && countOfRank[best[group]] <= 0;
+    }
+
     /** The row with a group's result, or -1 if that is NULL. */
     public int result(int group) {
         return positives[group] == 0 || best[group] < 0 ? -1 : rowOfRank[best[group]];

@@ -8,6 +8,7 @@ import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.Changes;
 import io.flinkgpu.operators.keyed.KeyedOperator;
@@ -22,7 +23,6 @@ import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
-import io.flinkgpu.core.table.Schemas;
 
 /**
  * Keeps the states that {@link GroupAggregation} describes, and emits at most one update for each

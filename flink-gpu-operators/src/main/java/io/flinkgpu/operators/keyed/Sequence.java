@@ -7,6 +7,7 @@ import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.state.store.KeyGroups;
 import io.flinkgpu.state.tier.StateContext;
 import java.io.IOException;
+import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.state.ValueState;
 import org.apache.flink.api.common.state.ValueStateDescriptor;
 import org.apache.flink.api.common.typeutils.base.LongSerializer;
@@ -18,7 +19,8 @@ import org.apache.flink.runtime.state.VoidNamespaceSerializer;
  * Numbers rows in the order of their arrival, from 1. A key's numbers keep rising through a restore
  * at any parallelism.
  */
-final class Sequence {
+@Internal
+public final class Sequence {
     private final CheckpointableKeyedStateBackend<Integer> backend;
     private final int[] keys;
 
@@ -28,7 +30,7 @@ final class Sequence {
     private long last;
     private long saved;
 
-    Sequence(StateContext context) throws Exception {
+    public Sequence(StateContext context) throws Exception {
         backend = context.backend();
         keys = KeyGroups.representatives(context.keyGroups());
         stored =
@@ -44,12 +46,12 @@ final class Sequence {
         saved = last;
     }
 
-    long[] next(int count) {
+    public long[] next(int count) {
         last += count;
         return Indexes.longRange(last - count + 1, count);
     }
 
-    void snapshot() throws IOException {
+    public void snapshot() throws IOException {
         if (last > saved) {
             for (int group : backend.getKeyGroupRange()) {
                 backend.setCurrentKey(keys[group]);

@@ -5,12 +5,16 @@ import io.flinkgpu.core.engine.Grouping;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.operators.keyed.Sequence;
 import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
+import io.flinkgpu.state.table.IndexedState;
+import io.flinkgpu.state.table.Merger;
 import io.flinkgpu.state.table.MergingState;
 import io.flinkgpu.state.table.TableStateSpec;
 import io.flinkgpu.state.tier.StateContext;
+import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -34,7 +38,11 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     private final Windows windows;
     private final List<WindowAggregation.Stage> stages;
     private final @Nullable Expr hasRows;
+    private final @Nullable WindowExtremes extremesSpec;
+    private final CumulativeDistinct.@Nullable Spec distinctSpec;
 
+    private transient @Nullable SliceExtremes extremes;
+    private transient @Nullable CumulativeDistinct distinct;
     private transient List<MergingState> states;
 
     private transient Arrivals arrivals;
@@ -48,8 +56,12 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
             JobOptions options,
             Windows windows,
             List<WindowAggregation.Stage> stages,
-            @Nullable Expr hasRows) {
+            @Nullable Expr hasRows,
+            @Nullable WindowExtremes extremes,
+            CumulativeDistinct.@Nullable Spec distinct) {
         super(options);
+        this.extremesSpec = extremes;
+        this.distinctSpec = distinct;
         this.hasRows = hasRows;
         this.windows = windows;
         this.stages = stages;
@@ -63,15 +75,22 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
         closedThrough = Long.MIN_VALUE;
         states = new ArrayList<>();
         for (WindowAggregation.Stage stage : stages) {
-            StateContext own =
-                    states.isEmpty()
-                            ? surroundings
-                            : stateContext(getMetricGroup().addGroup(stage.spec().name()));
-            TableStateSpec spec =
-                    windows.byClock() || windows.restoresWatermark()
-                            ? stage.spec()
-                            : stage.spec().forgettingHorizon();
-            states.add(keep(MergingState.open(spec, own)));
+            TableStateSpec spec = timed(stage.spec());
+            StateContext own = states.isEmpty() ? surroundings : contextOf(spec);
+            // Extremes are replayed on all rows of a window and key, so those are read together.
+            states.add(
+                    keep(
+                            extremesSpec == null
+                                    ? MergingState.open(spec, own)
+                                    : MergingState.open(
+                                            spec,
+                                            new Merger(
+                                                    extremesSpec.leading(),
+                                                    rows ->
+                                                            engine().aggregate(
+                                                                            rows,
+                                                                            spec.reductions())),
+                                            own)));
         }
         arrivals =
                 new Arrivals(
@@ -79,6 +98,28 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
                         stages.get(0).spec(),
                         states.get(0),
                         getMetricGroup().counter("numLateRecordsDropped"));
+        if (extremesSpec != null) {
+            extremes =
+                    new SliceExtremes(
+                            extremesSpec,
+                            windows,
+                            arrivals.lastColumn(),
+                            new Sequence(surroundings));
+        }
+        if (distinctSpec != null) {
+            TableStateSpec spec = timed(distinctSpec.state());
+            distinct =
+                    new CumulativeDistinct(
+                            distinctSpec, keep(IndexedState.open(spec, contextOf(spec))));
+        }
+    }
+
+    private TableStateSpec timed(TableStateSpec spec) {
+        return windows.byClock() || windows.restoresWatermark() ? spec : spec.forgettingHorizon();
+    }
+
+    private StateContext contextOf(TableStateSpec spec) {
+        return stateContext(getMetricGroup().addGroup(spec.name()));
     }
 
     @Override
@@ -124,19 +165,38 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
             appendPending();
         }
         states.get(0).tidy();
+        if (extremes != null) {
+            extremes.compactIfDoubled(states.get(0), limits().maxRows(), this::workspace);
+        }
     }
 
     private void appendPending() {
         try (Workspace work = workspace()) {
             for (GpuTable rows : receiver().take(work).values()) {
-                states.get(0).appendUntidily(arrivals.admit(work, rows, pendingSince));
+                GpuTable admitted = arrivals.admit(work, rows, pendingSince);
+                long reopened = states.get(0).reopenedThrough();
+                if (extremes != null) {
+                    admitted = extremes.stamp(work, admitted);
+                } else if (distinct != null && closedThrough < reopened) {
+                    admitted =
+                            CumulativeDistinct.divideAt(
+                                    work,
+                                    admitted,
+                                    arrivals.lastColumn(),
+                                    reopened,
+                                    windows.step());
+                }
+                states.get(0).appendUntidily(admitted);
             }
         }
     }
 
     @Override
-    protected void beforeSnapshot() {
+    protected void beforeSnapshot() throws IOException {
         appendPending();
+        if (extremes != null) {
+            extremes.snapshot();
+        }
     }
 
     @Override
@@ -171,6 +231,9 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
             int stage = index;
             states.get(stage).removeThrough(time, closed -> passOn(stage, closed, time));
         }
+        if (distinct != null) {
+            distinct.closeThrough(time);
+        }
     }
 
     /** Takes the closed rows of one state to the next, or those of the last to the results. */
@@ -180,18 +243,33 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
                     hasRows == null ? closed.retain() : engine().filter(closed, hasRows)) {
                 emit(kept);
             }
-        } else if (stage == 0 && windows.isSliced()) {
-            new Slices(
-                            windows,
-                            arrivals.lastColumn(),
-                            stages.get(0).next(),
-                            states.get(0),
-                            states.get(1))
-                    .spread(engine(), limits(), closed, time);
-        } else {
-            try (GpuTable next = engine().evaluate(closed, stages.get(stage).next())) {
-                states.get(stage + 1).append(next);
+            return;
+        }
+        WindowAggregation.Stage from = stages.get(stage);
+        try (Workspace work = workspace()) {
+            if (from.spreads()) {
+                TableStateSpec spec = from.spec();
+                int lastColumn = spec.schema().getFieldCount() - spec.reductions().size() - 1;
+                new Slices(
+                                windows,
+                                lastColumn,
+                                from.next(),
+                                states.get(stage),
+                                states.get(stage + 1))
+                        .spread(
+                                engine(),
+                                limits(),
+                                extremes == null ? closed : extremes.compact(work, closed),
+                                time);
+                return;
             }
+            GpuTable rows = closed;
+            if (extremes != null) {
+                rows = extremes.close(work, closed);
+            } else if (distinct != null) {
+                rows = distinct.withChanges(work, closed);
+            }
+            states.get(stage + 1).append(work.evaluate(rows, from.next()));
         }
     }
 

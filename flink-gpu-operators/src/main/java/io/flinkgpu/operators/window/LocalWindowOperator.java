@@ -15,6 +15,7 @@ import io.flinkgpu.operators.shuffle.Shuffle;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.util.List;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+import org.jspecify.annotations.Nullable;
 
 /** Merges the partial results within each batch, and sends them to their keys' subtasks. */
 final class LocalWindowOperator extends GpuOperator<GpuTable, KeyedPiece> {
@@ -22,13 +23,19 @@ final class LocalWindowOperator extends GpuOperator<GpuTable, KeyedPiece> {
 
     private final int keyCount;
     private final List<List<Expr>> copies;
-    private final List<Reduction> reductions;
+    private final @Nullable List<Reduction> reductions;
 
     private transient Shuffle shuffle;
 
-    /** If there are {@code copies}, each row first gives way to these projections of it. */
+    /**
+     * If there are {@code copies}, each row first gives way to these projections of it. Without
+     * {@code reductions} the rows go unmerged and in order.
+     */
     LocalWindowOperator(
-            JobOptions options, int keyCount, List<List<Expr>> copies, List<Reduction> reductions) {
+            JobOptions options,
+            int keyCount,
+            List<List<Expr>> copies,
+            @Nullable List<Reduction> reductions) {
         super(options);
         this.copies = copies;
         this.keyCount = keyCount;
@@ -51,7 +58,8 @@ final class LocalWindowOperator extends GpuOperator<GpuTable, KeyedPiece> {
     private void send(GpuTable batch, Scope scope) throws InterruptedException {
         Shuffle.Routed routed;
         try (Workspace work = workspace()) {
-            GpuTable merged = work.aggregate(WindowCalls.copied(work, batch, copies), reductions);
+            GpuTable rows = WindowCalls.copied(work, batch, copies);
+            GpuTable merged = reductions == null ? rows : work.aggregate(rows, reductions);
             List<Expr> columns = Exprs.columns(merged.schema());
             routed = shuffle.route(merged, columns.subList(1, 1 + keyCount), columns, scope);
         }

@@ -114,6 +114,10 @@ final class SessionOperator extends KeyedOperator {
                                     .map(first -> first + sessions.gap() - 1)
                                     .toArray());
         }
+        WindowExtremes extremes = parts.extremes();
+        if (extremes != null) {
+            batch = extremes.stamp(work, batch, Exprs.literal(0L), arrivals(batch.rowCount()));
+        }
         GpuTable rows =
                 parts.reductions().isEmpty()
                         ? work.with(
@@ -135,7 +139,7 @@ final class SessionOperator extends KeyedOperator {
                     (asked, found) -> {
                         try (Workspace step = work.inner()) {
                             found.remove();
-                            log.appendUntidily(parts.merge(step, found.rows()));
+                            log.appendUntidily(parts.compact(step, found.rows()));
                         }
                     });
         }

@@ -6,6 +6,7 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.runtime.Groups;
 import io.flinkgpu.operators.runtime.SortKey;
 import io.flinkgpu.operators.runtime.Workspace;
 import java.io.Serializable;
@@ -15,6 +16,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
 import org.apache.flink.table.types.logical.RowType;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Joins the parts of {@link Sessions} that overlap.
@@ -22,8 +24,42 @@ import org.apache.flink.table.types.logical.RowType;
  * @param keys over the parts
  * @param reductions how their last columns merge, of which the first counts rows; none if they are
  *     single rows
+ * @param extremes null without a MIN or MAX under retraction
  */
-record SessionParts(List<Expr> keys, List<Reduction> reductions) implements Serializable {
+record SessionParts(List<Expr> keys, List<Reduction> reductions, @Nullable WindowExtremes extremes)
+        implements Serializable {
+    /**
+     * The rows of {@link #extremes} are compacted only for a key with so many parts, since two
+     * sessions that join can no longer be replayed in one order once either was compacted.
+     */
+    private static final int MANY_PARTS = 4096;
+
+    SessionParts(List<Expr> keys, List<Reduction> reductions) {
+        this(keys, reductions, null);
+    }
+
+    /** Merges all the stored parts of some keys. */
+    GpuTable compact(Workspace work, GpuTable stored) {
+        GpuTable merged = merge(work, stored);
+        if (extremes == null || merged.rowCount() < MANY_PARTS) {
+            return merged;
+        }
+        Groups keyOfPart = work.groups(merged, identity());
+        int[] ids = keyOfPart.ids();
+        int[] sizes = new int[keyOfPart.count()];
+        for (int key : ids) {
+            sizes[key]++;
+        }
+        GpuTable many =
+                work.only(
+                        merged, Workspace.rows(ids.length, part -> sizes[ids[part]] >= MANY_PARTS));
+        GpuTable few =
+                work.only(
+                        merged, Workspace.rows(ids.length, part -> sizes[ids[part]] < MANY_PARTS));
+        return work.concatenate(
+                List.of(few, extremes.compact(work, many, extremes.slice(), false)));
+    }
+
     /** The parts, each with the bounds of its whole session, and merged if they can be. */
     GpuTable merge(Workspace work, GpuTable parts) {
         return reduce(work, widen(work, parts));

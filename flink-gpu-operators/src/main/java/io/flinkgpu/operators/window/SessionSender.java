@@ -35,6 +35,9 @@ record SessionSender(
 
     @Override
     public List<SendOperator.Part> apply(Workspace work, GpuTable batch) {
+        if (parts.extremes() != null) {
+            return inOrder(work, batch);
+        }
         return asPart(
                 parts.reductions().isEmpty()
                         ? batch

@@ -96,7 +96,8 @@ public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresW
         SessionParts parts =
                 new SessionParts(
                         List.copyOf(columns.subList(KeyedRows.FIRST_COLUMN, leading)),
-                        calls.accumulators().reductions());
+                        calls.accumulators().reductions(),
+                        calls.extremes());
         List<Expr> totals =
                 calls.values().isEmpty()
                         ? List.of()
@@ -106,12 +107,15 @@ public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresW
                                 .toList();
         List<Reduction> reductions = calls.totals().reductions();
         Expr hasRows = calls.hasRows();
+        WindowExtremes extremes = calls.extremes();
         SessionOperator.Closing closing =
                 (work, closed) -> {
+                    GpuTable counted =
+                            extremes == null ? closed : extremes.close(work, closed, false);
                     GpuTable merged =
                             totals.isEmpty()
-                                    ? closed
-                                    : work.aggregate(work.evaluate(closed, totals), reductions);
+                                    ? counted
+                                    : work.aggregate(work.evaluate(counted, totals), reductions);
                     GpuTable kept = hasRows == null ? merged : work.filter(merged, hasRows);
                     return work.evaluate(
                             work.gather(kept, work.order(kept, List.of(SortKey.ascending(LAST)))),
@@ -130,7 +134,7 @@ public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresW
                                 schema,
                                 parts.reductions(),
                                 WindowCalls.describe(this, names, keys, wanted),
-                                calls.accumulators().optional()),
+                                calls.optionalColumns(0)),
                         parts,
                         closing),
                 Relation.schemaOf(all, ExprTrees.types(results)),

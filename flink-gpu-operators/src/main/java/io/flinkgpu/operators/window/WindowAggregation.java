@@ -6,6 +6,7 @@ import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.aggregate.Accumulators;
@@ -18,6 +19,7 @@ import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.io.Serializable;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.List;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
@@ -43,11 +45,19 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>Only the first of them keeps rows for long. The others take what a watermark closes and are
  * emptied at once, which bounds the memory for a window of any size.
+ *
+ * <p>Cumulating windows with DISTINCT calls count each value before its row is copied into windows;
+ * see {@link CumulativeDistinct}. Behind {@code slices} they have {@code running}, which keeps
+ * totals in the way that {@code slices} keeps rows, and then {@code closed} for single windows.
  */
 @Internal
 public final class WindowAggregation {
-    /** A state, and what its closed rows become in the next or in the results. */
-    record Stage(TableStateSpec spec, List<Expr> next) implements Serializable {}
+    /**
+     * A state, and what its closed rows become in the next or in the results.
+     *
+     * @param spreads whether a row goes into each of its windows that has closed, as {@link Slices}
+     */
+    record Stage(TableStateSpec spec, List<Expr> next, boolean spreads) implements Serializable {}
 
     private final Windows windows;
     private final int keyCount;
@@ -81,7 +91,12 @@ public final class WindowAggregation {
         groups.add(windows.firstOf(local));
         lastWindow = windows.lastOf(local);
         keys.forEach(key -> groups.add(Comparables.encode(key, "keyBy")));
-        calls = new WindowCalls(TableStateSpec.TIME + groups.size(), wanted, retracts);
+        calls =
+                new WindowCalls(
+                        TableStateSpec.TIME + groups.size(),
+                        wanted,
+                        retracts,
+                        windows.cumulative() && windows.isSliced());
         groups.addAll(calls.values());
         accumulators = calls.accumulators();
 
@@ -164,40 +179,110 @@ public final class WindowAggregation {
                 options,
                 keyCount,
                 calls.copies(partials(), 1 + keyCount),
-                accumulators.reductions());
+                calls.extremes() == null ? accumulators.reductions() : null);
     }
 
     private OneInputStreamOperator<KeyedPiece, GpuTable> globalOperator(JobOptions options) {
+        List<Expr> weights = calls.weights();
+        return new GlobalWindowOperator(
+                options,
+                windows,
+                weights == null ? stages() : cumulatingStages(weights.size()),
+                calls.hasRows(),
+                calls.extremes(),
+                weights == null ? null : seenValues(weights));
+    }
+
+    private List<Stage> stages() {
         List<Stage> stages = new ArrayList<>();
         TableStateSpec spec =
                 spec(
                         "windows",
                         Stream.concat(groups.stream(), accumulators.values().stream()).toList(),
-                        accumulators);
+                        accumulators,
+                        calls.optionalColumns(0));
         if (windows.isSliced()) {
-            TableStateSpec slices = spec("slices", partials(), accumulators);
-            List<Expr> withoutLast = new ArrayList<>(Exprs.columns(slices.schema()));
-            withoutLast.remove(TableStateSpec.TIME + groups.size());
-            stages.add(new Stage(slices, withoutLast));
+            stages.add(spreading(slices()));
         }
         if (!calls.values().isEmpty()) {
             Accumulators totals = calls.totals();
-            List<Expr> next =
-                    new ArrayList<>(
-                            Exprs.columns(spec.schema())
-                                    .subList(0, TableStateSpec.TIME + 1 + keyCount));
+            List<Expr> next = leadingColumns(spec);
             next.addAll(totals.values());
-            stages.add(new Stage(spec, next));
-            spec = spec("totals", next.subList(TableStateSpec.TIME, next.size()), totals);
+            stages.add(new Stage(spec, next, false));
+            spec = spec("totals", behindKeyGroup(next), totals, totals.optional());
         }
-        stages.add(new Stage(spec, List.copyOf(results)));
-        return new GlobalWindowOperator(options, windows, stages, calls.hasRows());
+        stages.add(new Stage(spec, List.copyOf(results), false));
+        return stages;
     }
 
-    private TableStateSpec spec(String name, List<Expr> columns, Accumulators merged) {
+    /** A closed slice's row comes with so many changes from {@link CumulativeDistinct}. */
+    private List<Stage> cumulatingStages(int changes) {
+        TableStateSpec slices = slices();
+        List<LogicalType> types = new ArrayList<>(slices.schema().getChildren());
+        types.addAll(Collections.nCopies(changes, Exprs.BIGINT));
+        List<Expr> inWindow = new ArrayList<>(Exprs.columns(Schemas.of(types)));
+        Expr last = inWindow.remove(TableStateSpec.TIME + groups.size());
+        Accumulators totals = calls.totals();
+        List<Expr> next = leadingColumns(slices);
+        next.add(last);
+        totals.values().forEach(value -> next.add(ExprTrees.inline(value, inWindow)));
+        Stage running = spreading(spec("running", behindKeyGroup(next), totals, List.of()));
+        return List.of(
+                new Stage(slices, next, false),
+                running,
+                new Stage(
+                        spec("closed", behindKeyGroup(running.next()), totals, List.of()),
+                        List.copyOf(results),
+                        false));
+    }
+
+    /** The weights are over a row of one window. */
+    private CumulativeDistinct.Spec seenValues(List<Expr> weights) {
+        TableStateSpec slices = slices();
+        List<Expr> columns = Exprs.columns(slices.schema());
+        int lastColumn = TableStateSpec.TIME + groups.size();
+        List<Expr> identity = columns.subList(TableStateSpec.TIME + 1, lastColumn + 1);
+        List<Expr> entry =
+                new ArrayList<>(
+                        List.of(
+                                columns.get(TableStateSpec.KEY_GROUP),
+                                columns.get(lastColumn),
+                                KeyHash.of(identity)));
+        entry.addAll(identity.subList(0, identity.size() - 1));
+        List<Expr> inWindow = spreading(slices).next();
+        weights.forEach(weight -> entry.add(ExprTrees.inline(weight, inWindow)));
+        return new CumulativeDistinct.Spec(
+                TableStateSpec.of("seen", Schemas.of(ExprTrees.types(entry)), meaning),
+                entry,
+                weights.size(),
+                calls.hasRows() != null);
+    }
+
+    private TableStateSpec slices() {
+        return spec("slices", partials(), accumulators, calls.optionalColumns(1));
+    }
+
+    /** For a state whose rows have their last window in front of the accumulators. */
+    private static Stage spreading(TableStateSpec spec) {
+        List<Expr> withoutLast = new ArrayList<>(Exprs.columns(spec.schema()));
+        withoutLast.remove(withoutLast.size() - spec.reductions().size() - 1);
+        return new Stage(spec, withoutLast, true);
+    }
+
+    /** The key group, the window and the keys. */
+    private List<Expr> leadingColumns(TableStateSpec spec) {
+        return new ArrayList<>(
+                Exprs.columns(spec.schema()).subList(0, TableStateSpec.TIME + 1 + keyCount));
+    }
+
+    private static List<Expr> behindKeyGroup(List<Expr> columns) {
+        return columns.subList(TableStateSpec.TIME, columns.size());
+    }
+
+    private TableStateSpec spec(
+            String name, List<Expr> columns, Accumulators merged, List<Boolean> optional) {
         List<LogicalType> types = new ArrayList<>(List.of(Exprs.INT));
         types.addAll(ExprTrees.types(columns));
-        return TableStateSpec.of(
-                name, Schemas.of(types), merged.reductions(), meaning, merged.optional());
+        return TableStateSpec.of(name, Schemas.of(types), merged.reductions(), meaning, optional);
     }
 }

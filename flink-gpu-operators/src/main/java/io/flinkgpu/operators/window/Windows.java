@@ -131,6 +131,13 @@ public record Windows(
         return size != step && assignment != Assignment.ATTACHED;
     }
 
+    /**
+     * Whether Flink merges the slices of a window from the latest back, as its HOP function does.
+     */
+    boolean mergesLatestSliceFirst() {
+        return restoresWatermark && !cumulative;
+    }
+
     private long period() {
         return cumulative ? size : step;
     }

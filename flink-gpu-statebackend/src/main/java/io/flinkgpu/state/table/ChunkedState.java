@@ -87,6 +87,11 @@ public abstract sealed class ChunkedState implements Resource permits MergingSta
         return chunks.horizon().of(keyGroup);
     }
 
+    /** The latest time that a restore has opened again, or {@code Long.MIN_VALUE}. */
+    public long reopenedThrough() {
+        return chunks.horizon().forgotten();
+    }
+
     /** Writes what has changed to keyed state. The operator calls it in {@code snapshotState}. */
     public void snapshot() {
         compaction.dropEmpty();

@@ -60,6 +60,16 @@ public final class MergingState extends ChunkedState {
         }
     }
 
+    /**
+     * Replaces all rows by what a function makes of them, a bounded step at a time. Rows that agree
+     * in the merger's key columns are in one step. This closes the function's results.
+     */
+    public void rewrite(UnaryOperator<GpuTable> function) {
+        regrouping.rewriteAll(function);
+        changed();
+        tidy();
+    }
+
     /** Lends all rows to the consumer, unmerged and a table at a time. They stay in the state. */
     public void peek(Consumer<GpuTable> consumer) {
         new Region(TimeRange.ALL, chunks.store().keyGroups())

@@ -1,8 +1,11 @@
 package io.flinkgpu.state.table;
 
+import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.state.store.TimeRange;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Consumer;
+import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import org.apache.flink.runtime.state.KeyGroupRange;
 
@@ -77,6 +80,21 @@ final class Regrouping {
         wastedBytes = 0;
     }
 
+    /** See {@link MergingState#rewrite}. */
+    void rewriteAll(UnaryOperator<GpuTable> function) {
+        List<Chunk> old = chunks.all();
+        for (Region region : fewGroupsEach()) {
+            rewrite(
+                    region,
+                    old,
+                    rows -> {
+                        try (GpuTable replacement = function.apply(rows)) {
+                            chunks.add(replacement);
+                        }
+                    });
+        }
+    }
+
     /** Notes that a removal has read so many bytes of pieces, for so many of rows. */
     void noteRead(long pieceBytes, long usefulBytes) {
         // Even a sorted run has a piece at each end of the time that is due.
@@ -128,7 +146,11 @@ final class Regrouping {
     }
 
     private void rewrite(Region region, List<Chunk> old) {
-        new MergingScan(chunks, merger, old, chunks::add).run(region);
+        rewrite(region, old, chunks::add);
+    }
+
+    private void rewrite(Region region, List<Chunk> old, Consumer<GpuTable> adder) {
+        new MergingScan(chunks, merger, old, adder).run(region);
         old.forEach(
                 chunk ->
                         chunk.removePieces(

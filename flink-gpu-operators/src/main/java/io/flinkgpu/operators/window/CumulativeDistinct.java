@@ -1,0 +1,153 @@
+package io.flinkgpu.operators.window;
+
+import io.flinkgpu.core.engine.Indexes;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.runtime.Groups;
+import io.flinkgpu.operators.runtime.SortKey;
+import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.state.table.IndexedState;
+import io.flinkgpu.state.table.Match;
+import io.flinkgpu.state.table.TableStateSpec;
+import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.List;
+
+/**
+ * DISTINCT calls in cumulating windows. Each window holds the one before it, so a value needs to be
+ * counted only once, when the first slice that has it closes. What it adds to the totals then goes
+ * on from window to window with those, and the value itself is not copied.
+ *
+ * <p>The state {@code seen} has the values of the closed slices: the header, whose time is the last
+ * window and whose hash covers that, the keys and the values; the keys; the values; and for each
+ * call how often the value has passed its filter.
+ */
+final class CumulativeDistinct {
+    /**
+     * @param entry a row of {@code seen}, over a closed slice's row
+     * @param calls how many counts it ends in
+     * @param exactCounts whether a count may fall. If not, it stops at 1, so that a value which
+     *     comes again is not written again.
+     */
+    record Spec(TableStateSpec state, List<Expr> entry, int calls, boolean exactCounts)
+            implements Serializable {}
+
+    private final Spec spec;
+    private final IndexedState seen;
+    private final int firstCount;
+
+    CumulativeDistinct(Spec spec, IndexedState seen) {
+        this.spec = spec;
+        this.seen = seen;
+        this.firstCount = spec.entry().size() - spec.calls();
+    }
+
+    /**
+     * Returns the rows of closed slices with one more BIGINT for each call: 1 where the row's value
+     * begins to count, -1 where it ceases to, and else 0. No slice is earlier than one before it.
+     */
+    GpuTable withChanges(Workspace work, GpuTable slices) {
+        GpuTable entries = work.evaluate(slices, spec.entry());
+        Match found = work.own(seen.find(work.longs(entries, KeyedRows.HASH)));
+        int stored = found.rows().rowCount();
+        GpuTable all = work.concatenate(List.of(found.rows(), entries));
+        GpuTable identities = work.columns(all, 0, firstCount);
+        Groups values = work.groups(List.of(identities));
+        int[] ids = values.ids();
+        int[] inOrder =
+                work.order(slices, List.of(SortKey.ascending(KeyedRows.header(KeyedRows.TIME))));
+        HostTable weights =
+                work.engine()
+                        .lend(
+                                all,
+                                work.own(new Scope()),
+                                Indexes.range(firstCount, spec.entry().size()));
+
+        List<long[]> countsOfCall = new ArrayList<>();
+        List<HostColumn> changesOfCall = new ArrayList<>();
+        BitSet rewritten = new BitSet();
+        for (HostColumn column : weights.columns()) {
+            long[] weight = column.toLongs();
+            long[] counts = new long[values.count()];
+            for (int row = 0; row < stored; row++) {
+                counts[ids[row]] = weight[row];
+            }
+            long[] changes = new long[inOrder.length];
+            for (int row : inOrder) {
+                int value = ids[stored + row];
+                long before = counts[value];
+                long sum = before + weight[stored + row];
+                counts[value] = spec.exactCounts() ? sum : Math.min(sum, 1);
+                changes[row] = (sum > 0 ? 1L : 0L) - (before > 0 ? 1L : 0L);
+                if (counts[value] != before) {
+                    rewritten.set(value);
+                }
+            }
+            countsOfCall.add(counts);
+            changesOfCall.add(HostColumn.ofLongs(changes));
+        }
+        found.remove(row -> rewritten.get(ids[row]));
+        store(work, identities, values, rewritten, countsOfCall);
+        return work.zip(slices, HostTable.of(slices.rowCount(), changesOfCall));
+    }
+
+    private void store(
+            Workspace work,
+            GpuTable identities,
+            Groups values,
+            BitSet rewritten,
+            List<long[]> counts) {
+        int[] kept =
+                rewritten.stream()
+                        .filter(value -> counts.stream().anyMatch(ofCall -> ofCall[value] != 0))
+                        .toArray();
+        if (kept.length > 0) {
+            List<HostColumn> columns =
+                    counts.stream()
+                            .map(ofCall -> HostColumn.ofLongs(Indexes.pick(ofCall, kept)))
+                            .toList();
+            seen.appendUntidily(
+                    work.zip(
+                            work.gather(identities, Indexes.pick(values.firstRows(), kept)),
+                            HostTable.of(kept.length, columns)));
+        }
+    }
+
+    /** Forgets the values whose last window has closed. */
+    void closeThrough(long time) {
+        seen.expireThrough(time);
+        seen.tidy();
+    }
+
+    /**
+     * Where a restore has opened windows again, divides each row that is also in later ones. The
+     * totals of the opened windows are gone, so there a value must count apart from {@code seen}.
+     *
+     * @param reopened the last window that had closed before the restore
+     */
+    static GpuTable divideAt(
+            Workspace work, GpuTable slices, int lastColumn, long reopened, long step) {
+        List<Expr> columns = Exprs.columns(slices.schema());
+        Expr border = Exprs.literal(reopened);
+        Expr spans =
+                Exprs.logic(
+                        Op.AND,
+                        Exprs.compare(Op.LESS_OR_EQUAL, columns.get(TableStateSpec.TIME), border),
+                        Exprs.compare(Op.GREATER, columns.get(lastColumn), border));
+        List<Expr> earlier = new ArrayList<>(columns);
+        earlier.set(lastColumn, Exprs.ifElse(spans, border, columns.get(lastColumn)));
+        List<Expr> later = new ArrayList<>(columns);
+        later.set(TableStateSpec.TIME, Exprs.literal(reopened + step));
+        return work.concatenate(
+                List.of(
+                        work.evaluate(slices, earlier),
+                        work.evaluate(work.filter(slices, spans), later)));
+    }
+}

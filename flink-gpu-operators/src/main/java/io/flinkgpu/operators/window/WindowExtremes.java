@@ -1,0 +1,168 @@
+package io.flinkgpu.operators.window;
+
+import io.flinkgpu.core.engine.Direction;
+import io.flinkgpu.core.engine.Reduction;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.operators.aggregate.RetractableExtreme;
+import io.flinkgpu.operators.runtime.Groups;
+import io.flinkgpu.operators.runtime.SortKey;
+import io.flinkgpu.operators.runtime.Workspace;
+import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+
+/**
+ * MIN and MAX in windows over updates. Where a retraction matches no insert, Flink's result depends
+ * on the order of the rows: it applies them one by one to their slice of the window, and then
+ * merges the slices. {@link RetractableExtreme} has its rules.
+ *
+ * <p>So these partial results have two more key columns, their slice and the number of their
+ * arrival. The number keeps a row from merging with others until {@link #compact} has replayed it.
+ * That leaves a count for each value, with NULL for the number. A result that the counts do not
+ * show is kept as an insert of that value, with the number 0, and one less in the value's count.
+ *
+ * @param leading how many columns say which window and key a row has
+ * @param sliceColumn a BIGINT, which the number of the arrival follows. It is NULL for what comes
+ *     before all slices, as rows from a release without these columns do.
+ * @param reductions those of the accumulators, which are the last columns
+ */
+record WindowExtremes(int leading, int sliceColumn, List<Reduction> reductions, List<Call> calls)
+        implements Serializable {
+    /** How many key columns this needs. */
+    static final int COLUMNS = 2;
+
+    private static final Expr NULL = Exprs.nullOf(Exprs.BIGINT);
+
+    /**
+     * A MIN or MAX.
+     *
+     * @param count the index of the accumulator that counts its values
+     */
+    record Call(Reduction reduction, int valueColumn, int count) implements Serializable {}
+
+    Expr slice() {
+        return new Expr.Column(List.of(sliceColumn), Exprs.BIGINT, "the slice");
+    }
+
+    private Expr arrival() {
+        return new Expr.Column(List.of(sliceColumn + 1), Exprs.BIGINT, "the arrival");
+    }
+
+    /** Gives rows that have just come, unmerged and in order, their slice and their numbers. */
+    GpuTable stamp(Workspace work, GpuTable rows, Expr slice, long[] arrivals) {
+        List<Expr> columns = new ArrayList<>(Exprs.columns(rows.schema()));
+        columns.set(sliceColumn, slice);
+        return work.with(work.evaluate(rows, columns), sliceColumn + 1, arrivals);
+    }
+
+    /** Merges all slices of windows that have closed. */
+    GpuTable close(Workspace work, GpuTable rows, boolean latestSliceFirst) {
+        return compact(work, rows, NULL, latestSliceFirst);
+    }
+
+    /**
+     * Replaces single rows by counts.
+     *
+     * @param rows all that state has for their leading columns
+     * @param target over the rows: the slice that each goes into
+     */
+    GpuTable compact(Workspace work, GpuTable rows, Expr target, boolean latestSliceFirst) {
+        List<Expr> columns = Exprs.columns(rows.schema());
+        int firstAccumulator = columns.size() - reductions.size();
+        List<Expr> counted = new ArrayList<>(columns);
+        counted.set(sliceColumn, target);
+        counted.set(sliceColumn + 1, NULL);
+        List<GpuTable> parts = new ArrayList<>(List.of(work.evaluate(rows, counted)));
+        for (Call call : calls) {
+            int countColumn = firstAccumulator + call.count();
+            GpuTable results =
+                    unmatchedResults(
+                            work, rows, call, columns.get(countColumn), target, latestSliceFirst);
+            List<Expr> single = new ArrayList<>(counted);
+            for (int column = firstAccumulator; column < single.size(); column++) {
+                single.set(column, Exprs.nullOf(single.get(column).type()));
+            }
+            single.set(countColumn, Exprs.literal(-1L));
+            parts.add(work.evaluate(results, List.copyOf(single)));
+            single.set(countColumn, Exprs.literal(1L));
+            single.set(sliceColumn + 1, Exprs.literal(0L));
+            parts.add(work.evaluate(results, single));
+        }
+        return work.aggregate(work.concatenate(parts), reductions);
+    }
+
+    /** For each target slice whose result has no positive count, a row with that value. */
+    private GpuTable unmatchedResults(
+            Workspace work,
+            GpuTable all,
+            Call call,
+            Expr count,
+            Expr target,
+            boolean latestSliceFirst) {
+        List<BitSet> tests =
+                work.whereEach(
+                        all,
+                        List.of(
+                                Exprs.isNotNull(count),
+                                Exprs.compare(Op.LESS, count, Exprs.literal(0L))));
+        if (tests.get(1).isEmpty()) {
+            return work.gather(all, new int[0]);
+        }
+        GpuTable rows = work.only(all, tests.get(0));
+        Expr value = Exprs.column(rows.schema(), call.valueColumn());
+        Groups slices = groupsBy(work, rows, slice());
+        RetractableExtreme ofSlice =
+                RetractableExtreme.over(work, rows, slices, value, call.reduction());
+        replay(work, rows, count, ofSlice);
+
+        Groups targets = groupsBy(work, rows, target);
+        RetractableExtreme ofTarget =
+                RetractableExtreme.over(work, rows, targets, value, call.reduction());
+        BitSet merged = new BitSet();
+        SortKey bySlice = new SortKey(slice(), new Direction(latestSliceFirst, false));
+        for (int row : work.order(rows, List.of(bySlice))) {
+            int slice = slices.ids()[row];
+            if (!merged.get(slice)) {
+                merged.set(slice);
+                ofTarget.merge(targets.ids()[row], ofSlice, slice);
+            }
+        }
+        return work.gather(
+                rows,
+                IntStream.range(0, targets.count())
+                        .filter(ofTarget::isResultUnmatched)
+                        .map(ofTarget::result)
+                        .toArray());
+    }
+
+    private Groups groupsBy(Workspace work, GpuTable rows, Expr slice) {
+        return work.groups(
+                rows,
+                Stream.concat(
+                                Exprs.columns(rows.schema()).stream().limit(leading),
+                                Stream.of(slice))
+                        .toList());
+    }
+
+    private void replay(Workspace work, GpuTable rows, Expr count, RetractableExtreme extreme) {
+        long[] counts = work.longs(rows, count);
+        BitSet single = work.where(rows, Exprs.isNotNull(arrival()));
+        for (int row = 0; row < counts.length; row++) {
+            if (!single.get(row)) {
+                extreme.restoreCount(row, counts[row]);
+            }
+        }
+        extreme.restoreResultsFromCounts();
+        for (int row : work.order(rows, List.of(SortKey.ascending(arrival())))) {
+            if (single.get(row)) {
+                extreme.apply(row, counts[row] < 0);
+            }
+        }
+    }
+}
