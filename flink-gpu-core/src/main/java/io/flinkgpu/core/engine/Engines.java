@@ -91,18 +91,24 @@ public final class Engines {
             }
             try {
                 cudf = new GuardedEngine(CudfEngine.start(config));
-            } catch (NoClassDefFoundError e) {
-                throw cannotStart(
-                        "cuDF is missing ("
-                                + e.getMessage()
-                                + "). Install flink-gpu into Flink's lib folder, or put the"
-                                + " ai.rapids:cudf jar, classifier cuda13, on the class path.",
-                        e);
             } catch (RuntimeException | LinkageError e) {
-                throw cannotStart(String.valueOf(e.getMessage()), e);
+                throw cannotStart(reasonOf(e), e);
             }
         }
         return cudf;
+    }
+
+    private static String reasonOf(Throwable failure) {
+        // A class whose initializer has failed in an earlier attempt gives the same error, with
+        // another cause.
+        if (failure instanceof NoClassDefFoundError
+                && failure.getCause() instanceof ClassNotFoundException) {
+            return "cuDF is missing ("
+                    + failure.getMessage()
+                    + "). Install flink-gpu into Flink's lib folder, or put the"
+                    + " ai.rapids:cudf jar, classifier cuda13, on the class path.";
+        }
+        return String.valueOf(failure.getMessage());
     }
 
     private static IllegalStateException cannotStart(String reason, @Nullable Throwable cause) {

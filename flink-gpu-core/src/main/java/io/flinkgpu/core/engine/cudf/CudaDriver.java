@@ -20,6 +20,7 @@ public final class CudaDriver {
     private static final int ERROR_NO_DEVICE = 100;
     private static final int ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR = 75;
     private static final int ATTRIBUTE_COMPUTE_CAPABILITY_MINOR = 76;
+    private static final int ATTRIBUTE_MEMORY_POOLS_SUPPORTED = 115;
 
     private static boolean bound;
 
@@ -64,6 +65,15 @@ public final class CudaDriver {
                 "cuDeviceGetAttribute");
         return new Device(
                 new String(name, UTF_8).split("\0", 2)[0], memory[0], 10 * major[0] + minor[0]);
+    }
+
+    /** Whether {@code cudaMallocAsync} works on the {@link #device}. It does not on some vGPUs. */
+    static boolean hasMemoryPools() {
+        int[] supported = new int[1];
+        check(
+                cuDeviceGetAttribute(supported, ATTRIBUTE_MEMORY_POOLS_SUPPORTED, 0),
+                "cuDeviceGetAttribute");
+        return supported[0] != 0;
     }
 
     private static synchronized boolean bind() {
@@ -134,6 +144,8 @@ public final class CudaDriver {
     static native int cuMemFree_v2(long address);
 
     static native int cuMemAllocHost_v2(long[] address, long bytes);
+
+    static native int cuMemFreeHost(long address);
 
     static native int cuIpcGetMemHandle(byte[] handle, long address);
 }

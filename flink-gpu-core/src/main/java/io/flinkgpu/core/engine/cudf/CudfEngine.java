@@ -57,7 +57,7 @@ public final class CudfEngine implements Engine {
     private final MemoryGuard guard;
 
     private CudfEngine(ReadableConfig config) {
-        memory = new CudfMemory(config);
+        memory = CudfMemory.start(config, CudaDriver::hasMemoryPools);
         Nvtx.startIfProfiled();
         device = new CudfDevice(this);
         evaluator = new FusedEvaluator(device, this);

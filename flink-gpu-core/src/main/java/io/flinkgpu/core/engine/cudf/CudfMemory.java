@@ -11,8 +11,10 @@ import ai.rapids.cudf.HostMemoryBuffer;
 import ai.rapids.cudf.NativeDepsLoader;
 import ai.rapids.cudf.Rmm;
 import ai.rapids.cudf.RmmCudaAsyncMemoryResource;
+import ai.rapids.cudf.RmmCudaMemoryResource;
 import ai.rapids.cudf.RmmDeviceMemoryResource;
 import ai.rapids.cudf.RmmLimitingResourceAdaptor;
+import ai.rapids.cudf.RmmPoolMemoryResource;
 import ai.rapids.cudf.RmmTrackingResourceAdaptor;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.StateLimits;
@@ -24,9 +26,11 @@ import io.flinkgpu.core.memory.MemoryUse;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.system.Libc;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.function.BooleanSupplier;
 import java.util.regex.Pattern;
 import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.configuration.ReadableConfig;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -51,6 +55,8 @@ final class CudfMemory implements DeviceMemory {
                     "Could not allocate native"
                             + " memory|bad_alloc|out_of_memory|cudaErrorMemoryAllocation");
 
+    private static @Nullable CudfMemory started;
+
     private final long limit;
     private final HostPool pinnedPool;
     private volatile long withheld;
@@ -59,7 +65,20 @@ final class CudfMemory implements DeviceMemory {
     private final AtomicLong peakHostBytes = new AtomicLong();
     private final AtomicLong pageableBuffers = new AtomicLong();
 
-    CudfMemory(ReadableConfig config) {
+    /**
+     * The process's instance. A start that fails gives back all that it took. One that succeeds
+     * serves every later attempt to start the engine, should the rest of this one fail.
+     *
+     * @param hasMemoryPools whether the driver has stream-ordered pools for the device
+     */
+    static synchronized CudfMemory start(ReadableConfig config, BooleanSupplier hasMemoryPools) {
+        if (started == null) {
+            started = new CudfMemory(config, hasMemoryPools);
+        }
+        return started;
+    }
+
+    private CudfMemory(ReadableConfig config, BooleanSupplier hasMemoryPools) {
         CudaDriver.Device device = CudaDriver.device();
         int version = CudaDriver.version().orElse(0);
         checkState(
@@ -93,16 +112,17 @@ final class CudfMemory implements DeviceMemory {
                                 .orElseGet(() -> Cuda.memGetInfo().free / 10 * 9));
         long pinned = aligned(StateLimits.pinnedPoolBytes(config));
 
-        pinnedPool = new HostPool(pinned > 0 ? pin(pinned) : 0, pinned);
-        // The pool grows with demand, and keeps what it has taken.
-        RmmDeviceMemoryResource pool =
-                new RmmCudaAsyncMemoryResource(Math.min(INITIAL_DEVICE_BYTES, limit), limit);
-        Rmm.setCurrentDeviceResource(
-                new RmmTrackingResourceAdaptor<>(
-                        new RmmLimitingResourceAdaptor<>(pool, limit, RMM_ALIGNMENT),
-                        RMM_ALIGNMENT),
-                null,
-                false);
+        long block = pinned > 0 ? pin(pinned) : 0;
+        try {
+            pinnedPool = new HostPool(block, pinned);
+            startRmm(limit, hasMemoryPools.getAsBoolean());
+        } catch (RuntimeException | Error e) {
+            // The job's next restart pins a block of its own.
+            if (pinned > 0 && CudaDriver.cuMemFreeHost(block) != 0) {
+                LOG.warn("The pinned pool of a failed start could not be freed.");
+            }
+            throw e;
+        }
         System.setProperty(OWNED, "true");
         LOG.info(
                 "The cudf engine runs on {}, with up to {} MiB of its memory and {} MiB of pinned"
@@ -110,6 +130,30 @@ final class CudfMemory implements DeviceMemory {
                 device.name(),
                 limit >> 20,
                 pinned >> 20);
+    }
+
+    /** Either pool grows with demand, and keeps what it has taken. */
+    private static void startRmm(long limit, boolean hasMemoryPools) {
+        long initial = Math.min(INITIAL_DEVICE_BYTES, limit);
+        // Closing a resource of RMM also closes the one that it wraps.
+        RmmDeviceMemoryResource resource =
+                hasMemoryPools
+                        ? new RmmCudaAsyncMemoryResource(initial, limit)
+                        : new RmmCudaMemoryResource();
+        try {
+            if (!hasMemoryPools) {
+                LOG.info(
+                        "The driver has no memory pools for this device, so RMM keeps a pool of its"
+                            + " own.");
+                resource = new RmmPoolMemoryResource<>(resource, initial, limit);
+            }
+            resource = new RmmLimitingResourceAdaptor<>(resource, limit, RMM_ALIGNMENT);
+            resource = new RmmTrackingResourceAdaptor<>(resource, RMM_ALIGNMENT);
+            Rmm.setCurrentDeviceResource(resource, null, false);
+        } catch (RuntimeException | Error e) {
+            resource.close();
+            throw e;
+        }
     }
 
     private static long pin(long bytes) {
