@@ -13,6 +13,7 @@ import io.flinkgpu.testing.internal.Await;
 import io.flinkgpu.testing.internal.Collected;
 import io.flinkgpu.testing.internal.Feed;
 import io.flinkgpu.testing.internal.RunningJob;
+import io.flinkgpu.testing.internal.TestPython;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -108,6 +109,34 @@ class WorkerTest {
             checkpoint.get();
             assertThat(PASSED).containsExactly("row 3", "barrier");
         }
+    }
+
+    @Test
+    void aWorkerKeepsAllOfPythonPathUnderPythonSafePath(@TempDir Path folder) throws Exception {
+        Path library = Files.createDirectory(folder.resolve("library"));
+        Files.writeString(library.resolve("on_the_path.py"), "OFFSET = 40\n");
+        Path functions =
+                Files.writeString(
+                        folder.resolve("importing.py"),
+                        """
+                        import pyarrow.compute as pc
+                        from flink_gpu import udf
+
+                        @udf(inputs=["BIGINT"], returns="BIGINT")
+                        def shifted(n):
+                            import on_the_path
+                            return pc.add(n, on_the_path.OFFSET)
+                        """);
+        Path wrapper =
+                Files.writeString(
+                        folder.resolve("python"),
+                        "#!/bin/sh\nPYTHONSAFEPATH=1 PYTHONPATH='%s' exec '%s' \"$@\"\n"
+                                .formatted(library, TestPython.executable()));
+        assertThat(wrapper.toFile().setExecutable(true)).isTrue();
+        Jobs jobs = new Jobs(1, "gpu.python.executable", wrapper.toString());
+        Expression shifted =
+                call(PythonFunctions.load(jobs.env, functions.toString()).scalar("shifted"), N);
+        assertThat(jobs.run(jobs.numbers(2L).select(shifted))).containsExactly("+I[42]");
     }
 
     @Test

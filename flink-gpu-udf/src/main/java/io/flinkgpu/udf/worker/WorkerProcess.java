@@ -23,8 +23,15 @@ import org.apache.flink.util.TimeUtils;
  */
 final class WorkerProcess {
     private static final String GREETING = "flink-gpu worker ";
+
+    /**
+     * The package's folder takes the place of the working directory, which Python puts first on its
+     * path as an empty string. Under PYTHONSAFEPATH there is none, and the first entry must stay.
+     */
     private static final String LAUNCH =
-            "import sys; sys.path[0] = sys.argv[1]; from flink_gpu._worker import main; main()";
+            "import sys; sys.path[:] = [sys.argv[1], *filter(None, sys.path)];"
+                    + " from flink_gpu._worker import main; main()";
+
     private static final Duration GRACE = Duration.ofSeconds(2);
 
     /** The exit code of a process that a signal has ended is the signal's number and this. */
