@@ -3,7 +3,7 @@ package io.flinkgpu.core.api;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import java.util.List;
-import java.util.function.Function;
+import java.util.function.BiFunction;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.table.types.logical.RowType;
@@ -15,7 +15,7 @@ public final class CaseExpression extends Expression {
     private final List<Expression> results;
 
     CaseExpression(List<Expression> conditions, List<Expression> results) {
-        super(null, resolver(conditions, results));
+        super(null, operands(conditions, results), builder(conditions.size()));
         this.conditions = conditions;
         this.results = results;
     }
@@ -25,20 +25,22 @@ public final class CaseExpression extends Expression {
     }
 
     public Expression otherwise(Object result) {
-        return new Expression(null, resolver(conditions, with(results, result)));
+        return new Expression(
+                null, operands(conditions, with(results, result)), builder(conditions.size()));
     }
 
     private static List<Expression> with(List<Expression> expressions, Object last) {
         return Stream.concat(expressions.stream(), Stream.of(of(last))).toList();
     }
 
-    private static Function<RowType, Expr> resolver(
+    private static List<Expression> operands(
             List<Expression> conditions, List<Expression> results) {
-        return input ->
+        return Stream.concat(conditions.stream(), results.stream()).toList();
+    }
+
+    private static BiFunction<RowType, List<Expr>, Expr> builder(int conditions) {
+        return (input, values) ->
                 Exprs.caseOf(
-                        conditions.stream()
-                                .map(condition -> condition.resolveWithCalls(input))
-                                .toList(),
-                        results.stream().map(result -> result.resolveWithCalls(input)).toList());
+                        values.subList(0, conditions), values.subList(conditions, values.size()));
     }
 }

@@ -6,8 +6,10 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.expr.Trees;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.BiFunction;
 import java.util.function.Function;
 import java.util.function.UnaryOperator;
 import org.apache.flink.annotation.Internal;
@@ -26,16 +28,29 @@ import org.jspecify.annotations.Nullable;
 @PublicEvolving
 public class Expression {
     private final @Nullable String name;
-    private final Function<RowType, Expr> resolver;
+
+    /** Resolved before this expression, and without recursion, since a chain may be long. */
+    private final List<Expression> operands;
+
+    /** Makes this expression from the input's columns and the resolved operands. */
+    private final BiFunction<RowType, List<Expr>, Expr> builder;
 
     Expression(@Nullable String name, Function<RowType, Expr> resolver) {
+        this(name, List.of(), (input, none) -> resolver.apply(input));
+    }
+
+    Expression(
+            @Nullable String name,
+            List<Expression> operands,
+            BiFunction<RowType, List<Expr>, Expr> builder) {
         this.name = name;
-        this.resolver = resolver;
+        this.operands = operands;
+        this.builder = builder;
     }
 
     /** Names the result. A column or a field has its own name already. */
     public Expression as(String name) {
-        return new Expression(requireNonNull(name), resolver);
+        return new Expression(requireNonNull(name), operands, builder);
     }
 
     /** A field of this ROW; NULL where the row is. */
@@ -137,22 +152,24 @@ public class Expression {
 
     @Internal
     public Expr resolveWithCalls(RowType input) {
-        return resolver.apply(input);
+        return Trees.<Expression, Expr>fold(
+                this, node -> node.operands, (node, values) -> node.builder.apply(input, values));
     }
 
     static Expression of(Object operand) {
         return operand instanceof Expression expression ? expression : Expressions.lit(operand);
     }
 
-    private Expression unary(UnaryOperator<Expr> builder) {
-        return new Expression(null, input -> builder.apply(resolveWithCalls(input)));
+    private Expression unary(UnaryOperator<Expr> operation) {
+        return new Expression(
+                null, List.of(this), (input, values) -> operation.apply(values.get(0)));
     }
 
-    private Expression binary(BinaryBuilder builder, Op op, Object other) {
-        Expression right = of(other);
+    private Expression binary(BinaryBuilder operation, Op op, Object other) {
         return new Expression(
                 null,
-                input -> builder.build(op, resolveWithCalls(input), right.resolveWithCalls(input)));
+                List.of(this, of(other)),
+                (input, values) -> operation.build(op, values.get(0), values.get(1)));
     }
 
     private interface BinaryBuilder {

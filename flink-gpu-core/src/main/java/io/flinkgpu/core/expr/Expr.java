@@ -22,7 +22,11 @@ import org.apache.flink.table.types.logical.DecimalType;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.jspecify.annotations.Nullable;
 
-/** A typed expression over the columns of a table. {@link Exprs} builds them by Flink's rules. */
+/**
+ * A typed expression over the columns of a table. {@link Exprs} builds them by Flink's rules.
+ *
+ * <p>An expression may be thousands of levels deep, so code that walks one must not recurse.
+ */
 @Internal
 public sealed interface Expr extends Serializable {
 
@@ -30,7 +34,7 @@ public sealed interface Expr extends Serializable {
 
     /** What a column or variable that holds it is called. Cut short, as labels nest. */
     default String label() {
-        return String.format("%.200s", this);
+        return DeepExprs.text(this, 200);
     }
 
     /** Whether this is a call of that operation. */
@@ -93,7 +97,21 @@ public sealed interface Expr extends Serializable {
 
         @Override
         public String toString() {
-            return op.describe(arguments, type);
+            return DeepExprs.text(this, Integer.MAX_VALUE);
+        }
+
+        @Override
+        public boolean equals(Object other) {
+            return DeepExprs.equal(this, other);
+        }
+
+        @Override
+        public int hashCode() {
+            return DeepExprs.hash(this);
+        }
+
+        Object writeReplace() {
+            return DeepExprs.serialForm(this);
         }
     }
 
@@ -106,7 +124,21 @@ public sealed interface Expr extends Serializable {
 
         @Override
         public String toString() {
-            return "CASE WHEN " + condition + " THEN " + then + " ELSE " + otherwise + " END";
+            return DeepExprs.text(this, Integer.MAX_VALUE);
+        }
+
+        @Override
+        public boolean equals(Object other) {
+            return DeepExprs.equal(this, other);
+        }
+
+        @Override
+        public int hashCode() {
+            return DeepExprs.hash(this);
+        }
+
+        Object writeReplace() {
+            return DeepExprs.serialForm(this);
         }
     }
 
@@ -119,7 +151,21 @@ public sealed interface Expr extends Serializable {
 
         @Override
         public String toString() {
-            return body.toString();
+            return DeepExprs.text(this, Integer.MAX_VALUE);
+        }
+
+        @Override
+        public boolean equals(Object other) {
+            return DeepExprs.equal(this, other);
+        }
+
+        @Override
+        public int hashCode() {
+            return DeepExprs.hash(this);
+        }
+
+        Object writeReplace() {
+            return DeepExprs.serialForm(this);
         }
     }
 

@@ -4,6 +4,7 @@ import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.function.Function;
+import java.util.function.Predicate;
 import java.util.function.UnaryOperator;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
@@ -94,10 +95,34 @@ public final class ExprTrees {
 
     /** Applies a rule, which keeps types, to each node from the leaves up. */
     public static Expr rewrite(Expr expression, UnaryOperator<Expr> rule) {
-        return rule.apply(
-                withChildren(
-                        expression,
-                        children(expression).stream().map(child -> rewrite(child, rule)).toList()));
+        return Trees.<Expr, Expr>fold(
+                expression,
+                ExprTrees::children,
+                (node, children) -> rule.apply(withChildren(node, children)));
+    }
+
+    /** Replaces the outermost nodes that pass a test, and does not look within them. */
+    public static Expr replace(
+            Expr expression, Predicate<Expr> test, UnaryOperator<Expr> replacement) {
+        return Trees.<Expr, Expr>fold(
+                expression,
+                node -> test.test(node) ? List.of() : children(node),
+                (node, children) ->
+                        test.test(node) ? replacement.apply(node) : withChildren(node, children));
+    }
+
+    /** Replaces each result of a CASE, at any depth. Any other expression is its own one result. */
+    public static Expr replaceResults(Expr expression, UnaryOperator<Expr> replacement) {
+        return Trees.<Expr, Expr>fold(
+                expression,
+                node ->
+                        node instanceof Expr.Case choice
+                                ? List.of(choice.then(), choice.otherwise())
+                                : List.of(),
+                (node, results) ->
+                        node instanceof Expr.Case choice
+                                ? new Expr.Case(choice.condition(), results.get(0), results.get(1))
+                                : replacement.apply(node));
     }
 
     /** The expression with each column replaced by another expression of its type. */

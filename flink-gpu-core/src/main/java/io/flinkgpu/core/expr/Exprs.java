@@ -96,11 +96,8 @@ public final class Exprs {
         if (row instanceof Expr.Column column) {
             List<Integer> path = Stream.concat(column.path().stream(), Stream.of(index)).toList();
             return new Expr.Column(path, field.getType(), column + ".`" + field.getName() + "`");
-        } else if (row instanceof Expr.Case choice) {
-            return new Expr.Case(
-                    choice.condition(),
-                    field(choice.then(), index),
-                    field(choice.otherwise(), index));
+        } else if (row instanceof Expr.Case) {
+            return ExprTrees.replaceResults(row, result -> field(result, index));
         }
         if (row.is(Op.CAST)) {
             return cast(field(((Expr.Call) row).argument(0), index), field.getType());
@@ -192,9 +189,8 @@ public final class Exprs {
     public static Expr cast(Expr value, LogicalType type) {
         if (value.type().equals(type)) {
             return value;
-        } else if (value instanceof Expr.Case choice && Layout.of(type).width() == 0) {
-            return new Expr.Case(
-                    choice.condition(), cast(choice.then(), type), cast(choice.otherwise(), type));
+        } else if (value instanceof Expr.Case && Layout.of(type).width() == 0) {
+            return ExprTrees.replaceResults(value, result -> cast(result, type));
         }
         return call(Op.CAST, type, value);
     }

@@ -2,6 +2,7 @@ package io.flinkgpu.core.expr;
 
 import java.text.SimpleDateFormat;
 import java.time.format.DateTimeFormatter;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.TimeZone;
 import java.util.stream.Collectors;
@@ -191,19 +192,28 @@ public enum Op {
         };
     }
 
-    String describe(List<?> arguments, LogicalType type) {
+    /** The words and the arguments of a call with this type, in the order of SQL. */
+    List<?> spell(List<?> arguments, LogicalType type) {
         return this == CAST || this == TO_TEXT || this == FROM_TEXT
-                ? "CAST(" + arguments.get(0) + " AS " + type + ")"
-                : describe(arguments);
+                ? List.of("CAST(", arguments.get(0), " AS " + type + ")")
+                : spell(arguments);
+    }
+
+    private List<?> spell(List<?> arguments) {
+        if (symbol != null) {
+            return List.of("(", arguments.get(0), " " + symbol + " ", arguments.get(1), ")");
+        }
+        List<Object> parts = new ArrayList<>(List.of(name() + "("));
+        for (Object argument : arguments) {
+            parts.add(parts.size() == 1 ? "" : ", ");
+            parts.add(argument);
+        }
+        parts.add(")");
+        return parts;
     }
 
     /** The call as SQL would spell it. */
     public String describe(List<?> arguments) {
-        if (symbol != null) {
-            return "(" + arguments.get(0) + " " + symbol + " " + arguments.get(1) + ")";
-        }
-        return arguments.stream()
-                .map(Object::toString)
-                .collect(Collectors.joining(", ", name() + "(", ")"));
+        return spell(arguments).stream().map(Object::toString).collect(Collectors.joining());
     }
 }

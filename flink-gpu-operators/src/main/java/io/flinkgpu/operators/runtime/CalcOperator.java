@@ -49,15 +49,15 @@ public final class CalcOperator extends PipelinedOperator {
 
     /** The results of the predicate's calls pass the filter as the columns do. */
     private Expr behindFilter(Expr expression, Map<Expr, Expr> known) {
-        if (expression instanceof Expr.Column
-                || (expression instanceof Expr.BatchCall && known.containsKey(expression))) {
-            return ExprTrees.columnFor(known.getOrDefault(expression, expression), beforeFilter);
-        }
-        return ExprTrees.withChildren(
+        return ExprTrees.replace(
                 expression,
-                ExprTrees.children(expression).stream()
-                        .map(child -> behindFilter(child, known))
-                        .toList());
+                node ->
+                        node instanceof Expr.Column
+                                || (node instanceof Expr.BatchCall && known.containsKey(node)),
+                node ->
+                        ExprTrees.columnFor(
+                                node instanceof Expr.Column ? node : known.getOrDefault(node, node),
+                                beforeFilter));
     }
 
     @Override

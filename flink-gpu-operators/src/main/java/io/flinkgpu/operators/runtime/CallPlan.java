@@ -4,11 +4,13 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.function.UnaryOperator;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Takes the parts that {@link ExprTrees#needsOperator need an operator} out of expressions. Each
@@ -31,8 +33,7 @@ final class CallPlan {
     /** For expressions over a table of so many columns. */
     CallPlan(int width, List<Expr> expressions) {
         this.width = width;
-        results =
-                expressions.stream().map(each -> resolve(each, UnaryOperator.identity())).toList();
+        results = expressions.stream().map(this::resolve).toList();
     }
 
     List<Step> steps() {
@@ -44,17 +45,43 @@ final class CallPlan {
         return results;
     }
 
-    /** {@code reached} makes a value NULL, and uncomputed, in the rows that skip the expression. */
-    private Expr resolve(Expr expression, UnaryOperator<Expr> reached) {
-        List<Expr> children = new ArrayList<>();
-        for (Expr child : ExprTrees.children(expression)) {
-            children.add(resolve(child, reachedIn(expression, children, reached)));
+    /**
+     * A node on its way to being resolved.
+     *
+     * @param reached makes a value NULL, and uncomputed, in the rows that skip the node
+     * @param children those that are resolved
+     */
+    private record Visit(Expr node, Guard reached, List<Expr> children) {}
+
+    private Expr resolve(Expr expression) {
+        Deque<Visit> path =
+                new ArrayDeque<>(List.of(new Visit(expression, Guard.NONE, new ArrayList<>())));
+        while (true) {
+            Visit visit = path.element();
+            List<Expr> all = ExprTrees.children(visit.node);
+            if (visit.children.size() < all.size()) {
+                path.push(
+                        new Visit(
+                                all.get(visit.children.size()),
+                                visit.reached.in(visit.node, visit.children),
+                                new ArrayList<>()));
+                continue;
+            }
+            path.pop();
+            Expr resolved = resolve(visit.node, visit.children, visit.reached);
+            if (path.isEmpty()) {
+                return resolved;
+            }
+            path.element().children.add(resolved);
         }
+    }
+
+    private Expr resolve(Expr expression, List<Expr> children, Guard reached) {
         Expr operation = ExprTrees.withChildren(expression, children);
         if (!ExprTrees.needsOperator(expression)) {
             return operation;
         }
-        List<Expr> arguments = new ArrayList<>(children.stream().map(reached).toList());
+        List<Expr> arguments = new ArrayList<>(children.stream().map(reached::apply).toList());
         if (expression instanceof Expr.BatchCall && !reached.apply(TRUE).equals(TRUE)) {
             arguments.add(reached.apply(TRUE));
         }
@@ -71,13 +98,28 @@ final class CallPlan {
         return Exprs.columnHolding(width + index, expression);
     }
 
-    /** The same for the child of an expression that follows these. */
-    private static UnaryOperator<Expr> reachedIn(
-            Expr parent, List<Expr> before, UnaryOperator<Expr> reached) {
-        int child = before.size();
-        return child == 0
-                ? reached
-                : value -> reached.apply(within(parent, before.get(0), child, value));
+    /**
+     * Makes a value NULL, and uncomputed, in the rows that skip a place within an expression.
+     *
+     * @param outer the guard of the parent; null for a place that every row reaches
+     * @param first the parent's first child
+     * @param child which of the parent's children the place is
+     */
+    private record Guard(@Nullable Guard outer, Expr parent, Expr first, int child) {
+        static final Guard NONE = new Guard(null, TRUE, TRUE, 0);
+
+        /** The guard of the child of a node that follows these. */
+        Guard in(Expr node, List<Expr> before) {
+            return before.isEmpty() ? this : new Guard(this, node, before.get(0), before.size());
+        }
+
+        Expr apply(Expr value) {
+            Expr guarded = value;
+            for (Guard guard = this; guard.outer != null; guard = guard.outer) {
+                guarded = within(guard.parent, guard.first, guard.child, guarded);
+            }
+            return guarded;
+        }
     }
 
     /** A value in the place of a later child, given the first. */
@@ -101,35 +143,45 @@ final class CallPlan {
      */
     static Map<Expr, Expr> callsBehind(Expr predicate) {
         Map<Expr, Expr> calls = new HashMap<>();
+        Deque<Place> open = new ArrayDeque<>();
         if (ExprTrees.callsAreDeterministic(predicate)) {
-            findCalls(predicate, true, UnaryOperator.identity(), calls);
+            open.push(new Place(predicate, true, Guard.NONE));
+        }
+        while (!open.isEmpty()) {
+            Place place = open.pop();
+            if (place.node instanceof Expr.BatchCall) {
+                calls.putIfAbsent(place.node, place.reached.apply(place.node));
+            }
+            place.pushCertainChildren(open);
         }
         return calls;
     }
 
-    private static void findCalls(
-            Expr expression, boolean isTrue, UnaryOperator<Expr> reached, Map<Expr, Expr> calls) {
-        if (expression instanceof Expr.BatchCall) {
-            calls.putIfAbsent(expression, reached.apply(expression));
-        }
-        boolean conjunction =
-                isTrue
-                        && (expression.is(Op.AND)
-                                || (expression instanceof Expr.Case choice
-                                        && choice.otherwise().equals(Exprs.literal(false))));
-        boolean mayPassOver =
-                expression instanceof Expr.Case
-                        || expression instanceof Expr.Let
-                        || expression.is(Op.AND)
-                        || expression.is(Op.OR);
-        List<Expr> children = ExprTrees.children(expression);
-        int certain = conjunction ? 2 : mayPassOver ? 1 : children.size();
-        for (int child = 0; child < certain; child++) {
-            findCalls(
-                    children.get(child),
-                    conjunction,
-                    reachedIn(expression, children.subList(0, child), reached),
-                    calls);
+    /**
+     * A node that is computed for each row that passes a predicate, and may be known to be TRUE.
+     */
+    private record Place(Expr node, boolean isTrue, Guard reached) {
+        /** Leaves the first on top. */
+        void pushCertainChildren(Deque<Place> open) {
+            boolean conjunction =
+                    isTrue
+                            && (node.is(Op.AND)
+                                    || (node instanceof Expr.Case choice
+                                            && choice.otherwise().equals(Exprs.literal(false))));
+            boolean mayPassOver =
+                    node instanceof Expr.Case
+                            || node instanceof Expr.Let
+                            || node.is(Op.AND)
+                            || node.is(Op.OR);
+            List<Expr> children = ExprTrees.children(node);
+            int certain = conjunction ? 2 : mayPassOver ? 1 : children.size();
+            for (int child = certain - 1; child >= 0; child--) {
+                open.push(
+                        new Place(
+                                children.get(child),
+                                conjunction,
+                                reached.in(node, children.subList(0, child))));
+            }
         }
     }
 }

@@ -37,7 +37,7 @@ public final class LogicFunctions {
                     ">=",
                     Op.GREATER_OR_EQUAL);
 
-    /** Each is a level of the tree, which is walked and serialized by recursion. */
+    /** A call on the host within a branch has all earlier conditions tested again. */
     private static final int MAX_BRANCHES = 300;
 
     static final List<SqlFunction> ALL =
@@ -83,7 +83,7 @@ public final class LogicFunctions {
                     new SqlFunction(
                             "COALESCE, IFNULL",
                             "COALESCE(a, ...); IFNULL(a, b)",
-                            call -> coalesce(call, 0)),
+                            call -> coalesce(call, 0, call.count())),
                     new SqlFunction(
                             "GREATEST, LEAST",
                             "GREATEST(a, ...); LEAST(a, ...)",
@@ -177,16 +177,18 @@ public final class LogicFunctions {
         return asItIs ? call.value(index) : call.valueAs(index, call.resultType());
     }
 
-    private static Expr coalesce(SqlCall call, int first) {
-        Expr value = unconverted(call, first);
-        if (first == call.count() - 1) {
-            return value;
+    /** Of some operands, by halves, so that the kernel's stack stays low for a long list. */
+    private static Expr coalesce(SqlCall call, int from, int to) {
+        if (to - from == 1) {
+            return unconverted(call, from);
         }
+        int middle = (from + to) / 2;
+        Expr value = coalesce(call, from, middle);
         // A nested value would be computed twice.
         call.requireTypes(
                 !Layout.of(value.type()).isNested()
                         || ExprTrees.batchCalls(List.of(value)).isEmpty());
-        return Exprs.coalesce(value, coalesce(call, first + 1));
+        return Exprs.coalesce(value, coalesce(call, middle, to));
     }
 
     private static Expr extreme(SqlCall call) {

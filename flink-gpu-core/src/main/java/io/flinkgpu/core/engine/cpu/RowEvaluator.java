@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import io.flinkgpu.core.Cancellation;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.ColumnBuilder;
 import io.flinkgpu.core.table.HostColumn;
@@ -53,68 +54,91 @@ public final class RowEvaluator {
         return evaluate(condition, row) instanceof Boolean value && value;
     }
 
+    /** An expression that waits for its children, and the values of those so far. */
+    private record Frame(Expr node, List<@Nullable Object> values, @Nullable Frame parent) {}
+
     private @Nullable Object evaluate(Expr expression, int row) {
-        if (expression instanceof Expr.Column column) {
-            return table.columnAt(column.path()).get(row);
-        } else if (expression instanceof Expr.Literal literal) {
-            return literal.internalValue();
-        } else if (expression instanceof Expr.Case choice) {
-            return evaluate(
-                    isTrue(choice.condition(), row) ? choice.then() : choice.otherwise(), row);
-        } else if (expression instanceof Expr.Variable variable) {
-            return variables.get(variable);
-        } else if (expression instanceof Expr.Let let) {
-            variables.put(let.variable(), evaluate(let.value(), row));
-            return evaluate(let.body(), row);
+        if (ExprTrees.isTrivial(expression)) {
+            return read(expression, row);
         }
-        Expr.Call call = (Expr.Call) expression;
+        Frame frame = new Frame(expression, new ArrayList<>(), null);
+        while (true) {
+            Expr child = nextChild(frame.node, frame.values);
+            if (child == null) {
+                Object value = result(frame.node, frame.values, row);
+                if (frame.parent == null) {
+                    return value;
+                }
+                frame = frame.parent;
+                frame.values.add(value);
+            } else if (ExprTrees.isTrivial(child)) {
+                frame.values.add(read(child, row));
+            } else {
+                frame = new Frame(child, new ArrayList<>(), frame);
+            }
+        }
+    }
+
+    private @Nullable Object read(Expr leaf, int row) {
+        if (leaf instanceof Expr.Column column) {
+            return table.columnAt(column.path()).get(row);
+        }
+        return leaf instanceof Expr.Literal literal ? literal.internalValue() : variables.get(leaf);
+    }
+
+    /** The child to evaluate after those with these values. Null once they give the result. */
+    private @Nullable Expr nextChild(Expr node, List<@Nullable Object> values) {
+        int done = values.size();
+        if (node instanceof Expr.Call call) {
+            boolean decided =
+                    done == 1
+                            && (call.is(Op.AND) || call.is(Op.OR))
+                            && values.contains(call.is(Op.OR));
+            return decided || done == call.arguments().size() ? null : call.argument(done);
+        } else if (done == 2) {
+            return null;
+        } else if (node instanceof Expr.Case choice) {
+            return done == 0
+                    ? choice.condition()
+                    : values.contains(true) ? choice.then() : choice.otherwise();
+        }
+        Expr.Let let = (Expr.Let) node;
+        if (done == 1) {
+            variables.put(let.variable(), values.get(0));
+        }
+        return done == 0 ? let.value() : let.body();
+    }
+
+    private static @Nullable Object result(Expr node, List<@Nullable Object> values, int row) {
+        if (!(node instanceof Expr.Call call)) {
+            return values.get(1);
+        }
         return switch (call.op()) {
-            case AND -> logic(call, row, false);
-            case OR -> logic(call, row, true);
-            case IS_NULL -> evaluate(call.argument(0), row) == null;
+            case AND -> logic(values, false);
+            case OR -> logic(values, true);
+            case IS_NULL -> values.get(0) == null;
             case ROW_INDEX -> row;
             case FAIL ->
                     throw new ArithmeticException(
                             String.format(
                                     "%s The arguments are %.200s.",
                                     call.constant(0, String.class),
-                                    call.arguments().stream()
-                                            .skip(1)
-                                            .map(argument -> evaluate(argument, row))
-                                            .toList()));
-            case HASH ->
-                    Scalars.hash(
-                            (Long) requireNonNull(evaluate(call.argument(0), row)),
-                            evaluate(call.argument(1), row));
-            default -> unlessNull(call, row);
+                                    values.subList(1, values.size())));
+            case HASH -> Scalars.hash((Long) requireNonNull(values.get(0)), values.get(1));
+            default -> values.contains(null) ? null : apply(call, values);
         };
     }
 
     /** AND or OR, whichever the value {@code decisive} decides. */
-    private @Nullable Boolean logic(Expr.Call call, int row, boolean decisive) {
-        boolean unknown = false;
-        for (Expr argument : call.arguments()) {
-            Boolean value = (Boolean) evaluate(argument, row);
-            if (value == null) {
-                unknown = true;
-            } else if (value == decisive) {
-                return decisive;
-            }
+    private static @Nullable Boolean logic(List<@Nullable Object> values, boolean decisive) {
+        if (values.contains(decisive)) {
+            return decisive;
         }
-        return unknown ? null : !decisive;
+        return values.contains(null) ? null : !decisive;
     }
 
-    private @Nullable Object unlessNull(Expr.Call call, int row) {
-        List<Object> values = new ArrayList<>();
-        for (Expr argument : call.arguments()) {
-            Object value = evaluate(argument, row);
-            if (value != null) {
-                values.add(value);
-            }
-        }
-        if (values.size() < call.arguments().size()) {
-            return null;
-        }
+    /** No value is NULL. */
+    private static @Nullable Object apply(Expr.Call call, List<Object> values) {
         try {
             if (call.op().isFunction()) {
                 return new Functions(call, values).apply();

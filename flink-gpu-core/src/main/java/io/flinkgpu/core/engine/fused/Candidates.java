@@ -58,11 +58,8 @@ final class Candidates {
     }
 
     private static Expr access(Expr.Call call, Expr whole) {
-        if (whole instanceof Expr.Case choice) {
-            return new Expr.Case(
-                    choice.condition(),
-                    access(call, choice.then()),
-                    access(call, choice.otherwise()));
+        if (whole instanceof Expr.Case) {
+            return ExprTrees.replaceResults(whole, result -> access(call, result));
         } else if (whole.is(Op.CAST)) {
             return access(call, ((Expr.Call) whole).argument(0));
         }
@@ -72,9 +69,8 @@ final class Candidates {
     }
 
     private Expr position(Expr expression) {
-        if (expression instanceof Expr.Case choice) {
-            return new Expr.Case(
-                    choice.condition(), position(choice.then()), position(choice.otherwise()));
+        if (expression instanceof Expr.Case) {
+            return ExprTrees.replaceResults(expression, this::position);
         } else if (expression.is(Op.CAST)) {
             return position(((Expr.Call) expression).argument(0));
         } else if (expression instanceof Expr.Literal) {

@@ -4,14 +4,18 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.expr.Trees;
 import io.flinkgpu.core.kernel.DeviceColumn;
 import io.flinkgpu.core.table.Int128;
 import io.flinkgpu.core.table.Layout;
 import java.io.ByteArrayOutputStream;
 import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Deque;
 import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.List;
@@ -54,12 +58,20 @@ final class Program {
                     Op.SUBSTRING, Op.TRIM_LEFT, Op.TRIM_RIGHT, Op.SPLIT_INDEX, Op.REGEXP_EXTRACT);
     private static final int FLOAT_TO_EXACT = -1;
 
+    /** Each text that waits for a CONCAT takes a slot of the stack, for every row. */
+    private static final int MAX_CONCAT_ARGUMENTS = 8;
+
     private final List<DeviceColumn> inputs;
     private final int rows;
     private final List<long[]> instructions = new ArrayList<>();
     private final Map<Expr.Variable, Integer> variables = new HashMap<>();
     private final ByteArrayOutputStream constants = new ByteArrayOutputStream();
     private final Map<ByteBuffer, Integer> constantPlaces = new HashMap<>();
+    private final Deque<Runnable> agenda = new ArrayDeque<>();
+
+    /** The jumps that have no target yet, the latest first. */
+    private final Deque<long[]> jumps = new ArrayDeque<>();
+
     private int depth;
     private int maxDepth;
     private long loadedTextBytes;
@@ -115,12 +127,42 @@ final class Program {
         return bytes.put(constants.toByteArray()).flip();
     }
 
+    /** Emits the code that leaves an expression's value on the stack. */
     private void compile(Expr expression) {
+        int outer = agenda.size();
+        begin(expression);
+        while (agenda.size() > outer) {
+            agenda.pop().run();
+        }
+    }
+
+    /** Puts steps before those that wait, so that no expression is too deep to compile. */
+    private void schedule(List<Runnable> steps) {
+        for (int step = steps.size() - 1; step >= 0; step--) {
+            agenda.push(steps.get(step));
+        }
+    }
+
+    private void schedule(Runnable... steps) {
+        schedule(List.of(steps));
+    }
+
+    private Runnable code(Expr expression) {
+        return () -> begin(expression);
+    }
+
+    /** Schedules the code of a call's arguments, and then a step. */
+    private void afterArguments(Expr.Call call, Runnable last) {
+        schedule(last);
+        schedule(call.arguments().stream().map(this::code).toList());
+    }
+
+    /** Emits or schedules the code of an expression. */
+    private void begin(Expr expression) {
         if (expression instanceof Expr.Call call
                 && call.is(Op.ELEMENT)
                 && call.argument(0).is(Op.REGEXP_EXTRACT_ALL)) {
-            call.arguments().forEach(this::compile);
-            emit(Opcode.ELEMENT_INDEX, 1);
+            afterArguments(call, () -> emit(Opcode.ELEMENT_INDEX, 1));
         } else if (expression instanceof Expr.Column
                 || (expression instanceof Expr.Call call && call.op().isAccess())) {
             DeviceColumn column = locate(expression);
@@ -133,21 +175,26 @@ final class Program {
         } else if (expression instanceof Expr.Variable variable) {
             emit(Opcode.PICK, requireNonNull(variables.get(variable)));
         } else if (expression instanceof Expr.Let let) {
-            compile(let.value());
-            variables.put(let.variable(), depth);
-            compile(let.body());
-            emit(Opcode.DROP);
+            schedule(
+                    code(let.value()),
+                    () -> variables.put(let.variable(), depth),
+                    code(let.body()),
+                    () -> emit(Opcode.DROP));
         } else if (expression instanceof Expr.Literal literal) {
             constant(literal.internalValue());
         } else if (expression instanceof Expr.Case choice) {
-            compile(choice.condition());
-            long[] toOtherwise = emit(Opcode.JUMP_UNLESS_TRUE);
-            compile(choice.then());
-            long[] toEnd = emit(Opcode.JUMP);
-            depth--; // Only one of the branches leaves its value.
-            land(toOtherwise);
-            compile(choice.otherwise());
-            land(toEnd);
+            schedule(
+                    code(choice.condition()),
+                    () -> jumps.push(emit(Opcode.JUMP_UNLESS_TRUE)),
+                    code(choice.then()),
+                    () -> {
+                        long[] toEnd = emit(Opcode.JUMP);
+                        depth--; // Only one of the branches leaves its value.
+                        land();
+                        jumps.push(toEnd);
+                    },
+                    code(choice.otherwise()),
+                    this::land);
         } else {
             call((Expr.Call) expression);
         }
@@ -210,23 +257,49 @@ final class Program {
     private void call(Expr.Call call) {
         if (call.op() == Op.AND || call.op() == Op.OR) {
             long decisive = call.op() == Op.OR ? 1 : 0;
-            compile(call.argument(0));
-            long[] toEnd = emit(Opcode.JUMP_IF_DECIDED, 0, decisive);
-            compile(call.argument(1));
-            emit(Opcode.LOGIC, decisive);
-            land(toEnd);
-            return;
+            schedule(
+                    code(call.argument(0)),
+                    () -> jumps.push(emit(Opcode.JUMP_IF_DECIDED, 0, decisive)),
+                    code(call.argument(1)),
+                    () -> emit(Opcode.LOGIC, decisive),
+                    this::land);
         } else if (call.is(Op.LOCATE)) {
             locate(call.argument(0));
-            return;
         } else if (call.is(Op.FAIL)) {
             emit(Opcode.DEFER);
-            return;
+        } else if (call.is(Op.CONCAT)) {
+            concatenate(partsOf(call), call.type());
         } else if (call.op().isFunction()) {
             function(call);
-            return;
+        } else {
+            afterArguments(call, () -> operation(call));
         }
-        call.arguments().forEach(this::compile);
+    }
+
+    /** The texts that a CONCAT joins, also through those that it nests. */
+    private static List<Expr> partsOf(Expr.Call concat) {
+        List<Expr> parts = new ArrayList<>();
+        Trees.<Expr, Boolean>fold(
+                concat,
+                node -> node.is(Op.CONCAT) ? ExprTrees.children(node) : List.of(),
+                (node, children) -> node.is(Op.CONCAT) || parts.add(node));
+        return parts;
+    }
+
+    /**
+     * Joins texts by a low tree of calls. A chain of calls would copy its beginning for each link.
+     */
+    private void concatenate(List<Expr> parts, LogicalType type) {
+        int size = Math.max(1, (parts.size() + MAX_CONCAT_ARGUMENTS - 1) / MAX_CONCAT_ARGUMENTS);
+        List<Expr> groups = new ArrayList<>();
+        for (int from = 0; from < parts.size(); from += size) {
+            List<Expr> group = parts.subList(from, Math.min(parts.size(), from + size));
+            groups.add(group.size() == 1 ? group.get(0) : new Expr.Call(Op.CONCAT, group, type));
+        }
+        function(new Expr.Call(Op.CONCAT, groups, type));
+    }
+
+    private void operation(Expr.Call call) {
         switch (call.op()) {
             case ADD, SUBTRACT, MULTIPLY, DIVIDE, MODULO -> arithmetic(call);
             case EQUAL, NOT_EQUAL, LESS, LESS_OR_EQUAL, GREATER, GREATER_OR_EQUAL -> compare(call);
@@ -244,15 +317,16 @@ final class Program {
             emit(Opcode.DEFER);
             return;
         }
-        long loadedBefore = loadedTextBytes;
         int count = 0;
         long texts = 0;
+        List<Runnable> steps = new ArrayList<>();
         for (; count < call.arguments().size() || tables.containsKey(count); count++) {
-            if (tables.containsKey(count)) {
-                constant(tables.get(count));
+            byte[] table = tables.get(count);
+            if (table != null) {
+                steps.add(() -> constant(table));
             } else {
                 Expr argument = call.argument(count);
-                compile(argument);
+                steps.add(code(argument));
                 boolean unchecked =
                         argument.type().is(LogicalTypeFamily.CHARACTER_STRING)
                                 && !(argument instanceof Expr.Literal);
@@ -263,9 +337,25 @@ final class Program {
             }
         }
         if (width(call) == 0 && !VIEWS.contains(call.op())) {
-            expectedTextBytes += loadedTextBytes - loadedBefore + (long) rows * TEXT_BYTES_PER_ROW;
+            long loadedBefore = loadedTextBytes;
+            steps.add(
+                    () ->
+                            expectedTextBytes +=
+                                    loadedTextBytes
+                                            - loadedBefore
+                                            + (long) rows * TEXT_BYTES_PER_ROW);
         }
-        callFunction(call.op().ordinal() - Op.ABS.ordinal(), count, texts, call.argument(0), call);
+        int arguments = count;
+        long toCheck = texts;
+        steps.add(
+                () ->
+                        callFunction(
+                                call.op().ordinal() - Op.ABS.ordinal(),
+                                arguments,
+                                toCheck,
+                                call.argument(0),
+                                call));
+        schedule(steps);
     }
 
     private void callFunction(int function, int count, long texts, Expr from, Expr to) {
@@ -349,9 +439,9 @@ final class Program {
         return instruction;
     }
 
-    /** Points a jump at the next instruction. */
-    private void land(long[] jump) {
-        jump[1] = length();
+    /** Points the latest open jump at the next instruction. */
+    private void land() {
+        jumps.pop()[1] = length();
     }
 
     private static int width(Expr expression) {
