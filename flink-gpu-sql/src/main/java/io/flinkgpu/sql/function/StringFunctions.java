@@ -14,6 +14,7 @@ import java.util.Locale;
 import java.util.Map;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.flink.table.functions.SqlLikeUtils;
 import org.apache.flink.table.types.logical.LogicalType;
 
 /** The functions of strings, regular expressions and JSON. */
@@ -161,6 +162,14 @@ final class StringFunctions {
         Expr.Call like = (Expr.Call) ofTexts(call, Op.LIKE, BOOLEAN);
         // Flink takes an empty escape for none with some patterns, and refuses it with others.
         call.requireTypes(call.count() == 2 || !like.argument(2).equals(Exprs.literal("")));
+        if (call.count() == 3
+                && like.argument(1) instanceof Expr.Literal pattern
+                && like.argument(2) instanceof Expr.Literal escape
+                && pattern.value() instanceof String patternText
+                && escape.value() instanceof String escapeText) {
+            // If this throws, the call goes to Flink's code generator, which refuses the query.
+            SqlLikeUtils.sqlToRegexLike(patternText, escapeText);
+        }
         return LogicFunctions.negatedIfNamed(call, like);
     }
 
