@@ -203,6 +203,28 @@ class SubstraitStreamTest {
     }
 
     @Test
+    void aSum0ThatOverflowsIsNullAndAVarianceKeepsItsDigits() throws Exception {
+        String decimal = "{'decimal': {'precision': 38, 'scale': 19}}";
+        String wide = "{'cast': {'type': " + decimal + ", 'input': " + N + "}}";
+        String plan =
+                plan(
+                        aggregate(
+                                TABLE,
+                                "",
+                                call("sum0", decimal, wide),
+                                call("std_dev", FP64, "POPULATION", N)),
+                        "a",
+                        "b");
+        GpuStream results =
+                input(jobs, Long.MAX_VALUE, Long.MAX_VALUE - 6)
+                        .apply(
+                                SubstraitPlan.parse(plan)
+                                        .withWindow(keyed -> keyed.tumble(Duration.ofDays(1))));
+        assertThat(jobs.run(results))
+                .containsExactly("+I[null, 3.0, 1970-01-01T00:00, 1970-01-02T00:00]");
+    }
+
+    @Test
     void aReadFiltersAndProjectsAndMayBeReferredTo() throws Exception {
         String table =
                 TABLE.replace(

@@ -7,6 +7,7 @@ import io.flinkgpu.operators.aggregate.AggregateCall;
 import io.flinkgpu.operators.aggregate.FunctionAggregate;
 import io.flinkgpu.operators.over.Over;
 import java.util.Locale;
+import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.table.api.ValidationException;
 
@@ -41,6 +42,12 @@ public final class Aggregates {
     /** Integers keep their type, and wrap around. */
     public static Aggregate sum(Expression value) {
         return of(AggregateCall.Kind.SUM, value);
+    }
+
+    /** A sum that is 0 where there is nothing to add, for Substrait's {@code sum0}. */
+    @Internal
+    public static Aggregate sumFromZero(Expression value) {
+        return of(AggregateCall.Kind.SUM0, value);
     }
 
     public static Aggregate min(Expression value) {

@@ -79,6 +79,7 @@ public final class GroupAggregation {
     private final List<LogicalType> types = new ArrayList<>(KeyedRows.HEADER);
 
     private final List<Reduction> reductions = new ArrayList<>();
+    private final List<Boolean> optional = new ArrayList<>();
     private final List<DistinctValues.Spec> distinct = new ArrayList<>();
     private final List<RetractableValues.Spec> retractable = new ArrayList<>();
 
@@ -102,9 +103,9 @@ public final class GroupAggregation {
         meaning =
                 String.format(
                         "groups giving %s from keys of %s and from %s",
-                        names,
+                        AggregateCall.ownNames(names, calls),
                         keys.stream().map(key -> key.type().asSerializableString()).toList(),
-                        calls.stream().map(AggregateCall::signature).toList());
+                        AggregateCall.signatures(calls));
     }
 
     /**
@@ -155,13 +156,14 @@ public final class GroupAggregation {
         Expr retraction =
                 retracts == null ? null : ExprTrees.shift(ExprTrees.columnFor(retracts, inputs), 1);
         inputs.add(0, Exprs.literal(0L));
-        TableStateSpec totals = TableStateSpec.of("totals", Schemas.of(types), reductions, meaning);
+        TableStateSpec totals =
+                TableStateSpec.of("totals", Schemas.of(types), reductions, meaning, optional);
         // Otherwise a key has one row for good, as in a plain SELECT DISTINCT.
         boolean updating = retracts != null || !calls.isEmpty() || !settings.lifetime().isZero();
         return rows.receive(
                 send(rows, inputs, List.copyOf(partials), keys.size(), retraction),
                 "GroupAggregate",
-                names,
+                AggregateCall.ownNames(names, calls),
                 new GroupOperator(
                         rows.options(), totals, alive, results, distinct, retractable, settings),
                 Relation.schemaOf(names, ExprTrees.types(results)),
@@ -171,6 +173,7 @@ public final class GroupAggregation {
     private void adopt(Accumulators accumulators) {
         types.addAll(ExprTrees.types(accumulators.values()));
         reductions.addAll(accumulators.reductions());
+        optional.addAll(accumulators.optional());
     }
 
     /** Of the tag, the keys and these values over the input. */

@@ -10,9 +10,7 @@ import io.flinkgpu.operators.aggregate.FunctionAggregate;
 import io.flinkgpu.operators.aggregate.WindowCall;
 import io.flinkgpu.operators.api.GpuAggregateFunction;
 import java.util.ArrayList;
-import java.util.BitSet;
 import java.util.List;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.calcite.sql.SqlKind;
 import org.apache.flink.table.planner.functions.bridging.BridgingSqlAggFunction;
@@ -23,14 +21,11 @@ import org.apache.flink.table.types.logical.RowType;
 final class AggregateCalls {
     private final List<WindowCall> calls = new ArrayList<>();
 
-    /** The sums that are 0, and not NULL, where there is nothing to add. */
-    private final BitSet fromZero = new BitSet();
-
     AggregateCalls(ExecNode<?> node, RowType input) {
         for (var call :
                 PrivateFields.read(
                         node, "aggCalls", org.apache.calcite.rel.core.AggregateCall[].class)) {
-            fromZero.set(calls.size(), call.getAggregation().getKind() == SqlKind.SUM0);
+
             calls.add(
                     call.getAggregation() instanceof BridgingSqlAggFunction bridged
                                     && bridged.getDefinition() instanceof GpuAggregateFunction own
@@ -53,7 +48,6 @@ final class AggregateCalls {
                 call.filterArg < 0 ? null : input.get(call.filterArg));
     }
 
-    /** A SUM0 becomes a SUM, which is NULL where that is 0. */
     static AggregateCall translate(
             org.apache.calcite.rel.core.AggregateCall call, List<Expr> input) {
         SqlKind function =
@@ -62,9 +56,9 @@ final class AggregateCalls {
                         : call.getAggregation().getKind();
         AggregateCall.Kind kind =
                 switch (function) {
-                    case COUNT, SUM, AVG, MIN, MAX, FIRST_VALUE, LAST_VALUE ->
+                    case COUNT, SUM, SUM0, AVG, MIN, MAX, FIRST_VALUE, LAST_VALUE ->
                             AggregateCall.Kind.valueOf(function.name());
-                    case SUM0 -> AggregateCall.Kind.SUM;
+
                     default ->
                             throw new UnsupportedOperationException(
                                     "the GPU has no form of the aggregate "
@@ -83,10 +77,6 @@ final class AggregateCalls {
                 kind.picks() || call.isDistinct() ? flat(argument) : argument,
                 call.isDistinct() && !kind.picks(),
                 call.filterArg < 0 ? null : input.get(call.filterArg));
-    }
-
-    static Expr orZero(Expr sum) {
-        return Exprs.coalesce(sum, Exprs.cast(Exprs.literal(0), sum.type()));
     }
 
     /** Returns a value that rows are grouped or ordered by. */
@@ -121,17 +111,6 @@ final class AggregateCalls {
                                         ? Stream.of(own.function())
                                         : Stream.empty())
                 .map(function -> PlanReport.Note.of(function.signature().name(), function))
-                .toList();
-    }
-
-    /** SQL's results, from those of {@link #all}. */
-    List<Expr> results(List<Expr> columns) {
-        return IntStream.range(0, columns.size())
-                .mapToObj(
-                        index ->
-                                fromZero.get(index)
-                                        ? orZero(columns.get(index))
-                                        : columns.get(index))
                 .toList();
     }
 }

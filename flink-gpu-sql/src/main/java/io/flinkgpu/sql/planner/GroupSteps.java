@@ -14,7 +14,6 @@ import java.util.Set;
 import java.util.function.UnaryOperator;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
-import java.util.stream.Stream;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecExchange;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecGlobalGroupAggregate;
@@ -38,17 +37,26 @@ final class GroupSteps {
         if (declaring instanceof StreamExecIncrementalGroupAggregate) {
             return split(node, declaring, nodes, job);
         }
+        Variances variances = Variances.of(node);
         UnaryOperator<Relation> build =
                 groupBy(
                         declaring,
                         Nodes.schema(Nodes.input(declaring)),
                         Nodes.schema(node),
+                        variances.calls,
                         new GroupAggregation.Settings(
                                 Nodes.flag(declaring, "needRetraction"),
                                 monotonic(declaring),
                                 updateBefore,
                                 lifetime));
-        return Step.keyed(nodes, inputs -> build.apply(inputs.get(0)));
+        ExecNode<?> input = Nodes.beforeExchange(Nodes.input(declaring));
+        return Step.keyed(
+                nodes,
+                inputs ->
+                        job.auxiliary.offer(
+                                node,
+                                build.apply(
+                                        job.auxiliary.read(input, inputs.get(0), variances.read))));
     }
 
     /** Adds the phase before the last of the nodes to them, with the exchange between. */
@@ -75,11 +83,15 @@ final class GroupSteps {
         RowType between =
                 SqlTypes.schemaOf(PrivateFields.read(node, "localAggInputRowType", RowType.class));
         boolean retracting = Nodes.flag(local, "needRetraction");
+        Variances partials = Variances.ofPartials(node, local);
+        SplitSums sums =
+                new SplitSums(local, node, between, partials.calls, Variances.of(node).calls);
         UnaryOperator<Relation> first =
                 groupBy(
                         local,
                         Nodes.schema(Nodes.input(local)),
                         between,
+                        sums.partialCalls,
                         new GroupAggregation.Settings(
                                 retracting,
                                 monotonic(local),
@@ -96,12 +108,20 @@ final class GroupSteps {
                         PrivateFields.read(incremental, "finalAggGrouping", int[].class),
                         between,
                         Nodes.schema(node),
+                        sums.finalCalls,
                         new GroupAggregation.Settings(
                                 true,
                                 monotonic,
                                 Nodes.flag(node, "generateUpdateBefore"),
                                 job.lifetimesOf(node).get(0)));
-        return Step.keyed(nodes, inputs -> second.apply(first.apply(inputs.get(0))));
+        return Step.keyed(
+                nodes,
+                inputs -> {
+                    Relation rows =
+                            job.auxiliary.read(Nodes.input(local), inputs.get(0), partials.read);
+                    return job.auxiliary.offer(
+                            node, sums.withOverflows(second.apply(first.apply(rows))));
+                });
     }
 
     private static Set<Integer> monotonic(ExecNode<?> node) {
@@ -116,40 +136,37 @@ final class GroupSteps {
             ExecNode<?> declaring,
             RowType input,
             RowType results,
+            List<AggregateCall> auxiliary,
             GroupAggregation.Settings settings) {
         return groupBy(
                 declaring,
                 PrivateFields.read(declaring, "grouping", int[].class),
                 input,
                 results,
+                auxiliary,
                 settings);
     }
 
+    /** The results of the auxiliary calls follow the others. */
     private static UnaryOperator<Relation> groupBy(
             ExecNode<?> declaring,
             int[] grouping,
             RowType input,
             RowType results,
+            List<AggregateCall> auxiliary,
             GroupAggregation.Settings settings) {
         List<Expr> keys = Nodes.keys(input, grouping);
         AggregateCalls calls = new AggregateCalls(declaring, input);
         int width = results.getFieldCount();
         // The planner may have added a COUNT(*) that is no result.
-        List<AggregateCall> wanted = calls.all().subList(0, width - keys.size());
+        List<AggregateCall> wanted = new ArrayList<>(calls.all().subList(0, width - keys.size()));
+        wanted.addAll(auxiliary);
+        List<String> names = AuxiliaryColumns.names(results.getFieldNames(), auxiliary.size());
         return rows -> {
             Relation groups =
                     Step.singleIfKeyless(
-                            GroupAggregation.of(
-                                    rows, keys, wanted, results.getFieldNames(), settings),
-                            keys);
-            List<Expr> all = Exprs.columns(groups.schema());
-            return Nodes.resultsOf(
-                    results,
-                    groups,
-                    Stream.concat(
-                                    all.stream().limit(keys.size()),
-                                    calls.results(all.subList(keys.size(), width)).stream())
-                            .toList());
+                            GroupAggregation.of(rows, keys, wanted, names, settings), keys);
+            return AuxiliaryColumns.select(results, groups, Exprs.columns(groups.schema()));
         };
     }
 }

@@ -33,6 +33,8 @@ final class Job {
     final PlannerBase planner;
 
     final JobOptions options;
+    final AuxiliaryColumns auxiliary = new AuxiliaryColumns();
+    final VectorSearches vectorSearches;
 
     final Changelogs changelogs;
 
@@ -46,6 +48,7 @@ final class Job {
                                 .<ExecNode<?>>map(join -> Nodes.inputs(join).get(1))
                                 .toList());
         options = JobOptions.of(real);
+        vectorSearches = new VectorSearches(graph);
         StreamExecutionEnvironment scratch = new DummyStreamExecutionEnvironment(real);
         // Earlier translations may belong to the same job, so their uids are taken.
         real.getTransformations().forEach(scratch::addOperator);

@@ -3,11 +3,11 @@ package io.flinkgpu.sql.planner;
 import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.operators.aggregate.AggregateCall;
 import io.flinkgpu.operators.over.Over;
 import io.flinkgpu.operators.plan.Relation;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.stream.IntStream;
 import org.apache.calcite.sql.SqlKind;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
 import org.apache.flink.table.planner.plan.nodes.exec.spec.OverSpec;
@@ -48,17 +48,20 @@ final class OverStep {
                                                 RexTranslator.typeOf(constant))));
         Long preceding = group.getLowerBound().isUnbounded() ? null : preceding(spec, group);
         List<Over.Call> calls =
-                group.getAggCalls().stream()
-                        .map(
-                                call ->
-                                        call.getAggregation().getKind() == SqlKind.LAG
-                                                        && preceding == null
-                                                ? lag(call, operands)
-                                                : (Over.Call)
-                                                        new Over.Aggregate(
-                                                                AggregateCalls.translate(
-                                                                        call, operands)))
-                        .toList();
+                new ArrayList<>(
+                        group.getAggCalls().stream()
+                                .map(
+                                        call ->
+                                                call.getAggregation().getKind() == SqlKind.LAG
+                                                                && preceding == null
+                                                        ? lag(call, operands)
+                                                        : (Over.Call)
+                                                                new Over.Aggregate(
+                                                                        AggregateCalls.translate(
+                                                                                call, operands)))
+                                .toList());
+        List<AggregateCall> auxiliary = Variances.of(node).calls;
+        auxiliary.forEach(call -> calls.add(new Over.Aggregate(call)));
         Over over =
                 new Over(
                         Nodes.keys(input, spec.getPartition().getFieldIndices()),
@@ -72,21 +75,16 @@ final class OverStep {
                 inputs -> {
                     Relation results =
                             Step.singleIfKeyless(
-                                    over.apply(inputs.get(0), calls, schema.getFieldNames()),
+                                    over.apply(
+                                            inputs.get(0),
+                                            calls,
+                                            AuxiliaryColumns.names(
+                                                    schema.getFieldNames(), auxiliary.size())),
                                     over.keys());
-                    List<Expr> columns = new ArrayList<>(Exprs.columns(results.schema()));
-                    IntStream.range(0, calls.size())
-                            .filter(
-                                    call ->
-                                            group.getAggCalls().get(call).getAggregation().getKind()
-                                                    == SqlKind.SUM0)
-                            .map(call -> input.getFieldCount() + call)
-                            .forEach(
-                                    column ->
-                                            columns.set(
-                                                    column,
-                                                    AggregateCalls.orZero(columns.get(column))));
-                    return Nodes.resultsOf(schema, results, columns);
+                    return job.auxiliary.offer(
+                            node,
+                            AuxiliaryColumns.select(
+                                    schema, results, Exprs.columns(results.schema())));
                 });
     }
 

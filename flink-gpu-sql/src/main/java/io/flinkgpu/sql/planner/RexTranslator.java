@@ -12,7 +12,9 @@ import io.flinkgpu.sql.SqlTypes;
 import io.flinkgpu.sql.function.SqlCall;
 import io.flinkgpu.sql.function.SqlFunction;
 import java.time.ZoneId;
+import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Deque;
 import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.IdentityHashMap;
@@ -27,6 +29,7 @@ import org.apache.calcite.rex.RexInputRef;
 import org.apache.calcite.rex.RexLiteral;
 import org.apache.calcite.rex.RexNode;
 import org.apache.calcite.rex.RexVisitorImpl;
+import org.apache.calcite.sql.SqlBinaryOperator;
 import org.apache.calcite.sql.SqlKind;
 import org.apache.calcite.sql.SqlOperator;
 import org.apache.flink.configuration.Configuration;
@@ -77,6 +80,7 @@ final class RexTranslator {
     private final IdentityHashMap<RexNode, Expr> known = new IdentityHashMap<>();
 
     private RowType input;
+    private List<VarianceSums> variances = List.of();
 
     RexTranslator(ExecNode<?> node, RowType input, Job job) {
         this.config = job.configOf(node);
@@ -115,6 +119,11 @@ final class RexTranslator {
     Expr translate(RexNode expression, RowType columns) {
         input = columns;
         return translate(expression);
+    }
+
+    /** Has the formulas of these variances corrected, by columns that follow those of the input. */
+    void correct(List<VarianceSums> sums) {
+        variances = sums;
     }
 
     boolean isCostly() {
@@ -157,6 +166,31 @@ final class RexTranslator {
     }
 
     private Expr value(RexNode expression) {
+        // A chain such as a + b + c nests on the left. Begun there, it needs no deep recursion.
+        Deque<RexNode> chain = new ArrayDeque<>(List.of(expression));
+        while (!known.containsKey(chain.peek())
+                && chain.peek() instanceof RexCall call
+                && isLink(call)
+                && call.getOperands().get(0) instanceof RexCall left
+                && isLink(left)) {
+            chain.push(left);
+        }
+        try {
+            while (chain.size() > 1) {
+                remembered(chain.pop());
+            }
+        } catch (UnsupportedOperationException e) {
+            // No column holds this link's type. The next link meets that again, and runs on the
+            // host.
+        }
+        return remembered(expression);
+    }
+
+    private static boolean isLink(RexCall call) {
+        return call.getOperator() instanceof SqlBinaryOperator || call.isA(SqlKind.CAST);
+    }
+
+    private Expr remembered(RexNode expression) {
         Expr value = known.get(expression);
         if (value == null) {
             value = compute(expression, SqlTypes.of(typeOf(expression)));
@@ -199,9 +233,7 @@ final class RexTranslator {
         } else if (expression instanceof RexFieldAccess access) {
             return Exprs.field(value(access.getReferenceExpr()), access.getField().getIndex());
         } else if (expression instanceof RexCall call && !builtInName(call).isEmpty()) {
-            return call.isA(SqlKind.SEARCH)
-                    ? Search.translate(new Operands(call), (RexLiteral) call.getOperands().get(1))
-                    : SqlFunction.translate(new Operands(call));
+            return builtIn(call);
         }
         if (expression instanceof RexCall call
                 && call.getOperator() instanceof BridgingSqlFunction bridged
@@ -209,6 +241,28 @@ final class RexTranslator {
             return overColumns(call, function.overBatches());
         }
         throw new UnsupportedOperationException("it is a user's function, which takes rows");
+    }
+
+    private Expr builtIn(RexCall call) {
+        if (call.isA(SqlKind.SEARCH)) {
+            return Search.translate(new Operands(call), (RexLiteral) call.getOperands().get(1));
+        } else if (variances.isEmpty()) {
+            return SqlFunction.translate(new Operands(call));
+        }
+        return VarianceFormula.matchRoot(call, variances)
+                .map(formula -> formula.variance(this::value).correctRoot(asWritten(formula)))
+                .or(
+                        () ->
+                                VarianceFormula.match(call, variances)
+                                        .map(
+                                                formula ->
+                                                        formula.variance(this::value)
+                                                                .correct(asWritten(formula))))
+                .orElseGet(() -> SqlFunction.translate(new Operands(call)));
+    }
+
+    private Expr asWritten(VarianceFormula formula) {
+        return SqlFunction.translate(new Operands(formula.quotient()));
     }
 
     private Expr overColumns(RexCall call, DeclaredFunction function) {

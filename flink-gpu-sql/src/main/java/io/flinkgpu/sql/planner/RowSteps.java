@@ -7,6 +7,7 @@ import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.api.GpuTableFunction;
+import io.flinkgpu.operators.plan.Expansion;
 import io.flinkgpu.operators.plan.Relation;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -42,7 +43,10 @@ final class RowSteps {
     private RowSteps() {}
 
     static Step calc(ExecNode<?> node, Job job) {
+        job.vectorSearches.checkInput(node);
         RexTranslator expressions = RexTranslator.overInput(node, job);
+        List<VarianceSums> variances = Variances.of(Nodes.input(node)).sums;
+        expressions.correct(variances);
         Optional<Expr> condition =
                 PrivateFields.find(node, "condition", RexNode.class).map(expressions::translate);
         RowType schema = Nodes.schema(node);
@@ -61,14 +65,17 @@ final class RowSteps {
             columns.add(onlyFilters ? value : NotNullValues.projected(each, value, read));
         }
 
+        columns.addAll(Variances.of(node).carried);
         return Step.of(
                 node,
                 expressions,
-                input ->
-                        condition
-                                .map(input::filter)
-                                .orElse(input)
-                                .select(schema.getFieldNames(), columns));
+                input -> {
+                    Relation rows = job.auxiliary.read(Nodes.input(node), input, variances);
+                    return job.auxiliary.offer(
+                            node,
+                            AuxiliaryColumns.select(
+                                    schema, condition.map(rows::filter).orElse(rows), columns));
+                });
     }
 
     static Step unnest(ExecNode<?> node, Job job) {
@@ -212,31 +219,22 @@ final class RowSteps {
     /** Each row once for each projection. */
     static Step expand(ExecNode<?> node, Job job) {
         RexTranslator expressions = RexTranslator.overInput(node, job);
-        List<List<Expr>> projections =
-                Nodes.list(node, "projects", List.class).stream()
-                        .map(
-                                each ->
-                                        ((List<?>) each)
-                                                .stream()
-                                                        .map(
-                                                                value ->
-                                                                        expressions.translate(
-                                                                                (RexNode) value))
-                                                        .toList())
-                        .toList();
+        RowType schema = Nodes.schema(node);
+        List<List<Expr>> projections = new ArrayList<>();
+        for (List<?> projection : Nodes.list(node, "projects", List.class)) {
+            List<Expr> columns = new ArrayList<>();
+            for (Object each : projection) {
+                columns.add(
+                        Exprs.cast(
+                                expressions.translate((RexNode) each),
+                                schema.getTypeAt(columns.size())));
+            }
+            projections.add(columns);
+        }
         return Step.of(
                 node,
                 expressions,
-                input -> {
-                    Relation shared = input.shared();
-                    return Relation.union(
-                            projections.stream()
-                                    .map(
-                                            columns ->
-                                                    Nodes.resultsOf(
-                                                            Nodes.schema(node), shared, columns))
-                                    .toList());
-                });
+                input -> Expansion.of(input, schema.getFieldNames(), projections));
     }
 
     static Step dropUpdateBefore(ExecNode<?> node) {

@@ -17,6 +17,7 @@ import java.time.Duration;
 import java.time.ZoneId;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.stream.Stream;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.table.expressions.FieldReferenceExpression;
 import org.apache.flink.table.expressions.ValueLiteralExpression;
@@ -282,7 +283,10 @@ final class WindowSteps {
         RowType input = Nodes.schema(Nodes.input(last));
         List<Expr> keys = Nodes.keys(input, PrivateFields.read(declaring, "grouping", int[].class));
         AggregateCalls calls = new AggregateCalls(declaring, input);
-        List<WindowCall> all = retracting ? List.copyOf(calls.all()) : calls.withFunctions();
+        List<WindowCall> own = retracting ? List.copyOf(calls.all()) : calls.withFunctions();
+        Variances variances = Variances.of(node);
+        List<WindowCall> all =
+                Stream.<WindowCall>concat(own.stream(), variances.calls.stream()).toList();
         if (all.stream()
                 .anyMatch(
                         call ->
@@ -299,10 +303,12 @@ final class WindowSteps {
         RowType schema = Nodes.schema(node);
         // Only the window's own bounds may have their names.
         List<String> names =
-                schema.getFieldNames().stream()
-                        .limit(keys.size() + all.size())
-                        .map(name -> name.startsWith("window_") ? name + "_" : name)
-                        .toList();
+                AuxiliaryColumns.names(
+                        schema.getFieldNames().stream()
+                                .limit(keys.size() + own.size())
+                                .map(name -> name.startsWith("window_") ? name + "_" : name)
+                                .toList(),
+                        variances.calls.size());
         NamedWindowProperty[] properties =
                 PrivateFields.read(node, "namedWindowProperties", NamedWindowProperty[].class);
 
@@ -311,14 +317,19 @@ final class WindowSteps {
                 true,
                 true,
                 inputs -> {
+                    Relation rows =
+                            job.auxiliary.read(
+                                    Nodes.beforeExchange(Nodes.input(declaring)),
+                                    inputs.get(0),
+                                    variances.read);
                     Relation results =
                             Step.singleIfKeyless(
-                                    windowing.aggregate(
-                                            inputs.get(0), time, keys, all, names, retracting),
+                                    windowing.aggregate(rows, time, keys, all, names, retracting),
                                     keys);
                     List<Expr> made = Exprs.columns(results.schema());
                     List<Expr> columns = new ArrayList<>(made.subList(0, keys.size()));
-                    columns.addAll(calls.results(made.subList(keys.size() + 2, made.size())));
+                    int firstAuxiliary = keys.size() + 2 + own.size();
+                    columns.addAll(made.subList(keys.size() + 2, firstAuxiliary));
                     for (NamedWindowProperty property : properties) {
                         columns.add(
                                 valueOf(
@@ -327,7 +338,9 @@ final class WindowSteps {
                                         made.get(keys.size()),
                                         made.get(keys.size() + 1)));
                     }
-                    return Nodes.resultsOf(schema, results, columns);
+                    columns.addAll(made.subList(firstAuxiliary, made.size()));
+                    return job.auxiliary.offer(
+                            node, AuxiliaryColumns.select(schema, results, columns));
                 },
                 calls::notes);
     }

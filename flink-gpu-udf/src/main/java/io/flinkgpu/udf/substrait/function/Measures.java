@@ -3,7 +3,6 @@ package io.flinkgpu.udf.substrait.function;
 import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
-import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.operators.api.Aggregate;
 import io.flinkgpu.operators.api.Aggregates;
 import io.flinkgpu.udf.substrait.document.Refusal;
@@ -91,12 +90,11 @@ final class Measures {
                                 : Exprs.cast(value, Exprs.BIGINT);
         return of(
                 argument,
-                call.name().equals("avg") ? Aggregates::avg : Aggregates::sum,
-                result ->
-                        call.name().equals("sum0")
-                                ? Exprs.coalesce(
-                                        result, Exprs.cast(Exprs.literal(0), result.type()))
-                                : result);
+                switch (call.name()) {
+                    case "avg" -> Aggregates::avg;
+                    case "sum0" -> Aggregates::sumFromZero;
+                    default -> Aggregates::sum;
+                });
     }
 
     private static Measure spread(Call call) {
@@ -114,12 +112,6 @@ final class Measures {
         return of(
                 value,
                 distribution.equals("SAMPLE") ? Aggregates::varSamp : Aggregates::varPop,
-                variance -> {
-                    // Rounding can leave the variance of equal values just below zero.
-                    Expr zero = Exprs.literal(0.0);
-                    Expr positive =
-                            new Expr.Case(Exprs.compare(Op.LESS, variance, zero), zero, variance);
-                    return call.name().equals("variance") ? positive : Arithmetic.root(positive);
-                });
+                variance -> call.name().equals("variance") ? variance : Arithmetic.root(variance));
     }
 }

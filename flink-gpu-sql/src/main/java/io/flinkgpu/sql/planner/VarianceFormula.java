@@ -1,0 +1,162 @@
+package io.flinkgpu.sql.planner;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.operators.aggregate.Variance;
+import java.math.BigDecimal;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Function;
+import org.apache.calcite.plan.RelOptUtil;
+import org.apache.calcite.rex.RexCall;
+import org.apache.calcite.rex.RexInputRef;
+import org.apache.calcite.rex.RexLiteral;
+import org.apache.calcite.rex.RexNode;
+import org.apache.calcite.sql.SqlKind;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecCalc;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecExchange;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecExpand;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecMiniBatchAssigner;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecUnion;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecWatermarkAssigner;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecWindowTableFunction;
+import org.apache.flink.table.types.logical.DecimalType;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.LogicalTypeFamily;
+
+/**
+ * What Flink's optimizer makes of a variance: {@code (squares - values * values / count) /
+ * divisor}, over some {@link VarianceSums}. A standard deviation is its POWER of 0.5.
+ *
+ * @param quotient the whole formula
+ */
+record VarianceFormula(RexCall quotient, VarianceSums sums, RexNode count, RexNode divisor) {
+    /** The formula that an expression is, if it is one over any of these sums. */
+    static Optional<VarianceFormula> match(RexNode expression, List<VarianceSums> given) {
+        if (!(expression instanceof RexCall quotient
+                && quotient.isA(SqlKind.DIVIDE)
+                && operand(quotient, 0) instanceof RexCall difference
+                && difference.isA(SqlKind.MINUS)
+                && operand(difference, 1) instanceof RexCall mean
+                && mean.isA(SqlKind.DIVIDE)
+                && operand(mean, 0) instanceof RexCall product
+                && product.isA(SqlKind.TIMES)
+                && operand(product, 0).equals(operand(product, 1))
+                && uncast(operand(mean, 1)) instanceof RexInputRef count
+                && RexTranslator.typeOf(count).is(LogicalTypeFamily.INTEGER_NUMERIC))) {
+            return Optional.empty();
+        }
+        RexNode divisor = uncast(operand(quotient, 1));
+        if (!divisor.equals(count)
+                && !(divisor.isA(SqlKind.CASE)
+                        && RelOptUtil.InputFinder.bits(divisor)
+                                .asList()
+                                .equals(List.of(count.getIndex())))) {
+            return Optional.empty();
+        }
+        return given.stream()
+                .filter(
+                        sums ->
+                                isColumn(operand(difference, 0), sums.squares())
+                                        && isColumn(operand(product, 0), sums.values())
+                                        && isSameKind(RexTranslator.typeOf(quotient), sums.type()))
+                .findFirst()
+                .map(sums -> new VarianceFormula(quotient, sums, count, divisor));
+    }
+
+    /** The formula of which an expression is the square root. */
+    static Optional<VarianceFormula> matchRoot(RexNode expression, List<VarianceSums> given) {
+        return expression instanceof RexCall call
+                        && RexTranslator.builtInName(call).equals("POWER")
+                        && isConstant(operand(call, 1), 0.5)
+                ? match(operand(call, 0), given)
+                : Optional.empty();
+    }
+
+    Variance variance(Function<RexNode, Expr> translation) {
+        return sums.variance(translation.apply(count), translation.apply(divisor));
+    }
+
+    /** Whether in each of a node's rows one column is the square of another. */
+    static boolean isSquare(ExecNode<?> node, int square, int value) {
+        if (node instanceof StreamExecCalc) {
+            return isSquare(node, Nodes.list(node, "projection", RexNode.class), square, value);
+        } else if (node instanceof StreamExecExpand) {
+            return Nodes.list(node, "projects", List.class).stream()
+                    .allMatch(projection -> isSquare(node, projection, square, value));
+        }
+        boolean passesColumnsOn =
+                node instanceof StreamExecExchange
+                        || node instanceof StreamExecUnion
+                        || node instanceof StreamExecMiniBatchAssigner
+                        || node instanceof StreamExecWatermarkAssigner
+                        || node instanceof StreamExecWindowTableFunction;
+        return passesColumnsOn
+                && Nodes.inputs(node).stream().allMatch(input -> isSquare(input, square, value));
+    }
+
+    private static boolean isSquare(ExecNode<?> node, List<?> projection, int square, int value) {
+        RexNode product = plain((RexNode) projection.get(square));
+        RexNode number = plain((RexNode) projection.get(value));
+        if (product instanceof RexInputRef one && number instanceof RexInputRef other) {
+            return isSquare(Nodes.input(node), one.getIndex(), other.getIndex());
+        }
+        return product instanceof RexCall call
+                && call.isA(SqlKind.TIMES)
+                && operand(call, 0).equals(number)
+                && operand(call, 1).equals(number);
+    }
+
+    /** In an OVER, a sum is a SUM0 within a CASE that gives NULL for an empty frame. */
+    private static boolean isColumn(RexNode expression, int index) {
+        RexNode sum =
+                expression instanceof RexCall choice
+                                && choice.isA(SqlKind.CASE)
+                                && isGuardedByCount(choice)
+                        ? operand(choice, 1)
+                        : expression;
+        return sum instanceof RexInputRef column && column.getIndex() == index;
+    }
+
+    private static boolean isGuardedByCount(RexCall choice) {
+        return choice.getOperands().size() == 3
+                && RexLiteral.isNullLiteral(operand(choice, 2))
+                && operand(choice, 0) instanceof RexCall test
+                && test.isA(SqlKind.GREATER_THAN)
+                && isConstant(operand(test, 1), 0);
+    }
+
+    private static boolean isConstant(RexNode expression, double value) {
+        return expression instanceof RexLiteral literal
+                && literal.getValue() instanceof BigDecimal number
+                && number.doubleValue() == value;
+    }
+
+    private static RexNode operand(RexCall call, int index) {
+        return plain(call.getOperands().get(index));
+    }
+
+    /** Without the casts that keep its value and its kind of arithmetic. */
+    private static RexNode plain(RexNode expression) {
+        RexNode inner = uncast(expression);
+        LogicalType from = RexTranslator.typeOf(inner);
+        LogicalType to = RexTranslator.typeOf(expression);
+        boolean keepsValue =
+                from.getTypeRoot() == to.getTypeRoot()
+                        && !(from instanceof DecimalType decimal
+                                && decimal.getScale() > ((DecimalType) to).getScale());
+        return expression.isA(SqlKind.CAST) && keepsValue ? plain(inner) : expression;
+    }
+
+    private static RexNode uncast(RexNode expression) {
+        return expression instanceof RexCall call && call.isA(SqlKind.CAST)
+                ? call.getOperands().get(0)
+                : expression;
+    }
+
+    private static boolean isSameKind(LogicalType one, LogicalType other) {
+        return one.getTypeRoot() == other.getTypeRoot()
+                || (one.is(LogicalTypeFamily.INTEGER_NUMERIC)
+                        && other.is(LogicalTypeFamily.INTEGER_NUMERIC));
+    }
+}

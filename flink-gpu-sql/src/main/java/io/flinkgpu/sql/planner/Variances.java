@@ -1,0 +1,236 @@
+package io.flinkgpu.sql.planner;
+
+import static io.flinkgpu.operators.aggregate.AggregateCall.Kind.AUXILIARY_COUNT;
+import static io.flinkgpu.operators.aggregate.AggregateCall.Kind.AUXILIARY_DEVIATIONS;
+import static io.flinkgpu.operators.aggregate.AggregateCall.Kind.AUXILIARY_SUM;
+
+import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Moments;
+import io.flinkgpu.operators.aggregate.AggregateCall;
+import io.flinkgpu.sql.SqlTypes;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.BiPredicate;
+import org.apache.calcite.rex.RexInputRef;
+import org.apache.calcite.rex.RexNode;
+import org.apache.calcite.sql.SqlKind;
+import org.apache.flink.table.planner.functions.bridging.BridgingSqlAggFunction;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.nodes.exec.spec.OverSpec;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecCalc;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecGlobalGroupAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecGlobalWindowAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecGroupAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecGroupWindowAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecIncrementalGroupAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecLocalGroupAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecOverAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecWindowAggregate;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.RowType;
+
+/**
+ * The variances whose sums a node gives.
+ *
+ * <p>Flink's optimizer replaces STDDEV and VAR by an aggregate of {@code SUM(x * x)}, {@code
+ * SUM(x)} and a count, and by a {@link VarianceFormula} in the Calc behind it. This class finds
+ * such sums in a plan, and says which auxiliary calls make the formula exact. It also follows them
+ * through a Calc, and through the second aggregate of a split DISTINCT.
+ */
+final class Variances {
+    /** In the order of their auxiliary columns. */
+    final List<VarianceSums> sums = new ArrayList<>();
+
+    /**
+     * What an aggregate adds to its calls. They are over its input with the columns of {@link
+     * #read}.
+     */
+    final List<AggregateCall> calls = new ArrayList<>();
+
+    /** What a Calc adds to its projection. */
+    final List<Expr> carried = new ArrayList<>();
+
+    /** The sums of the input, if the calls need their auxiliary columns. */
+    List<VarianceSums> read = List.of();
+
+    private int nextColumn;
+
+    private Variances(int width) {
+        nextColumn = width;
+    }
+
+    static Variances of(ExecNode<?> node) {
+        Variances found = new Variances(node.getOutputType().getChildren().size());
+        if (node instanceof StreamExecCalc) {
+            found.carry(Nodes.list(node, "projection", RexNode.class), of(Nodes.input(node)).sums);
+        } else if (node instanceof StreamExecOverAggregate) {
+            ExecNode<?> input = Nodes.input(node);
+            found.find(
+                    PrivateFields.read(node, "overSpec", OverSpec.class)
+                            .getGroups()
+                            .get(0)
+                            .getAggCalls(),
+                    input.getOutputType().getChildren().size(),
+                    input.getOutputType(),
+                    (square, value) -> VarianceFormula.isSquare(input, square, value),
+                    List.of());
+        } else if (node instanceof StreamExecGlobalGroupAggregate
+                || node instanceof StreamExecGlobalWindowAggregate) {
+            ExecNode<?> phase = Nodes.beforeExchange(Nodes.input(node));
+            if (phase instanceof StreamExecIncrementalGroupAggregate) {
+                found.find(
+                        callsOf(node),
+                        keyCount(node),
+                        PrivateFields.read(node, "localAggInputRowType", LogicalType.class),
+                        (square, value) -> false,
+                        ofPartials(node, Nodes.beforeExchange(Nodes.input(phase))).sums);
+            } else {
+                found.find(node, Nodes.beforeExchange(Nodes.input(phase)));
+            }
+        } else if (node instanceof StreamExecGroupAggregate
+                || node instanceof StreamExecWindowAggregate
+                || node instanceof StreamExecGroupWindowAggregate) {
+            found.find(node, Nodes.beforeExchange(Nodes.input(node)));
+        }
+        return found;
+    }
+
+    /** Those of the first GROUP BY of a split DISTINCT, which has no node for its results. */
+    static Variances ofPartials(ExecNode<?> global, ExecNode<?> local) {
+        Variances found =
+                new Variances(
+                        PrivateFields.read(global, "localAggInputRowType", LogicalType.class)
+                                .getChildren()
+                                .size());
+        if (local instanceof StreamExecLocalGroupAggregate) {
+            found.find(local, Nodes.input(local));
+        }
+        return found;
+    }
+
+    private static List<org.apache.calcite.rel.core.AggregateCall> callsOf(ExecNode<?> node) {
+        return List.of(
+                PrivateFields.read(
+                        node, "aggCalls", org.apache.calcite.rel.core.AggregateCall[].class));
+    }
+
+    private static int keyCount(ExecNode<?> node) {
+        return PrivateFields.read(node, "grouping", int[].class).length;
+    }
+
+    private void carry(List<RexNode> projection, List<VarianceSums> given) {
+        List<Integer> passed =
+                projection.stream()
+                        .map(each -> each instanceof RexInputRef column ? column.getIndex() : -1)
+                        .toList();
+        for (VarianceSums each : given) {
+            if (passed.contains(each.squares()) && passed.contains(each.values())) {
+                add(each, passed.indexOf(each.squares()), passed.indexOf(each.values()));
+                carried.addAll(each.auxiliary());
+            }
+        }
+    }
+
+    private void find(ExecNode<?> aggregate, ExecNode<?> input) {
+        find(
+                callsOf(aggregate),
+                keyCount(aggregate),
+                input.getOutputType(),
+                (square, value) -> VarianceFormula.isSquare(input, square, value),
+                of(input).sums);
+    }
+
+    /** The results of the calls begin at the column {@code first}. */
+    private void find(
+            List<org.apache.calcite.rel.core.AggregateCall> all,
+            int first,
+            LogicalType input,
+            BiPredicate<Integer, Integer> isSquare,
+            List<VarianceSums> given) {
+        // Beside a user's aggregate, a window's state has a column for each argument.
+        boolean keepsRows =
+                all.stream()
+                        .anyMatch(call -> call.getAggregation() instanceof BridgingSqlAggFunction);
+        boolean counts =
+                all.stream().anyMatch(call -> call.getAggregation().getKind() == SqlKind.COUNT);
+        var totals = all.stream().filter(call -> isSumOfColumn(call, input)).toList();
+        for (var squares : totals) {
+            for (var values : totals) {
+                if (squares.filterArg != values.filterArg
+                        || squares.isDistinct() != values.isDistinct()) {
+                    continue;
+                }
+                int square = squares.getArgList().get(0);
+                int value = values.getArgList().get(0);
+                Expr filter = values.filterArg < 0 ? null : column(input, values.filterArg);
+                boolean mergeable = !values.isDistinct() && !keepsRows;
+                VarianceSums source =
+                        given.stream()
+                                .filter(
+                                        each ->
+                                                each.squares() == square
+                                                        && each.values() == value
+                                                        && each.mergeable())
+                                .findFirst()
+                                .orElse(null);
+                if (source != null && mergeable) {
+                    read = given;
+                } else if (counts && isSquare.test(square, value)) {
+                    source = ofNumber(column(input, value), mergeable);
+                } else {
+                    continue;
+                }
+                add(source, first + all.indexOf(squares), first + all.indexOf(values));
+                if (mergeable) {
+                    source.auxiliary()
+                            .forEach(
+                                    term ->
+                                            calls.add(
+                                                    new AggregateCall(
+                                                            AUXILIARY_SUM, term, false, filter)));
+                } else {
+                    for (AggregateCall.Kind kind : List.of(AUXILIARY_COUNT, AUXILIARY_DEVIATIONS)) {
+                        calls.add(
+                                new AggregateCall(
+                                        kind, column(input, value), values.isDistinct(), filter));
+                    }
+                }
+            }
+        }
+    }
+
+    /** Sums that have no place yet. */
+    private static VarianceSums ofNumber(Expr number, boolean mergeable) {
+        return new VarianceSums(
+                -1,
+                -1,
+                number.type(),
+                mergeable,
+                mergeable
+                        ? Moments.terms(number)
+                        : List.of(Exprs.nullOf(Exprs.BIGINT), Exprs.nullOf(Exprs.DOUBLE)));
+    }
+
+    private void add(VarianceSums source, int squares, int values) {
+        sums.add(source.at(squares, values, nextColumn));
+        nextColumn += source.auxiliary().size();
+    }
+
+    /** The argument of an OVER may also be a constant, which has an index behind the columns. */
+    private static boolean isSumOfColumn(
+            org.apache.calcite.rel.core.AggregateCall call, LogicalType input) {
+        SqlKind kind = call.getAggregation().getKind();
+        return (kind == SqlKind.SUM || kind == SqlKind.SUM0)
+                && call.getArgList().get(0) < input.getChildren().size();
+    }
+
+    /** Equal to the argument of the query's own call, so that state holds its values once. */
+    private static Expr column(LogicalType input, int index) {
+        return new Expr.Column(
+                List.of(index),
+                SqlTypes.of(input.getChildren().get(index)),
+                "`" + ((RowType) input).getFieldNames().get(index) + "`");
+    }
+}

@@ -1,0 +1,60 @@
+package io.flinkgpu.sql.planner;
+
+import io.flinkgpu.core.PrivateFields;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNodeGraph;
+import org.apache.flink.table.planner.plan.nodes.exec.spec.VectorSearchSpec;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecVectorSearchTableFunction;
+import org.apache.flink.table.planner.plan.utils.FunctionCallUtil;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.LogicalTypeRoot;
+
+/**
+ * The VECTOR_SEARCH calls of a plan whose query has other elements than the column that is
+ * searched, such as {@code ARRAY[5, 12]} for an {@code ARRAY<FLOAT>}. Flink adds no cast, and the
+ * connector reads the bytes of Flink's binary array as its own type. Only Flink's Calc makes that
+ * array.
+ */
+final class VectorSearches {
+    private final Set<ExecNode<?>> uncastInputs = new HashSet<>();
+
+    VectorSearches(ExecNodeGraph graph) {
+        for (ExecNode<?> node : Nodes.withAllInputs(graph.getRootNodes())) {
+            if (node instanceof StreamExecVectorSearchTableFunction && lacksCast(node)) {
+                uncastInputs.add(Nodes.input(node));
+            }
+        }
+    }
+
+    private static boolean lacksCast(ExecNode<?> search) {
+        VectorSearchSpec spec =
+                PrivateFields.read(search, "vectorSearchSpec", VectorSearchSpec.class);
+        List<LogicalType> input = Nodes.input(search).getOutputType().getChildren();
+        return spec.getSearchColumns().entrySet().stream()
+                .anyMatch(
+                        column ->
+                                column.getValue() instanceof FunctionCallUtil.FieldRef query
+                                        && elementsOf(input.get(query.index))
+                                                != elementsOf(
+                                                        spec.getOutputType()
+                                                                .getTypeAt(column.getKey())));
+    }
+
+    private static LogicalTypeRoot elementsOf(LogicalType array) {
+        return array.getChildren().get(0).getTypeRoot();
+    }
+
+    /**
+     * @throws UnsupportedOperationException if the node gives such a query
+     */
+    void checkInput(ExecNode<?> node) {
+        if (uncastInputs.contains(node)) {
+            throw new UnsupportedOperationException(
+                    "it gives VECTOR_SEARCH an array of another type than the searched column has."
+                            + " CAST the array to that type");
+        }
+    }
+}
