@@ -37,7 +37,9 @@ import org.junit.platform.launcher.core.LauncherFactory;
 import picocli.CommandLine;
 
 /** {@code ./flink-gpu test}: every module's tests, with one broker and cluster for each process. */
-@CommandLine.Command(name = "flink-gpu test", description = "Runs the test suite.")
+@CommandLine.Command(
+        name = "flink-gpu test",
+        description = "Runs the test suite. For Flink's own tests, see --flink-suite --help.")
 public final class Suite implements Callable<Integer>, TestExecutionListener {
     private enum EngineName {
         CPU,

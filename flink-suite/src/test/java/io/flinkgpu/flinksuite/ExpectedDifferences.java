@@ -1,5 +1,6 @@
 package io.flinkgpu.flinksuite;
 
+import com.fasterxml.jackson.core.JsonProcessingException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -12,7 +13,8 @@ final class ExpectedDifferences {
     /**
      * @param test empty for all tests of the class
      */
-    private record Entry(String shortClassName, String test, Reason reason, boolean anyBatchSize) {}
+    private record Entry(
+            String shortClassName, String test, Difference difference, boolean anyBatchSize) {}
 
     private final List<Entry> entries = new ArrayList<>();
 
@@ -22,9 +24,9 @@ final class ExpectedDifferences {
      */
     ExpectedDifferences(List<String> lines, BiPredicate<String, String> exists) {
         for (String line : lines) {
-            String[] columns = line.split("\\s+", -1);
-            if (columns.length != 3 || !List.of("large", "any").contains(columns[2])) {
-                throw refusal(line, "is not of the form TEST REASON large|any");
+            String[] columns = line.split("\\s+", 4);
+            if (columns.length < 3 || !List.of("large", "any").contains(columns[2])) {
+                throw refusal(line, "is not of the form TEST REASON large|any [ROWS]");
             }
             String[] name = (columns[0] + "#").split("#", -1);
             if (!exists.test(name[0], name[1])) {
@@ -35,7 +37,24 @@ final class ExpectedDifferences {
                             .filter(known -> known.key().equals(columns[1]))
                             .findAny()
                             .orElseThrow(() -> refusal(line, "gives no known reason"));
-            entries.add(new Entry(name[0], name[1], reason, columns[2].equals("any")));
+            if (reason.needsRows() != (columns.length == 4)) {
+                throw refusal(line, reason.needsRows() ? "lacks its rows" : "has too many columns");
+            }
+            List<String> rows = reason.needsRows() ? rowsOf(line, columns[3]) : List.of();
+            entries.add(
+                    new Entry(
+                            name[0],
+                            name[1],
+                            new Difference(reason, rows),
+                            columns[2].equals("any")));
+        }
+    }
+
+    private static List<String> rowsOf(String line, String json) {
+        try {
+            return List.of(Json.MAPPER.readValue(json, String[].class));
+        } catch (JsonProcessingException e) {
+            throw refusal(line, "has rows that are no JSON array of strings");
         }
     }
 
@@ -44,13 +63,13 @@ final class ExpectedDifferences {
                 String.format("The line \"%s\" of %s %s.", line, FILE, fault));
     }
 
-    /** The reasons for which a test may differ in a run with or without batches of one row. */
-    List<Reason> reasonsFor(TestResult.Name name, boolean singleRows) {
+    /** The ways in which a test may differ in a run with or without batches of one row. */
+    List<Difference> allowedFor(TestResult.Name name, boolean singleRows) {
         return entries.stream()
                 .filter(entry -> entry.shortClassName.equals(name.shortClassName()))
                 .filter(entry -> entry.test.isEmpty() || entry.test.equals(name.test()))
                 .filter(entry -> entry.anyBatchSize || !singleRows)
-                .map(Entry::reason)
+                .map(Entry::difference)
                 .toList();
     }
 }

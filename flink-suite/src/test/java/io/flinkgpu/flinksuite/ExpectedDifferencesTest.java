@@ -20,12 +20,14 @@ class ExpectedDifferencesTest {
         ExpectedDifferences list =
                 listOf("sql.Rank#top same-table large", "sql.Sum floating-point any");
 
-        assertThat(list.reasonsFor(name("sql.Rank", "top"), false))
+        assertThat(list.allowedFor(name("sql.Rank", "top"), false))
+                .map(Difference::reason)
                 .containsExactly(Reason.SAME_TABLE);
-        assertThat(list.reasonsFor(name("sql.Rank", "top"), true)).isEmpty();
-        assertThat(list.reasonsFor(name("sql.Rank", "topN"), false)).isEmpty();
-        assertThat(list.reasonsFor(name("table.Rank", "top"), false)).isEmpty();
-        assertThat(list.reasonsFor(name("sql.Sum", "of"), true))
+        assertThat(list.allowedFor(name("sql.Rank", "top"), true)).isEmpty();
+        assertThat(list.allowedFor(name("sql.Rank", "topN"), false)).isEmpty();
+        assertThat(list.allowedFor(name("table.Rank", "top"), false)).isEmpty();
+        assertThat(list.allowedFor(name("sql.Sum", "of"), true))
+                .map(Difference::reason)
                 .containsExactly(Reason.FLOATING_POINT);
     }
 
@@ -33,6 +35,8 @@ class ExpectedDifferencesTest {
     void aBadLineIsRefusedByName() {
         assertThatThrownBy(() -> listOf("sql.Rank#gone same-table any"))
                 .hasMessageContainingAll("sql.Rank#gone", "names none of Flink's tests");
+        assertThatThrownBy(() -> listOf("sql.Rank#top arrival-order any"))
+                .hasMessageContaining("lacks its rows");
         assertThatThrownBy(() -> listOf("sql.Rank#top flaky any"))
                 .hasMessageContaining("gives no known reason");
         assertThatThrownBy(() -> listOf("sql.Rank#top same-table"))

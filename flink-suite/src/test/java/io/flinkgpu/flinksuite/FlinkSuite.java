@@ -65,7 +65,7 @@ public final class FlinkSuite implements Callable<Integer> {
             names = "--smoke",
             description =
                     "Runs a few minutes' selection, and fails unless that covers each GPU"
-                        + " operator.")
+                            + " operator.")
     boolean smoke;
 
     @Option(
@@ -153,7 +153,7 @@ public final class FlinkSuite implements Callable<Integer> {
                         result ->
                                 Verdict.of(
                                         result,
-                                        differences.reasonsFor(result.name(), batchRows == 1)));
+                                        differences.allowedFor(result.name(), batchRows == 1)));
         List<Selection> unfinished =
                 new WorkerPool(
                                 new WorkerPool.Settings(

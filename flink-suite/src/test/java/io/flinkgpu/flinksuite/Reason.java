@@ -15,7 +15,8 @@ import java.util.regex.Pattern;
 enum Reason {
     SAME_TABLE("other intermediate updates, in a valid changelog that ends in the same table") {
         @Override
-        Optional<String> objectionTo(Mismatch mismatch, TestResult result) {
+        Optional<String> objectionTo(TestResult result, List<String> listedRows) {
+            Mismatch mismatch = result.mismatch();
             // Flink's test sinks throw when a row is retracted that they do not hold, so a job that
             // has reached its assertion has sent its changes in a valid order.
             TestResult stock = result.onStock();
@@ -23,12 +24,10 @@ enum Reason {
                     || (stock.status() != TestResult.Status.PASSED && stock.mismatch() == null)) {
                 return Optional.of("its run on stock Flink did not reach an assertion");
             }
-            for (Map.Entry<String, TestResult.Sink> sink : result.sinks().entrySet()) {
-                TestResult.Sink stockSink = stock.sinks().get(sink.getKey());
-                if (stockSink == null || !stockSink.table().equals(sink.getValue().table())) {
-                    return Optional.of(
-                            "the table " + sink.getKey() + " ends otherwise than on stock Flink");
-                }
+            Optional<String> unlike = result.tableUnlikeStock();
+            if (unlike.isPresent()) {
+                return Optional.of(
+                        "the table " + unlike.get() + " ends otherwise than on stock Flink");
             }
             // Upserts cannot be folded without their key, but the sink has done that.
             if (result.sinks().values().stream()
@@ -44,9 +43,19 @@ enum Reason {
         }
     },
 
+    ARRIVAL_ORDER("a result that stock Flink gives too, for another order of arrival") {
+        @Override
+        Optional<String> objectionTo(TestResult result, List<String> listedRows) {
+            return objectUnless(
+                    sameElements(result.mismatch().actual(), listedRows),
+                    "its rows are not " + listedRows);
+        }
+    },
+
     FLOATING_POINT("a floating-point sum is added in another order") {
         @Override
-        Optional<String> objectionTo(Mismatch mismatch, TestResult result) {
+        Optional<String> objectionTo(TestResult result, List<String> listedRows) {
+            Mismatch mismatch = result.mismatch();
             List<String> unmatched = new ArrayList<>(mismatch.actual());
             for (String expected : mismatch.expected()) {
                 Optional<String> match =
@@ -80,14 +89,13 @@ enum Reason {
         return description;
     }
 
-    /** Why this reason does not explain a test's failure, or empty if it does. */
-    Optional<String> objectionTo(TestResult result) {
-        return result.mismatch() == null
-                ? Optional.of("it did not fail by comparing two values")
-                : objectionTo(result.mismatch(), result);
+    /** Whether a line of the list with this reason must give the other result. */
+    boolean needsRows() {
+        return this == ARRIVAL_ORDER;
     }
 
-    abstract Optional<String> objectionTo(Mismatch mismatch, TestResult result);
+    /** Why this reason does not explain the mismatch of a test, or empty if it does. */
+    abstract Optional<String> objectionTo(TestResult result, List<String> listedRows);
 
     private static Optional<String> objectUnless(boolean holds, String objection) {
         return holds ? Optional.empty() : Optional.of(objection);

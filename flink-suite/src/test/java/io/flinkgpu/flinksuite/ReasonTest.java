@@ -34,7 +34,8 @@ class ReasonTest {
 
     private static Optional<String> objection(
             Reason reason, List<String> expected, String... actual) {
-        return reason.objectionTo(failure(expected, List.of(actual), Map.of(), Map.of()));
+        return new Difference(reason, List.of())
+                .objectionTo(failure(expected, List.of(actual), Map.of(), Map.of()));
     }
 
     @Test
@@ -65,20 +66,24 @@ class ReasonTest {
         List<String> reversed = List.of("+I[a, 2]", "+U[a, 1]");
 
         assertThat(
-                        Reason.SAME_TABLE.objectionTo(
-                                failure(
-                                        upserts,
-                                        right,
-                                        Map.of("sink", new Sink(right, right)),
-                                        stock)))
+                        new Difference(Reason.SAME_TABLE, List.of())
+                                .objectionTo(
+                                        failure(
+                                                upserts,
+                                                right,
+                                                Map.of("sink", new Sink(right, right)),
+                                                stock)))
                 .isEmpty();
         assertThat(
-                        Reason.SAME_TABLE.objectionTo(
-                                failure(
-                                        upserts,
-                                        reversed,
-                                        Map.of("sink", new Sink(reversed, List.of("+I[a, 1]"))),
-                                        stock)))
+                        new Difference(Reason.SAME_TABLE, List.of())
+                                .objectionTo(
+                                        failure(
+                                                upserts,
+                                                reversed,
+                                                Map.of(
+                                                        "sink",
+                                                        new Sink(reversed, List.of("+I[a, 1]"))),
+                                                stock)))
                 .hasValue("the table sink ends otherwise than on stock Flink");
     }
 
@@ -95,8 +100,19 @@ class ReasonTest {
     }
 
     @Test
+    void anotherOrderOfArrivalMustGiveTheListedRows() {
+        Difference listed = new Difference(Reason.ARRIVAL_ORDER, List.of("b"));
+        assertThat(listed.objectionTo(failure(List.of("a"), List.of("b"), Map.of(), Map.of())))
+                .isEmpty();
+        assertThat(listed.objectionTo(failure(List.of("a"), List.of("c"), Map.of(), Map.of())))
+                .isPresent();
+    }
+
+    @Test
     void noReasonExcusesAnException() {
         TestResult crash = TestResult.of(NAME, Status.FAILED, "java.lang.ClassCastException");
-        assertThat(Reason.values()).allMatch(reason -> reason.objectionTo(crash).isPresent());
+        assertThat(Reason.values())
+                .allMatch(
+                        reason -> new Difference(reason, List.of()).objectionTo(crash).isPresent());
     }
 }

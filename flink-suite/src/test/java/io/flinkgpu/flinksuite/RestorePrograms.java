@@ -1,21 +1,29 @@
 package io.flinkgpu.flinksuite;
 
+import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import java.io.IOException;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import org.apache.commons.io.IOUtils;
+import org.apache.commons.lang3.StringUtils;
+import org.apache.flink.configuration.PipelineOptions;
 import org.apache.flink.table.api.EnvironmentSettings;
+import org.apache.flink.table.api.PlanReference;
 import org.apache.flink.table.api.TableEnvironment;
+import org.apache.flink.table.api.config.TableConfigOptions;
 import org.apache.flink.table.planner.factories.TestValuesModelFactory;
 import org.apache.flink.table.planner.factories.TestValuesTableFactory;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNodeMetadata;
 import org.apache.flink.table.planner.plan.nodes.exec.testutils.RestoreTestBase;
+import org.apache.flink.table.planner.plan.utils.ExecNodeMetadataUtil;
 import org.apache.flink.table.test.program.ModelTestStep;
 import org.apache.flink.table.test.program.SinkTestStep;
 import org.apache.flink.table.test.program.SourceTestStep;
-import org.apache.flink.table.test.program.StatementSetTestStep;
 import org.apache.flink.table.test.program.TableTestProgram;
-import org.apache.flink.table.test.program.TableTestProgramRunner;
 import org.apache.flink.test.junit5.MiniClusterExtension;
 import org.apache.flink.types.Row;
 import org.junit.jupiter.api.AfterEach;
@@ -25,13 +33,16 @@ import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.platform.commons.support.ReflectionSupport;
 
 /**
- * Runs the programs of one of Flink's restore tests from their first row to their last, since its
- * savepoints hold the state of stock operators. A program whose results rely on the stop in its
+ * Runs the stored plans of one of Flink's restore tests from their first row to their last, since
+ * its savepoints hold the state of stock operators. A program whose results rely on the stop in its
  * middle fails here on stock Flink too, which {@link Verdict} looks for.
  */
 @ExtendWith(MiniClusterExtension.class)
 final class RestorePrograms {
-    private static Class<?> restoreTest;
+    /** A watermark interval that is longer than any event time is after 1970. */
+    private static final Duration ONLY_AT_END_OF_INPUT = Duration.ofDays(365_000);
+
+    private static RestoreTestBase restoreTest;
 
     static boolean isRestoreTest(Class<?> type) {
         return RestoreTestBase.class.isAssignableFrom(type);
@@ -39,12 +50,22 @@ final class RestorePrograms {
 
     /** The class that JUnit runs in the place of this restore test, until the next call. */
     static Class<?> standInFor(Class<?> type) {
-        restoreTest = type;
+        restoreTest = (RestoreTestBase) ReflectionSupport.newInstance(type);
         return RestorePrograms.class;
     }
 
     static List<TableTestProgram> programs() {
-        return ((TableTestProgramRunner) ReflectionSupport.newInstance(restoreTest)).programs();
+        return restoreTest.programs();
+    }
+
+    /** The compiled plan that Flink's test loads for the newest version of its node. */
+    private static String storedPlanOf(TableTestProgram program) throws IOException {
+        ExecNodeMetadata node = ExecNodeMetadataUtil.latestAnnotation(restoreTest.getExecNode());
+        String file =
+                String.format(
+                        "/restore-tests/%s_%d/%s/plan/%3$s.json",
+                        node.name(), node.version(), program.id);
+        return IOUtils.resourceToString(file, UTF_8);
     }
 
     @AfterEach
@@ -56,7 +77,17 @@ final class RestorePrograms {
     @MethodSource("programs")
     void run(TableTestProgram program) throws Exception {
         TableEnvironment env = TableEnvironment.create(EnvironmentSettings.inStreamingMode());
+        // The plan's tables are those of this run, with its data.
+        env.getConfig()
+                .set(
+                        TableConfigOptions.PLAN_RESTORE_CATALOG_OBJECTS,
+                        TableConfigOptions.CatalogPlanRestore.IDENTIFIER);
         program.getSetupConfigOptionTestSteps().forEach(step -> step.apply(env));
+        String plan = storedPlanOf(program);
+        if (StringUtils.countMatches(plan, "stream-exec-watermark-assigner") > 1) {
+            // Which rows are late would depend on the race between the sources, on stock Flink too.
+            env.getConfig().set(PipelineOptions.AUTO_WATERMARK_INTERVAL, ONLY_AT_END_OF_INPUT);
+        }
         for (SourceTestStep source : program.getSetupSourceTestSteps()) {
             List<Row> rows = new ArrayList<>(source.dataBeforeRestore);
             rows.addAll(source.dataAfterRestore);
@@ -66,7 +97,15 @@ final class RestorePrograms {
                     Map.of("connector", "values", "data-id", id, "runtime-source", "NewSource"));
         }
         for (SinkTestStep sink : program.getSetupSinkTestSteps()) {
-            sink.apply(env, Map.of("connector", "values", "sink-insert-only", "false"));
+            sink.apply(
+                    env,
+                    Map.of(
+                            "connector",
+                            "values",
+                            "sink-insert-only",
+                            "false",
+                            "disable-lookup",
+                            "true"));
         }
         for (ModelTestStep model : program.getSetupModelTestSteps()) {
             String id = TestValuesModelFactory.registerData(model.data);
@@ -74,13 +113,7 @@ final class RestorePrograms {
         }
         program.getSetupFunctionTestSteps().forEach(step -> step.apply(env));
         program.getSetupTemporalFunctionTestSteps().forEach(step -> step.apply(env));
-        program.getSetupSqlTestSteps().forEach(step -> step.apply(env));
-
-        if (program.runSteps.get(0) instanceof StatementSetTestStep statements) {
-            statements.compiledPlan(env).execute().await();
-        } else {
-            env.compilePlanSql(program.getRunSqlTestStep().sql).execute().await();
-        }
+        env.loadPlan(PlanReference.fromJsonString(plan)).execute().await();
         for (SinkTestStep sink : program.getSetupSinkTestSteps()) {
             assertThat(
                             sink.shouldTestChangelogData()

@@ -3,6 +3,7 @@ package io.flinkgpu.flinksuite;
 import io.flinkgpu.sql.GpuOperators;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
@@ -60,6 +61,17 @@ record TestResult(
     /** The result of a test that did not run to its end. */
     static TestResult of(Name name, Status status, String message) {
         return new TestResult(name, status, 0, Set.of(), message, null, Map.of(), null);
+    }
+
+    /** The name of a sink whose table has ended otherwise than in the run on stock Flink. */
+    Optional<String> tableUnlikeStock() {
+        Map<String, Sink> stock = onStock == null ? Map.of() : onStock.sinks;
+        return sinks.keySet().stream()
+                .filter(
+                        sink ->
+                                !stock.containsKey(sink)
+                                        || !stock.get(sink).table.equals(sinks.get(sink).table))
+                .findFirst();
     }
 
     TestResult withStockRun(TestResult stock) {

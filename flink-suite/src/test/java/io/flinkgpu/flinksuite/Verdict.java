@@ -23,9 +23,9 @@ record Verdict(Kind kind, String reason) {
             "without its savepoint, the restore test fails on stock Flink too";
 
     /**
-     * @param listed the reasons for which the test may differ
+     * @param listed the ways in which the test may differ
      */
-    static Verdict of(TestResult result, List<Reason> listed) {
+    static Verdict of(TestResult result, List<Difference> listed) {
         if (result.status() == Status.PASSED) {
             return new Verdict(Kind.PASSED, "");
         } else if (result.status() == Status.SKIPPED) {
@@ -34,22 +34,31 @@ record Verdict(Kind kind, String reason) {
             return new Verdict(Kind.SKIPPED, NEEDS_SAVEPOINT);
         }
         List<String> objections = new ArrayList<>();
-        for (Reason reason : listed) {
-            Optional<String> objection = reason.objectionTo(result);
+        for (Difference difference : listed) {
+            Reason reason = difference.reason();
+            Optional<String> objection = difference.objectionTo(result);
             if (objection.isEmpty()) {
                 return new Verdict(Kind.DIFFERS_AS_LISTED, reason.description());
             }
             objections.add("It is listed as " + reason.key() + ", but " + objection.get() + ".");
         }
+        if (result.onStock() != null && result.onStock().status() == Status.FAILED) {
+            objections.add("It has failed on stock Flink too.");
+        }
         return new Verdict(Kind.FAILED, String.join(" ", objections));
     }
 
-    /** An exception of ours is a failure even where stock Flink gives other rows than expected. */
+    /**
+     * Whether the test is a restore test in which stock Flink misses the expected rows too, and
+     * ends with the same tables as flink-gpu. Tables that follow the clock cannot be compared.
+     */
     private static boolean needsSavepoint(TestResult result) {
         TestResult stock = result.onStock();
-        return stock != null
-                && stock.status() == Status.FAILED
-                && (result.mismatch() != null || stock.mismatch() == null)
-                && RestorePrograms.isRestoreTest(TestCatalog.load(result.name().className()));
+        return result.mismatch() != null
+                && stock != null
+                && stock.mismatch() != null
+                && RestorePrograms.isRestoreTest(TestCatalog.load(result.name().className()))
+                && (result.name().test().endsWith("proc-time")
+                        || result.tableUnlikeStock().isEmpty());
     }
 }
