@@ -2,6 +2,7 @@ package io.flinkgpu.core;
 
 import static org.apache.flink.util.Preconditions.checkArgument;
 
+import io.flinkgpu.core.table.GpuTable;
 import java.time.Duration;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.MemorySize;
@@ -32,5 +33,18 @@ public record BatchLimits(int maxRows, int maxBytes, Duration linger) {
                 GpuOptions.BATCH_LINGER.key(),
                 linger);
         return new BatchLimits(rows, (int) bytes.getBytes(), linger);
+    }
+
+    /**
+     * Whether a step may make so many bytes of its input in one go. Up to twice the limit, or twice
+     * the input, is not worth the calls that it takes to cut a batch.
+     */
+    public boolean tolerates(double bytes, GpuTable input) {
+        return bytes <= 2.0 * maxBytes || bytes <= 2.0 * (double) input.sizeInBytes();
+    }
+
+    /** How many rows of this size fill a batch. At least one. */
+    public int rowsOfSize(double bytesPerRow) {
+        return (int) Math.max(1, Math.min(maxRows, maxBytes / Math.max(1, bytesPerRow)));
     }
 }

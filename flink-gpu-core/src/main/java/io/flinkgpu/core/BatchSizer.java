@@ -12,9 +12,10 @@ import org.apache.flink.configuration.Configuration;
 import org.apache.flink.runtime.execution.Environment;
 
 /**
- * Chooses how many rows the next batch may have, so that a batch passes through its task in about a
- * second, or in a fortieth of the checkpoint timeout if that is less. A checkpoint barrier cannot
- * pass in the middle of a batch, so this is how long it waits in a task.
+ * Chooses how many rows the next batch may have, so that a batch passes through its task within
+ * {@link GpuOptions#BATCH_TARGET_TIME}, or in a fortieth of the checkpoint timeout if that is less.
+ * A checkpoint barrier cannot pass in the middle of a batch, so this is how long it waits in a
+ * task.
  *
  * <p>Each place that cuts batches has one: a source's reader, the operator that collects a
  * DataStream's rows, and the receiver of a shuffle. It measures the wall-clock time of all that is
@@ -27,7 +28,6 @@ import org.apache.flink.runtime.execution.Environment;
  */
 @Internal
 public final class BatchSizer {
-    private static final Duration LONGEST_TARGET = Duration.ofSeconds(1);
 
     /** A barrier passes several tasks, and a few batches may wait before each. */
     private static final int TARGETS_IN_TIMEOUT = 40;
@@ -64,6 +64,7 @@ public final class BatchSizer {
             int limit, int proven, double fixedNanos, int rows, long nanos, boolean slow) {}
 
     private final BatchLimits limits;
+    private final boolean adapts;
     private final double targetNanos;
     private final double mostRowNanos;
     private final int rowsIfSuddenlySlow;
@@ -78,26 +79,31 @@ public final class BatchSizer {
     private int openMeasurements;
     private long measuredUntil;
 
-    public BatchSizer(BatchLimits limits, Duration timeout, BooleanSupplier maySuddenlyBeSlow) {
+    BatchSizer(
+            BatchLimits limits,
+            Duration target,
+            Duration timeout,
+            BooleanSupplier maySuddenlyBeSlow) {
         this.limits = limits;
         this.maySuddenlyBeSlow = maySuddenlyBeSlow;
         double share = timeout.toMillis() * 1e6 / TARGETS_IN_TIMEOUT;
-        targetNanos = Math.min((double) LONGEST_TARGET.toNanos(), share);
+        adapts = !target.isZero();
+        targetNanos = Math.min(target.toMillis() * 1e6, share);
         mostRowNanos = 2 * share;
         rowsIfSuddenlySlow = atMostMaxRows((double) timeout.dividedBy(SUDDEN_ROW_TIME));
-        int first =
-                atMostMaxRows(
-                        (double) Math.min(MOST_FIRST_ROWS, timeout.dividedBy(FIRST_ROW_TIME)));
+        long cautious = Math.min(MOST_FIRST_ROWS, timeout.dividedBy(FIRST_ROW_TIME));
+        int first = adapts ? atMostMaxRows((double) cautious) : limits.maxRows();
         settled = new Estimate(first, first, 0, 0, 0, false);
         estimate = settled;
     }
 
     /** For the checkpoint timeout of a task's job, which also holds for its savepoints. */
-    public static BatchSizer of(BatchLimits limits, Environment task) {
+    public static BatchSizer of(TaskRuntime runtime, Environment task) {
         Configuration job = task.getJobConfiguration();
         boolean checkpoints = CheckpointingOptions.isCheckpointingEnabled(job);
         return new BatchSizer(
-                limits,
+                runtime.limits(),
+                runtime.config().get(GpuOptions.BATCH_TARGET_TIME),
                 job.get(CheckpointingOptions.CHECKPOINTING_TIMEOUT),
                 () -> checkpoints && TASKS_WITH_SLOW_ROWS.contains(task));
     }
@@ -172,7 +178,7 @@ public final class BatchSizer {
     }
 
     private void add(long nanos) {
-        if (batchRows > 0) {
+        if (adapts && batchRows > 0) {
             batchNanos += nanos;
             estimate = after(settled, batchRows, Math.max(1, batchNanos));
         }

@@ -124,6 +124,15 @@ public final class GpuOptions {
                             "A batch ends this long after its first row arrived, or half as long"
                                     + " once its source has caught up with Kafka.");
 
+    public static final ConfigOption<Duration> BATCH_TARGET_TIME =
+            ConfigOptions.key("gpu.batch.target-time")
+                    .durationType()
+                    .defaultValue(Duration.ofSeconds(1))
+                    .withDescription(
+                            "Batches get fewer rows where they would take their task longer than"
+                                    + " this, or than a fortieth of the checkpoint timeout. With 0,"
+                                    + " their size never depends on time.");
+
     public static final ConfigOption<Boolean> KAFKA_DIRECT_FETCH =
             ConfigOptions.key("gpu.kafka.direct-fetch")
                     .booleanType()
@@ -238,6 +247,7 @@ public final class GpuOptions {
                 BATCH_MAX_ROWS,
                 BATCH_MAX_BYTES,
                 BATCH_LINGER,
+                BATCH_TARGET_TIME,
                 KAFKA_DIRECT_FETCH,
                 DEVICE_MEMORY,
                 PINNED_MEMORY,

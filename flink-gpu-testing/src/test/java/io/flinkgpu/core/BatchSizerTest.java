@@ -12,9 +12,10 @@ import org.junit.jupiter.api.Test;
 /** Feeds a sizer made-up times, so nothing here depends on the clock. */
 class BatchSizerTest {
     private static final BatchLimits LIMITS = BatchLimits.of(new Configuration());
+    private static final Duration TARGET = GpuOptions.BATCH_TARGET_TIME.defaultValue();
     private static final int FULL = LIMITS.maxRows();
 
-    private BatchSizer sizer = new BatchSizer(LIMITS, Duration.ofMinutes(10), () -> false);
+    private BatchSizer sizer = new BatchSizer(LIMITS, TARGET, Duration.ofMinutes(10), () -> false);
 
     private static double quick(int rows) {
         return 0.01 + rows * 1e-7;
@@ -80,7 +81,7 @@ class BatchSizerTest {
 
     @Test
     void aShortTimeoutMakesBatchesShorter() {
-        sizer = new BatchSizer(LIMITS, Duration.ofSeconds(10), () -> false);
+        sizer = new BatchSizer(LIMITS, TARGET, Duration.ofSeconds(10), () -> false);
 
         assertThat(run(50, BatchSizerTest::slow)).startsWith(20).allMatch(rows -> rows <= 130);
     }
@@ -109,8 +110,15 @@ class BatchSizerTest {
 
     @Test
     void rowsThatMayTurnSlowNeverFillMoreThanTheTimeout() {
-        sizer = new BatchSizer(LIMITS, Duration.ofMinutes(1), () -> true);
+        sizer = new BatchSizer(LIMITS, TARGET, Duration.ofMinutes(1), () -> true);
 
         assertThat(run(10, BatchSizerTest::quick)).endsWith(15_000, 15_000);
+    }
+
+    @Test
+    void withoutATargetEachBatchIsFull() {
+        sizer = new BatchSizer(LIMITS, Duration.ZERO, Duration.ofMinutes(1), () -> true);
+
+        assertThat(run(3, BatchSizerTest::slow)).containsOnly(FULL);
     }
 }

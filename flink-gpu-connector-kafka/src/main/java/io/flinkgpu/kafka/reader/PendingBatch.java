@@ -7,7 +7,8 @@ import java.util.concurrent.TimeUnit;
 
 /**
  * A batch that the task's thread has taken and has not emitted in full. One whose columns would be
- * over the batch limits is decoded and emitted in parts, between which a checkpoint may come.
+ * over the batch limits, or that would take too long, is decoded and emitted in parts, between
+ * which a checkpoint may come.
  */
 final class PendingBatch implements Resource {
     /** A part may be far smaller than the rest allows, as when one message is unusually wide. */
@@ -42,6 +43,10 @@ final class PendingBatch implements Resource {
     void emittedUpTo(int end, double room) {
         nextCount = Math.max(1, (long) Math.ceil((end - next) * Math.min(GROWTH, 0.95 * room)));
         next = end;
+    }
+
+    void limitNextPart(int messages) {
+        nextCount = Math.min(nextCount, messages);
     }
 
     boolean isDone() {

@@ -92,13 +92,16 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
     public InputStatus pollNext(ReaderOutput<GpuTable> output) throws IOException {
         if (pending == null) {
             pending = queue.poll().map(decoder::begin).orElse(null);
-            sizer.begin(pending == null ? 0 : pending.batch.count());
         }
         PendingBatch due = pending != null && pending.due().isDone() ? pending : null;
         if (due != null) {
-            try (Resource stage = stages.enter(Stage.HOST);
-                    Resource measurement = sizer.measure()) {
+            try (Resource stage = stages.enter(Stage.HOST)) {
+                // The fetcher may have cut the batch before its rows turned out to be slow.
+                due.limitNextPart(sizer.rows());
+                int from = due.from();
+                long began = System.nanoTime();
                 emitNextPart(due, output);
+                sizer.record(due.from() - from, System.nanoTime() - began);
             } catch (RetryLaterException notYet) {
                 due.postpone(notYet.delay());
             }

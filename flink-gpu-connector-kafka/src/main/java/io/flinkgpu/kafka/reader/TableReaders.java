@@ -98,7 +98,7 @@ public final class TableReaders implements KafkaTableSource.ReaderFactory {
                         KafkaSourceOptions.COMMIT_OFFSETS_ON_CHECKPOINT,
                         Boolean::parseBoolean);
         boolean withKeys = layout.key() != null || settings.setsAside();
-        BatchSizer sizer = BatchSizer.of(runtime.limits(), task);
+        BatchSizer sizer = BatchSizer.of(runtime, task);
         BatchQueue queue =
                 new BatchQueue(
                         runtime.limits(),

@@ -31,9 +31,16 @@ public abstract class RowFunction implements BatchFunction.Instance {
     public void close() throws Exception {}
 
     public final HostTable overRows(GpuTable arguments) throws Exception {
+        return overRows(arguments, Long.MAX_VALUE);
+    }
+
+    /** Stops once the results have reached a size, so they may be of the first rows only. */
+    public final HostTable overRows(GpuTable arguments, long maxBytes) throws Exception {
         HostTable rows = arguments.toHost();
         ColumnBuilder results = new ColumnBuilder(result);
-        for (int row = 0; row < rows.rowCount(); row++) {
+        for (int row = 0;
+                row < rows.rowCount() && (row == 0 || results.sizeInBytes() < maxBytes);
+                row++) {
             Cancellation.check();
             results.append(apply(rows.row(row)));
         }

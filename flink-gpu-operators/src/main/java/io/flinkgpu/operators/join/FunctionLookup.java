@@ -2,8 +2,8 @@ package io.flinkgpu.operators.join;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.flinkgpu.core.Cancellation;
 import java.io.IOException;
+import java.util.Iterator;
 import java.util.List;
 import java.util.function.ObjIntConsumer;
 import org.apache.flink.annotation.Internal;
@@ -21,11 +21,10 @@ public record FunctionLookup(LookupFunction function) implements Lookup {
     }
 
     @Override
-    public void find(List<RowData> keys, ObjIntConsumer<RowData> receiver) throws IOException {
-        for (int key = 0; key < keys.size(); key++) {
-            Cancellation.check();
+    public void find(Iterator<RowData> keys, ObjIntConsumer<RowData> receiver) throws IOException {
+        for (int key = 0; keys.hasNext(); key++) {
             for (RowData row :
-                    requireNonNullElse(function.lookup(keys.get(key)), List.<RowData>of())) {
+                    requireNonNullElse(function.lookup(keys.next()), List.<RowData>of())) {
                 receiver.accept(row, key);
             }
         }

@@ -88,15 +88,14 @@ final class IntervalJoinOperator extends KeyedOperator {
         long[] closed = closedFor(work, states.get(side), batch);
         BitSet kept = Workspace.rows(times.length, row -> expiries[row] > closed[row]);
         if (matcher.type().givesAlone(side)) {
-            emit(
+            matcher.alone(
                     work,
-                    matcher.alone(
-                            work,
-                            side,
-                            rows,
-                            IntStream.range(0, times.length)
-                                    .filter(row -> !kept.get(row) && matches[row] == 0)
-                                    .toArray()));
+                    side,
+                    rows,
+                    IntStream.range(0, times.length)
+                            .filter(row -> !kept.get(row) && matches[row] == 0)
+                            .toArray(),
+                    (piece, results, alone) -> emit(piece, results));
         }
         states.get(side).appendUntidily(work.only(work.with(rows, KeyedRows.MARK, matches), kept));
     }
@@ -156,13 +155,12 @@ final class IntervalJoinOperator extends KeyedOperator {
 
     private void emitUnmatched(int side, GpuTable rows) {
         try (Workspace work = workspace()) {
-            emit(
+            matcher.alone(
                     work,
-                    matcher.alone(
-                            work,
-                            side,
-                            rows,
-                            matcher.whichAlone(work.longs(rows, KeyedRows.MARK))));
+                    side,
+                    rows,
+                    matcher.whichAlone(work.longs(rows, KeyedRows.MARK)),
+                    (piece, results, alone) -> emit(piece, results));
         }
     }
 }

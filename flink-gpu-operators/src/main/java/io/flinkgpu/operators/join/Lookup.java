@@ -1,7 +1,7 @@
 package io.flinkgpu.operators.join;
 
 import java.io.Serializable;
-import java.util.List;
+import java.util.Iterator;
 import java.util.function.ObjIntConsumer;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.functions.RuntimeContext;
@@ -14,9 +14,10 @@ public interface Lookup extends Serializable {
 
     /**
      * Gives the receiver each row of each key, with the key's index. It calls that on this thread,
-     * and may reuse a row afterwards.
+     * and may reuse a row afterwards. The keys may end sooner as the rows come in, so it takes them
+     * only as it asks for them.
      */
-    void find(List<RowData> keys, ObjIntConsumer<RowData> receiver) throws Exception;
+    void find(Iterator<RowData> keys, ObjIntConsumer<RowData> receiver) throws Exception;
 
     void close() throws Exception;
 }

@@ -3,6 +3,7 @@ package io.flinkgpu.operators.join;
 import static java.util.Objects.requireNonNullElse;
 
 import io.flinkgpu.core.BatchSizer;
+import io.flinkgpu.core.Cancellation;
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.expr.Exprs;
@@ -15,6 +16,7 @@ import io.flinkgpu.operators.runtime.Groups;
 import io.flinkgpu.operators.runtime.Workspace;
 import java.util.Arrays;
 import java.util.BitSet;
+import java.util.Iterator;
 import java.util.Objects;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -55,7 +57,6 @@ final class LookupJoinOperator extends GpuOperator<GpuTable, GpuTable> {
     @Override
     protected void receive(StreamRecord<GpuTable> element) throws Exception {
         GpuTable batch = element.getValue();
-        int width = batch.schema().getFieldCount() - 1;
         try (Workspace work = workspace()) {
             BitSet asking = work.where(batch, requireNonNullElse(join.asks(), Exprs.literal(true)));
             // The constant is the key that an engine needs where all of the table's are constants.
@@ -66,61 +67,110 @@ final class LookupJoinOperator extends GpuOperator<GpuTable, GpuTable> {
                                             Stream.of(Exprs.literal(0)),
                                             join.keys().stream().map(Comparables::encodeIfFlat))
                                     .toList());
-            int[] rowOfKey = new int[keys.count()];
-            Arrays.fill(rowOfKey, -1);
-            int[] askingRows = Indexes.of(asking);
-            for (int row : askingRows) {
-                rowOfKey[keys.ids()[row]] = row;
-            }
-            int[] askers = Arrays.stream(rowOfKey).filter(row -> row >= 0).toArray();
-            HostTable distinct = work.gather(work.evaluate(batch, join.keys()), askers).toHost();
-
-            ColumnBuilder found = new ColumnBuilder(join.table());
-            IntStream.Builder keysOfFound = IntStream.builder();
-            lookups.inc(askers.length);
-            join.lookup()
-                    .find(
-                            IntStream.range(0, askers.length)
-                                    .<RowData>mapToObj(distinct::row)
-                                    .toList(),
-                            (row, key) -> {
-                                found.append(row);
-                                keysOfFound.add(keys.ids()[askers[key]]);
-                            });
-            GpuTable others = work.load(HostTable.ofFields(found.build()));
-            BitSet kept =
-                    work.where(others, requireNonNullElse(join.filter(), Exprs.literal(true)));
-            int[] keyOfFound = keysOfFound.build().toArray();
-
             // A row that does not ask has a key of its own.
-            int count = kept.cardinality();
-            int[] ids =
-                    Arrays.copyOf(
-                            Indexes.pick(keyOfFound, Indexes.of(kept)), count + batch.rowCount());
-            Arrays.fill(ids, count, ids.length, keys.count());
-            for (int row : askingRows) {
-                ids[count + row] = keys.ids()[row];
+            int[] ids = new int[batch.rowCount()];
+            Arrays.setAll(ids, row -> asking.get(row) ? keys.ids()[row] : keys.count());
+            GpuTable keyValues = work.evaluate(batch, join.keys());
+            for (int from = 0; from < ids.length; ) {
+                try (Workspace part = work.inner()) {
+                    from =
+                            joinFrom(
+                                    part,
+                                    batch,
+                                    from,
+                                    new Groups(ids, keys.count() + 1),
+                                    keyValues);
+                }
             }
-            Candidates candidates =
-                    Candidates.byKey(
-                            new Groups(ids, keys.count() + 1), count, Indexes.range(count));
-            Pairs pairs =
-                    new Pairs(
-                            work,
-                            0,
-                            work.columns(batch, 0, width),
-                            work.evaluate(work.only(others, kept), join.projection()),
-                            candidates,
-                            join.condition());
-            GpuTable kinds = work.columns(batch, width, width + 1);
-            pairs.inOrder(
-                    join.outer(),
-                    (piece, own, theirs) ->
-                            output.collect(
-                                    new StreamRecord<>(
-                                            piece.zip(
-                                                    pairs.join(piece, own, theirs),
-                                                    piece.gather(kinds, own)))));
+        }
+    }
+
+    /**
+     * Joins the rows from one on, as far as the answers for them fit a batch, and returns the index
+     * of the first that is left. The last of the groups has the rows that do not ask.
+     */
+    private int joinFrom(Workspace work, GpuTable batch, int from, Groups keys, GpuTable keyValues)
+            throws Exception {
+        int[] askers = firstRowsOfKeys(keys, from);
+        ColumnBuilder found = new ColumnBuilder(join.table());
+        IntStream.Builder keysOfFound = IntStream.builder();
+        Questions questions = new Questions(work.gather(keyValues, askers).toHost(), found);
+        join.lookup()
+                .find(
+                        questions,
+                        (row, key) -> {
+                            found.append(row);
+                            keysOfFound.add(keys.ids()[askers[key]]);
+                        });
+        int to = questions.asked < askers.length ? askers[questions.asked] : batch.rowCount();
+        GpuTable rows =
+                to - from == batch.rowCount() ? batch : work.gather(batch, Indexes.range(from, to));
+        GpuTable others = work.load(HostTable.ofFields(found.build()));
+        BitSet kept = work.where(others, requireNonNullElse(join.filter(), Exprs.literal(true)));
+        int count = kept.cardinality();
+        int[] ids =
+                Arrays.copyOf(
+                        Indexes.pick(keysOfFound.build().toArray(), Indexes.of(kept)),
+                        count + to - from);
+        System.arraycopy(keys.ids(), from, ids, count, to - from);
+        int width = batch.schema().getFieldCount() - 1;
+        Pairs pairs =
+                new Pairs(
+                        work,
+                        0,
+                        work.columns(rows, 0, width),
+                        work.evaluate(work.only(others, kept), join.projection()),
+                        Candidates.byKey(
+                                new Groups(ids, keys.count()), count, Indexes.range(count)),
+                        join.condition());
+        GpuTable kinds = work.columns(rows, width, width + 1);
+        pairs.inOrder(
+                join.outer(),
+                (piece, own, theirs) ->
+                        output.collect(
+                                new StreamRecord<>(
+                                        piece.zip(
+                                                pairs.join(piece, own, theirs),
+                                                piece.gather(kinds, own)))));
+        return to;
+    }
+
+    /** Of the rows from one on, those that are the first to ask for their key, in order. */
+    private static int[] firstRowsOfKeys(Groups keys, int from) {
+        boolean[] seen = new boolean[keys.count()];
+        seen[keys.count() - 1] = true;
+        IntStream.Builder first = IntStream.builder();
+        for (int row = from; row < keys.ids().length; row++) {
+            if (!seen[keys.ids()[row]]) {
+                seen[keys.ids()[row]] = true;
+                first.add(row);
+            }
+        }
+        return first.build().toArray();
+    }
+
+    /** The keys to ask for. They end early once the answers have reached the size of a batch. */
+    private final class Questions implements Iterator<RowData> {
+        private final HostTable keys;
+        private final ColumnBuilder answers;
+        private int asked;
+
+        Questions(HostTable keys, ColumnBuilder answers) {
+            this.keys = keys;
+            this.answers = answers;
+        }
+
+        @Override
+        public boolean hasNext() {
+            return asked < keys.rowCount()
+                    && (asked == 0 || answers.sizeInBytes() < limits().maxBytes());
+        }
+
+        @Override
+        public RowData next() {
+            Cancellation.check();
+            lookups.inc();
+            return keys.row(asked++);
         }
     }
 

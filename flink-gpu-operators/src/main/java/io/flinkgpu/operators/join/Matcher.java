@@ -5,9 +5,11 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.runtime.RowSize;
 import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.io.Serializable;
+import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -77,10 +79,32 @@ record Matcher(JoinType type, List<KeyedRows> sides, @Nullable Expr condition)
                 .toArray();
     }
 
-    /** The results that some rows of one side give by themselves. */
-    GpuTable alone(Workspace work, int side, GpuTable rows, int[] wanted) {
+    /**
+     * Takes the results of some rows, and the indexes of those. The workspace lasts for this call.
+     */
+    interface AloneReceiver {
+        void accept(Workspace piece, GpuTable results, int[] rows);
+    }
+
+    /**
+     * Gives the results that some rows of one side are by themselves. They come in pieces, since
+     * the NULLs for a wide other side can take far more room than the rows.
+     */
+    void alone(Workspace work, int side, GpuTable rows, int[] wanted, AloneReceiver receiver) {
+        long padding = type.givesPairs() ? RowSize.fixedBytes(side(1 - side).columns()) : 0;
+        int most = work.limits().rowsOfSize((double) padding);
+        for (int from = 0, to; from < wanted.length; from = to) {
+            to = from + Math.min(most, wanted.length - from);
+            try (Workspace piece = work.inner()) {
+                int[] some = Arrays.copyOfRange(wanted, from, to);
+                receiver.accept(piece, padded(piece, side, rows, some), some);
+            }
+        }
+    }
+
+    private GpuTable padded(Workspace work, int side, GpuTable rows, int[] wanted) {
         GpuTable own = work.gather(side(side).columnsOf(work, rows), wanted);
-        if (!type.givesPairs() || wanted.length == 0) {
+        if (!type.givesPairs()) {
             return own;
         }
         GpuTable nulls =

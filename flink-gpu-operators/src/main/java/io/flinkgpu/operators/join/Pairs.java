@@ -5,6 +5,7 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.runtime.Repetition;
+import io.flinkgpu.operators.runtime.RowSize;
 import io.flinkgpu.operators.runtime.Workspace;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -182,11 +183,23 @@ final class Pairs {
                         allOwn.add(own[pair]);
                         allTheirs.add(theirs[pair]);
                     }
-                    receiver.accept(piece, allOwn.build().toArray(), allTheirs.build().toArray());
+                    inPaddedPieces(allOwn.build().toArray(), allTheirs.build().toArray(), receiver);
                 });
         int[] rest = IntStream.range(next[0], rows.rowCount()).toArray();
-        if (rest.length > 0) {
-            receiver.accept(work, rest, Arrays.stream(rest).map(row -> -1).toArray());
+        inPaddedPieces(rest, Arrays.stream(rest).map(row -> -1).toArray(), receiver);
+    }
+
+    /** Cuts pairs once more, since the NULLs of those without a match take room too. */
+    private void inPaddedPieces(int[] own, int[] theirs, Receiver receiver) {
+        int most = work.limits().rowsOfSize((double) RowSize.fixedBytes(others.schema()));
+        for (int from = 0, to; from < own.length; from = to) {
+            to = from + Math.min(most, own.length - from);
+            try (Workspace piece = work.inner()) {
+                receiver.accept(
+                        piece,
+                        Arrays.copyOfRange(own, from, to),
+                        Arrays.copyOfRange(theirs, from, to));
+            }
         }
     }
 }

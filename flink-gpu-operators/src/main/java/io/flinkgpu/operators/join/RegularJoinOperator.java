@@ -3,7 +3,6 @@ package io.flinkgpu.operators.join;
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.operators.keyed.Changes;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.keyed.Kinds;
@@ -108,7 +107,12 @@ final class RegularJoinOperator extends KeyedOperator {
 
     private void emitAlone(Workspace work, int side, JoinSide.Delta delta, long[] matches) {
         int[] alone = matcher.whichAlone(matches);
-        emit(work, matcher.alone(work, side, delta.rows(), alone), kindsOf(delta, alone));
+        matcher.alone(
+                work,
+                side,
+                delta.rows(),
+                alone,
+                (piece, results, rows) -> emit(piece, results, kindsOf(delta, rows)));
     }
 
     /**
@@ -220,16 +224,21 @@ final class RegularJoinOperator extends KeyedOperator {
         }
 
         private void announce(Workspace piece, IntStream candidates) {
-            Changes changes = new Changes();
+            IntStream.Builder fresh = IntStream.builder();
             byte kind = type.isAlone(sign) ? Kinds.INSERT : Kinds.DELETE;
             candidates.forEach(
                     row -> {
                         if (!announced.get(row)) {
                             announced.set(row);
-                            changes.add(row, kind);
+                            fresh.add(row);
                         }
                     });
-            emit(piece, matcher.alone(piece, side, found.rows(), changes.rows()), changes.kinds());
+            matcher.alone(
+                    piece,
+                    side,
+                    found.rows(),
+                    fresh.build().toArray(),
+                    (part, results, rows) -> emit(part, results, Kinds.of(rows, row -> kind)));
         }
     }
 }

@@ -91,7 +91,12 @@ final class WindowJoinOperator extends KeyedOperator {
                                 }
                             });
             if (matcher.type().givesAlone(side)) {
-                emit(work, matcher.alone(work, side, rows, matcher.whichAlone(matches)));
+                matcher.alone(
+                        work,
+                        side,
+                        rows,
+                        matcher.whichAlone(matches),
+                        (piece, results, alone) -> emit(piece, results));
             }
         }
     }

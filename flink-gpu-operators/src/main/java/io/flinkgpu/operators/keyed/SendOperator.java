@@ -10,6 +10,7 @@ import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.operators.runtime.Lateness;
 import io.flinkgpu.operators.runtime.LatenessRules;
+import io.flinkgpu.operators.runtime.Slicer;
 import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.operators.shuffle.Shuffle;
@@ -57,6 +58,9 @@ public final class SendOperator extends GpuOperator<GpuTable, KeyedPiece> {
     private long watermark = Long.MIN_VALUE;
     private transient Shuffle shuffle;
 
+    /** A preparation may copy each row for each of many DISTINCT aggregates. */
+    private transient Slicer slicer;
+
     private SendOperator(
             JobOptions options, int firstInput, Preparation preparation, @Nullable EventTime time) {
         super(options);
@@ -93,13 +97,18 @@ public final class SendOperator extends GpuOperator<GpuTable, KeyedPiece> {
     public void open() throws Exception {
         super.open();
         shuffle = shuffleOf(this);
+        slicer = new Slicer(engine(), limits());
     }
 
     @Override
     protected void receive(StreamRecord<GpuTable> element) throws InterruptedException {
-        try (Scope scope = new Scope()) {
-            send(element.getValue(), scope);
-        }
+        slicer.forEach(
+                element.getValue(),
+                slice -> {
+                    try (Scope scope = new Scope()) {
+                        send(slice, scope);
+                    }
+                });
     }
 
     @Override
@@ -123,6 +132,8 @@ public final class SendOperator extends GpuOperator<GpuTable, KeyedPiece> {
                                                     part.columns(),
                                                     scope))
                             .toList();
+            long sent = tables.stream().mapToLong(routed -> routed.table().sizeInBytes()).sum();
+            slicer.observe(batch.rowCount(), Math.max(sent, work.largestTable()));
         }
         checkArgument(
                 tables.stream().allMatch(routed -> routed.table().nullCount(KeyedRows.TIME) == 0),

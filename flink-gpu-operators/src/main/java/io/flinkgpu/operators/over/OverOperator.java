@@ -3,6 +3,7 @@ package io.flinkgpu.operators.over;
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
@@ -17,6 +18,7 @@ import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.keyed.WaitingKeys;
 import io.flinkgpu.operators.runtime.Groups;
+import io.flinkgpu.operators.runtime.RowSize;
 import io.flinkgpu.operators.runtime.SortKey;
 import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.state.table.IndexedState;
@@ -103,24 +105,58 @@ final class OverOperator extends KeyedOperator {
 
     @Override
     protected void closeThrough(long watermark) {
-        waiting.removeThrough(
-                watermark,
-                due -> {
-                    try (Workspace work = workspace()) {
-                        long[] hashes = work.longs(due, KeyedRows.HASH);
-                        seen.forEach(values -> prolong(values.state(), hashes));
-                        GpuTable marked = withNewValues(work, stamped(work, due));
-                        traces.findWhole(
-                                hashes,
-                                (asked, found) -> {
-                                    try (Workspace step = work.inner()) {
-                                        compute(step, step.only(marked, asked), found);
-                                    }
-                                });
-                    }
-                });
+        waiting.removeThrough(watermark, this::computeInSlices);
         if (isBoundedRange()) {
             traces.expireThrough(watermark);
+        }
+    }
+
+    /**
+     * The traces of many aggregates are far wider than their rows. Slices go in the order of time,
+     * and keep the rows of one time and key together, since those may share a frame.
+     */
+    private void computeInSlices(GpuTable due) {
+        double traceBytes = (double) RowSize.fixedBytes(layout.traces().schema());
+        if (limits().tolerates(traceBytes * due.rowCount(), due)) {
+            computeAll(due);
+            return;
+        }
+        try (Workspace work = workspace()) {
+            Expr time = rows.on(over.time());
+            int[] order =
+                    work.order(
+                            due,
+                            List.of(
+                                    SortKey.ascending(time),
+                                    SortKey.ascending(KeyedRows.header(KeyedRows.HASH))));
+            long[] times = Indexes.pick(work.longs(due, time), order);
+            long[] hashes = Indexes.pick(work.longs(due, KeyedRows.HASH), order);
+            for (int from = 0, to; from < order.length; from = to) {
+                to = from + Math.min(limits().rowsOfSize(traceBytes), order.length - from);
+                while (to < order.length
+                        && times[to] == times[to - 1]
+                        && hashes[to] == hashes[to - 1]) {
+                    to++;
+                }
+                try (Workspace slice = work.inner()) {
+                    computeAll(slice.gather(due, Arrays.copyOfRange(order, from, to)));
+                }
+            }
+        }
+    }
+
+    private void computeAll(GpuTable due) {
+        try (Workspace work = workspace()) {
+            long[] hashes = work.longs(due, KeyedRows.HASH);
+            seen.forEach(values -> prolong(values.state(), hashes));
+            GpuTable marked = withNewValues(work, stamped(work, due));
+            traces.findWhole(
+                    hashes,
+                    (asked, found) -> {
+                        try (Workspace step = work.inner()) {
+                            compute(step, step.only(marked, asked), found);
+                        }
+                    });
         }
     }
 

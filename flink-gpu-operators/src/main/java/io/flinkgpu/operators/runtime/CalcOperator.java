@@ -1,5 +1,7 @@
 package io.flinkgpu.operators.runtime;
 
+import static java.util.Objects.requireNonNull;
+
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
@@ -67,48 +69,87 @@ public final class CalcOperator extends PipelinedOperator {
 
     private final class FilterAndSelect implements Work {
         private final long now = getProcessingTimeService().getCurrentProcessingTime();
-        private boolean filtered = predicate == null;
-        private boolean empty;
-        private Calculation current;
+
+        /** Null without a predicate, and once all rows have been filtered. */
+        private @Nullable Calculation filter;
+
+        /** Over the current part's rows that have passed the filter; null while there are none. */
+        private @Nullable Calculation select;
+
+        private boolean filtering;
 
         FilterAndSelect(GpuTable table) {
-            empty = table.rowCount() == 0;
-            current = calculation(table, filtered ? afterFilter : beforeFilter);
+            if (predicate == null) {
+                select = calculation(table, afterFilter);
+            } else {
+                filter = calculation(table, beforeFilter);
+                filtering = true;
+            }
         }
 
-        private Calculation calculation(GpuTable table, List<Expr> expressions) {
-            return new Calculation(engine(), functions(), table, expressions, now);
+        private @Nullable Calculation calculation(GpuTable table, List<Expr> expressions) {
+            return table.rowCount() == 0
+                    ? null
+                    : new Calculation(engine(), functions(), limits(), table, expressions, now);
         }
 
         @Override
         public @Nullable CompletableFuture<?> proceed() {
-            CompletableFuture<?> awaited = empty ? null : current.proceed();
-            if (awaited != null || filtered || empty) {
-                return awaited;
+            if (filter != null && filtering) {
+                CompletableFuture<?> awaited = filter.proceed();
+                if (awaited != null) {
+                    return awaited;
+                }
+                try (GpuTable marked = filter.finish();
+                        GpuTable kept =
+                                engine().filter(
+                                                marked,
+                                                Exprs.column(
+                                                        marked.schema(),
+                                                        beforeFilter.size() - 1))) {
+                    select = calculation(kept, afterFilter);
+                }
+                filtering = false;
+                if (!filter.hasLaterParts()) {
+                    filter.close();
+                    filter = null;
+                }
             }
-            try (GpuTable marked = current.finish();
-                    GpuTable kept =
-                            engine().filter(
-                                            marked,
-                                            Exprs.column(
-                                                    marked.schema(), beforeFilter.size() - 1))) {
-                Calculation next = calculation(kept, afterFilter);
-                current.close();
-                current = next;
-                filtered = true;
-                empty = kept.rowCount() == 0;
-            }
-            return proceed();
+            return select == null ? null : select.proceed();
         }
 
         @Override
         public GpuTable finish() {
-            return empty ? HostTable.of(0, List.of()) : current.finish();
+            return select == null ? HostTable.of(0, List.of()) : select.finish();
+        }
+
+        @Override
+        public boolean hasLaterParts() {
+            return (select != null && select.hasLaterParts())
+                    || (filter != null && filter.hasLaterParts());
+        }
+
+        @Override
+        public void nextPart() {
+            if (select != null && select.hasLaterParts()) {
+                select.nextPart();
+                return;
+            }
+            if (select != null) {
+                select.close();
+                select = null;
+            }
+            requireNonNull(filter).nextPart();
+            filtering = true;
         }
 
         @Override
         public void close() {
-            current.close();
+            try (Calculation first = filter;
+                    Calculation second = select) {
+                filter = null;
+                select = null;
+            }
         }
     }
 }

@@ -95,9 +95,13 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
      */
     protected final BatchSizer sizer() {
         if (sizer == null) {
-            sizer = BatchSizer.of(limits(), getContainingTask().getEnvironment());
+            sizer = newSizer();
         }
         return sizer;
+    }
+
+    final BatchSizer newSizer() {
+        return BatchSizer.of(runtime(), getContainingTask().getEnvironment());
     }
 
     private StageClock stages() {

@@ -45,8 +45,16 @@ final class Invocation implements Resource {
         }
     }
 
-    /** The table has the columns of a {@link CallPlan.Step}'s arguments. */
-    Invocation(Engine engine, OpenFunctions functions, Expr.BatchCall expression, GpuTable table) {
+    /**
+     * The table has the columns of a {@link CallPlan.Step}'s arguments. The call may end before the
+     * table does, once its results have reached {@code maxBytes}.
+     */
+    Invocation(
+            Engine engine,
+            OpenFunctions functions,
+            Expr.BatchCall expression,
+            GpuTable table,
+            long maxBytes) {
         this.engine = engine;
         type = expression.type();
         rows = table.rowCount();
@@ -64,7 +72,7 @@ final class Invocation implements Resource {
                                 : engine.evaluate(table, columns.subList(0, count));
                 GpuTable arguments =
                         subset == null ? all.retain() : engine.gather(all, subset.rows)) {
-            call = functions.call(expression.function(), expression.label(), arguments);
+            call = functions.call(expression.function(), expression.label(), arguments, maxBytes);
         }
     }
 
@@ -82,17 +90,27 @@ final class Invocation implements Resource {
         return subset == null ? rows : subset.rows.length;
     }
 
+    /** How many of the table's rows, from the first on, get a result. */
+    int coveredRows() {
+        if (call == null || call.rows() == calledRows()) {
+            return rows;
+        }
+        return subset == null ? call.rows() : subset.rows[call.rows()];
+    }
+
     CompletableFuture<?> ready() {
         return call == null ? CompletableFuture.completedFuture(rows) : call.pending().ready();
     }
 
-    /** Waits for the column of all rows' results. */
+    /** Waits for the column of the {@link #coveredRows}' results. */
     GpuTable result() {
         if (call == null) {
             return engine.gather(HostTable.nulls(RowType.of(type)), new int[rows]);
         }
-        try (GpuTable values = call.result(calledRows(), "rows")) {
-            return subset == null ? values.retain() : engine.gather(values, subset.places);
+        try (GpuTable values = call.result(call.rows(), "rows")) {
+            return subset == null
+                    ? values.retain()
+                    : engine.gather(values, Arrays.copyOf(subset.places, coveredRows()));
         }
     }
 

@@ -6,6 +6,7 @@ import io.flinkgpu.core.TaskRuntime;
 import io.flinkgpu.core.function.BatchFunction;
 import io.flinkgpu.core.function.FunctionException;
 import io.flinkgpu.core.function.PendingResult;
+import io.flinkgpu.core.function.RowFunction;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import java.util.HashMap;
@@ -26,12 +27,26 @@ final class OpenFunctions implements AutoCloseable {
         }
     }
 
-    Call call(BatchFunction function, String label, GpuTable arguments) {
-        BatchFunction.Instance instance = requireNonNull(instances.get(function), label);
-        return new Call(label, naming(label, () -> instance.call(arguments)));
+    boolean isEmpty() {
+        return instances.isEmpty();
     }
 
-    record Call(String label, PendingResult pending) implements Resource {
+    Call call(BatchFunction function, String label, GpuTable arguments) {
+        return call(function, label, arguments, Long.MAX_VALUE);
+    }
+
+    /** A {@link RowFunction} takes no more rows once its results have reached {@code maxBytes}. */
+    Call call(BatchFunction function, String label, GpuTable arguments, long maxBytes) {
+        BatchFunction.Instance instance = requireNonNull(instances.get(function), label);
+        if (instance instanceof RowFunction byRow) {
+            GpuTable results = naming(label, () -> byRow.overRows(arguments, maxBytes));
+            return new Call(label, results.rowCount(), PendingResult.of(results));
+        }
+        return new Call(label, arguments.rowCount(), naming(label, () -> instance.call(arguments)));
+    }
+
+    /** A call that has taken the first so many {@code rows} of its arguments. */
+    record Call(String label, int rows, PendingResult pending) implements Resource {
         /** Waits for the result, which the caller closes. */
         GpuTable result() {
             return naming(label, pending::get);

@@ -45,12 +45,21 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
 
         /** The rows to emit, for the caller to close. */
         GpuTable finish();
+
+        /** Whether it has put off some rows, since the results of all would be too large. */
+        default boolean hasLaterParts() {
+            return false;
+        }
+
+        /** After {@link #finish}, turns to the next of those rows, with which it must proceed. */
+        default void nextPart() {}
     }
 
     private static final class Batch {
         final Work work;
         final int rows;
         final long began;
+        long resultBytes;
         @Nullable CompletableFuture<?> awaited;
         @Nullable Watermark behind;
 
@@ -64,6 +73,7 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
     private final Deque<Batch> waiting = new ArrayDeque<>();
     private transient MailboxExecutor mailbox;
     private transient BatchSizer quickBatches;
+    private transient Slicer slicer;
 
     PipelinedOperator(JobOptions options) {
         super(options);
@@ -74,7 +84,8 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
     @Override
     public void open() throws Exception {
         super.open();
-        quickBatches = BatchSizer.of(limits(), getContainingTask().getEnvironment());
+        slicer = new Slicer(engine(), limits());
+        quickBatches = newSizer();
         mailbox =
                 getContainingTask()
                         .getMailboxExecutorFactory()
@@ -83,11 +94,21 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
 
     @Override
     protected final void receive(StreamRecord<GpuTable> element) throws Exception {
-        GpuTable table = element.getValue();
+        if (functions().isEmpty()) {
+            start(element.getValue());
+        } else {
+            slicer.forEach(element.getValue(), this::start);
+        }
+    }
+
+    private void start(GpuTable table) throws Exception {
         long began = System.nanoTime();
         waiting.add(new Batch(begin(table), table.rowCount(), began));
         proceed(waiting.getLast());
-        emitUntil(table.rowCount() <= quickBatches.rows() ? MAX_WAITING : 0);
+        // The rows that were put off must reach their first call before those of the next batch.
+        boolean mayWait =
+                table.rowCount() <= quickBatches.rows() && !waiting.getLast().work.hasLaterParts();
+        emitUntil(mayWait ? MAX_WAITING : 0);
     }
 
     private void proceed(Batch batch) {
@@ -112,7 +133,7 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
             while (!waiting.isEmpty()) {
                 Batch oldest = waiting.getFirst();
                 if (oldest.awaited == null) {
-                    emit(waiting.remove());
+                    emitPart(oldest);
                 } else if (oldest.awaited.isDone() || waiting.size() > left) {
                     proceed(oldest);
                 } else {
@@ -122,14 +143,23 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
         }
     }
 
-    private void emit(Batch batch) throws Exception {
+    private void emitPart(Batch batch) throws Exception {
+        boolean last;
         try (Workspace work = workspace()) {
-            GpuTable result;
-            try (batch.work) {
-                result = work.own(batch.work.finish());
+            GpuTable result = work.own(batch.work.finish());
+            batch.resultBytes += result.sizeInBytes();
+            last = !batch.work.hasLaterParts();
+            if (last) {
+                waiting.remove().work.close();
             }
             emit(work, result);
         }
+        if (!last) {
+            batch.work.nextPart();
+            proceed(batch);
+            return;
+        }
+        slicer.observe(batch.rows, batch.resultBytes);
         quickBatches.record(batch.rows, System.nanoTime() - batch.began);
         if (batch.behind != null) {
             super.processWatermark(batch.behind);

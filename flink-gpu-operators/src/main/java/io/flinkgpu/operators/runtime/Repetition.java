@@ -15,6 +15,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 
 /** Repeats each row of a table, in pieces that keep to the limits of a batch. */
@@ -80,6 +81,23 @@ public final class Repetition {
 
     /** About the size of each row. */
     public static long[] rowBytes(Engine engine, GpuTable table) {
+        long[] sizes = guessedBytes(engine, table);
+        if (hasLists(table.schema())) {
+            // The elements may be much larger than the guess, and the table's size shows that.
+            double scale = (double) table.sizeInBytes() / (double) Arrays.stream(sizes).sum();
+            if (scale > 1) {
+                Arrays.setAll(sizes, row -> (long) (scale * (double) sizes[row]));
+            }
+        }
+        return sizes;
+    }
+
+    private static boolean hasLists(LogicalType type) {
+        return Layout.of(type) == Layout.LIST
+                || type.getChildren().stream().anyMatch(Repetition::hasLists);
+    }
+
+    private static long[] guessedBytes(Engine engine, GpuTable table) {
         Expr measure = bytesOf(Exprs.columns(table.schema()));
         if (!(measure instanceof Expr.Literal fixed)) {
             return counts(engine, table, measure);
@@ -90,7 +108,12 @@ public final class Repetition {
     }
 
     private static Expr bytesOf(List<Expr> values) {
-        long fixed = values.stream().mapToLong(value -> Layout.of(value.type()).width()).sum();
+        long fixed =
+                values.stream()
+                        .map(Expr::type)
+                        .filter(type -> !(type instanceof RowType))
+                        .mapToLong(RowSize::fixedBytes)
+                        .sum();
         Expr sum = Exprs.literal(fixed);
         for (Expr value : values) {
             Layout layout = Layout.of(value.type());

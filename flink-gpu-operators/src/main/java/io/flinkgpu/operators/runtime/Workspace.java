@@ -15,6 +15,7 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Schemas;
+import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
 import java.util.function.Consumer;
@@ -37,6 +38,7 @@ public final class Workspace implements Resource {
     private final OpenFunctions functions;
     private final long now;
     private final Scope scope = new Scope();
+    private final List<GpuTable> ownedTables = new ArrayList<>();
 
     /** {@code now} is the processing time of its expressions. */
     public Workspace(Engine engine, BatchLimits limits, long now) {
@@ -66,8 +68,16 @@ public final class Workspace implements Resource {
     /** Each result of the engine passes here, so this is where a step notices a cancel. */
     public <T extends Resource> T own(T resource) {
         T owned = scope.own(resource);
+        if (resource instanceof GpuTable table) {
+            ownedTables.add(table);
+        }
         Cancellation.check();
         return owned;
+    }
+
+    /** The size of the largest table that it owns, for a {@link Slicer}. */
+    public long largestTable() {
+        return ownedTables.stream().mapToLong(GpuTable::sizeInBytes).max().orElse(0);
     }
 
     public GpuTable load(GpuTable table) {
@@ -80,7 +90,7 @@ public final class Workspace implements Resource {
             return empty(ExprTrees.types(expressions));
         }
         try (Calculation calculation =
-                new Calculation(engine, functions, table, expressions, now)) {
+                new Calculation(engine, functions, null, table, expressions, now)) {
             return own(calculation.finish());
         }
     }
@@ -96,8 +106,13 @@ public final class Workspace implements Resource {
     /** Lends a table of any size to the consumer, a batch at a time. */
     public void inBatches(GpuTable table, Consumer<GpuTable> consumer) {
         int count = table.rowCount();
+        long bytes = table.sizeInBytes();
+        int most =
+                bytes <= 2L * limits.maxBytes()
+                        ? limits.maxRows()
+                        : limits.rowsOfSize((double) bytes / count);
         for (int from = 0, to; from < count; from = to) {
-            to = from + Math.min(limits.maxRows(), count - from);
+            to = from + Math.min(most, count - from);
             try (Workspace part = inner()) {
                 consumer.accept(
                         to - from == count ? table : part.gather(table, Indexes.range(from, to)));

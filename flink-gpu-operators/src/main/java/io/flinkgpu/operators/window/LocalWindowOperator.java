@@ -9,6 +9,7 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.runtime.GpuOperator;
+import io.flinkgpu.operators.runtime.Slicer;
 import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.operators.shuffle.Shuffle;
@@ -26,6 +27,7 @@ final class LocalWindowOperator extends GpuOperator<GpuTable, KeyedPiece> {
     private final @Nullable List<Reduction> reductions;
 
     private transient Shuffle shuffle;
+    private transient Slicer slicer;
 
     /**
      * If there are {@code copies}, each row first gives way to these projections of it. Without
@@ -46,19 +48,25 @@ final class LocalWindowOperator extends GpuOperator<GpuTable, KeyedPiece> {
     public void open() throws Exception {
         super.open();
         shuffle = shuffleOf(this);
+        slicer = new Slicer(engine(), limits());
     }
 
     @Override
     protected void receive(StreamRecord<GpuTable> element) throws InterruptedException {
-        try (Scope scope = new Scope()) {
-            send(element.getValue(), scope);
-        }
+        slicer.forEach(
+                element.getValue(),
+                slice -> {
+                    try (Scope scope = new Scope()) {
+                        send(slice, scope);
+                    }
+                });
     }
 
     private void send(GpuTable batch, Scope scope) throws InterruptedException {
         Shuffle.Routed routed;
         try (Workspace work = workspace()) {
             GpuTable rows = WindowCalls.copied(work, batch, copies);
+            slicer.observe(batch.rowCount(), rows.sizeInBytes());
             GpuTable merged = reductions == null ? rows : work.aggregate(rows, reductions);
             List<Expr> columns = Exprs.columns(merged.schema());
             routed = shuffle.route(merged, columns.subList(1, 1 + keyCount), columns, scope);

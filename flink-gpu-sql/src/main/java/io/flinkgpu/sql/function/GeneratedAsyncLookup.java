@@ -3,12 +3,12 @@ package io.flinkgpu.sql.function;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
-import io.flinkgpu.core.Cancellation;
 import io.flinkgpu.operators.join.Lookup;
 import java.io.IOException;
 import java.util.ArrayDeque;
 import java.util.Collection;
 import java.util.Deque;
+import java.util.Iterator;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
@@ -63,27 +63,24 @@ public final class GeneratedAsyncLookup implements Lookup {
     }
 
     @Override
-    public void find(List<RowData> keys, ObjIntConsumer<RowData> receiver) throws Exception {
+    public void find(Iterator<RowData> keys, ObjIntConsumer<RowData> receiver) throws Exception {
         Deque<Answer> asked = new ArrayDeque<>();
-        for (int key = 0; key < keys.size(); key++) {
-            while (asked.size() < capacity && key + asked.size() < keys.size()) {
-                Cancellation.check();
-                Answer answer = new Answer(new CompletableFuture<>());
-                requireNonNull(function).asyncInvoke(keys.get(key + asked.size()), answer);
-                asked.add(
-                        timeoutMillis > 0
-                                ? new Answer(
-                                        answer.rows.orTimeout(timeoutMillis, TimeUnit.MILLISECONDS))
-                                : answer);
+        for (int key = 0; !asked.isEmpty() || keys.hasNext(); key++) {
+            while (asked.size() < capacity && keys.hasNext()) {
+                Answer answer = new Answer(keys.next(), new CompletableFuture<>());
+                requireNonNull(function).asyncInvoke(answer.key, answer);
+                if (timeoutMillis > 0) {
+                    var unused = answer.rows.orTimeout(timeoutMillis, TimeUnit.MILLISECONDS);
+                }
+                asked.add(answer);
             }
-            for (Object row : await(asked.remove(), keys.get(key))) {
+            for (Object row : await(asked.remove())) {
                 receiver.accept((RowData) converter.toInternal(row), key);
             }
         }
     }
 
-    private Collection<Object> await(Answer answer, RowData key)
-            throws IOException, InterruptedException {
+    private Collection<Object> await(Answer answer) throws IOException, InterruptedException {
         try {
             return requireNonNullElse(answer.rows.get(), List.of());
         } catch (ExecutionException e) {
@@ -96,11 +93,11 @@ public final class GeneratedAsyncLookup implements Lookup {
                                     + "."
                             : String.valueOf(e.getCause());
             throw new IOException(
-                    "Cannot look up " + key + " in " + table + ": " + cause, e.getCause());
+                    "Cannot look up " + answer.key + " in " + table + ": " + cause, e.getCause());
         }
     }
 
-    private record Answer(CompletableFuture<Collection<Object>> rows)
+    private record Answer(RowData key, CompletableFuture<Collection<Object>> rows)
             implements ResultFuture<Object> {
         @Override
         public void complete(Collection<Object> result) {

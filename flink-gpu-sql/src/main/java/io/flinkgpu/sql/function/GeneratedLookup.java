@@ -2,9 +2,8 @@ package io.flinkgpu.sql.function;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.Cancellation;
 import io.flinkgpu.operators.join.Lookup;
-import java.util.List;
+import java.util.Iterator;
 import java.util.function.ObjIntConsumer;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.functions.FlatMapFunction;
@@ -33,10 +32,9 @@ public final class GeneratedLookup implements Lookup {
     }
 
     @Override
-    public void find(List<RowData> keys, ObjIntConsumer<RowData> receiver) throws Exception {
-        for (int index = 0; index < keys.size(); index++) {
-            Cancellation.check();
-            requireNonNull(function).flatMap(keys.get(index), new Found(receiver, index));
+    public void find(Iterator<RowData> keys, ObjIntConsumer<RowData> receiver) throws Exception {
+        for (int index = 0; keys.hasNext(); index++) {
+            requireNonNull(function).flatMap(keys.next(), new Found(receiver, index));
         }
     }
 

@@ -1,0 +1,152 @@
+package io.flinkgpu.operators.runtime;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.Layout;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.IdentityHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.DoubleBinaryOperator;
+import java.util.stream.Collectors;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.RowType;
+
+/**
+ * An estimate of the bytes that expressions give for a row, made before they are evaluated: a
+ * constant, and so many copies of some columns whose length varies.
+ */
+@Internal
+public final class RowSize {
+    /** Enough for a number or a time as text. */
+    private static final int SHORT_TEXT = 32;
+
+    /** A replacement is taken to match once in so many bytes. */
+    private static final int BYTES_PER_MATCH = 4;
+
+    private double constant;
+
+    /** By column; and within an expression also by the variable of a {@link Expr.Let}. */
+    private final Map<Expr, Double> copies = new HashMap<>();
+
+    private RowSize(double constant) {
+        this.constant = constant;
+    }
+
+    /** What a value of this type takes even if it is NULL. */
+    public static long fixedBytes(LogicalType type) {
+        if (type instanceof RowType row) {
+            return row.getChildren().stream().mapToLong(RowSize::fixedBytes).sum();
+        }
+        Layout layout = Layout.of(type);
+        return layout.hasOffsets() ? Integer.BYTES : layout.width();
+    }
+
+    /** For expressions that an engine can evaluate. */
+    static RowSize of(List<Expr> expressions) {
+        RowSize all = new RowSize(0);
+        for (Expr expression : expressions) {
+            all.constant += (double) fixedBytes(expression.type());
+            if (varies(expression.type())) {
+                all.add(varyingPart(expression), 1, Double::sum);
+            }
+        }
+        return all;
+    }
+
+    private static boolean varies(LogicalType type) {
+        return Layout.find(type).map(layout -> layout.width() == 0).orElse(false);
+    }
+
+    /** Goes from the leaves up without recursion, since an expression may be very deep. */
+    private static RowSize varyingPart(Expr expression) {
+        List<Expr> nodes = ExprTrees.nodes(expression);
+        IdentityHashMap<Expr, RowSize> sizes = new IdentityHashMap<>();
+        for (int at = nodes.size() - 1; at >= 0; at--) {
+            Expr node = nodes.get(at);
+            List<RowSize> children =
+                    ExprTrees.children(node).stream()
+                            .map(child -> requireNonNull(sizes.get(child)))
+                            .toList();
+            sizes.put(node, varies(node.type()) ? of(node, children) : new RowSize(0));
+        }
+        return requireNonNull(sizes.get(expression));
+    }
+
+    private static RowSize of(Expr node, List<RowSize> children) {
+        RowSize size = new RowSize(lengthOf(node));
+        if (node instanceof Expr.Column || node instanceof Expr.Variable) {
+            size.copies.put(node, 1.0);
+        } else if (node instanceof Expr.Let let) {
+            size.add(children.get(1), 1, Double::sum);
+            Double uses = size.copies.remove(let.variable());
+            size.add(children.get(0), uses == null ? 0 : uses, Double::sum);
+        } else if (node.is(Op.CONCAT)) {
+            children.forEach(child -> size.add(child, 1, Double::sum));
+        } else if (node.is(Op.REPLACE) || node.is(Op.REGEXP_REPLACE)) {
+            RowSize replacement = children.get(2);
+            size.add(children.get(0), 1 + replacement.constant / BYTES_PER_MATCH, Double::sum);
+            size.add(replacement, 1, Double::sum);
+        } else if (node instanceof Expr.Call call && call.is(Op.PAD)) {
+            size.add(children.get(0), 1, Double::sum);
+            if (call.argument(1) instanceof Expr.Literal length
+                    && length.value() instanceof Integer blanks) {
+                size.constant += blanks;
+            }
+        } else if (node instanceof Expr.Call call && !call.arguments().isEmpty()) {
+            // A function gives a part of its first argument, or else spells that out.
+            size.add(children.get(0), 1, Double::sum);
+            size.constant += varies(call.argument(0).type()) ? 0 : SHORT_TEXT;
+        } else {
+            children.forEach(branch -> size.add(branch, 1, Math::max));
+        }
+        return size;
+    }
+
+    private static int lengthOf(Expr node) {
+        Object value = node instanceof Expr.Literal literal ? literal.value() : null;
+        if (value instanceof String text) {
+            return text.getBytes(UTF_8).length;
+        }
+        return value instanceof byte[] bytes ? bytes.length : 0;
+    }
+
+    private void add(RowSize other, double times, DoubleBinaryOperator combine) {
+        constant = combine.applyAsDouble(constant, times * other.constant);
+        other.copies.forEach(
+                (column, count) -> copies.merge(column, times * count, combine::applyAsDouble));
+    }
+
+    /** A rough upper bound for all of a table's rows, which takes no call to the engine. */
+    double atMost(GpuTable table) {
+        double most = copies.values().stream().mapToDouble(count -> count).max().orElse(0);
+        return constant * table.rowCount() + (most == 0 ? 0 : most * (double) table.sizeInBytes());
+    }
+
+    /** The estimate for each of a table's rows. */
+    long[] ofEach(Engine engine, GpuTable table) {
+        long[] bytes = new long[table.rowCount()];
+        Arrays.fill(bytes, (int) constant);
+        copies.keySet().stream()
+                .collect(Collectors.groupingBy(column -> requireNonNull(copies.get(column))))
+                .forEach(
+                        (count, columns) -> {
+                            try (GpuTable read = engine.evaluate(table, columns)) {
+                                long[] lengths = Repetition.rowBytes(engine, read);
+                                for (int row = 0; row < bytes.length; row++) {
+                                    // The cast caps the figure, so that no sum of them overflows.
+                                    bytes[row] += (int) (count * (double) lengths[row]);
+                                }
+                            }
+                        });
+        return bytes;
+    }
+}
