@@ -5,6 +5,7 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
 import java.util.List;
 import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 
 /**
@@ -27,6 +28,23 @@ public final class Expansion {
                                 column ->
                                         projections.stream().map(each -> each.get(column)).toList())
                         .map(values -> choose(values, copies.lastColumn(), 1))
+                        .toList());
+    }
+
+    /**
+     * Each copy has the input's columns, and then one of these lists of values under free names.
+     */
+    public static Relation appending(Relation input, List<List<Expr>> values) {
+        Relation named = input;
+        for (Expr value : values.get(0)) {
+            named = named.withColumn(Exprs.nullOf(value.type()));
+        }
+        List<Expr> own = Exprs.columns(input.schema());
+        return of(
+                input,
+                named.schema().getFieldNames(),
+                values.stream()
+                        .map(each -> Stream.concat(own.stream(), each.stream()).toList())
                         .toList());
     }
 

@@ -5,7 +5,12 @@ import io.flinkgpu.operators.aggregate.Variance;
 import java.math.BigDecimal;
 import java.util.List;
 import java.util.Optional;
+import java.util.Set;
 import java.util.function.Function;
+import java.util.function.Predicate;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 import org.apache.calcite.plan.RelOptUtil;
 import org.apache.calcite.rex.RexCall;
 import org.apache.calcite.rex.RexInputRef;
@@ -77,13 +82,14 @@ record VarianceFormula(RexCall quotient, VarianceSums sums, RexNode count, RexNo
         return sums.variance(translation.apply(count), translation.apply(divisor));
     }
 
-    /** Whether in each of a node's rows one column is the square of another. */
-    static boolean isSquare(ExecNode<?> node, int square, int value) {
+    /** The columns of a node whose square, in each of its rows, is this column. */
+    static Set<Integer> rootsOf(ExecNode<?> node, int square) {
         if (node instanceof StreamExecCalc) {
-            return isSquare(node, Nodes.list(node, "projection", RexNode.class), square, value);
+            return rootsOf(node, Nodes.list(node, "projection", RexNode.class), square);
         } else if (node instanceof StreamExecExpand) {
-            return Nodes.list(node, "projects", List.class).stream()
-                    .allMatch(projection -> isSquare(node, projection, square, value));
+            return common(
+                    Nodes.list(node, "projects", List.class).stream()
+                            .map(projection -> rootsOf(node, projection, square)));
         }
         boolean passesColumnsOn =
                 node instanceof StreamExecExchange
@@ -92,19 +98,37 @@ record VarianceFormula(RexCall quotient, VarianceSums sums, RexNode count, RexNo
                         || node instanceof StreamExecWatermarkAssigner
                         || node instanceof StreamExecWindowTableFunction;
         return passesColumnsOn
-                && Nodes.inputs(node).stream().allMatch(input -> isSquare(input, square, value));
+                ? common(Nodes.inputs(node).stream().map(input -> rootsOf(input, square)))
+                : Set.of();
     }
 
-    private static boolean isSquare(ExecNode<?> node, List<?> projection, int square, int value) {
+    private static Set<Integer> rootsOf(ExecNode<?> node, List<?> projection, int square) {
         RexNode product = plain((RexNode) projection.get(square));
-        RexNode number = plain((RexNode) projection.get(value));
-        if (product instanceof RexInputRef one && number instanceof RexInputRef other) {
-            return isSquare(Nodes.input(node), one.getIndex(), other.getIndex());
-        }
-        return product instanceof RexCall call
+        Predicate<RexNode> isRoot;
+        if (product instanceof RexInputRef passed) {
+            Set<Integer> earlier = rootsOf(Nodes.input(node), passed.getIndex());
+            isRoot =
+                    each ->
+                            each instanceof RexInputRef column
+                                    && earlier.contains(column.getIndex());
+        } else if (product instanceof RexCall call
                 && call.isA(SqlKind.TIMES)
-                && operand(call, 0).equals(number)
-                && operand(call, 1).equals(number);
+                && operand(call, 0).equals(operand(call, 1))) {
+            isRoot = operand(call, 0)::equals;
+        } else {
+            return Set.of();
+        }
+        return IntStream.range(0, projection.size())
+                .filter(column -> isRoot.test(plain((RexNode) projection.get(column))))
+                .boxed()
+                .collect(Collectors.toSet());
+    }
+
+    private static Set<Integer> common(Stream<Set<Integer>> sets) {
+        return sets.reduce(
+                        (one, other) ->
+                                one.stream().filter(other::contains).collect(Collectors.toSet()))
+                .orElseThrow();
     }
 
     /** In an OVER, a sum is a SUM0 within a CASE that gives NULL for an empty frame. */

@@ -12,7 +12,8 @@ import io.flinkgpu.operators.aggregate.AggregateCall;
 import io.flinkgpu.sql.SqlTypes;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.function.BiPredicate;
+import java.util.Set;
+import java.util.function.IntFunction;
 import org.apache.calcite.rex.RexInputRef;
 import org.apache.calcite.rex.RexNode;
 import org.apache.calcite.sql.SqlKind;
@@ -74,7 +75,7 @@ final class Variances {
                             .getAggCalls(),
                     input.getOutputType().getChildren().size(),
                     input.getOutputType(),
-                    (square, value) -> VarianceFormula.isSquare(input, square, value),
+                    square -> VarianceFormula.rootsOf(input, square),
                     List.of());
         } else if (node instanceof StreamExecGlobalGroupAggregate
                 || node instanceof StreamExecGlobalWindowAggregate) {
@@ -84,7 +85,7 @@ final class Variances {
                         callsOf(node),
                         keyCount(node),
                         PrivateFields.read(node, "localAggInputRowType", LogicalType.class),
-                        (square, value) -> false,
+                        square -> Set.of(),
                         ofPartials(node, Nodes.beforeExchange(Nodes.input(phase))).sums);
             } else {
                 found.find(node, Nodes.beforeExchange(Nodes.input(phase)));
@@ -138,7 +139,7 @@ final class Variances {
                 callsOf(aggregate),
                 keyCount(aggregate),
                 input.getOutputType(),
-                (square, value) -> VarianceFormula.isSquare(input, square, value),
+                square -> VarianceFormula.rootsOf(input, square),
                 of(input).sums);
     }
 
@@ -147,7 +148,7 @@ final class Variances {
             List<org.apache.calcite.rel.core.AggregateCall> all,
             int first,
             LogicalType input,
-            BiPredicate<Integer, Integer> isSquare,
+            IntFunction<Set<Integer>> rootsOf,
             List<VarianceSums> given) {
         // Beside a user's aggregate, a window's state has a column for each argument.
         boolean keepsRows =
@@ -157,12 +158,13 @@ final class Variances {
                 all.stream().anyMatch(call -> call.getAggregation().getKind() == SqlKind.COUNT);
         var totals = all.stream().filter(call -> isSumOfColumn(call, input)).toList();
         for (var squares : totals) {
+            int square = squares.getArgList().get(0);
+            Set<Integer> roots = counts ? rootsOf.apply(square) : Set.of();
             for (var values : totals) {
                 if (squares.filterArg != values.filterArg
                         || squares.isDistinct() != values.isDistinct()) {
                     continue;
                 }
-                int square = squares.getArgList().get(0);
                 int value = values.getArgList().get(0);
                 Expr filter = values.filterArg < 0 ? null : column(input, values.filterArg);
                 boolean mergeable = !values.isDistinct() && !keepsRows;
@@ -177,7 +179,7 @@ final class Variances {
                                 .orElse(null);
                 if (source != null && mergeable) {
                     read = given;
-                } else if (counts && isSquare.test(square, value)) {
+                } else if (roots.contains(value)) {
                     source = ofNumber(column(input, value), mergeable);
                 } else {
                     continue;
