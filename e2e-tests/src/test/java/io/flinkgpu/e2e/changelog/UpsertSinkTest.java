@@ -39,7 +39,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 /**
  * An upsert sink must end as its query's result, also where an update stops satisfying a join's
  * condition and no UPDATE_BEFORE says so. Stock Flink leaves stale rows there, so the oracle is its
- * result for the inputs' final rows, given as inserts.
+ * full changelog for the inputs' final rows, given as inserts.
  */
 class UpsertSinkTest {
     private static final int KEYS = 24;
@@ -208,7 +208,8 @@ class UpsertSinkTest {
                                     feeds.get(name).stream(), schema, changes.mode()));
                 });
         for (int index = 0; index < queries.size(); index++) {
-            DataStream<Row> changes = addSink(tables, tables.sqlQuery(queries.get(index)), index);
+            DataStream<Row> changes =
+                    addSink(tables, tables.sqlQuery(queries.get(index)), index, gpu);
             if (gpu) {
                 assertThat(changes.getTransformation().getTransitivePredecessors())
                         .as(queries.get(index))
@@ -236,14 +237,16 @@ class UpsertSinkTest {
         return IntStream.range(0, queries.size()).mapToObj(SINKS::remove).toList();
     }
 
-    private static DataStream<Row> addSink(StreamTableEnvironment tables, Table query, int index) {
+    private static DataStream<Row> addSink(
+            StreamTableEnvironment tables, Table query, int index, boolean upserts) {
         Schema schema =
                 Schema.newBuilder()
                         .fromResolvedSchema(query.getResolvedSchema())
                         .primaryKey(query.getResolvedSchema().getColumnNames().get(0))
                         .build();
         DataStream<Row> changes =
-                tables.toChangelogStream(query, schema, ChangelogMode.upsert(false));
+                tables.toChangelogStream(
+                        query, schema, upserts ? ChangelogMode.upsert(false) : ChangelogMode.all());
         SINKS.put(index, new ConcurrentHashMap<>());
         changes.filter(change -> write(SINKS.get(index), change))
                 .setParallelism(changes.getParallelism())
