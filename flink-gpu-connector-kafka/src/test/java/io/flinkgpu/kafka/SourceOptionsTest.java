@@ -78,10 +78,12 @@ class SourceOptionsTest {
     /** Counts the records that it is shown. */
     public static final class Counting implements ConsumerInterceptor<byte[], byte[]> {
         static final AtomicInteger SEEN = new AtomicInteger();
+        static final AtomicInteger LARGEST_POLL = new AtomicInteger();
 
         @Override
         public ConsumerRecords<byte[], byte[]> onConsume(ConsumerRecords<byte[], byte[]> records) {
             SEEN.addAndGet(records.count());
+            LARGEST_POLL.accumulateAndGet(records.count(), Math::max);
             return records;
         }
 
@@ -129,6 +131,8 @@ class SourceOptionsTest {
         assertThat(flink.counter(job, "numBytesFetchedDirectly"))
                 .isEqualTo(way.equals("direct") ? bytes : 0);
         assertThat(Counting.SEEN).hasValue(way.equals("intercepted") ? 5000 : 0);
+        // Nothing else bounds what a poll decompresses.
+        assertThat(Counting.LARGEST_POLL).hasValueLessThanOrEqualTo(500);
         assertThat(JobMetrics.counter(job, "Source: source", "numRecordsIn")).isEqualTo(5000);
     }
 

@@ -92,13 +92,14 @@ public final class DecimalScreen {
             @Nullable Object value, LogicalType type, String name) {
         if (value instanceof GenericRowData row && type instanceof RowType fields) {
             return IntStream.range(0, row.getArity())
+                    .filter(at -> !row.isNullAt(at))
                     .boxed()
                     .flatMap(
                             at ->
                                     absurdFields(
                                             row.getField(at),
                                             fields.getTypeAt(at),
-                                            fields.getFieldNames().get(at)));
+                                            fields.getFields().get(at).getName()));
         } else if (value instanceof MapData map) {
             return absurdFields(map.valueArray(), type, name);
         } else if (value instanceof GenericArrayData array) {

@@ -150,8 +150,10 @@ final class Fetcher implements AutoCloseable {
         if (!partitions.isBehind()) {
             queue.caughtUp();
         }
+        List<TopicPartition> finished = partitions.removeFinished();
+        // The consumer may count a partition's last bytes only as it gives the partition up.
         metrics.updateNumBytesInCounter();
-        partitions.removeFinished().forEach(queue::finish);
+        finished.forEach(queue::finish);
         listen(waited);
     }
 
