@@ -11,7 +11,7 @@ import io.flinkgpu.kafka.sink.GpuEncoding;
 import io.flinkgpu.kafka.sink.MessagePart;
 import io.flinkgpu.operators.api.GpuSink;
 import io.flinkgpu.operators.api.GpuStream;
-import io.flinkgpu.operators.plan.Uids;
+import io.flinkgpu.operators.uid.Uids;
 import java.util.List;
 import java.util.Locale;
 import org.apache.flink.annotation.Internal;
@@ -111,7 +111,9 @@ public final class GpuKafkaSink implements GpuSink {
                         valueColumns,
                         step -> false,
                         JobOptions.of(rows.getExecutionEnvironment()));
-        return added.uid(Uids.unused(rows.getExecutionEnvironment(), "sink-" + topic));
+        Uids.ensure(rows.getExecutionEnvironment(), added.getTransformation(), "sink-" + topic);
+        Uids.markEndpoint(added.getTransformation(), "sink-" + topic);
+        return added;
     }
 
     private RowType schemaFor(RowType given) {

@@ -7,6 +7,8 @@ import io.flinkgpu.kafka.source.Undecodables;
 import io.flinkgpu.operators.api.GpuSource;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.operators.plan.SourcePlan;
+import io.flinkgpu.operators.uid.Lineage;
+import java.util.List;
 import java.util.Optional;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
@@ -47,6 +49,12 @@ public final class GpuKafkaSource implements GpuSource {
     @Override
     public RowType schema() {
         return settings.layout().schema();
+    }
+
+    @Internal
+    @Override
+    public List<String> topics() {
+        return Lineage.topicsOf(settings.official());
     }
 
     @Internal

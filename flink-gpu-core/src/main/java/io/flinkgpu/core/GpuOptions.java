@@ -62,11 +62,12 @@ public final class GpuOptions {
     public static final ConfigOption<Integer> SQL_PLAN_VERSION =
             ConfigOptions.key("gpu.sql.plan-version")
                     .intType()
-                    .defaultValue(3)
+                    .defaultValue(4)
                     .withDescription(
                             "Which operators are translated, and their uids. The default is the"
-                                + " latest. Set it for a job whose state must outlive an upgrade of"
-                                + " flink-gpu.");
+                                + " latest, and a savepoint overrides it where its state needs"
+                                + " that. Set it for a job that an upgrade of flink-gpu restarts"
+                                + " from a checkpoint which the client cannot read.");
 
     public static final ConfigOption<EngineChoice> ENGINE =
             ConfigOptions.key("gpu.engine")

@@ -11,6 +11,7 @@ import io.flinkgpu.e2e.Savepoints;
 import io.flinkgpu.kafka.GpuKafkaSink;
 import io.flinkgpu.operators.api.GpuSink;
 import io.flinkgpu.operators.runtime.GpuOperator;
+import io.flinkgpu.state.store.GroupKeySerializer;
 import io.flinkgpu.testing.LocalFlink;
 import java.io.IOException;
 import java.util.Collection;
@@ -24,7 +25,6 @@ import java.util.TreeSet;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.flink.api.common.functions.Function;
-import org.apache.flink.api.common.typeutils.base.IntSerializer;
 import org.apache.flink.api.connector.sink2.Sink;
 import org.apache.flink.api.connector.source.Source;
 import org.apache.flink.api.dag.Transformation;
@@ -210,7 +210,7 @@ class SavepointCoverageTest {
                                         SavepointCoverageTest.class.getClassLoader(),
                                         List.of(handle),
                                         StateSerializerProvider.fromNewRegisteredSerializer(
-                                                IntSerializer.INSTANCE))
+                                                new GroupKeySerializer()))
                                 .restore()) {
                     SavepointRestoreResult part = parts.next();
                     Set<Integer> filled = statesWithEntries(part);

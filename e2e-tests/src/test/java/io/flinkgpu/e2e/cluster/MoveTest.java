@@ -5,7 +5,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.flinkgpu.operators.api.GpuStream;
-import io.flinkgpu.state.store.GroupKeySerializer;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.TestEngine;
@@ -138,14 +137,19 @@ class MoveTest {
 
     @ParameterizedTest
     @ValueSource(booleans = {false, true})
-    void aRestoreThatWouldDropStateNamesTheOperator(boolean firstOnGpu) throws Exception {
+    void stateIsDroppedOnlyAtTheUsersWord(boolean firstOnGpu) throws Exception {
         String plan = distinct();
         String path = savepointOfDistinct(plan, firstOnGpu);
 
-        assertThatThrownBy(() -> run(plan, !firstOnGpu, path))
-                .hasStackTraceContaining(
-                        "The restore would drop the state of the operator '"
-                                + (firstOnGpu ? "GpuRank' (uid gpu-Rank-n" : "Deduplicate["));
+        if (firstOnGpu) {
+            assertThatThrownBy(() -> run(plan, false, path))
+                    .hasStackTraceContaining(
+                            "The restore would drop the state of the operator 'GpuRank' (uid"
+                                    + " gpu-v4/Rank-n");
+        } else {
+            assertThatThrownBy(() -> run(plan, true, path, "gpu.sql.fallback", "fail"))
+                    .hasStackTraceContaining("the savepoint holds its state in stock Flink's form");
+        }
 
         try (RunningJob job =
                 run(
@@ -161,14 +165,11 @@ class MoveTest {
     }
 
     @Test
-    void aPinnedPlanVersionKeepsStateThatALaterOneWouldOrphan() throws Exception {
+    void anOperatorThatAnEarlierPlanVersionLeftOnStockFlinkKeepsItsState() throws Exception {
         String plan = distinct();
         String path = savepointOfDistinct(plan, true, "gpu.sql.plan-version", "1");
 
-        assertThatThrownBy(() -> run(plan, true, path))
-                .hasStackTraceContaining("operator 'Deduplicate[");
-
-        try (RunningJob job = run(plan, true, path, "gpu.sql.plan-version", "1")) {
+        try (RunningJob job = run(plan, true, path)) {
             kafka.send(input, sent);
             send(job, 10);
             stop(job);
@@ -183,10 +184,7 @@ class MoveTest {
         Feed<Integer> feed = new Feed<>(stock, Types.INT, 1);
         Collected sums =
                 Collected.from(
-                        feed.stream()
-                                .keyBy(n -> n, GroupKeySerializer.TYPE)
-                                .reduce(Integer::sum)
-                                .uid("sums"));
+                        feed.stream().keyBy(n -> n, Types.INT).reduce(Integer::sum).uid("sums"));
         String path;
         try (RunningJob job = RunningJob.onStockFlink(stock)) {
             feed.send(Stream.of(1, 2, 3), n -> 0);
@@ -212,5 +210,42 @@ class MoveTest {
                 .hasStackTraceContaining(
                         "the operator 'GpuGroupAggregate' has the uid of a stock operator, and"
                                 + " cannot read its states [_op_state]");
+    }
+
+    @Test
+    void aStockOperatorWithAGpuOperatorsUidRefusesItsState() throws Exception {
+        StreamExecutionEnvironment gpu = environment(Map.of());
+        Feed<Row> feed = new Feed<>(gpu, Types.ROW(Types.INT), 1);
+        Collected counts =
+                Collected.from(
+                        GpuStream.fromDataStream(feed.stream())
+                                .keyBy("f0")
+                                .aggregate(count())
+                                .uid("sums")
+                                .toChangelogStream());
+        String path;
+        try (RunningJob job = new RunningJob(gpu)) {
+            feed.send(Stream.of(Row.of(1)), row -> 0);
+            job.await("the count is made", () -> counts.rows().size() == 1);
+            path = stop(job);
+        }
+        Map<String, String> restoring = Map.of("execution.state-recovery.path", path);
+
+        StreamExecutionEnvironment mixed = environment(restoring);
+        GpuStream.fromDataStream(
+                        mixed.fromData(Row.of(1)).map(row -> row, Types.ROW(Types.INT)).uid("sums"))
+                .toDataStream()
+                .print();
+        assertThatThrownBy(mixed::execute)
+                .hasMessageContaining(
+                        "the operator 'Map' (uid sums) has the uid of the GPU operator"
+                                + " 'GpuGroupAggregate'");
+
+        // Nothing of flink-gpu takes part in this job, so the state itself has to refuse it.
+        StreamExecutionEnvironment stock = environment(restoring);
+        stock.fromData(1, 2).keyBy(n -> n, Types.INT).reduce(Integer::sum).uid("sums").print();
+        assertThatThrownBy(stock::execute)
+                .hasStackTraceContaining(
+                        "that of a GPU operator, whose state no stock operator can read");
     }
 }

@@ -9,6 +9,7 @@ import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.RunningJob;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -23,7 +24,7 @@ import org.apache.flink.table.api.PlanReference;
 import org.apache.flink.table.api.TableResult;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.params.provider.CsvSource;
 
 /**
  * Restores the savepoints and checkpoints that release 8da4c13 wrote of the {@link Shops} jobs,
@@ -35,19 +36,23 @@ class ReleaseSavepointTest {
 
     @TempDir Path scratch;
 
+    /**
+     * A job that has grown has the total of one more table in front, which renumbers the operators
+     * and changes every hash that Flink derives from the job's shape.
+     */
     @ParameterizedTest
-    @ValueSource(
-            strings = {
-                "8da4c13-sql-canonical",
-                "8da4c13-sql-checkpoint",
-                "8da4c13-sql-native",
-                "8da4c13-plan-canonical",
-                "8da4c13-plan-native",
-                "8da4c13-stream-canonical",
-                "8da4c13-stream-native"
-            })
-    void eachOperatorGoesOnFromItsOwnState(String name) throws Exception {
-        Shops.createTopics(name);
+    @CsvSource({
+        "8da4c13-sql-canonical, false",
+        "8da4c13-sql-checkpoint, true",
+        "8da4c13-sql-native, false",
+        "8da4c13-version1-canonical, false",
+        "8da4c13-plan-canonical, false",
+        "8da4c13-plan-native, false",
+        "8da4c13-stream-canonical, false",
+        "8da4c13-stream-native, true"
+    })
+    void eachOperatorGoesOnFromItsOwnState(String name, boolean grown) throws Exception {
+        Shops.createTopics(name, Shops.TABLES);
         Shops.send(name, "sales", "a", "x", 1000);
         Shops.send(name, "sales", "b", "y", 20);
         Shops.send(name, "refunds", "a", "x", 7);
@@ -57,6 +62,8 @@ class ReleaseSavepointTest {
         }
         Shops.send(name, "sales", "a", "z", 3);
         Shops.send(name, "refunds", "a", "x", 1);
+        Shops.send(name, "gifts", "a", "x", 5);
+        int unread = grown ? 3 : 2;
 
         boolean stream = name.contains("-stream-");
         Map<String, String> expected =
@@ -69,24 +76,22 @@ class ReleaseSavepointTest {
         Configuration config = backendOf(name);
         config.addAll(Savepoints.restoring(Savepoints.path(name)));
         Shops shops = new Shops(name, LocalFlink.shared().environment(2, config));
-        try (RunningJob job = start(name, shops)) {
-            job.await("the new messages are read", () -> job.decoded() >= 2);
-            for (Map.Entry<String, String> sink : expected.entrySet()) {
-                job.await(
-                        sink.getKey() + " has " + sink.getValue(),
-                        () -> {
-                            if (shops.written(sink.getKey()).stream()
-                                    .anyMatch(
-                                            row -> row != null && row.endsWith(sink.getValue()))) {
-                                return true;
-                            }
-                            job.checkpoint();
-                            return false;
-                        });
-            }
-            assertThat(job.decoded()).isEqualTo(2);
+        try (RunningJob job = start(name, shops, grown)) {
+            job.await("the new messages are read", () -> job.decoded() >= unread);
+            // Its barrier comes behind the messages, and its end commits their results.
+            job.stopWithSavepoint(scratch, SavepointFormatType.CANONICAL);
+            assertThat(job.decoded()).isEqualTo(unread);
         }
+        expected.forEach(
+                (sink, end) ->
+                        assertThat(shops.written(sink))
+                                .as(sink)
+                                .anyMatch(row -> row != null && row.endsWith(end)));
         assertThat(shops.written("copies")).hasSize(1);
+        if (grown) {
+            assertThat(shops.written("gifts_totals"))
+                    .containsExactly("{\"shop\":\"a\",\"total\":5}");
+        }
     }
 
     private static Configuration backendOf(String name) {
@@ -99,15 +104,22 @@ class ReleaseSavepointTest {
                                 : "hashmap");
     }
 
-    private static RunningJob start(String name, Shops shops) throws Exception {
+    private static RunningJob start(String name, Shops shops, boolean grown) throws Exception {
         if (name.contains("-stream-")) {
+            if (grown) {
+                shops.addTotal(shops.read("gifts"), "gifts");
+            }
             shops.addStreams();
             return new RunningJob(shops.env);
+        }
+        List<String> statements = new ArrayList<>(Shops.STATEMENTS);
+        if (grown) {
+            statements.add(0, Shops.total("gifts"));
         }
         TableResult result =
                 name.contains("-plan-")
                         ? shops.tables().loadPlan(PlanReference.fromFile(PLAN)).execute()
-                        : shops.statements(Shops.STATEMENTS).execute();
+                        : shops.statements(statements).execute();
         return new RunningJob(result.getJobClient().orElseThrow(), Set.of(TestEngine.name()));
     }
 
@@ -133,7 +145,7 @@ class ReleaseSavepointTest {
         }
         Shops shops = new Shops(name, LocalFlink.shared().environment(1, config));
         String written;
-        try (RunningJob job = start(name, shops)) {
+        try (RunningJob job = start(name, shops, false)) {
             job.await("all is read", () -> job.decoded() == 3);
             // No transaction may wait for its commit, since only this broker knows it.
             job.checkpoint();

@@ -37,7 +37,7 @@ final class Shops {
                     "INSERT INTO items SELECT shop, LISTAGG(item) FROM sales GROUP BY shop",
                     "INSERT INTO copies SELECT shop, amount FROM refunds");
 
-    private static final List<String> TABLES =
+    static final List<String> TABLES =
             List.of(
                     "sales",
                     "refunds",
@@ -78,8 +78,8 @@ final class Shops {
                                         .formatted(shop, item, amount)));
     }
 
-    static void createTopics(String name) {
-        for (String table : TABLES) {
+    static void createTopics(String name, List<String> tables) {
+        for (String table : tables) {
             EmbeddedKafka.shared().createTopic(topic(name, table), 1);
         }
     }

@@ -306,7 +306,7 @@ class PlanTest {
                                 .filter(gpu::contains)
                                 .map(uid -> uid.replaceAll("\\d+_", "")))
                 .containsExactlyInAnyOrder("source", "sink");
-        assertThat(gpu).contains("gpu-window-60000ms-s-EXPR$1");
+        assertThat(gpu).anyMatch(uid -> uid.startsWith("gpu-v4/window-60000ms-s-EXPR$1/"));
     }
 
     @Test

@@ -1,10 +1,6 @@
 package io.flinkgpu.core.cluster;
 
 import io.flinkgpu.core.GpuOptions;
-import java.io.DataInputStream;
-import java.io.IOException;
-import java.io.InputStream;
-import java.util.Collection;
 import java.util.List;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -13,15 +9,11 @@ import org.apache.flink.api.common.JobExecutionResult;
 import org.apache.flink.configuration.StateRecoveryOptions;
 import org.apache.flink.core.execution.JobClient;
 import org.apache.flink.core.execution.JobListener;
-import org.apache.flink.runtime.checkpoint.Checkpoints;
 import org.apache.flink.runtime.checkpoint.OperatorState;
-import org.apache.flink.runtime.state.filesystem.AbstractFsCheckpointStorageAccess;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.util.ExceptionUtils;
 import org.apache.flink.util.FlinkRuntimeException;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
  * Names the operator whose state a restore has refused to drop. Flink gives only a hash of its uid,
@@ -29,7 +21,7 @@ import org.slf4j.LoggerFactory;
  */
 @Internal
 public final class DroppedStateReport implements JobListener {
-    private static final Logger LOG = LoggerFactory.getLogger(DroppedStateReport.class);
+
     private static final Pattern REFUSAL =
             Pattern.compile(
                     "Failed to rollback to checkpoint/savepoint (.+?)\\. Cannot map"
@@ -61,7 +53,8 @@ public final class DroppedStateReport implements JobListener {
         if (!refusal.find()) {
             return;
         }
-        for (OperatorState state : statesIn(refusal.group(1))) {
+        for (OperatorState state :
+                SavepointMetadata.operatorsIn(refusal.group(1)).orElse(List.of())) {
             if (state.getOperatorID().toHexString().equals(refusal.group(2))) {
                 throw new FlinkRuntimeException(
                         String.format(
@@ -78,25 +71,6 @@ public final class DroppedStateReport implements JobListener {
                                 StateRecoveryOptions.SAVEPOINT_IGNORE_UNCLAIMED_STATE.key()),
                         failure);
             }
-        }
-    }
-
-    private static Collection<OperatorState> statesIn(String savepoint) {
-        try (InputStream in =
-                AbstractFsCheckpointStorageAccess.resolveCheckpointPointer(savepoint)
-                        .getMetadataHandle()
-                        .openInputStream()) {
-            return Checkpoints.loadCheckpointMetadata(
-                            new DataInputStream(in),
-                            Thread.currentThread().getContextClassLoader(),
-                            savepoint)
-                    .getOperatorStates();
-        } catch (IOException e) {
-            LOG.warn(
-                    "Cannot read {} from here, to name the operator whose state has no place.",
-                    savepoint,
-                    e);
-            return List.of();
         }
     }
 }

@@ -71,6 +71,11 @@ public final class Aggregate {
         return Optional.ofNullable(name);
     }
 
+    /** An aggregate of any kind, or a lag. */
+    Object resolveAny(RowType input) {
+        return resolver.apply(input);
+    }
+
     Over.Call resolveOver(RowType input) {
         return resolver.apply(input) instanceof Over.Lag lag
                 ? lag

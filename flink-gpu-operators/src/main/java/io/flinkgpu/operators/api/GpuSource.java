@@ -2,6 +2,7 @@ package io.flinkgpu.operators.api;
 
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.plan.SourcePlan;
+import java.util.List;
 import java.util.Optional;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
@@ -16,6 +17,12 @@ import org.apache.flink.table.types.logical.RowType;
 public interface GpuSource {
     /** The declared columns. */
     RowType schema();
+
+    /** The Kafka topics that it reads, if it lists them. They go into default uids. */
+    @Internal
+    default List<String> topics() {
+        return List.of();
+    }
 
     @Internal
     Source<GpuTable, ?, ?> createSource(SourcePlan plan);

@@ -9,6 +9,7 @@ import io.flinkgpu.core.api.Expressions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.GpuTableSerializer;
 import io.flinkgpu.core.table.Schemas;
@@ -18,8 +19,9 @@ import io.flinkgpu.operators.plan.JavaTypes;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.plan.SourceColumns;
 import io.flinkgpu.operators.plan.SourcePlan;
-import io.flinkgpu.operators.plan.Uids;
 import io.flinkgpu.operators.runtime.ObjectReaders;
+import io.flinkgpu.operators.uid.Lineage;
+import io.flinkgpu.operators.uid.Uids;
 import java.lang.reflect.Field;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -66,6 +68,7 @@ import org.jspecify.annotations.Nullable;
 @PublicEvolving
 public final class GpuStream {
     private final Relation relation;
+    private final Lineage lineage;
 
     /** Whether this is the very stream of a source or of a keyed step, which have state. */
     private final boolean stateful;
@@ -73,21 +76,43 @@ public final class GpuStream {
     /** The operator behind a source that has a side output, which runs wherever the source does. */
     private final @Nullable SingleOutputStreamOperator<GpuTable> splitter;
 
-    private GpuStream(Relation relation) {
-        this(relation, false);
-    }
-
-    GpuStream(Relation relation, boolean stateful) {
-        this(relation, stateful, null);
+    private GpuStream(Relation relation, Lineage lineage) {
+        this(relation, lineage, false, null);
     }
 
     private GpuStream(
             Relation relation,
+            Lineage lineage,
             boolean stateful,
             @Nullable SingleOutputStreamOperator<GpuTable> splitter) {
         this.splitter = splitter;
         this.relation = relation;
+        this.lineage = lineage;
         this.stateful = stateful;
+    }
+
+    /** The results of an operator with state, which groups its input by keys with these texts. */
+    static GpuStream ofKeyedStep(Relation results, Lineage lineage, List<String> keys) {
+        Uids.describe(results.origin(), lineage, keys);
+        return new GpuStream(results, lineage, true, null);
+    }
+
+    private static GpuStream ofElements(DataStream<?> stream, DataType type, boolean updating) {
+        return new GpuStream(
+                Relation.ofElements(stream, type, updating),
+                Uids.lineageOf(stream.getTransformation()));
+    }
+
+    private Descriptions described() {
+        return new Descriptions(schema(), lineage);
+    }
+
+    /** Stock operators behind these rows get their default uids from this stream's lineage. */
+    private <T> DataStream<T> toElements(TypeInformation<T> type) {
+        DataStream<T> elements = relation.toElements(type);
+        Uids.describe(
+                elements.getTransformation(), lineage.then(described().allColumns()), List.of());
+        return elements;
     }
 
     /** Reads a source. The name is also part of its default {@link #uid}. */
@@ -105,6 +130,9 @@ public final class GpuStream {
                         watermarks.forFlink(),
                         name,
                         GpuTableSerializer.TYPE);
+        Lineage lineage = Lineage.ofSource(name, source.topics());
+        Uids.describe(tables.getTransformation(), lineage, List.of());
+        Uids.markEndpoint(tables.getTransformation(), name);
         SingleOutputStreamOperator<GpuTable> splitter =
                 source.createSplitter()
                         .map(
@@ -123,6 +151,7 @@ public final class GpuStream {
                         false,
                         columns,
                         options),
+                lineage,
                 true,
                 splitter);
     }
@@ -132,12 +161,12 @@ public final class GpuStream {
      * type information gives. The elements' timestamps are the event time, and watermarks pass.
      */
     public static GpuStream fromDataStream(DataStream<?> stream) {
-        return new GpuStream(Relation.ofElements(stream, JavaTypes.of(stream.getType()), false));
+        return ofElements(stream, JavaTypes.of(stream.getType()), false);
     }
 
     /** The same, with the columns of a ROW or structured type. */
     public static GpuStream fromDataStream(DataStream<?> stream, DataType type) {
-        return new GpuStream(Relation.ofElements(stream, bridged(stream, type), false));
+        return ofElements(stream, bridged(stream, type), false);
     }
 
     /**
@@ -145,7 +174,7 @@ public final class GpuStream {
      * and each retraction with all columns.
      */
     public static GpuStream fromChangelogStream(DataStream<Row> stream) {
-        return new GpuStream(Relation.ofElements(stream, JavaTypes.of(stream.getType()), true));
+        return ofElements(stream, JavaTypes.of(stream.getType()), true);
     }
 
     private static DataType bridged(DataStream<?> stream, DataType type) {
@@ -179,7 +208,7 @@ public final class GpuStream {
      * the job has changed. Returns this stream.
      */
     public GpuStream uid(String uid) {
-        operator("uid").setUid(requireNonNull(uid));
+        Uids.setExplicit(operator("uid"), requireNonNull(uid));
         return this;
     }
 
@@ -224,7 +253,9 @@ public final class GpuStream {
         Relation kept = relation.filter(predicate);
 
         // Left pending, a deterministic call also serves the next select.
-        return new GpuStream(ExprTrees.callsAreDeterministic(predicate) ? kept : kept.shared());
+        return new GpuStream(
+                ExprTrees.callsAreDeterministic(predicate) ? kept : kept.shared(),
+                lineage.then(List.of("filter", described().of(predicate))));
     }
 
     public GpuStream select(String first, String... more) {
@@ -240,9 +271,8 @@ public final class GpuStream {
 
         // Each consumer of a pending step would make its calls again.
         return new GpuStream(
-                ExprTrees.batchCalls(selected.expressions()).isEmpty()
-                        ? results
-                        : results.shared());
+                ExprTrees.batchCalls(selected.expressions()).isEmpty() ? results : results.shared(),
+                lineage.withColumns(selected.names(), described().of(selected.expressions())));
     }
 
     /**
@@ -251,7 +281,11 @@ public final class GpuStream {
      * not defined. The stream has only inserts, and the results have no event time.
      */
     public GpuStream map(GpuTableFunction function) {
-        return new GpuStream(inserts(relation, "map").map(function.overBatches()));
+        DeclaredFunction declared = function.overBatches();
+        List<String> step = new ArrayList<>(List.of("map", declared.signature().name()));
+        Relation results = inserts(relation, "map").map(declared);
+        step.addAll(described().of(declared.signature().bindByName(schema())));
+        return new GpuStream(results, lineage.then(step));
     }
 
     /**
@@ -259,9 +293,10 @@ public final class GpuStream {
      * of milliseconds. Watermarks pass as they are.
      */
     public GpuStream map(GpuTableFunction function, Expression eventTime) {
-        Relation results = map(function).relation;
+        GpuStream results = map(function);
         return new GpuStream(
-                results.timedBy(Exprs.epochMillis(eventTime.resolve(results.schema()))));
+                results.relation.timedBy(Exprs.epochMillis(eventTime.resolve(results.schema()))),
+                results.lineage);
     }
 
     /** Adds the steps of a transform, such as a Substrait plan. */
@@ -277,7 +312,8 @@ public final class GpuStream {
      * Groups by values that are not nested. NULL is a key. Without keys, all rows are one group.
      */
     public KeyedGpuStream keyBy(Expression... keys) {
-        return new KeyedGpuStream(relation, NamedColumns.resolve(schema(), keys), Duration.ZERO);
+        return new KeyedGpuStream(
+                relation, described(), NamedColumns.resolve(schema(), keys), Duration.ZERO);
     }
 
     /**
@@ -332,7 +368,12 @@ public final class GpuStream {
         List<Expr> kept = new ArrayList<>(Exprs.columns(joined.schema()));
         return new GpuStream(
                 joined.timedBy(kept.remove(width))
-                        .select(NamedColumns.both(schema(), table).getFieldNames(), kept));
+                        .select(NamedColumns.both(schema(), table).getFieldNames(), kept),
+                lineage.then(
+                        List.of(
+                                outer ? "leftLookupJoin" : "lookupJoin",
+                                Lineage.digest(table.getFieldNames()),
+                                Lineage.digest(described().of(values)))));
     }
 
     public DataStreamSink<?> sinkTo(GpuSink sink) {
@@ -351,7 +392,7 @@ public final class GpuStream {
      * The rows with their {@link RowKind}s, where each update comes with the row that it replaces.
      */
     public DataStream<Row> toChangelogStream() {
-        return relation.toElements(ExternalTypeInfo.of(DataTypes.of(schema())));
+        return toElements(ExternalTypeInfo.of(DataTypes.of(schema())));
     }
 
     /** Refuses a stream whose retractions would be taken for rows. */
@@ -381,7 +422,7 @@ public final class GpuStream {
      * The rows in Flink's internal form, which is the cheapest. They have their {@link RowKind}s.
      */
     public DataStream<RowData> toRowData() {
-        return relation.toElements(InternalTypeInfo.of(schema()));
+        return toElements(InternalTypeInfo.of(schema()));
     }
 
     /** The rows, whose fields can be read by name or position. */
@@ -393,14 +434,13 @@ public final class GpuStream {
     public <T> DataStream<T> toDataStream(Class<T> pojo) {
         inserts(relation, "toDataStream");
         if (pojo == Row.class) {
-            return relation.toElements(ExternalTypeInfo.of(DataTypes.of(schema())));
+            return toElements(ExternalTypeInfo.of(DataTypes.of(schema())));
         }
         Stream<Field> fields = ObjectReaders.fieldsOf(pojo, "The class").stream();
         // Only these columns are decoded and copied to the host.
         return select(
                         fields.map(field -> Expressions.col(field.getName()))
                                 .toArray(Expression[]::new))
-                .relation
                 .toElements(TypeInformation.of(pojo));
     }
 }

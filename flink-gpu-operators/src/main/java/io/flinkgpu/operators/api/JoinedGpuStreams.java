@@ -10,11 +10,13 @@ import io.flinkgpu.operators.function.Widening;
 import io.flinkgpu.operators.join.Join;
 import io.flinkgpu.operators.join.JoinType;
 import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.uid.Lineage;
 import io.flinkgpu.operators.window.Windows;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
+import java.util.stream.Stream;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.types.logical.LogicalType;
@@ -155,12 +157,12 @@ public final class JoinedGpuStreams {
                         ? NamedColumns.both(left.input.schema(), right.input.schema())
                         : left.input.schema();
         if (timing instanceof Regular) {
-            return new GpuStream(
+            return resultOf(
                     join(type, condition, results)
                             .regular(
                                     new Join.Input(left.input, null, false, left.lifetime),
                                     new Join.Input(right.input, null, false, right.lifetime)),
-                    true);
+                    type);
         }
         // Each side gets a time as one more column.
         Join.Timed one = timed(left);
@@ -200,7 +202,32 @@ public final class JoinedGpuStreams {
                                         new Join.Timed(
                                                 other.rows().withoutUpdateBefore(), other.time()),
                                         right.lifetime);
-        return new GpuStream(withoutTimes(joined, results, type), true);
+        return resultOf(withoutTimes(joined, results, type), type);
+    }
+
+    /** Describes the join for its default uid. */
+    private GpuStream resultOf(Relation results, JoinType type) {
+        List<String> keys =
+                Stream.of(left, right).flatMap(side -> side.keyTexts().stream()).toList();
+        List<Lineage> inputs = List.of(left.described.lineage(), right.described.lineage());
+        List<String> step = new ArrayList<>(keys);
+        step.add(type.name());
+        Stream.of(left, right).forEach(side -> step.addAll(side.described.allColumns()));
+        if (condition != null) {
+            step.add(
+                    new Descriptions(
+                                    NamedColumns.both(left.input.schema(), right.input.schema()),
+                                    Lineage.after(inputs, List.of()))
+                            .of(condition));
+        }
+        if (timing instanceof Interval interval) {
+            step.add(interval.lower() + " " + interval.upper());
+        } else if (timing instanceof Windowed windowed) {
+            step.addAll(Descriptions.of(windowed.windows()));
+        } else if (timing instanceof Temporal) {
+            step.add("asOf");
+        }
+        return GpuStream.ofKeyedStep(results, Lineage.after(inputs, step), keys);
     }
 
     private Relation withoutTimes(Relation joined, RowType results, JoinType type) {

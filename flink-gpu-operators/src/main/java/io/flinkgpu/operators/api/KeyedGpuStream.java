@@ -10,6 +10,7 @@ import io.flinkgpu.operators.group.GroupAggregation;
 import io.flinkgpu.operators.over.Over;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.rank.TopN;
+import io.flinkgpu.operators.uid.Lineage;
 import io.flinkgpu.operators.window.Windows;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -32,7 +33,11 @@ public final class KeyedGpuStream {
     final NamedColumns keys;
     final Duration lifetime;
 
-    KeyedGpuStream(Relation input, NamedColumns keys, Duration lifetime) {
+    /** Describes expressions over the input, and has its lineage. */
+    final Descriptions described;
+
+    KeyedGpuStream(Relation input, Descriptions described, NamedColumns keys, Duration lifetime) {
+        this.described = described;
         this.input = input;
         this.keys = keys;
         this.lifetime = lifetime;
@@ -48,7 +53,18 @@ public final class KeyedGpuStream {
             throw new ValidationException(
                     "A time to live must be at least a millisecond, but is " + timeToLive + ".");
         }
-        return new KeyedGpuStream(input, keys, timeToLive);
+        return new KeyedGpuStream(input, described, keys, timeToLive);
+    }
+
+    List<String> keyTexts() {
+        return described.of(keys.expressions());
+    }
+
+    /** The results of a keyed step, which the lists describe for its default uid. */
+    GpuStream resultOf(Relation results, String step, List<List<String>> details) {
+        List<String> texts = new ArrayList<>(List.of(step, Lineage.digest(keyTexts())));
+        details.forEach(each -> texts.add(Lineage.digest(each)));
+        return GpuStream.ofKeyedStep(results, described.lineage().then(texts), keyTexts());
     }
 
     /**
@@ -56,22 +72,21 @@ public final class KeyedGpuStream {
      * It has no event time.
      */
     public GpuStream aggregate(Aggregate... aggregates) {
+        return resultOf(group(aggregates), "aggregate", List.of(described.of(aggregates)));
+    }
+
+    private Relation group(Aggregate... aggregates) {
         List<String> names = new ArrayList<>(keys.names());
         names.addAll(Aggregate.names(names.size(), aggregates));
         if (names.isEmpty()) {
             throw new ValidationException("aggregate needs a key or an aggregate.");
         }
-        return new GpuStream(
-                GroupAggregation.of(
-                        input,
-                        keys.expressions(),
-                        Arrays.stream(aggregates)
-                                .map(each -> each.resolve(input.schema()))
-                                .toList(),
-                        names,
-                        new GroupAggregation.Settings(
-                                input.isUpdating(), Set.of(), true, lifetime)),
-                true);
+        return GroupAggregation.of(
+                input,
+                keys.expressions(),
+                Arrays.stream(aggregates).map(each -> each.resolve(input.schema())).toList(),
+                names,
+                new GroupAggregation.Settings(input.isUpdating(), Set.of(), true, lifetime));
     }
 
     /**
@@ -100,16 +115,24 @@ public final class KeyedGpuStream {
             copies.add(copy.withColumn(Exprs.literal(copies.size())));
         }
         Relation all = Relation.union(copies);
-        return new KeyedGpuStream(
-                        all,
-                        new NamedColumns(
-                                Stream.concat(keys.names().stream(), Stream.of("grouping_set"))
-                                        .toList(),
-                                Exprs.columns(all.schema()).stream()
-                                        .skip(input.schema().getFieldCount())
-                                        .toList()),
-                        lifetime)
-                .aggregate(aggregates);
+        Relation results =
+                new KeyedGpuStream(
+                                all,
+                                described,
+                                new NamedColumns(
+                                        Stream.concat(
+                                                        keys.names().stream(),
+                                                        Stream.of("grouping_set"))
+                                                .toList(),
+                                        Exprs.columns(all.schema()).stream()
+                                                .skip(input.schema().getFieldCount())
+                                                .toList()),
+                                lifetime)
+                        .group(aggregates);
+        return resultOf(
+                results,
+                "aggregateSets",
+                List.of(sets.stream().map(Lineage::digest).toList(), described.of(aggregates)));
     }
 
     /**
@@ -180,10 +203,11 @@ public final class KeyedGpuStream {
                                 ? Exprs.coalesce(rows.lastColumn(), Exprs.literal(Long.MAX_VALUE))
                                 : Exprs.literal(0L));
         List<Expr> columns = new ArrayList<>(Exprs.columns(ranked.schema()));
-        return new GpuStream(
+        return resultOf(
                 (timed ? ranked.timedBy(columns.remove(input.schema().getFieldCount())) : ranked)
                         .select(NamedColumns.after(input.schema(), rank), columns),
-                true);
+                latestFirst ? "last" : "top " + count,
+                List.of(described.of(order), described.allColumns()));
     }
 
     static int checkCount(int count) {
@@ -223,10 +247,11 @@ public final class KeyedGpuStream {
                                         .toList(),
                                 NamedColumns.after(rows.schema(), names));
         List<Expr> columns = new ArrayList<>(Exprs.columns(results.schema()));
-        return new GpuStream(
+        return resultOf(
                 results.timedBy(columns.remove(width))
                         .select(NamedColumns.after(input.schema(), names), columns),
-                true);
+                (frame.byRows ? "over rows " : "over range ") + frame.preceding,
+                List.of(described.of(aggregates), described.allColumns()));
     }
 
     /**
@@ -321,9 +346,10 @@ public final class KeyedGpuStream {
                                     new TableState(call));
                     return result == null ? null : result.as(results, "The result of process");
                 };
-        return new GpuStream(
+        return resultOf(
                 state.resolve(input.schema(), keys)
                         .process(GpuStream.inserts(input, "process"), results, body),
-                true);
+                "process",
+                List.of(described.allColumns()));
     }
 }

@@ -85,19 +85,26 @@ public final class WindowedGpuStream {
         } else if (sessions) {
             results = bySession.aggregate(input, null, keys, calls, names, input.isUpdating());
         } else {
-            return new GpuStream(
+            return resultOf(
                     WindowAggregation.of(
                             input, windows, null, keys, calls, names, input.isUpdating()),
-                    true);
+                    aggregates);
         }
-        return new GpuStream(
+        return resultOf(
                 results.timedBy(
                         windows.time(
                                 TimeExprs.plus(
                                         Exprs.epochMillis(
                                                 Exprs.column(results.schema(), keys.size() + 1)),
                                         -1))),
-                true);
+                aggregates);
+    }
+
+    private GpuStream resultOf(Relation results, Aggregate... aggregates) {
+        return keyed.resultOf(
+                results,
+                sessions ? "session" : "window",
+                List.of(Descriptions.of(windows), keyed.described.of(aggregates)));
     }
 
     /**
@@ -131,14 +138,18 @@ public final class WindowedGpuStream {
         List<Expr> columns = new ArrayList<>(Exprs.columns(ranked.schema()));
         Expr window = columns.remove(schema.getFieldCount());
         columns.addAll(schema.getFieldCount(), List.of(windows.start(window), windows.end(window)));
-        return new GpuStream(
+        return keyed.resultOf(
                 ranked.timedBy(windows.time(window))
                         .select(
                                 NamedColumns.after(
                                         schema,
                                         Stream.concat(BOUNDS.stream(), rank.stream()).toList()),
                                 columns),
-                true);
+                "window top " + count,
+                List.of(
+                        Descriptions.of(windows),
+                        keyed.described.of(order),
+                        keyed.described.allColumns()));
     }
 
     /**

@@ -9,6 +9,7 @@ import io.flinkgpu.core.table.GpuTableSerializer;
 import io.flinkgpu.operators.runtime.CalcOperator;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.operators.shuffle.Shuffle;
+import io.flinkgpu.operators.uid.Uids;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -251,8 +252,11 @@ record Branch(
             String name,
             String uid,
             OneInputStreamOperator<KeyedPiece, GpuTable> operator) {
+        DataStream<KeyedPiece> shuffled = Shuffle.exchange(pieces);
+        // It has no state, but in a compiled plan Flink gives an exchange a uid too.
+        Uids.ensure(shuffled, "GpuShuffle");
         DataStream<GpuTable> tables =
-                Shuffle.exchange(pieces).transform("Gpu" + name, GpuTableSerializer.TYPE, operator);
+                shuffled.transform("Gpu" + name, GpuTableSerializer.TYPE, operator);
         Uids.ensure(tables, uid);
         tables.getTransformation().setDescription("Gpu" + name + "(" + uid + ")");
         return tables;

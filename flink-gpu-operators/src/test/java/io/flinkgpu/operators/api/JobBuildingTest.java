@@ -21,11 +21,11 @@ import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
-import org.apache.flink.api.dag.Transformation;
 import org.apache.flink.api.java.tuple.Tuple2;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.RestOptions;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.streaming.api.graph.StreamNode;
 import org.apache.flink.table.api.DataTypes;
 import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.runtime.typeutils.ExternalTypeInfo;
@@ -215,13 +215,15 @@ class JobBuildingTest {
         stream.keyBy("id").tumble(Duration.ofDays(1)).aggregate().uid("daily");
 
         assertThat(
-                        env.getTransformations().stream()
-                                .filter(each -> each.getName().equals("GpuWindow"))
-                                .map(Transformation::getUid))
-                .containsExactly(
-                        "gpu-window-1000ms-id-max_pay",
-                        "gpu-window-1000ms-id-count",
-                        "gpu-window-1000ms-id-count-2",
+                        env.getStreamGraph().getStreamNodes().stream()
+                                .filter(each -> each.getOperatorName().equals("GpuWindow"))
+                                .map(StreamNode::getTransformationUID))
+                .doesNotHaveDuplicates()
+                .map(uid -> uid.replaceFirst("(gpu-v4/[^/]*)/.*", "$1"))
+                .containsExactlyInAnyOrder(
+                        "gpu-v4/window-1000ms-id-max_pay",
+                        "gpu-v4/window-1000ms-id-count",
+                        "gpu-v4/window-1000ms-id-count",
                         "daily");
     }
 }

@@ -2,8 +2,11 @@ package io.flinkgpu.sql.planner;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.cluster.DroppedStateReport;
+import io.flinkgpu.operators.uid.Savepoint;
+import io.flinkgpu.operators.uid.Uids;
 import io.flinkgpu.sql.PlacementHook;
 import java.util.List;
+import java.util.Set;
 import java.util.function.UnaryOperator;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.dag.Transformation;
@@ -11,11 +14,15 @@ import org.apache.flink.table.api.ExplainDetail;
 import org.apache.flink.table.api.ExplainFormat;
 import org.apache.flink.table.delegation.InternalPlan;
 import org.apache.flink.table.delegation.PlannerFactory;
+import org.apache.flink.table.operations.ExternalModifyOperation;
+import org.apache.flink.table.operations.ModifyOperation;
 import org.apache.flink.table.operations.Operation;
+import org.apache.flink.table.operations.OutputConversionModifyOperation;
 import org.apache.flink.table.planner.delegation.StreamPlanner;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNodeGraph;
 import org.apache.flink.table.planner.plan.nodes.exec.utils.ExecNodePlanDumper;
+import org.jspecify.annotations.Nullable;
 import scala.collection.Seq;
 
 /**
@@ -47,6 +54,34 @@ public final class GpuStreamPlanner extends StreamPlanner {
     }
 
     @Override
+    public List<Transformation<?>> translate(List<ModifyOperation> operations) {
+        List<Transformation<?>> plan = super.translate(operations);
+        if (operations.stream()
+                .noneMatch(
+                        each ->
+                                each instanceof ExternalModifyOperation
+                                        || each instanceof OutputConversionModifyOperation)) {
+            return withUids(plan);
+        }
+        // A table that becomes a DataStream is always part of the environment's job.
+        if (getTableConfig().get(GpuOptions.ENABLED)) {
+            Uids.assignIn(getExecEnv(), plan.get(0));
+        }
+        return plan;
+    }
+
+    @Override
+    public List<Transformation<?>> translatePlan(InternalPlan plan) {
+        return withUids(super.translatePlan(plan));
+    }
+
+    private List<Transformation<?>> withUids(List<Transformation<?>> plan) {
+        return getTableConfig().get(GpuOptions.ENABLED) && !plan.isEmpty()
+                ? Uids.assignIn(getExecEnv(), plan)
+                : plan;
+    }
+
+    @Override
     public List<Transformation<?>> translateToPlan(ExecNodeGraph graph) {
         explanation = UnaryOperator.identity();
         if (!getTableConfig().get(GpuOptions.ENABLED)) {
@@ -56,7 +91,8 @@ public final class GpuStreamPlanner extends StreamPlanner {
         }
         beforeTranslation();
         String stock = ExecNodePlanDumper.dagToString(graph);
-        Placement placement = new Placement(graph, new Job(context, getExecEnv(), graph), hook);
+        NodeLineages lineages = new NodeLineages(graph, this);
+        Placement placement = place(graph, lineages);
         // A compiled plan outlives its translation, and must stay Flink's own.
         try (Rewrite rewrite = new Rewrite(placement)) {
             ExecNodeGraph rewritten =
@@ -66,6 +102,7 @@ public final class GpuStreamPlanner extends StreamPlanner {
                                     .<ExecNode<?>>map(rewrite::rowsOf)
                                     .toList());
             List<Transformation<?>> transformations = super.translateToPlan(rewritten);
+            PlanIdentities.register(placement, rewrite, lineages);
             List<PlanReport.Note> sinks =
                     KafkaSinks.encodeOnGpu(
                             rewritten.getRootNodes(), transformations, placement.job);
@@ -77,6 +114,33 @@ public final class GpuStreamPlanner extends StreamPlanner {
             explanation = text -> text.replace(heading + stock, heading + plan);
             return transformations;
         }
+    }
+
+    private Placement place(ExecNodeGraph graph, NodeLineages lineages) {
+        Savepoint savepoint =
+                Savepoint.of(getExecEnv().getConfiguration())
+                        .filter(this::decidesPlacement)
+                        .orElse(null);
+        Placement placement = place(graph, savepoint, Set.of());
+        return savepoint == null
+                ? placement
+                : place(graph, savepoint, StockStates.ownersIn(savepoint, placement, lineages));
+    }
+
+    private Placement place(
+            ExecNodeGraph graph, @Nullable Savepoint savepoint, Set<ExecNode<?>> withStockState) {
+        return new Placement(
+                graph, new Job(context, getExecEnv(), graph, savepoint, withStockState), hook);
+    }
+
+    /**
+     * A user who lets the restore drop state, and either turns the GPU on or names a plan version,
+     * means to move operators without their state.
+     */
+    private boolean decidesPlacement(Savepoint savepoint) {
+        return !savepoint.mayDropState()
+                || (savepoint.isFromGpuJob()
+                        && getTableConfig().getOptional(GpuOptions.SQL_PLAN_VERSION).isEmpty());
     }
 
     @Override

@@ -3,11 +3,13 @@ package io.flinkgpu.sql.planner;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.operators.uid.Savepoint;
 import java.time.Duration;
 import java.time.ZoneId;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
+import java.util.Optional;
 import java.util.Set;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
@@ -24,6 +26,7 @@ import org.apache.flink.table.planner.plan.nodes.exec.StateMetadata;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecTemporalJoin;
 import org.apache.flink.table.planner.utils.DummyStreamExecutionEnvironment;
 import org.apache.flink.table.planner.utils.TableConfigUtils;
+import org.jspecify.annotations.Nullable;
 
 /** The surroundings of one translation. */
 final class Job {
@@ -40,7 +43,19 @@ final class Job {
 
     private final Set<ExecNode<?>> versions;
 
-    Job(PlannerFactory.Context context, StreamExecutionEnvironment real, ExecNodeGraph graph) {
+    private final @Nullable Savepoint savepoint;
+
+    /** The nodes whose state in the savepoint is a stock operator's. */
+    private final Set<ExecNode<?>> withStockState;
+
+    Job(
+            PlannerFactory.Context context,
+            StreamExecutionEnvironment real,
+            ExecNodeGraph graph,
+            @Nullable Savepoint savepoint,
+            Set<ExecNode<?>> withStockState) {
+        this.savepoint = savepoint;
+        this.withStockState = withStockState;
         versions =
                 Nodes.withAllInputs(
                         Nodes.withAllInputs(graph.getRootNodes()).stream()
@@ -95,6 +110,22 @@ final class Job {
                     String.format(
                             "%s is %d, and %s needs %d",
                             GpuOptions.SQL_PLAN_VERSION.key(), version, what, needed));
+        }
+        int saved =
+                Optional.ofNullable(savepoint).flatMap(Savepoint::earlyPlanVersion).orElse(version);
+        if (saved < needed) {
+            throw new UnsupportedOperationException(
+                    String.format(
+                            "the savepoint is of %s %d or earlier, and %s needs %d",
+                            GpuOptions.SQL_PLAN_VERSION.key(), saved, what, needed));
+        }
+    }
+
+    /** Keeps a node on stock Flink if its state is there. */
+    void requireNoStockState(ExecNode<?> node) {
+        if (withStockState.contains(node)) {
+            throw new UnsupportedOperationException(
+                    "the savepoint holds its state in stock Flink's form");
         }
     }
 

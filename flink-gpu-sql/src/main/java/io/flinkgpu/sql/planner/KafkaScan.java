@@ -15,7 +15,7 @@ import io.flinkgpu.kafka.source.StockTableSource;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.plan.SourceColumns;
 import io.flinkgpu.operators.plan.SourcePlan;
-import io.flinkgpu.operators.plan.Uids;
+import io.flinkgpu.operators.uid.Uids;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -185,10 +185,8 @@ final class KafkaScan {
         ours.setParallelism(stock.getParallelism(), stock.isParallelismConfigured());
         ours.setLineageVertex(stock.getLineageVertex());
         // The state is the stock source's, so a compiled plan's uid serves both.
-        ours.setUid(
-                stock.getUid() != null
-                        ? stock.getUid()
-                        : Uids.unused(job.environment(), "source-" + name()));
+        ours.setUid(stock.getUid());
+        Uids.ensure(job.environment(), ours, "source-" + name());
         job.environment().addOperator(ours);
         return Relation.ofSource(tables, layout.schema(), layout.upserts(), columns, job.options)
                 .withoutTime();

@@ -110,6 +110,7 @@ final class Placement {
                     case NORMALIZE -> RankSteps.normalize(node, job);
                     case DROP_UPDATE_BEFORE -> RowSteps.dropUpdateBefore(node);
                 };
+        job.requireNoStockState(node);
         // Tables must be able to hold all that goes in and comes out.
         Stream.concat(Stream.of(node), step.inputs().stream()).forEach(Nodes::schema);
         return step;

@@ -85,6 +85,11 @@ final class Rewrite implements AutoCloseable {
         return result;
     }
 
+    /** The last operator of a step. This builds the step if nothing has yet. */
+    Transformation<?> resultOf(ExecNode<?> node) {
+        return tablesOf(node).relation().origin();
+    }
+
     private boolean followsSourceParallelism(ExecNode<?> node) {
         Step step = placement.steps.get(node);
         if (step == null || step.shuffles()) {

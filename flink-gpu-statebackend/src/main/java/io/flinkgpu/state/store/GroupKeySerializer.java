@@ -5,6 +5,8 @@ import io.flinkgpu.core.table.BorrowingSerializer;
 import java.io.IOException;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
+import org.apache.flink.api.common.typeutils.SimpleTypeSerializerSnapshot;
+import org.apache.flink.api.common.typeutils.TypeSerializerSchemaCompatibility;
 import org.apache.flink.api.common.typeutils.TypeSerializerSnapshot;
 import org.apache.flink.api.common.typeutils.base.IntSerializer;
 import org.apache.flink.core.memory.DataInputView;
@@ -12,7 +14,8 @@ import org.apache.flink.core.memory.DataOutputView;
 
 /**
  * Serializes the keys of an operator with table state, by which our backend knows such an operator.
- * In bytes and in snapshots it is Flink's {@link IntSerializer}.
+ * Its bytes are those of Flink's {@link IntSerializer}. Its snapshot is its own, so that a stock
+ * operator with integer keys cannot open this state, find none of its own in it, and start empty.
  */
 @Internal
 public final class GroupKeySerializer extends BorrowingSerializer<Integer> {
@@ -48,6 +51,29 @@ public final class GroupKeySerializer extends BorrowingSerializer<Integer> {
 
     @Override
     public TypeSerializerSnapshot<Integer> snapshotConfiguration() {
-        return IntSerializer.INSTANCE.snapshotConfiguration();
+        return new Snapshot();
+    }
+
+    /** Flink shows this when a stock operator's key serializer does not fit. */
+    @Override
+    public String toString() {
+        return "that of a GPU operator, whose state no stock operator can read: give this operator"
+                + " another uid";
+    }
+
+    /** Savepoints hold this class's name. */
+    public static final class Snapshot extends SimpleTypeSerializerSnapshot<Integer> {
+        public Snapshot() {
+            super(GroupKeySerializer::new);
+        }
+
+        /** Release 8da4c13 wrote the snapshot of {@link IntSerializer}. */
+        @Override
+        public TypeSerializerSchemaCompatibility<Integer> resolveSchemaCompatibility(
+                TypeSerializerSnapshot<Integer> old) {
+            return old instanceof Snapshot || old instanceof IntSerializer.IntSerializerSnapshot
+                    ? TypeSerializerSchemaCompatibility.compatibleAsIs()
+                    : TypeSerializerSchemaCompatibility.incompatible();
+        }
     }
 }

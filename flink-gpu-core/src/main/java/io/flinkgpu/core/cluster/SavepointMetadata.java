@@ -1,0 +1,43 @@
+package io.flinkgpu.core.cluster;
+
+import java.io.DataInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.util.Collection;
+import java.util.Optional;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.runtime.checkpoint.Checkpoints;
+import org.apache.flink.runtime.checkpoint.OperatorState;
+import org.apache.flink.runtime.state.filesystem.AbstractFsCheckpointStorageAccess;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Reads the list of operators of a savepoint or a retained checkpoint, in the job's client. */
+@Internal
+public final class SavepointMetadata {
+    private static final Logger LOG = LoggerFactory.getLogger(SavepointMetadata.class);
+
+    private SavepointMetadata() {}
+
+    /** Empty if it cannot be read. That is no fault, since only the cluster may have access. */
+    public static Optional<Collection<OperatorState>> operatorsIn(String path) {
+        try (InputStream in =
+                AbstractFsCheckpointStorageAccess.resolveCheckpointPointer(path)
+                        .getMetadataHandle()
+                        .openInputStream()) {
+            return Optional.of(
+                    Checkpoints.loadCheckpointMetadata(
+                                    new DataInputStream(in),
+                                    Thread.currentThread().getContextClassLoader(),
+                                    path)
+                            .getOperatorStates());
+        } catch (IOException | RuntimeException e) {
+            LOG.warn(
+                    "Cannot read {} from here. So the restore finds state only by uids, and cannot"
+                            + " follow a change to a query.",
+                    path,
+                    e);
+            return Optional.empty();
+        }
+    }
+}

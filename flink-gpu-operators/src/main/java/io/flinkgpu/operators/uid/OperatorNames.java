@@ -1,0 +1,50 @@
+package io.flinkgpu.operators.uid;
+
+import java.util.Set;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.apache.flink.annotation.Internal;
+
+/** Reads the names that Flink gives operators, such as {@code totals[5]: Writer}. */
+@Internal
+public final class OperatorNames {
+    /** What {@link #nodeId} gives for an operator that is not from SQL. */
+    static final int NO_NODE = -1;
+
+    private static final Pattern NODE_ID = Pattern.compile("\\[(\\d{1,9})](?=$|: )");
+    private static final Pattern ANONYMOUS_COUNT = Pattern.compile("\\$\\d+\\*");
+
+    private static final Set<String> WITH_TABLE_STATE =
+            Set.of(
+                    "GpuFunctionSession",
+                    "GpuFunctionWindow",
+                    "GpuGroupAggregate",
+                    "GpuIntervalJoin",
+                    "GpuJoin",
+                    "GpuOver",
+                    "GpuProcess",
+                    "GpuRank",
+                    "GpuSession",
+                    "GpuSessionRows",
+                    "GpuTemporalJoin",
+                    "GpuWindow",
+                    "GpuWindowJoin",
+                    "GpuWindowRank");
+
+    private OperatorNames() {}
+
+    /** Leaves out the numbers of plan nodes and anonymous tables, which differ from run to run. */
+    public static String withoutCounts(String name) {
+        return ANONYMOUS_COUNT.matcher(NODE_ID.matcher(name).replaceAll("")).replaceAll("*");
+    }
+
+    /** The number of a SQL operator's plan node. Flink counts them in the order of building. */
+    static int nodeId(String name) {
+        Matcher id = NODE_ID.matcher(name);
+        return id.find() ? Integer.parseInt(id.group(1)) : NO_NODE;
+    }
+
+    static boolean hasTableState(String name) {
+        return WITH_TABLE_STATE.contains(name);
+    }
+}

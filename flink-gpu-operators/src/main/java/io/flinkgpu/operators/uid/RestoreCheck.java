@@ -1,0 +1,97 @@
+package io.flinkgpu.operators.uid;
+
+import java.util.List;
+import java.util.stream.Collectors;
+import org.apache.flink.configuration.StateRecoveryOptions;
+import org.apache.flink.table.api.ValidationException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Refuses a restore that would give an operator another's state, or would start it empty although
+ * its state may be there. Flink itself refuses state whose operator has left the job.
+ */
+final class RestoreCheck {
+    private static final Logger LOG = LoggerFactory.getLogger(RestoreCheck.class);
+    private static final String IGNORE =
+            StateRecoveryOptions.SAVEPOINT_IGNORE_UNCLAIMED_STATE.key();
+
+    private RestoreCheck() {}
+
+    /** Flink would hand over whatever lies under an explicit uid, to an operator of any kind. */
+    static void checkExplicit(List<JobOperator> operators, StateMatcher matcher) {
+        for (JobOperator operator : operators) {
+            StoredOperator stored = matcher.storedOf(operator).orElse(null);
+            if (!operator.isExplicit
+                    || stored == null
+                    || !stored.hasState()
+                    || stored.nameWithoutCounts.equals(operator.nameWithoutCounts)) {
+                continue;
+            }
+            if (OperatorNames.hasTableState(stored.name)) {
+                throw new ValidationException(
+                        String.format(
+                                "The restore would drop state: the operator %s has the uid of the"
+                                    + " GPU operator '%s' in %s, and cannot read its state. Give it"
+                                    + " another uid. To start it empty, then set %s.",
+                                operator, stored.name, matcher.savepoint.path, IGNORE));
+            } else if (operator.note.isFromSql
+                    && OperatorNames.nodeId(operator.name) != OperatorNames.NO_NODE
+                    && OperatorNames.nodeId(stored.name) != OperatorNames.NO_NODE) {
+                throw new ValidationException(
+                        String.format(
+                                "The restore would give the state of the operator %s in %s to the"
+                                        + " operator '%s', since this plan numbers its nodes in"
+                                        + " another way. Execute the compiled plan that wrote the"
+                                        + " savepoint.",
+                                stored, matcher.savepoint.path, operator.name));
+            }
+        }
+    }
+
+    static void checkUnclaimed(StateMatcher matcher) {
+        List<JobOperator> unpaired = matcher.unpaired();
+        for (StoredOperator stored : matcher.unclaimed(StoredOperator::hasState)) {
+            List<JobOperator> similar =
+                    unpaired.stream().filter(each -> isSimilar(each, stored)).toList();
+            if (similar.isEmpty()) {
+                continue;
+            }
+            String fault =
+                    String.format(
+                            "The restore would drop the state of the operator %s in %s. This job"
+                                    + " has %s, but %s.",
+                            stored,
+                            matcher.savepoint.path,
+                            similar.stream().map(String::valueOf).collect(Collectors.joining(", ")),
+                            reason(stored, similar));
+            if (!matcher.savepoint.mayDropState()) {
+                throw new ValidationException(
+                        String.format(
+                                "%s Restore the job unchanged, and then change one query at a time;"
+                                    + " in the DataStream API, give the right operator that uid. Or"
+                                    + " give the state up with %s.",
+                                fault, IGNORE));
+            }
+            LOG.warn("{} The state is dropped, since {} is set.", fault, IGNORE);
+        }
+    }
+
+    private static boolean isSimilar(JobOperator operator, StoredOperator stored) {
+        return stored.defaultUid == null
+                ? NameMatcher.sharesPlainUid(operator, stored)
+                        || NameMatcher.sharesName(operator, stored)
+                : stored.defaultUid.label().equals(operator.defaultUid.label());
+    }
+
+    private static String reason(StoredOperator stored, List<JobOperator> similar) {
+        DefaultUid uid = stored.defaultUid;
+        if (uid == null) {
+            return "the job's sources, or the number or order of its queries, have changed, and the"
+                    + " savepoint does not say what fed that operator";
+        }
+        return similar.stream().anyMatch(each -> uid.hasNestedSourcesAndSameKeys(each.defaultUid))
+                ? "none is fed exactly as that operator was, and more than one pairing is possible"
+                : "that state was computed from other sources, or by other keys";
+    }
+}

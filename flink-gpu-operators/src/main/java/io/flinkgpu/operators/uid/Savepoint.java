@@ -1,0 +1,112 @@
+package io.flinkgpu.operators.uid;
+
+import io.flinkgpu.core.cluster.SavepointMetadata;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.dag.Transformation;
+import org.apache.flink.configuration.ReadableConfig;
+import org.apache.flink.configuration.StateRecoveryOptions;
+import org.apache.flink.runtime.jobgraph.OperatorID;
+
+/** The operators of the savepoint, or the retained checkpoint, that a job is told to start from. */
+@Internal
+public final class Savepoint {
+    /**
+     * The state of a stock operator of a SQL plan.
+     *
+     * @param name such as {@code GroupAggregate[4]}
+     * @param hasPlanUid whether Flink has given it a uid, as in a compiled plan
+     * @param rows the {@link Lineage#rows} of its results; empty if its uid does not tell
+     */
+    public record StockState(String name, boolean hasPlanUid, String rows) {}
+
+    final String path;
+    final List<StoredOperator> operators;
+
+    private final Map<OperatorID, StoredOperator> byId = new LinkedHashMap<>();
+    private final boolean mayDropState;
+
+    private Savepoint(String path, List<StoredOperator> operators, boolean mayDropState) {
+        this.path = path;
+        this.operators = operators;
+        this.mayDropState = mayDropState;
+        operators.forEach(operator -> byId.put(operator.id, operator));
+    }
+
+    /** Empty if the job has none, or if this process cannot read it. */
+    public static Optional<Savepoint> of(ReadableConfig job) {
+        boolean mayDropState = job.get(StateRecoveryOptions.SAVEPOINT_IGNORE_UNCLAIMED_STATE);
+        return job.getOptional(StateRecoveryOptions.SAVEPOINT_PATH)
+                .flatMap(
+                        path ->
+                                SavepointMetadata.operatorsIn(path)
+                                        .map(all -> all.stream().map(StoredOperator::new).toList())
+                                        .map(all -> new Savepoint(path, all, mayDropState)));
+    }
+
+    public String path() {
+        return path;
+    }
+
+    /** Whether the user has allowed the restore to drop state that no operator takes. */
+    public boolean mayDropState() {
+        return mayDropState;
+    }
+
+    /** Whether flink-gpu had a part in the job that wrote it. */
+    public boolean isFromGpuJob() {
+        return operators.stream().anyMatch(each -> each.uid != null && each.uid.startsWith("gpu-"));
+    }
+
+    /**
+     * The latest {@code gpu.sql.plan-version} that can have written it, if that is an early one.
+     */
+    public Optional<Integer> earlyPlanVersion() {
+        return isFromGpuJob() && operators.stream().allMatch(each -> each.defaultUid == null)
+                ? Optional.of(DefaultUid.PLAN_VERSION - 1)
+                : Optional.empty();
+    }
+
+    /**
+     * The stock operators with state that came from a kind of plan node, such as {@code Rank}, but
+     * for those that are known to have read other sources than these results.
+     */
+    public List<StockState> stockStatesOf(String node, Lineage results) {
+        DefaultUid fed = DefaultUid.of(node, List.of(), results);
+        return operators.stream()
+                .filter(
+                        each ->
+                                each.nameWithoutCounts.equals(node)
+                                        || each.name.startsWith(node + "("))
+                .filter(StoredOperator::hasState)
+                .filter(each -> each.defaultUid == null || each.defaultUid.hasNestedSources(fed))
+                .map(
+                        each ->
+                                new StockState(
+                                        each.name,
+                                        each.uid != null && each.defaultUid == null,
+                                        each.defaultUid == null ? "" : each.defaultUid.rows()))
+                .toList();
+    }
+
+    /** Whether it has a GPU operator of this one's kind and with the same names for its results. */
+    public boolean hasOperatorLike(Transformation<?> gpuOperator) {
+        return Uids.noteOf(gpuOperator)
+                .flatMap(note -> Optional.ofNullable(note.plainUid))
+                .filter(plain -> operators.stream().anyMatch(each -> isLike(each, plain)))
+                .isPresent();
+    }
+
+    private static boolean isLike(StoredOperator stored, String plainUid) {
+        return stored.defaultUid == null
+                ? stored.numberAfter(plainUid).isPresent()
+                : stored.defaultUid.label().equals(DefaultUid.shorten(Uids.labelOf(plainUid)));
+    }
+
+    Optional<StoredOperator> find(OperatorID id) {
+        return Optional.ofNullable(byId.get(id));
+    }
+}

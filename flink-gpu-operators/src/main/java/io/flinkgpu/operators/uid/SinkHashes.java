@@ -1,0 +1,70 @@
+package io.flinkgpu.operators.uid;
+
+import io.flinkgpu.core.PrivateFields;
+import java.util.List;
+import java.util.Optional;
+import org.apache.flink.api.dag.Transformation;
+import org.apache.flink.runtime.jobgraph.OperatorID;
+import org.apache.flink.streaming.api.datastream.CustomSinkOperatorUidHashes;
+
+/** Tells a sink where the state of its writer and of its committers lies. */
+final class SinkHashes {
+    /** A sink takes its hashes only when it is made, and Flink's planner makes it without any. */
+    private static final String FIELD = "customSinkOperatorUidHashes";
+
+    private SinkHashes() {}
+
+    static void clear(Transformation<?> sink) {
+        PrivateFields.write(sink, FIELD, CustomSinkOperatorUidHashes.DEFAULT);
+    }
+
+    /** The ids that the sink has without a default uid. */
+    static void setEarly(JobOperator sink) {
+        set(sink, sink.earlyId, earlyCommitter(sink, 0), earlyCommitter(sink, 1));
+    }
+
+    /** The ids of a stored writer and of the committers that belong to it. */
+    static void setStored(JobOperator sink, StoredOperator writer, Savepoint savepoint) {
+        if (writer.uid != null) {
+            // Flink derives these from the sink's uid.
+            set(
+                    sink,
+                    writer.id,
+                    Optional.of(StateMatcher.idOf("Sink Committer: " + writer.uid)),
+                    Optional.of(StateMatcher.idOf("Sink " + writer.uid + " Global Committer")));
+        } else {
+            set(
+                    sink,
+                    writer.id,
+                    named(writer, "Committer", savepoint).or(() -> earlyCommitter(sink, 0)),
+                    named(writer, "Global Committer", savepoint).or(() -> earlyCommitter(sink, 1)));
+        }
+    }
+
+    /** The one operator whose name is the writer's with this role. */
+    private static Optional<OperatorID> named(
+            StoredOperator writer, String role, Savepoint savepoint) {
+        String name = writer.name.replaceFirst("Writer$", role);
+        List<StoredOperator> found =
+                savepoint.operators.stream()
+                        .filter(each -> each.uid == null && each.name.equals(name))
+                        .toList();
+        return found.size() == 1 ? Optional.of(found.get(0).id) : Optional.empty();
+    }
+
+    private static Optional<OperatorID> earlyCommitter(JobOperator sink, int index) {
+        return sink.committerIds.stream().skip(index).findFirst();
+    }
+
+    private static void set(
+            JobOperator sink,
+            OperatorID writer,
+            Optional<OperatorID> committer,
+            Optional<OperatorID> globalCommitter) {
+        CustomSinkOperatorUidHashes.SinkOperatorUidHashesBuilder hashes =
+                CustomSinkOperatorUidHashes.builder().setWriterUidHash(writer.toHexString());
+        committer.map(OperatorID::toHexString).ifPresent(hashes::setCommitterUidHash);
+        globalCommitter.map(OperatorID::toHexString).ifPresent(hashes::setGlobalCommitterUidHash);
+        PrivateFields.write(sink.transformation, FIELD, hashes.build());
+    }
+}

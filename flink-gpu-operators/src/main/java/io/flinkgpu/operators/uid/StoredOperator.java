@@ -1,0 +1,61 @@
+package io.flinkgpu.operators.uid;
+
+import java.util.Optional;
+import java.util.regex.Pattern;
+import org.apache.flink.runtime.checkpoint.OperatorState;
+import org.apache.flink.runtime.checkpoint.OperatorSubtaskState;
+import org.apache.flink.runtime.jobgraph.OperatorID;
+import org.jspecify.annotations.Nullable;
+
+/** An operator of the job that wrote a savepoint. Those without state are listed there too. */
+final class StoredOperator {
+    private static final Pattern NUMBER = Pattern.compile("-[1-9]\\d{0,8}");
+
+    final OperatorState state;
+    final OperatorID id;
+    final String name;
+    final String nameWithoutCounts;
+    final @Nullable String uid;
+    final @Nullable DefaultUid defaultUid;
+
+    StoredOperator(OperatorState state) {
+        this.state = state;
+        id = state.getOperatorID();
+        name = state.getOperatorName().orElse(id.toHexString());
+        nameWithoutCounts = OperatorNames.withoutCounts(name);
+        uid = state.getOperatorUid().orElse(null);
+        defaultUid = state.getOperatorUid().flatMap(DefaultUid::parse).orElse(null);
+    }
+
+    /** Whether Flink refuses a restore in which no operator takes this one's place. */
+    boolean hasState() {
+        return state.getCoordinatorState() != null
+                || state.getStates().stream().anyMatch(OperatorSubtaskState::hasState);
+    }
+
+    boolean hasKeyedState() {
+        return state.getStates().stream().anyMatch(each -> each.getManagedKeyedState().hasState());
+    }
+
+    /** 1 if the uid is {@code plain}, and N if it is {@code plain-N}. */
+    Optional<Integer> numberAfter(String plain) {
+        return uid == null ? Optional.empty() : numberAfter(plain, uid);
+    }
+
+    static Optional<Integer> numberAfter(String plain, String uid) {
+        if (!uid.startsWith(plain)) {
+            return Optional.empty();
+        }
+        String rest = uid.substring(plain.length());
+        return rest.isEmpty()
+                ? Optional.of(1)
+                : Optional.of(rest)
+                        .filter(NUMBER.asMatchPredicate())
+                        .map(number -> -Integer.parseInt(number));
+    }
+
+    @Override
+    public String toString() {
+        return "'" + name + "'" + (uid == null ? "" : " (uid " + uid + ")");
+    }
+}

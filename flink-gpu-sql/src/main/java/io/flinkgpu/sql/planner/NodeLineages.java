@@ -1,0 +1,184 @@
+package io.flinkgpu.sql.planner;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.operators.uid.Lineage;
+import io.flinkgpu.operators.uid.OperatorNames;
+import io.flinkgpu.operators.uid.Uids;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.regex.MatchResult;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.apache.calcite.rex.RexInputRef;
+import org.apache.calcite.rex.RexNode;
+import org.apache.calcite.rex.RexShuttle;
+import org.apache.flink.api.dag.Transformation;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.table.catalog.ContextResolvedTable;
+import org.apache.flink.table.planner.delegation.PlannerBase;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNodeGraph;
+import org.apache.flink.table.planner.plan.nodes.exec.InputProperty;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecCalc;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecDataStreamScan;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecExchange;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecMiniBatchAssigner;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecTableSourceScan;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecWatermarkAssigner;
+import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
+
+/**
+ * The {@link Lineage} of each node of Flink's own plan, which is the same wherever the node runs.
+ *
+ * <p>Columns are followed by name through projections. So a query keeps its lineage when another
+ * query makes a scan that they share read more columns.
+ */
+final class NodeLineages {
+    private static final Pattern PUSHED_DOWN =
+            Pattern.compile("\\b(filter|partitions|limit)=\\[[^]]+]");
+
+    private final PlannerBase planner;
+    private final Map<ExecNode<?>, Lineage> lineages = new LinkedHashMap<>();
+    private final Map<ExecNode<?>, List<String>> keys = new HashMap<>();
+    private final List<Transformation<?>> dataStreams = new ArrayList<>();
+
+    /** Reads the plan now, before a {@link Rewrite} changes its edges. */
+    NodeLineages(ExecNodeGraph graph, PlannerBase planner) {
+        this.planner = planner;
+        graph.getRootNodes().forEach(this::of);
+    }
+
+    /** Each comes after its inputs. */
+    Set<ExecNode<?>> nodes() {
+        return lineages.keySet();
+    }
+
+    /** The user's own streams that the plan reads. */
+    List<Transformation<?>> dataStreams() {
+        return dataStreams;
+    }
+
+    /** The expressions by which a node's inputs are shuffled. */
+    List<String> keysOf(ExecNode<?> node) {
+        return requireNonNull(keys.get(node));
+    }
+
+    Lineage of(ExecNode<?> node) {
+        Lineage lineage = lineages.get(node);
+        if (lineage == null) {
+            lineage = derive(node, Nodes.inputs(node));
+            lineages.put(node, lineage);
+            keys.put(node, Nodes.inputs(node).stream().flatMap(this::shuffleKeys).toList());
+        }
+        return lineage;
+    }
+
+    private Lineage derive(ExecNode<?> node, List<ExecNode<?>> inputs) {
+        String description = OperatorNames.withoutCounts(node.getDescription());
+        if (node instanceof StreamExecTableSourceScan scan) {
+            return scan(scan);
+        } else if (node instanceof StreamExecDataStreamScan) {
+            return dataStreamOf(node);
+        } else if (inputs.isEmpty()) {
+            return Lineage.ofSource(Nodes.name(node), List.of()).then(List.of(description));
+        } else if (node instanceof StreamExecCalc) {
+            return calc(node, inputs.get(0));
+        } else if (node instanceof StreamExecExchange
+                || node instanceof StreamExecMiniBatchAssigner
+                || node instanceof StreamExecWatermarkAssigner) {
+            return of(inputs.get(0));
+        }
+        List<String> step = new ArrayList<>(List.of(description));
+        inputs.forEach(input -> step.addAll(columnsOf(input)));
+        return Lineage.after(inputs.stream().map(this::of).toList(), step);
+    }
+
+    private Lineage scan(StreamExecTableSourceScan scan) {
+        Object connector =
+                scan.getTableSourceSpec()
+                        .getScanTableSource(planner.getFlinkContext(), planner.getTypeFactory());
+        String kind = connector.getClass().getSimpleName();
+        if (kind.equals("ExternalDynamicSource")) {
+            return dataStreamOf(connector);
+        }
+        ContextResolvedTable table = scan.getTableSourceSpec().getContextResolvedTable();
+        String topics =
+                kind.contains("Kafka") ? table.getResolvedTable().getOptions().get("topic") : null;
+        List<String> step = new ArrayList<>();
+        step.add(table.isAnonymous() ? "" : table.getIdentifier().asSummaryString());
+        PUSHED_DOWN
+                .matcher(scan.getDescription())
+                .results()
+                .map(MatchResult::group)
+                .forEach(step::add);
+        return Lineage.ofSource(
+                        Nodes.nameOf(table),
+                        topics == null
+                                ? List.of()
+                                : Arrays.stream(topics.split(";", -1)).map(String::strip).toList())
+                .then(step);
+    }
+
+    private Lineage dataStreamOf(Object reader) {
+        Transformation<?> stream =
+                PrivateFields.read(reader, "dataStream", DataStream.class).getTransformation();
+        dataStreams.add(stream);
+        return Uids.lineageOf(stream);
+    }
+
+    private Lineage calc(ExecNode<?> node, ExecNode<?> input) {
+        List<String> columns = columnsOf(input);
+        return PrivateFields.find(node, "condition", RexNode.class)
+                .map(condition -> of(input).then(List.of("filter", text(condition, columns))))
+                .orElseGet(() -> of(input))
+                .withColumns(
+                        LogicalTypeChecks.getFieldNames(node.getOutputType()),
+                        Nodes.list(node, "projection", RexNode.class).stream()
+                                .map(expression -> text(expression, columns))
+                                .toList());
+    }
+
+    private static String text(RexNode expression, List<String> columns) {
+        if (expression instanceof RexInputRef column) {
+            return columns.get(column.getIndex());
+        }
+        List<String> read = new ArrayList<>();
+        RexNode named =
+                expression.accept(
+                        new RexShuttle() {
+                            @Override
+                            public RexNode visitInputRef(RexInputRef column) {
+                                // Renumbered, so that the input's other columns do not matter.
+                                String text = columns.get(column.getIndex());
+                                if (!read.contains(text)) {
+                                    read.add(text);
+                                }
+                                return new RexInputRef(read.indexOf(text), column.getType());
+                            }
+                        });
+        read.add(OperatorNames.withoutCounts(named.toString()));
+        return Lineage.digest(read);
+    }
+
+    private List<String> columnsOf(ExecNode<?> node) {
+        return LogicalTypeChecks.getFieldNames(node.getOutputType()).stream()
+                .map(of(node)::column)
+                .toList();
+    }
+
+    private Stream<String> shuffleKeys(ExecNode<?> input) {
+        if (input instanceof StreamExecExchange
+                && input.getInputProperties().get(0).getRequiredDistribution()
+                        instanceof InputProperty.HashDistribution hash) {
+            return Arrays.stream(hash.getKeys()).mapToObj(columnsOf(input)::get);
+        }
+        return Stream.empty();
+    }
+}

@@ -1,0 +1,65 @@
+package io.flinkgpu.sql.planner;
+
+import io.flinkgpu.operators.uid.OperatorNames;
+import io.flinkgpu.operators.uid.Uids;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Deque;
+import java.util.IdentityHashMap;
+import java.util.List;
+import java.util.Set;
+import org.apache.flink.api.dag.Transformation;
+import org.apache.flink.streaming.api.transformations.LegacySinkTransformation;
+import org.apache.flink.streaming.api.transformations.SinkTransformation;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNodeBase;
+import org.apache.flink.table.planner.plan.nodes.exec.common.CommonExecSink;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecTableSourceScan;
+
+/** Tells {@link Uids} what feeds each operator of a translated plan, ours and stock alike. */
+final class PlanIdentities {
+    private PlanIdentities() {}
+
+    /** An operator belongs to the first node whose result it leads to. */
+    static void register(Placement placement, Rewrite rewrite, NodeLineages lineages) {
+        Set<Transformation<?>> seen = Collections.newSetFromMap(new IdentityHashMap<>());
+        seen.addAll(lineages.dataStreams());
+        for (ExecNode<?> node : lineages.nodes()) {
+            Deque<Transformation<?>> open = new ArrayDeque<>();
+            if (placement.steps.containsKey(node)) {
+                open.add(rewrite.resultOf(node));
+            } else if (placement.reasons.containsKey(node)) {
+                open.add(((ExecNodeBase<?>) node).getTransformation());
+            }
+            while (!open.isEmpty()) {
+                Transformation<?> operator = open.remove();
+                if (seen.add(operator)) {
+                    register(operator, node, lineages);
+                    open.addAll(operator.getInputs());
+                }
+            }
+        }
+    }
+
+    private static void register(
+            Transformation<?> operator, ExecNode<?> node, NodeLineages lineages) {
+        Uids.markFromSql(operator);
+        List<String> keys = new ArrayList<>(lineages.keysOf(node));
+        if (node instanceof StreamExecTableSourceScan scan && operator.getInputs().isEmpty()) {
+            Uids.markEndpoint(
+                    operator,
+                    "source-" + Nodes.nameOf(scan.getTableSourceSpec().getContextResolvedTable()));
+        } else if (node instanceof CommonExecSink sink
+                && (operator instanceof SinkTransformation
+                        || operator instanceof LegacySinkTransformation)) {
+            Uids.markEndpoint(
+                    operator,
+                    "sink-" + Nodes.nameOf(sink.getTableSinkSpec().getContextResolvedTable()));
+        } else if (!Uids.isOurs(operator)) {
+            // Our operators check on restore that their state means the same. Stock ones do not.
+            keys.add(OperatorNames.withoutCounts(node.getDescription()));
+        }
+        Uids.describe(operator, lineages.of(node), keys);
+    }
+}
