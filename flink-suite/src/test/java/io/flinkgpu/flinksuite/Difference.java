@@ -1,14 +1,14 @@
 package io.flinkgpu.flinksuite;
 
-import java.util.List;
 import java.util.Optional;
 
 /**
  * One way in which a listed test may fail.
  *
- * @param rows the other result that the test may give, for a reason that {@link Reason#needsRows}
+ * @param rows a regular expression for the test's other results, for a reason that {@link
+ *     Reason#needsRows}
  */
-record Difference(Reason reason, List<String> rows) {
+record Difference(Reason reason, String rows) {
     /** Why this does not explain a test's failure, or empty if it does. */
     Optional<String> objectionTo(TestResult result) {
         return result.mismatch() == null

@@ -1,6 +1,5 @@
 package io.flinkgpu.flinksuite;
 
-import com.fasterxml.jackson.core.JsonProcessingException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -40,21 +39,13 @@ final class ExpectedDifferences {
             if (reason.needsRows() != (columns.length == 4)) {
                 throw refusal(line, reason.needsRows() ? "lacks its rows" : "has too many columns");
             }
-            List<String> rows = reason.needsRows() ? rowsOf(line, columns[3]) : List.of();
+            String rows = reason.needsRows() ? columns[3] : "";
             entries.add(
                     new Entry(
                             name[0],
                             name[1],
                             new Difference(reason, rows),
                             columns[2].equals("any")));
-        }
-    }
-
-    private static List<String> rowsOf(String line, String json) {
-        try {
-            return List.of(Json.MAPPER.readValue(json, String[].class));
-        } catch (JsonProcessingException e) {
-            throw refusal(line, "has rows that are no JSON array of strings");
         }
     }
 

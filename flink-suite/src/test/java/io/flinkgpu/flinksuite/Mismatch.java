@@ -22,8 +22,8 @@ record Mismatch(List<String> expected, List<String> actual) {
     /** AssertJ's assertions about a collection's elements have their values only in the message. */
     private static final Pattern MESSAGE =
             Pattern.compile(
-                    "(?:Expecting actual|Actual was):\\s+(?<actual>\\[.*])\\s+"
-                            + "(?:to contain exactly.*|Expected was):\\s+(?<expected>\\[.*])");
+                    "(?:Expecting actual|Actual was):\\s+(?<actual>\\[.*])\\s+(?:to contain"
+                        + " (?:exactly|sequence).*|Expected was):\\s+(?<expected>\\[.*])");
 
     /** Has AssertJ print each collection as one line of JSON, which {@link #of} reads back. */
     static void printCollectionsAsJson() {

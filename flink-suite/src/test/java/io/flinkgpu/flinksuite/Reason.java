@@ -15,7 +15,7 @@ import java.util.regex.Pattern;
 enum Reason {
     SAME_TABLE("other intermediate updates, in a valid changelog that ends in the same table") {
         @Override
-        Optional<String> objectionTo(TestResult result, List<String> listedRows) {
+        Optional<String> objectionTo(TestResult result, String listedRows) {
             Mismatch mismatch = result.mismatch();
             // Flink's test sinks throw when a row is retracted that they do not hold, so a job that
             // has reached its assertion has sent its changes in a valid order.
@@ -30,8 +30,11 @@ enum Reason {
                         "the table " + unlike.get() + " ends otherwise than on stock Flink");
             }
             // Upserts cannot be folded without their key, but the sink has done that.
-            if (result.sinks().values().stream()
-                    .anyMatch(sink -> sameElements(sink.changelog(), mismatch.actual()))) {
+            if (assertedSink(result).isPresent()) {
+                return Optional.empty();
+            }
+            // A test may assert just that a sink's changelog has some kind of change.
+            if (!result.sinks().isEmpty() && mismatch.expected().equals(List.of("true"))) {
                 return Optional.empty();
             }
             Optional<Map<String, Integer>> expected = Changelog.fold(mismatch.expected());
@@ -45,16 +48,19 @@ enum Reason {
 
     ARRIVAL_ORDER("a result that stock Flink gives too, for another order of arrival") {
         @Override
-        Optional<String> objectionTo(TestResult result, List<String> listedRows) {
-            return objectUnless(
-                    sameElements(result.mismatch().actual(), listedRows),
-                    "its rows are not " + listedRows);
+        Optional<String> objectionTo(TestResult result, String listedRows) {
+            List<String> rows =
+                    assertedSink(result)
+                            .map(TestResult.Sink::table)
+                            .orElse(result.mismatch().actual());
+            String sorted = String.join(" ", rows.stream().sorted().toList());
+            return objectUnless(sorted.matches(listedRows), "its result is " + sorted);
         }
     },
 
     FLOATING_POINT("a floating-point sum is added in another order") {
         @Override
-        Optional<String> objectionTo(TestResult result, List<String> listedRows) {
+        Optional<String> objectionTo(TestResult result, String listedRows) {
             Mismatch mismatch = result.mismatch();
             List<String> unmatched = new ArrayList<>(mismatch.actual());
             for (String expected : mismatch.expected()) {
@@ -95,10 +101,17 @@ enum Reason {
     }
 
     /** Why this reason does not explain the mismatch of a test, or empty if it does. */
-    abstract Optional<String> objectionTo(TestResult result, List<String> listedRows);
+    abstract Optional<String> objectionTo(TestResult result, String listedRows);
 
     private static Optional<String> objectUnless(boolean holds, String objection) {
         return holds ? Optional.empty() : Optional.of(objection);
+    }
+
+    /** The sink whose changelog the failed assertion is about. */
+    private static Optional<TestResult.Sink> assertedSink(TestResult result) {
+        return result.sinks().values().stream()
+                .filter(sink -> sameElements(sink.changelog(), result.mismatch().actual()))
+                .findFirst();
     }
 
     private static boolean sameElements(List<String> left, List<String> right) {

@@ -34,7 +34,7 @@ class ReasonTest {
 
     private static Optional<String> objection(
             Reason reason, List<String> expected, String... actual) {
-        return new Difference(reason, List.of())
+        return new Difference(reason, "")
                 .objectionTo(failure(expected, List.of(actual), Map.of(), Map.of()));
     }
 
@@ -66,7 +66,7 @@ class ReasonTest {
         List<String> reversed = List.of("+I[a, 2]", "+U[a, 1]");
 
         assertThat(
-                        new Difference(Reason.SAME_TABLE, List.of())
+                        new Difference(Reason.SAME_TABLE, "")
                                 .objectionTo(
                                         failure(
                                                 upserts,
@@ -75,7 +75,7 @@ class ReasonTest {
                                                 stock)))
                 .isEmpty();
         assertThat(
-                        new Difference(Reason.SAME_TABLE, List.of())
+                        new Difference(Reason.SAME_TABLE, "")
                                 .objectionTo(
                                         failure(
                                                 upserts,
@@ -101,7 +101,7 @@ class ReasonTest {
 
     @Test
     void anotherOrderOfArrivalMustGiveTheListedRows() {
-        Difference listed = new Difference(Reason.ARRIVAL_ORDER, List.of("b"));
+        Difference listed = new Difference(Reason.ARRIVAL_ORDER, "[ab]");
         assertThat(listed.objectionTo(failure(List.of("a"), List.of("b"), Map.of(), Map.of())))
                 .isEmpty();
         assertThat(listed.objectionTo(failure(List.of("a"), List.of("c"), Map.of(), Map.of())))
@@ -112,7 +112,6 @@ class ReasonTest {
     void noReasonExcusesAnException() {
         TestResult crash = TestResult.of(NAME, Status.FAILED, "java.lang.ClassCastException");
         assertThat(Reason.values())
-                .allMatch(
-                        reason -> new Difference(reason, List.of()).objectionTo(crash).isPresent());
+                .allMatch(reason -> new Difference(reason, "").objectionTo(crash).isPresent());
     }
 }

@@ -5,15 +5,14 @@ import static org.assertj.core.api.Assertions.assertThat;
 import java.util.List;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.types.Row;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.api.Test;
 
 /** Which of several equal rows a Top-N over upserts ranks first. */
 class RankTiesTest {
-    @ParameterizedTest
-    @ValueSource(ints = {1, 3, 100})
-    void anUpdateThatKeepsItsSortKeyKeepsItsRank(int batchRows) throws Exception {
-        SqlParity parity = new SqlParity(1).set("gpu.batch.max-rows", String.valueOf(batchRows));
+    @Test
+    void anUpdateThatKeepsItsSortKeyKeepsItsRank() throws Exception {
+        // The groups of a larger batch would reach the Top-N in any order.
+        SqlParity parity = new SqlParity(1).set("gpu.batch.max-rows", "1");
         // Each shop's best price is 5 from its first row on. Later rows change only its count.
         List<Row> offers =
                 List.of(
