@@ -1,6 +1,8 @@
 package io.flinkgpu.e2e;
 
+import static io.flinkgpu.core.api.Expressions.col;
 import static io.flinkgpu.operators.api.Aggregates.count;
+import static io.flinkgpu.operators.api.Aggregates.sum;
 import static org.apache.flink.util.Preconditions.checkState;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -10,14 +12,21 @@ import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.internal.Collected;
+import io.flinkgpu.testing.internal.Feed;
 import io.flinkgpu.testing.internal.RunningJob;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.time.Instant;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
+import java.util.stream.Collectors;
+import java.util.stream.LongStream;
+import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.api.common.functions.FilterFunction;
+import org.apache.flink.api.common.typeinfo.TypeInformation;
+import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.ExternalizedCheckpointRetention;
@@ -25,8 +34,11 @@ import org.apache.flink.configuration.RestartStrategyOptions;
 import org.apache.flink.configuration.StateBackendOptions;
 import org.apache.flink.configuration.StateRecoveryOptions;
 import org.apache.flink.core.execution.SavepointFormatType;
+import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.streaming.api.windowing.assigners.TumblingEventTimeWindows;
 import org.apache.flink.table.data.RowData;
+import org.apache.flink.types.Row;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -34,6 +46,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 
 class RecoveryTest {
     private static final int PARTITIONS = 6;
+    private static final long YEAR_2100 = Instant.parse("2100-01-01T00:00:00Z").toEpochMilli();
 
     private final EmbeddedKafka kafka = EmbeddedKafka.shared();
     private final String input = kafka.newTopic(PARTITIONS);
@@ -188,30 +201,73 @@ class RecoveryTest {
                         "giving [destination, count]");
     }
 
-    @Test
-    void aWindowThatClosedBeforeASavepointStaysClosed() throws Exception {
-        List<String> flights = Flights.all();
-        kafka.send(input, flights.subList(0, 600));
-        List<String> expected = Flights.delaysByStockFlink(input);
-        Configuration config = configuration("rocksdb");
-        try (RunningJob job = start(2, config, new Fuse(output))) {
-            job.await("all is read", () -> job.decoded() == 600);
-            config.set(
+    /** Sums by key and hour. With {@code filtered}, the year 2100 is left out. */
+    private static Collected hourlyCounts(DataStream<Row> rows, boolean gpu, boolean filtered) {
+        DataStream<Row> timed =
+                rows.filter(row -> !filtered || row.<Long>getFieldAs(1) < YEAR_2100)
+                        .assignTimestampsAndWatermarks(
+                                WatermarkStrategy.<Row>forMonotonousTimestamps()
+                                        .withTimestampAssigner((row, old) -> row.getFieldAs(1)));
+        return Collected.from(
+                gpu
+                        ? GpuStream.fromDataStream(timed)
+                                .keyBy("key")
+                                .tumble(Duration.ofHours(1))
+                                .aggregate(sum(col("n")).as("n"))
+                                .select("key", "n")
+                                .toDataStream()
+                        : timed.keyBy(row -> row.<String>getFieldAs(0), Types.STRING)
+                                .window(TumblingEventTimeWindows.of(Duration.ofHours(1)))
+                                .reduce(
+                                        (left, right) ->
+                                                Row.of(
+                                                        left.getField(0),
+                                                        left.getField(1),
+                                                        left.<Long>getFieldAs(2)
+                                                                + right.<Long>getFieldAs(2)))
+                                .uid("hourly")
+                                .map(
+                                        row -> Row.of(row.getField(0), row.getField(2)),
+                                        Types.ROW(Types.STRING, Types.LONG)));
+    }
+
+    private List<String> countsAfterARowDated2100(boolean gpu) throws Exception {
+        TypeInformation<Row> type =
+                Types.ROW_NAMED(
+                        new String[] {"key", "time", "n"}, Types.STRING, Types.LONG, Types.LONG);
+        List<Row> rows =
+                LongStream.range(0, 264)
+                        .mapToObj(row -> Row.of("key " + row % 4, row * 300_000, 1L))
+                        .collect(Collectors.toList());
+        rows.add(30, Row.of("key 0", YEAR_2100, 1L));
+        Configuration restore = new Configuration();
+
+        StreamExecutionEnvironment env = LocalFlink.shared().environment(1);
+        Feed<Row> feed = new Feed<>(env, type, 1);
+        Collected before = hourlyCounts(feed.stream(), gpu, false);
+        try (RunningJob job = gpu ? new RunningJob(env) : RunningJob.onStockFlink(env)) {
+            feed.send(rows.stream().limit(31), row -> 0);
+            job.await("the watermark has jumped", () -> before.watermark() >= YEAR_2100 - 1);
+            restore.set(
                     StateRecoveryOptions.SAVEPOINT_PATH,
                     job.stopWithSavepoint(folder, SavepointFormatType.CANONICAL));
         }
 
-        kafka.send(input, flights.subList(0, 6));
-        Flights.closeAllWindows(input, PARTITIONS);
-        try (RunningJob job =
-                start(
-                        3,
-                        config.set(StateBackendOptions.STATE_BACKEND, "hashmap"),
-                        new Fuse(output))) {
-            job.await("the rest is read", () -> job.decoded() == 6 + PARTITIONS);
-            job.stopWithSavepoint(folder, SavepointFormatType.CANONICAL);
-            assertThat(job.counter("numLateRecordsDropped")).isEqualTo(6);
+        env = LocalFlink.shared().environment(1, restore);
+        feed = new Feed<>(env, type, 1);
+        Collected after = hourlyCounts(feed.stream(), gpu, true);
+        try (RunningJob job = gpu ? new RunningJob(env) : RunningJob.onStockFlink(env)) {
+            feed.send(rows.stream(), row -> 0);
+            feed.end();
+            job.awaitEnd();
         }
-        assertThat(Flights.sorted(output)).isEqualTo(expected);
+        return after.rows();
+    }
+
+    @Test
+    void aWindowRecoversFromARowDatedFarAheadAsFlinksOwnDoes() throws Exception {
+        assertThat(countsAfterARowDated2100(true))
+                .hasSize(89)
+                .containsExactlyInAnyOrderElementsOf(countsAfterARowDated2100(false));
     }
 }
