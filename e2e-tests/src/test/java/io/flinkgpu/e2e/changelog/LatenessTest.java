@@ -81,25 +81,25 @@ class LatenessTest {
                     Case.sql(
                             "Over",
                             "SELECT id, LAG(ts, 2) OVER w, COUNT(*) OVER w FROM events WINDOW w AS"
-                                + " (PARTITION BY k ORDER BY ts)"),
+                                    + " (PARTITION BY k ORDER BY ts)"),
                     Case.sql(
                             "Window",
                             "SELECT k, window_end, SUM(v) FROM HOP(TABLE events, DESCRIPTOR(ts),"
-                                + " INTERVAL '2' SECOND, INTERVAL '6' SECOND) GROUP BY k,"
-                                + " window_start, window_end"),
+                                    + " INTERVAL '2' SECOND, INTERVAL '6' SECOND) GROUP BY k,"
+                                    + " window_start, window_end"),
                     Case.sql(
                             "Window",
                             "SELECT k, TUMBLE_END(ts, INTERVAL '5' SECOND), SUM(v) FROM events"
-                                + " GROUP BY k, TUMBLE(ts, INTERVAL '5' SECOND)"),
+                                    + " GROUP BY k, TUMBLE(ts, INTERVAL '5' SECOND)"),
                     Case.sql(
                             "Session",
                             "SELECT k, window_start, COUNT(DISTINCT s), COUNT(DISTINCT v), SUM(v)"
-                                + " FROM SESSION(TABLE events PARTITION BY k, DESCRIPTOR(ts),"
-                                + " INTERVAL '1' SECOND) GROUP BY k, window_start, window_end"),
+                                    + " FROM SESSION(TABLE events PARTITION BY k, DESCRIPTOR(ts),"
+                                    + " INTERVAL '1' SECOND) GROUP BY k, window_start, window_end"),
                     Case.sql(
                             "SessionRows",
                             "SELECT id, window_start, window_end FROM SESSION(TABLE events"
-                                + " PARTITION BY k, DESCRIPTOR(ts), INTERVAL '1' SECOND)"),
+                                    + " PARTITION BY k, DESCRIPTOR(ts), INTERVAL '1' SECOND)"),
                     Case.stream(
                             "Window",
                             "SELECT k, HOP_START(ts, INTERVAL '2' SECOND, INTERVAL '6' SECOND),"
@@ -114,8 +114,8 @@ class LatenessTest {
                     Case.stream(
                             "Session",
                             "SELECT k, SESSION_START(ts, INTERVAL '1' SECOND), SESSION_END(ts,"
-                                + " INTERVAL '1' SECOND), SUM(v) FROM events GROUP BY k,"
-                                + " SESSION(ts, INTERVAL '1' SECOND)",
+                                    + " INTERVAL '1' SECOND), SUM(v) FROM events GROUP BY k,"
+                                    + " SESSION(ts, INTERVAL '1' SECOND)",
                             streams ->
                                     streams.apply("events")
                                             .keyBy("k")

@@ -42,7 +42,7 @@ class WatermarkOrderTest {
 
     private static final String DAYS =
             " FROM TUMBLE(TABLE t, DESCRIPTOR(ts), INTERVAL '1' DAY) GROUP BY window_start,"
-                + " window_end";
+                    + " window_end";
 
     /** The first runs on the GPU. The others end in stock operators, behind a filter on the GPU. */
     private static final List<String> QUERIES =
@@ -50,9 +50,9 @@ class WatermarkOrderTest {
                     "SELECT window_end, COUNT(*), SUM(id)" + DAYS,
                     "SELECT window_end, CHAR_LENGTH(LISTAGG(k))" + DAYS,
                     "SELECT id, CURRENT_WATERMARK(ts) FROM (SELECT * FROM (SELECT *, ROW_NUMBER()"
-                        + " OVER (PARTITION BY id ORDER BY ts) AS r FROM t) WHERE r = 1)",
+                            + " OVER (PARTITION BY id ORDER BY ts) AS r FROM t) WHERE r = 1)",
                     "SELECT * FROM t MATCH_RECOGNIZE (ORDER BY ts MEASURES A.k AS a PATTERN (A)"
-                        + " DEFINE A AS A.id >= 0)");
+                            + " DEFINE A AS A.id >= 0)");
 
     private static StreamExecutionEnvironment environment() {
         return LocalFlink.shared()
@@ -144,6 +144,14 @@ class WatermarkOrderTest {
                     .isNotEmpty()
                     .containsExactlyInAnyOrderElementsOf(stock.get(query).rows());
         }
+    }
+
+    @Test
+    void aDataStreamBehindAQuerySeesEachWatermarkInItsPlace() throws Exception {
+        List<String> query = List.of("SELECT id FROM t");
+        assertThat(run(true, "SOURCE_WATERMARK()", 0, query).get(0).events())
+                .hasSizeGreaterThan(800)
+                .isEqualTo(run(false, "SOURCE_WATERMARK()", 0, query).get(0).events());
     }
 
     /** Each batch passes one watermark on. */

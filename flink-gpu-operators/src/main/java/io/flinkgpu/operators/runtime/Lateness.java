@@ -36,6 +36,16 @@ public interface Lateness extends Serializable {
                 return time <= held || time - 1 == held;
             }
         },
+        /**
+         * A user's DataStream operator may read the watermark. It sees each watermark of a stock
+         * input in its place, unless a shuffle lies between, where Flink's order depends on timing.
+         */
+        INPUT_WATERMARKS {
+            @Override
+            public boolean differs(long time, long passed, long held) {
+                return true;
+            }
+        },
         /** The operator reads the watermark itself, or goes by a time that is computed later. */
         EVERY_WATERMARK {
             @Override

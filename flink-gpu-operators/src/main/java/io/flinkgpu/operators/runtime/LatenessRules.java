@@ -42,7 +42,11 @@ public final class LatenessRules implements Serializable {
                     single.getStateKeySelector() == null
                             || (operator instanceof BufferingOperator<?> buffering
                                     && buffering.passesEventTime());
-            if (!passesTime && rule != Lateness.Standard.EVERY_WATERMARK) {
+            if (rule == Lateness.Standard.INPUT_WATERMARKS
+                    && (single.getStateKeySelector() != null
+                            || operator instanceof WatermarkOperator)) {
+                return;
+            } else if (!passesTime && rule != Lateness.Standard.EVERY_WATERMARK) {
                 // Its results have no event time, or it has announced a rule of its own.
                 return;
             } else if (operator instanceof WatermarkOperator assigner) {
@@ -70,7 +74,8 @@ public final class LatenessRules implements Serializable {
     }
 
     boolean needEveryWatermark() {
-        return rules.contains(Lateness.Standard.EVERY_WATERMARK);
+        return rules.contains(Lateness.Standard.EVERY_WATERMARK)
+                || rules.contains(Lateness.Standard.INPUT_WATERMARKS);
     }
 
     /**

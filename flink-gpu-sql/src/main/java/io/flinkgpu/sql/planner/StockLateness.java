@@ -7,9 +7,9 @@ import java.util.EnumSet;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import java.util.Set;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.nodes.exec.common.CommonExecLegacySink;
 import org.apache.flink.table.planner.plan.nodes.exec.common.CommonExecSink;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecDeduplicate;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecGroupWindowAggregate;
@@ -57,7 +57,7 @@ final class StockLateness {
     /** Reads a plan that has not been rewritten yet. */
     StockLateness(Set<ExecNode<?>> nodes, Job job) {
         for (ExecNode<?> node : nodes) {
-            ruleOf(node, job).ifPresent(rule -> addUpstream(node, rule));
+            rulesOf(node, job).forEach(rule -> addUpstream(node, rule));
         }
     }
 
@@ -78,32 +78,35 @@ final class StockLateness {
         }
     }
 
-    private static Optional<Lateness.Standard> ruleOf(ExecNode<?> node, Job job) {
+    private static Set<Lateness.Standard> rulesOf(ExecNode<?> node, Job job) {
         // A description has the node's calls and windows. A literal that looks like one of them
         // only makes batches smaller.
         String description = node.getDescription();
         if (description.contains("CURRENT_WATERMARK(")) {
-            return Optional.of(Lateness.Standard.EVERY_WATERMARK);
+            return Set.of(Lateness.Standard.EVERY_WATERMARK);
         } else if (BY_EVENT_TIME.stream().anyMatch(type -> type.isInstance(node))) {
-            return Optional.of(
+            return Set.of(
                     description.contains("SESSION(") || description.contains("SessionGroupWindow(")
                             ? Lateness.Standard.SESSIONS
                             : Lateness.Standard.AT_WATERMARK);
         }
-        return givesTimedDataStream(node, job)
-                ? Optional.of(Lateness.Standard.AT_WATERMARK)
-                : Optional.empty();
+        if (!givesDataStream(node, job)) {
+            return Set.of();
+        }
+        return Nodes.input(node).getOutputType().getChildren().stream()
+                        .anyMatch(TypeCheckUtils::isRowTime)
+                ? Set.of(Lateness.Standard.INPUT_WATERMARKS, Lateness.Standard.AT_WATERMARK)
+                : Set.of(Lateness.Standard.INPUT_WATERMARKS);
     }
 
-    private static boolean givesTimedDataStream(ExecNode<?> node, Job job) {
+    private static boolean givesDataStream(ExecNode<?> node, Job job) {
         // Flink's class for that sink is not public.
-        return node instanceof CommonExecSink sink
-                && sink.getTableSinkSpec()
-                        .getTableSink(job.planner.getFlinkContext())
-                        .getClass()
-                        .getSimpleName()
-                        .equals("ExternalDynamicSink")
-                && Nodes.input(node).getOutputType().getChildren().stream()
-                        .anyMatch(TypeCheckUtils::isRowTime);
+        return node instanceof CommonExecLegacySink
+                || (node instanceof CommonExecSink sink
+                        && sink.getTableSinkSpec()
+                                .getTableSink(job.planner.getFlinkContext())
+                                .getClass()
+                                .getSimpleName()
+                                .equals("ExternalDynamicSink"));
     }
 }
