@@ -8,6 +8,7 @@ import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.function.FunctionCall;
 import io.flinkgpu.operators.group.GroupAggregation;
 import io.flinkgpu.operators.over.Over;
+import io.flinkgpu.operators.plan.Expansion;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.rank.TopN;
 import io.flinkgpu.operators.uid.Lineage;
@@ -100,21 +101,17 @@ public final class KeyedGpuStream {
                             "aggregateSets needs one or more sets of the keys %s, but got %s.",
                             keys.names(), sets));
         }
-        Relation shared = input.shared();
-        List<Relation> copies = new ArrayList<>();
+        List<List<Expr>> copies = new ArrayList<>();
         for (List<String> set : sets) {
-            Relation copy = shared;
+            List<Expr> copy = new ArrayList<>();
             for (int key = 0; key < keys.names().size(); key++) {
                 Expr value = keys.expressions().get(key);
-                copy =
-                        copy.withColumn(
-                                set.contains(keys.names().get(key))
-                                        ? value
-                                        : Exprs.nullOf(value.type()));
+                copy.add(set.contains(keys.names().get(key)) ? value : Exprs.nullOf(value.type()));
             }
-            copies.add(copy.withColumn(Exprs.literal(copies.size())));
+            copy.add(Exprs.literal(copies.size()));
+            copies.add(copy);
         }
-        Relation all = Relation.union(copies);
+        Relation all = Expansion.appending(input, copies);
         Relation results =
                 new KeyedGpuStream(
                                 all,
