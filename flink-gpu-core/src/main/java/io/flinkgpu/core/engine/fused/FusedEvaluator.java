@@ -17,7 +17,9 @@ import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.core.table.Schemas;
 import java.util.ArrayList;
 import java.util.BitSet;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.function.Function;
 import java.util.stream.IntStream;
@@ -52,7 +54,7 @@ public final class FusedEvaluator {
         try (Scope scope = new Scope()) {
             GpuTable input = scope.own(engine.load(table));
             // What the kernel computes, and how each result follows from that.
-            List<Expr> computed = new ArrayList<>();
+            Map<Expr, Integer> computed = new LinkedHashMap<>();
             List<Function<GpuTable, GpuTable>> columns = new ArrayList<>();
             for (Expr written : expressions) {
                 Expr expression =
@@ -66,21 +68,18 @@ public final class FusedEvaluator {
                                             engine,
                                             input,
                                             expression,
-                                            part ->
-                                                    ExprTrees.columnFor(part, computed)
-                                                            .path()
-                                                            .get(0),
+                                            part -> columnFor(part, computed),
                                             scope)
                                     ::gather);
                 } else {
-                    List<Integer> path = ExprTrees.columnFor(expression, computed).path();
+                    List<Integer> path = List.of(columnFor(expression, computed));
                     columns.add(results -> engine.select(results, List.of(path)));
                 }
             }
             Launch.Result launched =
                     computed.isEmpty()
                             ? new Launch.Result(input, new BitSet())
-                            : Launch.run(device, input, computed, scope);
+                            : Launch.run(device, input, List.copyOf(computed.keySet()), scope);
             GpuTable result =
                     scope.own(
                             engine.zip(
@@ -96,6 +95,11 @@ public final class FusedEvaluator {
         }
     }
 
+    /** The place of an expression among those that the kernel computes, which it joins if new. */
+    private static int columnFor(Expr expression, Map<Expr, Integer> computed) {
+        return computed.computeIfAbsent(expression, added -> computed.size());
+    }
+
     /** A column without NULLs needs no test for them, and may then be shared as it is. */
     private Expr withoutNeedlessTests(Expr expression, GpuTable input, Scope scope) {
         Expr never = Exprs.literal(false);
@@ -104,11 +108,14 @@ public final class FusedEvaluator {
                 node -> {
                     List<Expr> children = ExprTrees.children(node);
                     if (node.is(Op.IS_NULL) && children.get(0) instanceof Expr.Column column) {
-                        return DeviceColumn.at(device.columns(input, scope), column.path())
-                                                .nullCount()
-                                        == 0
-                                ? never
-                                : node;
+                        // Listing all columns for each test would be quadratic in a wide table.
+                        List<Integer> path = column.path();
+                        long nulls =
+                                path.size() == 1
+                                        ? input.nullCount(path.get(0))
+                                        : DeviceColumn.at(device.columns(input, scope), path)
+                                                .nullCount();
+                        return nulls == 0 ? never : node;
                     } else if (node instanceof Expr.Case choice
                             && choice.condition().equals(never)) {
                         return choice.otherwise();
