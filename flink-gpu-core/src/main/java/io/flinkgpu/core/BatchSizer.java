@@ -24,7 +24,7 @@ import org.apache.flink.runtime.execution.Environment;
  * with a call that takes two seconds whatever it gets, small batches would gain nothing, and so
  * they grow again.
  *
- * <p>The task's thread measures. Any thread may ask for the {@link #rows}.
+ * <p>The task's thread measures. Any thread may ask for {@link #rows} and {@link #mayWait}.
  */
 @Internal
 public final class BatchSizer {
@@ -45,6 +45,9 @@ public final class BatchSizer {
     /** A single batch that takes up to so many times too long may have met a pause of the JVM. */
     private static final int TOLERATED_PAUSE = 4;
 
+    /** So many batches may always wait for a task. */
+    private static final int BATCHES_WAITING = 3;
+
     /** A batch's rows may take so many times its fixed cost, up to a twentieth of the timeout. */
     private static final int FIXED_COSTS_IN_BATCH = 3;
 
@@ -59,9 +62,27 @@ public final class BatchSizer {
      * @param fixedNanos the part of a batch's time that does not depend on its rows
      * @param rows of the last batch, which took {@code nanos}
      * @param slow whether the last batch took too long
+     * @param recent the batches since the last slow one
      */
     private record Estimate(
-            int limit, int proven, double fixedNanos, int rows, long nanos, boolean slow) {}
+            int limit,
+            int proven,
+            double fixedNanos,
+            int rows,
+            long nanos,
+            boolean slow,
+            Work recent) {}
+
+    /** So many rows, which took so long. */
+    private record Work(double rows, double nanos) {
+        static final Work NONE = new Work(0, 0);
+
+        /** With a further batch, and scaled down to the given time if it then exceeds that. */
+        Work plus(int batchRows, long batchNanos, double mostNanos) {
+            double kept = Math.min(1, mostNanos / (nanos + batchNanos));
+            return new Work(kept * (rows + batchRows), kept * (nanos + batchNanos));
+        }
+    }
 
     private final BatchLimits limits;
     private final boolean adapts;
@@ -93,7 +114,7 @@ public final class BatchSizer {
         rowsIfSuddenlySlow = atMostMaxRows((double) timeout.dividedBy(SUDDEN_ROW_TIME));
         long cautious = Math.min(MOST_FIRST_ROWS, timeout.dividedBy(FIRST_ROW_TIME));
         int first = adapts ? atMostMaxRows((double) cautious) : limits.maxRows();
-        settled = new Estimate(first, first, 0, 0, 0, false);
+        settled = new Estimate(first, first, 0, 0, 0, false, Work.NONE);
         estimate = settled;
     }
 
@@ -123,11 +144,24 @@ public final class BatchSizer {
     }
 
     /**
-     * The size of the largest batch that was quick, or of the first. The current batch proves
-     * nothing yet, since a watermark may still release its rows. At most {@link #rows}.
+     * How many rows may wait for this task, once a sender has added a batch of the given size: as
+     * many as the task has got through in its last target time of work, or three of its largest
+     * quick batches. The second does not hold for a batch far larger than those. Otherwise batches
+     * would multiply from task to task before a slow one at the end had shown.
      */
-    public int provenRows() {
-        return Math.min(settled.proven(), estimate.proven());
+    public long mayWait(int added) {
+        if (!adapts) {
+            return Long.MAX_VALUE;
+        }
+        // The current batch proves nothing yet, since a watermark may still release its rows.
+        Estimate before = settled;
+        Estimate now = estimate;
+        long proven = Math.min(before.proven(), now.proven());
+        long recent =
+                maySuddenlyBeSlow.getAsBoolean()
+                        ? 0
+                        : (long) Math.min(before.recent().rows(), now.recent().rows());
+        return added > 2 * proven ? recent : Math.max(recent, BATCHES_WAITING * proven);
     }
 
     /** The configured limits, with {@link #rows} in place of the most rows. */
@@ -201,7 +235,8 @@ public final class BatchSizer {
         }
         int next = atMostMaxRows(limit);
         int proven = Math.min(next, Math.max(before.proven(), room >= 1 ? rows : 0));
-        return new Estimate(next, proven, fixedNanos, rows, nanos, room < 1);
+        Work recent = room < 1 ? Work.NONE : before.recent().plus(rows, nanos, targetNanos);
+        return new Estimate(next, proven, fixedNanos, rows, nanos, room < 1, recent);
     }
 
     /** The time of no rows, on the line through two batches whose sizes differ enough. */

@@ -71,6 +71,27 @@ class BatchSizerTest {
     }
 
     @Test
+    void whatMayWaitForATaskGrowsWithItsWorkUpToTheTargetTime() {
+        assertThat(sizer.mayWait(1024)).isEqualTo(3 * 1024);
+        assertThat(sizer.mayWait(FULL)).isZero();
+        run(3, BatchSizerTest::quick);
+        assertThat(sizer.mayWait(FULL)).isEqualTo(1024 + 4096);
+
+        run(500, rows -> 0.1);
+        assertThat(sizer.mayWait(FULL)).isBetween(9L * FULL, 10L * FULL);
+        run(1, BatchSizerTest::slow);
+        assertThat(sizer.mayWait(FULL)).isZero();
+    }
+
+    @Test
+    void onlyThreeBatchesWaitForATaskThatMayTurnSlow() {
+        sizer = new BatchSizer(LIMITS, TARGET, Duration.ofMinutes(1), () -> true);
+        run(100, BatchSizerTest::quick);
+
+        assertThat(sizer.mayWait(15_000)).isEqualTo(45_000);
+    }
+
+    @Test
     void rowsThatTurnSlowGetSmallBatchesAtOnce() {
         run(5, BatchSizerTest::quick);
         run(1, BatchSizerTest::slow);

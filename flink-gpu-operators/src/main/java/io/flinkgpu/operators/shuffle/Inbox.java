@@ -30,12 +30,12 @@ import org.jspecify.annotations.Nullable;
  * room of its own, and so one that waits behind a barrier cannot hold up another's.
  *
  * <p>There are two limits. One bounds the memory, and a sender waits for it before it hands a batch
- * over. The other bounds the work that a barrier waits behind, in batches of the receiver's {@link
- * BatchSizer}. A sender waits for that one afterwards, so that its own sizer sees how long this
- * very batch takes the receiver.
+ * over. The other bounds the work that a barrier waits behind, by the receiver's {@link
+ * BatchSizer#mayWait}. A sender waits for that one afterwards, so that its own sizer sees how long
+ * this very batch takes the receiver.
  */
 final class Inbox implements Resource {
-    /** A sender may be so many full batches ahead, and all together so many of the receiver's. */
+    /** A sender's shares may hold the memory of so many full batches. */
     private static final int BATCHES_AHEAD = 3;
 
     private static final int MOST_SHARES = 64;
@@ -90,16 +90,11 @@ final class Inbox implements Resource {
 
     /**
      * Waits until the sender, which has just handed over so many rows and flushed its notes, is no
-     * longer too far ahead. If they are far more than the receiver has ever been quick with, it
-     * waits for all of them. Otherwise batches would multiply from task to task before a slow one
-     * at the end had shown.
+     * longer too far ahead.
      */
     void awaitProgress(long sender, int rows, TimerGauge backPressure) throws InterruptedException {
-        long batches = rows > 2L * sizer.provenRows() ? 0 : BATCHES_AHEAD;
         waitWhile(
-                () ->
-                        backlog.getOrDefault(sender, 0L) * backlog.size()
-                                > batches * sizer.provenRows(),
+                () -> backlog.getOrDefault(sender, 0L) * backlog.size() > sizer.mayWait(rows),
                 backPressure);
     }
 
