@@ -23,7 +23,7 @@ record Mismatch(List<String> expected, List<String> actual) {
     private static final Pattern MESSAGE =
             Pattern.compile(
                     "(?:Expecting actual|Actual was):\\s+(?<actual>\\[.*])\\s+(?:to contain"
-                        + " (?:exactly|sequence).*|Expected was):\\s+(?<expected>\\[.*])");
+                            + " (?:exactly|sequence).*|Expected was):\\s+(?<expected>\\[.*])");
 
     /** Has AssertJ print each collection as one line of JSON, which {@link #of} reads back. */
     static void printCollectionsAsJson() {

@@ -115,15 +115,15 @@ class ExpiryTest {
                         Case.sql(
                                 "Over",
                                 "SELECT id, SUM(v) OVER w, COUNT(DISTINCT k) OVER w FROM events"
-                                    + " WINDOW w AS (PARTITION BY k ORDER BY ts)"),
+                                        + " WINDOW w AS (PARTITION BY k ORDER BY ts)"),
                         Case.sql(
                                 "Over",
                                 "SELECT id, SUM(v) OVER (PARTITION BY k ORDER BY ts ROWS 5"
-                                    + " PRECEDING) FROM events"),
+                                        + " PRECEDING) FROM events"),
                         Case.sql(
                                 "TemporalJoin",
                                 "SELECT a.id, b.v FROM events a LEFT JOIN upserts FOR SYSTEM_TIME"
-                                    + " AS OF a.ts b ON a.k = b.id"));
+                                        + " AS OF a.ts b ON a.k = b.id"));
         Job job =
                 new Job(
                         cases,

@@ -22,7 +22,7 @@ class NumericEdgeTest {
     private static final String TIME = "t TIMESTAMP(3), WATERMARK FOR t AS t - INTERVAL '1' DAY";
     private static final String TUMBLE =
             " FROM TABLE(TUMBLE(TABLE %s, DESCRIPTOR(t), INTERVAL '10' SECOND)) GROUP BY %s"
-                + " window_start, window_end";
+                    + " window_start, window_end";
     private static final String NINES = "999999999999999999999999999999999999.99";
 
     private final SqlParity parity = new SqlParity(1).set("gpu.batch.max-rows", "7");
@@ -71,11 +71,11 @@ class NumericEdgeTest {
                         "SELECT id, SUM(m) OVER (ORDER BY t) FROM oz",
                         "SELECT id, AVG(m) OVER (ORDER BY t) FROM oz",
                         "SELECT id, SUM(m) OVER (ORDER BY t RANGE BETWEEN INTERVAL '5' SECOND"
-                            + " PRECEDING AND CURRENT ROW) FROM oz",
+                                + " PRECEDING AND CURRENT ROW) FROM oz",
                         "SELECT id, SUM(DISTINCT m + id) OVER (ORDER BY t) FROM oz",
                         "SELECT id, SUM(n) OVER (ORDER BY t) FROM oz",
                         "SELECT id, SUM(n) OVER w > 0, CAST(SUM(n) OVER w AS STRING), CAST(SUM(n)"
-                            + " OVER w AS DOUBLE) FROM oz WINDOW w AS (ORDER BY t)",
+                                + " OVER w AS DOUBLE) FROM oz WINDOW w AS (ORDER BY t)",
                         "SELECT SUM(m), AVG(m), COUNT(*), SUM(n) FROM oz",
                         // Beside a variance, the optimizer makes a SUM0 of each SUM.
                         "SELECT SUM(m), SUM(DISTINCT m + id), VAR_POP(id) FROM oz",
@@ -94,7 +94,7 @@ class NumericEdgeTest {
                         "SELECT SUM(m), AVG(m), COUNT(DISTINCT id) FROM oz",
                         // One bucket overflows, and the other does not.
                         "SELECT SUM(m), SUM(m) FILTER (WHERE id > 1), COUNT(DISTINCT id / 2) FROM"
-                            + " sk");
+                                + " sk");
         assertRows(results.get(0), "null, null, 1");
         assertRows(results.get(1), "null, null, 2");
         assertRows(results.get(2), "null, 3.50, 2");
@@ -109,7 +109,7 @@ class NumericEdgeTest {
                         "SELECT SUM(m)" + TUMBLE.formatted("sk", ""),
                         "SELECT id, SUM(m) OVER (ORDER BY t) FROM sk",
                         "SELECT id, SUM(m) OVER (ORDER BY t ROWS BETWEEN 1 PRECEDING AND CURRENT"
-                            + " ROW) FROM sk",
+                                + " ROW) FROM sk",
                         "SELECT k, SUM(m), AVG(m), MIN(d), MAX(d) FROM so GROUP BY k",
                         "SELECT k, MIN(d), MAX(d)" + TUMBLE.formatted("so", "k,"));
         assertRows(results.get(0), "null");

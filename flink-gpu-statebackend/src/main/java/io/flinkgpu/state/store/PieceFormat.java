@@ -77,7 +77,7 @@ public final class PieceFormat {
             throw new IOException(
                     String.format(
                             "It has format version %d, but this release of flink-gpu reads only"
-                                + " version %d.",
+                                    + " version %d.",
                             version, VERSION));
         }
         if (in.getInt() != Checksums.of(in)) {

@@ -70,7 +70,7 @@ public record StateHeader(long removedThrough, List<Long> numbers, String signat
             throw new IOException(
                     String.format(
                             "It has %s version %d, but this release of flink-gpu reads only version"
-                                + " %d.",
+                                    + " %d.",
                             what, found, known));
         }
     }

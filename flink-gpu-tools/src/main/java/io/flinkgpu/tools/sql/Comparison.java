@@ -133,7 +133,7 @@ record Comparison(Side stock, Side gpu, List<Row> lacking, List<Row> surplus) {
                 String.format(
                         Locale.ROOT,
                         "the results %s. Stock Flink: %,d rows in %.2f s. flink-gpu: %,d rows in"
-                            + " %.2f s.",
+                                + " %.2f s.",
                         agrees() ? "agree" : "differ",
                         stock.table.size(),
                         stock.time.toMillis() / 1e3,
@@ -152,11 +152,11 @@ record Comparison(Side stock, Side gpu, List<Row> lacking, List<Row> surplus) {
     private String likelyCause() {
         return stock.table.isKeyed() && surplus.isEmpty()
                 ? "\n"
-                      + "  Behind a join, stock Flink can leave stale rows in an upsert sink. A"
-                      + " SELECT of the query shows its true result."
+                        + "  Behind a join, stock Flink can leave stale rows in an upsert sink. A"
+                        + " SELECT of the query shows its true result."
                 : "\n"
-                      + "  A query that reads the clock, draws random numbers or drops late rows"
-                      + " may differ between any two runs.";
+                        + "  A query that reads the clock, draws random numbers or drops late rows"
+                        + " may differ between any two runs.";
     }
 
     private static String faultOf(String side, List<Row> takenBack) {

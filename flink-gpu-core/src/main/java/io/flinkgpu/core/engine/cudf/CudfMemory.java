@@ -144,7 +144,7 @@ final class CudfMemory implements DeviceMemory {
             if (!hasMemoryPools) {
                 LOG.info(
                         "The driver has no memory pools for this device, so RMM keeps a pool of its"
-                            + " own.");
+                                + " own.");
                 resource = new RmmPoolMemoryResource<>(resource, initial, limit);
             }
             resource = new RmmLimitingResourceAdaptor<>(resource, limit, RMM_ALIGNMENT);
