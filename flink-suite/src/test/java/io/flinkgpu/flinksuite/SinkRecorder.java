@@ -23,6 +23,7 @@ public final class SinkRecorder implements AfterTestExecutionCallback {
     }
 
     @Override
+    @SuppressWarnings("LockOnNonEnclosingClassLiteral")
     public void afterTestExecution(ExtensionContext context) throws Exception {
         if (context.getExecutionException().isEmpty() && !SuitePlannerFactory.usesStock()) {
             return;
