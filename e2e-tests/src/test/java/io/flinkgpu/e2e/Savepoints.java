@@ -9,6 +9,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.StateRecoveryOptions;
@@ -43,7 +44,7 @@ public final class Savepoints {
         try (Stream<Path> folders = Files.list(FOLDER)) {
             List<String> names =
                     folders.map(folder -> folder.getFileName().toString())
-                            .filter(name -> name.startsWith(prefix + "v"))
+                            .filter(name -> name.matches(Pattern.quote(prefix) + "v\\d+"))
                             .sorted()
                             .toList();
             assertThat(names).as("the savepoints %sv*", prefix).isNotEmpty();
