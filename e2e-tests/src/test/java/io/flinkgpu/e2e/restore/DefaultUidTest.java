@@ -69,7 +69,7 @@ class DefaultUidTest {
                         "gpu-v4/GroupAggregate-shop-item-$e-EXPR$1/t-sales/c1db2430/f6bbf755f26e6f3b",
                         "gpu-v4/GroupAggregate-shop-total/t-refunds/249f66c4/e04cc31572896d4f",
                         "gpu-v4/GroupAggregate-shop-total/t-sales/249f66c4/61fa11686f7785bf",
-                        "gpu-v4/Join-shop-item-item0/t-gifts,t-sales/7e0a219e/4e5f9a9d2c909629",
+                        "gpu-v4/Join-shop-item-item0/t-gifts,t-sales/7e0a219e-c388ab12-292702fa-bab114d6-344bd568/4e5f9a9d2c909629",
                         "gpu-v4/GroupAggregate/t-sales/5a7b3003/3f5b974256376fbd",
                         "Sink Committer: gpu-sink-copies",
                         "gpu-sink-copies");
@@ -116,10 +116,10 @@ class DefaultUidTest {
                 .containsExactly(
                         "gpu-gifts",
                         "gpu-sales",
-                        "gpu-v4/GroupAggregate-size-n-total/t-gifts,t-sales/3df7814b/2178bec0dc4b292a",
+                        "gpu-v4/GroupAggregate-size-n-total/t-gifts,t-sales/3df7814b/766460483aa3065b",
                         "own",
-                        "gpu-v4/Join-shop-item-amount-gift-size/t-gifts,t-sales/7e0a219e/61e59dcbe6b01f3f",
-                        "gpu-v4/Rank-size-n-total/t-gifts,t-sales/e3b0c442/cb84713b2113dd7c");
+                        "gpu-v4/Join-shop-item-amount-gift-size/t-gifts,t-sales/7e0a219e-c388ab12-292702fa-cac633a4-a6ed8084/61e59dcbe6b01f3f",
+                        "gpu-v4/Rank-size-n-total/t-gifts,t-sales/e3b0c442/e4c78f6a842f0456");
     }
 
     @Test

@@ -2,17 +2,29 @@ package io.flinkgpu.e2e.restore;
 
 import io.flinkgpu.e2e.Savepoints;
 import java.io.IOException;
+import java.io.OutputStream;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collection;
+import java.util.Comparator;
 import java.util.List;
+import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import org.apache.flink.runtime.OperatorIDPair;
+import org.apache.flink.runtime.checkpoint.Checkpoints;
 import org.apache.flink.runtime.checkpoint.OperatorState;
 import org.apache.flink.runtime.checkpoint.OperatorSubtaskState;
+import org.apache.flink.runtime.checkpoint.metadata.CheckpointMetadata;
 import org.apache.flink.runtime.jobgraph.JobVertex;
 import org.apache.flink.runtime.jobgraph.OperatorID;
+import org.apache.flink.runtime.state.OperatorStreamStateHandle;
+import org.apache.flink.runtime.state.memory.ByteStreamStateHandle;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.streaming.api.graph.StreamGraph;
+import org.apache.flink.streaming.api.graph.StreamGraphHasherV2;
+import org.apache.flink.streaming.api.graph.StreamNode;
 
 /** Tells where Flink would put a savepoint's state, without the cost of running the job. */
 final class Restores {
@@ -48,12 +60,63 @@ final class Restores {
         return moves;
     }
 
+    /**
+     * Writes the list of operators of a savepoint, in which those with keys and sources have state.
+     */
+    static Path listOperators(StreamExecutionEnvironment env, Path folder) throws IOException {
+        StreamGraph graph = env.getStreamGraph(false);
+        Map<Integer, byte[]> ids =
+                new StreamGraphHasherV2().traverseStreamGraphAndGenerateHashes(graph);
+        List<OperatorState> states = new ArrayList<>();
+        for (StreamNode node : graph.getStreamNodes()) {
+            OperatorState state =
+                    new OperatorState(
+                            node.getOperatorName(),
+                            node.getTransformationUID(),
+                            new OperatorID(ids.get(node.getId())),
+                            1,
+                            128);
+            if (node.getStateKeySerializer() != null || node.getInEdges().isEmpty()) {
+                state.putState(
+                        0,
+                        OperatorSubtaskState.builder()
+                                .setManagedOperatorState(
+                                        new OperatorStreamStateHandle(
+                                                Map.of(),
+                                                new ByteStreamStateHandle("state", new byte[1])))
+                                .build());
+            }
+            states.add(state);
+        }
+        Path savepoint = Files.createTempDirectory(folder, "savepoint");
+        try (OutputStream out = Files.newOutputStream(savepoint.resolve("_metadata"))) {
+            Checkpoints.storeCheckpointMetadata(new CheckpointMetadata(1, states, List.of()), out);
+        }
+        return savepoint;
+    }
+
     static List<OperatorIDPair> operators(StreamExecutionEnvironment env) {
         List<OperatorIDPair> operators = new ArrayList<>();
         for (JobVertex vertex : env.getStreamGraph(false).getJobGraph().getVertices()) {
             operators.addAll(vertex.getOperatorIDs());
         }
         return operators;
+    }
+
+    /** Where the operators whose names begin so look for their state, in the order of building. */
+    static List<String> idsToRestore(StreamExecutionEnvironment env, String name) {
+        StreamGraph graph = env.getStreamGraph(false);
+        Map<Integer, byte[]> ids =
+                new StreamGraphHasherV2().traverseStreamGraphAndGenerateHashes(graph);
+        return graph.getStreamNodes().stream()
+                .filter(node -> node.getOperatorName().startsWith(name))
+                .sorted(Comparator.comparing(StreamNode::getId))
+                .map(
+                        node ->
+                                Objects.requireNonNullElse(
+                                        node.getUserHash(),
+                                        new OperatorID(ids.get(node.getId())).toHexString()))
+                .toList();
     }
 
     /** The uids of the operators whose names begin so, in alphabetical order. */

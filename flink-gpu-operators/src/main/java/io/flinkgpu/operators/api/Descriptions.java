@@ -25,6 +25,11 @@ record Descriptions(RowType schema, Lineage lineage) {
         return schema.getFieldNames().stream().map(lineage::column).toList();
     }
 
+    /** A lineage whose digest also depends on what the columns hold. */
+    Lineage rowsAndColumns() {
+        return lineage.then(allColumns());
+    }
+
     List<String> of(List<Expr> expressions) {
         return expressions.stream().map(this::of).toList();
     }

@@ -110,8 +110,7 @@ public final class GpuStream {
     /** Stock operators behind these rows get their default uids from this stream's lineage. */
     private <T> DataStream<T> toElements(TypeInformation<T> type) {
         DataStream<T> elements = relation.toElements(type);
-        Uids.describe(
-                elements.getTransformation(), lineage.then(described().allColumns()), List.of());
+        Uids.describe(elements.getTransformation(), described().rowsAndColumns(), List.of());
         return elements;
     }
 

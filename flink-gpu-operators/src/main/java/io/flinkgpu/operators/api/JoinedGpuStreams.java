@@ -11,6 +11,7 @@ import io.flinkgpu.operators.join.Join;
 import io.flinkgpu.operators.join.JoinType;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.uid.Lineage;
+import io.flinkgpu.operators.uid.Uids;
 import io.flinkgpu.operators.window.Windows;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -227,6 +228,9 @@ public final class JoinedGpuStreams {
         } else if (timing instanceof Temporal) {
             step.add("asOf");
         }
+        Uids.describeSides(
+                results.origin(),
+                List.of(left.described.rowsAndColumns(), right.described.rowsAndColumns()));
         return GpuStream.ofKeyedStep(results, Lineage.after(inputs, step), keys);
     }
 

@@ -6,6 +6,7 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.function.FunctionCall;
+import io.flinkgpu.operators.function.FunctionState;
 import io.flinkgpu.operators.group.GroupAggregation;
 import io.flinkgpu.operators.over.Over;
 import io.flinkgpu.operators.plan.Expansion;
@@ -65,6 +66,8 @@ public final class KeyedGpuStream {
     GpuStream resultOf(Relation results, String step, List<List<String>> details) {
         List<String> texts = new ArrayList<>(List.of(step, Lineage.digest(keyTexts())));
         details.forEach(each -> texts.add(Lineage.digest(each)));
+        // Later steps know the results only by their names.
+        texts.addAll(results.schema().getFieldNames());
         return GpuStream.ofKeyedStep(results, described.lineage().then(texts), keyTexts());
     }
 
@@ -343,10 +346,10 @@ public final class KeyedGpuStream {
                                     new TableState(call));
                     return result == null ? null : result.as(results, "The result of process");
                 };
+        FunctionState resolved = state.resolve(input.schema(), keys);
         return resultOf(
-                state.resolve(input.schema(), keys)
-                        .process(GpuStream.inserts(input, "process"), results, body),
-                "process",
+                resolved.process(GpuStream.inserts(input, "process"), results, body),
+                "process " + resolved.name(),
                 List.of(described.allColumns()));
     }
 }

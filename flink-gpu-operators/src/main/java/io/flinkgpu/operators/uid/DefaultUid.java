@@ -5,13 +5,15 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
 
 /**
  * The uid of an operator that the user has given none. A savepoint holds nothing about an operator
  * but its name and uid, so the uid says all that a restore must know after the job has changed.
  *
  * <pre>
- * uid = "gpu-v4/" label "/" source ("," source)* "/" keys "/" rows ["/" twin]
+ * uid = "gpu-v4/" label "/" source ("," source)* "/" keys ("-" side)* "/" rows ["/" twin]
  * </pre>
  *
  * <p>This is a stored format, which came with {@code gpu.sql.plan-version} 4. In the label and the
@@ -19,31 +21,49 @@ import java.util.stream.Collectors;
  *
  * @param label the kind of operator, and for one of ours the names of its results
  * @param keys a digest of the expressions that it groups by
+ * @param sides for a join, digests of the left and the right input's sources, and then of their
+ *     rows.
  * @param rows the {@link Lineage#rows} of its results
  * @param twin empty, or what tells it from the job's other operators with the same uid
  */
-record DefaultUid(String label, Set<String> sources, String keys, String rows, String twin) {
+record DefaultUid(
+        String label,
+        Set<String> sources,
+        String keys,
+        List<String> sides,
+        String rows,
+        String twin) {
     /** The first {@code gpu.sql.plan-version} with these uids. */
     static final int PLAN_VERSION = 4;
 
     private static final String PREFIX = "gpu-v4";
-    private static final int KEYS_LENGTH = 8;
+    private static final int SHORT_DIGEST_LENGTH = 8;
 
     /** Flink fails a checkpoint if a uid has more than 65,535 bytes. */
     private static final int MAX_LABEL_LENGTH = 200;
 
     private static final int MAX_SOURCES_LENGTH = 4000;
 
-    static DefaultUid of(String label, List<String> keys, Lineage lineage) {
+    static DefaultUid of(String label, List<String> keys, List<Lineage> sides, Lineage lineage) {
         List<String> sources = lineage.sources().stream().map(DefaultUid::escape).sorted().toList();
         return new DefaultUid(
                 shorten(label),
                 String.join(",", sources).length() > MAX_SOURCES_LENGTH
                         ? Set.of(Lineage.digest(sources))
                         : Set.copyOf(sources),
-                Lineage.digest(keys).substring(0, KEYS_LENGTH),
+                shortDigest(keys),
+                Stream.concat(
+                                sides.stream()
+                                        .map(side -> side.sources().stream().sorted().toList()),
+                                sides.stream().map(side -> List.of(side.rows())))
+                        .map(DefaultUid::shortDigest)
+                        .toList(),
                 lineage.rows(),
                 "");
+    }
+
+    private static String shortDigest(List<String> parts) {
+        return Lineage.digest(parts).substring(0, SHORT_DIGEST_LENGTH);
     }
 
     /** A label as a uid holds it. */
@@ -60,11 +80,13 @@ record DefaultUid(String label, Set<String> sources, String keys, String rows, S
         if (!parts[0].equals(PREFIX) || parts.length < 5 || parts.length > 6) {
             return Optional.empty();
         }
+        List<String> keysAndSides = List.of(parts[3].split("-", -1));
         return Optional.of(
                 new DefaultUid(
                         parts[1],
                         Set.copyOf(Arrays.asList(parts[2].split(",", -1))),
-                        parts[3],
+                        keysAndSides.get(0),
+                        keysAndSides.subList(1, keysAndSides.size()),
                         parts[4],
                         parts.length == 6 ? parts[5] : ""));
     }
@@ -74,7 +96,7 @@ record DefaultUid(String label, Set<String> sources, String keys, String rows, S
     }
 
     DefaultUid withTwin(String other) {
-        return new DefaultUid(label, sources, keys, rows, other);
+        return new DefaultUid(label, sources, keys, sides, rows, other);
     }
 
     /** Whether the two are fed alike, and differ at most in what they feed. */
@@ -97,13 +119,29 @@ record DefaultUid(String label, Set<String> sources, String keys, String rows, S
     }
 
     private boolean hasSameKeys(DefaultUid other) {
-        return label.equals(other.label) && keys.equals(other.keys);
+        return label.equals(other.label) && keys.equals(other.keys) && !hasSwappedSides(other);
+    }
+
+    /** Whether an input of this join is on the opposite side of the other, and only there. */
+    boolean hasSwappedSides(DefaultUid other) {
+        return sides.size() == other.sides.size()
+                && IntStream.range(0, sides.size())
+                        .anyMatch(
+                                side -> {
+                                    int opposite = side ^ 1;
+                                    String input = sides.get(side);
+                                    return input.equals(other.sides.get(opposite))
+                                            && !input.equals(other.sides.get(side))
+                                            && !input.equals(sides.get(opposite));
+                                });
     }
 
     @Override
     public String toString() {
         String sorted = sources.stream().sorted().collect(Collectors.joining(","));
-        return String.join("/", PREFIX, label, sorted, keys, rows)
+        String keysAndSides =
+                Stream.concat(Stream.of(keys), sides.stream()).collect(Collectors.joining("-"));
+        return String.join("/", PREFIX, label, sorted, keysAndSides, rows)
                 + (twin.isEmpty() ? "" : "/" + twin);
     }
 }

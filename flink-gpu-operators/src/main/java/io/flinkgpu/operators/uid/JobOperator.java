@@ -32,6 +32,9 @@ final class JobOperator {
     /** For a sink, the early ids of its committer and then of its global committer, if any. */
     final List<OperatorID> committerIds = new ArrayList<>();
 
+    /** The operators that it reads directly, in the order of its edges. */
+    final List<JobOperator> inputs = new ArrayList<>();
+
     final Set<JobOperator> upstream = new LinkedHashSet<>();
     final Set<JobOperator> downstream = new LinkedHashSet<>();
 
@@ -53,6 +56,7 @@ final class JobOperator {
                 DefaultUid.of(
                         note.plainUid == null ? nameWithoutCounts : Uids.labelOf(note.plainUid),
                         note.keys,
+                        note.sides,
                         lineage);
     }
 
@@ -90,13 +94,21 @@ final class JobOperator {
         return Lineage.digest(
                 downstream.stream()
                         .filter(JobOperator::isLast)
-                        .map(
-                                last ->
-                                        last.isExplicit
-                                                ? String.valueOf(last.transformation.getUid())
-                                                : last.defaultUid.withTwin("").toString())
+                        .map(JobOperator::sinkIdentity)
                         .sorted()
                         .toList());
+    }
+
+    private String sinkIdentity() {
+        if (isExplicit) {
+            return String.valueOf(transformation.getUid());
+        }
+        // All sinks of the DataStream API have one name, unless the user gives another.
+        List<String> topics =
+                !note.isEndpoint && transformation instanceof SinkTransformation<?, ?> sink
+                        ? Lineage.topicsOf(sink.getSink())
+                        : List.of();
+        return defaultUid.withTwin("") + String.join(",", topics);
     }
 
     @Override

@@ -16,6 +16,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Function;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.apache.flink.api.dag.Transformation;
 import org.apache.flink.runtime.jobgraph.OperatorID;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
@@ -104,7 +105,13 @@ final class JobOperators {
                                 operators.add(operator);
                             });
         }
+        Map<Integer, JobOperator> byNode =
+                operators.stream()
+                        .collect(Collectors.toMap(each -> each.node.getId(), each -> each));
         for (JobOperator operator : operators) {
+            operator.node.getInEdges().stream()
+                    .flatMap(edge -> Stream.ofNullable(byNode.get(edge.getSourceId())))
+                    .forEach(operator.inputs::add);
             for (Transformation<?> input : withInputs(operator.transformation.getInputs())) {
                 JobOperator before = byTransformation.get(input);
                 if (before != null) {

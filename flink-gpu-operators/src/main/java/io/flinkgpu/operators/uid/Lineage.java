@@ -13,7 +13,6 @@ import java.util.Set;
 import java.util.regex.Pattern;
 import java.util.stream.Collectors;
 import org.apache.flink.annotation.Internal;
-import org.apache.flink.api.connector.source.Source;
 import org.apache.flink.shaded.guava33.com.google.common.hash.Hasher;
 import org.apache.flink.shaded.guava33.com.google.common.hash.Hashing;
 import org.apache.flink.streaming.api.lineage.LineageVertexProvider;
@@ -39,9 +38,9 @@ public record Lineage(Set<String> sources, String rows, Map<String, String> colu
                 topics.isEmpty() ? Set.of(name) : Set.copyOf(topics), digest(parts), Map.of());
     }
 
-    /** The topics of a Kafka source that lists them. One with a pattern has none. */
-    public static List<String> topicsOf(Source<?, ?, ?> source) {
-        return source instanceof LineageVertexProvider provider
+    /** The topics of a Kafka source or sink that lists them. One with a pattern has none. */
+    public static List<String> topicsOf(Object connector) {
+        return connector instanceof LineageVertexProvider provider
                 ? Optional.ofNullable(provider.getLineageVertex()).stream()
                         .flatMap(vertex -> vertex.datasets().stream())
                         .filter(dataset -> String.valueOf(dataset.namespace()).startsWith("kafka:"))

@@ -15,8 +15,8 @@ import java.util.stream.Stream;
 /**
  * Finds the stored operators whose uid says nothing of what fed them: sources and sinks, and all
  * operators of stock Flink and of plan versions 1 to 3. They have a plain or numbered uid, or none
- * and only a name. The shape of the job plays no part, unless operators of the DataStream API have
- * no uid and share a name.
+ * and only a name. Those of the DataStream API that have no uid and share a name are told apart by
+ * the operators that they read.
  *
  * <p>Such a savepoint still lists the job's sources and sinks. So an operator gets no state if it
  * reads none of those sources, and namesakes are paired in the order of building only if their
@@ -28,7 +28,11 @@ final class NameMatcher {
             List<JobOperator> candidates,
             List<StoredOperator> stored,
             ToIntFunction<JobOperator> place,
-            ToIntFunction<StoredOperator> storedPlace) {}
+            ToIntFunction<StoredOperator> storedPlace) {
+        boolean isSingle() {
+            return candidates.size() == 1 && stored.size() == 1;
+        }
+    }
 
     private final StateMatcher matcher;
     private final List<JobOperator> operators;
@@ -72,16 +76,54 @@ final class NameMatcher {
 
     /** Pairs those that have no namesake on either side. */
     void pairSingles() {
-        pair(group -> group.candidates.size() == 1 && group.stored.size() == 1);
+        byPlainUid().stream().filter(Namesakes::isSingle).forEach(this::pair);
+        byName().stream().filter(Namesakes::isSingle).forEach(this::pair);
     }
 
     void pairAll() {
-        pair(group -> !group.stored.isEmpty());
+        byPlainUid().forEach(this::pair);
+        pairByInputs();
+        byName().forEach(this::pair);
+        // Some may read an operator of SQL that has only just been paired.
+        pairByInputs();
     }
 
-    private void pair(Predicate<Namesakes> wanted) {
-        byPlainUid().stream().filter(wanted).forEach(this::pair);
-        byName().stream().filter(wanted).forEach(this::pair);
+    /** Goes in the order of building, so that an input is paired before its readers. */
+    private void pairByInputs() {
+        List<JobOperator> unnumbered =
+                matcher.unpaired().stream()
+                        .filter(each -> OperatorNames.nodeId(each.name) == OperatorNames.NO_NODE)
+                        .filter(
+                                each ->
+                                        !matcher.unclaimed(stored -> sharesName(each, stored))
+                                                .isEmpty())
+                        .toList();
+        JobOperators.groups(unnumbered, each -> List.of(each.name, each.inputs))
+                .forEach(this::pairByInputs);
+    }
+
+    /** These have one name and the same inputs. */
+    private void pairByInputs(List<JobOperator> siblings) {
+        JobOperator first = siblings.get(0);
+        List<StoredOperator> inputs =
+                first.inputs.stream().flatMap(input -> matcher.storedOf(input).stream()).toList();
+        if (inputs.size() < first.node.getInEdges().size()) {
+            return;
+        }
+        int outputs =
+                siblings.stream()
+                        .mapToInt(each -> each.node.getOutEdges().size())
+                        .max()
+                        .orElseThrow();
+        List<StoredOperator> stored =
+                ShapeIds.readersOf(inputs, outputs, matcher.savepoint).stream()
+                        .filter(each -> sharesName(first, each))
+                        .toList();
+        if (stored.size() == siblings.size()) {
+            for (int index = 0; index < stored.size(); index++) {
+                matcher.pair(siblings.get(index), stored.get(index));
+            }
+        }
     }
 
     private List<Namesakes> byPlainUid() {
@@ -135,6 +177,9 @@ final class NameMatcher {
 
     /** Leaves out the candidates that look new, until as many are left as were stored. */
     private void pair(Namesakes group) {
+        if (group.stored.isEmpty()) {
+            return;
+        }
         Predicate<JobOperator> readsOnlyStored =
                 each -> each.sources().stream().allMatch(this::isStored);
         Stream.<Predicate<JobOperator>>of(
@@ -186,13 +231,22 @@ final class NameMatcher {
                 sinks.size() > 1
                         ? sinks
                         : tablesAmong(candidates.stream().flatMap(each -> each.sources().stream()));
-        List<String> stored = storedTables();
-        return stored.stream().filter(tables::contains).toList().equals(tables);
+        List<String> stored = storedTables().stream().filter(tables::contains).toList();
+        if (tables.size() < 2 || stored.equals(tables)) {
+            return true;
+        }
+        // A table may be used more than once, also by other queries.
+        return stored.size() > tables.size()
+                && inOrderOfBuilding(operators.stream().map(each -> each.name)).stream()
+                        .filter(tables::contains)
+                        .toList()
+                        .equals(stored);
     }
 
     /** Those that the savepoint has too. */
     private List<String> tablesAmong(Stream<JobOperator> endpoints) {
         return inOrderOfBuilding(endpoints.map(each -> each.name)).stream()
+                .distinct()
                 .filter(storedTables()::contains)
                 .toList();
     }
@@ -207,7 +261,6 @@ final class NameMatcher {
                         Comparator.comparingInt(OperatorNames::nodeId)
                                 .thenComparing(Comparator.naturalOrder()))
                 .map(OperatorNames::withoutCounts)
-                .distinct()
                 .toList();
     }
 }

@@ -21,6 +21,9 @@ final class Note {
 
     List<String> keys = List.of();
 
+    /** For a join, its left and its right input. */
+    List<Lineage> sides = List.of();
+
     /** The uid that flink-gpu has set. A transformation with any other has it from the user. */
     @Nullable String givenUid;
 

@@ -64,7 +64,7 @@ final class RestoreCheck {
                             stored,
                             matcher.savepoint.path,
                             similar.stream().map(String::valueOf).collect(Collectors.joining(", ")),
-                            reason(stored, similar));
+                            reason(stored, similar, matcher));
             if (!matcher.savepoint.mayDropState()) {
                 throw new ValidationException(
                         String.format(
@@ -84,14 +84,24 @@ final class RestoreCheck {
                 : stored.defaultUid.label().equals(operator.defaultUid.label());
     }
 
-    private static String reason(StoredOperator stored, List<JobOperator> similar) {
+    private static String reason(
+            StoredOperator stored, List<JobOperator> similar, StateMatcher matcher) {
         DefaultUid uid = stored.defaultUid;
         if (uid == null) {
             return "the job's sources, or the number or order of its queries, have changed, and the"
                     + " savepoint does not say what fed that operator";
         }
-        return similar.stream().anyMatch(each -> uid.hasNestedSourcesAndSameKeys(each.defaultUid))
-                ? "none is fed exactly as that operator was, and more than one pairing is possible"
-                : "that state was computed from other sources, or by other keys";
+        List<JobOperator> alike =
+                similar.stream()
+                        .filter(each -> uid.hasNestedSourcesAndSameKeys(each.defaultUid))
+                        .toList();
+        if (alike.isEmpty()) {
+            return similar.stream().anyMatch(each -> uid.hasSwappedSides(each.defaultUid))
+                    ? "its inputs have changed sides"
+                    : "that state was computed from other sources, or by other keys";
+        }
+        return alike.stream().allMatch(matcher::feedsOnlyNewSinks)
+                ? "that state was computed from other rows, and for other sinks"
+                : "none is fed exactly as that operator was, and more than one pairing is possible";
     }
 }

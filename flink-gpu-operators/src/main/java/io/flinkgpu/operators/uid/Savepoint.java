@@ -75,7 +75,7 @@ public final class Savepoint {
      * for those that are known to have read other sources than these results.
      */
     public List<StockState> stockStatesOf(String node, Lineage results) {
-        DefaultUid fed = DefaultUid.of(node, List.of(), results);
+        DefaultUid fed = DefaultUid.of(node, List.of(), List.of(), results);
         return operators.stream()
                 .filter(
                         each ->

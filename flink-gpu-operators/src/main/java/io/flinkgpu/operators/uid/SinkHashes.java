@@ -33,23 +33,30 @@ final class SinkHashes {
                     Optional.of(StateMatcher.idOf("Sink Committer: " + writer.uid)),
                     Optional.of(StateMatcher.idOf("Sink " + writer.uid + " Global Committer")));
         } else {
+            Optional<StoredOperator> committer = named(writer, "Committer", writer, savepoint);
+            Optional<StoredOperator> global =
+                    named(writer, "Global Committer", committer.orElse(writer), savepoint);
             set(
                     sink,
                     writer.id,
-                    named(writer, "Committer", savepoint).or(() -> earlyCommitter(sink, 0)),
-                    named(writer, "Global Committer", savepoint).or(() -> earlyCommitter(sink, 1)));
+                    committer.map(each -> each.id).or(() -> earlyCommitter(sink, 0)),
+                    global.map(each -> each.id).or(() -> earlyCommitter(sink, 1)));
         }
     }
 
-    /** The one operator whose name is the writer's with this role. */
-    private static Optional<OperatorID> named(
-            StoredOperator writer, String role, Savepoint savepoint) {
+    /** The operator whose name is the writer's with this role; of several, the input's reader. */
+    private static Optional<StoredOperator> named(
+            StoredOperator writer, String role, StoredOperator input, Savepoint savepoint) {
         String name = writer.name.replaceFirst("Writer$", role);
         List<StoredOperator> found =
                 savepoint.operators.stream()
                         .filter(each -> each.uid == null && each.name.equals(name))
                         .toList();
-        return found.size() == 1 ? Optional.of(found.get(0).id) : Optional.empty();
+        return found.size() < 2
+                ? found.stream().findAny()
+                : ShapeIds.readersOf(List.of(input), 1, savepoint).stream()
+                        .filter(found::contains)
+                        .findAny();
     }
 
     private static Optional<OperatorID> earlyCommitter(JobOperator sink, int index) {

@@ -35,9 +35,10 @@ final class StateMatcher {
         // Sinks are found by name, and then tell which of several candidates feeds them.
         NameMatcher byName = new NameMatcher(this, operators);
         byName.pairSingles();
-        pairChanged(DefaultUid::isTwinOf);
-        pairChanged(DefaultUid::hasSameSourcesAndKeys);
-        pairChanged(DefaultUid::hasNestedSourcesAndSameKeys);
+        pairChanged(DefaultUid::isTwinOf, each -> true);
+        Predicate<JobOperator> mayBeEdited = each -> !feedsOnlyNewSinks(each);
+        pairChanged(DefaultUid::hasSameSourcesAndKeys, mayBeEdited);
+        pairChanged(DefaultUid::hasNestedSourcesAndSameKeys, mayBeEdited);
         byName.pairAll();
         unpaired().forEach(this::pairFinished);
     }
@@ -77,6 +78,28 @@ final class StateMatcher {
                                         .isPresent());
     }
 
+    /** If what feeds it is new too, it belongs to a new query and not to an edited one. */
+    boolean feedsOnlyNewSinks(JobOperator operator) {
+        return !operator.isLast()
+                && operator.downstream.stream()
+                        .filter(JobOperator::isLast)
+                        .allMatch(this::isNewSink);
+    }
+
+    /** Only a table, a topic or a uid tells one sink from another. */
+    private boolean isNewSink(JobOperator sink) {
+        if (pairs.containsKey(sink)) {
+            return false;
+        }
+        return sink.isExplicit
+                || (sink.note.isEndpoint
+                        && savepoint.operators.stream()
+                                .noneMatch(
+                                        each ->
+                                                each.nameWithoutCounts.equals(
+                                                        sink.nameWithoutCounts)));
+    }
+
     private void pairExplicit(JobOperator operator) {
         Optional.ofNullable(operator.node.getUserHash())
                 .flatMap(hash -> savepoint.find(new OperatorID(StringUtils.hexStringToByte(hash))))
@@ -94,11 +117,15 @@ final class StateMatcher {
     }
 
     /** Pairs two that are alike, if no other stored operator and no other of the job is too. */
-    private void pairChanged(BiPredicate<DefaultUid, DefaultUid> alike) {
+    private void pairChanged(
+            BiPredicate<DefaultUid, DefaultUid> alike, Predicate<JobOperator> eligible) {
         for (StoredOperator stored : unclaimed(each -> each.defaultUid != null)) {
             DefaultUid uid = requireNonNull(stored.defaultUid);
             List<JobOperator> candidates =
-                    unpaired().stream().filter(each -> alike.test(uid, each.defaultUid)).toList();
+                    unpaired().stream()
+                            .filter(each -> alike.test(uid, each.defaultUid))
+                            .filter(eligible)
+                            .toList();
             if (candidates.size() > 1) {
                 candidates = candidates.stream().filter(this::feedsPaired).toList();
             }

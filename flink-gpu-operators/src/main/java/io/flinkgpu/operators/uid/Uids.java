@@ -40,8 +40,7 @@ public final class Uids {
             return;
         }
         Set<String> taken =
-                env.getTransformations().stream()
-                        .flatMap(each -> each.getTransitivePredecessors().stream())
+                JobOperators.withInputs(env.getTransformations()).stream()
                         .map(Uids::uidWhileBuilding)
                         .filter(Objects::nonNull)
                         .collect(Collectors.toSet());
@@ -75,6 +74,11 @@ public final class Uids {
         Note note = noteFor(operator);
         note.lineage = results;
         note.keys = keys;
+    }
+
+    /** Records which input of a join is which, since each has state of its own. */
+    public static void describeSides(Transformation<?> join, List<Lineage> leftAndRight) {
+        noteFor(join).sides = leftAndRight;
     }
 
     /** Marks a source or a sink. While no other has its name, its uid is {@code gpu-NAME}. */

@@ -31,6 +31,7 @@ import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecDataStrea
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecExchange;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecMiniBatchAssigner;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecTableSourceScan;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecUnion;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecWatermarkAssigner;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
@@ -44,9 +45,14 @@ final class NodeLineages {
     private static final Pattern PUSHED_DOWN =
             Pattern.compile("\\b(filter|partitions|limit)=\\[[^]]+]");
 
+    /** Options, such as a password or a timeout, which change no result. */
+    private static final Pattern OPTIONS =
+            Pattern.compile(", (hints=\\[\\[\\[.*?}]]]|(async|retry)=\\[[^]]*])", Pattern.DOTALL);
+
     private final PlannerBase planner;
     private final Map<ExecNode<?>, Lineage> lineages = new LinkedHashMap<>();
     private final Map<ExecNode<?>, List<String>> keys = new HashMap<>();
+    private final Map<ExecNode<?>, List<Lineage>> sides = new HashMap<>();
     private final List<Transformation<?>> dataStreams = new ArrayList<>();
 
     /** Reads the plan now, before a {@link Rewrite} changes its edges. */
@@ -70,18 +76,35 @@ final class NodeLineages {
         return requireNonNull(keys.get(node));
     }
 
+    /** The left and the right input of a join. Other nodes have none. */
+    List<Lineage> sidesOf(ExecNode<?> node) {
+        return sides.getOrDefault(node, List.of());
+    }
+
+    /** What a node does, in words that are the same in each run. */
+    static String descriptionOf(ExecNode<?> node) {
+        return OperatorNames.withoutCounts(OPTIONS.matcher(node.getDescription()).replaceAll(""));
+    }
+
     Lineage of(ExecNode<?> node) {
         Lineage lineage = lineages.get(node);
         if (lineage == null) {
             lineage = derive(node, Nodes.inputs(node));
             lineages.put(node, lineage);
             keys.put(node, Nodes.inputs(node).stream().flatMap(this::shuffleKeys).toList());
+            if (Nodes.inputs(node).size() == 2 && !(node instanceof StreamExecUnion)) {
+                sides.put(
+                        node,
+                        Nodes.inputs(node).stream()
+                                .map(input -> of(input).then(columnsOf(input)))
+                                .toList());
+            }
         }
         return lineage;
     }
 
     private Lineage derive(ExecNode<?> node, List<ExecNode<?>> inputs) {
-        String description = OperatorNames.withoutCounts(node.getDescription());
+        String description = descriptionOf(node);
         if (node instanceof StreamExecTableSourceScan scan) {
             return scan(scan);
         } else if (node instanceof StreamExecDataStreamScan) {
@@ -114,7 +137,7 @@ final class NodeLineages {
         List<String> step = new ArrayList<>();
         step.add(table.isAnonymous() ? "" : table.getIdentifier().asSummaryString());
         PUSHED_DOWN
-                .matcher(scan.getDescription())
+                .matcher(descriptionOf(scan))
                 .results()
                 .map(MatchResult::group)
                 .forEach(step::add);

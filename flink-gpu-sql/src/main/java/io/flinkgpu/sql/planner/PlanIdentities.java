@@ -1,6 +1,5 @@
 package io.flinkgpu.sql.planner;
 
-import io.flinkgpu.operators.uid.OperatorNames;
 import io.flinkgpu.operators.uid.Uids;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -58,8 +57,9 @@ final class PlanIdentities {
                     "sink-" + Nodes.nameOf(sink.getTableSinkSpec().getContextResolvedTable()));
         } else if (!Uids.isOurs(operator)) {
             // Our operators check on restore that their state means the same. Stock ones do not.
-            keys.add(OperatorNames.withoutCounts(node.getDescription()));
+            keys.add(NodeLineages.descriptionOf(node));
         }
         Uids.describe(operator, lineages.of(node), keys);
+        Uids.describeSides(operator, lineages.sidesOf(node));
     }
 }
