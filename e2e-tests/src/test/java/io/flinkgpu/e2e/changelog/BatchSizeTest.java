@@ -54,13 +54,13 @@ class BatchSizeTest {
                                     + " recent_unmatched GROUP BY k, SESSION(ts, INTERVAL '1'"
                                     + " SECOND)"));
 
-    /**
-     * A job's first batches are small, so UNNEST makes the large one, of a row for each tag. Its
-     * keys and values vary with the tag.
-     */
-    private static final String MANY_ROWS =
-            " FROM (SELECT MOD(id * CAST(tag AS INT), 97) AS g, v + MOD(CAST(tag AS INT), 50) AS x,"
-                    + " ts FROM unmatched CROSS JOIN UNNEST(tags) AS t(tag)) GROUP BY g";
+    /** UNNEST makes a row for each tag. Its keys and values vary with the tag. */
+    private static String manyRows(String input) {
+        return "(SELECT MOD(id * CAST(tag AS INT), 97) AS g, v + MOD(CAST(tag AS INT), 50) AS x,"
+                + " ts FROM "
+                + input
+                + " CROSS JOIN UNNEST(tags) AS t(tag))";
+    }
 
     private static final String[] TAGS =
             IntStream.range(0, 110).mapToObj(String::valueOf).toArray(String[]::new);
@@ -69,12 +69,25 @@ class BatchSizeTest {
             List.of(
                     Case.sql(
                             "GroupAggregate",
-                            "SELECT g, COUNT(*), SUM(x), MAX(x), COUNT(DISTINCT x)" + MANY_ROWS),
+                            "SELECT g, COUNT(*), SUM(x), MAX(x), COUNT(DISTINCT x) FROM "
+                                    + manyRows("unmatched")
+                                    + " GROUP BY g"),
                     Case.sql(
                             "Window",
-                            "SELECT g, COUNT(*), MIN(x)"
-                                    + MANY_ROWS
-                                    + ", TUMBLE(ts, INTERVAL '1' HOUR)"));
+                            "SELECT g, COUNT(*), MIN(x) FROM "
+                                    + manyRows("unmatched")
+                                    + " GROUP BY g, TUMBLE(ts, INTERVAL '1' HOUR)"),
+                    Case.sql(
+                            "Rank",
+                            "SELECT g, x FROM (SELECT g, x, ROW_NUMBER() OVER (PARTITION BY g"
+                                    + " ORDER BY x) AS r FROM "
+                                    + manyRows("changes")
+                                    + ") WHERE r <= 3"),
+                    Case.sql(
+                            "Join",
+                            "SELECT g, x, u.v FROM "
+                                    + manyRows("changes")
+                                    + " JOIN upserts u ON x = u.id + 80"));
 
     @AfterEach
     void forgetResults() {
@@ -87,7 +100,9 @@ class BatchSizeTest {
             throws Exception {
         boolean gpu = batchRows != null;
         Configuration config =
-                new Configuration().set(GpuOptions.BATCH_LINGER, Duration.ofMinutes(10));
+                new Configuration()
+                        .set(GpuOptions.BATCH_LINGER, Duration.ofMinutes(10))
+                        .set(GpuOptions.BATCH_TARGET_TIME, Duration.ZERO);
         if (gpu) {
             config.set(GpuOptions.BATCH_MAX_ROWS, batchRows);
         }
@@ -117,13 +132,19 @@ class BatchSizeTest {
 
     @Test
     void aBatchOfAHundredThousandRowsEndsInTheTableOfStockFlink() throws Exception {
-        List<Row> rows = new Inputs(0, 1000).rows("unmatched", 0, 1000).subList(0, 1000);
-        rows.forEach(row -> row.setField(5, TAGS));
-        assertThat(rows.size() * TAGS.length).isGreaterThan(LARGE);
+        int count = 1000;
+        Inputs inputs = new Inputs(0, count);
+        Function<String, List<Row>> rows =
+                name -> {
+                    List<Row> first = inputs.rows(name, 0, count).subList(0, count);
+                    first.forEach(row -> row.setField(5, TAGS));
+                    return first;
+                };
+        assertThat(count * TAGS.length).isGreaterThan(LARGE);
 
-        Job job = run(OVER_MANY_ROWS, name -> rows, LARGE, 2);
+        Job job = run(OVER_MANY_ROWS, rows, LARGE, 2);
 
-        job.assertEndedIn(OVER_MANY_ROWS, run(OVER_MANY_ROWS, name -> rows, null, 1).results);
+        job.assertEndedIn(OVER_MANY_ROWS, run(OVER_MANY_ROWS, rows, null, 1).results);
         // The first of two batches inserts each group, and the second updates it.
         Materialized groups = job.results.get(0);
         assertThat(groups.changes()).isLessThanOrEqualTo(3 * groups.rows().size());

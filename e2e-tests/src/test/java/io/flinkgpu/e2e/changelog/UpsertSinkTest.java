@@ -60,6 +60,8 @@ class UpsertSinkTest {
                     "SELECT id, v FROM a WHERE NOT EXISTS (SELECT 1 FROM b WHERE a.id = b.id AND"
                             + " b.v < a.v)",
                     "SELECT id, v FROM a WHERE v > (SELECT AVG(v) FROM c)",
+                    // Stock Flink loses the outer row when an updated inner row is deleted.
+                    "SELECT a.id, a.v, b.v FROM a LEFT JOIN b ON a.id = b.id",
                     // An outer join gives its updates as inserts.
                     "SELECT x.id, x.w, b.v FROM (SELECT c.id, a.v AS w FROM c LEFT JOIN a ON c.id ="
                             + " a.id) x JOIN b ON x.id = b.id AND b.v < x.w",

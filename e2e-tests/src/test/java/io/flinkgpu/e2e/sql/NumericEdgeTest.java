@@ -124,6 +124,15 @@ class NumericEdgeTest {
     }
 
     @Test
+    void anAverageAndARunningSumOfNegativeZerosAreZeroAsInFlink() throws Exception {
+        table("so", "sum-overflow-signed-zero", "k STRING, d DOUBLE, " + TIME);
+
+        parity.agree(
+                "SELECT k, CAST(AVG(d) AS STRING) FROM so GROUP BY k",
+                "SELECT k, CAST(SUM(d) OVER (PARTITION BY k ORDER BY t) AS STRING) FROM so");
+    }
+
+    @Test
     void aValueThatLeavesAFrameLeavesNoTraceInItsSum() throws Exception {
         table("ff", "float-leaves-frame", "id INT, k STRING, d DOUBLE, " + TIME);
         table(

@@ -244,7 +244,14 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
             // State has the same columns as for a SUM.
             count(accumulators);
         }
-        return asResult(sum);
+        return asResult(addedToZero(sum));
+    }
+
+    /** Flink begins an AVG or SUM0 at 0.0, so neither is ever -0.0. */
+    private static Expr addedToZero(Expr sum) {
+        return sum.type().is(LogicalTypeFamily.APPROXIMATE_NUMERIC)
+                ? Exprs.arithmetic(Op.ADD, sum, Exprs.literal(0.0))
+                : sum;
     }
 
     /** The sum, from what {@code read} makes of each of its accumulators. */
@@ -271,7 +278,7 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
 
     /** Where the count is 0 the sum is NULL, and so is their quotient. */
     private Expr average(Expr sum, Expr count) {
-        Expr quotient = Exprs.arithmetic(Op.DIVIDE, sum, count);
+        Expr quotient = Exprs.arithmetic(Op.DIVIDE, addedToZero(sum), count);
         return Exprs.cast(quotient, LogicalTypeMerging.findAvgAggType(argument.type()));
     }
 
