@@ -47,7 +47,8 @@ record StoredJob(String prefix, List<Case> cases, int parallelism, Configuration
                                         OptimizerConfigOptions
                                                 .TABLE_OPTIMIZER_DISTINCT_AGG_SPLIT_BUCKET_NUM,
                                         4)),
-                new StoredJob("streams-", StoredStreams.CASES, 1, small()));
+                new StoredJob("streams-", StoredStreams.CASES, 1, small()),
+                new StoredJob("cumulate-", StoredQueries.CUMULATING_DISTINCT, 1, small()));
     }
 
     static StoredJob byClock() {

@@ -1,6 +1,7 @@
 package io.flinkgpu.e2e.changelog;
 
 import java.util.List;
+import java.util.stream.Stream;
 
 /** The SQL of {@link StoredJob}s. Stored savepoints depend on each list, and on its order. */
 final class StoredQueries {
@@ -153,6 +154,22 @@ final class StoredQueries {
                             "Over",
                             "SELECT id, COUNT(DISTINCT k) OVER w FROM events WINDOW w AS (PARTITION"
                                     + " BY s ORDER BY ts ROWS UNBOUNDED PRECEDING)"));
+
+    /** The savepoint of version 2 lacks the running totals and the values that were seen. */
+    static final List<Case> CUMULATING_DISTINCT =
+            Stream.of("events", "recent")
+                    .map(
+                            input ->
+                                    Case.sql(
+                                            "Window",
+                                            "SELECT k, window_end, COUNT(*), COUNT(DISTINCT s),"
+                                                    + " SUM(DISTINCT v) FILTER (WHERE d > 0) FROM"
+                                                    + " CUMULATE(TABLE "
+                                                    + input
+                                                    + ", DESCRIPTOR(ts), INTERVAL '1' SECOND,"
+                                                    + " INTERVAL '10' SECOND) GROUP BY k,"
+                                                    + " window_start, window_end"))
+                    .toList();
 
     private StoredQueries() {}
 }
