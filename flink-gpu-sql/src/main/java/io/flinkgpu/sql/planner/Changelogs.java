@@ -10,6 +10,7 @@ import org.apache.calcite.plan.RelOptUtil;
 import org.apache.calcite.rex.RexCall;
 import org.apache.calcite.rex.RexInputRef;
 import org.apache.calcite.rex.RexNode;
+import org.apache.flink.table.catalog.ObjectIdentifier;
 import org.apache.flink.table.connector.ChangelogMode;
 import org.apache.flink.table.functions.BuiltInFunctionDefinition;
 import org.apache.flink.table.planner.delegation.PlannerBase;
@@ -62,10 +63,7 @@ final class Changelogs {
      */
     boolean updates(ExecNode<?> node) {
         if (node instanceof StreamExecTableSourceScan scan) {
-            return !scan.getTableSourceSpec()
-                    .getScanTableSource(planner.getFlinkContext(), planner.getTypeFactory())
-                    .getChangelogMode()
-                    .containsOnly(RowKind.INSERT);
+            return !modeOf(scan).containsOnly(RowKind.INSERT);
         } else if (node instanceof StreamExecJoin) {
             FlinkJoinType type = JoinSteps.specOf(node).getJoinType();
             return (type != FlinkJoinType.INNER && type != FlinkJoinType.SEMI)
@@ -73,15 +71,7 @@ final class Changelogs {
         } else if (node instanceof StreamExecDeduplicate) {
             return Nodes.flag(node, "keepLastRow")
                     || (Nodes.flag(node, "isRowtime") && !Nodes.flag(node, "outputInsertOnly"));
-        } else if (node instanceof StreamExecCalc
-                || node instanceof StreamExecAsyncCalc
-                || node instanceof StreamExecPythonCalc
-                || node instanceof StreamExecLimit
-                || node instanceof StreamExecExchange
-                || node instanceof StreamExecMiniBatchAssigner
-                || node instanceof StreamExecWatermarkAssigner
-                || node instanceof StreamExecLookupJoin
-                || node instanceof StreamExecTemporalJoin) {
+        } else if (passesChanges(node) || node instanceof StreamExecLimit) {
             return updates(Nodes.input(node));
         }
         return node instanceof StreamExecGroupAggregate
@@ -89,6 +79,40 @@ final class Changelogs {
                 || node instanceof StreamExecRank
                 || node instanceof StreamExecChangelogNormalize
                 || node instanceof StreamExecDropUpdateBefore;
+    }
+
+    /**
+     * Whether the node gives an INSERT only for a key that has no row. Sources of upserts and outer
+     * joins also give their updates as inserts.
+     */
+    boolean insertsOnlyNewKeys(ExecNode<?> node) {
+        if (node instanceof StreamExecTableSourceScan scan) {
+            return modeOf(scan).contains(RowKind.UPDATE_BEFORE);
+        } else if (passesChanges(node) || node instanceof StreamExecDropUpdateBefore) {
+            return insertsOnlyNewKeys(Nodes.input(node));
+        }
+        return node instanceof StreamExecGroupAggregate
+                || node instanceof StreamExecGlobalGroupAggregate
+                || node instanceof StreamExecChangelogNormalize
+                || node instanceof StreamExecDeduplicate;
+    }
+
+    private ChangelogMode modeOf(StreamExecTableSourceScan scan) {
+        return scan.getTableSourceSpec()
+                .getScanTableSource(planner.getFlinkContext(), planner.getTypeFactory())
+                .getChangelogMode();
+    }
+
+    /** Whether each of the node's results has the kind of a row of its first input. */
+    private static boolean passesChanges(ExecNode<?> node) {
+        return node instanceof StreamExecCalc
+                || node instanceof StreamExecAsyncCalc
+                || node instanceof StreamExecPythonCalc
+                || node instanceof StreamExecExchange
+                || node instanceof StreamExecMiniBatchAssigner
+                || node instanceof StreamExecWatermarkAssigner
+                || node instanceof StreamExecLookupJoin
+                || node instanceof StreamExecTemporalJoin;
     }
 
     /**
@@ -114,7 +138,7 @@ final class Changelogs {
 
     private boolean takesDelete(ExecNode<?> node, int side, IntPredicate missing) {
         if (node instanceof StreamExecSink sink) {
-            return deletesByKey(sink, missing);
+            return deletesByKey(sink, missing) && isOnlyWriter(sink);
         } else if (node instanceof StreamExecExchange) {
             return !(node.getInputProperties().get(0).getRequiredDistribution()
                                     instanceof InputProperty.HashDistribution hash
@@ -152,6 +176,20 @@ final class Changelogs {
                     && reachesUpsertSinks(node, node instanceof StreamExecJoin ? own : inJoined);
         }
         return false;
+    }
+
+    /** Otherwise the delete of a key that this query never wrote could remove another's row. */
+    private boolean isOnlyWriter(StreamExecSink sink) {
+        return nodes.stream()
+                .noneMatch(
+                        node ->
+                                node != sink
+                                        && node instanceof StreamExecSink other
+                                        && tableOf(other).equals(tableOf(sink)));
+    }
+
+    private static ObjectIdentifier tableOf(StreamExecSink sink) {
+        return sink.getTableSinkSpec().getContextResolvedTable().getIdentifier();
     }
 
     /** Flink checks NOT NULL in deletes too, and the columns of a primary key are NOT NULL. */

@@ -8,6 +8,7 @@ import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.join.Join;
 import io.flinkgpu.operators.join.JoinType;
+import io.flinkgpu.operators.keyed.Kinds;
 import io.flinkgpu.operators.plan.Relation;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -153,19 +154,28 @@ final class JoinSteps {
                                     new Join.Timed(right, Nodes.time(right.schema(), rightTime)),
                                     job.defaultLifetime(node));
                     return deletes
-                            ? deletingUnmatched(joined, left.schema().getFieldCount() + rightTime)
+                            ? deletingUnmatched(
+                                    joined, left.schema().getFieldCount() + rightTime, node, job)
                             : joined;
                 });
     }
 
     /**
-     * Turns the padded rows of a left join into deletes.
+     * Turns the padded rows of a left join into deletes, but drops those whose key is known to be
+     * new.
      *
      * @param marker a right column that is NULL only in those rows
      */
-    static Relation deletingUnmatched(Relation joined, int marker) {
-        return joined.deletingUnless(
-                Exprs.logic(Op.NOT, Exprs.isNull(Exprs.column(joined.schema(), marker))));
+    static Relation deletingUnmatched(Relation joined, int marker, ExecNode<?> join, Job job) {
+        Expr matched = Exprs.logic(Op.NOT, Exprs.isNull(Exprs.column(joined.schema(), marker)));
+        if (!job.changelogs.insertsOnlyNewKeys(Nodes.input(join))) {
+            return joined.deletingUnless(matched);
+        }
+        Relation withKind = joined.withKindColumn();
+        Expr mayHaveResult = Exprs.logic(Op.NOT, Kinds.is(withKind.lastColumn(), Kinds.INSERT));
+        return withKind.filter(Exprs.logic(Op.OR, matched, mayHaveResult))
+                .select(joined.schema().getFieldNames(), Exprs.columns(joined.schema()))
+                .deletingUnless(matched);
     }
 
     static JoinSpec specOf(ExecNode<?> node) {

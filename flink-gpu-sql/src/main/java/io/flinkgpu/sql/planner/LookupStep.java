@@ -122,7 +122,9 @@ final class LookupStep {
                     Relation joined = join.apply(inputs.get(0), both);
                     return Nodes.resultsOf(
                             results,
-                            deletes ? JoinSteps.deletingUnmatched(joined, width) : joined,
+                            deletes
+                                    ? JoinSteps.deletingUnmatched(joined, width, node, job)
+                                    : joined,
                             Exprs.columns(both).subList(0, width));
                 },
                 expressions::notes);
