@@ -156,6 +156,8 @@ class PythonAggregateTest {
                 new Configuration().set(StateRecoveryOptions.SAVEPOINT_PATH, savepoint));
         Feed<Row> feed = new Feed<>(after.env, ROW, 1);
         List<Collected> second = build(feed);
+        // A restore starts event time afresh.
+        feed.watermark(649);
         // Whether a late row joins a session depends on where batches end.
         feed.send(
                 rows(2, 300).filter(row -> Math.abs(row.<Long>getFieldAs(2) - 550) > 100),
