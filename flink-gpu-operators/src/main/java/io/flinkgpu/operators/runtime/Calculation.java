@@ -4,7 +4,6 @@ import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.expr.Expr;
-import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.table.GpuTable;
@@ -46,10 +45,7 @@ final class Calculation implements Resource {
             GpuTable table,
             List<Expr> expressions,
             long now) {
-        CallPlan plan =
-                new CallPlan(
-                        table.schema().getFieldCount(),
-                        expressions.stream().map(each -> ExprTrees.atTime(each, now)).toList());
+        CallPlan plan = new CallPlan(table.schema().getFieldCount(), expressions, now);
         this.engine = engine;
         this.functions = functions;
         this.limits = limits;

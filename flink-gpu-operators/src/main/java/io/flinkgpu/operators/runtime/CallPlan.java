@@ -30,10 +30,19 @@ final class CallPlan {
     private final List<Step> steps = new ArrayList<>();
     private final List<Expr> results;
 
-    /** For expressions over a table of so many columns. */
-    CallPlan(int width, List<Expr> expressions) {
+    /** For expressions over a table of so many columns, at this processing time. */
+    CallPlan(int width, List<Expr> expressions, long now) {
         this.width = width;
-        results = expressions.stream().map(this::resolve).toList();
+        results =
+                expressions.stream()
+                        .map(each -> isPlain(each) ? each : resolve(ExprTrees.atTime(each, now)))
+                        .toList();
+    }
+
+    /** Each batch has a plan of its own, and most expressions need no rewriting for it. */
+    private static boolean isPlain(Expr expression) {
+        return ExprTrees.nodes(expression).stream()
+                .noneMatch(node -> ExprTrees.needsOperator(node) || node.is(Op.NOW));
     }
 
     List<Step> steps() {
