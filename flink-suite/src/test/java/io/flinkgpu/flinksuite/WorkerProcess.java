@@ -38,6 +38,14 @@ final class WorkerProcess implements AutoCloseable {
         OUT_OF_TIME
     }
 
+    /**
+     * In batches of one row, this test takes 5,050 batches through 100 DISTINCT calls, and each
+     * batch pays for each column. It gets a multiple of the other tests' time.
+     */
+    private static final String WIDE_TEST = "sql.AggregateITCase#testDistinctAggregateMoreThan64";
+
+    private static final int WIDE_TEST_TIMEOUTS = 8;
+
     private final Path temp;
     private final Path log;
     private final Process process;
@@ -127,16 +135,19 @@ final class WorkerProcess implements AutoCloseable {
         try {
             while (true) {
                 long millisLeft = Duration.between(Instant.now(), deadline).toMillis();
+                Duration timeout =
+                        running != null && running.qualified().equals(WIDE_TEST)
+                                ? testTimeout.multipliedBy(WIDE_TEST_TIMEOUTS)
+                                : testTimeout;
                 Optional<Worker.Event> next =
                         events.poll(
-                                Math.min(millisLeft, testTimeout.toMillis()),
-                                TimeUnit.MILLISECONDS);
-                if (next == null && millisLeft <= testTimeout.toMillis()) {
+                                Math.min(millisLeft, timeout.toMillis()), TimeUnit.MILLISECONDS);
+                if (next == null && millisLeft <= timeout.toMillis()) {
                     return Ending.OUT_OF_TIME;
                 } else if (next == null || next.isEmpty()) {
                     String what =
                             next == null
-                                    ? "No result after " + testTimeout.toSeconds() + " s"
+                                    ? "No result after " + timeout.toSeconds() + " s"
                                     : "The JVM has ended with status " + process.waitFor();
                     if (next == null) {
                         logThreads();
