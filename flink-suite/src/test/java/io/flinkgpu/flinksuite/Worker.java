@@ -14,6 +14,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
+import org.apache.flink.util.ExceptionUtils;
 import org.jspecify.annotations.Nullable;
 import org.junit.platform.engine.DiscoverySelector;
 import org.junit.platform.launcher.core.LauncherDiscoveryRequestBuilder;
@@ -49,7 +50,8 @@ public final class Worker {
             }
             status = 0;
         } catch (IOException | RuntimeException | Error e) {
-            e.printStackTrace();
+            // The standard error is the worker's log.
+            System.err.println(ExceptionUtils.stringifyException(e));
         } finally {
             halt(status);
         }
