@@ -227,6 +227,7 @@ public final class Partitions implements AutoCloseable {
         long start = System.nanoTime();
         ConsumerRecords<?, ?> polled = consumer.poll(wait);
         long waited = System.nanoTime() - start;
+        reportLag(polled.partitions());
         int taken = 0;
         while (!polled.isEmpty()) {
             for (Cursor cursor : onConsumer.keySet()) {
@@ -253,6 +254,16 @@ public final class Partitions implements AutoCloseable {
             }
         }
         return waited;
+    }
+
+    /** Under back pressure the sink holds this thread for long, so the metrics go first. */
+    private void reportLag(Set<TopicPartition> fetched) {
+        for (Cursor cursor : onConsumer.keySet()) {
+            if (fetched.contains(cursor.partition())) {
+                consumer.currentLag(cursor.partition()).ifPresent(cursor::setLag);
+            }
+        }
+        metrics.update(cursors.values(), onConsumer.size());
     }
 
     /**
