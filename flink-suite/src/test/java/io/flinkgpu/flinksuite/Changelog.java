@@ -15,7 +15,32 @@ final class Changelog {
             Pattern.compile(
                     "(?<kind>\\+I|-U|\\+U|-D|\\(true,|\\(false,)(?<row>.*)", Pattern.DOTALL);
 
+    /** A function's result that holds its input, such as {@code +I[Bob, {-U[Bob, 1]}]}. */
+    private static final Pattern ECHO =
+            Pattern.compile(".*\\{(?<sign>[-+])[IUD]\\[(?<row>(?<key>[^,]*)[^]]*)].*");
+
     private Changelog() {}
+
+    /**
+     * Applies the changes that these results echo, in order, to a table whose key is its first
+     * column.
+     *
+     * @return empty if a result echoes no change, or the retraction of a row that is not there
+     */
+    static Optional<Map<String, String>> applyEchoed(List<String> results) {
+        Map<String, String> table = new TreeMap<>();
+        for (String result : results) {
+            Matcher change = ECHO.matcher(result);
+            if (!change.matches()) {
+                return Optional.empty();
+            } else if (change.group("sign").equals("+")) {
+                table.put(change.group("key"), change.group("row"));
+            } else if (!table.remove(change.group("key"), change.group("row"))) {
+                return Optional.empty();
+            }
+        }
+        return Optional.of(table);
+    }
 
     /**
      * How often each row is added, less how often it is retracted, without the rows for which that

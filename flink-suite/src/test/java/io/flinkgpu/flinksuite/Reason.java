@@ -46,6 +46,19 @@ enum Reason {
         }
     },
 
+    ECHOED_UPDATES("a function echoes a changelog with other updates that ends in the same table") {
+        @Override
+        Optional<String> objectionTo(TestResult result, String listedRows) {
+            Optional<Map<String, String>> table = Changelog.applyEchoed(result.mismatch().actual());
+            if (table.isEmpty()) {
+                return Optional.of("its rows echo no valid changelog");
+            }
+            return objectUnless(
+                    table.equals(Changelog.applyEchoed(result.mismatch().expected())),
+                    "the echoed changelog ends in another table");
+        }
+    },
+
     ARRIVAL_ORDER("a result that stock Flink gives too, for another order of arrival") {
         @Override
         Optional<String> objectionTo(TestResult result, String listedRows) {

@@ -88,6 +88,18 @@ class ReasonTest {
     }
 
     @Test
+    void anEchoedChangelogMustBeValidAndEndInTheSameTable() {
+        List<String> expected =
+                List.of("+I[{+I[a, 1], x}]", "+I[{-U[a, 1], x}]", "+I[{+U[a, 2], x}]");
+        Reason echo = Reason.ECHOED_UPDATES;
+
+        assertThat(objection(echo, expected, "+I[{+I[a, 2], x}]")).isEmpty();
+        assertThat(objection(echo, expected, "+I[{+I[a, 1], x}]")).isPresent();
+        assertThat(objection(echo, expected, "+I[{-U[a, 1], x}]", "+I[{+U[a, 2], x}]")).isPresent();
+        assertThat(objection(echo, List.of("+I[a, 1]"), "+I[a, 2]")).isPresent();
+    }
+
+    @Test
     void aSumMayDifferOnlyInItsLastDigits() {
         List<String> expected = List.of("a,0.30000000000000004,2", "b,1.5,1");
         assertThat(objection(Reason.FLOATING_POINT, expected, "b,1.5,1", "a,0.3,2")).isEmpty();

@@ -54,6 +54,9 @@ final class WorkerProcess implements AutoCloseable {
     /** An empty element follows the last event. */
     private final BlockingQueue<Optional<Worker.Event>> events = new LinkedBlockingQueue<>();
 
+    /** Ending the process closes its output under the thread that reads it. */
+    private volatile boolean closing;
+
     /**
      * @param scratch where the worker gets a folder for its temporary files
      * @param options further options of its JVM
@@ -106,7 +109,7 @@ final class WorkerProcess implements AutoCloseable {
                 }
             }
         } catch (IOException e) {
-            if (process.isAlive()) {
+            if (!closing && process.isAlive()) {
                 throw new UncheckedIOException(e);
             }
         } finally {
@@ -185,6 +188,7 @@ final class WorkerProcess implements AutoCloseable {
 
     @Override
     public void close() {
+        closing = true;
         process.destroyForcibly().onExit().join();
         FileUtils.deleteDirectoryQuietly(temp.toFile());
     }
