@@ -95,13 +95,17 @@ final class DecodeKernel {
         this.outputSchema = Schemas.select(reader.schema(), paths);
     }
 
-    /** Decodes as many of the first messages as give so many bytes of columns, and at least one. */
+    /**
+     * Decodes as many of the first messages as give so many bytes of columns, and at least one. Up
+     * to twice as much is not worth measuring again: CSV and Avro are often smaller than their
+     * columns.
+     */
     Result decode(Messages all, int maxBytes) {
         for (Messages messages = all; ; ) {
             try (Scope scope = new Scope()) {
                 Batch batch = new Batch(messages, scope);
                 SchemaTable.Output output = batch.measure();
-                if (output.contentBytes() <= maxBytes || messages.count() == 1) {
+                if (output.contentBytes() <= 2L * maxBytes || messages.count() == 1) {
                     return batch.write(output);
                 }
                 messages = messages.firstShare(output.contentBytes(), maxBytes);

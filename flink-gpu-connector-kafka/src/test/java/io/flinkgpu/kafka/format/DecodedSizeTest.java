@@ -26,7 +26,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** A decoder's tables stay within the batch's size, however small their messages are. */
+/** A decoder's tables stay near the batch's size, however small their messages are. */
 class DecodedSizeTest {
     private static final int MAX_BYTES = 64 << 10;
     private static final BatchLimits LIMITS = new BatchLimits(1 << 18, MAX_BYTES, Duration.ZERO);
@@ -77,8 +77,10 @@ class DecodedSizeTest {
                             modes);
 
             assertThat(parts.rows()).isEqualTo(expected);
-            // The last row, and the bitmaps, may reach beyond the limit.
-            assertThat(sizes).allMatch(bytes -> bytes <= MAX_BYTES * 5 / 4);
+            // The last row, and the bitmaps, may reach beyond the limit. A kernel's is twice as
+            // high.
+            long limit = device.isPresent() ? 2 * MAX_BYTES : MAX_BYTES;
+            assertThat(sizes).allMatch(bytes -> bytes <= limit + MAX_BYTES / 4);
             assertThat((long) sizes.size()).isLessThan(4 * whole.get(0) / MAX_BYTES);
         }
     }
