@@ -164,11 +164,6 @@ public final class BatchSizer {
         return added > 2 * proven ? recent : Math.max(recent, BATCHES_WAITING * proven);
     }
 
-    /** The configured limits, with {@link #rows} in place of the most rows. */
-    public BatchLimits limits() {
-        return new BatchLimits(rows(), limits.maxBytes(), limits.linger());
-    }
-
     /**
      * Counts the time until the result is closed for the current batch. That includes later work
      * without new rows, such as that of a watermark which releases them. Measurements may nest.

@@ -155,12 +155,13 @@ final class SlowJob {
                 .sinkTo(new DiscardingSink<>());
     }
 
-    /** The topic has work for two minutes. */
+    /** The topic has work for two minutes, and fills a batch. */
     void rowFunctionBehindKafka() {
         String topic = EmbeddedKafka.shared().newTopic(1);
         EmbeddedKafka.shared()
                 .send(topic, IntStream.range(0, 60_000).mapToObj(Integer::toString).toList());
         StreamTableEnvironment tables = tables();
+        tables.getConfig().set(GpuOptions.BATCH_MAX_ROWS, 50_000);
         tables.executeSql(
                 new KafkaDdl("backlog", "n BIGINT", EmbeddedKafka.shared())
                         .with("topic", topic, "format", "csv")

@@ -43,13 +43,8 @@ final class Batch implements Resource {
     private long[] timestamps;
     private long bytes;
 
-    Batch(
-            TaskRuntime runtime,
-            BatchLimits limits,
-            ReadColumns columns,
-            boolean withKeys,
-            int expectedCount) {
-        this.limits = limits;
+    Batch(TaskRuntime runtime, ReadColumns columns, boolean withKeys, int expectedCount) {
+        limits = runtime.limits();
         values = new Messages(runtime.engine(), expectedCount, limits.maxBytes());
         keys = withKeys ? new Messages(runtime.engine(), expectedCount, limits.maxBytes()) : null;
         metadata = columns.newMetadata();

@@ -96,7 +96,6 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
         PendingBatch due = pending != null && pending.due().isDone() ? pending : null;
         if (due != null) {
             try (Resource stage = stages.enter(Stage.HOST)) {
-                // The fetcher may have cut the batch before its rows turned out to be slow.
                 due.limitNextPart(sizer.rows());
                 int from = due.from();
                 long began = System.nanoTime();

@@ -101,8 +101,7 @@ public final class TableReaders implements KafkaTableSource.ReaderFactory {
         BatchSizer sizer = BatchSizer.of(runtime, task);
         BatchQueue queue =
                 new BatchQueue(
-                        runtime.limits(),
-                        count -> new Batch(runtime, sizer.limits(), columns, withKeys, count));
+                        runtime.limits(), count -> new Batch(runtime, columns, withKeys, count));
         StreamConfig operator = new StreamConfig(task.getTaskConfiguration());
         String name = operator.getOperatorName();
         return new TableReader(
