@@ -20,9 +20,9 @@ import org.apache.flink.runtime.execution.Environment;
  * <p>Each place that cuts batches has one: a source's reader, the operator that collects a
  * DataStream's rows, and the receiver of a shuffle. It measures the wall-clock time of all that is
  * chained behind it, waits for later tasks included. Batches start small, grow fourfold while they
- * are quick, and shrink at once when they turn slow. Where the time does not fall with the rows, as
- * with a call that takes two seconds whatever it gets, small batches would gain nothing, and so
- * they grow again.
+ * are quick, and shrink at once when they turn slow. After that they only double. Where the time
+ * does not fall with the rows, as with a call that takes two seconds whatever it gets, small
+ * batches would gain nothing, and so they grow again.
  *
  * <p>The task's thread measures. Any thread may ask for {@link #rows} and {@link #mayWait}.
  */
@@ -41,6 +41,9 @@ public final class BatchSizer {
     private static final Duration SUDDEN_ROW_TIME = Duration.ofMillis(4);
 
     private static final int GROWTH = 4;
+
+    /** Near its right size, a batch may seem quick only because a buffer has taken its rows. */
+    private static final int GROWTH_AFTER_SHRINKING = 2;
 
     /** A single batch that takes up to so many times too long may have met a pause of the JVM. */
     private static final int TOLERATED_PAUSE = 4;
@@ -62,6 +65,7 @@ public final class BatchSizer {
      * @param fixedNanos the part of a batch's time that does not depend on its rows
      * @param rows of the last batch, which took {@code nanos}
      * @param slow whether the last batch took too long
+     * @param growth the most that one batch may multiply the limit by
      * @param recent the batches since the last slow one
      */
     private record Estimate(
@@ -71,6 +75,7 @@ public final class BatchSizer {
             int rows,
             long nanos,
             boolean slow,
+            int growth,
             Work recent) {}
 
     /** So many rows, which took so long. */
@@ -114,7 +119,7 @@ public final class BatchSizer {
         rowsIfSuddenlySlow = atMostMaxRows((double) timeout.dividedBy(SUDDEN_ROW_TIME));
         long cautious = Math.min(MOST_FIRST_ROWS, timeout.dividedBy(FIRST_ROW_TIME));
         int first = adapts ? atMostMaxRows((double) cautious) : limits.maxRows();
-        settled = new Estimate(first, first, 0, 0, 0, false, Work.NONE);
+        settled = new Estimate(first, first, 0, 0, 0, false, GROWTH, Work.NONE);
         estimate = settled;
     }
 
@@ -218,12 +223,14 @@ public final class BatchSizer {
         double rowNanos = Math.min(FIXED_COSTS_IN_BATCH * fixedNanos, mostRowNanos);
         double room = Math.max(targetNanos, fixedNanos + rowNanos) / nanos;
         double limit = before.limit();
+        int growth = before.growth();
         if (room >= 1) {
             // Buffers show a batch's time only with the next one. The root keeps that from
             // making the size swing.
-            limit = Math.max(limit, Math.ceil(rows * Math.min(GROWTH, Math.sqrt(room))));
+            limit = Math.max(limit, Math.ceil(rows * Math.min(growth, Math.sqrt(room))));
         } else if (before.slow() || room * TOLERATED_PAUSE < 1) {
             limit = Math.min(limit, rows * room / 2);
+            growth = GROWTH_AFTER_SHRINKING;
         }
         if (limit > rowsIfSuddenlySlow && maySuddenlyBeSlow.getAsBoolean()) {
             limit = rowsIfSuddenlySlow;
@@ -231,7 +238,7 @@ public final class BatchSizer {
         int next = atMostMaxRows(limit);
         int proven = Math.min(next, Math.max(before.proven(), room >= 1 ? rows : 0));
         Work recent = room < 1 ? Work.NONE : before.recent().plus(rows, nanos, targetNanos);
-        return new Estimate(next, proven, fixedNanos, rows, nanos, room < 1, recent);
+        return new Estimate(next, proven, fixedNanos, rows, nanos, room < 1, growth, recent);
     }
 
     /** The time of no rows, on the line through two batches whose sizes differ enough. */

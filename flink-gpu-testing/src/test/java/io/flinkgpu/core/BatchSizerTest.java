@@ -58,7 +58,7 @@ class BatchSizerTest {
         run(5, BatchSizerTest::quick);
         run(1, rows -> 30);
 
-        assertThat(run(4, BatchSizerTest::quick)).endsWith(FULL);
+        assertThat(run(8, BatchSizerTest::quick)).startsWith(4369, 8738).endsWith(FULL);
     }
 
     @Test

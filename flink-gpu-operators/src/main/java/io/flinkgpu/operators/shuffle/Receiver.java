@@ -44,6 +44,9 @@ public final class Receiver implements Resource {
     private int shares;
     private long heldBytes;
 
+    /** Whether a sender waits to see how long its rows take, which buffering them would hide. */
+    private boolean awaited;
+
     public Receiver(
             Environment task, KeyGroupRange keyGroups, BatchLimits limits, BatchSizer sizer) {
         this.keyGroups = keyGroups;
@@ -77,6 +80,7 @@ public final class Receiver implements Resource {
             bytes += share.bytes();
             heldBytes += share.heldBytes();
             shares++;
+            awaited |= piece.rows() > sizer.mayWait(piece.rows());
         }
     }
 
@@ -93,7 +97,8 @@ public final class Receiver implements Resource {
     }
 
     public boolean isFull() {
-        return rows >= sizer.rows()
+        return awaited
+                || rows >= sizer.rows()
                 || bytes >= limits.maxBytes()
                 || shares >= MOST_SHARES
                 || heldBytes >= (long) BATCHES_HELD * limits.maxBytes();
@@ -120,6 +125,7 @@ public final class Receiver implements Resource {
             bytes = 0;
             shares = 0;
             heldBytes = 0;
+            awaited = false;
         }
     }
 
