@@ -14,7 +14,6 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.function.Supplier;
 import org.apache.flink.annotation.Internal;
-import org.apache.flink.table.types.logical.LogicalType;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -65,7 +64,7 @@ public final class MessageDecoder {
         this.paths = paths;
         this.modes = modes;
         this.limits = limits;
-        this.fixedRowBytes = fixedBytes(Schemas.select(reader.schema(), paths));
+        this.fixedRowBytes = Layout.fixedBytes(Schemas.select(reader.schema(), paths));
         this.kernel =
                 device.flatMap(
                         found ->
@@ -80,14 +79,6 @@ public final class MessageDecoder {
     /** What a row takes in the columns even if all its values are NULL. */
     public long fixedRowBytes() {
         return fixedRowBytes;
-    }
-
-    /** What a value takes in a column even if it is NULL. */
-    private static long fixedBytes(LogicalType type) {
-        Layout layout = Layout.of(type);
-        return layout == Layout.STRUCT
-                ? type.getChildren().stream().mapToLong(MessageDecoder::fixedBytes).sum()
-                : layout.width() + (layout.hasOffsets() ? Integer.BYTES : 0);
     }
 
     /**

@@ -87,6 +87,15 @@ public enum Layout {
         return type.getChildren();
     }
 
+    /** What a value of this type takes in its columns even if it is NULL. */
+    public static long fixedBytes(LogicalType type) {
+        Layout layout = of(type);
+        if (layout == STRUCT) {
+            return type.getChildren().stream().mapToLong(Layout::fixedBytes).sum();
+        }
+        return layout.hasOffsets() ? Integer.BYTES : layout.width;
+    }
+
     public static int bitmapBytes(int rows) {
         return (rows + 7) >>> 3;
     }

@@ -4,8 +4,8 @@ import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.operators.keyed.KeyedRows;
-import io.flinkgpu.operators.runtime.RowSize;
 import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.io.Serializable;
@@ -91,7 +91,7 @@ record Matcher(JoinType type, List<KeyedRows> sides, @Nullable Expr condition)
      * the NULLs for a wide other side can take far more room than the rows.
      */
     void alone(Workspace work, int side, GpuTable rows, int[] wanted, AloneReceiver receiver) {
-        long padding = type.givesPairs() ? RowSize.fixedBytes(side(1 - side).columns()) : 0;
+        long padding = type.givesPairs() ? Layout.fixedBytes(side(1 - side).columns()) : 0;
         int most = work.limits().rowsOfSize((double) padding);
         for (int from = 0, to; from < wanted.length; from = to) {
             to = from + Math.min(most, wanted.length - from);

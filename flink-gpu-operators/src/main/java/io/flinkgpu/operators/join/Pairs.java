@@ -4,8 +4,8 @@ import io.flinkgpu.core.engine.Indexes;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.operators.runtime.Repetition;
-import io.flinkgpu.operators.runtime.RowSize;
 import io.flinkgpu.operators.runtime.Workspace;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -191,7 +191,7 @@ final class Pairs {
 
     /** Cuts pairs once more, since the NULLs of those without a match take room too. */
     private void inPaddedPieces(int[] own, int[] theirs, Receiver receiver) {
-        int most = work.limits().rowsOfSize((double) RowSize.fixedBytes(others.schema()));
+        int most = work.limits().rowsOfSize((double) Layout.fixedBytes(others.schema()));
         for (int from = 0, to; from < own.length; from = to) {
             to = from + Math.min(most, own.length - from);
             try (Workspace piece = work.inner()) {

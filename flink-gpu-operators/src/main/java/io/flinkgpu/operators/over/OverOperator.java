@@ -11,6 +11,7 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.Changes;
@@ -18,7 +19,6 @@ import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.keyed.WaitingKeys;
 import io.flinkgpu.operators.runtime.Groups;
-import io.flinkgpu.operators.runtime.RowSize;
 import io.flinkgpu.operators.runtime.SortKey;
 import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.state.table.IndexedState;
@@ -116,7 +116,7 @@ final class OverOperator extends KeyedOperator {
      * and keep the rows of one time and key together, since those may share a frame.
      */
     private void computeInSlices(GpuTable due) {
-        double traceBytes = (double) RowSize.fixedBytes(layout.traces().schema());
+        double traceBytes = (double) Layout.fixedBytes(layout.traces().schema());
         if (limits().tolerates(traceBytes * due.rowCount(), due)) {
             computeAll(due);
             return;

@@ -112,7 +112,7 @@ public final class Repetition {
                 values.stream()
                         .map(Expr::type)
                         .filter(type -> !(type instanceof RowType))
-                        .mapToLong(RowSize::fixedBytes)
+                        .mapToLong(Layout::fixedBytes)
                         .sum();
         Expr sum = Exprs.literal(fixed);
         for (Expr value : values) {

@@ -18,7 +18,6 @@ import java.util.function.DoubleBinaryOperator;
 import java.util.stream.Collectors;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
-import org.apache.flink.table.types.logical.RowType;
 
 /**
  * An estimate of the bytes that expressions give for a row, made before they are evaluated: a
@@ -41,20 +40,11 @@ public final class RowSize {
         this.constant = constant;
     }
 
-    /** What a value of this type takes even if it is NULL. */
-    public static long fixedBytes(LogicalType type) {
-        if (type instanceof RowType row) {
-            return row.getChildren().stream().mapToLong(RowSize::fixedBytes).sum();
-        }
-        Layout layout = Layout.of(type);
-        return layout.hasOffsets() ? Integer.BYTES : layout.width();
-    }
-
     /** For expressions that an engine can evaluate. */
     static RowSize of(List<Expr> expressions) {
         RowSize all = new RowSize(0);
         for (Expr expression : expressions) {
-            all.constant += (double) fixedBytes(expression.type());
+            all.constant += (double) Layout.fixedBytes(expression.type());
             if (varies(expression.type())) {
                 all.add(varyingPart(expression), 1, Double::sum);
             }
