@@ -42,15 +42,7 @@ class KeyedSavepointTest {
     void theKeyedOperatorsOpenWhole(String name, StoredJob stored, @TempDir Path scratch)
             throws Exception {
         Path savepoint = Savepoints.path(name);
-        // This run gives the results up to the savepoint.
-        Job before = stored.fresh();
-        try (RunningJob job = new RunningJob(before.env)) {
-            before.feed(0, BEFORE, 30);
-            before.settle(job);
-            if (!Files.exists(savepoint)) {
-                Savepoints.save(job, scratch, savepoint);
-            }
-        }
+        Job before = stored.runUntil(savepoint, scratch);
 
         Job after = stored.restored(savepoint, before.results);
         after.feed(BEFORE, ALL, 30);

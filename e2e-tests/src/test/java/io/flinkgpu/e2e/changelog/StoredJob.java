@@ -2,6 +2,8 @@ package io.flinkgpu.e2e.changelog;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.e2e.Savepoints;
+import io.flinkgpu.testing.internal.RunningJob;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
@@ -64,6 +66,19 @@ record StoredJob(String prefix, List<Case> cases, int parallelism, Configuration
 
     Job fresh() {
         return new Job(cases, INPUTS, true, parallelism, config, Job.nothingYet(cases, true));
+    }
+
+    /** Runs a fresh job for its results up to the savepoint, and writes that if it is missing. */
+    Job runUntil(Path savepoint, Path scratch) throws Exception {
+        Job before = fresh();
+        try (RunningJob job = new RunningJob(before.env)) {
+            before.feed(0, BEFORE, 30);
+            before.settle(job);
+            if (!Files.exists(savepoint)) {
+                Savepoints.save(job, scratch, savepoint);
+            }
+        }
+        return before;
     }
 
     /** At another parallelism. The results go on from those given. */

@@ -16,7 +16,6 @@ import io.flinkgpu.operators.api.Aggregate;
 import io.flinkgpu.operators.api.Frame;
 import io.flinkgpu.testing.internal.RunningJob;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -194,14 +193,7 @@ class VarianceTest {
     void storedSumsGoOn(String name, boolean split, @TempDir Path scratch) throws Exception {
         StoredJob stored = job(split, 1);
         Path savepoint = Savepoints.path(name);
-        Job before = stored.fresh();
-        try (RunningJob job = new RunningJob(before.env)) {
-            before.feed(0, BEFORE, 30);
-            before.settle(job);
-            if (!Files.exists(savepoint)) {
-                Savepoints.save(job, scratch, savepoint);
-            }
-        }
+        Job before = stored.runUntil(savepoint, scratch);
 
         // The migrated state must come through a savepoint of its own.
         int middle = (BEFORE + ALL) / 2;
