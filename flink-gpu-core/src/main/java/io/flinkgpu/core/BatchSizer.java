@@ -151,8 +151,8 @@ public final class BatchSizer {
     /**
      * How many rows may wait for this task, once a sender has added a batch of the given size: as
      * many as the task has got through in its last target time of work, or three of its largest
-     * quick batches. The second does not hold for a batch far larger than those. Otherwise batches
-     * would multiply from task to task before a slow one at the end had shown.
+     * quick batches. A batch of over twice that size gets only the first allowance. Otherwise
+     * batches would multiply from task to task before a slow step at the end had been measured.
      */
     public long mayWait(int added) {
         if (!adapts) {

@@ -13,7 +13,7 @@ import org.apache.flink.types.Row;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
-/** The same seeded changelog ends in the same table, wherever its batches end. */
+/** The final table of a seeded changelog does not depend on where its batches end. */
 class BatchSizeTest {
     private static final int LARGE = 100_000;
 

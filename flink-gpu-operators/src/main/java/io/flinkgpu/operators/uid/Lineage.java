@@ -75,7 +75,7 @@ public record Lineage(Set<String> sources, String rows, Map<String, String> colu
         return after(List.of(this), step);
     }
 
-    /** The same rows with new columns, whose expressions are over {@link #column}s. */
+    /** The lineage after a projection, whose expressions are over {@link #column}s. */
     public Lineage withColumns(List<String> names, List<String> expressions) {
         Map<String, String> defined = new HashMap<>();
         for (int index = 0; index < names.size(); index++) {
