@@ -2,7 +2,7 @@
 //
 // A kernel is a function of its parameters and a thread index. Threads never wait for one another
 // and share nothing but the atomics below. So the host compiler can build the same source as a
-// loop, and tests run the real logic where there is no GPU.
+// loop, and tests run the real logic where there is no GPU. warp.cuh has the one exception.
 #pragma once
 
 #include <stdint.h>
@@ -81,6 +81,14 @@ FG_INLINE uint64_t atomic_add(uint64_t* target, uint64_t value) {
   const uint64_t before = *target;
   *target += value;
   return before;
+#endif
+}
+
+FG_INLINE void atomic_max(int64_t* target, int64_t value) {
+#ifdef __CUDA_ARCH__
+  atomicMax(reinterpret_cast<long long*>(target), static_cast<long long>(value));
+#else
+  if (value > *target) *target = value;
 #endif
 }
 

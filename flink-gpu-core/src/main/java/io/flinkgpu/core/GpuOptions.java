@@ -142,6 +142,14 @@ public final class GpuOptions {
                             "Whether the Kafka source fetches straight into pinned memory. With"
                                     + " false, the Kafka consumer reads every message.");
 
+    public static final ConfigOption<Boolean> KAFKA_DIRECT_PRODUCE =
+            ConfigOptions.key("gpu.kafka.direct-produce")
+                    .booleanType()
+                    .defaultValue(true)
+                    .withDescription(
+                            "Whether a Kafka sink sends record batches that the GPU has made. With"
+                                    + " false, Kafka's producer takes each row.");
+
     public static final ConfigOption<MemorySize> DEVICE_MEMORY =
             ConfigOptions.key("gpu.memory.device.size")
                     .memoryType()
@@ -250,6 +258,7 @@ public final class GpuOptions {
                 BATCH_LINGER,
                 BATCH_TARGET_TIME,
                 KAFKA_DIRECT_FETCH,
+                KAFKA_DIRECT_PRODUCE,
                 DEVICE_MEMORY,
                 PINNED_MEMORY,
                 STATE_DEVICE_SIZE,

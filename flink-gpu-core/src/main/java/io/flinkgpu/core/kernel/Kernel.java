@@ -17,6 +17,16 @@ import org.apache.flink.annotation.Internal;
 @Internal
 public record Kernel(Class<?> owner, String module, String name) {
 
+    /** The threads of a block, as warp.cuh expects them. */
+    public static final int BLOCK_THREADS = 128;
+
+    private static final int WARP_THREADS = 32;
+
+    /** The threads to launch a kernel of {@code FG_WARP_KERNEL} with, for so many items. */
+    public static int warps(int items) {
+        return Math.multiplyExact(items, WARP_THREADS);
+    }
+
     public byte[] ptx() {
         String resource = "/io/flinkgpu/kernels/" + module + ".ptx";
         try (InputStream in = owner.getResourceAsStream(resource)) {

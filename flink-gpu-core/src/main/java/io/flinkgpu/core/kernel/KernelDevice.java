@@ -5,7 +5,9 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.profile.Stage;
 import java.nio.ByteBuffer;
+import java.util.List;
 import org.apache.flink.annotation.Internal;
 
 /** A device that runs kernels. */
@@ -18,6 +20,33 @@ public interface KernelDevice extends Device {
 
     /** The inclusive running sums, which wrap around, of {@code count} 32-bit integers. */
     DeviceBuffer prefixSums(DeviceBuffer values, int count);
+
+    /**
+     * Compresses each of one or more chunks on its own, and waits for that. A chunk is not empty,
+     * and begins at a multiple of 8 bytes. The scope owns the results.
+     */
+    List<Chunk> compress(Codec codec, List<Chunk> chunks, Scope scope);
+
+    /**
+     * As {@link #synchronize}, but frees the core and wakes up later. It is for work of a
+     * millisecond or more.
+     */
+    default void sleepUntilDone() {
+        synchronize();
+    }
+
+    /** Waits for queued work, and returns a copy of device memory for the caller to close. */
+    default HostBuffer download(long address, int bytes) {
+        HostBuffer buffer = engine().allocateHost(bytes);
+        try (Resource stage = Stage.COPY.enter()) {
+            copyToHost(buffer.address(), address, bytes);
+            synchronize();
+            return buffer;
+        } catch (RuntimeException e) {
+            buffer.close();
+            throw e;
+        }
+    }
 
     /**
      * A host buffer for queued copies. The scope owns it, and waits for the device before it is

@@ -10,6 +10,9 @@ import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.StandardCopyOption;
+import java.util.Arrays;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.util.function.SupplierWithException;
 
@@ -21,6 +24,11 @@ import org.apache.flink.util.function.SupplierWithException;
 public final class Natives {
     private static final Class<?> NATIVE = loadJna();
     private static final Class<?> POINTER = jna("Pointer");
+
+    /** RTLD_LAZY and RTLD_NOLOAD. JNA's default would show the library's symbols to all others. */
+    private static final Map<String, Integer> ALREADY_LOADED = Map.of("open-flags", 1 | 4);
+
+    private static final Map<String, Object> FUNCTIONS = new ConcurrentHashMap<>();
 
     private Natives() {}
 
@@ -71,6 +79,35 @@ public final class Natives {
         }
         call(() -> NATIVE.getMethod("register", Class.class, libraries).invoke(null, owner, found));
         return true;
+    }
+
+    /** Calls a function of a library that the process has loaded, with arguments of 64 bits. */
+    public static int call(String library, String function, long... arguments) {
+        Object found =
+                FUNCTIONS.computeIfAbsent(
+                        function,
+                        name ->
+                                call(
+                                        () -> {
+                                            Class<?> libraries = jna("NativeLibrary");
+                                            Object loaded =
+                                                    libraries
+                                                            .getMethod(
+                                                                    "getInstance",
+                                                                    String.class,
+                                                                    Map.class)
+                                                            .invoke(null, library, ALREADY_LOADED);
+                                            return libraries
+                                                    .getMethod("getFunction", String.class)
+                                                    .invoke(loaded, name);
+                                        }));
+        Object boxed = Arrays.stream(arguments).boxed().toArray();
+        return (Integer)
+                call(
+                        () ->
+                                found.getClass()
+                                        .getMethod("invokeInt", Object[].class)
+                                        .invoke(found, boxed));
     }
 
     /** The {@code errno} of this thread's last call. */

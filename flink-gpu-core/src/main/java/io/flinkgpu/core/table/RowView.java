@@ -22,7 +22,7 @@ import org.jspecify.annotations.Nullable;
  * memory has been given back.
  */
 @Internal
-public class RowView implements RowData {
+public final class RowView implements RowData {
     /** The columns of some views, until this is closed. */
     public static final class Source implements Resource {
         private volatile @Nullable List<HostColumn> columns;

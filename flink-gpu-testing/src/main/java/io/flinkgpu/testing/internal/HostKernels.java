@@ -8,6 +8,9 @@ import com.sun.jna.NativeLibrary;
 import com.sun.jna.Pointer;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.engine.cpu.CpuEngine;
+import io.flinkgpu.core.kernel.Chunk;
+import io.flinkgpu.core.kernel.Codec;
 import io.flinkgpu.core.kernel.DeviceBuffer;
 import io.flinkgpu.core.kernel.DeviceColumn;
 import io.flinkgpu.core.kernel.DeviceLayout;
@@ -15,6 +18,7 @@ import io.flinkgpu.core.kernel.Kernel;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.kernel.Transfers;
 import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.testing.TestEngine;
@@ -52,6 +56,14 @@ public final class HostKernels implements KernelDevice {
     /** The device of the engine under test, or else the host build. */
     public static KernelDevice underTest() {
         return TestEngine.get().kernels().orElseGet(HostKernels::new);
+    }
+
+    /**
+     * Until the result is closed, jobs on the cpu engine run the host build of the Kafka
+     * connector's kernels. On a GPU it changes nothing.
+     */
+    public static Resource inJobs() {
+        return CpuEngine.lendKernels(new HostKernels());
     }
 
     private record Buffer(HostBuffer memory, long address, long length) implements DeviceBuffer {
@@ -133,6 +145,24 @@ public final class HostKernels implements KernelDevice {
         DeviceBuffer result = allocate((long) count * Integer.BYTES);
         new Pointer(result.address()).write(0, sums, 0, count);
         return result;
+    }
+
+    @Override
+    public List<Chunk> compress(Codec codec, List<Chunk> chunks, Scope scope) {
+        return chunks.stream()
+                .map(
+                        chunk -> {
+                            checkArgument(chunk.length() > 0 && chunk.address() % Long.BYTES == 0);
+                            byte[] bytes =
+                                    HostCodecs.compress(
+                                            codec,
+                                            new Pointer(chunk.address())
+                                                    .getByteArray(0, chunk.length()));
+                            long address = scope.own(allocate(bytes.length)).address();
+                            new Pointer(address).write(0, bytes, 0, bytes.length);
+                            return new Chunk(address, bytes.length);
+                        })
+                .toList();
     }
 
     @Override

@@ -13,6 +13,7 @@ import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.MemoryUse;
+import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import java.util.LinkedHashMap;
@@ -29,6 +30,8 @@ import org.jspecify.annotations.Nullable;
 /** Computes row by row, and keeps its tables in Arrow vectors. */
 @Internal
 public final class CpuEngine implements Engine {
+    private static volatile @Nullable KernelDevice lentKernels;
+
     private final CpuMemory memory;
     private final CpuDevice device;
     private final MemoryGuard guard;
@@ -179,7 +182,13 @@ public final class CpuEngine implements Engine {
 
     @Override
     public Optional<KernelDevice> kernels() {
-        return Optional.empty();
+        return Optional.ofNullable(lentKernels);
+    }
+
+    /** For tests: until the result is closed, the engine has this way to run kernels. */
+    public static Resource lendKernels(KernelDevice device) {
+        lentKernels = device;
+        return () -> lentKernels = null;
     }
 
     @Override

@@ -139,6 +139,14 @@ public final class CudaDriver {
 
     static native int cuStreamSynchronize(long stream);
 
+    static native int cuEventCreate(long[] event, int flags);
+
+    static native int cuEventRecord(long event, long stream);
+
+    static native int cuEventSynchronize(long event);
+
+    static native int cuEventDestroy_v2(long event);
+
     static native int cuMemAlloc_v2(long[] address, long bytes);
 
     static native int cuMemFree_v2(long address);

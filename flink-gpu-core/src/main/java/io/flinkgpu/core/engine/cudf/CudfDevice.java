@@ -5,6 +5,8 @@ import ai.rapids.cudf.ColumnView;
 import ai.rapids.cudf.DType;
 import ai.rapids.cudf.DeviceMemoryBuffer;
 import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.kernel.Chunk;
+import io.flinkgpu.core.kernel.Codec;
 import io.flinkgpu.core.kernel.DeviceBuffer;
 import io.flinkgpu.core.kernel.DeviceColumn;
 import io.flinkgpu.core.kernel.Kernel;
@@ -26,7 +28,8 @@ final class CudfDevice implements KernelDevice {
     /** CU_STREAM_PER_THREAD. cuDF does not wait for work on stream 0. */
     private static final long STREAM = 2;
 
-    private static final int BLOCK_THREADS = 128;
+    /** CU_EVENT_BLOCKING_SYNC and CU_EVENT_DISABLE_TIMING. */
+    private static final int SLEEPING_EVENT = 3;
 
     /** CU_CTX_SCHED_YIELD. By default a waiting thread spins, on a core that a fetcher needs. */
     private static final int YIELD_WHILE_WAITING = 2;
@@ -128,14 +131,14 @@ final class CudfDevice implements KernelDevice {
         for (int index = 0; index < arguments.length; index++) {
             parameters.putLong((3 + index) * Long.BYTES, arguments[index]);
         }
-        int blocks = (threads + BLOCK_THREADS - 1) / BLOCK_THREADS;
+        int blocks = (threads + Kernel.BLOCK_THREADS - 1) / Kernel.BLOCK_THREADS;
         CudaDriver.check(
                 CudaDriver.cuLaunchKernel(
                         function,
                         blocks,
                         1,
                         1,
-                        BLOCK_THREADS,
+                        Kernel.BLOCK_THREADS,
                         1,
                         1,
                         0,
@@ -185,6 +188,24 @@ final class CudfDevice implements KernelDevice {
             ColumnVector sums = view.prefixSum();
             return new ColumnBuffer(
                     sums, sums.getData().getAddress(), (long) count * Integer.BYTES);
+        }
+    }
+
+    @Override
+    public List<Chunk> compress(Codec codec, List<Chunk> chunks, Scope scope) {
+        return new Nvcomp(codec).compress(this, stream(), chunks, scope);
+    }
+
+    @Override
+    public void sleepUntilDone() {
+        long stream = stream();
+        long[] event = new long[1];
+        CudaDriver.check(CudaDriver.cuEventCreate(event, SLEEPING_EVENT), "cuEventCreate");
+        try {
+            CudaDriver.check(CudaDriver.cuEventRecord(event[0], stream), "cuEventRecord");
+            CudaDriver.check(CudaDriver.cuEventSynchronize(event[0]), "Work on the device");
+        } finally {
+            CudaDriver.cuEventDestroy_v2(event[0]);
         }
     }
 
