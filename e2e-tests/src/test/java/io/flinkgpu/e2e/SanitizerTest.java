@@ -24,6 +24,8 @@ class SanitizerTest {
                     "RawTest",
                     "EncodeTest",
                     "RecordWalkerTest",
+                    "InflateTest",
+                    "FramingTest",
                     "GatherKernelTest",
                     "ExpressionKernelTest",
                     "NumberKernelTest",

@@ -7,7 +7,7 @@ import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.core.api.Expressions;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.link.ConnectorLoader;
-import io.flinkgpu.kafka.sink.GpuEncoding;
+import io.flinkgpu.kafka.sink.KafkaSinkRewrite;
 import io.flinkgpu.kafka.sink.MessagePart;
 import io.flinkgpu.operators.api.GpuSink;
 import io.flinkgpu.operators.api.GpuStream;
@@ -30,7 +30,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Writes each row to a Kafka topic, through Flink's own {@link KafkaSink} and with its guarantees.
- * The messages are encoded on the GPU. Give it to {@link GpuStream#sinkTo}.
+ * The GPU encodes, partitions and compresses the messages. Give it to {@link GpuStream#sinkTo}.
  */
 @PublicEvolving
 public final class GpuKafkaSink implements GpuSink {
@@ -105,8 +105,9 @@ public final class GpuKafkaSink implements GpuSink {
                 .setParallelism(
                         rows.getParallelism(), rows.getTransformation().isParallelismConfigured());
         var unused =
-                GpuEncoding.attach(
+                KafkaSinkRewrite.apply(
                         (SinkTransformation<?, ?>) added.getTransformation(),
+                        stream.schema(),
                         keyColumns,
                         valueColumns,
                         step -> false,

@@ -9,12 +9,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.format.DecodeCheck;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
-import io.flinkgpu.testing.TestEngine;
+import io.flinkgpu.testing.internal.HostKernels;
 import io.flinkgpu.testing.internal.RunningJob;
 import io.flinkgpu.testing.internal.SchemaRegistry;
 import java.util.Comparator;
@@ -35,6 +36,7 @@ import org.apache.flink.table.data.StringData;
 import org.apache.flink.types.Row;
 import org.apache.flink.types.RowKind;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -42,6 +44,8 @@ import org.junit.jupiter.params.provider.ValueSource;
 class SinkFormatsTest {
     private final EmbeddedKafka kafka = EmbeddedKafka.shared();
     private final LocalFlink flink = LocalFlink.shared();
+
+    @AutoClose private final Resource kernels = HostKernels.inJobs();
 
     private GpuKafkaSinkBuilder sink(String topic) {
         return GpuKafkaSink.builder().setBootstrapServers(kafka.bootstrapServers()).setTopic(topic);
@@ -79,8 +83,8 @@ class SinkFormatsTest {
 
             // Flink writes the first framed message itself.
             int framed = name.equals("avro-confluent") ? 1 : 0;
-            assertThat(flink.counter(job, "numRowsEncodedOnGpu"))
-                    .isEqualTo(TestEngine.get().kernels().isPresent() ? 200 - framed : 0);
+            assertThat(flink.counter(job, "numRowsEncodedOnGpu")).isEqualTo(200 - framed);
+            assertThat(flink.counter(job, "numRowsProducedDirectly")).isEqualTo(200);
             assertThat(registry.subjects())
                     .isEqualTo(framed == 0 ? Set.of() : Set.of(output + "-key", output + "-value"));
             SerializationSchema<RowData> keys =

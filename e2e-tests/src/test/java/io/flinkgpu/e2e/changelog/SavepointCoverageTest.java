@@ -9,6 +9,7 @@ import com.tngtech.archunit.core.importer.ImportOption;
 import io.flinkgpu.e2e.KafkaSavepointTest.Copy;
 import io.flinkgpu.e2e.Savepoints;
 import io.flinkgpu.kafka.GpuKafkaSink;
+import io.flinkgpu.kafka.sink.TableSink;
 import io.flinkgpu.operators.api.GpuSink;
 import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.state.store.GroupKeySerializer;
@@ -28,7 +29,6 @@ import org.apache.flink.api.common.functions.Function;
 import org.apache.flink.api.connector.sink2.Sink;
 import org.apache.flink.api.connector.source.Source;
 import org.apache.flink.api.dag.Transformation;
-import org.apache.flink.connector.kafka.sink.KafkaSink;
 import org.apache.flink.runtime.checkpoint.OperatorState;
 import org.apache.flink.runtime.checkpoint.OperatorSubtaskState;
 import org.apache.flink.runtime.state.KeyedStateHandle;
@@ -257,9 +257,9 @@ class SavepointCoverageTest {
                     && hasState(states, "Source: .*")) {
                 held.add(source.getSource().getClass().getSimpleName());
             } else if (step instanceof SinkTransformation<?, ?> sink
-                    && sink.getSink() instanceof KafkaSink
+                    && sink.getSink() instanceof TableSink
                     && hasState(states, ".*: Writer")) {
-                // Flink's own sink is what GpuKafkaSink adds to a job.
+                // That is what GpuKafkaSink adds to a job.
                 held.add(GpuKafkaSink.class.getSimpleName());
             }
         }

@@ -56,7 +56,10 @@ public final class DirectFetch implements AutoCloseable {
 
         default void responded(long latencyMillis, int throttleMillis) {}
 
-        default void delivered(long records, long bytes) {}
+        /**
+         * @param bytesOnDevice the part of the bytes that the device has decompressed
+         */
+        default void delivered(long records, long bytes, long bytesOnDevice) {}
     }
 
     private static final int MIN_RESPONSE_BYTES = 1 << 20;
@@ -73,7 +76,11 @@ public final class DirectFetch implements AutoCloseable {
 
     /** A lane's part of a response, which waits for its walk. */
     private record Part(
-            Lane lane, long offset, FetchResponseData.PartitionData data, @Nullable Slab slab) {}
+            Lane lane,
+            long offset,
+            FetchResponseData.PartitionData data,
+            ByteBuffer batches,
+            @Nullable Slab slab) {}
 
     private final ConsumerConfig config;
     private final IsolationLevel isolation;
@@ -84,6 +91,7 @@ public final class DirectFetch implements AutoCloseable {
     private final Listener listener;
     private final SlabPool slabs;
     private final Brokers brokers;
+    private final DeviceInflater inflater;
     private final RecordWalker walker;
 
     /** Those that last had records come last, since a broker fills a response in order. */
@@ -111,7 +119,9 @@ public final class DirectFetch implements AutoCloseable {
         this.batchBytes = batchBytes;
         this.listener = listener;
         this.slabs = new SlabPool(engine);
-        this.walker = new RecordWalker(config.getBoolean(ConsumerConfig.CHECK_CRCS_CONFIG));
+        this.inflater = new DeviceInflater(engine.kernels(), batchBytes, DeviceInflater.MIN_BLOCKS);
+        this.walker =
+                new RecordWalker(config.getBoolean(ConsumerConfig.CHECK_CRCS_CONFIG), inflater);
         this.brokers = new Brokers(config, slabs);
     }
 
@@ -157,10 +167,14 @@ public final class DirectFetch implements AutoCloseable {
     }
 
     private void deliverAll(RecordSink sink) throws InterruptedException {
-        while (!arrived.isEmpty()) {
-            Part part = arrived.remove();
-            try (Slab slab = part.slab()) {
-                deliver(part, slab, sink);
+        try (inflater) {
+            arrived.forEach(part -> inflater.expect(part.batches()));
+            while (!arrived.isEmpty()) {
+                Part part = arrived.remove();
+                try (Slab slab = part.slab()) {
+                    deliver(part, slab, sink);
+                    inflater.leave(part.batches());
+                }
             }
         }
     }
@@ -346,7 +360,7 @@ public final class DirectFetch implements AutoCloseable {
 
     private void accept(Lane lane, FetchResponseData.PartitionData data) {
         ByteBuffer batches = batchesOf(data);
-        arrived.add(new Part(lane, lane.next.offset(), data, slabs.retainSlabOf(batches)));
+        arrived.add(new Part(lane, lane.next.offset(), data, batches, slabs.retainSlabOf(batches)));
         lane.succeeded();
         noteLag(lane.cursor, data);
         // Other partitions may have filled the response.
@@ -389,9 +403,10 @@ public final class DirectFetch implements AutoCloseable {
         }
         long records = walker.recordsFound();
         long bytes = walker.bytesFound();
+        long onDevice = walker.bytesFoundOnDevice();
         try {
             walker.walk(
-                    batchesOf(data),
+                    part.batches(),
                     slab,
                     new AbortedTransactions(data.abortedTransactions()),
                     cursor,
@@ -399,7 +414,10 @@ public final class DirectFetch implements AutoCloseable {
         } catch (InvalidRecordException e) {
             giveUp(lane, String.valueOf(e.getMessage()));
         }
-        listener.delivered(walker.recordsFound() - records, walker.bytesFound() - bytes);
+        listener.delivered(
+                walker.recordsFound() - records,
+                walker.bytesFound() - bytes,
+                walker.bytesFoundOnDevice() - onDevice);
         noteLag(cursor, data);
         if (cursor.isFinished()) {
             lanes.remove(cursor.partition());

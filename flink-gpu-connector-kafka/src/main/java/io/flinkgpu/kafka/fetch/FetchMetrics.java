@@ -18,6 +18,7 @@ import org.jspecify.annotations.Nullable;
  */
 final class FetchMetrics {
     private final Counter directBytes;
+    private final Counter gpuBytes;
     private final Counter handovers;
     private @Nullable Metrics ofConsumer;
     private final AtomicInteger partitionsOnConsumer = new AtomicInteger();
@@ -25,6 +26,7 @@ final class FetchMetrics {
 
     FetchMetrics(SourceReaderMetricGroup group) {
         directBytes = group.counter("numBytesFetchedDirectly");
+        gpuBytes = group.counter("numBytesDecompressedOnGpu");
         handovers = group.counter("numHandoversToConsumer");
         group.gauge("gpuPartitionsOnConsumer", partitionsOnConsumer::get);
         group.setPendingRecordsGauge(pendingRecords::get);
@@ -48,6 +50,10 @@ final class FetchMetrics {
         directBytes.inc(bytes);
         record("records-fetched", records);
         record("bytes-fetched", bytes);
+    }
+
+    void decompressedOnGpu(long bytes) {
+        gpuBytes.inc(bytes);
     }
 
     void handedOver() {

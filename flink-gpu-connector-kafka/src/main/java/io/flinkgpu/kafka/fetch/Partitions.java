@@ -377,8 +377,9 @@ public final class Partitions implements AutoCloseable {
         }
 
         @Override
-        public void delivered(long records, long bytes) {
+        public void delivered(long records, long bytes, long bytesOnDevice) {
             metrics.delivered(records, bytes);
+            metrics.decompressedOnGpu(bytesOnDevice);
         }
     }
 }

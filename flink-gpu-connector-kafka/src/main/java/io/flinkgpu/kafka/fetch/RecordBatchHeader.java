@@ -49,6 +49,12 @@ record RecordBatchHeader(ByteBuffer bytes, int start) {
                 : new RecordBatchHeader(bytes, start);
     }
 
+    /** Whether this is the batch at that place of that very buffer. */
+    @SuppressWarnings("ReferenceEquality") // A buffer's equals compares its content.
+    boolean isAt(ByteBuffer buffer, int position) {
+        return bytes == buffer && start == position;
+    }
+
     int end() {
         return start + LEADER_EPOCH + bytes.getInt(start + LENGTH);
     }

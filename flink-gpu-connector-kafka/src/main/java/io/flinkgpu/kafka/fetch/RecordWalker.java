@@ -13,17 +13,33 @@ import org.jspecify.annotations.Nullable;
 /** Finds the records that a consumer would return in a partition's part of a response. */
 final class RecordWalker {
     /** Bounds the heap that the places of one batch's records take. */
-    private static final int MAX_RECORDS = 1 << 20;
+    static final int MAX_RECORDS = 1 << 20;
 
     private final boolean checksCrcs;
     private final CRC32C checksum = new CRC32C();
     private final Inflater inflater = new Inflater();
+    private final DeviceInflater ahead;
     private final Varints in = new Varints();
     private final Records records = new Records();
     private long recordsFound;
     private long bytesFound;
+    private long bytesFoundOnDevice;
 
-    RecordWalker(boolean checksCrcs) {
+    /** Where a batch's records lie once they have been found. */
+    private enum Source {
+        RESPONSE,
+        INFLATER,
+        DEVICE
+    }
+
+    /** That of the records which the sink has yet to get. */
+    private Source source = Source.RESPONSE;
+
+    /**
+     * @param ahead it has been told of each part of a response before its walk
+     */
+    RecordWalker(boolean checksCrcs, DeviceInflater ahead) {
+        this.ahead = ahead;
         this.checksCrcs = checksCrcs;
     }
 
@@ -35,6 +51,11 @@ final class RecordWalker {
     /** Their size as a consumer counts it, which is without compression. */
     long bytesFound() {
         return bytesFound;
+    }
+
+    /** The part of that which the device has decompressed. */
+    long bytesFoundOnDevice() {
+        return bytesFoundOnDevice;
     }
 
     /**
@@ -56,15 +77,27 @@ final class RecordWalker {
                 if (checksCrcs && !batch.hasRightChecksum(checksum)) {
                     throw new InvalidRecordException("a batch has a wrong checksum");
                 }
-                boolean compressed = batch.compressionId() != CompressionType.NONE.id;
-                if (records.count() >= RecordSink.ENOUGH
-                        || inflater.hasEnough()
-                        || compressed != (inflater.size() > 0)) {
+                if (ahead.needsLaunchFor(batch)) {
                     flush(cursor, sink);
+                }
+                InflatedBatches.Place inflated = ahead.reach(batch);
+                Source next =
+                        inflated != null
+                                ? Source.DEVICE
+                                : batch.compressionId() == CompressionType.NONE.id
+                                        ? Source.RESPONSE
+                                        : Source.INFLATER;
+                if (next != source
+                        || records.count() >= RecordSink.ENOUGH
+                        || inflater.hasEnough()) {
+                    flush(cursor, sink);
+                    source = next;
                 }
                 boolean isAborted = aborted.include(batch);
                 if (batch.isControl()) {
                     readMarker(batch, slab, aborted);
+                } else if (!isAborted && inflated != null) {
+                    readInflated(inflated, cursor);
                 } else if (!isAborted) {
                     read(batch, slab, cursor);
                 }
@@ -111,6 +144,15 @@ final class RecordWalker {
 
     private void read(RecordBatchHeader batch, @Nullable Slab slab, Cursor cursor) {
         bytesFound += addRecords(batch, slab, cursor.position().offset(), cursor.stop());
+    }
+
+    private void readInflated(InflatedBatches.Place place, Cursor cursor) {
+        records.lieIn(ahead.current().slab());
+        int bytes =
+                ahead.current()
+                        .addRecords(place, cursor.position().offset(), cursor.stop(), records);
+        bytesFound += bytes;
+        bytesFoundOnDevice += bytes;
     }
 
     /** Adds those with offsets in a range, or none if any is damaged. Returns their bytes. */

@@ -6,10 +6,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.flinkgpu.core.kernel.DeviceBuffer;
 import io.flinkgpu.core.kernel.DeviceColumn;
 import io.flinkgpu.core.kernel.KernelDevice;
-import io.flinkgpu.core.memory.HostBuffer;
-import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
-import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.Layout;
 import java.nio.ByteBuffer;
@@ -49,55 +46,62 @@ public final class EncodeKernel {
      * bytes. It allocates on the device.
      */
     public Encoded encode(GpuTable table, long maxBytes) {
-        int rows = table.rowCount();
         try (Scope scope = new Scope()) {
-            List<DeviceColumn> all = device.columns(table, scope);
-            List<Node> nodes =
-                    flatten(
-                            new DeviceColumn(
-                                    writer.row().type(),
-                                    rows,
-                                    0,
-                                    0,
-                                    0,
-                                    0,
-                                    0,
-                                    columns.stream().map(all::get).toList()));
-            Words constants = new Words();
-            constants.add(toBytes(nodes));
-            long settingsAt = (long) Integer.BYTES * constants.add(writer.settings());
-            long namesAt = (long) Integer.BYTES * constants.add(names(nodes));
-            long base = device.upload(constants.toBytes(), scope);
-            DeviceBuffer sizes = scope.own(device.allocate((long) rows * Integer.BYTES));
-            device.launch(
-                    writer.kernel(),
-                    rows,
-                    base,
-                    base + namesAt,
-                    base + settingsAt,
-                    sizes.address(),
-                    0,
-                    0);
-
-            long sums = scope.own(device.prefixSums(sizes, rows)).address();
-            IntBuffer ends = device.read(sums, rows * Integer.BYTES).asIntBuffer();
-            int fitting = countFitting(ends, Math.min(maxBytes, MAX_TOTAL_BYTES));
-            int total = ends.limit(fitting).get(fitting - 1);
-            if (total == 0) {
-                return new Encoded(device.engine().allocateHost(0), ends);
-            }
-            long output = scope.own(device.allocate(total)).address();
-            device.launch(
-                    writer.kernel(),
-                    fitting,
-                    base,
-                    base + namesAt,
-                    base + settingsAt,
-                    sizes.address(),
-                    sums,
-                    output);
-            return new Encoded(download(output, total), ends);
+            EncodedOnDevice encoded = encodeOnDevice(table, maxBytes, scope);
+            return new Encoded(
+                    encoded.bytes() == 0
+                            ? device.engine().allocateHost(0)
+                            : device.download(encoded.address(), encoded.bytes()),
+                    encoded.ends());
         }
+    }
+
+    /** As {@link #encode}, but leaves the messages in device memory that the scope owns. */
+    public EncodedOnDevice encodeOnDevice(GpuTable table, long maxBytes, Scope scope) {
+        int rows = table.rowCount();
+        List<DeviceColumn> all = device.columns(table, scope);
+        List<Node> nodes =
+                flatten(
+                        new DeviceColumn(
+                                writer.row().type(),
+                                rows,
+                                0,
+                                0,
+                                0,
+                                0,
+                                0,
+                                columns.stream().map(all::get).toList()));
+        Words constants = new Words();
+        constants.add(toBytes(nodes));
+        long settingsAt = (long) Integer.BYTES * constants.add(writer.settings());
+        long namesAt = (long) Integer.BYTES * constants.add(names(nodes));
+        long base = device.upload(constants.toBytes(), scope);
+        DeviceBuffer sizes = scope.own(device.allocate((long) rows * Integer.BYTES));
+        device.launch(
+                writer.kernel(),
+                rows,
+                base,
+                base + namesAt,
+                base + settingsAt,
+                sizes.address(),
+                0,
+                0);
+
+        long sums = scope.own(device.prefixSums(sizes, rows)).address();
+        IntBuffer ends = device.read(sums, rows * Integer.BYTES).asIntBuffer();
+        int fitting = countFitting(ends, Math.min(maxBytes, MAX_TOTAL_BYTES));
+        int total = ends.limit(fitting).get(fitting - 1);
+        long output = scope.own(device.allocate(Math.max(1, total))).address();
+        device.launch(
+                writer.kernel(),
+                fitting,
+                base,
+                base + namesAt,
+                base + settingsAt,
+                sizes.address(),
+                sums,
+                output);
+        return new EncodedOnDevice(ends, sums, output);
     }
 
     private static int countFitting(IntBuffer ends, long maxBytes) {
@@ -106,18 +110,6 @@ public final class EncodeKernel {
             rows++;
         }
         return rows;
-    }
-
-    private HostBuffer download(long address, int bytes) {
-        HostBuffer buffer = device.engine().allocateHost(bytes);
-        try (Resource stage = Stage.COPY.enter()) {
-            device.copyToHost(buffer.address(), address, bytes);
-            device.synchronize();
-            return buffer;
-        } catch (RuntimeException e) {
-            buffer.close();
-            throw e;
-        }
     }
 
     /** Breadth first, which makes siblings neighbours. */

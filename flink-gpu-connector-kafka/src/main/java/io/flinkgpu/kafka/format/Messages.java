@@ -13,12 +13,13 @@ import java.util.Arrays;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.List;
+import java.util.function.IntUnaryOperator;
 import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The keys or the values of a batch, in host memory that the device can read. They stay where the
- * direct fetch has put them if that is worth it, and are otherwise copied.
+ * The keys or the values of a batch, in memory that the device can read. They stay where the direct
+ * fetch has put them if that is worth it, and are otherwise copied.
  */
 @Internal
 public final class Messages implements Resource {
@@ -35,8 +36,31 @@ public final class Messages implements Resource {
     /** Beyond this, nothing but the messages themselves is taken, so that places fit an int. */
     private static final int MAX_EXTENT_WITH_GAPS = 1 << 30;
 
-    /** Host memory that holds the stretch of the payload from {@code start} to the next segment. */
-    private record Segment(int start, ByteBuffer bytes, long address) {}
+    /**
+     * Memory that holds the stretch of the payload from {@code start} to the next segment.
+     *
+     * @param bytes empty for a segment on the device
+     * @param device the slab in which {@code address} lies; null for host memory
+     */
+    private record Segment(int start, ByteBuffer bytes, long address, @Nullable DeviceSlab device) {
+        void get(int place, byte[] message) {
+            if (device == null) {
+                bytes.get(place - start, message);
+            } else {
+                device.get((int) (address - device.address()) + place - start, message);
+            }
+        }
+
+        /** The part from a place on, for a payload that begins there. */
+        Segment from(int place) {
+            int skipped = Math.max(0, place - start);
+            return new Segment(
+                    start + skipped - place,
+                    device == null ? bytes.slice(skipped, bytes.limit() - skipped) : bytes,
+                    address + skipped,
+                    device);
+        }
+    }
 
     private final Engine engine;
     private final long maxHeldBytes;
@@ -52,6 +76,8 @@ public final class Messages implements Resource {
 
     private @Nullable Slab lastSlab;
     private long heldBytes;
+    private @Nullable DeviceSlab lastDeviceSlab;
+    private long heldDeviceBytes;
 
     /** What is left of the memory for copies. It ends the last segment if it is {@code open}. */
     private ByteBuffer chunk = HostColumn.NONE;
@@ -76,6 +102,9 @@ public final class Messages implements Resource {
     }
 
     public void addKeys(Records records, int from, int to) {
+        if (addOnDevice(records, from, to, records::keyStart, records::keyLength)) {
+            return;
+        }
         for (int record = from; record < to; record++) {
             add(records.bytes(), records.keyStart(record), records.keyLength(record));
         }
@@ -83,6 +112,9 @@ public final class Messages implements Resource {
 
     /** Takes neighbours as one stretch, with what lies between them, unless that is much. */
     public void addValues(Records records, int from, int to) {
+        if (addOnDevice(records, from, to, records::valueStart, records::valueLength)) {
+            return;
+        }
         int first = records.valueStart(from);
         int span = records.headersStart(to - 1) - first;
         long bytes = 0;
@@ -107,6 +139,38 @@ public final class Messages implements Resource {
         } else {
             copy(records.bytes(), first, span);
         }
+    }
+
+    /**
+     * Takes records on the device as one stretch, whatever lies between the messages, since a copy
+     * there costs next to nothing. Returns false if they are elsewhere, or this holds too much.
+     */
+    private boolean addOnDevice(
+            Records records, int from, int to, IntUnaryOperator starts, IntUnaryOperator lengths) {
+        DeviceSlab slab = records.deviceSlab();
+        int first = starts.applyAsInt(from);
+        int span = starts.applyAsInt(to - 1) + Math.max(0, lengths.applyAsInt(to - 1)) - first;
+        if (slab == null || (long) extent + span > MAX_EXTENT_WITH_GAPS) {
+            return false;
+        }
+        if (slab != lastDeviceSlab) {
+            // The first and the last slab may be mostly another batch's.
+            if (heldDeviceBytes > 2 * maxHeldBytes) {
+                return false;
+            }
+            lastDeviceSlab = memory.own(slab.retain());
+            heldDeviceBytes += slab.size();
+        }
+        makeRoom(to - from);
+        for (int record = from; record < to; record++) {
+            place(extent + starts.applyAsInt(record) - first, lengths.applyAsInt(record));
+        }
+        if (span > 0) {
+            segments.add(new Segment(extent, HostColumn.NONE, slab.address() + first, slab));
+            open = false;
+            extent += span;
+        }
+        return true;
     }
 
     private boolean hold(@Nullable Slab slab) {
@@ -156,7 +220,7 @@ public final class Messages implements Resource {
     }
 
     private void begin(ByteBuffer bytes) {
-        segments.add(new Segment(extent, bytes, Slab.addressOf(bytes)));
+        segments.add(new Segment(extent, bytes, Slab.addressOf(bytes), null));
     }
 
     public int count() {
@@ -179,8 +243,7 @@ public final class Messages implements Resource {
         int start = places[2 * index];
         byte[] message = new byte[places[2 * index + 1]];
         if (message.length > 0) {
-            Segment segment = segments.get(segmentAt(start));
-            segment.bytes().get(start - segment.start(), message);
+            segments.get(segmentAt(start)).get(start, message);
         }
         return message;
     }
@@ -190,7 +253,7 @@ public final class Messages implements Resource {
         int found =
                 Collections.binarySearch(
                         segments,
-                        new Segment(place, HostColumn.NONE, 0),
+                        new Segment(place, HostColumn.NONE, 0, null),
                         Comparator.comparingInt(Segment::start));
         return found < 0 ? -found - 2 : found;
     }
@@ -217,13 +280,7 @@ public final class Messages implements Resource {
         for (int index = range.extent == 0 ? segments.size() : segmentAt(start);
                 index < segments.size() && segments.get(index).start() < start + range.extent;
                 index++) {
-            Segment segment = segments.get(index);
-            int skipped = Math.max(0, start - segment.start());
-            range.segments.add(
-                    new Segment(
-                            segment.start() + skipped - start,
-                            segment.bytes().slice(skipped, segment.bytes().limit() - skipped),
-                            segment.address() + skipped));
+            range.segments.add(segments.get(index).from(start));
         }
         return range;
     }
@@ -253,8 +310,13 @@ public final class Messages implements Resource {
         for (int index = 0; index < segments.size(); index++) {
             Segment segment = segments.get(index);
             int end = index + 1 < segments.size() ? segments.get(index + 1).start() : extent;
-            device.copyToDevice(
-                    payload + segment.start(), segment.address(), end - segment.start());
+            if (segment.device() == null) {
+                device.copyToDevice(
+                        payload + segment.start(), segment.address(), end - segment.start());
+            } else {
+                device.copyOnDevice(
+                        payload + segment.start(), segment.address(), end - segment.start());
+            }
         }
         staging.bytes().asIntBuffer().put(places, 0, 2 * count);
         device.copyToDevice(uploaded, staging.address(), placeBytes);

@@ -1,5 +1,6 @@
 package io.flinkgpu.kafka.format;
 
+import io.flinkgpu.core.table.HostColumn;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import org.apache.flink.annotation.Internal;
@@ -21,6 +22,7 @@ public final class Records {
 
     private ByteBuffer bytes = ByteBuffer.allocate(0);
     private @Nullable Slab slab;
+    private @Nullable DeviceSlab deviceSlab;
     private int count;
     private long[] offsets = new long[1024];
     private long[] timestamps = new long[offsets.length];
@@ -30,6 +32,14 @@ public final class Records {
     public void lieIn(ByteBuffer buffer, @Nullable Slab memory) {
         bytes = buffer;
         slab = memory;
+        deviceSlab = null;
+    }
+
+    /** As {@link #lieIn(ByteBuffer, Slab)}, for records that the device has decompressed. */
+    public void lieIn(DeviceSlab memory) {
+        bytes = HostColumn.NONE;
+        slab = null;
+        deviceSlab = memory;
     }
 
     public void truncate(int records) {
@@ -67,12 +77,17 @@ public final class Records {
         fields[(count - 1) * FIELDS + part + 1] = length;
     }
 
-    /** Read it by index only. */
+    /** Read it by index only. Records on the device are copied to the host for this. */
     public ByteBuffer bytes() {
-        return bytes;
+        return deviceSlab == null ? bytes : deviceSlab.bytes();
     }
 
-    /** The memory of {@link #bytes}, unless that is on the heap. */
+    /** Where the records lie, if that is on the device. */
+    public @Nullable DeviceSlab deviceSlab() {
+        return deviceSlab;
+    }
+
+    /** The memory of {@link #bytes}, if that is a response in pinned memory. */
     public @Nullable Slab slab() {
         return slab;
     }

@@ -4,6 +4,7 @@ import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.avro.AvroWriter;
 import io.flinkgpu.kafka.csv.CsvWriter;
 import io.flinkgpu.kafka.format.MessageWriter;
+import io.flinkgpu.kafka.format.RawWriter;
 import io.flinkgpu.kafka.json.JsonWriter;
 import java.io.Serializable;
 import java.util.List;
@@ -28,6 +29,7 @@ public record MessagePart(SerializationSchema<RowData> format, List<Integer> col
                             Optional.of(JsonWriter.like(format));
                     case FORMATS + "csv.CsvRowDataSerializationSchema" -> CsvWriter.like(format);
                     case FORMATS + "avro.AvroRowDataSerializationSchema" -> AvroWriter.like(format);
+                    case FORMATS + "raw.RawFormatSerializationSchema" -> RawWriter.like(format);
                     default -> Optional.empty();
                 };
         RowType fields = Schemas.of(columns.stream().map(schema::getTypeAt).toList());

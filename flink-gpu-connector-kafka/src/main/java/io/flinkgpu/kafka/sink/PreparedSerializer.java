@@ -1,54 +1,87 @@
 package io.flinkgpu.kafka.sink;
 
+import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.kafka.format.EncodeKernel;
 import io.flinkgpu.kafka.format.MessageWriter;
 import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.serialization.SerializationSchema;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
-/** Gives the message that it has just been offered, and otherwise asks Flink's serializer. */
+/**
+ * Takes the place of the key's or the value's format in the stock sink. It gives the message that
+ * it has just been offered, which the GPU has encoded, and otherwise asks Flink's serializer.
+ */
 @Internal
 public final class PreparedSerializer implements SerializationSchema<RowData> {
     private static final long serialVersionUID = 1L;
 
-    private final SerializationSchema<RowData> stock;
-    private final int frameBytes;
-    private transient byte @Nullable [] frame;
+    private final MessagePart part;
+    private final RowType schema;
+    private final int prefixBytes;
+
+    private transient byte @Nullable [] prefix;
     private transient byte @Nullable [] offered;
     private transient boolean usedOffer;
 
-    PreparedSerializer(MessagePart part, RowType schema) {
-        this.stock = part.format();
-        this.frameBytes = part.writerFor(schema).map(MessageWriter::frameBytes).orElse(0);
+    public PreparedSerializer(MessagePart part, RowType schema) {
+        this.part = part;
+        this.schema = schema;
+        this.prefixBytes = part.writerFor(schema).map(MessageWriter::frameBytes).orElse(0);
     }
 
     @Override
     public void open(InitializationContext context) throws Exception {
-        stock.open(context);
-        frame = frameBytes == 0 ? new byte[0] : null;
+        part.format().open(context);
+        prefix = prefixBytes == 0 ? new byte[0] : null;
     }
 
-    public void offer(byte @Nullable [] message) {
+    /** Which column of the sink each field of the message is. */
+    public List<Integer> columns() {
+        return part.columns();
+    }
+
+    /** Empty if the GPU does not write the format. */
+    public Optional<EncodeKernel> kernelOn(KernelDevice device) {
+        return part.writerFor(schema)
+                .map(writer -> new EncodeKernel(device, writer, part.columns()));
+    }
+
+    /**
+     * The bytes in front of every message, such as a schema's id. They are unknown until Flink has
+     * written a message, and so has registered its schema.
+     */
+    public Optional<byte[]> prefix() {
+        return Optional.ofNullable(prefix);
+    }
+
+    /** Null is the raw format's message for a NULL. */
+    public byte @Nullable [] serializeByFlink(RowData fields) {
+        byte[] message = part.format().serialize(fields);
+        prefix = prefix == null ? Arrays.copyOf(message, prefixBytes) : prefix;
+        return message;
+    }
+
+    void offer(byte @Nullable [] message) {
         offered = message;
         usedOffer = false;
     }
 
-    public boolean usedOffer() {
+    boolean usedOffer() {
         return usedOffer;
     }
 
-    /** Flink writes the first message of a framed format, and so registers its schema. */
     @Override
-    public byte[] serialize(RowData row) {
-        if (offered == null || frame == null) {
-            byte[] message = stock.serialize(row);
-            frame = frame == null ? Arrays.copyOf(message, frameBytes) : frame;
-            return message;
+    public byte @Nullable [] serialize(RowData fields) {
+        if (offered == null || prefix == null) {
+            return serializeByFlink(fields);
         }
         usedOffer = true;
-        System.arraycopy(frame, 0, offered, 0, frameBytes);
+        System.arraycopy(prefix, 0, offered, 0, prefixBytes);
         return offered;
     }
 }

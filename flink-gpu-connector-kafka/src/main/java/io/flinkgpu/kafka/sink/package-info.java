@@ -1,6 +1,7 @@
 /**
- * Lets Flink's own Kafka sink send messages that were encoded on the GPU. The job keeps its
- * operators and their state: each row carries its key and value to the sink's serializers.
+ * Lets Flink's own Kafka sink take tables. {@link io.flinkgpu.kafka.sink.KafkaSinkRewrite} changes
+ * a job for that. The job keeps its operators, and Flink's writer and committer keep their state
+ * and transactions, so a savepoint fits the stock sink too.
  */
 @NullMarked
 package io.flinkgpu.kafka.sink;

@@ -3,6 +3,7 @@ package io.flinkgpu.kafka.writer;
 import io.flinkgpu.kafka.link.LinkedForm;
 import io.flinkgpu.kafka.sink.MessagePart;
 import java.util.List;
+import java.util.Set;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.serialization.SerializationSchema;
 import org.apache.flink.connector.kafka.sink.KafkaPartitioner;
@@ -19,17 +20,18 @@ import org.jspecify.annotations.Nullable;
 public final class RowRecords implements KafkaRecordSerializationSchema<RowData> {
     private static final long serialVersionUID = 1L;
 
+    // StockSink reads these five by name, as it does those of Flink's record serializer for tables.
+    private final Set<String> topics;
+    private final @Nullable KafkaPartitioner<RowData> partitioner;
+    private final boolean upsertMode;
+    private final @Nullable SerializationSchema<RowData> keySerialization;
+    private final SerializationSchema<RowData> valueSerialization;
+
     private final String topic;
     private final List<Integer> keyColumns;
     private final List<Integer> valueColumns;
     private final transient ProjectedRowData keyFields;
     private final transient ProjectedRowData valueFields;
-    private final @Nullable KafkaPartitioner<RowData> partitioner;
-    private final boolean upserts;
-
-    // GpuEncoding knows these by name, as it does those of Flink's record serializer for tables.
-    private final @Nullable SerializationSchema<RowData> keySerialization;
-    private final SerializationSchema<RowData> valueSerialization;
 
     /**
      * @param upserts whether a delete is a tombstone
@@ -41,12 +43,13 @@ public final class RowRecords implements KafkaRecordSerializationSchema<RowData>
             @Nullable KafkaPartitioner<RowData> partitioner,
             boolean upserts) {
         this.topic = topic;
+        this.topics = Set.of(topic);
         this.keyColumns = key == null ? List.of() : key.columns();
         this.valueColumns = value.columns();
         this.keyFields = projection(keyColumns);
         this.valueFields = projection(valueColumns);
         this.partitioner = partitioner;
-        this.upserts = upserts;
+        this.upsertMode = upserts;
         this.keySerialization = key == null ? null : key.format();
         this.valueSerialization = value.format();
     }
@@ -60,7 +63,7 @@ public final class RowRecords implements KafkaRecordSerializationSchema<RowData>
                 keySerialization == null ? null : new MessagePart(keySerialization, keyColumns),
                 new MessagePart(valueSerialization, valueColumns),
                 partitioner,
-                upserts);
+                upsertMode);
     }
 
     private static ProjectedRowData projection(List<Integer> columns) {
@@ -91,7 +94,7 @@ public final class RowRecords implements KafkaRecordSerializationSchema<RowData>
                         ? null
                         : keySerialization.serialize(keyFields.replaceRow(row));
         byte[] value =
-                upserts && row.getRowKind() == RowKind.DELETE
+                upsertMode && row.getRowKind() == RowKind.DELETE
                         ? null
                         : valueSerialization.serialize(valueFields.replaceRow(row));
         Integer partition =

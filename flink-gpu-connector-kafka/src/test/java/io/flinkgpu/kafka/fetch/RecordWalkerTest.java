@@ -1,31 +1,28 @@
 package io.flinkgpu.kafka.fetch;
 
+import static io.flinkgpu.kafka.fetch.WalkCheck.CHECKED_FROM;
+import static io.flinkgpu.kafka.fetch.WalkCheck.byKafka;
+import static io.flinkgpu.kafka.fetch.WalkCheck.byWalker;
+import static io.flinkgpu.kafka.fetch.WalkCheck.cursor;
+import static io.flinkgpu.kafka.fetch.WalkCheck.resealed;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.flinkgpu.kafka.format.Records;
 import io.flinkgpu.testing.internal.RandomData;
 import java.nio.ByteBuffer;
-import java.util.ArrayList;
-import java.util.HexFormat;
 import java.util.List;
+import java.util.Optional;
 import java.util.Random;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
-import org.apache.kafka.common.InvalidRecordException;
-import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.compress.Compression;
 import org.apache.kafka.common.header.Header;
 import org.apache.kafka.common.header.internals.RecordHeader;
 import org.apache.kafka.common.record.CompressionType;
 import org.apache.kafka.common.record.MemoryRecords;
 import org.apache.kafka.common.record.MemoryRecordsBuilder;
-import org.apache.kafka.common.record.Record;
 import org.apache.kafka.common.record.RecordBatch;
 import org.apache.kafka.common.record.SimpleRecord;
 import org.apache.kafka.common.record.TimestampType;
-import org.apache.kafka.common.utils.BufferSupplier;
-import org.apache.kafka.common.utils.CloseableIterator;
-import org.apache.kafka.common.utils.Crc32C;
 import org.apache.kafka.common.utils.Utils;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -33,8 +30,6 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** The walker against Kafka's own reading of batches. */
 class RecordWalkerTest {
-    private static final int CRC_AT = 17;
-    private static final int CHECKED_FROM = 21;
 
     private static byte[] bytes(Random random) {
         byte[] bytes = new byte[random.nextInt(random.nextInt(10) == 0 ? 300 : 8)];
@@ -76,90 +71,6 @@ class RecordWalkerTest {
         return Utils.toArray(builder.build().buffer());
     }
 
-    private static String text(ByteBuffer bytes) {
-        return bytes == null ? "null" : HexFormat.of().formatHex(Utils.toArray(bytes));
-    }
-
-    private static String text(Records records, int start, int length) {
-        return text(length < 0 ? null : records.bytes().slice(start, length));
-    }
-
-    /** As a consumer reads them, up to an error. */
-    private static List<String> byKafka(ByteBuffer batches, long from, long to) {
-        List<String> found = new ArrayList<>();
-        long next = from;
-        try {
-            for (RecordBatch batch : MemoryRecords.readableRecords(batches.duplicate()).batches()) {
-                batch.ensureValid();
-                try (CloseableIterator<Record> records =
-                        batch.streamingIterator(BufferSupplier.NO_CACHING)) {
-                    while (records.hasNext()) {
-                        Record record = records.next();
-                        if (record.offset() >= next
-                                && record.offset() < to
-                                && !batch.isControlBatch()) {
-                            next = record.offset() + 1;
-                            found.add(
-                                    List.of(
-                                                    record.offset(),
-                                                    record.timestamp(),
-                                                    batch.timestampType().id,
-                                                    batch.partitionLeaderEpoch(),
-                                                    text(record.key()),
-                                                    text(record.value()),
-                                                    record.headers().length)
-                                            .toString());
-                        }
-                    }
-                }
-                next = Math.max(next, batch.nextOffset());
-            }
-        } catch (RuntimeException damaged) {
-            found.add("error");
-        }
-        return found;
-    }
-
-    private static List<String> byWalker(RecordWalker walker, ByteBuffer batches, Cursor cursor)
-            throws InterruptedException {
-        List<String> found = new ArrayList<>();
-        Varints headers = new Varints();
-        try {
-            walker.walk(
-                    batches,
-                    null,
-                    new AbortedTransactions(null),
-                    cursor,
-                    (partition, records) -> {
-                        for (int at = 0; at < records.count(); at++) {
-                            headers.start(
-                                    records.bytes(),
-                                    records.headersStart(at),
-                                    records.headersStart(at) + records.headersLength(at));
-                            found.add(
-                                    List.of(
-                                                    records.offset(at),
-                                                    records.timestamp(at),
-                                                    records.timestampType(at),
-                                                    records.leaderEpoch(at),
-                                                    text(
-                                                            records,
-                                                            records.keyStart(at),
-                                                            records.keyLength(at)),
-                                                    text(
-                                                            records,
-                                                            records.valueStart(at),
-                                                            records.valueLength(at)),
-                                                    headers.readInt())
-                                            .toString());
-                        }
-                    });
-        } catch (InvalidRecordException damaged) {
-            found.add("error");
-        }
-        return found;
-    }
-
     private static ByteBuffer join(List<byte[]> batches) {
         ByteBuffer all =
                 ByteBuffer.allocateDirect(batches.stream().mapToInt(batch -> batch.length).sum());
@@ -167,15 +78,15 @@ class RecordWalkerTest {
         return all.flip();
     }
 
-    private static Cursor cursor(long from, long to) {
-        return new Cursor(new TopicPartition("topic", 0), from, to);
+    private static RecordWalker walker(boolean checksCrcs) {
+        return new RecordWalker(checksCrcs, new DeviceInflater(Optional.empty(), 0, 0));
     }
 
     @ParameterizedTest
     @MethodSource("io.flinkgpu.kafka.format.DecodeCheck#seeds")
     void findsWhatKafkaFindsBetweenAnyOffsetsAndBeforeAnyCut(long seed) throws Exception {
         RandomData data = new RandomData(seed);
-        RecordWalker walker = new RecordWalker(true);
+        RecordWalker walker = walker(true);
         for (int round = 0; round < 30; round++) {
             ByteBuffer batches =
                     join(
@@ -193,12 +104,11 @@ class RecordWalkerTest {
         }
     }
 
-    /** The checksum is made right again, so that the damage reaches the walk. */
     @ParameterizedTest
     @MethodSource("io.flinkgpu.kafka.format.DecodeCheck#seeds")
     void givesNothingOfADamagedBatchThatKafkaWouldNot(long seed) throws Exception {
         RandomData data = new RandomData(seed);
-        RecordWalker walker = new RecordWalker(true);
+        RecordWalker walker = walker(true);
         int refused = 0;
         for (int round = 0; round < 400; round++) {
             byte[] damaged = batch(data, 100);
@@ -209,13 +119,8 @@ class RecordWalkerTest {
                                         ? data.random().nextInt(-2, 5)
                                         : data.random().nextInt());
             }
-            ByteBuffer.wrap(damaged)
-                    .putInt(
-                            CRC_AT,
-                            (int)
-                                    Crc32C.compute(
-                                            damaged, CHECKED_FROM, damaged.length - CHECKED_FROM));
-            ByteBuffer batches = join(List.of(batch(data, 0), damaged));
+
+            ByteBuffer batches = join(List.of(batch(data, 0), resealed(damaged)));
             Cursor cursor = cursor(0, Long.MAX_VALUE);
 
             List<String> found = byWalker(walker, batches, cursor);
@@ -239,9 +144,9 @@ class RecordWalkerTest {
                                 .buffer());
         batch[batch.length - 2] ^= 1;
 
-        assertThat(byWalker(new RecordWalker(true), join(List.of(batch)), cursor(0, 1)))
+        assertThat(byWalker(walker(true), join(List.of(batch)), cursor(0, 1)))
                 .containsExactly("error");
-        assertThat(byWalker(new RecordWalker(false), join(List.of(batch)), cursor(0, 1)))
+        assertThat(byWalker(walker(false), join(List.of(batch)), cursor(0, 1)))
                 .singleElement()
                 .asString()
                 .contains("0103");
@@ -258,7 +163,7 @@ class RecordWalkerTest {
                         MemoryRecords.withRecords(
                                 Compression.zstd().build(),
                                 new SimpleRecord(new byte[70 << 20])))) {
-            assertThat(byWalker(new RecordWalker(true), records.buffer(), cursor(0, 1)))
+            assertThat(byWalker(walker(true), records.buffer(), cursor(0, 1)))
                     .containsExactly("error");
         }
     }

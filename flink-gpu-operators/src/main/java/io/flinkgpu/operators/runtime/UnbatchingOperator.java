@@ -1,5 +1,8 @@
 package io.flinkgpu.operators.runtime;
 
+import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.profile.Stage;
@@ -7,6 +10,8 @@ import io.flinkgpu.core.profile.StageClock;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.RowView;
+import java.util.List;
+import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.runtime.execution.CancelTaskException;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
@@ -18,7 +23,7 @@ import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.types.RowKind;
 import org.jspecify.annotations.Nullable;
 
-/** Emits each row of a table as an element. */
+/** Emits each row of a table as an element; or, for a sink that takes tables, the table itself. */
 @Internal
 public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
         implements OneInputStreamOperator<GpuTable, T> {
@@ -31,7 +36,11 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
     private transient ObjectReaders.Reader reader;
     private transient RowCounts counts;
     private transient StageClock stages;
-    private @Nullable RowMaker maker;
+    private transient Engine engine;
+    private transient TableOutput tables;
+
+    /** Null while it emits rows. */
+    private @Nullable JobOptions keepingTables;
 
     /**
      * @param timed whether an event time, which becomes the timestamp, follows the schema's columns
@@ -46,13 +55,12 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
         this.reader = ObjectReaders.of(schema, elements);
     }
 
-    public RowType schema() {
-        return schema;
-    }
-
-    /** While the job is built. No operator that follows may keep a row. */
-    public void makeRowsWith(RowMaker maker) {
-        this.maker = maker;
+    /**
+     * Makes it emit tables of the schema's columns, and then the row kind if they have updates.
+     * Call it while the job is built, and change the output type to match.
+     */
+    public void keepTables(JobOptions options) {
+        keepingTables = options;
     }
 
     @Override
@@ -61,8 +69,14 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
         counts = RowCounts.of(this);
         stages = StageClock.of(this);
         stages.lead(getContainingTask().getEnvironment());
-        if (maker != null) {
-            maker.open(getContainingTask().getEnvironment(), getMetricGroup());
+        if (keepingTables != null) {
+            engine =
+                    TaskRuntime.open(
+                                    keepingTables,
+                                    getContainingTask().getEnvironment(),
+                                    getMetricGroup())
+                            .engine();
+            tables = new TableOutput(this, counts, this::collectTable);
         }
         reader = ObjectReaders.of(schema, elements);
     }
@@ -72,21 +86,34 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
         counts.received(element.getValue());
         try (Resource stage = stages.enter(Stage.WRITE);
                 Scope scope = new Scope()) {
-            RowMaker.Rows view = maker == null ? RowView::new : maker.of(element.getValue(), scope);
-            emit(element.getValue().lend(scope), view, scope);
+            if (keepingTables != null) {
+                tables.emit(withoutTime(element.getValue(), scope));
+            } else {
+                emit(element.getValue().lend(scope), scope);
+            }
         }
     }
 
-    private void emit(HostTable table, RowMaker.Rows view, Scope scope)
-            throws ReflectiveOperationException {
+    private GpuTable withoutTime(GpuTable table, Scope scope) {
+        List<List<Integer>> kept =
+                IntStream.range(0, table.schema().getFieldCount())
+                        .filter(column -> column != schema.getFieldCount())
+                        .mapToObj(List::of)
+                        .toList();
+        return timed ? scope.own(engine.select(table, kept)) : table;
+    }
+
+    @SuppressWarnings("unchecked") // The caller of keepTables has changed the output type.
+    private void collectTable(GpuTable table) {
+        output.collect(new StreamRecord<>((T) table));
+    }
+
+    private void emit(HostTable table, Scope scope) throws ReflectiveOperationException {
         int width = schema.getFieldCount();
         HostTable rows = HostTable.of(table.rowCount(), table.columns().subList(0, width));
         RowView.Source source = scope.own(new RowView.Source(rows.columns()));
         // With object reuse, whoever keeps a row copies it, so a view of the table serves.
-        boolean views =
-                maker != null
-                        || (elements == RowData.class
-                                && getExecutionConfig().isObjectReuseEnabled());
+        boolean views = elements == RowData.class && getExecutionConfig().isObjectReuseEnabled();
         StreamTask<?, ?> task = getContainingTask();
         for (int index = 0; index < rows.rowCount(); index++) {
             // What is chained behind may take any time for a row.
@@ -98,7 +125,7 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
                             ? RowKind.fromByteValue(
                                     table.column(width + (timed ? 1 : 0)).data().get(index))
                             : RowKind.INSERT;
-            RowData row = views ? view.create(source, index, kind) : rows.row(index);
+            RowData row = views ? new RowView(source, index, kind) : rows.row(index);
             row.setRowKind(kind);
             T value = elements.cast(views ? row : reader.read(row));
             output.collect(

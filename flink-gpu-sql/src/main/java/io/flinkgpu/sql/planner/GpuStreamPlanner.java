@@ -104,8 +104,7 @@ public final class GpuStreamPlanner extends StreamPlanner {
             List<Transformation<?>> transformations = super.translateToPlan(rewritten);
             PlanIdentities.register(placement, rewrite, lineages);
             List<PlanReport.Note> sinks =
-                    KafkaSinks.encodeOnGpu(
-                            rewritten.getRootNodes(), transformations, placement.job);
+                    KafkaSinks.writeOnGpu(rewritten.getRootNodes(), transformations, placement);
             String plan =
                     ExecNodePlanDumper.dagToString(rewritten)
                             + "\n"

@@ -1,19 +1,20 @@
 package io.flinkgpu.sql.planner;
 
 import io.flinkgpu.core.PrivateFields;
-import io.flinkgpu.kafka.sink.GpuEncoding;
+import io.flinkgpu.kafka.sink.KafkaSinkRewrite;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
+import java.util.function.Predicate;
 import java.util.stream.Collectors;
 import org.apache.flink.api.dag.Transformation;
 import org.apache.flink.streaming.api.transformations.SinkTransformation;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
 import org.apache.flink.table.planner.plan.nodes.exec.common.CommonExecSink;
+import org.apache.flink.table.types.logical.RowType;
 
-/** Moves the encoding of a translated plan's Kafka tables onto the GPU. */
+/** Moves the writing of a translated plan's Kafka tables onto the GPU. */
 final class KafkaSinks {
     private KafkaSinks() {}
 
@@ -22,8 +23,9 @@ final class KafkaSinks {
      *
      * @param translated begins with the transformation of each root
      */
-    static List<PlanReport.Note> encodeOnGpu(
-            List<ExecNode<?>> roots, List<Transformation<?>> translated, Job job) {
+    static List<PlanReport.Note> writeOnGpu(
+            List<ExecNode<?>> roots, List<Transformation<?>> translated, Placement placement) {
+        Job job = placement.job;
         Map<Transformation<?>, Long> consumers =
                 translated.stream()
                         .flatMap(root -> root.getTransitivePredecessors().stream())
@@ -39,26 +41,46 @@ final class KafkaSinks {
             Object connector = node.getTableSinkSpec().getTableSink(job.planner.getFlinkContext());
             // By name, since the connector may come with the job and so from another class loader.
             if (connector.getClass().getSimpleName().equals("KafkaDynamicSink")) {
-                Optional<String> obstacle =
-                        GpuEncoding.attach(
-                                sink,
-                                projection(connector, "keyProjection"),
-                                projection(connector, "valueProjection"),
-                                step -> consumers.getOrDefault(step, 0L) > 1,
-                                job.options);
+                String how =
+                        placement.steps.isEmpty()
+                                ? "row by row, since nothing else of the job runs on the GPU"
+                                : rewrite(
+                                        node,
+                                        sink,
+                                        connector,
+                                        step -> consumers.getOrDefault(step, 0L) > 1,
+                                        job);
                 notes.add(
                         new PlanReport.Note(
                                 PlanReport.Topic.WRITES,
                                 Nodes.nameOf(node.getTableSinkSpec().getContextResolvedTable())
-                                        + obstacle.map(
-                                                        reason ->
-                                                                ": row by row, since "
-                                                                        + reason
-                                                                        + ".")
-                                                .orElse(": on the GPU.")));
+                                        + ": "
+                                        + how
+                                        + "."));
             }
         }
         return notes;
+    }
+
+    private static String rewrite(
+            CommonExecSink node,
+            SinkTransformation<?, ?> sink,
+            Object connector,
+            Predicate<Transformation<?>> isShared,
+            Job job) {
+        RowType schema;
+        try {
+            schema = Nodes.schema(Nodes.inputs(node).get(0));
+        } catch (UnsupportedOperationException e) {
+            return "row by row, since " + e.getMessage();
+        }
+        return KafkaSinkRewrite.apply(
+                sink,
+                schema,
+                projection(connector, "keyProjection"),
+                projection(connector, "valueProjection"),
+                isShared,
+                job.options);
     }
 
     private static List<Integer> projection(Object connector, String field) {

@@ -1,0 +1,65 @@
+// The checksums that gzip and zstd keep of their content.
+#pragma once
+
+#include "inflating.cuh"
+
+namespace fg::inflate {
+
+// CRC-32 computes with polynomials whose lowest power is the highest bit.
+FG_INLINE uint32_t times_x(uint32_t polynomial) { return polynomial >> 1 ^ (polynomial & 1 ? 0xedb88320 : 0); }
+
+FG_INLINE uint32_t product(uint32_t left, uint32_t right) {
+  uint32_t sum = 0;
+  for (; left != 0; left <<= 1, right = times_x(right)) sum ^= left >> 31 ? right : 0;
+  return sum;
+}
+
+// Each lane takes a stretch, and shifts its remainder past the bytes behind that.
+FG_INLINE uint32_t crc32(const uint8_t* bytes, int32_t length, Warp warp) {
+  const int32_t from = int32_t(int64_t(length) * warp.lane / Warp::LANES);
+  const int32_t to = int32_t(int64_t(length) * (warp.lane + 1) / Warp::LANES);
+  uint32_t remainder = warp.is_first() ? ~0u : 0;
+  for (int32_t at = from; at < to; at++) {
+    remainder ^= bytes[at];
+    for (int32_t bit = 0; bit < 8; bit++) remainder = times_x(remainder);
+  }
+  uint32_t power = 0x80000000 >> 8;
+  for (int32_t behind = length - to; behind != 0; behind >>= 1, power = product(power, power)) {
+    if (behind & 1) remainder = product(remainder, power);
+  }
+  return ~warp.xor_of_all(remainder);
+}
+
+// XXH64 with the seed 0.
+struct Xxh64 {
+  static constexpr uint64_t PRIME_1 = 0x9e3779b185ebca87;
+  static constexpr uint64_t PRIME_2 = 0xc2b2ae3d27d4eb4f;
+  static constexpr uint64_t PRIME_3 = 0x165667b19e3779f9;
+  static constexpr uint64_t PRIME_4 = 0x85ebca77c2b2ae63;
+  static constexpr uint64_t PRIME_5 = 0x27d4eb2f165667c5;
+
+  static FG_INLINE uint64_t rotate(uint64_t value, int32_t bits) { return value << bits | value >> (64 - bits); }
+  static FG_INLINE uint64_t mix(uint64_t sum, uint64_t word) { return rotate(sum + word * PRIME_2, 31) * PRIME_1; }
+
+  static FG_OUTLINE uint64_t of(Bytes in) {
+    const int32_t length = in.left;
+    uint64_t hash = PRIME_5;
+    if (length >= 32) {
+      uint64_t sums[] = {PRIME_1 + PRIME_2, PRIME_2, 0, 0 - PRIME_1};
+      while (in.left >= 32) {
+        for (uint64_t& sum : sums) sum = mix(sum, in.number(8));
+      }
+      hash = rotate(sums[0], 1) + rotate(sums[1], 7) + rotate(sums[2], 12) + rotate(sums[3], 18);
+      for (const uint64_t sum : sums) hash = (hash ^ mix(0, sum)) * PRIME_1 + PRIME_4;
+    }
+    hash += length;
+    while (in.left >= 8) hash = rotate(hash ^ mix(0, in.number(8)), 27) * PRIME_1 + PRIME_4;
+    if (in.left >= 4) hash = rotate(hash ^ in.number(4) * PRIME_1, 23) * PRIME_2 + PRIME_3;
+    while (in.left > 0) hash = rotate(hash ^ in.number(1) * PRIME_5, 11) * PRIME_1;
+    hash = (hash ^ hash >> 33) * PRIME_2;
+    hash = (hash ^ hash >> 29) * PRIME_3;
+    return hash ^ hash >> 32;
+  }
+};
+
+}  // namespace fg::inflate

@@ -1,0 +1,162 @@
+// Decompresses fetched record batches, and finds their records.
+//
+// A block is what a codec can decompress on its own: one of several in a batch of LZ4 or Snappy, or
+// a whole batch of zstd or gzip. A warp takes each. A codec's kernel runs twice: to measure the
+// blocks, and, once the host has given each its place, to write. Then `find_records` reads
+// each batch. These are our own decoders, since nvCOMP's behaviour on damaged input is undefined.
+#include "gzip.cuh"
+#include "lz4.cuh"
+#include "snappy.cuh"
+#include "zstd.cuh"
+
+namespace fg::inflate {
+
+constexpr int32_t GIVEN_UP = -1;
+
+// The same as in BlockInflation.java.
+struct Block {
+  int32_t start;
+  int32_t length;
+  int32_t is_stored;  // Whether the producer has left it uncompressed.
+  int32_t max_bytes;
+};
+
+struct Parameters {
+  const uint8_t* input;
+  const Block* blocks;
+  int32_t* sizes;         // Each block's decompressed size, or GIVEN_UP.
+  const int32_t* places;  // Where each goes in the output, or GIVEN_UP to skip it. Null while measuring.
+  uint8_t* output;
+};
+
+template <typename Codec>
+FG_INLINE void inflate(const Parameters& p, int32_t index, Warp warp) {
+  if (p.places && p.places[index] == GIVEN_UP) return;
+  const Block block = p.blocks[index];
+  Output out = p.places ? Output{warp, p.output + p.places[index], p.sizes[index]} : Output{warp, nullptr, block.max_bytes};
+  const Bytes in = {p.input + block.start, block.length};
+  const bool is_read = block.is_stored ? out.append(in.at, in.left) : Codec::decompress(in, out);
+  // Kafka's streams take an empty block for the end, or pass over it.
+  const bool is_whole = is_read && (p.places ? out.length == out.capacity : out.length > 0);
+  warp.sync();
+  if (warp.is_first()) p.sizes[index] = is_whole ? out.length : GIVEN_UP;
+}
+
+// The same as in InflatedBatches.java. Places count from the start of the output.
+struct Record {
+  int64_t timestamp_delta;
+  int32_t offset_delta;
+  int32_t key_start;
+  int32_t key_length;  // -1 for null, as for the value.
+  int32_t value_start;
+  int32_t value_length;
+  int32_t end;  // Its headers lie between the value and this.
+};
+
+// The same as in BlockInflation.java.
+struct Batch {
+  int32_t first_block;
+  int32_t blocks;
+  int32_t first_record;
+  int32_t records;
+  int32_t start;
+  int32_t end;
+};
+
+struct FindParameters {
+  const uint8_t* output;
+  const int32_t* sizes;
+  const Batch* batches;
+  Record* records;
+  uint8_t* is_sound;  // For each batch.
+};
+
+// Reads a batch's records by the rules of RecordWalker.java.
+class RecordReader {
+ public:
+  FG_INLINE RecordReader(const uint8_t* bytes, int32_t start, int32_t end) : bytes(bytes), at(start), end(end) {}
+
+  FG_INLINE bool is_at_end() const { return at == end; }
+
+  FG_INLINE bool read(Record& record) {
+    const int32_t length = read_int();
+    const int32_t body = at;
+    skip(1);  // The attributes.
+    record.timestamp_delta = read_long();
+    record.offset_delta = read_int();
+    record.key_length = skip_sized(record.key_start);
+    record.value_length = skip_sized(record.value_start);
+    int32_t ignored;
+    for (int32_t headers = read_int(); is_sound && headers != 0; headers--) {
+      if (headers < 0 || skip_sized(ignored) < 0) return false;
+      skip_sized(ignored);
+    }
+    record.end = at;
+    return is_sound && at - body == length;
+  }
+
+ private:
+  FG_INLINE uint64_t read_unsigned(int32_t max_bytes) {
+    uint64_t value = 0;
+    for (int32_t index = 0; index < max_bytes && at < end; index++) {
+      const uint8_t byte = bytes[at++];
+      value |= uint64_t(byte & 0x7f) << 7 * index;
+      if (byte < 0x80) return value;
+    }
+    is_sound = false;
+    return 0;
+  }
+
+  FG_INLINE int32_t read_int() {
+    const uint32_t zigzag = uint32_t(read_unsigned(5));
+    return int32_t(zigzag >> 1 ^ (0 - (zigzag & 1)));
+  }
+
+  FG_INLINE int64_t read_long() {
+    const uint64_t zigzag = read_unsigned(10);
+    return int64_t(zigzag >> 1 ^ (0 - (zigzag & 1)));
+  }
+
+  FG_INLINE void skip(int32_t count) {
+    is_sound = is_sound && count <= end - at;
+    at = is_sound ? at + count : end;
+  }
+
+  FG_INLINE int32_t skip_sized(int32_t& start) {
+    const int32_t length = read_int();
+    start = at;
+    skip(length > 0 ? length : 0);
+    return length < 0 ? -1 : length;
+  }
+
+  const uint8_t* bytes;
+  int32_t at;
+  const int32_t end;
+  bool is_sound = true;
+};
+
+FG_INLINE bool read_batch(const FindParameters& p, const Batch& batch) {
+  for (int32_t block = 0; block < batch.blocks; block++) {
+    if (p.sizes[batch.first_block + block] == GIVEN_UP) return false;
+  }
+  RecordReader reader(p.output, batch.start, batch.end);
+  for (int32_t index = 0; index < batch.records; index++) {
+    Record record;
+    if (!reader.read(record)) return false;
+    p.records[batch.first_record + index] = record;
+  }
+  return reader.is_at_end();
+}
+
+// One lane of a warp reads each batch. Lanes with different batches would wait for one another.
+FG_INLINE void find(const FindParameters& p, int32_t index, Warp warp) {
+  if (warp.is_first()) p.is_sound[index] = read_batch(p, Batch(p.batches[index]));
+}
+
+}  // namespace fg::inflate
+
+FG_WARP_KERNEL(inflate_gzip, fg::inflate::Parameters, fg::inflate::inflate<fg::inflate::Gzip>)
+FG_WARP_KERNEL(inflate_snappy, fg::inflate::Parameters, fg::inflate::inflate<fg::inflate::Snappy>)
+FG_WARP_KERNEL(inflate_lz4, fg::inflate::Parameters, fg::inflate::inflate<fg::inflate::Lz4>)
+FG_WARP_KERNEL(inflate_zstd, fg::inflate::Parameters, fg::inflate::inflate<fg::inflate::Zstd>)
+FG_WARP_KERNEL(find_records, fg::inflate::FindParameters, fg::inflate::find)

@@ -1,0 +1,187 @@
+package io.flinkgpu.kafka.fetch;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+import io.flinkgpu.core.kernel.Kernel;
+import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.kafka.format.DeviceSlab;
+import io.flinkgpu.kafka.format.Records;
+import io.flinkgpu.kafka.format.Slab;
+import java.nio.ByteBuffer;
+import java.nio.IntBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.kafka.common.record.CompressionType;
+
+/**
+ * Runs the kernels of inflate.cu once, on batches of one codec that lie in pinned memory. The scope
+ * owns all temporary memory.
+ */
+final class BlockInflation {
+    private static final Kernel FIND = new Kernel(Records.class, "inflate", "find_records");
+
+    /** As in inflate.cu. */
+    private static final int GIVEN_UP = -1;
+
+    private static final int BLOCK_FIELDS = 4;
+    private static final int BATCH_FIELDS = 6;
+
+    /** No record is smaller, so a batch that claims more is damaged. */
+    private static final int MIN_RECORD_BYTES = 7;
+
+    private final KernelDevice device;
+    private final Scope scope;
+    private final List<CompressedBatch> batches;
+    private final Kernel kernel;
+    private final int blockCount;
+    private final long input;
+    private final long blocks;
+    private final long sizes;
+
+    /** Queues the copies to the device. */
+    BlockInflation(KernelDevice device, List<CompressedBatch> batches, Scope scope) {
+        this.device = device;
+        this.scope = scope;
+        this.batches = batches;
+        String codec = CompressionType.forId(batches.get(0).header().compressionId()).name;
+        // The PTX lies beside a class that no job's class loader defines anew.
+        kernel = new Kernel(Records.class, "inflate", "inflate_" + codec);
+        blockCount = batches.stream().mapToInt(batch -> batch.blocks().size()).sum();
+        input =
+                scope.own(
+                                device.allocate(
+                                        batches.stream()
+                                                .mapToLong(CompressedBatch::compressedBytes)
+                                                .sum()))
+                        .address();
+        sizes = scope.own(device.allocate((long) blockCount * Integer.BYTES)).address();
+        // The responses must outlive the copies, also if an allocation fails.
+        scope.<Resource>own(device::synchronize);
+        blocks = device.upload(copyInput(), scope);
+    }
+
+    /** Neighbouring batches take one transfer. Returns the blocks as inflate.cu has them. */
+    private ByteBuffer copyInput() {
+        ByteBuffer table = ints(BLOCK_FIELDS * blockCount);
+        for (int next = 0, at = 0; next < batches.size(); ) {
+            RecordBatchHeader first = batches.get(next).header();
+            int end = first.start();
+            for (;
+                    next < batches.size() && batches.get(next).header().isAt(first.bytes(), end);
+                    next++) {
+                for (CompressedBatch.Block block : batches.get(next).blocks()) {
+                    table.putInt(at + block.start() - first.start()).putInt(block.length());
+                    table.putInt(block.isStored() ? 1 : 0).putInt(block.maxBytes());
+                }
+                end = batches.get(next).header().end();
+            }
+            int length = end - first.start();
+            device.copyToDevice(
+                    input + at, Slab.addressOf(first.bytes().slice(first.start(), length)), length);
+            at += length;
+        }
+        return table.flip();
+    }
+
+    private static ByteBuffer ints(int count) {
+        return ByteBuffer.allocate(count * Integer.BYTES).order(LITTLE_ENDIAN);
+    }
+
+    /**
+     * Decompresses the first batches, as many as take at most so many bytes with their records'
+     * places. A batch that is larger by itself, or that a kernel gives up on, is left to the host.
+     */
+    InflatedBatches inflate(long maxBytes) {
+        device.launch(kernel, Kernel.warps(blockCount), input, blocks, sizes, 0, 0);
+        device.sleepUntilDone();
+        IntBuffer measured = device.read(sizes, blockCount * Integer.BYTES).asIntBuffer();
+
+        List<InflatedBatches.Place> taken = new ArrayList<>();
+        ByteBuffer places = ints(blockCount);
+        ByteBuffer table = ints(BATCH_FIELDS * batches.size());
+        int bytes = 0;
+        int records = 0;
+        int covered = 0;
+        for (int firstBlock = 0; covered < batches.size(); covered++) {
+            CompressedBatch batch = batches.get(covered);
+            int count = batch.header().recordCount();
+            IntBuffer blockSizes = measured.slice(firstBlock, batch.blocks().size());
+            long size = sum(blockSizes);
+            long cost = size + (long) count * InflatedBatches.RECORD_BYTES;
+            boolean takes = size >= (long) count * MIN_RECORD_BYTES && cost <= maxBytes;
+            if (takes && bytes + (long) records * InflatedBatches.RECORD_BYTES + cost > maxBytes) {
+                break;
+            } else if (takes) {
+                taken.add(new InflatedBatches.Place(batch.header(), bytes, records));
+                table.putInt(firstBlock).putInt(blockSizes.limit()).putInt(records).putInt(count);
+                table.putInt(bytes).putInt(bytes + (int) size);
+                records += count;
+            }
+            for (int block = 0; block < blockSizes.limit(); block++) {
+                places.putInt(takes ? bytes : GIVEN_UP);
+                bytes += takes ? blockSizes.get(block) : 0;
+            }
+            firstBlock += blockSizes.limit();
+        }
+        return taken.isEmpty()
+                ? InflatedBatches.none(covered)
+                : write(taken, places.flip(), table.flip(), bytes, records, covered);
+    }
+
+    /** Negative if a block could not be measured. */
+    private static long sum(IntBuffer blockSizes) {
+        long sum = 0;
+        for (int block = 0; block < blockSizes.limit(); block++) {
+            if (blockSizes.get(block) == GIVEN_UP) {
+                return GIVEN_UP;
+            }
+            sum += blockSizes.get(block);
+        }
+        return sum;
+    }
+
+    private InflatedBatches write(
+            List<InflatedBatches.Place> taken,
+            ByteBuffer places,
+            ByteBuffer table,
+            int bytes,
+            int records,
+            int covered) {
+        try (Scope result = new Scope()) {
+            DeviceSlab slab = result.own(new DeviceSlab(device, device.allocate(bytes)));
+            int recordBytes = records * InflatedBatches.RECORD_BYTES;
+            long found = scope.own(device.allocate((long) recordBytes + taken.size())).address();
+            long placesAt = device.upload(places, scope);
+            long tableAt = device.upload(table, scope);
+            device.launch(
+                    kernel,
+                    Kernel.warps(places.limit() / Integer.BYTES),
+                    input,
+                    blocks,
+                    sizes,
+                    placesAt,
+                    slab.address());
+            device.launch(
+                    FIND,
+                    Kernel.warps(taken.size()),
+                    slab.address(),
+                    sizes,
+                    tableAt,
+                    found,
+                    found + recordBytes);
+            device.sleepUntilDone();
+            ByteBuffer onHost =
+                    result.own(device.download(found, recordBytes + taken.size())).bytes();
+            List<InflatedBatches.Place> sound =
+                    IntStream.range(0, taken.size())
+                            .filter(batch -> onHost.get(recordBytes + batch) != 0)
+                            .mapToObj(taken::get)
+                            .toList();
+            return new InflatedBatches(
+                    covered, (long) bytes + recordBytes, sound, slab, onHost, result);
+        }
+    }
+}

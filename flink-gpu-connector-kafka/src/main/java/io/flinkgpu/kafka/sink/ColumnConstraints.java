@@ -1,0 +1,90 @@
+package io.flinkgpu.kafka.sink;
+
+import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.expr.TextExprs;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostColumn;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.List;
+import org.apache.flink.table.types.logical.LogicalTypeFamily;
+import org.apache.flink.table.types.logical.RowType;
+
+/** The constraints of Flink's {@code ConstraintEnforcer}, as tests of whole columns. */
+final class ColumnConstraints {
+    private final List<Integer> notNull = new ArrayList<>();
+
+    /** Each is TRUE for a row with a text of the wrong length. */
+    private final List<Expr> wrongLengths = new ArrayList<>();
+
+    private record ByteLength(int column, int length, boolean isFixed) {}
+
+    private final List<ByteLength> byteLengths = new ArrayList<>();
+
+    /** Whether there are constraints on nested fields, which only Flink checks. */
+    private boolean hasOthers;
+
+    /** Flink's classes of constraints are private, so this knows them by name. */
+    ColumnConstraints(RowType schema, List<Object> constraints) {
+        for (Object constraint : constraints) {
+            switch (constraint.getClass().getSimpleName()) {
+                case "NotNullConstraint" ->
+                        Arrays.stream(
+                                        PrivateFields.read(
+                                                constraint, "notNullFieldIndices", int[].class))
+                                .forEach(notNull::add);
+                case "CharLengthConstraint", "BinaryLengthConstraint" ->
+                        addLengths(schema, constraint);
+                default -> hasOthers = true;
+            }
+        }
+    }
+
+    private void addLengths(RowType schema, Object constraint) {
+        int[] columns = PrivateFields.read(constraint, "fieldIndices", int[].class);
+        int[] lengths = PrivateFields.read(constraint, "fieldLengths", int[].class);
+        BitSet fixed = PrivateFields.read(constraint, "fieldCouldPad", BitSet.class);
+        for (int index = 0; index < columns.length; index++) {
+            if (schema.getTypeAt(columns[index]).is(LogicalTypeFamily.BINARY_STRING)) {
+                byteLengths.add(new ByteLength(columns[index], lengths[index], fixed.get(index)));
+            } else {
+                wrongLengths.add(
+                        Exprs.compare(
+                                fixed.get(index) ? Op.NOT_EQUAL : Op.GREATER,
+                                TextExprs.length(Exprs.column(schema, columns[index])),
+                                Exprs.literal(lengths[index])));
+            }
+        }
+    }
+
+    private static boolean holds(ByteLength rule, HostColumn values) {
+        for (int row = 0; row < values.rows(); row++) {
+            int length = values.offset(row + 1) - values.offset(row);
+            if (!values.isNull(row)
+                    && (rule.isFixed() ? length != rule.length() : length > rule.length())) {
+                return false;
+            }
+        }
+        return true;
+    }
+
+    /** Whether Flink's enforcer is sure to leave every row of the table as it is. */
+    boolean holdFor(GpuTable table, Engine engine) {
+        if (hasOthers
+                || notNull.stream().anyMatch(column -> table.nullCount(column) > 0)
+                || !byteLengths.stream()
+                        .allMatch(rule -> holds(rule, engine.download(table, rule.column())))) {
+            return false;
+        } else if (wrongLengths.isEmpty()) {
+            return true;
+        }
+        try (GpuTable wrong = engine.filter(table, Exprs.balanced(Op.OR, wrongLengths))) {
+            return wrong.rowCount() == 0;
+        }
+    }
+}

@@ -1,0 +1,95 @@
+package io.flinkgpu.kafka.sink;
+
+import io.flinkgpu.core.Cancellation;
+import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.operators.runtime.RowCounts;
+import io.flinkgpu.operators.runtime.TableOutput;
+import java.util.List;
+import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
+import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
+import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
+import org.apache.flink.table.data.GenericRowData;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.runtime.operators.sink.constraint.ConstraintEnforcerExecutor;
+import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.types.RowKind;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Takes the place of Flink's {@code ConstraintEnforcer} where tables flow to a sink. A table passes
+ * whole if its columns show that every row keeps the NOT NULL and length constraints. Any other is
+ * turned into rows for Flink's own checks, which fail, drop, trim or pad as the job's options say.
+ */
+final class ConstraintOperator extends AbstractStreamOperator<Object>
+        implements OneInputStreamOperator<Object, Object> {
+    private static final long serialVersionUID = 1L;
+
+    private final JobOptions options;
+    private final RowType schema;
+    private final @Nullable ConstraintEnforcerExecutor enforcer;
+
+    private transient Engine engine;
+    private transient ColumnConstraints constraints;
+    private transient RowCounts counts;
+    private transient TableOutput tables;
+
+    /** Without an enforcer, everything passes. */
+    ConstraintOperator(
+            JobOptions options, RowType schema, @Nullable ConstraintEnforcerExecutor enforcer) {
+        this.options = options;
+        this.schema = schema;
+        this.enforcer = enforcer;
+    }
+
+    @Override
+    public void open() throws Exception {
+        super.open();
+        engine =
+                TaskRuntime.open(options, getContainingTask().getEnvironment(), getMetricGroup())
+                        .engine();
+        constraints =
+                new ColumnConstraints(
+                        schema,
+                        enforcer == null
+                                ? List.of()
+                                : List.of((Object[]) enforcer.getConstraints()));
+        counts = RowCounts.of(this);
+        tables = new TableOutput(this, counts, table -> output.collect(new StreamRecord<>(table)));
+    }
+
+    @Override
+    public void processElement(StreamRecord<Object> element) {
+        counts.received(element.getValue());
+        if (!(element.getValue() instanceof GpuTable table)) {
+            enforce((RowData) element.getValue());
+        } else if (constraints.holdFor(table, engine)) {
+            tables.emit(table);
+        } else {
+            enforceByRow(table.toHost());
+        }
+    }
+
+    private void enforceByRow(HostTable table) {
+        int width = schema.getFieldCount();
+        HostTable fields = HostTable.of(table.rowCount(), table.columns().subList(0, width));
+        for (int index = 0; index < table.rowCount(); index++) {
+            Cancellation.check();
+            GenericRowData row = fields.row(index);
+            if (table.columns().size() > width) {
+                row.setRowKind(RowKind.fromByteValue(table.column(width).data().get(index)));
+            }
+            enforce(row);
+        }
+    }
+
+    private void enforce(RowData row) {
+        RowData enforced = enforcer == null ? row : enforcer.enforce(row);
+        if (enforced != null) {
+            output.collect(new StreamRecord<>(enforced));
+        }
+    }
+}

@@ -1,0 +1,37 @@
+package io.flinkgpu.kafka.sink;
+
+import java.util.concurrent.ScheduledFuture;
+import org.apache.flink.api.common.operators.ProcessingTimeService;
+import org.jspecify.annotations.Nullable;
+
+/** Flushes a buffer once its oldest row has waited for a time. It runs on the task's thread. */
+final class FlushTimer {
+    private final ProcessingTimeService clock;
+    private final long delayMillis;
+    private final ProcessingTimeService.ProcessingTimeCallback flush;
+    private @Nullable ScheduledFuture<?> timer;
+
+    FlushTimer(
+            ProcessingTimeService clock,
+            long delayMillis,
+            ProcessingTimeService.ProcessingTimeCallback flush) {
+        this.clock = clock;
+        this.delayMillis = delayMillis;
+        this.flush = flush;
+    }
+
+    /** Notes that rows wait. */
+    void start() {
+        if (timer == null) {
+            timer = clock.registerTimer(clock.getCurrentProcessingTime() + delayMillis, flush);
+        }
+    }
+
+    /** Notes that none do. */
+    void stop() {
+        if (timer != null) {
+            timer.cancel(false);
+            timer = null;
+        }
+    }
+}

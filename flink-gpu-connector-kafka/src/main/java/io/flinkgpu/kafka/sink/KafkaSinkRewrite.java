@@ -1,0 +1,74 @@
+package io.flinkgpu.kafka.sink;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.PrivateFields;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Predicate;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.dag.Transformation;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.streaming.api.transformations.SinkTransformation;
+import org.apache.flink.table.types.logical.RowType;
+
+/** Moves the work of a {@code KafkaSink} that has been added to a job onto the GPU. */
+@Internal
+public final class KafkaSinkRewrite {
+    private static final String KEY = "keySerialization";
+    private static final String VALUE = "valueSerialization";
+    private static final String FORMATS =
+            "the GPU encodes only json, csv, binary avro and avro-confluent, and raw text or bytes,"
+                    + " without an INTERVAL or a MULTISET";
+
+    private KafkaSinkRewrite() {}
+
+    /**
+     * @param schema the columns of the sink's input
+     * @param keyColumns which of those each field of the key is
+     * @param isShared whether an operator has more than one consumer
+     * @return how the sink writes, as the end of a sentence for EXPLAIN
+     */
+    public static String apply(
+            SinkTransformation<?, ?> sink,
+            RowType schema,
+            List<Integer> keyColumns,
+            List<Integer> valueColumns,
+            Predicate<Transformation<?>> isShared,
+            JobOptions options) {
+        StockSink stock = new StockSink(sink.getSink());
+        MessagePart key = stock.part(KEY, keyColumns).orElse(null);
+        MessagePart value = stock.part(VALUE, valueColumns).orElseThrow();
+        // A key without a kernel is serialized on the host, and the direct produce does the rest.
+        if (value.writerFor(schema).isEmpty()) {
+            return "row by row, since " + FORMATS;
+        }
+        Optional<String> obstacle =
+                options.over(new Configuration()).get(GpuOptions.KAFKA_DIRECT_PRODUCE)
+                        ? stock.obstacle()
+                        : Optional.of(GpuOptions.KAFKA_DIRECT_PRODUCE.key() + " is false");
+        boolean getsTables =
+                new SinkInput(options, schema, isShared).passTables(sink.getInputs().get(0));
+        if (!getsTables && obstacle.isPresent()) {
+            return "row by row, since " + obstacle.get() + ", and its input comes as rows";
+        }
+        SinkSettings settings =
+                new SinkSettings(
+                        options,
+                        schema,
+                        stock.layout(schema),
+                        key == null ? null : stock.prepare(KEY, key, schema),
+                        stock.prepare(VALUE, value, schema),
+                        obstacle.isEmpty() ? stock.direct() : null,
+                        stock.buffering);
+        PrivateFields.write(sink, "sink", new TableSink<>(stock.kafkaSink, settings));
+        return obstacle.map(
+                        reason ->
+                                "on the GPU, but Kafka's producer takes each row, since " + reason)
+                .orElse(
+                        "on the GPU, with the direct produce"
+                                + (getsTables
+                                        ? ""
+                                        : ". Its input comes as rows, which it collects first"));
+    }
+}

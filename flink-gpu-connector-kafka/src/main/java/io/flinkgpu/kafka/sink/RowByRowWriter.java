@@ -1,0 +1,100 @@
+package io.flinkgpu.kafka.sink;
+
+import io.flinkgpu.core.Cancellation;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.RowView;
+import io.flinkgpu.kafka.format.EncodeKernel;
+import io.flinkgpu.kafka.produce.RecordLayout;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import org.apache.flink.api.connector.sink2.SinkWriter;
+import org.apache.flink.metrics.Counter;
+import org.apache.flink.table.data.RowData;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Gives a table's rows to Flink's own Kafka writer one by one. Their keys and values are still
+ * encoded on the GPU, where the engine has kernels and room.
+ */
+final class RowByRowWriter {
+    /** Neither of the record serializers reads a row's timestamp or the watermark. */
+    private static final SinkWriter.Context NO_TIME =
+            new SinkWriter.Context() {
+                @Override
+                public long currentWatermark() {
+                    return Long.MIN_VALUE;
+                }
+
+                @Override
+                public @Nullable Long timestamp() {
+                    return null;
+                }
+            };
+
+    private record Part(PreparedSerializer serializer, EncodeKernel kernel) {}
+
+    private final SinkWriter<RowData> stock;
+    private final RecordLayout layout;
+    private final Engine engine;
+    private final long maxBytes;
+    private final Counter encodedOnGpu;
+    private final List<Part> parts = new ArrayList<>();
+
+    RowByRowWriter(
+            SinkWriter<RowData> stock,
+            SinkSettings settings,
+            Engine engine,
+            long maxBytes,
+            Counter encodedOnGpu) {
+        this.stock = stock;
+        this.layout = settings.layout();
+        this.engine = engine;
+        this.maxBytes = maxBytes;
+        this.encodedOnGpu = encodedOnGpu;
+        for (PreparedSerializer serializer : Arrays.asList(settings.key(), settings.value())) {
+            if (serializer != null) {
+                engine.kernels()
+                        .flatMap(serializer::kernelOn)
+                        .ifPresent(kernel -> parts.add(new Part(serializer, kernel)));
+            }
+        }
+    }
+
+    /** Writes the first so many rows, which are at least one. */
+    void write(GpuTable table, int rows) throws IOException, InterruptedException {
+        try (Scope scope = new Scope()) {
+            List<TableMessages> messages =
+                    parts.stream()
+                            .map(
+                                    part ->
+                                            scope.own(
+                                                    new TableMessages(
+                                                            engine,
+                                                            part.kernel(),
+                                                            table,
+                                                            maxBytes)))
+                            .toList();
+            HostTable host = table.lend(scope);
+            RowView.Source source =
+                    scope.own(new RowView.Source(host.columns().subList(0, layout.width())));
+            for (int row = 0; row < rows; row++) {
+                Cancellation.check();
+                for (int part = 0; part < parts.size(); part++) {
+                    parts.get(part).serializer().offer(messages.get(part).get(row));
+                }
+                stock.write(new RowView(source, row, layout.kindOf(host, row)), NO_TIME);
+                boolean usedOffer = false;
+                for (Part part : parts) {
+                    usedOffer |= part.serializer().usedOffer();
+                    part.serializer().offer(null);
+                }
+                encodedOnGpu.inc(usedOffer ? 1 : 0);
+            }
+        }
+    }
+}

@@ -1,0 +1,140 @@
+package io.flinkgpu.kafka.sink;
+
+import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.kafka.produce.RecordLayout;
+import java.io.Serializable;
+import java.util.List;
+import java.util.Optional;
+import java.util.Properties;
+import java.util.Set;
+import org.apache.flink.api.common.serialization.SerializationSchema;
+import org.apache.flink.api.connector.sink2.Sink;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.types.logical.RowType;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Reads the settings of a {@code KafkaSink} that Flink or {@code GpuKafkaSink} has built. It knows
+ * the connector's classes by name, since those may come with the job and so from another class
+ * loader. Both kinds of record serializer have the same private fields.
+ */
+final class StockSink {
+    private static final String FIXED_PARTITIONER =
+            "org.apache.flink.streaming.connectors.kafka.partitioner.FlinkFixedPartitioner";
+
+    /** Without their first part, which a bundled connector changes. */
+    private static final String ROUND_ROBIN =
+            "org.apache.kafka.clients.producer.RoundRobinPartitioner";
+
+    private static final String PLAIN_SERIALIZER =
+            "org.apache.kafka.common.serialization.ByteArraySerializer";
+
+    /** The order of the connector's {@code WritableMetadata}. */
+    private static final int HEADERS = 1;
+
+    private static final int TIMESTAMP = 2;
+
+    /** The {@code KafkaSink} itself, without the wrapper that buffers upserts. */
+    final Sink<?> kafkaSink;
+
+    final SinkSettings.@Nullable Buffering buffering;
+
+    private final Object records;
+    private final Properties producer;
+
+    StockSink(Sink<?> sink) {
+        if (sink.getClass().getSimpleName().equals("ReducingUpsertSink")) {
+            Object mode = PrivateFields.read(sink, "bufferFlushMode", Object.class);
+            buffering =
+                    new SinkSettings.Buffering(
+                            PrivateFields.read(mode, "batchSize", Integer.class),
+                            PrivateFields.read(mode, "batchIntervalMs", Long.class));
+            kafkaSink = PrivateFields.read(sink, "wrappedSink", Sink.class);
+        } else {
+            buffering = null;
+            kafkaSink = sink;
+        }
+        records = PrivateFields.read(kafkaSink, "recordSerializer", Object.class);
+        producer = PrivateFields.read(kafkaSink, "kafkaProducerConfig", Properties.class);
+    }
+
+    /**
+     * @param field {@code keySerialization} or {@code valueSerialization}
+     */
+    @SuppressWarnings("unchecked") // The connector declares it so.
+    Optional<MessagePart> part(String field, List<Integer> columns) {
+        return PrivateFields.find(records, field, SerializationSchema.class)
+                .map(format -> new MessagePart((SerializationSchema<RowData>) format, columns));
+    }
+
+    /** Puts a {@link PreparedSerializer} in the place of a {@link #part}'s format. */
+    PreparedSerializer prepare(String field, MessagePart part, RowType schema) {
+        PreparedSerializer prepared = new PreparedSerializer(part, schema);
+        PrivateFields.write(records, field, prepared);
+        return prepared;
+    }
+
+    RecordLayout layout(RowType schema) {
+        // Only the record serializer of a table has metadata.
+        Optional<int[]> metadata =
+                records.getClass().getSimpleName().equals("RowRecords")
+                        ? Optional.empty()
+                        : PrivateFields.find(records, "metadataPositions", int[].class);
+        return new RecordLayout(
+                schema.getFieldCount(),
+                PrivateFields.read(records, "upsertMode", Boolean.class),
+                metadata.map(positions -> positions[TIMESTAMP]).orElse(RecordLayout.ABSENT),
+                metadata.map(positions -> positions[HEADERS]).orElse(RecordLayout.ABSENT));
+    }
+
+    /** Why the direct produce cannot do what this sink's settings ask for, if it cannot. */
+    Optional<String> obstacle() {
+        if (topic().isEmpty()) {
+            return Optional.of("each row names its topic");
+        } else if (partitioner()
+                        .filter(found -> !found.getClass().getName().equals(FIXED_PARTITIONER))
+                        .isPresent()
+                || namesOther("partitioner.class", ROUND_ROBIN)) {
+            return Optional.of("it has a partitioner of the job's");
+        } else if (!classNames("interceptor.classes").isEmpty()) {
+            return Optional.of("its producer has interceptors");
+        } else if (namesOther("key.serializer", PLAIN_SERIALIZER)
+                || namesOther("value.serializer", PLAIN_SERIALIZER)) {
+            return Optional.of("its producer has a serializer of the job's");
+        }
+        return Optional.empty();
+    }
+
+    /** Call only where there is no {@link #obstacle}. */
+    SinkSettings.Direct direct() {
+        return new SinkSettings.Direct(topic().orElseThrow(), partitioner().orElse(null));
+    }
+
+    private Optional<String> topic() {
+        return PrivateFields.find(records, "topics", Set.class)
+                .filter(topics -> topics.size() == 1)
+                .map(topics -> (String) topics.iterator().next());
+    }
+
+    private Optional<Serializable> partitioner() {
+        return PrivateFields.find(records, "partitioner", Serializable.class);
+    }
+
+    private boolean namesOther(String property, String stockClass) {
+        return classNames(property).stream().anyMatch(name -> !name.endsWith(stockClass));
+    }
+
+    /** A property may be a name, a class or a list of them. */
+    private List<String> classNames(String property) {
+        Object value = producer.getOrDefault(property, List.of());
+        return (value instanceof List<?> list ? list : List.of(value))
+                .stream()
+                        .map(
+                                each ->
+                                        each instanceof Class<?> type
+                                                ? type.getName()
+                                                : each.toString().strip())
+                        .filter(name -> !name.isEmpty())
+                        .toList();
+    }
+}

@@ -1,0 +1,244 @@
+package io.flinkgpu.kafka.writer;
+
+import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.kernel.Codec;
+import io.flinkgpu.kafka.produce.BatchProducer;
+import io.flinkgpu.kafka.produce.FramedBatch;
+import io.flinkgpu.kafka.produce.Routing;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.channels.Channels;
+import java.nio.channels.WritableByteChannel;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.Properties;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.connector.kafka.sink.KafkaPartitioner;
+import org.apache.flink.connector.kafka.sink.KafkaRecordSerializationSchema;
+import org.apache.flink.connector.kafka.sink.internal.FlinkKafkaInternalProducer;
+import org.apache.kafka.clients.producer.Callback;
+import org.apache.kafka.clients.producer.ProducerConfig;
+import org.apache.kafka.common.KafkaException;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.compress.Compression;
+import org.apache.kafka.common.errors.RecordTooLargeException;
+import org.apache.kafka.common.record.CompressionType;
+import org.apache.kafka.common.record.RecordBatch;
+import org.apache.kafka.common.utils.ByteBufferOutputStream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Hands ready-made batches to the current producer of one of Flink's {@code KafkaWriter}s. Errors
+ * go to that writer's callback, so they fail the task and the checkpoint as a record's do.
+ *
+ * <p>The batches are larger than the producer's {@code batch.size}, and may be too large for the
+ * topic. Kafka then splits a batch and sends it again, but a later batch could overtake it. So a
+ * batch that is larger than any which the broker has taken is sent alone, and a refusal makes later
+ * batches smaller.
+ */
+@Internal
+public final class DirectProducer implements BatchProducer {
+    /** Half of what a topic takes by default. */
+    private static final int USUAL_BATCH_BYTES = 512 << 10;
+
+    /** What Kafka's producer adds to a record's size for its checks, and a codec's framing. */
+    private static final int OVERHEAD_BYTES = 256;
+
+    private final ProducerInternals internals = new ProducerInternals();
+    private final Object writer;
+    private final String topic;
+    private final Callback delivery;
+    private final ProducerConfig config;
+    private final Compression compression;
+    private final PartitionChoice partitions;
+    private final TopicLimit limit;
+    private final int configuredBatchBytes;
+
+    /** The sender's thread lowers it. */
+    private volatile int batchBytes;
+
+    private volatile boolean refused;
+
+    /** The largest batch that the broker has taken, or is trusted to take. */
+    private int acceptedBytes;
+
+    /**
+     * @param writer one of Flink's {@code KafkaWriter}s, initialized
+     * @param fixedPartitioner the sink's {@code FlinkFixedPartitioner}, if it has one
+     * @throws ReflectiveOperationException if kafka-clients or the connector is of another release
+     */
+    public DirectProducer(
+            Object writer, String topic, boolean hasKey, @Nullable Object fixedPartitioner)
+            throws ReflectiveOperationException {
+        this.writer = writer;
+        this.topic = topic;
+        this.delivery = PrivateFields.read(writer, "deliveryCallback", Callback.class);
+        this.config = internals.configOf(producer());
+        this.compression = internals.compressionOf(producer());
+        this.partitions =
+                new PartitionChoice(
+                        topic,
+                        config,
+                        hasKey,
+                        (KafkaPartitioner<?>) fixedPartitioner,
+                        PrivateFields.read(
+                                writer,
+                                "kafkaSinkContext",
+                                KafkaRecordSerializationSchema.KafkaSinkContext.class));
+        this.limit =
+                new TopicLimit(
+                        topic, PrivateFields.read(writer, "kafkaProducerConfig", Properties.class));
+        this.configuredBatchBytes = config.getInt(ProducerConfig.BATCH_SIZE_CONFIG);
+        this.acceptedBytes = configuredBatchBytes;
+        // Without answers, a batch that is too large for the topic would be lost in silence.
+        boolean answered = !config.getString(ProducerConfig.ACKS_CONFIG).equals("0");
+        this.batchBytes =
+                answered
+                        ? Math.max(USUAL_BATCH_BYTES, configuredBatchBytes)
+                        : configuredBatchBytes - OVERHEAD_BYTES;
+    }
+
+    /** An exactly-once writer has another for each checkpoint. */
+    private FlinkKafkaInternalProducer<?, ?> producer() {
+        return PrivateFields.read(writer, "currentProducer", FlinkKafkaInternalProducer.class);
+    }
+
+    /** The device has one level for each codec, so Kafka's own compresses where a level is set. */
+    @Override
+    public Optional<Codec> codec() {
+        if (config.originals().containsKey("compression." + compression.type().name + ".level")) {
+            return Optional.empty();
+        }
+        return switch (compression.type()) {
+            case NONE -> Optional.empty();
+            case GZIP -> Optional.of(Codec.GZIP);
+            case SNAPPY -> Optional.of(Codec.SNAPPY);
+            case LZ4 -> Optional.of(Codec.LZ4);
+            case ZSTD -> Optional.of(Codec.ZSTD);
+        };
+    }
+
+    @Override
+    public int batchBytes() {
+        return Math.min(batchBytes, maxRecordBytes());
+    }
+
+    /** With room for bytes that compression makes larger. */
+    @Override
+    public int maxRecordBytes() {
+        long most =
+                Math.min(
+                        config.getInt(ProducerConfig.MAX_REQUEST_SIZE_CONFIG),
+                        config.getLong(ProducerConfig.BUFFER_MEMORY_CONFIG));
+        return (int) (most - most / 16 - OVERHEAD_BYTES);
+    }
+
+    @Override
+    public Routing route(int rows) {
+        return partitions.route(producer().partitionsFor(topic), rows);
+    }
+
+    @Override
+    public void send(FramedBatch framed) throws IOException, InterruptedException {
+        FramedBatch batch =
+                codec().isEmpty() && compression.type() != CompressionType.NONE
+                        ? compress(framed)
+                        : framed;
+        TopicPartition partition =
+                new TopicPartition(
+                        topic,
+                        batch.partition() == FramedBatch.ANY_PARTITION
+                                ? partitions.next()
+                                : batch.partition());
+        refused = false;
+        try {
+            internals.enqueue(
+                    producer(),
+                    partition,
+                    batch,
+                    config.getLong(ProducerConfig.MAX_BLOCK_MS_CONFIG),
+                    new Outcome(partition, batch.recordBytes()));
+        } catch (ReflectiveOperationException | KafkaException e) {
+            throw new IOException(
+                    "Cannot write to " + describe(partition) + ": " + e.getMessage(), e);
+        }
+        int size = ReadyBatch.sizeOf(batch);
+        if (size > acceptedBytes) {
+            flush();
+            acceptedBytes = refused ? acceptedBytes : size;
+        }
+    }
+
+    private FramedBatch compress(FramedBatch batch) throws IOException {
+        ByteBufferOutputStream compressed = new ByteBufferOutputStream(batch.recordBytes() / 2);
+        try (WritableByteChannel out =
+                Channels.newChannel(
+                        compression.wrapForOutput(compressed, RecordBatch.MAGIC_VALUE_V2))) {
+            for (ByteBuffer piece : batch.pieces()) {
+                out.write(piece.duplicate());
+            }
+        }
+        return new FramedBatch(
+                batch.partition(),
+                batch.records(),
+                batch.baseTimestamp(),
+                batch.maxTimestamp(),
+                batch.recordBytes(),
+                List.of(compressed.buffer().flip()));
+    }
+
+    private static String describe(TopicPartition partition) {
+        return "topic " + partition.topic() + ", partition " + partition.partition();
+    }
+
+    /**
+     * Before Kafka 4.2, the producer's flush does not wait for the parts of a batch that it splits.
+     */
+    @Override
+    public void flush() {
+        do {
+            producer().flush();
+        } while (internals.hasUnansweredBatches(producer()));
+    }
+
+    private final class Outcome implements ProducerInternals.Outcome {
+        private final TopicPartition partition;
+        private final int batchRecordBytes;
+
+        Outcome(TopicPartition partition, int batchRecordBytes) {
+            this.partition = partition;
+            this.batchRecordBytes = batchRecordBytes;
+        }
+
+        @Override
+        public void splitting() {
+            refused = true;
+            batchBytes = Math.max(configuredBatchBytes - OVERHEAD_BYTES, batchRecordBytes / 2);
+        }
+
+        @Override
+        public Callback callback(int recordBytes) {
+            return (metadata, failure) -> {
+                if (failure != null) {
+                    refused = true;
+                }
+                delivery.onCompletion(
+                        metadata, failure == null ? null : explain(failure, recordBytes));
+            };
+        }
+
+        private Exception explain(Exception failure, int recordBytes) {
+            return failure instanceof RecordTooLargeException
+                    ? new RecordTooLargeException(
+                            String.format(
+                                    Locale.ROOT,
+                                    "A row of %,d bytes before compression is too large for %s. %s",
+                                    recordBytes,
+                                    describe(partition),
+                                    limit.describe()),
+                            failure)
+                    : failure;
+        }
+    }
+}

@@ -1,0 +1,43 @@
+package io.flinkgpu.operators.runtime;
+
+import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import java.util.List;
+import java.util.function.Consumer;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
+
+/**
+ * Emits tables to a sink that takes them whole. Within a chain it lends each table as it is. Into a
+ * channel it sends slices, since Flink writes a large record to a file on the receiving side.
+ */
+@Internal
+public final class TableOutput {
+    private static final long SLICE_BYTES = 4 << 20;
+
+    private final boolean chained;
+    private final RowCounts counts;
+    private final Consumer<GpuTable> output;
+
+    public TableOutput(
+            AbstractStreamOperator<?> operator, RowCounts counts, Consumer<GpuTable> output) {
+        this.chained =
+                operator.getOperatorConfig()
+                        .getOperatorNonChainedOutputs(operator.getUserCodeClassloader())
+                        .isEmpty();
+        this.counts = counts;
+        this.output = output;
+    }
+
+    public void emit(GpuTable table) {
+        if (table.rowCount() == 0) {
+            return;
+        }
+        try (Scope scope = new Scope()) {
+            for (GpuTable part : chained ? List.of(table) : table.lend(scope).split(SLICE_BYTES)) {
+                output.accept(part);
+                counts.emitted(part);
+            }
+        }
+    }
+}
