@@ -1,5 +1,7 @@
 package io.flinkgpu.operators.runtime;
 
+import static java.util.Objects.requireNonNull;
+
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.TaskRuntime;
 import io.flinkgpu.core.engine.Engine;
@@ -36,8 +38,8 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
     private transient ObjectReaders.Reader reader;
     private transient RowCounts counts;
     private transient StageClock stages;
-    private transient Engine engine;
-    private transient TableOutput tables;
+    private transient @Nullable Engine engine;
+    private transient @Nullable TableOutput tables;
 
     /** Null while it emits rows. */
     private @Nullable JobOptions keepingTables;
@@ -86,7 +88,7 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
         counts.received(element.getValue());
         try (Resource stage = stages.enter(Stage.WRITE);
                 Scope scope = new Scope()) {
-            if (keepingTables != null) {
+            if (tables != null) {
                 tables.emit(withoutTime(element.getValue(), scope));
             } else {
                 emit(element.getValue().lend(scope), scope);
@@ -100,7 +102,7 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
                         .filter(column -> column != schema.getFieldCount())
                         .mapToObj(List::of)
                         .toList();
-        return timed ? scope.own(engine.select(table, kept)) : table;
+        return timed ? scope.own(requireNonNull(engine).select(table, kept)) : table;
     }
 
     @SuppressWarnings("unchecked") // The caller of keepTables has changed the output type.
