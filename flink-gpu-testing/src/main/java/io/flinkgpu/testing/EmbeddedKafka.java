@@ -7,6 +7,7 @@ import static org.apache.flink.util.Preconditions.checkState;
 import io.flinkgpu.testing.internal.Await;
 import io.flinkgpu.testing.internal.BrokerProcess;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -66,6 +67,13 @@ public final class EmbeddedKafka implements AutoCloseable {
     public static EmbeddedKafka start(Map<String, String> settings)
             throws IOException, InterruptedException {
         return new EmbeddedKafka(BrokerProcess.alone(settings));
+    }
+
+    /** The same with its log in a new folder within this one, which is deleted when it stops. */
+    @Internal
+    public static EmbeddedKafka start(Map<String, String> settings, Path parent)
+            throws IOException, InterruptedException {
+        return new EmbeddedKafka(BrokerProcess.alone(settings, parent));
     }
 
     /** One broker for all the tests of a process. Nobody closes it. */
@@ -186,7 +194,8 @@ public final class EmbeddedKafka implements AutoCloseable {
     }
 
     /** A commit returns to its producer before the partitions know of it. */
-    private void awaitCommits() {
+    @Internal
+    public void awaitCommits() {
         ListTransactionsOptions committing =
                 new ListTransactionsOptions()
                         .filterStates(List.of(TransactionState.PREPARE_COMMIT));

@@ -1,8 +1,11 @@
 package io.flinkgpu.testing.internal;
 
+import java.io.File;
+import java.io.IOException;
 import kafka.Kafka;
 import kafka.tools.StorageTool;
 import org.apache.kafka.common.Uuid;
+import org.apache.kafka.common.utils.Utils;
 
 /** The child process of {@link BrokerProcess}: formats the storage, and then serves it. */
 final class BrokerMain {
@@ -18,7 +21,12 @@ final class BrokerMain {
                 .ifPresent(
                         parent -> {
                             var unused =
-                                    parent.onExit().thenRun(() -> Runtime.getRuntime().halt(1));
+                                    parent.onExit()
+                                            .thenRun(
+                                                    () ->
+                                                            deleteAndHalt(
+                                                                    new File(arguments[0])
+                                                                            .getParentFile()));
                         });
         String[] format = {
             "format", "--cluster-id=" + CLUSTER, "--ignore-formatted", "--config", arguments[0]
@@ -28,5 +36,16 @@ final class BrokerMain {
             System.exit(status);
         }
         Kafka.main(arguments);
+    }
+
+    /** The broker's folder may lie in memory, where it would stay until the machine restarts. */
+    private static void deleteAndHalt(File folder) {
+        try {
+            Utils.delete(folder);
+        } catch (IOException e) {
+            System.err.println("Could not delete " + folder + ": " + e);
+        } finally {
+            Runtime.getRuntime().halt(1);
+        }
     }
 }

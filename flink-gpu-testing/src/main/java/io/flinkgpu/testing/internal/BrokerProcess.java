@@ -44,8 +44,14 @@ public final class BrokerProcess implements AutoCloseable {
     /** Starts a cluster of one, and waits for that. */
     public static BrokerProcess alone(Map<String, String> overrides)
             throws IOException, InterruptedException {
+        return alone(overrides, temporaryFolder());
+    }
+
+    /** The same with its folder within this one. */
+    public static BrokerProcess alone(Map<String, String> overrides, Path parent)
+            throws IOException, InterruptedException {
         List<Integer> ports = freePorts(2);
-        BrokerProcess broker = new BrokerProcess(ports.get(0), ports.get(1), overrides);
+        BrokerProcess broker = new BrokerProcess(ports.get(0), ports.get(1), overrides, parent);
         try {
             broker.awaitStart();
         } catch (IOException | InterruptedException e) {
@@ -56,9 +62,14 @@ public final class BrokerProcess implements AutoCloseable {
     }
 
     BrokerProcess(int port, int controllerPort, Map<String, String> overrides) throws IOException {
+        this(port, controllerPort, overrides, temporaryFolder());
+    }
+
+    private BrokerProcess(int port, int controllerPort, Map<String, String> overrides, Path parent)
+            throws IOException {
         this.port = port;
         String classpath = classpath();
-        folder = Files.createTempDirectory("flink-gpu-kafka");
+        folder = Files.createTempDirectory(parent, "flink-gpu-kafka").toAbsolutePath();
         Properties settings = settings(controllerPort);
         settings.putAll(overrides);
         Path file = folder.resolve("server.properties");
@@ -74,6 +85,10 @@ public final class BrokerProcess implements AutoCloseable {
                         .redirectOutput(ProcessBuilder.Redirect.appendTo(log().toFile()));
         process = launch.start();
         Runtime.getRuntime().addShutdownHook(shutdownHook);
+    }
+
+    private static Path temporaryFolder() {
+        return Path.of(System.getProperty("java.io.tmpdir"));
     }
 
     /** The program that runs this process. */
