@@ -104,15 +104,28 @@ class BenchTest {
     }
 
     @Test
-    void anExactlyOnceRunCommitsInsertsAndUpdates() throws IOException {
-        assertThat(
-                        succeeding(
-                                "--queries tumble,q17 --exactly-once --state-budget 8k:16k --events"
-                                        + " 2000 --parallelism 1"))
+    void anExactlyOnceRunComparesCommittedInsertsAndUpdates(@TempDir Path log) throws IOException {
+        List<Run> runs =
+                succeeding(
+                        "--queries tumble,q19 --exactly-once --state-budget 8k:16k --events 2000"
+                                + " --parallelism 1 --producer-batch-size 16k --broker-folder "
+                                + log);
+
+        assertThat(runs)
                 .hasSize(4)
-                .allMatch(run -> run.checkpoints() > 0 && run.data().compression().equals("lz4"))
-                .extracting(run -> run.setup().stateBudget())
-                .containsOnly("rocksdb", "8k:16k");
+                .allMatch(run -> run.checkpoints() > 0 && run.traffic().rowsWritten() > 0)
+                .extracting(
+                        run -> run.setup().stateBudget(),
+                        run -> run.data().compression(),
+                        run -> run.data().producerBatchBytes())
+                .containsOnly(tuple("rocksdb", "lz4", 16 << 10), tuple("8k:16k", "lz4", 16 << 10));
+        assertThat(out.toString())
+                .containsPattern("writing alone: [1-9][0-9,]+ rows")
+                .containsPattern("q19: the same [1-9]")
+                .contains(
+                        "Committed results are compared", "producer batches of 16 KiB", "Too short")
+                .doesNotContain("not produced directly");
+        assertThat(log).isEmptyDirectory();
     }
 
     @Test
@@ -142,6 +155,9 @@ class BenchTest {
                 "--queries absent.sql | absent.sql",
                 "--batch-size big | --batch-size takes sizes",
                 "--batch-size 1g | gpu.batch.max-bytes must be",
+                "--producer-batch-size 16k,2m | --producer-batch-size must be from 1k to 900k",
+                "--broker-folder absent | cannot keep its log in absent",
+                "--exactly-once --events 9000000000000 | Lower --events, or give another folder",
                 "--state-budget 1g | --state-budget takes memory, or two sizes",
                 "--parallelism 2,0 | --parallelism must be positive",
                 "nexmark --format json,xml | --format must be",

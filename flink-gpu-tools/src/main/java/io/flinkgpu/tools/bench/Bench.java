@@ -30,8 +30,8 @@ public final class Bench extends GridBench {
     @CommandLine.Command(
             name = "nexmark",
             description =
-                    "The same for Nexmark's SQL queries. Of them, growth takes q17, q18 and q20,"
-                            + " and disk q20.")
+                    "The same for Nexmark's SQL queries, with --exactly-once all but q10. Of them,"
+                            + " growth takes q17, q18 and q20, and disk q20.")
     static final class Nexmark extends GridBench {
         @Override
         List<String> defaultQueries(Part part) {

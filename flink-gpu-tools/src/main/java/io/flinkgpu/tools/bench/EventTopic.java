@@ -1,34 +1,30 @@
 package io.flinkgpu.tools.bench;
 
 import io.flinkgpu.testing.EmbeddedKafka;
-import java.io.IOException;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.Callable;
-import java.util.concurrent.ExecutionException;
-import java.util.concurrent.ExecutorService;
-import java.util.concurrent.Executors;
-import java.util.concurrent.Future;
-import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.LongFunction;
 import java.util.function.Supplier;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
-import org.apache.flink.util.function.FunctionWithException;
-import org.apache.kafka.clients.producer.Callback;
-import org.apache.kafka.clients.producer.KafkaProducer;
-import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.TopicPartition;
-import org.jspecify.annotations.Nullable;
 
 /**
  * A topic of events, dealt out to the partitions in turn.
  *
  * @param bytes the size of all its messages, before any compression
+ * @param batchBytes the mean size of its record batches, after compression
  */
 record EventTopic(
-        String servers, String name, String format, int partitions, long events, long bytes) {
+        String servers,
+        String name,
+        String format,
+        int partitions,
+        long events,
+        long bytes,
+        long batchBytes) {
     /** Both sides tune their consumers alike. */
     static final Map<String, String> CONSUMER =
             Map.of(
@@ -39,90 +35,54 @@ record EventTopic(
                     "max.poll.records",
                     "10000");
 
-    /** Loads the events with a thread, and a generator, for each partition. */
+    /** Loads the events with a producer, and a generator, for each partition. */
     static EventTopic load(
             EmbeddedKafka kafka,
             Supplier<LongFunction<String>> generators,
             int partitions,
             long events,
             EventEncoding encoding)
-            throws InterruptedException, ExecutionException {
+            throws Exception {
         String name = kafka.newTopic(partitions);
-        Map<String, Object> settings =
-                Map.of(
-                        "batch.size",
-                        512 << 10,
-                        "linger.ms",
-                        50,
-                        "send.buffer.bytes",
-                        -1,
-                        "compression.type",
-                        encoding.compression());
-        ExecutorService threads = Executors.newFixedThreadPool(partitions);
-        try {
-            List<Callable<Long>> loaders =
-                    IntStream.range(0, partitions)
-                            .<Callable<Long>>mapToObj(
-                                    partition ->
-                                            () -> {
-                                                try (KafkaProducer<byte[], byte[]> producer =
-                                                        kafka.producer(settings)) {
-                                                    return loadPartition(
-                                                            producer,
-                                                            generators.get(),
-                                                            encoding.newEncoder(),
-                                                            name,
-                                                            partition,
-                                                            partitions,
-                                                            events);
-                                                }
-                                            })
-                            .toList();
-            long bytes = 0;
-            for (Future<Long> loader : threads.invokeAll(loaders)) {
-                bytes += loader.get();
-            }
-            return new EventTopic(
-                    kafka.bootstrapServers(), name, encoding.format(), partitions, events, bytes);
-        } finally {
-            threads.shutdownNow();
+        List<PartitionLoader> loaders = new ArrayList<>();
+        for (int partition = 0; partition < partitions; partition++) {
+            loaders.add(
+                    new PartitionLoader(
+                            kafka,
+                            new TopicPartition(name, partition),
+                            partitions,
+                            events,
+                            generators.get(),
+                            encoding));
         }
+        List<PartitionLoader.Loaded> loaded = Threads.callAll(loaders);
+        return new EventTopic(
+                kafka.bootstrapServers(),
+                name,
+                encoding.format(),
+                partitions,
+                events,
+                loaded.stream().mapToLong(PartitionLoader.Loaded::bytes).sum(),
+                Math.round(
+                        loaded.stream()
+                                .mapToDouble(PartitionLoader.Loaded::batchBytes)
+                                .filter(Double::isFinite)
+                                .average()
+                                .orElse(0)));
     }
 
-    private static long loadPartition(
-            KafkaProducer<byte[], byte[]> producer,
-            LongFunction<String> generator,
-            FunctionWithException<String, byte[], IOException> encoder,
-            String topic,
-            int partition,
-            int partitions,
-            long events)
-            throws IOException {
-
-        AtomicReference<@Nullable Exception> failure = new AtomicReference<>();
-        Callback noteFailure =
-                (metadata, e) -> {
-                    if (e != null) {
-                        failure.set(e);
-                    }
-                };
-        long bytes = 0;
-        for (long number = partition;
-                number < events && failure.get() == null;
-                number += partitions) {
-            byte[] message = encoder.apply(generator.apply(number));
-            var unused =
-                    producer.send(
-                            new ProducerRecord<>(topic, partition, null, message), noteFailure);
-            bytes += message.length;
-        }
-        producer.flush();
-        if (failure.get() != null) {
-            throw new IOException(
-                    "The broker did not take the events. Is there room in java.io.tmpdir?",
-                    failure.get());
-        }
-        return bytes;
+    /** The same topic, as if it ended after at most so many events. */
+    EventTopic first(long count) {
+        return count >= events
+                ? this
+                : new EventTopic(
+                        servers,
+                        name,
+                        format,
+                        partitions,
+                        count,
+                        bytes / events * count,
+                        batchBytes);
     }
 
     /** The options of a Kafka table over this topic. */

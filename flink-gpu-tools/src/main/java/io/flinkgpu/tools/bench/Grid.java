@@ -73,8 +73,19 @@ final class Grid {
     List<String> compressions = new ArrayList<>();
 
     @CommandLine.Option(
+            names = "--producer-batch-size",
+            paramLabel = "SIZE",
+            split = ",",
+            description =
+                    "The batch.size of the producers that write the topic, such as 16k. By default"
+                            + " 512k, or 128k with --rate.")
+    List<String> producerBatchSizes = new ArrayList<>();
+
+    @CommandLine.Option(
             names = "--exactly-once",
-            description = "Writes to an exactly-once Kafka sink, with a checkpoint each second.")
+            description =
+                    "Measures end to end: writes to Kafka exactly once in lz4, with a checkpoint"
+                            + " each second, and compares the committed results.")
     boolean exactlyOnce;
 
     @CommandLine.Option(
@@ -115,10 +126,31 @@ final class Grid {
                                 .anyMatch(codec -> codec.name.equals(compression)),
                         "--compression must be none, gzip, snappy, lz4 or zstd, but is %s.",
                         compression);
-                encodings.add(new EventEncoding(format, compression, events.columns()));
+                for (int batchBytes : producerBatchBytes()) {
+                    encodings.add(
+                            new EventEncoding(format, compression, batchBytes, events.columns()));
+                }
             }
         }
         return encodings;
+    }
+
+    private List<Integer> producerBatchBytes() {
+        List<Integer> sizes = new ArrayList<>();
+        for (String text : producerBatchSizes) {
+            long bytes = size("--producer-batch-size", text).getBytes();
+            // The broker takes 1 MiB, and a producer only estimates a batch's compressed size.
+            checkArgument(
+                    bytes >= 1 << 10 && bytes <= 900 << 10,
+                    "--producer-batch-size must be from 1k to 900k, but is %s.",
+                    text);
+            sizes.add((int) bytes);
+        }
+        return or(
+                sizes,
+                rates.isEmpty()
+                        ? EventEncoding.DEFAULT_BATCH_BYTES
+                        : SteadyLoad.DEFAULT_BATCH_BYTES);
     }
 
     /**
@@ -181,7 +213,7 @@ final class Grid {
     /** What a job has unless the command's {@code -D} says otherwise. */
     static Configuration defaults(Run.Setup setup) {
         Configuration config = new Configuration();
-        boolean commits = setup.sink().equals(Run.Setup.EXACTLY_ONCE);
+        boolean commits = setup.isExactlyOnce();
         if (!setup.sink().equals(Run.Setup.OWN_SINK)) {
             config.set(
                     CheckpointingOptions.CHECKPOINTING_INTERVAL,

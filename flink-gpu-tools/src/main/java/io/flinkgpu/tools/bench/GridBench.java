@@ -1,5 +1,6 @@
 package io.flinkgpu.tools.bench;
 
+import static java.util.Objects.requireNonNullElse;
 import static org.apache.flink.util.Preconditions.checkArgument;
 import static org.apache.flink.util.Preconditions.checkState;
 
@@ -12,6 +13,7 @@ import io.flinkgpu.tools.bench.results.Run;
 import io.flinkgpu.tools.bench.results.RunStore;
 import io.flinkgpu.tools.bench.results.Summary;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Collection;
@@ -19,9 +21,11 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.Callable;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 
 /**
@@ -82,7 +86,8 @@ abstract class GridBench implements Callable<Integer> {
             paramLabel = "QUERY=N",
             split = ",",
             description =
-                    "Has flink-gpu read only so many events for a query, except in the part disk.")
+                    "Has flink-gpu read so many events to their end for a query, except in the part"
+                            + " disk.")
     Map<String, Long> eventsOf = new HashMap<>();
 
     @CommandLine.Option(
@@ -100,6 +105,14 @@ abstract class GridBench implements Callable<Integer> {
             description = "How long a --rate is measured. By default 20.")
     int seconds = 20;
 
+    @CommandLine.Option(
+            names = "--broker-folder",
+            paramLabel = "FOLDER",
+            description =
+                    "Where the broker keeps its log while it runs. By default java.io.tmpdir, or"
+                            + " /dev/shm with --exactly-once.")
+    @Nullable Path brokerFolder;
+
     /** The names of those that a part runs without {@code --queries}. */
     abstract List<String> defaultQueries(Part part);
 
@@ -115,7 +128,7 @@ abstract class GridBench implements Callable<Integer> {
                         + " numbers.");
         List<Engine> engines =
                 grid.settings().stream().map(Settings::startEngine).distinct().toList();
-        Workload.Size size = workload.sizeFor(engines);
+        Workload.Size size = workload.sizeFor(engines, grid.exactlyOnce);
         Map<Events, List<Series.Match>> matches =
                 matches(engines, size).stream()
                         .collect(
@@ -123,6 +136,9 @@ abstract class GridBench implements Callable<Integer> {
                                         match -> match.query().events(),
                                         LinkedHashMap::new,
                                         Collectors.toList()));
+        long compared = Math.min(comparedEvents, size.prefix());
+        BrokerFolder folder =
+                brokerFolder(matches.keySet(), compared + (grid.rates.isEmpty() ? size.all() : 0));
         Progress progress =
                 new Progress(
                         command.commandLine().getErr(),
@@ -140,15 +156,16 @@ abstract class GridBench implements Callable<Integer> {
             Series series =
                     new Series(
                             new Series.Method(
+                                    engines,
                                     size.all(),
-                                    Math.min(comparedEvents, size.prefix()),
+                                    compared,
                                     workload.runs,
                                     Duration.ofSeconds(seconds)),
                             store,
                             report,
                             progress);
             try {
-                run(series, matches, engines.get(0));
+                run(series, matches, folder);
             } finally {
                 // Also after a failure, for the runs before it.
                 progress.clear();
@@ -170,13 +187,33 @@ abstract class GridBench implements Callable<Integer> {
         return 0;
     }
 
-    private void run(Series series, Map<Events, List<Series.Match>> matches, Engine engine)
+    /** Throws unless it has room for so many events of each data set, one at a time. */
+    private BrokerFolder brokerFolder(Set<Events> dataSets, long count) throws Exception {
+        BrokerFolder folder =
+                BrokerFolder.of(
+                        requireNonNullElse(
+                                brokerFolder,
+                                grid.exactlyOnce
+                                        ? BrokerFolder.IN_MEMORY
+                                        : BrokerFolder.TEMPORARY));
+        for (Events events : dataSets) {
+            for (EventEncoding encoding : grid.encodings(events)) {
+                // The results of q0 take 60% of the room of its input.
+                folder.checkRoomFor(
+                        count * encoding.storedBytes(events) * (grid.exactlyOnce ? 1.6 : 1));
+            }
+        }
+        return folder;
+    }
+
+    private void run(Series series, Map<Events, List<Series.Match>> matches, BrokerFolder folder)
             throws Exception {
         for (Map.Entry<Events, List<Series.Match>> each : matches.entrySet()) {
             for (EventEncoding encoding : grid.encodings(each.getKey())) {
-                // A broker for each, since the disk may hold only one topic.
-                try (Rig rig = new Rig(grid.slots(), grid.settings().get(0).configuration())) {
-                    series.run(rig, each.getKey(), encoding, each.getValue(), engine);
+                // A broker for each, since its folder may hold only one topic.
+                try (Rig rig =
+                        new Rig(grid.slots(), grid.settings().get(0).configuration(), folder)) {
+                    series.run(rig, each.getKey(), encoding, each.getValue());
                 }
             }
         }
@@ -186,16 +223,24 @@ abstract class GridBench implements Callable<Integer> {
         if (!parts.contains(part) && !(parts.isEmpty() && part == Part.SPEED)) {
             return List.of();
         } else if (queries.isEmpty()) {
-            return grid.rates.isEmpty()
-                    ? Queries.named(defaultQueries(part))
-                    : List.of(NexmarkQuery.Q0);
+            return grid.rates.isEmpty() ? named(defaultQueries(part)) : List.of(NexmarkQuery.Q0);
         }
-        List<Query> chosen = new ArrayList<>(Queries.named(queries));
+        List<Query> chosen = new ArrayList<>(named(queries));
         // Beside other parts, one that has a choice of its own keeps to that.
         if (parts.size() > 1 && !defaultQueries(part).equals(defaultQueries(Part.SPEED))) {
             chosen.retainAll(Queries.named(defaultQueries(part)));
         }
         return chosen;
+    }
+
+    /** The point of q10 is its files, so it writes to Kafka only if it is named. */
+    private List<Query> named(List<String> names) throws IOException {
+        boolean withQ10 =
+                !grid.exactlyOnce
+                        || names.stream().anyMatch(name -> name.strip().equalsIgnoreCase("q10"));
+        return Queries.named(names).stream()
+                .filter(query -> withQ10 || !query.equals(NexmarkQuery.Q10))
+                .toList();
     }
 
     private List<Series.Match> matches(List<Engine> engines, Workload.Size size)
@@ -206,15 +251,7 @@ abstract class GridBench implements Callable<Integer> {
         List<Series.Match> matches = new ArrayList<>();
         for (Query query : Stream.concat(timed.stream(), growing.stream()).distinct().toList()) {
             long prefix = stockEvents(query.toString(), size);
-            // The disk would not hold the files of the whole topic.
-            long events =
-                    Math.min(
-                            size.all(),
-                            eventsOf.getOrDefault(
-                                    query.toString(),
-                                    query.equals(NexmarkQuery.Q10)
-                                            ? Math.min(prefix, size.prefix())
-                                            : size.all()));
+            long events = ownEvents(query, growing.contains(query), size);
             byStockSetup(grid.setups(names, List.of()))
                     .forEach(
                             setups ->
@@ -237,6 +274,20 @@ abstract class GridBench implements Callable<Integer> {
         }
         matches.forEach(this::check);
         return matches;
+    }
+
+    /** Those that flink-gpu reads. */
+    private long ownEvents(Query query, boolean growth, Workload.Size size) {
+        Long given = eventsOf.get(query.toString());
+        if (given != null) {
+            return Math.min(size.all(), given);
+        } else if (grid.exactlyOnce) {
+            return growth ? size.all() : Series.UNTIL_FAIR;
+        }
+        // The disk would not hold the files of the whole topic.
+        return query.equals(NexmarkQuery.Q10)
+                ? Math.min(stockEvents(query.toString(), size), size.prefix())
+                : size.all();
     }
 
     private long stockEvents(String name, Workload.Size size) {

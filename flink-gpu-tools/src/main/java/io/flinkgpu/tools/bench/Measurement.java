@@ -10,14 +10,17 @@ import java.util.List;
 import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
 import java.util.function.LongSupplier;
 import org.apache.flink.api.common.JobExecutionResult;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.api.common.JobStatus;
 import org.apache.flink.core.execution.JobClient;
 import org.apache.flink.runtime.checkpoint.CheckpointStatsSnapshot;
+import org.apache.flink.runtime.checkpoint.CompletedCheckpointStats;
 import org.apache.flink.runtime.executiongraph.AccessExecutionGraph;
 import org.apache.flink.runtime.metrics.MetricNames;
+import org.jspecify.annotations.Nullable;
 
 /**
  * One timed job. The CPU time and the heap are those of Flink's process, without the broker's.
@@ -34,14 +37,38 @@ record Measurement(
         StatePeaks state) {
     private static final long SAMPLE_MILLIS = 100;
 
+    /** Between two counts of the events that were read. */
+    private static final long COUNT_MILLIS = 10;
+
+    /** What counts of a job that is stopped before the end of its input. */
+    enum Credit {
+        /** All that it has read, finished or not, in the time until now. */
+        READ,
+        /**
+         * What it had read when its last completed checkpoint was triggered, in the time until that
+         * completed.
+         */
+        COMMITTED
+    }
+
     /** Sees a job several times a second. */
     interface Watcher {
-        /** Returns whether the job has run long enough, and is to be stopped. */
+        /** Returns whether the job is to be stopped. The time is that which would count. */
         boolean isEnough(JobID job, Duration time, long checkpoints);
     }
 
-    /** A job that is stopped counts all the events that it has read by then, finished or not. */
     static Measurement of(LocalFlink flink, long events, Callable<JobClient> start, Watcher watcher)
+            throws Exception {
+        return of(flink, events, start, Credit.READ, watcher);
+    }
+
+    /** The events are those that count if the job runs to its end. */
+    static Measurement of(
+            LocalFlink flink,
+            long events,
+            Callable<JobClient> start,
+            Credit credit,
+            Watcher watcher)
             throws Exception {
         List<MemoryPoolMXBean> heap =
                 ManagementFactory.getMemoryPoolMXBeans().stream()
@@ -57,19 +84,23 @@ record Measurement(
         JobID job = client.getJobID();
         CompletableFuture<JobExecutionResult> end = client.getJobExecutionResult();
         StatePeaks state = StatePeaks.NONE;
-        for (; !end.isDone(); Thread.sleep(SAMPLE_MILLIS)) {
+        ReadHistory history = new ReadHistory();
+        for (; !end.isDone(); pause(job, end, history)) {
             state = state.sample(flink, job);
             AccessExecutionGraph graph = flink.cluster().getArchivedExecutionGraph(job).get();
+            CompletedCheckpointStats commit =
+                    credit == Credit.COMMITTED ? lastCheckpoint(graph) : null;
+            long until =
+                    commit == null ? System.currentTimeMillis() : commit.getLatestAckTimestamp();
             Duration time =
-                    Duration.ofMillis(
-                            System.currentTimeMillis()
-                                    - graph.getStatusTimestamp(JobStatus.INITIALIZING));
+                    Duration.ofMillis(until - graph.getStatusTimestamp(JobStatus.INITIALIZING));
             if (watcher.isEnough(job, time, checkpoints(graph))
                     && graph.getState() == JobStatus.RUNNING) {
+                long committed = commit == null ? 0 : history.before(commit.getTriggerTimestamp());
                 Measurement soFar =
                         new Measurement(
                                 job,
-                                eventsRead(job),
+                                credit == Credit.READ ? eventsRead(job) : committed,
                                 time,
                                 cpuSoFar().minus(cpuBefore),
                                 peakHeap.getAsLong(),
@@ -89,6 +120,21 @@ record Measurement(
                 state);
     }
 
+    /** Waits until the next sample is due, and meanwhile counts what the job reads. */
+    private static void pause(JobID job, Future<?> end, ReadHistory history)
+            throws InterruptedException {
+        List<String> sources = sources(job);
+        for (long waited = 0; waited < SAMPLE_MILLIS && !end.isDone(); waited += COUNT_MILLIS) {
+            history.add(eventsRead(job, sources), System.currentTimeMillis());
+            Thread.sleep(COUNT_MILLIS);
+        }
+    }
+
+    private static @Nullable CompletedCheckpointStats lastCheckpoint(AccessExecutionGraph job) {
+        CheckpointStatsSnapshot statistics = job.getCheckpointStatsSnapshot();
+        return statistics == null ? null : statistics.getHistory().getLatestCompletedCheckpoint();
+    }
+
     /** Cancels a job unless it has ended, and waits for its end. */
     static void stop(JobClient job) {
         job.cancel()
@@ -100,9 +146,18 @@ record Measurement(
 
     /** The mean of its sources', since a query may read its topic twice. */
     static long eventsRead(JobID job) {
+        return eventsRead(job, sources(job));
+    }
+
+    private static List<String> sources(JobID job) {
+        return JobMetrics.operators(job).stream()
+                .filter(name -> name.startsWith("Source"))
+                .toList();
+    }
+
+    private static long eventsRead(JobID job, List<String> sources) {
         return (long)
-                JobMetrics.operators(job).stream()
-                        .filter(name -> name.startsWith("Source"))
+                sources.stream()
                         .mapToLong(
                                 source ->
                                         JobMetrics.counter(

@@ -5,12 +5,8 @@ import io.flinkgpu.kafka.GpuKafkaSink;
 import io.flinkgpu.tools.bench.results.Fairness;
 import io.flinkgpu.tools.bench.results.Run;
 import java.nio.file.Path;
-import java.time.Duration;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.TimeUnit;
 import org.apache.flink.connector.base.DeliveryGuarantee;
 import org.apache.flink.core.execution.JobClient;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
@@ -18,20 +14,15 @@ import org.apache.flink.table.api.DataTypes;
 import org.apache.flink.table.api.Schema;
 import org.apache.flink.table.api.Table;
 import org.apache.flink.table.api.TableDescriptor;
-import org.apache.flink.table.api.TableResult;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 import org.apache.flink.table.api.internal.TableImpl;
 import org.apache.flink.table.types.DataType;
-import org.apache.flink.types.Row;
-import org.apache.flink.util.CloseableIterator;
 import org.apache.flink.util.FileUtils;
 
 /** The jobs that run one query with one setup, which is stock Flink's or one of flink-gpu's. */
 record QueryJobs(Rig rig, Query query, Run.Setup setup) {
     /** After so many events, the watermark has closed two windows of 10 s. */
     private static final long TWO_WINDOWS = 12_100_000;
-
-    private static final Duration WINDOWS_TIMEOUT = Duration.ofMinutes(2);
 
     /** The longest that a broker allows by default. */
     private static final String TRANSACTION_TIMEOUT_MILLIS = "900000";
@@ -41,6 +32,8 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
      * broker's answers.
      */
     private static final String PRODUCER_BATCH_BYTES = String.valueOf(512 << 10);
+
+    private static final String OUTPUT_COMPRESSION = "lz4";
 
     private StreamExecutionEnvironment environment() {
         return rig.environment(setup);
@@ -67,10 +60,12 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
                 : tables(env, topic.optionsForFirst(events)).sqlQuery(query.sql());
     }
 
-    /** Of all the topic's events. */
+    /**
+     * Of the results for all the topic's events: if the sink is exactly once, as it commits them.
+     */
     Digest digest(EventTopic topic) throws Exception {
-        if (query.equals(NexmarkQuery.Q12)) {
-            return totalsByBidder(topic);
+        if (setup.isExactlyOnce() || query.equals(NexmarkQuery.Q12)) {
+            return digestFromKafka(topic);
         }
         Table results = results(environment(), topic, topic.events());
         StreamTableEnvironment tables =
@@ -78,34 +73,39 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
         return Digest.of(tables.toChangelogStream(results), query.determined());
     }
 
-    /** Which window a bid falls into depends on the run, so this reads on until all have closed. */
-    private Digest totalsByBidder(EventTopic topic) throws Exception {
-        StreamExecutionEnvironment env = environment();
-        // Otherwise the results would come only with a checkpoint.
-        env.getCheckpointConfig().disableCheckpointing();
-        TableResult result = tables(env, topic.options()).executeSql(NexmarkQuery.Q12.sql());
-        CompletableFuture<?> watchdog =
-                CompletableFuture.runAsync(
-                        () -> result.getJobClient().orElseThrow().cancel().join(),
-                        CompletableFuture.delayedExecutor(
-                                WINDOWS_TIMEOUT.toSeconds(), TimeUnit.SECONDS));
-        Map<Object, Long> totals = new HashMap<>();
-        try (CloseableIterator<Row> rows = result.collect()) {
-            for (long missing = NexmarkEvents.bidsAmong(topic.events());
-                    missing > 0 && rows.hasNext(); ) {
-                Row row = rows.next();
-                long bids = row.<Long>getFieldAs("bids");
-                totals.merge(row.getFieldAs("bidder"), bids, Long::sum);
-                missing -= bids;
+    private Digest digestFromKafka(EventTopic topic) throws Exception {
+        CommittedOutput output =
+                new CommittedOutput(
+                        rig.kafka, rig.kafka.newTopic(topic.partitions()), topic.partitions());
+        try {
+            if (query.equals(NexmarkQuery.Q12)) {
+                return totalsByBidder(topic, output);
             }
+            toKafka(environment(), topic, topic.events(), output.topic())
+                    .getJobExecutionResult()
+                    .get();
+            return output.digest(query.determined());
         } finally {
-            watchdog.cancel(false);
+            rig.delete(output.topic());
         }
-        return Digest.of(totals.entrySet());
+    }
+
+    /**
+     * Which window a bid falls into depends on the run, so the job goes on until all have closed.
+     */
+    private Digest totalsByBidder(EventTopic topic, CommittedOutput output) throws Exception {
+        JobClient job = follow(topic, output.topic());
+        try {
+            return output.totalsByBidder(
+                    NexmarkEvents.bidsAmong(topic.events()), job.getJobExecutionResult());
+        } finally {
+            Measurement.stop(job);
+        }
     }
 
     /** Over the first so many events, or {@link Series#UNTIL_FAIR}. */
-    Measurement time(EventTopic topic, long wanted, Progress progress) throws Exception {
+    Measurement time(EventTopic topic, long wanted, Progress progress, Report report)
+            throws Exception {
         long events = Math.min(wanted, topic.events());
         Measurement.Watcher watcher =
                 (job, time, checkpoints) -> {
@@ -130,14 +130,25 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
             return Measurement.of(
                     rig.flink,
                     events,
-                    () ->
-                            isStream()
-                                    ? streamToKafka(env, topic, events, output)
-                                    : toKafka(results(env, topic, events), output),
-                    watcher);
+                    () -> toKafka(env, topic, events, output),
+                    // Where the two differ, the doubt goes against flink-gpu.
+                    setup.isStock() ? Measurement.Credit.READ : Measurement.Credit.COMMITTED,
+                    (job, time, checkpoints) ->
+                            watcher.isEnough(job, time, checkpoints) || isOutOfRoom(report));
         } finally {
             rig.delete(output);
         }
+    }
+
+    private boolean isOutOfRoom(Report report) {
+        boolean full = rig.brokerFolder.isNearlyFull();
+        if (full) {
+            report.line(
+                    "%s: the run is stopped early, since %s is nearly full. Lower --events, or give"
+                            + " another --broker-folder.",
+                    query, rig.brokerFolder.path());
+        }
+        return full;
     }
 
     /** Starts a job without an end. */
@@ -173,6 +184,14 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
         return key.isEmpty() ? schema.build() : schema.primaryKey(key).build();
     }
 
+    private JobClient toKafka(
+            StreamExecutionEnvironment env, EventTopic topic, long events, String output)
+            throws Exception {
+        return isStream()
+                ? streamToKafka(env, topic, events, output)
+                : toKafka(results(env, topic, events), output);
+    }
+
     private JobClient toKafka(Table results, String output) {
         TableDescriptor.Builder sink =
                 query.key().isEmpty()
@@ -180,15 +199,20 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
                         : TableDescriptor.forConnector("upsert-kafka")
                                 .option("key.format", EventEncoding.JSON)
                                 .option("value.format", EventEncoding.JSON);
-        if (setup.rate() == 0) {
-            sink.option("properties.batch.size", PRODUCER_BATCH_BYTES);
+        if (setup.isExactlyOnce()) {
+            sink.option("properties.batch.size", PRODUCER_BATCH_BYTES)
+                    .option("properties.compression.type", OUTPUT_COMPRESSION);
         }
         return insert(
                 results,
                 sink.schema(schemaOf(results, query.key()))
                         .option("topic", output)
                         .option("properties.bootstrap.servers", rig.kafka.bootstrapServers())
-                        .option("sink.delivery-guarantee", setup.sink())
+                        .option(
+                                "sink.delivery-guarantee",
+                                setup.isExactlyOnce()
+                                        ? Run.Setup.EXACTLY_ONCE
+                                        : Run.Setup.AT_LEAST_ONCE)
                         .option("sink.transactional-id-prefix", output)
                         .option("properties.transaction.timeout.ms", TRANSACTION_TIMEOUT_MILLIS)
                         .build());
@@ -206,6 +230,7 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
                                 .setTransactionalIdPrefix(output)
                                 .setProperty("transaction.timeout.ms", TRANSACTION_TIMEOUT_MILLIS)
                                 .setProperty("batch.size", PRODUCER_BATCH_BYTES)
+                                .setProperty("compression.type", OUTPUT_COMPRESSION)
                                 .build());
         return env.executeAsync();
     }

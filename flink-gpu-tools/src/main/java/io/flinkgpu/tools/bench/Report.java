@@ -54,6 +54,13 @@ public final class Report {
         line(
                 "Decoded on the CPU: %.4f%% (%,d of %,d messages)",
                 100.0 * onCpu / Math.max(1, onCpu + onGpu), onCpu, onCpu + onGpu);
+        long decompressed =
+                jobs.stream()
+                        .mapToLong(job -> flink.counter(job, "numBytesDecompressedOnGpu"))
+                        .sum();
+        if (decompressed > 0) {
+            line("Decompressed on the GPU: %.2f GiB", decompressed / GIB);
+        }
     }
 
     public void memory(Engine engine) {

@@ -37,12 +37,21 @@ final class Rig implements AutoCloseable {
                     "socket.receive.buffer.bytes",
                     "-1",
                     "log.segment.delete.delay.ms",
+                    "0",
+                    // Otherwise deleted topics would keep their room for the first 30 s.
+                    "log.initial.task.delay.ms",
                     "0");
+
+    /** The most events that a run of fetching alone reads, and rows that one of writing sends. */
+    private static final long FETCHED_ALONE = 80_000_000;
+
+    private static final long WRITTEN_ALONE = 40_000_000;
 
     /** Nexmark's interval. */
     private static final Duration CHECKPOINTS = Duration.ofMinutes(3);
 
     final Path folder;
+    final BrokerFolder brokerFolder;
     final EmbeddedKafka kafka;
     final LocalFlink flink;
 
@@ -51,17 +60,22 @@ final class Rig implements AutoCloseable {
     private final Configuration settings;
     private final Scope started = new Scope();
 
-    /** A topic has a partition for each slot. */
     Rig(int slots, Configuration settings) throws Exception {
+        this(slots, settings, BrokerFolder.of(BrokerFolder.TEMPORARY));
+    }
+
+    /** A topic has a partition for each slot. */
+    Rig(int slots, Configuration settings, BrokerFolder brokerFolder) throws Exception {
         checkArgument(slots > 0, "--parallelism must be positive.");
         this.slots = slots;
         this.settings = settings;
+        this.brokerFolder = brokerFolder;
         folder = Files.createTempDirectory("flink-gpu-bench");
         started.<Resource>own(() -> FileUtils.deleteDirectoryQuietly(folder.toFile()));
         config = atItsBest(folder, slots);
         config.addAll(settings);
         try {
-            kafka = started.own(EmbeddedKafka.start(BROKER));
+            kafka = started.own(EmbeddedKafka.start(BROKER, brokerFolder.path()));
             flink = started.own(LocalFlink.start(slots, config));
         } catch (Exception e) {
             started.close();
@@ -106,7 +120,7 @@ final class Rig implements AutoCloseable {
     }
 
     EventTopic load(Supplier<LongFunction<String>> generators, long events, EventEncoding encoding)
-            throws InterruptedException, ExecutionException {
+            throws Exception {
         return EventTopic.load(kafka, generators, slots, events, encoding);
     }
 
@@ -122,23 +136,37 @@ final class Rig implements AutoCloseable {
             int runs,
             Report report)
             throws Exception {
+        long start = System.nanoTime();
         EventTopic topic = load(generators, events, encoding);
         report.line(
-                "Loaded %,d events of %d bytes on average into %d partitions, as %s with"
-                        + " compression %s. The broker shares the %d cores.",
+                "Loaded %,d events of %d bytes on average into %d partitions in %.0f s, as %s with"
+                        + " compression %s, in record batches of %,d bytes on average. The broker"
+                        + " shares the %d cores.",
                 events,
                 topic.bytes() / events,
                 slots,
+                (System.nanoTime() - start) / 1e9,
                 encoding.format(),
                 encoding.compression(),
+                topic.batchBytes(),
                 Runtime.getRuntime().availableProcessors());
         report.line(
                 "The ceiling, fetching alone: %,.0f events a second.",
-                FetchAlone.eventsPerSecond(topic, engine, BatchLimits.of(config), runs));
+                FetchAlone.eventsPerSecond(
+                        topic.first(FETCHED_ALONE), engine, BatchLimits.of(config), runs));
         return topic;
     }
 
-    /** Frees its room on disk. */
+    /**
+     * Reports how fast the broker could at most take results, from a share of this topic's size.
+     */
+    void writeAlone(EventTopic topic, int runs, Report report) throws Exception {
+        report.line(
+                "The ceiling, writing alone: %,.0f rows of q0 a second.",
+                WriteAlone.rowsPerSecond(this, Math.min(WRITTEN_ALONE, topic.events() / 4), runs));
+    }
+
+    /** Frees its room in the broker's folder. */
     void delete(String topic) throws InterruptedException, ExecutionException {
         kafka.admin().deleteTopics(List.of(topic)).all().get();
     }

@@ -15,6 +15,7 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.configuration.MemorySize;
+import org.apache.flink.runtime.metrics.MetricNames;
 
 /**
  * The runs of one command. It compares each setup's results with stock Flink's, and then times
@@ -27,6 +28,7 @@ final class Series {
     /**
      * A query with one of stock Flink's setups, and those of flink-gpu that are held against it.
      *
+     * @param events those that flink-gpu reads, or {@link #UNTIL_FAIR}
      * @param growth whether flink-gpu is also timed over a tenth of its events
      * @param stockEvents 0 to leave stock Flink untimed
      */
@@ -38,7 +40,12 @@ final class Series {
     }
 
     /** What all matches have in common. */
-    record Method(long events, long comparedEvents, int runs, Duration steadyTime) {}
+    record Method(
+            List<Engine> engines,
+            long events,
+            long comparedEvents,
+            int runs,
+            Duration steadyTime) {}
 
     private final Instant start = Instant.now();
     private final Run.Device device;
@@ -76,9 +83,9 @@ final class Series {
         return differing;
     }
 
-    /** The matches' queries all read these events. The engine is the one whose fetch is timed. */
-    void run(Rig rig, Events events, EventEncoding encoding, List<Match> matches, Engine engine)
-            throws Exception {
+    /** The matches' queries all read these events. The first engine's fetch is timed. */
+    void run(Rig rig, Events events, EventEncoding encoding, List<Match> matches) throws Exception {
+        Engine engine = method.engines().get(0);
         progress.next("Loading " + events + " as " + encoding.format());
         EventTopic compared = rig.load(events::generator, method.comparedEvents(), encoding);
         EventTopic timed =
@@ -91,9 +98,13 @@ final class Series {
                                 engine,
                                 method.runs(),
                                 report);
+        boolean exactlyOnce = matches.get(0).stock().isExactlyOnce();
+        if (exactlyOnce) {
+            rig.writeAlone(timed, method.runs(), report);
+        }
         report.line(
-                "Results are compared over the first %,d events, which also warms both sides.",
-                compared.events());
+                "%s are compared over the first %,d events, which also warms both sides.",
+                exactlyOnce ? "Committed results" : "Results", compared.events());
         Timer timer =
                 new Timer(
                         rig,
@@ -105,7 +116,8 @@ final class Series {
                                 encoding.format(),
                                 encoding.compression(),
                                 timed.partitions(),
-                                (int) (timed.bytes() / timed.events())));
+                                (int) (timed.bytes() / timed.events()),
+                                encoding.batchBytes()));
         for (Match match : matches) {
             if (agree(rig, compared, match)) {
                 timer.time(match);
@@ -183,11 +195,22 @@ final class Series {
                                     .run(engine, progress)
                             : null;
             Measurement job =
-                    steady != null ? steady.measurement() : each.time(topic, events, progress);
+                    steady != null
+                            ? steady.measurement()
+                            : each.time(topic, events, progress, report);
             jobs.add(job.job());
             report.line(
                     "%s: %,d events on %s take %.2f s.%s",
                     query, job.events(), describe(setup), job.time().toMillis() / 1e3, job.state());
+            Run.Traffic traffic = traffic(job.job(), setup);
+            if (hasKernels(setup) && traffic.rowsProducedDirectly() < traffic.rowsWritten()) {
+                report.line(
+                        "%s: %,d of %,d rows were not produced directly, but through Kafka's"
+                                + " producer.",
+                        query,
+                        traffic.rowsWritten() - traffic.rowsProducedDirectly(),
+                        traffic.rowsWritten());
+            }
             return new Run(
                     start,
                     device,
@@ -204,9 +227,27 @@ final class Series {
                             job.state().host(),
                             job.state().stored()),
                     setup.isStock() ? "all" : stockOperators(job.job()),
+                    traffic,
                     steady == null ? null : steady.latency(),
                     Profile.of(rig.flink, job.job()));
         }
+
+        private Run.Traffic traffic(JobID job, Run.Setup setup) {
+            return new Run.Traffic(
+                    setup.sink().equals(Run.Setup.OWN_SINK)
+                            ? 0
+                            : rig.flink.counter(job, MetricNames.NUM_RECORDS_SEND),
+                    rig.flink.counter(job, "numRowsProducedDirectly"),
+                    rig.flink.counter(job, "numBytesDecompressedOnGpu"));
+        }
+    }
+
+    private boolean hasKernels(Run.Setup setup) {
+        return method.engines().stream()
+                .anyMatch(
+                        engine ->
+                                engine.name().equals(setup.engine())
+                                        && engine.kernels().isPresent());
     }
 
     private static String describe(Run.Setup setup) {

@@ -29,6 +29,9 @@ final class SteadyLoad {
     /** They give one row for each bid, with its time. */
     static final List<Query> QUERIES = List.of(NexmarkQuery.Q0, NexmarkQuery.Q1, NexmarkQuery.Q13);
 
+    /** The senders' {@code batch.size}, unless the command gives one. */
+    static final int DEFAULT_BATCH_BYTES = 128 << 10;
+
     private static final int SINGLE_MESSAGES = 8;
     private static final Duration QUIET = Duration.ofMillis(600);
     private static final Duration PATIENCE = Duration.ofMinutes(3);
@@ -156,7 +159,7 @@ final class SteadyLoad {
                 rig.kafka.producer(
                         Map.of(
                                 "batch.size",
-                                128 << 10,
+                                encoding.batchBytes(),
                                 "compression.type",
                                 encoding.compression()))) {
             sender.send(producer, events, rate, clock);

@@ -14,8 +14,8 @@ final class Workload {
             names = "--events",
             paramLabel = "N",
             description =
-                    "Events in the topic. By default 80 million, or"
-                            + " 600,000 on the cpu engine.")
+                    "Events in the topic. By default 80 million, 200 million with --exactly-once,"
+                            + " or 600,000 on the cpu engine.")
     @Nullable Long events;
 
     @CommandLine.Option(
@@ -39,13 +39,18 @@ final class Workload {
         return Math.min(8, Runtime.getRuntime().availableProcessors());
     }
 
-    /** The slowest of the engines sets the default. */
     Size sizeFor(List<Engine> engines) {
+        return sizeFor(engines, false);
+    }
+
+    /** The slowest of the engines sets the default. An exactly-once run must last longer. */
+    Size sizeFor(List<Engine> engines, boolean exactlyOnce) {
+        long eventsOnGpu = exactlyOnce ? 200_000_000L : 80_000_000L;
         long all =
                 requireNonNullElse(
                         events,
                         engines.stream().allMatch(engine -> engine.kernels().isPresent())
-                                ? 80_000_000L
+                                ? eventsOnGpu
                                 : 600_000L);
         long prefix = requireNonNullElse(stockEvents, Math.max(1, all / 4));
         checkArgument(

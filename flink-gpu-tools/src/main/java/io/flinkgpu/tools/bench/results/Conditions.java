@@ -59,12 +59,20 @@ record Conditions(Run.Device device, Run.DataSet data, Run.Setup setup) {
                         Figures.bytes(device.memoryBytes()));
     }
 
+    /** How the producers wrote the topic. */
+    String encoding() {
+        return "compression "
+                + data.compression()
+                + ", producer batches of "
+                + Figures.bytes(data.producerBatchBytes());
+    }
+
     /** All that the title and the machine leave out. */
     String details() {
         List<String> parts = new ArrayList<>();
         parts.add(Figures.count(data.partitions(), "partition", "partitions"));
         parts.add(data.bytesPerEvent() + " bytes an event");
-        parts.add("compression " + data.compression());
+        parts.add(encoding());
         setup.options().lines().forEach(parts::add);
         return String.join(", ", parts);
     }

@@ -69,6 +69,15 @@ final class Database implements AutoCloseable {
                 });
     }
 
+    /** Writes one state of the file to another, which is empty. */
+    void copyTo(Path copy) throws IOException {
+        try {
+            execute("VACUUM INTO ?", copy.toString());
+        } catch (SQLException e) {
+            throw explain(e);
+        }
+    }
+
     private <T> T transaction(String begin, Work<T> work) throws IOException {
         try {
             execute(begin);

@@ -9,14 +9,19 @@ public final class Fairness {
     public static final Duration STOCK_TIME = Duration.ofSeconds(10);
     public static final Duration OWN_TIME = Duration.ofSeconds(2);
 
-    /** Those of a run that commits exactly once. */
-    public static final int CHECKPOINTS = 10;
+    /** That of either side in a run that commits exactly once. */
+    public static final Duration EXACTLY_ONCE_TIME = Duration.ofSeconds(6);
+
+    /** The completed ones of such a run. */
+    public static final int CHECKPOINTS = 5;
 
     private Fairness() {}
 
     public static boolean isEnough(Run.Setup setup, Duration time, long checkpoints) {
-        return time.compareTo(setup.isStock() ? STOCK_TIME : OWN_TIME) >= 0
-                && (!setup.sink().equals(Run.Setup.EXACTLY_ONCE) || checkpoints >= CHECKPOINTS);
+        if (setup.isExactlyOnce()) {
+            return time.compareTo(EXACTLY_ONCE_TIME) >= 0 && checkpoints >= CHECKPOINTS;
+        }
+        return time.compareTo(setup.isStock() ? STOCK_TIME : OWN_TIME) >= 0;
     }
 
     static boolean isFair(Run run) {
@@ -26,8 +31,11 @@ public final class Fairness {
     /** What a run needs, in a sentence. */
     static String rule() {
         return String.format(
-                "Stock Flink needs %d s and flink-gpu %d s, and an exactly-once run %d"
-                        + " checkpoints.",
-                STOCK_TIME.toSeconds(), OWN_TIME.toSeconds(), CHECKPOINTS);
+                "Stock Flink needs %d s and flink-gpu %d s. Exactly once, each needs %d s and"
+                        + " %d checkpoints.",
+                STOCK_TIME.toSeconds(),
+                OWN_TIME.toSeconds(),
+                EXACTLY_ONCE_TIME.toSeconds(),
+                CHECKPOINTS);
     }
 }

@@ -15,6 +15,7 @@ import org.jspecify.annotations.Nullable;
  * @param time from the job's submission to its end; at a steady rate, how long that was measured
  * @param cpu that of Flink's process, without the broker's
  * @param stockOperators those of its operators that are stock Flink's, by name
+ * @param traffic null in a run from version 1 of the database
  * @param latency only at a steady rate
  */
 @Internal
@@ -30,6 +31,7 @@ public record Run(
         long checkpoints,
         Peaks peaks,
         String stockOperators,
+        @Nullable Traffic traffic,
         @Nullable Latency latency,
         Profile profile) {
 
@@ -38,9 +40,19 @@ public record Run(
 
     public record Query(String name, String text) {}
 
-    /** A topic of events. Its bytes are those of a message before any compression. */
+    /**
+     * A topic of events.
+     *
+     * @param bytesPerEvent those of a message before any compression
+     * @param producerBatchBytes the {@code batch.size} of the producers that wrote it
+     */
     public record DataSet(
-            String name, String format, String compression, int partitions, int bytesPerEvent) {}
+            String name,
+            String format,
+            String compression,
+            int partitions,
+            int bytesPerEvent,
+            int producerBatchBytes) {}
 
     /**
      * How a job was run.
@@ -72,6 +84,10 @@ public record Run(
             return engine.equals(STOCK);
         }
 
+        public boolean isExactlyOnce() {
+            return sink.equals(EXACTLY_ONCE);
+        }
+
         /** That of the runs which one of these is compared with. */
         public Setup onStock() {
             return new Setup(
@@ -87,6 +103,15 @@ public record Run(
 
     /** The most bytes that were seen on the heap, and of table state in each tier. */
     public record Peaks(long heap, long device, long host, long disk) {}
+
+    /**
+     * Which way a job's data took from and to Kafka.
+     *
+     * @param rowsWritten to a Kafka sink; 0 with any other sink
+     * @param rowsProducedDirectly those of them that did not pass Kafka's producer
+     */
+    public record Traffic(
+            long rowsWritten, long rowsProducedDirectly, long bytesDecompressedOnGpu) {}
 
     /**
      * Milliseconds from when an event was due to be sent until a consumer had its result.

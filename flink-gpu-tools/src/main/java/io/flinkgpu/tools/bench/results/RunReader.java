@@ -18,6 +18,7 @@ final class RunReader {
                 gpu, cpu, cores, memory_bytes,
                 query.name AS query_name, text,
                 data_set.name AS data_set_name, format, compression, partitions, bytes_per_event,
+                producer_batch_bytes,
                 engine, parallelism, batch_bytes, state_budget, sink, rate, options
             FROM measurement
             JOIN device ON device.id = device_id
@@ -53,7 +54,8 @@ final class RunReader {
                         row.getString("format"),
                         row.getString("compression"),
                         row.getInt("partitions"),
-                        row.getInt("bytes_per_event")),
+                        row.getInt("bytes_per_event"),
+                        row.getInt("producer_batch_bytes")),
                 new Run.Setup(
                         row.getString("engine"),
                         row.getInt("parallelism"),
@@ -72,8 +74,18 @@ final class RunReader {
                         row.getLong("peak_host_bytes"),
                         row.getLong("peak_disk_bytes")),
                 row.getString("stock_operators"),
+                traffic(row),
                 latency(row),
                 new Profile(database.rows(STAGE_TIMES, RunReader::stageTime, row.getLong("id"))));
+    }
+
+    private static Run.@Nullable Traffic traffic(ResultSet row) throws SQLException {
+        return row.getObject("rows_written") == null
+                ? null
+                : new Run.Traffic(
+                        row.getLong("rows_written"),
+                        row.getLong("rows_produced_directly"),
+                        row.getLong("bytes_decompressed_on_gpu"));
     }
 
     private static Run.@Nullable Latency latency(ResultSet row) throws SQLException {

@@ -19,7 +19,10 @@ public final class RunStore implements AutoCloseable {
         this.database = database;
     }
 
-    /** Creates the file and its folders if they are missing. The caller closes the store. */
+    /**
+     * Creates the file and its folders if they are missing, and migrates a file of an earlier
+     * version. The caller closes the store.
+     */
     public static RunStore open(Path file) throws IOException {
         OutputFiles.prepare(file);
         if (Files.exists(file)) {
@@ -28,14 +31,9 @@ public final class RunStore implements AutoCloseable {
         }
         Database database = new Database(file, true);
         try {
-            if (database.read(() -> Schema.isMissing(database))) {
-                database.write(
-                        () -> {
-                            // Another process may have come first.
-                            if (Schema.isMissing(database)) {
-                                Schema.create(database);
-                            }
-                        });
+            if (database.read(() -> Schema.versionOf(database)) < Schema.VERSION) {
+                // This reads the version again, since another process may have come first.
+                database.write(() -> Schema.update(database));
             }
             return new RunStore(database);
         } catch (IOException | RuntimeException e) {
@@ -44,7 +42,7 @@ public final class RunStore implements AutoCloseable {
         }
     }
 
-    /** The runs of a file that exists, and may be read-only. */
+    /** The runs of a file that exists, and may be read-only. It is not changed. */
     static List<Run> read(Path file) throws IOException {
         if (Files.isDirectory(file)) {
             throw new IOException(file + " is a folder, and not a file.");
@@ -53,8 +51,26 @@ public final class RunStore implements AutoCloseable {
             throw new IOException(
                     "There is no database " + file + ": run a benchmark, or give --database.");
         }
-        try (RunStore store = new RunStore(new Database(file, false))) {
-            return store.runs();
+        try (Database database = new Database(file, false)) {
+            long version = database.read(() -> Schema.versionOf(database));
+            if (version == Schema.EMPTY) {
+                return List.of();
+            }
+            return version == Schema.VERSION
+                    ? new RunStore(database).runs()
+                    : readMigratedCopy(database);
+        }
+    }
+
+    private static List<Run> readMigratedCopy(Database database) throws IOException {
+        Path copy = Files.createTempFile("flink-gpu-bench", ".db");
+        try {
+            database.copyTo(copy);
+            try (RunStore store = open(copy)) {
+                return store.runs();
+            }
+        } finally {
+            Files.delete(copy);
         }
     }
 
@@ -66,7 +82,10 @@ public final class RunStore implements AutoCloseable {
     /** In the order in which they were added. */
     public List<Run> runs() throws IOException {
         return database.read(
-                () -> Schema.isMissing(database) ? List.of() : new RunReader(database).all());
+                () ->
+                        Schema.versionOf(database) == Schema.EMPTY
+                                ? List.of()
+                                : new RunReader(database).all());
     }
 
     @Override

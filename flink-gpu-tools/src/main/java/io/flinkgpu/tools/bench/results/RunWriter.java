@@ -12,9 +12,9 @@ final class RunWriter {
                 series, device_id, query_id, data_set_id, configuration_id,
                 events, time_ms, cpu_ms, checkpoints,
                 peak_heap_bytes, peak_device_bytes, peak_host_bytes, peak_disk_bytes,
-                stock_operators,
+                stock_operators, rows_written, rows_produced_directly, bytes_decompressed_on_gpu,
                 latency_median_ms, latency_p99_ms, latency_highest_ms, latency_quiet_ms)
-            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
+            VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)
             RETURNING id
             """;
     private static final String STAGE_TIME =
@@ -31,6 +31,7 @@ final class RunWriter {
     }
 
     void insert(Run run) throws SQLException {
+        Run.Traffic traffic = run.traffic();
         Run.Latency latency = run.latency();
         long id =
                 database.number(
@@ -49,6 +50,9 @@ final class RunWriter {
                         run.peaks().host(),
                         run.peaks().disk(),
                         run.stockOperators(),
+                        traffic == null ? null : traffic.rowsWritten(),
+                        traffic == null ? null : traffic.rowsProducedDirectly(),
+                        traffic == null ? null : traffic.bytesDecompressedOnGpu(),
                         latency == null ? null : latency.median(),
                         latency == null ? null : latency.p99(),
                         latency == null ? null : latency.highest(),
@@ -84,12 +88,13 @@ final class RunWriter {
     private long idOf(Run.DataSet data) throws SQLException {
         return dimension(
                 "data_set",
-                "name, format, compression, partitions, bytes_per_event",
+                "name, format, compression, partitions, bytes_per_event, producer_batch_bytes",
                 data.name(),
                 data.format(),
                 data.compression(),
                 data.partitions(),
-                data.bytesPerEvent());
+                data.bytesPerEvent(),
+                data.producerBatchBytes());
     }
 
     private long idOf(Run.Setup setup) throws SQLException {

@@ -9,24 +9,27 @@ import java.sql.SQLException;
  * The stored format of a benchmark database, whose tables are in {@code schema.sql}.
  *
  * <p>Every release opens the databases of all earlier ones. So a change needs a new version, a
- * migration here, and another file for {@code StoredDatabaseTest}.
+ * migration in {@code to-version-N.sql}, and another file for {@code StoredDatabaseTest}.
  */
 final class Schema {
-    static final int VERSION = 1;
+    static final int VERSION = 2;
+
+    /** In the place of the version of a file that has no tables yet. */
+    static final int EMPTY = 0;
 
     /** "FGPU" in ASCII. */
     static final int APPLICATION_ID = 0x46475055;
 
     private Schema() {}
 
-    /** Whether the file is still empty. Throws if it is neither that nor of a known version. */
-    static boolean isMissing(Database database) throws SQLException, IOException {
+    /** The file's version, or {@link #EMPTY}. Throws if it is neither empty nor of a known one. */
+    static long versionOf(Database database) throws SQLException, IOException {
         Path file = database.file();
         long application = database.number("PRAGMA application_id");
         long version = database.number("PRAGMA user_version");
         long bytes = Files.size(file);
         if (bytes == 0) {
-            return true;
+            return EMPTY;
         }
         // SQLite takes a file of one byte for an empty one.
         if (bytes == 1) {
@@ -40,16 +43,28 @@ final class Schema {
                     "%s has format version %s, which needs a later flink-gpu: this one reads up to %s."
                             .formatted(file, version, VERSION));
         }
-        return false;
+        return version;
     }
 
-    static void create(Database database) throws SQLException, IOException {
-        for (String statement : Resources.read("schema.sql").split(";\n", -1)) {
+    /** Creates the tables, or migrates them to this version. The caller has begun a transaction. */
+    static void update(Database database) throws SQLException, IOException {
+        long version = versionOf(database);
+        if (version == EMPTY) {
+            execute(database, "schema.sql");
+            database.execute("PRAGMA application_id = " + APPLICATION_ID);
+        } else {
+            for (long next = version + 1; next <= VERSION; next++) {
+                execute(database, "to-version-" + next + ".sql");
+            }
+        }
+        database.execute("PRAGMA user_version = " + VERSION);
+    }
+
+    private static void execute(Database database, String script) throws SQLException, IOException {
+        for (String statement : Resources.read(script).split(";\n", -1)) {
             if (!statement.isBlank()) {
                 database.execute(statement);
             }
         }
-        database.execute("PRAGMA application_id = " + APPLICATION_ID);
-        database.execute("PRAGMA user_version = " + VERSION);
     }
 }

@@ -76,6 +76,15 @@ final class SpeedUpSection {
                     .column("Peak state, GiB", "disk", peak(Run.Peaks::disk));
         }
         table.sides("Checkpoints", result -> Long.toString(result.median().checkpoints()));
+        if (ours && group.conditions().setup().isExactlyOnce()) {
+            table.column("Rows written", "directly", traffic(SpeedUpSection::directShare));
+        }
+        if (ours && !group.conditions().data().compression().equals("none")) {
+            table.column(
+                    "Decompressed",
+                    "on the GPU",
+                    traffic(traffic -> Figures.bytes(traffic.bytesDecompressedOnGpu())));
+        }
         if (ours) {
             table.column(
                     "Operators",
@@ -84,6 +93,20 @@ final class SpeedUpSection {
                     result -> result.median().stockOperators());
         }
         return table.element();
+    }
+
+    private static Function<Result, String> traffic(Function<Run.Traffic, String> cell) {
+        return result -> {
+            Run.Traffic traffic = result.median().traffic();
+            return traffic == null ? Figures.NONE : cell.apply(traffic);
+        };
+    }
+
+    /** Rounded down, so that 100% means every row. */
+    private static String directShare(Run.Traffic traffic) {
+        return traffic.rowsWritten() == 0
+                ? Figures.NONE
+                : 100 * traffic.rowsProducedDirectly() / traffic.rowsWritten() + "%";
     }
 
     private static Function<Result, String> peak(ToLongFunction<Run.Peaks> tier) {

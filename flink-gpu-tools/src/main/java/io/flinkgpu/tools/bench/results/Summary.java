@@ -30,11 +30,7 @@ public final class Summary {
 
     private static void printTitle(Group group, PrintWriter out) {
         out.println();
-        out.println(
-                group.conditions().title()
-                        + ", compression "
-                        + group.conditions().data().compression()
-                        + ":");
+        out.println(group.conditions().title() + ", " + group.conditions().encoding() + ":");
     }
 
     private static void printRatios(Group group, PrintWriter out) {

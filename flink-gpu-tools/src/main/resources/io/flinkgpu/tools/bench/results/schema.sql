@@ -1,4 +1,4 @@
--- Version 1 of a benchmark database. A change needs a new version and a migration in Schema.
+-- Version 2 of a benchmark database. A change needs a new version and a migration in Schema.
 
 CREATE TABLE device (
     id           INTEGER PRIMARY KEY,
@@ -17,13 +17,14 @@ CREATE TABLE query (
 );
 
 CREATE TABLE data_set (
-    id              INTEGER PRIMARY KEY,
-    name            TEXT    NOT NULL,
-    format          TEXT    NOT NULL,
-    compression     TEXT    NOT NULL,
-    partitions      INTEGER NOT NULL,
-    bytes_per_event INTEGER NOT NULL, -- before compression
-    UNIQUE (name, format, compression, partitions, bytes_per_event)
+    id                   INTEGER PRIMARY KEY,
+    name                 TEXT    NOT NULL,
+    format               TEXT    NOT NULL,
+    compression          TEXT    NOT NULL,
+    partitions           INTEGER NOT NULL,
+    bytes_per_event      INTEGER NOT NULL, -- before compression
+    producer_batch_bytes INTEGER NOT NULL, -- batch.size of the producers that wrote it
+    UNIQUE (name, format, compression, partitions, bytes_per_event, producer_batch_bytes)
 );
 
 CREATE TABLE configuration (
@@ -57,7 +58,10 @@ CREATE TABLE measurement (
     latency_median_ms  INTEGER, -- these four only at a steady rate
     latency_p99_ms     INTEGER,
     latency_highest_ms INTEGER,
-    latency_quiet_ms   INTEGER
+    latency_quiet_ms   INTEGER,
+    rows_written              INTEGER, -- these three are NULL in runs from version 1
+    rows_produced_directly    INTEGER,
+    bytes_decompressed_on_gpu INTEGER
 );
 
 CREATE TABLE stage_time (

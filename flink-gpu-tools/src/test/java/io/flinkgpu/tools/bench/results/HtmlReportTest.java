@@ -91,6 +91,23 @@ class HtmlReportTest {
     }
 
     @Test
+    void anExactlyOnceRunShowsWhichWayItsDataTook() throws IOException {
+        Document page =
+                page(
+                        runs(
+                                ours("q1", 1)
+                                        .exactlyOnce(5)
+                                        .traffic(new Run.Traffic(1000, 999, 3L << 30)),
+                                ours("q2", 1).exactlyOnce(5).traffic(null)));
+        assertThat(page.select("#speed-up tbody tr").eachText())
+                .satisfiesExactly(
+                        row -> assertThat(row).endsWith(" 99% 3 GiB Sink"),
+                        row -> assertThat(row).endsWith(" – – Sink"));
+        assertThat(page.select("#speed-up .note").text())
+                .contains("compression lz4, producer batches of 16 KiB");
+    }
+
+    @Test
     void eachThreadHasAStackedBar() throws IOException {
         Run run = ours("q1", 1).build();
         Document page = page(List.of(run));

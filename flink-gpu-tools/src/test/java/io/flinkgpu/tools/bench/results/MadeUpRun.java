@@ -25,6 +25,10 @@ final class MadeUpRun {
     private String budget = "";
     private long millis = 20_000;
     private Run.Latency latency;
+    private String compression = "none";
+    private String sink = "blackhole";
+    private long checkpoints = 3;
+    private Run.Traffic traffic = new Run.Traffic(0, 0, 0);
 
     private MadeUpRun(String query, String engine, long batchBytes, long speed) {
         this.query = new Run.Query(query, "SELECT '" + query + "'");
@@ -52,7 +56,7 @@ final class MadeUpRun {
                 Instant.EPOCH,
                 new Run.Device(text, text, 1, 1),
                 new Run.Query(text, text),
-                new Run.DataSet(text, text, text, 1, 1),
+                new Run.DataSet(text, text, text, 1, 1, 1),
                 stock ? setup.onStock() : setup,
                 1000,
                 Duration.ofSeconds(1),
@@ -60,6 +64,7 @@ final class MadeUpRun {
                 0,
                 new Run.Peaks(0, 0, 0, 0),
                 text,
+                new Run.Traffic(0, 0, 0),
                 rate > 0 ? new Run.Latency(0, 0, 0, 0) : null,
                 new Profile(List.of(new StageTime(text, text, 0, Stage.GPU, 1))));
     }
@@ -104,26 +109,39 @@ final class MadeUpRun {
         return this;
     }
 
+    MadeUpRun exactlyOnce(long completed) {
+        compression = "lz4";
+        sink = Run.Setup.EXACTLY_ONCE;
+        checkpoints = completed;
+        return this;
+    }
+
+    MadeUpRun traffic(Run.Traffic counts) {
+        traffic = counts;
+        return this;
+    }
+
     Run build() {
         return new Run(
                 Instant.ofEpochSecond(series * 3600),
                 new Run.Device(gpu, "Test CPU", 16, 128L << 30),
                 query,
-                new Run.DataSet("nexmark", format, "none", 8, 200),
+                new Run.DataSet("nexmark", format, compression, 8, 200, 16 << 10),
                 new Run.Setup(
                         engine,
                         parallelism,
                         batchBytes,
                         budget,
-                        "blackhole",
+                        sink,
                         latency == null ? 0 : 1000,
                         ""),
                 speed * millis / 1000,
                 Duration.ofMillis(millis),
                 Duration.ofMillis(2 * millis),
-                3,
+                checkpoints,
                 new Run.Peaks(1L << 30, 2L << 30, 3L << 30, 4L << 30),
                 "Sink",
+                traffic,
                 latency,
                 engine.equals(Run.Setup.STOCK)
                         ? Profile.NONE

@@ -113,6 +113,19 @@ class ResultsTest {
     }
 
     @Test
+    void exactlyOnceEachSideNeedsSixSecondsAndFiveCheckpoints() {
+        Group group =
+                first(
+                        stock("q1", 10).exactlyOnce(5).millis(6000),
+                                ours("q1", 10).exactlyOnce(5).millis(6000),
+                        stock("q2", 10).exactlyOnce(4), ours("q2", 10).exactlyOnce(5),
+                        stock("q3", 10).exactlyOnce(5), ours("q3", 10).exactlyOnce(5).millis(5999));
+        assertThat(group.results())
+                .extracting(Result::isTooShort)
+                .containsExactly(false, true, true);
+    }
+
+    @Test
     void queriesAreInNaturalOrderAndNamesakesAreNumbered() {
         List<Run.Query> queries =
                 Stream.of("q10", "uuid", "q2", "q99999999999999999999", "q2b", "q1")

@@ -13,6 +13,7 @@ import java.sql.SQLException;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -25,7 +26,8 @@ class StoredDatabaseTest {
     private static final Run.Device DEVICE =
             new Run.Device("Made-up GPU", "Made-up CPU", 16, 128L << 30);
     private static final Run.Query QUERY = new Run.Query("q1", "SELECT price, '€'\nFROM bid");
-    private static final Run.DataSet DATA = new Run.DataSet("made-up", "json", "lz4", 8, 211);
+    private static final Run.DataSet DATA =
+            new Run.DataSet("made-up", "json", "lz4", 8, 211, 512 << 10);
     private static final Run.Setup SETUP =
             new Run.Setup("cudf", 4, 32 << 20, "256m:768m", "blackhole", 0, "a=1\nb=2");
 
@@ -44,6 +46,7 @@ class StoredDatabaseTest {
                             new Run.Peaks(3L << 30, 0, 0, 0),
                             "Source, Calc, Sink",
                             null,
+                            null,
                             Profile.NONE),
                     new Run(
                             SERIES,
@@ -58,6 +61,7 @@ class StoredDatabaseTest {
                             new Run.Peaks(1L << 30, 2L << 30, 5L << 30, 7L << 30),
                             "Sink",
                             null,
+                            null,
                             new Profile(
                                     List.of(
                                             new StageTime("fetcher 1", "Source", 1, Stage.READ, 11),
@@ -70,7 +74,7 @@ class StoredDatabaseTest {
                             SERIES.plusSeconds(3600),
                             new Run.Device("", "Another made-up CPU", 2, 8L << 30),
                             new Run.Query("q2", "SELECT 2"),
-                            new Run.DataSet("made-up", "avro", "none", 2, 97),
+                            new Run.DataSet("made-up", "avro", "none", 2, 97, 128 << 10),
                             new Run.Setup("cpu", 1, 4 << 20, "", "exactly-once", 1000, ""),
                             30_000,
                             Duration.ofSeconds(30),
@@ -78,8 +82,34 @@ class StoredDatabaseTest {
                             29,
                             new Run.Peaks(1, 2, 3, 4),
                             "",
+                            null,
                             new Run.Latency(40, 90, 130, 25),
                             Profile.NONE));
+
+    /** Those of version 1, and one more. */
+    private static final List<Run> VERSION_2 =
+            Stream.concat(
+                            VERSION_1.stream(),
+                            Stream.of(
+                                    new Run(
+                                            SERIES.plusSeconds(7200),
+                                            DEVICE,
+                                            QUERY,
+                                            new Run.DataSet(
+                                                    "made-up", "json", "lz4", 8, 211, 16 << 10),
+                                            new Run.Setup(
+                                                    "cudf", 8, 32 << 20, "", "exactly-once", 0, ""),
+                                            150_000_000,
+                                            Duration.ofMillis(6543),
+                                            Duration.ofSeconds(70),
+                                            6,
+                                            new Run.Peaks(5, 6, 7, 8),
+                                            "Committer",
+                                            new Run.Traffic(
+                                                    138_000_000, 137_000_000, 50_000_000_000L),
+                                            null,
+                                            Profile.NONE)))
+                    .toList();
 
     @TempDir Path folder;
 
@@ -94,7 +124,9 @@ class StoredDatabaseTest {
     @Test
     void version1OpensWholeAndTakesMoreRuns() throws IOException {
         Path file = copyOf(1);
+        byte[] before = Files.readAllBytes(file);
         assertThat(RunStore.read(file)).isEqualTo(VERSION_1);
+        assertThat(file).hasBinaryContent(before);
         try (RunStore store = RunStore.open(file)) {
             assertThat(store.runs()).isEqualTo(VERSION_1);
             store.add(VERSION_1.get(1));
@@ -103,10 +135,31 @@ class StoredDatabaseTest {
     }
 
     @Test
+    void aTopicOfVersion1WithAndWithoutASteadyRateBecomesTwo() throws IOException, SQLException {
+        Path file = copyOf(1);
+        try (Database database = new Database(file, false)) {
+            database.execute("UPDATE measurement SET data_set_id = 1");
+        }
+        assertThat(RunStore.read(file))
+                .extracting(Run::data)
+                .containsExactly(
+                        DATA, DATA, new Run.DataSet("made-up", "json", "lz4", 8, 211, 128 << 10));
+    }
+
+    @Test
+    void version2OpensWhole() throws IOException {
+        assertThat(RunStore.read(copyOf(2))).isEqualTo(VERSION_2);
+    }
+
+    @Test
     void theTablesChangeOnlyWithTheVersion() throws IOException, SQLException {
         Path created = folder.resolve("new.db");
         RunStore.open(created).close();
-        assertThat(definitions(created)).isEqualTo(definitions(copyOf(Schema.VERSION)));
+        Path migrated = copyOf(1);
+        RunStore.open(migrated).close();
+        assertThat(definitions(created))
+                .isEqualTo(definitions(copyOf(Schema.VERSION)))
+                .isEqualTo(definitions(migrated));
     }
 
     /** Without comments and layout. */
@@ -114,7 +167,7 @@ class StoredDatabaseTest {
         try (Database database = new Database(file, false)) {
             return database.rows(
                     "SELECT sql FROM sqlite_schema WHERE sql IS NOT NULL ORDER BY name",
-                    row -> row.getString(1).replaceAll("(--.*|\\s)+", " "));
+                    row -> row.getString(1).replaceAll("(--.*|\\s)+", ""));
         }
     }
 }
