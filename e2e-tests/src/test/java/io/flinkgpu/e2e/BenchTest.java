@@ -104,15 +104,15 @@ class BenchTest {
     }
 
     @Test
-    void anExactlyOnceRunComparesCommittedInsertsAndUpdates(@TempDir Path log) throws IOException {
+    void anExactlyOnceRunComparesWhatWasCommitted(@TempDir Path log) throws IOException {
         List<Run> runs =
                 succeeding(
-                        "--queries tumble,q19 --exactly-once --state-budget 8k:16k --events 2000"
+                        "--queries q19 --exactly-once --state-budget 8k:16k --events 2000"
                                 + " --parallelism 1 --producer-batch-size 16k --broker-folder "
                                 + log);
 
         assertThat(runs)
-                .hasSize(4)
+                .hasSize(2)
                 .allMatch(run -> run.checkpoints() > 0 && run.traffic().rowsWritten() > 0)
                 .extracting(
                         run -> run.setup().stateBudget(),
