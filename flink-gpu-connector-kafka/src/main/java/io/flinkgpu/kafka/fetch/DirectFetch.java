@@ -56,9 +56,7 @@ public final class DirectFetch implements AutoCloseable {
 
         default void responded(long latencyMillis, int throttleMillis) {}
 
-        /**
-         * @param bytesOnDevice the part of the bytes that the device has decompressed
-         */
+        /** The device has decompressed {@code bytesOnDevice} of the bytes. */
         default void delivered(long records, long bytes, long bytesOnDevice) {}
     }
 

@@ -5,6 +5,7 @@ import io.flinkgpu.core.kernel.Kernel;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.RowView;
 import io.flinkgpu.kafka.format.EncodeKernel;
@@ -27,7 +28,7 @@ final class PartEncoder {
     private static final Kernel PREFIX = new Kernel(PartEncoder.class, "frame", "prefix_messages");
 
     /** Messages from Flink's serializer, laid out as those of a kernel. */
-    record FromHost(int[] ends, byte[] bytes) {}
+    record FromHost(HostColumn ends, ByteBuffer bytes) {}
 
     private final KernelDevice device;
     private final PreparedSerializer serializer;
@@ -89,6 +90,7 @@ final class PartEncoder {
             }
             ends[row] = bytes.size();
         }
-        return new FromHost(Arrays.copyOf(ends, row), bytes.toByteArray());
+        return new FromHost(
+                HostColumn.ofInts(Arrays.copyOf(ends, row)), ByteBuffer.wrap(bytes.toByteArray()));
     }
 }

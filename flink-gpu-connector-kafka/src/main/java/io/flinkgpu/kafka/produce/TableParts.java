@@ -4,11 +4,9 @@ import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.kafka.format.EncodedOnDevice;
 import io.flinkgpu.operators.runtime.Workspace;
-import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Optional;
@@ -85,7 +83,7 @@ final class TableParts implements Resource {
     private void serialize(Part part, HostTable host, BitSet wanted) {
         if (!wanted.isEmpty()) {
             part.fromHost = part.encoder.serialize(host, rows, wanted::get, maxBytes);
-            rows = part.fromHost.ends().length;
+            rows = part.fromHost.ends().rows();
         }
     }
 
@@ -107,12 +105,8 @@ final class TableParts implements Resource {
             arguments.accept(fromKernel == null ? 0 : fromKernel.endsAddress());
             arguments.accept(fromKernel == null ? 0 : fromKernel.address());
             PartEncoder.FromHost fromHost = part == null ? null : part.fromHost;
-            arguments.accept(
-                    fromHost == null
-                            ? 0
-                            : device.upload(HostColumn.ofInts(fromHost.ends()).data(), scope));
-            arguments.accept(
-                    fromHost == null ? 0 : device.upload(ByteBuffer.wrap(fromHost.bytes()), scope));
+            arguments.accept(fromHost == null ? 0 : device.upload(fromHost.ends().data(), scope));
+            arguments.accept(fromHost == null ? 0 : device.upload(fromHost.bytes(), scope));
         }
     }
 
