@@ -11,7 +11,14 @@ import io.flinkgpu.core.table.HostColumn;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
+import org.apache.flink.table.data.GenericRowData;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.data.StringData;
+import org.apache.flink.table.data.binary.BinaryStringData;
+import org.apache.flink.table.data.utils.JoinedRowData;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
 import org.apache.flink.table.types.logical.RowType;
 
@@ -25,6 +32,9 @@ final class ColumnConstraints {
     private record ByteLength(int column, int length, boolean isFixed) {}
 
     private final List<ByteLength> byteLengths = new ArrayList<>();
+
+    /** A length that each column with a length constraint may have. */
+    private final Map<Integer, Integer> fittingLengths = new HashMap<>();
 
     /** Whether there are constraints on nested fields, which only Flink checks. */
     private boolean hasOthers;
@@ -50,6 +60,7 @@ final class ColumnConstraints {
         int[] lengths = PrivateFields.read(constraint, "fieldLengths", int[].class);
         BitSet fixed = PrivateFields.read(constraint, "fieldCouldPad", BitSet.class);
         for (int index = 0; index < columns.length; index++) {
+            fittingLengths.put(columns[index], fixed.get(index) ? lengths[index] : 0);
             if (schema.getTypeAt(columns[index]).is(LogicalTypeFamily.BINARY_STRING)) {
                 byteLengths.add(new ByteLength(columns[index], lengths[index], fixed.get(index)));
             } else {
@@ -71,6 +82,31 @@ final class ColumnConstraints {
             }
         }
         return true;
+    }
+
+    /**
+     * The row for Flink's enforcer. That measures a field without a test for NULL, and would fail
+     * on a NULL that {@link #holdFor} lets pass. Here such a field reads as a value that fits.
+     */
+    RowData withHarmlessNulls(RowData row) {
+        if (fittingLengths.keySet().stream().noneMatch(row::isNullAt)) {
+            return row;
+        }
+        return new JoinedRowData(row.getRowKind(), row, new GenericRowData(0)) {
+            @Override
+            public StringData getString(int column) {
+                return isNullAt(column)
+                        ? BinaryStringData.blankString(fittingLengths.getOrDefault(column, 0))
+                        : super.getString(column);
+            }
+
+            @Override
+            public byte[] getBinary(int column) {
+                return isNullAt(column)
+                        ? new byte[fittingLengths.getOrDefault(column, 0)]
+                        : super.getBinary(column);
+            }
+        };
     }
 
     /** Whether Flink's enforcer is sure to leave every row of the table as it is. */

@@ -82,7 +82,7 @@ final class ConstraintOperator extends AbstractStreamOperator<Object>
             if (table.columns().size() > width) {
                 row.setRowKind(RowKind.fromByteValue(table.column(width).data().get(index)));
             }
-            enforce(row);
+            enforce(constraints.withHarmlessNulls(row));
         }
     }
 

@@ -50,6 +50,7 @@ final class TableSinkWriter<S, C>
     private final @Nullable DirectProduce direct;
     private final @Nullable UpsertBuffer buffer;
     private final @Nullable RowCollector collector;
+    private boolean hasEnded;
 
     TableSinkWriter(
             StatefulSinkWriter<RowData, S> stock,
@@ -170,6 +171,7 @@ final class TableSinkWriter<S, C>
             direct.flush();
         }
         stock.flush(endOfInput);
+        hasEnded = endOfInput;
     }
 
     @Override
@@ -183,8 +185,20 @@ final class TableSinkWriter<S, C>
         return stock.snapshotState(checkpointId);
     }
 
+    /**
+     * Flink ends the whole TaskManager if a failed or cancelled task cannot be closed. Its Kafka
+     * writer throws here if a second batch has failed after the first, as for a fenced producer, or
+     * if no broker answers the abort. The next attempt aborts that transaction anyway.
+     */
     @Override
     public void close() throws Exception {
-        stock.close();
+        try {
+            stock.close();
+        } catch (Exception e) {
+            if (hasEnded) {
+                throw e;
+            }
+            LOG.warn("The Kafka writer had a further error while its task was ending.", e);
+        }
     }
 }

@@ -17,6 +17,7 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.connector.kafka.sink.KafkaPartitioner;
 import org.apache.flink.connector.kafka.sink.KafkaRecordSerializationSchema;
 import org.apache.flink.connector.kafka.sink.internal.FlinkKafkaInternalProducer;
+import org.apache.flink.util.ExceptionUtils;
 import org.apache.kafka.clients.producer.Callback;
 import org.apache.kafka.clients.producer.ProducerConfig;
 import org.apache.kafka.common.KafkaException;
@@ -31,20 +32,9 @@ import org.jspecify.annotations.Nullable;
 /**
  * Hands ready-made batches to the current producer of one of Flink's {@code KafkaWriter}s. Errors
  * go to that writer's callback, so they fail the task and the checkpoint as a record's do.
- *
- * <p>The batches are larger than the producer's {@code batch.size}, and may be too large for the
- * topic. Kafka then splits a batch and sends it again, but a later batch could overtake it. So a
- * batch that is larger than any which the broker has taken is sent alone, and a refusal makes later
- * batches smaller.
  */
 @Internal
 public final class DirectProducer implements BatchProducer {
-    /** Half of what a topic takes by default. */
-    private static final int USUAL_BATCH_BYTES = 512 << 10;
-
-    /** What Kafka's producer adds to a record's size for its checks, and a codec's framing. */
-    private static final int OVERHEAD_BYTES = 256;
-
     private final ProducerInternals internals = new ProducerInternals();
     private final Object writer;
     private final String topic;
@@ -53,15 +43,8 @@ public final class DirectProducer implements BatchProducer {
     private final Compression compression;
     private final PartitionChoice partitions;
     private final TopicLimit limit;
-    private final int configuredBatchBytes;
-
-    /** The sender's thread lowers it. */
-    private volatile int batchBytes;
-
-    private volatile boolean refused;
-
-    /** The largest batch that the broker has taken, or is trusted to take. */
-    private int acceptedBytes;
+    private final BatchSizes sizes;
+    private boolean askedForLimit;
 
     /**
      * @param writer one of Flink's {@code KafkaWriter}s, initialized
@@ -89,14 +72,7 @@ public final class DirectProducer implements BatchProducer {
         this.limit =
                 new TopicLimit(
                         topic, PrivateFields.read(writer, "kafkaProducerConfig", Properties.class));
-        this.configuredBatchBytes = config.getInt(ProducerConfig.BATCH_SIZE_CONFIG);
-        this.acceptedBytes = configuredBatchBytes;
-        // Without answers, a batch that is too large for the topic would be lost in silence.
-        boolean answered = !config.getString(ProducerConfig.ACKS_CONFIG).equals("0");
-        this.batchBytes =
-                answered
-                        ? Math.max(USUAL_BATCH_BYTES, configuredBatchBytes)
-                        : configuredBatchBytes - OVERHEAD_BYTES;
+        this.sizes = new BatchSizes(config);
     }
 
     /** An exactly-once writer has another for each checkpoint. */
@@ -121,22 +97,23 @@ public final class DirectProducer implements BatchProducer {
 
     @Override
     public int batchBytes() {
-        return Math.min(batchBytes, maxRecordBytes());
+        return sizes.batchBytes();
     }
 
-    /** With room for bytes that compression makes larger. */
     @Override
     public int maxRecordBytes() {
-        long most =
-                Math.min(
-                        config.getInt(ProducerConfig.MAX_REQUEST_SIZE_CONFIG),
-                        config.getLong(ProducerConfig.BUFFER_MEMORY_CONFIG));
-        return (int) (most - most / 16 - OVERHEAD_BYTES);
+        return sizes.maxRecordBytes();
     }
 
     @Override
     public Routing route(int rows) {
-        return partitions.route(producer().partitionsFor(topic), rows);
+        Routing routing = partitions.route(producer().partitionsFor(topic), rows);
+        // Only now is the topic sure to exist.
+        if (!askedForLimit) {
+            askedForLimit = true;
+            limit.largestBatch().ifPresent(sizes::fit);
+        }
+        return routing;
     }
 
     @Override
@@ -151,7 +128,8 @@ public final class DirectProducer implements BatchProducer {
                         batch.partition() == FramedBatch.ANY_PARTITION
                                 ? partitions.next()
                                 : batch.partition());
-        refused = false;
+        throwIfFailed();
+        boolean needsTrial = sizes.needsTrial(batch);
         try {
             internals.enqueue(
                     producer(),
@@ -160,13 +138,27 @@ public final class DirectProducer implements BatchProducer {
                     config.getLong(ProducerConfig.MAX_BLOCK_MS_CONFIG),
                     new Outcome(partition, batch.recordBytes()));
         } catch (ReflectiveOperationException | KafkaException e) {
-            throw new IOException(
-                    "Cannot write to " + describe(partition) + ": " + e.getMessage(), e);
+            // The writer counts the error. It reports an earlier one instead, which is the cause.
+            IOException failure =
+                    new IOException(
+                            "Cannot write to " + describe(partition) + ": " + e.getMessage(), e);
+            delivery.onCompletion(null, failure);
+            throwIfFailed();
+            throw failure;
         }
-        int size = ReadyBatch.sizeOf(batch);
-        if (size > acceptedBytes) {
+        if (needsTrial) {
             flush();
-            acceptedBytes = refused ? acceptedBytes : size;
+            throwIfFailed();
+            sizes.tried(batch);
+        }
+    }
+
+    /** As the writer does before each row, so that nothing is written behind a lost batch. */
+    private void throwIfFailed() throws IOException {
+        try {
+            PrivateFields.call(writer, "checkAsyncException");
+        } catch (Exception e) {
+            ExceptionUtils.rethrowIOException(e);
         }
     }
 
@@ -213,19 +205,14 @@ public final class DirectProducer implements BatchProducer {
 
         @Override
         public void splitting() {
-            refused = true;
-            batchBytes = Math.max(configuredBatchBytes - OVERHEAD_BYTES, batchRecordBytes / 2);
+            sizes.refused(batchRecordBytes);
         }
 
         @Override
         public Callback callback(int recordBytes) {
-            return (metadata, failure) -> {
-                if (failure != null) {
-                    refused = true;
-                }
-                delivery.onCompletion(
-                        metadata, failure == null ? null : explain(failure, recordBytes));
-            };
+            return (metadata, failure) ->
+                    delivery.onCompletion(
+                            metadata, failure == null ? null : explain(failure, recordBytes));
         }
 
         private Exception explain(Exception failure, int recordBytes) {
