@@ -236,7 +236,8 @@ public final class Suite implements Callable<Integer>, TestExecutionListener {
     }
 
     private static boolean isClass(TestIdentifier test) {
-        return test.getSource().orElse(null) instanceof ClassSource;
+        return test.getSource().orElse(null) instanceof ClassSource source
+                && !source.getJavaClass().isMemberClass();
     }
 
     private static String nameOf(TestIdentifier test) {

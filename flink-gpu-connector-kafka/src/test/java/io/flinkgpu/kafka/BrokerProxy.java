@@ -23,6 +23,7 @@ import org.apache.kafka.common.requests.ApiVersionsResponse;
 import org.apache.kafka.common.requests.FetchMetadata;
 import org.apache.kafka.common.requests.FetchRequest;
 import org.apache.kafka.common.requests.FetchResponse;
+import org.apache.kafka.common.requests.FindCoordinatorResponse;
 import org.apache.kafka.common.requests.MetadataResponse;
 import org.apache.kafka.common.requests.RequestHeader;
 import org.apache.kafka.common.requests.RequestUtils;
@@ -33,7 +34,10 @@ import org.apache.kafka.common.requests.ResponseHeader;
  * would never answer. Its metadata names the proxy as the broker.
  */
 final class BrokerProxy implements AutoCloseable {
-    /** Changes a response in place. While it waits, the connection is silent. */
+    /**
+     * Changes a response in place. While it waits, the connection is silent, and an {@link
+     * InterruptedException} closes it.
+     */
     interface Rewrite {
         void apply(AbstractRequest request, AbstractResponse response) throws InterruptedException;
     }
@@ -119,6 +123,8 @@ final class BrokerProxy implements AutoCloseable {
                 AbstractResponse response = AbstractResponse.parseResponse(read(broker), header);
                 if (response instanceof MetadataResponse metadata) {
                     metadata.data().brokers().forEach(node -> node.setPort(advertisedPort));
+                } else if (response instanceof FindCoordinatorResponse found) {
+                    found.data().coordinators().forEach(node -> node.setPort(advertisedPort));
                 }
                 for (Rewrite rewrite : rewrites) {
                     rewrite.apply(request, response);

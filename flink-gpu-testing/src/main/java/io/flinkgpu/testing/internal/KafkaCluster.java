@@ -87,6 +87,7 @@ public final class KafkaCluster implements AutoCloseable {
                 "PLAINTEXT:PLAINTEXT,SASL_SSL:SASL_SSL,CONTROLLER:PLAINTEXT");
         settings.put("broker.heartbeat.interval.ms", "500");
         settings.put("broker.session.timeout.ms", "5000");
+        settings.put("transaction.state.log.replication.factor", "3");
         settings.put("log.cleaner.backoff.ms", "200");
         settings.put("ssl.keystore.location", keyStore.toString());
         settings.put("ssl.keystore.password", PASSWORD);

@@ -11,7 +11,6 @@ import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.Await;
 import io.flinkgpu.testing.internal.KafkaCluster;
 import io.flinkgpu.testing.internal.RunningJob;
-import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -28,6 +27,7 @@ import javax.security.auth.callback.NameCallback;
 import javax.security.auth.callback.PasswordCallback;
 import javax.security.auth.login.AppConfigurationEntry;
 import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
+import org.apache.flink.util.function.RunnableWithException;
 import org.apache.kafka.clients.admin.RecordsToDelete;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.clients.producer.KafkaProducer;
@@ -35,31 +35,18 @@ import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.quota.ClientQuotaAlteration;
 import org.apache.kafka.common.quota.ClientQuotaEntity;
 import org.apache.kafka.common.security.auth.AuthenticateCallbackHandler;
-import org.junit.jupiter.api.AfterAll;
-import org.junit.jupiter.api.BeforeAll;
-import org.junit.jupiter.api.MethodOrderer;
-import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.TestMethodOrder;
-import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** The direct fetch against {@link KafkaConsumer}, on three brokers. */
-@TestMethodOrder(MethodOrderer.OrderAnnotation.class)
-class ClusterFetchTest {
-    private static KafkaCluster cluster;
+/** The direct fetch against {@link KafkaConsumer}. {@link ThreeBrokersTest} runs these. */
+class ClusterFetchCases {
+    private final KafkaCluster cluster;
+    private final FetchedTopic topic;
 
-    private final FetchedTopic topic = new FetchedTopic(cluster);
-
-    @BeforeAll
-    static void startCluster(@TempDir Path folder) throws Exception {
-        cluster = new KafkaCluster(folder);
-    }
-
-    @AfterAll
-    static void stopCluster() {
-        cluster.close();
+    ClusterFetchCases(KafkaCluster cluster) {
+        this.cluster = cluster;
+        this.topic = new FetchedTopic(cluster);
     }
 
     @ParameterizedTest
@@ -306,10 +293,7 @@ class ClusterFetchTest {
                 });
     }
 
-    /** It is the last, since the broker stays dead. */
-    @Test
-    @Order(Integer.MAX_VALUE)
-    void readsOnWhenALeaderIsKilled() throws Exception {
+    void assertReadsOnAcross(RunnableWithException killing) throws Exception {
         topic.create(6, Map.of("min.insync.replicas", "2"));
         topic.send(20_000);
         try (RunningJob job = topic.start()) {
@@ -321,7 +305,7 @@ class ClusterFetchTest {
                             });
             new Thread(writing).start();
             job.await("the new records are coming", () -> topic.rowsRead() > 21_000);
-            cluster.kill(2);
+            killing.run();
             writing.get();
 
             topic.assertDirectFetchResumes(job);
