@@ -13,11 +13,14 @@ namespace fg::inflate {
 
 constexpr int32_t GIVEN_UP = -1;
 
+// Kafka's ids. NONE is a block of an LZ4 frame that the producer has left as it was.
+enum CodecId : int32_t { NONE, GZIP, SNAPPY, LZ4, ZSTD };
+
 // The same as in BlockInflation.java.
 struct Block {
   int32_t start;
   int32_t length;
-  int32_t is_stored;  // Whether the producer has left it uncompressed.
+  CodecId codec;
   int32_t max_bytes;
 };
 
@@ -29,13 +32,14 @@ struct Parameters {
   uint8_t* output;
 };
 
-template <typename Codec>
+// It passes over the blocks of other codecs.
+template <typename Codec, CodecId ID>
 FG_INLINE void inflate(const Parameters& p, int32_t index, Warp warp) {
-  if (p.places && p.places[index] == GIVEN_UP) return;
   const Block block = p.blocks[index];
+  if ((block.codec == NONE ? LZ4 : block.codec) != ID || (p.places && p.places[index] == GIVEN_UP)) return;
   Output out = p.places ? Output{warp, p.output + p.places[index], p.sizes[index]} : Output{warp, nullptr, block.max_bytes};
   const Bytes in = {p.input + block.start, block.length};
-  const bool is_read = block.is_stored ? out.append(in.at, in.left) : Codec::decompress(in, out);
+  const bool is_read = block.codec == NONE ? out.append(in.at, in.left) : Codec::decompress(in, out);
   // Kafka's streams take an empty block for the end, or pass over it.
   const bool is_whole = is_read && (p.places ? out.length == out.capacity : out.length > 0);
   warp.sync();
@@ -153,10 +157,15 @@ FG_INLINE void find(const FindParameters& p, int32_t index, Warp warp) {
   if (warp.is_first()) p.is_sound[index] = read_batch(p, Batch(p.batches[index]));
 }
 
+FG_INLINE void gzip(const Parameters& p, int32_t index, Warp warp) { inflate<Gzip, GZIP>(p, index, warp); }
+FG_INLINE void snappy(const Parameters& p, int32_t index, Warp warp) { inflate<Snappy, SNAPPY>(p, index, warp); }
+FG_INLINE void lz4(const Parameters& p, int32_t index, Warp warp) { inflate<Lz4, LZ4>(p, index, warp); }
+FG_INLINE void zstd(const Parameters& p, int32_t index, Warp warp) { inflate<Zstd, ZSTD>(p, index, warp); }
+
 }  // namespace fg::inflate
 
-FG_WARP_KERNEL(inflate_gzip, fg::inflate::Parameters, fg::inflate::inflate<fg::inflate::Gzip>)
-FG_WARP_KERNEL(inflate_snappy, fg::inflate::Parameters, fg::inflate::inflate<fg::inflate::Snappy>)
-FG_WARP_KERNEL(inflate_lz4, fg::inflate::Parameters, fg::inflate::inflate<fg::inflate::Lz4>)
-FG_WARP_KERNEL(inflate_zstd, fg::inflate::Parameters, fg::inflate::inflate<fg::inflate::Zstd>)
+FG_WARP_KERNEL(inflate_gzip, fg::inflate::Parameters, fg::inflate::gzip)
+FG_WARP_KERNEL(inflate_snappy, fg::inflate::Parameters, fg::inflate::snappy)
+FG_WARP_KERNEL(inflate_lz4, fg::inflate::Parameters, fg::inflate::lz4)
+FG_WARP_KERNEL(inflate_zstd, fg::inflate::Parameters, fg::inflate::zstd)
 FG_WARP_KERNEL(find_records, fg::inflate::FindParameters, fg::inflate::find)

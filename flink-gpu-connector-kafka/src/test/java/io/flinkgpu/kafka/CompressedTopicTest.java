@@ -27,7 +27,6 @@ import org.apache.kafka.clients.consumer.ConsumerRecord;
 import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.apache.kafka.common.header.internals.RecordHeader;
-import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
@@ -36,8 +35,6 @@ import org.junit.jupiter.params.provider.CsvSource;
 class CompressedTopicTest {
     private static final List<String> CODECS = List.of("gzip", "snappy", "lz4", "zstd");
     private static final int MESSAGES = 5000;
-
-    @AutoClose private static final Resource KERNELS = HostKernels.inJobs();
 
     private static final EmbeddedKafka KAFKA = EmbeddedKafka.shared();
     private static String topic;
@@ -124,7 +121,10 @@ class CompressedTopicTest {
                                                 MemorySize.parse(batchBytes)));
         Collected collected = Collected.from(KafkaJobs.read(env, source).toDataStream());
 
-        JobID job = RunningJob.run(env);
+        JobID job;
+        try (Resource kernels = HostKernels.inJobs()) {
+            job = RunningJob.run(env);
+        }
 
         List<String> expected =
                 KAFKA.records(topic).stream().map(record -> expected(record, withHeaders)).toList();

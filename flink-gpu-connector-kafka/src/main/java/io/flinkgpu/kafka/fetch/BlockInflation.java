@@ -17,11 +17,11 @@ import java.util.stream.IntStream;
 import org.apache.kafka.common.record.CompressionType;
 
 /**
- * Runs the kernels of inflate.cu once, on batches of one codec that lie in pinned memory. The scope
- * owns all temporary memory.
+ * Runs the kernels of inflate.cu once, on batches that lie in pinned memory. The scope owns all
+ * temporary memory.
  */
 final class BlockInflation {
-    private static final Kernel FIND = new Kernel(Records.class, "inflate", "find_records");
+    private static final Kernel FIND = kernel("find_records");
 
     /** As in inflate.cu. */
     private static final int GIVEN_UP = -1;
@@ -35,7 +35,7 @@ final class BlockInflation {
     private final KernelDevice device;
     private final Scope scope;
     private final List<CompressedBatch> batches;
-    private final Kernel kernel;
+    private final List<Kernel> kernels;
     private final int blockCount;
     private final long input;
     private final long blocks;
@@ -46,9 +46,12 @@ final class BlockInflation {
         this.device = device;
         this.scope = scope;
         this.batches = batches;
-        String codec = CompressionType.forId(batches.get(0).header().compressionId()).name;
-        // The PTX lies beside a class that no job's class loader defines anew.
-        kernel = new Kernel(Records.class, "inflate", "inflate_" + codec);
+        kernels =
+                batches.stream()
+                        .mapToInt(batch -> batch.header().compressionId())
+                        .distinct()
+                        .mapToObj(codec -> kernel("inflate_" + CompressionType.forId(codec).name))
+                        .toList();
         blockCount = batches.stream().mapToInt(batch -> batch.blocks().size()).sum();
         input =
                 scope.own(
@@ -63,6 +66,19 @@ final class BlockInflation {
         blocks = device.upload(copyInput(), scope);
     }
 
+    /** The PTX lies beside a class that no job's class loader defines anew. */
+    private static Kernel kernel(String name) {
+        return new Kernel(Records.class, "inflate", name);
+    }
+
+    /** Without places, it measures. */
+    private void launch(int count, long places, long output) {
+        kernels.forEach(
+                kernel ->
+                        device.launch(
+                                kernel, Kernel.warps(count), input, blocks, sizes, places, output));
+    }
+
     /** Neighbouring batches take one transfer. Returns the blocks as inflate.cu has them. */
     private ByteBuffer copyInput() {
         ByteBuffer table = ints(BLOCK_FIELDS * blockCount);
@@ -72,9 +88,11 @@ final class BlockInflation {
             for (;
                     next < batches.size() && batches.get(next).header().isAt(first.bytes(), end);
                     next++) {
+                int codec = batches.get(next).header().compressionId();
                 for (CompressedBatch.Block block : batches.get(next).blocks()) {
                     table.putInt(at + block.start() - first.start()).putInt(block.length());
-                    table.putInt(block.isStored() ? 1 : 0).putInt(block.maxBytes());
+                    table.putInt(block.isStored() ? CompressionType.NONE.id : codec)
+                            .putInt(block.maxBytes());
                 }
                 end = batches.get(next).header().end();
             }
@@ -95,7 +113,7 @@ final class BlockInflation {
      * places. A batch that is larger by itself, or that a kernel gives up on, is left to the host.
      */
     InflatedBatches inflate(long maxBytes) {
-        device.launch(kernel, Kernel.warps(blockCount), input, blocks, sizes, 0, 0);
+        launch(blockCount, 0, 0);
         device.sleepUntilDone();
         IntBuffer measured = device.read(sizes, blockCount * Integer.BYTES).asIntBuffer();
 
@@ -156,14 +174,7 @@ final class BlockInflation {
             long found = scope.own(device.allocate((long) recordBytes + taken.size())).address();
             long placesAt = device.upload(places, scope);
             long tableAt = device.upload(table, scope);
-            device.launch(
-                    kernel,
-                    Kernel.warps(places.limit() / Integer.BYTES),
-                    input,
-                    blocks,
-                    sizes,
-                    placesAt,
-                    slab.address());
+            launch(places.limit() / Integer.BYTES, placesAt, slab.address());
             device.launch(
                     FIND,
                     Kernel.warps(taken.size()),

@@ -16,9 +16,9 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Decompresses the batches of a round of responses on the device, ahead of the {@link
- * RecordWalker}. One launch takes many batches of any partitions, and a round that decompresses to
- * more than the limit takes several, each when the walk has reached it. Any batch that this does
- * not give is for the {@link Inflater}. Only the fetcher's thread uses it.
+ * RecordWalker}. One launch takes many batches of any partitions and codecs, and a round that
+ * decompresses to more than the limit takes several, each when the walk has reached it. Any batch
+ * that this does not give is for the {@link Inflater}. Only the fetcher's thread uses it.
  */
 final class DeviceInflater implements Resource {
     /** The device takes as long for one block as for thousands, and a core is quicker with few. */
@@ -116,11 +116,11 @@ final class DeviceInflater implements Resource {
 
     private InflatedBatches launch() {
         List<CompressedBatch> batches = new ArrayList<>();
-        int codec = ahead.element().header().compressionId();
+
         long compressed = 0;
         int blocks = 0;
         for (CompressedBatch batch : ahead) {
-            if (batch.header().compressionId() != codec || compressed * growth >= maxBytes) {
+            if (compressed * growth >= maxBytes) {
                 break;
             }
             batches.add(batch);

@@ -34,7 +34,6 @@ import org.apache.kafka.common.errors.InvalidMetadataException;
 import org.apache.kafka.common.message.FetchResponseData;
 import org.apache.kafka.common.protocol.ApiKeys;
 import org.apache.kafka.common.protocol.Errors;
-import org.apache.kafka.common.record.MemoryRecords;
 import org.apache.kafka.common.requests.FetchRequest;
 import org.apache.kafka.common.requests.FetchResponse;
 import org.jspecify.annotations.Nullable;
@@ -72,14 +71,6 @@ public final class DirectFetch implements AutoCloseable {
     private record Request(
             int broker, long sentAt, Map<Lane, Long> offsets, Map<Uuid, String> topics) {}
 
-    /** A lane's part of a response, which waits for its walk. */
-    private record Part(
-            Lane lane,
-            long offset,
-            FetchResponseData.PartitionData data,
-            ByteBuffer batches,
-            @Nullable Slab slab) {}
-
     private final ConsumerConfig config;
     private final IsolationLevel isolation;
     private final Duration retryBackoff;
@@ -96,7 +87,7 @@ public final class DirectFetch implements AutoCloseable {
     private final Map<TopicPartition, Lane> lanes = new LinkedHashMap<>();
 
     private final Map<String, Request> inFlight = new HashMap<>();
-    private final Deque<Part> arrived = new ArrayDeque<>();
+    private final Deque<FetchedPart> arrived = new ArrayDeque<>();
 
     /**
      * @param properties those of a consumer
@@ -168,7 +159,7 @@ public final class DirectFetch implements AutoCloseable {
         try (inflater) {
             arrived.forEach(part -> inflater.expect(part.batches()));
             while (!arrived.isEmpty()) {
-                Part part = arrived.remove();
+                FetchedPart part = arrived.remove();
                 try (Slab slab = part.slab()) {
                     deliver(part, slab, sink);
                     inflater.leave(part.batches());
@@ -357,38 +348,20 @@ public final class DirectFetch implements AutoCloseable {
     }
 
     private void accept(Lane lane, FetchResponseData.PartitionData data) {
-        ByteBuffer batches = batchesOf(data);
-        arrived.add(new Part(lane, lane.next.offset(), data, batches, slabs.retainSlabOf(batches)));
+        FetchedPart part = FetchedPart.of(lane, data, slabs);
+        ByteBuffer batches = part.batches();
+        arrived.add(part);
         lane.succeeded();
         noteLag(lane.cursor, data);
         // Other partitions may have filled the response.
         lane.cursor.setStalled(!batches.hasRemaining() && lane.cursor.lag().orElse(0) > 0);
         if (batches.hasRemaining()) {
-            lane.next = positionAfter(batches, lane.next);
+            lane.next = part.positionAfter().orElse(lane.next);
             lanes.put(lane.cursor.partition(), lanes.remove(lane.cursor.partition()));
         }
     }
 
-    private static ByteBuffer batchesOf(FetchResponseData.PartitionData data) {
-        return ((MemoryRecords) FetchResponse.recordsOrFail(data)).buffer().slice();
-    }
-
-    /** Only a guess, since nothing has been checked yet. */
-    private static Cursor.Position positionAfter(ByteBuffer batches, Cursor.Position start) {
-        try {
-            RecordBatchHeader last = null;
-            for (RecordBatchHeader batch = RecordBatchHeader.at(batches, 0);
-                    batch != null;
-                    batch = batch.next()) {
-                last = batch;
-            }
-            return last == null ? start : last.positionAfter();
-        } catch (InvalidRecordException seenAgainByTheWalk) {
-            return start;
-        }
-    }
-
-    private void deliver(Part part, @Nullable Slab slab, RecordSink sink)
+    private void deliver(FetchedPart part, @Nullable Slab slab, RecordSink sink)
             throws InterruptedException {
         Lane lane = part.lane();
         Cursor cursor = lane.cursor;
@@ -457,7 +430,7 @@ public final class DirectFetch implements AutoCloseable {
 
     @Override
     public void close() throws IOException {
-        arrived.stream().map(Part::slab).filter(Objects::nonNull).forEach(Slab::close);
+        arrived.stream().map(FetchedPart::slab).filter(Objects::nonNull).forEach(Slab::close);
         arrived.clear();
         brokers.close();
     }
