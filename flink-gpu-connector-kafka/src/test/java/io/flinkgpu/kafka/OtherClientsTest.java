@@ -1,13 +1,18 @@
 package io.flinkgpu.kafka;
 
+import static io.flinkgpu.core.api.Expressions.col;
 import static io.flinkgpu.kafka.KafkaJobs.message;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.testing.EmbeddedKafka;
+import io.flinkgpu.testing.JobMetrics;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.internal.BrokerProcess;
 import io.flinkgpu.testing.internal.Collected;
+import io.flinkgpu.testing.internal.HostKernels;
 import java.io.File;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -29,8 +34,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /**
- * Runs the source in a process of its own with another release of kafka-clients. The build puts one
- * into {@link #JARS}, and any other that is put there is tried too.
+ * Runs the source and the sink in a process of its own with another release of kafka-clients. The
+ * build puts one into {@link #JARS}, and any other that is put there is tried too.
  */
 class OtherClientsTest {
     private static final Path JARS = Path.of("flink-gpu-connector-kafka/target/other-clients");
@@ -52,9 +57,10 @@ class OtherClientsTest {
 
     @ParameterizedTest
     @MethodSource("releases")
-    void readsEveryMessageOnce(String release, @TempDir Path folder) throws Exception {
+    void readsAndWritesEveryMessageOnce(String release, @TempDir Path folder) throws Exception {
         EmbeddedKafka kafka = EmbeddedKafka.shared();
         String topic = kafka.newTopic(1);
+        String copy = kafka.newTopic(1);
         List<String> codecs = List.of("none", "gzip", "lz4");
         for (int id = 0; id < MESSAGES; ) {
             String codec = codecs.get(id * codecs.size() / MESSAGES);
@@ -81,7 +87,8 @@ class OtherClientsTest {
                         Reader.class.getName(),
                         kafka.bootstrapServers(),
                         topic,
-                        result.toString()));
+                        result.toString(),
+                        copy));
 
         Process process =
                 new ProcessBuilder(command)
@@ -97,22 +104,28 @@ class OtherClientsTest {
         assertThat(process.exitValue()).as(Files.readString(log)).isZero();
         List<String> lines = Files.readAllLines(result);
         assertThat(lines.get(0)).isEqualTo(release);
-        assertThat(lines.get(1))
-                .isEqualTo(release.matches("4\\.[0-2]\\..*") ? "direct" : "consumer");
-        assertThat(lines.subList(2, lines.size()))
+        boolean known = release.matches("4\\.[0-2]\\..*");
+        assertThat(lines.get(1)).isEqualTo(known ? "direct" : "consumer");
+        assertThat(lines.get(2)).isEqualTo(known ? "[1] " + MESSAGES : "[0] 0");
+        assertThat(kafka.read(copy)).isEqualTo(KafkaJobs.messages(0, MESSAGES));
+        assertThat(lines.subList(3, lines.size()))
                 .isEqualTo(
                         IntStream.range(0, MESSAGES)
                                 .mapToObj(id -> "+I[" + id + ", {" + "h".repeat(1 + id) + "=null}]")
                                 .toList());
     }
 
-    /** Writes the release of kafka-clients, who has read the topic, and its rows. */
+    /**
+     * Writes the release of kafka-clients, who has read the topic, who has written its copy, and
+     * its rows.
+     */
     static final class Reader {
         private Reader() {}
 
         public static void main(String[] arguments) throws Exception {
             Configuration onCpu = Configuration.fromMap(Map.of(GpuOptions.ENGINE.key(), "cpu"));
-            try (LocalFlink flink = LocalFlink.start(1, onCpu)) {
+            try (Resource kernels = HostKernels.inJobs();
+                    LocalFlink flink = LocalFlink.start(1, onCpu)) {
                 StreamExecutionEnvironment env = flink.environment(1, onCpu);
                 GpuKafkaSourceBuilder source =
                         GpuKafkaSource.builder()
@@ -121,12 +134,23 @@ class OtherClientsTest {
                                 .setBounded(OffsetsInitializer.latest())
                                 .setSchema("id BIGINT")
                                 .addMetadataColumn("headers", "headers");
-                Collected collected = Collected.from(KafkaJobs.read(env, source).toDataStream());
+                GpuStream stream = KafkaJobs.read(env, source);
+                Collected collected = Collected.from(stream.toDataStream());
+                stream.select(col("id"))
+                        .sinkTo(
+                                GpuKafkaSink.builder()
+                                        .setBootstrapServers(arguments[0])
+                                        .setTopic(arguments[3])
+                                        .build());
                 JobID job = env.execute().getJobID();
                 List<String> lines = new ArrayList<>();
                 lines.add(AppInfoParser.getVersion());
                 lines.add(
                         flink.counter(job, "numBytesFetchedDirectly") > 0 ? "direct" : "consumer");
+                lines.add(
+                        JobMetrics.gauges(job, "gpuDirectProduce")
+                                + " "
+                                + flink.counter(job, "numRowsProducedDirectly"));
                 lines.addAll(collected.rows());
                 Files.write(Path.of(arguments[2]), lines);
             }

@@ -2,6 +2,7 @@ package io.flinkgpu.kafka;
 
 import static io.flinkgpu.kafka.ClusterProduceCases.CODEC;
 import static io.flinkgpu.kafka.ClusterProduceCases.GUARANTEE;
+import static io.flinkgpu.kafka.ClusterProduceCases.IS_LONG;
 import static io.flinkgpu.kafka.ClusterProduceCases.codecs;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowable;
@@ -40,6 +41,7 @@ import org.junit.jupiter.api.AutoClose;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /** The direct produce when the broker or the device does not take what it gives. */
 class ProduceTroubleTest {
@@ -163,6 +165,7 @@ class ProduceTroubleTest {
             sinks.send(0, 3000);
             job.checkpoint();
             assertThat(refusals).hasValue(0);
+            job.await("the bytes are counted", () -> sinks.counter(topic, "numBytesOut") > 300_000);
 
             AlterConfigOp lower =
                     new AlterConfigOp(new ConfigEntry(LIMIT, "20000"), AlterConfigOp.OpType.SET);
@@ -242,7 +245,7 @@ class ProduceTroubleTest {
                         + " partition \\d. The topic's max.message.bytes is 40,000.",
                 "exactly-once | 60000 | A row of 60,0\\d\\d bytes .* is 40,000.",
                 "exactly-once | 300000 | The message is 300\\d{3} bytes .* larger than 200000,"
-                    + " which is the value of the max.request.size"
+                        + " which is the value of the max.request.size"
             })
     void aRowThatIsTooLargeFailsTheJobWithItsSizeAndTheLimit(
             String guarantee, int letters, String message) throws Exception {
@@ -308,6 +311,33 @@ class ProduceTroubleTest {
             cancelled = System.nanoTime();
         }
         assertThat((System.nanoTime() - cancelled) / 1e9).isLessThan(15);
+    }
+
+    static Stream<String> guaranteesOfTheLongForm() {
+        return IS_LONG ? Stream.of("at-least-once", "exactly-once") : Stream.empty();
+    }
+
+    /** The abort of a transaction times out too, which must not end the TaskManager. */
+    @ParameterizedTest(allowZeroInvocations = true)
+    @MethodSource("guaranteesOfTheLongForm")
+    void aBrokerThatStaysSilentFailsOnlyTheJob(String guarantee) throws Exception {
+        String topic = sinks.sink("away", GUARANTEE, guarantee, SERVERS, proxy.address());
+        sinks.set(topic, "properties.buffer.memory", "100000");
+        sinks.set(topic, "properties.max.block.ms", "5000");
+        topics.create();
+        proxy.rewrite(
+                (request, response) -> {
+                    if (request instanceof ProduceRequest) {
+                        new CountDownLatch(1).await();
+                    }
+                });
+
+        try (RunningJob job = sinks.start(1)) {
+            sinks.offer(ProducingJob.rows(0, 5000));
+
+            assertThat(ExceptionUtils.stringifyException(catchThrowable(job::awaitEnd)))
+                    .contains("Cannot write to topic " + topic, "Failed to allocate");
+        }
     }
 
     @Test

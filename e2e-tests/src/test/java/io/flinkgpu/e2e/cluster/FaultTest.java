@@ -126,6 +126,12 @@ class FaultTest {
                 () -> cluster.metric("gpuState_numBytesFromDisk", job.id()) > 0);
         assertThat(cluster.metric("engine_inUse", job.id(), "engine=\"" + TestEngine.name()))
                 .isPositive();
+        // The TaskManagers' cpu engine has no kernels.
+        if (TestEngine.get().kernels().isPresent()) {
+            job.await(
+                    "rows go through the direct produce",
+                    () -> cluster.metric("numRowsProducedDirectly", job.id()) > 0);
+        }
     }
 
     private void inflict(Fault fault) throws Exception {

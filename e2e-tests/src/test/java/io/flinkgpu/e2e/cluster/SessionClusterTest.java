@@ -153,6 +153,7 @@ class SessionClusterTest {
                                 job.id()))
                 .isEqualTo(Example.ORDERS);
         assertThat(cluster.metric("numBytesFetchedDirectly", job.id())).isPositive();
+        assertThat(cluster.metric("numRowsProducedDirectly", job.id()) > 0).isEqualTo(isOnGpu());
         job.cancel();
     }
 

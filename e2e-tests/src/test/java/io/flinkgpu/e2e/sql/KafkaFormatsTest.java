@@ -205,8 +205,8 @@ class KafkaFormatsTest {
                         "1",
                         "sink.buffer-flush.interval",
                         "1 s",
-                        "key.format",
-                        "csv"));
+                        "value.format",
+                        "raw"));
     }
 
     @Test
