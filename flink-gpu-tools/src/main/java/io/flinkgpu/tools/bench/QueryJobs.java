@@ -33,6 +33,9 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
      */
     private static final String PRODUCER_BATCH_BYTES = String.valueOf(512 << 10);
 
+    /** The direct produce's default size of a socket's buffer, which stock Flink gets too. */
+    private static final String SYSTEM_BUFFER = "-1";
+
     private static final String OUTPUT_COMPRESSION = "lz4";
 
     private StreamExecutionEnvironment environment() {
@@ -201,6 +204,7 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
                                 .option("value.format", EventEncoding.JSON);
         if (setup.isExactlyOnce()) {
             sink.option("properties.batch.size", PRODUCER_BATCH_BYTES)
+                    .option("properties.send.buffer.bytes", SYSTEM_BUFFER)
                     .option("properties.compression.type", OUTPUT_COMPRESSION);
         }
         return insert(
@@ -230,6 +234,7 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
                                 .setTransactionalIdPrefix(output)
                                 .setProperty("transaction.timeout.ms", TRANSACTION_TIMEOUT_MILLIS)
                                 .setProperty("batch.size", PRODUCER_BATCH_BYTES)
+                                .setProperty("send.buffer.bytes", SYSTEM_BUFFER)
                                 .setProperty("compression.type", OUTPUT_COMPRESSION)
                                 .build());
         return env.executeAsync();
