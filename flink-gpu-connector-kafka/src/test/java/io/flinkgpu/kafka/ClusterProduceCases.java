@@ -3,6 +3,7 @@ package io.flinkgpu.kafka;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.kafka.ProducedTopics.Seen;
 import io.flinkgpu.testing.internal.Await;
@@ -163,6 +164,7 @@ class ClusterProduceCases {
                                                         "ProducerFenced|InvalidProducerEpoch"));
                 sinks.assertAllWentDirect();
             }
+            sinks.settings.set(GpuOptions.BATCH_MAX_ROWS, 100);
             try (RunningJob job = sinks.start(2)) {
                 sinks.send(1100, 2000);
                 job.checkpoint();

@@ -114,8 +114,11 @@ final class ProducingJob {
     RunningJob start(int parallelism) throws Exception {
         StreamExecutionEnvironment env = LocalFlink.shared().environment(parallelism, settings);
         feed = new Feed<>(env, InternalTypeInfo.of(SCHEMA), 1);
+        // Without the map, the GPU operators would have the feed's parallelism.
         DataStream<RowData> rows =
-                feed.stream().keyBy(row -> row.getString(0).toString(), Types.STRING);
+                feed.stream()
+                        .keyBy(row -> row.getString(0).toString(), Types.STRING)
+                        .map(row -> row, InternalTypeInfo.of(SCHEMA));
         GpuStream batches = GpuStream.fromDataStream(rows);
         tables.forEach(
                 (topic, options) -> {
