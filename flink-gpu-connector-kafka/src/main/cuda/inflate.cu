@@ -80,7 +80,12 @@ class RecordReader {
  public:
   FG_INLINE RecordReader(const uint8_t* bytes, int32_t start, int32_t end) : bytes(bytes), at(start), end(end) {}
 
-  FG_INLINE bool is_at_end() const { return at == end; }
+  FG_INLINE int32_t position() const { return at; }
+
+  FG_INLINE bool skip_record() {
+    int32_t ignored;
+    return skip_sized(ignored) > 0 && is_sound;
+  }
 
   FG_INLINE bool read(Record& record) {
     const int32_t length = read_int();
@@ -139,22 +144,31 @@ class RecordReader {
   bool is_sound = true;
 };
 
-FG_INLINE bool read_batch(const FindParameters& p, const Batch& batch) {
+// Only the lengths must be read one after another. Each lane notes where one record begins, and
+// then all lanes read their records at once.
+FG_INLINE bool read_batch(const FindParameters& p, const Batch batch, Warp warp) {
   for (int32_t block = 0; block < batch.blocks; block++) {
     if (p.sizes[batch.first_block + block] == GIVEN_UP) return false;
   }
-  RecordReader reader(p.output, batch.start, batch.end);
-  for (int32_t index = 0; index < batch.records; index++) {
-    Record record;
-    if (!reader.read(record)) return false;
-    p.records[batch.first_record + index] = record;
+  RecordReader lengths(p.output, batch.start, batch.end);
+  bool is_sound = true;
+  for (int32_t first = 0; first < batch.records; first += Warp::LANES) {
+    int32_t start = GIVEN_UP;
+    for (int32_t lane = 0; lane < Warp::LANES && first + lane < batch.records; lane++) {
+      if (lane == warp.lane) start = lengths.position();
+      if (!lengths.skip_record()) return false;
+    }
+    if (start != GIVEN_UP) {
+      is_sound &= RecordReader(p.output, start, batch.end).read(p.records[batch.first_record + first + warp.lane]);
+    }
+    warp.sync();
   }
-  return reader.is_at_end();
+  return warp.all(is_sound) && lengths.position() == batch.end;
 }
 
-// One lane of a warp reads each batch. Lanes with different batches would wait for one another.
 FG_INLINE void find(const FindParameters& p, int32_t index, Warp warp) {
-  if (warp.is_first()) p.is_sound[index] = read_batch(p, Batch(p.batches[index]));
+  const bool is_sound = read_batch(p, p.batches[index], warp);
+  if (warp.is_first()) p.is_sound[index] = is_sound;
 }
 
 FG_INLINE void gzip(const Parameters& p, int32_t index, Warp warp) { inflate<Gzip, GZIP>(p, index, warp); }

@@ -18,6 +18,7 @@ import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.internal.HostKernels;
 import io.flinkgpu.testing.internal.RunningJob;
 import io.flinkgpu.testing.internal.SchemaRegistry;
+import java.time.Duration;
 import java.util.Comparator;
 import java.util.Map;
 import java.util.Set;
@@ -142,7 +143,11 @@ class SinkFormatsTest {
     void upsertsWriteATombstoneForAKeyThatLeavesTheResult() throws Exception {
         String output = kafka.newTopic(1);
         StreamExecutionEnvironment env =
-                flink.environment(1, new Configuration().set(GpuOptions.BATCH_MAX_ROWS, 2));
+                flink.environment(
+                        1,
+                        new Configuration()
+                                .set(GpuOptions.BATCH_MAX_ROWS, 2)
+                                .set(GpuOptions.BATCH_LINGER, Duration.ofMinutes(1)));
         DataStream<Row> changes =
                 env.fromData(
                         Types.ROW_NAMED(new String[] {"k", "n"}, Types.STRING, Types.INT),

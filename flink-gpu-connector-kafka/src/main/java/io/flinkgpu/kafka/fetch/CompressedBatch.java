@@ -138,6 +138,10 @@ record CompressedBatch(RecordBatchHeader header, List<CompressedBatch.Block> blo
         return true;
     }
 
+    int largestBlock() {
+        return blocks.stream().mapToInt(Block::length).max().orElseThrow();
+    }
+
     int compressedBytes() {
         return header.end() - header.start();
     }

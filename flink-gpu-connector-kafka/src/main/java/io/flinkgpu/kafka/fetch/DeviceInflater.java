@@ -6,9 +6,11 @@ import io.flinkgpu.core.memory.Scope;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.Deque;
 import java.util.List;
 import java.util.Optional;
+import java.util.stream.IntStream;
 import org.apache.kafka.common.InvalidRecordException;
 import org.apache.kafka.common.record.CompressionType;
 import org.apache.kafka.common.utils.BufferSupplier;
@@ -21,8 +23,11 @@ import org.jspecify.annotations.Nullable;
  * that this does not give is for the {@link Inflater}. Only the fetcher's thread uses it.
  */
 final class DeviceInflater implements Resource {
-    /** The device takes as long for one block as for thousands, and a core is quicker with few. */
-    static final int MIN_BLOCKS = 32;
+    /**
+     * A launch takes as long as its largest block, which is about as long as a core takes for this
+     * many such blocks. So a block goes to the device only among so many times its bytes.
+     */
+    static final int MIN_BLOCKS = 64;
 
     private static final int MIN_LAUNCH_BYTES = 4 << 20;
 
@@ -89,9 +94,7 @@ final class DeviceInflater implements Resource {
         if (!isNext(batch)) {
             return null;
         } else if (covered == 0) {
-            current.close();
-            current = launch();
-            covered = current.covered;
+            covered = launch();
         }
         return pass();
     }
@@ -114,48 +117,50 @@ final class DeviceInflater implements Resource {
         }
     }
 
-    private InflatedBatches launch() {
-        List<CompressedBatch> batches = new ArrayList<>();
-
+    /** Decompresses what it can of the next batches, and returns how many it has dealt with. */
+    private int launch() {
+        List<CompressedBatch> next = new ArrayList<>();
         long compressed = 0;
-        int blocks = 0;
         for (CompressedBatch batch : ahead) {
             if (compressed * growth >= maxBytes) {
                 break;
             }
-            batches.add(batch);
+            next.add(batch);
             compressed += batch.compressedBytes();
-            blocks += batch.blocks().size();
         }
-        if (blocks < minBlocks) {
-            // Otherwise a few batches that grew unusually would keep all later ones on the host.
-            growth = Math.max(1, 0.9 * growth);
-            return InflatedBatches.none(batches.size());
-        }
+        long largestBlock = compressed / minBlocks;
+        int[] chosen =
+                IntStream.range(0, next.size())
+                        .filter(index -> next.get(index).largestBlock() <= largestBlock)
+                        .toArray();
+        List<CompressedBatch> batches = Arrays.stream(chosen).mapToObj(next::get).toList();
+
+        current.close();
+        current = batches.isEmpty() ? InflatedBatches.none(0) : inflate(batches);
+        long consumed =
+                batches.stream()
+                        .limit(current.covered)
+                        .mapToLong(CompressedBatch::compressedBytes)
+                        .sum();
+        // Without a result the guess shrinks, or a few batches that grew unusually would keep all
+        // later ones on the host.
+        growth = Math.max(1, current.bytes > 0 ? (double) current.bytes / consumed : 0.9 * growth);
+        return current.covered < chosen.length ? chosen[current.covered] : next.size();
+    }
+
+    private InflatedBatches inflate(List<CompressedBatch> batches) {
         KernelDevice kernels = device.orElseThrow();
-        InflatedBatches inflated =
-                kernels.engine()
-                        .guard()
-                        .attempt(
-                                () -> {
-                                    try (Scope scope = new Scope()) {
-                                        // The growth is only a guess, so there is some leeway.
-                                        return new BlockInflation(kernels, batches, scope)
-                                                .inflate(maxBytes + maxBytes / 2);
-                                    }
-                                })
-                        .orElseGet(() -> InflatedBatches.none(batches.size()));
-        if (inflated.bytes > 0) {
-            growth =
-                    Math.max(
-                            1,
-                            (double) inflated.bytes
-                                    / batches.stream()
-                                            .limit(inflated.covered)
-                                            .mapToLong(CompressedBatch::compressedBytes)
-                                            .sum());
-        }
-        return inflated;
+        return kernels.engine()
+                .guard()
+                .attempt(
+                        () -> {
+                            try (Scope scope = new Scope()) {
+                                // The growth is only a guess, so there is some leeway.
+                                return new BlockInflation(kernels, batches, scope)
+                                        .inflate(maxBytes + maxBytes / 2);
+                            }
+                        })
+                .orElseGet(() -> InflatedBatches.none(batches.size()));
     }
 
     /** Frees the last launch's memory and forgets what is ahead. It can be used again. */

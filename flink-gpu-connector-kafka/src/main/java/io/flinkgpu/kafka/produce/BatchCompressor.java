@@ -29,13 +29,13 @@ public final class BatchCompressor {
     private static final Kernel PACK = new Kernel(BatchCompressor.class, "frame", "pack_chunks");
 
     /** The device's time follows the size of a chunk, not their number. */
-    private static final int BLOCK_BYTES = 32 << 10;
+    private static final int BLOCK_BYTES = 16 << 10;
 
     /**
      * A batch is a single zstd frame, since some clients read only the first of several. So this
      * bounds the whole batch.
      */
-    private static final int ZSTD_BATCH_BYTES = 128 << 10;
+    private static final int ZSTD_BATCH_BYTES = 64 << 10;
 
     /** An LZ4 frame's header, for independent blocks of up to 64 KiB without checksums. */
     private static final byte[] LZ4_HEADER = HexFormat.of().parseHex("04224d18604082");
@@ -74,7 +74,10 @@ public final class BatchCompressor {
                                         framed.output().address(), (int) framed.output().length()))
                         .bytes();
         return framed.batches().stream()
-                .map(batch -> batch.with(List.of(bytes.slice(batch.start(), batch.length()))))
+                .map(
+                        batch ->
+                                batch.with(
+                                        false, List.of(bytes.slice(batch.start(), batch.length()))))
                 .toList();
     }
 
@@ -102,7 +105,7 @@ public final class BatchCompressor {
                 blocks.add(packed.slice(at, length));
                 at += length;
             }
-            batches.add(framed.batches().get(batch).with(framed(codec, blocks)));
+            batches.add(framed.batches().get(batch).with(true, framed(codec, blocks)));
         }
         return batches;
     }

@@ -38,8 +38,9 @@ final class BatchPlan {
             long maxTimestamp,
             int start,
             int length) {
-        FramedBatch with(List<ByteBuffer> pieces) {
-            return new FramedBatch(partition, records, baseTimestamp, maxTimestamp, length, pieces);
+        FramedBatch with(boolean isCompressed, List<ByteBuffer> pieces) {
+            return new FramedBatch(
+                    partition, records, baseTimestamp, maxTimestamp, length, isCompressed, pieces);
         }
     }
 

@@ -8,7 +8,7 @@ import org.apache.flink.annotation.Internal;
 /** Takes ready-made record batches for one topic. Only the sink writer's thread calls it. */
 @Internal
 public interface BatchProducer {
-    /** How the device compresses. Empty if it does not. */
+    /** How the device may compress. The producer itself compresses a batch that it has not. */
     Optional<Codec> codec();
 
     /** How many bytes of records, before compression, the next batches should have at most. */

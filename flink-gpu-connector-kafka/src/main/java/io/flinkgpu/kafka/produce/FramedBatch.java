@@ -8,8 +8,8 @@ import org.apache.flink.annotation.Internal;
  * The records of one batch in Kafka's format, without the batch's header.
  *
  * @param recordBytes the size of the records before compression
- * @param pieces the bytes in order, compressed as {@link BatchProducer#codec} says. They are
- *     borrowed
+ * @param isCompressed whether the device has compressed them, as {@link BatchProducer#codec} says
+ * @param pieces the bytes in order, which are borrowed
  */
 @Internal
 public record FramedBatch(
@@ -18,6 +18,7 @@ public record FramedBatch(
         long baseTimestamp,
         long maxTimestamp,
         int recordBytes,
+        boolean isCompressed,
         List<ByteBuffer> pieces) {
     /** The producer chooses the partition. */
     public static final int ANY_PARTITION = -1;

@@ -119,7 +119,7 @@ public final class DirectProducer implements BatchProducer {
     @Override
     public void send(FramedBatch framed) throws IOException, InterruptedException {
         FramedBatch batch =
-                codec().isEmpty() && compression.type() != CompressionType.NONE
+                !framed.isCompressed() && compression.type() != CompressionType.NONE
                         ? compress(framed)
                         : framed;
         TopicPartition partition =
@@ -177,6 +177,7 @@ public final class DirectProducer implements BatchProducer {
                 batch.baseTimestamp(),
                 batch.maxTimestamp(),
                 batch.recordBytes(),
+                true,
                 List.of(compressed.buffer().flip()));
     }
 

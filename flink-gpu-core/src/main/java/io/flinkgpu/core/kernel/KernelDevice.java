@@ -27,6 +27,11 @@ public interface KernelDevice extends Device {
      */
     List<Chunk> compress(Codec codec, List<Chunk> chunks, Scope scope);
 
+    /** The device memory that {@link #compress} takes however little it is given. */
+    default long compressionWorkSpace(Codec codec) {
+        return 0;
+    }
+
     /**
      * As {@link #synchronize}, but frees the core and wakes up later. It is for work of a
      * millisecond or more.

@@ -3,6 +3,7 @@ package io.flinkgpu.core.engine.cudf;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static org.apache.flink.util.Preconditions.checkState;
 
+import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.kernel.Chunk;
 import io.flinkgpu.core.kernel.Codec;
 import io.flinkgpu.core.kernel.DeviceLayout;
@@ -14,6 +15,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.function.LongFunction;
 import java.util.stream.IntStream;
 
 /**
@@ -31,10 +33,25 @@ final class Nvcomp {
     /** gzip's first option. Its 0 would only code the bytes, and find no repetitions. */
     private static final long FASTEST_DEFLATE = 1;
 
+    private final Engine engine;
     private final Codec codec;
 
-    Nvcomp(Codec codec) {
+    Nvcomp(Engine engine, Codec codec) {
+        this.engine = engine;
         this.codec = codec;
+    }
+
+    /** The work space for so many chunks, the largest and the total of their sizes. */
+    long tempBytes(int count, long largest, long total) {
+        return ask("GetTempSizeAsync", answer -> new long[] {count, largest, answer, total});
+    }
+
+    /** Calls a function that writes one number to the address among its arguments. */
+    private long ask(String step, LongFunction<long[]> arguments) {
+        try (HostBuffer answer = engine.allocateHost(Long.BYTES)) {
+            call(step, arguments.apply(answer.address()));
+            return answer.bytes().getLong(0);
+        }
     }
 
     /** As {@link KernelDevice#compress}. */
@@ -42,12 +59,10 @@ final class Nvcomp {
         int count = chunks.size();
         long largest = chunks.stream().mapToLong(Chunk::length).max().orElseThrow();
         long total = chunks.stream().mapToLong(Chunk::length).sum();
-        HostBuffer answer = scope.own(device.engine().allocateHost(Long.BYTES));
-
-        call("GetTempSizeAsync", new long[] {count, largest, answer.address(), total});
-        long tempBytes = answer.bytes().getLong(0);
-        call("GetMaxOutputChunkSize", new long[] {largest, answer.address()});
-        long slotBytes = DeviceLayout.padded(answer.bytes().getLong(0));
+        long tempBytes = tempBytes(count, largest, total);
+        long slotBytes =
+                DeviceLayout.padded(
+                        ask("GetMaxOutputChunkSize", answer -> new long[] {largest, answer}));
         long slots = scope.own(device.allocate(count * slotBytes)).address();
 
         int arrayBytes = count * Long.BYTES;
