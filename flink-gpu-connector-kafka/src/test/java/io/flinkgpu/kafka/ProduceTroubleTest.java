@@ -220,6 +220,14 @@ class ProduceTroubleTest {
                     }
                 });
         AtomicInteger refusals = countRefusals(proxy);
+        // A small table follows each large one, and has the time to overtake a refused batch.
+        sinks.settings.set(GpuOptions.BATCH_MAX_ROWS, 1900);
+        proxy.rewrite(
+                (request, response) -> {
+                    if (response.errorCounts().containsKey(Errors.MESSAGE_TOO_LARGE)) {
+                        Thread.sleep(50);
+                    }
+                });
 
         try (RunningJob job = sinks.start(1)) {
             AtomicInteger sent = new AtomicInteger();

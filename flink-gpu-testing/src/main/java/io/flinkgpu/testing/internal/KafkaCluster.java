@@ -14,7 +14,7 @@ import org.apache.kafka.clients.admin.Admin;
 
 /**
  * Three brokers on loopback, of which the first is also the controller. Each also listens for
- * SASL's PLAIN over TLS, where a session lasts a second.
+ * SASL's PLAIN over TLS, where a session lasts little over a second.
  */
 @Internal
 public final class KafkaCluster implements AutoCloseable {
@@ -92,7 +92,8 @@ public final class KafkaCluster implements AutoCloseable {
         settings.put("ssl.keystore.location", keyStore.toString());
         settings.put("ssl.keystore.password", PASSWORD);
         settings.put("sasl.enabled.mechanisms", "PLAIN");
-        settings.put("listener.name.sasl_ssl.plain.connections.max.reauth.ms", "1000");
+        // A client logs in again from 85% of this on, and a broker refuses two within a second.
+        settings.put("listener.name.sasl_ssl.plain.connections.max.reauth.ms", "1300");
         settings.put(
                 "listener.name.sasl_ssl.plain.sasl.jaas.config",
                 String.format("%s user_%s=\"%s\";", PLAIN_LOGIN, USER, PASSWORD));
