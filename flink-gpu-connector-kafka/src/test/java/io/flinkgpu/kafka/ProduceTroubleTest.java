@@ -14,6 +14,7 @@ import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.HostKernels;
 import io.flinkgpu.testing.internal.RunningJob;
+import java.time.Duration;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
@@ -221,11 +222,15 @@ class ProduceTroubleTest {
                 });
         AtomicInteger refusals = countRefusals(proxy);
         // A small table follows each large one, and has the time to overtake a refused batch.
-        sinks.settings.set(GpuOptions.BATCH_MAX_ROWS, 1900);
+        sinks.settings
+                .set(GpuOptions.BATCH_MAX_ROWS, 1900)
+                .set(GpuOptions.BATCH_LINGER, Duration.ofMillis(200));
+        Set<Thread> connections = ConcurrentHashMap.newKeySet();
         proxy.rewrite(
                 (request, response) -> {
-                    if (response.errorCounts().containsKey(Errors.MESSAGE_TOO_LARGE)) {
-                        Thread.sleep(50);
+                    if (response.errorCounts().containsKey(Errors.MESSAGE_TOO_LARGE)
+                            && connections.add(Thread.currentThread())) {
+                        Thread.sleep(400);
                     }
                 });
 

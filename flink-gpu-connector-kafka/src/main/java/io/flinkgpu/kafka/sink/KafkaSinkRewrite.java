@@ -24,6 +24,8 @@ public final class KafkaSinkRewrite {
     private KafkaSinkRewrite() {}
 
     /**
+     * Rewrites the sink and the steps before it, as far as its settings allow.
+     *
      * @param schema the columns of the sink's input
      * @param keyColumns which of those each field of the key is
      * @param isShared whether an operator has more than one consumer
