@@ -21,7 +21,9 @@ public final class RowRecords implements KafkaRecordSerializationSchema<RowData>
     private static final long serialVersionUID = 1L;
 
     // StockSink reads these five by name, as it does those of Flink's record serializer for tables.
+    @SuppressWarnings("UnusedVariable")
     private final Set<String> topics;
+
     private final @Nullable KafkaPartitioner<RowData> partitioner;
     private final boolean upsertMode;
     private final @Nullable SerializationSchema<RowData> keySerialization;
