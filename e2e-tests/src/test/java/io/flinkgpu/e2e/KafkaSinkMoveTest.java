@@ -54,7 +54,9 @@ class KafkaSinkMoveTest {
 
     @TempDir Path folder;
 
-    @AutoClose private final Resource kernels = HostKernels.inJobs();
+    @AutoClose
+    @SuppressWarnings("UnusedVariable") // JUnit closes it.
+    private final Resource kernels = HostKernels.inJobs();
 
     private final EmbeddedKafka kafka = EmbeddedKafka.shared();
     private final String input = kafka.newTopic(2);

@@ -55,7 +55,10 @@ class ProduceTroubleTest {
             new ProducedTopics(kafka.admin(), kafka.bootstrapServers(), 1);
     private final ProducingJob sinks = new ProducingJob(topics);
 
-    @AutoClose private final Resource kernels = HostKernels.inJobs();
+    @AutoClose
+    @SuppressWarnings("UnusedVariable") // JUnit closes it.
+    private final Resource kernels = HostKernels.inJobs();
+
     @AutoClose private final BrokerProxy proxy = new BrokerProxy();
 
     ProduceTroubleTest() throws Exception {}

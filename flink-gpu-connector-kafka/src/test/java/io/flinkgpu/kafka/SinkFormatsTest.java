@@ -46,7 +46,9 @@ class SinkFormatsTest {
     private final EmbeddedKafka kafka = EmbeddedKafka.shared();
     private final LocalFlink flink = LocalFlink.shared();
 
-    @AutoClose private final Resource kernels = HostKernels.inJobs();
+    @AutoClose
+    @SuppressWarnings("UnusedVariable") // JUnit closes it.
+    private final Resource kernels = HostKernels.inJobs();
 
     private GpuKafkaSinkBuilder sink(String topic) {
         return GpuKafkaSink.builder().setBootstrapServers(kafka.bootstrapServers()).setTopic(topic);

@@ -38,7 +38,9 @@ class KafkaSinkTest {
     };
     private static final String LENGTHS = "table.exec.sink.type-length-enforcer";
 
-    @AutoClose private final Resource kernels = HostKernels.inJobs();
+    @AutoClose
+    @SuppressWarnings("UnusedVariable") // JUnit closes it.
+    private final Resource kernels = HostKernels.inJobs();
 
     private final SinkParity parity = new SinkParity();
 
@@ -118,7 +120,7 @@ class KafkaSinkTest {
         String wide = "k INT NOT NULL, d DECIMAL(25, 2), a ARRAY<STRING>, ts TIMESTAMP(3)";
         String fields =
                 "SELECT n, CAST(n AS DECIMAL(25, 2)), ARRAY[CAST(n AS STRING)],"
-                    + " TIMESTAMPADD(SECOND, n, TIMESTAMP '2024-01-01 00:00:00.123') FROM ";
+                        + " TIMESTAMPADD(SECOND, n, TIMESTAMP '2024-01-01 00:00:00.123') FROM ";
         Sink mixed =
                 parity.insert(wide, fields + "numbers UNION ALL " + fields + "generated")
                         .with(KEY)
