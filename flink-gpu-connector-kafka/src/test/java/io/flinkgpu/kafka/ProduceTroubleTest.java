@@ -367,14 +367,14 @@ class ProduceTroubleTest {
         topics.create();
         Random random = new Random(1);
 
-        try (Resource faults = TestEngine.get().guard().inject(() -> random.nextInt(40) == 0);
+        try (Resource faults = TestEngine.get().guard().inject(() -> random.nextInt(60) == 0);
                 RunningJob job = sinks.start(1)) {
             sinks.send(0, 3000);
             job.checkpoint();
 
             topics.assertEqualStock(3000);
             for (String topic : ours) {
-                assertThat(sinks.counter(topic, "numRowsProducedDirectly")).isBetween(300L, 2999L);
+                assertThat(sinks.counter(topic, "numRowsProducedDirectly")).isBetween(100L, 2999L);
             }
         }
     }

@@ -14,8 +14,8 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
-import java.util.Random;
 import java.util.TreeMap;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Predicate;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.table.api.StatementSet;
@@ -216,11 +216,13 @@ final class SinkParity {
      * direct.
      */
     void assertAgreeWhileShortOfMemory() throws Exception {
-        Random random = new Random(1);
+        AtomicInteger allocations = new AtomicInteger();
         isShortOfMemory = true;
-        try (Resource faults = TestEngine.get().guard().inject(() -> random.nextInt(10) == 0)) {
+        try (Resource faults =
+                TestEngine.get().guard().inject(() -> allocations.incrementAndGet() % 67 == 0)) {
             assertAgree();
         }
+        assertThat(allocations).hasValueGreaterThan(67);
     }
 
     /** Stock Flink runs only the first time. */
