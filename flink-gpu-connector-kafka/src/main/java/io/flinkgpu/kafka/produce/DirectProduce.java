@@ -32,9 +32,6 @@ public final class DirectProduce {
 
     private static final int MIN_RANGE_ROWS = 1024;
 
-    /** Several subtasks compress at once, so each may take only this fraction of the device. */
-    private static final int WORK_SPACE_SHARE = 16;
-
     /** Writes the first rows of a table through Kafka's producer. */
     public interface Fallback {
         void write(GpuTable table, int rows) throws IOException, InterruptedException;
@@ -138,14 +135,7 @@ public final class DirectProduce {
     }
 
     private OnHost frame(GpuTable table, TableParts parts, Routing routing) {
-        // Otherwise every table would make state spill, and might still find no room.
-        Optional<Codec> codec =
-                producer.codec()
-                        .filter(
-                                wanted ->
-                                        device.compressionWorkSpace(wanted)
-                                                <= engine.guard().memory().limit()
-                                                        / WORK_SPACE_SHARE);
+        Optional<Codec> codec = producer.codec().filter(device::hasRoomToCompress);
         try (Scope result = new Scope();
                 Scope scope = new Scope()) {
             List<FramedBatch> batches =

@@ -61,7 +61,7 @@ public final class KafkaSinkRewrite {
                         stock.layout(schema),
                         key == null ? null : stock.prepare(KEY, key, schema),
                         stock.prepare(VALUE, value, schema),
-                        obstacle.isEmpty() ? stock.direct() : null,
+                        obstacle.isEmpty() ? stock.useDirectProduce() : null,
                         stock.buffering);
         PrivateFields.write(sink, "sink", new TableSink<>(stock.kafkaSink, settings));
         return obstacle.map(

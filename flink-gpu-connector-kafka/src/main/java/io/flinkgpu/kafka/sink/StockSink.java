@@ -105,8 +105,13 @@ final class StockSink {
         return Optional.empty();
     }
 
-    /** Call only where there is no {@link #obstacle}. */
-    SinkSettings.Direct direct() {
+    /**
+     * Also gives the producer the defaults that suit large batches. Call it only where there is no
+     * {@link #obstacle}.
+     */
+    SinkSettings.Direct useDirectProduce() {
+        // Kafka's 128 KiB would bound what is under way to a broker, at less than one batch.
+        producer.putIfAbsent("send.buffer.bytes", "-1");
         return new SinkSettings.Direct(topic().orElseThrow(), partitioner().orElse(null));
     }
 

@@ -101,6 +101,7 @@ class FramingTest {
 
         @Override
         public void send(FramedBatch batch) {
+            assertThat(batch.isCompressed()).isEqualTo(compression != CompressionType.NONE);
             int size = DefaultRecordBatch.RECORD_BATCH_OVERHEAD + batch.sizeInBytes();
             ByteBuffer bytes =
                     ByteBuffer.allocate(size).position(DefaultRecordBatch.RECORD_BATCH_OVERHEAD);

@@ -27,9 +27,11 @@ public interface KernelDevice extends Device {
      */
     List<Chunk> compress(Codec codec, List<Chunk> chunks, Scope scope);
 
-    /** The device memory that {@link #compress} takes however little it is given. */
-    default long compressionWorkSpace(Codec codec) {
-        return 0;
+    /**
+     * False if a codec's work space would take too much of the device, however little it is given.
+     */
+    default boolean hasRoomToCompress(Codec codec) {
+        return true;
     }
 
     /**

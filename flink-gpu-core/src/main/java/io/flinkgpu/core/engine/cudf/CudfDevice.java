@@ -41,7 +41,7 @@ final class CudfDevice implements KernelDevice {
     private final CudfEngine engine;
     private final long context;
     private final Map<String, Long> modules = new ConcurrentHashMap<>();
-    private final Map<Codec, Long> workSpaces = new ConcurrentHashMap<>();
+    private final Map<Codec, Nvcomp> compressors = new ConcurrentHashMap<>();
     private final Map<Kernel, Long> functions = new ConcurrentHashMap<>();
 
     CudfDevice(CudfEngine engine) {
@@ -194,14 +194,17 @@ final class CudfDevice implements KernelDevice {
 
     @Override
     public List<Chunk> compress(Codec codec, List<Chunk> chunks, Scope scope) {
-        return new Nvcomp(engine, codec).compress(this, stream(), chunks, scope);
+        return compressor(codec).compress(this, stream(), chunks, scope);
     }
 
     @Override
-    public long compressionWorkSpace(Codec codec) {
+    public boolean hasRoomToCompress(Codec codec) {
+        return compressor(codec).hasRoom();
+    }
+
+    private Nvcomp compressor(Codec codec) {
         enterContext();
-        return workSpaces.computeIfAbsent(
-                codec, any -> new Nvcomp(engine, codec).tempBytes(1, 1024, 1024));
+        return compressors.computeIfAbsent(codec, any -> new Nvcomp(engine, codec));
     }
 
     @Override

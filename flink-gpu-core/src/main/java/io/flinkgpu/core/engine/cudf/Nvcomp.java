@@ -9,12 +9,14 @@ import io.flinkgpu.core.kernel.Codec;
 import io.flinkgpu.core.kernel.DeviceLayout;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.system.Natives;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
+import java.util.concurrent.Semaphore;
 import java.util.function.LongFunction;
 import java.util.stream.IntStream;
 
@@ -33,16 +35,38 @@ final class Nvcomp {
     /** gzip's first option. Its 0 would only code the bytes, and find no repetitions. */
     private static final long FASTEST_DEFLATE = 1;
 
+    /** The work spaces of one codec's calls together take at most this fraction of the device. */
+    private static final int DEVICE_SHARE = 3;
+
     private final Engine engine;
     private final Codec codec;
+
+    /**
+     * How many calls fit at once. zstd takes a work space for each multiprocessor, 1.1 GB on an
+     * H100.
+     */
+    private final int calls;
+
+    private final Semaphore turns;
 
     Nvcomp(Engine engine, Codec codec) {
         this.engine = engine;
         this.codec = codec;
+        long leastTempBytes = Math.max(1, tempBytes(1, 1024, 1024));
+        this.calls =
+                (int)
+                        Math.min(
+                                Integer.MAX_VALUE,
+                                engine.guard().memory().limit() / DEVICE_SHARE / leastTempBytes);
+        this.turns = new Semaphore(Math.max(1, calls));
+    }
+
+    boolean hasRoom() {
+        return calls > 0;
     }
 
     /** The work space for so many chunks, the largest and the total of their sizes. */
-    long tempBytes(int count, long largest, long total) {
+    private long tempBytes(int count, long largest, long total) {
         return ask("GetTempSizeAsync", answer -> new long[] {count, largest, answer, total});
     }
 
@@ -71,7 +95,9 @@ final class Nvcomp {
         chunks.forEach(chunk -> arrays.putLong(chunk.length()));
         IntStream.range(0, count).forEach(chunk -> arrays.putLong(slots + chunk * slotBytes));
 
-        try (Scope work = new Scope()) {
+        turns.acquireUninterruptibly();
+        try (Resource turn = turns::release;
+                Scope work = new Scope()) {
             long inputs = device.upload(arrays.flip(), work);
             long temp = work.own(device.allocate(DeviceLayout.padded(tempBytes))).address();
             int resultBytes = arrayBytes + count * Integer.BYTES;
