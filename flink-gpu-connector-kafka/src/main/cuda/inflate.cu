@@ -11,7 +11,8 @@
 
 namespace fg::inflate {
 
-constexpr int32_t GIVEN_UP = -1;
+// For a size or a place: the block is left to the host.
+constexpr int32_t FOR_HOST = -1;
 
 // Kafka's ids. NONE is a block of an LZ4 frame that the producer has left as it was.
 enum CodecId : int32_t { NONE, GZIP, SNAPPY, LZ4, ZSTD };
@@ -27,8 +28,8 @@ struct Block {
 struct Parameters {
   const uint8_t* input;
   const Block* blocks;
-  int32_t* sizes;         // Each block's decompressed size, or GIVEN_UP.
-  const int32_t* places;  // Where each goes in the output, or GIVEN_UP to skip it. Null while measuring.
+  int32_t* sizes;         // Each block's decompressed size, or FOR_HOST.
+  const int32_t* places;  // Where each goes in the output, or FOR_HOST. Null while measuring.
   uint8_t* output;
 };
 
@@ -36,14 +37,14 @@ struct Parameters {
 template <typename Codec, CodecId ID>
 FG_INLINE void inflate(const Parameters& p, int32_t index, Warp warp) {
   const Block block = p.blocks[index];
-  if ((block.codec == NONE ? LZ4 : block.codec) != ID || (p.places && p.places[index] == GIVEN_UP)) return;
+  if ((block.codec == NONE ? LZ4 : block.codec) != ID || (p.places && p.places[index] == FOR_HOST)) return;
   Output out = p.places ? Output{warp, p.output + p.places[index], p.sizes[index]} : Output{warp, nullptr, block.max_bytes};
   const Bytes in = {p.input + block.start, block.length};
   const bool is_read = block.codec == NONE ? out.append(in.at, in.left) : Codec::decompress(in, out);
   // Kafka's streams take an empty block for the end, or pass over it.
   const bool is_whole = is_read && (p.places ? out.length == out.capacity : out.length > 0);
   warp.sync();
-  if (warp.is_first()) p.sizes[index] = is_whole ? out.length : GIVEN_UP;
+  if (warp.is_first()) p.sizes[index] = is_whole ? out.length : FOR_HOST;
 }
 
 // The same as in InflatedBatches.java. Places count from the start of the output.
@@ -72,7 +73,7 @@ struct FindParameters {
   const int32_t* sizes;
   const Batch* batches;
   Record* records;
-  uint8_t* is_sound;  // For each batch.
+  uint8_t* is_valid;  // For each batch.
 };
 
 // Reads a batch's records by the rules of RecordWalker.java.
@@ -84,7 +85,7 @@ class RecordReader {
 
   FG_INLINE bool skip_record() {
     int32_t ignored;
-    return skip_sized(ignored) > 0 && is_sound;
+    return skip_sized(ignored) > 0 && is_valid;
   }
 
   FG_INLINE bool read(Record& record) {
@@ -96,12 +97,12 @@ class RecordReader {
     record.key_length = skip_sized(record.key_start);
     record.value_length = skip_sized(record.value_start);
     int32_t ignored;
-    for (int32_t headers = read_int(); is_sound && headers != 0; headers--) {
+    for (int32_t headers = read_int(); is_valid && headers != 0; headers--) {
       if (headers < 0 || skip_sized(ignored) < 0) return false;
       skip_sized(ignored);
     }
     record.end = at;
-    return is_sound && at - body == length;
+    return is_valid && at - body == length;
   }
 
  private:
@@ -112,7 +113,7 @@ class RecordReader {
       value |= uint64_t(byte & 0x7f) << 7 * index;
       if (byte < 0x80) return value;
     }
-    is_sound = false;
+    is_valid = false;
     return 0;
   }
 
@@ -127,8 +128,8 @@ class RecordReader {
   }
 
   FG_INLINE void skip(int32_t count) {
-    is_sound = is_sound && count <= end - at;
-    at = is_sound ? at + count : end;
+    is_valid = is_valid && count <= end - at;
+    at = is_valid ? at + count : end;
   }
 
   FG_INLINE int32_t skip_sized(int32_t& start) {
@@ -141,34 +142,34 @@ class RecordReader {
   const uint8_t* bytes;
   int32_t at;
   const int32_t end;
-  bool is_sound = true;
+  bool is_valid = true;
 };
 
 // Only the lengths must be read one after another. Each lane notes where one record begins, and
 // then all lanes read their records at once.
 FG_INLINE bool read_batch(const FindParameters& p, const Batch batch, Warp warp) {
   for (int32_t block = 0; block < batch.blocks; block++) {
-    if (p.sizes[batch.first_block + block] == GIVEN_UP) return false;
+    if (p.sizes[batch.first_block + block] == FOR_HOST) return false;
   }
   RecordReader lengths(p.output, batch.start, batch.end);
-  bool is_sound = true;
+  bool is_valid = true;
   for (int32_t first = 0; first < batch.records; first += Warp::LANES) {
-    int32_t start = GIVEN_UP;
+    int32_t start = -1;  // The last lanes may get no record.
     for (int32_t lane = 0; lane < Warp::LANES && first + lane < batch.records; lane++) {
       if (lane == warp.lane) start = lengths.position();
       if (!lengths.skip_record()) return false;
     }
-    if (start != GIVEN_UP) {
-      is_sound &= RecordReader(p.output, start, batch.end).read(p.records[batch.first_record + first + warp.lane]);
+    if (start >= 0) {
+      is_valid &= RecordReader(p.output, start, batch.end).read(p.records[batch.first_record + first + warp.lane]);
     }
     warp.sync();
   }
-  return warp.all(is_sound) && lengths.position() == batch.end;
+  return warp.all(is_valid) && lengths.position() == batch.end;
 }
 
 FG_INLINE void find(const FindParameters& p, int32_t index, Warp warp) {
-  const bool is_sound = read_batch(p, p.batches[index], warp);
-  if (warp.is_first()) p.is_sound[index] = is_sound;
+  const bool is_valid = read_batch(p, p.batches[index], warp);
+  if (warp.is_first()) p.is_valid[index] = is_valid;
 }
 
 FG_INLINE void gzip(const Parameters& p, int32_t index, Warp warp) { inflate<Gzip, GZIP>(p, index, warp); }

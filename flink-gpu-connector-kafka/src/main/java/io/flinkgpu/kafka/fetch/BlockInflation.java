@@ -24,7 +24,7 @@ final class BlockInflation {
     private static final Kernel FIND = kernel("find_records");
 
     /** As in inflate.cu. */
-    private static final int GIVEN_UP = -1;
+    private static final int FOR_HOST = -1;
 
     private static final int BLOCK_FIELDS = 4;
     private static final int BATCH_FIELDS = 6;
@@ -139,7 +139,7 @@ final class BlockInflation {
                 records += count;
             }
             for (int block = 0; block < blockSizes.limit(); block++) {
-                places.putInt(takes ? bytes : GIVEN_UP);
+                places.putInt(takes ? bytes : FOR_HOST);
                 bytes += takes ? blockSizes.get(block) : 0;
             }
             firstBlock += blockSizes.limit();
@@ -153,8 +153,8 @@ final class BlockInflation {
     private static long sum(IntBuffer blockSizes) {
         long sum = 0;
         for (int block = 0; block < blockSizes.limit(); block++) {
-            if (blockSizes.get(block) == GIVEN_UP) {
-                return GIVEN_UP;
+            if (blockSizes.get(block) == FOR_HOST) {
+                return FOR_HOST;
             }
             sum += blockSizes.get(block);
         }
@@ -186,13 +186,13 @@ final class BlockInflation {
             device.sleepUntilDone();
             ByteBuffer onHost =
                     result.own(device.download(found, recordBytes + taken.size())).bytes();
-            List<InflatedBatches.Place> sound =
+            List<InflatedBatches.Place> valid =
                     IntStream.range(0, taken.size())
                             .filter(batch -> onHost.get(recordBytes + batch) != 0)
                             .mapToObj(taken::get)
                             .toList();
             return new InflatedBatches(
-                    covered, (long) bytes + recordBytes, sound, slab, onHost, result);
+                    covered, (long) bytes + recordBytes, valid, slab, onHost, result);
         }
     }
 }

@@ -1,6 +1,7 @@
 package io.flinkgpu.kafka.fetch;
 
 import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
 import java.nio.ByteBuffer;
@@ -24,8 +25,9 @@ import org.jspecify.annotations.Nullable;
  */
 final class DeviceInflater implements Resource {
     /**
-     * A launch takes as long as its largest block, which is about as long as a core takes for this
-     * many such blocks. So a block goes to the device only among so many times its bytes.
+     * A core decompresses about 64 blocks while a warp does one, and a launch takes as long as its
+     * largest block. So a block goes to the device only if the launch holds at least 64 times its
+     * bytes.
      */
     static final int MIN_BLOCKS = 64;
 
@@ -37,12 +39,14 @@ final class DeviceInflater implements Resource {
     private final BufferSupplier buffers = BufferSupplier.create();
 
     /** The batches that the walk has yet to reach, in its order. */
-    private final Deque<CompressedBatch> ahead = new ArrayDeque<>();
+    private final Deque<CompressedBatch> pending = new ArrayDeque<>();
 
     private InflatedBatches current = InflatedBatches.none(0);
 
-    /** How many of the first batches ahead {@link #current} covers. */
-    private int covered;
+    /**
+     * How many of the first pending batches the last launch has dealt with, or left to the host.
+     */
+    private int launched;
 
     /** By how much the last launch's batches grew. */
     private double growth = 4;
@@ -69,7 +73,7 @@ final class DeviceInflater implements Resource {
                     batch != null;
                     batch = batch.next()) {
                 if (batch.compressionId() != CompressionType.NONE.id) {
-                    CompressedBatch.of(batch, buffers).ifPresent(ahead::add);
+                    CompressedBatch.of(batch, buffers).ifPresent(pending::add);
                 }
             }
         } catch (InvalidRecordException seenAgainByTheWalk) {
@@ -77,31 +81,31 @@ final class DeviceInflater implements Resource {
         }
     }
 
-    /** Whether {@link #reach} would free the batches that it has given so far. */
+    /** Whether {@link #placeOf} would free the batches that it has given so far. */
     boolean needsLaunchFor(RecordBatchHeader batch) {
-        return covered == 0 && isNext(batch);
+        return launched == 0 && isNext(batch);
     }
 
     private boolean isNext(RecordBatchHeader batch) {
-        return !ahead.isEmpty() && ahead.element().header().isAt(batch.bytes(), batch.start());
+        return !pending.isEmpty() && pending.element().header().isAt(batch.bytes(), batch.start());
     }
 
     /**
      * The walk calls this for every batch in turn. Returns the batch's place among {@link
      * #current}, or null if it is for the host.
      */
-    InflatedBatches.@Nullable Place reach(RecordBatchHeader batch) {
+    InflatedBatches.@Nullable Place placeOf(RecordBatchHeader batch) {
         if (!isNext(batch)) {
             return null;
-        } else if (covered == 0) {
-            covered = launch();
+        } else if (launched == 0) {
+            launched = launch();
         }
-        return pass();
+        return advance();
     }
 
-    private InflatedBatches.@Nullable Place pass() {
-        RecordBatchHeader batch = ahead.remove().header();
-        covered = Math.max(0, covered - 1);
+    private InflatedBatches.@Nullable Place advance() {
+        RecordBatchHeader batch = pending.remove().header();
+        launched = Math.max(0, launched - 1);
         return current.take(batch);
     }
 
@@ -111,9 +115,9 @@ final class DeviceInflater implements Resource {
 
     /** Forgets what the walk has not reached of a part, whose memory may then be freed. */
     @SuppressWarnings("ReferenceEquality") // A buffer's equals compares its content.
-    void leave(ByteBuffer batches) {
-        while (!ahead.isEmpty() && ahead.element().header().bytes() == batches) {
-            pass();
+    void discardRestOf(ByteBuffer batches) {
+        while (!pending.isEmpty() && pending.element().header().bytes() == batches) {
+            advance();
         }
     }
 
@@ -121,7 +125,7 @@ final class DeviceInflater implements Resource {
     private int launch() {
         List<CompressedBatch> next = new ArrayList<>();
         long compressed = 0;
-        for (CompressedBatch batch : ahead) {
+        for (CompressedBatch batch : pending) {
             if (compressed * growth >= maxBytes) {
                 break;
             }
@@ -145,29 +149,32 @@ final class DeviceInflater implements Resource {
         // Without a result the guess shrinks, or a few batches that grew unusually would keep all
         // later ones on the host.
         growth = Math.max(1, current.bytes > 0 ? (double) current.bytes / consumed : 0.9 * growth);
+        // The launch may have ended before the last chosen batch.
         return current.covered < chosen.length ? chosen[current.covered] : next.size();
     }
 
     private InflatedBatches inflate(List<CompressedBatch> batches) {
         KernelDevice kernels = device.orElseThrow();
-        return kernels.engine()
-                .guard()
-                .attempt(
+        MemoryGuard guard = kernels.engine().guard();
+        // The growth is only a guess, so there is some leeway.
+        long most = maxBytes + maxBytes / 2;
+        if (!guard.hasRoomFor(most)) {
+            return InflatedBatches.none(batches.size());
+        }
+        return guard.attempt(
                         () -> {
                             try (Scope scope = new Scope()) {
-                                // The growth is only a guess, so there is some leeway.
-                                return new BlockInflation(kernels, batches, scope)
-                                        .inflate(maxBytes + maxBytes / 2);
+                                return new BlockInflation(kernels, batches, scope).inflate(most);
                             }
                         })
                 .orElseGet(() -> InflatedBatches.none(batches.size()));
     }
 
-    /** Frees the last launch's memory and forgets what is ahead. It can be used again. */
+    /** Frees the last launch's memory and forgets the pending batches. It can be used again. */
     @Override
     public void close() {
-        ahead.clear();
-        covered = 0;
+        pending.clear();
+        launched = 0;
         current.close();
     }
 }

@@ -162,7 +162,7 @@ public final class DirectFetch implements AutoCloseable {
                 FetchedPart part = arrived.remove();
                 try (Slab slab = part.slab()) {
                     deliver(part, slab, sink);
-                    inflater.leave(part.batches());
+                    inflater.discardRestOf(part.batches());
                 }
             }
         }

@@ -17,8 +17,8 @@ final class RecordWalker {
 
     private final boolean checksCrcs;
     private final CRC32C checksum = new CRC32C();
-    private final Inflater inflater = new Inflater();
-    private final DeviceInflater ahead;
+    private final Inflater hostInflater = new Inflater();
+    private final DeviceInflater deviceInflater;
     private final Varints in = new Varints();
     private final Records records = new Records();
     private long recordsFound;
@@ -28,7 +28,7 @@ final class RecordWalker {
     /** Where a batch's records lie once they have been found. */
     private enum Source {
         RESPONSE,
-        INFLATER,
+        HOST_INFLATER,
         DEVICE
     }
 
@@ -36,10 +36,10 @@ final class RecordWalker {
     private Source source = Source.RESPONSE;
 
     /**
-     * @param ahead it has been told of each part of a response before its walk
+     * @param deviceInflater it has been told of each part of a response before its walk
      */
-    RecordWalker(boolean checksCrcs, DeviceInflater ahead) {
-        this.ahead = ahead;
+    RecordWalker(boolean checksCrcs, DeviceInflater deviceInflater) {
+        this.deviceInflater = deviceInflater;
         this.checksCrcs = checksCrcs;
     }
 
@@ -77,19 +77,19 @@ final class RecordWalker {
                 if (checksCrcs && !batch.hasRightChecksum(checksum)) {
                     throw new InvalidRecordException("a batch has a wrong checksum");
                 }
-                if (ahead.needsLaunchFor(batch)) {
+                if (deviceInflater.needsLaunchFor(batch)) {
                     flush(cursor, sink);
                 }
-                InflatedBatches.Place inflated = ahead.reach(batch);
+                InflatedBatches.Place inflated = deviceInflater.placeOf(batch);
                 Source next =
                         inflated != null
                                 ? Source.DEVICE
                                 : batch.compressionId() == CompressionType.NONE.id
                                         ? Source.RESPONSE
-                                        : Source.INFLATER;
+                                        : Source.HOST_INFLATER;
                 if (next != source
                         || records.count() >= RecordSink.ENOUGH
-                        || inflater.hasEnough()) {
+                        || hostInflater.hasEnough()) {
                     flush(cursor, sink);
                     source = next;
                 }
@@ -118,7 +118,7 @@ final class RecordWalker {
             sink.accept(cursor.partition(), records);
         }
         records.truncate(0);
-        inflater.clear();
+        hostInflater.clear();
     }
 
     private void readMarker(
@@ -147,9 +147,10 @@ final class RecordWalker {
     }
 
     private void readInflated(InflatedBatches.Place place, Cursor cursor) {
-        records.lieIn(ahead.current().slab());
+        records.lieIn(deviceInflater.current().slab());
         int bytes =
-                ahead.current()
+                deviceInflater
+                        .current()
                         .addRecords(place, cursor.position().offset(), cursor.stop(), records);
         bytesFound += bytes;
         bytesFoundOnDevice += bytes;
@@ -165,11 +166,11 @@ final class RecordWalker {
             records.lieIn(batch.bytes(), slab);
             in.start(batch.bytes(), batch.start() + RecordBatchHeader.BYTES, end);
         } else {
-            int start = inflater.size();
-            inflater.inflate(batch);
-            end = inflater.size();
-            records.lieIn(inflater.bytes(), null);
-            in.start(inflater.bytes(), start, end);
+            int start = hostInflater.size();
+            hostInflater.inflate(batch);
+            end = hostInflater.size();
+            records.lieIn(hostInflater.bytes(), null);
+            in.start(hostInflater.bytes(), start, end);
         }
         int before = records.count();
         try {

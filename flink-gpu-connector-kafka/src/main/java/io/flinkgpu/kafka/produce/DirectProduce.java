@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Writes tables to Kafka as ready-made record batches. On the device it encodes the keys and values
- * ({@link TableParts}), sorts the rows by partition and frames their records ({@link
+ * ({@link KeysAndValues}), sorts the rows by partition and frames their records ({@link
  * RecordFramer}), and compresses those ({@link BatchCompressor}). The device's memory is free again
  * before the first batch is sent, which may wait for a broker.
  *
@@ -45,8 +45,8 @@ public final class DirectProduce {
     private final Engine engine;
     private final KernelDevice device;
     private final RecordLayout layout;
-    private final @Nullable PartEncoder keys;
-    private final PartEncoder values;
+    private final @Nullable MessageEncoder keys;
+    private final MessageEncoder values;
     private final long maxBytes;
     private final BatchProducer producer;
     private final Fallback fallback;
@@ -56,6 +56,7 @@ public final class DirectProduce {
      * @param maxBytes about how many bytes of values, and of keys, to make at a time
      */
     public DirectProduce(
+            Engine engine,
             KernelDevice device,
             RecordLayout layout,
             @Nullable PreparedSerializer key,
@@ -64,11 +65,11 @@ public final class DirectProduce {
             BatchProducer producer,
             Fallback fallback,
             Listener listener) {
-        this.engine = device.engine();
+        this.engine = engine;
         this.device = device;
         this.layout = layout;
-        this.keys = key == null ? null : new PartEncoder(device, key);
-        this.values = new PartEncoder(device, value);
+        this.keys = key == null ? null : new MessageEncoder(device, key);
+        this.values = new MessageEncoder(device, value);
         this.maxBytes = Math.min(maxBytes, MAX_PART_BYTES);
         this.producer = producer;
         this.fallback = fallback;
@@ -95,9 +96,9 @@ public final class DirectProduce {
         Routing routing = producer.route(rows);
         int encodedOnGpu = 0;
         Optional<OnHost> framed = Optional.empty();
-        try (TableParts parts =
+        try (KeysAndValues parts =
                 engine.guard()
-                        .attempt(() -> new TableParts(table, keys, values, maxBytes))
+                        .attempt(() -> new KeysAndValues(table, keys, values, maxBytes))
                         .orElse(null)) {
             if (parts != null) {
                 parts.completeOnHost(layout);
@@ -134,7 +135,7 @@ public final class DirectProduce {
         }
     }
 
-    private OnHost frame(GpuTable table, TableParts parts, Routing routing) {
+    private OnHost frame(GpuTable table, KeysAndValues parts, Routing routing) {
         Optional<Codec> codec = producer.codec().filter(device::hasRoomToCompress);
         try (Scope result = new Scope();
                 Scope scope = new Scope()) {

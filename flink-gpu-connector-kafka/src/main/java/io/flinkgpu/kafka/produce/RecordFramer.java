@@ -44,7 +44,7 @@ final class RecordFramer {
     RecordFramer(
             KernelDevice device,
             GpuTable table,
-            TableParts parts,
+            KeysAndValues parts,
             RecordLayout layout,
             Routing routing,
             int maxRecordBytes,

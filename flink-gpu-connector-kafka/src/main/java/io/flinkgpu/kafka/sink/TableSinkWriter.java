@@ -74,6 +74,7 @@ final class TableSinkWriter<S, C>
                 producer == null
                         ? null
                         : new DirectProduce(
+                                runtime.engine(),
                                 device.get(),
                                 settings.layout(),
                                 settings.key(),

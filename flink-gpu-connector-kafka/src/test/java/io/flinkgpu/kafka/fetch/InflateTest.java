@@ -54,7 +54,7 @@ class InflateTest {
             for (ByteBuffer part : parts) {
                 RecordWalker walker = new RecordWalker(true, inflater);
                 List<String> found = byWalker(walker, part, cursor(0, Long.MAX_VALUE));
-                inflater.leave(part);
+                inflater.discardRestOf(part);
                 walks.add(new Walk(found, walker.bytesFound(), walker.bytesFoundOnDevice()));
             }
             return walks;
@@ -141,7 +141,7 @@ class InflateTest {
             for (RecordBatchHeader batch = RecordBatchHeader.at(part, 0);
                     batch != null;
                     batch = batch.next()) {
-                onDevice.add(inflater.reach(batch) != null);
+                onDevice.add(inflater.placeOf(batch) != null);
                 assertThat(inflater.current().bytes).isLessThanOrEqualTo(6 << 20);
             }
             assertThat(onDevice).containsExactly(true, true, true, false, true);

@@ -13,6 +13,7 @@ import io.flinkgpu.kafka.KafkaFormat;
 import io.flinkgpu.kafka.format.DecodeCheck;
 import io.flinkgpu.kafka.sink.MessagePart;
 import io.flinkgpu.kafka.sink.PreparedSerializer;
+import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.HostKernels;
 import io.flinkgpu.testing.internal.RandomData;
 import java.nio.ByteBuffer;
@@ -273,6 +274,7 @@ class FramingTest {
             AtomicInteger produced = new AtomicInteger();
 
             new DirectProduce(
+                            TestEngine.get(),
                             DEVICE,
                             LAYOUT,
                             key,
@@ -323,6 +325,7 @@ class FramingTest {
             AtomicInteger left = new AtomicInteger();
 
             new DirectProduce(
+                            TestEngine.get(),
                             DEVICE,
                             LAYOUT,
                             null,

@@ -15,7 +15,10 @@ import org.apache.flink.table.types.logical.RowType;
  */
 @Internal
 public interface Device {
-    /** The engine whose tables this device reads and makes. */
+    /**
+     * The engine whose tables this device reads and makes. Its primitives do not handle a lack of
+     * memory, so call those only within work of its guard.
+     */
     Engine engine();
 
     /** Memory with undefined content. The size is positive. */

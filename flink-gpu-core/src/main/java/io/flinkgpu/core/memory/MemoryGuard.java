@@ -216,8 +216,20 @@ public final class MemoryGuard {
         }
     }
 
+    /**
+     * Whether so many more bytes may stay on the device without spilling. It suits work that the
+     * host can do too.
+     */
+    public boolean hasRoomFor(long bytes) {
+        return bytes <= mostBetweenWork() - memory.used();
+    }
+
+    private long mostBetweenWork() {
+        return memory.limit() - memory.limit() / RESERVED_SHARE;
+    }
+
     private boolean leavesReserve() {
-        long most = memory.limit() - memory.limit() / RESERVED_SHARE;
+        long most = mostBetweenWork();
         long excess = memory.used() - most;
         if (excess > 0) {
             spill(excess);

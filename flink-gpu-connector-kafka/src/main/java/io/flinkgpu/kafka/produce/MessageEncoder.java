@@ -24,8 +24,9 @@ import org.jspecify.annotations.Nullable;
  * Makes the keys or the values of a table: with the format's kernel, and with Flink's serializer
  * for the rows that the kernel leaves.
  */
-final class PartEncoder {
-    private static final Kernel PREFIX = new Kernel(PartEncoder.class, "frame", "prefix_messages");
+final class MessageEncoder {
+    private static final Kernel PREFIX =
+            new Kernel(MessageEncoder.class, "frame", "prefix_messages");
 
     /** Messages from Flink's serializer, laid out as those of a kernel. */
     record FromHost(HostColumn ends, ByteBuffer bytes) {}
@@ -35,7 +36,7 @@ final class PartEncoder {
     private final @Nullable EncodeKernel kernel;
     private final ProjectedRowData fields;
 
-    PartEncoder(KernelDevice device, PreparedSerializer serializer) {
+    MessageEncoder(KernelDevice device, PreparedSerializer serializer) {
         this.device = device;
         this.serializer = serializer;
         this.kernel = serializer.kernelOn(device).orElse(null);

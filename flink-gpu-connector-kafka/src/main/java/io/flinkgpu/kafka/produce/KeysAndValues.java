@@ -17,14 +17,14 @@ import org.jspecify.annotations.Nullable;
  * The keys and the values of a table's first rows, as frame.cu reads them. It owns their device
  * memory and borrows the table.
  */
-final class TableParts implements Resource {
+final class KeysAndValues implements Resource {
     /** The keys or the values. A row that neither source has a message for gets null. */
     private static final class Part {
-        final PartEncoder encoder;
+        final MessageEncoder encoder;
         final @Nullable EncodedOnDevice fromKernel;
-        PartEncoder.@Nullable FromHost fromHost;
+        MessageEncoder.@Nullable FromHost fromHost;
 
-        Part(PartEncoder encoder, @Nullable EncodedOnDevice fromKernel) {
+        Part(MessageEncoder encoder, @Nullable EncodedOnDevice fromKernel) {
             this.encoder = encoder;
             this.fromKernel = fromKernel;
         }
@@ -39,7 +39,8 @@ final class TableParts implements Resource {
     private int rows;
 
     /** Runs the kernels on as many rows as take about so many bytes. It allocates on the device. */
-    TableParts(GpuTable table, @Nullable PartEncoder keys, PartEncoder values, long maxBytes) {
+    KeysAndValues(
+            GpuTable table, @Nullable MessageEncoder keys, MessageEncoder values, long maxBytes) {
         this.table = table;
         this.maxBytes = maxBytes;
         this.rows = table.rowCount();
@@ -50,7 +51,7 @@ final class TableParts implements Resource {
         }
     }
 
-    private Part encode(PartEncoder encoder, Scope scope) {
+    private Part encode(MessageEncoder encoder, Scope scope) {
         Optional<EncodedOnDevice> encoded = encoder.encode(table, maxBytes, scope);
         rows = Math.min(rows, encoded.map(EncodedOnDevice::rows).orElse(rows));
         return new Part(encoder, encoded.orElse(null));
@@ -104,7 +105,7 @@ final class TableParts implements Resource {
             EncodedOnDevice fromKernel = part == null ? null : part.fromKernel;
             arguments.accept(fromKernel == null ? 0 : fromKernel.endsAddress());
             arguments.accept(fromKernel == null ? 0 : fromKernel.address());
-            PartEncoder.FromHost fromHost = part == null ? null : part.fromHost;
+            MessageEncoder.FromHost fromHost = part == null ? null : part.fromHost;
             arguments.accept(fromHost == null ? 0 : device.upload(fromHost.ends().data(), scope));
             arguments.accept(fromHost == null ? 0 : device.upload(fromHost.bytes(), scope));
         }
