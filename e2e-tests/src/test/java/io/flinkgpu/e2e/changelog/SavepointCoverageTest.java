@@ -261,6 +261,7 @@ class SavepointCoverageTest {
                     && hasState(states, ".*: Writer")) {
                 // That is what GpuKafkaSink adds to a job.
                 held.add(GpuKafkaSink.class.getSimpleName());
+                held.add(TableSink.class.getSimpleName());
             }
         }
     }
