@@ -10,12 +10,14 @@ import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.internal.Collected;
 import io.flinkgpu.testing.internal.RowText;
 import io.flinkgpu.testing.internal.RunningJob;
+import java.time.Duration;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
 import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.PipelineOptions;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.api.Schema;
@@ -36,11 +38,13 @@ final class Parity {
 
     /** A row's event time, the column {@code rowtime}, is a second for each row before it. */
     Parity(HostTable table, int parallelism) {
-        env =
-                LocalFlink.shared()
-                        .environment(
-                                parallelism,
-                                new Configuration().set(GpuOptions.BATCH_MAX_ROWS, 50));
+        // Stock's local aggregate ignores a window's offset when it decides to flush, so a periodic
+        // watermark can make it lose rows.
+        Configuration config =
+                new Configuration()
+                        .set(GpuOptions.BATCH_MAX_ROWS, 50)
+                        .set(PipelineOptions.AUTO_WATERMARK_INTERVAL, Duration.ZERO);
+        env = LocalFlink.shared().environment(parallelism, config);
         tables = StreamTableEnvironment.create(env);
         List<RowData> rows =
                 IntStream.range(0, table.rowCount()).<RowData>mapToObj(table::row).toList();

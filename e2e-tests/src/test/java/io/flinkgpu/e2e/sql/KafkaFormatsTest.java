@@ -182,12 +182,12 @@ class KafkaFormatsTest {
                 IntStream.range(0, COUNT)
                         .mapToObj(n -> "{\"n\":" + n + ",\"s\":\"" + n + "\"}")
                         .toList());
-        // The enforcer shortens the numbers from 100 on, which Flink then encodes.
+        // The enforcer shortens the numbers from 100 on, row by row, and the sink collects them.
         assertWritesAgree(
                 "h MAP<STRING, BYTES> METADATA FROM 'headers', s VARCHAR(2), m MAP<STRING, INT>",
                 "SELECT MAP['h', CAST(CAST(n AS STRING) AS BYTES)], s, MAP['x', n, 'yy', 1, 'é', 2]"
                         + " FROM texts",
-                100,
+                COUNT,
                 "sink.partitioner",
                 "fixed");
     }
