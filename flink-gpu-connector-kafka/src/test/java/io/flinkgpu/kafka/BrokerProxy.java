@@ -1,6 +1,8 @@
 package io.flinkgpu.kafka;
 
+import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.testing.EmbeddedKafka;
+import io.flinkgpu.testing.internal.KafkaCluster;
 import java.io.Closeable;
 import java.io.DataInputStream;
 import java.io.IOException;
@@ -8,12 +10,16 @@ import java.net.InetAddress;
 import java.net.ServerSocket;
 import java.net.Socket;
 import java.nio.ByteBuffer;
+import java.util.HashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.function.BiConsumer;
+import java.util.function.IntUnaryOperator;
 import org.apache.flink.util.IOUtils;
+import org.apache.kafka.common.Node;
 import org.apache.kafka.common.message.FetchResponseData;
 import org.apache.kafka.common.protocol.ApiKeys;
 import org.apache.kafka.common.protocol.ByteBufferAccessor;
@@ -30,8 +36,8 @@ import org.apache.kafka.common.requests.RequestUtils;
 import org.apache.kafka.common.requests.ResponseHeader;
 
 /**
- * Stands on loopback in front of the shared broker and rewrites its responses, for what that broker
- * would never answer. Its metadata names the proxy as the broker.
+ * Stands on loopback in front of a broker and rewrites its responses, for what that broker would
+ * never answer. Its metadata names the proxy as the broker.
  */
 final class BrokerProxy implements AutoCloseable {
     /**
@@ -44,16 +50,36 @@ final class BrokerProxy implements AutoCloseable {
 
     private static final InetAddress LOOPBACK = InetAddress.getLoopbackAddress();
 
-    private final int brokerPort =
-            Integer.parseInt(EmbeddedKafka.shared().bootstrapServers().replaceFirst(".*:", ""));
+    private final int brokerPort;
     private final ServerSocket server = new ServerSocket(0, 50, LOOPBACK);
     private final ExecutorService threads = Executors.newCachedThreadPool();
     private final List<Closeable> sockets = new CopyOnWriteArrayList<>();
     private final List<Rewrite> rewrites = new CopyOnWriteArrayList<>();
-    private volatile int advertisedPort = server.getLocalPort();
 
+    /** Gives the port that clients are told for a broker's own. */
+    private volatile IntUnaryOperator advertisedPort = any -> server.getLocalPort();
+
+    /** In front of the shared broker. */
     BrokerProxy() throws IOException {
+        this(Integer.parseInt(EmbeddedKafka.shared().bootstrapServers().replaceFirst(".*:", "")));
+    }
+
+    private BrokerProxy(int brokerPort) throws IOException {
+        this.brokerPort = brokerPort;
         threads.execute(this::acceptAll);
+    }
+
+    /** A proxy for each broker, whose metadata names the others. The scope closes them. */
+    static List<BrokerProxy> inFrontOf(KafkaCluster cluster, Scope scope) throws Exception {
+        Map<Integer, BrokerProxy> byPort = new HashMap<>();
+        for (Node broker : cluster.admin().describeCluster().nodes().get()) {
+            byPort.put(broker.port(), scope.own(new BrokerProxy(broker.port())));
+        }
+        for (BrokerProxy proxy :
+                byPort.values()) { // A coordinator that is not yet known has no port.
+            proxy.advertisedPort = port -> port < 0 ? port : byPort.get(port).server.getLocalPort();
+        }
+        return List.copyOf(byPort.values());
     }
 
     String address() {
@@ -62,7 +88,7 @@ final class BrokerProxy implements AutoCloseable {
 
     /** Sends the clients that ask for metadata here to this proxy. */
     void advertise(BrokerProxy proxy) {
-        advertisedPort = proxy.server.getLocalPort();
+        advertisedPort = any -> proxy.server.getLocalPort();
     }
 
     void rewrite(Rewrite rewrite) {
@@ -122,9 +148,13 @@ final class BrokerProxy implements AutoCloseable {
                                 .request;
                 AbstractResponse response = AbstractResponse.parseResponse(read(broker), header);
                 if (response instanceof MetadataResponse metadata) {
-                    metadata.data().brokers().forEach(node -> node.setPort(advertisedPort));
+                    metadata.data()
+                            .brokers()
+                            .forEach(node -> node.setPort(advertisedPort.applyAsInt(node.port())));
                 } else if (response instanceof FindCoordinatorResponse found) {
-                    found.data().coordinators().forEach(node -> node.setPort(advertisedPort));
+                    found.data()
+                            .coordinators()
+                            .forEach(node -> node.setPort(advertisedPort.applyAsInt(node.port())));
                 }
                 for (Rewrite rewrite : rewrites) {
                     rewrite.apply(request, response);

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.kafka.ProducedTopics.Seen;
 import io.flinkgpu.testing.internal.Await;
 import io.flinkgpu.testing.internal.HostKernels;
@@ -13,6 +14,8 @@ import io.flinkgpu.testing.internal.RunningJob;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.LockSupport;
@@ -23,8 +26,12 @@ import org.apache.flink.util.function.RunnableWithException;
 import org.apache.kafka.clients.admin.FeatureUpdate;
 import org.apache.kafka.clients.admin.TransactionState;
 import org.apache.kafka.clients.admin.UpdateFeaturesOptions;
+import org.apache.kafka.common.protocol.Errors;
 import org.apache.kafka.common.quota.ClientQuotaAlteration;
 import org.apache.kafka.common.quota.ClientQuotaEntity;
+import org.apache.kafka.common.record.MemoryRecords;
+import org.apache.kafka.common.record.RecordBatch;
+import org.apache.kafka.common.requests.ProduceRequest;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -92,6 +99,70 @@ class ClusterProduceCases {
             topics.assertEqualStock(4000);
             sinks.assertAllWentDirect();
         }
+    }
+
+    @Test
+    void aBatchWhoseResponseIsLostIsWrittenOnce() throws Exception {
+        try (Scope scope = new Scope()) {
+            List<BrokerProxy> proxies = BrokerProxy.inFrontOf(cluster, scope);
+            String servers = "properties.bootstrap.servers";
+            ProducingJob sinks = new ProducingJob(topics);
+            for (String codec : codecs("gzip")) {
+                sinks.sink(codec, CODEC, codec, servers, proxies.get(0).address());
+            }
+            for (String codec : codecs("lz4")) {
+                sinks.sink(
+                        codec + ".once",
+                        CODEC,
+                        codec,
+                        GUARANTEE,
+                        "exactly-once",
+                        servers,
+                        proxies.get(0).address());
+            }
+            topics.create();
+            // Each broker loses its first answer to each producer.
+            Set<List<Object>> lost = ConcurrentHashMap.newKeySet();
+            Set<String> codecs = ConcurrentHashMap.newKeySet();
+            for (BrokerProxy proxy : proxies) {
+                proxy.rewrite(
+                        (request, response) -> {
+                            if (request instanceof ProduceRequest produce
+                                    && response.errorCounts()
+                                            .keySet()
+                                            .equals(Set.of(Errors.NONE))) {
+                                RecordBatch batch = firstBatchOf(produce);
+                                codecs.add(batch.compressionType().name);
+                                if (lost.add(List.of(proxy, batch.producerId()))) {
+                                    throw new InterruptedException("The connection closes.");
+                                }
+                            }
+                        });
+            }
+
+            try (Resource kernels = HostKernels.inJobs();
+                    RunningJob job = sinks.start(1)) {
+                sinks.send(0, 2000);
+                job.checkpoint();
+
+                topics.assertEqualStock(2000);
+                sinks.assertAllWentDirect();
+            }
+            assertThat(lost).hasSize(proxies.size() * (topics.count() - 1));
+            assertThat(codecs).containsAll(codecs("gzip")).containsAll(codecs("lz4"));
+        }
+    }
+
+    private static RecordBatch firstBatchOf(ProduceRequest request) {
+        return ((MemoryRecords)
+                        request.data()
+                                .topicData()
+                                .iterator()
+                                .next()
+                                .partitionData()
+                                .get(0)
+                                .records())
+                .firstBatch();
     }
 
     private void useTransactionVersion(int version) throws Exception {

@@ -26,6 +26,7 @@ import java.util.concurrent.ConcurrentLinkedQueue;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.flink.util.ExceptionUtils;
 import org.apache.kafka.clients.admin.AlterConfigOp;
@@ -84,48 +85,6 @@ class ProduceTroubleTest {
     }
 
     @Test
-    void aBatchWhoseResponseIsLostIsWrittenOnce() throws Exception {
-        for (String codec : codecs("gzip")) {
-            sinks.sink(codec, CODEC, codec, SERVERS, proxy.address());
-        }
-        for (String codec : codecs("lz4")) {
-            sinks.sink(
-                    codec + ".once",
-                    CODEC,
-                    codec,
-                    GUARANTEE,
-                    "exactly-once",
-                    SERVERS,
-                    proxy.address());
-        }
-        topics.create();
-        Set<Long> producers = ConcurrentHashMap.newKeySet();
-        Set<String> codecs = ConcurrentHashMap.newKeySet();
-        proxy.rewrite(
-                (request, response) -> {
-                    if (request instanceof ProduceRequest produce
-                            && response.errorCounts().keySet().equals(Set.of(Errors.NONE))) {
-                        RecordBatch batch = batchesOf(produce).findFirst().orElseThrow();
-                        codecs.add(batch.compressionType().name);
-                        if (producers.add(batch.producerId())) {
-                            throw new InterruptedException("The connection closes.");
-                        }
-                    }
-                });
-
-        try (RunningJob job = sinks.start(1)) {
-            sinks.send(0, 2000);
-            job.checkpoint();
-
-            topics.assertEqualStock(2000);
-            sinks.assertAllWentDirect();
-        }
-        assertThat(producers).hasSize(topics.count() - 1);
-        assertThat(codecs).containsAll(codecs("gzip")).containsAll(codecs("lz4"));
-    }
-
-    /** The broker has in fact stored the first batch, so under its new epoch it is there twice. */
-    @Test
     void aBatchGetsANewEpochIfTheBrokerHasForgottenItsProducer() throws Exception {
         String topic = sinks.sink("forgotten", CODEC, "snappy", SERVERS, proxy.address());
         topics.create();
@@ -157,6 +116,28 @@ class ProduceTroubleTest {
         assertThat(seen.get(topic)).hasSizeGreaterThan(500);
         assertThat(seen.get(topic).stream().distinct().sorted(byPartition).toList())
                 .isEqualTo(seen.get(topics.stock).stream().sorted(byPartition).toList());
+    }
+
+    @Test
+    void batchesStayWithinASegmentOfTheLog() throws Exception {
+        String large = String.valueOf(8 << 20);
+        sinks.sink(
+                "segments",
+                Map.of(LIMIT, large, "segment.bytes", String.valueOf(1 << 20)),
+                "properties.batch.size",
+                large,
+                "properties.max.request.size",
+                large);
+        topics.create();
+        sinks.settings.set(GpuOptions.BATCH_LINGER, Duration.ofMinutes(1));
+
+        try (RunningJob job = sinks.start(1)) {
+            sinks.offer(IntStream.range(0, 200).mapToObj(id -> ProducingJob.largeRow(id, 10_000)));
+            sinks.finish();
+
+            topics.assertEqualStock(200);
+            sinks.assertAllWentDirect();
+        }
     }
 
     @Test

@@ -1,4 +1,7 @@
-/** The record serializers that Flink's Kafka sink is given. */
+/**
+ * What a sink does with Kafka's own classes: it hands ready-made batches to the producer, and makes
+ * a GpuStream's single records.
+ */
 @NullMarked
 package io.flinkgpu.kafka.writer;
 
