@@ -170,9 +170,7 @@ final class ProducingJob {
                 .createSink();
     }
 
-    /**
-     * The same for an id each time: with repeated keys, unordered times and all kinds of header.
-     */
+    /** A random row, seeded by its id. Keys repeat, times are unordered, and headers vary. */
     static RowData row(int id) {
         Random random = new Random(id * 0x9E3779B97F4A7C15L);
         return row(id, random.nextLong() + "é".repeat(random.nextInt(100)), random);

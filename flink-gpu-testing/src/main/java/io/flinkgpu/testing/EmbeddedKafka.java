@@ -69,7 +69,10 @@ public final class EmbeddedKafka implements AutoCloseable {
         return new EmbeddedKafka(BrokerProcess.alone(settings));
     }
 
-    /** The same with its log in a new folder within this one, which is deleted when it stops. */
+    /**
+     * Starts a broker whose log lies in a new folder under {@code parent}. That folder is deleted
+     * when the broker stops.
+     */
     @Internal
     public static EmbeddedKafka start(Map<String, String> settings, Path parent)
             throws IOException, InterruptedException {

@@ -122,7 +122,9 @@ public final class DirectProduce {
 
     /** Batches and the host memory in which they lie. There are none if a row was refused. */
     private record OnHost(List<FramedBatch> batches, Scope memory) implements Resource {
-        /** The same batches, whose memory this no longer owns. */
+        /**
+         * Returns a new owner of the batches and their memory. Closing this one then frees nothing.
+         */
         OnHost move() {
             Scope moved = new Scope();
             memory.moveTo(moved);

@@ -6,6 +6,7 @@ import io.flinkgpu.core.TaskRuntime;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.kafka.produce.RecordLayout;
 import io.flinkgpu.operators.runtime.RowCounts;
 import io.flinkgpu.operators.runtime.TableOutput;
 import java.util.List;
@@ -16,7 +17,6 @@ import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.runtime.operators.sink.constraint.ConstraintEnforcerExecutor;
 import org.apache.flink.table.types.logical.RowType;
-import org.apache.flink.types.RowKind;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -30,6 +30,7 @@ final class ConstraintOperator extends AbstractStreamOperator<Object>
 
     private final JobOptions options;
     private final RowType schema;
+    private final RecordLayout layout;
     private final @Nullable ConstraintEnforcerExecutor enforcer;
 
     private transient Engine engine;
@@ -39,9 +40,13 @@ final class ConstraintOperator extends AbstractStreamOperator<Object>
 
     /** Without an enforcer, everything passes. */
     ConstraintOperator(
-            JobOptions options, RowType schema, @Nullable ConstraintEnforcerExecutor enforcer) {
+            JobOptions options,
+            RowType schema,
+            RecordLayout layout,
+            @Nullable ConstraintEnforcerExecutor enforcer) {
         this.options = options;
         this.schema = schema;
+        this.layout = layout;
         this.enforcer = enforcer;
     }
 
@@ -74,14 +79,13 @@ final class ConstraintOperator extends AbstractStreamOperator<Object>
     }
 
     private void enforceByRow(HostTable table) {
-        int width = schema.getFieldCount();
-        HostTable fields = HostTable.of(table.rowCount(), table.columns().subList(0, width));
+
+        HostTable fields =
+                HostTable.of(table.rowCount(), table.columns().subList(0, layout.width()));
         for (int index = 0; index < table.rowCount(); index++) {
             Cancellation.check();
             GenericRowData row = fields.row(index);
-            if (table.columns().size() > width) {
-                row.setRowKind(RowKind.fromByteValue(table.column(width).data().get(index)));
-            }
+            row.setRowKind(layout.kindOf(table, index));
             enforce(constraints.withHarmlessNulls(row));
         }
     }

@@ -3,6 +3,7 @@ package io.flinkgpu.kafka.sink;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.kafka.produce.RecordLayout;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Predicate;
@@ -49,8 +50,10 @@ public final class KafkaSinkRewrite {
                 options.over(new Configuration()).get(GpuOptions.KAFKA_DIRECT_PRODUCE)
                         ? stock.obstacle()
                         : Optional.of(GpuOptions.KAFKA_DIRECT_PRODUCE.key() + " is false");
+        RecordLayout layout = stock.layout(schema);
         boolean getsTables =
-                new SinkInput(options, schema, isShared).passTables(sink.getInputs().get(0));
+                new SinkInput(options, schema, layout, isShared)
+                        .passTables(sink.getInputs().get(0));
         if (!getsTables && obstacle.isPresent()) {
             return "row by row, since " + obstacle.get() + ", and its input comes as rows";
         }
@@ -58,7 +61,7 @@ public final class KafkaSinkRewrite {
                 new SinkSettings(
                         options,
                         schema,
-                        stock.layout(schema),
+                        layout,
                         key == null ? null : stock.prepare(KEY, key, schema),
                         stock.prepare(VALUE, value, schema),
                         obstacle.isEmpty() ? stock.useDirectProduce() : null,

@@ -3,6 +3,7 @@ package io.flinkgpu.kafka.sink;
 import io.flinkgpu.core.JobOptions;
 import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.table.BorrowedTypeInfo;
+import io.flinkgpu.kafka.produce.RecordLayout;
 import io.flinkgpu.operators.runtime.UnbatchingOperator;
 import java.util.function.Predicate;
 import org.apache.flink.api.dag.Transformation;
@@ -23,11 +24,17 @@ import org.apache.flink.table.types.logical.RowType;
 final class SinkInput {
     private final JobOptions options;
     private final RowType schema;
+    private final RecordLayout layout;
     private final Predicate<Transformation<?>> isShared;
 
-    SinkInput(JobOptions options, RowType schema, Predicate<Transformation<?>> isShared) {
+    SinkInput(
+            JobOptions options,
+            RowType schema,
+            RecordLayout layout,
+            Predicate<Transformation<?>> isShared) {
         this.options = options;
         this.schema = schema;
+        this.layout = layout;
         this.isShared = isShared;
     }
 
@@ -69,7 +76,8 @@ final class SinkInput {
                         ? PrivateFields.read(operator, "executor", ConstraintEnforcerExecutor.class)
                         : null;
         SimpleOperatorFactory<Object> replacement =
-                SimpleOperatorFactory.of(new ConstraintOperator(options, schema, constraints));
+                SimpleOperatorFactory.of(
+                        new ConstraintOperator(options, schema, layout, constraints));
         replacement.setChainingStrategy(factory.getChainingStrategy());
         PrivateFields.write(step, "operatorFactory", replacement);
         return true;

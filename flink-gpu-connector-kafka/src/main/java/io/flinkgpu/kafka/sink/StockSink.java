@@ -22,7 +22,7 @@ final class StockSink {
     private static final String FIXED_PARTITIONER =
             "org.apache.flink.streaming.connectors.kafka.partitioner.FlinkFixedPartitioner";
 
-    /** Without their first part, which a bundled connector changes. */
+    /** These are matched as suffixes, since flink-sql-connector-kafka puts a prefix before them. */
     private static final String ROUND_ROBIN =
             "org.apache.kafka.clients.producer.RoundRobinPartitioner";
 

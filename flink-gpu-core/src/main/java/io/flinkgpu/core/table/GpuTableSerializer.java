@@ -24,6 +24,9 @@ public final class GpuTableSerializer extends BorrowingSerializer<GpuTable> {
     public static final TypeInformation<GpuTable> TYPE =
             new BorrowedTypeInfo<>(GpuTable.class, new GpuTableSerializer());
 
+    /** The largest table to send through a channel. Flink spills a record of over 5 MiB to disk. */
+    public static final long MAX_SLICE_BYTES = 4 << 20;
+
     private static final int MAX_KEPT_BYTES = 5 << 20;
 
     private transient @Nullable TableFormat format;

@@ -2,6 +2,7 @@ package io.flinkgpu.operators.runtime;
 
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.GpuTableSerializer;
 import java.util.List;
 import java.util.function.Consumer;
 import org.apache.flink.annotation.Internal;
@@ -13,7 +14,6 @@ import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
  */
 @Internal
 public final class TableOutput {
-    private static final long SLICE_BYTES = 4 << 20;
 
     private final boolean chained;
     private final RowCounts counts;
@@ -34,7 +34,10 @@ public final class TableOutput {
             return;
         }
         try (Scope scope = new Scope()) {
-            for (GpuTable part : chained ? List.of(table) : table.lend(scope).split(SLICE_BYTES)) {
+            for (GpuTable part :
+                    chained
+                            ? List.of(table)
+                            : table.lend(scope).split(GpuTableSerializer.MAX_SLICE_BYTES)) {
                 output.accept(part);
                 counts.emitted(part);
             }

@@ -97,12 +97,15 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
     }
 
     private GpuTable withoutTime(GpuTable table, Scope scope) {
+        if (!timed) {
+            return table;
+        }
         List<List<Integer>> kept =
                 IntStream.range(0, table.schema().getFieldCount())
                         .filter(column -> column != schema.getFieldCount())
                         .mapToObj(List::of)
                         .toList();
-        return timed ? scope.own(requireNonNull(engine).select(table, kept)) : table;
+        return scope.own(requireNonNull(engine).select(table, kept));
     }
 
     @SuppressWarnings("unchecked") // The caller of keepTables has changed the output type.

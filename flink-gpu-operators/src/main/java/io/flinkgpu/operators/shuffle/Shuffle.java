@@ -13,6 +13,7 @@ import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.memory.Scope;
 import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.GpuTableSerializer;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.state.store.GroupKeySerializer;
@@ -47,8 +48,6 @@ import org.jspecify.annotations.Nullable;
 /** The sending side of a keyed exchange: a piece or a few of each table for each target subtask. */
 @Internal
 public final class Shuffle {
-    /** Flink spills a record of over 5 MiB to disk. */
-    private static final long MAX_PIECE_BYTES = 4 << 20;
 
     /**
      * A table with a key group before its columns, and which of its rows go to each target. They
@@ -233,7 +232,7 @@ public final class Shuffle {
             for (int target : others) {
                 int to = from + routed.rowsOf(target);
                 rows.view(from, to)
-                        .split(MAX_PIECE_BYTES)
+                        .split(GpuTableSerializer.MAX_SLICE_BYTES)
                         .forEach(piece -> pieces.emit(target, piece.rowCount(), piece));
                 from = to;
             }

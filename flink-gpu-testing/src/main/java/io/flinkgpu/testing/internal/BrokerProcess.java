@@ -47,7 +47,7 @@ public final class BrokerProcess implements AutoCloseable {
         return alone(overrides, temporaryFolder());
     }
 
-    /** The same with its folder within this one. */
+    /** Starts a single broker, with its files in a new folder under {@code parent}. */
     public static BrokerProcess alone(Map<String, String> overrides, Path parent)
             throws IOException, InterruptedException {
         List<Integer> ports = freePorts(2);

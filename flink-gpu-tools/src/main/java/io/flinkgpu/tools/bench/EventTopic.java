@@ -71,7 +71,7 @@ record EventTopic(
                                 .orElse(0)));
     }
 
-    /** The same topic, as if it ended after at most so many events. */
+    /** A view of this topic's first {@code count} events, or of all if it has fewer. */
     EventTopic first(long count) {
         return count >= events
                 ? this
