@@ -1,6 +1,6 @@
 package io.flinkgpu.e2e;
 
-import io.flinkgpu.testing.internal.BrokerProcess;
+import io.flinkgpu.testing.process.BrokerProcess;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
 import java.nio.file.FileAlreadyExistsException;
@@ -9,6 +9,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.flink.util.FileUtils;
+import io.flinkgpu.testing.process.Toolchain;
 
 /** The processes that run the suite together. Each takes the next class that none has taken. */
 final class Crew implements AutoCloseable {
@@ -31,7 +32,7 @@ final class Crew implements AutoCloseable {
 
     /** Starts one more process like this one, which reports to it. */
     void hire(List<String> arguments) throws IOException {
-        List<String> command = new ArrayList<>(List.of(BrokerProcess.java()));
+        List<String> command = new ArrayList<>(List.of(Toolchain.java()));
         command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
         command.add("-D" + LOG + "=" + System.getProperty(LOG) + "." + (helpers.size() + 1));
         command.addAll(

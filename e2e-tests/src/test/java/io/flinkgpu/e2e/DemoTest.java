@@ -3,7 +3,7 @@ package io.flinkgpu.e2e;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.memory.MemoryGuard;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.examples.FlightDelays;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
@@ -26,7 +26,7 @@ class DemoTest {
         kafka.send(flights, Flights.all());
 
         Random faults = new Random(1);
-        MemoryGuard guard = TestEngine.get().guard();
+        MemoryGuard guard = TestEngine.get().memory().guard();
         long before = guard.exhaustions();
 
         JobID job;

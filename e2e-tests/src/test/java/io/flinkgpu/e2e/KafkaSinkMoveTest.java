@@ -3,7 +3,7 @@ package io.flinkgpu.e2e;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.kafka.GpuKafkaSource;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.operators.api.GpuWatermarkStrategy;

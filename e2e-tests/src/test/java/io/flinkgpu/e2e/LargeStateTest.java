@@ -6,10 +6,10 @@ import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.StateLimits;
 import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.MemoryUse;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.TestEngine;
-import io.flinkgpu.testing.internal.Await;
+import io.flinkgpu.testing.process.Await;
 import io.flinkgpu.testing.internal.RunningJob;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -35,7 +35,7 @@ class LargeStateTest {
     @BeforeAll
     static void runWithoutSpills() throws Exception {
         expected = Ledger.withoutSpills(ACCOUNTS, PAYMENTS);
-        Await.until("its state is closed", () -> !TestEngine.get().guard().hasSpillers());
+        Await.until("its state is closed", () -> !TestEngine.get().memory().guard().hasSpillers());
     }
 
     @ParameterizedTest
@@ -50,14 +50,14 @@ class LargeStateTest {
                         .set(CheckpointingOptions.CHECKPOINTS_DIRECTORY, folder.toUri().toString());
         StateLimits limits = StateLimits.of(config);
         long deviceBudget = limits.deviceBytes().orElseThrow();
-        MemoryUse baseline = TestEngine.get().memoryUse();
+        MemoryUse baseline = TestEngine.get().metrics().memoryUse();
         Ledger ledger = new Ledger(LocalFlink.shared().environment(2, config), ACCOUNTS);
 
         try (RunningJob job = new RunningJob(ledger.env)) {
             ledger.pay(job, 0, PAYMENTS);
             job.checkpoint();
 
-            MemoryUse atRest = TestEngine.get().memoryUse();
+            MemoryUse atRest = TestEngine.get().metrics().memoryUse();
             assertThat(atRest.tableBytes() - baseline.tableBytes()).isBetween(1L, deviceBudget);
             assertThat(atRest.hostBytes() - baseline.hostBytes())
                     .isBetween(
@@ -88,7 +88,7 @@ class LargeStateTest {
 
     @Test
     void aDeviceSmallerThanTheStateAndThanABatchGivesTheSameResults() throws Exception {
-        MemoryGuard guard = TestEngine.get().guard();
+        MemoryGuard guard = TestEngine.get().memory().guard();
         long splits = guard.splits();
         Configuration config =
                 new Configuration()

@@ -4,9 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.flinkgpu.testing.TestEngine;
-import io.flinkgpu.testing.internal.BrokerProcess;
+import io.flinkgpu.testing.process.BrokerProcess;
 import io.flinkgpu.testing.internal.HostKernels;
-import io.flinkgpu.testing.internal.Toolchain;
+import io.flinkgpu.testing.process.Toolchain;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -52,7 +52,7 @@ class SanitizerTest {
                                 // The JVM handles its own signals, and never frees much of its
                                 // memory.
                                 "ASAN_OPTIONS=handle_segv=0:handle_sigbus=0:handle_sigfpe=0:detect_leaks=0"));
-        command.addAll(BrokerProcess.likeThisJava());
+        command.addAll(Toolchain.likeThisJava());
         command.addAll(
                 List.of(
                         "@scripts/jvm.options",

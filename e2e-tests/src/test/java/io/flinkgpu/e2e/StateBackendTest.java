@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.TestEngine;
-import io.flinkgpu.testing.internal.Await;
+import io.flinkgpu.testing.process.Await;
 import io.flinkgpu.testing.internal.RunningJob;
 import java.nio.file.Path;
 import java.util.Collection;
@@ -54,7 +54,7 @@ class StateBackendTest {
     @BeforeAll
     static void runWithoutSpills() throws Exception {
         expected = Ledger.withoutSpills(ACCOUNTS, 3 * STEP);
-        Await.until("its state is closed", () -> !TestEngine.get().guard().hasSpillers());
+        Await.until("its state is closed", () -> !TestEngine.get().memory().guard().hasSpillers());
     }
 
     private Configuration configuration() {

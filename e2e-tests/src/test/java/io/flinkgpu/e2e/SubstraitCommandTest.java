@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.TestPython;
-import io.flinkgpu.testing.internal.Toolchain;
+import io.flinkgpu.testing.process.Toolchain;
 import io.flinkgpu.tools.FlinkGpu;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;

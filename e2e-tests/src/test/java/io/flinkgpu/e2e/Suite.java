@@ -3,7 +3,7 @@ package io.flinkgpu.e2e;
 import static org.junit.platform.engine.FilterResult.includedIf;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.tools.Settings;
 import java.io.IOException;

@@ -2,7 +2,7 @@ package io.flinkgpu.kafka;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.core.api.Expressions;
 import io.flinkgpu.core.table.Schemas;

@@ -1,8 +1,8 @@
 package io.flinkgpu.kafka;
 
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.testing.EmbeddedKafka;
-import io.flinkgpu.testing.internal.KafkaCluster;
+import io.flinkgpu.testing.process.KafkaCluster;
 import java.io.Closeable;
 import java.io.DataInputStream;
 import java.io.IOException;

@@ -4,12 +4,12 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.kafka.ProducedTopics.Seen;
-import io.flinkgpu.testing.internal.Await;
+import io.flinkgpu.testing.process.Await;
 import io.flinkgpu.testing.internal.HostKernels;
-import io.flinkgpu.testing.internal.KafkaCluster;
+import io.flinkgpu.testing.process.KafkaCluster;
 import io.flinkgpu.testing.internal.RunningJob;
 import java.nio.file.Path;
 import java.util.List;

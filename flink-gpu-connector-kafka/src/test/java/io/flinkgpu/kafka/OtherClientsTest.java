@@ -5,12 +5,12 @@ import static io.flinkgpu.kafka.KafkaJobs.message;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.JobMetrics;
 import io.flinkgpu.testing.LocalFlink;
-import io.flinkgpu.testing.internal.BrokerProcess;
+import io.flinkgpu.testing.process.BrokerProcess;
 import io.flinkgpu.testing.internal.Collected;
 import io.flinkgpu.testing.internal.HostKernels;
 import java.io.File;
@@ -32,6 +32,7 @@ import org.apache.kafka.common.utils.AppInfoParser;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
+import io.flinkgpu.testing.process.Toolchain;
 
 /**
  * Runs the source and the sink in a process of its own with another release of kafka-clients. The
@@ -76,7 +77,7 @@ class OtherClientsTest {
         }
         Path result = folder.resolve("result");
         Path log = folder.resolve("log");
-        List<String> command = new ArrayList<>(BrokerProcess.likeThisJava());
+        List<String> command = new ArrayList<>(Toolchain.likeThisJava());
         command.addAll(
                 List.of(
                         "@scripts/jvm.options",

@@ -8,7 +8,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.kafka.ProducedTopics.Seen;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.TestEngine;
@@ -348,7 +348,7 @@ class ProduceTroubleTest {
         topics.create();
         Random random = new Random(1);
 
-        try (Resource faults = TestEngine.get().guard().inject(() -> random.nextInt(60) == 0);
+        try (Resource faults = TestEngine.get().memory().guard().inject(() -> random.nextInt(60) == 0);
                 RunningJob job = sinks.start(1)) {
             sinks.send(0, 3000);
             job.checkpoint();

@@ -3,7 +3,7 @@ package io.flinkgpu.kafka;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.flinkgpu.testing.internal.Await;
+import io.flinkgpu.testing.process.Await;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;

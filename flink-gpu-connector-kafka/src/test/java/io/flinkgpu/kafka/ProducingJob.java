@@ -3,7 +3,7 @@ package io.flinkgpu.kafka;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.sink.KafkaSinkRewrite;
 import io.flinkgpu.operators.api.GpuStream;

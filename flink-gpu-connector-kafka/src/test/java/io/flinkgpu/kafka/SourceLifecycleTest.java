@@ -13,7 +13,7 @@ import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.TestEngine;
-import io.flinkgpu.testing.internal.Await;
+import io.flinkgpu.testing.process.Await;
 import io.flinkgpu.testing.internal.Collected;
 import io.flinkgpu.testing.internal.RunningJob;
 import java.lang.management.ManagementFactory;
@@ -182,7 +182,7 @@ class SourceLifecycleTest {
                                     }));
             try (RunningJob job = new RunningJob(env)) {
                 job.await("the task is stuck", () -> job.counter("numRecordsOut") > 1);
-                assertThat(TestEngine.get().memoryUse().tableBytes()).isPositive();
+                assertThat(TestEngine.get().metrics().memoryUse().tableBytes()).isPositive();
             }
         }
         Await.until(

@@ -149,7 +149,7 @@ class SourceOptionsTest {
                         new Configuration()
                                 .set(GpuOptions.BATCH_MAX_BYTES, MemorySize.ofMebiBytes(1))
                                 .set(GpuOptions.KAFKA_DIRECT_FETCH, direct));
-        long before = TestEngine.get().memoryUse().hostBytes();
+        long before = TestEngine.get().metrics().memoryUse().hostBytes();
         Collected collected =
                 Collected.from(
                         read(env, source(topic).setProperty("max.poll.records", "500"))
@@ -163,7 +163,7 @@ class SourceOptionsTest {
         try (RunningJob job = new RunningJob(env)) {
             job.await("the fetcher has long been waiting", () -> collected.rows().size() > 300);
 
-            assertThat(TestEngine.get().memoryUse().hostBytes() - before)
+            assertThat(TestEngine.get().metrics().memoryUse().hostBytes() - before)
                     .isBetween(1L << 20, 8L << 20);
             assertThat((Long) job.gauges("pendingRecords").get(0)).isBetween(34_000L, 39_700L);
         }

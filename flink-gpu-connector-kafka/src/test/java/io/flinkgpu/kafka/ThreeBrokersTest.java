@@ -1,6 +1,6 @@
 package io.flinkgpu.kafka;
 
-import io.flinkgpu.testing.internal.KafkaCluster;
+import io.flinkgpu.testing.process.KafkaCluster;
 import java.nio.file.Path;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;

@@ -1,8 +1,8 @@
 package io.flinkgpu.state;
 
-import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.runtime.BatchLimits;
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.state.table.ChunkedState;
 import io.flinkgpu.state.tier.StateContext;
 import io.flinkgpu.testing.TestEngine;

@@ -4,8 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.apache.flink.util.Preconditions.checkArgument;
 import static org.apache.flink.util.Preconditions.checkState;
 
-import io.flinkgpu.testing.internal.Await;
-import io.flinkgpu.testing.internal.BrokerProcess;
+import io.flinkgpu.testing.process.Await;
+import io.flinkgpu.testing.process.BrokerProcess;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;

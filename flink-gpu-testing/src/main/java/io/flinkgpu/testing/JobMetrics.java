@@ -2,7 +2,7 @@ package io.flinkgpu.testing;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.profile.StageClock;
 import java.util.List;
 import java.util.Map;

@@ -1,7 +1,7 @@
 package io.flinkgpu.testing;
 
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.runtime.Engines;
 import java.time.Duration;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.api.common.time.Deadline;
@@ -50,7 +50,7 @@ public final class LeakCheck implements BeforeEachCallback, AfterEachCallback {
                                                 engine ->
                                                         engine.name()
                                                                 + " holds "
-                                                                + engine.memoryUse())
+                                                                + engine.metrics().memoryUse())
                                         .toList()));
             }
             Thread.sleep(10);
@@ -58,12 +58,12 @@ public final class LeakCheck implements BeforeEachCallback, AfterEachCallback {
     }
 
     private static boolean isStateOpen() {
-        return Engines.started().stream().anyMatch(engine -> engine.guard().hasSpillers());
+        return Engines.started().stream().anyMatch(engine -> engine.memory().guard().hasSpillers());
     }
 
     private static long bytesHeld() {
         return Engines.started().stream()
-                .map(Engine::memoryUse)
+                .map(engine -> engine.metrics().memoryUse())
                 .mapToLong(use -> use.tableBytes() + use.hostBytes())
                 .sum();
     }

@@ -2,7 +2,7 @@ package io.flinkgpu.testing;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.runtime.Engines;
 import java.util.Optional;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;

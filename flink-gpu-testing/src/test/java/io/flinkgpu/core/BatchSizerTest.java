@@ -8,6 +8,8 @@ import java.util.List;
 import java.util.function.IntToDoubleFunction;
 import org.apache.flink.configuration.Configuration;
 import org.junit.jupiter.api.Test;
+import io.flinkgpu.core.runtime.BatchLimits;
+import io.flinkgpu.core.runtime.BatchSizer;
 
 /** Feeds a sizer made-up times, so nothing here depends on the clock. */
 class BatchSizerTest {

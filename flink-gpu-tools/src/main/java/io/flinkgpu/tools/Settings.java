@@ -4,7 +4,7 @@ import static org.apache.flink.util.Preconditions.checkArgument;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.core.engine.cudf.CudaDriver;
 import io.flinkgpu.core.engine.cudf.DeviceChoice;
 import java.util.Collection;

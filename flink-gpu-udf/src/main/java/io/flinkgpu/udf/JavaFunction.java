@@ -1,7 +1,7 @@
 package io.flinkgpu.udf;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.function.FunctionException;

@@ -13,14 +13,14 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.core.api.GpuScalarFunction;
 import io.flinkgpu.core.memory.MemoryGuard;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.operators.api.Aggregates;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.Collected;
 import io.flinkgpu.testing.internal.RunningJob;
 import io.flinkgpu.testing.internal.TestPython;
-import io.flinkgpu.testing.internal.Toolchain;
+import io.flinkgpu.testing.process.Toolchain;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -82,7 +82,7 @@ class PythonFunctionTest {
                         .filter(N.isLess(100).or(py("twice", N).isGreater(400)))
                         .select(N, when(N.mod(2).isEqual(0), py("Numbered", N)).otherwise(0L));
         Random random = new Random(1);
-        MemoryGuard guard = TestEngine.get().guard();
+        MemoryGuard guard = TestEngine.get().memory().guard();
         long before = guard.exhaustions();
 
         try (Resource failures = guard.inject(() -> random.nextInt(4) == 0)) {

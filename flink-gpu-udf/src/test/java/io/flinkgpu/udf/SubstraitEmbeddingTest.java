@@ -18,7 +18,7 @@ import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.testing.internal.Collected;
 import io.flinkgpu.testing.internal.RunningJob;
 import io.flinkgpu.testing.internal.TestPython;
-import io.flinkgpu.testing.internal.Toolchain;
+import io.flinkgpu.testing.process.Toolchain;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -10,7 +10,7 @@ import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.testing.internal.Collected;
 import io.flinkgpu.testing.internal.RunningJob;
 import io.flinkgpu.testing.internal.TestPython;
-import io.flinkgpu.testing.internal.Toolchain;
+import io.flinkgpu.testing.process.Toolchain;
 import io.flinkgpu.udf.arrow.ArrowTypes;
 import io.flinkgpu.udf.arrow.FromArrow;
 import io.substrait.proto.Plan;

@@ -6,10 +6,10 @@ import static io.flinkgpu.udf.Jobs.py;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.api.Expression;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.testing.LocalFlink;
-import io.flinkgpu.testing.internal.Await;
+import io.flinkgpu.testing.process.Await;
 import io.flinkgpu.testing.internal.Collected;
 import io.flinkgpu.testing.internal.Feed;
 import io.flinkgpu.testing.internal.RunningJob;

@@ -1,6 +1,6 @@
 package io.flinkgpu.flinksuite;
 
-import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.flinksuite.TestResult.Name;
 import io.flinkgpu.flinksuite.TestResult.Status;
 import io.flinkgpu.sql.GpuOperators;

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.junit.platform.engine.discovery.DiscoverySelectors.selectClass;
 import static org.junit.platform.engine.discovery.DiscoverySelectors.selectUniqueId;
 
-import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.flinksuite.TestResult.Status;
 import java.io.BufferedReader;
 import java.io.IOException;
@@ -112,7 +112,7 @@ public final class Worker {
 
     /** Every later test of this process would fail too. */
     private static void haltAfterFatalFault() {
-        if (Engines.started().stream().anyMatch(engine -> engine.fatalFault().isPresent())) {
+        if (Engines.started().stream().anyMatch(engine -> engine.faults().fatalFault().isPresent())) {
             halt(1);
         }
     }

@@ -102,13 +102,13 @@ class WideRowsTest {
 
     /** Runs the job, and returns a digest of each row, in order. */
     private List<String> run(DataStream<Row> rows, boolean gpu) throws Exception {
-        long before = TestEngine.get().memoryUse().tableBytes();
+        long before = TestEngine.get().metrics().memoryUse().tableBytes();
         Collected results =
                 Collected.from(
                         rows.map(
                                 row -> {
                                     HELD.accumulateAndGet(
-                                            TestEngine.get().memoryUse().tableBytes() - before,
+                                            TestEngine.get().metrics().memoryUse().tableBytes() - before,
                                             Math::max);
                                     return row.toString().hashCode();
                                 }));

@@ -1,6 +1,6 @@
 package io.flinkgpu.e2e.changelog;
 
-import io.flinkgpu.operators.keyed.Kinds;
+import io.flinkgpu.operators.runtime.Kinds;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;

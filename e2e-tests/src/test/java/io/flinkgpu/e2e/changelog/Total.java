@@ -1,6 +1,6 @@
 package io.flinkgpu.e2e.changelog;
 
-import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.function.PendingResult;
 import io.flinkgpu.core.function.Signature;

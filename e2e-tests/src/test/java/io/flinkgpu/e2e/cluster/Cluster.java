@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.state.GpuStateBackendFactory;
 import io.flinkgpu.testing.TestEngine;
-import io.flinkgpu.testing.internal.Await;
-import io.flinkgpu.testing.internal.BrokerProcess;
+import io.flinkgpu.testing.process.Await;
+import io.flinkgpu.testing.process.BrokerProcess;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -25,6 +25,7 @@ import org.apache.flink.runtime.clusterframework.TaskExecutorProcessSpec;
 import org.apache.flink.runtime.clusterframework.TaskExecutorProcessUtils;
 import org.apache.flink.runtime.util.config.memory.ProcessMemoryUtils;
 import org.apache.flink.util.FileUtils;
+import io.flinkgpu.testing.process.Toolchain;
 
 /**
  * A JobManager and two TaskManagers, as processes on loopback. They are started as Flink's scripts
@@ -243,7 +244,7 @@ final class Cluster implements AutoCloseable {
             List<Path> moreJars,
             List<String> mainAndArguments)
             throws IOException {
-        List<String> command = new ArrayList<>(BrokerProcess.likeThisJava());
+        List<String> command = new ArrayList<>(Toolchain.likeThisJava());
         command.add("@" + Path.of("scripts/jvm.options").toAbsolutePath());
         command.add("-Djava.io.tmpdir=" + folder("tmp"));
         command.add("-Dlog4j.configurationFile=" + home.root + "/conf/log4j.properties");

@@ -2,7 +2,7 @@ package io.flinkgpu.e2e.cluster;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.flinkgpu.testing.internal.Await;
+import io.flinkgpu.testing.process.Await;
 import java.util.Map;
 import java.util.concurrent.Callable;
 import java.util.stream.Collectors;

@@ -4,9 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.TestEngine;
-import io.flinkgpu.testing.internal.BrokerProcess;
+import io.flinkgpu.testing.process.BrokerProcess;
 import io.flinkgpu.testing.internal.TestPython;
-import io.flinkgpu.testing.internal.Toolchain;
+import io.flinkgpu.testing.process.Toolchain;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -88,7 +88,7 @@ class EnduranceTest {
             for (String command : List.of("GC.run", "System.trim_native_heap")) {
                 Toolchain.Result result =
                         Toolchain.run(
-                                        Path.of(BrokerProcess.java())
+                                        Path.of(Toolchain.java())
                                                 .resolveSibling("jcmd")
                                                 .toString(),
                                         String.valueOf(each.process().pid()),

@@ -2,7 +2,7 @@ package io.flinkgpu.e2e.cluster;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.flinkgpu.testing.internal.Toolchain;
+import io.flinkgpu.testing.process.Toolchain;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.flinkgpu.testing.TestEngine;
-import io.flinkgpu.testing.internal.Await;
+import io.flinkgpu.testing.process.Await;
 import io.flinkgpu.testing.internal.TestPython;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -171,7 +171,7 @@ class SessionClusterTest {
                         "ai/rapids/cudf/Cuda.class",
                                 "holds cuDF, which a process can load only once. Give"
                                         + " ai.rapids:cudf the scope provided",
-                        "io/flinkgpu/core/TaskRuntime.class",
+                        "io/flinkgpu/core/GpuOptions.class",
                                 "holds flink-gpu-core, and Flink's lib folder has that too",
                         "META-INF/maven/io.flinkgpu/flink-gpu-udf/pom.properties",
                                 "holds flink-gpu-udf 0.0.1, and the cluster has flink-gpu ");

@@ -2,7 +2,7 @@ package io.flinkgpu.e2e.sql;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.e2e.KafkaDdl;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;

@@ -11,7 +11,7 @@ import io.flinkgpu.examples.CosineSimilarity;
 import io.flinkgpu.examples.Haversine;
 import io.flinkgpu.examples.InSubnet;
 import io.flinkgpu.testing.TestEngine;
-import io.flinkgpu.testing.internal.Await;
+import io.flinkgpu.testing.process.Await;
 import io.flinkgpu.testing.internal.RunningJob;
 import io.flinkgpu.testing.internal.TestPython;
 import io.flinkgpu.tools.FlinkGpu;

@@ -4,7 +4,7 @@ import static org.apache.flink.util.Preconditions.checkState;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.memory.MemoryGuard;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.RunningJob;
 import io.flinkgpu.tools.sql.FinalTable;
@@ -161,7 +161,7 @@ class HostFunctionTest {
     @Test
     void aRetryAfterRunningOutOfMemoryCallsNoFunctionTwice() throws Exception {
         Random random = new Random(1);
-        MemoryGuard guard = TestEngine.get().guard();
+        MemoryGuard guard = TestEngine.get().memory().guard();
         long before = guard.exhaustions();
         try (Resource failures = guard.inject(() -> random.nextInt(4) == 0)) {
             assertThat(callsOf("SELECT UPPER(s), noted(id) + 1 FROM t"))

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.e2e.sql.SinkParity.Order;
 import io.flinkgpu.e2e.sql.SinkParity.Sink;
 import io.flinkgpu.testing.EmbeddedKafka;

@@ -90,7 +90,7 @@ class NexmarkTest {
     /** q12 depends on the clock, so {@link WindowParityTest} and the benchmark check its totals. */
     @Test
     void theQueriesAgreeAndNoRowIsDeferred() throws Exception {
-        long before = TestEngine.get().deferredRows();
+        long before = TestEngine.get().metrics().deferredRows();
         // With one partition, ties fall alike on both sides.
         overEvents(5000, 1)
                 .agree(
@@ -98,6 +98,6 @@ class NexmarkTest {
                                 .filter(query -> query != NexmarkQuery.Q12)
                                 .map(NexmarkQuery::sql)
                                 .toArray(String[]::new));
-        assertThat(TestEngine.get().deferredRows()).isEqualTo(before);
+        assertThat(TestEngine.get().metrics().deferredRows()).isEqualTo(before);
     }
 }

@@ -3,7 +3,7 @@ package io.flinkgpu.e2e.sql;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.e2e.KafkaDdl;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.JobMetrics;
@@ -219,7 +219,7 @@ final class SinkParity {
         AtomicInteger allocations = new AtomicInteger();
         isShortOfMemory = true;
         try (Resource faults =
-                TestEngine.get().guard().inject(() -> allocations.incrementAndGet() % 67 == 0)) {
+                TestEngine.get().memory().guard().inject(() -> allocations.incrementAndGet() % 67 == 0)) {
             assertAgree();
         }
         assertThat(allocations).hasValueGreaterThan(67);

@@ -2,8 +2,8 @@ package io.flinkgpu.kafka.fetch;
 
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.MemoryGuard;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -155,7 +155,7 @@ final class DeviceInflater implements Resource {
 
     private InflatedBatches inflate(List<CompressedBatch> batches) {
         KernelDevice kernels = device.orElseThrow();
-        MemoryGuard guard = kernels.engine().guard();
+        MemoryGuard guard = kernels.memory().guard();
         // The growth is only a guess, so there is some leeway.
         long most = maxBytes + maxBytes / 2;
         if (!guard.hasRoomFor(most)) {

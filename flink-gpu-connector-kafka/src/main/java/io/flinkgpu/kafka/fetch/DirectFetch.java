@@ -3,7 +3,7 @@ package io.flinkgpu.kafka.fetch;
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.kafka.format.Slab;
 import java.io.IOException;

@@ -2,8 +2,8 @@ package io.flinkgpu.kafka.fetch;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.kafka.format.DeviceSlab;
 import io.flinkgpu.kafka.format.Records;

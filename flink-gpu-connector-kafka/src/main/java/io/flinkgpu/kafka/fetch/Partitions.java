@@ -3,7 +3,7 @@ package io.flinkgpu.kafka.fetch;
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Collection;

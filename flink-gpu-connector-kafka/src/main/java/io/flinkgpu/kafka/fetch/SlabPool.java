@@ -27,7 +27,7 @@ final class SlabPool implements MemoryPool {
         if (bytes < MIN_BYTES) {
             return ByteBuffer.allocate(bytes);
         }
-        HostBuffer memory = engine.allocateHost(bytes);
+        HostBuffer memory = engine.memory().allocateHost(bytes);
         ByteBuffer view = memory.bytes().slice();
         lent.put(view, new Slab(memory));
         return view;

@@ -7,8 +7,8 @@ import io.flinkgpu.core.kernel.Kernel;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.kernel.PowersOfTen;
 import io.flinkgpu.core.memory.HostBuffer;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
@@ -224,7 +224,7 @@ final class DecodeKernel {
         /** Each counter's sum over all messages. */
         private int[] totals() {
             try (HostBuffer sums =
-                    device.engine().allocateHost((nodes.counters() + 1) * Integer.BYTES)) {
+                    device.memory().allocateHost((nodes.counters() + 1) * Integer.BYTES)) {
                 for (long counter = 0; counter <= nodes.counters(); counter++) {
                     device.copyToHost(
                             sums.address() + counter * Integer.BYTES,

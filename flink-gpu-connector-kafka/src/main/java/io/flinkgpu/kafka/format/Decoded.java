@@ -1,6 +1,6 @@
 package io.flinkgpu.kafka.format;
 
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import java.util.ArrayList;
 import java.util.BitSet;

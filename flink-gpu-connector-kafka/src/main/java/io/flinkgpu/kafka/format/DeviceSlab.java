@@ -3,7 +3,7 @@ package io.flinkgpu.kafka.format;
 import io.flinkgpu.core.kernel.DeviceBuffer;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.HostBuffer;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import java.nio.ByteBuffer;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.flink.annotation.Internal;

@@ -6,7 +6,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import io.flinkgpu.core.kernel.DeviceBuffer;
 import io.flinkgpu.core.kernel.DeviceColumn;
 import io.flinkgpu.core.kernel.KernelDevice;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.Layout;
 import java.nio.ByteBuffer;
@@ -50,7 +50,7 @@ public final class EncodeKernel {
             EncodedOnDevice encoded = encodeOnDevice(table, maxBytes, scope);
             return new Encoded(
                     encoded.bytes() == 0
-                            ? device.engine().allocateHost(0)
+                            ? device.memory().allocateHost(0)
                             : device.download(encoded.address(), encoded.bytes()),
                     encoded.ends());
         }

@@ -2,7 +2,7 @@ package io.flinkgpu.kafka.format;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.runtime.BatchLimits;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.MemoryGuard;
@@ -128,7 +128,7 @@ public final class MessageDecoder {
     /** Where the device has no room for them, it decodes fewer messages, and to the heap. */
     private DecodeKernel.Result run(DecodeKernel code, Messages all) {
         Messages messages = all.firstShare(fixedRowBytes * all.count(), limits.maxBytes());
-        MemoryGuard guard = engine.guard();
+        MemoryGuard guard = engine.memory().guard();
         Optional<DecodeKernel.Result> result =
                 guard.attempt(
                         () -> code.decode(messages, limits.maxBytes()),

@@ -3,8 +3,8 @@ package io.flinkgpu.kafka.format;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.HostBuffer;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.table.HostColumn;
 import java.nio.ByteBuffer;
@@ -207,7 +207,7 @@ public final class Messages implements Resource {
         if (chunk.remaining() < length) {
             // A quiet topic takes little of the pinned pool, and a busy one few transfers.
             int usual = Math.min(MAX_CHUNK_BYTES, Math.max(MIN_SEGMENT_BYTES, chunkedBytes));
-            chunk = memory.own(engine.allocateHost(Math.max(length, usual))).bytes();
+            chunk = memory.own(engine.memory().allocateHost(Math.max(length, usual))).bytes();
             chunkedBytes += chunk.capacity();
             open = false;
         }

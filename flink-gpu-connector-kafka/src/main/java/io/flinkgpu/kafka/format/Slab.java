@@ -1,7 +1,7 @@
 package io.flinkgpu.kafka.format;
 
 import io.flinkgpu.core.memory.HostBuffer;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import java.nio.ByteBuffer;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.flink.annotation.Internal;

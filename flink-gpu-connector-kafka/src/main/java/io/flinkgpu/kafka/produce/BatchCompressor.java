@@ -8,7 +8,7 @@ import io.flinkgpu.core.kernel.Codec;
 import io.flinkgpu.core.kernel.Kernel;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.HostBuffer;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.HexFormat;

@@ -2,11 +2,11 @@ package io.flinkgpu.kafka.produce;
 
 import io.flinkgpu.core.Cancellation;
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.engine.Indexes;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.kernel.Codec;
 import io.flinkgpu.core.kernel.KernelDevice;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.kafka.sink.PreparedSerializer;
 import java.io.IOException;
@@ -97,14 +97,14 @@ public final class DirectProduce {
         int encodedOnGpu = 0;
         Optional<OnHost> framed = Optional.empty();
         try (KeysAndValues parts =
-                engine.guard()
+                engine.memory().guard()
                         .attempt(() -> new KeysAndValues(table, keys, values, maxBytes))
                         .orElse(null)) {
             if (parts != null) {
                 parts.completeOnHost(layout);
                 rows = parts.rows();
                 encodedOnGpu = parts.rowsEncodedOnGpu();
-                framed = engine.guard().attempt(() -> frame(table, parts, routing), OnHost::move);
+                framed = engine.memory().guard().attempt(() -> frame(table, parts, routing), OnHost::move);
             }
         }
         try (OnHost host = framed.orElse(null)) {

@@ -1,8 +1,8 @@
 package io.flinkgpu.kafka.produce;
 
 import io.flinkgpu.core.kernel.KernelDevice;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.kafka.format.EncodedOnDevice;

@@ -1,8 +1,8 @@
 package io.flinkgpu.kafka.reader;
 
-import io.flinkgpu.core.BatchLimits;
-import io.flinkgpu.core.TaskRuntime;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.runtime.BatchLimits;
+import io.flinkgpu.core.runtime.TaskRuntime;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.kafka.format.Messages;
 import io.flinkgpu.kafka.format.Records;
 import java.util.ArrayList;

@@ -2,12 +2,12 @@ package io.flinkgpu.kafka.reader;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.runtime.BatchLimits;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;

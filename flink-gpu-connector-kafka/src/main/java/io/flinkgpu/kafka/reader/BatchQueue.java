@@ -2,8 +2,8 @@ package io.flinkgpu.kafka.reader;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.flinkgpu.core.BatchLimits;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.runtime.BatchLimits;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.kafka.format.Records;
 import java.io.IOException;

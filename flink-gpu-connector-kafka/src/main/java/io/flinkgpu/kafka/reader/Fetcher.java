@@ -1,7 +1,7 @@
 package io.flinkgpu.kafka.reader;
 
 import io.flinkgpu.core.PrivateFields;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.profile.StageClock;
 import io.flinkgpu.kafka.fetch.Partitions;

@@ -1,7 +1,7 @@
 package io.flinkgpu.kafka.reader;
 
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;

@@ -2,8 +2,8 @@ package io.flinkgpu.kafka.reader;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.BatchSizer;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.runtime.BatchSizer;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.profile.StageClock;
 import io.flinkgpu.core.table.GpuTable;

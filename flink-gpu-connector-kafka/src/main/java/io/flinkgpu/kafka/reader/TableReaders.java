@@ -1,8 +1,8 @@
 package io.flinkgpu.kafka.reader;
 
-import io.flinkgpu.core.BatchSizer;
+import io.flinkgpu.core.runtime.BatchSizer;
 import io.flinkgpu.core.PrivateFields;
-import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.profile.StageClock;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.kafka.fetch.Partitions;

@@ -1,8 +1,8 @@
 package io.flinkgpu.kafka.sink;
 
 import io.flinkgpu.core.Cancellation;
-import io.flinkgpu.core.JobOptions;
-import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.runtime.JobOptions;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;

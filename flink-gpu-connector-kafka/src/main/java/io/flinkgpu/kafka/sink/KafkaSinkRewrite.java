@@ -1,7 +1,7 @@
 package io.flinkgpu.kafka.sink;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.kafka.produce.RecordLayout;
 import java.util.List;

@@ -2,7 +2,7 @@ package io.flinkgpu.kafka.sink;
 
 import io.flinkgpu.core.Cancellation;
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.RowView;

@@ -1,6 +1,6 @@
 package io.flinkgpu.kafka.sink;
 
-import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.table.BorrowedTypeInfo;
 import io.flinkgpu.kafka.produce.RecordLayout;

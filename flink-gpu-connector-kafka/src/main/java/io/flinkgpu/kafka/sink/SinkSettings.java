@@ -1,6 +1,6 @@
 package io.flinkgpu.kafka.sink;
 
-import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.kafka.produce.RecordLayout;
 import java.io.Serializable;
 import org.apache.flink.table.types.logical.RowType;

@@ -1,8 +1,8 @@
 package io.flinkgpu.kafka.sink;
 
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.engine.Indexes;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.table.Indexes;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.kafka.format.EncodeKernel;
 import io.flinkgpu.kafka.format.Encoded;
@@ -52,7 +52,7 @@ public final class TableMessages implements Resource {
 
     private void encode(GpuTable rows, int from) {
         range =
-                engine.guard()
+                engine.memory().guard()
                         .attempt(() -> kernel.encode(rows, maxBytes), UnaryOperator.identity())
                         .orElse(null);
         first = from;

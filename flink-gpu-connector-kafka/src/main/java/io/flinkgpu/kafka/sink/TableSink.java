@@ -1,7 +1,7 @@
 package io.flinkgpu.kafka.sink;
 
 import io.flinkgpu.core.PrivateFields;
-import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import java.io.IOException;
 import java.util.Collection;
 import java.util.List;

@@ -1,9 +1,9 @@
 package io.flinkgpu.kafka.sink;
 
 import io.flinkgpu.core.PrivateFields;
-import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.kernel.KernelDevice;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.kafka.link.ConnectorLoader;

@@ -2,10 +2,10 @@ package io.flinkgpu.kafka.sink;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.BatchLimits;
-import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.runtime.BatchLimits;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;

@@ -7,7 +7,7 @@ import static io.flinkgpu.kafka.fetch.WalkCheck.resealed;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.kernel.KernelDevice;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.testing.internal.HostKernels;
 import io.flinkgpu.testing.internal.RandomData;
 import java.nio.ByteBuffer;
@@ -36,7 +36,7 @@ class InflateTest {
         try (Scope scope = new Scope()) {
             ByteBuffer response =
                     scope.own(
-                                    DEVICE.engine()
+                                    DEVICE.memory()
                                             .allocateHost(
                                                     batches.stream()
                                                             .mapToInt(batch -> batch.length)
@@ -132,7 +132,7 @@ class InflateTest {
                                     .buffer()));
         }
         try (Scope scope = new Scope()) {
-            ByteBuffer response = scope.own(DEVICE.engine().allocateHost(64 << 10)).bytes();
+            ByteBuffer response = scope.own(DEVICE.memory().allocateHost(64 << 10)).bytes();
             batches.forEach(response::put);
             ByteBuffer part = response.flip().slice();
             DeviceInflater inflater = scope.own(new DeviceInflater(Optional.of(DEVICE), 0, 1));

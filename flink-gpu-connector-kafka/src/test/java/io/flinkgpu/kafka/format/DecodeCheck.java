@@ -3,9 +3,9 @@ package io.flinkgpu.kafka.format;
 import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.runtime.BatchLimits;
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.Schemas;

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.memory.MemoryGuard;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.format.BadMessageException;
 import io.flinkgpu.kafka.format.DecodeCheck;
@@ -82,7 +82,7 @@ class JsonPropertyTest {
     void aBatchThatFindsTheDeviceFullIsSplitAndGivesTheSameRows() throws Exception {
         RandomData data = new RandomData(1);
         RandomJson json = new RandomJson(data, false);
-        MemoryGuard guard = TestEngine.get().guard();
+        MemoryGuard guard = TestEngine.get().memory().guard();
         long splits = guard.splits();
 
         for (int round = 0; round < SCHEMAS_PER_SEED; round++) {

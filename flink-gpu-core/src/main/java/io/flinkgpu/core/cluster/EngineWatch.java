@@ -50,12 +50,12 @@ public final class EngineWatch {
     }
 
     private static void report(Engine engine, MetricGroup metrics) {
-        metrics.gauge("DeviceLimit", engine.guard().memory()::limit);
-        metrics.gauge("DeviceUsed", () -> engine.memoryUse().tableBytes());
-        metrics.gauge("DevicePeak", () -> engine.memoryUse().peakTableBytes());
-        metrics.gauge("HostUsed", () -> engine.memoryUse().hostBytes());
-        metrics.gauge("HostPeak", () -> engine.memoryUse().peakHostBytes());
-        metrics.gauge("PageableBuffers", () -> engine.memoryUse().pageableBuffers());
+        metrics.gauge("DeviceLimit", engine.memory().guard().memory()::limit);
+        metrics.gauge("DeviceUsed", () -> engine.metrics().memoryUse().tableBytes());
+        metrics.gauge("DevicePeak", () -> engine.metrics().memoryUse().peakTableBytes());
+        metrics.gauge("HostUsed", () -> engine.metrics().memoryUse().hostBytes());
+        metrics.gauge("HostPeak", () -> engine.metrics().memoryUse().peakHostBytes());
+        metrics.gauge("PageableBuffers", () -> engine.metrics().memoryUse().pageableBuffers());
     }
 
     private static void endOnFault(Engine engine, TaskManagerActions taskManager) {
@@ -67,7 +67,7 @@ public final class EngineWatch {
             var unused =
                     timer.scheduleWithFixedDelay(
                             () ->
-                                    engine.fatalFault()
+                                    engine.faults().fatalFault()
                                             .ifPresent(
                                                     fault -> {
                                                         timer.shutdown();

@@ -18,7 +18,7 @@ import org.apache.flink.configuration.Configuration;
 public final class JobJars {
     private static final ClassLoader FLINK = Configuration.class.getClassLoader();
     private static final String CUDF = "ai/rapids/cudf/Cuda.class";
-    private static final String CORE = "io/flinkgpu/core/TaskRuntime.class";
+    private static final String CORE = "io/flinkgpu/core/GpuOptions.class";
     private static final List<String> BUNDLED =
             List.of("flink-gpu-connector-kafka", "flink-gpu-udf");
 

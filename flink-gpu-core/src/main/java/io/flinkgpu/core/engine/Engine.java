@@ -5,11 +5,11 @@ import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.kernel.Device;
 import io.flinkgpu.core.kernel.KernelDevice;
-import io.flinkgpu.core.kernel.SharedBuffer;
+import io.flinkgpu.core.memory.SharedBuffer;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.MemoryUse;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
@@ -19,10 +19,12 @@ import java.util.List;
 import java.util.Optional;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
+import io.flinkgpu.core.runtime.Engines;
+import io.flinkgpu.core.memory.EngineMemory;
 
 /**
  * Runs whole-table primitives. A process has at most one engine of each kind, and all its threads
- * share it; see {@link Engines}.
+ * share it; see {@code Engines}.
  *
  * <p>Each method takes and returns tables of this engine or on the heap. A result is on the heap
  * where the device had no room for it, so no caller handles a lack of memory. Columns are known by
@@ -34,11 +36,6 @@ public interface Engine {
 
     /** The engine's value of {@code gpu.engine}. */
     String name();
-
-    /** The error after which nothing works on the device in this process, if there has been one. */
-    default Optional<RuntimeException> fatalFault() {
-        return Optional.empty();
-    }
 
     /** The table in this engine's memory. */
     GpuTable load(GpuTable table);
@@ -141,30 +138,16 @@ public interface Engine {
                 table, Collections.nCopies(table.schema().getFieldCount(), Direction.ASCENDING));
     }
 
-    /** A buffer of exactly this size, which may be 0. Any thread may fill and close it. */
-    HostBuffer allocateHost(int bytes);
+    /** Returns the engine's host and shared buffers, and the guard of its device memory. */
+    EngineMemory memory();
 
-    /**
-     * Empty if the engine's memory is the host's. The buffer lies outside the pool and its limit,
-     * and is slow to get and to free.
-     */
-    default Optional<SharedBuffer> allocateShared(long bytes) {
-        return Optional.empty();
-    }
-
-    /** The engine's memory. Allocate there only within work of the {@link #guard}. */
+    /** Returns the raw memory in which the tables lie. Allocate there only within the guard's work. */
     Device device();
 
-    MemoryGuard guard();
-
-    /** The way to run our own kernels, if this engine has one. */
+    /** Returns the device as a place to launch our own kernels. The cpu engine has none. */
     Optional<KernelDevice> kernels();
 
-    /** How many rows the process's expression kernel has left to the host. */
-    default long deferredRows() {
-        return 0;
-    }
+    EngineFaults faults();
 
-    /** What the whole process holds in this engine. */
-    MemoryUse memoryUse();
+    EngineMetrics metrics();
 }

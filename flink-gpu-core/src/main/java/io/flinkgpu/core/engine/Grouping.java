@@ -4,6 +4,7 @@ import io.flinkgpu.core.table.GpuTable;
 import java.util.Arrays;
 import java.util.function.IntUnaryOperator;
 import org.apache.flink.annotation.Internal;
+import io.flinkgpu.core.table.Indexes;
 
 /**
  * A stable order of rows by a small group number, made in linear time.

@@ -2,7 +2,6 @@ package io.flinkgpu.core.expr;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.function.BatchFunction;
 import java.io.Serializable;
 import java.math.BigDecimal;
 import java.time.Instant;
@@ -183,7 +182,7 @@ public sealed interface Expr extends Serializable {
      * @param id tells apart the calls of a function that is not deterministic
      */
     record BatchCall(
-            BatchFunction function, long id, List<Expr> arguments, LogicalType type, String label)
+            OpaqueFunction function, long id, List<Expr> arguments, LogicalType type, String label)
             implements Expr {
         @Override
         public String toString() {

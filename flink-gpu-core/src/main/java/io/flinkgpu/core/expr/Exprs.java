@@ -1,6 +1,5 @@
 package io.flinkgpu.core.expr;
 
-import io.flinkgpu.core.function.BatchFunction;
 import io.flinkgpu.core.table.Layout;
 import java.io.Serializable;
 import java.math.BigDecimal;
@@ -180,7 +179,7 @@ public final class Exprs {
     }
 
     public static Expr.BatchCall call(
-            BatchFunction function, List<Expr> arguments, LogicalType type, String label) {
+            OpaqueFunction function, List<Expr> arguments, LogicalType type, String label) {
         long id = function.isDeterministic() ? 0 : IDS.incrementAndGet();
         return new Expr.BatchCall(function, id, List.copyOf(arguments), type, label);
     }

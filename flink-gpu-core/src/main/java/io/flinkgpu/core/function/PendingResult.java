@@ -1,6 +1,6 @@
 package io.flinkgpu.core.function;
 
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import java.util.concurrent.CompletableFuture;
 import org.apache.flink.annotation.Internal;

@@ -2,11 +2,12 @@ package io.flinkgpu.core.kernel;
 
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.memory.HostBuffer;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.RowType;
+import io.flinkgpu.core.memory.EngineMemory;
 
 /**
  * The memory in which an engine keeps its tables. Work is queued in order on the calling thread's
@@ -15,11 +16,8 @@ import org.apache.flink.table.types.logical.RowType;
  */
 @Internal
 public interface Device {
-    /**
-     * The engine whose tables this device reads and makes. Its primitives do not handle a lack of
-     * memory, so call those only within work of its guard.
-     */
-    Engine engine();
+    /** Returns the memory of the engine whose tables this device reads and makes. */
+    EngineMemory memory();
 
     /** Memory with undefined content. The size is positive. */
     DeviceBuffer allocate(long bytes);

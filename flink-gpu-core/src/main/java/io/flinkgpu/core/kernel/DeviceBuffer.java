@@ -1,6 +1,6 @@
 package io.flinkgpu.core.kernel;
 
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import org.apache.flink.annotation.Internal;
 
 /** Memory that kernels can address, aligned to {@link DeviceLayout#ALIGNMENT} bytes. */

@@ -3,8 +3,8 @@ package io.flinkgpu.core.kernel;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import io.flinkgpu.core.memory.HostBuffer;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.profile.Stage;
 import java.nio.ByteBuffer;
 import java.util.List;
@@ -44,7 +44,7 @@ public interface KernelDevice extends Device {
 
     /** Waits for queued work, and returns a copy of device memory for the caller to close. */
     default HostBuffer download(long address, int bytes) {
-        HostBuffer buffer = engine().allocateHost(bytes);
+        HostBuffer buffer = memory().allocateHost(bytes);
         try (Resource stage = Stage.COPY.enter()) {
             copyToHost(buffer.address(), address, bytes);
             synchronize();
@@ -60,7 +60,7 @@ public interface KernelDevice extends Device {
      * freed.
      */
     default HostBuffer staging(int bytes, Scope scope) {
-        HostBuffer buffer = scope.own(engine().allocateHost(bytes));
+        HostBuffer buffer = scope.own(memory().allocateHost(bytes));
         scope.<Resource>own(this::synchronize);
         return buffer;
     }
@@ -79,7 +79,7 @@ public interface KernelDevice extends Device {
 
     /** Waits for queued work, and returns a little-endian copy of device memory. */
     default ByteBuffer read(long address, int bytes) {
-        try (HostBuffer staging = engine().allocateHost(bytes)) {
+        try (HostBuffer staging = memory().allocateHost(bytes)) {
             copyToHost(staging.address(), address, bytes);
             synchronize();
             return ByteBuffer.allocate(bytes).order(LITTLE_ENDIAN).put(staging.bytes()).flip();

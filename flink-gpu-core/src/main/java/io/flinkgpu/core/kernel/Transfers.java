@@ -1,8 +1,8 @@
 package io.flinkgpu.core.kernel;
 
 import io.flinkgpu.core.memory.HostBuffer;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.table.HostTable;
 import java.nio.ByteBuffer;
@@ -24,7 +24,7 @@ public final class Transfers {
         TableImage image = TableImage.of(parts);
         DeviceBuffer buffer = scope.own(device.allocate(image.size()));
         try (Resource stage = Stage.COPY.enter();
-                HostBuffer staging = device.engine().allocateHost(image.size())) {
+                HostBuffer staging = device.memory().allocateHost(image.size())) {
             ImageWriter.steps(image, parts, staging.bytes()).forEach(Runnable::run);
             device.copyToDevice(buffer.address(), staging.address(), image.size());
             device.synchronize();
@@ -51,7 +51,7 @@ public final class Transfers {
             List<DeviceColumn> columns,
             boolean together,
             Scope scope) {
-        HostBuffer staging = scope.own(device.engine().allocateHost(image.size()));
+        HostBuffer staging = scope.own(device.memory().allocateHost(image.size()));
         try (Resource stage = Stage.COPY.enter()) {
             for (TableImage.Span span :
                     together ? joined(image.spans(columns)) : image.spans(columns)) {

@@ -4,6 +4,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import java.nio.ByteBuffer;
 import org.apache.flink.annotation.Internal;
+import io.flinkgpu.core.resource.Resource;
 
 /** Host memory outside the heap: pinned on the cudf engine, so that the GPU reads it directly. */
 @Internal

@@ -15,6 +15,7 @@ import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
+import io.flinkgpu.core.resource.Resource;
 
 /**
  * Sees work through when the device is full: it spills, retries, and then runs the work in parts.

@@ -1,6 +1,6 @@
 package io.flinkgpu.core.profile;
 
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import java.util.Locale;
 import org.apache.flink.annotation.Internal;
 

@@ -1,7 +1,7 @@
 package io.flinkgpu.core.table;
 
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.RowType;

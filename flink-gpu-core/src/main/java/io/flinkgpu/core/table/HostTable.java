@@ -1,6 +1,5 @@
 package io.flinkgpu.core.table;
 
-import io.flinkgpu.core.engine.Indexes;
 import java.util.BitSet;
 import java.util.List;
 import java.util.stream.Stream;

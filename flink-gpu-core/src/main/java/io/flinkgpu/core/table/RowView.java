@@ -2,7 +2,7 @@ package io.flinkgpu.core.table;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.data.ArrayData;

@@ -3,7 +3,7 @@ package io.flinkgpu.operators.api;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
-import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.core.api.Expressions;
 import io.flinkgpu.core.expr.Expr;

@@ -2,7 +2,7 @@ package io.flinkgpu.operators.function;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
@@ -91,7 +91,7 @@ final class FunctionOperator extends BufferingOperator<KeyedPiece> {
     }
 
     private GpuTable withoutKeyGroup(Workspace work) {
-        GpuTable rows = requireNonNull(receiver().take(work).get(0));
+        GpuTable rows = requireNonNull(receiver().take(engine(), work::own).get(0));
         return work.columns(rows, 1, rows.schema().getFieldCount());
     }
 

@@ -12,7 +12,7 @@ import io.flinkgpu.operators.aggregate.Accumulators;
 import io.flinkgpu.operators.aggregate.AggregateCall;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.KeyedRows;
-import io.flinkgpu.operators.keyed.Kinds;
+import io.flinkgpu.operators.runtime.Kinds;
 import io.flinkgpu.operators.keyed.SendOperator;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.shuffle.KeyedPiece;

@@ -1,7 +1,7 @@
 package io.flinkgpu.operators.join;
 
 import io.flinkgpu.core.engine.Grouping;
-import io.flinkgpu.core.engine.Indexes;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.operators.runtime.Groups;
 import java.util.Arrays;
 import java.util.function.IntPredicate;

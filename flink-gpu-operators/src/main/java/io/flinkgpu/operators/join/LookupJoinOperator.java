@@ -2,10 +2,10 @@ package io.flinkgpu.operators.join;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.flinkgpu.core.BatchSizer;
+import io.flinkgpu.core.runtime.BatchSizer;
 import io.flinkgpu.core.Cancellation;
-import io.flinkgpu.core.JobOptions;
-import io.flinkgpu.core.engine.Indexes;
+import io.flinkgpu.core.runtime.JobOptions;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.ColumnBuilder;
 import io.flinkgpu.core.table.GpuTable;

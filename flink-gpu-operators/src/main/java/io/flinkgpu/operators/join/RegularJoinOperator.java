@@ -1,11 +1,11 @@
 package io.flinkgpu.operators.join;
 
-import io.flinkgpu.core.JobOptions;
-import io.flinkgpu.core.engine.Indexes;
+import io.flinkgpu.core.runtime.JobOptions;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
-import io.flinkgpu.operators.keyed.Kinds;
+import io.flinkgpu.operators.runtime.Kinds;
 import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.state.table.Match;
 import java.util.ArrayList;

@@ -2,7 +2,7 @@ package io.flinkgpu.operators.keyed;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.flinkgpu.core.engine.Indexes;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.state.store.KeyGroups;
 import io.flinkgpu.state.tier.StateContext;

@@ -2,8 +2,8 @@ package io.flinkgpu.operators.over;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.JobOptions;
-import io.flinkgpu.core.engine.Indexes;
+import io.flinkgpu.core.runtime.JobOptions;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;

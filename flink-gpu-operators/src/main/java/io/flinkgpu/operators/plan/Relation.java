@@ -1,6 +1,6 @@
 package io.flinkgpu.operators.plan;
 
-import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
@@ -11,7 +11,7 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.GpuTableSerializer;
 import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.core.table.Schemas;
-import io.flinkgpu.operators.keyed.Kinds;
+import io.flinkgpu.operators.runtime.Kinds;
 import io.flinkgpu.operators.runtime.BatchingOperator;
 import io.flinkgpu.operators.runtime.Lateness;
 import io.flinkgpu.operators.runtime.LatenessRules;

@@ -2,7 +2,7 @@ package io.flinkgpu.operators.rank;
 
 import io.flinkgpu.core.engine.Direction;
 import io.flinkgpu.core.engine.Grouping;
-import io.flinkgpu.core.engine.Indexes;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.GpuTable;

@@ -1,15 +1,15 @@
 package io.flinkgpu.operators.runtime;
 
-import io.flinkgpu.core.BatchLimits;
-import io.flinkgpu.core.BatchSizer;
+import io.flinkgpu.core.runtime.BatchLimits;
+import io.flinkgpu.core.runtime.BatchSizer;
 import io.flinkgpu.core.Cancellation;
-import io.flinkgpu.core.JobOptions;
-import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.runtime.JobOptions;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.function.BatchFunction;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.profile.StageClock;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
@@ -166,7 +166,7 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
     /** Opens the functions that the expressions call. */
     protected final void openFunctions(List<Expr> expressions) throws Exception {
         for (Expr.BatchCall call : ExprTrees.batchCalls(expressions)) {
-            openFunction(call.function());
+            openFunction(BatchFunction.of(call));
         }
     }
 

@@ -1,7 +1,7 @@
 package io.flinkgpu.operators.runtime;
 
 import io.flinkgpu.core.engine.Grouping;
-import io.flinkgpu.core.engine.Indexes;
+import io.flinkgpu.core.table.Indexes;
 import java.util.Arrays;
 import org.apache.flink.annotation.Internal;
 

@@ -1,8 +1,8 @@
 package io.flinkgpu.operators.runtime;
 
-import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.runtime.BatchLimits;
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.engine.Indexes;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.table.GpuTable;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.util.function.ThrowingConsumer;

@@ -1,6 +1,6 @@
 package io.flinkgpu.operators.runtime;
 
-import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.table.GpuTable;
 import java.util.concurrent.CompletableFuture;

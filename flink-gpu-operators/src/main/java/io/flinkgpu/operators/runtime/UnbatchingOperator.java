@@ -2,11 +2,11 @@ package io.flinkgpu.operators.runtime;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.JobOptions;
-import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.runtime.JobOptions;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.profile.StageClock;
 import io.flinkgpu.core.table.GpuTable;

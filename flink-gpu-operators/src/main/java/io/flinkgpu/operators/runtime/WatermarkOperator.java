@@ -2,8 +2,8 @@ package io.flinkgpu.operators.runtime;
 
 import static org.apache.flink.util.Preconditions.checkArgument;
 
-import io.flinkgpu.core.JobOptions;
-import io.flinkgpu.core.engine.Indexes;
+import io.flinkgpu.core.runtime.JobOptions;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;

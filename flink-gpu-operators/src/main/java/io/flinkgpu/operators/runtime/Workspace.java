@@ -1,16 +1,16 @@
 package io.flinkgpu.operators.runtime;
 
-import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.runtime.BatchLimits;
 import io.flinkgpu.core.Cancellation;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Grouping;
-import io.flinkgpu.core.engine.Indexes;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.function.DeclaredFunction;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;

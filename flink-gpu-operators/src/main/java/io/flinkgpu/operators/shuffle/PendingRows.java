@@ -1,9 +1,9 @@
 package io.flinkgpu.operators.shuffle;
 
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.engine.Indexes;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.Indexes;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.PiecedTable;

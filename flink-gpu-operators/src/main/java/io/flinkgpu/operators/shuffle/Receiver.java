@@ -2,13 +2,13 @@ package io.flinkgpu.operators.shuffle;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.BatchLimits;
-import io.flinkgpu.core.BatchSizer;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.runtime.BatchLimits;
+import io.flinkgpu.core.runtime.BatchSizer;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
-import io.flinkgpu.operators.runtime.Workspace;
+
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -17,6 +17,8 @@ import java.util.TreeMap;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.runtime.execution.Environment;
 import org.apache.flink.runtime.state.KeyGroupRange;
+import io.flinkgpu.core.engine.Engine;
+import java.util.function.UnaryOperator;
 
 /**
  * The receiving side of a {@link Shuffle}. It collects the senders' batches, each only once it is
@@ -104,13 +106,13 @@ public final class Receiver implements Resource {
                 || heldBytes >= (long) BATCHES_HELD * limits.maxBytes();
     }
 
-    /** The rows of each input that has any, in the order of the inputs. The workspace owns them. */
-    public Map<Integer, GpuTable> take(Workspace work) {
+    /** The rows of each input that has any, in the order of the inputs. Each table is handed to {@code owner}, which must close it. */
+    public Map<Integer, GpuTable> take(Engine engine, UnaryOperator<GpuTable> owner) {
         sizer.begin(Math.toIntExact(rows));
         try {
             Map<Integer, GpuTable> inputs = new TreeMap<>();
             pending.forEach(
-                    (input, waiting) -> inputs.put(input, work.own(waiting.join(work.engine()))));
+                    (input, waiting) -> inputs.put(input, owner.apply(waiting.join(engine))));
             return inputs;
         } finally {
             clear();

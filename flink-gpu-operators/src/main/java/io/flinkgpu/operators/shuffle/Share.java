@@ -1,6 +1,6 @@
 package io.flinkgpu.operators.shuffle;
 
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.GpuTable;
 
 /**

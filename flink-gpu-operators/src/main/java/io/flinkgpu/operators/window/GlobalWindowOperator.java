@@ -1,9 +1,9 @@
 package io.flinkgpu.operators.window;
 
-import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.engine.Grouping;
 import io.flinkgpu.core.expr.Expr;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.keyed.Sequence;
 import io.flinkgpu.operators.runtime.GpuOperator;
@@ -172,7 +172,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
 
     private void appendPending() {
         try (Workspace work = workspace()) {
-            for (GpuTable rows : receiver().take(work).values()) {
+            for (GpuTable rows : receiver().take(engine(), work::own).values()) {
                 GpuTable admitted = arrivals.admit(work, rows, pendingSince);
                 long reopened = states.get(0).reopenedThrough();
                 if (extremes != null) {

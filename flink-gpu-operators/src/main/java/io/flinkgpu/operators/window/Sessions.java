@@ -13,7 +13,7 @@ import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.aggregate.AggregateCall;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.KeyedRows;
-import io.flinkgpu.operators.keyed.Kinds;
+import io.flinkgpu.operators.runtime.Kinds;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.runtime.SortKey;
 import io.flinkgpu.state.table.TableStateSpec;

@@ -2,7 +2,7 @@ package io.flinkgpu.operators.window;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
@@ -12,7 +12,7 @@ import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.aggregate.Accumulators;
 import io.flinkgpu.operators.aggregate.AggregateCall;
 import io.flinkgpu.operators.aggregate.Comparables;
-import io.flinkgpu.operators.keyed.Kinds;
+import io.flinkgpu.operators.runtime.Kinds;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.runtime.LatenessRules;
 import io.flinkgpu.operators.shuffle.KeyedPiece;

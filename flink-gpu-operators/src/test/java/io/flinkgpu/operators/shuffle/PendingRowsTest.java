@@ -3,8 +3,8 @@ package io.flinkgpu.operators.shuffle;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.engine.Engines;
-import io.flinkgpu.core.engine.Indexes;
+import io.flinkgpu.core.runtime.Engines;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;

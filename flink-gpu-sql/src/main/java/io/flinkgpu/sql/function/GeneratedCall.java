@@ -1,6 +1,6 @@
 package io.flinkgpu.sql.function;
 
-import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.function.BatchFunction;
 import io.flinkgpu.core.function.RowFunction;
 import java.util.ArrayList;

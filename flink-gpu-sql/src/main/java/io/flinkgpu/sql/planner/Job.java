@@ -1,7 +1,7 @@
 package io.flinkgpu.sql.planner;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.core.JobOptions;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.operators.uid.Savepoint;
 import java.time.Duration;

@@ -8,7 +8,7 @@ import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.join.Join;
 import io.flinkgpu.operators.join.JoinType;
-import io.flinkgpu.operators.keyed.Kinds;
+import io.flinkgpu.operators.runtime.Kinds;
 import io.flinkgpu.operators.plan.Relation;
 import java.time.Duration;
 import java.util.ArrayList;

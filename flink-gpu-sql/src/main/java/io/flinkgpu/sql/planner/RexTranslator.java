@@ -207,7 +207,7 @@ final class RexTranslator {
                     new HostExpression(expression, this::onDevice, job.planner)
                             .toCall(type, spell(expression), config);
 
-            reasons.put(call.function(), String.valueOf(e.getMessage()));
+            reasons.put(BatchFunction.of(call), String.valueOf(e.getMessage()));
             return call;
         }
     }

@@ -1,6 +1,6 @@
 package io.flinkgpu.state.table;
 
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.state.store.BackendAdvice;
 import io.flinkgpu.state.tier.StateContext;

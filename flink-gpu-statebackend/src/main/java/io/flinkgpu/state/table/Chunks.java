@@ -3,9 +3,9 @@ package io.flinkgpu.state.table;
 import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.engine.Indexes;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.Indexes;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.state.store.Piece;
@@ -63,7 +63,7 @@ final class Chunks implements Resource {
                 new PieceStore(spec.name(), spec.title(), context.backend(), context.keyGroups());
         this.horizon = new Horizon(context.keyGroups());
         this.placement = new Placement(context, store);
-        this.sizes = ChunkSizes.of(placement.tiers().bounceBuffers(), engine.guard().memory());
+        this.sizes = ChunkSizes.of(placement.tiers().bounceBuffers(), engine.memory().guard().memory());
     }
 
     void listen(Listener next) {

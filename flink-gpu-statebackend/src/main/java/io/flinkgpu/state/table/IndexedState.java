@@ -1,7 +1,7 @@
 package io.flinkgpu.state.table;
 
 import io.flinkgpu.core.Cancellation;
-import io.flinkgpu.core.engine.Indexes;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.table.GpuTable;

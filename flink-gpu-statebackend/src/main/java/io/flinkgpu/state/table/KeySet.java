@@ -3,7 +3,7 @@ package io.flinkgpu.state.table;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.KeyHash;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import java.util.Arrays;
 import java.util.BitSet;

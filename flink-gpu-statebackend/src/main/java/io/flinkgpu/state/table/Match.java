@@ -2,8 +2,8 @@ package io.flinkgpu.state.table;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.engine.Indexes;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.table.Indexes;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.state.store.TimeRange;

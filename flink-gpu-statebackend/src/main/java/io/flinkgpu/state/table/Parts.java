@@ -1,7 +1,7 @@
 package io.flinkgpu.state.table;
 
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.PiecedTable;

@@ -1,6 +1,6 @@
 package io.flinkgpu.state.table;
 
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.state.tier.Placement;
 import io.flinkgpu.state.tier.Words;
 import java.util.ArrayDeque;

@@ -2,7 +2,7 @@ package io.flinkgpu.state.tier;
 
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.memory.HostBuffer;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import java.time.Duration;
 import java.util.Deque;
 import java.util.concurrent.ConcurrentLinkedDeque;
@@ -63,7 +63,7 @@ public final class BounceBuffers {
         try {
             HostBuffer pooled = bytes > size ? null : idle.poll();
             HostBuffer buffer =
-                    pooled != null ? pooled : engine.allocateHost(Math.max(bytes, size));
+                    pooled != null ? pooled : engine.memory().allocateHost(Math.max(bytes, size));
             return new Loan(buffer, () -> giveBack(buffer));
         } catch (RuntimeException | Error e) {
             permits.release();

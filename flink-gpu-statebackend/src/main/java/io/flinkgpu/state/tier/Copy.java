@@ -1,7 +1,7 @@
 package io.flinkgpu.state.tier;
 
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /**

@@ -1,8 +1,8 @@
 package io.flinkgpu.state.tier;
 
 import io.flinkgpu.core.memory.HostBuffer;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.state.store.Piece;
 import java.util.ArrayDeque;

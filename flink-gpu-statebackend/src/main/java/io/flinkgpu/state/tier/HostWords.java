@@ -1,7 +1,7 @@
 package io.flinkgpu.state.tier;
 
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import java.nio.LongBuffer;
 import java.util.concurrent.atomic.AtomicLong;
 
@@ -18,7 +18,7 @@ final class HostWords implements Words {
     HostWords(Placement placement, int bytes, Resource share) {
         owned.own(share);
         try {
-            words = owned.own(placement.engine().allocateHost(bytes)).bytes().asLongBuffer();
+            words = owned.own(placement.engine().memory().allocateHost(bytes)).bytes().asLongBuffer();
         } catch (RuntimeException | Error e) {
             owned.close();
             throw e;

@@ -6,8 +6,8 @@ import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.kernel.ImageWriter;
 import io.flinkgpu.core.kernel.TableImage;
 import io.flinkgpu.core.memory.HostBuffer;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.state.store.Piece;
@@ -125,7 +125,7 @@ public final class Placement implements Resource {
         Scope ifFailed = new Scope();
         try {
             ifFailed.own(share);
-            HostBuffer buffer = ifFailed.own(engine.allocateHost(layout.size()));
+            HostBuffer buffer = ifFailed.own(engine.memory().allocateHost(layout.size()));
             if (image.isOnDevice()) {
                 download(image, buffer.address());
             } else {
@@ -174,7 +174,7 @@ public final class Placement implements Resource {
     }
 
     private Optional<Image> filled(TableImage layout, Consumer<Image> fill) {
-        return engine.guard()
+        return engine.memory().guard()
                 .attempt(
                         () -> {
                             Image image = Image.onDevice(engine.device(), layout, packing);

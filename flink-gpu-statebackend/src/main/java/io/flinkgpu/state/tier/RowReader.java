@@ -1,8 +1,8 @@
 package io.flinkgpu.state.tier;
 
-import io.flinkgpu.core.engine.Indexes;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.table.Indexes;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import java.util.ArrayDeque;
 import java.util.ArrayList;

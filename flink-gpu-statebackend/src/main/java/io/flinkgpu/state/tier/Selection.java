@@ -1,6 +1,6 @@
 package io.flinkgpu.state.tier;
 
-import io.flinkgpu.core.engine.Indexes;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.state.store.Piece;
 import java.util.BitSet;
 import org.apache.flink.annotation.Internal;

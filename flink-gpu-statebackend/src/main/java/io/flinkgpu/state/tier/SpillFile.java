@@ -1,6 +1,6 @@
 package io.flinkgpu.state.tier;
 
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.OutputStream;

@@ -1,6 +1,6 @@
 package io.flinkgpu.state.tier;
 
-import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.engine.Engine;
 import java.nio.file.Path;
 import org.apache.flink.annotation.Internal;

@@ -1,6 +1,6 @@
 package io.flinkgpu.state.tier;
 
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.state.store.Piece;
 import java.util.List;
 import org.apache.flink.annotation.Internal;

@@ -3,8 +3,8 @@ package io.flinkgpu.state.tier;
 import io.flinkgpu.core.StateLimits;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.memory.DeviceMemory;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.memory.Spiller;
 import java.util.HashMap;
 import java.util.Map;
@@ -36,7 +36,7 @@ public final class Tiers implements Resource, Spiller {
     private Tiers(Engine engine, StateLimits limits) {
         this.engine = engine;
         this.limits = limits;
-        long memory = engine.guard().memory().limit();
+        long memory = engine.memory().guard().memory().limit();
         device =
                 new Budget(
                         limits.deviceBytes()
@@ -55,7 +55,7 @@ public final class Tiers implements Resource, Spiller {
             Tiers tiers = OPEN.get(engine);
             if (tiers == null) {
                 tiers = new Tiers(engine, limits);
-                tiers.registration.own(engine.guard().register(tiers));
+                tiers.registration.own(engine.memory().guard().register(tiers));
                 OPEN.put(engine, tiers);
             } else if (!tiers.limits.equals(limits)) {
                 LOG.warn(

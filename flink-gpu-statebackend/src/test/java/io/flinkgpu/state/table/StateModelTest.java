@@ -6,7 +6,7 @@ import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.StateLimits;
 import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.MemoryUse;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.state.Subtask;
 import io.flinkgpu.testing.TestEngine;
@@ -59,7 +59,7 @@ class StateModelTest {
         Random faults = new Random(seed);
         double rate = List.of(0.0, 0.03, 0.15).get((int) (seed % 3));
         boolean rocksDb = seed % 2 == 0;
-        MemoryGuard guard = TestEngine.get().guard();
+        MemoryGuard guard = TestEngine.get().memory().guard();
         long before = guard.exhaustions();
         try (Resource injection = guard.inject(() -> faults.nextDouble() < rate);
                 History<?> history =
@@ -112,7 +112,7 @@ class StateModelTest {
                         int allocation = allocations.getAndIncrement();
                         return allocation >= first && allocation < first + failuresInARow;
                     };
-            try (Resource injection = TestEngine.get().guard().inject(failures);
+            try (Resource injection = TestEngine.get().memory().guard().inject(failures);
                     History<?> history = new History<>(model, () -> site)) {
                 history.runEachStepOnce();
             }
@@ -129,7 +129,7 @@ class StateModelTest {
 
         private final StateModel<S> model;
         private final Supplier<Subtask.Site> sites;
-        private final MemoryUse baseline = TestEngine.get().memoryUse();
+        private final MemoryUse baseline = TestEngine.get().metrics().memoryUse();
         private final List<Subtask<S>> subtasks = new ArrayList<>();
         private Checkpoint last;
         private StateLimits limits;
@@ -209,14 +209,14 @@ class StateModelTest {
                                 assertThat(subtask.state.removedThrough(group))
                                         .isEqualTo(model.removedThrough[group]));
             }
-            assertThat(TestEngine.get().memoryUse().tableBytes())
+            assertThat(TestEngine.get().metrics().memoryUse().tableBytes())
                     .as("a restore loads nothing")
                     .isEqualTo(baseline.tableBytes());
         }
 
         /** By the allocators' own counts. */
         private void assertWithinBudgets() {
-            MemoryUse use = TestEngine.get().memoryUse();
+            MemoryUse use = TestEngine.get().metrics().memoryUse();
             assertThat(use.tableBytes() - baseline.tableBytes())
                     .isLessThanOrEqualTo(limits.deviceBytes().orElseThrow());
             assertThat(use.hostBytes() - baseline.hostBytes())

@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.memory.MemoryGuard;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.state.Items;
 import io.flinkgpu.state.Subtask;
@@ -157,7 +157,7 @@ class TiersTest {
             subtask.state.append(Items.texts(Items.keys(0, 500), TEXT));
 
             try (Resource counting =
-                    TestEngine.get().guard().inject(() -> allocations.incrementAndGet() < 0)) {
+                    TestEngine.get().memory().guard().inject(() -> allocations.incrementAndGet() < 0)) {
                 assertThat(subtask.state.tiers().spill(Long.MAX_VALUE)).isGreaterThan(500 * TEXT);
             }
 
@@ -284,7 +284,7 @@ class TiersTest {
 
     @Test
     void stateMakesWayWhenTheDeviceRunsOut() throws Exception {
-        MemoryGuard guard = TestEngine.get().guard();
+        MemoryGuard guard = TestEngine.get().memory().guard();
         try (Resource small = guard.memory().restrict(guard.memory().used() + (1 << 20));
                 Subtask<IndexedState> subtask =
                         Subtask.Site.of(folder, true, "64m", "64m", "64k")

@@ -7,7 +7,7 @@ import com.sun.jna.Native;
 import com.sun.jna.NativeLibrary;
 import com.sun.jna.Pointer;
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.core.engine.cpu.CpuEngine;
 import io.flinkgpu.core.kernel.Chunk;
 import io.flinkgpu.core.kernel.Codec;
@@ -18,8 +18,8 @@ import io.flinkgpu.core.kernel.Kernel;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.kernel.Transfers;
 import io.flinkgpu.core.memory.HostBuffer;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.testing.TestEngine;
 import java.io.IOException;
@@ -34,6 +34,8 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.util.function.FunctionUtils;
 import org.junit.jupiter.api.Assertions;
+import io.flinkgpu.testing.process.Toolchain;
+import io.flinkgpu.core.memory.EngineMemory;
 
 /**
  * Runs the kernels' real source on the CPU, built by the host's C++ compiler, over tables of the
@@ -86,21 +88,21 @@ public final class HostKernels implements KernelDevice {
     }
 
     @Override
-    public Engine engine() {
-        return Engines.cpu();
-    }
+    public EngineMemory memory() {
+return Engines.cpu().memory();
+}
 
     @Override
     public DeviceBuffer allocate(long bytes) {
         checkArgument(bytes > 0);
-        engine().guard().onAllocation();
+        memory().guard().onAllocation();
         if (IS_SANITIZED) {
             long address = Native.malloc(bytes);
             new Pointer(address).setMemory(0, bytes, POISON);
             return new ExactBuffer(address, bytes);
         }
         int size = Math.toIntExact(bytes + DeviceLayout.ALIGNMENT + GUARD_BYTES);
-        HostBuffer memory = engine().allocateHost(size);
+        HostBuffer memory = memory().allocateHost(size);
         new Pointer(memory.address()).setMemory(0, size, POISON);
         return new Buffer(memory, DeviceLayout.padded(memory.address()), bytes);
     }
@@ -176,7 +178,7 @@ public final class HostKernels implements KernelDevice {
     @Override
     public GpuTable adopt(
             RowType schema, int rows, List<DeviceColumn> columns, List<DeviceBuffer> buffers) {
-        return engine().load(Transfers.download(this, schema, rows, columns, buffers.size() == 1));
+        return Engines.cpu().load(Transfers.download(this, schema, rows, columns, buffers.size() == 1));
     }
 
     private static synchronized NativeLibrary library(String module) {

@@ -2,7 +2,7 @@ package io.flinkgpu.testing.internal;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;

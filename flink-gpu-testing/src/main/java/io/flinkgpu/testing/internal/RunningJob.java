@@ -1,7 +1,7 @@
 package io.flinkgpu.testing.internal;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.testing.JobMetrics;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.TestEngine;
@@ -21,6 +21,7 @@ import org.apache.flink.runtime.execution.ExecutionState;
 import org.apache.flink.runtime.executiongraph.AccessExecutionGraph;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.junit.jupiter.api.Assertions;
+import io.flinkgpu.testing.process.Await;
 
 /** A job on the shared cluster, which is cancelled on closing if it has not ended. */
 @Internal

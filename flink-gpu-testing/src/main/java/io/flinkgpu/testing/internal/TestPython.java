@@ -10,6 +10,7 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.JobID;
 import org.junit.jupiter.api.Assertions;
 import org.junit.jupiter.api.Assumptions;
+import io.flinkgpu.testing.process.Toolchain;
 
 /** The interpreter that {@code ./flink-gpu test} has found, and the tests' Python files. */
 @Internal

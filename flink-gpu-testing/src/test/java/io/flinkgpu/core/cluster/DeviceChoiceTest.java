@@ -4,8 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.core.JobOptions;
-import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.runtime.JobOptions;
+import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.core.engine.cudf.CudaDriver;
 import java.util.Collection;
 import java.util.List;

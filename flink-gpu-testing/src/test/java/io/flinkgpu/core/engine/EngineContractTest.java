@@ -6,7 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
@@ -44,6 +44,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
+import io.flinkgpu.core.runtime.Engines;
 
 /** What every engine must do. It runs on the engine under test. */
 class EngineContractTest {
@@ -276,7 +277,7 @@ class EngineContractTest {
 
     @Test
     void aTableLivesUntilItsLastReferenceIsClosed() {
-        long before = engine.memoryUse().tableBytes();
+        long before = engine.metrics().memoryUse().tableBytes();
         HostTable table = data.table(SCHEMA, 50);
         GpuTable loaded = engine.load(table);
         GpuTable retained = loaded.retain();
@@ -287,9 +288,9 @@ class EngineContractTest {
         retained.close();
         assertThatThrownBy(retained::toHost).hasMessageContaining("is closed");
         assertThat(RowText.of(column)).isEqualTo(RowText.of(table.select(List.of(List.of(9)))));
-        assertThat(engine.memoryUse().tableBytes()).isGreaterThan(before);
+        assertThat(engine.metrics().memoryUse().tableBytes()).isGreaterThan(before);
         column.close();
-        assertThat(engine.memoryUse().tableBytes()).isEqualTo(before);
+        assertThat(engine.metrics().memoryUse().tableBytes()).isEqualTo(before);
     }
 
     @Test
@@ -321,7 +322,7 @@ class EngineContractTest {
     @ParameterizedTest
     @ValueSource(ints = {0, 1, 1 << 20})
     void hostBuffersHaveTheirExactSize(int bytes) {
-        assertThat(scope.own(engine.allocateHost(bytes)).bytes().remaining()).isEqualTo(bytes);
+        assertThat(scope.own(engine.memory().allocateHost(bytes)).bytes().remaining()).isEqualTo(bytes);
     }
 
     @ParameterizedTest
@@ -440,7 +441,7 @@ class EngineContractTest {
 
     @Test
     void aNarrowTableSaysHowMuchItKeepsInUse() {
-        long before = engine.memoryUse().tableBytes();
+        long before = engine.metrics().memoryUse().tableBytes();
         GpuTable narrow;
         try (GpuTable wide =
                 engine.load(
@@ -451,6 +452,6 @@ class EngineContractTest {
         }
 
         assertThat(narrow.heldBytes())
-                .isGreaterThan((engine.memoryUse().tableBytes() - before) / 2);
+                .isGreaterThan((engine.metrics().memoryUse().tableBytes() - before) / 2);
     }
 }

@@ -11,6 +11,7 @@ import io.flinkgpu.testing.TestEngine;
 import java.util.Optional;
 import org.apache.flink.configuration.Configuration;
 import org.junit.jupiter.api.Test;
+import io.flinkgpu.core.runtime.Engines;
 
 class EnginesTest {
     private static Configuration choose(GpuOptions.EngineChoice choice) {
@@ -39,12 +40,12 @@ class EnginesTest {
     @Test
     void aDrainedPinnedPoolGivesPageableMemoryAndCountsIt() {
         Engine engine = TestEngine.get();
-        long before = engine.memoryUse().pageableBuffers();
+        long before = engine.metrics().memoryUse().pageableBuffers();
         int overThePool = (int) StateLimits.pinnedPoolBytes(TestEngine.configuration()) + 1;
-        try (HostBuffer buffer = engine.allocateHost(overThePool)) {
+        try (HostBuffer buffer = engine.memory().allocateHost(overThePool)) {
             assertThat(buffer.bytes().remaining()).isEqualTo(overThePool);
         }
-        assertThat(engine.memoryUse().pageableBuffers() - before)
+        assertThat(engine.metrics().memoryUse().pageableBuffers() - before)
                 .isEqualTo(engine.kernels().isPresent() ? 1 : 0);
     }
 }

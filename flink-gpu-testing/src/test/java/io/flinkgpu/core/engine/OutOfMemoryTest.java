@@ -8,7 +8,7 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.memory.MemoryGuard;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Schemas;
@@ -31,7 +31,7 @@ class OutOfMemoryTest {
     private static final RowType SCHEMA = Schemas.parse("k BIGINT, s STRING, n BIGINT");
 
     private final Engine engine = TestEngine.get();
-    private final MemoryGuard guard = engine.guard();
+    private final MemoryGuard guard = engine.memory().guard();
 
     private static HostTable table(int rows, int keys, int textLength) {
         return HostTable.of(

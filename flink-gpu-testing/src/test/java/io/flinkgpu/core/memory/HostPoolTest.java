@@ -19,7 +19,7 @@ import org.junit.jupiter.api.Test;
 class HostPoolTest {
     private static final int SIZE = 1 << 18;
 
-    private final HostBuffer block = TestEngine.get().allocateHost(SIZE);
+    private final HostBuffer block = TestEngine.get().memory().allocateHost(SIZE);
     private final HostPool pool = new HostPool(block.address(), SIZE);
 
     private record Filled(HostBuffer buffer, ByteBuffer content) {

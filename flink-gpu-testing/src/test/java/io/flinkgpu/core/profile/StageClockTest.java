@@ -2,7 +2,7 @@ package io.flinkgpu.core.profile;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;

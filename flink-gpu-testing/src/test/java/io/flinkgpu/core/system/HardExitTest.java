@@ -4,10 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.sun.jna.NativeLibrary;
 import com.sun.jna.Pointer;
-import io.flinkgpu.testing.internal.BrokerProcess;
+import io.flinkgpu.testing.process.BrokerProcess;
 import java.io.IOException;
 import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.Test;
+import io.flinkgpu.testing.process.Toolchain;
 
 class HardExitTest {
     /** A process with a native exit handler that never returns. */
@@ -27,7 +28,7 @@ class HardExitTest {
 
     private static Process start(boolean hard) throws IOException {
         return new ProcessBuilder(
-                        BrokerProcess.java(),
+                        Toolchain.java(),
                         "-cp",
                         System.getProperty("java.class.path"),
                         Stuck.class.getName(),

@@ -3,7 +3,7 @@ package io.flinkgpu.tools.bench;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.flinkgpu.core.expr.KeyHash;
-import io.flinkgpu.operators.keyed.Kinds;
+import io.flinkgpu.operators.runtime.Kinds;
 import java.util.Collection;
 import java.util.List;
 import org.apache.flink.api.common.JobExecutionResult;

@@ -1,6 +1,6 @@
 package io.flinkgpu.tools.bench;
 
-import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.runtime.BatchLimits;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.kafka.fetch.Cursor;
 import io.flinkgpu.kafka.fetch.DirectFetch;

@@ -64,7 +64,7 @@ public final class Report {
     }
 
     public void memory(Engine engine) {
-        MemoryUse use = engine.memoryUse();
+        MemoryUse use = engine.metrics().memoryUse();
         if (engine.kernels().isEmpty()) {
             line(
                     "Peak Arrow memory: %.2f GiB of tables, %.2f GiB of host buffers",
@@ -76,7 +76,7 @@ public final class Report {
                 "Peak device memory: %.2f GiB with the CUDA context and any other process, %.2f GiB"
                         + " of it tables",
                 CudfEngine.deviceBytesInUse() / GIB, use.peakTableBytes() / GIB);
-        line("Rows whose expressions the kernel left to the host: %,d", engine.deferredRows());
+        line("Rows whose expressions the kernel left to the host: %,d", engine.metrics().deferredRows());
         line(
                 "Peak pinned memory: %.2f GiB, and %d buffers that did not fit the pool",
                 use.peakHostBytes() / GIB, use.pageableBuffers());

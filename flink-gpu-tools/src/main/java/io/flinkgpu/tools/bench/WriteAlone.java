@@ -2,7 +2,7 @@ package io.flinkgpu.tools.bench;
 
 import static org.apache.flink.util.Preconditions.checkState;
 
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import java.io.BufferedInputStream;
 import java.io.DataInputStream;
 import java.io.IOException;

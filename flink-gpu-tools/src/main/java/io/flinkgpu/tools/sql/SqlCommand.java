@@ -3,7 +3,7 @@ package io.flinkgpu.tools.sql;
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.tools.Settings;

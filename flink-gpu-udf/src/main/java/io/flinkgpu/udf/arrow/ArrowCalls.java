@@ -2,7 +2,7 @@ package io.flinkgpu.udf.arrow;
 
 import static org.apache.flink.util.Preconditions.checkState;
 
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import java.util.List;

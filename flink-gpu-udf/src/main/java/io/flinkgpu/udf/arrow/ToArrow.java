@@ -3,7 +3,7 @@ package io.flinkgpu.udf.arrow;
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static org.apache.flink.util.Preconditions.checkArgument;
 
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Layout;

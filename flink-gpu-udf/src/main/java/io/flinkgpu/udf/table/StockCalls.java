@@ -2,10 +2,10 @@ package io.flinkgpu.udf.table;
 
 import static org.apache.flink.util.Preconditions.checkState;
 
-import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.runtime.BatchLimits;
 import io.flinkgpu.core.PrivateFields;
-import io.flinkgpu.core.TaskRuntime;
-import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.runtime.TaskRuntime;
+import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.core.function.BatchFunction;
 import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.function.FunctionException;

@@ -1,6 +1,6 @@
 package io.flinkgpu.udf.table;
 
-import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.function.Signature;
 import io.flinkgpu.core.table.GpuTable;

@@ -1,6 +1,6 @@
 package io.flinkgpu.udf.worker;
 
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.udf.arrow.FromArrow;
 import io.flinkgpu.udf.arrow.ToArrow;

@@ -8,7 +8,7 @@ import io.flinkgpu.core.kernel.ImageWriter;
 import io.flinkgpu.core.kernel.TableImage;
 import io.flinkgpu.core.kernel.Transfers;
 import io.flinkgpu.core.memory.HostBuffer;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Layout;
@@ -60,7 +60,7 @@ final class DeviceTransport implements Transport {
             } else {
                 HostTable rows = table.toHost();
                 image = TableImage.of(List.of(rows));
-                HostBuffer staging = scope.own(engine.allocateHost(image.size()));
+                HostBuffer staging = scope.own(engine.memory().allocateHost(image.size()));
                 ImageWriter.write(image, rows, staging.bytes());
                 device.copyToDevice(
                         slot.withRoom(image.size()).address(), staging.address(), image.size());
@@ -118,7 +118,7 @@ final class DeviceTransport implements Transport {
                                 List.of(buffer));
                     }
                 };
-        return engine.guard()
+        return engine.memory().guard()
                 .attempt(copy, GpuTable::toHost)
                 .orElseGet(
                         () -> Transfers.download(device, schema, all.rows(), all.children(), true));

@@ -3,8 +3,8 @@ package io.flinkgpu.udf.worker;
 import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.kernel.SharedBuffer;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.memory.SharedBuffer;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.system.Libc;
 import io.flinkgpu.core.system.Natives;
 import java.nio.ByteBuffer;
@@ -50,7 +50,7 @@ record Region(long address, long size, ObjectNode description, Resource owner) i
 
     /** In the memory of the engine's tables, which for the cpu engine is the host's. */
     static Region of(Engine engine, long size) {
-        SharedBuffer buffer = engine.allocateShared(size).orElse(null);
+        SharedBuffer buffer = engine.memory().allocateShared(size).orElse(null);
         if (buffer == null) {
             return onHost(size);
         }

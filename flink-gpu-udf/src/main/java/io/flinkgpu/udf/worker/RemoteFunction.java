@@ -1,6 +1,6 @@
 package io.flinkgpu.udf.worker;
 
-import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.function.BatchFunction;
 import io.flinkgpu.core.function.PendingResult;
 import io.flinkgpu.core.table.GpuTable;

@@ -3,8 +3,8 @@ package io.flinkgpu.udf.worker;
 import static java.util.Objects.requireNonNull;
 import static org.apache.flink.util.Preconditions.checkState;
 
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import java.util.function.LongFunction;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ObjectNode;
 import org.jspecify.annotations.Nullable;

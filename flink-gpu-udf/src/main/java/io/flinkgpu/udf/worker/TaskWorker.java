@@ -1,6 +1,6 @@
 package io.flinkgpu.udf.worker;
 
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import java.io.IOException;
 import java.util.IdentityHashMap;
 import org.apache.flink.api.common.TaskInfo;

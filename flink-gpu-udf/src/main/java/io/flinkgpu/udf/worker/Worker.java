@@ -5,8 +5,8 @@ import static java.util.Objects.requireNonNullElse;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.function.FunctionException;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;

@@ -4,7 +4,7 @@ import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.kernel.Device;
 import io.flinkgpu.core.kernel.DeviceBuffer;
 import io.flinkgpu.core.kernel.DeviceColumn;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
@@ -14,6 +14,7 @@ import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.util.MemoryUtil;
 import org.apache.flink.table.types.logical.RowType;
+import io.flinkgpu.core.memory.EngineMemory;
 
 /** The cpu engine's tables as a device's memory, so that state packs and spills as on a GPU. */
 final class CpuDevice implements Device {
@@ -33,13 +34,13 @@ final class CpuDevice implements Device {
     }
 
     @Override
-    public Engine engine() {
-        return engine;
-    }
+    public EngineMemory memory() {
+return engine.memory();
+}
 
     @Override
     public DeviceBuffer allocate(long bytes) {
-        engine.guard().onAllocation();
+        engine.memory().guard().onAllocation();
         ArrowBuf memory = allocator.buffer(bytes);
         return new Buffer(memory, memory.memoryAddress(), bytes);
     }

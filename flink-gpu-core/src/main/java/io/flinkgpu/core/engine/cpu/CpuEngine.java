@@ -13,7 +13,7 @@ import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.MemoryUse;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import java.util.LinkedHashMap;
@@ -26,6 +26,9 @@ import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.jspecify.annotations.Nullable;
+import io.flinkgpu.core.engine.EngineFaults;
+import io.flinkgpu.core.memory.EngineMemory;
+import io.flinkgpu.core.engine.EngineMetrics;
 
 /** Computes row by row, and keeps its tables in Arrow vectors. */
 @Internal
@@ -34,12 +37,12 @@ public final class CpuEngine implements Engine {
 
     private final CpuMemory memory;
     private final CpuDevice device;
-    private final MemoryGuard guard;
+    
 
     public CpuEngine(ReadableConfig config) {
         memory = new CpuMemory(config);
         device = new CpuDevice(this, memory.tables());
-        guard = new MemoryGuard(memory, device::synchronize);
+        
     }
 
     @Override
@@ -52,7 +55,7 @@ public final class CpuEngine implements Engine {
         if (table instanceof CpuTable) {
             return (CpuTable) table.retain();
         }
-        guard.onAllocation();
+        memory.guard().onAllocation();
         return CpuTable.copyOf(table.toHost(), memory.tables());
     }
 
@@ -166,8 +169,8 @@ public final class CpuEngine implements Engine {
     }
 
     @Override
-    public HostBuffer allocateHost(int bytes) {
-        return memory.allocateHost(bytes);
+    public EngineMemory memory() {
+        return memory;
     }
 
     @Override
@@ -176,13 +179,18 @@ public final class CpuEngine implements Engine {
     }
 
     @Override
-    public MemoryGuard guard() {
-        return guard;
+    public Optional<KernelDevice> kernels() {
+        return Optional.ofNullable(lentKernels);
     }
 
     @Override
-    public Optional<KernelDevice> kernels() {
-        return Optional.ofNullable(lentKernels);
+    public EngineFaults faults() {
+        return Optional::empty;
+    }
+
+    @Override
+    public EngineMetrics metrics() {
+        return memory;
     }
 
     /** For tests: until the result is closed, the engine has this way to run kernels. */
@@ -191,10 +199,7 @@ public final class CpuEngine implements Engine {
         return () -> lentKernels = null;
     }
 
-    @Override
-    public MemoryUse memoryUse() {
-        return memory.use();
-    }
+    
 
     private static HostTable view(GpuTable table) {
         return table instanceof CpuTable own ? own.view() : table.toHost();

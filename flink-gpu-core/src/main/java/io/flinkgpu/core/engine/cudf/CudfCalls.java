@@ -7,8 +7,8 @@ import ai.rapids.cudf.ColumnView;
 import ai.rapids.cudf.Table;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.memory.MemoryGuard;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import java.util.Arrays;
@@ -39,8 +39,8 @@ public final class CudfCalls {
     public static GpuTable call(
             Engine guarded, GpuTable arguments, RowType inputs, RowType results, Body body)
             throws Exception {
-        CudfEngine engine = (CudfEngine) guarded.device().engine();
-        MemoryGuard guard = engine.guard();
+        CudfEngine engine = ((CudfDevice) guarded.device()).engine();
+        MemoryGuard guard = engine.memory().guard();
         Supplier<Lent> outward = () -> new Lent(outward(engine, arguments, inputs));
         try (Lent input = guard.attempt(outward).orElseGet(() -> guard.require(outward));
                 Scope scope = new Scope()) {

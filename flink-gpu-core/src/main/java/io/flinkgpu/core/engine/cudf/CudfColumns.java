@@ -9,7 +9,7 @@ import ai.rapids.cudf.DType;
 import ai.rapids.cudf.DeviceMemoryBuffer;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.kernel.DeviceColumn;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.Layout;
 import java.util.ArrayList;
 import java.util.List;

@@ -11,7 +11,7 @@ import io.flinkgpu.core.kernel.DeviceBuffer;
 import io.flinkgpu.core.kernel.DeviceColumn;
 import io.flinkgpu.core.kernel.Kernel;
 import io.flinkgpu.core.kernel.KernelDevice;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import java.util.Arrays;
 import java.util.HashMap;
@@ -22,6 +22,7 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.apache.flink.core.memory.MemorySegment;
 import org.apache.flink.core.memory.MemorySegmentFactory;
 import org.apache.flink.table.types.logical.RowType;
+import io.flinkgpu.core.memory.EngineMemory;
 
 /** Launches our kernels through the driver, in cuDF's context and on cuDF's streams. */
 final class CudfDevice implements KernelDevice {
@@ -82,13 +83,18 @@ final class CudfDevice implements KernelDevice {
     }
 
     @Override
-    public Engine engine() {
+    public EngineMemory memory() {
+        return engine.memory();
+    }
+
+    /** Returns the engine itself, whose primitives do not handle a lack of memory. */
+    CudfEngine engine() {
         return engine;
     }
 
     @Override
     public DeviceBuffer allocate(long bytes) {
-        engine.guard().onAllocation();
+        engine.memory().guard().onAllocation();
         return new Buffer(DeviceMemoryBuffer.allocate(bytes));
     }
 

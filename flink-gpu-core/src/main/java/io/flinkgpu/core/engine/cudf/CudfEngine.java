@@ -14,8 +14,8 @@ import ai.rapids.cudf.OutOfBoundsPolicy;
 import ai.rapids.cudf.Table;
 import io.flinkgpu.core.engine.Direction;
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.engine.Engines;
-import io.flinkgpu.core.engine.Indexes;
+import io.flinkgpu.core.runtime.Engines;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.engine.Picks;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.engine.fused.FusedEvaluator;
@@ -24,12 +24,12 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.kernel.Device;
 import io.flinkgpu.core.kernel.KernelDevice;
-import io.flinkgpu.core.kernel.SharedBuffer;
+import io.flinkgpu.core.memory.SharedBuffer;
 import io.flinkgpu.core.kernel.Transfers;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.MemoryUse;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
@@ -44,6 +44,9 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
+import io.flinkgpu.core.engine.EngineFaults;
+import io.flinkgpu.core.memory.EngineMemory;
+import io.flinkgpu.core.engine.EngineMetrics;
 
 /**
  * Groups and sorts rows with cuDF, and moves nested ones. Expressions and flat rows have kernels of
@@ -64,7 +67,7 @@ public final class CudfEngine implements Engine {
         guard = new MemoryGuard(memory, device::synchronize);
     }
 
-    /** Takes the device. Only {@link Engines} calls this. */
+    /** Takes the device. Only {@code Engines} calls this. */
     public static Engine start(ReadableConfig config) {
         return new CudfEngine(config);
     }
@@ -80,10 +83,7 @@ public final class CudfEngine implements Engine {
         return "cudf";
     }
 
-    @Override
-    public Optional<RuntimeException> fatalFault() {
-        return device.fatalFault();
-    }
+    
 
     @Override
     public CudfTable load(GpuTable table) {
@@ -175,11 +175,6 @@ public final class CudfEngine implements Engine {
                         ColumnVector.makeStruct(input.columns().toArray(ColumnView[]::new))) {
             return wrap(RowType.of(fields.schema()), new Table(rows));
         }
-    }
-
-    @Override
-    public long deferredRows() {
-        return evaluator.deferredRows();
     }
 
     @Override
@@ -328,23 +323,13 @@ public final class CudfEngine implements Engine {
     }
 
     @Override
+    public EngineMemory memory() {
+        return new Memory();
+    }
+
+    @Override
     public Device device() {
         return device;
-    }
-
-    @Override
-    public MemoryGuard guard() {
-        return guard;
-    }
-
-    @Override
-    public HostBuffer allocateHost(int bytes) {
-        return memory.allocateHost(bytes);
-    }
-
-    @Override
-    public Optional<SharedBuffer> allocateShared(long bytes) {
-        return Optional.of(memory.allocateShared(bytes, device::enterContext));
     }
 
     @Override
@@ -353,8 +338,42 @@ public final class CudfEngine implements Engine {
     }
 
     @Override
-    public MemoryUse memoryUse() {
-        return memory.use();
+    public EngineFaults faults() {
+        return device::fatalFault;
+    }
+
+    @Override
+    public EngineMetrics metrics() {
+        return new Metrics();
+    }
+
+    private final class Memory implements EngineMemory {
+        @Override
+        public HostBuffer allocateHost(int bytes) {
+            return memory.allocateHost(bytes);
+        }
+
+        @Override
+        public Optional<SharedBuffer> allocateShared(long bytes) {
+            return Optional.of(memory.allocateShared(bytes, device::enterContext));
+        }
+
+        @Override
+        public MemoryGuard guard() {
+            return guard;
+        }
+    }
+
+    private final class Metrics implements EngineMetrics {
+        @Override
+        public long deferredRows() {
+            return evaluator.deferredRows();
+        }
+
+        @Override
+        public MemoryUse memoryUse() {
+            return memory.use();
+        }
     }
 
     /** Closes cuDF's table, and returns its leading columns as ours. */

@@ -5,7 +5,7 @@ import ai.rapids.cudf.Table;
 import io.flinkgpu.core.kernel.DeviceColumn;
 import io.flinkgpu.core.kernel.TableImage;
 import io.flinkgpu.core.kernel.Transfers;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.ResidentTable;
 import java.util.HashMap;

@@ -9,8 +9,8 @@ import io.flinkgpu.core.kernel.Codec;
 import io.flinkgpu.core.kernel.DeviceLayout;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.HostBuffer;
-import io.flinkgpu.core.memory.Resource;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.system.Natives;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -57,7 +57,7 @@ final class Nvcomp {
                 (int)
                         Math.min(
                                 Integer.MAX_VALUE,
-                                engine.guard().memory().limit() / DEVICE_SHARE / leastTempBytes);
+                                engine.memory().guard().memory().limit() / DEVICE_SHARE / leastTempBytes);
         this.turns = new Semaphore(Math.max(1, calls));
     }
 
@@ -72,7 +72,7 @@ final class Nvcomp {
 
     /** Calls a function that writes one number to the address among its arguments. */
     private long ask(String step, LongFunction<long[]> arguments) {
-        try (HostBuffer answer = engine.allocateHost(Long.BYTES)) {
+        try (HostBuffer answer = engine.memory().allocateHost(Long.BYTES)) {
             call(step, arguments.apply(answer.address()));
             return answer.bytes().getLong(0);
         }

@@ -23,7 +23,7 @@ import java.util.regex.Pattern;
 import org.apache.flink.table.utils.DateTimeUtils;
 
 /**
- * Compiles the letters of a time pattern that mean the same in {@link DateTimeFormatter} and {@link
+ * Compiles the letters of a time pattern that mean the same in {@link DateTimeFormatter} and {@code
  * SimpleDateFormat}, for time_text.cuh.
  */
 final class TimePattern {

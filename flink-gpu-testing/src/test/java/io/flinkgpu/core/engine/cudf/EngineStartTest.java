@@ -7,7 +7,7 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 import ai.rapids.cudf.Rmm;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
@@ -16,7 +16,7 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.testing.TestEngine;
-import io.flinkgpu.testing.internal.BrokerProcess;
+import io.flinkgpu.testing.process.BrokerProcess;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.file.Files;
@@ -30,6 +30,7 @@ import org.apache.flink.configuration.MemorySize;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import io.flinkgpu.testing.process.Toolchain;
 
 /** The start of the cudf engine. A process starts it once, so each case has a JVM of its own. */
 class EngineStartTest {
@@ -44,7 +45,7 @@ class EngineStartTest {
         Path log = scratch.resolve("log");
         Process child =
                 new ProcessBuilder(
-                                BrokerProcess.java(),
+                                Toolchain.java(),
                                 "@scripts/jvm.options",
                                 // The child halts, and so leaves the libraries that cuDF unpacks.
                                 "-Djava.io.tmpdir=" + scratch,
@@ -104,7 +105,7 @@ class EngineStartTest {
             // As if the engine had failed to start just after it had taken its memory.
             CudfMemory memory = CudfMemory.start(CONFIG, CudaDriver::hasMemoryPools);
             Engine engine = Engines.get(CONFIG);
-            assertThat(engine.guard().memory()).isSameAs(memory);
+            assertThat(engine.memory().guard().memory()).isSameAs(memory);
             assertComputes(engine);
         }
 
@@ -142,7 +143,7 @@ class EngineStartTest {
                     GpuTable sums = engine.aggregate(keyed, List.of(Reduction.SUM))) {
                 assertThat(engine.longs(sums, 1)).containsExactlyInAnyOrder(249_500, 250_000);
             }
-            assertThat(engine.guard().memory().used()).isZero();
+            assertThat(engine.memory().guard().memory().used()).isZero();
         }
 
         private static long residentBytes() {

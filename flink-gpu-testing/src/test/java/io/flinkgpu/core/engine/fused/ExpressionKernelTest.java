@@ -3,7 +3,7 @@ package io.flinkgpu.core.engine.fused;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.flinkgpu.core.engine.Engines;
+import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.KeyHash;
@@ -25,11 +25,12 @@ import org.apache.flink.table.types.logical.RowType;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import io.flinkgpu.testing.TestEngine;
 
 /** The expression kernel, on the GPU or in its host build, against the cpu engine. */
 class ExpressionKernelTest {
     private final KernelDevice device = HostKernels.underTest();
-    private final FusedEvaluator kernel = new FusedEvaluator(device, device.engine());
+    private final FusedEvaluator kernel = new FusedEvaluator(device, TestEngine.get());
 
     private static List<String> outcome(Supplier<GpuTable> evaluation) {
         try (GpuTable result = evaluation.get()) {

@@ -20,6 +20,7 @@ import java.util.function.Function;
 import java.util.function.Supplier;
 import org.apache.flink.table.data.StringData;
 import org.apache.flink.table.types.logical.LogicalType;
+import io.flinkgpu.testing.TestEngine;
 
 /**
  * Compares the expression kernel, on the GPU or in its host build, with Flink's code on the host.
@@ -28,7 +29,7 @@ final class KernelCheck {
     static final int SEEDS = Integer.getInteger("flinkgpu.test.seeds", 1);
 
     private final KernelDevice device = HostKernels.underTest();
-    private final FusedEvaluator kernel = new FusedEvaluator(device, device.engine());
+    private final FusedEvaluator kernel = new FusedEvaluator(device, TestEngine.get());
 
     /** A table of one column. The values are those of literals, or as RowData holds them. */
     static HostTable column(LogicalType type, int rows, Supplier<Object> values) {

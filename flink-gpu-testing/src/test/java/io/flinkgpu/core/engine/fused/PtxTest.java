@@ -2,7 +2,7 @@ package io.flinkgpu.core.engine.fused;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.flinkgpu.testing.internal.Toolchain;
+import io.flinkgpu.testing.process.Toolchain;
 import org.junit.jupiter.api.Test;
 
 class PtxTest {

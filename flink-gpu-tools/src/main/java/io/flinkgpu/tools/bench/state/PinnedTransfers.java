@@ -62,7 +62,7 @@ record PinnedTransfers(Rig rig) {
                                 keyed,
                                 sample);
                 DeviceBuffer onDevice = device.allocate(raw);
-                HostBuffer pinned = rig.engine().allocateHost(raw)) {
+                HostBuffer pinned = rig.engine().memory().allocateHost(raw)) {
             shelf.add(rig.countOf(sample));
             shelf.tables().forEach(shelf.placement()::pack);
             double[] rates =

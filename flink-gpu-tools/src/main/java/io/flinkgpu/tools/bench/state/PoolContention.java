@@ -1,7 +1,7 @@
 package io.flinkgpu.tools.bench.state;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.state.tier.RowReader;
 import io.flinkgpu.testing.internal.LocalKeyedState;
 import io.flinkgpu.tools.TextTable;

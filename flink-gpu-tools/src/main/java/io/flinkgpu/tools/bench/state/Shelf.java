@@ -2,10 +2,10 @@ package io.flinkgpu.tools.bench.state;
 
 import static org.apache.flink.util.Preconditions.checkState;
 
-import io.flinkgpu.core.BatchLimits;
-import io.flinkgpu.core.TaskRuntime;
+import io.flinkgpu.core.runtime.BatchLimits;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.state.store.PieceStore;

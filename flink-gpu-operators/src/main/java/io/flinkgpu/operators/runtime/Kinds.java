@@ -1,9 +1,8 @@
-package io.flinkgpu.operators.keyed;
+package io.flinkgpu.operators.runtime;
 
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
-import io.flinkgpu.operators.runtime.Groups;
 import java.util.BitSet;
 import java.util.function.IntPredicate;
 import java.util.function.IntToLongFunction;

@@ -1,4 +1,4 @@
-package io.flinkgpu.testing.internal;
+package io.flinkgpu.testing.process;
 
 import static org.apache.flink.util.Preconditions.checkState;
 
@@ -54,7 +54,7 @@ public final class KafkaCluster implements AutoCloseable {
         // A runtime without the keytool program still has its code.
         Toolchain.Result result =
                 Toolchain.run(
-                                BrokerProcess.java(),
+                                Toolchain.java(),
                                 "--module=java.base/sun.security.tools.keytool.Main",
                                 "-genkeypair",
                                 "-keyalg",

@@ -1,4 +1,4 @@
-package io.flinkgpu.core;
+package io.flinkgpu.core.runtime;
 
 import static org.apache.flink.util.Preconditions.checkArgument;
 
@@ -7,6 +7,7 @@ import java.time.Duration;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.configuration.ReadableConfig;
+import io.flinkgpu.core.GpuOptions;
 
 /** A batch ends at the first of these. */
 @Internal

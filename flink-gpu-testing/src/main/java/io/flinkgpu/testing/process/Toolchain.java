@@ -1,4 +1,4 @@
-package io.flinkgpu.testing.internal;
+package io.flinkgpu.testing.process;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
@@ -8,6 +8,10 @@ import java.util.Optional;
 import org.apache.flink.annotation.Internal;
 import org.junit.jupiter.api.Assertions;
 import org.junit.jupiter.api.Assumptions;
+import java.util.stream.Stream;
+import java.util.List;
+import java.nio.file.Path;
+import java.lang.management.ManagementFactory;
 
 /** Runs the compilers that kernel checks need, which a user's machine may lack. */
 @Internal
@@ -42,4 +46,23 @@ public final class Toolchain {
                 ? Assertions.fail(reason)
                 : Assumptions.abort(reason);
     }
+
+
+    /** The program that runs this process. */
+    public static String java() {
+        return Path.of(System.getProperty("java.home"), "bin", "java").toString();
+    }
+
+    /** Returns the start of a command for a JVM with this process's choice of compiler and collector. */
+    public static List<String> likeThisJava() {
+        return Stream.concat(
+                        Stream.of(java()),
+                        ManagementFactory.getRuntimeMXBean().getInputArguments().stream()
+                                .filter(
+                                        option ->
+                                                option.matches(
+                                                        "-XX:(TieredStopAtLevel=.|\\+UseParallelGC)")))
+                .toList();
+    }
+
 }

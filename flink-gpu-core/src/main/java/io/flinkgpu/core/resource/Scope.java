@@ -1,4 +1,4 @@
-package io.flinkgpu.core.memory;
+package io.flinkgpu.core.resource;
 
 import java.util.ArrayDeque;
 import java.util.Deque;

@@ -1,4 +1,4 @@
-package io.flinkgpu.testing.internal;
+package io.flinkgpu.testing.process;
 
 import java.time.Duration;
 import java.util.concurrent.Callable;

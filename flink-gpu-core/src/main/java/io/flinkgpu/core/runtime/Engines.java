@@ -1,4 +1,4 @@
-package io.flinkgpu.core.engine;
+package io.flinkgpu.core.runtime;
 
 import static org.apache.flink.util.Preconditions.checkState;
 
@@ -18,6 +18,7 @@ import org.apache.flink.configuration.ReadableConfig;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
+import io.flinkgpu.core.engine.Engine;
 
 /** Hands out the engine that a configuration asks for. */
 @Internal

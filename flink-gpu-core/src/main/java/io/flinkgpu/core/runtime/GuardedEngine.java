@@ -1,11 +1,11 @@
-package io.flinkgpu.core.engine;
+package io.flinkgpu.core.runtime;
 
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.kernel.Device;
 import io.flinkgpu.core.kernel.KernelDevice;
-import io.flinkgpu.core.kernel.SharedBuffer;
+import io.flinkgpu.core.memory.SharedBuffer;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.MemoryUse;
@@ -20,6 +20,14 @@ import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.flink.table.types.logical.LogicalType;
+import io.flinkgpu.core.engine.Direction;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.engine.Picks;
+import io.flinkgpu.core.engine.Reduction;
+import io.flinkgpu.core.engine.RowOrder;
+import io.flinkgpu.core.engine.EngineFaults;
+import io.flinkgpu.core.memory.EngineMemory;
+import io.flinkgpu.core.engine.EngineMetrics;
 
 /**
  * An engine that does not run out of device memory. The primitives are pure, so the {@link
@@ -32,17 +40,14 @@ final class GuardedEngine implements Engine {
 
     GuardedEngine(Engine engine) {
         this.engine = engine;
-        this.guard = engine.guard();
+        this.guard = engine.memory().guard();
     }
 
     private GpuTable run(Supplier<GpuTable> onDevice, Supplier<HostTable> otherwise) {
         return guard.attempt(onDevice, GpuTable::toHost).orElseGet(otherwise);
     }
 
-    @Override
-    public Optional<RuntimeException> fatalFault() {
-        return engine.fatalFault();
-    }
+    
 
     @Override
     public GpuTable load(GpuTable table) {
@@ -78,10 +83,7 @@ final class GuardedEngine implements Engine {
         return run(() -> engine.asRows(fields), () -> HostTable.of(fields.toHost().asColumn()));
     }
 
-    @Override
-    public long deferredRows() {
-        return engine.deferredRows();
-    }
+    
 
     @Override
     public GpuTable evaluate(GpuTable table, List<Expr> expressions) {
@@ -189,13 +191,8 @@ final class GuardedEngine implements Engine {
     }
 
     @Override
-    public HostBuffer allocateHost(int bytes) {
-        return engine.allocateHost(bytes);
-    }
-
-    @Override
-    public Optional<SharedBuffer> allocateShared(long bytes) {
-        return engine.allocateShared(bytes);
+    public EngineMemory memory() {
+        return engine.memory();
     }
 
     @Override
@@ -209,12 +206,13 @@ final class GuardedEngine implements Engine {
     }
 
     @Override
-    public MemoryGuard guard() {
-        return guard;
+    public EngineFaults faults() {
+        return engine.faults();
     }
 
     @Override
-    public MemoryUse memoryUse() {
-        return engine.memoryUse();
+    public EngineMetrics metrics() {
+        return engine.metrics();
     }
+
 }

@@ -1,4 +1,4 @@
-package io.flinkgpu.core.engine;
+package io.flinkgpu.core.table;
 
 import java.util.BitSet;
 import org.apache.flink.annotation.Internal;

@@ -1,4 +1,4 @@
-package io.flinkgpu.core.memory;
+package io.flinkgpu.core.resource;
 
 import org.apache.flink.annotation.Internal;
 

@@ -1,10 +1,9 @@
-package io.flinkgpu.core;
+package io.flinkgpu.core.runtime;
 
 import io.flinkgpu.core.cluster.AssignedDevice;
 import io.flinkgpu.core.cluster.EngineWatch;
 import io.flinkgpu.core.cluster.JobJars;
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.engine.Engines;
 import java.util.concurrent.atomic.AtomicLong;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.Configuration;
@@ -12,6 +11,7 @@ import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.metrics.MetricGroup;
 import org.apache.flink.runtime.execution.Environment;
 import org.apache.flink.runtime.execution.SuppressRestartsException;
+import io.flinkgpu.core.GpuOptions;
 
 /** What a source reader or an operator needs to work on tables. */
 @Internal
@@ -41,7 +41,7 @@ public record TaskRuntime(Engine engine, BatchLimits limits, ReadableConfig conf
         try {
             engine = start(config, task);
             EngineWatch.start(engine, task, job.local());
-            engine.fatalFault()
+            engine.faults().fatalFault()
                     .ifPresent(
                             fault -> {
                                 throw fault;
@@ -53,9 +53,9 @@ public record TaskRuntime(Engine engine, BatchLimits limits, ReadableConfig conf
         metrics.gauge(ENGINE_GAUGE, engine::name);
         // For reporters such as Prometheus, which take only numbers and labels.
         metrics.addGroup("engine", engine.name()).gauge("inUse", () -> 1);
-        metrics.gauge("gpuOutOfMemoryCount", engine.guard()::exhaustions);
-        metrics.gauge("gpuSplitCount", engine.guard()::splits);
-        metrics.gauge("gpuDeferredRows", engine::deferredRows);
+        metrics.gauge("gpuOutOfMemoryCount", engine.memory().guard()::exhaustions);
+        metrics.gauge("gpuSplitCount", engine.memory().guard()::splits);
+        metrics.gauge("gpuDeferredRows", engine.metrics()::deferredRows);
         OPENED.incrementAndGet();
         return new TaskRuntime(engine, BatchLimits.of(config), config);
     }

@@ -1,6 +1,6 @@
-package io.flinkgpu.core;
+package io.flinkgpu.core.runtime;
 
-import io.flinkgpu.core.memory.Resource;
+import io.flinkgpu.core.resource.Resource;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.Set;
@@ -10,6 +10,7 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.runtime.execution.Environment;
+import io.flinkgpu.core.GpuOptions;
 
 /**
  * Chooses how many rows the next batch may have, so that a batch passes through its task within
@@ -105,7 +106,7 @@ public final class BatchSizer {
     private int openMeasurements;
     private long measuredUntil;
 
-    BatchSizer(
+    public BatchSizer(
             BatchLimits limits,
             Duration target,
             Duration timeout,

@@ -1,6 +1,6 @@
-package io.flinkgpu.testing.internal;
+package io.flinkgpu.testing.process;
 
-import io.flinkgpu.core.memory.Scope;
+import io.flinkgpu.core.resource.Scope;
 import java.io.File;
 import java.io.IOException;
 import java.io.OutputStream;
@@ -76,7 +76,7 @@ public final class BrokerProcess implements AutoCloseable {
         try (OutputStream out = Files.newOutputStream(file)) {
             settings.store(out, null);
         }
-        List<String> command = new ArrayList<>(likeThisJava());
+        List<String> command = new ArrayList<>(Toolchain.likeThisJava());
         command.addAll(
                 List.of("-Xmx1g", "-cp", classpath, BrokerMain.class.getName(), file.toString()));
         launch =
@@ -89,23 +89,6 @@ public final class BrokerProcess implements AutoCloseable {
 
     private static Path temporaryFolder() {
         return Path.of(System.getProperty("java.io.tmpdir"));
-    }
-
-    /** The program that runs this process. */
-    public static String java() {
-        return Path.of(System.getProperty("java.home"), "bin", "java").toString();
-    }
-
-    /** The same, with this process's choice of compiler and collector. */
-    public static List<String> likeThisJava() {
-        return Stream.concat(
-                        Stream.of(java()),
-                        ManagementFactory.getRuntimeMXBean().getInputArguments().stream()
-                                .filter(
-                                        option ->
-                                                option.matches(
-                                                        "-XX:(TieredStopAtLevel=.|\\+UseParallelGC)")))
-                .toList();
     }
 
     public String address() {

@@ -1,0 +1,25 @@
+package io.flinkgpu.core.memory;
+
+import java.util.Optional;
+import org.apache.flink.annotation.Internal;
+
+/** How code outside an engine gets that engine's memory. All threads of the process share it. */
+@Internal
+public interface EngineMemory {
+    /**
+     * Returns a host buffer of exactly this size, which may be 0. On the cudf engine it is pinned
+     * while the pinned pool has room. Any thread may fill and close it.
+     */
+    HostBuffer allocateHost(int bytes);
+
+    /**
+     * Returns device memory that another process can map, or nothing if the engine keeps its tables
+     * in host memory. The buffer lies outside the pool and its limit, and is slow to get and to free.
+     */
+    default Optional<SharedBuffer> allocateShared(long bytes) {
+        return Optional.empty();
+    }
+
+    /** Returns the guard within whose work all device memory must be allocated. */
+    MemoryGuard guard();
+}
