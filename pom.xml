@@ -25,10 +25,12 @@
     <module>flink-gpu-testing</module>
     <module>flink-gpu-statebackend</module>
     <module>flink-gpu-operators</module>
+    <module>flink-gpu-formats</module>
     <module>flink-gpu-connector-kafka</module>
     <module>flink-gpu-udf</module>
     <module>flink-gpu-sql</module>
     <module>flink-gpu-tools</module>
+    <module>flink-gpu-benchmarks</module>
     <module>flink-gpu-dist</module>
     <module>example-project</module>
     <module>e2e-tests</module>
@@ -114,6 +116,28 @@
         <groupId>io.flinkgpu</groupId>
         <artifactId>flink-gpu-tools</artifactId>
         <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>io.flinkgpu</groupId>
+        <artifactId>flink-gpu-formats</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>io.flinkgpu</groupId>
+        <artifactId>flink-gpu-benchmarks</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>io.flinkgpu</groupId>
+        <artifactId>flink-gpu-formats</artifactId>
+        <version>${project.version}</version>
+        <type>test-jar</type>
+      </dependency>
+      <dependency>
+        <groupId>io.flinkgpu</groupId>
+        <artifactId>flink-gpu-sql</artifactId>
+        <version>${project.version}</version>
+        <type>test-jar</type>
       </dependency>
       <dependency>
         <groupId>org.apache.flink</groupId>

@@ -23,14 +23,20 @@
   <dependencies>
     <dependency>
       <groupId>io.flinkgpu</groupId>
-      <artifactId>flink-gpu-tools</artifactId>
+      <artifactId>flink-gpu-benchmarks</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>io.flinkgpu</groupId>
+      <artifactId>flink-gpu-sql</artifactId>
+      <type>test-jar</type>
+      <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>com.tngtech.archunit</groupId>
       <artifactId>archunit</artifactId>
       <scope>test</scope>
     </dependency>
-    <!-- For the tests of flink-gpu-tools: ./flink-gpu test runs all on this class path. -->
+    <!-- For the tests of flink-gpu-benchmarks: ./flink-gpu test runs all on this class path. -->
     <dependency>
       <groupId>org.jsoup</groupId>
       <artifactId>jsoup</artifactId>
@@ -54,6 +60,7 @@
             <id>classpath</id>
             <configuration>
               <includeScope>test</includeScope>
+              <excludeClassifiers>tests</excludeClassifiers>
               <outputFile>${project.build.directory}/test.classpath</outputFile>
             </configuration>
           </execution>

@@ -29,6 +29,11 @@
       </dependency>
       <dependency>
         <groupId>io.flinkgpu</groupId>
+        <artifactId>flink-gpu-formats</artifactId>
+        <version>${project.version}</version>
+      </dependency>
+      <dependency>
+        <groupId>io.flinkgpu</groupId>
         <artifactId>flink-gpu-udf</artifactId>
         <version>${project.version}</version>
       </dependency>

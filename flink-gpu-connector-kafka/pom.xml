@@ -11,12 +11,16 @@
   </parent>
 
   <artifactId>flink-gpu-connector-kafka</artifactId>
-  <description>The Kafka source and sink, their formats and the kernels of those.</description>
+  <description>The Kafka source and sink, and their kernels for compression and framing.</description>
 
   <dependencies>
     <dependency>
       <groupId>io.flinkgpu</groupId>
       <artifactId>flink-gpu-operators</artifactId>
+    </dependency>
+    <dependency>
+      <groupId>io.flinkgpu</groupId>
+      <artifactId>flink-gpu-formats</artifactId>
     </dependency>
     <dependency>
       <groupId>org.apache.flink</groupId>
@@ -55,6 +59,12 @@
     <dependency>
       <groupId>io.flinkgpu</groupId>
       <artifactId>flink-gpu-testing</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.flinkgpu</groupId>
+      <artifactId>flink-gpu-formats</artifactId>
+      <type>test-jar</type>
       <scope>test</scope>
     </dependency>
     <dependency>

@@ -49,9 +49,24 @@
       <artifactId>flink-table-runtime</artifactId>
       <scope>provided</scope>
     </dependency>
+    <!-- The host build of the kernels compresses with its codecs. -->
+    <dependency>
+      <groupId>org.apache.kafka</groupId>
+      <artifactId>kafka-clients</artifactId>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>
+    <testResources>
+      <!-- Registers LeakCheck with JUnit. -->
+      <testResource>
+        <directory>../flink-gpu-testing/src/main/resources</directory>
+        <includes>
+          <include>**/org.junit.*</include>
+        </includes>
+      </testResource>
+    </testResources>
     <plugins>
       <plugin>
         <artifactId>maven-dependency-plugin</artifactId>
@@ -71,6 +86,31 @@
           <execution>
             <id>classpath</id>
             <phase>none</phase>
+          </execution>
+        </executions>
+      </plugin>
+      <!-- flink-gpu-testing depends on this module, so the tests compile the fixtures that they need from its sources. -->
+      <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>default-testCompile</id>
+            <configuration>
+              <compileSourceRoots>
+                <root>${project.build.testSourceDirectory}</root>
+                <root>${project.basedir}/../flink-gpu-testing/src/main/java</root>
+              </compileSourceRoots>
+              <testIncludes>
+                <include>io/flinkgpu/core/**</include>
+                <include>**/HostCodecs.java</include>
+                <include>**/HostKernels.java</include>
+                <include>**/LeakCheck.java</include>
+                <include>**/RandomData.java</include>
+                <include>**/RowText.java</include>
+                <include>**/TestEngine.java</include>
+                <include>**/Toolchain.java</include>
+              </testIncludes>
+            </configuration>
           </execution>
         </executions>
       </plugin>

@@ -42,5 +42,16 @@
       <artifactId>flink-gpu-testing</artifactId>
       <scope>test</scope>
     </dependency>
+    <!-- Stock Flink's SQL gives the expected results. -->
+    <dependency>
+      <groupId>org.apache.flink</groupId>
+      <artifactId>flink-table-api-java-bridge</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.flink</groupId>
+      <artifactId>flink-table-planner-loader</artifactId>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 </project>

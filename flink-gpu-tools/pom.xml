@@ -11,7 +11,7 @@
   </parent>
 
   <artifactId>flink-gpu-tools</artifactId>
-  <description>The command line, the demo and the benchmark.</description>
+  <description>The command line, the demo and the examples.</description>
 
   <dependencies>
     <dependency>
@@ -58,10 +58,6 @@
       <artifactId>picocli</artifactId>
     </dependency>
     <dependency>
-      <groupId>org.xerial</groupId>
-      <artifactId>sqlite-jdbc</artifactId>
-    </dependency>
-    <dependency>
       <groupId>org.apache.logging.log4j</groupId>
       <artifactId>log4j-slf4j-impl</artifactId>
       <scope>runtime</scope>
@@ -72,8 +68,9 @@
       <scope>runtime</scope>
     </dependency>
     <dependency>
-      <groupId>org.jsoup</groupId>
-      <artifactId>jsoup</artifactId>
+      <groupId>io.flinkgpu</groupId>
+      <artifactId>flink-gpu-sql</artifactId>
+      <type>test-jar</type>
       <scope>test</scope>
     </dependency>
     <!-- Last, for it holds copies of libraries under their own names. -->
@@ -92,10 +89,6 @@
       <resource>
         <directory>../examples</directory>
         <targetPath>io/flinkgpu/examples</targetPath>
-      </resource>
-      <resource>
-        <directory>src/main/python</directory>
-        <targetPath>io/flinkgpu/tools/bench</targetPath>
       </resource>
     </resources>
     <plugins>

@@ -1,6 +1,6 @@
 package io.flinkgpu.e2e;
 
-import io.flinkgpu.testing.process.BrokerProcess;
+import io.flinkgpu.testing.process.Toolchain;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
 import java.nio.file.FileAlreadyExistsException;
@@ -9,7 +9,6 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.flink.util.FileUtils;
-import io.flinkgpu.testing.process.Toolchain;
 
 /** The processes that run the suite together. Each takes the next class that none has taken. */
 final class Crew implements AutoCloseable {

@@ -14,6 +14,7 @@ import io.flinkgpu.kafka.GpuKafkaSinkBuilder;
 import io.flinkgpu.kafka.GpuKafkaSource;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.operators.api.GpuWatermarkStrategy;
+import io.flinkgpu.sql.parity.KafkaDdl;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
 import java.io.IOException;

@@ -7,6 +7,7 @@ import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.kafka.GpuKafkaSource;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.operators.api.GpuWatermarkStrategy;
+import io.flinkgpu.sql.parity.KafkaDdl;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.TestEngine;

@@ -4,7 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import io.flinkgpu.testing.TestEngine;
-import io.flinkgpu.testing.process.BrokerProcess;
 import io.flinkgpu.testing.internal.HostKernels;
 import io.flinkgpu.testing.process.Toolchain;
 import java.nio.file.Path;

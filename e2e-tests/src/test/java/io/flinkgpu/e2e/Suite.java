@@ -5,7 +5,7 @@ import static org.junit.platform.engine.FilterResult.includedIf;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.testing.TestEngine;
-import io.flinkgpu.tools.Settings;
+import io.flinkgpu.tools.common.Settings;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

@@ -2,13 +2,13 @@ package io.flinkgpu.kafka;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.core.api.Expressions;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.link.ConnectorLoader;
 import io.flinkgpu.kafka.sink.KafkaSinkRewrite;
-import io.flinkgpu.kafka.sink.MessagePart;
+import io.flinkgpu.kafka.sink.encode.MessagePart;
 import io.flinkgpu.operators.api.GpuSink;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.operators.uid.Uids;
@@ -69,7 +69,8 @@ public final class GpuKafkaSink implements GpuSink {
                     String.format(
                             "The %s sink for topic %s takes only inserts, but this stream has"
                                     + " updates. Give it a key and call setUpserts.",
-                            settings.format().identifier().toUpperCase(Locale.ROOT), topic));
+                            settings.format().stock().identifier().toUpperCase(Locale.ROOT),
+                            topic));
         }
         RowType schema = schemaFor(stream.schema());
         KeySpec key = settings.key();
@@ -80,7 +81,7 @@ public final class GpuKafkaSink implements GpuSink {
                 (KafkaRecordSerializationSchema<RowData>)
                         ConnectorLoader.create(
                                 KafkaSink.class,
-                                "io.flinkgpu.kafka.writer.RowRecords",
+                                "io.flinkgpu.kafka.sink.producer.RowRecords",
                                 topic,
                                 key == null
                                         ? null
@@ -132,7 +133,6 @@ public final class GpuKafkaSink implements GpuSink {
     private static MessagePart part(
             KafkaFormat format, RowType schema, List<Integer> columns, String subject) {
         return new MessagePart(
-                FormatFactories.serializer(format, KeySpec.fields(schema, columns), subject),
-                columns);
+                format.stock().serializer(KeySpec.fields(schema, columns), subject), columns);
     }
 }

@@ -3,7 +3,7 @@ package io.flinkgpu.kafka;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
-import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.internals.ConnectorMembers;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.source.KafkaTableSource;
 import io.flinkgpu.kafka.source.MessageLayout;
@@ -226,7 +226,7 @@ public final class GpuKafkaSourceBuilder {
     private static MessageLayout.Part part(
             KafkaFormat format, RowType declared, List<Integer> columns) {
         return new MessageLayout.Part(
-                FormatFactories.deserializer(format, KeySpec.fields(declared, columns)), columns);
+                format.stock().deserializer(KeySpec.fields(declared, columns)), columns);
     }
 
     private GpuKafkaSourceBuilder step(Consumer<KafkaSourceBuilder<String>> step) {
@@ -242,7 +242,8 @@ public final class GpuKafkaSourceBuilder {
         all.putIfAbsent(ConsumerConfig.ENABLE_AUTO_COMMIT_CONFIG, "false");
         all.put(
                 ConsumerConfig.AUTO_OFFSET_RESET_CONFIG,
-                PrivateFields.read(official, "props", Properties.class)
+                ConnectorMembers.CONSUMER_PROPERTIES
+                        .read(official)
                         .get(ConsumerConfig.AUTO_OFFSET_RESET_CONFIG));
         String group = all.getProperty(ConsumerConfig.GROUP_ID_CONFIG);
         all.putIfAbsent(

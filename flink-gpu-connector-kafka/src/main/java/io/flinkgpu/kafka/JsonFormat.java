@@ -13,8 +13,8 @@ public final class JsonFormat extends KafkaFormat {
 
     private JsonFormat(Map<String, String> options) {
         super(JsonFormatFactory.IDENTIFIER, options);
-        JsonFormatOptionsUtil.validateDecodingFormatOptions(options());
-        JsonFormatOptionsUtil.validateEncodingFormatOptions(options());
+        JsonFormatOptionsUtil.validateDecodingFormatOptions(stock().options());
+        JsonFormatOptionsUtil.validateEncodingFormatOptions(stock().options());
     }
 
     public static JsonFormat defaults() {
@@ -48,6 +48,6 @@ public final class JsonFormat extends KafkaFormat {
 
     @Override
     public JsonFormat with(String option, String value) {
-        return of(changed(option, value));
+        return of(stock().optionsWith(option, value));
     }
 }

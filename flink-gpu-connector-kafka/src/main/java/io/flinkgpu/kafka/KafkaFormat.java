@@ -1,10 +1,9 @@
 package io.flinkgpu.kafka;
 
+import io.flinkgpu.formats.StockFormat;
 import java.io.Serializable;
-import java.util.LinkedHashMap;
 import java.util.Map;
 import org.apache.flink.annotation.PublicEvolving;
-import org.apache.flink.configuration.Configuration;
 import org.apache.flink.formats.json.JsonFormatFactory;
 
 /**
@@ -16,22 +15,12 @@ import org.apache.flink.formats.json.JsonFormatFactory;
  */
 @PublicEvolving
 public class KafkaFormat implements Serializable {
-    private static final long serialVersionUID = 1L;
+    private static final long serialVersionUID = 2L;
 
-    private final String identifier;
-    private final Configuration options;
+    private final StockFormat stock;
 
-    /** The identifier and a dot may stand before an option's key. */
     KafkaFormat(String identifier, Map<String, String> options) {
-        this.identifier = identifier;
-        this.options = new Configuration();
-        String prefix = identifier + ".";
-        options.forEach(
-                (name, value) ->
-                        this.options.setString(
-                                name.startsWith(prefix) ? name.substring(prefix.length()) : name,
-                                value));
-        FormatFactories.checkOptions(identifier, this.options);
+        this.stock = new StockFormat(identifier, options);
     }
 
     /**
@@ -60,7 +49,7 @@ public class KafkaFormat implements Serializable {
      * Avro with the id of its writer's schema in front. A sink's subject is named after its topic.
      */
     public static KafkaFormat avroConfluent(String registryUrl) {
-        return of(FormatFactories.CONFLUENT, Map.of("url", registryUrl));
+        return of(StockFormat.CONFLUENT, Map.of("url", registryUrl));
     }
 
     /** The bytes as they are, for one column. */
@@ -70,20 +59,10 @@ public class KafkaFormat implements Serializable {
 
     /** The same format with one more option. */
     public KafkaFormat with(String option, String value) {
-        return of(identifier, changed(option, value));
+        return of(stock.identifier(), stock.optionsWith(option, value));
     }
 
-    final Map<String, String> changed(String option, String value) {
-        Map<String, String> all = new LinkedHashMap<>(options.toMap());
-        all.put(option, value);
-        return all;
-    }
-
-    final String identifier() {
-        return identifier;
-    }
-
-    final Configuration options() {
-        return options;
+    final StockFormat stock() {
+        return stock;
     }
 }

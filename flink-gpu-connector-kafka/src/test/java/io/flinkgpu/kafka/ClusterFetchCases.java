@@ -4,13 +4,13 @@ import static io.flinkgpu.kafka.FetchedTopic.assertAllWentDirect;
 import static io.flinkgpu.kafka.FetchedTopic.direct;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.flinkgpu.kafka.fetch.Cursor;
-import io.flinkgpu.kafka.fetch.DirectFetch;
-import io.flinkgpu.kafka.reader.TableReaders;
+import io.flinkgpu.kafka.source.fetch.Cursor;
+import io.flinkgpu.kafka.source.fetch.DirectFetch;
+import io.flinkgpu.kafka.source.reader.TableReaders;
 import io.flinkgpu.testing.TestEngine;
+import io.flinkgpu.testing.internal.RunningJob;
 import io.flinkgpu.testing.process.Await;
 import io.flinkgpu.testing.process.KafkaCluster;
-import io.flinkgpu.testing.internal.RunningJob;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;

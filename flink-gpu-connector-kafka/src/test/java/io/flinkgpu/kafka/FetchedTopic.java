@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.internal.Collected;
-import io.flinkgpu.testing.process.KafkaCluster;
 import io.flinkgpu.testing.internal.RunningJob;
+import io.flinkgpu.testing.process.KafkaCluster;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.ArrayList;

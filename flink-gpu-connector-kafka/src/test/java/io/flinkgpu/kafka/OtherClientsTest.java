@@ -10,9 +10,9 @@ import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.JobMetrics;
 import io.flinkgpu.testing.LocalFlink;
-import io.flinkgpu.testing.process.BrokerProcess;
 import io.flinkgpu.testing.internal.Collected;
 import io.flinkgpu.testing.internal.HostKernels;
+import io.flinkgpu.testing.process.Toolchain;
 import java.io.File;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -32,7 +32,6 @@ import org.apache.kafka.common.utils.AppInfoParser;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
-import io.flinkgpu.testing.process.Toolchain;
 
 /**
  * Runs the source and the sink in a process of its own with another release of kafka-clients. The

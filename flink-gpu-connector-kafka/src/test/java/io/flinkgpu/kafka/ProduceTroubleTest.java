@@ -348,7 +348,8 @@ class ProduceTroubleTest {
         topics.create();
         Random random = new Random(1);
 
-        try (Resource faults = TestEngine.get().memory().guard().inject(() -> random.nextInt(60) == 0);
+        try (Resource faults =
+                        TestEngine.get().memory().guard().inject(() -> random.nextInt(60) == 0);
                 RunningJob job = sinks.start(1)) {
             sinks.send(0, 3000);
             job.checkpoint();

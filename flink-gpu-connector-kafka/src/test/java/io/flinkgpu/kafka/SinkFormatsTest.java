@@ -11,7 +11,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.Schemas;
-import io.flinkgpu.kafka.format.DecodeCheck;
+import io.flinkgpu.formats.decode.DecodeCheck;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
@@ -91,9 +91,10 @@ class SinkFormatsTest {
             assertThat(registry.subjects())
                     .isEqualTo(framed == 0 ? Set.of() : Set.of(output + "-key", output + "-value"));
             SerializationSchema<RowData> keys =
-                    DecodeCheck.serializer(format, Schemas.parseAsDeclared("id BIGINT NOT NULL"));
+                    DecodeCheck.serializer(
+                            format.stock(), Schemas.parseAsDeclared("id BIGINT NOT NULL"));
             SerializationSchema<RowData> values =
-                    DecodeCheck.serializer(format, Schemas.parse("note STRING"));
+                    DecodeCheck.serializer(format.stock(), Schemas.parse("note STRING"));
             assertThat(kafka.records(output))
                     .hasSize(200)
                     .allSatisfy(

@@ -11,7 +11,6 @@ import org.apache.flink.configuration.ConfigOption;
 import org.apache.flink.configuration.ConfigOptions;
 import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.configuration.ReadableConfig;
-import io.flinkgpu.core.runtime.BatchLimits;
 
 /** The options of flink-gpu. Set them in the cluster's configuration or in the job's. */
 @PublicEvolving

@@ -1,6 +1,6 @@
 package io.flinkgpu.sql;
 
-import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.internals.RuntimeMembers;
 import java.util.Set;
 import org.apache.flink.FlinkVersion;
 import org.apache.flink.annotation.Internal;
@@ -62,10 +62,7 @@ public final class GpuPlannerFactory implements PlannerFactory {
             // Its getter has another signature in Flink 2.2.0 than in 2.2.1.
             loader =
                     new PlannerLoader(
-                            PrivateFields.read(
-                                    PlannerModule.getInstance(),
-                                    "submoduleClassLoader",
-                                    ClassLoader.class));
+                            RuntimeMembers.PLANNER_CLASS_LOADER.read(PlannerModule.getInstance()));
         }
         return loader;
     }

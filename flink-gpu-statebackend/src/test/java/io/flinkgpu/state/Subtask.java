@@ -1,6 +1,6 @@
 package io.flinkgpu.state;
 
-import io.flinkgpu.core.runtime.BatchLimits;
+import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.state.table.ChunkedState;

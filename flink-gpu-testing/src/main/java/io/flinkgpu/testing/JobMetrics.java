@@ -2,8 +2,8 @@ package io.flinkgpu.testing;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.profile.StageClock;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import java.util.List;
 import java.util.Map;
 import java.util.Properties;

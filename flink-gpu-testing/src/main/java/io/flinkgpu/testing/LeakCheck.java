@@ -1,6 +1,5 @@
 package io.flinkgpu.testing;
 
-import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.runtime.Engines;
 import java.time.Duration;
 import org.apache.flink.annotation.PublicEvolving;

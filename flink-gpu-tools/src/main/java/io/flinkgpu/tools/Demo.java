@@ -6,6 +6,8 @@ import static java.util.Objects.requireNonNull;
 import io.flinkgpu.examples.FlightDelays;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
+import io.flinkgpu.tools.common.Settings;
+import io.flinkgpu.tools.common.TextTable;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.PrintWriter;

@@ -4,14 +4,16 @@ import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.core.engine.cudf.CudaDriver;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.testing.process.Toolchain;
+import io.flinkgpu.tools.common.Settings;
+import io.flinkgpu.tools.common.TextTable;
 import java.io.PrintWriter;
 import java.net.URL;
 import java.util.ArrayList;

@@ -1,12 +1,12 @@
 package io.flinkgpu.udf;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.function.FunctionException;
 import io.flinkgpu.core.function.PendingResult;
 import io.flinkgpu.core.function.Signature;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.table.GpuTable;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.flink.api.common.functions.RuntimeContext;

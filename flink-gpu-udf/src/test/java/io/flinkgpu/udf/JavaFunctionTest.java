@@ -17,8 +17,8 @@ import io.flinkgpu.core.api.GpuScalarFunction;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.testing.TestEngine;
-import io.flinkgpu.testing.process.Await;
 import io.flinkgpu.testing.internal.Collected;
+import io.flinkgpu.testing.process.Await;
 import java.util.Collections;
 import java.util.Queue;
 import java.util.Random;
@@ -103,7 +103,8 @@ class JavaFunctionTest {
                         .select(doubled, doubled.plus(1));
         Random random = new Random(1);
 
-        try (Resource failures = TestEngine.get().memory().guard().inject(() -> random.nextInt(4) == 0)) {
+        try (Resource failures =
+                TestEngine.get().memory().guard().inject(() -> random.nextInt(4) == 0)) {
             assertThat(jobs.run(results)).containsExactly("+I[198, 199]", "+I[200, 201]");
         }
 

@@ -112,7 +112,8 @@ public final class Worker {
 
     /** Every later test of this process would fail too. */
     private static void haltAfterFatalFault() {
-        if (Engines.started().stream().anyMatch(engine -> engine.faults().fatalFault().isPresent())) {
+        if (Engines.started().stream()
+                .anyMatch(engine -> engine.faults().fatalFault().isPresent())) {
             halt(1);
         }
     }

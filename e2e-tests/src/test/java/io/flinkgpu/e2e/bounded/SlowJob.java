@@ -3,10 +3,10 @@ package io.flinkgpu.e2e.bounded;
 import static io.flinkgpu.core.api.Expressions.col;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.e2e.KafkaDdl;
 import io.flinkgpu.operators.api.Aggregates;
 import io.flinkgpu.operators.api.Frame;
 import io.flinkgpu.operators.api.GpuStream;
+import io.flinkgpu.sql.parity.KafkaDdl;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
 import java.time.Duration;

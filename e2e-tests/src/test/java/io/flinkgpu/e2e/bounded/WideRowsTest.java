@@ -108,7 +108,8 @@ class WideRowsTest {
                         rows.map(
                                 row -> {
                                     HELD.accumulateAndGet(
-                                            TestEngine.get().metrics().memoryUse().tableBytes() - before,
+                                            TestEngine.get().metrics().memoryUse().tableBytes()
+                                                    - before,
                                             Math::max);
                                     return row.toString().hashCode();
                                 }));

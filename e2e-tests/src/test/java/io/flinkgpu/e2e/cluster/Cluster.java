@@ -7,6 +7,7 @@ import io.flinkgpu.state.GpuStateBackendFactory;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.process.Await;
 import io.flinkgpu.testing.process.BrokerProcess;
+import io.flinkgpu.testing.process.Toolchain;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -25,7 +26,6 @@ import org.apache.flink.runtime.clusterframework.TaskExecutorProcessSpec;
 import org.apache.flink.runtime.clusterframework.TaskExecutorProcessUtils;
 import org.apache.flink.runtime.util.config.memory.ProcessMemoryUtils;
 import org.apache.flink.util.FileUtils;
-import io.flinkgpu.testing.process.Toolchain;
 
 /**
  * A JobManager and two TaskManagers, as processes on loopback. They are started as Flink's scripts

@@ -4,7 +4,6 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.TestEngine;
-import io.flinkgpu.testing.process.BrokerProcess;
 import io.flinkgpu.testing.internal.TestPython;
 import io.flinkgpu.testing.process.Toolchain;
 import java.io.IOException;
@@ -88,9 +87,7 @@ class EnduranceTest {
             for (String command : List.of("GC.run", "System.trim_native_heap")) {
                 Toolchain.Result result =
                         Toolchain.run(
-                                        Path.of(Toolchain.java())
-                                                .resolveSibling("jcmd")
-                                                .toString(),
+                                        Path.of(Toolchain.java()).resolveSibling("jcmd").toString(),
                                         String.valueOf(each.process().pid()),
                                         command)
                                 .orElseThrow();

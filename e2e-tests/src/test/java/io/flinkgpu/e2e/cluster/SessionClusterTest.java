@@ -5,8 +5,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.flinkgpu.testing.TestEngine;
-import io.flinkgpu.testing.process.Await;
 import io.flinkgpu.testing.internal.TestPython;
+import io.flinkgpu.testing.process.Await;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;

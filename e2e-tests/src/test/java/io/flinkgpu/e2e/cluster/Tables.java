@@ -2,7 +2,7 @@ package io.flinkgpu.e2e.cluster;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.flinkgpu.e2e.KafkaDdl;
+import io.flinkgpu.sql.parity.KafkaDdl;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
 import java.util.List;

@@ -7,7 +7,7 @@ import static io.flinkgpu.operators.api.Aggregates.sum;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.internals.PrivateField;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.operators.api.Order;
 import io.flinkgpu.testing.LocalFlink;
@@ -130,10 +130,10 @@ class DefaultUidTest {
                         ((StreamTableEnvironmentImpl) tables)
                                         .getPlanner()
                                         .translatePlan(
-                                                PrivateFields.read(
-                                                        tables.compilePlanSql(Shops.total("sales")),
-                                                        "internalPlan",
-                                                        InternalPlan.class))
+                                                PrivateField.of("internalPlan", InternalPlan.class)
+                                                        .read(
+                                                                tables.compilePlanSql(
+                                                                        Shops.total("sales"))))
                                         .stream()
                                         .flatMap(root -> root.getTransitivePredecessors().stream())
                                         .filter(each -> !(each instanceof UnionTransformation)))

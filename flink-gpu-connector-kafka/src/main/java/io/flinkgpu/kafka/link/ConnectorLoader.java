@@ -24,9 +24,10 @@ public final class ConnectorLoader extends ClassLoader {
     /** No other package may need a class of Kafka's to run. */
     public static final List<String> LINKED_PACKAGES =
             List.of(
-                    "io.flinkgpu.kafka.fetch",
-                    "io.flinkgpu.kafka.reader",
-                    "io.flinkgpu.kafka.writer");
+                    "io.flinkgpu.kafka.internals",
+                    "io.flinkgpu.kafka.sink.producer",
+                    "io.flinkgpu.kafka.source.fetch",
+                    "io.flinkgpu.kafka.source.reader");
 
     private static final String SPLIT =
             "org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit";

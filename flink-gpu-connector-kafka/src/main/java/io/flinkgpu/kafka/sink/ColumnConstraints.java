@@ -1,11 +1,11 @@
 package io.flinkgpu.kafka.sink;
 
-import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.expr.TextExprs;
+import io.flinkgpu.core.internals.RuntimeMembers;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import java.util.ArrayList;
@@ -44,9 +44,7 @@ final class ColumnConstraints {
         for (Object constraint : constraints) {
             switch (constraint.getClass().getSimpleName()) {
                 case "NotNullConstraint" ->
-                        Arrays.stream(
-                                        PrivateFields.read(
-                                                constraint, "notNullFieldIndices", int[].class))
+                        Arrays.stream(RuntimeMembers.NOT_NULL_COLUMNS.read(constraint))
                                 .forEach(notNull::add);
                 case "CharLengthConstraint", "BinaryLengthConstraint" ->
                         addLengths(schema, constraint);
@@ -56,9 +54,9 @@ final class ColumnConstraints {
     }
 
     private void addLengths(RowType schema, Object constraint) {
-        int[] columns = PrivateFields.read(constraint, "fieldIndices", int[].class);
-        int[] lengths = PrivateFields.read(constraint, "fieldLengths", int[].class);
-        BitSet fixed = PrivateFields.read(constraint, "fieldCouldPad", BitSet.class);
+        int[] columns = RuntimeMembers.LIMITED_COLUMNS.read(constraint);
+        int[] lengths = RuntimeMembers.COLUMN_LENGTHS.read(constraint);
+        BitSet fixed = RuntimeMembers.PADDED_COLUMNS.read(constraint);
         for (int index = 0; index < columns.length; index++) {
             fittingLengths.put(columns[index], fixed.get(index) ? lengths[index] : 0);
             if (schema.getTypeAt(columns[index]).is(LogicalTypeFamily.BINARY_STRING)) {

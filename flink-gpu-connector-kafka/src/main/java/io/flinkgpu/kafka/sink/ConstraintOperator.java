@@ -1,12 +1,12 @@
 package io.flinkgpu.kafka.sink;
 
 import io.flinkgpu.core.Cancellation;
+import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.runtime.TaskRuntime;
-import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
-import io.flinkgpu.kafka.produce.RecordLayout;
+import io.flinkgpu.kafka.sink.encode.RecordLayout;
 import io.flinkgpu.operators.runtime.RowCounts;
 import io.flinkgpu.operators.runtime.TableOutput;
 import java.util.List;

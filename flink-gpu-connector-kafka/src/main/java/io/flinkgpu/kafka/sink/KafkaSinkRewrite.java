@@ -1,9 +1,11 @@
 package io.flinkgpu.kafka.sink;
 
 import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.internals.ConnectorMembers;
+import io.flinkgpu.core.internals.RuntimeMembers;
 import io.flinkgpu.core.runtime.JobOptions;
-import io.flinkgpu.core.PrivateFields;
-import io.flinkgpu.kafka.produce.RecordLayout;
+import io.flinkgpu.kafka.sink.encode.MessagePart;
+import io.flinkgpu.kafka.sink.encode.RecordLayout;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Predicate;
@@ -16,8 +18,6 @@ import org.apache.flink.table.types.logical.RowType;
 /** Moves the work of a {@code KafkaSink} that has been added to a job onto the GPU. */
 @Internal
 public final class KafkaSinkRewrite {
-    private static final String KEY = "keySerialization";
-    private static final String VALUE = "valueSerialization";
     private static final String FORMATS =
             "the GPU encodes only json, csv, binary avro and avro-confluent, and raw text or bytes,"
                     + " without an INTERVAL or a MULTISET";
@@ -40,8 +40,9 @@ public final class KafkaSinkRewrite {
             Predicate<Transformation<?>> isShared,
             JobOptions options) {
         StockSink stock = new StockSink(sink.getSink());
-        MessagePart key = stock.part(KEY, keyColumns).orElse(null);
-        MessagePart value = stock.part(VALUE, valueColumns).orElseThrow();
+        MessagePart key = stock.part(ConnectorMembers.KEY_SERIALIZER, keyColumns).orElse(null);
+        MessagePart value =
+                stock.part(ConnectorMembers.VALUE_SERIALIZER, valueColumns).orElseThrow();
         // A key without a kernel is serialized on the host, and the direct produce does the rest.
         if (value.writerFor(schema).isEmpty()) {
             return "row by row, since " + FORMATS;
@@ -62,11 +63,13 @@ public final class KafkaSinkRewrite {
                         options,
                         schema,
                         layout,
-                        key == null ? null : stock.prepare(KEY, key, schema),
-                        stock.prepare(VALUE, value, schema),
+                        key == null
+                                ? null
+                                : stock.prepare(ConnectorMembers.KEY_SERIALIZER, key, schema),
+                        stock.prepare(ConnectorMembers.VALUE_SERIALIZER, value, schema),
                         obstacle.isEmpty() ? stock.useDirectProduce() : null,
                         stock.buffering);
-        PrivateFields.write(sink, "sink", new TableSink<>(stock.kafkaSink, settings));
+        RuntimeMembers.SINK.write(sink, new TableSink<>(stock.kafkaSink, settings));
         return obstacle.map(
                         reason ->
                                 "on the GPU, but Kafka's producer takes each row, since " + reason)

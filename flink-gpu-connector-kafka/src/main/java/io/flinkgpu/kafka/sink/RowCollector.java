@@ -1,6 +1,6 @@
 package io.flinkgpu.kafka.sink;
 
-import io.flinkgpu.core.runtime.BatchLimits;
+import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.table.ColumnBuilder;
 import io.flinkgpu.core.table.HostTable;
 import java.io.IOException;

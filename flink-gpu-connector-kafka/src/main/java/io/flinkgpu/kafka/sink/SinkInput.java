@@ -1,9 +1,9 @@
 package io.flinkgpu.kafka.sink;
 
+import io.flinkgpu.core.internals.RuntimeMembers;
 import io.flinkgpu.core.runtime.JobOptions;
-import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.table.BorrowedTypeInfo;
-import io.flinkgpu.kafka.produce.RecordLayout;
+import io.flinkgpu.kafka.sink.encode.RecordLayout;
 import io.flinkgpu.operators.runtime.UnbatchingOperator;
 import java.util.function.Predicate;
 import org.apache.flink.api.dag.Transformation;
@@ -42,10 +42,8 @@ final class SinkInput {
     boolean passTables(Transformation<?> step) {
         boolean givesTables = !isShared.test(step) && rewrite(step);
         if (givesTables) {
-            PrivateFields.write(
-                    step,
-                    "outputType",
-                    new BorrowedTypeInfo<>(Object.class, new RowOrTableSerializer(schema)));
+            RuntimeMembers.OUTPUT_TYPE.write(
+                    step, new BorrowedTypeInfo<>(Object.class, new RowOrTableSerializer(schema)));
         }
         return givesTables;
     }
@@ -73,13 +71,13 @@ final class SinkInput {
         }
         ConstraintEnforcerExecutor constraints =
                 operator instanceof ConstraintEnforcer
-                        ? PrivateFields.read(operator, "executor", ConstraintEnforcerExecutor.class)
+                        ? RuntimeMembers.CONSTRAINT_EXECUTOR.read(operator)
                         : null;
         SimpleOperatorFactory<Object> replacement =
                 SimpleOperatorFactory.of(
                         new ConstraintOperator(options, schema, layout, constraints));
         replacement.setChainingStrategy(factory.getChainingStrategy());
-        PrivateFields.write(step, "operatorFactory", replacement);
+        RuntimeMembers.OPERATOR_FACTORY.write(step, replacement);
         return true;
     }
 

@@ -1,7 +1,8 @@
 package io.flinkgpu.kafka.sink;
 
 import io.flinkgpu.core.runtime.JobOptions;
-import io.flinkgpu.kafka.produce.RecordLayout;
+import io.flinkgpu.kafka.sink.encode.PreparedSerializer;
+import io.flinkgpu.kafka.sink.encode.RecordLayout;
 import java.io.Serializable;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;

@@ -1,12 +1,14 @@
 package io.flinkgpu.kafka.sink;
 
-import io.flinkgpu.core.PrivateFields;
-import io.flinkgpu.kafka.produce.RecordLayout;
+import io.flinkgpu.core.internals.ConnectorMembers;
+import io.flinkgpu.core.internals.PrivateField;
+import io.flinkgpu.kafka.sink.encode.MessagePart;
+import io.flinkgpu.kafka.sink.encode.PreparedSerializer;
+import io.flinkgpu.kafka.sink.encode.RecordLayout;
 import java.io.Serializable;
 import java.util.List;
 import java.util.Optional;
 import java.util.Properties;
-import java.util.Set;
 import org.apache.flink.api.common.serialization.SerializationSchema;
 import org.apache.flink.api.connector.sink2.Sink;
 import org.apache.flink.table.data.RowData;
@@ -44,33 +46,37 @@ final class StockSink {
 
     StockSink(Sink<?> sink) {
         if (sink.getClass().getSimpleName().equals("ReducingUpsertSink")) {
-            Object mode = PrivateFields.read(sink, "bufferFlushMode", Object.class);
+            Object mode = ConnectorMembers.FLUSH_MODE.read(sink);
             buffering =
                     new SinkSettings.Buffering(
-                            PrivateFields.read(mode, "batchSize", Integer.class),
-                            PrivateFields.read(mode, "batchIntervalMs", Long.class));
-            kafkaSink = PrivateFields.read(sink, "wrappedSink", Sink.class);
+                            ConnectorMembers.FLUSH_ROWS.read(mode),
+                            ConnectorMembers.FLUSH_MILLIS.read(mode));
+            kafkaSink = ConnectorMembers.WRAPPED_SINK.read(sink);
         } else {
             buffering = null;
             kafkaSink = sink;
         }
-        records = PrivateFields.read(kafkaSink, "recordSerializer", Object.class);
-        producer = PrivateFields.read(kafkaSink, "kafkaProducerConfig", Properties.class);
+        records = ConnectorMembers.RECORD_SERIALIZER.read(kafkaSink);
+        producer = ConnectorMembers.PRODUCER_PROPERTIES.read(kafkaSink);
     }
 
     /**
-     * @param field {@code keySerialization} or {@code valueSerialization}
+     * Returns the key's or the value's serializer, if the records have that part.
+     *
+     * @param field {@link ConnectorMembers#KEY_SERIALIZER} or {@link
+     *     ConnectorMembers#VALUE_SERIALIZER}
      */
     @SuppressWarnings("unchecked") // The connector declares it so.
-    Optional<MessagePart> part(String field, List<Integer> columns) {
-        return PrivateFields.find(records, field, SerializationSchema.class)
+    Optional<MessagePart> part(PrivateField<?> field, List<Integer> columns) {
+        return field.find(records)
                 .map(format -> new MessagePart((SerializationSchema<RowData>) format, columns));
     }
 
     /** Puts a {@link PreparedSerializer} in the place of a {@link #part}'s format. */
-    PreparedSerializer prepare(String field, MessagePart part, RowType schema) {
+    PreparedSerializer prepare(
+            PrivateField<? super PreparedSerializer> field, MessagePart part, RowType schema) {
         PreparedSerializer prepared = new PreparedSerializer(part, schema);
-        PrivateFields.write(records, field, prepared);
+        field.write(records, prepared);
         return prepared;
     }
 
@@ -79,10 +85,10 @@ final class StockSink {
         Optional<int[]> metadata =
                 records.getClass().getSimpleName().equals("RowRecords")
                         ? Optional.empty()
-                        : PrivateFields.find(records, "metadataPositions", int[].class);
+                        : ConnectorMembers.METADATA_POSITIONS.find(records);
         return new RecordLayout(
                 schema.getFieldCount(),
-                PrivateFields.read(records, "upsertMode", Boolean.class),
+                ConnectorMembers.UPSERT_MODE.read(records),
                 metadata.map(positions -> positions[TIMESTAMP]).orElse(RecordLayout.ABSENT),
                 metadata.map(positions -> positions[HEADERS]).orElse(RecordLayout.ABSENT));
     }
@@ -116,13 +122,14 @@ final class StockSink {
     }
 
     private Optional<String> topic() {
-        return PrivateFields.find(records, "topics", Set.class)
+        return ConnectorMembers.TOPICS
+                .find(records)
                 .filter(topics -> topics.size() == 1)
                 .map(topics -> (String) topics.iterator().next());
     }
 
     private Optional<Serializable> partitioner() {
-        return PrivateFields.find(records, "partitioner", Serializable.class);
+        return ConnectorMembers.PARTITIONER.find(records);
     }
 
     private boolean namesOther(String property, String stockClass) {

@@ -1,6 +1,6 @@
 package io.flinkgpu.kafka.sink;
 
-import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.internals.RuntimeMembers;
 import io.flinkgpu.core.runtime.TaskRuntime;
 import java.io.IOException;
 import java.util.Collection;
@@ -61,10 +61,8 @@ public final class TableSink<S, C>
             WriterInitContext context, Collection<S> state) throws IOException {
         // Flink has no public way from a writer's context to its task.
         Environment task =
-                PrivateFields.read(
-                        PrivateFields.read(context, "runtimeContext", Object.class),
-                        "taskEnvironment",
-                        Environment.class);
+                RuntimeMembers.TASK_ENVIRONMENT.read(
+                        RuntimeMembers.WRITER_RUNTIME_CONTEXT.read(context));
         TaskRuntime runtime = TaskRuntime.open(settings.options(), task, context.metricGroup());
         StatefulSinkWriter<RowData, S> writer =
                 this.<SupportsWriterState<RowData, S>>stock().restoreWriter(context, state);

@@ -1,14 +1,14 @@
 package io.flinkgpu.kafka.sink;
 
-import io.flinkgpu.core.PrivateFields;
-import io.flinkgpu.core.runtime.TaskRuntime;
+import io.flinkgpu.core.internals.ConnectorMembers;
 import io.flinkgpu.core.kernel.KernelDevice;
-import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.profile.Stage;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.kafka.link.ConnectorLoader;
-import io.flinkgpu.kafka.produce.BatchProducer;
-import io.flinkgpu.kafka.produce.DirectProduce;
+import io.flinkgpu.kafka.sink.encode.BatchProducer;
+import io.flinkgpu.kafka.sink.encode.DirectProduce;
 import java.io.IOException;
 import java.util.Collection;
 import java.util.List;
@@ -61,7 +61,7 @@ final class TableSinkWriter<S, C>
         SinkWriterMetricGroup metrics = context.metricGroup();
         rowsIn = metrics.getIOMetricGroup().getNumRecordsInCounter();
         awaitsAnswers =
-                PrivateFields.read(stock, "deliveryGuarantee", DeliveryGuarantee.class)
+                ConnectorMembers.DELIVERY_GUARANTEE.as(DeliveryGuarantee.class).read(stock)
                         != DeliveryGuarantee.NONE;
         Counter encodedOnGpu = metrics.counter("numRowsEncodedOnGpu");
         Counter producedDirectly = metrics.counter("numRowsProducedDirectly");
@@ -111,7 +111,7 @@ final class TableSinkWriter<S, C>
             return (BatchProducer)
                     ConnectorLoader.create(
                             stock.getClass(),
-                            "io.flinkgpu.kafka.writer.DirectProducer",
+                            "io.flinkgpu.kafka.sink.producer.DirectProducer",
                             stock,
                             direct.topic(),
                             settings.key() != null,

@@ -2,15 +2,15 @@ package io.flinkgpu.kafka.sink;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.runtime.BatchLimits;
-import io.flinkgpu.core.runtime.TaskRuntime;
+import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.resource.Scope;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Layout;
-import io.flinkgpu.kafka.produce.RecordLayout;
+import io.flinkgpu.kafka.sink.encode.RecordLayout;
 import io.flinkgpu.operators.runtime.Workspace;
 import java.io.IOException;
 import java.util.ArrayList;

@@ -61,7 +61,7 @@ public final class KafkaTableSource<S extends SourceSplit, C> implements Source<
                 (ReaderFactory)
                         ConnectorLoader.create(
                                 official().getClass(),
-                                "io.flinkgpu.kafka.reader.TableReaders",
+                                "io.flinkgpu.kafka.source.reader.TableReaders",
                                 settings,
                                 plan);
         return (SourceReader<GpuTable, S>) readers.create(context);
@@ -70,6 +70,10 @@ public final class KafkaTableSource<S extends SourceSplit, C> implements Source<
     @SuppressWarnings("unchecked") // The type parameters stand for whatever it has.
     private Source<?, S, C> official() {
         return (Source<?, S, C>) settings.official();
+    }
+
+    public Settings settings() {
+        return settings;
     }
 
     @Override

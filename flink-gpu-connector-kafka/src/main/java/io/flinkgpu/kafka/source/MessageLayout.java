@@ -1,8 +1,9 @@
 package io.flinkgpu.kafka.source;
 
 import io.flinkgpu.core.table.Schemas;
-import io.flinkgpu.kafka.format.MessageReader;
-import io.flinkgpu.kafka.json.JsonReader;
+import io.flinkgpu.formats.Formats;
+import io.flinkgpu.formats.json.JsonReader;
+import io.flinkgpu.formats.spi.MessageReader;
 import java.io.Serializable;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
@@ -37,7 +38,7 @@ public record MessageLayout(
     public MessageReader readerOf(Part part) {
         List<LogicalType> types = part.columns().stream().map(schema::getTypeAt).toList();
         // The fields of a key may lack a prefix that its columns have.
-        return MessageReaders.of(
+        return Formats.readerFor(
                 part.format(),
                 part.format().getProducedType() instanceof InternalTypeInfo<?> produced
                         ? Schemas.of(produced.toRowType().getFieldNames(), types)

@@ -1,7 +1,8 @@
 package io.flinkgpu.kafka.source;
 
-import io.flinkgpu.core.PrivateFields;
-import io.flinkgpu.kafka.format.MessageReader;
+import io.flinkgpu.core.internals.ConnectorMembers;
+import io.flinkgpu.core.internals.PrivateField;
+import io.flinkgpu.formats.spi.MessageReader;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
@@ -35,9 +36,9 @@ public final class StockTableSource {
     public static KafkaTableSource.Settings settingsOf(
             Source<?, ?, ?> source, RowType schema, List<String> metadataKeys) {
 
-        Object records = PrivateFields.read(source, "deserializationSchema", Object.class);
+        Object records = ConnectorMembers.RECORD_DESERIALIZER.read(source);
         Properties properties = new Properties();
-        properties.putAll(PrivateFields.read(source, "props", Properties.class));
+        properties.putAll(ConnectorMembers.CONSUMER_PROPERTIES.read(source));
         // These are the official builder's defaults, and no choice of the table's.
         properties
                 .entrySet()
@@ -62,10 +63,18 @@ public final class StockTableSource {
         MessageLayout layout =
                 new MessageLayout(
                         schema,
-                        part(records, "key").orElse(null),
-                        part(records, "value").orElseThrow(),
+                        part(
+                                        records,
+                                        ConnectorMembers.KEY_DESERIALIZER,
+                                        ConnectorMembers.KEY_COLUMNS)
+                                .orElse(null),
+                        part(
+                                        records,
+                                        ConnectorMembers.VALUE_DESERIALIZER,
+                                        ConnectorMembers.VALUE_COLUMNS)
+                                .orElseThrow(),
                         metadata,
-                        PrivateFields.read(records, "upsertMode", Boolean.class));
+                        ConnectorMembers.UPSERT_MODE.read(records));
         check(layout, layout.value());
         if (layout.key() != null) {
             check(layout, layout.key());
@@ -74,13 +83,11 @@ public final class StockTableSource {
     }
 
     @SuppressWarnings("unchecked") // The connector declares it so.
-    private static Optional<MessageLayout.Part> part(Object records, String name) {
-        int[] columns =
-                PrivateFields.read(
-                        PrivateFields.read(records, "outputCollector", Object.class),
-                        name + "Projection",
-                        int[].class);
-        return PrivateFields.find(records, name + "Deserialization", DeserializationSchema.class)
+    private static Optional<MessageLayout.Part> part(
+            Object records, PrivateField<?> deserializer, PrivateField<int[]> projection) {
+        int[] columns = projection.read(ConnectorMembers.OUTPUT_COLLECTOR.read(records));
+        return deserializer
+                .find(records)
                 .map(
                         format ->
                                 new MessageLayout.Part(
@@ -91,7 +98,7 @@ public final class StockTableSource {
     private static void check(MessageLayout layout, MessageLayout.Part part) {
         MessageReader reader = layout.readerOf(part);
         if (reader.kernel().isEmpty()) {
-            throw new UnsupportedOperationException(MessageReaders.obstacleOf(reader));
+            throw new UnsupportedOperationException(reader.whyNoKernel());
         }
     }
 }

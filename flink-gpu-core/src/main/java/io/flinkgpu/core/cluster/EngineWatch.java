@@ -67,7 +67,8 @@ public final class EngineWatch {
             var unused =
                     timer.scheduleWithFixedDelay(
                             () ->
-                                    engine.faults().fatalFault()
+                                    engine.faults()
+                                            .fatalFault()
                                             .ifPresent(
                                                     fault -> {
                                                         timer.shutdown();

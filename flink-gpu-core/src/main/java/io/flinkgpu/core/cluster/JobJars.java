@@ -20,7 +20,7 @@ public final class JobJars {
     private static final String CUDF = "ai/rapids/cudf/Cuda.class";
     private static final String CORE = "io/flinkgpu/core/GpuOptions.class";
     private static final List<String> BUNDLED =
-            List.of("flink-gpu-connector-kafka", "flink-gpu-udf");
+            List.of("flink-gpu-connector-kafka", "flink-gpu-formats", "flink-gpu-udf");
 
     /** Weak, so that a job's classes can go when it ends. */
     private static final Set<ClassLoader> PASSED =

@@ -5,10 +5,7 @@ import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.kernel.Device;
 import io.flinkgpu.core.kernel.KernelDevice;
-import io.flinkgpu.core.memory.SharedBuffer;
-import io.flinkgpu.core.memory.HostBuffer;
-import io.flinkgpu.core.memory.MemoryGuard;
-import io.flinkgpu.core.memory.MemoryUse;
+import io.flinkgpu.core.memory.EngineMemory;
 import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
@@ -19,8 +16,6 @@ import java.util.List;
 import java.util.Optional;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
-import io.flinkgpu.core.runtime.Engines;
-import io.flinkgpu.core.memory.EngineMemory;
 
 /**
  * Runs whole-table primitives. A process has at most one engine of each kind, and all its threads
@@ -141,7 +136,9 @@ public interface Engine {
     /** Returns the engine's host and shared buffers, and the guard of its device memory. */
     EngineMemory memory();
 
-    /** Returns the raw memory in which the tables lie. Allocate there only within the guard's work. */
+    /**
+     * Returns the raw memory in which the tables lie. Allocate there only within the guard's work.
+     */
     Device device();
 
     /** Returns the device as a place to launch our own kernels. The cpu engine has none. */

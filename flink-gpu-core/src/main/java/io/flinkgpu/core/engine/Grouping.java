@@ -1,10 +1,10 @@
 package io.flinkgpu.core.engine;
 
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.Indexes;
 import java.util.Arrays;
 import java.util.function.IntUnaryOperator;
 import org.apache.flink.annotation.Internal;
-import io.flinkgpu.core.table.Indexes;
 
 /**
  * A stable order of rows by a small group number, made in linear time.

@@ -1,12 +1,11 @@
 package io.flinkgpu.core.function;
 
-import io.flinkgpu.core.runtime.TaskRuntime;
-import io.flinkgpu.core.table.GpuTable;
-import java.io.Serializable;
-import org.apache.flink.annotation.Internal;
-import org.apache.flink.api.common.functions.RuntimeContext;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.OpaqueFunction;
+import io.flinkgpu.core.runtime.TaskRuntime;
+import io.flinkgpu.core.table.GpuTable;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.functions.RuntimeContext;
 
 /**
  * A function that no engine computes. An operator calls it once for a batch, and outside the

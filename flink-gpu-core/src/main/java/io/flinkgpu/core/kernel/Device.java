@@ -1,13 +1,13 @@
 package io.flinkgpu.core.kernel;
 
-import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.memory.DeviceBuffer;
+import io.flinkgpu.core.memory.EngineMemory;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.RowType;
-import io.flinkgpu.core.memory.EngineMemory;
 
 /**
  * The memory in which an engine keeps its tables. Work is queued in order on the calling thread's

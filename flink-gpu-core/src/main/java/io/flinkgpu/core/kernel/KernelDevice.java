@@ -2,10 +2,11 @@ package io.flinkgpu.core.kernel;
 
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
+import io.flinkgpu.core.memory.DeviceBuffer;
 import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.resource.Scope;
-import io.flinkgpu.core.profile.Stage;
 import java.nio.ByteBuffer;
 import java.util.List;
 import org.apache.flink.annotation.Internal;

@@ -1,9 +1,10 @@
 package io.flinkgpu.core.kernel;
 
+import io.flinkgpu.core.memory.DeviceBuffer;
 import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.resource.Scope;
-import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.table.HostTable;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;

@@ -1,7 +1,7 @@
 package io.flinkgpu.core.memory;
 
-import org.apache.flink.annotation.Internal;
 import io.flinkgpu.core.resource.Resource;
+import org.apache.flink.annotation.Internal;
 
 /** The memory for an engine's tables, of which a process may take so much and no more. */
 @Internal

@@ -14,7 +14,8 @@ public interface EngineMemory {
 
     /**
      * Returns device memory that another process can map, or nothing if the engine keeps its tables
-     * in host memory. The buffer lies outside the pool and its limit, and is slow to get and to free.
+     * in host memory. The buffer lies outside the pool and its limit, and is slow to get and to
+     * free.
      */
     default Optional<SharedBuffer> allocateShared(long bytes) {
         return Optional.empty();

@@ -2,9 +2,9 @@ package io.flinkgpu.core.memory;
 
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
+import io.flinkgpu.core.resource.Resource;
 import java.nio.ByteBuffer;
 import org.apache.flink.annotation.Internal;
-import io.flinkgpu.core.resource.Resource;
 
 /** Host memory outside the heap: pinned on the cudf engine, so that the GPU reads it directly. */
 @Internal

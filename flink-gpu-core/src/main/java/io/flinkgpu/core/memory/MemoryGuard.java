@@ -2,6 +2,7 @@ package io.flinkgpu.core.memory;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.profile.Stage;
+import io.flinkgpu.core.resource.Resource;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -15,7 +16,6 @@ import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
-import io.flinkgpu.core.resource.Resource;
 
 /**
  * Sees work through when the device is full: it spills, retries, and then runs the work in parts.

@@ -1,7 +1,6 @@
 package io.flinkgpu.core.memory;
 
 import org.apache.flink.annotation.Internal;
-import io.flinkgpu.core.kernel.DeviceBuffer;
 
 /** Device memory that another process on the same GPU can map. */
 @Internal

@@ -1,4 +1,7 @@
-/** Ownership of native memory: a {@link io.flinkgpu.core.resource.Resource} is closed by whoever holds it, often through a {@link io.flinkgpu.core.resource.Scope}. */
+/**
+ * Ownership of native memory: a {@link io.flinkgpu.core.resource.Resource} is closed by whoever
+ * holds it, often through a {@link io.flinkgpu.core.resource.Scope}.
+ */
 @NullMarked
 package io.flinkgpu.core.resource;
 

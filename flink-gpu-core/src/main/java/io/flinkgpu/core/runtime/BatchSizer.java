@@ -1,5 +1,7 @@
 package io.flinkgpu.core.runtime;
 
+import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.resource.Resource;
 import java.time.Duration;
 import java.util.Collections;
@@ -10,7 +12,6 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.runtime.execution.Environment;
-import io.flinkgpu.core.GpuOptions;
 
 /**
  * Chooses how many rows the next batch may have, so that a batch passes through its task within

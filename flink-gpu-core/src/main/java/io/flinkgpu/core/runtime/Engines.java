@@ -3,6 +3,7 @@ package io.flinkgpu.core.runtime;
 import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.cpu.CpuEngine;
 import io.flinkgpu.core.engine.cudf.CudaDriver;
 import io.flinkgpu.core.engine.cudf.CudfEngine;
@@ -18,7 +19,6 @@ import org.apache.flink.configuration.ReadableConfig;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import io.flinkgpu.core.engine.Engine;
 
 /** Hands out the engine that a configuration asks for. */
 @Internal

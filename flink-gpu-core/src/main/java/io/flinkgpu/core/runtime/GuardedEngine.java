@@ -1,14 +1,19 @@
 package io.flinkgpu.core.runtime;
 
+import io.flinkgpu.core.engine.Direction;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.engine.EngineFaults;
+import io.flinkgpu.core.engine.EngineMetrics;
+import io.flinkgpu.core.engine.Picks;
+import io.flinkgpu.core.engine.Reduction;
+import io.flinkgpu.core.engine.RowOrder;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.kernel.Device;
 import io.flinkgpu.core.kernel.KernelDevice;
-import io.flinkgpu.core.memory.SharedBuffer;
-import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.EngineMemory;
 import io.flinkgpu.core.memory.MemoryGuard;
-import io.flinkgpu.core.memory.MemoryUse;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
@@ -20,14 +25,6 @@ import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.flink.table.types.logical.LogicalType;
-import io.flinkgpu.core.engine.Direction;
-import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.engine.Picks;
-import io.flinkgpu.core.engine.Reduction;
-import io.flinkgpu.core.engine.RowOrder;
-import io.flinkgpu.core.engine.EngineFaults;
-import io.flinkgpu.core.memory.EngineMemory;
-import io.flinkgpu.core.engine.EngineMetrics;
 
 /**
  * An engine that does not run out of device memory. The primitives are pure, so the {@link
@@ -46,8 +43,6 @@ final class GuardedEngine implements Engine {
     private GpuTable run(Supplier<GpuTable> onDevice, Supplier<HostTable> otherwise) {
         return guard.attempt(onDevice, GpuTable::toHost).orElseGet(otherwise);
     }
-
-    
 
     @Override
     public GpuTable load(GpuTable table) {
@@ -82,8 +77,6 @@ final class GuardedEngine implements Engine {
     public GpuTable asRows(GpuTable fields) {
         return run(() -> engine.asRows(fields), () -> HostTable.of(fields.toHost().asColumn()));
     }
-
-    
 
     @Override
     public GpuTable evaluate(GpuTable table, List<Expr> expressions) {
@@ -214,5 +207,4 @@ final class GuardedEngine implements Engine {
     public EngineMetrics metrics() {
         return engine.metrics();
     }
-
 }

@@ -1,5 +1,6 @@
 package io.flinkgpu.core.runtime;
 
+import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.cluster.DroppedStateReport;
 import io.flinkgpu.core.cluster.JobJars;
 import java.io.Serializable;
@@ -12,7 +13,6 @@ import org.apache.flink.streaming.api.environment.LocalStreamEnvironment;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
-import io.flinkgpu.core.GpuOptions;
 
 /**
  * The {@code gpu.*} options of a job, captured while it is built. They travel with its operators

@@ -1,5 +1,7 @@
 package io.flinkgpu.core.runtime;
 
+import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.cluster.AssignedDevice;
 import io.flinkgpu.core.cluster.EngineWatch;
 import io.flinkgpu.core.cluster.JobJars;
@@ -11,7 +13,6 @@ import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.metrics.MetricGroup;
 import org.apache.flink.runtime.execution.Environment;
 import org.apache.flink.runtime.execution.SuppressRestartsException;
-import io.flinkgpu.core.GpuOptions;
 
 /** What a source reader or an operator needs to work on tables. */
 @Internal
@@ -41,7 +42,8 @@ public record TaskRuntime(Engine engine, BatchLimits limits, ReadableConfig conf
         try {
             engine = start(config, task);
             EngineWatch.start(engine, task, job.local());
-            engine.faults().fatalFault()
+            engine.faults()
+                    .fatalFault()
                     .ifPresent(
                             fault -> {
                                 throw fault;

@@ -3,13 +3,13 @@ package io.flinkgpu.operators.api;
 import static java.util.Objects.requireNonNull;
 import static java.util.Objects.requireNonNullElse;
 
-import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.core.api.Expressions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.function.DeclaredFunction;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.GpuTableSerializer;
 import io.flinkgpu.core.table.Schemas;

@@ -3,10 +3,10 @@ package io.flinkgpu.operators.api;
 import static java.util.Objects.requireNonNull;
 import static org.apache.flink.util.Preconditions.checkArgument;
 
-import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.plan.SourceColumns;
 import io.flinkgpu.operators.plan.SourcePlan;

@@ -2,9 +2,9 @@ package io.flinkgpu.operators.function;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.runtime.BufferingOperator;
 import io.flinkgpu.operators.runtime.Workspace;

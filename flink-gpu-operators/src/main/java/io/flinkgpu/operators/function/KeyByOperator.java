@@ -1,9 +1,9 @@
 package io.flinkgpu.operators.function;
 
-import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.resource.Scope;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.operators.shuffle.KeyedPiece;

@@ -1,12 +1,12 @@
 package io.flinkgpu.operators.group;
 
-import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.runtime.Workspace;

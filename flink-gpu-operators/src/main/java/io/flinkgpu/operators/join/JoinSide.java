@@ -3,14 +3,14 @@ package io.flinkgpu.operators.join;
 import static java.util.Objects.requireNonNullElse;
 
 import io.flinkgpu.core.engine.Grouping;
-import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.operators.keyed.Changes;
 import io.flinkgpu.operators.keyed.KeyedRows;
-import io.flinkgpu.operators.runtime.Kinds;
 import io.flinkgpu.operators.runtime.Groups;
+import io.flinkgpu.operators.runtime.Kinds;
 import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.state.table.IndexedState;
 import java.io.Serializable;

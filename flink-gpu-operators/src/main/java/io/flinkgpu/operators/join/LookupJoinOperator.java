@@ -2,14 +2,14 @@ package io.flinkgpu.operators.join;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.flinkgpu.core.runtime.BatchSizer;
 import io.flinkgpu.core.Cancellation;
-import io.flinkgpu.core.runtime.JobOptions;
-import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.runtime.BatchSizer;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.ColumnBuilder;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.operators.runtime.Groups;

@@ -1,9 +1,9 @@
 package io.flinkgpu.operators.join;
 
-import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.operators.runtime.Repetition;
 import io.flinkgpu.operators.runtime.Workspace;

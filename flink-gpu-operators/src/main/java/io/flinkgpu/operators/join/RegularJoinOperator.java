@@ -1,8 +1,8 @@
 package io.flinkgpu.operators.join;
 
 import io.flinkgpu.core.runtime.JobOptions;
-import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.runtime.Kinds;

@@ -1,14 +1,14 @@
 package io.flinkgpu.operators.join;
 
-import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.engine.Grouping;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
-import io.flinkgpu.operators.runtime.Kinds;
 import io.flinkgpu.operators.keyed.WaitingKeys;
+import io.flinkgpu.operators.runtime.Kinds;
 import io.flinkgpu.operators.runtime.SortKey;
 import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.state.table.IndexedState;

@@ -2,9 +2,9 @@ package io.flinkgpu.operators.keyed;
 
 import static org.apache.flink.util.Preconditions.checkArgument;
 
-import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.resource.Scope;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.runtime.GpuOperator;

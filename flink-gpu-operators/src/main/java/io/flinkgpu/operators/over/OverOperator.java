@@ -2,15 +2,15 @@ package io.flinkgpu.operators.over;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.runtime.JobOptions;
-import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.aggregate.Comparables;
@@ -117,7 +117,7 @@ final class OverOperator extends KeyedOperator {
      */
     private void computeInSlices(GpuTable due) {
         double traceBytes = (double) Layout.fixedBytes(layout.traces().schema());
-        if (limits().tolerates(traceBytes * due.rowCount(), due)) {
+        if (limits().tolerates(traceBytes * due.rowCount(), due::sizeInBytes)) {
             computeAll(due);
             return;
         }

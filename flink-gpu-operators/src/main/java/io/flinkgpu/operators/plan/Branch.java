@@ -1,9 +1,9 @@
 package io.flinkgpu.operators.plan;
 
-import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.GpuTableSerializer;
 import io.flinkgpu.operators.runtime.CalcOperator;

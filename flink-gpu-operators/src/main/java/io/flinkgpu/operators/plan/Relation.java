@@ -1,18 +1,18 @@
 package io.flinkgpu.operators.plan;
 
-import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.function.Signature;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.GpuTableSerializer;
 import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.core.table.Schemas;
-import io.flinkgpu.operators.runtime.Kinds;
 import io.flinkgpu.operators.runtime.BatchingOperator;
+import io.flinkgpu.operators.runtime.Kinds;
 import io.flinkgpu.operators.runtime.Lateness;
 import io.flinkgpu.operators.runtime.LatenessRules;
 import io.flinkgpu.operators.runtime.RepeatOperator;

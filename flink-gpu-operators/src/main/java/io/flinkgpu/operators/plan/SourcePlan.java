@@ -1,7 +1,7 @@
 package io.flinkgpu.operators.plan;
 
-import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.runtime.JobOptions;
 import java.io.Serializable;
 import java.time.Duration;
 import java.util.List;

@@ -2,10 +2,10 @@ package io.flinkgpu.operators.rank;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;

@@ -2,11 +2,11 @@ package io.flinkgpu.operators.rank;
 
 import io.flinkgpu.core.engine.Direction;
 import io.flinkgpu.core.engine.Grouping;
-import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.runtime.SortKey;

@@ -2,8 +2,8 @@ package io.flinkgpu.operators.rank;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.engine.Grouping;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;

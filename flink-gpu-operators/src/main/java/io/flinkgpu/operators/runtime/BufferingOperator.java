@@ -1,7 +1,7 @@
 package io.flinkgpu.operators.runtime;
 
-import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
 import java.util.concurrent.ScheduledFuture;

@@ -1,12 +1,12 @@
 package io.flinkgpu.operators.runtime;
 
-import io.flinkgpu.core.runtime.BatchLimits;
+import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.table.Layout;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -106,11 +106,11 @@ final class Calculation implements Resource {
             return;
         }
         RowSize size = RowSize.of(expressions);
-        if (limits.tolerates(size.atMost(table), table)) {
+        if (limits.tolerates(size.atMost(table), table::sizeInBytes)) {
             return;
         }
         long[] bytes = size.ofEach(engine, table);
-        if (limits.tolerates((double) Arrays.stream(bytes).sum(), table)) {
+        if (limits.tolerates((double) Arrays.stream(bytes).sum(), table::sizeInBytes)) {
             return;
         }
         List<Integer> ends = new ArrayList<>();

@@ -1,17 +1,17 @@
 package io.flinkgpu.operators.runtime;
 
-import io.flinkgpu.core.runtime.BatchLimits;
-import io.flinkgpu.core.runtime.BatchSizer;
+import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.Cancellation;
-import io.flinkgpu.core.runtime.JobOptions;
-import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.function.BatchFunction;
-import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.profile.StageClock;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.runtime.BatchSizer;
+import io.flinkgpu.core.runtime.JobOptions;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.operators.shuffle.Receiver;
 import io.flinkgpu.operators.shuffle.Shuffle;

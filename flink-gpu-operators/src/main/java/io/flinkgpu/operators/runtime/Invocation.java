@@ -3,6 +3,7 @@ package io.flinkgpu.operators.runtime;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.function.BatchFunction;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
@@ -13,7 +14,6 @@ import java.util.concurrent.CompletableFuture;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
-import io.flinkgpu.core.function.BatchFunction;
 
 /** One call of a scalar function. It gets the rows that reach it, and the others get NULL. */
 final class Invocation implements Resource {
@@ -73,7 +73,9 @@ final class Invocation implements Resource {
                                 : engine.evaluate(table, columns.subList(0, count));
                 GpuTable arguments =
                         subset == null ? all.retain() : engine.gather(all, subset.rows)) {
-            call = functions.call(BatchFunction.of(expression), expression.label(), arguments, maxBytes);
+            call =
+                    functions.call(
+                            BatchFunction.of(expression), expression.label(), arguments, maxBytes);
         }
     }
 

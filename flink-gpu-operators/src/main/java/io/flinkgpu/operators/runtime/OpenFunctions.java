@@ -2,12 +2,12 @@ package io.flinkgpu.operators.runtime;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.function.BatchFunction;
 import io.flinkgpu.core.function.FunctionException;
 import io.flinkgpu.core.function.PendingResult;
 import io.flinkgpu.core.function.RowFunction;
 import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.table.GpuTable;
 import java.util.HashMap;
 import java.util.Map;

@@ -1,8 +1,8 @@
 package io.flinkgpu.operators.runtime;
 
+import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.runtime.BatchSizer;
 import io.flinkgpu.core.runtime.JobOptions;
-import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import java.util.ArrayDeque;
 import java.util.ArrayList;

@@ -2,7 +2,7 @@ package io.flinkgpu.operators.runtime;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.runtime.BatchLimits;
+import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.Cancellation;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.expr.Expr;

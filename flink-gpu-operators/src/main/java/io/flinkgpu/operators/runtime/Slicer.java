@@ -1,9 +1,9 @@
 package io.flinkgpu.operators.runtime;
 
-import io.flinkgpu.core.runtime.BatchLimits;
+import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.Indexes;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.util.function.ThrowingConsumer;
 
@@ -55,7 +55,7 @@ public final class Slicer {
         if (bytesPerRow < 0) {
             return Math.min(left, FIRST_ROWS);
         }
-        return limits.tolerates(bytesPerRow * left, batch)
+        return limits.tolerates(bytesPerRow * left, batch::sizeInBytes)
                 ? left
                 : Math.min(left, limits.rowsOfSize(bytesPerRow));
     }

@@ -1,7 +1,7 @@
 package io.flinkgpu.operators.runtime;
 
-import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.function.DeclaredFunction;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import java.util.concurrent.CompletableFuture;
 import org.apache.flink.annotation.Internal;

@@ -2,13 +2,13 @@ package io.flinkgpu.operators.runtime;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.runtime.JobOptions;
-import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.resource.Resource;
-import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.profile.StageClock;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
+import io.flinkgpu.core.runtime.JobOptions;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.RowView;

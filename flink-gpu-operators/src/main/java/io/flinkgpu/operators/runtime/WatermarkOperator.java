@@ -3,10 +3,10 @@ package io.flinkgpu.operators.runtime;
 import static org.apache.flink.util.Preconditions.checkArgument;
 
 import io.flinkgpu.core.runtime.JobOptions;
-import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Indexes;
 import java.time.Duration;
 import java.util.List;
 import org.apache.flink.annotation.Internal;

@@ -1,10 +1,9 @@
 package io.flinkgpu.operators.runtime;
 
-import io.flinkgpu.core.runtime.BatchLimits;
+import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.Cancellation;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.Grouping;
-import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
@@ -14,6 +13,7 @@ import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.table.Schemas;
 import java.util.ArrayList;
 import java.util.BitSet;

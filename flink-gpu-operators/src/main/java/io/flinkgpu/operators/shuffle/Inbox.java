@@ -2,11 +2,11 @@ package io.flinkgpu.operators.shuffle;
 
 import static org.apache.flink.util.Preconditions.checkState;
 
-import io.flinkgpu.core.runtime.BatchLimits;
-import io.flinkgpu.core.runtime.BatchSizer;
+import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.resource.Scope;
+import io.flinkgpu.core.runtime.BatchSizer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;

@@ -1,11 +1,11 @@
 package io.flinkgpu.operators.shuffle;
 
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.table.PiecedTable;
 import java.util.ArrayList;
 import java.util.List;

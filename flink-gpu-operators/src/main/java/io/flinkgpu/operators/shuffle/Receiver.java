@@ -2,23 +2,22 @@ package io.flinkgpu.operators.shuffle;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.runtime.BatchLimits;
-import io.flinkgpu.core.runtime.BatchSizer;
+import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.resource.Scope;
+import io.flinkgpu.core.runtime.BatchSizer;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
-
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.function.UnaryOperator;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.runtime.execution.Environment;
 import org.apache.flink.runtime.state.KeyGroupRange;
-import io.flinkgpu.core.engine.Engine;
-import java.util.function.UnaryOperator;
 
 /**
  * The receiving side of a {@link Shuffle}. It collects the senders' batches, each only once it is
@@ -106,7 +105,10 @@ public final class Receiver implements Resource {
                 || heldBytes >= (long) BATCHES_HELD * limits.maxBytes();
     }
 
-    /** The rows of each input that has any, in the order of the inputs. Each table is handed to {@code owner}, which must close it. */
+    /**
+     * The rows of each input that has any, in the order of the inputs. Each table is handed to
+     * {@code owner}, which must close it.
+     */
     public Map<Integer, GpuTable> take(Engine engine, UnaryOperator<GpuTable> owner) {
         sizer.begin(Math.toIntExact(rows));
         try {

@@ -1,6 +1,6 @@
 package io.flinkgpu.operators.uid;
 
-import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.internals.RuntimeMembers;
 import java.io.Serializable;
 import java.lang.reflect.InvocationHandler;
 import java.lang.reflect.InvocationTargetException;
@@ -26,7 +26,6 @@ import org.jspecify.annotations.Nullable;
  */
 final class ResumedSource implements InvocationHandler, Serializable {
     private static final long serialVersionUID = 1L;
-    private static final String FIELD = "source";
 
     private final Source<?, ?, ?> source;
     private final int version;
@@ -43,9 +42,8 @@ final class ResumedSource implements InvocationHandler, Serializable {
 
     static void wrap(SourceTransformation<?, ?, ?> transformation, byte[] coordinatorState) {
         Source<?, ?, ?> source = transformation.getSource();
-        PrivateFields.write(
+        RuntimeMembers.SOURCE.write(
                 transformation,
-                FIELD,
                 Proxy.newProxyInstance(
                         source.getClass().getClassLoader(),
                         ClassUtils.getAllInterfaces(source.getClass()).stream()
@@ -58,7 +56,7 @@ final class ResumedSource implements InvocationHandler, Serializable {
         Source<?, ?, ?> source = transformation.getSource();
         if (Proxy.isProxyClass(source.getClass())
                 && Proxy.getInvocationHandler(source) instanceof ResumedSource resumed) {
-            PrivateFields.write(transformation, FIELD, resumed.source);
+            RuntimeMembers.SOURCE.write(transformation, resumed.source);
         }
     }
 

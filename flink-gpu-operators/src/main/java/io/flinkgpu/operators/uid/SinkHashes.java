@@ -1,6 +1,6 @@
 package io.flinkgpu.operators.uid;
 
-import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.internals.RuntimeMembers;
 import java.util.List;
 import java.util.Optional;
 import org.apache.flink.api.dag.Transformation;
@@ -10,12 +10,10 @@ import org.apache.flink.streaming.api.datastream.CustomSinkOperatorUidHashes;
 /** Tells a sink where the state of its writer and of its committers lies. */
 final class SinkHashes {
     /** A sink takes its hashes only when it is made, and Flink's planner makes it without any. */
-    private static final String FIELD = "customSinkOperatorUidHashes";
-
     private SinkHashes() {}
 
     static void clear(Transformation<?> sink) {
-        PrivateFields.write(sink, FIELD, CustomSinkOperatorUidHashes.DEFAULT);
+        RuntimeMembers.SINK_UID_HASHES.write(sink, CustomSinkOperatorUidHashes.DEFAULT);
     }
 
     /** The ids that the sink has without a default uid. */
@@ -72,6 +70,6 @@ final class SinkHashes {
                 CustomSinkOperatorUidHashes.builder().setWriterUidHash(writer.toHexString());
         committer.map(OperatorID::toHexString).ifPresent(hashes::setCommitterUidHash);
         globalCommitter.map(OperatorID::toHexString).ifPresent(hashes::setGlobalCommitterUidHash);
-        PrivateFields.write(sink.transformation, FIELD, hashes.build());
+        RuntimeMembers.SINK_UID_HASHES.write(sink.transformation, hashes.build());
     }
 }

@@ -3,7 +3,7 @@ package io.flinkgpu.operators.uid;
 import static java.util.Objects.requireNonNullElse;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.internals.RuntimeMembers;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Optional;
@@ -95,7 +95,7 @@ final class UidAssignment {
         }
         if (note.hasGivenHash) {
             note.hasGivenHash = false;
-            PrivateFields.clear(operator, "userProvidedNodeHash");
+            RuntimeMembers.UID_HASH.write(operator, null);
             if (operator instanceof SinkTransformation) {
                 SinkHashes.clear(operator);
             } else if (operator instanceof SourceTransformation<?, ?, ?> source) {

@@ -1,6 +1,5 @@
 package io.flinkgpu.operators.window;
 
-import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
@@ -8,6 +7,7 @@ import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.runtime.Groups;
 import io.flinkgpu.operators.runtime.SortKey;

@@ -2,9 +2,9 @@ package io.flinkgpu.operators.window;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.function.DeclaredFunction;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.Schemas;

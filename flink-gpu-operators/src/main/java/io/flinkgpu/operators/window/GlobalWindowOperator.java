@@ -1,9 +1,9 @@
 package io.flinkgpu.operators.window;
 
-import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.engine.Grouping;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.keyed.Sequence;
 import io.flinkgpu.operators.runtime.GpuOperator;

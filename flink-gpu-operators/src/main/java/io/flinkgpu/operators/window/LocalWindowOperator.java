@@ -2,11 +2,11 @@ package io.flinkgpu.operators.window;
 
 import static org.apache.flink.util.Preconditions.checkArgument;
 
-import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.resource.Scope;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.operators.runtime.Slicer;

@@ -2,11 +2,11 @@ package io.flinkgpu.operators.window;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.function.DeclaredFunction;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.keyed.KeyedOperator;

@@ -2,18 +2,18 @@ package io.flinkgpu.operators.window;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.KeyHash;
+import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.aggregate.Accumulators;
 import io.flinkgpu.operators.aggregate.AggregateCall;
 import io.flinkgpu.operators.aggregate.Comparables;
-import io.flinkgpu.operators.runtime.Kinds;
 import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.runtime.Kinds;
 import io.flinkgpu.operators.runtime.LatenessRules;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.state.table.TableStateSpec;

@@ -2,7 +2,7 @@ package io.flinkgpu.operators.join;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.flinkgpu.core.runtime.BatchLimits;
+import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.HostTable;

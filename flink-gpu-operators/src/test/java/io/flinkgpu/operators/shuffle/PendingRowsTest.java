@@ -4,10 +4,10 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.runtime.Engines;
-import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.testing.TestEngine;
 import org.junit.jupiter.api.Test;
 

@@ -1,8 +1,8 @@
 package io.flinkgpu.sql.function;
 
-import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.function.BatchFunction;
 import io.flinkgpu.core.function.RowFunction;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;

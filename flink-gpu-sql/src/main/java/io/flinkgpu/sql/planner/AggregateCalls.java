@@ -1,6 +1,5 @@
 package io.flinkgpu.sql.planner;
 
-import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.function.DeclaredFunction;
@@ -22,9 +21,7 @@ final class AggregateCalls {
     private final List<WindowCall> calls = new ArrayList<>();
 
     AggregateCalls(ExecNode<?> node, RowType input) {
-        for (var call :
-                PrivateFields.read(
-                        node, "aggCalls", org.apache.calcite.rel.core.AggregateCall[].class)) {
+        for (var call : PlannerMembers.AGGREGATE_CALLS.read(node)) {
 
             calls.add(
                     call.getAggregation() instanceof BridgingSqlAggFunction bridged

@@ -1,6 +1,6 @@
 package io.flinkgpu.sql.planner;
 
-import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.internals.PrivateField;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Set;
@@ -69,8 +69,9 @@ final class Changelogs {
             return (type != FlinkJoinType.INNER && type != FlinkJoinType.SEMI)
                     || Nodes.inputs(node).stream().anyMatch(this::updates);
         } else if (node instanceof StreamExecDeduplicate) {
-            return Nodes.flag(node, "keepLastRow")
-                    || (Nodes.flag(node, "isRowtime") && !Nodes.flag(node, "outputInsertOnly"));
+            return PlannerMembers.KEEP_LAST_ROW.read(node)
+                    || (PlannerMembers.IS_ROWTIME.read(node)
+                            && !PlannerMembers.OUTPUT_INSERT_ONLY.read(node));
         } else if (passesChanges(node) || node instanceof StreamExecLimit) {
             return updates(Nodes.input(node));
         }
@@ -145,8 +146,8 @@ final class Changelogs {
                             && Arrays.stream(hash.getKeys()).anyMatch(missing))
                     && reachesUpsertSinks(node, missing);
         } else if (node instanceof StreamExecCalc) {
-            List<RexNode> projection = Nodes.list(node, "projection", RexNode.class);
-            return !reads(node, "condition", missing)
+            List<RexNode> projection = Nodes.list(node, PlannerMembers.PROJECTION, RexNode.class);
+            return !reads(node, PlannerMembers.CONDITION, missing)
                     && projection.stream()
                             .allMatch(
                                     each -> each instanceof RexInputRef || takesNull(each, missing))
@@ -158,8 +159,8 @@ final class Changelogs {
         IntPredicate inJoined =
                 column -> column < from || column >= to || missing.test(column - from);
         if (node instanceof StreamExecLookupJoin) {
-            return !reads(node, "preFilterCondition", missing)
-                    && PrivateFields.find(node, "remainingJoinCondition", RexNode.class).stream()
+            return !reads(node, PlannerMembers.PRE_FILTER, missing)
+                    && PlannerMembers.REMAINING_CONDITION.find(node).stream()
                             .allMatch(
                                     each ->
                                             takesNull(
@@ -194,7 +195,7 @@ final class Changelogs {
 
     /** Flink checks NOT NULL in deletes too, and the columns of a primary key are NOT NULL. */
     private static boolean deletesByKey(StreamExecSink sink, IntPredicate missing) {
-        ChangelogMode mode = PrivateFields.read(sink, "inputChangelogMode", ChangelogMode.class);
+        ChangelogMode mode = PlannerMembers.INPUT_CHANGELOG_MODE.read(sink);
         var schema = sink.getTableSinkSpec().getContextResolvedTable().getResolvedSchema();
         RowType columns = (RowType) schema.toPhysicalRowDataType().getLogicalType();
         return mode.contains(RowKind.UPDATE_AFTER)
@@ -217,9 +218,9 @@ final class Changelogs {
         return expression.getType().isNullable();
     }
 
-    private static boolean reads(ExecNode<?> node, String field, IntPredicate columns) {
-        return PrivateFields.find(node, field, RexNode.class).stream()
-                .anyMatch(expression -> reads(expression, columns));
+    private static boolean reads(
+            ExecNode<?> node, PrivateField<RexNode> field, IntPredicate columns) {
+        return field.find(node).stream().anyMatch(expression -> reads(expression, columns));
     }
 
     private static boolean reads(RexNode expression, IntPredicate columns) {

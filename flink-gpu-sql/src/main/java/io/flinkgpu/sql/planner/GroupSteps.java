@@ -1,6 +1,5 @@
 package io.flinkgpu.sql.planner;
 
-import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.operators.aggregate.AggregateCall;
@@ -30,7 +29,7 @@ final class GroupSteps {
 
     static Step aggregate(ExecNode<?> node, Job job) {
         Duration lifetime = job.lifetimesOf(node).get(0);
-        boolean updateBefore = Nodes.flag(node, "generateUpdateBefore");
+        boolean updateBefore = PlannerMembers.GENERATE_UPDATE_BEFORE.read(node);
         List<ExecNode<?>> nodes = new ArrayList<>(List.of(node));
         ExecNode<?> declaring =
                 node instanceof StreamExecGlobalGroupAggregate ? earlierPhase(nodes) : node;
@@ -45,7 +44,7 @@ final class GroupSteps {
                         Nodes.schema(node),
                         variances.calls,
                         new GroupAggregation.Settings(
-                                Nodes.flag(declaring, "needRetraction"),
+                                PlannerMembers.NEED_RETRACTION.read(declaring),
                                 monotonic(declaring),
                                 updateBefore,
                                 lifetime));
@@ -80,9 +79,8 @@ final class GroupSteps {
     private static Step split(
             ExecNode<?> node, ExecNode<?> incremental, List<ExecNode<?>> nodes, Job job) {
         ExecNode<?> local = earlierPhase(nodes);
-        RowType between =
-                SqlTypes.schemaOf(PrivateFields.read(node, "localAggInputRowType", RowType.class));
-        boolean retracting = Nodes.flag(local, "needRetraction");
+        RowType between = SqlTypes.schemaOf(PlannerMembers.LOCAL_INPUT_TYPE.read(node));
+        boolean retracting = PlannerMembers.NEED_RETRACTION.read(local);
         Variances partials = Variances.ofPartials(node, local);
         SplitSums sums =
                 new SplitSums(local, node, between, partials.calls, Variances.of(node).calls);
@@ -105,14 +103,14 @@ final class GroupSteps {
         UnaryOperator<Relation> second =
                 groupBy(
                         node,
-                        PrivateFields.read(incremental, "finalAggGrouping", int[].class),
+                        PlannerMembers.FINAL_GROUPING.read(incremental),
                         between,
                         Nodes.schema(node),
                         sums.finalCalls,
                         new GroupAggregation.Settings(
                                 true,
                                 monotonic,
-                                Nodes.flag(node, "generateUpdateBefore"),
+                                PlannerMembers.GENERATE_UPDATE_BEFORE.read(node),
                                 job.lifetimesOf(node).get(0)));
         return Step.keyed(
                 nodes,
@@ -125,7 +123,7 @@ final class GroupSteps {
     }
 
     private static Set<Integer> monotonic(ExecNode<?> node) {
-        boolean[] retracted = PrivateFields.read(node, "aggCallNeedRetractions", boolean[].class);
+        boolean[] retracted = PlannerMembers.CALLS_NEED_RETRACTION.read(node);
         return IntStream.range(0, retracted.length)
                 .filter(call -> !retracted[call])
                 .boxed()
@@ -140,7 +138,7 @@ final class GroupSteps {
             GroupAggregation.Settings settings) {
         return groupBy(
                 declaring,
-                PrivateFields.read(declaring, "grouping", int[].class),
+                PlannerMembers.GROUPING.read(declaring),
                 input,
                 results,
                 auxiliary,

@@ -2,7 +2,6 @@ package io.flinkgpu.sql.planner;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.runtime.JobOptions;
-import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.operators.uid.Savepoint;
 import java.time.Duration;
 import java.time.ZoneId;
@@ -131,12 +130,13 @@ final class Job {
 
     /** For each of a node's states, from its hints or else the session. Zero is for ever. */
     List<Duration> lifetimesOf(ExecNode<?> node) {
-        List<StateMetadata> states = Nodes.list(node, "stateMetadataList", StateMetadata.class);
+        List<StateMetadata> states =
+                Nodes.list(node, PlannerMembers.STATE_METADATA, StateMetadata.class);
         return states.isEmpty()
                 ? Collections.nCopies(node.getInputEdges().size(), defaultLifetime(node))
                 : states.stream()
                         .sorted(Comparator.comparing(StateMetadata::getStateIndex))
-                        .map(state -> PrivateFields.read(state, "stateTtl", Duration.class))
+                        .map(state -> PlannerMembers.STATE_TTL.read(state))
                         .toList();
     }
 

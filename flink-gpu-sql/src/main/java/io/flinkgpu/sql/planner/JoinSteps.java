@@ -1,15 +1,15 @@
 package io.flinkgpu.sql.planner;
 
-import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.internals.PrivateField;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.join.Join;
 import io.flinkgpu.operators.join.JoinType;
-import io.flinkgpu.operators.runtime.Kinds;
 import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.runtime.Kinds;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -36,8 +36,10 @@ final class JoinSteps {
     static Step regular(ExecNode<?> node, Job job) {
         JoinSpec spec = specOf(node);
         List<Duration> lifetimes = job.lifetimesOf(node);
-        List<Expr> leftKey = upsertKey(node, 0, "leftUpsertKeys", spec.getLeftKeys());
-        List<Expr> rightKey = upsertKey(node, 1, "rightUpsertKeys", spec.getRightKeys());
+        List<Expr> leftKey =
+                upsertKey(node, 0, PlannerMembers.LEFT_UPSERT_KEYS, spec.getLeftKeys());
+        List<Expr> rightKey =
+                upsertKey(node, 1, PlannerMembers.RIGHT_UPSERT_KEYS, spec.getRightKeys());
         List<Boolean> updates = Nodes.inputs(node).stream().map(job.changelogs::updates).toList();
         return step(
                 node,
@@ -51,7 +53,7 @@ final class JoinSteps {
 
     /** The one that Flink takes: the shortest within the join's keys, or else the shortest. */
     private static @Nullable List<Expr> upsertKey(
-            ExecNode<?> node, int side, String field, int[] joinKeys) {
+            ExecNode<?> node, int side, PrivateField<?> field, int[] joinKeys) {
         Comparator<int[]> outside =
                 Comparator.comparing(
                         key ->
@@ -73,8 +75,7 @@ final class JoinSteps {
     }
 
     static Step interval(ExecNode<?> node, Job job) {
-        IntervalJoinSpec spec =
-                PrivateFields.read(node, "intervalJoinSpec", IntervalJoinSpec.class);
+        IntervalJoinSpec spec = PlannerMembers.INTERVAL_JOIN_SPEC.read(node);
         IntervalJoinSpec.WindowBounds bounds = spec.getWindowBounds();
         FlinkJoinType type = spec.getJoinSpec().getJoinType();
         if (type == FlinkJoinType.SEMI || type == FlinkJoinType.ANTI) {
@@ -108,9 +109,9 @@ final class JoinSteps {
 
     static Step window(ExecNode<?> node, Job job) {
         WindowSteps.Attached one =
-                WindowSteps.attached(node, "leftWindowing", schemaOf(node, 0), job);
+                WindowSteps.attached(node, PlannerMembers.LEFT_WINDOWING, schemaOf(node, 0), job);
         WindowSteps.Attached other =
-                WindowSteps.attached(node, "rightWindowing", schemaOf(node, 1), job);
+                WindowSteps.attached(node, PlannerMembers.RIGHT_WINDOWING, schemaOf(node, 1), job);
         return step(
                 node,
                 specOf(node),
@@ -123,13 +124,14 @@ final class JoinSteps {
     }
 
     static Step temporal(ExecNode<?> node, Job job) {
-        int leftTime = PrivateFields.read(node, "leftTimeAttributeIndex", Integer.class);
-        int rightTime = PrivateFields.read(node, "rightTimeAttributeIndex", Integer.class);
+        int leftTime = PlannerMembers.LEFT_TIME_COLUMN.read(node);
+        int rightTime = PlannerMembers.RIGHT_TIME_COLUMN.read(node);
         FlinkJoinType type = specOf(node).getJoinType();
         if (rightTime < 0) {
             throw new UnsupportedOperationException("the GPU's temporal joins go by event time");
         } else if (type != FlinkJoinType.INNER
-                && (type != FlinkJoinType.LEFT || Nodes.flag(node, "isTemporalFunctionJoin"))) {
+                && (type != FlinkJoinType.LEFT
+                        || PlannerMembers.IS_TEMPORAL_FUNCTION_JOIN.read(node))) {
             throw new UnsupportedOperationException(
                     "it is a temporal " + type + " join, which Flink refuses");
         }
@@ -179,7 +181,7 @@ final class JoinSteps {
     }
 
     static JoinSpec specOf(ExecNode<?> node) {
-        return PrivateFields.read(node, "joinSpec", JoinSpec.class);
+        return PlannerMembers.JOIN_SPEC.read(node);
     }
 
     private static RowType schemaOf(ExecNode<?> node, int side) {

@@ -2,7 +2,6 @@ package io.flinkgpu.sql.planner;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
@@ -128,7 +127,7 @@ final class KafkaScan {
     }
 
     private static Optional<WatermarkParams> parameters(WatermarkPushDownSpec watermark) {
-        return PrivateFields.find(watermark, "watermarkParams", WatermarkParams.class);
+        return PlannerMembers.WATERMARK_PARAMS.find(watermark);
     }
 
     private Expr watermark(WatermarkPushDownSpec watermark, RowType schema) {
@@ -156,10 +155,7 @@ final class KafkaScan {
                 parameters(watermark)
                         .map(WatermarkParams::getSourceIdleTimeout)
                         .filter(own -> own >= 0)
-                        .orElseGet(
-                                () ->
-                                        PrivateFields.read(
-                                                watermark, "globalIdleTimeoutMillis", Long.class));
+                        .orElseGet(() -> PlannerMembers.IDLE_TIMEOUT_MILLIS.read(watermark));
         return millis > 0 ? Duration.ofMillis(millis) : null;
     }
 

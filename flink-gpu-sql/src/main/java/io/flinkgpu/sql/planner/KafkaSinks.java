@@ -1,6 +1,7 @@
 package io.flinkgpu.sql.planner;
 
-import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.internals.ConnectorMembers;
+import io.flinkgpu.core.internals.PrivateField;
 import io.flinkgpu.kafka.sink.KafkaSinkRewrite;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -77,13 +78,13 @@ final class KafkaSinks {
         return KafkaSinkRewrite.apply(
                 sink,
                 schema,
-                projection(connector, "keyProjection"),
-                projection(connector, "valueProjection"),
+                projection(connector, ConnectorMembers.KEY_COLUMNS),
+                projection(connector, ConnectorMembers.VALUE_COLUMNS),
                 isShared,
                 job.options);
     }
 
-    private static List<Integer> projection(Object connector, String field) {
-        return Arrays.stream(PrivateFields.read(connector, field, int[].class)).boxed().toList();
+    private static List<Integer> projection(Object connector, PrivateField<int[]> field) {
+        return Arrays.stream(field.read(connector)).boxed().toList();
     }
 }

@@ -1,8 +1,8 @@
 package io.flinkgpu.sql.planner;
 
-import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.internals.PrivateField;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.join.Lookup;
 import io.flinkgpu.operators.join.LookupJoin;
@@ -53,18 +53,17 @@ final class LookupStep {
         this.node = node;
         this.job = job;
         this.inputRow = (RowType) Nodes.input(node).getOutputType();
-        Map<?, ?> given = PrivateFields.read(node, "lookupKeys", Map.class);
+        Map<?, ?> given = PlannerMembers.LOOKUP_KEYS.read(node);
         given.forEach(
                 (column, value) ->
                         parameters.put((Integer) column, (FunctionCallUtil.FunctionParam) value));
     }
 
     Step step() {
-        FlinkJoinType type = PrivateFields.read(node, "joinType", FlinkJoinType.class);
-        Optional<FunctionCallUtil.AsyncOptions> async =
-                PrivateFields.find(node, "asyncLookupOptions", FunctionCallUtil.AsyncOptions.class);
-        if (Nodes.flag(node, "upsertMaterialize")
-                || Nodes.flag(node, "preferCustomShuffle")
+        FlinkJoinType type = PlannerMembers.JOIN_TYPE.read(node);
+        Optional<FunctionCallUtil.AsyncOptions> async = PlannerMembers.ASYNC_OPTIONS.find(node);
+        if (PlannerMembers.UPSERT_MATERIALIZE.read(node)
+                || PlannerMembers.PREFER_CUSTOM_SHUFFLE.read(node)
                 || async.filter(options -> options.keyOrdered).isPresent()) {
             throw new UnsupportedOperationException(
                     "it shuffles its rows or keeps what it has found, and the GPU's lookups do"
@@ -81,12 +80,12 @@ final class LookupStep {
         RowType input = Nodes.schema(Nodes.input(node));
         RowType found = SqlTypes.schemaOf(tableRow);
         RexTranslator expressions = new RexTranslator(node, input, job);
-        Expr asks = condition("preFilterCondition", expressions, input);
-        Expr filter = condition("filterOnTemporalTable", expressions, found);
+        Expr asks = condition(PlannerMembers.PRE_FILTER, expressions, input);
+        Expr filter = condition(PlannerMembers.TABLE_FILTER, expressions, found);
         List<Expr> wanted =
-                PrivateFields.find(node, "projectionOnTemporalTable", List.class).isEmpty()
+                PlannerMembers.TABLE_PROJECTION.find(node).isEmpty()
                         ? Exprs.columns(found)
-                        : Nodes.list(node, "projectionOnTemporalTable", RexNode.class).stream()
+                        : Nodes.list(node, PlannerMembers.TABLE_PROJECTION, RexNode.class).stream()
                                 .map(each -> expressions.translate(each, found))
                                 .toList();
         RowType results = Nodes.schema(node);
@@ -113,7 +112,7 @@ final class LookupStep {
                         found,
                         filter,
                         projection,
-                        condition("remainingJoinCondition", expressions, both),
+                        condition(PlannerMembers.REMAINING_CONDITION, expressions, both),
                         type == FlinkJoinType.LEFT || deletes);
         return new Step(
                 List.of(node),
@@ -144,10 +143,9 @@ final class LookupStep {
                                                         tableRow.getTypeAt(key.getKey())));
     }
 
-    private @Nullable Expr condition(String field, RexTranslator expressions, RowType columns) {
-        return PrivateFields.find(node, field, RexNode.class)
-                .map(each -> expressions.translate(each, columns))
-                .orElse(null);
+    private @Nullable Expr condition(
+            PrivateField<RexNode> field, RexTranslator expressions, RowType columns) {
+        return field.find(node).map(each -> expressions.translate(each, columns)).orElse(null);
     }
 
     private IntStream keyColumns() {
@@ -166,10 +164,8 @@ final class LookupStep {
                         parameters.keySet(),
                         loader,
                         async.isPresent(),
-                        PrivateFields.find(
-                                        node,
-                                        "retryOptions",
-                                        LookupJoinUtil.RetryLookupOptions.class)
+                        PlannerMembers.RETRY_OPTIONS
+                                .find(node)
                                 .map(LookupJoinUtil.RetryLookupOptions::toRetryStrategy)
                                 .orElse(null),
                         false);

@@ -2,7 +2,6 @@ package io.flinkgpu.sql.planner;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.operators.uid.Lineage;
 import io.flinkgpu.operators.uid.OperatorNames;
 import io.flinkgpu.operators.uid.Uids;
@@ -20,7 +19,6 @@ import org.apache.calcite.rex.RexInputRef;
 import org.apache.calcite.rex.RexNode;
 import org.apache.calcite.rex.RexShuttle;
 import org.apache.flink.api.dag.Transformation;
-import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.table.catalog.ContextResolvedTable;
 import org.apache.flink.table.planner.delegation.PlannerBase;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
@@ -150,20 +148,20 @@ final class NodeLineages {
     }
 
     private Lineage dataStreamOf(Object reader) {
-        Transformation<?> stream =
-                PrivateFields.read(reader, "dataStream", DataStream.class).getTransformation();
+        Transformation<?> stream = PlannerMembers.DATA_STREAM.read(reader).getTransformation();
         dataStreams.add(stream);
         return Uids.lineageOf(stream);
     }
 
     private Lineage calc(ExecNode<?> node, ExecNode<?> input) {
         List<String> columns = columnsOf(input);
-        return PrivateFields.find(node, "condition", RexNode.class)
+        return PlannerMembers.CONDITION
+                .find(node)
                 .map(condition -> of(input).then(List.of("filter", text(condition, columns))))
                 .orElseGet(() -> of(input))
                 .withColumns(
                         LogicalTypeChecks.getFieldNames(node.getOutputType()),
-                        Nodes.list(node, "projection", RexNode.class).stream()
+                        Nodes.list(node, PlannerMembers.PROJECTION, RexNode.class).stream()
                                 .map(expression -> text(expression, columns))
                                 .toList());
     }

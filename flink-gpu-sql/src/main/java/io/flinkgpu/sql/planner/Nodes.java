@@ -1,8 +1,8 @@
 package io.flinkgpu.sql.planner;
 
-import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.internals.PrivateField;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.sql.GpuOperators;
 import io.flinkgpu.sql.SqlTypes;
@@ -14,7 +14,6 @@ import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.stream.IntStream;
-import org.apache.calcite.rex.RexNode;
 import org.apache.flink.table.catalog.ContextResolvedTable;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecEdge;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
@@ -27,7 +26,7 @@ final class Nodes {
     private Nodes() {}
 
     static Optional<GpuOperators> operatorOf(ExecNode<?> node) {
-        ExecNodeContext type = PrivateFields.read(node, "context", ExecNodeContext.class);
+        ExecNodeContext type = PlannerMembers.NODE_CONTEXT.read(node);
         return GpuOperators.of(type.getName() + "_" + type.getVersion());
     }
 
@@ -62,15 +61,11 @@ final class Nodes {
     }
 
     /** Empty if the field is null. */
-    static <T> List<T> list(Object node, String field, Class<T> elements) {
-        return PrivateFields.find(node, field, List.class).stream()
+    static <T> List<T> list(Object node, PrivateField<?> field, Class<T> elements) {
+        return field.find(node).stream()
                 .flatMap(all -> ((List<?>) all).stream())
                 .map(elements::cast)
                 .toList();
-    }
-
-    static boolean flag(ExecNode<?> node, String field) {
-        return PrivateFields.read(node, field, Boolean.class);
     }
 
     /** The columns at some indexes, as values that rows are grouped or ordered by. */
@@ -96,10 +91,6 @@ final class Nodes {
         return SqlTypes.schemaOf(node.getOutputType());
     }
 
-    static RexNode expression(ExecNode<?> node, String field) {
-        return PrivateFields.read(node, field, RexNode.class);
-    }
-
     /** Such as {@code Calc}. */
     static String name(ExecNode<?> node) {
         return node.getDescription().split("\\(", 2)[0];
@@ -107,7 +98,7 @@ final class Nodes {
 
     /** A node keeps what it was translated to, inputs and all. */
     static void forgetTranslation(ExecNode<?> node) {
-        PrivateFields.clear(node, "transformation");
+        PlannerMembers.TRANSFORMATION.write(node, null);
     }
 
     /** That of an anonymous table has a count in it, which differs from run to run. */

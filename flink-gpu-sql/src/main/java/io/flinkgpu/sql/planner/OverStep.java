@@ -1,6 +1,5 @@
 package io.flinkgpu.sql.planner;
 
-import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.operators.aggregate.AggregateCall;
@@ -21,7 +20,7 @@ final class OverStep {
     private OverStep() {}
 
     static Step of(ExecNode<?> node, Job job) {
-        OverSpec spec = PrivateFields.read(node, "overSpec", OverSpec.class);
+        OverSpec spec = PlannerMembers.OVER_SPEC.read(node);
         OverSpec.GroupSpec group = spec.getGroups().get(0);
         SortSpec sort = group.getSort();
         if (spec.getGroups().size() > 1

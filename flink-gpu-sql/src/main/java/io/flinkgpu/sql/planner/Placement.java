@@ -1,7 +1,6 @@
 package io.flinkgpu.sql.planner;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.sql.GpuOperators;
 import io.flinkgpu.sql.PlacementHook;
@@ -13,7 +12,6 @@ import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.flink.table.api.TableException;
-import org.apache.flink.table.connector.ChangelogMode;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNodeGraph;
 import org.apache.flink.table.planner.plan.nodes.exec.common.CommonExecLegacySink;
@@ -141,9 +139,8 @@ final class Placement {
     /** The materializer is an operator of the job, but in the plan only a flag of the sink. */
     private static boolean materializesUpserts(ExecNode<?> node) {
         return node instanceof StreamExecSink
-                && Nodes.flag(node, "upsertMaterialize")
-                && !PrivateFields.read(node, "inputChangelogMode", ChangelogMode.class)
-                        .containsOnly(RowKind.INSERT);
+                && PlannerMembers.UPSERT_MATERIALIZE.read(node)
+                && !PlannerMembers.INPUT_CHANGELOG_MODE.read(node).containsOnly(RowKind.INSERT);
     }
 
     /**

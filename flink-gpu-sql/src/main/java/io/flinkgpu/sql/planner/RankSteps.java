@@ -1,9 +1,9 @@
 package io.flinkgpu.sql.planner;
 
-import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.engine.Direction;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.internals.PrivateField;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.rank.TopN;
 import io.flinkgpu.operators.runtime.SortKey;
@@ -14,13 +14,10 @@ import java.util.List;
 import java.util.Optional;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
-import org.apache.calcite.rex.RexNode;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
-import org.apache.flink.table.planner.plan.nodes.exec.spec.PartitionSpec;
 import org.apache.flink.table.planner.plan.nodes.exec.spec.SortSpec;
 import org.apache.flink.table.planner.plan.utils.RankProcessStrategy;
 import org.apache.flink.table.runtime.operators.rank.ConstantRankRange;
-import org.apache.flink.table.runtime.operators.rank.RankRange;
 import org.apache.flink.table.runtime.operators.rank.RankType;
 import org.apache.flink.table.runtime.typeutils.TypeCheckUtils;
 import org.apache.flink.table.types.logical.LogicalType;
@@ -32,8 +29,7 @@ final class RankSteps {
 
     static Step rank(ExecNode<?> node, Job job) {
         TopN top = topOf(node);
-        RankProcessStrategy strategy =
-                PrivateFields.read(node, "rankStrategy", RankProcessStrategy.class);
+        RankProcessStrategy strategy = PlannerMembers.RANK_STRATEGY.read(node);
         TopN.Input input =
                 strategy instanceof RankProcessStrategy.AppendFastStrategy
                         ? TopN.Input.INSERTS
@@ -54,17 +50,17 @@ final class RankSteps {
         // As in Flink, a Top-1 under retraction deletes, since its sink may go by a key of the
         // input.
         boolean byRank =
-                Nodes.flag(node, "outputRankNumber")
+                PlannerMembers.OUTPUT_RANK_NUMBER.read(node)
                         || (top.last() == 1 && input != TopN.Input.RETRACTIONS);
         return continuous(node, top, updates(node, job, input, upsertKey, byRank));
     }
 
     static Step deduplicate(ExecNode<?> node, Job job) {
-        boolean keepLast = Nodes.flag(node, "keepLastRow");
-        if (!Nodes.flag(node, "isRowtime")) {
+        boolean keepLast = PlannerMembers.KEEP_LAST_ROW.read(node);
+        if (!PlannerMembers.IS_ROWTIME.read(node)) {
             return continuous(
                     node,
-                    one(node, "uniqueKeys", List.of(), keepLast),
+                    one(node, PlannerMembers.UNIQUE_KEYS, List.of(), keepLast),
                     updates(node, job, TopN.Input.INSERTS, List.of(), true));
         }
         List<LogicalType> types = Nodes.input(node).getOutputType().getChildren();
@@ -75,13 +71,13 @@ final class RankSteps {
                                 .filter(column -> TypeCheckUtils.isRowTime(types.get(column)))
                                 .findFirst()
                                 .orElseThrow());
-        if (keepLast || !Nodes.flag(node, "outputInsertOnly")) {
+        if (keepLast || !PlannerMembers.OUTPUT_INSERT_ONLY.read(node)) {
             return continuous(
                     node,
-                    one(node, "uniqueKeys", byTime(time, keepLast), keepLast),
+                    one(node, PlannerMembers.UNIQUE_KEYS, byTime(time, keepLast), keepLast),
                     updates(node, job, TopN.Input.INSERTS, List.of(), true));
         }
-        TopN first = one(node, "uniqueKeys", List.of(), false);
+        TopN first = one(node, PlannerMembers.UNIQUE_KEYS, List.of(), false);
         return step(node, first, rows -> first.earliest(rows, time, job.lifetimesOf(node).get(0)));
     }
 
@@ -89,9 +85,8 @@ final class RankSteps {
     static Step normalize(ExecNode<?> node, Job job) {
         RexTranslator expressions = RexTranslator.overInput(node, job);
         Optional<Expr> filter =
-                PrivateFields.find(node, "filterCondition", RexNode.class)
-                        .map(expressions::translate);
-        TopN last = one(node, "uniqueKeys", List.of(), true);
+                PlannerMembers.NORMALIZE_FILTER.find(node).map(expressions::translate);
+        TopN last = one(node, PlannerMembers.UNIQUE_KEYS, List.of(), true);
         TopN.Updates updates = updates(node, job, TopN.Input.UPSERTS, List.of(), true);
         return new Step(
                 List.of(node),
@@ -112,23 +107,22 @@ final class RankSteps {
     }
 
     static Step windowDeduplicate(ExecNode<?> node, Job job) {
-        boolean keepLast = Nodes.flag(node, "keepLastRow");
+        boolean keepLast = PlannerMembers.KEEP_LAST_ROW.read(node);
         return perWindow(
                 node,
                 job,
                 one(
                         node,
-                        "partitionKeys",
+                        PlannerMembers.PARTITION_KEYS,
                         byTime(
-                                Nodes.time(
-                                        inputOf(node),
-                                        PrivateFields.read(node, "orderKey", Integer.class)),
+                                Nodes.time(inputOf(node), PlannerMembers.ORDER_KEY.read(node)),
                                 keepLast),
                         keepLast));
     }
 
     private static Step perWindow(ExecNode<?> node, Job job, TopN top) {
-        WindowSteps.Attached windows = WindowSteps.attached(node, "windowing", inputOf(node), job);
+        WindowSteps.Attached windows =
+                WindowSteps.attached(node, PlannerMembers.WINDOWING, inputOf(node), job);
         return step(
                 node,
                 top,
@@ -155,15 +149,15 @@ final class RankSteps {
                 input,
                 upsertKey,
                 byRank,
-                Nodes.flag(node, "generateUpdateBefore"),
+                PlannerMembers.GENERATE_UPDATE_BEFORE.read(node),
                 job.lifetimesOf(node).get(0),
                 job.givesVersions(node));
     }
 
     private static TopN one(
-            ExecNode<?> node, String keys, List<SortKey> order, boolean latestFirst) {
+            ExecNode<?> node, PrivateField<int[]> keys, List<SortKey> order, boolean latestFirst) {
         return new TopN(
-                Nodes.keys(inputOf(node), PrivateFields.read(node, keys, int[].class)),
+                Nodes.keys(inputOf(node), keys.read(node)),
                 order,
                 latestFirst,
                 1,
@@ -180,19 +174,17 @@ final class RankSteps {
     }
 
     private static TopN topOf(ExecNode<?> node) {
-        RankType type = PrivateFields.read(node, "rankType", RankType.class);
+        RankType type = PlannerMembers.RANK_TYPE.read(node);
         if (type != RankType.ROW_NUMBER) {
             throw new UnsupportedOperationException(
                     "it ranks by " + type + ", which Flink refuses");
         }
-        if (!(PrivateFields.read(node, "rankRange", RankRange.class)
-                        instanceof ConstantRankRange range)
+        if (!(PlannerMembers.RANK_RANGE.read(node) instanceof ConstantRankRange range)
                 || range.getRankEnd() == Long.MAX_VALUE) {
             throw new UnsupportedOperationException("its last rank is not a constant");
         }
         List<SortKey> order = new ArrayList<>();
-        for (SortSpec.SortFieldSpec field :
-                PrivateFields.read(node, "sortSpec", SortSpec.class).getFieldSpecs()) {
+        for (SortSpec.SortFieldSpec field : PlannerMembers.SORT_SPEC.read(node).getFieldSpecs()) {
             // Processing time has no value here, so that Flink finds all rows equal in it.
             if (TypeCheckUtils.isProcTime(
                     Nodes.input(node).getOutputType().getChildren().get(field.getFieldIndex()))) {
@@ -205,9 +197,7 @@ final class RankSteps {
         }
         return new TopN(
                 Nodes.keys(
-                        inputOf(node),
-                        PrivateFields.read(node, "partitionSpec", PartitionSpec.class)
-                                .getFieldIndices()),
+                        inputOf(node), PlannerMembers.PARTITION_SPEC.read(node).getFieldIndices()),
                 order,
                 false,
                 Math.max(1, range.getRankStart()),

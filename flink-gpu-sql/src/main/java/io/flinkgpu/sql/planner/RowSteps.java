@@ -1,6 +1,5 @@
 package io.flinkgpu.sql.planner;
 
-import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
@@ -47,11 +46,10 @@ final class RowSteps {
         RexTranslator expressions = RexTranslator.overInput(node, job);
         List<VarianceSums> variances = Variances.of(Nodes.input(node)).sums;
         expressions.correct(variances);
-        Optional<Expr> condition =
-                PrivateFields.find(node, "condition", RexNode.class).map(expressions::translate);
+        Optional<Expr> condition = PlannerMembers.CONDITION.find(node).map(expressions::translate);
         RowType schema = Nodes.schema(node);
         RowType read = Nodes.schema(Nodes.input(node));
-        List<RexNode> projection = Nodes.list(node, "projection", RexNode.class);
+        List<RexNode> projection = Nodes.list(node, PlannerMembers.PROJECTION, RexNode.class);
         boolean onlyFilters =
                 projection.size() == read.getFieldCount()
                         && IntStream.range(0, projection.size())
@@ -79,7 +77,7 @@ final class RowSteps {
     }
 
     static Step unnest(ExecNode<?> node, Job job) {
-        RexCall call = (RexCall) Nodes.expression(node, "invocation");
+        RexCall call = (RexCall) PlannerMembers.INVOCATION.read(node);
         FunctionDefinition function =
                 call.getOperator() instanceof BridgingSqlFunction bridged
                         ? bridged.getDefinition()
@@ -92,9 +90,8 @@ final class RowSteps {
                             + call.getOperator().getName()
                             + ", which takes rows");
         }
-        boolean outer =
-                PrivateFields.read(node, "joinType", FlinkJoinType.class) == FlinkJoinType.LEFT;
-        Optional<RexNode> condition = PrivateFields.find(node, "condition", RexNode.class);
+        boolean outer = PlannerMembers.JOIN_TYPE.read(node) == FlinkJoinType.LEFT;
+        Optional<RexNode> condition = PlannerMembers.CONDITION.find(node);
         if (outer && condition.isPresent()) {
             throw new UnsupportedOperationException("it is a LEFT JOIN with a condition");
         }
@@ -152,7 +149,7 @@ final class RowSteps {
     }
 
     static Step tableFunction(ExecNode<?> node) {
-        RexCall call = (RexCall) Nodes.expression(node, "invocation");
+        RexCall call = (RexCall) PlannerMembers.INVOCATION.read(node);
         if (!(call.getOperator() instanceof BridgingSqlFunction bridged
                 && bridged.getDefinition() instanceof GpuTableFunction own)) {
             throw new UnsupportedOperationException(
@@ -182,12 +179,11 @@ final class RowSteps {
 
         RexTranslator expressions = RexTranslator.overInput(node, job);
         Expr watermark =
-                Exprs.epochMillis(expressions.translate(Nodes.expression(node, "watermarkExpr")));
+                Exprs.epochMillis(
+                        expressions.translate(PlannerMembers.WATERMARK_EXPRESSION.read(node)));
         Expr time =
                 Exprs.epochMillis(
-                        Exprs.column(
-                                Nodes.schema(node),
-                                PrivateFields.read(node, "rowtimeFieldIndex", Integer.class)));
+                        Exprs.column(Nodes.schema(node), PlannerMembers.ROWTIME_COLUMN.read(node)));
         Duration idleness =
                 job.configOf(node).get(ExecutionConfigOptions.TABLE_EXEC_SOURCE_IDLE_TIMEOUT);
         return Step.of(node, expressions, input -> input.withWatermarks(watermark, time, idleness));
@@ -196,8 +192,7 @@ final class RowSteps {
     /** Flink's own operators serve, since they pass on whatever elements they are given. */
     @SuppressWarnings("unchecked")
     static Step miniBatches(ExecNode<?> node) {
-        MiniBatchInterval interval =
-                PrivateFields.read(node, "miniBatchInterval", MiniBatchInterval.class);
+        MiniBatchInterval interval = PlannerMembers.MINI_BATCH_INTERVAL.read(node);
         Supplier<OneInputStreamOperator<?, ?>> operator =
                 () ->
                         interval.getMode() == MiniBatchMode.ProcTime
@@ -221,7 +216,7 @@ final class RowSteps {
         RexTranslator expressions = RexTranslator.overInput(node, job);
         RowType schema = Nodes.schema(node);
         List<List<Expr>> projections = new ArrayList<>();
-        for (List<?> projection : Nodes.list(node, "projects", List.class)) {
+        for (List<?> projection : Nodes.list(node, PlannerMembers.PROJECTS, List.class)) {
             List<Expr> columns = new ArrayList<>();
             for (Object each : projection) {
                 columns.add(

@@ -3,7 +3,6 @@ package io.flinkgpu.sql.planner;
 import static io.flinkgpu.operators.aggregate.AggregateCall.Kind.AUXILIARY_COUNT;
 import static io.flinkgpu.operators.aggregate.AggregateCall.Kind.AUXILIARY_SUM;
 
-import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
@@ -70,7 +69,7 @@ final class SplitSums {
     }
 
     private static int keyCount(ExecNode<?> aggregate) {
-        return PrivateFields.read(aggregate, "grouping", int[].class).length;
+        return PlannerMembers.GROUPING.read(aggregate).length;
     }
 
     private static Expr isPositive(Expr count) {

@@ -85,10 +85,11 @@ record VarianceFormula(RexCall quotient, VarianceSums sums, RexNode count, RexNo
     /** The columns of a node whose square, in each of its rows, is this column. */
     static Set<Integer> rootsOf(ExecNode<?> node, int square) {
         if (node instanceof StreamExecCalc) {
-            return rootsOf(node, Nodes.list(node, "projection", RexNode.class), square);
+            return rootsOf(
+                    node, Nodes.list(node, PlannerMembers.PROJECTION, RexNode.class), square);
         } else if (node instanceof StreamExecExpand) {
             return common(
-                    Nodes.list(node, "projects", List.class).stream()
+                    Nodes.list(node, PlannerMembers.PROJECTS, List.class).stream()
                             .map(projection -> rootsOf(node, projection, square)));
         }
         boolean passesColumnsOn =

@@ -4,7 +4,6 @@ import static io.flinkgpu.operators.aggregate.AggregateCall.Kind.AUXILIARY_COUNT
 import static io.flinkgpu.operators.aggregate.AggregateCall.Kind.AUXILIARY_DEVIATIONS;
 import static io.flinkgpu.operators.aggregate.AggregateCall.Kind.AUXILIARY_SUM;
 
-import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Moments;
@@ -19,7 +18,6 @@ import org.apache.calcite.rex.RexNode;
 import org.apache.calcite.sql.SqlKind;
 import org.apache.flink.table.planner.functions.bridging.BridgingSqlAggFunction;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
-import org.apache.flink.table.planner.plan.nodes.exec.spec.OverSpec;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecCalc;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecGlobalGroupAggregate;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecGlobalWindowAggregate;
@@ -65,14 +63,13 @@ final class Variances {
     static Variances of(ExecNode<?> node) {
         Variances found = new Variances(node.getOutputType().getChildren().size());
         if (node instanceof StreamExecCalc) {
-            found.carry(Nodes.list(node, "projection", RexNode.class), of(Nodes.input(node)).sums);
+            found.carry(
+                    Nodes.list(node, PlannerMembers.PROJECTION, RexNode.class),
+                    of(Nodes.input(node)).sums);
         } else if (node instanceof StreamExecOverAggregate) {
             ExecNode<?> input = Nodes.input(node);
             found.find(
-                    PrivateFields.read(node, "overSpec", OverSpec.class)
-                            .getGroups()
-                            .get(0)
-                            .getAggCalls(),
+                    PlannerMembers.OVER_SPEC.read(node).getGroups().get(0).getAggCalls(),
                     input.getOutputType().getChildren().size(),
                     input.getOutputType(),
                     square -> VarianceFormula.rootsOf(input, square),
@@ -84,7 +81,7 @@ final class Variances {
                 found.find(
                         callsOf(node),
                         keyCount(node),
-                        PrivateFields.read(node, "localAggInputRowType", LogicalType.class),
+                        PlannerMembers.LOCAL_INPUT_TYPE.read(node),
                         square -> Set.of(),
                         ofPartials(node, Nodes.beforeExchange(Nodes.input(phase))).sums);
             } else {
@@ -101,10 +98,7 @@ final class Variances {
     /** Those of the first GROUP BY of a split DISTINCT, which has no node for its results. */
     static Variances ofPartials(ExecNode<?> global, ExecNode<?> local) {
         Variances found =
-                new Variances(
-                        PrivateFields.read(global, "localAggInputRowType", LogicalType.class)
-                                .getChildren()
-                                .size());
+                new Variances(PlannerMembers.LOCAL_INPUT_TYPE.read(global).getChildren().size());
         if (local instanceof StreamExecLocalGroupAggregate) {
             found.find(local, Nodes.input(local));
         }
@@ -112,13 +106,11 @@ final class Variances {
     }
 
     private static List<org.apache.calcite.rel.core.AggregateCall> callsOf(ExecNode<?> node) {
-        return List.of(
-                PrivateFields.read(
-                        node, "aggCalls", org.apache.calcite.rel.core.AggregateCall[].class));
+        return List.of(PlannerMembers.AGGREGATE_CALLS.read(node));
     }
 
     private static int keyCount(ExecNode<?> node) {
-        return PrivateFields.read(node, "grouping", int[].class).length;
+        return PlannerMembers.GROUPING.read(node).length;
     }
 
     private void carry(List<RexNode> projection, List<VarianceSums> given) {

@@ -1,6 +1,5 @@
 package io.flinkgpu.sql.planner;
 
-import io.flinkgpu.core.PrivateFields;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
@@ -30,8 +29,7 @@ final class VectorSearches {
     }
 
     private static boolean lacksCast(ExecNode<?> search) {
-        VectorSearchSpec spec =
-                PrivateFields.read(search, "vectorSearchSpec", VectorSearchSpec.class);
+        VectorSearchSpec spec = PlannerMembers.VECTOR_SEARCH_SPEC.read(search);
         List<LogicalType> input = Nodes.input(search).getOutputType().getChildren();
         return spec.getSearchColumns().entrySet().stream()
                 .anyMatch(

@@ -2,10 +2,10 @@ package io.flinkgpu.sql.planner;
 
 import static java.util.Objects.requireNonNullElse;
 
-import io.flinkgpu.core.PrivateFields;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.TimeExprs;
+import io.flinkgpu.core.internals.PrivateField;
 import io.flinkgpu.operators.aggregate.AggregateCall;
 import io.flinkgpu.operators.aggregate.WindowCall;
 import io.flinkgpu.operators.plan.Relation;
@@ -127,8 +127,9 @@ final class WindowSteps {
     record Attached(Expr window, ZoneId zone) {}
 
     /** Those in a field of a node. */
-    static Attached attached(ExecNode<?> node, String field, RowType input, Job job) {
-        WindowingStrategy strategy = PrivateFields.read(node, field, WindowingStrategy.class);
+    static Attached attached(
+            ExecNode<?> node, PrivateField<WindowingStrategy> field, RowType input, Job job) {
+        WindowingStrategy strategy = field.read(node);
         if (!(strategy instanceof WindowAttachedWindowingStrategy attached)
                 || !strategy.isRowtime()) {
             throw new UnsupportedOperationException(
@@ -202,8 +203,7 @@ final class WindowSteps {
 
     /** Flink drops a row whose time is NULL. */
     static Step tableFunction(ExecNode<?> node, Job job) {
-        WindowingStrategy strategy =
-                PrivateFields.read(node, "windowingStrategy", WindowingStrategy.class);
+        WindowingStrategy strategy = PlannerMembers.FUNCTION_WINDOWING.read(node);
         Windowing windowing = windowing(strategy, node, job);
         Windows windows = windowing.windows();
         RowType input = Nodes.schema(Nodes.input(node));
@@ -261,18 +261,14 @@ final class WindowSteps {
             throw new UnsupportedOperationException(
                     "it relies on how an earlier operator has spread its rows");
         }
-        boolean retracting = Nodes.flag(declaring, "needRetraction");
+        boolean retracting = PlannerMembers.NEED_RETRACTION.read(declaring);
         if (retracting) {
             job.requirePlanVersion(2, "a window over updates");
         }
         Windowing windowing =
                 node instanceof StreamExecGroupWindowAggregate
                         ? groupWindowing(node, job)
-                        : windowing(
-                                        PrivateFields.read(
-                                                declaring, "windowing", WindowingStrategy.class),
-                                        node,
-                                        job)
+                        : windowing(PlannerMembers.WINDOWING.read(declaring), node, job)
                                 .restoringWatermark();
         Windows windows = windowing.windows();
         if (!(node instanceof StreamExecGroupWindowAggregate)
@@ -281,7 +277,7 @@ final class WindowSteps {
                     "its size is no multiple of its slide, which Flink refuses");
         }
         RowType input = Nodes.schema(Nodes.input(last));
-        List<Expr> keys = Nodes.keys(input, PrivateFields.read(declaring, "grouping", int[].class));
+        List<Expr> keys = Nodes.keys(input, PlannerMembers.GROUPING.read(declaring));
         AggregateCalls calls = new AggregateCalls(declaring, input);
         List<WindowCall> own = retracting ? List.copyOf(calls.all()) : calls.withFunctions();
         Variances variances = Variances.of(node);
@@ -309,8 +305,7 @@ final class WindowSteps {
                                 .map(name -> name.startsWith("window_") ? name + "_" : name)
                                 .toList(),
                         variances.calls.size());
-        NamedWindowProperty[] properties =
-                PrivateFields.read(node, "namedWindowProperties", NamedWindowProperty[].class);
+        NamedWindowProperty[] properties = PlannerMembers.WINDOW_PROPERTIES.read(node);
 
         return new Step(
                 nodes,
@@ -352,7 +347,7 @@ final class WindowSteps {
             throw new UnsupportedOperationException(
                     "it fires early or late, and the GPU's windows fire once");
         }
-        LogicalWindow window = PrivateFields.read(node, "window", LogicalWindow.class);
+        LogicalWindow window = PlannerMembers.GROUP_WINDOW.read(node);
         FieldReferenceExpression time = window.timeAttribute();
         return windowing(
                 window,

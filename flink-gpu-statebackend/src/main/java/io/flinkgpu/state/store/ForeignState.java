@@ -1,6 +1,7 @@
 package io.flinkgpu.state.store;
 
-import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.internals.PrivateField;
+import io.flinkgpu.core.internals.RuntimeMembers;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -13,14 +14,14 @@ import org.apache.flink.runtime.state.KeyedStateBackend;
 @Internal
 public final class ForeignState {
     /** Where a backend lists its states, also those that were restored and never asked for. */
-    private static final Map<String, String> REGISTRIES =
+    private static final Map<String, PrivateField<?>> REGISTRIES =
             Map.of(
                     "HeapKeyedStateBackend",
-                    "registeredKVStates",
+                    RuntimeMembers.HEAP_STATES,
                     "RocksDBKeyedStateBackend",
-                    "kvStateInformation",
+                    RuntimeMembers.ROCKSDB_STATES,
                     "ForStSyncKeyedStateBackend",
-                    "kvStateInformation");
+                    RuntimeMembers.ROCKSDB_STATES);
 
     private ForeignState() {}
 
@@ -30,11 +31,11 @@ public final class ForeignState {
      * @param own the operator's states besides those of its tables
      */
     public static void refuse(KeyedStateBackend<?> backend, String operator, Set<String> own) {
-        String registry = REGISTRIES.get(backend.getClass().getSimpleName());
+        PrivateField<?> registry = REGISTRIES.get(backend.getClass().getSimpleName());
         if (registry == null) {
             return;
         }
-        Map<?, ?> states = PrivateFields.read(backend, registry, Map.class);
+        Map<?, ?> states = (Map<?, ?>) registry.read(backend);
         List<String> foreign =
                 states.keySet().stream()
                         .map(String::valueOf)

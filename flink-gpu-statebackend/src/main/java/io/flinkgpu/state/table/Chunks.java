@@ -3,11 +3,11 @@ package io.flinkgpu.state.table;
 import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.state.store.Piece;
 import io.flinkgpu.state.store.PieceId;
 import io.flinkgpu.state.store.PieceStore;
@@ -63,7 +63,8 @@ final class Chunks implements Resource {
                 new PieceStore(spec.name(), spec.title(), context.backend(), context.keyGroups());
         this.horizon = new Horizon(context.keyGroups());
         this.placement = new Placement(context, store);
-        this.sizes = ChunkSizes.of(placement.tiers().bounceBuffers(), engine.memory().guard().memory());
+        this.sizes =
+                ChunkSizes.of(placement.tiers().bounceBuffers(), engine.memory().guard().memory());
     }
 
     void listen(Listener next) {

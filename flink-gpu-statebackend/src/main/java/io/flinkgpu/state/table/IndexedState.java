@@ -1,10 +1,10 @@
 package io.flinkgpu.state.table;
 
 import io.flinkgpu.core.Cancellation;
-import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.state.store.TimeRange;
 import io.flinkgpu.state.tier.Selection;
 import io.flinkgpu.state.tier.StateContext;

@@ -3,8 +3,8 @@ package io.flinkgpu.state.table;
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.engine.Grouping;
-import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.table.Indexes;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Comparator;

@@ -2,10 +2,10 @@ package io.flinkgpu.state.table;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.state.store.TimeRange;
 import io.flinkgpu.state.tier.RowReader;
 import io.flinkgpu.state.tier.Selection;

@@ -18,7 +18,10 @@ final class HostWords implements Words {
     HostWords(Placement placement, int bytes, Resource share) {
         owned.own(share);
         try {
-            words = owned.own(placement.engine().memory().allocateHost(bytes)).bytes().asLongBuffer();
+            words =
+                    owned.own(placement.engine().memory().allocateHost(bytes))
+                            .bytes()
+                            .asLongBuffer();
         } catch (RuntimeException | Error e) {
             owned.close();
             throw e;

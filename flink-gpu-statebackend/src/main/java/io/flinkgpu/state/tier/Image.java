@@ -1,10 +1,10 @@
 package io.flinkgpu.state.tier;
 
 import io.flinkgpu.core.kernel.Device;
-import io.flinkgpu.core.kernel.DeviceBuffer;
 import io.flinkgpu.core.kernel.DeviceColumn;
 import io.flinkgpu.core.kernel.DeviceLayout;
 import io.flinkgpu.core.kernel.TableImage;
+import io.flinkgpu.core.memory.DeviceBuffer;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.resource.Scope;

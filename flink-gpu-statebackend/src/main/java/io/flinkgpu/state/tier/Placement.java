@@ -6,9 +6,9 @@ import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.kernel.ImageWriter;
 import io.flinkgpu.core.kernel.TableImage;
 import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.resource.Scope;
-import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.state.store.Piece;
 import io.flinkgpu.state.store.PieceStore;
@@ -174,7 +174,8 @@ public final class Placement implements Resource {
     }
 
     private Optional<Image> filled(TableImage layout, Consumer<Image> fill) {
-        return engine.memory().guard()
+        return engine.memory()
+                .guard()
                 .attempt(
                         () -> {
                             Image image = Image.onDevice(engine.device(), layout, packing);

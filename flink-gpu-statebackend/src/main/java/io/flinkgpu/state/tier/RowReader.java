@@ -1,9 +1,9 @@
 package io.flinkgpu.state.tier;
 
-import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.Indexes;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;

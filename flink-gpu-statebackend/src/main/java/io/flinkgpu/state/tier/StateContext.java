@@ -1,7 +1,7 @@
 package io.flinkgpu.state.tier;
 
-import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import java.nio.file.Path;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.metrics.MetricGroup;

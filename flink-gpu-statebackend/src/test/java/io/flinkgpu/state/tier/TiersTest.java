@@ -157,7 +157,10 @@ class TiersTest {
             subtask.state.append(Items.texts(Items.keys(0, 500), TEXT));
 
             try (Resource counting =
-                    TestEngine.get().memory().guard().inject(() -> allocations.incrementAndGet() < 0)) {
+                    TestEngine.get()
+                            .memory()
+                            .guard()
+                            .inject(() -> allocations.incrementAndGet() < 0)) {
                 assertThat(subtask.state.tiers().spill(Long.MAX_VALUE)).isGreaterThan(500 * TEXT);
             }
 

@@ -6,22 +6,23 @@ import static org.apache.flink.util.Preconditions.checkArgument;
 import com.sun.jna.Native;
 import com.sun.jna.NativeLibrary;
 import com.sun.jna.Pointer;
-import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.core.engine.cpu.CpuEngine;
 import io.flinkgpu.core.kernel.Chunk;
 import io.flinkgpu.core.kernel.Codec;
-import io.flinkgpu.core.kernel.DeviceBuffer;
 import io.flinkgpu.core.kernel.DeviceColumn;
 import io.flinkgpu.core.kernel.DeviceLayout;
 import io.flinkgpu.core.kernel.Kernel;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.kernel.Transfers;
+import io.flinkgpu.core.memory.DeviceBuffer;
+import io.flinkgpu.core.memory.EngineMemory;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.resource.Scope;
+import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.testing.TestEngine;
+import io.flinkgpu.testing.process.Toolchain;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -34,8 +35,6 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.util.function.FunctionUtils;
 import org.junit.jupiter.api.Assertions;
-import io.flinkgpu.testing.process.Toolchain;
-import io.flinkgpu.core.memory.EngineMemory;
 
 /**
  * Runs the kernels' real source on the CPU, built by the host's C++ compiler, over tables of the
@@ -89,8 +88,8 @@ public final class HostKernels implements KernelDevice {
 
     @Override
     public EngineMemory memory() {
-return Engines.cpu().memory();
-}
+        return Engines.cpu().memory();
+    }
 
     @Override
     public DeviceBuffer allocate(long bytes) {
@@ -178,7 +177,8 @@ return Engines.cpu().memory();
     @Override
     public GpuTable adopt(
             RowType schema, int rows, List<DeviceColumn> columns, List<DeviceBuffer> buffers) {
-        return Engines.cpu().load(Transfers.download(this, schema, rows, columns, buffers.size() == 1));
+        return Engines.cpu()
+                .load(Transfers.download(this, schema, rows, columns, buffers.size() == 1));
     }
 
     private static synchronized NativeLibrary library(String module) {

@@ -5,6 +5,7 @@ import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.testing.JobMetrics;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.TestEngine;
+import io.flinkgpu.testing.process.Await;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Set;
@@ -21,7 +22,6 @@ import org.apache.flink.runtime.execution.ExecutionState;
 import org.apache.flink.runtime.executiongraph.AccessExecutionGraph;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.junit.jupiter.api.Assertions;
-import io.flinkgpu.testing.process.Await;
 
 /** A job on the shared cluster, which is cancelled on closing if it has not ended. */
 @Internal

@@ -5,12 +5,12 @@ import static java.util.Objects.requireNonNull;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.TestEngine;
+import io.flinkgpu.testing.process.Toolchain;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.JobID;
 import org.junit.jupiter.api.Assertions;
 import org.junit.jupiter.api.Assumptions;
-import io.flinkgpu.testing.process.Toolchain;
 
 /** The interpreter that {@code ./flink-gpu test} has found, and the tests' Python files. */
 @Internal

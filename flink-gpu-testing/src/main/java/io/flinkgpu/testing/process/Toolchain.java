@@ -4,14 +4,14 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.lang.management.ManagementFactory;
+import java.nio.file.Path;
+import java.util.List;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 import org.junit.jupiter.api.Assertions;
 import org.junit.jupiter.api.Assumptions;
-import java.util.stream.Stream;
-import java.util.List;
-import java.nio.file.Path;
-import java.lang.management.ManagementFactory;
 
 /** Runs the compilers that kernel checks need, which a user's machine may lack. */
 @Internal
@@ -47,13 +47,15 @@ public final class Toolchain {
                 : Assumptions.abort(reason);
     }
 
-
     /** The program that runs this process. */
     public static String java() {
         return Path.of(System.getProperty("java.home"), "bin", "java").toString();
     }
 
-    /** Returns the start of a command for a JVM with this process's choice of compiler and collector. */
+    /**
+     * Returns the start of a command for a JVM with this process's choice of compiler and
+     * collector.
+     */
     public static List<String> likeThisJava() {
         return Stream.concat(
                         Stream.of(java()),
@@ -64,5 +66,4 @@ public final class Toolchain {
                                                         "-XX:(TieredStopAtLevel=.|\\+UseParallelGC)")))
                 .toList();
     }
-
 }

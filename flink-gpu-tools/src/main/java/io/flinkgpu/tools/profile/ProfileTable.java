@@ -1,7 +1,7 @@
 package io.flinkgpu.tools.profile;
 
 import io.flinkgpu.core.profile.Stage;
-import io.flinkgpu.tools.TextTable;
+import io.flinkgpu.tools.common.TextTable;
 import java.io.PrintWriter;
 import java.util.ArrayList;
 import java.util.List;

@@ -1,7 +1,8 @@
 package io.flinkgpu.tools.sql;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.internals.RuntimeMembers;
+import io.flinkgpu.testing.internal.FinalTable;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
@@ -84,7 +85,9 @@ record Comparison(Side stock, Side gpu, List<Row> lacking, List<Row> surplus) {
                                 target.getResolvedTable(),
                                 Map.of(),
                                 tables.getConfig(),
-                                PrivateFields.read(tables, "resourceManager", ResourceManager.class)
+                                RuntimeMembers.RESOURCE_MANAGER
+                                        .as(ResourceManager.class)
+                                        .read(tables)
                                         .getUserClassLoader(),
                                 target.isTemporary()),
                         target.getResolvedSchema());

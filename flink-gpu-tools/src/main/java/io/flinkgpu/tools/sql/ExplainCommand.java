@@ -3,7 +3,7 @@ package io.flinkgpu.tools.sql;
 import static org.apache.flink.util.Preconditions.checkArgument;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.tools.Settings;
+import io.flinkgpu.tools.common.Settings;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Files;

@@ -2,6 +2,7 @@ package io.flinkgpu.tools.sql;
 
 import static java.util.Objects.requireNonNull;
 
+import io.flinkgpu.testing.internal.FinalTable;
 import java.util.Arrays;
 import java.util.EnumSet;
 import java.util.List;

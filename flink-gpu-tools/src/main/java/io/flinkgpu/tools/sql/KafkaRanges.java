@@ -2,7 +2,7 @@ package io.flinkgpu.tools.sql;
 
 import static org.apache.flink.util.Preconditions.checkArgument;
 
-import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.internals.ConnectorMembers;
 import io.flinkgpu.kafka.source.KafkaTableSource;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -53,9 +53,8 @@ final class KafkaRanges {
                 !(source instanceof DynamicKafkaSource),
                 "--compare cannot fix the offsets of a 'dynamic-kafka' table. Declare it with the"
                         + " connector 'kafka'.");
-        if (source instanceof KafkaTableSource) {
-            KafkaTableSource.Settings settings =
-                    PrivateFields.read(source, "settings", KafkaTableSource.Settings.class);
+        if (source instanceof KafkaTableSource ours) {
+            KafkaTableSource.Settings settings = ours.settings();
             settings.properties().putAll(READ_ONLY);
             pin(settings.official());
         } else if (source instanceof KafkaSource<?> official) {
@@ -64,12 +63,10 @@ final class KafkaRanges {
     }
 
     private void pinOfficial(KafkaSource<?> source) throws IOException {
-        Properties properties = PrivateFields.read(source, "props", Properties.class);
-        KafkaSubscriber topics = PrivateFields.read(source, "subscriber", KafkaSubscriber.class);
-        OffsetsInitializer start =
-                PrivateFields.read(source, "startingOffsetsInitializer", OffsetsInitializer.class);
-        OffsetsInitializer end =
-                PrivateFields.read(source, "stoppingOffsetsInitializer", OffsetsInitializer.class);
+        Properties properties = ConnectorMembers.CONSUMER_PROPERTIES.read(source);
+        KafkaSubscriber topics = ConnectorMembers.SUBSCRIBER.as(KafkaSubscriber.class).read(source);
+        OffsetsInitializer start = ConnectorMembers.START.as(OffsetsInitializer.class).read(source);
+        OffsetsInitializer end = ConnectorMembers.STOP.as(OffsetsInitializer.class).read(source);
         // The connector's classes have no equals, so their serialized form stands for them.
         List<Object> key =
                 Arrays.asList(
@@ -80,14 +77,11 @@ final class KafkaRanges {
         Range range = ranges.computeIfAbsent(key, absent -> lookUp(properties, topics, start, end));
 
         properties.putAll(READ_ONLY);
-        PrivateFields.write(
+        ConnectorMembers.SUBSCRIBER.write(
                 source,
-                "subscriber",
                 KafkaSubscriber.getPartitionSetSubscriber(Set.copyOf(range.start().keySet())));
-        PrivateFields.write(
-                source, "startingOffsetsInitializer", OffsetsInitializer.offsets(range.start()));
-        PrivateFields.write(
-                source, "stoppingOffsetsInitializer", OffsetsInitializer.offsets(range.end()));
+        ConnectorMembers.START.write(source, OffsetsInitializer.offsets(range.start()));
+        ConnectorMembers.STOP.write(source, OffsetsInitializer.offsets(range.end()));
     }
 
     private static Range lookUp(

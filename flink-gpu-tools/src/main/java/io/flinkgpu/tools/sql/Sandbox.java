@@ -2,7 +2,7 @@ package io.flinkgpu.tools.sql;
 
 import static org.apache.flink.util.Preconditions.checkArgument;
 
-import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.internals.RuntimeMembers;
 import io.flinkgpu.testing.LocalFlink;
 import java.util.List;
 import java.util.Map;
@@ -107,7 +107,7 @@ final class Sandbox {
                                 + " 'scan.bounded.mode' = 'latest-offset'.");
                 for (StreamNode node : job.getStreamNodes()) {
                     if (node.getOperatorFactory() instanceof SourceOperatorFactory<?> factory) {
-                        ranges.pin(PrivateFields.read(factory, "source", Source.class));
+                        ranges.pin(RuntimeMembers.SOURCE.as(Source.class).read(factory));
                     }
                 }
                 return flink.environment(

@@ -2,7 +2,7 @@ package io.flinkgpu.tools.sql;
 
 import static org.apache.flink.util.Preconditions.checkArgument;
 
-import io.flinkgpu.tools.TextFiles;
+import io.flinkgpu.tools.common.TextFiles;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;

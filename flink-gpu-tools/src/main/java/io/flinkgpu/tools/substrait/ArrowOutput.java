@@ -2,11 +2,11 @@ package io.flinkgpu.tools.substrait;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.function.PendingResult;
 import io.flinkgpu.core.function.Signature;
 import io.flinkgpu.core.resource.Scope;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Schemas;

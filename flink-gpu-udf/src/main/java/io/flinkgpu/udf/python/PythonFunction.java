@@ -1,9 +1,9 @@
 package io.flinkgpu.udf.python;
 
-import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.function.Signature;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.udf.worker.Library;
 import io.flinkgpu.udf.worker.RemoteFunction;

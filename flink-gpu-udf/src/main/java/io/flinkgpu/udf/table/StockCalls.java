@@ -2,14 +2,14 @@ package io.flinkgpu.udf.table;
 
 import static org.apache.flink.util.Preconditions.checkState;
 
-import io.flinkgpu.core.runtime.BatchLimits;
-import io.flinkgpu.core.PrivateFields;
-import io.flinkgpu.core.runtime.TaskRuntime;
-import io.flinkgpu.core.runtime.Engines;
+import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.function.BatchFunction;
 import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.function.FunctionException;
 import io.flinkgpu.core.function.PendingResult;
+import io.flinkgpu.core.internals.RuntimeMembers;
+import io.flinkgpu.core.runtime.Engines;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import java.util.Arrays;
@@ -37,7 +37,9 @@ public final class StockCalls implements AutoCloseable {
                             + " Java.");
         }
         StreamingRuntimeContext task =
-                PrivateFields.read(context, "context", StreamingRuntimeContext.class);
+                RuntimeMembers.FUNCTION_RUNTIME_CONTEXT
+                        .as(StreamingRuntimeContext.class)
+                        .read(context);
         Configuration config =
                 new Configuration(task.getTaskManagerRuntimeInfo().getConfiguration());
         config.addAll(task.getJobConfiguration());

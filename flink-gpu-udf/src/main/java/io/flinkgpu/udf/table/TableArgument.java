@@ -1,8 +1,8 @@
 package io.flinkgpu.udf.table;
 
-import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.function.Signature;
+import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Schemas;
@@ -29,7 +29,8 @@ import org.jspecify.annotations.Nullable;
 record TableArgument(
         List<Function<Row, @Nullable Object>> getters, RowType columns, List<Expr> arguments) {
     /**
-     * @throws ValidationException if an input is missing or of another type
+     * @throws org.apache.flink.table.api.ValidationException if an input is missing or of another
+     *     type
      */
     static TableArgument of(Signature signature, DataType table) {
         List<Function<Row, @Nullable Object>> getters = new ArrayList<>();

@@ -2,11 +2,11 @@ package io.flinkgpu.udf.worker;
 
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.kernel.Device;
-import io.flinkgpu.core.kernel.DeviceBuffer;
 import io.flinkgpu.core.kernel.DeviceColumn;
 import io.flinkgpu.core.kernel.ImageWriter;
 import io.flinkgpu.core.kernel.TableImage;
 import io.flinkgpu.core.kernel.Transfers;
+import io.flinkgpu.core.memory.DeviceBuffer;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
@@ -118,7 +118,8 @@ final class DeviceTransport implements Transport {
                                 List.of(buffer));
                     }
                 };
-        return engine.memory().guard()
+        return engine.memory()
+                .guard()
                 .attempt(copy, GpuTable::toHost)
                 .orElseGet(
                         () -> Transfers.download(device, schema, all.rows(), all.children(), true));

@@ -1,8 +1,8 @@
 package io.flinkgpu.udf.worker;
 
-import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.function.BatchFunction;
 import io.flinkgpu.core.function.PendingResult;
+import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.udf.arrow.ArrowTypes;
 import java.io.IOException;

@@ -1,9 +1,9 @@
 package io.flinkgpu.core.engine.cpu;
 
-import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.kernel.Device;
-import io.flinkgpu.core.kernel.DeviceBuffer;
 import io.flinkgpu.core.kernel.DeviceColumn;
+import io.flinkgpu.core.memory.DeviceBuffer;
+import io.flinkgpu.core.memory.EngineMemory;
 import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
@@ -14,7 +14,6 @@ import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.util.MemoryUtil;
 import org.apache.flink.table.types.logical.RowType;
-import io.flinkgpu.core.memory.EngineMemory;
 
 /** The cpu engine's tables as a device's memory, so that state packs and spills as on a GPU. */
 final class CpuDevice implements Device {
@@ -35,8 +34,8 @@ final class CpuDevice implements Device {
 
     @Override
     public EngineMemory memory() {
-return engine.memory();
-}
+        return engine.memory();
+    }
 
     @Override
     public DeviceBuffer allocate(long bytes) {

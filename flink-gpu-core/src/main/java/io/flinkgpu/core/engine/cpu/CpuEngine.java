@@ -3,6 +3,8 @@ package io.flinkgpu.core.engine.cpu;
 import io.flinkgpu.core.Cancellation;
 import io.flinkgpu.core.engine.Direction;
 import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.engine.EngineFaults;
+import io.flinkgpu.core.engine.EngineMetrics;
 import io.flinkgpu.core.engine.Picks;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.engine.RowOrder;
@@ -10,9 +12,7 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.kernel.Device;
 import io.flinkgpu.core.kernel.KernelDevice;
-import io.flinkgpu.core.memory.HostBuffer;
-import io.flinkgpu.core.memory.MemoryGuard;
-import io.flinkgpu.core.memory.MemoryUse;
+import io.flinkgpu.core.memory.EngineMemory;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
@@ -26,9 +26,6 @@ import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.jspecify.annotations.Nullable;
-import io.flinkgpu.core.engine.EngineFaults;
-import io.flinkgpu.core.memory.EngineMemory;
-import io.flinkgpu.core.engine.EngineMetrics;
 
 /** Computes row by row, and keeps its tables in Arrow vectors. */
 @Internal
@@ -37,12 +34,10 @@ public final class CpuEngine implements Engine {
 
     private final CpuMemory memory;
     private final CpuDevice device;
-    
 
     public CpuEngine(ReadableConfig config) {
         memory = new CpuMemory(config);
         device = new CpuDevice(this, memory.tables());
-        
     }
 
     @Override
@@ -198,8 +193,6 @@ public final class CpuEngine implements Engine {
         lentKernels = device;
         return () -> lentKernels = null;
     }
-
-    
 
     private static HostTable view(GpuTable table) {
         return table instanceof CpuTable own ? own.view() : table.toHost();

@@ -1,9 +1,12 @@
 package io.flinkgpu.core.engine.cpu;
 
 import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.engine.EngineMetrics;
 import io.flinkgpu.core.kernel.DeviceLayout;
 import io.flinkgpu.core.memory.DeviceMemory;
+import io.flinkgpu.core.memory.EngineMemory;
 import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.MemoryUse;
 import io.flinkgpu.core.resource.Resource;
 import org.apache.arrow.memory.AllocationListener;
@@ -14,17 +17,14 @@ import org.apache.arrow.memory.RootAllocator;
 import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.util.ExceptionUtils;
-import io.flinkgpu.core.memory.EngineMemory;
-import io.flinkgpu.core.memory.MemoryGuard;
-import io.flinkgpu.core.engine.EngineMetrics;
 
 /** Arrow's allocators, which stand in for the device and for the pinned pool. */
 final class CpuMemory implements DeviceMemory, EngineMemory, EngineMetrics {
     private final BufferAllocator tables;
     private final BufferAllocator buffers;
 
-/** The cpu engine queues no work, so there is nothing to wait for. */
-private final MemoryGuard guard = new MemoryGuard(this, () -> {});
+    /** The cpu engine queues no work, so there is nothing to wait for. */
+    private final MemoryGuard guard = new MemoryGuard(this, () -> {});
 
     CpuMemory(ReadableConfig config) {
         // Arrow would round up to powers of two, which no budget could foresee.
@@ -43,24 +43,24 @@ private final MemoryGuard guard = new MemoryGuard(this, () -> {});
     }
 
     @Override
-public MemoryGuard guard() {
-return guard;
-}
+    public MemoryGuard guard() {
+        return guard;
+    }
 
-@Override
-public HostBuffer allocateHost(int bytes) {
+    @Override
+    public HostBuffer allocateHost(int bytes) {
         ArrowBuf buffer = buffers.buffer(bytes);
         return new HostBuffer(buffer.memoryAddress(), buffer.nioBuffer(0, bytes), buffer::close);
     }
 
     /** The cpu engine has no expression kernel. */
-@Override
-public long deferredRows() {
-return 0;
-}
+    @Override
+    public long deferredRows() {
+        return 0;
+    }
 
-@Override
-public MemoryUse memoryUse() {
+    @Override
+    public MemoryUse memoryUse() {
         return new MemoryUse(
                 tables.getAllocatedMemory(),
                 buffers.getAllocatedMemory(),

@@ -4,13 +4,13 @@ import ai.rapids.cudf.ColumnVector;
 import ai.rapids.cudf.ColumnView;
 import ai.rapids.cudf.DType;
 import ai.rapids.cudf.DeviceMemoryBuffer;
-import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.kernel.Chunk;
 import io.flinkgpu.core.kernel.Codec;
-import io.flinkgpu.core.kernel.DeviceBuffer;
 import io.flinkgpu.core.kernel.DeviceColumn;
 import io.flinkgpu.core.kernel.Kernel;
 import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.memory.DeviceBuffer;
+import io.flinkgpu.core.memory.EngineMemory;
 import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import java.util.Arrays;
@@ -22,7 +22,6 @@ import java.util.concurrent.ConcurrentHashMap;
 import org.apache.flink.core.memory.MemorySegment;
 import org.apache.flink.core.memory.MemorySegmentFactory;
 import org.apache.flink.table.types.logical.RowType;
-import io.flinkgpu.core.memory.EngineMemory;
 
 /** Launches our kernels through the driver, in cuDF's context and on cuDF's streams. */
 final class CudfDevice implements KernelDevice {

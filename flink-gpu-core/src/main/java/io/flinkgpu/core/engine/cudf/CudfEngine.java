@@ -14,8 +14,8 @@ import ai.rapids.cudf.OutOfBoundsPolicy;
 import ai.rapids.cudf.Table;
 import io.flinkgpu.core.engine.Direction;
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.runtime.Engines;
-import io.flinkgpu.core.table.Indexes;
+import io.flinkgpu.core.engine.EngineFaults;
+import io.flinkgpu.core.engine.EngineMetrics;
 import io.flinkgpu.core.engine.Picks;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.engine.fused.FusedEvaluator;
@@ -24,15 +24,17 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.kernel.Device;
 import io.flinkgpu.core.kernel.KernelDevice;
-import io.flinkgpu.core.memory.SharedBuffer;
 import io.flinkgpu.core.kernel.Transfers;
+import io.flinkgpu.core.memory.EngineMemory;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.MemoryUse;
+import io.flinkgpu.core.memory.SharedBuffer;
 import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.core.table.Schemas;
 import java.util.ArrayList;
@@ -44,9 +46,6 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
-import io.flinkgpu.core.engine.EngineFaults;
-import io.flinkgpu.core.memory.EngineMemory;
-import io.flinkgpu.core.engine.EngineMetrics;
 
 /**
  * Groups and sorts rows with cuDF, and moves nested ones. Expressions and flat rows have kernels of
@@ -82,8 +81,6 @@ public final class CudfEngine implements Engine {
     public String name() {
         return "cudf";
     }
-
-    
 
     @Override
     public CudfTable load(GpuTable table) {

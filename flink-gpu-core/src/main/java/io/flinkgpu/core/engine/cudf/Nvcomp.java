@@ -57,7 +57,9 @@ final class Nvcomp {
                 (int)
                         Math.min(
                                 Integer.MAX_VALUE,
-                                engine.memory().guard().memory().limit() / DEVICE_SHARE / leastTempBytes);
+                                engine.memory().guard().memory().limit()
+                                        / DEVICE_SHARE
+                                        / leastTempBytes);
         this.turns = new Semaphore(Math.max(1, calls));
     }
 

@@ -5,16 +5,16 @@ import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.table.Indexes;
-import io.flinkgpu.core.kernel.DeviceBuffer;
 import io.flinkgpu.core.kernel.DeviceColumn;
 import io.flinkgpu.core.kernel.DeviceLayout;
 import io.flinkgpu.core.kernel.Kernel;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.kernel.TableImage;
+import io.flinkgpu.core.memory.DeviceBuffer;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.table.Layout;
 import java.nio.ByteBuffer;
 import java.nio.LongBuffer;

@@ -2,7 +2,7 @@ package io.flinkgpu.udf.substrait.document;
 
 import com.google.protobuf.Message;
 import com.google.protobuf.util.JsonFormat;
-import io.flinkgpu.core.PrivateFields;
+import io.flinkgpu.core.internals.PrivateField;
 import io.substrait.proto.ExtendedExpression;
 import io.substrait.proto.Plan;
 import java.io.IOException;
@@ -20,6 +20,9 @@ import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.Obje
 
 /** Reads Protobuf's JSON, whose names may be in camel case or have underscores. */
 final class JsonForm {
+    private static final PrivateField<Integer> RECURSION_LIMIT =
+            PrivateField.of("recursionLimit", Integer.class, JsonFormat.Parser.class.getName());
+
     /** After a byte-order mark, and with the zeros of UTF-16. */
     private static final Pattern START =
             Pattern.compile("(\\xef\\xbb\\xbf|\\xff\\xfe|\\xfe\\xff)?[\\s\\x00]*+\\{");
@@ -60,7 +63,7 @@ final class JsonForm {
                                             .add(EmbeddedFunction.LIST)
                                             .build());
             // The default of 100 is a chain of 30 ANDs, and has no public setter.
-            PrivateFields.write(parser, "recursionLimit", Document.MAX_DEPTH);
+            RECURSION_LIMIT.write(parser, Document.MAX_DEPTH);
             parser.merge(JSON.writeValueAsString(tree), message);
             return message.build();
         } catch (JsonProcessingException e) {

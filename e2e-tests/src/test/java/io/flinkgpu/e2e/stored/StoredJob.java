@@ -1,0 +1,99 @@
+package io.flinkgpu.e2e.stored;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.e2e.Savepoints;
+import io.flinkgpu.sql.changelog.Case;
+import io.flinkgpu.sql.changelog.Inputs;
+import io.flinkgpu.sql.changelog.Job;
+import io.flinkgpu.sql.changelog.Materialized;
+import io.flinkgpu.testing.internal.RunningJob;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.PipelineOptions;
+import org.apache.flink.table.api.config.ExecutionConfigOptions;
+import org.apache.flink.table.api.config.OptimizerConfigOptions;
+
+/**
+ * The {@link Job} of the {@link Savepoints} with a prefix. It is saved after {@link #BEFORE} steps
+ * of its inputs, and must never change: a new operator gets a new job.
+ */
+record StoredJob(String prefix, List<Case> cases, int parallelism, Configuration config) {
+    static final int BEFORE = 90;
+    static final int ALL = 150;
+    static final Inputs INPUTS = new Inputs(1, ALL);
+
+    /** A time to live that no stored row outlasts. */
+    static final Duration CENTURY = Duration.ofDays(36_500);
+
+    static List<StoredJob> inEventTime() {
+        return List.of(
+                new StoredJob(
+                        "keyed-",
+                        StoredQueries.KEYED,
+                        2,
+                        new Configuration().set(GpuOptions.SQL_PLAN_VERSION, 2)),
+                new StoredJob(
+                        "plans-",
+                        StoredQueries.PLANS,
+                        1,
+                        small().set(ExecutionConfigOptions.IDLE_STATE_RETENTION, CENTURY)
+                                .set(ExecutionConfigOptions.TABLE_EXEC_MINIBATCH_ENABLED, true)
+                                .set(
+                                        ExecutionConfigOptions.TABLE_EXEC_MINIBATCH_ALLOW_LATENCY,
+                                        Duration.ofMillis(500))
+                                .set(ExecutionConfigOptions.TABLE_EXEC_MINIBATCH_SIZE, 100L)
+                                .set(
+                                        OptimizerConfigOptions
+                                                .TABLE_OPTIMIZER_DISTINCT_AGG_SPLIT_ENABLED,
+                                        true)
+                                .set(
+                                        OptimizerConfigOptions
+                                                .TABLE_OPTIMIZER_DISTINCT_AGG_SPLIT_BUCKET_NUM,
+                                        4)),
+                new StoredJob("streams-", StoredStreams.CASES, 1, small()),
+                new StoredJob("cumulate-", StoredQueries.CUMULATING_DISTINCT, 1, small()));
+    }
+
+    static StoredJob byClock() {
+        return new StoredJob("clock-", new StoredClocks().cases(), 1, small());
+    }
+
+    /** A savepoint grows with each subtask and each key group, however few rows it has. */
+    private static Configuration small() {
+        return new Configuration()
+                .set(GpuOptions.SQL_PLAN_VERSION, 3)
+                .set(PipelineOptions.MAX_PARALLELISM, 3);
+    }
+
+    Job fresh() {
+        return new Job(cases, INPUTS, true, parallelism, config, Job.nothingYet(cases, true));
+    }
+
+    /** Runs a fresh job for its results up to the savepoint, and writes that if it is missing. */
+    Job runUntil(Path savepoint, Path scratch) throws Exception {
+        Job before = fresh();
+        try (RunningJob job = new RunningJob(before.env)) {
+            before.feed(0, BEFORE, 30);
+            before.settle(job);
+            if (!Files.exists(savepoint)) {
+                Savepoints.save(job, scratch, savepoint);
+            }
+        }
+        return before;
+    }
+
+    /** At another parallelism. The results go on from those given. */
+    Job restored(Path savepoint, List<Materialized> results) {
+        Configuration restoring = Savepoints.restoring(savepoint);
+        restoring.addAll(config);
+        return new Job(cases, INPUTS, true, parallelism + 1, restoring, results);
+    }
+
+    @Override
+    public String toString() {
+        return cases.size() + " cases";
+    }
+}

@@ -1,0 +1,176 @@
+package io.flinkgpu.e2e.stored;
+
+import io.flinkgpu.sql.changelog.Case;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** The SQL of {@link StoredJob}s. Stored savepoints depend on each list, and on its order. */
+final class StoredQueries {
+    private static final String WINDOWS =
+            "(SELECT * FROM TUMBLE(TABLE %s, DESCRIPTOR(ts), INTERVAL '4' SECOND))";
+
+    /**
+     * All rows of its state {@code top} go after the savepoint, so the result is from {@code rest}.
+     */
+    static final String FROM_THE_REST =
+            "SELECT MOD(id, 70) AS g, MAX(id) AS n FROM events GROUP BY MOD(id, 70) ORDER BY n"
+                    + " LIMIT 2";
+
+    static final List<Case> KEYED =
+            List.of(
+                    Case.sql(
+                            "GroupAggregate",
+                            "SELECT k, COUNT(*), AVG(d), MIN(s), LAST_VALUE(v), SUM(DISTINCT v)"
+                                    + " FILTER (WHERE d > 0) FROM changes GROUP BY k"),
+                    Case.sql(
+                            "GroupAggregate",
+                            "SELECT s, MAX(d), FIRST_VALUE(v), COUNT(DISTINCT k) FROM events GROUP"
+                                    + " BY s"),
+                    Case.sql(
+                            "Join",
+                            "SELECT a.id, b.tags FROM changes a FULL JOIN others b ON a.k = b.k AND"
+                                    + " a.v < b.v"),
+                    Case.sql(
+                            "IntervalJoin",
+                            "SELECT a.id, b.id FROM events a LEFT JOIN others b ON a.k = b.k AND"
+                                    + " b.ts BETWEEN a.ts AND a.ts + INTERVAL '3' SECOND"),
+                    Case.sql(
+                            "WindowJoin",
+                            "SELECT a.id, b.id FROM "
+                                    + WINDOWS.formatted("events")
+                                    + " a JOIN "
+                                    + WINDOWS.formatted("others")
+                                    + " b ON a.k = b.k AND a.window_start = b.window_start AND"
+                                    + " a.window_end = b.window_end"),
+                    Case.sql(
+                            "TemporalJoin",
+                            "SELECT a.id, b.v FROM events a JOIN upserts FOR SYSTEM_TIME AS OF a.ts"
+                                    + " b ON a.k = b.id"),
+                    Case.sql("Rank", "SELECT id, v FROM changes ORDER BY v DESC, id LIMIT 2"),
+                    Case.sql(
+                            "Rank",
+                            "SELECT id, k FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER"
+                                    + " BY ts) AS r FROM events) WHERE r = 1"),
+                    Case.sql(
+                            "WindowRank",
+                            "SELECT id, r FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY"
+                                    + " window_start, window_end ORDER BY d) AS r FROM "
+                                    + WINDOWS.formatted("events")
+                                    + ") WHERE r <= 3"),
+                    Case.sql(
+                            "Session",
+                            "SELECT s, SUM(v), COUNT(DISTINCT k) FROM events GROUP BY s,"
+                                    + " SESSION(ts, INTERVAL '1' SECOND)"),
+                    Case.sql(
+                            "SessionRows",
+                            "SELECT id, window_end FROM SESSION(TABLE events PARTITION BY s,"
+                                    + " DESCRIPTOR(ts), INTERVAL '1' SECOND)"),
+                    Case.sql(
+                            "Window",
+                            "SELECT s, MAX(v), SUM(d) FROM recent GROUP BY s, TUMBLE(ts, INTERVAL"
+                                    + " '4' SECOND)"),
+                    Case.sql(
+                            "Over",
+                            "SELECT id, COUNT(DISTINCT v) OVER w, LAG(s, 2) OVER w, MAX(d) OVER w"
+                                    + " FROM events WINDOW w AS (PARTITION BY k ORDER BY ts)"),
+                    Case.sql(
+                            "Over",
+                            "SELECT id, SUM(DISTINCT v) OVER w, MIN(s) OVER w FROM events WINDOW w"
+                                    + " AS (ORDER BY ts RANGE INTERVAL '2' SECOND PRECEDING)"));
+
+    /** The forms that {@link #KEYED} lacks, for plans with mini-batches and a time to live. */
+    static final List<Case> PLANS =
+            List.of(
+                    Case.sql(
+                            "Window",
+                            "SELECT k, window_end, COUNT(*), MIN(s), COUNT(DISTINCT v) FROM "
+                                    + WINDOWS.formatted("events")
+                                    + " GROUP BY k, window_start, window_end"),
+                    Case.sql(
+                            "Window",
+                            "SELECT s, SUM(v), MAX(d) FROM recent GROUP BY s, HOP(ts, INTERVAL '2'"
+                                    + " SECOND, INTERVAL '4' SECOND)"),
+                    Case.sql(
+                            "Session",
+                            "SELECT id, COUNT(*), MAX(v) FROM recent GROUP BY id, SESSION(ts,"
+                                    + " INTERVAL '1' SECOND)"),
+                    Case.sql(
+                            "FunctionWindow",
+                            "SELECT s, total(id), MAX(v) FROM "
+                                    + WINDOWS.formatted("events")
+                                    + " GROUP BY s, window_start, window_end"),
+                    Case.sql(
+                            "FunctionWindow",
+                            "SELECT s, total(id) FROM CUMULATE(TABLE events, DESCRIPTOR(ts),"
+                                    + " INTERVAL '2' SECOND, INTERVAL '10' SECOND) GROUP BY s,"
+                                    + " window_start, window_end"),
+                    Case.sql(
+                            "FunctionSession",
+                            "SELECT k, total(id) FROM events GROUP BY k, SESSION(ts, INTERVAL '1'"
+                                    + " SECOND)"),
+                    Case.sql(
+                            "GroupAggregate",
+                            "SELECT s, SUM(v), COUNT(DISTINCT k) FROM events GROUP BY s"),
+                    Case.sql(
+                            "GroupAggregate",
+                            "SELECT s, MAX(v), COUNT(*) FROM changes GROUP BY ROLLUP (s)"),
+                    Case.sql("GroupAggregate", "SELECT DISTINCT k FROM events"),
+                    Case.sql(
+                            "Join",
+                            "SELECT a.id, b.v FROM events a LEFT JOIN upserts b ON a.k = b.id"),
+                    Case.sql(
+                            "Join",
+                            "SELECT id FROM events a WHERE EXISTS (SELECT 1 FROM edits b WHERE a.k"
+                                    + " = b.k)"),
+                    Case.sql(
+                            "Rank",
+                            "SELECT id, r FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER"
+                                    + " BY s) AS r FROM events) WHERE r <= 2"),
+                    Case.sql(
+                            "Rank",
+                            "SELECT k, n FROM (SELECT k, COUNT(*) AS n FROM events GROUP BY k)"
+                                    + " ORDER BY n DESC, k LIMIT 20"),
+                    Case.sql("Rank", FROM_THE_REST),
+                    Case.sql("Rank", "SELECT id FROM events LIMIT 5"),
+                    Case.sql(
+                            "Rank",
+                            "SELECT id, k FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER"
+                                + " BY p DESC) AS r FROM (SELECT *, PROCTIME() AS p FROM events))"
+                                + " WHERE r = 1"),
+                    Case.sql(
+                            "Rank",
+                            "SELECT id, s FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY s ORDER"
+                                    + " BY ts DESC) AS r FROM events) WHERE r = 1"),
+                    Case.sql(
+                            "WindowRank",
+                            "SELECT id FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY"
+                                    + " window_start, window_end, s ORDER BY ts DESC) AS r FROM "
+                                    + WINDOWS.formatted("events")
+                                    + ") WHERE r = 1"),
+                    Case.sql(
+                            "Over",
+                            "SELECT id, SUM(v) OVER w, MIN(d) OVER w FROM events WINDOW w AS"
+                                    + " (PARTITION BY s ORDER BY ts ROWS 2 PRECEDING)"),
+                    Case.sql(
+                            "Over",
+                            "SELECT id, COUNT(DISTINCT k) OVER w FROM events WINDOW w AS (PARTITION"
+                                    + " BY s ORDER BY ts ROWS UNBOUNDED PRECEDING)"));
+
+    /** The savepoint of version 2 lacks the running totals and the values that were seen. */
+    static final List<Case> CUMULATING_DISTINCT =
+            Stream.of("events", "recent")
+                    .map(
+                            input ->
+                                    Case.sql(
+                                            "Window",
+                                            "SELECT k, window_end, COUNT(*), COUNT(DISTINCT s),"
+                                                    + " SUM(DISTINCT v) FILTER (WHERE d > 0) FROM"
+                                                    + " CUMULATE(TABLE "
+                                                    + input
+                                                    + ", DESCRIPTOR(ts), INTERVAL '1' SECOND,"
+                                                    + " INTERVAL '10' SECOND) GROUP BY k,"
+                                                    + " window_start, window_end"))
+                    .toList();
+
+    private StoredQueries() {}
+}

@@ -1,0 +1,71 @@
+package io.flinkgpu.benchmarks;
+
+import io.flinkgpu.benchmarks.jobs.FunctionBench;
+import io.flinkgpu.benchmarks.jobs.GridBench;
+import io.flinkgpu.benchmarks.jobs.PyFlinkBench;
+import io.flinkgpu.benchmarks.jobs.Queries;
+import io.flinkgpu.benchmarks.results.ReportCommand;
+import io.flinkgpu.benchmarks.state.StateBench;
+import io.flinkgpu.tools.common.Commands;
+import java.util.List;
+import org.apache.flink.annotation.Internal;
+import picocli.CommandLine;
+
+/** The command {@code bench}, and those that differ from it only in their default queries. */
+@Internal
+@CommandLine.Command(
+        name = "flink-gpu bench",
+        subcommands = {
+            Bench.Nexmark.class,
+            Bench.Uuid.class,
+            ReportCommand.class,
+            StateBench.class,
+            FunctionBench.class,
+            PyFlinkBench.class
+        },
+        description =
+                "Times queries against stock Flink, with each combination of the values that its"
+                        + " options list. By default it times tumble, an aggregate of a GpuStream.")
+public final class Bench extends GridBench {
+    @CommandLine.Option(
+            names = {"-h", "--help"},
+            usageHelp = true,
+            scope = CommandLine.ScopeType.INHERIT,
+            description = "Shows this help.")
+    boolean help;
+
+    public static void main(String[] arguments) {
+        Commands.runAndExit(new Bench(), arguments);
+    }
+
+    @Override
+    protected List<String> defaultQueries(Part part) {
+        return List.of(Queries.TUMBLE.toString());
+    }
+
+    @CommandLine.Command(
+            name = "nexmark",
+            description =
+                    "The same for Nexmark's SQL queries, with --exactly-once all but q10. Of them,"
+                            + " growth takes q17, q18 and q20, and disk q20.")
+    static final class Nexmark extends GridBench {
+        @Override
+        protected List<String> defaultQueries(Part part) {
+            return switch (part) {
+                case SPEED -> List.of(Queries.NEXMARK);
+                case GROWTH -> List.of("q17", "q18", "q20");
+                case DISK -> List.of("q20");
+            };
+        }
+    }
+
+    @CommandLine.Command(
+            name = "uuid",
+            description = "The same for a GROUP BY over random UUID keys.")
+    static final class Uuid extends GridBench {
+        @Override
+        protected List<String> defaultQueries(Part part) {
+            return List.of(Queries.UUID.toString());
+        }
+    }
+}

@@ -1,0 +1,62 @@
+package io.flinkgpu.benchmarks.jobs;
+
+import static org.apache.flink.util.Preconditions.checkArgument;
+
+import java.io.IOException;
+import java.nio.file.FileStore;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Locale;
+
+/**
+ * Where a benchmark's broker makes the folder of its log.
+ *
+ * @param free the bytes that were free there at the start
+ * @param room how many of them the log may take
+ */
+record BrokerFolder(Path path, long free, long room) {
+    /** A real broker has disks of its own, so this one keeps off the disk of the checkpoints. */
+    static final Path IN_MEMORY = Path.of("/dev/shm");
+
+    static final Path TEMPORARY = Path.of(System.getProperty("java.io.tmpdir"));
+
+    /** The share of the room that is kept for what a job writes until it has been stopped. */
+    private static final double RESERVE = 0.05;
+
+    /** The share of the machine's memory that a log in memory may take. Flink needs the rest. */
+    private static final double MEMORY_SHARE = 0.6;
+
+    static BrokerFolder of(Path path) throws IOException {
+        checkArgument(
+                Files.isDirectory(path) && Files.isWritable(path),
+                "The broker cannot keep its log in %s, which is not a folder that can be written."
+                        + " Give another with --broker-folder.",
+                path);
+        FileStore store = Files.getFileStore(path);
+        long free = store.getUsableSpace();
+        long limit =
+                store.type().equals("tmpfs")
+                        ? (long) (MEMORY_SHARE * Machine.describe().memoryBytes())
+                        : free;
+        return new BrokerFolder(path, free, Math.min(free, limit));
+    }
+
+    /** Throws unless topics of this size fit. */
+    void checkRoomFor(double bytes) {
+        if (bytes > room * (1 - RESERVE)) {
+            throw new IllegalArgumentException(
+                    String.format(
+                            Locale.ROOT,
+                            "The broker's log needs about %,.2f GB, but %s has room for %,.2f GB."
+                                + " Lower --events, or give another folder with --broker-folder.",
+                            bytes / (1 - RESERVE) / 1e9,
+                            path,
+                            room / 1e9));
+        }
+    }
+
+    /** Whether a job must stop writing, since a broker that runs out of room shuts down. */
+    boolean isNearlyFull() {
+        return free - path.toFile().getUsableSpace() > room * (1 - RESERVE);
+    }
+}

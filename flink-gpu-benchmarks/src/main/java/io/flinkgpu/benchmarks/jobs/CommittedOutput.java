@@ -1,0 +1,140 @@
+package io.flinkgpu.benchmarks.jobs;
+
+import static org.apache.flink.util.Preconditions.checkState;
+
+import io.flinkgpu.core.expr.KeyHash;
+import io.flinkgpu.testing.EmbeddedKafka;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
+import java.util.stream.IntStream;
+import org.apache.flink.api.common.time.Deadline;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.ObjectMapper;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ObjectNode;
+import org.apache.kafka.clients.consumer.ConsumerRecord;
+import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.serialization.ByteArrayDeserializer;
+
+/** A topic of a job's results in JSON, as Kafka's consumer sees it with {@code read_committed}. */
+record CommittedOutput(EmbeddedKafka kafka, String topic, int partitions) {
+    private static final ObjectMapper JSON = new ObjectMapper();
+    private static final Duration POLL = Duration.ofMillis(100);
+    private static final Duration PATIENCE = Duration.ofMinutes(2);
+
+    /**
+     * Of the table that the topic holds after its job has ended. A message without a key is a row.
+     * One with a key replaces the earlier row of that key, or deletes it if it has no value.
+     *
+     * @param columns those that count, or none for all the bytes of a message
+     */
+    Digest digest(List<String> columns) throws InterruptedException, ExecutionException {
+        kafka.awaitCommits();
+        List<Digest> parts =
+                Threads.callAll(
+                        allPartitions().stream()
+                                .<Callable<Digest>>map(
+                                        partition -> () -> digest(partition, columns))
+                                .toList());
+        return new Digest(
+                parts.stream().mapToLong(Digest::rows).sum(),
+                parts.stream().mapToLong(Digest::hash).sum());
+    }
+
+    /** A key that a sink spreads over several partitions counts in each, and so shows. */
+    private Digest digest(TopicPartition partition, List<String> columns) throws IOException {
+        long rows = 0;
+        long hash = 0;
+        Map<ByteBuffer, Long> byKey = new HashMap<>();
+        try (KafkaConsumer<byte[], byte[]> consumer = consumerOf(List.of(partition))) {
+            long end = consumer.endOffsets(List.of(partition)).getOrDefault(partition, 0L);
+            Deadline deadline = Deadline.fromNow(PATIENCE);
+            while (consumer.position(partition) < end) {
+                checkState(
+                        deadline.hasTimeLeft(),
+                        "The broker gave no results from %s for %s s.",
+                        partition,
+                        PATIENCE.toSeconds());
+                for (ConsumerRecord<byte[], byte[]> message : consumer.poll(POLL)) {
+                    deadline = Deadline.fromNow(PATIENCE);
+                    if (message.key() == null) {
+                        rows++;
+                        hash += hashOf(0, message.value(), columns);
+                    } else if (message.value() == null) {
+                        byKey.remove(ByteBuffer.wrap(message.key()));
+                    } else {
+                        byKey.put(
+                                ByteBuffer.wrap(message.key()),
+                                hashOf(KeyHash.of(0, message.key()), message.value(), columns));
+                    }
+                }
+            }
+        }
+        return new Digest(
+                rows + byKey.size(),
+                hash + byKey.values().stream().mapToLong(Long::longValue).sum());
+    }
+
+    private static long hashOf(long seed, byte[] row, List<String> columns) throws IOException {
+        return KeyHash.of(
+                seed,
+                columns.isEmpty()
+                        ? row
+                        : JSON.writeValueAsBytes(
+                                ((ObjectNode) JSON.readTree(row)).retain(columns)));
+    }
+
+    /**
+     * Of each bidder's total in the results of q12, whose job still runs. It reads until the totals
+     * hold so many bids, and for at most two minutes.
+     *
+     * @param jobEnd which ends the reading, and whose failure is thrown
+     */
+    Digest totalsByBidder(long bids, Future<?> jobEnd)
+            throws IOException, InterruptedException, ExecutionException {
+        Map<Long, Long> totals = new HashMap<>();
+        Deadline deadline = Deadline.fromNow(PATIENCE);
+        try (KafkaConsumer<byte[], byte[]> consumer = consumerOf(allPartitions())) {
+            for (long missing = bids; missing > 0 && deadline.hasTimeLeft(); ) {
+                if (jobEnd.isDone()) {
+                    jobEnd.get();
+                    break;
+                }
+                for (ConsumerRecord<byte[], byte[]> message : consumer.poll(POLL)) {
+                    JsonNode row = JSON.readTree(message.value());
+                    totals.merge(row.get("bidder").asLong(), row.get("bids").asLong(), Long::sum);
+                    missing -= row.get("bids").asLong();
+                }
+            }
+        }
+        return Digest.of(totals.entrySet());
+    }
+
+    private List<TopicPartition> allPartitions() {
+        return IntStream.range(0, partitions)
+                .mapToObj(index -> new TopicPartition(topic, index))
+                .toList();
+    }
+
+    /** The caller closes it. */
+    private KafkaConsumer<byte[], byte[]> consumerOf(List<TopicPartition> assigned) {
+        Map<String, Object> settings = new HashMap<>(EventTopic.CONSUMER);
+        settings.put("bootstrap.servers", kafka.bootstrapServers());
+        settings.put("isolation.level", "read_committed");
+        settings.put("auto.offset.reset", "earliest");
+        // Closing waits for the fetch that is under way.
+        settings.put("fetch.max.wait.ms", 20);
+        KafkaConsumer<byte[], byte[]> consumer =
+                new KafkaConsumer<>(
+                        settings, new ByteArrayDeserializer(), new ByteArrayDeserializer());
+        consumer.assign(assigned);
+        return consumer;
+    }
+}

@@ -1,0 +1,119 @@
+package io.flinkgpu.benchmarks.jobs;
+
+import io.flinkgpu.testing.EmbeddedKafka;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.LongFunction;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import org.apache.kafka.common.TopicPartition;
+
+/**
+ * A topic of events, dealt out to the partitions in turn.
+ *
+ * @param bytes the size of all its messages, before any compression
+ * @param batchBytes the mean size of its record batches, after compression
+ */
+record EventTopic(
+        String servers,
+        String name,
+        String format,
+        int partitions,
+        long events,
+        long bytes,
+        long batchBytes) {
+    /** Both sides tune their consumers alike. */
+    static final Map<String, String> CONSUMER =
+            Map.of(
+                    "max.partition.fetch.bytes",
+                    String.valueOf(8 << 20),
+                    "receive.buffer.bytes",
+                    "-1",
+                    "max.poll.records",
+                    "10000");
+
+    /** Loads the events with a producer, and a generator, for each partition. */
+    static EventTopic load(
+            EmbeddedKafka kafka,
+            Supplier<LongFunction<String>> generators,
+            int partitions,
+            long events,
+            EventEncoding encoding)
+            throws Exception {
+        String name = kafka.newTopic(partitions);
+        List<PartitionLoader> loaders = new ArrayList<>();
+        for (int partition = 0; partition < partitions; partition++) {
+            loaders.add(
+                    new PartitionLoader(
+                            kafka,
+                            new TopicPartition(name, partition),
+                            partitions,
+                            events,
+                            generators.get(),
+                            encoding));
+        }
+        List<PartitionLoader.Loaded> loaded = Threads.callAll(loaders);
+        return new EventTopic(
+                kafka.bootstrapServers(),
+                name,
+                encoding.format(),
+                partitions,
+                events,
+                loaded.stream().mapToLong(PartitionLoader.Loaded::bytes).sum(),
+                Math.round(
+                        loaded.stream()
+                                .mapToDouble(PartitionLoader.Loaded::batchBytes)
+                                .filter(Double::isFinite)
+                                .average()
+                                .orElse(0)));
+    }
+
+    /** A view of this topic's first {@code count} events, or of all if it has fewer. */
+    EventTopic first(long count) {
+        return count >= events
+                ? this
+                : new EventTopic(
+                        servers,
+                        name,
+                        format,
+                        partitions,
+                        count,
+                        bytes / events * count,
+                        batchBytes);
+    }
+
+    /** The options of a Kafka table over this topic. */
+    Map<String, String> options() {
+        return Map.of("topic", name, "format", format, "properties.bootstrap.servers", servers);
+    }
+
+    /** The same for a table that ends after so many events. */
+    Map<String, String> optionsForFirst(long count) {
+        Map<String, String> options = new HashMap<>(options());
+        options.put("scan.bounded.mode", "specific-offsets");
+        options.put(
+                "scan.bounded.specific-offsets",
+                endOfFirst(count).entrySet().stream()
+                        .map(
+                                end ->
+                                        "partition:"
+                                                + end.getKey().partition()
+                                                + ",offset:"
+                                                + end.getValue())
+                        .collect(Collectors.joining(";")));
+        return options;
+    }
+
+    /** For each partition, the offset at which the first so many events end. */
+    Map<TopicPartition, Long> endOfFirst(long count) {
+        return IntStream.range(0, partitions)
+                .boxed()
+                .collect(
+                        Collectors.toMap(
+                                partition -> new TopicPartition(name, partition),
+                                partition -> (count - partition + partitions - 1) / partitions));
+    }
+}

@@ -1,0 +1,39 @@
+package io.flinkgpu.benchmarks.jobs;
+
+import java.util.Locale;
+import java.util.Map;
+import java.util.function.LongFunction;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.api.TableEnvironment;
+
+/** The data sets that queries read. */
+@Internal
+public enum Events {
+    NEXMARK,
+    UUID;
+
+    String columns() {
+        return this == NEXMARK ? NexmarkEvents.COLUMNS : UuidEvents.COLUMNS;
+    }
+
+    /** Gives each event as JSON, to one thread. */
+    LongFunction<String> generator() {
+        return this == NEXMARK ? NexmarkEvents.generator() : UuidEvents::event;
+    }
+
+    /** Declares the table {@code events} with these options, and what builds on it. */
+    void declare(TableEnvironment tables, Map<String, String> source) {
+        if (this == NEXMARK) {
+            NexmarkTables.declare(tables, source);
+        } else {
+            NexmarkTables.useMiniBatches(tables);
+            tables.createTemporaryTable(
+                    "events", NexmarkTables.source(NexmarkTables.schema(columns()), source));
+        }
+    }
+
+    @Override
+    public String toString() {
+        return name().toLowerCase(Locale.ROOT);
+    }
+}

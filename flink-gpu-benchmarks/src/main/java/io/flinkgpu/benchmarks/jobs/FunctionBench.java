@@ -1,0 +1,191 @@
+package io.flinkgpu.benchmarks.jobs;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.benchmarks.console.Report;
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.examples.Haversine;
+import io.flinkgpu.tools.common.Settings;
+import io.flinkgpu.tools.common.TextTable;
+import java.io.IOException;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Comparator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.JobStatus;
+import org.apache.flink.runtime.execution.ExecutionState;
+import org.apache.flink.runtime.executiongraph.AccessExecutionGraph;
+import org.apache.flink.table.api.TableDescriptor;
+import org.apache.flink.table.api.TableEnvironment;
+import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
+import picocli.CommandLine;
+
+/** What a function costs a query that does little else. */
+@CommandLine.Command(
+        name = "functions",
+        description =
+                "Times haversine over four nullable columns, in Java and in Python, against a query"
+                        + " that only sums them.")
+@Internal
+public final class FunctionBench implements Callable<Integer> {
+    private static final long COMPARED_EVENTS = 2_000_000;
+    private static final String SUM = "sum alone";
+
+    enum Form {
+        CUDF,
+        CUPY,
+        CUPY_KERNEL,
+        ARROW,
+        PANDAS;
+
+        @Override
+        public String toString() {
+            return name().toLowerCase(Locale.ROOT);
+        }
+
+        String function() {
+            return "haversine_" + this;
+        }
+    }
+
+    @CommandLine.Spec CommandLine.Model.CommandSpec command;
+    @CommandLine.Mixin Settings settings;
+    @CommandLine.Mixin Workload workload;
+
+    @CommandLine.Option(
+            names = "--parallelism",
+            paramLabel = "N",
+            description = "Subtasks and partitions. By default 8, or the cores if fewer.")
+    int parallelism = Workload.defaultParallelism();
+
+    @CommandLine.Option(
+            names = "--forms",
+            paramLabel = "FORM",
+            split = ",",
+            description = "Some of ${COMPLETION-CANDIDATES}. By default all.")
+    List<Form> forms = new ArrayList<>();
+
+    /**
+     * A job's time, in two parts. The second begins when its first subtask has opened its
+     * functions.
+     */
+    private record Run(Duration startUp, double eventsPerSecond) {}
+
+    @Override
+    public Integer call() throws Exception {
+        Report report = new Report(command.commandLine().getOut());
+        Engine engine = settings.startEngine();
+        Workload.Size size = workload.sizeFor(List.of(engine));
+        report.line("Engine: %s", Settings.describe(engine.name()));
+        try (Rig rig = new Rig(parallelism, settings.configuration())) {
+            EventTopic topic =
+                    rig.loadAndFetch(
+                            () -> Points::event,
+                            size.all(),
+                            EventEncoding.json("none"),
+                            engine,
+                            workload.runs,
+                            report);
+            run(rig, topic, Math.min(COMPARED_EVENTS, size.prefix()), report);
+        }
+        report.memory(engine);
+        return 0;
+    }
+
+    private void run(Rig rig, EventTopic topic, long compared, Report report) throws Exception {
+        Points.Totals expected =
+                Points.Totals.of(tables(rig, topic, compared, false), Form.CUDF.function());
+        Map<String, String> values =
+                new LinkedHashMap<>(Map.of(SUM, String.join(" + ", Points.NAMES)));
+        TableEnvironment prefix = tables(rig, topic, compared, true);
+        for (Form form : forms.isEmpty() ? List.of(Form.values()) : forms) {
+            Points.Totals.of(prefix, form.function()).checkAgainst(expected, form.function());
+            values.put(form.toString(), form.function() + Points.ARGUMENTS);
+        }
+        report.line(
+                "Over the first %,d, each form gives the %,d distances and the sum that stock Flink"
+                        + " does.",
+                compared, expected.count());
+
+        TableEnvironment all = tables(rig, topic, topic.events(), true);
+        var unused = time(rig, topic, all, requireNonNull(values.get(SUM)));
+        Map<String, List<Run>> runs = new LinkedHashMap<>();
+        for (int round = 0; round < workload.runs; round++) {
+            for (Map.Entry<String, String> value : values.entrySet()) {
+                Run run = time(rig, topic, all, value.getValue());
+                runs.computeIfAbsent(value.getKey(), name -> new ArrayList<>()).add(run);
+                report.line("%s: %,.0f events a second.", value.getKey(), run.eventsPerSecond());
+            }
+        }
+        double base = median(requireNonNull(runs.get(SUM))).eventsPerSecond();
+        TextTable table = new TextTable("query", "events/s", "share of the sum's", "start-up s");
+        runs.forEach(
+                (name, each) -> {
+                    Run run = median(each);
+                    table.add(
+                            Report.cells(
+                                    "%s|%,.0f|%.0f%%|%.1f",
+                                    name,
+                                    run.eventsPerSecond(),
+                                    100 * run.eventsPerSecond() / base,
+                                    run.startUp().toMillis() / 1e3));
+                });
+        report.table(table);
+    }
+
+    private static TableEnvironment tables(Rig rig, EventTopic topic, long events, boolean gpu)
+            throws IOException {
+        StreamTableEnvironment tables = StreamTableEnvironment.create(rig.environment());
+        tables.getConfig()
+                .set(GpuOptions.ENABLED, gpu)
+                .set(GpuOptions.SQL_FALLBACK, GpuOptions.Fallback.FAIL);
+        NexmarkTables.useMiniBatches(tables);
+        tables.createTemporaryTable(
+                "points",
+                NexmarkTables.source(
+                        NexmarkTables.schema(Points.COLUMNS), topic.optionsForFirst(events)));
+        tables.createTemporarySystemFunction(Form.CUDF.function(), Haversine.class);
+        if (gpu) {
+            tables.executeSql(Points.loadModule(rig.folder));
+        }
+        return tables;
+    }
+
+    private static Run time(Rig rig, EventTopic topic, TableEnvironment tables, String value)
+            throws Exception {
+        Measurement whole =
+                Measurement.of(
+                        rig.flink,
+                        topic.events(),
+                        () ->
+                                tables.sqlQuery("SELECT SUM(" + value + ") FROM points")
+                                        .executeInsert(
+                                                TableDescriptor.forConnector("blackhole").build())
+                                        .getJobClient()
+                                        .orElseThrow(),
+                        (job, time, checkpoints) -> false);
+        AccessExecutionGraph graph =
+                rig.flink.cluster().getArchivedExecutionGraph(whole.job()).get();
+        long opened =
+                Arrays.stream(graph.getVerticesTopologically().iterator().next().getTaskVertices())
+                        .mapToLong(task -> task.getStateTimestamp(ExecutionState.RUNNING))
+                        .min()
+                        .orElseThrow();
+        Duration running = Duration.ofMillis(graph.getStatusTimestamp(JobStatus.FINISHED) - opened);
+        return new Run(whole.time().minus(running), whole.events() * 1e3 / running.toMillis());
+    }
+
+    private static Run median(List<Run> runs) {
+        return runs.stream()
+                .sorted(Comparator.comparing(Run::eventsPerSecond))
+                .toList()
+                .get((runs.size() - 1) / 2);
+    }
+}

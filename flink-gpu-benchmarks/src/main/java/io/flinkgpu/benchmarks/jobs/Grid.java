@@ -1,0 +1,252 @@
+package io.flinkgpu.benchmarks.jobs;
+
+import static org.apache.flink.util.Preconditions.checkArgument;
+
+import io.flinkgpu.benchmarks.results.Run;
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.state.GpuStateBackendFactory;
+import io.flinkgpu.tools.common.Overrides;
+import io.flinkgpu.tools.common.Settings;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.List;
+import org.apache.flink.configuration.CheckpointingOptions;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.MemorySize;
+import org.apache.flink.configuration.StateBackendOptions;
+import org.apache.kafka.common.record.CompressionType;
+import picocli.CommandLine;
+
+/** The parameters of a benchmark. It runs each query with every combination of their values. */
+final class Grid {
+
+    private static final String IN_MEMORY = "memory";
+
+    @CommandLine.Option(
+            names = "--engine",
+            paramLabel = "ENGINE",
+            split = ",",
+            description = "cudf, cpu, or auto for cpu only where there is no GPU (the default).")
+    List<GpuOptions.EngineChoice> engines = new ArrayList<>();
+
+    @CommandLine.Option(
+            names = "--parallelism",
+            paramLabel = "N",
+            split = ",",
+            description =
+                    "Subtasks. By default 8, or the cores if fewer. A topic has partitions for the"
+                            + " most.")
+    List<Integer> parallelisms = new ArrayList<>();
+
+    @CommandLine.Option(
+            names = "--batch-size",
+            paramLabel = "SIZE",
+            split = ",",
+            description = "Values of gpu.batch.max-bytes, such as 4m,32m.")
+    List<String> batchSizes = new ArrayList<>();
+
+    @CommandLine.Option(
+            names = "--state-budget",
+            paramLabel = "DEVICE:HOST",
+            split = ",",
+            description =
+                    "memory (the default), or budgets such as 256m:768m. With those the rest of the"
+                            + " state is in RocksDB, and so is all of stock Flink's.")
+    List<String> stateBudgets = new ArrayList<>();
+
+    @CommandLine.Option(
+            names = "--format",
+            paramLabel = "FORMAT",
+            split = ",",
+            description = "That of the topic: json (the default), csv or avro.")
+    List<String> formats = new ArrayList<>();
+
+    @CommandLine.Option(
+            names = "--compression",
+            paramLabel = "CODEC",
+            split = ",",
+            description =
+                    "That of the topic: none, gzip, snappy, lz4 or zstd. By default none, or lz4"
+                            + " with --exactly-once.")
+    List<String> compressions = new ArrayList<>();
+
+    @CommandLine.Option(
+            names = "--producer-batch-size",
+            paramLabel = "SIZE",
+            split = ",",
+            description =
+                    "The batch.size of the producers that write the topic, such as 16k. By default"
+                            + " 512k, or 128k with --rate.")
+    List<String> producerBatchSizes = new ArrayList<>();
+
+    @CommandLine.Option(
+            names = "--exactly-once",
+            description =
+                    "Measures end to end: writes to Kafka exactly once in lz4, with a checkpoint"
+                            + " each second, and compares the committed results.")
+    boolean exactlyOnce;
+
+    @CommandLine.Option(
+            names = "--rate",
+            paramLabel = "N",
+            split = ",",
+            description =
+                    "Measures latency instead, from Kafka to an at-least-once Kafka sink, at so"
+                            + " many events a second. For q0, q1 and q13.")
+    List<Long> rates = new ArrayList<>();
+
+    @CommandLine.Mixin Overrides overrides = new Overrides();
+
+    private static <T> List<T> or(List<T> given, T fallback) {
+        return given.isEmpty() ? List.of(fallback) : given.stream().distinct().toList();
+    }
+
+    List<Settings> settings() {
+        return or(engines, GpuOptions.EngineChoice.AUTO).stream()
+                .map(engine -> Settings.of(engine, overrides))
+                .toList();
+    }
+
+    int slots() {
+        return Collections.max(or(parallelisms, Workload.defaultParallelism()));
+    }
+
+    List<EventEncoding> encodings(Events events) {
+        List<EventEncoding> encodings = new ArrayList<>();
+        for (String format : or(formats, EventEncoding.JSON)) {
+            checkArgument(
+                    List.of(EventEncoding.JSON, "csv", "avro").contains(format),
+                    "--format must be json, csv or avro, but is %s.",
+                    format);
+            for (String compression : or(compressions, exactlyOnce ? "lz4" : "none")) {
+                checkArgument(
+                        Arrays.stream(CompressionType.values())
+                                .anyMatch(codec -> codec.name.equals(compression)),
+                        "--compression must be none, gzip, snappy, lz4 or zstd, but is %s.",
+                        compression);
+                for (int batchBytes : producerBatchBytes()) {
+                    encodings.add(
+                            new EventEncoding(format, compression, batchBytes, events.columns()));
+                }
+            }
+        }
+        return encodings;
+    }
+
+    private List<Integer> producerBatchBytes() {
+        List<Integer> sizes = new ArrayList<>();
+        for (String text : producerBatchSizes) {
+            long bytes = size("--producer-batch-size", text).getBytes();
+            // The broker takes 1 MiB, and a producer only estimates a batch's compressed size.
+            checkArgument(
+                    bytes >= 1 << 10 && bytes <= 900 << 10,
+                    "--producer-batch-size must be from 1k to 900k, but is %s.",
+                    text);
+            sizes.add((int) bytes);
+        }
+        return or(
+                sizes,
+                rates.isEmpty()
+                        ? EventEncoding.DEFAULT_BATCH_BYTES
+                        : SteadyLoad.DEFAULT_BATCH_BYTES);
+    }
+
+    /**
+     * Those of flink-gpu on the engines with these names, with the given budgets or else its own.
+     */
+    List<Run.Setup> setups(List<String> engineNames, List<String> budgets) {
+        checkArgument(
+                parallelisms.stream().allMatch(count -> count > 0),
+                "--parallelism must be positive.");
+        checkArgument(rates.stream().allMatch(rate -> rate > 0), "--rate must be positive.");
+        checkArgument(
+                rates.isEmpty() || formats.stream().allMatch(EventEncoding.JSON::equals),
+                "--rate takes only --format json.");
+        checkArgument(
+                rates.isEmpty() || !exactlyOnce,
+                "--rate is for an at-least-once sink, and so not with --exactly-once.");
+        String sink =
+                exactlyOnce
+                        ? Run.Setup.EXACTLY_ONCE
+                        : rates.isEmpty() ? Run.Setup.OWN_SINK : Run.Setup.AT_LEAST_ONCE;
+        List<Run.Setup> setups = new ArrayList<>();
+        for (long rate : or(rates, 0L)) {
+            for (int parallelism : or(parallelisms, Workload.defaultParallelism())) {
+                for (String budget : budgets.isEmpty() ? or(stateBudgets, IN_MEMORY) : budgets) {
+                    for (String engine : engineNames) {
+                        for (long batch : batchBytes()) {
+                            setups.add(
+                                    new Run.Setup(
+                                            engine,
+                                            parallelism,
+                                            batch,
+                                            budget.equals(IN_MEMORY) ? "" : budget,
+                                            sink,
+                                            rate,
+                                            overrides.text()));
+                        }
+                    }
+                }
+            }
+        }
+        setups.forEach(setup -> GpuOptions.check(configuration(setup)));
+        return setups;
+    }
+
+    private List<Long> batchBytes() {
+        return or(
+                batchSizes.stream().map(text -> size("--batch-size", text).getBytes()).toList(),
+                settings().get(0).configuration().get(GpuOptions.BATCH_MAX_BYTES).getBytes());
+    }
+
+    private static MemorySize size(String option, String text) {
+        try {
+            return MemorySize.parse(text);
+        } catch (IllegalArgumentException e) {
+            throw new IllegalArgumentException(
+                    option + " takes sizes such as 32m, but got '" + text + "'.");
+        }
+    }
+
+    /** What a job has unless the command's {@code -D} says otherwise. */
+    static Configuration defaults(Run.Setup setup) {
+        Configuration config = new Configuration();
+        boolean commits = setup.isExactlyOnce();
+        if (!setup.sink().equals(Run.Setup.OWN_SINK)) {
+            config.set(
+                    CheckpointingOptions.CHECKPOINTING_INTERVAL,
+                    Duration.ofSeconds(commits ? 1 : 5));
+            config.set(CheckpointingOptions.ENABLE_CHECKPOINTS_AFTER_TASKS_FINISH, true);
+        }
+        return commits && !setup.isStock()
+                ? config.set(
+                        StateBackendOptions.STATE_BACKEND, GpuStateBackendFactory.class.getName())
+                : config;
+    }
+
+    /** What it has in any case: its place in the grid. */
+    static Configuration configuration(Run.Setup setup) {
+        Configuration config = new Configuration();
+        if (setup.isStock()) {
+            return setup.stateBudget().isEmpty()
+                    ? config
+                    : config.set(StateBackendOptions.STATE_BACKEND, Run.Setup.ROCKSDB)
+                            .set(CheckpointingOptions.INCREMENTAL_CHECKPOINTS, true);
+        }
+        config.setString(GpuOptions.ENGINE.key(), setup.engine());
+        config.set(GpuOptions.BATCH_MAX_BYTES, new MemorySize(setup.batchBytes()));
+        if (!setup.stateBudget().isEmpty()) {
+            config.set(StateBackendOptions.STATE_BACKEND, GpuStateBackendFactory.class.getName());
+            String[] sizes = setup.stateBudget().split(":", -1);
+            checkArgument(
+                    sizes.length == 2,
+                    "--state-budget takes memory, or two sizes such as 256m:768m, but got '%s'.",
+                    setup.stateBudget());
+            config.set(GpuOptions.STATE_DEVICE_SIZE, size("--state-budget", sizes[0]));
+            config.set(GpuOptions.STATE_HOST_SIZE, size("--state-budget", sizes[1]));
+        }
+        return config;
+    }
+}

@@ -1,0 +1,183 @@
+package io.flinkgpu.benchmarks.jobs;
+
+import io.flinkgpu.testing.JobMetrics;
+import io.flinkgpu.testing.LocalFlink;
+import java.lang.management.ManagementFactory;
+import java.lang.management.MemoryPoolMXBean;
+import java.lang.management.MemoryType;
+import java.time.Duration;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Future;
+import java.util.function.LongSupplier;
+import org.apache.flink.api.common.JobExecutionResult;
+import org.apache.flink.api.common.JobID;
+import org.apache.flink.api.common.JobStatus;
+import org.apache.flink.core.execution.JobClient;
+import org.apache.flink.runtime.checkpoint.CheckpointStatsSnapshot;
+import org.apache.flink.runtime.checkpoint.CompletedCheckpointStats;
+import org.apache.flink.runtime.executiongraph.AccessExecutionGraph;
+import org.apache.flink.runtime.metrics.MetricNames;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One timed job. The CPU time and the heap are those of Flink's process, without the broker's.
+ *
+ * @param time from the job's submission to its end, so with its start-up and without its planning
+ */
+record Measurement(
+        JobID job,
+        long events,
+        Duration time,
+        Duration cpu,
+        long peakHeapBytes,
+        long checkpoints,
+        StatePeaks state) {
+    private static final long SAMPLE_MILLIS = 100;
+
+    /** Between two counts of the events that were read. */
+    private static final long COUNT_MILLIS = 10;
+
+    /** What counts of a job that is stopped before the end of its input. */
+    enum Credit {
+        /** All that it has read, finished or not, in the time until now. */
+        READ,
+        /**
+         * What it had read when its last completed checkpoint was triggered, in the time until that
+         * completed.
+         */
+        COMMITTED
+    }
+
+    /** Sees a job several times a second. */
+    interface Watcher {
+        /** Returns whether the job is to be stopped. The time is that which would count. */
+        boolean isEnough(JobID job, Duration time, long checkpoints);
+    }
+
+    static Measurement of(LocalFlink flink, long events, Callable<JobClient> start, Watcher watcher)
+            throws Exception {
+        return of(flink, events, start, Credit.READ, watcher);
+    }
+
+    /** The events are those that count if the job runs to its end. */
+    static Measurement of(
+            LocalFlink flink,
+            long events,
+            Callable<JobClient> start,
+            Credit credit,
+            Watcher watcher)
+            throws Exception {
+        List<MemoryPoolMXBean> heap =
+                ManagementFactory.getMemoryPoolMXBeans().stream()
+                        .filter(pool -> pool.getType() == MemoryType.HEAP)
+                        .toList();
+        LongSupplier peakHeap =
+                () -> heap.stream().mapToLong(pool -> pool.getPeakUsage().getUsed()).sum();
+        System.gc();
+        heap.forEach(MemoryPoolMXBean::resetPeakUsage);
+        Duration cpuBefore = cpuSoFar();
+
+        JobClient client = start.call();
+        JobID job = client.getJobID();
+        CompletableFuture<JobExecutionResult> end = client.getJobExecutionResult();
+        StatePeaks state = StatePeaks.NONE;
+        ReadHistory history = new ReadHistory();
+        for (; !end.isDone(); pause(job, end, history)) {
+            state = state.sample(flink, job);
+            AccessExecutionGraph graph = flink.cluster().getArchivedExecutionGraph(job).get();
+            CompletedCheckpointStats commit =
+                    credit == Credit.COMMITTED ? lastCheckpoint(graph) : null;
+            long until =
+                    commit == null ? System.currentTimeMillis() : commit.getLatestAckTimestamp();
+            Duration time =
+                    Duration.ofMillis(until - graph.getStatusTimestamp(JobStatus.INITIALIZING));
+            if (watcher.isEnough(job, time, checkpoints(graph))
+                    && graph.getState() == JobStatus.RUNNING) {
+                long committed = commit == null ? 0 : history.before(commit.getTriggerTimestamp());
+                Measurement soFar =
+                        new Measurement(
+                                job,
+                                credit == Credit.READ ? eventsRead(job) : committed,
+                                time,
+                                cpuSoFar().minus(cpuBefore),
+                                peakHeap.getAsLong(),
+                                checkpoints(graph),
+                                state);
+                stop(client);
+                return soFar;
+            }
+        }
+        return new Measurement(
+                job,
+                events,
+                Duration.ofMillis(end.get().getNetRuntime()),
+                cpuSoFar().minus(cpuBefore),
+                peakHeap.getAsLong(),
+                checkpoints(flink, job),
+                state);
+    }
+
+    /** Waits until the next sample is due, and meanwhile counts what the job reads. */
+    private static void pause(JobID job, Future<?> end, ReadHistory history)
+            throws InterruptedException {
+        List<String> sources = sources(job);
+        for (long waited = 0; waited < SAMPLE_MILLIS && !end.isDone(); waited += COUNT_MILLIS) {
+            history.add(eventsRead(job, sources), System.currentTimeMillis());
+            Thread.sleep(COUNT_MILLIS);
+        }
+    }
+
+    private static @Nullable CompletedCheckpointStats lastCheckpoint(AccessExecutionGraph job) {
+        CheckpointStatsSnapshot statistics = job.getCheckpointStatsSnapshot();
+        return statistics == null ? null : statistics.getHistory().getLatestCompletedCheckpoint();
+    }
+
+    /** Cancels a job unless it has ended, and waits for its end. */
+    static void stop(JobClient job) {
+        job.cancel()
+                .handle((sent, ended) -> true)
+                .thenCompose(sent -> job.getJobExecutionResult())
+                .handle((result, cancelled) -> true)
+                .join();
+    }
+
+    /** The mean of its sources', since a query may read its topic twice. */
+    static long eventsRead(JobID job) {
+        return eventsRead(job, sources(job));
+    }
+
+    private static List<String> sources(JobID job) {
+        return JobMetrics.operators(job).stream()
+                .filter(name -> name.startsWith("Source"))
+                .toList();
+    }
+
+    private static long eventsRead(JobID job, List<String> sources) {
+        return (long)
+                sources.stream()
+                        .mapToLong(
+                                source ->
+                                        JobMetrics.counter(
+                                                job, source, MetricNames.IO_NUM_RECORDS_IN))
+                        .average()
+                        .orElse(0);
+    }
+
+    /** Those that were completed. */
+    static long checkpoints(LocalFlink flink, JobID job)
+            throws InterruptedException, ExecutionException {
+        return checkpoints(flink.cluster().getArchivedExecutionGraph(job).get());
+    }
+
+    private static long checkpoints(AccessExecutionGraph job) {
+        CheckpointStatsSnapshot statistics = job.getCheckpointStatsSnapshot();
+        return statistics == null ? 0 : statistics.getCounts().getNumberOfCompletedCheckpoints();
+    }
+
+    static Duration cpuSoFar() {
+        return ProcessHandle.current().info().totalCpuDuration().orElseThrow();
+    }
+}

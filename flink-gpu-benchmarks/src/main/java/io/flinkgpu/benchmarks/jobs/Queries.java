@@ -1,0 +1,93 @@
+package io.flinkgpu.benchmarks.jobs;
+
+import static org.apache.flink.util.Preconditions.checkArgument;
+
+import io.flinkgpu.tools.sql.Script;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Locale;
+import java.util.Set;
+import java.util.UUID;
+import java.util.stream.Stream;
+import org.apache.flink.annotation.Internal;
+
+/** Finds queries by their names. */
+@Internal
+public final class Queries {
+    /** Stands for all of Nexmark's. */
+    public static final String NEXMARK = "nexmark";
+
+    /** flink-gpu runs it as the {@link TumbleStream}. */
+    public static final Query TUMBLE =
+            new Written(
+                    "tumble",
+                    """
+                    SELECT auction, window_start, window_end,
+                        COUNT(*) AS bids, SUM(price) AS total, MIN(price) AS lowest, MAX(price) AS highest, AVG(price) AS average
+                    FROM TABLE(TUMBLE(TABLE bid, DESCRIPTOR(`dateTime`), INTERVAL '10' SECOND))
+                    GROUP BY auction, window_start, window_end\
+                    """,
+                    Events.NEXMARK,
+                    List.of());
+
+    public static final Query UUID =
+            new Written(
+                    "uuid",
+                    "SELECT id, COUNT(*) AS events, SUM(amount) AS total, MAX(note) AS note FROM"
+                            + " events GROUP BY id",
+                    Events.UUID,
+                    List.of("id"));
+
+    private record Written(String name, String sql, Events events, List<String> key)
+            implements Query {
+        @Override
+        public String toString() {
+            return name;
+        }
+    }
+
+    private Queries() {}
+
+    /** In order, and each once. */
+    static List<Query> named(List<String> names) throws IOException {
+        Set<Query> queries = new LinkedHashSet<>();
+        for (String name : names) {
+            queries.addAll(named(name.strip()));
+        }
+        return List.copyOf(queries);
+    }
+
+    private static List<? extends Query> named(String name) throws IOException {
+        if (name.equalsIgnoreCase(NEXMARK)) {
+            return List.of(NexmarkQuery.values());
+        } else if (name.toLowerCase(Locale.ROOT).endsWith(".sql")) {
+            return List.of(read(Path.of(name)));
+        }
+        List<Query> known =
+                Stream.<Query>concat(Stream.of(NexmarkQuery.values()), Stream.of(TUMBLE, UUID))
+                        .toList();
+        List<Query> found =
+                known.stream().filter(query -> query.toString().equalsIgnoreCase(name)).toList();
+        checkArgument(
+                !found.isEmpty(),
+                "There is no query '%s'. --queries takes nexmark, a file that ends in .sql, or any"
+                        + " of %s.",
+                name,
+                known);
+        return found;
+    }
+
+    private static Query read(Path file) throws IOException {
+        List<Script.Statement> statements = Script.read(file).statements();
+        checkArgument(
+                statements.size() == 1,
+                "%s must hold one query over the views person, auction and bid, but has %s"
+                        + " statements.",
+                file,
+                statements.size());
+        return new Written(
+                file.getFileName().toString(), statements.get(0).sql(), Events.NEXMARK, List.of());
+    }
+}

@@ -1,0 +1,44 @@
+package io.flinkgpu.benchmarks.jobs;
+
+import io.flinkgpu.testing.JobMetrics;
+import io.flinkgpu.testing.LocalFlink;
+import java.util.Locale;
+import org.apache.flink.api.common.JobID;
+
+/**
+ * The most that a job's table state was seen to hold in each tier, and what it has read from disk.
+ * In bytes.
+ */
+record StatePeaks(long device, long host, long stored, long indexFiles, long fromDisk) {
+    static final StatePeaks NONE = new StatePeaks(0, 0, 0, 0, 0);
+
+    /** These peaks, with what the job holds now. */
+    StatePeaks sample(LocalFlink flink, JobID job) {
+        return new StatePeaks(
+                Math.max(device, sum(job, "liveBytes") + sum(job, "packedBytes")),
+                Math.max(host, sum(job, "hostBytes") + sum(job, "indexHostBytes")),
+                Math.max(stored, sum(job, "storedBytes") + sum(job, "fileBytes")),
+                Math.max(indexFiles, sum(job, "indexFileBytes")),
+                flink.counter(job, "numBytesFromDisk"));
+    }
+
+    private static long sum(JobID job, String gauge) {
+        return JobMetrics.gauges(job, gauge).stream().mapToLong(Long.class::cast).sum();
+    }
+
+    /** A sentence that follows another, or nothing for a job without table state. */
+    @Override
+    public String toString() {
+        return equals(NONE)
+                ? ""
+                : String.format(
+                        Locale.ROOT,
+                        " Peak state in GB: %.2f on the device, %.2f on the host, %.2f on disk,"
+                                + " %.2f of indexes in files. %.2f GB were read from disk.",
+                        device / 1e9,
+                        host / 1e9,
+                        stored / 1e9,
+                        indexFiles / 1e9,
+                        fromDisk / 1e9);
+    }
+}

@@ -1,0 +1,195 @@
+package io.flinkgpu.benchmarks.jobs;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static org.apache.flink.util.Preconditions.checkState;
+
+import io.flinkgpu.benchmarks.results.Run;
+import io.flinkgpu.core.engine.Engine;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.concurrent.TimeUnit;
+import java.util.function.LongSupplier;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import org.apache.flink.core.execution.JobClient;
+import org.apache.flink.util.function.ThrowingRunnable;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerRecord;
+
+/**
+ * Offers a job events at a steady rate, and then single ones. An event's time is that at which it
+ * is due to be sent, so a sender that falls behind adds to the latency and does not hide it.
+ */
+final class SteadyLoad {
+    /** They give one row for each bid, with its time. */
+    static final List<Query> QUERIES = List.of(NexmarkQuery.Q0, NexmarkQuery.Q1, NexmarkQuery.Q13);
+
+    /** The senders' {@code batch.size}, unless the command gives one. */
+    static final int DEFAULT_BATCH_BYTES = 128 << 10;
+
+    private static final int SINGLE_MESSAGES = 8;
+    private static final Duration QUIET = Duration.ofMillis(600);
+    private static final Duration PATIENCE = Duration.ofMinutes(3);
+
+    record Result(Measurement measurement, Run.Latency latency) {}
+
+    private final QueryJobs jobs;
+    private final Rig rig;
+    private final EventEncoding encoding;
+    private final long rate;
+    private final Duration measured;
+
+    /** The job is first warmed for as long as it is measured. */
+    SteadyLoad(QueryJobs jobs, EventEncoding encoding, Duration measured) {
+        this.jobs = jobs;
+        this.rig = jobs.rig();
+        this.encoding = encoding;
+        this.rate = jobs.setup().rate();
+        this.measured = measured;
+    }
+
+    /** The engine gives the memory that results are read into. */
+    Result run(Engine engine, Progress progress) throws Exception {
+        EventTopic input = rig.load(NexmarkEvents::generator, 0, encoding);
+        String output = rig.kafka.newTopic(rig.partitions());
+        JobClient job = jobs.follow(input, output);
+        try (Latencies latencies =
+                        new Latencies(input.servers(), output, rig.partitions(), engine);
+                KafkaProducer<byte[], byte[]> single = rig.kafka.producer(Map.of())) {
+            // Once each partition has given a result, the job runs.
+            for (int partition = 0; partition < input.partitions(); partition++) {
+                sendOne(single, input, partition, job, latencies);
+            }
+            Measurement measurement = steadily(input, job, latencies, progress);
+            long quiet = 0;
+            for (int count = 0; count < SINGLE_MESSAGES; count++) {
+                Thread.sleep(Math.min(QUIET.toMillis(), measured.toMillis() / SINGLE_MESSAGES));
+                quiet =
+                        Math.max(
+                                quiet,
+                                sendOne(single, input, count % input.partitions(), job, latencies));
+            }
+            return new Result(
+                    measurement,
+                    new Run.Latency(
+                            latencies.quantile(0.5),
+                            latencies.quantile(0.99),
+                            latencies.quantile(1),
+                            quiet));
+        } finally {
+            Measurement.stop(job);
+            rig.delete(input.name());
+            rig.delete(output);
+        }
+    }
+
+    /** Returns the milliseconds until its result has come. */
+    private long sendOne(
+            KafkaProducer<byte[], byte[]> producer,
+            EventTopic input,
+            int partition,
+            JobClient job,
+            Latencies latencies)
+            throws Exception {
+        long bid =
+                LongStream.iterate(0, number -> number + 1)
+                        .filter(NexmarkEvents::isBid)
+                        .findFirst()
+                        .orElseThrow();
+        byte[] message = new NexmarkEvents().event(bid).getBytes(UTF_8);
+        LongSupplier clock = stopwatch();
+        var unused = producer.send(new ProducerRecord<>(input.name(), partition, null, message));
+        await(
+                job,
+                latencies.received() + 1,
+                latencies,
+                () -> latencies.poll(clock, Long.MAX_VALUE));
+        return clock.getAsLong();
+    }
+
+    private Measurement steadily(
+            EventTopic input, JobClient job, Latencies latencies, Progress progress)
+            throws Exception {
+        long warming = measured.toMillis();
+        long events = rate * (warming + measured.toMillis()) / 1000;
+        List<PacedSender> partitions =
+                IntStream.range(0, input.partitions())
+                        .mapToObj(partition -> new PacedSender(input, partition))
+                        .toList();
+        ExecutorService threads = Executors.newFixedThreadPool(partitions.size());
+        try {
+            Duration cpu = Measurement.cpuSoFar();
+            LongSupplier clock = stopwatch();
+            List<Future<Boolean>> senders =
+                    partitions.stream()
+                            .map(sender -> threads.submit(() -> send(sender, events, clock)))
+                            .toList();
+            await(
+                    job,
+                    latencies.received() + NexmarkEvents.bidsAmong(events),
+                    latencies,
+                    () -> {
+                        for (Future<Boolean> sender : senders) {
+                            checkState(!sender.isDone() || sender.get());
+                        }
+                        latencies.poll(clock, warming);
+                        progress.reading(job.getJobID());
+                    });
+            return new Measurement(
+                    job.getJobID(),
+                    events,
+                    Duration.ofMillis(clock.getAsLong()),
+                    Measurement.cpuSoFar().minus(cpu),
+                    0,
+                    Measurement.checkpoints(rig.flink, job.getJobID()),
+                    StatePeaks.NONE);
+        } finally {
+            threads.shutdownNow();
+        }
+    }
+
+    private boolean send(PacedSender sender, long events, LongSupplier clock)
+            throws InterruptedException {
+        try (KafkaProducer<byte[], byte[]> producer =
+                rig.kafka.producer(
+                        Map.of(
+                                "batch.size",
+                                encoding.batchBytes(),
+                                "compression.type",
+                                encoding.compression()))) {
+            sender.send(producer, events, rate, clock);
+        }
+        return true;
+    }
+
+    private static void await(
+            JobClient job, long results, Latencies latencies, ThrowingRunnable<Exception> poll)
+            throws Exception {
+        CompletableFuture<?> end = job.getJobExecutionResult();
+        for (LongSupplier silence = stopwatch(); latencies.received() < results; ) {
+            long before = latencies.received();
+            poll.run();
+            if (end.isDone()) {
+                end.get();
+            }
+            silence = latencies.received() > before ? stopwatch() : silence;
+            checkState(
+                    silence.getAsLong() < PATIENCE.toMillis(),
+                    "The job has given %s of %s results, and no more for %s s.",
+                    before,
+                    results,
+                    PATIENCE.toSeconds());
+        }
+    }
+
+    /** In milliseconds from now. */
+    private static LongSupplier stopwatch() {
+        long start = System.nanoTime();
+        return () -> TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - start);
+    }
+}

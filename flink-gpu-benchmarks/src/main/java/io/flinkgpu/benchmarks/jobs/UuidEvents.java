@@ -1,0 +1,30 @@
+package io.flinkgpu.benchmarks.jobs;
+
+import java.util.SplittableRandom;
+import java.util.UUID;
+
+/**
+ * Events with random UUIDs, whose state has no cold part: three in four bring a new key, and the
+ * fourth repeats any earlier one.
+ */
+final class UuidEvents {
+    static final String COLUMNS = "id STRING, amount BIGINT, note STRING";
+
+    private static final int NOTE_LETTERS = 250;
+
+    private UuidEvents() {}
+
+    static String event(long number) {
+        SplittableRandom random = new SplittableRandom(number);
+        long key =
+                number % 4 < 3 ? number : random.nextLong(number / 4 + 1) * 4 + random.nextInt(3);
+        SplittableRandom bits = new SplittableRandom(~key);
+        return "{\"id\":\""
+                + new UUID(bits.nextLong(), bits.nextLong())
+                + "\",\"amount\":"
+                + random.nextInt(1_000_000)
+                + ",\"note\":\""
+                + NexmarkEvents.letters(random, NOTE_LETTERS)
+                + "\"}";
+    }
+}

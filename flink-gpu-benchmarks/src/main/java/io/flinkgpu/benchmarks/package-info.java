@@ -1,0 +1,7 @@
+/**
+ * The command {@code ./flink-gpu bench}, whose entry point is {@link io.flinkgpu.benchmarks.Bench}.
+ */
+@NullMarked
+package io.flinkgpu.benchmarks;
+
+import org.jspecify.annotations.NullMarked;

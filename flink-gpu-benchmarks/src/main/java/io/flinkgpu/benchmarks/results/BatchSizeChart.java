@@ -1,0 +1,172 @@
+package io.flinkgpu.benchmarks.results;
+
+import java.util.ArrayList;
+import java.util.DoubleSummaryStatistics;
+import java.util.List;
+import java.util.function.DoubleFunction;
+import java.util.function.ToDoubleFunction;
+import java.util.stream.DoubleStream;
+import java.util.stream.Stream;
+
+/** Figures of one query against the logarithm of the batch size, with stock's as level lines. */
+final class BatchSizeChart {
+    private static final double MIB = 1 << 20;
+    private static final int WIDTH = 360;
+    private static final int HEIGHT = 224;
+    private static final int LEFT = 48;
+    private static final int TOP = 26;
+    private static final int BOTTOM = HEIGHT - 38;
+    private static final int INSET = 18;
+    private static final int LABEL_WIDTH = 30;
+
+    /** Its {@code style} is a class of {@code report.css}. */
+    record Curve(String name, String style, ToDoubleFunction<Run> figure) {
+        double of(Result result) {
+            return figure.applyAsDouble(result.median());
+        }
+    }
+
+    private final List<Result> sizes;
+    private final List<Curve> curves;
+    private final String unit;
+    private final DoubleFunction<String> format;
+    private final Axis axis;
+
+    /** The results are of one series, and of two or more batch sizes in rising order. */
+    BatchSizeChart(
+            List<Result> sizes, List<Curve> curves, String unit, DoubleFunction<String> format) {
+        this.sizes = sizes;
+        this.curves = curves;
+        this.unit = unit;
+        this.format = format;
+        axis = Axis.over(curves.stream().flatMapToDouble(this::values));
+    }
+
+    private DoubleStream values(Curve curve) {
+        return DoubleStream.concat(
+                DoubleStream.of(onStock(curve)),
+                sizes.stream().flatMap(size -> size.runs().stream()).mapToDouble(curve.figure()));
+    }
+
+    private double onStock(Curve curve) {
+        Result stock = sizes.get(0).stock();
+        return stock == null ? Double.NaN : curve.of(stock);
+    }
+
+    Element figure(QueryNames names) {
+        Run.Query query = sizes.get(0).query();
+        Element chart =
+                Element.of("svg", "curves")
+                        .with("viewBox", "0 0 " + WIDTH + " " + HEIGHT)
+                        .with("role", "img")
+                        .with("aria-label", names.label(query) + ": " + unit + " by batch size")
+                        .add(axes());
+        Element legend = Element.of("ul", "legend");
+        for (Curve curve : curves) {
+            chart.add(curve(curve));
+            legend.add(key(curve.style(), curve.name()));
+        }
+        for (Curve curve : curves) {
+            double stock = onStock(curve);
+            if (Double.isFinite(stock)) {
+                String style = "stock " + curve.style();
+                String name = curves.size() == 1 ? "stock" : "stock " + curve.name();
+                chart.add(line(style, LEFT, y(stock), WIDTH, y(stock)));
+                legend.add(key(style, name + ": " + format.apply(stock) + " " + unit));
+            }
+        }
+        return Element.of("figure")
+                .add(Element.of("figcaption").add(names.link(query)))
+                .add(chart)
+                .add(legend);
+    }
+
+    private List<Element> axes() {
+        List<Element> parts = new ArrayList<>();
+        parts.add(text("muted", 0, 12, unit));
+        parts.add(text("muted middle", (LEFT + WIDTH) / 2.0, HEIGHT - 4, "batch size, MiB"));
+        for (double tick : axis.ticks()) {
+            parts.add(line("grid", LEFT, y(tick), WIDTH, y(tick)));
+            parts.add(text("muted end", LEFT - 6, y(tick) + 4, Figures.brief(tick)));
+        }
+        double free = 0;
+        for (Result size : sizes) {
+            parts.add(line("grid", x(size), BOTTOM, x(size), BOTTOM + 5));
+            if (x(size) >= free) {
+                parts.add(
+                        text(
+                                "muted middle",
+                                x(size),
+                                BOTTOM + 18,
+                                Figures.digits(size.batchBytes() / MIB)));
+                free = x(size) + LABEL_WIDTH;
+            }
+        }
+        return parts;
+    }
+
+    private Element curve(Curve curve) {
+        List<Result> known =
+                sizes.stream().filter(size -> Double.isFinite(curve.of(size))).toList();
+        Stream<String> points =
+                known.stream()
+                        .map(
+                                size ->
+                                        Figures.coordinate(x(size))
+                                                + ","
+                                                + Figures.coordinate(y(curve.of(size))));
+        Element drawn =
+                Element.of("g", "curve " + curve.style())
+                        .add(
+                                Element.of("polyline")
+                                        .with("points", String.join(" ", points.toList())));
+        for (Result size : known) {
+            DoubleSummaryStatistics spread = size.spread(curve.figure());
+            String words =
+                    "%s at %s: %s %s"
+                            .formatted(
+                                    curve.name(),
+                                    Figures.bytes(size.batchBytes()),
+                                    format.apply(curve.of(size)),
+                                    unit);
+            drawn.add(line("spread", x(size), y(spread.getMin()), x(size), y(spread.getMax())))
+                    .add(
+                            Element.of("circle")
+                                    .with("cx", x(size))
+                                    .with("cy", y(curve.of(size)))
+                                    .with("r", 3)
+                                    .tooltip(words));
+        }
+        return drawn;
+    }
+
+    private double x(Result size) {
+        double first = logarithm(sizes.get(0));
+        double range = logarithm(sizes.get(sizes.size() - 1)) - first;
+        return LEFT + INSET + (WIDTH - LEFT - 2 * INSET) * (logarithm(size) - first) / range;
+    }
+
+    private static double logarithm(Result size) {
+        return Math.log1p((double) size.batchBytes());
+    }
+
+    private double y(double value) {
+        return BOTTOM - (BOTTOM - TOP) * axis.share(value);
+    }
+
+    private static Element key(String style, String name) {
+        return Element.of("li").add(Element.of("span", "stroke " + style)).text(name);
+    }
+
+    private static Element text(String classes, double x, double y, String text) {
+        return Element.of("text", classes).with("x", x).with("y", y).text(text);
+    }
+
+    private static Element line(String classes, double x1, double y1, double x2, double y2) {
+        return Element.of("line", classes)
+                .with("x1", x1)
+                .with("y1", y1)
+                .with("x2", x2)
+                .with("y2", y2);
+    }
+}

@@ -1,0 +1,124 @@
+package io.flinkgpu.benchmarks.results;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.io.StringWriter;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import javax.xml.stream.XMLOutputFactory;
+import javax.xml.stream.XMLStreamException;
+import javax.xml.stream.XMLStreamWriter;
+
+/**
+ * An element of HTML or SVG. There is no way to add markup as a string: all text and all values of
+ * attributes pass through the JDK's XML writer.
+ */
+final class Element {
+    private interface Content {
+        void writeTo(XMLStreamWriter out) throws XMLStreamException;
+    }
+
+    private final String tag;
+    private final Map<String, String> attributes = new LinkedHashMap<>();
+    private final List<Content> contents = new ArrayList<>();
+
+    private Element(String tag) {
+        this.tag = tag;
+    }
+
+    static Element of(String tag) {
+        return new Element(tag);
+    }
+
+    static Element of(String tag, String classes) {
+        return of(tag).with("class", classes);
+    }
+
+    Element with(String attribute, String value) {
+        attributes.put(attribute, printable(value));
+        return this;
+    }
+
+    Element with(String attribute, double value) {
+        return with(attribute, Figures.coordinate(value));
+    }
+
+    Element text(String text) {
+        contents.add(out -> out.writeCharacters(printable(text)));
+        return this;
+    }
+
+    Element add(Element child) {
+        contents.add(child::writeTo);
+        return this;
+    }
+
+    Element add(List<Element> children) {
+        children.forEach(this::add);
+        return this;
+    }
+
+    /** What a browser shows while the pointer rests on a part of an SVG. */
+    Element tooltip(String text) {
+        return add(of("title").text(text));
+    }
+
+    /** Writes this as the root of a document. */
+    void save(Path file) throws IOException {
+        StringWriter text = new StringWriter();
+        try {
+            XMLStreamWriter out = XMLOutputFactory.newDefaultFactory().createXMLStreamWriter(text);
+            if (tag.equals("html")) {
+                out.writeDTD("<!DOCTYPE html>");
+            }
+            writeTo(out);
+            out.close();
+        } catch (XMLStreamException e) {
+            throw new IllegalStateException(e);
+        }
+        OutputFiles.prepare(file);
+        Files.writeString(file, text + "\n", UTF_8);
+    }
+
+    private void writeTo(XMLStreamWriter out) throws XMLStreamException {
+        // HTML forbids the end tag of a void element, and needs that of any other.
+        boolean isVoid = tag.equals("meta");
+        if (isVoid) {
+            out.writeEmptyElement(tag);
+        } else {
+            out.writeStartElement(tag);
+        }
+        for (Map.Entry<String, String> attribute : attributes.entrySet()) {
+            out.writeAttribute(attribute.getKey(), attribute.getValue());
+        }
+        for (Content content : contents) {
+            content.writeTo(out);
+        }
+        if (!isVoid) {
+            out.writeEndElement();
+        }
+    }
+
+    /** XML cannot hold most control characters even escaped, so they become their pictures. */
+    private static String printable(String text) {
+        int[] points = text.codePoints().map(Element::printable).toArray();
+        return new String(points, 0, points.length);
+    }
+
+    private static int printable(int point) {
+        if (point < ' ') {
+            return point == '\t' || point == '\n' || point == '\r' ? point : 0x2400 + point;
+        }
+        boolean forbidden =
+                Character.isISOControl(point)
+                        || Character.getType(point) == Character.SURROGATE
+                        || point == 0xFFFE
+                        || point == 0xFFFF;
+        return forbidden ? 0xFFFD : point;
+    }
+}

@@ -1,0 +1,41 @@
+package io.flinkgpu.benchmarks.results;
+
+import java.time.Duration;
+import org.apache.flink.annotation.Internal;
+
+/** How long a run must be to give a figure. */
+@Internal
+public final class Fairness {
+    public static final Duration STOCK_TIME = Duration.ofSeconds(10);
+    public static final Duration OWN_TIME = Duration.ofSeconds(2);
+
+    /** That of either side in a run that commits exactly once. */
+    public static final Duration EXACTLY_ONCE_TIME = Duration.ofSeconds(6);
+
+    /** The completed ones of such a run. */
+    public static final int CHECKPOINTS = 5;
+
+    private Fairness() {}
+
+    public static boolean isEnough(Run.Setup setup, Duration time, long checkpoints) {
+        if (setup.isExactlyOnce()) {
+            return time.compareTo(EXACTLY_ONCE_TIME) >= 0 && checkpoints >= CHECKPOINTS;
+        }
+        return time.compareTo(setup.isStock() ? STOCK_TIME : OWN_TIME) >= 0;
+    }
+
+    static boolean isFair(Run run) {
+        return isEnough(run.setup(), run.time(), run.checkpoints());
+    }
+
+    /** What a run needs, in a sentence. */
+    static String rule() {
+        return String.format(
+                "Stock Flink needs %d s and flink-gpu %d s. Exactly once, each needs %d s and"
+                        + " %d checkpoints.",
+                STOCK_TIME.toSeconds(),
+                OWN_TIME.toSeconds(),
+                EXACTLY_ONCE_TIME.toSeconds(),
+                CHECKPOINTS);
+    }
+}

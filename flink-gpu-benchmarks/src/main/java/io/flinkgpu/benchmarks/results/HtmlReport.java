@@ -1,0 +1,108 @@
+package io.flinkgpu.benchmarks.results;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import java.security.MessageDigest;
+import java.security.NoSuchAlgorithmException;
+import java.util.Base64;
+import java.util.List;
+import org.apache.flink.annotation.Internal;
+
+/** One page about runs, which has no script and loads nothing. */
+@Internal
+public final class HtmlReport {
+    private static final String TITLE = "flink-gpu benchmarks";
+
+    private HtmlReport() {}
+
+    /** Replaces the file, and creates its folders if they are missing. */
+    public static void write(List<Run> runs, Path file) throws IOException {
+        Element.of("html").with("lang", "en").add(head()).add(body(runs)).save(file);
+    }
+
+    private static Element head() throws IOException {
+        String style = Resources.read("chart.css") + Resources.read("report.css");
+        String policy =
+                "default-src 'none'; style-src 'sha256-%s'; base-uri 'none'; form-action 'none'"
+                        .formatted(sha256(style));
+        return Element.of("head")
+                .add(Element.of("meta").with("charset", "utf-8"))
+                .add(
+                        Element.of("meta")
+                                .with("http-equiv", "Content-Security-Policy")
+                                .with("content", policy))
+                .add(
+                        Element.of("meta")
+                                .with("name", "viewport")
+                                .with("content", "width=device-width, initial-scale=1"))
+                .add(Element.of("title").text(TITLE))
+                .add(Element.of("style").text(style));
+    }
+
+    private static Element body(List<Run> runs) {
+        Results results = new Results(runs);
+        List<Section> sections =
+                List.of(
+                        SpeedUpSection.of(results),
+                        StageSection.of(results),
+                        BatchSizeSections.throughput(results),
+                        BatchSizeSections.latency(results),
+                        LatencySection.of(results),
+                        queries(results.names()));
+        return Element.of("body")
+                .add(
+                        Element.of("header")
+                                .add(Element.of("h1").text(TITLE))
+                                .add(Element.of("p").text(summary(runs)))
+                                .add(
+                                        Element.of("nav")
+                                                .add(
+                                                        sections.stream()
+                                                                .map(Section::link)
+                                                                .toList())))
+                .add(Element.of("main").add(sections.stream().map(Section::element).toList()));
+    }
+
+    private static String summary(List<Run> runs) {
+        if (runs.isEmpty()) {
+            return "There are no runs yet. ./flink-gpu bench adds them.";
+        }
+        long series = runs.stream().map(Run::series).distinct().count();
+        return "%s from %s. For each device, query, data set and configuration, the latest command that ran it is shown."
+                .formatted(
+                        Figures.count(runs.size(), "run", "runs"),
+                        Figures.count(series, "command", "commands"));
+    }
+
+    private static Section queries(QueryNames names) {
+        return new Section(
+                "queries",
+                "Queries",
+                "As they were run. Different texts of one name are numbered from the oldest.",
+                "No query has been run.",
+                names.queries().stream().map(query -> text(query, names)).toList());
+    }
+
+    private static Element text(Run.Query query, QueryNames names) {
+        // A link to something within the details opens them. Directly in a pre, a first line feed
+        // would be dropped.
+        return Element.of("details")
+                .add(Element.of("summary").text(names.label(query)))
+                .add(
+                        Element.of("pre")
+                                .with("id", names.anchor(query))
+                                .add(Element.of("code").text(query.text())));
+    }
+
+    private static String sha256(String text) {
+        try {
+            return Base64.getEncoder()
+                    .encodeToString(
+                            MessageDigest.getInstance("SHA-256").digest(text.getBytes(UTF_8)));
+        } catch (NoSuchAlgorithmException e) {
+            throw new IllegalStateException(e);
+        }
+    }
+}

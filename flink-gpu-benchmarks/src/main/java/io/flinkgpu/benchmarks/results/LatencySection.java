@@ -1,0 +1,48 @@
+package io.flinkgpu.benchmarks.results;
+
+import java.util.function.Function;
+import java.util.function.ToLongFunction;
+import java.util.stream.Stream;
+
+/** The runs at a steady rate, beside stock Flink's. */
+final class LatencySection {
+    private LatencySection() {}
+
+    static Section of(Results results) {
+        return new Section(
+                "latency",
+                "Latency at a steady rate",
+                "Milliseconds from when an event was due to be sent until a consumer had its"
+                        + " result. Quiet is the longest for a single message on a quiet topic."
+                        + " Repeated runs give the one with the median p99.",
+                "No run was at a steady rate. Add --rate 1000000.",
+                Stream.concat(
+                                results.latencies().stream(),
+                                results.stockAlone().stream()
+                                        .filter(group -> group.conditions().isSteady()))
+                        .map(group -> article(group, results.names()))
+                        .toList());
+    }
+
+    private static Element article(Group group, QueryNames names) {
+        ResultTable table = new ResultTable(group, names);
+        if (!group.conditions().setup().isStock()) {
+            table.column("Batch", "size", result -> Figures.bytes(result.batchBytes()));
+        }
+        table.sides("Median, ms", millis(Run.Latency::median))
+                .sides("p99, ms", millis(Run.Latency::p99))
+                .sides("Highest, ms", millis(Run.Latency::highest))
+                .sides("Quiet, ms", millis(Run.Latency::quiet))
+                .sides("Best–worst p99 (runs)", LatencySection::spread)
+                .sides("Events/s", result -> Figures.whole(result.speed()));
+        return Element.of("article").add(group.title()).add(group.note()).add(table.element());
+    }
+
+    private static Function<Result, String> millis(ToLongFunction<Run.Latency> figure) {
+        return result -> Figures.whole(result.latency(figure));
+    }
+
+    private static String spread(Result result) {
+        return result.spread(run -> Result.latency(run, Run.Latency::p99), Figures::whole);
+    }
+}

@@ -1,0 +1,86 @@
+package io.flinkgpu.benchmarks.results;
+
+import java.time.Instant;
+import java.util.DoubleSummaryStatistics;
+import java.util.List;
+import java.util.function.DoubleFunction;
+import java.util.function.ToDoubleFunction;
+import java.util.function.ToLongFunction;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The repeated runs of one query under the same conditions in one series.
+ *
+ * @param stock what they are compared with; null if the series has none, or these are stock's
+ */
+record Result(List<Run> runs, @Nullable Result stock) {
+
+    Run median() {
+        return Run.median(runs);
+    }
+
+    Instant series() {
+        return runs.get(0).series();
+    }
+
+    Run.Query query() {
+        return runs.get(0).query();
+    }
+
+    Conditions conditions() {
+        return Conditions.of(runs.get(0));
+    }
+
+    long batchBytes() {
+        return runs.get(0).setup().batchBytes();
+    }
+
+    boolean isStock() {
+        return runs.get(0).setup().isStock();
+    }
+
+    double speed() {
+        return median().eventsPerSecond();
+    }
+
+    /** Of the median run; NaN if it has none. */
+    double latency(ToLongFunction<Run.Latency> figure) {
+        return latency(median(), figure);
+    }
+
+    static double latency(Run run, ToLongFunction<Run.Latency> figure) {
+        Run.Latency latency = run.latency();
+        return latency == null ? Double.NaN : (double) figure.applyAsLong(latency);
+    }
+
+    DoubleSummaryStatistics spread(ToDoubleFunction<Run> figure) {
+        return runs.stream().mapToDouble(figure).filter(Double::isFinite).summaryStatistics();
+    }
+
+    /** The lowest and the highest of a figure, and the number of runs. */
+    String spread(ToDoubleFunction<Run> figure, DoubleFunction<String> format) {
+        DoubleSummaryStatistics spread = spread(figure);
+        return runs.size() == 1
+                ? "one run"
+                : "%s–%s (%s)"
+                        .formatted(
+                                format.apply(spread.getMin()),
+                                format.apply(spread.getMax()),
+                                runs.size());
+    }
+
+    /** NaN without stock's runs, at a steady rate, or if a side has no events or no time. */
+    double speedUp() {
+        double ratio = stock == null || conditions().isSteady() ? 0 : speed() / stock.speed();
+        return ratio > 0 && Double.isFinite(ratio) ? ratio : Double.NaN;
+    }
+
+    boolean hasSpeedUp() {
+        return !Double.isNaN(speedUp());
+    }
+
+    /** Whether the start of the job weighs too much on either side. */
+    boolean isTooShort() {
+        return !Fairness.isFair(median()) || (stock != null && stock.isTooShort());
+    }
+}

@@ -1,0 +1,94 @@
+package io.flinkgpu.benchmarks.results;
+
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Function;
+
+/** A table with a row for each result, and its columns under two rows of headings. */
+final class ResultTable {
+    static final String STOCK = "stock";
+    static final String OURS = "flink-gpu";
+
+    private record Column(
+            String topic, String heading, String classes, Function<Result, String> cell) {}
+
+    private final Group group;
+    private final QueryNames names;
+    private final List<Column> columns = new ArrayList<>();
+
+    ResultTable(Group group, QueryNames names) {
+        this.group = group;
+        this.names = names;
+    }
+
+    /** The columns of one topic must follow one another. */
+    ResultTable column(
+            String topic, String heading, String classes, Function<Result, String> cell) {
+        columns.add(new Column(topic, heading, classes, cell));
+        return this;
+    }
+
+    ResultTable column(String topic, String heading, Function<Result, String> cell) {
+        return column(topic, heading, "figure", cell);
+    }
+
+    /** A figure of stock Flink, and unless the group is stock's the same one of ours. */
+    ResultTable sides(String topic, Function<Result, String> cell) {
+        if (group.conditions().setup().isStock()) {
+            return column(topic, STOCK, cell);
+        }
+        return column(
+                        topic,
+                        STOCK,
+                        result -> {
+                            Result stock = result.stock();
+                            return stock == null ? Figures.NONE : cell.apply(stock);
+                        })
+                .column(topic, OURS, cell);
+    }
+
+    /** In a box that scrolls sideways. */
+    Element element() {
+        Element topics =
+                Element.of("tr").add(Element.of("th", "name").with("rowspan", 2).text("Query"));
+        Element headings = Element.of("tr");
+        Results.by(columns, Column::topic)
+                .forEach(
+                        (topic, own) -> {
+                            Element top = Element.of("th", "topic").with("colspan", own.size());
+                            topics.add(top.text(topic));
+                            own.forEach(each -> headings.add(cell("th", each, each.heading())));
+                        });
+        return Element.of("div", "scroll")
+                .with("tabindex", 0)
+                .add(
+                        Element.of("table")
+                                .add(Element.of("thead").add(topics).add(headings))
+                                .add(
+                                        Element.of("tbody")
+                                                .add(
+                                                        group.results().stream()
+                                                                .map(this::row)
+                                                                .toList())));
+    }
+
+    private Element row(Result result) {
+        Element name =
+                Element.of("th", "name")
+                        .with("scope", "row")
+                        .with("title", "Measured " + Figures.time(result.series()))
+                        .add(names.link(result.query()));
+        if (result.isTooShort() && !result.conditions().isSteady()) {
+            name.add(Element.of("span", "short").text(" " + SpeedUpChart.SHORT_MARK + " short"));
+        }
+        Element row = Element.of("tr").add(name);
+        columns.forEach(column -> row.add(cell("td", column, column.cell().apply(result))));
+        return row;
+    }
+
+    private Element cell(String tag, Column column, String text) {
+        int index = columns.indexOf(column);
+        boolean first = index == 0 || !columns.get(index - 1).topic().equals(column.topic());
+        return Element.of(tag, column.classes() + (first ? " first" : "")).text(text);
+    }
+}

@@ -1,0 +1,183 @@
+package io.flinkgpu.benchmarks.results;
+
+import static org.apache.flink.util.Preconditions.checkArgument;
+
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.List;
+
+/**
+ * A bar for each query's speed-up, and one for their geometric mean. Lengths are shares of the
+ * width, so that the text keeps its size in a narrow window.
+ */
+final class SpeedUpChart {
+    static final String SHORT_MARK = "†";
+    static final String SHORT_NOTE = SHORT_MARK + " Too short to be fair. " + Fairness.rule();
+
+    private static final String MEAN = "geo. mean";
+    private static final int ROW = 18;
+    private static final int BAR = 12;
+    private static final int TOP = 20;
+    private static final int VALUE_WIDTH = 56;
+    private static final int LABEL_WIDTH = 84;
+    private static final int LONG_LABEL_WIDTH = 148;
+    private static final int LONGEST_LABEL = 18;
+    private static final int IMAGE_WIDTH = 720;
+    private static final int MARGIN = 16;
+
+    private final Group group;
+    private final QueryNames names;
+    private final List<Result> results;
+    private final Axis axis;
+
+    /** The group has a speed-up. */
+    SpeedUpChart(Group group, QueryNames names) {
+        this.group = group;
+        this.names = names;
+        results = group.withSpeedUp();
+        axis = Axis.over(results.stream().mapToDouble(Result::speedUp));
+    }
+
+    /** Writes the report's first chart, which has the most queries, as an SVG file. */
+    static void write(List<Run> runs, Path file) throws IOException {
+        Results all = new Results(runs);
+        List<Group> groups = all.speeds();
+        checkArgument(
+                !groups.isEmpty() && !groups.get(0).withSpeedUp().isEmpty(),
+                "There is no speed-up to draw in %s: run stock Flink and flink-gpu in one command.",
+                file);
+        new SpeedUpChart(groups.get(0), all.names()).image().save(file);
+    }
+
+    /** For a page that has {@code report.css}, which leaves room for the labels on both sides. */
+    Element inline() {
+        return Element.of("svg", hasLongLabels() ? "plot speed-ups long" : "plot speed-ups")
+                .with("width", "100%")
+                .with("height", height())
+                .with("role", "img")
+                .with("aria-label", summary())
+                .add(plot());
+    }
+
+    private Element image() throws IOException {
+        boolean anyShort = results.stream().anyMatch(Result::isTooShort);
+        int top = 72;
+        int left = MARGIN + (hasLongLabels() ? LONG_LABEL_WIDTH : LABEL_WIDTH);
+        int height = top + height() + (anyShort ? ROW : 0) + 8;
+        Element image =
+                Element.of("svg")
+                        .with("xmlns", "http://www.w3.org/2000/svg")
+                        .with("width", IMAGE_WIDTH)
+                        .with("height", height)
+                        .with("viewBox", "0 0 " + IMAGE_WIDTH + " " + height)
+                        .with("role", "img")
+                        .tooltip(summary())
+                        .add(Element.of("style").text(Resources.read("chart.css")))
+                        .add(
+                                Element.of("rect", "background")
+                                        .with("width", "100%")
+                                        .with("height", "100%")
+                                        .with("rx", 6))
+                        .add(caption("heading", 26, "Speed-up over stock Flink"))
+                        .add(caption("muted", 45, group.conditions().title()))
+                        .add(caption("muted", 61, group.conditions().machine()))
+                        .add(
+                                Element.of("svg", "plot")
+                                        .with("x", left)
+                                        .with("y", top)
+                                        .with("width", IMAGE_WIDTH - left - VALUE_WIDTH)
+                                        .with("height", height())
+                                        .add(plot()));
+        return anyShort ? image.add(caption("muted", height - 12, SHORT_NOTE)) : image;
+    }
+
+    private static Element caption(String classes, int y, String text) {
+        return Element.of("text", classes).with("x", MARGIN).with("y", y).text(cut(text, 110));
+    }
+
+    private String summary() {
+        return "Speed-up over stock Flink, with a geometric mean of %s over %s"
+                .formatted(
+                        Figures.ratio(group.geometricMean()),
+                        Figures.count(results.size(), "query", "queries"));
+    }
+
+    private int meanTop() {
+        return TOP + results.size() * ROW + 6;
+    }
+
+    private int bottom() {
+        return meanTop() + ROW + 2;
+    }
+
+    private int height() {
+        return bottom() + 20;
+    }
+
+    private boolean hasLongLabels() {
+        return results.stream()
+                .anyMatch(result -> names.label(result.query()).length() > MEAN.length());
+    }
+
+    /** As wide as the axis. The labels lie outside it. */
+    private Element plot() {
+        Element plot = Element.of("g");
+        for (double tick : axis.ticks()) {
+            plot.add(rule("grid", tick))
+                    .add(at("muted middle", tick, bottom() + 15, Figures.digits(tick) + "×"));
+        }
+        int y = TOP;
+        for (Result result : results) {
+            plot.add(
+                    row(
+                            result.isTooShort() ? "query short" : "query",
+                            y,
+                            names.label(result.query()),
+                            result.speedUp(),
+                            result.isTooShort() ? " " + SHORT_MARK : ""));
+            y += ROW;
+        }
+        return plot.add(row("mean", meanTop(), MEAN, group.geometricMean(), ""))
+                .add(rule("parity", 1))
+                .add(at("muted middle", 1, TOP - 8, "stock, 1×"));
+    }
+
+    private Element row(String classes, int top, String label, double ratio, String mark) {
+        int baseline = top + 13;
+        return Element.of("g", classes)
+                .tooltip(label + ": " + Figures.ratio(ratio))
+                .add(at("end", 0, baseline, cut(label, LONGEST_LABEL)).with("dx", -8))
+                .add(
+                        Element.of("rect", "bar")
+                                .with("y", top + (ROW - BAR) / 2.0)
+                                .with("width", Figures.percent(axis.share(ratio)))
+                                .with("height", BAR))
+                // The line at 1 would strike through the figure of a shorter bar.
+                .add(
+                        at("value", Math.max(1, ratio), baseline, Figures.ratio(ratio) + mark)
+                                .with("dx", 5));
+    }
+
+    private Element at(String classes, double ratio, int y, String text) {
+        return Element.of("text", classes)
+                .with("x", Figures.percent(axis.share(ratio)))
+                .with("y", y)
+                .text(text);
+    }
+
+    private Element rule(String classes, double ratio) {
+        String x = Figures.percent(axis.share(ratio));
+        return Element.of("line", classes)
+                .with("x1", x)
+                .with("x2", x)
+                .with("y1", TOP - 3)
+                .with("y2", bottom());
+    }
+
+    /** SVG does not wrap its text. */
+    private static String cut(String text, int letters) {
+        return text.codePointCount(0, text.length()) <= letters
+                ? text
+                : text.substring(0, text.offsetByCodePoints(0, letters - 1)) + "…";
+    }
+}

@@ -1,0 +1,81 @@
+package io.flinkgpu.benchmarks.state;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.state.PieceOptions;
+import io.flinkgpu.testing.internal.LocalKeyedState;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.Callable;
+import java.util.stream.DoubleStream;
+import java.util.stream.IntStream;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.MemorySize;
+import org.apache.flink.runtime.state.KeyGroupRange;
+import org.apache.flink.util.function.RunnableWithException;
+
+/**
+ * What the timings of transfers share.
+ *
+ * @param bytes about how much one timed transfer moves
+ */
+record Rig(Engine engine, Configuration config, Path folder, long bytes, int runs) {
+    static final int KEY_GROUPS = 128;
+    static final MemorySize CHUNK = MemorySize.ofMebiBytes(31);
+
+    /** The options with these budgets. */
+    Configuration withBudgets(long budget) {
+        return new Configuration(config)
+                .set(GpuOptions.STATE_DEVICE_SIZE, new MemorySize(budget))
+                .set(GpuOptions.STATE_HOST_SIZE, new MemorySize(budget));
+    }
+
+    /** A chunk of the largest size, unless a transfer is then just a few. */
+    SampleChunk fullChunk() {
+        return SampleChunk.of(Math.min(CHUNK.getBytes(), bytes / 4));
+    }
+
+    int countOf(SampleChunk chunk) {
+        return (int) Math.max(1, bytes / chunk.bytes());
+    }
+
+    LocalKeyedState rocksDb() throws IOException {
+        return LocalKeyedState.onRocksDb(
+                KEY_GROUPS,
+                KeyGroupRange.of(0, KEY_GROUPS - 1),
+                List.of(),
+                folder,
+                PieceOptions.withDefaults(config),
+                new PieceOptions(null));
+    }
+
+    /**
+     * Runs a round once to warm up and then for each timed run.
+     *
+     * @return the median of each figure that a round gives
+     */
+    double[] medians(Callable<double[]> round) throws Exception {
+        int figures = round.call().length;
+        List<double[]> rounds = new ArrayList<>();
+        for (int run = 0; run < runs; run++) {
+            rounds.add(round.call());
+        }
+        return IntStream.range(0, figures)
+                .mapToDouble(figure -> median(rounds.stream().mapToDouble(each -> each[figure])))
+                .toArray();
+    }
+
+    static double median(DoubleStream values) {
+        double[] sorted = values.sorted().toArray();
+        return (sorted[(sorted.length - 1) / 2] + sorted[sorted.length / 2]) / 2;
+    }
+
+    /** In GB a second. */
+    static double rate(long bytes, RunnableWithException work) throws Exception {
+        long start = System.nanoTime();
+        work.run();
+        return (double) bytes / (System.nanoTime() - start);
+    }
+}

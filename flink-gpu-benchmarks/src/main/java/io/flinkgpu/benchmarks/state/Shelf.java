@@ -1,0 +1,138 @@
+package io.flinkgpu.benchmarks.state;
+
+import static org.apache.flink.util.Preconditions.checkState;
+
+import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.runtime.TaskRuntime;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.state.store.PieceStore;
+import io.flinkgpu.state.tier.Placement;
+import io.flinkgpu.state.tier.RowReader;
+import io.flinkgpu.state.tier.Selection;
+import io.flinkgpu.state.tier.StateContext;
+import io.flinkgpu.state.tier.TieredTable;
+import io.flinkgpu.testing.internal.LocalKeyedState;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Consumer;
+import java.util.stream.IntStream;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.metrics.groups.UnregisteredMetricsGroup;
+
+/** Copies of a sample chunk in the tiers of one state. The thread that opens it is its task's. */
+final class Shelf implements Resource {
+    private final Engine engine;
+    private final SampleChunk sample;
+    private final PieceStore store;
+    private final Placement placement;
+    private final List<TieredTable> tables = new ArrayList<>();
+
+    Shelf(Rig rig, Configuration config, LocalKeyedState keyed, SampleChunk sample)
+            throws Exception {
+        this.engine = rig.engine();
+        this.sample = sample;
+        store = new PieceStore("bench", "bench", keyed.backend(), Rig.KEY_GROUPS);
+        TaskRuntime runtime = new TaskRuntime(engine, BatchLimits.of(config), config);
+        placement =
+                new Placement(
+                        new StateContext(
+                                runtime,
+                                keyed.backend(),
+                                Rig.KEY_GROUPS,
+                                new UnregisteredMetricsGroup(),
+                                rig.folder(),
+                                true),
+                        store);
+    }
+
+    Placement placement() {
+        return placement;
+    }
+
+    PieceStore store() {
+        return store;
+    }
+
+    List<TieredTable> tables() {
+        return tables;
+    }
+
+    long bytes() {
+        return tables.size() * sample.bytes();
+    }
+
+    /** Makes chunks on the device as table state does, each of which goes where it finds room. */
+    void add(int count) {
+        int[] all = IntStream.range(0, sample.rows().rowCount()).toArray();
+        try (GpuTable source = engine.load(sample.rows())) {
+            for (int chunk = 0; chunk < count; chunk++) {
+                try (GpuTable rows = engine.gather(source, all)) {
+                    tables.add(placement.add(rows, sample.pieces(tables.size())));
+                }
+            }
+        }
+    }
+
+    /** Takes on the chunks that an earlier shelf has left in the same keyed state. */
+    void addStored(int count) {
+        for (int chunk = 0; chunk < count; chunk++) {
+            tables.add(placement.addStored(sample.pieces(chunk), sample.bytes()));
+        }
+    }
+
+    /** Brings every row to the device. */
+    void readAll(RowReader.Afterwards afterwards) {
+        read(
+                tables,
+                afterwards,
+                rows -> {
+                    // The reader leaves a small load on the heap, for its caller to join with
+                    // others.
+                    try (GpuTable loaded = engine.load(rows)) {
+                        checkState(
+                                !(loaded instanceof HostTable),
+                                "The device had no room for a chunk.");
+                    }
+                });
+    }
+
+    /** Fails unless the last chunk still has the sample's rows. */
+    void verify() {
+
+        HostTable expected = sample.rows();
+        read(
+                tables.subList(tables.size() - 1, tables.size()),
+                RowReader.Afterwards.LEAVE,
+                rows -> {
+                    HostTable found = rows.toHost();
+                    checkState(
+                            IntStream.range(0, expected.rowCount())
+                                    .allMatch(row -> found.row(row).equals(expected.row(row))),
+                            "A chunk has changed on its way, so there is no figure.");
+                });
+    }
+
+    private void read(
+            List<TieredTable> wanted,
+            RowReader.Afterwards afterwards,
+            Consumer<GpuTable> consumer) {
+        try (RowReader reader =
+                new RowReader(
+                        placement, wanted.stream().map(Selection::all).toList(), afterwards)) {
+            for (RowReader.Part next = reader.next(); next != null; next = reader.next()) {
+                try (RowReader.Part part = next) {
+                    consumer.accept(part.rows());
+                }
+            }
+        }
+    }
+
+    @Override
+    public void close() {
+        tables.forEach(TieredTable::close);
+        placement.close();
+    }
+}

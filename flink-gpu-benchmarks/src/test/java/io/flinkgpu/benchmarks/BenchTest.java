@@ -1,0 +1,175 @@
+package io.flinkgpu.benchmarks;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.tuple;
+
+import io.flinkgpu.benchmarks.results.Run;
+import io.flinkgpu.benchmarks.results.RunStore;
+import io.flinkgpu.testing.TestEngine;
+import io.flinkgpu.tools.common.Commands;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.io.StringWriter;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import org.jsoup.Jsoup;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** {@code flink-gpu bench}, on topics that are far too small for a figure. */
+class BenchTest {
+    @TempDir Path folder;
+
+    private final StringWriter out = new StringWriter();
+    private final StringWriter err = new StringWriter();
+
+    private int run(String line) {
+        String all =
+                line
+                        + " --database "
+                        + folder.resolve("runs.db")
+                        + " --report "
+                        + folder.resolve("runs.html");
+        return Commands.run(
+                new Bench(),
+                new PrintWriter(out, true),
+                new PrintWriter(err, true),
+                all.split(" "));
+    }
+
+    private List<Run> succeeding(String line) throws IOException {
+        assertThat(run(line + " --runs 1 --engine " + TestEngine.name())).as("%s", err).isZero();
+        try (RunStore store = RunStore.open(folder.resolve("runs.db"))) {
+            return store.runs();
+        }
+    }
+
+    @Test
+    void aGridRunsEachCombinationAndReportsIt() throws IOException {
+        String sql = "SELECT auction, '<b>' AS mark FROM bid WHERE price < 1000";
+        Path own = Files.writeString(folder.resolve("own.sql"), "\uFEFF" + sql + ";\r\n");
+
+        List<Run> runs =
+                succeeding(
+                        "--queries "
+                                + own
+                                + " --events 4000 --parallelism 1,2 --batch-size 64k,1m");
+
+        assertThat(runs)
+                .extracting(
+                        run -> run.setup().engine(),
+                        run -> run.setup().parallelism(),
+                        run -> run.setup().batchBytes())
+                .containsExactly(
+                        tuple("stock", 1, 0L),
+                        tuple(TestEngine.name(), 1, 64L << 10),
+                        tuple(TestEngine.name(), 1, 1L << 20),
+                        tuple("stock", 2, 0L),
+                        tuple(TestEngine.name(), 2, 64L << 10),
+                        tuple(TestEngine.name(), 2, 1L << 20));
+        assertThat(runs)
+                .allMatch(
+                        run ->
+                                run.events() == 4000
+                                        && run.checkpoints() == 0
+                                        && run.setup().isStock()
+                                                == run.profile().times().isEmpty());
+        assertThat(runs.get(1).stockOperators())
+                .contains("blackhole")
+                .doesNotContain("Gpu", "Source");
+        assertThat(err.toString()).containsPattern("\\[9/9, \\d+:\\d\\d] own.sql on ");
+        assertThat(Jsoup.parse(folder.resolve("runs.html")).select("pre").text()).isEqualTo(sql);
+    }
+
+    @Test
+    void nexmarksQueriesAreComparedAndTimed() throws IOException {
+        assertThat(
+                        succeeding(
+                                "nexmark --queries q10,q12,tumble --events 5003 --stock-events 2002"
+                                        + " --parallelism 2"))
+                .extracting(Run::events)
+                .containsExactly(2002L, 2002L, 2002L, 5003L, 2002L, 5003L);
+
+        assertThat(out.toString())
+                .containsPattern("events of 3[2-5]\\d bytes")
+                .contains(
+                        "q10: the same 1,840 rows",
+                        "q12: the same ",
+                        "Geometric mean",
+                        "Too short",
+                        TestEngine.name().equals("cudf")
+                                ? "Decoded on the CPU: 0.0000%"
+                                : "Decoded on the CPU: 100.0000%")
+                .containsPattern("\nq12 +[0-9,]+ +[0-9,]+ +[0-9.]+ ");
+    }
+
+    @Test
+    void anExactlyOnceRunComparesWhatWasCommitted(@TempDir Path log) throws IOException {
+        List<Run> runs =
+                succeeding(
+                        "--queries q19 --exactly-once --state-budget 8k:16k --events 2000"
+                                + " --parallelism 1 --producer-batch-size 16k --broker-folder "
+                                + log);
+
+        assertThat(runs)
+                .hasSize(2)
+                .allMatch(run -> run.checkpoints() > 0 && run.traffic().rowsWritten() > 0)
+                .extracting(
+                        run -> run.setup().stateBudget(),
+                        run -> run.data().compression(),
+                        run -> run.data().producerBatchBytes())
+                .containsOnly(tuple("rocksdb", "lz4", 16 << 10), tuple("8k:16k", "lz4", 16 << 10));
+        assertThat(out.toString())
+                .containsPattern("writing alone: [1-9][0-9,]+ rows")
+                .containsPattern("q19: the same [1-9]")
+                .contains(
+                        "Committed results are compared", "producer batches of 16 KiB", "Too short")
+                .doesNotContain("not produced directly");
+        assertThat(log).isEmptyDirectory();
+    }
+
+    @Test
+    void aSteadyRateGivesBothSidesLatencies() throws IOException {
+        List<Run> runs = succeeding("--rate 1000 --seconds 1 --events 400 --parallelism 1");
+
+        assertThat(runs)
+                .hasSize(2)
+                .extracting(Run::latency)
+                .allMatch(
+                        latency ->
+                                0 < latency.median()
+                                        && latency.median() <= latency.p99()
+                                        && latency.p99() <= latency.highest()
+                                        && latency.quiet() > 0);
+        assertThat(out.toString())
+                .contains("1,000 events/s")
+                .containsPattern("\nq0 +stock +[0-9].*\nq0 +" + TestEngine.name());
+    }
+
+    @ParameterizedTest
+    @CsvSource(
+            delimiter = '|',
+            value = {
+                "--events 5 --stock-events 6 | --stock-events must be",
+                "--queries q6 | There is no query 'q6'",
+                "--queries absent.sql | absent.sql",
+                "--batch-size big | --batch-size takes sizes",
+                "--batch-size 1g | gpu.batch.max-bytes must be",
+                "--producer-batch-size 16k,2m | --producer-batch-size must be from 1k to 900k",
+                "--broker-folder absent | cannot keep its log in absent",
+                "--exactly-once --events 9000000000000 | Lower --events, or give another folder",
+                "--state-budget 1g | --state-budget takes memory, or two sizes",
+                "--parallelism 2,0 | --parallelism must be positive",
+                "nexmark --format json,xml | --format must be",
+                "--rate 10 --queries q5 | --rate is for the queries [q0, q1, q13]"
+            })
+    void aMistakeIsNamedBeforeAnythingRuns(String line, String message) {
+        assertThat(run(line + " --engine " + TestEngine.name())).isNotZero();
+
+        assertThat(err.toString()).contains(message).doesNotContain("\tat ");
+        assertThat(folder).isEmptyDirectory();
+    }
+}

@@ -1,8 +1,0 @@
-/**
- * Flink's {@code json} format on the GPU: by kernel where that is sure to equal Flink, and else by
- * Flink's own code.
- */
-@NullMarked
-package io.flinkgpu.kafka.json;
-
-import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,118 @@
+package io.flinkgpu.kafka.sink.encode;
+
+import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.formats.encode.EncodedOnDevice;
+import io.flinkgpu.operators.runtime.Workspace;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.Optional;
+import java.util.function.LongConsumer;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The keys and the values of a table's first rows, as frame.cu reads them. It owns their device
+ * memory and borrows the table.
+ */
+final class KeysAndValues implements Resource {
+    /** The keys or the values. A row that neither source has a message for gets null. */
+    private static final class Part {
+        final MessageEncoder encoder;
+        final @Nullable EncodedOnDevice fromKernel;
+        MessageEncoder.@Nullable FromHost fromHost;
+
+        Part(MessageEncoder encoder, @Nullable EncodedOnDevice fromKernel) {
+            this.encoder = encoder;
+            this.fromKernel = fromKernel;
+        }
+    }
+
+    private final Scope memory = new Scope();
+    private final GpuTable table;
+    private final long maxBytes;
+    private final @Nullable Part keys;
+    private final Part values;
+    private final BitSet serializedByFlink = new BitSet();
+    private int rows;
+
+    /** Runs the kernels on as many rows as take about so many bytes. It allocates on the device. */
+    KeysAndValues(
+            GpuTable table, @Nullable MessageEncoder keys, MessageEncoder values, long maxBytes) {
+        this.table = table;
+        this.maxBytes = maxBytes;
+        this.rows = table.rowCount();
+        try (Scope scope = new Scope()) {
+            this.keys = keys == null ? null : encode(keys, scope);
+            this.values = encode(values, scope);
+            scope.moveTo(memory);
+        }
+    }
+
+    private Part encode(MessageEncoder encoder, Scope scope) {
+        Optional<EncodedOnDevice> encoded = encoder.encode(table, maxBytes, scope);
+        rows = Math.min(rows, encoded.map(EncodedOnDevice::rows).orElse(rows));
+        return new Part(encoder, encoded.orElse(null));
+    }
+
+    /** Has Flink's serializers make the messages that the kernels left. This may lower the rows. */
+    void completeOnHost(RecordLayout layout) {
+        BitSet keysLeft = keys == null ? new BitSet() : left(keys);
+        BitSet valuesLeft = left(values);
+        if (keysLeft.isEmpty() && valuesLeft.isEmpty()) {
+            return;
+        }
+        try (Scope scope = new Scope()) {
+            HostTable host = table.lend(scope);
+            valuesLeft.andNot(Workspace.rows(rows, row -> layout.isTombstone(host, row)));
+            if (keys != null) {
+                serialize(keys, host, keysLeft);
+            }
+            serialize(values, host, valuesLeft);
+        }
+        serializedByFlink.or(valuesLeft);
+    }
+
+    private BitSet left(Part part) {
+        return part.fromKernel == null
+                ? Workspace.rows(rows, row -> true)
+                : part.fromKernel.leftToFlink().get(0, rows);
+    }
+
+    private void serialize(Part part, HostTable host, BitSet wanted) {
+        if (!wanted.isEmpty()) {
+            part.fromHost = part.encoder.serialize(host, rows, wanted::get, maxBytes);
+            rows = part.fromHost.ends().rows();
+        }
+    }
+
+    int rows() {
+        return rows;
+    }
+
+    /** How many of the rows have no value from Flink's serializer. */
+    int rowsEncodedOnGpu() {
+        return rows - serializedByFlink.get(0, rows).cardinality();
+    }
+
+    /**
+     * Adds the two {@code Part}s of frame.cu to a kernel's arguments, and uploads what they need.
+     */
+    void describe(LongConsumer arguments, KernelDevice device, Scope scope) {
+        for (Part part : Arrays.asList(keys, values)) {
+            EncodedOnDevice fromKernel = part == null ? null : part.fromKernel;
+            arguments.accept(fromKernel == null ? 0 : fromKernel.endsAddress());
+            arguments.accept(fromKernel == null ? 0 : fromKernel.address());
+            MessageEncoder.FromHost fromHost = part == null ? null : part.fromHost;
+            arguments.accept(fromHost == null ? 0 : device.upload(fromHost.ends().data(), scope));
+            arguments.accept(fromHost == null ? 0 : device.upload(fromHost.bytes(), scope));
+        }
+    }
+
+    @Override
+    public void close() {
+        memory.close();
+    }
+}

@@ -1,0 +1,109 @@
+package io.flinkgpu.kafka.sink.producer;
+
+import io.flinkgpu.kafka.link.LinkedForm;
+import io.flinkgpu.kafka.sink.encode.MessagePart;
+import java.util.List;
+import java.util.Set;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.serialization.SerializationSchema;
+import org.apache.flink.connector.kafka.sink.KafkaPartitioner;
+import org.apache.flink.connector.kafka.sink.KafkaRecordSerializationSchema;
+import org.apache.flink.connector.kafka.sink.KafkaSink;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.data.utils.ProjectedRowData;
+import org.apache.flink.types.RowKind;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.jspecify.annotations.Nullable;
+
+/** Makes a row's record. Kafka stamps it: an old event time could get it deleted at once. */
+@Internal
+public final class RowRecords implements KafkaRecordSerializationSchema<RowData> {
+    private static final long serialVersionUID = 1L;
+
+    // StockSink reads these five by name, as it does those of Flink's record serializer for tables.
+    @SuppressWarnings("UnusedVariable")
+    private final Set<String> topics;
+
+    private final @Nullable KafkaPartitioner<RowData> partitioner;
+    private final boolean upsertMode;
+    private final @Nullable SerializationSchema<RowData> keySerialization;
+    private final SerializationSchema<RowData> valueSerialization;
+
+    private final String topic;
+    private final List<Integer> keyColumns;
+    private final List<Integer> valueColumns;
+    private final transient ProjectedRowData keyFields;
+    private final transient ProjectedRowData valueFields;
+
+    /**
+     * @param upserts whether a delete is a tombstone
+     */
+    public RowRecords(
+            String topic,
+            @Nullable MessagePart key,
+            MessagePart value,
+            @Nullable KafkaPartitioner<RowData> partitioner,
+            boolean upserts) {
+        this.topic = topic;
+        this.topics = Set.of(topic);
+        this.keyColumns = key == null ? List.of() : key.columns();
+        this.valueColumns = value.columns();
+        this.keyFields = projection(keyColumns);
+        this.valueFields = projection(valueColumns);
+        this.partitioner = partitioner;
+        this.upsertMode = upserts;
+        this.keySerialization = key == null ? null : key.format();
+        this.valueSerialization = value.format();
+    }
+
+    /** With the serializers that it holds by now. */
+    private Object writeReplace() {
+        return new LinkedForm(
+                KafkaSink.class,
+                getClass(),
+                topic,
+                keySerialization == null ? null : new MessagePart(keySerialization, keyColumns),
+                new MessagePart(valueSerialization, valueColumns),
+                partitioner,
+                upsertMode);
+    }
+
+    private static ProjectedRowData projection(List<Integer> columns) {
+        return ProjectedRowData.from(columns.stream().mapToInt(Integer::intValue).toArray());
+    }
+
+    @Override
+    public void open(
+            SerializationSchema.InitializationContext context, KafkaSinkContext sinkContext)
+            throws Exception {
+        if (keySerialization != null) {
+            keySerialization.open(context);
+        }
+        valueSerialization.open(context);
+        if (partitioner != null) {
+            partitioner.open(
+                    sinkContext.getParallelInstanceId(),
+                    sinkContext.getNumberOfParallelInstances());
+        }
+    }
+
+    @Override
+    @SuppressWarnings("NullAway") // A partitioner takes a null key or value.
+    public ProducerRecord<byte[], byte[]> serialize(
+            RowData row, KafkaSinkContext context, Long eventTime) {
+        byte[] key =
+                keySerialization == null
+                        ? null
+                        : keySerialization.serialize(keyFields.replaceRow(row));
+        byte[] value =
+                upsertMode && row.getRowKind() == RowKind.DELETE
+                        ? null
+                        : valueSerialization.serialize(valueFields.replaceRow(row));
+        Integer partition =
+                partitioner == null
+                        ? null
+                        : partitioner.partition(
+                                row, key, value, topic, context.getPartitionsForTopic(topic));
+        return new ProducerRecord<>(topic, partition, key, value);
+    }
+}

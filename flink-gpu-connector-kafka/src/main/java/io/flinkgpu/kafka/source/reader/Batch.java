@@ -1,0 +1,137 @@
+package io.flinkgpu.kafka.source.reader;
+
+import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.runtime.TaskRuntime;
+import io.flinkgpu.formats.message.Messages;
+import io.flinkgpu.formats.message.Records;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import org.apache.kafka.common.TopicPartition;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What the fetcher hands to the task's thread: messages, and what has become of partitions since.
+ * The fetcher fills it under the lock of a {@link BatchQueue}.
+ */
+final class Batch implements Resource {
+    /** Neighbouring messages of one partition, from index {@code first} to the next run's. */
+    record Run(TopicPartition partition, int first) {}
+
+    final Messages values;
+    final @Nullable Messages keys;
+    final MetadataColumns metadata;
+    final List<Run> runs = new ArrayList<>();
+
+    /** The ids of the splits that end with this batch. */
+    final Set<String> finished = new HashSet<>();
+
+    /** Each partition's {@link ListeningTime} while this batch was open. */
+    final Map<TopicPartition, Long> listened = new HashMap<>();
+
+    /** Completes when the task's thread should take the batch. */
+    final CompletableFuture<Void> due = new CompletableFuture<>();
+
+    private final BatchLimits limits;
+    private long[] offsets;
+    private long[] timestamps;
+    private long bytes;
+
+    Batch(TaskRuntime runtime, ReadColumns columns, boolean withKeys, int expectedCount) {
+        limits = runtime.limits();
+        values = new Messages(runtime.engine(), expectedCount, limits.maxBytes());
+        keys = withKeys ? new Messages(runtime.engine(), expectedCount, limits.maxBytes()) : null;
+        metadata = columns.newMetadata();
+        offsets = new long[expectedCount];
+        timestamps = new long[expectedCount];
+    }
+
+    int count() {
+        return values.count();
+    }
+
+    boolean isFull() {
+        return count() >= limits.maxRows();
+    }
+
+    /**
+     * Adds as many of the records from {@code from} on as the limits allow, and at least one to an
+     * empty batch. Returns the index of the first that it has not added.
+     */
+    int add(TopicPartition partition, Records records, int from) {
+        int to = from;
+        int last = from + Math.min(records.count() - from, limits.maxRows() - count());
+        int fixed = metadata.bytesPerRecord(partition);
+        for (boolean headers = metadata.hasHeaders(); to < last; to++) {
+            long size =
+                    (long) fixed
+                            + Math.max(0, records.valueLength(to))
+                            + (keys == null ? 0 : Math.max(0, records.keyLength(to)))
+                            + (headers ? metadata.bytesOfHeaders(records, to) : 0);
+            if (bytes + size > limits.maxBytes() && (to > from || count() > 0)) {
+                break;
+            }
+            bytes += size;
+        }
+        if (to > from) {
+            append(partition, records, from, to);
+        }
+        return to;
+    }
+
+    private void append(TopicPartition partition, Records records, int from, int to) {
+        int index = count();
+        if (index + to - from > offsets.length) {
+            int capacity = Math.min(limits.maxRows(), 2 * (index + to - from));
+            offsets = Arrays.copyOf(offsets, capacity);
+            timestamps = Arrays.copyOf(timestamps, capacity);
+        }
+        records.copyOffsets(from, to, offsets, index);
+        records.copyTimestamps(from, to, timestamps, index);
+        metadata.add(partition, records, from, to);
+        if (keys != null) {
+            keys.addKeys(records, from, to);
+        }
+        values.addValues(records, from, to);
+        if (runs.isEmpty() || !runs.get(runs.size() - 1).partition().equals(partition)) {
+            runs.add(new Run(partition, index));
+        }
+    }
+
+    /** The index after a run's last message. */
+    int endOf(int run) {
+        return run + 1 < runs.size() ? runs.get(run + 1).first() : count();
+    }
+
+    long offset(int message) {
+        return offsets[message];
+    }
+
+    long timestamp(int message) {
+        return timestamps[message];
+    }
+
+    TopicPartition partitionOf(int message) {
+        int run = 0;
+        while (endOf(run) <= message) {
+            run++;
+        }
+        return runs.get(run).partition();
+    }
+
+    /** Frees the keys and the values. The rest stays. */
+    @Override
+    public void close() {
+        try (values) {
+            if (keys != null) {
+                keys.close();
+            }
+        }
+    }
+}

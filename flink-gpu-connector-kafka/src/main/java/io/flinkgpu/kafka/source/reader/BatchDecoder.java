@@ -1,0 +1,337 @@
+package io.flinkgpu.kafka.source.reader;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.ExprTrees;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.formats.decode.BadMessageException;
+import io.flinkgpu.formats.decode.Decoded;
+import io.flinkgpu.formats.decode.MessageDecoder;
+import io.flinkgpu.formats.message.Messages;
+import io.flinkgpu.formats.spi.RetryLaterException;
+import io.flinkgpu.kafka.source.KafkaTableSource;
+import io.flinkgpu.kafka.source.MessageLayout;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.BitSet;
+import java.util.EnumSet;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.Set;
+import java.util.TreeMap;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import org.apache.flink.metrics.Counter;
+import org.apache.flink.metrics.groups.SourceReaderMetricGroup;
+import org.apache.flink.table.data.GenericRowData;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.data.StringData;
+import org.apache.kafka.common.TopicPartition;
+import org.jspecify.annotations.Nullable;
+
+/** Turns a batch into the tables that the job asked for, and counts how its messages were read. */
+final class BatchDecoder {
+    /**
+     * One table of a batch.
+     *
+     * @param lastMessage the index in the batch of the last message that was decoded for it
+     * @param latestTimes the latest event time of each partition that gave a row; the least long if
+     *     all its times are NULL
+     * @param setAside the messages for the side output
+     */
+    record Rows(
+            GpuTable table,
+            int lastMessage,
+            Map<TopicPartition, Long> latestTimes,
+            List<RowData> setAside)
+            implements Resource {
+        @Override
+        public void close() {
+            table.close();
+        }
+    }
+
+    private final Engine engine;
+    private final BatchLimits limits;
+    private final ReadColumns columns;
+    private final MessageDecoder valueDecoder;
+    private final @Nullable MessageDecoder keyDecoder;
+    private final @Nullable Expr time;
+    private final Counter messages;
+    private final Counter onGpu;
+    private final Counter onCpu;
+    private final Counter malformed;
+    private final Counter skipped;
+
+    /** The deserializers of the layout are open. */
+    BatchDecoder(
+            Engine engine,
+            BatchLimits limits,
+            KafkaTableSource.Settings settings,
+            ReadColumns columns,
+            @Nullable Expr time,
+            SourceReaderMetricGroup metrics) {
+        this.engine = engine;
+        this.limits = limits;
+        this.columns = columns;
+        this.time = time;
+        MessageLayout layout = settings.layout();
+        Set<MessageDecoder.Mode> modes = EnumSet.noneOf(MessageDecoder.Mode.class);
+        if (settings.setsAside()) {
+            modes.add(MessageDecoder.Mode.SETS_ASIDE);
+        }
+        MessageLayout.Part key = layout.key();
+        keyDecoder =
+                key == null
+                        ? null
+                        : new MessageDecoder(
+                                engine,
+                                engine.kernels(),
+                                layout.readerOf(key),
+                                columns.keyPaths(),
+                                Set.copyOf(modes),
+                                limits);
+        if (layout.upserts()) {
+            modes.add(MessageDecoder.Mode.UPSERTS);
+        }
+        valueDecoder =
+                new MessageDecoder(
+                        engine,
+                        engine.kernels(),
+                        layout.readerOf(layout.value()),
+                        columns.valuePaths(),
+                        modes,
+                        limits);
+        messages = metrics.getIOMetricGroup().getNumRecordsInCounter();
+        onGpu = metrics.counter("numMessagesDecodedOnGpu");
+        onCpu = metrics.counter("numMessagesDecodedOnCpu");
+        malformed = metrics.getNumRecordsInErrorsCounter();
+        skipped = metrics.counter("numMessagesSkipped");
+    }
+
+    PendingBatch begin(Batch batch) {
+        valueDecoder.reader().beginBatch();
+        if (keyDecoder != null) {
+            keyDecoder.reader().beginBatch();
+        }
+        return new PendingBatch(batch);
+    }
+
+    /**
+     * Decodes the next part of a batch and lends it to the output: as one table, or as several if a
+     * single message gives too many rows. Before the last table it frees the batch's messages,
+     * whose pinned memory is then not held under back pressure.
+     *
+     * @throws RetryLaterException before it has emitted or counted anything
+     */
+    void decodeNext(PendingBatch pending, Consumer<Rows> output) throws IOException {
+        Batch batch = pending.batch;
+        int first = pending.from();
+        Rows rows;
+        try (Scope scope = new Scope()) {
+            Decoded keys =
+                    keyDecoder == null
+                            ? null
+                            : scope.own(decode(keyDecoder, batch, first, pending.to(), null));
+            int to = keys == null ? pending.to() : first + keys.messages();
+            Decoded values =
+                    scope.own(
+                            decode(
+                                    valueDecoder,
+                                    batch,
+                                    first,
+                                    to,
+                                    new Overflow(batch, first, keys, output)));
+            List<RowData> setAside = setAside(batch, first, keys, values);
+            if (first + values.messages() == batch.count()) {
+                batch.close();
+            }
+            count(values.messages(), keys == null ? List.of(values) : List.of(keys, values));
+            rows = assemble(batch, first, keys, values, setAside);
+        }
+        try (rows) {
+            output.accept(rows);
+            pending.emittedUpTo(
+                    rows.lastMessage() + 1, limits.maxBytes() / (1.0 + rows.table().sizeInBytes()));
+        }
+    }
+
+    /** Emits the full tables of a message with many rows. */
+    private final class Overflow implements MessageDecoder.Overflow {
+        private final Batch batch;
+        private final int first;
+        private final @Nullable Decoded keys;
+        private final Consumer<Rows> output;
+
+        Overflow(Batch batch, int first, @Nullable Decoded keys, Consumer<Rows> output) {
+            this.batch = batch;
+            this.first = first;
+            this.keys = keys;
+            this.output = output;
+        }
+
+        @Override
+        public long bytesRepeatedPerRow(int message) {
+            int index = first + message;
+            long bytes =
+                    batch.metadata.isEmpty()
+                            ? 0
+                            : batch.metadata.rows(index, index + 1).sizeInBytes();
+            return keyDecoder == null
+                    ? bytes
+                    : bytes + keyDecoder.fixedRowBytes() + requireNonNull(batch.keys).length(index);
+        }
+
+        @Override
+        public void emit(Decoded full) {
+            try (Rows rows = assemble(batch, first, keys, full, List.of())) {
+                output.accept(rows);
+            }
+        }
+    }
+
+    /** Adds keys, metadata and event times to the values of the messages from {@code first} on. */
+    private Rows assemble(
+            Batch batch,
+            int first,
+            @Nullable Decoded keys,
+            Decoded values,
+            List<RowData> setAside) {
+        try (Scope scope = new Scope()) {
+            ReadColumns.Pairs pairs = ReadColumns.Pairs.of(values, keys);
+            GpuTable table =
+                    scope.own(columns.join(engine, values, keys, batch.metadata, first, pairs));
+            GpuTable times =
+                    time == null
+                            ? kafkaTimestamps(batch, first, pairs)
+                            : scope.own(
+                                    engine.evaluate(
+                                            table,
+                                            List.of(
+                                                    ExprTrees.atTime(
+                                                            time, System.currentTimeMillis()))));
+            Map<TopicPartition, Long> latest =
+                    latestTimes(batch, first, pairs, times.lend(scope).column(0));
+            return new Rows(
+                    engine.zip(List.of(times, table)),
+                    first + values.messages() - 1,
+                    latest,
+                    setAside);
+        }
+    }
+
+    private Decoded decode(
+            MessageDecoder decoder, Batch batch, int from, int to, @Nullable Overflow overflow)
+            throws IOException {
+        boolean isKey = decoder == keyDecoder;
+        Messages part = isKey ? requireNonNull(batch.keys) : batch.values;
+        try {
+            return decoder.decode(part.range(from, to), overflow);
+        } catch (BadMessageException e) {
+            malformed.inc();
+            TopicPartition partition = batch.partitionOf(from + e.index());
+            throw new IOException(
+                    String.format(
+                            "Cannot read the %s%s at topic %s, partition %d, offset %d. %s%s",
+                            decoder.reader().name(),
+                            isKey ? " in the key" : "",
+                            partition.topic(),
+                            partition.partition(),
+                            batch.offset(from + e.index()),
+                            e.getMessage(),
+                            decoder.reader()
+                                    .leniencyOption()
+                                    .map(
+                                            option ->
+                                                    "\nTo go on past such messages, set "
+                                                            + (isKey ? "key." : "")
+                                                            + option
+                                                            + ".")
+                                    .orElse("")),
+                    e.getCause());
+        }
+    }
+
+    /** A row for each message whose key or value was refused, in order. */
+    private static List<RowData> setAside(
+            Batch batch, int first, @Nullable Decoded keys, Decoded values) {
+        NavigableMap<Integer, String> causes = new TreeMap<>();
+        for (BadMessageException bad : values.outcomes().refused()) {
+            causes.put(first + bad.index(), String.valueOf(bad.getMessage()));
+        }
+        if (keys != null) {
+            for (BadMessageException bad : keys.outcomes().refused()) {
+                causes.put(first + bad.index(), "The key cannot be read. " + bad.getMessage());
+            }
+        }
+        // More keys than values may have been decoded.
+        causes.tailMap(first + values.messages()).clear();
+        List<RowData> rows = new ArrayList<>();
+        causes.forEach(
+                (index, cause) -> {
+                    TopicPartition partition = batch.partitionOf(index);
+                    rows.add(
+                            GenericRowData.of(
+                                    StringData.fromString(partition.topic()),
+                                    partition.partition(),
+                                    batch.offset(index),
+                                    batch.timestamp(index),
+                                    requireNonNull(batch.keys).get(index),
+                                    batch.values.get(index),
+                                    StringData.fromString(cause)));
+                });
+        return rows;
+    }
+
+    private void count(int count, List<Decoded> parts) {
+        int byFlink = countMessages(count, parts, Decoded.Outcomes::onCpu);
+        messages.inc(count);
+        onGpu.inc(count - byFlink);
+        onCpu.inc(byFlink);
+        malformed.inc(countMessages(count, parts, Decoded.Outcomes::malformed));
+        skipped.inc(countMessages(count, parts, Decoded.Outcomes::skipped));
+    }
+
+    /** How many of the first messages have an outcome in their key or their value. */
+    private static int countMessages(
+            int count, List<Decoded> parts, Function<Decoded.Outcomes, BitSet> outcome) {
+        BitSet either = new BitSet();
+        parts.forEach(part -> either.or(outcome.apply(part.outcomes())));
+        return either.get(0, count).cardinality();
+    }
+
+    private static HostTable kafkaTimestamps(Batch batch, int first, ReadColumns.Pairs pairs) {
+        long[] timestamps = new long[pairs.count()];
+        for (int row = 0; row < timestamps.length; row++) {
+            timestamps[row] = batch.timestamp(first + pairs.message(row));
+        }
+        return HostTable.of(HostColumn.ofLongs(timestamps));
+    }
+
+    private static Map<TopicPartition, Long> latestTimes(
+            Batch batch, int first, ReadColumns.Pairs pairs, HostColumn times) {
+        Map<TopicPartition, Long> latestTimes = new HashMap<>();
+        for (int run = 0, row = 0; run < batch.runs.size(); run++) {
+            int firstRow = row;
+            long latest = Long.MIN_VALUE;
+            for (int end = batch.endOf(run) - first;
+                    row < times.rows() && pairs.message(row) < end;
+                    row++) {
+                latest = times.isNull(row) ? latest : Math.max(latest, times.getLong(row));
+            }
+            if (row > firstRow) {
+                latestTimes.merge(batch.runs.get(run).partition(), latest, Math::max);
+            }
+        }
+        return latestTimes;
+    }
+}

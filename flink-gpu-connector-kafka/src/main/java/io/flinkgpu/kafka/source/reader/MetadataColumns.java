@@ -1,0 +1,109 @@
+package io.flinkgpu.kafka.source.reader;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.table.ColumnBuilder;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.formats.message.Records;
+import io.flinkgpu.kafka.source.Metadata;
+import java.nio.ByteBuffer;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.IntConsumer;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.kafka.common.TopicPartition;
+import org.apache.kafka.common.record.TimestampType;
+import org.jspecify.annotations.Nullable;
+
+/** The metadata of one batch's records, with a row for each. It makes no object for a record. */
+final class MetadataColumns {
+    /** What a value takes, at the most, where that does not depend on the record. */
+    private static final int FIXED_BYTES = 20;
+
+    private static final Map<Integer, ByteBuffer> TIMESTAMP_TYPES = new HashMap<>();
+
+    static {
+        for (TimestampType type : TimestampType.values()) {
+            TIMESTAMP_TYPES.put(type.id, UTF_8.encode(type.toString()));
+        }
+    }
+
+    private final List<Metadata> kinds;
+    private final List<ColumnBuilder> columns;
+    private final HeaderCopier headers = new HeaderCopier();
+    private @Nullable HostTable built;
+
+    MetadataColumns(List<Metadata> kinds, List<LogicalType> types) {
+        this.kinds = kinds;
+        this.columns = types.stream().map(ColumnBuilder::new).toList();
+    }
+
+    boolean hasHeaders() {
+        return kinds.contains(Metadata.HEADERS);
+    }
+
+    /** About what each record of a partition adds, besides its headers. */
+    int bytesPerRecord(TopicPartition partition) {
+        return FIXED_BYTES * kinds.size()
+                + (kinds.contains(Metadata.TOPIC) ? partition.topic().length() : 0);
+    }
+
+    /** What a record's headers take as a MAP, which has offsets for each key and value. */
+    int bytesOfHeaders(Records records, int record) {
+        return records.headersLength(record) + 2 * Integer.BYTES * headers.count(records, record);
+    }
+
+    void add(TopicPartition partition, Records records, int from, int to) {
+        for (int index = 0; index < kinds.size(); index++) {
+            IntConsumer append = appender(kinds.get(index), columns.get(index), partition, records);
+            for (int record = from; record < to; record++) {
+                append.accept(record);
+            }
+        }
+    }
+
+    private IntConsumer appender(
+            Metadata kind, ColumnBuilder column, TopicPartition partition, Records records) {
+        return switch (kind) {
+            case TOPIC -> {
+                ByteBuffer topic = UTF_8.encode(partition.topic());
+                yield record -> column.appendBytes(topic, 0, topic.limit());
+            }
+            case PARTITION -> record -> column.appendInt(partition.partition());
+            case HEADERS -> record -> headers.append(records, record, column);
+            case LEADER_EPOCH ->
+                    record -> {
+                        if (records.leaderEpoch(record) < 0) {
+                            column.append(null);
+                        } else {
+                            column.appendInt(records.leaderEpoch(record));
+                        }
+                    };
+            case OFFSET -> record -> column.appendLong(records.offset(record));
+            case TIMESTAMP -> record -> column.appendMillis(records.timestamp(record));
+            case TIMESTAMP_TYPE ->
+                    record -> {
+                        ByteBuffer name =
+                                requireNonNull(TIMESTAMP_TYPES.get(records.timestampType(record)));
+                        column.appendBytes(name, 0, name.limit());
+                    };
+        };
+    }
+
+    /** The rows of the records from {@code from} up to {@code to}. Nothing is added afterwards. */
+    HostTable rows(int from, int to) {
+        if (built == null) {
+            built =
+                    HostTable.of(
+                            columns.get(0).rows(),
+                            columns.stream().map(ColumnBuilder::build).toList());
+        }
+        return to - from == built.rowCount() ? built : built.slice(from, to);
+    }
+
+    boolean isEmpty() {
+        return kinds.isEmpty();
+    }
+}

@@ -1,0 +1,65 @@
+package io.flinkgpu.kafka.source.reader;
+
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.NavigableMap;
+import java.util.TreeMap;
+import org.apache.flink.connector.kafka.source.metrics.KafkaSourceReaderMetrics;
+import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit;
+import org.apache.kafka.clients.consumer.OffsetAndMetadata;
+import org.apache.kafka.common.TopicPartition;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Reports each completed checkpoint's offsets to the consumer group. Recovery never reads them. */
+final class OffsetCommits {
+    private static final Logger LOG = LoggerFactory.getLogger(OffsetCommits.class);
+
+    private final KafkaSourceReaderMetrics metrics;
+    private final Map<TopicPartition, OffsetAndMetadata> latest = new HashMap<>();
+    private final NavigableMap<Long, Map<TopicPartition, OffsetAndMetadata>> byCheckpoint =
+            new TreeMap<>();
+
+    OffsetCommits(KafkaSourceReaderMetrics metrics) {
+        this.metrics = metrics;
+    }
+
+    /** Notes where a split stands. That of a finished split goes on being committed. */
+    void note(KafkaPartitionSplit split) {
+        // A negative offset stands for "earliest" or the like.
+        if (split.getStartingOffset() >= 0) {
+            latest.put(split.getTopicPartition(), new OffsetAndMetadata(split.getStartingOffset()));
+        }
+    }
+
+    void snapshot(long checkpoint, List<KafkaPartitionSplit> splits) {
+        splits.forEach(this::note);
+        byCheckpoint.put(checkpoint, Map.copyOf(latest));
+    }
+
+    void commit(long checkpoint, Fetcher fetcher) {
+        Map<TopicPartition, OffsetAndMetadata> offsets =
+                byCheckpoint.getOrDefault(checkpoint, Map.of());
+        byCheckpoint.headMap(checkpoint, true).clear();
+        if (offsets.isEmpty()) {
+            return;
+        }
+        fetcher.commit(
+                offsets,
+                (ignored, failure) -> {
+                    if (failure == null) {
+                        metrics.recordSucceededCommit();
+                        offsets.forEach(
+                                (partition, offset) ->
+                                        metrics.recordCommittedOffset(partition, offset.offset()));
+                    } else {
+                        metrics.recordFailedCommit();
+                        LOG.warn(
+                                "The offsets of checkpoint {} were not committed.",
+                                checkpoint,
+                                failure);
+                    }
+                });
+    }
+}

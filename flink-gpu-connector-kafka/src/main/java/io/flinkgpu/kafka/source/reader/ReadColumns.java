@@ -1,0 +1,229 @@
+package io.flinkgpu.kafka.source.reader;
+
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.resource.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.formats.decode.Decoded;
+import io.flinkgpu.kafka.source.MessageLayout;
+import io.flinkgpu.kafka.source.Metadata;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.Comparator;
+import java.util.EnumMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.IntStream;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.types.RowKind;
+import org.jspecify.annotations.Nullable;
+
+/** Puts the columns that a job reads together, from keys, values, metadata and row kinds. */
+final class ReadColumns {
+    /**
+     * Where a column comes from. Among upserts, one in both key and value is the key's for a
+     * delete.
+     */
+    private enum Origin {
+        VALUE,
+        KEY,
+        BOTH,
+        METADATA,
+        KIND
+    }
+
+    /**
+     * Each row that a batch gives: a row of its values, with a row of the same message's key.
+     *
+     * <p>Null stands for 0, 1, 2 and so on.
+     */
+    @SuppressWarnings("ArrayRecordComponent") // It is never compared.
+    record Pairs(
+            int count,
+            int @Nullable [] messages,
+            int @Nullable [] valueRows,
+            int @Nullable [] keyRows) {
+        static Pairs of(Decoded values, @Nullable Decoded keys) {
+            int rows = values.table().rowCount();
+            if (keys == null
+                    || (keys.origins() == null
+                            && values.origins() == null
+                            && keys.messages() == rows)) {
+                return new Pairs(rows, values.origins(), null, null);
+            }
+            IntStream.Builder valueRows = IntStream.builder();
+            IntStream.Builder keyRows = IntStream.builder();
+            int keyCount = keys.table().rowCount();
+            for (int row = 0, firstKey = 0; row < rows; row++) {
+                int message = values.messageOf(row);
+                while (firstKey < keyCount && keys.messageOf(firstKey) < message) {
+                    firstKey++;
+                }
+                for (int key = firstKey; key < keyCount && keys.messageOf(key) == message; key++) {
+                    valueRows.add(row);
+                    keyRows.add(key);
+                }
+            }
+            int[] paired = valueRows.build().toArray();
+            return new Pairs(
+                    paired.length,
+                    Arrays.stream(paired).map(values::messageOf).toArray(),
+                    paired,
+                    keyRows.build().toArray());
+        }
+
+        int message(int row) {
+            return messages == null ? row : messages[row];
+        }
+
+        int valueRow(int row) {
+            return valueRows == null ? row : valueRows[row];
+        }
+    }
+
+    private final List<Origin> origins = new ArrayList<>();
+    private final List<List<Integer>> valuePaths = new ArrayList<>();
+    private final List<List<Integer>> keyPaths = new ArrayList<>();
+    private final List<Metadata> metadata = new ArrayList<>();
+    private final List<LogicalType> metadataTypes = new ArrayList<>();
+
+    ReadColumns(MessageLayout layout, List<List<Integer>> paths) {
+        MessageLayout.Part key = layout.key();
+
+        int physical = layout.schema().getFieldCount() - layout.metadata().size();
+        for (List<Integer> path : paths) {
+            int column = path.get(0);
+            if (column == layout.schema().getFieldCount()) {
+                origins.add(Origin.KIND);
+            } else if (column >= physical) {
+                origins.add(Origin.METADATA);
+                metadata.add(layout.metadata().get(column - physical));
+                metadataTypes.add(layout.schema().getTypeAt(column));
+            } else {
+                boolean inValue = addPath(layout.value(), path, valuePaths);
+                boolean inKey =
+                        key != null
+                                && (!inValue || layout.upserts())
+                                && addPath(key, path, keyPaths);
+                origins.add(inValue && inKey ? Origin.BOTH : inValue ? Origin.VALUE : Origin.KEY);
+            }
+        }
+    }
+
+    private static boolean addPath(
+            MessageLayout.Part part, List<Integer> path, List<List<Integer>> paths) {
+        List<Integer> within = new ArrayList<>(path);
+        within.set(0, part.columns().indexOf(path.get(0)));
+        return within.get(0) >= 0 && paths.add(within);
+    }
+
+    List<List<Integer>> valuePaths() {
+        return valuePaths;
+    }
+
+    List<List<Integer>> keyPaths() {
+        return keyPaths;
+    }
+
+    MetadataColumns newMetadata() {
+        return new MetadataColumns(metadata, metadataTypes);
+    }
+
+    /**
+     * All columns in the job's order.
+     *
+     * @param first the index in its batch of the first message that was decoded
+     */
+    GpuTable join(
+            Engine engine,
+            Decoded values,
+            @Nullable Decoded keys,
+            MetadataColumns extra,
+            int first,
+            Pairs pairs) {
+        try (Scope scope = new Scope()) {
+            GpuTable ofValues = scope.own(rowsOf(engine, values.table(), pairs.valueRows()));
+            if (origins.stream().allMatch(Origin.VALUE::equals)) {
+                return ofValues.retain();
+            }
+            Map<Origin, GpuTable> parts = new EnumMap<>(Origin.class);
+            parts.put(
+                    Origin.VALUE,
+                    scope.own(engine.select(ofValues, places(Origin.VALUE, Origin.VALUE))));
+            if (keys != null) {
+                GpuTable ofKeys = scope.own(rowsOf(engine, keys.table(), pairs.keyRows()));
+                parts.put(
+                        Origin.KEY,
+                        scope.own(engine.select(ofKeys, places(Origin.KEY, Origin.KEY))));
+                if (origins.contains(Origin.BOTH)) {
+                    parts.put(
+                            Origin.BOTH,
+                            scope.own(shared(engine, ofValues, ofKeys, values.deletes(), pairs)));
+                }
+            }
+            if (!metadata.isEmpty()) {
+                HostTable ofMessages = extra.rows(first, first + values.messages());
+                int[] messages = pairs.messages();
+                parts.put(
+                        Origin.METADATA,
+                        messages == null ? ofMessages : ofMessages.gather(messages));
+            }
+            if (origins.contains(Origin.KIND)) {
+                parts.put(Origin.KIND, kinds(values.deletes(), pairs));
+            }
+            return engine.select(scope.own(engine.zip(List.copyOf(parts.values()))), order());
+        }
+    }
+
+    private static GpuTable rowsOf(Engine engine, GpuTable table, int @Nullable [] rows) {
+        return rows == null ? table.retain() : engine.gather(table, rows);
+    }
+
+    /** Where the columns of an origin are among those decoded from the keys or the values. */
+    private List<List<Integer>> places(Origin wanted, Origin side) {
+        List<Origin> decoded =
+                origins.stream().filter(each -> each == side || each == Origin.BOTH).toList();
+        return IntStream.range(0, decoded.size())
+                .filter(place -> decoded.get(place) == wanted)
+                .mapToObj(List::of)
+                .toList();
+    }
+
+    private GpuTable shared(
+            Engine engine, GpuTable ofValues, GpuTable ofKeys, BitSet deletes, Pairs pairs) {
+        try (GpuTable updated = engine.select(ofValues, places(Origin.BOTH, Origin.VALUE));
+                GpuTable deleted = engine.select(ofKeys, places(Origin.BOTH, Origin.KEY))) {
+            if (deletes.isEmpty()) {
+                return updated.retain();
+            }
+            int[] rows = new int[pairs.count()];
+            Arrays.setAll(rows, row -> deletes.get(pairs.valueRow(row)) ? rows.length + row : row);
+            return engine.gather(List.of(updated, deleted), rows);
+        }
+    }
+
+    /** As in Flink, what is not a delete is an insert, also where its key has had a row. */
+    private static HostTable kinds(BitSet deletes, Pairs pairs) {
+        byte[] kinds = new byte[pairs.count()];
+        for (int row = 0; row < kinds.length; row++) {
+            kinds[row] =
+                    (deletes.get(pairs.valueRow(row)) ? RowKind.DELETE : RowKind.INSERT)
+                            .toByteValue();
+        }
+        return HostTable.of(HostColumn.ofBytes(kinds));
+    }
+
+    /** Each column's place once all are sorted by their origin. */
+    private List<List<Integer>> order() {
+        List<Integer> sorted =
+                IntStream.range(0, origins.size())
+                        .boxed()
+                        .sorted(Comparator.comparing(origins::get))
+                        .toList();
+        return IntStream.range(0, origins.size())
+                .mapToObj(column -> List.of(sorted.indexOf(column)))
+                .toList();
+    }
+}

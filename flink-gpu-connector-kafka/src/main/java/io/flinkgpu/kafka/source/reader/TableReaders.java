@@ -1,0 +1,170 @@
+package io.flinkgpu.kafka.source.reader;
+
+import io.flinkgpu.core.internals.RuntimeMembers;
+import io.flinkgpu.core.profile.StageClock;
+import io.flinkgpu.core.runtime.BatchSizer;
+import io.flinkgpu.core.runtime.TaskRuntime;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.kafka.source.KafkaTableSource;
+import io.flinkgpu.kafka.source.MessageLayout;
+import io.flinkgpu.kafka.source.fetch.Partitions;
+import io.flinkgpu.operators.plan.SourcePlan;
+import io.flinkgpu.operators.runtime.RowCounts;
+import java.util.Map;
+import java.util.Properties;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.functions.RuntimeContext;
+import org.apache.flink.api.common.serialization.DeserializationSchema;
+import org.apache.flink.api.connector.source.RichSourceReaderContext;
+import org.apache.flink.api.connector.source.SourceReader;
+import org.apache.flink.api.connector.source.SourceReaderContext;
+import org.apache.flink.connector.kafka.source.KafkaSourceOptions;
+import org.apache.flink.connector.kafka.source.reader.KafkaPartitionSplitReader;
+import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit;
+import org.apache.flink.metrics.MetricGroup;
+import org.apache.flink.runtime.execution.Environment;
+import org.apache.flink.streaming.api.graph.StreamConfig;
+import org.apache.flink.util.IOUtils;
+import org.apache.flink.util.StringUtils;
+import org.apache.flink.util.UserCodeClassLoader;
+import org.apache.kafka.clients.consumer.ConsumerConfig;
+import org.apache.kafka.common.serialization.ByteArrayDeserializer;
+import org.apache.kafka.common.serialization.ByteBufferDeserializer;
+
+/** Puts a subtask's reader together. */
+@Internal
+public final class TableReaders implements KafkaTableSource.ReaderFactory {
+    /** Kafka's own defaults would feed a GPU too slowly. */
+    private static final Map<String, String> FETCH_DEFAULTS =
+            Map.of(
+                    ConsumerConfig.MAX_PARTITION_FETCH_BYTES_CONFIG,
+                    String.valueOf(8 << 20),
+                    ConsumerConfig.RECEIVE_BUFFER_CONFIG,
+                    "-1");
+
+    // Positions before those of the operators in a chain.
+    private static final int FETCHER = -2;
+    private static final int SOURCE = -1;
+
+    private final KafkaTableSource.Settings settings;
+    private final SourcePlan plan;
+    private final Properties consumerProperties = new Properties();
+
+    public TableReaders(KafkaTableSource.Settings settings, SourcePlan plan) {
+        this.settings = settings;
+        this.plan = plan;
+        consumerProperties.putAll(settings.properties());
+        tune(consumerProperties);
+    }
+
+    /** Adds the consumer's properties that suit this reader, where they are not set. */
+    public static void tune(Properties properties) {
+        FETCH_DEFAULTS.forEach(properties::putIfAbsent);
+        // A buffer is a view of the fetched bytes. Interceptors were written for arrays.
+        Class<?> deserializer =
+                Partitions.hasInterceptors(properties)
+                        ? ByteArrayDeserializer.class
+                        : ByteBufferDeserializer.class;
+        properties.putIfAbsent(
+                ConsumerConfig.KEY_DESERIALIZER_CLASS_CONFIG, deserializer.getName());
+        properties.putIfAbsent(
+                ConsumerConfig.VALUE_DESERIALIZER_CLASS_CONFIG, deserializer.getName());
+    }
+
+    @Override
+    public SourceReader<GpuTable, KafkaPartitionSplit> create(SourceReaderContext context)
+            throws Exception {
+        RuntimeContext subtask = ((RichSourceReaderContext) context).getRuntimeContext();
+        Environment task = RuntimeMembers.TASK_ENVIRONMENT.read(subtask);
+        TaskRuntime runtime = TaskRuntime.open(plan.options(), task, context.metricGroup());
+        MessageLayout layout = settings.layout();
+        open(layout.value(), context);
+        if (layout.key() != null) {
+            open(layout.key(), context);
+        }
+        ReadColumns columns = new ReadColumns(layout, plan.paths());
+        BatchDecoder decoder =
+                new BatchDecoder(
+                        runtime.engine(),
+                        runtime.limits(),
+                        settings,
+                        columns,
+                        plan.time(),
+                        context.metricGroup());
+        ReaderMetrics metrics = new ReaderMetrics(context.metricGroup());
+        boolean commits =
+                KafkaSourceOptions.getOption(
+                        consumerProperties,
+                        KafkaSourceOptions.COMMIT_OFFSETS_ON_CHECKPOINT,
+                        Boolean::parseBoolean);
+        boolean withKeys = layout.key() != null || settings.setsAside();
+        BatchSizer sizer = BatchSizer.of(runtime, task);
+        BatchQueue queue =
+                new BatchQueue(
+                        runtime.limits(), count -> new Batch(runtime, columns, withKeys, count));
+        StreamConfig operator = new StreamConfig(task.getTaskConfiguration());
+        String name = operator.getOperatorName();
+        return new TableReader(
+                plan,
+                task,
+                new StageClock(name, SOURCE, context.metricGroup()),
+                new RowCounts(context.metricGroup(), task, operator),
+                decoder,
+                sizer,
+                queue,
+                fetcher(context, runtime, metrics, queue, name),
+                commits ? new OffsetCommits(metrics) : null);
+    }
+
+    private static void open(MessageLayout.Part part, SourceReaderContext context)
+            throws Exception {
+        part.format()
+                .open(
+                        new DeserializationSchema.InitializationContext() {
+                            @Override
+                            public MetricGroup getMetricGroup() {
+                                return context.metricGroup().addGroup("deserializer");
+                            }
+
+                            @Override
+                            public UserCodeClassLoader getUserCodeClassLoader() {
+                                return context.getUserCodeClassLoader();
+                            }
+                        });
+    }
+
+    private Fetcher fetcher(
+            SourceReaderContext context,
+            TaskRuntime runtime,
+            ReaderMetrics metrics,
+            BatchQueue queue,
+            String name) {
+        String rack = settings.rackId().get();
+        KafkaPartitionSplitReader splitReader =
+                new KafkaPartitionSplitReader(consumerProperties, context, metrics, rack);
+        // What the split reader has given its consumer. A broker applies quotas by the client id.
+        Properties properties = new Properties();
+        properties.putAll(consumerProperties);
+        properties.put(
+                ConsumerConfig.CLIENT_ID_CONFIG,
+                properties.getProperty(KafkaSourceOptions.CLIENT_ID_PREFIX.key())
+                        + "-"
+                        + context.getIndexOfSubtask());
+        if (!StringUtils.isNullOrWhitespaceOnly(rack)) {
+            properties.put(ConsumerConfig.CLIENT_RACK_CONFIG, rack);
+        }
+        try {
+            return new Fetcher(
+                    splitReader,
+                    new Partitions(metrics.consumer(), properties, runtime, context.metricGroup()),
+                    metrics,
+                    new StageClock(
+                            name, FETCHER, context.metricGroup().addGroup(StageClock.FETCHER)),
+                    queue,
+                    plan.idleness() == null ? null : new ListeningTime(plan.idleness()));
+        } catch (RuntimeException e) {
+            IOUtils.closeQuietly(splitReader);
+            throw e;
+        }
+    }
+}

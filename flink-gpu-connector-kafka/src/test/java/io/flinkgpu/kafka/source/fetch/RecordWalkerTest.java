@@ -1,0 +1,170 @@
+package io.flinkgpu.kafka.source.fetch;
+
+import static io.flinkgpu.kafka.source.fetch.WalkCheck.CHECKED_FROM;
+import static io.flinkgpu.kafka.source.fetch.WalkCheck.byKafka;
+import static io.flinkgpu.kafka.source.fetch.WalkCheck.byWalker;
+import static io.flinkgpu.kafka.source.fetch.WalkCheck.cursor;
+import static io.flinkgpu.kafka.source.fetch.WalkCheck.resealed;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.flinkgpu.testing.internal.RandomData;
+import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.Optional;
+import java.util.Random;
+import java.util.stream.LongStream;
+import java.util.stream.Stream;
+import org.apache.kafka.common.compress.Compression;
+import org.apache.kafka.common.header.Header;
+import org.apache.kafka.common.header.internals.RecordHeader;
+import org.apache.kafka.common.record.CompressionType;
+import org.apache.kafka.common.record.MemoryRecords;
+import org.apache.kafka.common.record.MemoryRecordsBuilder;
+import org.apache.kafka.common.record.RecordBatch;
+import org.apache.kafka.common.record.SimpleRecord;
+import org.apache.kafka.common.record.TimestampType;
+import org.apache.kafka.common.utils.Utils;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/** The walker against Kafka's own reading of batches. */
+class RecordWalkerTest {
+
+    private static byte[] bytes(Random random) {
+        byte[] bytes = new byte[random.nextInt(random.nextInt(10) == 0 ? 300 : 8)];
+        random.nextBytes(bytes);
+        return random.nextInt(6) == 0 ? null : bytes;
+    }
+
+    /** With gaps between the offsets, as compaction leaves them. */
+    private static byte[] batch(RandomData data, long baseOffset) {
+        Random random = data.random();
+        TimestampType type =
+                data.oneIn(4) ? TimestampType.LOG_APPEND_TIME : TimestampType.CREATE_TIME;
+        MemoryRecordsBuilder builder =
+                MemoryRecords.builder(
+                        ByteBuffer.allocate(1024),
+                        RecordBatch.MAGIC_VALUE_V2,
+                        Compression.of(
+                                        data.oneIn(2)
+                                                ? CompressionType.NONE
+                                                : data.pick(List.of(CompressionType.values())))
+                                .build(),
+                        type,
+                        baseOffset,
+                        1234,
+                        random.nextInt(-1, 3));
+        for (int left = 1 + random.nextInt(9), offset = 0; left > 0; left--) {
+            offset += 1 + random.nextInt(10);
+            Header[] headers =
+                    Stream.generate(() -> new RecordHeader("é" + random.nextInt(3), bytes(random)))
+                            .limit(random.nextInt(3))
+                            .toArray(Header[]::new);
+            builder.appendWithOffset(
+                    baseOffset + offset,
+                    random.nextLong(1L << 50),
+                    bytes(random),
+                    bytes(random),
+                    headers);
+        }
+        return Utils.toArray(builder.build().buffer());
+    }
+
+    private static ByteBuffer join(List<byte[]> batches) {
+        ByteBuffer all =
+                ByteBuffer.allocateDirect(batches.stream().mapToInt(batch -> batch.length).sum());
+        batches.forEach(all::put);
+        return all.flip();
+    }
+
+    private static RecordWalker walker(boolean checksCrcs) {
+        return new RecordWalker(checksCrcs, new DeviceInflater(Optional.empty(), 0, 0));
+    }
+
+    @ParameterizedTest
+    @MethodSource("io.flinkgpu.formats.decode.DecodeCheck#seeds")
+    void findsWhatKafkaFindsBetweenAnyOffsetsAndBeforeAnyCut(long seed) throws Exception {
+        RandomData data = new RandomData(seed);
+        RecordWalker walker = walker(true);
+        for (int round = 0; round < 30; round++) {
+            ByteBuffer batches =
+                    join(
+                            LongStream.range(0, 8)
+                                    .mapToObj(index -> batch(data, 100 * index))
+                                    .toList());
+            batches.limit(batches.limit() - data.random().nextInt(100));
+            long from = data.random().nextInt(200);
+            long to = data.random().nextInt(400, 1000);
+
+            assertThat(byWalker(walker, batches, cursor(from, to)))
+                    .isNotEmpty()
+                    .doesNotContain("error")
+                    .isEqualTo(byKafka(batches, from, to));
+        }
+    }
+
+    @ParameterizedTest
+    @MethodSource("io.flinkgpu.formats.decode.DecodeCheck#seeds")
+    void givesNothingOfADamagedBatchThatKafkaWouldNot(long seed) throws Exception {
+        RandomData data = new RandomData(seed);
+        RecordWalker walker = walker(true);
+        int refused = 0;
+        for (int round = 0; round < 400; round++) {
+            byte[] damaged = batch(data, 100);
+            for (int left = 1 + data.random().nextInt(2); left > 0; left--) {
+                damaged[data.random().nextInt(CHECKED_FROM, damaged.length)] =
+                        (byte)
+                                (data.oneIn(2)
+                                        ? data.random().nextInt(-2, 5)
+                                        : data.random().nextInt());
+            }
+
+            ByteBuffer batches = join(List.of(batch(data, 0), resealed(damaged)));
+            Cursor cursor = cursor(0, Long.MAX_VALUE);
+
+            List<String> found = byWalker(walker, batches, cursor);
+            if (found.remove("error")) {
+                refused++;
+                assertThat(found).isEqualTo(byKafka(batches.limit(batches.limit() - 1), 0, 100));
+                assertThat(cursor.position().offset()).isBetween(1L, 100L);
+            } else {
+                assertThat(found).isEqualTo(byKafka(batches, 0, Long.MAX_VALUE));
+            }
+        }
+        assertThat(refused).isBetween(50, 350);
+    }
+
+    @Test
+    void aFlippedBitIsFoundUnlessChecksAreOff() throws Exception {
+        byte[] batch =
+                Utils.toArray(
+                        MemoryRecords.withRecords(
+                                        Compression.NONE, new SimpleRecord(new byte[] {1, 2}))
+                                .buffer());
+        batch[batch.length - 2] ^= 1;
+
+        assertThat(byWalker(walker(true), join(List.of(batch)), cursor(0, 1)))
+                .containsExactly("error");
+        assertThat(byWalker(walker(false), join(List.of(batch)), cursor(0, 1)))
+                .singleElement()
+                .asString()
+                .contains("0103");
+    }
+
+    @Test
+    void anOldFormatAndABombAreLeftToTheConsumer() throws Exception {
+        for (MemoryRecords records :
+                List.of(
+                        MemoryRecords.withRecords(
+                                RecordBatch.MAGIC_VALUE_V1,
+                                Compression.NONE,
+                                new SimpleRecord(new byte[1])),
+                        MemoryRecords.withRecords(
+                                Compression.zstd().build(),
+                                new SimpleRecord(new byte[70 << 20])))) {
+            assertThat(byWalker(walker(true), records.buffer(), cursor(0, 1)))
+                    .containsExactly("error");
+        }
+    }
+}

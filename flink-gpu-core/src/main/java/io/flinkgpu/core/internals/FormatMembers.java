@@ -1,0 +1,114 @@
+package io.flinkgpu.core.internals;
+
+import java.util.function.Supplier;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.RowType;
+
+/** The private members of Flink's deserializers and serializers, which hold a format's options. */
+@Internal
+@SuppressWarnings("rawtypes") // A class literal has no type arguments.
+public final class FormatMembers {
+    private static final String JSON = "org.apache.flink.formats.json.";
+    private static final String CSV = "org.apache.flink.formats.csv.";
+    private static final String AVRO = "org.apache.flink.formats.avro.";
+    private static final String RAW = "org.apache.flink.formats.raw.";
+
+    // Several formats.
+    public static final PrivateField<RowType> ROW_TYPE =
+            PrivateField.of(
+                    "rowType",
+                    RowType.class,
+                    JSON + "JsonRowDataSerializationSchema",
+                    CSV + "CsvRowDataSerializationSchema",
+                    AVRO + "AvroRowDataSerializationSchema");
+    public static final PrivateField<Boolean> IGNORE_PARSE_ERRORS =
+            PrivateField.of(
+                    "ignoreParseErrors",
+                    Boolean.class,
+                    JSON + "AbstractJsonDeserializationSchema",
+                    CSV + "CsvRowDataDeserializationSchema");
+
+    // JSON.
+    public static final PrivateField<Boolean> FAIL_ON_MISSING_FIELD =
+            PrivateField.of(
+                    "failOnMissingField",
+                    Boolean.class,
+                    JSON + "AbstractJsonDeserializationSchema");
+    public static final PrivateField<Object> TIMESTAMP_FORMAT =
+            PrivateField.of(
+                    "timestampFormat",
+                    Object.class,
+                    JSON + "AbstractJsonDeserializationSchema",
+                    JSON + "JsonRowDataSerializationSchema");
+    public static final PrivateField<Boolean> PLAIN_DECIMALS =
+            PrivateField.of(
+                    "encodeDecimalAsPlainNumber",
+                    Boolean.class,
+                    JSON + "JsonRowDataSerializationSchema");
+    public static final PrivateField<Boolean> IGNORE_NULL_FIELDS =
+            PrivateField.of(
+                    "ignoreNullFields", Boolean.class, JSON + "JsonRowDataSerializationSchema");
+
+    // CSV. The mapper's field is misspelt in Flink.
+    public static final PrivateField<Object> CSV_SCHEMA =
+            PrivateField.of(
+                    "csvSchema",
+                    Object.class,
+                    CSV + "CsvRowDataDeserializationSchema",
+                    CSV + "CsvRowDataSerializationSchema");
+    public static final PrivateField<Supplier> CSV_MAPPER =
+            PrivateField.of(
+                    "csvMapperSuppler", Supplier.class, CSV + "CsvRowDataSerializationSchema");
+
+    // Avro. A schema for rows wraps one for Avro's records, which has the other members.
+    public static final PrivateField<Object> RECORD_SCHEMA =
+            PrivateField.of(
+                    "nestedSchema",
+                    Object.class,
+                    AVRO + "AvroRowDataDeserializationSchema",
+                    AVRO + "AvroRowDataSerializationSchema");
+    public static final PrivateField<String> SCHEMA_TEXT =
+            PrivateField.of(
+                    "schemaString",
+                    String.class,
+                    AVRO + "AvroDeserializationSchema",
+                    AVRO + "AvroSerializationSchema");
+    public static final PrivateField<Enum> ENCODING =
+            PrivateField.of(
+                    "encoding",
+                    Enum.class,
+                    AVRO + "AvroDeserializationSchema",
+                    AVRO + "AvroSerializationSchema");
+    public static final PrivateField<Object> DATUM_READER =
+            PrivateField.of("datumReader", Object.class, AVRO + "AvroDeserializationSchema");
+    public static final PrivateField<Object> SCHEMA_CODER =
+            PrivateField.of(
+                    "schemaCoder", Object.class, AVRO + "RegistryAvroDeserializationSchema");
+    public static final PrivateMethod INITIALIZE_AVRO =
+            new PrivateMethod(
+                    "checkAvroInitialized", 0, AVRO + "RegistryAvroDeserializationSchema");
+    public static final PrivateMethod READ_SCHEMA =
+            new PrivateMethod(
+                    "readSchema", 1, AVRO + "registry.confluent.ConfluentSchemaRegistryCoder");
+    public static final PrivateField<Integer> REGISTRY_ERROR_CODE =
+            PrivateField.of(
+                    "errorCode",
+                    Integer.class,
+                    "org.apache.flink.avro.registry.confluent.shaded.io.confluent.kafka.schemaregistry.client.rest.exceptions.RestClientException");
+
+    // Raw.
+    public static final PrivateField<LogicalType> RAW_TYPE =
+            PrivateField.of(
+                    "serializedType", LogicalType.class, RAW + "RawFormatSerializationSchema");
+    public static final PrivateField<String> CHARSET =
+            PrivateField.of(
+                    "charsetName",
+                    String.class,
+                    RAW + "RawFormatDeserializationSchema",
+                    RAW + "RawFormatSerializationSchema");
+    public static final PrivateField<Boolean> BIG_ENDIAN =
+            PrivateField.of("isBigEndian", Boolean.class, RAW + "RawFormatDeserializationSchema");
+
+    private FormatMembers() {}
+}

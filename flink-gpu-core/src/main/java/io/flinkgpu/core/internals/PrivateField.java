@@ -1,0 +1,74 @@
+package io.flinkgpu.core.internals;
+
+import io.flinkgpu.core.GpuOptions;
+import java.lang.reflect.Field;
+import java.util.List;
+import java.util.Optional;
+import org.apache.flink.annotation.Internal;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A field of a library's class that has no getter or setter. It is looked up at each use, in the
+ * class of the given object, since that class may come with a job's jar. Immutable.
+ *
+ * <p>Each access throws an {@link IllegalStateException} that names the field if the object has no
+ * such field, or has one of another type.
+ *
+ * @param owners the names of the classes that are expected to have the field
+ */
+@Internal
+public record PrivateField<T>(String name, Class<T> type, List<String> owners) {
+    public static <T> PrivateField<T> of(String name, Class<T> type, String... owners) {
+        return new PrivateField<>(name, type, List.of(owners));
+    }
+
+    /** Returns this field with a narrower type, which the module that declares it cannot see. */
+    public <U extends T> PrivateField<U> as(Class<U> narrower) {
+        return new PrivateField<>(name, narrower, owners);
+    }
+
+    /** Returns the value of a field that is never null. */
+    public T read(Object owner) {
+        return find(owner).orElseThrow(() -> unreachable(owner.getClass(), name, null));
+    }
+
+    /** Returns the value, or nothing if it is null. */
+    public Optional<T> find(Object owner) {
+        try {
+            return Optional.ofNullable(type.cast(resolve(owner.getClass()).get(owner)));
+        } catch (IllegalAccessException | ClassCastException e) {
+            throw unreachable(owner.getClass(), name, e);
+        }
+    }
+
+    public void write(Object owner, @Nullable T value) {
+        try {
+            resolve(owner.getClass()).set(owner, value);
+        } catch (IllegalAccessException e) {
+            throw unreachable(owner.getClass(), name, e);
+        }
+    }
+
+    /** Returns the field that a class declares or inherits, made accessible. */
+    public Field resolve(Class<?> owner) {
+        for (Class<?> level = owner; level != null; level = level.getSuperclass()) {
+            for (Field field : level.getDeclaredFields()) {
+                if (field.getName().equals(name)) {
+                    field.setAccessible(true);
+                    return field;
+                }
+            }
+        }
+        throw unreachable(owner, name, null);
+    }
+
+    static IllegalStateException unreachable(
+            Class<?> owner, String member, @Nullable Exception cause) {
+        return new IllegalStateException(
+                String.format(
+                        "flink-gpu cannot reach the member %s of %s, which is of a release that it"
+                                + " does not support. Set %s to false.",
+                        member, owner.getName(), GpuOptions.ENABLED.key()),
+                cause);
+    }
+}

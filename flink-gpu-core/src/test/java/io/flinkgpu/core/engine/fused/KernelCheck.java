@@ -1,0 +1,104 @@
+package io.flinkgpu.core.engine.fused;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.flinkgpu.core.engine.cpu.RowEvaluator;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.table.ColumnBuilder;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.testing.TestEngine;
+import io.flinkgpu.testing.internal.HostKernels;
+import io.flinkgpu.testing.internal.RowText;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.List;
+import java.util.function.Function;
+import java.util.function.Supplier;
+import org.apache.flink.table.data.StringData;
+import org.apache.flink.table.types.logical.LogicalType;
+
+/**
+ * Compares the expression kernel, on the GPU or in its host build, with Flink's code on the host.
+ */
+final class KernelCheck {
+    static final int SEEDS = Integer.getInteger("flinkgpu.test.seeds", 1);
+
+    private final KernelDevice device = HostKernels.underTest();
+    private final FusedEvaluator kernel = new FusedEvaluator(device, TestEngine.get());
+
+    /** A table of one column. The values are those of literals, or as RowData holds them. */
+    static HostTable column(LogicalType type, int rows, Supplier<Object> values) {
+        ColumnBuilder column = new ColumnBuilder(type);
+        for (int row = 0; row < rows; row++) {
+            Object value = values.get();
+            column.append(value instanceof String text ? StringData.fromString(text) : value);
+        }
+        return HostTable.of(column.build());
+    }
+
+    static Expr call(Op op, LogicalType type, Object... arguments) {
+        return new Expr.Call(
+                op,
+                Arrays.stream(arguments)
+                        .map(each -> each instanceof Expr given ? given : Exprs.literal(each))
+                        .toList(),
+                type);
+    }
+
+    /**
+     * Asserts the same values and the same failures. Returns the share of rows that were deferred.
+     */
+    double agrees(HostTable table, Function<List<Expr>, Expr> over) {
+        List<Expr> expression = List.of(over.apply(Exprs.columns(table.schema())));
+        BitSet succeeding = new BitSet();
+        int failures = 0;
+        for (int row = 0; row < table.rowCount(); row++) {
+            HostTable one = table.slice(row, row + 1);
+            try {
+                RowEvaluator.evaluate(one, expression);
+                succeeding.set(row);
+            } catch (IllegalArgumentException | ArithmeticException expected) {
+                if (failures++ < 50) {
+                    assertThatThrownBy(
+                                    () -> kernel.evaluate(one, expression).close(),
+                                    "%s of %s",
+                                    expression,
+                                    RowText.of(one))
+                            .hasMessage(expected.getMessage());
+                }
+            }
+        }
+        HostTable rows = table.only(succeeding);
+        List<String> expected = RowText.of(RowEvaluator.evaluate(rows, expression));
+        long before = kernel.deferredRows();
+        try (GpuTable result = kernel.evaluate(rows, expression)) {
+            List<String> actual = RowText.of(result);
+            for (int row = 0; row < rows.rowCount(); row++) {
+                if (!actual.get(row).equals(expected.get(row))) {
+                    assertThat(actual.get(row))
+                            .as("%s of %s", expression, RowText.of(rows).get(row))
+                            .isEqualTo(expected.get(row));
+                }
+            }
+        }
+        return (kernel.deferredRows() - before) / (double) Math.max(1, rows.rowCount());
+    }
+
+    /** The same, where the kernel must compute each row itself. */
+    void agreesOnDevice(HostTable table, Function<List<Expr>, Expr> over) {
+        assertThat(agrees(table, over))
+                .as("deferred in %s", over.apply(Exprs.columns(table.schema())))
+                .isZero();
+    }
+
+    HostTable evaluate(HostTable table, Expr expression) {
+        try (GpuTable result = kernel.evaluate(table, List.of(expression))) {
+            return result.toHost();
+        }
+    }
+}

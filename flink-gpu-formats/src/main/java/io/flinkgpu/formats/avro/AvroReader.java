@@ -1,0 +1,110 @@
+package io.flinkgpu.formats.avro;
+
+import io.flinkgpu.core.internals.FormatMembers;
+import io.flinkgpu.core.kernel.Kernel;
+import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.formats.spi.MessageReader;
+import io.flinkgpu.formats.spi.SchemaTable;
+import io.flinkgpu.formats.spi.StockReader;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import org.apache.flink.api.common.serialization.DeserializationSchema;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.types.logical.RowType;
+import org.jspecify.annotations.Nullable;
+
+/** Flink's {@code avro} and {@code avro-confluent} formats in binary encoding, and avro.cu. */
+final class AvroReader extends StockReader {
+    private static final Kernel DECODE = new Kernel(AvroReader.class, "avro", "decode_avro");
+
+    private static final String WHY_NO_KERNEL =
+            "the GPU decodes only binary Avro, plain or framed for a Confluent registry";
+
+    private final Object nested;
+    private final AvroSchema reader;
+    private final @Nullable WriterSchemas registry;
+    private ByteBuffer program = HostColumn.NONE;
+    private int compiledGeneration = -1;
+
+    private AvroReader(
+            DeserializationSchema<RowData> stock, RowType schema, Object nested, boolean framed) {
+        super(stock, schema, WHY_NO_KERNEL);
+        this.nested = nested;
+        this.reader = AvroSchema.parse(FormatMembers.SCHEMA_TEXT.read(nested));
+        this.registry = framed ? new WriterSchemas(nested) : null;
+    }
+
+    /** Takes an {@code AvroRowDataDeserializationSchema}. Any other kind of Avro has no kernel. */
+    static MessageReader of(DeserializationSchema<RowData> stock, RowType schema) {
+        Object nested = FormatMembers.RECORD_SCHEMA.read(stock);
+        return Framing.of(nested, "Deserialization")
+                .<MessageReader>map(
+                        framing ->
+                                new AvroReader(stock, schema, nested, framing == Framing.CONFLUENT))
+                .orElseGet(() -> new StockReader(stock, schema, WHY_NO_KERNEL));
+    }
+
+    @Override
+    public String name() {
+        return "Avro";
+    }
+
+    @Override
+    public Optional<Kernel> kernel() {
+        return Optional.of(DECODE);
+    }
+
+    @Override
+    public ByteBuffer settings(SchemaTable nodes) {
+        int generation = registry == null ? 0 : registry.generation();
+        if (generation != compiledGeneration) {
+            compiledGeneration = generation;
+            program =
+                    registry == null
+                            ? AvroProgram.compile(nodes, reader, Map.of(0, reader), false)
+                            : AvroProgram.compile(nodes, reader, registry.known(), true);
+        }
+        return program;
+    }
+
+    @Override
+    public void beginBatch() {
+        if (registry != null) {
+            registry.beginBatch();
+        }
+    }
+
+    @Override
+    public boolean learn(byte[] message) {
+        try {
+            if (registry != null) {
+                registry.of(message);
+            }
+            return registry != null && registry.generation() != compiledGeneration;
+        } catch (IOException seenAgainByRead) {
+            return false;
+        }
+    }
+
+    /** Flink's deserializer would take what it has not read of one message for the next one's. */
+    @Override
+    public List<@Nullable RowData> read(byte @Nullable [] message) throws IOException {
+        if (message == null) {
+            return List.of();
+        }
+        int end =
+                registry == null
+                        ? AvroCheck.endOf(reader, message, 0)
+                        : AvroCheck.endOf(registry.of(message), message, WriterSchemas.FRAME_BYTES);
+        try {
+            return super.read(end == message.length ? message : Arrays.copyOf(message, end));
+        } catch (IOException e) {
+            FormatMembers.DATUM_READER.write(nested, null);
+            throw e;
+        }
+    }
+}

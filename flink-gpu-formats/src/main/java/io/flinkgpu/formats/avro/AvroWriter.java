@@ -1,0 +1,82 @@
+package io.flinkgpu.formats.avro;
+
+import io.flinkgpu.core.internals.FormatMembers;
+import io.flinkgpu.core.kernel.Kernel;
+import io.flinkgpu.core.table.Layout;
+import io.flinkgpu.formats.spi.MessageWriter;
+import io.flinkgpu.formats.spi.MessageWriter.Field;
+import io.flinkgpu.formats.spi.Words;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import org.apache.flink.api.common.serialization.SerializationSchema;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.MapType;
+import org.apache.flink.table.types.logical.RowType;
+
+/** Sets avro_out.cu up as one of Flink's Avro serializers is. */
+final class AvroWriter {
+    private static final Kernel ENCODE = new Kernel(AvroWriter.class, "avro_out", "encode_avro");
+
+    private AvroWriter() {}
+
+    /**
+     * Takes an {@code AvroRowDataSerializationSchema}. Empty where the kernel does not follow it.
+     */
+    static Optional<MessageWriter> like(SerializationSchema<RowData> stock) {
+        Object nested = FormatMembers.RECORD_SCHEMA.read(stock);
+        Optional<Framing> framing = Framing.of(nested, "Serialization");
+        if (framing.isEmpty()) {
+            return Optional.empty();
+        }
+        int frameBytes = framing.get() == Framing.CONFLUENT ? WriterSchemas.FRAME_BYTES : 0;
+        Words settings = new Words();
+        settings.add(frameBytes);
+        return field(
+                        AvroSchema.parse(FormatMembers.SCHEMA_TEXT.read(nested)),
+                        FormatMembers.ROW_TYPE.read(stock))
+                .map(row -> new MessageWriter(ENCODE, row, settings.toBytes(), frameBytes));
+    }
+
+    private static Optional<Field> field(AvroSchema declared, LogicalType type) {
+        AvroSchema schema = declared.withoutNull();
+        // Flink's converters make neither of these.
+        if (!schema.fits(type)
+                || schema.type == AvroSchema.Type.ENUM
+                || schema.type == AvroSchema.Type.FIXED) {
+            return Optional.empty();
+        }
+        List<Optional<Field>> parts = new ArrayList<>();
+        if (type instanceof MapType map) {
+            parts.add(
+                    field(schema.parts.get(0), map.getValueType())
+                            .map(
+                                    value ->
+                                            new Field(
+                                                    "",
+                                                    Layout.children(map).get(0),
+                                                    0,
+                                                    List.of(
+                                                            Field.of("", map.getKeyType()),
+                                                            value))));
+        } else {
+            for (LogicalType part : type.getChildren()) {
+                parts.add(
+                        field(
+                                type instanceof RowType
+                                        ? schema.fields.get(parts.size()).schema()
+                                        : schema.parts.get(0),
+                                part));
+            }
+        }
+        return parts.stream().allMatch(Optional::isPresent)
+                ? Optional.of(
+                        new Field(
+                                "",
+                                type,
+                                declared.nullBranch(),
+                                parts.stream().map(Optional::get).toList()))
+                : Optional.empty();
+    }
+}

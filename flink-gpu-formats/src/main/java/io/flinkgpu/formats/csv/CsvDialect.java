@@ -1,0 +1,90 @@
+package io.flinkgpu.formats.csv;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNullElse;
+
+import io.flinkgpu.core.internals.FormatMembers;
+import io.flinkgpu.formats.spi.Words;
+import java.nio.ByteBuffer;
+import java.util.Optional;
+import java.util.stream.IntStream;
+import org.apache.flink.api.common.serialization.DeserializationSchema;
+import org.apache.flink.formats.csv.CsvRowDataDeserializationSchema;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.dataformat.csv.CsvSchema;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
+import org.apache.flink.table.types.logical.RowType;
+
+/** The options of one of Flink's CSV serializers or deserializers. */
+record CsvDialect(CsvSchema options) {
+    /** The same as in csv_dialect.cuh. */
+    private static final int NO_CHARACTER = 256;
+
+    private static final int ASCII = 128;
+
+    static CsvDialect of(Object stock) {
+        return new CsvDialect(FormatMembers.CSV_SCHEMA.as(CsvSchema.class).read(stock));
+    }
+
+    /** Whether the special characters are ASCII and differ, which the kernels count on. */
+    boolean isRegular() {
+        int[] special =
+                IntStream.of(
+                                options.getColumnSeparator(),
+                                options.getQuoteChar(),
+                                options.getEscapeChar(),
+                                '\n',
+                                '\r',
+                                0)
+                        .filter(character -> character >= 0)
+                        .toArray();
+        return IntStream.of(special).filter(character -> character < ASCII).distinct().count()
+                        == special.length
+                && !options.getArrayElementSeparator().isEmpty();
+    }
+
+    /** As csv_dialect.cuh has it. */
+    ByteBuffer toBytes(boolean lenient, boolean plainDecimals) {
+        byte[] separator = options.getArrayElementSeparator().getBytes(UTF_8);
+        String literal = options.getNullValueString();
+        byte[] nullText = requireNonNullElse(literal, "").getBytes(UTF_8);
+        Words words = new Words();
+        words.add(
+                options.getColumnSeparator(),
+                options.usesQuoteChar() ? options.getQuoteChar() : NO_CHARACTER,
+                options.usesEscapeChar() ? options.getEscapeChar() : NO_CHARACTER,
+                options.allowsComments() ? 1 : 0,
+                separator.length,
+                literal == null ? -1 : nullText.length,
+                lenient ? 1 : 0,
+                plainDecimals ? 1 : 0);
+        words.add(
+                ByteBuffer.allocate(separator.length + nullText.length)
+                        .put(separator)
+                        .put(nullText)
+                        .flip());
+        return words.toBytes();
+    }
+
+    /** An open deserializer with these options. */
+    @SuppressWarnings("NullAway") // It does not use its context.
+    DeserializationSchema<RowData> deserializer(RowType schema, boolean lenient) {
+        CsvRowDataDeserializationSchema.Builder builder =
+                new CsvRowDataDeserializationSchema.Builder(schema, InternalTypeInfo.of(schema))
+                        .setFieldDelimiter(options.getColumnSeparator())
+                        .setAllowComments(options.allowsComments())
+                        .setArrayElementDelimiter(options.getArrayElementSeparator())
+                        .setIgnoreParseErrors(lenient)
+                        .disableQuoteCharacter();
+        if (options.usesQuoteChar()) {
+            builder.setQuoteCharacter((char) options.getQuoteChar());
+        }
+        if (options.usesEscapeChar()) {
+            builder.setEscapeCharacter((char) options.getEscapeChar());
+        }
+        Optional.ofNullable(options.getNullValueString()).ifPresent(builder::setNullLiteral);
+        CsvRowDataDeserializationSchema deserializer = builder.build();
+        deserializer.open(null);
+        return deserializer;
+    }
+}

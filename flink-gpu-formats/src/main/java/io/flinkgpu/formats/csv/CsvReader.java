@@ -1,0 +1,95 @@
+package io.flinkgpu.formats.csv;
+
+import io.flinkgpu.core.internals.FormatMembers;
+import io.flinkgpu.core.kernel.Kernel;
+import io.flinkgpu.formats.spi.DecimalScreen;
+import io.flinkgpu.formats.spi.MessageReader;
+import io.flinkgpu.formats.spi.Refusals;
+import io.flinkgpu.formats.spi.SchemaTable;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Consumer;
+import org.apache.flink.api.common.serialization.DeserializationSchema;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.types.logical.RowType;
+import org.jspecify.annotations.Nullable;
+
+/** Flink's {@code csv} format, and csv.cu. */
+final class CsvReader implements MessageReader {
+    private static final Kernel DECODE = new Kernel(CsvReader.class, "csv", "decode_csv");
+
+    private final DeserializationSchema<RowData> stock;
+    private final RowType schema;
+    private final CsvDialect dialect;
+    private final boolean lenient;
+    private final DeserializationSchema<RowData> strict;
+    private final DecimalScreen decimals;
+
+    /** The deserializer is open by the time of the first message. */
+    CsvReader(DeserializationSchema<RowData> stock, RowType schema) {
+        this.stock = stock;
+        this.schema = schema;
+        this.dialect = CsvDialect.of(stock);
+        this.lenient = FormatMembers.IGNORE_PARSE_ERRORS.read(stock);
+        this.strict = lenient ? dialect.deserializer(schema, false) : stock;
+        this.decimals = new DecimalScreen(schema, asText -> dialect.deserializer(asText, true));
+    }
+
+    @Override
+    public String name() {
+        return "CSV";
+    }
+
+    @Override
+    public RowType schema() {
+        return schema;
+    }
+
+    @Override
+    public Optional<Kernel> kernel() {
+        return dialect.isRegular() ? Optional.of(DECODE) : Optional.empty();
+    }
+
+    @Override
+    public String whyNoKernel() {
+        return "the GPU needs a CSV delimiter, quote and escape that are different ASCII"
+                + " characters";
+    }
+
+    @Override
+    public ByteBuffer settings(SchemaTable nodes) {
+        return dialect.toBytes(lenient, false);
+    }
+
+    @Override
+    public List<@Nullable RowData> read(byte @Nullable [] message) throws IOException {
+        return MessageReader.rows(strict, message);
+    }
+
+    @Override
+    public boolean isLenient() {
+        return lenient;
+    }
+
+    @Override
+    public void readLeniently(byte[] message, Consumer<@Nullable RowData> rows) throws IOException {
+        MessageReader.rows(stock, message).forEach(rows);
+    }
+
+    @Override
+    public Optional<String> objection(byte[] message) {
+        return decimals.objection(message);
+    }
+
+    @Override
+    public String explain(byte[] message, IOException refusal) {
+        return Refusals.causes(refusal) + " " + Refusals.asText(message);
+    }
+
+    @Override
+    public Optional<String> leniencyOption() {
+        return Optional.of("csv.ignore-parse-errors");
+    }
+}

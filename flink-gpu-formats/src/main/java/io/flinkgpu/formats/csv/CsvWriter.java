@@ -1,0 +1,35 @@
+package io.flinkgpu.formats.csv;
+
+import io.flinkgpu.core.internals.FormatMembers;
+import io.flinkgpu.core.kernel.Kernel;
+import io.flinkgpu.formats.spi.MessageWriter;
+import java.util.Optional;
+import org.apache.flink.api.common.serialization.SerializationSchema;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.JsonGenerator;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.dataformat.csv.CsvMapper;
+import org.apache.flink.table.data.RowData;
+
+/** Sets csv_out.cu up as Flink's CSV serializer is. */
+final class CsvWriter {
+    private static final Kernel ENCODE = new Kernel(CsvWriter.class, "csv_out", "encode_csv");
+
+    private CsvWriter() {}
+
+    /** Empty for options that the kernel does not follow. */
+    static Optional<MessageWriter> like(SerializationSchema<RowData> stock) {
+        CsvDialect dialect = CsvDialect.of(stock);
+        // Flink's field has this spelling.
+        CsvMapper mapper = (CsvMapper) FormatMembers.CSV_MAPPER.read(stock).get();
+        return dialect.isRegular()
+                ? Optional.of(
+                        new MessageWriter(
+                                ENCODE,
+                                MessageWriter.Field.of("", FormatMembers.ROW_TYPE.read(stock)),
+                                dialect.toBytes(
+                                        false,
+                                        mapper.isEnabled(
+                                                JsonGenerator.Feature.WRITE_BIGDECIMAL_AS_PLAIN)),
+                                0))
+                : Optional.empty();
+    }
+}

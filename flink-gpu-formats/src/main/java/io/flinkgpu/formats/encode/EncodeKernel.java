@@ -1,0 +1,165 @@
+package io.flinkgpu.formats.encode;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.nio.charset.StandardCharsets.UTF_8;
+
+import io.flinkgpu.core.kernel.DeviceColumn;
+import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.memory.DeviceBuffer;
+import io.flinkgpu.core.resource.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.Layout;
+import io.flinkgpu.formats.spi.Kind;
+import io.flinkgpu.formats.spi.MessageWriter;
+import io.flinkgpu.formats.spi.Words;
+import java.nio.ByteBuffer;
+import java.nio.IntBuffer;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.DecimalType;
+
+/** Runs a format's kernel on a table: measures the messages, makes room, and writes. */
+@Internal
+public final class EncodeKernel {
+    private static final int NODE_BYTES = 56;
+
+    /** Below the size at which the running sums of the messages' sizes wrap around. */
+    private static final int MAX_TOTAL_BYTES = 256 << 20;
+
+    private record Node(MessageWriter.Field field, DeviceColumn column) {}
+
+    private final KernelDevice device;
+    private final MessageWriter writer;
+    private final List<Integer> columns;
+
+    /**
+     * @param columns which column of a table each of the writer's fields is
+     */
+    public EncodeKernel(KernelDevice device, MessageWriter writer, List<Integer> columns) {
+        this.device = device;
+        this.writer = writer;
+        this.columns = columns;
+    }
+
+    /**
+     * The messages of the first of one or more rows: at least one, and as many as take so many
+     * bytes. It allocates on the device.
+     */
+    public Encoded encode(GpuTable table, long maxBytes) {
+        try (Scope scope = new Scope()) {
+            EncodedOnDevice encoded = encodeOnDevice(table, maxBytes, scope);
+            return new Encoded(
+                    encoded.bytes() == 0
+                            ? device.memory().allocateHost(0)
+                            : device.download(encoded.address(), encoded.bytes()),
+                    encoded.ends());
+        }
+    }
+
+    /** As {@link #encode}, but leaves the messages in device memory that the scope owns. */
+    public EncodedOnDevice encodeOnDevice(GpuTable table, long maxBytes, Scope scope) {
+        int rows = table.rowCount();
+        List<DeviceColumn> all = device.columns(table, scope);
+        List<Node> nodes =
+                flatten(
+                        new DeviceColumn(
+                                writer.row().type(),
+                                rows,
+                                0,
+                                0,
+                                0,
+                                0,
+                                0,
+                                columns.stream().map(all::get).toList()));
+        Words constants = new Words();
+        constants.add(toBytes(nodes));
+        long settingsAt = (long) Integer.BYTES * constants.add(writer.settings());
+        long namesAt = (long) Integer.BYTES * constants.add(names(nodes));
+        long base = device.upload(constants.toBytes(), scope);
+        DeviceBuffer sizes = scope.own(device.allocate((long) rows * Integer.BYTES));
+        device.launch(
+                writer.kernel(),
+                rows,
+                base,
+                base + namesAt,
+                base + settingsAt,
+                sizes.address(),
+                0,
+                0);
+
+        long sums = scope.own(device.prefixSums(sizes, rows)).address();
+        IntBuffer ends = device.read(sums, rows * Integer.BYTES).asIntBuffer();
+        int fitting = countFitting(ends, Math.min(maxBytes, MAX_TOTAL_BYTES));
+        int total = ends.limit(fitting).get(fitting - 1);
+        long output = scope.own(device.allocate(Math.max(1, total))).address();
+        device.launch(
+                writer.kernel(),
+                fitting,
+                base,
+                base + namesAt,
+                base + settingsAt,
+                sizes.address(),
+                sums,
+                output);
+        return new EncodedOnDevice(ends, sums, output);
+    }
+
+    private static int countFitting(IntBuffer ends, long maxBytes) {
+        int rows = 1;
+        while (rows < ends.limit() && ends.get(rows) <= maxBytes) {
+            rows++;
+        }
+        return rows;
+    }
+
+    /** Breadth first, which makes siblings neighbours. */
+    private List<Node> flatten(DeviceColumn root) {
+        List<Node> nodes = new ArrayList<>(List.of(new Node(writer.row(), root)));
+        for (int next = 0; next < nodes.size(); next++) {
+            Node parent = nodes.get(next);
+            for (int part = 0; part < parent.field().parts().size(); part++) {
+                nodes.add(
+                        new Node(
+                                parent.field().parts().get(part),
+                                parent.column().children().get(part)));
+            }
+        }
+        return nodes;
+    }
+
+    private static ByteBuffer names(List<Node> nodes) {
+        return UTF_8.encode(
+                nodes.stream().map(node -> node.field().name()).collect(Collectors.joining()));
+    }
+
+    /** As rows.cuh has them. */
+    private static ByteBuffer toBytes(List<Node> nodes) {
+        ByteBuffer bytes = ByteBuffer.allocate(nodes.size() * NODE_BYTES).order(LITTLE_ENDIAN);
+        int firstChild = 1;
+        int nameOffset = 0;
+        for (Node node : nodes) {
+            MessageWriter.Field field = node.field();
+            DeviceColumn column = node.column();
+            int nameLength = field.name().getBytes(UTF_8).length;
+            IntStream.of(
+                            Kind.of(field.type()).code(),
+                            Layout.of(field.type()).width(),
+                            field.type() instanceof DecimalType decimal ? decimal.getScale() : 0,
+                            field.nullBranch(),
+                            firstChild,
+                            field.parts().size(),
+                            nameOffset,
+                            nameLength)
+                    .forEach(bytes::putInt);
+            bytes.putLong(column.nullCount() == 0 ? 0 : column.validity())
+                    .putLong(column.offsets())
+                    .putLong(column.data());
+            firstChild += field.parts().size();
+            nameOffset += nameLength;
+        }
+        return bytes.flip();
+    }
+}

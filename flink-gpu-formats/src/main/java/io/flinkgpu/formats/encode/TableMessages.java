@@ -1,0 +1,68 @@
+package io.flinkgpu.formats.encode;
+
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.Indexes;
+import java.util.function.UnaryOperator;
+import org.apache.flink.annotation.Internal;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The keys or the values of a table's rows, for a sink that asks for them in order. Messages can be
+ * far larger than their columns, as when JSON names every NULL field, so this holds those of one
+ * range of rows at a time. It borrows the table.
+ */
+@Internal
+public final class TableMessages implements Resource {
+    private final Engine engine;
+    private final EncodeKernel kernel;
+    private final GpuTable table;
+    private final long maxBytes;
+
+    /** The messages from row {@code first} up to {@code end}; null if the device had no room. */
+    private @Nullable Encoded range;
+
+    private int first;
+    private int end;
+
+    /** Encodes the first range, which usually is all of one or more rows. */
+    public TableMessages(Engine engine, EncodeKernel kernel, GpuTable table, long maxBytes) {
+        this.engine = engine;
+        this.kernel = kernel;
+        this.table = table;
+        this.maxBytes = maxBytes;
+        encode(table, 0);
+    }
+
+    /** A copy of a row's message; null if that is left to Flink's serializer. */
+    public byte @Nullable [] get(int row) {
+        if (row >= end) {
+            // Measuring all remaining rows for each range would take quadratic time.
+            int to = (int) Math.min(table.rowCount(), row + 2L * (end - first));
+            close();
+            try (GpuTable rows = engine.gather(table, Indexes.range(row, to))) {
+                encode(rows, row);
+            }
+        }
+        return range == null || row < first ? null : range.get(row - first);
+    }
+
+    private void encode(GpuTable rows, int from) {
+        range =
+                engine.memory()
+                        .guard()
+                        .attempt(() -> kernel.encode(rows, maxBytes), UnaryOperator.identity())
+                        .orElse(null);
+        first = from;
+        end = from + (range == null ? rows.rowCount() : range.rows());
+    }
+
+    @Override
+    public void close() {
+        if (range != null) {
+            range.close();
+            range = null;
+        }
+    }
+}

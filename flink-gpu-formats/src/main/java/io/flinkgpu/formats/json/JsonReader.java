@@ -1,0 +1,164 @@
+package io.flinkgpu.formats.json;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.internals.FormatMembers;
+import io.flinkgpu.core.kernel.Kernel;
+import io.flinkgpu.formats.spi.DecimalScreen;
+import io.flinkgpu.formats.spi.MessageReader;
+import io.flinkgpu.formats.spi.Refusals;
+import io.flinkgpu.formats.spi.SchemaTable;
+import io.flinkgpu.formats.spi.StreamedRows;
+import io.flinkgpu.formats.spi.Words;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.time.format.DateTimeParseException;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Consumer;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.serialization.DeserializationSchema;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.ReadableConfig;
+import org.apache.flink.formats.common.TimestampFormat;
+import org.apache.flink.formats.json.JsonFormatOptions;
+import org.apache.flink.formats.json.JsonFormatOptionsUtil;
+import org.apache.flink.formats.json.JsonParserRowDataDeserializationSchema;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.JacksonException;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.util.ExceptionUtils;
+import org.jspecify.annotations.Nullable;
+
+/** Flink's {@code json} format, and json.cu. */
+@Internal
+public final class JsonReader implements MessageReader {
+    private static final Kernel DECODE = new Kernel(JsonReader.class, "json", "decode_json");
+    private static final String TIME_HINT =
+            " (A T after the date needs the ISO-8601 timestamp format, a final Z needs"
+                    + " TIMESTAMP_LTZ, and a count of milliseconds needs BIGINT.)";
+
+    private final RowType schema;
+    private final ReadableConfig options;
+    private final DeserializationSchema<RowData> strict;
+    private final @Nullable DeserializationSchema<RowData> lenient;
+    private final DecimalScreen decimals;
+
+    public JsonReader(RowType schema, ReadableConfig options) {
+        this.schema = schema;
+        this.options = options;
+        boolean tokens = options.get(JsonFormatOptions.DECODE_JSON_PARSER_ENABLED);
+        ReadableConfig plain = new Configuration();
+        decimals =
+                new DecimalScreen(
+                        schema, asText -> FlinkJson.deserializer(asText, plain, true, true));
+        strict = FlinkJson.deserializer(schema, options, tokens, false);
+        lenient =
+                options.get(JsonFormatOptions.IGNORE_PARSE_ERRORS)
+                        ? FlinkJson.deserializer(schema, options, tokens, true)
+                        : null;
+    }
+
+    /** Reads as one of the two deserializers of Flink's format does. */
+    public static JsonReader like(DeserializationSchema<RowData> stock, RowType schema) {
+        return new JsonReader(
+                schema,
+                new Configuration()
+                        .set(
+                                JsonFormatOptions.DECODE_JSON_PARSER_ENABLED,
+                                stock instanceof JsonParserRowDataDeserializationSchema)
+                        .set(
+                                JsonFormatOptions.FAIL_ON_MISSING_FIELD,
+                                FormatMembers.FAIL_ON_MISSING_FIELD.read(stock))
+                        .set(
+                                JsonFormatOptions.IGNORE_PARSE_ERRORS,
+                                FormatMembers.IGNORE_PARSE_ERRORS.read(stock))
+                        .set(
+                                JsonFormatOptions.TIMESTAMP_FORMAT,
+                                FormatMembers.TIMESTAMP_FORMAT.as(TimestampFormat.class).read(stock)
+                                                == TimestampFormat.SQL
+                                        ? JsonFormatOptionsUtil.SQL
+                                        : JsonFormatOptionsUtil.ISO_8601));
+    }
+
+    @Override
+    public String name() {
+        return "JSON";
+    }
+
+    @Override
+    public RowType schema() {
+        return schema;
+    }
+
+    /** The kernel follows the token deserializer, from which the older one differs in many ways. */
+    @Override
+    public Optional<Kernel> kernel() {
+        return options.get(JsonFormatOptions.DECODE_JSON_PARSER_ENABLED)
+                ? Optional.of(DECODE)
+                : Optional.empty();
+    }
+
+    @Override
+    public String whyNoKernel() {
+        return "json.decode.json-parser.enabled is false, and the GPU decodes only as that parser"
+                + " does";
+    }
+
+    @Override
+    public ByteBuffer settings(SchemaTable nodes) {
+        Words words = new Words();
+        words.add(
+                JsonFormatOptionsUtil.getTimestampFormat(options) == TimestampFormat.ISO_8601
+                        ? 1
+                        : 0,
+                options.get(JsonFormatOptions.FAIL_ON_MISSING_FIELD) ? 1 : 0);
+        words.add(nodes.names());
+        return words.toBytes();
+    }
+
+    @Override
+    public List<@Nullable RowData> read(byte @Nullable [] message) throws IOException {
+        return MessageReader.rows(strict, message);
+    }
+
+    @Override
+    public void read(byte @Nullable [] message, Consumer<@Nullable RowData> rows)
+            throws IOException {
+        StreamedRows.read(strict, message, rows);
+    }
+
+    @Override
+    public boolean isLenient() {
+        return lenient != null;
+    }
+
+    @Override
+    public void readLeniently(byte[] message, Consumer<@Nullable RowData> rows) throws IOException {
+        StreamedRows.read(requireNonNull(lenient), message, rows);
+    }
+
+    @Override
+    public Optional<String> objection(byte[] message) {
+        return decimals.objection(message);
+    }
+
+    @Override
+    public String explain(byte[] message, IOException refusal) {
+        IOException best = refusal;
+        try {
+            StreamedRows.forEach(
+                    FlinkJson.deserializer(schema, options, false, false), message, row -> {});
+        } catch (IOException e) {
+            // The tree deserializer keeps the cause of a field's failure, which the other drops.
+            best = refusal.getCause() instanceof JacksonException ? refusal : e;
+        }
+        boolean time = ExceptionUtils.findThrowable(best, DateTimeParseException.class).isPresent();
+        return Refusals.causes(best) + (time ? TIME_HINT : "") + " " + Refusals.asText(message);
+    }
+
+    @Override
+    public Optional<String> leniencyOption() {
+        return Optional.of("json.ignore-parse-errors");
+    }
+}

@@ -1,0 +1,114 @@
+package io.flinkgpu.formats.spi;
+
+import static java.nio.charset.StandardCharsets.ISO_8859_1;
+
+import io.flinkgpu.core.table.Schemas;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Function;
+import java.util.regex.Pattern;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.serialization.DeserializationSchema;
+import org.apache.flink.table.data.GenericArrayData;
+import org.apache.flink.table.data.GenericRowData;
+import org.apache.flink.table.data.MapData;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.types.logical.ArrayType;
+import org.apache.flink.table.types.logical.DecimalType;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.MapType;
+import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.table.types.logical.VarCharType;
+import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Finds a DECIMAL such as {@code 1e999999999} in a message of text, which Flink's deserializer
+ * would take hours to round. It reads a suspect message with text in place of each DECIMAL.
+ */
+@Internal
+public final class DecimalScreen {
+    private static final int MAX_CHARS = 10_000;
+    private static final Pattern HUGE_EXPONENT = Pattern.compile("[eE][+-]?+0*+\\d{6}");
+
+    private final RowType schema;
+    private final @Nullable DeserializationSchema<RowData> asText;
+
+    /** The function makes an open deserializer that ignores errors. */
+    public DecimalScreen(
+            RowType schema, Function<RowType, DeserializationSchema<RowData>> lenient) {
+        this.schema = schema;
+        this.asText =
+                LogicalTypeChecks.hasNested(schema, DecimalType.class::isInstance)
+                        ? lenient.apply((RowType) withText(schema))
+                        : null;
+    }
+
+    private static LogicalType withText(LogicalType type) {
+        List<LogicalType> parts = type.getChildren().stream().map(DecimalScreen::withText).toList();
+        return switch (type.getTypeRoot()) {
+            case DECIMAL -> VarCharType.STRING_TYPE;
+            case ROW -> Schemas.of(((RowType) type).getFieldNames(), parts);
+            case ARRAY -> new ArrayType(parts.get(0));
+            case MAP -> new MapType(parts.get(0), parts.get(1));
+            default -> type;
+        };
+    }
+
+    /** Why Flink must not be shown the message, if it must not. */
+    public Optional<String> objection(byte[] message) {
+        if (asText == null || !isAbsurd(new String(message, ISO_8859_1))) {
+            return Optional.empty();
+        }
+        try {
+            List<String> fields = new ArrayList<>();
+            StreamedRows.forEach(
+                    asText,
+                    message,
+                    row -> absurdFields(row, schema, "").findFirst().ifPresent(fields::add));
+            return fields.stream()
+                    .findFirst()
+                    .map(
+                            field ->
+                                    String.format(
+                                            "The DECIMAL in field %s has more than %d characters,"
+                                                    + " or an exponent of six digits. %s",
+                                            field, MAX_CHARS, Refusals.asText(message)));
+        } catch (IOException seenAgainByFlink) {
+            return Optional.empty();
+        }
+    }
+
+    private static boolean isAbsurd(String text) {
+        return text.length() > MAX_CHARS || HUGE_EXPONENT.matcher(text).find();
+    }
+
+    private static Stream<String> absurdFields(
+            @Nullable Object value, LogicalType type, String name) {
+        if (value instanceof GenericRowData row && type instanceof RowType fields) {
+            return IntStream.range(0, row.getArity())
+                    .filter(at -> !row.isNullAt(at))
+                    .boxed()
+                    .flatMap(
+                            at ->
+                                    absurdFields(
+                                            row.getField(at),
+                                            fields.getTypeAt(at),
+                                            fields.getFields().get(at).getName()));
+        } else if (value instanceof MapData map) {
+            return absurdFields(map.valueArray(), type, name);
+        } else if (value instanceof GenericArrayData array) {
+            LogicalType element = type.getChildren().get(type.getChildren().size() - 1);
+            return Arrays.stream(array.toObjectArray())
+                    .flatMap(each -> absurdFields(each, element, name));
+        }
+        return type instanceof DecimalType && isAbsurd(String.valueOf(value))
+                ? Stream.of(name)
+                : Stream.empty();
+    }
+}

@@ -1,0 +1,65 @@
+package io.flinkgpu.formats.spi;
+
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNullElse;
+
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.HexFormat;
+import java.util.List;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.JacksonException;
+
+/** Words for why a message cannot be read: short, on one line, and safe for a terminal. */
+@Internal
+public final class Refusals {
+    private static final int MAX_QUOTED_CHARS = 300;
+    private static final int MAX_QUOTED_BYTES = 48;
+    private static final Pattern CONTROL = Pattern.compile("\\p{Cc}");
+
+    private Refusals() {}
+
+    /** A sentence for each cause. Flink's outermost exception only quotes the whole message. */
+    public static String causes(IOException failure) {
+        List<String> causes = new ArrayList<>();
+        for (Throwable cause = requireNonNullElse(failure.getCause(), failure);
+                cause != null;
+                cause = cause.getCause()) {
+            String text =
+                    cause instanceof JacksonException syntax
+                            ? syntax.getOriginalMessage()
+                            : cause.getMessage();
+            String sentence = shorten(requireNonNullElse(text, cause.toString()));
+            causes.add(sentence.endsWith(".") ? sentence : sentence + ".");
+        }
+        return String.join(" ", causes);
+    }
+
+    public static String asText(byte[] message) {
+        int length = Math.min(message.length, 4 * MAX_QUOTED_CHARS + 1);
+        return "The message is: " + shorten(new String(message, 0, length, UTF_8));
+    }
+
+    public static String asBytes(byte[] message) {
+        return String.format(
+                "The message has %d bytes: %s%s",
+                message.length,
+                HexFormat.ofDelimiter(" ")
+                        .formatHex(message, 0, Math.min(message.length, MAX_QUOTED_BYTES)),
+                message.length > MAX_QUOTED_BYTES ? " ..." : "");
+    }
+
+    private static String shorten(String text) {
+        String start =
+                text.length() <= MAX_QUOTED_CHARS
+                        ? text
+                        : text.substring(0, MAX_QUOTED_CHARS) + "...";
+        return CONTROL.matcher(start)
+                .replaceAll(
+                        control ->
+                                Matcher.quoteReplacement(
+                                        String.format("\\x%02x", (int) control.group().charAt(0))));
+    }
+}

@@ -1,0 +1,245 @@
+package io.flinkgpu.formats.spi;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+import static java.nio.charset.StandardCharsets.UTF_8;
+import static java.util.Objects.requireNonNullElse;
+
+import io.flinkgpu.core.kernel.DeviceColumn;
+import io.flinkgpu.core.kernel.DeviceLayout;
+import io.flinkgpu.core.table.Layout;
+import java.io.ByteArrayOutputStream;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
+import java.util.function.IntUnaryOperator;
+import java.util.stream.IntStream;
+import java.util.stream.LongStream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.DecimalType;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.table.types.logical.TimeType;
+import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
+import org.jspecify.annotations.Nullable;
+
+/** A schema as the table of nodes that drives columns.cuh, which describes each field of a node. */
+@Internal
+public final class SchemaTable {
+    private static final int NODE_BYTES = 72;
+    private static final int NONE = -1;
+
+    private static final class Node {
+        final int index;
+        final LogicalType type;
+        final byte[] name;
+        final List<Node> children = new ArrayList<>();
+
+        /** The list whose elements are this node's rows; null where those are the messages. */
+        final @Nullable Node list;
+
+        boolean wanted;
+        int counter = NONE;
+        int firstCounted = NONE;
+        int nextCounted = NONE;
+
+        Node(int index, LogicalType type, String name, @Nullable Node list) {
+            this.index = index;
+            this.type = type;
+            this.name = name.getBytes(UTF_8);
+            this.list = list;
+        }
+    }
+
+    private final List<Node> nodes = new ArrayList<>();
+    private final List<Node> outputs = new ArrayList<>();
+    private int counters;
+
+    public SchemaTable(RowType schema, List<List<Integer>> paths) {
+        nodes.add(new Node(0, schema, "", null));
+        // Breadth first, which makes siblings neighbours.
+        for (int next = 0; next < nodes.size(); next++) {
+            Node parent = nodes.get(next);
+            Node list = Layout.of(parent.type) == Layout.LIST ? parent : parent.list;
+            for (LogicalType type : Layout.children(parent.type)) {
+                String name =
+                        parent.type instanceof RowType row
+                                ? row.getFields().get(parent.children.size()).getName()
+                                : "";
+                Node child = new Node(nodes.size(), type, name, list);
+                parent.children.add(child);
+                nodes.add(child);
+            }
+        }
+        for (List<Integer> path : paths) {
+            Node node = nodes.get(0);
+            for (int field : path) {
+                node = node.children.get(field);
+            }
+            want(node);
+            outputs.add(node);
+        }
+    }
+
+    private void want(Node node) {
+        if (!node.wanted && Layout.of(node.type).hasOffsets()) {
+            Node head = requireNonNullElse(node.list, nodes.get(0));
+            node.counter = counters++;
+            node.nextCounted = head.firstCounted;
+            head.firstCounted = node.index;
+        }
+        node.wanted = true;
+        node.children.forEach(this::want);
+    }
+
+    /** Node 0 is the message. */
+    public LogicalType type(int node) {
+        return nodes.get(node).type;
+    }
+
+    /** The node of a field, of an ARRAY's element, or of a MAP's entry. */
+    public int child(int node, int index) {
+        return nodes.get(node).children.get(index).index;
+    }
+
+    public int nodeCount() {
+        return nodes.size();
+    }
+
+    /** How many of the wanted nodes are strings or lists, whose sizes must be measured. */
+    public int counters() {
+        return counters;
+    }
+
+    /** The names of all nodes, end to end. */
+    public ByteBuffer names() {
+        ByteArrayOutputStream names = new ByteArrayOutputStream();
+        nodes.forEach(node -> names.writeBytes(node.name));
+        return ByteBuffer.wrap(names.toByteArray());
+    }
+
+    /** The nodes without addresses, for the measuring run. */
+    public ByteBuffer toBytes() {
+        return toBytes(new long[nodes.size()][3]);
+    }
+
+    private ByteBuffer toBytes(long[][] addresses) {
+        ByteBuffer bytes = ByteBuffer.allocate(nodes.size() * NODE_BYTES).order(LITTLE_ENDIAN);
+        int nameOffset = 0;
+        for (Node node : nodes) {
+            boolean decimal = node.type instanceof DecimalType;
+            IntStream.of(
+                            Kind.of(node.type).code(),
+                            Layout.of(node.type).width(),
+                            decimal || node.type instanceof TimeType
+                                    ? LogicalTypeChecks.getPrecision(node.type)
+                                    : 0,
+                            decimal ? LogicalTypeChecks.getScale(node.type) : 0,
+                            node.children.isEmpty() ? NONE : node.children.get(0).index,
+                            node.children.size(),
+                            nameOffset,
+                            node.name.length,
+                            node.counter,
+                            node.firstCounted,
+                            node.nextCounted,
+                            0)
+                    .forEach(bytes::putInt);
+            Arrays.stream(addresses[node.index]).forEach(bytes::putLong);
+            nameOffset += node.name.length;
+        }
+        return bytes.flip();
+    }
+
+    /** Lays out the wanted columns of so many messages, given the total of each counter. */
+    public Output output(int messages, int[] totals) {
+        return new Output(messages, totals);
+    }
+
+    /** Where each wanted node's validity, offsets and data lie within one buffer. */
+    public final class Output {
+        private final int messages;
+        private final int[] totals;
+        private final DeviceLayout layout = new DeviceLayout();
+        private final long[][] places = new long[nodes.size()][];
+        private long contentBytes;
+
+        private Output(int messages, int[] totals) {
+            this.messages = messages;
+            this.totals = totals;
+            for (Node node : nodes) {
+                long offsetBytes = node.counter == NONE ? 0 : (rows(node) + 1L) * Integer.BYTES;
+                contentBytes += node.wanted ? offsetBytes + dataBytes(node) : 0;
+                places[node.index] =
+                        node.wanted
+                                ? LongStream.of(
+                                                Layout.bitmapBytes(rows(node)),
+                                                offsetBytes,
+                                                dataBytes(node))
+                                        .map(layout::reserve)
+                                        .toArray()
+                                : new long[3];
+            }
+        }
+
+        /** The size of the offsets and the data, without bitmaps and padding. */
+        public long contentBytes() {
+            return contentBytes;
+        }
+
+        public long sizeInBytes() {
+            return DeviceLayout.padded(layout.size());
+        }
+
+        /** The nodes, with addresses in a buffer at this base. */
+        public ByteBuffer toBytes(long base) {
+            return SchemaTable.this.toBytes(
+                    nodes.stream()
+                            .map(
+                                    node ->
+                                            Arrays.stream(places[node.index])
+                                                    .map(place -> node.wanted ? base + place : 0)
+                                                    .toArray())
+                            .toArray(long[][]::new));
+        }
+
+        /** Each node's validity bitmap, as its address and its count of 32-bit words. */
+        public ByteBuffer bitmaps(long base) {
+            ByteBuffer bytes =
+                    ByteBuffer.allocate(nodes.size() * 2 * Long.BYTES).order(LITTLE_ENDIAN);
+            for (Node node : nodes) {
+                bytes.putLong(base + places[node.index][0])
+                        .putLong(node.wanted ? (rows(node) + Integer.SIZE - 1L) / Integer.SIZE : 0);
+            }
+            return bytes.flip();
+        }
+
+        /** A column for each path, given how many values of each node were not NULL. */
+        public List<DeviceColumn> columns(long base, IntUnaryOperator validCount) {
+            return outputs.stream().map(node -> column(node, base, validCount)).toList();
+        }
+
+        private DeviceColumn column(Node node, long base, IntUnaryOperator validCount) {
+            long[] place = places[node.index];
+            return new DeviceColumn(
+                    node.type,
+                    rows(node),
+                    rows(node) - validCount.applyAsInt(node.index),
+                    base + place[0],
+                    base + place[1],
+                    base + place[2],
+                    dataBytes(node),
+                    node.children.stream().map(child -> column(child, base, validCount)).toList());
+        }
+
+        private int rows(Node node) {
+            return node.list == null ? messages : totals[node.list.counter];
+        }
+
+        private long dataBytes(Node node) {
+            Layout form = Layout.of(node.type);
+            return form == Layout.VARIABLE
+                    ? totals[node.counter]
+                    : (long) rows(node) * form.width();
+        }
+    }
+}

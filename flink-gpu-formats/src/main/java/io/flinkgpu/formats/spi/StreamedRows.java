@@ -1,0 +1,92 @@
+package io.flinkgpu.formats.spi;
+
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.function.Consumer;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.api.common.serialization.DeserializationSchema;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.util.Collector;
+import org.apache.flink.util.ExceptionUtils;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Runs Flink's deserializer on a message that may be a JSON array of objects. Three bytes then make
+ * a row with all declared fields, so a long array's rows are never held together.
+ */
+@Internal
+public final class StreamedRows {
+    private static final int MAX_HELD_ROWS = 1024;
+
+    private StreamedRows() {}
+
+    /** A message that is refused gives no row. So a long array is read twice, first to check it. */
+    public static void read(
+            DeserializationSchema<RowData> deserializer,
+            byte @Nullable [] message,
+            Consumer<@Nullable RowData> rows)
+            throws IOException {
+        List<@Nullable RowData> held = new ArrayList<>(1);
+        new Forwarder(
+                        row -> {
+                            if (held.size() < MAX_HELD_ROWS) {
+                                held.add(row);
+                            }
+                        })
+                .run(deserializer, message);
+        if (held.size() < MAX_HELD_ROWS) {
+            held.forEach(rows);
+        } else {
+            new Forwarder(rows).run(deserializer, message);
+        }
+    }
+
+    /** Hands out each row as it is read, also those before an error. */
+    public static void forEach(
+            DeserializationSchema<RowData> deserializer,
+            byte[] message,
+            Consumer<@Nullable RowData> rows)
+            throws IOException {
+        new Forwarder(rows).run(deserializer, message);
+    }
+
+    /** The deserializer would take a failure of its collector for a fault of the message. */
+    private static final class Forwarder implements Collector<RowData> {
+        private final Consumer<@Nullable RowData> rows;
+        private @Nullable Throwable failure;
+
+        Forwarder(Consumer<@Nullable RowData> rows) {
+            this.rows = rows;
+        }
+
+        void run(DeserializationSchema<RowData> deserializer, byte @Nullable [] message)
+                throws IOException {
+            try {
+                deserializer.deserialize(message, this);
+            } finally {
+                rethrowFailure();
+            }
+        }
+
+        @Override
+        public void collect(@Nullable RowData row) {
+            rethrowFailure();
+            try {
+                rows.accept(row);
+            } catch (RuntimeException | Error e) {
+                failure = e;
+                throw e;
+            }
+        }
+
+        private void rethrowFailure() {
+            if (failure != null) {
+                ExceptionUtils.rethrow(failure);
+            }
+        }
+
+        @Override
+        public void close() {}
+    }
+}

@@ -1,0 +1,90 @@
+package io.flinkgpu.sql.changelog;
+
+import io.flinkgpu.operators.runtime.Kinds;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.UUID;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.IntStream;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
+import org.apache.flink.types.Row;
+import org.apache.flink.types.RowKind;
+
+/**
+ * The table that a changelog has led to, in a job of this process. It notes each change that the
+ * table cannot take.
+ */
+public final class Materialized {
+    // Static, because the function that runs is a copy.
+    private static final Map<UUID, Materialized> ALL = new ConcurrentHashMap<>();
+
+    private final List<String> upsertKey;
+
+    /** By the whole row, or by the upsert key. */
+    private final Map<Row, List<Row>> rows = new HashMap<>();
+
+    private final List<String> faults = new ArrayList<>();
+    private int changes;
+
+    Materialized(List<String> upsertKey) {
+        this.upsertKey = upsertKey;
+    }
+
+    void follow(DataStream<Row> changes) {
+        UUID id = UUID.randomUUID();
+        ALL.put(id, this);
+        changes.filter(row -> ALL.get(id).apply(row))
+                .setParallelism(changes.getParallelism())
+                .sinkTo(new DiscardingSink<>())
+                .setParallelism(changes.getParallelism());
+    }
+
+    private synchronized boolean apply(Row change) {
+        changes++;
+        Row row =
+                Row.of(IntStream.range(0, change.getArity()).mapToObj(change::getField).toArray());
+        Row key =
+                upsertKey.isEmpty()
+                        ? row
+                        : Row.of(upsertKey.stream().map(change::getField).toArray());
+        List<Row> same = rows.computeIfAbsent(key, absent -> new ArrayList<>());
+        if (!upsertKey.isEmpty() && change.getKind() == RowKind.UPDATE_BEFORE) {
+            faults.add("an upsert stream has " + change);
+        } else if (Kinds.retracts(change.getKind().toByteValue())) {
+            if (!same.remove(upsertKey.isEmpty() || same.isEmpty() ? row : same.get(0))) {
+                faults.add(change + " takes back a row that is not there");
+            }
+        } else {
+            same.removeIf(old -> !upsertKey.isEmpty());
+            same.add(row);
+        }
+        return false;
+    }
+
+    synchronized Materialized copy() {
+        Materialized copy = new Materialized(upsertKey);
+        rows.forEach((key, same) -> copy.rows.put(key, new ArrayList<>(same)));
+        copy.faults.addAll(faults);
+        return copy;
+    }
+
+    synchronized int changes() {
+        return changes;
+    }
+
+    public synchronized List<String> faults() {
+        return List.copyOf(faults);
+    }
+
+    /** In order. */
+    public synchronized List<String> rows() {
+        return rows.values().stream().flatMap(List::stream).map(Row::toString).sorted().toList();
+    }
+
+    public static void forgetAll() {
+        ALL.clear();
+    }
+}

@@ -1,0 +1,157 @@
+package io.flinkgpu.sql.changelog;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.state.GpuStateBackendFactory;
+import io.flinkgpu.testing.internal.RunningJob;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.flink.configuration.CheckpointingOptions;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.ExternalizedCheckpointRetention;
+import org.apache.flink.configuration.MemorySize;
+import org.apache.flink.configuration.StateBackendOptions;
+import org.apache.flink.configuration.StateRecoveryOptions;
+import org.apache.flink.table.api.config.ExecutionConfigOptions;
+import org.apache.flink.table.api.config.OptimizerConfigOptions;
+
+/**
+ * One seeded run of some {@link Case}s on the GPU, with budgets of a few kilobytes. It fails in the
+ * middle, and goes on from a checkpoint with more or fewer subtasks and with another size of
+ * batches. The system property {@code flinkgpu.test.seeds} asks for more seeds.
+ *
+ * @param splitsDistinct whether its mini-batch plans also split DISTINCT aggregates by bucket
+ */
+record Trial(int seed, boolean splitsDistinct) {
+    Trial(int seed) {
+        this(seed, true);
+    }
+
+    static Stream<Trial> all() {
+        return IntStream.range(0, Integer.getInteger("flinkgpu.test.seeds", 3))
+                .mapToObj(Trial::new);
+    }
+
+    /** For inputs whose results on stock Flink differ between a split plan and the plain one. */
+    Trial withoutSplit() {
+        return new Trial(seed, false);
+    }
+
+    private int batchRows() {
+        return List.of(1, 17, 120).get(seed % 3);
+    }
+
+    private int batchRowsAfterRestore() {
+        return List.of(1, 40, 100_000).get(seed % 3);
+    }
+
+    private int parallelism() {
+        return List.of(1, 2, 3, 3).get(seed % 4);
+    }
+
+    private int parallelismAfterRestore() {
+        return List.of(2, 3, 2, 1).get(seed % 4);
+    }
+
+    private int steps() {
+        return List.of(60, 200, 450).get(seed % 3);
+    }
+
+    private boolean miniBatches() {
+        return seed % 2 == 1;
+    }
+
+    private Configuration configuration(Path folder) {
+        Configuration config =
+                new Configuration()
+                        .set(
+                                StateBackendOptions.STATE_BACKEND,
+                                seed % 3 == 2 ? GpuStateBackendFactory.class.getName() : "hashmap")
+                        .set(CheckpointingOptions.CHECKPOINTS_DIRECTORY, folder.toUri().toString())
+                        .set(
+                                CheckpointingOptions.EXTERNALIZED_CHECKPOINT_RETENTION,
+                                ExternalizedCheckpointRetention.RETAIN_ON_CANCELLATION)
+                        .set(GpuOptions.BATCH_MAX_ROWS, batchRows())
+                        .set(GpuOptions.SHUFFLE_HAND_OVER, seed % 4 != 1)
+                        .set(GpuOptions.STATE_DEVICE_SIZE, MemorySize.parse("8k"))
+                        .set(GpuOptions.STATE_HOST_SIZE, MemorySize.parse("16k"))
+                        .set(GpuOptions.STATE_BOUNCE_BUFFER_SIZE, MemorySize.parse("1k"));
+        if (miniBatches()) {
+            config.set(ExecutionConfigOptions.TABLE_EXEC_MINIBATCH_ENABLED, true)
+                    .set(
+                            ExecutionConfigOptions.TABLE_EXEC_MINIBATCH_ALLOW_LATENCY,
+                            Duration.ofMillis(500))
+                    .set(ExecutionConfigOptions.TABLE_EXEC_MINIBATCH_SIZE, 100L)
+                    .set(
+                            OptimizerConfigOptions.TABLE_OPTIMIZER_DISTINCT_AGG_SPLIT_ENABLED,
+                            splitsDistinct)
+                    .set(OptimizerConfigOptions.TABLE_OPTIMIZER_DISTINCT_AGG_SPLIT_BUCKET_NUM, 4);
+        }
+        return config;
+    }
+
+    void run(List<Case> cases, Path folder) throws Exception {
+        try {
+            Inputs inputs = new Inputs(seed, steps());
+            int half = steps() / 2;
+            int burst = Math.max(5, batchRows() / 2);
+            Job before =
+                    new Job(
+                            cases,
+                            inputs,
+                            true,
+                            parallelism(),
+                            configuration(folder),
+                            Job.nothingYet(cases, true));
+            String checkpoint;
+            List<Materialized> saved;
+            try (RunningJob job = new RunningJob(before.env)) {
+                before.feed(0, half, burst);
+                checkpoint = before.settle(job);
+                saved = before.results.stream().map(Materialized::copy).toList();
+                before.feed(half, half + steps() / 10, burst);
+                before.crash();
+                assertThatThrownBy(job::awaitEnd).hasStackTraceContaining("A planned failure.");
+            }
+            Job after =
+                    new Job(
+                            cases,
+                            inputs,
+                            true,
+                            parallelismAfterRestore(),
+                            configuration(folder)
+                                    .set(GpuOptions.BATCH_MAX_ROWS, batchRowsAfterRestore())
+                                    .set(StateRecoveryOptions.SAVEPOINT_PATH, checkpoint),
+                            saved);
+            try (RunningJob job = new RunningJob(after.env)) {
+                after.feed(half, steps(), burst);
+                after.end();
+                job.awaitEnd();
+                assertThat(job.counter("numLateRecordsDropped")).isZero();
+                if (steps() > 100) {
+                    assertThat(job.counter("numBytesFromDisk")).isPositive();
+                }
+            }
+            after.assertEndedIn(cases, Job.onStockFlink(cases, inputs, steps()));
+        } finally {
+            Materialized.forgetAll();
+        }
+    }
+
+    @Override
+    public String toString() {
+        return String.format(
+                "seed %d, batches of %d and then %d, parallelism %d and then %d%s",
+                seed,
+                batchRows(),
+                batchRowsAfterRestore(),
+                parallelism(),
+                parallelismAfterRestore(),
+                miniBatches() ? ", mini-batch plans" : "");
+    }
+}

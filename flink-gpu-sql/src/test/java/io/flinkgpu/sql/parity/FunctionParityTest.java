@@ -1,0 +1,201 @@
+package io.flinkgpu.sql.parity;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.flinkgpu.sql.function.SqlFunction;
+import java.time.Instant;
+import java.time.LocalDateTime;
+import java.time.ZoneId;
+import java.util.List;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import org.apache.flink.types.Row;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/**
+ * Each function that the manual lists, against stock Flink. A line holds expressions between
+ * semicolons.
+ */
+class FunctionParityTest {
+    private static final String LOGIC =
+            """
+            i = j; i <> l; ti < si; l <= f; f > d; d >= e; d = e; m < d; f = m; m = w; m > i; s = u; s < u; b = c; b < c; bs = bs
+            dt < CAST(ts AS DATE); tm > TIME '12:00:00'; ts <= tn; ts < lz; lz = near; tn > lz; s = 'é'; dt = '1970-01-02'; '1970-01-01 00:00:00' <> ts; dt > '2000-01-01'
+            i BETWEEN 1 AND 5; i NOT BETWEEN j AND 5; d BETWEEN 0 AND 1.5; m BETWEEN -1 AND 100.5; s BETWEEN 'a' AND 'b'
+            i IN (1, 2, 3); l NOT IN (0, 7); s IN ('a', 'ab', 'é'); d IN (0, 1, 0.1); m IN (0, 0.01); i IN (j, 2); i IN (1, 2) OR i IS NULL
+            dt IN (DATE '1970-01-01', DATE '1970-01-02'); i < 0 OR i > 5 OR i = 2; (i IN (1, 2, 3)) IS NOT TRUE
+            b AND c; b OR c; NOT b; b AND c OR i > 0; s IS NULL; r IS NOT NULL; a IS NULL; b IS TRUE; b IS NOT TRUE; b IS FALSE; b IS NOT FALSE
+            i IS DISTINCT FROM j; s IS NOT DISTINCT FROM u
+            CASE WHEN b THEN i WHEN c THEN l END; CASE i WHEN 1 THEN 'one' WHEN 2 THEN 'three' ELSE s END; CASE WHEN b THEN m ELSE w END
+            CASE WHEN b THEN r END; IF(b, i, d); IF(b, s, 'no'); IF(b, m, 1); NULLIF(i, j); NULLIF(s, 'a')
+            COALESCE(i, j, 0); COALESCE(s, u); COALESCE(m, i); COALESCE(a, ar[1].ys); COALESCE(ts, tn); IFNULL(l, 5); IFNULL(s, '')
+            GREATEST(i, j, l); LEAST(d, e); GREATEST(f, d); LEAST(m, -m); GREATEST(s, u); LEAST(ts, tn); GREATEST(dt, DATE '2000-01-01')
+            """;
+
+    private static final String ARITHMETIC =
+            """
+            ti + ti; si - i; i * j; l * l; i + f; f * d; l - d; m + w; m - i; m * m; w * w; 0.908 * l; m * d; -i; -ti; -d; -m; +i
+            i / NULLIF(j, 0); l / NULLIF(ti, 0); d / e; m / NULLIF(w, 0); w / NULLIF(m, 0); i / 3.0; m / 7; f / 0
+            MOD(l, 123); MOD(i, NULLIF(ti, 0)); l % NULLIF(i, 0); MOD(m, 0.7); MOD(m, 7); MOD(i, 2.5); MOD(CAST(m AS DECIMAL(9, 0)), 4)
+            ABS(ti); ABS(i); ABS(l); ABS(f); ABS(d); ABS(m); ABS(w); FLOOR(i); FLOOR(f); FLOOR(d); FLOOR(m); FLOOR(w); CEIL(l); CEIL(d); CEILING(m); CEIL(w)
+            ROUND(ti, -1); ROUND(i); ROUND(i, -2); ROUND(l, k); ROUND(m); ROUND(m, 1); ROUND(m, -1); ROUND(w, 3); ROUND(w, 12)
+            CASE WHEN ABS(d) < 1e305 THEN ROUND(d, k) END; CASE WHEN ABS(f) < 1e30 THEN ROUND(f, 1) END; ROUND(i * 1e0 / 1000, 2)
+            HASH_CODE(ti); HASH_CODE(si); HASH_CODE(i); HASH_CODE(l); HASH_CODE(s); HASH_CODE(u)
+            POWER(d, e); POWER(i, 2); POWER(m, k); POWER(2, k); SQRT(d); SQRT(m); SQRT(l); LN(d); LN(i); LN(m); EXP(d); EXP(k); EXP(m)
+            """;
+
+    private static final String STRINGS =
+            """
+            UPPER(s); LOWER(s); UPPER(url); LOWER(url); CHAR_LENGTH(s); CHARACTER_LENGTH(url); CONCAT(s, '-', u); s || u; CONCAT_WS(u, s, 'x', url); CONCAT_WS('', s)
+            SUBSTRING(s, k); SUBSTRING(url FROM k FOR j); SUBSTR(s, i, 2); SUBSTRING(s, ti, si); LEFT(url, k); RIGHT(url, k); RIGHT(s, i); LEFT(s, i)
+            TRIM(url); TRIM(LEADING 'a' FROM s); TRIM(TRAILING '😀b' FROM s); TRIM(BOTH 'é' FROM s); LTRIM(url); RTRIM(url); LTRIM(s, 'ab'); BTRIM(url); BTRIM(s, 'aß')
+            REPLACE(s, 'a', u); REPLACE(url, u, '_'); POSITION(u IN s); POSITION('/' IN url); POSITION('/' IN url FROM k); LOCATE('a', s, k); LOCATE(u, s)
+            SPLIT_INDEX(url, '/', k); SPLIT_INDEX(s, u, 1); SPLIT_INDEX(url, '//', 0)
+            s LIKE 'a%'; s LIKE '%é%'; s LIKE '_'; url LIKE 'line_'; url LIKE '%a%/%m%'; s NOT LIKE '%b'; url LIKE u; url LIKE 'a!_b!%%' ESCAPE '!'; url LIKE '%\\d'; s LIKE ''
+            REGEXP(url, '\\d'); REGEXP(url, 'line$'); REGEXP(url, '^\\w+ '); REGEXP(url, '\\bpad'); REGEXP(s, ''); REGEXP(url, '(?i)STRA')
+            REGEXP_EXTRACT(url, '(&|^)channel_id=([^&]*)', 2); REGEXP_EXTRACT(url, '/.'); REGEXP_EXTRACT(s, '(a)|(b)', 1); REGEXP_SUBSTR(url, '[a-z]+')
+            REGEXP_EXTRACT_ALL(url, '(\\w+)/'); REGEXP_EXTRACT_ALL(s, '.', 0)[2]; CARDINALITY(REGEXP_EXTRACT_ALL(s, 'a', 0))
+            REGEXP_REPLACE(url, '([a-z])(b)', '$2\\\\'); REGEXP_REPLACE(s, '\\s+|^', u); REGEXP_COUNT(url, '/'); REGEXP_INSTR(url, 'item')
+            JSON_VALUE(doc, '$.n'); JSON_VALUE(doc, '$.a.b[2]'); JSON_VALUE(doc, 'lax $.a.b[1]'); JSON_VALUE(doc, '$.a'); JSON_VALUE(doc, '$[''a b'']'); JSON_VALUE(doc, '$[0].n')
+            JSON_VALUE(doc, '$.n' RETURNING INTEGER); JSON_VALUE(doc, '$.x' RETURNING DOUBLE); JSON_VALUE(doc, '$.ok' RETURNING BOOLEAN); JSON_VALUE(doc, '$.x')
+            JSON_VALUE(doc, 'lax $.a' DEFAULT 'empty' ON EMPTY DEFAULT 'error' ON ERROR); JSON_VALUE(doc, 'strict $.a' DEFAULT 'empty' ON EMPTY DEFAULT 'error' ON ERROR)
+            JSON_VALUE(doc, 'lax $.n' RETURNING INTEGER DEFAULT 0 ON EMPTY); JSON_VALUE(doc, '$.n' NULL ON EMPTY DEFAULT '?' ON ERROR)
+            """;
+
+    private static final String TIMES =
+            """
+            YEAR(ts); QUARTER(dt); MONTH(lz); WEEK(dt); DAYOFYEAR(ts); DAYOFMONTH(near); DAYOFWEEK(tn); HOUR(near); HOUR(ts); MINUTE(tm); HOUR(dt); MINUTE(dt); SECOND(tn)
+            EXTRACT(EPOCH FROM ts); EXTRACT(EPOCH FROM dt); EXTRACT(EPOCH FROM near); EXTRACT(CENTURY FROM dt); EXTRACT(DECADE FROM ts); EXTRACT(MILLENNIUM FROM lz)
+            EXTRACT(ISODOW FROM dt); EXTRACT(ISOYEAR FROM ts); EXTRACT(MILLISECOND FROM ts); EXTRACT(MICROSECOND FROM tn); EXTRACT(NANOSECOND FROM tn); EXTRACT(MICROSECOND FROM lz)
+            EXTRACT(DAY FROM k * INTERVAL '30' HOUR); EXTRACT(HOUR FROM k * INTERVAL '30' HOUR); EXTRACT(YEAR FROM k * INTERVAL '5' MONTH); EXTRACT(MONTH FROM k * INTERVAL '5' MONTH)
+            FLOOR(ts TO YEAR); FLOOR(ts TO MONTH); FLOOR(ts TO WEEK); FLOOR(tn TO DAY); FLOOR(ts TO HOUR); FLOOR(tn TO MILLISECOND); FLOOR(dt TO QUARTER); FLOOR(tm TO MINUTE)
+            FLOOR(near TO DAY); FLOOR(near TO HOUR); FLOOR(lz TO MONTH); CEIL(ts TO QUARTER); CEIL(ts TO DAY); CEIL(tn TO MILLISECOND); CEIL(tn TO SECOND); CEIL(near TO DAY); CEIL(near TO MONTH); CEIL(dt TO WEEK)
+            ts + INTERVAL '90' MINUTE; tn - INTERVAL '1 2:03:04.5' DAY TO SECOND; near + INTERVAL '1' DAY; ts + INTERVAL '1-1' YEAR TO MONTH; near - INTERVAL '1' MONTH
+            dt + INTERVAL '3' DAY; dt - INTERVAL '1' MONTH; dt + INTERVAL '5' HOUR; tm + INTERVAL '13' HOUR; tm - INTERVAL '30' MINUTE; TIMESTAMPADD(WEEK, k, ts); TIMESTAMPADD(MONTH, k, dt)
+            TIMESTAMPDIFF(SECOND, ts, tn); TIMESTAMPDIFF(DAY, dt, ts); TIMESTAMPDIFF(MONTH, ts, tn); TIMESTAMPDIFF(YEAR, dt, DATE '2000-02-29'); TIMESTAMPDIFF(HOUR, near, lz); TIMESTAMPDIFF(WEEK, tn, dt)
+            DATE_FORMAT(ts, 'yyyy-MM-dd'); DATE_FORMAT(ts, 'YYYY-MM-dd'); DATE_FORMAT(tn, 'HH:mm:ss.SSSSSS'); DATE_FORMAT(near, 'EEE d MMM yy, h a'); DATE_FORMAT(lz, 'yyyy''年''DDD'); DATE_FORMAT(tx, 'dd.MM.yyyy HH')
+            TO_DATE(tx); TO_TIMESTAMP(tx); TO_TIMESTAMP(tx, 'yyyy-MM-dd HH:mm:ss'); TO_TIMESTAMP(tx, 'HH:mm:ss'); TO_TIMESTAMP(DATE_FORMAT(ts, 'yyyyMMddHH'), 'yyyyMMddHH')
+            TO_TIMESTAMP_LTZ(l, 3); TO_TIMESTAMP_LTZ(l, 0); TO_TIMESTAMP_LTZ(i); TO_TIMESTAMP_LTZ(d, 0); TO_TIMESTAMP_LTZ(d, 3); TO_TIMESTAMP_LTZ(m, 0); TO_TIMESTAMP_LTZ(w, 3)
+            TO_TIMESTAMP_LTZ(CAST(ts AS STRING)); TO_TIMESTAMP_LTZ(tx, 'yyyy-MM-dd HH:mm:ss'); TO_TIMESTAMP_LTZ(tx, 'yyyy-MM-dd HH:mm:ss', 'America/New_York')
+            FROM_UNIXTIME(i); FROM_UNIXTIME(l); FROM_UNIXTIME(EXTRACT(EPOCH FROM near), 'yyyy/MM/dd HH'); UNIX_TIMESTAMP(tx); UNIX_TIMESTAMP(tx, 'yyyy-MM-dd')
+            """;
+
+    private static final String VALUES =
+            """
+            CAST(l AS TINYINT); CAST(d AS INT); CAST(d AS BIGINT); CAST(f AS SMALLINT); CAST(l AS FLOAT); CAST(d AS FLOAT); CAST(w AS INT); CAST(w AS DOUBLE); CAST(m AS FLOAT)
+            CAST(w AS DECIMAL(12, 1)); CAST(l AS DECIMAL(5, 2)); CASE WHEN ABS(d) < 1e305 THEN CAST(d AS DECIMAL(20, 4)) END; CAST(b AS INT); CAST(b AS DECIMAL(3, 1)); CAST(i AS BOOLEAN); CAST(d AS BOOLEAN); CAST(m AS BOOLEAN)
+            CAST(l AS STRING); CAST(f AS STRING); CAST(d AS STRING); CAST(w AS STRING); CAST(b AS STRING); CAST(bs AS STRING); CAST(s AS BYTES); CAST(i AS VARCHAR(2)); CAST(s AS VARCHAR(3)); CAST(s AS CHAR(4))
+            CAST(dt AS STRING); CAST(tm AS STRING); CAST(ts AS STRING); CAST(tn AS STRING); CAST(near AS STRING); CAST(CAST(ts AS TIME(3)) AS STRING)
+            TRY_CAST(n AS TINYINT); TRY_CAST(n AS INT); TRY_CAST(n AS BIGINT); TRY_CAST(n AS FLOAT); TRY_CAST(n AS DOUBLE); TRY_CAST(n AS DECIMAL(6, 2)); TRY_CAST(n AS DECIMAL(30, 2)); TRY_CAST(n AS BOOLEAN)
+            TRY_CAST(tx AS DATE); TRY_CAST(tx AS TIME); TRY_CAST(tx AS TIMESTAMP(3)); TRY_CAST(tx AS TIMESTAMP(0)); TRY_CAST(tx AS TIMESTAMP_LTZ(6)); CAST(CAST(d AS STRING) || '' AS DOUBLE)
+            CAST(tn AS TIMESTAMP(3)); CAST(tn AS TIMESTAMP(0)); CAST(tn AS TIMESTAMP(7)); CAST(ts AS TIMESTAMP(9)); CAST(near AS TIMESTAMP(3)); CAST(near AS TIMESTAMP_LTZ(1)); CAST(tn AS TIMESTAMP_LTZ(3))
+            CAST(ts AS DATE); CAST(near AS DATE); CAST(lz AS DATE); CAST(near AS TIME); CAST(dt AS TIMESTAMP(3)); CAST(dt AS TIMESTAMP_LTZ(3)); CAST(tm AS TIMESTAMP(3)); CAST(tm AS TIMESTAMP_LTZ(3))
+            CAST(r AS ROW<y INT, z STRING, d ROW<t ARRAY<STRING>>>); r.x; r.deep; r.deep.tags[1]; a[k]; a[1]; ar[2]; ar[k].x; ar[1].ys[i]; mp[s]; mp['a']; mi[l]; mi[1][2]
+            ROW(s, ts, a); CASE WHEN k <> 0 THEN ROW(10 / k, r) END; CAST(r AS ROW<x BIGINT, name CHAR(2), deep ROW<tags ARRAY<VARCHAR(1)>>>); CAST(a AS ARRAY<STRING>); CAST(a AS ARRAY<BIGINT>)[1]
+            CAST(ar AS ARRAY<ROW<x FLOAT, ys ARRAY<DOUBLE>>>); CAST(mp AS MAP<STRING, DOUBLE>); CASE WHEN id < 0 THEN CAST(r.deep.tags AS ARRAY<INT>) END
+            CARDINALITY(a); CARDINALITY(mp); CARDINALITY(r.deep.tags); k * INTERVAL '1' DAY; CAST(NULL AS INT); x'00ff'
+            """;
+
+    private static List<String> split(String lines) {
+        return List.of(lines.strip().split("; |\n"));
+    }
+
+    private static SqlParity samples(String zone) {
+        return new SqlParity(1)
+                .set("table.local-time-zone", zone)
+                .table("t", Samples.table(1, 400));
+    }
+
+    @Test
+    void logic() throws Exception {
+        samples("Europe/Berlin").onDevice(split(LOGIC));
+    }
+
+    @Test
+    void arithmetic() throws Exception {
+        samples("UTC").onDevice(split(ARITHMETIC));
+    }
+
+    @Test
+    void strings() throws Exception {
+        samples("UTC").onDevice(split(STRINGS));
+    }
+
+    @ParameterizedTest
+    @ValueSource(strings = {"UTC", "Europe/Berlin", "GMT-03:30"})
+    void times(String zone) throws Exception {
+        samples(zone).onDevice(split(TIMES));
+    }
+
+    @Test
+    void castsAndNestedValues() throws Exception {
+        samples("Europe/Berlin").onDevice(split(VALUES));
+    }
+
+    @Test
+    void longListsAndCases() throws Exception {
+        String branches =
+                IntStream.range(0, 300)
+                        .mapToObj(n -> " WHEN " + n + " THEN 'n" + n + "'")
+                        .collect(Collectors.joining());
+        String values =
+                IntStream.range(0, 2000)
+                        .mapToObj(n -> "" + 3 * n)
+                        .collect(Collectors.joining(", "));
+        samples("UTC").onDevice(List.of("CASE id" + branches + " END", "id IN (" + values + ")"));
+    }
+
+    @Test
+    void theClockIsThatOfTheJobInTheSessionsZone() throws Exception {
+        SqlParity parity = samples("Asia/Kolkata");
+        String query =
+                "SELECT CURRENT_TIMESTAMP, NOW(), CURRENT_ROW_TIMESTAMP(), PROCTIME(),"
+                    + " UNIX_TIMESTAMP(), LOCALTIMESTAMP, CURRENT_DATE, CURRENT_TIME, LOCALTIME, id"
+                    + " FROM t";
+        assertThat(SqlParity.hostExpressions(parity.explain(query))).isEmpty();
+        Instant before = Instant.now().minusMillis(1);
+        for (Row row : parity.run(List.of(parity.tables.sqlQuery(query))).get(0).gpu().rows()) {
+            Instant now = row.getFieldAs(0);
+            LocalDateTime local = LocalDateTime.ofInstant(now, ZoneId.of("Asia/Kolkata"));
+            assertThat(now).isBetween(before, Instant.now());
+            assertThat(row)
+                    .isEqualTo(
+                            Row.of(
+                                    now,
+                                    now,
+                                    now,
+                                    now,
+                                    now.getEpochSecond(),
+                                    local,
+                                    local.toLocalDate(),
+                                    local.toLocalTime(),
+                                    local.toLocalTime(),
+                                    row.getField(9)));
+        }
+    }
+
+    @Test
+    void eachListedFunctionIsTested() {
+        String tested =
+                LOGIC
+                        + ARITHMETIC
+                        + STRINGS
+                        + TIMES
+                        + VALUES
+                        + "CURRENT_TIMESTAMP NOW( CURRENT_ROW_TIMESTAMP( PROCTIME(";
+        SqlFunction.groups().stream()
+                .flatMap(group -> group.functions().stream())
+                .flatMap(
+                        function ->
+                                Pattern.compile("\\b[A-Z_]+\\(")
+                                        .matcher(function.syntax())
+                                        .results())
+                .forEach(
+                        name ->
+                                assertThat(tested)
+                                        .containsPattern("\\b" + Pattern.quote(name.group())));
+    }
+}

@@ -1,5 +1,0 @@
-/** Keeps the runs of benchmarks in a database, and shows them. */
-@NullMarked
-package io.flinkgpu.tools.bench.results;
-
-import org.jspecify.annotations.NullMarked;
