@@ -17,10 +17,17 @@ import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
-/** An aggregate function over a column or an expression. {@link Aggregates} makes them. */
+/**
+ * An aggregate function over a column or an expression, created by the methods of {@link
+ * Aggregates}.
+ *
+ * <p>Instances are immutable. Columns and types are checked by the step that takes the aggregate,
+ * such as {@link KeyedGpuStream#aggregate}, which throws a {@link ValidationException} if they do
+ * not fit.
+ */
 @PublicEvolving
 public final class Aggregate {
-    /** Gives an {@link Over.Lag} or a {@link WindowCall}. */
+    /** Resolves the aggregate against a schema, to an {@link Over.Lag} or a {@link WindowCall}. */
     private final Function<RowType, ?> resolver;
 
     private final @Nullable String name;
@@ -30,12 +37,21 @@ public final class Aggregate {
         this.name = name;
     }
 
-    /** Names the result. */
+    /**
+     * Returns this aggregate with another name for its result column.
+     *
+     * @param name the name of the result column
+     */
     public Aggregate as(String name) {
         return new Aggregate(resolver, requireNonNull(name));
     }
 
-    /** The aggregate of only those rows for which the condition is TRUE, as SQL's FILTER. */
+    /**
+     * Returns this aggregate over only the rows for which the condition is TRUE, like SQL's FILTER.
+     * It is not supported for {@link Aggregates#lag}.
+     *
+     * @param condition a BOOLEAN expression over the input's columns
+     */
     public Aggregate filter(Expression condition) {
         requireNonNull(condition);
         return new Aggregate(
@@ -45,14 +61,16 @@ public final class Aggregate {
                 name);
     }
 
-    /** The aggregate of each different value once, as SQL's DISTINCT. */
+    /**
+     * Returns this aggregate over the distinct values of its argument, like SQL's DISTINCT. It is
+     * not supported for {@code firstValue}, {@code lastValue}, {@code lag} or a user's aggregate.
+     */
     public Aggregate distinct() {
         return new Aggregate(
                 input -> {
                     AggregateCall call = resolve(input);
                     if (call.kind().isOrdered()) {
-                        throw new ValidationException(
-                                "There is no " + call.kind() + " of distinct values.");
+                        throw new ValidationException(call.kind() + " does not support distinct().");
                     }
                     return new AggregateCall(
                             call.kind(), call.argument(), !call.kind().picks(), call.filter());
@@ -60,7 +78,12 @@ public final class Aggregate {
                 name);
     }
 
-    /** The names of some results, of which the first is at this position among the columns. */
+    /**
+     * Returns the column names of the aggregates' results.
+     *
+     * @param position the index of the first aggregate among the result's columns, from which an
+     *     aggregate without a name gets one
+     */
     static List<String> names(int position, Aggregate... aggregates) {
         return IntStream.range(0, aggregates.length)
                 .mapToObj(index -> NamedColumns.nameAt(position + index, aggregates[index].name()))
@@ -71,17 +94,19 @@ public final class Aggregate {
         return Optional.ofNullable(name);
     }
 
-    /** An aggregate of any kind, or a lag. */
+    /** Resolves this to a {@link WindowCall} or an {@link Over.Lag}, and refuses neither. */
     Object resolveAny(RowType input) {
         return resolver.apply(input);
     }
 
+    /** Resolves this for an OVER aggregation, which refuses a user's aggregate. */
     Over.Call resolveOver(RowType input) {
         return resolver.apply(input) instanceof Over.Lag lag
                 ? lag
                 : new Over.Aggregate(resolve(input));
     }
 
+    /** Resolves this for a window aggregation, which refuses {@code lag}. */
     WindowCall resolveInWindow(RowType input) {
         if (resolver.apply(input) instanceof WindowCall call) {
             return call;
@@ -90,14 +115,15 @@ public final class Aggregate {
                 "lag is only for over(...), and takes neither filter nor distinct.");
     }
 
+    /** Resolves this to a built-in aggregate, and refuses {@code lag} and a user's aggregate. */
     AggregateCall resolve(RowType input) {
         WindowCall call = resolveInWindow(input);
-        if (call instanceof FunctionAggregate own) {
+        if (call instanceof FunctionAggregate userAggregate) {
             throw new ValidationException(
                     String.format(
                             "Function %s is only for a window's aggregate(...), and takes no"
                                     + " distinct.",
-                            own.function().signature().name()));
+                            userAggregate.function().signature().name()));
         }
         return (AggregateCall) call;
     }

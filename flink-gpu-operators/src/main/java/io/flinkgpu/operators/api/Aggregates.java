@@ -12,25 +12,37 @@ import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.table.api.ValidationException;
 
 /**
- * The aggregate functions, with the types and results of Flink SQL. They ignore NULLs, and all but
- * COUNT give NULL where there is nothing else. Import these statically.
+ * Creates the aggregate functions, which have the types and results of Flink SQL. They ignore
+ * NULLs, and all but COUNT return NULL if there is no other value. The methods are meant to be
+ * imported statically.
  *
- * <p>Over a column {@code x}, the result is named like {@code sum_x} until {@link Aggregate#as}.
+ * <p>The result of an aggregate over a column {@code x} is named like {@code sum_x}, unless {@link
+ * Aggregate#as} gives it another name.
  */
 @PublicEvolving
 public final class Aggregates {
     private Aggregates() {}
 
-    /** The number of rows, named {@code count}. */
+    /** Counts the rows, like SQL's {@code COUNT(*)}. The result is a BIGINT named {@code count}. */
     public static Aggregate count() {
         return new Aggregate(input -> AggregateCall.countRows(), "count");
     }
 
+    /**
+     * Counts the values that are not NULL. The result is a BIGINT.
+     *
+     * @param value an expression of any type
+     */
     public static Aggregate count(Expression value) {
         return of(AggregateCall.Kind.COUNT, value);
     }
 
-    /** The number of different values, named like {@code count_distinct_x}. */
+    /**
+     * Counts the distinct values exactly. The result is a BIGINT named like {@code
+     * count_distinct_x}.
+     *
+     * @param value an expression of any type but ROW, ARRAY and MAP
+     */
     public static Aggregate countDistinct(Expression value) {
         return new Aggregate(
                 input ->
@@ -39,65 +51,117 @@ public final class Aggregates {
                 value.name().map(name -> "count_distinct_" + name).orElse(null));
     }
 
-    /** Integers keep their type, and wrap around. */
+    /**
+     * Sums the values. The result has their type, or DECIMAL(38, s) for a DECIMAL(p, s). A sum of
+     * integers wraps around when it overflows.
+     *
+     * @param value a numeric expression
+     */
     public static Aggregate sum(Expression value) {
         return of(AggregateCall.Kind.SUM, value);
     }
 
-    /** A sum that is 0 where there is nothing to add, for Substrait's {@code sum0}. */
+    /** Sums the values, and returns 0 if there are none, like Substrait's {@code sum0}. */
     @Internal
     public static Aggregate sumFromZero(Expression value) {
         return of(AggregateCall.Kind.SUM0, value);
     }
 
+    /**
+     * Finds the smallest value.
+     *
+     * @param value an expression of any type but ROW, ARRAY and MAP
+     */
     public static Aggregate min(Expression value) {
         return of(AggregateCall.Kind.MIN, value);
     }
 
+    /**
+     * Finds the largest value.
+     *
+     * @param value an expression of any type but ROW, ARRAY and MAP
+     */
     public static Aggregate max(Expression value) {
         return of(AggregateCall.Kind.MAX, value);
     }
 
-    /** The average of integers is an integer. Multiply by {@code 1.0} for a DOUBLE. */
+    /**
+     * Averages the values. The average of integers is an integer, so multiply them by {@code 1.0}
+     * to get a DOUBLE.
+     *
+     * @param value a numeric expression
+     */
     public static Aggregate avg(Expression value) {
         return of(AggregateCall.Kind.AVG, value);
     }
 
-    /** The first value to arrive. Not for windows. */
+    /**
+     * Takes the first value to arrive. It is not supported in windows.
+     *
+     * @param value an expression of any type but ROW, ARRAY and MAP
+     */
     public static Aggregate firstValue(Expression value) {
         return of(AggregateCall.Kind.FIRST_VALUE, value);
     }
 
-    /** The last value to arrive. Not for windows. */
+    /**
+     * Takes the last value to arrive. It is not supported in windows.
+     *
+     * @param value an expression of any type but ROW, ARRAY and MAP
+     */
     public static Aggregate lastValue(Expression value) {
         return of(AggregateCall.Kind.LAST_VALUE, value);
     }
 
-    /** The variance of a population. It is a DOUBLE, as are the next three. */
+    /**
+     * Computes the population variance, as a DOUBLE.
+     *
+     * @param value a numeric expression
+     */
     public static Aggregate varPop(Expression value) {
         return of(AggregateCall.Kind.VAR_POP, value);
     }
 
-    /** The variance of a sample, which is NULL for one value. */
+    /**
+     * Computes the sample variance, as a DOUBLE. It is NULL for a single value.
+     *
+     * @param value a numeric expression
+     */
     public static Aggregate varSamp(Expression value) {
         return of(AggregateCall.Kind.VAR_SAMP, value);
     }
 
+    /**
+     * Computes the population standard deviation, as a DOUBLE.
+     *
+     * @param value a numeric expression
+     */
     public static Aggregate stddevPop(Expression value) {
         return of(AggregateCall.Kind.STDDEV_POP, value);
     }
 
+    /**
+     * Computes the sample standard deviation, as a DOUBLE. It is NULL for a single value.
+     *
+     * @param value a numeric expression
+     */
     public static Aggregate stddevSamp(Expression value) {
         return of(AggregateCall.Kind.STDDEV_SAMP, value);
     }
 
     /**
-     * The value of the row so many before the last of an unbounded {@link Frame}, also if that is
-     * NULL. It is NULL where there is no such row.
+     * Takes the value of an earlier row, like SQL's LAG. It is supported only by {@link
+     * KeyedGpuStream#over} with an unbounded {@link Frame}. NULLs are not skipped, and the result
+     * is NULL if there is no such row.
+     *
+     * @param value the expression whose earlier value is taken
+     * @param offset how many rows before the last row of the frame the value is taken from
+     * @throws ValidationException if the offset is negative
      */
     public static Aggregate lag(Expression value, int offset) {
         if (offset < 0) {
-            throw new ValidationException("lag cannot go back by " + offset + " rows.");
+            throw new ValidationException(
+                    "The offset of lag must not be negative, but is " + offset + ".");
         }
         return new Aggregate(
                 input ->
@@ -109,8 +173,12 @@ public final class Aggregates {
     }
 
     /**
-     * A user's aggregate, named like the function. It is for windows over inserts, which then keep
-     * their rows' arguments until they close.
+     * Calls a user's aggregate function. The result is named like the function. It is supported
+     * only in windows over insert-only streams, which then keep the arguments of all their rows in
+     * state until they close.
+     *
+     * @param function the function, which gets all rows of a key and window at once
+     * @param arguments one expression for each of the function's declared inputs
      */
     public static Aggregate callAggregate(GpuAggregateFunction function, Expression... arguments) {
         DeclaredFunction declared = function.overBatches();

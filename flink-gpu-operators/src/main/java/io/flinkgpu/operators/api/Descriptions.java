@@ -17,15 +17,23 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Describes the expressions over a stream's columns for its {@link Lineage}. Default uids are made
- * of these texts, so they must stay as they are, and use no {@code toString} of ours.
+ * Turns expressions, aggregates, sort orders and windows into the texts that a stream's {@link
+ * Lineage} is built from.
+ *
+ * <p>Default uids are digests of these texts, so they are a stored format: after any change to one,
+ * savepoints would no longer match their operators. For the same reason they use the {@code
+ * toString} of no class of flink-gpu.
+ *
+ * @param schema the columns that the expressions refer to
+ * @param lineage the lineage of the stream with those columns
  */
 record Descriptions(RowType schema, Lineage lineage) {
+    /** Returns the text of each column, which says what it holds and not what it is named. */
     List<String> allColumns() {
         return schema.getFieldNames().stream().map(lineage::column).toList();
     }
 
-    /** A lineage whose digest also depends on what the columns hold. */
+    /** Returns a lineage whose digest depends on what the columns hold, as well as on the rows. */
     Lineage rowsAndColumns() {
         return lineage.then(allColumns());
     }
@@ -70,9 +78,9 @@ record Descriptions(RowType schema, Lineage lineage) {
         if (call instanceof AggregateCall builtIn) {
             parts.add(builtIn.kind().name() + (builtIn.distinct() ? " distinct" : ""));
             parts.addAll(List.of(of(builtIn.argument()), of(builtIn.filter())));
-        } else if (call instanceof FunctionAggregate own) {
-            parts.addAll(List.of(own.function().signature().name(), of(own.filter())));
-            parts.addAll(of(own.arguments()));
+        } else if (call instanceof FunctionAggregate userAggregate) {
+            parts.addAll(List.of(userAggregate.function().signature().name(), of(userAggregate.filter())));
+            parts.addAll(of(userAggregate.arguments()));
         } else {
             Over.Lag lag = (Over.Lag) call;
             parts.addAll(List.of("LAG " + lag.offset(), of(lag.value()), of(lag.otherwise())));
@@ -80,7 +88,10 @@ record Descriptions(RowType schema, Lineage lineage) {
         return Lineage.digest(parts);
     }
 
-    /** One node without its children, whose number makes a list of nodes stand for one tree. */
+    /**
+     * Describes one node of an expression without its children. The text includes the number of
+     * children, so that a list of nodes identifies exactly one tree.
+     */
     private String node(Expr node) {
         if (node instanceof Expr.Column column) {
             return "column " + column(column);
@@ -98,7 +109,7 @@ record Descriptions(RowType schema, Lineage lineage) {
         if (value instanceof byte[] bytes) {
             return HexFormat.of().formatHex(bytes);
         }
-        // The decimal digits of these depend on the release of Java.
+        // The decimal text of a float or a double depends on the Java version.
         return value instanceof Double || value instanceof Float
                 ? Double.toHexString(((Number) value).doubleValue())
                 : String.valueOf(value);

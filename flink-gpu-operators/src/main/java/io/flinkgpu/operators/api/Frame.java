@@ -6,38 +6,62 @@ import org.apache.flink.table.api.ValidationException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The rows of its key that each row is aggregated {@link KeyedGpuStream#over over}. They end with
- * the row itself, in event time.
+ * The frame of an OVER aggregation: the rows of the same key that {@link KeyedGpuStream#over}
+ * aggregates for each row. Rows are ordered by event time, and a frame ends with the current row.
+ * Instances are immutable.
  */
 @PublicEvolving
 public final class Frame {
     final boolean byRows;
+
+    /** How far the frame reaches back, in rows or milliseconds; null if it is unbounded. */
     final @Nullable Long preceding;
 
     private Frame(boolean byRows, @Nullable Long preceding) {
         if (preceding != null && preceding < 0) {
-            throw new ValidationException("A frame cannot reach back by " + preceding + ".");
+            throw new ValidationException(
+                    String.format(
+                            "A frame's `preceding` must not be negative, but is %s %s.",
+                            preceding, byRows ? "rows" : "ms"));
         }
         this.byRows = byRows;
         this.preceding = preceding;
     }
 
-    /** The row, and so many before it. */
+    /**
+     * Returns the frame of the current row and a number of rows before it, like SQL's {@code ROWS n
+     * PRECEDING}.
+     *
+     * @param preceding the number of rows before the current one
+     * @throws ValidationException if the number is negative
+     */
     public static Frame rows(long preceding) {
         return new Frame(true, preceding);
     }
 
-    /** The rows of the row's time, and those up to so long before. */
+    /**
+     * Returns the frame of all rows with the current row's event time or up to a duration before
+     * it, like SQL's {@code RANGE interval PRECEDING}.
+     *
+     * @param preceding how far the frame reaches back
+     * @throws ValidationException if the duration is negative
+     */
     public static Frame range(Duration preceding) {
         return new Frame(false, preceding.toMillis());
     }
 
-    /** The row, and all before it. */
+    /**
+     * Returns the frame of the current row and all rows before it, like SQL's {@code ROWS UNBOUNDED
+     * PRECEDING}.
+     */
     public static Frame unboundedRows() {
         return new Frame(true, null);
     }
 
-    /** The rows of the row's time, and all before them. */
+    /**
+     * Returns the frame of all rows with the current row's event time or an earlier one, like SQL's
+     * {@code RANGE UNBOUNDED PRECEDING}.
+     */
     public static Frame unboundedRange() {
         return new Frame(false, null);
     }

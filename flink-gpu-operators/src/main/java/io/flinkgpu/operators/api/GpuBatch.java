@@ -28,18 +28,22 @@ import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.types.Row;
 
 /**
- * Immutable rows on the GPU, within one call of a {@link KeyedGpuFunction}. Each step runs at once
- * and returns a new batch, and all are freed when the call ends. A step costs about the same for a
- * thousand rows as for a million, so work on all keys together.
+ * An immutable batch of rows on the GPU, within one call of a {@link KeyedGpuFunction}. Each step
+ * runs at once and returns a new batch. A step costs about the same for a thousand rows as for a
+ * million, so work on all keys together.
  *
  * <p>Rows keep their event time through each step, whether or not it is among their columns.
+ *
+ * <p>A batch needs no closing, because all batches of a call are freed when the function returns. A
+ * step throws an {@link IllegalStateException} after that, or on any thread but the one that called
+ * the function.
  */
 @PublicEvolving
 public final class GpuBatch {
     private final FunctionCall call;
     private final RowType schema;
 
-    /** The schema's columns and then the event time. The call owns it. */
+    /** The schema's columns, followed by the event time. The call owns and closes the table. */
     private final GpuTable table;
 
     GpuBatch(FunctionCall call, RowType schema, GpuTable table) {
@@ -48,16 +52,22 @@ public final class GpuBatch {
         this.table = table;
     }
 
-    /** The columns, all of which are nullable. */
+    /** Returns the columns, all of which are nullable. */
     public RowType schema() {
         return schema;
     }
 
+    /** Returns the number of rows. */
     public int rowCount() {
         return table.rowCount();
     }
 
-    /** Keeps the rows for which the condition is TRUE, in order. */
+    /**
+     * Returns the rows for which the condition is TRUE, in their order.
+     *
+     * @param condition a BOOLEAN expression over the columns
+     * @throws ValidationException if the condition names an unknown column or is not a BOOLEAN
+     */
     public GpuBatch filter(Expression condition) {
         return new GpuBatch(
                 call,
@@ -69,10 +79,24 @@ public final class GpuBatch {
                                         Exprs.condition(condition.resolve(schema), "filter"))));
     }
 
+    /**
+     * Returns the rows with only the named columns, in the given order.
+     *
+     * @param first the name of the first column
+     * @param more the names of further columns
+     * @throws ValidationException if a column is unknown or is named twice
+     */
     public GpuBatch select(String first, String... more) {
         return select(NamedColumns.named(first, more));
     }
 
+    /**
+     * Returns the rows with new columns, which are computed from the present ones.
+     *
+     * @param columns one expression for each column of the result
+     * @throws ValidationException if there is no expression, one has an unknown column or a wrong
+     *     type, or two have the same name
+     */
     public GpuBatch select(Expression... columns) {
         NamedColumns selected = NamedColumns.selected(column -> column.resolve(schema), columns);
         return new GpuBatch(
@@ -82,7 +106,12 @@ public final class GpuBatch {
     }
 
     /**
-     * These rows and then the other's. Both have the same columns by name, which get a common type.
+     * Returns the rows of this batch followed by those of another, like SQL's UNION ALL. Columns
+     * are matched by name, and each gets a type that holds the values of both sides.
+     *
+     * @param other a batch with the same column names, in any order
+     * @throws ValidationException if the column names differ, or no type holds both sides of a
+     *     column without loss
      */
     public GpuBatch union(GpuBatch other) {
         if (!Set.copyOf(schema.getFieldNames()).equals(Set.copyOf(other.schema.getFieldNames()))) {
@@ -120,7 +149,13 @@ public final class GpuBatch {
                                                 column, mine, theirs)));
     }
 
-    /** These columns and one more: the event time, as a BIGINT of milliseconds since 1970. */
+    /**
+     * Returns the rows with their event time as an added last column, a BIGINT of milliseconds
+     * since the epoch.
+     *
+     * @param column the name of the added column
+     * @throws ValidationException if the batch already has a column of that name
+     */
     public GpuBatch eventTimeAs(String column) {
         List<String> names = new ArrayList<>(schema.getFieldNames());
         List<Expr> columns = new ArrayList<>(Exprs.columns(schema));
@@ -131,8 +166,10 @@ public final class GpuBatch {
     }
 
     /**
-     * The same rows with another event time: a TIMESTAMP, a TIMESTAMP_LTZ or a BIGINT of
-     * milliseconds.
+     * Returns the rows with another event time.
+     *
+     * @param time a TIMESTAMP, a TIMESTAMP_LTZ or a BIGINT of milliseconds since the epoch
+     * @throws ValidationException if the expression names an unknown column or has another type
      */
     public GpuBatch withEventTime(Expression time) {
         return new GpuBatch(
@@ -142,12 +179,17 @@ public final class GpuBatch {
     }
 
     /**
-     * One row for each value of the stream's keys, in no particular order. Its columns are the keys
-     * and the aggregates, and its event time is the latest of its rows.
+     * Aggregates the rows by the keys of the stream, and returns one row for each key, in no
+     * particular order. Its columns are the keys followed by the aggregates, and its event time is
+     * the latest among the key's rows.
+     *
+     * @param aggregates built-in aggregates without {@code distinct}
+     * @throws ValidationException if the batch lacks a key column, an aggregate is not supported
+     *     here or does not fit its argument, or two columns have the same name
      */
     public GpuBatch aggregate(Aggregate... aggregates) {
         List<String> names = new ArrayList<>(call.declared().keys());
-        // The constant is the key that an engine needs where the stream has none.
+        // An engine needs at least one key, and the stream may have none, so add a constant key.
         List<Expr> partials = new ArrayList<>(call.declared().keysOf(schema));
         partials.add(Exprs.literal(0));
         List<Expr> results = new ArrayList<>();
@@ -172,7 +214,11 @@ public final class GpuBatch {
         }
     }
 
-    /** Copies the rows to Java, where they stay valid. That costs an object for each value. */
+    /**
+     * Copies the rows to the Java heap, which costs an object for each value.
+     *
+     * @return rows that stay valid after the function has returned
+     */
     public List<Row> toRows() {
         List<List<Integer>> columns =
                 IntStream.range(0, schema.getFieldCount()).mapToObj(List::of).toList();
@@ -182,10 +228,16 @@ public final class GpuBatch {
     }
 
     /**
-     * A batch of other rows. A row that has names gives its fields by them, and any other by
-     * position. The event time is the latest of the function's input, until {@link #withEventTime}.
+     * Creates a batch from Java rows. The rows of this batch play no part in it. The event time of
+     * the new rows is the latest of the function's input, unless {@link #withEventTime} sets
+     * another.
      *
-     * @param columns as DDL spells them
+     * @param columns the names and types of the columns, in DDL syntax, such as {@code id BIGINT,
+     *     name STRING}
+     * @param rows inserted rows. Their fields are taken by name if they have names, and otherwise
+     *     by position.
+     * @throws ValidationException if the columns cannot be parsed or have an unsupported type
+     * @throws IllegalArgumentException if a row is not an insert or does not fit the columns
      */
     public GpuBatch fromRows(String columns, List<Row> rows) {
         RowType given = Schemas.parse(columns);
@@ -198,11 +250,12 @@ public final class GpuBatch {
     }
 
     /**
-     * The wanted columns by name, widened where they must be, and the event time.
+     * Returns a table of the wanted columns, taken by name and widened to the wanted types,
+     * followed by the event time. The call owns the table.
      *
-     * @param user what wants them, for the error
+     * @param consumer names what needs the columns, for error messages
      */
-    GpuTable as(RowType wanted, String user) {
+    GpuTable as(RowType wanted, String consumer) {
         List<Expr> columns = new ArrayList<>();
         for (RowType.RowField field : wanted.getFields()) {
             int index = schema.getFieldIndex(field.getName());
@@ -210,13 +263,13 @@ public final class GpuBatch {
                 throw new ValidationException(
                         String.format(
                                 "%s needs a column `%s`, but got %s.",
-                                user, field.getName(), schema.getFieldNames()));
+                                consumer, field.getName(), schema.getFieldNames()));
             } else if (!Widening.fits(schema.getTypeAt(index), field.getType())) {
                 throw new ValidationException(
                         String.format(
                                 "%s declares `%s` as %s, which cannot hold every %s that it got."
-                                        + " Declare it as that.",
-                                user, field.getName(), field.getType(), schema.getTypeAt(index)));
+                                        + " Declare the column with the latter type.",
+                                consumer, field.getName(), field.getType(), schema.getTypeAt(index)));
             }
 
             columns.add(Exprs.cast(Exprs.column(schema, index), field.getType()));

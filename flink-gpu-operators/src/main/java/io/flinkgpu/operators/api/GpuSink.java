@@ -4,9 +4,10 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.streaming.api.datastream.DataStreamSink;
 
-/** Where {@link GpuStream#sinkTo} writes. Only flink-gpu's connectors implement it. */
+/** A sink for {@link GpuStream#sinkTo}. Only flink-gpu's connectors implement this interface. */
 @PublicEvolving
 public interface GpuSink {
+    /** Adds the operators that write the stream to the job, and returns Flink's sink. */
     @Internal
     DataStreamSink<?> consume(GpuStream stream);
 }

@@ -11,23 +11,31 @@ import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * A source of tables, for {@link GpuStream#fromSource}. Only flink-gpu's connectors implement it.
+ * A source of batches of rows, for {@link GpuStream#fromSource}. Only flink-gpu's connectors
+ * implement this interface.
  */
 @PublicEvolving
 public interface GpuSource {
-    /** The declared columns. */
+    /** Returns the columns that were declared for the source. */
     RowType schema();
 
-    /** The Kafka topics that it reads, if it lists them. They go into default uids. */
+    /**
+     * Returns the Kafka topics that the source reads, which become part of default uids. The list
+     * is empty if the source does not name its topics.
+     */
     @Internal
     default List<String> topics() {
         return List.of();
     }
 
+    /** Creates the Flink source that emits the columns and watermarks of the plan. */
     @Internal
     Source<GpuTable, ?, ?> createSource(SourcePlan plan);
 
-    /** The operator that must follow the source, to fill its side output. */
+    /**
+     * Creates the operator that must directly follow the source to fill its side output. It is
+     * empty if the source has no side output.
+     */
     @Internal
     default Optional<OneInputStreamOperator<GpuTable, GpuTable>> createSplitter() {
         return Optional.empty();

@@ -50,8 +50,9 @@ import org.apache.flink.util.OutputTag;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A stream of rows that are processed in batches on the GPU. Each step returns a new stream, and a
- * stream may feed several.
+ * A stream of rows that are processed in batches on the GPU. It is the counterpart of Flink's
+ * {@link DataStream}: each step adds to the job and returns a new stream, and one stream may feed
+ * several steps.
  *
  * <pre>{@code
  * GpuStream.fromSource(env, source, forMonotonousTimestamps().withTimestamps(col("date")), "flights")
@@ -62,18 +63,27 @@ import org.jspecify.annotations.Nullable;
  *         .sinkTo(sink);
  * }</pre>
  *
- * <p>A wrong column or type throws a {@link ValidationException} at once. The {@code gpu.*} options
- * are those that the environment has when the stream is first made.
+ * <p>A step with an unknown column or a wrong type throws a {@link ValidationException} at once,
+ * while the job is built. The steps use the {@code gpu.*} options that the environment had when one
+ * of the {@code from...} methods created the stream.
+ *
+ * <p>A stream is used by the thread that builds the job, and needs no closing.
  */
 @PublicEvolving
 public final class GpuStream {
     private final Relation relation;
     private final Lineage lineage;
 
-    /** Whether this is the very stream of a source or of a keyed step, which have state. */
+    /**
+     * Whether this stream comes directly from a source or a keyed step, which have state. Only then
+     * may {@link #uid} and {@link #setParallelism} be called.
+     */
     private final boolean stateful;
 
-    /** The operator behind a source that has a side output, which runs wherever the source does. */
+    /**
+     * The operator that fills the source's side output, with the parallelism of the source; null
+     * unless this stream comes directly from such a source.
+     */
     private final @Nullable SingleOutputStreamOperator<GpuTable> splitter;
 
     private GpuStream(Relation relation, Lineage lineage) {
@@ -91,7 +101,12 @@ public final class GpuStream {
         this.stateful = stateful;
     }
 
-    /** The results of an operator with state, which groups its input by keys with these texts. */
+    /**
+     * Returns the stream of a keyed step's results, and records what the step's default uid is made
+     * of.
+     *
+     * @param keys the {@link Descriptions} of the expressions that the step groups its input by
+     */
     static GpuStream ofKeyedStep(Relation results, Lineage lineage, List<String> keys) {
         Uids.describe(results.origin(), lineage, keys);
         return new GpuStream(results, lineage, true, null);
@@ -107,14 +122,26 @@ public final class GpuStream {
         return new Descriptions(schema(), lineage);
     }
 
-    /** Stock operators behind these rows get their default uids from this stream's lineage. */
+    /**
+     * Converts this stream to a DataStream. The stock operators that read it derive their default
+     * uids from this stream's lineage.
+     */
     private <T> DataStream<T> toElements(TypeInformation<T> type) {
         DataStream<T> elements = relation.toElements(type);
         Uids.describe(elements.getTransformation(), described().rowsAndColumns(), List.of());
         return elements;
     }
 
-    /** Reads a source. The name is also part of its default {@link #uid}. */
+    /**
+     * Creates a stream that reads a source.
+     *
+     * @param env the environment that the source is added to
+     * @param source the source to read
+     * @param watermarks how event times and watermarks are found
+     * @param name the name of the source operator, which is also part of its default {@link #uid}
+     * @throws ValidationException if the runtime mode is not STREAMING, or the event time of the
+     *     watermark strategy does not fit the source's columns
+     */
     public static GpuStream fromSource(
             StreamExecutionEnvironment env,
             GpuSource source,
@@ -156,26 +183,45 @@ public final class GpuStream {
     }
 
     /**
-     * Takes a stream of {@link Row}, {@link RowData}, tuples or POJOs, with the columns that its
-     * type information gives. The elements' timestamps are the event time, and watermarks pass.
+     * Converts an insert-only DataStream, whose type information defines the columns. The
+     * timestamps of the elements become the event time, and watermarks are forwarded. A row of any
+     * kind but INSERT fails the job: use {@link #fromChangelogStream} for those.
+     *
+     * @param stream a stream of {@link Row}, {@link RowData}, tuples or POJOs
+     * @throws ValidationException if the type information has no columns or an unsupported type, or
+     *     the runtime mode is not STREAMING
      */
     public static GpuStream fromDataStream(DataStream<?> stream) {
         return ofElements(stream, JavaTypes.of(stream.getType()), false);
     }
 
-    /** The same, with the columns of a ROW or structured type. */
+    /**
+     * Converts an insert-only DataStream like {@link #fromDataStream(DataStream)}, with the columns
+     * of the given type.
+     *
+     * @param stream the stream to convert
+     * @param type a ROW type, or a structured type for a stream of POJOs
+     * @throws ValidationException if the type does not describe the class of the elements or is not
+     *     supported, or the runtime mode is not STREAMING
+     */
     public static GpuStream fromDataStream(DataStream<?> stream, DataType type) {
         return ofElements(stream, bridged(stream, type), false);
     }
 
     /**
-     * The same for rows of any {@link RowKind}. Each update comes with the row that it replaces,
-     * and each retraction with all columns.
+     * Converts a changelog like {@link #fromDataStream(DataStream)}, but accepts rows of any {@link
+     * RowKind}.
+     *
+     * @param stream a changelog in which each UPDATE_AFTER has its UPDATE_BEFORE, and each
+     *     retraction has all columns
+     * @throws ValidationException if the type information has no columns or an unsupported type, or
+     *     the runtime mode is not STREAMING
      */
     public static GpuStream fromChangelogStream(DataStream<Row> stream) {
         return ofElements(stream, JavaTypes.of(stream.getType()), true);
     }
 
+    /** Returns the type with a conversion class that the stream's elements belong to. */
     private static DataType bridged(DataStream<?> stream, DataType type) {
         Class<?> elements = stream.getType().getTypeClass();
         DataType bridged =
@@ -185,14 +231,14 @@ public final class GpuStream {
         if (!bridged.getConversionClass().isAssignableFrom(elements)) {
             throw new ValidationException(
                     String.format(
-                            "The stream holds %s, but %s stands for %s. Describe a POJO with"
-                                    + " DataTypes.STRUCTURED.",
+                            "The stream holds %s, but the type %s describes elements of %s."
+                                    + " Describe a POJO with DataTypes.STRUCTURED.",
                             elements.getName(), type, type.getConversionClass().getName()));
         }
         return bridged;
     }
 
-    /** The columns, all of which are nullable. */
+    /** Returns the columns, all of which are nullable. */
     public RowType schema() {
         return relation.schema();
     }
@@ -203,8 +249,13 @@ public final class GpuStream {
     }
 
     /**
-     * Names the state of the source or keyed step just before, so that a savepoint still fits after
-     * the job has changed. Returns this stream.
+     * Sets the uid of the source or keyed step that produces this stream. A savepoint keeps the
+     * operator's state under its uid, so the state is found even after the job has changed.
+     *
+     * @param uid the uid, which must be unique within the job
+     * @return this stream
+     * @throws ValidationException if this stream does not come directly from {@link #fromSource} or
+     *     a keyed step
      */
     public GpuStream uid(String uid) {
         Uids.setExplicit(operator("uid"), requireNonNull(uid));
@@ -212,8 +263,13 @@ public final class GpuStream {
     }
 
     /**
-     * Sets the parallelism of the source or keyed step just before, and so of the steps from there
-     * to the next keyBy. Returns this stream.
+     * Sets the parallelism of the source or keyed step that produces this stream. The steps from
+     * there to the next {@code keyBy} have the same parallelism.
+     *
+     * @param parallelism the number of subtasks
+     * @return this stream
+     * @throws ValidationException if this stream does not come directly from {@link #fromSource} or
+     *     a keyed step
      */
     public GpuStream setParallelism(int parallelism) {
         operator("setParallelism").setParallelism(parallelism);
@@ -224,8 +280,12 @@ public final class GpuStream {
     }
 
     /**
-     * What a source has been told to send to this tag, such as its undecodable messages. It must
-     * directly follow {@link #fromSource}.
+     * Returns a side output of the source, such as the messages that it could not decode.
+     *
+     * @param tag the tag that the source's builder was given
+     * @param <T> the type of the side output's elements
+     * @throws ValidationException if this stream does not come directly from {@link #fromSource},
+     *     or the source has no side output
      */
     public <T> DataStream<T> getSideOutput(OutputTag<T> tag) {
         if (splitter == null) {
@@ -236,6 +296,7 @@ public final class GpuStream {
         return splitter.getSideOutput(tag);
     }
 
+    /** Returns the source or keyed operator that a setting, such as the uid, applies to. */
     private Transformation<?> operator(String setting) {
         if (!stateful) {
             throw new ValidationException(
@@ -246,38 +307,62 @@ public final class GpuStream {
         return splitter == null ? relation.origin() : relation.origin().getInputs().get(0);
     }
 
-    /** Keeps the rows for which the condition is TRUE. */
+    /**
+     * Keeps the rows for which the condition is TRUE.
+     *
+     * @param condition a BOOLEAN expression over the columns
+     * @throws ValidationException if the condition names an unknown column or is not a BOOLEAN
+     */
     public GpuStream filter(Expression condition) {
         Expr predicate = Exprs.condition(condition.resolveWithCalls(schema()), "filter");
         Relation kept = relation.filter(predicate);
 
-        // Left pending, a deterministic call also serves the next select.
+        // A filter with only deterministic calls can merge with the next select, which then reuses
+        // their results. Any other is computed here, once for all consumers.
         return new GpuStream(
                 ExprTrees.callsAreDeterministic(predicate) ? kept : kept.shared(),
                 lineage.then(List.of("filter", described().of(predicate))));
     }
 
+    /**
+     * Keeps only the named columns, in the given order. The rows keep their event time.
+     *
+     * @param first the name of the first column
+     * @param more the names of further columns
+     * @throws ValidationException if a column is unknown or is named twice
+     */
     public GpuStream select(String first, String... more) {
         return select(NamedColumns.named(first, more));
     }
 
-    /** Computes new columns. The rows keep their event time, whether or not it is among them. */
+    /**
+     * Replaces the columns with new ones that are computed from them. The rows keep their event
+     * time, whether or not it is among the new columns.
+     *
+     * @param columns one expression for each column of the result
+     * @throws ValidationException if there is no expression, one has an unknown column or a wrong
+     *     type, or two have the same name
+     */
     public GpuStream select(Expression... columns) {
         NamedColumns selected =
                 NamedColumns.selected(column -> column.resolveWithCalls(schema()), columns);
 
         Relation results = relation.select(selected.names(), selected.expressions());
 
-        // Each consumer of a pending step would make its calls again.
+        // Function calls are computed here, since otherwise each consumer would repeat them.
         return new GpuStream(
                 ExprTrees.batchCalls(selected.expressions()).isEmpty() ? results : results.shared(),
                 lineage.withColumns(selected.names(), described().of(selected.expressions())));
     }
 
     /**
-     * Replaces each batch by what the function makes of it, which may be any number of rows. The
-     * function gets the columns that its inputs name. Where one batch ends and the next begins is
-     * not defined. The stream has only inserts, and the results have no event time.
+     * Replaces each batch with the table that a function returns for it, which may have any number
+     * of rows. Where one batch ends and the next begins is not defined. The results have no event
+     * time.
+     *
+     * @param function the function, which gets the columns that are named like its declared inputs
+     * @throws ValidationException if this stream has updates, or lacks a column of the name and
+     *     type of one of the function's inputs
      */
     public GpuStream map(GpuTableFunction function) {
         DeclaredFunction declared = function.overBatches();
@@ -288,8 +373,14 @@ public final class GpuStream {
     }
 
     /**
-     * The same, with an expression over the results for their event time: a timestamp, or a BIGINT
-     * of milliseconds. Watermarks pass as they are.
+     * Replaces each batch like {@link #map(GpuTableFunction)}, and gives the results an event time.
+     * Watermarks are forwarded unchanged.
+     *
+     * @param function the function, which gets the columns that are named like its declared inputs
+     * @param eventTime an expression over the function's results: a TIMESTAMP, a TIMESTAMP_LTZ or a
+     *     BIGINT of milliseconds since the epoch
+     * @throws ValidationException if this stream has updates or does not fit the function's inputs,
+     *     or the event time does not fit its results
      */
     public GpuStream map(GpuTableFunction function, Expression eventTime) {
         GpuStream results = map(function);
@@ -298,17 +389,34 @@ public final class GpuStream {
                 results.lineage);
     }
 
-    /** Adds the steps of a transform, such as a Substrait plan. */
+    /**
+     * Adds the steps of a transform, such as a Substrait plan.
+     *
+     * @param transform the steps to add
+     * @return the stream of the transform's last step
+     */
     public GpuStream apply(GpuTransform transform) {
         return transform.applyTo(this);
     }
 
+    /**
+     * Groups the rows by the named columns, like {@link #keyBy(Expression...)}.
+     *
+     * @param first the name of the first key column
+     * @param more the names of further key columns
+     * @throws ValidationException if a column is unknown
+     */
     public KeyedGpuStream keyBy(String first, String... more) {
         return keyBy(NamedColumns.named(first, more));
     }
 
     /**
-     * Groups by values that are not nested. NULL is a key. Without keys, all rows are one group.
+     * Groups the rows by keys, for a keyed step such as an aggregate, a window or a join. NULL is a
+     * key like any other.
+     *
+     * @param keys expressions of any type but ROW, ARRAY and MAP. Without any, all rows form one
+     *     group.
+     * @throws ValidationException if a key has an unknown column or an operand of a wrong type
      */
     public KeyedGpuStream keyBy(Expression... keys) {
         return new KeyedGpuStream(
@@ -316,8 +424,10 @@ public final class GpuStream {
     }
 
     /**
-     * Each different row once, as SELECT DISTINCT. It is an {@link KeyedGpuStream#aggregate} by all
-     * columns.
+     * Keeps each distinct row once, like SQL's SELECT DISTINCT. This is a keyed step: a {@link
+     * KeyedGpuStream#aggregate} with all columns as keys.
+     *
+     * @throws ValidationException if a column is a ROW, an ARRAY or a MAP
      */
     public GpuStream distinct() {
         return keyBy(
@@ -328,17 +438,31 @@ public final class GpuStream {
     }
 
     /**
-     * Joins each row to those that a function finds for its keys. The function is asked once for
-     * each distinct key of a batch, and not for one with a NULL. The result has this stream's
-     * columns and then the function's.
+     * Joins each row to the rows that a lookup function finds for its keys, and drops a row for
+     * which it finds none. The function is called once for each distinct key of a batch, and not
+     * for a key that contains a NULL. The result has this stream's columns followed by the
+     * function's.
      *
-     * @param columns those of the function's rows, as DDL spells them
+     * @param function the function that finds the rows of a key
+     * @param columns the names and types of the columns of the function's rows, in DDL syntax
+     * @param keys the expressions that form the function's key row
+     * @throws ValidationException if there is no key, the columns cannot be parsed, or both sides
+     *     have a column of the same name
      */
     public GpuStream lookupJoin(LookupFunction function, String columns, Expression... keys) {
         return lookupJoin(function, columns, keys, false);
     }
 
-    /** The same, where a row for which nothing is found stays, with NULLs. */
+    /**
+     * Joins each row like {@link #lookupJoin}, but keeps a row for which the function finds
+     * nothing, with NULL in the function's columns.
+     *
+     * @param function the function that finds the rows of a key
+     * @param columns the names and types of the columns of the function's rows, in DDL syntax
+     * @param keys the expressions that form the function's key row
+     * @throws ValidationException if there is no key, the columns cannot be parsed, or both sides
+     *     have a column of the same name
+     */
     public GpuStream leftLookupJoin(LookupFunction function, String columns, Expression... keys) {
         return lookupJoin(function, columns, keys, true);
     }
@@ -350,13 +474,13 @@ public final class GpuStream {
         if (values.isEmpty()) {
             throw new ValidationException("A lookup join needs at least one key.");
         }
-        Expr asks = Exprs.noneIsNull(values);
+        Expr hasKey = Exprs.noneIsNull(values);
         Relation timed = relation.withTimeColumn();
         LookupJoin join =
                 new LookupJoin(
                         new FunctionLookup(relation.environment().clean(function)),
                         values,
-                        asks,
+                        hasKey,
                         table,
                         null,
                         Exprs.columns(table),
@@ -375,68 +499,102 @@ public final class GpuStream {
                                 Lineage.digest(described().of(values)))));
     }
 
+    /**
+     * Writes the rows to a sink.
+     *
+     * @param sink the sink to write to
+     * @return Flink's sink, on which a uid, a name or a parallelism can be set
+     */
     public DataStreamSink<?> sinkTo(GpuSink sink) {
         return sink.consume(this);
     }
 
     /**
-     * Whether rows may be updated or deleted after they were emitted. Such a stream leaves as a
-     * changelog.
+     * Returns whether rows may be updated or deleted after they were emitted. Such a stream can be
+     * converted with {@link #toChangelogStream} or {@link #toRowData}, but not with {@link
+     * #toDataStream()}.
      */
     public boolean isUpdating() {
         return relation.isUpdating();
     }
 
     /**
-     * The rows with their {@link RowKind}s, where each update comes with the row that it replaces.
+     * Converts this stream to a changelog of rows with their {@link RowKind}s, in which each
+     * UPDATE_AFTER has its UPDATE_BEFORE.
      */
     public DataStream<Row> toChangelogStream() {
         return toElements(ExternalTypeInfo.of(DataTypes.of(schema())));
     }
 
-    /** Refuses a stream whose retractions would be taken for rows. */
-    static Relation inserts(Relation relation, String user) {
+    /**
+     * Returns the relation if it is insert-only, for a step that would mistake retractions for
+     * rows.
+     *
+     * @param step names the step, for the error message
+     * @throws ValidationException if the relation has updates
+     */
+    static Relation inserts(Relation relation, String step) {
         if (relation.isUpdating()) {
             throw new ValidationException(
-                    user
-                            + " takes only inserts, but this stream has updates."
-                            + " toChangelogStream() and keyBy(...).toUpsertStream() give those.");
-        }
-        return relation;
-    }
-
-    /** Refuses a stream that has lost its event time. */
-    static Relation timed(Relation relation, String user) {
-        if (!relation.isTimed()) {
-            throw new ValidationException(
-                    user
-                            + " needs an event time, but the results of a regular join, of an"
-                            + " aggregate without a window and of ranking updates have none. Nor"
-                            + " have those of a map that is given none.");
+                    step
+                            + " takes only inserts, but this stream has updates. To read the"
+                            + " updates, use toChangelogStream() or keyBy(...).toUpsertStream().");
         }
         return relation;
     }
 
     /**
-     * The rows in Flink's internal form, which is the cheapest. They have their {@link RowKind}s.
+     * Returns the relation if it has an event time.
+     *
+     * @param step names the step that needs the event time, for the error message
+     * @throws ValidationException if the relation has none
+     */
+    static Relation timed(Relation relation, String step) {
+        if (!relation.isTimed()) {
+            throw new ValidationException(
+                    step
+                            + " needs an event time, but this stream has none. Rows lose their"
+                            + " event time in a regular join, in an aggregate without a window, in"
+                            + " a ranking of a stream with updates, and in a map without an"
+                            + " eventTime argument.");
+        }
+        return relation;
+    }
+
+    /**
+     * Converts this stream to rows in Flink's internal format, with their {@link RowKind}s. This is
+     * the cheapest conversion.
      */
     public DataStream<RowData> toRowData() {
         return toElements(InternalTypeInfo.of(schema()));
     }
 
-    /** The rows, whose fields can be read by name or position. */
+    /**
+     * Converts this stream to {@link Row}s, whose fields can be read by name or by position.
+     *
+     * @throws ValidationException if this stream has updates
+     */
     public DataStream<Row> toDataStream() {
         return toDataStream(Row.class);
     }
 
-    /** The rows as POJOs or records, whose fields each take the column of their name. */
+    /**
+     * Converts this stream to POJOs or records. Each field takes the column of its name, and the
+     * other columns are dropped.
+     *
+     * @param pojo a record class, a POJO class with a constructor without parameters, or {@code
+     *     Row.class}
+     * @param <T> the type of the elements
+     * @throws ValidationException if this stream has updates, the class is of another kind, or a
+     *     field has no column or cannot hold its column's type
+     */
     public <T> DataStream<T> toDataStream(Class<T> pojo) {
         inserts(relation, "toDataStream");
         if (pojo == Row.class) {
             return toElements(ExternalTypeInfo.of(DataTypes.of(schema())));
         }
         Stream<Field> fields = ObjectReaders.fieldsOf(pojo, "The class").stream();
-        // Only these columns are decoded and copied to the host.
+        // Select first, so that only the columns of the fields are decoded and copied to the host.
         return select(
                         fields.map(field -> Expressions.col(field.getName()))
                                 .toArray(Expression[]::new))

@@ -2,10 +2,15 @@ package io.flinkgpu.operators.api;
 
 import org.apache.flink.annotation.PublicEvolving;
 
-/** Some steps as one, for {@link GpuStream#apply}. A Substrait plan is one. */
+/** A reusable sequence of steps, for {@link GpuStream#apply}. A Substrait plan is an example. */
 @PublicEvolving
 @FunctionalInterface
 public interface GpuTransform {
-    /** Adds the steps to the job, and returns the stream of the last. */
+    /**
+     * Adds the steps to the job. This is called while the job is built.
+     *
+     * @param input the stream that the first step reads
+     * @return the stream of the last step
+     */
     GpuStream applyTo(GpuStream input);
 }

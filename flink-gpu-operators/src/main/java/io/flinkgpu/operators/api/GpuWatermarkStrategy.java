@@ -17,8 +17,11 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * How a source finds event times and makes watermarks: Flink's {@link WatermarkStrategy}, with an
- * expression for its timestamp assigner. Each partition has a watermark of its own. Immutable.
+ * Defines how a source finds event times and generates watermarks. It is the counterpart of Flink's
+ * {@link WatermarkStrategy}, with an expression in place of the timestamp assigner. Each partition
+ * of the source has a watermark of its own.
+ *
+ * <p>Instances are immutable: each {@code with...} method returns a new strategy.
  */
 @PublicEvolving
 public final class GpuWatermarkStrategy {
@@ -38,17 +41,25 @@ public final class GpuWatermarkStrategy {
         this.alignment = alignment;
     }
 
-    /** Windows close only when the input ends. */
+    /**
+     * Creates a strategy without watermarks. Event-time windows then close only when the input
+     * ends.
+     */
     public static GpuWatermarkStrategy noWatermarks() {
         return new GpuWatermarkStrategy(null, null, null, WatermarkStrategy.noWatermarks());
     }
 
-    /** For times that never fall within a partition. */
+    /** Creates a strategy for event times that never decrease within a partition. */
     public static GpuWatermarkStrategy forMonotonousTimestamps() {
         return forBoundedOutOfOrderness(Duration.ZERO);
     }
 
-    /** For times that are at most this far behind the latest of their partition. */
+    /**
+     * Creates a strategy for rows that are out of order by a bounded time.
+     *
+     * @param delay the most that a row's event time is behind the latest of its partition
+     * @throws IllegalArgumentException if the delay is negative
+     */
     public static GpuWatermarkStrategy forBoundedOutOfOrderness(Duration delay) {
         checkArgument(
                 !delay.isNegative(),
@@ -58,20 +69,34 @@ public final class GpuWatermarkStrategy {
     }
 
     /**
-     * Takes the event time from the payload: a TIMESTAMP, a TIMESTAMP_LTZ or a BIGINT of
-     * milliseconds. Without this it is the source's own, such as the Kafka timestamp.
+     * Takes the event time from the row's columns. By default it is the source's own timestamp,
+     * such as that of the Kafka record.
+     *
+     * @param time a TIMESTAMP, a TIMESTAMP_LTZ or a BIGINT of milliseconds since the epoch
      */
     public GpuWatermarkStrategy withTimestamps(Expression time) {
         return new GpuWatermarkStrategy(delay, requireNonNull(time), idleness, alignment);
     }
 
-    /** Lets the watermark pass a partition that has been silent for this long. */
+    /**
+     * Marks a partition as idle when it has had no rows for a time, so that it does not hold back
+     * the watermark.
+     *
+     * @param timeout how long a partition must be without rows
+     * @throws IllegalArgumentException if the timeout is less than a millisecond
+     */
     public GpuWatermarkStrategy withIdleness(Duration timeout) {
         checkArgument(timeout.toMillis() > 0, "The idleness must be positive, but is %s.", timeout);
         return new GpuWatermarkStrategy(delay, time, timeout, alignment);
     }
 
-    /** Pauses a partition that is this far ahead of the slowest of all sources in the group. */
+    /**
+     * Pauses a partition whose watermark is too far ahead of the others, like Flink's watermark
+     * alignment.
+     *
+     * @param group the name of the group of sources that are aligned with each other
+     * @param maxDrift the most that a partition may be ahead of the slowest in the group
+     */
     public GpuWatermarkStrategy withWatermarkAlignment(String group, Duration maxDrift) {
         return new GpuWatermarkStrategy(
                 delay,
@@ -82,7 +107,7 @@ public final class GpuWatermarkStrategy {
 
     SourcePlan plan(RowType schema, SourceColumns columns, JobOptions options) {
         Expr millis = time == null ? null : columns.bind(Exprs.epochMillis(time.resolve(schema)));
-        // A further row may have the same time, so the watermark stays a millisecond short of it.
+        // A later row may have the same event time, so the watermark stays a millisecond behind.
         return new SourcePlan(
                 options,
                 columns.paths(),
@@ -92,7 +117,10 @@ public final class GpuWatermarkStrategy {
                 idleness);
     }
 
-    /** What Flink is told. It makes no watermarks, since a table has no one timestamp. */
+    /**
+     * Returns the strategy to give to Flink, which carries only the alignment. It generates no
+     * watermarks, since a batch has no single timestamp: the source's reader emits them itself.
+     */
     WatermarkStrategy<GpuTable> forFlink() {
         return alignment;
     }

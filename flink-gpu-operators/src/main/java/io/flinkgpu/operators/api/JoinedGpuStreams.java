@@ -25,18 +25,25 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A join of two keyed streams, which one of {@link #inner}, {@link #left} and so on completes. Its
- * results have the left columns and then the right.
+ * A builder for a join of two keyed streams. {@link #where}, {@link #between} and {@link #asOf}
+ * each return a new builder, and a join type such as {@link #inner} or {@link #left} adds the join
+ * to the job. The results have the left columns followed by the right ones.
  *
- * <p>By itself it is a regular join: it keeps all rows, updates its results as they come and go,
- * and gives no event time.
+ * <p>By default it is a regular join, which keeps all rows of both sides in state, and updates its
+ * results as rows are inserted and retracted. Those results have no event time.
+ *
+ * <p>The methods that add the join throw a {@link ValidationException} if a pair of keys has no
+ * common type, if the result would have two columns of the same name, or if an input has updates or
+ * lacks an event time where the kind of join does not allow that.
  */
 @PublicEvolving
 public final class JoinedGpuStreams {
+    /** The kind of join, by how it uses event time. */
     private sealed interface Timing {}
 
     private record Regular() implements Timing {}
 
+    /** The inclusive bounds of the left event time minus the right one, in milliseconds. */
     private record Interval(long lower, long upper) implements Timing {}
 
     private record Windowed(Windows windows) implements Timing {}
@@ -69,8 +76,12 @@ public final class JoinedGpuStreams {
     }
 
     /**
-     * Only pairs for which the condition is TRUE match. Unlike a later filter, it leaves an outer
-     * join's other rows in.
+     * Adds a join condition, like one in SQL's ON clause: two rows match only if it is TRUE. Unlike
+     * a filter after the join, it does not remove the unmatched rows of an outer join.
+     *
+     * @param wanted a BOOLEAN expression over the columns of both sides
+     * @throws ValidationException if the condition names an unknown column or is not a BOOLEAN, or
+     *     both sides have a column of the same name
      */
     public JoinedGpuStreams where(Expression wanted) {
         Expr test =
@@ -83,9 +94,14 @@ public final class JoinedGpuStreams {
     }
 
     /**
-     * Makes it an interval join, of streams of inserts: the right row's event time less the left's
-     * lies between the bounds, both included. Rows are kept only as long as that can hold, and a
-     * result has the later of the two times.
+     * Makes this an interval join of two insert-only streams. Two rows match if the right row's
+     * event time minus the left row's lies between the bounds. A row stays in state only as long as
+     * it can still match, and a result has the later of the two event times.
+     *
+     * @param lower the lower bound, inclusive
+     * @param upper the upper bound, inclusive
+     * @throws ValidationException if the lower bound exceeds the upper one, or this already is a
+     *     window, interval or temporal join
      */
     public JoinedGpuStreams between(Duration lower, Duration upper) {
         if (lower.compareTo(upper) > 0) {
@@ -98,10 +114,15 @@ public final class JoinedGpuStreams {
     }
 
     /**
-     * Makes it a temporal join, which is {@link #inner} or {@link #left}. Once the watermark has
-     * reached a left row, that matches the last right row of its key that is not later, unless this
-     * was a delete. The result has the left row's kind and event time. Give it all versions: {@link
-     * KeyedGpuStream#keepLast} skips some.
+     * Makes this a temporal join, like SQL's FOR SYSTEM_TIME AS OF, which must be {@link #inner} or
+     * {@link #left}. Once the watermark has reached a left row, the row is joined to the last right
+     * row of its key whose event time is not later, unless that right row is a delete. The result
+     * has the left row's kind and event time.
+     *
+     * <p>The right stream should have every version of its rows. Do not apply {@link
+     * KeyedGpuStream#keepLast} to it first, because that skips some versions.
+     *
+     * @throws ValidationException if this already is a window, interval or temporal join
      */
     public JoinedGpuStreams asOf() {
         return with(new Temporal());
@@ -114,31 +135,53 @@ public final class JoinedGpuStreams {
         return new JoinedGpuStreams(left, right, other, condition);
     }
 
+    /** Adds an inner join, which emits each pair of matching rows. */
     public GpuStream inner() {
         return build(JoinType.INNER);
     }
 
-    /** Also the left rows without a match, with NULLs. */
+    /**
+     * Adds a left outer join, which emits each pair of matching rows, and each left row without a
+     * match with NULL in the right columns.
+     */
     public GpuStream left() {
         return build(JoinType.LEFT);
     }
 
+    /**
+     * Adds a right outer join, which emits each pair of matching rows, and each right row without a
+     * match with NULL in the left columns.
+     *
+     * @throws ValidationException if this is a temporal join
+     */
     public GpuStream right() {
         return build(JoinType.RIGHT);
     }
 
+    /**
+     * Adds a full outer join, which emits each pair of matching rows, and each row without a match
+     * with NULL in the other side's columns.
+     *
+     * @throws ValidationException if this is a temporal join
+     */
     public GpuStream full() {
         return build(JoinType.FULL);
     }
 
     /**
-     * The left rows that have a match, with only their own columns. For a regular or a window join.
+     * Adds a semi join, which emits the left rows that have a match, with only their own columns.
+     *
+     * @throws ValidationException if this is an interval or a temporal join
      */
     public GpuStream semi() {
         return build(JoinType.SEMI);
     }
 
-    /** The same for those that have none. */
+    /**
+     * Adds an anti join, which emits the left rows that have no match, with only their own columns.
+     *
+     * @throws ValidationException if this is an interval or a temporal join
+     */
     public GpuStream anti() {
         return build(JoinType.ANTI);
     }
@@ -165,7 +208,7 @@ public final class JoinedGpuStreams {
                                     new Join.Input(right.input, null, false, right.lifetime)),
                     type);
         }
-        // Each side gets a time as one more column.
+        // Each side gets its time as an added last column, which shifts the right side's columns.
         Join.Timed one = timed(left);
         Join.Timed other = timed(right);
         int width = left.input.schema().getFieldCount();
@@ -206,7 +249,7 @@ public final class JoinedGpuStreams {
         return resultOf(withoutTimes(joined, results, type), type);
     }
 
-    /** Describes the join for its default uid. */
+    /** Returns the stream of the join's results, and records what its default uid is made of. */
     private GpuStream resultOf(Relation results, JoinType type) {
         List<String> keys =
                 Stream.of(left, right).flatMap(side -> side.keyTexts().stream()).toList();
@@ -234,6 +277,10 @@ public final class JoinedGpuStreams {
         return GpuStream.ofKeyedStep(results, Lineage.after(inputs, step), keys);
     }
 
+    /**
+     * Removes the time columns of both sides, and sets the results' event time from them. A window
+     * join gets the window's bounds as its last columns.
+     */
     private Relation withoutTimes(Relation joined, RowType results, JoinType type) {
         List<Expr> columns = new ArrayList<>(Exprs.columns(joined.schema()));
         Expr leftTime = columns.remove(left.input.schema().getFieldCount());
@@ -254,6 +301,7 @@ public final class JoinedGpuStreams {
         return joined.timedBy(time).select(results.getFieldNames(), columns);
     }
 
+    /** Returns a side's rows with their event time, or their window, as an added last column. */
     private Join.Timed timed(KeyedGpuStream side) {
         Relation input =
                 timing instanceof Temporal

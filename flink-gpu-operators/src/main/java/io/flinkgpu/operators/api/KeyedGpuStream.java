@@ -28,14 +28,23 @@ import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.types.Row;
 
-/** A stream whose rows are grouped by keys. */
+/**
+ * A stream whose rows are grouped by keys, created by {@link GpuStream#keyBy(Expression...)}. It is
+ * the counterpart of Flink's {@code KeyedStream}.
+ *
+ * <p>The steps of this class are called keyed steps. Each shuffles the rows to the subtasks of
+ * their keys, and keeps state there. A keyed step throws a {@link ValidationException} if a key is
+ * a ROW, an ARRAY or a MAP. Instances are immutable.
+ */
 @PublicEvolving
 public final class KeyedGpuStream {
     final Relation input;
     final NamedColumns keys;
+
+    /** The time to live of the next step's state; zero if it does not expire. */
     final Duration lifetime;
 
-    /** Describes expressions over the input, and has its lineage. */
+    /** Describes expressions over the input for default uids, and holds the input's lineage. */
     final Descriptions described;
 
     KeyedGpuStream(Relation input, Descriptions described, NamedColumns keys, Duration lifetime) {
@@ -46,9 +55,13 @@ public final class KeyedGpuStream {
     }
 
     /**
-     * The same stream, whose next step forgets a row or a key so long after it was last written, by
-     * the clock. That is SQL's {@code table.exec.state.ttl}. Windows and intervals end by
-     * themselves, and {@link #process} has its own expiry.
+     * Returns this stream with a time to live for the state of its next step, like SQL's {@code
+     * table.exec.state.ttl}. Windows and interval joins remove their state by themselves, and
+     * {@link #process} takes its time to live from the {@link TableStateDescriptor}.
+     *
+     * @param timeToLive how long, in processing time, a row or a key stays in state after it was
+     *     last written
+     * @throws ValidationException if the time to live is less than a millisecond
      */
     public KeyedGpuStream withTimeToLive(Duration timeToLive) {
         if (timeToLive.toMillis() <= 0) {
@@ -62,18 +75,28 @@ public final class KeyedGpuStream {
         return described.of(keys.expressions());
     }
 
-    /** The results of a keyed step, which the lists describe for its default uid. */
+    /**
+     * Returns the stream of a keyed step's results, and records what its default uid is made of.
+     *
+     * @param step the kind of step. This text is part of the uid, and must not change.
+     * @param details the {@link Descriptions} of the step's arguments
+     */
     GpuStream resultOf(Relation results, String step, List<List<String>> details) {
         List<String> texts = new ArrayList<>(List.of(step, Lineage.digest(keyTexts())));
         details.forEach(each -> texts.add(Lineage.digest(each)));
-        // Later steps know the results only by their names.
+        // The lineage of later steps refers to the result columns only by their names.
         texts.addAll(results.schema().getFieldNames());
         return GpuStream.ofKeyedStep(results, described.lineage().then(texts), keyTexts());
     }
 
     /**
-     * One row for each key, of the keys and the aggregates, which is updated as rows come and go.
-     * It has no event time.
+     * Aggregates the rows of each key without a window, like SQL's GROUP BY. The result has one row
+     * for each key, with the keys followed by the aggregates, which is updated as input rows are
+     * inserted and retracted. It has no event time.
+     *
+     * @param aggregates built-in aggregates other than {@code lag}
+     * @throws ValidationException if there is neither a key nor an aggregate, an aggregate is not
+     *     supported here or does not fit its argument, or two columns have the same name
      */
     public GpuStream aggregate(Aggregate... aggregates) {
         return resultOf(group(aggregates), "aggregate", List.of(described.of(aggregates)));
@@ -94,8 +117,14 @@ public final class KeyedGpuStream {
     }
 
     /**
-     * The same for each of some sets of the keys' names, as SQL's GROUPING SETS. The keys that a
-     * set lacks are NULL, and one more key, {@code grouping_set}, has the set's position from 0.
+     * Aggregates like {@link #aggregate} for each of several subsets of the keys, like SQL's
+     * GROUPING SETS. The keys that a set lacks are NULL in its rows. An added key column, {@code
+     * grouping_set}, holds the index of the set, from 0.
+     *
+     * @param sets the grouping sets, each a list of key names
+     * @param aggregates built-in aggregates other than {@code lag}
+     * @throws ValidationException if there is no set, a set names something that is not a key, or
+     *     an aggregate is not supported here or does not fit its argument
      */
     public GpuStream aggregateSets(List<List<String>> sets, Aggregate... aggregates) {
         if (sets.isEmpty() || !sets.stream().allMatch(keys.names()::containsAll)) {
@@ -136,50 +165,77 @@ public final class KeyedGpuStream {
     }
 
     /**
-     * The best so many rows of each key, which are updated as rows come and go. Among equals the
-     * earlier row wins.
+     * Keeps the first rows of each key in a sort order, like SQL's Top-N. The result is updated as
+     * input rows are inserted and retracted. Of rows that are equal in the order, the one that
+     * arrived first ranks higher.
+     *
+     * @param count the number of rows to keep for each key
+     * @param order the sort keys, the most significant first
+     * @throws ValidationException if the count is less than 1, or a sort key has an unknown column
+     *     or a nested type
      */
     public GpuStream top(int count, Order... order) {
         return rank(count, List.of(), false, true, order);
     }
 
-    /** The same with each row's rank, a BIGINT from 1, as one more column. */
+    /**
+     * Keeps the first rows of each key like {@link #top}, and adds each row's rank as the last
+     * column.
+     *
+     * @param count the number of rows to keep for each key
+     * @param rank the name of the added column, a BIGINT that counts from 1
+     * @param order the sort keys, the most significant first
+     * @throws ValidationException if the count is less than 1, the name is taken, or a sort key has
+     *     an unknown column or a nested type
+     */
     public GpuStream topWithRank(int count, String rank, Order... order) {
         return rank(count, List.of(rank), false, true, order);
     }
 
-    /** The first row of each key to arrive. Of a stream of inserts, this is one too. */
+    /** Keeps the first row of each key to arrive. If the input is insert-only, so is the result. */
     public GpuStream keepFirst() {
         return rank(1, List.of(), false, true);
     }
 
-    /** The last row of each key to arrive. */
+    /** Keeps the last row of each key to arrive. A later row updates the key's result. */
     public GpuStream keepLast() {
         return rank(1, List.of(), true, true);
     }
 
     /**
-     * The stream as a changelog for a store with these keys: an update comes without the row that
-     * it replaces. Where a key has several rows the latest stands for it, and the one before
-     * returns when that is retracted.
+     * Converts the stream to a changelog of upserts, for a store whose primary key is this stream's
+     * keys. An update comes without an UPDATE_BEFORE. If a key has several rows, the latest is the
+     * key's value, and when that is retracted the row before it is emitted again.
      */
     public DataStream<Row> toUpsertStream() {
         return upserts().toChangelogStream();
     }
 
-    /** What {@link #toUpsertStream} gives, for a sink. No step takes such a stream. */
+    /**
+     * Returns the rows of {@link #toUpsertStream} as a {@link GpuStream}, for a sink. No other step
+     * may read it, since it lacks UPDATE_BEFORE rows.
+     */
     @Internal
     public GpuStream upserts() {
         return rank(1, List.of(), true, false);
     }
 
+    /**
+     * Adds a Top-N operator.
+     *
+     * @param rank the name of the rank column, or an empty list for none
+     * @param latestFirst whether, of rows that are equal in the order, the last to arrive ranks
+     *     highest
+     * @param updateBefore whether an update is preceded by its UPDATE_BEFORE
+     */
     private GpuStream rank(
             int count,
             List<String> rank,
             boolean latestFirst,
             boolean updateBefore,
             Order... order) {
-        // A retraction need not have its row's timestamp, and would then not find that.
+        // An updating stream is ranked without its event time. A retraction may have another
+        // timestamp than the row that it retracts, and would then not match that row.
         boolean timed = !input.isUpdating();
         Relation rows = timed ? input.withTimeColumn() : input;
         TopN top =
@@ -226,8 +282,13 @@ public final class KeyedGpuStream {
     }
 
     /**
-     * Each row with aggregates over its frame as further columns, once the watermark has reached
-     * its event time. The stream has only inserts.
+     * Adds aggregates over each row's frame as further columns, like SQL's OVER. A row is emitted
+     * once the watermark has reached its event time.
+     *
+     * @param frame the rows of the same key that are aggregated for each row
+     * @param aggregates built-in aggregates, or {@link Aggregates#lag} if the frame is unbounded
+     * @throws ValidationException if the stream has updates or no event time, or an aggregate is
+     *     not supported here or does not fit its argument
      */
     public GpuStream over(Frame frame, Aggregate... aggregates) {
         Relation rows = GpuStream.timed(GpuStream.inserts(input, "over"), "over").withTimeColumn();
@@ -255,57 +316,110 @@ public final class KeyedGpuStream {
     }
 
     /**
-     * Begins a join to the rows of another stream that have equal keys. NULL equals nothing here.
-     * The streams' columns have different names.
+     * Begins a join with the rows of another stream that have equal keys. As in SQL, a NULL key
+     * matches nothing.
+     *
+     * @param right the right side of the join, whose column names differ from this stream's
+     * @return a builder that sets the condition and the type of the join
+     * @throws ValidationException if the streams have different numbers of keys
      */
     public JoinedGpuStreams join(KeyedGpuStream right) {
         return JoinedGpuStreams.of(this, right, null);
     }
 
-    /** Windows that last until a key has had no row for the gap. */
+    /**
+     * Assigns the rows to session windows, each of which ends when its key has had no row for the
+     * gap.
+     *
+     * @param gap the time without rows that ends a session
+     * @throws ValidationException if the gap is not a positive, whole number of milliseconds
+     */
     public WindowedGpuStream session(Duration gap) {
         return new WindowedGpuStream(this, Windows.tumble(gap, Duration.ZERO), true);
     }
 
     /**
-     * Event-time windows of one size without gaps, counted from 1970-01-01 00:00. For a time that
-     * is an instant that is in UTC, and so are the bounds in the result, unless {@link
-     * WindowedGpuStream#inTimeZone} follows.
+     * Assigns the rows to tumbling event-time windows, which have one size and neither overlap nor
+     * leave gaps. They are aligned to 1970-01-01 00:00. If the event time is an instant, that
+     * alignment and the window bounds in the result are in UTC, unless {@link
+     * WindowedGpuStream#inTimeZone} sets another zone.
+     *
+     * @param size the length of a window
+     * @throws ValidationException if the size is not a positive, whole number of milliseconds
      */
     public WindowedGpuStream tumble(Duration size) {
         return tumble(size, Duration.ZERO);
     }
 
-    /** The same windows, moved later by the offset. */
+    /**
+     * Assigns the rows to tumbling windows like {@link #tumble(Duration)}, shifted by an offset.
+     *
+     * @param size the length of a window
+     * @param offset how much later the windows start
+     * @throws ValidationException if the size is not positive, or a duration is not a whole number
+     *     of milliseconds
+     */
     public WindowedGpuStream tumble(Duration size, Duration offset) {
         return new WindowedGpuStream(this, Windows.tumble(size, offset), false);
     }
 
-    /** Windows of one size, of which one starts every {@code slide}. They may overlap. */
+    /**
+     * Assigns the rows to hopping (sliding) event-time windows, which have one size and may
+     * overlap.
+     *
+     * @param size the length of a window
+     * @param slide the time between the starts of two consecutive windows
+     * @throws ValidationException if the size or the slide is not a positive, whole number of
+     *     milliseconds
+     */
     public WindowedGpuStream hop(Duration size, Duration slide) {
         return hop(size, slide, Duration.ZERO);
     }
 
-    /** The same windows, moved later by the offset. */
+    /**
+     * Assigns the rows to hopping windows like {@link #hop(Duration, Duration)}, shifted by an
+     * offset.
+     *
+     * @param size the length of a window
+     * @param slide the time between the starts of two consecutive windows
+     * @param offset how much later the windows start
+     * @throws ValidationException if the size or the slide is not positive, or a duration is not a
+     *     whole number of milliseconds
+     */
     public WindowedGpuStream hop(Duration size, Duration slide, Duration offset) {
         return new WindowedGpuStream(this, Windows.hop(size, slide, offset), false);
     }
 
     /**
-     * Windows with a common start that grow by a step, until they have the size and start again.
+     * Assigns the rows to cumulating event-time windows. These have a common start, and each is one
+     * step longer than the last. After the window of the maximum size, the next ones start at its
+     * end.
+     *
+     * @param maxSize the length of the longest window
+     * @param step the difference between the lengths of two consecutive windows
+     * @throws ValidationException if the step is not a positive, whole number of milliseconds, or
+     *     the maximum size is not a positive multiple of it
      */
     public WindowedGpuStream cumulate(Duration maxSize, Duration step) {
         return cumulate(maxSize, step, Duration.ZERO);
     }
 
-    /** The same windows, moved later by the offset. */
+    /**
+     * Assigns the rows to cumulating windows like {@link #cumulate(Duration, Duration)}, shifted by
+     * an offset.
+     *
+     * @param maxSize the length of the longest window
+     * @param step the difference between the lengths of two consecutive windows
+     * @param offset how much later the windows start
+     * @throws ValidationException if the step is not positive, the maximum size is not a positive
+     *     multiple of it, or a duration is not a whole number of milliseconds
+     */
     public WindowedGpuStream cumulate(Duration maxSize, Duration step, Duration offset) {
         return new WindowedGpuStream(this, Windows.cumulate(maxSize, step, offset), false);
     }
 
     /**
-     * Calls a function with batches of the rows, and with the table state of their keys. The keys
-     * must be columns of the stream.
+     * Calls a function with batches of the rows, and with the {@link TableState} of their keys.
      *
      * <pre>{@code
      * stream.keyBy("account")
@@ -320,10 +434,16 @@ public final class KeyedGpuStream {
      *                 });
      * }</pre>
      *
-     * <p>A result keeps its event time, but is never earlier than the earliest row of its batch.
+     * <p>A result row keeps its event time, unless that is earlier than the earliest row of the
+     * input batch. It then gets that row's event time, so that a row from state is not late.
      *
-     * @param resultColumns as DDL spells them. They are taken by name from what the function
-     *     returns.
+     * @param state declares the function's state, whose columns include the keys
+     * @param resultColumns the names and types of the result's columns, in DDL syntax. They are
+     *     taken by name from the batch that the function returns.
+     * @param function the function, which must not be a {@link RichFunction}
+     * @throws ValidationException if the stream has updates or a {@linkplain #withTimeToLive time
+     *     to live}, a key is not a column of both the stream and the state, the result columns
+     *     cannot be parsed, or the function is a {@link RichFunction}
      */
     public GpuStream process(
             TableStateDescriptor state, String resultColumns, KeyedGpuFunction function) {

@@ -14,7 +14,7 @@ import java.util.stream.Stream;
 import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.types.logical.RowType;
 
-/** Users' expressions, checked against a schema and each given a name. */
+/** A user's expressions, resolved against a schema, with the column name of each. */
 record NamedColumns(List<String> names, List<Expr> expressions) {
     static NamedColumns resolve(RowType input, Expression... columns) {
         return resolve(column -> column.resolve(input), columns);
@@ -29,7 +29,7 @@ record NamedColumns(List<String> names, List<Expr> expressions) {
                 Arrays.stream(columns).map(resolver).toList());
     }
 
-    /** The same for the columns of a {@code select}. */
+    /** Resolves the columns of a {@code select}, which needs at least one. */
     static NamedColumns selected(Function<Expression, Expr> resolver, Expression... columns) {
         if (columns.length == 0) {
             throw new ValidationException("select needs at least one column.");
@@ -37,30 +37,34 @@ record NamedColumns(List<String> names, List<Expr> expressions) {
         return resolve(resolver, columns);
     }
 
+    /** Returns a column reference for each name. */
     static Expression[] named(String first, String... more) {
         return Stream.concat(Stream.of(first), Arrays.stream(more))
                 .map(Expressions::col)
                 .toArray(Expression[]::new);
     }
 
-    /** A column without a name gets the one that SQL would give it. */
+    /** Returns the name or, if there is none, the one that SQL gives a column at this position. */
     static String nameAt(int position, Optional<String> name) {
         return name.orElse("EXPR$" + position);
     }
 
-    /** The columns of both sides of a join, whose names must differ. */
+    /**
+     * Returns the left columns followed by the right ones, and refuses a name that occurs twice.
+     */
     static RowType both(RowType left, RowType right) {
         return Relation.schemaOf(
                 Stream.of(left, right).flatMap(side -> side.getFieldNames().stream()).toList(),
                 unnamed(left, right).getChildren());
     }
 
+    /** Returns the left columns followed by the right ones, with names made of their positions. */
     static RowType unnamed(RowType left, RowType right) {
         return Schemas.of(
                 Stream.of(left, right).flatMap(side -> side.getChildren().stream()).toList());
     }
 
-    /** The names of a schema's columns, and then these. */
+    /** Returns the names of a schema's columns, followed by further names. */
     static List<String> after(RowType schema, List<String> more) {
         return Stream.concat(schema.getFieldNames().stream(), more.stream()).toList();
     }

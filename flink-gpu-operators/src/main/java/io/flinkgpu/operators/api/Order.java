@@ -12,8 +12,9 @@ import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * A value that ranks rows. As in Flink SQL, NULL is less than all else, unless {@link #nullsFirst}
- * or {@link #nullsLast} follows.
+ * A sort key of a Top-N step such as {@link KeyedGpuStream#top}. As in Flink SQL, NULL is less than
+ * any other value, unless {@link #nullsFirst} or {@link #nullsLast} says otherwise. Instances are
+ * immutable.
  */
 @PublicEvolving
 public final class Order {
@@ -25,18 +26,30 @@ public final class Order {
         this.direction = direction;
     }
 
+    /**
+     * Creates a sort key that puts the smallest value first.
+     *
+     * @param value an expression of any type but ROW, ARRAY and MAP
+     */
     public static Order ascending(Expression value) {
         return new Order(value, Direction.ASCENDING);
     }
 
+    /**
+     * Creates a sort key that puts the largest value first.
+     *
+     * @param value an expression of any type but ROW, ARRAY and MAP
+     */
     public static Order descending(Expression value) {
         return new Order(value, Direction.DESCENDING);
     }
 
+    /** Returns this sort key with NULL before all other values. */
     public Order nullsFirst() {
         return new Order(value, new Direction(direction.descending(), false));
     }
 
+    /** Returns this sort key with NULL after all other values. */
     public Order nullsLast() {
         return new Order(value, new Direction(direction.descending(), true));
     }
@@ -46,7 +59,7 @@ public final class Order {
                 Arrays.stream(order)
                         .map(each -> new SortKey(each.value.resolve(input), each.direction))
                         .toList();
-        // A nested value fails now, while the job is built.
+        // Refuse a nested sort key while the job is built, and not when it runs.
         keys.forEach(key -> Comparables.forSorting(key.value()));
         return keys;
     }

@@ -4,14 +4,18 @@ import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.operators.function.FunctionCall;
 import org.apache.flink.annotation.PublicEvolving;
+import org.apache.flink.table.api.ValidationException;
 
 /**
- * The rows that a {@link KeyedGpuFunction} keeps for the keys of its current batch. A key may have
- * any number. They are checkpointed and rescale like Flink's keyed state, and may be far larger
- * than the GPU's memory.
+ * The rows that a {@link KeyedGpuFunction} keeps in state for the keys of its current batch. A key
+ * may have any number of rows. They are checkpointed and rescaled like Flink's keyed state, and may
+ * be far larger than the GPU's memory.
  *
- * <p>A batch that is written needs the declared columns, which are taken by name, and may have only
- * keys of the current batch.
+ * <p>A batch that is written must have the columns that the {@link TableStateDescriptor} declares,
+ * which are taken by name, and only keys of the current batch.
+ *
+ * <p>An instance is valid only within the call that it was passed to, and on that call's thread.
+ * Otherwise its methods throw an {@link IllegalStateException}.
  */
 @PublicEvolving
 public final class TableState {
@@ -21,17 +25,32 @@ public final class TableState {
         this.call = call;
     }
 
-    /** The rows of the current batch's keys, in no particular order. */
+    /** Returns the stored rows of the current batch's keys, in no particular order. */
     public GpuBatch get() {
         return new GpuBatch(call, call.declared().columns(), call.get());
     }
 
-    /** Adds rows to those that their keys have. */
+    /**
+     * Adds rows to those that are stored for their keys.
+     *
+     * @param rows the rows to add
+     * @throws ValidationException if a declared column is missing, or cannot hold the given type
+     * @throws IllegalArgumentException if a row's key is not in the current batch, or a row has no
+     *     event time and the state has an event-time retention
+     */
     public void append(GpuBatch rows) {
         write(rows, false);
     }
 
-    /** Replaces all rows of the current batch's keys, also of those that have none among these. */
+    /**
+     * Replaces the stored rows of all keys of the current batch. A key of the current batch that
+     * has none among the given rows is left without state.
+     *
+     * @param rows the rows to store
+     * @throws ValidationException if a declared column is missing, or cannot hold the given type
+     * @throws IllegalArgumentException if a row's key is not in the current batch, or a row has no
+     *     event time and the state has an event-time retention
+     */
     public void update(GpuBatch rows) {
         write(rows, true);
     }

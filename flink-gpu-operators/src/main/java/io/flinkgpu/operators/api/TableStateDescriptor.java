@@ -13,11 +13,16 @@ import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
-/** Declares the {@link TableState} of a function. Immutable. */
+/**
+ * Declares the {@link TableState} of a {@link KeyedGpuFunction}: its name, its columns and when its
+ * rows expire. Instances are immutable.
+ */
 @PublicEvolving
 public final class TableStateDescriptor {
     private final String name;
     private final RowType columns;
+
+    /** The time to live or the retention, in milliseconds; null if rows do not expire. */
     private final @Nullable Long lifetime;
     private final boolean byEventTime;
 
@@ -30,22 +35,37 @@ public final class TableStateDescriptor {
     }
 
     /**
-     * State whose rows stay until the function removes them.
+     * Declares state whose rows stay until the function removes them.
      *
-     * @param name is part of the operator's default uid
-     * @param columns as DDL spells them, such as {@code user_id BIGINT, total DOUBLE}. The stream's
-     *     keys are among them.
+     * @param name the name of the state, which is part of the operator's default uid
+     * @param columns the names and types of the columns, in DDL syntax, such as {@code user_id
+     *     BIGINT, total DOUBLE}. They must include the stream's keys.
+     * @throws ValidationException if the columns cannot be parsed or have an unsupported type
      */
     public static TableStateDescriptor of(String name, String columns) {
         return new TableStateDescriptor(requireNonNull(name), Schemas.parse(columns), null, false);
     }
 
-    /** A row is gone this long after it was written, by the clock. A read does not prolong that. */
+    /**
+     * Returns a descriptor whose rows expire in processing time. Reading a row does not extend its
+     * life.
+     *
+     * @param timeToLive how long a row stays after it was written
+     * @throws ValidationException if the time is less than a millisecond, or this descriptor has an
+     *     event-time retention
+     */
     public TableStateDescriptor withTimeToLive(Duration timeToLive) {
         return expiring("A time to live", timeToLive, false);
     }
 
-    /** A row is gone once the watermark has reached its event time plus this. */
+    /**
+     * Returns a descriptor whose rows expire in event time.
+     *
+     * @param retention a row expires once the watermark has reached its event time plus this
+     *     duration
+     * @throws ValidationException if the retention is less than a millisecond, or this descriptor
+     *     has a time to live
+     */
     public TableStateDescriptor withEventTimeRetention(Duration retention) {
         return expiring("A retention", retention, true);
     }
@@ -68,7 +88,9 @@ public final class TableStateDescriptor {
         return new TableStateDescriptor(name, columns, millis, eventTime);
     }
 
-    /** Checks that the keys are columns both of the stream and of the state. */
+    /**
+     * Binds the state to a stream's keys, which must be columns of both the stream and the state.
+     */
     FunctionState resolve(RowType input, NamedColumns keys) {
         for (int index = 0; index < keys.names().size(); index++) {
             String key = keys.names().get(index);

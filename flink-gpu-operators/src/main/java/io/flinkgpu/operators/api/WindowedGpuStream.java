@@ -23,7 +23,11 @@ import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.types.logical.RowType;
 
-/** A stream whose rows are grouped by keys and windows. */
+/**
+ * A stream whose rows are grouped by keys and windows, created by a method such as {@link
+ * KeyedGpuStream#tumble(java.time.Duration)}. It is the counterpart of Flink's {@code
+ * WindowedStream}. The windows are in event time and UTC by default. Instances are immutable.
+ */
 @PublicEvolving
 public final class WindowedGpuStream {
     static final List<String> BOUNDS = List.of("window_start", "window_end");
@@ -31,7 +35,7 @@ public final class WindowedGpuStream {
     private final KeyedGpuStream keyed;
     private final Windows windows;
 
-    /** If so, the windows' size is the gap. */
+    /** Whether the windows are sessions. The size of {@link #windows} is then the session gap. */
     private final boolean sessions;
 
     WindowedGpuStream(KeyedGpuStream keyed, Windows windows, boolean sessions) {
@@ -41,8 +45,9 @@ public final class WindowedGpuStream {
     }
 
     /**
-     * The same windows, by the time at which a row reaches them. No row is late. As in Flink, a
-     * window that is open when the input ends gives no result.
+     * Returns this stream with its windows in processing time, which is read when a row reaches the
+     * subtask of its key. No row is late. As in Flink, a window that is open when the input ends
+     * emits no result.
      */
     public WindowedGpuStream inProcessingTime() {
         return new WindowedGpuStream(
@@ -50,19 +55,27 @@ public final class WindowedGpuStream {
     }
 
     /**
-     * The same windows on a zone's clocks, for times that are instants. A day may have 23 hours.
+     * Returns this stream with its windows aligned to the local time of a zone, for event times
+     * that are instants. A day may then have 23 or 25 hours.
+     *
+     * @param zone the time zone of the window bounds
      */
     public WindowedGpuStream inTimeZone(ZoneId zone) {
         return new WindowedGpuStream(keyed, windows.in(requireNonNull(zone)), sessions);
     }
 
     /**
-     * One row for each key and window, once the watermark closes the window. Its columns are the
-     * keys, {@code window_start} and {@code window_end} as TIMESTAMP(3), and the aggregates. Its
-     * event time is the window's last millisecond.
+     * Aggregates the rows of each key and window, and emits one row when the window closes. Its
+     * columns are the keys, {@code window_start} and {@code window_end} as TIMESTAMP(3), and the
+     * aggregates. Its event time is the window's last millisecond.
      *
      * <p>A row counts in those of its windows that are still open. If there are none it is dropped,
      * and counted in {@code numLateRecordsDropped}.
+     *
+     * @param aggregates any aggregates but {@code firstValue}, {@code lastValue} and {@code lag}
+     * @throws ValidationException if event-time windows get a stream without an event time, a
+     *     user's aggregate gets a stream with updates, or an aggregate is not supported here or
+     *     does not fit its argument
      */
     public GpuStream aggregate(Aggregate... aggregates) {
         Relation input = byClock() ? keyed.input : GpuStream.timed(keyed.input, "A window");
@@ -108,22 +121,35 @@ public final class WindowedGpuStream {
     }
 
     /**
-     * The best so many rows of each key and window, once that closes. They get {@code window_start}
-     * and {@code window_end} as further columns, and the window's last millisecond for their event
-     * time. Among equals the earlier row wins. The stream has only inserts, and the windows are of
-     * event time and no sessions.
+     * Emits the first rows of each key and window in a sort order when the window closes, like
+     * SQL's window Top-N. The rows get {@code window_start} and {@code window_end} as further
+     * columns, and the window's last millisecond as their event time. Of rows that are equal in the
+     * order, the one that arrived first ranks higher.
+     *
+     * @param count the number of rows to emit for each key and window
+     * @param order the sort keys, the most significant first
+     * @throws ValidationException if the count is less than 1, the stream has updates or no event
+     *     time, or the windows are sessions or in processing time
      */
     public GpuStream top(int count, Order... order) {
         return rank(count, List.of(), order);
     }
 
-    /** The same with each row's rank, a BIGINT from 1, as the last column. */
+    /**
+     * Emits the first rows of each key and window like {@link #top}, and adds each row's rank as
+     * the last column.
+     *
+     * @param count the number of rows to emit for each key and window
+     * @param rank the name of the added column, a BIGINT that counts from 1
+     * @param order the sort keys, the most significant first
+     * @throws ValidationException if the name is taken, and in the cases that {@link #top} lists
+     */
     public GpuStream topWithRank(int count, String rank, Order... order) {
         return rank(count, List.of(rank), order);
     }
 
     private GpuStream rank(int count, List<String> rank, Order... order) {
-        checkAligned("top");
+        checkFixedEventTimeWindows("top");
         RowType schema = keyed.input.schema();
         Relation rows = assign(windows, GpuStream.inserts(keyed.input, "A window's top"));
         Relation ranked =
@@ -153,15 +179,25 @@ public final class WindowedGpuStream {
     }
 
     /**
-     * Begins a join within each of these windows, with the conditions of {@link
-     * KeyedGpuStream#join} and of {@link #top}, and its further columns.
+     * Begins a window join with the rows of another stream that have equal keys and lie in the same
+     * window. As in SQL, a NULL key matches nothing. Both streams must be insert-only and have an
+     * event time. The results get {@code window_start} and {@code window_end} as further columns,
+     * and the window's last millisecond as their event time.
+     *
+     * @param right the right side of the join, whose column names differ from this stream's
+     * @return a builder that sets the condition and the type of the join
+     * @throws ValidationException if the streams have different numbers of keys, or the windows are
+     *     sessions or in processing time
      */
     public JoinedGpuStreams join(KeyedGpuStream right) {
-        checkAligned("join");
+        checkFixedEventTimeWindows("join");
         return JoinedGpuStreams.of(keyed, right, windows);
     }
 
-    /** Each row once for each of the windows of its event time, which is one more column. */
+    /**
+     * Repeats each row for each window of its event time, and adds the window's last millisecond as
+     * the last column.
+     */
     static Relation assign(Windows windows, Relation input) {
         Relation timed = GpuStream.timed(input, "A window").withTimeColumn();
         Relation rows = windows.assign(timed, timed.lastColumn());
@@ -170,12 +206,13 @@ public final class WindowedGpuStream {
         return rows.select(timed.schema().getFieldNames(), columns);
     }
 
+    /** Returns whether the windows are in processing time. */
     @Internal
     public boolean byClock() {
         return windows.byClock();
     }
 
-    private void checkAligned(String step) {
+    private void checkFixedEventTimeWindows(String step) {
         if (sessions || byClock()) {
             throw new ValidationException(
                     step + " needs tumbling, hopping or cumulating windows of event time.");

@@ -85,7 +85,7 @@ class ConversionTest {
         return LocalFlink.shared().environment(1, config);
     }
 
-    /** Also between operators that are not chained, and to several consumers. */
+    /** The rows must survive with and without object reuse and chaining, for several consumers. */
     @ParameterizedTest
     @ValueSource(
             strings = {

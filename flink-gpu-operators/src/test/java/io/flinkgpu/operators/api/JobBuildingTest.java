@@ -37,7 +37,7 @@ import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** Mistakes show while the job is built, by name. */
+/** Checks that a mistake is refused while the job is built, by a message that names it. */
 class JobBuildingTest {
     private static final DataType TYPE =
             DataTypes.of(Schemas.parse("id INT, name STRING, pay DOUBLE, home ROW<city STRING>"));

@@ -45,7 +45,7 @@ class WindowTest {
             Types.ROW_NAMED(new String[] {"key", "time"}, Types.STRING, Types.LONG);
     private static final String END = "watermark@" + Long.MAX_VALUE;
 
-    /** A row with the key "watermark" stands for one. */
+    /** Emits a watermark for each row whose key is "watermark". */
     private record Scripted() implements WatermarkGenerator<Row> {
         @Override
         public void onEvent(Row row, long time, WatermarkOutput output) {

@@ -22,8 +22,8 @@ class PairsTest {
     private static final int MAX_BYTES = 8 << 20;
 
     /**
-     * At full size its results would be 8 GiB, and each column of text more than one can hold. The
-     * cpu engine gets a part of that.
+     * On a GPU the pairs of this one key take 8 GiB, which is more than a column of strings can
+     * hold. The cpu engine gets fewer rows.
      */
     @Test
     void aHotKeyComesInPiecesOfBoundedSize() {

@@ -44,7 +44,7 @@ class HandOverTest {
                         new Configuration()
                                 .set(GpuOptions.SHUFFLE_HAND_OVER, handOver)
                                 .set(GpuOptions.BATCH_MAX_ROWS, BATCH_ROWS)
-                                // Nothing but the sender itself then flushes its channels.
+                                // Without a buffer timeout, only the sender flushes its channels.
                                 .set(ExecutionOptions.BUFFER_TIMEOUT_ENABLED, false));
     }
 
@@ -110,7 +110,7 @@ class HandOverTest {
         }
     }
 
-    /** That the waiting tables are freed is left to the leak check. */
+    /** The leak check verifies that the tables which still wait at the cancel are freed. */
     @Test
     void aReceiverThatStandsStillStopsItsSenderAndCanBeCancelled() throws Exception {
         StreamExecutionEnvironment env = environment(1, true);
