@@ -24,14 +24,20 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One call of a function: its batch, the state of the batch's keys, and the tables that it makes.
+ * One call of a {@code KeyedGpuFunction}: its input batch, access to the state of that batch's
+ * keys, and the tables that the function creates.
+ *
+ * <p>{@link FunctionOperator} creates one for each batch, and closes it when the function has
+ * returned. That frees every table that was passed to {@link #own}. It may be used only on the
+ * task's thread, which {@link #engine} enforces.
  */
 @Internal
 public final class FunctionCall implements Resource {
-    /** The work of a call. */
+    /** The user's function, adapted to tables. */
     public interface Body extends Serializable {
         /**
-         * Returns the result's columns and event time, which the call owns; or null for no rows.
+         * Returns a table of the result columns followed by the event time, or null for no rows.
+         * The call owns the table.
          */
         @Nullable GpuTable run(FunctionCall call) throws Exception;
     }
@@ -47,7 +53,10 @@ public final class FunctionCall implements Resource {
     private final Scope owned = new Scope();
     private final Thread thread = Thread.currentThread();
 
+    /** The keys of the input batch; null until the state is first accessed. */
     private @Nullable KeySet keys;
+
+    /** The stored rows of those keys; null until they are read, and again after each write. */
     private @Nullable Match match;
     private boolean closed;
 
@@ -73,7 +82,12 @@ public final class FunctionCall implements Resource {
         this.input = owned.own(engine.load(rows));
     }
 
-    /** Fails once the call is over, since its tables are then freed. */
+    /**
+     * Returns the engine.
+     *
+     * @throws IllegalStateException on another thread, or if the call has ended and its tables are
+     *     freed
+     */
     public Engine engine() {
         checkState(
                 !closed && Thread.currentThread().equals(thread),
@@ -82,7 +96,7 @@ public final class FunctionCall implements Resource {
         return engine;
     }
 
-    /** Returns the table, which is now freed at the end of the call. */
+    /** Takes ownership of a table, which is closed at the end of the call, and returns it. */
     public GpuTable own(GpuTable table) {
         return owned.own(table);
     }
@@ -99,14 +113,20 @@ public final class FunctionCall implements Resource {
         return input;
     }
 
-    /** A BIGINT, which is NULL if no row of the batch has an event time. */
+    /**
+     * Returns the latest event time of the input batch as a BIGINT literal, or a NULL literal if no
+     * row has one.
+     */
     public Expr latestEventTime() {
         return eventTimes.getCount() == 0
                 ? Exprs.nullOf(Exprs.BIGINT)
                 : Exprs.literal(eventTimes.getMax());
     }
 
-    /** Raises a time to the batch's earliest, so that a row from state does not come late. */
+    /**
+     * Raises an event time to at least the earliest of the input batch, so that a row that comes
+     * from state is not late downstream.
+     */
     Expr notBeforeBatch(Expr time) {
         if (eventTimes.getCount() == 0) {
             return time;
@@ -115,18 +135,26 @@ public final class FunctionCall implements Resource {
         return Exprs.ifElse(Exprs.compare(Op.LESS, time, earliest), earliest, time);
     }
 
+    /** Returns the stored rows of the batch's keys: the declared columns and the event time. */
     public GpuTable get() {
         return own(engine().select(match().rows(), declared.fromStored()));
     }
 
-    /** Takes the declared columns and the event time. */
+    /**
+     * Writes rows to the state.
+     *
+     * @param rows the declared columns, followed by the event time. The table is only borrowed.
+     * @param replace whether the stored rows of the batch's keys are removed first
+     * @throws IllegalArgumentException if a row's key is not in the batch, or a row lacks the event
+     *     time that it would expire by
+     */
     public void write(GpuTable rows, boolean replace) {
-        check(rows);
+        checkWritable(rows);
         if (replace) {
             clear();
         }
         if (rows.rowCount() > 0) {
-            forgetMatch();
+            closeMatch();
             try (GpuTable stored =
                     engine().evaluate(rows, declared.toStored(rows.schema(), keyGroups, now))) {
                 state.append(stored);
@@ -134,12 +162,12 @@ public final class FunctionCall implements Resource {
         }
     }
 
-    private void check(GpuTable rows) {
+    private void checkWritable(GpuTable rows) {
         if (rows.rowCount() == 0) {
             return;
         }
-        int stranger = keys().members(rows, declared.keysOf(declared.columns())).nextClearBit(0);
-        if (stranger < rows.rowCount()) {
+        int foreignRow = keys().members(rows, declared.keysOf(declared.columns())).nextClearBit(0);
+        if (foreignRow < rows.rowCount()) {
             HostTable onHeap = rows.toHost();
             throw new IllegalArgumentException(
                     String.format(
@@ -155,7 +183,7 @@ public final class FunctionCall implements Resource {
                                                                             declared.columns()
                                                                                     .getFieldIndex(
                                                                                             key))
-                                                                    .get(stranger))
+                                                                    .get(foreignRow))
                                     .toList()));
         }
         checkArgument(
@@ -166,6 +194,7 @@ public final class FunctionCall implements Resource {
                 declared.name());
     }
 
+    /** Removes the stored rows of the batch's keys. */
     public void clear() {
         KeySet wanted = keys();
         if (match == null) {
@@ -173,7 +202,7 @@ public final class FunctionCall implements Resource {
         } else {
             match.remove();
         }
-        forgetMatch();
+        closeMatch();
     }
 
     private KeySet keys() {
@@ -192,7 +221,7 @@ public final class FunctionCall implements Resource {
         return match;
     }
 
-    private void forgetMatch() {
+    private void closeMatch() {
         if (match != null) {
             match.close();
             match = null;
@@ -202,7 +231,7 @@ public final class FunctionCall implements Resource {
     @Override
     public void close() {
         closed = true;
-        forgetMatch();
+        closeMatch();
         owned.close();
     }
 }

@@ -18,7 +18,14 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
-/** Calls a function with each batch of keyed rows, and keeps its table state. */
+/**
+ * The keyed operator of {@code KeyedGpuStream.process}. It collects the rows that {@link
+ * KeyByOperator} sends into batches, and calls the user's function with each, in a {@link
+ * FunctionCall}.
+ *
+ * <p>It owns the function's table state, expires its rows, and closes it with the operator. It runs
+ * on the task's thread.
+ */
 final class FunctionOperator extends BufferingOperator<KeyedPiece> {
     private static final long serialVersionUID = 1L;
 
@@ -29,7 +36,7 @@ final class FunctionOperator extends BufferingOperator<KeyedPiece> {
     private transient StateContext context;
     private transient IndexedState state;
 
-    /** The clock, which never runs back, not even across a restore on another machine. */
+    /** The processing time. It never decreases, not even across a restore on another machine. */
     private transient long now;
 
     FunctionOperator(
@@ -60,7 +67,7 @@ final class FunctionOperator extends BufferingOperator<KeyedPiece> {
 
     @Override
     protected void processBatch() throws Exception {
-        readClock();
+        advanceProcessingTime();
         try (GpuTable result = call()) {
             if (result != null) {
                 output.collect(new StreamRecord<>(result));
@@ -69,7 +76,10 @@ final class FunctionOperator extends BufferingOperator<KeyedPiece> {
         state.tidy();
     }
 
-    /** The function's result with its event time in front, or null if it has no rows. */
+    /**
+     * Calls the function with the buffered rows. Returns its result with the event time as the
+     * first column, for the caller to close, or null if it has no rows.
+     */
     private @Nullable GpuTable call() throws Exception {
         try (Workspace work = workspace();
                 FunctionCall call =
@@ -95,7 +105,7 @@ final class FunctionOperator extends BufferingOperator<KeyedPiece> {
         return work.columns(rows, 1, rows.schema().getFieldCount());
     }
 
-    private void readClock() {
+    private void advanceProcessingTime() {
         now = Math.max(now, getProcessingTimeService().getCurrentProcessingTime());
         if (!declared.byEventTime()) {
             state.expireThrough(declared.expiredAt(now));
@@ -112,6 +122,6 @@ final class FunctionOperator extends BufferingOperator<KeyedPiece> {
 
     @Override
     protected void beforeSnapshot() {
-        readClock();
+        advanceProcessingTime();
     }
 }

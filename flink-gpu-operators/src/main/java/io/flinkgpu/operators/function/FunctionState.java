@@ -24,12 +24,13 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The table state that a function has declared. Stored rows are the key group, the time by which a
- * row expires, the hash, the declared columns and the event time.
+ * The declaration of a keyed function's table state, and the layout of its stored rows. A stored
+ * row has the key group, the time from which its lifetime counts, the key hash, the declared
+ * columns and the event time. This layout is a stored format.
  *
  * @param keys the names of the columns that hold the stream's keys
- * @param lifetime in milliseconds, or empty if rows stay until they are removed
- * @param byEventTime whether rows age with the watermark, and not with the clock
+ * @param lifetime how long a row stays, in milliseconds; null if rows stay until they are removed
+ * @param byEventTime whether rows expire by the watermark, rather than in processing time
  */
 @Internal
 public record FunctionState(
@@ -42,8 +43,10 @@ public record FunctionState(
     private static final int FIRST_COLUMN = IndexedState.HASH + 1;
 
     /**
-     * Calls a function with batches of a relation's rows, and with this state. Its results have
-     * these columns.
+     * Adds the shuffle and the operator that call a function with batches of a relation's rows and
+     * with this state. Returns the function's results.
+     *
+     * @param results the columns of the function's results
      */
     public Relation process(Relation input, RowType results, FunctionCall.Body body) {
         Relation rows = input.withTimeColumn();
@@ -64,14 +67,14 @@ public record FunctionState(
                 results);
     }
 
-    /** The keys of rows with these columns, in the form that is hashed and compared. */
+    /** Returns the keys of rows with this schema, in the form that is hashed and compared. */
     public List<Expr> keysOf(RowType schema) {
         return keys.stream()
                 .map(key -> Comparables.encode(Exprs.column(schema, key), "keyBy"))
                 .toList();
     }
 
-    /** The same of stored rows. */
+    /** Returns the keys of stored rows, in the form that is hashed and compared. */
     List<Expr> storedKeys() {
         List<Expr> all = Exprs.columns(stored());
         return keysOf(columns).stream()
@@ -97,7 +100,10 @@ public record FunctionState(
         return IndexedState.open(byEventTime ? spec.forgettingHorizon() : spec, context);
     }
 
-    /** Makes stored rows of the declared columns and the event time. */
+    /**
+     * Returns the expressions that compute a stored row from the declared columns followed by the
+     * event time.
+     */
     List<Expr> toStored(RowType schema, int keyGroups, long now) {
         List<Expr> given = Exprs.columns(schema);
         List<Expr> hashed = keysOf(columns);
@@ -111,14 +117,18 @@ public record FunctionState(
         return stored;
     }
 
-    /** Where the declared columns and the event time are in stored rows. */
+    /** Returns the paths of the declared columns and of the event time within a stored row. */
     List<List<Integer>> fromStored() {
         return IntStream.rangeClosed(0, columns.getFieldCount())
                 .mapToObj(column -> List.of(FIRST_COLUMN + column))
                 .toList();
     }
 
-    /** The latest time of a row that has expired, by the clock or the watermark. */
+    /**
+     * Returns the latest stored time of the rows that have expired.
+     *
+     * @param time the watermark if rows expire by event time, and otherwise the processing time
+     */
     long expiredAt(long time) {
         if (lifetime == null || time < Long.MIN_VALUE + lifetime) {
             return Long.MIN_VALUE;

@@ -32,7 +32,12 @@ public final class JavaRows {
         return rows;
     }
 
-    /** A row that has names gives its fields by them, and any other by position. */
+    /**
+     * Converts rows to a table on the heap. A row's fields are taken by name if it has names, and
+     * otherwise by position.
+     *
+     * @throws IllegalArgumentException if a row is not an insert or does not fit the schema
+     */
     public static HostTable write(RowType schema, List<Row> rows) {
         for (Row row : rows) {
             Set<String> names = row.getFieldNames(true);

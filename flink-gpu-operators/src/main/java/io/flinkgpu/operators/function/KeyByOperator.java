@@ -12,8 +12,8 @@ import java.util.List;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
 /**
- * Sends rows to their keys' subtasks. Those of one key stay in order. The last column is the event
- * time.
+ * Sends the rows of each batch to the subtasks of their keys, for a {@link FunctionOperator}. The
+ * rows of one key stay in order. The last column of its input is the event time.
  */
 final class KeyByOperator extends GpuOperator<GpuTable, KeyedPiece> {
     private static final long serialVersionUID = 1L;

@@ -10,15 +10,19 @@ import org.apache.flink.table.types.logical.LogicalTypeFamily;
 import org.apache.flink.table.types.logical.LogicalTypeRoot;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
-/** Which types a function's columns may change to by themselves: those that lose nothing. */
+/**
+ * Decides which implicit casts the {@code GpuStream} API makes: only those that lose no
+ * information.
+ */
 @Internal
 public final class Widening {
-    /** The decimal digits that each holds exactly. */
+    /** The number of decimal digits that each floating-point type holds exactly. */
     private static final Map<LogicalTypeRoot, Integer> EXACT_DIGITS =
             Map.of(LogicalTypeRoot.FLOAT, 7, LogicalTypeRoot.DOUBLE, 15);
 
     private Widening() {}
 
+    /** Returns whether every value of the first type can be cast to the second without loss. */
     public static boolean fits(LogicalType from, LogicalType to) {
         if (from.equals(to)) {
             return true;
@@ -39,7 +43,7 @@ public final class Widening {
                         .anyMatch(family -> from.is(family) && to.is(family));
     }
 
-    /** A type that both fit, if there is one. */
+    /** Returns a type that both types can be cast to without loss, if there is one. */
     public static Optional<LogicalType> common(LogicalType one, LogicalType other) {
         return Stream.concat(Exprs.commonType(one, other).stream(), Stream.of(one, other))
                 .filter(type -> fits(one, type) && fits(other, type))

@@ -1,6 +1,7 @@
 /**
- * A user's function over batches of keyed rows, and its table state. Within a call, a table has the
- * event time after its columns.
+ * Runs the {@code KeyedGpuFunction} of {@code KeyedGpuStream.process}, and keeps its table state.
+ * Read {@code FunctionOperator} first. Within a call, every table has the event time as its last
+ * column.
  */
 @NullMarked
 package io.flinkgpu.operators.function;

@@ -27,12 +27,26 @@ import org.apache.flink.types.RowKind;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One stream of tables, with the filter and the projection that are still to be applied to it.
- * Steps merge into those, so that any run of them costs one pass.
+ * One input of a {@link Relation}: a stream of tables, with the filter and the projection that are
+ * still to be applied to it. Further filters and projections merge into these two, so that any run
+ * of them becomes a single {@link CalcOperator}. A relation has several branches only after a
+ * union.
  *
- * @param binder places an expression over the declared columns on those that the tables have. The
- *     operator before may make a column only once this has asked for it.
- * @param outputs the event time, the relation's columns and the row kind, over the declared columns
+ * <p>An expression refers to one of three sets of columns:
+ *
+ * <ul>
+ *   <li>The <i>relation's columns</i> are those of its schema. {@link #inline} rewrites an
+ *       expression over them to one over the declared columns.
+ *   <li>The <i>declared columns</i> are those that the upstream operator is able to emit.
+ *   <li>The <i>physical columns</i> are those that the tables really have. An upstream source or
+ *       operator may emit only the declared columns that the binder has been asked for.
+ * </ul>
+ *
+ * @param binder rewrites an expression over the declared columns to one over the physical columns,
+ *     and makes the upstream operator emit those that it reads
+ * @param predicate the pending filter, over the declared columns; null for none
+ * @param outputs the pending projection, over the declared columns: the event time, the relation's
+ *     columns and the row kind
  */
 record Branch(
         DataStream<GpuTable> tables,
@@ -44,13 +58,17 @@ record Branch(
     static final Expr NO_TIME = Exprs.nullOf(Exprs.BIGINT);
 
     /**
-     * Merging copies an expression into each use, so steps that build on one another can explode.
+     * Limits the size of a merged expression. Merging copies a column's expression into each of its
+     * uses, so steps that build on one another can make expressions grow exponentially.
      */
     private static final int MAX_MERGED_NODES = 500;
 
-    private static final int MAX_DESCRIPTION = 500;
+    private static final int MAX_DESCRIPTION_LENGTH = 500;
 
-    /** The declared columns are the event time, those of the schema, and perhaps the row kind. */
+    /**
+     * Creates a branch whose declared columns are the event time, the schema's columns and, if it
+     * is updating, the row kind.
+     */
     static Branch of(
             DataStream<GpuTable> tables,
             UnaryOperator<Expr> binder,
@@ -66,7 +84,10 @@ record Branch(
         return new Branch(tables, binder, options, null, outputs);
     }
 
-    /** The declared columns are those of the schema, and perhaps the row kind. */
+    /**
+     * Creates a branch without an event time, whose declared columns are the schema's and, if it is
+     * updating, the row kind.
+     */
     static Branch untimed(
             DataStream<GpuTable> tables, JobOptions options, RowType schema, boolean updating) {
         List<Expr> outputs = new ArrayList<>(List.of(NO_TIME));
@@ -87,19 +108,19 @@ record Branch(
         return outputs.get(outputs.size() - 1);
     }
 
-    /** An expression over the relation's columns, as one over the declared ones. */
+    /** Rewrites an expression over the relation's columns to one over the declared columns. */
     Expr inline(Expr expression) {
         return ExprTrees.inline(expression, columns());
     }
 
     Branch filter(Expr condition) {
         Branch base = roomFor(List.of(condition));
-        Expr own = base.inline(condition);
-        // Not AND, which would also evaluate the condition where the earlier one is NULL.
+        Expr inlined = base.inline(condition);
+        // AND would also evaluate the new condition for rows where the earlier one is NULL.
         Expr both =
                 base.predicate == null
-                        ? own
-                        : Exprs.ifElse(base.predicate, own, Exprs.literal(false));
+                        ? inlined
+                        : Exprs.ifElse(base.predicate, inlined, Exprs.literal(false));
         return new Branch(base.tables, base.binder, options, both, base.outputs);
     }
 
@@ -127,7 +148,10 @@ record Branch(
                         .toList());
     }
 
-    /** This branch; or the same one computed, if the expressions would repeat too much of it. */
+    /**
+     * Returns a branch that the expressions can be merged into. It is this one, unless merging
+     * would repeat a function call or make an expression too large: then it is {@link #computed}.
+     */
     Branch roomFor(List<Expr> expressions) {
         boolean fits =
                 ExprTrees.batchCalls(outputs).isEmpty()
@@ -141,7 +165,10 @@ record Branch(
         return fits ? this : computed();
     }
 
-    /** The same rows with nothing left to apply, so that several steps can share the work. */
+    /**
+     * Applies the pending filter and projection in an operator, so that several later steps can
+     * share that work. Returns this branch if there is nothing to compute.
+     */
     Branch computed() {
         boolean plain =
                 predicate == null && outputs.stream().allMatch(each -> ExprTrees.isTrivial(each));
@@ -149,10 +176,13 @@ record Branch(
     }
 
     /**
-     * The branch behind a step that turns some leading columns into others, and carries the rest
-     * along: those that later steps turn out to read. What it makes follows the relation's columns.
+     * Adds an operator that replaces the leading columns of its input with new ones, and passes the
+     * remaining columns through. Only the columns that later steps turn out to read are passed. In
+     * the returned branch, the new columns follow the relation's columns.
      *
-     * @param leading over the declared columns
+     * @param leading the operator's leading input columns, as expressions over the declared columns
+     * @param made the types of the new columns, which come first in the operator's output
+     * @param step adds the operator to a stream of tables
      */
     Branch through(
             List<Expr> leading, List<LogicalType> made, UnaryOperator<DataStream<GpuTable>> step) {
@@ -166,7 +196,8 @@ record Branch(
                         path.add(0, index - outputs.size());
                         return new Expr.Column(path, column.type(), column.label());
                     }
-                    // A field of a column is carried alone, but what is computed is computed once.
+                    // Of a ROW column, pass only the field that is read. A computed value is passed
+                    // whole, so that it is computed only once.
                     Expr source = outputs.get(index);
                     while (source instanceof Expr.Column && !path.isEmpty()) {
                         source = Exprs.field(source, path.remove(0));
@@ -180,7 +211,8 @@ record Branch(
                                             .get(0));
                     return new Expr.Column(path, column.type(), column.label());
                 };
-        // Otherwise each use of a column would bind those of all earlier steps again.
+        // Without this cache, each use of a column would go through the binders of all earlier
+        // steps again.
         Map<Expr.Column, Expr> carried = new HashMap<>();
         UnaryOperator<Expr> carrying =
                 expression ->
@@ -201,7 +233,9 @@ record Branch(
         return new Branch(next, carrying, options, null, declared);
     }
 
-    /** The branch with an operator that passes its tables on as they are. */
+    /**
+     * Adds an operator that forwards its tables unchanged. The filter and projection stay pending.
+     */
     Branch past(String name, OneInputStreamOperator<GpuTable, GpuTable> operator) {
         return new Branch(
                 chain(tables, name, GpuTableSerializer.TYPE, operator),
@@ -211,7 +245,10 @@ record Branch(
                 outputs);
     }
 
-    /** Tables of these expressions over the declared columns, for the rows that pass the filter. */
+    /**
+     * Adds an operator that applies the pending filter, and then computes these expressions over
+     * the declared columns.
+     */
     DataStream<GpuTable> compute(List<Expr> columns) {
         return calc(columns.stream().map(binder).toList());
     }
@@ -226,7 +263,8 @@ record Branch(
                                 options,
                                 predicate == null ? null : binder.apply(predicate),
                                 bound));
-        // For the web UI. Columns that are only passed on would hide what is computed.
+        // The description is for the web UI. It omits the columns that are only forwarded, which
+        // would hide those that are computed.
         List<Expr> made = bound.stream().filter(each -> !ExprTrees.isTrivial(each)).toList();
         String parts =
                 Stream.of(
@@ -239,21 +277,27 @@ record Branch(
                         parts.isEmpty()
                                 ? "GpuCalc"
                                 : "GpuCalc("
-                                        + (parts.length() > MAX_DESCRIPTION
-                                                ? parts.substring(0, MAX_DESCRIPTION) + "..."
+                                        + (parts.length() > MAX_DESCRIPTION_LENGTH
+                                                ? parts.substring(0, MAX_DESCRIPTION_LENGTH) + "..."
                                                 : parts)
                                         + ")");
         return computed;
     }
 
-    /** Adds a keyed operator. {@code uid} is its default, without the prefix. */
+    /**
+     * Adds a shuffle, and the keyed operator that receives its pieces.
+     *
+     * @param name the operator's name, without the prefix {@code Gpu}
+     * @param uid the name to register the operator under with {@link Uids}, which becomes part of
+     *     its default uid
+     */
     static DataStream<GpuTable> behindShuffle(
             DataStream<KeyedPiece> pieces,
             String name,
             String uid,
             OneInputStreamOperator<KeyedPiece, GpuTable> operator) {
         DataStream<KeyedPiece> shuffled = Shuffle.exchange(pieces);
-        // It has no state, but in a compiled plan Flink gives an exchange a uid too.
+        // The exchange has no state, but in a compiled plan Flink gives an exchange a uid too.
         Uids.ensure(shuffled, "GpuShuffle");
         DataStream<GpuTable> tables =
                 shuffled.transform("Gpu" + name, GpuTableSerializer.TYPE, operator);
@@ -269,7 +313,7 @@ record Branch(
             TypeInformation<O> type,
             OneInputStreamOperator<I, O> operator) {
         if (input.getType().equals(GpuTableSerializer.TYPE)) {
-            // A source joins the job only with its first consumer, so its uid cannot be chosen
+            // A source is added to the job only with its first consumer, so it cannot be registered
             // earlier.
             Uids.ensure(input, input.getTransformation().getName());
         }
@@ -278,7 +322,7 @@ record Branch(
                 .setParallelism(
                         input.getParallelism(),
                         input.getTransformation().isParallelismConfigured());
-        // Flink can be set to demand a uid even of an operator without state.
+        // With pipeline.auto-generate-uids off, Flink demands a uid even of a stateless operator.
         Uids.ensure(output, name);
         return output;
     }

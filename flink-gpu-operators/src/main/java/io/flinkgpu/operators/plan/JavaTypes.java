@@ -14,12 +14,17 @@ import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 import org.apache.flink.table.types.utils.ClassDataTypeConverter;
 import org.apache.flink.table.types.utils.TypeInfoDataTypeConverter;
 
-/** Finds the types of columns for the classes of a DataStream's elements. */
+/** Derives column types from the type information of a DataStream. */
 @Internal
 public final class JavaTypes {
     private JavaTypes() {}
 
-    /** The row type of a stream's elements, as the Table API's {@code fromDataStream} finds it. */
+    /**
+     * Returns the row type of a stream's elements, as the Table API's {@code fromDataStream}
+     * derives it.
+     *
+     * @throws ValidationException if the elements are not of a composite type
+     */
     public static DataType of(TypeInformation<?> elements) {
         // The converter asks its factory only about classes that Flink would hand to Kryo.
         DataTypeFactory factory =

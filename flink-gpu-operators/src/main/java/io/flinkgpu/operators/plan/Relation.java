@@ -47,11 +47,19 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * The relational steps that {@code GpuStream} and SQL build jobs from. Their expressions are over
- * the {@link #schema}. Immutable.
+ * A stream of rows with a schema, and the relational steps that {@code GpuStream} and the SQL
+ * planner build jobs from. The expressions that a step takes are over the {@link #schema}. Besides
+ * those columns, each row has a row kind and may have an event time.
  *
- * <p>Flink chains no operator to a union, so tables would leave the device there. Instead a union
- * keeps its inputs as {@link Branch branches}, which meet only where their rows leave it anyway.
+ * <p>Filters and projections add no operator at once. They stay pending in a {@link Branch} until a
+ * later step needs their result, so that any run of them costs one operator.
+ *
+ * <p>Flink chains no operator to a union, so tables would have to leave the device there. Instead a
+ * union keeps its inputs as separate branches, and later steps are added to each of them. The
+ * branches meet only at the next shuffle, or where the rows are converted to a DataStream.
+ *
+ * <p>A relation is immutable, holds no tables, and exists only in the client while the job is
+ * built.
  */
 @Internal
 public final class Relation {
@@ -70,7 +78,11 @@ public final class Relation {
                 List.of(Branch.of(tables, UnaryOperator.identity(), options, schema, updating)));
     }
 
-    /** The options of a job, which must be a streaming one. */
+    /**
+     * Returns the {@code gpu.*} options of the environment's job.
+     *
+     * @throws ValidationException if the runtime mode is not STREAMING
+     */
     public static JobOptions optionsOf(StreamExecutionEnvironment env) {
         RuntimeExecutionMode mode = env.getConfiguration().get(ExecutionOptions.RUNTIME_MODE);
         if (mode != RuntimeExecutionMode.STREAMING) {
@@ -83,7 +95,12 @@ public final class Relation {
         return JobOptions.of(env);
     }
 
-    /** The row kind of an {@code updating} source is its column behind those of the schema. */
+    /**
+     * Creates a relation over a source that emits tables as {@link SourcePlan} describes.
+     *
+     * @param updating whether the source has a row kind, as a declared column after the schema's
+     * @param columns collects the columns that later steps read
+     */
     public static Relation ofSource(
             DataStream<GpuTable> source,
             RowType schema,
@@ -95,7 +112,11 @@ public final class Relation {
                 List.of(Branch.of(source, columns::bindAfterTime, options, schema, updating)));
     }
 
-    /** Only if it is {@code updating} may a row be of another kind than INSERT. */
+    /**
+     * Creates a relation that collects a DataStream's elements into batches.
+     *
+     * @param updating whether a row may have another kind than INSERT
+     */
     public static <T> Relation ofElements(DataStream<T> elements, DataType type, boolean updating) {
         RowType schema = Schemas.normalize(type.getLogicalType());
         return batched(
@@ -107,7 +128,11 @@ public final class Relation {
                 BatchingOperator.EventTime.TIMESTAMP);
     }
 
-    /** SQL's rows in their internal form. The {@code declared} type marks their time attributes. */
+    /**
+     * Creates a relation that collects the {@link RowData} of a stock SQL operator into batches.
+     *
+     * @param declared the planner's type of the rows, which marks their time attributes
+     */
     public static Relation ofRows(
             DataStream<RowData> rows,
             RowType declared,
@@ -141,7 +166,7 @@ public final class Relation {
                 updating);
     }
 
-    /** All rows of relations with the same column types. */
+    /** Returns the UNION ALL of relations with the same column types, named like the first. */
     public static Relation union(List<Relation> inputs) {
         return new Relation(
                 inputs.get(0).schema,
@@ -152,7 +177,10 @@ public final class Relation {
         return schema;
     }
 
-    /** The operator that makes the tables; of a union, those of its first input. */
+    /**
+     * Returns the upstream operator that emits the tables, before any pending filter or projection.
+     * For a union, it is that of the first input.
+     */
     public Transformation<GpuTable> origin() {
         return branches.get(0).tables().getTransformation();
     }
@@ -179,17 +207,17 @@ public final class Relation {
                 branch -> branch.select(expressions));
     }
 
-    /** The same rows with no event time but what their columns hold, as in SQL. */
+    /** Drops the rows' event time. In SQL, a time attribute is an ordinary column instead. */
     public Relation withoutTime() {
         return each(schema, branch -> branch.with(Branch.NO_TIME, branch.columns()));
     }
 
-    /** Whether the rows can have an event time at all. */
+    /** Returns whether the relation has an event time. A single row's may still be NULL. */
     public boolean isTimed() {
         return branches.stream().noneMatch(branch -> branch.time().equals(Branch.NO_TIME));
     }
 
-    /** The same changelog as upserts. */
+    /** Drops the UPDATE_BEFORE rows, which turns the changelog into upserts. */
     public Relation withoutUpdateBefore() {
         Relation rows = withKindColumn();
         return isUpdating()
@@ -198,28 +226,28 @@ public final class Relation {
                 : this;
     }
 
-    /** Whether a row may be of another kind than INSERT. */
+    /** Returns whether a row may have another kind than INSERT. */
     public boolean isUpdating() {
         return branches.stream().anyMatch(branch -> !branch.kind().equals(Branch.INSERT));
     }
 
-    /** The same rows with their kind, a TINYINT, as one more column. */
+    /** Adds the row kind as the last column, a TINYINT. */
     public Relation withKindColumn() {
         return withColumn(Branch.INSERT.type(), Branch::kind);
     }
 
-    /** The same with their event time, a BIGINT. */
+    /** Adds the event time as the last column, a BIGINT of milliseconds. */
     public Relation withTimeColumn() {
         return withColumn(Exprs.BIGINT, Branch::time);
     }
 
-    /** The same with any value, under a name that is free. */
+    /** Adds the value of an expression as the last column, under a generated name. */
     public Relation withColumn(Expr value) {
         return each(schema, branch -> branch.roomFor(List.of(value)))
                 .withColumn(value.type(), branch -> branch.inline(value));
     }
 
-    /** The column that was added last. */
+    /** Returns a reference to the last column, such as the one that was just added. */
     public Expr lastColumn() {
         return Exprs.column(schema, schema.getFieldCount() - 1);
     }
@@ -242,7 +270,7 @@ public final class Relation {
                                         .toList()));
     }
 
-    /** The same rows with this BIGINT for their event time. */
+    /** Sets the rows' event time to a BIGINT expression of milliseconds. */
     public Relation timedBy(Expr time) {
         return each(
                 schema,
@@ -252,14 +280,17 @@ public final class Relation {
                 });
     }
 
-    /** The same rows, of which those that come and do not satisfy the condition are deletes. */
+    /**
+     * Turns each row into a DELETE, unless it is an INSERT or an UPDATE_AFTER for which the
+     * condition is TRUE.
+     */
     public Relation deletingUnless(Expr condition) {
         return each(
                 schema,
                 branch -> {
                     Branch base = branch.roomFor(List.of(condition));
                     Expr delete = Exprs.literal(Kinds.DELETE);
-                    // A delete may have only its key.
+                    // A retraction may have only its key, so the condition is not evaluated for it.
                     return base.withKind(
                             new Expr.Case(
                                     Kinds.retracts(base.kind()),
@@ -268,12 +299,18 @@ public final class Relation {
                 });
     }
 
-    /** The same rows, computed once for all the steps that take them. */
+    /** Applies the pending filter and projection, so that all later steps share one result. */
     public Relation shared() {
         return each(schema, Branch::computed);
     }
 
-    /** See {@link RepeatOperator}, whose two columns come last. */
+    /**
+     * Repeats each row with a {@link RepeatOperator}, and adds two last columns: the element or
+     * count, and the position of the copy, from 1.
+     *
+     * @param by an ARRAY or a MAP to unnest, or an integer count of copies
+     * @param outer whether a row whose ARRAY or MAP has no elements is kept
+     */
     public Relation repeat(Expr by, boolean outer) {
         LogicalType element =
                 Layout.of(by.type()).isNested() ? Layout.children(by.type()).get(0) : by.type();
@@ -284,7 +321,13 @@ public final class Relation {
                 () -> new RepeatOperator(options(), outer));
     }
 
-    /** Makes watermarks from a BIGINT of each row, whose time must not be NULL. */
+    /**
+     * Generates watermarks with a {@link WatermarkOperator}.
+     *
+     * @param watermark each row's watermark, a BIGINT
+     * @param time each row's event time, a BIGINT. A NULL fails the job.
+     * @param idleness how long the input may be without rows before it is idle; zero for no timeout
+     */
     public Relation withWatermarks(Expr watermark, Expr time, Duration idleness) {
         return through(
                         List.of(watermark, time),
@@ -312,13 +355,21 @@ public final class Relation {
                 });
     }
 
-    /** Adds an operator that does not look at its elements, and so may come before any step. */
+    /**
+     * Adds an operator that forwards its tables without reading them, and so can run before the
+     * pending filter and projection.
+     */
     public Relation past(
             String name, Supplier<OneInputStreamOperator<GpuTable, GpuTable>> operator) {
         return each(schema, branch -> branch.past(name, operator.get()));
     }
 
-    /** The pieces that an operator makes of tables with these columns. */
+    /**
+     * Adds the sending operator of a shuffle to each branch, and returns the union of their
+     * outputs.
+     *
+     * @param columns the expressions that form the operator's input tables
+     */
     public DataStream<KeyedPiece> send(
             List<Expr> columns,
             String name,
@@ -332,12 +383,13 @@ public final class Relation {
     }
 
     /**
-     * What an operator makes of this relation's pieces, and perhaps of another's. It has no event
-     * time.
+     * Adds a shuffle and the keyed operator that receives it, and returns the operator's results.
+     * They have no event time.
      *
-     * @param name that of the operator, such as {@code Join}. Its default uid is made of this and
-     *     the label.
-     * @param updating whether a row kind follows the results' columns
+     * @param pieces the result of {@link #send}, of this relation and possibly of another
+     * @param name the operator's name, such as {@code Join}
+     * @param label further parts of the operator's default uid, which follow the name
+     * @param updating whether the operator's tables have a row kind after the result columns
      */
     public Relation receive(
             DataStream<KeyedPiece> pieces,
@@ -353,8 +405,10 @@ public final class Relation {
     }
 
     /**
-     * The same for an operator that makes inserts with their event time in front. {@code uid} is
-     * the default, without its prefix.
+     * Adds a shuffle and a keyed operator like {@link #receive}, for an operator whose results are
+     * insert-only and have the event time as their first column.
+     *
+     * @param uid the name that becomes part of the operator's default uid
      */
     public Relation receiveTimed(
             DataStream<KeyedPiece> pieces,
@@ -366,8 +420,9 @@ public final class Relation {
     }
 
     /**
-     * What an operator without state makes of tables of the columns and the row kind. Its results
-     * end in that too.
+     * Adds a stateless operator to each branch. Its input tables have the relation's columns
+     * followed by the row kind, and its output tables the result columns followed by the row kind.
+     * The results have no event time.
      */
     public Relation map(
             String name,
@@ -389,7 +444,10 @@ public final class Relation {
                                         updating));
     }
 
-    /** What a table function makes of these rows, which are all inserts. It has no event time. */
+    /**
+     * Replaces each batch of this insert-only relation with the table that a function returns for
+     * it. The results have no event time.
+     */
     public Relation map(DeclaredFunction function) {
         Signature signature = function.signature();
         RowType results = (RowType) signature.result();
@@ -410,6 +468,10 @@ public final class Relation {
                 });
     }
 
+    /**
+     * Converts the relation to a DataStream with one element for each row. The event time becomes
+     * the element's timestamp.
+     */
     public <T> DataStream<T> toElements(TypeInformation<T> type) {
         return merge(
                 branch -> {
@@ -445,7 +507,11 @@ public final class Relation {
                                 streams.stream().map(DataStream::getTransformation).toList()));
     }
 
-    /** Refuses a name that stands twice. */
+    /**
+     * Returns the schema with these names and types.
+     *
+     * @throws ValidationException if a name occurs twice
+     */
     public static RowType schemaOf(List<String> names, List<LogicalType> types) {
         for (String name : names) {
             if (names.indexOf(name) != names.lastIndexOf(name)) {

@@ -13,18 +13,24 @@ import org.apache.flink.annotation.Internal;
 public final class SourceColumns {
     private final List<List<Integer>> paths = new ArrayList<>();
 
-    /** A view, which grows with each {@link #bind}. */
+    /** Returns the field paths that are read, as a view that grows with each {@link #bind}. */
     public List<List<Integer>> paths() {
         return Collections.unmodifiableList(paths);
     }
 
-    /** An expression over the declared columns, as one over the columns at {@link #paths}. */
+    /**
+     * Rewrites an expression over the source's declared columns to one over the columns at {@link
+     * #paths}, and adds the paths that it reads.
+     */
     public Expr bind(Expr expression) {
         return ExprTrees.replaceColumns(
                 expression, column -> Exprs.columnHolding(positionOf(column.path()), column));
     }
 
-    /** Like {@link #bind}, where the event time comes first on both sides. */
+    /**
+     * Rewrites an expression like {@link #bind}, where both the declared and the emitted columns
+     * begin with the event time.
+     */
     Expr bindAfterTime(Expr expression) {
         return ExprTrees.replaceColumns(
                 expression,

@@ -9,15 +9,18 @@ import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a job asks of a source. The source emits tables of the event time, a BIGINT, and then the
- * columns at {@code paths}.
+ * The columns and watermarks that a job needs from a source. The source emits tables of the event
+ * time, a BIGINT, followed by the columns at {@code paths}.
  *
  * @param paths the columns and nested fields that the job reads. The list grows while the job is
- *     built, so a source reads it only once it runs.
+ *     built, so a source must not read it before it runs.
  * @param time the event time, over the columns at {@code paths}; null for the source's own
- * @param lag how far a partition's watermark is behind its latest time; null for no watermarks
- * @param interval the least time between two watermarks, and before the first
- * @param idleness how long a partition may be silent and still hold the watermark; null for ever
+ *     timestamp
+ * @param lag how far a partition's watermark is behind its latest event time; null for no
+ *     watermarks
+ * @param interval the minimum time between two watermarks, and before the first
+ * @param idleness how long a partition may be without rows before it stops holding back the
+ *     watermark; null for no timeout
  */
 @Internal
 public record SourcePlan(

@@ -1,4 +1,7 @@
-/** Turns the steps of a stream into Flink operators, while the job is built. */
+/**
+ * Turns the relational steps of {@code GpuStream} and SQL into Flink operators. All of this runs in
+ * the client, while the job is built. Read {@link io.flinkgpu.operators.plan.Relation} first.
+ */
 @NullMarked
 package io.flinkgpu.operators.plan;
 

@@ -24,21 +24,31 @@ import org.apache.flink.table.types.logical.TinyIntType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 import org.apache.flink.types.RowKind;
 
-/** Collects a DataStream's elements into tables. */
+/**
+ * Collects a DataStream's elements into batches on the heap, and emits each batch as a table that
+ * it has loaded into the engine. The table has the element's timestamp, the schema's columns and,
+ * if the stream is updating, the row kind.
+ *
+ * <p>A batch ends when it is full, and in the cases that {@link BufferingOperator} lists. The
+ * operator runs on the task's thread, and closes each table once it has emitted it.
+ */
 @Internal
 public final class BatchingOperator<T> extends BufferingOperator<T> {
 
     private static final long serialVersionUID = 1L;
 
-    /** Finds the time by which later operators take a row to be late. */
+    /** Finds the event time by which downstream operators decide whether a row is late. */
     public interface EventTime extends Serializable {
-        /** A record without a timestamp gives {@link KeyedPiece#UNKNOWN_TIME}. */
+        /** Uses the record's timestamp, which is {@link KeyedPiece#UNKNOWN_TIME} if it has none. */
         EventTime TIMESTAMP = (element, row) -> element.getTimestamp();
 
-        /** In milliseconds, or {@link KeyedPiece#UNKNOWN_TIME}. */
+        /** Returns the row's event time in milliseconds, or {@link KeyedPiece#UNKNOWN_TIME}. */
         long of(StreamRecord<?> element, RowData row);
 
-        /** The rowtime attribute of SQL's rows. It is unknown unless they have exactly one. */
+        /**
+         * Uses the rowtime attribute of SQL rows. The time is unknown unless the type has exactly
+         * one such attribute.
+         */
         static EventTime ofAttribute(RowType type) {
             int[] attributes =
                     IntStream.range(0, type.getFieldCount())
@@ -66,8 +76,11 @@ public final class BatchingOperator<T> extends BufferingOperator<T> {
     private transient ColumnBuilder rows;
 
     /**
-     * The converter turns an element into a row of the schema. If it is {@code updating}, the row
-     * kind is the last column.
+     * Creates the operator.
+     *
+     * @param converter turns an element into a row of the schema
+     * @param updating whether rows may have another kind than INSERT. The tables then have the row
+     *     kind as their last column.
      */
     public BatchingOperator(
             JobOptions options,
@@ -97,7 +110,8 @@ public final class BatchingOperator<T> extends BufferingOperator<T> {
 
     @Override
     public void processElement(StreamRecord<T> element) throws Exception {
-        // A row is too little to read the clock for. Its time counts as reading.
+        // Skip the stage timing of the base class, which costs too much for a single row. The time
+        // counts towards reading the input.
         receive(element);
     }
 
@@ -117,13 +131,17 @@ public final class BatchingOperator<T> extends BufferingOperator<T> {
         if (updating) {
             kinds.append(row.getRowKind().toByteValue());
         }
-        // Both a record without a timestamp and one from a source that has none give this value.
+        // NO_TIMESTAMP is the value both of a record without a timestamp and of one whose source
+        // assigns none.
         long time = element.getTimestamp();
         times.append(time == TimestampAssigner.NO_TIMESTAMP ? null : time);
         buffered(rows.rows() >= sizer().rows() || rows.sizeInBytes() >= limits().maxBytes());
     }
 
-    /** Without {@code checkArgument}, which would make an array for each row. */
+    /**
+     * Refuses a row of a wrong kind or arity. It does not use {@code checkArgument}, whose varargs
+     * would allocate an array for each row.
+     */
     private void check(RowData row) {
         if (!updating && row.getRowKind() != RowKind.INSERT) {
             throw new IllegalArgumentException(

@@ -13,11 +13,17 @@ import org.apache.flink.streaming.runtime.watermarkstatus.WatermarkStatus;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Collects its input into batches. No row waits across a checkpoint.
+ * The base class of operators that buffer their input and process it in batches. A subclass holds
+ * the buffered rows, and this class decides when to flush them: when the batch is full or has
+ * waited for {@code gpu.batch.linger}, before a checkpoint barrier, when the watermark status
+ * changes, and at the end of the input. Buffered rows are therefore never part of a checkpoint.
  *
- * <p>A watermark waits with the rows before it, so that it neither overtakes them nor cuts batches
- * small. Later rows may join the batch and so overtake the watermark, but not one that the
- * watermark makes late, here or {@link LatenessRules downstream}: the batch ends before that row.
+ * <p>A watermark is held back until the rows that arrived before it are flushed, so that it neither
+ * overtakes them nor keeps batches small. Later rows may join the batch and so overtake the
+ * watermark, unless the watermark makes them late, in this operator or {@link LatenessRules
+ * downstream}. The batch ends before such a row.
+ *
+ * <p>All methods, and the linger timer, run on the task's thread.
  */
 @Internal
 public abstract class BufferingOperator<I> extends GpuOperator<I, GpuTable>
@@ -26,39 +32,47 @@ public abstract class BufferingOperator<I> extends GpuOperator<I, GpuTable>
 
     private final LatenessRules downstream = new LatenessRules();
 
-    /** The last watermark of the input that has been passed on. */
-    private long passed = Long.MIN_VALUE;
+    /** The last input watermark that has been forwarded. */
+    private long forwardedWatermark = Long.MIN_VALUE;
 
-    private transient @Nullable Watermark heldBack;
+    private transient @Nullable Watermark heldWatermark;
 
     private transient @Nullable ScheduledFuture<?> lingerTimer;
 
-    private transient boolean waiting;
+    private transient boolean hasBufferedRows;
 
     protected BufferingOperator(JobOptions options) {
         super(options);
     }
 
-    /** Works on the rows that wait, of which there is at least one, and forgets them. */
+    /** Processes the buffered rows, of which there is at least one, and empties the buffer. */
     protected abstract void processBatch() throws Exception;
 
-    /** Called once the rows before a watermark are done. */
+    /**
+     * Called for a watermark after the rows before it are processed, and before it is forwarded.
+     */
     protected void advanceTo(long watermark) {}
 
-    /** How far the results' times may be behind the input's watermark. */
+    /**
+     * Returns how many milliseconds the event times of results may be behind the input's watermark.
+     * Forwarded watermarks are lowered by that much.
+     */
     protected long watermarkDelay() {
         return 0;
     }
 
-    /** Whether its results have the event time of its input rows, late ones included. */
+    /**
+     * Returns whether results keep the event time of their input rows, even of late rows. The
+     * lateness rules of downstream operators then also apply upstream of this one.
+     */
     protected boolean passesEventTime() {
         return false;
     }
 
     /**
-     * Whether a watermark may make any of some rows late.
+     * Returns whether a watermark may make any row of a sender's batch late in this operator.
      *
-     * @param earliest see {@link KeyedPiece#earliest}
+     * @param earliest the earliest time in that batch, as in {@link KeyedPiece#earliest}
      */
     protected boolean mayBeLate(long earliest, long watermark) {
         return earliest <= watermark;
@@ -68,23 +82,29 @@ public abstract class BufferingOperator<I> extends GpuOperator<I, GpuTable>
         return downstream;
     }
 
-    /** Whether a watermark waits, so that a subclass must call {@link #beforeRow}. */
+    /**
+     * Returns whether a watermark is held back. While one is, a subclass must call {@link
+     * #beforeRow} before it buffers a row.
+     */
     protected final boolean holdsWatermark() {
-        return heldBack != null;
+        return heldWatermark != null;
     }
 
-    /** Ends the batch if a row of this event time must not overtake the watermark that waits. */
+    /** Flushes the batch if a row with this event time must not overtake the held watermark. */
     protected final void beforeRow(long time) throws Exception {
-        if (heldBack != null && downstream.mustPrecede(time, passed, heldBack.getTimestamp())) {
+        if (heldWatermark != null && downstream.mustPrecede(time, forwardedWatermark, heldWatermark.getTimestamp())) {
             flush();
         }
     }
 
-    /** For an operator behind a shuffle, whose rows wait with its {@link #receiver}. */
+    /**
+     * Buffers a piece from a shuffle in the {@link #receiver}. It flushes first if the piece's rows
+     * must not overtake the held watermark, and afterwards if the batch is full.
+     */
     protected final void buffer(KeyedPiece piece) throws Exception {
         if (piece.earliest() == KeyedPiece.UNKNOWN_TIME) {
             beforeRow(KeyedPiece.UNKNOWN_TIME);
-        } else if (heldBack != null && mayBeLate(piece.earliest(), heldBack.getTimestamp())) {
+        } else if (heldWatermark != null && mayBeLate(piece.earliest(), heldWatermark.getTimestamp())) {
             flush();
         }
         receiver().add(piece);
@@ -93,9 +113,12 @@ public abstract class BufferingOperator<I> extends GpuOperator<I, GpuTable>
         }
     }
 
-    /** A subclass calls this after each addition, and says whether the batch is now full. */
+    /**
+     * Flushes the batch if it is full, and otherwise starts the linger timer unless that is
+     * running. A subclass calls this whenever it has buffered rows.
+     */
     protected final void buffered(boolean full) throws Exception {
-        waiting = true;
+        hasBufferedRows = true;
         if (full) {
             flush();
         } else if (lingerTimer == null) {
@@ -109,8 +132,8 @@ public abstract class BufferingOperator<I> extends GpuOperator<I, GpuTable>
 
     @Override
     public final void processWatermark(Watermark watermark) throws Exception {
-        heldBack = watermark;
-        if (!waiting || downstream.needEveryWatermark()) {
+        heldWatermark = watermark;
+        if (!hasBufferedRows || downstream.needEveryWatermark()) {
             flush();
         }
     }
@@ -137,18 +160,18 @@ public abstract class BufferingOperator<I> extends GpuOperator<I, GpuTable>
             lingerTimer = null;
         }
         try (Resource stage = working()) {
-            if (waiting) {
-                waiting = false;
+            if (hasBufferedRows) {
+                hasBufferedRows = false;
                 processBatch();
             }
-            if (heldBack != null) {
-                long time = heldBack.getTimestamp();
-                passed = time;
+            if (heldWatermark != null) {
+                long time = heldWatermark.getTimestamp();
+                forwardedWatermark = time;
                 advanceTo(time);
                 long delay = time == Long.MAX_VALUE ? 0 : watermarkDelay();
                 super.processWatermark(
                         new Watermark(Math.max(time, Long.MIN_VALUE + delay) - delay));
-                heldBack = null;
+                heldWatermark = null;
             }
         }
     }

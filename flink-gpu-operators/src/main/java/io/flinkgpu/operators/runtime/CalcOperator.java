@@ -16,7 +16,10 @@ import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
-/** Filters, and then computes new columns. Processing time is read once a batch. */
+/**
+ * Filters each batch and then computes new columns, like Flink's Calc. The expressions may call
+ * users' functions. Processing time is read once for each batch.
+ */
 @Internal
 public final class CalcOperator extends PipelinedOperator {
     private static final long serialVersionUID = 1L;
@@ -24,12 +27,22 @@ public final class CalcOperator extends PipelinedOperator {
     private final @Nullable Expr predicate;
     private final List<Expr> outputs;
 
-    /** What the outputs read, and then the predicate. No other column is filtered. */
+    /**
+     * The expressions that are evaluated before the filter: the values that the outputs read,
+     * followed by the predicate. No other column is filtered.
+     */
     private transient List<Expr> beforeFilter;
 
+    /** The outputs, rewritten over the filtered columns of {@link #beforeFilter}. */
     private transient List<Expr> afterFilter;
 
-    /** The list may still grow while the job is built. */
+    /**
+     * Creates the operator.
+     *
+     * @param predicate the filter; null to keep all rows
+     * @param outputs the output columns. The list is not copied, since it grows while the job is
+     *     built, as later steps turn out to read further columns.
+     */
     public CalcOperator(JobOptions options, @Nullable Expr predicate, List<Expr> outputs) {
         super(options);
         this.predicate = predicate;
@@ -42,23 +55,27 @@ public final class CalcOperator extends PipelinedOperator {
         beforeFilter = new ArrayList<>();
         afterFilter = outputs;
         if (predicate != null) {
-            Map<Expr, Expr> known = CallPlan.callsBehind(predicate);
-            afterFilter = outputs.stream().map(each -> behindFilter(each, known)).toList();
+            Map<Expr, Expr> predicateCalls = CallPlan.callsBehind(predicate);
+            afterFilter = outputs.stream().map(each -> behindFilter(each, predicateCalls)).toList();
             beforeFilter.add(predicate);
         }
         openFunctions(Stream.concat(beforeFilter.stream(), afterFilter.stream()).toList());
     }
 
-    /** The results of the predicate's calls pass the filter as the columns do. */
-    private Expr behindFilter(Expr expression, Map<Expr, Expr> known) {
+    /**
+     * Rewrites an output over the filtered columns, and adds what it reads to {@link
+     * #beforeFilter}. The result of a call that the predicate has already made is filtered like a
+     * column, so the call is not repeated.
+     */
+    private Expr behindFilter(Expr expression, Map<Expr, Expr> predicateCalls) {
         return ExprTrees.replace(
                 expression,
                 node ->
                         node instanceof Expr.Column
-                                || (node instanceof Expr.BatchCall && known.containsKey(node)),
+                                || (node instanceof Expr.BatchCall && predicateCalls.containsKey(node)),
                 node ->
                         ExprTrees.columnFor(
-                                node instanceof Expr.Column ? node : known.getOrDefault(node, node),
+                                node instanceof Expr.Column ? node : predicateCalls.getOrDefault(node, node),
                                 beforeFilter));
     }
 
@@ -70,10 +87,13 @@ public final class CalcOperator extends PipelinedOperator {
     private final class FilterAndSelect implements Work {
         private final long now = getProcessingTimeService().getCurrentProcessingTime();
 
-        /** Null without a predicate, and once all rows have been filtered. */
+        /** Evaluates the predicate; null if there is none, and once all rows are filtered. */
         private @Nullable Calculation filter;
 
-        /** Over the current part's rows that have passed the filter; null while there are none. */
+        /**
+         * Evaluates the outputs for the rows of the current part that have passed the filter; null
+         * while there are none.
+         */
         private @Nullable Calculation select;
 
         private boolean filtering;

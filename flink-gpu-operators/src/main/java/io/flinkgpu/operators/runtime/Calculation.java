@@ -17,14 +17,21 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Evaluates expressions over one batch by their {@link CallPlan}. It can pause at each call.
+ * The evaluation of expressions over one batch, by the steps of their {@link CallPlan}. It can
+ * pause at each call of a user's function, so that the task can go on while the function runs.
  *
- * <p>Where it has limits and the results would exceed them, it goes on with the first rows only and
- * leaves the others for {@link #nextPart}. They keep the results of the calls already made, so no
- * function gets a row twice.
+ * <p>If it has batch limits and the results would exceed them, it continues with the first rows
+ * only, and defers the others to {@link #nextPart}. Deferred rows keep the results of the calls
+ * already made, so no function gets a row twice.
+ *
+ * <p>Its creator closes it. It holds its own reference to the input table, and is used only on the
+ * task's thread.
  */
 final class Calculation implements Resource {
-    /** Rows of a table that are put off, and the step that they need next. It owns a reference. */
+    /**
+     * A deferred range of a table's rows, and the index of the step that they need next. It owns a
+     * reference to the table.
+     */
     private record Part(GpuTable table, int from, int to, int step) {}
 
     private final Engine engine;
@@ -33,11 +40,18 @@ final class Calculation implements Resource {
     private final List<CallPlan.Step> steps;
     private final List<Expr> results;
     private final Deque<Part> laterParts = new ArrayDeque<>();
+
+    /** The rows of the current part: the input columns, and one column for each finished step. */
     private GpuTable table;
     private int nextStep;
     private @Nullable Invocation invocation;
 
-    /** With this processing time. Without limits, there is just one part. */
+    /**
+     * Prepares the evaluation, and computes nothing yet.
+     *
+     * @param limits the limits that results are split by; null to evaluate all rows as one part
+     * @param now the processing time that the expressions see
+     */
     Calculation(
             Engine engine,
             OpenFunctions functions,
@@ -54,7 +68,12 @@ final class Calculation implements Resource {
         this.table = table.retain();
     }
 
-    /** As {@link PipelinedOperator.Work#proceed}. */
+    /**
+     * Takes the result of the previous call, waiting for it if necessary, and runs the steps until
+     * it has started the next call.
+     *
+     * @return a future that completes when that call's result is ready, or null if no call is left
+     */
     @Nullable CompletableFuture<?> proceed() {
         if (invocation != null) {
             try (Invocation made = invocation) {
@@ -65,14 +84,14 @@ final class Calculation implements Resource {
         while (nextStep < steps.size()) {
             CallPlan.Step step = steps.get(nextStep);
             if (nextStep == 0) {
-                makeRoomFor(
+                deferRowsThatDoNotFit(
                         steps.stream().map(each -> Exprs.nullOf(each.operation().type())).toList());
             }
-            makeRoomFor(step.arguments());
+            deferRowsThatDoNotFit(step.arguments());
             try (GpuTable arguments = engine.evaluate(table, step.arguments())) {
                 if (step.operation() instanceof Expr.BatchCall call) {
                     Invocation made =
-                            new Invocation(engine, functions, call, arguments, bytesOfACall());
+                            new Invocation(engine, functions, call, arguments, maxBytesOfNextCall());
                     invocation = made;
                     cutAt(List.of(made.coveredRows(), table.rowCount()));
                     nextStep++;
@@ -88,8 +107,11 @@ final class Calculation implements Resource {
         return null;
     }
 
-    /** The calls whose results vary in length share the bytes of a batch. */
-    private long bytesOfACall() {
+    /**
+     * Returns the most bytes that the next step's call may return. The steps with results of
+     * variable length get equal shares of a batch's bytes.
+     */
+    private long maxBytesOfNextCall() {
         if (limits == null || !hasVaryingLength(steps.get(nextStep))) {
             return Long.MAX_VALUE;
         }
@@ -100,8 +122,8 @@ final class Calculation implements Resource {
         return Layout.of(step.operation().type()).width() == 0;
     }
 
-    /** Puts off the rows for which the expressions would give more than a batch's bytes. */
-    private void makeRoomFor(List<Expr> expressions) {
+    /** Defers the rows whose results for these expressions would not fit within a batch's bytes. */
+    private void deferRowsThatDoNotFit(List<Expr> expressions) {
         if (limits == null || table.rowCount() < 2) {
             return;
         }
@@ -125,7 +147,11 @@ final class Calculation implements Resource {
         cutAt(ends);
     }
 
-    /** Goes on with the rows before the first of these ends. The last is that of the table. */
+    /**
+     * Splits the table into parts, continues with the first, and defers the others.
+     *
+     * @param ends the exclusive end of each part. The last is the table's row count.
+     */
     private void cutAt(List<Integer> ends) {
         if (ends.get(0) == table.rowCount()) {
             return;
@@ -140,7 +166,7 @@ final class Calculation implements Resource {
         return !laterParts.isEmpty();
     }
 
-    /** After {@link #finish}, turns to the next of the rows that were put off. */
+    /** Makes the next deferred rows the current part. Call it after {@link #finish}. */
     void nextPart() {
         Part part = laterParts.pop();
         try (GpuTable whole = part.table()) {
@@ -149,12 +175,15 @@ final class Calculation implements Resource {
         nextStep = part.step();
     }
 
-    /** Makes the remaining calls, and gives a column for each expression over the current part. */
+    /**
+     * Makes the remaining calls for the current part. Returns a table with a column for each
+     * expression, which the caller closes.
+     */
     GpuTable finish() {
         while (invocation != null || nextStep < steps.size()) {
             var unused = proceed();
         }
-        makeRoomFor(results);
+        deferRowsThatDoNotFit(results);
         return engine.evaluate(table, results);
     }
 

@@ -13,14 +13,21 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Takes the parts that {@link ExprTrees#needsOperator need an operator} out of expressions. Each
- * becomes a step, which adds a column to the table. A step is computed only for the rows that reach
- * it, and equal ones are computed once.
+ * Splits expressions into steps for the parts that an engine cannot evaluate, such as calls of
+ * users' functions (see {@link ExprTrees#needsOperator}). Each step adds a column to the table, and
+ * the {@link #results} are what remains of the expressions over those columns. A {@link
+ * Calculation} runs the plan.
+ *
+ * <p>A step is computed only for the rows that reach it, and not for those that a CASE, an AND or
+ * an OR leads past it. Equal steps are computed once, unless their function is not deterministic.
  */
 final class CallPlan {
     /**
-     * @param arguments NULL, and uncomputed, in the rows that skip the operation. If there can be
-     *     such rows, a call has one more, which is TRUE in the others.
+     * One operation that adds a column to the table.
+     *
+     * @param arguments the operation's arguments, which are NULL and not computed in the rows that
+     *     skip it. If rows can skip a function call, it has one more argument, which is TRUE in the
+     *     rows that reach it.
      */
     record Step(Expr operation, List<Expr> arguments) {}
 
@@ -30,7 +37,12 @@ final class CallPlan {
     private final List<Step> steps = new ArrayList<>();
     private final List<Expr> results;
 
-    /** For expressions over a table of so many columns, at this processing time. */
+    /**
+     * Plans the expressions.
+     *
+     * @param width the number of columns of the input table
+     * @param now the processing time that the expressions see
+     */
     CallPlan(int width, List<Expr> expressions, long now) {
         this.width = width;
         results =
@@ -39,7 +51,10 @@ final class CallPlan {
                         .toList();
     }
 
-    /** Each batch has a plan of its own, and most expressions need no rewriting for it. */
+    /**
+     * Returns whether an expression needs no rewriting. Most need none, and a plan is made for each
+     * batch, so this shortcut matters.
+     */
     private static boolean isPlain(Expr expression) {
         return ExprTrees.nodes(expression).stream()
                 .noneMatch(node -> ExprTrees.needsOperator(node) || node.is(Op.NOW));
@@ -49,16 +64,16 @@ final class CallPlan {
         return steps;
     }
 
-    /** Over the table with the steps' columns. */
+    /** Returns the expressions, rewritten over the input columns followed by the steps' columns. */
     List<Expr> results() {
         return results;
     }
 
     /**
-     * A node on its way to being resolved.
+     * A node on the stack of the depth-first traversal.
      *
-     * @param reached makes a value NULL, and uncomputed, in the rows that skip the node
-     * @param children those that are resolved
+     * @param reached the guard of the node
+     * @param children the children that are already resolved
      */
     private record Visit(Expr node, Guard reached, List<Expr> children) {}
 
@@ -108,16 +123,17 @@ final class CallPlan {
     }
 
     /**
-     * Makes a value NULL, and uncomputed, in the rows that skip a place within an expression.
+     * Restricts a value to the rows that reach a position within an expression. In the other rows,
+     * the guarded value is NULL and is not computed.
      *
-     * @param outer the guard of the parent; null for a place that every row reaches
-     * @param first the parent's first child
-     * @param child which of the parent's children the place is
+     * @param outer the guard of the parent; null for a position that every row reaches
+     * @param first the parent's first child, which decides whether a row reaches the later ones
+     * @param child the index of the position among the parent's children
      */
     private record Guard(@Nullable Guard outer, Expr parent, Expr first, int child) {
         static final Guard NONE = new Guard(null, TRUE, TRUE, 0);
 
-        /** The guard of the child of a node that follows these. */
+        /** Returns the guard of a node's next child, given the children before it. */
         Guard in(Expr node, List<Expr> before) {
             return before.isEmpty() ? this : new Guard(this, node, before.get(0), before.size());
         }
@@ -131,7 +147,7 @@ final class CallPlan {
         }
     }
 
-    /** A value in the place of a later child, given the first. */
+    /** Guards a value as the parent guards its child at this index, which is not the first. */
     private static Expr within(Expr parent, Expr first, int child, Expr value) {
         Expr nothing = Exprs.nullOf(value.type());
         if (parent instanceof Expr.Let let) {
@@ -147,8 +163,10 @@ final class CallPlan {
     }
 
     /**
-     * The calls that a predicate has made for each row that passes it. Beside the predicate in a
-     * plan, the expression that a call maps to gives its result without another step.
+     * Finds the function calls that a predicate is certain to make for each row that passes it.
+     *
+     * @return for each such call, an expression that gives its result without a further step when
+     *     it is planned together with the predicate
      */
     static Map<Expr, Expr> callsBehind(Expr predicate) {
         Map<Expr, Expr> calls = new HashMap<>();
@@ -167,23 +185,25 @@ final class CallPlan {
     }
 
     /**
-     * A node that is computed for each row that passes a predicate, and may be known to be TRUE.
+     * A node of a predicate that is evaluated for each row that passes the predicate.
+     *
+     * @param isTrue whether the node is known to be TRUE in those rows
      */
     private record Place(Expr node, boolean isTrue, Guard reached) {
-        /** Leaves the first on top. */
+        /** Pushes the children that are certain to be evaluated, with the first on top. */
         void pushCertainChildren(Deque<Place> open) {
             boolean conjunction =
                     isTrue
                             && (node.is(Op.AND)
                                     || (node instanceof Expr.Case choice
                                             && choice.otherwise().equals(Exprs.literal(false))));
-            boolean mayPassOver =
+            boolean maySkipChildren =
                     node instanceof Expr.Case
                             || node instanceof Expr.Let
                             || node.is(Op.AND)
                             || node.is(Op.OR);
             List<Expr> children = ExprTrees.children(node);
-            int certain = conjunction ? 2 : mayPassOver ? 1 : children.size();
+            int certain = conjunction ? 2 : maySkipChildren ? 1 : children.size();
             for (int child = certain - 1; child >= 0; child--) {
                 open.push(
                         new Place(

@@ -35,13 +35,26 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.util.IOUtils;
 import org.jspecify.annotations.Nullable;
 
-/** An operator that works on tables. */
+/**
+ * The base class of operators that process tables with the engine. It provides the task's engine
+ * and batch limits, counts rows in Flink's record metrics, and measures the operator's time.
+ *
+ * <p><b>Ownership.</b> An operator only borrows the table of an incoming element, and must retain
+ * it to keep it. It closes a table that it has emitted. The states passed to {@link #keep}, the
+ * opened functions and the {@link #receiver} belong to the operator, and are closed with it.
+ *
+ * <p><b>Threads.</b> An instance is created while the job is built, and Flink deserializes a copy
+ * for each subtask. That copy runs on the task's thread, or on the source's thread if it is chained
+ * to a legacy source.
+ */
 @Internal
 public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
         implements OneInputStreamOperator<I, O> {
     private static final long serialVersionUID = 1L;
 
-    /** The name of the one keyed state that is no table. */
+    /**
+     * The name of the only keyed state that is not table state: the last sequence number of rows.
+     */
     public static final String SEQUENCE_STATE = "sequence";
 
     private final JobOptions options;
@@ -57,6 +70,7 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
         this.options = options;
     }
 
+    /** Processes one element, within {@link #working}. */
     protected abstract void receive(StreamRecord<I> element) throws Exception;
 
     @Override
@@ -71,7 +85,9 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
     }
 
     /**
-     * Counts the thread's time as this operator's, until the result is closed. A timer needs this.
+     * Checks for a cancel, and then counts the thread's time towards this operator until the result
+     * is closed. {@link #processElement} does this itself, so call it only for other work, such as
+     * a timer's.
      */
     protected final Resource working() {
         // A legacy source calls its chain from a thread of its own.
@@ -90,8 +106,8 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
     }
 
     /**
-     * For an operator that cuts its own batches. The sizer gets all the time that this operator is
-     * {@link #working}.
+     * Returns the sizer of an operator that forms its own batches. From the first call on, the
+     * sizer measures all the time that this operator is {@link #working}.
      */
     protected final BatchSizer sizer() {
         if (sizer == null) {
@@ -111,12 +127,15 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
         return stages;
     }
 
-    /** For an operator whose only output is a {@link Shuffle#exchange}. */
+    /**
+     * Creates the sending side of a shuffle, for an operator whose only output is a {@link
+     * Shuffle#exchange}.
+     */
     protected static Shuffle shuffleOf(GpuOperator<?, KeyedPiece> sender) {
         return new Shuffle(sender, sender.runtime());
     }
 
-    /** For an operator that follows one. It closes with the operator. */
+    /** Returns the receiving side of the shuffle that feeds this operator, which closes it. */
     protected final Receiver receiver() {
         if (receiver == null) {
             receiver =
@@ -138,7 +157,10 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
         return runtime().limits();
     }
 
-    /** For an operator that follows a {@link Shuffle#exchange}. */
+    /**
+     * Returns what table state needs from the task. The operator must be keyed by a {@link
+     * Shuffle#exchange}.
+     */
     protected final StateContext stateContext(MetricGroup metrics) {
         Environment environment = getContainingTask().getEnvironment();
         String[] folders = environment.getIOManager().getSpillingDirectoriesPaths();
@@ -152,7 +174,7 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
                 CheckpointingOptions.isCheckpointingEnabled(environment.getJobConfiguration()));
     }
 
-    /** Returns the state, which is now snapshot and closed with this operator. */
+    /** Registers a state to be snapshotted and closed with this operator, and returns it. */
     protected final <S extends ChunkedState> S keep(S state) {
         states.add(state);
         return state;
@@ -170,7 +192,7 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
         }
     }
 
-    /** Opens a function until this operator closes. */
+    /** Opens a function, which stays open until this operator closes. */
     protected final void openFunction(BatchFunction function) throws Exception {
         functions().open(function, getRuntimeContext(), runtime());
         if (function.callsUserForEachRow()) {
@@ -185,7 +207,7 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
         return functions;
     }
 
-    /** For the caller to close. */
+    /** Creates a scope for the tables of one batch, which the caller closes. */
     protected final Workspace workspace() {
         return new Workspace(
                 engine(),
@@ -194,7 +216,7 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
                 getProcessingTimeService().getCurrentProcessingTime());
     }
 
-    /** Brings the states up to date for a checkpoint. */
+    /** Called before the registered states are snapshotted, to bring them up to date. */
     protected void beforeSnapshot() throws Exception {}
 
     @Override
@@ -221,7 +243,10 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
         super.close();
     }
 
-    /** Made on first use, since state is restored before an operator opens. */
+    /**
+     * Returns the task's runtime. It is opened on first use, since Flink restores state before it
+     * opens an operator.
+     */
     private TaskRuntime runtime() {
         if (runtime == null) {
             Cancellation.watch(getContainingTask()::isCanceled);
@@ -235,13 +260,13 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
     @Override
     public void open() throws Exception {
         super.open();
-        // A missing GPU fails the job now, and not at its first row.
+        // Open the engine here, so that a missing GPU fails the job before its first row.
         runtime();
         counts = RowCounts.of(this);
         output = counts.counting(output);
         stages().lead(getContainingTask().getEnvironment());
         if (getKeyedStateBackend() != null) {
-            // From now on, senders find its inbox.
+            // Creating the receiver registers its inbox, so that senders can hand tables over.
             var unused = receiver();
             ForeignState.refuse(
                     getKeyedStateBackend(),

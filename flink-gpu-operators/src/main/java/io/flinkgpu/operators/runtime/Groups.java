@@ -6,15 +6,19 @@ import java.util.Arrays;
 import org.apache.flink.annotation.Internal;
 
 /**
- * Says which rows are equal.
+ * A partition of a table's rows into groups with equal keys.
  *
- * @param ids for each row, a number below {@code count} that it shares with just its equals
+ * @param ids the group of each row, a number below {@code count}
+ * @param count the number of groups
  */
 @Internal
 @SuppressWarnings("ArrayRecordComponent") // Never compared, and too large to box.
 public record Groups(int[] ids, int count) {
     /**
-     * The rows group by group, where both the groups and their rows keep to this order of all rows.
+     * Arranges the rows group by group. The rows of a group keep the given order, and the groups
+     * come in the order of their first rows.
+     *
+     * @param order the indexes of all rows, in the wanted order
      */
     public Grouping arrange(int[] order) {
         int[] numbers = new int[count];
@@ -29,6 +33,7 @@ public record Groups(int[] ids, int count) {
         return Grouping.of(places, next).among(order);
     }
 
+    /** Returns the index of each group's first row. */
     public int[] firstRows() {
         int[] first = new int[count];
         for (int row = ids.length - 1; row >= 0; row--) {
@@ -37,7 +42,10 @@ public record Groups(int[] ids, int count) {
         return first;
     }
 
-    /** For each group, its last row among those from {@code from} up to {@code to}; or -1. */
+    /**
+     * Returns the index of each group's last row within a range of rows, or -1 if it has none
+     * there. The range includes {@code from} and excludes {@code to}.
+     */
     public int[] lastRows(int from, int to) {
         int[] last = new int[count];
         Arrays.fill(last, -1);

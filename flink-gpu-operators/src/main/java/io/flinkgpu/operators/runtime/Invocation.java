@@ -14,7 +14,12 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
-/** One call of a scalar function. It gets the rows that reach it, and the others get NULL. */
+/**
+ * One call of a user's scalar function for a batch. The function gets only the rows that reach the
+ * call and, if it skips NULLs, have no NULL argument. The result is NULL in the other rows.
+ *
+ * <p>A {@link Calculation} creates and closes it, on the task's thread.
+ */
 final class Invocation implements Resource {
     private final Engine engine;
     private final LogicalType type;
@@ -25,12 +30,15 @@ final class Invocation implements Resource {
 
     private final OpenFunctions.@Nullable Call call;
 
-    /** Some rows, and for each of all rows its place among them, or -1. */
+    /**
+     * The indexes of the rows that the function gets, and for each row of the table its position
+     * among those, or -1.
+     */
     private static final class Subset {
         final int[] rows;
         final int[] places;
 
-        /** It has no branch, since NULLs fall at random. */
+        /** Reads one mark for each row. The loop has no branch, since NULLs are unpredictable. */
         Subset(ByteBuffer marks, int length) {
             int[] marked = new int[length];
             places = new int[length];
@@ -46,8 +54,11 @@ final class Invocation implements Resource {
     }
 
     /**
-     * The table has the columns of a {@link CallPlan.Step}'s arguments. The call may end before the
-     * table does, once its results have reached {@code maxBytes}.
+     * Starts the call.
+     *
+     * @param table the arguments of a {@link CallPlan.Step}, which are only borrowed
+     * @param maxBytes the size of results at which a row function stops, so that the call may cover
+     *     only the first rows of the table
      */
     Invocation(
             Engine engine,
@@ -90,7 +101,7 @@ final class Invocation implements Resource {
         return subset == null ? rows : subset.rows.length;
     }
 
-    /** How many of the table's rows, from the first on, get a result. */
+    /** Returns how many of the table's rows, from the first on, get a result from this call. */
     int coveredRows() {
         if (call == null || call.rows() == calledRows()) {
             return rows;
@@ -102,7 +113,10 @@ final class Invocation implements Resource {
         return call == null ? CompletableFuture.completedFuture(rows) : call.pending().ready();
     }
 
-    /** Waits for the column of the {@link #coveredRows}' results. */
+    /**
+     * Waits for the results of the {@link #coveredRows}, and returns them as a table of one column,
+     * which the caller closes.
+     */
     GpuTable result() {
         if (call == null) {
             return engine.gather(HostTable.nulls(RowType.of(type)), new int[rows]);

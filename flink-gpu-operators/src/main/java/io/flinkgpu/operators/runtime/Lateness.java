@@ -4,19 +4,21 @@ import java.io.Serializable;
 import org.apache.flink.annotation.Internal;
 
 /**
- * How an operator's results depend on the watermark that a row arrives behind. Operators that
- * collect batches let rows overtake a watermark wherever no {@code Lateness} downstream objects.
+ * A rule that says when an operator's results depend on whether a row arrives before or after a
+ * watermark. An operator that collects batches lets a row overtake a watermark only if no
+ * downstream rule says that this makes a difference.
  *
  * @see LatenessRules
  */
 @Internal
 public interface Lateness extends Serializable {
     /**
-     * Whether a row's outcome may differ behind two watermarks.
+     * Returns whether a row's outcome may differ if it arrives before the held watermark instead of
+     * after it.
      *
      * @param time the row's event time
-     * @param passed the watermark that has gone downstream
-     * @param held a later one that arrived before the row
+     * @param passed the last watermark that has been forwarded
+     * @param held a later watermark that arrived before the row, and has not been forwarded
      */
     boolean differs(long time, long passed, long held);
 
@@ -29,7 +31,10 @@ public interface Lateness extends Serializable {
                 return time <= held;
             }
         },
-        /** A row just after the watermark would still touch a session that this has closed. */
+        /**
+         * For session windows, where a row one millisecond after the watermark would still merge
+         * with a session that the watermark closes.
+         */
         SESSIONS {
             @Override
             public boolean differs(long time, long passed, long held) {
@@ -37,8 +42,9 @@ public interface Lateness extends Serializable {
             }
         },
         /**
-         * A user's DataStream operator may read the watermark. It sees each watermark of a stock
-         * input in its place, unless a shuffle lies between, where Flink's order depends on timing.
+         * For a user's DataStream operator, which may read the current watermark. No row overtakes
+         * a watermark of a stock input. The rule does not reach upstream of a shuffle, where
+         * Flink's own order depends on timing.
          */
         INPUT_WATERMARKS {
             @Override
@@ -46,7 +52,10 @@ public interface Lateness extends Serializable {
                 return true;
             }
         },
-        /** The operator reads the watermark itself, or goes by a time that is computed later. */
+        /**
+         * For an operator that reads the watermark itself, or whose event time is computed only
+         * downstream. No row overtakes any watermark.
+         */
         EVERY_WATERMARK {
             @Override
             public boolean differs(long time, long passed, long held) {

@@ -12,10 +12,12 @@ import org.apache.flink.streaming.api.operators.SimpleOperatorFactory;
 import org.apache.flink.streaming.api.transformations.OneInputTransformation;
 
 /**
- * The {@link Lateness} of the operators downstream of one that collects batches. They decide where
- * a batch must end, so that a watermark stays in front of a row that it makes late.
+ * The {@link Lateness} rules of the operators downstream of one operator that collects batches or
+ * generates watermarks. They decide where a batch must end, so that no row overtakes a watermark
+ * that makes it late.
  *
- * <p>The rules are added while the job is built, and only read once it runs.
+ * <p>The instance belongs to its operator, and is serialized with it. Rules are added while the job
+ * is built, and only read once it runs.
  */
 @Internal
 public final class LatenessRules implements Serializable {
@@ -23,7 +25,10 @@ public final class LatenessRules implements Serializable {
 
     private final List<Lateness> rules = new ArrayList<>();
 
-    /** Adds a rule to each operator that could let a row of this stream overtake a watermark. */
+    /**
+     * Adds a rule to each upstream operator that could let a row of this stream overtake a
+     * watermark.
+     */
     public static void announce(Transformation<?> stream, Lateness rule) {
         announce(stream, rule, new HashSet<>());
     }
@@ -47,7 +52,8 @@ public final class LatenessRules implements Serializable {
                             || operator instanceof WatermarkOperator)) {
                 return;
             } else if (!passesTime && rule != Lateness.Standard.EVERY_WATERMARK) {
-                // Its results have no event time, or it has announced a rule of its own.
+                // The results of this keyed operator have no event time, or it has announced a rule
+                // of its own.
                 return;
             } else if (operator instanceof WatermarkOperator assigner) {
                 assigner.downstream().add(rule);
@@ -58,7 +64,7 @@ public final class LatenessRules implements Serializable {
                     return;
                 }
             } else if (operator instanceof TableFunctionOperator) {
-                // Its results get their event time from their own columns.
+                // A table function's results get their event time from their own columns.
                 upstream = Lateness.Standard.EVERY_WATERMARK;
             }
         }
@@ -73,16 +79,17 @@ public final class LatenessRules implements Serializable {
         }
     }
 
+    /** Returns whether no row may overtake a watermark, so that each watermark ends a batch. */
     boolean needEveryWatermark() {
         return rules.contains(Lateness.Standard.EVERY_WATERMARK)
                 || rules.contains(Lateness.Standard.INPUT_WATERMARKS);
     }
 
     /**
-     * Whether a held watermark must go downstream before a row.
+     * Returns whether a held watermark must be forwarded before a row.
      *
      * @param time the row's event time, or {@link KeyedPiece#UNKNOWN_TIME}
-     * @param passed the last watermark that has gone downstream
+     * @param passed the last watermark that has been forwarded
      */
     boolean mustPrecede(long time, long passed, long held) {
         for (Lateness rule : rules) {

@@ -39,8 +39,8 @@ import org.apache.flink.types.Row;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Turns values as {@link RowData} holds them into objects of a user's classes. Flink's own
- * converter fills a constructor by position, which can swap fields; this one goes by name.
+ * Converts values from Flink's internal format to objects of a user's classes. Fields are matched
+ * to columns by name. Flink's own converter fills a constructor by position, which can swap fields.
  */
 @Internal
 public final class ObjectReaders {
@@ -57,7 +57,7 @@ public final class ObjectReaders {
                     Double.class,
                     Number::doubleValue);
 
-    /** Reads one value. */
+    /** Converts one value from Flink's internal format. */
     public interface Reader {
         @Nullable Object read(@Nullable Object value) throws ReflectiveOperationException;
     }
@@ -69,25 +69,31 @@ public final class ObjectReaders {
     private ObjectReaders() {}
 
     /**
-     * A reader of a row into a {@link Row}, a {@link RowData}, a POJO or a record.
+     * Returns a reader that converts a row to a {@link Row}, a {@link RowData}, a POJO or a record.
      *
-     * @throws ValidationException naming a field that has no column, or cannot hold its column
+     * @throws ValidationException if a field has no column, or cannot hold its column's type
      */
     public static Reader of(RowType row, Class<?> target) {
         return reader(row, target, target.getSimpleName());
     }
 
-    /** The fields of a POJO or a record. */
+    /**
+     * Returns the fields of a POJO or a record.
+     *
+     * @param place names where the class is used, for the error message
+     * @throws ValidationException if the class is neither a record nor a POJO with a constructor
+     *     without parameters
+     */
     public static List<Field> fieldsOf(Class<?> pojo, String place) {
         if (pojo.isRecord()) {
             return Arrays.stream(pojo.getRecordComponents())
                     .map(component -> TypeExtractor.getDeclaredField(pojo, component.getName()))
                     .toList();
         }
-        boolean creatable =
+        boolean hasDefaultConstructor =
                 Arrays.stream(pojo.getDeclaredConstructors())
                         .anyMatch(constructor -> constructor.getParameterCount() == 0);
-        if (!creatable
+        if (!hasDefaultConstructor
                 || pojo.getName().startsWith("java.")
                 || Tuple.class.isAssignableFrom(pojo)) {
             throw new ValidationException(
@@ -150,8 +156,8 @@ public final class ObjectReaders {
     }
 
     private static ValueReader scalar(LogicalType type, Class<?> boxed, String place) {
-        Class<?> own = type.getDefaultConversion();
-        if (boxed.isEnum() && own == String.class) {
+        Class<?> defaultClass = type.getDefaultConversion();
+        if (boxed.isEnum() && defaultClass == String.class) {
             return value ->
                     Arrays.stream(boxed.getEnumConstants())
                             .filter(
@@ -165,15 +171,15 @@ public final class ObjectReaders {
                                                             "%s is a %s, which has no constant"
                                                                     + " '%s'.",
                                                             place, boxed.getName(), value)));
-        } else if ((INTEGERS.contains(own) && INTEGERS.indexOf(boxed) > INTEGERS.indexOf(own))
-                || (own == Float.class && boxed == Double.class)) {
+        } else if ((INTEGERS.contains(defaultClass) && INTEGERS.indexOf(boxed) > INTEGERS.indexOf(defaultClass))
+                || (defaultClass == Float.class && boxed == Double.class)) {
             Function<Number, Object> widen = requireNonNull(WIDEN.get(boxed));
             return value -> widen.apply((Number) value);
         } else if (!type.supportsOutputConversion(boxed)) {
             throw new ValidationException(
                     String.format(
                             "%s is a %s, which cannot hold %s. Make it a %s.",
-                            place, boxed.getTypeName(), type, own.getTypeName()));
+                            place, boxed.getTypeName(), type, defaultClass.getTypeName()));
         }
         DataType bridged =
                 RowData.class == boxed
@@ -219,7 +225,7 @@ public final class ObjectReaders {
         };
     }
 
-    /** Reads, from a whole row, the column of a field's name. */
+    /** Returns a reader that takes a whole row, and converts the column named like the field. */
     private static Reader field(RowType row, Field field, String place) {
         int column = row.getFieldIndex(field.getName());
         if (column < 0) {

@@ -16,7 +16,11 @@ import org.apache.flink.api.common.functions.RuntimeContext;
 import org.apache.flink.runtime.execution.CancelTaskException;
 import org.apache.flink.util.IOUtils;
 
-/** The functions that one operator has opened. A failure of one names the call. */
+/**
+ * The instances of the functions that one operator has opened. The operator closes them, and calls
+ * them on the task's thread. A failure of a function is wrapped in a {@link FunctionException} that
+ * names the call.
+ */
 final class OpenFunctions implements AutoCloseable {
     private final Map<BatchFunction, BatchFunction.Instance> instances = new HashMap<>();
 
@@ -35,31 +39,45 @@ final class OpenFunctions implements AutoCloseable {
         return call(function, label, arguments, Long.MAX_VALUE);
     }
 
-    /** A {@link RowFunction} takes no more rows once its results have reached {@code maxBytes}. */
+    /**
+     * Starts a call of an opened function, which the caller closes.
+     *
+     * @param label names the call in error messages
+     * @param maxBytes the size of results at which a {@link RowFunction} takes no more rows
+     */
     Call call(BatchFunction function, String label, GpuTable arguments, long maxBytes) {
         BatchFunction.Instance instance = requireNonNull(instances.get(function), label);
         if (instance instanceof RowFunction byRow) {
-            GpuTable results = naming(label, () -> byRow.overRows(arguments, maxBytes));
+            GpuTable results = withLabelOnFailure(label, () -> byRow.overRows(arguments, maxBytes));
             return new Call(label, results.rowCount(), PendingResult.of(results));
         }
-        return new Call(label, arguments.rowCount(), naming(label, () -> instance.call(arguments)));
+        return new Call(label, arguments.rowCount(), withLabelOnFailure(label, () -> instance.call(arguments)));
     }
 
-    /** A call that has taken the first so many {@code rows} of its arguments. */
+    /**
+     * A call that has been started.
+     *
+     * @param rows how many rows of the arguments, from the first on, the function has taken
+     */
     record Call(String label, int rows, PendingResult pending) implements Resource {
         /** Waits for the result, which the caller closes. */
         GpuTable result() {
-            return naming(label, pending::get);
+            return withLabelOnFailure(label, pending::get);
         }
 
-        /** The same, with a value for each of so many rows or groups. */
-        GpuTable result(int count, String things) {
+        /**
+         * Waits for the result, which the caller closes, and checks its number of rows.
+         *
+         * @param count the expected number of rows
+         * @param unit what was counted, such as "rows" or "groups", for the error message
+         */
+        GpuTable result(int count, String unit) {
             try (GpuTable result = result()) {
                 if (result.rowCount() != count) {
                     throw new FunctionException(
                             String.format(
                                     "Cannot compute %s: it returned %d values for %d %s.",
-                                    label, result.rowCount(), count, things));
+                                    label, result.rowCount(), count, unit));
                 }
                 return result.retain();
             }
@@ -71,7 +89,7 @@ final class OpenFunctions implements AutoCloseable {
         }
     }
 
-    private static <T> T naming(String label, Callable<T> work) {
+    private static <T> T withLabelOnFailure(String label, Callable<T> work) {
         try {
             return work.call();
         } catch (CancelTaskException e) {

@@ -19,59 +19,76 @@ import org.apache.flink.util.IOUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Lets its task go on with the next batches while a function in another process works on one.
- * Batches leave in their order, a watermark waits behind those before it, and none waits across a
- * checkpoint. A batch that waits for nothing leaves at once.
+ * The base class of operators that call functions, which may run in another process. It lets the
+ * task go on with the next batches while a function works on one. Batches are emitted in their
+ * input order, and a watermark follows the batches that arrived before it. All batches are emitted
+ * before a checkpoint barrier, so a call is never state. A batch that waits for no function is
+ * emitted at once.
  *
- * <p>A batch that waits hides its time from whoever has cut it. So the task goes on only after one
- * that is no larger than those which have proved quick.
+ * <p>The upstream {@link BatchSizer} does not see the time that a batch spends in flight. So the
+ * task goes on only if the batch is no larger than those that have finished quickly, and otherwise
+ * waits for it.
+ *
+ * <p>The operator owns the batches in flight, and closes them with itself. It runs on the task's
+ * thread: a call that completes on another thread only sends a mail to the task's mailbox.
  */
 @Internal
 public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
         implements BoundedOneInput {
     private static final long serialVersionUID = 1L;
 
-    /** One with the function, and one that it finds when it is done. */
-    private static final int MAX_WAITING = 2;
+    /** One batch that the function works on, and one that is ready for it when it is done. */
+    private static final int MAX_IN_FLIGHT = 2;
 
-    /** The work on one batch. */
+    /** The processing of one batch, which can pause at each function call. */
     interface Work extends Resource {
         /**
-         * Takes the result of the last call, for which it may wait, and goes on through the next.
+         * Takes the result of the previous call, waiting for it if necessary, and continues until
+         * it has started the next call.
          *
-         * @return that call's end; or null if there is no more to call
+         * @return a future that completes when that call's result is ready, or null if no call is
+         *     left
          */
         @Nullable CompletableFuture<?> proceed();
 
-        /** The rows to emit, for the caller to close. */
+        /** Returns the rows to emit for the current part of the batch, which the caller closes. */
         GpuTable finish();
 
-        /** Whether it has put off some rows, since the results of all would be too large. */
+        /** Returns whether rows were deferred, because the results of all would be too large. */
         default boolean hasLaterParts() {
             return false;
         }
 
-        /** After {@link #finish}, turns to the next of those rows, with which it must proceed. */
+        /**
+         * Makes the next deferred rows the current part. Call it after {@link #finish}, and then
+         * {@link #proceed} again.
+         */
         default void nextPart() {}
     }
 
     private static final class Batch {
         final Work work;
         final int rows;
-        final long began;
+        final long startNanos;
         long resultBytes;
-        @Nullable CompletableFuture<?> awaited;
-        @Nullable Watermark behind;
 
-        Batch(Work work, int rows, long began) {
+        /** The call that the batch waits for; null if its current part is ready to be emitted. */
+
+        /** The latest watermark that arrived between this batch and the next. */
+        @Nullable CompletableFuture<?> awaited;
+        @Nullable Watermark followingWatermark;
+
+        Batch(Work work, int rows, long startNanos) {
             this.work = work;
             this.rows = rows;
-            this.began = began;
+            this.startNanos = startNanos;
         }
     }
 
-    private final Deque<Batch> waiting = new ArrayDeque<>();
+    private final Deque<Batch> inFlight = new ArrayDeque<>();
     private transient MailboxExecutor mailbox;
+
+    /** Learns how many rows a batch may have and still finish within the target time. */
     private transient BatchSizer quickBatches;
     private transient Slicer slicer;
 
@@ -79,6 +96,7 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
         super(options);
     }
 
+    /** Begins the processing of a batch, whose table is only borrowed. */
     abstract Work begin(GpuTable table);
 
     @Override
@@ -102,39 +120,40 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
     }
 
     private void start(GpuTable table) throws Exception {
-        long began = System.nanoTime();
-        waiting.add(new Batch(begin(table), table.rowCount(), began));
-        proceed(waiting.getLast());
-        // The rows that were put off must reach their first call before those of the next batch.
+        long startNanos = System.nanoTime();
+        inFlight.add(new Batch(begin(table), table.rowCount(), startNanos));
+        proceed(inFlight.getLast());
+        // Deferred rows must reach their first call before the rows of the next batch do.
         boolean mayWait =
-                table.rowCount() <= quickBatches.rows() && !waiting.getLast().work.hasLaterParts();
-        emitUntil(mayWait ? MAX_WAITING : 0);
+                table.rowCount() <= quickBatches.rows() && !inFlight.getLast().work.hasLaterParts();
+        emitUntil(mayWait ? MAX_IN_FLIGHT : 0);
     }
 
     private void proceed(Batch batch) {
         CompletableFuture<?> awaited = batch.work.proceed();
         batch.awaited = awaited;
         if (awaited != null && !awaited.isDone()) {
-            // A task that has ended rejects the mail, and nobody minds.
+            // A task that has ended rejects the mail, which is harmless.
             var unused =
                     awaited.whenComplete(
                             (result, failure) ->
                                     mailbox.execute(
-                                            () -> emitUntil(MAX_WAITING), "A function's result"));
+                                            () -> emitUntil(MAX_IN_FLIGHT), "A function's result"));
         }
     }
 
     /**
-     * Emits what is ready, and waits until at most so many batches are left. Only the oldest goes
-     * beyond its first call, so that each function sees the batches in their order.
+     * Emits the batches that are ready, and waits until at most {@code maxInFlight} are left. Only
+     * the oldest batch goes beyond its first call, so that each function sees the batches in their
+     * order.
      */
-    private void emitUntil(int left) throws Exception {
+    private void emitUntil(int maxInFlight) throws Exception {
         try (Resource stage = working()) {
-            while (!waiting.isEmpty()) {
-                Batch oldest = waiting.getFirst();
+            while (!inFlight.isEmpty()) {
+                Batch oldest = inFlight.getFirst();
                 if (oldest.awaited == null) {
                     emitPart(oldest);
-                } else if (oldest.awaited.isDone() || waiting.size() > left) {
+                } else if (oldest.awaited.isDone() || inFlight.size() > maxInFlight) {
                     proceed(oldest);
                 } else {
                     return;
@@ -150,7 +169,7 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
             batch.resultBytes += result.sizeInBytes();
             last = !batch.work.hasLaterParts();
             if (last) {
-                waiting.remove().work.close();
+                inFlight.remove().work.close();
             }
             emit(work, result);
         }
@@ -160,9 +179,9 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
             return;
         }
         slicer.observe(batch.rows, batch.resultBytes);
-        quickBatches.record(batch.rows, System.nanoTime() - batch.began);
-        if (batch.behind != null) {
-            super.processWatermark(batch.behind);
+        quickBatches.record(batch.rows, System.nanoTime() - batch.startNanos);
+        if (batch.followingWatermark != null) {
+            super.processWatermark(batch.followingWatermark);
         }
     }
 
@@ -174,10 +193,10 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
 
     @Override
     public final void processWatermark(Watermark watermark) throws Exception {
-        if (waiting.isEmpty()) {
+        if (inFlight.isEmpty()) {
             super.processWatermark(watermark);
         } else {
-            waiting.getLast().behind = watermark;
+            inFlight.getLast().followingWatermark = watermark;
         }
     }
 
@@ -200,8 +219,8 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
     @Override
     public final void close() throws Exception {
         List<AutoCloseable> all =
-                new ArrayList<>(waiting.stream().map(batch -> batch.work).toList());
-        waiting.clear();
+                new ArrayList<>(inFlight.stream().map(batch -> batch.work).toList());
+        inFlight.clear();
         all.add(super::close);
         IOUtils.closeAll(all);
     }

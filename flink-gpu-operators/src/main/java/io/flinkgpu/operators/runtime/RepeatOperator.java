@@ -18,9 +18,10 @@ import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * Repeats each row as its first column says: for each element of an ARRAY or MAP, or a number of
- * times. That column gives way to the element or the number, and its position from 1. As in Flink,
- * an element that is a NULL ROW gives no row.
+ * Repeats each row according to its first column: once for each element of an ARRAY or a MAP, as
+ * for UNNEST, or as many times as an integer says. In the output, that column is replaced by two:
+ * the element or the integer, and the position of the copy, from 1. As in Flink, an element that is
+ * a NULL ROW gives no row.
  */
 @Internal
 public final class RepeatOperator extends GpuOperator<GpuTable, GpuTable> {
@@ -29,7 +30,10 @@ public final class RepeatOperator extends GpuOperator<GpuTable, GpuTable> {
     private final boolean outer;
 
     /**
-     * If it is {@code outer}, a row without elements stays, with NULL for one and the position 0.
+     * Creates the operator.
+     *
+     * @param outer whether a row without elements is emitted once, with a NULL element and the
+     *     position 0
      */
     public RepeatOperator(JobOptions options, boolean outer) {
         super(options);

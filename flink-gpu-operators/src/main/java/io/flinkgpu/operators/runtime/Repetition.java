@@ -18,10 +18,10 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 
-/** Repeats each row of a table, in pieces that keep to the limits of a batch. */
+/** Computes the row indexes that repeat each row of a table, in pieces within the batch limits. */
 @Internal
 public final class Repetition {
-    /** A guess, since only the count of a row's elements is cheap to find. */
+    /** The assumed size of a list's element, since only the number of elements is cheap to find. */
     private static final long ELEMENT_BYTES = 64;
 
     public interface Receiver {
@@ -29,14 +29,14 @@ public final class Repetition {
          * Takes the next piece.
          *
          * @param rows for each row of the piece, its index in the table
-         * @param ordinals and which of its repeats it is, from 1
+         * @param ordinals for each row of the piece, which copy of the table's row it is, from 1
          */
         void accept(int[] rows, int[] ordinals);
     }
 
     private Repetition() {}
 
-    /** The values of an integer expression, with 0 for NULL. */
+    /** Evaluates an integer expression and copies its values to the heap, with 0 for NULL. */
     public static long[] counts(Engine engine, GpuTable table, Expr count) {
         try (GpuTable values =
                 engine.evaluate(
@@ -48,9 +48,13 @@ public final class Repetition {
         }
     }
 
-    /** Leaves out a row whose count is less than 1. */
+    /**
+     * Passes the copies of the table's rows to the consumer, in order and one piece at a time.
+     *
+     * @param counts the number of copies of each row. A row whose count is less than 1 is left out.
+     */
     public static void run(
-            Engine engine, BatchLimits limits, GpuTable table, long[] counts, Receiver receiver) {
+            Engine engine, BatchLimits limits, GpuTable table, long[] counts, Receiver consumer) {
         long[] rowBytes = rowBytes(engine, table);
         long total = 0;
         for (long count : counts) {
@@ -68,18 +72,18 @@ public final class Repetition {
                 bytes += rowBytes[row];
                 if (size == capacity || bytes >= limits.maxBytes()) {
                     Cancellation.check();
-                    receiver.accept(Arrays.copyOf(rows, size), Arrays.copyOf(ordinals, size));
+                    consumer.accept(Arrays.copyOf(rows, size), Arrays.copyOf(ordinals, size));
                     size = 0;
                     bytes = 0;
                 }
             }
         }
         if (size > 0) {
-            receiver.accept(Arrays.copyOf(rows, size), Arrays.copyOf(ordinals, size));
+            consumer.accept(Arrays.copyOf(rows, size), Arrays.copyOf(ordinals, size));
         }
     }
 
-    /** About the size of each row. */
+    /** Returns an estimate of each row's size in bytes. */
     public static long[] rowBytes(Engine engine, GpuTable table) {
         long[] sizes = guessedBytes(engine, table);
         if (hasLists(table.schema())) {

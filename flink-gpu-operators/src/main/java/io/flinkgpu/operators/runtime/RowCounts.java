@@ -17,13 +17,16 @@ import org.apache.flink.streaming.runtime.tasks.WatermarkGaugeExposingOutput;
 
 /**
  * Makes Flink's {@code numRecordsIn} and {@code numRecordsOut} count rows. Flink counts a table as
- * one, and this adds the rest.
+ * one record, so this adds the table's number of rows minus one.
  */
 @Internal
 public final class RowCounts {
     private final OperatorIOMetricGroup operator;
 
-    /** A task's input is that of its first operator, but its output has counters of its own. */
+    /**
+     * Corrects the task's {@code numRecordsOut}, which has counters of its own. The task's {@code
+     * numRecordsIn} needs no correction, since it is that of its first operator.
+     */
     private final Counter leavingTask = new SimpleCounter();
 
     public RowCounts(OperatorMetricGroup metrics, Environment task, StreamConfig config) {
@@ -52,7 +55,7 @@ public final class RowCounts {
         leavingTask.inc(rowsOf(element) - 1);
     }
 
-    /** An operator's output, which then counts as {@link #emitted} does. */
+    /** Wraps an operator's output, so that it calls {@link #emitted} for each element. */
     <T> Output<StreamRecord<T>> counting(Output<StreamRecord<T>> output) {
         return new CountingOutput<>(
                 (WatermarkGaugeExposingOutput<StreamRecord<T>>) output, new SimpleCounter()) {

@@ -20,27 +20,30 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
 
 /**
- * An estimate of the bytes that expressions give for a row, made before they are evaluated: a
- * constant, and so many copies of some columns whose length varies.
+ * An estimate of the bytes that expressions produce for a row, made before they are evaluated. It
+ * is a constant, plus a multiple of the size of each variable-length column that they read.
  */
 @Internal
 public final class RowSize {
     /** Enough for a number or a time as text. */
     private static final int SHORT_TEXT = 32;
 
-    /** A replacement is taken to match once in so many bytes. */
+    /** The pattern of a REPLACE or REGEXP_REPLACE is assumed to match once in this many bytes. */
     private static final int BYTES_PER_MATCH = 4;
 
     private double constant;
 
-    /** By column; and within an expression also by the variable of a {@link Expr.Let}. */
+    /**
+     * How many times the result contains each variable-length column. While an expression is
+     * analysed, the variable of a {@link Expr.Let} is a key too.
+     */
     private final Map<Expr, Double> copies = new HashMap<>();
 
     private RowSize(double constant) {
         this.constant = constant;
     }
 
-    /** For expressions that an engine can evaluate. */
+    /** Returns the estimate for expressions that an engine can evaluate. */
     static RowSize of(List<Expr> expressions) {
         RowSize all = new RowSize(0);
         for (Expr expression : expressions) {
@@ -56,7 +59,10 @@ public final class RowSize {
         return Layout.find(type).map(layout -> layout.width() == 0).orElse(false);
     }
 
-    /** Goes from the leaves up without recursion, since an expression may be very deep. */
+    /**
+     * Estimates the variable-length part of an expression's result. It works from the leaves up
+     * without recursion, since an expression may be very deep.
+     */
     private static RowSize varyingPart(Expr expression) {
         List<Expr> nodes = ExprTrees.nodes(expression);
         IdentityHashMap<Expr, RowSize> sizes = new IdentityHashMap<>();
@@ -92,7 +98,8 @@ public final class RowSize {
                 size.constant += blanks;
             }
         } else if (node instanceof Expr.Call call && !call.arguments().isEmpty()) {
-            // A function gives a part of its first argument, or else spells that out.
+            // Any other function is assumed to return a part of its first argument, or that
+            // argument as text.
             size.add(children.get(0), 1, Double::sum);
             size.constant += varies(call.argument(0).type()) ? 0 : SHORT_TEXT;
         } else {
@@ -115,13 +122,13 @@ public final class RowSize {
                 (column, count) -> copies.merge(column, times * count, combine::applyAsDouble));
     }
 
-    /** A rough upper bound for all of a table's rows, which takes no call to the engine. */
+    /** Returns a rough upper bound for all rows of a table, without a call to the engine. */
     double atMost(GpuTable table) {
         double most = copies.values().stream().mapToDouble(count -> count).max().orElse(0);
         return constant * table.rowCount() + (most == 0 ? 0 : most * (double) table.sizeInBytes());
     }
 
-    /** The estimate for each of a table's rows. */
+    /** Returns the estimate for each row of a table. */
     long[] ofEach(Engine engine, GpuTable table) {
         long[] bytes = new long[table.rowCount()];
         Arrays.fill(bytes, (int) constant);

@@ -8,19 +8,20 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.util.function.ThrowingConsumer;
 
 /**
- * Cuts batches for a step that may make far more bytes than it gets, and whose results cannot be
- * estimated beforehand. It goes by what the step made of the last slice. An operator has its own,
- * on the task's thread.
+ * Cuts batches into slices for a step that may produce far more bytes than it gets, and whose
+ * results cannot be estimated beforehand. It sizes each slice by the bytes per row that the step
+ * produced for the previous one. Each operator has its own instance, and uses it on the task's
+ * thread.
  */
 @Internal
 public final class Slicer {
-    /** The size of a slice until the first result is known. */
+    /** The number of rows in a slice until the first result is known. */
     private static final int FIRST_ROWS = 1024;
 
     private final Engine engine;
     private final BatchLimits limits;
 
-    /** Negative until the first result is known. */
+    /** The result bytes for each input row of the last slice; negative until one is known. */
     private double bytesPerRow = -1;
 
     public Slicer(Engine engine, BatchLimits limits) {
@@ -28,14 +29,19 @@ public final class Slicer {
         this.limits = limits;
     }
 
-    /** Notes that a slice of so many rows has led to a table of this size. */
+    /**
+     * Records the number of rows in a slice, and the bytes of the result that the step made of it.
+     */
     public void observe(int rows, long bytes) {
         if (rows > 0) {
             bytesPerRow = (double) bytes / rows;
         }
     }
 
-    /** Lends the step the batch's rows in order, mostly all at once. */
+    /**
+     * Passes the batch to the step in slices, in order. Usually the whole batch is one slice. The
+     * step only borrows each slice.
+     */
     public <E extends Exception> void forEach(GpuTable batch, ThrowingConsumer<GpuTable, E> step)
             throws E {
         int count = batch.rowCount();

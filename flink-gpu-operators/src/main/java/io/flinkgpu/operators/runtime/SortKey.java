@@ -5,7 +5,7 @@ import io.flinkgpu.core.expr.Expr;
 import java.io.Serializable;
 import org.apache.flink.annotation.Internal;
 
-/** A value that orders rows. It is not nested. */
+/** A sort key with its direction. The value is not a ROW, an ARRAY or a MAP. */
 @Internal
 public record SortKey(Expr value, Direction direction) implements Serializable {
     public static SortKey ascending(Expr value) {

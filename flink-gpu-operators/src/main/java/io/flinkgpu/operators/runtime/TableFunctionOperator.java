@@ -7,7 +7,9 @@ import java.util.concurrent.CompletableFuture;
 import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
-/** Emits what a table function makes of each batch. */
+/**
+ * Calls a user's table function with each batch and emits its result, for {@code GpuStream.map}.
+ */
 @Internal
 public final class TableFunctionOperator extends PipelinedOperator {
     private static final long serialVersionUID = 1L;
@@ -49,7 +51,7 @@ public final class TableFunctionOperator extends PipelinedOperator {
         };
     }
 
-    /** A function may give many more rows than it took. */
+    /** Emits the result in batches, since a function may return many more rows than it got. */
     @Override
     void emit(Workspace work, GpuTable result) {
         work.inBatches(result, batch -> super.emit(work, batch));

@@ -9,8 +9,9 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 
 /**
- * Emits tables to a sink that takes them whole. Within a chain it lends each table as it is. Into a
- * channel it sends slices, since Flink writes a large record to a file on the receiving side.
+ * Emits tables to a sink that takes tables rather than rows. A chained sink borrows each table as
+ * it is. Over a network channel the table is sent in slices, since Flink spills a large record to a
+ * file on the receiving side.
  */
 @Internal
 public final class TableOutput {

@@ -25,7 +25,13 @@ import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.types.RowKind;
 import org.jspecify.annotations.Nullable;
 
-/** Emits each row of a table as an element; or, for a sink that takes tables, the table itself. */
+/**
+ * Copies each table to the host, and emits each of its rows as an element of a DataStream. After
+ * {@link #keepTables} it emits the tables instead, for a sink that takes them.
+ *
+ * <p>It runs on the task's thread, and only borrows its input. With object reuse, an emitted {@link
+ * RowData} is a view of the host copy, which is valid only while its batch is emitted.
+ */
 @Internal
 public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
         implements OneInputStreamOperator<GpuTable, T> {
@@ -41,28 +47,35 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
     private transient @Nullable Engine engine;
     private transient @Nullable TableOutput tables;
 
-    /** Null while it emits rows. */
-    private @Nullable JobOptions keepingTables;
+    /**
+     * The options of the job if {@link #keepTables} was called; null if the operator emits rows.
+     */
+    private @Nullable JobOptions tableOutputOptions;
 
     /**
-     * @param timed whether an event time, which becomes the timestamp, follows the schema's columns
-     * @param updating whether a row kind comes last
+     * Creates the operator.
+     *
+     * @param elements the class of the emitted elements
+     * @param timed whether the schema's columns are followed by an event time, which becomes the
+     *     element's timestamp
+     * @param updating whether the last column is a row kind
      */
     public UnbatchingOperator(RowType schema, Class<T> elements, boolean timed, boolean updating) {
         this.schema = schema;
         this.elements = elements;
         this.timed = timed;
         this.updating = updating;
-        // A class that does not fit fails now, while the job is built.
+        // Refuse a class that does not fit the schema while the job is built.
         this.reader = ObjectReaders.of(schema, elements);
     }
 
     /**
-     * Makes it emit tables of the schema's columns, and then the row kind if they have updates.
-     * Call it while the job is built, and change the output type to match.
+     * Makes the operator emit tables instead of rows. They have the schema's columns, followed by
+     * the row kind if the stream is updating. Call this while the job is built, and change the
+     * transformation's output type to match.
      */
     public void keepTables(JobOptions options) {
-        keepingTables = options;
+        tableOutputOptions = options;
     }
 
     @Override
@@ -71,10 +84,10 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
         counts = RowCounts.of(this);
         stages = StageClock.of(this);
         stages.lead(getContainingTask().getEnvironment());
-        if (keepingTables != null) {
+        if (tableOutputOptions != null) {
             engine =
                     TaskRuntime.open(
-                                    keepingTables,
+                                    tableOutputOptions,
                                     getContainingTask().getEnvironment(),
                                     getMetricGroup())
                             .engine();
@@ -117,11 +130,11 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
         int width = schema.getFieldCount();
         HostTable rows = HostTable.of(table.rowCount(), table.columns().subList(0, width));
         RowView.Source source = scope.own(new RowView.Source(rows.columns()));
-        // With object reuse, whoever keeps a row copies it, so a view of the table serves.
+        // With object reuse, an operator that keeps a row must copy it, so a view is enough.
         boolean views = elements == RowData.class && getExecutionConfig().isObjectReuseEnabled();
         StreamTask<?, ?> task = getContainingTask();
         for (int index = 0; index < rows.rowCount(); index++) {
-            // What is chained behind may take any time for a row.
+            // Chained operators may take arbitrarily long for a row, so check before each one.
             if (task.isCanceled()) {
                 throw new CancelTaskException();
             }

@@ -15,28 +15,38 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.streaming.runtime.watermarkstatus.WatermarkStatus;
 
 /**
- * Emits the greatest watermark of the rows so far, in place of those of its input. The first two
- * columns are each row's watermark and its event time, as BIGINTs.
+ * SQL's watermark assigner for tables. It emits the greatest watermark of the rows so far, and
+ * drops the watermarks of its input, except the final one. The first two columns of its input are
+ * each row's watermark and event time, as BIGINTs.
  *
- * <p>Flink's assigner emits a watermark at once when that has advanced by more than the interval,
- * so the rows that it makes late are the same in every run. This one cuts a table before such a
- * row.
+ * <p>Flink's assigner emits a watermark at once when it has advanced by more than the
+ * auto-watermark interval, so the rows that it makes late are the same in every run. To make the
+ * same rows late, this operator splits a table before such a row, and emits the watermark in
+ * between.
  */
 @Internal
 public final class WatermarkOperator extends GpuOperator<GpuTable, GpuTable> {
     private static final long serialVersionUID = 1L;
 
-    /** Idleness is counted in steps, so that a task that stood still does not seem silent. */
-    private static final int STEPS = 4;
+    /**
+     * The idle timeout is counted in this many timer firings, so that a task that was stalled does
+     * not seem idle.
+     */
+    private static final int IDLE_CHECKS = 4;
 
     private final long idleMillis;
     private final LatenessRules downstream = new LatenessRules();
     private transient long watermark;
-    private transient long emitted;
-    private transient int silentSteps;
+    private transient long emittedWatermark;
+    private transient int checksWithoutRows;
     private transient boolean idle;
 
-    /** With no positive timeout it is idle only when its input is. */
+    /**
+     * Creates the operator.
+     *
+     * @param idleness how long it may be without rows before it becomes idle. If this is not
+     *     positive, it is idle only when its input is.
+     */
     public WatermarkOperator(JobOptions options, Duration idleness) {
         super(options);
         this.idleMillis = idleness.toMillis();
@@ -54,10 +64,10 @@ public final class WatermarkOperator extends GpuOperator<GpuTable, GpuTable> {
                             .scheduleWithFixedDelay(now -> emit(watermark), interval, interval);
         }
         if (idleMillis > 0) {
-            long step = Math.max(1, idleMillis / STEPS);
+            long step = Math.max(1, idleMillis / IDLE_CHECKS);
             var unused =
                     getProcessingTimeService()
-                            .scheduleWithFixedDelay(now -> countSilence(), step, step);
+                            .scheduleWithFixedDelay(now -> checkIdleness(), step, step);
         }
     }
 
@@ -65,7 +75,7 @@ public final class WatermarkOperator extends GpuOperator<GpuTable, GpuTable> {
         return downstream;
     }
 
-    private void countSilence() throws Exception {
+    private void checkIdleness() throws Exception {
         boolean backPressured =
                 getContainingTask()
                         .getEnvironment()
@@ -73,7 +83,7 @@ public final class WatermarkOperator extends GpuOperator<GpuTable, GpuTable> {
                         .getIOMetricGroup()
                         .getSoftBackPressuredTimePerSecond()
                         .isMeasuring();
-        if (!backPressured && !idle && ++silentSteps > STEPS) {
+        if (!backPressured && !idle && ++checksWithoutRows > IDLE_CHECKS) {
             emit(watermark);
             processWatermarkStatus(WatermarkStatus.IDLE);
         }
@@ -89,17 +99,17 @@ public final class WatermarkOperator extends GpuOperator<GpuTable, GpuTable> {
                 times.column(1).nullCount() == 0,
                 "A row's event time is NULL. Give the time attribute a value for such rows, as with"
                         + " COALESCE.");
-        silentSteps = 0;
+        checksWithoutRows = 0;
         processWatermarkStatus(WatermarkStatus.ACTIVE);
         GpuTable table = element.getValue();
         HostColumn marks = times.column(0);
         long interval = getExecutionConfig().getAutoWatermarkInterval();
         // The last watermark that Flink's assigner would have emitted by this row.
-        long due = emitted;
+        long due = emittedWatermark;
         int from = 0;
         for (int row = 0; row < marks.rows(); row++) {
-            if (due > emitted
-                    && downstream.mustPrecede(times.column(1).getLong(row), emitted, due)) {
+            if (due > emittedWatermark
+                    && downstream.mustPrecede(times.column(1).getLong(row), emittedWatermark, due)) {
                 emitRows(table, from, row);
                 emit(due);
                 from = row;
@@ -121,8 +131,8 @@ public final class WatermarkOperator extends GpuOperator<GpuTable, GpuTable> {
     }
 
     private void emit(long time) throws Exception {
-        if (time > emitted) {
-            emitted = time;
+        if (time > emittedWatermark) {
+            emittedWatermark = time;
             processWatermarkStatus(WatermarkStatus.ACTIVE);
             output.emitWatermark(new Watermark(time));
         }

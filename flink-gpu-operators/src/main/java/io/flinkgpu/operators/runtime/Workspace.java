@@ -25,11 +25,17 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
 
 /**
- * The engine, for one step of an operator. It owns each table that it returns, and spares the
- * engine the calls that would change nothing.
+ * An operator's access to the engine while it processes one batch, and the owner of the tables that
+ * this produces. Its methods skip the engine calls that would change nothing, such as those on an
+ * empty table.
  *
- * <p>Operators keep rows on the device, and bring only indexes, times and marks to the host, where
+ * <p>Operators keep rows on the device. They copy only indexes, times and flags to the host, where
  * a linear pass over them decides which rows to gather.
+ *
+ * <p><b>Ownership.</b> The methods only borrow the tables that they take. The caller must not close
+ * a table that they return: it is either owned by this scope, on the heap, or the argument itself.
+ * To keep one after the scope has closed, retain it. The operator creates a scope with {@link
+ * GpuOperator#workspace} and closes it, on the task's thread.
  */
 @Internal
 public final class Workspace implements Resource {
@@ -40,7 +46,11 @@ public final class Workspace implements Resource {
     private final Scope scope = new Scope();
     private final List<GpuTable> ownedTables = new ArrayList<>();
 
-    /** {@code now} is the processing time of its expressions. */
+    /**
+     * Creates a scope whose expressions cannot call users' functions.
+     *
+     * @param now the processing time that expressions see
+     */
     public Workspace(Engine engine, BatchLimits limits, long now) {
         this(engine, limits, new OpenFunctions(), now);
     }
@@ -52,7 +62,9 @@ public final class Workspace implements Resource {
         this.now = now;
     }
 
-    /** Another one, for a part of the step whose tables should go sooner. */
+    /**
+     * Creates a separate scope, which the caller closes, for tables that should be freed sooner.
+     */
     public Workspace inner() {
         return new Workspace(engine, limits, functions, now);
     }
@@ -65,7 +77,10 @@ public final class Workspace implements Resource {
         return limits;
     }
 
-    /** Each result of the engine passes here, so this is where a step notices a cancel. */
+    /**
+     * Takes ownership of a resource, and returns it. Every result of the engine passes through
+     * here, so this method also checks whether the task was cancelled.
+     */
     public <T extends Resource> T own(T resource) {
         T owned = scope.own(resource);
         if (resource instanceof GpuTable table) {
@@ -75,7 +90,9 @@ public final class Workspace implements Resource {
         return owned;
     }
 
-    /** The size of the largest table that it owns, for a {@link Slicer}. */
+    /**
+     * Returns the size in bytes of the largest table that this scope owns, for a {@link Slicer}.
+     */
     public long largestTable() {
         return ownedTables.stream().mapToLong(GpuTable::sizeInBytes).max().orElse(0);
     }
@@ -84,7 +101,10 @@ public final class Workspace implements Resource {
         return table.rowCount() == 0 ? table : own(engine.load(table));
     }
 
-    /** The operator has opened any function that the expressions call. */
+    /**
+     * Returns a table with a column for each expression. The operator must have opened any function
+     * that the expressions call.
+     */
     public GpuTable evaluate(GpuTable table, List<Expr> expressions) {
         if (table.rowCount() == 0) {
             return empty(ExprTrees.types(expressions));
@@ -95,7 +115,12 @@ public final class Workspace implements Resource {
         }
     }
 
-    /** The results of a user's aggregate, which the operator has opened, for so many groups. */
+    /**
+     * Calls a user's aggregate function, which the operator must have opened, and returns one
+     * result for each group.
+     *
+     * @param groups the number of groups in the arguments
+     */
     public GpuTable aggregate(DeclaredFunction function, GpuTable arguments, int groups) {
         try (OpenFunctions.Call call =
                 functions.call(function, function.signature().name(), arguments)) {
@@ -103,7 +128,7 @@ public final class Workspace implements Resource {
         }
     }
 
-    /** Lends a table of any size to the consumer, a batch at a time. */
+    /** Passes a table of any size to the consumer in batches, which the consumer only borrows. */
     public void inBatches(GpuTable table, Consumer<GpuTable> consumer) {
         int count = table.rowCount();
         long bytes = table.sizeInBytes();
@@ -124,21 +149,22 @@ public final class Workspace implements Resource {
         return HostTable.of(Schemas.of(types), List.of());
     }
 
-    /** The columns from {@code from} up to {@code to}. */
+    /** Returns the columns from index {@code from}, inclusive, to index {@code to}, exclusive. */
     public GpuTable columns(GpuTable table, int from, int to) {
         return own(engine.select(table, IntStream.range(from, to).mapToObj(List::of).toList()));
     }
 
+    /** Returns the columns of tables with equal row counts, side by side. */
     public GpuTable zip(GpuTable... tables) {
         return own(engine.zip(List.of(tables)));
     }
 
-    /** The table with one more column. */
+    /** Returns the table with an added last column. */
     public GpuTable append(GpuTable table, HostColumn column) {
         return zip(table, HostTable.of(column));
     }
 
-    /** The table with other values in one BIGINT column. */
+    /** Returns the table with the values of one BIGINT column replaced. */
     public GpuTable with(GpuTable table, int column, long[] values) {
         GpuTable wider = append(table, HostColumn.ofLongs(values));
         int width = table.schema().getFieldCount();
@@ -160,19 +186,22 @@ public final class Workspace implements Resource {
         };
     }
 
-    /** A negative index gives a row of NULLs. */
+    /** Returns the rows at the given indexes. A negative index gives a row of NULLs. */
     public GpuTable gather(GpuTable table, int[] rows) {
         return gather(List.of(table), rows);
     }
 
-    /** The same from tables whose rows are counted one after another. */
+    /**
+     * Returns the rows at the given indexes of the tables' concatenation. A negative index gives a
+     * row of NULLs.
+     */
     public GpuTable gather(List<GpuTable> tables, int[] rows) {
         return rows.length == 0
                 ? empty(tables.get(0).schema().getChildren())
                 : own(engine.gather(tables, rows));
     }
 
-    /** The wanted rows, in order. */
+    /** Returns the rows whose bits are set, in their order. */
     public GpuTable only(GpuTable table, BitSet wanted) {
         return wanted.cardinality() == table.rowCount() ? table : gather(table, Indexes.of(wanted));
     }
@@ -185,11 +214,12 @@ public final class Workspace implements Resource {
         return table.rowCount() < 2 ? table : own(engine.aggregate(table, reductions));
     }
 
-    /** The rows for which a condition is TRUE. */
+    /** Returns the indexes of the rows for which a condition is TRUE. */
     public BitSet where(GpuTable table, Expr condition) {
         return whereEach(table, List.of(condition)).get(0);
     }
 
+    /** Returns, for each condition, the indexes of the rows for which it is TRUE. */
     public List<BitSet> whereEach(GpuTable table, List<Expr> conditions) {
         try (Scope lent = new Scope()) {
             return evaluate(table, conditions).lend(lent).columns().stream()
@@ -198,7 +228,7 @@ public final class Workspace implements Resource {
         }
     }
 
-    /** Those of so many rows that pass a test. */
+    /** Returns the indexes below {@code count} that pass a test. */
     public static BitSet rows(int count, IntPredicate test) {
         long[] words = new long[(count + Long.SIZE - 1) / Long.SIZE];
         for (int row = 0; row < count; row++) {
@@ -207,25 +237,27 @@ public final class Workspace implements Resource {
         return BitSet.valueOf(words);
     }
 
-    /** The values of a BIGINT that is never NULL. */
+    /** Evaluates a BIGINT expression that is never NULL, and copies its values to the heap. */
     public long[] longs(GpuTable table, Expr value) {
         return longs(evaluate(table, List.of(value)), 0);
     }
 
+    /** Copies a BIGINT column without NULLs to the heap. */
     public long[] longs(GpuTable table, int column) {
         return table.rowCount() == 0 ? new long[0] : engine.longs(table, column);
     }
 
+    /** Copies an INT column without NULLs to the heap. */
     public int[] ints(GpuTable table, int column) {
         return table.rowCount() == 0 ? new int[0] : engine.ints(table, column);
     }
 
-    /** Compares the rows by one or more keys, none of them floating-point. */
+    /** Groups the rows by one or more keys, none of which may be floating-point. */
     public Groups groups(GpuTable table, List<Expr> keys) {
         return groups(List.of(evaluate(table, keys)));
     }
 
-    /** Compares the rows of tables, one after another, by all their columns. */
+    /** Groups the rows of the tables' concatenation by all their columns. */
     public Groups groups(List<GpuTable> tables) {
         GpuTable all = concatenate(tables);
         if (all.rowCount() < 2) {
@@ -236,8 +268,8 @@ public final class Workspace implements Resource {
     }
 
     /**
-     * The rows' indexes in the order of keys, none of them floating-point. Equal rows come in any
-     * order.
+     * Returns the rows' indexes sorted by keys, none of which may be floating-point. The sort is
+     * not stable.
      */
     public int[] order(GpuTable table, List<SortKey> keys) {
         if (table.rowCount() < 2) {
@@ -248,7 +280,7 @@ public final class Workspace implements Resource {
                 own(engine.sortOrder(values, keys.stream().map(SortKey::direction).toList())), 0);
     }
 
-    /** The rows key by key, and those of each in order. */
+    /** Groups the rows by keys, and sorts the rows within each group. */
     public Grouping arrange(GpuTable table, List<Expr> keys, List<SortKey> order) {
         return groups(table, keys).arrange(order(table, order));
     }

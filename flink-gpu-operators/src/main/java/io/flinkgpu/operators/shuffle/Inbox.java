@@ -23,47 +23,63 @@ import org.apache.flink.runtime.metrics.TimerGauge;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Where senders of the same process leave their {@link Share}s for one receiver. Flink's channel
- * then carries only a note of each, which keeps it in order with watermarks and barriers.
+ * The queues through which senders in the same process hand {@link Share}s over to one receiver, so
+ * that the rows stay on the device. Flink's channel then carries only a {@link KeyedPiece} without
+ * content for each, which keeps the rows in order with watermarks and barriers.
  *
- * <p>Notes never fill a channel, so this pushes back in its place. As in Flink, each sender has
- * room of its own, and so one that waits behind a barrier cannot hold up another's.
+ * <p><b>Back pressure.</b> Such small pieces never fill a channel, so the inbox blocks the senders
+ * itself. As in Flink, each sender has its own capacity, so a sender whose rows wait behind a
+ * barrier cannot block another. There are two limits:
  *
- * <p>There are two limits. One bounds the memory, and a sender waits for it before it hands a batch
- * over. The other bounds the work that a barrier waits behind, by the receiver's {@link
- * BatchSizer#mayWait}. A sender waits for that one afterwards, so that its own sizer sees how long
- * this very batch takes the receiver.
+ * <ul>
+ *   <li>{@link #awaitRoom} bounds the memory. A sender waits for it before it hands a batch over.
+ *   <li>{@link #awaitProgress} bounds the work that a barrier waits behind, by the receiver's
+ *       {@link BatchSizer#mayWait}. A sender waits for it after the hand-over, so that its own
+ *       sizer measures how long the receiver takes for this batch.
+ * </ul>
+ *
+ * <p><b>Ownership and threads.</b> The {@link Receiver} opens and closes its inbox, and senders
+ * find it in a static registry. The inbox owns the rows from {@link #put} until {@link #take}. The
+ * task threads of the senders and of the receiver all use it, under its monitor.
  */
 final class Inbox implements Resource {
-    /** A sender's shares may hold the memory of so many full batches. */
+    /** The queued rows of one sender may hold the memory of this many full batches. */
     private static final int BATCHES_AHEAD = 3;
 
-    private static final int MOST_SHARES = 64;
+    private static final int MAX_QUEUED_PER_SENDER = 64;
 
-    /** It names one attempt of a sender, so the inbox of an earlier attempt is never found. */
+    /**
+     * Identifies a channel. The partition id is that of one execution attempt of the sender, so the
+     * inbox of an earlier attempt is never found.
+     */
     private record Channel(ResultPartitionID partition, int subpartition) {}
 
     private static final Map<Channel, Inbox> OPEN = new ConcurrentHashMap<>();
 
     private final List<Channel> channels = new ArrayList<>();
-    private final long mostBytes;
+    private final long maxBytesPerSender;
     private final Map<Long, Deque<Share>> bySender = new HashMap<>();
     private final BatchSizer sizer;
 
-    /** The rows of each sender that the receiver has not acknowledged, if there are any. */
+    /**
+     * The number of rows that each sender has handed over and the receiver has not acknowledged. A
+     * sender without any has no entry.
+     */
     private final Map<Long, Long> backlog = new HashMap<>();
 
-    /** The part of the backlog that the receiver has taken. Only its thread uses this. */
+    /**
+     * The part of the backlog that the receiver has taken. Only the receiver's thread uses this.
+     */
     private final Map<Long, Long> taken = new HashMap<>();
 
     private boolean closed;
 
     private Inbox(BatchLimits limits, BatchSizer sizer) {
         this.sizer = sizer;
-        this.mostBytes = (long) BATCHES_AHEAD * limits.maxBytes();
+        this.maxBytesPerSender = (long) BATCHES_AHEAD * limits.maxBytes();
     }
 
-    /** For all the inputs of a task. */
+    /** Creates an inbox, and registers it for all input channels of the receiving task. */
     static Inbox open(Environment task, BatchLimits limits, BatchSizer sizer) {
         Inbox inbox = new Inbox(limits, sizer);
         for (InputGate gate : task.getAllInputGates()) {
@@ -78,7 +94,10 @@ final class Inbox implements Resource {
         return inbox;
     }
 
-    /** Null if the channel's receiver is in another process, or has not started. */
+    /**
+     * Returns the inbox of a subpartition's receiver, or null if that receiver is in another
+     * process or has not started.
+     */
     static @Nullable Inbox behind(ResultPartitionWriter output, int subpartition) {
         return OPEN.get(new Channel(output.getPartitionId(), subpartition));
     }
@@ -89,8 +108,10 @@ final class Inbox implements Resource {
     }
 
     /**
-     * Waits until the sender, which has just handed over so many rows and flushed its notes, is no
-     * longer too far ahead.
+     * Waits until the sender is no longer too far ahead of the receiver. The sender must have
+     * flushed its channels, or the receiver would not learn of the rows.
+     *
+     * @param rows the number of rows that the sender has just handed over
      */
     void awaitProgress(long sender, int rows, TimerGauge backPressure) throws InterruptedException {
         waitWhile(
@@ -113,41 +134,42 @@ final class Inbox implements Resource {
     }
 
     private boolean isFull(long sender) {
-        Deque<Share> shares = sharesOf(sender);
-        return shares.size() >= MOST_SHARES
-                || shares.stream().mapToLong(Share::heldBytes).sum() >= mostBytes;
+        Deque<Share> shares = queueOf(sender);
+        return shares.size() >= MAX_QUEUED_PER_SENDER
+                || shares.stream().mapToLong(Share::heldBytes).sum() >= maxBytesPerSender;
     }
 
-    private Deque<Share> sharesOf(long sender) {
+    private Deque<Share> queueOf(long sender) {
         return bySender.computeIfAbsent(sender, first -> new ArrayDeque<>());
     }
 
     /**
-     * Takes over the share. A receiver that has closed has failed, and its senders will restart
-     * too.
+     * Queues a sender's rows, and takes ownership of them. If the inbox is closed, the rows are
+     * dropped: its receiver has failed, and the senders will restart too.
      */
     synchronized void put(long sender, Share share) {
         if (closed) {
             share.close();
         } else {
-            sharesOf(sender).add(share);
+            queueOf(sender).add(share);
             backlog.merge(sender, (long) share.rows(), Long::sum);
         }
     }
 
-    /** The sender's oldest, for the caller to close. */
+    /** Removes and returns the sender's oldest queued rows, which the caller closes. */
     synchronized Share take(long sender) {
         notifyAll();
         checkState(
-                !sharesOf(sender).isEmpty(),
-                "Rows were announced, but not handed over. Set %s to false, and report this.",
+                !queueOf(sender).isEmpty(),
+                "A shuffle's sender announced rows that are not in the receiver's inbox. This is a"
+                        + " bug in flink-gpu, so please report it. To avoid it, set %s to false.",
                 GpuOptions.SHUFFLE_HAND_OVER.key());
-        Share share = sharesOf(sender).remove();
+        Share share = queueOf(sender).remove();
         taken.merge(sender, (long) share.rows(), Long::sum);
         return share;
     }
 
-    /** Removes the shares that have been taken from their senders' backlog. */
+    /** Subtracts the rows that the receiver has taken from their senders' backlog. */
     synchronized void acknowledge() {
         taken.forEach(
                 (sender, rows) ->

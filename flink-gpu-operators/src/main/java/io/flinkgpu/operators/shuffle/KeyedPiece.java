@@ -17,16 +17,19 @@ import org.apache.flink.runtime.state.KeyGroupRange;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Rows on their way to the subtask that owns their key groups.
+ * The stream element of a shuffle: some rows of a sender's batch, on their way to the subtask that
+ * owns their key groups. A receiver may get several pieces of one batch.
  *
- * @param key the representative of one of those key groups, by which Flink routes the piece
- * @param keyGroups those that the sender takes the receiver to have
- * @param input which of the receiver's inputs the rows belong to, from 0
- * @param sender tells the pieces of one sender from those of others
- * @param last whether it is the receiver's last piece of the sender's batch
- * @param earliest the earliest time in the sender's batch, as the receiver measures lateness, or
- *     {@link #UNKNOWN_TIME}
- * @param content null if the rows wait in the receiver's {@link Inbox}
+ * @param key an integer that Flink's {@code keyBy} assigns to one of the receiver's key groups, and
+ *     so routes the piece by
+ * @param keyGroups the key groups that the sender expects the receiver to own
+ * @param input the index of the receiver's input that the rows belong to, such as a join's side
+ * @param sender a random id of the sending operator instance
+ * @param last whether this is the last piece of the sender's batch for this receiver
+ * @param rows the number of rows in this piece
+ * @param earliest the earliest time in the sender's whole batch, in the form by which the receiver
+ *     decides lateness, or {@link #UNKNOWN_TIME}
+ * @param content the rows, or null if they were handed over through the receiver's {@link Inbox}
  */
 @Internal
 public record KeyedPiece(
@@ -47,7 +50,7 @@ public record KeyedPiece(
     private static final class Serializer extends BorrowingSerializer<KeyedPiece> {
         private static final long serialVersionUID = 1L;
 
-        /** One for each input, since each remembers a schema. */
+        /** A table serializer for each input, since a serializer remembers its last schema. */
         private final Map<Integer, GpuTableSerializer> tables = new HashMap<>();
 
         private GpuTableSerializer of(int input) {
@@ -102,7 +105,10 @@ public record KeyedPiece(
         }
     }
 
-    /** Never stored, since the edge that carries pieces has aligned checkpoints. */
+    /**
+     * The snapshot of the piece serializer. It is never stored, since the edge that carries pieces
+     * has aligned checkpoints.
+     */
     public static final class Snapshot extends SimpleTypeSerializerSnapshot<KeyedPiece> {
         public Snapshot() {
             super(Serializer::new);

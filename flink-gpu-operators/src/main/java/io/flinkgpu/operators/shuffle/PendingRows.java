@@ -11,9 +11,16 @@ import java.util.ArrayList;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** The rows of one input that wait until they are worth a call to the engine. */
+/**
+ * The rows that a {@link Receiver} has buffered for one input, until it makes them into one table.
+ * It owns the rows that were handed over, and closing it releases their tables.
+ */
 final class PendingRows implements Resource {
-    /** So many rows came in a row, of a share or else as bytes. */
+    /**
+     * A run of rows that arrived together.
+     *
+     * @param share the rows if they were handed over; null if they arrived as bytes
+     */
     private record Stretch(int rows, @Nullable Share share) {}
 
     private final List<Stretch> stretches = new ArrayList<>();
@@ -25,12 +32,15 @@ final class PendingRows implements Resource {
         stretches.add(new Stretch(piece.rowCount(), null));
     }
 
-    /** Takes over the share. */
+    /** Adds rows that were handed over, and takes ownership of them. */
     void add(Share share) {
         stretches.add(new Stretch(share.rows(), shares.own(share)));
     }
 
-    /** All rows in order, of which there is at least one, for the caller to close. */
+    /**
+     * Returns all rows in their order of arrival as one table, which the caller closes. There must
+     * be at least one row.
+     */
     GpuTable join(Engine engine) {
         if (pieces.size() == stretches.size()) {
             return engine.load(new PiecedTable(pieces));

@@ -19,15 +19,24 @@ import org.apache.flink.runtime.execution.Environment;
 import org.apache.flink.runtime.state.KeyGroupRange;
 
 /**
- * The receiving side of a {@link Shuffle}. It collects the senders' batches, each only once it is
- * whole.
+ * The receiving side of a shuffle. It buffers the pieces of many senders, and makes them into one
+ * table for each input. The pieces of a sender's batch are added only once the last has arrived, so
+ * a batch is never processed in part.
+ *
+ * <p>Each keyed operator creates and closes its own receiver, and uses it on the task's thread. The
+ * receiver owns its {@link Inbox} and the buffered rows.
+ *
+ * @see Shuffle
  */
 @Internal
 public final class Receiver implements Resource {
-    /** Bounds the tables of one gather. */
-    private static final int MOST_SHARES = 256;
+    /** Limits the number of handed-over tables that one gather reads. */
+    private static final int MAX_HANDED_OVER_TABLES = 256;
 
-    /** A share keeps its sender's whole table on the device. Those may take so many batches. */
+    /**
+     * Handed-over rows keep their sender's whole table on the device. The buffered ones may hold
+     * the memory of this many full batches.
+     */
     private static final int BATCHES_HELD = 8;
 
     private final KeyGroupRange keyGroups;
@@ -35,17 +44,21 @@ public final class Receiver implements Resource {
     private final BatchSizer sizer;
     private final Inbox inbox;
 
-    /** By their senders, the pieces of batches that are not yet complete. */
+    /** For each sender, the pieces of a batch whose last piece has not arrived. */
     private final Map<Long, List<KeyedPiece>> arriving = new HashMap<>();
 
+    /** The buffered rows, by the index of their input. */
     private final Map<Integer, PendingRows> pending = new TreeMap<>();
     private long rows;
     private long bytes;
     private int shares;
     private long heldBytes;
 
-    /** Whether a sender waits to see how long its rows take, which buffering them would hide. */
-    private boolean awaited;
+    /**
+     * Whether a sender is blocked until its rows are processed. The batch then counts as full,
+     * since buffering would hide from the sender how long its rows take.
+     */
+    private boolean senderIsBlocked;
 
     public Receiver(
             Environment task, KeyGroupRange keyGroups, BatchLimits limits, BatchSizer sizer) {
@@ -56,18 +69,20 @@ public final class Receiver implements Resource {
     }
 
     public void add(KeyedPiece piece) {
-        // State under a foreign key group would be lost.
+        // State that is written under another subtask's key group would be lost.
         if (!keyGroups.equals(piece.keyGroups())) {
             throw new IllegalStateException(
-                    "Rows of " + piece.keyGroups() + " came to the subtask of " + keyGroups + ".");
+                    String.format(
+                            "A shuffle sent rows for %s to the subtask that owns %s.",
+                            piece.keyGroups(), keyGroups));
         }
         arriving.computeIfAbsent(piece.sender(), sender -> new ArrayList<>()).add(piece);
         if (piece.last()) {
-            requireNonNull(arriving.remove(piece.sender())).forEach(this::keep);
+            requireNonNull(arriving.remove(piece.sender())).forEach(this::buffer);
         }
     }
 
-    private void keep(KeyedPiece piece) {
+    private void buffer(KeyedPiece piece) {
         PendingRows input = pending.computeIfAbsent(piece.input(), first -> new PendingRows());
         HostTable content = piece.content();
         rows += piece.rows();
@@ -80,13 +95,13 @@ public final class Receiver implements Resource {
             bytes += share.bytes();
             heldBytes += share.heldBytes();
             shares++;
-            awaited |= piece.rows() > sizer.mayWait(piece.rows());
+            senderIsBlocked |= piece.rows() > sizer.mayWait(piece.rows());
         }
     }
 
     /**
-     * Called once the operator has done what it does on receiving a piece. Until then the piece's
-     * sender counts as being ahead by those rows.
+     * Tells the senders that the operator has finished handling the pieces added so far. Until
+     * then, those rows count towards their senders' backlog.
      */
     public void acknowledge() {
         inbox.acknowledge();
@@ -97,14 +112,17 @@ public final class Receiver implements Resource {
     }
 
     public boolean isFull() {
-        return awaited
+        return senderIsBlocked
                 || rows >= sizer.rows()
                 || bytes >= limits.maxBytes()
-                || shares >= MOST_SHARES
+                || shares >= MAX_HANDED_OVER_TABLES
                 || heldBytes >= (long) BATCHES_HELD * limits.maxBytes();
     }
 
-    /** The rows of each input that has any, in the order of the inputs. The workspace owns them. */
+    /**
+     * Empties the buffer, and returns a table for each input that has rows, in the order of the
+     * inputs. The given scope owns the tables.
+     */
     public Map<Integer, GpuTable> take(Workspace work) {
         sizer.begin(Math.toIntExact(rows));
         try {
@@ -125,7 +143,7 @@ public final class Receiver implements Resource {
             bytes = 0;
             shares = 0;
             heldBytes = 0;
-            awaited = false;
+            senderIsBlocked = false;
         }
     }
 

@@ -4,10 +4,12 @@ import io.flinkgpu.core.memory.Resource;
 import io.flinkgpu.core.table.GpuTable;
 
 /**
- * The rows of a sender's table that are for one receiver. It holds a reference to the table.
+ * The rows of a sender's table that are handed over to one receiver, without a copy. It holds a
+ * reference to the whole table, which {@link #close} releases.
  *
  * @param heldBytes the memory that the whole table keeps in use
- * @param order has the rows' indexes from {@code from} up to {@code to}
+ * @param order an array whose range from {@code from}, inclusive, to {@code to}, exclusive, holds
+ *     the indexes of the rows
  */
 @SuppressWarnings("ArrayRecordComponent") // Never compared, and too large to box.
 record Share(GpuTable table, long heldBytes, int[] order, int from, int to) implements Resource {
@@ -15,7 +17,7 @@ record Share(GpuTable table, long heldBytes, int[] order, int from, int to) impl
         return to - from;
     }
 
-    /** About the size of its own rows. */
+    /** Returns an estimate of the size of these rows alone. */
     long bytes() {
         return table.sizeInBytes() * rows() / table.rowCount();
     }

@@ -45,13 +45,22 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.streaming.runtime.tasks.StreamTask;
 import org.jspecify.annotations.Nullable;
 
-/** The sending side of a keyed exchange: a piece or a few of each table for each target subtask. */
+/**
+ * The sending side of a shuffle. {@link #route} finds the target subtask of each row, and {@link
+ * #send} emits one or a few {@link KeyedPiece}s for each target. A target in the same process gets
+ * its rows through its {@link Inbox}, and any other as bytes.
+ *
+ * <p>Each sending operator creates its own instance when it opens, and uses it on the task's
+ * thread. It holds no tables between calls, and needs no closing.
+ *
+ * @see Receiver
+ */
 @Internal
 public final class Shuffle {
 
     /**
-     * A table with a key group before its columns, and which of its rows go to each target. They
-     * keep their order.
+     * A table whose first column is the key group, with its rows grouped by target subtask. The
+     * rows of a target keep their order.
      */
     public record Routed(GpuTable table, Grouping targets) {
         private int rowsOf(int target) {
@@ -64,14 +73,17 @@ public final class Shuffle {
     private final boolean handsOver;
     private final TimerGauge backPressure;
     private final Counter handedOver;
+
+    /** For each key group, an integer key that Flink assigns to that key group. */
     private final int[] representatives;
     private final List<KeyGroupRange> targets;
     private final int[] targetOfGroup;
     private final long sender = UUID.randomUUID().getLeastSignificantBits();
 
     /**
-     * For an operator whose only output is an {@link #exchange}. The counts come from the running
-     * task, because a restore or the adaptive scheduler can change those of the job graph.
+     * Creates the sender for an operator whose only output is an {@link #exchange}. The numbers of
+     * channels and key groups come from the running task, because a restore or the adaptive
+     * scheduler can change those of the job graph.
      */
     public Shuffle(AbstractStreamOperator<KeyedPiece> operator, TaskRuntime runtime) {
         StreamTask<?, ?> task = operator.getContainingTask();
@@ -83,9 +95,11 @@ public final class Shuffle {
                         .map(NonChainedOutput::getSourceNodeId)
                         .toList();
         engine = runtime.engine();
-        Integer own = operator.getOperatorConfig().getVertexID();
-        checkState(Collections.frequency(senders, own) == 1, "A shuffle has one receiver.");
-        writer = task.getEnvironment().getWriter(senders.indexOf(own));
+        Integer operatorId = operator.getOperatorConfig().getVertexID();
+        checkState(
+                Collections.frequency(senders, operatorId) == 1,
+                "The sending operator of a shuffle must have exactly one network output.");
+        writer = task.getEnvironment().getWriter(senders.indexOf(operatorId));
         handsOver = runtime.config().get(GpuOptions.SHUFFLE_HAND_OVER);
         backPressure =
                 task.getEnvironment()
@@ -113,7 +127,10 @@ public final class Shuffle {
                         .toArray();
     }
 
-    /** Flink's own keyBy. A piece spans key groups, so it cannot be restored in flight. */
+    /**
+     * Partitions pieces with Flink's own {@code keyBy}. Unaligned checkpoints are disabled on this
+     * edge, because a piece spans key groups and so cannot be rescaled in flight.
+     */
     public static KeyedStream<KeyedPiece, Integer> exchange(DataStream<KeyedPiece> pieces) {
         KeyedStream<KeyedPiece, Integer> keyed =
                 pieces.keyBy(KeyedPiece::key, GroupKeySerializer.TYPE);
@@ -123,7 +140,13 @@ public final class Shuffle {
         return keyed;
     }
 
-    /** Finds the targets of these columns' rows. The scope owns the result. */
+    /**
+     * Computes the columns to send, and the target subtask of each row.
+     *
+     * @param keys the expressions whose hash decides the key group
+     * @param wanted the columns to send, which follow the key group
+     * @param scope takes ownership of the result's table
+     */
     public Routed route(GpuTable table, List<Expr> keys, List<Expr> wanted, Scope scope) {
         List<Expr> columns =
                 new ArrayList<>(List.of(KeyHash.keyGroup(keys, representatives.length)));
@@ -135,7 +158,7 @@ public final class Shuffle {
                 grouped, Grouping.of(Indexes.pick(targetOfGroup, groups), targets.size()));
     }
 
-    /** The least value of a BIGINT column, or {@code Long.MAX_VALUE} if all are NULL. */
+    /** Returns the minimum of a BIGINT column, or {@code Long.MAX_VALUE} if all values are NULL. */
     public long earliest(GpuTable batch, int column) {
         try (Scope lent = new Scope()) {
             HostColumn times = engine.lend(batch, lent, column).column(0);
@@ -148,9 +171,11 @@ public final class Shuffle {
     }
 
     /**
-     * Sends one batch, with a table for each of the receiver's inputs from {@code firstInput} on.
+     * Sends one batch, and blocks while a receiver in this process is too far behind.
      *
-     * @param earliest see {@link KeyedPiece#earliest}
+     * @param tables one table for each of the receiver's inputs from {@code firstInput} on. They
+     *     are only borrowed.
+     * @param earliest the earliest time in the batch, as in {@link KeyedPiece#earliest}
      */
     public void send(
             int firstInput,
@@ -159,27 +184,28 @@ public final class Shuffle {
             Output<StreamRecord<KeyedPiece>> output)
             throws InterruptedException {
         Map<Integer, Inbox> inboxes = new HashMap<>();
-        int[] left = new int[targets.size()];
-        for (int target = 0; target < left.length; target++) {
+        int[] unsentRows = new int[targets.size()];
+        for (int target = 0; target < unsentRows.length; target++) {
             for (Routed table : tables) {
-                left[target] += table.rowsOf(target);
+                unsentRows[target] += table.rowsOf(target);
             }
-            Inbox inbox = handsOver && left[target] > 0 ? Inbox.behind(writer, target) : null;
+            Inbox inbox = handsOver && unsentRows[target] > 0 ? Inbox.behind(writer, target) : null;
             if (inbox != null) {
                 inboxes.put(target, inbox);
             }
         }
-        int[] rows = left.clone();
+        int[] rows = unsentRows.clone();
         try (Resource stage = Stage.WRITE.enter()) {
             for (Inbox inbox : inboxes.values()) {
                 inbox.awaitRoom(sender, backPressure);
             }
             for (int index = 0; index < tables.size(); index++) {
-                Pieces pieces = new Pieces(firstInput + index, earliest, left, output);
+                Pieces pieces = new Pieces(firstInput + index, earliest, unsentRows, output);
                 handOver(tables.get(index), inboxes, pieces);
                 write(tables.get(index), target -> !inboxes.containsKey(target), pieces);
             }
-            // A batch has lingered already, and a note would wait for ever to fill a buffer.
+            // The batch has already lingered upstream, and pieces without content are too small to
+            // ever fill a network buffer.
             writer.flushAll();
             for (Map.Entry<Integer, Inbox> each : inboxes.entrySet()) {
                 each.getValue().awaitProgress(sender, rows[each.getKey()], backPressure);
@@ -207,7 +233,10 @@ public final class Shuffle {
                 });
     }
 
-    /** Copies the rows of some targets to the host at once, and sends each its slice. */
+    /**
+     * Copies the rows of the wanted targets to the host in one transfer, and sends each target its
+     * rows as bytes.
+     */
     private void write(Routed routed, IntPredicate wanted, Pieces pieces) {
         int[] others =
                 IntStream.range(0, targets.size())
@@ -239,26 +268,26 @@ public final class Shuffle {
         }
     }
 
-    /** Those of one table of a batch. */
+    /** Emits the pieces of one table of a batch. */
     private final class Pieces {
         private final int input;
         private final long earliest;
 
         /** The rows of the batch that each target is still to get. */
-        private final int[] left;
+        private final int[] unsentRows;
 
         private final Output<StreamRecord<KeyedPiece>> output;
 
-        Pieces(int input, long earliest, int[] left, Output<StreamRecord<KeyedPiece>> output) {
+        Pieces(int input, long earliest, int[] unsentRows, Output<StreamRecord<KeyedPiece>> output) {
             this.earliest = earliest;
             this.input = input;
-            this.left = left;
+            this.unsentRows = unsentRows;
             this.output = output;
         }
 
         void emit(int target, int rows, @Nullable HostTable content) {
             KeyGroupRange range = targets.get(target);
-            left[target] -= rows;
+            unsentRows[target] -= rows;
             output.collect(
                     new StreamRecord<>(
                             new KeyedPiece(
@@ -266,7 +295,7 @@ public final class Shuffle {
                                     range,
                                     input,
                                     sender,
-                                    left[target] == 0,
+                                    unsentRows[target] == 0,
                                     rows,
                                     earliest,
                                     content)));

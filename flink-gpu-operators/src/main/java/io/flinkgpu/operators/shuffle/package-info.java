@@ -1,6 +1,9 @@
 /**
- * Takes rows to the subtasks of their keys: as bytes through Flink's channels, or within a
- * TaskManager as references to tables on the device.
+ * Moves rows to the subtasks that own their keys. Rows travel as bytes through Flink's network
+ * channels or, within a TaskManager, are handed over as references to tables on the device.
+ *
+ * <p>Read {@link io.flinkgpu.operators.shuffle.Shuffle} first, and then {@link
+ * io.flinkgpu.operators.shuffle.Receiver}.
  */
 @NullMarked
 package io.flinkgpu.operators.shuffle;
