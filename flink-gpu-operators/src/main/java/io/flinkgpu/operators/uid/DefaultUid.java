@@ -9,22 +9,24 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
- * The uid of an operator that the user has given none. A savepoint holds nothing about an operator
- * but its name and uid, so the uid says all that a restore must know after the job has changed.
+ * The uid of an operator that has no explicit one. A savepoint identifies an operator only by its
+ * name and uid, so the uid holds all that a restore needs to find the operator in a changed job.
  *
  * <pre>
  * uid = "gpu-v4/" label "/" source ("," source)* "/" keys ("-" side)* "/" rows ["/" twin]
  * </pre>
  *
- * <p>This is a stored format, which came with {@code gpu.sql.plan-version} 4. In the label and the
- * sources, "%", "/" and "," are written as in a URL.
+ * <p>This is a stored format, which savepoints have from {@code gpu.sql.plan-version} 4 on. In the
+ * label and the sources, "%", "/" and "," are percent-encoded as in a URL.
  *
- * @param label the kind of operator, and for one of ours the names of its results
+ * @param label the kind of operator and, for a GPU operator, the names of its results
+ * @param sources the {@link Lineage#sources} of its results, or their digest if they are too long
  * @param keys a digest of the expressions that it groups by
- * @param sides for a join, digests of the left and the right input's sources, and then of their
- *     rows.
+ * @param sides for a join, four digests: of the left and the right input's sources, and then of the
+ *     left and the right input's rows. It is empty for other operators.
  * @param rows the {@link Lineage#rows} of its results
- * @param twin empty, or what tells it from the job's other operators with the same uid
+ * @param twin a suffix that distinguishes it from other operators of the job whose uid is otherwise
+ *     equal; empty if there are none
  */
 record DefaultUid(
         String label,
@@ -66,7 +68,10 @@ record DefaultUid(
         return Lineage.digest(parts).substring(0, SHORT_DIGEST_LENGTH);
     }
 
-    /** A label as a uid holds it. */
+    /**
+     * Returns a label as it appears in a uid: escaped and, if it is too long, cut and followed by
+     * its digest.
+     */
     static String shorten(String label) {
         return label.length() > MAX_LABEL_LENGTH
                 ? escape(label.substring(0, label.offsetByCodePoints(0, MAX_LABEL_LENGTH / 2)))
@@ -74,7 +79,7 @@ record DefaultUid(
                 : escape(label);
     }
 
-    /** Empty for any other uid. */
+    /** Parses a default uid, and returns empty for any other uid. */
     static Optional<DefaultUid> parse(String uid) {
         String[] parts = uid.split("/", -1);
         if (!parts[0].equals(PREFIX) || parts.length < 5 || parts.length > 6) {
@@ -99,21 +104,28 @@ record DefaultUid(
         return new DefaultUid(label, sources, keys, sides, rows, other);
     }
 
-    /** Whether the two are fed alike, and differ at most in what they feed. */
+    /** Returns whether the two uids are equal apart from their twin suffix. */
     boolean isTwinOf(DefaultUid other) {
         return withTwin("").equals(other.withTwin(""));
     }
 
-    /** Whether the two may be one operator, before and after a change such as a new filter. */
+    /**
+     * Returns whether the two uids may belong to one operator before and after a change that keeps
+     * its sources and keys, such as a new filter.
+     */
     boolean hasSameSourcesAndKeys(DefaultUid other) {
         return hasSameKeys(other) && sources.equals(other.sources);
     }
 
-    /** Whether the two may be one operator, before and after sources were added or removed. */
+    /**
+     * Returns whether the two uids may belong to one operator before and after sources were added
+     * or removed.
+     */
     boolean hasNestedSourcesAndSameKeys(DefaultUid other) {
         return hasSameKeys(other) && hasNestedSources(other);
     }
 
+    /** Returns whether the sources of one uid include all sources of the other. */
     boolean hasNestedSources(DefaultUid other) {
         return sources.containsAll(other.sources) || other.sources.containsAll(sources);
     }
@@ -122,7 +134,10 @@ record DefaultUid(
         return label.equals(other.label) && keys.equals(other.keys) && !hasSwappedSides(other);
     }
 
-    /** Whether an input of this join is on the opposite side of the other, and only there. */
+    /**
+     * Returns whether an input of this join is on the opposite side in the other join, and is not
+     * on both sides of either.
+     */
     boolean hasSwappedSides(DefaultUid other) {
         return sides.size() == other.sides.size()
                 && IntStream.range(0, sides.size())

@@ -11,7 +11,11 @@ import org.apache.flink.streaming.api.graph.StreamNode;
 import org.apache.flink.streaming.api.operators.CoordinatedOperatorFactory;
 import org.apache.flink.streaming.api.transformations.SinkTransformation;
 
-/** An operator of the job that is being built. A sink counts as one, and is named as its writer. */
+/**
+ * An operator of the job that is being built, with its place in the graph and its default uid. A
+ * sink counts as one operator, and has the name of its writer. {@link JobOperators} creates the
+ * instances.
+ */
 final class JobOperator {
     final Transformation<?> transformation;
     final Note note;
@@ -19,23 +23,26 @@ final class JobOperator {
     final String name;
     final String nameWithoutCounts;
 
-    /** Whether the user or a compiled plan has said where its state lies. */
+    /** Whether the user or a compiled plan has set its uid or its uid hash. */
     final boolean isExplicit;
 
     /**
-     * The id that it has before any default uid is set: from its explicit or numbered uid, or else
-     * from the shape of the job. Plan versions 1 to 3 stored its state under this id, if the job
-     * had the same shape then.
+     * The operator id that Flink gives it before any default uid is set: from its explicit or
+     * numbered uid, or else from the shape of the job. Plan versions 1 to 3 stored its state under
+     * this id, if the job had the same shape then.
      */
     final OperatorID earlyId;
 
-    /** For a sink, the early ids of its committer and then of its global committer, if any. */
+    /** For a sink, the legacy ids of its committer and then of its global committer, if any. */
     final List<OperatorID> committerIds = new ArrayList<>();
 
     /** The operators that it reads directly, in the order of its edges. */
     final List<JobOperator> inputs = new ArrayList<>();
 
+    /** All operators that feed it, directly or indirectly. */
     final Set<JobOperator> upstream = new LinkedHashSet<>();
+
+    /** All operators that it feeds, directly or indirectly. */
     final Set<JobOperator> downstream = new LinkedHashSet<>();
 
     DefaultUid defaultUid;
@@ -72,24 +79,32 @@ final class JobOperator {
         return transformation instanceof SinkTransformation;
     }
 
-    /** Flink finds a coordinator's state only by its operator's uid, and never by a uid hash. */
+    /**
+     * Returns whether it has an operator coordinator, as a source has. Flink finds a coordinator's
+     * state only by its operator's uid, and never by a uid hash.
+     */
     boolean hasCoordinator() {
         return node.getOperatorFactory() instanceof CoordinatedOperatorFactory;
     }
 
-    /** The sources that feed it; for a source, itself. */
+    /** Returns the sources that feed it, or the operator itself if it is a source. */
     List<JobOperator> sources() {
         return isSource()
                 ? List.of(this)
                 : upstream.stream().filter(JobOperator::isSource).toList();
     }
 
-    /** The uid that a source or a sink has while no other has its name. */
+    /**
+     * Returns the plain uid if it is a marked source or sink, which keeps that uid unless another
+     * has the same name.
+     */
     Optional<String> endpointUid() {
         return note.isEndpoint ? Optional.ofNullable(note.plainUid) : Optional.empty();
     }
 
-    /** A digest of the sinks that its results reach, which tells it from its twins. */
+    /**
+     * Returns a digest of the sinks that its results reach, which distinguishes it from its twins.
+     */
     String consumers() {
         return Lineage.digest(
                 downstream.stream()
@@ -103,7 +118,7 @@ final class JobOperator {
         if (isExplicit) {
             return String.valueOf(transformation.getUid());
         }
-        // All sinks of the DataStream API have one name, unless the user gives another.
+        // DataStream sinks all have the same default name, so their topics distinguish them.
         List<String> topics =
                 !note.isEndpoint && transformation instanceof SinkTransformation<?, ?> sink
                         ? Lineage.topicsOf(sink.getSink())

@@ -26,7 +26,10 @@ import org.apache.flink.streaming.api.graph.StreamNode;
 import org.apache.flink.streaming.api.transformations.SinkTransformation;
 import org.apache.flink.streaming.runtime.operators.sink.SinkWriterOperatorFactory;
 
-/** Lists the operators of a complete job. A trial graph of the job gives their names and ids. */
+/**
+ * Lists the operators of a complete job. It generates a throwaway stream graph of the job, to learn
+ * the names and ids that Flink gives them.
+ */
 final class JobOperators {
     private final StreamGraph graph;
     private final Map<Integer, byte[]> hashes;
@@ -45,7 +48,7 @@ final class JobOperators {
                         .collect(Collectors.toCollection(ArrayList::new));
     }
 
-    /** These transformations and all that feed them. An input comes before its consumers. */
+    /** Returns these transformations and all that feed them, each before its consumers. */
     static List<Transformation<?>> withInputs(List<Transformation<?>> job) {
         Set<Transformation<?>> all = Collections.newSetFromMap(new IdentityHashMap<>());
         for (Deque<Transformation<?>> open = new ArrayDeque<>(job); !open.isEmpty(); ) {
@@ -57,14 +60,17 @@ final class JobOperators {
         return all.stream().sorted(Comparator.comparing(Transformation::getId)).toList();
     }
 
-    /** In the order of building. No two have the same default uid. */
+    /**
+     * Returns the job's operators in the order in which they were created. Those without an
+     * explicit uid all have different default uids.
+     */
     static List<JobOperator> of(StreamExecutionEnvironment env, List<Transformation<?>> job) {
         List<JobOperator> operators =
                 new JobOperators(env.generateStreamGraph(job)).list(withInputs(job));
-        List<JobOperator> unnamed = operators.stream().filter(each -> !each.isExplicit).toList();
-        for (List<JobOperator> twins : groups(unnamed, each -> each.defaultUid)) {
+        List<JobOperator> withoutExplicitUid = operators.stream().filter(each -> !each.isExplicit).toList();
+        for (List<JobOperator> twins : groups(withoutExplicitUid, each -> each.defaultUid)) {
             if (twins.size() > 1) {
-                tellApart(twins);
+                addTwinSuffixes(twins);
             }
         }
         return operators;
@@ -78,10 +84,11 @@ final class JobOperators {
     }
 
     /**
-     * Only twins that also feed alike are numbered. Their count is part of the uid, so that one
-     * more in front of them is noticed.
+     * Gives each twin a suffix that is a digest of the sinks that it feeds. Twins that also feed
+     * the same sinks are numbered. Their count is part of the suffix, so that adding one changes
+     * the uids of all, and none takes over another's uid.
      */
-    private static void tellApart(List<JobOperator> twins) {
+    private static void addTwinSuffixes(List<JobOperator> twins) {
         for (List<JobOperator> alike : groups(twins, JobOperator::consumers)) {
             for (int index = 0; index < alike.size(); index++) {
                 JobOperator twin = alike.get(index);
@@ -96,7 +103,7 @@ final class JobOperators {
         IdentityHashMap<Transformation<?>, JobOperator> byTransformation = new IdentityHashMap<>();
         List<JobOperator> operators = new ArrayList<>();
         for (Transformation<?> each : transformations) {
-            // Unions and partitionings are no operators.
+            // Unions and partitionings have no node in the graph, and are skipped.
             nodeOf(each)
                     .map(node -> new JobOperator(each, node, idOf(node), lineages.of(each)))
                     .ifPresent(

@@ -18,11 +18,12 @@ import org.apache.flink.shaded.guava33.com.google.common.hash.Hashing;
 import org.apache.flink.streaming.api.lineage.LineageVertexProvider;
 
 /**
- * Where a stream's rows come from, in the terms of the user's query and not of the operators that
- * run it. Default uids are made of this, so savepoints depend on every text that goes into it.
+ * Describes where a stream's rows come from, in the terms of the user's query and not of the
+ * operators that run it. Default uids are made of lineages, so every text that goes into one is a
+ * stored format, which savepoints depend on.
  *
  * @param sources the Kafka topics that the rows come from, and the names of other sources
- * @param rows a digest of those sources, and of the filters and keyed steps since
+ * @param rows a digest of those sources, and of the filters and keyed steps that followed
  * @param columns for the name of each computed or renamed column, a digest of its expression
  */
 @Internal
@@ -30,7 +31,12 @@ public record Lineage(Set<String> sources, String rows, Map<String, String> colu
     private static final int DIGEST_LENGTH = 16;
     private static final Pattern TOPIC_LIST = Pattern.compile("[\\w.,-]+");
 
-    /** A source of that name, which reads these topics or, if there are none, anything else. */
+    /**
+     * Returns the lineage of a source.
+     *
+     * @param topics the Kafka topics that it reads. If there are none, the name identifies the
+     *     source.
+     */
     public static Lineage ofSource(String name, Collection<String> topics) {
         List<String> parts = new ArrayList<>(topics.stream().sorted().toList());
         parts.add(name);
@@ -38,7 +44,10 @@ public record Lineage(Set<String> sources, String rows, Map<String, String> colu
                 topics.isEmpty() ? Set.of(name) : Set.copyOf(topics), digest(parts), Map.of());
     }
 
-    /** The topics of a Kafka source or sink that lists them. One with a pattern has none. */
+    /**
+     * Returns the topics that a Kafka source or sink lists. The result is empty for a topic
+     * pattern, and for any other connector.
+     */
     public static List<String> topicsOf(Object connector) {
         return connector instanceof LineageVertexProvider provider
                 ? Optional.ofNullable(provider.getLineageVertex()).stream()
@@ -55,7 +64,11 @@ public record Lineage(Set<String> sources, String rows, Map<String, String> colu
                 : List.of();
     }
 
-    /** The results of a step that the texts describe. Columns keep their names through it. */
+    /**
+     * Returns the lineage of a step's results. Columns keep their names through the step.
+     *
+     * @param step the texts that describe the step
+     */
     public static Lineage after(List<Lineage> inputs, List<String> step) {
         List<String> parts = new ArrayList<>(step);
         Map<String, String> columns = new HashMap<>();
@@ -75,7 +88,12 @@ public record Lineage(Set<String> sources, String rows, Map<String, String> colu
         return after(List.of(this), step);
     }
 
-    /** The lineage after a projection, whose expressions are over {@link #column}s. */
+    /**
+     * Returns the lineage after a projection, which changes the columns but not the rows.
+     *
+     * @param expressions a text for each new column, in which input columns appear as their {@link
+     *     #column} texts
+     */
     public Lineage withColumns(List<String> names, List<String> expressions) {
         Map<String, String> defined = new HashMap<>();
         for (int index = 0; index < names.size(); index++) {
@@ -84,12 +102,15 @@ public record Lineage(Set<String> sources, String rows, Map<String, String> colu
         return new Lineage(sources, rows, defined);
     }
 
-    /** What a column holds. Neither a filter nor another name for it changes this. */
+    /**
+     * Returns the text that identifies what a column holds. Neither a filter nor renaming the
+     * column changes it.
+     */
     public String column(String name) {
         return columns.getOrDefault(name, name);
     }
 
-    /** Hexadecimal digits, which are the same in every JVM. */
+    /** Returns a digest of the texts, as 16 hexadecimal digits that are the same in every JVM. */
     public static String digest(List<String> parts) {
         Hasher hasher = Hashing.sha256().newHasher();
         parts.forEach(part -> hasher.putInt(part.length()).putString(part, UTF_8));

@@ -13,17 +13,24 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * Finds the stored operators whose uid says nothing of what fed them: sources and sinks, and all
- * operators of stock Flink and of plan versions 1 to 3. They have a plain or numbered uid, or none
- * and only a name. Those of the DataStream API that have no uid and share a name are told apart by
- * the operators that they read.
+ * Pairs a job's operators with those stored operators whose uid does not say what fed them:
+ * sources, sinks, and all operators of stock Flink and of plan versions 1 to 3. These have a plain
+ * or numbered uid, or only a name. DataStream operators that have no uid and share a name are
+ * distinguished by the operators that they read. {@link StateMatcher} creates the instance, and
+ * records the pairs.
  *
  * <p>Such a savepoint still lists the job's sources and sinks. So an operator gets no state if it
- * reads none of those sources, and namesakes are paired in the order of building only if their
- * count is as it was, and so is the order of the SQL tables around them.
+ * reads none of those sources. Namesakes are paired in their order of creation, but only if their
+ * number and the order of the SQL tables around them are unchanged.
  */
 final class NameMatcher {
-    /** Operators of the job and of the savepoint that only their order may tell apart. */
+    /**
+     * Operators of the job and of the savepoint that share a plain uid or a name, so that only
+     * their order may distinguish them.
+     *
+     * @param place gives a candidate's position in the order of creation
+     * @param storedPlace gives a stored operator's position in the order of creation
+     */
     private record Namesakes(
             List<JobOperator> candidates,
             List<StoredOperator> stored,
@@ -36,6 +43,8 @@ final class NameMatcher {
 
     private final StateMatcher matcher;
     private final List<JobOperator> operators;
+
+    /** The job's sources that the savepoint lists too. */
     private final Set<JobOperator> storedSources;
 
     NameMatcher(StateMatcher matcher, List<JobOperator> operators) {
@@ -57,9 +66,12 @@ final class NameMatcher {
                                                 && !source.note.isFromSql));
     }
 
-    /** Whether a stored operator has the plain uid of this one, with or without a number. */
+    /**
+     * Returns whether a stored operator has this operator's plain uid, with or without a number.
+     */
     static boolean sharesPlainUid(JobOperator operator, StoredOperator stored) {
-        // A number may also be the end of another table's name.
+        // A suffix such as -2 may also be the end of another table's name, so a numbered uid counts
+        // only if the operators' names match too.
         return operator.note.plainUid != null
                 && stored.numberAfter(operator.note.plainUid)
                         .filter(
@@ -74,7 +86,7 @@ final class NameMatcher {
         return stored.uid == null && stored.nameWithoutCounts.equals(operator.nameWithoutCounts);
     }
 
-    /** Pairs those that have no namesake on either side. */
+    /** Pairs the operators that have no namesake, either in the job or in the savepoint. */
     void pairSingles() {
         byPlainUid().stream().filter(Namesakes::isSingle).forEach(this::pair);
         byName().stream().filter(Namesakes::isSingle).forEach(this::pair);
@@ -84,11 +96,14 @@ final class NameMatcher {
         byPlainUid().forEach(this::pair);
         pairByInputs();
         byName().forEach(this::pair);
-        // Some may read an operator of SQL that has only just been paired.
+        // Try again, since an operator may read a SQL operator that has only just been paired.
         pairByInputs();
     }
 
-    /** Goes in the order of building, so that an input is paired before its readers. */
+    /**
+     * Pairs the operators that are not from SQL by the operators that they read. It goes in the
+     * order of creation, so that an input is paired before its readers.
+     */
     private void pairByInputs() {
         List<JobOperator> unnumbered =
                 matcher.unpaired().stream()
@@ -102,7 +117,7 @@ final class NameMatcher {
                 .forEach(this::pairByInputs);
     }
 
-    /** These have one name and the same inputs. */
+    /** Pairs operators that have the same name and inputs, if the savepoint has equally many. */
     private void pairByInputs(List<JobOperator> siblings) {
         JobOperator first = siblings.get(0);
         List<StoredOperator> inputs =
@@ -175,7 +190,10 @@ final class NameMatcher {
                 .toList();
     }
 
-    /** Leaves out the candidates that look new, until as many are left as were stored. */
+    /**
+     * Pairs a group of namesakes. It tries several rules for leaving out the candidates that look
+     * new, and uses the first that leaves as many as the savepoint has.
+     */
     private void pair(Namesakes group) {
         if (group.stored.isEmpty()) {
             return;
@@ -220,7 +238,10 @@ final class NameMatcher {
         }
     }
 
-    /** Compares the sinks of these operators or, if they do not have several, their sources. */
+    /**
+     * Returns whether the SQL tables around these operators are in the same order as in the
+     * savepoint. It compares their sinks or, if they do not have several, their sources.
+     */
     private boolean tablesKeepTheirOrder(List<JobOperator> candidates) {
         List<String> sinks =
                 tablesAmong(
@@ -243,7 +264,10 @@ final class NameMatcher {
                         .equals(stored);
     }
 
-    /** Those that the savepoint has too. */
+    /**
+     * Returns the names of the SQL sources or sinks that the savepoint has too, in their order of
+     * creation.
+     */
     private List<String> tablesAmong(Stream<JobOperator> endpoints) {
         return inOrderOfBuilding(endpoints.map(each -> each.name)).stream()
                 .distinct()

@@ -3,30 +3,42 @@ package io.flinkgpu.operators.uid;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** What flink-gpu knows of one transformation of a job that is being built. */
+/**
+ * The facts that the default uid of one transformation is made of, and what flink-gpu has set on
+ * that transformation. {@link Uids} creates the instances and fills them while the job is built.
+ */
 final class Note {
-    /** For an operator of ours, or a SQL source or sink: its default uid without any number. */
+    /**
+     * The uid {@code gpu-NAME}, without a number, of a GPU operator or a SQL source or sink; null
+     * for any other operator.
+     */
     @Nullable String plainUid;
 
-    /** For an operator of ours: the plain uid, numbered as plan versions 1 to 3 have it. */
+    /**
+     * The plain uid of a GPU operator, numbered as plan versions 1 to 3 have it; null for any other
+     * operator.
+     */
     @Nullable String numberedUid;
 
-    /** Whether it is a source or a sink, whose state belongs to the table of its plain uid. */
+    /**
+     * Whether it is a source or a sink, whose state belongs to the table that its plain uid names.
+     */
     boolean isEndpoint;
 
     boolean isFromSql;
 
-    /** Null where the transformation's name and inputs are all that is known. */
+    /** The lineage of its results; null if only the transformation's name and inputs are known. */
     @Nullable Lineage lineage;
 
+    /** The texts of the expressions that it groups its input by. */
     List<String> keys = List.of();
 
-    /** For a join, its left and its right input. */
+    /** For a join, the lineages of its left and its right input. */
     List<Lineage> sides = List.of();
 
-    /** The uid that flink-gpu has set. A transformation with any other has it from the user. */
+    /** The uid that flink-gpu has set. Any other uid on the transformation is an explicit one. */
     @Nullable String givenUid;
 
-    /** Whether the uid hash, which says where its state lies, is from flink-gpu too. */
+    /** Whether flink-gpu has set the uid hash, which tells Flink the id to restore state from. */
     boolean hasGivenHash;
 }

@@ -5,10 +5,10 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import org.apache.flink.annotation.Internal;
 
-/** Reads the names that Flink gives operators, such as {@code totals[5]: Writer}. */
+/** Parses the names that Flink gives operators, such as {@code totals[5]: Writer}. */
 @Internal
 public final class OperatorNames {
-    /** What {@link #nodeId} gives for an operator that is not from SQL. */
+    /** The result of {@link #nodeId} for an operator that is not from SQL. */
     static final int NO_NODE = -1;
 
     private static final Pattern NODE_ID = Pattern.compile("\\[(\\d{1,9})](?=$|: )");
@@ -33,12 +33,18 @@ public final class OperatorNames {
 
     private OperatorNames() {}
 
-    /** Leaves out the numbers of plan nodes and anonymous tables, which differ from run to run. */
+    /**
+     * Returns a name without the numbers of plan nodes and anonymous tables, which differ from run
+     * to run.
+     */
     public static String withoutCounts(String name) {
         return ANONYMOUS_COUNT.matcher(NODE_ID.matcher(name).replaceAll("")).replaceAll("*");
     }
 
-    /** The number of a SQL operator's plan node. Flink counts them in the order of building. */
+    /**
+     * Returns the id of a SQL operator's plan node, or {@link #NO_NODE}. Flink numbers the nodes in
+     * their order of creation.
+     */
     static int nodeId(String name) {
         Matcher id = NODE_ID.matcher(name);
         return id.find() ? Integer.parseInt(id.group(1)) : NO_NODE;

@@ -13,12 +13,16 @@ import org.slf4j.LoggerFactory;
  */
 final class RestoreCheck {
     private static final Logger LOG = LoggerFactory.getLogger(RestoreCheck.class);
-    private static final String IGNORE =
+    private static final String IGNORE_UNCLAIMED_STATE =
             StateRecoveryOptions.SAVEPOINT_IGNORE_UNCLAIMED_STATE.key();
 
     private RestoreCheck() {}
 
-    /** Flink would hand over whatever lies under an explicit uid, to an operator of any kind. */
+    /**
+     * Refuses an explicit uid under which the savepoint has the state of a different operator: a
+     * GPU operator of another kind, or another node of a SQL plan. Flink itself would restore that
+     * state into an operator of any kind.
+     */
     static void checkExplicit(List<JobOperator> operators, StateMatcher matcher) {
         for (JobOperator operator : operators) {
             StoredOperator stored = matcher.storedOf(operator).orElse(null);
@@ -34,7 +38,7 @@ final class RestoreCheck {
                                 "The restore would drop state: the operator %s has the uid of the"
                                     + " GPU operator '%s' in %s, and cannot read its state. Give it"
                                     + " another uid. To start it empty, then set %s.",
-                                operator, stored.name, matcher.savepoint.path, IGNORE));
+                                operator, stored.name, matcher.savepoint.path, IGNORE_UNCLAIMED_STATE));
             } else if (operator.note.isFromSql
                     && OperatorNames.nodeId(operator.name) != OperatorNames.NO_NODE
                     && OperatorNames.nodeId(stored.name) != OperatorNames.NO_NODE) {
@@ -49,6 +53,10 @@ final class RestoreCheck {
         }
     }
 
+    /**
+     * Refuses a restore that leaves stored state unclaimed although the job has a similar operator
+     * without state. If the user allows state to be dropped, it only logs a warning.
+     */
     static void checkUnclaimed(StateMatcher matcher) {
         List<JobOperator> unpaired = matcher.unpaired();
         for (StoredOperator stored : matcher.unclaimed(StoredOperator::hasState)) {
@@ -71,9 +79,9 @@ final class RestoreCheck {
                                 "%s Restore the job unchanged, and then change one query at a time;"
                                     + " in the DataStream API, give the right operator that uid. Or"
                                     + " give the state up with %s.",
-                                fault, IGNORE));
+                                fault, IGNORE_UNCLAIMED_STATE));
             }
-            LOG.warn("{} The state is dropped, since {} is set.", fault, IGNORE);
+            LOG.warn("{} The state is dropped, since {} is set.", fault, IGNORE_UNCLAIMED_STATE);
         }
     }
 

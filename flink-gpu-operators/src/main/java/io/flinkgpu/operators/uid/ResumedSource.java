@@ -16,13 +16,15 @@ import org.apache.flink.streaming.api.transformations.SourceTransformation;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Brings an enumerator's state to a source whose uid is not the one in the savepoint.
+ * Restores the enumerator state of a source whose uid differs from the one in the savepoint.
  *
  * <p>Flink restores the readers' splits by a uid hash, but not the enumerator, which would start
- * afresh and hand out those splits a second time. So for this one run, the source restores its
- * enumerator where Flink asks for a new one. After the first checkpoint Flink no longer asks.
+ * afresh and assign those splits a second time. So for this one run, the wrapped source restores
+ * its enumerator when Flink asks for a new one. After the first checkpoint, Flink restores it from
+ * there and no longer asks.
  *
- * <p>It is a proxy, since Flink looks for further interfaces on a source.
+ * <p>The wrapper is a dynamic proxy, since Flink looks for further interfaces on a source. It is
+ * created in the client and serialized with the job.
  */
 final class ResumedSource implements InvocationHandler, Serializable {
     private static final long serialVersionUID = 1L;

@@ -11,15 +11,18 @@ import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.configuration.StateRecoveryOptions;
 import org.apache.flink.runtime.jobgraph.OperatorID;
 
-/** The operators of the savepoint, or the retained checkpoint, that a job is told to start from. */
+/**
+ * The operators that are listed in the metadata of the savepoint, or the retained checkpoint, that
+ * a job is configured to start from. It is read in the client, and is immutable.
+ */
 @Internal
 public final class Savepoint {
     /**
-     * The state of a stock operator of a SQL plan.
+     * Describes a stateful stock operator of the SQL plan that wrote the savepoint.
      *
-     * @param name such as {@code GroupAggregate[4]}
+     * @param name the operator's name, such as {@code GroupAggregate[4]}
      * @param hasPlanUid whether Flink has given it a uid, as in a compiled plan
-     * @param rows the {@link Lineage#rows} of its results; empty if its uid does not tell
+     * @param rows the {@link Lineage#rows} of its results; empty if it has no default uid
      */
     public record StockState(String name, boolean hasPlanUid, String rows) {}
 
@@ -36,7 +39,10 @@ public final class Savepoint {
         operators.forEach(operator -> byId.put(operator.id, operator));
     }
 
-    /** Empty if the job has none, or if this process cannot read it. */
+    /**
+     * Reads the savepoint that a job's configuration names. Returns empty if it names none, or if
+     * this process cannot read it.
+     */
     public static Optional<Savepoint> of(ReadableConfig job) {
         boolean mayDropState = job.get(StateRecoveryOptions.SAVEPOINT_IGNORE_UNCLAIMED_STATE);
         return job.getOptional(StateRecoveryOptions.SAVEPOINT_PATH)
@@ -51,18 +57,19 @@ public final class Savepoint {
         return path;
     }
 
-    /** Whether the user has allowed the restore to drop state that no operator takes. */
+    /** Returns whether the user has allowed the restore to drop state that no operator claims. */
     public boolean mayDropState() {
         return mayDropState;
     }
 
-    /** Whether flink-gpu had a part in the job that wrote it. */
+    /** Returns whether any operator in the savepoint has a uid that begins with {@code gpu-}. */
     public boolean isFromGpuJob() {
         return operators.stream().anyMatch(each -> each.uid != null && each.uid.startsWith("gpu-"));
     }
 
     /**
-     * The latest {@code gpu.sql.plan-version} that can have written it, if that is an early one.
+     * Returns the latest {@code gpu.sql.plan-version} that can have written the savepoint, if
+     * flink-gpu wrote it without default uids. Returns empty for any other savepoint.
      */
     public Optional<Integer> earlyPlanVersion() {
         return isFromGpuJob() && operators.stream().allMatch(each -> each.defaultUid == null)
@@ -71,8 +78,11 @@ public final class Savepoint {
     }
 
     /**
-     * The stock operators with state that came from a kind of plan node, such as {@code Rank}, but
-     * for those that are known to have read other sources than these results.
+     * Returns the stateful stock operators that came from one kind of plan node.
+     *
+     * @param node the kind of plan node, such as {@code Rank}
+     * @param results the lineage of the node in the new plan. Stored operators that are known to
+     *     have read other sources are left out.
      */
     public List<StockState> stockStatesOf(String node, Lineage results) {
         DefaultUid fed = DefaultUid.of(node, List.of(), List.of(), results);
@@ -92,7 +102,10 @@ public final class Savepoint {
                 .toList();
     }
 
-    /** Whether it has a GPU operator of this one's kind and with the same names for its results. */
+    /**
+     * Returns whether the savepoint has a GPU operator of the same kind as the given one, with the
+     * same names for its results.
+     */
     public boolean hasOperatorLike(Transformation<?> gpuOperator) {
         return Uids.noteOf(gpuOperator)
                 .flatMap(note -> Optional.ofNullable(note.plainUid))

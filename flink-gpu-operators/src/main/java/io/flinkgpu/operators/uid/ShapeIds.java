@@ -7,18 +7,24 @@ import org.apache.flink.shaded.guava33.com.google.common.hash.Hasher;
 import org.apache.flink.shaded.guava33.com.google.common.hash.Hashing;
 
 /**
- * Finds the operators without a uid that read given ones in the job that wrote a savepoint.
+ * Finds the operators in a savepoint that had no uid and read the given operators, by recomputing
+ * the ids that Flink generated for them.
  *
- * <p>Flink's {@code StreamGraphHasherV2} makes such an operator's id from three things: its inputs'
- * ids, its place in a walk of the whole graph, and the number of its chained outputs. The last two
- * change with the shape of the job, but are small, so all their values can be tried.
+ * <p>Flink's {@code StreamGraphHasherV2} derives such an operator's id from three things: the ids
+ * of its inputs, its position in a traversal of the whole graph, and the number of its chained
+ * outputs. The last two change with the shape of the job, but are small, so all their values can be
+ * tried.
  */
 final class ShapeIds {
     private static final int MULTIPLIER = 37;
 
     private ShapeIds() {}
 
-    /** Those with exactly these inputs and at most so many outputs, in the order of building. */
+    /**
+     * Returns the stored operators that read exactly these inputs, in their order of creation.
+     *
+     * @param outputs the largest number of chained outputs to try
+     */
     static List<StoredOperator> readersOf(
             List<StoredOperator> inputs, int outputs, Savepoint savepoint) {
         List<StoredOperator> readers = new ArrayList<>();

@@ -7,7 +7,7 @@ import org.apache.flink.api.dag.Transformation;
 import org.apache.flink.runtime.jobgraph.OperatorID;
 import org.apache.flink.streaming.api.datastream.CustomSinkOperatorUidHashes;
 
-/** Tells a sink where the state of its writer and of its committers lies. */
+/** Sets a sink's uid hashes: the operator ids that its writer and committers restore from. */
 final class SinkHashes {
     /** A sink takes its hashes only when it is made, and Flink's planner makes it without any. */
     private static final String FIELD = "customSinkOperatorUidHashes";
@@ -18,12 +18,12 @@ final class SinkHashes {
         PrivateFields.write(sink, FIELD, CustomSinkOperatorUidHashes.DEFAULT);
     }
 
-    /** The ids that the sink has without a default uid. */
+    /** Makes a sink restore from its legacy ids, which it would have without a default uid. */
     static void setEarly(JobOperator sink) {
-        set(sink, sink.earlyId, earlyCommitter(sink, 0), earlyCommitter(sink, 1));
+        set(sink, sink.earlyId, legacyCommitterId(sink, 0), legacyCommitterId(sink, 1));
     }
 
-    /** The ids of a stored writer and of the committers that belong to it. */
+    /** Makes a sink restore from a stored writer, and from the committers that belong to it. */
     static void setStored(JobOperator sink, StoredOperator writer, Savepoint savepoint) {
         if (writer.uid != null) {
             // Flink derives these from the sink's uid.
@@ -33,19 +33,22 @@ final class SinkHashes {
                     Optional.of(StateMatcher.idOf("Sink Committer: " + writer.uid)),
                     Optional.of(StateMatcher.idOf("Sink " + writer.uid + " Global Committer")));
         } else {
-            Optional<StoredOperator> committer = named(writer, "Committer", writer, savepoint);
+            Optional<StoredOperator> committer = findCommitter(writer, "Committer", writer, savepoint);
             Optional<StoredOperator> global =
-                    named(writer, "Global Committer", committer.orElse(writer), savepoint);
+                    findCommitter(writer, "Global Committer", committer.orElse(writer), savepoint);
             set(
                     sink,
                     writer.id,
-                    committer.map(each -> each.id).or(() -> earlyCommitter(sink, 0)),
-                    global.map(each -> each.id).or(() -> earlyCommitter(sink, 1)));
+                    committer.map(each -> each.id).or(() -> legacyCommitterId(sink, 0)),
+                    global.map(each -> each.id).or(() -> legacyCommitterId(sink, 1)));
         }
     }
 
-    /** The operator whose name is the writer's with this role; of several, the input's reader. */
-    private static Optional<StoredOperator> named(
+    /**
+     * Finds the stored operator that is named like the writer, with the role in place of "Writer".
+     * If there are several, it returns the one that read the given input.
+     */
+    private static Optional<StoredOperator> findCommitter(
             StoredOperator writer, String role, StoredOperator input, Savepoint savepoint) {
         String name = writer.name.replaceFirst("Writer$", role);
         List<StoredOperator> found =
@@ -59,7 +62,7 @@ final class SinkHashes {
                         .findAny();
     }
 
-    private static Optional<OperatorID> earlyCommitter(JobOperator sink, int index) {
+    private static Optional<OperatorID> legacyCommitterId(JobOperator sink, int index) {
         return sink.committerIds.stream().skip(index).findFirst();
     }
 

@@ -15,8 +15,9 @@ import org.apache.flink.streaming.api.graph.StreamingJobGraphGenerator;
 import org.apache.flink.util.StringUtils;
 
 /**
- * Pairs the operators of a job with those of its savepoint, the surest pairs first. It never
- * chooses between equally good candidates: they stay unpaired, for {@link RestoreCheck} to name.
+ * Pairs the operators of a job with those of its savepoint, the most certain pairs first. The
+ * constructor does all the matching. It never chooses between equally good candidates: they stay
+ * unpaired, and {@link RestoreCheck} reports them.
  */
 final class StateMatcher {
     final Savepoint savepoint;
@@ -32,7 +33,8 @@ final class StateMatcher {
 
         operators.stream().filter(each -> each.isExplicit).forEach(this::pairExplicit);
         unpaired().forEach(this::pairUnchanged);
-        // Sinks are found by name, and then tell which of several candidates feeds them.
+        // Pair sinks by name first. A paired sink then shows which of several candidates is the
+        // stored operator that fed it.
         NameMatcher byName = new NameMatcher(this, operators);
         byName.pairSingles();
         pairChanged(DefaultUid::isTwinOf, each -> true);
@@ -51,7 +53,10 @@ final class StateMatcher {
         return Optional.ofNullable(pairs.get(operator));
     }
 
-    /** Those that may still get state. One with an explicit uid has only what lies under that. */
+    /**
+     * Returns the operators that may still be paired. One with an explicit uid is not among them,
+     * since it gets only the state that is stored under that uid.
+     */
     List<JobOperator> unpaired() {
         return operators.stream()
                 .filter(each -> !each.isExplicit && !pairs.containsKey(each))
@@ -68,7 +73,9 @@ final class StateMatcher {
         }
     }
 
-    /** Whether it feeds a sink or a stateful operator that the savepoint's job had too. */
+    /**
+     * Returns whether the operator feeds a sink or a stateful operator that the savepoint has too.
+     */
     boolean feedsPaired(JobOperator operator) {
         return operator.downstream.stream()
                 .anyMatch(
@@ -78,7 +85,10 @@ final class StateMatcher {
                                         .isPresent());
     }
 
-    /** If what feeds it is new too, it belongs to a new query and not to an edited one. */
+    /**
+     * Returns whether all sinks that the operator feeds are new. If its input has changed too, it
+     * is taken to belong to a new query and not to an edited one.
+     */
     boolean feedsOnlyNewSinks(JobOperator operator) {
         return !operator.isLast()
                 && operator.downstream.stream()
@@ -86,7 +96,10 @@ final class StateMatcher {
                         .allMatch(this::isNewSink);
     }
 
-    /** Only a table, a topic or a uid tells one sink from another. */
+    /**
+     * Returns whether a sink is known to be new. That needs a table, a topic or an explicit uid,
+     * since nothing else distinguishes one sink from another.
+     */
     private boolean isNewSink(JobOperator sink) {
         if (pairs.containsKey(sink)) {
             return false;
@@ -107,7 +120,10 @@ final class StateMatcher {
                 .ifPresent(stored -> pair(operator, stored));
     }
 
-    /** An operator without twins may have had some. */
+    /**
+     * Pairs an operator with the one that is stored under its default uid. It also tries the uid
+     * with a twin suffix, since the operator may have had twins when the savepoint was taken.
+     */
     private void pairUnchanged(JobOperator operator) {
         DefaultUid uid = operator.defaultUid;
         savepoint
@@ -116,7 +132,10 @@ final class StateMatcher {
                 .ifPresent(stored -> pair(operator, stored));
     }
 
-    /** Pairs two that are alike, if no other stored operator and no other of the job is too. */
+    /**
+     * Pairs a stored operator and one of the job whose default uids are alike, if neither has
+     * another such match.
+     */
     private void pairChanged(
             BiPredicate<DefaultUid, DefaultUid> alike, Predicate<JobOperator> eligible) {
         for (StoredOperator stored : unclaimed(each -> each.defaultUid != null)) {
@@ -144,8 +163,9 @@ final class StateMatcher {
     }
 
     /**
-     * Flink wants every operator behind finished sources to have finished too. That mark is all
-     * that such operators have stored, so one of the same name serves as well as another.
+     * Pairs an operator whose sources had all finished. Flink requires that such an operator has
+     * finished too. A finished operator has stored nothing but that flag, so any of the same name
+     * will do.
      */
     private void pairFinished(JobOperator operator) {
         boolean finished =

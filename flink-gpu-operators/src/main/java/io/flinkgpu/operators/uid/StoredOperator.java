@@ -7,7 +7,7 @@ import org.apache.flink.runtime.checkpoint.OperatorSubtaskState;
 import org.apache.flink.runtime.jobgraph.OperatorID;
 import org.jspecify.annotations.Nullable;
 
-/** An operator of the job that wrote a savepoint. Those without state are listed there too. */
+/** An operator of the job that wrote a savepoint. A savepoint also lists stateless operators. */
 final class StoredOperator {
     private static final Pattern NUMBER = Pattern.compile("-[1-9]\\d{0,8}");
 
@@ -27,7 +27,7 @@ final class StoredOperator {
         defaultUid = state.getOperatorUid().flatMap(DefaultUid::parse).orElse(null);
     }
 
-    /** Whether Flink refuses a restore in which no operator takes this one's place. */
+    /** Returns whether it has state, so that Flink refuses a restore in which nothing claims it. */
     boolean hasState() {
         return state.getCoordinatorState() != null
                 || state.getStates().stream().anyMatch(OperatorSubtaskState::hasState);
@@ -37,7 +37,7 @@ final class StoredOperator {
         return state.getStates().stream().anyMatch(each -> each.getManagedKeyedState().hasState());
     }
 
-    /** 1 if the uid is {@code plain}, and N if it is {@code plain-N}. */
+    /** Returns 1 if the uid is {@code plain}, N if it is {@code plain-N}, and otherwise empty. */
     Optional<Integer> numberAfter(String plain) {
         return uid == null ? Optional.empty() : numberAfter(plain, uid);
     }

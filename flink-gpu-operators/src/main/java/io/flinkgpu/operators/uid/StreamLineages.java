@@ -9,8 +9,9 @@ import org.apache.flink.streaming.api.transformations.SourceTransformation;
 import org.apache.flink.streaming.api.transformations.SourceTransformationWrapper;
 
 /**
- * Finds the lineage of transformations. Of one that neither SQL nor {@code GpuStream} has
- * described, such as a user's map, only the uid or else the name tells what it does.
+ * Computes and caches the lineages of transformations. A transformation that neither SQL nor {@code
+ * GpuStream} has described, such as a user's map, is identified by its explicit uid or else its
+ * name.
  */
 final class StreamLineages {
     private final IdentityHashMap<Transformation<?>, Lineage> known = new IdentityHashMap<>();
@@ -29,7 +30,8 @@ final class StreamLineages {
         String identity = Uids.isExplicit(stream) ? stream.getUid() : name;
         List<Lineage> inputs = stream.getInputs().stream().map(this::of).toList();
         if (inputs.isEmpty()) {
-            // A source that gets a new uid, so as to start afresh, still gives the same rows.
+            // The uid is kept out of the lineage's sources: a source that gets a new uid, so as to
+            // start afresh, still reads the same data.
             return Lineage.ofSource(
                             name,
                             stream instanceof SourceTransformation<?, ?, ?> source

@@ -17,23 +17,28 @@ import org.apache.flink.streaming.api.transformations.SinkTransformation;
 import org.apache.flink.streaming.api.transformations.SourceTransformation;
 
 /**
- * Gives its default uid to each operator of a complete job that has no explicit one. Where the
- * operator's state lies under another id, that becomes its uid hash: Flink restores from the hash
- * if the savepoint has it, and writes under the uid.
+ * Sets the default uid on each operator of a complete job that has no explicit uid. If the
+ * operator's state is stored under another id, that id becomes its uid hash: Flink restores from
+ * the hash if the savepoint has it, and writes new checkpoints under the uid.
+ *
+ * <p>{@link UidHook} runs the assignment in the client, on the thread that submits the job.
  */
 final class UidAssignment {
     private final List<JobOperator> operators;
     private final Set<String> explicitUids;
 
-    /** Those that share their plain uid or else their name, and so had ids by their order. */
+    /**
+     * The operators that share a plain uid or else a name, so that their legacy ids depend on their
+     * order.
+     */
     private final Set<JobOperator> namesakes = new HashSet<>();
 
-    /** Whether the user has said that the job is one of plan versions 1 to 3. */
-    private final boolean earlyVersion;
+    /** Whether the user has set {@code gpu.sql.plan-version} to a version from 1 to 3. */
+    private final boolean legacyVersion;
 
-    private UidAssignment(List<JobOperator> all, Set<String> explicitUids, boolean earlyVersion) {
+    private UidAssignment(List<JobOperator> all, Set<String> explicitUids, boolean legacyVersion) {
         this.explicitUids = explicitUids;
-        this.earlyVersion = earlyVersion;
+        this.legacyVersion = legacyVersion;
         operators = all.stream().filter(each -> !each.isExplicit).toList();
         JobOperators.groups(
                         operators,
@@ -43,7 +48,10 @@ final class UidAssignment {
                 .forEach(namesakes::addAll);
     }
 
-    /** May run again for the same job, since Flink may make its graph more than once. */
+    /**
+     * Assigns the uids of a job. It first undoes any earlier assignment, since Flink may generate
+     * the graph of a job more than once.
+     */
     static void run(StreamExecutionEnvironment env, List<Transformation<?>> job) {
         List<Transformation<?>> transformations = JobOperators.withInputs(job);
         Set<String> explicitUids =
@@ -55,7 +63,8 @@ final class UidAssignment {
         Optional<Savepoint> savepoint = Savepoint.of(env.getConfiguration());
         if (transformations.stream().noneMatch(Uids::isOurs)
                 && savepoint.filter(Savepoint::isFromGpuJob).isEmpty()) {
-            // The job is stock Flink's in every way, and may go on without flink-gpu.
+            // Neither the job nor its savepoint has a GPU operator. Keep Flink's own ids, so that
+            // the job can be restored without flink-gpu.
             return;
         }
         List<JobOperator> all = JobOperators.of(env, job);
@@ -76,7 +85,7 @@ final class UidAssignment {
         RestoreCheck.checkUnclaimed(matcher);
         assignment.operators.forEach(operator -> assignment.assign(operator, matcher));
         for (JobOperator operator : all) {
-            matcher.storedOf(operator).ifPresent(stored -> keepKeyGroups(operator, stored));
+            matcher.storedOf(operator).ifPresent(stored -> keepMaxParallelism(operator, stored));
         }
     }
 
@@ -105,16 +114,18 @@ final class UidAssignment {
     }
 
     /**
-     * The job may yet start from a checkpoint that the client never sees, as under high
-     * availability. If that is of plan versions 1 to 3, an operator finds its state by its early
-     * id. That id depends on the order of namesakes, so they use it only at the user's word.
+     * Assigns a uid when the client knows of no savepoint. The job may still start from a
+     * checkpoint that the client never sees, as under high availability. If that checkpoint is of
+     * plan versions 1 to 3, an operator finds its state through its legacy id, which is set as its
+     * uid hash. The legacy ids of namesakes depend on their order, so those get the hash only if
+     * the user has set such a plan version.
      */
     private void assignWithoutSavepoint(JobOperator operator) {
-        if (earlyVersion && operator.hasCoordinator()) {
+        if (legacyVersion && operator.hasCoordinator()) {
             return;
         }
         setUid(operator, plainUid(operator).orElse(operator.defaultUid.toString()));
-        if (!operator.hasCoordinator() && (earlyVersion || !namesakes.contains(operator))) {
+        if (!operator.hasCoordinator() && (legacyVersion || !namesakes.contains(operator))) {
             operator.note.hasGivenHash = true;
             if (operator.hasWriter()) {
                 SinkHashes.setEarly(operator);
@@ -126,13 +137,13 @@ final class UidAssignment {
 
     private void assign(JobOperator operator, StateMatcher matcher) {
         StoredOperator stored = matcher.storedOf(operator).orElse(null);
-        if (earlyVersion
+        if (legacyVersion
                 && operator.hasCoordinator()
                 && stored != null
                 && stored.id.equals(operator.earlyId)) {
             return;
         }
-        // The plain uid is not free if a namesake's state lies under it.
+        // The plain uid cannot be used if another operator's state is stored under it.
         String uid =
                 plainUid(operator)
                         .filter(
@@ -167,7 +178,8 @@ final class UidAssignment {
         ByteStreamStateHandle coordinator = stored.state.getCoordinatorState();
         if (coordinator != null) {
             if (!(operator.transformation instanceof SourceTransformation<?, ?, ?> source)) {
-                // Nothing can bring it that state, so Flink is left to refuse the restore.
+                // Only a source's coordinator state can be moved to another uid. Set no hash, so
+                // that Flink refuses the restore.
                 return;
             }
             ResumedSource.wrap(source, coordinator.getData());
@@ -178,10 +190,12 @@ final class UidAssignment {
     }
 
     /**
-     * Flink takes a task's count of key groups from any one operator of its chain, and gives one
-     * that is not in the savepoint the default count. Only a count that is set is safe from that.
+     * Sets a keyed operator's max parallelism to that of its stored state, unless it is set already
+     * or is Flink's default. Flink takes a task's max parallelism from any one operator of its
+     * chain, and gives the default to an operator that is not in the savepoint. Only a value that
+     * is set explicitly is safe from that.
      */
-    private static void keepKeyGroups(JobOperator operator, StoredOperator stored) {
+    private static void keepMaxParallelism(JobOperator operator, StoredOperator stored) {
         int count = stored.state.getMaxParallelism();
         int parallelism = Math.max(1, operator.node.getParallelism());
         if (stored.hasKeyedState()

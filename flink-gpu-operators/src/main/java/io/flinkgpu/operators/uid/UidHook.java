@@ -8,21 +8,28 @@ import org.apache.flink.streaming.api.transformations.SourceTransformationWrappe
 import org.apache.flink.table.api.ValidationException;
 
 /**
- * Runs the {@link UidAssignment} when Flink begins to make a job's graph, which is the first moment
- * at which the job is complete.
+ * Runs the {@link UidAssignment} when Flink begins to generate a job's graph, which is the first
+ * moment at which the job is complete.
  *
  * <p>Flink has no callback for that. Its generator translates a job's transformations in order, and
- * for a {@link SourceTransformationWrapper} only translates what {@link #getInput} returns. So this
- * stands first in the list, and returns the transformation that would have come first without it.
- * It adds nothing to the graph.
+ * for a {@link SourceTransformationWrapper} it only translates what {@link #getInput} returns. So
+ * the hook is put first in the list. Its {@link #getInput} assigns the uids, and returns the
+ * transformation that would have been first without it. It adds nothing to the graph.
  */
 final class UidHook<T> extends SourceTransformationWrapper<T> {
     private final StreamExecutionEnvironment env;
 
-    /** Empty, or a SQL plan for whose first transformation this stands. */
+    /**
+     * The SQL plan whose first transformation this hook replaces; empty if the hook is for the
+     * environment's whole job.
+     */
     private final List<Transformation<?>> plan;
 
-    /** {@code part} is any transformation whose type is settled. */
+    /**
+     * Creates a hook.
+     *
+     * @param part any transformation whose output type is known, which the superclass requires
+     */
     private UidHook(
             StreamExecutionEnvironment env, Transformation<T> part, List<Transformation<?>> plan) {
         super(part);
@@ -30,6 +37,7 @@ final class UidHook<T> extends SourceTransformationWrapper<T> {
         this.plan = plan;
     }
 
+    /** Puts a hook first among the environment's transformations, unless one is there already. */
     static void addTo(StreamExecutionEnvironment env, Transformation<?> part) {
         List<Transformation<?>> job = env.getTransformations();
         if (job.isEmpty() || !(job.get(0) instanceof UidHook)) {
@@ -38,8 +46,9 @@ final class UidHook<T> extends SourceTransformationWrapper<T> {
     }
 
     /**
-     * Flink runs a SQL plan as a job of its own, with exactly these transformations, or else adds
-     * them to the environment's job. It does not say which, so this prepares for both.
+     * Assigns the uids of a SQL plan, and returns the transformations to give to Flink. Flink
+     * either runs the plan as a job of its own, with exactly these transformations, or adds them to
+     * the environment's job. It does not say which, so this method prepares for both.
      */
     static List<Transformation<?>> addTo(
             StreamExecutionEnvironment env, List<Transformation<?>> plan) {
@@ -48,8 +57,8 @@ final class UidHook<T> extends SourceTransformationWrapper<T> {
             UidAssignment.run(env, plan);
             return plan;
         } catch (ValidationException refusal) {
-            // The rest of a larger job may take the state. If there is none, the hook refuses
-            // again.
+            // The plan may become part of a larger job whose other operators claim the state. If it
+            // does not, the hook repeats the refusal when the graph is generated.
             List<Transformation<?>> deferred = new ArrayList<>(plan);
             deferred.set(0, new UidHook<>(env, plan.get(0), plan));
             return deferred;

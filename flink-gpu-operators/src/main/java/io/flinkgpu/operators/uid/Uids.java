@@ -14,22 +14,31 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Collects what the default uids of a job's operators are made of, while the job is built.
+ * The entry point through which SQL and {@code GpuStream} record what the default uids of their
+ * operators are made of. It is used in the client while the job is built, and {@link UidAssignment}
+ * sets the uids once the job is complete.
  *
- * <p>Until the job is complete, an operator of ours has the uid that plan versions 1 to 3 gave it:
- * {@code gpu-NAME}, then {@code gpu-NAME-2} and so on in the order of building. Savepoints of those
- * versions know it by that.
+ * <p>Until then, a GPU operator has its numbered uid: {@code gpu-NAME}, then {@code gpu-NAME-2} and
+ * so on in the order of creation. Savepoints of plan versions 1 to 3 have its state under that uid.
  */
 @Internal
 public final class Uids {
     private static final String PREFIX = "gpu-";
 
-    /** A transformation has no room for this. The keys are weak, and compared by identity. */
+    /**
+     * The facts about each transformation, which has no field for them. The keys are weak, and
+     * compared by identity.
+     */
     private static final Map<Transformation<?>, Note> NOTES = new MapMaker().weakKeys().makeMap();
 
     private Uids() {}
 
-    /** Registers an operator of ours, unless it has a uid already. */
+    /**
+     * Registers the operator of a stream as a GPU operator and gives it its numbered uid, unless it
+     * has a uid already.
+     *
+     * @param name the operator's plain uid without the prefix. It is stored in savepoints.
+     */
     public static void ensure(DataStream<?> stream, String name) {
         ensure(stream.getExecutionEnvironment(), stream.getTransformation(), name);
     }
@@ -63,25 +72,31 @@ public final class Uids {
         return note == null || isExplicit(operator) ? operator.getUid() : note.numberedUid;
     }
 
-    /** Sets the user's own uid, which stays as it is even if it spells a default one. */
+    /** Sets an explicit uid, which is kept even if it is equal to one that flink-gpu has set. */
     public static void setExplicit(Transformation<?> operator, String uid) {
         noteFor(operator).givenUid = null;
         operator.setUid(uid);
     }
 
-    /** Records what a transformation gives, and the expressions that it groups its input by. */
+    /**
+     * Records the lineage of a transformation's results, and the texts of the expressions that it
+     * groups its input by.
+     */
     public static void describe(Transformation<?> operator, Lineage results, List<String> keys) {
         Note note = noteFor(operator);
         note.lineage = results;
         note.keys = keys;
     }
 
-    /** Records which input of a join is which, since each has state of its own. */
+    /**
+     * Records the lineages of a join's left and right input. Each side has state of its own, so a
+     * restore must notice if they were swapped.
+     */
     public static void describeSides(Transformation<?> join, List<Lineage> leftAndRight) {
         noteFor(join).sides = leftAndRight;
     }
 
-    /** Marks a source or a sink. While no other has its name, its uid is {@code gpu-NAME}. */
+    /** Marks a source or a sink, whose uid is {@code gpu-NAME} unless another has the same name. */
     public static void markEndpoint(Transformation<?> operator, String name) {
         Note note = noteFor(operator);
         note.plainUid = PREFIX + name;
@@ -92,17 +107,21 @@ public final class Uids {
         noteFor(operator).isFromSql = true;
     }
 
-    /** Whether this operator has been registered with {@link #ensure}. */
+    /** Returns whether the operator has been registered with {@link #ensure}. */
     public static boolean isOurs(Transformation<?> operator) {
         return noteOf(operator).filter(note -> note.numberedUid != null).isPresent();
     }
 
-    /** Of any stream of the job, also one that stock operators make. */
+    /** Returns the lineage of any stream of the job, including one that stock operators produce. */
     public static Lineage lineageOf(Transformation<?> stream) {
         return new StreamLineages().of(stream);
     }
 
-    /** Has the uids of an environment's job set once that is complete. */
+    /**
+     * Arranges for the uids of the environment's job to be assigned once the job is complete.
+     *
+     * @param part any transformation whose output type is known
+     */
     public static void assignIn(StreamExecutionEnvironment env, Transformation<?> part) {
         UidHook.addTo(env, part);
     }
@@ -113,11 +132,13 @@ public final class Uids {
         return UidHook.addTo(env, plan);
     }
 
+    /** Returns whether the operator has a uid that flink-gpu has not set. */
     static boolean isExplicit(Transformation<?> operator) {
         String uid = operator.getUid();
         return uid != null && noteOf(operator).filter(note -> uid.equals(note.givenUid)).isEmpty();
     }
 
+    /** Returns a plain uid without its prefix. */
     static String labelOf(String plainUid) {
         return plainUid.substring(PREFIX.length());
     }
