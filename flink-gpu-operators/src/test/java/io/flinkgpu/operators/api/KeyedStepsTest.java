@@ -73,7 +73,7 @@ class KeyedStepsTest {
         assertRefuses(
                 counts::toDataStream,
                 "toDataStream takes only inserts, but this stream has updates."
-                        + " toChangelogStream()");
+                        + " To read the updates, use toChangelogStream()");
         assertRefuses(
                 () -> counts.keyBy("k").over(Frame.rows(1), count()), "over takes only inserts");
         assertRefuses(
