@@ -8,7 +8,16 @@ import java.util.List;
 import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
-/** The distinct reductions that some aggregate calls need. */
+/**
+ * Collects the accumulators that an operator's aggregate calls need. An accumulator is one column
+ * that is merged by one {@link Reduction}. Calls share equal accumulators, so SUM(x) and AVG(x)
+ * keep one sum.
+ *
+ * <p>While the job is built, {@link AggregateCall#result} registers accumulators here. At run time
+ * the operator evaluates {@link #values} for each input row, and merges the rows of each group by
+ * {@link #reductions}. A <em>merged row</em> has the accumulators in the order of their
+ * registration, which is therefore part of the stored format of state.
+ */
 @Internal
 public final class Accumulators {
     private record Accumulator(Reduction reduction, Expr value, boolean optional) {}
@@ -17,14 +26,22 @@ public final class Accumulators {
     private final @Nullable Expr retracts;
     private final List<Accumulator> all;
 
-    /** In merged rows, the accumulators lie from this column on. */
+    /**
+     * Starts an empty list for an input without retractions.
+     *
+     * @param firstColumn the position of the first accumulator in a merged row
+     */
     public Accumulators(int firstColumn) {
         this(firstColumn, null);
     }
 
     /**
-     * The same, where the rows with this condition are taken out of the sums. The other reductions
-     * pass over them.
+     * Starts an empty list for an input that may have retractions. Sums subtract a retraction's
+     * value, and the other reductions ignore it.
+     *
+     * @param firstColumn the position of the first accumulator in a merged row
+     * @param retracts the condition under which an input row is a retraction; null if there are
+     *     none
      */
     public Accumulators(int firstColumn, @Nullable Expr retracts) {
         this(firstColumn, retracts, new ArrayList<>());
@@ -36,7 +53,10 @@ public final class Accumulators {
         this.all = all;
     }
 
-    /** A view that adds to these accumulators, for calls whose retractions have this condition. */
+    /**
+     * Returns a view that registers in this same list, but takes the rows that satisfy this
+     * condition as retractions.
+     */
     public Accumulators retractingWhere(Expr condition) {
         return new Accumulators(firstColumn, condition, all);
     }
@@ -45,12 +65,15 @@ public final class Accumulators {
         return retracts != null;
     }
 
-    /** The column that follows the last accumulator. */
+    /** Returns the position after the last accumulator in a merged row. */
     public int end() {
         return firstColumn + all.size();
     }
 
-    /** Like {@link #of}, for a value that already says what a retraction gives. */
+    /**
+     * Registers an accumulator as {@link #of} does, but takes the value unchanged for retractions
+     * too.
+     */
     public Expr.Column ofEveryRow(Reduction reduction, Expr value) {
         return columnOf(new Accumulator(reduction, value, false));
     }
@@ -62,25 +85,36 @@ public final class Accumulators {
         return Exprs.columnHolding(firstColumn + all.indexOf(accumulator), accumulator.value());
     }
 
-    /** Returns the reduction of this value, as an expression over the merged rows. */
+    /**
+     * Registers the reduction of a value, unless it is already registered.
+     *
+     * @param value an expression over the input rows
+     * @return the accumulator's column in a merged row
+     */
     public Expr.Column of(Reduction reduction, Expr value) {
         return ofEveryRow(reduction, signed(reduction, value));
     }
 
     /**
-     * Returns a sum that restored state may lack, since an earlier release did not keep it. It then
-     * covers only the rows that have come since.
+     * Registers a sum that restored state may lack, since an earlier release did not keep it. The
+     * sum then covers only the rows that have arrived since the restore.
      */
     public Expr.Column optionalSum(Expr value) {
         return columnOf(new Accumulator(Reduction.SUM, signed(Reduction.SUM, value), true));
     }
 
-    /** Returns the accumulator that goes on merging a column of an earlier step's accumulators. */
+    /**
+     * Registers an accumulator that merges one of an earlier step's accumulators further, with the
+     * same reduction.
+     */
     public Expr.Column merging(Accumulators earlier, Expr.Column column) {
         Accumulator source = earlier.all.get(earlier.indexOf(column));
         return columnOf(new Accumulator(source.reduction(), column, source.optional()));
     }
 
+    /**
+     * Returns the value such that a retraction negates it for a sum, and makes it NULL otherwise.
+     */
     private Expr signed(Reduction reduction, Expr value) {
         return retracts == null
                 ? value
@@ -92,17 +126,19 @@ public final class Accumulators {
                         value);
     }
 
-    /** For each accumulator, whether it is an {@link #optionalSum}. */
+    /** Returns, for each accumulator, whether it is an {@link #optionalSum}. */
     public List<Boolean> optional() {
         return all.stream().map(Accumulator::optional).toList();
     }
 
-    /** The place among all of one that {@link #of} has returned. */
+    /** Returns the index in {@link #values} of an accumulator that {@link #of} has returned. */
     public int indexOf(Expr.Column accumulator) {
         return accumulator.path().get(0) - firstColumn;
     }
 
-    /** What one input row gives to each. */
+    /**
+     * Returns what one input row contributes to each accumulator, as expressions over the input.
+     */
     public List<Expr> values() {
         return all.stream().map(Accumulator::value).toList();
     }

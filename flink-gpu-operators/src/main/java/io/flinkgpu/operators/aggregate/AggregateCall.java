@@ -17,16 +17,24 @@ import org.apache.flink.table.types.logical.utils.LogicalTypeMerging;
 import org.jspecify.annotations.Nullable;
 
 /**
- * An aggregate function with its argument. It is computed from accumulators, which are sums, minima
- * and maxima, and so can be merged in any order. Only FIRST_VALUE and LAST_VALUE need that of the
- * rows.
+ * A call of a built-in aggregate function. {@link #result} defines each function, and is the place
+ * to add one; the package's documentation lists the steps.
  *
- * @param distinct whether each value counts once, which the operator sees to
- * @param filter the rows that count; null for all
+ * <p>A function is computed from {@link Accumulators}, which are sums, minima and maxima, and so
+ * can be merged in any order. Only FIRST_VALUE and LAST_VALUE depend on the order of the rows. A
+ * call holds no data: it only builds expressions, which an operator then has its engine evaluate.
+ *
+ * @param argument an expression over the input
+ * @param distinct whether each value counts once. The operator implements that, and not this class.
+ * @param filter the condition of the FILTER clause; null for all rows
  */
 @Internal
 public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullable Expr filter)
         implements WindowCall {
+    /**
+     * The built-in aggregate functions. Their names are stored in state; see {@link
+     * AggregateCall#signature}.
+     */
     public enum Kind {
         COUNT,
         SUM,
@@ -41,30 +49,35 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
         VAR_SAMP,
         STDDEV_POP,
         STDDEV_SAMP,
-        /** Counts the numbers that are finite. */
+        /**
+         * Counts the values that are finite numbers, which are those that {@link Moments} covers.
+         */
         AUXILIARY_COUNT,
-        /** Adds a BIGINT, or a term of {@link Moments}, and keeps its type. */
+        /** Sums a BIGINT, or a term of {@link Moments}, and keeps its type. */
         AUXILIARY_SUM,
-        /** See {@link Moments#squaredDeviations}. */
+        /** The sum of squared deviations from the mean; see {@link Moments#squaredDeviations}. */
         AUXILIARY_DEVIATIONS;
 
         /**
-         * Whether a planner adds such calls behind those of a query, to correct their results. They
-         * are no part of an operator's uid or of what its state means, and their accumulators are
-         * {@linkplain Accumulators#optionalSum optional}.
+         * Returns whether this is a function that the SQL planner appends to a query's own calls,
+         * to correct their results. Such calls are no part of an operator's uid or of the
+         * description in its state, and their accumulators are {@linkplain Accumulators#optionalSum
+         * optional}.
          */
         public boolean isAuxiliary() {
             return this == AUXILIARY_COUNT || this == AUXILIARY_SUM || this == AUXILIARY_DEVIATIONS;
         }
 
         /**
-         * Whether the result is one of the values, so that a retraction cannot be subtracted from
-         * it.
+         * Returns whether the result is one of the input values, as for MIN, MAX, FIRST_VALUE and
+         * LAST_VALUE. A retraction cannot be subtracted from such a result, so an operator with
+         * retractions must keep the values.
          */
         public boolean picks() {
             return isOrdered() || this == MIN || this == MAX;
         }
 
+        /** Returns whether the result depends on the order of the rows. */
         public boolean isOrdered() {
             return this == FIRST_VALUE || this == LAST_VALUE;
         }
@@ -83,7 +96,10 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
                 filter == null ? condition : Exprs.onlyIf(filter, condition));
     }
 
-    /** State records this text, and a restore compares it. */
+    /**
+     * Describes the call by its function and its argument's type. The text is stored in state and
+     * compared on restore, so it must not change.
+     */
     public String signature() {
         return (kind == Kind.SUM0 ? Kind.SUM : kind)
                 + "("
@@ -92,7 +108,7 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
                 + ")";
     }
 
-    /** The signatures of the calls that are not {@linkplain Kind#isAuxiliary auxiliary}. */
+    /** Returns the signatures of the calls that are not {@linkplain Kind#isAuxiliary auxiliary}. */
     public static List<String> signatures(List<AggregateCall> calls) {
         return calls.stream()
                 .filter(call -> !call.kind.isAuxiliary())
@@ -100,7 +116,9 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
                 .toList();
     }
 
-    /** Some names that end in those of the calls, less those of the auxiliary calls. */
+    /**
+     * Returns column names without those of the auxiliary calls, which are the last in the list.
+     */
     public static List<String> ownNames(List<String> names, List<? extends WindowCall> calls) {
         long auxiliary =
                 calls.stream()
@@ -112,22 +130,31 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
         return names.subList(0, names.size() - (int) auxiliary);
     }
 
-    /** COUNT(*). */
+    /** Returns COUNT(*). */
     public static AggregateCall countRows() {
         return new AggregateCall(Kind.COUNT, Exprs.literal(1));
     }
 
-    /** The result, with the type that Flink SQL gives it. */
+    /**
+     * Registers the accumulators that this call needs, and returns the expression that computes its
+     * result from a merged row. The result has the type that Flink SQL gives it.
+     *
+     * <p>An operator passes a DISTINCT call here only after it has replaced it by a plain call over
+     * values that it has deduplicated.
+     */
     public Expr result(Accumulators accumulators) {
         if (distinct) {
             throw new ValidationException(
-                    String.format("A GpuBatch has no %s(DISTINCT %s).", kind, argument));
+                    String.format(
+                            "GpuBatch does not support DISTINCT aggregates such as"
+                                    + " %s(DISTINCT %s).",
+                            kind, argument));
         } else if (filter != null) {
             return new AggregateCall(kind, filtered()).result(accumulators);
         }
         return switch (kind) {
             case COUNT -> count(accumulators);
-            case SUM -> ifAny(accumulators, asResult(sum(accumulators, UnaryOperator.identity())));
+            case SUM -> nullIfEmpty(accumulators, castToSumType(sum(accumulators, UnaryOperator.identity())));
             case SUM0 -> sumFromZero(accumulators);
             case AUXILIARY_COUNT -> accumulators.optionalSum(Moments.term(argument, Moments.COUNT));
             case AUXILIARY_SUM -> accumulators.optionalSum(argument);
@@ -138,7 +165,7 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
                                     .map(accumulators::optionalSum)
                                     .toList());
             case AVG ->
-                    ifAny(
+                    nullIfEmpty(
                             accumulators,
                             average(
                                     sum(accumulators, UnaryOperator.identity()),
@@ -150,29 +177,36 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
                             Exprs.DOUBLE,
                             variance(accumulators, kind == Kind.STDDEV_SAMP),
                             Exprs.literal(0.5));
-            case MIN, FIRST_VALUE, LAST_VALUE -> extreme(accumulators, reduction(), argument);
-            // NaN sorts last, so it is the minimum only of NaNs. The maximum ignores it likewise.
+            case MIN, FIRST_VALUE, LAST_VALUE -> selectedValue(accumulators, reduction(), argument);
+            // NaN sorts last, so MIN gives it only if all values are NaN. MAX must ignore NaN
+            // likewise, so it is computed as the negated MIN of the negated values.
             case MAX ->
                     argument.type().is(LogicalTypeFamily.APPROXIMATE_NUMERIC)
                             ? Exprs.negate(
-                                    extreme(accumulators, Reduction.MIN, Exprs.negate(argument)))
-                            : extreme(accumulators, Reduction.MAX, argument);
+                                    selectedValue(accumulators, Reduction.MIN, Exprs.negate(argument)))
+                            : selectedValue(accumulators, Reduction.MAX, argument);
         };
     }
 
-    /** The same, as Flink has it where rows may leave: there NaN is the greatest value. */
+    /**
+     * Returns the result as {@link #result} does, but by the rules of Flink's functions with
+     * retraction, in which MAX takes NaN as the greatest value.
+     */
     public Expr retractableResult(Accumulators accumulators) {
         return kind == Kind.MAX
-                ? extreme(accumulators, Reduction.MAX, filtered())
+                ? selectedValue(accumulators, Reduction.MAX, filtered())
                 : result(accumulators);
     }
 
-    /** The argument, which is NULL where the filter does not hold. */
+    /** Returns the argument, made NULL for the rows that the filter rejects. */
     public Expr filtered() {
         return filter == null ? argument : Exprs.onlyIf(filter, argument);
     }
 
-    /** For a kind that {@link Kind#picks}. */
+    /**
+     * Returns the reduction that selects the result. Only for kinds where {@link Kind#picks} is
+     * true.
+     */
     public Reduction reduction() {
         return switch (kind) {
             case FIRST_VALUE -> Reduction.FIRST;
@@ -181,23 +215,26 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
         };
     }
 
-    /** A sum from which all was retracted is 0, and its result NULL. */
-    private Expr ifAny(Accumulators accumulators, Expr result) {
+    /** Makes a result NULL if all its values have been retracted, which leaves a sum of 0. */
+    private Expr nullIfEmpty(Accumulators accumulators, Expr result) {
         return accumulators.takeRetractions()
                 ? Exprs.onlyIf(
                         Exprs.compare(Op.NOT_EQUAL, count(accumulators), Exprs.literal(0L)), result)
                 : result;
     }
 
-    /** By the formula that Flink's planner puts in its place, over DOUBLEs, and then corrected. */
+    /**
+     * Computes a variance over DOUBLEs by the formula that Flink's planner substitutes for it, and
+     * corrects that with {@link Variance}.
+     */
     private Expr variance(Accumulators accumulators, boolean ofSample) {
         checkNumeric();
         Expr value = Exprs.cast(argument, Exprs.DOUBLE);
         Expr sum = accumulators.of(Reduction.SUM, value);
         Expr squares = accumulators.of(Reduction.SUM, Exprs.arithmetic(Op.MULTIPLY, value, value));
         Expr count = count(accumulators);
-        Expr freedom = TimeExprs.plus(count, ofSample ? -1 : 0);
-        Expr spread =
+        Expr degreesOfFreedom = TimeExprs.plus(count, ofSample ? -1 : 0);
+        Expr squaredDeviations =
                 Exprs.arithmetic(
                         Op.SUBTRACT,
                         squares,
@@ -206,13 +243,13 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
         Variance variance =
                 new Variance(
                         count,
-                        freedom,
+                        degreesOfFreedom,
                         new AggregateCall(Kind.AUXILIARY_COUNT, argument).result(accumulators),
                         new AggregateCall(Kind.AUXILIARY_DEVIATIONS, argument)
                                 .result(accumulators));
         return Exprs.onlyIf(
-                Exprs.compare(Op.GREATER, freedom, Exprs.literal(0L)),
-                variance.correct(Exprs.arithmetic(Op.DIVIDE, spread, freedom)));
+                Exprs.compare(Op.GREATER, degreesOfFreedom, Exprs.literal(0L)),
+                variance.correct(Exprs.arithmetic(Op.DIVIDE, squaredDeviations, degreesOfFreedom)));
     }
 
     private Expr count(Accumulators accumulators) {
@@ -231,7 +268,7 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
         }
     }
 
-    private Expr asResult(Expr sum) {
+    private Expr castToSumType(Expr sum) {
         return argument.type() instanceof DecimalType ? sum : Exprs.cast(sum, argument.type());
     }
 
@@ -241,10 +278,10 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
                         accumulators,
                         part -> Exprs.coalesce(part, Exprs.cast(Exprs.literal(0), part.type())));
         if (accumulators.takeRetractions()) {
-            // State has the same columns as for a SUM.
+            // Registers the count, so that state has the same columns as for a SUM.
             count(accumulators);
         }
-        return asResult(addedToZero(sum));
+        return castToSumType(addedToZero(sum));
     }
 
     /** Flink begins an AVG or SUM0 at 0.0, so neither is ever -0.0. */
@@ -254,7 +291,7 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
                 : sum;
     }
 
-    /** The sum, from what {@code read} makes of each of its accumulators. */
+    /** Returns the sum of the argument. {@code read} is applied to each accumulator of the sum. */
     private Expr sum(Accumulators accumulators, UnaryOperator<Expr> read) {
         checkNumeric();
         if (argument.type() instanceof DecimalType decimal) {
@@ -276,13 +313,15 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
                         Reduction.SUM, Exprs.cast(argument, exact ? Exprs.BIGINT : Exprs.DOUBLE)));
     }
 
-    /** Where the count is 0 the sum is NULL, and so is their quotient. */
+    /**
+     * Returns the quotient with AVG's type. Where the count is 0 the sum is NULL, and so is this.
+     */
     private Expr average(Expr sum, Expr count) {
         Expr quotient = Exprs.arithmetic(Op.DIVIDE, addedToZero(sum), count);
         return Exprs.cast(quotient, LogicalTypeMerging.findAvgAggType(argument.type()));
     }
 
-    private Expr extreme(Accumulators accumulators, Reduction reduction, Expr value) {
+    private Expr selectedValue(Accumulators accumulators, Reduction reduction, Expr value) {
         return Comparables.decode(
                 accumulators.of(reduction, Comparables.encode(value, kind.name())), value.type());
     }

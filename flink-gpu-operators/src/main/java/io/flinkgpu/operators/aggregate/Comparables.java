@@ -12,7 +12,12 @@ import org.apache.flink.table.types.logical.LogicalTypeFamily;
 import org.apache.flink.table.types.logical.LogicalTypeRoot;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
-/** Values in a form that the engines group and order as Flink does the originals. */
+/**
+ * Encodes values so that the engines group and order them as Flink does the originals. A
+ * floating-point number becomes an integer with the same order, which keeps 0.0 and -0.0 apart. A
+ * timestamp with a precision of at most 3 becomes its epoch milliseconds. Other values stay as they
+ * are.
+ */
 @Internal
 public final class Comparables {
     /** Flink's state keeps a timestamp of at most this precision as milliseconds. */
@@ -20,13 +25,17 @@ public final class Comparables {
 
     private Comparables() {}
 
-    /** The value in that form. {@code user} is what needs it, for the error if it is nested. */
-    public static Expr encode(Expr value, String user) {
+    /**
+     * Returns the encoded value, and refuses a value of a nested type.
+     *
+     * @param usedBy the function or clause that needs the value, for the error message
+     */
+    public static Expr encode(Expr value, String usedBy) {
         LogicalType type = value.type();
         if (Layout.of(type).isNested()) {
             throw new ValidationException(
                     String.format(
-                            "%s cannot take %s, which is %s. Use its fields.", user, value, type));
+                            "%s cannot take %s, which is %s. Use its fields.", usedBy, value, type));
         } else if (type.is(LogicalTypeFamily.APPROXIMATE_NUMERIC)) {
             return Exprs.call(
                     Op.TO_ORDERED_BITS,
@@ -37,14 +46,14 @@ public final class Comparables {
     }
 
     /**
-     * The same for rows that are only compared as a whole, where nested values may stay as they
-     * are.
+     * Encodes a value unless its type is nested. It serves to compare rows as a whole, where nested
+     * values may stay as they are.
      */
     public static Expr encodeIfFlat(Expr value) {
         return Layout.of(value.type()).isNested() ? value : encode(value, "");
     }
 
-    /** The form in which ORDER BY sees a value. Unlike a key, its -0.0 is 0.0. */
+    /** Encodes a value for ORDER BY, in which -0.0 equals 0.0, unlike in a key. */
     public static Expr forSorting(Expr value) {
         return encode(
                 value.type().is(LogicalTypeFamily.APPROXIMATE_NUMERIC)
@@ -54,7 +63,10 @@ public final class Comparables {
                 "ORDER BY");
     }
 
-    /** What is left of a value once Flink has shuffled or stored it. */
+    /**
+     * Returns a value as it is after Flink has shuffled or stored it: a timestamp with a precision
+     * of at most 3 loses any fraction of a millisecond.
+     */
     public static Expr asStored(Expr value) {
         return isCompactTimestamp(value.type())
                 ? decode(Exprs.epochMillis(value), value.type())
@@ -62,7 +74,8 @@ public final class Comparables {
     }
 
     /**
-     * Whether any of these values differs from the one at its place among the others. Never NULL.
+     * Returns the condition that two lists of values differ at any position. NULL equals NULL, and
+     * the condition itself is never NULL.
      */
     public static Expr differ(List<Expr> these, List<Expr> others) {
         if (these.size() > 1) {
@@ -81,6 +94,7 @@ public final class Comparables {
                 Exprs.logic(Op.OR, Exprs.isNotNull(one), Exprs.isNotNull(other)));
     }
 
+    /** Reverses {@link #encode} for a value of this type. */
     public static Expr decode(Expr encoded, LogicalType type) {
         if (type.is(LogicalTypeFamily.APPROXIMATE_NUMERIC)) {
             return Exprs.call(Op.FROM_ORDERED_BITS, type, encoded);

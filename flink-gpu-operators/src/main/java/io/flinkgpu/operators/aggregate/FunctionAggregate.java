@@ -9,10 +9,10 @@ import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A call of a user's aggregate, which needs all of a group's rows at once. Where none of them
- * counts, the result is NULL.
+ * A call of a user-defined aggregate function, which needs all rows of a group at once. If no row
+ * of a group counts, the result is NULL.
  *
- * @param filter the rows that count; null for all
+ * @param filter the condition of the FILTER clause; null for all rows
  */
 @Internal
 public record FunctionAggregate(

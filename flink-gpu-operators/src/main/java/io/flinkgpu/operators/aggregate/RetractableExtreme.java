@@ -14,16 +14,19 @@ import java.util.List;
 import org.apache.flink.annotation.Internal;
 
 /**
- * Follows the MIN or MAX of some groups through inserts and retractions, one row at a time, by the
- * rules of Flink's {@code MinWithRetractAggFunction} and {@code MaxWithRetractAggFunction}.
+ * Computes the MIN or MAX of some groups through inserts and retractions, one row at a time, by the
+ * rules of Flink's {@code MinWithRetractAggFunction} and {@code MaxWithRetractAggFunction}. The
+ * <em>best</em> value is the least for MIN, and the greatest for MAX.
  *
- * <p>Those count each value, and the result is the best one with a positive count as long as each
- * retraction matches an insert. A retraction without a match leaves a negative count, and then the
- * order of the rows matters: an insert that only cancels such a count still becomes the result, and
- * when the result is retracted, the next one is the best value with any count but zero.
+ * <p>Flink's functions count each value. As long as each retraction matches an insert, the result
+ * is the best value with a positive count. A retraction without a match leaves a negative count,
+ * and then the order of the rows matters: an insert that only cancels such a count still becomes
+ * the result, and when the result is retracted, the next one is the best value with any count but
+ * zero.
  *
- * <p>The values stay on the device. The host sees their ranks, which rise from a group's worst
- * value to its best, and names a value by the index of a row that has it.
+ * <p>The values stay in the engine's table. This class sees only their ranks, which rise from a
+ * group's worst value to its best, and identifies a value by the index of a row that has it. An
+ * instance serves one table, on the task's thread.
  */
 @Internal
 public final class RetractableExtreme {
@@ -73,9 +76,10 @@ public final class RetractableExtreme {
     }
 
     /**
-     * Begins with groups that have no value.
+     * Ranks the values of a table's rows. All counts begin at zero.
      *
-     * @param value over the rows, in the form of {@link Comparables#encode}, and never NULL
+     * @param value an expression over the rows, encoded by {@link Comparables#encode}, and never
+     *     NULL
      * @param reduction MIN or MAX
      */
     public static RetractableExtreme over(
@@ -125,7 +129,10 @@ public final class RetractableExtreme {
         }
     }
 
-    /** Adds a group of another instance over the same rows to one of these, which has its rows. */
+    /**
+     * Merges a group of another instance over the same table into a group of this instance, which
+     * must include all of the other group's rows.
+     */
     public void merge(int group, RetractableExtreme other, int otherGroup) {
         int otherResult = other.result(otherGroup);
         int offered = otherResult < 0 ? -1 : rankOfRow[otherResult];
@@ -145,19 +152,20 @@ public final class RetractableExtreme {
         }
     }
 
-    /** Whether a group has a result that no positive count stands for. */
+    /** Returns whether a group has a result whose count is not positive. */
     public boolean isResultUnmatched(int group) {
         return result(group) >= 0 && countOfRank[best[group]] <= 0;
     }
 
-    /** The row with a group's result, or -1 if that is NULL. */
+    /** Returns the index of a row with a group's result, or -1 if the result is NULL. */
     public int result(int group) {
         return positives[group] == 0 || best[group] < 0 ? -1 : rowOfRank[best[group]];
     }
 
     /**
-     * The row with the best value that has met an unmatched retraction and is at least as good as
-     * the group's result, or -1. Without one, only a retraction of the result can make it worse.
+     * Returns the index of a row with the best value that has had an unmatched retraction and is at
+     * least as good as the group's result, or -1. If there is none, only a retraction of the result
+     * itself can make the result worse.
      */
     public int unmatched(int group) {
         int rank = Math.max(highestNonZero(group), positives[group] == 0 ? -1 : best[group]);

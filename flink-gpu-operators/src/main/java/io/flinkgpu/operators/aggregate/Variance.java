@@ -13,11 +13,12 @@ import org.apache.flink.table.types.logical.LogicalTypeRoot;
 
 /**
  * Corrects Flink's formula for a variance, {@code (SUM(x * x) - SUM(x) * SUM(x) / n) / divisor},
- * which loses all its digits where the values are nearly equal.
+ * which loses all its significant digits where the values are nearly equal.
  *
- * <p>Where the formula is right but for rounding, its value stands, so that ordinary data gives
- * Flink's very digits. Elsewhere the value comes from the exact {@link Moments}. If those do not
- * cover all of the values, the formula's value stands too, but is never below zero.
+ * <p>Where the formula is right but for rounding, its value is kept, so that ordinary data gives
+ * exactly Flink's result. Elsewhere the value comes from the exact {@link Moments}. If those do not
+ * cover all of the values, the formula's value is kept too, but is raised to zero if it is
+ * negative.
  *
  * @param count how many values there are
  * @param divisor the count, less one for a sample. It may be NULL, and then so is the result.
@@ -30,12 +31,15 @@ public record Variance(Expr count, Expr divisor, Expr covered, Expr deviations) 
     private static final double FLOAT_ROUNDING = 0x1p-20;
     private static final double DOUBLE_ROUNDING = 0x1p-44;
 
-    /** The variance, with the type of the formula. */
+    /** Returns the corrected variance, with the type of the formula. */
     public Expr correct(Expr formula) {
         return choose(formula, formula.type(), UnaryOperator.identity());
     }
 
-    /** The standard deviation as a DOUBLE, which has digits that a DECIMAL variance would drop. */
+    /**
+     * Returns the corrected standard deviation as a DOUBLE. It keeps digits that a DECIMAL variance
+     * would drop.
+     */
     public Expr correctRoot(Expr formula) {
         return formula.type() instanceof DecimalType
                 ? choose(formula, Exprs.DOUBLE, Variance::root)
@@ -64,7 +68,10 @@ public record Variance(Expr count, Expr divisor, Expr covered, Expr deviations) 
                                                 Exprs.cast(exact, result))));
     }
 
-    /** A DOUBLE, or NULL if the moments do not give it. Integers round as in the formula. */
+    /**
+     * Returns the exact variance as a DOUBLE, or NULL if the moments do not cover all values. For
+     * an integer type it is rounded as in the formula.
+     */
     private Expr exact(LogicalType type) {
         boolean whole = type.is(LogicalTypeFamily.INTEGER_NUMERIC);
         Expr quotient =
@@ -77,7 +84,10 @@ public record Variance(Expr count, Expr divisor, Expr covered, Expr deviations) 
                 whole ? Exprs.call(Op.FLOOR, Exprs.DOUBLE, quotient) : quotient);
     }
 
-    /** With a count below one, more was retracted than added, and Flink's value means nothing. */
+    /**
+     * Raises a negative variance to zero. If the count is below one, more rows were retracted than
+     * added, and Flink's meaningless value is left as it is.
+     */
     private Expr notNegative(Expr formula) {
         Expr zero = Exprs.cast(Exprs.literal(0), formula.type());
         return Exprs.let(
@@ -92,7 +102,9 @@ public record Variance(Expr count, Expr divisor, Expr covered, Expr deviations) 
                                 value));
     }
 
-    /** Only zero is close to zero. */
+    /**
+     * Returns the condition that two values differ only by rounding. Only zero is close to zero.
+     */
     private static Expr isClose(Expr value, Expr exact, LogicalType type) {
         Expr tolerance =
                 Exprs.arithmetic(

@@ -5,13 +5,16 @@ import java.util.List;
 import java.util.Optional;
 import org.apache.flink.annotation.Internal;
 
-/** What a window can compute of a group's rows. */
+/**
+ * An aggregate call in a window: a built-in {@link AggregateCall}, or a user-defined {@link
+ * FunctionAggregate}.
+ */
 @Internal
 public sealed interface WindowCall permits AggregateCall, FunctionAggregate {
-    /** The call over those of its rows for which the condition is TRUE. */
+    /** Returns this call, restricted further to the rows for which the condition is TRUE. */
     WindowCall where(Expr condition);
 
-    /** The calls, if all of them are built in. */
+    /** Returns the calls if all of them are built in, and otherwise nothing. */
     static Optional<List<AggregateCall>> builtIn(List<? extends WindowCall> calls) {
         return calls.stream().allMatch(AggregateCall.class::isInstance)
                 ? Optional.of(calls.stream().map(AggregateCall.class::cast).toList())

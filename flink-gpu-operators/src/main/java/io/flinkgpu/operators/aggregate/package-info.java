@@ -1,4 +1,30 @@
-/** Aggregate functions and keys, in the terms of an engine's reductions. */
+/**
+ * The aggregate functions, which GROUP BY, windows, OVER and {@code GpuBatch} share. Read {@link
+ * io.flinkgpu.operators.aggregate.AggregateCall} first. It expresses each built-in function through
+ * the few reductions that an engine has, such as SUM, MIN and MAX.
+ *
+ * <h2>Adding a built-in aggregate</h2>
+ *
+ * <ol>
+ *   <li>Add a constant to {@link io.flinkgpu.operators.aggregate.AggregateCall.Kind}, and a case to
+ *       {@link io.flinkgpu.operators.aggregate.AggregateCall#result}. The case registers the
+ *       accumulators that it needs, and returns the expression that computes the result from them.
+ *       AVG is a short example.
+ *   <li>For {@code GpuStream}, add a factory method to {@link
+ *       io.flinkgpu.operators.api.Aggregates}.
+ *   <li>For SQL, map Calcite's function to the new constant in {@code AggregateCalls}, in the
+ *       module {@code flink-gpu-sql}.
+ * </ol>
+ *
+ * <p>An aggregate that is computed from sums needs nothing more: no operator, engine or kernel
+ * changes, and FILTER, DISTINCT and retractions work. A minimum or maximum cannot be subtracted
+ * from, so an aggregate that uses one needs further state under retraction; see the callers of
+ * {@link io.flinkgpu.operators.aggregate.AggregateCall.Kind#picks}. One that the existing
+ * reductions cannot express needs a new {@link io.flinkgpu.core.engine.Reduction} in both engines.
+ *
+ * <p>A job can also bring an aggregate of its own, as a {@link
+ * io.flinkgpu.operators.api.GpuAggregateFunction}.
+ */
 @NullMarked
 package io.flinkgpu.operators.aggregate;
 

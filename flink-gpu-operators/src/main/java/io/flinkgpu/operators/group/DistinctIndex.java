@@ -19,22 +19,27 @@ import java.util.List;
 import java.util.function.LongSupplier;
 
 /**
- * Lists the {@link DistinctValues} of each key, which their own state finds only by key and value.
- * A group that loses its last row needs the list, since unmatched retractions leave values behind.
+ * Lists the {@link DistinctValues} of each key, since their own state can be read only by key and
+ * value together. When a group loses its last row, the list serves to remove the values that
+ * unmatched retractions have left behind.
  *
- * <p>It is a {@link ValueLog} in which a value's latest entry holds. An entry's BIGINT is twice the
- * number of its batch, plus one if the value is stored.
+ * <p>It is a {@link ValueLog} in which only the latest entry of a value counts. An entry's BIGINT
+ * is twice the sequence number of its batch, plus one if the value is stored.
  */
 final class DistinctIndex {
     private final ValueLog log;
     private final LongSupplier nextNumber;
 
-    /** Over the entries, and also over the rows of the values, which begin alike. */
+    /**
+     * The key columns of an entry. A row of {@link DistinctValues} has them in the same positions.
+     */
     private final List<Expr> keys;
 
     private final List<Expr> keysAndValue;
 
-    /** An entry, over such a row that has the entry's BIGINT behind its value. */
+    /**
+     * Computes an entry from a row of {@link DistinctValues} that has the BIGINT after its value.
+     */
     private final List<Expr> entry;
 
     DistinctIndex(TableStateSpec spec, IndexedState state, LongSupplier nextNumber) {
@@ -54,23 +59,25 @@ final class DistinctIndex {
                 Exprs.literal(1L));
     }
 
-    /** Notes of the wanted rows of values whether they are now stored. */
+    /**
+     * Logs, for each of the {@code wanted} rows of {@link DistinctValues}, whether it is stored.
+     */
     void record(Workspace work, GpuTable values, BitSet wanted, BitSet stored) {
         if (wanted.isEmpty()) {
             return;
         }
         long even = 2 * nextNumber.getAsLong();
-        long[] marks =
+        long[] entryNumbers =
                 wanted.stream().mapToLong(row -> stored.get(row) ? even + 1 : even).toArray();
         GpuTable rows = work.only(work.columns(values, 0, entry.size() - 1), wanted);
-        GpuTable entries = work.evaluate(work.append(rows, HostColumn.ofLongs(marks)), entry);
+        GpuTable entries = work.evaluate(work.append(rows, HostColumn.ofLongs(entryNumbers)), entry);
         log.state.appendUntidily(entries);
         log.compact(work, log.state.dueForMerging(work.longs(entries, KeyedRows.HASH)));
     }
 
-    /** Removes all values of these keys from their state, and from this list. */
-    void removeValues(Workspace work, KeySet gone, IndexedState values) {
-        try (Match entries = log.state.find(gone, keys)) {
+    /** Removes all values of these keys from the state {@code values}, and from this index. */
+    void removeValues(Workspace work, KeySet clearedKeys, IndexedState values) {
+        try (Match entries = log.state.find(clearedKeys, keys)) {
             if (entries.rows().rowCount() > 0) {
                 try (KeySet listed = KeySet.of(work.engine(), entries.rows(), keysAndValue)) {
                     values.remove(listed, keysAndValue);
@@ -80,7 +87,7 @@ final class DistinctIndex {
         }
     }
 
-    /** Lists all stored values, unless the list has any entry. */
+    /** Adds all stored values to the index, if that is empty. */
     void fillIfEmpty(Workspace work, IndexedState values) {
         if (!log.state.isEmpty()) {
             return;

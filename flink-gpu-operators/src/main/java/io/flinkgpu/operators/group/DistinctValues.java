@@ -22,16 +22,22 @@ import java.util.function.UnaryOperator;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The values of one argument of DISTINCT calls. A row has the header, the keys, a value, and how
- * often that has passed each of the calls' filters. Its hash is of the keys and the value, so a
- * batch reads only the values that it has itself. As in Flink, a value that was retracted before it
- * came has a negative count, which later inserts must make up for.
+ * The state of the DISTINCT calls that share one argument: the values that each key has had.
+ *
+ * <p>A row has the {@link KeyedRows#HEADER}, the keys, a value, and for each of the calls' filters
+ * how often the value has passed it. Without retractions that count is just 1 or NULL. The row's
+ * hash covers the keys and the value, so a batch reads only the values that it contains. As in
+ * Flink, a value that is retracted before it was inserted has a negative count, which later inserts
+ * must make up for.
  */
 final class DistinctValues {
     /**
+     * Describes the state, and what its changes contribute to the totals.
+     *
      * @param index the state of the {@link DistinctIndex}; null without retractions
-     * @param firstAccumulator where the calls' accumulators begin in the totals
-     * @param changes what each of those gets from a value's {@link Totals.Update#pairs}
+     * @param firstAccumulator the position in the totals of these calls' first accumulator
+     * @param changes what a value contributes to each of those accumulators, as expressions over
+     *     its {@link Totals.Update#pairs}
      */
     record Spec(
             TableStateSpec state,
@@ -69,15 +75,15 @@ final class DistinctValues {
                                 .toList());
     }
 
-    /** Never NULL. */
+    /** Returns the condition that a count is positive. It is FALSE for a NULL count. */
     static Expr isPresent(Expr count) {
         return Exprs.coalesce(
                 Exprs.compare(Op.GREATER, count, Exprs.literal(0L)), Exprs.literal(false));
     }
 
     /**
-     * Takes a batch's values, and returns partial results with this schema for those that have come
-     * or gone.
+     * Merges a batch's values into the state. For each value that has appeared or disappeared, it
+     * returns a partial result in the layout of {@code totals}.
      */
     GpuTable update(Workspace work, GpuTable batch, long now, TableStateSpec totals) {
         Match found = work.own(values.state.find(work.longs(batch, KeyedRows.HASH)));
@@ -85,14 +91,15 @@ final class DistinctValues {
                 values.merge(
                         work, found, found.rows(), List.of(batch), now, UnaryOperator.identity());
         if (index != null) {
-            // Only a value that comes or goes is news, unless it has begun a new time to live.
-            BitSet news = (BitSet) update.had().clone();
+            // The index needs an entry only for a value that is added or removed, or whose time to
+            // live has been refreshed.
+            BitSet toRecord = (BitSet) update.had().clone();
             if (expiring) {
-                news.or(update.has());
+                toRecord.or(update.has());
             } else {
-                news.xor(update.has());
+                toRecord.xor(update.has());
             }
-            index.record(work, update.pairs(), news, update.has());
+            index.record(work, update.pairs(), toRecord, update.has());
         }
         List<Expr> columns = GroupOperator.partial(totals, spec.firstAccumulator(), spec.changes());
         int keysEnd = columns.size() - totals.reductions().size();
@@ -105,7 +112,7 @@ final class DistinctValues {
         requireNonNull(index).removeValues(work, keys, values.state);
     }
 
-    /** Fills the index where state was restored from a release that kept none. */
+    /** Fills the index if the state was restored from a release that kept none. */
     void completeIndex(Workspace work) {
         if (index != null) {
             index.fillIfEmpty(work, values.state);

@@ -17,17 +17,19 @@ import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 
 /**
- * The values of a MIN or MAX under retraction. An entry's weight is a count, which stays below zero
- * for a value that was retracted more often than it came.
+ * The values of a MIN or MAX under retraction. An entry's weight is a count, which is negative for
+ * a value that was retracted more often than it was inserted.
  *
- * <p>While the best value that a key has had is better than all that it has lost, that value is the
- * result. Otherwise the batch is replayed row by row on the key's stored counts. In state, {@link
- * Spec#lost} holds {@link RetractableExtreme#unmatched}, so that a key is replayed for as long as
- * an unmatched retraction can affect its result.
+ * <p>As long as a key's best value is better than all its retracted values, that value is the
+ * result. Otherwise the batch is replayed row by row on the key's stored counts. In the stored
+ * totals, {@link Spec#lost} holds {@link RetractableExtreme#unmatched}, so that a key is replayed
+ * for as long as an unmatched retraction can affect its result.
  */
 final class ExtremeValues extends RetractableValues {
     private final ValueLog counts;
     private final boolean expiring;
+
+    /** The condition, over the totals, that a key's result must be recomputed by a replay. */
     private final Expr stale;
 
     ExtremeValues(Spec spec, IndexedState log, boolean expiring) {
@@ -80,7 +82,8 @@ final class ExtremeValues extends RetractableValues {
         long[] hashes = work.longs(entries, KeyedRows.HASH);
         LongStream due = Arrays.stream(log.dueForMerging(hashes));
         if (expiring) {
-            // A retraction must not outlive what it takes back, or it would take a later value.
+            // A retraction is merged at once. If it outlived the insert that it retracts, it would
+            // cancel a later one.
             long[] weights = work.longs(entries, weightColumn);
             due =
                     LongStream.concat(

@@ -33,31 +33,36 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The relational steps of a GROUP BY without a window.
+ * Plans a GROUP BY without a window: it derives the layouts of the states from the aggregate calls,
+ * and adds a sender, a shuffle and a {@link GroupOperator} to the job. An instance exists only
+ * during a call of {@link #of}, while the job is built.
  *
- * <p>The state {@code totals} has a row for each key: the header, the keys and the accumulators.
- * Before the shuffle a batch is merged into such rows. Calls that need the single values get
- * further tables, which begin in the same way: see {@link DistinctValues} and {@link
- * RetractableValues}.
+ * <p>The state {@code totals} has one row for each key: the {@link KeyedRows#HEADER}, the keys and
+ * the accumulators. The sender aggregates each batch into partial results with that layout. Calls
+ * that need the individual values get further states, whose rows also begin with the header and the
+ * keys; see {@link DistinctValues} and {@link RetractableValues}.
  */
 @Internal
 public final class GroupAggregation {
     /**
-     * What comes in, and how it is kept and emitted.
+     * Describes the input's changelog, the time to live, and the changelog to emit.
      *
      * @param retracting whether the input has retractions
-     * @param monotonic the MIN and MAX calls, by index, whose retractions are always followed by a
-     *     better value
-     * @param updateBefore whether an update begins with the row that it replaces
-     * @param lifetime of a key that gets no row; zero for ever
+     * @param monotonic the indexes of the MIN and MAX calls whose retractions are always followed
+     *     by a better value
+     * @param updateBefore whether to emit an UPDATE_BEFORE for each update
+     * @param lifetime the time to live of a key that gets no row, or zero if keys never expire
      */
     public record Settings(
             boolean retracting, Set<Integer> monotonic, boolean updateBefore, Duration lifetime)
             implements Serializable {}
 
     /**
-     * A table that crosses the shuffle: the columns of a batch that it is made of, and how their
-     * last ones merge.
+     * One of the tables that the sender makes of each batch.
+     *
+     * @param columns its columns, as expressions over the batch
+     * @param reductions how its last columns are aggregated; null to send the rows unaggregated
+     * @param hashesValue whether the hash also covers the value that follows the keys
      */
     private record Partial(
             List<Expr> columns, @Nullable List<Reduction> reductions, boolean hashesValue)
@@ -68,14 +73,17 @@ public final class GroupAggregation {
     private final @Nullable Expr retracts;
     private final List<Expr> keys;
     private final List<Expr> results = new ArrayList<>();
-    private final String meaning;
+    private final String stateDescription;
 
-    /** What the senders compute of each row, behind a place for the tag of {@link Restarts}. */
+    /**
+     * The columns of a sender's batch: one for the tag of {@link Restarts}, and then the values
+     * that are computed from each input row.
+     */
     private final List<Expr> inputs = new ArrayList<>();
 
     private final List<Partial> partials = new ArrayList<>();
 
-    /** The columns of {@code totals}, and how its accumulators merge. */
+    /** The column types of the state {@code totals}. */
     private final List<LogicalType> types = new ArrayList<>(KeyedRows.HEADER);
 
     private final List<Reduction> reductions = new ArrayList<>();
@@ -100,7 +108,7 @@ public final class GroupAggregation {
                             Exprs.column(Schemas.of(types), types.size() - 1), key.type()));
         }
         results.addAll(Collections.nCopies(calls.size(), Exprs.literal(0)));
-        meaning =
+        stateDescription =
                 String.format(
                         "groups giving %s from keys of %s and from %s",
                         AggregateCall.ownNames(names, calls),
@@ -109,8 +117,10 @@ public final class GroupAggregation {
     }
 
     /**
-     * One row for each key, of the keys and the calls under these names, which is updated as rows
-     * come.
+     * Adds a GROUP BY to the job. Its result has one row for each key, which is updated as rows
+     * arrive.
+     *
+     * @param names the names of the result's columns: the keys, and then the calls
      */
     public static Relation of(
             Relation input,
@@ -149,7 +159,7 @@ public final class GroupAggregation {
             }
         }
         partials.add(partial(direct.values(), direct.reductions(), false));
-        adopt(direct);
+        addToTotals(direct);
         distinctCalls.forEach(this::addDistinct);
         partials.addAll(logs);
 
@@ -157,8 +167,8 @@ public final class GroupAggregation {
                 retracts == null ? null : ExprTrees.shift(ExprTrees.columnFor(retracts, inputs), 1);
         inputs.add(0, Exprs.literal(0L));
         TableStateSpec totals =
-                TableStateSpec.of("totals", Schemas.of(types), reductions, meaning, optional);
-        // Otherwise a key has one row for good, as in a plain SELECT DISTINCT.
+                TableStateSpec.of("totals", Schemas.of(types), reductions, stateDescription, optional);
+        // Without any of these, a key's one result never changes, as in a plain SELECT DISTINCT.
         boolean updating = retracts != null || !calls.isEmpty() || !settings.lifetime().isZero();
         return rows.receive(
                 send(rows, inputs, List.copyOf(partials), keys.size(), retraction),
@@ -170,13 +180,17 @@ public final class GroupAggregation {
                 updating);
     }
 
-    private void adopt(Accumulators accumulators) {
+    /** Appends accumulators to the columns of the state {@code totals}. */
+    private void addToTotals(Accumulators accumulators) {
         types.addAll(ExprTrees.types(accumulators.values()));
         reductions.addAll(accumulators.reductions());
         optional.addAll(accumulators.optional());
     }
 
-    /** Of the tag, the keys and these values over the input. */
+    /**
+     * Describes a table of the tag, the keys and these values, which are expressions over the
+     * input.
+     */
     private Partial partial(
             List<Expr> values, @Nullable List<Reduction> merged, boolean hashesValue) {
         List<Expr> columns =
@@ -196,12 +210,12 @@ public final class GroupAggregation {
                         .toList());
     }
 
-    /** The calls that take each value of one argument once. */
+    /** Plans the DISTINCT calls at these indexes, which all have this argument. */
     private void addDistinct(Expr argument, List<Integer> indexes) {
         int valueColumn = KeyedRows.HEADER.size() + keys.size();
         Expr value = Comparables.encode(argument, "DISTINCT");
         Accumulators counts = new Accumulators(valueColumn + 1, retracts);
-        // Without retractions a mark serves, and spares rewriting a value that comes again.
+        // Without retractions a flag replaces the count, so a repeated value is not written again.
         Expr one = retracts == null ? Exprs.literal((byte) 1) : Exprs.literal(1L);
         List<Expr.Column> countOfCall =
                 indexes.stream()
@@ -230,35 +244,36 @@ public final class GroupAggregation {
                             Comparables.decode(Exprs.column(schema, valueColumn), argument.type()));
             AggregateCall.Kind kind = calls.get(indexes.get(at)).kind();
             Expr result = new AggregateCall(kind, changed).result(own);
-            // A key that has had no value has got no partial result either.
+            // A key that has never had a value has NULL accumulators, but its COUNT is 0.
             results.set(
                     keys.size() + indexes.get(at),
                     kind == AggregateCall.Kind.COUNT
                             ? Exprs.coalesce(result, Exprs.literal(0L))
                             : result);
-            adopt(own);
+            addToTotals(own);
             changes.addAll(own.values());
         }
         distinct.add(
                 new DistinctValues.Spec(
                         TableStateSpec.of(
-                                "distinct" + distinct.size(), schema, counts.reductions(), meaning),
+                                "distinct" + distinct.size(), schema, counts.reductions(), stateDescription),
                         retracts == null
                                 ? null
                                 : TableStateSpec.of(
                                         "distinct" + distinct.size() + "-index",
                                         schemaWith(List.of(value, one)),
-                                        meaning),
+                                        stateDescription),
                         firstAccumulator,
                         changes));
     }
 
+    /** Plans a MIN, MAX, FIRST_VALUE or LAST_VALUE over an input with retractions. */
     private void addRetractable(
             int index, Accumulators direct, Expr retraction, List<Partial> logs) {
         AggregateCall call = calls.get(index);
         Expr value = Comparables.encode(call.filtered(), call.kind().name());
         Expr.Column best = direct.of(call.reduction(), value);
-        Expr.Column lost = direct.ofEveryRow(call.reduction(), Exprs.onlyIf(retraction, value));
+        Expr.Column bestRetracted = direct.ofEveryRow(call.reduction(), Exprs.onlyIf(retraction, value));
         results.set(keys.size() + index, Comparables.decode(best, call.argument().type()));
         if (retractable.stream().anyMatch(known -> known.best().equals(best))) {
             return;
@@ -268,10 +283,10 @@ public final class GroupAggregation {
         retractable.add(
                 new RetractableValues.Spec(
                         TableStateSpec.of(
-                                "values" + retractable.size(), schemaWith(values), meaning),
+                                "values" + retractable.size(), schemaWith(values), stateDescription),
                         call.reduction(),
                         best,
-                        lost));
+                        bestRetracted));
         // The result depends on the order of these rows, so the sender does not merge them.
         logs.add(partial(values, null, false));
     }

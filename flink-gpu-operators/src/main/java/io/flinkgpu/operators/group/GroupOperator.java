@@ -25,30 +25,41 @@ import java.util.List;
 import java.util.Map;
 
 /**
- * Keeps the states that {@link GroupAggregation} describes, and emits at most one update for each
- * key of a batch.
+ * The operator of a GROUP BY without a window, after the shuffle. It merges partial results into
+ * the states that {@link GroupAggregation} describes, and emits at most one update for each key of
+ * a batch.
+ *
+ * <p>{@link GroupAggregation} creates it. {@link KeyedOperator} describes its ownership and
+ * threads.
  */
 final class GroupOperator extends KeyedOperator {
     private static final long serialVersionUID = 1L;
 
     private final TableStateSpec spec;
+
+    /** The condition, over a row of totals, that its group still has rows. */
     private final Expr alive;
     private final List<Expr> results;
     private final List<DistinctValues.Spec> distinctSpecs;
     private final List<RetractableValues.Spec> retractableSpecs;
     private final GroupAggregation.Settings settings;
 
-    /** Over {@link Totals.Update#pairs}. */
+    /**
+     * A key's new results and then its old ones, as expressions over {@link Totals.Update#pairs}.
+     */
     private transient List<Expr> newAndOldResults;
 
-    /** Over those. */
+    /** The condition, over {@link #newAndOldResults}, that a key's results have changed. */
     private transient Expr resultsDiffer;
 
     private transient Totals totals;
     private transient List<DistinctValues> distinct;
     private transient List<RetractableValues> retractable;
 
-    /** The inputs are the partial totals, and then one for each of the further states. */
+    /**
+     * Creates the operator. Its input 0 has the partial totals. One input for each state of {@code
+     * distinct} follows, and then one for each of {@code retractable}.
+     */
     GroupOperator(
             JobOptions options,
             TableStateSpec spec,
@@ -113,8 +124,8 @@ final class GroupOperator extends KeyedOperator {
     }
 
     /**
-     * The columns of a row of totals that has these accumulators from a column on, and NULL for the
-     * others.
+     * Returns the columns of a partial result in the layout of the totals. It has these
+     * accumulators from position {@code first} on, and NULL in all others.
      */
     static List<Expr> partial(TableStateSpec totals, int first, List<Expr> accumulators) {
         List<Expr> columns = new ArrayList<>(Exprs.columns(totals.schema()));
@@ -135,7 +146,10 @@ final class GroupOperator extends KeyedOperator {
         return spec.schema().getFieldCount() - spec.reductions().size();
     }
 
-    /** The key group and the keys, over the totals and over each input. */
+    /**
+     * Returns the key group and the keys, which the totals and all inputs have in the same
+     * positions.
+     */
     private List<Expr> keyColumns() {
         List<Expr> columns =
                 new ArrayList<>(Exprs.columns(spec.schema()).subList(0, firstAccumulator()));
@@ -179,11 +193,12 @@ final class GroupOperator extends KeyedOperator {
                         before,
                         partials,
                         now(),
-                        merged -> correct(work, inputs, before, merged)));
+                        merged -> correctRetractable(work, inputs, before, merged)));
     }
 
     /**
-     * Forgets the values of some stored totals, and returns all with NULL accumulators in those.
+     * Removes the stored values of the {@code cleared} groups, and returns all the stored totals,
+     * with NULL accumulators for those groups.
      */
     private GpuTable clear(Workspace work, GpuTable stored, BitSet cleared) {
         if (cleared.isEmpty()) {
@@ -192,9 +207,9 @@ final class GroupOperator extends KeyedOperator {
         int first = firstAccumulator();
         if (!distinct.isEmpty() || !retractable.isEmpty()) {
             List<Expr> keys = Exprs.columns(spec.schema()).subList(KeyedRows.HEADER.size(), first);
-            try (KeySet gone = KeySet.of(work.engine(), work.only(stored, cleared), keys)) {
-                distinct.forEach(values -> values.clear(work, gone));
-                retractable.forEach(values -> values.clear(gone));
+            try (KeySet clearedKeys = KeySet.of(work.engine(), work.only(stored, cleared), keys)) {
+                distinct.forEach(values -> values.clear(work, clearedKeys));
+                retractable.forEach(values -> values.clear(clearedKeys));
             }
         }
         int[] rows = new int[stored.rowCount()];
@@ -204,7 +219,11 @@ final class GroupOperator extends KeyedOperator {
                 work.gather(work.columns(stored, first, spec.schema().getFieldCount()), rows));
     }
 
-    private GpuTable correct(
+    /**
+     * Corrects the merged totals where the result of a MIN, MAX, FIRST_VALUE or LAST_VALUE may have
+     * been retracted.
+     */
+    private GpuTable correctRetractable(
             Workspace work, Map<Integer, GpuTable> inputs, GpuTable before, GpuTable merged) {
         GpuTable corrected = merged;
         int input = 1 + distinct.size();
@@ -218,8 +237,8 @@ final class GroupOperator extends KeyedOperator {
     }
 
     /**
-     * The old result is computed from the old accumulators again, and so is the very one that was
-     * emitted.
+     * Emits the changelog of an update. The old result is recomputed from the old accumulators, and
+     * so is exactly the one that was emitted.
      */
     private void emit(Workspace work, Totals.Update update) {
         int width = results.size();
@@ -234,8 +253,8 @@ final class GroupOperator extends KeyedOperator {
             if (had != has) {
                 changes.add(has ? key : count + key, has ? Kinds.INSERT : Kinds.DELETE);
             } else if (has && (changed.get(key) || expiring())) {
-                // As in Flink, a result that expires is repeated, which keeps it alive in later
-                // operators.
+                // As in Flink, with a time to live even an unchanged result is emitted, which keeps
+                // it from expiring in downstream operators.
                 if (settings.updateBefore()) {
                     changes.add(count + key, Kinds.UPDATE_BEFORE);
                 }

@@ -18,9 +18,9 @@ import java.util.function.IntFunction;
 import java.util.function.IntPredicate;
 
 /**
- * The values of a FIRST_VALUE or LAST_VALUE under retraction. An entry's weight is the number of
- * its arrival. As in Flink, a retraction takes the oldest equal value, and does nothing if there is
- * none.
+ * The values of a FIRST_VALUE or LAST_VALUE under retraction. An entry's weight is its arrival
+ * number, negated for a retraction. As in Flink, a retraction removes the oldest equal value, and
+ * does nothing if there is none.
  */
 final class OrderedValues extends RetractableValues {
     private final IntFunction<long[]> arrivals;
@@ -52,7 +52,8 @@ final class OrderedValues extends RetractableValues {
     }
 
     /**
-     * Leaves the entries that were not retracted, and returns those in the order of their arrival.
+     * Removes the retractions and the entries that they cancel from state, and returns the
+     * remaining entries in the order of their arrival.
      */
     private GpuTable cancel(Workspace work, Match found) {
         GpuTable entries = found.rows();
@@ -60,12 +61,12 @@ final class OrderedValues extends RetractableValues {
         long[] weights = work.longs(entries, weightColumn);
         Expr arrival = Exprs.call(Op.ABS, Exprs.BIGINT, columns.get(weightColumn));
         int[] order = work.order(entries, List.of(SortKey.ascending(arrival)));
-        BitSet left =
+        BitSet remaining =
                 Kinds.cancel(
                         work.groups(entries, columns.subList(KeyedRows.HASH, weightColumn)),
                         order,
                         row -> weights[row] < 0);
-        IntPredicate stays = row -> left.get(row) && weights[row] > 0;
+        IntPredicate stays = row -> remaining.get(row) && weights[row] > 0;
         found.remove(stays.negate());
         return work.gather(entries, Arrays.stream(order).filter(stays).toArray());
     }

@@ -18,21 +18,23 @@ import java.util.TreeMap;
 import java.util.concurrent.ThreadLocalRandom;
 
 /**
- * Finds the groups that start afresh within a batch. Flink forgets all of a group when its count of
- * rows reaches zero, and ignores a retraction for a group without rows. So only the rows behind the
- * last such point matter, even where a retraction named a row that the group never had.
+ * Finds the groups that lose all their rows within a batch, and so restart from empty state. Flink
+ * clears a group when its row count reaches zero, and ignores a retraction for a group without
+ * rows. So only the rows after the last such point matter, even where a retraction named a row that
+ * the group never had.
  *
- * <p>A sender merges its rows without knowing the groups' counts. But whatever a count is, it can
- * be zero for the last time only where the batch takes it lowest. The sender therefore merges a
- * group's rows up to that point, the <em>descent</em>, apart from the rest. The time column of a
- * partial result holds its tag: a random number for the sender's batch, which is odd for a descent.
+ * <p>A sender aggregates its rows without knowing the groups' counts. But whatever a count is, it
+ * can be zero for the last time only where the batch takes it lowest. The sender therefore
+ * aggregates a group's rows up to that point, the <em>descent</em>, separately from the rest. The
+ * time column of a partial result holds its <em>tag</em>: a random number for the sender's batch,
+ * which is odd for a descent.
  *
  * @param inputs the receiver's inputs without the rows that do not matter, and without any input
  *     that this leaves empty
- * @param cleared the stored totals, by their row, whose group has lost all its rows
+ * @param cleared the indexes of the stored totals whose group has lost all its rows
  */
 record Restarts(Map<Integer, GpuTable> inputs, BitSet cleared) {
-    /** The tag of each row of a sender's batch. */
+    /** Returns the tag of each row of a sender's batch. */
     static long[] tags(Workspace work, GpuTable batch, List<Expr> keys, Expr retracts) {
         long[] tags = new long[batch.rowCount()];
         Arrays.fill(tags, ThreadLocalRandom.current().nextLong() << 1);
@@ -59,12 +61,12 @@ record Restarts(Map<Integer, GpuTable> inputs, BitSet cleared) {
     }
 
     /**
-     * Follows each group's count through a receiver's batch.
+     * Follows each group's row count through a receiver's batch, to find where it was last zero.
      *
-     * @param inputs the partial totals as input 0, and any others
+     * @param inputs the partial totals as input 0, and any other inputs
      * @param stored the totals that state has for the batch's keys
-     * @param keys over any of these tables; there is at least one
-     * @param countColumn where totals and partial totals have their count of rows
+     * @param keys one or more key columns, which all of these tables have in the same positions
+     * @param countColumn the position of the row count in totals and partial totals
      */
     static Restarts find(
             Workspace work,
@@ -88,11 +90,11 @@ record Restarts(Map<Integer, GpuTable> inputs, BitSet cleared) {
         for (int row = 0; row < storedRows; row++) {
             counts[ids[row]] = storedCounts[row];
         }
-        Steps steps = new Steps(tags);
-        int[] stepOfRow = steps.of(tags);
+        TagOrder tagOrder = new TagOrder(tags);
+        int[] stepOfRow = tagOrder.of(tags);
         long[] changes = work.longs(partials, countColumn);
         int[] firstKeptStep = new int[groups.count()];
-        int[] inOrder = Grouping.of(stepOfRow, steps.count()).order();
+        int[] inOrder = Grouping.of(stepOfRow, tagOrder.count()).order();
         for (int row : inOrder) {
             int group = ids[storedRows + row];
             counts[group] = Math.max(0, counts[group] + changes[row]);
@@ -106,7 +108,7 @@ record Restarts(Map<Integer, GpuTable> inputs, BitSet cleared) {
         for (Map.Entry<Integer, GpuTable> input : inputs.entrySet()) {
             GpuTable rows = input.getValue();
             boolean totals = input.getKey() == 0;
-            int[] own = totals ? stepOfRow : steps.of(work.longs(rows, KeyedRows.TIME));
+            int[] own = totals ? stepOfRow : tagOrder.of(work.longs(rows, KeyedRows.TIME));
             int first = nextId;
             BitSet wanted =
                     Workspace.rows(own.length, row -> own[row] >= firstKeptStep[ids[first + row]]);
@@ -128,11 +130,14 @@ record Restarts(Map<Integer, GpuTable> inputs, BitSet cleared) {
         return (tag & 1) != 0;
     }
 
-    /** Numbers tags from 0 in their order: batch by batch as they came, each descent first. */
-    private static final class Steps {
+    /**
+     * Numbers tags from 0: the senders' batches in the order of arrival, and in each the descent
+     * first.
+     */
+    private static final class TagOrder {
         private final Map<Long, Integer> batches = new HashMap<>();
 
-        Steps(long[] tags) {
+        TagOrder(long[] tags) {
             for (int row = 0; row < tags.length; row++) {
                 if (beginsBatch(tags, row)) {
                     batches.putIfAbsent(tags[row] >> 1, batches.size());
@@ -145,15 +150,15 @@ record Restarts(Map<Integer, GpuTable> inputs, BitSet cleared) {
         }
 
         int[] of(long[] tags) {
-            int[] steps = new int[tags.length];
+            int[] tagOrder = new int[tags.length];
             int batch = 0;
             for (int row = 0; row < tags.length; row++) {
                 if (beginsBatch(tags, row)) {
                     batch = requireNonNull(batches.get(tags[row] >> 1));
                 }
-                steps[row] = 2 * batch + (isDescent(tags[row]) ? 0 : 1);
+                tagOrder[row] = 2 * batch + (isDescent(tags[row]) ? 0 : 1);
             }
-            return steps;
+            return tagOrder;
         }
 
         private static boolean beginsBatch(long[] tags, int row) {

@@ -18,18 +18,26 @@ import java.util.List;
 import java.util.function.IntFunction;
 
 /**
- * The values of a MIN, MAX, FIRST_VALUE or LAST_VALUE under retraction. They are a log, of which a
- * key's part is read only when its result may have been retracted, or to merge it. An entry has the
- * header, the keys, a value and a weight, which is negative for a retraction.
+ * The state of a MIN, MAX, FIRST_VALUE or LAST_VALUE under retraction, which must keep all values.
+ *
+ * <p>The values are appended to a log. A key's entries are read only when its result may have been
+ * retracted, or to compact them. An entry has the {@link KeyedRows#HEADER}, the keys, a value and a
+ * weight, which is negative for a retraction. The {@link GroupOperator} owns the log's state.
  */
 abstract sealed class RetractableValues permits ExtremeValues, OrderedValues {
     /**
-     * @param best the accumulator of the result, in the totals
-     * @param lost the accumulator that reduces retracted values in the same way
+     * Describes the log, and the two accumulators that the call has in the totals.
+     *
+     * @param best the accumulator that holds the result
+     * @param lost the accumulator that applies the same reduction to the retracted values
      */
     record Spec(TableStateSpec state, Reduction reduction, Expr.Column best, Expr.Column lost)
             implements Serializable {
-        /** {@code arrivals} gives numbers for so many rows, above all that it gave before. */
+        /**
+         * Returns the implementation for this reduction.
+         *
+         * @param arrivals returns a given count of arrival numbers, greater than all earlier ones
+         */
         RetractableValues open(IndexedState log, boolean expiring, IntFunction<long[]> arrivals) {
             return reduction == Reduction.MIN || reduction == Reduction.MAX
                     ? new ExtremeValues(this, log, expiring)
@@ -41,7 +49,7 @@ abstract sealed class RetractableValues permits ExtremeValues, OrderedValues {
     final IndexedState log;
     final int weightColumn;
 
-    /** The hash and the keys, in the log as in the totals. */
+    /** The hash and the keys, which the log and the totals have in the same positions. */
     final List<Expr> identity;
 
     RetractableValues(Spec spec, IndexedState log) {
@@ -53,10 +61,11 @@ abstract sealed class RetractableValues permits ExtremeValues, OrderedValues {
     }
 
     /**
-     * Takes a batch's entries, and returns its merged totals with the right result for each key.
+     * Logs a batch's entries, and returns the merged totals with the correct result for each key.
      *
-     * @param entries in the order of their rows, each with a weight of 1 or -1
-     * @param before the totals of the batch's keys before it
+     * @param entries in the order of arrival, each with a weight of 1 or -1
+     * @param before the totals of the batch's keys before the batch
+     * @param merged the totals after the batch, whose results may have been retracted
      */
     abstract GpuTable update(Workspace work, GpuTable entries, GpuTable before, GpuTable merged);
 
@@ -68,15 +77,19 @@ abstract sealed class RetractableValues permits ExtremeValues, OrderedValues {
     /** Computes the results of some keys from their part of the log. */
     interface Recomputation {
         /**
-         * Returns rows of the {@link #identity}, {@link Spec#best} and {@link Spec#lost}.
+         * Returns a row for each key: its {@link #identity}, {@link Spec#best} and {@link
+         * Spec#lost}.
          *
-         * @param hashes those of the keys, sorted
+         * @param hashes the hashes of the keys, sorted
          */
         GpuTable apply(Workspace step, long[] hashes, Match entries);
     }
 
-    /** The totals, with new accumulators where they are stale. The others have lost nothing. */
-    final GpuTable corrected(Workspace work, GpuTable totals, Expr stale, Recomputation anew) {
+    /**
+     * Returns the totals with both accumulators recomputed for the {@code stale} keys. For the
+     * other keys, {@link Spec#lost} is reset to NULL.
+     */
+    final GpuTable corrected(Workspace work, GpuTable totals, Expr stale, Recomputation recomputation) {
         long[] hashes = work.longs(work.filter(totals, stale), KeyedRows.HASH);
         List<GpuTable> parts = new ArrayList<>();
         log.findWhole(
@@ -84,7 +97,7 @@ abstract sealed class RetractableValues permits ExtremeValues, OrderedValues {
                 (asked, found) -> {
                     long[] own = asked.stream().mapToLong(at -> hashes[at]).sorted().toArray();
                     try (Workspace step = work.inner()) {
-                        parts.add(work.own(anew.apply(step, own, found).retain()));
+                        parts.add(work.own(recomputation.apply(step, own, found).retain()));
                     }
                 });
         List<Expr> columns = new ArrayList<>(Exprs.columns(totals.schema()));

@@ -19,15 +19,19 @@ import java.util.List;
 import java.util.function.UnaryOperator;
 import java.util.stream.Stream;
 
-/** A state with one row for each key, into which partial results are merged. */
+/**
+ * Merges partial results into a state that has one row for each key, and reports each key's old and
+ * new row. It serves the totals of a {@link GroupOperator}, which owns the state, and also its
+ * {@link DistinctValues}.
+ */
 final class Totals {
     /**
-     * What a batch did to the keys that it has.
+     * How a batch has changed the rows of its keys.
      *
-     * @param pairs for each key, the columns of its new row and then those of its old one, which
+     * @param pairs for each key, the columns of its new row and then those of its old row, which
      *     are NULL if it had none
-     * @param had the keys that had a row
-     * @param has those that have one now
+     * @param had the keys that had a row before the batch
+     * @param has the keys that have a row after the batch
      */
     record Update(GpuTable pairs, BitSet had, BitSet has) {}
 
@@ -36,11 +40,17 @@ final class Totals {
     private final boolean expiring;
     private final List<Expr> storedColumns;
 
-    /** Over the pairs: whether the new row stays, and whether it differs from the old one. */
+    /**
+     * Two conditions over {@link Update#pairs}: that the new row is to be kept, and that it differs
+     * from the old one.
+     */
     private final List<Expr> pairTests;
 
     /**
-     * A row stays for as long as the condition holds. If rows expire, each update prolongs them.
+     * Wraps an open state.
+     *
+     * @param alive the condition under which a row is kept
+     * @param expiring whether rows have a time to live, which each update refreshes
      */
     Totals(IndexedState state, TableStateSpec spec, Expr alive, boolean expiring) {
         this.state = state;
@@ -57,8 +67,8 @@ final class Totals {
      * Merges partial results into the rows of their keys.
      *
      * @param found the stored rows of those keys
-     * @param before the same rows with the accumulators that the merge begins with
-     * @param correction may change the accumulators of the merged rows, which it keeps in their
+     * @param before the rows of {@code found}, with the accumulators that the merge begins with
+     * @param correction may change the accumulators of the merged rows, but must keep the rows'
      *     order
      */
     Update merge(

@@ -13,8 +13,9 @@ import java.util.function.UnaryOperator;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * The values of each key, as a log that takes entries without a read. An entry has the header with
- * the hash of the keys, the keys, a value and a BIGINT. Entries of one value merge into one.
+ * The values of each key, as a log to which entries are appended without reading state. An entry
+ * has the {@link KeyedRows#HEADER} with the hash of the keys, then the keys, a value and a BIGINT.
+ * Compaction merges the entries of one key and value into one.
  */
 final class ValueLog {
     final IndexedState state;
@@ -23,8 +24,10 @@ final class ValueLog {
     private final Expr isKept;
 
     /**
+     * Wraps an open state, which the operator owns.
+     *
      * @param reduction how the BIGINTs of one value merge
-     * @param isKept says of a merged BIGINT whether its entry still means anything
+     * @param isKept makes the condition, over a merged BIGINT, that its entry is still needed
      */
     ValueLog(IndexedState state, RowType schema, Reduction reduction, UnaryOperator<Expr> isKept) {
         this.state = state;
@@ -33,9 +36,12 @@ final class ValueLog {
         this.isKept = isKept.apply(columns.get(columns.size() - 1));
     }
 
-    /** One entry for each value, with the time of its latest, but none that means nothing. */
+    /**
+     * Returns one entry for each key and value, with the time of its latest, unless it is not
+     * needed.
+     */
     GpuTable merged(Workspace work, GpuTable entries) {
-        // The time goes last and back again, since only the last columns are reduced.
+        // The time moves to the end and back, since an engine reduces only the last columns.
         List<Expr> timeLast = new ArrayList<>(columns);
         timeLast.add(timeLast.remove(KeyedRows.TIME));
         GpuTable merged =

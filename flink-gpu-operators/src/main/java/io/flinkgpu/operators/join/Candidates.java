@@ -9,47 +9,59 @@ import java.util.function.IntToLongFunction;
 import java.util.stream.IntStream;
 
 /**
- * For each probing row, the rows of the other table that it may match: those from {@code from} up
- * to {@code to} in {@code order}.
+ * For each probe row, the build rows that it may match, before the join condition is tested. The
+ * candidates of probe row {@code r} are {@code order[from[r]]} up to but excluding {@code
+ * order[to[r]]}. It holds only row indexes, on the heap.
+ *
+ * @param order the indexes of the build rows, grouped by key
+ * @param from for each probe row, the position in {@code order} of its first candidate
+ * @param to for each probe row, the position in {@code order} after its last candidate
  */
 @SuppressWarnings("ArrayRecordComponent") // Never compared, and too large to box.
 record Candidates(int[] order, int[] from, int[] to) {
     /**
-     * Those of the listed rows that have the same key. {@code keys} numbers the other table's so
-     * many rows, and then the probing ones.
+     * Gives each probe row the build rows with an equal key as its candidates.
+     *
+     * @param keys the key number of each build row, and then of each probe row
+     * @param buildRowCount how many of the rows in {@code keys} are build rows
+     * @param buildOrder the build rows to consider, in the order that each key's candidates are to
+     *     have
      */
-    static Candidates byKey(Groups keys, int count, int[] othersInOrder) {
+    static Candidates byKey(Groups keys, int buildRowCount, int[] buildOrder) {
         int[] ids = keys.ids();
-        Grouping others =
-                Grouping.of(Indexes.pick(ids, othersInOrder), keys.count()).among(othersInOrder);
-        int[] from = new int[ids.length - count];
+        Grouping buildRows =
+                Grouping.of(Indexes.pick(ids, buildOrder), keys.count()).among(buildOrder);
+        int[] from = new int[ids.length - buildRowCount];
         int[] to = new int[from.length];
         for (int row = 0; row < from.length; row++) {
-            from[row] = others.starts()[ids[count + row]];
-            to[row] = others.starts()[ids[count + row] + 1];
+            from[row] = buildRows.starts()[ids[buildRowCount + row]];
+            to[row] = buildRows.starts()[ids[buildRowCount + row] + 1];
         }
-        return new Candidates(others.order(), from, to);
+        return new Candidates(buildRows.order(), from, to);
     }
 
     /**
-     * Those whose times lie within a range around the probing row's. Each key's rows are in the
-     * order of their times.
+     * Narrows each probe row's candidates to those whose time lies from {@code earliest} to {@code
+     * latest} of that probe row, inclusive. Each key's build rows must be sorted by time.
      */
-    Candidates between(long[] otherTimes, IntToLongFunction earliest, IntToLongFunction latest) {
+    Candidates between(long[] buildTimes, IntToLongFunction earliest, IntToLongFunction latest) {
         int[] first = new int[from.length];
         int[] end = new int[from.length];
-        Arrays.setAll(first, row -> firstAfter(row, otherTimes, earliest.applyAsLong(row) - 1));
+        Arrays.setAll(first, row -> firstAfter(row, buildTimes, earliest.applyAsLong(row) - 1));
         Arrays.setAll(
                 end,
-                row -> Math.max(first[row], firstAfter(row, otherTimes, latest.applyAsLong(row))));
+                row -> Math.max(first[row], firstAfter(row, buildTimes, latest.applyAsLong(row))));
         return new Candidates(order, first, end);
     }
 
-    /** Just the last one whose time is not after the probing row's, if that passes a test. */
-    Candidates asOf(long[] otherTimes, long[] times, IntPredicate usable) {
+    /**
+     * Narrows each probe row's candidates to the last one whose time is not after the probe row's,
+     * or to none if that one is not {@code usable}. Each key's build rows must be sorted by time.
+     */
+    Candidates asOf(long[] buildTimes, long[] probeTimes, IntPredicate usable) {
         int[] end = new int[from.length];
         int[] first = new int[from.length];
-        Arrays.setAll(end, row -> firstAfter(row, otherTimes, times[row]));
+        Arrays.setAll(end, row -> firstAfter(row, buildTimes, probeTimes[row]));
         Arrays.setAll(
                 first,
                 row ->
@@ -59,11 +71,12 @@ record Candidates(int[] order, int[] from, int[] to) {
         return new Candidates(order, first, end);
     }
 
-    private int firstAfter(int row, long[] otherTimes, long time) {
+    /** Returns the position in {@code order} of a probe row's first candidate after a time. */
+    private int firstAfter(int row, long[] buildTimes, long time) {
         int low = from[row];
         for (int high = to[row]; low < high; ) {
             int middle = (low + high) >>> 1;
-            if (otherTimes[order[middle]] <= time) {
+            if (buildTimes[order[middle]] <= time) {
                 low = middle + 1;
             } else {
                 high = middle;
@@ -72,6 +85,7 @@ record Candidates(int[] order, int[] from, int[] to) {
         return low;
     }
 
+    /** Returns the total number of candidate pairs. */
     long pairs() {
         long pairs = 0;
         for (int row = 0; row < from.length; row++) {
@@ -81,22 +95,23 @@ record Candidates(int[] order, int[] from, int[] to) {
     }
 
     /**
-     * For each row of the other table, the number of the wanted probing rows whose candidate it is.
+     * Returns, for each build row, how many of the {@code wanted} probe rows have it as a
+     * candidate. It takes linear time, since it does not list the pairs.
      */
-    long[] timesChosen(int otherRows, IntPredicate wanted) {
-        long[] steps = new long[order.length + 1];
+    long[] timesChosen(int buildRowCount, IntPredicate wanted) {
+        long[] countChanges = new long[order.length + 1];
         IntStream.range(0, from.length)
                 .filter(wanted)
                 .forEach(
                         row -> {
-                            steps[from[row]]++;
-                            steps[to[row]]--;
+                            countChanges[from[row]]++;
+                            countChanges[to[row]]--;
                         });
-        long[] counts = new long[otherRows];
+        long[] counts = new long[buildRowCount];
         long count = 0;
-        for (int place = 0; place < order.length; place++) {
-            count += steps[place];
-            counts[order[place]] = count;
+        for (int position = 0; position < order.length; position++) {
+            count += countChanges[position];
+            counts[order[position]] = count;
         }
         return counts;
     }

@@ -12,7 +12,7 @@ import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.functions.FunctionContext;
 import org.apache.flink.table.functions.LookupFunction;
 
-/** Asks one of Flink's {@link LookupFunction}s, a key at a time. */
+/** A {@link Lookup} that calls one of Flink's {@link LookupFunction}s, once for each key. */
 @Internal
 public record FunctionLookup(LookupFunction function) implements Lookup {
     @Override

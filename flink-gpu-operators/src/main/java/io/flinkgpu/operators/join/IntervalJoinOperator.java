@@ -15,9 +15,15 @@ import java.util.Map;
 import java.util.stream.IntStream;
 
 /**
- * Joins rows whose times are close. A row's time in state is that at which nothing can match it any
- * more, and its mark says whether anything has. An outer join emits a row without a match when it
- * goes.
+ * The operator of an interval join, which pairs rows with equal keys whose times differ by no more
+ * than the join's bounds. Its inputs and results are inserts.
+ *
+ * <p>Each side has a state of {@link KeyedRows}. A batch probes the other side's state, and is then
+ * stored. A stored row's time column holds the time at which it expires, because no later row can
+ * match it. In an outer join, its {@link KeyedRows#MATCH_COUNT} is zero until it has had a match,
+ * and a row that expires without one is emitted padded with NULLs.
+ *
+ * <p>{@link Join#interval} creates it. {@link KeyedOperator} describes its ownership and threads.
  */
 final class IntervalJoinOperator extends KeyedOperator {
     private static final long serialVersionUID = 1L;
@@ -25,7 +31,7 @@ final class IntervalJoinOperator extends KeyedOperator {
     private final Matcher matcher;
     private final boolean byClock;
 
-    /** For each side, how much later than its row a match may be. */
+    /** For each side, how many milliseconds later than one of its rows a matching row may be. */
     private final long[] reach;
 
     private transient List<IndexedState> states;
@@ -66,23 +72,24 @@ final class IntervalJoinOperator extends KeyedOperator {
     protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
         inputs.forEach(
                 (side, batch) -> {
-                    try (Workspace own = work.inner()) {
-                        add(own, side, byClock ? stamped(own, batch) : batch);
+                    try (Workspace sideWork = work.inner()) {
+                        joinAndStore(sideWork, side, byClock ? stamped(sideWork, batch) : batch);
                     }
                 });
     }
 
-    private void add(Workspace work, int side, GpuTable batch) {
+    /** Joins one side's batch with the other side's state, and stores the rows not yet expired. */
+    private void joinAndStore(Workspace work, int side, GpuTable batch) {
         long[] times = work.longs(batch, KeyedRows.TIME);
         long[] expiries = shifted(times, reach[side] + 1);
         GpuTable rows = work.with(batch, KeyedRows.TIME, expiries);
-        long[] matches = new long[times.length];
+        long[] matchCounts = new long[times.length];
         states.get(1 - side)
                 .scan(
                         work.longs(batch, KeyedRows.HASH),
                         found -> {
                             try (Workspace step = work.inner()) {
-                                probe(step, side, rows, times, found, matches);
+                                probe(step, side, rows, times, found, matchCounts);
                             }
                         });
         long[] closed = closedFor(work, states.get(side), batch);
@@ -93,11 +100,11 @@ final class IntervalJoinOperator extends KeyedOperator {
                     side,
                     rows,
                     IntStream.range(0, times.length)
-                            .filter(row -> !kept.get(row) && matches[row] == 0)
+                            .filter(row -> !kept.get(row) && matchCounts[row] == 0)
                             .toArray(),
-                    (piece, results, alone) -> emit(piece, results));
+                    (piece, results, indexes) -> emit(piece, results));
         }
-        states.get(side).appendUntidily(work.only(work.with(rows, KeyedRows.MARK, matches), kept));
+        states.get(side).appendUntidily(work.only(work.with(rows, KeyedRows.MATCH_COUNT, matchCounts), kept));
     }
 
     private static long[] shifted(long[] times, long millis) {
@@ -108,38 +115,42 @@ final class IntervalJoinOperator extends KeyedOperator {
         return shifted;
     }
 
+    /**
+     * Emits the pairs of a batch and some stored rows of the other side. Adds each probe row's
+     * matches to {@code matchCounts}, and records which stored rows have got their first match.
+     */
     private void probe(
-            Workspace work, int side, GpuTable rows, long[] times, Match found, long[] matches) {
+            Workspace work, int side, GpuTable probeRows, long[] probeTimes, Match found, long[] matchCounts) {
         int other = 1 - side;
-        GpuTable others = found.rows();
-        long[] otherTimes = shifted(work.longs(others, KeyedRows.TIME), -reach[other] - 1);
+        GpuTable buildRows = found.rows();
+        long[] buildTimes = shifted(work.longs(buildRows, KeyedRows.TIME), -reach[other] - 1);
         Candidates candidates =
                 matcher.candidates(
                                 work,
                                 side,
-                                rows,
-                                others,
+                                probeRows,
+                                buildRows,
                                 work.order(
-                                        others,
+                                        buildRows,
                                         List.of(
                                                 SortKey.ascending(
                                                         KeyedRows.header(KeyedRows.TIME)))))
                         .between(
-                                otherTimes,
-                                row -> times[row] - reach[other],
-                                row -> times[row] + reach[side]);
-        Pairs pairs = matcher.pairs(work, side, rows, others, candidates);
-        long[] gained =
+                                buildTimes,
+                                row -> probeTimes[row] - reach[other],
+                                row -> probeTimes[row] + reach[side]);
+        Pairs pairs = matcher.pairs(work, side, probeRows, buildRows, candidates);
+        long[] newMatches =
                 pairs.count(
-                        matches,
+                        matchCounts,
                         row -> true,
-                        (piece, own, theirs) -> emit(piece, pairs.join(piece, own, theirs)));
+                        (piece, probeIndexes, buildIndexes) -> emit(piece, pairs.join(piece, probeIndexes, buildIndexes)));
         if (matcher.type().givesAlone(other)) {
-            long[] marks = work.longs(others, KeyedRows.MARK);
-            BitSet first = Workspace.rows(marks.length, row -> marks[row] == 0 && gained[row] > 0);
-            found.remove(first::get);
+            long[] storedCounts = work.longs(buildRows, KeyedRows.MATCH_COUNT);
+            BitSet firstMatched = Workspace.rows(storedCounts.length, row -> storedCounts[row] == 0 && newMatches[row] > 0);
+            found.remove(firstMatched::get);
             states.get(other)
-                    .appendUntidily(work.only(work.with(others, KeyedRows.MARK, gained), first));
+                    .appendUntidily(work.only(work.with(buildRows, KeyedRows.MATCH_COUNT, newMatches), firstMatched));
         }
     }
 
@@ -159,8 +170,8 @@ final class IntervalJoinOperator extends KeyedOperator {
                     work,
                     side,
                     rows,
-                    matcher.whichAlone(work.longs(rows, KeyedRows.MARK)),
-                    (piece, results, alone) -> emit(piece, results));
+                    matcher.whichAlone(work.longs(rows, KeyedRows.MATCH_COUNT)),
+                    (piece, results, indexes) -> emit(piece, results));
         }
     }
 }

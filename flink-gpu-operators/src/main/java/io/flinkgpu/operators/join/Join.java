@@ -21,12 +21,19 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What two relations are joined on. Its methods are the kinds of join, and each gives the left
- * columns and then the right.
+ * Describes a join of two relations, and adds its operators to the job. There is one method for
+ * each of Flink's kinds of join: {@link #regular}, {@link #interval}, {@link #window} and {@link
+ * #temporal}. Each adds a sender to both inputs, a shuffle by the join keys, and the join operator.
  *
- * @param leftKeys over the left columns, each with the type of its right key
+ * <p>The SQL planner and {@code GpuStream} create it while the job is built. It holds no tables. A
+ * result row has the left columns and then the right ones, or only the left ones in a semi or anti
+ * join.
+ *
+ * @param leftKeys the equi-join keys over the left columns, each with the type of its right key
+ * @param rightKeys the equi-join keys over the right columns
  * @param nullsMatch for each key, whether NULL equals NULL
- * @param condition what else a pair must satisfy, over the left columns and then the right
+ * @param condition what a pair must satisfy apart from equal keys, over the left columns and then
+ *     the right ones; null if there is nothing
  * @param results the columns of the result
  */
 @Internal
@@ -40,10 +47,12 @@ public record Join(
     /**
      * One input of a regular join.
      *
-     * @param upsertKey by which a row replaces or deletes an earlier one; null if there is none
-     * @param insertsUpdate whether an INSERT with a known upsert key is an update, as in an upsert
-     *     stream. Otherwise it is a duplicate, and the consumers may take nothing but inserts
-     * @param lifetime of a row in state; zero for ever
+     * @param upsertKey the key by which a row replaces or deletes an earlier one; null if there is
+     *     none
+     * @param insertsUpdate whether an INSERT whose upsert key is already stored is an update, as in
+     *     an upsert stream. If false it is a duplicate, and downstream operators may accept only
+     *     inserts.
+     * @param lifetime the time to live of a row in state, or zero if rows never expire
      */
     public record Input(
             Relation rows,
@@ -51,10 +60,13 @@ public record Join(
             boolean insertsUpdate,
             Duration lifetime) {}
 
-    /** An input, with the BIGINT that places its rows in time. */
+    /** An input with its time, which is a BIGINT expression over its columns, in milliseconds. */
     public record Timed(Relation rows, Expr time) {}
 
-    /** Keeps all rows of both sides, and updates its results as they change. */
+    /**
+     * Adds a regular join, which keeps the rows of both sides and updates its results as they
+     * change.
+     */
     public Relation regular(Input left, Input right) {
         Matcher matcher = matcher(left.rows().schema(), right.rows().schema(), List.of());
         List<JoinSide.Spec> sides =
@@ -73,10 +85,10 @@ public record Join(
                 (type != JoinType.INNER && type != JoinType.SEMI)
                         || left.rows().isUpdating()
                         || right.rows().isUpdating();
-        Expr none = Exprs.literal(0L);
-        return receive(
-                new Timed(left.rows(), none),
-                new Timed(right.rows(), none),
+        Expr noTime = Exprs.literal(0L);
+        return shuffleTo(
+                new Timed(left.rows(), noTime),
+                new Timed(right.rows(), noTime),
                 matcher,
                 "Join",
                 new RegularJoinOperator(left.rows().options(), matcher, sides),
@@ -84,23 +96,25 @@ public record Join(
     }
 
     /**
-     * Pairs in which the left time less the right lies between two bounds, in milliseconds and
-     * inclusive.
+     * Adds an interval join. Two rows match only if the left time minus the right time lies from
+     * {@code lower} to {@code upper} milliseconds, inclusive.
+     *
+     * @param byProcessingTime whether the rows' times are the processing time at the join operator
      */
-    public Relation interval(Timed left, Timed right, long lower, long upper, boolean byClock) {
+    public Relation interval(Timed left, Timed right, long lower, long upper, boolean byProcessingTime) {
         Matcher matcher = matcher(left.rows().schema(), right.rows().schema(), List.of());
-        return receive(
+        return shuffleTo(
                 left,
                 right,
                 matcher,
                 "IntervalJoin",
-                new IntervalJoinOperator(left.rows().options(), matcher, lower, upper, byClock),
+                new IntervalJoinOperator(left.rows().options(), matcher, lower, upper, byProcessingTime),
                 false);
     }
 
     /**
-     * Joins within each window, once that closes. A time is the last millisecond of a row's window
-     * on the zone's clocks.
+     * Adds a window join, which joins the rows of each window when that closes. An input's time is
+     * the last millisecond of the row's window, in the local time of {@code zone}.
      */
     public Relation window(Timed left, Timed right, ZoneId zone) {
         Matcher matcher =
@@ -108,7 +122,7 @@ public record Join(
                         left.rows().schema(),
                         right.rows().schema(),
                         List.of(left.time(), right.time()));
-        return receive(
+        return shuffleTo(
                 left,
                 right,
                 matcher,
@@ -118,7 +132,10 @@ public record Join(
     }
 
     /**
-     * Joins each left row to the version that its key had on the right at its time. INNER or LEFT.
+     * Adds an event-time temporal join, which joins each left row to the version of its key that
+     * was valid on the right at the left row's time. The type must be INNER or LEFT.
+     *
+     * @param lifetime the time to live of a key's versions, or zero if they never expire
      */
     public Relation temporal(Timed left, Timed right, Duration lifetime) {
         // Both sides keep their row kinds in state.
@@ -136,7 +153,7 @@ public record Join(
                                 .union(
                                         sides.get(1)
                                                 .send(
-                                                        matchable(versions.rows(), 1),
+                                                        withoutUnmatchableKeys(versions.rows(), 1),
                                                         1,
                                                         right.time())),
                         "TemporalJoin",
@@ -151,7 +168,12 @@ public record Join(
                         left.rows().isUpdating());
     }
 
-    private Relation receive(
+    /**
+     * Shuffles both inputs by their keys to a join operator, and returns its results. Rows whose
+     * NULL key can match nothing are dropped before the shuffle, unless they are results
+     * themselves.
+     */
+    private Relation shuffleTo(
             Timed left,
             Timed right,
             Matcher matcher,
@@ -161,11 +183,11 @@ public record Join(
         List<DataStream<KeyedPiece>> pieces = new ArrayList<>();
         for (Timed input : List.of(left, right)) {
             int side = pieces.size();
-            boolean needsAll = type.givesAlone(side) && type != JoinType.SEMI;
+            boolean emitsUnmatchedRows = type.givesAlone(side) && type != JoinType.SEMI;
             pieces.add(
                     matcher.side(side)
                             .send(
-                                    needsAll ? input.rows() : matchable(input.rows(), side),
+                                    emitsUnmatchedRows ? input.rows() : withoutUnmatchableKeys(input.rows(), side),
                                     side,
                                     input.time()));
         }
@@ -183,21 +205,29 @@ public record Join(
         return side == 0 ? leftKeys : rightKeys;
     }
 
-    /** Whether a row has a NULL key that equals nothing. */
-    private Optional<Expr> matchesNothing(int side) {
+    /**
+     * Returns the condition that a row has NULL in a key in which NULL equals nothing. It is empty
+     * if NULL equals NULL in all keys.
+     */
+    private Optional<Expr> hasUnmatchableKey(int side) {
         return IntStream.range(0, nullsMatch.size())
                 .filter(key -> !nullsMatch.get(key))
                 .mapToObj(key -> Exprs.isNull(keys(side).get(key)))
                 .reduce((one, other) -> Exprs.logic(Op.OR, one, other));
     }
 
-    private Relation matchable(Relation rows, int side) {
-        return matchesNothing(side)
-                .map(never -> rows.filter(Exprs.logic(Op.NOT, never)))
+    private Relation withoutUnmatchableKeys(Relation rows, int side) {
+        return hasUnmatchableKey(side)
+                .map(unmatchable -> rows.filter(Exprs.logic(Op.NOT, unmatchable)))
                 .orElse(rows);
     }
 
-    /** {@code windows} has a further key for each side, or is empty. */
+    /**
+     * Creates the matcher, with the layout and the keys of each side.
+     *
+     * @param windows for a window join, each side's window, which becomes a further key; otherwise
+     *     empty
+     */
     private Matcher matcher(RowType left, RowType right, List<Expr> windows) {
         List<KeyedRows> sides = new ArrayList<>();
         for (RowType columns : List.of(left, right)) {
@@ -205,9 +235,10 @@ public record Join(
             List<Expr> keys = new ArrayList<>(keys(side));
             windows.stream().skip(side).findFirst().ifPresent(keys::add);
             if (type == JoinType.FULL) {
-                // Only here do both sides keep such rows, which this holds apart.
-                matchesNothing(side)
-                        .ifPresent(never -> keys.add(Exprs.onlyIf(never, Exprs.literal(side))));
+                // Only a FULL join keeps rows with unmatchable NULL keys on both sides. A further
+                // key, which differs between the sides for such rows, stops them from matching.
+                hasUnmatchableKey(side)
+                        .ifPresent(unmatchable -> keys.add(Exprs.onlyIf(unmatchable, Exprs.literal(side))));
             }
             sides.add(new KeyedRows(columns, keys));
         }

@@ -23,11 +23,20 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The rows of one side of a regular join. Their mark is the number of their matches, where the type
- * of join needs that.
+ * The stored rows of one side of a regular join. It applies a batch's retractions and upserts to
+ * them, and tells the operator which rows have been removed and which are to be added.
+ *
+ * <p>The state holds {@link KeyedRows}. Their {@link KeyedRows#MATCH_COUNT} is set only if this
+ * side {@linkplain JoinType#givesAlone has unpaired results}.
+ *
+ * <p>{@link RegularJoinOperator} creates one for each side, owns the state, and uses both on the
+ * task's thread.
  */
 final class JoinSide {
-    /** As in {@link Join.Input}. */
+    /**
+     * How a side changes. {@code updating} says whether it can have other row kinds than INSERT,
+     * and {@link Join.Input} describes the other components.
+     */
     record Spec(
             boolean updating,
             @Nullable List<Expr> upsertKey,
@@ -36,14 +45,19 @@ final class JoinSide {
             implements Serializable {}
 
     /**
-     * Rows that come or go, with a kind for each.
+     * Rows that are added to a side, or rows that are removed from it.
      *
-     * @param replacing those that take the place of a row with the same matches, whose going is not
-     *     announced
+     * @param rows {@link KeyedRows}, which a workspace owns
+     * @param hashes each row's key hash
+     * @param kinds each row's kind
+     * @param replacing the added rows that replace a stored row whose results are not retracted.
+     *     They leave the other side's match counts as they are.
      */
     @SuppressWarnings("ArrayRecordComponent") // Never compared, and too large to box.
     record Delta(GpuTable rows, long[] hashes, byte[] kinds, BitSet replacing) {
-        /** Some of the rows, among which those in the set replace another. */
+        /**
+         * Returns the wanted rows. Those whose index is in {@code replacers} count as replacing.
+         */
         Delta only(Workspace work, int[] wanted, BitSet replacers) {
             return new Delta(
                     work.gather(rows, wanted),
@@ -53,10 +67,14 @@ final class JoinSide {
         }
     }
 
+    /** Receives the rows that a batch removes from a side, in order to retract their results. */
     interface Removals {
         /**
-         * Unless the rows were {@code stored}, they are the retractions of rows that may have
-         * expired, and have no count of matches.
+         * Borrows some removed rows for the duration of the call.
+         *
+         * @param stored true if the rows come from state. False if they are retractions from the
+         *     batch that found no stored row, which may have expired; those have no {@link
+         *     KeyedRows#MATCH_COUNT}.
          */
         void accept(Workspace step, Delta rows, boolean stored);
     }
@@ -65,32 +83,38 @@ final class JoinSide {
     private final KeyedRows layout;
     private final Spec spec;
 
-    /** The kinds of row that replace another without taking back its results. */
-    private final LongPredicate silent;
+    /**
+     * Tests whether a row of some kind replaces a stored row without retracting that row's results.
+     */
+    private final LongPredicate replacesSilently;
 
-    JoinSide(IndexedState state, KeyedRows layout, Spec spec, LongPredicate silent) {
+    JoinSide(IndexedState state, KeyedRows layout, Spec spec, LongPredicate replacesSilently) {
         this.state = state;
         this.layout = layout;
         this.spec = spec;
-        this.silent = silent;
+        this.replacesSilently = replacesSilently;
     }
 
     /**
-     * Removes the rows that a batch retracts or replaces, and lends them to the receiver in steps.
-     * Returns those that it adds, net.
+     * Removes from state the rows that a batch retracts or replaces, and passes them to {@code
+     * removed} in steps of a bounded size.
+     *
+     * @param rows the batch, as {@link KeyedRows} with their {@link KeyedRows#ROW_KIND}
+     * @return the rows that the batch adds, without those that it retracts or replaces itself. The
+     *     caller stores them.
      */
     Delta apply(Workspace work, GpuTable rows, Removals removed) {
-        long[] kinds = work.longs(rows, KeyedRows.MARK);
+        long[] kinds = work.longs(rows, KeyedRows.ROW_KIND);
         long[] hashes = work.longs(rows, KeyedRows.HASH);
-        byte[] narrow = new byte[kinds.length];
+        byte[] kindBytes = new byte[kinds.length];
         boolean retracting = false;
         for (int row = 0; row < kinds.length; row++) {
-            narrow[row] = (byte) kinds[row];
+            kindBytes[row] = (byte) kinds[row];
             retracting |= Kinds.retracts(kinds[row]);
         }
-        Delta whole = new Delta(rows, hashes, narrow, new BitSet());
+        Delta batch = new Delta(rows, hashes, kindBytes, new BitSet());
         if (spec.upsertKey() == null && !retracting) {
-            return whole;
+            return batch;
         }
         List<Expr> identity =
                 layout.identity(
@@ -98,120 +122,129 @@ final class JoinSide {
         GpuTable identities = work.evaluate(rows, identity);
         Groups equal = work.groups(List.of(identities));
 
-        // Each of the seeking rows takes one equal row out of the state, with the kind at its
-        // index.
-        long[] leavingAs = kinds.clone();
-        BitSet left =
+        // Each row in `removers` removes one equal row from state. The results of the removed row
+        // are retracted with the kind that `removalKinds` has for the remover.
+        long[] removalKinds = kinds.clone();
+        BitSet remaining =
                 spec.upsertKey() == null
                         ? Kinds.cancel(
                                 equal,
                                 Indexes.range(kinds.length),
                                 row -> Kinds.retracts(kinds[row]))
-                        : lastOfEach(equal, leavingAs);
-        int[] seeking =
-                left.stream()
+                        : lastRowOfEachKey(equal, removalKinds);
+        int[] removers =
+                remaining.stream()
                         .filter(row -> spec.upsertKey() != null || Kinds.retracts(kinds[row]))
                         .toArray();
         BitSet replacing = new BitSet();
-        BitSet served =
-                take(
-                        work.gather(identities, seeking),
-                        Indexes.pick(hashes, seeking),
+        BitSet foundRow =
+                removeEqualRows(
+                        work.gather(identities, removers),
+                        Indexes.pick(hashes, removers),
                         identity,
                         work,
-                        (step, found, takers) -> {
-                            Changes gone = new Changes();
-                            for (int row = 0; row < takers.length; row++) {
-                                int taker = takers[row] < 0 ? -1 : seeking[takers[row]];
-                                if (taker >= 0 && Kinds.retracts(leavingAs[taker])) {
-                                    gone.add(row, (byte) leavingAs[taker]);
-                                } else if (taker >= 0) {
-                                    replacing.set(taker);
+                        (step, found, removerOfRow) -> {
+                            Changes retracted = new Changes();
+                            for (int row = 0; row < removerOfRow.length; row++) {
+                                int remover = removerOfRow[row] < 0 ? -1 : removers[removerOfRow[row]];
+                                if (remover >= 0 && Kinds.retracts(removalKinds[remover])) {
+                                    retracted.add(row, (byte) removalKinds[remover]);
+                                } else if (remover >= 0) {
+                                    replacing.set(remover);
                                 }
                             }
-                            GpuTable table = step.gather(found, gone.rows());
+                            GpuTable table = step.gather(found, retracted.rows());
                             removed.accept(
                                     step,
                                     new Delta(
                                             table,
                                             step.longs(table, KeyedRows.HASH),
-                                            gone.kinds(),
+                                            retracted.kinds(),
                                             new BitSet()),
                                     true);
                         });
         if (!spec.lifetime().isZero()) {
-            // As in Flink, their results are taken back all the same. An upsert key's old row is
-            // what its first row retracts.
+            // A retraction that found no stored row may be for a row that has expired. As in Flink,
+            // its results are retracted nonetheless. With an upsert key, the old row is the one
+            // that the key's first row in the batch retracts.
             int[] first = equal.firstRows();
-            int[] lost =
-                    IntStream.range(0, seeking.length)
-                            .filter(at -> !served.get(at))
+            int[] notFound =
+                    IntStream.range(0, removers.length)
+                            .filter(at -> !foundRow.get(at))
                             .map(
                                     at ->
                                             spec.upsertKey() == null
-                                                    ? seeking[at]
-                                                    : first[equal.ids()[seeking[at]]])
+                                                    ? removers[at]
+                                                    : first[equal.ids()[removers[at]]])
                             .filter(row -> Kinds.retracts(kinds[row]))
                             .toArray();
-            removed.accept(work, whole.only(work, lost, new BitSet()), false);
+            removed.accept(work, batch.only(work, notFound, new BitSet()), false);
         }
-        return whole.only(
+        return batch.only(
                 work,
-                left.stream().filter(row -> !Kinds.retracts(kinds[row])).toArray(),
+                remaining.stream().filter(row -> !Kinds.retracts(kinds[row])).toArray(),
                 replacing);
     }
 
     /**
-     * The last row of each upsert key. Its kind becomes that with which the key's old row goes, or
-     * no retraction if it goes silently.
+     * Returns the last row of each upsert key in a batch. For each such row, it sets {@code kinds}
+     * to the retraction kind with which the key's stored row is removed, or leaves a kind that is
+     * no retraction if the stored row's results are not to be retracted.
      */
-    private BitSet lastOfEach(Groups keys, long[] kinds) {
+    private BitSet lastRowOfEachKey(Groups keys, long[] kinds) {
         int[] last = keys.lastRows(0, kinds.length);
         for (int row = 0; row < kinds.length; row++) {
-            int own = last[keys.ids()[row]];
-            if (!Kinds.retracts(kinds[own])
-                    && (Kinds.retracts(kinds[row]) || (row == own && !silent.test(kinds[row])))) {
-                kinds[own] = Kinds.retracts(kinds[row]) ? kinds[row] : Kinds.DELETE;
+            int lastOfKey = last[keys.ids()[row]];
+            if (!Kinds.retracts(kinds[lastOfKey])
+                    && (Kinds.retracts(kinds[row]) || (row == lastOfKey && !replacesSilently.test(kinds[row])))) {
+                kinds[lastOfKey] = Kinds.retracts(kinds[row]) ? kinds[row] : Kinds.DELETE;
             }
         }
         return Workspace.rows(kinds.length, row -> last[keys.ids()[row]] == row);
     }
 
-    private interface Taken {
-        /** For each row that was found, the index of the seeking row that has taken it, or -1. */
-        void accept(Workspace step, GpuTable found, int[] takers);
+    private interface FoundRowsConsumer {
+        /** Borrows some stored rows, with the index of the remover that has removed each, or -1. */
+        void accept(Workspace step, GpuTable found, int[] removerOfRow);
     }
 
-    /** Returns the seeking rows that have found one. */
-    private BitSet take(
-            GpuTable seeking, long[] hashes, List<Expr> identity, Workspace work, Taken consumer) {
-        BitSet served = new BitSet();
+    /**
+     * Removes from state one equal row for each remover, and returns the removers that have found
+     * one.
+     *
+     * @param removers the values of {@code identity} for each remover
+     * @param hashes the key hash of each remover
+     * @param identity the expressions over stored rows that decide which rows are equal
+     */
+    private BitSet removeEqualRows(
+            GpuTable removers, long[] hashes, List<Expr> identity, Workspace work, FoundRowsConsumer consumer) {
+        BitSet foundRow = new BitSet();
         state.scan(
                 hashes,
                 found -> {
                     try (Workspace step = work.inner()) {
                         Groups equal =
                                 step.groups(
-                                        List.of(seeking, step.evaluate(found.rows(), identity)));
-                        Grouping waiting =
+                                        List.of(removers, step.evaluate(found.rows(), identity)));
+                        Grouping pendingRemovers =
                                 Grouping.of(
                                         hashes.length,
                                         equal.count() + 1,
-                                        row -> served.get(row) ? equal.count() : equal.ids()[row]);
-                        int[] next = waiting.starts().clone();
-                        int[] takers = new int[found.rows().rowCount()];
-                        for (int row = 0; row < takers.length; row++) {
+                                        row -> foundRow.get(row) ? equal.count() : equal.ids()[row]);
+                        int[] next = pendingRemovers.starts().clone();
+                        int[] removerOfRow = new int[found.rows().rowCount()];
+                        for (int row = 0; row < removerOfRow.length; row++) {
                             int id = equal.ids()[hashes.length + row];
-                            takers[row] =
-                                    next[id] < waiting.starts()[id + 1]
-                                            ? waiting.order()[next[id]++]
+                            removerOfRow[row] =
+                                    next[id] < pendingRemovers.starts()[id + 1]
+                                            ? pendingRemovers.order()[next[id]++]
                                             : -1;
                         }
-                        Arrays.stream(takers).filter(taker -> taker >= 0).forEach(served::set);
-                        found.remove(row -> takers[row] >= 0);
-                        consumer.accept(step, found.rows(), takers);
+                        Arrays.stream(removerOfRow).filter(remover -> remover >= 0).forEach(foundRow::set);
+                        found.remove(row -> removerOfRow[row] >= 0);
+                        consumer.accept(step, found.rows(), removerOfRow);
                     }
                 });
-        return served;
+        return foundRow;
     }
 }

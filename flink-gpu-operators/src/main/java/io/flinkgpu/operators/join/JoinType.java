@@ -2,31 +2,36 @@ package io.flinkgpu.operators.join;
 
 import org.apache.flink.annotation.Internal;
 
-/** Which rows a join gives. Side 0 is the left, and 1 the right. */
+/** The types of join, and which rows each emits. Side 0 is the left input, and side 1 the right. */
 @Internal
 public enum JoinType {
     INNER,
     LEFT,
     RIGHT,
     FULL,
-    /** The left rows that have a match. */
+    /** Emits the left rows that have a match. */
     SEMI,
-    /** The left rows that have none. */
+    /** Emits the left rows that have no match. */
     ANTI;
 
+    /** Returns whether results have the columns of both sides, as in all but SEMI and ANTI. */
     public boolean givesPairs() {
         return this != SEMI && this != ANTI;
     }
 
     /**
-     * Whether a side's rows may be results by themselves, so that it matters whether they have a
-     * match.
+     * Returns whether a row of this side can be a result without a partner, depending on its number
+     * of matches. That is true for the outer sides of an outer join, and the left side of SEMI and
+     * ANTI.
      */
     boolean givesAlone(int side) {
         return this == FULL || (this != INNER && side == (this == RIGHT ? 1 : 0));
     }
 
-    /** For such a side: whether a row with so many matches is a result by itself. */
+    /**
+     * Returns whether a row with this number of matches is a result without a partner. Applies only
+     * to a side for which {@link #givesAlone} is true.
+     */
     boolean isAlone(long matches) {
         return (matches > 0) == (this == SEMI);
     }

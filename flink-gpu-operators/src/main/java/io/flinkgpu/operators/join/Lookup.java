@@ -7,15 +7,20 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.functions.RuntimeContext;
 import org.apache.flink.table.data.RowData;
 
-/** An outside table that is asked for rows by key. One task uses an instance. */
+/**
+ * An external table in which a lookup join finds rows by key. Each subtask of a {@link
+ * LookupJoinOperator} has its own copy, which it opens, calls and closes on the task's thread.
+ */
 @Internal
 public interface Lookup extends Serializable {
     void open(RuntimeContext context) throws Exception;
 
     /**
-     * Gives the receiver each row of each key, with the key's index. It calls that on this thread,
-     * and may reuse a row afterwards. The keys may end sooner as the rows come in, so it takes them
-     * only as it asks for them.
+     * Looks up keys, and passes each row that is found to the receiver, with the index of its key.
+     *
+     * <p>An implementation must call the receiver on the calling thread, and may reuse a row
+     * afterwards. It must take a key from the iterator only when it looks that key up, because the
+     * iterator ends early once the rows found fill a batch.
      */
     void find(Iterator<RowData> keys, ObjIntConsumer<RowData> receiver) throws Exception;
 

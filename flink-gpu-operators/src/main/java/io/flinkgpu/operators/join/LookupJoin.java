@@ -9,15 +9,19 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Joins each row to those that an outside table has for its key. The results keep the rows' order
- * and kinds.
+ * Describes a lookup join, which joins each input row to the rows that an external table has for
+ * its key. The results keep the order and the row kinds of the input. It needs no shuffle and no
+ * state.
  *
- * @param keys over the input
- * @param asks the rows that are looked up at all, over the input; null for all
- * @param table the columns of the rows that are found
- * @param filter those of them that count; null for all
- * @param projection what is joined of them
- * @param condition over the input's columns and then the projection's; null for none
+ * @param lookup the external table
+ * @param keys the lookup keys, as expressions over the input
+ * @param asks the condition over the input under which a row is looked up at all; null for all rows
+ * @param table the columns of the external table's rows
+ * @param filter the condition that a row of the external table must satisfy; null for all rows
+ * @param projection the columns that the result takes from the external table's rows
+ * @param condition the join condition, over the input's columns and then the projection's; null for
+ *     none
+ * @param outer whether an input row without a match is emitted, padded with NULLs
  */
 @Internal
 public record LookupJoin(
@@ -30,6 +34,7 @@ public record LookupJoin(
         @Nullable Expr condition,
         boolean outer)
         implements Serializable {
+    /** Adds a {@link LookupJoinOperator} to the input, and returns its results. */
     public Relation apply(Relation input, RowType results) {
         return input.map(
                 "GpuLookupJoin", () -> new LookupJoinOperator(input.options(), this), results);

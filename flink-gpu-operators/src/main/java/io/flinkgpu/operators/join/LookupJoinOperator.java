@@ -26,8 +26,12 @@ import org.apache.flink.table.data.RowData;
 import org.apache.flink.util.IOUtils;
 
 /**
- * Asks the outside table once for each distinct key of a batch. Its input and its results end in
- * the row kind.
+ * The operator of a {@link LookupJoin}. It looks up each distinct key of a batch once, loads the
+ * rows found into the engine, and pairs them with the batch. If the rows found exceed the size of a
+ * batch, it joins the input in several parts, each with its own lookups.
+ *
+ * <p>The last column of its input and of its results is the row kind. It has no state, opens and
+ * closes the {@link Lookup}, and blocks the task's thread during lookups.
  */
 final class LookupJoinOperator extends GpuOperator<GpuTable, GpuTable> {
     private static final long serialVersionUID = 1L;
@@ -58,8 +62,9 @@ final class LookupJoinOperator extends GpuOperator<GpuTable, GpuTable> {
     protected void receive(StreamRecord<GpuTable> element) throws Exception {
         GpuTable batch = element.getValue();
         try (Workspace work = workspace()) {
-            BitSet asking = work.where(batch, requireNonNullElse(join.asks(), Exprs.literal(true)));
-            // The constant is the key that an engine needs where all of the table's are constants.
+            BitSet lookedUp = work.where(batch, requireNonNullElse(join.asks(), Exprs.literal(true)));
+            // An engine needs at least one column to group by. The literal provides it when all
+            // lookup keys are constants, so that the list of keys is empty.
             Groups keys =
                     work.groups(
                             batch,
@@ -67,9 +72,9 @@ final class LookupJoinOperator extends GpuOperator<GpuTable, GpuTable> {
                                             Stream.of(Exprs.literal(0)),
                                             join.keys().stream().map(Comparables::encodeIfFlat))
                                     .toList());
-            // A row that does not ask has a key of its own.
+            // The rows that are not looked up form one more group, the last.
             int[] ids = new int[batch.rowCount()];
-            Arrays.setAll(ids, row -> asking.get(row) ? keys.ids()[row] : keys.count());
+            Arrays.setAll(ids, row -> lookedUp.get(row) ? keys.ids()[row] : keys.count());
             GpuTable keyValues = work.evaluate(batch, join.keys());
             for (int from = 0; from < ids.length; ) {
                 try (Workspace part = work.inner()) {
@@ -86,27 +91,30 @@ final class LookupJoinOperator extends GpuOperator<GpuTable, GpuTable> {
     }
 
     /**
-     * Joins the rows from one on, as far as the answers for them fit a batch, and returns the index
-     * of the first that is left. The last of the groups has the rows that do not ask.
+     * Joins the batch's rows from index {@code from} on, until the rows found for them fill a
+     * batch.
+     *
+     * @param keys the key number of each row. The last group has the rows that are not looked up.
+     * @return the index of the first row that has not been joined
      */
     private int joinFrom(Workspace work, GpuTable batch, int from, Groups keys, GpuTable keyValues)
             throws Exception {
-        int[] askers = firstRowsOfKeys(keys, from);
+        int[] lookupRows = firstRowsOfKeys(keys, from);
         ColumnBuilder found = new ColumnBuilder(join.table());
         IntStream.Builder keysOfFound = IntStream.builder();
-        Questions questions = new Questions(work.gather(keyValues, askers).toHost(), found);
+        KeyIterator keyIterator = new KeyIterator(work.gather(keyValues, lookupRows).toHost(), found);
         join.lookup()
                 .find(
-                        questions,
+                        keyIterator,
                         (row, key) -> {
                             found.append(row);
-                            keysOfFound.add(keys.ids()[askers[key]]);
+                            keysOfFound.add(keys.ids()[lookupRows[key]]);
                         });
-        int to = questions.asked < askers.length ? askers[questions.asked] : batch.rowCount();
+        int to = keyIterator.taken < lookupRows.length ? lookupRows[keyIterator.taken] : batch.rowCount();
         GpuTable rows =
                 to - from == batch.rowCount() ? batch : work.gather(batch, Indexes.range(from, to));
-        GpuTable others = work.load(HostTable.ofFields(found.build()));
-        BitSet kept = work.where(others, requireNonNullElse(join.filter(), Exprs.literal(true)));
+        GpuTable buildRows = work.load(HostTable.ofFields(found.build()));
+        BitSet kept = work.where(buildRows, requireNonNullElse(join.filter(), Exprs.literal(true)));
         int count = kept.cardinality();
         int[] ids =
                 Arrays.copyOf(
@@ -119,23 +127,23 @@ final class LookupJoinOperator extends GpuOperator<GpuTable, GpuTable> {
                         work,
                         0,
                         work.columns(rows, 0, width),
-                        work.evaluate(work.only(others, kept), join.projection()),
+                        work.evaluate(work.only(buildRows, kept), join.projection()),
                         Candidates.byKey(
                                 new Groups(ids, keys.count()), count, Indexes.range(count)),
                         join.condition());
         GpuTable kinds = work.columns(rows, width, width + 1);
         pairs.inOrder(
                 join.outer(),
-                (piece, own, theirs) ->
+                (piece, probeIndexes, buildIndexes) ->
                         output.collect(
                                 new StreamRecord<>(
                                         piece.zip(
-                                                pairs.join(piece, own, theirs),
-                                                piece.gather(kinds, own)))));
+                                                pairs.join(piece, probeIndexes, buildIndexes),
+                                                piece.gather(kinds, probeIndexes)))));
         return to;
     }
 
-    /** Of the rows from one on, those that are the first to ask for their key, in order. */
+    /** Returns, in order, the first row at or after {@code from} of each key that is looked up. */
     private static int[] firstRowsOfKeys(Groups keys, int from) {
         boolean[] seen = new boolean[keys.count()];
         seen[keys.count() - 1] = true;
@@ -149,28 +157,28 @@ final class LookupJoinOperator extends GpuOperator<GpuTable, GpuTable> {
         return first.build().toArray();
     }
 
-    /** The keys to ask for. They end early once the answers have reached the size of a batch. */
-    private final class Questions implements Iterator<RowData> {
+    /** The keys to look up. The iterator ends early once the rows found fill a batch. */
+    private final class KeyIterator implements Iterator<RowData> {
         private final HostTable keys;
-        private final ColumnBuilder answers;
-        private int asked;
+        private final ColumnBuilder foundRows;
+        private int taken;
 
-        Questions(HostTable keys, ColumnBuilder answers) {
+        KeyIterator(HostTable keys, ColumnBuilder foundRows) {
             this.keys = keys;
-            this.answers = answers;
+            this.foundRows = foundRows;
         }
 
         @Override
         public boolean hasNext() {
-            return asked < keys.rowCount()
-                    && (asked == 0 || answers.sizeInBytes() < limits().maxBytes());
+            return taken < keys.rowCount()
+                    && (taken == 0 || foundRows.sizeInBytes() < limits().maxBytes());
         }
 
         @Override
         public RowData next() {
             Cancellation.check();
             lookups.inc();
-            return keys.row(asked++);
+            return keys.row(taken++);
         }
     }
 

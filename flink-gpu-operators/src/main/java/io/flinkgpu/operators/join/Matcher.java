@@ -16,8 +16,14 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What all joins do with the rows of their two sides: pair them by key, and give them the columns
- * of a result.
+ * The steps that all joins of two streams share: finding the {@link Candidates} with equal keys,
+ * turning them into {@link Pairs}, and building the results that consist of one side's row alone.
+ *
+ * <p>{@link Join} creates it, and it is serialized with the operator. It is immutable and holds no
+ * tables. Its methods take {@link KeyedRows}, and their {@code side} is the side of the probe rows.
+ *
+ * @param sides the layout and the keys of the left side and of the right side
+ * @param condition see {@link Join#condition}
  */
 record Matcher(JoinType type, List<KeyedRows> sides, @Nullable Expr condition)
         implements Serializable {
@@ -25,34 +31,42 @@ record Matcher(JoinType type, List<KeyedRows> sides, @Nullable Expr condition)
         return sides.get(side);
     }
 
+    /** Returns the expressions whose functions the operator must open. */
     List<Expr> expressions() {
         return Stream.ofNullable(condition).toList();
     }
 
-    TableStateSpec stateOf(int side, String kind) {
+    /**
+     * Returns the specification of one side's state. {@code joinDescription} is stored in state and
+     * compared on restore.
+     */
+    TableStateSpec stateOf(int side, String joinDescription) {
         return TableStateSpec.of(
                 side == 0 ? "left" : "right",
                 side(side).schema(),
-                type + " " + kind + " of " + side(side));
+                type + " " + joinDescription + " of " + side(side));
     }
 
     /**
-     * Pairs of rows of one side with those of the other that have their keys, which come in this
-     * order.
+     * Finds, for each probe row, the build rows with equal keys.
+     *
+     * @param buildOrder the build rows to consider, in the order that each key's candidates are to
+     *     have
      */
     Candidates candidates(
-            Workspace work, int side, GpuTable rows, GpuTable others, int[] othersInOrder) {
+            Workspace work, int side, GpuTable probeRows, GpuTable buildRows, int[] buildOrder) {
         return Candidates.byKey(
                 work.groups(
                         List.of(
-                                work.evaluate(others, keysOf(1 - side)),
-                                work.evaluate(rows, keysOf(side)))),
-                others.rowCount(),
-                othersInOrder);
+                                work.evaluate(buildRows, keysOf(1 - side)),
+                                work.evaluate(probeRows, keysOf(side)))),
+                buildRows.rowCount(),
+                buildOrder);
     }
 
-    Candidates candidates(Workspace work, int side, GpuTable rows, GpuTable others) {
-        return candidates(work, side, rows, others, Indexes.range(others.rowCount()));
+    /** Finds, for each probe row, the build rows with equal keys, in the order of their table. */
+    Candidates candidates(Workspace work, int side, GpuTable probeRows, GpuTable buildRows) {
+        return candidates(work, side, probeRows, buildRows, Indexes.range(buildRows.rowCount()));
     }
 
     private List<Expr> keysOf(int side) {
@@ -62,53 +76,59 @@ record Matcher(JoinType type, List<KeyedRows> sides, @Nullable Expr condition)
                 .toList();
     }
 
-    Pairs pairs(Workspace work, int side, GpuTable rows, GpuTable others, Candidates candidates) {
+    /** Returns the candidates that satisfy the join condition, which are computed on demand. */
+    Pairs pairs(Workspace work, int side, GpuTable probeRows, GpuTable buildRows, Candidates candidates) {
         return new Pairs(
                 work,
                 side,
-                side(side).columnsOf(work, rows),
-                side(1 - side).columnsOf(work, others),
+                side(side).columnsOf(work, probeRows),
+                side(1 - side).columnsOf(work, buildRows),
                 candidates,
                 condition);
     }
 
-    /** Those of a side's rows, with so many matches each, that are results by themselves. */
-    int[] whichAlone(long[] matches) {
-        return IntStream.range(0, matches.length)
-                .filter(row -> type.isAlone(matches[row]))
+    /**
+     * Returns the indexes of the rows that are unpaired results, given each row's number of
+     * matches.
+     */
+    int[] whichAlone(long[] matchCounts) {
+        return IntStream.range(0, matchCounts.length)
+                .filter(row -> type.isAlone(matchCounts[row]))
                 .toArray();
     }
 
     /**
-     * Takes the results of some rows, and the indexes of those. The workspace lasts for this call.
+     * Borrows a table of unpaired results, with the index of the row that each is made of. The
+     * workspace, which owns the table, is closed after the call.
      */
     interface AloneReceiver {
         void accept(Workspace piece, GpuTable results, int[] rows);
     }
 
     /**
-     * Gives the results that some rows of one side are by themselves. They come in pieces, since
-     * the NULLs for a wide other side can take far more room than the rows.
+     * Passes the unpaired results of the {@code wanted} rows of one side to the consumer. An outer
+     * join pads them with NULLs. They come in pieces, since the NULLs for a wide other side can
+     * take far more memory than the rows.
      */
-    void alone(Workspace work, int side, GpuTable rows, int[] wanted, AloneReceiver receiver) {
+    void alone(Workspace work, int side, GpuTable rows, int[] wanted, AloneReceiver consumer) {
         long padding = type.givesPairs() ? Layout.fixedBytes(side(1 - side).columns()) : 0;
-        int most = work.limits().rowsOfSize((double) padding);
+        int maxRows = work.limits().rowsOfSize((double) padding);
         for (int from = 0, to; from < wanted.length; from = to) {
-            to = from + Math.min(most, wanted.length - from);
+            to = from + Math.min(maxRows, wanted.length - from);
             try (Workspace piece = work.inner()) {
-                int[] some = Arrays.copyOfRange(wanted, from, to);
-                receiver.accept(piece, padded(piece, side, rows, some), some);
+                int[] indexes = Arrays.copyOfRange(wanted, from, to);
+                consumer.accept(piece, padded(piece, side, rows, indexes), indexes);
             }
         }
     }
 
     private GpuTable padded(Workspace work, int side, GpuTable rows, int[] wanted) {
-        GpuTable own = work.gather(side(side).columnsOf(work, rows), wanted);
+        GpuTable columns = work.gather(side(side).columnsOf(work, rows), wanted);
         if (!type.givesPairs()) {
-            return own;
+            return columns;
         }
         GpuTable nulls =
                 work.gather(HostTable.nulls(side(1 - side).columns()), new int[wanted.length]);
-        return side == 0 ? work.zip(own, nulls) : work.zip(nulls, own);
+        return side == 0 ? work.zip(columns, nulls) : work.zip(nulls, columns);
     }
 }

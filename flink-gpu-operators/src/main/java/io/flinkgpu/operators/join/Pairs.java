@@ -15,88 +15,102 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The {@link Candidates} that satisfy a condition. However many they are, they come in pieces that
- * keep to the limits of a batch.
+ * The pairs of a probe row and a build row that match: the {@link Candidates} that satisfy the join
+ * condition. However many there are, they are computed in pieces that keep to the limits of a
+ * batch. A consumer gets each piece as two arrays of row indexes, and calls {@link #join} for the
+ * result table.
+ *
+ * <p>An operator creates one for each probe, and uses it on the task's thread. It borrows both
+ * tables, so it must not outlive the workspace that owns them.
  */
 final class Pairs {
     /**
-     * Takes the indexes of one or more pairs, in the order of the probing rows. The workspace lasts
-     * for this call.
+     * Receives one or more pairs in the order of the probe rows: pair {@code i} consists of {@code
+     * probeIndexes[i]} and {@code buildIndexes[i]}. The workspace is closed after the call.
      */
     interface Receiver {
-        void accept(Workspace piece, int[] rows, int[] others);
+        void accept(Workspace piece, int[] probeIndexes, int[] buildIndexes);
     }
 
     private final Workspace work;
-    private final int side;
-    private final GpuTable rows;
-    private final GpuTable others;
+    private final int probeSide;
+    private final GpuTable probeRows;
+    private final GpuTable buildRows;
     private final Candidates candidates;
     private final @Nullable Expr condition;
 
     /**
-     * The probing rows are of this side. The condition is over the left table's columns and then
-     * the right's.
+     * Creates the pairs of two tables that have only the relations' own columns.
+     *
+     * @param probeSide the side of the probe rows: 0 is the left, and 1 the right
+     * @param condition over the left columns and then the right ones; null if all candidates match
      */
     Pairs(
             Workspace work,
-            int side,
-            GpuTable rows,
-            GpuTable others,
+            int probeSide,
+            GpuTable probeRows,
+            GpuTable buildRows,
             Candidates candidates,
             @Nullable Expr condition) {
         this.work = work;
-        this.side = side;
-        this.rows = rows;
-        this.others = others;
+        this.probeSide = probeSide;
+        this.probeRows = probeRows;
+        this.buildRows = buildRows;
         this.candidates = candidates;
         this.condition = condition;
     }
 
-    /** The left columns and then the right. A negative index among the others gives NULLs. */
-    GpuTable join(Workspace piece, int[] own, int[] theirs) {
-        GpuTable one = piece.gather(rows, own);
-        GpuTable other = piece.gather(others, theirs);
-        return side == 0 ? piece.zip(one, other) : piece.zip(other, one);
+    /**
+     * Gathers the result rows of some pairs: the left columns and then the right ones. A negative
+     * build index gives NULLs.
+     */
+    GpuTable join(Workspace piece, int[] probeIndexes, int[] buildIndexes) {
+        GpuTable probeColumns = piece.gather(probeRows, probeIndexes);
+        GpuTable buildColumns = piece.gather(buildRows, buildIndexes);
+        return probeSide == 0 ? piece.zip(probeColumns, buildColumns) : piece.zip(buildColumns, probeColumns);
     }
 
-    void forEach(Receiver receiver) {
+    /** Passes all matching pairs to the consumer, a piece at a time. */
+    void forEach(Receiver consumer) {
         int capacity = (int) Math.min(work.limits().maxRows(), candidates.pairs());
         if (capacity == 0) {
             return;
         }
-        long[] ownBytes = Repetition.rowBytes(work.engine(), rows);
-        long[] theirBytes = Repetition.rowBytes(work.engine(), others);
-        int[] own = new int[capacity];
-        int[] theirs = new int[capacity];
+        long[] probeBytes = Repetition.rowBytes(work.engine(), probeRows);
+        long[] buildBytes = Repetition.rowBytes(work.engine(), buildRows);
+        int[] probeIndexes = new int[capacity];
+        int[] buildIndexes = new int[capacity];
         int size = 0;
         long bytes = 0;
-        for (int row = 0; row < rows.rowCount(); row++) {
-            for (int place = candidates.from()[row]; place < candidates.to()[row]; place++) {
-                own[size] = row;
-                theirs[size] = candidates.order()[place];
-                bytes += ownBytes[row] + theirBytes[theirs[size]];
+        for (int row = 0; row < probeRows.rowCount(); row++) {
+            for (int position = candidates.from()[row]; position < candidates.to()[row]; position++) {
+                probeIndexes[size] = row;
+                buildIndexes[size] = candidates.order()[position];
+                bytes += probeBytes[row] + buildBytes[buildIndexes[size]];
                 if (++size == capacity || bytes >= work.limits().maxBytes()) {
-                    test(Arrays.copyOf(own, size), Arrays.copyOf(theirs, size), receiver);
+                    testCondition(Arrays.copyOf(probeIndexes, size), Arrays.copyOf(buildIndexes, size), consumer);
                     size = 0;
                     bytes = 0;
                 }
             }
         }
         if (size > 0) {
-            test(Arrays.copyOf(own, size), Arrays.copyOf(theirs, size), receiver);
+            testCondition(Arrays.copyOf(probeIndexes, size), Arrays.copyOf(buildIndexes, size), consumer);
         }
     }
 
-    /** Gathers only the columns that the condition reads. */
-    private void test(int[] own, int[] theirs, Receiver receiver) {
+    /**
+     * Tests the condition on some candidates, and passes those that satisfy it to the consumer. It
+     * gathers only the columns that the condition reads.
+     */
+    private void testCondition(int[] probeIndexes, int[] buildIndexes, Receiver consumer) {
         try (Workspace piece = work.inner()) {
             if (condition == null) {
-                receiver.accept(piece, own, theirs);
+                consumer.accept(piece, probeIndexes, buildIndexes);
                 return;
             }
-            GpuTable left = side == 0 ? rows : others;
-            GpuTable right = side == 0 ? others : rows;
+            GpuTable left = probeSide == 0 ? probeRows : buildRows;
+            GpuTable right = probeSide == 0 ? buildRows : probeRows;
             int width = left.schema().getFieldCount();
             List<Expr> read =
                     ExprTrees.nodes(condition).stream()
@@ -112,14 +126,14 @@ final class Pairs {
             gathered.addAll(ofRight);
             GpuTable both =
                     piece.zip(
-                            piece.gather(piece.evaluate(left, ofLeft), side == 0 ? own : theirs),
+                            piece.gather(piece.evaluate(left, ofLeft), probeSide == 0 ? probeIndexes : buildIndexes),
                             piece.gather(
                                     piece.evaluate(
                                             right,
                                             ofRight.stream()
                                                     .map(column -> ExprTrees.shift(column, -width))
                                                     .toList()),
-                                    side == 0 ? theirs : own));
+                                    probeSide == 0 ? buildIndexes : probeIndexes));
             int[] kept =
                     Indexes.of(
                             piece.where(
@@ -128,77 +142,78 @@ final class Pairs {
                                             condition,
                                             column -> ExprTrees.columnFor(column, gathered))));
             if (kept.length > 0) {
-                receiver.accept(piece, Indexes.pick(own, kept), Indexes.pick(theirs, kept));
+                consumer.accept(piece, Indexes.pick(probeIndexes, kept), Indexes.pick(buildIndexes, kept));
             }
         }
     }
 
     /**
-     * Adds each probing row's matches to {@code ofRows}, and gives the pairs to the receiver if
-     * there is one.
+     * Counts the matches on both sides, and passes the pairs to the consumer if there is one.
      *
-     * @return for each of the other rows, its matches among the probing rows that are {@code
-     *     counted}
+     * @param probeMatches each probe row's number of matches is added to this array
+     * @param counted the probe rows that count towards the returned numbers
+     * @return for each build row, its number of matches among the counted probe rows
      */
-    long[] count(long[] ofRows, IntPredicate counted, @Nullable Receiver receiver) {
-        if (receiver == null && condition == null) {
+    long[] count(long[] probeMatches, IntPredicate counted, @Nullable Receiver consumer) {
+        if (consumer == null && condition == null) {
             Arrays.setAll(
-                    ofRows, row -> ofRows[row] + candidates.to()[row] - candidates.from()[row]);
-            return candidates.timesChosen(others.rowCount(), counted);
+                    probeMatches, row -> probeMatches[row] + candidates.to()[row] - candidates.from()[row]);
+            return candidates.timesChosen(buildRows.rowCount(), counted);
         }
-        long[] ofOthers = new long[others.rowCount()];
+        long[] buildMatches = new long[buildRows.rowCount()];
         forEach(
-                (piece, own, theirs) -> {
-                    for (int pair = 0; pair < own.length; pair++) {
-                        ofRows[own[pair]]++;
-                        ofOthers[theirs[pair]] += counted.test(own[pair]) ? 1 : 0;
+                (piece, probeIndexes, buildIndexes) -> {
+                    for (int pair = 0; pair < probeIndexes.length; pair++) {
+                        probeMatches[probeIndexes[pair]]++;
+                        buildMatches[buildIndexes[pair]] += counted.test(probeIndexes[pair]) ? 1 : 0;
                     }
-                    if (receiver != null) {
-                        receiver.accept(piece, own, theirs);
+                    if (consumer != null) {
+                        consumer.accept(piece, probeIndexes, buildIndexes);
                     }
                 });
-        return ofOthers;
+        return buildMatches;
     }
 
     /**
-     * Like {@link #forEach}, but if it is {@code outer}, a probing row without a match comes in its
-     * place, with -1 for the other.
+     * Passes all matching pairs to the consumer, in the order of the probe rows. If {@code outer}
+     * is true, each probe row without a match comes at its place in that order, with a build index
+     * of -1.
      */
-    void inOrder(boolean outer, Receiver receiver) {
+    void inOrder(boolean outer, Receiver consumer) {
         if (!outer) {
-            forEach(receiver);
+            forEach(consumer);
             return;
         }
-        int[] next = {0};
+        int[] nextProbeRow = {0};
         forEach(
-                (piece, own, theirs) -> {
-                    IntStream.Builder allOwn = IntStream.builder();
-                    IntStream.Builder allTheirs = IntStream.builder();
-                    for (int pair = 0; pair < own.length; pair++) {
-                        for (; next[0] < own[pair]; next[0]++) {
-                            allOwn.add(next[0]);
-                            allTheirs.add(-1);
+                (piece, probeIndexes, buildIndexes) -> {
+                    IntStream.Builder paddedProbe = IntStream.builder();
+                    IntStream.Builder paddedBuild = IntStream.builder();
+                    for (int pair = 0; pair < probeIndexes.length; pair++) {
+                        for (; nextProbeRow[0] < probeIndexes[pair]; nextProbeRow[0]++) {
+                            paddedProbe.add(nextProbeRow[0]);
+                            paddedBuild.add(-1);
                         }
-                        next[0] = own[pair] + 1;
-                        allOwn.add(own[pair]);
-                        allTheirs.add(theirs[pair]);
+                        nextProbeRow[0] = probeIndexes[pair] + 1;
+                        paddedProbe.add(probeIndexes[pair]);
+                        paddedBuild.add(buildIndexes[pair]);
                     }
-                    inPaddedPieces(allOwn.build().toArray(), allTheirs.build().toArray(), receiver);
+                    inPaddedPieces(paddedProbe.build().toArray(), paddedBuild.build().toArray(), consumer);
                 });
-        int[] rest = IntStream.range(next[0], rows.rowCount()).toArray();
-        inPaddedPieces(rest, Arrays.stream(rest).map(row -> -1).toArray(), receiver);
+        int[] rest = IntStream.range(nextProbeRow[0], probeRows.rowCount()).toArray();
+        inPaddedPieces(rest, Arrays.stream(rest).map(row -> -1).toArray(), consumer);
     }
 
-    /** Cuts pairs once more, since the NULLs of those without a match take room too. */
-    private void inPaddedPieces(int[] own, int[] theirs, Receiver receiver) {
-        int most = work.limits().rowsOfSize((double) Layout.fixedBytes(others.schema()));
-        for (int from = 0, to; from < own.length; from = to) {
-            to = from + Math.min(most, own.length - from);
+    /** Cuts pairs into pieces again, since the NULLs of unmatched probe rows take memory too. */
+    private void inPaddedPieces(int[] probeIndexes, int[] buildIndexes, Receiver consumer) {
+        int maxRows = work.limits().rowsOfSize((double) Layout.fixedBytes(buildRows.schema()));
+        for (int from = 0, to; from < probeIndexes.length; from = to) {
+            to = from + Math.min(maxRows, probeIndexes.length - from);
             try (Workspace piece = work.inner()) {
-                receiver.accept(
+                consumer.accept(
                         piece,
-                        Arrays.copyOfRange(own, from, to),
-                        Arrays.copyOfRange(theirs, from, to));
+                        Arrays.copyOfRange(probeIndexes, from, to),
+                        Arrays.copyOfRange(buildIndexes, from, to));
             }
         }
     }

@@ -17,9 +17,26 @@ import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
 
 /**
- * Keeps the rows of both sides, and joins what a batch changes on one side to the other. All that
- * goes is emitted before all that comes, so the updates of a key stay in order whatever that key
- * is.
+ * The operator of a regular join, which keeps all rows of both sides in state and updates its
+ * results as either side changes. It is a symmetric hash join that works on a batch at a time.
+ *
+ * <p>For each side's batch, {@link #process} does the following:
+ *
+ * <ol>
+ *   <li>{@link JoinSide#apply} removes the rows that the batch retracts or replaces from that
+ *       side's state.
+ *   <li>The removed rows probe the other side's state, and their results are retracted.
+ *   <li>The added rows probe the other side's state, their results are emitted, and they are
+ *       stored.
+ * </ol>
+ *
+ * <p>All removals of a batch are thus emitted before its additions, which keeps the updates of any
+ * downstream key in order, whichever columns that key consists of.
+ *
+ * <p>An outer, semi or anti join stores each row's {@link KeyedRows#MATCH_COUNT}, to notice when a
+ * row gains its first match or loses its last.
+ *
+ * <p>{@link Join#regular} creates it. {@link KeyedOperator} describes its ownership and threads.
  */
 final class RegularJoinOperator extends KeyedOperator {
     private static final long serialVersionUID = 1L;
@@ -42,14 +59,15 @@ final class RegularJoinOperator extends KeyedOperator {
         sides = new ArrayList<>();
         for (JoinSide.Spec spec : specs) {
             int side = sides.size();
-            // Counts of matches are exact only where the other side updates.
-            String kind =
+            // This text is stored in state and compared on restore. It differs because match counts
+            // are kept exact only where the other side can retract rows.
+            String joinDescription =
                     type.givesAlone(side) && specs.get(1 - side).updating()
                             ? "join with counts"
                             : "join";
             sides.add(
                     new JoinSide(
-                            expiringState(matcher.stateOf(side, kind), spec.lifetime()),
+                            expiringState(matcher.stateOf(side, joinDescription), spec.lifetime()),
                             matcher.side(side),
                             spec,
                             rowKind -> replacesSilently(spec, rowKind)));
@@ -57,9 +75,10 @@ final class RegularJoinOperator extends KeyedOperator {
     }
 
     /**
-     * Whether a row takes the place of the one with its upsert key, and leaves that one's results
-     * standing. Without a condition, the new row has the same matches, so its results replace them.
-     * An inner join of insert-only tables may have a sink that takes no deletes.
+     * Returns whether a row of this kind replaces the stored row with its upsert key without
+     * retracting that row's results. Without a join condition the new row has the same matches, so
+     * its results overwrite the old ones. And an inner join of insert-only tables must not retract,
+     * since its sink may accept no deletes.
      */
     private boolean replacesSilently(JoinSide.Spec spec, long kind) {
         return matcher.condition() == null
@@ -70,54 +89,59 @@ final class RegularJoinOperator extends KeyedOperator {
     protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
         inputs.forEach(
                 (side, batch) -> {
-                    try (Workspace own = work.inner()) {
-                        add(
-                                own,
-                                side,
+                    try (Workspace sideWork = work.inner()) {
+                        JoinSide.Removals retractor =
+                                (step, removed, stored) -> retractResults(step, side, removed, stored);
+                        JoinSide.Delta added =
                                 sides.get(side)
-                                        .apply(
-                                                own,
-                                                stamped(own, batch),
-                                                (step, removed, stored) ->
-                                                        remove(step, side, removed, stored)));
+                                        .apply(sideWork, stamped(sideWork, batch), retractor);
+                        joinAndStore(sideWork, side, added);
                     }
                 });
     }
 
-    private void remove(Workspace work, int side, JoinSide.Delta removed, boolean stored) {
-        long[] matches = probe(work, side, removed, -1);
+    /**
+     * Retracts the results of rows that have been removed from a side.
+     *
+     * @param stored whether the rows come from state, and so have a match count
+     */
+    private void retractResults(Workspace work, int side, JoinSide.Delta removed, boolean stored) {
+        long[] matchCounts = probe(work, side, removed, -1);
         if (type.givesAlone(side)) {
-            emitAlone(
+            emitUnpaired(
                     work,
                     side,
                     removed,
-                    stored ? work.longs(removed.rows(), KeyedRows.MARK) : matches);
+                    stored ? work.longs(removed.rows(), KeyedRows.MATCH_COUNT) : matchCounts);
         }
     }
 
-    private void add(Workspace work, int side, JoinSide.Delta added) {
-        long[] matches = probe(work, side, added, 1);
+    /** Emits the results of rows that are added to a side, and stores the rows. */
+    private void joinAndStore(Workspace work, int side, JoinSide.Delta added) {
+        long[] matchCounts = probe(work, side, added, 1);
         GpuTable rows = added.rows();
         if (type.givesAlone(side)) {
-            emitAlone(work, side, added, matches);
-            rows = work.with(rows, KeyedRows.MARK, matches);
+            emitUnpaired(work, side, added, matchCounts);
+            rows = work.with(rows, KeyedRows.MATCH_COUNT, matchCounts);
         }
         sides.get(side).state.appendUntidily(rows);
     }
 
-    private void emitAlone(Workspace work, int side, JoinSide.Delta delta, long[] matches) {
-        int[] alone = matcher.whichAlone(matches);
+    /** Emits or retracts the unpaired results of added or removed rows with these match counts. */
+    private void emitUnpaired(Workspace work, int side, JoinSide.Delta delta, long[] matchCounts) {
+        int[] unpaired = matcher.whichAlone(matchCounts);
         matcher.alone(
                 work,
                 side,
                 delta.rows(),
-                alone,
+                unpaired,
                 (piece, results, rows) -> emit(piece, results, kindsOf(delta, rows)));
     }
 
     /**
-     * As in Flink, an outer join has only inserts and deletes, since the two halves of an update
-     * need not both be there.
+     * Returns the row kinds for the results of some changed rows. As in Flink, an outer join emits
+     * only inserts and deletes, since one half of an update may have a result where the other has
+     * none.
      */
     private byte[] kindsOf(JoinSide.Delta delta, int[] rows) {
         byte[] kinds = Indexes.pick(delta.kinds(), rows);
@@ -130,11 +154,15 @@ final class RegularJoinOperator extends KeyedOperator {
     }
 
     /**
-     * Emits what rows that come, or with a sign of -1 go, do to the other side's. Returns how many
-     * matches each has, where the type of join needs that.
+     * Joins added or removed rows with the other side's state. It emits or retracts the pairs, and
+     * updates the other side's match counts if that side has any.
+     *
+     * @param sign 1 if the rows are added, and -1 if they are removed
+     * @return the number of matches of each changed row; all zero in an inner join, which needs
+     *     none
      */
     private long[] probe(Workspace work, int side, JoinSide.Delta delta, int sign) {
-        long[] matches = new long[delta.hashes().length];
+        long[] matchCounts = new long[delta.hashes().length];
         sides.get(1 - side)
                 .state
                 .scan(
@@ -150,21 +178,21 @@ final class RegularJoinOperator extends KeyedOperator {
                                                 matcher.candidates(
                                                         step, side, delta.rows(), found.rows()));
                                 Pairs.Receiver emitter =
-                                        (piece, own, theirs) ->
+                                        (piece, probeIndexes, buildIndexes) ->
                                                 emit(
                                                         piece,
-                                                        pairs.join(piece, own, theirs),
-                                                        kindsOf(delta, own));
+                                                        pairs.join(piece, probeIndexes, buildIndexes),
+                                                        kindsOf(delta, probeIndexes));
                                 if (type.givesAlone(1 - side)) {
-                                    new Recount(step, 1 - side, found, sign)
+                                    new MatchCountUpdate(step, 1 - side, found, sign)
                                             .run(
                                                     pairs,
-                                                    matches,
+                                                    matchCounts,
                                                     row -> !delta.replacing().get(row),
                                                     emitter);
                                 } else if (type.givesAlone(side)) {
                                     pairs.count(
-                                            matches,
+                                            matchCounts,
                                             row -> false,
                                             type.givesPairs() ? emitter : null);
                                 } else {
@@ -172,72 +200,88 @@ final class RegularJoinOperator extends KeyedOperator {
                                 }
                             }
                         });
-        return matches;
+        return matchCounts;
     }
 
     /**
-     * Changes the matches of some stored rows, and emits those that begin or cease to be results by
-     * themselves.
+     * Updates the match counts of the stored rows that one step of a probe has read. Where a row
+     * gains its first match or loses its last, it emits or retracts that row's unpaired result.
      */
-    private final class Recount {
+    private final class MatchCountUpdate {
         private final Workspace work;
+
+        /** The side of the stored rows. */
         private final int side;
         private final Match found;
-        private final int sign;
-        private final long[] before;
-        private final BitSet announced = new BitSet();
 
-        Recount(Workspace work, int side, Match found, int sign) {
+        /** 1 if the probe rows are added, and -1 if they are removed. */
+        private final int sign;
+        private final long[] oldCounts;
+
+        /** The stored rows whose unpaired result has already been emitted or retracted. */
+        private final BitSet unpairedDone = new BitSet();
+
+        MatchCountUpdate(Workspace work, int side, Match found, int sign) {
             this.work = work;
             this.side = side;
             this.found = found;
             this.sign = sign;
-            this.before = work.longs(found.rows(), KeyedRows.MARK);
+            this.oldCounts = work.longs(found.rows(), KeyedRows.MATCH_COUNT);
         }
 
-        void run(Pairs pairs, long[] matches, IntPredicate counted, Pairs.Receiver emitter) {
-            Pairs.Receiver afterPadding =
-                    (piece, own, theirs) -> {
+        /**
+         * Emits the pairs and the changed unpaired results, and stores the new match counts.
+         *
+         * @param matchCounts each probe row's number of matches is added to this array
+         * @param counted the probe rows that change the stored rows' match counts
+         */
+        void run(Pairs pairs, long[] matchCounts, IntPredicate counted, Pairs.Receiver emitter) {
+            // A row's NULL-padded result is retracted before its first pair is emitted.
+            Pairs.Receiver retractPaddingThenEmit =
+                    (piece, probeIndexes, buildIndexes) -> {
                         if (sign > 0) {
-                            announce(piece, Arrays.stream(theirs).filter(row -> before[row] == 0));
+                            emitUnpairedOnce(piece, Arrays.stream(buildIndexes).filter(row -> oldCounts[row] == 0));
                         }
-                        emitter.accept(piece, own, theirs);
+                        emitter.accept(piece, probeIndexes, buildIndexes);
                     };
-            long[] changes = pairs.count(matches, counted, type.givesPairs() ? afterPadding : null);
-            long[] after = new long[before.length];
-            Arrays.setAll(after, row -> Math.max(0, before[row] + sign * changes[row]));
-            IntPredicate flips = row -> (before[row] == 0) != (after[row] == 0);
-            announce(work, IntStream.range(0, after.length).filter(flips));
+            long[] changes = pairs.count(matchCounts, counted, type.givesPairs() ? retractPaddingThenEmit : null);
+            long[] newCounts = new long[oldCounts.length];
+            Arrays.setAll(newCounts, row -> Math.max(0, oldCounts[row] + sign * changes[row]));
+            IntPredicate crossesZero = row -> (oldCounts[row] == 0) != (newCounts[row] == 0);
+            emitUnpairedOnce(work, IntStream.range(0, newCounts.length).filter(crossesZero));
 
-            // Where no match ever goes, it is enough to know of one. A row that expires lives on
-            // with each.
+            // If matches are never retracted, it is enough to store that a row has one. But a row
+            // with a time to live is rewritten at each change of its count, which refreshes it.
             boolean exact = specs.get(1 - side).updating() || !specs.get(side).lifetime().isZero();
             BitSet rewritten =
-                    Workspace.rows(after.length, exact ? row -> before[row] != after[row] : flips);
+                    Workspace.rows(newCounts.length, exact ? row -> oldCounts[row] != newCounts[row] : crossesZero);
             found.remove(rewritten::get);
             GpuTable rows =
                     work.with(
                             work.only(found.rows(), rewritten),
-                            KeyedRows.MARK,
-                            rewritten.stream().mapToLong(row -> after[row]).toArray());
+                            KeyedRows.MATCH_COUNT,
+                            rewritten.stream().mapToLong(row -> newCounts[row]).toArray());
             sides.get(side).state.appendUntidily(stamped(work, rows));
         }
 
-        private void announce(Workspace piece, IntStream candidates) {
-            IntStream.Builder fresh = IntStream.builder();
+        /**
+         * Emits or retracts the unpaired results of these stored rows, at most once for each row.
+         */
+        private void emitUnpairedOnce(Workspace piece, IntStream storedRows) {
+            IntStream.Builder notYetDone = IntStream.builder();
             byte kind = type.isAlone(sign) ? Kinds.INSERT : Kinds.DELETE;
-            candidates.forEach(
+            storedRows.forEach(
                     row -> {
-                        if (!announced.get(row)) {
-                            announced.set(row);
-                            fresh.add(row);
+                        if (!unpairedDone.get(row)) {
+                            unpairedDone.set(row);
+                            notYetDone.add(row);
                         }
                     });
             matcher.alone(
                     piece,
                     side,
                     found.rows(),
-                    fresh.build().toArray(),
+                    notYetDone.build().toArray(),
                     (part, results, rows) -> emit(part, results, Kinds.of(rows, row -> kind)));
         }
     }

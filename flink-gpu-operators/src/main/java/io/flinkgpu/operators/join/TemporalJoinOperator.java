@@ -22,9 +22,14 @@ import java.util.List;
 import java.util.Map;
 
 /**
- * Lets left rows wait for the watermark, and joins each to the version of its key that was valid at
- * its time. The rows of both sides are marked by their arrival, and have their kind as one more
- * column. A retraction is a version that matches nothing.
+ * The operator of an event-time temporal join. Left rows wait in a queue for the watermark, and
+ * each is then joined to the version of its key that was valid at its time. The right rows are the
+ * versions. A retraction on the right is a version that matches nothing.
+ *
+ * <p>Both states hold {@link KeyedRows} with their {@link KeyedRows#ARRIVAL} number. Since that
+ * overwrites {@link KeyedRows#ROW_KIND}, the row kind is one more column at the end.
+ *
+ * <p>{@link Join#temporal} creates it. {@link KeyedOperator} describes its ownership and threads.
  */
 final class TemporalJoinOperator extends KeyedOperator {
     private static final long serialVersionUID = 1L;
@@ -37,15 +42,20 @@ final class TemporalJoinOperator extends KeyedOperator {
     private transient WaitingKeys waitingKeys;
     private transient IndexedState versions;
 
-    /** No left row that is on time is at or before this any more. */
+    /** The last watermark. Only a late left row can still have a time at or before it. */
     private transient long joinedThrough;
 
-    /** Rows with a lower mark came before the restore, and have seen that run's watermark. */
+    /**
+     * The first arrival number since the restore. Rows with a lower one come from the checkpoint,
+     * and the watermark from before the restore applies to them.
+     */
     private transient long firstArrival;
 
     /**
-     * The sides have the row kind, which those of the matcher lack. The times are over their
-     * columns.
+     * Creates the operator.
+     *
+     * @param sides the layouts in state. Unlike the matcher's, they end in a row kind column.
+     * @param times each side's event time, as a BIGINT expression over its columns
      */
     TemporalJoinOperator(
             JobOptions options,
@@ -90,7 +100,7 @@ final class TemporalJoinOperator extends KeyedOperator {
         inputs.forEach(
                 (side, batch) -> {
                     long[] hashes = work.longs(batch, KeyedRows.HASH);
-                    // As in Flink, a key lives on with each row of either side.
+                    // As in Flink, a row of either side refreshes the key's time to live.
                     prolong(versions, hashes);
                     if (side == 0) {
                         enqueue(work, waiting, batch);
@@ -99,14 +109,14 @@ final class TemporalJoinOperator extends KeyedOperator {
                     versions.appendUntidily(
                             work.with(
                                     stamped(work, batch),
-                                    KeyedRows.MARK,
+                                    KeyedRows.ARRIVAL,
                                     arrivals(batch.rowCount())));
-                    // Keys that no left row asks for lose their old versions here.
+                    // This removes the old versions of keys for which no left row comes.
                     versions.findWhole(
                             versions.dueForMerging(hashes),
                             (asked, found) -> {
                                 try (Workspace step = work.inner()) {
-                                    current(step, found);
+                                    pruneVersions(step, found);
                                 }
                             });
                 });
@@ -126,7 +136,7 @@ final class TemporalJoinOperator extends KeyedOperator {
                                                 List.of(
                                                         SortKey.ascending(
                                                                 KeyedRows.header(
-                                                                        KeyedRows.MARK)))));
+                                                                        KeyedRows.ARRIVAL)))));
                         versions.findWhole(
                                 work.longs(rows, KeyedRows.HASH),
                                 (asked, found) -> {
@@ -139,33 +149,34 @@ final class TemporalJoinOperator extends KeyedOperator {
         joinedThrough = watermark;
     }
 
+    /** Emits the results of left rows that are due, given all stored versions of their keys. */
     private void join(Workspace work, GpuTable rows, Match found) {
-        GpuTable others = found.rows();
-        long[] otherKinds = kindsOf(work, 1, others);
+        GpuTable versionRows = found.rows();
+        long[] versionKinds = kindsOf(work, 1, versionRows);
         long[] kinds = kindsOf(work, 0, rows);
         Candidates candidates =
-                matcher.candidates(work, 0, rows, others, current(work, found))
+                matcher.candidates(work, 0, rows, versionRows, pruneVersions(work, found))
                         .asOf(
-                                timesOf(work, 1, others),
+                                timesOf(work, 1, versionRows),
                                 timesOf(work, 0, rows),
-                                row -> !Kinds.retracts(otherKinds[row]));
-        Pairs pairs = matcher.pairs(work, 0, rows, others, candidates);
+                                row -> !Kinds.retracts(versionKinds[row]));
+        Pairs pairs = matcher.pairs(work, 0, rows, versionRows, candidates);
         pairs.inOrder(
                 matcher.type() == JoinType.LEFT,
-                (piece, own, theirs) ->
+                (piece, probeIndexes, buildIndexes) ->
                         emit(
                                 piece,
-                                pairs.join(piece, own, theirs),
-                                Kinds.of(own, row -> kinds[row])));
+                                pairs.join(piece, probeIndexes, buildIndexes),
+                                Kinds.of(probeIndexes, row -> kinds[row])));
     }
 
     /**
-     * Removes the versions that no row can ask for any more, and returns the others with each key's
-     * in the order of their times.
+     * Removes the versions that no left row can need any more, and returns the indexes of the
+     * others, sorted by time within each key.
      */
-    private int[] current(Workspace work, Match found) {
+    private int[] pruneVersions(Workspace work, Match found) {
         GpuTable rows = found.rows();
-        long[] from = timesOf(work, 1, rows);
+        long[] validFrom = timesOf(work, 1, rows);
         long[] kinds = kindsOf(work, 1, rows);
         Grouping keys =
                 work.arrange(
@@ -173,15 +184,15 @@ final class TemporalJoinOperator extends KeyedOperator {
                         sides.get(1).identity(),
                         List.of(
                                 SortKey.ascending(sides.get(1).on(times.get(1))),
-                                SortKey.ascending(KeyedRows.header(KeyedRows.MARK))));
+                                SortKey.ascending(KeyedRows.header(KeyedRows.ARRIVAL))));
         int[] order = keys.order();
-        BitSet reached = reached(work, rows, from);
+        BitSet reached = reached(work, rows, validFrom);
         BitSet outdated = new BitSet();
         for (int key = 0; key < keys.count(); key++) {
             int last = keys.starts()[key + 1] - 1;
-            for (int place = keys.starts()[key]; place < last; place++) {
-                int next = order[place + 1];
-                outdated.set(order[place], reached.get(next) || from[next] == from[order[place]]);
+            for (int position = keys.starts()[key]; position < last; position++) {
+                int next = order[position + 1];
+                outdated.set(order[position], reached.get(next) || validFrom[next] == validFrom[order[position]]);
             }
             outdated.set(
                     order[last], Kinds.retracts(kinds[order[last]]) && reached.get(order[last]));
@@ -190,16 +201,16 @@ final class TemporalJoinOperator extends KeyedOperator {
         return Arrays.stream(order).filter(row -> !outdated.get(row)).toArray();
     }
 
-    /** The versions whose times a watermark has reached, in this run or before the restore. */
-    private BitSet reached(Workspace work, GpuTable rows, long[] from) {
+    /** Returns the versions whose times a watermark has reached, before or since the restore. */
+    private BitSet reached(Workspace work, GpuTable rows, long[] validFrom) {
         long restored = waiting.forgottenHorizon();
         if (restored <= joinedThrough) {
-            return Workspace.rows(from.length, row -> from[row] <= joinedThrough);
+            return Workspace.rows(validFrom.length, row -> validFrom[row] <= joinedThrough);
         }
-        long[] marks = work.longs(rows, KeyedRows.MARK);
+        long[] arrivalNumbers = work.longs(rows, KeyedRows.ARRIVAL);
         return Workspace.rows(
-                from.length,
-                row -> from[row] <= (marks[row] < firstArrival ? restored : joinedThrough));
+                validFrom.length,
+                row -> validFrom[row] <= (arrivalNumbers[row] < firstArrival ? restored : joinedThrough));
     }
 
     private long[] timesOf(Workspace work, int side, GpuTable rows) {

@@ -11,8 +11,11 @@ import java.util.List;
 import java.util.Map;
 
 /**
- * Keeps both sides of each window, which is one of the keys and the rows' time, and joins them when
- * it closes.
+ * The operator of a window join. It stores the rows of both sides, and joins those of a window when
+ * the watermark closes it. A row's window is both one of its keys and its time in state. Late rows
+ * are dropped.
+ *
+ * <p>{@link Join#window} creates it. {@link KeyedOperator} describes its ownership and threads.
  */
 final class WindowJoinOperator extends KeyedOperator {
     private static final long serialVersionUID = 1L;
@@ -58,10 +61,13 @@ final class WindowJoinOperator extends KeyedOperator {
         states.forEach(state -> state.expireThrough(time));
     }
 
-    /** The left rows give the pairs, and the right ones only look whether they have any. */
+    /**
+     * Probes the other side with one side's rows of closed windows. Left rows emit the pairs. Right
+     * rows only count their matches, for their unpaired results, so that no pair is emitted twice.
+     */
     private void join(int side, GpuTable rows) {
         try (Workspace work = workspace()) {
-            long[] matches = new long[rows.rowCount()];
+            long[] matchCounts = new long[rows.rowCount()];
             states.get(1 - side)
                     .scan(
                             work.longs(rows, KeyedRows.HASH),
@@ -76,11 +82,11 @@ final class WindowJoinOperator extends KeyedOperator {
                                                     matcher.candidates(
                                                             step, side, rows, found.rows()));
                                     Pairs.Receiver emitter =
-                                            (piece, own, theirs) ->
-                                                    emit(piece, pairs.join(piece, own, theirs));
+                                            (piece, probeIndexes, buildIndexes) ->
+                                                    emit(piece, pairs.join(piece, probeIndexes, buildIndexes));
                                     if (matcher.type().givesAlone(side)) {
                                         pairs.count(
-                                                matches,
+                                                matchCounts,
                                                 row -> false,
                                                 side == 0 && matcher.type().givesPairs()
                                                         ? emitter
@@ -95,8 +101,8 @@ final class WindowJoinOperator extends KeyedOperator {
                         work,
                         side,
                         rows,
-                        matcher.whichAlone(matches),
-                        (piece, results, alone) -> emit(piece, results));
+                        matcher.whichAlone(matchCounts),
+                        (piece, results, indexes) -> emit(piece, results));
             }
         }
     }

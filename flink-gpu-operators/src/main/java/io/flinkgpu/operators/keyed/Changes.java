@@ -3,7 +3,10 @@ package io.flinkgpu.operators.keyed;
 import java.util.Arrays;
 import org.apache.flink.annotation.Internal;
 
-/** A changelog in the making, as the indexes of its rows in a table and their kinds. */
+/**
+ * Collects the changelog rows that an operator is going to emit: for each, its index in a table and
+ * its row kind. The operator then gathers all of them from the table in one call.
+ */
 @Internal
 public final class Changes {
     private int[] rows = new int[16];

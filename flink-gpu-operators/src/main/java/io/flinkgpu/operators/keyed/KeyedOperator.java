@@ -30,15 +30,27 @@ import org.apache.flink.runtime.state.StateInitializationContext;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
 /**
- * Works on batches of the rows that {@link SendOperator}s send it, over table state. All its inputs
- * come as one stream, whose watermark is the least of theirs. Its results are tables of its columns
- * and, if it may update them, a row kind.
+ * The base class of the operators that follow a shuffle and keep keyed table state. It collects the
+ * rows from {@link SendOperator}s into batches, and calls {@link #process} for each batch and
+ * {@link #closeThrough} as time advances.
+ *
+ * <p>To Flink it is a one-input operator: the inputs of a join arrive as one union, whose watermark
+ * is the minimum of theirs. It emits tables of the result columns, followed by a row kind column if
+ * the results can be updated.
+ *
+ * <h2>Ownership and threads</h2>
+ *
+ * <p>A subclass is created while the job is built, and Flink serializes it to each subtask. All its
+ * processing, timers included, runs on the task's thread. A subclass opens its states in {@link
+ * #start} with this class's methods; they are then snapshot and closed with the operator. The
+ * {@link Workspace} of a batch owns the input tables and all intermediate tables, and closes them
+ * when {@link #process} returns.
  */
 @Internal
 public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     private static final long serialVersionUID = 1L;
 
-    /** How often an operator that goes by the clock looks for what is due. */
+    /** How often a processing-time operator checks for rows and windows that are due. */
     private static final long TICK_MILLIS = 100;
 
     private transient KeyGroupRange keyGroups;
@@ -46,29 +58,41 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     private transient Counter lateRows;
     private transient Map<IndexedState, Duration> lifetimes;
 
-    /** The clock, which never runs back, not even across a restore on another machine. */
+    /**
+     * The processing time. It never decreases, not even after a restore on a machine whose clock is
+     * behind.
+     */
     private transient long now;
 
     protected KeyedOperator(JobOptions options) {
         super(options);
     }
 
-    /** Opens the states. */
+    /** Opens the operator's states and functions. Called once, while Flink initializes state. */
     protected abstract void start() throws Exception;
 
-    /** Takes the rows of each input that has any, in the order of the inputs. */
+    /**
+     * Processes one batch.
+     *
+     * @param work owns the input tables, and is closed after this call
+     * @param inputs the rows of each input that has any, by input number in ascending order
+     */
     protected abstract void process(Workspace work, Map<Integer, GpuTable> inputs);
 
-    /** Called with each watermark, or with the clock if the operator goes by that. */
+    /**
+     * Emits and removes what is due up to and including a time. Called with each watermark or, if
+     * {@link #byClock} is true, periodically with the processing time.
+     */
     protected void closeThrough(long time) {}
 
+    /** Returns whether the operator works in processing time, and not in event time. */
     protected boolean byClock() {
         return false;
     }
 
     /**
-     * Whether the times that the watermark had closed stay closed after a restore. That holds only
-     * for the few operators whose stock form checkpoints its watermark.
+     * Returns whether rows that were late before a checkpoint are still late after a restore. That
+     * is true only for the few operators whose stock counterpart checkpoints its watermark.
      */
     protected boolean restoresWatermark() {
         return false;
@@ -96,8 +120,10 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     }
 
     /**
-     * A state whose rows have the time at which they were written, and live so long: for ever if
-     * that is zero.
+     * Opens a state with a time to live. Its rows' time column must hold the processing time at
+     * which they were written; see {@link #stamped}.
+     *
+     * @param lifetime the time to live, or zero if rows never expire
      */
     protected final IndexedState expiringState(TableStateSpec spec, Duration lifetime)
             throws Exception {
@@ -111,30 +137,36 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
         return state;
     }
 
-    /** A state whose rows have the times that {@link #closeThrough} goes by. */
+    /**
+     * Opens a state whose rows are found by key, and whose time column is on the same time scale as
+     * {@link #closeThrough}. The subclass expires the rows itself.
+     */
     protected final IndexedState indexedState(TableStateSpec spec) throws Exception {
-        return keep(IndexedState.open(timed(spec), contextOf(spec)));
+        return keep(IndexedState.open(withRestoreRule(spec), contextOf(spec)));
     }
 
-    private TableStateSpec timed(TableStateSpec spec) {
+    /** Makes a restore forget how far the state was closed, unless this operator keeps that. */
+    private TableStateSpec withRestoreRule(TableStateSpec spec) {
         return byClock() || restoresWatermark() ? spec : spec.forgettingHorizon();
     }
 
     /**
-     * A state that gives its rows back in the order of their times, with those of one time and hash
-     * together.
+     * Opens a queue: a state that returns its rows in the order of their times, with the rows of
+     * one time and key hash together.
+     *
+     * @param reducer drops rows that are no longer needed whenever the queue merges its rows
      */
-    protected final MergingState queue(TableStateSpec spec, KeyedRows.Thinning thinning)
+    protected final MergingState queue(TableStateSpec spec, KeyedRows.Thinning reducer)
             throws Exception {
         UnaryOperator<GpuTable> merge =
                 rows -> {
                     try (Workspace work = workspace()) {
-                        return thinning.apply(work, rows).retain();
+                        return reducer.apply(work, rows).retain();
                     }
                 };
         return keep(
                 MergingState.open(
-                        timed(spec), new Merger(KeyedRows.HEADER.size(), merge), contextOf(spec)));
+                        withRestoreRule(spec), new Merger(KeyedRows.HEADER.size(), merge), contextOf(spec)));
     }
 
     protected final MergingState queue(TableStateSpec spec) throws Exception {
@@ -142,10 +174,11 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     }
 
     /**
-     * A queue that takes late rows, which {@link #enqueue} moves to the next watermark. Event time
-     * starts afresh after a restore, so there they go back to their own time.
+     * Opens a queue that accepts late rows, which {@link #enqueue} makes due at the next watermark.
+     * The watermark starts afresh after a restore, so a restore gives those rows their own event
+     * time back.
      *
-     * @param ownTime a BIGINT over the queue's rows
+     * @param ownTime a row's event time, as a BIGINT expression over the queue's rows
      */
     protected final MergingState queueWithLateRows(TableStateSpec spec, Expr ownTime)
             throws Exception {
@@ -165,19 +198,19 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
         return stateContext(getMetricGroup().addGroup(spec.name()));
     }
 
-    /** The processing time of the current batch. */
+    /** Returns the processing time of the current batch. */
     protected final long now() {
         return now;
     }
 
-    /** The rows with that for their time. */
+    /** Returns the rows with the current batch's processing time in their time column. */
     protected final GpuTable stamped(Workspace work, GpuTable rows) {
         List<Expr> columns = new ArrayList<>(Exprs.columns(rows.schema()));
         columns.set(KeyedRows.TIME, Exprs.literal(now));
         return work.evaluate(rows, columns);
     }
 
-    /** Starts the lives of some keys' rows afresh, if they expire at all. */
+    /** Restarts the time to live of all rows with these key hashes, if the state has one. */
     protected final void prolong(IndexedState state, long[] hashes) {
         if (lifetimes.containsKey(state)) {
             state.scan(
@@ -191,15 +224,23 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
         }
     }
 
-    /** Called before rows expire by the clock. An operator may {@link #prolong} some here. */
+    /**
+     * Called before rows expire by their time to live, so that a subclass can {@link #prolong}
+     * some.
+     */
     protected void beforeExpiry() {}
 
-    /** Numbers for so many rows that have just arrived, above those of all before. */
+    /**
+     * Returns {@code count} consecutive arrival numbers, which are greater than all earlier ones.
+     */
     protected final long[] arrivals(int count) {
         return sequence.next(count);
     }
 
-    /** For each row, the time up to which a state has closed its key group. */
+    /**
+     * Returns, for each row, the time up to which the state has removed the rows of that row's key
+     * group. A row at or before that time is late.
+     */
     protected static long[] closedFor(Workspace work, ChunkedState state, GpuTable rows) {
         int[] groups = work.ints(rows, TableStateSpec.KEY_GROUP);
         long[] closed = new long[groups.length];
@@ -209,7 +250,7 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
         return closed;
     }
 
-    /** The rows whose times a state has not yet closed. The others count as late. */
+    /** Returns the rows that are not late for a state, and counts the others as dropped. */
     protected final GpuTable onTime(Workspace work, ChunkedState state, GpuTable rows) {
         long[] closed = closedFor(work, state, rows);
         long[] times = work.longs(rows, KeyedRows.TIME);
@@ -220,32 +261,33 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     }
 
     /**
-     * Adds {@link KeyedRows} to a queue, marked by their arrival. One whose time has passed is due
-     * at the next watermark.
+     * Adds {@link KeyedRows} to a queue, with their {@link KeyedRows#ARRIVAL} column set. A row
+     * whose time has already passed becomes due at the next watermark.
      */
     protected final void enqueue(Workspace work, MergingState queue, GpuTable rows) {
         if (rows.rowCount() == 0) {
             return;
         }
-        long[] times = closedFor(work, queue, rows);
-        long[] own = work.longs(rows, KeyedRows.TIME);
-        Arrays.setAll(times, row -> Math.max(times[row] + 1, own[row]));
+        long[] dueTimes = closedFor(work, queue, rows);
+        long[] eventTimes = work.longs(rows, KeyedRows.TIME);
+        Arrays.setAll(dueTimes, row -> Math.max(dueTimes[row] + 1, eventTimes[row]));
         queue.appendUntidily(
                 work.with(
-                        work.with(rows, KeyedRows.TIME, times),
-                        KeyedRows.MARK,
-                        arrivals(times.length)));
+                        work.with(rows, KeyedRows.TIME, dueTimes),
+                        KeyedRows.ARRIVAL,
+                        arrivals(dueTimes.length)));
     }
 
     protected final void countLate(long rows) {
         lateRows.inc(rows);
     }
 
-    /** Emits a table of any size, in batches. */
+    /** Emits a table of any size, cut into batches. The caller still owns the table. */
     protected final void emit(Workspace work, GpuTable results) {
         work.inBatches(results, batch -> output.collect(new StreamRecord<>(batch)));
     }
 
+    /** Emits a table of any size with these row kinds as its last column. */
     protected final void emit(Workspace work, GpuTable results, byte[] kinds) {
         if (kinds.length > 0) {
             emit(work, work.append(results, HostColumn.ofBytes(kinds)));

@@ -10,7 +10,7 @@ import java.util.function.IntToLongFunction;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.types.RowKind;
 
-/** {@link RowKind}s as columns hold them. */
+/** Flink's {@link RowKind}s as the byte values that a row kind column holds, and tests on them. */
 @Internal
 public final class Kinds {
     public static final byte INSERT = RowKind.INSERT.toByteValue();
@@ -32,7 +32,7 @@ public final class Kinds {
         return Exprs.compare(Op.EQUAL, kind, Exprs.literal(wanted));
     }
 
-    /** A kind for each of some rows. */
+    /** Returns the row kind of each of these row indexes. */
     public static byte[] of(int[] rows, IntToLongFunction kindOfRow) {
         byte[] kinds = new byte[rows.length];
         for (int index = 0; index < rows.length; index++) {
@@ -42,30 +42,32 @@ public final class Kinds {
     }
 
     /**
-     * The rows that are left once each retraction has taken the oldest equal row before it, and
-     * gone with that. As in Flink, a retraction without such a row takes no later one.
+     * Cancels each retraction against the oldest equal row before it, and returns the rows that
+     * remain. As in Flink, a retraction without such a row does not cancel a later one, and so it
+     * remains.
      *
-     * @param order all rows, with equal ones from old to new
+     * @param equal says which rows are equal
+     * @param order the indexes of all rows, with equal rows ordered from old to new
      */
     public static BitSet cancel(Groups equal, int[] order, IntPredicate retracts) {
         int[] ids = equal.ids();
-        int[] present = new int[equal.count()];
-        int[] taken = new int[equal.count()];
-        BitSet left = new BitSet(order.length);
+        int[] inserted = new int[equal.count()];
+        int[] cancelled = new int[equal.count()];
+        BitSet remaining = new BitSet(order.length);
         for (int row : order) {
             if (!retracts.test(row)) {
-                present[ids[row]]++;
-            } else if (taken[ids[row]] < present[ids[row]]) {
-                taken[ids[row]]++;
+                inserted[ids[row]]++;
+            } else if (cancelled[ids[row]] < inserted[ids[row]]) {
+                cancelled[ids[row]]++;
             } else {
-                left.set(row);
+                remaining.set(row);
             }
         }
         for (int row : order) {
-            if (!retracts.test(row) && taken[ids[row]]-- <= 0) {
-                left.set(row);
+            if (!retracts.test(row) && cancelled[ids[row]]-- <= 0) {
+                remaining.set(row);
             }
         }
-        return left;
+        return remaining;
     }
 }

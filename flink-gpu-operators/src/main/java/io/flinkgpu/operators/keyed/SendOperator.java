@@ -22,33 +22,50 @@ import org.apache.flink.streaming.api.watermark.Watermark;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.jspecify.annotations.Nullable;
 
-/** Sends each batch to the subtasks of a {@link KeyedOperator}. The rows of a key stay in order. */
+/**
+ * The operator before the shuffle of a {@link KeyedOperator}. It applies a {@link Preparation} to
+ * each batch, and sends each resulting row to the subtask that owns its key. The rows of one key
+ * stay in order.
+ *
+ * <p>{@link #send} adds it to the job. It has no state and runs on the upstream task's thread. It
+ * borrows each input table, and closes the tables that it makes once it has sent them.
+ */
 @Internal
 public final class SendOperator extends GpuOperator<GpuTable, KeyedPiece> {
     private static final long serialVersionUID = 1L;
 
     /**
-     * What one of the receiver's inputs gets. Both lists are over the rows.
+     * The rows of one batch for one input of the receiving operator.
      *
-     * @param columns those that follow the key group, of which the first is a time
+     * @param keys the expressions over {@code rows} that decide a row's key group
+     * @param columns the expressions over {@code rows} that are sent after the key group. The first
+     *     is the time.
      */
     public record Part(GpuTable rows, List<Expr> keys, List<Expr> columns) {}
 
-    /** The work on a batch before the shuffle. The receiver sees all its parts at once. */
+    /**
+     * Turns a batch into one {@link Part} for each of the receiver's inputs, for example by
+     * aggregating it. The receiver processes all parts of a batch together.
+     */
     public interface Preparation extends Serializable {
         List<Part> apply(Workspace work, GpuTable batch);
 
-        /** The preparation for a batch whose earliest time is known, behind this watermark. */
+        /**
+         * Returns the preparation to use for one batch.
+         *
+         * @param earliest the batch's earliest event time, or {@link KeyedPiece#UNKNOWN_TIME}
+         * @param watermark the last watermark before the batch
+         */
         default Preparation forBatch(long earliest, long watermark) {
             return this;
         }
     }
 
     /**
-     * For a receiver that goes by event time.
+     * Says how a receiver that works in event time finds late rows.
      *
-     * @param column the batches' BIGINT by which the receiver finds late rows
-     * @param rule how it does that
+     * @param column the position of the BIGINT time in the batches before their preparation
+     * @param rule when a watermark makes a row of that time late
      */
     public record EventTime(int column, Lateness rule) implements Serializable {}
 
@@ -58,7 +75,9 @@ public final class SendOperator extends GpuOperator<GpuTable, KeyedPiece> {
     private long watermark = Long.MIN_VALUE;
     private transient Shuffle shuffle;
 
-    /** A preparation may copy each row for each of many DISTINCT aggregates. */
+    /**
+     * Cuts large batches, since a preparation may copy each row once for each DISTINCT aggregate.
+     */
     private transient Slicer slicer;
 
     private SendOperator(
@@ -69,13 +88,21 @@ public final class SendOperator extends GpuOperator<GpuTable, KeyedPiece> {
         this.preparation = preparation;
     }
 
-    /** The preparation gets batches of these columns. */
+    /** Adds a sender for a receiver that does not work in event time. */
     public static DataStream<KeyedPiece> send(
             Relation relation, List<Expr> columns, int firstInput, Preparation preparation) {
         return send(relation, columns, firstInput, preparation, null);
     }
 
-    /** Sends to a receiver that goes by event time, unless {@code time} is null. */
+    /**
+     * Adds a sender to the job, and returns the stream to pass to {@link Relation#receive}.
+     *
+     * @param columns the columns of the batches that the preparation gets, as expressions over the
+     *     relation
+     * @param firstInput the number of the receiver's input that gets the first part. Further parts
+     *     go to the following inputs.
+     * @param time null unless the receiver works in event time
+     */
     public static DataStream<KeyedPiece> send(
             Relation relation,
             List<Expr> columns,

@@ -16,8 +16,11 @@ import org.apache.flink.runtime.state.VoidNamespace;
 import org.apache.flink.runtime.state.VoidNamespaceSerializer;
 
 /**
- * Numbers rows in the order of their arrival, from 1. A key's numbers keep rising through a restore
- * at any parallelism.
+ * Numbers rows in the order of their arrival, from 1. The last number is checkpointed in each key
+ * group of the subtask, so a key's numbers keep rising after a restore at any parallelism.
+ *
+ * <p>An operator owns one instance, uses it on the task's thread, and calls {@link #snapshot}
+ * before each checkpoint.
  */
 @Internal
 public final class Sequence {
@@ -46,11 +49,13 @@ public final class Sequence {
         saved = last;
     }
 
+    /** Returns the next {@code count} numbers. */
     public long[] next(int count) {
         last += count;
         return Indexes.longRange(last - count + 1, count);
     }
 
+    /** Writes the last number to Flink's keyed state, if it has changed. */
     public void snapshot() throws IOException {
         if (last > saved) {
             for (int group : backend.getKeyGroupRange()) {

@@ -8,11 +8,12 @@ import java.util.List;
 import org.apache.flink.annotation.Internal;
 
 /**
- * The keys that have rows waiting for the watermark. Their state must outlive its time to live for
- * as long as the watermark stalls, or those rows would get results without it.
+ * Finds the keys that have rows waiting for the watermark, so that an operator can refresh the time
+ * to live of their state. However long the watermark stalls, that state must not expire, or the
+ * waiting rows' results would be computed without it.
  *
- * <p>An operator prolongs a key's state when a row arrives. So it is enough to prolong all waiting
- * keys again twice within each time to live, and before anything expires after a restore.
+ * <p>The operator already refreshes a key's state when a row arrives. So it is enough to refresh
+ * all waiting keys twice within each time to live, and before anything expires after a restore.
  */
 @Internal
 public final class WaitingKeys {
@@ -20,14 +21,15 @@ public final class WaitingKeys {
     private final Duration lifetime;
     private long dueAt = Long.MIN_VALUE;
 
-    /** The queue holds {@link KeyedRows}. A lifetime of zero is for ever. */
+    /** Watches a queue of {@link KeyedRows}. A lifetime of zero means that state never expires. */
     public WaitingKeys(MergingState queue, Duration lifetime) {
         this.queue = queue;
         this.lifetime = lifetime;
     }
 
     /**
-     * The hashes of the keys to prolong at this processing time, in steps. Mostly there are none.
+     * Returns the hashes of the keys to refresh at this processing time, as one array for each
+     * table of the queue. Most calls return an empty list.
      */
     public List<long[]> due(Engine engine, long now) {
         if (lifetime.isZero() || now < dueAt) {

@@ -15,16 +15,17 @@ import java.util.stream.IntStream;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * Reduces ranges of rows, however long and however they overlap. Rows are merged into runs of 1, 2,
- * 4 and so on, and each range takes one run for each bit of its length. So the calls grow with the
- * logarithm of the longest, and no value is ever subtracted.
+ * Reduces many ranges of a table's rows at once, however long they are and however they overlap.
+ * Rows are merged into runs of 1, 2, 4 and so on, and each range takes one run for each set bit of
+ * its length. So the number of engine calls grows with the logarithm of the longest range, and no
+ * value is ever subtracted.
  */
 final class Frames {
     private Frames() {}
 
     /**
-     * One row for each range from {@code from} up to {@code to}, with a reduction of each column.
-     * An empty range gives NULLs.
+     * Returns one row for each range, from {@code from} up to but excluding {@code to}, with the
+     * reduction of each column. An empty range gives NULLs.
      */
     static GpuTable reduce(
             Workspace work, GpuTable table, List<Reduction> reductions, int[] from, int[] to) {
@@ -61,8 +62,8 @@ final class Frames {
     }
 
     /**
-     * For each range, where its run of this length begins, behind its shorter ones; or {@code
-     * none}.
+     * Returns, for each range, the row at which its run of this length begins, after its shorter
+     * runs. It is {@code none} if the range has no run of this length.
      */
     private static int[] runsOf(int[] from, int[] to, int length, int none) {
         return IntStream.range(0, from.length)
@@ -76,7 +77,9 @@ final class Frames {
                 .toArray();
     }
 
-    /** Merges two rows that lie side by side, of which the first is the earlier. */
+    /**
+     * Returns the expressions that merge two rows which lie side by side, the earlier one first.
+     */
     private static List<Expr> merge(RowType schema, List<Reduction> reductions) {
         List<Expr> merged = new ArrayList<>();
         for (Expr earlier : Exprs.columns(schema)) {

@@ -16,21 +16,24 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Gives each row the results of calls over the rows of its key that come before it in event time,
- * and over itself.
+ * Describes an OVER window in event time, and adds its operators to the job. Each row gets the
+ * results of aggregate calls over its <em>frame</em>: the row itself and earlier rows of its key.
  *
- * @param time a BIGINT over the input
- * @param byRows whether the frame counts rows. Otherwise it counts milliseconds, and takes in all
- *     rows of the row's own time.
- * @param preceding how far it reaches back; null for no bound
- * @param lifetime of the state of a key that gets no row; zero for ever. A bounded range ends by
- *     itself.
+ * <p>The SQL planner and {@code GpuStream} create it while the job is built. It holds no tables.
+ *
+ * @param keys the PARTITION BY keys, as expressions over the input
+ * @param time the event time, as a BIGINT expression over the input
+ * @param byRows true for a ROWS frame. False for a RANGE frame, which counts milliseconds and
+ *     includes all rows with the row's own time.
+ * @param preceding how far a frame reaches back, in rows or milliseconds; null for UNBOUNDED
+ * @param lifetime the time to live of a key that gets no row, or zero if keys never expire. The
+ *     state of a bounded RANGE expires by the watermark instead.
  */
 @Internal
 public record Over(
         List<Expr> keys, Expr time, boolean byRows, @Nullable Long preceding, Duration lifetime)
         implements Serializable {
-    /** One column of the results. */
+    /** A function over the frame, which gives one column of the results. */
     public sealed interface Call {
         /** See {@link AggregateCall.Kind#isAuxiliary}. */
         default boolean isAuxiliary() {
@@ -41,14 +44,16 @@ public record Over(
     public record Aggregate(AggregateCall call) implements Call {}
 
     /**
-     * The value of the row so many before the frame's last, or a constant of its type where there
-     * is none. Only for an unbounded frame.
+     * SQL's LAG: the value of the row {@code offset} rows before the frame's last, or the constant
+     * {@code otherwise}, of the same type, if there is none. Only for an unbounded frame.
      */
     public record Lag(Expr value, int offset, Expr otherwise) implements Call, Serializable {}
 
     /**
-     * The input's columns and then the calls, under these names, once the watermark has reached a
-     * row's time.
+     * Adds the OVER aggregation to the job. A row is emitted once the watermark has reached its
+     * time.
+     *
+     * @param names the names of the result's columns: the input's, and then one for each call
      */
     public Relation apply(Relation input, List<Call> calls, List<String> names) {
         KeyedRows rows = new KeyedRows(input.schema(), keys);
@@ -65,7 +70,10 @@ public record Over(
                 false);
     }
 
-    /** State records this text, and a restore compares it. */
+    /**
+     * Describes the frame. The text is stored in state and compared on restore, so it must not
+     * change.
+     */
     @Override
     public String toString() {
         return (byRows ? "ROWS " : "RANGE ")

@@ -21,41 +21,55 @@ import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.types.logical.TinyIntType;
 
 /**
- * The columns that an {@link Over} works with.
+ * The columns and expressions that an {@link OverOperator} works with, derived from the calls while
+ * the job is built.
  *
- * <p>What later frames need of a row is its <em>trace</em>: the header, with its arrival for a
- * mark; its time; its keys; the values of LAG and of bounded DISTINCT calls; and its accumulators.
- * Results are computed from a row of each frame: the reduced accumulators, those of each bounded
- * DISTINCT value, and the value of each LAG.
+ * <p>A <em>trace</em> is what the operator stores of a row for later frames: the first four columns
+ * of {@link KeyedRows}, with the {@link KeyedRows#ARRIVAL} number; the event time; the keys; the
+ * arguments of bounded DISTINCT calls and of LAG; and the accumulators.
+ *
+ * <p>The results are computed from one <em>frame row</em> for each frame: the accumulators reduced
+ * over the frame, the accumulators of each bounded DISTINCT argument, and the value of each LAG.
  */
 final class OverLayout implements Serializable {
     private static final long serialVersionUID = 1L;
 
-    /** Where a trace has its time. The keys follow. */
+    /** The position of a trace's event time. The keys follow it. */
     static final int ROW_TIME = KeyedRows.FIRST_COLUMN;
 
     /**
-     * The calls over one value that enters and leaves a bounded frame.
+     * The DISTINCT calls that share one argument, whose values enter and leave a bounded frame.
      *
-     * @param accumulators over a table of the value, and of a TINYINT that is 1 where it leaves
+     * @param column the position of the argument in a trace
+     * @param accumulators expressions over a table of two columns: a value, and a TINYINT that is 1
+     *     where the value leaves the frame and 0 where it enters
      */
     record Sliding(int column, List<Expr> accumulators) implements Serializable {}
 
+    /** A LAG, and the position of its argument in a trace. */
     record Lagging(int column, Over.Lag lag) implements Serializable {}
 
     /**
-     * The values of unbounded DISTINCT calls, over the rows. For each, those get a TINYINT column
-     * that is 1 where the value is new.
+     * The arguments of unbounded DISTINCT calls, as expressions over the {@link KeyedRows}. For
+     * each, the operator appends a TINYINT column to the rows that is 1 where the value is new for
+     * its key.
      */
     final List<Expr> once = new ArrayList<>();
 
-    /** Over the rows with those columns. */
+    /**
+     * The columns of a trace, over the {@link KeyedRows} with the columns for {@link #once}
+     * appended.
+     */
     final List<Expr> trace = new ArrayList<>();
 
     final List<Reduction> reductions;
     final List<Sliding> sliding = new ArrayList<>();
     final List<Lagging> lagging = new ArrayList<>();
+
+    /** The result of each call, as an expression over a frame row. */
     final List<Expr> results;
+
+    /** The description that is stored in state and compared on restore. */
     final String meaning;
     private final List<Boolean> optional;
 
@@ -67,7 +81,8 @@ final class OverLayout implements Serializable {
         boolean bounded = over.preceding() != null;
 
         Accumulators accumulators = new Accumulators(0);
-        // An engine needs a column, also where the calls have no accumulator.
+        // The count guarantees the one column that an engine needs, even if no call has an
+        // accumulator.
         AggregateCall.countRows().result(accumulators);
         Map<Expr, Map<Integer, AggregateCall.Kind>> byValue = new LinkedHashMap<>();
         for (int index = 0; index < calls.size(); index++) {
@@ -126,7 +141,10 @@ final class OverLayout implements Serializable {
         return Exprs.onlyIf(isSet(rows.schema().getFieldCount() + index), value);
     }
 
-    /** Returns the column that follows its accumulators in a frame's row. */
+    /**
+     * Plans the bounded DISTINCT calls of one argument, and returns the position after their
+     * accumulators in a frame row.
+     */
     private int addSliding(Expr value, Map<Integer, AggregateCall.Kind> calls, int firstColumn) {
         Accumulators own = new Accumulators(firstColumn, isSet(1));
         Expr event = Exprs.columnHolding(0, value);
@@ -154,8 +172,8 @@ final class OverLayout implements Serializable {
     }
 
     /**
-     * How many of its last traces an unbounded key keeps. The first of them has the accumulators of
-     * all up to it.
+     * Returns how many of its last traces a key keeps for an unbounded frame. The first of them
+     * carries the accumulators of all rows up to it.
      */
     int tail() {
         return Math.max(1, lagging.stream().mapToInt(each -> each.lag().offset()).max().orElse(0));

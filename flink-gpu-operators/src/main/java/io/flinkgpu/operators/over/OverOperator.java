@@ -34,14 +34,17 @@ import java.util.Map;
 import java.util.stream.IntStream;
 
 /**
- * Lets rows wait for the watermark, and computes their frames from their own {@link OverLayout
- * traces} and those that their keys have left.
+ * The operator of an OVER aggregation. Rows wait in a queue for the watermark. The operator then
+ * turns them into {@linkplain OverLayout traces}, sorts those among their keys' stored traces,
+ * finds each row's frame with {@link Timeline}, and reduces the frames with {@link Frames}.
+ *
+ * <p>{@link Over#apply} creates it. {@link KeyedOperator} describes its ownership and threads.
  */
 final class OverOperator extends KeyedOperator {
     private static final long serialVersionUID = 1L;
 
     private static final Expr ROW_TIME = KeyedRows.header(OverLayout.ROW_TIME);
-    private static final SortKey ARRIVAL = SortKey.ascending(KeyedRows.header(KeyedRows.MARK));
+    private static final SortKey ARRIVAL = SortKey.ascending(KeyedRows.header(KeyedRows.ARRIVAL));
 
     private final Over over;
     private final KeyedRows rows;
@@ -58,7 +61,10 @@ final class OverOperator extends KeyedOperator {
         this.layout = layout;
     }
 
-    /** If so, traces go by the watermark and not by the clock. */
+    /**
+     * Returns whether the frame is a bounded RANGE, whose traces expire by the watermark and not by
+     * a time to live.
+     */
     private boolean isBoundedRange() {
         return over.preceding() != null && !over.byRows();
     }
@@ -89,16 +95,16 @@ final class OverOperator extends KeyedOperator {
     protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
         GpuTable batch = requireNonNull(inputs.get(0));
         enqueue(work, waiting, over.preceding() == null ? onTime(work, waiting, batch) : batch);
-        prolong(work.longs(batch, KeyedRows.HASH));
+        refreshKeys(work.longs(batch, KeyedRows.HASH));
     }
 
     @Override
     protected void beforeExpiry() {
-        waitingKeys.due(engine(), now()).forEach(this::prolong);
+        waitingKeys.due(engine(), now()).forEach(this::refreshKeys);
     }
 
-    /** As in Flink, all that a key has lives on with each of its rows. */
-    private void prolong(long[] hashes) {
+    /** Refreshes the time to live of all state of these keys, as each row does in Flink. */
+    private void refreshKeys(long[] hashes) {
         prolong(traces, hashes);
         seen.forEach(values -> prolong(values.state(), hashes));
     }
@@ -112,8 +118,9 @@ final class OverOperator extends KeyedOperator {
     }
 
     /**
-     * The traces of many aggregates are far wider than their rows. Slices go in the order of time,
-     * and keep the rows of one time and key together, since those may share a frame.
+     * Computes the rows that are due, in slices if their traces would be too large: with many
+     * aggregates, a trace is far wider than its row. Slices follow the order of time, and keep the
+     * rows of one time and key together, since those may share a frame.
      */
     private void computeInSlices(GpuTable due) {
         double traceBytes = (double) Layout.fixedBytes(layout.traces().schema());
@@ -149,27 +156,28 @@ final class OverOperator extends KeyedOperator {
         try (Workspace work = workspace()) {
             long[] hashes = work.longs(due, KeyedRows.HASH);
             seen.forEach(values -> prolong(values.state(), hashes));
-            GpuTable marked = withNewValues(work, stamped(work, due));
+            GpuTable flagged = withNewValues(work, stamped(work, due));
             traces.findWhole(
                     hashes,
                     (asked, found) -> {
                         try (Workspace step = work.inner()) {
-                            compute(step, step.only(marked, asked), found);
+                            compute(step, step.only(flagged, asked), found);
                         }
                     });
         }
     }
 
+    /** Appends a column for each unbounded DISTINCT argument, which is 1 where the value is new. */
     private GpuTable withNewValues(Workspace work, GpuTable due) {
         if (seen.isEmpty()) {
             return due;
         }
         int[] order = work.order(due, List.of(SortKey.ascending(rows.on(over.time())), ARRIVAL));
-        GpuTable marked = due;
+        GpuTable flagged = due;
         for (SeenValues values : seen) {
-            marked = work.append(marked, HostColumn.ofBytes(values.add(work, due, order)));
+            flagged = work.append(flagged, HostColumn.ofBytes(values.add(work, due, order)));
         }
-        return marked;
+        return flagged;
     }
 
     private void compute(Workspace work, GpuTable due, Match found) {
@@ -185,19 +193,19 @@ final class OverOperator extends KeyedOperator {
                                         OverLayout.ROW_TIME + 1,
                                         OverLayout.ROW_TIME + 1 + rows.keys().size()));
         keys.add(KeyedRows.header(KeyedRows.HASH));
-        Timeline line =
+        Timeline bounds =
                 new Timeline(
                         over,
                         work.arrange(all, keys, List.of(SortKey.ascending(ROW_TIME), ARRIVAL)),
                         work.longs(all, OverLayout.ROW_TIME),
                         found.rows().rowCount(),
                         layout.tail());
-        int frames = line.rows.length;
+        int frames = bounds.rows.length;
         countLate(due.rowCount() - frames);
         if (frames == 0) {
             return;
         }
-        GpuTable sorted = work.gather(all, line.order);
+        GpuTable sorted = work.gather(all, bounds.order);
         int width = layout.trace.size();
         // The ranges of the frames, and then those of the traces that are kept.
         GpuTable reduced =
@@ -205,27 +213,27 @@ final class OverOperator extends KeyedOperator {
                         work,
                         work.columns(sorted, layout.firstAccumulator(), width),
                         layout.reductions,
-                        IntStream.concat(Arrays.stream(line.from), Arrays.stream(line.carriedFrom))
+                        IntStream.concat(Arrays.stream(bounds.from), Arrays.stream(bounds.carriedFrom))
                                 .toArray(),
                         IntStream.concat(
-                                        Arrays.stream(line.to),
-                                        Arrays.stream(line.kept).map(place -> place + 1))
+                                        Arrays.stream(bounds.to),
+                                        Arrays.stream(bounds.kept).map(place -> place + 1))
                                 .toArray());
 
         List<GpuTable> parts =
                 new ArrayList<>(
                         List.of(work.gather(reduced, IntStream.range(0, frames).toArray())));
-        layout.sliding.forEach(values -> parts.add(slide(work, sorted, line, values)));
-        layout.lagging.forEach(values -> parts.add(lag(work, sorted, line, values)));
+        layout.sliding.forEach(values -> parts.add(slide(work, sorted, bounds, values)));
+        layout.lagging.forEach(values -> parts.add(lag(work, sorted, bounds, values)));
         emit(
                 work,
                 work.zip(
-                        work.gather(rows.columnsOf(work, due), line.rows),
+                        work.gather(rows.columnsOf(work, due), bounds.rows),
                         work.evaluate(work.zip(parts.toArray(GpuTable[]::new)), layout.results)));
 
         GpuTable kept =
                 work.zip(
-                        work.gather(work.columns(sorted, 0, layout.firstAccumulator()), line.kept),
+                        work.gather(work.columns(sorted, 0, layout.firstAccumulator()), bounds.kept),
                         work.gather(
                                 reduced, IntStream.range(frames, reduced.rowCount()).toArray()));
         found.remove();
@@ -234,14 +242,15 @@ final class OverOperator extends KeyedOperator {
                         ? work.with(
                                 kept,
                                 KeyedRows.TIME,
-                                Arrays.stream(line.lastTimes).map(this::expiry).toArray())
+                                Arrays.stream(bounds.lastTimes).map(this::expiry).toArray())
                         : stamped(work, kept));
     }
 
     /**
-     * A key's stored traces, as they take part in the order of its new rows. After a restore an
-     * unbounded frame may get rows from before those that it has had, and Flink adds them behind.
-     * So its traces go to the start of time, where their marks keep them in order.
+     * Returns stored traces as they must be sorted among the new rows. After a restore, an
+     * unbounded frame may get rows that are earlier than those it has had, and Flink adds them
+     * after those. So the stored traces get the least possible time, and arrival numbers that keep
+     * their order.
      */
     private GpuTable earlierTraces(Workspace work, GpuTable stored) {
         int count = stored.rowCount();
@@ -252,11 +261,11 @@ final class OverOperator extends KeyedOperator {
         Arrays.fill(times, Long.MIN_VALUE);
         return work.with(
                 work.with(stored, OverLayout.ROW_TIME, times),
-                KeyedRows.MARK,
+                KeyedRows.ARRIVAL,
                 layout.tail() == 1 ? new long[count] : places(work, stored));
     }
 
-    /** Each trace's place in the order of time and arrival. */
+    /** Returns each trace's position in the order of time and arrival. */
     private static long[] places(Workspace work, GpuTable traces) {
         int[] order = work.order(traces, List.of(SortKey.ascending(ROW_TIME), ARRIVAL));
         long[] places = new long[order.length];
@@ -266,21 +275,21 @@ final class OverOperator extends KeyedOperator {
         return places;
     }
 
-    /** When Flink forgets a key at the latest. */
+    /** Returns the latest event time at which Flink clears a key whose last row has this time. */
     private long expiry(long lastTime) {
         long preceding = requireNonNull(over.preceding());
         return lastTime + preceding + preceding / 2 + 1;
     }
 
     private GpuTable lag(
-            Workspace work, GpuTable sorted, Timeline line, OverLayout.Lagging values) {
-        int[] places = new int[line.to.length];
+            Workspace work, GpuTable sorted, Timeline bounds, OverLayout.Lagging values) {
+        int[] places = new int[bounds.to.length];
         int offset = values.lag().offset();
         Arrays.setAll(
                 places,
                 frame ->
-                        line.to[frame] - line.keyStarts[frame] > offset
-                                ? line.to[frame] - 1 - offset
+                        bounds.to[frame] - bounds.keyStarts[frame] > offset
+                                ? bounds.to[frame] - 1 - offset
                                 : sorted.rowCount());
         GpuTable otherwise =
                 work.evaluate(
@@ -292,11 +301,12 @@ final class OverOperator extends KeyedOperator {
     }
 
     /**
-     * Sums, for each frame, how a key's values have entered and left the frames up to it. Only a
-     * value's first copy enters, and its last leaves.
+     * Computes the accumulators of bounded DISTINCT calls. For each frame, it sums the events in
+     * which its key's values have entered or left the frames so far. A value enters with its first
+     * copy in the frame, and leaves with its last.
      */
     private GpuTable slide(
-            Workspace work, GpuTable sorted, Timeline line, OverLayout.Sliding values) {
+            Workspace work, GpuTable sorted, Timeline bounds, OverLayout.Sliding values) {
         Groups equal =
                 work.groups(
                         sorted,
@@ -307,24 +317,24 @@ final class OverOperator extends KeyedOperator {
         int[] ids = equal.ids();
         int[] copies = new int[equal.count()];
         Changes events = new Changes();
-        int[] from = new int[line.from.length];
-        int[] to = new int[line.from.length];
+        int[] from = new int[bounds.from.length];
+        int[] to = new int[bounds.from.length];
         int entered = 0;
         int left = 0;
         for (int frame = 0; frame < from.length; frame++) {
-            boolean newKey = frame == 0 || line.keyStarts[frame] != line.keyStarts[frame - 1];
+            boolean newKey = frame == 0 || bounds.keyStarts[frame] != bounds.keyStarts[frame - 1];
             if (newKey) {
                 IntStream.range(left, entered).forEach(place -> copies[ids[place]] = 0);
-                left = line.from[frame];
+                left = bounds.from[frame];
                 entered = left;
             }
             from[frame] = newKey ? events.size() : from[frame - 1];
-            for (; entered < line.to[frame]; entered++) {
+            for (; entered < bounds.to[frame]; entered++) {
                 if (copies[ids[entered]]++ == 0) {
                     events.add(entered, (byte) 0);
                 }
             }
-            for (; left < line.from[frame]; left++) {
+            for (; left < bounds.from[frame]; left++) {
                 if (--copies[ids[left]] == 0) {
                     events.add(left, (byte) 1);
                 }

@@ -14,14 +14,16 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * The values that each key has had so far, for DISTINCT in an unbounded frame. A row has the
- * header, the keys and a value.
+ * The values that each key has had so far, for DISTINCT in an unbounded frame. A row has the {@link
+ * KeyedRows#HEADER}, the keys and a value. The {@link OverOperator} owns the state.
  */
 record SeenValues(IndexedState state, List<Expr> columns) {
     /**
-     * The columns in state, as expressions over the rows. So is the value. It is part of the hash,
-     * so that a batch reads only its own values; but not if those expire, which they must do all at
-     * once with their key.
+     * Returns the state's columns. They and {@code value} are expressions over the {@link
+     * KeyedRows}.
+     *
+     * <p>The hash covers the value, so that a batch reads only the values that it contains. With a
+     * time to live it covers only the keys, since all values of a key must expire together.
      */
     static List<Expr> columns(KeyedRows rows, Expr value, boolean expiring) {
         List<Expr> identity = new ArrayList<>(rows.encodedKeys());
@@ -33,7 +35,10 @@ record SeenValues(IndexedState state, List<Expr> columns) {
         return columns;
     }
 
-    /** Takes rows in this order, and returns 1 for each whose value is new. */
+    /**
+     * Stores the rows' values, and returns 1 for each row that is the first, in this order, to have
+     * a value that is new for its key.
+     */
     byte[] add(Workspace work, GpuTable rows, int[] order) {
         GpuTable values = work.evaluate(rows, columns);
         Match found = work.own(state.find(work.longs(values, KeyedRows.HASH)));

@@ -6,38 +6,41 @@ import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 
 /**
- * The traces of some keys in order, with a frame for each of the new ones, and those that later
- * frames need.
+ * Finds the frame of each new row among the sorted {@linkplain OverLayout traces} of some keys, and
+ * the traces to keep for later frames. It holds only indexes and times, on the heap. A
+ * <em>position</em> is an index into {@link #order}.
  */
 final class Timeline {
-    /**
-     * The places of the traces that are not late, as their indexes: key by key, and in the order of
-     * time.
-     */
+    /** The row indexes of the traces that are not late, grouped by key and sorted by time. */
     final int[] order;
 
-    /**
-     * For each frame: its row, counted among the new ones; where its key begins; and its range. All
-     * but the first are places.
-     */
+    /** For each frame, the index of its row among the new rows. */
     final int[] rows;
 
+    /** For each frame, the position of its key's first trace. */
     final int[] keyStarts;
+
+    /** For each frame, the position of its first trace. */
     final int[] from;
+
+    /** For each frame, the position after its last trace. */
     final int[] to;
 
-    /**
-     * The places of the traces to keep; for each, the place from which it carries the accumulators;
-     * and its key's last time.
-     */
+    /** The positions of the traces to keep. */
     final int[] kept;
 
+    /** For each kept trace, the position of the first trace whose accumulators it must include. */
     final int[] carriedFrom;
+
+    /** For each kept trace, the time of its key's last row. */
     final long[] lastTimes;
 
     /**
-     * The first so many traces are from state, and the others are new. An unbounded key keeps a
-     * tail of so many.
+     * Computes the frames.
+     *
+     * @param byKey the traces, grouped by key and sorted by time
+     * @param oldRows how many of the table's first traces come from state. The others are new.
+     * @param tail how many traces a key keeps for an unbounded frame
      */
     Timeline(Over over, Grouping byKey, long[] times, int oldRows, int tail) {
         Grouping keys = over.preceding() == null ? byKey : withoutLate(byKey, times, oldRows);
@@ -56,27 +59,27 @@ final class Timeline {
             int end = keys.starts()[key + 1];
             int first = start;
             int peersEnd = start;
-            for (int place = start; place < end; place++) {
-                while (isBeyond(over, first, place, times)) {
+            for (int position = start; position < end; position++) {
+                while (isBeyond(over, first, position, times)) {
                     first++;
                 }
                 while (peersEnd < end
-                        && (peersEnd <= place
+                        && (peersEnd <= position
                                 || (!over.byRows()
-                                        && times[order[peersEnd]] == times[order[place]]))) {
+                                        && times[order[peersEnd]] == times[order[position]]))) {
                     peersEnd++;
                 }
-                if (order[place] >= oldRows) {
-                    rows[frame] = order[place] - oldRows;
+                if (order[position] >= oldRows) {
+                    rows[frame] = order[position] - oldRows;
                     keyStarts[frame] = start;
                     from[frame] = first;
                     to[frame++] = peersEnd;
                 }
             }
             int firstKept = over.preceding() == null ? Math.max(start, end - tail) : first;
-            for (int place = firstKept; place < end; place++) {
-                keeping.add(place);
-                carried.add(place == firstKept ? first : place);
+            for (int position = firstKept; position < end; position++) {
+                keeping.add(position);
+                carried.add(position == firstKept ? first : position);
                 lasts.add(times[order[end - 1]]);
             }
         }
@@ -85,16 +88,16 @@ final class Timeline {
         lastTimes = lasts.build().toArray();
     }
 
-    private boolean isBeyond(Over over, int earlier, int place, long[] times) {
+    private boolean isBeyond(Over over, int earlier, int position, long[] times) {
         Long preceding = over.preceding();
         return preceding != null
-                && (over.byRows() ? place - earlier : times[order[place]] - times[order[earlier]])
+                && (over.byRows() ? position - earlier : times[order[position]] - times[order[earlier]])
                         > preceding;
     }
 
     /**
-     * For Flink, a row of a bounded frame is late unless it is after the last that its key has
-     * given, and after the start of 1970.
+     * Drops the late rows of a bounded frame. In Flink, a row is late unless its time is after that
+     * of the last row emitted for its key, and after the start of 1970.
      */
     private static Grouping withoutLate(Grouping keys, long[] times, int oldRows) {
         IntStream.Builder order = IntStream.builder();

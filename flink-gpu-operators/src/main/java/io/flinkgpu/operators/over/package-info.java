@@ -1,4 +1,8 @@
-/** Aggregates OVER the rows before each row, in event time. */
+/**
+ * OVER aggregates in event time. Read {@link io.flinkgpu.operators.over.Over} first, and then
+ * {@link io.flinkgpu.operators.over.OverLayout}, which defines the <em>traces</em> that the
+ * operator stores.
+ */
 @NullMarked
 package io.flinkgpu.operators.over;
 

@@ -27,11 +27,14 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps each key's best rows in the state {@code top}, and emits how a batch changes them.
+ * The operator of a Top-N or deduplication without a window. It keeps each key's best rows in the
+ * state {@code top}, and emits how each batch changes them, as {@link Standings} computes it.
  *
- * <p>Under retraction no row can be forgotten. Those that are worse than all in {@code top} go to
- * the log {@code rest}, and so do their retractions. A key's part of that is read only when too few
- * are left above it, or to merge it.
+ * <p>With retractions no row can be dropped. Rows that are worse than all in {@code top} are
+ * appended to the log {@code rest}, and so are their retractions. A key's entries in that log are
+ * read only when too few of its rows remain in {@code top}, or to compact them.
+ *
+ * <p>{@link TopN} creates it. {@link KeyedOperator} describes its ownership and threads.
  */
 final class RankOperator extends KeyedOperator {
     private static final long serialVersionUID = 1L;
@@ -43,7 +46,12 @@ final class RankOperator extends KeyedOperator {
     private transient @Nullable IndexedState rest;
     private transient @Nullable MergingState waiting;
 
-    /** With a time, rows wait for the watermark and then arrive in its order. */
+    /**
+     * Creates the operator.
+     *
+     * @param time if not null, rows wait for the watermark and are then ranked in the order of this
+     *     event time
+     */
     RankOperator(JobOptions options, Ranking ranking, TopN.Updates updates, @Nullable Expr time) {
         super(options);
         this.ranking = ranking;
@@ -80,14 +88,14 @@ final class RankOperator extends KeyedOperator {
             enqueue(work, waiting, work.only(batch, onTime));
             return;
         }
-        long[] marks = arrivals(batch.rowCount());
-        long[] kinds = work.longs(batch, KeyedRows.MARK);
-        for (int row = 0; row < marks.length; row++) {
-            marks[row] = Kinds.retracts(kinds[row]) ? -marks[row] : marks[row];
+        long[] signedArrivals = arrivals(batch.rowCount());
+        long[] kinds = work.longs(batch, KeyedRows.ROW_KIND);
+        for (int row = 0; row < signedArrivals.length; row++) {
+            signedArrivals[row] = Kinds.retracts(kinds[row]) ? -signedArrivals[row] : signedArrivals[row];
         }
         rank(
                 work,
-                work.with(stamped(work, batch), KeyedRows.MARK, marks),
+                work.with(stamped(work, batch), KeyedRows.ARRIVAL, signedArrivals),
                 work.longs(batch, KeyedRows.HASH));
     }
 
@@ -99,7 +107,7 @@ final class RankOperator extends KeyedOperator {
         List<SortKey> order =
                 List.of(
                         SortKey.ascending(ranking.rows().on(time)),
-                        SortKey.ascending(KeyedRows.header(KeyedRows.MARK)));
+                        SortKey.ascending(KeyedRows.header(KeyedRows.ARRIVAL)));
         waiting.removeThrough(
                 watermark,
                 due -> {
@@ -107,7 +115,7 @@ final class RankOperator extends KeyedOperator {
                         GpuTable rows =
                                 work.with(
                                         work.gather(due, work.order(due, order)),
-                                        KeyedRows.MARK,
+                                        KeyedRows.ARRIVAL,
                                         arrivals(due.rowCount()));
                         rank(work, stamped(work, rows), work.longs(rows, KeyedRows.HASH));
                     }
@@ -124,6 +132,10 @@ final class RankOperator extends KeyedOperator {
                 });
     }
 
+    /**
+     * Ranks a batch's rows among their keys' rows from {@code top}. If some keys need their entries
+     * in {@code rest}, it reads those and ranks again.
+     */
     private void update(Workspace work, Match found, GpuTable batch) {
         Standings standings = standings(work, found, List.of(batch));
         if (rest == null) {
@@ -134,22 +146,22 @@ final class RankOperator extends KeyedOperator {
         long[] hashes = work.longs(standings.table, KeyedRows.HASH);
         long[] counts = log.count(hashes);
         standings.compute(row -> counts[row] > 0);
-        BitSet needy = standings.starved;
+        BitSet needRest = standings.starved;
         standings.rest.stream()
                 .filter(row -> standings.retracts(row) && log.isDueForMerging(counts[row]))
-                .forEach(needy::set);
-        if (needy.isEmpty()) {
+                .forEach(needRest::set);
+        if (needRest.isEmpty()) {
             apply(work, standings, found, 0);
             return;
         }
-        Set<Long> whole = needy.stream().mapToObj(row -> hashes[row]).collect(Collectors.toSet());
-        Match below = work.own(log.find(whole.stream().mapToLong(Long::longValue).toArray()));
-        Standings complete = standings(work, found, List.of(below.rows(), batch));
+        Set<Long> hashesToRead = needRest.stream().mapToObj(row -> hashes[row]).collect(Collectors.toSet());
+        Match fromRest = work.own(log.find(hashesToRead.stream().mapToLong(Long::longValue).toArray()));
+        Standings complete = standings(work, found, List.of(fromRest.rows(), batch));
         long[] all = work.longs(complete.table, KeyedRows.HASH);
         long[] allCounts = log.count(all);
-        complete.compute(row -> allCounts[row] > 0 && !whole.contains(all[row]));
-        below.remove(row -> !complete.rest.get(found.rows().rowCount() + row));
-        apply(work, complete, found, below.rows().rowCount());
+        complete.compute(row -> allCounts[row] > 0 && !hashesToRead.contains(all[row]));
+        fromRest.remove(row -> !complete.rest.get(found.rows().rowCount() + row));
+        apply(work, complete, found, fromRest.rows().rowCount());
     }
 
     private Standings standings(Workspace work, Match found, List<GpuTable> others) {
@@ -161,10 +173,15 @@ final class RankOperator extends KeyedOperator {
                 updates,
                 table,
                 found.rows().rowCount(),
-                work.longs(table, KeyedRows.MARK));
+                work.longs(table, KeyedRows.ARRIVAL));
     }
 
-    /** The table has so many rows from {@code rest}, which stay there unless they were removed. */
+    /**
+     * Emits the changes, and writes the new rows to both states.
+     *
+     * @param restRows how many of the table's rows come from {@code rest}. They stay there, unless
+     *     the caller has removed them.
+     */
     private void apply(Workspace work, Standings standings, Match found, int restRows) {
         int topRows = found.rows().rowCount();
         emit(
@@ -175,9 +192,9 @@ final class RankOperator extends KeyedOperator {
         found.remove(row -> !standings.top.get(row));
         standings.top.clear(0, topRows);
         GpuTable entering = work.only(standings.table, standings.top);
-        top.appendUntidily(ranking.top().isFinal(updates) ? keysAlone(work, entering) : entering);
+        top.appendUntidily(ranking.top().isFinal(updates) ? onlyKeys(work, entering) : entering);
         if (ranking.top().isFinal(updates) && ranking.top().last() > 1) {
-            // Flink keeps one count for them, which lives on with each.
+            // Flink keeps one counter for a key's rows, whose time to live each new row refreshes.
             prolong(top, work.longs(entering, KeyedRows.HASH));
         }
         if (rest != null) {
@@ -186,8 +203,11 @@ final class RankOperator extends KeyedOperator {
         }
     }
 
-    /** A row that is never taken back needs only to be counted. */
-    private GpuTable keysAlone(Workspace work, GpuTable rows) {
+    /**
+     * Sets all columns but the keys to NULL. A row that is never retracted is stored only to be
+     * counted.
+     */
+    private GpuTable onlyKeys(Workspace work, GpuTable rows) {
         Set<Integer> read =
                 ranking.rows().encodedKeys().stream()
                         .flatMap(key -> ExprTrees.nodes(key).stream())

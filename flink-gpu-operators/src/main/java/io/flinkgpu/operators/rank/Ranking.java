@@ -19,14 +19,18 @@ import java.util.List;
 import java.util.stream.LongStream;
 
 /**
- * Puts {@link KeyedRows} in the order of a Top-N. Their mark is the number of their arrival, which
- * is negated for a retraction.
+ * Sorts {@link KeyedRows} in the order of a Top-N, and drops those beyond its last rank. Ties are
+ * broken by the rows' {@link KeyedRows#ARRIVAL} number, which is negated for a retraction.
  */
 record Ranking(TopN top, KeyedRows rows) implements Serializable {
+    /** Returns whether the results have a column for the rank. */
     boolean givesRank() {
         return top.results().getFieldCount() > rows.columns().getFieldCount();
     }
 
+    /**
+     * Returns the specification of a state. {@code kind} is stored in it and compared on restore.
+     */
     TableStateSpec stateOf(String name, String kind) {
         return TableStateSpec.of(
                 name,
@@ -51,7 +55,11 @@ record Ranking(TopN top, KeyedRows rows) implements Serializable {
                         + (top.latestFirst() ? ", the latest first" : ""));
     }
 
-    /** The rows key by key, and those of each from the best on. */
+    /**
+     * Groups the rows by key, and sorts each key's rows from the best on.
+     *
+     * @param before sort keys that take precedence over the Top-N's order
+     */
     Grouping arrange(Workspace work, GpuTable table, SortKey... before) {
         List<SortKey> keys = new ArrayList<>(List.of(before));
         top.order()
@@ -63,17 +71,20 @@ record Ranking(TopN top, KeyedRows rows) implements Serializable {
                                                 key.direction())));
         keys.add(
                 new SortKey(
-                        Exprs.call(Op.ABS, Exprs.BIGINT, KeyedRows.header(KeyedRows.MARK)),
+                        Exprs.call(Op.ABS, Exprs.BIGINT, KeyedRows.header(KeyedRows.ARRIVAL)),
                         top.latestFirst() ? Direction.DESCENDING : Direction.ASCENDING));
         return work.arrange(table, rows.identity(), keys);
     }
 
-    /** Those of some inserts that have a rank up to the last, in their order. */
+    /** Returns, in their original order, those of some inserts whose rank is at most the last. */
     GpuTable thin(Workspace work, GpuTable table) {
         return work.only(table, best(arrange(work, table)));
     }
 
-    /** The same before the shuffle, where rows have no mark yet. */
+    /**
+     * Drops a batch's inserts beyond the last rank before the shuffle. The rows have no arrival
+     * numbers yet, so their positions in the batch break ties.
+     */
     GpuTable thinBatch(Workspace work, GpuTable batch) {
         return batch.rowCount() <= top.last()
                 ? batch
@@ -84,7 +95,7 @@ record Ranking(TopN top, KeyedRows rows) implements Serializable {
                                         work,
                                         work.with(
                                                 batch,
-                                                KeyedRows.MARK,
+                                                KeyedRows.ARRIVAL,
                                                 Indexes.longRange(0, batch.rowCount())))));
     }
 
@@ -101,7 +112,10 @@ record Ranking(TopN top, KeyedRows rows) implements Serializable {
         return best;
     }
 
-    /** The results for some rows that have these ranks. */
+    /**
+     * Returns the result rows for the {@code wanted} rows, with these ranks if the results have
+     * any.
+     */
     GpuTable results(Workspace work, GpuTable table, int[] wanted, LongStream ranks) {
         GpuTable columns = work.gather(rows.columnsOf(work, table), wanted);
         return givesRank() && wanted.length > 0

@@ -24,53 +24,67 @@ import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a batch does to the ranks of its keys. The table has the rows from the state {@code top},
- * then any from {@code rest}, and then those of the batch.
+ * Computes how one batch changes the ranks of its keys: the changelog to emit, and which rows
+ * belong in each state of the {@link RankOperator}.
+ *
+ * <p>It works on one table, which has the rows from the state {@code top}, then any from {@code
+ * rest}, and then those of the batch. The operator creates it, calls {@link #compute}, and reads
+ * its fields, all within the workspace that owns the table.
  */
 final class Standings {
     final GpuTable table;
 
-    /** The results, and the rank of each. */
+    /** The changelog to emit. {@link #ranks} has the rank of each of its rows. */
     final Changes changes = new Changes();
 
     final LongStream.Builder ranks = LongStream.builder();
 
-    /** The rows that belong into each state. */
+    /** The rows that belong in the state {@code top}. */
     final BitSet top = new BitSet();
 
+    /** The rows that belong in the state {@code rest}. */
     final BitSet rest = new BitSet();
 
     /**
-     * One row of each key whose standings are wrong, because they need its rows from {@code rest}.
+     * One row of each key that has too few rows in the table, and must be computed again with its
+     * rows from {@code rest}.
      */
     final BitSet starved = new BitSet();
 
     private final TopN spec;
     private final TopN.Updates updates;
     private final int topRows;
-    private final long[] marks;
+
+    /** Each row's arrival number, negated for a retraction. */
+    private final long[] signedArrivals;
     private final Grouping keys;
 
-    /** The rows that were not taken back, and the retractions that have found none. */
-    private final BitSet left;
+    /**
+     * The rows that were neither retracted nor replaced, and the retractions that have found no
+     * row.
+     */
+    private final BitSet remaining;
 
     /**
-     * Says which old and new results are the same thing, and so an update, where their ranks do
-     * not.
+     * Maps a row to a number that it shares with the rows that it updates. It pairs old and new
+     * results where they are not paired by rank.
      */
     private final IntUnaryOperator identity;
 
     /**
-     * The rows that are equal in all columns, where an update between two such is to be left out.
+     * Says which rows are equal in all columns. Null unless updates between equal rows are
+     * suppressed.
      */
     private final @Nullable Groups equal;
 
-    /** By rank or by identity, the row that the current key had and has there; or -1. */
+    /**
+     * The current key's old row for each rank or identity, or -1. {@link #newAt} has its new row.
+     */
     private final int[] oldAt;
 
     private final int[] newAt;
 
-    /** The current key's rows, from the best on. */
+    /** The current key's old top rows, from the best on. {@link #newRows} has its new ones. */
     private final int[] oldRows;
 
     private final int[] newRows;
@@ -82,21 +96,21 @@ final class Standings {
             GpuTable arrived,
             int topRows,
             long[] arrivals) {
-        this.marks = keepingPlaces(work, ranking, updates, arrived, arrivals);
+        this.signedArrivals = arrivalsKeepingTies(work, ranking, updates, arrived, arrivals);
         this.table =
-                Arrays.equals(marks, arrivals)
+                Arrays.equals(signedArrivals, arrivals)
                         ? arrived
-                        : work.with(arrived, KeyedRows.MARK, marks);
+                        : work.with(arrived, KeyedRows.ARRIVAL, signedArrivals);
         this.spec = ranking.top();
         this.updates = updates;
         this.topRows = topRows;
         this.keys = ranking.arrange(work, table);
         KeyedRows rows = ranking.rows();
-        int count = marks.length;
+        int count = signedArrivals.length;
         Supplier<Groups> content =
                 () -> work.groups(table, rows.identity(Exprs.columns(rows.columns())));
-        // As in Flink, a last row that comes again is no news, unless it keeps the key alive in
-        // later operators.
+        // As in Flink, a deduplication that keeps the last row does not emit an unchanged row,
+        // unless that must refresh a time to live in downstream operators.
         equal =
                 spec.latestFirst() && spec.order().isEmpty() && updates.lifetime().isZero()
                         ? content.get()
@@ -105,20 +119,21 @@ final class Standings {
             Groups same = work.groups(table, rows.identity(updates.upsertKey()));
             int[] last = same.lastRows(0, count);
             identity = row -> same.ids()[row];
-            left = Workspace.rows(count, row -> last[same.ids()[row]] == row);
-        } else if (anyRetracts(marks)) {
+            remaining = Workspace.rows(count, row -> last[same.ids()[row]] == row);
+        } else if (anyRetracts(signedArrivals)) {
             identity = row -> row;
-            // A retraction takes the best placed of equal rows, since a worse one may lie unread in
-            // `rest`. Where the latest is best, each insert therefore looks for a later retraction.
-            left =
+            // A retraction cancels the best placed of equal rows, since a worse one may lie unread
+            // in `rest`. Where the latest row is best, each insert therefore looks for a later
+            // retraction.
+            remaining =
                     Kinds.cancel(
                             requireNonNullElseGet(equal, content),
                             keys.order(),
-                            row -> (marks[row] < 0) != spec.latestFirst());
+                            row -> (signedArrivals[row] < 0) != spec.latestFirst());
         } else {
             identity = row -> row;
-            left = new BitSet(count);
-            left.set(0, count);
+            remaining = new BitSet(count);
+            remaining.set(0, count);
         }
         oldRows = new int[count];
         newRows = new int[count];
@@ -129,47 +144,50 @@ final class Standings {
     }
 
     /**
-     * The rows' marks, in which an upsert that leaves the values of the order as they were has the
-     * mark of the row that it replaces. As in Flink, it so keeps its place among rows that tie.
+     * Returns the rows' arrival numbers, where an upsert that does not change the sort values takes
+     * the number of the row that it replaces. As in Flink, it so keeps its place among rows that
+     * tie.
      */
-    private static long[] keepingPlaces(
-            Workspace work, Ranking ranking, TopN.Updates updates, GpuTable table, long[] marks) {
+    private static long[] arrivalsKeepingTies(
+            Workspace work, Ranking ranking, TopN.Updates updates, GpuTable table, long[] signedArrivals) {
         List<SortKey> order = ranking.top().order();
         if (updates.input() != TopN.Input.UPSERTS
                 || order.isEmpty()
                 || ranking.top().latestFirst()) {
-            return marks;
+            return signedArrivals;
         }
         List<Expr> values = new ArrayList<>(ranking.rows().identity(updates.upsertKey()));
         order.forEach(key -> values.add(Comparables.forSorting(ranking.rows().on(key.value()))));
         Groups unmoved = work.groups(table, values);
-        long[] firstMarks = new long[unmoved.count()];
-        long[] kept = marks.clone();
-        for (int row = 0; row < marks.length; row++) {
+        long[] firstArrivals = new long[unmoved.count()];
+        long[] kept = signedArrivals.clone();
+        for (int row = 0; row < signedArrivals.length; row++) {
             int group = unmoved.ids()[row];
-            if (marks[row] > 0 && firstMarks[group] > 0) {
-                kept[row] = firstMarks[group];
+            if (signedArrivals[row] > 0 && firstArrivals[group] > 0) {
+                kept[row] = firstArrivals[group];
             }
-            firstMarks[group] = kept[row];
+            firstArrivals[group] = kept[row];
         }
         return kept;
     }
 
-    private static boolean anyRetracts(long[] marks) {
+    private static boolean anyRetracts(long[] signedArrivals) {
         long all = 0;
-        for (long mark : marks) {
-            all |= mark;
+        for (long arrival : signedArrivals) {
+            all |= arrival;
         }
         return all < 0;
     }
 
     boolean retracts(int row) {
-        return marks[row] < 0;
+        return signedArrivals[row] < 0;
     }
 
     /**
-     * {@code isPartial} says of a row whether its key has more in {@code rest} that the table
-     * lacks. Those are worse than all in {@code top}.
+     * Computes the changes of all keys, and returns this object.
+     *
+     * @param isPartial tests whether a row's key has more rows in {@code rest} that the table
+     *     lacks. Those are worse than all its rows in {@code top}.
      */
     Standings compute(IntPredicate isPartial) {
         for (int key = 0; key < keys.count(); key++) {
@@ -190,38 +208,38 @@ final class Standings {
         boolean keepsAll = updates.input() == TopN.Input.RETRACTIONS;
         // Spare rows let most retractions pass without a read of the rest.
         long capacity = keepsAll ? 2 * Math.min(spec.last(), Integer.MAX_VALUE) + 8 : spec.last();
-        int olds = 0;
-        int news = 0;
+        int oldCount = 0;
+        int newCount = 0;
         for (int place = from; place < to; place++) {
             int row = order[place];
             if (row < topRows) {
-                oldRows[olds++] = row;
+                oldRows[oldCount++] = row;
             }
-            if (left.get(row) && marks[row] > 0 && place < known && news < capacity) {
-                newRows[news++] = row;
+            if (remaining.get(row) && signedArrivals[row] > 0 && place < known && newCount < capacity) {
+                newRows[newCount++] = row;
                 top.set(row);
-            } else if (left.get(row) && keepsAll && (marks[row] > 0 || partial)) {
+            } else if (remaining.get(row) && keepsAll && (signedArrivals[row] > 0 || partial)) {
                 rest.set(row);
             }
         }
-        if (partial && news < spec.last()) {
+        if (partial && newCount < spec.last()) {
             starved.set(order[from]);
         }
         if (updates.everyVersion()) {
-            replay(from, to, olds == 0 ? -1 : oldRows[0]);
+            emitEveryVersion(from, to, oldCount == 0 ? -1 : oldRows[0]);
         } else {
-            compare((int) Math.min(olds, spec.last()), (int) Math.min(news, spec.last()));
+            emitDifferences((int) Math.min(oldCount, spec.last()), (int) Math.min(newCount, spec.last()));
         }
     }
 
     /** Emits, in the order of arrival, each row that no earlier one beats. */
-    private void replay(int from, int to, int oldBest) {
+    private void emitEveryVersion(int from, int to, int oldBest) {
         int count = 0;
         long earliest = Long.MAX_VALUE;
         for (int place = from; place < to && keys.order()[place] != oldBest; place++) {
             int row = keys.order()[place];
-            if (Math.abs(marks[row]) < earliest) {
-                earliest = Math.abs(marks[row]);
+            if (Math.abs(signedArrivals[row]) < earliest) {
+                earliest = Math.abs(signedArrivals[row]);
                 newRows[count++] = row;
             }
         }
@@ -236,38 +254,38 @@ final class Standings {
         }
     }
 
-    /** Whether the results stay the same when one row takes another's place. */
+    /** Returns whether the results stay unchanged when one row takes another's place. */
     private boolean isSame(int one, int other) {
         return one == other
                 || (equal != null && one >= 0 && equal.ids()[one] == equal.ids()[other]);
     }
 
     /**
-     * All that goes comes first, since a later operator may know a row by its rank or by any key of
-     * its own.
+     * Emits the differences between the current key's old and new top rows. All retractions come
+     * first, since a downstream operator may identify a row by its rank or by any key of its own.
      */
-    private void compare(int olds, int news) {
+    private void emitDifferences(int oldCount, int newCount) {
         int skipped = (int) Math.min(spec.first() - 1, Integer.MAX_VALUE);
-        for (int at = skipped; at < olds; at++) {
+        for (int at = skipped; at < oldCount; at++) {
             oldAt[slot(oldRows, at)] = oldRows[at];
         }
-        for (int at = skipped; at < news; at++) {
+        for (int at = skipped; at < newCount; at++) {
             newAt[slot(newRows, at)] = newRows[at];
         }
-        for (int at = skipped; at < olds; at++) {
+        for (int at = skipped; at < oldCount; at++) {
             int successor = newAt[slot(oldRows, at)];
             if (successor < 0 || (!isSame(successor, oldRows[at]) && updates.updateBefore())) {
                 add(oldRows[at], at, successor < 0 ? Kinds.DELETE : Kinds.UPDATE_BEFORE);
             }
         }
-        for (int at = skipped; at < news; at++) {
+        for (int at = skipped; at < newCount; at++) {
             int predecessor = oldAt[slot(newRows, at)];
             if (!isSame(predecessor, newRows[at])) {
                 add(newRows[at], at, predecessor < 0 ? Kinds.INSERT : Kinds.UPDATE_AFTER);
             }
             newAt[slot(newRows, at)] = -1;
         }
-        for (int at = skipped; at < olds; at++) {
+        for (int at = skipped; at < oldCount; at++) {
             oldAt[slot(oldRows, at)] = -1;
         }
     }

@@ -18,14 +18,18 @@ import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * The rows of each key that have some ranks in an order. Its methods are the kinds of Top-N, and
- * each gives the input's columns and perhaps the rank.
+ * Describes a Top-N or a deduplication, and adds its operators to the job. The result has each
+ * key's rows whose rank lies from {@code first} to {@code last}. There is one method for each
+ * variant: {@link #continuous}, {@link #earliest} and {@link #perWindow}.
  *
- * @param order over the input. Among equals the earlier row comes first, or the later one if {@code
- *     latestFirst}.
- * @param first the first rank that is wanted, from 1
- * @param last the last
- * @param results the input's columns, and one more if that is to hold the rank
+ * <p>The SQL planner and {@code GpuStream} create it while the job is built. It holds no tables.
+ *
+ * @param keys the PARTITION BY keys, as expressions over the input
+ * @param order the sort keys over the input
+ * @param latestFirst whether the later of two rows that tie ranks first, and not the earlier
+ * @param first the first rank to emit, from 1
+ * @param last the last rank to emit
+ * @param results the input's columns, and one more if the results have the rank
  */
 @Internal
 public record TopN(
@@ -36,27 +40,28 @@ public record TopN(
         long last,
         RowType results)
         implements Serializable {
-    /** How the rows of an input come and go. */
+    /** The kind of changelog that the input is. */
     public enum Input {
         INSERTS,
         /**
-         * A row replaces or deletes the one with its upsert key. No row that is replaced gets a
-         * worse place.
+         * A row replaces or deletes the one with its upsert key. A replacement never has a worse
+         * place than the row that it replaces.
          */
         UPSERTS,
         RETRACTIONS
     }
 
     /**
-     * What comes in, and how it is kept and emitted.
+     * Describes the input's changelog, the time to live, and the changelog to emit.
      *
-     * @param upsertKey over the input, for UPSERTS
-     * @param byRank whether a row that takes another's rank is an update of that, and not an insert
-     *     after a delete
-     * @param updateBefore whether an update begins with the row that it replaces
-     * @param lifetime of a row in state; zero for ever
-     * @param everyVersion whether each row that was the best is emitted, and not only a batch's
-     *     last. For a Top-1 without RETRACTIONS, whose upsert key is its key.
+     * @param upsertKey the upsert key over the input, for UPSERTS
+     * @param byRank whether a row that takes another's rank is emitted as an update of that row,
+     *     and not as a delete and an insert
+     * @param updateBefore whether to emit an UPDATE_BEFORE for each update
+     * @param lifetime the time to live of a row in state, or zero if rows never expire
+     * @param everyVersion whether to emit each row that was the best at some point, and not only
+     *     the best at the end of each batch. Only for a Top-1 without RETRACTIONS, whose upsert key
+     *     is its key.
      */
     public record Updates(
             Input input,
@@ -76,14 +81,16 @@ public record TopN(
         }
     }
 
-    /** Updates its results as rows come. */
+    /** Adds a Top-N that updates its results as rows arrive. */
     public Relation continuous(Relation input, Updates updates) {
         return continuous(input, updates, Exprs.literal(0L));
     }
 
     /**
-     * Updates its results as rows come, which keep this BIGINT for their event time. Knowing it
-     * spares the operator from ending a batch at each watermark.
+     * Adds a Top-N that updates its results as rows arrive.
+     *
+     * @param eventTime the rows' event time, as a BIGINT expression over the input. Knowing it
+     *     spares the operator from ending a batch at each watermark.
      */
     public Relation continuous(Relation input, Updates updates, Expr eventTime) {
         Ranking ranking = new Ranking(this, new KeyedRows(input.schema(), keys));
@@ -100,14 +107,14 @@ public record TopN(
                 !isFinal(updates));
     }
 
-    /** Whether a row that has a rank keeps it. */
+    /** Returns whether a row keeps its rank for good, so that the results are only inserts. */
     boolean isFinal(Updates updates) {
         return updates.input() == Input.INSERTS && order.isEmpty() && !latestFirst;
     }
 
     /**
-     * Ranks inserts by this BIGINT alone, once the watermark has reached it, so that no result
-     * changes. Late rows are dropped.
+     * Adds a Top-N of inserts by their event time alone, a BIGINT expression. A row is ranked once
+     * the watermark has reached it, so no result ever changes. Late rows are dropped.
      */
     public Relation earliest(Relation input, Expr time, Duration lifetime) {
         Ranking ranking = new Ranking(this, new KeyedRows(input.schema(), keys));
@@ -123,8 +130,10 @@ public record TopN(
     }
 
     /**
-     * Ranks inserts within each window, once that closes. The time is the last millisecond of a
-     * row's window, on the {@link Windows#clock clock} of a zone.
+     * Adds a Top-N of the inserts in each window, which is emitted when the window closes.
+     *
+     * @param time the last millisecond of a row's window, in local time
+     * @param clock converts watermarks to that local time; see {@link Windows#clock}
      */
     public Relation perWindow(Relation input, Expr time, Windows clock) {
         Ranking ranking =

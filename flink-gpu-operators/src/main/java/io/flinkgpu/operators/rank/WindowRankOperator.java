@@ -16,8 +16,10 @@ import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 
 /**
- * Keeps the best rows of each key and window, which is one of the keys and the rows' time, and
- * emits them when it closes.
+ * The operator of a window Top-N. It keeps the best rows of each key and window, and emits them
+ * when the window closes. A row's window is both one of its keys and its time in state.
+ *
+ * <p>{@link TopN#perWindow} creates it. {@link KeyedOperator} describes its ownership and threads.
  */
 final class WindowRankOperator extends KeyedOperator {
     private static final long serialVersionUID = 1L;

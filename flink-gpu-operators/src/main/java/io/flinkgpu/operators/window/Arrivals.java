@@ -10,14 +10,20 @@ import io.flinkgpu.state.table.TableStateSpec;
 import java.util.BitSet;
 import org.apache.flink.metrics.Counter;
 
-/** Puts the partial results that come from the shuffle into the windows that are open for them. */
+/**
+ * Assigns the partial results that a {@link GlobalWindowOperator} receives to the windows that are
+ * still open for them, and drops and counts those that are late.
+ */
 final class Arrivals {
     private final Windows windows;
     private final MergingState state;
     private final Counter lateRows;
     private final int countColumn;
 
-    /** Without slices, a row's first window is also its last. */
+    /**
+     * The position of a row's last window. Where a row has only one window, this is the time
+     * column.
+     */
     private final int lastColumn;
 
     Arrivals(Windows windows, TableStateSpec spec, MergingState state, Counter lateRows) {
@@ -32,7 +38,10 @@ final class Arrivals {
         return lastColumn;
     }
 
-    /** Whether it is all one at which of two processing times a row comes. */
+    /**
+     * Returns whether rows that arrive at these two processing times belong to the same windows.
+     * In event time they always do.
+     */
     boolean areAlike(long one, long other) {
         long first = windows.local(one);
         long second = windows.local(other);
@@ -41,7 +50,10 @@ final class Arrivals {
                         && windows.lastOf(first) == windows.lastOf(second));
     }
 
-    /** As in Flink, a row is late only if all its windows are closed. */
+    /**
+     * Returns the rows that have an open window, with the first of those in their time column. As
+     * in Flink, a row is late only if all its windows are closed.
+     */
     GpuTable admit(Workspace work, GpuTable rows, long now) {
         HostTable read =
                 work.engine()

@@ -21,20 +21,23 @@ import java.util.BitSet;
 import java.util.List;
 
 /**
- * DISTINCT calls in cumulating windows. Each window holds the one before it, so a value needs to be
- * counted only once, when the first slice that has it closes. What it adds to the totals then goes
- * on from window to window with those, and the value itself is not copied.
+ * Computes DISTINCT calls in cumulating windows. Each window contains the one before it, so a value
+ * needs to be counted only once, when the first slice that has it closes. Its contribution is then
+ * carried from window to window in the totals, and the value itself is not copied.
  *
- * <p>The state {@code seen} has the values of the closed slices: the header, whose time is the last
- * window and whose hash covers that, the keys and the values; the keys; the values; and for each
- * call how often the value has passed its filter.
+ * <p>The state {@code seen}, which the {@link GlobalWindowOperator} owns, has the values of the
+ * closed slices. A row has the {@link KeyedRows#HEADER}, the keys, the values, and for each call
+ * how often the value has passed its filter. Its time is the last window, and its hash covers the
+ * keys, the values and that window.
  */
 final class CumulativeDistinct {
     /**
-     * @param entry a row of {@code seen}, over a closed slice's row
-     * @param calls how many counts it ends in
-     * @param exactCounts whether a count may fall. If not, it stops at 1, so that a value which
-     *     comes again is not written again.
+     * Describes the state {@code seen}.
+     *
+     * @param entry the columns of a row of {@code seen}, as expressions over a closed slice's row
+     * @param calls how many counts such a row ends in
+     * @param exactCounts whether a count may fall. If not, it stops at 1, so that a repeated value
+     *     is not written again.
      */
     record Spec(TableStateSpec state, List<Expr> entry, int calls, boolean exactCounts)
             implements Serializable {}
@@ -51,7 +54,8 @@ final class CumulativeDistinct {
 
     /**
      * Returns the rows of closed slices with one more BIGINT for each call: 1 where the row's value
-     * begins to count, -1 where it ceases to, and else 0. No slice is earlier than one before it.
+     * begins to count, -1 where it ceases to, and otherwise 0. No slice may be earlier than one
+     * from a previous call.
      */
     GpuTable withChanges(Workspace work, GpuTable slices) {
         GpuTable entries = work.evaluate(slices, spec.entry());
@@ -127,8 +131,9 @@ final class CumulativeDistinct {
     }
 
     /**
-     * Where a restore has opened windows again, divides each row that is also in later ones. The
-     * totals of the opened windows are gone, so there a value must count apart from {@code seen}.
+     * Splits each row that spans both windows that a restore has reopened and later ones. The
+     * totals of the reopened windows are gone, so in those a value must count regardless of what
+     * {@code seen} has for the later ones.
      *
      * @param reopened the last window that had closed before the restore
      */

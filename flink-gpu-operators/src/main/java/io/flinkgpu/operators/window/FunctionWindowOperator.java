@@ -20,16 +20,21 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps each row, marked by its arrival, and emits what {@link WholeGroups} makes of a window when
- * that closes. A row comes with its time on the zone's clocks. Where it may be in several windows,
- * it waits among {@link Slices}, with its last window as one more column.
+ * The operator of tumbling, hopping or cumulating windows with a user-defined aggregate. It stores
+ * each row with its {@link KeyedRows#ARRIVAL} number, and has {@link WholeGroups} compute a
+ * window's results when that closes.
+ *
+ * <p>A row arrives with its local time in the time column. If it can be in several windows, it
+ * waits in {@link Slices}, with its last window as one more column.
+ *
+ * <p>{@link FunctionWindows} creates it. {@link KeyedOperator} describes its ownership and threads.
  */
 final class FunctionWindowOperator extends KeyedOperator {
     private static final long serialVersionUID = 1L;
 
     private final Windows windows;
     private final RowType schema;
-    private final String meaning;
+    private final String stateDescription;
     private final WholeGroups groups;
     private transient MergingState rows;
     private transient @Nullable Slices slices;
@@ -38,18 +43,18 @@ final class FunctionWindowOperator extends KeyedOperator {
             JobOptions options,
             Windows windows,
             RowType schema,
-            String meaning,
+            String stateDescription,
             WholeGroups groups) {
         super(options);
         this.windows = windows;
         this.schema = schema;
-        this.meaning = meaning;
+        this.stateDescription = stateDescription;
         this.groups = groups;
     }
 
     @Override
     protected void start() throws Exception {
-        rows = queue(TableStateSpec.of("rows", schema, meaning));
+        rows = queue(TableStateSpec.of("rows", schema, stateDescription));
         if (windows.isSliced()) {
             RowType wider =
                     Schemas.of(
@@ -60,7 +65,7 @@ final class FunctionWindowOperator extends KeyedOperator {
                             windows,
                             schema.getFieldCount(),
                             Exprs.columns(schema),
-                            queue(TableStateSpec.of("slices", wider, meaning)),
+                            queue(TableStateSpec.of("slices", wider, stateDescription)),
                             rows);
         }
         for (DeclaredFunction function : groups.functions()) {
@@ -90,28 +95,28 @@ final class FunctionWindowOperator extends KeyedOperator {
         MergingState waiting = slices == null ? rows : slices.open();
         long[] closed = closedFor(work, waiting, batch);
         long[] times = work.longs(batch, KeyedRows.TIME);
-        long[] next = new long[count];
+        long[] firstOpen = new long[count];
         long[] last = new long[count];
         long clock = windows.local(now());
         for (int row = 0; row < count; row++) {
             long time = byClock() ? Math.max(clock, closed[row] + 1) : times[row];
             long first = windows.firstOf(time);
             last[row] = windows.isSliced() ? windows.lastOf(time) : first;
-            next[row] =
+            firstOpen[row] =
                     first > closed[row]
                             ? first
                             : closed[row] >= last[row]
                                     ? Long.MAX_VALUE
                                     : windows.firstOf(closed[row] + 1);
-            countLate(first <= last[row] && next[row] > last[row] ? 1 : 0);
+            countLate(first <= last[row] && firstOpen[row] > last[row] ? 1 : 0);
         }
-        GpuTable marked =
-                work.with(work.with(batch, KeyedRows.MARK, arrivals(count)), KeyedRows.TIME, next);
-        BitSet open = Workspace.rows(count, row -> next[row] <= last[row]);
+        GpuTable numbered =
+                work.with(work.with(batch, KeyedRows.ARRIVAL, arrivals(count)), KeyedRows.TIME, firstOpen);
+        BitSet open = Workspace.rows(count, row -> firstOpen[row] <= last[row]);
         if (slices == null) {
-            waiting.appendUntidily(work.only(marked, open));
+            waiting.appendUntidily(work.only(numbered, open));
         } else {
-            waiting.appendUntidily(work.only(work.append(marked, HostColumn.ofLongs(last)), open));
+            waiting.appendUntidily(work.only(work.append(numbered, HostColumn.ofLongs(last)), open));
         }
     }
 

@@ -19,9 +19,11 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The relational steps of a windowed aggregate over inserts in which a call is a user's. Its state
- * is the rows themselves, with one column for each distinct key, argument and filter in the order
- * of their use. So a restore does not depend on the function's code.
+ * Plans a window aggregation over inserts in which at least one call is a user-defined aggregate,
+ * and adds its operators to the job. An instance exists only while the job is built.
+ *
+ * <p>The state holds the rows themselves, with one column for each distinct key, argument and
+ * filter, in the order of their use. So a restore does not depend on the function's code.
  */
 @Internal
 public final class FunctionWindows {
@@ -32,10 +34,10 @@ public final class FunctionWindows {
     private final List<Expr> stored = new ArrayList<>();
 
     /**
-     * The expressions are over the input.
+     * Selects the columns to store. All expressions are over the input.
      *
      * @param time a BIGINT, or null for the rows' event time
-     * @param names those of the keys and then of the calls
+     * @param names the names of the keys and then of the calls
      */
     public FunctionWindows(
             Relation input,
@@ -66,14 +68,20 @@ public final class FunctionWindows {
                 builtIn.filter() == null ? null : store(builtIn.filter()));
     }
 
-    /** Returns the value as an expression over {@link KeyedRows}. */
+    /**
+     * Adds a value to the stored columns, unless it is a literal, and returns it as an expression
+     * over {@link KeyedRows}.
+     */
     private Expr store(Expr value) {
         return value instanceof Expr.Literal
                 ? value
                 : ExprTrees.shift(ExprTrees.columnFor(value, stored), KeyedRows.FIRST_COLUMN);
     }
 
-    /** The keys, the window's start and end, and the calls. They have no event time. */
+    /**
+     * Adds the aggregation in these windows. The result has the keys, the window's start and end,
+     * and the calls, but no event time.
+     */
     public Relation aggregate(Windows windows) {
         KeyedRows layout = new KeyedRows(rows.schema(), keys);
         Expr window = KeyedRows.header(KeyedRows.TIME);
@@ -81,7 +89,7 @@ public final class FunctionWindows {
                 groups(
                         layout,
                         layout.schema().getFieldCount(),
-                        KeyedRows.header(KeyedRows.MARK),
+                        KeyedRows.header(KeyedRows.ARRIVAL),
                         List.of(windows.start(window), windows.end(window)));
         Expr local = windows.byClock() ? Exprs.literal(0L) : windows.local(time());
         return rows.receive(
@@ -98,10 +106,13 @@ public final class FunctionWindows {
                 false);
     }
 
-    /** The same for sessions. */
+    /**
+     * Adds the aggregation in sessions. The result has the keys, the session's start and end, and
+     * the calls, but no event time.
+     */
     public Relation aggregate(Sessions sessions) {
         KeyedRows layout = new KeyedRows(rows.schema(), keys);
-        // The row kind and the number of the arrival follow the columns.
+        // The row kind and the arrival number follow the columns.
         int width = layout.schema().getFieldCount() + 2;
         WholeGroups groups = groups(layout, width, KeyedRows.header(width - 1), sessions.bounds());
         return sessions.keepRows(

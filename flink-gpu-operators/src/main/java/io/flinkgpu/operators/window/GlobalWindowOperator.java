@@ -26,8 +26,13 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Keeps the partial results of open windows in the states that {@link WindowAggregation} describes,
- * and emits a window's results when the watermark, or the clock, reaches its last millisecond.
+ * The operator of a window aggregation after the shuffle. It merges partial results into the states
+ * that {@link WindowAggregation} describes, and emits a window's results when the watermark, or the
+ * processing time, reaches its last millisecond.
+ *
+ * <p>{@link WindowAggregation} creates it, and it runs on the task's thread, timers included. It
+ * owns its states, and closes each result table once it has emitted it. Received rows wait in its
+ * receiver until that is full, windows close or a checkpoint is taken.
  */
 final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
         implements BoundedOneInput {
@@ -45,13 +50,20 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     private transient @Nullable CumulativeDistinct distinct;
     private transient List<MergingState> states;
 
-    private transient Arrivals arrivals;
+    private transient Arrivals admission;
     private transient long closedThrough;
 
-    /** When the first of the rows came that wait with the receiver. */
+    /** The processing time at which the first of the rows in the receiver arrived. */
     private transient long pendingSince;
 
-    /** Only the closed rows with the condition, if there is one, give results. */
+    /**
+     * Creates the operator.
+     *
+     * @param hasRows the condition under which a row of the last state gives a result; null for all
+     *     rows
+     * @param extremes null without a MIN or MAX under retraction
+     * @param distinct null without DISTINCT calls that {@link CumulativeDistinct} computes
+     */
     GlobalWindowOperator(
             JobOptions options,
             Windows windows,
@@ -70,14 +82,15 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     @Override
     public void initializeState(StateInitializationContext context) throws Exception {
         super.initializeState(context);
-        StateContext surroundings = stateContext(getMetricGroup());
+        StateContext operatorContext = stateContext(getMetricGroup());
 
         closedThrough = Long.MIN_VALUE;
         states = new ArrayList<>();
         for (WindowAggregation.Stage stage : stages) {
-            TableStateSpec spec = timed(stage.spec());
-            StateContext own = states.isEmpty() ? surroundings : contextOf(spec);
-            // Extremes are replayed on all rows of a window and key, so those are read together.
+            TableStateSpec spec = withRestoreRule(stage.spec());
+            StateContext own = states.isEmpty() ? operatorContext : contextOf(spec);
+            // A MIN or MAX under retraction is replayed on all rows of a window and key, so those
+            // must be read together.
             states.add(
                     keep(
                             extremesSpec == null
@@ -92,7 +105,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
                                                                             spec.reductions())),
                                             own)));
         }
-        arrivals =
+        admission =
                 new Arrivals(
                         windows,
                         stages.get(0).spec(),
@@ -103,18 +116,18 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
                     new SliceExtremes(
                             extremesSpec,
                             windows,
-                            arrivals.lastColumn(),
-                            new Sequence(surroundings));
+                            admission.lastColumn(),
+                            new Sequence(operatorContext));
         }
         if (distinctSpec != null) {
-            TableStateSpec spec = timed(distinctSpec.state());
+            TableStateSpec spec = withRestoreRule(distinctSpec.state());
             distinct =
                     new CumulativeDistinct(
                             distinctSpec, keep(IndexedState.open(spec, contextOf(spec))));
         }
     }
 
-    private TableStateSpec timed(TableStateSpec spec) {
+    private TableStateSpec withRestoreRule(TableStateSpec spec) {
         return windows.byClock() || windows.restoresWatermark() ? spec : spec.forgettingHorizon();
     }
 
@@ -126,7 +139,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     public void open() throws Exception {
         super.open();
         if (windows.byClock()) {
-            closeByClockAt(now());
+            scheduleClosing(now());
         }
     }
 
@@ -134,7 +147,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
         return getProcessingTimeService().getCurrentProcessingTime();
     }
 
-    private void closeByClockAt(long time) {
+    private void scheduleClosing(long time) {
         var unused =
                 getProcessingTimeService()
                         .registerTimer(
@@ -142,7 +155,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
                                 due -> {
                                     // Rows may still come within this millisecond.
                                     closeThrough(windows.closedThrough(now() - 1));
-                                    closeByClockAt(
+                                    scheduleClosing(
                                             Math.max(
                                                             now(),
                                                             windows.closingTime(
@@ -154,7 +167,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     @Override
     protected void receive(StreamRecord<KeyedPiece> element) {
         long now = now();
-        if (!arrivals.areAlike(pendingSince, now)) {
+        if (!admission.areAlike(pendingSince, now)) {
             appendPending();
         }
         if (receiver().isEmpty()) {
@@ -173,7 +186,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     private void appendPending() {
         try (Workspace work = workspace()) {
             for (GpuTable rows : receiver().take(work).values()) {
-                GpuTable admitted = arrivals.admit(work, rows, pendingSince);
+                GpuTable admitted = admission.admit(work, rows, pendingSince);
                 long reopened = states.get(0).reopenedThrough();
                 if (extremes != null) {
                     admitted = extremes.stamp(work, admitted);
@@ -182,7 +195,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
                             CumulativeDistinct.divideAt(
                                     work,
                                     admitted,
-                                    arrivals.lastColumn(),
+                                    admission.lastColumn(),
                                     reopened,
                                     windows.step());
                 }
@@ -229,15 +242,15 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     private void emitThrough(long time) {
         for (int index = 0; index < stages.size(); index++) {
             int stage = index;
-            states.get(stage).removeThrough(time, closed -> passOn(stage, closed, time));
+            states.get(stage).removeThrough(time, closed -> moveToNextStage(stage, closed, time));
         }
         if (distinct != null) {
             distinct.closeThrough(time);
         }
     }
 
-    /** Takes the closed rows of one state to the next, or those of the last to the results. */
-    private void passOn(int stage, GpuTable closed, long time) {
+    /** Moves the closed rows of one state into the next state, or emits them if it is the last. */
+    private void moveToNextStage(int stage, GpuTable closed, long time) {
         if (stage == stages.size() - 1) {
             try (GpuTable kept =
                     hasRows == null ? closed.retain() : engine().filter(closed, hasRows)) {
@@ -273,7 +286,10 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
         }
     }
 
-    /** Earlier windows go first, and no table has more rows than a batch. */
+    /**
+     * Emits the results of closed windows, earlier windows first, in tables of at most a batch's
+     * rows.
+     */
     private void emit(GpuTable closed) {
         Grouping order = inTimeOrder(engine().longs(closed, TableStateSpec.TIME));
         for (int from = 0, to; from < closed.rowCount(); from = to) {
@@ -287,7 +303,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     }
 
     private static Grouping inTimeOrder(long[] times) {
-        // Mostly there are one or a few.
+        // Usually only one window closes at a time, or a few.
         long[] distinct = {};
         int[] ranks = new int[times.length];
         for (long time : times) {

@@ -18,7 +18,13 @@ import java.util.List;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.jspecify.annotations.Nullable;
 
-/** Merges the partial results within each batch, and sends them to their keys' subtasks. */
+/**
+ * The operator of a window aggregation before the shuffle. It merges the partial results within
+ * each batch, and sends them to the subtasks that own their keys.
+ *
+ * <p>{@link WindowAggregation} creates it. It has no state, and runs on the upstream task's thread.
+ * It borrows each input table, and closes the tables that it makes once it has sent them.
+ */
 final class LocalWindowOperator extends GpuOperator<GpuTable, KeyedPiece> {
     private static final long serialVersionUID = 1L;
 
@@ -30,8 +36,11 @@ final class LocalWindowOperator extends GpuOperator<GpuTable, KeyedPiece> {
     private transient Slicer slicer;
 
     /**
-     * If there are {@code copies}, each row first gives way to these projections of it. Without
-     * {@code reductions} the rows go unmerged and in order.
+     * Creates the operator.
+     *
+     * @param copies if not empty, each row is first replaced by these projections of it; see {@link
+     *     WindowCalls#copies}
+     * @param reductions how the accumulators merge; null to send the rows unmerged and in order
      */
     LocalWindowOperator(
             JobOptions options,

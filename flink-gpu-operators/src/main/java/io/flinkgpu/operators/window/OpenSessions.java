@@ -3,16 +3,18 @@ package io.flinkgpu.operators.window;
 import java.util.Map;
 import java.util.TreeMap;
 
-/** The bounds of one key's open sessions, while its rows are taken one by one as Flink does. */
+/**
+ * The bounds of one key's open sessions, for replaying its rows one by one as Flink processes them.
+ */
 final class OpenSessions {
     /** Each session's last millisecond, by its first. */
     private final TreeMap<Long, Long> sessions = new TreeMap<>();
 
     /**
-     * Merges a part with the sessions that it touches, unless it is late: that is, closed by itself
-     * and touching none.
+     * Merges a part with the sessions that it touches, unless it is late. It is late if its own end
+     * has passed and it touches no open session.
      *
-     * @return whether the part was taken
+     * @return false if the part is late
      */
     boolean add(long first, long last, long closedThrough) {
         long from = first;

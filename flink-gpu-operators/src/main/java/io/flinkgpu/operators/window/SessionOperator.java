@@ -24,18 +24,23 @@ import java.util.Map;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * Keeps each key's open {@link Sessions}, and emits one when the watermark, or the clock, reaches
- * its last millisecond. A batch updates only the {@code bounds} of its keys' sessions. Its {@code
- * parts} are appended, and are read when one of the key's sessions closes, or to merge them.
+ * The operator of session windows. It keeps each key's open {@link Sessions}, and emits one when
+ * the watermark, or the processing time, reaches its last millisecond.
+ *
+ * <p>The state {@code bounds} has the start and end of each open session, and is all that a batch
+ * must read. The parts of the sessions are appended to the state {@code parts}, which is read only
+ * when one of a key's sessions closes, or to compact it.
+ *
+ * <p>{@link Sessions} creates it. {@link KeyedOperator} describes its ownership and threads.
  */
 final class SessionOperator extends KeyedOperator {
     private static final long serialVersionUID = 1L;
 
-    /** Makes the results of all the parts of some sessions. */
+    /** Computes the results of closed sessions from all of their parts. */
     interface Closing extends Serializable {
         GpuTable apply(Workspace work, GpuTable closed);
 
-        /** Those that it calls. */
+        /** Returns the user-defined functions that the operator must open for this. */
         default List<DeclaredFunction> functions() {
             return List.of();
         }
@@ -48,10 +53,16 @@ final class SessionOperator extends KeyedOperator {
     private transient IndexedState bounds;
     private transient IndexedState log;
 
-    /** The same as {@link #parts} for the rows of {@link #bounds}. */
+    /**
+     * Merges overlapping rows of {@link #bounds}, as {@link #parts} does for the rows of {@link
+     * #log}.
+     */
     private transient SessionParts spans;
 
-    /** Parts that do not merge end in a column for the number of their arrival. */
+    /**
+     * Creates the operator. If the parts are single rows, and so have no reductions, the last
+     * column of {@code spec} takes their arrival number.
+     */
     SessionOperator(
             JobOptions options,
             Sessions sessions,
@@ -108,7 +119,7 @@ final class SessionOperator extends KeyedOperator {
                             .toArray();
             batch =
                     work.with(
-                            work.with(batch, KeyedRows.MARK, firsts),
+                            work.with(batch, KeyedRows.SESSION_START, firsts),
                             KeyedRows.TIME,
                             Arrays.stream(firsts)
                                     .map(first -> first + sessions.gap() - 1)
@@ -145,7 +156,10 @@ final class SessionOperator extends KeyedOperator {
         }
     }
 
-    /** As in Flink, a row is late only if the session that it ends up in has closed. */
+    /**
+     * Extends the sessions' bounds by new parts, and stores the parts that are not late. As in
+     * Flink, a row is late only if the session that it ends up in has closed.
+     */
     private void add(Workspace work, GpuTable rows, Match found) {
         int count = rows.rowCount();
         GpuTable all =

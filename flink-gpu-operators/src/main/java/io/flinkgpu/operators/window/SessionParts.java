@@ -19,18 +19,20 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Joins the parts of {@link Sessions} that overlap.
+ * Merges the overlapping parts of {@link Sessions}. A <em>part</em> is a single row, or a partial
+ * result of several, with the bounds of the session that it would form by itself.
  *
- * @param keys over the parts
- * @param reductions how their last columns merge, of which the first counts rows; none if they are
- *     single rows
+ * @param keys the keys, as expressions over the parts
+ * @param reductions how the parts' last columns merge, of which the first counts rows; empty if the
+ *     parts are single rows
  * @param extremes null without a MIN or MAX under retraction
  */
 record SessionParts(List<Expr> keys, List<Reduction> reductions, @Nullable WindowExtremes extremes)
         implements Serializable {
     /**
-     * The rows of {@link #extremes} are compacted only for a key with so many parts, since two
-     * sessions that join can no longer be replayed in one order once either was compacted.
+     * The number of parts from which a key's rows for {@link #extremes} are compacted. Compaction
+     * is put off that long because two sessions that merge can no longer be replayed in one order
+     * once either was compacted.
      */
     private static final int MANY_PARTS = 4096;
 
@@ -60,7 +62,7 @@ record SessionParts(List<Expr> keys, List<Reduction> reductions, @Nullable Windo
                 List.of(few, extremes.compact(work, many, extremes.slice(), false)));
     }
 
-    /** The parts, each with the bounds of its whole session, and merged if they can be. */
+    /** Gives each part the bounds of its whole session, and merges those that can be merged. */
     GpuTable merge(Workspace work, GpuTable parts) {
         return reduce(work, widen(work, parts));
     }
@@ -70,7 +72,9 @@ record SessionParts(List<Expr> keys, List<Reduction> reductions, @Nullable Windo
         return reductions.isEmpty() ? parts : work.aggregate(parts, reductions);
     }
 
-    /** The columns that say where a part lies, over the parts: the header and the keys. */
+    /**
+     * Returns the columns of a part that identify its session: the header, the start and the keys.
+     */
     List<Expr> bounds(RowType schema) {
         return Stream.concat(
                         Exprs.columns(schema).stream().limit(KeyedRows.FIRST_COLUMN), keys.stream())
@@ -78,9 +82,9 @@ record SessionParts(List<Expr> keys, List<Reduction> reductions, @Nullable Windo
     }
 
     /**
-     * Which of the first {@code count} parts Flink would take, if they came one by one. The other
-     * parts are those of open sessions. A part that is closed by itself counts only if it touches a
-     * session that is open when it arrives.
+     * Returns which of the first {@code count} parts would not be late in Flink, if they arrived
+     * one by one. The other parts are open sessions. A part whose own end has passed is on time
+     * only if it touches a session that is open when it arrives.
      *
      * @param closed for each part, the time up to which its sessions have closed
      */
@@ -90,7 +94,7 @@ record SessionParts(List<Expr> keys, List<Reduction> reductions, @Nullable Windo
         if (taken.cardinality() == count) {
             return taken;
         }
-        long[] firsts = work.longs(parts, KeyedRows.MARK);
+        long[] firsts = work.longs(parts, KeyedRows.SESSION_START);
         int[] keyOf = work.groups(parts, identity()).ids();
         Map<Integer, OpenSessions> withLateParts = new HashMap<>();
         for (int part = taken.nextClearBit(0); part < count; part = taken.nextClearBit(part + 1)) {
@@ -111,19 +115,19 @@ record SessionParts(List<Expr> keys, List<Reduction> reductions, @Nullable Windo
         return Stream.concat(Stream.of(KeyedRows.header(KeyedRows.HASH)), keys.stream()).toList();
     }
 
-    /** These parts in their order, each with the bounds of its whole session. */
+    /** Returns these parts in their order, each with the bounds of its whole session. */
     GpuTable widen(Workspace work, GpuTable parts) {
-        // A part without a time is left for the sender to refuse.
-        if (parts.rowCount() < 2 || parts.nullCount(KeyedRows.MARK) > 0) {
+        // A part without a time is passed on, so that the sender reports it.
+        if (parts.rowCount() < 2 || parts.nullCount(KeyedRows.SESSION_START) > 0) {
             return parts;
         }
-        long[] firsts = work.longs(parts, KeyedRows.MARK);
+        long[] firsts = work.longs(parts, KeyedRows.SESSION_START);
         long[] lasts = work.longs(parts, KeyedRows.TIME);
         Grouping byKey =
                 work.arrange(
                         parts,
                         identity(),
-                        List.of(SortKey.ascending(KeyedRows.header(KeyedRows.MARK))));
+                        List.of(SortKey.ascending(KeyedRows.header(KeyedRows.SESSION_START))));
         int[] order = byKey.order();
         for (int key = 0; key < byKey.count(); key++) {
             int end = byKey.starts()[key + 1];
@@ -138,6 +142,6 @@ record SessionParts(List<Expr> keys, List<Reduction> reductions, @Nullable Windo
                 }
             }
         }
-        return work.with(work.with(parts, KeyedRows.MARK, firsts), KeyedRows.TIME, lasts);
+        return work.with(work.with(parts, KeyedRows.SESSION_START, firsts), KeyedRows.TIME, lasts);
     }
 }

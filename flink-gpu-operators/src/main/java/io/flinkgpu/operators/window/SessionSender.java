@@ -14,9 +14,10 @@ import java.util.List;
 import org.apache.flink.streaming.api.datastream.DataStream;
 
 /**
- * Sends the parts of sessions through the shuffle, merged within each batch where they aggregate.
+ * The step of session windows before the shuffle. It turns rows into {@linkplain SessionParts
+ * parts} and, for built-in aggregates, merges those within each batch.
  *
- * @param columns those of a part of one row, over the relation
+ * @param columns the columns of a single row's part, as expressions over the relation
  * @param copies see {@link WindowCalls#copies}
  */
 record SessionSender(
@@ -30,7 +31,7 @@ record SessionSender(
                 this,
                 sessions.byClock()
                         ? null
-                        : new SendOperator.EventTime(KeyedRows.MARK, Lateness.Standard.SESSIONS));
+                        : new SendOperator.EventTime(KeyedRows.SESSION_START, Lateness.Standard.SESSIONS));
     }
 
     @Override
@@ -45,7 +46,8 @@ record SessionSender(
     }
 
     /**
-     * A row that is closed by itself is late or not by the rows before it, so it must not merge.
+     * Sends a batch unmerged and in order if the watermark has passed the end of any row's own
+     * session. Whether such a row is late depends on the rows before it.
      */
     @Override
     public SendOperator.Preparation forBatch(long earliest, long watermark) {

@@ -27,10 +27,12 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Windows that last until a key has had no row for a gap. As in Flink, two that touch are one.
+ * Describes session windows, and adds their operators to the job. A session lasts until its key has
+ * had no row for the gap. As in Flink, two sessions that touch are merged.
  *
- * <p>The parts of sessions are {@link KeyedRows} whose time is the session's last millisecond, and
- * whose mark is its first, on the zone's clocks.
+ * <p>The {@linkplain SessionParts parts} of sessions begin like {@link KeyedRows}. Their {@link
+ * KeyedRows#TIME} is the session's last millisecond and their {@link KeyedRows#SESSION_START} its
+ * first, both in the local time of the zone.
  *
  * @param gap in milliseconds
  * @param restoresWatermark see {@link Windows#restoringWatermark}
@@ -38,18 +40,24 @@ import org.jspecify.annotations.Nullable;
 @Internal
 public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresWatermark)
         implements Serializable {
-    private static final Expr FIRST = KeyedRows.header(KeyedRows.MARK);
+    private static final Expr FIRST = KeyedRows.header(KeyedRows.SESSION_START);
     private static final Expr LAST = KeyedRows.header(KeyedRows.TIME);
 
+    /**
+     * Returns the conversions between instants and the zone's local time; see {@link
+     * Windows#clock}.
+     */
     public Windows clock() {
         return Windows.clock(zone);
     }
 
     /**
-     * The keys, the session's start and end, and the calls.
+     * Adds an aggregation in sessions. The result has the keys, the session's start and end, and
+     * the calls.
      *
-     * @param time a BIGINT, or null for the rows' event time
-     * @param names those of the keys and then of the calls
+     * @param time a BIGINT expression over the input, or null for the rows' event time
+     * @param names the names of the keys and then of the calls
+     * @param retracting whether the input may have retractions
      */
     public Relation aggregate(
             Relation input,
@@ -142,15 +150,15 @@ public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresW
     }
 
     /**
-     * Each row with the start and the end of its session, once that has closed. The time is a
-     * BIGINT.
+     * Adds an operator that emits each row with the start and the end of its session, once that has
+     * closed. The time is a BIGINT expression over the input.
      */
     public Relation assign(Relation input, Expr time, List<Expr> keys) {
         RowType columns = input.withKindColumn().schema();
         List<Expr> results = new ArrayList<>();
         Exprs.columns(columns)
                 .forEach(column -> results.add(ExprTrees.shift(column, KeyedRows.FIRST_COLUMN)));
-        // The number of the arrival keeps a retraction behind its row.
+        // Sorting by the arrival number keeps a retraction after its row.
         List<SortKey> order =
                 List.of(
                         SortKey.ascending(LAST),
@@ -170,9 +178,9 @@ public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresW
     }
 
     /**
-     * Keeps the rows of open sessions as they are. {@code closing} gets them as {@link KeyedRows}
-     * with two more columns: the row kind and the number of the arrival. The other parameters are
-     * those of {@link Relation#receive}.
+     * Adds an operator that stores the rows of open sessions without aggregating them. {@code
+     * closing} gets them as {@link KeyedRows} with two more columns: the row kind and the arrival
+     * number. The other parameters are those of {@link Relation#receive}.
      */
     Relation keepRows(
             Relation input,
@@ -214,18 +222,27 @@ public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresW
                 updating);
     }
 
-    /** That of a session of one row. One of processing time gets its place behind the shuffle. */
+    /**
+     * Returns the first four columns of a single row's part. In processing time, the operator sets
+     * the bounds after the shuffle.
+     */
     private List<Expr> header(Expr time, List<Expr> encodedKeys) {
         Expr local = byClock ? Exprs.literal(0L) : clock().local(time);
         return List.of(
                 Exprs.literal(0), TimeExprs.plus(local, gap - 1), KeyHash.of(encodedKeys), local);
     }
 
+    /**
+     * Returns a session's {@code window_start} and {@code window_end}, as expressions over a part.
+     */
     List<Expr> bounds() {
         return List.of(Windows.timestamp(FIRST), clock().end(LAST));
     }
 
-    /** State records this text, and a restore compares it. */
+    /**
+     * Describes the sessions. The text is stored in state and compared on restore, so it must not
+     * change.
+     */
     @Override
     public String toString() {
         return "sessions with a gap of "

@@ -12,8 +12,8 @@ import java.io.IOException;
 import java.util.function.Supplier;
 
 /**
- * Keeps the rows of {@link WindowExtremes} for a {@link GlobalWindowOperator}: it numbers them as
- * they come, and compacts their state whenever that has doubled.
+ * Applies {@link WindowExtremes} to the state of a {@link GlobalWindowOperator}, which owns this
+ * object. It numbers the rows as they arrive, and compacts the state whenever that has doubled.
  */
 final class SliceExtremes {
     private static final Expr FIRST_WINDOW = KeyedRows.header(KeyedRows.TIME);
@@ -22,21 +22,23 @@ final class SliceExtremes {
     private final Windows windows;
     private final Sequence sequence;
 
-    /** What tells a new row's slice from the others of its windows, in their order. */
+    /**
+     * The value that identifies a new row's slice, and orders it among the slices of its windows.
+     */
     private final Expr sliceOfArrival;
 
     private final Expr compactedSlice;
     private long compactedRows;
     private long newRows;
 
-    /** {@code lastColumn} is that of a stored row's last window. */
+    /** {@code lastColumn} is the position of a stored row's last window. */
     SliceExtremes(WindowExtremes extremes, Windows windows, int lastColumn, Sequence sequence) {
         this.extremes = extremes;
         this.windows = windows;
         this.sequence = sequence;
         Expr slice = extremes.slice();
         sliceOfArrival = windows.cumulative() ? FIRST_WINDOW : KeyedRows.header(lastColumn);
-        // The closed slices of cumulating windows are never apart again.
+        // Each later cumulating window contains all closed slices, so those are merged into one.
         compactedSlice =
                 windows.cumulative()
                         ? Exprs.onlyIf(
@@ -44,6 +46,7 @@ final class SliceExtremes {
                         : slice;
     }
 
+    /** Gives newly arrived rows their slice and their arrival number. */
     GpuTable stamp(Workspace work, GpuTable admitted) {
         newRows += admitted.rowCount();
         return admitted.rowCount() == 0
@@ -52,17 +55,23 @@ final class SliceExtremes {
                         work, admitted, sliceOfArrival, sequence.next(admitted.rowCount()));
     }
 
-    /** Takes all stored rows of some keys and first windows. */
+    /** Compacts rows, which must be all that state has for their keys and first windows. */
     GpuTable compact(Workspace work, GpuTable rows) {
         return extremes.compact(work, rows, compactedSlice, windows.mergesLatestSliceFirst());
     }
 
-    /** Takes all rows of some keys in closed windows. */
+    /**
+     * Merges the slices of closed windows. The rows must be all that their keys have in those
+     * windows.
+     */
     GpuTable close(Workspace work, GpuTable rows) {
         return extremes.close(work, rows, windows.mergesLatestSliceFirst());
     }
 
-    /** Less than a batch of new rows is never worth it. */
+    /**
+     * Compacts the state if more rows have arrived than the last compaction left, and more than a
+     * batch.
+     */
     void compactIfDoubled(MergingState state, int batchRows, Supplier<Workspace> workspaces) {
         if (newRows <= Math.max(batchRows, compactedRows)) {
             return;

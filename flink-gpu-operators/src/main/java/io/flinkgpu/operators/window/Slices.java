@@ -16,11 +16,13 @@ import java.util.ArrayList;
 import java.util.List;
 
 /**
- * Rows that are stored once for all their windows. A row's time is the first of those that is open.
+ * The rows of hopping or cumulating windows, which are stored once for all their windows. A row's
+ * time is the first of its windows that is still open. The operator owns both states.
  *
- * @param lastColumn that of a row's last window
- * @param inWindow the columns of {@code closed}, over those of {@code open}
- * @param closed takes a copy of a row for each window that closes
+ * @param lastColumn the position of a row's last window
+ * @param inWindow the columns of {@code closed}, as expressions over those of {@code open}
+ * @param open holds the rows that still have an open window
+ * @param closed gets a copy of a row for each of its windows that closes
  */
 record Slices(
         Windows windows,
@@ -29,7 +31,8 @@ record Slices(
         MergingState open,
         MergingState closed) {
     /**
-     * Gives removed rows to each of their windows that has closed, and keeps them for the others.
+     * Copies rows that were removed from {@code open} into each of their windows that has closed,
+     * and puts back those that have further windows.
      */
     void spread(Engine engine, BatchLimits limits, GpuTable slices, long closedThrough) {
         List<Expr> columns = new ArrayList<>(Exprs.columns(slices.schema()));

@@ -27,8 +27,9 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Computes the calls of windows that keep their rows, since a user's aggregate needs them all. It
- * gets the {@link KeyedRows} of closed windows, whose time is their window's last millisecond.
+ * Computes the aggregate calls of windows that keep their rows, because a user-defined aggregate
+ * needs all of a group at once. It gets the {@link KeyedRows} of closed windows, whose time is
+ * their window's last millisecond, and computes any built-in calls from those too.
  */
 final class WholeGroups implements SessionOperator.Closing {
     private static final long serialVersionUID = 1L;
@@ -36,29 +37,33 @@ final class WholeGroups implements SessionOperator.Closing {
 
     private final List<Expr> identity;
     private final Expr arrival;
-    private final List<Expr> described;
+    private final List<Expr> groupColumns;
     private final List<FunctionAggregate> functions = new ArrayList<>();
     private final @Nullable BuiltIns builtIns;
 
-    /** Over the {@link #described} columns, the functions' results and the built-in ones'. */
+    /**
+     * The result's columns, as expressions over the {@link #groupColumns}, the user-defined calls'
+     * results and the built-in calls' results.
+     */
     private final List<Expr> results;
 
     /**
-     * All expressions are over the closed rows, which have so many columns.
+     * Plans the calls. All expressions are over the closed rows.
      *
-     * @param identity what tells one key from another
+     * @param width the number of columns of the closed rows
+     * @param identity the expressions that identify a key
      * @param arrival a BIGINT that orders the rows of a group
-     * @param described the results' leading columns, which are equal within a group
+     * @param groupColumns the result's leading columns, which are equal within a group
      */
     WholeGroups(
             int width,
             List<Expr> identity,
             Expr arrival,
-            List<Expr> described,
+            List<Expr> groupColumns,
             List<WindowCall> calls) {
         this.identity = Stream.concat(identity.stream(), Stream.of(WINDOW)).toList();
         this.arrival = arrival;
-        this.described = described;
+        this.groupColumns = groupColumns;
         List<AggregateCall> others = new ArrayList<>();
         for (WindowCall call : calls) {
             if (call instanceof FunctionAggregate function) {
@@ -72,12 +77,12 @@ final class WholeGroups implements SessionOperator.Closing {
                         ? null
                         : BuiltIns.of(
                                 new Expr.Column(List.of(width), Exprs.INT, "the group"), others);
-        List<LogicalType> types = new ArrayList<>(ExprTrees.types(described));
+        List<LogicalType> types = new ArrayList<>(ExprTrees.types(groupColumns));
         functions.forEach(call -> types.add(call.function().signature().result()));
         types.addAll(builtIns == null ? List.of() : ExprTrees.types(builtIns.results()));
         List<Expr> columns = Exprs.columns(Schemas.of(types));
-        results = new ArrayList<>(columns.subList(0, described.size()));
-        int nextFunction = described.size();
+        results = new ArrayList<>(columns.subList(0, groupColumns.size()));
+        int nextFunction = groupColumns.size();
         int nextBuiltIn = nextFunction + functions.size();
         for (WindowCall call : calls) {
             results.add(
@@ -113,7 +118,7 @@ final class WholeGroups implements SessionOperator.Closing {
         }
         GpuTable rows = work.gather(closed, groups.order());
         List<GpuTable> parts =
-                new ArrayList<>(List.of(work.evaluate(work.gather(closed, firstRows), described)));
+                new ArrayList<>(List.of(work.evaluate(work.gather(closed, firstRows), groupColumns)));
         functions.forEach(function -> parts.add(call(work, function, rows, numbers)));
         if (builtIns != null) {
             parts.add(builtIns.compute(work, work.append(rows, HostColumn.ofInts(numbers))));
@@ -121,7 +126,10 @@ final class WholeGroups implements SessionOperator.Closing {
         return work.evaluate(work.zip(parts.toArray(GpuTable[]::new)), results);
     }
 
-    /** The function sees only the groups that have rows for it, numbered afresh. */
+    /**
+     * Calls a user-defined aggregate, and returns a row for each group. The function sees only the
+     * groups that have rows for it, numbered consecutively; the other groups get NULL.
+     */
     private static GpuTable call(
             Workspace work, FunctionAggregate call, GpuTable rows, int[] groups) {
         Expr wanted =
@@ -153,7 +161,9 @@ final class WholeGroups implements SessionOperator.Closing {
         return work.gather(values, places);
     }
 
-    /** {@link WindowCalls} with the group's number for their one leading column. */
+    /**
+     * The built-in calls, as {@link WindowCalls} whose one leading column is the group's number.
+     */
     private record BuiltIns(
             List<Expr> partial,
             List<List<Expr>> copies,
@@ -182,7 +192,7 @@ final class WholeGroups implements SessionOperator.Closing {
                     calls.results());
         }
 
-        /** A row for each group, in their order. */
+        /** Returns the results, with a row for each group in the order of their numbers. */
         GpuTable compute(Workspace work, GpuTable rows) {
             GpuTable merged =
                     work.aggregate(

@@ -30,53 +30,65 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The relational steps of a windowed aggregate.
+ * Plans an aggregation in tumbling, hopping or cumulating windows: it derives the layouts of the
+ * states from the aggregate calls, and adds a {@link LocalWindowOperator}, a shuffle and a {@link
+ * GlobalWindowOperator} to the job. An instance exists only while the job is built.
  *
  * <p>Each input row becomes a partial result. Those are merged within each batch, get a key group
  * in front, cross the shuffle, and pass through up to three states, which merge them further:
  *
  * <ol>
- *   <li>{@code slices}, where a row may be in several windows: the first of those that is open, the
- *       keys, the distinct values, the last window, and the accumulators.
- *   <li>{@code windows}: the same for one window, and so without the last.
- *   <li>{@code totals}, where a call is DISTINCT: the window, the keys, and accumulators in which
- *       each of those values counts once.
+ *   <li>{@code slices}, if a row can be in several windows: its first open window, the keys, the
+ *       distinct values, its last window, and the accumulators.
+ *   <li>{@code windows}: the window, the keys, the distinct values and the accumulators.
+ *   <li>{@code totals}, if a call is DISTINCT: the window, the keys, and accumulators in which each
+ *       distinct value counts once.
  * </ol>
  *
- * <p>Only the first of them keeps rows for long. The others take what a watermark closes and are
- * emptied at once, which bounds the memory for a window of any size.
+ * <p>Only the first of these states keeps rows for long. The others take the rows that a watermark
+ * closes and are emptied at once, which bounds the memory for a window of any size.
  *
  * <p>Cumulating windows with DISTINCT calls count each value before its row is copied into windows;
- * see {@link CumulativeDistinct}. Behind {@code slices} they have {@code running}, which keeps
- * totals in the way that {@code slices} keeps rows, and then {@code closed} for single windows.
+ * see {@link CumulativeDistinct}. After {@code slices} they have the state {@code running}, which
+ * keeps totals once for all their windows, and then {@code closed} for single windows.
  */
 @Internal
 public final class WindowAggregation {
     /**
-     * A state, and what its closed rows become in the next or in the results.
+     * One of the states that partial results pass through.
      *
-     * @param spreads whether a row goes into each of its windows that has closed, as {@link Slices}
+     * @param next the columns of the next state, or of the results, as expressions over this
+     *     state's closed rows
+     * @param spreads whether a row is copied into each of its windows that has closed; see {@link
+     *     Slices}
      */
     record Stage(TableStateSpec spec, List<Expr> next, boolean spreads) implements Serializable {}
 
     private final Windows windows;
     private final int keyCount;
 
-    /** Over the input: the window, the keys and the distinct values. */
+    /**
+     * The columns that partial results are grouped by, as expressions over the input: the first
+     * window, the keys and the distinct values.
+     */
     private final List<Expr> groups = new ArrayList<>();
 
     private final Expr lastWindow;
     private final WindowCalls calls;
     private final Accumulators accumulators;
 
-    /** The event time, the keys, the window's start and end, and the calls. */
+    /**
+     * The result's columns: the event time, the keys, the window's start and end, and the calls.
+     */
     private final List<Expr> results = new ArrayList<>();
 
-    private final String meaning;
+    private final String stateDescription;
 
     /**
-     * The time, the keys, the calls' arguments and the condition that makes a row a retraction are
-     * expressions over the input. The names are those of the keys and then of the calls.
+     * Derives the layouts. All expressions are over the input.
+     *
+     * @param names the names of the keys and then of the calls
+     * @param retracts the condition under which a row is a retraction; null if there are none
      */
     private WindowAggregation(
             Windows windows,
@@ -108,15 +120,16 @@ public final class WindowAggregation {
         results.add(windows.start(window));
         results.add(windows.end(window));
         results.addAll(calls.results());
-        meaning = WindowCalls.describe(windows, names, keys, wanted);
+        stateDescription = WindowCalls.describe(windows, names, keys, wanted);
     }
 
     /**
-     * The keys, the window's start and end, and the calls.
+     * Adds a window aggregation to the job. The result has the keys, the window's start and end,
+     * and the calls.
      *
-     * @param time a BIGINT, or null for the rows' event time
-     * @param names those of the keys and then of the calls
-     * @param retracting whether the rows may be retractions
+     * @param time a BIGINT expression over the input, or null for the rows' event time
+     * @param names the names of the keys and then of the calls
+     * @param retracting whether the input may have retractions
      */
     public static Relation of(
             Relation input,
@@ -159,12 +172,12 @@ public final class WindowAggregation {
                 results);
     }
 
-    /** One of the {@link #groups} as it is found in state. */
+    /** Returns the column in state that holds one of the {@link #groups}. */
     private Expr stored(int group) {
         return Exprs.columnHolding(TableStateSpec.TIME + group, groups.get(group));
     }
 
-    /** A row's partial result, as expressions over the input. */
+    /** Returns the columns of a row's partial result, as expressions over the input. */
     private List<Expr> partials() {
         return Stream.of(
                         groups,
@@ -215,7 +228,12 @@ public final class WindowAggregation {
         return stages;
     }
 
-    /** A closed slice's row comes with so many changes from {@link CumulativeDistinct}. */
+    /**
+     * Returns the stages of cumulating windows with DISTINCT calls.
+     *
+     * @param changes how many columns {@link CumulativeDistinct#withChanges} appends to a closed
+     *     slice's row
+     */
     private List<Stage> cumulatingStages(int changes) {
         TableStateSpec slices = slices();
         List<LogicalType> types = new ArrayList<>(slices.schema().getChildren());
@@ -236,7 +254,10 @@ public final class WindowAggregation {
                         false));
     }
 
-    /** The weights are over a row of one window. */
+    /**
+     * Describes the state of {@link CumulativeDistinct}. The weights are expressions over a row in
+     * the layout of the state {@code windows}.
+     */
     private CumulativeDistinct.Spec seenValues(List<Expr> weights) {
         TableStateSpec slices = slices();
         List<Expr> columns = Exprs.columns(slices.schema());
@@ -252,7 +273,7 @@ public final class WindowAggregation {
         List<Expr> inWindow = spreading(slices).next();
         weights.forEach(weight -> entry.add(ExprTrees.inline(weight, inWindow)));
         return new CumulativeDistinct.Spec(
-                TableStateSpec.of("seen", Schemas.of(ExprTrees.types(entry)), meaning),
+                TableStateSpec.of("seen", Schemas.of(ExprTrees.types(entry)), stateDescription),
                 entry,
                 weights.size(),
                 calls.hasRows() != null);
@@ -262,14 +283,17 @@ public final class WindowAggregation {
         return spec("slices", partials(), accumulators, calls.optionalColumns(1));
     }
 
-    /** For a state whose rows have their last window in front of the accumulators. */
+    /**
+     * Returns the stage that copies rows into their windows, for a state whose rows have their last
+     * window just before the accumulators.
+     */
     private static Stage spreading(TableStateSpec spec) {
         List<Expr> withoutLast = new ArrayList<>(Exprs.columns(spec.schema()));
         withoutLast.remove(withoutLast.size() - spec.reductions().size() - 1);
         return new Stage(spec, withoutLast, true);
     }
 
-    /** The key group, the window and the keys. */
+    /** Returns a state's first columns: the key group, the window and the keys. */
     private List<Expr> leadingColumns(TableStateSpec spec) {
         return new ArrayList<>(
                 Exprs.columns(spec.schema()).subList(0, TableStateSpec.TIME + 1 + keyCount));
@@ -283,6 +307,6 @@ public final class WindowAggregation {
             String name, List<Expr> columns, Accumulators merged, List<Boolean> optional) {
         List<LogicalType> types = new ArrayList<>(List.of(Exprs.INT));
         types.addAll(ExprTrees.types(columns));
-        return TableStateSpec.of(name, Schemas.of(types), merged.reductions(), meaning, optional);
+        return TableStateSpec.of(name, Schemas.of(types), merged.reductions(), stateDescription, optional);
     }
 }

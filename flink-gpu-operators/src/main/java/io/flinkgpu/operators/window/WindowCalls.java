@@ -23,12 +23,15 @@ import org.apache.flink.table.api.ValidationException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The aggregate calls of any kind of window, over partial results that merge in any order.
+ * Derives the columns of partial results from the built-in aggregate calls of any kind of window.
+ * It exists only while the job is built. The partial results merge in any order.
  *
- * <p>A partial result has some leading columns, the distinct values and the accumulators. A
- * distinct value is a further key until its window closes, and then the results of one window and
- * key become one row of totals: the leading columns, and accumulators in which each value counts
- * once. Under retraction, MIN and MAX are computed from such values too, with the further key
+ * <p>A partial result has some <em>leading columns</em>, which identify its window and key, then
+ * the distinct values, and then the accumulators. A distinct value is a further key until its
+ * window closes. The partial results of one window and key then become one row of <em>totals</em>:
+ * the leading columns, and accumulators in which each value counts once.
+ *
+ * <p>Under retraction, MIN and MAX are computed from distinct values too, with the further key
  * columns of {@link WindowExtremes}.
  */
 final class WindowCalls {
@@ -37,8 +40,8 @@ final class WindowCalls {
     private final List<Expr> distinctValues;
     private final Accumulators accumulators;
 
-    /** For an accumulator that says whether a value passed a filter: which value, from 0. */
-    private final Map<Integer, Integer> valueOfMark = new HashMap<>();
+    /** Maps the index of each {@link #presence} accumulator to the index of its distinct value. */
+    private final Map<Integer, Integer> valueOfPresence = new HashMap<>();
 
     private final Accumulators totals;
     private final List<Expr> results = new ArrayList<>();
@@ -49,16 +52,18 @@ final class WindowCalls {
     /** Null unless {@link CumulativeDistinct} counts the values. */
     private final @Nullable List<Expr> weights;
 
-    /** For windows that do not cumulate. */
+    /** Plans the calls of windows that do not cumulate. */
     WindowCalls(int leading, List<AggregateCall> calls, @Nullable Expr retracts) {
         this(leading, calls, retracts, false);
     }
 
     /**
-     * The calls and the condition that makes a row a retraction are over the input. There are so
-     * many leading columns.
+     * Plans the calls, whose expressions are over the input.
      *
-     * @param cumulating whether each window of a row holds all rows of the one before it
+     * @param leading the number of leading columns
+     * @param retracts the condition under which an input row is a retraction; null if there are
+     *     none
+     * @param cumulating whether each window of a row contains all rows of the one before it
      */
     WindowCalls(
             int leading, List<AggregateCall> calls, @Nullable Expr retracts, boolean cumulating) {
@@ -67,7 +72,9 @@ final class WindowCalls {
         for (AggregateCall call : calls) {
             if (call.kind().isOrdered()) {
                 throw new ValidationException(
-                        "A window has no " + call.kind() + ". Rank its rows instead.");
+                        "Window aggregations do not support "
+                                + call.kind()
+                                + ". Use a Top-N of the window's rows instead.");
             }
         }
         distinctValues =
@@ -102,6 +109,7 @@ final class WindowCalls {
                         : Exprs.compare(Op.NOT_EQUAL, overTotals(rows), Exprs.literal(0L));
     }
 
+    /** Returns whether a call needs the distinct values of its argument in state. */
     private boolean isByValue(AggregateCall call) {
         return call.distinct() || (retracts != null && call.kind().picks());
     }
@@ -118,8 +126,8 @@ final class WindowCalls {
     }
 
     /**
-     * The column of a partial result that says whether its value counts for a call. Under
-     * retraction it is a count, and otherwise it is NULL or not.
+     * Returns the column of a partial result that says whether its value counts for a call. Under
+     * retraction it is a count. Otherwise the value counts if the column is not NULL.
      */
     private Expr.Column presence(AggregateCall call) {
         int index = distinctValues.indexOf(call.argument());
@@ -130,14 +138,15 @@ final class WindowCalls {
                             Reduction.SUM,
                             Exprs.onlyIf(Exprs.isNotNull(call.filtered()), Exprs.literal(1L)));
         } else if (call.filter() != null) {
-            // A constant of its own keeps the marks of two values apart.
+            // A different constant for each distinct value keeps two values with the same filter
+            // from sharing an accumulator.
             column =
                     accumulators.of(
                             Reduction.MAX, Exprs.onlyIf(call.filter(), Exprs.literal(index)));
         } else {
             return storedValue(call);
         }
-        valueOfMark.put(accumulators.indexOf(column), index);
+        valueOfPresence.put(accumulators.indexOf(column), index);
         if (retracts != null && call.kind().picks()) {
             extremes.add(
                     new WindowExtremes.Call(
@@ -172,7 +181,8 @@ final class WindowCalls {
         }
         Expr counts = Exprs.compare(Op.GREATER, presence, zero);
         if (hasExtremes && !call.kind().picks()) {
-            // A row that keeps its number stands for the result of a MIN or MAX alone.
+            // A row that still has an arrival number only records the result of a MIN or MAX, so
+            // the other calls ignore it.
             Expr arrival =
                     new Expr.Column(
                             List.of(leading + values().size() - 1), Exprs.BIGINT, "the arrival");
@@ -182,7 +192,7 @@ final class WindowCalls {
                 .retractableResult(totals);
     }
 
-    /** The distinct values, and then any columns of {@link #extremes}, over the input. */
+    /** Returns the distinct values, and then any columns of {@link #extremes}, over the input. */
     List<Expr> values() {
         return Stream.concat(
                         distinctValues.stream().map(value -> Comparables.encode(value, "DISTINCT")),
@@ -194,7 +204,10 @@ final class WindowCalls {
         return hasExtremes ? WindowExtremes.COLUMNS : 0;
     }
 
-    /** Null without a MIN or MAX under retraction. With one, senders must not merge their rows. */
+    /**
+     * Returns the handling of MIN and MAX under retraction, or null if there are no such calls. If
+     * there are, senders must not merge their rows.
+     */
     @Nullable WindowExtremes extremes() {
         return hasExtremes
                 ? new WindowExtremes(
@@ -206,15 +219,16 @@ final class WindowCalls {
     }
 
     /**
-     * If {@link CumulativeDistinct} is to count the values: what a merged partial result adds to
-     * each of its counts. The totals are then over such a result with the changes behind it.
+     * Returns what a merged partial result adds to each count of {@link CumulativeDistinct}, or
+     * null if that is not used. If it is, the values of {@link #totals} are expressions over a
+     * merged partial result followed by the columns of {@link CumulativeDistinct#withChanges}.
      */
     @Nullable List<Expr> weights() {
         return weights;
     }
 
     /**
-     * For each of a partial result's last columns, whether stored state may lack it.
+     * Returns, for each of a partial result's last columns, whether restored state may lack it.
      *
      * @param between how many columns lie between the values and the accumulators
      */
@@ -232,26 +246,32 @@ final class WindowCalls {
     }
 
     /**
-     * Their values are over merged partial results. Without distinct values there are none, and
-     * those results serve as the totals.
+     * Returns the accumulators of the totals, whose values are expressions over merged partial
+     * results. Without distinct values there are none, and the merged partial results serve as the
+     * totals.
      */
     Accumulators totals() {
         return totals;
     }
 
-    /** Over the totals. */
+    /** Returns the result of each call, as an expression over the totals. */
     List<Expr> results() {
         return results;
     }
 
-    /** Over the totals: whether the window's count of rows is not zero. Null if it cannot be. */
+    /**
+     * Returns the condition, over the totals, that a window's row count is not zero. It is null
+     * without retractions, where the count cannot be zero.
+     */
     @Nullable Expr hasRows() {
         return hasRows;
     }
 
     /**
-     * Where there are several distinct values, a projection of partial results for each, so that
-     * state holds their sum and not their product. The other calls go with the first.
+     * Returns one projection of the partial results for each DISTINCT argument, or none if there
+     * are fewer than two. Each keeps one argument, so that the rows in state grow with the sum of
+     * the arguments' numbers of values and not with their product. The other calls go with the
+     * first.
      *
      * @param partial the columns of a partial result, among which the values begin at {@code
      *     firstValue} and the accumulators come last
@@ -268,7 +288,7 @@ final class WindowCalls {
                                 ? column - firstValue
                                 : column < firstAccumulator
                                         ? value
-                                        : valueOfMark.getOrDefault(column - firstAccumulator, 0);
+                                        : valueOfPresence.getOrDefault(column - firstAccumulator, 0);
                 if (owner != value) {
                     columns.set(column, Exprs.nullOf(columns.get(column).type()));
                 }
@@ -278,7 +298,10 @@ final class WindowCalls {
         return copies;
     }
 
-    /** State records this text, and a restore compares it. */
+    /**
+     * Describes a window aggregation. The text is stored in state and compared on restore, so it
+     * must not change.
+     */
     static String describe(
             Object windows, List<String> names, List<Expr> keys, List<AggregateCall> calls) {
         return String.format(
@@ -289,7 +312,7 @@ final class WindowCalls {
                 AggregateCall.signatures(calls));
     }
 
-    /** The partial results, or their {@link #copies} if there are any. */
+    /** Returns the partial results, or their {@link #copies} if there are any. */
     static GpuTable copied(Workspace work, GpuTable partials, List<List<Expr>> copies) {
         return copies.isEmpty()
                 ? partials

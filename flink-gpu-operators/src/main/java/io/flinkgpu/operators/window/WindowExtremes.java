@@ -18,23 +18,23 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
- * MIN and MAX in windows over updates. Where a retraction matches no insert, Flink's result depends
- * on the order of the rows: it applies them one by one to their slice of the window, and then
- * merges the slices. {@link RetractableExtreme} has its rules.
+ * Computes MIN and MAX in windows over an input with retractions. Where a retraction matches no
+ * insert, Flink's result depends on the order of the rows: it applies them one by one to their
+ * slice of the window, and then merges the slices. {@link RetractableExtreme} has its rules.
  *
- * <p>So these partial results have two more key columns, their slice and the number of their
- * arrival. The number keeps a row from merging with others until {@link #compact} has replayed it.
- * That leaves a count for each value, with NULL for the number. A result that the counts do not
- * show is kept as an insert of that value, with the number 0, and one less in the value's count.
+ * <p>So these partial results have two more key columns: their slice and their arrival number. The
+ * number keeps a row from merging with others until {@link #compact} has replayed it. That leaves a
+ * count for each value, with NULL for the number. A result that does not follow from the counts is
+ * kept as an insert of that value with the number 0, and the value's count is reduced by one.
  *
- * @param leading how many columns say which window and key a row has
- * @param sliceColumn a BIGINT, which the number of the arrival follows. It is NULL for what comes
- *     before all slices, as rows from a release without these columns do.
- * @param reductions those of the accumulators, which are the last columns
+ * @param leading the number of leading columns, which identify a row's window and key
+ * @param sliceColumn the position of the slice, a BIGINT, which the arrival number follows. A NULL
+ *     slice comes before all others, and rows from a release without these columns have one.
+ * @param reductions the reductions of the accumulators, which are the last columns
  */
 record WindowExtremes(int leading, int sliceColumn, List<Reduction> reductions, List<Call> calls)
         implements Serializable {
-    /** How many key columns this needs. */
+    /** The number of further key columns: the slice and the arrival number. */
     static final int COLUMNS = 2;
 
     private static final Expr NULL = Exprs.nullOf(Exprs.BIGINT);
@@ -54,7 +54,9 @@ record WindowExtremes(int leading, int sliceColumn, List<Reduction> reductions, 
         return new Expr.Column(List.of(sliceColumn + 1), Exprs.BIGINT, "the arrival");
     }
 
-    /** Gives rows that have just come, unmerged and in order, their slice and their numbers. */
+    /**
+     * Sets the slice and the arrival number of newly arrived rows, which are unmerged and in order.
+     */
     GpuTable stamp(Workspace work, GpuTable rows, Expr slice, long[] arrivals) {
         List<Expr> columns = new ArrayList<>(Exprs.columns(rows.schema()));
         columns.set(sliceColumn, slice);
@@ -67,10 +69,10 @@ record WindowExtremes(int leading, int sliceColumn, List<Reduction> reductions, 
     }
 
     /**
-     * Replaces single rows by counts.
+     * Replays the rows that have arrival numbers, and replaces them by a count for each value.
      *
-     * @param rows all that state has for their leading columns
-     * @param target over the rows: the slice that each goes into
+     * @param rows all rows that state has for their leading columns
+     * @param target the slice that each row is merged into, as an expression over the rows
      */
     GpuTable compact(Workspace work, GpuTable rows, Expr target, boolean latestSliceFirst) {
         List<Expr> columns = Exprs.columns(rows.schema());
@@ -97,7 +99,9 @@ record WindowExtremes(int leading, int sliceColumn, List<Reduction> reductions, 
         return work.aggregate(work.concatenate(parts), reductions);
     }
 
-    /** For each target slice whose result has no positive count, a row with that value. */
+    /**
+     * Returns, for each target slice whose result has no positive count, a row with that result.
+     */
     private GpuTable unmatchedResults(
             Workspace work,
             GpuTable all,

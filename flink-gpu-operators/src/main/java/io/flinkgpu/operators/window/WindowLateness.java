@@ -3,8 +3,9 @@ package io.flinkgpu.operators.window;
 import io.flinkgpu.operators.runtime.Lateness;
 
 /**
- * A watermark matters to a row only if it closes one of the row's windows. So rows that are merely
- * out of order end no batch, however many watermarks there are.
+ * The {@link Lateness} of windows: a watermark affects a row only if it closes one of the row's
+ * windows. So rows that are merely out of order do not end a batch, however many watermarks there
+ * are.
  */
 record WindowLateness(Windows windows) implements Lateness {
     @Override

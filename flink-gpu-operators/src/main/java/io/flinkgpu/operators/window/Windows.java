@@ -19,13 +19,18 @@ import org.apache.flink.table.types.logical.LocalZonedTimestampType;
 import org.apache.flink.table.types.logical.TimestampType;
 
 /**
- * Windows that end every {@code step}. A window is known by its last millisecond, on the clocks of
- * the zone. Lengths are in milliseconds.
+ * Describes tumbling, hopping or cumulating windows, and computes which of them a time belongs to.
+ * A window is identified by its last millisecond in <em>local time</em>: the wall-clock time of the
+ * zone, counted in milliseconds as if it were UTC. All lengths are in milliseconds.
  *
- * @param cumulative whether they grow from a common start up to the size, where others have the
- *     size
- * @param offset a time at which one starts
- * @param restoresWatermark whether those that had closed stay closed after a restore
+ * <p>It is immutable. The methods on {@link Expr} build expressions for an engine, and their
+ * overloads on {@code long} compute the same values on the host.
+ *
+ * @param step the time between the ends of consecutive windows
+ * @param cumulative whether the windows grow from a common start up to {@code size}. Otherwise each
+ *     has that size.
+ * @param offset a time at which a window starts
+ * @param restoresWatermark whether windows that had closed stay closed after a restore
  */
 @Internal
 public record Windows(
@@ -37,16 +42,16 @@ public record Windows(
         Assignment assignment,
         boolean restoresWatermark)
         implements Serializable {
-    /** How a row comes into its windows. */
+    /** The time by which a row is assigned to its windows. */
     public enum Assignment {
         EVENT_TIME,
-        /** By the clock of the subtask that has its key, so that it is never late. */
+        /** The processing time of the subtask that owns the row's key, so that no row is late. */
         PROCESSING_TIME,
-        /** Its time is the last millisecond of its one window. */
+        /** The row already has its one window, and its time is that window's last millisecond. */
         ATTACHED
     }
 
-    /** No zone is further from UTC. */
+    /** An upper bound on any zone's offset from UTC. */
     private static final long MAX_SHIFT = Duration.ofHours(20).toMillis();
 
     public static Windows tumble(Duration size, Duration offset) {
@@ -54,8 +59,8 @@ public record Windows(
     }
 
     /**
-     * A window for each millisecond on a zone's clocks, for operators whose windows are known by
-     * their rows alone.
+     * Returns windows of one millisecond in a zone. Operators whose rows carry their own window use
+     * them to convert instants and watermarks to local time.
      */
     public static Windows clock(ZoneId zone) {
         return tumble(Duration.ofMillis(1), Duration.ZERO).in(zone);
@@ -109,30 +114,31 @@ public record Windows(
     }
 
     /**
-     * These windows for an operator that Flink builds from a window table function, and that
-     * aggregates, ranks or deduplicates. Only such an operator checkpoints its watermark.
+     * Returns these windows for an operator that Flink builds from a window table function, and
+     * that aggregates, ranks or deduplicates. Only such an operator checkpoints its watermark.
      */
     public Windows restoringWatermark() {
         return new Windows(size, step, cumulative, offset, zone, assignment, true);
     }
 
-    /** These windows' size as the gap of sessions. */
+    /** Returns sessions whose gap is these windows' size. */
     public Sessions asSessions() {
         return new Sessions(size, zone, byClock(), restoresWatermark);
     }
 
-    /** Whether they go by processing time. */
+    /** Returns whether the windows are in processing time. */
     public boolean byClock() {
         return assignment == Assignment.PROCESSING_TIME;
     }
 
-    /** Whether a row may be in another number of windows than one. */
+    /** Returns whether a row can be in several windows, or in none. */
     boolean isSliced() {
         return size != step && assignment != Assignment.ATTACHED;
     }
 
     /**
-     * Whether Flink merges the slices of a window from the latest back, as its HOP function does.
+     * Returns whether Flink merges the slices of a window from the latest back, as for its HOP
+     * function.
      */
     boolean mergesLatestSliceFirst() {
         return restoresWatermark && !cumulative;
@@ -142,7 +148,7 @@ public record Windows(
         return cumulative ? size : step;
     }
 
-    /** An instant in milliseconds, on the zone's clocks. */
+    /** Converts an instant in epoch milliseconds to local time. */
     public Expr local(Expr instant) {
         return TimeExprs.isUtc(zone) || assignment == Assignment.ATTACHED
                 ? instant
@@ -157,8 +163,8 @@ public record Windows(
     }
 
     /**
-     * Each row once for each of its windows, which is one more column. A row whose time, a BIGINT,
-     * is NULL has none.
+     * Repeats each row once for each of its windows, which it gets as one more column. A row whose
+     * time, a BIGINT expression, is NULL has no window.
      */
     public Relation assign(Relation input, Expr time) {
         int width = input.schema().getFieldCount();
@@ -177,7 +183,7 @@ public record Windows(
         return rows.select(names, columns);
     }
 
-    /** The first window to end at or after a local time. */
+    /** Returns the first window that ends at or after a local time. */
     Expr firstOf(Expr time) {
         return TimeExprs.plus(
                 TimeExprs.floor(TimeExprs.plus(time, -offset - size), step),
@@ -188,7 +194,10 @@ public record Windows(
         return time + Math.floorMod(offset + size - 1 - time, step);
     }
 
-    /** The last window to start at or before a local time. In a gap, it is before the first. */
+    /**
+     * Returns the last window that starts at or before a local time. For a time in a gap between
+     * windows, it is earlier than {@link #firstOf}.
+     */
     Expr lastOf(Expr time) {
         return TimeExprs.plus(
                 TimeExprs.floor(TimeExprs.plus(time, -offset), period()), offset + size - 1);
@@ -198,12 +207,15 @@ public record Windows(
         return time - Math.floorMod(time - offset, period()) + size - 1;
     }
 
-    /** How many windows there are from one to another, which may be the one before it. */
+    /**
+     * Returns the number of windows from {@code first} to {@code last}, inclusive. It is zero if
+     * {@code last} is the window just before {@code first}.
+     */
     public Expr count(Expr first, Expr last) {
         return TimeExprs.plus(TimeExprs.over(Exprs.arithmetic(Op.SUBTRACT, last, first), step), 1);
     }
 
-    /** The window at a place, from 1, among those from {@code first} on. */
+    /** Returns the window with this ordinal, where {@code first} has the ordinal 1. */
     public Expr nth(Expr first, Expr ordinal) {
         return Exprs.arithmetic(Op.ADD, first, TimeExprs.times(TimeExprs.plus(ordinal, -1), step));
     }
@@ -216,24 +228,25 @@ public record Windows(
         return timestamp(TimeExprs.plus(window, 1));
     }
 
-    /** The event time of a window's results, as a BIGINT. */
+    /** Returns the event time of a window's results, as a BIGINT. */
     public Expr time(Expr window) {
         return TimeExprs.isUtc(zone)
                 ? window
                 : Exprs.epochMillis(TimeExprs.fromLocal(timestamp(window), zone));
     }
 
-    /** The watermark, or processing time, that closes a window. */
+    /** Returns the watermark, or the processing time, that closes a window. */
     long closingTime(long window) {
         return TimeWindowUtil.toEpochMillsForTimer(window, zone);
     }
 
-    /** The latest window that a watermark has closed. */
+    /** Returns the latest window that a watermark has closed. */
     public long closedThrough(long watermark) {
         if (watermark > Long.MAX_VALUE / 2 || watermark < Long.MIN_VALUE / 2) {
             return watermark > 0 ? Long.MAX_VALUE : Long.MIN_VALUE;
         }
-        // Flink's rule for skipped and repeated hours has no inverse, but it never falls.
+        // Flink's closing time for skipped and repeated hours has no inverse. But it never
+        // decreases, so a binary search finds the window.
         long closed = watermark;
         if (!TimeExprs.isUtc(zone)) {
             closed -= MAX_SHIFT;
@@ -248,7 +261,10 @@ public record Windows(
         return TimeExprs.timestamp(millis, new TimestampType(3));
     }
 
-    /** State records this text, and a restore compares it. */
+    /**
+     * Describes the windows. The text is stored in state and compared on restore, so it must not
+     * change.
+     */
     @Override
     public String toString() {
         return (size == step ? "tumbling" : cumulative ? "cumulating" : "hopping")

@@ -1,6 +1,11 @@
 /**
- * Aggregates in windows and sessions: partial results before the shuffle, and their merge in table
- * state after it. A user's aggregate keeps the rows' arguments instead.
+ * Aggregation in windows and sessions. Each batch is aggregated into partial results before the
+ * shuffle, and those are merged in table state after it.
+ *
+ * <p>Read {@link io.flinkgpu.operators.window.WindowAggregation} first, for tumbling, hopping and
+ * cumulating {@link io.flinkgpu.operators.window.Windows}. Session windows begin at {@link
+ * io.flinkgpu.operators.window.Sessions}. Windows with a user-defined aggregate keep their rows
+ * instead of partial results; see {@link io.flinkgpu.operators.window.FunctionWindows}.
  */
 @NullMarked
 package io.flinkgpu.operators.window;
