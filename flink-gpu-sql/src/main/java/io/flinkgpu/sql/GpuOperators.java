@@ -5,7 +5,8 @@ import java.util.Optional;
 import org.apache.flink.annotation.Internal;
 
 /**
- * The nodes of Flink's execution plans that have a GPU form. The manual's table is made of these.
+ * The kinds of nodes in Flink's execution plans that can run on the GPU. The table of operators in
+ * docs/sql-support.md is generated from these constants.
  */
 @Internal
 public enum GpuOperators {
@@ -14,23 +15,23 @@ public enum GpuOperators {
             "TableSourceScan",
             "table-source-scan",
             "A `kafka` or `upsert-kafka` table whose key and value are `json`, `csv`, `avro`,"
-                + " `avro-confluent` or `raw`. Its watermark has no function that runs on the host,"
-                + " and is not emitted `on-event`."),
+                    + " `avro-confluent` or `raw`. Its watermark must not call a function that runs"
+                    + " on the host, nor be emitted `on-event`."),
     WATERMARKS(
             1,
             "WatermarkAssigner",
             "watermark-assigner",
-            "The watermark of a table whose source makes none."),
+            "The WATERMARK clause of a table whose source does not generate watermarks itself."),
     MINI_BATCH(
             1,
             "MiniBatchAssigner",
             "mini-batch-assigner",
-            "Marks the batches of the stock operators behind it."),
+            "Marks the mini-batches for stock operators downstream."),
     CALC(
             1,
             "Calc",
             "calc",
-            "SELECT and WHERE, also over an updating input. It does not call CURRENT_WATERMARK."),
+            "SELECT and WHERE, also over an updating input, unless they call CURRENT_WATERMARK."),
     UNION(1, "Union", "union", "UNION ALL."),
     UNNEST(
             1,
@@ -48,60 +49,63 @@ public enum GpuOperators {
             "WindowAggregate",
             "window-aggregate",
             "COUNT, SUM, AVG, MIN, MAX, STDDEV and VAR, with DISTINCT and FILTER, over TUMBLE, HOP,"
-                + " CUMULATE and SESSION in event or processing time. Over inserts, also aggregates"
-                + " in Python. No key is nested."),
+                    + " CUMULATE and SESSION in event or processing time. Over an insert-only"
+                    + " input, also aggregates in Python. Keys must not be of a nested type."),
     TWO_PHASE_WINDOW_AGGREGATE(
             1,
             "GlobalWindowAggregate",
             "global-window-aggregate",
-            "The same in two phases, with its LocalWindowAggregate."),
+            "A window aggregate in two phases, together with its LocalWindowAggregate."),
     GROUP_WINDOW_AGGREGATE(
             1,
             "GroupWindowAggregate",
             "group-window-aggregate",
-            "The same in the older GROUP BY TUMBLE, HOP and SESSION syntax, without early or late"
-                    + " firing."),
+            "A window aggregate in the older GROUP BY TUMBLE, HOP and SESSION syntax, without early"
+                    + " or late firing."),
     GROUP_AGGREGATE(
             2,
             "GroupAggregate",
             "group-aggregate",
-            "GROUP BY without a window, and SELECT DISTINCT: the same aggregates, FIRST_VALUE and"
-                    + " LAST_VALUE. No key is nested."),
+            "GROUP BY without a window, and SELECT DISTINCT, with the built-in aggregates of a"
+                    + " WindowAggregate, FIRST_VALUE and LAST_VALUE. Keys must not be of a nested"
+                    + " type."),
     TWO_PHASE_GROUP_AGGREGATE(
             2,
             "GlobalGroupAggregate",
             "global-group-aggregate",
-            "The same in two phases, with its LocalGroupAggregate and, for a split DISTINCT, its"
-                    + " IncrementalGroupAggregate."),
+            "A GroupAggregate in two phases, together with its LocalGroupAggregate and, for a split"
+                    + " DISTINCT, its IncrementalGroupAggregate."),
     EXPAND(2, "Expand", "expand", "GROUPING SETS, ROLLUP and CUBE, and a split DISTINCT."),
     JOIN(
             2,
             "Join",
             "join",
-            "Regular inner, left, right, full, semi and anti joins, with any further condition. No"
-                    + " key is nested."),
+            "Regular inner, left, right, full, semi and anti joins, with any further condition."
+                    + " Keys must not be of a nested type."),
     INTERVAL_JOIN(
-            2, "IntervalJoin", "interval-join", "Inner and outer, in event or processing time."),
-    WINDOW_JOIN(2, "WindowJoin", "window-join", "Inner, outer, semi and anti."),
+            2, "IntervalJoin", "interval-join",
+                    "Inner and outer interval joins, in event or processing time."),
+    WINDOW_JOIN(2, "WindowJoin", "window-join", "Inner, outer, semi and anti window joins."),
     TEMPORAL_JOIN(
             2,
             "TemporalJoin",
             "temporal-join",
-            "FOR SYSTEM_TIME AS OF an event time, and a temporal table function of one."),
+            "Joins in event time, with FOR SYSTEM_TIME AS OF or a temporal table function."),
     LOOKUP_JOIN(
             2,
             "LookupJoin",
             "lookup-join",
             "Asks the connector once for each distinct key of a batch, synchronously or"
-                    + " asynchronously. It has no shuffle hint, and is not materialized."),
+                    + " asynchronously. The join must not have a shuffle hint, nor materialize its"
+                    + " results in state."),
     RANK(
             2,
             "Rank",
             "rank",
-            "Top-N by ROW_NUMBER up to a constant, with or without the rank. No value of the order"
-                    + " is nested."),
+            "Top-N by ROW_NUMBER with a constant N, with or without the rank in the output. ORDER"
+                    + " BY columns must not be of a nested type."),
     SORT_LIMIT(2, "SortLimit", "sort-limit", "ORDER BY with LIMIT."),
-    LIMIT(2, "Limit", "limit", "LIMIT alone."),
+    LIMIT(2, "Limit", "limit", "LIMIT without ORDER BY."),
     DEDUPLICATE(
             2,
             "Deduplicate",
@@ -123,9 +127,9 @@ public enum GpuOperators {
             2,
             "ChangelogNormalize",
             "changelog-normalize",
-            "Makes a full changelog of a table's upserts."),
+            "Turns a table's upserts into a full changelog."),
     DROP_UPDATE_BEFORE(
-            2, "DropUpdateBefore", "drop-update-before", "Makes upserts of a full changelog."),
+            2, "DropUpdateBefore", "drop-update-before", "Turns a full changelog into upserts."),
     TABLE_FUNCTION(
             2,
             "ProcessTableFunction",
@@ -145,8 +149,9 @@ public enum GpuOperators {
     }
 
     /**
-     * By the name and version of a node's type in compiled plans. Another version may mean
-     * something else.
+     * Returns the constant for a node's type as compiled plans write it, such as
+     * {@code stream-exec-calc_1}. Only version 1 of each type is accepted, since the fields of
+     * another version may have other meanings.
      */
     public static Optional<GpuOperators> of(String versionedType) {
         return Arrays.stream(values())
@@ -155,18 +160,20 @@ public enum GpuOperators {
     }
 
     /**
-     * The first {@code gpu.sql.plan-version} that translates it. A new operator needs a version
-     * that no release has had, since the jobs of earlier versions keep its state on stock Flink.
+     * Returns the first {@code gpu.sql.plan-version} that translates this kind of node. A new
+     * operator needs a version that no release has had, since jobs of earlier versions keep its
+     * state on stock Flink.
      */
     public int since() {
         return since;
     }
 
-    /** Its name in EXPLAIN. */
+    /** Returns the name that EXPLAIN shows for Flink's node, such as {@code Calc}. */
     public String node() {
         return node;
     }
 
+    /** Returns the Markdown that tells users which queries of this kind run on the GPU. */
     public String covers() {
         return covers;
     }

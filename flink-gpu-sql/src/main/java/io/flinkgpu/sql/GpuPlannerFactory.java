@@ -15,7 +15,13 @@ import org.apache.flink.table.planner.loader.DelegatePlannerFactory;
 import org.apache.flink.table.planner.loader.PlannerModule;
 import org.jspecify.annotations.Nullable;
 
-/** Flink's one planner factory. Its streaming planner is Flink's, with one more step at the end. */
+/**
+ * Replaces Flink's planner factory, of which a class path may have only one. Flink finds it through
+ * the service file and calls it when a {@code TableEnvironment} is created.
+ *
+ * <p>In streaming mode it creates a {@code GpuStreamPlanner}, which is Flink's planner followed by
+ * a rewrite of the execution plan. In batch mode it creates the stock planner.
+ */
 @Internal
 public final class GpuPlannerFactory implements PlannerFactory {
     private static final String SUPPORTED = "2.2";
@@ -43,7 +49,7 @@ public final class GpuPlannerFactory implements PlannerFactory {
                 context.getTableConfig().get(ExecutionOptions.RUNTIME_MODE)
                         == RuntimeExecutionMode.STREAMING;
         if (!streaming || context.getTableConfig().getSqlDialect() != SqlDialect.DEFAULT) {
-            // This also makes the dialect's parser known to the planner.
+            // Creating the stock planner also makes the dialect's parser known to ours.
             Planner stock = new DelegatePlannerFactory().create(context);
             if (!streaming) {
                 return stock;

@@ -4,12 +4,12 @@ import java.util.Set;
 import org.apache.flink.annotation.Internal;
 
 /**
- * Lets a test harness see and widen what a planner puts on the GPU. The planner calls it on the
- * thread that translates a plan.
+ * Lets a test harness observe which operators the planner puts on the GPU, and put more there. The
+ * planner calls it on the thread that translates a plan.
  */
 @Internal
 public interface PlacementHook {
-    /** The hook of users' planners, which changes nothing. */
+    /** The hook that is used outside tests. It changes nothing. */
     PlacementHook NONE = new PlacementHook() {};
 
     /**

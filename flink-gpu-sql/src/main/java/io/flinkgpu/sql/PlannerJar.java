@@ -14,24 +14,25 @@ import java.util.zip.ZipOutputStream;
 import org.apache.flink.annotation.Internal;
 
 /**
- * Makes the installed planner jar of our classes and a Flink home's own planner loader. A planner
- * does not fit the runtime of another patch release. The installer runs this without Flink.
+ * Builds the planner jar that the installer puts into a Flink home, from our classes and that
+ * home's own planner loader. The home's loader is used because a planner does not fit the runtime
+ * of another patch release. The installer runs this class without Flink on the class path.
  */
 @Internal
 public final class PlannerJar {
     private PlannerJar() {}
 
-    /** Takes our jar, one with the stock loader, and the jar to write. */
+    /** Takes three paths: our jar, a jar with the stock planner loader, and the jar to write. */
     public static void main(String[] arguments) {
         try (ZipOutputStream out =
                 new ZipOutputStream(
                         new BufferedOutputStream(Files.newOutputStream(Path.of(arguments[2]))))) {
             Set<String> written = new HashSet<>();
-            // Ours comes first, so its list of factories takes the place of the loader's.
+            // Our jar is copied first, so its service file of factories replaces the loader's.
             copy(arguments[0], out, written::add);
             copy(arguments[1], out, name -> !name.startsWith("io/flinkgpu/") && written.add(name));
         } catch (IOException e) {
-            System.err.printf("Cannot make %s of %s: %s%n", arguments[2], arguments[1], e);
+            System.err.printf("Cannot build %s from %s: %s%n", arguments[2], arguments[1], e);
             System.exit(1);
         }
     }

@@ -4,8 +4,11 @@ import java.io.IOException;
 import java.io.InputStream;
 
 /**
- * Defines the classes that extend Flink's planner, which Flink hides from the application. They see
- * that planner, and the application's copy of the rest of flink-gpu.
+ * The class loader of the planner package, whose classes extend Flink's planner. Flink hides that
+ * planner from the application in a class loader of its own, which is this loader's parent. All
+ * other classes of flink-gpu come from the application's class loader.
+ *
+ * <p>{@link GpuPlannerFactory} creates one instance for the process.
  */
 final class PlannerLoader extends ClassLoader {
     static final String PACKAGE = "io.flinkgpu.sql.planner.";

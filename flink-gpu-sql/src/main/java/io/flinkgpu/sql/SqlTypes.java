@@ -17,16 +17,17 @@ import org.apache.flink.table.types.logical.VarBinaryType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
 /**
- * The types in which tables hold the values of SQL's. Both have the same form in {@link RowData}.
+ * Maps SQL's types to the column types of a {@code GpuTable}. A value has the same representation
+ * in {@link RowData} under both types.
  */
 @Internal
 public final class SqlTypes {
     private SqlTypes() {}
 
     /**
-     * The schema for rows of this type.
+     * Returns the schema of a table that holds rows of this SQL type.
      *
-     * @throws UnsupportedOperationException naming a column that no table can hold
+     * @throws UnsupportedOperationException naming a column whose type no table can hold
      */
     public static RowType schemaOf(LogicalType row) {
         List<String> names = LogicalTypeChecks.getFieldNames(row);
@@ -75,7 +76,7 @@ public final class SqlTypes {
                             DATE,
                             TIME_WITHOUT_TIME_ZONE ->
                             type.copy(true);
-                    // Without the mark of a time attribute.
+                    // A new type, to drop the mark of a rowtime or proctime attribute.
                     case TIMESTAMP_WITHOUT_TIME_ZONE ->
                             new TimestampType(LogicalTypeChecks.getPrecision(type));
                     case TIMESTAMP_WITH_LOCAL_TIME_ZONE ->

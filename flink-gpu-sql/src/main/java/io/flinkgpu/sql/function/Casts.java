@@ -33,13 +33,14 @@ import org.apache.flink.table.types.logical.utils.LogicalTypeCasts;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
 /**
- * Flink's rules for CAST.
+ * Translates CAST by Flink's rules.
  *
- * @param lenient whether a text that does not parse gives NULL, and no error
+ * @param lenient whether a string that does not parse gives NULL, as in TRY_CAST, instead of an
+ *     error
  */
 @Internal
 public record Casts(SqlCall call, boolean lenient) {
-    /** The types are SQL's. */
+    /** Casts a value. {@code from} and {@code to} are SQL's types, not column types. */
     public Expr cast(Expr value, LogicalType from, LogicalType to) {
         LogicalType type = SqlTypes.of(to);
         if (changesNothing(from, to) || (from.is(NUMERIC) && to.is(NUMERIC))) {
@@ -47,9 +48,11 @@ public record Casts(SqlCall call, boolean lenient) {
         } else if (value instanceof Expr.Literal literal && literal.value() == null) {
             return Exprs.nullOf(type);
         } else if (call.legacyCasts()) {
-            throw new UnsupportedOperationException("table.exec.legacy-cast-behaviour is enabled");
+            throw new UnsupportedOperationException(
+                    "the GPU does not support this cast while table.exec.legacy-cast-behaviour is"
+                            + " enabled");
         } else if (!to.getChildren().isEmpty()) {
-            return nested(value, from, to);
+            return castNested(value, from, to);
         } else if (to.is(CHARACTER_STRING)) {
             return TextExprs.fitted(
                     toText(value, from),
@@ -85,17 +88,18 @@ public record Casts(SqlCall call, boolean lenient) {
     }
 
     /**
-     * Part by part. A key that changed could meet another, and TRY_CAST would drop the whole for
-     * one part.
+     * Casts a ROW, ARRAY or MAP by casting each field, element or value. It refuses to cast a map's
+     * keys, since two of them could become equal. It also refuses TRY_CAST, which must give NULL
+     * for the whole value if one part fails.
      */
-    private Expr nested(Expr value, LogicalType from, LogicalType to) {
+    private Expr castNested(Expr value, LogicalType from, LogicalType to) {
         call.requireTypes(
                 !lenient
                         && from.getTypeRoot() == to.getTypeRoot()
                         && from.getChildren().size() == to.getChildren().size());
         LogicalType type = SqlTypes.of(to);
         if (to instanceof RowType) {
-            // Each field would make the call again.
+            // A function call within the value would be repeated for each field.
             call.requireTypes(ExprTrees.batchCalls(List.of(value)).isEmpty());
             List<Expr> fields =
                     IntStream.range(0, to.getChildren().size())
@@ -158,7 +162,7 @@ public record Casts(SqlCall call, boolean lenient) {
         return Exprs.call(op, type, text);
     }
 
-    /** Between DATE, TIME and the timestamps. */
+    /** Casts between DATE, TIME, TIMESTAMP and TIMESTAMP_LTZ. */
     Expr ofTime(Expr value, LogicalType to) {
         LogicalType from = value.type();
         boolean fromInstant = from instanceof LocalZonedTimestampType;
@@ -181,8 +185,8 @@ public record Casts(SqlCall call, boolean lenient) {
         if (to instanceof TimestampType) {
             return TimeExprs.truncated(local, to);
         }
-        // Before 1970 Flink counts a TIMESTAMP's day and time toward zero, and an instant's
-        // downward.
+        // Before 1970, Flink rounds the day and time of a TIMESTAMP toward zero, and those of a
+        // TIMESTAMP_LTZ downward.
         Expr millis = Exprs.epochMillis(local);
         if (to instanceof TimeType time) {
             long unit = TimeExprs.powerOfTen(3 - time.getPrecision());

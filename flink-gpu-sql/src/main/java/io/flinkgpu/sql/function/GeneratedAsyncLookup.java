@@ -28,8 +28,9 @@ import org.apache.flink.table.runtime.generated.GeneratedFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The same as {@link GeneratedLookup} for an asynchronous function, which is asked for several of a
- * batch's keys at once.
+ * Calls a connector's asynchronous lookup function through the code that Flink generates for it.
+ * Several keys of a batch are in flight at once, and the task's thread waits for their results in
+ * order. The lookup join's operator opens and closes it.
  */
 @Internal
 public final class GeneratedAsyncLookup implements Lookup {
@@ -42,7 +43,13 @@ public final class GeneratedAsyncLookup implements Lookup {
     private final String table;
     private transient @Nullable AsyncFunction<RowData, Object> function;
 
-    /** So many keys are in flight at most, each for so long; with no positive timeout, for ever. */
+    /**
+     * Creates a lookup that is not yet open.
+     *
+     * @param capacity the most keys that are in flight at once
+     * @param timeoutMillis how long to wait for each key; without limit unless it is positive
+     * @param table the table's name, for error messages
+     */
     public GeneratedAsyncLookup(
             GeneratedFunction<AsyncFunction<RowData, Object>> code,
             DataStructureConverter<Object, Object> converter,
@@ -64,17 +71,17 @@ public final class GeneratedAsyncLookup implements Lookup {
 
     @Override
     public void find(Iterator<RowData> keys, ObjIntConsumer<RowData> receiver) throws Exception {
-        Deque<Answer> asked = new ArrayDeque<>();
-        for (int key = 0; !asked.isEmpty() || keys.hasNext(); key++) {
-            while (asked.size() < capacity && keys.hasNext()) {
+        Deque<Answer> inFlight = new ArrayDeque<>();
+        for (int key = 0; !inFlight.isEmpty() || keys.hasNext(); key++) {
+            while (inFlight.size() < capacity && keys.hasNext()) {
                 Answer answer = new Answer(keys.next(), new CompletableFuture<>());
                 requireNonNull(function).asyncInvoke(answer.key, answer);
                 if (timeoutMillis > 0) {
                     var unused = answer.rows.orTimeout(timeoutMillis, TimeUnit.MILLISECONDS);
                 }
-                asked.add(answer);
+                inFlight.add(answer);
             }
-            for (Object row : await(asked.remove())) {
+            for (Object row : await(inFlight.remove())) {
                 receiver.accept((RowData) converter.toInternal(row), key);
             }
         }

@@ -21,7 +21,7 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.util.IOUtils;
 import org.jspecify.annotations.Nullable;
 
-/** An expression that runs on the host, in the code that Flink generates for it. */
+/** Evaluates an expression on the host, row by row, with the code that Flink generates for it. */
 @Internal
 public final class GeneratedCall implements BatchFunction {
     private static final long serialVersionUID = 1L;
@@ -29,7 +29,7 @@ public final class GeneratedCall implements BatchFunction {
     private final GeneratedFunction<FlatMapFunction<RowData, RowData>> code;
     private final LogicalType type;
 
-    /** The code gives one {@link GenericRowData}, whose one field has this type. */
+    /** The code must emit one {@link GenericRowData} for each row, with one field of this type. */
     public GeneratedCall(
             GeneratedFunction<FlatMapFunction<RowData, RowData>> code, LogicalType type) {
         this.code = code;
@@ -54,7 +54,7 @@ public final class GeneratedCall implements BatchFunction {
         };
     }
 
-    /** An instance of generated code, for the caller to close. */
+    /** Instantiates and opens a generated function. The caller closes it. */
     static <F extends org.apache.flink.api.common.functions.Function> F open(
             GeneratedFunction<F> code, RuntimeContext context) throws Exception {
         F function = code.newInstance(context.getUserCodeClassLoader());
@@ -62,7 +62,7 @@ public final class GeneratedCall implements BatchFunction {
             FunctionUtils.setFunctionRuntimeContext(function, context);
             FunctionUtils.openFunction(function, DefaultOpenContext.INSTANCE);
         } catch (Exception e) {
-            // It may have opened some of the functions that it calls.
+            // The generated code may already have opened some of the functions that it calls.
             IOUtils.closeQuietly(() -> FunctionUtils.closeFunction(function));
             throw e;
         }
@@ -78,7 +78,7 @@ public final class GeneratedCall implements BatchFunction {
                                         && !(each instanceof BuiltInScalarFunction));
     }
 
-    /** As in Flink, each call in a query is made. */
+    /** Returns false, so that each call in a query is evaluated, as it is in Flink. */
     @Override
     public boolean isDeterministic() {
         return false;

@@ -14,7 +14,10 @@ import org.apache.flink.table.runtime.generated.GeneratedFunction;
 import org.apache.flink.util.Collector;
 import org.jspecify.annotations.Nullable;
 
-/** A connector's lookup function, behind the code that Flink generates for it. */
+/**
+ * Calls a connector's synchronous lookup function, one key at a time, through the code that Flink
+ * generates for it. The lookup join's operator opens and closes it.
+ */
 @Internal
 public final class GeneratedLookup implements Lookup {
     private static final long serialVersionUID = 1L;

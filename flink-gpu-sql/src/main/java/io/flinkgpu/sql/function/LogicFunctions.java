@@ -19,7 +19,7 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
-/** Conditions, and the functions that choose among values. */
+/** Translates comparisons, boolean logic, and conditional functions such as CASE. */
 @Internal
 public final class LogicFunctions {
     private static final Map<String, Op> COMPARISONS =
@@ -37,7 +37,10 @@ public final class LogicFunctions {
                     ">=",
                     Op.GREATER_OR_EQUAL);
 
-    /** A call on the host within a branch has all earlier conditions tested again. */
+    /**
+     * The most branches of a CASE. There is a limit because all earlier conditions are evaluated
+     * again for each branch that contains a call on the host.
+     */
     private static final int MAX_BRANCHES = 300;
 
     static final List<SqlFunction> ALL =
@@ -46,7 +49,7 @@ public final class LogicFunctions {
                             "=, <>, <, <=, >, >=",
                             "a = b; a <> b; a < b; a <= b; a > b; a >= b; a BETWEEN b AND c; a IN"
                                     + " (b, ...)",
-                            "No value is nested.",
+                            "Not for nested types.",
                             call -> compare(call, requireNonNull(COMPARISONS.get(call.name())))),
                     new SqlFunction(
                             "AND, OR",
@@ -73,13 +76,13 @@ public final class LogicFunctions {
                     new SqlFunction(
                             "IS DISTINCT FROM, IS NOT DISTINCT FROM",
                             "a IS [NOT] DISTINCT FROM b",
-                            "No value is nested.",
+                            "Not for nested types.",
                             LogicFunctions::distinct),
                     new SqlFunction(
                             "CASE, IF",
                             "CASE; IF(condition, a, b); NULLIF(a, b)",
                             "At most " + MAX_BRANCHES + " branches.",
-                            call -> choice(call, 0)),
+                            call -> caseWhen(call, 0)),
                     new SqlFunction(
                             "COALESCE, IFNULL",
                             "COALESCE(a, ...); IFNULL(a, b)",
@@ -87,8 +90,8 @@ public final class LogicFunctions {
                     new SqlFunction(
                             "GREATEST, LEAST",
                             "GREATEST(a, ...); LEAST(a, ...)",
-                            "No value is nested.",
-                            LogicFunctions::extreme));
+                            "Not for nested types.",
+                            LogicFunctions::greatestOrLeast));
 
     private LogicFunctions() {}
 
@@ -104,7 +107,7 @@ public final class LogicFunctions {
         return compare(call, op, call.value(0), call.value(1));
     }
 
-    /** As Flink's generated code compares values of two types. */
+    /** Compares two values, whose types may differ, as Flink's generated code does. */
     public static Expr compare(SqlCall call, Op op, Expr left, Expr right) {
         LogicalType one = left.type();
         LogicalType other = right.type();
@@ -140,7 +143,10 @@ public final class LogicFunctions {
         return Exprs.compare(op, left, right);
     }
 
-    /** A value that compares as Java's {@code compareTo} does the original. */
+    /**
+     * Returns a value that compares as Java's {@code compareTo} compares the original. Only FLOAT
+     * and DOUBLE need encoding for that.
+     */
     public static Expr ordered(Expr value) {
         return value.type().is(LogicalTypeFamily.APPROXIMATE_NUMERIC)
                 ? Comparables.encode(value, "A comparison")
@@ -157,48 +163,55 @@ public final class LogicFunctions {
                                 (left, right) -> compare(call, Op.EQUAL, left, right))));
     }
 
-    private static Expr choice(SqlCall call, int first) {
+    private static Expr caseWhen(SqlCall call, int first) {
         if (call.count() / 2 > MAX_BRANCHES) {
-            throw new UnsupportedOperationException("it has over " + MAX_BRANCHES + " branches");
+            throw new UnsupportedOperationException(
+                    "it has more than " + MAX_BRANCHES + " branches");
         }
         return first == call.count() - 1
                 ? call.valueAs(first, call.resultType())
                 : new Expr.Case(
                         call.valueAs(first, Exprs.BOOLEAN),
                         call.valueAs(first + 1, call.resultType()),
-                        choice(call, first + 2));
+                        caseWhen(call, first + 2));
     }
 
-    /** Flink passes a string on as it is, whatever the length of the result's type. */
-    private static Expr unconverted(SqlCall call, int index) {
+    /**
+     * Returns an operand as the call's result type. A string is not cast, since Flink passes it on
+     * unchanged whatever the length of the result type.
+     */
+    private static Expr asResult(SqlCall call, int index) {
         boolean asItIs =
                 call.typeOf(index).is(LogicalTypeFamily.CHARACTER_STRING)
                         && call.resultType().is(LogicalTypeFamily.CHARACTER_STRING);
         return asItIs ? call.value(index) : call.valueAs(index, call.resultType());
     }
 
-    /** Of some operands, by halves, so that the kernel's stack stays low for a long list. */
+    /**
+     * Translates COALESCE of the operands from {@code from} up to {@code to}, as a balanced tree,
+     * so that a long list needs little of the kernel's stack.
+     */
     private static Expr coalesce(SqlCall call, int from, int to) {
         if (to - from == 1) {
-            return unconverted(call, from);
+            return asResult(call, from);
         }
         int middle = (from + to) / 2;
         Expr value = coalesce(call, from, middle);
-        // A nested value would be computed twice.
+        // A function call within a nested value would be evaluated twice.
         call.requireTypes(
                 !Layout.of(value.type()).isNested()
                         || ExprTrees.batchCalls(List.of(value)).isEmpty());
         return Exprs.coalesce(value, coalesce(call, middle, to));
     }
 
-    private static Expr extreme(SqlCall call) {
+    private static Expr greatestOrLeast(SqlCall call) {
         call.requireTypes(
                 !Layout.of(call.type()).isNested()
                         && !call.type().is(LogicalTypeFamily.BINARY_STRING));
         Op beats = call.name().equals("GREATEST") ? Op.GREATER : Op.LESS;
-        Expr best = unconverted(call, 0);
+        Expr best = asResult(call, 0);
         for (int index = 1; index < call.count(); index++) {
-            Expr candidate = unconverted(call, index);
+            Expr candidate = asResult(call, index);
             best =
                     Exprs.let(
                             best,

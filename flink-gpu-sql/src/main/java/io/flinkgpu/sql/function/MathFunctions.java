@@ -9,7 +9,7 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
 import org.apache.flink.table.types.logical.LogicalTypeRoot;
 
-/** Arithmetic. An interval is the integer of its months or milliseconds. */
+/** Translates arithmetic. An interval is an integer: its months or its milliseconds. */
 final class MathFunctions {
     static final List<SqlFunction> ALL =
             List.of(
@@ -17,7 +17,7 @@ final class MathFunctions {
                     new SqlFunction(
                             "*",
                             "a * b",
-                            "An interval's factor is an integer.",
+                            "An interval can be multiplied only by an integer.",
                             call -> arithmetic(call, Op.MULTIPLY)),
                     new SqlFunction("/, /INT", "a / b", call -> arithmetic(call, Op.DIVIDE)),
                     new SqlFunction(
@@ -29,13 +29,14 @@ final class MathFunctions {
                     new SqlFunction(
                             "HASH_CODE",
                             "HASH_CODE(a)",
-                            "Of an integer or a STRING. The planner calls it to split a DISTINCT.",
+                            "The argument must be an integer or a STRING. The planner calls it to"
+                                    + " split a DISTINCT.",
                             MathFunctions::hash),
-                    new SqlFunction("FLOOR, CEIL", "FLOOR(a); CEIL(a)", MathFunctions::whole),
+                    new SqlFunction("FLOOR, CEIL", "FLOOR(a); CEIL(a)", MathFunctions::floorOrCeil),
                     new SqlFunction(
                             "ROUND",
                             "ROUND(a [, digits])",
-                            "For a DECIMAL, the digits are constant.",
+                            "For a DECIMAL, `digits` must be a constant.",
                             MathFunctions::round),
                     new SqlFunction(
                             "POWER",
@@ -83,7 +84,7 @@ final class MathFunctions {
             return Exprs.call(
                     op, type, Exprs.asDecimal(operands.get(0)), Exprs.asDecimal(operands.get(1)));
         }
-        // The dividend of a remainder keeps its width.
+        // The dividend of MOD is not narrowed to the result type; only the divisor is.
         return op == Op.MODULO
                 ? Exprs.call(
                         op,
@@ -97,7 +98,7 @@ final class MathFunctions {
                         Exprs.cast(operands.get(1), type));
     }
 
-    private static Expr whole(SqlCall call) {
+    private static Expr floorOrCeil(SqlCall call) {
         if (call.count() == 2) {
             return TimeArithmetic.round(call, call.name().equals("CEIL"));
         }

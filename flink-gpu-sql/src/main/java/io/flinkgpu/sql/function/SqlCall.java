@@ -11,24 +11,31 @@ import org.apache.flink.table.types.logical.LogicalTypeFamily;
 import org.apache.flink.table.types.logical.LogicalTypeRoot;
 
 /**
- * A call of a built-in function, as Flink's planner has typed it. Whatever a translation cannot do,
- * it refuses with an {@link UnsupportedOperationException}, and the call then runs on the host.
+ * A call of a built-in function, with the types that Flink's planner has derived. It hides Calcite
+ * from the translations in this package.
+ *
+ * <p>A translation that cannot handle a call throws {@link UnsupportedOperationException}. The call
+ * then runs on the host, and EXPLAIN shows the exception's message as the reason.
  */
 @Internal
 public interface SqlCall {
     String name();
 
+    /** Returns the number of operands. */
     int count();
 
-    /** An operand. To use one twice, give it to {@link Exprs#let}. */
+    /** Returns an operand. To use it twice in an expression, bind it with {@link Exprs#let}. */
     Expr value(int index);
 
-    /** An operand's type in SQL, which may say more than that of its {@link #value}. */
+    /**
+     * Returns an operand's SQL type. That may be more specific than the column type of its
+     * {@link #value}, such as {@code CHAR(3)} for a STRING.
+     */
     LogicalType typeOf(int index);
 
     LogicalType resultType();
 
-    /** The name of an operand that is a keyword, such as a unit. */
+    /** Returns the keyword that an operand is, such as a time unit, or empty if it is a value. */
     Optional<String> keyword(int index);
 
     ZoneId zone();
@@ -36,7 +43,7 @@ public interface SqlCall {
     /** Whether {@code table.exec.legacy-cast-behaviour} is on. */
     boolean legacyCasts();
 
-    /** The type of the call's expression. */
+    /** Returns the column type of the call's result. */
     default LogicalType type() {
         return SqlTypes.of(resultType());
     }
@@ -52,7 +59,7 @@ public interface SqlCall {
         return value(index);
     }
 
-    /** An INT, or this one if the call has no such operand. */
+    /** Returns an integer operand as an INT, or {@code otherwise} if the call omits it. */
     default Expr integer(int index, int otherwise) {
         if (index >= count()) {
             return Exprs.literal(otherwise);
@@ -69,18 +76,20 @@ public interface SqlCall {
                 : Exprs.cast(value, Exprs.INT);
     }
 
+    /** Returns the value of an operand, and refuses the call unless that is a literal. */
     default <T> T constant(Expr operand, Class<T> kind) {
         if (operand instanceof Expr.Literal literal && kind.isInstance(literal.value())) {
             return kind.cast(literal.value());
         }
         throw new UnsupportedOperationException(
-                "on the GPU, " + operand + " would have to be a constant");
+                "the GPU supports it only if " + operand + " is a constant");
     }
 
+    /** Refuses the call, so that it runs on the host, unless its arguments are supported. */
     default void requireTypes(boolean supported) {
         if (!supported) {
             throw new UnsupportedOperationException(
-                    "the GPU has no form of it for these arguments");
+                    "the GPU does not support it with these arguments");
         }
     }
 }

@@ -10,10 +10,13 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
 
 /**
- * Built-in functions with one translation. The manual's table is made of these.
+ * One or more built-in functions that share a translation for the device. The table of functions in
+ * docs/sql-support.md is generated from these entries. To add a function, add an entry to the list
+ * of one of the {@link #groups}.
  *
- * @param names those of Flink's operators, between commas
- * @param syntax how users write them, between semicolons; empty for the planner's own
+ * @param names the names of Flink's SQL operators, separated by commas
+ * @param syntax how users write the calls, separated by semicolons; empty for functions that only
+ *     the planner calls
  * @param limits what must hold for a call to run on the device
  */
 @Internal
@@ -35,7 +38,7 @@ public record SqlFunction(
     }
 
     /**
-     * The call as an expression for the device.
+     * Translates a call into an expression for the device.
      *
      * @throws UnsupportedOperationException with the reason, if the call must run on the host
      */
@@ -48,13 +51,14 @@ public record SqlFunction(
                         .orElseThrow(
                                 () ->
                                         new UnsupportedOperationException(
-                                                "the GPU has no form of " + call.name()));
+                                                "the GPU does not support " + call.name()));
         LogicalType type = call.type();
         Expr result = function.translation.apply(call);
         if (ExprTrees.nodes(result).stream()
                 .anyMatch(node -> node instanceof Expr.Call inner && !Tables.canCompile(inner))) {
             throw new UnsupportedOperationException(
-                    "its pattern or path is not constant, or has a part that the GPU lacks");
+                    "its pattern or path is not a constant, or uses syntax that the GPU does not"
+                            + " support");
         }
         return Exprs.cast(result, type);
     }

@@ -17,25 +17,25 @@ import java.util.stream.Stream;
 import org.apache.flink.table.functions.SqlLikeUtils;
 import org.apache.flink.table.types.logical.LogicalType;
 
-/** The functions of strings, regular expressions and JSON. */
+/** Translates the functions of strings, regular expressions and JSON. */
 final class StringFunctions {
     private static final String REGEX =
-            "The pattern, and any group, is constant. See [Patterns](#patterns).";
+            "The pattern and the group must be constants. See [Patterns](#patterns).";
 
     static final List<SqlFunction> ALL =
             List.of(
                     new SqlFunction(
                             "UPPER, LOWER",
                             "UPPER(s); LOWER(s)",
-                            call -> ofTexts(call, Op.valueOf(call.name()), STRING)),
+                            call -> overStrings(call, Op.valueOf(call.name()), STRING)),
                     new SqlFunction(
                             "CHAR_LENGTH, CHARACTER_LENGTH",
                             "CHAR_LENGTH(s)",
-                            call -> ofTexts(call, Op.CHAR_LENGTH, INT)),
+                            call -> overStrings(call, Op.CHAR_LENGTH, INT)),
                     new SqlFunction(
                             "CONCAT, ||",
                             "CONCAT(s, ...); s || t",
-                            call -> ofTexts(call, Op.CONCAT, STRING)),
+                            call -> overStrings(call, Op.CONCAT, STRING)),
                     new SqlFunction(
                             "CONCAT_WS", "CONCAT_WS(separator, s, ...)", StringFunctions::joined),
                     new SqlFunction(
@@ -78,7 +78,7 @@ final class StringFunctions {
                     new SqlFunction(
                             "REPLACE",
                             "REPLACE(s, part, replacement)",
-                            call -> ofTexts(call, Op.REPLACE, STRING)),
+                            call -> overStrings(call, Op.REPLACE, STRING)),
                     new SqlFunction(
                             "POSITION, LOCATE",
                             "POSITION(part IN s); LOCATE(part, s [, from])",
@@ -92,7 +92,7 @@ final class StringFunctions {
                     new SqlFunction(
                             "SPLIT_INDEX",
                             "SPLIT_INDEX(s, separator, index)",
-                            "The separator is a string.",
+                            "The separator must be a string.",
                             call ->
                                     Exprs.call(
                                             Op.SPLIT_INDEX,
@@ -132,18 +132,18 @@ final class StringFunctions {
                             "REGEXP_REPLACE(s, pattern, replacement); REGEXP_COUNT(s, pattern);"
                                     + " REGEXP_INSTR(s, pattern)",
                             REGEX,
-                            call -> ofTexts(call, Op.valueOf(call.name()), call.type())),
+                            call -> overStrings(call, Op.valueOf(call.name()), call.type())),
                     new SqlFunction(
                             "JSON_VALUE",
                             "JSON_VALUE(s, path [RETURNING type] [DEFAULT value ON EMPTY] [DEFAULT"
                                     + " value ON ERROR])",
-                            "The path has only names and indexes. No clause says ERROR, and"
-                                    + " defaults are constant.",
+                            "The path may have only names and indexes, and defaults must be"
+                                    + " constants. Not with ERROR ON EMPTY or ERROR ON ERROR.",
                             StringFunctions::jsonValue));
 
     private StringFunctions() {}
 
-    private static Expr ofTexts(SqlCall call, Op op, LogicalType type) {
+    private static Expr overStrings(SqlCall call, Op op, LogicalType type) {
         return new Expr.Call(
                 op, IntStream.range(0, call.count()).mapToObj(call::text).toList(), type);
     }
@@ -159,8 +159,8 @@ final class StringFunctions {
     }
 
     private static Expr like(SqlCall call) {
-        Expr.Call like = (Expr.Call) ofTexts(call, Op.LIKE, BOOLEAN);
-        // Flink takes an empty escape for none with some patterns, and refuses it with others.
+        Expr.Call like = (Expr.Call) overStrings(call, Op.LIKE, BOOLEAN);
+        // Flink ignores an empty ESCAPE with some patterns, and refuses it with others.
         call.requireTypes(call.count() == 2 || !like.argument(2).equals(Exprs.literal("")));
         if (call.count() == 3
                 && like.argument(1) instanceof Expr.Literal pattern
@@ -174,11 +174,14 @@ final class StringFunctions {
     }
 
     private static Expr regexp(SqlCall call) {
-        Expr.Call found = (Expr.Call) ofTexts(call, Op.REGEXP, BOOLEAN);
+        Expr.Call found = (Expr.Call) overStrings(call, Op.REGEXP, BOOLEAN);
         return found.argument(1).equals(Exprs.literal("")) ? LogicFunctions.not(found) : found;
     }
 
-    /** In strict mode Flink calls each miss an error, and in lax mode empty. */
+    /**
+     * Translates JSON_VALUE. Where the path finds nothing, Flink applies ON ERROR in strict mode,
+     * and ON EMPTY in lax mode.
+     */
     private static Expr jsonValue(SqlCall call) {
         LogicalType type = call.type();
         call.requireTypes(Stream.of(STRING, BOOLEAN, INT, Exprs.DOUBLE).anyMatch(type::equals));
@@ -208,7 +211,7 @@ final class StringFunctions {
         return Exprs.let(
                 call.text(0),
                 text -> {
-                    // But a document that is only the word null is an error in both.
+                    // The document "null" counts as an error in both modes.
                     Expr isNull =
                             Exprs.call(
                                     Op.REGEXP,

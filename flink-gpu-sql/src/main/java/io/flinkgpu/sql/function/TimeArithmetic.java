@@ -31,8 +31,8 @@ import org.apache.flink.table.types.logical.TimestampType;
 import org.apache.flink.table.types.logical.YearMonthIntervalType;
 
 /**
- * The parts, sums and differences of times. Where Flink divides milliseconds toward zero, and so is
- * a day off before 1970, so does this.
+ * Translates EXTRACT, FLOOR and CEIL of times, and their sums and differences. Where Flink divides
+ * milliseconds toward zero, and so is a day off before 1970, this class does too.
  */
 final class TimeArithmetic {
     private static final Map<String, Long> MILLIS =
@@ -49,7 +49,7 @@ final class TimeArithmetic {
                     DAY_MILLIS,
                     "WEEK",
                     7 * DAY_MILLIS);
-    private static final Map<String, String> LARGER =
+    private static final Map<String, String> NEXT_LARGER_UNIT =
             Map.of("MILLISECOND", "SECOND", "SECOND", "MINUTE", "MINUTE", "HOUR", "HOUR", "DAY");
     private static final Map<String, Long> MONTHS = Map.of("MONTH", 1L, "QUARTER", 3L, "YEAR", 12L);
 
@@ -59,7 +59,7 @@ final class TimeArithmetic {
         T value = units.get(name);
         if (value == null) {
             throw new UnsupportedOperationException(
-                    "the GPU has no form of it for the unit " + name);
+                    "the GPU does not support it with the unit " + name);
         }
         return value;
     }
@@ -126,10 +126,11 @@ final class TimeArithmetic {
     }
 
     private static Expr partOfDay(Expr millis, String unit) {
-        return over(remainder(millis, unit(MILLIS, unit(LARGER, unit))), unit(MILLIS, unit));
+        return over(
+                remainder(millis, unit(MILLIS, unit(NEXT_LARGER_UNIT, unit))), unit(MILLIS, unit));
     }
 
-    /** FLOOR or CEIL. */
+    /** Translates {@code FLOOR(t TO unit)}, or CEIL if {@code up} is set. */
     static Expr round(SqlCall call, boolean up) {
         String unit = call.keyword(1).orElseThrow();
         LogicalType type = SqlTypes.of(call.typeOf(0));
@@ -187,7 +188,8 @@ final class TimeArithmetic {
     }
 
     /**
-     * A time and an interval; or two times, which give an interval. Neither knows of time zones.
+     * Translates a time plus or minus an interval, or the difference of two times, which is an
+     * interval. Neither takes time zones into account.
      */
     static Expr plusOrMinus(SqlCall call, boolean plus) {
         LogicalType type = call.type();
@@ -215,7 +217,7 @@ final class TimeArithmetic {
         return TimeExprs.later(start, amount, months, type);
     }
 
-    /** The months or milliseconds to an operand from the next. */
+    /** Returns the operand at {@code first} minus the next one, in months or in milliseconds. */
     private static Expr between(SqlCall call, int first, boolean months) {
         LogicalType one = call.typeOf(first);
         LogicalType other = call.typeOf(first + 1);
@@ -231,7 +233,10 @@ final class TimeArithmetic {
                 : Exprs.arithmetic(Op.SUBTRACT, to, from);
     }
 
-    /** The Table API's form. SQL's comes as a difference and a division. */
+    /**
+     * Translates the Table API's TIMESTAMPDIFF. The planner has already turned SQL's into a
+     * subtraction and a division.
+     */
     static Expr difference(SqlCall call) {
         String unit = call.keyword(0).orElseThrow();
         boolean months = MONTHS.containsKey(unit);

@@ -18,14 +18,17 @@ import org.apache.flink.table.types.logical.LogicalTypeFamily;
 import org.apache.flink.table.types.logical.TimeType;
 import org.apache.flink.table.types.logical.TimestampType;
 
-/** The clock, and times to and from text and numbers. */
+/**
+ * Translates the functions that read the clock, or convert times to and from strings and numbers.
+ */
 final class TimeFunctions {
-    private static final String PATTERN = "The pattern is constant. See [Patterns](#patterns).";
-    private static final Expr SECONDS = Exprs.literal("yyyy-MM-dd HH:mm:ss");
+    private static final String PATTERN =
+            "The pattern must be a constant. See [Patterns](#patterns).";
+    private static final Expr DEFAULT_PATTERN = Exprs.literal("yyyy-MM-dd HH:mm:ss");
     private static final LogicalType LOCAL = new TimestampType(3);
     private static final LogicalType INSTANT = new LocalZonedTimestampType(3);
 
-    // What TO_TIMESTAMP_LTZ takes: the years 0 to 9999.
+    // The range that TO_TIMESTAMP_LTZ accepts: the years 0 to 9999.
     private static final long FIRST_SECOND = -62_167_219_200L;
     private static final long LAST_SECOND = 253_402_300_799L;
 
@@ -37,7 +40,7 @@ final class TimeFunctions {
                             "CURRENT_TIMESTAMP; NOW(); CURRENT_ROW_TIMESTAMP(); PROCTIME();"
                                     + " LOCALTIMESTAMP; CURRENT_DATE; CURRENT_TIME; LOCALTIME",
                             TimeFunctions::clock),
-                    // The attribute itself has no value.
+                    // A processing-time attribute has no value until it is materialized.
                     new SqlFunction("PROCTIME", "", call -> Exprs.nullOf(call.type())),
                     new SqlFunction(
                             "EXTRACT",
@@ -71,7 +74,7 @@ final class TimeFunctions {
                             "TO_TIMESTAMP_LTZ",
                             "TO_TIMESTAMP_LTZ(number [, precision]); TO_TIMESTAMP_LTZ(s [, pattern"
                                     + " [, zone]])",
-                            "All but the first argument are constant.",
+                            "All arguments but the first must be constants.",
                             TimeFunctions::instant),
                     new SqlFunction(
                             "FROM_UNIXTIME",
@@ -109,7 +112,7 @@ final class TimeFunctions {
     }
 
     private static Expr pattern(SqlCall call) {
-        return call.count() > 1 ? call.text(1) : SECONDS;
+        return call.count() > 1 ? call.text(1) : DEFAULT_PATTERN;
     }
 
     private static Expr format(SqlCall call) {
@@ -119,7 +122,7 @@ final class TimeFunctions {
             return Exprs.call(
                     Op.FORMAT_MILLIS,
                     STRING,
-                    Exprs.call(Op.PARSE_MILLIS, BIGINT, time, SECONDS, utc),
+                    Exprs.call(Op.PARSE_MILLIS, BIGINT, time, DEFAULT_PATTERN, utc),
                     call.text(1),
                     utc);
         }
@@ -137,7 +140,10 @@ final class TimeFunctions {
                 : Exprs.call(Op.PARSE_TIMESTAMP, LOCAL, call.text(0), call.text(1));
     }
 
-    /** Flink gives the least BIGINT for a text that does not parse. */
+    /**
+     * Translates UNIX_TIMESTAMP. As in Flink, a string that does not parse gives
+     * {@code Long.MIN_VALUE}.
+     */
     private static Expr unixSeconds(SqlCall call) {
         if (call.count() == 0) {
             return TimeExprs.over(TimeExprs.now(), 1000);
@@ -194,12 +200,12 @@ final class TimeFunctions {
                         });
         return Exprs.let(
                 millis,
-                same ->
+                bound ->
                         within(
-                                same,
+                                bound,
                                 FIRST_SECOND * 1000,
                                 LAST_SECOND * 1000 + 999,
-                                TimeExprs.timestamp(same, INSTANT)));
+                                TimeExprs.timestamp(bound, INSTANT)));
     }
 
     private static Expr within(Expr number, long least, long most, Expr result) {

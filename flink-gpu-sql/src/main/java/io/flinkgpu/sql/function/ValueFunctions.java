@@ -13,17 +13,17 @@ import org.apache.flink.table.types.logical.LogicalTypeFamily;
 import org.apache.flink.table.types.logical.LogicalTypeRoot;
 import org.apache.flink.table.types.logical.MapType;
 
-/** Casts, and the parts of nested values. */
+/** Translates casts, and the functions that build or access ROW, ARRAY and MAP values. */
 final class ValueFunctions {
     static final List<SqlFunction> ALL =
             List.of(
                     new SqlFunction(
                             "CAST, TRY_CAST",
                             "CAST(a AS type); TRY_CAST(a AS type)",
-                            "Between numbers, booleans, strings and times; of BYTES to and from"
-                                    + " STRING; with CAST, part by part between nested types of one"
-                                    + " kind. With `table.exec.legacy-cast-behaviour`, only between"
-                                    + " numbers.",
+                            "Between numbers, booleans, strings and times, and between BYTES and"
+                                    + " STRING. CAST also converts the fields of a ROW, the"
+                                    + " elements of an ARRAY and the values of a MAP. With"
+                                    + " `table.exec.legacy-cast-behaviour`, only between numbers.",
                             call ->
                                     call.typeOf(0).is(LogicalTypeRoot.NULL)
                                             ? Exprs.nullOf(call.type())
@@ -51,7 +51,7 @@ final class ValueFunctions {
                     new SqlFunction(
                             "ITEM",
                             "row.field; array[position]; map[key]",
-                            "A map's keys are strings or integers.",
+                            "A map's keys must be strings or integers.",
                             ValueFunctions::item),
                     new SqlFunction(
                             "CARDINALITY",
@@ -61,7 +61,8 @@ final class ValueFunctions {
     private ValueFunctions() {}
 
     /**
-     * Flink builds a row in its binary form, which keeps only the milliseconds of a TIMESTAMP(3).
+     * Builds a ROW. A TIMESTAMP(3) field keeps only its milliseconds, as it does in the binary row
+     * that Flink builds.
      */
     static Expr row(List<Expr> fields, LogicalType type) {
         return new Expr.Call(
@@ -90,7 +91,7 @@ final class ValueFunctions {
         Expr whole = call.value(0);
         if (whole.type() instanceof ArrayType array) {
             Expr position = call.integer(1, 1);
-            // Flink refuses such a constant, and so does the code that it makes for the host.
+            // A constant position below 1 goes to Flink's code generator, which refuses the query.
             call.requireTypes(
                     !(position instanceof Expr.Literal literal
                             && literal.value() instanceof Integer number

@@ -17,7 +17,7 @@ import org.apache.flink.table.planner.functions.bridging.BridgingSqlAggFunction;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
 import org.apache.flink.table.types.logical.RowType;
 
-/** The aggregate functions of a node. */
+/** Translates the aggregate calls of a plan node, both built-in ones and users' functions. */
 final class AggregateCalls {
     private final List<WindowCall> calls = new ArrayList<>();
 
@@ -40,7 +40,8 @@ final class AggregateCalls {
             List<Expr> input) {
         if (call.isDistinct()) {
             throw new UnsupportedOperationException(
-                    "the GPU has no " + function.signature().name() + " of DISTINCT values");
+                    "the GPU does not support "
+                            + function.signature().name() + " with DISTINCT");
         }
         return new FunctionAggregate(
                 function,
@@ -61,12 +62,12 @@ final class AggregateCalls {
 
                     default ->
                             throw new UnsupportedOperationException(
-                                    "the GPU has no form of the aggregate "
+                                    "the GPU does not support the aggregate "
                                             + call.getAggregation().getName());
                 };
         if (kind.isOrdered() && call.isDistinct()) {
             throw new UnsupportedOperationException(
-                    "the GPU has no " + kind + " of DISTINCT values");
+                    "the GPU does not support " + kind + " with DISTINCT");
         }
         Expr argument =
                 call.getArgList().isEmpty()
@@ -79,7 +80,7 @@ final class AggregateCalls {
                 call.filterArg < 0 ? null : input.get(call.filterArg));
     }
 
-    /** Returns a value that rows are grouped or ordered by. */
+    /** Returns a grouping or ordering key unchanged, and refuses a nested one. */
     static Expr flat(Expr value) {
         if (Layout.of(value.type()).isNested()) {
             throw new UnsupportedOperationException(
@@ -88,21 +89,24 @@ final class AggregateCalls {
         return value;
     }
 
-    /** For an operator that has no user's aggregate. */
+    /**
+     * Returns the calls for an operator that cannot run a user's aggregate, and refuses the node if
+     * it has one.
+     */
     List<AggregateCall> all() {
         return WindowCall.builtIn(calls)
                 .orElseThrow(
                         () ->
                                 new UnsupportedOperationException(
-                                        "the GPU has a user's aggregate only in a window over"
-                                                + " inserts"));
+                                        "the GPU runs a user-defined aggregate only in a window"
+                                                + " over an insert-only input"));
     }
 
     List<WindowCall> withFunctions() {
         return calls;
     }
 
-    /** One for each call of a user's aggregate. */
+    /** Returns a note for EXPLAIN for each call of a user's aggregate. */
     List<PlanReport.Note> notes() {
         return calls.stream()
                 .flatMap(

@@ -12,14 +12,14 @@ import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * Hands the results of {@linkplain AggregateCall.Kind#isAuxiliary auxiliary calls} from a step to
- * the next. Flink's plan has no place for them, so they follow a node's own columns in a second
- * relation, which only a step that asks for it sees.
+ * Hands the results of {@linkplain AggregateCall.Kind#isAuxiliary auxiliary calls} from one
+ * translated node to the next. Flink's plan has no columns for them. So a node has a second, wider
+ * relation in which they follow its own columns, and only a consumer that asks for it sees that.
  */
 final class AuxiliaryColumns {
-    private final Map<ExecNode<?>, Relation> wider = new HashMap<>();
+    private final Map<ExecNode<?>, Relation> withAuxiliary = new HashMap<>();
 
-    /** The names of some columns, and of so many auxiliary ones behind them. */
+    /** Returns these column names, followed by generated names for the auxiliary columns. */
     static List<String> names(List<String> own, int auxiliary) {
         List<String> names = new ArrayList<>(own);
         while (names.size() < own.size() + auxiliary) {
@@ -28,7 +28,10 @@ final class AuxiliaryColumns {
         return names;
     }
 
-    /** As {@link Nodes#resultsOf}, but columns beyond those of the schema stay as they are. */
+    /**
+     * Selects columns, and names and casts them as the schema says, like {@link Nodes#resultsOf}.
+     * Any further columns are auxiliary and keep their types.
+     */
     static Relation select(RowType schema, Relation rows, List<Expr> columns) {
         List<Expr> typed = new ArrayList<>(columns);
         for (int index = 0; index < schema.getFieldCount(); index++) {
@@ -38,22 +41,22 @@ final class AuxiliaryColumns {
                 names(schema.getFieldNames(), columns.size() - schema.getFieldCount()), typed);
     }
 
-    /** Keeps a node's results for {@link #read}, and returns them with only its own columns. */
+    /** Remembers a node's results for {@link #read}, and returns them without auxiliary columns. */
     Relation offer(ExecNode<?> node, Relation results) {
         RowType own = Nodes.schema(node);
         if (results.schema().getFieldCount() == own.getFieldCount()) {
             return results;
         }
-        wider.put(node, results);
+        withAuxiliary.put(node, results);
         return results.select(own.getFieldNames(), Exprs.columns(own));
     }
 
     /**
-     * A node's results with the columns that these sums need. They are NULL if the node has stayed
-     * on stock Flink.
+     * Returns a node's results with the auxiliary columns that these sums need. Those columns are
+     * NULL if the node runs on stock Flink.
      */
     Relation read(ExecNode<?> node, Relation results, List<VarianceSums> sums) {
-        Relation offered = wider.get(node);
+        Relation offered = withAuxiliary.get(node);
         if (offered != null && !sums.isEmpty()) {
             return offered;
         }

@@ -58,8 +58,8 @@ final class Changelogs {
     }
 
     /**
-     * Whether Flink has planned the node's consumers for updates. False if that is not certain,
-     * since a consumer of inserts must never get a DELETE.
+     * Whether Flink has planned the node's consumers to receive updates. Returns false if that is
+     * not certain, since a consumer that expects only inserts must never get a DELETE.
      */
     boolean updates(ExecNode<?> node) {
         if (node instanceof StreamExecTableSourceScan scan) {
@@ -82,8 +82,8 @@ final class Changelogs {
     }
 
     /**
-     * Whether the node gives an INSERT only for a key that has no row. Sources of upserts and outer
-     * joins also give their updates as inserts.
+     * Whether the node emits an INSERT only for a key that has no row yet. That is not so for
+     * upsert sources and outer joins, which also emit updates as inserts.
      */
     boolean insertsOnlyNewKeys(ExecNode<?> node) {
         if (node instanceof StreamExecTableSourceScan scan) {
@@ -103,7 +103,7 @@ final class Changelogs {
                 .getChangelogMode();
     }
 
-    /** Whether each of the node's results has the kind of a row of its first input. */
+    /** Whether each row that the node emits has the row kind of a row of its first input. */
     private static boolean passesChanges(ExecNode<?> node) {
         return node instanceof StreamExecCalc
                 || node instanceof StreamExecAsyncCalc
@@ -126,7 +126,10 @@ final class Changelogs {
         return updates(left) && reachesUpsertSinks(join, column -> column >= width(left));
     }
 
-    /** Whether all consumers take a DELETE of the node's in which these columns are missing. */
+    /**
+     * Whether all consumers, down to the sinks, can handle a DELETE from this node that has NULL in
+     * the {@code missing} columns.
+     */
     private boolean reachesUpsertSinks(ExecNode<?> node, IntPredicate missing) {
         return nodes.stream()
                 .allMatch(
@@ -178,7 +181,10 @@ final class Changelogs {
         return false;
     }
 
-    /** Otherwise the delete of a key that this query never wrote could remove another's row. */
+    /**
+     * Whether no other sink of the plan writes this sink's table. If one did, the delete of a key
+     * that this query never wrote could remove a row of the other.
+     */
     private boolean isOnlyWriter(StreamExecSink sink) {
         return nodes.stream()
                 .noneMatch(
@@ -192,7 +198,10 @@ final class Changelogs {
         return sink.getTableSinkSpec().getContextResolvedTable().getIdentifier();
     }
 
-    /** Flink checks NOT NULL in deletes too, and the columns of a primary key are NOT NULL. */
+    /**
+     * Whether the sink takes upserts by primary key, and all missing columns are nullable in it.
+     * Flink checks NOT NULL in deletes too, and the columns of a primary key are NOT NULL.
+     */
     private static boolean deletesByKey(StreamExecSink sink, IntPredicate missing) {
         ChangelogMode mode = PrivateFields.read(sink, "inputChangelogMode", ChangelogMode.class);
         var schema = sink.getTableSinkSpec().getContextResolvedTable().getResolvedSchema();
@@ -205,7 +214,10 @@ final class Changelogs {
                         .allMatch(column -> columns.getTypeAt(column).isNullable());
     }
 
-    /** Whether only built-in functions read the missing columns, and are prepared for NULL. */
+    /**
+     * Whether an expression is safe with NULL in the missing columns: they are nullable, and only
+     * built-in functions read them.
+     */
     private static boolean takesNull(RexNode expression, IntPredicate missing) {
         if (!reads(expression, missing)) {
             return true;

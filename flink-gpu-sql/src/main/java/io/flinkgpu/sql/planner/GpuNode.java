@@ -20,8 +20,9 @@ import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecNode;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A node of the rewritten plan. Flink translates only one that gives rows; the others give
- * relations.
+ * A node of the rewritten plan, created by {@link Rewrite}. There are two kinds. A
+ * {@code GpuToRows} node produces rows, and Flink translates it like any other node. All others
+ * produce a {@link Relation}, which is built when a consumer first asks for it.
  */
 final class GpuNode extends ExecNodeBase<RowData> implements StreamExecNode<RowData> {
     private final @Nullable Supplier<Relation> tables;
@@ -29,7 +30,8 @@ final class GpuNode extends ExecNodeBase<RowData> implements StreamExecNode<RowD
     private @Nullable Relation relation;
 
     /**
-     * It takes the id of the node that it stands for, and so leaves Flink's count of nodes alone.
+     * Reuses the id of the stock node that it replaces, so that Flink's counter of node ids does
+     * not advance.
      */
     private GpuNode(
             ExecNode<?> stock,

@@ -26,15 +26,20 @@ import org.jspecify.annotations.Nullable;
 import scala.collection.Seq;
 
 /**
- * Flink's streaming planner. With {@code gpu.enabled} it rewrites a plan just before that becomes a
- * job.
+ * Flink's streaming planner, which with {@code gpu.enabled} rewrites an optimized plan just before
+ * that becomes a job. {@link Placement} decides which nodes run on the GPU, {@link Rewrite} puts
+ * them into the plan, and {@link PlanReport} adds the reasons to EXPLAIN.
+ *
+ * <p>{@code GpuPlannerFactory} creates one for each streaming {@code TableEnvironment}, which owns
+ * it. It runs in the client, on the thread that submits or explains a statement, and is not
+ * thread-safe.
  */
 @Internal
 public final class GpuStreamPlanner extends StreamPlanner {
     private final PlannerFactory.Context context;
     private final PlacementHook hook;
 
-    /** What the latest translation has changed in the text of EXPLAIN. */
+    /** Puts the rewritten plan and the report of the latest translation into EXPLAIN's text. */
     private UnaryOperator<String> explanation = UnaryOperator.identity();
 
     public GpuStreamPlanner(PlannerFactory.Context context) {
@@ -85,7 +90,7 @@ public final class GpuStreamPlanner extends StreamPlanner {
     public List<Transformation<?>> translateToPlan(ExecNodeGraph graph) {
         explanation = UnaryOperator.identity();
         if (!getTableConfig().get(GpuOptions.ENABLED)) {
-            // The savepoint may be from a run with it.
+            // The savepoint to restore may have been written with gpu.enabled.
             DroppedStateReport.addTo(getExecEnv());
             return super.translateToPlan(graph);
         }
@@ -93,7 +98,8 @@ public final class GpuStreamPlanner extends StreamPlanner {
         String stock = ExecNodePlanDumper.dagToString(graph);
         NodeLineages lineages = new NodeLineages(graph, this);
         Placement placement = place(graph, lineages);
-        // A compiled plan outlives its translation, and must stay Flink's own.
+        // Closing undoes the rewrite, since a compiled plan outlives its translation and must stay
+        // Flink's own.
         try (Rewrite rewrite = new Rewrite(placement)) {
             ExecNodeGraph rewritten =
                     new ExecNodeGraph(
@@ -133,8 +139,9 @@ public final class GpuStreamPlanner extends StreamPlanner {
     }
 
     /**
-     * A user who lets the restore drop state, and either turns the GPU on or names a plan version,
-     * means to move operators without their state.
+     * Whether operators that have stock state in this savepoint must stay on stock Flink. They need
+     * not if the user lets the restore drop state, and either turns the GPU on for the first time
+     * or sets a plan version: such a user means to move operators without their state.
      */
     private boolean decidesPlacement(Savepoint savepoint) {
         return !savepoint.mayDropState()

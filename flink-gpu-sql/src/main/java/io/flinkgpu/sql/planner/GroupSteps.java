@@ -22,8 +22,8 @@ import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecLocalGrou
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * GROUP BY without a window. The GPU's has two phases of its own, so those of the plan only say
- * what is computed.
+ * Translates GROUP BY without a window. The GPU's aggregation has a local and a global phase of its
+ * own, so the phases in Flink's plan are read only to learn what is computed.
  */
 final class GroupSteps {
     private GroupSteps() {}
@@ -59,7 +59,10 @@ final class GroupSteps {
                                         job.auxiliary.read(input, inputs.get(0), variances.read))));
     }
 
-    /** Adds the phase before the last of the nodes to them, with the exchange between. */
+    /**
+     * Finds the aggregation phase that feeds the last of the nodes, and returns it. Appends the
+     * exchange between the two, and then that phase, to the list.
+     */
     private static ExecNode<?> earlierPhase(List<ExecNode<?>> nodes) {
         ExecNode<?> exchange = Nodes.input(nodes.get(nodes.size() - 1));
         ExecNode<?> phase = Nodes.beforeExchange(exchange);
@@ -67,15 +70,16 @@ final class GroupSteps {
                 || !(phase instanceof StreamExecLocalGroupAggregate
                         || phase instanceof StreamExecIncrementalGroupAggregate)) {
             throw new UnsupportedOperationException(
-                    "it merges the accumulators of an operator that the GPU does not know");
+                    "its input does not come from a local or incremental aggregate through an"
+                            + " exchange");
         }
         nodes.addAll(List.of(exchange, phase));
         return phase;
     }
 
     /**
-     * A split DISTINCT, whose incremental node is the end of one GROUP BY and the beginning of
-     * another.
+     * Translates a split DISTINCT as two aggregations. Flink's incremental node is both the global
+     * phase of the first and the local phase of the second.
      */
     private static Step split(
             ExecNode<?> node, ExecNode<?> incremental, List<ExecNode<?>> nodes, Job job) {
@@ -97,7 +101,7 @@ final class GroupSteps {
                                 monotonic(local),
                                 true,
                                 job.lifetimesOf(incremental).get(0)));
-        // The extremes of inserts only get better.
+        // Over inserts, a partial MIN only falls and a partial MAX only rises.
         Set<Integer> monotonic =
                 IntStream.range(0, retracting ? 0 : Nodes.schema(node).getFieldCount())
                         .boxed()
@@ -147,7 +151,10 @@ final class GroupSteps {
                 settings);
     }
 
-    /** The results of the auxiliary calls follow the others. */
+    /**
+     * Returns a function that builds the aggregation. In its output, the results of the auxiliary
+     * calls follow the node's own columns.
+     */
     private static UnaryOperator<Relation> groupBy(
             ExecNode<?> declaring,
             int[] grouping,
@@ -158,7 +165,7 @@ final class GroupSteps {
         List<Expr> keys = Nodes.keys(input, grouping);
         AggregateCalls calls = new AggregateCalls(declaring, input);
         int width = results.getFieldCount();
-        // The planner may have added a COUNT(*) that is no result.
+        // The planner may have appended a COUNT(*) that is not part of the output.
         List<AggregateCall> wanted = new ArrayList<>(calls.all().subList(0, width - keys.size()));
         wanted.addAll(auxiliary);
         List<String> names = AuxiliaryColumns.names(results.getFieldNames(), auxiliary.size());

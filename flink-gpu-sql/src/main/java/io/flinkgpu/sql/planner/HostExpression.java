@@ -27,11 +27,12 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * An expression for Flink's code generator, with the parts that the device computes as its
- * arguments. Constants stay within it, since a function may ask for them while it is set up.
+ * Prepares an expression that must run on the host for Flink's code generator. Operands that the
+ * device can compute become the arguments of the generated function. Literals stay in the generated
+ * code, since a function may ask for their values while it is set up.
  */
 final class HostExpression {
-    private static final Set<String> SKIPPING = Set.of("CASE", "IF", "AND", "OR");
+    private static final Set<String> SHORT_CIRCUITING = Set.of("CASE", "IF", "AND", "OR");
 
     private final Function<RexNode, Optional<Expr>> onDevice;
     private final PlannerBase planner;
@@ -53,12 +54,13 @@ final class HostExpression {
                     .makeFieldAccess(row, access.getField().getIndex());
 
         } else if (expression instanceof RexCall call) {
-            boolean skips = mayBeSkipped || SKIPPING.contains(RexTranslator.builtInName(call));
+            boolean skips =
+                    mayBeSkipped || SHORT_CIRCUITING.contains(RexTranslator.builtInName(call));
             return call.clone(
                     call.getType(),
                     call.getOperands().stream().map(each -> operand(each, skips)).toList());
         }
-        throw new UnsupportedOperationException("the GPU has no form of " + expression);
+        throw new UnsupportedOperationException("the GPU does not support " + expression);
     }
 
     private RexNode operand(RexNode operand, boolean mayBeSkipped) {
@@ -66,7 +68,8 @@ final class HostExpression {
                 || (operand.isA(SqlKind.CAST) && RexUtil.isLiteral(operand, true))) {
             return operand;
         }
-        // What a row may skip is computed beforehand only if that can neither fail nor call a user.
+        // An operand that CASE, IF, AND or OR may skip is computed in advance, for all rows, only
+        // if it can neither fail nor call a user's function.
         Optional<Expr> value =
                 onDevice.apply(operand)
                         .filter(

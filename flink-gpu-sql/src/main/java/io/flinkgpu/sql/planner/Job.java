@@ -28,10 +28,15 @@ import org.apache.flink.table.planner.utils.DummyStreamExecutionEnvironment;
 import org.apache.flink.table.planner.utils.TableConfigUtils;
 import org.jspecify.annotations.Nullable;
 
-/** The surroundings of one translation. */
+/**
+ * The planner, options and savepoint used while one plan is translated, and what was found by
+ * analyzing the whole plan. {@link GpuStreamPlanner} creates one for each {@link Placement}, and
+ * uses it only on the thread that translates the plan.
+ */
 final class Job {
     /**
-     * Like the one that Flink translates with: what it builds stays out of the user's environment.
+     * A planner over a scratch environment, like the one that Flink translates with, so the
+     * transformations that it builds stay out of the user's environment.
      */
     final PlannerBase planner;
 
@@ -41,7 +46,7 @@ final class Job {
 
     final Changelogs changelogs;
 
-    private final Set<ExecNode<?>> versions;
+    private final Set<ExecNode<?>> versionedInputs;
 
     private final @Nullable Savepoint savepoint;
 
@@ -56,7 +61,7 @@ final class Job {
             Set<ExecNode<?>> withStockState) {
         this.savepoint = savepoint;
         this.withStockState = withStockState;
-        versions =
+        versionedInputs =
                 Nodes.withAllInputs(
                         Nodes.withAllInputs(graph.getRootNodes()).stream()
                                 .filter(StreamExecTemporalJoin.class::isInstance)
@@ -79,18 +84,20 @@ final class Job {
     }
 
     /**
-     * Whether a temporal join takes the node's results for versions, so that none of its updates
-     * may be skipped.
+     * Whether the node feeds the versioned side of a temporal join. Each of its updates is then a
+     * version, so none may be skipped.
      */
     boolean givesVersions(ExecNode<?> node) {
-        return versions.contains(node);
+        return versionedInputs.contains(node);
     }
 
     StreamExecutionEnvironment environment() {
         return planner.getExecEnv();
     }
 
-    /** The session's options, below those that a compiled plan holds for the node. */
+    /**
+     * Returns the session's options, overridden by those that a compiled plan holds for the node.
+     */
     Configuration configOf(ExecNode<?> node) {
         TableConfig session = planner.getTableConfig();
         Configuration config = Configuration.fromMap(session.getRootConfiguration().toMap());
@@ -100,8 +107,8 @@ final class Job {
     }
 
     /**
-     * Keeps what a later {@code gpu.sql.plan-version} has added on stock Flink, where the job's
-     * state for it is.
+     * Refuses a feature that is newer than the configured {@code gpu.sql.plan-version}, or than the
+     * savepoint's. The node then stays on stock Flink, where a job of that version has its state.
      */
     void requirePlanVersion(int needed, String what) {
         int version = planner.getTableConfig().get(GpuOptions.SQL_PLAN_VERSION);
@@ -116,12 +123,12 @@ final class Job {
         if (saved < needed) {
             throw new UnsupportedOperationException(
                     String.format(
-                            "the savepoint is of %s %d or earlier, and %s needs %d",
+                            "the savepoint was written with %s %d or earlier, and %s needs %d",
                             GpuOptions.SQL_PLAN_VERSION.key(), saved, what, needed));
         }
     }
 
-    /** Keeps a node on stock Flink if its state is there. */
+    /** Refuses a node whose state in the savepoint was written by a stock operator. */
     void requireNoStockState(ExecNode<?> node) {
         if (withStockState.contains(node)) {
             throw new UnsupportedOperationException(
@@ -129,7 +136,10 @@ final class Job {
         }
     }
 
-    /** For each of a node's states, from its hints or else the session. Zero is for ever. */
+    /**
+     * Returns the TTL of each of a node's states, from its hints or else from the session. Zero
+     * means that the state never expires.
+     */
     List<Duration> lifetimesOf(ExecNode<?> node) {
         List<StateMetadata> states = Nodes.list(node, "stateMetadataList", StateMetadata.class);
         return states.isEmpty()

@@ -25,7 +25,7 @@ import org.apache.flink.table.runtime.operators.join.FlinkJoinType;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
-/** The joins of two streams. */
+/** Translates regular, interval, window and temporal joins. */
 final class JoinSteps {
     private JoinSteps() {}
 
@@ -49,7 +49,10 @@ final class JoinSteps {
                                 new Join.Input(right, rightKey, updates.get(1), lifetimes.get(1))));
     }
 
-    /** The one that Flink takes: the shortest within the join's keys, or else the shortest. */
+    /**
+     * Returns the upsert key that Flink chooses for one side: the shortest that lies within the
+     * join keys, or else the shortest of all. Returns null if the side has none.
+     */
     private static @Nullable List<Expr> upsertKey(
             ExecNode<?> node, int side, String field, int[] joinKeys) {
         Comparator<int[]> outside =
@@ -79,7 +82,7 @@ final class JoinSteps {
         FlinkJoinType type = spec.getJoinSpec().getJoinType();
         if (type == FlinkJoinType.SEMI || type == FlinkJoinType.ANTI) {
             throw new UnsupportedOperationException(
-                    "it is a semi or anti join in an interval, which Flink refuses");
+                    "it is a semi or anti interval join, which Flink does not support either");
         }
         boolean byClock = !bounds.isEventTime();
         Expr none = Exprs.literal(0L);
@@ -127,11 +130,13 @@ final class JoinSteps {
         int rightTime = PrivateFields.read(node, "rightTimeAttributeIndex", Integer.class);
         FlinkJoinType type = specOf(node).getJoinType();
         if (rightTime < 0) {
-            throw new UnsupportedOperationException("the GPU's temporal joins go by event time");
+            throw new UnsupportedOperationException(
+                    "it is a temporal join in processing time, and the GPU supports only event"
+                            + " time");
         } else if (type != FlinkJoinType.INNER
                 && (type != FlinkJoinType.LEFT || Nodes.flag(node, "isTemporalFunctionJoin"))) {
             throw new UnsupportedOperationException(
-                    "it is a temporal " + type + " join, which Flink refuses");
+                    "it is a temporal " + type + " join, which Flink does not support either");
         }
         // Flink looks a key up in its state, where NULL is a key like any other.
         JoinSpec spec = specOf(node);
@@ -161,10 +166,10 @@ final class JoinSteps {
     }
 
     /**
-     * Turns the padded rows of a left join into deletes, but drops those whose key is known to be
-     * new.
+     * Turns a left join's rows without a match into deletes. It drops such a row instead if its key
+     * is known to be new, since there is then no earlier result to delete.
      *
-     * @param marker a right column that is NULL only in those rows
+     * @param marker a column of the right side that is NULL only in rows without a match
      */
     static Relation deletingUnmatched(Relation joined, int marker, ExecNode<?> join, Job job) {
         Expr matched = Exprs.logic(Op.NOT, Exprs.isNull(Exprs.column(joined.schema(), marker)));
@@ -186,7 +191,9 @@ final class JoinSteps {
         return Nodes.schema(Nodes.inputs(node).get(side));
     }
 
-    /** The columns of two sides, under names that tell them apart in messages. */
+    /**
+     * Returns the columns of both sides, with unique names so that messages can tell them apart.
+     */
     private static RowType both(RowType left, RowType right) {
         List<String> names = new ArrayList<>(left.getFieldNames());
         names.addAll(right.getFieldNames());
@@ -200,7 +207,7 @@ final class JoinSteps {
         List<Expr> rightKeys = Nodes.keys(schemaOf(node, 1), spec.getRightKeys());
         if (!ExprTrees.types(leftKeys).equals(ExprTrees.types(rightKeys))) {
             throw new UnsupportedOperationException(
-                    "its keys have other types on the left than on the right");
+                    "its left and right join keys have different types");
         }
         RowType both = both(schemaOf(node, 0), schemaOf(node, 1));
         RexTranslator expressions = new RexTranslator(node, both, job);

@@ -41,7 +41,10 @@ import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 import org.apache.flink.table.watermark.WatermarkParams;
 import org.jspecify.annotations.Nullable;
 
-/** A scan of a Kafka table. Flink builds its source as always, and ours takes that over. */
+/**
+ * Translates the scan of a Kafka table. It lets Flink build the stock source, reads the settings
+ * from that, and creates the GPU source with them.
+ */
 final class KafkaScan {
     static final String NOT_KAFKA = "it does not read Kafka";
 
@@ -57,7 +60,7 @@ final class KafkaScan {
     }
 
     Step step() {
-        // By name, since the connector may come with the job and so from another class loader.
+        // The class is compared by name, since the connector may come from the job's class loader.
         Object connector =
                 table.getScanTableSource(
                         job.planner.getFlinkContext(), job.planner.getTypeFactory());
@@ -74,7 +77,7 @@ final class KafkaScan {
                         : translated)
                 instanceof SourceTransformation<?, ?, ?> stock)) {
             throw new UnsupportedOperationException(
-                    "it gives a changelog with a parallelism of its own");
+                    "the GPU source does not support a changelog table that sets scan.parallelism");
         }
         RowType schema = Nodes.schema(node);
         KafkaTableSource.Settings settings =
@@ -87,7 +90,8 @@ final class KafkaScan {
         if (LogicalTypeChecks.hasNested(
                 node.getOutputType(),
                 type -> type.is(LogicalTypeFamily.INTERVAL) || type.is(LogicalTypeRoot.MULTISET))) {
-            throw new UnsupportedOperationException("the GPU decodes no INTERVAL or MULTISET");
+            throw new UnsupportedOperationException(
+                    "the GPU cannot decode INTERVAL or MULTISET columns");
         }
         if (!settings.layout().isPlainJson()) {
             job.requirePlanVersion(3, "a key.format, or a format other than json,");
@@ -119,7 +123,7 @@ final class KafkaScan {
                 () -> List.of(fieldsRead(schema)));
     }
 
-    /** The last of its kind, which is the one in force. */
+    /** Returns the last ability of this kind that was pushed into the scan, which is in force. */
     private <T> Optional<T> ability(Class<T> kind) {
         return requireNonNullElse(table.getSourceAbilities(), List.of()).stream()
                 .filter(kind::isInstance)
@@ -134,10 +138,12 @@ final class KafkaScan {
     private Expr watermark(WatermarkPushDownSpec watermark, RowType schema) {
         if (parameters(watermark).filter(each -> each.getEmitStrategy().isOnEvent()).isPresent()) {
             throw new UnsupportedOperationException(
-                    "its watermarks are emitted on-event, and those of the GPU follow whole"
-                            + " batches");
+                    "scan.watermark.emit.strategy is on-event, and the GPU source emits watermarks"
+                            + " only between batches");
         } else if (job.watermarkInterval().isZero()) {
-            throw new UnsupportedOperationException("pipeline.auto-watermark-interval is 0");
+            throw new UnsupportedOperationException(
+                    "the table has a watermark, and the GPU source needs a"
+                            + " pipeline.auto-watermark-interval above 0 for that");
         }
 
         Expr time = new RexTranslator(node, schema, job).translate(watermark.getWatermarkExpr());
@@ -184,7 +190,7 @@ final class KafkaScan {
         ours.setDescription("Gpu" + node.getDescription());
         ours.setParallelism(stock.getParallelism(), stock.isParallelismConfigured());
         ours.setLineageVertex(stock.getLineageVertex());
-        // The state is the stock source's, so a compiled plan's uid serves both.
+        // The state has the stock source's format, so a compiled plan's uid serves both sources.
         ours.setUid(stock.getUid());
         Uids.ensure(job.environment(), ours, "source-" + name());
         job.environment().addOperator(ours);

@@ -19,9 +19,10 @@ final class KafkaSinks {
     private KafkaSinks() {}
 
     /**
-     * Returns what EXPLAIN says of each Kafka sink.
+     * Rewrites each Kafka sink that the GPU can write, and returns EXPLAIN's note on every Kafka
+     * sink.
      *
-     * @param translated begins with the transformation of each root
+     * @param translated begins with the transformation of each root, in the same order
      */
     static List<PlanReport.Note> writeOnGpu(
             List<ExecNode<?>> roots, List<Transformation<?>> translated, Placement placement) {
@@ -39,7 +40,8 @@ final class KafkaSinks {
                 continue;
             }
             Object connector = node.getTableSinkSpec().getTableSink(job.planner.getFlinkContext());
-            // By name, since the connector may come with the job and so from another class loader.
+            // The class is compared by name, since the connector may come from the job's class
+            // loader.
             if (connector.getClass().getSimpleName().equals("KafkaDynamicSink")) {
                 String how =
                         placement.steps.isEmpty()

@@ -11,7 +11,7 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.TimestampType;
 import org.jspecify.annotations.Nullable;
 
-/** Calcite's constants as those of the engines. */
+/** Converts the values of Calcite's literals to {@link Expr.Literal}s. */
 final class Literals {
     private Literals() {}
 

@@ -40,8 +40,8 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A lookup join. The connector's function is called through the code that Flink generates for it,
- * but with rows of the keys alone.
+ * Translates a lookup join. The connector's function is called through the code that Flink
+ * generates for it, with rows that hold only the lookup keys.
  */
 final class LookupStep {
     private final CommonExecLookupJoin node;
@@ -67,8 +67,8 @@ final class LookupStep {
                 || Nodes.flag(node, "preferCustomShuffle")
                 || async.filter(options -> options.keyOrdered).isPresent()) {
             throw new UnsupportedOperationException(
-                    "it shuffles its rows or keeps what it has found, and the GPU's lookups do"
-                            + " neither");
+                    "the GPU does not support a lookup join with a custom shuffle, with key-ordered"
+                            + " asynchronous lookups, or that materializes its results in state");
         }
         RelOptTable table =
                 node.getTemporalTableSourceSpec()
@@ -76,7 +76,8 @@ final class LookupStep {
                                 job.planner.getFlinkContext(), job.planner.getTypeFactory());
         RowType tableRow = FlinkTypeFactory.toLogicalRowType(table.getRowType());
         if (!isValid(type, table, tableRow)) {
-            throw new UnsupportedOperationException("it is not a lookup that Flink accepts");
+            throw new UnsupportedOperationException(
+                    "its join type, lookup keys or table are not valid for a lookup join");
         }
         RowType input = Nodes.schema(Nodes.input(node));
         RowType found = SqlTypes.schemaOf(tableRow);

@@ -36,7 +36,9 @@ import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecWatermark
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
 /**
- * The {@link Lineage} of each node of Flink's own plan, which is the same wherever the node runs.
+ * Derives the {@link Lineage} of each node of Flink's own plan, which is the same whether the node
+ * runs on the GPU or on stock Flink. Default uids are digests of the strings that this class
+ * builds, so a change to one of them keeps savepoints from restoring.
  *
  * <p>Columns are followed by name through projections. So a query keeps its lineage when another
  * query makes a scan that they share read more columns.
@@ -45,7 +47,9 @@ final class NodeLineages {
     private static final Pattern PUSHED_DOWN =
             Pattern.compile("\\b(filter|partitions|limit)=\\[[^]]+]");
 
-    /** Options, such as a password or a timeout, which change no result. */
+    /**
+     * Matches the parts of a description that change no result, such as a password or a timeout.
+     */
     private static final Pattern OPTIONS =
             Pattern.compile(", (hints=\\[\\[\\[.*?}]]]|(async|retry)=\\[[^]]*])", Pattern.DOTALL);
 
@@ -61,27 +65,27 @@ final class NodeLineages {
         graph.getRootNodes().forEach(this::of);
     }
 
-    /** Each comes after its inputs. */
+    /** Returns all nodes of the plan, each after its inputs. */
     Set<ExecNode<?>> nodes() {
         return lineages.keySet();
     }
 
-    /** The user's own streams that the plan reads. */
+    /** Returns the transformations of the user's DataStreams that the plan reads. */
     List<Transformation<?>> dataStreams() {
         return dataStreams;
     }
 
-    /** The expressions by which a node's inputs are shuffled. */
+    /** Returns the expressions by which a node's inputs are shuffled. */
     List<String> keysOf(ExecNode<?> node) {
         return requireNonNull(keys.get(node));
     }
 
-    /** The left and the right input of a join. Other nodes have none. */
+    /** Returns the lineages of a join's left and right input, or an empty list for other nodes. */
     List<Lineage> sidesOf(ExecNode<?> node) {
         return sides.getOrDefault(node, List.of());
     }
 
-    /** What a node does, in words that are the same in each run. */
+    /** Returns a node's description without the parts that may differ from run to run. */
     static String descriptionOf(ExecNode<?> node) {
         return OperatorNames.withoutCounts(OPTIONS.matcher(node.getDescription()).replaceAll(""));
     }

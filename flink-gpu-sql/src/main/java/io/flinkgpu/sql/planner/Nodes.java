@@ -22,7 +22,10 @@ import org.apache.flink.table.planner.plan.nodes.exec.ExecNodeContext;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecExchange;
 import org.apache.flink.table.types.logical.RowType;
 
-/** Reads Flink's plan nodes. {@link GpuOperators} lists the versions whose fields are known. */
+/**
+ * Accessors for Flink's {@link ExecNode}s. {@link GpuOperators} lists the versions of nodes whose
+ * fields are known.
+ */
 final class Nodes {
     private Nodes() {}
 
@@ -39,7 +42,7 @@ final class Nodes {
         return inputs(node).get(0);
     }
 
-    /** These nodes, and all that they depend on. */
+    /** Returns these nodes and everything upstream of them. */
     static Set<ExecNode<?>> withAllInputs(List<ExecNode<?>> nodes) {
         Set<ExecNode<?>> all = new HashSet<>(nodes);
         for (Deque<ExecNode<?>> open = new ArrayDeque<>(all); !open.isEmpty(); ) {
@@ -49,14 +52,14 @@ final class Nodes {
     }
 
     /**
-     * A time attribute in milliseconds. Flink's keyed operators read a NULL, as from an outer join,
-     * as 1970.
+     * Returns a time attribute in epoch milliseconds. A NULL, as from an outer join, becomes 0,
+     * which is how Flink's keyed operators read it.
      */
     static Expr time(RowType input, int column) {
         return Exprs.coalesce(Exprs.epochMillis(Exprs.column(input, column)), Exprs.literal(0L));
     }
 
-    /** The input of an exchange, or any other node itself. */
+    /** Returns the input of an exchange. Any other node is returned itself. */
     static ExecNode<?> beforeExchange(ExecNode<?> node) {
         return node instanceof StreamExecExchange ? input(node) : node;
     }
@@ -73,7 +76,7 @@ final class Nodes {
         return PrivateFields.read(node, field, Boolean.class);
     }
 
-    /** The columns at some indexes, as values that rows are grouped or ordered by. */
+    /** Returns the columns at these indexes as grouping keys, and refuses a nested one. */
     static List<Expr> keys(RowType input, int[] indexes) {
         return Arrays.stream(indexes)
                 .mapToObj(key -> AggregateCalls.flat(Exprs.column(input, key)))
@@ -81,8 +84,8 @@ final class Nodes {
     }
 
     /**
-     * Columns of a relation as the results of a node: with the names of its schema, and cast to
-     * those types.
+     * Selects columns of a relation as a node's results: with the names of its schema, and cast to
+     * the schema's types.
      */
     static Relation resultsOf(RowType schema, Relation relation, List<Expr> columns) {
         return relation.select(
@@ -100,7 +103,7 @@ final class Nodes {
         return PrivateFields.read(node, field, RexNode.class);
     }
 
-    /** Such as {@code Calc}. */
+    /** Returns the node's name in EXPLAIN, such as {@code Calc}. */
     static String name(ExecNode<?> node) {
         return node.getDescription().split("\\(", 2)[0];
     }
@@ -110,7 +113,10 @@ final class Nodes {
         PrivateFields.clear(node, "transformation");
     }
 
-    /** That of an anonymous table has a count in it, which differs from run to run. */
+    /**
+     * Returns a table's name, or "anonymous". The generated name of an anonymous table contains a
+     * counter, which differs from run to run.
+     */
     static String nameOf(ContextResolvedTable table) {
         return table.isAnonymous() ? "anonymous" : table.getIdentifier().getObjectName();
     }

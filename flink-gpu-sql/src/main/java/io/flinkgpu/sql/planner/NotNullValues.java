@@ -15,13 +15,14 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What Flink makes of a NULL where a type says NOT NULL, as for a field that a message lacks. It
- * writes -1, FALSE or the empty string and goes on, where a sink would refuse the NULL.
+ * Imitates what Flink does with a NULL in a column whose type is NOT NULL, as when a message lacks
+ * a field. Flink substitutes -1, FALSE or the empty string and continues, whereas a sink would
+ * refuse the NULL.
  */
 final class NotNullValues {
     private NotNullValues() {}
 
-    /** The value that a projection of Flink's gives. */
+    /** Returns the value that Flink's projection would emit for an expression. */
     static Expr projected(RexNode expression, Expr value, RowType input) {
         if (expression.getType().isNullable()) {
             return tested(expression, value);
@@ -29,7 +30,7 @@ final class NotNullValues {
             return withStandIn(value, Exprs.literal(true));
         }
 
-        // A function's own NULL stays, whatever its type says.
+        // A NULL that the function itself returns stays NULL, whatever its type says.
         List<Expr> missing = new ArrayList<>();
         expression.accept(
                 new RexVisitorImpl<@Nullable Void>(true) {
@@ -44,7 +45,10 @@ final class NotNullValues {
         return missing.isEmpty() ? value : withStandIn(value, Exprs.balanced(Op.OR, missing));
     }
 
-    /** The value that IS NULL sees. A miss in an ARRAY or MAP has the type of its elements. */
+    /**
+     * Returns the value that IS NULL sees in Flink. A failed access to an ARRAY or a MAP has the
+     * type of the elements, so it gives the substitute if they are NOT NULL.
+     */
     static Expr tested(RexNode expression, Expr value) {
         if (expression instanceof RexCall call && RexTranslator.builtInName(call).equals("ITEM")) {
             List<LogicalType> parts = RexTranslator.typeOf(call.getOperands().get(0)).getChildren();

@@ -16,7 +16,7 @@ import org.apache.flink.table.planner.plan.utils.OverAggregateUtil;
 import org.apache.flink.table.runtime.typeutils.TypeCheckUtils;
 import org.apache.flink.table.types.logical.RowType;
 
-/** An OVER aggregate. */
+/** Translates an OVER aggregate. */
 final class OverStep {
     private OverStep() {}
 
@@ -30,12 +30,14 @@ final class OverStep {
                 || !group.getLowerBound().isPreceding()
                 || !group.getUpperBound().isCurrentRow()) {
             throw new UnsupportedOperationException(
-                    "it has several frames or orders, or one that Flink refuses");
+                    "the GPU supports OVER only with one frame, from PRECEDING to CURRENT ROW, that"
+                            + " is ordered by one ascending column");
         }
         int timeColumn = sort.getFieldIndices()[0];
         if (!TypeCheckUtils.isRowTime(
                 Nodes.input(node).getOutputType().getChildren().get(timeColumn))) {
-            throw new UnsupportedOperationException("the GPU's OVER is ordered by event time");
+            throw new UnsupportedOperationException(
+                    "the GPU supports OVER only if it is ordered by event time");
         }
         RowType input = Nodes.schema(Nodes.input(node));
         List<Expr> operands = new ArrayList<>(Exprs.columns(input));
@@ -93,7 +95,7 @@ final class OverStep {
             return -boundary;
         }
         throw new UnsupportedOperationException(
-                "its frame reaches back by a decimal, which Flink refuses");
+                "its PRECEDING bound is a decimal, which Flink does not support either");
     }
 
     private static Over.Call lag(
@@ -110,7 +112,7 @@ final class OverStep {
             return new Over.Lag(value, rows, otherwise);
         }
         throw new UnsupportedOperationException(
-                "on the GPU, LAG has a constant offset, and a constant of its value's type for a"
-                        + " default");
+                "the GPU supports LAG only with a constant, non-negative offset, and a constant"
+                        + " default of the same type as the value");
     }
 }

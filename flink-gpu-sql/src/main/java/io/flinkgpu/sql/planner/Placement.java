@@ -27,17 +27,32 @@ import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecSink;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecTableSourceScan;
 import org.apache.flink.types.RowKind;
 
-/** Decides which nodes of a plan run on the GPU, and why the others do not. */
+/**
+ * Decides which nodes of a plan run on the GPU, and records why each other node stays on stock
+ * Flink.
+ *
+ * <p>The constructor walks the plan from its sinks, and asks a translator for each node's
+ * {@link Step}. A translator refuses a node by throwing {@link UnsupportedOperationException},
+ * whose message EXPLAIN shows after the node's name. To support another kind of node, add a
+ * constant to {@link GpuOperators} and a case to {@link #translate}.
+ *
+ * <p>{@link GpuStreamPlanner} creates it while it translates a plan, and hands it to
+ * {@link Rewrite} on the same thread.
+ */
 final class Placement {
     final Job job;
 
-    /** In the order of EXPLAIN. Nodes are equal only to themselves. */
+    /** The nodes that run on the GPU, in the order of EXPLAIN. Nodes compare by identity. */
     final Map<ExecNode<?>, Step> steps = new LinkedHashMap<>();
 
+    /** The nodes that stay on stock Flink, each with the reason that EXPLAIN shows. */
     final Map<ExecNode<?>, String> reasons = new LinkedHashMap<>();
 
     /**
-     * @throws TableException if {@code gpu.sql.fallback} forbids the outcome
+     * Places all nodes of the plan.
+     *
+     * @throws TableException if {@code gpu.sql.fallback} is {@code fail} and there are
+     *     {@link #fallbacks}
      */
     Placement(ExecNodeGraph graph, Job job, PlacementHook hook) {
         this.job = job;
@@ -45,7 +60,7 @@ final class Placement {
         if (job.planner.getTableConfig().get(GpuOptions.SQL_FALLBACK)
                 == GpuOptions.Fallback.ALLOW) {
             if (!hook.placesCheapOperators()) {
-                leaveCheapRegions();
+                leaveCheapNodesOnStock();
             }
         } else if (!fallbacks().isEmpty()) {
             throw new TableException(
@@ -80,7 +95,7 @@ final class Placement {
     private Step translate(ExecNode<?> node) {
         GpuOperators operator =
                 Nodes.operatorOf(node)
-                        .orElseThrow(() -> new UnsupportedOperationException(whyNoForm(node)));
+                        .orElseThrow(() -> new UnsupportedOperationException(whyUnsupported(node)));
         job.requirePlanVersion(operator.since(), operator.node());
         Step step =
                 switch (operator) {
@@ -111,18 +126,19 @@ final class Placement {
                     case DROP_UPDATE_BEFORE -> RowSteps.dropUpdateBefore(node);
                 };
         job.requireNoStockState(node);
-        // Tables must be able to hold all that goes in and comes out.
+        // Refuses the node if an input or its output has a type that tables cannot hold.
         Stream.concat(Stream.of(node), step.inputs().stream()).forEach(Nodes::schema);
         return step;
     }
 
-    private static String whyNoForm(ExecNode<?> node) {
+    private static String whyUnsupported(ExecNode<?> node) {
         if (materializesUpserts(node)) {
-            return "Flink puts a SinkUpsertMaterializer before it, which keeps each key's rows in"
-                    + " stock state. A sink needs none if its primary key contains the key by"
-                    + " which the query updates";
+            return
+                    "Flink puts a SinkUpsertMaterializer before it, which runs on the CPU and keeps"
+                            + " each key's rows in state. Flink leaves that out if the sink's"
+                            + " primary key contains the query's upsert key";
         } else if (isSink(node)) {
-            return "a sink takes rows";
+            return "sinks are always Flink's own operators";
         } else if (node.getInputEdges().isEmpty()) {
             return KafkaScan.NOT_KAFKA;
         } else if (node instanceof StreamExecExchange
@@ -131,14 +147,17 @@ final class Placement {
                 || node instanceof StreamExecIncrementalGroupAggregate) {
             return "it is part of an operator that stays on stock Flink";
         }
-        return "the GPU has no form of " + Nodes.name(node);
+        return "the GPU does not support " + Nodes.name(node);
     }
 
     private static boolean isSink(ExecNode<?> node) {
         return node instanceof CommonExecSink || node instanceof CommonExecLegacySink;
     }
 
-    /** The materializer is an operator of the job, but in the plan only a flag of the sink. */
+    /**
+     * Whether Flink puts a SinkUpsertMaterializer before this sink. That is an operator of the job,
+     * but in the plan only a flag of the sink.
+     */
     private static boolean materializesUpserts(ExecNode<?> node) {
         return node instanceof StreamExecSink
                 && Nodes.flag(node, "upsertMaterialize")
@@ -147,8 +166,8 @@ final class Placement {
     }
 
     /**
-     * The nodes on stock Flink, but for sources other than Kafka and for sinks without a
-     * materializer.
+     * Returns the nodes that count as having fallen back to stock Flink. Sources other than Kafka,
+     * and sinks without a materializer, do not count.
      */
     List<ExecNode<?>> fallbacks() {
         return reasons.keySet().stream()
@@ -157,8 +176,11 @@ final class Placement {
                 .toList();
     }
 
-    /** A step stays if tables reach it from, or go from it to, one that pays off. */
-    private void leaveCheapRegions() {
+    /**
+     * Moves connected groups of GPU nodes back to stock Flink if no node of the group saves more
+     * than the conversions between rows and tables cost.
+     */
+    private void leaveCheapNodesOnStock() {
         Set<ExecNode<?>> kept = new HashSet<>();
         for (int before = -1; before < kept.size(); ) {
             before = kept.size();
@@ -183,7 +205,7 @@ final class Placement {
         steps.keySet().retainAll(kept);
     }
 
-    /** How many nodes or steps take a node's result. */
+    /** Returns how many nodes, on the GPU or on stock Flink, read this node's output. */
     long consumersOf(ExecNode<?> input) {
         return Stream.concat(steps.keySet().stream(), reasons.keySet().stream())
                 .flatMap(node -> inputsOf(node).stream())

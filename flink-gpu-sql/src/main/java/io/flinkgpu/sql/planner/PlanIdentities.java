@@ -16,11 +16,17 @@ import org.apache.flink.table.planner.plan.nodes.exec.ExecNodeBase;
 import org.apache.flink.table.planner.plan.nodes.exec.common.CommonExecSink;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecTableSourceScan;
 
-/** Tells {@link Uids} what feeds each operator of a translated plan, ours and stock alike. */
+/**
+ * Tells {@link Uids} what feeds each operator of a translated plan, whether it is a GPU operator or
+ * a stock one. The strings passed here become part of the uids in savepoints, and must not change.
+ */
 final class PlanIdentities {
     private PlanIdentities() {}
 
-    /** An operator belongs to the first node whose result it leads to. */
+    /**
+     * Registers all operators of the plan. Each is attributed to the most upstream node whose
+     * output it produces or feeds.
+     */
     static void register(Placement placement, Rewrite rewrite, NodeLineages lineages) {
         Set<Transformation<?>> seen = Collections.newSetFromMap(new IdentityHashMap<>());
         seen.addAll(lineages.dataStreams());
@@ -56,7 +62,8 @@ final class PlanIdentities {
                     operator,
                     "sink-" + Nodes.nameOf(sink.getTableSinkSpec().getContextResolvedTable()));
         } else if (!Uids.isOurs(operator)) {
-            // Our operators check on restore that their state means the same. Stock ones do not.
+            // GPU operators check on restore that their state still means the same. Stock operators
+            // do not, so their description becomes part of the uid.
             keys.add(NodeLineages.descriptionOf(node));
         }
         Uids.describe(operator, lineages.of(node), keys);

@@ -9,10 +9,10 @@ import java.util.stream.Stream;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
 import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecTableSourceScan;
 
-/** The section that EXPLAIN gains: what runs where, and why. */
+/** Formats the "GPU Report" section of EXPLAIN, which says what runs where, and why. */
 final class PlanReport {
-    /** Of a node's description, which may be very long. */
-    private static final int MAX_NAME = 100;
+    /** The most characters that are shown of a node's description, which may be very long. */
+    private static final int MAX_DESCRIPTION_LENGTH = 100;
 
     enum Topic {
         READS("Fields read on the GPU:"),
@@ -72,8 +72,8 @@ final class PlanReport {
                         node -> {
                             String name = node.getDescription().replace('\n', ' ');
                             return "- "
-                                    + (name.length() > MAX_NAME
-                                            ? name.substring(0, MAX_NAME) + "...)"
+                                    + (name.length() > MAX_DESCRIPTION_LENGTH
+                                            ? name.substring(0, MAX_DESCRIPTION_LENGTH) + "...)"
                                             : name)
                                     + ": "
                                     + placement.reasons.get(node)
@@ -86,7 +86,9 @@ final class PlanReport {
         if (placement.steps.isEmpty()) {
             return "No: nothing runs on the GPU.";
         } else if (notes.stream().noneMatch(note -> note.topic == Topic.READS)) {
-            return "Little: its input is read row by row, and then converted to tables.";
+            return
+                    "Little: no source is decoded on the GPU, so the input is read row by row and"
+                            + " then converted to tables.";
         }
         List<String> onCpu = new ArrayList<>();
         if (!placement.fallbacks().isEmpty()) {
@@ -106,6 +108,6 @@ final class PlanReport {
                 ? "Yes: Kafka is decoded on the GPU, and each operator runs there."
                 : "In part: Kafka is decoded on the GPU, but "
                         + String.join(" and ", onCpu)
-                        + " keep their cost.";
+                        + " still run on the CPU.";
     }
 }

@@ -26,7 +26,10 @@ import org.apache.flink.table.runtime.typeutils.TypeCheckUtils;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 
-/** The steps that keep some rows of each key, which are all a Top-N. */
+/**
+ * Translates Top-N, LIMIT, deduplication and ChangelogNormalize. Each keeps some rows of each key,
+ * so each becomes a {@link TopN}.
+ */
 final class RankSteps {
     private RankSteps() {}
 
@@ -48,11 +51,11 @@ final class RankSteps {
                         : List.of();
         if (job.givesVersions(node) && (top.last() > 1 || input != TopN.Input.INSERTS)) {
             throw new UnsupportedOperationException(
-                    "a temporal join needs each of its updates, and the GPU gives those only for a"
-                            + " Top-1 of inserts");
+                    "it feeds a temporal join, which needs every update, and the GPU emits every"
+                            + " update only for a Top-1 over an insert-only input");
         }
-        // As in Flink, a Top-1 under retraction deletes, since its sink may go by a key of the
-        // input.
+        // As in Flink, a Top-1 over retractions emits a delete and an insert instead of an update,
+        // since its sink may be keyed by a column of the input.
         boolean byRank =
                 Nodes.flag(node, "outputRankNumber")
                         || (top.last() == 1 && input != TopN.Input.RETRACTIONS);
@@ -85,7 +88,10 @@ final class RankSteps {
         return step(node, first, rows -> first.earliest(rows, time, job.lifetimesOf(node).get(0)));
     }
 
-    /** The last row of each key, unless that is a retraction or fails the filter. */
+    /**
+     * Translates ChangelogNormalize, which keeps the last row of each key unless that row is a
+     * retraction or fails the filter.
+     */
     static Step normalize(ExecNode<?> node, Job job) {
         RexTranslator expressions = RexTranslator.overInput(node, job);
         Optional<Expr> filter =
@@ -183,12 +189,13 @@ final class RankSteps {
         RankType type = PrivateFields.read(node, "rankType", RankType.class);
         if (type != RankType.ROW_NUMBER) {
             throw new UnsupportedOperationException(
-                    "it ranks by " + type + ", which Flink refuses");
+                    "it ranks by " + type + ", which Flink does not support either");
         }
         if (!(PrivateFields.read(node, "rankRange", RankRange.class)
                         instanceof ConstantRankRange range)
                 || range.getRankEnd() == Long.MAX_VALUE) {
-            throw new UnsupportedOperationException("its last rank is not a constant");
+            throw new UnsupportedOperationException(
+                    "its upper limit on the rank is missing or is not a constant");
         }
         List<SortKey> order = new ArrayList<>();
         for (SortSpec.SortFieldSpec field :

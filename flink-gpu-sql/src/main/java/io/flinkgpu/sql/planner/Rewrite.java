@@ -23,8 +23,11 @@ import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * Puts {@link GpuNode}s in the places of the steps, with conversions at the borders. It changes the
- * inputs of Flink's nodes until it is closed.
+ * Replaces the nodes that a {@link Placement} has put on the GPU by {@link GpuNode}s, and inserts
+ * {@code GpuFromRows} and {@code GpuToRows} where they meet stock nodes.
+ *
+ * <p>It changes the input edges of Flink's own nodes in place. Whoever creates it must close it on
+ * the same thread once the plan is translated, which restores those edges.
  */
 final class Rewrite implements AutoCloseable {
     private final Placement placement;
@@ -48,7 +51,7 @@ final class Rewrite implements AutoCloseable {
                         .collect(Collectors.toSet());
     }
 
-    /** A node that gives the same rows as this one of Flink's. */
+    /** Returns a node of the rewritten plan that emits this node's output as rows. */
     ExecNode<?> rowsOf(ExecNode<?> node) {
         ExecNode<?> known = rows.get(node);
         if (known != null) {
@@ -70,8 +73,8 @@ final class Rewrite implements AutoCloseable {
                                                 .getTransformation();
                                 lateness.downstreamOf(node)
                                         .forEach(rule -> LatenessRules.announce(made, rule));
-                                // As in Flink, what follows a source with a parallelism of its own
-                                // has the job's.
+                                // As in Flink, operators after a source with its own parallelism
+                                // have the job's parallelism.
                                 return followsSourceParallelism(node)
                                         ? new SourceTransformationWrapper<>(made)
                                         : made;
@@ -85,7 +88,7 @@ final class Rewrite implements AutoCloseable {
         return result;
     }
 
-    /** The last operator of a step. This builds the step if nothing has yet. */
+    /** Returns the last operator of a GPU node, and builds the node's operators if necessary. */
     Transformation<?> resultOf(ExecNode<?> node) {
         return tablesOf(node).relation().origin();
     }
@@ -122,7 +125,7 @@ final class Rewrite implements AutoCloseable {
                 () -> {
                     Transformation<RowData> made =
                             (Transformation<RowData>) input.translateToPlan(job.planner);
-                    // A plan does not say which of its nodes give only inserts.
+                    // The plan does not say which nodes emit only inserts, so assume updates.
                     return Relation.ofRows(
                                     new DataStream<>(job.environment(), made),
                                     (RowType) node.getOutputType(),
@@ -147,7 +150,8 @@ final class Rewrite implements AutoCloseable {
                     }
                     return shared.contains(node) ? result.shared() : result;
                 };
-        // EXPLAIN shows each node of the step, though only the first is asked for its relation.
+        // Each replaced node gets a GpuNode so that EXPLAIN shows it, though only the most
+        // downstream one is asked for its relation.
         List<ExecNode<?>> direct = Nodes.inputs(step.nodes().get(step.nodes().size() - 1));
         List<GpuNode> below =
                 IntStream.range(0, sources.size())

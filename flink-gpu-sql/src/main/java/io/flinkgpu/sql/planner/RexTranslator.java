@@ -50,10 +50,11 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Translates the expressions of one node. A call that the device cannot compute runs on the host.
+ * Translates the Calcite expressions of one plan node into {@link Expr}s. A call that the device
+ * cannot compute becomes a {@link HostExpression}, and its reason is kept for EXPLAIN.
  */
 final class RexTranslator {
-    /** These take Flink longer than converting a row does. */
+    /** Operations that take stock Flink longer than converting a row to a table and back. */
     private static final Set<Op> COSTLY =
             EnumSet.of(
                     Op.REGEXP,
@@ -67,8 +68,8 @@ final class RexTranslator {
                     Op.PARSE_TIMESTAMP,
                     Op.PARSE_MILLIS);
 
-    /** They read what only Flink's own operator has. */
-    private static final Set<String> OF_THE_OPERATOR =
+    /** Functions that read what only a stock operator has: its watermark or its current record. */
+    private static final Set<String> NEEDS_STOCK_OPERATOR =
             Set.of("CURRENT_WATERMARK", "STREAMRECORD_TIMESTAMP");
 
     private final Configuration config;
@@ -76,7 +77,10 @@ final class RexTranslator {
     private final List<Expr> results = new ArrayList<>();
     private final Map<BatchFunction, String> reasons = new HashMap<>();
 
-    /** A call that fails to translate has its operands asked for again. */
+    /**
+     * Caches translated subexpressions, since the operands of a call that falls back to the host
+     * are translated a second time.
+     */
     private final IdentityHashMap<RexNode, Expr> known = new IdentityHashMap<>();
 
     private RowType input;
@@ -93,18 +97,21 @@ final class RexTranslator {
     }
 
     /**
-     * @throws UnsupportedOperationException if the node must stay on stock Flink
+     * Translates an expression over the current input.
+     *
+     * @throws UnsupportedOperationException if the whole node must stay on stock Flink
      */
     Expr translate(RexNode expression) {
         expression.accept(
                 new RexVisitorImpl<@Nullable Void>(true) {
                     @Override
                     public @Nullable Void visitCall(RexCall call) {
-                        if (OF_THE_OPERATOR.contains(builtInName(call))) {
+                        if (NEEDS_STOCK_OPERATOR.contains(builtInName(call))) {
                             throw new UnsupportedOperationException(
                                     "it calls "
                                             + builtInName(call)
-                                            + ", which would differ within a batch");
+                                            + ", whose value can change between the rows of one"
+                                            + " batch");
                         }
                         return super.visitCall(call);
                     }
@@ -115,13 +122,16 @@ final class RexTranslator {
         return results.get(results.size() - 1);
     }
 
-    /** The same over other columns, which are the input from now on. */
+    /** Translates an expression over other columns, which are also the input of later calls. */
     Expr translate(RexNode expression, RowType columns) {
         input = columns;
         return translate(expression);
     }
 
-    /** Has the formulas of these variances corrected, by columns that follow those of the input. */
+    /**
+     * Makes later translations correct the variance formulas over these sums, by means of the
+     * auxiliary columns that follow the input's own.
+     */
     void correct(List<VarianceSums> sums) {
         variances = sums;
     }
@@ -152,7 +162,10 @@ final class RexTranslator {
         return FlinkTypeFactory.toLogicalType(expression.getType());
     }
 
-    /** Empty for a user's function, which may have the name of a built-in one. */
+    /**
+     * Returns the name of a built-in function in upper case. Returns the empty string for a user's
+     * function, which may have the name of a built-in one.
+     */
     static String builtInName(RexCall call) {
         SqlOperator operator = call.getOperator();
         if (operator instanceof BridgingSqlFunction bridged) {
@@ -166,7 +179,8 @@ final class RexTranslator {
     }
 
     private Expr value(RexNode expression) {
-        // A chain such as a + b + c nests on the left. Begun there, it needs no deep recursion.
+        // A chain such as a + b + c nests on the left. Translating its innermost call first avoids
+        // deep recursion.
         Deque<RexNode> chain = new ArrayDeque<>(List.of(expression));
         while (!known.containsKey(chain.peek())
                 && chain.peek() instanceof RexCall call
@@ -177,20 +191,20 @@ final class RexTranslator {
         }
         try {
             while (chain.size() > 1) {
-                remembered(chain.pop());
+                cached(chain.pop());
             }
         } catch (UnsupportedOperationException e) {
-            // No column holds this link's type. The next link meets that again, and runs on the
-            // host.
+            // Tables cannot hold this link's type. The next link gets the same exception for its
+            // operand, and runs on the host.
         }
-        return remembered(expression);
+        return cached(expression);
     }
 
     private static boolean isLink(RexCall call) {
         return call.getOperator() instanceof SqlBinaryOperator || call.isA(SqlKind.CAST);
     }
 
-    private Expr remembered(RexNode expression) {
+    private Expr cached(RexNode expression) {
         Expr value = known.get(expression);
         if (value == null) {
             value = compute(expression, SqlTypes.of(typeOf(expression)));
@@ -201,19 +215,19 @@ final class RexTranslator {
 
     private Expr compute(RexNode expression, LogicalType type) {
         try {
-            return direct(expression);
+            return translateForDevice(expression);
         } catch (UnsupportedOperationException | ValidationException e) {
             Expr.BatchCall call =
                     new HostExpression(expression, this::onDevice, job.planner)
-                            .toCall(type, spell(expression), config);
+                            .toCall(type, explainText(expression), config);
 
             reasons.put(call.function(), String.valueOf(e.getMessage()));
             return call;
         }
     }
 
-    /** As the plan has it, without what only Calcite cares for. */
-    private String spell(RexNode expression) {
+    /** Returns an expression's text as EXPLAIN shows it, without Calcite's type annotations. */
+    private String explainText(RexNode expression) {
         return FlinkRexUtil.getExpressionString(
                         expression,
                         JavaScalaConversionUtil.toScala(input.getFieldNames()),
@@ -224,8 +238,11 @@ final class RexTranslator {
                 .replace("VARCHAR(2147483647)", "STRING");
     }
 
-    /** The expression for the device, of which only operands may run on the host. */
-    private Expr direct(RexNode expression) {
+    /**
+     * Translates an expression whose outermost call runs on the device, and throws if it cannot.
+     * Its operands may still run on the host.
+     */
+    private Expr translateForDevice(RexNode expression) {
         if (expression instanceof RexInputRef column) {
             return Exprs.column(input, column.getIndex());
         } else if (expression instanceof RexLiteral literal) {
@@ -240,7 +257,8 @@ final class RexTranslator {
                 && bridged.getDefinition() instanceof GpuScalarFunction function) {
             return overColumns(call, function.overBatches());
         }
-        throw new UnsupportedOperationException("it is a user's function, which takes rows");
+        throw new UnsupportedOperationException(
+                "it is a user-defined function that takes one row at a time");
     }
 
     private Expr builtIn(RexCall call) {
@@ -271,12 +289,12 @@ final class RexTranslator {
                 function,
                 signature.bind(call.getOperands().stream().map(this::value).toList()),
                 SqlTypes.of(typeOf(call)),
-                spell(call));
+                explainText(call));
     }
 
     private Optional<Expr> onDevice(RexNode expression) {
         try {
-            return Optional.of(direct(expression));
+            return Optional.of(translateForDevice(expression));
         } catch (UnsupportedOperationException | ValidationException e) {
             return Optional.empty();
         }

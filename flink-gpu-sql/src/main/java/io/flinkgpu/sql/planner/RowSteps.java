@@ -38,7 +38,7 @@ import org.apache.flink.table.types.logical.MapType;
 import org.apache.flink.table.types.logical.MultisetType;
 import org.apache.flink.table.types.logical.RowType;
 
-/** The steps that look at one row at a time. */
+/** Translates the nodes that need no shuffle and no keyed state, such as Calc and UNNEST. */
 final class RowSteps {
     private RowSteps() {}
 
@@ -90,21 +90,21 @@ final class RowSteps {
             throw new UnsupportedOperationException(
                     "it calls the table function "
                             + call.getOperator().getName()
-                            + ", which takes rows");
+                            + ", which takes one row at a time");
         }
         boolean outer =
                 PrivateFields.read(node, "joinType", FlinkJoinType.class) == FlinkJoinType.LEFT;
         Optional<RexNode> condition = PrivateFields.find(node, "condition", RexNode.class);
         if (outer && condition.isPresent()) {
-            throw new UnsupportedOperationException("it is a LEFT JOIN with a condition");
+            throw new UnsupportedOperationException(
+                    "the GPU supports LEFT JOIN UNNEST only with the condition ON TRUE");
         }
         RexTranslator expressions = RexTranslator.overInput(node, job);
         RexNode operand = call.getOperands().get(0);
         LogicalType collection = RexTranslator.typeOf(operand);
         if (collection instanceof MultisetType || (ordinality && collection instanceof MapType)) {
             throw new UnsupportedOperationException(
-                    "the GPU has no UNNEST of a MULTISET, and numbers only the elements of an"
-                            + " ARRAY");
+                    "the GPU does not support UNNEST of a MULTISET, or of a MAP WITH ORDINALITY");
         }
         Expr list =
                 expressions.translate(
@@ -156,13 +156,14 @@ final class RowSteps {
         if (!(call.getOperator() instanceof BridgingSqlFunction bridged
                 && bridged.getDefinition() instanceof GpuTableFunction own)) {
             throw new UnsupportedOperationException(
-                    "it calls " + call.getOperator().getName() + ", which takes rows");
+                    "it calls " + call.getOperator().getName() + ", which takes one row at a time");
         }
         DeclaredFunction function = own.overBatches();
         RowType schema = Nodes.schema(node);
         if (schema.getFieldCount() != function.signature().result().getChildren().size()) {
             throw new UnsupportedOperationException(
-                    "with on_time, each result needs the time of its own row");
+                    "the GPU does not support on_time, since each result would need the time of its"
+                            + " input row");
         }
         RowType read = Nodes.schema(Nodes.input(node));
         return new Step(
@@ -193,7 +194,10 @@ final class RowSteps {
         return Step.of(node, expressions, input -> input.withWatermarks(watermark, time, idleness));
     }
 
-    /** Flink's own operators serve, since they pass on whatever elements they are given. */
+    /**
+     * Translates a MiniBatchAssigner. Flink's own operators can be used, since they forward their
+     * elements without looking at them.
+     */
     @SuppressWarnings("unchecked")
     static Step miniBatches(ExecNode<?> node) {
         MiniBatchInterval interval =
@@ -216,7 +220,7 @@ final class RowSteps {
                 List::of);
     }
 
-    /** Each row once for each projection. */
+    /** Translates Expand, which emits each row once for each of its projections. */
     static Step expand(ExecNode<?> node, Job job) {
         RexTranslator expressions = RexTranslator.overInput(node, job);
         RowType schema = Nodes.schema(node);

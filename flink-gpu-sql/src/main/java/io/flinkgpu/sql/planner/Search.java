@@ -19,7 +19,9 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
 import org.apache.flink.table.types.logical.utils.LogicalTypeMerging;
 
-/** SEARCH, which is what the planner makes of IN, BETWEEN and other tests against constants. */
+/**
+ * Translates SEARCH, into which the planner turns IN, BETWEEN and other comparisons with constants.
+ */
 record Search<C extends Comparable<C>>(SqlCall call, Sarg<C> sought, LogicalType type) {
     static Expr translate(SqlCall call, RexLiteral constants) {
         Search<?> search =
@@ -35,22 +37,28 @@ record Search<C extends Comparable<C>>(SqlCall call, Sarg<C> sought, LogicalType
     }
 
     private Expr test(Expr value) {
-        // Flink finds no BYTES in a list, since it compares the arrays and not their content.
+        // Flink's IN never matches BYTES, since it compares the arrays by identity.
         call.requireTypes(
                 !sought.isAll() && !sought.isNone() && !type.is(LogicalTypeFamily.BINARY_STRING));
         if (sought.isPoints() || sought.isComplementedPoints()) {
-            return among(value);
+            return inList(value);
         }
         return Exprs.balanced(
                 Op.OR,
                 sought.rangeSet.asRanges().stream().map(range -> within(value, range)).toList());
     }
 
-    /** Flink looks in a hash set of the common type, where -0.0 is not 0.0. */
-    private Expr among(Expr value) {
+    /**
+     * Tests whether a value is in a list of constants, or is not. Flink uses a hash set of the
+     * common type for that, in which -0.0 differs from 0.0.
+     */
+    private Expr inList(Expr value) {
         LogicalType common =
                 LogicalTypeMerging.findCommonType(List.of(call.typeOf(0), type))
-                        .orElseThrow(UnsupportedOperationException::new);
+                        .orElseThrow(
+                                () ->
+                                        new UnsupportedOperationException(
+                                                "the value and the list have no common type"));
         Casts casts = new Casts(call, false);
         Expr wanted = LogicFunctions.ordered(casts.cast(value, call.typeOf(0), common));
         List<Expr> points =

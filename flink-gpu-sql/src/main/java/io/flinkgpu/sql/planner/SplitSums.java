@@ -16,9 +16,10 @@ import org.apache.flink.table.types.logical.DecimalType;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * Keeps the overflow of a decimal sum beside a split DISTINCT, which adds the partial sums of
- * buckets. A bucket whose sum overflows gives NULL, which the final sum would pass over. So
- * auxiliary calls count such buckets, and the result is NULL while there is one.
+ * Makes the overflow of a decimal SUM give NULL in a query with a split DISTINCT. Such a query sums
+ * each bucket, and then adds the buckets' sums. A bucket that overflows gives NULL, which the final
+ * sum would skip. So auxiliary calls count those buckets, and the result is NULL while there is
+ * one.
  */
 final class SplitSums {
     /** The auxiliary calls of the first GROUP BY. */
@@ -27,13 +28,15 @@ final class SplitSums {
     /** The auxiliary calls of the second GROUP BY. */
     final List<AggregateCall> finalCalls;
 
-    /** The columns of the decimal sums among the results, in the order of their counts. */
+    /** The result columns that are decimal sums, in the order of their counts of overflows. */
     private final List<Integer> guarded = new ArrayList<>();
 
     /**
-     * @param between the results of the first GROUP BY
-     * @param otherPartialCalls auxiliary calls that come before those of this class, as do {@code
-     *     otherFinalCalls}
+     * Derives the auxiliary calls of both aggregations.
+     *
+     * @param between the output of the first GROUP BY
+     * @param otherPartialCalls auxiliary calls that come before those of this class, as do
+     *     {@code otherFinalCalls}
      */
     SplitSums(
             ExecNode<?> local,
@@ -77,7 +80,7 @@ final class SplitSums {
         return Exprs.compare(Op.GREATER, count, Exprs.literal(0L));
     }
 
-    /** The final results with NULL for each sum that has overflowed, and without the counts. */
+    /** Returns the final results without the counts, and with NULL for each overflowed sum. */
     Relation withOverflows(Relation results) {
         List<Expr> all = Exprs.columns(results.schema());
         int width = all.size() - guarded.size();

@@ -9,14 +9,15 @@ import java.util.function.UnaryOperator;
 import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
 
 /**
- * The GPU form of one or more of Flink's nodes.
+ * How to build the GPU operators that replace one or more of Flink's plan nodes. Creating one adds
+ * nothing to the job; that happens when {@link Rewrite} calls {@code build}.
  *
- * @param nodes those that it stands for: each takes its input from the next
+ * @param nodes the nodes that it replaces, from downstream to upstream: each reads from the next
  * @param paysOff whether it saves more than converting rows to tables and back would cost
- * @param shuffles whether it shuffles its inputs itself, and so stands for the exchanges before its
- *     last node as well
- * @param build makes the first node's result from the last one's inputs
- * @param notes what EXPLAIN says about it, once it is built
+ * @param shuffles whether it shuffles its inputs itself, and so also replaces the exchanges before
+ *     its last node
+ * @param build makes the first node's output from the last node's inputs
+ * @param notes what EXPLAIN says about it, available once it is built
  */
 record Step(
         List<ExecNode<?>> nodes,
@@ -24,7 +25,7 @@ record Step(
         boolean shuffles,
         Function<List<Relation>, Relation> build,
         Supplier<List<PlanReport.Note>> notes) {
-    /** A step that leaves each row in its subtask. */
+    /** Creates a translation without a shuffle, which leaves each row in its subtask. */
     Step(
             List<ExecNode<?>> nodes,
             boolean paysOff,
@@ -33,7 +34,10 @@ record Step(
         this(nodes, paysOff, false, build, notes);
     }
 
-    /** A step of one node with one input, which computes what that translator has made. */
+    /**
+     * Returns the translation of a node with one input and no shuffle. Its expressions decide
+     * whether it pays for the conversions, and provide its notes.
+     */
     static Step of(ExecNode<?> node, RexTranslator expressions, UnaryOperator<Relation> build) {
         return new Step(
                 List.of(node),
@@ -46,7 +50,10 @@ record Step(
         return new Step(nodes, true, true, build, List::of);
     }
 
-    /** Returns the results of a keyed operator. As in Flink, one without keys has one subtask. */
+    /**
+     * Gives a keyed operator without keys a parallelism of 1, as Flink does, and returns its
+     * results.
+     */
     static Relation singleIfKeyless(Relation results, List<Expr> keys) {
         if (keys.isEmpty()) {
             results.origin().setParallelism(1);

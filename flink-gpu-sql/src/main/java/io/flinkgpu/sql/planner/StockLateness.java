@@ -30,8 +30,9 @@ import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecWindowTab
 import org.apache.flink.table.runtime.typeutils.TypeCheckUtils;
 
 /**
- * How the nodes downstream of each node depend on the order of rows and watermarks. GPU operators
- * announce their own {@link Lateness}; this stands in where rows leave the GPU for stock Flink.
+ * Finds, for each node, how the stock operators downstream of it depend on the order of rows and
+ * watermarks. GPU operators announce their own {@link Lateness}; {@link Rewrite} announces these
+ * rules on behalf of the stock ones, where rows leave the GPU.
  */
 final class StockLateness {
     private static final List<Class<?>> BY_EVENT_TIME =
@@ -54,7 +55,7 @@ final class StockLateness {
 
     private final Map<ExecNode<?>, Set<Lateness.Standard>> downstream = new HashMap<>();
 
-    /** Reads a plan that has not been rewritten yet. */
+    /** Analyzes these nodes, whose edges must not have been rewritten yet. */
     StockLateness(Set<ExecNode<?>> nodes, Job job) {
         for (ExecNode<?> node : nodes) {
             rulesOf(node, job).forEach(rule -> addUpstream(node, rule));
@@ -79,8 +80,8 @@ final class StockLateness {
     }
 
     private static Set<Lateness.Standard> rulesOf(ExecNode<?> node, Job job) {
-        // A description has the node's calls and windows. A literal that looks like one of them
-        // only makes batches smaller.
+        // The description contains the node's calls and windows. A string literal that matches by
+        // accident only makes batches smaller.
         String description = node.getDescription();
         if (description.contains("CURRENT_WATERMARK(")) {
             return Set.of(Lateness.Standard.EVERY_WATERMARK);
@@ -100,7 +101,7 @@ final class StockLateness {
     }
 
     private static boolean givesDataStream(ExecNode<?> node, Job job) {
-        // Flink's class for that sink is not public.
+        // Flink's ExternalDynamicSink is not public, so the class is compared by name.
         return node instanceof CommonExecLegacySink
                 || (node instanceof CommonExecSink sink
                         && sink.getTableSinkSpec()

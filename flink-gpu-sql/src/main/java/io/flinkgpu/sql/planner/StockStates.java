@@ -25,15 +25,19 @@ final class StockStates {
         this.lineages = lineages;
     }
 
-    /** This may translate parts of the placement, which then serves for nothing else. */
+    /**
+     * Returns the nodes that must stay on stock Flink. This may build some of the placement's
+     * operators, so the caller must discard the placement afterwards.
+     */
     static Set<ExecNode<?>> ownersIn(
             Savepoint savepoint, Placement placement, NodeLineages lineages) {
         StockStates states = new StockStates(savepoint, placement, lineages);
-        Set<ExecNode<?>> owners = states.steps(states::isSureOwner);
-        Set<ExecNode<?>> doubtful = states.steps(states::mayBeOwner);
+        Set<ExecNode<?>> owners = states.steps(states::isCertainOwner);
+        Set<ExecNode<?>> possible = states.steps(states::mayBeOwner);
         try (Rewrite trial = new Rewrite(placement)) {
-            // Only its GPU operator knows the name under which that would have stored its state.
-            doubtful.stream()
+            // The name under which a GPU operator stores its state is known only once that operator
+            // is built.
+            possible.stream()
                     .filter(node -> !savepoint.hasOperatorLike(trial.resultOf(node)))
                     .forEach(owners::add);
         }
@@ -51,7 +55,7 @@ final class StockStates {
         return savepoint.stockStatesOf(Nodes.name(node), lineages.of(node));
     }
 
-    private boolean isSureOwner(ExecNode<?> node) {
+    private boolean isCertainOwner(ExecNode<?> node) {
         return statesLike(node).stream().anyMatch(state -> belongsTo(state, node));
     }
 
@@ -62,7 +66,10 @@ final class StockStates {
                 : state.rows().equals(lineages.of(node).rows());
     }
 
-    /** Whether nodes of its kind have more stock states than those on stock Flink account for. */
+    /**
+     * Whether the savepoint has more stock states for this kind of node than are accounted for by
+     * the nodes that stay on stock Flink anyway.
+     */
     private boolean mayBeOwner(ExecNode<?> node) {
         List<StockState> states = statesLike(node);
         return !states.isEmpty()
@@ -72,7 +79,7 @@ final class StockStates {
                                 .filter(
                                         other ->
                                                 placement.reasons.containsKey(other)
-                                                        || isSureOwner(other))
+                                                        || isCertainOwner(other))
                                 .count();
     }
 }

@@ -30,13 +30,14 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
 
 /**
- * What Flink's optimizer makes of a variance: {@code (squares - values * values / count) /
- * divisor}, over some {@link VarianceSums}. A standard deviation is its POWER of 0.5.
+ * Recognizes the formula by which Flink's optimizer replaces a variance: {@code (squares - values *
+ * values / count) / divisor}, over some {@link VarianceSums}. A standard deviation is that formula
+ * to the POWER of 0.5.
  *
  * @param quotient the whole formula
  */
 record VarianceFormula(RexCall quotient, VarianceSums sums, RexNode count, RexNode divisor) {
-    /** The formula that an expression is, if it is one over any of these sums. */
+    /** Matches an expression against the formula, over any of the given sums. */
     static Optional<VarianceFormula> match(RexNode expression, List<VarianceSums> given) {
         if (!(expression instanceof RexCall quotient
                 && quotient.isA(SqlKind.DIVIDE)
@@ -69,7 +70,7 @@ record VarianceFormula(RexCall quotient, VarianceSums sums, RexNode count, RexNo
                 .map(sums -> new VarianceFormula(quotient, sums, count, divisor));
     }
 
-    /** The formula of which an expression is the square root. */
+    /** Matches an expression against the square root of the formula, and returns the formula. */
     static Optional<VarianceFormula> matchRoot(RexNode expression, List<VarianceSums> given) {
         return expression instanceof RexCall call
                         && RexTranslator.builtInName(call).equals("POWER")
@@ -82,7 +83,7 @@ record VarianceFormula(RexCall quotient, VarianceSums sums, RexNode count, RexNo
         return sums.variance(translation.apply(count), translation.apply(divisor));
     }
 
-    /** The columns of a node whose square, in each of its rows, is this column. */
+    /** Returns each column x of a node's output for which the column {@code square} is x * x. */
     static Set<Integer> rootsOf(ExecNode<?> node, int square) {
         if (node instanceof StreamExecCalc) {
             return rootsOf(node, Nodes.list(node, "projection", RexNode.class), square);
@@ -131,7 +132,10 @@ record VarianceFormula(RexCall quotient, VarianceSums sums, RexNode count, RexNo
                 .orElseThrow();
     }
 
-    /** In an OVER, a sum is a SUM0 within a CASE that gives NULL for an empty frame. */
+    /**
+     * Whether an expression is the sum in this column. In an OVER aggregate, the planner wraps a
+     * SUM0 in a CASE that gives NULL for an empty frame.
+     */
     private static boolean isColumn(RexNode expression, int index) {
         RexNode sum =
                 expression instanceof RexCall choice
@@ -160,7 +164,7 @@ record VarianceFormula(RexCall quotient, VarianceSums sums, RexNode count, RexNo
         return plain(call.getOperands().get(index));
     }
 
-    /** Without the casts that keep its value and its kind of arithmetic. */
+    /** Strips the casts that change neither an expression's value nor its kind of arithmetic. */
     private static RexNode plain(RexNode expression) {
         RexNode inner = uncast(expression);
         LogicalType from = RexTranslator.typeOf(inner);

@@ -9,16 +9,16 @@ import java.util.stream.IntStream;
 import org.apache.flink.table.types.logical.LogicalType;
 
 /**
- * The columns {@code SUM(x * x)} and {@code SUM(x)} among a node's results, and the {@link
- * AuxiliaryColumns} from which the variance of x follows exactly.
+ * The columns {@code SUM(x * x)} and {@code SUM(x)} among a node's results, and the
+ * {@link AuxiliaryColumns} from which the variance of x follows exactly.
  *
- * @param type that of x
+ * @param type the type of x
  * @param mergeable whether the auxiliary columns are the sums of the {@link Moments}, which a later
  *     aggregate can add up. Otherwise they are the count and the squared deviations.
  */
 record VarianceSums(
         int squares, int values, LogicalType type, boolean mergeable, List<Expr> auxiliary) {
-    /** These sums at other places. The auxiliary columns begin at {@code first}. */
+    /** Returns these sums at other column indexes. The auxiliary columns begin at {@code first}. */
     VarianceSums at(int squaresColumn, int valuesColumn, int first) {
         return new VarianceSums(
                 squaresColumn,

@@ -33,7 +33,7 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * The variances whose sums a node gives.
+ * Finds the sums in a node's output from which a later Calc computes variances.
  *
  * <p>Flink's optimizer replaces STDDEV and VAR by an aggregate of {@code SUM(x * x)}, {@code
  * SUM(x)} and a count, and by a {@link VarianceFormula} in the Calc behind it. This class finds
@@ -41,19 +41,19 @@ import org.apache.flink.table.types.logical.RowType;
  * through a Calc, and through the second aggregate of a split DISTINCT.
  */
 final class Variances {
-    /** In the order of their auxiliary columns. */
+    /** The sums that were found, in the order of their auxiliary columns. */
     final List<VarianceSums> sums = new ArrayList<>();
 
     /**
-     * What an aggregate adds to its calls. They are over its input with the columns of {@link
-     * #read}.
+     * The auxiliary calls that an aggregate adds to its own. They refer to its input, widened by
+     * the auxiliary columns of {@link #read}.
      */
     final List<AggregateCall> calls = new ArrayList<>();
 
-    /** What a Calc adds to its projection. */
+    /** The auxiliary columns that a Calc appends to its projection, to pass them on. */
     final List<Expr> carried = new ArrayList<>();
 
-    /** The sums of the input, if the calls need their auxiliary columns. */
+    /** The input's sums if the calls need their auxiliary columns, and otherwise empty. */
     List<VarianceSums> read = List.of();
 
     private int nextColumn;
@@ -98,7 +98,10 @@ final class Variances {
         return found;
     }
 
-    /** Those of the first GROUP BY of a split DISTINCT, which has no node for its results. */
+    /**
+     * Finds the sums of the first GROUP BY of a split DISTINCT, whose output is not that of any
+     * node.
+     */
     static Variances ofPartials(ExecNode<?> global, ExecNode<?> local) {
         Variances found =
                 new Variances(
@@ -143,14 +146,17 @@ final class Variances {
                 of(input).sums);
     }
 
-    /** The results of the calls begin at the column {@code first}. */
+    /**
+     * Finds pairs of sums among aggregate calls whose results begin at the column {@code first}.
+     */
     private void find(
             List<org.apache.calcite.rel.core.AggregateCall> all,
             int first,
             LogicalType input,
             IntFunction<Set<Integer>> rootsOf,
             List<VarianceSums> given) {
-        // Beside a user's aggregate, a window's state has a column for each argument.
+        // With a user's aggregate, a window stores each row's arguments, so each auxiliary call
+        // would take a column of its state.
         boolean keepsRows =
                 all.stream()
                         .anyMatch(call -> call.getAggregation() instanceof BridgingSqlAggFunction);
@@ -203,7 +209,7 @@ final class Variances {
         }
     }
 
-    /** Sums that have no place yet. */
+    /** Returns the sums of a number, whose column indexes are not assigned yet. */
     private static VarianceSums ofNumber(Expr number, boolean mergeable) {
         return new VarianceSums(
                 -1,
@@ -220,7 +226,10 @@ final class Variances {
         nextColumn += source.auxiliary().size();
     }
 
-    /** The argument of an OVER may also be a constant, which has an index behind the columns. */
+    /**
+     * Whether a call is a SUM of an input column. The argument of an OVER aggregate may also be a
+     * constant, whose index lies beyond the columns.
+     */
     private static boolean isSumOfColumn(
             org.apache.calcite.rel.core.AggregateCall call, LogicalType input) {
         SqlKind kind = call.getAggregation().getKind();
@@ -228,7 +237,10 @@ final class Variances {
                 && call.getArgList().get(0) < input.getChildren().size();
     }
 
-    /** Equal to the argument of the query's own call, so that state holds its values once. */
+    /**
+     * Returns an input column as an expression equal to the argument of the query's own call, so
+     * that state holds its values only once.
+     */
     private static Expr column(LogicalType input, int index) {
         return new Expr.Column(
                 List.of(index),

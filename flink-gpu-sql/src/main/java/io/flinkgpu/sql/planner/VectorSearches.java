@@ -13,10 +13,10 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.LogicalTypeRoot;
 
 /**
- * The VECTOR_SEARCH calls of a plan whose query has other elements than the column that is
- * searched, such as {@code ARRAY[5, 12]} for an {@code ARRAY<FLOAT>}. Flink adds no cast, and the
- * connector reads the bytes of Flink's binary array as its own type. Only Flink's Calc makes that
- * array.
+ * Finds the VECTOR_SEARCH calls whose query vector has another element type than the searched
+ * column, such as {@code ARRAY[5, 12]} for an {@code ARRAY<FLOAT>}. Flink adds no cast, and the
+ * connector reads the bytes of Flink's binary array as its own type. Only a stock Calc produces
+ * that binary array, so the Calc before such a call stays on stock Flink.
  */
 final class VectorSearches {
     private final Set<ExecNode<?>> uncastInputs = new HashSet<>();
@@ -48,13 +48,15 @@ final class VectorSearches {
     }
 
     /**
-     * @throws UnsupportedOperationException if the node gives such a query
+     * Refuses a node that produces such a query vector.
+     *
+     * @throws UnsupportedOperationException with the reason for EXPLAIN
      */
     void checkInput(ExecNode<?> node) {
         if (uncastInputs.contains(node)) {
             throw new UnsupportedOperationException(
-                    "it gives VECTOR_SEARCH an array of another type than the searched column has."
-                            + " CAST the array to that type");
+                    "it passes VECTOR_SEARCH an array whose element type differs from that of the"
+                            + " searched column. CAST the array to the column's type");
         }
     }
 }

@@ -49,13 +49,16 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
-/** The steps with windows. */
+/** Translates window table functions and window aggregates. */
 final class WindowSteps {
     private WindowSteps() {}
 
     /**
-     * @param time the column that places a row: its time attribute, or the end of its window
-     * @param sessions if so, the size of the windows is the gap
+     * How a node assigns rows to windows.
+     *
+     * @param time the index of the column that decides a row's window: its time attribute, or the
+     *     end of a window that was assigned earlier
+     * @param sessions whether the windows are sessions, in which case their size is the gap
      */
     private record Windowing(Windows windows, int time, boolean sessions) {
         Sessions asSessions() {
@@ -66,7 +69,10 @@ final class WindowSteps {
             return new Windowing(windows.restoringWatermark(), time, sessions);
         }
 
-        /** The keys, the window's start and end, and the calls. */
+        /**
+         * Builds the aggregation. Its columns are the keys, the window's start and end, and the
+         * results of the calls.
+         */
         Relation aggregate(
                 Relation input,
                 Expr at,
@@ -85,7 +91,7 @@ final class WindowSteps {
                             .withoutTime();
         }
 
-        /** The time that {@link Windows} takes. */
+        /** Returns a row's time in milliseconds, as {@link Windows} expects it. */
         Expr timeIn(RowType input) {
             return switch (windows.assignment()) {
                 case PROCESSING_TIME -> TimeExprs.now();
@@ -120,19 +126,22 @@ final class WindowSteps {
     }
 
     /**
-     * The windows that an earlier operator has given to rows.
+     * The windows that an earlier operator has assigned to rows.
      *
-     * @param window a row's, as its last millisecond on the zone's clocks
+     * @param window a row's window, identified by its last millisecond in the zone's local time
      */
     record Attached(Expr window, ZoneId zone) {}
 
-    /** Those in a field of a node. */
+    /**
+     * Reads a node's windowing strategy, which must refer to event-time windows assigned earlier.
+     */
     static Attached attached(ExecNode<?> node, String field, RowType input, Job job) {
         WindowingStrategy strategy = PrivateFields.read(node, field, WindowingStrategy.class);
         if (!(strategy instanceof WindowAttachedWindowingStrategy attached)
                 || !strategy.isRowtime()) {
             throw new UnsupportedOperationException(
-                    "its windows are of processing time, or were not assigned before it");
+                    "the GPU supports it only over event-time windows that an earlier operator has"
+                            + " assigned");
         }
         return new Attached(
                 TimeExprs.plus(Nodes.time(input, attached.getWindowEnd()), -1),
@@ -142,7 +151,7 @@ final class WindowSteps {
     private static Duration duration(ValueLiteralExpression length) {
         if (!AggregateUtil.hasTimeIntervalType(length)) {
             throw new UnsupportedOperationException(
-                    "the GPU has no form of windows that count rows");
+                    "the GPU does not support row-count windows");
         }
         return AggregateUtil.toDuration(length);
     }
@@ -160,12 +169,14 @@ final class WindowSteps {
         }
         if (sessions && attached) {
             throw new UnsupportedOperationException(
-                    "its sessions were assigned by an earlier operator");
+                    "the GPU cannot aggregate session windows that an earlier operator has"
+                            + " assigned");
         }
         boolean byClock = LogicalTypeChecks.isProctimeAttribute(attribute);
         if (byClock && attached) {
             throw new UnsupportedOperationException(
-                    "its windows of processing time were assigned by an earlier operator");
+                    "the GPU cannot aggregate processing-time windows that an earlier operator has"
+                            + " assigned");
         }
         Windows.Assignment assignment =
                 attached
@@ -200,7 +211,7 @@ final class WindowSteps {
                 job);
     }
 
-    /** Flink drops a row whose time is NULL. */
+    /** Translates a window table function. As in Flink, a row whose time is NULL is dropped. */
     static Step tableFunction(ExecNode<?> node, Job job) {
         WindowingStrategy strategy =
                 PrivateFields.read(node, "windowingStrategy", WindowingStrategy.class);
@@ -247,7 +258,8 @@ final class WindowSteps {
     }
 
     /**
-     * An aggregate with its exchange and, if it has two phases, the local one, which has the calls.
+     * Translates a window aggregate together with its exchange. If it has two phases, this includes
+     * the local one, which declares the aggregate calls.
      */
     static Step aggregate(ExecNode<?> node, Job job) {
         List<ExecNode<?>> nodes = new ArrayList<>(List.of(node, Nodes.input(node)));
@@ -259,7 +271,8 @@ final class WindowSteps {
         if (!(nodes.get(1) instanceof StreamExecExchange)
                 || (nodes.size() == 3 && !(last instanceof StreamExecLocalWindowAggregate))) {
             throw new UnsupportedOperationException(
-                    "it relies on how an earlier operator has spread its rows");
+                    "it has no exchange of its own, and relies on how an earlier operator has"
+                            + " partitioned the rows");
         }
         boolean retracting = Nodes.flag(declaring, "needRetraction");
         if (retracting) {
@@ -278,7 +291,8 @@ final class WindowSteps {
         if (!(node instanceof StreamExecGroupWindowAggregate)
                 && windows.size() % windows.step() != 0) {
             throw new UnsupportedOperationException(
-                    "its size is no multiple of its slide, which Flink refuses");
+                    "its window size is not a multiple of the slide, which Flink does not support"
+                            + " either");
         }
         RowType input = Nodes.schema(Nodes.input(last));
         List<Expr> keys = Nodes.keys(input, PrivateFields.read(declaring, "grouping", int[].class));
@@ -293,15 +307,15 @@ final class WindowSteps {
                                 call instanceof AggregateCall builtIn
                                         && builtIn.kind().isOrdered())) {
             throw new UnsupportedOperationException(
-                    "the GPU's windows have no FIRST_VALUE or LAST_VALUE");
+                    "the GPU does not support FIRST_VALUE or LAST_VALUE in a window");
         }
-        // The older operator reads a NULL as 1970, where the newer one fails.
+        // Flink's GroupWindowAggregate reads a NULL time as 0, where WindowAggregate fails.
         Expr time =
                 node instanceof StreamExecGroupWindowAggregate
                         ? Exprs.coalesce(windowing.timeIn(input), Exprs.literal(0L))
                         : windowing.timeIn(input);
         RowType schema = Nodes.schema(node);
-        // Only the window's own bounds may have their names.
+        // Names that begin with window_ are reserved for the window's own bounds.
         List<String> names =
                 AuxiliaryColumns.names(
                         schema.getFieldNames().stream()
@@ -350,7 +364,9 @@ final class WindowSteps {
         if (config.get(WindowEmitStrategy.TABLE_EXEC_EMIT_EARLY_FIRE_ENABLED())
                 || config.get(WindowEmitStrategy.TABLE_EXEC_EMIT_LATE_FIRE_ENABLED())) {
             throw new UnsupportedOperationException(
-                    "it fires early or late, and the GPU's windows fire once");
+                    "it fires early or late (table.exec.emit.early-fire.enabled or"
+                            + " table.exec.emit.late-fire.enabled), and windows on the GPU fire"
+                            + " only once");
         }
         LogicalWindow window = PrivateFields.read(node, "window", LogicalWindow.class);
         FieldReferenceExpression time = window.timeAttribute();
