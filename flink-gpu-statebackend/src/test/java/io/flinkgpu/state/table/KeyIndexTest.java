@@ -1,0 +1,201 @@
+package io.flinkgpu.state.table;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.state.Subtask;
+import java.math.BigInteger;
+import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Random;
+import java.util.Set;
+import java.util.function.LongPredicate;
+import java.util.stream.LongStream;
+import org.apache.flink.table.data.GenericRowData;
+import org.apache.flink.table.types.logical.RowType;
+import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Compares a {@link KeyIndex} with a map from each hash to the places of its remaining rows. */
+class KeyIndexTest {
+    /** The key group, the time and the hash. */
+    private static final RowType SCHEMA = RowType.of(Exprs.INT, Exprs.BIGINT, Exprs.BIGINT);
+
+    private static final TableStateSpec SPEC = TableStateSpec.of("hashes", SCHEMA, "hashes");
+
+    @TempDir Path folder;
+
+    private final Random random = new Random(1);
+    private final Map<Long, Set<Long>> model = new HashMap<>();
+
+    /** Provides the chunks. The index under test listens to them instead of the state's own. */
+    private Subtask<IndexedState> subtask;
+
+    private Chunks chunks;
+    private KeyIndex index;
+
+    private void open(String hostBudget) throws Exception {
+        subtask =
+                Subtask.Site.of(folder, false, "64m", hostBudget, "1m")
+                        .open(context -> IndexedState.open(SPEC, context));
+        chunks = subtask.state.chunks;
+        index = new KeyIndex(chunks);
+        chunks.listen(
+                (chunk, hashes) -> {
+                    index.add(chunk, hashes);
+                    for (int row = 0; row < hashes.length; row++) {
+                        model.computeIfAbsent(hashes[row], unused -> new HashSet<>())
+                                .add(chunk.place(row));
+                    }
+                });
+    }
+
+    @AfterEach
+    void closingFreesTheMemoryAndTheFiles() {
+        try (Subtask<IndexedState> closing = subtask) {
+            index.close();
+            assertThat(closing.state.tiers().host().used()).isZero();
+            assertThat(folder).isEmptyDirectory();
+        }
+    }
+
+    private void addChunk(long... hashes) {
+        chunks.add(
+                HostTable.of(
+                        SCHEMA,
+                        LongStream.of(hashes)
+                                .mapToObj(hash -> GenericRowData.of(0, 0L, hash))
+                                .toList()));
+    }
+
+    /** Removes rows by their places, and drops the chunks that have none left. */
+    private void remove(LongPredicate places) {
+        for (Set<Long> ofHash : model.values()) {
+            for (long place : ofHash.stream().sorted().filter(places::test).toList()) {
+                ofHash.remove(place);
+                chunks.find(Chunk.idAt(place)).remove(Chunk.rowAt(place));
+            }
+        }
+        chunks.all().stream().filter(chunk -> chunk.remainingRows() == 0).forEach(chunks::drop);
+    }
+
+    /** Returns the places of the rows that the index finds, but for removed ones. */
+    private Set<Long> find(long... hashes) {
+        Set<Long> places = new HashSet<>();
+        index.find(hashes)
+                .forEach(
+                        (chunk, rows) ->
+                                // The index returns no chunk in which all these rows are removed.
+                                chunk.select(rows).orElseThrow().rows().stream()
+                                        .forEach(row -> places.add(chunk.place(row))));
+        return places;
+    }
+
+    private void assertAgreesWithModel(long... hashes) {
+        Set<Long> expected = new HashSet<>();
+        long[] counts = index.count(hashes);
+        assertThat(counts).hasSameSizeAs(hashes);
+        for (int at = 0; at < hashes.length; at++) {
+            Set<Long> places = model.getOrDefault(hashes[at], Set.of());
+            expected.addAll(places);
+            assertThat(counts[at]).isGreaterThanOrEqualTo(places.size());
+            assertThat(counts[at] == 0).isEqualTo(places.isEmpty());
+        }
+        assertThat(find(hashes)).isEqualTo(expected);
+    }
+
+    /** Returns the hash that {@link KeyIndex#mix} turns into these bits. */
+    private static long unmixed(long bits) {
+        BigInteger multiplier = BigInteger.valueOf(KeyIndex.mix(1));
+        long hash = bits * multiplier.modInverse(BigInteger.ONE.shiftLeft(Long.SIZE)).longValue();
+        assertThat(KeyIndex.mix(hash)).isEqualTo(bits);
+        return hash;
+    }
+
+    /** With a host budget of 0, the index is in files and is visited in the order of its slots. */
+    @ParameterizedTest
+    @ValueSource(strings = {"1m", "0"})
+    void randomChunksAndRemovalsAgreeWithAMap(String hostBudget) throws Exception {
+        open(hostBudget);
+        long[] known = random.longs(1000).toArray();
+        assertAgreesWithModel(pick(known, 20));
+        for (int round = 1; round <= 12; round++) {
+            addChunk(pick(known, 1 + random.nextInt(400)));
+            if (round % 4 == 0) {
+                long oldest = chunks.all().get(0).id();
+                remove(place -> Chunk.idAt(place) == oldest || random.nextBoolean());
+                index.shrink();
+            }
+            assertAgreesWithModel(pick(known, 100));
+        }
+        assertAgreesWithModel(known);
+    }
+
+    private long[] pick(long[] hashes, int count) {
+        return random.ints(count, 0, hashes.length).mapToLong(at -> hashes[at]).toArray();
+    }
+
+    @Test
+    void hashesWithOneHomeSlotKeepTheirOwnRows() throws Exception {
+        open("1m");
+        long[] hashes = LongStream.range(0, 60).map(tag -> unmixed(tag << 20)).toArray();
+        addChunk(hashes);
+        addChunk(hashes);
+        remove(place -> Chunk.rowAt(place) % 3 == 0);
+
+        // The first hash is 0, which is also what an unused entry of an array holds.
+        LongStream.of(hashes).forEach(this::assertAgreesWithModel);
+        addChunk(0);
+        assertAgreesWithModel(0);
+    }
+
+    @Test
+    void hashesWithOneTagFindEachOthersRows() throws Exception {
+        open("1m");
+        long one = unmixed(5L << 40);
+        long other = unmixed((5L << 40) + 1);
+        addChunk(one, other, other);
+
+        assertThat(find(one)).hasSize(3).isEqualTo(find(other));
+        remove(Set.copyOf(model.get(one))::contains);
+        assertAgreesWithModel(other);
+    }
+
+    @Test
+    void rowsAreCountedByRunAndFoundOldestChunkFirst() throws Exception {
+        open("1m");
+        for (int chunk = 0; chunk < 20; chunk++) {
+            addChunk(7, 7, 7, 8);
+        }
+        List<Chunk> all = chunks.all();
+
+        assertThat(index.find(new long[] {8, 7, 8}).keySet()).containsExactlyElementsOf(all);
+        assertThat(index.count(new long[] {7, 8, 9, 7})).containsExactly(60, 20, 0, 60);
+        remove(place -> Chunk.idAt(place) == all.get(3).id());
+        assertThat(index.count(new long[] {7, 8})).containsExactly(57, 19);
+    }
+
+    @Test
+    void shrinkingFreesMemoryOnceMostRowsAreRemoved() throws Exception {
+        open("1m");
+        long[] hashes = random.longs(2000).toArray();
+        addChunk(hashes);
+        long full = subtask.state.tiers().host().used();
+
+        remove(place -> Chunk.rowAt(place) >= 1000);
+        index.shrink();
+        assertThat(subtask.state.tiers().host().used()).isEqualTo(full);
+
+        remove(place -> Chunk.rowAt(place) >= 50);
+        index.shrink();
+        assertThat(subtask.state.tiers().host().used()).isLessThan(full / 10);
+        assertAgreesWithModel(hashes);
+    }
+}
