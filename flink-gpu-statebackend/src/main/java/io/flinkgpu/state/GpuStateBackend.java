@@ -11,8 +11,13 @@ import org.apache.flink.runtime.state.StateBackend;
 import org.apache.flink.state.rocksdb.EmbeddedRocksDBStateBackend;
 
 /**
- * Chooses one of two RocksDB backends for each operator. It returns RocksDB's keyed backend
- * unwrapped, because Flink checks that one's class to find timers that are kept on the heap.
+ * Gives each operator one of two RocksDB backends: one tuned by {@link PieceOptions} for GPU
+ * operators, which are recognized by their {@link GroupKeySerializer}, and Flink's unchanged one
+ * for all others. {@link GpuStateBackendFactory} creates it, and Flink owns the keyed backends that
+ * it makes.
+ *
+ * <p>It returns RocksDB's keyed backend without a wrapper, because Flink checks that backend's
+ * class to find timers that are kept on the heap.
  */
 final class GpuStateBackend implements StateBackend {
     private static final long serialVersionUID = 1L;

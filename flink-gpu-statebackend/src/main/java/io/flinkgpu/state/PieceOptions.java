@@ -21,23 +21,26 @@ import org.rocksdb.ReadOptions;
 import org.rocksdb.WriteOptions;
 
 /**
- * RocksDB's defaults for pieces, which are large, compressed and written once. A checkpoint uploads
- * whatever a compaction has rewritten, so compactions are made rare. The user's options, and then
- * the user's factory, go over these.
+ * Tunes RocksDB for the pieces of table state, which are large, already compressed, and written
+ * once. A checkpoint uploads whatever a compaction has rewritten, so compactions are made rare. The
+ * user's options, and then the user's options factory, override these defaults.
  */
 @Internal
 public final class PieceOptions implements RocksDBOptionsFactory {
     private static final long serialVersionUID = 1L;
 
-    /** Sorted runs before a compaction. Bloom filters keep a read cheap with so many. */
+    /**
+     * The number of sorted runs that triggers a compaction. Bloom filters keep reads cheap despite
+     * so many.
+     */
     private static final int SORTED_RUNS = 24;
 
     private static final int TRANSFER_THREADS = 16;
 
-    private final @Nullable RocksDBOptionsFactory users;
+    private final @Nullable RocksDBOptionsFactory userFactory;
 
-    public PieceOptions(@Nullable RocksDBOptionsFactory users) {
-        this.users = users;
+    public PieceOptions(@Nullable RocksDBOptionsFactory userFactory) {
+        this.userFactory = userFactory;
     }
 
     public static Configuration withDefaults(Configuration config) {
@@ -59,15 +62,15 @@ public final class PieceOptions implements RocksDBOptionsFactory {
 
     @Override
     public DBOptions createDBOptions(DBOptions options, Collection<AutoCloseable> handles) {
-        // All instances of a process share these pools, which have one thread each by default. Each
-        // subtask's checkpoint would then wait for the others' flushes.
+        // All RocksDB instances of a process share these pools, which have one thread each by
+        // default. Each subtask's checkpoint would then wait for the others' flushes.
         int cores = Runtime.getRuntime().availableProcessors();
         Env.getDefault()
                 .incBackgroundThreadsIfNeeded(cores, Priority.HIGH)
                 .incBackgroundThreadsIfNeeded(cores / 2, Priority.LOW);
-        // Or a checkpoint's flush would wait behind a whole file of a compaction.
+        // Sync in small steps, or a checkpoint's flush would wait for a compaction's whole file.
         options.setBytesPerSync(1 << 20);
-        return users == null ? options : users.createDBOptions(options, handles);
+        return userFactory == null ? options : userFactory.createDBOptions(options, handles);
     }
 
     @Override
@@ -78,24 +81,24 @@ public final class PieceOptions implements RocksDBOptionsFactory {
                     .setLevel0SlowdownWritesTrigger(2 * SORTED_RUNS)
                     .setLevel0StopWritesTrigger(3 * SORTED_RUNS);
         }
-        return users == null ? options : users.createColumnOptions(options, handles);
+        return userFactory == null ? options : userFactory.createColumnOptions(options, handles);
     }
 
     @Override
     public ReadOptions createReadOptions(ReadOptions options, Collection<AutoCloseable> handles) {
 
-        return users == null ? options : users.createReadOptions(options, handles);
+        return userFactory == null ? options : userFactory.createReadOptions(options, handles);
     }
 
     @Override
     public WriteOptions createWriteOptions(
             WriteOptions options, Collection<AutoCloseable> handles) {
-        return users == null ? options : users.createWriteOptions(options, handles);
+        return userFactory == null ? options : userFactory.createWriteOptions(options, handles);
     }
 
     @Override
     public RocksDBNativeMetricOptions createNativeMetricsOptions(
             RocksDBNativeMetricOptions options) {
-        return users == null ? options : users.createNativeMetricsOptions(options);
+        return userFactory == null ? options : userFactory.createNativeMetricsOptions(options);
     }
 }

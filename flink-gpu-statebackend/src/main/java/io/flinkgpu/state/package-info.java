@@ -1,6 +1,10 @@
 /**
- * The state backend. Table state itself is in three layers below it: {@code table} has the logic of
- * rows, {@code tier} moves chunks of them, and {@code store} keeps their pieces in Flink.
+ * The state backend for jobs with GPU operators. Read
+ * {@link io.flinkgpu.state.GpuStateBackendFactory} first.
+ *
+ * <p>Table state, which is keyed state held as tables, has three layers in the subpackages:
+ * {@code table} adds, finds and removes rows; {@code tier} moves chunks of rows between the device,
+ * the host and the disk; and {@code store} keeps them in Flink's keyed state.
  */
 @NullMarked
 package io.flinkgpu.state;

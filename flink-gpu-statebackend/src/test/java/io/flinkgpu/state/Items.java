@@ -25,7 +25,7 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.logical.VarCharType;
 
-/** An {@link IndexedState} of values by two BIGINT keys. */
+/** Builds and reads an {@link IndexedState} whose rows have two BIGINT keys and a value. */
 public record Items(RowType schema) {
     public record Key(long first, long second) {
         public static Key of(long id) {
@@ -66,7 +66,8 @@ public record Items(RowType schema) {
     }
 
     /**
-     * A row of {@link #TEXTS} for each key, whose text follows from the key and hardly compresses.
+     * Returns a row of {@link #TEXTS} for each key. Its text is derived from the key, and hardly
+     * compresses.
      */
     public static HostTable texts(List<Key> keys, int length) {
         return HostTable.of(

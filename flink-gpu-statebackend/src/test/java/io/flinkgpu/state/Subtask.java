@@ -18,12 +18,12 @@ import org.apache.flink.runtime.state.KeyGroupRange;
 import org.apache.flink.runtime.state.KeyedStateHandle;
 import org.apache.flink.util.function.FunctionWithException;
 
-/** Table state on a real keyed backend. The thread that opens it is its task's. */
+/** A table state on a real keyed backend. The thread that opens it acts as the task's thread. */
 public final class Subtask<S extends ChunkedState> implements AutoCloseable {
     public static final int KEY_GROUPS = 16;
     public static final KeyGroupRange ALL_GROUPS = KeyGroupRange.of(0, KEY_GROUPS - 1);
 
-    /** Where subtasks run. */
+    /** The options, folder and kind of backend with which subtasks are opened. */
     public record Site(Configuration config, Path folder, boolean rocksDb) {
         public static Site of(
                 Path folder, boolean rocksDb, String device, String host, String bounceBuffer) {
@@ -38,7 +38,7 @@ public final class Subtask<S extends ChunkedState> implements AutoCloseable {
                     rocksDb);
         }
 
-        /** Has room for all of a test's state on the device. */
+        /** Returns a site with room for all of a test's state on the device. */
         public static Site roomy(Path folder, boolean rocksDb) {
             return of(folder, rocksDb, "64m", "64m", "1m");
         }
@@ -69,7 +69,7 @@ public final class Subtask<S extends ChunkedState> implements AutoCloseable {
             return open(kind, backend(groups, restored));
         }
 
-        /** Takes over the backend. */
+        /** Opens a state on this backend, and takes ownership of the backend. */
         public <S extends ChunkedState> Subtask<S> open(
                 FunctionWithException<StateContext, S, Exception> kind, LocalKeyedState keyed)
                 throws Exception {

@@ -19,7 +19,7 @@ import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.data.StringData;
 import org.apache.flink.table.types.logical.RowType;
 
-/** A {@link MergingState} of sums by time and key. */
+/** Builds and reads a {@link MergingState} of sums by time and key. */
 public final class Sums {
     public static final RowType SCHEMA = Schemas.parse("g INT, t BIGINT, k STRING, n BIGINT");
     public static final TableStateSpec SPEC =
@@ -39,13 +39,13 @@ public final class Sums {
         return GenericRowData.of(groupOf(key), time, StringData.fromString("key " + key), value);
     }
 
-    /** The value 1 for each key below a count. */
+    /** Returns a row with the value 1 for each key from 0 up to {@code keys}. */
     public static HostTable ones(long time, int keys) {
         return HostTable.of(
                 SCHEMA, IntStream.range(0, keys).mapToObj(key -> row(time, key, 1)).toList());
     }
 
-    /** Also asserts that no table goes back in time. */
+    /** Removes and returns the rows up to a time, and asserts that they come in order of time. */
     public static List<String> removeThrough(MergingState state, long time) {
         List<String> rows = new ArrayList<>();
         AtomicLong latest = new AtomicLong(Long.MIN_VALUE);

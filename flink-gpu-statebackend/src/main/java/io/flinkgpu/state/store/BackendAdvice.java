@@ -9,13 +9,14 @@ import org.apache.flink.runtime.state.KeyedStateBackend;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Tells a job what its table state lacks under a backend other than ours. */
+/** Warns a job whose table state runs on a backend other than the GPU state backend. */
 @Internal
 public final class BackendAdvice {
     private static final Logger LOG = LoggerFactory.getLogger(BackendAdvice.class);
 
     /**
-     * The keyed backends that ours has made. They are RocksDB's own, so no type tells them apart.
+     * The keyed backends that the GPU state backend has created. They have RocksDB's own class, so
+     * their type does not identify them.
      */
     private static final Set<KeyedStateBackend<?>> TUNED =
             Collections.synchronizedSet(Collections.newSetFromMap(new WeakHashMap<>()));
@@ -26,7 +27,10 @@ public final class BackendAdvice {
         TUNED.add(backend);
     }
 
-    /** Logs a warning, and reports the same in the gauge {@code gpuStateAdvice}. */
+    /**
+     * Logs what table state loses on an untuned backend, and reports that in the gauge
+     * {@code gpuStateAdvice}. The gauge is empty on a tuned one.
+     */
     public static void give(String state, KeyedStateBackend<?> backend, MetricGroup metrics) {
         String advice =
                 TUNED.contains(backend)

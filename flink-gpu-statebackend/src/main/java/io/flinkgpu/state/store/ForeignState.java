@@ -9,7 +9,10 @@ import org.apache.flink.configuration.StateRecoveryOptions;
 import org.apache.flink.runtime.execution.SuppressRestartsException;
 import org.apache.flink.runtime.state.KeyedStateBackend;
 
-/** Finds what a stock operator has left in keyed state, for a GPU operator that has its uid. */
+/**
+ * Detects keyed state that a stock operator wrote and that was restored into a GPU operator with
+ * the same uid.
+ */
 @Internal
 public final class ForeignState {
     /** Where a backend lists its states, also those that were restored and never asked for. */
@@ -25,9 +28,10 @@ public final class ForeignState {
     private ForeignState() {}
 
     /**
-     * Fails for good, where Flink would go on and ignore that state.
+     * Fails the job without a restart if the backend holds such state, which Flink would silently
+     * ignore.
      *
-     * @param own the operator's states besides those of its tables
+     * @param own the names of the operator's keyed states other than table state
      */
     public static void refuse(KeyedStateBackend<?> backend, String operator, Set<String> own) {
         String registry = REGISTRIES.get(backend.getClass().getSimpleName());

@@ -13,9 +13,10 @@ import org.apache.flink.core.memory.DataInputView;
 import org.apache.flink.core.memory.DataOutputView;
 
 /**
- * Serializes the keys of an operator with table state, by which our backend knows such an operator.
- * Its bytes are those of Flink's {@link IntSerializer}. Its snapshot is its own, so that a stock
- * operator with integer keys cannot open this state, find none of its own in it, and start empty.
+ * The key serializer of operators with table state, by which the GPU state backend recognizes them.
+ * It writes the same bytes as Flink's {@link IntSerializer}. It has its own snapshot class so that
+ * a stock operator with integer keys fails to restore this state, instead of finding none of its
+ * own in it and starting empty.
  */
 @Internal
 public final class GroupKeySerializer extends BorrowingSerializer<Integer> {
@@ -54,20 +55,20 @@ public final class GroupKeySerializer extends BorrowingSerializer<Integer> {
         return new Snapshot();
     }
 
-    /** Flink shows this when a stock operator's key serializer does not fit. */
+    /** Returns text for Flink's error about a stock operator's incompatible key serializer. */
     @Override
     public String toString() {
         return "that of a GPU operator, whose state no stock operator can read: give this operator"
                 + " another uid";
     }
 
-    /** Savepoints hold this class's name. */
+    /** The serializer's snapshot. Savepoints hold this class's name, so it must not change. */
     public static final class Snapshot extends SimpleTypeSerializerSnapshot<Integer> {
         public Snapshot() {
             super(GroupKeySerializer::new);
         }
 
-        /** Release 8da4c13 wrote the snapshot of {@link IntSerializer}. */
+        /** Also accepts the snapshot of {@link IntSerializer}, which release 8da4c13 wrote. */
         @Override
         public TypeSerializerSchemaCompatibility<Integer> resolveSchemaCompatibility(
                 TypeSerializerSnapshot<Integer> old) {

@@ -4,12 +4,15 @@ import java.util.Arrays;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
 
-/** Ties our key groups to Flink's, which knows a key group only by the keys that hash to it. */
+/**
+ * Maps our key groups to Flink's. Flink selects a key group only through a key that hashes to it,
+ * so each key group has one integer key that represents it.
+ */
 @Internal
 public final class KeyGroups {
     private KeyGroups() {}
 
-    /** For each key group, the least non-negative integer that Flink assigns to it. */
+    /** Returns, for each key group, the least non-negative integer that Flink assigns to it. */
     public static int[] representatives(int keyGroups) {
         int[] keys = new int[keyGroups];
         Arrays.fill(keys, -1);

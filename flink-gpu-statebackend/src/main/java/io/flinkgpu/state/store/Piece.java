@@ -4,17 +4,17 @@ import java.util.Arrays;
 import org.apache.flink.annotation.Internal;
 
 /**
- * A run of a chunk's rows that share a key group, and are stored as one value.
+ * Consecutive rows of a chunk that share a key group, and are stored as one value of keyed state.
  *
- * @param first where the run begins in its chunk
- * @param bytes about how large it is before compression
- * @param mostBy a time by which about three quarters of the rows have passed
+ * @param first the index of its first row in the chunk
+ * @param bytes its estimated size before compression
+ * @param mostBy the estimated 75th percentile of its rows' times
  */
 @Internal
 public record Piece(PieceId id, int first, int rows, long bytes, TimeRange times, long mostBy) {
     private static final int SAMPLES = 16;
 
-    /** A piece of the rows with these times, of which there is at least one. */
+    /** Describes a piece whose rows have these times. There must be at least one. */
     public static Piece of(PieceId id, int first, long bytes, long[] times) {
 
         long[] sample = new long[SAMPLES];

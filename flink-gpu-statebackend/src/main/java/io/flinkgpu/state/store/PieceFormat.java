@@ -25,14 +25,14 @@ import org.apache.flink.annotation.Internal;
  */
 @Internal
 public final class PieceFormat {
-    /** Checkpoints hold this format: a change needs a new version, and a reader for the old. */
+    /** Checkpoints hold this format: a change needs a new version, and a reader for the old one. */
     public static final int VERSION = 2;
 
     private static final int MAGIC = 0x50504746; // "FGPP"
     private static final int HEADER_BYTES = Checksums.END + 2 * Integer.BYTES + Long.BYTES + 1;
     private static final int ZSTD_LEVEL = 1;
 
-    /** By their stored numbers. */
+    /** The codecs, indexed by the number that is stored for each. */
     private static final List<GpuOptions.Compression> CODECS =
             List.of(
                     GpuOptions.Compression.NONE,
@@ -41,6 +41,7 @@ public final class PieceFormat {
 
     private PieceFormat() {}
 
+    /** Compresses raw bytes, unless that does not shrink them, and adds the header and checksum. */
     public static byte[] seal(PieceId id, byte[] raw, GpuOptions.Compression wanted) {
         byte[] compressed =
                 switch (wanted) {
@@ -65,12 +66,15 @@ public final class PieceFormat {
         return sealed;
     }
 
-    /** The raw bytes, which may lie within {@code sealed}. That is on the heap. */
+    /**
+     * Verifies a sealed piece, which must be on the heap, and returns its decompressed bytes. The
+     * result may share memory with {@code sealed}.
+     */
     public static ByteBuffer open(PieceId id, ByteBuffer sealed) throws IOException {
         ByteBuffer in = sealed.slice().order(LITTLE_ENDIAN);
 
         if (in.limit() < HEADER_BYTES || in.getInt() != MAGIC) {
-            throw new IOException("It is damaged: it does not begin as a piece does.");
+            throw new IOException("It is damaged: it does not begin with a piece's header.");
         }
         int version = in.getInt();
         if (version != VERSION) {
@@ -85,7 +89,7 @@ public final class PieceFormat {
         }
         PieceId found = new PieceId(in.getInt(), in.getLong());
         if (!found.equals(id)) {
-            throw new IOException("It is damaged: in its place lies " + found + ".");
+            throw new IOException("It is damaged: the value stored under its id is " + found + ".");
         }
         GpuOptions.Compression codec = CODECS.get(in.get());
         int rawLength = in.getInt();

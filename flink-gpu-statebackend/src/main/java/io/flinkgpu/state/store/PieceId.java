@@ -2,10 +2,13 @@ package io.flinkgpu.state.store;
 
 import org.apache.flink.annotation.Internal;
 
-/** Names a stored piece. Its number is unique within its key group, and not negative. */
+/**
+ * Identifies a stored piece by a number that is unique within its key group. A piece's number is
+ * not negative; its bitmap of removed rows has the complement of that number.
+ */
 @Internal
 public record PieceId(int keyGroup, long number) {
-    /** Where the bitmap of this piece's removed rows is stored. */
+    /** Returns the id under which this piece's bitmap of removed rows is stored. */
     public PieceId removedRows() {
         return new PieceId(keyGroup, ~number);
     }

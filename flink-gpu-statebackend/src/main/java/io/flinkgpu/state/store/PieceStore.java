@@ -35,9 +35,12 @@ import org.apache.flink.util.function.RunnableWithException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The durable tier: pieces of tables in Flink's keyed state. A piece is a value under the
- * representative key of its one key group, with its number for a namespace. So checkpoints,
- * savepoints and rescaling are Flink's own.
+ * The durable tier of table state: it stores pieces in Flink's keyed state. A piece is a value
+ * whose key is the {@linkplain KeyGroups#representatives representative} of its key group, and
+ * whose namespace is its number. So checkpoints, savepoints and rescaling are Flink's own.
+ *
+ * <p>Each table state creates one on its task's thread, and only that thread may use it, except as
+ * {@link #getsOnAnyThread} says. It needs no closing, since Flink owns the backend.
  */
 @Internal
 public final class PieceStore {
@@ -52,10 +55,12 @@ public final class PieceStore {
     private final InternalValueState<Integer, Long, byte[]> pieces;
     private final ValueState<byte[]> header;
 
-    /** What each key group's header holds, so that a checkpoint skips those that are unchanged. */
+    /** The header last written for each key group, so that a checkpoint skips unchanged ones. */
     private final Map<Integer, byte[]> writtenHeaders = new HashMap<>();
 
-    /** The name is that in checkpoints, and the title that in messages. */
+    /**
+     * Registers the store's keyed states. Checkpoints hold {@code name}; errors show {@code title}.
+     */
     @SuppressWarnings("unchecked")
     public PieceStore(
             String name,
@@ -82,12 +87,12 @@ public final class PieceStore {
                                 name + HEADER, BytePrimitiveArraySerializer.INSTANCE));
     }
 
-    /** Whether one of Flink's keyed states is part of a store. */
+    /** Whether the keyed state with this name holds the pieces or headers of a table state. */
     static boolean owns(String state) {
         return Stream.of(PIECE, HEADER).anyMatch(state::endsWith);
     }
 
-    /** Whether a backend keeps its state on disk, and so can take what memory cannot. */
+    /** Whether a backend keeps its state on disk, so that writing to it frees memory. */
     public static boolean isOnDisk(KeyedStateBackend<?> backend) {
         return Set.of(
                         StateBackendLoader.ROCKSDB_STATE_BACKEND_NAME,
@@ -107,7 +112,7 @@ public final class PieceStore {
         return backend.getKeyGroupRange();
     }
 
-    /** The headers of the key groups that have state, each with its list of pieces. */
+    /** Reads the header of each key group that has state. A header lists the group's pieces. */
     public Map<Integer, StateHeader> readHeaders() {
         Map<Integer, StateHeader> headers = new TreeMap<>();
         for (int group : keyGroups()) {
@@ -151,7 +156,7 @@ public final class PieceStore {
         }
     }
 
-    /** Whether any thread may call {@link #get}. Everything else is for the task's thread. */
+    /** Whether any thread may call {@link #get}. Otherwise only the task's thread may. */
     public boolean getsOnAnyThread() {
         return backend.getBackendTypeIdentifier()
                 .equals(StateBackendLoader.ROCKSDB_STATE_BACKEND_NAME);
@@ -166,8 +171,8 @@ public final class PieceStore {
     }
 
     /**
-     * Flink's way for other threads to read keyed state. It also saves the copy that deserializing
-     * makes.
+     * Reads a piece through Flink's thread-safe call for queryable state. That also saves the copy
+     * that deserializing the value would make.
      */
     private ByteBuffer query(PieceId id) throws Exception {
         byte[] key =
@@ -183,7 +188,7 @@ public final class PieceStore {
                                 IntSerializer.INSTANCE,
                                 LongSerializer.INSTANCE,
                                 BytePrimitiveArraySerializer.INSTANCE));
-        // The array's length comes first.
+        // Skip the length that the serializer wrote before the array.
         return ByteBuffer.wrap(serialized).position(Integer.BYTES).slice();
     }
 
@@ -200,7 +205,7 @@ public final class PieceStore {
         return value;
     }
 
-    /** The rows that were removed from a piece, counted from its first. */
+    /** Reads the bitmap of a piece's removed rows. Bit 0 is the piece's first row. */
     public BitSet getRemovedRows(PieceId piece) {
         PieceId id = piece.removedRows();
         try {
@@ -225,7 +230,9 @@ public final class PieceStore {
         write(id.keyGroup(), id, pieces::clear);
     }
 
-    /** The error for stored bytes that are not what they should be. Any thread may call this. */
+    /**
+     * Returns the exception for a piece or header that cannot be read. Any thread may call this.
+     */
     public FlinkRuntimeException cannotRead(Object what, Exception cause) {
         return new FlinkRuntimeException(
                 String.format(

@@ -11,7 +11,8 @@ import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
 
 /**
- * What each key group records about its pieces, so that a restore can find and check them.
+ * The record that each key group stores about its pieces, so that a restore can find and check
+ * them.
  *
  * <pre>
  * header = version:int32 key-hash-version:int32 crc32c-of-the-rest:int32 removed-through:int64
@@ -20,15 +21,15 @@ import org.apache.flink.annotation.Internal;
  *
  * <p>Numbers are big-endian.
  *
- * @param removedThrough rows up to this time are gone, even where a piece still holds them
- * @param numbers those of all pieces and of their bitmaps of removed rows
+ * @param removedThrough rows up to this time count as removed, even if a piece still holds them
+ * @param numbers the numbers of all pieces, and of their bitmaps of removed rows
  */
 @Internal
 public record StateHeader(long removedThrough, List<Long> numbers, String signature) {
     /** Checkpoints hold this format: a change needs a new version, and a reader for the old. */
     public static final int VERSION = 2;
 
-    private static final int SHORTEST = 2 * Integer.BYTES + Long.BYTES;
+    private static final int MIN_BYTES = 2 * Integer.BYTES + Long.BYTES;
 
     byte[] toBytes() {
 
@@ -49,7 +50,7 @@ public record StateHeader(long removedThrough, List<Long> numbers, String signat
     }
 
     static StateHeader read(byte[] bytes) throws IOException {
-        if (bytes.length < SHORTEST) {
+        if (bytes.length < MIN_BYTES) {
             throw new IOException("It is damaged: it is cut short.");
         }
         ByteBuffer in = ByteBuffer.wrap(bytes);

@@ -23,7 +23,10 @@ public record TimeRange(long first, long last) {
         return first <= time && time <= last;
     }
 
-    /** Rounded down, so that it is before {@code last} in a range of several times. */
+    /**
+     * Returns the midpoint, rounded down, so it is before {@code last} unless that is
+     * {@code first}.
+     */
     public long middle() {
         return first + ((last - first) >>> 1);
     }

@@ -12,9 +12,13 @@ import java.util.Optional;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
 
-/** Rows that never change, and the marks of those that were removed. */
+/**
+ * An immutable set of rows of a table state, with a mutable bitmap of those that were removed. The
+ * rows are in a {@link TieredTable}. {@link Chunks} creates and owns each chunk, and only the
+ * task's thread uses it.
+ */
 final class Chunk {
-    /** The index has so many bits for a row. */
+    /** The number of low bits of a {@link #place} that hold the row's index. */
     private static final int ROW_BITS = 22;
 
     static final int MAX_ROWS = 1 << ROW_BITS;
@@ -24,7 +28,7 @@ final class Chunk {
     private final TimeRange times;
     private final BitSet removed;
 
-    /** The removed rows that keyed state does not know of yet. */
+    /** The rows that were removed since the last snapshot. */
     private BitSet unsaved = new BitSet();
 
     private int remaining;
@@ -38,12 +42,15 @@ final class Chunk {
         this.remaining = table.rows() - removed.cardinality();
     }
 
-    /** Never used again while the state is open. */
+    /** Returns the chunk's id, which is never reused while the state is open. */
     long id() {
         return id;
     }
 
-    /** A row of this chunk among those of all. */
+    /**
+     * Returns a row's place: the chunk's id and the row's index in one long, which identifies the
+     * row within the state.
+     */
     long place(int row) {
         return (id << ROW_BITS) | row;
     }
@@ -68,12 +75,12 @@ final class Chunk {
         return remaining;
     }
 
-    /** About the size of the rows that were not removed. */
+    /** Returns the estimated size of the rows that were not removed. */
     long remainingBytes() {
         return table.bytes() * remaining / table.rows();
     }
 
-    /** Whether any of these rows was not removed. */
+    /** Whether any row from {@code from} up to, but excluding, {@code to} was not removed. */
     boolean hasAny(int from, int to) {
         for (int row = from; row < to; row++) {
             if (!removed.get(row)) {
@@ -98,7 +105,7 @@ final class Chunk {
                         piece -> IntStream.range(piece.first(), piece.end()).forEach(this::remove));
     }
 
-    /** The remaining ones of these rows. It takes over the set. */
+    /** Selects those of these rows that were not removed. It changes and keeps the given set. */
     Optional<Selection> select(BitSet rows) {
         rows.andNot(removed);
         return rows.isEmpty() ? Optional.empty() : Optional.of(new Selection(table, rows));
@@ -118,7 +125,7 @@ final class Chunk {
                         && table.pieces().stream().allMatch(horizon::hasPassed));
     }
 
-    /** Whether more than half of the rows are removed or have passed. */
+    /** Estimates whether more than half of the rows were removed or are behind the horizon. */
     boolean isMostlyGarbage(Horizon horizon) {
         int alive = remaining;
         if (times.first() <= horizon.latest()) {
@@ -131,12 +138,12 @@ final class Chunk {
         return 2 * alive < table.rows();
     }
 
-    /** Counted from the piece's first row. */
+    /** Returns the bitmap of a piece's removed rows. Bit 0 is the piece's first row. */
     BitSet removedOf(Piece piece) {
         return removed.get(piece.first(), piece.end());
     }
 
-    /** The pieces that have lost rows since the last call. */
+    /** Returns the pieces from which rows were removed since the last call. */
     List<Piece> takeChanged() {
         BitSet rows = unsaved;
         unsaved = new BitSet();
@@ -147,7 +154,7 @@ final class Chunk {
                         .toList();
     }
 
-    /** What keyed state has of this chunk, once it is stored. */
+    /** Returns the ids of the pieces and bitmaps that a snapshot stores for this chunk. */
     List<PieceId> storedIds() {
         List<PieceId> ids = new ArrayList<>();
         for (Piece piece : table.pieces()) {

@@ -4,19 +4,24 @@ import io.flinkgpu.core.memory.DeviceMemory;
 import io.flinkgpu.state.tier.BounceBuffers;
 
 /**
- * How much of a state is handled at once, in bytes.
+ * The sizes, in bytes, in which a state is stored and processed.
  *
- * @param chunk the most that a chunk of several rows holds
- * @param step about the most that is read into one table, where the state can choose
+ * @param piece the approximate limit on a piece, which is one value of keyed state
+ * @param chunk the limit on a chunk, unless it has only one row
+ * @param step the approximate limit on what is read into one table, where the state can choose
  */
 record ChunkSizes(long piece, long chunk, long step) {
-    /** Reading a key from disk costs one piece, and each piece costs a value in RocksDB. */
+    /**
+     * Balances two costs: looking up a key on disk reads a whole piece, and each piece is a value
+     * in RocksDB.
+     */
     private static final int PIECE_BYTES = 256 << 10;
 
     private static final int CHUNKS_IN_A_STEP = 8;
 
     /**
-     * Work on a step takes several times its size of the device, or of the heap if that is full.
+     * Derives the sizes from the available memory. Processing a step takes several times its size
+     * on the device, or on the heap if the device is full.
      */
     static ChunkSizes of(BounceBuffers buffers, DeviceMemory device) {
         long step = Math.min(device.limit() / 8, Runtime.getRuntime().maxMemory() / 32);

@@ -10,14 +10,19 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.util.StateMigrationException;
 
 /**
- * What both kinds of table state share. It is checkpointed and rescales with Flink's keyed state.
+ * The base of both kinds of table state: keyed state that is a set of immutable chunks of rows. It
+ * is checkpointed and rescaled as part of Flink's keyed state.
+ *
+ * <p>An operator opens a state when it initializes, calls {@link #snapshot} at each checkpoint, and
+ * closes it, which frees its chunks. Only the task's thread may call these methods. The state
+ * copies the tables that it is given, so the caller still closes them.
  */
 @Internal
 public abstract sealed class ChunkedState implements Resource permits MergingState, IndexedState {
     final Chunks chunks;
     final Compaction compaction;
     private final Snapshots snapshots;
-    private boolean untidy;
+    private boolean needsCompaction;
 
     ChunkedState(TableStateSpec spec, StateContext context, int sortColumn, long largestSmall)
             throws Exception {
@@ -27,7 +32,7 @@ public abstract sealed class ChunkedState implements Resource permits MergingSta
         snapshots = new Snapshots(chunks, context);
     }
 
-    /** Finds the rows that the backend has restored, and closes the state if that fails. */
+    /** Loads the chunks that the backend has restored, and closes the state if that fails. */
     static <S extends ChunkedState> S restored(S state) throws StateMigrationException {
         try {
             Restore.into(state.chunks);
@@ -38,16 +43,19 @@ public abstract sealed class ChunkedState implements Resource permits MergingSta
         }
     }
 
-    /** Rows that mean the same as these, and may be fewer. */
+    /** Returns equivalent rows, which may be fewer. The caller closes the result. */
     abstract GpuTable merge(GpuTable rows);
 
-    /** Adds rows of this subtask's key groups. */
+    /** Adds rows, which must belong to this subtask's key groups, and then calls {@link #tidy}. */
     public void append(GpuTable rows) {
         appendUntidily(rows);
         tidy();
     }
 
-    /** The same in a time that depends only on these rows, as a checkpoint needs it. */
+    /**
+     * Adds rows without compacting. The time that this takes depends only on these rows, so it may
+     * be called during a checkpoint.
+     */
     public void appendUntidily(GpuTable rows) {
         try (GpuTable merged = merge(rows)) {
             chunks.add(merged);
@@ -56,38 +64,42 @@ public abstract sealed class ChunkedState implements Resource permits MergingSta
     }
 
     /**
-     * Compacts and writes behind, which may take long. It costs nothing unless the state has
-     * changed.
+     * Compacts the chunks and writes older ones to keyed state, which may take long. It does
+     * nothing unless the state has changed since the last call.
      */
     public void tidy() {
-        if (untidy) {
-            untidy = false;
+        if (needsCompaction) {
+            needsCompaction = false;
             compact();
             snapshots.writeBehind();
         }
     }
 
     void changed() {
-        untidy = true;
+        needsCompaction = true;
     }
 
     void compact() {
         compaction.run();
     }
 
-    /** Whether it holds no chunk. One that does may still have only rows that are gone. */
+    /** Whether the state has no chunks. It may have chunks although all their rows were removed. */
     public boolean isEmpty() {
         return chunks.all().isEmpty();
     }
 
     /**
-     * The time up to which a key group's rows are gone. See {@link TableStateSpec#keepsHorizon}.
+     * Returns a key group's horizon: the time up to and including which its rows were removed. See
+     * {@link TableStateSpec#keepsHorizon}.
      */
     public long removedThrough(int keyGroup) {
         return chunks.horizon().of(keyGroup);
     }
 
-    /** The latest time that a restore has opened again, or {@code Long.MIN_VALUE}. */
+    /**
+     * Returns the latest horizon that the restore has forgotten, so that rows up to that time are
+     * accepted again, or {@code Long.MIN_VALUE} if there is none.
+     */
     public long reopenedThrough() {
         return chunks.horizon().forgotten();
     }

@@ -24,14 +24,19 @@ import java.util.Map;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The chunks of one state. Their rows are in the order of their key groups and of one more column.
+ * The chunks of one table state. It sorts new rows by key group and then by a sort column, and cuts
+ * them into chunks and pieces. The sort column is the time in a {@link MergingState}, and the key's
+ * hash in an {@link IndexedState}.
+ *
+ * <p>{@link ChunkedState} creates and closes it, and only the task's thread uses it. It owns the
+ * chunks and their {@link Placement}.
  */
 final class Chunks implements Resource {
 
-    /** The newest chunks are not packed, since they are likely to be merged soon. */
+    /** This many of the newest chunks are not packed, since they are likely to be merged soon. */
     private static final int LIVE_CHUNKS = 4;
 
-    /** Learns of each new or restored chunk, with its values in the sort column. */
+    /** Is told of each new or restored chunk, and of its values in the sort column. */
     interface Listener {
         void added(Chunk chunk, long[] sortValues);
     }
@@ -44,17 +49,17 @@ final class Chunks implements Resource {
     private final Horizon horizon;
     private final ChunkSizes sizes;
 
-    /** By their ids, the oldest first. */
+    /** All chunks by id, the oldest first. */
     private final Map<Long, Chunk> chunks = new LinkedHashMap<>();
 
-    /** Some of them again, by the low bits of their ids. */
+    /** A cache for {@link #find}, indexed by the low bits of a chunk's id. */
     private final @Nullable Chunk[] recent = new Chunk[1024];
 
     private Listener listener = (chunk, values) -> {};
     private long nextId;
     private long nextNumber;
 
-    /** The sort column is a BIGINT without NULLs. */
+    /** Creates an empty set of chunks. The sort column must be a BIGINT without NULLs. */
     Chunks(TableStateSpec spec, StateContext context, int sortColumn) throws Exception {
         this.spec = spec;
         this.engine = context.engine();
@@ -98,12 +103,15 @@ final class Chunks implements Resource {
         return sizes;
     }
 
-    /** The oldest first. */
+    /** Returns a copy of the list of chunks, the oldest first. */
     List<Chunk> all() {
         return List.copyOf(chunks.values());
     }
 
-    /** The index asks this for each of its entries that it touches. */
+    /**
+     * Returns the chunk with this id, or null if it was dropped. This must be fast, since the index
+     * calls it for each entry that it visits.
+     */
     @Nullable Chunk find(long id) {
         int slot = (int) id & (recent.length - 1);
         Chunk cached = recent[slot];
@@ -142,7 +150,7 @@ final class Chunks implements Resource {
                     continue;
                 }
             }
-            // These rows are larger than the others.
+            // These rows are larger than average and exceed a chunk, so split them again.
             addEvenly(rows, indexes, 2);
         }
     }
@@ -155,27 +163,27 @@ final class Chunks implements Resource {
                     engine.lend(
                             rows, lent, TableStateSpec.KEY_GROUP, TableStateSpec.TIME, sortColumn);
             pieces =
-                    cut(
+                    cutIntoPieces(
                             columns.column(0).toInts(),
                             columns.column(1).toLongs(),
                             rows.sizeInBytes());
             sortValues = columns.column(2).toLongs();
         }
         register(placement.add(rows, pieces), new BitSet(), sortValues);
-        Chunk cooled = chunks.get(nextId - 1 - LIVE_CHUNKS);
-        if (cooled != null) {
-            placement.pack(cooled.table());
+        Chunk toPack = chunks.get(nextId - 1 - LIVE_CHUNKS);
+        if (toPack != null) {
+            placement.pack(toPack.table());
         }
     }
 
-    private List<Piece> cut(int[] groups, long[] times, long bytes) {
+    private List<Piece> cutIntoPieces(int[] groups, long[] times, long bytes) {
         long mostRows = Math.max(1, sizes.piece() * groups.length / bytes);
         List<Piece> pieces = new ArrayList<>();
         for (int start = 0, end = 0; start < groups.length; start = end) {
             int group = groups[start];
             checkState(
                     store.keyGroups().contains(group),
-                    "A row of key group %s came to the state of %s.",
+                    "Table state got a row of key group %s, but this subtask owns only %s.",
                     group,
                     store.keyGroups());
             while (end < groups.length && groups[end] == group) {
@@ -224,7 +232,7 @@ final class Chunks implements Resource {
         }
     }
 
-    /** Which of these rows have not passed the horizon, and lie within a range of times. */
+    /** Returns the indexes of the rows that are after their horizon and within a range of times. */
     BitSet alive(GpuTable rows, TimeRange within) {
         try (Scope lent = new Scope()) {
             HostTable columns =
@@ -233,7 +241,7 @@ final class Chunks implements Resource {
             long[] times = columns.column(1).toLongs();
             long[] words = new long[(times.length + Long.SIZE - 1) / Long.SIZE];
             for (int row = 0; row < times.length; row++) {
-                // Without a branch, which the rows of several windows would defeat.
+                // Branch-free, since rows of several windows would defeat the branch predictor.
                 long time = times[row];
                 long alive =
                         (time > horizon.of(groups[row]) ? 1L : 0L)

@@ -7,8 +7,9 @@ import java.util.List;
 import java.util.function.UnaryOperator;
 
 /**
- * Keeps the chunks few and mostly alive. A row is rewritten a logarithmic number of times while its
- * chunk is small, and after that only to free more than it takes.
+ * Merges small chunks, and rewrites chunks whose rows are mostly removed. A row is rewritten a
+ * logarithmic number of times while its chunk is small, and after that only when the rewrite frees
+ * more than it copies. It runs on the task's thread.
  */
 final class Compaction {
     /** Fewer chunks than this are not worth the engine calls of a merge. */
@@ -19,8 +20,10 @@ final class Compaction {
     private final long largestSmall;
 
     /**
-     * The function gives rows that mean the same as its input, and may be fewer. No chunk above a
-     * size is merged with others.
+     * Creates the compaction of one state.
+     *
+     * @param merge returns rows that are equivalent to its input, and may be fewer
+     * @param largestSmall the size in bytes above which a chunk is not merged with others
      */
     Compaction(Chunks chunks, UnaryOperator<GpuTable> merge, long largestSmall) {
         this.largestSmall = largestSmall;
@@ -31,7 +34,7 @@ final class Compaction {
     void run() {
         dropEmpty();
         for (Chunk chunk : chunks.all()) {
-            // A merge may have taken it meanwhile.
+            // An earlier iteration may have merged this chunk away.
             if (chunks.find(chunk.id()) != null && chunk.isMostlyGarbage(chunks.horizon())) {
                 rewrite(List.of(chunk), merge);
                 mergeSmall();
@@ -47,7 +50,8 @@ final class Compaction {
     }
 
     /**
-     * Merges the newest small chunks, with an older one only if it is not much larger than they.
+     * Merges the newest small chunks. An older chunk joins them only if it is at most twice their
+     * combined size.
      */
     private void mergeSmall() {
         List<Chunk> all = chunks.all();
@@ -69,7 +73,7 @@ final class Compaction {
         }
     }
 
-    /** Replaces chunks by what a function makes of their remaining rows. */
+    /** Replaces chunks by the result of applying a function to their remaining rows. */
     void rewrite(List<Chunk> old, UnaryOperator<GpuTable> change) {
         try (Parts parts = new Parts(chunks.engine(), chunks.spec().schema())) {
             new Region(TimeRange.ALL, chunks.store().keyGroups())

@@ -3,9 +3,15 @@ package io.flinkgpu.state.table;
 import io.flinkgpu.state.store.Piece;
 import java.util.Arrays;
 
-/** The time up to which rows are gone, although chunks may still hold them. */
+/**
+ * The time up to and including which a state's rows count as removed, although chunks may still
+ * hold them. Advancing it expires rows without touching any chunk.
+ */
 final class Horizon {
-    /** For each key group. They can differ, since subtasks see idleness at different moments. */
+    /**
+     * The restored horizon of each key group. They can differ, since the subtasks that wrote them
+     * saw idleness at different moments.
+     */
     private final long[] restored;
 
     private long latestRestored = Long.MIN_VALUE;
@@ -25,7 +31,10 @@ final class Horizon {
         }
     }
 
-    /** Lets time start afresh. The caller has marked the rows that had passed as removed. */
+    /**
+     * Drops the restored horizons, so that time starts afresh. The caller must have marked the rows
+     * behind them as removed.
+     */
     void forgetRestored() {
         forgotten = latestRestored;
         latestRestored = Long.MIN_VALUE;
@@ -37,7 +46,9 @@ final class Horizon {
         return forgotten;
     }
 
-    /** Returns whether it has moved. */
+    /**
+     * Advances the horizon to this time unless it is there already, and returns whether it moved.
+     */
     boolean advance(long time) {
         boolean later = time > current;
         current = Math.max(current, time);
@@ -52,7 +63,7 @@ final class Horizon {
         return of(piece.id().keyGroup());
     }
 
-    /** That of the key group that is furthest on. */
+    /** Returns the latest horizon of any key group. */
     long latest() {
         return Math.max(current, latestRestored);
     }

@@ -22,28 +22,30 @@ import java.util.stream.LongStream;
 import org.apache.flink.annotation.Internal;
 
 /**
- * Rows that are found by their keys. Each has its key group, its time and its key's hash in front.
+ * Table state whose rows are looked up by key, as for joins and aggregates. The first three columns
+ * of a row are its key group, its time and its key's hash. {@link ChunkedState} describes ownership
+ * and threads.
  *
- * <p>Hashes may repeat in a request. A read by hashes gives all rows that have them, and very
- * rarely those of another key, so the caller compares the keys. A consumer borrows what it gets,
- * and may remove it or append untidily.
+ * <p>Hashes may repeat in a request. A lookup by hashes returns all rows that have them, and very
+ * rarely rows of another key, so the caller must compare the keys. A consumer only borrows the
+ * {@link Match} that it gets. It may remove those rows, and call {@link #appendUntidily}.
  */
 @Internal
 public final class IndexedState extends ChunkedState {
-    /** A BIGINT: the {@link KeyHash} of the keys. */
+    /** The index of the BIGINT column that holds the {@link KeyHash} of a row's key. */
     public static final int HASH = 2;
 
     /** A key with fewer rows is not worth a read to merge them. */
-    private static final int FEW_ROWS = 8;
+    private static final int MIN_ROWS_TO_MERGE = 8;
 
     /**
-     * Merging chunks saves no row here, and puts each into the index again. One gather reads many
-     * of them.
+     * The size above which chunks are not merged. Merging saves no rows in this kind of state and
+     * indexes each row again, and one gather can read many chunks anyway.
      */
     private static final long SMALL_CHUNK_BYTES = 512 << 10;
 
     private final KeyIndex index;
-    private final SplittableRandom lots = new SplittableRandom(0);
+    private final SplittableRandom random = new SplittableRandom(0);
 
     private IndexedState(TableStateSpec spec, StateContext context) throws Exception {
         super(spec, context, HASH, SMALL_CHUNK_BYTES);
@@ -66,29 +68,39 @@ public final class IndexedState extends ChunkedState {
         index.shrink();
     }
 
-    /** In one table. */
+    /** Returns the rows with these hashes in one table. The caller closes the result. */
     public Match find(long[] hashes) {
         return Match.read(this, index.find(hashes), TimeRange.ALL);
     }
 
-    /** The rows of just these keys, which the expressions give for the stored rows. */
+    /**
+     * Returns the rows of exactly these keys. The caller closes the result.
+     *
+     * @param keys the expressions that compute a stored row's key
+     */
     public Match find(KeySet wanted, List<Expr> keys) {
         try (Match all = find(wanted.hashes())) {
             return all.only(wanted.members(all.rows(), keys));
         }
     }
 
-    /** Removes the rows of just these keys. */
+    /** Removes the rows of exactly these keys. {@code keys} computes a stored row's key. */
     public void remove(KeySet wanted, List<Expr> keys) {
         scan(wanted.hashes(), match -> match.remove(wanted.members(match.rows(), keys)::get));
     }
 
-    /** In steps of a bounded size, none of them empty. A key's rows may come in several. */
+    /**
+     * Lends the rows with these hashes to the consumer, in non-empty steps of a bounded size. A
+     * key's rows may be spread over several steps.
+     */
     public void scan(long[] hashes, Consumer<Match> consumer) {
         scan(index.find(hashes), TimeRange.ALL, consumer);
     }
 
-    /** The same for the rows up to and including a time, whatever their keys. */
+    /**
+     * Lends the rows of all keys up to and including a time to the consumer, in non-empty steps of
+     * a bounded size.
+     */
     public void scanThrough(long time, Consumer<Match> consumer) {
         Region due = new Region(new TimeRange(Long.MIN_VALUE, time), chunks.store().keyGroups());
         Map<Chunk, BitSet> places = new LinkedHashMap<>();
@@ -122,9 +134,9 @@ public final class IndexedState extends ChunkedState {
     }
 
     /**
-     * In steps that each have all rows of their keys, and are of a bounded size unless one key is
-     * larger. The consumer also gets the indexes of the hashes that a step is for. Each is in one
-     * step.
+     * Lends the rows with these hashes to the consumer, in steps that never split a key. A step has
+     * a bounded size unless one key is larger. The consumer also gets the indexes in {@code hashes}
+     * that the step covers, and each index is in exactly one step.
      */
     public void findWhole(long[] hashes, BiConsumer<BitSet, Match> consumer) {
         Map<Chunk, BitSet> places = index.find(hashes);
@@ -167,15 +179,18 @@ public final class IndexedState extends ChunkedState {
     }
 
     /**
-     * For each hash, about how many rows have it. That is 0 only where there are none. It reads no
-     * row.
+     * Returns an estimate of the number of rows with each hash, from the index alone. It is 0 only
+     * if there is no such row.
      */
     public long[] count(long[] hashes) {
         Hashes distinct = Hashes.of(hashes);
         return Indexes.pick(index.count(distinct.values()), distinct.ofRow());
     }
 
-    /** Those of some new rows' hashes that are {@link #isDueForMerging due for merging}. */
+    /**
+     * Takes the hashes of new rows, and returns those that are {@link #isDueForMerging due for
+     * merging}.
+     */
     public long[] dueForMerging(long[] hashes) {
         long[] counts = count(hashes);
         LongStream.Builder due = LongStream.builder();
@@ -188,15 +203,15 @@ public final class IndexedState extends ChunkedState {
     }
 
     /**
-     * Whether a key with so many rows should be read to merge them, now that it has got one more.
-     * It is by lot, about twice as the rows double: that bounds both garbage and reading, and needs
-     * no record for each key.
+     * Decides whether a key that has just gained a row, and has this many, should be read to merge
+     * its rows. The choice is random, and true about twice each time the rows double. That bounds
+     * both garbage and reads without a counter for each key.
      */
     public boolean isDueForMerging(long rows) {
-        return rows >= FEW_ROWS && lots.nextLong(rows) < 2;
+        return rows >= MIN_ROWS_TO_MERGE && random.nextLong(rows) < 2;
     }
 
-    /** Removes the rows up to and including this time. Their room is freed by {@link #tidy}. */
+    /** Removes the rows up to and including this time. {@link #tidy} frees their memory. */
     public void expireThrough(long time) {
         if (chunks.horizon().advance(time)) {
             changed();

@@ -16,23 +16,32 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 
 /**
- * Finds the rows that may have a key. It knows each run of one hash in a chunk by a part of the
- * hash, and is never stored, since a restore reads every piece anyway.
+ * The index of an {@link IndexedState}, from a key's hash to the rows that may have that key.
+ *
+ * <p>A chunk is sorted by hash within each key group, so the rows of one hash are consecutive: a
+ * run. The index keeps each run under a tag, which is a part of the hash, in one of 16 shards that
+ * are {@link TagTable}s. It is not told of removals, but skips runs whose rows are all gone. It is
+ * never stored, since a restore reads every piece anyway.
+ *
+ * <p>The state creates and closes it, and only the task's thread uses it.
  */
 final class KeyIndex implements Resource {
-    /** A shard is rebuilt by itself, so growth never needs the memory of the whole twice. */
+    /**
+     * The bits of a hash that select its shard. Each shard grows by itself, so growth never needs
+     * twice the memory of the whole index.
+     */
     private static final int SHARD_BITS = 4;
 
     /** Fewer entries than this are not worth a rebuild to shrink. */
-    private static final int SMALL = 1024;
+    private static final int MIN_ENTRIES_TO_SHRINK = 1024;
 
-    /** So many slots are fetched together, which overlaps their cache misses. */
-    private static final int PREFETCHED = 64;
+    /** The number of slots that are prefetched together, so that their cache misses overlap. */
+    private static final int PREFETCH_BATCH = 64;
 
-    /** So many entries stay in the processor's cache, and need no order. */
-    private static final int CACHED = 1 << 15;
+    /** An index with fewer entries stays in the CPU's cache, so lookups need not be ordered. */
+    private static final int MAX_CACHED_ENTRIES = 1 << 15;
 
-    private static final int THINNING_BITS = 14;
+    private static final int DUPLICATE_CACHE_BITS = 14;
 
     private final Chunks chunks;
     private final TagTable[] shards = new TagTable[1 << SHARD_BITS];
@@ -42,7 +51,9 @@ final class KeyIndex implements Resource {
         Arrays.setAll(shards, index -> new TagTable(chunks.placement(), this::isAlive, 0));
     }
 
-    /** The rows of a subtask share some bits of their hashes, so those are mixed once more. */
+    /**
+     * Scrambles a hash. That is needed because the hashes of one subtask's rows share some bits.
+     */
     static long mix(long hash) {
         return hash * 0x9E3779B97F4A7C15L;
     }
@@ -55,7 +66,10 @@ final class KeyIndex implements Resource {
         return ((mix(hash) << SHARD_BITS) & ~(long) TagTable.MAX_ROWS) | (1L << TagTable.ROWS_BITS);
     }
 
-    /** In about the order of their shards and slots, so that a file is gone through once. */
+    /**
+     * Returns the indexes of these hashes, roughly sorted by shard and slot, so that an index in a
+     * file is read in one pass.
+     */
     private int[] inOrder(long[] hashes) {
         long entries = 0;
         boolean inFiles = false;
@@ -63,7 +77,7 @@ final class KeyIndex implements Resource {
             entries += shard.size();
             inFiles |= shard.isInFile();
         }
-        if (!inFiles && entries < CACHED) {
+        if (!inFiles && entries < MAX_CACHED_ENTRIES) {
             return Indexes.range(hashes.length);
         }
         // In memory, a finer order would cost more than it saves.
@@ -78,14 +92,17 @@ final class KeyIndex implements Resource {
         return Grouping.of(places, 1 << bits).order();
     }
 
-    /** Drops most repeats, and all but a few of a frequent hash's. */
-    private static long[] thinned(long[] hashes) {
+    /**
+     * Removes most duplicates from the hashes, with a small direct-mapped cache. A frequent hash
+     * keeps only a few of its occurrences.
+     */
+    private static long[] withFewerDuplicates(long[] hashes) {
         int bits =
                 Math.min(
-                        THINNING_BITS,
+                        DUPLICATE_CACHE_BITS,
                         Integer.SIZE - Integer.numberOfLeadingZeros(hashes.length | 1));
         long[] seen = new long[1 << bits];
-        // 0 belongs into the first place, and so must not be found there before it has come.
+        // The hash 0 maps to entry 0, which must therefore not start out as 0.
         seen[0] = 1;
         long[] kept = new long[hashes.length];
         int count = 0;
@@ -99,13 +116,14 @@ final class KeyIndex implements Resource {
     }
 
     /**
-     * Gives the visitor each index of these hashes, once its slot and its newest run are at hand.
+     * Calls the visitor with each index of these hashes, after prefetching the hash's slot and its
+     * newest run.
      */
     private void visit(long[] hashes, IntConsumer visitor) {
         int[] order = inOrder(hashes);
         long[] ordered = Indexes.pick(hashes, order);
-        for (int from = 0; from < ordered.length; from += PREFETCHED) {
-            int to = Math.min(from + PREFETCHED, ordered.length);
+        for (int from = 0; from < ordered.length; from += PREFETCH_BATCH) {
+            int to = Math.min(from + PREFETCH_BATCH, ordered.length);
             for (int at = from; at < to; at++) {
                 shards[shardOf(ordered[at])].prefetchSlot(tagOf(ordered[at]));
             }
@@ -118,30 +136,32 @@ final class KeyIndex implements Resource {
         }
     }
 
+    /** Indexes a new chunk, given the hash of each of its rows. */
     void add(Chunk chunk, long[] hashes) {
         int[] starts = new int[hashes.length + 1];
-        int[] coming = new int[shards.length];
-        long[] ofRun = new long[hashes.length];
+        int[] newRuns = new int[shards.length];
+        long[] runHashes = new long[hashes.length];
         int runs = 0;
         for (int row = 0; row < hashes.length; row++) {
             if (row == 0
                     || hashes[row] != hashes[row - 1]
                     || row - starts[runs - 1] == TagTable.MAX_ROWS) {
-                ofRun[runs] = hashes[row];
+                runHashes[runs] = hashes[row];
                 starts[runs++] = row;
-                coming[shardOf(hashes[row])]++;
+                newRuns[shardOf(hashes[row])]++;
             }
         }
         starts[runs] = hashes.length;
-        // Tags that come in order would pile up at one end of a shard that grew meanwhile.
+        // Make room first: tags arrive in order, and would cluster at one end of a shard that is
+        // too small for all of them.
         for (int shard = 0; shard < shards.length; shard++) {
-            if (!shards[shard].hasRoomFor(coming[shard])) {
-                makeRoom(shard, coming[shard]);
+            if (!shards[shard].hasRoomFor(newRuns[shard])) {
+                makeRoom(shard, newRuns[shard]);
             }
         }
         visit(
-                Arrays.copyOf(ofRun, runs),
-                run -> put(ofRun[run], chunk, starts[run], starts[run + 1]));
+                Arrays.copyOf(runHashes, runs),
+                run -> put(runHashes[run], chunk, starts[run], starts[run + 1]));
     }
 
     private void put(long hash, Chunk chunk, int from, int to) {
@@ -150,7 +170,11 @@ final class KeyIndex implements Resource {
         }
     }
 
-    /** For each chunk, all its rows that have one of these hashes, and very rarely another. */
+    /**
+     * Returns the rows that have one of these hashes, by chunk, the oldest chunk first. Very rarely
+     * it includes rows of another hash. It also includes the removed rows of a run that has others
+     * left.
+     */
     Map<Chunk, BitSet> find(long[] hashes) {
         Map<Chunk, BitSet> found = new HashMap<>();
         TagTable.RunConsumer mark =
@@ -159,14 +183,16 @@ final class KeyIndex implements Resource {
                                         requireNonNull(chunks.find(Chunk.idAt(place))),
                                         chunk -> new BitSet())
                                 .set(Chunk.rowAt(place), Chunk.rowAt(place) + rows);
-        long[] distinct = thinned(hashes);
+        long[] distinct = withFewerDuplicates(hashes);
         visit(distinct, at -> shards[shardOf(distinct[at])].find(tagOf(distinct[at]), mark));
         Map<Chunk, BitSet> oldestFirst = new TreeMap<>(Comparator.comparingLong(Chunk::id));
         oldestFirst.putAll(found);
         return oldestFirst;
     }
 
-    /** For each hash, at least the number of rows that have it, and 0 if the chunks have none. */
+    /**
+     * Returns an upper bound on the number of rows with each hash, or 0 if no run of it is left.
+     */
     long[] count(long[] hashes) {
         long[] counts = new long[hashes.length];
         visit(
@@ -177,10 +203,10 @@ final class KeyIndex implements Resource {
         return counts;
     }
 
-    /** Gives memory back once most entries are of rows that are gone. */
+    /** Rebuilds the shards to free memory, if most entries refer to removed rows. */
     void shrink() {
         long rows = remainingRows();
-        if (Stream.of(shards).mapToLong(TagTable::size).sum() > 4 * rows + SMALL) {
+        if (Stream.of(shards).mapToLong(TagTable::size).sum() > 4 * rows + MIN_ENTRIES_TO_SHRINK) {
             IntStream.range(0, shards.length).forEach(shard -> rebuild(shard, 0));
         }
     }
@@ -189,7 +215,10 @@ final class KeyIndex implements Resource {
         return chunks.all().stream().mapToLong(Chunk::remainingRows).sum();
     }
 
-    /** Looking for the runs that are gone is most of a rebuild, and not worth it where few are. */
+    /**
+     * Grows a shard, or rebuilds it if many of its rows were removed. Finding the removed runs is
+     * most of a rebuild's cost, and is not worth it if there are few.
+     */
     private void makeRoom(int shard, int moreTags) {
         if (shards[shard].rows() > remainingRows() / shards.length * 3 / 2) {
             rebuild(shard, moreTags);

@@ -12,12 +12,12 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 
-/** The distinct keys of a batch. */
+/** The distinct keys of a batch, as a table that this object owns. Its creator closes it. */
 @Internal
 public final class KeySet implements Resource {
     private final Engine engine;
 
-    /** The hash, and then the keys. */
+    /** One row for each key: its hash, and then the key's columns. */
     private final GpuTable distinct;
 
     private KeySet(Engine engine, GpuTable distinct) {
@@ -25,7 +25,7 @@ public final class KeySet implements Resource {
         this.distinct = distinct;
     }
 
-    /** The keys are expressions over the rows. None is nested or floating-point. */
+    /** Evaluates the keys over the rows. No key may be nested or floating-point. */
     public static KeySet of(Engine engine, GpuTable rows, List<Expr> keys) {
         try (GpuTable all = engine.evaluate(rows, withHash(keys))) {
             return new KeySet(engine, engine.aggregate(all, List.of()));
@@ -40,7 +40,7 @@ public final class KeySet implements Resource {
         return engine.longs(distinct, 0);
     }
 
-    /** The rows whose keys are in this set. */
+    /** Returns the indexes of the rows whose keys are in this set. */
     public BitSet members(GpuTable rows, List<Expr> keys) {
         BitSet members = new BitSet();
         if (rows.rowCount() == 0) {

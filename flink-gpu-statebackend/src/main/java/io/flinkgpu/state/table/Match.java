@@ -20,7 +20,9 @@ import java.util.function.IntPredicate;
 import org.apache.flink.annotation.Internal;
 
 /**
- * Rows that were read from an {@link IndexedState}. They can be removed until it is next tidied.
+ * Rows that were read from an {@link IndexedState}, with their places in it. Through this object
+ * they can be removed from the state, until the next call of {@link ChunkedState#tidy}. It owns the
+ * table of rows, and closing it frees that table.
  */
 @Internal
 public final class Match implements Resource {
@@ -37,8 +39,8 @@ public final class Match implements Resource {
     }
 
     /**
-     * Those of the selected rows that are alive, and lie within a range of times. It takes over the
-     * sets.
+     * Reads those of the selected rows that were neither removed nor expired, and lie within a
+     * range of times. It changes and keeps the given sets.
      */
     static Match read(IndexedState state, Map<Chunk, BitSet> selected, TimeRange times) {
         Chunks chunks = state.chunks;
@@ -50,7 +52,7 @@ public final class Match implements Resource {
                     chunk.select(rows).ifPresent(selections::add);
                 });
         List<Selection> inOrder = new ArrayList<>();
-        GpuTable rows = join(chunks, selections, inOrder);
+        GpuTable rows = readAll(chunks, selections, inOrder);
         long[] places = new long[rows.rowCount()];
         int next = 0;
         for (Selection selection : inOrder) {
@@ -74,8 +76,11 @@ public final class Match implements Resource {
         }
     }
 
-    /** Also lists the selections in the order in which their rows come. */
-    private static GpuTable join(
+    /**
+     * Reads the selections into one table, and adds them to {@code inOrder} in the order in which
+     * that table has their rows.
+     */
+    private static GpuTable readAll(
             Chunks chunks, List<Selection> selections, List<Selection> inOrder) {
         List<Selection> onHeap = new ArrayList<>();
         try (Parts parts = new Parts(chunks.engine(), chunks.spec().schema());
@@ -91,12 +96,12 @@ public final class Match implements Resource {
         }
     }
 
-    /** In no particular order. */
+    /** Returns the rows, in no particular order. The table is valid until this object is closed. */
     public GpuTable rows() {
         return rows;
     }
 
-    /** Another match, for the caller to close. */
+    /** Returns a subset of the rows, which the caller closes. */
     Match only(BitSet wanted) {
         return new Match(
                 state,
@@ -106,12 +111,12 @@ public final class Match implements Resource {
                         : Indexes.pick(places, Indexes.of(wanted)));
     }
 
-    /** Takes all the rows out of the state. Their room is freed when that is tidied. */
+    /** Removes all these rows from the state. {@link ChunkedState#tidy} frees their memory. */
     public void remove() {
         remove(Indexes.range(places.length));
     }
 
-    /** The same for some, by their indexes in {@link #rows}. */
+    /** Removes the rows from the state whose indexes in {@link #rows} pass the test. */
     public void remove(IntPredicate wanted) {
         int[] indexes = new int[places.length];
         int count = 0;
@@ -134,7 +139,7 @@ public final class Match implements Resource {
             chunk.remove(Chunk.rowAt(places[row]));
         }
         if (chunk != null) {
-            // Or the rows that replace them would push dead chunks to disk.
+            // Drop empty chunks now, or the rows that replace them could evict them to disk.
             state.compaction.dropEmpty();
             state.changed();
         }

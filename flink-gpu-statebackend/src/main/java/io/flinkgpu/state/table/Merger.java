@@ -6,14 +6,15 @@ import java.util.function.UnaryOperator;
 import org.apache.flink.annotation.Internal;
 
 /**
- * How the rows of a {@link MergingState} merge.
+ * How the rows of a {@link MergingState} are merged.
  *
- * @param keyColumns rows that agree in so many leading columns are read together
- * @param merge gives rows that mean the same as its input, and may be fewer
+ * @param keyColumns the number of leading columns that form the key. Rows with equal keys are
+ *     always read in the same step.
+ * @param merge returns rows that are equivalent to its input, and may be fewer
  */
 @Internal
 public record Merger(int keyColumns, UnaryOperator<GpuTable> merge) {
-    /** By the reductions of a state. */
+    /** Returns a merger that aggregates rows by the reductions of a state's spec. */
     static Merger of(TableStateSpec spec, Engine engine) {
         return new Merger(
                 spec.schema().getFieldCount() - spec.reductions().size(),

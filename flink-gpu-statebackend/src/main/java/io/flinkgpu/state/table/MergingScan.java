@@ -12,8 +12,9 @@ import java.util.function.Consumer;
 import org.apache.flink.runtime.state.KeyGroupRange;
 
 /**
- * Reads a region of any size fully merged, in steps of a bounded size, and the earlier times first.
- * A region that turns out too large is divided by time, then by key group, and then by hash.
+ * Reads a {@link Region} of any size and merges its rows completely, in steps of a bounded size and
+ * in order of time. A region that turns out too large for a step is split by time, then by key
+ * group, and then by hash.
  */
 final class MergingScan {
 
@@ -24,7 +25,9 @@ final class MergingScan {
     private final Engine engine;
     private long usefulBytes;
 
-    /** The consumer borrows each step. Chunks that it adds are not read. */
+    /**
+     * The consumer borrows the table of each step. Chunks that it adds to the state are not read.
+     */
     MergingScan(Chunks state, Merger merger, List<Chunk> chunks, Consumer<GpuTable> consumer) {
         this.merger = merger;
         this.state = state;
@@ -33,7 +36,7 @@ final class MergingScan {
         this.engine = state.engine();
     }
 
-    /** The bytes of the region's rows that were read, before they were merged. */
+    /** Returns the size of the region's rows that were read, before they were merged. */
     long usefulBytes() {
         return usefulBytes;
     }
@@ -69,7 +72,10 @@ final class MergingScan {
         }
     }
 
-    /** Returns an empty range; or, if it gave up, the times of the rows that it had read. */
+    /**
+     * Emits a region and returns an empty range if the region fits in one step. Otherwise it emits
+     * nothing, and returns the times of the rows that it read before it gave up.
+     */
     private TimeRange emitIfSmall(Region region) {
         try (Parts parts = new Parts(engine, state.spec().schema())) {
             boolean small =
@@ -80,7 +86,7 @@ final class MergingScan {
                                 parts.add(rows.retain());
                                 usefulBytes += rows.sizeInBytes();
                                 return parts.bytes() <= state.sizes().step()
-                                        || shrink(parts) <= state.sizes().step() / 2;
+                                        || mergeParts(parts) <= state.sizes().step() / 2;
                             });
             if (small) {
                 emit(parts);
@@ -92,7 +98,7 @@ final class MergingScan {
         }
     }
 
-    /** Reads the region once for each class of keys. */
+    /** Divides the keys into classes by hash, and reads the whole region once for each class. */
     private void emitByHash(Region region) {
         TableStateSpec spec = state.spec();
         long classes = region.pieceBytes(state, chunks) / state.sizes().step() + 1;
@@ -109,7 +115,7 @@ final class MergingScan {
                             parts.add(engine.filter(rows, wanted));
                             usefulBytes += rows.sizeInBytes() / classes;
                             if (parts.bytes() > 2 * state.sizes().step()) {
-                                shrink(parts);
+                                mergeParts(parts);
                             }
                             return true;
                         });
@@ -119,7 +125,7 @@ final class MergingScan {
     }
 
     /** Merges the parts into one, and returns its size. */
-    private long shrink(Parts parts) {
+    private long mergeParts(Parts parts) {
         try (GpuTable all = parts.take()) {
             parts.add(merger.apply(all));
         }
@@ -127,7 +133,7 @@ final class MergingScan {
     }
 
     private void emit(Parts parts) {
-        shrink(parts);
+        mergeParts(parts);
         try (GpuTable merged = parts.take()) {
             if (merged.rowCount() > 0) {
                 consumer.accept(merged);

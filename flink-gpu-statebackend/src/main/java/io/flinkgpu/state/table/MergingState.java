@@ -8,7 +8,11 @@ import java.util.function.Consumer;
 import java.util.function.UnaryOperator;
 import org.apache.flink.annotation.Internal;
 
-/** Partial results, which are merged at any moment and are read once, when their time has come. */
+/**
+ * Table state whose rows are read by time, such as the partial results of windows. Rows with equal
+ * keys may be merged at any moment, and are read once, by {@link #removeThrough}, when their time
+ * has come. {@link ChunkedState} describes ownership and threads.
+ */
 @Internal
 public final class MergingState extends ChunkedState {
     private final Merger merger;
@@ -21,7 +25,7 @@ public final class MergingState extends ChunkedState {
         this.regrouping = new Regrouping(chunks, merger, compaction);
     }
 
-    /** Its rows merge by the reductions of the spec. */
+    /** Opens a state whose rows are merged by the reductions of the spec. */
     public static MergingState open(TableStateSpec spec, StateContext context) throws Exception {
         return open(spec, Merger.of(spec, context.engine()), context);
     }
@@ -42,14 +46,14 @@ public final class MergingState extends ChunkedState {
         regrouping.mergeIfDoubled();
     }
 
-    /** The horizon that a restore has forgotten, or {@code Long.MIN_VALUE}. */
+    /** Returns the latest horizon that the restore has forgotten, or {@code Long.MIN_VALUE}. */
     public long forgottenHorizon() {
         return chunks.horizon().forgotten();
     }
 
     /**
-     * After a restore that forgot the horizon, passes the rows that lay just behind it through a
-     * function that gives them new times. The function may get other rows too.
+     * Gives new times to the rows whose time is just after the horizon that a restore has
+     * forgotten. The function gets whole chunks, so it may see other rows too.
      */
     public void retimeOverdue(UnaryOperator<GpuTable> retime) {
         compaction.dropEmpty();
@@ -61,8 +65,8 @@ public final class MergingState extends ChunkedState {
     }
 
     /**
-     * Replaces all rows by what a function makes of them, a bounded step at a time. Rows that agree
-     * in the merger's key columns are in one step. This closes the function's results.
+     * Replaces all rows by the result of a function, one bounded step at a time. Rows that agree in
+     * the merger's key columns are in the same step. This method closes the function's results.
      */
     public void rewrite(UnaryOperator<GpuTable> function) {
         regrouping.rewriteAll(function);

@@ -9,7 +9,7 @@ import java.util.ArrayList;
 import java.util.List;
 import org.apache.flink.table.types.logical.RowType;
 
-/** Collects the many tables of a read, and joins them with few calls to the engine. */
+/** Collects the many tables of a read, and concatenates them with few calls to the engine. */
 final class Parts implements Resource {
     private final Engine engine;
     private final RowType schema;
@@ -22,7 +22,7 @@ final class Parts implements Resource {
         this.schema = schema;
     }
 
-    /** Takes the caller's reference. */
+    /** Adds a table, and takes ownership of the caller's reference to it. */
     void add(GpuTable rows) {
         if (rows instanceof HostTable table) {
             onHeap.add(table);
@@ -37,7 +37,8 @@ final class Parts implements Resource {
     }
 
     /**
-     * The rows that were on the device and then the others, each in order. It leaves this empty.
+     * Returns all rows as one table, which the caller closes, and leaves this collector empty. The
+     * rows that were on the device come first, and then those on the heap, each in the order added.
      */
     GpuTable take() {
         try {

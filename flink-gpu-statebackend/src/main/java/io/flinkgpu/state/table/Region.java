@@ -11,7 +11,7 @@ import java.util.Optional;
 import java.util.function.Predicate;
 import org.apache.flink.runtime.state.KeyGroupRange;
 
-/** The rows of some times and key groups that are still alive. */
+/** The rows of a state that lie in a range of times and of key groups, and were not removed. */
 record Region(TimeRange times, KeyGroupRange groups) {
     Region during(long first, long last) {
         return new Region(new TimeRange(first, last), groups);
@@ -21,7 +21,10 @@ record Region(TimeRange times, KeyGroupRange groups) {
         return new Region(times, KeyGroupRange.of(first, last));
     }
 
-    /** The size of the pieces that a read takes, which is at least that of the rows. */
+    /**
+     * Returns the size of the pieces that reading this region takes, which is at least the size of
+     * its rows.
+     */
     long pieceBytes(Chunks state, List<Chunk> chunks) {
         return chunks.stream()
                 .flatMap(
@@ -60,7 +63,7 @@ record Region(TimeRange times, KeyGroupRange groups) {
         return true;
     }
 
-    /** The remaining rows of a chunk's pieces that reach into this region. */
+    /** Selects the remaining rows of those pieces of a chunk that overlap this region. */
     Optional<Selection> select(Chunks state, Chunk chunk) {
         return chunk.times().intersection(times).isEmpty()
                 ? Optional.empty()

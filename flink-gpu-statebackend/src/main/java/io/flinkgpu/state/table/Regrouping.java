@@ -10,11 +10,12 @@ import java.util.stream.IntStream;
 import org.apache.flink.runtime.state.KeyGroupRange;
 
 /**
- * Rewrites all chunks of a {@link MergingState}, a few key groups at a time, when that pays. The
- * new chunks hold long runs of a key group, so each of their pieces spans little time.
+ * Rewrites all chunks of a {@link MergingState}, a few key groups at a time, when they have doubled
+ * in size or when too much is read in vain. The new chunks hold many rows of each key group, sorted
+ * by time, so each of their pieces spans a short time.
  */
 final class Regrouping {
-    /** Less is never merged as a whole. */
+    /** A state smaller than this many full chunks is never merged as a whole. */
     private static final int MIN_MERGED_CHUNKS = 4;
 
     private final Chunks chunks;
@@ -22,7 +23,7 @@ final class Regrouping {
     private final Compaction compaction;
     private long bytesAfterMerging = Long.MAX_VALUE;
 
-    /** What removals have read in vain since the last sort. */
+    /** The bytes that removals have read but not needed since the last sort. */
     private long wastedBytes;
 
     Regrouping(Chunks chunks, Merger merger, Compaction compaction) {
@@ -32,8 +33,9 @@ final class Regrouping {
     }
 
     /**
-     * Large chunks repeat one another's keys too, so all are merged whenever they have doubled.
-     * That stops at key groups that keep three quarters of their size.
+     * Merges all chunks if the state has doubled since the last merge, since large chunks also
+     * repeat one another's keys. It stops early when a range of key groups shrinks by less than a
+     * quarter.
      */
     void mergeIfDoubled() {
         long bytes = bytes();
@@ -42,7 +44,7 @@ final class Regrouping {
             return;
         }
         List<Chunk> old = chunks.all();
-        for (Region region : fewGroupsEach()) {
+        for (Region region : keyGroupRegions()) {
             long before = region.pieceBytes(chunks, old);
             long total = bytes();
             rewrite(region, old);
@@ -54,14 +56,17 @@ final class Regrouping {
         bytesAfterMerging = bytes();
     }
 
-    /** Where rows come out of order, every piece spans many times, and would be read for each. */
+    /**
+     * Sorts the state by time if removals read too much in vain. When rows arrive out of order,
+     * each piece spans many times, and would be read again for each of them.
+     */
     void sortIfScattered(Region due) {
         if (wastedBytes <= 2 * bytes() && !wouldBeReadOften(due)) {
             return;
         }
         List<Chunk> old = chunks.all();
-        for (Region region : fewGroupsEach()) {
-            // A step at a time, since merging more than that takes several passes itself.
+        for (Region region : keyGroupRegions()) {
+            // Rewrite one step at a time, since merging more than a step takes several passes.
             List<Chunk> run = new ArrayList<>();
             long bytes = 0;
             for (Chunk chunk : old) {
@@ -80,10 +85,10 @@ final class Regrouping {
         wastedBytes = 0;
     }
 
-    /** See {@link MergingState#rewrite}. */
+    /** Implements {@link MergingState#rewrite}. */
     void rewriteAll(UnaryOperator<GpuTable> function) {
         List<Chunk> old = chunks.all();
-        for (Region region : fewGroupsEach()) {
+        for (Region region : keyGroupRegions()) {
             rewrite(
                     region,
                     old,
@@ -95,9 +100,9 @@ final class Regrouping {
         }
     }
 
-    /** Notes that a removal has read so many bytes of pieces, for so many of rows. */
+    /** Records that a removal has read {@code pieceBytes} to get {@code usefulBytes} of rows. */
     void noteRead(long pieceBytes, long usefulBytes) {
-        // Even a sorted run has a piece at each end of the time that is due.
+        // Even a sorted run wastes part of a piece at each end of the range that is due.
         long runs =
                 chunks.store().keyGroups().getNumberOfKeyGroups() + bytes() / chunks.sizes().step();
         wastedBytes += Math.max(0, pieceBytes - usefulBytes - 2 * runs * chunks.sizes().piece());
@@ -122,8 +127,8 @@ final class Regrouping {
                         > bytes + bytes / 2;
     }
 
-    /** All rows, in regions of about half a step or of one key group. */
-    private List<Region> fewGroupsEach() {
+    /** Divides the state into regions of about half a step each, but of at least one key group. */
+    private List<Region> keyGroupRegions() {
         KeyGroupRange groups = chunks.store().keyGroups();
         int width =
                 (int)

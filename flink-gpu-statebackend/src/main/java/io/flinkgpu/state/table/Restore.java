@@ -18,8 +18,9 @@ import java.util.stream.IntStream;
 import org.apache.flink.util.StateMigrationException;
 
 /**
- * Makes chunks of the pieces that the backend has restored. It checks each piece, so that damage
- * fails the restore and not some later batch, but leaves them all on disk until they are read.
+ * Rebuilds a state's chunks from the pieces that the backend has restored. It verifies each piece,
+ * so that damage fails the restore and not some later batch, but leaves the rows in keyed state
+ * until they are read.
  */
 final class Restore {
     @SuppressWarnings("ArrayRecordComponent") // Never compared, and too large to box.
@@ -55,7 +56,10 @@ final class Restore {
         }
     }
 
-    /** The pieces in the order of their numbers, which brings those of one chunk together again. */
+    /**
+     * Reads and checks the headers. Returns the pieces' ids in the order of their numbers, which
+     * brings the pieces of one chunk together again.
+     */
     private List<PieceId> readHeaders() throws StateMigrationException {
         List<PieceId> ids = new ArrayList<>();
         String signature = chunks.spec().signature();
@@ -84,7 +88,8 @@ final class Restore {
 
     private Found summarize(PieceId id, HostTable rows, int storedBytes) {
         long[] times = rows.column(TableStateSpec.TIME).toLongs();
-        // Without the horizon, only a mark keeps the rows that it has passed from coming back.
+        // If the horizon is forgotten, the rows behind it must be marked as removed, or they would
+        // reappear.
         BitSet passed = new BitSet();
         if (!chunks.spec().keepsHorizon()) {
             long horizon = chunks.horizon().of(id.keyGroup());

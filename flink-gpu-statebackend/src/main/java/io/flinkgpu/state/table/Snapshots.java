@@ -12,12 +12,15 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 
-/** Keeps keyed state up to date with the chunks, which are a write-back cache of it. */
+/**
+ * Writes a state's chunks to keyed state, of which they are a write-back cache. It runs on the
+ * task's thread, between batches and at each checkpoint.
+ */
 final class Snapshots {
     private final Chunks chunks;
     private final PieceStore store;
 
-    /** How much new state a checkpoint may have to write. */
+    /** The most bytes of new chunks that may be left for a checkpoint to write. */
     private final long writeBehindBytes;
 
     Snapshots(Chunks chunks, StateContext context) {
@@ -30,8 +33,8 @@ final class Snapshots {
     }
 
     /**
-     * Stores all but the newest chunks ahead of need. That keeps a checkpoint's synchronous phase
-     * short, and lets any thread take their memory without writing them.
+     * Writes all but the newest chunks before a checkpoint asks for them. That keeps a checkpoint's
+     * synchronous phase short, and lets any thread evict them without writing.
      */
     void writeBehind() {
         if (!store.isOnDisk()) {
@@ -50,7 +53,7 @@ final class Snapshots {
         DiskWriter.store(due);
     }
 
-    /** Writes all that has changed. */
+    /** Writes the new chunks, and the bitmaps and headers that have changed. */
     void flush() {
         DiskWriter.store(unstored());
         Map<Integer, List<Long>> numbers = new HashMap<>();

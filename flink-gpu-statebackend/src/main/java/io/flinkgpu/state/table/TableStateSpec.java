@@ -11,14 +11,14 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a table state holds. Its rows begin with their key group and their time. In a {@link
- * MergingState}, rows that agree in all but the last {@code reductions.size()} columns may be
- * merged at any moment.
+ * Describes a table state. Its first two columns are a row's key group and its time. In a
+ * {@link MergingState}, rows that agree in all but the last {@code reductions.size()} columns may
+ * be merged at any moment.
  *
  * @param name distinguishes the states of one operator in a checkpoint
- * @param title what messages call it
- * @param signature what the rows stand for, and their types. A restore fails unless it is
- *     unchanged.
+ * @param title the state's name in error messages
+ * @param signature describes what the rows mean, and their types. It is stored, and a restore fails
+ *     if it has changed.
  * @param narrower the layout of an earlier release, which a restore also accepts
  * @param keepsHorizon whether the time up to which rows were removed still holds after a restore
  */
@@ -32,13 +32,13 @@ public record TableStateSpec(
         @Nullable Narrower narrower,
         boolean keepsHorizon)
         implements Serializable {
-    /** An INT. */
+    /** The index of the INT column that holds a row's key group. */
     public static final int KEY_GROUP = 0;
 
-    /** A BIGINT that is not NULL. */
+    /** The index of the BIGINT column that holds a row's time, which is never NULL. */
     public static final int TIME = 1;
 
-    /** A state that keeps its horizon through a restore. */
+    /** Describes a state that keeps its horizon through a restore. */
     public TableStateSpec(
             String name,
             String title,
@@ -49,22 +49,22 @@ public record TableStateSpec(
     }
 
     /**
-     * This state for an operator whose event time starts afresh after a restore, as Flink's timers
-     * do. The rows that were removed stay removed, but new rows of their times are taken.
+     * Returns this spec for an operator whose event time starts afresh after a restore, as Flink's
+     * timers do. Rows that were removed stay removed, but new rows with their times are accepted.
      */
     public TableStateSpec forgettingHorizon() {
         return new TableStateSpec(name, title, schema, reductions, signature, narrower, false);
     }
 
     /**
-     * A layout that lacks some columns. Its rows are restored with NULL in them.
+     * An earlier layout that lacks some columns. Its rows are restored with NULL in those.
      *
-     * @param columns the indexes of those that it has
+     * @param columns the indexes, in the current schema, of the columns that it has
      */
     public record Narrower(String signature, List<Integer> columns) implements Serializable {}
 
     /**
-     * For a state that may also be restored without some of its columns.
+     * Describes a state that may also be restored from a layout without some of its columns.
      *
      * @param optional for each of the schema's last columns, whether that layout lacks it
      */
@@ -101,12 +101,12 @@ public record TableStateSpec(
                 true);
     }
 
-    /** For rows that do not merge by reductions. */
+    /** Describes a state whose rows are not merged by reductions. */
     public static TableStateSpec of(String name, RowType schema, String meaning) {
         return of(name, schema, List.of(), meaning);
     }
 
-    /** With a signature of this meaning, the schema's types and the reductions. */
+    /** Describes a state whose signature consists of this meaning, the types and the reductions. */
     public static TableStateSpec of(
             String name, RowType schema, List<Reduction> reductions, String meaning) {
         List<String> types =

@@ -8,7 +8,9 @@ import java.util.BitSet;
 import java.util.Deque;
 
 /**
- * A multimap from tags of 48 bits to runs of rows, with open addressing.
+ * One shard of a {@link KeyIndex}: a hash multimap from 48-bit tags to runs of rows, with open
+ * addressing and linear probing. A run is the {@linkplain Chunk#place place} of its first row and a
+ * number of rows. The index creates and closes it, and only the task's thread uses it.
  *
  * <pre>
  * slot = tag:48 rows:16 place:64     a tag with one run
@@ -16,17 +18,18 @@ import java.util.Deque;
  * node = next:48 rows:16 place:64
  * </pre>
  *
- * <p>No tag is 0, and nodes count from 1. Slots rise with their tags, so tags that come in order go
- * through a file once. A run that is gone stays until its tag gets another.
+ * <p>No tag is 0, and nodes are numbered from 1. A tag's home slot is given by its highest bits, so
+ * visiting tags in order reads a file-backed table in one pass. Nothing is removed explicitly: a
+ * dead run is skipped, and stays until a newer run of its tag replaces it or the table is rebuilt.
  */
 final class TagTable implements Resource {
     static final int ROWS_BITS = 16;
     static final int MAX_ROWS = (1 << ROWS_BITS) - 1;
 
     private static final int MIN_SIZE = 16;
-    private static final int SLOTS_IN_A_LINE = 4;
+    private static final int SLOTS_PER_CACHE_LINE = 4;
 
-    /** Says whether any row of a run is left. */
+    /** Tests whether a run is alive, which it is while any of its rows has not been removed. */
     interface Liveness {
         boolean test(long place, int rows);
     }
@@ -44,10 +47,13 @@ final class TagTable implements Resource {
     private Words nodes = Words.NONE;
     private long nodeCount;
     private long usedNodes;
-    private long nodesAtFirst;
+    private long nodesAfterResize;
     private long rowCount;
 
-    /** With room for twice so many tags. A tag is a long whose lowest 16 bits are 0. */
+    /**
+     * Allocates at least two slots for each expected tag. A tag is a non-zero long whose lowest 16
+     * bits are 0.
+     */
     TagTable(Placement placement, Liveness alive, long tags) {
         this.placement = placement;
         this.alive = alive;
@@ -59,7 +65,7 @@ final class TagTable implements Resource {
         return tags == 0 ? 0 : Math.max(MIN_SIZE, Long.highestOneBit(2 * tags - 1) * 2);
     }
 
-    /** Those of all runs that were put, whether or not they are left. */
+    /** Returns the number of rows in all runs that were put, whether or not they are alive. */
     long rows() {
         return rowCount;
     }
@@ -68,38 +74,44 @@ final class TagTable implements Resource {
         return slots.isInFile() || nodes.isInFile();
     }
 
-    /** At least the number of runs that are left. */
+    /** Returns an upper bound on the number of runs that are alive. */
     long size() {
         return usedSlots + usedNodes;
     }
 
     /**
-     * Whether so many new tags leave a quarter of the slots free, and the nodes have not doubled.
+     * Whether this many new tags would leave a quarter of the slots free, and the nodes have not
+     * outgrown both the slots and twice their number at the last growth or rebuild.
      */
     boolean hasRoomFor(int tags) {
         return usedSlots + tags <= slotCount - slotCount / 4
-                && usedNodes <= Math.max(slotCount, 2 * nodesAtFirst);
+                && usedNodes <= Math.max(slotCount, 2 * nodesAfterResize);
     }
 
-    /** Also the next slots, into which a search often runs on. */
+    /** Prefetches a tag's home slot, and the following ones, into which probing often continues. */
     void prefetchSlot(long tag) {
         slots.prefetch(2 * homeOf(tag));
-        slots.prefetch(2 * ((homeOf(tag) + SLOTS_IN_A_LINE - 1) & (slotCount - 1)));
+        slots.prefetch(2 * ((homeOf(tag) + SLOTS_PER_CACHE_LINE - 1) & (slotCount - 1)));
     }
 
-    /** The tag's newest, if it has several runs and lies in its first slot. */
+    /** Prefetches a tag's newest node, if the tag has several runs and is in its home slot. */
     void prefetchNode(long tag) {
         if (usedNodes > 0 && !isInFile() && slots.get(2 * homeOf(tag)) == tag) {
             nodes.prefetch(2 * slots.get(2 * homeOf(tag) + 1));
         }
     }
 
+    /** Passes each run of a tag that is alive to the consumer, the newest first. */
     void find(long tag, RunConsumer consumer) {
         if (usedSlots > 0) {
             forEachAlive(slotOf(tag), consumer);
         }
     }
 
+    /**
+     * Adds a run of 1 to {@link #MAX_ROWS} rows. The caller must have made room for a new tag,
+     * since this method does not grow the slots.
+     */
     void put(long tag, long place, int rows) {
         long slot = slotOf(tag);
         long head = slots.get(2 * slot);
@@ -117,9 +129,9 @@ final class TagTable implements Resource {
         slots.set(2 * slot + 1, older == 0 ? place : addNode(older, place, rows));
     }
 
-    /** Makes room for so many more tags, and keeps the runs that are gone. */
+    /** Makes room for this many more tags, without dropping dead runs. */
     void grow(int moreTags) {
-        nodesAtFirst = usedNodes;
+        nodesAfterResize = usedNodes;
         if (hasRoomFor(moreTags)) {
             return;
         }
@@ -139,7 +151,10 @@ final class TagTable implements Resource {
         }
     }
 
-    /** A table of the runs that are left, with room for so many more tags. This one stays open. */
+    /**
+     * Returns a new table with only the runs that are alive, and room for this many more tags. The
+     * caller closes both tables.
+     */
     TagTable rebuilt(int moreTags) {
         BitSet live = new BitSet((int) slotCount);
         for (int slot = 0; slot < slotCount; slot++) {
@@ -154,11 +169,11 @@ final class TagTable implements Resource {
             next.close();
             throw e;
         }
-        next.nodesAtFirst = next.usedNodes;
+        next.nodesAfterResize = next.usedNodes;
         return next;
     }
 
-    /** Puts the runs of a slot that has any into a table that lacks its tag. */
+    /** Copies the live runs of a slot, which must have one, into a table that lacks its tag. */
     private void copy(long slot, TagTable next) {
         long head = slots.get(2 * slot);
         if (rowsOf(head) != 0) {
@@ -170,7 +185,7 @@ final class TagTable implements Resource {
         oldestFirst.forEach(Runnable::run);
     }
 
-    /** The tag's slot, or the empty one where it belongs. */
+    /** Returns the slot that holds a tag, or else the empty slot where the tag belongs. */
     private long slotOf(long tag) {
         long slot = homeOf(tag);
         for (long head = slots.get(2 * slot);
@@ -204,7 +219,7 @@ final class TagTable implements Resource {
         }
     }
 
-    /** Of a chain, or 0. */
+    /** Returns the first node of a chain whose run is alive, or 0 if there is none. */
     private long firstAlive(long first) {
         long node = first;
         while (node != 0 && !alive.test(nodes.get(2 * node + 1), rowsOf(nodes.get(2 * node)))) {

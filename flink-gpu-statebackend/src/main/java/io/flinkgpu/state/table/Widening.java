@@ -23,7 +23,7 @@ final class Widening {
     private final List<HostTable> pending = new ArrayList<>();
     private long pendingBytes;
 
-    /** The bitmaps are the ids of all that were restored. */
+    /** {@code bitmaps} holds the ids of all restored bitmaps of removed rows. */
     Widening(Chunks chunks, TableStateSpec.Narrower layout, Set<PieceId> bitmaps) {
         this.chunks = chunks;
         this.bitmaps = bitmaps;

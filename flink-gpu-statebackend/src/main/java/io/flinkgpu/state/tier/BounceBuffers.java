@@ -12,12 +12,13 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.metrics.Counter;
 
 /**
- * The pinned buffers between the disk and the device. They belong to no budget, so a chunk can
- * always leave the device. Waiting threads are served in order.
+ * A pool of pinned buffers that stage chunks on their way between the disk and the device. They
+ * count toward no budget, so a chunk can always leave the device. {@link Tiers} owns the pool. It
+ * is thread-safe, and serves waiting threads in order.
  */
 @Internal
 public final class BounceBuffers {
-    /** A buffer on loan. Any thread may give it back. */
+    /** A borrowed buffer. Any thread may close the loan to give the buffer back. */
     record Loan(HostBuffer buffer, Resource giveBack) implements Resource {
         @Override
         public void close() {
@@ -29,7 +30,7 @@ public final class BounceBuffers {
     private final int size;
     private final Semaphore permits;
 
-    /** A buffer is made when it is first needed. */
+    /** The buffers that are not on loan. Each is allocated when it is first needed. */
     private final Deque<HostBuffer> idle = new ConcurrentLinkedDeque<>();
 
     private final AtomicLong longestWait = new AtomicLong();
@@ -44,7 +45,7 @@ public final class BounceBuffers {
         return size;
     }
 
-    /** The bytes of rows that fit a buffer, with room for an image's padding. */
+    /** Returns how many bytes of rows fit in a buffer, leaving room for an image's padding. */
     public int payload() {
         return size - size / 64;
     }
@@ -53,7 +54,10 @@ public final class BounceBuffers {
         return Duration.ofNanos(longestWait.get());
     }
 
-    /** Waits for a buffer. A row too large for one gets memory of its own in that buffer's turn. */
+    /**
+     * Waits for a free buffer. A request larger than a buffer, for one huge row, takes a buffer's
+     * turn but gets a temporary allocation.
+     */
     Loan borrow(int bytes, Counter waited) {
         long start = System.nanoTime();
         permits.acquireUninterruptibly();
@@ -80,7 +84,7 @@ public final class BounceBuffers {
         permits.release();
     }
 
-    /** Frees the buffers, none of which is on loan. */
+    /** Frees the buffers. None may be on loan. */
     void free() {
         idle.forEach(HostBuffer::close);
         idle.clear();

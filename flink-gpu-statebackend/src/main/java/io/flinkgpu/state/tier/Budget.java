@@ -7,7 +7,11 @@ import java.util.Set;
 import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
-/** The bytes that state may take in one kind of memory, and the copies there from cold to hot. */
+/**
+ * Limits the bytes that table state takes in device memory or in pinned host memory, and evicts the
+ * least recently used {@link Copy} to stay within that limit. {@link Tiers} owns one for each kind
+ * of memory, which all tasks of a TaskManager share. It is thread-safe.
+ */
 @Internal
 public final class Budget {
     private final long limit;
@@ -34,7 +38,10 @@ public final class Budget {
         return peak;
     }
 
-    /** Takes bytes until the result is closed, and evicts for them. Empty if that did not help. */
+    /**
+     * Reserves bytes until the result is closed, and evicts copies to make room. Returns empty if
+     * not enough can be evicted.
+     */
     Optional<Resource> reserve(long bytes) {
         do {
             synchronized (this) {
@@ -50,7 +57,10 @@ public final class Budget {
         return Optional.empty();
     }
 
-    /** The same for memory that cannot be evicted, which gets three quarters at most. */
+    /**
+     * Reserves bytes that cannot be evicted, as for an index. Such reservations get at most three
+     * quarters of the limit together. Returns empty if there is no room.
+     */
     Optional<Resource> reserveFixed(long bytes) {
         if (!mayFix(bytes)) {
             return Optional.empty();
@@ -79,7 +89,10 @@ public final class Budget {
         used -= bytes;
     }
 
-    /** Moves the coldest copy that nobody uses a tier down, and returns its size or else 0. */
+    /**
+     * Moves the least recently used copy that is not in use to a lower tier. Returns its size, or 0
+     * if there is no such copy.
+     */
     long evictColdest() {
         try (Copy victim = claimColdest()) {
             if (victim == null) {
@@ -99,7 +112,7 @@ public final class Budget {
         return null;
     }
 
-    /** Makes a copy the hottest. */
+    /** Marks a copy as the most recently used. */
     synchronized void touch(Copy copy) {
         copies.remove(copy);
         copies.add(copy);

@@ -5,8 +5,9 @@ import io.flinkgpu.core.memory.Scope;
 import java.util.concurrent.atomic.AtomicInteger;
 
 /**
- * A chunk's image within a budget. The chunk holds one reference, and so does each reader and each
- * thread that moves it; the last frees the memory.
+ * A chunk's {@link Image} together with its reservation in a {@link Budget}. It is
+ * reference-counted: the chunk holds one reference, and so does each thread that reads or moves it.
+ * Closing the last reference frees the memory.
  */
 final class Copy implements Resource {
     private final TieredTable table;
@@ -15,7 +16,7 @@ final class Copy implements Resource {
     private final Scope owned = new Scope();
     private final AtomicInteger references = new AtomicInteger(1);
 
-    /** Takes over the image and its share of the budget. */
+    /** Takes ownership of the image and of its reservation in the budget. */
     Copy(TieredTable table, Image image, Budget budget, Resource share) {
         this.table = table;
         this.image = image;
@@ -38,7 +39,7 @@ final class Copy implements Resource {
         return this;
     }
 
-    /** Takes a reference, but only if nobody other than the chunk has one. */
+    /** Takes a reference for an eviction, but only if the chunk holds the only other one. */
     boolean claim() {
         return references.compareAndSet(1, 2);
     }

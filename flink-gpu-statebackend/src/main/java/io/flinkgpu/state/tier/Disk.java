@@ -13,7 +13,10 @@ import java.nio.file.Path;
 import java.util.function.IntFunction;
 import java.util.function.Supplier;
 
-/** The steps between rows and the disk for one state, each of which is timed and counted. */
+/**
+ * Serializes, compresses, writes and reads the pieces of one state, in keyed state or in spill
+ * files. It records the time and the bytes of each step in the state's metrics.
+ */
 final class Disk {
     private final PieceStore store;
     private final Path folder;
@@ -32,12 +35,12 @@ final class Disk {
         return folder;
     }
 
-    /** Whether this thread can relieve memory by writing to keyed state. */
+    /** Whether the calling thread can free memory by writing to keyed state. */
     boolean canStore() {
         return store.isTaskThread() && store.isOnDisk();
     }
 
-    /** For any thread. */
+    /** Serializes and compresses one piece of a chunk. Any thread may call this. */
     byte[] seal(HostTable chunk, Piece piece) {
         return StateMetrics.timed(
                 metrics.compression,
@@ -48,7 +51,7 @@ final class Disk {
                                 compression));
     }
 
-    /** For any thread. */
+    /** Verifies, decompresses and deserializes a sealed piece. Any thread may call this. */
     HostTable open(PieceId id, ByteBuffer sealed) {
         return StateMetrics.timed(
                 metrics.compression,
@@ -62,8 +65,9 @@ final class Disk {
     }
 
     /**
-     * A piece in keyed state, for any thread to take while the state is open. Where the backend
-     * allows that, it is also that thread that goes to the disk.
+     * Returns a supplier of a piece in keyed state, which any thread may call while the state is
+     * open. If the backend allows reads from other threads, the supplier does the read. Otherwise
+     * this method does.
      */
     Supplier<ByteBuffer> get(PieceId id) {
         if (store.getsOnAnyThread()) {
@@ -73,7 +77,10 @@ final class Disk {
         return () -> sealed;
     }
 
-    /** The same for a piece of a table that is in a file or in keyed state, by its index. */
+    /**
+     * Returns a supplier of the piece with this index, from the table's spill file if it has one
+     * and otherwise from keyed state.
+     */
     Supplier<ByteBuffer> get(TieredTable table, int piece) {
         SpillFile file = table.file();
         return file == null
@@ -81,7 +88,7 @@ final class Disk {
                 : () -> read(() -> ByteBuffer.wrap(file.read(piece)));
     }
 
-    /** Moves a table from its file to keyed state. */
+    /** Moves a table's pieces from its spill file to keyed state. */
     void storeFromFile(TieredTable table) {
         store(table, piece -> get(table, piece).get().array());
     }
@@ -92,7 +99,7 @@ final class Disk {
         return sealed;
     }
 
-    /** Writes a table's pieces to keyed state in order, each as soon as the function has it. */
+    /** Writes a table's pieces to keyed state in order, each as soon as the function returns it. */
     void store(TieredTable table, IntFunction<byte[]> pieces) {
         long bytes = 0;
         for (int index = 0; index < table.pieces().size(); index++) {
@@ -105,7 +112,7 @@ final class Disk {
         table.stored(bytes);
     }
 
-    /** The same to a local file, for any thread. */
+    /** Writes a table's pieces to a spill file. Any thread may call this. */
     void spill(TieredTable table, IntFunction<byte[]> pieces) {
         table.written(SpillFile.write(folder, table.pieces().size(), pieces, metrics));
     }

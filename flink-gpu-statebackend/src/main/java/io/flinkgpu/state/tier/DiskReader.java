@@ -19,18 +19,29 @@ import java.util.function.Supplier;
 import org.apache.flink.util.concurrent.FutureUtils;
 
 /**
- * Brings rows from disk to the device, a load of at most one bounce buffer at a time. The helpers
- * get and open the pieces of one load, while they join the load before in a bounce buffer and copy
- * it.
+ * Reads rows from disk to the device, in loads of at most one bounce buffer. The loads are
+ * pipelined on the {@link Helpers} threads: while some read and decompress the pieces of one load,
+ * others assemble the previous load in a bounce buffer and copy it to the device.
+ *
+ * <p>A {@link RowReader} creates and closes it on the task's thread.
  */
 final class DiskReader implements Resource {
-    /** Less is not worth a copy of its own: the caller joins it with other rows on the heap. */
-    private static final int MIN_COPIED_SHARE = 32;
+    /**
+     * A load smaller than a bounce buffer divided by this number is not worth a copy to the device.
+     * It stays on the heap, where the caller concatenates it with other rows.
+     */
+    private static final int MIN_COPY_DIVISOR = 32;
 
-    /** Waking a helper costs about as much as getting a piece, so pieces go to them in batches. */
+    /**
+     * Waking a helper thread costs about as much as reading a piece, so pieces are handed over in
+     * batches of this size.
+     */
     private static final int BATCH_BYTES = 1 << 20;
 
-    /** The selections' rows make one table. {@code keep} asks for the device at any size. */
+    /**
+     * Selections whose rows are read into one table. With {@code keep}, the table goes to the
+     * device however small it is.
+     */
     record Load(List<Selection> selections, boolean keep) {}
 
     private record Opened(List<HostTable> parts, TableImage layout, boolean keep) {}
@@ -49,7 +60,10 @@ final class DiskReader implements Resource {
         this.loads = loads.iterator();
     }
 
-    /** The next load, for the caller to close. It is on the heap if the device has no room. */
+    /**
+     * Returns the next load, which the caller closes. It is on the heap if it is small, or if the
+     * device has no room.
+     */
     Image next() {
         while (filling.size() < 2 && (loads.hasNext() || !opening.isEmpty())) {
             while (opening.size() < 2 && loads.hasNext()) {
@@ -93,7 +107,7 @@ final class DiskReader implements Resource {
                 .thenApply(parts -> new Opened(parts, TableImage.of(parts), load.keep()));
     }
 
-    /** Leaves the batch empty. */
+    /** Submits a batch of reads to the helper threads, and clears the list. */
     private CompletableFuture<List<HostTable>> handOver(List<Supplier<HostTable>> batch) {
         List<Supplier<HostTable>> pieces = List.copyOf(batch);
         batch.clear();
@@ -103,9 +117,9 @@ final class DiskReader implements Resource {
     private Filling fill(Opened load) {
         TableImage layout = load.layout();
         BounceBuffers buffers = placement.tiers().bounceBuffers();
-        // The device memory comes first: making room for it may need a bounce buffer too.
+        // Allocate on the device first, since making room there may need a bounce buffer too.
         Image image =
-                load.keep() || layout.size() >= buffers.size() / MIN_COPIED_SHARE
+                load.keep() || layout.size() >= buffers.size() / MIN_COPY_DIVISOR
                         ? placement.allocate(layout).orElse(null)
                         : null;
         if (image == null) {

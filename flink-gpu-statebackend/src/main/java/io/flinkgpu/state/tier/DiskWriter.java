@@ -13,16 +13,17 @@ import java.util.concurrent.CompletableFuture;
 import org.apache.flink.annotation.Internal;
 
 /**
- * Takes chunks to disk. One that is on the device is copied to a bounce buffer. The helpers seal
- * its pieces from there, while the calling thread writes those that are done.
+ * Writes chunks to disk. A chunk on the device is first copied to a bounce buffer. The
+ * {@link Helpers} threads serialize and compress ("seal") its pieces, while the calling thread
+ * writes those that are finished.
  */
 @Internal
 public final class DiskWriter {
     private DiskWriter() {}
 
     /**
-     * Writes tables that are not yet in keyed state there, on their task's thread. Each is copied
-     * and sealed while the one before it is written.
+     * Writes tables to keyed state, which must not hold them yet. Call it on their task's thread.
+     * Each table is copied and sealed while the previous one is written.
      */
     public static void store(List<TieredTable> tables) {
         Deque<Sealing> begun = new ArrayDeque<>();
@@ -51,7 +52,10 @@ public final class DiskWriter {
         }
     }
 
-    /** Makes sure that a table is on disk, so that its image can go. Any thread may call this. */
+    /**
+     * Writes a table to disk unless it is there already, so that its image can be freed. Any thread
+     * may call this.
+     */
     static void spill(TieredTable table, Image image) {
         if (!table.needsWriting()) {
             return;
@@ -66,13 +70,16 @@ public final class DiskWriter {
         }
     }
 
-    /** The pieces of one table, as the helpers finish them. */
+    /** The pieces of one table while the helper threads seal them. */
     private static final class Sealing implements Resource {
         private final TieredTable table;
         private final List<CompletableFuture<byte[]>> pieces = new ArrayList<>();
         private final CompletableFuture<Void> finished;
 
-        /** Closes {@code source}, which keeps the image alive, once that is no longer read. */
+        /**
+         * Starts sealing. It closes {@code source}, which keeps the image alive, when that has
+         * ended.
+         */
         Sealing(TieredTable table, Image image, Resource source) {
             this.table = table;
             Placement placement = table.placement();

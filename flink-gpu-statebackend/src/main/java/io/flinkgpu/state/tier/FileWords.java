@@ -9,14 +9,14 @@ import java.util.Arrays;
 import org.apache.flink.util.IOUtils;
 
 /**
- * {@link Words} in a local file, which is read and written a block at a time. Blocks are small, and
- * double for as long as each wanted word lies near the last block.
+ * {@link Words} in a local file, which is read and written one block at a time. The block size
+ * starts small, and doubles for as long as each access is near the previous block.
  */
 final class FileWords implements Words {
     private static final int MIN_BLOCK_BYTES = 2 << 10;
     private static final int MAX_BLOCK_BYTES = 64 << 10;
 
-    /** Copying so much costs about as much as a system call. */
+    /** The distance that counts as near. Copying this many bytes costs about one system call. */
     private static final int NEAR_BYTES = 8 << 10;
 
     private final Path path;
@@ -24,7 +24,7 @@ final class FileWords implements Words {
     private final StateMetrics metrics;
     private final long bytes;
 
-    /** Up to its limit, the bytes of the file from {@code blockStart} on. */
+    /** The cached block: up to its limit, it holds the file's bytes from {@code blockStart} on. */
     private final ByteBuffer block;
 
     private long blockStart;
@@ -58,22 +58,22 @@ final class FileWords implements Words {
 
     @Override
     public long get(long index) {
-        return block.getLong(placeOf(index));
+        return block.getLong(offsetOf(index));
     }
 
     @Override
     public void set(long index, long value) {
-        block.putLong(placeOf(index), value);
+        block.putLong(offsetOf(index), value);
         changed = true;
     }
 
-    /** Brings in a word's block, and returns where the word lies in it. */
-    private int placeOf(long index) {
+    /** Loads the block that holds an element, and returns the element's offset in that block. */
+    private int offsetOf(long index) {
         long wanted = index * Long.BYTES;
         if (wanted < blockStart || wanted >= blockStart + block.limit()) {
             long start = System.nanoTime();
             try {
-                turnTo(wanted);
+                loadBlock(wanted);
             } catch (IOException e) {
                 throw SpillFile.failure(path, e);
             }
@@ -82,7 +82,7 @@ final class FileWords implements Words {
         return (int) (wanted - blockStart);
     }
 
-    private void turnTo(long wanted) throws IOException {
+    private void loadBlock(long wanted) throws IOException {
         for (block.rewind(); changed && block.hasRemaining(); ) {
             file.write(block, blockStart + block.position());
         }
@@ -95,7 +95,7 @@ final class FileWords implements Words {
         blockStart = wanted - wanted % size;
         for (block.clear().limit(size); block.hasRemaining(); ) {
             if (file.read(block, blockStart + block.position()) < 0) {
-                // Nothing was ever written there.
+                // The rest of the block lies beyond the end of the file, and reads as zeros.
                 Arrays.fill(block.array(), block.position(), size, (byte) 0);
                 return;
             }

@@ -14,11 +14,14 @@ import org.apache.flink.util.ExceptionUtils;
 import org.apache.flink.util.FlinkRuntimeException;
 import org.apache.flink.util.concurrent.ExecutorThreadFactory;
 
-/** The threads that read, compress, check and copy for all tasks. */
+/**
+ * The thread pool that reads, compresses, verifies and copies pieces for all tasks of a
+ * TaskManager. {@link Tiers} creates it, and shuts it down when the last state closes.
+ */
 final class Helpers {
     static final int THREADS = Math.min(32, Runtime.getRuntime().availableProcessors());
 
-    /** So many fill memory as fast as more would. */
+    /** The threads that share one copy. More would not fill memory any faster. */
     private static final int COPIERS = Math.min(4, THREADS);
 
     private final ExecutorService pool;
@@ -36,7 +39,7 @@ final class Helpers {
                         });
     }
 
-    /** The work must wait for no other thread. */
+    /** Runs work on the pool. The work must not wait for another thread. */
     <T> CompletableFuture<T> supply(Supplier<T> work) {
         return CompletableFuture.supplyAsync(work, pool);
     }
@@ -56,12 +59,12 @@ final class Helpers {
                         .toList());
     }
 
-    /** Completes once all have, also if some fail. */
+    /** Returns a future that completes once all of these have, even if some of them fail. */
     static CompletableFuture<Void> all(List<? extends CompletableFuture<?>> futures) {
         return CompletableFuture.allOf(futures.toArray(CompletableFuture[]::new));
     }
 
-    /** Waits, even through an interrupt, and throws what the work threw. */
+    /** Waits for a result, ignoring interrupts, and rethrows what the work threw. */
     static <T> T await(CompletableFuture<T> future) {
         try {
             return future.join();
@@ -72,8 +75,8 @@ final class Helpers {
     }
 
     /**
-     * Ends long work of a task that is being cancelled. Flink would otherwise take the task for
-     * stuck, and kill its TaskManager.
+     * Throws if the thread was interrupted, to end long work of a task that is being cancelled.
+     * Flink would otherwise consider the task stuck, and kill its TaskManager.
      */
     static void checkNotInterrupted() {
         if (Thread.currentThread().isInterrupted()) {
@@ -81,7 +84,10 @@ final class Helpers {
         }
     }
 
-    /** Waits until work no longer touches memory or a backend that is about to be freed. */
+    /**
+     * Waits for work to end and ignores its outcome. Call it before freeing memory or a backend
+     * that the work uses.
+     */
     static void awaitEnd(CompletableFuture<?> future) {
         future.handle((result, failure) -> true).join();
     }

@@ -5,16 +5,19 @@ import io.flinkgpu.core.memory.Scope;
 import java.nio.LongBuffer;
 import java.util.concurrent.atomic.AtomicLong;
 
-/** {@link Words} in host memory. */
+/** {@link Words} in pinned host memory. */
 final class HostWords implements Words {
     private final Scope owned = new Scope();
     private final LongBuffer words;
 
-    /** Java has no prefetch, and drops a load whose value goes nowhere. */
+    /**
+     * Receives prefetched values. Java has no prefetch instruction, and the JIT compiler drops a
+     * load whose value is unused.
+     */
     @SuppressWarnings("UnusedVariable")
     private long prefetched;
 
-    /** Takes over the share of the budget. */
+    /** Takes ownership of the reservation in the host budget. */
     HostWords(Placement placement, int bytes, Resource share) {
         owned.own(share);
         try {

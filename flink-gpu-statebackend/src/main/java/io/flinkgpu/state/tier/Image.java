@@ -18,9 +18,13 @@ import java.util.Map;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** A chunk's rows in memory: on the device, in pinned memory or, in passing, on the heap. */
+/**
+ * A chunk's rows in memory: on the device, in pinned memory, or temporarily on the heap. An image
+ * owns its memory and frees it when it is closed. On the device it is either live, with an
+ * allocation for each buffer, or packed into one allocation.
+ */
 final class Image implements Resource {
-    /** RMM hands out multiples of this, of device and of pinned memory. */
+    /** RMM rounds allocations up to a multiple of this, and so does the pinned pool. */
     private static final long GRANULE = 256;
 
     private final Tier tier;
@@ -43,7 +47,7 @@ final class Image implements Resource {
         this.unpack = unpack;
     }
 
-    /** Retains a table, whose memory no other table shares. */
+    /** Returns an image that retains this table. No other table may share the table's memory. */
     static Image of(Device device, GpuTable table) {
         Scope memory = new Scope();
         if (table instanceof HostTable rows) {
@@ -60,7 +64,10 @@ final class Image implements Resource {
         }
     }
 
-    /** Device memory that is still to be filled, within work of the engine's guard. */
+    /**
+     * Allocates an image on the device, which the caller must fill. Call it within an attempt of
+     * the engine's memory guard.
+     */
     static Image onDevice(Device device, TableImage layout, boolean packed) {
         return packed ? packed(device, layout) : live(device, layout);
     }
@@ -106,7 +113,7 @@ final class Image implements Resource {
         }
     }
 
-    /** Takes over a buffer that holds the image. */
+    /** Returns an image that takes ownership of a pinned buffer with this layout. */
     static Image pinned(TableImage layout, HostBuffer buffer) {
         Scope memory = new Scope();
         memory.own(buffer);
@@ -130,7 +137,10 @@ final class Image implements Resource {
         return layout;
     }
 
-    /** The rows, for as long as this is open. Those in pinned memory are read where they lie. */
+    /**
+     * Returns the rows, which are valid while this image is open. Rows in pinned memory are a view,
+     * not a copy.
+     */
     synchronized GpuTable table() {
         if (table == null) {
             table = memory.own(unpack.get());
@@ -138,12 +148,12 @@ final class Image implements Resource {
         return table;
     }
 
-    /** At least the memory that this takes, with what the allocator adds. */
+    /** Returns an upper bound on the memory that this takes, including the allocator's rounding. */
     long footprint() {
         return tier == Tier.LIVE ? liveFootprint(layout.root()) : allocated(layout.size());
     }
 
-    /** An engine may keep a bitmap for a column without NULLs. */
+    /** Counts a validity bitmap for each column, since an engine may keep one without NULLs. */
     private static long liveFootprint(DeviceColumn column) {
         return allocated(Layout.bitmapBytes(column.rows()))
                 + allocated(column.offsetBytes())
@@ -155,12 +165,13 @@ final class Image implements Resource {
         return (bytes + GRANULE - 1) / GRANULE * GRANULE;
     }
 
-    /** Where a packed or pinned image begins. */
+    /** Returns the start address of a packed or pinned image. */
     long address() {
         return spans.get(0).address();
     }
 
-    // The copies are between this image on the device and a packed one, and wait for their end.
+    // The three methods below copy between this image, which is on the device, and the packed
+    // layout at an address. Each waits until its copy has finished.
 
     void copyToHost(Device device, long address) {
         spans.forEach(
@@ -173,7 +184,7 @@ final class Image implements Resource {
                 span ->
                         device.copyToDevice(
                                 span.address(), address + span.offset(), span.length()));
-        // A chunk comes back to be read, and its columns are made while the bytes travel.
+        // The chunk is about to be read, so build its table while the copy is in flight.
         try {
             table();
         } finally {

@@ -11,12 +11,15 @@ import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.apache.flink.annotation.Internal;
 
-/** Opens stored pieces on the helpers' threads, without bringing them into any tier. */
+/**
+ * Reads and verifies stored pieces on the helper threads during a restore, without loading them
+ * into a memory tier.
+ */
 @Internal
 public final class PieceCheck {
     private static final int IN_FLIGHT = 4 * Helpers.THREADS;
 
-    /** Says what is worth remembering of a piece. It runs on any thread. */
+    /** Extracts what the caller wants to keep of a piece. It may run on any thread. */
     public interface Summary<T> {
         T of(PieceId id, HostTable rows, int storedBytes);
     }

@@ -20,7 +20,14 @@ import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.metrics.MetricGroup;
 import org.jspecify.annotations.Nullable;
 
-/** Finds room for the chunks of one state, and moves them down when others need it. */
+/**
+ * Finds room for the chunks of one state in the highest tier that has some, and moves them to a
+ * lower tier when a budget evicts them.
+ *
+ * <p>Each table state creates one, and closes it after its chunks. It holds a reference to the
+ * TaskManager's shared {@link Tiers}. The task's thread adds chunks, but any thread may call
+ * {@link #evict}.
+ */
 @Internal
 public final class Placement implements Resource {
     private final Engine engine;
@@ -64,7 +71,10 @@ public final class Placement implements Resource {
         return disk;
     }
 
-    /** A new chunk of these rows, whose memory no other table shares. The caller closes it. */
+    /**
+     * Creates a chunk of these rows, which the caller closes. No other table may share the rows'
+     * memory.
+     */
     public TieredTable add(GpuTable rows, List<Piece> pieces) {
         TieredTable table = new TieredTable(this, pieces);
         try {
@@ -76,14 +86,14 @@ public final class Placement implements Resource {
         }
     }
 
-    /** A chunk of pieces that are in keyed state, where they stay until they are read. */
+    /** Creates a chunk of pieces that are in keyed state, where they stay until they are read. */
     public TieredTable addStored(List<Piece> pieces, long storedBytes) {
         TieredTable table = new TieredTable(this, pieces);
         table.stored(storedBytes);
         return table;
     }
 
-    /** Takes over an image of a table, and keeps its rows in the highest tier that has room. */
+    /** Takes ownership of an image of a table, and keeps its rows in the highest tier with room. */
     void keep(TieredTable table, Image image) {
         Optional<Resource> share = Optional.empty();
         try {
@@ -114,7 +124,10 @@ public final class Placement implements Resource {
         }
     }
 
-    /** A copy in pinned memory; or null, with the rows on disk, if there is no room. */
+    /**
+     * Copies an image to pinned memory. If the host budget has no room, it writes the rows to disk
+     * instead and returns null.
+     */
     private @Nullable Copy offDevice(TieredTable table, Image image) {
         TableImage layout = image.layout();
         Resource share = tiers.host().reserve(Image.allocated(layout.size())).orElse(null);
@@ -138,7 +151,10 @@ public final class Placement implements Resource {
         }
     }
 
-    /** Joins a live table's buffers in one allocation, if the options ask for it and it fits. */
+    /**
+     * Copies a live table's buffers into one device allocation, if {@code gpu.state.pack} is on and
+     * there is room.
+     */
     public void pack(TieredTable table) {
         try (Copy live = table.retain()) {
             if (!packing || live == null || live.image().tier() != Tier.LIVE) {
@@ -168,7 +184,10 @@ public final class Placement implements Resource {
         }
     }
 
-    /** A pinned image on the device, within no budget yet. Empty if the device has no room. */
+    /**
+     * Copies a pinned image to the device, without reserving it in a budget. Returns empty if the
+     * device has no room.
+     */
     Optional<Image> toDevice(Image pinned) {
         return filled(pinned.layout(), image -> upload(image, pinned.address()));
     }
@@ -188,7 +207,10 @@ public final class Placement implements Resource {
                         });
     }
 
-    /** Device memory that is still to be filled. Empty if the device has no room. */
+    /**
+     * Allocates an image on the device for the caller to fill, or returns empty if there is no
+     * room.
+     */
     Optional<Image> allocate(TableImage layout) {
         return filled(layout, image -> {});
     }
@@ -207,7 +229,7 @@ public final class Placement implements Resource {
         metrics.bytesToHost.inc(image.layout().size());
     }
 
-    /** The chunks are closed first. */
+    /** Releases the shared tiers. The caller must have closed all chunks. */
     @Override
     public void close() {
         tiers.close();

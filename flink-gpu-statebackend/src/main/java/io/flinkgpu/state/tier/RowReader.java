@@ -13,16 +13,21 @@ import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Reads rows of chunks in any tier, on their task's thread. Of pinned memory it takes just those
- * rows, and of the disk just their pieces. Chunks in memory come first, before others displace
- * them.
+ * Reads selected rows of chunks from whichever tier holds them. From pinned memory it takes only
+ * the selected rows, and from disk only the pieces that contain them. It reads the chunks in memory
+ * first, before those loaded from disk can evict them.
+ *
+ * <p>Create, use and close it on the task's thread, for one read.
  */
 @Internal
 public final class RowReader implements Resource {
-    /** A chunk cannot be spilled while it is read, and the rows of so many fit an index. */
-    private static final int MOST_CHUNKS_AT_ONCE = 256;
+    /**
+     * The most chunks in one gather. A chunk cannot be spilled while it is read, and an int can
+     * index the rows of this many.
+     */
+    private static final int MAX_CHUNKS_PER_GATHER = 256;
 
-    /** The rows of the selections, in order. They may be on the heap. */
+    /** The rows of these selections, in order. They may be on the heap. */
     public record Part(List<Selection> selections, GpuTable rows) implements Resource {
         @Override
         public void close() {
@@ -30,20 +35,23 @@ public final class RowReader implements Resource {
         }
     }
 
-    /** What is done for a reader's chunks that are not on the device. */
+    /** What happens to a chunk that is read while it is not on the device. */
     public enum Afterwards {
-        /** Nothing, since the rows are read for the last time. */
+        /** It stays where it is, since its rows are read for the last time. */
         LEAVE,
-        /** One that is much in demand moves up. */
+        /** It moves to a higher tier if it is read often. */
         PROMOTE
     }
 
-    /** What the caller wants of a load, which is the whole chunk if that is to be kept. */
+    /**
+     * A load from disk, and the rows that the caller wants of it. The load is a whole chunk if that
+     * chunk is being promoted.
+     */
     private record Planned(List<Selection> wanted, DiskReader.Load load) {}
 
     private final Placement placement;
     private final Afterwards afterwards;
-    private final Deque<Selection> unsorted;
+    private final Deque<Selection> pending;
     private final Deque<Planned> onDisk = new ArrayDeque<>();
     private long lastLoadBytes;
     private @Nullable DiskReader disk;
@@ -51,10 +59,10 @@ public final class RowReader implements Resource {
     public RowReader(Placement placement, List<Selection> selections, Afterwards afterwards) {
         this.placement = placement;
         this.afterwards = afterwards;
-        this.unsorted = new ArrayDeque<>(selections);
+        this.pending = new ArrayDeque<>(selections);
     }
 
-    /** The next rows, for the caller to close; or null after the last. */
+    /** Returns the next rows, which the caller closes, or null when all have been read. */
     public @Nullable Part next() {
         Helpers.checkNotInterrupted();
         Part inMemory = nextInMemory();
@@ -77,19 +85,19 @@ public final class RowReader implements Resource {
     }
 
     /**
-     * Of one chunk in pinned memory, or of a run of chunks on the device, which take one gather. It
-     * plans those on disk that it meets.
+     * Reads one chunk in pinned memory, or consecutive chunks on the device with one gather. It
+     * queues any chunks on disk that it passes, and returns null when only those are left.
      */
     private @Nullable Part nextInMemory() {
         List<Selection> run = new ArrayList<>();
         List<GpuTable> tables = new ArrayList<>();
         try (Scope held = new Scope()) {
             for (long bytes = 0;
-                    !unsorted.isEmpty()
-                            && run.size() < MOST_CHUNKS_AT_ONCE
+                    !pending.isEmpty()
+                            && run.size() < MAX_CHUNKS_PER_GATHER
                             && bytes < placement.tiers().bounceBuffers().payload();
-                    unsorted.remove()) {
-                Selection selection = unsorted.element();
+                    pending.remove()) {
+                Selection selection = pending.element();
                 Copy copy = selection.table().use();
                 if (copy == null) {
                     plan(selection);
@@ -99,7 +107,7 @@ public final class RowReader implements Resource {
                     bytes += selection.bytes();
                 } else if (run.isEmpty()) {
                     return new Part(
-                            List.of(unsorted.remove()), fromPinned(selection, copy.image()));
+                            List.of(pending.remove()), fromPinned(selection, copy.image()));
                 } else {
                     break;
                 }
@@ -110,7 +118,7 @@ public final class RowReader implements Resource {
 
     private GpuTable fromPinned(Selection selection, Image image) {
         boolean keep = isPromoted(selection, selection.table().bytes());
-        // A copy of the whole costs less than picking out a good part of it.
+        // Copying the whole chunk to the device costs less than gathering a quarter of it here.
         Optional<Image> uploaded =
                 keep || selection.rows().cardinality() >= selection.table().rows() / 4
                         ? placement.toDevice(image)
@@ -120,8 +128,8 @@ public final class RowReader implements Resource {
         } else if (keep) {
             return readAndKeep(selection, uploaded.get());
         }
-        try (Image passing = uploaded.get()) {
-            return read(selection, passing);
+        try (Image temporary = uploaded.get()) {
+            return read(selection, temporary);
         }
     }
 
@@ -155,7 +163,7 @@ public final class RowReader implements Resource {
                         .earnsReturn(selection.rows().cardinality(), pieceBytes, tiers.device());
     }
 
-    /** Takes over the image. */
+    /** Reads the selected rows, and hands the image over to the chunk as its copy in memory. */
     private GpuTable readAndKeep(Selection selection, Image image) {
         GpuTable rows;
         try {

@@ -5,7 +5,7 @@ import io.flinkgpu.state.store.Piece;
 import java.util.BitSet;
 import org.apache.flink.annotation.Internal;
 
-/** Some rows of a chunk, at least one. They are read in the order of their indexes. */
+/** One or more selected rows of a chunk. They are read in the order of their indexes. */
 @Internal
 public record Selection(TieredTable table, BitSet rows) {
     public static Selection all(TieredTable table) {
@@ -23,12 +23,12 @@ public record Selection(TieredTable table, BitSet rows) {
         return next >= 0 && next < piece.end();
     }
 
-    /** About the size of the rows. */
+    /** Returns the estimated size of the selected rows. */
     public long bytes() {
         return table.bytes() * rows.cardinality() / table.rows();
     }
 
-    /** The size of the pieces that hold the rows. */
+    /** Returns the size of the pieces that hold the selected rows. */
     long pieceBytes() {
         return table.pieces().stream().filter(this::touches).mapToLong(Piece::bytes).sum();
     }

@@ -12,11 +12,15 @@ import java.util.function.IntFunction;
 import org.apache.flink.configuration.CoreOptions;
 import org.apache.flink.util.IOUtils;
 
-/** A chunk's sealed pieces in a local file. It is never part of a checkpoint. */
+/**
+ * A chunk's sealed pieces in a local file, for a chunk that leaves memory when it cannot be written
+ * to keyed state. Its {@link TieredTable} owns it, and closing deletes the file. It is never part
+ * of a checkpoint.
+ */
 final class SpillFile implements Resource {
     private final Path path;
 
-    /** Where each piece begins, and then where the last one ends. */
+    /** The offset of each piece, followed by the end of the last one. */
     private final long[] starts;
 
     private final Resource counted;
@@ -27,12 +31,12 @@ final class SpillFile implements Resource {
         this.counted = metrics.hold(Tier.FILE, starts[starts.length - 1]);
     }
 
-    /** Writes the pieces in order, each as soon as the function has it. */
+    /** Writes the pieces to a new file in order, each as soon as the function returns it. */
     static SpillFile write(
             Path folder, int pieces, IntFunction<byte[]> sealed, StateMetrics metrics) {
         Path path = newPath(folder);
         long[] starts = new long[pieces + 1];
-        // Not a channel, which an interrupt closes and which takes direct memory for each thread.
+        // A FileChannel would be closed by an interrupt, and takes direct memory for each thread.
         try (OutputStream out = new FileOutputStream(path.toFile())) {
             for (int piece = 0; piece < pieces; piece++) {
                 byte[] bytes = sealed.apply(piece);
@@ -70,8 +74,8 @@ final class SpillFile implements Resource {
     static UncheckedIOException failure(Path path, IOException cause) {
         return new UncheckedIOException(
                 String.format(
-                        "Cannot keep table state in %s: %s. If the disk is full, make room or point"
-                                + " %s to a larger one.",
+                        "Cannot access the table state file %s: %s. If the disk is full, make room"
+                                + " or point %s to a larger one.",
                         path, cause, CoreOptions.TMP_DIRS.key()),
                 cause);
     }

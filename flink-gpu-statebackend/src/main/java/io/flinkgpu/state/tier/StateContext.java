@@ -8,12 +8,12 @@ import org.apache.flink.metrics.MetricGroup;
 import org.apache.flink.runtime.state.CheckpointableKeyedStateBackend;
 
 /**
- * What a subtask's table state needs of its surroundings.
+ * What a subtask's table state needs from its operator.
  *
- * @param backend has INTs for keys
- * @param keyGroups of the whole operator
- * @param spillFolder on a local disk
- * @param checkpointing whether the job takes checkpoints regularly
+ * @param backend the operator's keyed backend, whose keys are the representatives of key groups
+ * @param keyGroups the number of key groups of the whole operator
+ * @param spillFolder a folder on a local disk
+ * @param checkpointing whether the job takes periodic checkpoints
  */
 @Internal
 public record StateContext(

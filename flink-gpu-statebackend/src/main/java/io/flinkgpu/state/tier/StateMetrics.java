@@ -10,7 +10,7 @@ import org.apache.flink.metrics.Counter;
 import org.apache.flink.metrics.MetricGroup;
 import org.apache.flink.metrics.ThreadSafeSimpleCounter;
 
-/** One subtask's table state in figures. Any thread that moves its chunks adds to them. */
+/** The metrics of one table state in one subtask. Any thread that moves its chunks updates them. */
 @Internal
 public final class StateMetrics {
     final Counter bytesToHost;

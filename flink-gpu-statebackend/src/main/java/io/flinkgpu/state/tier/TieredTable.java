@@ -7,8 +7,12 @@ import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The rows of one chunk, wherever they are. They are always in at least one place: in memory, in a
- * spill file or in keyed state.
+ * The rows of one chunk, in whichever tiers hold them. They are always in at least one place: in
+ * memory, in a spill file or in keyed state.
+ *
+ * <p>{@link Placement} creates it, and the state's chunk owns and closes it. It owns its
+ * {@link Copy} and its spill file. The task's thread reads it, but any thread may move it to a
+ * lower tier, so its location is guarded by its lock.
  */
 @Internal
 public final class TieredTable implements Resource {
@@ -18,12 +22,15 @@ public final class TieredTable implements Resource {
     private @Nullable Copy copy;
     private @Nullable SpillFile file;
 
-    /** Present once the pieces are in keyed state. */
+    /** The table's entry in the metrics of the stored tier; null until it is in keyed state. */
     private @Nullable Resource stored;
 
     private boolean closed;
 
-    /** What was read of it since it left the device. Only its task's thread counts. */
+    /**
+     * The rows and bytes read from lower tiers since the last promotion. Only the task's thread
+     * counts them.
+     */
     private long rowsRead;
 
     private long bytesRead;
@@ -59,8 +66,9 @@ public final class TieredTable implements Resource {
     }
 
     /**
-     * Notes a read from below the device, and says whether the table has now earned its way back. A
-     * quarter of its rows earns that; where nothing has to make way, so does half of its pieces.
+     * Records a read from a tier below the device, and returns whether the table should be
+     * promoted. It should once a quarter of its rows were read, or once half of its bytes were read
+     * and it fits on the device without an eviction.
      */
     boolean earnsReturn(int rows, long pieceBytes, Budget device) {
         rowsRead += rows;
@@ -75,12 +83,16 @@ public final class TieredTable implements Resource {
         return earned;
     }
 
-    /** The copy in memory, for the caller to close; or null if the rows are only on disk. */
+    /**
+     * Returns the copy in memory, which the caller closes, or null if the rows are only on disk.
+     */
     synchronized @Nullable Copy retain() {
         return copy == null ? null : copy.retain();
     }
 
-    /** The same, and the copy becomes the hottest of its tier. */
+    /**
+     * Marks the copy in memory as the most recently used, and returns it as {@link #retain} does.
+     */
     synchronized @Nullable Copy use() {
         if (copy != null) {
             copy.budget().touch(copy);
@@ -96,7 +108,7 @@ public final class TieredTable implements Resource {
         return !closed && stored == null && file == null;
     }
 
-    /** Takes over a copy in the place of any other. */
+    /** Takes ownership of a copy, and releases the previous one. */
     synchronized void install(@Nullable Copy next) {
         if (copy != null) {
             copy.budget().forget(copy);
@@ -108,7 +120,10 @@ public final class TieredTable implements Resource {
         }
     }
 
-    /** The same, unless the table has moved or was closed since it had the expected copy. */
+    /**
+     * Installs {@code next} if the table is open and still has the expected copy. Otherwise it
+     * closes {@code next}.
+     */
     @SuppressWarnings("ReferenceEquality")
     synchronized void replace(@Nullable Copy expected, @Nullable Copy next) {
         if (copy == expected && !closed) {
@@ -118,7 +133,7 @@ public final class TieredTable implements Resource {
         }
     }
 
-    /** Takes over a file with all the pieces. */
+    /** Takes ownership of a spill file with all the pieces, and deletes it if it is not needed. */
     synchronized void written(SpillFile spilled) {
         if (needsWriting()) {
             file = spilled;
@@ -127,7 +142,7 @@ public final class TieredTable implements Resource {
         }
     }
 
-    /** Notes that all the pieces are in keyed state, where they take so many bytes. */
+    /** Records that all the pieces are in keyed state, and their size there. */
     synchronized void stored(long storedBytes) {
         stored = placement.metrics().hold(Tier.STORED, storedBytes);
         deleteFile();

@@ -13,15 +13,20 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * What all table state of a TaskManager shares: the budgets, the bounce buffers and the helpers.
- * The first state to open sets the limits, and they hold until the last has closed.
+ * The resources that all table state of a TaskManager shares: the device and host budgets, the
+ * bounce buffers and the helper threads. The engine's memory guard calls {@link #spill} when the
+ * device is full.
+ *
+ * <p>There is one instance for each engine. It is thread-safe and reference-counted: each state's
+ * {@link Placement} opens and closes it. The first state to open it sets the limits, which hold
+ * until the last state has closed it.
  */
 @Internal
 public final class Tiers implements Resource, Spiller {
     private static final Logger LOG = LoggerFactory.getLogger(Tiers.class);
-    private static final long WITHOUT_A_LIMIT_BYTES = 1 << 30;
+    private static final long BUDGET_IF_UNLIMITED = 1 << 30;
 
-    /** Also the lock of the reference counts. */
+    /** The open instance of each engine. This map is also the lock for their reference counts. */
     private static final Map<Engine, Tiers> OPEN = new HashMap<>();
 
     private final Engine engine;
@@ -42,7 +47,7 @@ public final class Tiers implements Resource, Spiller {
                         limits.deviceBytes()
                                 .orElse(
                                         memory == DeviceMemory.UNLIMITED
-                                                ? WITHOUT_A_LIMIT_BYTES
+                                                ? BUDGET_IF_UNLIMITED
                                                 : memory / 2));
         host = new Budget(limits.hostBytes());
         bounceBuffers =
@@ -86,7 +91,7 @@ public final class Tiers implements Resource, Spiller {
         return helpers;
     }
 
-    /** What one state may expect of both budgets together. */
+    /** Returns one state's equal share of the device and host budgets together, in bytes. */
     public long fairShare() {
         synchronized (OPEN) {
             return (device.limit() / 2 + host.limit() / 2) / references * 2;
@@ -99,7 +104,7 @@ public final class Tiers implements Resource, Spiller {
             if (references == 0) {
                 return 0;
             }
-            // The caller may have no state of its own that would keep this open.
+            // Keep this open during the spill, since the caller may have no state of its own.
             references++;
         }
         try {

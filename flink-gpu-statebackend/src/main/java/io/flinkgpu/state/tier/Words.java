@@ -5,13 +5,13 @@ import java.util.Optional;
 import org.apache.flink.annotation.Internal;
 
 /**
- * An array of longs, at first all zero, for an index. It lies within the host budget, or else in a
- * local file. It never moves: hashes make every part of an index equally hot, so there is no cold
- * part to evict. Only its task's thread uses it.
+ * An array of longs for an index, which are initially zero. It is in pinned memory if the host
+ * budget has room, and otherwise in a local file. It is never evicted: hashing makes all parts of
+ * an index equally hot. Only its task's thread uses it, and whoever allocates it closes it.
  */
 @Internal
 public interface Words extends Resource {
-    /** An array without words. */
+    /** An array of length zero. */
     Words NONE =
             new Words() {
                 @Override
@@ -32,7 +32,7 @@ public interface Words extends Resource {
 
     void set(long index, long value);
 
-    /** Brings a word into the processor's cache, where that is cheap. */
+    /** Loads an element into the CPU's cache, if that is cheap. */
     default void prefetch(long index) {}
 
     default boolean isInFile() {

@@ -1,14 +1,18 @@
 /**
- * Where the chunks of table state are: live or packed on the device, in pinned memory, or on disk.
+ * Moves the chunks of table state between tiers: live or packed on the device, in pinned memory, or
+ * on disk. Read {@link io.flinkgpu.state.tier.TieredTable} first, and then
+ * {@link io.flinkgpu.state.tier.Placement}.
  *
- * <p>Any thread may move any chunk down, and only its task's thread moves it up. No thread waits
- * for a task, by these rules:
+ * <p>Any thread may move any chunk to a lower tier, but only the thread of the chunk's task moves
+ * it up. These rules ensure that no thread ever waits for another task:
  *
  * <ul>
  *   <li>Moving down allocates no device memory, and holds no lock while it copies or writes.
- *   <li>A chunk in use or on the move is passed over. What then finds no room goes a tier lower.
- *   <li>A thread that is not the chunk's task writes to a local file, and not to keyed state.
- *   <li>Whoever takes a bounce buffer hands it to the helpers, who give it back and never wait.
+ *   <li>Eviction skips a chunk that is being read or moved. A chunk that then finds no room goes to
+ *       the next lower tier.
+ *   <li>A thread other than that of the chunk's task writes to a local file, not to keyed state.
+ *   <li>A thread that borrows a bounce buffer hands it to the helper threads, which give it back
+ *       and never wait.
  * </ul>
  */
 @NullMarked

@@ -30,14 +30,15 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 
-/** Bad bytes and full disks fail with their names, and never give a wrong row. */
+/** Damaged bytes and failing disks give errors that name the cause, and never a wrong row. */
 class DamageTest {
     private static final PieceId PIECE = new PieceId(3, 3);
 
     @TempDir Path folder;
 
     /**
-     * A checkpoint with one piece in each key group, numbered alike, and rows removed from each.
+     * Takes a checkpoint after applying the damage. It has one piece in each key group, whose
+     * number is that of the key group, and each piece has removed rows.
      */
     private KeyedStateHandle checkpointWith(ThrowingConsumer<LocalKeyedState, Exception> damage)
             throws Exception {

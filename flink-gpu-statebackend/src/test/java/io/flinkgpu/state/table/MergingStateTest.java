@@ -84,7 +84,7 @@ class MergingStateTest {
         }
     }
 
-    /** In the second case a batch is several full chunks. */
+    /** In the second case, each batch fills several chunks. */
     @ParameterizedTest
     @CsvSource({"1m, 50", "4k, 400"})
     void updatesOfTheSameKeysDoNotPileUp(String chunk, int keys) throws Exception {
@@ -103,7 +103,10 @@ class MergingStateTest {
         }
     }
 
-    /** One window of one key group, one of many key groups, and many windows in every piece. */
+    /**
+     * The cases are one window in one key group, one window in many key groups, and many windows in
+     * every piece.
+     */
     @ParameterizedTest
     @CsvSource({"1, 16", "1, 1", "300, 1"})
     void aLargeStateComesOutInBoundedSteps(int times, int keyStride) throws Exception {

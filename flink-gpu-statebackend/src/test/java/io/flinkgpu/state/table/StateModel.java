@@ -21,7 +21,7 @@ import org.apache.flink.runtime.state.KeyGroupRange;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 
-/** A kind of table state beside a plain list of the rows that it should hold. */
+/** A plain list of the rows that a table state should hold, and operations that change both. */
 abstract class StateModel<S extends ChunkedState> {
     record Entry(int group, long time, long key, Object value) {}
 
@@ -31,7 +31,7 @@ abstract class StateModel<S extends ChunkedState> {
 
     List<Entry> entries = new ArrayList<>();
 
-    /** For each key group. */
+    /** The horizon of each key group. */
     long[] removedThrough =
             LongStream.generate(() -> Long.MIN_VALUE).limit(Subtask.KEY_GROUPS).toArray();
 
@@ -55,7 +55,7 @@ abstract class StateModel<S extends ChunkedState> {
 
     abstract void expire(Subtask<S> subtask, long time);
 
-    /** Asserts that the state holds all the rest. */
+    /** Removes all remaining rows, and asserts that they are those of the model. */
     abstract void drain(Subtask<S> subtask);
 
     int batchSize() {

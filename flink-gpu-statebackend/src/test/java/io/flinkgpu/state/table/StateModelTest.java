@@ -32,7 +32,10 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** Random histories of table state against its model. {@code -Dflinkgpu.test.seeds=N} runs more. */
+/**
+ * Runs random operations on table state and compares it with a {@link StateModel}.
+ * {@code -Dflinkgpu.test.seeds=N} runs more seeds.
+ */
 class StateModelTest {
     private static final List<String> BUDGETS = List.of("0", "6k", "40k", "10m");
 
@@ -70,7 +73,7 @@ class StateModelTest {
         assertThat(folder).isEmptyDirectory();
     }
 
-    /** The options may change at each restore. */
+    /** Chooses random options, which therefore change at each restore. */
     private Subtask.Site randomSite(RandomData data, boolean rocksDb) {
         Subtask.Site site =
                 Subtask.Site.of(
@@ -90,7 +93,8 @@ class StateModelTest {
     }
 
     /**
-     * One history again and again, and in each run the device is full from a later allocation on.
+     * Repeats one history of operations, and lets the allocations fail at a later point in each
+     * run.
      */
     @ParameterizedTest
     @CsvSource({"true, 1", "true, 6", "false, 1", "false, 6"})
@@ -120,7 +124,7 @@ class StateModelTest {
         assertThat(runs).isGreaterThan(20);
     }
 
-    /** The subtasks of one operator through their restores. */
+    /** Drives the subtasks of one operator through appends, reads, checkpoints and restores. */
     private static final class History<S extends ChunkedState> implements AutoCloseable {
         private record Checkpoint(
                 List<KeyedStateHandle> handles,
@@ -154,7 +158,7 @@ class StateModelTest {
                     case 7, 8 -> subtask.spillFromAnotherThread();
                     case 9, 10 -> checkpoint();
                     case 11 -> {
-                        // Or else a failure, which loses what came after the last checkpoint.
+                        // Restoring without a new checkpoint simulates a failure.
                         if (!model.data.oneIn(3)) {
                             checkpoint();
                         }
@@ -214,7 +218,7 @@ class StateModelTest {
                     .isEqualTo(baseline.tableBytes());
         }
 
-        /** By the allocators' own counts. */
+        /** Asserts the budgets by the allocators' own counts, not by the state's. */
         private void assertWithinBudgets() {
             MemoryUse use = TestEngine.get().memoryUse();
             assertThat(use.tableBytes() - baseline.tableBytes())

@@ -250,7 +250,7 @@ class TiersTest {
                 .isLessThan(sizes.get(GpuOptions.Compression.LZ4));
     }
 
-    /** The budgets are so small that each evicts the others' chunks all the time. */
+    /** The budgets are so small that each subtask evicts the others' chunks all the time. */
     @ParameterizedTest
     @CsvSource({"0, 0", "200k, 0", "200k, 300k"})
     void sixteenSpillersFinishOnFourBuffers(String device, String host) throws Exception {
