@@ -6,7 +6,9 @@ import java.util.List;
 import org.apache.flink.annotation.Internal;
 import picocli.CommandLine;
 
-/** The command {@code bench}, and those that differ from it only in their default queries. */
+/**
+ * The command {@code bench}, and its subcommands that differ from it only in their default queries.
+ */
 @Internal
 @CommandLine.Command(
         name = "bench",
@@ -30,8 +32,9 @@ public final class Bench extends GridBench {
     @CommandLine.Command(
             name = "nexmark",
             description =
-                    "The same for Nexmark's SQL queries, with --exactly-once all but q10. Of them,"
-                            + " growth takes q17, q18 and q20, and disk q20.")
+                    "Times Nexmark's SQL queries against stock Flink. With"
+                            + " --exactly-once it leaves out q10. The part growth runs q17, q18"
+                            + " and q20, and the part disk runs q20.")
     static final class Nexmark extends GridBench {
         @Override
         List<String> defaultQueries(Part part) {
@@ -45,7 +48,7 @@ public final class Bench extends GridBench {
 
     @CommandLine.Command(
             name = "uuid",
-            description = "The same for a GROUP BY over random UUID keys.")
+            description = "Times a GROUP BY over random UUID keys against stock Flink.")
     static final class Uuid extends GridBench {
         @Override
         List<String> defaultQueries(Part part) {

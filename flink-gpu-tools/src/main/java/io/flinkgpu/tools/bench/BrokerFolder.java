@@ -9,18 +9,21 @@ import java.nio.file.Path;
 import java.util.Locale;
 
 /**
- * Where a benchmark's broker makes the folder of its log.
+ * The folder in which a benchmark's broker keeps its log, and the space that it has there.
  *
- * @param free the bytes that were free there at the start
- * @param room how many of them the log may take
+ * @param free the bytes that were free in the folder at the start
+ * @param room the bytes that the log may take
  */
 record BrokerFolder(Path path, long free, long room) {
-    /** A real broker has disks of its own, so this one keeps off the disk of the checkpoints. */
+    /**
+     * The default for {@code --exactly-once}. A real broker has disks of its own, so this one must
+     * not compete with checkpoints for a disk.
+     */
     static final Path IN_MEMORY = Path.of("/dev/shm");
 
     static final Path TEMPORARY = Path.of(System.getProperty("java.io.tmpdir"));
 
-    /** The share of the room that is kept for what a job writes until it has been stopped. */
+    /** The share of the room that is reserved for what a job writes while it is being stopped. */
     private static final double RESERVE = 0.05;
 
     /** The share of the machine's memory that a log in memory may take. Flink needs the rest. */
@@ -41,7 +44,7 @@ record BrokerFolder(Path path, long free, long room) {
         return new BrokerFolder(path, free, Math.min(free, limit));
     }
 
-    /** Throws unless topics of this size fit. */
+    /** Throws unless topics of this many bytes fit into the folder. */
     void checkRoomFor(double bytes) {
         if (bytes > room * (1 - RESERVE)) {
             throw new IllegalArgumentException(
@@ -55,7 +58,9 @@ record BrokerFolder(Path path, long free, long room) {
         }
     }
 
-    /** Whether a job must stop writing, since a broker that runs out of room shuts down. */
+    /**
+     * Returns whether a job must stop writing, since a broker that runs out of space shuts down.
+     */
     boolean isNearlyFull() {
         return free - path.toFile().getUsableSpace() > room * (1 - RESERVE);
     }

@@ -27,13 +27,14 @@ import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 record CommittedOutput(EmbeddedKafka kafka, String topic, int partitions) {
     private static final ObjectMapper JSON = new ObjectMapper();
     private static final Duration POLL = Duration.ofMillis(100);
-    private static final Duration PATIENCE = Duration.ofMinutes(2);
+    private static final Duration TIMEOUT = Duration.ofMinutes(2);
 
     /**
-     * Of the table that the topic holds after its job has ended. A message without a key is a row.
-     * One with a key replaces the earlier row of that key, or deletes it if it has no value.
+     * Returns the digest of the table that the topic holds after its job has ended. A message
+     * without a key is a row. A message with a key replaces the earlier row of that key, or deletes
+     * it if the message is a tombstone.
      *
-     * @param columns those that count, or none for all the bytes of a message
+     * @param columns the columns to hash, or none to hash all bytes of a message
      */
     Digest digest(List<String> columns) throws InterruptedException, ExecutionException {
         kafka.awaitCommits();
@@ -48,22 +49,25 @@ record CommittedOutput(EmbeddedKafka kafka, String topic, int partitions) {
                 parts.stream().mapToLong(Digest::hash).sum());
     }
 
-    /** A key that a sink spreads over several partitions counts in each, and so shows. */
+    /**
+     * Returns the digest of one partition. If a sink wrongly spreads a key over several partitions,
+     * the key counts in each, so the digests differ.
+     */
     private Digest digest(TopicPartition partition, List<String> columns) throws IOException {
         long rows = 0;
         long hash = 0;
         Map<ByteBuffer, Long> byKey = new HashMap<>();
         try (KafkaConsumer<byte[], byte[]> consumer = consumerOf(List.of(partition))) {
             long end = consumer.endOffsets(List.of(partition)).getOrDefault(partition, 0L);
-            Deadline deadline = Deadline.fromNow(PATIENCE);
+            Deadline deadline = Deadline.fromNow(TIMEOUT);
             while (consumer.position(partition) < end) {
                 checkState(
                         deadline.hasTimeLeft(),
                         "The broker gave no results from %s for %s s.",
                         partition,
-                        PATIENCE.toSeconds());
+                        TIMEOUT.toSeconds());
                 for (ConsumerRecord<byte[], byte[]> message : consumer.poll(POLL)) {
-                    deadline = Deadline.fromNow(PATIENCE);
+                    deadline = Deadline.fromNow(TIMEOUT);
                     if (message.key() == null) {
                         rows++;
                         hash += hashOf(0, message.value(), columns);
@@ -92,15 +96,16 @@ record CommittedOutput(EmbeddedKafka kafka, String topic, int partitions) {
     }
 
     /**
-     * Of each bidder's total in the results of q12, whose job still runs. It reads until the totals
-     * hold so many bids, and for at most two minutes.
+     * Returns the digest of each bidder's total of bids in the results of q12, while its job still
+     * runs. It reads until the totals add up to {@code bids}, and for at most two minutes.
      *
-     * @param jobEnd which ends the reading, and whose failure is thrown
+     * @param jobEnd ends the reading when it completes. If the job has failed, its failure is
+     *     thrown.
      */
     Digest totalsByBidder(long bids, Future<?> jobEnd)
             throws IOException, InterruptedException, ExecutionException {
         Map<Long, Long> totals = new HashMap<>();
-        Deadline deadline = Deadline.fromNow(PATIENCE);
+        Deadline deadline = Deadline.fromNow(TIMEOUT);
         try (KafkaConsumer<byte[], byte[]> consumer = consumerOf(allPartitions())) {
             for (long missing = bids; missing > 0 && deadline.hasTimeLeft(); ) {
                 if (jobEnd.isDone()) {
@@ -123,13 +128,13 @@ record CommittedOutput(EmbeddedKafka kafka, String topic, int partitions) {
                 .toList();
     }
 
-    /** The caller closes it. */
+    /** Returns a consumer of these partitions, which the caller closes. */
     private KafkaConsumer<byte[], byte[]> consumerOf(List<TopicPartition> assigned) {
         Map<String, Object> settings = new HashMap<>(EventTopic.CONSUMER);
         settings.put("bootstrap.servers", kafka.bootstrapServers());
         settings.put("isolation.level", "read_committed");
         settings.put("auto.offset.reset", "earliest");
-        // Closing waits for the fetch that is under way.
+        // Keeps fetches short, since closing the consumer waits for the one in flight.
         settings.put("fetch.max.wait.ms", 20);
         KafkaConsumer<byte[], byte[]> consumer =
                 new KafkaConsumer<>(

@@ -15,12 +15,17 @@ import org.apache.flink.streaming.api.functions.sink.v2.DiscardingSink;
 import org.apache.flink.types.Row;
 import org.apache.flink.types.RowKind;
 
-/** The table that a job's results end in: the number of its rows, and the sum of a hash of each. */
+/**
+ * A checksum of a job's final table that does not depend on the order of the rows: their number,
+ * and the sum of their hashes.
+ */
 record Digest(long rows, long hash) {
 
     /**
-     * Of these columns alone, if there are any. The results may be a changelog with its
+     * Runs the job and returns the digest of its results, which may be a changelog with
      * retractions.
+     *
+     * @param columns the columns to hash, or none to hash whole rows
      */
     static Digest of(DataStream<Row> results, List<String> columns) throws Exception {
         results.map(new Hasher(columns)).sinkTo(new DiscardingSink<>());

@@ -19,38 +19,41 @@ import org.apache.kafka.common.record.MemoryRecords;
 import org.apache.kafka.common.record.SimpleRecord;
 
 /**
- * How the events lie in a topic.
+ * How events are encoded and compressed in a topic.
  *
- * @param format as a table names it
- * @param compression as a producer names it
+ * @param format the value of a Kafka table's option {@code format}
+ * @param compression the producers' {@code compression.type}
  * @param batchBytes the producers' {@code batch.size}, which limits a record batch after
  *     compression
- * @param columns those of an event, which only a format other than JSON needs
+ * @param columns the schema of an event, which only formats other than JSON need
  */
 record EventEncoding(String format, String compression, int batchBytes, String columns) {
     static final String JSON = "json";
     static final int DEFAULT_BATCH_BYTES = 512 << 10;
 
-    /** How many events tell the size of all. */
-    private static final int SAMPLE = 1000;
+    /** The number of events from which the mean size is estimated. */
+    private static final int SAMPLE_EVENTS = 1000;
 
     static EventEncoding json(String compression) {
         return new EventEncoding(JSON, compression, DEFAULT_BATCH_BYTES, "");
     }
 
-    /** About how many bytes of the broker's log one of these events takes. */
+    /** Estimates the bytes that one event of this data set takes in the broker's log. */
     double storedBytes(Events events) throws Exception {
         LongFunction<String> generator = events.generator();
         FunctionWithException<String, byte[], IOException> encoder = newEncoder();
-        SimpleRecord[] records = new SimpleRecord[SAMPLE];
-        for (int number = 0; number < SAMPLE; number++) {
+        SimpleRecord[] records = new SimpleRecord[SAMPLE_EVENTS];
+        for (int number = 0; number < SAMPLE_EVENTS; number++) {
             records[number] = new SimpleRecord(encoder.apply(generator.apply(number)));
         }
         return MemoryRecords.withRecords(Compression.of(compression).build(), records).sizeInBytes()
-                / (double) SAMPLE;
+                / (double) SAMPLE_EVENTS;
     }
 
-    /** Turns an event's JSON into its message, as Flink's sink would. One thread uses it. */
+    /**
+     * Returns a function that turns an event's JSON into a message of this format, with Flink's
+     * serializer. The function is not thread-safe.
+     */
     @SuppressWarnings("NullAway") // These formats do not use their context.
     FunctionWithException<String, byte[], IOException> newEncoder() throws Exception {
         if (format.equals(JSON)) {

@@ -12,7 +12,7 @@ import java.util.stream.IntStream;
 import org.apache.kafka.common.TopicPartition;
 
 /**
- * A topic of events, dealt out to the partitions in turn.
+ * A topic that is loaded with events, which go to the partitions round-robin.
  *
  * @param bytes the size of all its messages, before any compression
  * @param batchBytes the mean size of its record batches, after compression
@@ -25,7 +25,7 @@ record EventTopic(
         long events,
         long bytes,
         long batchBytes) {
-    /** Both sides tune their consumers alike. */
+    /** The consumer properties that stock Flink and flink-gpu both use. */
     static final Map<String, String> CONSUMER =
             Map.of(
                     "max.partition.fetch.bytes",
@@ -35,7 +35,9 @@ record EventTopic(
                     "max.poll.records",
                     "10000");
 
-    /** Loads the events with a producer, and a generator, for each partition. */
+    /**
+     * Creates a topic and loads the events, with one producer and one generator for each partition.
+     */
     static EventTopic load(
             EmbeddedKafka kafka,
             Supplier<LongFunction<String>> generators,
@@ -71,7 +73,7 @@ record EventTopic(
                                 .orElse(0)));
     }
 
-    /** A view of this topic's first {@code count} events, or of all if it has fewer. */
+    /** Returns a view of this topic's first {@code count} events, or of all if it has fewer. */
     EventTopic first(long count) {
         return count >= events
                 ? this
@@ -85,12 +87,14 @@ record EventTopic(
                         batchBytes);
     }
 
-    /** The options of a Kafka table over this topic. */
+    /** Returns the options of an unbounded Kafka table over this topic. */
     Map<String, String> options() {
         return Map.of("topic", name, "format", format, "properties.bootstrap.servers", servers);
     }
 
-    /** The same for a table that ends after so many events. */
+    /**
+     * Returns the options of a Kafka table that ends after this topic's first {@code count} events.
+     */
     Map<String, String> optionsForFirst(long count) {
         Map<String, String> options = new HashMap<>(options());
         options.put("scan.bounded.mode", "specific-offsets");
@@ -107,7 +111,7 @@ record EventTopic(
         return options;
     }
 
-    /** For each partition, the offset at which the first so many events end. */
+    /** Returns each partition's end offset for the topic's first {@code count} events. */
     Map<TopicPartition, Long> endOfFirst(long count) {
         return IntStream.range(0, partitions)
                 .boxed()

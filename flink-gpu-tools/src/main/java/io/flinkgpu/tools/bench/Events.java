@@ -16,12 +16,15 @@ public enum Events {
         return this == NEXMARK ? NexmarkEvents.COLUMNS : UuidEvents.COLUMNS;
     }
 
-    /** Gives each event as JSON, to one thread. */
+    /** Returns a function from an event's number to its JSON. The function is not thread-safe. */
     LongFunction<String> generator() {
         return this == NEXMARK ? NexmarkEvents.generator() : UuidEvents::event;
     }
 
-    /** Declares the table {@code events} with these options, and what builds on it. */
+    /**
+     * Declares the table {@code events} with these connector options, and for Nexmark its views,
+     * lookup table and function.
+     */
     void declare(TableEnvironment tables, Map<String, String> source) {
         if (this == NEXMARK) {
             NexmarkTables.declare(tables, source);

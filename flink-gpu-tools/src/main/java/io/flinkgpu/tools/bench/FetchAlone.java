@@ -18,13 +18,16 @@ import java.util.concurrent.atomic.LongAdder;
 import org.apache.kafka.clients.consumer.ConsumerConfig;
 
 /**
- * Fetches a topic into pinned memory, checks it and finds its messages, with nothing behind that.
- * No job over the topic can be faster.
+ * Measures the ceiling "fetching alone": the rate at which a topic is fetched into pinned memory,
+ * checked and split into messages, with no job behind that. No job over the topic can be faster.
  */
 final class FetchAlone {
     private FetchAlone() {}
 
-    /** Of the median run, after one that warms. A thread reads each partition. */
+    /**
+     * Returns the median rate of {@code runs} reads of the topic, after one read to warm up. Each
+     * partition has its own thread.
+     */
     static double eventsPerSecond(EventTopic topic, Engine engine, BatchLimits limits, int runs)
             throws Exception {
         List<Callable<Long>> readers =
@@ -56,7 +59,10 @@ final class FetchAlone {
         }
     }
 
-    /** One that fails where a job's would leave a partition to its consumer. */
+    /**
+     * Opens a direct fetch, which the caller closes. It throws in the cases in which a job's fetch
+     * would hand a partition over to Kafka's consumer.
+     */
     static DirectFetch open(String servers, Engine engine, int batchBytes) {
         Properties properties = new Properties();
         properties.putAll(EventTopic.CONSUMER);
@@ -68,7 +74,8 @@ final class FetchAlone {
                 engine,
                 batchBytes,
                 (given, reason) -> {
-                    throw new IllegalStateException("The fetch gave up, since " + reason + ".");
+                    throw new IllegalStateException(
+                            "The direct fetch cannot read a partition, since " + reason + ".");
                 });
     }
 

@@ -25,7 +25,10 @@ import org.apache.flink.table.api.TableEnvironment;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 import picocli.CommandLine;
 
-/** What a function costs a query that does little else. */
+/**
+ * The command {@code bench functions}, which measures the cost of a user's function in a query that
+ * does little else.
+ */
 @CommandLine.Command(
         name = "functions",
         description =
@@ -35,6 +38,7 @@ final class FunctionBench implements Callable<Integer> {
     private static final long COMPARED_EVENTS = 2_000_000;
     private static final String SUM = "sum alone";
 
+    /** The implementations of haversine: CUDF in Java, and the others in Python. */
     enum Form {
         CUDF,
         CUPY,
@@ -59,21 +63,25 @@ final class FunctionBench implements Callable<Integer> {
     @CommandLine.Option(
             names = "--parallelism",
             paramLabel = "N",
-            description = "Subtasks and partitions. By default 8, or the cores if fewer.")
+            description =
+                    "The number of subtasks and of partitions. By default 8, or the"
+                            + " number of cores if that is less.")
     int parallelism = Workload.defaultParallelism();
 
     @CommandLine.Option(
             names = "--forms",
             paramLabel = "FORM",
             split = ",",
-            description = "Some of ${COMPLETION-CANDIDATES}. By default all.")
+            description =
+                    "The implementations to time: any of ${COMPLETION-CANDIDATES}. By"
+                            + " default all.")
     List<Form> forms = new ArrayList<>();
 
     /**
-     * A job's time, in two parts. The second begins when its first subtask has opened its
-     * functions.
+     * A job's start-up time, and its rate after that. Start-up ends when the first subtask has
+     * opened its functions.
      */
-    private record Run(Duration startUp, double eventsPerSecond) {}
+    private record Timing(Duration startUp, double eventsPerSecond) {}
 
     @Override
     public Integer call() throws Exception {
@@ -81,27 +89,27 @@ final class FunctionBench implements Callable<Integer> {
         Engine engine = settings.startEngine();
         Workload.Size size = workload.sizeFor(List.of(engine));
         report.line("Engine: %s", Settings.describe(engine.name()));
-        try (Rig rig = new Rig(parallelism, settings.configuration())) {
+        try (Rig cluster = new Rig(parallelism, settings.configuration())) {
             EventTopic topic =
-                    rig.loadAndFetch(
+                    cluster.loadAndFetch(
                             () -> Points::event,
                             size.all(),
                             EventEncoding.json("none"),
                             engine,
                             workload.runs,
                             report);
-            run(rig, topic, Math.min(COMPARED_EVENTS, size.prefix()), report);
+            run(cluster, topic, Math.min(COMPARED_EVENTS, size.prefix()), report);
         }
         report.memory(engine);
         return 0;
     }
 
-    private void run(Rig rig, EventTopic topic, long compared, Report report) throws Exception {
+    private void run(Rig cluster, EventTopic topic, long compared, Report report) throws Exception {
         Points.Totals expected =
-                Points.Totals.of(tables(rig, topic, compared, false), Form.CUDF.function());
+                Points.Totals.of(tables(cluster, topic, compared, false), Form.CUDF.function());
         Map<String, String> values =
                 new LinkedHashMap<>(Map.of(SUM, String.join(" + ", Points.NAMES)));
-        TableEnvironment prefix = tables(rig, topic, compared, true);
+        TableEnvironment prefix = tables(cluster, topic, compared, true);
         for (Form form : forms.isEmpty() ? List.of(Form.values()) : forms) {
             Points.Totals.of(prefix, form.function()).checkAgainst(expected, form.function());
             values.put(form.toString(), form.function() + Points.ARGUMENTS);
@@ -111,12 +119,12 @@ final class FunctionBench implements Callable<Integer> {
                         + " does.",
                 compared, expected.count());
 
-        TableEnvironment all = tables(rig, topic, topic.events(), true);
-        var unused = time(rig, topic, all, requireNonNull(values.get(SUM)));
-        Map<String, List<Run>> runs = new LinkedHashMap<>();
+        TableEnvironment all = tables(cluster, topic, topic.events(), true);
+        var unused = time(cluster, topic, all, requireNonNull(values.get(SUM)));
+        Map<String, List<Timing>> runs = new LinkedHashMap<>();
         for (int round = 0; round < workload.runs; round++) {
             for (Map.Entry<String, String> value : values.entrySet()) {
-                Run run = time(rig, topic, all, value.getValue());
+                Timing run = time(cluster, topic, all, value.getValue());
                 runs.computeIfAbsent(value.getKey(), name -> new ArrayList<>()).add(run);
                 report.line("%s: %,.0f events a second.", value.getKey(), run.eventsPerSecond());
             }
@@ -125,7 +133,7 @@ final class FunctionBench implements Callable<Integer> {
         TextTable table = new TextTable("query", "events/s", "share of the sum's", "start-up s");
         runs.forEach(
                 (name, each) -> {
-                    Run run = median(each);
+                    Timing run = median(each);
                     table.add(
                             Report.cells(
                                     "%s|%,.0f|%.0f%%|%.1f",
@@ -137,9 +145,9 @@ final class FunctionBench implements Callable<Integer> {
         report.table(table);
     }
 
-    private static TableEnvironment tables(Rig rig, EventTopic topic, long events, boolean gpu)
+    private static TableEnvironment tables(Rig cluster, EventTopic topic, long events, boolean gpu)
             throws IOException {
-        StreamTableEnvironment tables = StreamTableEnvironment.create(rig.environment());
+        StreamTableEnvironment tables = StreamTableEnvironment.create(cluster.environment());
         tables.getConfig()
                 .set(GpuOptions.ENABLED, gpu)
                 .set(GpuOptions.SQL_FALLBACK, GpuOptions.Fallback.FAIL);
@@ -150,16 +158,16 @@ final class FunctionBench implements Callable<Integer> {
                         NexmarkTables.schema(Points.COLUMNS), topic.optionsForFirst(events)));
         tables.createTemporarySystemFunction(Form.CUDF.function(), Haversine.class);
         if (gpu) {
-            tables.executeSql(Points.loadModule(rig.folder));
+            tables.executeSql(Points.loadModule(cluster.folder));
         }
         return tables;
     }
 
-    private static Run time(Rig rig, EventTopic topic, TableEnvironment tables, String value)
+    private static Timing time(Rig cluster, EventTopic topic, TableEnvironment tables, String value)
             throws Exception {
         Measurement whole =
                 Measurement.of(
-                        rig.flink,
+                        cluster.flink,
                         topic.events(),
                         () ->
                                 tables.sqlQuery("SELECT SUM(" + value + ") FROM points")
@@ -169,19 +177,19 @@ final class FunctionBench implements Callable<Integer> {
                                         .orElseThrow(),
                         (job, time, checkpoints) -> false);
         AccessExecutionGraph graph =
-                rig.flink.cluster().getArchivedExecutionGraph(whole.job()).get();
+                cluster.flink.cluster().getArchivedExecutionGraph(whole.job()).get();
         long opened =
                 Arrays.stream(graph.getVerticesTopologically().iterator().next().getTaskVertices())
                         .mapToLong(task -> task.getStateTimestamp(ExecutionState.RUNNING))
                         .min()
                         .orElseThrow();
         Duration running = Duration.ofMillis(graph.getStatusTimestamp(JobStatus.FINISHED) - opened);
-        return new Run(whole.time().minus(running), whole.events() * 1e3 / running.toMillis());
+        return new Timing(whole.time().minus(running), whole.events() * 1e3 / running.toMillis());
     }
 
-    private static Run median(List<Run> runs) {
+    private static Timing median(List<Timing> runs) {
         return runs.stream()
-                .sorted(Comparator.comparing(Run::eventsPerSecond))
+                .sorted(Comparator.comparing(Timing::eventsPerSecond))
                 .toList()
                 .get((runs.size() - 1) / 2);
     }

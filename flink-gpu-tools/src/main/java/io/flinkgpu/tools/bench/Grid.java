@@ -19,7 +19,10 @@ import org.apache.flink.configuration.StateBackendOptions;
 import org.apache.kafka.common.record.CompressionType;
 import picocli.CommandLine;
 
-/** The parameters of a benchmark. It runs each query with every combination of their values. */
+/**
+ * A picocli mixin with the parameters of a benchmark that take lists. Each query runs with every
+ * combination of their values.
+ */
 final class Grid {
 
     private static final String IN_MEMORY = "memory";
@@ -28,7 +31,9 @@ final class Grid {
             names = "--engine",
             paramLabel = "ENGINE",
             split = ",",
-            description = "cudf, cpu, or auto for cpu only where there is no GPU (the default).")
+            description =
+                    "cudf, cpu or auto. The default is auto, which uses cudf if there"
+                            + " is a GPU, and cpu otherwise.")
     List<GpuOptions.EngineChoice> engines = new ArrayList<>();
 
     @CommandLine.Option(
@@ -36,8 +41,8 @@ final class Grid {
             paramLabel = "N",
             split = ",",
             description =
-                    "Subtasks. By default 8, or the cores if fewer. A topic has partitions for the"
-                            + " most.")
+                    "Numbers of subtasks. By default 8, or the number of cores if that"
+                            + " is less. The topic has as many partitions as the highest value.")
     List<Integer> parallelisms = new ArrayList<>();
 
     @CommandLine.Option(
@@ -52,15 +57,16 @@ final class Grid {
             paramLabel = "DEVICE:HOST",
             split = ",",
             description =
-                    "memory (the default), or budgets such as 256m:768m. With those the rest of the"
-                            + " state is in RocksDB, and so is all of stock Flink's.")
+                    "memory (the default), or the device and host budgets of table"
+                            + " state, such as 256m:768m. With budgets, state that exceeds them"
+                            + " is in RocksDB, and stock Flink uses RocksDB too.")
     List<String> stateBudgets = new ArrayList<>();
 
     @CommandLine.Option(
             names = "--format",
             paramLabel = "FORMAT",
             split = ",",
-            description = "That of the topic: json (the default), csv or avro.")
+            description = "The input topic's format: json (the default), csv or avro.")
     List<String> formats = new ArrayList<>();
 
     @CommandLine.Option(
@@ -68,8 +74,8 @@ final class Grid {
             paramLabel = "CODEC",
             split = ",",
             description =
-                    "That of the topic: none, gzip, snappy, lz4 or zstd. By default none, or lz4"
-                            + " with --exactly-once.")
+                    "The input topic's compression: none, gzip, snappy, lz4 or zstd."
+                            + " By default none, or lz4 with --exactly-once.")
     List<String> compressions = new ArrayList<>();
 
     @CommandLine.Option(
@@ -93,34 +99,35 @@ final class Grid {
             paramLabel = "N",
             split = ",",
             description =
-                    "Measures latency instead, from Kafka to an at-least-once Kafka sink, at so"
-                            + " many events a second. For q0, q1 and q13.")
+                    "Measures latency instead of throughput, from Kafka to an"
+                            + " at-least-once Kafka sink, at N events a second. Only for q0, q1"
+                            + " and q13.")
     List<Long> rates = new ArrayList<>();
 
     @CommandLine.Mixin Overrides overrides = new Overrides();
 
-    private static <T> List<T> or(List<T> given, T fallback) {
+    private static <T> List<T> orDefault(List<T> given, T fallback) {
         return given.isEmpty() ? List.of(fallback) : given.stream().distinct().toList();
     }
 
     List<Settings> settings() {
-        return or(engines, GpuOptions.EngineChoice.AUTO).stream()
+        return orDefault(engines, GpuOptions.EngineChoice.AUTO).stream()
                 .map(engine -> Settings.of(engine, overrides))
                 .toList();
     }
 
     int slots() {
-        return Collections.max(or(parallelisms, Workload.defaultParallelism()));
+        return Collections.max(orDefault(parallelisms, Workload.defaultParallelism()));
     }
 
     List<EventEncoding> encodings(Events events) {
         List<EventEncoding> encodings = new ArrayList<>();
-        for (String format : or(formats, EventEncoding.JSON)) {
+        for (String format : orDefault(formats, EventEncoding.JSON)) {
             checkArgument(
                     List.of(EventEncoding.JSON, "csv", "avro").contains(format),
                     "--format must be json, csv or avro, but is %s.",
                     format);
-            for (String compression : or(compressions, exactlyOnce ? "lz4" : "none")) {
+            for (String compression : orDefault(compressions, exactlyOnce ? "lz4" : "none")) {
                 checkArgument(
                         Arrays.stream(CompressionType.values())
                                 .anyMatch(codec -> codec.name.equals(compression)),
@@ -139,14 +146,15 @@ final class Grid {
         List<Integer> sizes = new ArrayList<>();
         for (String text : producerBatchSizes) {
             long bytes = size("--producer-batch-size", text).getBytes();
-            // The broker takes 1 MiB, and a producer only estimates a batch's compressed size.
+            // The broker accepts at most 1 MiB, and a producer only estimates a record batch's
+            // compressed size, so the limit leaves a margin.
             checkArgument(
                     bytes >= 1 << 10 && bytes <= 900 << 10,
                     "--producer-batch-size must be from 1k to 900k, but is %s.",
                     text);
             sizes.add((int) bytes);
         }
-        return or(
+        return orDefault(
                 sizes,
                 rates.isEmpty()
                         ? EventEncoding.DEFAULT_BATCH_BYTES
@@ -154,7 +162,10 @@ final class Grid {
     }
 
     /**
-     * Those of flink-gpu on the engines with these names, with the given budgets or else its own.
+     * Returns flink-gpu's setups: one for each combination of rate, parallelism, state budget,
+     * engine and batch size.
+     *
+     * @param budgets the state budgets, or none to use those of {@code --state-budget}
      */
     List<Run.Setup> setups(List<String> engineNames, List<String> budgets) {
         checkArgument(
@@ -172,9 +183,9 @@ final class Grid {
                         ? Run.Setup.EXACTLY_ONCE
                         : rates.isEmpty() ? Run.Setup.OWN_SINK : Run.Setup.AT_LEAST_ONCE;
         List<Run.Setup> setups = new ArrayList<>();
-        for (long rate : or(rates, 0L)) {
-            for (int parallelism : or(parallelisms, Workload.defaultParallelism())) {
-                for (String budget : budgets.isEmpty() ? or(stateBudgets, IN_MEMORY) : budgets) {
+        for (long rate : orDefault(rates, 0L)) {
+            for (int parallelism : orDefault(parallelisms, Workload.defaultParallelism())) {
+                for (String budget : budgets.isEmpty() ? orDefault(stateBudgets, IN_MEMORY) : budgets) {
                     for (String engine : engineNames) {
                         for (long batch : batchBytes()) {
                             setups.add(
@@ -196,7 +207,7 @@ final class Grid {
     }
 
     private List<Long> batchBytes() {
-        return or(
+        return orDefault(
                 batchSizes.stream().map(text -> size("--batch-size", text).getBytes()).toList(),
                 settings().get(0).configuration().get(GpuOptions.BATCH_MAX_BYTES).getBytes());
     }
@@ -210,7 +221,7 @@ final class Grid {
         }
     }
 
-    /** What a job has unless the command's {@code -D} says otherwise. */
+    /** Returns the options of a setup's job that the command's {@code -D} can override. */
     static Configuration defaults(Run.Setup setup) {
         Configuration config = new Configuration();
         boolean commits = setup.isExactlyOnce();
@@ -226,7 +237,7 @@ final class Grid {
                 : config;
     }
 
-    /** What it has in any case: its place in the grid. */
+    /** Returns the options that define a setup, which {@code -D} cannot override. */
     static Configuration configuration(Run.Setup setup) {
         Configuration config = new Configuration();
         if (setup.isStock()) {

@@ -29,15 +29,21 @@ import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 
 /**
- * Times queries against stock Flink over a {@link Grid}, stores the runs, and writes their report.
+ * The base of the commands that time queries against stock Flink. It turns the options and the
+ * {@link Grid} into a list of {@link Series.Match}, has a {@link Series} run them, and writes the
+ * report.
+ *
+ * <p>It runs on the command's thread. It opens and closes the {@link RunStore}, and one {@link Rig}
+ * for each combination of data set and encoding.
  */
 abstract class GridBench implements Callable<Integer> {
+    /** The values of {@code --parts}. */
     enum Part {
-        /** Against stock Flink. */
+        /** Times flink-gpu against stock Flink. */
         SPEED,
-        /** flink-gpu over a tenth of the events, and over all. */
+        /** Times flink-gpu over a tenth of the events and over all, to show how its time grows. */
         GROWTH,
-        /** Against stock Flink on RocksDB, with small budgets. */
+        /** Times flink-gpu with small state budgets against stock Flink on RocksDB. */
         DISK
     }
 
@@ -51,8 +57,8 @@ abstract class GridBench implements Callable<Integer> {
             paramLabel = "QUERY",
             split = ",",
             description =
-                    "Any of q0 to q23, nexmark for all those, tumble, uuid, or a .sql file with a"
-                            + " query over Nexmark's views.")
+                    "Any of q0 to q23, nexmark for all of them, tumble, uuid, or a"
+                            + " .sql file with a query over Nexmark's views.")
     List<String> queries = new ArrayList<>();
 
     @CommandLine.Option(
@@ -60,8 +66,10 @@ abstract class GridBench implements Callable<Integer> {
             paramLabel = "PART",
             split = ",",
             description =
-                    "speed (the default); growth from a tenth of the events to all; disk, which is"
-                            + " speed with --disk-budgets.")
+                    "What to measure: speed (the default), against stock Flink;"
+                            + " growth, which times flink-gpu over a tenth of the events and over"
+                            + " all; or disk, which is speed with the state budgets of"
+                            + " --disk-budgets.")
     List<Part> parts = new ArrayList<>();
 
     @CommandLine.Option(
@@ -77,8 +85,8 @@ abstract class GridBench implements Callable<Integer> {
             paramLabel = "NAME=N",
             split = ",",
             description =
-                    "Takes the place of --stock-events for a query, or with the name disk for that"
-                            + " part.")
+                    "Overrides --stock-events for one query. With the name disk, it"
+                            + " does so for the part disk.")
     Map<String, Long> stockEventsOf = new HashMap<>();
 
     @CommandLine.Option(
@@ -86,23 +94,24 @@ abstract class GridBench implements Callable<Integer> {
             paramLabel = "QUERY=N",
             split = ",",
             description =
-                    "Has flink-gpu read so many events to their end for a query, except in the part"
-                            + " disk.")
+                    "Makes flink-gpu read N events for this query, and finish. It does"
+                            + " not apply to the part disk.")
     Map<String, Long> eventsOf = new HashMap<>();
 
     @CommandLine.Option(
             names = "--compared-events",
             paramLabel = "N",
             description =
-                    "Over how many events the results are compared: at most --stock-events, or else"
-                            + " a quarter of --events. By default 8 million, among which a window"
-                            + " closes.")
+                    "The number of events over which results are compared. It is"
+                            + " capped at --stock-events, or without that at a quarter of"
+                            + " --events. By default 8 million, which is enough for a window to"
+                            + " close.")
     long comparedEvents = 8_000_000;
 
     @CommandLine.Option(
             names = "--seconds",
             paramLabel = "N",
-            description = "How long a --rate is measured. By default 20.")
+            description = "How long latency is measured with --rate. By default 20.")
     int seconds = 20;
 
     @CommandLine.Option(
@@ -113,7 +122,7 @@ abstract class GridBench implements Callable<Integer> {
                             + " /dev/shm with --exactly-once.")
     @Nullable Path brokerFolder;
 
-    /** The names of those that a part runs without {@code --queries}. */
+    /** Returns the names of the queries that a part runs without {@code --queries}. */
     abstract List<String> defaultQueries(Part part);
 
     @Override
@@ -129,21 +138,21 @@ abstract class GridBench implements Callable<Integer> {
         List<Engine> engines =
                 grid.settings().stream().map(Settings::startEngine).distinct().toList();
         Workload.Size size = workload.sizeFor(engines, grid.exactlyOnce);
-        Map<Events, List<Series.Match>> matches =
-                matches(engines, size).stream()
+        Map<Events, List<Series.Match>> cases =
+                queryCases(engines, size).stream()
                         .collect(
                                 Collectors.groupingBy(
-                                        match -> match.query().events(),
+                                        queryCase -> queryCase.query().events(),
                                         LinkedHashMap::new,
                                         Collectors.toList()));
         long compared = Math.min(comparedEvents, size.prefix());
         BrokerFolder folder =
-                brokerFolder(matches.keySet(), compared + (grid.rates.isEmpty() ? size.all() : 0));
+                brokerFolder(cases.keySet(), compared + (grid.rates.isEmpty() ? size.all() : 0));
         Progress progress =
                 new Progress(
                         command.commandLine().getErr(),
                         Libc.isatty(Libc.STDERR) == 1,
-                        matches.entrySet().stream()
+                        cases.entrySet().stream()
                                 .mapToInt(
                                         each ->
                                                 grid.encodings(each.getKey()).size()
@@ -165,9 +174,9 @@ abstract class GridBench implements Callable<Integer> {
                             report,
                             progress);
             try {
-                run(series, matches, folder);
+                run(series, cases, folder);
             } finally {
-                // Also after a failure, for the runs before it.
+                // Reports the completed runs even if a later one has failed.
                 progress.clear();
                 Summary.print(series.runs(), command.commandLine().getOut());
                 HtmlReport.write(store.runs(), destination.report());
@@ -187,7 +196,10 @@ abstract class GridBench implements Callable<Integer> {
         return 0;
     }
 
-    /** Throws unless it has room for so many events of each data set, one at a time. */
+    /**
+     * Returns the broker's folder. Throws unless it has room for {@code count} events of each data
+     * set and encoding, one topic at a time.
+     */
     private BrokerFolder brokerFolder(Set<Events> dataSets, long count) throws Exception {
         BrokerFolder folder =
                 BrokerFolder.of(
@@ -198,7 +210,8 @@ abstract class GridBench implements Callable<Integer> {
                                         : BrokerFolder.TEMPORARY));
         for (Events events : dataSets) {
             for (EventEncoding encoding : grid.encodings(events)) {
-                // The results of q0 take 60% of the room of its input.
+                // With --exactly-once the results need room too. Those of q0 take 60% of the size
+                // of its input.
                 folder.checkRoomFor(
                         count * encoding.storedBytes(events) * (grid.exactlyOnce ? 1.6 : 1));
             }
@@ -206,14 +219,14 @@ abstract class GridBench implements Callable<Integer> {
         return folder;
     }
 
-    private void run(Series series, Map<Events, List<Series.Match>> matches, BrokerFolder folder)
+    private void run(Series series, Map<Events, List<Series.Match>> cases, BrokerFolder folder)
             throws Exception {
-        for (Map.Entry<Events, List<Series.Match>> each : matches.entrySet()) {
+        for (Map.Entry<Events, List<Series.Match>> each : cases.entrySet()) {
             for (EventEncoding encoding : grid.encodings(each.getKey())) {
-                // A broker for each, since its folder may hold only one topic.
-                try (Rig rig =
+                // Starts a new broker for each topic, since the folder may have room for only one.
+                try (Rig cluster =
                         new Rig(grid.slots(), grid.settings().get(0).configuration(), folder)) {
-                    series.run(rig, each.getKey(), encoding, each.getValue());
+                    series.run(cluster, each.getKey(), encoding, each.getValue());
                 }
             }
         }
@@ -226,14 +239,18 @@ abstract class GridBench implements Callable<Integer> {
             return grid.rates.isEmpty() ? named(defaultQueries(part)) : List.of(NexmarkQuery.Q0);
         }
         List<Query> chosen = new ArrayList<>(named(queries));
-        // Beside other parts, one that has a choice of its own keeps to that.
+        // When several parts run, a part with its own default queries runs only those of the named
+        // queries that are among them.
         if (parts.size() > 1 && !defaultQueries(part).equals(defaultQueries(Part.SPEED))) {
             chosen.retainAll(Queries.named(defaultQueries(part)));
         }
         return chosen;
     }
 
-    /** The point of q10 is its files, so it writes to Kafka only if it is named. */
+    /**
+     * Returns the named queries. q10 exists to measure the file sink, so with {@code
+     * --exactly-once}, which writes to Kafka, it is left out unless it is named itself.
+     */
     private List<Query> named(List<String> names) throws IOException {
         boolean withQ10 =
                 !grid.exactlyOnce
@@ -243,19 +260,19 @@ abstract class GridBench implements Callable<Integer> {
                 .toList();
     }
 
-    private List<Series.Match> matches(List<Engine> engines, Workload.Size size)
+    private List<Series.Match> queryCases(List<Engine> engines, Workload.Size size)
             throws IOException {
         List<String> names = engines.stream().map(Engine::name).toList();
         List<Query> timed = queriesOf(Part.SPEED);
         List<Query> growing = queriesOf(Part.GROWTH);
-        List<Series.Match> matches = new ArrayList<>();
+        List<Series.Match> cases = new ArrayList<>();
         for (Query query : Stream.concat(timed.stream(), growing.stream()).distinct().toList()) {
             long prefix = stockEvents(query.toString(), size);
-            long events = ownEvents(query, growing.contains(query), size);
+            long events = gpuEvents(query, growing.contains(query), size);
             byStockSetup(grid.setups(names, List.of()))
                     .forEach(
                             setups ->
-                                    matches.add(
+                                    cases.add(
                                             new Series.Match(
                                                     query,
                                                     setups,
@@ -268,28 +285,29 @@ abstract class GridBench implements Callable<Integer> {
             byStockSetup(grid.setups(names, List.of(diskBudgets.replace(',', ':'))))
                     .forEach(
                             setups ->
-                                    matches.add(
+                                    cases.add(
                                             new Series.Match(
                                                     query, setups, size.all(), prefix, false)));
         }
-        matches.forEach(this::check);
-        return matches;
+        cases.forEach(this::check);
+        return cases;
     }
 
-    /** Those that flink-gpu reads. */
-    private long ownEvents(Query query, boolean growth, Workload.Size size) {
+    /** Returns the number of events that flink-gpu reads, or {@link Series#UNTIL_FAIR}. */
+    private long gpuEvents(Query query, boolean growth, Workload.Size size) {
         Long given = eventsOf.get(query.toString());
         if (given != null) {
             return Math.min(size.all(), given);
         } else if (grid.exactlyOnce) {
             return growth ? size.all() : Series.UNTIL_FAIR;
         }
-        // The disk would not hold the files of the whole topic.
+        // q10 reads a prefix, since the disk would not hold its files for the whole topic.
         return query.equals(NexmarkQuery.Q10)
                 ? Math.min(stockEvents(query.toString(), size), size.prefix())
                 : size.all();
     }
 
+    /** Returns the number of events that stock Flink reads, or {@link Series#UNTIL_FAIR}. */
     private long stockEvents(String name, Workload.Size size) {
         Long given = stockEventsOf.getOrDefault(name, workload.stockEvents);
         return given == null ? Series.UNTIL_FAIR : Math.min(size.all(), given);
@@ -303,14 +321,14 @@ abstract class GridBench implements Callable<Integer> {
                 .values();
     }
 
-    private void check(Series.Match match) {
+    private void check(Series.Match queryCase) {
         checkArgument(
-                grid.rates.isEmpty() || SteadyLoad.QUERIES.contains(match.query()),
+                grid.rates.isEmpty() || SteadyLoad.QUERIES.contains(queryCase.query()),
                 "--rate is for the queries %s, but not for %s.",
                 SteadyLoad.QUERIES,
-                match.query());
+                queryCase.query());
         checkArgument(
-                !match.query().equals(Queries.TUMBLE)
+                !queryCase.query().equals(Queries.TUMBLE)
                         || grid.formats.stream().allMatch(EventEncoding.JSON::equals),
                 "The query tumble reads only --format json.");
     }

@@ -13,19 +13,25 @@ import java.util.function.LongSupplier;
 import org.apache.kafka.common.TopicPartition;
 
 /**
- * Reads a job's results, and counts how long after its event was due each one comes. It uses the
- * direct fetch, since a consumer would be nearly at its own limit.
+ * Reads a job's results from Kafka, and keeps a histogram of their latencies: the time from when an
+ * event was due to be sent until its result was fetched. It uses the direct fetch, since Kafka's
+ * consumer could barely keep up.
+ *
+ * <p>{@link SteadyLoad} creates, polls and closes it on one thread.
  */
 final class Latencies implements AutoCloseable {
     private static final ByteBuffer TIME_FIELD = UTF_8.encode(PacedSender.TIME_FIELD);
-    private static final int MOST_MILLIS = 600_000;
+    private static final int MAX_LATENCY_MILLIS = 600_000;
     private static final int FETCH_BYTES = 8 << 20;
 
     private final DirectFetch fetch;
-    private final long[] byMillis = new long[MOST_MILLIS + 1];
+    private final long[] histogram = new long[MAX_LATENCY_MILLIS + 1];
     private long received;
 
-    /** Neighbours mostly share their time, which is slow to parse. */
+    /**
+     * The last timestamp that was parsed. Parsing is slow, and consecutive results mostly have the
+     * same timestamp.
+     */
     private ByteBuffer lastText = ByteBuffer.allocate(0);
 
     private long lastMillis;
@@ -37,14 +43,16 @@ final class Latencies implements AutoCloseable {
         }
     }
 
-    /** How many results there have been. */
+    /** Returns the number of results that have been fetched. */
     long received() {
         return received;
     }
 
     /**
-     * Takes what comes within a short wait. The clock is that of the events, and those due before a
-     * time do not count.
+     * Fetches the results that arrive within a short wait, and records their latencies.
+     *
+     * @param clock the present time, in milliseconds on the scale of the events' timestamps
+     * @param countedFrom the latency of an event that was due before this time is not recorded
      */
     void poll(LongSupplier clock, long countedFrom) throws IOException, InterruptedException {
         fetch.poll(
@@ -54,7 +62,7 @@ final class Latencies implements AutoCloseable {
                     for (int result = 0; result < results.count(); result++) {
                         long due = timeOf(results.bytes(), results.valueStart(result));
                         if (due >= countedFrom) {
-                            byMillis[(int) Math.max(0, Math.min(MOST_MILLIS, now - due))]++;
+                            histogram[(int) Math.max(0, Math.min(MAX_LATENCY_MILLIS, now - due))]++;
                         }
                     }
                     received += results.count();
@@ -80,12 +88,14 @@ final class Latencies implements AutoCloseable {
         return lastMillis;
     }
 
-    /** The milliseconds within which this share of the counted results came. */
+    /**
+     * Returns the latency in milliseconds that this share of the recorded results did not exceed.
+     */
     long quantile(double share) {
-        long left = (long) Math.ceil(share * Arrays.stream(byMillis).sum());
+        long left = (long) Math.ceil(share * Arrays.stream(histogram).sum());
         int millis = 0;
-        for (; left > byMillis[millis]; millis++) {
-            left -= byMillis[millis];
+        for (; left > histogram[millis]; millis++) {
+            left -= histogram[millis];
         }
         return millis;
     }

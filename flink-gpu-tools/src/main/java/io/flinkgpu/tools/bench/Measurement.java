@@ -23,9 +23,10 @@ import org.apache.flink.runtime.metrics.MetricNames;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One timed job. The CPU time and the heap are those of Flink's process, without the broker's.
+ * The measurements of one timed job. The CPU time and the heap are those of Flink's process, which
+ * does not include the broker.
  *
- * @param time from the job's submission to its end, so with its start-up and without its planning
+ * @param time from the job's submission to its end, so it includes start-up but not planning
  */
 record Measurement(
         JobID job,
@@ -37,23 +38,30 @@ record Measurement(
         StatePeaks state) {
     private static final long SAMPLE_MILLIS = 100;
 
-    /** Between two counts of the events that were read. */
+    /** The interval at which the number of events read is recorded. */
     private static final long COUNT_MILLIS = 10;
 
-    /** What counts of a job that is stopped before the end of its input. */
+    /** Which events and which time count for a job that is stopped before the end of its input. */
     enum Credit {
-        /** All that it has read, finished or not, in the time until now. */
+        /**
+         * All events that the job has read, whether processed or not, in the time until the stop.
+         */
         READ,
         /**
-         * What it had read when its last completed checkpoint was triggered, in the time until that
-         * completed.
+         * The events that the job had read when its last completed checkpoint was triggered, in the
+         * time until that checkpoint completed.
          */
         COMMITTED
     }
 
-    /** Sees a job several times a second. */
+    /** Decides when a job is stopped. It is called several times a second. */
     interface Watcher {
-        /** Returns whether the job is to be stopped. The time is that which would count. */
+        /**
+         * Returns whether to stop the job.
+         *
+         * @param time the time that would count if the job were stopped now
+         * @param checkpoints the number of completed checkpoints
+         */
         boolean isEnough(JobID job, Duration time, long checkpoints);
     }
 
@@ -62,7 +70,11 @@ record Measurement(
         return of(flink, events, start, Credit.READ, watcher);
     }
 
-    /** The events are those that count if the job runs to its end. */
+    /**
+     * Starts a job, and samples it on the calling thread until it ends or the watcher stops it.
+     *
+     * @param events the number of events that counts if the job runs to its end
+     */
     static Measurement of(
             LocalFlink flink,
             long events,
@@ -85,7 +97,7 @@ record Measurement(
         CompletableFuture<JobExecutionResult> end = client.getJobExecutionResult();
         StatePeaks state = StatePeaks.NONE;
         ReadHistory history = new ReadHistory();
-        for (; !end.isDone(); pause(job, end, history)) {
+        for (; !end.isDone(); awaitNextSample(job, end, history)) {
             state = state.sample(flink, job);
             AccessExecutionGraph graph = flink.cluster().getArchivedExecutionGraph(job).get();
             CompletedCheckpointStats commit =
@@ -120,8 +132,10 @@ record Measurement(
                 state);
     }
 
-    /** Waits until the next sample is due, and meanwhile counts what the job reads. */
-    private static void pause(JobID job, Future<?> end, ReadHistory history)
+    /**
+     * Waits until the next sample is due, and meanwhile records how many events the job has read.
+     */
+    private static void awaitNextSample(JobID job, Future<?> end, ReadHistory history)
             throws InterruptedException {
         List<String> sources = sources(job);
         for (long waited = 0; waited < SAMPLE_MILLIS && !end.isDone(); waited += COUNT_MILLIS) {
@@ -144,7 +158,10 @@ record Measurement(
                 .join();
     }
 
-    /** The mean of its sources', since a query may read its topic twice. */
+    /**
+     * Returns the number of events that the job has read. It is the mean over the job's sources,
+     * since a query may read its topic twice.
+     */
     static long eventsRead(JobID job) {
         return eventsRead(job, sources(job));
     }
@@ -166,7 +183,7 @@ record Measurement(
                         .orElse(0);
     }
 
-    /** Those that were completed. */
+    /** Returns the number of the job's completed checkpoints. */
     static long checkpoints(LocalFlink flink, JobID job)
             throws InterruptedException, ExecutionException {
         return checkpoints(flink.cluster().getArchivedExecutionGraph(job).get());

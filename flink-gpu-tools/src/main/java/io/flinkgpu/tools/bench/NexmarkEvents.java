@@ -12,8 +12,8 @@ import java.util.stream.Collectors;
 import org.apache.flink.annotation.Internal;
 
 /**
- * Nexmark's people, auctions and bids, as JSON. An event depends on its number alone, so any thread
- * can make any of them. One thread uses an instance.
+ * Generates Nexmark's people, auctions and bids as JSON. An event depends only on its number, so
+ * each thread can generate any event with an instance of its own. An instance is not thread-safe.
  */
 @Internal
 public final class NexmarkEvents {
@@ -29,7 +29,7 @@ public final class NexmarkEvents {
                 `dateTime` TIMESTAMP(3), extra STRING>\
             """;
 
-    /** Each round of this many events has a person, then the auctions, and then bids. */
+    /** Events come in rounds of this many: one person, then the auctions, and then bids. */
     private static final int ROUND = 50;
 
     private static final int AUCTIONS_PER_ROUND = 3;
@@ -47,18 +47,20 @@ public final class NexmarkEvents {
     private final StringBuilder json = new StringBuilder();
     private SplittableRandom random = new SplittableRandom(0);
 
-    /** The bytes of an event's values so far, where a number or a time counts as 8. */
-    private int payload;
+    /**
+     * The size in bytes of the current event's values so far. A number or a timestamp counts as 8.
+     */
+    private int payloadBytes;
 
     private long formattedMillis = -1;
     private String formattedTime = "";
 
-    /** A time so long after that of the first event, as events spell it. */
+    /** Formats the timestamp that is {@code millis} after that of the first event. */
     static String timeAt(long millis) {
         return TIME.format(START.plus(Duration.ofMillis(millis)));
     }
 
-    /** The milliseconds from the first event to a time that an event has. */
+    /** Parses an event's timestamp, and returns the milliseconds since that of the first event. */
     static long millisOf(String time) {
         return Duration.between(START, LocalDateTime.parse(time.replace(' ', 'T'))).toMillis();
     }
@@ -67,7 +69,7 @@ public final class NexmarkEvents {
         return number % ROUND > AUCTIONS_PER_ROUND;
     }
 
-    /** How many of the first so many events are bids. */
+    /** Returns the number of bids among the first {@code events} events. */
     static long bidsAmong(long events) {
         int others = 1 + AUCTIONS_PER_ROUND;
         return events / ROUND * (ROUND - others) + Math.max(0, events % ROUND - others);
@@ -80,7 +82,7 @@ public final class NexmarkEvents {
     public String event(long number) {
         random = new SplittableRandom(number);
         json.setLength(0);
-        payload = 0;
+        payloadBytes = 0;
         long person = number / ROUND;
         int place = (int) (number % ROUND);
         long auction = person * AUCTIONS_PER_ROUND + Math.min(place, AUCTIONS_PER_ROUND) - 1;
@@ -141,7 +143,7 @@ public final class NexmarkEvents {
                                 : amongLatest(latestAuction, 100)));
         number("bidder", somePerson(latestPerson, 1));
         number("price", price());
-        int withoutChannel = payload;
+        int withoutChannel = payloadBytes;
         int channel = random.nextBoolean() ? -1 : random.nextInt(10_000);
         text(
                 "channel",
@@ -156,12 +158,15 @@ public final class NexmarkEvents {
                         + letters(5)
                         + "/item.htm?query=1"
                         + (channel >= 0 && channel % 10 != 0 ? "&channel_id=" + channel : ""));
-        payload = withoutChannel;
+        payloadBytes = withoutChannel;
         time("dateTime", millis);
         padTo(100);
     }
 
-    /** Three times in four, the person at this place among the latest hundred. */
+    /**
+     * Returns a person's id. Three times in four it is the hot person, at offset {@code hotPlace}
+     * in the latest block of 100 ids. Otherwise it is any of the latest 1,000.
+     */
     private long somePerson(long latest, int hotPlace) {
         return FIRST_ID
                 + (random.nextInt(4) > 0
@@ -192,12 +197,12 @@ public final class NexmarkEvents {
 
     private void number(String name, long value) {
         json.append('"').append(name).append("\":").append(value).append(',');
-        payload += Long.BYTES;
+        payloadBytes += Long.BYTES;
     }
 
     private void text(String name, String value) {
         json.append('"').append(name).append("\":\"").append(value).append("\",");
-        payload += value.length();
+        payloadBytes += value.length();
     }
 
     private void time(String name, long millis) {
@@ -206,12 +211,15 @@ public final class NexmarkEvents {
             formattedTime = timeAt(millis);
         }
         text(name, formattedTime);
-        payload += Long.BYTES - formattedTime.length();
+        payloadBytes += Long.BYTES - formattedTime.length();
     }
 
-    /** The last field, whose length varies by a fifth around what fills the payload. */
+    /**
+     * Appends the last field, {@code extra}, which pads the event's values to about {@code bytes}.
+     * Its length varies by a fifth either way.
+     */
     private void padTo(int bytes) {
-        int missing = bytes - payload;
+        int missing = bytes - payloadBytes;
         json.append("\"extra\":\"")
                 .append(letters(missing + random.nextInt(-missing / 5, missing / 5 + 1)))
                 .append('"');

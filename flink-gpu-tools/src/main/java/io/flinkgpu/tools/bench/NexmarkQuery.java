@@ -173,7 +173,7 @@ SELECT b.auction, b.bidder, b.price, b.channel, b.url, b.`dateTime` AS bid_time,
 FROM bid b JOIN person p ON p.id = b.bidder JOIN auction a ON a.seller = b.bidder\
 """);
 
-    /** What several queries have. */
+    /** SQL fragments that several queries share. */
     private static final class Parts {
         static final String DATED =
                 "(SELECT *, DATE_FORMAT(`dateTime`, 'yyyy-MM-dd') AS `day` FROM bid)";
@@ -184,7 +184,7 @@ FROM bid b JOIN person p ON p.id = b.bidder JOIN auction a ON a.seller = b.bidde
                         inBands("DISTINCT bidder", "bidders"),
                         inBands("DISTINCT auction", "auctions"));
 
-        /** A count of all bids, and of those in each of three bands of prices. */
+        /** Returns four COUNT calls: one over all bids, and one for each of three price bands. */
         static String inBands(String counted, String name) {
             return String.format(
                     "COUNT(%1$s) AS %2$s, COUNT(%1$s) FILTER (WHERE price < 10000) AS low_%2$s,"
@@ -197,11 +197,11 @@ FROM bid b JOIN person p ON p.id = b.bidder JOIN auction a ON a.seller = b.bidde
     private final String sql;
 
     @SuppressWarnings("ImmutableEnumChecker")
-    private final List<String> determined;
+    private final List<String> deterministicColumns;
 
-    NexmarkQuery(String sql, String... determined) {
+    NexmarkQuery(String sql, String... deterministicColumns) {
         this.sql = sql;
-        this.determined = List.of(determined);
+        this.deterministicColumns = List.of(deterministicColumns);
     }
 
     @Override
@@ -225,7 +225,7 @@ FROM bid b JOIN person p ON p.id = b.bidder JOIN auction a ON a.seller = b.bidde
 
     @Override
     public List<String> determined() {
-        return determined;
+        return deterministicColumns;
     }
 
     @Override

@@ -32,7 +32,7 @@ public final class NexmarkTables {
         }
     }
 
-    /** Stock Flink's mini-batches, for both sides. */
+    /** Turns on Flink's mini-batch aggregation. Stock Flink and flink-gpu get the same options. */
     static void useMiniBatches(TableEnvironment tables) {
         tables.getConfig()
                 .set(ExecutionConfigOptions.TABLE_EXEC_MINIBATCH_ENABLED, true)
@@ -42,7 +42,10 @@ public final class NexmarkTables {
                 .set(ExecutionConfigOptions.TABLE_EXEC_MINIBATCH_SIZE, 50_000L);
     }
 
-    /** Declares the table {@code events} with these options, its three views, and q13's table. */
+    /**
+     * Declares the table {@code events} with these connector options, its three views, the lookup
+     * table of q13 and the function of q14.
+     */
     public static void declare(TableEnvironment tables, Map<String, String> options) {
         useMiniBatches(tables);
         tables.createTemporaryTable(
@@ -77,7 +80,9 @@ public final class NexmarkTables {
         tables.createTemporarySystemFunction("count_char", CountChar.class);
     }
 
-    /** A Kafka table that is read from its beginning, with these further options. */
+    /**
+     * Describes a Kafka table that is read from the earliest offset, with these further options.
+     */
     static TableDescriptor source(Schema.Builder schema, Map<String, String> options) {
         TableDescriptor.Builder table =
                 kafka(schema).option("scan.startup.mode", "earliest-offset");

@@ -7,33 +7,43 @@ import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 
 /**
- * Sends one partition's events, each when it is due and with that for its time. It repeats a stock
- * of events, since making new ones would take cores from the job.
+ * Sends one partition's events at a steady rate. Each event is sent when it is due, and has that
+ * time as its timestamp. The sender cycles through prebuilt events, since generating new ones would
+ * take cores from the job.
  */
 final class PacedSender {
-    /** What comes before an event's time, also in a result. */
+    /** The JSON text that precedes the timestamp, in an event and in a result. */
     static final String TIME_FIELD = "\"dateTime\":\"";
 
-    /** A multiple of the events' round, so that their types keep their order. */
-    private static final int STOCK = 5000;
+    /**
+     * A multiple of Nexmark's round of 50 events, so that people, auctions and bids keep their
+     * order when the cycle repeats.
+     */
+    private static final int PREBUILT_EVENTS = 5000;
 
     private final EventTopic topic;
     private final int partition;
-    private final byte[][] messages = new byte[STOCK][];
-    private final int[] timesAt = new int[STOCK];
+    private final byte[][] messages = new byte[PREBUILT_EVENTS][];
+    private final int[] timestampOffsets = new int[PREBUILT_EVENTS];
 
     PacedSender(EventTopic topic, int partition) {
         this.topic = topic;
         this.partition = partition;
         NexmarkEvents generator = new NexmarkEvents();
-        for (int index = 0; index < STOCK; index++) {
+        for (int index = 0; index < PREBUILT_EVENTS; index++) {
             String event = generator.event((long) index * topic.partitions() + partition);
             messages[index] = event.getBytes(US_ASCII);
-            timesAt[index] = event.indexOf(TIME_FIELD) + TIME_FIELD.length();
+            timestampOffsets[index] = event.indexOf(TIME_FIELD) + TIME_FIELD.length();
         }
     }
 
-    /** Its share of so many events, at so many a second of a clock in milliseconds. */
+    /**
+     * Sends this partition's share of the events.
+     *
+     * @param events the number of events for the whole topic
+     * @param rate the events a second for the whole topic
+     * @param clock the milliseconds since sending began
+     */
     void send(KafkaProducer<byte[], byte[]> producer, long events, long rate, LongSupplier clock)
             throws InterruptedException {
         byte[] time = {};
@@ -47,8 +57,8 @@ final class PacedSender {
                     Thread.sleep(1);
                 }
             }
-            int index = (int) (number / topic.partitions() % STOCK);
-            System.arraycopy(time, 0, messages[index], timesAt[index], time.length);
+            int index = (int) (number / topic.partitions() % PREBUILT_EVENTS);
+            System.arraycopy(time, 0, messages[index], timestampOffsets[index], time.length);
             // The producer copies the message before it returns.
             var unused =
                     producer.send(

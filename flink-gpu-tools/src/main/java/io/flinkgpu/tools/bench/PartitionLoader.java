@@ -25,10 +25,12 @@ import org.jspecify.annotations.Nullable;
 final class PartitionLoader implements Callable<PartitionLoader.Loaded> {
     private static final int CHUNK_EVENTS = 4096;
 
-    /** So long that a batch is sent only when it is full. */
+    /** Long enough that a record batch is sent only when it is full. */
     private static final int LINGER_MILLIS = 10_000;
 
     /**
+     * What was written to a partition.
+     *
      * @param bytes the size of all messages, before any compression
      * @param batchBytes the mean size of the latest record batches, or NaN if there were none
      */
@@ -43,7 +45,9 @@ final class PartitionLoader implements Callable<PartitionLoader.Loaded> {
     private final FunctionWithException<String, byte[], IOException> encoder;
     private long nextEvent;
 
-    /** The numbers of partitions and events are those of the whole topic. */
+    /**
+     * Creates a loader. {@code partitions} and {@code events} are the numbers for the whole topic.
+     */
     PartitionLoader(
             EmbeddedKafka kafka,
             TopicPartition partition,

@@ -17,16 +17,22 @@ import org.apache.flink.table.utils.EncodingUtils;
 import org.apache.flink.types.Row;
 import org.apache.flink.util.CloseableIterator;
 
-/** Pairs of points on the earth, and the example functions that give their distance. */
+/**
+ * The data set of the function benchmarks: pairs of points on the earth. It also loads the example
+ * functions that compute their distance.
+ */
 final class Points {
     static final List<String> NAMES = List.of("lat1", "lon1", "lat2", "lon2");
     static final String COLUMNS = "lat1 DOUBLE, lon1 DOUBLE, lat2 DOUBLE, lon2 DOUBLE";
     static final String ARGUMENTS = "(lat1, lon1, lat2, lon2)";
 
-    /** One value in so many is NULL. */
+    /** On average, one value in this many is NULL. */
     static final int NULL_SHARE = 20;
 
-    /** Sums differ by their order, and sines by their library. */
+    /**
+     * The relative tolerance of a sum, which depends on the order of its terms and on the library
+     * that computes the sines.
+     */
     private static final double TOLERANCE = 1e-9;
 
     private static final int DIGITS = 100_000;
@@ -62,13 +68,17 @@ final class Points {
                 + "')";
     }
 
+    /** Copies a resource from the package of the class {@code beside} into the folder. */
     static Path unpack(Class<?> beside, String name, Path folder) throws IOException {
         try (InputStream content = requireNonNull(beside.getResourceAsStream(name), name)) {
             return Files.write(folder.resolve(name), content.readAllBytes());
         }
     }
 
-    /** How many distances a function gives for the table {@code points}, and their sum. */
+    /**
+     * Returns a query for the count and the sum of a function's distances over the table {@code
+     * points}.
+     */
     static String totalsQuery(String function) {
         return "SELECT COUNT(km), SUM(km) FROM (SELECT "
                 + function

@@ -5,7 +5,10 @@ import java.time.Duration;
 import java.util.Locale;
 import org.apache.flink.api.common.JobID;
 
-/** Says which step of a benchmark runs. On a terminal it is one line, which is kept up to date. */
+/**
+ * Prints which step of a benchmark is running. On a terminal it overwrites one line, and otherwise
+ * it prints a line for each step.
+ */
 final class Progress {
     private static final String CLEAR_LINE = "\r\033[K";
 
@@ -14,7 +17,7 @@ final class Progress {
     private final int steps;
     private final long start = System.nanoTime();
     private int step;
-    private String doing = "";
+    private String stepDescription = "";
 
     Progress(PrintWriter out, boolean terminal, int steps) {
         this.out = out;
@@ -24,7 +27,7 @@ final class Progress {
 
     void next(String description) {
         step++;
-        doing = description;
+        stepDescription = description;
         if (terminal) {
             show("");
         } else {
@@ -36,14 +39,14 @@ final class Progress {
         step += count;
     }
 
-    /** Shows how far the job of this step has come. */
+    /** Shows how many events this step's job has read, on a terminal only. */
     void reading(JobID job) {
         if (terminal) {
             show(String.format(Locale.ROOT, ": %,d events", Measurement.eventsRead(job)));
         }
     }
 
-    /** Makes way for other output. */
+    /** Clears the progress line, so that other output can be printed. */
     void clear() {
         if (terminal) {
             out.print(CLEAR_LINE);
@@ -65,7 +68,7 @@ final class Progress {
                 steps,
                 passed.toMinutes(),
                 passed.toSecondsPart(),
-                doing,
+                stepDescription,
                 detail);
     }
 }

@@ -33,12 +33,14 @@ import org.apache.flink.util.function.FunctionWithException;
 import picocli.CommandLine;
 
 /**
- * One pandas function, from {@code datagen} to {@code blackhole}, in PyFlink and in flink-gpu. Both
- * use PyFlink's interpreter, and each job has a new cluster.
+ * The command {@code bench pyflink}, which times one pandas function from {@code datagen} to {@code
+ * blackhole}, in PyFlink and in flink-gpu. Both use the same Python interpreter, and each job has a
+ * new cluster.
  */
 @CommandLine.Command(
         name = "pyflink",
-        description = "Times a pandas function on the cpu engine against the same in PyFlink.")
+        description =
+                "Times a pandas function on the cpu engine against the same function in PyFlink.")
 final class PyFlinkBench implements Callable<Integer> {
     private static final String FUNCTION = "haversine_pandas";
     private static final String INSERT =
@@ -50,8 +52,11 @@ final class PyFlinkBench implements Callable<Integer> {
     private static final String ANSWER = "answer ";
     private static final ObjectMapper JSON = new ObjectMapper();
 
-    /** Rows that both sides make alike, unlike datagen's random ones. */
-    private static final List<String> COMPARED =
+    /**
+     * The DDL of the rows over which results are compared. They come from a sequence, since
+     * datagen's random rows would differ between the two sides.
+     */
+    private static final List<String> COMPARED_TABLES_DDL =
             List.of(
                     "CREATE TABLE numbers (n INT) WITH ('connector' = 'datagen', 'fields.n.kind' ="
                             + " 'sequence', 'fields.n.start' = '1', 'fields.n.end' = '10000')",
@@ -62,13 +67,13 @@ final class PyFlinkBench implements Callable<Integer> {
 
     @CommandLine.Parameters(
             paramLabel = "PYTHON",
-            description = "An interpreter that has apache-flink.")
+            description = "A Python interpreter that has the package apache-flink.")
     String python = "";
 
     @CommandLine.Option(
             names = "--events",
             paramLabel = "N",
-            description = "Rows of each job. By default 20 million.")
+            description = "The number of rows that each job reads. By default 20 million.")
     long events = 20_000_000;
 
     @CommandLine.Option(
@@ -79,7 +84,8 @@ final class PyFlinkBench implements Callable<Integer> {
             description = "The batch sizes to try on both sides. By default ${DEFAULT-VALUE}.")
     List<Integer> batchRows = new ArrayList<>();
 
-    @CommandLine.Option(names = "--parallelism", paramLabel = "N", description = "By default 1.")
+    @CommandLine.Option(names = "--parallelism", paramLabel = "N", description =
+            "The number of subtasks. By default 1.")
     int parallelism = 1;
 
     @CommandLine.Option(
@@ -88,7 +94,9 @@ final class PyFlinkBench implements Callable<Integer> {
             description = "Timed runs of each side and size. By default 3.")
     int runs = 3;
 
-    /** Gives the milliseconds of a job over so many rows, in batches of so many. */
+    /**
+     * Runs a job over {@code rows} rows in batches of {@code batch}, and returns its milliseconds.
+     */
     private interface Timer {
         long run(long rows, int batch) throws Exception;
     }
@@ -97,7 +105,7 @@ final class PyFlinkBench implements Callable<Integer> {
     public Integer call() throws Exception {
         checkArgument(
                 events > 0 && parallelism > 0 && runs > 0 && Collections.min(batchRows) > 0,
-                "Each number must be positive.");
+                "--events, --batch-rows, --parallelism and --runs must be positive.");
         Path folder = Files.createTempDirectory("flink-gpu-bench");
         try {
             compare(folder, new Report(command.commandLine().getOut()));
@@ -111,25 +119,25 @@ final class PyFlinkBench implements Callable<Integer> {
         String module = Points.loadModule(folder);
         Path script = Points.unpack(PyFlinkBench.class, "pyflink_side.py", folder);
         int first = batchRows.get(0);
-        JsonNode theirs = inPyFlink(script, first, COMPARED, Points.totalsQuery(FUNCTION));
-        inFlinkGpu(module, first, COMPARED, tables -> Points.Totals.of(tables, FUNCTION))
+        JsonNode pyflinkTotals = inPyFlink(script, first, COMPARED_TABLES_DDL, Points.totalsQuery(FUNCTION));
+        inFlinkGpu(module, first, COMPARED_TABLES_DDL, tables -> Points.Totals.of(tables, FUNCTION))
                 .checkAgainst(
-                        new Points.Totals(theirs.get(0).asLong(), theirs.get(1).asDouble()),
+                        new Points.Totals(pyflinkTotals.get(0).asLong(), pyflinkTotals.get(1).asDouble()),
                         FUNCTION);
         report.line(
-                "Both sides give the same %,d distances and their sum.", theirs.get(0).asLong());
+                "Both sides give the same %,d distances and their sum.", pyflinkTotals.get(0).asLong());
 
         Timer pyflink =
-                (rows, batch) -> inPyFlink(script, batch, timed(rows), INSERT).get(0).asLong();
+                (rows, batch) -> inPyFlink(script, batch, timedTablesDdl(rows), INSERT).get(0).asLong();
         Timer ours =
                 (rows, batch) ->
-                        inFlinkGpu(module, batch, timed(rows), tables -> millisOf(tables, INSERT));
-        Timer floor =
+                        inFlinkGpu(module, batch, timedTablesDdl(rows), tables -> millisOf(tables, INSERT));
+        Timer withoutFunction =
                 (rows, batch) ->
                         inFlinkGpu(
                                 module,
                                 batch,
-                                timed(rows),
+                                timedTablesDdl(rows),
                                 tables -> {
                                     tables.getConfig().set(GpuOptions.ENABLED, false);
                                     return millisOf(tables, INSERT_SUM);
@@ -139,8 +147,8 @@ final class PyFlinkBench implements Callable<Integer> {
                         new Timings("PyFlink", pyflink, batchRows),
                         new Timings("flink-gpu", ours, batchRows),
                         new Timings(
-                                "Stock Flink with a sum for the function", floor, List.of(first)));
-        // In turn, so that a slow spell of the machine falls on all sides.
+                                "Stock Flink with a sum for the function", withoutFunction, List.of(first)));
+        // The sides take turns, so that a slow period of the machine affects all of them.
         for (int run = 0; run < runs; run++) {
             for (int batch : batchRows) {
                 for (Timings side : sides) {
@@ -163,7 +171,10 @@ final class PyFlinkBench implements Callable<Integer> {
                 .getNetRuntime();
     }
 
-    /** One side's runs. The time of a job of one row is start-up, and is left out. */
+    /**
+     * The run times of one side. The time of a job over one row counts as start-up, and is
+     * subtracted from them.
+     */
     private final class Timings {
         private final String name;
         private final Timer timer;
@@ -184,7 +195,7 @@ final class PyFlinkBench implements Callable<Integer> {
             }
         }
 
-        /** The best median, in rows a second. */
+        /** Prints the median rate of each batch size, and returns the highest, in rows a second. */
         double best(Report report) {
             double best = 0;
             for (Map.Entry<Integer, List<Long>> size : byBatch.entrySet()) {
@@ -205,7 +216,7 @@ final class PyFlinkBench implements Callable<Integer> {
         }
     }
 
-    private static List<String> timed(long rows) {
+    private static List<String> timedTablesDdl(long rows) {
         String fields =
                 Points.NAMES.stream()
                         .map(
@@ -230,7 +241,7 @@ final class PyFlinkBench implements Callable<Integer> {
                 SINK);
     }
 
-    private Configuration common() {
+    private Configuration commonOptions() {
         return new Configuration()
                 .set(CoreOptions.DEFAULT_PARALLELISM, parallelism)
                 .set(PipelineOptions.OBJECT_REUSE, true)
@@ -244,7 +255,7 @@ final class PyFlinkBench implements Callable<Integer> {
             FunctionWithException<TableEnvironment, T, Exception> job)
             throws Exception {
         Configuration config =
-                common().set(GpuOptions.ENABLED, true)
+                commonOptions().set(GpuOptions.ENABLED, true)
                         .set(GpuOptions.ENGINE, GpuOptions.EngineChoice.CPU)
                         .set(GpuOptions.PYTHON_EXECUTABLE, python)
                         .set(GpuOptions.BATCH_MAX_ROWS, batch)
@@ -260,9 +271,9 @@ final class PyFlinkBench implements Callable<Integer> {
 
     private JsonNode inPyFlink(Path script, int batch, List<String> ddl, String statement)
             throws IOException, InterruptedException {
-        Map<String, String> options = new HashMap<>(common().toMap());
+        Map<String, String> options = new HashMap<>(commonOptions().toMap());
         options.put("python.fn-execution.arrow.batch.size", String.valueOf(batch));
-        // A bundle ends with a wait for the worker, so it has many batches.
+        // PyFlink waits for its worker at the end of each bundle, so a bundle gets many batches.
         options.put("python.fn-execution.bundle.size", String.valueOf(Math.max(1_000_000, batch)));
         options.put("python.fn-execution.bundle.time", "10000");
         Process process =

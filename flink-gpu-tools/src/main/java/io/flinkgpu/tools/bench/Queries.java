@@ -14,12 +14,14 @@ import java.util.stream.Stream;
 
 /** Finds queries by their names. */
 final class Queries {
-    /** Stands for all of Nexmark's. */
+    /** The name that stands for all of Nexmark's queries. */
     static final String NEXMARK = "nexmark";
 
-    /** flink-gpu runs it as the {@link TumbleStream}. */
+    /**
+     * A tumbling window aggregate. Stock Flink runs this SQL, and flink-gpu {@link TumbleStream}.
+     */
     static final Query TUMBLE =
-            new Written(
+            new SqlTextQuery(
                     "tumble",
                     """
                     SELECT auction, window_start, window_end,
@@ -31,14 +33,14 @@ final class Queries {
                     List.of());
 
     static final Query UUID =
-            new Written(
+            new SqlTextQuery(
                     "uuid",
                     "SELECT id, COUNT(*) AS events, SUM(amount) AS total, MAX(note) AS note FROM"
                             + " events GROUP BY id",
                     Events.UUID,
                     List.of("id"));
 
-    private record Written(String name, String sql, Events events, List<String> key)
+    private record SqlTextQuery(String name, String sql, Events events, List<String> key)
             implements Query {
         @Override
         public String toString() {
@@ -48,7 +50,7 @@ final class Queries {
 
     private Queries() {}
 
-    /** In order, and each once. */
+    /** Returns the queries with these names, in order and without duplicates. */
     static List<Query> named(List<String> names) throws IOException {
         Set<Query> queries = new LinkedHashSet<>();
         for (String name : names) {
@@ -85,7 +87,7 @@ final class Queries {
                         + " statements.",
                 file,
                 statements.size());
-        return new Written(
+        return new SqlTextQuery(
                 file.getFileName().toString(), statements.get(0).sql(), Events.NEXMARK, List.of());
     }
 }

@@ -8,7 +8,7 @@ import org.apache.flink.annotation.Internal;
 public interface Query {
     String sql();
 
-    /** Those that it reads. */
+    /** Returns the data set that the query reads. */
     default Events events() {
         return Events.NEXMARK;
     }
@@ -17,14 +17,14 @@ public interface Query {
         return sql().matches("(?is).*\\b(TUMBLE|HOP|CUMULATE|SESSION)\\s*\\(.*");
     }
 
-    /** If it updates its results, the columns that tell them apart. */
+    /** Returns the upsert key of a query that updates its results, or an empty list. */
     default List<String> key() {
         return List.of();
     }
 
     /**
-     * Where ties make the result depend on the order of arrival, the columns that do not. Otherwise
-     * none.
+     * Returns the columns to compare for a query in which ties make the other columns depend on the
+     * order of arrival. An empty list means that all columns are compared.
      */
     default List<String> determined() {
         return List.of();

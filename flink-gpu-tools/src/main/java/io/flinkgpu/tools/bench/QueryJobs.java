@@ -19,27 +19,33 @@ import org.apache.flink.table.api.internal.TableImpl;
 import org.apache.flink.table.types.DataType;
 import org.apache.flink.util.FileUtils;
 
-/** The jobs that run one query with one setup, which is stock Flink's or one of flink-gpu's. */
-record QueryJobs(Rig rig, Query query, Run.Setup setup) {
-    /** After so many events, the watermark has closed two windows of 10 s. */
-    private static final long TWO_WINDOWS = 12_100_000;
+/**
+ * Builds and runs the jobs of one query with one setup, of stock Flink or of flink-gpu: the job
+ * whose results are compared, the timed job, and the unbounded job that measures latency.
+ */
+record QueryJobs(Rig cluster, Query query, Run.Setup setup) {
+    /** The number of events after which the watermark has closed two windows of 10 s. */
+    private static final long TWO_WINDOWS_EVENTS = 12_100_000;
 
-    /** The longest that a broker allows by default. */
+    /** The longest transaction timeout that a broker allows by default. */
     private static final String TRANSACTION_TIMEOUT_MILLIS = "900000";
 
     /**
-     * For both sides of a run at full speed. With Kafka's 16 KiB, either would wait for the
-     * broker's answers.
+     * The sink's {@code batch.size} on both sides of an exactly-once run. With Kafka's default of
+     * 16 KiB, either side would mostly wait for the broker's responses.
      */
     private static final String PRODUCER_BATCH_BYTES = String.valueOf(512 << 10);
 
-    /** The direct produce's default size of a socket's buffer, which stock Flink gets too. */
+    /**
+     * The {@code send.buffer.bytes} that selects the system's size. It is the default of the direct
+     * produce, so stock Flink gets it too.
+     */
     private static final String SYSTEM_BUFFER = "-1";
 
     private static final String OUTPUT_COMPRESSION = "lz4";
 
     private StreamExecutionEnvironment environment() {
-        return rig.environment(setup);
+        return cluster.environment(setup);
     }
 
     private StreamTableEnvironment tables(
@@ -52,19 +58,20 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
         return tables;
     }
 
-    private boolean isStream() {
+    private boolean usesGpuStream() {
         return query.equals(Queries.TUMBLE) && !setup.isStock();
     }
 
     private Table results(StreamExecutionEnvironment env, EventTopic topic, long events) {
-        return isStream()
+        return usesGpuStream()
                 ? StreamTableEnvironment.create(env)
                         .fromDataStream(TumbleStream.of(env, topic, events).toRowData())
                 : tables(env, topic.optionsForFirst(events)).sqlQuery(query.sql());
     }
 
     /**
-     * Of the results for all the topic's events: if the sink is exactly once, as it commits them.
+     * Runs the query over the whole topic, and returns the digest of its results. With an
+     * exactly-once sink, those are the results that were committed to Kafka.
      */
     Digest digest(EventTopic topic) throws Exception {
         if (setup.isExactlyOnce() || query.equals(NexmarkQuery.Q12)) {
@@ -79,7 +86,7 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
     private Digest digestFromKafka(EventTopic topic) throws Exception {
         CommittedOutput output =
                 new CommittedOutput(
-                        rig.kafka, rig.kafka.newTopic(topic.partitions()), topic.partitions());
+                        cluster.kafka, cluster.kafka.newTopic(topic.partitions()), topic.partitions());
         try {
             if (query.equals(NexmarkQuery.Q12)) {
                 return totalsByBidder(topic, output);
@@ -89,12 +96,13 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
                     .get();
             return output.digest(query.determined());
         } finally {
-            rig.delete(output.topic());
+            cluster.delete(output.topic());
         }
     }
 
     /**
-     * Which window a bid falls into depends on the run, so the job goes on until all have closed.
+     * Returns the digest for q12. Its windows are in processing time and differ between runs, so
+     * each bidder's total is compared, and an unbounded job runs until all windows have closed.
      */
     private Digest totalsByBidder(EventTopic topic, CommittedOutput output) throws Exception {
         JobClient job = follow(topic, output.topic());
@@ -106,7 +114,11 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
         }
     }
 
-    /** Over the first so many events, or {@link Series#UNTIL_FAIR}. */
+    /**
+     * Runs the timed job.
+     *
+     * @param wanted the number of events to read, or {@link Series#UNTIL_FAIR}
+     */
     Measurement time(EventTopic topic, long wanted, Progress progress, Report report)
             throws Exception {
         long events = Math.min(wanted, topic.events());
@@ -115,46 +127,47 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
                     progress.reading(job);
                     return wanted == Series.UNTIL_FAIR
                             && Fairness.isEnough(setup, time, checkpoints)
-                            && (!query.hasWindows() || Measurement.eventsRead(job) >= TWO_WINDOWS);
+                            && (!query.hasWindows() || Measurement.eventsRead(job) >= TWO_WINDOWS_EVENTS);
                 };
         StreamExecutionEnvironment env = environment();
         if (setup.sink().equals(Run.Setup.OWN_SINK)) {
-            Path files = rig.folder.resolve("results");
+            Path files = cluster.folder.resolve("results");
             Table results = results(env, topic, events);
             try {
                 return Measurement.of(
-                        rig.flink, events, () -> insert(results, ownSink(results, files)), watcher);
+                        cluster.flink, events, () -> insert(results, defaultSink(results, files)), watcher);
             } finally {
                 FileUtils.deleteDirectoryQuietly(files.toFile());
             }
         }
-        String output = rig.kafka.newTopic(topic.partitions());
+        String output = cluster.kafka.newTopic(topic.partitions());
         try {
             return Measurement.of(
-                    rig.flink,
+                    cluster.flink,
                     events,
                     () -> toKafka(env, topic, events, output),
-                    // Where the two differ, the doubt goes against flink-gpu.
+                    // Stock Flink is credited with all that it has read, and flink-gpu only with
+                    // what it has committed, so any error favours stock Flink.
                     setup.isStock() ? Measurement.Credit.READ : Measurement.Credit.COMMITTED,
                     (job, time, checkpoints) ->
                             watcher.isEnough(job, time, checkpoints) || isOutOfRoom(report));
         } finally {
-            rig.delete(output);
+            cluster.delete(output);
         }
     }
 
     private boolean isOutOfRoom(Report report) {
-        boolean full = rig.brokerFolder.isNearlyFull();
+        boolean full = cluster.brokerFolder.isNearlyFull();
         if (full) {
             report.line(
                     "%s: the run is stopped early, since %s is nearly full. Lower --events, or give"
                             + " another --broker-folder.",
-                    query, rig.brokerFolder.path());
+                    query, cluster.brokerFolder.path());
         }
         return full;
     }
 
-    /** Starts a job without an end. */
+    /** Starts an unbounded job that writes its results to the topic {@code output}. */
     JobClient follow(EventTopic topic, String output) {
         return toKafka(tables(environment(), topic.options()).sqlQuery(query.sql()), output);
     }
@@ -163,7 +176,10 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
         return results.executeInsert(sink).getJobClient().orElseThrow();
     }
 
-    private TableDescriptor ownSink(Table results, Path files) {
+    /**
+     * Returns Nexmark's sink for the query: partitioned CSV files for q10, and otherwise blackhole.
+     */
+    private TableDescriptor defaultSink(Table results, Path files) {
         return query.equals(NexmarkQuery.Q10)
                 ? TableDescriptor.forConnector("filesystem")
                         .option("path", files.toUri().toString())
@@ -190,7 +206,7 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
     private JobClient toKafka(
             StreamExecutionEnvironment env, EventTopic topic, long events, String output)
             throws Exception {
-        return isStream()
+        return usesGpuStream()
                 ? streamToKafka(env, topic, events, output)
                 : toKafka(results(env, topic, events), output);
     }
@@ -211,7 +227,7 @@ record QueryJobs(Rig rig, Query query, Run.Setup setup) {
                 results,
                 sink.schema(schemaOf(results, query.key()))
                         .option("topic", output)
-                        .option("properties.bootstrap.servers", rig.kafka.bootstrapServers())
+                        .option("properties.bootstrap.servers", cluster.kafka.bootstrapServers())
                         .option(
                                 "sink.delivery-guarantee",
                                 setup.isExactlyOnce()

@@ -5,18 +5,23 @@ import java.util.NavigableMap;
 import java.util.TreeMap;
 
 /**
- * How many events a job's sources had emitted at each time. A checkpoint's barrier follows all that
- * they emitted before it was triggered, so this tells how many it commits at least.
+ * Records how many events a job's sources had emitted over time. A checkpoint's barrier follows all
+ * events that were emitted before it was triggered, so this gives a lower bound of the events that
+ * the checkpoint commits.
  */
 final class ReadHistory {
     private final NavigableMap<Long, Long> eventsByMillis = new TreeMap<>();
 
-    /** The time is in milliseconds since 1970, and was taken after the count. */
+    /**
+     * Records a count.
+     *
+     * @param millis the epoch time, which the caller must read after it has taken the count
+     */
     void add(long events, long millis) {
         eventsByMillis.put(millis, events);
     }
 
-    /** The latest count from before this time. */
+    /** Returns the latest count that was recorded before this time, or 0. */
     long before(long millis) {
         Map.Entry<Long, Long> latest = eventsByMillis.lowerEntry(millis);
         return latest == null ? 0 : latest.getValue();

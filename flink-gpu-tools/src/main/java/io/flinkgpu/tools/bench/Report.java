@@ -11,7 +11,7 @@ import java.util.Locale;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.JobID;
 
-/** Prints the figures of a benchmark. */
+/** Prints a benchmark's figures to the console. */
 @Internal
 public final class Report {
 
@@ -40,12 +40,16 @@ public final class Report {
         table.print(out);
     }
 
-    /** A row of a table, from a format with a bar between the cells. */
+    /** Formats a table row, and splits it into cells at each {@code |}. */
     @SuppressWarnings("AnnotateFormatMethod")
     public static List<String> cells(String format, Object... arguments) {
         return List.of(String.format(Locale.ROOT, format, arguments).split("\\|"));
     }
 
+    /**
+     * Prints how many of the jobs' messages were decoded on the CPU, and how many bytes were
+     * decompressed on the GPU.
+     */
     void decoding(LocalFlink flink, List<JobID> jobs) {
         long onCpu =
                 jobs.stream().mapToLong(job -> flink.counter(job, "numMessagesDecodedOnCpu")).sum();
@@ -63,6 +67,7 @@ public final class Report {
         }
     }
 
+    /** Prints the engine's peak memory use. */
     public void memory(Engine engine) {
         MemoryUse use = engine.memoryUse();
         if (engine.kernels().isEmpty()) {
@@ -71,7 +76,7 @@ public final class Report {
                     use.peakTableBytes() / GIB, use.peakHostBytes() / GIB);
             return;
         }
-        // The pool keeps what it has taken, so the use at the end is the peak.
+        // The device pool keeps the memory that it has taken, so the use at the end is the peak.
         line(
                 "Peak device memory: %.2f GiB with the CUDA context and any other process, %.2f GiB"
                         + " of it tables",

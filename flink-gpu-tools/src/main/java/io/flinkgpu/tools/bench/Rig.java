@@ -26,7 +26,11 @@ import org.apache.flink.configuration.TaskManagerOptions;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.util.FileUtils;
 
-/** One broker and one cluster for both sides of a benchmark. */
+/**
+ * The Kafka broker, the local Flink cluster and the temporary folder that both sides of a benchmark
+ * share. The benchmark command creates and closes it. Closing stops the cluster and the broker, and
+ * deletes the folder.
+ */
 final class Rig implements AutoCloseable {
     private static final Map<String, String> BROKER =
             Map.of(
@@ -38,17 +42,18 @@ final class Rig implements AutoCloseable {
                     "-1",
                     "log.segment.delete.delay.ms",
                     "0",
-                    // Otherwise deleted topics would keep their room for the first 30 s.
+                    // Otherwise deleted topics would keep their space for the first 30 s.
                     "log.initial.task.delay.ms",
                     "0");
 
-    /** The most events that a run of fetching alone reads, and rows that one of writing sends. */
-    private static final long FETCHED_ALONE = 80_000_000;
+    /** The most events that a run of {@link FetchAlone} reads. */
+    private static final long MAX_FETCHED_EVENTS = 80_000_000;
 
-    private static final long WRITTEN_ALONE = 40_000_000;
+    /** The most rows that a run of {@link WriteAlone} sends. */
+    private static final long MAX_WRITTEN_ROWS = 40_000_000;
 
-    /** Nexmark's interval. */
-    private static final Duration CHECKPOINTS = Duration.ofMinutes(3);
+    /** Nexmark's checkpoint interval. */
+    private static final Duration CHECKPOINT_INTERVAL = Duration.ofMinutes(3);
 
     final Path folder;
     final BrokerFolder brokerFolder;
@@ -64,7 +69,7 @@ final class Rig implements AutoCloseable {
         this(slots, settings, BrokerFolder.of(BrokerFolder.TEMPORARY));
     }
 
-    /** A topic has a partition for each slot. */
+    /** Starts the broker and the cluster. Each topic will have one partition for each slot. */
     Rig(int slots, Configuration settings, BrokerFolder brokerFolder) throws Exception {
         checkArgument(slots > 0, "--parallelism must be positive.");
         this.slots = slots;
@@ -72,7 +77,7 @@ final class Rig implements AutoCloseable {
         this.brokerFolder = brokerFolder;
         folder = Files.createTempDirectory("flink-gpu-bench");
         started.<Resource>own(() -> FileUtils.deleteDirectoryQuietly(folder.toFile()));
-        config = atItsBest(folder, slots);
+        config = baseOptions(folder, slots);
         config.addAll(settings);
         try {
             kafka = started.own(EmbeddedKafka.start(BROKER, brokerFolder.path()));
@@ -83,17 +88,20 @@ final class Rig implements AutoCloseable {
         }
     }
 
-    /** Stock Flink's: heap state and object reuse. */
-    private static Configuration atItsBest(Path folder, int slots) {
+    /**
+     * Returns the base options of both sides, which are those with which stock Flink is fastest:
+     * heap state and object reuse.
+     */
+    private static Configuration baseOptions(Path folder, int slots) {
         return new Configuration()
                 .set(PipelineOptions.OBJECT_REUSE, true)
                 .set(StateBackendOptions.STATE_BACKEND, "hashmap")
                 .set(CheckpointingOptions.CHECKPOINTS_DIRECTORY, folder.toUri().toString())
-                .set(CheckpointingOptions.CHECKPOINTING_INTERVAL, CHECKPOINTS)
-                // A final checkpoint would time the writing of all state, which a job that goes on
+                .set(CheckpointingOptions.CHECKPOINTING_INTERVAL, CHECKPOINT_INTERVAL)
+                // A final checkpoint would add the time to write all state, which an unbounded job
                 // never waits for.
                 .set(CheckpointingOptions.ENABLE_CHECKPOINTS_AFTER_TASKS_FINISH, false)
-                // Stock's window operators buffer in managed memory.
+                // Stock Flink's window operators buffer in managed memory.
                 .set(TaskManagerOptions.MANAGED_MEMORY_SIZE, MemorySize.ofMebiBytes(512L * slots));
     }
 
@@ -112,9 +120,10 @@ final class Rig implements AutoCloseable {
     }
 
     private StreamExecutionEnvironment environment(int parallelism, Configuration all) {
-        if (all.get(CheckpointingOptions.CHECKPOINTING_INTERVAL).equals(CHECKPOINTS)) {
-            // Flink takes the first one at a random time between this pause and the interval.
-            all.set(CheckpointingOptions.MIN_PAUSE_BETWEEN_CHECKPOINTS, CHECKPOINTS);
+        if (all.get(CheckpointingOptions.CHECKPOINTING_INTERVAL).equals(CHECKPOINT_INTERVAL)) {
+            // Flink triggers the first checkpoint at a random time between the minimum pause and
+            // the interval. This keeps it out of a short run.
+            all.set(CheckpointingOptions.MIN_PAUSE_BETWEEN_CHECKPOINTS, CHECKPOINT_INTERVAL);
         }
         return flink.environment(parallelism, all);
     }
@@ -125,8 +134,8 @@ final class Rig implements AutoCloseable {
     }
 
     /**
-     * Loads the topic of the timed runs, and reports how fast an engine could at most be fed from
-     * it.
+     * Loads the topic of the timed runs, and prints the rate of {@link FetchAlone}, which no job
+     * over it can exceed.
      */
     EventTopic loadAndFetch(
             Supplier<LongFunction<String>> generators,
@@ -153,20 +162,21 @@ final class Rig implements AutoCloseable {
         report.line(
                 "The ceiling, fetching alone: %,.0f events a second.",
                 FetchAlone.eventsPerSecond(
-                        topic.first(FETCHED_ALONE), engine, BatchLimits.of(config), runs));
+                        topic.first(MAX_FETCHED_EVENTS), engine, BatchLimits.of(config), runs));
         return topic;
     }
 
     /**
-     * Reports how fast the broker could at most take results, from a share of this topic's size.
+     * Prints the rate of {@link WriteAlone}, which is the most that the broker can accept. It sends
+     * at most a quarter as many rows as the topic has events.
      */
     void writeAlone(EventTopic topic, int runs, Report report) throws Exception {
         report.line(
                 "The ceiling, writing alone: %,.0f rows of q0 a second.",
-                WriteAlone.rowsPerSecond(this, Math.min(WRITTEN_ALONE, topic.events() / 4), runs));
+                WriteAlone.rowsPerSecond(this, Math.min(MAX_WRITTEN_ROWS, topic.events() / 4), runs));
     }
 
-    /** Frees its room in the broker's folder. */
+    /** Deletes a topic, to free its space in the broker's folder. */
     void delete(String topic) throws InterruptedException, ExecutionException {
         kafka.admin().deleteTopics(List.of(topic)).all().get();
     }

@@ -2,6 +2,7 @@ package io.flinkgpu.tools.bench;
 
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.testing.JobMetrics;
+import io.flinkgpu.tools.bench.results.Fairness;
 import io.flinkgpu.tools.bench.results.Run;
 import io.flinkgpu.tools.bench.results.RunStore;
 import io.flinkgpu.tools.profile.Profile;
@@ -18,19 +19,26 @@ import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.runtime.metrics.MetricNames;
 
 /**
- * The runs of one command. It compares each setup's results with stock Flink's, and then times
- * both.
+ * Performs all runs of one benchmark command. For each {@link Match} it first checks that every
+ * setup of flink-gpu gives stock Flink's results, and only then times both sides.
+ *
+ * <p>{@link GridBench} creates it and calls it on the command's thread. Each run is added to the
+ * {@link RunStore} as soon as it ends. The store and the cluster belong to the caller.
  */
 final class Series {
-    /** In the place of a number of events: a run is stopped as soon as it is long enough. */
+    /**
+     * A special number of events: the run is stopped as soon as it has lasted as long as {@link
+     * Fairness} demands.
+     */
     static final long UNTIL_FAIR = Long.MAX_VALUE;
 
     /**
-     * A query with one of stock Flink's setups, and those of flink-gpu that are held against it.
+     * A query with the setups of flink-gpu that are compared with the same setup of stock Flink.
      *
-     * @param events those that flink-gpu reads, or {@link #UNTIL_FAIR}
+     * @param events the number of events that flink-gpu reads, or {@link #UNTIL_FAIR}
+     * @param stockEvents the number that stock Flink reads, {@link #UNTIL_FAIR}, or 0 not to time
+     *     it
      * @param growth whether flink-gpu is also timed over a tenth of its events
-     * @param stockEvents 0 to leave stock Flink untimed
      */
     record Match(
             Query query, List<Run.Setup> setups, long events, long stockEvents, boolean growth) {
@@ -39,7 +47,14 @@ final class Series {
         }
     }
 
-    /** What all matches have in common. */
+    /**
+     * The parameters that all runs of a command share.
+     *
+     * @param events the number of events in the topic of the timed runs
+     * @param comparedEvents the number of events over which results are compared
+     * @param runs how often each setup is timed
+     * @param steadyTime how long latency is measured at a steady rate
+     */
     record Method(
             List<Engine> engines,
             long events,
@@ -49,65 +64,69 @@ final class Series {
 
     private final Instant start = Instant.now();
     private final Run.Device device;
-    private final Method method;
+    private final Method parameters;
     private final RunStore store;
     private final Report report;
     private final Progress progress;
     private final List<Run> runs = new ArrayList<>();
     private final Set<Query> differing = new LinkedHashSet<>();
 
-    Series(Method method, RunStore store, Report report, Progress progress) throws IOException {
+    Series(Method parameters, RunStore store, Report report, Progress progress) throws IOException {
         this.device = Machine.describe();
-        this.method = method;
+        this.parameters = parameters;
         this.store = store;
         this.report = report;
         this.progress = progress;
     }
 
-    /** Those of the {@link Progress} of one {@link #run}. */
-    static int steps(List<Match> matches, int runs) {
-        return 1 + matches.stream().mapToInt(match -> 1 + timedSteps(match, runs)).sum();
+    /** Returns the number of {@link Progress} steps in one call of {@link #run}. */
+    static int steps(List<Match> cases, int runs) {
+        return 1 + cases.stream().mapToInt(queryCase -> 1 + timedSteps(queryCase, runs)).sum();
     }
 
-    private static int timedSteps(Match match, int runs) {
+    private static int timedSteps(Match queryCase, int runs) {
         return runs
-                * (Long.signum(match.stockEvents())
-                        + match.setups().size() * (match.growth() ? 2 : 1));
+                * (Long.signum(queryCase.stockEvents())
+                        + queryCase.setups().size() * (queryCase.growth() ? 2 : 1));
     }
 
     List<Run> runs() {
         return List.copyOf(runs);
     }
 
+    /** Returns the queries whose results differed from stock Flink's in a comparison. */
     Set<Query> differing() {
         return differing;
     }
 
-    /** The matches' queries all read these events. The first engine's fetch is timed. */
-    void run(Rig rig, Events events, EventEncoding encoding, List<Match> matches) throws Exception {
-        Engine engine = method.engines().get(0);
+    /**
+     * Loads the data set, which all of the given queries must read, and then compares and times
+     * them. The fetch ceiling is measured with the first engine.
+     */
+    void run(Rig cluster, Events events, EventEncoding encoding, List<Match> cases) throws Exception {
+        Engine engine = parameters.engines().get(0);
         progress.next("Loading " + events + " as " + encoding.format());
-        EventTopic compared = rig.load(events::generator, method.comparedEvents(), encoding);
+        EventTopic compared = cluster.load(events::generator, parameters.comparedEvents(), encoding);
         EventTopic timed =
-                matches.get(0).stock().rate() > 0
+                cases.get(0).stock().rate() > 0
                         ? compared
-                        : rig.loadAndFetch(
+                        : cluster.loadAndFetch(
                                 events::generator,
-                                method.events(),
+                                parameters.events(),
                                 encoding,
                                 engine,
-                                method.runs(),
+                                parameters.runs(),
                                 report);
-        boolean exactlyOnce = matches.get(0).stock().isExactlyOnce();
+        boolean exactlyOnce = cases.get(0).stock().isExactlyOnce();
         if (exactlyOnce) {
-            rig.writeAlone(timed, method.runs(), report);
+            cluster.writeAlone(timed, parameters.runs(), report);
         }
         report.line(
                 "%s are compared over the first %,d events, which also warms both sides.",
                 exactlyOnce ? "Committed results" : "Results", compared.events());
         Timer timer =
                 new Timer(
-                        rig,
+                        cluster,
                         engine,
                         timed,
                         encoding,
@@ -118,80 +137,83 @@ final class Series {
                                 timed.partitions(),
                                 (int) (timed.bytes() / timed.events()),
                                 encoding.batchBytes()));
-        for (Match match : matches) {
-            if (agree(rig, compared, match)) {
-                timer.time(match);
+        for (Match queryCase : cases) {
+            if (resultsAgree(cluster, compared, queryCase)) {
+                timer.time(queryCase);
             } else {
-                differing.add(match.query());
-                progress.skip(timedSteps(match, method.runs()));
+                differing.add(queryCase.query());
+                progress.skip(timedSteps(queryCase, parameters.runs()));
             }
         }
-        report.decoding(rig.flink, timer.jobs);
+        report.decoding(cluster.flink, timer.jobs);
     }
 
-    private boolean agree(Rig rig, EventTopic topic, Match match) throws Exception {
-        progress.next(match.query() + ": comparing results");
-        Digest expected = new QueryJobs(rig, match.query(), match.stock()).digest(topic);
-        for (Run.Setup setup : match.setups()) {
-            Digest actual = new QueryJobs(rig, match.query(), setup).digest(topic);
+    private boolean resultsAgree(Rig cluster, EventTopic topic, Match queryCase) throws Exception {
+        progress.next(queryCase.query() + ": comparing results");
+        Digest expected = new QueryJobs(cluster, queryCase.query(), queryCase.stock()).digest(topic);
+        for (Run.Setup setup : queryCase.setups()) {
+            Digest actual = new QueryJobs(cluster, queryCase.query(), setup).digest(topic);
             if (!actual.equals(expected)) {
                 report.line(
                         "%s: stock Flink gives %s, but %s gives %s.",
-                        match.query(), expected, describe(setup), actual);
+                        queryCase.query(), expected, describe(setup), actual);
                 return false;
             }
         }
-        report.line("%s: the same %,d rows.", match.query(), expected.rows());
+        report.line("%s: the same %,d rows.", queryCase.query(), expected.rows());
         return true;
     }
 
     /** Times jobs over one topic. */
     private final class Timer {
-        private final Rig rig;
+        private final Rig cluster;
         private final Engine engine;
         private final EventTopic topic;
         private final EventEncoding encoding;
         private final Run.DataSet data;
         private final List<JobID> jobs = new ArrayList<>();
 
-        Timer(Rig rig, Engine engine, EventTopic topic, EventEncoding encoding, Run.DataSet data) {
-            this.rig = rig;
+        Timer(Rig cluster, Engine engine, EventTopic topic, EventEncoding encoding, Run.DataSet data) {
+            this.cluster = cluster;
             this.engine = engine;
             this.topic = topic;
             this.encoding = encoding;
             this.data = data;
         }
 
-        /** The sides take turns, so that a change in the machine's speed meets both. */
-        void time(Match match) throws Exception {
-            for (int round = 0; round < method.runs(); round++) {
-                if (match.stockEvents() > 0) {
-                    keep(time(match.query(), match.stock(), match.stockEvents()));
+        /**
+         * Times all setups. The sides take turns, so that a change in the machine's speed affects
+         * both.
+         */
+        void time(Match queryCase) throws Exception {
+            for (int round = 0; round < parameters.runs(); round++) {
+                if (queryCase.stockEvents() > 0) {
+                    save(time(queryCase.query(), queryCase.stock(), queryCase.stockEvents()));
                 }
-                for (Run.Setup setup : match.setups()) {
-                    Run run = time(match.query(), setup, match.events());
-                    keep(run);
-                    if (match.growth()) {
-                        Run tenth = time(match.query(), setup, Math.max(1, match.events() / 10));
+                for (Run.Setup setup : queryCase.setups()) {
+                    Run run = time(queryCase.query(), setup, queryCase.events());
+                    save(run);
+                    if (queryCase.growth()) {
+                        Run tenth = time(queryCase.query(), setup, Math.max(1, queryCase.events() / 10));
                         report.line(
                                 "%s: ten times the events take %.1f times as long.",
-                                match.query(), run.seconds() / tenth.seconds());
+                                queryCase.query(), run.seconds() / tenth.seconds());
                     }
                 }
             }
         }
 
-        private void keep(Run run) throws Exception {
+        private void save(Run run) throws Exception {
             store.add(run);
             runs.add(run);
         }
 
         private Run time(Query query, Run.Setup setup, long events) throws Exception {
             progress.next(query + " on " + describe(setup));
-            QueryJobs each = new QueryJobs(rig, query, setup);
+            QueryJobs each = new QueryJobs(cluster, query, setup);
             SteadyLoad.Result steady =
                     setup.rate() > 0
-                            ? new SteadyLoad(each, encoding, method.steadyTime())
+                            ? new SteadyLoad(each, encoding, parameters.steadyTime())
                                     .run(engine, progress)
                             : null;
             Measurement job =
@@ -229,21 +251,21 @@ final class Series {
                     setup.isStock() ? "all" : stockOperators(job.job()),
                     traffic,
                     steady == null ? null : steady.latency(),
-                    Profile.of(rig.flink, job.job()));
+                    Profile.of(cluster.flink, job.job()));
         }
 
         private Run.Traffic traffic(JobID job, Run.Setup setup) {
             return new Run.Traffic(
                     setup.sink().equals(Run.Setup.OWN_SINK)
                             ? 0
-                            : rig.flink.counter(job, MetricNames.NUM_RECORDS_SEND),
-                    rig.flink.counter(job, "numRowsProducedDirectly"),
-                    rig.flink.counter(job, "numBytesDecompressedOnGpu"));
+                            : cluster.flink.counter(job, MetricNames.NUM_RECORDS_SEND),
+                    cluster.flink.counter(job, "numRowsProducedDirectly"),
+                    cluster.flink.counter(job, "numBytesDecompressedOnGpu"));
         }
     }
 
     private boolean hasKernels(Run.Setup setup) {
-        return method.engines().stream()
+        return parameters.engines().stream()
                 .anyMatch(
                         engine ->
                                 engine.name().equals(setup.engine())
@@ -264,7 +286,8 @@ final class Series {
                 JobMetrics.stages(job).stream()
                         .map(JobMetrics.Timed::operator)
                         .collect(Collectors.toSet());
-        // A table without a name has the connector's, between marks that mean nothing here.
+        // Flink names an anonymous table like *anonymous_blackhole$1*[2]. Only the connector's name
+        // is kept.
         return JobMetrics.operators(job).stream()
                 .filter(name -> !ours.contains(name) && !name.startsWith("Gpu"))
                 .map(name -> name.replaceAll("\\*anonymous_|\\$\\d+\\*|\\[\\d+]", ""))

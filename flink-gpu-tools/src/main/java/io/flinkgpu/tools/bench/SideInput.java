@@ -18,7 +18,7 @@ import org.apache.flink.table.factories.DynamicTableSourceFactory;
 import org.apache.flink.table.functions.FunctionContext;
 import org.apache.flink.table.functions.LookupFunction;
 
-/** The connector of q13's table, which has 10,000 rows in the memory of each subtask. */
+/** The connector of q13's lookup table, which has 10,000 rows in the memory of each subtask. */
 @Internal
 public final class SideInput implements DynamicTableSourceFactory, LookupTableSource {
     static final String CONNECTOR = "nexmark-side-input";
@@ -61,7 +61,7 @@ public final class SideInput implements DynamicTableSourceFactory, LookupTableSo
         return CONNECTOR;
     }
 
-    /** Finds them by id. */
+    /** Looks the rows up by id. */
     public static final class Rows extends LookupFunction {
         private static final long serialVersionUID = 1L;
 

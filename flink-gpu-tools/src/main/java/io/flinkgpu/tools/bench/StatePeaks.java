@@ -6,13 +6,13 @@ import java.util.Locale;
 import org.apache.flink.api.common.JobID;
 
 /**
- * The most that a job's table state was seen to hold in each tier, and what it has read from disk.
- * In bytes.
+ * The highest sampled size of a job's table state in each tier, and how much it has read from disk.
+ * All values are in bytes.
  */
 record StatePeaks(long device, long host, long stored, long indexFiles, long fromDisk) {
     static final StatePeaks NONE = new StatePeaks(0, 0, 0, 0, 0);
 
-    /** These peaks, with what the job holds now. */
+    /** Returns these peaks, updated with the job's current metrics. */
     StatePeaks sample(LocalFlink flink, JobID job) {
         return new StatePeaks(
                 Math.max(device, sum(job, "liveBytes") + sum(job, "packedBytes")),
@@ -26,7 +26,10 @@ record StatePeaks(long device, long host, long stored, long indexFiles, long fro
         return JobMetrics.gauges(job, gauge).stream().mapToLong(Long.class::cast).sum();
     }
 
-    /** A sentence that follows another, or nothing for a job without table state. */
+    /**
+     * Returns a sentence with a leading space, to be appended to another. It is empty for a job
+     * without table state.
+     */
     @Override
     public String toString() {
         return equals(NONE)

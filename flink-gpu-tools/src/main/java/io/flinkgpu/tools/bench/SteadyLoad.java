@@ -22,53 +22,62 @@ import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 
 /**
- * Offers a job events at a steady rate, and then single ones. An event's time is that at which it
- * is due to be sent, so a sender that falls behind adds to the latency and does not hide it.
+ * Measures a job's latency: first under events at a steady rate, and then for single messages on a
+ * quiet topic. An event's timestamp is the time at which it is due to be sent, so a sender that
+ * falls behind adds to the latency and does not hide it.
+ *
+ * <p>Each partition has a sender thread, and the calling thread fetches the results. A run creates
+ * and deletes its own topics, and stops its job.
  */
 final class SteadyLoad {
-    /** They give one row for each bid, with its time. */
+    /** The supported queries. Each emits one row for each bid, with the bid's timestamp. */
     static final List<Query> QUERIES = List.of(NexmarkQuery.Q0, NexmarkQuery.Q1, NexmarkQuery.Q13);
 
     /** The senders' {@code batch.size}, unless the command gives one. */
     static final int DEFAULT_BATCH_BYTES = 128 << 10;
 
     private static final int SINGLE_MESSAGES = 8;
-    private static final Duration QUIET = Duration.ofMillis(600);
-    private static final Duration PATIENCE = Duration.ofMinutes(3);
+    private static final Duration QUIET_PAUSE = Duration.ofMillis(600);
+    private static final Duration SILENCE_TIMEOUT = Duration.ofMinutes(3);
 
     record Result(Measurement measurement, Run.Latency latency) {}
 
     private final QueryJobs jobs;
-    private final Rig rig;
+    private final Rig cluster;
     private final EventEncoding encoding;
     private final long rate;
     private final Duration measured;
 
-    /** The job is first warmed for as long as it is measured. */
+    /** Creates a measurement. The job is first warmed up for as long as it is then measured. */
     SteadyLoad(QueryJobs jobs, EventEncoding encoding, Duration measured) {
         this.jobs = jobs;
-        this.rig = jobs.rig();
+        this.cluster = jobs.cluster();
         this.encoding = encoding;
         this.rate = jobs.setup().rate();
         this.measured = measured;
     }
 
-    /** The engine gives the memory that results are read into. */
+    /**
+     * Runs the job and measures it.
+     *
+     * @param engine allocates the host memory that results are fetched into
+     */
     Result run(Engine engine, Progress progress) throws Exception {
-        EventTopic input = rig.load(NexmarkEvents::generator, 0, encoding);
-        String output = rig.kafka.newTopic(rig.partitions());
+        EventTopic input = cluster.load(NexmarkEvents::generator, 0, encoding);
+        String output = cluster.kafka.newTopic(cluster.partitions());
         JobClient job = jobs.follow(input, output);
         try (Latencies latencies =
-                        new Latencies(input.servers(), output, rig.partitions(), engine);
-                KafkaProducer<byte[], byte[]> single = rig.kafka.producer(Map.of())) {
-            // Once each partition has given a result, the job runs.
+                        new Latencies(input.servers(), output, cluster.partitions(), engine);
+                KafkaProducer<byte[], byte[]> single = cluster.kafka.producer(Map.of())) {
+            // Waits until the job runs, which is when a message to each partition has given a
+            // result.
             for (int partition = 0; partition < input.partitions(); partition++) {
                 sendOne(single, input, partition, job, latencies);
             }
-            Measurement measurement = steadily(input, job, latencies, progress);
+            Measurement measurement = measureAtRate(input, job, latencies, progress);
             long quiet = 0;
             for (int count = 0; count < SINGLE_MESSAGES; count++) {
-                Thread.sleep(Math.min(QUIET.toMillis(), measured.toMillis() / SINGLE_MESSAGES));
+                Thread.sleep(Math.min(QUIET_PAUSE.toMillis(), measured.toMillis() / SINGLE_MESSAGES));
                 quiet =
                         Math.max(
                                 quiet,
@@ -83,12 +92,12 @@ final class SteadyLoad {
                             quiet));
         } finally {
             Measurement.stop(job);
-            rig.delete(input.name());
-            rig.delete(output);
+            cluster.delete(input.name());
+            cluster.delete(output);
         }
     }
 
-    /** Returns the milliseconds until its result has come. */
+    /** Sends one bid, and returns the milliseconds until its result has been fetched. */
     private long sendOne(
             KafkaProducer<byte[], byte[]> producer,
             EventTopic input,
@@ -112,7 +121,7 @@ final class SteadyLoad {
         return clock.getAsLong();
     }
 
-    private Measurement steadily(
+    private Measurement measureAtRate(
             EventTopic input, JobClient job, Latencies latencies, Progress progress)
             throws Exception {
         long warming = measured.toMillis();
@@ -146,7 +155,7 @@ final class SteadyLoad {
                     Duration.ofMillis(clock.getAsLong()),
                     Measurement.cpuSoFar().minus(cpu),
                     0,
-                    Measurement.checkpoints(rig.flink, job.getJobID()),
+                    Measurement.checkpoints(cluster.flink, job.getJobID()),
                     StatePeaks.NONE);
         } finally {
             threads.shutdownNow();
@@ -156,7 +165,7 @@ final class SteadyLoad {
     private boolean send(PacedSender sender, long events, LongSupplier clock)
             throws InterruptedException {
         try (KafkaProducer<byte[], byte[]> producer =
-                rig.kafka.producer(
+                cluster.kafka.producer(
                         Map.of(
                                 "batch.size",
                                 encoding.batchBytes(),
@@ -179,15 +188,15 @@ final class SteadyLoad {
             }
             silence = latencies.received() > before ? stopwatch() : silence;
             checkState(
-                    silence.getAsLong() < PATIENCE.toMillis(),
+                    silence.getAsLong() < SILENCE_TIMEOUT.toMillis(),
                     "The job has given %s of %s results, and no more for %s s.",
                     before,
                     results,
-                    PATIENCE.toSeconds());
+                    SILENCE_TIMEOUT.toSeconds());
         }
     }
 
-    /** In milliseconds from now. */
+    /** Returns a clock of the milliseconds since this call. */
     private static LongSupplier stopwatch() {
         long start = System.nanoTime();
         return () -> TimeUnit.NANOSECONDS.toMillis(System.nanoTime() - start);

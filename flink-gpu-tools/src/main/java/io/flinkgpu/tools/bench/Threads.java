@@ -8,7 +8,7 @@ import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 
-/** Runs tasks side by side. */
+/** Runs tasks in parallel. */
 final class Threads {
     private Threads() {}
 

@@ -21,7 +21,7 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 final class TumbleStream {
     private TumbleStream() {}
 
-    /** Over the topic's first so many events. */
+    /** Builds the query over the topic's first {@code events} events. */
     static GpuStream of(StreamExecutionEnvironment env, EventTopic topic, long events) {
         GpuKafkaSourceBuilder source =
                 GpuKafkaSource.builder()

@@ -4,8 +4,8 @@ import java.util.SplittableRandom;
 import java.util.UUID;
 
 /**
- * Events with random UUIDs, whose state has no cold part: three in four bring a new key, and the
- * fourth repeats any earlier one.
+ * Generates events with random UUID keys, so that no part of the state is cold. Three events in
+ * four have a new key, and the fourth repeats a random earlier one.
  */
 final class UuidEvents {
     static final String COLUMNS = "id STRING, amount BIGINT, note STRING";

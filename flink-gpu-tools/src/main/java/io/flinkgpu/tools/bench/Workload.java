@@ -8,7 +8,7 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 
-/** The options that size a benchmark over a topic. */
+/** A picocli mixin with the options that set a benchmark's numbers of events and of runs. */
 final class Workload {
     @CommandLine.Option(
             names = "--events",
@@ -22,8 +22,8 @@ final class Workload {
             names = "--stock-events",
             paramLabel = "N",
             description =
-                    "How many of them stock Flink reads. By default it is stopped once it has run"
-                            + " long enough for a fair figure.")
+                    "The number of events that stock Flink reads. By default it is"
+                            + " stopped once it has run long enough for a fair figure.")
     @Nullable Long stockEvents;
 
     @CommandLine.Option(
@@ -32,7 +32,13 @@ final class Workload {
             description = "Timed runs of each side. By default 3.")
     int runs = 3;
 
-    /** Of a topic, and of a prefix that suits stock Flink. */
+    /**
+     * The numbers of events of a benchmark.
+     *
+     * @param all the events in the topic
+     * @param prefix the events of a shorter run that suits stock Flink: {@code --stock-events}, or
+     *     else a quarter of the topic
+     */
     record Size(long all, long prefix) {}
 
     static int defaultParallelism() {
@@ -43,7 +49,10 @@ final class Workload {
         return sizeFor(engines, false);
     }
 
-    /** The slowest of the engines sets the default. An exactly-once run must last longer. */
+    /**
+     * Returns the numbers of events. The default is small if any engine is cpu, and larger for
+     * exactly-once runs, which must last longer.
+     */
     Size sizeFor(List<Engine> engines, boolean exactlyOnce) {
         long eventsOnGpu = exactlyOnce ? 200_000_000L : 80_000_000L;
         long all =

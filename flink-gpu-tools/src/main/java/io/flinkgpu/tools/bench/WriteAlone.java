@@ -34,27 +34,30 @@ import org.apache.kafka.common.requests.RequestHeader;
 import org.apache.kafka.common.utils.Utils;
 
 /**
- * Sends the broker ready-made lz4 batches of q0's results, with no job in front of that. They are
- * idempotent and need all acknowledgements, as a job's do. An instance is one connection, which
- * writes one partition from one thread.
+ * Measures the ceiling "writing alone": the rate at which the broker accepts prebuilt lz4 record
+ * batches of q0's results, with no job in front of it. The batches are idempotent and sent with
+ * {@code acks=all}, as a job's are.
+ *
+ * <p>An instance is one connection, which writes one partition from one thread.
  */
 final class WriteAlone implements AutoCloseable {
-    /** About 512 KiB before compression. */
+    /** The rows of a record batch, which are about 512 KiB before compression. */
     private static final int BATCH_ROWS = 3000;
 
-    /** The most that an idempotent producer may have. */
-    private static final int IN_FLIGHT = 5;
+    /** The most requests that an idempotent producer may have in flight. */
+    private static final int MAX_IN_FLIGHT = 5;
 
     private static final int TIMEOUT_MILLIS = 60_000;
     private static final int RETRY_MILLIS = 50;
 
-    /** The last that names a topic by its name. */
+    /** The last version of the Produce request that identifies a topic by name and not by id. */
     private static final short PRODUCE_VERSION = 12;
 
-    // Places in the header of a record batch. The checksum covers all from the attributes on.
-    private static final int CHECKSUM = 17;
-    private static final int ATTRIBUTES = 21;
-    private static final int BASE_SEQUENCE = 53;
+    // Byte offsets in the header of a record batch. The checksum covers everything from the
+    // attributes on.
+    private static final int CHECKSUM_OFFSET = 17;
+    private static final int ATTRIBUTES_OFFSET = 21;
+    private static final int BASE_SEQUENCE_OFFSET = 53;
 
     private final Socket socket;
     private final DataInputStream responses;
@@ -68,18 +71,21 @@ final class WriteAlone implements AutoCloseable {
         responses = new DataInputStream(new BufferedInputStream(socket.getInputStream()));
     }
 
-    /** Of the median run, after one that warms. Each writes about so many rows to a new topic. */
-    static double rowsPerSecond(Rig rig, long rows, int runs) throws Exception {
+    /**
+     * Returns the median rate of {@code runs} runs, after one to warm up. Each run writes about
+     * {@code rows} rows to a new topic.
+     */
+    static double rowsPerSecond(Rig cluster, long rows, int runs) throws Exception {
         SimpleRecord[] results = resultsOfQ0();
-        long batches = Math.max(1, rows / BATCH_ROWS / rig.partitions());
+        long batches = Math.max(1, rows / BATCH_ROWS / cluster.partitions());
         double[] rates = new double[1 + runs];
         for (int run = 0; run < rates.length; run++) {
-            String topic = rig.kafka.newTopic(rig.partitions());
+            String topic = cluster.kafka.newTopic(cluster.partitions());
             try (Scope connections = new Scope()) {
                 List<Callable<Long>> writers = new ArrayList<>();
-                for (int index = 0; index < rig.partitions(); index++) {
+                for (int index = 0; index < cluster.partitions(); index++) {
                     WriteAlone writer =
-                            connections.own(new WriteAlone(rig.kafka.bootstrapServers()));
+                            connections.own(new WriteAlone(cluster.kafka.bootstrapServers()));
                     MemoryRecords batch = writer.batchOfNewProducer(results);
                     TopicPartition partition = new TopicPartition(topic, index);
                     writers.add(() -> writer.write(partition, batch, batches));
@@ -88,7 +94,7 @@ final class WriteAlone implements AutoCloseable {
                 long written = Threads.callAll(writers).stream().mapToLong(Long::longValue).sum();
                 rates[run] = written * 1e9 / (System.nanoTime() - start);
             } finally {
-                rig.delete(topic);
+                cluster.delete(topic);
             }
         }
         Arrays.sort(rates, 1, rates.length);
@@ -99,7 +105,7 @@ final class WriteAlone implements AutoCloseable {
         ObjectMapper json = new ObjectMapper();
         NexmarkEvents events = new NexmarkEvents();
         List<SimpleRecord> results = new ArrayList<>();
-        // By then the ids have as many digits as in most of a run.
+        // Starts at an event whose ids have as many digits as those in most of a real run.
         for (long number = 50_000_000; results.size() < BATCH_ROWS; number++) {
             if (NexmarkEvents.isBid(number)) {
                 ObjectNode bid = (ObjectNode) json.readTree(events.event(number)).get("bid");
@@ -137,7 +143,7 @@ final class WriteAlone implements AutoCloseable {
         }
     }
 
-    /** Sends the batch so many times, and returns the rows that the broker has appended. */
+    /** Sends the batch repeatedly, and returns the number of rows that the broker has appended. */
     private long write(TopicPartition partition, MemoryRecords batch, long times)
             throws IOException {
         ProduceRequestData data =
@@ -153,7 +159,7 @@ final class WriteAlone implements AutoCloseable {
                                                         .setRecords(batch))));
         long appended = 0;
         for (long sent = 0; sent < times || !unanswered.isEmpty(); ) {
-            if (sent < times && unanswered.size() < IN_FLIGHT) {
+            if (sent < times && unanswered.size() < MAX_IN_FLIGHT) {
                 setSequence(batch.buffer(), Math.toIntExact(sent++ * BATCH_ROWS));
                 send(new ProduceRequest(data, PRODUCE_VERSION));
             } else {
@@ -172,10 +178,10 @@ final class WriteAlone implements AutoCloseable {
     }
 
     private static void setSequence(ByteBuffer batch, int sequence) {
-        batch.putInt(BASE_SEQUENCE, sequence);
+        batch.putInt(BASE_SEQUENCE_OFFSET, sequence);
         CRC32C checksum = new CRC32C();
-        checksum.update(batch.slice(ATTRIBUTES, batch.limit() - ATTRIBUTES));
-        batch.putInt(CHECKSUM, (int) checksum.getValue());
+        checksum.update(batch.slice(ATTRIBUTES_OFFSET, batch.limit() - ATTRIBUTES_OFFSET));
+        batch.putInt(CHECKSUM_OFFSET, (int) checksum.getValue());
     }
 
     private void send(AbstractRequest request) throws IOException {

@@ -1,5 +1,8 @@
 /**
- * The benchmark: Nexmark's events, through flink-gpu and through stock Flink SQL on one cluster.
+ * The command {@code bench}, which times queries on flink-gpu and on stock Flink, with one broker
+ * and one cluster for both. A "side" is either of the two, a "setup" is one configuration of a
+ * side, and a "run" is one timed job. Read {@link io.flinkgpu.tools.bench.GridBench} first, and
+ * then {@link io.flinkgpu.tools.bench.Series}.
  */
 @NullMarked
 package io.flinkgpu.tools.bench;

@@ -17,7 +17,10 @@ class CommittedOutputTest {
 
     private final EmbeddedKafka kafka = EmbeddedKafka.shared();
 
-    /** Commits keys and values in turn, after a transaction that it aborts. */
+    /**
+     * Writes a transaction that is aborted, and then commits the messages, which are given as
+     * alternating keys and values.
+     */
     private CommittedOutput output(String... messages) {
         String topic = kafka.newTopic(1);
         try (KafkaProducer<byte[], byte[]> producer =

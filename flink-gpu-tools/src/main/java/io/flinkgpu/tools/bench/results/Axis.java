@@ -6,15 +6,15 @@ import java.util.stream.IntStream;
 
 /** A linear axis from zero, with round ticks. */
 record Axis(double step, int steps) {
-    private static final int MOST_STEPS = 5;
+    private static final int MAX_STEPS = 5;
 
-    /** Reaches all the values that are finite, and at least 1. */
+    /** Returns an axis that covers all finite values, and reaches at least 1. */
     static Axis over(DoubleStream values) {
         double highest = values.filter(Double::isFinite).reduce(1, Math::max);
-        double power = Math.pow(10, Math.floor(Math.log10(highest / MOST_STEPS)));
+        double power = Math.pow(10, Math.floor(Math.log10(highest / MAX_STEPS)));
         double step =
                 DoubleStream.of(power, 2 * power, 5 * power)
-                        .filter(each -> each * MOST_STEPS >= highest)
+                        .filter(each -> each * MAX_STEPS >= highest)
                         .findFirst()
                         .orElse(10 * power);
         return new Axis(step, (int) Math.ceil(highest / step));
@@ -24,7 +24,7 @@ record Axis(double step, int steps) {
         return IntStream.rangeClosed(0, steps).mapToObj(tick -> tick * step).toList();
     }
 
-    /** How far along a value lies, from 0 to 1. */
+    /** Returns a value's position on the axis, from 0 to 1. */
     double share(double value) {
         return value / (step * steps);
     }

@@ -8,7 +8,10 @@ import java.util.function.ToDoubleFunction;
 import java.util.stream.DoubleStream;
 import java.util.stream.Stream;
 
-/** Figures of one query against the logarithm of the batch size, with stock's as level lines. */
+/**
+ * An SVG chart of one query's figures against the batch size, on a logarithmic axis. Stock Flink's
+ * figures are horizontal lines.
+ */
 final class BatchSizeChart {
     private static final double MIB = 1 << 20;
     private static final int WIDTH = 360;
@@ -19,7 +22,11 @@ final class BatchSizeChart {
     private static final int INSET = 18;
     private static final int LABEL_WIDTH = 30;
 
-    /** Its {@code style} is a class of {@code report.css}. */
+    /**
+     * One line of the chart.
+     *
+     * @param style a CSS class of {@code report.css}
+     */
     record Curve(String name, String style, ToDoubleFunction<Run> figure) {
         double of(Result result) {
             return figure.applyAsDouble(result.median());
@@ -32,7 +39,11 @@ final class BatchSizeChart {
     private final DoubleFunction<String> format;
     private final Axis axis;
 
-    /** The results are of one series, and of two or more batch sizes in rising order. */
+    /**
+     * Creates a chart.
+     *
+     * @param sizes results of one series, with two or more batch sizes in ascending order
+     */
     BatchSizeChart(
             List<Result> sizes, List<Curve> curves, String unit, DoubleFunction<String> format) {
         this.sizes = sizes;
@@ -64,7 +75,7 @@ final class BatchSizeChart {
         Element legend = Element.of("ul", "legend");
         for (Curve curve : curves) {
             chart.add(curve(curve));
-            legend.add(key(curve.style(), curve.name()));
+            legend.add(legendEntry(curve.style(), curve.name()));
         }
         for (Curve curve : curves) {
             double stock = onStock(curve);
@@ -72,7 +83,7 @@ final class BatchSizeChart {
                 String style = "stock " + curve.style();
                 String name = curves.size() == 1 ? "stock" : "stock " + curve.name();
                 chart.add(line(style, LEFT, y(stock), WIDTH, y(stock)));
-                legend.add(key(style, name + ": " + format.apply(stock) + " " + unit));
+                legend.add(legendEntry(style, name + ": " + format.apply(stock) + " " + unit));
             }
         }
         return Element.of("figure")
@@ -89,17 +100,17 @@ final class BatchSizeChart {
             parts.add(line("grid", LEFT, y(tick), WIDTH, y(tick)));
             parts.add(text("muted end", LEFT - 6, y(tick) + 4, Figures.brief(tick)));
         }
-        double free = 0;
+        double nextLabelX = 0;
         for (Result size : sizes) {
             parts.add(line("grid", x(size), BOTTOM, x(size), BOTTOM + 5));
-            if (x(size) >= free) {
+            if (x(size) >= nextLabelX) {
                 parts.add(
                         text(
                                 "muted middle",
                                 x(size),
                                 BOTTOM + 18,
                                 Figures.digits(size.batchBytes() / MIB)));
-                free = x(size) + LABEL_WIDTH;
+                nextLabelX = x(size) + LABEL_WIDTH;
             }
         }
         return parts;
@@ -154,7 +165,7 @@ final class BatchSizeChart {
         return BOTTOM - (BOTTOM - TOP) * axis.share(value);
     }
 
-    private static Element key(String style, String name) {
+    private static Element legendEntry(String style, String name) {
         return Element.of("li").add(Element.of("span", "stroke " + style)).text(name);
     }
 

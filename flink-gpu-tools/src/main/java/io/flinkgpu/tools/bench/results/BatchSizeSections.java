@@ -5,7 +5,10 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Function;
 
-/** Throughput and latency against the batch size: a chart for each query. */
+/**
+ * The report's sections on throughput and on latency against the batch size, with a chart for each
+ * query.
+ */
 final class BatchSizeSections {
     private static final List<Curve> THROUGHPUT =
             List.of(new Curve("flink-gpu", "primary", Run::eventsPerSecond));

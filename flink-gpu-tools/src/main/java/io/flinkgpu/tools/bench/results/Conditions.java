@@ -3,16 +3,21 @@ package io.flinkgpu.tools.bench.results;
 import java.util.ArrayList;
 import java.util.List;
 
-/** What a query ran on, over and with. */
+/**
+ * The machine, the data set and the setup of a run. Runs of one query under equal conditions in one
+ * series are repetitions of one another.
+ */
 record Conditions(Run.Device device, Run.DataSet data, Run.Setup setup) {
     static Conditions of(Run run) {
         return new Conditions(run.device(), run.data(), run.setup());
     }
 
+    /** Returns the conditions of the stock Flink runs that these are compared with. */
     Conditions onStock() {
         return new Conditions(device, data, setup.onStock());
     }
 
+    /** Returns these conditions with a batch size of 0, as a key that groups all batch sizes. */
     Conditions withAnyBatchSize() {
         return new Conditions(
                 device,
@@ -27,11 +32,15 @@ record Conditions(Run.Device device, Run.DataSet data, Run.Setup setup) {
                         setup.options()));
     }
 
+    /** Returns whether events were sent at a steady rate, to measure latency. */
     boolean isSteady() {
         return setup.rate() > 0;
     }
 
-    /** What mostly tells groups apart. */
+    /**
+     * Returns the heading of a group of results, with the conditions that most often differ between
+     * groups.
+     */
     String title() {
         List<String> parts = new ArrayList<>();
         parts.add(data.name() + " as " + data.format());
@@ -59,7 +68,7 @@ record Conditions(Run.Device device, Run.DataSet data, Run.Setup setup) {
                         Figures.bytes(device.memoryBytes()));
     }
 
-    /** How the producers wrote the topic. */
+    /** Describes how the producers wrote the topic. */
     String encoding() {
         return "compression "
                 + data.compression()
@@ -67,7 +76,7 @@ record Conditions(Run.Device device, Run.DataSet data, Run.Setup setup) {
                 + Figures.bytes(data.producerBatchBytes());
     }
 
-    /** All that the title and the machine leave out. */
+    /** Describes the conditions that {@link #title} and {@link #machine} leave out. */
     String details() {
         List<String> parts = new ArrayList<>();
         parts.add(Figures.count(data.partitions(), "partition", "partitions"));

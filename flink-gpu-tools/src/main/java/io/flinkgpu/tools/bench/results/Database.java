@@ -14,10 +14,13 @@ import org.sqlite.SQLiteConfig;
 import org.sqlite.SQLiteErrorCode;
 import org.sqlite.SQLiteOpenMode;
 
-/** A SQLite file, with prepared statements, transactions, and errors that name it. */
+/**
+ * A connection to a SQLite file, with prepared statements, transactions, and errors that name the
+ * file. It is not thread-safe.
+ */
 final class Database implements AutoCloseable {
     /** How long to wait for another process's transaction. */
-    private static final Duration PATIENCE = Duration.ofSeconds(60);
+    private static final Duration BUSY_TIMEOUT = Duration.ofSeconds(60);
 
     interface Work<T> {
         T run() throws SQLException, IOException;
@@ -37,7 +40,7 @@ final class Database implements AutoCloseable {
     Database(Path file, boolean create) throws IOException {
         this.file = file;
         SQLiteConfig config = new SQLiteConfig();
-        config.setBusyTimeout((int) PATIENCE.toMillis());
+        config.setBusyTimeout((int) BUSY_TIMEOUT.toMillis());
         config.enforceForeignKeys(true);
         if (!create) {
             config.resetOpenMode(SQLiteOpenMode.CREATE);
@@ -54,12 +57,15 @@ final class Database implements AutoCloseable {
         return file;
     }
 
-    /** Sees one state of the file throughout. */
+    /** Runs the work in a read transaction, so that it sees one snapshot of the file. */
     <T> T read(Work<T> work) throws IOException {
         return transaction("BEGIN", work);
     }
 
-    /** Locks at once, since SQLite does not wait for a lock that a reader wants to raise. */
+    /**
+     * Runs the change in a transaction that takes the write lock at once. SQLite would fail without
+     * waiting if a read lock had to be upgraded while another process writes.
+     */
     void write(Change change) throws IOException {
         transaction(
                 "BEGIN IMMEDIATE",
@@ -69,7 +75,7 @@ final class Database implements AutoCloseable {
                 });
     }
 
-    /** Writes one state of the file to another, which is empty. */
+    /** Writes a consistent snapshot of the database to another file, which must be empty. */
     void copyTo(Path copy) throws IOException {
         try {
             execute("VACUUM INTO ?", copy.toString());
@@ -124,7 +130,7 @@ final class Database implements AutoCloseable {
         }
     }
 
-    /** Of a statement that gives one value. */
+    /** Runs a statement that returns one number, and returns that number. */
     long number(String sql, @Nullable Object... values) throws SQLException {
         return rows(sql, row -> row.getLong(1), values).get(0);
     }
@@ -142,13 +148,14 @@ final class Database implements AutoCloseable {
                     case SQLITE_NOTADB -> "is not a SQLite database";
                     case SQLITE_CORRUPT -> "is damaged";
                     case SQLITE_CANTOPEN -> "cannot be opened: check its name and permissions";
-                    case SQLITE_READONLY -> "cannot be written, for it or its folder is read-only";
-                    case SQLITE_FULL -> "cannot be written, for its disk is full";
+                    case SQLITE_READONLY ->
+                            "cannot be written, because it or its folder is read-only";
+                    case SQLITE_FULL -> "cannot be written, because its disk is full";
                     case SQLITE_BUSY ->
-                            "has been locked by another process for " + PATIENCE.toSeconds() + " s";
+                            "has been locked by another process for " + BUSY_TIMEOUT.toSeconds() + " s";
                     default -> "cannot be used: " + failure.getMessage();
                 };
-        // As a cause, the command line would print it after the sentence.
+        // Suppressed and not the cause, since the command line prints the message of each cause.
         IOException explained = new IOException(file + " " + cause + ".");
         explained.addSuppressed(failure);
         return explained;

@@ -8,7 +8,7 @@ import java.nio.file.Path;
 import org.apache.flink.annotation.Internal;
 import picocli.CommandLine;
 
-/** The options that say where runs are kept and shown. */
+/** A picocli mixin with the paths of the benchmark database and of the HTML report. */
 @Internal
 public final class Destination {
     @CommandLine.Option(
@@ -20,10 +20,14 @@ public final class Destination {
     @CommandLine.Option(
             names = "--report",
             paramLabel = "FILE",
-            description = "The HTML page about them. By default target/bench.html.")
+            description =
+                    "The HTML report of all runs in the database. By default target/bench.html.")
     Path report = Path.of("target", "bench.html");
 
-    /** Throws if the report would overwrite it, so that a command fails before its first run. */
+    /**
+     * Returns the database's path. Throws if the report would overwrite the database, so that a
+     * command fails before its first run.
+     */
     public Path database() {
         checkApart("--report", report);
         return database;
@@ -42,7 +46,7 @@ public final class Destination {
         try {
             return Files.isSameFile(file, database);
         } catch (IOException e) {
-            // One of them is yet to be written.
+            // One of the files does not exist yet, so only the paths can be compared.
             return file.toAbsolutePath().normalize().equals(database.toAbsolutePath().normalize());
         }
     }

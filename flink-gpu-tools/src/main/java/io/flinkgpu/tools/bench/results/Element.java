@@ -63,12 +63,12 @@ final class Element {
         return this;
     }
 
-    /** What a browser shows while the pointer rests on a part of an SVG. */
+    /** Adds an SVG title, which a browser shows while the pointer rests on this element. */
     Element tooltip(String text) {
         return add(of("title").text(text));
     }
 
-    /** Writes this as the root of a document. */
+    /** Writes a document with this element as its root. */
     void save(Path file) throws IOException {
         StringWriter text = new StringWriter();
         try {
@@ -86,7 +86,7 @@ final class Element {
     }
 
     private void writeTo(XMLStreamWriter out) throws XMLStreamException {
-        // HTML forbids the end tag of a void element, and needs that of any other.
+        // HTML forbids an end tag for a void element, and requires one for any other.
         boolean isVoid = tag.equals("meta");
         if (isVoid) {
             out.writeEmptyElement(tag);
@@ -104,7 +104,10 @@ final class Element {
         }
     }
 
-    /** XML cannot hold most control characters even escaped, so they become their pictures. */
+    /**
+     * Replaces the characters that XML cannot hold even when escaped: control characters below
+     * U+0020 by their Unicode control pictures, and the others by U+FFFD.
+     */
     private static String printable(String text) {
         int[] points = text.codePoints().map(Element::printable).toArray();
         return new String(points, 0, points.length);

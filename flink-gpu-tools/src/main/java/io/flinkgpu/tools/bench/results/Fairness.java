@@ -3,16 +3,19 @@ package io.flinkgpu.tools.bench.results;
 import java.time.Duration;
 import org.apache.flink.annotation.Internal;
 
-/** How long a run must be to give a figure. */
+/**
+ * The minimum length of a run. In a shorter run, the job's start-up weighs too much for a fair
+ * figure.
+ */
 @Internal
 public final class Fairness {
     public static final Duration STOCK_TIME = Duration.ofSeconds(10);
     public static final Duration OWN_TIME = Duration.ofSeconds(2);
 
-    /** That of either side in a run that commits exactly once. */
+    /** The minimum time for either side of an exactly-once run. */
     public static final Duration EXACTLY_ONCE_TIME = Duration.ofSeconds(6);
 
-    /** The completed ones of such a run. */
+    /** The minimum number of completed checkpoints in an exactly-once run. */
     public static final int CHECKPOINTS = 5;
 
     private Fairness() {}
@@ -28,7 +31,7 @@ public final class Fairness {
         return isEnough(run.setup(), run.time(), run.checkpoints());
     }
 
-    /** What a run needs, in a sentence. */
+    /** Describes the minimums for the user. */
     static String rule() {
         return String.format(
                 "Stock Flink needs %d s and flink-gpu %d s. Exactly once, each needs %d s and"

@@ -9,7 +9,10 @@ import java.time.format.DateTimeFormatter;
 import java.util.List;
 import java.util.Locale;
 
-/** Numbers as the report prints them, in any locale. One that is not finite is a dash. */
+/**
+ * Formats numbers for the report, regardless of the locale. A number that is not finite becomes a
+ * dash.
+ */
 final class Figures {
     static final String NONE = "–";
 
@@ -35,7 +38,7 @@ final class Figures {
         return Double.isFinite(value) ? fixed(value, value < 9.995 ? 2 : 1) + "×" : NONE;
     }
 
-    /** Such as 1.25M. */
+    /** Formats a number with three significant digits and a suffix, such as 1.25M. */
     static String brief(double value) {
         if (!Double.isFinite(value)) {
             return NONE;
@@ -64,7 +67,7 @@ final class Figures {
         return MINUTE.format(time);
     }
 
-    /** At most three significant ones. */
+    /** Formats a number with at most three significant digits. */
     static String digits(double value) {
         return BigDecimal.valueOf(value).round(THREE_DIGITS).stripTrailingZeros().toPlainString();
     }
@@ -76,7 +79,7 @@ final class Figures {
                 .toPlainString();
     }
 
-    /** A coordinate that is a share of the width. */
+    /** Formats a share of the width as an SVG coordinate in percent. */
     static String percent(double share) {
         return coordinate(100 * share) + "%";
     }

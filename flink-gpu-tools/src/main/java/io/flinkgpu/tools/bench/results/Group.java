@@ -4,13 +4,13 @@ import java.time.Instant;
 import java.util.Comparator;
 import java.util.List;
 
-/** Results that are shown under one heading, by query. */
+/** The results that the report shows under one heading, ordered by query. */
 record Group(Conditions conditions, List<Result> results) {
     List<Result> withSpeedUp() {
         return results.stream().filter(Result::hasSpeedUp).toList();
     }
 
-    /** Of the speed-ups; NaN if there is none. */
+    /** Returns the geometric mean of the speed-ups, or NaN if there is none. */
     double geometricMean() {
         return Math.exp(
                 withSpeedUp().stream()
@@ -27,7 +27,10 @@ record Group(Conditions conditions, List<Result> results) {
         return Element.of("h3").text(conditions.title());
     }
 
-    /** The small print below the title. */
+    /**
+     * Returns the paragraph below the title, with the machine, the remaining conditions and the
+     * date.
+     */
     Element note() {
         Instant earliest =
                 results.stream().map(Result::series).min(Comparator.naturalOrder()).orElseThrow();

@@ -10,14 +10,16 @@ import java.util.Base64;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
 
-/** One page about runs, which has no script and loads nothing. */
+/**
+ * Writes the report of benchmark runs: one HTML page that has no script and loads no other file.
+ */
 @Internal
 public final class HtmlReport {
     private static final String TITLE = "flink-gpu benchmarks";
 
     private HtmlReport() {}
 
-    /** Replaces the file, and creates its folders if they are missing. */
+    /** Writes the report. It replaces the file, and creates its folders if they are missing. */
     public static void write(List<Run> runs, Path file) throws IOException {
         Element.of("html").with("lang", "en").add(head()).add(body(runs)).save(file);
     }
@@ -80,14 +82,15 @@ public final class HtmlReport {
         return new Section(
                 "queries",
                 "Queries",
-                "As they were run. Different texts of one name are numbered from the oldest.",
+                "The SQL as it was run. Where one name has several texts, they are"
+                        + " numbered from the oldest.",
                 "No query has been run.",
                 names.queries().stream().map(query -> text(query, names)).toList());
     }
 
     private static Element text(Run.Query query, QueryNames names) {
-        // A link to something within the details opens them. Directly in a pre, a first line feed
-        // would be dropped.
+        // The id is on the pre, since a link to an element within a details element opens it. The
+        // text is in a code element, since HTML drops a line feed directly after a pre tag.
         return Element.of("details")
                 .add(Element.of("summary").text(names.label(query)))
                 .add(

@@ -4,7 +4,7 @@ import java.util.function.Function;
 import java.util.function.ToLongFunction;
 import java.util.stream.Stream;
 
-/** The runs at a steady rate, beside stock Flink's. */
+/** The report's section on latency at a steady rate, with stock Flink's runs beside flink-gpu's. */
 final class LatencySection {
     private LatencySection() {}
 

@@ -6,11 +6,13 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 
-/** Finds out in plain words why a file cannot be written, before anything is. */
+/**
+ * Checks that a file can be written before anything is written, and says in plain words why not.
+ */
 final class OutputFiles {
     private OutputFiles() {}
 
-    /** Creates the missing folders of a file that can be written. */
+    /** Checks that the file can be written, and creates its missing folders. */
     static void prepare(Path file) throws IOException {
         if (Files.isDirectory(file)) {
             throw new IOException(file + " is a folder, and not a file.");
@@ -25,7 +27,8 @@ final class OutputFiles {
             existing = folderOf(existing);
         }
         if (!Files.isDirectory(existing)) {
-            throw new IOException(file + " cannot be written, for " + existing + " is no folder.");
+            throw new IOException(
+                    file + " cannot be written, because " + existing + " is not a folder.");
         }
         checkWritable(file, existing);
         try {
@@ -33,7 +36,8 @@ final class OutputFiles {
                 Files.createDirectories(folder);
             }
         } catch (IOException e) {
-            throw new IOException(file + " cannot be written, for its folder cannot be made.", e);
+            throw new IOException(file +
+                    " cannot be written, because its folder cannot be created.", e);
         }
     }
 
@@ -41,11 +45,11 @@ final class OutputFiles {
         return requireNonNull(file.toAbsolutePath().getParent());
     }
 
-    /** The {@code place} is the file itself, or a folder above it. */
+    /** Throws unless {@code place} is writable, which is the file itself or a folder above it. */
     static void checkWritable(Path file, Path place) throws IOException {
         if (!Files.isWritable(place)) {
             throw new IOException(
-                    "%s cannot be written, for %s is read-only."
+                    "%s cannot be written, because %s is read-only."
                             .formatted(file, place.equals(file) ? "it" : place));
         }
     }

@@ -6,19 +6,22 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.regex.Pattern;
 
-/** Puts queries in natural order, and tells apart those of one name and different texts. */
+/**
+ * Sorts queries in natural order, with q2 before q10, and gives different labels to queries that
+ * have the same name but different SQL.
+ */
 final class QueryNames {
     private static final Pattern NUMBER = Pattern.compile("\\d+");
-    private static final Pattern BORDER = Pattern.compile("(?<=\\d)(?=\\D)|(?<=\\D)(?=\\d)");
+    private static final Pattern DIGIT_BOUNDARY = Pattern.compile("(?<=\\d)(?=\\D)|(?<=\\D)(?=\\d)");
     private static final Comparator<String> NATURAL =
             Comparator.comparing(
-                            (String name) -> BORDER.split(name),
+                            (String name) -> DIGIT_BOUNDARY.split(name),
                             (left, right) -> Arrays.compare(left, right, QueryNames::compareParts))
                     .thenComparing(Comparator.naturalOrder());
 
     private final List<Run.Query> queries;
 
-    /** Texts of one name are numbered in the given order. */
+    /** Sorts the queries. Those with the same name are numbered in the order of the given list. */
     QueryNames(List<Run.Query> queries) {
         this.queries =
                 queries.stream()
@@ -49,7 +52,7 @@ final class QueryNames {
                 : query.name() + " #" + (namesakes.indexOf(query) + 1);
     }
 
-    /** The id of the query's text in the page. */
+    /** Returns the HTML id of the query's SQL in the page. */
     String anchor(Run.Query query) {
         return "query-" + position(query);
     }

@@ -9,7 +9,7 @@ import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 
-/** Shows the runs that are stored. */
+/** The command {@code bench report}, which writes the report from the stored runs. */
 @Internal
 @CommandLine.Command(
         name = "report",

@@ -11,7 +11,8 @@ import org.jspecify.annotations.Nullable;
 /**
  * The repeated runs of one query under the same conditions in one series.
  *
- * @param stock what they are compared with; null if the series has none, or these are stock's
+ * @param stock the runs of stock Flink that these are compared with; null if the series has none,
+ *     or if these are stock Flink's
  */
 record Result(List<Run> runs, @Nullable Result stock) {
 
@@ -43,7 +44,7 @@ record Result(List<Run> runs, @Nullable Result stock) {
         return median().eventsPerSecond();
     }
 
-    /** Of the median run; NaN if it has none. */
+    /** Returns a latency figure of the median run, or NaN if that run has no latencies. */
     double latency(ToLongFunction<Run.Latency> figure) {
         return latency(median(), figure);
     }
@@ -57,7 +58,7 @@ record Result(List<Run> runs, @Nullable Result stock) {
         return runs.stream().mapToDouble(figure).filter(Double::isFinite).summaryStatistics();
     }
 
-    /** The lowest and the highest of a figure, and the number of runs. */
+    /** Formats the lowest and the highest value of a figure, and the number of runs. */
     String spread(ToDoubleFunction<Run> figure, DoubleFunction<String> format) {
         DoubleSummaryStatistics spread = spread(figure);
         return runs.size() == 1
@@ -69,7 +70,10 @@ record Result(List<Run> runs, @Nullable Result stock) {
                                 runs.size());
     }
 
-    /** NaN without stock's runs, at a steady rate, or if a side has no events or no time. */
+    /**
+     * Returns the median speed divided by stock Flink's. It is NaN without runs of stock Flink, at
+     * a steady rate, or if a side has no events or no time.
+     */
     double speedUp() {
         double ratio = stock == null || conditions().isSteady() ? 0 : speed() / stock.speed();
         return ratio > 0 && Double.isFinite(ratio) ? ratio : Double.NaN;
@@ -79,7 +83,7 @@ record Result(List<Run> runs, @Nullable Result stock) {
         return !Double.isNaN(speedUp());
     }
 
-    /** Whether the start of the job weighs too much on either side. */
+    /** Returns whether either side's median run is shorter than {@link Fairness} demands. */
     boolean isTooShort() {
         return !Fairness.isFair(median()) || (stock != null && stock.isTooShort());
     }

@@ -4,7 +4,10 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Function;
 
-/** A table with a row for each result, and its columns under two rows of headings. */
+/**
+ * An HTML table with a row for each result. It has two rows of headings: a topic, such as
+ * "Events/s", spans the headings of one or more columns.
+ */
 final class ResultTable {
     static final String STOCK = "stock";
     static final String OURS = "flink-gpu";
@@ -21,7 +24,7 @@ final class ResultTable {
         this.names = names;
     }
 
-    /** The columns of one topic must follow one another. */
+    /** Adds a column. The columns of one topic must be added one after another. */
     ResultTable column(
             String topic, String heading, String classes, Function<Result, String> cell) {
         columns.add(new Column(topic, heading, classes, cell));
@@ -32,7 +35,10 @@ final class ResultTable {
         return column(topic, heading, "figure", cell);
     }
 
-    /** A figure of stock Flink, and unless the group is stock's the same one of ours. */
+    /**
+     * Adds a column with stock Flink's figure and one with flink-gpu's. A group of stock Flink's
+     * runs gets only the first.
+     */
     ResultTable sides(String topic, Function<Result, String> cell) {
         if (group.conditions().setup().isStock()) {
             return column(topic, STOCK, cell);
@@ -47,17 +53,17 @@ final class ResultTable {
                 .column(topic, OURS, cell);
     }
 
-    /** In a box that scrolls sideways. */
+    /** Returns the table within a box that scrolls horizontally. */
     Element element() {
         Element topics =
                 Element.of("tr").add(Element.of("th", "name").with("rowspan", 2).text("Query"));
         Element headings = Element.of("tr");
         Results.by(columns, Column::topic)
                 .forEach(
-                        (topic, own) -> {
-                            Element top = Element.of("th", "topic").with("colspan", own.size());
+                        (topic, topicColumns) -> {
+                            Element top = Element.of("th", "topic").with("colspan", topicColumns.size());
                             topics.add(top.text(topic));
-                            own.forEach(each -> headings.add(cell("th", each, each.heading())));
+                            topicColumns.forEach(each -> headings.add(cell("th", each, each.heading())));
                         });
         return Element.of("div", "scroll")
                 .with("tabindex", 0)

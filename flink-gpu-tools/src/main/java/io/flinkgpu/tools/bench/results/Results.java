@@ -16,7 +16,10 @@ import java.util.function.Function;
 import java.util.function.Predicate;
 import java.util.stream.Collectors;
 
-/** Pairs runs with stock Flink's, and chooses those that a report shows. */
+/**
+ * Selects and groups the runs that a report shows. It pairs flink-gpu's runs with stock Flink's of
+ * the same series, and keeps the latest series for each query and set of conditions.
+ */
 final class Results {
     private record Key(Instant series, Run.Query query, Conditions conditions) {}
 
@@ -35,11 +38,11 @@ final class Results {
         Map<Key, List<Run>> repeats =
                 by(runs, run -> new Key(run.series(), run.query(), Conditions.of(run)));
         repeats.forEach(
-                (key, own) -> {
+                (key, members) -> {
                     Key onStock = new Key(key.series(), key.query(), key.conditions().onStock());
                     List<Run> stock =
                             key.conditions().setup().isStock() ? null : repeats.get(onStock);
-                    all.add(new Result(own, stock == null ? null : new Result(stock, null)));
+                    all.add(new Result(members, stock == null ? null : new Result(stock, null)));
                 });
         latest = ofLatestSeries(all, Result::conditions);
         swept = ofLatestSeries(partsOfSweeps(), Results::anyBatchSize);
@@ -50,19 +53,19 @@ final class Results {
         return names;
     }
 
-    /** Ours over a full topic. */
+    /** Returns flink-gpu's throughput results, which are those over a preloaded topic. */
     List<Group> speeds() {
         return groups(result -> !result.isStock() && !result.conditions().isSteady());
     }
 
-    /** Ours at a steady rate, with all batch sizes in one group. */
+    /** Returns flink-gpu's results at a steady rate, with all batch sizes in one group. */
     List<Group> latencies() {
         return groups(
                 filter(latest, result -> !result.isStock() && result.conditions().isSteady()),
                 Results::anyBatchSize);
     }
 
-    /** Stock's that are not shown beside any of ours. */
+    /** Returns stock Flink's results that are not paired with any of flink-gpu's. */
     List<Group> stockAlone() {
         Set<Result> paired = latest.stream().map(Result::stock).collect(Collectors.toSet());
         return groups(result -> result.isStock() && !paired.contains(result));
@@ -73,8 +76,8 @@ final class Results {
     }
 
     /**
-     * Each query has the latest series with several batch sizes. A curve through several series
-     * would show what else has changed between them.
+     * Returns each query's results from the latest series that ran it with several batch sizes. A
+     * curve never mixes series, since it would then also show whatever else changed between them.
      */
     List<Group> sweeps() {
         return groups(swept, Results::anyBatchSize);
@@ -98,7 +101,7 @@ final class Results {
                 comparingInt((Result result) -> names.position(result.query()))
                         .thenComparing(comparingLong(Result::batchBytes));
         return by(results, conditions).entrySet().stream()
-                .map(own -> new Group(own.getKey(), own.getValue().stream().sorted(order).toList()))
+                .map(members -> new Group(members.getKey(), members.getValue().stream().sorted(order).toList()))
                 .sorted(LARGEST_FIRST)
                 .toList();
     }
@@ -106,10 +109,10 @@ final class Results {
     private static List<Result> ofLatestSeries(
             List<Result> results, Function<Result, Conditions> conditions) {
         List<Result> kept = new ArrayList<>();
-        for (List<Result> own :
+        for (List<Result> members :
                 by(results, result -> List.of(result.query(), conditions.apply(result))).values()) {
-            Instant series = Collections.max(own, comparing(Result::series)).series();
-            kept.addAll(filter(own, result -> result.series().equals(series)));
+            Instant series = Collections.max(members, comparing(Result::series)).series();
+            kept.addAll(filter(members, result -> result.series().equals(series)));
         }
         return kept;
     }
@@ -122,7 +125,7 @@ final class Results {
         return results.stream().filter(wanted).toList();
     }
 
-    /** In the order of each key's first value. */
+    /** Groups the values by key, in the order in which the keys first occur. */
     static <K, T> Map<K, List<T>> by(List<T> values, Function<T, K> key) {
         return values.stream()
                 .collect(Collectors.groupingBy(key, LinkedHashMap::new, Collectors.toList()));

@@ -9,14 +9,16 @@ import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One timed job of a benchmark.
+ * One timed job of a benchmark, as the database stores it.
  *
- * @param series when its command began. Only runs of one series are compared with one another.
- * @param time from the job's submission to its end; at a steady rate, how long that was measured
- * @param cpu that of Flink's process, without the broker's
- * @param stockOperators those of its operators that are stock Flink's, by name
+ * @param series the time at which the run's command began. Only runs of one series are compared
+ *     with one another.
+ * @param time from the job's submission to its end. At a steady rate it lasts from the first event,
+ *     including the warm-up, until the last result.
+ * @param cpu the CPU time of Flink's process, which does not include the broker
+ * @param stockOperators the names of the job's operators that are stock Flink's
  * @param traffic null in a run from version 1 of the database
- * @param latency only at a steady rate
+ * @param latency null unless the run was at a steady rate
  */
 @Internal
 public record Run(
@@ -35,16 +37,16 @@ public record Run(
         @Nullable Latency latency,
         Profile profile) {
 
-    /** The machine. Its {@code gpu} is empty if it has none. */
+    /** The machine of a run. Its {@code gpu} is empty if it has none. */
     public record Device(String gpu, String cpu, int cores, long memoryBytes) {}
 
     public record Query(String name, String text) {}
 
     /**
-     * A topic of events.
+     * The input topic of a run.
      *
-     * @param bytesPerEvent those of a message before any compression
-     * @param producerBatchBytes the {@code batch.size} of the producers that wrote it
+     * @param bytesPerEvent the mean size of a message before any compression
+     * @param producerBatchBytes the {@code batch.size} of the producers that wrote the topic
      */
     public record DataSet(
             String name,
@@ -55,16 +57,16 @@ public record Run(
             int producerBatchBytes) {}
 
     /**
-     * How a job was run.
+     * The configuration with which a job was run.
      *
      * @param engine {@link #STOCK}, or the value of {@code gpu.engine}
-     * @param batchBytes 0 for stock Flink
-     * @param stateBudget such as {@code 256m:768m}; empty for state in memory. Stock Flink has
-     *     {@link #ROCKSDB} to be compared with any budget.
-     * @param sink {@link #OWN_SINK} for the query's own, or the guarantee of a Kafka sink
-     * @param rate the steady events a second that were offered; 0 for a topic that was full at the
-     *     start
-     * @param options further ones of the command, as {@code key=value} in lines
+     * @param batchBytes the value of {@code gpu.batch.max-bytes}; 0 for stock Flink
+     * @param stateBudget such as {@code 256m:768m}; empty for state in memory. It is {@link
+     *     #ROCKSDB} in the stock Flink runs that are compared with any budget.
+     * @param sink {@link #OWN_SINK} for blackhole or q10's files, or else the delivery guarantee of
+     *     a Kafka sink
+     * @param rate the events a second that were sent at a steady rate; 0 for a preloaded topic
+     * @param options the command's {@code -D} options, as one {@code key=value} a line
      */
     public record Setup(
             String engine,
@@ -88,7 +90,9 @@ public record Run(
             return sink.equals(EXACTLY_ONCE);
         }
 
-        /** That of the runs which one of these is compared with. */
+        /**
+         * Returns the setup of the stock Flink runs that runs with this setup are compared with.
+         */
         public Setup onStock() {
             return new Setup(
                     STOCK,
@@ -101,22 +105,24 @@ public record Run(
         }
     }
 
-    /** The most bytes that were seen on the heap, and of table state in each tier. */
+    /** The peak bytes of the JVM heap, and of table state in each tier. */
     public record Peaks(long heap, long device, long host, long disk) {}
 
     /**
-     * Which way a job's data took from and to Kafka.
+     * How much of a job's Kafka traffic took the paths through the GPU.
      *
-     * @param rowsWritten to a Kafka sink; 0 with any other sink
-     * @param rowsProducedDirectly those of them that did not pass Kafka's producer
+     * @param rowsWritten the rows written to a Kafka sink; 0 with any other sink
+     * @param rowsProducedDirectly the written rows that the direct produce sent, and that so did
+     *     not pass through Kafka's producer
      */
     public record Traffic(
             long rowsWritten, long rowsProducedDirectly, long bytesDecompressedOnGpu) {}
 
     /**
-     * Milliseconds from when an event was due to be sent until a consumer had its result.
+     * Latencies in milliseconds, from when an event was due to be sent until its result was
+     * fetched.
      *
-     * @param quiet the longest for a single message on a quiet topic
+     * @param quiet the highest latency of a single message on an otherwise quiet topic
      */
     public record Latency(long median, long p99, long highest, long quiet) {}
 
@@ -133,8 +139,8 @@ public record Run(
     }
 
     /**
-     * The run of the median speed, or at a steady rate of the median p99. Of an even number, the
-     * worse in the middle.
+     * Returns the run with the median speed, or at a steady rate with the median p99. Of an even
+     * number of runs, it returns the worse of the two in the middle.
      */
     public static Run median(List<Run> runs) {
         return runs.stream()

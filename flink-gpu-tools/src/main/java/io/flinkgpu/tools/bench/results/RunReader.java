@@ -10,7 +10,7 @@ import java.time.Instant;
 import java.util.List;
 import org.jspecify.annotations.Nullable;
 
-/** Turns rows into runs. The caller has begun a transaction. */
+/** Reads runs from the database's tables. The caller must have begun a transaction. */
 final class RunReader {
     private static final String MEASUREMENTS =
             """

@@ -8,8 +8,11 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.util.IOUtils;
 
 /**
- * The runs in a SQLite file. A store is for one thread, but several stores and processes may have
- * one file open. A file that is refused stays as it was.
+ * Stores benchmark runs in a SQLite file.
+ *
+ * <p>Whoever opens a store closes it. A store is not thread-safe, but several stores and processes
+ * may have the same file open. A file that is rejected, such as another program's, is left
+ * unchanged.
  */
 @Internal
 public final class RunStore implements AutoCloseable {
@@ -26,13 +29,15 @@ public final class RunStore implements AutoCloseable {
     public static RunStore open(Path file) throws IOException {
         OutputFiles.prepare(file);
         if (Files.exists(file)) {
-            // The journal goes there, which would otherwise fail only after the first run.
+            // SQLite creates its journal in the file's folder. Without this check, a read-only
+            // folder would fail only after the first run.
             OutputFiles.checkWritable(file, OutputFiles.folderOf(file.toRealPath()));
         }
         Database database = new Database(file, true);
         try {
             if (database.read(() -> Schema.versionOf(database)) < Schema.VERSION) {
-                // This reads the version again, since another process may have come first.
+                // The update reads the version again, since another process may have migrated the
+                // file meanwhile.
                 database.write(() -> Schema.update(database));
             }
             return new RunStore(database);
@@ -42,7 +47,10 @@ public final class RunStore implements AutoCloseable {
         }
     }
 
-    /** The runs of a file that exists, and may be read-only. It is not changed. */
+    /**
+     * Returns the runs of an existing file, which may be read-only and is not changed. A file of an
+     * earlier version is migrated in a temporary copy.
+     */
     static List<Run> read(Path file) throws IOException {
         if (Files.isDirectory(file)) {
             throw new IOException(file + " is a folder, and not a file.");
@@ -74,12 +82,12 @@ public final class RunStore implements AutoCloseable {
         }
     }
 
-    /** Stores all of the run for good, or none of it. Its times are cut to milliseconds. */
+    /** Stores the run in one transaction. Its times are truncated to milliseconds. */
     public void add(Run run) throws IOException {
         database.write(() -> new RunWriter(database).insert(run));
     }
 
-    /** In the order in which they were added. */
+    /** Returns all runs, in the order in which they were added. */
     public List<Run> runs() throws IOException {
         return database.read(
                 () ->

@@ -4,7 +4,7 @@ import io.flinkgpu.tools.profile.StageTime;
 import java.sql.SQLException;
 import java.util.Collections;
 
-/** Turns a run into rows. The caller has begun a transaction. */
+/** Inserts a run into the database's tables. The caller must have begun a transaction. */
 final class RunWriter {
     private static final String MEASUREMENT =
             """
@@ -110,7 +110,10 @@ final class RunWriter {
                 setup.options());
     }
 
-    /** The id of the row with these values, which is added if there is none. */
+    /**
+     * Returns the id of the dimension table's row with these values, and inserts it if it is
+     * missing.
+     */
     private long dimension(String table, String columns, Object... values) throws SQLException {
         String marks = String.join(", ", Collections.nCopies(values.length, "?"));
         database.execute(

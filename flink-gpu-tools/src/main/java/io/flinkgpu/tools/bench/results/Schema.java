@@ -14,7 +14,7 @@ import java.sql.SQLException;
 final class Schema {
     static final int VERSION = 2;
 
-    /** In the place of the version of a file that has no tables yet. */
+    /** The version that is reported for a file that has no tables yet. */
     static final int EMPTY = 0;
 
     /** "FGPU" in ASCII. */
@@ -22,7 +22,10 @@ final class Schema {
 
     private Schema() {}
 
-    /** The file's version, or {@link #EMPTY}. Throws if it is neither empty nor of a known one. */
+    /**
+     * Returns the file's version, or {@link #EMPTY}. Throws if the file is not a benchmark
+     * database, or has a later version.
+     */
     static long versionOf(Database database) throws SQLException, IOException {
         Path file = database.file();
         long application = database.number("PRAGMA application_id");
@@ -31,7 +34,7 @@ final class Schema {
         if (bytes == 0) {
             return EMPTY;
         }
-        // SQLite takes a file of one byte for an empty one.
+        // SQLite would treat a file of one byte as an empty database.
         if (bytes == 1) {
             throw new IOException(file + " is not a SQLite database.");
         }

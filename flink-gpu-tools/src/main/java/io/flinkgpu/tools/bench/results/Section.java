@@ -3,9 +3,11 @@ package io.flinkgpu.tools.bench.results;
 import java.util.List;
 
 /**
- * A part of the page.
+ * A section of the HTML report.
  *
- * @param whenEmpty says how to get its data
+ * @param lead the paragraph below the title
+ * @param whenEmpty replaces the lead if there are no parts, and says how to get data for the
+ *     section
  */
 record Section(String id, String title, String lead, String whenEmpty, List<Element> parts) {
     Element link() {

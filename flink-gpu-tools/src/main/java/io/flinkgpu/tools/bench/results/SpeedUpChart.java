@@ -7,8 +7,8 @@ import java.nio.file.Path;
 import java.util.List;
 
 /**
- * A bar for each query's speed-up, and one for their geometric mean. Lengths are shares of the
- * width, so that the text keeps its size in a narrow window.
+ * An SVG chart with a bar for each query's speed-up, and one for their geometric mean. Horizontal
+ * lengths are percentages of the width, so that the text keeps its size in a narrow window.
  */
 final class SpeedUpChart {
     static final String SHORT_MARK = "†";
@@ -30,7 +30,7 @@ final class SpeedUpChart {
     private final List<Result> results;
     private final Axis axis;
 
-    /** The group has a speed-up. */
+    /** Creates the chart of a group, which must have at least one speed-up. */
     SpeedUpChart(Group group, QueryNames names) {
         this.group = group;
         this.names = names;
@@ -49,7 +49,10 @@ final class SpeedUpChart {
         new SpeedUpChart(groups.get(0), all.names()).image().save(file);
     }
 
-    /** For a page that has {@code report.css}, which leaves room for the labels on both sides. */
+    /**
+     * Returns the chart for a page with {@code report.css}, which leaves room for the labels on
+     * both sides.
+     */
     Element inline() {
         return Element.of("svg", hasLongLabels() ? "plot speed-ups long" : "plot speed-ups")
                 .with("width", "100%")
@@ -92,7 +95,7 @@ final class SpeedUpChart {
     }
 
     private static Element caption(String classes, int y, String text) {
-        return Element.of("text", classes).with("x", MARGIN).with("y", y).text(cut(text, 110));
+        return Element.of("text", classes).with("x", MARGIN).with("y", y).text(truncate(text, 110));
     }
 
     private String summary() {
@@ -119,12 +122,15 @@ final class SpeedUpChart {
                 .anyMatch(result -> names.label(result.query()).length() > MEAN.length());
     }
 
-    /** As wide as the axis. The labels lie outside it. */
+    /**
+     * Returns the grid and the bars, which are as wide as the axis. The labels lie outside that
+     * width.
+     */
     private Element plot() {
         Element plot = Element.of("g");
         for (double tick : axis.ticks()) {
-            plot.add(rule("grid", tick))
-                    .add(at("muted middle", tick, bottom() + 15, Figures.digits(tick) + "×"));
+            plot.add(verticalLine("grid", tick))
+                    .add(textAt("muted middle", tick, bottom() + 15, Figures.digits(tick) + "×"));
         }
         int y = TOP;
         for (Result result : results) {
@@ -138,34 +144,35 @@ final class SpeedUpChart {
             y += ROW;
         }
         return plot.add(row("mean", meanTop(), MEAN, group.geometricMean(), ""))
-                .add(rule("parity", 1))
-                .add(at("muted middle", 1, TOP - 8, "stock, 1×"));
+                .add(verticalLine("parity", 1))
+                .add(textAt("muted middle", 1, TOP - 8, "stock, 1×"));
     }
 
     private Element row(String classes, int top, String label, double ratio, String mark) {
         int baseline = top + 13;
         return Element.of("g", classes)
                 .tooltip(label + ": " + Figures.ratio(ratio))
-                .add(at("end", 0, baseline, cut(label, LONGEST_LABEL)).with("dx", -8))
+                .add(textAt("end", 0, baseline, truncate(label, LONGEST_LABEL)).with("dx", -8))
                 .add(
                         Element.of("rect", "bar")
                                 .with("y", top + (ROW - BAR) / 2.0)
                                 .with("width", Figures.percent(axis.share(ratio)))
                                 .with("height", BAR))
-                // The line at 1 would strike through the figure of a shorter bar.
+                // A figure is placed right of the line at 1, which would otherwise strike through
+                // that of a shorter bar.
                 .add(
-                        at("value", Math.max(1, ratio), baseline, Figures.ratio(ratio) + mark)
+                        textAt("value", Math.max(1, ratio), baseline, Figures.ratio(ratio) + mark)
                                 .with("dx", 5));
     }
 
-    private Element at(String classes, double ratio, int y, String text) {
+    private Element textAt(String classes, double ratio, int y, String text) {
         return Element.of("text", classes)
                 .with("x", Figures.percent(axis.share(ratio)))
                 .with("y", y)
                 .text(text);
     }
 
-    private Element rule(String classes, double ratio) {
+    private Element verticalLine(String classes, double ratio) {
         String x = Figures.percent(axis.share(ratio));
         return Element.of("line", classes)
                 .with("x1", x)
@@ -174,8 +181,8 @@ final class SpeedUpChart {
                 .with("y2", bottom());
     }
 
-    /** SVG does not wrap its text. */
-    private static String cut(String text, int letters) {
+    /** Shortens a text to this many characters with an ellipsis, since SVG does not wrap text. */
+    private static String truncate(String text, int letters) {
         return text.codePointCount(0, text.length()) <= letters
                 ? text
                 : text.substring(0, text.offsetByCodePoints(0, letters - 1)) + "…";

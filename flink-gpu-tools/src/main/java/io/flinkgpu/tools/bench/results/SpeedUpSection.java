@@ -5,7 +5,10 @@ import java.util.List;
 import java.util.function.Function;
 import java.util.function.ToLongFunction;
 
-/** The runs over a full topic: a chart and a table for each group. */
+/**
+ * The report's section on throughput over a preloaded topic, with a chart and a table for each
+ * group.
+ */
 final class SpeedUpSection {
     private static final double GIB = 1 << 30;
 
@@ -102,7 +105,10 @@ final class SpeedUpSection {
         };
     }
 
-    /** Rounded down, so that 100% means every row. */
+    /**
+     * Formats the share of rows that were produced directly. It is rounded down, so that 100% means
+     * every row.
+     */
     private static String directShare(Run.Traffic traffic) {
         return traffic.rowsWritten() == 0
                 ? Figures.NONE

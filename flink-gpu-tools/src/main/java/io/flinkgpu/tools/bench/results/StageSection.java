@@ -7,10 +7,12 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 
-/** A stacked bar for each thread of each query's median run. */
+/**
+ * The report's section on stages, with a stacked bar for each thread of each query's median run.
+ */
 final class StageSection {
-    /** A narrower part of a bar has no room for its figure. */
-    private static final double LABELLED = 0.12;
+    /** The smallest share of a bar that has room for its figure. */
+    private static final double MIN_LABELLED_SHARE = 0.12;
 
     private StageSection() {}
 
@@ -31,8 +33,8 @@ final class StageSection {
                 "stages",
                 "Stages",
                 "Where each thread of the median run spent its time, over all its subtasks.",
-                "No run has stage times. Only flink-gpu's operators have them, so run an engine"
-                        + " other than stock.",
+                "No run has stage times. Only flink-gpu's operators record them. Run"
+                        + " ./flink-gpu bench to add such runs.",
                 parts);
     }
 
@@ -87,7 +89,7 @@ final class StageSection {
                                         .with("x", Figures.percent(start))
                                         .with("width", Figures.percent(share))
                                         .with("height", "100%"));
-        if (share >= LABELLED) {
+        if (share >= MIN_LABELLED_SHARE) {
             part.add(
                     Element.of("text", "middle")
                             .with("x", Figures.percent(start + share / 2))

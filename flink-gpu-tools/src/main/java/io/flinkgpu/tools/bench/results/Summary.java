@@ -9,7 +9,7 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 
-/** The medians of the runs that have stock Flink's beside them, as text for a terminal. */
+/** Prints the median runs of flink-gpu beside stock Flink's, as text for a terminal. */
 @Internal
 public final class Summary {
     private Summary() {}

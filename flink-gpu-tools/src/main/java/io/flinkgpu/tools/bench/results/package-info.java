@@ -1,4 +1,8 @@
-/** Keeps the runs of benchmarks in a database, and shows them. */
+/**
+ * Stores benchmark runs in a SQLite database, and reports them as HTML and as text. Read {@link
+ * io.flinkgpu.tools.bench.results.Run} first, and then {@link
+ * io.flinkgpu.tools.bench.results.RunStore} or {@link io.flinkgpu.tools.bench.results.HtmlReport}.
+ */
 @NullMarked
 package io.flinkgpu.tools.bench.results;
 

@@ -24,11 +24,13 @@ import org.apache.flink.runtime.checkpoint.CompletedCheckpointStats;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 
 /**
- * A job with ten times its budgets of state, of which 1% changes between checkpoints; and its
- * restore.
+ * The part {@code checkpoints} of {@code bench state}. It times the checkpoints and the restore of
+ * a job whose state is ten times its device and host budgets together. 1% of the keys change
+ * between two checkpoints.
  */
 record Checkpoints(Configuration options, Path folder, long stateBytes, int parallelism) {
-    private static final int BUDGET_SHARE = 20;
+    /** The device budget and the host budget are each the state's size divided by this. */
+    private static final int BUDGET_DIVISOR = 20;
     private static final double MIB = 1 << 20;
 
     void run(int checkpoints, Report report) throws Exception {
@@ -75,7 +77,10 @@ record Checkpoints(Configuration options, Path folder, long stateBytes, int para
         }
     }
 
-    /** Returns the path of the last checkpoint. */
+    /**
+     * Updates 1% of the keys before each checkpoint, and prints the statistics. Returns the path of
+     * the last checkpoint.
+     */
     private static String changeAndCheckpoint(
             ProfileJob job, int[] versions, int checkpoints, Report report) throws Exception {
         double[] ratios = new double[checkpoints];
@@ -125,7 +130,7 @@ record Checkpoints(Configuration options, Path folder, long stateBytes, int para
                 name, Rig.median(DoubleStream.of(values)), all.getAverage(), all.getMax());
     }
 
-    /** Distinct keys that are scattered over all the state. */
+    /** Returns a random 1% of the keys, without duplicates. */
     private static int[] onePercent(int keys, int seed) {
         return new Random(seed).ints(0, keys).distinct().limit(keys / 100).toArray();
     }
@@ -135,7 +140,7 @@ record Checkpoints(Configuration options, Path folder, long stateBytes, int para
     }
 
     private Configuration configuration() {
-        MemorySize budget = new MemorySize(stateBytes / BUDGET_SHARE);
+        MemorySize budget = new MemorySize(stateBytes / BUDGET_DIVISOR);
         Configuration config =
                 new Configuration()
                         .set(PipelineOptions.OBJECT_REUSE, true)

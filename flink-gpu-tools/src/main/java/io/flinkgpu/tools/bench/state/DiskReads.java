@@ -27,9 +27,10 @@ import org.rocksdb.RocksDB;
 import org.rocksdb.WriteOptions;
 
 /**
- * Chunks from RocksDB to the device, beside plain gets of the same values with the same options.
+ * The part {@code disk} of {@code bench state}. It times reading chunks from RocksDB to the device,
+ * against plain RocksDB gets of the same values with the same options.
  */
-record DiskReads(Rig rig) {
+record DiskReads(Rig fixture) {
     void run(Report report) throws Exception {
         report.line("RocksDB to the device, for one task and from the page cache, in GB/s:");
         TextTable table =
@@ -41,20 +42,20 @@ record DiskReads(Rig rig) {
                         "plain RocksDB",
                         "% of plain",
                         "plain on all cores");
-        SampleChunk sample = rig.fullChunk();
+        SampleChunk sample = fixture.fullChunk();
         for (GpuOptions.Compression codec : GpuOptions.Compression.values()) {
-            try (LocalKeyedState keyed = rig.rocksDb();
-                    Shelf shelf =
+            try (LocalKeyedState keyed = fixture.rocksDb();
+                    Shelf state =
                             new Shelf(
-                                    rig,
-                                    rig.withBudgets(0).set(GpuOptions.STATE_COMPRESSION, codec),
+                                    fixture,
+                                    fixture.withBudgets(0).set(GpuOptions.STATE_COMPRESSION, codec),
                                     keyed,
                                     sample)) {
-                shelf.add(rig.countOf(sample));
+                state.add(fixture.countOf(sample));
                 double share =
-                        (double) shelf.placement().metrics().bytes(Tier.STORED) / shelf.bytes();
-                double[] rates = measure(shelf);
-                shelf.verify();
+                        (double) state.placement().metrics().bytes(Tier.STORED) / state.bytes();
+                double[] rates = measure(state);
+                state.verify();
                 table.add(
                         Report.cells(
                                 "%s|%.0f|%.2f|%.2f|%.2f|%.0f|%.2f",
@@ -70,30 +71,34 @@ record DiskReads(Rig rig) {
         report.table(table);
     }
 
-    private double[] measure(Shelf shelf) throws Exception {
-        long stored = shelf.placement().metrics().bytes(Tier.STORED);
-        Path folder = Files.createTempDirectory(rig.folder(), "plain");
-        try (RocksDBResourceContainer same =
+    /**
+     * Returns three rates in GB of stored bytes a second: of table state, of plain gets on one
+     * thread, and of plain gets on all cores.
+     */
+    private double[] measure(Shelf state) throws Exception {
+        long stored = state.placement().metrics().bytes(Tier.STORED);
+        Path folder = Files.createTempDirectory(fixture.folder(), "plain");
+        try (RocksDBResourceContainer resources =
                         new RocksDBResourceContainer(
-                                PieceOptions.withDefaults(rig.config()),
+                                PieceOptions.withDefaults(fixture.config()),
                                 PredefinedOptions.DEFAULT,
                                 new PieceOptions(null),
                                 null,
                                 null,
                                 false);
-                Options options = new Options(same.getDbOptions(), same.getColumnOptions());
+                Options options = new Options(resources.getDbOptions(), resources.getColumnOptions());
                 RocksDB plain = RocksDB.open(options, folder.toString())) {
-            WriteOptions writing = same.getWriteOptions();
+            WriteOptions writing = resources.getWriteOptions();
 
             List<byte[]> keys = new ArrayList<>();
-            for (TieredTable table : shelf.tables()) {
+            for (TieredTable table : state.tables()) {
                 for (Piece piece : table.pieces()) {
                     byte[] key =
                             ByteBuffer.allocate(Integer.BYTES + Long.BYTES)
                                     .putInt(piece.id().keyGroup())
                                     .putLong(piece.id().number())
                                     .array();
-                    ByteBuffer value = shelf.store().get(piece.id());
+                    ByteBuffer value = state.store().get(piece.id());
                     plain.put(
                             writing,
                             key,
@@ -105,10 +110,10 @@ record DiskReads(Rig rig) {
                     keys.add(key);
                 }
             }
-            return rig.medians(
+            return fixture.medians(
                     () ->
                             new double[] {
-                                Rig.rate(stored, () -> shelf.readAll(RowReader.Afterwards.LEAVE)),
+                                Rig.rate(stored, () -> state.readAll(RowReader.Afterwards.LEAVE)),
                                 Rig.rate(stored, () -> getAll(plain, keys.stream(), stored)),
                                 Rig.rate(stored, () -> getAll(plain, keys.parallelStream(), stored))
                             });
@@ -123,6 +128,10 @@ record DiskReads(Rig rig) {
                 keys.map(FunctionUtils.uncheckedFunction((byte[] key) -> plain.get(key)))
                         .mapToLong(value -> value.length)
                         .sum();
-        checkState(found == bytes, "Plain RocksDB gave other values.");
+        checkState(
+                found == bytes,
+                "Plain RocksDB returned %s bytes, but table state has stored %s.",
+                found,
+                bytes);
     }
 }

@@ -14,8 +14,11 @@ import io.flinkgpu.tools.bench.Report;
 import java.util.List;
 import java.util.stream.IntStream;
 
-/** Chunks from the device to pinned memory and back, packed and not, beside a raw copy. */
-record PinnedTransfers(Rig rig) {
+/**
+ * The part {@code pinned} of {@code bench state}. It times moving packed and unpacked chunks from
+ * the device to pinned memory and back, against a raw copy of as many bytes.
+ */
+record PinnedTransfers(Rig fixture) {
     private static final int RAW_COPY_BYTES = 256 << 20;
 
     void run(Report report) throws Exception {
@@ -31,7 +34,7 @@ record PinnedTransfers(Rig rig) {
                         "raw copy",
                         "% of raw");
         for (SampleChunk sample :
-                List.of(rig.fullChunk(), SampleChunk.of(rig.fullChunk().bytes() / 16))) {
+                List.of(fixture.fullChunk(), SampleChunk.of(fixture.fullChunk().bytes() / 16))) {
             for (boolean packed : List.of(true, false)) {
                 double[] rates = measure(sample, packed);
                 table.add(
@@ -50,33 +53,37 @@ record PinnedTransfers(Rig rig) {
         report.table(table);
     }
 
+    /**
+     * Returns four rates in GB a second: chunks to the host, a raw copy to the host, chunks to the
+     * device, and a raw copy to the device.
+     */
     private double[] measure(SampleChunk sample, boolean packed) throws Exception {
-        Device device = rig.engine().device();
-        int raw = (int) Math.min(RAW_COPY_BYTES, rig.bytes());
-        int copies = (int) (rig.bytes() / raw);
-        try (LocalKeyedState keyed = rig.rocksDb();
-                Shelf shelf =
+        Device device = fixture.engine().device();
+        int raw = (int) Math.min(RAW_COPY_BYTES, fixture.bytes());
+        int copies = (int) (fixture.bytes() / raw);
+        try (LocalKeyedState keyed = fixture.rocksDb();
+                Shelf state =
                         new Shelf(
-                                rig,
-                                rig.withBudgets(2 * rig.bytes()).set(GpuOptions.STATE_PACK, packed),
+                                fixture,
+                                fixture.withBudgets(2 * fixture.bytes()).set(GpuOptions.STATE_PACK, packed),
                                 keyed,
                                 sample);
                 DeviceBuffer onDevice = device.allocate(raw);
-                HostBuffer pinned = rig.engine().allocateHost(raw)) {
-            shelf.add(rig.countOf(sample));
-            shelf.tables().forEach(shelf.placement()::pack);
+                HostBuffer pinned = fixture.engine().allocateHost(raw)) {
+            state.add(fixture.countOf(sample));
+            state.tables().forEach(state.placement()::pack);
             double[] rates =
-                    rig.medians(
+                    fixture.medians(
                             () -> {
-                                checkAllIn(shelf, packed ? Tier.PACKED : Tier.LIVE);
+                                checkAllIn(state, packed ? Tier.PACKED : Tier.LIVE);
                                 double down =
                                         Rig.rate(
-                                                shelf.bytes(),
+                                                state.bytes(),
                                                 () ->
-                                                        shelf.placement()
+                                                        state.placement()
                                                                 .tiers()
                                                                 .spill(Long.MAX_VALUE));
-                                checkAllIn(shelf, Tier.HOST);
+                                checkAllIn(state, Tier.HOST);
                                 return new double[] {
                                     down,
                                     rawRate(
@@ -88,8 +95,8 @@ record PinnedTransfers(Rig rig) {
                                                             onDevice.address(),
                                                             raw)),
                                     Rig.rate(
-                                            shelf.bytes(),
-                                            () -> shelf.readAll(RowReader.Afterwards.PROMOTE)),
+                                            state.bytes(),
+                                            () -> state.readAll(RowReader.Afterwards.PROMOTE)),
                                     rawRate(
                                             raw,
                                             copies,
@@ -100,7 +107,7 @@ record PinnedTransfers(Rig rig) {
                                                             raw))
                                 };
                             });
-            shelf.verify();
+            state.verify();
             return rates;
         }
     }
@@ -110,13 +117,13 @@ record PinnedTransfers(Rig rig) {
                 bytes * copies,
                 () -> {
                     IntStream.range(0, copies).forEach(index -> copy.run());
-                    rig.engine().device().synchronize();
+                    fixture.engine().device().synchronize();
                 });
     }
 
-    private static void checkAllIn(Shelf shelf, Tier tier) {
+    private static void checkAllIn(Shelf state, Tier tier) {
         checkState(
-                shelf.placement().metrics().chunks(tier) == shelf.tables().size(),
+                state.placement().metrics().chunks(tier) == state.tables().size(),
                 "Not all chunks are in the tier %s. Lower --transfer-size.",
                 tier);
     }

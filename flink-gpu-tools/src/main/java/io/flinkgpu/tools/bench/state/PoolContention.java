@@ -17,8 +17,12 @@ import java.util.stream.DoubleStream;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.MemorySize;
 
-/** Two tasks that spill to disk and two that read from it, all through the same bounce buffers. */
-record PoolContention(Rig rig) {
+/**
+ * The part {@code pool} of {@code bench state}. Two tasks spill to disk while two others read from
+ * it, all through the same bounce buffers. It compares a pool of four buffers with a single buffer
+ * of the same total size.
+ */
+record PoolContention(Rig fixture) {
     private static final int THREADS_OF_A_KIND = 2;
 
     private record Pool(int buffers, int mebibytes) {}
@@ -26,20 +30,20 @@ record PoolContention(Rig rig) {
     void run(Report report) throws Exception {
         report.line(
                 "Two threads spilling and two reading, with no room on the device or the host:");
-        SampleChunk sample = rig.fullChunk();
-        int chunks = Math.max(1, rig.countOf(sample) / THREADS_OF_A_KIND);
+        SampleChunk sample = fixture.fullChunk();
+        int chunks = Math.max(1, fixture.countOf(sample) / THREADS_OF_A_KIND);
         List<Pool> pools = List.of(new Pool(4, 32), new Pool(1, 128));
         double[] figures;
         try (Scope scope = new Scope()) {
             List<LocalKeyedState> filled = new ArrayList<>();
             for (int reader = 0; reader < THREADS_OF_A_KIND; reader++) {
-                filled.add(scope.own(rig.rocksDb()));
-                try (Shelf shelf = new Shelf(rig, rig.withBudgets(0), filled.get(reader), sample)) {
-                    shelf.add(chunks);
+                filled.add(scope.own(fixture.rocksDb()));
+                try (Shelf state = new Shelf(fixture, fixture.withBudgets(0), filled.get(reader), sample)) {
+                    state.add(chunks);
                 }
             }
             figures =
-                    rig.medians(
+                    fixture.medians(
                             () ->
                                     DoubleStream.concat(
                                                     DoubleStream.of(
@@ -75,13 +79,14 @@ record PoolContention(Rig rig) {
     }
 
     /**
-     * The longest wait, and the rates of both spillers and of both readers. These read until those
-     * have ended.
+     * Runs the four tasks once. Returns the longest wait for a buffer in milliseconds, and the
+     * total rates of the spilling and of the reading tasks in GB a second. The readers go on until
+     * both spilling tasks have ended.
      */
     private double[] round(Pool pool, List<LocalKeyedState> filled, SampleChunk sample, int chunks)
             throws Exception {
         Configuration config =
-                rig.withBudgets(0)
+                fixture.withBudgets(0)
                         .set(GpuOptions.STATE_BOUNCE_BUFFERS, pool.buffers())
                         .set(
                                 GpuOptions.STATE_BOUNCE_BUFFER_SIZE,
@@ -89,11 +94,12 @@ record PoolContention(Rig rig) {
         CountDownLatch spilling = new CountDownLatch(THREADS_OF_A_KIND);
         ExecutorService threads = Executors.newCachedThreadPool();
         try (Scope scope = new Scope()) {
-            // The tiers, and with them the longest wait, last while any state is open.
-            Shelf watcher = scope.own(new Shelf(rig, config, filled.get(0), sample));
+            // The shared tiers, which record the longest wait, exist only while some state is open.
+            // This state keeps them until the wait has been read.
+            Shelf watcher = scope.own(new Shelf(fixture, config, filled.get(0), sample));
             List<Callable<Double>> tasks = new ArrayList<>();
             for (LocalKeyedState keyed : filled) {
-                LocalKeyedState empty = scope.own(rig.rocksDb());
+                LocalKeyedState empty = scope.own(fixture.rocksDb());
                 tasks.add(() -> spill(config, empty, sample, chunks, spilling));
                 tasks.add(() -> read(config, keyed, sample, chunks, spilling));
             }
@@ -115,8 +121,8 @@ record PoolContention(Rig rig) {
             int chunks,
             CountDownLatch spilling)
             throws Exception {
-        try (Shelf shelf = new Shelf(rig, config, keyed, sample)) {
-            return Rig.rate(chunks * sample.bytes(), () -> shelf.add(chunks));
+        try (Shelf state = new Shelf(fixture, config, keyed, sample)) {
+            return Rig.rate(chunks * sample.bytes(), () -> state.add(chunks));
         } finally {
             spilling.countDown();
         }
@@ -129,13 +135,13 @@ record PoolContention(Rig rig) {
             int chunks,
             CountDownLatch spilling)
             throws Exception {
-        try (Shelf shelf = new Shelf(rig, config, keyed, sample)) {
-            shelf.addStored(chunks);
+        try (Shelf state = new Shelf(fixture, config, keyed, sample)) {
+            state.addStored(chunks);
             long start = System.nanoTime();
             long bytes = 0;
             do {
-                shelf.readAll(RowReader.Afterwards.LEAVE);
-                bytes += shelf.bytes();
+                state.readAll(RowReader.Afterwards.LEAVE);
+                bytes += state.bytes();
             } while (spilling.getCount() > 0);
             return (double) bytes / (System.nanoTime() - start);
         }

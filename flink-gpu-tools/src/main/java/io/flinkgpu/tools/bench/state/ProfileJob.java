@@ -34,20 +34,24 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.types.Row;
 import org.jspecify.annotations.Nullable;
 
-/** A running job that keeps one row for each key, through the public API. */
+/**
+ * A running job that keeps one row for each key in table state, through the public API. {@link
+ * Checkpoints} creates it, sends it rows from the command's thread, and closes it, which cancels
+ * the job.
+ */
 final class ProfileJob implements AutoCloseable {
-    /** Of the key, the version and the data, which is random. */
+    /** The size of a row: its key, its version and its random data. */
     static final int ROW_BYTES = 1024;
 
     private static final int DATA_BYTES = ROW_BYTES - Long.BYTES - Integer.BYTES;
     private static final String COLUMNS = "id BIGINT, version INT, data BYTES";
-    private static final TypeInformation<Row> PROFILE =
+    private static final TypeInformation<Row> ROW_TYPE =
             Types.ROW_NAMED(
                     new String[] {"id", "version", "data"},
                     Types.LONG,
                     Types.INT,
                     Types.PRIMITIVE_ARRAY(Types.BYTE));
-    private static final int ROWS_IN_AN_ORDER = 4096;
+    private static final int ROWS_PER_SEND = 4096;
 
     private final LocalFlink flink;
     private final Feed<Row> feed;
@@ -55,10 +59,12 @@ final class ProfileJob implements AutoCloseable {
     private final JobClient client;
     private final CompletableFuture<JobExecutionResult> result;
 
-    /** Returns once all tasks run, and so have restored their state. */
+    /**
+     * Starts the job, and returns once all its tasks are running and so have restored their state.
+     */
     ProfileJob(LocalFlink flink, StreamExecutionEnvironment env) throws Exception {
         this.flink = flink;
-        feed = new Feed<>(env, PROFILE, env.getParallelism());
+        feed = new Feed<>(env, ROW_TYPE, env.getParallelism());
         answers =
                 Collected.from(
                         GpuStream.fromDataStream(feed.stream())
@@ -83,7 +89,10 @@ final class ProfileJob implements AutoCloseable {
                                                                 == ExecutionState.RUNNING));
     }
 
-    /** A row without data asks for its key's. The benchmark never mixes the two in a batch. */
+    /**
+     * Returns the stored rows of a batch whose rows have no data, and stores any other batch. The
+     * benchmark never mixes lookups and updates in one batch.
+     */
     private static @Nullable GpuBatch answerOrUpdate(GpuBatch batch, TableState state) {
         if (batch.filter(col("data").isNull()).rowCount() > 0) {
             return state.get();
@@ -111,7 +120,8 @@ final class ProfileJob implements AutoCloseable {
     }
 
     /**
-     * Fails unless the state has exactly one row for each of these keys, of the expected version.
+     * Looks these keys up and ends the job. Throws unless the state has exactly one row for each
+     * key, with the expected version.
      */
     void verify(int[] ids, IntUnaryOperator versionOf) throws Exception {
         send(ids, id -> Row.of((long) id, null, null));
@@ -131,9 +141,9 @@ final class ProfileJob implements AutoCloseable {
 
     private void send(int[] ids, IntFunction<Row> row) throws Exception {
 
-        for (int from = 0; from < ids.length; from += ROWS_IN_AN_ORDER) {
+        for (int from = 0; from < ids.length; from += ROWS_PER_SEND) {
             feed.send(
-                    Arrays.stream(ids, from, Math.min(ids.length, from + ROWS_IN_AN_ORDER))
+                    Arrays.stream(ids, from, Math.min(ids.length, from + ROWS_PER_SEND))
                             .mapToObj(row),
                     any -> 0);
         }
@@ -154,7 +164,7 @@ final class ProfileJob implements AutoCloseable {
                 graph().getCheckpointStatsSnapshot().getHistory().getLatestCompletedCheckpoint());
     }
 
-    /** Of a gauge of table state, over all subtasks. */
+    /** Returns the statistics of a gauge of table state over all subtasks. */
     LongSummaryStatistics gauge(String name) {
         return JobMetrics.gauges(client.getJobID(), name).stream()
                 .mapToLong(Long.class::cast)

@@ -17,22 +17,28 @@ import org.apache.flink.runtime.state.KeyGroupRange;
 import org.apache.flink.util.function.RunnableWithException;
 
 /**
- * What the timings of transfers share.
+ * The engine, options, folder and sizes that the transfer benchmarks share, with helpers to time
+ * them. It owns nothing that must be closed.
  *
- * @param bytes about how much one timed transfer moves
+ * @param bytes about how many bytes one timed transfer moves
  */
 record Rig(Engine engine, Configuration config, Path folder, long bytes, int runs) {
     static final int KEY_GROUPS = 128;
     static final MemorySize CHUNK = MemorySize.ofMebiBytes(31);
 
-    /** The options with these budgets. */
+    /**
+     * Returns the options with both the device and the host budget of table state set to this size.
+     */
     Configuration withBudgets(long budget) {
         return new Configuration(config)
                 .set(GpuOptions.STATE_DEVICE_SIZE, new MemorySize(budget))
                 .set(GpuOptions.STATE_HOST_SIZE, new MemorySize(budget));
     }
 
-    /** A chunk of the largest size, unless a transfer is then just a few. */
+    /**
+     * Returns a chunk of the largest size, or a smaller one if a transfer would otherwise have
+     * fewer than four chunks.
+     */
     SampleChunk fullChunk() {
         return SampleChunk.of(Math.min(CHUNK.getBytes(), bytes / 4));
     }
@@ -52,9 +58,9 @@ record Rig(Engine engine, Configuration config, Path folder, long bytes, int run
     }
 
     /**
-     * Runs a round once to warm up and then for each timed run.
+     * Calls {@code round} once to warm up, and then once for each timed run.
      *
-     * @return the median of each figure that a round gives
+     * @return the median of each figure that a round returns
      */
     double[] medians(Callable<double[]> round) throws Exception {
         int figures = round.call().length;
@@ -72,7 +78,7 @@ record Rig(Engine engine, Configuration config, Path folder, long bytes, int run
         return (sorted[(sorted.length - 1) / 2] + sorted[sorted.length / 2]) / 2;
     }
 
-    /** In GB a second. */
+    /** Runs the work, which moves this many bytes, and returns its rate in GB a second. */
     static double rate(long bytes, RunnableWithException work) throws Exception {
         long start = System.nanoTime();
         work.run();

@@ -17,7 +17,10 @@ import org.apache.flink.table.data.StringData;
 import org.apache.flink.table.data.TimestampData;
 import org.apache.flink.table.types.logical.RowType;
 
-/** Rows like Nexmark's auctions, with NULLs: 12 columns in 26 buffers. */
+/**
+ * The rows of a chunk of table state for the transfer benchmarks. They resemble Nexmark's auctions
+ * and have NULLs, which makes 12 columns in 26 buffers.
+ */
 record SampleChunk(HostTable rows) {
     private static final RowType SCHEMA =
             Schemas.parse(
@@ -37,7 +40,7 @@ record SampleChunk(HostTable rows) {
                                         .mapToObj(words::get)
                                         .collect(Collectors.joining(" ")));
         ColumnBuilder rows = new ColumnBuilder(SCHEMA);
-        // The rest is for the bitmaps of NULLs.
+        // Leaves 1% of the size for the validity bitmaps.
         for (long id = 0; rows.sizeInBytes() < bytes - bytes / 100; id++) {
             GenericRowData row =
                     GenericRowData.of(
@@ -67,7 +70,10 @@ record SampleChunk(HostTable rows) {
         return rows.sizeInBytes();
     }
 
-    /** The pieces of one of many such chunks, of the size that table state cuts. */
+    /**
+     * Returns the pieces of the copy of this chunk with the given number. They have the size into
+     * which table state cuts a chunk.
+     */
     List<Piece> pieces(int chunk) {
         int count = (int) (bytes() / PIECE_BYTES) + 1;
         List<Piece> pieces = new ArrayList<>();

@@ -22,7 +22,10 @@ import java.util.stream.IntStream;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.metrics.groups.UnregisteredMetricsGroup;
 
-/** Copies of a sample chunk in the tiers of one state. The thread that opens it is its task's. */
+/**
+ * Copies of a {@link SampleChunk} in the tiers of one table state. The thread that creates it acts
+ * as the state's task thread. Closing it frees the chunks, but leaves the keyed state open.
+ */
 final class Shelf implements Resource {
     private final Engine engine;
     private final SampleChunk sample;
@@ -30,9 +33,9 @@ final class Shelf implements Resource {
     private final Placement placement;
     private final List<TieredTable> tables = new ArrayList<>();
 
-    Shelf(Rig rig, Configuration config, LocalKeyedState keyed, SampleChunk sample)
+    Shelf(Rig fixture, Configuration config, LocalKeyedState keyed, SampleChunk sample)
             throws Exception {
-        this.engine = rig.engine();
+        this.engine = fixture.engine();
         this.sample = sample;
         store = new PieceStore("bench", "bench", keyed.backend(), Rig.KEY_GROUPS);
         TaskRuntime runtime = new TaskRuntime(engine, BatchLimits.of(config), config);
@@ -43,7 +46,7 @@ final class Shelf implements Resource {
                                 keyed.backend(),
                                 Rig.KEY_GROUPS,
                                 new UnregisteredMetricsGroup(),
-                                rig.folder(),
+                                fixture.folder(),
                                 true),
                         store);
     }
@@ -64,7 +67,9 @@ final class Shelf implements Resource {
         return tables.size() * sample.bytes();
     }
 
-    /** Makes chunks on the device as table state does, each of which goes where it finds room. */
+    /**
+     * Creates chunks on the device as table state does. Each goes to the first tier that has room.
+     */
     void add(int count) {
         int[] all = IntStream.range(0, sample.rows().rowCount()).toArray();
         try (GpuTable source = engine.load(sample.rows())) {
@@ -76,7 +81,7 @@ final class Shelf implements Resource {
         }
     }
 
-    /** Takes on the chunks that an earlier shelf has left in the same keyed state. */
+    /** Adds the chunks that an earlier instance has stored in the same keyed state. */
     void addStored(int count) {
         for (int chunk = 0; chunk < count; chunk++) {
             tables.add(placement.addStored(sample.pieces(chunk), sample.bytes()));
@@ -89,8 +94,8 @@ final class Shelf implements Resource {
                 tables,
                 afterwards,
                 rows -> {
-                    // The reader leaves a small load on the heap, for its caller to join with
-                    // others.
+                    // The reader leaves a small result on the heap, so that its caller can
+                    // concatenate it with others. This copies it to the device.
                     try (GpuTable loaded = engine.load(rows)) {
                         checkState(
                                 !(loaded instanceof HostTable),
@@ -99,7 +104,7 @@ final class Shelf implements Resource {
                 });
     }
 
-    /** Fails unless the last chunk still has the sample's rows. */
+    /** Throws unless the last chunk still has the sample's rows. */
     void verify() {
 
         HostTable expected = sample.rows();
@@ -111,7 +116,8 @@ final class Shelf implements Resource {
                     checkState(
                             IntStream.range(0, expected.rowCount())
                                     .allMatch(row -> found.row(row).equals(expected.row(row))),
-                            "A chunk has changed on its way, so there is no figure.");
+                            "A chunk's rows changed while it moved between tiers, so"
+                                    + " there is no figure.");
                 });
     }
 

@@ -18,7 +18,7 @@ import org.apache.flink.util.FileUtils;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 
-/** Runs the parts of the state benchmark, one after another in one process. */
+/** The command {@code bench state}, which runs its parts one after another in one process. */
 @Internal
 @CommandLine.Command(
         name = "state",
@@ -42,29 +42,33 @@ public final class StateBench implements Callable<Integer> {
             split = ",",
             paramLabel = "PART",
             description =
-                    "Some of pinned (device to pinned memory and back), disk (RocksDB to the"
-                        + " device), pool (four threads on the bounce buffers) and checkpoints. By"
-                        + " default all.")
+                    "Any of pinned (device to pinned memory and back), disk (RocksDB"
+                            + " to the device), pool (four threads on the bounce buffers) and"
+                            + " checkpoints. By default all.")
     List<Part> parts = List.of(Part.values());
 
     @CommandLine.Option(
             names = "--transfer-size",
             paramLabel = "SIZE",
-            description = "What a timed transfer moves. By default 1g, or 32m on the cpu engine.")
+            description =
+                    "The size of each timed transfer. By default 1g, or 32m on the cpu engine.")
     @Nullable String transferSize;
 
     @CommandLine.Option(
             names = "--state-size",
             paramLabel = "SIZE",
             description =
-                    "The state that is checkpointed. By default 10g, or 64m on the cpu engine. It"
-                            + " takes four times that of java.io.tmpdir.")
+                    "The size of the state that is checkpointed. By default 10g, or"
+                            + " 64m on the cpu engine. java.io.tmpdir needs four times that much"
+                            + " space.")
     @Nullable String stateSize;
 
     @CommandLine.Option(
             names = "--parallelism",
             paramLabel = "N",
-            description = "Subtasks of the checkpointed job. By default 8, or the cores if fewer.")
+            description =
+                    "Subtasks of the checkpointed job. By default 8, or the number of"
+                            + " cores if that is less.")
     int parallelism = Math.min(8, Runtime.getRuntime().availableProcessors());
 
     @CommandLine.Option(
@@ -103,13 +107,13 @@ public final class StateBench implements Callable<Integer> {
 
         Path folder = Files.createTempDirectory("flink-gpu-bench");
         try {
-            Rig rig = new Rig(engine, settings.configuration(), folder, transfer, runs);
+            Rig fixture = new Rig(engine, settings.configuration(), folder, transfer, runs);
             for (Part part : parts) {
                 report.line("");
                 switch (part) {
-                    case PINNED -> new PinnedTransfers(rig).run(report);
-                    case DISK -> new DiskReads(rig).run(report);
-                    case POOL -> new PoolContention(rig).run(report);
+                    case PINNED -> new PinnedTransfers(fixture).run(report);
+                    case DISK -> new DiskReads(fixture).run(report);
+                    case POOL -> new PoolContention(fixture).run(report);
                     case CHECKPOINTS ->
                             new Checkpoints(settings.configuration(), folder, state, parallelism)
                                     .run(checkpoints, report);

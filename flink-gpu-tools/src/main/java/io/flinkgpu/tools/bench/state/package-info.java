@@ -1,6 +1,7 @@
 /**
- * {@code ./flink-gpu bench state}: each tier's transfers beside their ceiling, and checkpoints of a
- * large state.
+ * The command {@code bench state}. It times the transfers between the tiers of table state against
+ * raw copies and plain RocksDB, and the checkpoints and the restore of a large state. Read {@link
+ * io.flinkgpu.tools.bench.state.StateBench} first.
  */
 @NullMarked
 package io.flinkgpu.tools.bench.state;

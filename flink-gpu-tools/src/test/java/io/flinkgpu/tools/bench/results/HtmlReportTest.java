@@ -30,7 +30,7 @@ class HtmlReportTest {
         return Jsoup.parse(file);
     }
 
-    /** Runs that fill every section. */
+    /** Returns runs that fill every section of the report, with this text in every string field. */
     private static List<Run> everywhere(String text) {
         List<Run> runs = new ArrayList<>();
         for (long rate : List.of(0L, 1000L)) {
@@ -41,7 +41,7 @@ class HtmlReportTest {
         return runs;
     }
 
-    /** Each element with the names of its attributes. */
+    /** Returns each element's tag with the names of its attributes. */
     private static List<String> structure(Document page) {
         return page.getAllElements().stream()
                 .map(

@@ -7,7 +7,7 @@ import java.time.Duration;
 import java.time.Instant;
 import java.util.List;
 
-/** Builds a run that nobody measured. */
+/** Builds a {@link Run} with made-up figures for tests. */
 final class MadeUpRun {
     static final String HOSTILE =
             "\n</pre></title></svg><script>alert(1)</script><img src=x onerror=alert(1)>"
@@ -49,7 +49,7 @@ final class MadeUpRun {
         return List.of(runs).stream().map(MadeUpRun::build).toList();
     }
 
-    /** Has the text wherever a run has any. */
+    /** Returns a run that has this text in every string field. */
     static Run saying(String text, boolean stock, long batchBytes, long rate) {
         Run.Setup setup = new Run.Setup(text, 4, batchBytes, text, text, rate, text);
         return new Run(

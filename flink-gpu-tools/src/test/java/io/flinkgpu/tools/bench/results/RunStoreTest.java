@@ -204,6 +204,6 @@ class RunStoreTest {
     void aPlaceThatCannotBeWrittenIsRefused() throws IOException {
         Path below = Files.createFile(file).resolve("new/bench.db");
         assertThatThrownBy(() -> RunStore.open(below))
-                .hasMessage(below + " cannot be written, for " + file + " is no folder.");
+                .hasMessage(below + " cannot be written, because " + file + " is not a folder.");
     }
 }

@@ -18,8 +18,9 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /**
- * Every later release must pass this with the same files: never write one anew, but add one for
- * each version. Their runs are made up for the test, and were not measured.
+ * Checks that the database files of all versions can still be read. Never regenerate one of these
+ * files: add a new one for each new version. Their runs are made up for the test, and were not
+ * measured.
  */
 class StoredDatabaseTest {
     private static final Instant SERIES = Instant.parse("2026-01-02T03:04:05.678Z");
@@ -86,7 +87,7 @@ class StoredDatabaseTest {
                             new Run.Latency(40, 90, 130, 25),
                             Profile.NONE));
 
-    /** Those of version 1, and one more. */
+    /** The runs in the file of version 2: those of version 1, and one more. */
     private static final List<Run> VERSION_2 =
             Stream.concat(
                             VERSION_1.stream(),
@@ -162,7 +163,7 @@ class StoredDatabaseTest {
                 .isEqualTo(definitions(migrated));
     }
 
-    /** Without comments and layout. */
+    /** Returns the DDL of the file's tables, without comments and white space. */
     private static List<String> definitions(Path file) throws IOException, SQLException {
         try (Database database = new Database(file, false)) {
             return database.rows(
