@@ -14,8 +14,9 @@ import io.flinkgpu.udf.CudfScalarFunction;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The cosine of the angle between two vectors, such as embeddings. It is NULL where there is no
- * angle: if their lengths differ, if an element is NULL or NaN, or if one is all zeros.
+ * Computes the cosine of the angle between two vectors, such as embeddings, with cuDF. The result
+ * is NULL where there is no angle: if the vectors' lengths differ, if an element is NULL or NaN, or
+ * if a vector is all zeros.
  */
 public final class CosineSimilarity extends CudfScalarFunction {
     private static final long serialVersionUID = 1L;
@@ -26,7 +27,7 @@ public final class CosineSimilarity extends CudfScalarFunction {
 
     @Override
     public ColumnVector evaluate(ColumnVector... vectors) {
-        try (Table pairs = ofEqualLengths(vectors);
+        try (Table pairs = nullUnequalLengths(vectors);
                 ColumnView offsets = pairs.getColumn(0).getListOffsetsView();
                 ColumnVector a = elements(pairs.getColumn(0));
                 ColumnVector b = elements(pairs.getColumn(1));
@@ -40,18 +41,21 @@ public final class CosineSimilarity extends CudfScalarFunction {
         }
     }
 
-    /** Makes the other pairs NULL, so that the elements of both columns lie side by side. */
-    private static Table ofEqualLengths(ColumnVector[] vectors) {
+    /**
+     * Returns both columns with NULL in each row whose two vectors differ in length. The elements
+     * of the two results then have the same offsets.
+     */
+    private static Table nullUnequalLengths(ColumnVector[] vectors) {
         int rows = (int) vectors[0].getRowCount();
         try (ColumnVector first = vectors[0].countElements();
                 ColumnVector second = vectors[1].countElements();
                 ColumnVector equal = first.equalTo(second);
                 Scalar zero = Scalar.fromInt(0);
-                Scalar nowhere = Scalar.fromInt(rows);
+                Scalar outOfBounds = Scalar.fromInt(rows);
                 ColumnVector all = ColumnVector.sequence(zero, rows);
-                ColumnVector picked = equal.ifElse(all, nowhere);
+                ColumnVector gatherMap = equal.ifElse(all, outOfBounds);
                 Table table = new Table(vectors)) {
-            return table.gather(picked, OutOfBoundsPolicy.NULLIFY);
+            return table.gather(gatherMap, OutOfBoundsPolicy.NULLIFY);
         }
     }
 
@@ -71,7 +75,7 @@ public final class CosineSimilarity extends CudfScalarFunction {
         }
     }
 
-    /** The row form. */
+    /** Computes one row. Stock Flink and the cpu engine call this in place of {@code evaluate}. */
     public @Nullable Double eval(@Nullable Float @Nullable [] a, @Nullable Float @Nullable [] b) {
         if (a == null || b == null || a.length != b.length) {
             return null;

@@ -52,15 +52,15 @@ public final class FlightDelays {
                         .setSchema(
                                 "`date` TIMESTAMP(3), delay INT, distance INT, origin STRING,"
                                         + " destination STRING")
-                        // Without this line, the job goes on waiting for new flights.
+                        // Stops at the topic's end. Without this, the job waits for new flights.
                         .setBounded(OffsetsInitializer.latest())
                         .build();
 
         GpuWatermarkStrategy watermarks =
                 GpuWatermarkStrategy.forBoundedOutOfOrderness(Duration.ofHours(1))
                         .withTimestamps(col("date"))
-                        // Else a quiet partition, or a subtask without one, keeps every window
-                        // open.
+                        // Without this, a quiet partition or a subtask that has no partition holds
+                        // back the watermark, and no window closes.
                         .withIdleness(Duration.ofSeconds(30));
 
         GpuKafkaSink delays =
@@ -70,7 +70,8 @@ public final class FlightDelays {
                         .setKeyColumns("airport")
                         .setDeliveryGuarantee(DeliveryGuarantee.EXACTLY_ONCE)
                         .setTransactionalIdPrefix(output)
-                        // Flink asks for an hour, and by default a broker allows 15 minutes.
+                        // Flink's default is an hour, but by default a broker allows at most 15
+                        // minutes.
                         .setProperty("transaction.timeout.ms", "900000")
                         .build();
 

@@ -14,7 +14,10 @@ import ai.rapids.cudf.ast.UnaryOperator;
 import io.flinkgpu.udf.CudfScalarFunction;
 import org.jspecify.annotations.Nullable;
 
-/** The distance in kilometres between two points, whose coordinates are in degrees. */
+/**
+ * Computes the great-circle distance in kilometres between two points, whose coordinates are in
+ * degrees, with cuDF.
+ */
 public final class Haversine extends CudfScalarFunction {
     private static final long serialVersionUID = 1L;
     private static final double EARTH_KM = 6371.0088;
@@ -25,7 +28,8 @@ public final class Haversine extends CudfScalarFunction {
     }
 
     /**
-     * A call to cuDF costs more than its rows do, so one compiled expression has most of the work.
+     * Computes a batch. Each call to cuDF has a fixed cost that outweighs the cost of its rows, so
+     * most of the formula is one compiled expression.
      */
     @Override
     public ColumnVector evaluate(ColumnVector... points) {
@@ -66,7 +70,7 @@ public final class Haversine extends CudfScalarFunction {
         return new BinaryOperation(BinaryOperator.MUL, one, other);
     }
 
-    /** The row form. */
+    /** Computes one row. Stock Flink and the cpu engine call this in place of {@code evaluate}. */
     public @Nullable Double eval(
             @Nullable Double lat1,
             @Nullable Double lon1,

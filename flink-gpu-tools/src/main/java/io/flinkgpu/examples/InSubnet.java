@@ -18,8 +18,9 @@ import org.apache.arrow.vector.VectorSchemaRoot;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Whether an IPv4 or IPv6 address lies in a subnet such as {@code 10.0.0.0/8}. It is NULL if either
- * is NULL or malformed. No name is ever looked up.
+ * Tests whether an IPv4 or IPv6 address lies in a subnet such as {@code 10.0.0.0/8}, over Arrow's
+ * vectors. The result is NULL if either argument is NULL or malformed. Host names are never
+ * resolved.
  */
 public final class InSubnet extends ArrowScalarFunction {
     private static final long serialVersionUID = 1L;
@@ -27,10 +28,10 @@ public final class InSubnet extends ArrowScalarFunction {
             Pattern.compile("(\\d{1,3})\\.(\\d{1,3})\\.(\\d{1,3})\\.(\\d{1,3})");
     private static final Pattern IPV6 = Pattern.compile("\\p{XDigit}*:[\\p{XDigit}:.]+");
     private static final Pattern SUBNET = Pattern.compile("([^/]+)(?:/(\\d{1,3}))?");
-    private static final int BITS = 128;
+    private static final int IPV6_BITS = 128;
 
-    /** An IPv4 address counts as the IPv6 address that it is mapped to. */
-    private static final BigInteger MAPPED = BigInteger.valueOf(0xffff).shiftLeft(Integer.SIZE);
+    /** The prefix {@code ::ffff:0:0}, with which an IPv4 address is compared as an IPv6 address. */
+    private static final BigInteger IPV4_MAPPED_PREFIX = BigInteger.valueOf(0xffff).shiftLeft(Integer.SIZE);
 
     private record Subnet(BigInteger prefix, int hostBits) {}
 
@@ -43,11 +44,11 @@ public final class InSubnet extends ArrowScalarFunction {
         VarCharVector addresses = (VarCharVector) arguments.getVector("address");
         VarCharVector subnets = (VarCharVector) arguments.getVector("subnet");
         // A batch has few different subnets, and often just one.
-        Map<String, Optional<Subnet>> known = new HashMap<>();
+        Map<String, Optional<Subnet>> parsedSubnets = new HashMap<>();
         for (int row = 0; row < arguments.getRowCount(); row++) {
             if (!addresses.isNull(row) && !subnets.isNull(row)) {
                 Subnet subnet =
-                        known.computeIfAbsent(text(subnets, row), InSubnet::subnet).orElse(null);
+                        parsedSubnets.computeIfAbsent(text(subnets, row), InSubnet::subnet).orElse(null);
                 BigInteger address = address(text(addresses, row));
                 if (subnet != null && address != null) {
                     ((BitVector) result)
@@ -71,7 +72,7 @@ public final class InSubnet extends ArrowScalarFunction {
         if (network == null) {
             return Optional.empty();
         }
-        int bits = parts.group(1).contains(":") ? BITS : Integer.SIZE;
+        int bits = parts.group(1).contains(":") ? IPV6_BITS : Integer.SIZE;
         int hostBits = parts.group(2) == null ? 0 : bits - Integer.parseInt(parts.group(2));
         return hostBits < 0
                 ? Optional.empty()
@@ -89,7 +90,7 @@ public final class InSubnet extends ArrowScalarFunction {
                 }
                 value = value << Byte.SIZE | number;
             }
-            return MAPPED.add(BigInteger.valueOf(value));
+            return IPV4_MAPPED_PREFIX.add(BigInteger.valueOf(value));
         }
         return IPV6.matcher(text).matches() ? ipv6(text) : null;
     }
@@ -99,7 +100,7 @@ public final class InSubnet extends ArrowScalarFunction {
         try {
             byte[] bytes = InetAddress.getByName("[" + text + "]").getAddress();
             return new BigInteger(1, bytes)
-                    .add(bytes.length == Integer.BYTES ? MAPPED : BigInteger.ZERO);
+                    .add(bytes.length == Integer.BYTES ? IPV4_MAPPED_PREFIX : BigInteger.ZERO);
         } catch (UnknownHostException malformed) {
             return null;
         }

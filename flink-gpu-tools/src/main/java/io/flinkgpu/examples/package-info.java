@@ -1,4 +1,7 @@
-/** Jobs to copy. They use the public API alone. */
+/**
+ * A job and functions for users to copy, which use only the public API. Read {@link
+ * io.flinkgpu.examples.FlightDelays} first.
+ */
 @NullMarked
 package io.flinkgpu.examples;
 

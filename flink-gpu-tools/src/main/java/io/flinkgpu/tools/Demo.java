@@ -21,7 +21,10 @@ import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.ObjectMap
 import org.apache.flink.util.function.FunctionUtils;
 import picocli.CommandLine;
 
-/** Runs {@link FlightDelays} between two topics of an embedded broker. */
+/**
+ * The command {@code demo}, which runs {@link FlightDelays} between two topics of an embedded
+ * broker and prints the results.
+ */
 @CommandLine.Command(
         name = "demo",
         description = "Computes flight delays by airport and day, from Kafka to Kafka.")

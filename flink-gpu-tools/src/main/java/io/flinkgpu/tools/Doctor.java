@@ -24,12 +24,15 @@ import java.util.regex.Pattern;
 import org.apache.flink.configuration.Configuration;
 import picocli.CommandLine;
 
-/** Reports what the machine has. It fails only where there is a GPU that does not work. */
+/**
+ * The command {@code doctor}, which checks what flink-gpu needs from the machine. Its exit status
+ * is 1 only if the machine has a GPU that does not work.
+ */
 @CommandLine.Command(
         name = "doctor",
         description =
-                "Checks the JDK, the driver, the GPU, cuDF and Python, and says what to do about a"
-                        + " lack.")
+                "Checks the JDK, the driver, the GPU, cuDF and Python, and says how to"
+                        + " get what is missing.")
 final class Doctor implements Callable<Integer> {
     @CommandLine.Spec CommandLine.Model.CommandSpec command;
 
@@ -38,13 +41,13 @@ final class Doctor implements Callable<Integer> {
 
     @Override
     public Integer call() {
-        good("JDK", Runtime.version() + ", " + System.getProperty("java.vendor"));
+        reportOk("JDK", Runtime.version() + ", " + System.getProperty("java.vendor"));
         checkPython();
         checkDriver();
         Optional<String> noDevice = CudaDriver.whyNoDevice();
         noDevice.ifPresent(
                 reason ->
-                        lacking(
+                        reportLacking(
                                 "GPU",
                                 "none: " + reason,
                                 "The demo and the tests run on the cpu engine, with the same"
@@ -78,9 +81,9 @@ final class Doctor implements Callable<Integer> {
                                 + " pyarrow.__version__)")
                 .filter(result -> result.status() == 0)
                 .ifPresentOrElse(
-                        result -> good("Python", result.output().strip()),
+                        result -> reportOk("Python", result.output().strip()),
                         () ->
-                                lacking(
+                                reportLacking(
                                         "Python",
                                         "none with pyarrow",
                                         "Only Python functions need one: Python 3.11 or later with"
@@ -95,9 +98,9 @@ final class Doctor implements Callable<Integer> {
                         : String.format(
                                 Locale.ROOT, "for CUDA %d.%d", version / 1000, version % 1000 / 10);
         if (version >= CudaDriver.REQUIRED_VERSION) {
-            good("Driver", found);
+            reportOk("Driver", found);
         } else {
-            lacking(
+            reportLacking(
                     "Driver",
                     found,
                     "To use a GPU, install NVIDIA's driver 580 or later. No CUDA toolkit is"
@@ -108,7 +111,7 @@ final class Doctor implements Callable<Integer> {
     private boolean checkDevice() {
         try {
             CudaDriver.Device device = CudaDriver.device();
-            return good(
+            return reportOk(
                     "GPU",
                     String.format(
                             Locale.ROOT,
@@ -117,27 +120,32 @@ final class Doctor implements Callable<Integer> {
                             device.memoryBytes() >> 30,
                             device.computeCapability() / 10.0));
         } catch (IllegalStateException e) {
-            return lacking(
+            return reportLacking(
                     "GPU",
                     String.valueOf(e.getMessage()),
                     "See whether nvidia-smi works. After an upgrade of the driver, reboot.");
         }
     }
 
-    /** Looks for a resource, since loading a class of cuDF would load its native library. */
+    /**
+     * Checks that cuDF is on the class path. It looks the class file up as a resource, since
+     * loading a class of cuDF would load the native library.
+     */
     private boolean checkCudf() {
         URL location = Doctor.class.getResource("/ai/rapids/cudf/Table.class");
         if (location == null) {
-            return lacking(
+            return reportLacking(
                     "cuDF",
                     "none",
                     "Put the ai.rapids:cudf jar, classifier cuda13, on the class path.");
         }
         Matcher jar = Pattern.compile("[^/]+\\.jar").matcher(location.getPath());
-        return good("cuDF", jar.find() ? jar.group() : location.getPath());
+        return reportOk("cuDF", jar.find() ? jar.group() : location.getPath());
     }
 
-    /** Runs one of our kernels and one of cuDF's. */
+    /**
+     * Starts the cudf engine and filters a table, which runs one of our kernels and one of cuDF's.
+     */
     private boolean checkEngine() {
         try {
             Engine engine =
@@ -156,18 +164,18 @@ final class Doctor implements Callable<Integer> {
                         large.rowCount() == 1 && large.toHost().column(0).getInt(0) == 3,
                         "A filter on the GPU gave a wrong result.");
             }
-            return good("Engine", "cudf starts, and filters a table on the GPU");
+            return reportOk("Engine", "cudf starts, and filters a table on the GPU");
         } catch (RuntimeException e) {
-            return lacking("Engine", "cudf does not work", String.valueOf(e.getMessage()));
+            return reportLacking("Engine", "cudf does not work", String.valueOf(e.getMessage()));
         }
     }
 
-    private boolean good(String part, String finding) {
+    private boolean reportOk(String part, String finding) {
         findings.add(List.of(part, "ok", finding));
         return true;
     }
 
-    private boolean lacking(String part, String finding, String remedy) {
+    private boolean reportLacking(String part, String finding, String remedy) {
         findings.add(List.of(part, "lacking", finding));
         advice.add(part + ": " + remedy);
         return false;

@@ -7,16 +7,16 @@ import java.util.stream.Collectors;
 import org.apache.flink.annotation.Internal;
 import picocli.CommandLine;
 
-/** The options of Flink and of flink-gpu that a command is given. */
+/** A picocli mixin for {@code -D KEY=VALUE}, which sets options of Flink and of flink-gpu. */
 @Internal
 public final class Overrides {
     @CommandLine.Option(
             names = "-D",
             paramLabel = "KEY=VALUE",
-            description = "An option of Flink or of flink-gpu.")
+            description = "Sets an option of Flink or of flink-gpu. It can be repeated.")
     Map<String, String> options = new LinkedHashMap<>();
 
-    /** As {@code key=value} in lines, by their keys. */
+    /** Returns the options as one {@code key=value} a line, sorted by key. */
     public String text() {
         return new TreeMap<>(options)
                 .entrySet().stream().map(Object::toString).collect(Collectors.joining("\n"));

@@ -15,18 +15,23 @@ import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.RestartStrategyOptions;
 import picocli.CommandLine;
 
-/** The options of every command that runs a job. */
+/**
+ * A picocli mixin with the options of every command that runs a job: {@code --engine} and {@code
+ * -D}. It turns them into the job's {@link Configuration}.
+ */
 @Internal
 public final class Settings {
     @CommandLine.Option(
             names = "--engine",
             paramLabel = "ENGINE",
-            description = "cudf, cpu, or auto for cpu only where there is no GPU (the default).")
+            description =
+                    "cudf, cpu or auto. The default is auto, which uses cudf if there"
+                            + " is a GPU, and cpu otherwise.")
     GpuOptions.EngineChoice engine = GpuOptions.EngineChoice.AUTO;
 
     @CommandLine.Mixin Overrides overrides = new Overrides();
 
-    /** For a command that takes several engines. */
+    /** Returns the settings for one engine, for a command whose {@code --engine} takes a list. */
     public static Settings of(GpuOptions.EngineChoice engine, Overrides overrides) {
         Settings settings = new Settings();
         settings.engine = engine;
@@ -36,21 +41,25 @@ public final class Settings {
 
     public Configuration configuration() {
         Configuration config = new Configuration().set(GpuOptions.ENGINE, engine);
-        // A failure ends the command, where a cluster would try again for ever.
+        // A failed job must end the command, whereas a cluster would restart it for ever.
         config.set(RestartStrategyOptions.RESTART_STRATEGY, "none");
-        // The launcher has looked for an interpreter with pyarrow.
+        // The launcher script sets this property if it has found an interpreter with pyarrow.
         Optional.ofNullable(System.getProperty(GpuOptions.PYTHON_EXECUTABLE.key()))
                 .ifPresent(python -> config.set(GpuOptions.PYTHON_EXECUTABLE, python));
         overrides.options.forEach(config::setString);
         return config;
     }
 
-    /** Checks the options and starts the engine, so that a fault shows before any slow step. */
+    /** Checks the options and starts the engine, so that an error shows before any slow step. */
     public Engine startEngine() {
         return startEngine(new Configuration());
     }
 
-    /** The same, with defaults of a command's own. */
+    /**
+     * Checks the options and starts the engine.
+     *
+     * @param defaults the command's own defaults, which the user's options override
+     */
     public Engine startEngine(Configuration defaults) {
         check();
 
@@ -59,7 +68,7 @@ public final class Settings {
         return Engines.get(config);
     }
 
-    /** Refuses an unknown or bad option. */
+    /** Throws if an option of flink-gpu is unknown or has an invalid value. */
     public void check() {
         refuseUnknown(overrides.options.keySet());
         GpuOptions.check(configuration());
@@ -70,7 +79,7 @@ public final class Settings {
         checkArgument(complaints.isEmpty(), "%s", String.join(" ", complaints));
     }
 
-    /** Whether the engine will be cudf, without starting it. */
+    /** Returns whether the engine will be cudf, without starting it. */
     public boolean choosesGpu() {
         DeviceChoice.apply(configuration());
         GpuOptions.EngineChoice choice = configuration().get(GpuOptions.ENGINE);
@@ -78,7 +87,10 @@ public final class Settings {
                 || (choice == GpuOptions.EngineChoice.AUTO && CudaDriver.whyNoDevice().isEmpty());
     }
 
-    /** An engine's name, with its device or the reason that it has none. */
+    /**
+     * Returns an engine's name for the user: cudf with the name of its GPU, and cpu with the reason
+     * that there is no GPU, if there is none.
+     */
     public static String describe(String engine) {
         if (engine.equals("cudf")) {
             return "cudf, on " + CudaDriver.device().name();

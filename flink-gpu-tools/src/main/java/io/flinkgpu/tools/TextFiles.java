@@ -22,14 +22,17 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 
-/** Reads the files that users name, as editors and shells write them. */
+/**
+ * Reads the files that users name on the command line. It accepts what editors and shells write:
+ * UTF-8, UTF-16 with a byte-order mark, and any kind of line end.
+ */
 @Internal
 public final class TextFiles {
-    private static final Map<Charset, byte[]> MARKS =
+    private static final Map<Charset, byte[]> BYTE_ORDER_MARKS =
             Stream.of(UTF_8, StandardCharsets.UTF_16LE, StandardCharsets.UTF_16BE)
                     .collect(Collectors.toUnmodifiableMap(charset -> charset, "\uFEFF"::getBytes));
 
-    /** Takes a line that is not blank, in UTF-8 and without its end. */
+    /** Receives each line that is not blank, in UTF-8 and without its line end, and its number. */
     interface LineConsumer {
         void accept(byte[] line, long number) throws IOException;
     }
@@ -47,9 +50,9 @@ public final class TextFiles {
         }
     }
 
-    /** Passes over a byte-order mark, and returns what it says. */
-    private static Optional<Charset> skipMark(InputStream in) throws IOException {
-        for (Map.Entry<Charset, byte[]> mark : MARKS.entrySet()) {
+    /** Skips a byte-order mark and returns its charset, or returns empty if there is no mark. */
+    private static Optional<Charset> skipByteOrderMark(InputStream in) throws IOException {
+        for (Map.Entry<Charset, byte[]> mark : BYTE_ORDER_MARKS.entrySet()) {
             in.mark(mark.getValue().length);
             if (Arrays.equals(in.readNBytes(mark.getValue().length), mark.getValue())) {
                 return Optional.of(mark.getKey());
@@ -59,10 +62,10 @@ public final class TextFiles {
         return Optional.empty();
     }
 
-    /** The text, with each line end as a line feed. */
+    /** Returns the file's text, with each line end replaced by a line feed. */
     public static String read(Path file) throws IOException {
         try (InputStream in = open(file)) {
-            Charset charset = skipMark(in).orElse(UTF_8);
+            Charset charset = skipByteOrderMark(in).orElse(UTF_8);
             return charset.newDecoder()
                     .decode(ByteBuffer.wrap(in.readAllBytes()))
                     .toString()
@@ -72,25 +75,28 @@ public final class TextFiles {
         }
     }
 
-    /** Without a mark the bytes stay as they are, so that a job sees a damaged message as it is. */
+    /**
+     * Passes each line that is not blank to the consumer. UTF-16 is converted to UTF-8. Any other
+     * bytes are passed on unchanged, so that a job sees a malformed message as it is in the file.
+     */
     static void forEachLine(Path file, LineConsumer consumer) throws IOException {
         try (InputStream in = open(file)) {
-            Charset wide = skipMark(in).filter(charset -> !charset.equals(UTF_8)).orElse(null);
+            Charset utf16 = skipByteOrderMark(in).filter(charset -> !charset.equals(UTF_8)).orElse(null);
             BufferedReader lines =
                     new BufferedReader(
                             new InputStreamReader(
-                                    in, requireNonNullElse(wide, StandardCharsets.ISO_8859_1)));
-            // Files that were joined have a mark within.
+                                    in, requireNonNullElse(utf16, StandardCharsets.ISO_8859_1)));
+            // A concatenation of files can have a byte-order mark at the start of any line.
             String mark =
-                    wide != null
+                    utf16 != null
                             ? "\uFEFF"
-                            : new String(MARKS.get(UTF_8), StandardCharsets.ISO_8859_1);
+                            : new String(BYTE_ORDER_MARKS.get(UTF_8), StandardCharsets.ISO_8859_1);
             long number = 1;
             for (String line = lines.readLine(); line != null; line = lines.readLine(), number++) {
                 String text = line.startsWith(mark) ? line.substring(mark.length()) : line;
                 if (!text.isBlank()) {
                     consumer.accept(
-                            text.getBytes(wide != null ? UTF_8 : StandardCharsets.ISO_8859_1),
+                            text.getBytes(utf16 != null ? UTF_8 : StandardCharsets.ISO_8859_1),
                             number);
                 }
             }

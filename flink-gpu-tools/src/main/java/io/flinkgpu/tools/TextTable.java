@@ -8,7 +8,7 @@ import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
 
-/** Prints rows in columns: numbers to the right, and the rest to the left. */
+/** Prints a table as text. A column of numbers is aligned right, and any other column left. */
 @Internal
 public final class TextTable {
     private static final Pattern NUMBER = Pattern.compile("-?[0-9][0-9,.]*");

@@ -14,20 +14,26 @@ import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.jspecify.annotations.Nullable;
 
-/** A file to load into a topic. The topic has one partition, so the messages keep their order. */
+/**
+ * The value of a {@code --topic NAME=FILE} option: a file whose lines are loaded into a topic as
+ * messages. The topic has one partition, so the messages keep their order.
+ */
 @Internal
 public record TopicFile(String topic, Path file) {
     private static final int MAX_MESSAGE_BYTES = 64 << 20;
 
-    /** A script may write to a topic that it has not loaded. */
+    /**
+     * The configuration of the embedded broker. It creates topics automatically, since a script may
+     * write to a topic that was not loaded from a file.
+     */
     public static final Map<String, String> BROKER =
             Map.of(
                     "auto.create.topics.enable", "true",
                     "message.max.bytes", String.valueOf(MAX_MESSAGE_BYTES),
-                    // Flink's sink asks for an hour.
+                    // Flink's Kafka sink has a transaction timeout of an hour by default.
                     "transaction.max.timeout.ms", "3600000");
 
-    /** Checks an argument, and that its file is there. */
+    /** Parses {@code NAME=FILE}, and checks the topic's name and that the file exists. */
     public static TopicFile of(String argument) throws IOException {
         String[] parts = argument.split("=", 2);
         checkArgument(
@@ -41,19 +47,23 @@ public record TopicFile(String topic, Path file) {
                 parts[0]);
         Path file = Path.of(parts[1]);
         if (!Files.exists(file) || Files.isDirectory(file)) {
+            // This throws the error that names the file.
             TextFiles.open(file).close();
         }
         return new TopicFile(parts[0], file);
     }
 
-    /** A topic that is named twice gets both files. */
+    /**
+     * Creates the topic if it is missing, and appends the file's lines. So a topic that is named
+     * twice gets both files.
+     */
     public void load(EmbeddedKafka kafka) throws Exception {
         load(kafka, message -> {});
     }
 
     /**
-     * The same, and shows each message to the observer. A file may be a pipe, which can be read
-     * only once.
+     * Loads the file as {@link #load(EmbeddedKafka)} does, and passes each message to the observer.
+     * A caller cannot read the file itself, since it may be a pipe, which can be read only once.
      */
     public void load(EmbeddedKafka kafka, Consumer<byte[]> observer) throws Exception {
         if (!kafka.admin().listTopics().names().get().contains(topic)) {

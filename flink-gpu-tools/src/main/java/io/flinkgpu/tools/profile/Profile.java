@@ -20,23 +20,24 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.JobID;
 
 /**
- * Where the threads of a job have spent their time.
+ * The time that a job's threads have spent in each {@link Stage} of each operator. A profile can
+ * also hold a part of a job, such as one thread: see {@link #by}.
  *
- * @param times from the source to the sink; none for a job of stock Flink
+ * @param times ordered from the source to the sink; empty for a job of stock Flink
  */
 @Internal
 public record Profile(List<StageTime> times) {
     public static final Profile NONE = new Profile(List.of());
 
-    /** A thread that works less than this share of its time holds nothing up. */
-    private static final double LIMITING = 0.5;
+    /** A thread that is busy for less than this share of its time does not limit the job. */
+    private static final double MIN_LIMITING_BUSY_SHARE = 0.5;
 
     /**
-     * The busiest thread of any subtask, and its longest stage.
+     * The busiest thread of any subtask, and the stage in which it worked longest.
      *
-     * @param busy the share of its time in which it did not wait
-     * @param shares that of each stage, over all its operators
-     * @param operator the one that it spent most of that stage on
+     * @param busy the share of the thread's time in which it did not wait
+     * @param shares each stage's share of the thread's time, summed over the thread's operators
+     * @param operator the operator in which the thread spent most of {@code stage}
      */
     public record Limit(
             String thread,
@@ -50,7 +51,7 @@ public record Profile(List<StageTime> times) {
                     Locale.ROOT,
                     "%s %s, mostly in %s. Subtask %d of %s works %.0f%% of its time, and spends"
                             + " %.0f%% on that.%s",
-                    busy < LIMITING
+                    busy < MIN_LIMITING_BUSY_SHARE
                             ? "No stage limits the job, which mostly waits. The longest is"
                             : "The job is limited by",
                     stage.description(),
@@ -59,18 +60,18 @@ public record Profile(List<StageTime> times) {
                     thread,
                     100 * busy,
                     100 * shares.getOrDefault(stage, 0.0),
-                    includesStock()
+                    includesStockOperators()
                             ? " It includes the stock operators that are chained there."
                             : "");
         }
 
-        private boolean includesStock() {
+        private boolean includesStockOperators() {
             return operator.startsWith(stage == Stage.WRITE ? "GpuToRows" : "GpuFromRows")
                     && (stage == Stage.WRITE || stage == Stage.READ);
         }
     }
 
-    /** Of a job that runs or has ended. */
+    /** Reads the profile of a running or finished job from its metrics. */
     public static Profile of(LocalFlink flink, JobID job) {
         List<JobMetrics.Timed> metrics = JobMetrics.stages(job);
         List<StageTime> times = new ArrayList<>();
@@ -78,17 +79,17 @@ public record Profile(List<StageTime> times) {
         int task = 0;
         for (String id : flink.tasks(job)) {
             task++;
-            List<JobMetrics.Timed> own =
+            List<JobMetrics.Timed> taskMetrics =
                     metrics.stream()
                             .filter(metric -> metric.task().equals(id))
                             .sorted(Comparator.comparingInt(metric -> metric.time().position()))
                             .toList();
-            for (JobMetrics.Timed metric : own) {
+            for (JobMetrics.Timed metric : taskMetrics) {
                 String name =
                         names.computeIfAbsent(
                                 metric.operatorId() + metric.fetcher(),
                                 first ->
-                                        free(
+                                        uniqueName(
                                                 metric.operator()
                                                         + (metric.fetcher() ? " (fetcher)" : ""),
                                                 names.values()));
@@ -104,15 +105,19 @@ public record Profile(List<StageTime> times) {
         return new Profile(times);
     }
 
-    private static String free(String name, Collection<String> taken) {
-        String free = name;
-        for (int number = 2; taken.contains(free); number++) {
-            free = name + " #" + number;
+    /** Returns the name, with a number appended if it is taken. */
+    private static String uniqueName(String name, Collection<String> taken) {
+        String unique = name;
+        for (int number = 2; taken.contains(unique); number++) {
+            unique = name + " #" + number;
         }
-        return free;
+        return unique;
     }
 
-    /** The parts that agree in something, in order. */
+    /**
+     * Splits this profile into one profile for each key, in the order in which the keys first
+     * occur.
+     */
     public <K> Map<K, Profile> by(Function<StageTime, K> key) {
         return times.stream()
                 .collect(
@@ -137,7 +142,7 @@ public record Profile(List<StageTime> times) {
         return millis() - millis(Stage.WAIT);
     }
 
-    /** Each stage's share of all the time here. */
+    /** Returns each stage's share of this profile's total time. */
     public Map<Stage, Double> shares() {
         Map<Stage, Double> shares = new EnumMap<>(Stage.class);
         for (Stage stage : Stage.values()) {
@@ -146,16 +151,17 @@ public record Profile(List<StageTime> times) {
         return shares;
     }
 
-    /** Empty if no operator of ours has done any work. */
+    /** Returns the job's bottleneck, or empty if no operator of flink-gpu has done any work. */
     public Optional<Limit> limit() {
-        // By time and not by share, since a subtask that ends early holds nothing up.
+        // Compares busy time and not busy share: a subtask that ends early can have a high share
+        // without limiting the job.
         return by(time -> List.of(time.thread(), time.subtask())).values().stream()
                 .filter(thread -> thread.busyMillis() > 0)
                 .max(Comparator.comparingLong(Profile::busyMillis))
-                .map(Profile::asLimit);
+                .map(Profile::asBottleneck);
     }
 
-    private Limit asLimit() {
+    private Limit asBottleneck() {
         Stage stage =
                 Stream.of(Stage.values())
                         .filter(each -> each != Stage.WAIT)

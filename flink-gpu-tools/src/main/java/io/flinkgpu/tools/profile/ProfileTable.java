@@ -17,7 +17,10 @@ import org.apache.flink.annotation.Internal;
 public final class ProfileTable {
     private ProfileTable() {}
 
-    /** A row for each operator, in percent of its thread's time, and then the limit. */
+    /**
+     * Prints a row for each operator, with each stage in percent of its thread's time, and then a
+     * sentence that names the bottleneck.
+     */
     public static void print(Profile profile, PrintWriter out) {
         if (profile.times().isEmpty()) {
             out.println("No operator of this job is flink-gpu's, so it has no stages.");
@@ -32,7 +35,7 @@ public final class ProfileTable {
                         (name, thread) -> {
                             Map<String, Profile> operators = thread.by(StageTime::operator);
                             operators.forEach(
-                                    (operator, own) -> table.add(row(name, operator, own, thread)));
+                                    (operator, part) -> table.add(row(name, operator, part, thread)));
                             if (operators.size() > 1) {
                                 table.add(row(name, "all", thread, thread));
                             }
@@ -41,17 +44,17 @@ public final class ProfileTable {
         profile.limit().ifPresent(limit -> out.println(limit.sentence()));
     }
 
-    private static List<String> row(String name, String operator, Profile own, Profile thread) {
+    private static List<String> row(String name, String operator, Profile part, Profile thread) {
         List<String> cells = new ArrayList<>(List.of(name, operator));
         for (Stage stage : Stage.values()) {
             cells.add(
                     String.format(
                             Locale.ROOT,
                             "%.1f",
-                            100.0 * own.millis(stage) / Math.max(1, thread.millis())));
+                            100.0 * part.millis(stage) / Math.max(1, thread.millis())));
         }
         LongSummaryStatistics busy =
-                own.by(StageTime::subtask).values().stream()
+                part.by(StageTime::subtask).values().stream()
                         .mapToLong(Profile::busyMillis)
                         .summaryStatistics();
         LongStream.of(busy.getCount(), busy.getMin(), busy.getMax())

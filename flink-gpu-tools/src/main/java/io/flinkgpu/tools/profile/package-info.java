@@ -1,4 +1,7 @@
-/** Says from the stages of a job what limits it. */
+/**
+ * Turns the stage metrics of a job into a profile, and finds the job's bottleneck in it. Read
+ * {@link io.flinkgpu.tools.profile.Profile} first.
+ */
 @NullMarked
 package io.flinkgpu.tools.profile;
 

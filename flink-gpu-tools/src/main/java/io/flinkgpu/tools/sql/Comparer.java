@@ -20,8 +20,11 @@ import org.apache.flink.table.operations.command.ExecutePlanOperation;
 import picocli.CommandLine;
 
 /**
- * Handles the statements of {@code sql --compare}. It compares each SELECT and INSERT, and then
- * runs only what is known to change nothing outside the command.
+ * Handles the statements of {@code sql --compare}. It runs each SELECT and INSERT on stock Flink
+ * and on flink-gpu, and reports whether the results agree. It executes the statement itself only if
+ * that is known to change nothing outside the command.
+ *
+ * <p>{@link SqlCommand} creates one for a script, and the command's thread calls it.
  */
 final class Comparer implements Session.Handler {
     private final Path file;
@@ -32,8 +35,11 @@ final class Comparer implements Session.Handler {
     private boolean allAgreed = true;
 
     /**
+     * Creates the handler for one script.
+     *
      * @param plain runs a statement as the command does without {@code --compare}
-     * @param profiler gets the ended GPU job of an INSERT that is not run again
+     * @param profiler receives the finished flink-gpu job of an INSERT that is only compared and
+     *     not executed, so that {@code --profile} has a job to show
      */
     Comparer(
             Path file,
@@ -101,7 +107,8 @@ final class Comparer implements Session.Handler {
                 profiler.accept(statement, comparison.gpu().job());
             }
         }
-        // Later statements may read what these write.
+        // Executes the INSERTs that stay within the sandbox, since later statements may read their
+        // rows.
         if (!harmless.isEmpty()) {
             plain.handle(statement, new StatementSetOperation(harmless), tables);
         }

@@ -24,15 +24,16 @@ import org.apache.flink.types.Row;
 import org.apache.flink.util.FlinkException;
 
 /**
- * One SELECT or INSERT, run on stock Flink and on the GPU. Both give their rows to this process,
- * and neither writes to the statement's sink.
+ * The results of one SELECT or INSERT on stock Flink and on flink-gpu. Both jobs send their rows to
+ * a {@link FinalTable} in this process, and neither writes to the statement's sink.
  *
- * @param lacking the rows that only stock Flink ends with
- * @param surplus those that only flink-gpu ends with
+ * @param lacking the rows that only stock Flink's result has
+ * @param surplus the rows that only flink-gpu's result has
  */
 record Comparison(Side stock, Side gpu, List<Row> lacking, List<Row> surplus) {
     private static final int SHOWN_ROWS = 5;
 
+    /** The finished job of stock Flink or of flink-gpu, with its result and its run time. */
     record Side(JobID job, FinalTable table, Duration time) {
         static Side await(JobClient job, FinalTable table, boolean gpu) throws Exception {
             try {
@@ -54,7 +55,7 @@ record Comparison(Side stock, Side gpu, List<Row> lacking, List<Row> surplus) {
         return of(run(query, tables, false), run(query, tables, true));
     }
 
-    /** Compares what the sink would hold in the end, if it began empty. */
+    /** Compares the rows that the sink would hold in the end, if it began empty. */
     static Comparison of(SinkModifyOperation insert, StreamTableEnvironmentImpl tables)
             throws Exception {
         return of(run(insert, tables, false), run(insert, tables, true));
@@ -92,7 +93,7 @@ record Comparison(Side stock, Side gpu, List<Row> lacking, List<Row> surplus) {
         boolean enabled = tables.getConfig().get(GpuOptions.ENABLED);
         try {
             session.set(GpuOptions.ENABLED, gpu);
-            // This is the one operation that takes a sink in place of its table's own.
+            // No other operation of Flink's accepts a sink in place of the table's own.
             StagedSinkModifyOperation gathering =
                     new StagedSinkModifyOperation(
                             target,
@@ -111,7 +112,9 @@ record Comparison(Side stock, Side gpu, List<Row> lacking, List<Row> surplus) {
         }
     }
 
-    /** The table that an INSERT writes, with the options of its hints. */
+    /**
+     * Returns the table that an INSERT writes, with the options of the statement's hints applied.
+     */
     static ContextResolvedTable targetOf(SinkModifyOperation insert) {
         ContextResolvedTable table = insert.getContextResolvedTable();
         Map<String, String> options = new HashMap<>(table.getResolvedTable().getOptions());
@@ -119,12 +122,15 @@ record Comparison(Side stock, Side gpu, List<Row> lacking, List<Row> surplus) {
         return table.copy(options);
     }
 
-    /** A change stream that is read from its middle makes both sides take back unknown rows. */
+    /**
+     * Returns whether both sides have the same result. A side may retract a row that it never
+     * emitted only if the other side does too, as happens when a changelog is read from its middle.
+     */
     boolean agrees() {
-        return lacking.isEmpty() && surplus.isEmpty() && onlyTakenBackBy(gpu, stock).isEmpty();
+        return lacking.isEmpty() && surplus.isEmpty() && unmatchedRetractionsOnlyOf(gpu, stock).isEmpty();
     }
 
-    private static List<Row> onlyTakenBackBy(Side side, Side other) {
+    private static List<Row> unmatchedRetractionsOnlyOf(Side side, Side other) {
         return side.table.takenBackUnseen().missingFrom(other.table.takenBackUnseen());
     }
 
@@ -140,8 +146,8 @@ record Comparison(Side stock, Side gpu, List<Row> lacking, List<Row> surplus) {
                         gpu.table.size(),
                         gpu.time.toMillis() / 1e3);
         String faults =
-                faultOf("Stock Flink", onlyTakenBackBy(stock, gpu))
-                        + faultOf("flink-gpu", onlyTakenBackBy(gpu, stock));
+                faultOf("Stock Flink", unmatchedRetractionsOnlyOf(stock, gpu))
+                        + faultOf("flink-gpu", unmatchedRetractionsOnlyOf(gpu, stock));
         return summary
                 + faults
                 + sample("Only from stock Flink", lacking)
@@ -159,13 +165,13 @@ record Comparison(Side stock, Side gpu, List<Row> lacking, List<Row> surplus) {
                         + " may differ between any two runs.";
     }
 
-    private static String faultOf(String side, List<Row> takenBack) {
-        return takenBack.isEmpty()
+    private static String faultOf(String side, List<Row> unmatched) {
+        return unmatched.isEmpty()
                 ? ""
                 : String.format(
-                        "%n  %s took back a row that it never gave, so its result is not reliable:"
-                                + " %s",
-                        side, takenBack.get(0));
+                        "%n  %s retracted a row that it never emitted, so its result"
+                                + " is not reliable: %s",
+                        side, unmatched.get(0));
     }
 
     private static String sample(String heading, List<Row> rows) {

@@ -32,20 +32,26 @@ import org.apache.flink.table.operations.ddl.DropTableOperation;
 import org.apache.flink.table.operations.ddl.DropViewOperation;
 
 /**
- * Runs a script's DDL for {@code explain} and {@code sql --compare}. Later statements need what it
- * declares, but nothing may change outside this process. So a table, view or function that is meant
- * for an external catalog is declared as a temporary one, and other DDL for such a catalog is not
- * run.
+ * Runs a script's DDL for {@code explain} and {@code sql --compare} without changing anything
+ * outside this process. Later statements need what the DDL declares, so a table, view or function
+ * that is meant for an external catalog is created as a temporary one. Any other DDL for an
+ * external catalog is skipped.
  */
 final class Declarations {
     private Declarations() {}
 
-    /** Listeners would tell other systems of tables that exist only in this process. */
+    /**
+     * Removes the catalog modification listeners, which would tell other systems about tables that
+     * exist only in this process.
+     */
     static void removeListeners(Configuration options) {
         options.removeConfig(TableConfigOptions.TABLE_CATALOG_MODIFICATION_LISTENERS);
     }
 
-    /** Returns false if the statement declares nothing, or was left out for its effects. */
+    /**
+     * Runs a DDL statement. Returns false without running it if it is not DDL, or would have an
+     * effect outside this process.
+     */
     static boolean run(
             Script.Statement statement, Operation operation, StreamTableEnvironmentImpl tables) {
         if (changesOnlyThisProcess(statement, operation, tables)) {
@@ -121,16 +127,20 @@ final class Declarations {
                 || catalogOf(operation).filter(name -> isInMemory(name, tables)).isPresent();
     }
 
-    /** A subclass of the in-memory catalog may well store its objects. */
+    /**
+     * Returns whether the catalog is exactly Flink's in-memory catalog. A subclass does not count,
+     * since it may store its objects elsewhere.
+     */
     private static boolean isInMemory(String catalog, StreamTableEnvironmentImpl tables) {
         return tables.getCatalog(catalog)
                 .map(found -> found.getClass() == GenericInMemoryCatalog.class)
-                // Flink then refuses the statement, and names the catalog.
+                // For an unknown catalog, Flink rejects the statement and names the catalog.
                 .orElse(true);
     }
 
     /**
-     * The catalog that a DDL statement changes. Flink's operations have no common getter for it.
+     * Returns the name of the catalog that a DDL statement changes. Flink's operations have no
+     * common getter for it.
      */
     private static Optional<String> catalogOf(Operation operation) {
         if (operation instanceof CreateDatabaseOperation ddl) {

@@ -25,20 +25,23 @@ import org.apache.flink.table.operations.command.ExecutePlanOperation;
 import org.apache.flink.table.operations.ddl.CompilePlanOperation;
 import picocli.CommandLine;
 
-/** Plans a script's jobs, and runs none. */
+/**
+ * The command {@code explain}, which prints the plan and the GPU report of each job in a script,
+ * and runs no job.
+ */
 @Internal
 @CommandLine.Command(
         name = "explain",
         description =
-                "Says what of a SQL script would run on the GPU, and why not the rest. It needs no"
-                        + " GPU and no broker.")
+                "Shows which parts of a SQL script would run on the GPU, and why the"
+                        + " others would not. It needs no GPU and no broker.")
 public final class ExplainCommand implements Callable<Integer> {
     private static final String PLAN = "== Optimized Execution Plan ==";
 
     @CommandLine.Spec CommandLine.Model.CommandSpec command;
     @CommandLine.Mixin Settings settings;
 
-    @CommandLine.Parameters(paramLabel = "SCRIPT", description = "A file of statements.")
+    @CommandLine.Parameters(paramLabel = "SCRIPT", description = "A file of SQL statements.")
     Path file = Path.of("");
 
     private int jobs;
@@ -46,7 +49,7 @@ public final class ExplainCommand implements Callable<Integer> {
     @Override
     public Integer call() throws Exception {
         settings.check();
-        // Planning opens no connection.
+        // Any address will do, since planning opens no connection.
         Script script = Script.read(file).withServers("localhost:9092");
         new Session(
                         Session.defaults(settings),

@@ -29,13 +29,23 @@ import org.apache.flink.types.Row;
 import org.apache.flink.types.RowKind;
 import org.jspecify.annotations.Nullable;
 
-/** The table that a query's changelog ends in, gathered from a job within this process. */
+/**
+ * The table that results from applying a query's whole changelog. It is gathered from a job that
+ * runs in this process.
+ *
+ * <p>A table registers itself under an id when it is created, and the job's task threads apply
+ * changes to it under its lock. Its creator reads it once the job has ended, and must call {@link
+ * #rows} or {@link #stopGathering} to unregister it.
+ */
 @Internal
 public final class FinalTable {
-    // Static, because the function that runs is a copy.
+    // Static because Flink runs a serialized copy of the function, which finds its table by id.
     private static final Map<UUID, FinalTable> GATHERING = new ConcurrentHashMap<>();
 
-    /** A sum of floating-point numbers depends on their order. These are relative. */
+    /**
+     * The relative tolerance for doubles, since a floating-point sum depends on the order of its
+     * terms.
+     */
     private static final double DOUBLE_TOLERANCE = 1e-9;
 
     private static final double FLOAT_TOLERANCE = 1e-4;
@@ -43,25 +53,32 @@ public final class FinalTable {
     private final UUID id = UUID.randomUUID();
     private final Map<Row, Long> counts = new HashMap<>();
 
-    /** The columns by which a row replaces or deletes an earlier one. None for a full changelog. */
+    /**
+     * The columns of the upsert key, by which a row replaces or deletes an earlier one. Empty for a
+     * changelog that retracts whole rows.
+     */
     private final List<Integer> key;
 
     private final Map<Row, Row> latestByKey = new HashMap<>();
 
-    /** An empty table, which takes what is {@linkplain #gather gathered} under its id. */
+    /** Creates an empty table, and registers it so that {@link #gather} finds it by its id. */
     FinalTable(List<Integer> key) {
         this.key = key;
         GATHERING.put(id, this);
     }
 
-    /** Adds the query to the environment's next job, on the GPU or on stock Flink. */
+    /**
+     * Adds the query to the environment's next job, and returns the table that this job will fill.
+     *
+     * @param gpu whether the query is planned for flink-gpu, and not for stock Flink
+     */
     public static FinalTable of(StreamTableEnvironment tables, Table query, boolean gpu) {
         Configuration session = tables.getConfig().getConfiguration();
         boolean enabled = tables.getConfig().get(GpuOptions.ENABLED);
         ExecutionConfigOptions.RowtimeInserter inserter =
                 tables.getConfig().get(ExecutionConfigOptions.TABLE_EXEC_SINK_ROWTIME_INSERTER);
         try {
-            // The inserter would refuse a query with two time attributes.
+            // Flink's rowtime inserter would reject a query with two time attributes.
             session.set(GpuOptions.ENABLED, gpu)
                     .set(
                             ExecutionConfigOptions.TABLE_EXEC_SINK_ROWTIME_INSERTER,
@@ -89,7 +106,10 @@ public final class FinalTable {
         return !key.isEmpty();
     }
 
-    /** Applies a change to the table with this id. Returns false, so that it serves as a filter. */
+    /**
+     * Applies a change to the table with this id. Always returns false, so that it can be the
+     * function of a filter that passes no row on.
+     */
     static boolean gather(UUID id, Row change) {
         requireNonNull(GATHERING.get(id)).apply(change);
         return false;
@@ -118,20 +138,20 @@ public final class FinalTable {
         counts.merge(row, change, (one, other) -> one + other == 0 ? null : one + other);
     }
 
-    /** Lets go of the table, once its job has ended. */
+    /** Unregisters the table. Call it once the job has ended. */
     synchronized void stopGathering() {
         GATHERING.remove(id);
     }
 
     /**
-     * The rows in no order, once the job has ended.
+     * Unregisters the table and returns its rows in any order. Call it once the job has ended.
      *
-     * @throws IllegalStateException if the changelog was not valid
+     * @throws IllegalStateException if the changelog retracted a row that it never emitted
      */
     public List<Row> rows() {
         stopGathering();
         List<Row> unseen = takenBackUnseen().without(Map.of());
-        checkState(unseen.isEmpty(), "The query took back rows that it never gave: %s", unseen);
+        checkState(unseen.isEmpty(), "The query retracted rows that it never emitted: %s", unseen);
         return without(Map.of());
     }
 
@@ -139,7 +159,7 @@ public final class FinalTable {
         return counts.values().stream().mapToLong(count -> Math.max(0, count)).sum();
     }
 
-    /** The rows that the changelog took back more often than it gave them. */
+    /** Returns the rows that the changelog retracted more often than it emitted them. */
     FinalTable takenBackUnseen() {
         FinalTable unseen = new FinalTable(List.of());
         unseen.stopGathering();
@@ -152,6 +172,7 @@ public final class FinalTable {
         return unseen;
     }
 
+    /** Returns each row as many times as its count here exceeds its count in {@code others}. */
     private List<Row> without(Map<Row, Long> others) {
         return counts.entrySet().stream()
                 .flatMap(
@@ -170,32 +191,36 @@ public final class FinalTable {
     }
 
     /**
-     * The rows that the other lacks. Floating-point numbers count as the same if they are close.
+     * Returns the rows of this table that the other lacks. Floating-point numbers count as equal if
+     * they are within the tolerance.
      */
     public List<Row> missingFrom(FinalTable other) {
-        Map<Object, Deque<Shape>> candidates =
+        Map<Object, Deque<SplitRow>> candidates =
                 other.without(counts).stream()
-                        .map(Shape::of)
+                        .map(SplitRow::of)
                         .sorted()
                         .collect(
                                 Collectors.groupingBy(
-                                        Shape::rest, Collectors.toCollection(ArrayDeque::new)));
+                                        SplitRow::rest, Collectors.toCollection(ArrayDeque::new)));
         List<Row> missing = new ArrayList<>();
-        for (Shape shape : without(other.counts).stream().map(Shape::of).sorted().toList()) {
-            Deque<Shape> alike = candidates.getOrDefault(shape.rest, new ArrayDeque<>());
+        for (SplitRow split : without(other.counts).stream().map(SplitRow::of).sorted().toList()) {
+            Deque<SplitRow> alike = candidates.getOrDefault(split.rest, new ArrayDeque<>());
             alike.stream()
-                    .filter(shape::isCloseTo)
+                    .filter(split::isCloseTo)
                     .findFirst()
-                    .ifPresentOrElse(alike::remove, () -> missing.add(shape.row));
+                    .ifPresentOrElse(alike::remove, () -> missing.add(split.row));
         }
         return missing;
     }
 
-    /** A row, parted into its floating-point numbers and the rest. */
-    private record Shape(Row row, Object rest, List<Number> numbers) implements Comparable<Shape> {
-        static Shape of(Row row) {
+    /**
+     * A row split into its floating-point numbers, which are compared with a tolerance, and the
+     * rest, which is compared exactly.
+     */
+    private record SplitRow(Row row, Object rest, List<Number> numbers) implements Comparable<SplitRow> {
+        static SplitRow of(Row row) {
             List<Number> numbers = new ArrayList<>();
-            return new Shape(row, rest(row, numbers), numbers);
+            return new SplitRow(row, rest(row, numbers), numbers);
         }
 
         private static Object rest(@Nullable Object value, List<Number> numbers) {
@@ -209,11 +234,12 @@ public final class FinalTable {
             } else if (value instanceof Object[] elements) {
                 return Arrays.stream(elements).map(element -> rest(element, numbers)).toList();
             }
-            // A row compares bytes and maps by their content.
+            // Wraps the value in a Row, whose equals compares byte arrays and maps by their
+            // content.
             return Row.of(value);
         }
 
-        boolean isCloseTo(Shape other) {
+        boolean isCloseTo(SplitRow other) {
             return IntStream.range(0, numbers.size())
                     .allMatch(
                             at -> {
@@ -232,7 +258,7 @@ public final class FinalTable {
         }
 
         @Override
-        public int compareTo(Shape other) {
+        public int compareTo(SplitRow other) {
             return Arrays.compare(
                     numbers.stream().mapToDouble(Number::doubleValue).toArray(),
                     other.numbers.stream().mapToDouble(Number::doubleValue).toArray());

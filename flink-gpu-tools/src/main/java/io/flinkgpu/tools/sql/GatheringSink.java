@@ -27,8 +27,9 @@ import org.apache.flink.types.Row;
 import org.apache.flink.types.RowKind;
 
 /**
- * Stands in for the sink of an INSERT, and gives its rows to a {@link FinalTable}. It asks for the
- * changes that the real sink asks for, so Flink plans the same job. The real sink is never started.
+ * Replaces the sink of an INSERT for {@code --compare}, and applies its rows to a {@link
+ * FinalTable}. It requests the changelog mode of the real sink, so Flink plans the same job. The
+ * real sink is never started.
  */
 final class GatheringSink
         implements DynamicTableSink,
@@ -39,7 +40,7 @@ final class GatheringSink
     final FinalTable table;
 
     private final DynamicTableSink real;
-    private DataType consumed;
+    private DataType consumedType;
 
     GatheringSink(DynamicTableSink real, ResolvedSchema schema) {
         this(
@@ -51,9 +52,9 @@ final class GatheringSink
                                 : List.of()));
     }
 
-    private GatheringSink(DynamicTableSink real, DataType consumed, FinalTable table) {
+    private GatheringSink(DynamicTableSink real, DataType consumedType, FinalTable table) {
         this.real = real;
-        this.consumed = consumed;
+        this.consumedType = consumedType;
         this.table = table;
     }
 
@@ -62,7 +63,10 @@ final class GatheringSink
         return mode.contains(RowKind.UPDATE_AFTER) && !mode.contains(RowKind.UPDATE_BEFORE);
     }
 
-    /** Without a key, only a full changelog says which row an update replaces. */
+    /**
+     * Returns the real sink's mode. If that has updates but the table has no key, it requests a
+     * full changelog, since only UPDATE_BEFORE then says which row an update replaces.
+     */
     @Override
     public ChangelogMode getChangelogMode(ChangelogMode requested) {
         ChangelogMode mode = real.getChangelogMode(requested);
@@ -72,7 +76,7 @@ final class GatheringSink
     @Override
     public SinkRuntimeProvider getSinkRuntimeProvider(Context context) {
         return SinkV2Provider.of(
-                new Gather(table.id(), context.createDataStructureConverter(consumed)));
+                new Gather(table.id(), context.createDataStructureConverter(consumedType)));
     }
 
     @Override
@@ -84,7 +88,7 @@ final class GatheringSink
 
     @Override
     public void applyWritableMetadata(List<String> keys, DataType withMetadata) {
-        consumed = withMetadata;
+        consumedType = withMetadata;
     }
 
     @Override
@@ -105,7 +109,7 @@ final class GatheringSink
 
     @Override
     public DynamicTableSink copy() {
-        return new GatheringSink(real, consumed, table);
+        return new GatheringSink(real, consumedType, table);
     }
 
     @Override

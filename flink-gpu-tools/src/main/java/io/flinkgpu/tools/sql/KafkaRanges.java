@@ -26,9 +26,11 @@ import org.apache.kafka.clients.consumer.ConsumerConfig;
 import org.apache.kafka.common.TopicPartition;
 
 /**
- * Makes the Kafka sources in the jobs of one statement read the same offsets, and leave no trace on
- * their brokers. It changes the sources that Flink has built, and so reaches a table's final
- * options, wherever they came from: DDL, a catalog, or a hint within a view.
+ * Makes the Kafka sources in all jobs of one statement read the same offsets, and keeps them from
+ * committing offsets or creating topics. It changes the sources that Flink has already built, so it
+ * sees a table's final options, whether they came from DDL, a catalog or a hint within a view.
+ *
+ * <p>{@link Sandbox} creates one for each statement, and uses it on the command's thread.
  */
 final class KafkaRanges {
     private static final Map<String, String> READ_ONLY =
@@ -42,11 +44,15 @@ final class KafkaRanges {
 
     private record Range(Map<TopicPartition, Long> start, Map<TopicPartition, Long> end) {}
 
-    /** By cluster, group, topics, and start-up and bounded mode. */
+    /**
+     * The offsets that are already fixed, by bootstrap servers, consumer group, topics, startup
+     * mode and bounded mode.
+     */
     private final Map<List<Object>, Range> ranges = new HashMap<>();
 
     /**
-     * Fixes a bounded source's offsets, if it reads Kafka. The first to ask for a range decides it.
+     * Fixes the start and end offsets of a bounded Kafka source, and ignores any other source. The
+     * first source with given settings looks the offsets up, and later ones reuse them.
      */
     void pin(Source<?, ?, ?> source) throws IOException {
         checkArgument(
@@ -105,7 +111,10 @@ final class KafkaRanges {
         }
     }
 
-    /** An initializer may answer with a marker, which each reader would resolve at its own time. */
+    /**
+     * Returns an initializer's offsets, with its markers for the earliest or the committed offset
+     * resolved. Otherwise each job would resolve them at a different time.
+     */
     private static Map<TopicPartition, Long> offsetsOf(
             OffsetsInitializer initializer,
             Set<TopicPartition> partitions,
@@ -113,7 +122,8 @@ final class KafkaRanges {
         Map<TopicPartition, Long> offsets =
                 new HashMap<>(initializer.getPartitionOffsets(partitions, broker));
         if (offsets.containsValue(KafkaPartitionSplit.COMMITTED_OFFSET)) {
-            // Without a committed offset or a reset, the marker stays, and the reader says so.
+            // With no committed offset and no reset strategy the marker stays, and the source's
+            // reader reports the error.
             switch (initializer.getAutoOffsetResetStrategy()) {
                 case EARLIEST -> offsets.putAll(broker.beginningOffsets(partitions));
                 case LATEST -> offsets.putAll(broker.endOffsets(partitions));

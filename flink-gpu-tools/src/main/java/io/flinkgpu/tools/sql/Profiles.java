@@ -10,8 +10,11 @@ import java.util.Map;
 import org.apache.flink.api.common.JobID;
 
 /**
- * Prints the stages of a script's jobs: those of each when it has ended, or when the user
- * interrupts the command.
+ * Prints the profiles of a script's jobs for {@code --profile}: each when its job has ended, or
+ * when the user interrupts the command.
+ *
+ * <p>{@link SqlCommand} owns it and closes it before the cluster. The command's thread and a
+ * shutdown hook both call it.
  */
 final class Profiles implements AutoCloseable {
     private final LocalFlink flink;
@@ -26,7 +29,11 @@ final class Profiles implements AutoCloseable {
         Runtime.getRuntime().addShutdownHook(onInterrupt);
     }
 
-    /** The place is that of the job's statement. */
+    /**
+     * Registers a job whose profile is to be printed.
+     *
+     * @param place the file and line of the job's statement
+     */
     synchronized void watch(JobID job, String place) {
         unprinted.put(job, place);
     }
@@ -49,7 +56,7 @@ final class Profiles implements AutoCloseable {
         try {
             Runtime.getRuntime().removeShutdownHook(onInterrupt);
         } catch (IllegalStateException whileTheProcessEnds) {
-            // The hook has run.
+            // The JVM is shutting down, so the hook cannot be removed any more.
         }
     }
 }

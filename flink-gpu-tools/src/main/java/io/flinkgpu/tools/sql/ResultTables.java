@@ -21,13 +21,16 @@ import org.apache.flink.table.utils.print.RowDataToStringConverter;
 import org.apache.flink.util.CloseableIterator;
 import org.jspecify.annotations.Nullable;
 
-/** Prints a statement's results in the table of Flink's SQL client. */
+/** Prints a statement's results in the tableau style of Flink's SQL client. */
 final class ResultTables {
     private static final int STREAMING_WIDTH = 30;
 
     private ResultTables() {}
 
-    /** A bounded result is printed as it ends up, and any other change by change as it comes. */
+    /**
+     * Prints a bounded result as its final table, and an unbounded one as a changelog while the
+     * changes arrive.
+     */
     static void print(TableResultInternal result, boolean bounded, PrintWriter out)
             throws Exception {
         ResolvedSchema schema = result.getResolvedSchema();
@@ -36,21 +39,21 @@ final class ResultTables {
             if (!bounded) {
                 PrintStyle.tableauWithTypeInferredColumnWidths(
                                 schema, text, STREAMING_WIDTH, false, true)
-                        .print(whileRead(changes, out), out);
+                        .print(untilOutputClosed(changes, out), out);
                 return;
             }
             List<@Nullable RowData> rows = new ArrayList<>();
-            Map<List<String>, Deque<Integer>> places = new HashMap<>();
+            Map<List<String>, Deque<Integer>> positionsByRow = new HashMap<>();
             changes.forEachRemaining(
                     row -> {
-                        Deque<Integer> same =
-                                places.computeIfAbsent(
+                        Deque<Integer> positions =
+                                positionsByRow.computeIfAbsent(
                                         List.of(text.convert(row)), key -> new ArrayDeque<>(1));
                         if (RowDataUtil.isAccumulateMsg(row)) {
-                            same.push(rows.size());
+                            positions.push(rows.size());
                             rows.add(row);
-                        } else if (!same.isEmpty()) {
-                            rows.set(same.pop(), null);
+                        } else if (!positions.isEmpty()) {
+                            rows.set(positions.pop(), null);
                         }
                     });
             PrintStyle.tableauWithDataInferredColumnWidths(
@@ -59,8 +62,11 @@ final class ResultTables {
         }
     }
 
-    /** Ends when nobody reads the output any more, as behind {@code head}. */
-    private static Iterator<RowData> whileRead(Iterator<RowData> rows, PrintWriter out) {
+    /**
+     * Returns the rows until writing to the output fails, as it does when a pipe into {@code head}
+     * is closed.
+     */
+    private static Iterator<RowData> untilOutputClosed(Iterator<RowData> rows, PrintWriter out) {
         return StreamSupport.stream(
                         Spliterators.spliteratorUnknownSize(rows, Spliterator.ORDERED), false)
                 .takeWhile(row -> !out.checkError())

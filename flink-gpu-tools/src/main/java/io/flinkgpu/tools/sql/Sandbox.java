@@ -27,11 +27,13 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Keeps the jobs of {@code sql --compare} from changing anything outside the command, so that a
- * script from production can be compared as it is. Every job is submitted through its {@link
+ * script from production can be compared as it is. Every job is submitted through {@link
  * #environment}.
+ *
+ * <p>{@link SqlCommand} creates one for a script, and uses it on the command's thread.
  */
 final class Sandbox {
-    /** With these Flink would write to the user's storage or services, or commit offsets. */
+    /** The options with which Flink would use the user's storage or services, or commit offsets. */
     private static final List<ConfigOption<?>> IGNORED_OPTIONS =
             List.of(
                     CheckpointingOptions.CHECKPOINTING_INTERVAL,
@@ -45,7 +47,7 @@ final class Sandbox {
                     JobManagerOptions.ARCHIVE_DIR,
                     DeploymentOptions.JOB_STATUS_CHANGED_LISTENERS);
 
-    /** The formats that are known to register no schema when they write. */
+    /** The formats that are known not to write to a schema registry. */
     private static final Set<String> SELF_CONTAINED_FORMATS =
             Set.of(
                     "json",
@@ -61,13 +63,17 @@ final class Sandbox {
     private final @Nullable String ownBroker;
     private KafkaRanges ranges = new KafkaRanges();
 
-    /** The address of the command's own broker is null if it has started none. */
+    /**
+     * Creates a sandbox whose jobs run on the given cluster.
+     *
+     * @param ownBroker the address of the command's embedded broker, or null if it has none
+     */
     Sandbox(LocalFlink flink, @Nullable String ownBroker) {
         this.flink = flink;
         this.ownBroker = ownBroker;
     }
 
-    /** Removes the options that have effects outside the command, under any of their keys. */
+    /** Removes the options that have effects outside the command, including their fallback keys. */
     static void restrict(Configuration options) {
         Declarations.removeListeners(options);
         for (ConfigOption<?> option : IGNORED_OPTIONS) {
@@ -76,7 +82,10 @@ final class Sandbox {
         }
     }
 
-    /** Whether a sink with these options writes only to the command's broker or its output. */
+    /**
+     * Returns whether a sink with these options writes only to the embedded broker, to standard
+     * output or nowhere.
+     */
     boolean mayWrite(Map<String, String> sink) {
         return switch (sink.getOrDefault("connector", "")) {
             case "print", "blackhole" -> true;
@@ -91,11 +100,18 @@ final class Sandbox {
         };
     }
 
-    /** The jobs that follow read the topics as they are at the first of them. */
+    /**
+     * Forgets the fixed Kafka offsets. The next job looks them up again, and the statement's other
+     * jobs reuse them.
+     */
     void beginStatement() {
         ranges = new KafkaRanges();
     }
 
+    /**
+     * Returns an environment that rejects unbounded jobs, fixes the offsets of a job's Kafka
+     * sources, and then submits the job to the local cluster.
+     */
     StreamExecutionEnvironment environment(Configuration options) {
         return new StreamExecutionEnvironment(options) {
             @Override

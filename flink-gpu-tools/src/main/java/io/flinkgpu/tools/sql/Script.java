@@ -15,10 +15,10 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 
-/** A file of SQL statements, as Flink's SQL client takes it. */
+/** A file of SQL statements, in the syntax that Flink's SQL client accepts. */
 @Internal
 public record Script(Path file, String text) {
-    private static final String SERVERS = "${BOOTSTRAP_SERVERS}";
+    private static final String SERVERS_PLACEHOLDER = "${BOOTSTRAP_SERVERS}";
     private static final Pattern TOKEN =
             Pattern.compile(
                     "(?s)(?<skipped>\\s+|(?:--|//)[^\\n"
@@ -27,7 +27,7 @@ public record Script(Path file, String text) {
     /**
      * A statement as it was written.
      *
-     * @param line where it begins, from 1
+     * @param line the line on which it begins, counted from 1
      * @param words its tokens, without comments
      */
     public record Statement(int line, String sql, List<String> words) {
@@ -37,11 +37,15 @@ public record Script(Path file, String text) {
                             .allMatch(at -> words.get(at).equalsIgnoreCase(keywords[at]));
         }
 
+        /** Returns whether the statement may start a job that writes to a sink. */
         boolean writes() {
             return Stream.of("INSERT", "EXECUTE", "BEGIN", "COMPILE").anyMatch(this::startsWith);
         }
 
-        /** With empty lines in front, so that the parser's errors name the file's lines. */
+        /**
+         * Returns the SQL with empty lines in front, so that the parser's errors have the line
+         * numbers of the file.
+         */
         String inPlace() {
             return "\n".repeat(line - 1) + sql;
         }
@@ -52,17 +56,17 @@ public record Script(Path file, String text) {
     }
 
     boolean needsBroker() {
-        return text.contains(SERVERS);
+        return text.contains(SERVERS_PLACEHOLDER);
     }
 
     Script withServers(String servers) {
-        return new Script(file, text.replace(SERVERS, servers));
+        return new Script(file, text.replace(SERVERS_PLACEHOLDER, servers));
     }
 
-    /** A statement set is one statement. */
+    /** Splits the script into statements. A statement set counts as one statement. */
     public List<Statement> statements() {
         List<Statement> all = new ArrayList<>();
-        for (Iterator<Statement> parts = parts().iterator(); parts.hasNext(); ) {
+        for (Iterator<Statement> parts = splitAtSemicolons().iterator(); parts.hasNext(); ) {
             Statement first = parts.next();
             boolean clientForm = first.startsWith("BEGIN", "STATEMENT", "SET");
             if (!clientForm
@@ -93,8 +97,11 @@ public record Script(Path file, String text) {
         return all;
     }
 
-    /** What lies between semicolons. The last needs none. */
-    private List<Statement> parts() {
+    /**
+     * Splits the text at each semicolon outside quotes and comments. The last part needs no
+     * semicolon.
+     */
+    private List<Statement> splitAtSemicolons() {
         List<Statement> parts = new ArrayList<>();
         List<String> words = new ArrayList<>();
         int start = 0;

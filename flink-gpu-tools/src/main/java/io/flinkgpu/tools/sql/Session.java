@@ -27,15 +27,22 @@ import org.apache.flink.table.operations.command.SetOperation;
 import org.apache.flink.util.FlinkRuntimeException;
 import org.jspecify.annotations.Nullable;
 
-/** Goes through a script. It sees to SET and RESET, and hands over each other statement. */
+/**
+ * Runs the statements of a script in one table environment. It handles SET and RESET itself, and
+ * parses every other statement and passes it to a {@link Handler}.
+ *
+ * <p>A command creates one session for its script, and runs it on the command's thread.
+ */
 final class Session {
+    /** Runs, compares or explains one parsed statement. */
     interface Handler {
         void handle(
                 Script.Statement statement, Operation operation, StreamTableEnvironmentImpl tables)
                 throws Exception;
     }
 
-    private static final List<String> DECLARING =
+    /** The first keywords of the statements that may come before a script's first job. */
+    private static final List<String> SETUP_KEYWORDS =
             List.of(
                     "SET",
                     "RESET",
@@ -54,11 +61,18 @@ final class Session {
     private final Configuration options;
 
     /**
-     * Made for the first statement that needs it, since options such as the mode are then fixed.
+     * Created for the first statement that needs it, since creating it fixes options such as the
+     * runtime mode.
      */
     private @Nullable StreamTableEnvironmentImpl tables;
 
-    /** The restriction removes the options that this session must ignore. */
+    /**
+     * Creates a session.
+     *
+     * @param defaults the options at the start, to which RESET returns
+     * @param environments creates the execution environment from the session's options
+     * @param restriction removes the options that this session must ignore
+     */
     Session(
             Configuration defaults,
             Function<Configuration, StreamExecutionEnvironment> environments,
@@ -70,7 +84,10 @@ final class Session {
         restriction.accept(options);
     }
 
-    /** The command's options, with the GPU on and one subtask unless they say otherwise. */
+    /**
+     * Returns the command's options, with {@code gpu.enabled} on and a parallelism of 1 unless the
+     * user has set them.
+     */
     static Configuration defaults(Settings settings) {
         Configuration config =
                 new Configuration()
@@ -80,17 +97,19 @@ final class Session {
         return config;
     }
 
-    /** An error names the statement's line. */
+    /**
+     * Runs the statements up to the first QUIT or EXIT. An error names the failed statement's line.
+     */
     void run(Script script, Handler handler) {
         List<Script.Statement> statements =
                 script.statements().stream()
                         .takeWhile(each -> !each.startsWith("QUIT") && !each.startsWith("EXIT"))
                         .toList();
-        // The mode is fixed with the first DDL, but scripts often set it only before their first
-        // job.
-        Stream<Script.Statement> modes =
+        // The first DDL fixes the runtime mode, but scripts often set the mode after their DDL and
+        // before their first job. So those SET statements run first.
+        Stream<Script.Statement> modeSettings =
                 statements.stream()
-                        .takeWhile(each -> DECLARING.stream().anyMatch(each::startsWith))
+                        .takeWhile(each -> SETUP_KEYWORDS.stream().anyMatch(each::startsWith))
                         .filter(
                                 each ->
                                         each.startsWith("SET")
@@ -98,7 +117,7 @@ final class Session {
                                                         .contains(
                                                                 ExecutionOptions.RUNTIME_MODE
                                                                         .key()));
-        for (Script.Statement statement : Stream.concat(modes, statements.stream()).toList()) {
+        for (Script.Statement statement : Stream.concat(modeSettings, statements.stream()).toList()) {
             try {
                 if (statement.startsWith("SET") || statement.startsWith("RESET")) {
                     configure(statement);
@@ -145,37 +164,38 @@ final class Session {
         if (operation instanceof SetOperation set && set.getKey().isPresent()) {
             String key = set.getKey().get().strip();
             Settings.refuseUnknown(List.of(key));
-            change(key, set.getValue().orElseThrow().strip());
+            setOrRemove(key, set.getValue().orElseThrow().strip());
         } else if (operation instanceof ResetOperation reset) {
             reset.getKey()
                     .map(key -> Set.of(key.strip()))
                     .orElseGet(options::keySet)
-                    .forEach(key -> change(key, defaults.toMap().get(key)));
+                    .forEach(key -> setOrRemove(key, defaults.toMap().get(key)));
         }
     }
 
-    private void change(String key, @Nullable String value) {
+    private void setOrRemove(String key, @Nullable String value) {
         RuntimeExecutionMode mode = options.get(ExecutionOptions.RUNTIME_MODE);
-        List<Configuration> places = new ArrayList<>(List.of(options));
+        List<Configuration> configs = new ArrayList<>(List.of(options));
         if (tables != null) {
-            // Flink copies the session's options into the environment, and never takes one out.
-            places.addAll(
+            // Flink copies the table options into the execution environment, but never removes one
+            // there. So a change is made in both.
+            configs.addAll(
                     List.of(
                             tables.getConfig().getConfiguration(),
                             (Configuration) tables.execEnv().getConfiguration()));
         }
-        for (Configuration place : places) {
+        for (Configuration config : configs) {
             if (value == null) {
-                place.removeKey(key);
+                config.removeKey(key);
             } else {
-                place.setString(key, value);
-                restriction.accept(place);
+                config.setString(key, value);
+                restriction.accept(config);
             }
         }
         GpuOptions.check(options);
         checkArgument(
                 tables == null || mode == options.get(ExecutionOptions.RUNTIME_MODE),
-                "A script has one %s, which it sets before its first job.",
+                "%s cannot change within a script. Set it before the script's first job.",
                 ExecutionOptions.RUNTIME_MODE.key());
     }
 }

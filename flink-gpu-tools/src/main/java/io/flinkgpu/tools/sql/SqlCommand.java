@@ -31,7 +31,13 @@ import org.apache.flink.table.operations.QueryOperation;
 import org.apache.flink.util.function.FunctionUtils;
 import picocli.CommandLine;
 
-/** Runs a script on a cluster within this process. */
+/**
+ * The command {@code sql}, which runs a script on a Flink cluster in this process.
+ *
+ * <p>It starts and closes the cluster, and an embedded broker if the script needs one. A {@link
+ * Session} runs the statements in order on the command's thread. The command waits for a bounded
+ * job or a SELECT at its statement, and for the unbounded INSERTs at the end of the script.
+ */
 @Internal
 @CommandLine.Command(name = "sql", description = "Runs a SQL script on a Flink cluster of its own.")
 public final class SqlCommand implements Callable<Integer> {
@@ -46,29 +52,31 @@ public final class SqlCommand implements Callable<Integer> {
             names = "--topic",
             paramLabel = "NAME=FILE",
             description =
-                    "Loads a message from each line of the file into a topic of an embedded broker,"
-                            + " whose address the script has as $${BOOTSTRAP_SERVERS}.")
+                    "Loads a message from each line of the file into a topic of an"
+                            + " embedded broker, whose address replaces $${BOOTSTRAP_SERVERS} in"
+                            + " the script.")
     List<String> topics = new ArrayList<>();
 
     @CommandLine.Option(
             names = "--compare",
             description =
-                    "Runs each query on stock Flink and on the GPU, and reports whether the results"
-                            + " agree, and both times. It writes and commits nothing outside the"
-                            + " embedded broker. The input must be bounded.")
+                    "Runs each query on stock Flink and on the GPU, and reports"
+                            + " whether the results agree and how long each took. It writes and"
+                            + " commits nothing outside the embedded broker. The input must be"
+                            + " bounded.")
     boolean compare;
 
     @CommandLine.Option(
             names = "--profile",
             description =
-                    "Prints each job's time by operator and stage, and what limits it: when it has"
-                            + " ended, or at Ctrl-C.")
+                    "Prints each job's time by operator and stage, and its bottleneck,"
+                            + " when the job ends or at Ctrl-C.")
     boolean profile;
 
-    @CommandLine.Parameters(paramLabel = "SCRIPT", description = "A file of statements.")
+    @CommandLine.Parameters(paramLabel = "SCRIPT", description = "A file of SQL statements.")
     Path file = Path.of("");
 
-    /** The jobs without an end, which run on while the script does. */
+    /** The unbounded jobs, which keep running while the script goes on. */
     private final List<CompletableFuture<?>> running = new ArrayList<>();
 
     private boolean engineStarted;
@@ -76,6 +84,7 @@ public final class SqlCommand implements Callable<Integer> {
     @Override
     public Integer call() throws Exception {
         Script written = Script.read(file);
+        // Reports an unclosed quote or statement set before the broker and the cluster start.
         var unused = written.statements();
         List<TopicFile> files =
                 topics.stream()
@@ -134,11 +143,11 @@ public final class SqlCommand implements Callable<Integer> {
     }
 
     /**
-     * Enough for each job that the script may leave running, at the greatest parallelism that it
-     * names.
+     * Returns enough slots for all jobs that the script may leave running, each at the highest
+     * parallelism that the script or the options name.
      */
     private static int slots(Script script, Configuration config) {
-        int widest =
+        int maxParallelism =
                 PARALLELISM
                         .matcher(script.text() + config.toMap())
                         .results()
@@ -146,7 +155,7 @@ public final class SqlCommand implements Callable<Integer> {
                         .max()
                         .orElse(1);
         long jobs = script.statements().stream().filter(Script.Statement::writes).count();
-        return (int) Math.max(MIN_SLOTS, widest * (jobs + 1));
+        return (int) Math.max(MIN_SLOTS, maxParallelism * (jobs + 1));
     }
 
     private void startEngine(
@@ -156,7 +165,7 @@ public final class SqlCommand implements Callable<Integer> {
                         || operation instanceof ModifyOperation
                         || statement.writes();
         if (isJob && !engineStarted && tables.getConfig().get(GpuOptions.ENABLED)) {
-            // Only now, since the script may have set the engine's options.
+            // The engine starts only at the first job, since the script may set its options.
             command.commandLine()
                     .getErr()
                     .println(

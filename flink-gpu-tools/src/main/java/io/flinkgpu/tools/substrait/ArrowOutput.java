@@ -33,18 +33,21 @@ import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.util.function.ThrowingConsumer;
 
 /**
- * A table function that writes each batch to an Arrow IPC stream of this process, and gives no
- * rows.
+ * A table function that writes each batch to an Arrow IPC stream, and returns no rows. The job must
+ * run in this process. Its task threads take turns by locking the stream.
  */
 record ArrowOutput(UUID id, Signature signature) implements DeclaredFunction {
-    /** Static, because the function that runs is a copy. */
+    /**
+     * The output stream of each running job. It is static because Flink runs a serialized copy of
+     * the function, which finds its stream by id.
+     */
     private static final Map<UUID, PrintStream> TARGETS = new ConcurrentHashMap<>();
 
     private static final RowType NOTHING = Schemas.parse("nothing BOOLEAN");
 
     /**
-     * Runs the stream's job, on a cluster within this process. The stream gets its end mark only if
-     * that succeeds.
+     * Runs the job of {@code rows} on a cluster in this process, and writes the rows to {@code
+     * out}. The IPC end-of-stream marker is written only if the job succeeds.
      */
     static void run(GpuStream rows, PrintStream out) throws Exception {
         ArrowOutput output =

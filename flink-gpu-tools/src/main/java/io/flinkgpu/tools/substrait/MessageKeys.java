@@ -17,20 +17,26 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * Finds how some messages spell a plan's columns. JSON's keys have a case, which SQL's producers
- * change, and a key that is not found would read as NULL without a word.
+ * Finds out how the keys of JSON messages spell a plan's column names. JSON keys are
+ * case-sensitive, while the SQL tools that produce plans often change the case of names. A column
+ * whose key is not found would silently read as NULL.
+ *
+ * <p>An instance stands for one type, and has a child for each field of a ROW.
  */
 final class MessageKeys {
     private static final ObjectMapper JSON = new ObjectMapper();
 
-    /** An object that is used as a map may have any number of keys. */
+    /**
+     * Limits the remembered keys that match no column, since an object that is used as a map can
+     * have any number of keys.
+     */
     private static final int MAX_OTHER_KEYS = 100;
 
     private final Map<String, MessageKeys> fields = new LinkedHashMap<>();
-    private final Set<String> seen = new LinkedHashSet<>();
+    private final Set<String> seenKeys = new LinkedHashSet<>();
     private final LogicalType type;
-    private boolean observed;
-    private boolean complete;
+    private boolean sawObject;
+    private boolean allFieldsSeen;
 
     MessageKeys(LogicalType type) {
         this.type = type;
@@ -43,52 +49,59 @@ final class MessageKeys {
                     .forEach(
                             field -> fields.put(field.getName(), new MessageKeys(field.getType())));
         }
-        complete = fields.isEmpty();
+        allFieldsSeen = fields.isEmpty();
     }
 
-    /** It parses messages only until each column has been seen. */
+    /**
+     * Records the keys of a message. Once every column has been seen, messages are no longer
+     * parsed.
+     */
     void observe(byte[] message) {
         try {
-            if (!complete) {
+            if (!allFieldsSeen) {
                 observe(JSON.readTree(message));
             }
         } catch (IOException damaged) {
-            // The job names the message.
+            // The job reports the malformed message when it reads it.
         }
     }
 
     private void observe(JsonNode node) {
         if (node.isArray()) {
             node.forEach(this::observe);
-        } else if (node.isObject() && !complete) {
-            observed = true;
+        } else if (node.isObject() && !allFieldsSeen) {
+            sawObject = true;
             for (Map.Entry<String, JsonNode> property : node.properties()) {
                 Optional<String> field = Names.match(property.getKey(), fields.keySet());
-                if (field.isPresent() || seen.size() < MAX_OTHER_KEYS) {
-                    seen.add(property.getKey());
+                if (field.isPresent() || seenKeys.size() < MAX_OTHER_KEYS) {
+                    seenKeys.add(property.getKey());
                 }
                 field.map(fields::get).ifPresent(keys -> keys.observe(property.getValue()));
             }
-            complete =
+            allFieldsSeen =
                     fields.entrySet().stream()
                             .allMatch(
                                     field ->
-                                            field.getValue().complete
-                                                    && Names.match(field.getKey(), seen)
+                                            field.getValue().allFieldsSeen
+                                                    && Names.match(field.getKey(), seenKeys)
                                                             .isPresent());
         }
     }
 
-    /** The plan's columns as the messages spell them. It refuses one that no message has. */
+    /**
+     * Returns the plan's schema with the names as the messages spell them.
+     *
+     * @throws IllegalArgumentException if no message has a key for one of the top-level columns
+     */
     RowType schema(String topic) {
         for (String column : fields.keySet()) {
             checkArgument(
-                    !observed || Names.match(column, seen).isPresent(),
+                    !sawObject || Names.match(column, seenKeys).isPresent(),
                     "The plan's table has the column `%s`, but no message of %s has that key. They"
                             + " have %s.",
                     column,
                     topic,
-                    seen);
+                    seenKeys);
         }
         return (RowType) respelled(type);
     }
@@ -103,7 +116,7 @@ final class MessageKeys {
                         fields.keySet().stream()
                                 .map(
                                         name ->
-                                                Names.match(name, seen)
+                                                Names.match(name, seenKeys)
                                                         .filter(key -> !fields.containsKey(key))
                                                         .orElse(name))
                                 .toList(),

@@ -40,13 +40,16 @@ import org.apache.flink.util.TimeUtils;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 
-/** Runs a plan on a broker and a cluster of its own. */
+/**
+ * The command {@code substrait}. It loads files into an embedded broker, runs the plan over them on
+ * a local cluster, and writes the result to standard output as an Arrow IPC stream.
+ */
 @Internal
 @CommandLine.Command(
         name = "substrait",
         description = "Runs a Substrait plan over JSON messages, and writes an Arrow IPC stream.")
 public final class SubstraitCommand implements Callable<Integer> {
-    /** For the job that is built only to check the plan, and never runs. */
+    /** The broker's address in the job that is built only to check the plan, and never runs. */
     private static final String NO_SERVERS = "localhost:0";
 
     @CommandLine.Spec CommandLine.Model.CommandSpec command;
@@ -54,34 +57,41 @@ public final class SubstraitCommand implements Callable<Integer> {
 
     @CommandLine.Parameters(
             paramLabel = "PLAN",
-            description = "A plan or extended expressions, binary or JSON.")
+            description =
+                    "A file with a Substrait plan or extended expressions, in binary or as JSON.")
     Path file = Path.of("");
 
     @CommandLine.Option(
             names = "--topic",
             paramLabel = "NAME=FILE",
             required = true,
-            description = "The table of this name has a JSON message in each line of the file.")
+            description =
+                    "Gives the plan's table of this name its rows: one JSON message in"
+                            + " each line of the file.")
     List<String> topics = new ArrayList<>();
 
     @CommandLine.Option(
             names = "--window",
             paramLabel = "DURATION",
             description =
-                    "Aggregates in windows of this size, such as 1h. Without it, the whole input is"
-                            + " one.")
+                    "Aggregates in windows of this size, such as 1h. Without it, the"
+                            + " whole input is one window.")
     @Nullable String window;
 
     @CommandLine.Option(
             names = "--slide",
             paramLabel = "DURATION",
-            description = "Starts a window so often. By default, when the last one ends.")
+            description =
+                    "The time between the starts of two hopping windows. By default"
+                            + " windows tumble.")
     @Nullable String slide;
 
     @CommandLine.Option(
             names = "--time",
             paramLabel = "COLUMN",
-            description = "The table's column that windows go by: a timestamp, or milliseconds.")
+            description =
+                    "The column with the event time for --window: a timestamp, or"
+                            + " epoch milliseconds.")
     @Nullable String time;
 
     @CommandLine.Option(
@@ -98,7 +108,9 @@ public final class SubstraitCommand implements Callable<Integer> {
 
     @CommandLine.Option(
             names = "--allow-embedded-code",
-            description = "Lets the plan's Python functions run, with your rights.")
+            description =
+                    "Allows the Python functions that are embedded in the plan to run,"
+                            + " with your permissions.")
     boolean allowEmbeddedCode;
 
     @Override
@@ -114,9 +126,10 @@ public final class SubstraitCommand implements Callable<Integer> {
         config.set(RestartStrategyOptions.RESTART_STRATEGY, "none");
         String topic = files.get(0).topic();
 
-        // A mistake shows before the slow steps.
+        // Builds the job once without running it, so that an error in the plan shows before the
+        // broker and the cluster start.
         var unused =
-                result(
+                buildJob(
                         plan,
                         new StreamExecutionEnvironment(config),
                         NO_SERVERS,
@@ -150,7 +163,7 @@ public final class SubstraitCommand implements Callable<Integer> {
             }
             String topic = files.get(0).topic();
             ArrowOutput.run(
-                    result(
+                    buildJob(
                             plan,
                             flink.environment(parallelism, config),
                             kafka.bootstrapServers(),
@@ -186,7 +199,7 @@ public final class SubstraitCommand implements Callable<Integer> {
         }
     }
 
-    /** Those of the plan's table. */
+    /** Returns the files of {@code --topic} whose name is that of the plan's table. */
     private List<TopicFile> filesOf(Query query) throws IOException {
         List<TopicFile> files = new ArrayList<>();
         for (String topic : topics) {
@@ -197,8 +210,11 @@ public final class SubstraitCommand implements Callable<Integer> {
         return files.stream().filter(each -> each.topic().equals(table)).toList();
     }
 
-    /** Without watermarks no message is late, and all windows close at the end of the input. */
-    private GpuStream result(
+    /**
+     * Builds the job's stream: the topic with the plan applied. It has no watermarks, so no message
+     * is late and all windows close at the end of the input.
+     */
+    private GpuStream buildJob(
             SubstraitPlan plan,
             StreamExecutionEnvironment env,
             String servers,
@@ -226,6 +242,7 @@ public final class SubstraitCommand implements Callable<Integer> {
         if (window != null || !plan.query().aggregates()) {
             return rows;
         }
+        // Without --window, all rows are in one window, whose start and end are dropped.
         List<String> names = rows.schema().getFieldNames();
         return rows.select(
                 names.subList(0, names.size() - 2).stream()

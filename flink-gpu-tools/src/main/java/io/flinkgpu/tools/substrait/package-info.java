@@ -1,4 +1,7 @@
-/** The command that runs a Substrait plan over a file of messages. */
+/**
+ * The command {@code substrait}, which runs a Substrait plan over a file of JSON messages. Read
+ * {@link io.flinkgpu.tools.substrait.SubstraitCommand} first.
+ */
 @NullMarked
 package io.flinkgpu.tools.substrait;
 
