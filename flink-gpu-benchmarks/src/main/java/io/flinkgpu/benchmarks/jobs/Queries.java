@@ -16,12 +16,14 @@ import org.apache.flink.annotation.Internal;
 /** Finds queries by their names. */
 @Internal
 public final class Queries {
-    /** Stands for all of Nexmark's. */
+    /** The name that stands for all of Nexmark's queries. */
     public static final String NEXMARK = "nexmark";
 
-    /** flink-gpu runs it as the {@link TumbleStream}. */
+    /**
+     * A tumbling window aggregate. Stock Flink runs this SQL, and flink-gpu {@link TumbleStream}.
+     */
     public static final Query TUMBLE =
-            new Written(
+            new SqlTextQuery(
                     "tumble",
                     """
                     SELECT auction, window_start, window_end,
@@ -33,14 +35,14 @@ public final class Queries {
                     List.of());
 
     public static final Query UUID =
-            new Written(
+            new SqlTextQuery(
                     "uuid",
                     "SELECT id, COUNT(*) AS events, SUM(amount) AS total, MAX(note) AS note FROM"
                             + " events GROUP BY id",
                     Events.UUID,
                     List.of("id"));
 
-    private record Written(String name, String sql, Events events, List<String> key)
+    private record SqlTextQuery(String name, String sql, Events events, List<String> key)
             implements Query {
         @Override
         public String toString() {
@@ -50,7 +52,7 @@ public final class Queries {
 
     private Queries() {}
 
-    /** In order, and each once. */
+    /** Returns the queries with these names, in order and without duplicates. */
     static List<Query> named(List<String> names) throws IOException {
         Set<Query> queries = new LinkedHashSet<>();
         for (String name : names) {
@@ -87,7 +89,7 @@ public final class Queries {
                         + " statements.",
                 file,
                 statements.size());
-        return new Written(
+        return new SqlTextQuery(
                 file.getFileName().toString(), statements.get(0).sql(), Events.NEXMARK, List.of());
     }
 }
