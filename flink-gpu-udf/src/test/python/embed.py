@@ -1,4 +1,4 @@
-"""Embeds the functions of a list into each plan file. Each plan's `shift` adds one more."""
+"""Embeds the listed functions in each plan file. In the nth plan, `shift` adds n."""
 
 import sys
 from pathlib import Path
@@ -27,6 +27,6 @@ def functions(step):
 
 for step, name in enumerate(sys.argv[2:], 1):
     own = functions(step)
-    # A second call keeps what the first has embedded, but for the same name.
+    # A second call keeps the functions of the first, except those of the same name.
     plan = embed_functions(Path(name), [functions(0)[each] for each in sys.argv[1].split(",")])
     Path(name).write_bytes(embed_functions(plan, own["shift"]))

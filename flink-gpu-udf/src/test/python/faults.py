@@ -69,7 +69,7 @@ class NoModel:
 
 @udf(inputs=["BIGINT", "STRING"], returns="BIGINT")
 def fails_twice(n, folder):
-    """Slow enough to have batches at each checkpoint. It raises once, and is killed once."""
+    """Raises once and is killed once. It is slow, so that each checkpoint finds pending batches."""
     time.sleep(0.02)
     for row, name in ((1000, "raised"), (2000, "killed")):
         mark = Path(folder[0].as_py(), name)

@@ -76,7 +76,7 @@ def worker_id(n):
 
 @udf(inputs=["BIGINT", "STRING"], returns="BIGINT")
 def behind_gate(n, folder):
-    """Says that it has been called, and then waits for the file `open`."""
+    """Creates the file `called`, and then waits for the file `open`."""
     gate = Path(folder[0].as_py())
     child = subprocess.Popen(["sleep", "600"])
     (gate / "new").write_text(f"{os.getpid()} {child.pid} {Path(__file__).parent}")
@@ -100,7 +100,7 @@ class Previous:
 
 @udf(kind="table", inputs="n BIGINT", returns="n BIGINT, copy INT")
 def copies(table):
-    """Each n once for each copy from 1 to n."""
+    """Repeats each row n times, and numbers the copies from 1."""
     rows = [(n, copy + 1) for n in table["n"].to_pylist() for copy in range(n or 0)]
     return {"n": [n for n, _ in rows], "copy": [copy for _, copy in rows]}
 
@@ -112,13 +112,13 @@ def even(frame):
 
 @udf(kind="table", inputs="n BIGINT", returns="n BIGINT", arrays="cupy")
 def spread(table):
-    """Far more than a slot holds."""
+    """Returns far more rows than a slot holds at first."""
     return {"n": np.repeat(table["n"].values, 100_000)}
 
 
 @udf(inputs=["BIGINT"], returns="ARRAY<BIGINT>", arrays="cupy")
 class Reusing:
-    """Gives each result in the same array, which is more than a slot holds."""
+    """Returns each result in the same array, which is larger than a slot is at first."""
 
     result = None
 

@@ -108,7 +108,7 @@ SAME_PLAN = {
     "twice": "SELECT MAX(c), COUNT(*) FROM (SELECT i, COUNT(*) AS c FROM t GROUP BY i)",
 }
 
-# pyarrow takes none of these from a plan, but has their equals.
+# pyarrow cannot run these from a plan, so each has an equivalent pyarrow expression.
 SAME_EXPRESSION = {
     "search": {
         "s LIKE '%an_na'": pc.match_like(s, "%an_na"),

@@ -1,4 +1,4 @@
-"""The package by itself. PythonFunctionTest runs this."""
+"""Unit tests of the Python package, without Flink. PythonFunctionTest runs this."""
 
 import collections
 import datetime
@@ -151,7 +151,7 @@ class HostResults(unittest.TestCase):
 
 class Calls(unittest.TestCase):
     def call(self, code, argument, returns, **options):
-        """The result for one column, which is one group to an aggregate."""
+        """Calls a function with one column, which an aggregate gets as one group."""
         function = udf(inputs="ANY", returns="ANY", name="f", **options)(code)
         columns = {"x": argument}
         if options.get("kind") == "aggregate":

@@ -1,4 +1,4 @@
-"""Tables as Arrow's IPC messages, and a function's results as arrays of its declared types."""
+"""Reads and writes tables as Arrow IPC messages, and converts results to their declared types."""
 
 import itertools
 import sys
@@ -27,7 +27,10 @@ _FAMILIES = [
 
 
 def read(memory: Any, layout: dict[str, Any], schema: Any) -> Any:
-    """A copy of the batch, since the result takes its place and a function may keep an argument."""
+    """Returns a copy of the record batch in a slot.
+
+    It is copied because the result overwrites the slot, and a function may keep an argument.
+    """
     length = layout["length"]
     copy = pa.allocate_buffer(length)
     memoryview(copy).cast("B")[:] = memoryview(memory)[:length]
@@ -35,14 +38,14 @@ def read(memory: Any, layout: dict[str, Any], schema: Any) -> Any:
 
 
 class Output:
-    """A result on its way into a slot."""
+    """A result that has been serialized as an Arrow IPC message, ready to be written to a slot."""
 
     def __init__(self, columns: list[Any], schema: Any) -> None:
         self._message = pa.RecordBatch.from_arrays(columns, schema=schema).serialize()
         self.size: int = self._message.size
 
     def detach(self) -> None:
-        """The message is a copy already."""
+        """Does nothing, since the serialized message shares no memory with the function."""
 
     def write(self, memory: Any) -> dict[str, Any]:
         memory[: self.size] = self._message
@@ -50,7 +53,10 @@ class Output:
 
 
 def fields_of(value: Any, names: list[str], place: str) -> list[Any]:
-    """The columns of a table or a ROW: those of a tuple by position, and any others by name."""
+    """Returns the columns of a table or a ROW: by position from a plain tuple, else by name.
+
+    `place` says where in the result the value is, for error messages.
+    """
     if isinstance(value, tuple) and set(names) <= set(getattr(value, "_fields", ())):
         return [getattr(value, name) for name in names]
     if isinstance(value, tuple):
@@ -74,7 +80,7 @@ def check_lengths(lengths: list[int], names: list[str]) -> None:
 
 
 def columns_of(value: Any, fields: Any, from_pandas: bool, place: str = "") -> list[Any]:
-    """The columns of a table or a ROW, as arrays of these fields."""
+    """Converts the columns of a table or a ROW to Arrow arrays of these fields' types."""
     names = [field.name for field in fields]
     columns = [
         array_of(column, field.type, from_pandas, f" for `{field.name}`{place}")
@@ -85,7 +91,7 @@ def columns_of(value: Any, fields: Any, from_pandas: bool, place: str = "") -> l
 
 
 def array_of(value: Any, wanted: Any, from_pandas: bool, place: str = "") -> Any:
-    """The value as an array of this type. No conversion changes the kind of a value.
+    """Converts a column to an Arrow array of this type. No cast changes the kind of a value.
 
     Args:
         from_pandas: Whether the NaN of a plain float is NULL, as it always is in a series.
@@ -98,7 +104,7 @@ def array_of(value: Any, wanted: Any, from_pandas: bool, place: str = "") -> Any
     try:
         array = _as_arrow(value, wanted, from_pandas, place)
         if array.null_count == len(array):
-            # With no value to go by, libraries guess a type.
+            # Libraries guess the type of a column that has only NULLs, so ignore that type.
             return pa.nulls(len(array), wanted)
         if not _fits(array.type, wanted) and not (from_pandas and _were_integers(array, wanted)):
             raise BadResultError(f"returned {array.type}{place}, but declares {wanted}.")
@@ -140,7 +146,11 @@ def _as_arrow(value: Any, wanted: Any, from_pandas: bool, place: str) -> Any:
 
 
 def _of_objects(values: list[Any], wanted: Any, from_pandas: bool, place: str) -> Any:
-    """pyarrow cannot tell a MAP from a ROW, and when it is told, it cuts 1.5 down to 1."""
+    """Converts a list of Python objects to an array of a nested type, level by level.
+
+    pyarrow cannot infer whether a dict is a MAP or a ROW, and when it is given the type, it
+    silently truncates 1.5 to 1.
+    """
     nulls = [
         not isinstance(value, Collection) or isinstance(value, str | bytes) for value in values
     ]
@@ -180,7 +190,10 @@ def _is(value: Any, pandas_class: str) -> bool:
 
 
 def _were_integers(array: Any, wanted: Any) -> bool:
-    """pandas makes floats of integers beside a NULL, which is harmless while they are exact."""
+    """Returns whether a float array is an integer column that pandas converted because of a NULL.
+
+    That is accepted as long as the floats are small enough to be exact.
+    """
     if not (array.null_count and pa.types.is_float64(array.type) and pa.types.is_integer(wanted)):
         return False
     import pyarrow.compute as pc
@@ -189,6 +202,7 @@ def _were_integers(array: Any, wanted: Any) -> bool:
 
 
 def _fits(given: Any, wanted: Any) -> bool:
+    """Returns whether a result of the given type may be cast to the declared one."""
     types = pa.types
     if types.is_null(given):
         return True

@@ -1,4 +1,4 @@
-"""Calls a function with a batch, in the form that it has asked for."""
+"""Calls a function with a batch, as the pyarrow, pandas or CuPy arrays that it declares."""
 
 import itertools
 from collections.abc import Callable
@@ -11,7 +11,7 @@ from flink_gpu._function import Function
 
 
 class Output(Protocol):
-    """A result that needs so many bytes of a slot."""
+    """A function's result, which needs `size` bytes of a slot."""
 
     size: int
 
@@ -19,14 +19,17 @@ class Output(Protocol):
         """Stops sharing memory with the function, which may be called again before `write`."""
 
     def write(self, memory: Any) -> dict[str, Any]:
-        """Returns how it lies there."""
+        """Writes the result to a slot's memory, and returns the layout that describes it."""
 
 
 Caller = Callable[[Any, dict[str, Any]], Output]
 
 
 def caller(function: Function, inputs: Any, results: Any, on_gpu: bool) -> Caller:
-    """What calls the function with the table in a slot. The schemas are Arrow's."""
+    """Returns a callable that takes a slot's memory and layout, and calls the function.
+
+    `inputs` and `results` are Arrow schemas.
+    """
     if function._declaration.arrays == "cupy":
         return _DeviceCaller(function, inputs, results, on_gpu)
     return _HostCaller(function, inputs, results)
@@ -79,7 +82,7 @@ class _HostCaller:
 
 
 def _plain(value: Any) -> Any:
-    """One group's result, from any library, as Python's own objects."""
+    """Converts one group's result from any library's type to plain Python objects."""
     if isinstance(value, pa.Scalar):
         return value.as_py()
     if isinstance(value, dict):

@@ -1,4 +1,4 @@
-"""The form in which a function over CuPy arrays has NULLs, text and nested values."""
+"""The class in which a CuPy function receives and returns NULLs, text and nested values."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -24,4 +24,7 @@ class Column:
 
 
 class BadResultError(Exception):
-    """A result that is not what its function declares. The text follows the function's name."""
+    """Raised for a result that does not match the function's declaration.
+
+    The message continues a sentence that begins with the function's name.
+    """

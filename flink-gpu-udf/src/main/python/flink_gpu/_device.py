@@ -1,8 +1,9 @@
-"""Tables as the engine lays them out, as `Column`s of CuPy arrays or else of NumPy's.
+"""Reads and writes tables in the engine's column layout, as `Column`s of CuPy or NumPy arrays.
 
-A layout gives a column's rows and NULLs, the offsets of its buffers, and its children's layouts.
-A BOOLEAN is a byte. A DECIMAL has 128 bits; so has a timestamp, which is the nanoseconds of its
-millisecond and then that. All else is as in Arrow.
+A layout gives a column's row and NULL counts, the offsets of its buffers, and its children's
+layouts. A BOOLEAN is a byte. A DECIMAL has 128 bits. A timestamp is two 64-bit integers: the
+nanoseconds within its millisecond, and then the milliseconds since the epoch. All else is as in
+Arrow.
 """
 
 from typing import Any
@@ -22,7 +23,7 @@ _DLPACK_HOST = 1
 
 
 def array_module(needs_gpu: bool) -> Any:
-    """CuPy. Where the columns are on the host and it cannot run, NumPy stands in."""
+    """Returns CuPy, or NumPy if CuPy cannot run and the columns are in host memory."""
     try:
         import cupy
 
@@ -43,7 +44,7 @@ def _is_bytes(kind: Any) -> bool:
 
 
 def _dtype(kind: Any) -> Any:
-    """That of the values of a type that is not nested, as a function has them."""
+    """Returns the dtype in which a function sees the values of a non-nested Arrow type."""
     if pa.types.is_boolean(kind):
         return np.dtype(bool)
     if _is_bytes(kind):
@@ -56,7 +57,10 @@ def _bytes_in(memory: Any) -> Any:
 
 
 def read(xp: Any, memory: Any, layout: dict[str, Any], schema: Any) -> dict[str, Column]:
-    """A copy of the table, since the result takes its place and a function may keep an argument."""
+    """Returns a copy of the columns in a slot, by name.
+
+    They are copied because the result overwrites the slot, and a function may keep an argument.
+    """
     image = xp.array(_bytes_in(memory)[: layout["length"]])
     columns: dict[str, Column] = _read(xp, image, layout, pa.struct(schema)).values
     return columns
@@ -92,6 +96,7 @@ def _read(xp: Any, image: Any, layout: dict[str, Any], kind: Any) -> Column:
 
 
 def _count(xp: Any, halves: Any, valid: Any, unit: str) -> Any:
+    """Converts the engine's 128-bit timestamps to 64-bit counts of the unit since the epoch."""
     per_milli = _PER_MILLI[unit]
     millis = halves[:, 1]
     if per_milli > 1 and _any(xp.abs(millis) >= (2**63 - 1) // per_milli, valid):
@@ -107,7 +112,10 @@ def _any(condition: Any, valid: Any) -> bool:
 
 
 class Output:
-    """A result on its way into a slot. It is checked, since kernels will trust it."""
+    """A result in the engine's layout, ready to be written to a slot.
+
+    Its offsets and ranges are validated here, since the kernels trust them.
+    """
 
     def __init__(self, xp: Any, columns: Any, schema: Any, is_table: bool) -> None:
         self._xp = xp
@@ -154,7 +162,7 @@ class Output:
         }
 
     def _array(self, value: Any, place: str) -> Any:
-        """Any library's array as one of ours, by DLPack."""
+        """Converts any library's array to one of the array module in use, through DLPack."""
         if isinstance(value, self._xp.ndarray):
             return value
         if not hasattr(value, "__dlpack__"):
@@ -164,7 +172,10 @@ class Output:
         return self._xp.from_dlpack(value)
 
     def _add(self, value: Any, kind: Any, outer: Any, place: str) -> Any:
-        """Lays a column out. It is NULL wherever `outer`, that of a ROW around it, is False."""
+        """Adds a column's buffers, and returns its layout.
+
+        `outer` is the validity of an enclosing ROW. The column is NULL wherever that is False.
+        """
         column = value if isinstance(value, Column) else Column(value)
         if isinstance(column.values, np.ma.MaskedArray):
             raise BadResultError(f"returned a masked array{place}. Use Column(values, valid).")
@@ -217,7 +228,7 @@ class Output:
         return {**self._place(len(lengths), valid, offsets, data), "children": children}
 
     def _values(self, value: Any, kind: Any, valid: Any, place: str) -> Any:
-        """The data buffer of a type that is not nested."""
+        """Validates the values of a non-nested type, and returns them as the engine stores them."""
         xp = self._xp
         given = self._array(value, place)
         dtype = _dtype(kind)
@@ -248,7 +259,7 @@ def _check_rows(rows: int, valid: Any, place: str) -> None:
 
 
 def _out_of_range(given: Any, values: Any, kind: Any) -> Any:
-    """For each value, whether the type cannot hold it; or None if it holds any."""
+    """Returns a mask of the values that the type cannot hold, or None if no check is needed."""
     if pa.types.is_time(kind):
         return (given < 0) | (given >= _MILLIS_PER_DAY)
     if pa.types.is_decimal(kind):

@@ -38,7 +38,7 @@ def embed_functions(plan: Any, functions: Function | Iterable[Function]) -> byte
 
 
 def embed(plan: Any, functions: Function | Iterable[Function]) -> tuple[bytes, bool]:
-    """The same, and whether all the code in the result is that of these functions."""
+    """Returns the plan with the functions embedded, and whether it holds no other code."""
     data = as_bytes(plan)
     entries = _entries([functions] if isinstance(functions, Function) else list(functions))
     tree = _as_json(data)
@@ -80,7 +80,7 @@ def _as_json(data: bytes) -> dict[str, Any] | None:
 
 
 def _entries(functions: list[Function]) -> dict[bytes, Entry]:
-    """By their names, whose case does not matter."""
+    """Returns each function's embedded fields, keyed by its name in lower case."""
     entries: dict[bytes, Entry] = {}
     for function in functions:
         if not isinstance(function, Function):
@@ -103,7 +103,7 @@ def _entries(functions: list[Function]) -> dict[bytes, Entry]:
 
 def _check_enhancement(type_url: str) -> None:
     if type_url not in ("", TYPE_URL):
-        raise ValueError(f"it has the enhancement {type_url}, and has room for only one")
+        raise ValueError(f"it has the enhancement {type_url}, and a plan can have only one")
 
 
 class _Binary:

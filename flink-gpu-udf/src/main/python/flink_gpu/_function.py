@@ -1,4 +1,4 @@
-"""The decorator, and what it makes."""
+"""The `udf` decorator, and the `Function` objects that it returns."""
 
 import inspect
 from collections.abc import Callable, Sequence
@@ -11,7 +11,7 @@ Arrays = Literal["arrow", "pandas", "cupy"]
 
 @dataclass(frozen=True)
 class Declaration:
-    """What `udf` was told. The inputs are a column list, as DDL spells it."""
+    """The arguments of `udf`. `inputs` is written as the columns of a CREATE TABLE."""
 
     name: str
     kind: Kind
@@ -34,7 +34,7 @@ class Function:
         self._load = load
 
     def _body(self) -> Callable[..., Any]:
-        """The code, or the one instance of its class."""
+        """Returns the callable: the marked function, or the single instance of a marked class."""
         if "_made" not in vars(self):
             code = self._load()
             self._made: Callable[..., Any] = code() if inspect.isclass(code) else code
@@ -44,7 +44,11 @@ class Function:
         return self._body()(*columns, **named)
 
     def __getattr__(self, name: str) -> Any:
-        """The methods of a marked class reach its constants and helpers by its name."""
+        """Forwards to the marked code.
+
+        The name of a marked class refers to this object, and its methods may use that name to reach
+        their constants and helpers.
+        """
         if name.startswith("__") or "_load" not in vars(self):
             raise AttributeError(name)
         return getattr(self._load(), name)
@@ -87,7 +91,7 @@ def udf(
             default they are only for "cupy". It is not for table functions.
         all_groups: Whether an aggregate takes many groups at once and gives a value for each. Its
             first parameter then numbers each row's group from 0, in ascending order.
-        deterministic: Whether equal arguments give equal results, so that calls can be saved.
+        deterministic: Whether equal arguments give equal results, so a result may be reused.
     """
 
     def mark(code: Callable[..., Any]) -> Function:
@@ -118,7 +122,7 @@ def udf(
 
 
 def _parameters(name: str, code: Callable[..., Any], count: int) -> list[str]:
-    """The names of the parameters that so many columns go to."""
+    """Returns the names of the parameters that receive the first `count` positional arguments."""
     names = [f"${index}" for index in range(count)]
     bound = [None] if inspect.isclass(code) else []
     if bound and not any("__call__" in vars(base) for base in inspect.getmro(code)):  # type: ignore[arg-type]
@@ -126,7 +130,7 @@ def _parameters(name: str, code: Callable[..., Any], count: int) -> list[str]:
     try:
         signature = inspect.signature(code.__call__ if bound else code)  # type: ignore[operator]
     except ValueError:
-        return names  # Some that are written in C have none.
+        return names  # Some functions that are written in C have no signature.
     try:
         given = signature.bind(*bound, *range(count)).arguments
     except TypeError as error:
@@ -151,6 +155,6 @@ def _check(declared: Declaration) -> None:
     elif declared.all_groups and declared.kind != "aggregate":
         problem = "all_groups is only for an aggregate"
     elif declared.kind == "aggregate" and declared.arrays == "cupy" and not declared.all_groups:
-        problem = "an aggregate on the device needs all_groups=True, as a call a group is too slow"
+        problem = "an aggregate on the device needs all_groups=True, as one call per group is slow"
     if problem:
         raise ValueError(f"Function {declared.name}: {problem}.")

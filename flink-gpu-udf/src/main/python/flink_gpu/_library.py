@@ -11,9 +11,10 @@ from flink_gpu._function import Function
 
 
 class Library:
-    """A folder of files, which import one another.
+    """A folder of a user's files, which may import one another.
 
-    Two libraries may have modules of one name, so only those of the active one can be imported.
+    Two libraries may have modules of the same name, so only the modules of the active library are
+    in `sys.modules` and on the path.
     """
 
     _active: ClassVar["Library | None"] = None
@@ -40,13 +41,13 @@ class Library:
         sys.path[:] = [path for path in sys.path if path != str(self._folder)]
 
     def _has(self, module: object) -> bool:
-        # Not by getattr, which makes a lazy module load.
+        # Avoids getattr, which would make a lazy module load.
         spec = vars(module).get("__spec__") if isinstance(module, ModuleType) else None
         places = [spec.origin, *(spec.submodule_search_locations or [])] if spec else []
         return any(str(place).startswith(f"{self._folder}/") for place in places)
 
     def _values(self, file: Path) -> list[Any]:
-        """The globals of a module, or what a pickle holds."""
+        """Returns the globals of a module, or the objects in a pickle."""
         if file.suffix == ".py":
             return list(vars(self._import(file)).values())
         content = pickle.loads(file.read_bytes())

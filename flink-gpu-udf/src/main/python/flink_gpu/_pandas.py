@@ -1,4 +1,4 @@
-"""Arrow's arrays as series, with types that depend on the declaration and never on the values."""
+"""Converts Arrow arrays to series whose dtypes depend on the declaration, never on the values."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ import pyarrow as pa
 
 class _Integers(pd.arrays.IntegerArray):
     def map(self, mapper: Any, na_action: Any = None) -> Any:
-        """pandas would give the mapper floats, in a batch that has a NULL."""
+        """Passes integers to the mapper. pandas would pass floats in a batch that has a NULL."""
         return pd.Series(self.astype(object), dtype=object).map(mapper, na_action=na_action).array
 
 
@@ -21,7 +21,11 @@ _MASKED = [
 
 
 def series_of(array: Any, name: str, nullable: bool) -> Any:
-    """pyarrow's own conversion would turn integers beside a NULL into floats, and NULL into NaN."""
+    """Converts an Arrow array to a series.
+
+    pyarrow's own conversion would turn an integer column with a NULL into floats, and NULL into
+    NaN.
+    """
     for test, masked in _MASKED:
         if test(array.type):
             values, nulls = _values_and_nulls(array)
@@ -34,7 +38,7 @@ def series_of(array: Any, name: str, nullable: bool) -> Any:
 
 
 def _values_and_nulls(array: Any) -> tuple[Any, Any]:
-    """A NULL's value is 0. pyarrow's `fill_null` is the slower way to that."""
+    """Returns the values, with 0 for each NULL, and the NULL mask. `fill_null` is slower."""
     validity, data = array.buffers()
     all_valid = pa.Array.from_buffers(array.type, len(array), [None, data], 0, array.offset)
     values = all_valid.to_numpy(zero_copy_only=False, writable=True)
@@ -51,7 +55,7 @@ def frame_of(columns: list[Any]) -> Any:
 
 
 def in_row_order(value: Any) -> Any:
-    """A result whose index shuffles that of the arguments, as after a groupby, goes by that."""
+    """Sorts a result by its index if that is a permutation of the rows, as after a groupby."""
     if isinstance(value, dict):
         return {name: in_row_order(each) for name, each in value.items()}
     if type(value) is tuple:
@@ -65,5 +69,5 @@ def in_row_order(value: Any) -> Any:
 
 
 def group_of(series: Any, start: int, end: int) -> Any:
-    """Some of the rows, with an index from 0."""
+    """Returns the rows from `start` up to `end` as a series whose index starts at 0."""
     return pd.Series(series.array[start:end], name=series.name, copy=False)

@@ -1,8 +1,8 @@
 """The pickled form of a function.
 
-The outer layer is plain data that any Python reads. Within it are the code, as cloudpickle wrote
-it, and the source of that cloudpickle, which a worker may lack. Pickles name `restore`, so its
-place and its parameters are a stored format.
+The outer layer is plain data that any Python version reads. It contains the code, as cloudpickle
+wrote it, and the source of that cloudpickle, which a worker may lack. Pickles refer to `restore` by
+name, so its module, name and parameters are a stored format.
 """
 
 import dataclasses
@@ -66,12 +66,12 @@ def _pickle(code: Callable[..., Any]) -> Pickled:
     class Pickler(cloudpickle.Pickler):
         def reducer_override(self, value: Any) -> Any:
             if isinstance(value, Function):
-                # One that the code calls, perhaps itself, belongs in the same pickle.
+                # A marked function that the code calls, perhaps itself, goes into this same pickle.
                 state = {"_declaration": value._declaration, "_load": value._load}
                 return object.__new__, (Function,), state
             return super().reducer_override(value)
 
-    # The helpers in the function's own module go by value, as those of a script do.
+    # Pickle the helpers in the function's own module by value, like those of a script.
     module = inspect.getmodule(code.func if isinstance(code, functools.partial) else code)
     own = (
         module is not None

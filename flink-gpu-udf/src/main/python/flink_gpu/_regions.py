@@ -34,7 +34,8 @@ class DeviceRegion:
 
 
 class Regions:
-    """The region of each slot. It stays mapped until a request names another."""
+    """The mapped region of each slot. It stays mapped until a request names another for the slot.
+    """
 
     def __init__(self) -> None:
         self._mapped: dict[int, tuple[dict[str, Any], HostRegion | DeviceRegion]] = {}

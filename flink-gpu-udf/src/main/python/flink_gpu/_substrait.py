@@ -45,17 +45,17 @@ def run_substrait(
     The job ends with the reader: when that has been read, or is dropped.
 
     Args:
-        plan: Whatever `embed_functions` takes, such as what Ibis's `SubstraitCompiler` gives.
+        plan: A plan in any form that `embed_functions` takes, such as one that Ibis has compiled.
         topics: The file of each table, with a message in each line.
         functions: The Python functions that the plan calls.
         window: The size of the windows that the plan's aggregate is computed for, such as "1h".
-            Without it, the whole input is one.
+            Without it, the whole input is one window.
         slide: How often a window starts, if not when the last one ends.
-        time: The column that windows go by.
+        time: The column that holds the event time for the windows.
         as_filter: Whether an extended expression is a filter, and not a projection.
-        json_options: Those of Flink's json format, such as "timestamp-format.standard".
+        json_options: Options of Flink's json format, such as "timestamp-format.standard".
         engine: "auto" takes the cpu engine only where there is no GPU.
-        options: Those of Flink and of flink-gpu.
+        options: Configuration options of Flink and of flink-gpu.
         allow_embedded_code: Whether functions that are in the plan already may run.
         launcher: The script `flink-gpu` of a checkout. By default it is the one beside this
             package's source, on the PATH or in the working directory.
@@ -104,7 +104,7 @@ def _launcher(given: str | os.PathLike[str] | None) -> str:
 
 
 class _Job:
-    """The batches of a running command."""
+    """Starts the command and iterates over its record batches. Dropping this object stops it."""
 
     def __init__(self, command: list[str], plan: bytes) -> None:
         import pyarrow as pa
@@ -138,7 +138,8 @@ class _Job:
         try:
             return self._stream.read_next_batch()
         except StopIteration:
-            # pyarrow takes a stream that breaks off between two batches for a whole one.
+            # pyarrow treats a stream that breaks off between two batches as complete, so check the
+            # exit status.
             if self._process.wait() != 0:
                 raise self._failure(None) from None
             self._end()
@@ -159,7 +160,7 @@ class _Job:
 
 
 def _stop(process: "subprocess.Popen[bytes]") -> None:
-    """The command removes its broker's and its cluster's files when it is asked to end."""
+    """Stops the command, first by SIGTERM, so that it removes its broker's and cluster's files."""
     with process:
         assert process.stdout
         process.stdout.close()

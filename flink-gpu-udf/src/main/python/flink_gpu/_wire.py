@@ -1,6 +1,7 @@
-"""As much of Protobuf's binary form as it takes to replace one field, whatever the message.
+"""A minimal reader and writer of Protobuf's binary encoding, to replace a field in any message.
 
-Producers bring their own releases of protobuf and of Substrait's classes, or none at all.
+It avoids the protobuf package, since producers bring their own releases of that and of Substrait's
+classes, or none at all.
 """
 
 from collections.abc import Iterator
@@ -11,7 +12,10 @@ _FIXED_SIZES = {1: 8, 5: 4}
 
 
 class Field(NamedTuple):
-    """`whole` has the tag too. `value` is empty unless it is text, bytes or a message."""
+    """One encoded field.
+
+    `whole` is all its bytes, with the tag. `value` is empty unless it is text, bytes or a message.
+    """
 
     number: int
     value: bytes

@@ -1,8 +1,8 @@
-"""The process that runs a task's functions.
+"""The worker process that runs a task's Python functions.
 
-It greets with its process id, and then answers each line of JSON on its standard input with one on
-its standard output. Tables go through the memory of slots. The `error` of an answer is the rest of
-a sentence about the function.
+It first prints a greeting with its process id, and then answers each line of JSON on its standard
+input with one on its standard output. Tables pass through slots, which are blocks of shared memory
+that the JVM owns. The `error` of a reply continues a sentence that begins with the function's name.
 """
 
 import base64
@@ -35,7 +35,7 @@ _PR_SET_PDEATHSIG = 1
 
 
 class Operations:
-    """A method for each request."""
+    """Handles the JVM's requests. A request's `operation` is the name of a method here."""
 
     def __init__(self) -> None:
         self._libraries: dict[str, Library] = {}
@@ -74,6 +74,7 @@ class Operations:
         return self.deliver(slot, region)
 
     def deliver(self, slot: int, region: Message) -> Message:
+        """Writes a call's result to its slot, or replies with the size that the slot needs."""
         output = self._undelivered[slot]
         if output.size > region["size"]:
             output.detach()
@@ -105,12 +106,12 @@ def _explain(error: BaseException) -> str:
     else:
         summary = f"raised {traceback.format_exception_only(error)[-1].strip()}"
         if summary.endswith("not Function") and "super()" in summary:
-            summary += ". The name of a marked class is the function's, so write a plain super()."
+            summary += ". A marked class's name refers to its udf wrapper, so write super() alone."
     return f"{summary}\n{_traceback(error)}"
 
 
 def _traceback(error: BaseException) -> str:
-    """From the user's first frame on, if there is one."""
+    """Formats the traceback from the first frame of the user's code, if there is one."""
     own = (str(Path(__file__).parent), "<frozen ")
     frames = error.__traceback__
     while frames and frames.tb_frame.f_code.co_filename.startswith(own):
@@ -120,7 +121,10 @@ def _traceback(error: BaseException) -> str:
 
 
 def _take_pipes() -> tuple[IO[str], IO[str]]:
-    """Keeps the pipes from the functions, even native ones: they print to standard error."""
+    """Moves the request and reply pipes to private descriptors, and returns them.
+
+    Whatever a function prints, even from native code, then goes to standard error.
+    """
     requests = os.fdopen(os.dup(0), encoding="utf-8")
     replies = os.fdopen(os.dup(1), "w", encoding="utf-8")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
@@ -129,7 +133,7 @@ def _take_pipes() -> tuple[IO[str], IO[str]]:
 
 
 def _listen(requests: IO[str], inbox: "queue.SimpleQueue[str]") -> None:
-    """The pipe ends with the TaskManager. So does this process then, with all it has started."""
+    """Queues requests until the TaskManager's pipe closes, and then kills this process group."""
     try:
         for line in requests:
             inbox.put(line)
@@ -139,10 +143,11 @@ def _listen(requests: IO[str], inbox: "queue.SimpleQueue[str]") -> None:
 
 def main() -> None:
     requests, replies = _take_pipes()
-    # A group of its own lets one signal end what a function has started.
+    # With its own process group, one signal also ends the processes that a function has started.
     with contextlib.suppress(PermissionError):
         os.setsid()
-    # Unlike _listen, this needs no turn in the interpreter, which a function may never give.
+    # Have Linux kill this process when its parent ends. Unlike _listen, this does not need the GIL,
+    # which a function may never release.
     ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1, chain=True)

@@ -26,7 +26,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A scalar function over Arrow's Java vectors, which runs on the host with either engine and in
- * stock operators. Register it as any of Flink's, or give it to {@link Expressions#call}.
+ * stock operators. Register it like any Flink function, or pass it to {@link Expressions#call}.
  */
 @PublicEvolving
 public abstract class ArrowScalarFunction extends ScalarFunction implements GpuScalarFunction {
@@ -34,18 +34,25 @@ public abstract class ArrowScalarFunction extends ScalarFunction implements GpuS
 
     private final Signature signature;
 
-    /** Declares the types, as {@link CudfScalarFunction} does. */
+    /**
+     * Declares the function's types.
+     *
+     * @param inputs the arguments, written as the columns of a CREATE TABLE, such as {@code lat
+     *     DOUBLE, lon DOUBLE}
+     * @param result a SQL type, such as {@code DOUBLE}
+     */
     protected ArrowScalarFunction(String inputs, String result) {
         JavaFunction.requirePlainArrow(this);
         signature = Signature.ofValue(JavaFunction.nameOf(this), inputs, result);
     }
 
     /**
-     * Sets a value for each row; a row that gets none is NULL. There is at least one row, and any
-     * argument may be NULL. The vectors are valid until this returns, and the caller closes them.
+     * Sets a result for each row of a batch; a row whose result is not set is NULL. There is at
+     * least one row, and any argument may be NULL. The vectors are valid until this method returns,
+     * and the caller closes them.
      *
-     * @param arguments a vector for each input, under its name
-     * @param result empty, with room for a value of fixed width in each row
+     * @param arguments one vector for each declared input, named like that input
+     * @param result an empty vector. For a fixed-width type it has capacity for all rows.
      */
     public abstract void evaluate(VectorSchemaRoot arguments, FieldVector result) throws Exception;
 
@@ -59,18 +66,19 @@ public abstract class ArrowScalarFunction extends ScalarFunction implements GpuS
                     result.setInitialCapacity(input.getRowCount());
                     result.allocateNew();
                     evaluate(input, result);
-                    // A function that has counted its values is held to that.
-                    boolean counted =
+                    // If the function has set the vector's value count, keep that count, so that a
+                    // wrong one is reported.
+                    boolean setsValueCount =
                             result.getValueCount() > input.getRowCount()
                                     || (result.getValueCount() > 0
                                             && !Layout.of(signature.result()).isNested());
-                    output.setRowCount(counted ? result.getValueCount() : input.getRowCount());
+                    output.setRowCount(setsValueCount ? result.getValueCount() : input.getRowCount());
                 });
     }
 
     /**
-     * For stock operators, which give it one row. Flink's code for a watermark takes no checked
-     * exception.
+     * Evaluates a single row, for stock operators. It declares no checked exception, because the
+     * code that Flink generates for a watermark expression cannot handle one.
      */
     @Internal
     public final @Nullable Object eval(@Nullable Object... arguments) {
@@ -88,7 +96,7 @@ public abstract class ArrowScalarFunction extends ScalarFunction implements GpuS
     public final DeclaredFunction overBatches() {
         return new JavaFunction(this, signature, "Java, over Arrow vectors on the host") {
             @Override
-            FunctionWithException<GpuTable, GpuTable, Exception> on(
+            FunctionWithException<GpuTable, GpuTable, Exception> bodyFor(
                     Engine engine, ClassLoader loader) {
                 return ArrowScalarFunction.this::call;
             }

@@ -15,8 +15,9 @@ import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.util.function.FunctionWithException;
 
 /**
- * Makes a table of each batch, over Arrow's Java vectors. It runs on the host with either engine.
- * Give it to {@link GpuStream#map}; or register it, and call it in SQL as {@code FROM f(TABLE t)}.
+ * A function that turns each batch into a table of any number of rows, over Arrow's Java vectors.
+ * It runs on the host with either engine. Pass it to {@link GpuStream#map}; or register it, and
+ * call it in SQL as {@code FROM f(TABLE t)}.
  */
 @PublicEvolving
 public abstract class ArrowTableFunction extends DeclaredTableFunction {
@@ -25,9 +26,10 @@ public abstract class ArrowTableFunction extends DeclaredTableFunction {
     final Signature signature;
 
     /**
-     * Declares the columns, as a CREATE TABLE does.
+     * Declares the input and result columns, each written as the columns of a CREATE TABLE.
      *
-     * @param inputs those that it takes from its stream or table, by name
+     * @param inputs the columns that the function reads from its stream or table, matched by name
+     * @param results the columns that the function produces
      */
     protected ArrowTableFunction(String inputs, String results) {
         if (!(this instanceof CudfTableFunction)) {
@@ -37,9 +39,9 @@ public abstract class ArrowTableFunction extends DeclaredTableFunction {
     }
 
     /**
-     * Fills the empty output with any number of rows, and then calls its {@code setRowCount}. The
-     * input has at least one row. The vectors are valid until this returns, and the caller closes
-     * them.
+     * Processes one batch. An implementation fills the empty output with any number of rows, and
+     * then calls the output's {@code setRowCount}. The input has at least one row. The vectors are
+     * valid until this method returns, and the caller closes them.
      */
     public abstract void apply(VectorSchemaRoot input, VectorSchemaRoot output) throws Exception;
 
@@ -55,7 +57,7 @@ public abstract class ArrowTableFunction extends DeclaredTableFunction {
     public DeclaredFunction overBatches() {
         return new JavaFunction(this, signature, "Java, over Arrow vectors on the host") {
             @Override
-            FunctionWithException<GpuTable, GpuTable, Exception> on(
+            FunctionWithException<GpuTable, GpuTable, Exception> bodyFor(
                     Engine engine, ClassLoader loader) {
                 return ArrowTableFunction.this::callFromStock;
             }

@@ -21,12 +21,12 @@ import org.apache.flink.util.function.FunctionWithException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A scalar function over cuDF's columns, which never leave the GPU. Register it as any of Flink's,
- * or give it to {@link Expressions#call}.
+ * A scalar function over cuDF's columns, which never leave the GPU. Register it like any Flink
+ * function, or pass it to {@link Expressions#call}.
  *
  * <p>A subclass may add a row form: one public method {@code eval}, with a parameter for each input
  * and with Flink's classes for the types, such as {@code Double} or {@code Float[]}. Stock
- * operators and the cpu engine call that.
+ * operators and the cpu engine call the row form, once for each row.
  */
 @PublicEvolving
 public abstract class CudfScalarFunction extends ScalarFunction implements GpuScalarFunction {
@@ -36,25 +36,27 @@ public abstract class CudfScalarFunction extends ScalarFunction implements GpuSc
     private final Signature signature;
 
     /**
-     * Declares the types.
+     * Declares the function's types.
      *
-     * @param inputs as the columns of a CREATE TABLE, such as {@code lat DOUBLE, lon DOUBLE}
-     * @param result a type, such as {@code DOUBLE}
+     * @param inputs the arguments, written as the columns of a CREATE TABLE, such as {@code lat
+     *     DOUBLE, lon DOUBLE}
+     * @param result a SQL type, such as {@code DOUBLE}
      */
     protected CudfScalarFunction(String inputs, String result) {
         signature = Signature.ofValue(JavaFunction.nameOf(this), inputs, result);
     }
 
     /**
-     * Computes a value for each row. There is at least one row, and any argument may be NULL.
+     * Computes a result for each row of a batch. There is at least one row, and any argument may be
+     * NULL.
      *
-     * @param arguments borrowed: do not close them
-     * @return a column that the caller closes. For an argument itself, use its {@code
-     *     incRefCount()}.
+     * @param arguments one column for each declared input. They are borrowed: do not close them.
+     * @return a column that the caller closes. To return an argument itself, return its
+     *     {@code incRefCount()}.
      */
     public abstract ColumnVector evaluate(ColumnVector... arguments) throws Exception;
 
-    /** What a stock operator calls if there is no row form. */
+    /** Always fails. A stock operator calls this method if the subclass has no row form. */
     @Internal
     @SuppressWarnings("DoNotCallSuggester")
     public final Object eval(Object... arguments) {
@@ -77,11 +79,11 @@ public abstract class CudfScalarFunction extends ScalarFunction implements GpuSc
     @Internal
     @Override
     public final DeclaredFunction overBatches() {
-        // A row form that cannot work is refused whatever the engine.
+        // Validates the row form on every engine, including cudf, which does not call it.
         var unused = RowForm.of(getClass(), signature);
         return new JavaFunction(this, signature, "Java, over cuDF columns on the device") {
             @Override
-            FunctionWithException<GpuTable, GpuTable, Exception> on(
+            FunctionWithException<GpuTable, GpuTable, Exception> bodyFor(
                     Engine engine, ClassLoader loader) {
                 if (isCudf(engine)) {
                     return arguments ->
@@ -90,7 +92,7 @@ public abstract class CudfScalarFunction extends ScalarFunction implements GpuSc
                                     arguments,
                                     signature.inputs(),
                                     RowType.of(signature.result()),
-                                    CudfScalarFunction.this::overTable);
+                                    CudfScalarFunction.this::evaluateTable);
                 }
                 CudfScalarFunction function = CudfScalarFunction.this;
                 return RowForm.of(function.getClass(), signature)
@@ -101,7 +103,7 @@ public abstract class CudfScalarFunction extends ScalarFunction implements GpuSc
         };
     }
 
-    private @Nullable Table overTable(Table arguments) throws Exception {
+    private @Nullable Table evaluateTable(Table arguments) throws Exception {
         ColumnVector[] columns = new ColumnVector[arguments.getNumberOfColumns()];
         Arrays.setAll(columns, arguments::getColumn);
         try (ColumnVector result = evaluate(columns)) {

@@ -12,20 +12,21 @@ import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.util.function.FunctionWithException;
 
 /**
- * Makes a table of each batch, over cuDF's tables, which never leave the GPU. A subclass may also
- * override the method over Arrow's vectors, which the cpu engine and stock operators call.
+ * A function that turns each batch into a table of any number of rows, over cuDF's tables, which
+ * never leave the GPU. A subclass may also override {@link #apply(VectorSchemaRoot,
+ * VectorSchemaRoot)}, which the cpu engine and stock operators call.
  */
 @PublicEvolving
 public abstract class CudfTableFunction extends ArrowTableFunction {
     private static final long serialVersionUID = 1L;
 
-    /** Declares the columns, as {@link ArrowTableFunction} does. */
+    /** Declares the input and result columns, as {@link ArrowTableFunction} does. */
     protected CudfTableFunction(String inputs, String results) {
         super(inputs, results);
     }
 
     /**
-     * Makes any number of rows of at least one.
+     * Processes one batch, which has at least one row. The result may have any number of rows.
      *
      * @param input borrowed: do not close it
      * @return the input itself, or a table that the caller closes
@@ -42,7 +43,7 @@ public abstract class CudfTableFunction extends ArrowTableFunction {
     public final DeclaredFunction overBatches() {
         return new JavaFunction(this, signature, "Java, over cuDF tables on the device") {
             @Override
-            FunctionWithException<GpuTable, GpuTable, Exception> on(
+            FunctionWithException<GpuTable, GpuTable, Exception> bodyFor(
                     Engine engine, ClassLoader loader) {
                 return isCudf(engine)
                         ? arguments ->

@@ -15,7 +15,11 @@ import org.apache.flink.table.functions.UserDefinedFunction;
 import org.apache.flink.util.function.FunctionWithException;
 import org.jspecify.annotations.Nullable;
 
-/** A function of Java code, as operators have it. */
+/**
+ * Adapts a user's Java function over cuDF or Arrow columns to {@link DeclaredFunction}, the
+ * interface that GPU operators call. Calls are synchronous, on the task's thread. Two adapters are
+ * equal if they wrap the same object.
+ */
 abstract class JavaFunction implements DeclaredFunction {
     private static final long serialVersionUID = 1L;
 
@@ -29,8 +33,8 @@ abstract class JavaFunction implements DeclaredFunction {
         this.description = description;
     }
 
-    /** What makes the results on this engine. */
-    abstract FunctionWithException<GpuTable, GpuTable, Exception> on(
+    /** Returns the code that computes a batch's results from its arguments on the given engine. */
+    abstract FunctionWithException<GpuTable, GpuTable, Exception> bodyFor(
             Engine engine, ClassLoader loader);
 
     static String nameOf(UserDefinedFunction function) {
@@ -38,13 +42,18 @@ abstract class JavaFunction implements DeclaredFunction {
         return type.isAnonymousClass() ? type.getName() : type.getSimpleName();
     }
 
-    /** Flink's lib folder has Arrow under other names, so that it cannot clash with a user's. */
+    /**
+     * Fails if Arrow's classes are relocated. The copy of this module in Flink's lib folder has
+     * Arrow under other package names, so that it cannot clash with a user's Arrow, and so it
+     * cannot pass vectors to a user's function.
+     */
     static void requirePlainArrow(UserDefinedFunction function) {
         if (VectorSchemaRoot.class.getName().startsWith("io.flinkgpu.")) {
             throw new FunctionException(
                     String.format(
-                            "Function %s takes Arrow's vectors, so its jar must hold flink-gpu-udf"
-                                    + " and Arrow, and Flink must load that jar child-first.",
+                            "Function %s takes Arrow's vectors, so its jar must contain"
+                                    + " flink-gpu-udf and Arrow, and Flink must load that jar"
+                                    + " child-first.",
                             nameOf(function)));
         }
     }
@@ -53,7 +62,12 @@ abstract class JavaFunction implements DeclaredFunction {
         return engine.kernels().isPresent();
     }
 
-    /** For a function over cuDF's columns that has no other form. */
+    /**
+     * Returns the error for a cuDF function that is called on the host and lacks the method for
+     * that.
+     *
+     * @param otherForm the missing method, as the message names it
+     */
     static FunctionException needsGpu(Signature signature, String otherForm) {
         return new FunctionException(
                 String.format(
@@ -65,7 +79,7 @@ abstract class JavaFunction implements DeclaredFunction {
     @Override
     public final Instance open(RuntimeContext context, TaskRuntime runtime) throws Exception {
         FunctionWithException<GpuTable, GpuTable, Exception> body =
-                on(runtime.engine(), context.getUserCodeClassLoader());
+                bodyFor(runtime.engine(), context.getUserCodeClassLoader());
         function.open(new FunctionContext(context));
         return new Instance() {
             @Override

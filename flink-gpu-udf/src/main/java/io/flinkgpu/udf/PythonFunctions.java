@@ -16,8 +16,9 @@ import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.functions.UserDefinedFunction;
 
 /**
- * The functions that some files mark with {@code flink_gpu.udf}, for a {@link GpuStream}. The files
- * travel in the job that uses one. They are code, and as trusted as the job's jar.
+ * The Python functions that a set of files marks with {@code flink_gpu.udf}, for use in a {@link
+ * GpuStream}. The files are shipped with each job that uses one of the functions. They are code, so
+ * they must be as trusted as the job's jar.
  *
  * <pre>{@code
  * PythonFunctions python = PythonFunctions.load(env, "score.py", "weights.pt");
@@ -33,27 +34,28 @@ public final class PythonFunctions {
     }
 
     /**
-     * Reads the files, and runs their top level in the environment's {@code gpu.python.executable}.
+     * Reads the files and finds their functions. This runs the files' top-level code on the client,
+     * in the interpreter that the environment's {@code gpu.python.executable} names.
      *
-     * @param files {@code .py} files and pickles with functions, and any other files and folders
-     *     that those need beside them
-     * @throws ValidationException naming the file and the cause
+     * @param files {@code .py} files and pickles that define functions, and any other files and
+     *     folders that the functions need
+     * @throws ValidationException if a file cannot be read or run. It names the file and the cause.
      */
     public static PythonFunctions load(StreamExecutionEnvironment env, String... files) {
         return new PythonFunctions(PythonFiles.load(env.getConfiguration(), List.of(files)));
     }
 
-    /** For {@link Expressions#call}. */
+    /** Returns the scalar function with this name, to pass to {@link Expressions#call}. */
     public GpuScalarFunction scalar(String name) {
         return (GpuScalarFunction) find(name, PythonFunction.Kind.SCALAR);
     }
 
-    /** For {@link GpuStream#map}. */
+    /** Returns the table function with this name, to pass to {@link GpuStream#map}. */
     public GpuTableFunction table(String name) {
         return (GpuTableFunction) find(name, PythonFunction.Kind.TABLE);
     }
 
-    /** For {@link Aggregates#callAggregate}. */
+    /** Returns the aggregate with this name, to pass to {@link Aggregates#callAggregate}. */
     public GpuAggregateFunction aggregate(String name) {
         return (GpuAggregateFunction) find(name, PythonFunction.Kind.AGGREGATE);
     }

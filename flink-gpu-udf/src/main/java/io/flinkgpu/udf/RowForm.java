@@ -18,9 +18,20 @@ import org.apache.flink.table.types.DataType;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.jspecify.annotations.Nullable;
 
-/** The {@code eval} method of a {@link CudfScalarFunction}, with the classes of its values. */
+/**
+ * The row form of a {@link CudfScalarFunction}: its {@code eval} method, which computes one row on
+ * the host.
+ *
+ * @param arguments the declared input types, bridged to the classes of the method's parameters
+ * @param result the declared result type, bridged to the method's return class
+ */
 record RowForm(Method method, List<DataType> arguments, DataType result) {
-    /** Empty if the class has none of its own. */
+    /**
+     * Returns the row form of a function's class, or empty if it declares none.
+     *
+     * @throws ValidationException if there are several {@code eval} methods, or one that does not
+     *     match the signature
+     */
     static Optional<RowForm> of(Class<?> function, Signature signature) {
         List<Method> methods =
                 Arrays.stream(function.getMethods())
@@ -60,8 +71,8 @@ record RowForm(Method method, List<DataType> arguments, DataType result) {
         if (javaClass.isPrimitive() || !type.supportsOutputConversion(javaClass)) {
             throw new ValidationException(
                     String.format(
-                            "The eval method of function %s has %s for %s, which may be NULL. Use"
-                                    + " %s.",
+                            "The eval method of function %s uses %s for the nullable type %s."
+                                    + " Use %s.",
                             signature,
                             javaClass.getTypeName(),
                             type,
@@ -70,7 +81,7 @@ record RowForm(Method method, List<DataType> arguments, DataType result) {
         return DataTypes.of(type).bridgedTo(javaClass);
     }
 
-    /** Calls the method for each row of a table. */
+    /** Returns a function that calls the {@code eval} method for each row of a table. */
     RowFunction boundTo(Object function, ClassLoader loader) {
         method.setAccessible(true);
         List<DataStructureConverter<Object, Object>> converters =

@@ -29,20 +29,21 @@ import org.apache.flink.table.types.logical.RowType;
  * flights.apply(plan).sinkTo(sink);
  * }</pre>
  *
- * <p>What cannot run is refused with a {@link ValidationException} that names the part: damage, a
- * relation or a column's type when the plan is read, and all else when it is applied.
+ * <p>A plan that cannot run is rejected with a {@link ValidationException} that names the offending
+ * part. Damage, an unsupported relation and an unsupported column type are found when the plan is
+ * read, and everything else when it is applied.
  */
 @PublicEvolving
 public final class SubstraitPlan implements GpuTransform {
     private final Query query;
-    private final Choices choices;
+    private final Choices settings;
 
-    private SubstraitPlan(Query query, Choices choices) {
+    private SubstraitPlan(Query query, Choices settings) {
         this.query = query;
-        this.choices = choices;
+        this.settings = settings;
     }
 
-    /** From Protobuf's binary form or its JSON. This runs no embedded code. */
+    /** Parses a plan in Protobuf's binary or JSON encoding. This runs no embedded code. */
     public static SubstraitPlan parse(byte[] plan) {
         return new SubstraitPlan(
                 new Query(Document.parse(plan)), new Choices(null, null, false, false));
@@ -57,67 +58,68 @@ public final class SubstraitPlan implements GpuTransform {
     }
 
     /**
-     * The same plan, whose aggregate is computed for each of these windows. The result then has
-     * {@code window_start} and {@code window_end} behind the plan's columns. A plan without an
-     * aggregate has no use for them.
+     * Returns a copy of this plan whose aggregate is computed for each of the given windows. The
+     * result then has {@code window_start} and {@code window_end} after the plan's columns. A plan
+     * without an aggregate ignores the windows.
      */
     public SubstraitPlan withWindow(Function<KeyedGpuStream, WindowedGpuStream> window) {
         return new SubstraitPlan(
                 query,
                 new Choices(
                         requireNonNull(window),
-                        choices.uid(),
-                        choices.allowsCode(),
-                        choices.filters()));
+                        settings.uid(),
+                        settings.allowsCode(),
+                        settings.filters()));
     }
 
     /**
-     * The same plan, with {@link GpuStream#uid} for its aggregate. A second one has {@code -2}
-     * behind that.
+     * Returns a copy of this plan whose aggregate has the given {@link GpuStream#uid}. A second
+     * aggregate gets that uid with the suffix {@code -2}.
      */
     public SubstraitPlan withUid(String uid) {
         return new SubstraitPlan(
                 query,
                 new Choices(
-                        choices.window(),
+                        settings.window(),
                         requireNonNull(uid),
-                        choices.allowsCode(),
-                        choices.filters()));
+                        settings.allowsCode(),
+                        settings.filters()));
     }
 
     /**
-     * The same plan, whose Python functions may run: on the client when it is applied, and then on
-     * the TaskManagers. Trust it as you do the job's jar.
+     * Returns a copy of this plan whose embedded Python functions may run: on the client when the
+     * plan is applied, and then on the TaskManagers. Use it only for a plan that you trust as you
+     * do the job's jar.
      */
     public SubstraitPlan allowEmbeddedCode() {
         return new SubstraitPlan(
-                query, new Choices(choices.window(), choices.uid(), true, choices.filters()));
+                query, new Choices(settings.window(), settings.uid(), true, settings.filters()));
     }
 
     /**
-     * One extended expression as a filter, which passes all of the stream's columns. Without this,
-     * extended expressions are a projection.
+     * Returns a copy that applies its one extended expression as a filter, which keeps all of the
+     * stream's columns. By default, extended expressions are a projection.
      */
     public SubstraitPlan asFilter() {
         return new SubstraitPlan(
-                query, new Choices(choices.window(), choices.uid(), choices.allowsCode(), true));
+                query, new Choices(settings.window(), settings.uid(), settings.allowsCode(), true));
     }
 
     /**
-     * The columns that the plan declares for its table. A stream needs them, in any order and among
-     * any others.
+     * Returns the columns that the plan declares for its input table. A stream must have them, in
+     * any order, and may have others.
      */
     public RowType inputSchema() {
         return query.table();
     }
 
-    /** Takes the stream for the plan's table, whatever its name. */
+    /** Applies the plan with the stream as its input table, whatever that table's name. */
     @Override
     public GpuStream applyTo(GpuStream input) {
-        return query.applyTo(input, choices);
+        return query.applyTo(input, settings);
     }
 
-    /** Takes the stream that has the name of the plan's table. */
+    /** Applies the plan to the stream whose key in the map is the name of the plan's table. */
     public GpuStream applyTo(Map<String, GpuStream> tables) {
         return applyTo(requireNonNull(tables.get(query.tableAmong(tables.keySet()))));
     }

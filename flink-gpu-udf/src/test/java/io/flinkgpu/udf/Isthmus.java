@@ -17,13 +17,19 @@ import java.util.List;
 import java.util.function.BiFunction;
 import org.apache.flink.util.TemporaryClassLoaderContext;
 
-/** Substrait's own producer, from SQL. It has a class loader of its own, for its Calcite. */
+/**
+ * Makes plans from SQL with Isthmus, the Substrait project's producer. It runs in its own class
+ * loader, because it brings its own Calcite.
+ */
 final class Isthmus {
     private static final BiFunction<String, String, byte[]> PRODUCER = load();
 
     private Isthmus() {}
 
-    /** The SQL may call {@code shift(BIGINT)}, which no standard extension has. */
+    /**
+     * Returns a query's binary plan. The query may call {@code shift(BIGINT)}, which is in no
+     * standard extension.
+     */
     static byte[] plan(String ddl, String sql) {
         try (TemporaryClassLoaderContext own =
                 TemporaryClassLoaderContext.of(PRODUCER.getClass().getClassLoader())) {
@@ -60,7 +66,7 @@ final class Isthmus {
     }
 
     public static final class Producer implements BiFunction<String, String, byte[]> {
-        private static final String OWN =
+        private static final String CUSTOM_EXTENSION =
                 """
                 urn: extension:com.example:functions
                 scalar_functions:
@@ -77,7 +83,7 @@ final class Isthmus {
                 ConverterProvider converters =
                         new DynamicConverterProvider(
                                 DefaultExtensionCatalog.DEFAULT_COLLECTION.merge(
-                                        SimpleExtension.load(OWN)));
+                                        SimpleExtension.load(CUSTOM_EXTENSION)));
                 return new PlanProtoConverter(converters.getExtensions())
                         .toProto(
                                 new SqlToSubstrait(converters)

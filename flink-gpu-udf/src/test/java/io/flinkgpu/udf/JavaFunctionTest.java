@@ -76,19 +76,19 @@ class JavaFunctionTest {
         }
     }
 
-    /** Gives so many more values than it should, or fails if that is none. */
+    /** Returns {@code extraValues} more values than there are rows, or fails if that is zero. */
     private static final class Miscounting extends ArrowScalarFunction {
-        private final int more;
+        private final int extraValues;
 
-        Miscounting(int more) {
+        Miscounting(int extraValues) {
             super("n BIGINT", "STRING");
-            this.more = more;
+            this.extraValues = extraValues;
         }
 
         @Override
         public void evaluate(VectorSchemaRoot arguments, FieldVector result) {
-            checkState(more != 0, "no thanks");
-            result.setValueCount(arguments.getRowCount() + more);
+            checkState(extraValues != 0, "no thanks");
+            result.setValueCount(arguments.getRowCount() + extraValues);
         }
     }
 
@@ -271,7 +271,7 @@ class JavaFunctionTest {
         }
         assertThatThrownBy(() -> call(new Unboxed(), N))
                 .hasMessage(
-                        "The eval method of function Unboxed(n BIGINT) has long for BIGINT, which"
-                                + " may be NULL. Use java.lang.Long.");
+                        "The eval method of function Unboxed(n BIGINT) uses long for the"
+                                + " nullable type BIGINT. Use java.lang.Long.");
     }
 }

@@ -25,13 +25,13 @@ import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
 import org.apache.flink.types.Row;
 
-/** Small jobs with functions. */
+/** Builds and runs one small test job on the shared local cluster. */
 final class Jobs {
-    private static PythonFunctions good;
+    private static PythonFunctions workingFunctions;
 
     final StreamExecutionEnvironment env;
 
-    /** Options come in pairs. */
+    /** Creates the job's environment. The options alternate between keys and values. */
     Jobs(int parallelism, String... options) {
         Configuration config =
                 TestEngine.configuration().set(RestartStrategyOptions.RESTART_STRATEGY, "none");
@@ -46,12 +46,12 @@ final class Jobs {
         return PythonFunctions.load(new Jobs(1).env, files);
     }
 
-    /** Those of functions.py. */
+    /** Returns the functions of {@code functions.py}, which are loaded once. */
     static PythonFunctions python() {
-        if (good == null) {
-            good = load(TestPython.file("functions.py"));
+        if (workingFunctions == null) {
+            workingFunctions = load(TestPython.file("functions.py"));
         }
-        return good;
+        return workingFunctions;
     }
 
     static Expression py(String name, Object... arguments) {
@@ -68,7 +68,7 @@ final class Jobs {
         return GpuStream.fromDataStream(rowsOf(table));
     }
 
-    /** All rows have the event time 0. */
+    /** Returns a stream of the table's rows, all with the event time 0. */
     GpuStream tableAtOneTime(HostTable table) {
         return GpuStream.fromDataStream(
                 rowsOf(table)
@@ -77,7 +77,7 @@ final class Jobs {
                                         .withTimestampAssigner((row, before) -> 0)));
     }
 
-    /** A column {@code n}. */
+    /** Returns a stream of the values, as the BIGINT column {@code n}. */
     GpuStream numbers(Long... values) {
         return table(
                 HostTable.of(
@@ -91,7 +91,7 @@ final class Jobs {
                         .map(Row::of, Types.ROW_NAMED(new String[] {"n"}, Types.LONG)));
     }
 
-    /** Runs the job, and gives the stream's rows in order. */
+    /** Runs the job, and returns the stream's rows in order. */
     List<String> run(GpuStream stream) throws Exception {
         Collected results = Collected.from(stream.toDataStream());
         RunningJob.run(env);

@@ -14,7 +14,8 @@ import org.apache.flink.table.data.StringData;
 
 /**
  * Writes plans in JSON as Ibis's compiler does: extensions by URI, names with signatures, and a
- * grouping with its own expressions. A single quote stands for a double one.
+ * grouping with its own expressions. Fragments use single quotes, which {@link #plan} turns into
+ * double ones.
  */
 final class PlanText {
     static final String I32 = "{'i32': {}}";
@@ -22,7 +23,7 @@ final class PlanText {
     static final String FP64 = "{'fp64': {}}";
     static final String STRING = "{'string': {}}";
 
-    /** Of {@code k STRING, n BIGINT}. */
+    /** A read of a table with the columns {@code k STRING, n BIGINT}. */
     static final String TABLE = read("'k', 'n'", STRING, I64);
 
     private static final Pattern CALL = Pattern.compile("@(own\\.)?(\\w+)");
@@ -36,7 +37,9 @@ final class PlanText {
                 names, String.join(", ", types));
     }
 
-    /** It emits only its expressions, which follow so many columns. */
+    /**
+     * Returns a projection that emits only its expressions, over an input of {@code width} columns.
+     */
     static String project(String input, int width, String... expressions) {
         return String.format(
                 "{'project': {'common': {'emit': {'outputMapping': %s}}, 'input': %s,"
@@ -75,8 +78,9 @@ final class PlanText {
     }
 
     /**
-     * An argument is an expression, an enum in capitals, or an option as {@code name=A,B}. A name
-     * that starts with {@code own.} is of no standard extension.
+     * Returns a function call. An argument is an expression, an enum in capitals, or an option as
+     * {@code name=A,B}. A name that starts with {@code own.} is declared under a non-standard
+     * extension.
      */
     static String call(String name, String output, String... arguments) {
         List<String> values = new ArrayList<>();
@@ -131,12 +135,12 @@ final class PlanText {
                 .replace('\'', '"');
     }
 
-    /** One column of {@link #TABLE}'s. */
+    /** Returns a whole plan that selects one expression from {@link #TABLE}. */
     static String select(String expression) {
         return plan(project(TABLE, 2, expression), "x");
     }
 
-    /** A stream of the types of {@link #TABLE}, with a row for each number. */
+    /** Returns a stream with the columns of {@link #TABLE}, and a row for each number. */
     static GpuStream input(Jobs jobs, Long... numbers) {
         return jobs.tableAtOneTime(
                 HostTable.of(

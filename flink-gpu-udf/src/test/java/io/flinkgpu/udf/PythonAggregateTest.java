@@ -40,7 +40,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Aggregates in Python, against the built-in ones that they imitate. */
+/** Compares aggregates in Python with the built-in aggregates that they imitate. */
 class PythonAggregateTest {
     private static final Expression N = col("n");
     private static final TypeInformation<Row> ROW =
@@ -75,7 +75,10 @@ class PythonAggregateTest {
                 .limit(300);
     }
 
-    /** Each kind of window with the functions, and then with what they imitate. */
+    /**
+     * Returns two results for each kind of window: that of the Python aggregates, and then that of
+     * the built-in ones.
+     */
     private static List<Collected> build(Feed<Row> feed) {
         Expression large = N.isGreater(7);
         List<Collected> results = new ArrayList<>();

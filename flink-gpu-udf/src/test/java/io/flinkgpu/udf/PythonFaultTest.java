@@ -29,7 +29,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** Bad input names the function and the cause, and loses nothing. */
+/** Checks that a failing Python function is reported with its name and cause, and loses no rows. */
 class PythonFaultTest {
     private static PythonFunctions faults;
 

@@ -189,7 +189,10 @@ class PythonFunctionTest {
                 .hasStackTraceContaining("Traceback");
     }
 
-    /** A wrapper that also prints, as those of virtual environments may. */
+    /**
+     * Returns a script that runs Python with NumPy, pandas and cloudpickle hidden. It also prints
+     * at start-up, as a virtual environment's wrapper may.
+     */
     private static String withOnlyPyarrow(Path folder) throws IOException {
         Files.writeString(
                 folder.resolve("sitecustomize.py"),

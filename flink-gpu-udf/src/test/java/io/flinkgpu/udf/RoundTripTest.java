@@ -46,9 +46,9 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
-/** Every type through every form of a function that returns what it gets. */
+/** Passes every column type through an identity function of every kind. */
 class RoundTripTest {
-    /** Nanoseconds reach only from 1677 to 2262. */
+    /** A separate column, because 64-bit nanoseconds reach only from 1677 to 2262. */
     private static final String NANOS = "fine TIMESTAMP(9)";
 
     private static final RowType RANDOM =
@@ -128,7 +128,9 @@ class RoundTripTest {
         }
     }
 
-    /** The last batch is one row of NULLs. */
+    /**
+     * Asserts that the functions return their input unchanged. The last batch is one row of NULLs.
+     */
     private static JobID check(
             Function<RowType.RowField, GpuScalarFunction> scalars, GpuTableFunction table)
             throws Exception {

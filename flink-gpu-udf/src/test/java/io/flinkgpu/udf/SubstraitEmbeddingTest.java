@@ -34,7 +34,7 @@ import org.apache.flink.util.function.FunctionUtils;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** The Python functions that ride in a plan. */
+/** Tests the Python functions that are embedded in a plan. */
 class SubstraitEmbeddingTest {
     private static final String N = column(1);
 
@@ -43,8 +43,8 @@ class SubstraitEmbeddingTest {
     private final Jobs jobs = new Jobs(1);
 
     /**
-     * Has Python embed these functions into each plan in turn, with one more for {@code step} each
-     * time.
+     * Runs {@code embed.py} to embed these functions in each plan. The function {@code shift} adds
+     * 1 in the first plan, 2 in the second, and so on.
      */
     private List<byte[]> embed(String functions, byte[]... plans) throws IOException {
         List<String> arguments = new ArrayList<>(List.of(TestPython.file("embed.py"), functions));
@@ -109,7 +109,7 @@ class SubstraitEmbeddingTest {
                 .containsExactlyInAnyOrder(
                         "+I[odd, 4, 5, 1970-01-01T00:00, 1970-01-02T00:00]",
                         "+I[even, 0, 2, 1970-01-01T00:00, 1970-01-02T00:00]");
-        // They are those plans' alone.
+        // Embedded functions are not visible to any other plan.
         assertThatThrownBy(
                         () ->
                                 input.apply(

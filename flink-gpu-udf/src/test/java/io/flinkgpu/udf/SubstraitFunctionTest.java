@@ -36,15 +36,16 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /**
- * The standard functions' options and edges, which no producer of the parity test writes. Java is
- * the oracle.
+ * Tests the options and edge cases of the standard functions that no producer in
+ * {@link SubstraitParityTest} writes. The expected values are computed in Java.
  */
 class SubstraitFunctionTest {
     private static final String FAILS = "fails";
 
     /**
-     * Options are {@code name=VALUE}, and other words enums. The arguments are columns, unless they
-     * are expressions.
+     * Evaluates a standard function for one row. In {@code words}, {@code name=VALUE} is an option
+     * and any other word is an enum argument. An argument is passed as a column, unless it is an
+     * {@link Expr}.
      */
     private static String call(String name, String words, Object... arguments) {
         List<FunctionOption> options = new ArrayList<>();

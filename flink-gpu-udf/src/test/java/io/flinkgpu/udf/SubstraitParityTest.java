@@ -36,7 +36,8 @@ import org.junit.jupiter.api.TestFactory;
 import org.junit.jupiter.api.io.TempDir;
 
 /**
- * The plans of pyarrow and of Isthmus, against pyarrow's engine. substrait_cases.py has the cases.
+ * Runs plans from pyarrow and Isthmus, and compares their rows with those of pyarrow's engine. The
+ * cases are in {@code substrait_cases.py}.
  */
 class SubstraitParityTest {
     private static final RowType INPUT =
@@ -124,7 +125,7 @@ class SubstraitParityTest {
                 });
     }
 
-    /** Libraries differ in the last digits of a DOUBLE. */
+    /** Rounds and sorts the rows, since libraries differ in the last digits of a DOUBLE. */
     private static List<String> rounded(Stream<String> rows) {
         Pattern number = Pattern.compile("\\d+\\.\\d{10,}(E-?\\d+)?");
         return rows.map(
@@ -139,7 +140,10 @@ class SubstraitParityTest {
                 .toList();
     }
 
-    /** It also asserts that pyarrow's columns have these types, but for a decimal's precision. */
+    /**
+     * Reads a table that pyarrow has written, and asserts that it has these types, except for a
+     * decimal's precision.
+     */
     private static HostTable read(String name, RowType schema) throws IOException {
         try (BufferAllocator allocator = new RootAllocator();
                 ArrowStreamReader reader =

@@ -33,7 +33,7 @@ import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** What cannot run is refused before any job starts. */
+/** Checks that a plan that cannot run is rejected before any job starts. */
 class SubstraitRefusalTest {
     private static final String N = column(1);
     private static final String DDL = "CREATE TABLE t (k VARCHAR, n BIGINT)";
@@ -79,7 +79,7 @@ class SubstraitRefusalTest {
                         plan(read("'n'", "{'i64': {'typeVariationReference': 1}}"), "n"),
                         "i64 in the variation 1"),
                 arguments(plan(TABLE, "x"), "1 names, [x], for 2 columns"),
-                arguments(plan(TABLE, "x", "x"), "`x` is blank, or stands twice"),
+                arguments(plan(TABLE, "x", "x"), "`x` is blank, or occurs twice"),
                 arguments(
                         plan(filter(TABLE, N), "k", "n"),
                         "needs a BOOLEAN, but `n` is BIGINT.\n"
@@ -160,7 +160,7 @@ class SubstraitRefusalTest {
                 "SELECT COUNT(*) FROM t GROUP BY ROLLUP (k, n) | no grouping sets",
                 "SELECT shift(n) FROM t | `shift` of extension:com.example:functions"
             })
-    void soIsWhatIsthmusCanSayBeyondUs(String sql, String message) {
+    void anUnsupportedPartOfAnIsthmusPlanIsNamed(String sql, String message) {
         byte[] plan = Isthmus.plan(DDL, sql);
         assertThatThrownBy(() -> apply(plan))
                 .isInstanceOf(ValidationException.class)
@@ -168,7 +168,7 @@ class SubstraitRefusalTest {
     }
 
     @Test
-    void soIsACallersMistake() {
+    void aCallersMistakeIsNamed() {
         GpuStream input = input(new Jobs(1), 1L);
         SubstraitPlan twice =
                 SubstraitPlan.parse(
@@ -196,7 +196,7 @@ class SubstraitRefusalTest {
     @Test
     void aFieldOfALaterReleaseIsNotPassedOver() {
         byte[] plan = Isthmus.plan(DDL, "SELECT * FROM t");
-        // Field 15, with the number 1.
+        // Append field 15, with the value 1.
         byte[] longer =
                 ByteString.copyFrom(plan)
                         .concat(ByteString.copyFrom(new byte[] {15 << 3, 1}))
@@ -206,7 +206,7 @@ class SubstraitRefusalTest {
     }
 
     @Test
-    void damageIsRefusedOrLeavesAnotherPlan() {
+    void aDamagedPlanIsRefusedOrIsAnotherValidPlan() {
         byte[] plan =
                 Isthmus.plan(
                         DDL,

@@ -38,7 +38,7 @@ import org.apache.flink.table.types.DataType;
 import org.apache.flink.types.Row;
 import org.junit.jupiter.api.Test;
 
-/** What a plan does on a stream: its table and its windows. */
+/** Tests how a plan binds its table to a stream, and how it aggregates over windows. */
 class SubstraitStreamTest {
     private static final String N = column(1);
 
@@ -298,7 +298,8 @@ class SubstraitStreamTest {
 
     @Test
     void aBinaryPlanMayBeginAsJsonDoes() {
-        // Field 1 of 123 bytes, as a URI of this length makes it, is a line feed and a brace.
+        // A URI of this length makes field 1 take 123 bytes, so the plan begins with a line feed
+        // and a brace.
         ByteString uri =
                 SimpleExtensionURN.newBuilder().setUrn("x".repeat(121)).build().toByteString();
         ByteString plan =

@@ -35,7 +35,9 @@ import org.apache.flink.types.Row;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** What a worker has at the edges of its stream and of its job. */
+/**
+ * Tests a Python worker's life cycle, and the order of its results among watermarks and barriers.
+ */
 class WorkerTest {
     private static final Expression N = col("n");
     private static final TypeInformation<Row> NUMBER =
@@ -44,8 +46,8 @@ class WorkerTest {
 
     @TempDir Path gate;
 
-    /** Notes the rows and the barriers that pass it. */
-    private static final class Noting implements MapFunction<Row, Row>, CheckpointedFunction {
+    /** Records the rows and the barriers that pass through it. */
+    private static final class BarrierRecorder implements MapFunction<Row, Row>, CheckpointedFunction {
 
         @Override
         public Row map(Row row) {
@@ -84,7 +86,7 @@ class WorkerTest {
                         GpuStream.fromDataStream(feed.stream())
                                 .select(py("behind_gate", N, gate.toString()))
                                 .toDataStream()
-                                .map(new Noting()));
+                                .map(new BarrierRecorder()));
 
         try (RunningJob job = new RunningJob(jobs.env)) {
             send(feed, 1);
@@ -219,7 +221,7 @@ class WorkerTest {
         assertThat(Path.of(called[2]).getParent()).doesNotExist();
     }
 
-    /** An orphan stays a zombie until the machine's first process notices it. */
+    /** Returns whether a process is gone or a zombie, which an orphan is until init reaps it. */
     private static boolean hasEnded(String process) {
         try {
             return Files.readString(Path.of("/proc", process, "status")).contains("zombie");
@@ -234,7 +236,7 @@ class WorkerTest {
             try {
                 targets.add(Files.readSymbolicLink(descriptor.toPath()).toString());
             } catch (NoSuchFileException closedMeanwhile) {
-                // As is the one that has listed them.
+                // For example, the descriptor that listed the folder is closed by now.
             }
         }
         return targets;

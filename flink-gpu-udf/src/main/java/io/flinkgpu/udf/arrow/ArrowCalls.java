@@ -18,20 +18,26 @@ import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.RowType;
 
-/** Calls users' code with Arrow's Java vectors. */
+/**
+ * Calls a user's Java function with a batch as Arrow vectors, and converts its result back. Each
+ * call has its own Arrow allocator, which is closed before the call returns.
+ */
 @Internal
 public final class ArrowCalls {
     private ArrowCalls() {}
 
-    /** Reads the first table, and fills the second. It closes neither. */
+    /** A user's code, which reads the input and fills the output. It closes neither. */
     public interface Body {
         void apply(VectorSchemaRoot input, VectorSchemaRoot output) throws Exception;
     }
 
-    /** The result of the body for a table with the columns of {@code inputs}. */
+    /**
+     * Calls the body with a copy of the arguments, and returns its output as a table on the heap.
+     * The arguments are borrowed, and have the columns of {@code inputs}.
+     */
     public static HostTable call(GpuTable arguments, RowType inputs, RowType results, Body body)
             throws Exception {
-        // Closing the allocator fails if the body has kept memory from it.
+        // Closing the allocator fails if the body has leaked memory from it.
         try (BufferAllocator allocator = new RootAllocator();
                 VectorSchemaRoot input =
                         VectorSchemaRoot.create(ArrowTypes.schemaOf(inputs), allocator);
@@ -61,7 +67,8 @@ public final class ArrowCalls {
                     declared.get(column));
             checkState(
                     vector.getValueCount() == rows,
-                    "It gave column `%s` %s values, but its output %s rows. Call setRowCount last.",
+                    "Its column `%s` has %s values, but its output has %s rows. Call setRowCount"
+                            + " last.",
                     vector.getName(),
                     vector.getValueCount(),
                     rows);
@@ -75,7 +82,10 @@ public final class ArrowCalls {
         }
     }
 
-    /** Arrow's writers change a vector's type to fit what they are given. */
+    /**
+     * Returns whether a vector still has its declared type. Arrow's writers change a vector's type
+     * to fit the values that they are given.
+     */
     private static boolean hasType(Field given, Field declared) {
         List<Field> parts = declared.getChildren();
         return given.getType().equals(declared.getType())

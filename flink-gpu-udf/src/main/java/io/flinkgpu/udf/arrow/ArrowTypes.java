@@ -18,7 +18,7 @@ import org.apache.flink.table.types.logical.MapType;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
-/** The Arrow types that functions see. */
+/** Maps Flink's types to the Arrow types in which users' functions receive and return values. */
 @Internal
 public final class ArrowTypes {
     private ArrowTypes() {}

@@ -21,14 +21,20 @@ import org.apache.flink.table.types.logical.LogicalTypeFamily;
 import org.apache.flink.table.types.logical.LogicalTypeRoot;
 import org.apache.flink.table.types.logical.RowType;
 
-/** Makes a table on the heap of a record batch that has {@link ArrowTypes}. */
+/**
+ * Copies an Arrow record batch into a table on the heap. The batch must have the schema that
+ * {@link ArrowTypes#schemaOf} gives.
+ */
 @Internal
 public final class FromArrow {
     private final Iterator<ArrowFieldNode> nodes;
     private final Iterator<ArrowBuf> buffers;
 
-    /** Arrow allows more than {@link Layout} does, such as values below a NULL. */
-    private boolean irregular;
+    /**
+     * Whether the column being read is valid in Arrow but not in {@link Layout}, and so must be
+     * rebuilt row by row. For example, Arrow allows a NULL list to have elements.
+     */
+    private boolean needsRebuild;
 
     private FromArrow(ArrowRecordBatch batch) {
         nodes = batch.getNodes().iterator();
@@ -40,13 +46,13 @@ public final class FromArrow {
         return new HostTable(
                 schema,
                 batch.getLength(),
-                schema.getChildren().stream().map(reader::regular).toList());
+                schema.getChildren().stream().map(reader::readNormalizedColumn).toList());
     }
 
-    private HostColumn regular(LogicalType type) {
-        irregular = false;
+    private HostColumn readNormalizedColumn(LogicalType type) {
+        needsRebuild = false;
         HostColumn column = column(type);
-        if (!irregular) {
+        if (!needsRebuild) {
             return column;
         }
         ColumnBuilder rebuilt = new ColumnBuilder(type);
@@ -60,7 +66,7 @@ public final class FromArrow {
         Layout layout = Layout.of(type);
         ArrowFieldNode node = nodes.next();
         int rows = node.getLength();
-        ByteBuffer validity = next(node.getNullCount() == 0 ? 0 : Layout.bitmapBytes(rows));
+        ByteBuffer validity = nextBuffer(node.getNullCount() == 0 ? 0 : Layout.bitmapBytes(rows));
         if (validity.hasRemaining() && rows % Byte.SIZE != 0) {
             int last = validity.limit() - 1;
             validity.put(last, (byte) (validity.get(last) & ((1 << (rows % Byte.SIZE)) - 1)));
@@ -70,18 +76,18 @@ public final class FromArrow {
                 layout.isNested()
                         ? HostColumn.NONE
                         : layout.hasOffsets()
-                                ? next(offsets.getInt(rows * Integer.BYTES))
+                                ? nextBuffer(offsets.getInt(rows * Integer.BYTES))
                                 : values(type, rows);
         List<HostColumn> children = Layout.children(type).stream().map(this::column).toList();
         HostColumn column =
                 new HostColumn(type, rows, node.getNullCount(), validity, offsets, data, children);
-        irregular |= !isRegular(column, layout);
+        needsRebuild |= !conformsToLayout(column, layout);
         return column;
     }
 
     private ByteBuffer offsets(int rows) {
-        // Without rows, Arrow may leave out the one offset.
-        ByteBuffer offsets = next(rows == 0 ? 0 : (rows + 1) * Integer.BYTES);
+        // For a column without rows, Arrow may omit the single offset.
+        ByteBuffer offsets = nextBuffer(rows == 0 ? 0 : (rows + 1) * Integer.BYTES);
         return rows == 0 ? allocate(Integer.BYTES) : offsets;
     }
 
@@ -89,14 +95,14 @@ public final class FromArrow {
         int bytes = rows * Layout.of(type).width();
         if (type.is(LogicalTypeRoot.BOOLEAN)) {
             ByteBuffer values = allocate(bytes);
-            BitSet.valueOf(next(Layout.bitmapBytes(rows))).get(0, rows).stream()
+            BitSet.valueOf(nextBuffer(Layout.bitmapBytes(rows))).get(0, rows).stream()
                     .forEach(row -> values.put(row, (byte) 1));
             return values;
         } else if (!type.is(LogicalTypeFamily.TIMESTAMP)) {
-            return next(bytes);
+            return nextBuffer(bytes);
         }
         TimestampUnit unit = TimestampUnit.of(type);
-        ByteBuffer counts = next(rows * Long.BYTES);
+        ByteBuffer counts = nextBuffer(rows * Long.BYTES);
         ByteBuffer values = allocate(bytes);
         while (counts.hasRemaining()) {
             long count = counts.getLong();
@@ -106,8 +112,8 @@ public final class FromArrow {
         return values.flip();
     }
 
-    /** A copy of the start of the next buffer. */
-    private ByteBuffer next(int bytes) {
+    /** Returns a heap copy of the first bytes of the batch's next buffer. */
+    private ByteBuffer nextBuffer(int bytes) {
         ByteBuffer copy = allocate(bytes);
         buffers.next().getBytes(0, copy.array(), copy.arrayOffset(), bytes);
         return copy;
@@ -117,7 +123,7 @@ public final class FromArrow {
         return ByteBuffer.allocate(bytes).order(LITTLE_ENDIAN);
     }
 
-    private static boolean isRegular(HostColumn column, Layout layout) {
+    private static boolean conformsToLayout(HostColumn column, Layout layout) {
         int end = layout.hasOffsets() ? column.offset(column.rows()) : column.rows();
         if ((layout.hasOffsets() && column.offset(0) != 0)
                 || column.children().stream().anyMatch(child -> child.rows() != end)) {

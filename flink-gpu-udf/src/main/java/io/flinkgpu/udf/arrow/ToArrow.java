@@ -26,7 +26,10 @@ import org.apache.flink.table.types.logical.LogicalTypeRoot;
 import org.apache.flink.table.types.logical.MapType;
 import org.apache.flink.table.types.logical.RowType;
 
-/** Makes a record batch of a table. Only BOOLEANs and timestamps change their layout. */
+/**
+ * Converts a table on the host to an Arrow record batch. Only BOOLEANs and timestamps change their
+ * layout.
+ */
 @Internal
 public final class ToArrow {
     private final Function<ByteBuffer, ArrowBuf> toBuffer;
@@ -37,7 +40,10 @@ public final class ToArrow {
         this.toBuffer = toBuffer;
     }
 
-    /** A batch of {@link ArrowTypes#schemaOf} with memory of its own. */
+    /**
+     * Returns a record batch that owns a copy of the table's data, with the schema of
+     * {@link ArrowTypes#schemaOf}. The caller closes it.
+     */
     public static ArrowRecordBatch copy(
             HostTable table, RowType schema, BufferAllocator allocator) {
         try (Scope scope = new Scope()) {
@@ -45,7 +51,10 @@ public final class ToArrow {
         }
     }
 
-    /** The same, which reads the table's memory where that lies outside the heap. */
+    /**
+     * Returns a record batch that points into the table's off-heap buffers, and has copies of only
+     * its heap buffers. The table's memory must stay valid until the caller closes the batch.
+     */
     public static ArrowRecordBatch view(
             HostTable table, RowType schema, BufferAllocator allocator) {
         try (Scope scope = new Scope()) {

@@ -1,4 +1,7 @@
-/** Converts between tables and Arrow's record batches. */
+/**
+ * Converts between tables and Arrow's record batches, for Java functions over Arrow vectors and for
+ * Python workers. Start with {@link io.flinkgpu.udf.arrow.ArrowCalls}.
+ */
 @NullMarked
 package io.flinkgpu.udf.arrow;
 

@@ -14,7 +14,10 @@ import org.apache.flink.table.factories.ModuleFactory;
 import org.apache.flink.table.functions.FunctionDefinition;
 import org.apache.flink.table.module.Module;
 
-/** {@code LOAD MODULE gpu WITH ('python.files' = 'f.py')}. */
+/**
+ * Creates the SQL module that provides a user's Python functions, as in {@code LOAD MODULE gpu WITH
+ * ('python.files' = 'f.py')}.
+ */
 @Internal
 public final class GpuModuleFactory implements ModuleFactory {
     private static final ConfigOption<String> FILES =
@@ -25,7 +28,7 @@ public final class GpuModuleFactory implements ModuleFactory {
         FactoryUtil.ModuleFactoryHelper helper =
                 FactoryUtil.createModuleFactoryHelper(this, context);
         helper.validate();
-        // Flink parts a list at semicolons, and PyFlink its files at commas.
+        // Flink separates list values by semicolons, and PyFlink separates its files by commas.
         List<String> paths =
                 Arrays.stream(helper.getOptions().get(FILES).split("[,;]"))
                         .map(String::strip)

@@ -27,7 +27,9 @@ import org.apache.flink.util.FlinkRuntimeException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A stock operator keeps a list of each group's arguments, and calls it for one group at a time.
+ * A Python aggregate as a Flink {@link AggregateFunction}. A GPU operator uses
+ * {@link #overBatches}. In a stock operator, the accumulator is the list of a group's argument
+ * rows, and Python is called for one group at a time.
  */
 @Internal
 public final class PythonAggregateFunction extends AggregateFunction<Object, Row>
@@ -83,7 +85,10 @@ public final class PythonAggregateFunction extends AggregateFunction<Object, Row
         }
     }
 
-    /** In the binary form, in which a row equals the one that state gives back. */
+    /**
+     * Copies the arguments into a binary row. Retraction needs that form, since only a binary row
+     * equals the one that is read back from state.
+     */
     private RowData copyOf(@Nullable Object[] arguments) {
         if (serializer == null) {
             serializer = new RowDataSerializer(function.signature().inputs());

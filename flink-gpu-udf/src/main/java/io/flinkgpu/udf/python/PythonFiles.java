@@ -25,7 +25,10 @@ import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.util.ExceptionUtils;
 
-/** Reads the files that a user names into a {@link Library}, and finds its functions. */
+/**
+ * Reads the files that a user names into a {@link Library}, and finds its functions. It runs on the
+ * client, and starts a short-lived {@link Worker} to import the files.
+ */
 @Internal
 public final class PythonFiles {
     private final SortedMap<String, byte[]> files = new TreeMap<>();
@@ -34,7 +37,7 @@ public final class PythonFiles {
     private PythonFiles() {}
 
     /**
-     * The functions by their names, whose case does not matter.
+     * Returns the functions that the files define, by case-insensitive name.
      *
      * @throws ValidationException naming the file, if one cannot be read or run
      */
@@ -54,7 +57,11 @@ public final class PythonFiles {
         return functions;
     }
 
-    /** The same for pickles in memory, by the file names that messages are to have. */
+    /**
+     * Returns the functions of pickles that are already in memory, by case-insensitive name.
+     *
+     * @param pickles each pickle under the file name that error messages are to show
+     */
     public static SortedMap<String, PythonFunction> unpickle(
             ReadableConfig options, SortedMap<String, byte[]> pickles) {
         List<String> names = List.copyOf(pickles.keySet());
@@ -108,7 +115,10 @@ public final class PythonFiles {
         }
     }
 
-    /** A pickle that never names the package is data, such as a model. */
+    /**
+     * Returns whether a file may define functions. A pickle that never mentions the package
+     * {@code flink_gpu} is data, such as a model.
+     */
     private boolean hasFunctions(String name) {
         return name.endsWith(".py")
                 || (name.matches(".*\\.(pkl|pickle)")
@@ -119,19 +129,20 @@ public final class PythonFiles {
     private void add(FileSystem system, FileStatus file, String name) throws IOException {
         if (file.isDir()) {
             for (FileStatus child : system.listStatus(file.getPath())) {
-                String own = child.getPath().getName();
-                if (!own.startsWith(".") && !own.equals("__pycache__")) {
-                    add(system, child, name + "/" + own);
+                String childName = child.getPath().getName();
+                if (!childName.startsWith(".") && !childName.equals("__pycache__")) {
+                    add(system, child, name + "/" + childName);
                 }
             }
             return;
         }
         try (InputStream in = system.open(file.getPath())) {
             byte[] content = in.readAllBytes();
-            byte[] before = files.put(name, content);
-            if (before != null && !Arrays.equals(before, content)) {
+            byte[] previous = files.put(name, content);
+            if (previous != null && !Arrays.equals(previous, content)) {
                 throw new IOException(
-                        "another file is named " + name + " too, and all go into one folder.");
+                        "another file is also named " + name + ", and all files are copied into"
+                                + " one folder.");
             }
         }
     }

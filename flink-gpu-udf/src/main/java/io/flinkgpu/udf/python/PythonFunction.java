@@ -17,9 +17,10 @@ import org.apache.flink.table.functions.UserDefinedFunction;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * A function that {@code flink_gpu.udf} has marked, with its code.
+ * A Python function that {@code flink_gpu.udf} has marked, with the files that hold its code. It is
+ * serialized into the job, and each task opens it as a {@link RemoteFunction}.
  *
- * @param arrays what it takes: arrow, pandas or cupy
+ * @param arrays the library whose arrays it takes: arrow, pandas or cupy
  */
 @Internal
 public record PythonFunction(
@@ -41,7 +42,7 @@ public record PythonFunction(
         }
     }
 
-    /** From a worker's description. */
+    /** Creates a function from an entry of the reply to the worker's describe request. */
     static PythonFunction of(Library library, JsonNode declared) {
         Kind kind = Kind.valueOf(declared.get("kind").asText().toUpperCase(Locale.ROOT));
         String name = declared.get("name").asText();
@@ -62,7 +63,8 @@ public record PythonFunction(
     public Instance open(RuntimeContext context, TaskRuntime runtime) throws Exception {
         List<RowType.RowField> inputs = new ArrayList<>(signature.inputs().getFields());
         if (kind == Kind.AGGREGATE) {
-            // No parameter of Python's can have this name.
+            // An aggregate's first column numbers each row's group. Its name has a space, so it
+            // cannot clash with the name of a Python parameter.
             inputs.add(0, new RowType.RowField("the group", Exprs.INT));
         }
         RowType results =
@@ -89,7 +91,7 @@ public record PythonFunction(
                         + " on the host";
     }
 
-    /** The function for Flink's planner, which is also that for {@code GpuStream}. */
+    /** Wraps this function as a Flink function of its kind, for SQL and for {@code GpuStream}. */
     public UserDefinedFunction forFlink() {
         return switch (kind) {
             case SCALAR -> new PythonScalarFunction(this);

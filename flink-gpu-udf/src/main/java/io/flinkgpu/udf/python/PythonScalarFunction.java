@@ -16,7 +16,10 @@ import org.apache.flink.table.functions.ScalarFunction;
 import org.apache.flink.table.types.inference.TypeInference;
 import org.jspecify.annotations.Nullable;
 
-/** A stock operator calls it for one row at a time. */
+/**
+ * A Python scalar function as a Flink {@link ScalarFunction}. A GPU operator uses
+ * {@link #overBatches}, and a stock operator calls Python for one row at a time.
+ */
 @Internal
 public final class PythonScalarFunction extends ScalarFunction implements GpuScalarFunction {
     private static final long serialVersionUID = 1L;
@@ -60,7 +63,7 @@ public final class PythonScalarFunction extends ScalarFunction implements GpuSca
         return function.isDeterministic();
     }
 
-    /** The planner has no worker. */
+    /** Returns false, because the planner has no Python worker to evaluate a call with. */
     @Override
     public boolean supportsConstantFolding() {
         return false;

@@ -11,7 +11,10 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.functions.FunctionContext;
 import org.jspecify.annotations.Nullable;
 
-/** A stock operator calls it for one row at a time. */
+/**
+ * A Python table function as a Flink process table function. A GPU operator uses
+ * {@link #overBatches}, and a stock operator calls Python for one row at a time.
+ */
 @Internal
 public final class PythonTableFunction extends DeclaredTableFunction {
     private static final long serialVersionUID = 1L;

@@ -1,4 +1,7 @@
-/** Python functions: their code, and their forms for operators and for SQL. */
+/**
+ * Loads Python functions from a user's files, and wraps them for GPU operators and for Flink's
+ * planner. Start with {@link io.flinkgpu.udf.python.PythonFunction}.
+ */
 @NullMarked
 package io.flinkgpu.udf.python;
 

@@ -31,33 +31,36 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Adds the steps of one plan's aggregate relations, so that the plan sees each window as a table.
+ * Translates the aggregate relations of one plan into window aggregates of a {@link GpuStream}.
+ * Each window acts as the table that the plan aggregates. An instance counts the aggregates that it
+ * has added, so it serves one application of one plan.
  */
 final class Aggregations {
-    private static final Set<AggregationPhase> WHOLE =
+    private static final Set<AggregationPhase> SINGLE_PHASES =
             EnumSet.of(
                     AggregationPhase.AGGREGATION_PHASE_INITIAL_TO_RESULT,
                     AggregationPhase.AGGREGATION_PHASE_UNSPECIFIED);
 
-    private final Choices choices;
-    private int count;
-    private boolean byClock;
+    private final Choices settings;
+    private int aggregatesAdded;
+    private boolean inProcessingTime;
 
-    Aggregations(Choices choices) {
-        this.choices = choices;
+    Aggregations(Choices settings) {
+        this.settings = settings;
     }
 
-    private record Planned(Call call, Measure measure, boolean distinct, @Nullable Expr filter) {}
+    private record PlannedMeasure(Call call, Measure measure, boolean distinct, @Nullable Expr filter) {}
 
-    Rows apply(AggregateRel relation, Rows input, Scalars scalars) {
-        List<Expr> keys = keys(relation, scalars);
-        List<Planned> planned =
+    Rows apply(AggregateRel relation, Rows input, Scalars expressions) {
+        List<Expr> keys = keys(relation, expressions);
+        List<PlannedMeasure> planned =
                 Refusal.each(
-                        "measures", relation.getMeasuresList(), measure -> plan(measure, scalars));
+                        "measures", relation.getMeasuresList(), measure -> plan(measure, expressions));
 
-        // A window cannot call a function, so the step before computes all that it reads.
+        // A window aggregate cannot call a function, so a preceding select computes its keys,
+        // arguments and filters.
         List<Expr> needed = new ArrayList<>(keys);
-        for (Planned each : planned) {
+        for (PlannedMeasure each : planned) {
             Stream.concat(each.measure().arguments().stream(), Stream.ofNullable(each.filter()))
                     .forEach(value -> ExprTrees.columnFor(value, needed));
         }
@@ -69,7 +72,7 @@ final class Aggregations {
                 Stream.concat(rows.columns().stream().limit(keys.size()), rows.bounds().stream())
                         .toList();
         List<Aggregate> aggregates = new ArrayList<>();
-        for (Planned each : planned) {
+        for (PlannedMeasure each : planned) {
             Aggregate aggregate =
                     each.measure()
                             .over()
@@ -85,13 +88,13 @@ final class Aggregations {
             aggregates.add(aggregate.as(each.call().name() + "$" + aggregates.size()));
         }
         GpuStream groups = windows(rows, allKeys).aggregate(aggregates.toArray(Aggregate[]::new));
-        count++;
-        if (choices.uid() != null) {
-            groups.uid(choices.uid() + (count == 1 ? "" : "-" + count));
+        aggregatesAdded++;
+        if (settings.uid() != null) {
+            groups.uid(settings.uid() + (aggregatesAdded == 1 ? "" : "-" + aggregatesAdded));
         }
 
-        // The keys are followed by the bounds: those that were keys, if any, and then the windows'
-        // own.
+        // The result has the plan's keys, then the bounds of an earlier aggregate's windows if
+        // there was one, then the bounds of these windows, and then the aggregates' values.
         List<Expr> columns = Exprs.columns(groups.schema());
         List<Expr> results = new ArrayList<>(columns.subList(0, keys.size()));
         Iterator<Expr> values = columns.listIterator(allKeys.size() + Rows.BOUNDS.size());
@@ -107,8 +110,9 @@ final class Aggregations {
     }
 
     /**
-     * The results of one window have its last millisecond for their time, so a later aggregate
-     * finds them there.
+     * Keys the rows and assigns their windows. The first aggregate uses the caller's windows. The
+     * event time of its results is their window's last millisecond, so a later aggregate groups
+     * them again with tumbling windows of one millisecond.
      */
     private WindowedGpuStream windows(Rows rows, List<Expr> keys) {
         KeyedGpuStream keyed =
@@ -120,21 +124,21 @@ final class Aggregations {
                                                         Expressions.resolved(keys.get(index))
                                                                 .as("$" + index))
                                         .toArray(Expression[]::new));
-        if (choices.window() == null) {
+        if (settings.window() == null) {
             throw Refusal.of(
                     "An aggregate over a stream needs a window. Give the plan one, as in"
                             + " withWindow(keyed -> keyed.tumble(Duration.ofHours(1))).");
-        } else if (count > 0 && byClock) {
+        } else if (aggregatesAdded > 0 && inProcessingTime) {
             throw Refusal.of("An aggregate of an aggregate needs windows of event time.");
         }
         WindowedGpuStream windows =
-                count > 0 ? keyed.tumble(Duration.ofMillis(1)) : choices.window().apply(keyed);
-        byClock = windows.byClock();
+                aggregatesAdded > 0 ? keyed.tumble(Duration.ofMillis(1)) : settings.window().apply(keyed);
+        inProcessingTime = windows.byClock();
         return windows;
     }
 
     @SuppressWarnings("deprecation") // Producers still write a grouping's own expressions.
-    private static List<Expr> keys(AggregateRel relation, Scalars scalars) {
+    private static List<Expr> keys(AggregateRel relation, Scalars expressions) {
         if (relation.getGroupingsCount() > 1) {
             throw Refusal.of(
                     "flink-gpu has no grouping sets in a plan, and this aggregate has %d.",
@@ -150,11 +154,11 @@ final class Aggregations {
             return Refusal.each(
                     "groupings[0].grouping_expressions",
                     grouping.getGroupingExpressionsList(),
-                    scalars::of);
+                    expressions::of);
         }
         List<Expr> keys =
                 Refusal.each(
-                        "grouping_expressions", relation.getGroupingExpressionsList(), scalars::of);
+                        "grouping_expressions", relation.getGroupingExpressionsList(), expressions::of);
         if (!Set.copyOf(grouping.getExpressionReferencesList())
                 .equals(IntStream.range(0, keys.size()).boxed().collect(Collectors.toSet()))) {
             throw Refusal.of(
@@ -164,17 +168,17 @@ final class Aggregations {
         return keys;
     }
 
-    private static Planned plan(AggregateRel.Measure measure, Scalars scalars) {
-        Expr filter = measure.hasFilter() ? scalars.condition("filter", measure.getFilter()) : null;
-        return Refusal.at("measure", () -> plan(measure.getMeasure(), filter, scalars));
+    private static PlannedMeasure plan(AggregateRel.Measure measure, Scalars expressions) {
+        Expr filter = measure.hasFilter() ? expressions.condition("filter", measure.getFilter()) : null;
+        return Refusal.at("measure", () -> plan(measure.getMeasure(), filter, expressions));
     }
 
     @SuppressWarnings("deprecation") // Producers still write args.
-    private static Planned plan(
-            AggregateFunction function, @Nullable Expr filter, Scalars scalars) {
-        Functions functions = scalars.functions();
+    private static PlannedMeasure plan(
+            AggregateFunction function, @Nullable Expr filter, Scalars expressions) {
+        Functions functions = expressions.functions();
         Declarations.Name name = functions.nameOf(function.getFunctionReference());
-        if (function.getSortsCount() > 0 || !WHOLE.contains(function.getPhase())) {
+        if (function.getSortsCount() > 0 || !SINGLE_PHASES.contains(function.getPhase())) {
             throw Refusal.of(
                     "flink-gpu cannot compute %s %s.",
                     name,
@@ -188,13 +192,13 @@ final class Aggregations {
                         .map(StandardFunction::ofAggregate)
                         .orElseGet(() -> functions.aggregate(name));
         Call call =
-                scalars.call(
+                expressions.call(
                         name,
                         function.getArgumentsList(),
                         function.getArgsList(),
                         function.getOptionsList(),
                         function.getOutputType());
-        return new Planned(
+        return new PlannedMeasure(
                 call,
                 target.apply(call),
                 function.getInvocation()

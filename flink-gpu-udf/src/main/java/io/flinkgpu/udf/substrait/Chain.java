@@ -14,12 +14,14 @@ import java.util.stream.IntStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A plan's relations from its table upward. Each has one input, so there is no other.
+ * A plan's relations in the order in which rows pass through them, from the read to the root. Each
+ * supported relation has one input, so a plan is always such a chain.
  *
- * @param names those of the result, if the plan has a root
+ * @param rootPath the path of the root in the plan, for error messages
+ * @param names the result's column names, or null if the plan has no root relation
  */
 record Chain(List<Link> links, String rootPath, @Nullable List<String> names) {
-    /** The path leads to the relation's own message. */
+    /** One relation, with the path of its own message in the plan, for error messages. */
     record Link(String path, Rel relation) {}
 
     static Chain of(Plan plan) {
@@ -70,7 +72,10 @@ record Chain(List<Link> links, String rootPath, @Nullable List<String> names) {
         descend(trees, next, visited, links);
     }
 
-    /** A read stands for itself. */
+    /**
+     * Returns the relation's input, or the relation itself for a read. Rejects an unsupported
+     * relation.
+     */
     private static Rel inputOf(Rel relation) {
         return switch (relation.getRelTypeCase()) {
             case FILTER -> relation.getFilter().getInput();

@@ -7,9 +7,12 @@ import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a plan's caller has chosen.
+ * The settings that a caller has made on a {@code SubstraitPlan}.
  *
- * @param filters whether extended expressions are a filter, and no projection
+ * @param window assigns the windows of the plan's aggregate
+ * @param uid the uid of the plan's aggregate
+ * @param allowsCode whether embedded Python functions may run
+ * @param filters whether an extended expression is applied as a filter, and not as a projection
  */
 @Internal
 public record Choices(

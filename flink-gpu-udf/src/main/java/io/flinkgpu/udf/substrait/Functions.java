@@ -16,19 +16,23 @@ import java.util.SortedMap;
 import java.util.TreeMap;
 import org.apache.flink.configuration.ReadableConfig;
 
-/** The functions that one plan can call: its own, and then the standard ones. */
+/**
+ * Resolves the functions that one plan calls: first among its embedded Python functions, and then
+ * among Substrait's standard ones.
+ */
 final class Functions {
-    private static final String ARROW = "urn:arrow:substrait_simple_extension_function";
+    private static final String ARROW_EXTENSION = "urn:arrow:substrait_simple_extension_function";
 
     private final Declarations declarations;
-    private final SortedMap<String, PythonFunction> own;
+    private final SortedMap<String, PythonFunction> embeddedByName;
 
     /**
-     * Runs the code of any embedded functions, and so is only for a plan whose caller allows that.
+     * Loads the plan's embedded functions. Unpickling runs their code, so the caller must first
+     * check that embedded code is allowed.
      */
     Functions(Document document, ReadableConfig options) {
         declarations = document.declarations();
-        own =
+        embeddedByName =
                 document.embedded().isEmpty()
                         ? new TreeMap<>()
                         : Refusal.at(
@@ -40,7 +44,7 @@ final class Functions {
             List<EmbeddedFunction> embedded, ReadableConfig options) {
         SortedMap<String, byte[]> pickles = new TreeMap<>();
         for (EmbeddedFunction function : embedded) {
-            // The name is the plan's text, and must not be taken for a path.
+            // The name comes from the plan, so it is sanitized before it becomes a file name.
             pickles.put(
                     String.format(
                             "%d-%.60s.pkl", pickles.size(), function.name().replaceAll("\\W", "_")),
@@ -74,10 +78,13 @@ final class Functions {
         return declarations.function(anchor);
     }
 
-    /** Empty for a function that the plan says is Substrait's own, whatever else has its name. */
+    /**
+     * Returns the embedded function with this name, if any. A function that the plan declares under
+     * a standard extension never resolves to an embedded one.
+     */
     Optional<PythonFunction> embedded(Declarations.Name name, PythonFunction.Kind kind) {
         PythonFunction function =
-                name.isStandard() && !name.extension().isEmpty() ? null : own.get(name.name());
+                name.isStandard() && !name.extension().isEmpty() ? null : embeddedByName.get(name.name());
         if (function != null && function.kind() != kind) {
             throw Refusal.of(
                     "The embedded function %s is of the kind %s, and not %s.",
@@ -89,7 +96,7 @@ final class Functions {
     StandardFunction<Expr> scalar(Declarations.Name name) {
         return find(
                 name,
-                name.extension().equals(ARROW)
+                name.extension().equals(ARROW_EXTENSION)
                         ? StandardFunction.ofArrow()
                         : name.isStandard() ? StandardFunction.scalars() : List.of(),
                 "function");
@@ -112,6 +119,6 @@ final class Functions {
                                 Refusal.of(
                                         "The %s %s is not among those that flink-gpu has, nor among"
                                                 + " the plan's embedded ones%s.",
-                                        noun, name, own.isEmpty() ? "" : ", " + own.keySet()));
+                                        noun, name, embeddedByName.isEmpty() ? "" : ", " + embeddedByName.keySet()));
     }
 }

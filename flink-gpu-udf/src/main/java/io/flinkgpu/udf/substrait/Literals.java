@@ -22,7 +22,7 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.TimestampType;
 import org.apache.flink.table.types.logical.YearMonthIntervalType;
 
-/** Substrait's constants. */
+/** Translates Substrait's literals into constant expressions. */
 final class Literals {
     private static final int DECIMAL_BYTES = 16;
     private static final int NANOSECONDS = 9;
@@ -79,7 +79,10 @@ final class Literals {
         }
     }
 
-    /** The months as an INT or the milliseconds as a BIGINT, under the type of an interval. */
+    /**
+     * Translates an interval literal, or returns empty for any other literal. The result has an
+     * interval type, and its value is the months as an int or the milliseconds as a long.
+     */
     @SuppressWarnings("deprecation")
     static Optional<Expr> interval(Literal literal) {
         try {
@@ -114,7 +117,8 @@ final class Literals {
 
     private static Refusal outOfRange(Literal literal) {
         return Refusal.of(
-                "This %s is out of its type's range, or finer than flink-gpu keeps it.",
+                "This %s is out of its type's range, or has a finer precision than flink-gpu"
+                        + " supports.",
                 Refusal.nameOf(literal.getLiteralTypeCase()));
     }
 
@@ -122,7 +126,7 @@ final class Literals {
         DecimalType type = new DecimalType(literal.getPrecision(), literal.getScale());
         if (literal.getValue().size() != DECIMAL_BYTES) {
             throw Refusal.of(
-                    "A decimal has %d bytes, but this one %d.",
+                    "A decimal literal must have %d bytes, but this one has %d.",
                     DECIMAL_BYTES, literal.getValue().size());
         }
         byte[] bigEndian = new byte[DECIMAL_BYTES];
@@ -131,7 +135,7 @@ final class Literals {
         }
         BigDecimal value = new BigDecimal(new BigInteger(bigEndian), type.getScale());
         if (value.precision() > type.getPrecision()) {
-            throw Refusal.of("%s is no %s.", value, type);
+            throw Refusal.of("The literal %s does not fit %s.", value, type);
         }
         return new Expr.Literal(value, type);
     }
@@ -167,7 +171,7 @@ final class Literals {
                         Math.floorDiv(count, perSecond),
                         Math.floorMod(count, perSecond)
                                 * TimeExprs.powerOfTen(NANOSECONDS - digits));
-        // A timestamp counts milliseconds in a long.
+        // Throws if the milliseconds overflow a long, in which a timestamp stores them.
         var unused = instant.toEpochMilli();
         return instant;
     }

@@ -15,13 +15,14 @@ import org.apache.flink.table.types.logical.MapType;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * Substrait's lists of names, which go through the fields of a type depth first, and the match of
- * names.
+ * Handles field names in Substrait. A plan gives names as one flat list that covers the columns and
+ * their nested fields in depth-first order.
  */
 @Internal
 public final class Names {
     private Names() {}
 
+    /** Returns the names of all fields nested in a type, in depth-first order. */
     static Stream<String> within(LogicalType type) {
         return type instanceof RowType row
                 ? row.getFields().stream()
@@ -37,7 +38,7 @@ public final class Names {
         return (int) within(type).count();
     }
 
-    /** The same types with these names. */
+    /** Returns the row type with its columns and nested fields renamed from a depth-first list. */
     static RowType given(RowType row, List<String> names) {
         if (names.size() != countIn(row)) {
             throw Refusal.of(
@@ -48,20 +49,20 @@ public final class Names {
     }
 
     private static LogicalType given(LogicalType type, Iterator<String> names) {
-        List<String> own = new ArrayList<>();
+        List<String> fieldNames = new ArrayList<>();
         List<LogicalType> parts = new ArrayList<>();
         for (LogicalType part : type.getChildren()) {
             if (type instanceof RowType) {
                 String name = names.next();
-                if (name.isBlank() || own.contains(name)) {
-                    throw Refusal.of("The name `%s` is blank, or stands twice.", name);
+                if (name.isBlank() || fieldNames.contains(name)) {
+                    throw Refusal.of("The name `%s` is blank, or occurs twice.", name);
                 }
-                own.add(name);
+                fieldNames.add(name);
             }
             parts.add(given(part, names));
         }
         return switch (type.getTypeRoot()) {
-            case ROW -> Schemas.of(own, parts);
+            case ROW -> Schemas.of(fieldNames, parts);
             case ARRAY -> new ArrayType(parts.get(0));
             case MAP -> new MapType(parts.get(0), parts.get(1));
             default -> type;
@@ -69,18 +70,18 @@ public final class Names {
     }
 
     /**
-     * The same name; or else the only one that differs in case alone, since SQL's producers write
-     * capitals.
+     * Finds a name: the exact match, or else the only one that differs just in case. Producers that
+     * start from SQL write names in upper case.
      */
     public static Optional<String> match(String wanted, Collection<String> names) {
-        List<String> alike =
+        List<String> matches =
                 names.contains(wanted)
                         ? List.of(wanted)
                         : names.stream().filter(wanted::equalsIgnoreCase).toList();
-        return alike.size() == 1 ? Optional.of(alike.get(0)) : Optional.empty();
+        return matches.size() == 1 ? Optional.of(matches.get(0)) : Optional.empty();
     }
 
-    /** The name, with zeros behind it if it is taken. */
+    /** Returns the name, with zeros appended until it is not among those taken. */
     static String free(String name, Collection<String> taken) {
         return taken.contains(name) ? free(name + "0", taken) : name;
     }

@@ -19,7 +19,11 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
-/** A plan, or extended expressions, whose relations and table are known to be of use. Immutable. */
+/**
+ * A parsed Substrait plan, or extended expressions, whose kinds of relations and input schema have
+ * been validated. {@link #applyTo} translates it into calls on a {@link GpuStream}, on the client
+ * while the job is built. Immutable.
+ */
 @Internal
 public final class Query {
     private final Document document;
@@ -48,7 +52,7 @@ public final class Query {
         return table;
     }
 
-    /** The parts of the table's name. Extended expressions have none. */
+    /** Returns the parts of the input table's qualified name. Extended expressions have none. */
     private List<String> tableName() {
         return chain == null ? List.of() : chain.read().getNamedTable().getNamesList();
     }
@@ -62,7 +66,10 @@ public final class Query {
                 && chain.links().stream().anyMatch(link -> link.relation().hasAggregate());
     }
 
-    /** Which of these names is the table's: its whole name, or else its last part. */
+    /**
+     * Returns the name that refers to the plan's table: one that matches its qualified name, or
+     * else the last part of that.
+     */
     public String tableAmong(Collection<String> names) {
         List<String> parts = tableName();
         if (parts.isEmpty()) {
@@ -82,14 +89,15 @@ public final class Query {
                                         String.join(".", parts), new TreeSet<>(names)));
     }
 
-    public GpuStream applyTo(GpuStream input, Choices choices) {
-        if (!choices.allowsCode() && !embedded().isEmpty()) {
+    public GpuStream applyTo(GpuStream input, Choices settings) {
+        if (!settings.allowsCode() && !embedded().isEmpty()) {
             throw Refusal.of(
-                    "It holds the code of the Python functions %s, which would run with this"
-                        + " process's rights. If you trust the plan, call allowEmbeddedCode(), or"
-                        + " pass --allow-embedded-code or allow_embedded_code=True.",
+                    "It contains the code of the Python functions %s, which would run with this"
+                            + " process's permissions. If you trust the plan, call"
+                            + " allowEmbeddedCode(), or pass --allow-embedded-code or"
+                            + " allow_embedded_code=True.",
                     embedded().stream().map(EmbeddedFunction::name).toList());
-        } else if (choices.filters() && chain != null) {
+        } else if (settings.filters() && chain != null) {
             throw Refusal.of(
                     "Only an extended expression can be made a filter, and this is a whole plan.");
         }
@@ -101,11 +109,11 @@ public final class Query {
         Functions functions = new Functions(document, input.environment().getConfiguration());
         return chain == null
                 ? applyExpressions(
-                        rows, new Scalars(types, functions, rows.columns()), choices.filters())
-                : new Relations(types, functions, choices).apply(chain, rows);
+                        rows, new Scalars(types, functions, rows.columns()), settings.filters())
+                : new Relations(types, functions, settings).apply(chain, rows);
     }
 
-    private GpuStream applyExpressions(Rows rows, Scalars scalars, boolean filters) {
+    private GpuStream applyExpressions(Rows rows, Scalars translator, boolean filters) {
         List<ExpressionReference> references = expressions().getReferredExprList();
         if (references.isEmpty() || (filters && references.size() > 1)) {
             throw Refusal.of(
@@ -125,8 +133,8 @@ public final class Query {
                             }
                             Expression expression = reference.getExpression();
                             return filters
-                                    ? scalars.condition("expression", expression)
-                                    : scalars.of("expression", expression);
+                                    ? translator.condition("expression", expression)
+                                    : translator.of("expression", expression);
                         });
         if (filters) {
             return rows.filter(values.get(0)).stream();
@@ -143,7 +151,10 @@ public final class Query {
         return Refusal.at("referred_expr", () -> rows.select(values).named(names));
     }
 
-    /** pyarrow puts a column's name last, behind those that its nested fields have anyway. */
+    /**
+     * Returns an output column's name followed by those of its nested fields. pyarrow (Acero) puts
+     * the column's name last, after nested names that the value's type already has.
+     */
     private Stream<String> namesOf(List<String> given, Expr value) {
         boolean last =
                 given.size() == 1

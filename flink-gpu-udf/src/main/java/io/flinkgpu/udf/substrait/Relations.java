@@ -12,16 +12,19 @@ import io.substrait.proto.RelCommon;
 import java.util.List;
 import java.util.stream.Stream;
 
-/** Adds the steps of one plan's relations to a job. */
+/**
+ * Translates the relations of one plan into calls on a {@link GpuStream}, from the read to the
+ * root.
+ */
 final class Relations {
     private final Types types;
     private final Functions functions;
     private final Aggregations aggregations;
 
-    Relations(Types types, Functions functions, Choices choices) {
+    Relations(Types types, Functions functions, Choices settings) {
         this.types = types;
         this.functions = functions;
-        this.aggregations = new Aggregations(choices);
+        this.aggregations = new Aggregations(settings);
     }
 
     GpuStream apply(Chain chain, Rows table) {
@@ -41,14 +44,14 @@ final class Relations {
     }
 
     private Rows apply(Rel relation, Rows input) {
-        Scalars scalars = new Scalars(types, functions, input.columns());
+        Scalars expressions = new Scalars(types, functions, input.columns());
         return switch (relation.getRelTypeCase()) {
-            case READ -> read(relation.getRead(), input, scalars);
+            case READ -> read(relation.getRead(), input, expressions);
             case FILTER -> {
                 FilterRel filter = relation.getFilter();
                 yield emit(
                         filter.getCommon(),
-                        input.filter(scalars.condition("condition", filter.getCondition())),
+                        input.filter(expressions.condition("condition", filter.getCondition())),
                         input.columns());
             }
             case PROJECT -> {
@@ -61,22 +64,25 @@ final class Relations {
                                         Refusal.each(
                                                 "expressions",
                                                 project.getExpressionsList(),
-                                                scalars::of)
+                                                expressions::of)
                                                 .stream())
                                 .toList());
             }
             default -> {
-                Rows groups = aggregations.apply(relation.getAggregate(), input, scalars);
+                Rows groups = aggregations.apply(relation.getAggregate(), input, expressions);
                 yield emit(relation.getAggregate().getCommon(), groups, groups.columns());
             }
         };
     }
 
-    /** A filter that is only for best effort may be left out. */
-    private static Rows read(ReadRel read, Rows table, Scalars scalars) {
+    /**
+     * Applies a read's filter and projection. Its {@code best_effort_filter} is ignored, as
+     * Substrait allows.
+     */
+    private static Rows read(ReadRel read, Rows table, Scalars expressions) {
         Rows kept =
                 read.hasFilter()
-                        ? table.filter(scalars.condition("filter", read.getFilter()))
+                        ? table.filter(expressions.condition("filter", read.getFilter()))
                         : table;
         return emit(
                 read.getCommon(),
@@ -96,6 +102,7 @@ final class Relations {
         return Refusal.pick(table.columns(), item.getField(), "column");
     }
 
+    /** Selects the columns that a relation's {@code emit} lists, or all if it has none. */
     private static Rows emit(RelCommon common, Rows rows, List<Expr> columns) {
         return rows.select(
                 !common.hasEmit()

@@ -13,11 +13,11 @@ import java.util.stream.IntStream;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * A relation's result.
+ * The result of a translated relation: a stream, and the relation's columns as expressions over it.
  *
- * @param columns those that the plan sees, over the stream's
- * @param bounds the start and the end of a row's window, which the plan does not see. There are
- *     none before an aggregate.
+ * @param columns the columns that the plan refers to by position
+ * @param bounds the start and the end of a row's window, which the plan cannot refer to. The list
+ *     is empty before an aggregate.
  */
 record Rows(GpuStream stream, List<Expr> columns, List<Expr> bounds) {
     static final List<String> BOUNDS = List.of("window_start", "window_end");
@@ -26,7 +26,10 @@ record Rows(GpuStream stream, List<Expr> columns, List<Expr> bounds) {
         return new Rows(stream.filter(Expressions.resolved(condition)), columns, bounds);
     }
 
-    /** Other columns in place of these, which later expressions do not compute again. */
+    /**
+     * Replaces the columns by these values. Unless all are trivial, it adds a select to the stream,
+     * so that later expressions do not compute them again.
+     */
     Rows select(List<Expr> values) {
         if (values.stream().allMatch(ExprTrees::isTrivial)) {
             return new Rows(stream, values, bounds);
@@ -37,7 +40,10 @@ record Rows(GpuStream stream, List<Expr> columns, List<Expr> bounds) {
                 selected, all.subList(0, values.size()), all.subList(values.size(), all.size()));
     }
 
-    /** For messages and uids. A column of the stream keeps its name. */
+    /**
+     * Returns unique names for the values, which appear in error messages and uids. A column of the
+     * stream keeps its name, and any other value is named by its position.
+     */
     List<String> namesOf(List<Expr> values) {
         List<String> names = new ArrayList<>();
         for (Expr value : values) {
@@ -51,7 +57,7 @@ record Rows(GpuStream stream, List<Expr> columns, List<Expr> bounds) {
         return names;
     }
 
-    /** The values under these names, and then the bounds. */
+    /** Selects the values under these names, followed by the window's bounds. */
     GpuStream named(List<Expr> values, List<String> names) {
         List<Expression> all = new ArrayList<>();
         for (Expr value : values) {
@@ -65,7 +71,7 @@ record Rows(GpuStream stream, List<Expr> columns, List<Expr> bounds) {
         return stream.select(all.toArray(Expression[]::new));
     }
 
-    /** The columns under a list of Substrait's names. */
+    /** Selects the columns, named from Substrait's depth-first list, and the window's bounds. */
     GpuStream named(List<String> names) {
         RowType schema = Names.given(Schemas.of(ExprTrees.types(columns)), names);
         return named(

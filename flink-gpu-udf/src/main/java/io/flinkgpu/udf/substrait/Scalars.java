@@ -27,9 +27,13 @@ import org.apache.flink.table.types.logical.MapType;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
-/** Translates Substrait's expressions over some columns. */
+/**
+ * Translates Substrait's scalar expressions into {@link Expr}s.
+ *
+ * @param columns the input columns, to which a field reference refers by position
+ */
 record Scalars(Types types, Functions functions, List<Expr> columns) {
-    /** Each is a level of the tree. */
+    /** The most branches of an if-then or a switch. Each adds a level to the expression tree. */
     private static final int MAX_BRANCHES = 300;
 
     Expr of(String field, Expression expression) {
@@ -69,20 +73,20 @@ record Scalars(Types types, Functions functions, List<Expr> columns) {
         }
         Expression.ReferenceSegment first = reference.getDirectReference();
         if (reference.hasExpression()) {
-            return part(of("expression", reference.getExpression()), first);
+            return dereference(of("expression", reference.getExpression()), first);
         } else if (!first.hasStructField()) {
             throw Refusal.of("A reference into the input begins with a struct_field.");
         }
-        return part(
+        return dereference(
                 Refusal.pick(columns, first.getStructField().getField(), "column"),
                 first.getStructField().getChild());
     }
 
-    private Expr part(Expr whole, Expression.ReferenceSegment segment) {
+    private Expr dereference(Expr whole, Expression.ReferenceSegment segment) {
         if (segment.hasStructField() && whole.type() instanceof RowType row) {
             int index = segment.getStructField().getField();
             Refusal.pick(row.getFields(), index, "field");
-            return part(Exprs.field(whole, index), segment.getStructField().getChild());
+            return dereference(Exprs.field(whole, index), segment.getStructField().getChild());
         } else if (segment.hasListElement() && whole.type() instanceof ArrayType array) {
             long offset = segment.getListElement().getOffset();
             Expr position =
@@ -90,7 +94,7 @@ record Scalars(Types types, Functions functions, List<Expr> columns) {
                             ? Exprs.literal(offset + 1)
                             : TimeExprs.plus(
                                     Exprs.call(Op.CARDINALITY, Exprs.INT, whole), offset + 1);
-            return part(
+            return dereference(
                     Exprs.call(Op.ELEMENT, array.getElementType(), whole, position),
                     segment.getListElement().getChild());
         } else if (segment.hasMapKey()
@@ -102,7 +106,7 @@ record Scalars(Types types, Functions functions, List<Expr> columns) {
             Expr key =
                     Conversions.declared(
                             Literals.of(segment.getMapKey().getMapKey(), types), map.getKeyType());
-            return part(
+            return dereference(
                     Exprs.call(Op.MAP_VALUE, map.getValueType(), whole, key),
                     segment.getMapKey().getChild());
         } else if (segment.getReferenceTypeCase()
@@ -117,9 +121,9 @@ record Scalars(Types types, Functions functions, List<Expr> columns) {
     @SuppressWarnings("deprecation") // Producers still write args.
     private Expr function(Expression.ScalarFunction function) {
         Declarations.Name name = functions.nameOf(function.getFunctionReference());
-        Optional<PythonFunction> own = functions.embedded(name, PythonFunction.Kind.SCALAR);
+        Optional<PythonFunction> embeddedFunction = functions.embedded(name, PythonFunction.Kind.SCALAR);
         StandardFunction<Expr> target =
-                own.map(StandardFunction::ofScalar).orElseGet(() -> functions.scalar(name));
+                embeddedFunction.map(StandardFunction::ofScalar).orElseGet(() -> functions.scalar(name));
         Call call =
                 call(
                         name,
@@ -130,14 +134,18 @@ record Scalars(Types types, Functions functions, List<Expr> columns) {
         return call.declared(target.apply(call));
     }
 
-    /** A call of any kind of function. */
+    /**
+     * Translates the arguments of a call to a scalar or an aggregate function.
+     *
+     * @param legacyArguments those in Substrait's deprecated field {@code args}
+     */
     Call call(
             Declarations.Name name,
             List<FunctionArgument> arguments,
-            List<Expression> older,
+            List<Expression> legacyArguments,
             List<FunctionOption> options,
             Type output) {
-        List<Expr> values = new ArrayList<>(Refusal.each("args", older, this::of));
+        List<Expr> values = new ArrayList<>(Refusal.each("args", legacyArguments, this::of));
         List<String> keywords = new ArrayList<>();
         Refusal.each(
                 "arguments",
@@ -156,13 +164,13 @@ record Scalars(Types types, Functions functions, List<Expr> columns) {
                         : Refusal.at("output_type", () -> types.of(output)));
     }
 
-    private Expr argument(Expression argument, Declarations.Name function, List<Expr> before) {
-        boolean shifts =
+    private Expr argument(Expression argument, Declarations.Name function, List<Expr> earlierArguments) {
+        boolean expectsInterval =
                 Set.of("add", "subtract").contains(function.name())
                         && function.isStandard()
-                        && before.size() == 1
-                        && before.get(0).type().is(LogicalTypeFamily.DATETIME);
-        return (shifts ? Literals.interval(argument.getLiteral()) : Optional.<Expr>empty())
+                        && earlierArguments.size() == 1
+                        && earlierArguments.get(0).type().is(LogicalTypeFamily.DATETIME);
+        return (expectsInterval ? Literals.interval(argument.getLiteral()) : Optional.<Expr>empty())
                 .orElseGet(() -> of("value", argument));
     }
 
@@ -199,7 +207,8 @@ record Scalars(Types types, Functions functions, List<Expr> columns) {
                 Stream.concat(branches.stream(), Stream.ofNullable(otherwise)).toList();
         if (results.isEmpty() || conditions.size() > MAX_BRANCHES) {
             throw Refusal.of(
-                    "A choice has from 1 to %d branches, but this one %d.",
+                    "An if_then or a switch must have from 1 to %d branches, but this one has"
+                            + " %d.",
                     MAX_BRANCHES, conditions.size());
         }
         return Exprs.caseOf(conditions, Conversions.alike(results));
@@ -211,7 +220,7 @@ record Scalars(Types types, Functions functions, List<Expr> columns) {
                 ? Exprs.literal(false)
                 : Exprs.let(
                         value,
-                        same ->
+                        bound ->
                                 Exprs.balanced(
                                         Op.OR,
                                         Refusal.each(
@@ -219,7 +228,7 @@ record Scalars(Types types, Functions functions, List<Expr> columns) {
                                                 list.getOptionsList(),
                                                 option ->
                                                         Conversions.compare(
-                                                                Op.EQUAL, same, of(option)))));
+                                                                Op.EQUAL, bound, of(option)))));
     }
 
     private Expr cast(Expression.Cast cast) {
@@ -233,7 +242,7 @@ record Scalars(Types types, Functions functions, List<Expr> columns) {
     private Expr struct(Expression.Nested nested) {
         if (!nested.hasStruct()) {
             throw Refusal.of(
-                    "flink-gpu can make a struct, but no %s.",
+                    "flink-gpu supports a nested expression only for a struct, but this is a %s.",
                     Refusal.nameOf(nested.getNestedTypeCase()));
         }
         List<Expr> fields =

@@ -10,11 +10,17 @@ import java.util.List;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 
-/** Finds a plan's columns in a stream, by name, which may have others and any order. */
+/**
+ * Binds the columns of a plan's table to those of a stream, by name. The stream may have further
+ * columns, and any order.
+ */
 final class TableBinding {
     private TableBinding() {}
 
-    /** The table's columns, with its types, over the stream's. */
+    /**
+     * Returns an expression over the stream for each of the table's columns, cast to the type that
+     * the plan declares.
+     */
     static List<Expr> columns(RowType table, RowType stream) {
         return table.getFields().stream()
                 .map(

@@ -26,12 +26,12 @@ import org.apache.flink.table.types.logical.TinyIntType;
 import org.apache.flink.table.types.logical.VarBinaryType;
 import org.apache.flink.table.types.logical.VarCharType;
 
-/** Flink's types for Substrait's. All are nullable. */
+/** Translates Substrait's types into Flink's. All resulting types are nullable. */
 final class Types {
     static final LogicalType BYTES = new VarBinaryType(VarBinaryType.MAX_LENGTH);
     static final LogicalType TIME = new TimeType(3);
 
-    /** Of the types from before Substrait gave them a precision. */
+    /** The fractional digits of Substrait's deprecated time types, which have no precision. */
     static final int MICROSECONDS = 6;
 
     private final Declarations declarations;
@@ -43,9 +43,9 @@ final class Types {
     RowType schemaOf(NamedStruct schema) {
         List<LogicalType> columns = new ArrayList<>();
         for (Type type : schema.getStruct().getTypesList()) {
-            int place = Names.countIn(Schemas.of(columns));
+            int nameIndex = Names.countIn(Schemas.of(columns));
             String name =
-                    place < schema.getNamesCount() ? " (`" + schema.getNames(place) + "`)" : "";
+                    nameIndex < schema.getNamesCount() ? " (`" + schema.getNames(nameIndex) + "`)" : "";
             columns.add(Refusal.at("struct.types[" + columns.size() + "]" + name, () -> of(type)));
         }
         if (columns.isEmpty()) {
@@ -54,7 +54,10 @@ final class Types {
         return Refusal.at("names", () -> Names.given(Schemas.of(columns), schema.getNamesList()));
     }
 
-    /** Text and bytes have no length, and the fields of a struct are named by position. */
+    /**
+     * Translates a type. Strings and binaries lose their length limit, and the fields of a struct
+     * are named by position.
+     */
     @SuppressWarnings("deprecation") // Producers still write these.
     LogicalType of(Type type) {
         checkVariation(type);
@@ -88,7 +91,7 @@ final class Types {
         };
     }
 
-    /** The same, where text keeps its length. */
+    /** Translates the target type of a cast, in which a string keeps its length limit. */
     LogicalType ofCast(Type type) {
         return switch (type.getKindCase()) {
             case VARCHAR -> new VarCharType(type.getVarchar().getLength());
@@ -121,7 +124,10 @@ final class Types {
         }
     }
 
-    /** One of text, bytes or lists is only another layout. One of a number may be unsigned. */
+    /**
+     * Rejects a type variation, except of a string, a binary or a list, where it only means another
+     * memory layout. A variation of a number may mean that it is unsigned.
+     */
     static void checkVariation(Enum<?> kind, int variation) {
         if (variation != 0 && !Set.of("STRING", "BINARY", "LIST").contains(kind.name())) {
             throw unknown(

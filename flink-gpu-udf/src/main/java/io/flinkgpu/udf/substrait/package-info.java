@@ -1,4 +1,7 @@
-/** Makes a stream's steps of a Substrait plan's relations and expressions. */
+/**
+ * Translates a Substrait plan's relations and expressions into calls on a {@code GpuStream}. Start
+ * with {@link io.flinkgpu.udf.substrait.Query}.
+ */
 @NullMarked
 package io.flinkgpu.udf.substrait;
 

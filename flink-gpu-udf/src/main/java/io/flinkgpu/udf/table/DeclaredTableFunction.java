@@ -11,7 +11,10 @@ import org.apache.flink.table.types.inference.TypeInference;
 import org.apache.flink.types.Row;
 import org.jspecify.annotations.Nullable;
 
-/** In SQL a table function is a process table function, whose one argument has row semantics. */
+/**
+ * The base of table functions over batches. SQL sees one as a process table function whose only
+ * argument is a table with row semantics.
+ */
 @Internal
 public abstract class DeclaredTableFunction extends ProcessTableFunction<RowData>
         implements GpuTableFunction {
@@ -19,11 +22,14 @@ public abstract class DeclaredTableFunction extends ProcessTableFunction<RowData
 
     private transient @Nullable TableArgument argument;
 
-    /** The results for a table of one row. */
+    /** Returns the function's results for arguments of one row, when a stock operator calls it. */
     @Internal
     protected abstract HostTable callFromStock(GpuTable arguments) throws Exception;
 
-    /** For Flink's own operator. */
+    /**
+     * Calls the function for one input row and emits its results. Flink's stock operator calls
+     * this.
+     */
     @Internal
     public final void eval(Context context, Row row) throws Exception {
         if (argument == null) {

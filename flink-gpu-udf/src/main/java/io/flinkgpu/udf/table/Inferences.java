@@ -15,7 +15,10 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.utils.DataTypeUtils;
 import org.apache.flink.types.Row;
 
-/** Tells Flink's planner a function's types. Values come and go in their internal form. */
+/**
+ * Builds the {@link TypeInference} that tells Flink's planner a function's types. By default,
+ * values are passed in Flink's internal data structures.
+ */
 @Internal
 public final class Inferences {
     /** The name of a table function's argument. */
@@ -27,7 +30,7 @@ public final class Inferences {
         return DataTypeUtils.toInternalDataType(type);
     }
 
-    /** For a scalar function or an aggregate. */
+    /** Returns the inference of a scalar function or an aggregate over internal data structures. */
     public static TypeInference.Builder of(Signature signature) {
         return of(
                 signature,
@@ -35,7 +38,7 @@ public final class Inferences {
                 internal(signature.result()));
     }
 
-    /** The same with other classes for the values. */
+    /** Returns the inference of a function whose values have the given conversion classes. */
     public static TypeInference.Builder of(
             Signature signature, List<DataType> arguments, DataType result) {
         List<StaticArgument> declared = new ArrayList<>();

@@ -21,7 +21,11 @@ import org.apache.flink.table.functions.FunctionContext;
 import org.apache.flink.util.function.FunctionUtils;
 import org.jspecify.annotations.Nullable;
 
-/** A function as a stock operator has it: on the host, and waiting for each call. */
+/**
+ * Calls a function over batches from a stock operator, with tables on the host, and waits for each
+ * result. The Flink function that wraps it creates this object in {@code open}, uses it on the
+ * task's thread, and closes it.
+ */
 @Internal
 public final class StockCalls implements AutoCloseable {
     private final DeclaredFunction function;
@@ -46,7 +50,10 @@ public final class StockCalls implements AutoCloseable {
                 function.open(task, new TaskRuntime(Engines.cpu(), BatchLimits.of(config), config));
     }
 
-    /** Whether the function is called for a row with these arguments. */
+    /**
+     * Returns whether the function is called for a row: false if it skips NULLs and an argument is
+     * NULL.
+     */
     public static boolean takes(DeclaredFunction function, @Nullable Object[] arguments) {
         return !function.skipsNulls() || Arrays.stream(arguments).allMatch(Objects::nonNull);
     }
@@ -58,7 +65,7 @@ public final class StockCalls implements AutoCloseable {
         }
     }
 
-    /** The result for one row, or for the rows of one group. */
+    /** Returns the single result for one row of a scalar function, or one group of an aggregate. */
     public @Nullable Object value(GpuTable arguments) {
         HostTable result = FunctionUtils.uncheckedFunction(this::table).apply(arguments);
         checkState(

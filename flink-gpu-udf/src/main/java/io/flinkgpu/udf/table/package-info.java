@@ -1,4 +1,7 @@
-/** A function over columns as one of Flink's, which stock operators call a row at a time. */
+/**
+ * Presents a function over batches to Flink's planner, and lets stock operators call it a row at a
+ * time. Start with {@link io.flinkgpu.udf.table.StockCalls}.
+ */
 @NullMarked
 package io.flinkgpu.udf.table;
 

@@ -16,9 +16,9 @@ import org.apache.arrow.vector.ipc.message.MessageSerializer;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.flink.table.types.logical.RowType;
 
-/** A table as a record batch message of Arrow's IPC format, in shared host memory. */
+/** Passes a table as a record batch message of Arrow's IPC format, in shared host memory. */
 final class ArrowTransport implements Transport {
-    /** More than a message has besides its body. */
+    /** An upper bound for a message's metadata, apart from what each buffer adds to it. */
     private static final int HEADER_BYTES = 1024;
 
     private static final int BYTES_PER_BUFFER = 48;
@@ -33,11 +33,11 @@ final class ArrowTransport implements Transport {
         try (BufferAllocator allocator = new RootAllocator();
                 Scope scope = new Scope();
                 ArrowRecordBatch batch = ToArrow.view(table.lend(scope), schema, allocator)) {
-            long most =
+            long maxBytes =
                     batch.computeBodyLength()
                             + HEADER_BYTES
                             + (long) BYTES_PER_BUFFER * batch.getBuffers().size();
-            ByteBuffer target = slot.withRoom(most).bytes(most);
+            ByteBuffer target = slot.withRoom(maxBytes).bytes(maxBytes);
             MessageSerializer.serialize(new WriteChannel(new BufferChannel(target)), batch);
             return Worker.message().put("length", target.position());
         }

@@ -22,11 +22,12 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * A table as its columns lie in the engine, in memory of the engine's that the worker maps. On the
- * cudf engine no value passes the host, unless the device was too full to hold the table.
+ * Passes a table in the engine's own column layout, through engine memory that the worker maps. On
+ * the cudf engine no value passes through the host, unless the device was too full to hold the
+ * table.
  *
- * <p>The layout is a {@link DeviceColumn} of all columns, with offsets for its addresses, and the
- * length of the whole.
+ * <p>The JSON layout describes one {@link DeviceColumn} whose children are the table's columns,
+ * with offsets into the slot in place of addresses. It also has the total length in bytes.
  */
 final class DeviceTransport implements Transport {
     private final Engine engine;
@@ -71,7 +72,7 @@ final class DeviceTransport implements Transport {
     }
 
     private static ObjectNode describe(DeviceColumn column) {
-        ObjectNode place =
+        ObjectNode layoutNode =
                 Worker.message()
                         .put("rows", column.rows())
                         .put("nulls", column.nullCount())
@@ -79,24 +80,24 @@ final class DeviceTransport implements Transport {
                         .put("offsets", column.offsets())
                         .put("data", column.data())
                         .put("bytes", column.dataBytes());
-        place.putArray("children")
+        layoutNode.putArray("children")
                 .addAll(column.children().stream().map(DeviceTransport::describe).toList());
-        return place;
+        return layoutNode;
     }
 
-    private static DeviceColumn column(JsonNode place, LogicalType type, long start) {
+    private static DeviceColumn column(JsonNode layoutNode, LogicalType type, long start) {
         List<DeviceColumn> children = new ArrayList<>();
         for (LogicalType child : Layout.children(type)) {
-            children.add(column(place.get("children").get(children.size()), child, start));
+            children.add(column(layoutNode.get("children").get(children.size()), child, start));
         }
         return new DeviceColumn(
                 type,
-                place.get("rows").asInt(),
-                place.get("nulls").asInt(),
-                start + place.get("validity").asLong(),
-                start + place.get("offsets").asLong(),
-                start + place.get("data").asLong(),
-                place.get("bytes").asLong(),
+                layoutNode.get("rows").asInt(),
+                layoutNode.get("nulls").asInt(),
+                start + layoutNode.get("validity").asLong(),
+                start + layoutNode.get("offsets").asLong(),
+                start + layoutNode.get("data").asLong(),
+                layoutNode.get("bytes").asLong(),
                 children);
     }
 

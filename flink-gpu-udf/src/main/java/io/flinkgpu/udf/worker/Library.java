@@ -17,11 +17,12 @@ import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.Obje
 import org.jspecify.annotations.Nullable;
 
 /**
- * The files that some functions come from, as they travel in a job.
+ * The Python files that define a set of functions, as they are serialized into a job. Libraries
+ * with the same digest are equal.
  *
- * @param files by their paths relative to one folder
- * @param entries those of them whose functions are registered
- * @param digest tells this code from any other
+ * @param files the files' contents, by their paths relative to one folder
+ * @param entries the files that are searched for functions
+ * @param digest a SHA-256 of the files and entries, which identifies this code
  */
 @Internal
 public record Library(Map<String, byte[]> files, List<String> entries, String digest)
@@ -35,7 +36,8 @@ public record Library(Map<String, byte[]> files, List<String> entries, String di
     }
 
     /**
-     * Writes the files below a folder, unless they are there, and says where a worker finds them.
+     * Writes the files into a subfolder that is named after the digest, unless that exists. Returns
+     * the JSON that tells a worker the folder and the entries.
      */
     ObjectNode unpack(Path parent) throws IOException {
         Path folder = parent.resolve(digest);
@@ -46,9 +48,9 @@ public record Library(Map<String, byte[]> files, List<String> entries, String di
                 Files.write(target, file.getValue());
             }
         }
-        ObjectNode place = Worker.message().put("folder", folder.toString());
-        entries.forEach(place.putArray("entries")::add);
-        return place;
+        ObjectNode location = Worker.message().put("folder", folder.toString());
+        entries.forEach(location.putArray("entries")::add);
+        return location;
     }
 
     @Override

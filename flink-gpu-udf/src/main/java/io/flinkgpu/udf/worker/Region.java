@@ -11,14 +11,17 @@ import java.nio.ByteBuffer;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ObjectNode;
 
 /**
- * Memory that this process owns and a worker maps.
+ * A block of host or device memory that the JVM owns and a Python worker maps. Its {@link Slot}
+ * closes it.
  *
- * @param description how the worker finds it
+ * @param description tells the worker how to map it: the size, and a path in {@code /proc} or a
+ *     CUDA IPC handle
+ * @param owner frees the memory
  */
 record Region(long address, long size, ObjectNode description, Resource owner) implements Resource {
     /**
-     * It has no name, so nothing is left of it after a crash, and the size of {@code /dev/shm} does
-     * not matter.
+     * Allocates shared host memory as a {@code memfd}. That has no name in a file system, so a
+     * crash leaves nothing behind, and the size of {@code /dev/shm} does not limit it.
      */
     static Region onHost(long size) {
         int descriptor =
@@ -48,7 +51,10 @@ record Region(long address, long size, ObjectNode description, Resource owner) i
         }
     }
 
-    /** In the memory of the engine's tables, which for the cpu engine is the host's. */
+    /**
+     * Allocates shared memory where the engine keeps its tables: on the device for the cudf engine,
+     * and on the host for the cpu engine.
+     */
     static Region of(Engine engine, long size) {
         SharedBuffer buffer = engine.allocateShared(size).orElse(null);
         if (buffer == null) {
@@ -66,7 +72,7 @@ record Region(long address, long size, ObjectNode description, Resource owner) i
         }
     }
 
-    /** The start of a region on the host. */
+    /** Returns a view of the first bytes of this region, which must be in host memory. */
     ByteBuffer bytes(long length) {
         checkState(length <= size);
         return Natives.bytesAt(address, length);

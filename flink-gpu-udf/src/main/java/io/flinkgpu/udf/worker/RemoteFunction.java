@@ -17,7 +17,14 @@ import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ObjectNode;
 import org.apache.flink.table.types.logical.RowType;
 
-/** A function in its task's worker. A call returns once its arguments are in a slot. */
+/**
+ * A Python function that is open in its task's {@link Worker}.
+ *
+ * <p>An operator creates it, calls it and closes it, all on the task's thread. A call copies its
+ * arguments into a {@link Slot} and returns without waiting for Python, so the arguments are only
+ * borrowed. Each pending call occupies one slot, which is reused once the call is closed. The
+ * worker owns the slots.
+ */
 @Internal
 public final class RemoteFunction implements BatchFunction.Instance {
     private final TaskWorker shared;
@@ -27,19 +34,22 @@ public final class RemoteFunction implements BatchFunction.Instance {
     private final RowType results;
     private final Transport transport;
     private final Counter batches;
-    private final Deque<Slot> free = new ArrayDeque<>();
-    private final int number;
+    private final Deque<Slot> freeSlots = new ArrayDeque<>();
+    private final int functionId;
 
     /**
-     * What a worker needs to know of a function.
+     * What a worker needs to know to open a function.
      *
-     * @param inputs the columns of a call's table
-     * @param onDevice whether it takes the engine's own columns, and not Arrow's
+     * @param inputs the columns of a call's arguments
+     * @param onDevice whether the function takes columns in the engine's layout, and not in Arrow's
      */
     public record Declaration(
             Library library, String name, RowType inputs, RowType results, boolean onDevice) {}
 
-    /** Waits until the worker has loaded the function. */
+    /**
+     * Opens the function in the task's worker, starting that if necessary, and waits until it has
+     * loaded the function.
+     */
     public RemoteFunction(Declaration function, RuntimeContext context, TaskRuntime runtime)
             throws IOException, InterruptedException {
         subject = "Python function " + function.name();
@@ -47,11 +57,11 @@ public final class RemoteFunction implements BatchFunction.Instance {
         results = function.results();
         transport =
                 function.onDevice() ? new DeviceTransport(runtime.engine()) : new ArrowTransport();
-        boolean byHandle = function.onDevice() && runtime.engine().kernels().isPresent();
+        boolean usesCudaIpc = function.onDevice() && runtime.engine().kernels().isPresent();
         batches =
                 context.getMetricGroup()
                         .addGroup("function", function.name())
-                        .counter(byHandle ? "numPythonBatchesOnDevice" : "numPythonBatchesOnHost");
+                        .counter(usesCudaIpc ? "numPythonBatchesOnDevice" : "numPythonBatchesOnHost");
         shared =
                 TaskWorker.of(
                         context.getTaskInfo(), Configuration.fromMap(runtime.config().toMap()));
@@ -60,10 +70,10 @@ public final class RemoteFunction implements BatchFunction.Instance {
             ObjectNode request =
                     worker.request("open", function.library())
                             .put("name", function.name())
-                            .put("gpu", byHandle)
+                            .put("gpu", usesCudaIpc)
                             .put("inputs", ArrowTypes.schemaOf(inputs).serializeAsMessage())
                             .put("results", ArrowTypes.schemaOf(results).serializeAsMessage());
-            number = Worker.await(worker.send(subject, request)).get("function").asInt();
+            functionId = Worker.await(worker.send(subject, request)).get("function").asInt();
         } catch (IOException | InterruptedException | RuntimeException e) {
             shared.close();
             throw e;
@@ -72,21 +82,21 @@ public final class RemoteFunction implements BatchFunction.Instance {
 
     @Override
     public PendingResult call(GpuTable arguments) throws IOException {
-        Slot slot = free.isEmpty() ? worker.newSlot(transport) : free.pop();
+        Slot slot = freeSlots.isEmpty() ? worker.newSlot(transport) : freeSlots.pop();
         JsonNode layout = transport.write(arguments, inputs, slot);
         batches.inc();
-        return new Call(
+        return new PendingCall(
                 slot,
                 worker.send(
                         subject,
-                        slot.request("call").put("function", number).set("layout", layout)));
+                        slot.request("call").put("function", functionId).set("layout", layout)));
     }
 
-    private final class Call implements PendingResult {
+    private final class PendingCall implements PendingResult {
         private final Slot slot;
         private CompletableFuture<JsonNode> reply;
 
-        Call(Slot slot, CompletableFuture<JsonNode> reply) {
+        PendingCall(Slot slot, CompletableFuture<JsonNode> reply) {
             this.slot = slot;
             this.reply = reply;
         }
@@ -100,7 +110,8 @@ public final class RemoteFunction implements BatchFunction.Instance {
         public GpuTable get() throws IOException, InterruptedException {
             JsonNode answer = Worker.await(reply);
             if (answer.has("needs")) {
-                // The worker has kept a result that is larger than the slot.
+                // The result is larger than the slot, so the worker has kept it. Grow the slot, and
+                // ask for the result again.
                 var unused = slot.withRoom(answer.get("needs").asLong());
                 reply = worker.send(subject, slot.request("deliver"));
                 answer = Worker.await(reply);
@@ -108,11 +119,11 @@ public final class RemoteFunction implements BatchFunction.Instance {
             return transport.read(answer.get("layout"), results, slot.answered());
         }
 
-        /** A slot that the worker may still use is left to it. */
+        /** Makes the slot available to later calls, unless the worker may still be using it. */
         @Override
         public void close() {
             if (reply.isDone()) {
-                free.push(slot);
+                freeSlots.push(slot);
             }
         }
     }

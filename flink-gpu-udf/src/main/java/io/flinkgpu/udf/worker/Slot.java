@@ -10,57 +10,66 @@ import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.Obje
 import org.jspecify.annotations.Nullable;
 
 /**
- * The memory of one call at a time: it holds the arguments, and then the result. It only grows. The
- * worker keeps it mapped until a request names another region for the slot.
+ * The shared memory for one call at a time: it holds the arguments, and then the result. Its
+ * {@link Worker} owns and closes it.
+ *
+ * <p>A slot grows by replacing its {@link Region} with a larger one, and never shrinks. The Python
+ * process keeps a region mapped until a request names another one for the slot, so a replaced
+ * region is freed only after the next reply.
  */
 final class Slot implements Resource {
     private static final long MIN_BYTES = 2 << 20;
 
     private final int number;
-    private final LongFunction<Region> regions;
-    private final Scope outgrown = new Scope();
+    private final LongFunction<Region> allocator;
+    private final Scope replacedRegions = new Scope();
     private @Nullable Region region;
 
-    Slot(int number, LongFunction<Region> regions) {
+    Slot(int number, LongFunction<Region> allocator) {
         this.number = number;
-        this.regions = regions;
+        this.allocator = allocator;
     }
 
-    /** The slot's region, which is a new one if it was smaller. */
+    /**
+     * Returns the slot's region, after replacing it with an empty larger one if it has fewer bytes.
+     */
     Region withRoom(long bytes) {
         checkState(
                 bytes <= Integer.MAX_VALUE,
                 "A batch of %s bytes is too large for a Python function; the limit is 2 GiB.",
                 bytes);
         if (region == null || region.size() < bytes) {
-            Region larger = regions.apply(Math.max(MIN_BYTES, Long.highestOneBit(bytes) << 1));
+            Region larger = allocator.apply(Math.max(MIN_BYTES, Long.highestOneBit(bytes) << 1));
             if (region != null) {
-                outgrown.own(region);
+                replacedRegions.own(region);
             }
             region = larger;
         }
         return region;
     }
 
-    /** A request that names the slot and its region. */
+    /** Returns a request for the worker that names this slot and its current region. */
     ObjectNode request(String operation) {
         return Worker.request(operation)
                 .put("slot", number)
                 .set("region", requireNonNull(region).description());
     }
 
-    /** Once the worker has answered, it no longer maps an earlier region. */
+    /**
+     * Frees the replaced regions, and returns the current one. Call it only once the worker has
+     * replied, since it may map a replaced region until then.
+     */
     Region answered() {
-        outgrown.close();
+        replacedRegions.close();
         return requireNonNull(region);
     }
 
     @Override
     public void close() {
         if (region != null) {
-            outgrown.own(region);
+            replacedRegions.own(region);
             region = null;
         }
-        outgrown.close();
+        replacedRegions.close();
     }
 }

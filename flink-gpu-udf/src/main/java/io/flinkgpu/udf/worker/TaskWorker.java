@@ -7,19 +7,21 @@ import org.apache.flink.api.common.TaskInfo;
 import org.apache.flink.configuration.Configuration;
 
 /**
- * The one worker of a task. It ends when the last of its functions closes, or else with the task's
- * thread, since some of Flink's own operators never close a function.
+ * Shares one {@link Worker} among all Python functions of a task, by reference counting. The worker
+ * is closed when the last function closes. Some stock operators never close their functions, so a
+ * watcher thread also closes it when the task's thread ends.
  */
 final class TaskWorker implements Resource {
     /**
-     * Each attempt of a task has a {@link TaskInfo} of its own, and all its operators have that.
+     * The workers by task attempt. Each attempt has its own {@link TaskInfo} object, which all its
+     * operators share.
      */
-    private static final IdentityHashMap<TaskInfo, TaskWorker> ALL = new IdentityHashMap<>();
+    private static final IdentityHashMap<TaskInfo, TaskWorker> BY_TASK = new IdentityHashMap<>();
 
     final Worker worker;
     private final TaskInfo task;
     private final Thread watcher;
-    private int users;
+    private int referenceCount;
 
     private TaskWorker(TaskInfo task, Worker worker) {
         this.task = task;
@@ -32,16 +34,19 @@ final class TaskWorker implements Resource {
         watcher.setDaemon(true);
     }
 
-    /** For the task's thread. Each caller closes the result once. */
+    /**
+     * Returns the task's shared worker, and starts it on first use. Call this on the task's thread,
+     * and close the result once for each call.
+     */
     static TaskWorker of(TaskInfo task, Configuration config) throws IOException {
-        synchronized (ALL) {
-            TaskWorker shared = ALL.get(task);
+        synchronized (BY_TASK) {
+            TaskWorker shared = BY_TASK.get(task);
             if (shared == null) {
                 shared = new TaskWorker(task, new Worker(config));
-                ALL.put(task, shared);
+                BY_TASK.put(task, shared);
                 shared.watcher.start();
             }
-            shared.users++;
+            shared.referenceCount++;
             return shared;
         }
     }
@@ -57,15 +62,15 @@ final class TaskWorker implements Resource {
 
     @Override
     public void close() {
-        if (--users == 0) {
+        if (--referenceCount == 0) {
             watcher.interrupt();
             end();
         }
     }
 
     private void end() {
-        synchronized (ALL) {
-            if (!ALL.remove(task, this)) {
+        synchronized (BY_TASK) {
+            if (!BY_TASK.remove(task, this)) {
                 return;
             }
         }

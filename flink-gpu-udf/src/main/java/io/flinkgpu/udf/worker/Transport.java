@@ -5,14 +5,19 @@ import java.io.IOException;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.flink.table.types.logical.RowType;
 
-/** How tables lie in a {@link Slot}. */
+/** The format in which tables pass between the JVM and a Python worker through a {@link Slot}. */
 interface Transport {
-    /** Memory of the kind that it uses. */
+    /** Allocates shared memory of the kind that this transport uses. */
     Region allocate(long bytes);
 
-    /** Puts a table with these columns into the slot, and says how it lies there. */
+    /**
+     * Copies a borrowed table into the slot, and returns the JSON layout that describes it to the
+     * worker.
+     */
     JsonNode write(GpuTable table, RowType schema, Slot slot) throws IOException;
 
-    /** A copy of the table that the worker has put there, for the caller to close. */
+    /**
+     * Returns a copy of the table that the worker has written to the region. The caller closes it.
+     */
     GpuTable read(JsonNode layout, RowType schema, Region region) throws IOException;
 }

@@ -31,12 +31,18 @@ import org.apache.flink.util.concurrent.ExecutorThreadFactory;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A Python process with a folder of its own, and the slots that it maps. Requests are answered in
- * their order. A thread of its own carries them, so the caller never waits for a pipe.
+ * The JVM's handle on a Python worker. It owns the {@link WorkerProcess}, a temporary folder for
+ * its code, and the {@link Slot}s that the process maps, and frees them all when it is closed.
+ *
+ * <p>In a task, {@link TaskWorker} creates and closes it. On the client, a short-lived one lists
+ * the functions in a user's files.
+ *
+ * <p>One thread at a time may call it. A dedicated I/O thread starts the process, and sends the
+ * requests one by one in their order, so the calling thread never blocks on a pipe.
  */
 @Internal
 public final class Worker implements Resource {
-    /** The files of the package {@code flink_gpu}. */
+    /** The modules of the Python package {@code flink_gpu}, which are resources of this jar. */
     static final List<String> MODULES =
             List.of(
                     "__init__",
@@ -55,28 +61,31 @@ public final class Worker implements Resource {
                     "_worker");
 
     private static final ObjectMapper JSON = new ObjectMapper();
-    private static final Duration FAREWELL = Duration.ofSeconds(2);
+    private static final Duration CLOSE_TIMEOUT = Duration.ofSeconds(2);
 
     private final Path folder;
-    private final ExecutorService courier;
+    private final ExecutorService ioThread;
     private final CompletableFuture<WorkerProcess> process;
     private final List<Slot> slots = new ArrayList<>();
-    private CompletableFuture<?> latest = CompletableFuture.completedFuture(true);
+    private CompletableFuture<?> lastReply = CompletableFuture.completedFuture(true);
 
-    /** What became of the process. Only the courier uses it. */
-    private @Nullable String loss;
+    /**
+     * The error message for all further requests once the process is lost, or else null. Only the
+     * I/O thread uses it.
+     */
+    private @Nullable String processFailure;
 
-    /** Begins to start the interpreter of {@code gpu.python.executable}. */
+    /** Starts the interpreter that {@code gpu.python.executable} names, in the background. */
     public Worker(Configuration config) throws IOException {
         Path parent =
                 Files.createDirectories(
                         Path.of(ConfigurationUtils.parseTempDirectories(config)[0]));
         folder = Files.createTempDirectory(parent, "flink-gpu-python").toAbsolutePath();
-        courier =
+        ioThread =
                 Executors.newSingleThreadExecutor(
                         new ExecutorThreadFactory(
                                 "Python worker of " + Thread.currentThread().getName()));
-        process = CompletableFuture.supplyAsync(() -> start(config), courier);
+        process = CompletableFuture.supplyAsync(() -> start(config), ioThread);
     }
 
     private WorkerProcess start(Configuration config) {
@@ -95,7 +104,8 @@ public final class Worker implements Resource {
         } catch (IOException e) {
             throw new FunctionException(
                     String.format(
-                            "has no worker: %s. Set %s, which is '%s', to a Python with pyarrow.",
+                            "cannot start its Python worker: %s. Set %s, which is '%s', to a"
+                                    + " Python with pyarrow.",
                             e.getMessage(), GpuOptions.PYTHON_EXECUTABLE.key(), executable));
         }
     }
@@ -108,25 +118,26 @@ public final class Worker implements Resource {
         return message().put("operation", operation);
     }
 
-    /** A request about the functions of a library. */
+    /** Unpacks a library into the worker's folder, and returns a request that refers to it. */
     ObjectNode request(String operation, Library library) throws IOException {
         return request(operation).set("library", library.unpack(folder));
     }
 
-    /** What a library's functions declare. This runs the top level of its files. */
+    /** Returns the declarations of a library's functions. This runs its files' top-level code. */
     public JsonNode describe(Library library) throws IOException, InterruptedException {
         String subject = "Python code " + library.entries();
         return await(send(subject, request("describe", library))).get("functions");
     }
 
     /**
-     * The reply, or a {@link FunctionException} with a sentence about the subject.
+     * Queues a request, and returns its future reply. If Python reports an error or the process is
+     * lost, the future fails with a {@link FunctionException}.
      *
-     * @param subject such as "Python function f"
+     * @param subject the start of an error message, such as "Python function f"
      */
     CompletableFuture<JsonNode> send(String subject, ObjectNode request) {
         CompletableFuture<JsonNode> reply = new CompletableFuture<>();
-        courier.execute(
+        ioThread.execute(
                 () -> {
                     try {
                         reply.complete(exchange(subject, request));
@@ -134,14 +145,14 @@ public final class Worker implements Resource {
                         reply.completeExceptionally(e);
                     }
                 });
-        latest = reply;
+        lastReply = reply;
         return reply;
     }
 
     private JsonNode exchange(String subject, ObjectNode request)
             throws IOException, InterruptedException {
-        if (loss != null) {
-            throw new FunctionException(loss);
+        if (processFailure != null) {
+            throw new FunctionException(processFailure);
         }
         try {
             JsonNode reply = JSON.readTree(process.join().exchange(request.toString()));
@@ -150,9 +161,10 @@ public final class Worker implements Resource {
             }
             return reply;
         } catch (WorkerProcess.Lost | CompletionException e) {
-            // Other functions of the task name the one that was at work, whichever fails it first.
-            loss = subject + " " + requireNonNullElse(e.getCause(), e).getMessage();
-            throw new FunctionException(loss);
+            // Later requests fail with this message too. So the error names the function that was
+            // running, whichever of the task's functions reports it first.
+            processFailure = subject + " " + requireNonNullElse(e.getCause(), e).getMessage();
+            throw new FunctionException(processFailure);
         }
     }
 
@@ -166,18 +178,21 @@ public final class Worker implements Resource {
         }
     }
 
-    /** A slot that lasts as long as the worker. */
+    /** Returns a new slot, which this worker owns until it is closed. */
     Slot newSlot(Transport transport) {
         slots.add(new Slot(slots.size(), transport::allocate));
         return slots.get(slots.size() - 1);
     }
 
-    /** An idle worker may close its functions. The memory goes only once nothing can use it. */
+    /**
+     * Kills the process, and frees the folder and the slots only after it has ended. An idle worker
+     * first gets a short time to close its functions.
+     */
     @Override
     public void close() {
-        if (latest.isDone()) {
+        if (lastReply.isDone()) {
             send("Python", request("close"))
-                    .completeOnTimeout(message(), FAREWELL.toMillis(), TimeUnit.MILLISECONDS)
+                    .completeOnTimeout(message(), CLOSE_TIMEOUT.toMillis(), TimeUnit.MILLISECONDS)
                     .exceptionally(failure -> message())
                     .join();
         }
@@ -188,7 +203,7 @@ public final class Worker implements Resource {
                         })
                 .handle((ended, neverStarted) -> true)
                 .join();
-        courier.shutdownNow();
+        ioThread.shutdownNow();
         FileUtils.deleteDirectoryQuietly(folder.toFile());
         try (Scope all = new Scope()) {
             slots.forEach(all::own);

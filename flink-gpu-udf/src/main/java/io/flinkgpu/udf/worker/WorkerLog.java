@@ -10,13 +10,16 @@ import java.io.Reader;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Copies what a worker prints to the log, and keeps the last of it to explain a crash. */
+/**
+ * Copies a Python worker's output to the log, on a thread of its own, and keeps the end of that
+ * output to explain a crash.
+ */
 final class WorkerLog {
     private static final Logger LOG = LoggerFactory.getLogger(WorkerLog.class);
     private static final int KEPT_CHARACTERS = 6000;
     private static final int MAX_LINE = 8192;
 
-    private final StringBuilder last = new StringBuilder();
+    private final StringBuilder tail = new StringBuilder();
     private final Thread reader;
 
     WorkerLog(InputStream output, String name) {
@@ -47,15 +50,18 @@ final class WorkerLog {
 
     synchronized void add(String line) {
         LOG.info("Python: {}", line);
-        last.append('\n').append(line);
-        last.delete(0, Math.max(0, last.length() - KEPT_CHARACTERS));
+        tail.append('\n').append(line);
+        tail.delete(0, Math.max(0, tail.length() - KEPT_CHARACTERS));
     }
 
-    /** For the end of a message about a worker that has ended. */
+    /**
+     * Returns the last output as a suffix for the error message about a worker that has ended.
+     * Waits up to a second for output that is still in the pipe.
+     */
     String lastWords() throws InterruptedException {
         reader.join(1000);
         synchronized (this) {
-            return last.isEmpty() ? "" : " Its last output:" + last;
+            return tail.isEmpty() ? "" : " Its last output:" + tail;
         }
     }
 }

@@ -17,16 +17,19 @@ import java.util.concurrent.TimeUnit;
 import org.apache.flink.util.TimeUtils;
 
 /**
- * An interpreter that runs {@code flink_gpu._worker}. It answers each line of JSON on its standard
- * input with one on its standard output, and opens nothing else. One thread starts it and does all
- * the talking; the kernel ends the process with that thread.
+ * The child process that runs {@code flink_gpu._worker}. It answers each line of JSON on its
+ * standard input with one on its standard output, and opens no other channel.
+ *
+ * <p>Its {@link Worker} owns it. That worker's I/O thread starts the process and makes every call
+ * to {@link #exchange}, and Linux kills the process when that thread ends.
  */
 final class WorkerProcess {
     private static final String GREETING = "flink-gpu worker ";
 
     /**
-     * The package's folder takes the place of the working directory, which Python puts first on its
-     * path as an empty string. Under PYTHONSAFEPATH there is none, and the first entry must stay.
+     * The script that starts the worker. It puts the package's folder first on Python's path, and
+     * removes the working directory, which is there as an empty string. Under PYTHONSAFEPATH that
+     * entry is absent, so the script must not simply overwrite the first one.
      */
     private static final String LAUNCH =
             "import sys; sys.path[:] = [sys.argv[1], *filter(None, sys.path)];"
@@ -34,8 +37,8 @@ final class WorkerProcess {
 
     private static final Duration GRACE = Duration.ofSeconds(2);
 
-    /** The exit code of a process that a signal has ended is the signal's number and this. */
-    private static final int SIGNALLED = 128;
+    /** A process that a signal has ended has this exit code plus the signal's number. */
+    private static final int SIGNAL_EXIT_BASE = 128;
 
     private final Process process;
     private final BufferedReader replies;
@@ -44,22 +47,32 @@ final class WorkerProcess {
     private final Duration timeout;
     private final CompletableFuture<?> ended;
 
-    /** That of the interpreter and of its process group, or 0. The executable may be a wrapper. */
-    private volatile int interpreter;
+    /**
+     * The process id of the interpreter, which is also that of its process group, or 0 if unknown.
+     * It differs from the child's own id if the executable is a wrapper that forks.
+     */
+    private volatile int interpreterPid;
 
     private boolean greeted;
 
-    private volatile boolean hung;
+    private volatile boolean timedOut;
 
-    /** The folder has the package {@code flink_gpu}, and its parent is the worker's own. */
+    /**
+     * Starts the process.
+     *
+     * @param folder contains the package {@code flink_gpu}. Its parent is private to this worker.
+     * @param timeout how long to wait for each reply
+     */
     WorkerProcess(String executable, Path folder, Duration timeout) throws IOException {
         this.timeout = timeout;
         ProcessBuilder builder =
                 new ProcessBuilder(executable, "-u", "-X", "utf8", "-c", LAUNCH, folder.toString());
-        // A worker ends by a signal, so it never removes its own temporary files.
+        // A worker is killed by a signal and never removes its temporary files, so they go into the
+        // folder that the JVM deletes.
         builder.environment()
                 .put("TMPDIR", Files.createDirectories(folder.resolveSibling("tmp")).toString());
-        // Or glibc gives a batch's temporary arrays back, and faults them in again for the next.
+        // Without these thresholds, glibc returns a batch's temporary arrays to the system, and the
+        // next batch page-faults them in again.
         builder.environment().putIfAbsent("MALLOC_MMAP_THRESHOLD_", String.valueOf(32 << 20));
         builder.environment().putIfAbsent("MALLOC_TRIM_THRESHOLD_", String.valueOf(64 << 20));
         builder.environment().putAll(DeviceChoice.environment());
@@ -67,11 +80,15 @@ final class WorkerProcess {
         replies = process.inputReader(UTF_8);
         requests = process.outputWriter(UTF_8);
         log = new WorkerLog(process.getErrorStream(), Thread.currentThread().getName());
-        // What a function has started must neither live on nor keep the pipes open.
-        ended = process.onExit().thenRun(() -> signal(-interpreter, Libc.SIGKILL));
+        // Kill the whole process group, so that no child of a function lives on or keeps the pipes
+        // open.
+        ended = process.onExit().thenRun(() -> signal(-interpreterPid, Libc.SIGKILL));
     }
 
-    /** Why there is no reply, as the rest of a sentence about a function. */
+    /**
+     * Thrown when the process has ended or timed out without a reply. The message continues a
+     * sentence that begins with a function's name.
+     */
     static final class Lost extends Exception {
         private static final long serialVersionUID = 1L;
 
@@ -80,11 +97,12 @@ final class WorkerProcess {
         }
     }
 
+    /** Sends one request and waits for its reply. Kills the process if that exceeds the timeout. */
     String exchange(String request) throws Lost, InterruptedException {
         CompletableFuture<Boolean> answered = new CompletableFuture<>();
         var unused =
                 answered.completeOnTimeout(false, timeout.toMillis(), TimeUnit.MILLISECONDS)
-                        .thenAccept(this::endUnless);
+                        .thenAccept(this::killUnlessAnswered);
         try {
             awaitGreeting();
             requests.write(request + "\n");
@@ -94,14 +112,17 @@ final class WorkerProcess {
                 return reply;
             }
         } catch (IOException e) {
-            // The pipe has broken, and the process's end tells why.
+            // The pipe has broken. The process's exit code and output explain why.
         } finally {
             answered.complete(true);
         }
         throw new Lost(whyEnded());
     }
 
-    /** A wrapper, or the interpreter's start-up, may print before it. */
+    /**
+     * Reads up to the greeting with the interpreter's process id, on first use. A wrapper script or
+     * the interpreter's start-up may print other lines before it, which are logged.
+     */
     private void awaitGreeting() throws IOException {
         while (!greeted) {
             String line = replies.readLine();
@@ -110,23 +131,26 @@ final class WorkerProcess {
             } else if (line.startsWith(GREETING)) {
                 greeted = true;
                 int id = Integer.parseInt(line.substring(GREETING.length()));
-                interpreter = isOwn(id) ? id : 0;
+                interpreterPid = isChildOrDescendant(id) ? id : 0;
             } else if (!line.isEmpty()) {
                 log.add(line);
             }
         }
     }
 
-    /** Behind a wrapper with a process namespace of its own, the number means another process. */
-    private boolean isOwn(int id) {
+    /**
+     * Returns whether the id is that of the child or one of its descendants. If a wrapper runs
+     * Python in its own PID namespace, the id that Python reports means another process here.
+     */
+    private boolean isChildOrDescendant(int id) {
         return id == process.pid() || process.descendants().anyMatch(each -> each.pid() == id);
     }
 
-    private void endUnless(boolean answered) {
+    private void killUnlessAnswered(boolean answered) {
         if (!answered) {
-            hung = true;
-            // It prints the traceback of each thread, and ends.
-            signal(interpreter, Libc.SIGUSR1);
+            timedOut = true;
+            // On this signal the worker prints the traceback of each thread, and exits.
+            signal(interpreterPid, Libc.SIGUSR1);
             var unused =
                     process.onExit()
                             .completeOnTimeout(process, GRACE.toMillis(), TimeUnit.MILLISECONDS)
@@ -139,7 +163,7 @@ final class WorkerProcess {
             kill();
         }
         int code = process.waitFor();
-        if (hung) {
+        if (timedOut) {
             return String.format(
                     "gave no answer within %s, which is %s.%s",
                     TimeUtils.formatWithHighestUnit(timeout),
@@ -150,18 +174,21 @@ final class WorkerProcess {
                 "lost its worker, which %s with exit code %d%s.%s",
                 greeted ? "ended" : "failed to start",
                 code,
-                code > SIGNALLED ? " (signal " + (code - SIGNALLED) + ")" : "",
+                code > SIGNAL_EXIT_BASE ? " (signal " + (code - SIGNAL_EXIT_BASE) + ")" : "",
                 log.lastWords());
     }
 
     private static void signal(int target, int signal) {
-        // To 0 a signal would go to this process's own group.
+        // A signal to process 0 would go to the JVM's own process group.
         if (target != 0) {
             Libc.kill(target, signal);
         }
     }
 
-    /** Any thread may call this. It leaves the pipes to be read to their ends. */
+    /**
+     * Kills the process and its descendants, from any thread. The pipes stay open, so that the
+     * remaining output can be read.
+     */
     void kill() {
         if (process.isAlive()) {
             process.descendants().forEach(ProcessHandle::destroyForcibly);
@@ -169,7 +196,7 @@ final class WorkerProcess {
         }
     }
 
-    /** Completes once the process has ended, and its group was killed. */
+    /** Returns a future that completes once the process has ended and its group has been killed. */
     CompletableFuture<?> ended() {
         return ended;
     }

@@ -12,11 +12,11 @@ import io.substrait.proto.SimpleExtensionURN;
 import java.io.IOException;
 import java.util.List;
 
-/** Reads Protobuf's binary form. */
+/** Parses a plan, or extended expressions, from Protobuf's binary encoding. */
 final class BinaryForm {
     /**
-     * That of the list of URIs, and of each reference to one. Substrait has since dropped them for
-     * URNs.
+     * The field number of a plan's list of extension URIs, and of a declaration's reference to one.
+     * Substrait has replaced both fields by URNs, so they are parsed as unknown fields.
      */
     private static final int URI_FIELD = 1;
 
@@ -28,13 +28,13 @@ final class BinaryForm {
         CodedInputStream input = CodedInputStream.newInstance(bytes);
         input.setRecursionLimit(Document.MAX_DEPTH);
         message.mergeFrom(input);
-        takeUris(message);
+        convertUrisToUrns(message);
         return message.build();
     }
 
     /**
-     * Both have their content in field 3, but only an expression has a field 3 within that: its
-     * name.
+     * Returns whether the bytes are extended expressions and not a plan. Both messages have their
+     * content in field 3, but only an expression has a field 3 within that: its output names.
      */
     private static boolean hasExpressions(byte[] bytes) throws IOException {
         List<ByteString> content =
@@ -46,12 +46,15 @@ final class BinaryForm {
                         .hasField(ExpressionReference.OUTPUT_NAMES_FIELD_NUMBER);
     }
 
-    /** Where there are no URNs, the URIs take their place. They have the same layout. */
-    private static void takeUris(Message.Builder message) throws IOException {
+    /**
+     * Removes the extension URIs, and stores them as URNs if the message has no URNs. Both messages
+     * have the same wire layout.
+     */
+    private static void convertUrisToUrns(Message.Builder message) throws IOException {
         FieldDescriptor urns = fieldOf(message, "extension_urns");
-        boolean taken = message.getRepeatedFieldCount(urns) == 0;
+        boolean hasNoUrns = message.getRepeatedFieldCount(urns) == 0;
         for (ByteString uri : removeUriField(message).getLengthDelimitedList()) {
-            if (taken) {
+            if (hasNoUrns) {
                 message.addRepeatedField(urns, SimpleExtensionURN.parseFrom(uri));
             }
         }
@@ -61,7 +64,7 @@ final class BinaryForm {
             for (FieldDescriptor kind : declaration.getAllFields().keySet()) {
                 Message.Builder declared = declaration.getFieldBuilder(kind);
                 List<Long> references = removeUriField(declared).getVarintList();
-                if (taken && !references.isEmpty()) {
+                if (hasNoUrns && !references.isEmpty()) {
                     declared.setField(
                             fieldOf(declared, "extension_urn_reference"),
                             references.get(0).intValue());

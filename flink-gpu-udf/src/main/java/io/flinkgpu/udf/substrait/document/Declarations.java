@@ -8,11 +8,15 @@ import java.util.Map;
 import java.util.regex.Pattern;
 import org.apache.flink.annotation.Internal;
 
-/** What the anchors of a plan's functions and types stand for. */
+/**
+ * A plan's extension declarations, which map the anchors in its expressions to the names of
+ * functions and types.
+ */
 @Internal
 public final class Declarations {
     /**
-     * Producers spell the address of a standard file in many ways, and Isthmus gave only its name.
+     * Matches the URN or URI of a standard extension. Producers spell it in many ways, and some
+     * Isthmus releases write only the file's name.
      */
     private static final Pattern STANDARD =
             Pattern.compile(
@@ -25,10 +29,10 @@ public final class Declarations {
     /**
      * A function's name, without its signature.
      *
-     * @param extension its URN or URI; empty if the plan does not say
+     * @param extension the URN or URI of its extension, or empty if the plan gives none
      */
     public record Name(String extension, String name) {
-        /** Whether it may be one of Substrait's own. */
+        /** Returns whether the extension is one of Substrait's standard ones, or is not given. */
         public boolean isStandard() {
             return STANDARD.matcher(extension).matches();
         }
@@ -74,7 +78,7 @@ public final class Declarations {
         return name;
     }
 
-    /** For messages. */
+    /** Returns the name of a user-defined type, for error messages. */
     public String type(int anchor) {
         return types.getOrDefault(anchor, "with the anchor " + Integer.toUnsignedString(anchor));
     }

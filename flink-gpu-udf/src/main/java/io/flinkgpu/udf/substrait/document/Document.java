@@ -11,10 +11,11 @@ import java.util.List;
 import org.apache.flink.annotation.Internal;
 
 /**
- * A plan, or extended expressions, of which each field is one that flink-gpu knows.
+ * A parsed plan, or extended expressions, in which flink-gpu knows every field.
  *
- * <p>The library's own model is passed over. It refuses what most producers write: extensions by
- * URI, and functions without their signatures.
+ * <p>It holds the raw Protobuf message, and not the object model of Substrait's Java library,
+ * because that model rejects what most producers write: extensions named by URI, and functions
+ * without their signatures.
  *
  * @param message a {@link Plan} or an {@link ExtendedExpression}
  */
@@ -22,12 +23,12 @@ import org.apache.flink.annotation.Internal;
 public record Document(
         Message message, Declarations declarations, List<EmbeddedFunction> embedded) {
     /**
-     * Of messages. An expression's tree is about as deep, and is walked and serialized by
-     * recursion.
+     * The deepest allowed nesting of Protobuf messages. The translated expression tree is about as
+     * deep, and is walked and serialized by recursion.
      */
     static final int MAX_DEPTH = 400;
 
-    /** From the binary form or from JSON. */
+    /** Parses Protobuf's binary or JSON encoding. */
     public static Document parse(byte[] bytes) {
         Message message = read(bytes);
         if (message instanceof Plan plan) {
@@ -65,27 +66,31 @@ public record Document(
         if (bytes.length == 0) {
             throw Refusal.of("It is empty.");
         }
-        Refusal asJson = null;
+        Refusal jsonFailure = null;
         if (JsonForm.looksLike(bytes)) {
             try {
                 return JsonForm.read(bytes);
             } catch (Refusal e) {
-                // A binary plan may begin with the bytes of a line feed and a brace.
-                asJson = e;
+                // A binary plan may begin with the bytes of a line feed and a brace, so try the
+                // binary encoding too.
+                jsonFailure = e;
             }
         }
         try {
             return BinaryForm.read(bytes);
         } catch (IOException e) {
-            throw asJson != null
-                    ? asJson
+            throw jsonFailure != null
+                    ? jsonFailure
                     : Refusal.of(
                             "It is damaged, or neither Substrait's binary form nor its JSON: %s",
                             describe(e));
         }
     }
 
-    /** Protobuf's advice about its limit is for programmers. */
+    /**
+     * Returns a parser's failure as a short message for users. Protobuf's own message about its
+     * nesting limit gives advice that only a programmer could follow, so it is replaced.
+     */
     static String describe(Exception failure) {
         String message = String.valueOf(failure.getMessage());
         return message.matches("(?s).*(levels of nesting|recursion limit).*")

@@ -16,13 +16,16 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.shaded.guava33.com.google.common.hash.Hashing;
 
 /**
- * A Python function as it rides in a plan. Reading one runs none of its code.
+ * A Python function that is embedded in a plan, still pickled. Reading one runs none of its code.
  *
- * @param inputs a column list, as DDL spells it
+ * @param inputs the arguments, written as the columns of a CREATE TABLE
  */
 @Internal
 public record EmbeddedFunction(String name, String inputs, String returns, ByteString pickle) {
-    /** A stored format, whose version is in its package. _embedding.py writes it. */
+    /**
+     * The Protobuf descriptor of the embedded functions, which {@code _embedding.py} writes. This
+     * is a stored format, and its version is part of the Protobuf package's name.
+     */
     private static final String FORMAT =
             """
             name: "flinkgpu/v1/python_functions.proto" package: "flinkgpu.v1" syntax: "proto3"
@@ -78,8 +81,8 @@ public record EmbeddedFunction(String name, String inputs, String returns, ByteS
                 .toString()
                 .equals(field(function, "sha256"))) {
             throw Refusal.of(
-                    "The code of the embedded function %s is damaged: it does not have its"
-                            + " checksum.",
+                    "The code of the embedded function %s is damaged: it does not match its"
+                            + " SHA-256 checksum.",
                     name);
         }
         return new EmbeddedFunction(

@@ -18,9 +18,12 @@ import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.ObjectMapper;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.ObjectNode;
 
-/** Reads Protobuf's JSON, whose names may be in camel case or have underscores. */
+/**
+ * Parses a plan, or extended expressions, from Protobuf's JSON encoding. Field names may be in
+ * camel case or have underscores.
+ */
 final class JsonForm {
-    /** After a byte-order mark, and with the zeros of UTF-16. */
+    /** Matches an opening brace after any byte-order mark, white space and UTF-16 zero bytes. */
     private static final Pattern START =
             Pattern.compile("(\\xef\\xbb\\xbf|\\xff\\xfe|\\xfe\\xff)?[\\s\\x00]*+\\{");
 
@@ -44,7 +47,7 @@ final class JsonForm {
     static Message read(byte[] bytes) {
         try {
             ObjectNode tree = (ObjectNode) JSON.readTree(bytes);
-            takeUris(
+            convertUrisToUrns(
                     tree,
                     !tree.path("extensionUrns").isEmpty()
                             || !tree.path("extension_urns").isEmpty());
@@ -77,8 +80,11 @@ final class JsonForm {
         }
     }
 
-    /** Where there are no URNs, the URIs that came before them take their place. */
-    private static void takeUris(JsonNode node, boolean hasUrns) {
+    /**
+     * Removes the fields of extension URIs, which Substrait has replaced by URNs. If the plan has
+     * no URNs, they are kept under the names of the URN fields.
+     */
+    private static void convertUrisToUrns(JsonNode node, boolean hasUrns) {
         if (node instanceof ObjectNode object) {
             for (String name : object.properties().stream().map(Map.Entry::getKey).toList()) {
                 if (name.matches("uri|extension(Uri|_uri).*")) {
@@ -90,11 +96,14 @@ final class JsonForm {
             }
         }
         for (JsonNode part : node) {
-            takeUris(part, hasUrns);
+            convertUrisToUrns(part, hasUrns);
         }
     }
 
-    /** A consumer may pass over them, but the parser would want their types. */
+    /**
+     * Removes the {@code optimization} extensions. Substrait lets a consumer ignore them, but the
+     * JSON parser would need their message types.
+     */
     private static void dropOptimizations(JsonNode node) {
         if (node instanceof ObjectNode object) {
             object.remove("optimization");

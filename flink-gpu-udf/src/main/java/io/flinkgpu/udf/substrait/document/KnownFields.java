@@ -10,7 +10,10 @@ import io.substrait.proto.Version;
 import java.util.List;
 import java.util.Set;
 
-/** Refuses what a parser passes over in silence, since it may change the result or be damage. */
+/**
+ * Rejects unknown fields, enum values and enhancements. Protobuf's parser skips them silently, but
+ * they may change the plan's result or be a sign of damage.
+ */
 final class KnownFields {
     private KnownFields() {}
 

@@ -9,7 +9,10 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.api.ValidationException;
 import org.jspecify.annotations.Nullable;
 
-/** Why a plan cannot run, with the path of fields to the part that is the cause. */
+/**
+ * Reports why a Substrait plan cannot run, with the path of Protobuf fields that leads to the
+ * offending part.
+ */
 @Internal
 public final class Refusal extends ValidationException {
     private static final long serialVersionUID = 1L;
@@ -27,13 +30,16 @@ public final class Refusal extends ValidationException {
         this.reason = reason;
     }
 
-    /** The path grows as this passes each {@link #at}. */
+    /** Creates an exception with an empty path. Each enclosing {@link #at} prepends its field. */
     @SuppressWarnings("AnnotateFormatMethod")
     public static Refusal of(String format, Object... arguments) {
         return new Refusal("", String.format(format, arguments), null);
     }
 
-    /** Works on the part in this field, and puts any {@link ValidationException} down to it. */
+    /**
+     * Runs the work for one field of a message. If it throws a {@link ValidationException},
+     * rethrows that with the field prepended to its path.
+     */
     public static <T> T at(String field, Supplier<T> work) {
         try {
             return work.get();
@@ -45,7 +51,10 @@ public final class Refusal extends ValidationException {
         }
     }
 
-    /** The same for each part of a repeated field. */
+    /**
+     * Maps each element of a repeated field, and prepends {@code field[index]} to the path of a
+     * failure.
+     */
     public static <T, R> List<R> each(String field, List<T> parts, Function<T, R> work) {
         return IntStream.range(0, parts.size())
                 .mapToObj(
@@ -53,7 +62,11 @@ public final class Refusal extends ValidationException {
                 .toList();
     }
 
-    /** The element that a part refers to by its position. */
+    /**
+     * Returns the element at an index that the plan gives, or rejects the plan if there is none.
+     *
+     * @param noun what the elements are called in the error message
+     */
     public static <T> T pick(List<T> choices, int index, String noun) {
         if (index < 0 || index >= choices.size()) {
             throw of(
@@ -63,7 +76,7 @@ public final class Refusal extends ValidationException {
         return choices.get(index);
     }
 
-    /** The name of the field that a {@code oneof} has, from its case. */
+    /** Returns the name of the field that is set in a {@code oneof}, given its case constant. */
     public static String nameOf(Enum<?> kind) {
         return kind.name().endsWith("_NOT_SET") ? "none" : kind.name().toLowerCase(Locale.ROOT);
     }

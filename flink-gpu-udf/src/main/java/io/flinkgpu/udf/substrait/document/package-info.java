@@ -1,4 +1,7 @@
-/** Reads a Substrait plan, or extended expressions, from either of their forms. */
+/**
+ * Parses a Substrait plan, or extended expressions, from Protobuf's binary or JSON encoding. Start
+ * with {@link io.flinkgpu.udf.substrait.document.Document}.
+ */
 @NullMarked
 package io.flinkgpu.udf.substrait.document;
 

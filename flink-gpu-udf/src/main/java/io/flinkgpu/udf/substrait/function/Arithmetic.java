@@ -15,18 +15,23 @@ import org.apache.flink.table.types.logical.DecimalType;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
 
-/** Arithmetic, with the checks that a call's options ask for. */
+/**
+ * Translates Substrait's arithmetic functions, with the overflow and domain checks that a call's
+ * options ask for.
+ */
 final class Arithmetic {
-    private static final String EXACT = "`overflow` SILENT, ERROR; `rounding` TIE_TO_EVEN";
+    private static final String COMMON_OPTIONS = "`overflow` SILENT, ERROR; `rounding` TIE_TO_EVEN";
 
-    /** Any greater power of 2 overflows. */
+    /**
+     * The largest exponent for an integer result. With a larger one, even a base of 2 overflows.
+     */
     private static final int MAX_EXPONENT = 64;
 
     static final List<StandardFunction<Expr>> ALL =
             List.of(
                     new StandardFunction<>(
                             "add, subtract",
-                            EXACT
+                            COMMON_OPTIONS
                                     + ". Also of a date or a timestamp and a constant interval,"
                                     + " without a zone",
                             call ->
@@ -37,10 +42,10 @@ final class Arithmetic {
                                                     call.name().equals("add")
                                                             ? Op.ADD
                                                             : Op.SUBTRACT)),
-                    new StandardFunction<>("multiply", EXACT, call -> binary(call, Op.MULTIPLY)),
+                    new StandardFunction<>("multiply", COMMON_OPTIONS, call -> binary(call, Op.MULTIPLY)),
                     new StandardFunction<>(
                             "divide",
-                            EXACT
+                            COMMON_OPTIONS
                                     + "; `on_division_by_zero` IEEE, NULL, ERROR; `on_domain_error`"
                                     + " NAN",
                             Arithmetic::divide),
@@ -62,17 +67,17 @@ final class Arithmetic {
                             "sqrt, ln",
                             "`on_domain_error` NAN, NULL, ERROR; `on_log_zero` MINUS_INFINITY, NAN,"
                                     + " ERROR; `rounding` TIE_TO_EVEN",
-                            Arithmetic::ofPositive),
+                            Arithmetic::sqrtOrLn),
                     new StandardFunction<>(
                             "exp",
                             "`rounding` TIE_TO_EVEN",
-                            call -> Exprs.call(Op.EXP, Exprs.DOUBLE, real(call))));
+                            call -> Exprs.call(Op.EXP, Exprs.DOUBLE, doubleArgument(call))));
 
     private Arithmetic() {}
 
     /**
-     * In a type that also has room for the declared result, so that Ibis's quotient of integers has
-     * its fraction.
+     * Returns the arguments, cast to a common type that also holds the declared result type. A
+     * division of integers that Ibis declares as floating-point thus keeps its fraction.
      */
     private static List<Expr> operands(Call call, int count) {
         List<Expr> values = call.values(count, NUMERIC);
@@ -101,7 +106,10 @@ final class Arithmetic {
         return apply(call, op, values.get(0), values.get(1), checksOverflow(call));
     }
 
-    /** Floating-point numbers have infinity, and do not overflow. */
+    /**
+     * Applies the operation and, if {@code checked}, fails a row that overflows. Floating-point
+     * numbers are never checked, since they become infinite instead.
+     */
     private static Expr apply(Call call, Op op, Expr first, Expr second, boolean checked) {
         if (!checked || first.type().is(APPROXIMATE_NUMERIC)) {
             return Exprs.arithmetic(op, first, second);
@@ -126,7 +134,10 @@ final class Arithmetic {
                                                                 result))));
     }
 
-    /** From a result that has wrapped around, or that is NULL for a decimal. */
+    /**
+     * Returns a condition that holds if the operation has overflowed. It is derived from the
+     * unchecked result, which has wrapped around for an integer and is NULL for a decimal.
+     */
     private static Expr overflows(Op op, Expr left, Expr right, Expr result) {
         LogicalType type = result.type();
         if (type instanceof DecimalType) {
@@ -140,8 +151,8 @@ final class Arithmetic {
                             isNegative(right),
                             Exprs.compare(op == Op.ADD ? Op.LESS : Op.GREATER, result, left));
             case MULTIPLY -> {
-                // Wrapping moves it by at least the type's range, which no rounding of DOUBLEs
-                // does.
+                // Wrapping changes the product by at least the type's range, which is far more than
+                // the rounding error of the product in DOUBLEs.
                 Expr product =
                         Exprs.arithmetic(
                                 Op.MULTIPLY,
@@ -173,10 +184,11 @@ final class Arithmetic {
     }
 
     /**
-     * What an option gives in place of the result where the condition holds. IEEE's and its like
-     * are the result itself.
+     * Returns the result, except that where the condition holds it gives what an option's value
+     * asks for: a failure for ERROR, or NULL, or NaN. Any other value, such as IEEE, leaves the
+     * result unchanged.
      */
-    private static Expr unless(
+    private static Expr withErrorHandling(
             Expr condition,
             String behaviour,
             Expr result,
@@ -192,7 +204,7 @@ final class Arithmetic {
         };
     }
 
-    private static Expr dividing(
+    private static Expr withZeroDivisorHandling(
             Call call, List<Expr> values, String onZero, BinaryOperator<Expr> operation) {
         return Exprs.let(
                 values.get(0),
@@ -200,7 +212,7 @@ final class Arithmetic {
                         Exprs.let(
                                 values.get(1),
                                 right ->
-                                        unless(
+                                        withErrorHandling(
                                                 Exprs.logic(
                                                         Op.AND,
                                                         isZero(right),
@@ -219,15 +231,15 @@ final class Arithmetic {
         boolean floating = values.get(0).type().is(APPROXIMATE_NUMERIC);
         call.option("rounding", "TIE_TO_EVEN");
         // Among integers, only a divisor of zero is outside the domain.
-        String outside =
+        String onDomainError =
                 floating
                         ? call.option("on_domain_error", "NAN")
                         : call.option("on_domain_error", "ERROR", "NULL");
         String onZero =
                 floating
                         ? call.option("on_division_by_zero", "IEEE", "NULL", "ERROR")
-                        : call.preference("on_division_by_zero", "ERROR", "NULL").orElse(outside);
-        return dividing(
+                        : call.preference("on_division_by_zero", "ERROR", "NULL").orElse(onDomainError);
+        return withZeroDivisorHandling(
                 call,
                 values,
                 onZero,
@@ -239,7 +251,7 @@ final class Arithmetic {
         call.require(values.get(0).type().is(LogicalTypeFamily.EXACT_NUMERIC));
         call.option("overflow", "SILENT", "SATURATE", "ERROR");
         boolean floors = call.option("division_type", "TRUNCATE", "FLOOR").equals("FLOOR");
-        return dividing(
+        return withZeroDivisorHandling(
                 call,
                 values,
                 call.option("on_domain_error", "ERROR", "NULL"),
@@ -275,7 +287,7 @@ final class Arithmetic {
                                     ? Exprs.call(Op.ABS, type, value)
                                     : Exprs.negate(value);
                     return checked
-                            ? unless(
+                            ? withErrorHandling(
                                     Exprs.compare(
                                             Op.EQUAL, value, Exprs.literal(Numbers.least(type))),
                                     "ERROR",
@@ -287,7 +299,7 @@ final class Arithmetic {
                 });
     }
 
-    /** A zero, NaN and NULL are their own. */
+    /** Translates {@code sign}. Zero, NaN and NULL are returned unchanged. */
     private static Expr sign(Call call) {
         return Exprs.let(
                 call.values(1, NUMERIC).get(0),
@@ -339,7 +351,7 @@ final class Arithmetic {
                         half -> apply(call, Op.MULTIPLY, half, half, checked));
     }
 
-    private static Expr real(Call call) {
+    private static Expr doubleArgument(Call call) {
         call.option("rounding", "TIE_TO_EVEN");
         return Exprs.cast(call.values(1, NUMERIC).get(0), Exprs.DOUBLE);
     }
@@ -348,15 +360,15 @@ final class Arithmetic {
         return Exprs.call(Op.POWER, Exprs.DOUBLE, value, Exprs.literal(0.5));
     }
 
-    private static Expr ofPositive(Call call) {
-        String outside = call.option("on_domain_error", "NAN", "NULL", "ERROR");
+    private static Expr sqrtOrLn(Call call) {
+        String onDomainError = call.option("on_domain_error", "NAN", "NULL", "ERROR");
         return Exprs.let(
-                real(call),
+                doubleArgument(call),
                 value -> {
                     Expr result =
                             call.name().equals("sqrt")
                                     ? root(value)
-                                    : unless(
+                                    : withErrorHandling(
                                             isZero(value),
                                             call.option(
                                                     "on_log_zero",
@@ -367,9 +379,9 @@ final class Arithmetic {
                                             call,
                                             "its argument is zero",
                                             value);
-                    return unless(
+                    return withErrorHandling(
                             isNegative(value),
-                            outside,
+                            onDomainError,
                             result,
                             call,
                             "its argument is negative",

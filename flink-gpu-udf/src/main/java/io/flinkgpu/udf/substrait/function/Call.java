@@ -19,7 +19,9 @@ import org.apache.flink.table.types.logical.LogicalTypeFamily;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One call of a function. It knows which of its options and keywords the translation has honoured.
+ * One call of a function in a plan, with its arguments already translated. The function's
+ * translation consumes the options and enum arguments that it supports, and {@link #checkHonoured}
+ * rejects any that remain.
  */
 @Internal
 public final class Call {
@@ -30,10 +32,11 @@ public final class Call {
     private final @Nullable LogicalType output;
 
     /**
-     * From the parts of its message.
+     * Creates a call from the parts of its Protobuf message.
      *
+     * @param values the arguments that are expressions
      * @param keywords the arguments that are enums
-     * @param output null where the producer has left it out
+     * @param output the declared result type, or null if the producer has omitted it
      */
     public Call(
             String name,
@@ -56,22 +59,22 @@ public final class Call {
         return Optional.ofNullable(output);
     }
 
-    /** A result in the type that the plan declares. */
+    /** Casts a result to the type that the plan declares for this call, if it declares one. */
     public Expr declared(Expr result) {
         return output == null ? result : Conversions.declared(result, output);
     }
 
-    /** The arguments, if there are so many. */
-    List<Expr> values(int least, int most) {
-        if (values.size() < least || values.size() > most) {
+    /** Returns the arguments, or rejects the call if their number is outside this range. */
+    List<Expr> values(int min, int max) {
+        if (values.size() < min || values.size() > max) {
             throw Refusal.of(
                     "`%s` takes %s arguments, but got %d.",
                     name,
-                    least == most
-                            ? least
-                            : most == Integer.MAX_VALUE
-                                    ? "at least " + least
-                                    : least + " to " + most,
+                    min == max
+                            ? min
+                            : max == Integer.MAX_VALUE
+                                    ? "at least " + min
+                                    : min + " to " + max,
                     values.size());
         }
         return values;
@@ -85,20 +88,20 @@ public final class Call {
         return values(count, Integer.MAX_VALUE);
     }
 
-    /** The same, if all are of this family. */
+    /** Returns the arguments, or rejects the call unless there are {@code count} of this family. */
     List<Expr> values(int count, LogicalTypeFamily family) {
         require(values(count).stream().allMatch(value -> value.type().is(family)));
         return values;
     }
 
-    /** Refuses the arguments' types unless this holds. */
+    /** Rejects the call, naming its arguments' types, unless {@code typesFit}. */
     void require(boolean typesFit) {
         if (!typesFit) {
             throw Refusal.of("flink-gpu has no `%s` of %s.", name, ExprTrees.types(values));
         }
     }
 
-    /** The value of an argument that must be a literal. */
+    /** Returns the value of an argument, or rejects the call if that is not a literal. */
     <T> T constant(int index, Class<T> kind) {
         if (values.get(index) instanceof Expr.Literal literal && kind.isInstance(literal.value())) {
             return kind.cast(requireNonNull(literal.value()));
@@ -106,12 +109,19 @@ public final class Call {
         throw Refusal.of("`%s` needs a constant in place of %s.", name, values.get(index).label());
     }
 
-    /** The first of the plan's preferences that is among these. Without any, the first of these. */
-    String option(String option, String... honoured) {
-        return preference(option, honoured).orElse(honoured[0]);
+    /**
+     * Consumes an option, and returns the first of the plan's preferences that is supported. If the
+     * call does not set the option, returns the first supported value.
+     */
+    String option(String option, String... supported) {
+        return preference(option, supported).orElse(supported[0]);
     }
 
-    Optional<String> preference(String option, String... honoured) {
+    /**
+     * Consumes an option, and returns the first of the plan's preferences that is supported, or
+     * empty if the call does not set it. Rejects the call if no preference is supported.
+     */
+    Optional<String> preference(String option, String... supported) {
         FunctionOption given =
                 options.stream()
                         .filter(each -> each.getName().equalsIgnoreCase(option))
@@ -124,7 +134,7 @@ public final class Call {
         return Optional.of(
                 given.getPreferenceList().stream()
                         .map(choice -> choice.toUpperCase(Locale.ROOT))
-                        .filter(List.of(honoured)::contains)
+                        .filter(List.of(supported)::contains)
                         .findFirst()
                         .orElseThrow(
                                 () ->
@@ -135,24 +145,24 @@ public final class Call {
                                                 ExprTrees.types(values),
                                                 option,
                                                 given.getPreferenceList(),
-                                                List.of(honoured))));
+                                                List.of(supported))));
     }
 
-    /** Takes the next argument that is an enum, which must be one of these. */
-    Optional<String> keyword(Collection<String> honoured) {
+    /** Consumes the next enum argument, if there is one. Rejects an unsupported value. */
+    Optional<String> keyword(Collection<String> supported) {
         if (keywords.isEmpty()) {
             return Optional.empty();
         }
         String given = keywords.remove(0).toUpperCase(Locale.ROOT);
-        if (!honoured.contains(given)) {
+        if (!supported.contains(given)) {
             throw Refusal.of(
                     "`%s` of %s cannot honour %s. It has %s.",
-                    name, ExprTrees.types(values), given, new TreeSet<>(honoured));
+                    name, ExprTrees.types(values), given, new TreeSet<>(supported));
         }
         return Optional.of(given);
     }
 
-    /** Refuses what the translation has not asked for. */
+    /** Rejects the call if it has an option or an enum argument that was not consumed. */
     void checkHonoured() {
         if (!options.isEmpty()) {
             throw Refusal.of(
@@ -166,7 +176,7 @@ public final class Call {
         }
     }
 
-    /** What a row gets where an option says ERROR. */
+    /** Returns an expression that fails the job, for the rows where an option asks for ERROR. */
     Expr failure(String cause, LogicalType type, Expr... arguments) {
         return Conversions.failure(toString(), cause, type, arguments);
     }

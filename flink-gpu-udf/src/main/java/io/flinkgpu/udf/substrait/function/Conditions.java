@@ -10,7 +10,7 @@ import java.util.Map;
 import java.util.function.BinaryOperator;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
 
-/** Logic, comparisons, and the functions that choose among values. */
+/** Translates Substrait's boolean and comparison functions, and those that choose among values. */
 final class Conditions {
     private static final Map<String, Op> COMPARISONS =
             Map.of(
@@ -97,11 +97,11 @@ final class Conditions {
                                                             value))),
                     new StandardFunction<>(
                             "coalesce",
-                            call -> merged(Conversions.alike(call.atLeast(1)), Exprs::coalesce)),
+                            call -> reduceBalanced(Conversions.alike(call.atLeast(1)), Exprs::coalesce)),
                     new StandardFunction<>(
                             "least, greatest",
                             call ->
-                                    merged(
+                                    reduceBalanced(
                                             Conversions.alike(call.atLeast(1)),
                                             (one, other) ->
                                                     extreme(
@@ -130,7 +130,7 @@ final class Conditions {
         return Conversions.compare(op, pair.get(0), pair.get(1));
     }
 
-    /** Unlike SQL's, it is NULL wherever an argument is. */
+    /** Translates {@code between}. Unlike SQL's BETWEEN, it is NULL if any argument is NULL. */
     private static Expr between(Call call) {
         List<Expr> values = call.values(3);
         return Exprs.let(
@@ -157,18 +157,18 @@ final class Conditions {
                         });
     }
 
-    /** In a tree that stays low for a long list. */
-    private static Expr merged(List<Expr> values, BinaryOperator<Expr> pair) {
+    /** Combines the values pairwise in a balanced tree, which stays shallow for a long list. */
+    private static Expr reduceBalanced(List<Expr> values, BinaryOperator<Expr> pair) {
         int middle = values.size() / 2;
         return middle == 0
                 ? values.get(0)
                 : pair.apply(
-                        merged(values.subList(0, middle), pair),
-                        merged(values.subList(middle, values.size()), pair));
+                        reduceBalanced(values.subList(0, middle), pair),
+                        reduceBalanced(values.subList(middle, values.size()), pair));
     }
 
-    /** NULL if either is. */
-    private static Expr extreme(Expr first, Expr second, Op beats) {
+    /** Returns the lesser or the greater of two values, or NULL if either is NULL. */
+    private static Expr extreme(Expr first, Expr second, Op comparison) {
         return Exprs.let(
                 first,
                 one ->
@@ -179,7 +179,7 @@ final class Conditions {
                                                 Exprs.logic(
                                                         Op.OR,
                                                         Exprs.isNull(other),
-                                                        Exprs.compare(beats, other, one)),
+                                                        Exprs.compare(comparison, other, one)),
                                                 other,
                                                 one)));
     }

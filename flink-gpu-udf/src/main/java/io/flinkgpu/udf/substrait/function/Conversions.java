@@ -22,18 +22,20 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
 /**
- * Substrait's casts, and those that producers leave to the consumer. Unlike Flink's, none wraps
- * around.
+ * Translates Substrait's explicit casts, and adds the implicit ones that producers leave to the
+ * consumer. Unlike Flink's casts, none wraps around on overflow.
  */
 @Internal
 public final class Conversions {
     private Conversions() {}
 
-    /** Whether each value of one type is the same value in the other. */
+    /**
+     * Returns whether every value of type {@code from} can be represented exactly in {@code to}.
+     */
     public static boolean losesNothing(LogicalType from, LogicalType to) {
         List<LogicalType> parts = from.getChildren();
         if (!parts.isEmpty()) {
-            return isRenamed(from, to);
+            return equalsIgnoringFieldNames(from, to);
         } else if (from.is(NUMERIC) && to.is(NUMERIC)) {
             return Numbers.holds(to, from);
         } else if (from.is(TIMESTAMP)) {
@@ -45,7 +47,7 @@ public final class Conversions {
                         .anyMatch(family -> from.is(family) && to.is(family));
     }
 
-    private static boolean isRenamed(LogicalType from, LogicalType to) {
+    private static boolean equalsIgnoringFieldNames(LogicalType from, LogicalType to) {
         List<LogicalType> parts = from.getChildren();
         return parts.isEmpty()
                 ? from.equals(to)
@@ -54,27 +56,27 @@ public final class Conversions {
                         && IntStream.range(0, parts.size())
                                 .allMatch(
                                         part ->
-                                                isRenamed(
+                                                equalsIgnoringFieldNames(
                                                         parts.get(part),
                                                         to.getChildren().get(part)));
     }
 
     /**
-     * A value in the type that the plan declares for it, which is of its own kind. A struct keeps
-     * its names.
+     * Casts a value to the type that the plan declares for it. Unless the types differ only in
+     * field names, which the value then keeps, both must be numeric or both be date-time types.
      */
     public static Expr declared(Expr value, LogicalType type) {
-        LogicalType own = value.type();
-        if (isRenamed(own, type)) {
+        LogicalType actual = value.type();
+        if (equalsIgnoringFieldNames(actual, type)) {
             return value;
-        } else if (!(own.is(NUMERIC) && type.is(NUMERIC))
-                && !(own.is(DATETIME) && type.is(DATETIME))) {
-            throw Refusal.of("The plan declares %s for %s, which is %s.", type, value.label(), own);
+        } else if (!(actual.is(NUMERIC) && type.is(NUMERIC))
+                && !(actual.is(DATETIME) && type.is(DATETIME))) {
+            throw Refusal.of("The plan declares %s for %s, which is %s.", type, value.label(), actual);
         }
         return cast(value, type, false);
     }
 
-    /** The values in one type that has room for all. */
+    /** Casts the values to a common type that holds them all. */
     public static List<Expr> alike(List<Expr> values) {
         LogicalType type =
                 values.stream().map(Expr::type).reduce(Conversions::common).orElseThrow();
@@ -92,7 +94,10 @@ public final class Conversions {
         throw Refusal.of("%s and %s have no common type.", one, other);
     }
 
-    /** Ibis compares a time with its text. */
+    /**
+     * Compares two values after any implicit cast. A string that is compared with a date or a time
+     * is parsed as one, since Ibis writes such comparisons.
+     */
     public static Expr compare(Op op, Expr left, Expr right) {
         if (left.type().is(EXACT_NUMERIC) && right.type().is(EXACT_NUMERIC)) {
             return Exprs.compare(op, left, right);
@@ -106,7 +111,8 @@ public final class Conversions {
     }
 
     /**
-     * A value that the type cannot hold gives NULL if the cast is lenient, and else fails the job.
+     * Casts a value. One that the target type cannot hold gives NULL if the cast is lenient, and
+     * otherwise fails the job.
      */
     public static Expr cast(Expr value, LogicalType to, boolean lenient) {
         LogicalType from = value.type();
@@ -147,7 +153,7 @@ public final class Conversions {
                         Op.TO_TEXT, Exprs.STRING, Exprs.cast(value, Times.local(value.type())));
     }
 
-    /** Fails the job for a row that reaches it. */
+    /** Returns an expression that fails the job when a row evaluates it. */
     static Expr failure(String subject, String cause, LogicalType type, Expr... arguments) {
         return new Expr.Call(
                 Op.FAIL,

@@ -9,11 +9,11 @@ import java.util.function.UnaryOperator;
 import org.apache.flink.annotation.Internal;
 
 /**
- * An aggregate function's call.
+ * A translated call of an aggregate function, which Substrait calls a measure.
  *
- * @param arguments what is computed for each row
- * @param over the aggregate of the columns that hold those
- * @param finish the call's result, from that aggregate's
+ * @param arguments the expressions to compute for each row before aggregating
+ * @param over builds the aggregate from the columns that hold the computed arguments
+ * @param finish computes the call's result from the aggregate's
  */
 @Internal
 public record Measure(

@@ -14,7 +14,7 @@ import org.apache.flink.table.types.logical.DecimalType;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
 
-/** The aggregate functions. */
+/** Translates Substrait's aggregate functions. */
 final class Measures {
     static final List<StandardFunction<Measure>> ALL =
             List.of(
@@ -23,12 +23,12 @@ final class Measures {
                             "approx_count_distinct",
                             "It is exact",
                             call -> of(call.values(1).get(0), Aggregates::countDistinct)),
-                    new StandardFunction<>("sum, sum0, avg", "`overflow` SILENT", Measures::total),
+                    new StandardFunction<>("sum, sum0, avg", "`overflow` SILENT", Measures::sumOrAverage),
                     new StandardFunction<>(
                             "min, max",
                             call ->
                                     of(
-                                            flat(call),
+                                            nonNestedArgument(call),
                                             call.name().equals("min")
                                                     ? Aggregates::min
                                                     : Aggregates::max)),
@@ -37,20 +37,20 @@ final class Measures {
                             "`ignore_nulls` TRUE. It is the least",
                             call -> {
                                 call.option("ignore_nulls", "TRUE");
-                                return of(flat(call), Aggregates::min);
+                                return of(nonNestedArgument(call), Aggregates::min);
                             }),
                     new StandardFunction<>(
                             "bool_and, bool_or",
                             call ->
                                     of(
-                                            Exprs.condition(flat(call), call.name()),
+                                            Exprs.condition(nonNestedArgument(call), call.name()),
                                             call.name().equals("bool_and")
                                                     ? Aggregates::min
                                                     : Aggregates::max)),
                     new StandardFunction<>(
                             "variance, std_dev",
                             "The plan must give the `distribution`. `rounding` TIE_TO_EVEN",
-                            Measures::spread));
+                            Measures::varianceOrStdDev));
 
     private Measures() {}
 
@@ -63,21 +63,26 @@ final class Measures {
         return new Measure(List.of(argument), columns -> aggregate.apply(columns[0]), finish);
     }
 
-    private static Expr flat(Call call) {
+    private static Expr nonNestedArgument(Call call) {
         Expr value = call.values(1).get(0);
         call.require(value.type().getChildren().isEmpty());
         return value;
     }
 
-    /** No stream has the rows to overflow it. */
+    /**
+     * Translates {@code count}. It accepts any overflow option, since no count exceeds a BIGINT.
+     */
     private static Measure count(Call call) {
         call.option("overflow", "SILENT", "SATURATE", "ERROR");
         List<Expr> values = call.values(0, 1);
         return of(values.isEmpty() ? Exprs.literal(1) : values.get(0), Aggregates::count);
     }
 
-    /** Integers are added as BIGINTs, or as what the plan declares if that has a fraction. */
-    private static Measure total(Call call) {
+    /**
+     * Translates {@code sum}, {@code sum0} and {@code avg}. Integers are added as BIGINTs, unless
+     * the plan declares a floating-point or a decimal result.
+     */
+    private static Measure sumOrAverage(Call call) {
         call.option("overflow", "SILENT");
         Expr value = call.values(1, LogicalTypeFamily.NUMERIC).get(0);
         LogicalType declared = call.output().orElse(value.type());
@@ -97,7 +102,7 @@ final class Measures {
                 });
     }
 
-    private static Measure spread(Call call) {
+    private static Measure varianceOrStdDev(Call call) {
         call.option("rounding", "TIE_TO_EVEN");
         Expr value = call.values(1, LogicalTypeFamily.NUMERIC).get(0);
         String distribution =

@@ -12,7 +12,7 @@ import org.apache.flink.table.types.logical.DecimalType;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
-/** The ranges of the numeric types, and casts that mind them. */
+/** The ranges of the numeric types, and numeric casts that check those ranges. */
 final class Numbers {
     private Numbers() {}
 
@@ -20,12 +20,12 @@ final class Numbers {
         return Layout.of(type).width() * Byte.SIZE;
     }
 
-    /** The least value of an integer type. */
+    /** Returns the minimum value of an integer type. */
     static long least(LogicalType type) {
         return -1L << (bits(type) - 1);
     }
 
-    /** Whether a type has each value of the other exactly. */
+    /** Returns whether {@code type} can represent every value of {@code other} exactly. */
     static boolean holds(LogicalType type, LogicalType other) {
         if (type instanceof DecimalType decimal) {
             return !other.is(APPROXIMATE_NUMERIC)
@@ -52,7 +52,7 @@ final class Numbers {
                 : Exprs.commonType(one, other).orElseThrow();
     }
 
-    /** Of a floating-point number. NaN is not. */
+    /** Returns a condition that holds if a floating-point number is neither infinite nor NaN. */
     static Expr isFinite(Expr value) {
         return Exprs.compare(
                 Op.LESS,
@@ -60,7 +60,10 @@ final class Numbers {
                 Exprs.literal(Double.POSITIVE_INFINITY));
     }
 
-    /** An integer loses its fraction, and a decimal is rounded half up. */
+    /**
+     * Casts a number. A cast to an integer drops the fraction, and a cast to a decimal rounds half
+     * up. A value out of range gives NULL if the cast is lenient, and otherwise fails the job.
+     */
     static Expr cast(Expr value, LogicalType to, boolean lenient) {
         if (to.is(INTEGER_NUMERIC)
                 && value.type().is(INTEGER_NUMERIC)
@@ -68,32 +71,32 @@ final class Numbers {
                 && literal.value() instanceof Number number
                 && number.longValue() >= least(to)
                 && number.longValue() <= ~least(to)) {
-            // It stays a constant, for the functions that need one.
+            // A literal stays a literal, for the functions that need a constant argument.
             return integer(number.longValue(), to);
         } else if (to.is(APPROXIMATE_NUMERIC) || holds(to, value.type())) {
             return Exprs.cast(value, to);
         }
         return Exprs.let(
                 value,
-                same -> {
+                bound -> {
                     Expr failure =
                             lenient
                                     ? Exprs.nullOf(to)
                                     : Conversions.failure(
                                             "the cast of " + value.label(),
-                                            "it is no " + to,
+                                            "it does not fit " + to,
                                             to,
-                                            same);
-                    Expr cast = Exprs.cast(same, to);
+                                            bound);
+                    Expr cast = Exprs.cast(bound, to);
                     if (to.is(INTEGER_NUMERIC)) {
-                        return new Expr.Case(Exprs.logic(Op.NOT, fits(same, to)), failure, cast);
+                        return new Expr.Case(Exprs.logic(Op.NOT, fits(bound, to)), failure, cast);
                     }
                     // Flink's cast to a decimal gives NULL for what is too large.
                     return Exprs.onlyIf(
-                            Exprs.isNotNull(same),
+                            Exprs.isNotNull(bound),
                             Exprs.coalesce(
-                                    same.type().is(APPROXIMATE_NUMERIC)
-                                            ? Exprs.onlyIf(isFinite(same), cast)
+                                    bound.type().is(APPROXIMATE_NUMERIC)
+                                            ? Exprs.onlyIf(isFinite(bound), cast)
                                             : cast,
                                     failure));
                 });
@@ -113,7 +116,8 @@ final class Numbers {
         BigDecimal below = BigDecimal.valueOf(least(integer)).subtract(BigDecimal.ONE);
         BigDecimal above = BigDecimal.valueOf(least(integer)).negate();
         boolean floating = value.type().is(APPROXIMATE_NUMERIC);
-        // No DOUBLE is just below the least BIGINT.
+        // The minimum BIGINT minus one rounds to that minimum as a DOUBLE, so take the next lower
+        // DOUBLE.
         double lowest = Math.min(below.doubleValue(), Math.nextDown((double) least(integer)));
         return Exprs.logic(
                 Op.AND,

@@ -9,14 +9,14 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
 import org.apache.flink.table.types.logical.utils.LogicalTypeMerging;
 
-/** The functions that round. */
+/** Translates Substrait's {@code floor}, {@code ceil} and {@code round}. */
 final class Rounding {
-    /** No type has more digits on either side of its point. */
+    /** The limit for the digits of {@code round}. No type has more on either side of its point. */
     private static final int MAX_DIGITS = 350;
 
     static final List<StandardFunction<Expr>> ALL =
             List.of(
-                    new StandardFunction<>("floor, ceil", Rounding::whole),
+                    new StandardFunction<>("floor, ceil", Rounding::floorOrCeil),
                     new StandardFunction<>(
                             "round",
                             "`rounding` TIE_AWAY_FROM_ZERO. The digits are constant",
@@ -24,7 +24,7 @@ final class Rounding {
 
     private Rounding() {}
 
-    private static Expr whole(Call call) {
+    private static Expr floorOrCeil(Call call) {
         Expr value = call.values(1, LogicalTypeFamily.NUMERIC).get(0);
         LogicalType type =
                 value.type() instanceof DecimalType decimal
@@ -57,7 +57,7 @@ final class Rounding {
                                                 MAX_DIGITS,
                                                 call.constant(1, Number.class).longValue()));
         if (type.is(LogicalTypeFamily.APPROXIMATE_NUMERIC)) {
-            // Flink's fails for NaN and infinity.
+            // Flink's ROUND fails for NaN and infinity.
             return Exprs.let(
                     values.get(0),
                     value ->
@@ -66,7 +66,7 @@ final class Rounding {
                                     Exprs.call(Op.ROUND, type, value, Exprs.literal(digits)),
                                     value));
         }
-        // As a decimal, an integer that is rounded up does not wrap around.
+        // An integer is rounded as a decimal, so that rounding up cannot wrap around.
         Expr exact = Exprs.asDecimal(values.get(0));
         DecimalType decimal = (DecimalType) exact.type();
         Expr rounded =

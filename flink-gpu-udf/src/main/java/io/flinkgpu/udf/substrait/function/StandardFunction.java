@@ -14,10 +14,11 @@ import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 
 /**
- * Functions that are translated alike, with their line in the manual.
+ * A group of Substrait functions that share one translation, and one row in the generated tables of
+ * docs/substrait.md.
  *
- * @param honours the options and other limits, in Markdown
- * @param <T> an {@link Expr} or a {@link Measure}
+ * @param honours the supported options and other limits, in Markdown, for that row
+ * @param <T> {@link Expr} for a scalar function, or {@link Measure} for an aggregate
  */
 @Internal
 public record StandardFunction<T>(
@@ -40,7 +41,10 @@ public record StandardFunction<T>(
         return Measures.ALL;
     }
 
-    /** Those that pyarrow writes under Arrow's own extension, and that have a standard equal. */
+    /**
+     * Returns the functions that pyarrow declares under Arrow's own extension, and that have a
+     * standard equivalent.
+     */
     public static List<StandardFunction<Expr>> ofArrow() {
         return List.of(
                 new StandardFunction<>("xor, floor, ceil, ln", call -> scalar(call.name(), call)),
@@ -61,7 +65,7 @@ public record StandardFunction<T>(
                 .apply(call);
     }
 
-    /** A user's function in the place of a standard one. */
+    /** Wraps a user's scalar function, so that a plan calls it like a standard one. */
     public static StandardFunction<Expr> ofScalar(DeclaredFunction function) {
         return new StandardFunction<>(
                 List.of(),
@@ -96,6 +100,7 @@ public record StandardFunction<T>(
         return signature.bind(call.atLeast(0));
     }
 
+    /** Translates a call, and rejects it if it has an option that the translation did not read. */
     public T apply(Call call) {
         T result = translation.apply(call);
         call.checkHonoured();

@@ -12,9 +12,9 @@ import io.flinkgpu.core.expr.TextExprs;
 import java.util.List;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
 
-/** The functions of strings, and the sizes of other values. */
+/** Translates Substrait's string functions, and {@code cardinality}. */
 final class Texts {
-    private static final String BY_CASE = "`case_sensitivity` CASE_SENSITIVE";
+    private static final String CASE_OPTION = "`case_sensitivity` CASE_SENSITIVE";
 
     static final List<StandardFunction<Expr>> ALL =
             List.of(
@@ -31,13 +31,13 @@ final class Texts {
                             }),
                     new StandardFunction<>(
                             "like",
-                            BY_CASE + ". There is no escape character, but for a third argument",
+                            CASE_OPTION + ". There is no escape character, but for a third argument",
                             Texts::like),
                     new StandardFunction<>(
                             "starts_with, ends_with",
-                            BY_CASE,
+                            CASE_OPTION,
                             call -> {
-                                List<Expr> texts = searched(call, 2);
+                                List<Expr> texts = caseSensitiveArguments(call, 2);
                                 return Exprs.let(
                                         texts.get(1),
                                         part ->
@@ -51,13 +51,13 @@ final class Texts {
                             }),
                     new StandardFunction<>(
                             "contains",
-                            BY_CASE,
+                            CASE_OPTION,
                             call -> Exprs.compare(Op.GREATER, position(call), Exprs.literal(0))),
-                    new StandardFunction<>("strpos", BY_CASE, Texts::position),
+                    new StandardFunction<>("strpos", CASE_OPTION, Texts::position),
                     new StandardFunction<>(
                             "replace",
-                            BY_CASE,
-                            call -> new Expr.Call(Op.REPLACE, searched(call, 3), STRING)),
+                            CASE_OPTION,
+                            call -> new Expr.Call(Op.REPLACE, caseSensitiveArguments(call, 3), STRING)),
                     new StandardFunction<>(
                             "substring",
                             "`negative_start` WRAP_FROM_END",
@@ -118,14 +118,17 @@ final class Texts {
         return Numbers.cast(count, INT, false);
     }
 
-    private static List<Expr> searched(Call call, int count) {
+    private static List<Expr> caseSensitiveArguments(Call call, int count) {
         call.option("case_sensitivity", "CASE_SENSITIVE");
         return call.values(count, CHARACTER_STRING);
     }
 
-    /** DataFusion always writes the escape character, as NULL where there is none. */
+    /**
+     * Translates {@code like}. DataFusion always writes the escape character, as NULL where there
+     * is none.
+     */
     private static Expr like(Call call) {
-        List<Expr> texts = searched(call, call.values(2, 3).size());
+        List<Expr> texts = caseSensitiveArguments(call, call.values(2, 3).size());
         return new Expr.Call(
                 Op.LIKE,
                 texts.size() == 3 && texts.get(2).equals(Exprs.nullOf(STRING))
@@ -135,7 +138,7 @@ final class Texts {
     }
 
     private static Expr position(Call call) {
-        List<Expr> texts = searched(call, 2);
+        List<Expr> texts = caseSensitiveArguments(call, 2);
         return Exprs.call(Op.POSITION, INT, texts.get(1), texts.get(0), Exprs.literal(1));
     }
 

@@ -33,11 +33,11 @@ import org.apache.flink.table.types.logical.TimestampType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
 /**
- * The functions of dates and times. Unlike Flink's, they round downward before 1970 too. An instant
- * without a zone is in UTC.
+ * Translates Substrait's date and time functions. Unlike Flink's, they round down before 1970 too.
+ * An instant is read in UTC unless the call gives a time zone.
  */
 final class Times {
-    /** They count from 1, unless the call says ZERO. */
+    /** The components of {@code extract} that count from 1, or from 0 if the call says ZERO. */
     private static final Map<String, DateUnit> INDEXED =
             Map.of(
                     "QUARTER",
@@ -58,7 +58,10 @@ final class Times {
     private static final Map<String, DateUnit> YEARS =
             Map.of("YEAR", DateUnit.YEAR, "ISO_YEAR", DateUnit.ISOYEAR);
 
-    /** The milliseconds of the next larger unit, and of this one. */
+    /**
+     * The components of a time of day, each with the length in milliseconds of the next larger unit
+     * and of its own.
+     */
     private static final Map<String, List<Long>> OF_DAY =
             Map.of(
                     "HOUR",
@@ -125,7 +128,9 @@ final class Times {
         }
     }
 
-    /** The type itself, or for an instant that of its time in UTC. */
+    /**
+     * Returns TIMESTAMP of the same precision for a TIMESTAMP_LTZ, and any other type unchanged.
+     */
     static LogicalType local(LogicalType type) {
         return type instanceof LocalZonedTimestampType instant
                 ? new TimestampType(instant.getPrecision())
@@ -162,7 +167,10 @@ final class Times {
                 : field;
     }
 
-    /** A date or a timestamp, and an interval. */
+    /**
+     * Translates the addition of a constant interval to a date or a timestamp, or its subtraction
+     * if not {@code later}.
+     */
     static Expr shift(Call call, boolean later) {
         Expr start = call.values(2).get(0);
         LogicalType interval = call.values(2).get(1).type();
@@ -170,7 +178,8 @@ final class Times {
                 !(start.type() instanceof TimeType) && interval.is(LogicalTypeFamily.INTERVAL));
         boolean months = interval.is(LogicalTypeRoot.INTERVAL_YEAR_MONTH);
         long amount = call.constant(1, Number.class).longValue() * (later ? 1 : -1);
-        // A date has no digits of its own, and the interval may have milliseconds.
+        // The result has at least three fractional digits, since a date has none and the interval
+        // may have milliseconds.
         int digits =
                 Math.max(
                         3,
@@ -192,7 +201,7 @@ final class Times {
                 : sum;
     }
 
-    /** Of a timestamp to any time, or of a date to a timestamp. */
+    /** Casts a timestamp to any date-time type, or a date to a timestamp. */
     static Expr cast(Expr value, LogicalType to) {
         if (to instanceof DateType) {
             return TimeExprs.fromLong(TimeExprs.days(TimeExprs.millis(value)), to);

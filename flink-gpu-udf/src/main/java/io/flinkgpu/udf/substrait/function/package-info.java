@@ -1,4 +1,7 @@
-/** Substrait's standard functions and casts, over the expression tree. */
+/**
+ * Translates Substrait's standard functions and casts into the engine's expressions. Start with
+ * {@link io.flinkgpu.udf.substrait.function.StandardFunction}, which lists the groups of functions.
+ */
 @NullMarked
 package io.flinkgpu.udf.substrait.function;
 
