@@ -38,11 +38,11 @@ import org.apache.kafka.common.serialization.ByteArraySerializer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A real Kafka broker that lives until it is closed or this process ends.
+ * A real Kafka broker that runs until it is closed or this process ends.
  *
- * <p>It runs as a child process, and needs {@code org.apache.kafka:kafka_2.13}. That is taken from
- * this process's class path, unless the system property {@code flinkgpu.broker.classpath} names a
- * file that holds another.
+ * <p>It runs as a child process, and needs {@code org.apache.kafka:kafka_2.13} on its class path.
+ * By default that is this process's class path. To use another, set the system property
+ * {@code flinkgpu.broker.classpath} to a file that contains it.
  */
 @PublicEvolving
 public final class EmbeddedKafka implements AutoCloseable {
@@ -63,7 +63,7 @@ public final class EmbeddedKafka implements AutoCloseable {
         return start(Map.of());
     }
 
-    /** Starts a broker with these of its settings changed. */
+    /** Starts a broker with these settings overriding the defaults. */
     public static EmbeddedKafka start(Map<String, String> settings)
             throws IOException, InterruptedException {
         return new EmbeddedKafka(BrokerProcess.alone(settings));
@@ -79,7 +79,7 @@ public final class EmbeddedKafka implements AutoCloseable {
         return new EmbeddedKafka(BrokerProcess.alone(settings, parent));
     }
 
-    /** One broker for all the tests of a process. Nobody closes it. */
+    /** Returns the broker that all tests of this process share. Do not close it. */
     public static synchronized EmbeddedKafka shared() {
         if (shared == null) {
             try {
@@ -95,7 +95,7 @@ public final class EmbeddedKafka implements AutoCloseable {
         return broker.address();
     }
 
-    /** A client that closes with the broker. */
+    /** Returns an admin client, which is closed with the broker. */
     public Admin admin() {
         return admin;
     }
@@ -106,7 +106,8 @@ public final class EmbeddedKafka implements AutoCloseable {
                 .toCompletionStage()
                 .toCompletableFuture()
                 .join();
-        // The controller answers before the broker leads the partitions.
+        // The controller replies before the broker leads the new partitions, so wait for their
+        // offsets.
         try (KafkaConsumer<byte[], byte[]> consumer = consumer()) {
             consumer.endOffsets(
                     IntStream.range(0, partitions)
@@ -115,20 +116,23 @@ public final class EmbeddedKafka implements AutoCloseable {
         }
     }
 
-    /** Creates a topic under a new name, which it returns. */
+    /** Creates a topic with a unique name, and returns that name. */
     public String newTopic(int partitions) {
         String name = "topic-" + topics.incrementAndGet();
         createTopic(name, partitions);
         return name;
     }
 
-    /** A producer with these settings, for the caller to close. */
+    /** Returns a new producer with these settings. The caller closes it. */
     public KafkaProducer<byte[], byte[]> producer(Map<String, ?> settings) {
         return new KafkaProducer<>(
                 clientSettings(settings), new ByteArraySerializer(), new ByteArraySerializer());
     }
 
-    /** Deals the messages out to the partitions in turn, and waits. A null is a tombstone. */
+    /**
+     * Writes the messages to the partitions round-robin, and waits for the acknowledgements. A null
+     * is a tombstone.
+     */
     public void send(String topic, List<? extends @Nullable String> messages) {
         try (KafkaProducer<byte[], byte[]> producer = producer(Map.of())) {
             int partitions = producer.partitionsFor(topic).size();
@@ -136,7 +140,10 @@ public final class EmbeddedKafka implements AutoCloseable {
         }
     }
 
-    /** Writes the messages to one partition, and waits. A null is a tombstone. */
+    /**
+     * Writes the messages to one partition, and waits for the acknowledgements. A null is a
+     * tombstone.
+     */
     public void send(String topic, int partition, List<? extends @Nullable String> messages) {
         try (KafkaProducer<byte[], byte[]> producer = producer(Map.of())) {
             send(producer, topic, index -> partition, messages);
@@ -160,7 +167,7 @@ public final class EmbeddedKafka implements AutoCloseable {
         results.forEach(FunctionUtils.uncheckedConsumer(result -> result.get()));
     }
 
-    /** The values of {@link #records} as text, without tombstones. */
+    /** Returns the values of {@link #records} as UTF-8 text, without tombstones. */
     public List<String> read(String topic) {
         return records(topic).stream()
                 .map(ConsumerRecord::value)
@@ -169,7 +176,10 @@ public final class EmbeddedKafka implements AutoCloseable {
                 .toList();
     }
 
-    /** All that a reader of committed messages can see now, in order within each partition. */
+    /**
+     * Returns all records that a {@code read_committed} consumer can see now, in order within each
+     * partition.
+     */
     public List<ConsumerRecord<byte[], byte[]>> records(String topic) {
         awaitCommits();
         try (KafkaConsumer<byte[], byte[]> consumer = consumer()) {
@@ -196,7 +206,10 @@ public final class EmbeddedKafka implements AutoCloseable {
         }
     }
 
-    /** A commit returns to its producer before the partitions know of it. */
+    /**
+     * Waits until no transaction is still committing. A commit returns to its producer before its
+     * markers have reached the partitions.
+     */
     @Internal
     public void awaitCommits() {
         ListTransactionsOptions committing =

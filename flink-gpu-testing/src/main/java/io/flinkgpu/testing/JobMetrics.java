@@ -25,13 +25,20 @@ import org.apache.flink.metrics.reporter.MetricReporterFactory;
 import org.apache.flink.runtime.metrics.MetricNames;
 
 /**
- * The reporter of a {@link LocalFlink}. It keeps operators' metrics beyond the end of their job.
+ * The metric reporter of a {@link LocalFlink}. It keeps operators' metrics after their job has
+ * ended, so that tests and benchmarks can read them. Flink's threads register the metrics, and any
+ * thread may read them.
  */
 @Internal
 public final class JobMetrics implements MetricReporterFactory, MetricReporter {
     private record Key(String job, String name) {}
 
-    /** A stage of one subtask of an operator, or of its fetcher. The task is given by its id. */
+    /**
+     * The time of one profiling stage in one subtask of an operator.
+     *
+     * @param task the id of the operator's job vertex
+     * @param fetcher whether the stage runs in a source's fetcher
+     */
     public record Timed(
             String task,
             String operatorId,
@@ -42,13 +49,13 @@ public final class JobMetrics implements MetricReporterFactory, MetricReporter {
 
     private static final String OF_OPERATOR = " of ";
 
-    // Static, because Flink makes the instances.
+    // Static, because Flink creates the reporter's instances.
     private static final Map<Key, List<Counter>> COUNTERS = new ConcurrentHashMap<>();
     private static final Map<Key, List<Gauge<?>>> GAUGES = new ConcurrentHashMap<>();
 
     private static final Map<String, List<Timed>> STAGES = new ConcurrentHashMap<>();
 
-    /** Those of every attempt. */
+    /** Returns a job's stage times, from all its attempts. */
     public static List<Timed> stages(JobID job) {
         return List.copyOf(STAGES.getOrDefault(job.toString(), List.of()));
     }
@@ -59,12 +66,12 @@ public final class JobMetrics implements MetricReporterFactory, MetricReporter {
                 .sum();
     }
 
-    /** The sum of a counter over the subtasks of one operator. */
+    /** Returns the sum of a counter over the subtasks of one operator. */
     public static long counter(JobID job, String operator, String name) {
         return total(job, name + OF_OPERATOR + operator);
     }
 
-    /** The names of a job's operators. */
+    /** Returns the names of a job's operators. */
     public static Set<String> operators(JobID job) {
         String prefix = MetricNames.IO_NUM_RECORDS_IN + OF_OPERATOR;
         return COUNTERS.keySet().stream()
@@ -73,7 +80,7 @@ public final class JobMetrics implements MetricReporterFactory, MetricReporter {
                 .collect(Collectors.toCollection(TreeSet::new));
     }
 
-    /** The values of a gauge of flink-gpu, one for each subtask that has it. */
+    /** Returns the values of one of flink-gpu's gauges, one for each subtask that has it. */
     public static List<Object> gauges(JobID job, String name) {
         return GAUGES.getOrDefault(new Key(job.toString(), name), List.of()).stream()
                 .<Object>map(Gauge::getValue)
@@ -122,7 +129,8 @@ public final class JobMetrics implements MetricReporterFactory, MetricReporter {
                 && (name.startsWith("gpu")
                         || name.equals(MetricNames.PENDING_RECORDS)
                         || List.of(group.getScopeComponents()).contains("gpuState"))) {
-            // Flink's own gauges would keep their operators from the garbage collector.
+            // Keep only these gauges, since holding all of Flink's would keep their operators from
+            // being garbage-collected.
             GAUGES.computeIfAbsent(new Key(job, name), key -> new CopyOnWriteArrayList<>())
                     .add(gauge);
         }

@@ -10,15 +10,18 @@ import org.junit.jupiter.api.extension.BeforeEachCallback;
 import org.junit.jupiter.api.extension.ExtensionContext;
 
 /**
- * Fails a JUnit test that leaves device, pinned or Arrow memory behind. JUnit finds it where
- * extension auto-detection is on; else use {@code @ExtendWith}. Tests must run one at a time.
+ * Fails a JUnit test that leaks device, pinned or Arrow memory. JUnit finds it if extension
+ * auto-detection is on; otherwise use {@code @ExtendWith}. Tests must run one at a time.
  */
 @PublicEvolving
 public final class LeakCheck implements BeforeEachCallback, AfterEachCallback {
-    /** A job reports its end before its tasks have closed their operators. */
+    /**
+     * How long to wait for memory to be freed. A job reports its end before its tasks have closed
+     * their operators.
+     */
     private final Duration grace;
 
-    private long before;
+    private long bytesBefore;
     private boolean stateWasOpen;
 
     public LeakCheck() {
@@ -31,19 +34,19 @@ public final class LeakCheck implements BeforeEachCallback, AfterEachCallback {
 
     @Override
     public void beforeEach(ExtensionContext context) {
-        before = bytesHeld();
+        bytesBefore = bytesHeld();
         stateWasOpen = isStateOpen();
     }
 
     @Override
     public void afterEach(ExtensionContext context) throws InterruptedException {
         Deadline deadline = Deadline.fromNow(grace);
-        while (bytesHeld() > before || (!stateWasOpen && isStateOpen())) {
+        while (bytesHeld() > bytesBefore || (!stateWasOpen && isStateOpen())) {
             if (!deadline.hasTimeLeft()) {
                 throw new AssertionError(
                         String.format(
                                 "The test leaked %d bytes%s: %s",
-                                bytesHeld() - before,
+                                bytesHeld() - bytesBefore,
                                 isStateOpen() ? " and left table state open" : "",
                                 Engines.started().stream()
                                         .map(

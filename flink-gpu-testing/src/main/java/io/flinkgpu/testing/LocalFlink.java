@@ -58,7 +58,9 @@ public final class LocalFlink implements AutoCloseable {
         Runtime.getRuntime().addShutdownHook(shutdownHook);
     }
 
-    /** Starts one TaskManager, which listens on loopback only. */
+    /**
+     * Starts a cluster with one TaskManager. It listens on loopback only, and the caller closes it.
+     */
     public static LocalFlink start(int slots, Configuration settings) throws Exception {
         String loopback = InetAddress.getLoopbackAddress().getHostAddress();
         Path folder = Files.createTempDirectory("flink-gpu-cluster");
@@ -87,7 +89,10 @@ public final class LocalFlink implements AutoCloseable {
         return new LocalFlink(cluster, folder);
     }
 
-    /** One cluster for all the tests of a process, on the engine under test. Nobody closes it. */
+    /**
+     * Returns the cluster that all tests of this process share, on the engine under test. Do not
+     * close it.
+     */
     public static synchronized LocalFlink shared() {
         if (shared == null) {
             try {
@@ -103,7 +108,7 @@ public final class LocalFlink implements AutoCloseable {
         return environment(parallelism, new Configuration());
     }
 
-    /** An environment whose jobs run on this cluster, with these settings. */
+    /** Returns an environment whose jobs run on this cluster, with these settings. */
     public StreamExecutionEnvironment environment(int parallelism, Configuration settings) {
         Configuration config =
                 new Configuration(settings)
@@ -114,29 +119,29 @@ public final class LocalFlink implements AutoCloseable {
                 new Submitter(cluster, jobs), config, LocalFlink.class.getClassLoader());
     }
 
-    /** The total of a job's operator counters of this name, also after the job has ended. */
+    /** Returns the sum of a job's operator counters of this name, even after the job has ended. */
     public long counter(JobID job, String name) {
         return JobMetrics.total(job, name);
     }
 
-    /** The engines that a job's operators ran on, by their value of {@code gpu.engine}. */
+    /** Returns the engines that a job's operators ran on, as values of {@code gpu.engine}. */
     public Set<String> engines(JobID job) {
         return JobMetrics.engines(job);
     }
 
-    /** Whether all the tables that a submitted job reads come to an end. */
+    /** Returns whether all sources of a submitted job are bounded. */
     @Internal
     public boolean isBounded(JobID job) {
         return !jobs.containsKey(job) || jobs.get(job).bounded();
     }
 
-    /** The ids of a submitted job's tasks, from its sources on. */
+    /** Returns the vertex ids of a submitted job, in topological order from its sources. */
     @Internal
     public List<String> tasks(JobID job) {
         return jobs.containsKey(job) ? jobs.get(job).tasks() : List.of();
     }
 
-    /** The cluster itself, as for triggering a checkpoint. */
+    /** Returns the underlying cluster, for example to trigger a checkpoint. */
     public MiniCluster cluster() {
         return cluster;
     }
@@ -197,7 +202,10 @@ public final class LocalFlink implements AutoCloseable {
             return job;
         }
 
-        /** As with Flink's own executors, a savepoint that does not fit fails the submission. */
+        /**
+         * Waits for the job to initialize if it restores a savepoint. As with Flink's own
+         * executors, an incompatible savepoint then fails the submission.
+         */
         private JobID awaitRestore(JobID job, StreamGraph graph, ClassLoader loader) {
             if (graph.getSavepointRestoreSettings().restoreSavepoint()) {
                 try {

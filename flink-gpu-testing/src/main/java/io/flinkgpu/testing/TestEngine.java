@@ -8,14 +8,16 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.configuration.Configuration;
 
-/** The engine under test: that of the system property {@code gpu.engine}, or else cpu. */
+/**
+ * The engine under test: the one that the system property {@code gpu.engine} names, or else cpu.
+ */
 @PublicEvolving
 public final class TestEngine {
     private TestEngine() {}
 
     /**
-     * A new configuration that selects the engine, and the interpreter of the system property
-     * {@code gpu.python.executable}.
+     * Returns a new configuration that selects the engine under test, and the Python interpreter
+     * that the system property {@code gpu.python.executable} names.
      */
     public static Configuration configuration() {
         Configuration config = new Configuration();
@@ -27,7 +29,7 @@ public final class TestEngine {
         return config;
     }
 
-    /** {@code cudf} or {@code cpu}. */
+    /** Returns the engine's name: {@code cudf} or {@code cpu}. */
     public static String name() {
         return get().name();
     }

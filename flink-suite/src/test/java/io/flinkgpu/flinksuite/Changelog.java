@@ -15,7 +15,9 @@ final class Changelog {
             Pattern.compile(
                     "(?<kind>\\+I|-U|\\+U|-D|\\(true,|\\(false,)(?<row>.*)", Pattern.DOTALL);
 
-    /** A function's result that holds its input, such as {@code +I[Bob, {-U[Bob, 1]}]}. */
+    /**
+     * Matches a function's result that echoes its input row, such as {@code +I[Bob, {-U[Bob, 1]}]}.
+     */
     private static final Pattern ECHO =
             Pattern.compile(".*\\{(?<sign>[-+])[IUD]\\[(?<row>(?<key>[^,]*)[^]]*)].*");
 
@@ -25,7 +27,8 @@ final class Changelog {
      * Applies the changes that these results echo, in order, to a table whose key is its first
      * column.
      *
-     * @return empty if a result echoes no change, or the retraction of a row that is not there
+     * @return the rows by key; or empty if a result echoes no change, or retracts a row that is
+     *     absent
      */
     static Optional<Map<String, String>> applyEchoed(List<String> results) {
         Map<String, String> table = new TreeMap<>();
@@ -43,10 +46,10 @@ final class Changelog {
     }
 
     /**
-     * How often each row is added, less how often it is retracted, without the rows for which that
-     * is zero. Many tests sort their changes, so the order plays no part.
+     * Returns each row's net count: its insertions minus its retractions. Rows with a count of zero
+     * are omitted. The order is ignored, since many tests sort their changes.
      *
-     * @return empty if an element is no change
+     * @return empty if an element is not a change
      */
     static Optional<Map<String, Integer>> fold(List<String> changes) {
         Map<String, Integer> counts = new TreeMap<>();

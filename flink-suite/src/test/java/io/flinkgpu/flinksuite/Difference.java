@@ -3,13 +3,12 @@ package io.flinkgpu.flinksuite;
 import java.util.Optional;
 
 /**
- * One way in which a listed test may fail.
+ * One way in which a test in {@code expected-differences.txt} is allowed to fail.
  *
- * @param rows a regular expression for the test's other results, for a reason that {@link
- *     Reason#needsRows}
+ * @param rows a regular expression for the allowed results, if the reason {@link Reason#needsRows}
  */
 record Difference(Reason reason, String rows) {
-    /** Why this does not explain a test's failure, or empty if it does. */
+    /** Returns why this difference does not explain a test's failure, or empty if it does. */
     Optional<String> objectionTo(TestResult result) {
         return result.mismatch() == null
                 ? Optional.of("it did not fail by comparing two values")

@@ -5,11 +5,13 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.function.BiPredicate;
 
-/** The list in {@code expected-differences.txt}, whose head describes its format. */
+/** The parsed {@code expected-differences.txt}. The header of that file describes its format. */
 final class ExpectedDifferences {
     static final String FILE = "expected-differences.txt";
 
     /**
+     * One line of the file.
+     *
      * @param test empty for all tests of the class
      */
     private record Entry(
@@ -18,7 +20,9 @@ final class ExpectedDifferences {
     private final List<Entry> entries = new ArrayList<>();
 
     /**
-     * @param exists whether there is a class of that short name with such a test
+     * Parses the lines of the file.
+     *
+     * @param exists tests whether a class of a short name has a test of a name
      * @throws IllegalArgumentException if a line is malformed or names no test
      */
     ExpectedDifferences(List<String> lines, BiPredicate<String, String> exists) {
@@ -54,7 +58,10 @@ final class ExpectedDifferences {
                 String.format("The line \"%s\" of %s %s.", line, FILE, fault));
     }
 
-    /** The ways in which a test may differ in a run with or without batches of one row. */
+    /**
+     * Returns the differences that a test is allowed. With batches of one row, only the entries
+     * marked {@code any} apply.
+     */
     List<Difference> allowedFor(TestResult.Name name, boolean singleRows) {
         return entries.stream()
                 .filter(entry -> entry.shortClassName.equals(name.shortClassName()))

@@ -24,14 +24,24 @@ import org.apache.flink.util.TimeUtils;
 import picocli.CommandLine;
 import picocli.CommandLine.Option;
 
-/** {@code ./flink-gpu test --flink-suite}: Flink's own SQL tests, with flink-gpu's planner. */
+/**
+ * The main class of {@code ./flink-gpu test --flink-suite}, which runs Flink's own SQL tests with
+ * flink-gpu's planner.
+ *
+ * <p>{@link TestCatalog} finds the tests, a {@link WorkerPool} runs them in child JVMs,
+ * {@link Verdict} judges each result against the expected differences, and {@link Report} prints
+ * them.
+ */
 @CommandLine.Command(
         name = "flink-gpu test --flink-suite",
         description =
                 "Runs the streaming SQL tests of Flink's planner with flink-gpu in its place.",
         sortOptions = false)
 public final class FlinkSuite implements Callable<Integer> {
-    /** Flink's tests read no Kafka table, and call none of flink-gpu's table functions. */
+    /**
+     * The operators that the smoke run need not cover. Flink's tests read no Kafka table, and call
+     * none of flink-gpu's table functions.
+     */
     private static final Set<GpuOperators> BEYOND_FLINKS_TESTS =
             Set.of(GpuOperators.KAFKA_TABLE, GpuOperators.TABLE_FUNCTION);
 
@@ -178,10 +188,10 @@ public final class FlinkSuite implements Callable<Integer> {
         if (processes < 1 || batchRows < 1) {
             throw new IllegalArgumentException("--processes and --batch-rows must be at least 1.");
         }
-        Optional<String> absence =
+        Optional<String> whyNoDevice =
                 engine == EngineName.CUDF ? CudaDriver.whyNoDevice() : Optional.empty();
-        if (absence.isPresent()) {
-            throw new IllegalArgumentException("The cudf engine cannot start: " + absence.get());
+        if (whyNoDevice.isPresent()) {
+            throw new IllegalArgumentException("The cudf engine cannot start: " + whyNoDevice.get());
         }
     }
 
@@ -221,7 +231,7 @@ public final class FlinkSuite implements Callable<Integer> {
                 .toList();
     }
 
-    /** The lines of one of the suite's lists, without comments and blank lines. */
+    /** Returns the lines of one of the suite's resource files, without comments and blank lines. */
     static List<String> linesOf(String file) throws IOException {
         try (InputStream in = FlinkSuite.class.getResourceAsStream("/flink-suite/" + file)) {
             return new String(in.readAllBytes(), UTF_8)

@@ -8,7 +8,7 @@ final class Json {
 
     private Json() {}
 
-    /** One line. */
+    /** Returns the value as one line of JSON. */
     static String write(Object value) {
         return MAPPER.valueToTree(value).toString();
     }

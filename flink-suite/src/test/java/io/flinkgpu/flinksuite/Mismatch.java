@@ -15,17 +15,20 @@ import org.opentest4j.AssertionFailedError;
 import scala.collection.JavaConverters;
 
 /**
- * The two sides of a failed assertion, whole, as the texts of their elements. The elements of a
- * string are its lines, since many tests join their rows.
+ * The expected and the actual value of a failed assertion, each as the texts of all its elements.
+ * The elements of a string are its lines, since many tests join their rows.
  */
 record Mismatch(List<String> expected, List<String> actual) {
-    /** AssertJ's assertions about a collection's elements have their values only in the message. */
+    /**
+     * Extracts both values from AssertJ's message. Its assertions about a collection's elements
+     * report them nowhere else.
+     */
     private static final Pattern MESSAGE =
             Pattern.compile(
                     "(?:Expecting actual|Actual was):\\s+(?<actual>\\[.*])\\s+(?:to contain"
                             + " (?:exactly|sequence).*|Expected was):\\s+(?<expected>\\[.*])");
 
-    /** Has AssertJ print each collection as one line of JSON, which {@link #of} reads back. */
+    /** Makes AssertJ print each collection as one line of JSON, which {@link #of} reads back. */
     static void printCollectionsAsJson() {
         Assertions.useRepresentation(
                 new StandardRepresentation() {
@@ -38,7 +41,10 @@ record Mismatch(List<String> expected, List<String> actual) {
                 });
     }
 
-    /** Empty unless an assertion that compares two values caused the failure. */
+    /**
+     * Returns a failure's mismatch, or empty unless an assertion that compares two values caused
+     * it.
+     */
     static Optional<Mismatch> of(Throwable failure) {
         AssertionError error =
                 ExceptionUtils.findThrowable(failure, AssertionError.class).orElse(null);

@@ -24,12 +24,13 @@ enum Reason {
                     || (stock.status() != TestResult.Status.PASSED && stock.mismatch() == null)) {
                 return Optional.of("its run on stock Flink did not reach an assertion");
             }
-            Optional<String> unlike = result.tableUnlikeStock();
-            if (unlike.isPresent()) {
+            Optional<String> differingTable = result.tableUnlikeStock();
+            if (differingTable.isPresent()) {
                 return Optional.of(
-                        "the table " + unlike.get() + " ends otherwise than on stock Flink");
+                        "the table " + differingTable.get() + " differs from that on stock Flink");
             }
-            // Upserts cannot be folded without their key, but the sink has done that.
+            // Upserts cannot be folded without their key. But the sink has applied them, and its
+            // table was compared above.
             if (assertedSink(result).isPresent()) {
                 return Optional.empty();
             }
@@ -42,7 +43,7 @@ enum Reason {
             if (expected.isEmpty() || actual.isEmpty()) {
                 return Optional.of("the assertion is not about a changelog");
             }
-            return objectUnless(actual.equals(expected), "the changelog ends in another table");
+            return objectUnless(actual.equals(expected), "the changelog ends in a different table");
         }
     },
 
@@ -55,7 +56,7 @@ enum Reason {
             }
             return objectUnless(
                     table.equals(Changelog.applyEchoed(result.mismatch().expected())),
-                    "the echoed changelog ends in another table");
+                    "the echoed changelog ends in a different table");
         }
     },
 
@@ -90,7 +91,10 @@ enum Reason {
 
     private static final Pattern FRACTION = Pattern.compile("\\d+\\.\\d+(E-?\\d+)?");
 
-    /** Some hundred units in the last place of a DOUBLE. The tests add a few dozen values. */
+    /**
+     * The relative tolerance: a few hundred units in the last place of a DOUBLE. The tests add a
+     * few dozen values.
+     */
     private static final double TOLERANCE = 1e-13;
 
     private final String description;
@@ -99,7 +103,7 @@ enum Reason {
         this.description = description;
     }
 
-    /** Its name in the list of differences. */
+    /** Returns this reason's name in {@code expected-differences.txt}. */
     String key() {
         return name().toLowerCase(Locale.ROOT).replace('_', '-');
     }
@@ -108,19 +112,19 @@ enum Reason {
         return description;
     }
 
-    /** Whether a line of the list with this reason must give the other result. */
+    /** Returns whether an entry with this reason must also give the allowed rows. */
     boolean needsRows() {
         return this == ARRIVAL_ORDER;
     }
 
-    /** Why this reason does not explain the mismatch of a test, or empty if it does. */
+    /** Returns why this reason does not explain a test's mismatch, or empty if it does. */
     abstract Optional<String> objectionTo(TestResult result, String listedRows);
 
     private static Optional<String> objectUnless(boolean holds, String objection) {
         return holds ? Optional.empty() : Optional.of(objection);
     }
 
-    /** The sink whose changelog the failed assertion is about. */
+    /** Returns the sink whose changelog the failed assertion compared, if there is one. */
     private static Optional<TestResult.Sink> assertedSink(TestResult result) {
         return result.sinks().values().stream()
                 .filter(sink -> sameElements(sink.changelog(), result.mismatch().actual()))
@@ -131,7 +135,7 @@ enum Reason {
         return left.stream().sorted().toList().equals(right.stream().sorted().toList());
     }
 
-    /** Whether two rows are equal but for the last digits of their fractions. */
+    /** Returns whether two rows are equal except for the last digits of their fractions. */
     private static boolean isClose(String expected, String actual) {
         if (!FRACTION.matcher(expected)
                 .replaceAll("0.0")

@@ -84,7 +84,7 @@ class ReasonTest {
                                                         "sink",
                                                         new Sink(reversed, List.of("+I[a, 1]"))),
                                                 stock)))
-                .hasValue("the table sink ends otherwise than on stock Flink");
+                .hasValue("the table sink differs from that on stock Flink");
     }
 
     @Test

@@ -20,6 +20,7 @@ import org.apache.commons.lang3.StringUtils;
 
 /**
  * Writes each test's line to the results file as it arrives, and prints failures and the summary.
+ * It is thread-safe, since all threads of the {@link WorkerPool} add results.
  */
 final class Report {
     private static final int MAX_PRINTED_MESSAGE = 2000;
@@ -39,7 +40,7 @@ final class Report {
 
     synchronized void add(TestResult result) {
         Line line = new Line(result.name().qualified(), judge.apply(result), result);
-        // Each worker that shares a class reports its disabled tests.
+        // Skip duplicates: each worker that shares a class reports that class's disabled tests.
         if (lines.putIfAbsent(result.name(), line) != null) {
             return;
         }
@@ -59,7 +60,7 @@ final class Report {
         }
     }
 
-    /** Counts a failure that is no single test's. */
+    /** Records a failure of the run as a whole, and not of a single test. */
     synchronized void fail(String what) {
         failuresOfRun.add(what);
     }
@@ -68,7 +69,7 @@ final class Report {
         return List.copyOf(lines.keySet());
     }
 
-    /** The operators that have run in a test that passed. */
+    /** Returns the GPU operators that have run in a test that passed. */
     synchronized Set<GpuOperators> coveredOperators() {
         return Stream.concat(linesOf(Kind.PASSED), linesOf(Kind.DIFFERS_AS_LISTED))
                 .flatMap(line -> line.result.operators().stream())

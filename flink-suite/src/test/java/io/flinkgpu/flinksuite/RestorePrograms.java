@@ -33,13 +33,17 @@ import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.platform.commons.support.ReflectionSupport;
 
 /**
- * Runs the stored plans of one of Flink's restore tests from their first row to their last, since
- * its savepoints hold the state of stock operators. A program whose results rely on the stop in its
- * middle fails here on stock Flink too, which {@link Verdict} looks for.
+ * Runs the programs of one of Flink's restore tests from their stored compiled plans. Each gets all
+ * its input in one run, without its savepoint, since that holds the state of stock operators. A
+ * program whose results depend on the restore fails here on stock Flink too, and {@link Verdict}
+ * then skips it.
  */
 @ExtendWith(MiniClusterExtension.class)
 final class RestorePrograms {
-    /** A watermark interval that is longer than any event time is after 1970. */
+    /**
+     * A watermark interval longer than any event time since 1970, so that only the final watermark
+     * is emitted.
+     */
     private static final Duration ONLY_AT_END_OF_INPUT = Duration.ofDays(365_000);
 
     private static RestoreTestBase restoreTest;
@@ -48,7 +52,10 @@ final class RestorePrograms {
         return RestoreTestBase.class.isAssignableFrom(type);
     }
 
-    /** The class that JUnit runs in the place of this restore test, until the next call. */
+    /**
+     * Makes this class run the given restore test's programs until the next call, and returns the
+     * class for JUnit to run.
+     */
     static Class<?> standInFor(Class<?> type) {
         restoreTest = (RestoreTestBase) ReflectionSupport.newInstance(type);
         return RestorePrograms.class;
@@ -58,7 +65,7 @@ final class RestorePrograms {
         return restoreTest.programs();
     }
 
-    /** The compiled plan that Flink's test loads for the newest version of its node. */
+    /** Returns the compiled plan that Flink's test loads for the newest version of its node. */
     private static String storedPlanOf(TableTestProgram program) throws IOException {
         ExecNodeMetadata node = ExecNodeMetadataUtil.latestAnnotation(restoreTest.getExecNode());
         String file =
@@ -77,7 +84,7 @@ final class RestorePrograms {
     @MethodSource("programs")
     void run(TableTestProgram program) throws Exception {
         TableEnvironment env = TableEnvironment.create(EnvironmentSettings.inStreamingMode());
-        // The plan's tables are those of this run, with its data.
+        // Look the plan's tables up by name, so that it uses those that this run creates.
         env.getConfig()
                 .set(
                         TableConfigOptions.PLAN_RESTORE_CATALOG_OBJECTS,

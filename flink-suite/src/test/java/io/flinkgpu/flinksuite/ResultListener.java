@@ -16,7 +16,7 @@ import org.junit.platform.engine.support.descriptor.MethodSource;
 import org.junit.platform.launcher.TestExecutionListener;
 import org.junit.platform.launcher.TestIdentifier;
 
-/** Makes a {@link TestResult} of each test of one class that JUnit runs in this worker. */
+/** Creates a {@link TestResult} for each test of one class that JUnit runs in this worker. */
 final class ResultListener implements TestExecutionListener {
     private static final int FRAMES_IN_MESSAGE = 8;
 
@@ -84,7 +84,10 @@ final class ResultListener implements TestExecutionListener {
                         null));
     }
 
-    /** Flink's tests compile the classes of users' jars with this one utility. */
+    /**
+     * Returns whether a test failed because this runtime has no Java compiler. Flink's tests
+     * compile users' jars only through {@code UserClassLoaderJarTestUtils}.
+     */
     private static boolean lacksCompiler(Throwable failure) {
         return ToolProvider.getSystemJavaCompiler() == null
                 && Arrays.stream(ExceptionUtils.getRootCause(failure).getStackTrace())
@@ -95,8 +98,8 @@ final class ResultListener implements TestExecutionListener {
     }
 
     /**
-     * The root cause with its first frames outside the JDK. The worker's log has the whole stack
-     * trace.
+     * Returns the root cause with its first frames outside the JDK. The worker's log has the whole
+     * stack trace.
      */
     private static String describe(Throwable failure) {
         Throwable root = ExceptionUtils.getRootCause(failure);

@@ -3,7 +3,7 @@ package io.flinkgpu.flinksuite;
 import java.util.List;
 
 /**
- * Some tests of one of Flink's classes.
+ * The tests to run from one of Flink's test classes.
  *
  * @param nameParts a test is selected if its name contains one of these; an empty one selects all
  */

@@ -9,13 +9,14 @@ import org.junit.jupiter.api.extension.ExtensionContext;
 import org.junit.platform.commons.support.ReflectionSupport;
 
 /**
- * Reads what the sinks of Flink's {@code values} connector hold at the end of a test, before the
- * test's class clears them. It does so where the test has failed or is repeated on stock Flink.
+ * Records the contents of the sinks of Flink's {@code values} connector at the end of a test,
+ * before the test's class clears them. It does so only for a test that has failed or is being
+ * repeated on stock Flink.
  */
 public final class SinkRecorder implements AfterTestExecutionCallback {
     private static volatile Map<String, TestResult.Sink> recorded = Map.of();
 
-    /** The sinks of the test that has just ended, by the names of their tables. */
+    /** Returns and clears the recorded sinks of the test that has just ended, by table name. */
     static Map<String, TestResult.Sink> take() {
         Map<String, TestResult.Sink> sinks = recorded;
         recorded = Map.of();

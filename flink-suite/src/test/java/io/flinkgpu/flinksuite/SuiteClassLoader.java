@@ -15,13 +15,13 @@ import java.util.Enumeration;
 import java.util.List;
 
 /**
- * The system class loader of a {@link Worker}. It loads the class path unchanged, but for the lists
- * of services.
+ * The system class loader of a {@link Worker}. It loads the class path unchanged, except for the
+ * service files.
  *
  * <p>Flink's tests need the planner's classes on the class path, and flink-gpu-sql expects them
  * hidden behind Flink's planner loader. Each of the two jars lists a planner factory, and Flink
- * allows only one. So this loader leaves out both lists, and adds those in {@code
- * flink-suite/META-INF/services}, which no other JVM sees.
+ * allows only one. So this loader omits both service files, and adds those in
+ * {@code flink-suite/META-INF/services}, which no other JVM sees.
  */
 public final class SuiteClassLoader extends URLClassLoader {
     static {
@@ -32,7 +32,8 @@ public final class SuiteClassLoader extends URLClassLoader {
 
     /** The JVM calls this for {@code -Djava.system.class.loader}. */
     public SuiteClassLoader(ClassLoader application) throws MalformedURLException {
-        // As the parent, it gives services such as the Java compiler. It loads no class for us.
+        // The application loader is the parent only to provide services such as the Java compiler.
+        // No class is loaded through it.
         super(new URL[0], application);
         for (String entry : System.getProperty("java.class.path").split(File.pathSeparator, -1)) {
             appendToClassPathForInstrumentation(entry);

@@ -15,9 +15,9 @@ import org.apache.flink.table.delegation.PlannerFactory;
 import org.apache.flink.table.planner.delegation.DefaultPlannerFactory;
 
 /**
- * Gives each streaming test flink-gpu's planner, with the system properties {@code gpu.*} as
- * options of its session. Flink makes the instances, so the state is static; a worker runs one test
- * at a time.
+ * Creates flink-gpu's planner for each streaming test, with the system properties {@code gpu.*} as
+ * session options. The state is static because Flink creates the instances, which is safe because a
+ * worker runs one test at a time.
  */
 public final class SuitePlannerFactory implements PlannerFactory, PlacementHook {
     private static final Set<GpuOperators> PLACED = EnumSet.noneOf(GpuOperators.class);
@@ -33,7 +33,7 @@ public final class SuitePlannerFactory implements PlannerFactory, PlacementHook 
         return stock;
     }
 
-    /** The operators that plans have had on the GPU since the last call. */
+    /** Returns the operators that have been placed on the GPU since the last call. */
     static Set<GpuOperators> takePlaced() {
         synchronized (PLACED) {
             Set<GpuOperators> placed = EnumSet.copyOf(PLACED);
@@ -55,7 +55,10 @@ public final class SuitePlannerFactory implements PlannerFactory, PlacementHook 
         return new GpuStreamPlanner(context, this);
     }
 
-    /** No test reads Kafka, so a plain projection would otherwise never reach the GPU. */
+    /**
+     * Returns true. No test reads Kafka, so a plain projection would otherwise never be placed on
+     * the GPU.
+     */
     @Override
     public boolean placesCheapOperators() {
         return true;

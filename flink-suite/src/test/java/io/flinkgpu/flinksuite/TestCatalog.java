@@ -26,7 +26,9 @@ final class TestCatalog {
                         + "|(api|planner/plan/nodes/exec/stream)/\\w+(SemanticTests?|RestoreTest)"
                         + ")\\.class");
 
-    /** The largest come first, so that no worker is left alone with a long class. */
+    /**
+     * The test classes, largest first, so that no worker starts a long one at the end of the run.
+     */
     private final List<String> classNames;
 
     TestCatalog() throws IOException {
@@ -54,8 +56,9 @@ final class TestCatalog {
     }
 
     /**
-     * The tests that these names select, or all if there are none. A name is a part of a class's
-     * short name and, behind a {@code #}, a part of a test's name.
+     * Returns the tests that these names select, or all if there are no names. A name is a
+     * substring of a class's short name, optionally followed by {@code #} and a substring of a
+     * test's name.
      *
      * @throws IllegalArgumentException if a name matches no class
      */
@@ -84,7 +87,8 @@ final class TestCatalog {
     }
 
     /**
-     * Whether a class has this short name and, unless {@code test} is empty, a test of that name.
+     * Returns whether a class has this short name and, unless {@code test} is empty, a test of that
+     * name.
      */
     boolean exists(String shortName, String test) {
         Optional<String> className =
@@ -93,7 +97,7 @@ final class TestCatalog {
                 && (test.isEmpty() || testsOf(load(className.get())).contains(test));
     }
 
-    /** The ids of a class's programs, or else the names of its test methods. */
+    /** Returns the ids of a class's programs, or else the names of its test methods. */
     private static List<String> testsOf(Class<?> type) {
         if (TableTestProgramRunner.class.isAssignableFrom(type)) {
             return ((TableTestProgramRunner) ReflectionSupport.newInstance(type))

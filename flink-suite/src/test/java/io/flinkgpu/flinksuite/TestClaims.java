@@ -22,8 +22,9 @@ import org.junit.platform.commons.support.ReflectionSupport;
 import org.junit.platform.engine.UniqueId;
 
 /**
- * Runs a selected test only in the worker that first creates a file for it. So several workers can
- * share a class, and a new worker goes on where a killed one stopped.
+ * A JUnit condition that runs a selected test only in the worker that claims it, by being the first
+ * to create a file for it. So several workers can share a class, and a new worker continues where a
+ * killed one stopped.
  */
 public final class TestClaims implements ExecutionCondition {
     /** The reason for which JUnit skips a test that this worker does not run. */
@@ -57,8 +58,9 @@ public final class TestClaims implements ExecutionCondition {
     }
 
     /**
-     * Many classes repeat each method for every state backend and mini-batch mode. A method gets
-     * one of these sets of parameters, which its name chooses.
+     * Returns whether this invocation of a parameterized test runs. Many classes repeat each method
+     * for every state backend and mini-batch mode. By default a method runs with only one set of
+     * parameters, chosen by the hash of its name.
      */
     private static boolean isSampled(ExtensionContext context, UniqueId.Segment invocation) {
         Method test = context.getRequiredTestMethod();
@@ -80,7 +82,8 @@ public final class TestClaims implements ExecutionCondition {
     }
 
     private static boolean claim(ExtensionContext context) {
-        // JUnit's ids of all restore programs begin with the one class that runs them.
+        // Include the test class's name, since JUnit's ids of all restore programs begin with the
+        // one class that runs them.
         String id = selection.className() + context.getUniqueId();
         String file = UUID.nameUUIDFromBytes(id.getBytes(UTF_8)).toString();
         try {

@@ -8,12 +8,13 @@ import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What happened in one run of one of Flink's tests. {@link Verdict} says what that means.
+ * The outcome of one run of one of Flink's tests. {@link Verdict} judges it.
  *
- * @param operators those that the test's plans had on the GPU, or none if no GPU operator started
+ * @param operators the operators that the test's plans placed on the GPU, or none if no GPU
+ *     operator started
  * @param message why the test failed or was skipped
  * @param mismatch the values of the assertion that failed, if one did
- * @param sinks what the tables of Flink's {@code values} connector held in the end
+ * @param sinks the final contents of the tables of Flink's {@code values} connector
  * @param onStock the result of repeating a failed test with stock Flink's planner
  */
 record TestResult(
@@ -32,8 +33,10 @@ record TestResult(
     }
 
     /**
+     * Identifies a test.
+     *
      * @param test a method's name or a program's id; empty for a failure of the class itself
-     * @param display JUnit's name, which shows the parameters
+     * @param display JUnit's display name, which shows the parameters
      * @param id JUnit's unique id
      */
     record Name(String className, String test, String display, String id) {
@@ -41,29 +44,34 @@ record TestResult(
             return new Name(className, "", "", "");
         }
 
-        /** The class's name behind the last part of its package, such as {@code sql.RankITCase}. */
+        /**
+         * Returns the class's name with the last part of its package, such as
+         * {@code sql.RankITCase}.
+         */
         String shortClassName() {
             return className.replaceFirst(".*\\.(\\w+\\.\\w+)$", "$1");
         }
 
-        /** As the command line and the list of differences have it. */
+        /** Returns the name as the command line and {@code expected-differences.txt} write it. */
         String qualified() {
             return shortClassName() + (test.isEmpty() ? "" : "#" + test);
         }
     }
 
     /**
+     * The final contents of one sink.
+     *
      * @param changelog the changes in the order of their arrival, one subtask after another
-     * @param table the rows that the sink has made of those, sorted
+     * @param table the rows that result from applying those changes, sorted
      */
     record Sink(List<String> changelog, List<String> table) {}
 
-    /** The result of a test that did not run to its end. */
+    /** Returns the result of a test that did not run to its end. */
     static TestResult of(Name name, Status status, String message) {
         return new TestResult(name, status, 0, Set.of(), message, null, Map.of(), null);
     }
 
-    /** The name of a sink whose table has ended otherwise than in the run on stock Flink. */
+    /** Returns the name of a sink whose final table differs from that of the run on stock Flink. */
     Optional<String> tableUnlikeStock() {
         Map<String, Sink> stock = onStock == null ? Map.of() : onStock.sinks;
         return sinks.keySet().stream()

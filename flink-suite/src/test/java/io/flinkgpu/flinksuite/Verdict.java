@@ -13,7 +13,7 @@ import java.util.Optional;
 record Verdict(Kind kind, String reason) {
     enum Kind {
         PASSED,
-        /** The test failed, and its values bear out the reason that the list gives for it. */
+        /** The test failed, but only in the way that its listed reason allows. */
         DIFFERS_AS_LISTED,
         SKIPPED,
         FAILED
@@ -23,6 +23,8 @@ record Verdict(Kind kind, String reason) {
             "without its savepoint, the restore test fails on stock Flink too";
 
     /**
+     * Judges a test's result.
+     *
      * @param listed the ways in which the test may differ
      */
     static Verdict of(TestResult result, List<Difference> listed) {
@@ -49,8 +51,9 @@ record Verdict(Kind kind, String reason) {
     }
 
     /**
-     * Whether the test is a restore test in which stock Flink misses the expected rows too, and
-     * ends with the same tables as flink-gpu. Tables that follow the clock cannot be compared.
+     * Returns whether this is a restore test in which stock Flink misses the expected rows too, and
+     * ends with the same tables as flink-gpu. The tables of a processing-time test are not
+     * compared.
      */
     private static boolean needsSavepoint(TestResult result) {
         TestResult stock = result.onStock();

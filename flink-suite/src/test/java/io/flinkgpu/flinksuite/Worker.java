@@ -25,12 +25,12 @@ import org.junit.platform.launcher.core.LauncherFactory;
  * Selection} from each line of its standard input, and answers with events on its standard output.
  */
 public final class Worker {
-    /** Tells an event from what the JVM or a native library prints. */
+    /** Marks an event's line, to tell it from what the JVM or a native library prints. */
     static final String EVENT_PREFIX = "@flink-suite ";
 
     private static final PrintStream EVENTS = new PrintStream(System.out, true, UTF_8);
 
-    /** Neither a name nor a result: the selection is done. */
+    /** Reports that a test has started or finished. If both are null, the selection is done. */
     record Event(TestResult.@Nullable Name started, @Nullable TestResult finished) {}
 
     private Worker() {}
@@ -57,7 +57,7 @@ public final class Worker {
         }
     }
 
-    /** Clusters and jobs that tests have left behind would keep the JVM alive. */
+    /** Ends the JVM at once, since clusters and jobs that tests have left would keep it alive. */
     private static void halt(int status) {
         Runtime.getRuntime().halt(status);
     }
@@ -110,7 +110,7 @@ public final class Worker {
                         listener);
     }
 
-    /** Every later test of this process would fail too. */
+    /** Ends the JVM after a fatal fault of the engine, which would fail every later test too. */
     private static void haltAfterFatalFault() {
         if (Engines.started().stream().anyMatch(engine -> engine.fatalFault().isPresent())) {
             halt(1);

@@ -20,10 +20,15 @@ import java.util.function.Consumer;
 import java.util.stream.IntStream;
 import org.apache.flink.util.FileUtils;
 
-/** Shares test classes among workers, and replaces a worker that hangs or crashes. */
+/**
+ * Distributes test classes among worker JVMs, and replaces a worker that hangs or crashes. Each
+ * worker is driven by a thread of its own.
+ */
 final class WorkerPool {
     /**
-     * @param jvmOptions of each worker
+     * The settings of a run.
+     *
+     * @param jvmOptions the options of each worker's JVM
      * @param logs the folder of the workers' logs
      */
     record Settings(
@@ -36,14 +41,19 @@ final class WorkerPool {
     private final Settings settings;
     private final Consumer<TestResult> results;
 
-    /** How many workers are on each selection that still has unclaimed tests. Guarded by this. */
+    /**
+     * The number of workers on each selection that still has unclaimed tests. Guarded by
+     * {@code this}.
+     */
     private final Map<Selection, Integer> unclaimed = new LinkedHashMap<>();
 
-    /** The selections in which the deadline has stopped a worker. Guarded by this. */
+    /** The selections in which the deadline has stopped a worker. Guarded by {@code this}. */
     private final List<Selection> cutShort = new ArrayList<>();
 
     /**
-     * @param results is called by several threads
+     * Creates a pool.
+     *
+     * @param results receives each test's result, on several threads
      */
     WorkerPool(Settings settings, Consumer<TestResult> results) {
         this.settings = settings;
@@ -85,7 +95,7 @@ final class WorkerPool {
     private Void work(Path scratch, Path log, List<String> options)
             throws IOException, InterruptedException {
         Files.writeString(log, "");
-        Optional<Selection> next = take();
+        Optional<Selection> next = assignSelection();
         while (next.isPresent()) {
             try (WorkerProcess worker = new WorkerProcess(scratch, log, options)) {
                 Ending ending = Ending.DONE;
@@ -93,16 +103,18 @@ final class WorkerPool {
                     ending =
                             worker.run(
                                     next.get(), settings.testTimeout, settings.deadline, results);
-                    leave(next.get(), ending);
-                    next = take();
+                    releaseSelection(next.get(), ending);
+                    next = assignSelection();
                 }
             }
         }
         return null;
     }
 
-    /** A selection that no worker has begun, or else the one with the fewest workers. */
-    private synchronized Optional<Selection> take() {
+    /**
+     * Assigns the selection with the fewest workers. Returns empty if none is left or time is up.
+     */
+    private synchronized Optional<Selection> assignSelection() {
         Optional<Selection> next =
                 unclaimed.entrySet().stream()
                         .min(Map.Entry.comparingByValue())
@@ -112,7 +124,7 @@ final class WorkerPool {
         return next;
     }
 
-    private synchronized void leave(Selection selection, Ending ending) {
+    private synchronized void releaseSelection(Selection selection, Ending ending) {
         switch (ending) {
             case DONE, BROKEN -> unclaimed.remove(selection);
             case INTERRUPTED -> unclaimed.computeIfPresent(selection, (key, count) -> count - 1);

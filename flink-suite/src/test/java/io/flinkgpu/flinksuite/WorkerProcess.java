@@ -27,20 +27,20 @@ import org.apache.flink.util.FileUtils;
 
 /** Starts a {@link Worker} and follows its events. One thread owns it, and must close it. */
 final class WorkerProcess implements AutoCloseable {
-    /** How a worker's share of a selection has ended. */
+    /** How a worker's run of a selection has ended. */
     enum Ending {
         /** Each test has run here or was claimed by another worker. */
         DONE,
         /** The worker has hung or crashed. A new one may run the remaining tests. */
         INTERRUPTED,
-        /** The worker has hung or crashed before it began any test, as a new one would. */
+        /** The worker has hung or crashed before it began any test, so a new one would too. */
         BROKEN,
         OUT_OF_TIME
     }
 
     /**
-     * In batches of one row, this test takes 5,050 batches through 100 DISTINCT calls, and each
-     * batch pays for each column. It gets a multiple of the other tests' time.
+     * A test that gets a multiple of the normal timeout. With batches of one row it takes 5,050
+     * batches through 100 DISTINCT calls, and each batch has a cost for each column.
      */
     private static final String WIDE_TEST = "sql.AggregateITCase#testDistinctAggregateMoreThan64";
 
@@ -51,14 +51,19 @@ final class WorkerProcess implements AutoCloseable {
     private final Process process;
     private final PrintStream selections;
 
-    /** An empty element follows the last event. */
+    /** The worker's events. An empty element marks the end of its output. */
     private final BlockingQueue<Optional<Worker.Event>> events = new LinkedBlockingQueue<>();
 
-    /** Ending the process closes its output under the thread that reads it. */
+    /**
+     * Set on close, so that the reader thread ignores the error when the process's output is
+     * closed.
+     */
     private volatile boolean closing;
 
     /**
-     * @param scratch where the worker gets a folder for its temporary files
+     * Starts the worker's JVM.
+     *
+     * @param scratch the folder in which the worker gets a subfolder for its temporary files
      * @param options further options of its JVM
      */
     WorkerProcess(Path scratch, Path log, List<String> options) throws IOException {
@@ -66,7 +71,7 @@ final class WorkerProcess implements AutoCloseable {
         this.log = log;
         List<String> command = new ArrayList<>();
         command.add(Path.of(System.getProperty("java.home"), "bin", "java").toString());
-        // What Flink's build gives its tests.
+        // The JVM options with which Flink's own build runs its tests.
         Stream.of("lang", "math", "net", "nio", "time", "util", "util.concurrent.atomic")
                 .forEach(
                         name -> command.add("--add-opens=java.base/java." + name + "=ALL-UNNAMED"));
@@ -176,7 +181,7 @@ final class WorkerProcess implements AutoCloseable {
         }
     }
 
-    /** Has the JVM print its threads' stacks, which reach the log. */
+    /** Makes the worker's JVM print a thread dump, which goes to its log. */
     private void logThreads() throws InterruptedException {
         try {
             new ProcessBuilder("sh", "-c", "kill -QUIT " + process.pid()).start().waitFor();

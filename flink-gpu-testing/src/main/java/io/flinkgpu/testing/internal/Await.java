@@ -5,7 +5,7 @@ import java.util.concurrent.Callable;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.time.Deadline;
 
-/** Waits for something that another thread or process brings about. */
+/** Polls a condition that another thread or process makes true, and fails on a timeout. */
 @Internal
 public final class Await {
     private static final Duration TIMEOUT = Duration.ofSeconds(60);
@@ -22,7 +22,7 @@ public final class Await {
         Deadline deadline = Deadline.fromNow(timeout);
         while (!condition.call()) {
             if (!deadline.hasTimeLeft()) {
-                throw new AssertionError("Waited in vain until " + what + ".");
+                throw new AssertionError("Timed out waiting until " + what + ".");
             }
             Thread.sleep(pause.toMillis());
         }

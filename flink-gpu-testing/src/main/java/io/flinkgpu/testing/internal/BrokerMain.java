@@ -7,15 +7,15 @@ import kafka.tools.StorageTool;
 import org.apache.kafka.common.Uuid;
 import org.apache.kafka.common.utils.Utils;
 
-/** The child process of {@link BrokerProcess}: formats the storage, and then serves it. */
+/** The main class of a {@link BrokerProcess}. It formats the storage, and then runs the broker. */
 final class BrokerMain {
-    /** The brokers of one cluster must agree on it. */
+    /** The cluster id, which is fixed because all brokers of a cluster must agree on it. */
     private static final Uuid CLUSTER = new Uuid(1, 1);
 
     private BrokerMain() {}
 
     public static void main(String[] arguments) {
-        // A parent that is killed runs no shutdown hook.
+        // A parent that is killed runs no shutdown hook, so watch for its end here.
         ProcessHandle.current()
                 .parent()
                 .ifPresent(
@@ -38,7 +38,10 @@ final class BrokerMain {
         Kafka.main(arguments);
     }
 
-    /** The broker's folder may lie in memory, where it would stay until the machine restarts. */
+    /**
+     * Deletes the broker's folder and exits. The folder may be on a file system in memory, which it
+     * would occupy until the machine restarts.
+     */
     private static void deleteAndHalt(File folder) {
         try {
             Utils.delete(folder);

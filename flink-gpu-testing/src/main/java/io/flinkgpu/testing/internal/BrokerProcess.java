@@ -29,7 +29,11 @@ import org.apache.flink.api.common.time.Deadline;
 import org.apache.flink.util.FileUtils;
 import org.apache.kafka.common.utils.AppInfoParser;
 
-/** A one-node Kafka cluster in a child process, on loopback ports and a temporary folder. */
+/**
+ * A Kafka broker in a child process, on loopback ports and with a temporary folder. By default it
+ * is also the controller of a one-node cluster. Closing it, or the end of this JVM, kills the
+ * process and deletes the folder.
+ */
 @Internal
 public final class BrokerProcess implements AutoCloseable {
     private static final String CLASSPATH_PROPERTY = "flinkgpu.broker.classpath";
@@ -41,7 +45,7 @@ public final class BrokerProcess implements AutoCloseable {
     private volatile Process process;
     private final Thread shutdownHook = new Thread(this::stop, "Stop the Kafka broker");
 
-    /** Starts a cluster of one, and waits for that. */
+    /** Starts a one-node cluster, and waits until it accepts connections. */
     public static BrokerProcess alone(Map<String, String> overrides)
             throws IOException, InterruptedException {
         return alone(overrides, temporaryFolder());
@@ -91,12 +95,15 @@ public final class BrokerProcess implements AutoCloseable {
         return Path.of(System.getProperty("java.io.tmpdir"));
     }
 
-    /** The program that runs this process. */
+    /** Returns the path of this JVM's {@code java} executable. */
     public static String java() {
         return Path.of(System.getProperty("java.home"), "bin", "java").toString();
     }
 
-    /** The same, with this process's choice of compiler and collector. */
+    /**
+     * Returns a command that starts {@code java} with this JVM's JIT level and, if it uses that,
+     * the parallel collector.
+     */
     public static List<String> likeThisJava() {
         return Stream.concat(
                         Stream.of(java()),
@@ -117,8 +124,8 @@ public final class BrokerProcess implements AutoCloseable {
     }
 
     /**
-     * All are held until the last is found, so that they differ. They lie below those that Linux
-     * gives to outgoing connections, one of which could take a port before its server does.
+     * Returns distinct free loopback ports. They are below Linux's ephemeral range, so that no
+     * outgoing connection can take one before its server binds it.
      */
     public static List<Integer> freePorts(int count) throws IOException {
         try (Scope sockets = new Scope()) {
@@ -149,7 +156,10 @@ public final class BrokerProcess implements AutoCloseable {
                 + fileOf(BrokerMain.class.getProtectionDomain().getCodeSource().getLocation());
     }
 
-    /** Under a tool such as Maven's exec plugin, the process's class path is the tool's. */
+    /**
+     * Returns the class path that loaded this class. Under a tool such as Maven's exec plugin,
+     * {@code java.class.path} is the tool's own.
+     */
     private static String ownClasspath() {
         if (BrokerMain.class.getClassLoader() instanceof URLClassLoader loader) {
             return Arrays.stream(loader.getURLs())
@@ -173,7 +183,7 @@ public final class BrokerProcess implements AutoCloseable {
         settings.setProperty("controller.listener.names", "CONTROLLER");
         settings.setProperty("controller.quorum.voters", "1@" + address(controllerPort));
         settings.setProperty("log.dirs", folder.resolve("data").toString());
-        // Messages may carry timestamps of long ago.
+        // Tests write messages with old timestamps, which retention would delete.
         settings.setProperty("log.retention.ms", "-1");
         settings.setProperty("auto.create.topics.enable", "false");
         settings.setProperty("group.initial.rebalance.delay.ms", "0");
@@ -220,7 +230,7 @@ public final class BrokerProcess implements AutoCloseable {
         process.destroyForcibly().onExit().join();
     }
 
-    /** As after {@code kill -9}: with its data, and on its ports. */
+    /** Kills the broker as {@code kill -9} does, and restarts it with the same data and ports. */
     public void killAndRestart() throws IOException, InterruptedException {
         kill();
         process = launch.start();

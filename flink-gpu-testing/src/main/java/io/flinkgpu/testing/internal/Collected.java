@@ -16,10 +16,13 @@ import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.streaming.runtime.watermarkstatus.WatermarkStatus;
 
-/** Gathers a stream's elements, watermarks and idleness as text, in a job of this process. */
+/**
+ * A test sink that records a stream's elements and watermarks as text, and whether it is idle. The
+ * job must run in this process. Any thread may read the results while it runs.
+ */
 @Internal
 public final class Collected {
-    // Static, because the operator that runs is a copy.
+    // Static, because Flink runs a deserialized copy of the operator.
     private static final Map<UUID, Collected> ALL = new ConcurrentHashMap<>();
 
     private final List<String> events = Collections.synchronizedList(new ArrayList<>());
@@ -38,12 +41,15 @@ public final class Collected {
         return collected;
     }
 
-    /** The elements so far, in order. */
+    /** Returns the elements so far, in order. */
     public List<String> rows() {
         return List.copyOf(rows);
     }
 
-    /** The same as {@code ELEMENT@TIMESTAMP}, with each watermark as {@code watermark@TIME}. */
+    /**
+     * Returns the elements so far as {@code ELEMENT@TIMESTAMP}, and the watermarks between them as
+     * {@code watermark@TIME}.
+     */
     public List<String> events() {
         return List.copyOf(events);
     }

@@ -22,22 +22,26 @@ import org.apache.flink.streaming.api.functions.source.legacy.SourceFunction;
 import org.apache.flink.streaming.api.watermark.Watermark;
 
 /**
- * A source that emits what it is handed, in a job of this process. It has no state: after a
- * restore, whoever feeds it goes on from where the checkpoint was taken.
+ * A test source that emits the elements and watermarks that a test hands it. The job must run in
+ * this process. The source has no state: after a restore, the test must continue from where the
+ * checkpoint was taken.
  */
 @Internal
 public final class Feed<T> {
 
-    // Static, because the function that runs is a copy.
+    // Static, because Flink runs a deserialized copy of the source function.
     private static final Map<UUID, Feed<?>> ALL = new ConcurrentHashMap<>();
 
-    private final BlockingQueue<Consumer<SourceFunction.SourceContext<T>>> orders =
+    private final BlockingQueue<Consumer<SourceFunction.SourceContext<T>>> pendingActions =
             new LinkedBlockingQueue<>();
     private final AtomicInteger unfinished = new AtomicInteger();
     private final DataStreamSource<T> stream;
     private volatile boolean ended;
 
-    /** Each order goes to one of the subtasks, so watermarks need there to be just one. */
+    /**
+     * Adds the source to a job. Each call of {@link #send} or {@link #watermark} goes to just one
+     * of its subtasks, so a test that sends watermarks must use a single subtask.
+     */
     public Feed(StreamExecutionEnvironment env, TypeInformation<T> type, int subtasks) {
         UUID id = UUID.randomUUID();
         stream = env.addSource(new Reader<>(id), "feed", type).setParallelism(subtasks);
@@ -49,7 +53,7 @@ public final class Feed<T> {
     }
 
     public void send(Stream<T> elements, ToLongFunction<T> time) {
-        order(
+        enqueue(
                 output ->
                         elements.forEach(
                                 element ->
@@ -58,10 +62,10 @@ public final class Feed<T> {
     }
 
     public void watermark(long time) {
-        order(output -> output.emitWatermark(new Watermark(time)));
+        enqueue(output -> output.emitWatermark(new Watermark(time)));
     }
 
-    /** Whether all that was sent has been emitted, and so comes before any later barrier. */
+    /** Returns whether everything sent has been emitted, and so precedes any later barrier. */
     public boolean isDone() {
         return unfinished.get() == 0;
     }
@@ -71,9 +75,9 @@ public final class Feed<T> {
         ended = true;
     }
 
-    private void order(Consumer<SourceFunction.SourceContext<T>> work) {
+    private void enqueue(Consumer<SourceFunction.SourceContext<T>> work) {
         unfinished.incrementAndGet();
-        orders.add(work);
+        pendingActions.add(work);
     }
 
     private static final class Reader<T> implements ParallelSourceFunction<T> {
@@ -90,10 +94,10 @@ public final class Feed<T> {
         @SuppressWarnings("unchecked")
         public void run(SourceContext<T> output) throws InterruptedException {
             Feed<T> feed = (Feed<T>) requireNonNull(ALL.get(id));
-            while (!cancelled && !(feed.ended && feed.orders.isEmpty())) {
-                Consumer<SourceContext<T>> order = feed.orders.poll(10, TimeUnit.MILLISECONDS);
-                if (order != null) {
-                    order.accept(output);
+            while (!cancelled && !(feed.ended && feed.pendingActions.isEmpty())) {
+                Consumer<SourceContext<T>> action = feed.pendingActions.poll(10, TimeUnit.MILLISECONDS);
+                if (action != null) {
+                    action.accept(output);
                     feed.unfinished.decrementAndGet();
                 }
             }

@@ -10,7 +10,7 @@ import java.util.zip.GZIPOutputStream;
 import net.jpountz.lz4.LZ4Factory;
 import org.xerial.snappy.Snappy;
 
-/** Compresses as nvCOMP does on a GPU, with the libraries that Kafka's clients use. */
+/** Stands in for nvCOMP on the host, with the compression libraries that Kafka's clients use. */
 final class HostCodecs {
     private HostCodecs() {}
 

@@ -36,16 +36,17 @@ import org.apache.flink.util.function.FunctionUtils;
 import org.junit.jupiter.api.Assertions;
 
 /**
- * Runs the kernels' real source on the CPU, built by the host's C++ compiler, over tables of the
- * cpu engine. New memory is poisoned, and guard bytes behind it catch a write past its end.
+ * A {@link KernelDevice} for tests without a GPU. It builds the kernels' CUDA source with the
+ * host's C++ compiler, and runs it on the CPU over tables of the cpu engine. New buffers are filled
+ * with a poison byte, and guard bytes after each one catch a write past its end.
  */
 @Internal
 public final class HostKernels implements KernelDevice {
     public static final String COMPILER = requireNonNullElse(System.getenv("CXX"), "c++");
 
     /**
-     * Whether the process has AddressSanitizer loaded, which then watches each buffer's exact
-     * bounds.
+     * Whether the process runs under AddressSanitizer, which then checks each buffer's exact bounds
+     * in place of the guard bytes.
      */
     public static final boolean IS_SANITIZED = Boolean.getBoolean("flinkgpu.test.sanitize");
 
@@ -53,14 +54,14 @@ public final class HostKernels implements KernelDevice {
     private static final int GUARD_BYTES = 64;
     private static final Map<String, NativeLibrary> LIBRARIES = new HashMap<>();
 
-    /** The device of the engine under test, or else the host build. */
+    /** Returns the GPU if the engine under test has one, or else the host build. */
     public static KernelDevice underTest() {
         return TestEngine.get().kernels().orElseGet(HostKernels::new);
     }
 
     /**
-     * Until the result is closed, jobs on the cpu engine run the host build of the Kafka
-     * connector's kernels. On a GPU it changes nothing.
+     * Makes jobs on the cpu engine run the host build of the Kafka connector's kernels, until the
+     * result is closed. Jobs on the cudf engine are not affected.
      */
     public static Resource inJobs() {
         return CpuEngine.lendKernels(new HostKernels());
@@ -184,7 +185,10 @@ public final class HostKernels implements KernelDevice {
                 module, FunctionUtils.uncheckedFunction(HostKernels::build));
     }
 
-    /** Finds the sources from the working directory, which is the project's root. */
+    /**
+     * Compiles a kernel module into a shared library and loads it. The working directory must be
+     * the project's root.
+     */
     private static NativeLibrary build(String module) throws IOException {
         Path source;
         try (Stream<Path> folders = Files.list(Path.of("."))) {

@@ -13,8 +13,9 @@ import org.apache.flink.annotation.Internal;
 import org.apache.kafka.clients.admin.Admin;
 
 /**
- * Three brokers on loopback, of which the first is also the controller. Each also listens for
- * SASL's PLAIN over TLS, where a session lasts little over a second.
+ * A Kafka cluster of three brokers on loopback, of which the first is also the controller. Each has
+ * a plaintext listener and one for SASL PLAIN over TLS, whose clients must authenticate again every
+ * 1.3 seconds.
  */
 @Internal
 public final class KafkaCluster implements AutoCloseable {
@@ -30,7 +31,7 @@ public final class KafkaCluster implements AutoCloseable {
     private final List<BrokerProcess> brokers = new ArrayList<>();
     private final Admin admin;
 
-    /** Keeps its key in the folder. */
+    /** Starts the brokers and waits for them. Their TLS key store is written to the folder. */
     public KafkaCluster(Path folder) throws IOException, InterruptedException {
         keyStore = folder.resolve("broker.p12");
         makeKey();
@@ -51,7 +52,7 @@ public final class KafkaCluster implements AutoCloseable {
     }
 
     private void makeKey() {
-        // A runtime without the keytool program still has its code.
+        // Run keytool's main class, which even a Java runtime without the keytool program has.
         Toolchain.Result result =
                 Toolchain.run(
                                 BrokerProcess.java(),
@@ -92,7 +93,8 @@ public final class KafkaCluster implements AutoCloseable {
         settings.put("ssl.keystore.location", keyStore.toString());
         settings.put("ssl.keystore.password", PASSWORD);
         settings.put("sasl.enabled.mechanisms", "PLAIN");
-        // A client logs in again from 85% of this on, and a broker refuses two within a second.
+        // A client authenticates again after 85% of this time at the earliest, and a broker refuses
+        // a second authentication within a second.
         settings.put("listener.name.sasl_ssl.plain.connections.max.reauth.ms", "1300");
         settings.put(
                 "listener.name.sasl_ssl.plain.sasl.jaas.config",
@@ -104,12 +106,12 @@ public final class KafkaCluster implements AutoCloseable {
         return BrokerProcess.address(ports.get(port));
     }
 
-    /** A client's properties for the plain listeners. */
+    /** Returns a client's properties for the plaintext listeners. */
     public Map<String, String> plain() {
         return Map.of("bootstrap.servers", address(0));
     }
 
-    /** The same for the secure ones. They name no user. */
+    /** Returns a client's properties for the SASL_SSL listeners, without a user or a password. */
     public Map<String, String> secure() {
         return Map.of(
                 "bootstrap.servers",
@@ -130,7 +132,7 @@ public final class KafkaCluster implements AutoCloseable {
         return admin;
     }
 
-    /** Ends a broker's process without warning. Ids begin at 1. */
+    /** Kills a broker's process, as {@code kill -9} does. Ids begin at 1. */
     public void kill(int id) {
         brokers.get(id - 1).kill();
     }

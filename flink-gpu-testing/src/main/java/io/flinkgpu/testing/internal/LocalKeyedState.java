@@ -37,7 +37,10 @@ import org.apache.flink.util.IOUtils;
 import org.apache.flink.util.concurrent.FutureUtils;
 import org.rocksdb.RocksDB;
 
-/** One subtask's keyed state backend, as Flink makes it but without a job around it. */
+/**
+ * One subtask's keyed state backend, built as Flink builds it but without a job. The caller closes
+ * it.
+ */
 @Internal
 public final class LocalKeyedState implements Resource {
     private final CheckpointableKeyedStateBackend<Integer> backend;
@@ -47,33 +50,41 @@ public final class LocalKeyedState implements Resource {
         this.backend = backend;
     }
 
-    /** The handles are those of all subtasks. */
+    /**
+     * Creates a heap backend.
+     *
+     * @param ownKeyGroups the key groups of this subtask
+     * @param restored the state handles of all subtasks, of which it restores its own key groups
+     */
     public static LocalKeyedState onHeap(
-            int keyGroups, KeyGroupRange own, List<KeyedStateHandle> restored) throws IOException {
+            int keyGroups, KeyGroupRange ownKeyGroups, List<KeyedStateHandle> restored) throws IOException {
         return new LocalKeyedState(
                 new HeapKeyedStateBackendBuilder<>(
                                 null,
                                 IntSerializer.INSTANCE,
                                 LocalKeyedState.class.getClassLoader(),
                                 keyGroups,
-                                own,
+                                ownKeyGroups,
                                 new ExecutionConfig(),
                                 TtlTimeProvider.DEFAULT,
                                 LatencyTrackingStateConfig.disabled(),
                                 SizeTrackingStateConfig.disabled(),
-                                shareOf(own, restored),
+                                shareOf(ownKeyGroups, restored),
                                 UncompressedStreamCompressionDecorator.INSTANCE,
                                 LocalRecoveryConfig.BACKUP_AND_RECOVERY_DISABLED,
-                                new HeapPriorityQueueSetFactory(own, keyGroups, 1),
+                                new HeapPriorityQueueSetFactory(ownKeyGroups, keyGroups, 1),
                                 true,
                                 new CloseableRegistry())
                         .build());
     }
 
-    /** The same in a new RocksDB instance below a folder. */
+    /**
+     * Creates a RocksDB backend in a new subfolder, and restores its key groups as {@link #onHeap}
+     * does.
+     */
     public static LocalKeyedState onRocksDb(
             int keyGroups,
-            KeyGroupRange own,
+            KeyGroupRange ownKeyGroups,
             List<KeyedStateHandle> restored,
             Path folder,
             ReadableConfig config,
@@ -94,7 +105,7 @@ public final class LocalKeyedState implements Resource {
                                 null,
                                 IntSerializer.INSTANCE,
                                 keyGroups,
-                                own,
+                                ownKeyGroups,
                                 new ExecutionConfig(),
                                 LocalRecoveryConfig.BACKUP_AND_RECOVERY_DISABLED,
                                 RocksDBPriorityQueueConfig.buildWithPriorityQueueType(
@@ -104,16 +115,16 @@ public final class LocalKeyedState implements Resource {
                                 SizeTrackingStateConfig.disabled(),
                                 new UnregisteredMetricsGroup(),
                                 (name, value) -> {},
-                                shareOf(own, restored),
+                                shareOf(ownKeyGroups, restored),
                                 UncompressedStreamCompressionDecorator.INSTANCE,
                                 new CloseableRegistry())
                         .build());
     }
 
     private static List<KeyedStateHandle> shareOf(
-            KeyGroupRange own, List<KeyedStateHandle> handles) {
+            KeyGroupRange ownKeyGroups, List<KeyedStateHandle> handles) {
         return handles.stream()
-                .map(handle -> handle.getIntersection(own))
+                .map(handle -> handle.getIntersection(ownKeyGroups))
                 .filter(Objects::nonNull)
                 .toList();
     }
@@ -122,7 +133,7 @@ public final class LocalKeyedState implements Resource {
         return backend;
     }
 
-    /** A whole checkpoint, which is kept on the heap. */
+    /** Takes a full checkpoint into heap memory, and returns its handle. */
     public KeyedStateHandle checkpoint() throws Exception {
         return requireNonNull(
                 FutureUtils.runIfNotDoneAndGet(

@@ -30,10 +30,10 @@ import org.apache.flink.table.types.logical.VarCharType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 import org.jspecify.annotations.Nullable;
 
-/** Seeded random types and values, rich in the edges of each type. */
+/** Generates seeded random types and values, with many edge cases of each type. */
 @Internal
 public final class RandomData {
-    /** One column of each kind that tables hold. */
+    /** A schema with one column of each type that tables support. */
     public static final RowType ALL_TYPES =
             Schemas.parse(
                     """
@@ -101,7 +101,7 @@ public final class RandomData {
         return random.nextInt(cases) == 0;
     }
 
-    /** A row type whose nesting is at most this deep. */
+    /** Returns a random row type that is nested at most this deep. */
     public RowType schema(int depth) {
         List<String> names =
                 IntStream.range(0, 1 + random.nextInt(5))
@@ -145,7 +145,7 @@ public final class RandomData {
         return oneIn(8) ? null : value(type);
     }
 
-    /** A value as {@link RowData} holds it. */
+    /** Returns a random non-null value in the internal form of {@link RowData}. */
     public Object value(LogicalType type) {
         return switch (type.getTypeRoot()) {
             case BOOLEAN -> random.nextBoolean();

@@ -16,7 +16,10 @@ import org.apache.flink.table.data.StringData;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.jspecify.annotations.Nullable;
 
-/** Rows as text that is equal exactly where the values are, so that tests compare and show them. */
+/**
+ * Formats rows as text for tests to compare and print. Two texts are equal exactly if the values
+ * are.
+ */
 @Internal
 public final class RowText {
     private RowText() {}
@@ -28,7 +31,7 @@ public final class RowText {
                 .toList();
     }
 
-    /** A value as {@link RowData} holds it. A map's entries are sorted. */
+    /** Formats a value in the internal form of {@link RowData}. A map's entries are sorted. */
     public static String of(@Nullable Object value, LogicalType type) {
         List<LogicalType> parts = type.getChildren();
         if (value instanceof RowData row) {

@@ -22,7 +22,10 @@ import org.apache.flink.runtime.executiongraph.AccessExecutionGraph;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.junit.jupiter.api.Assertions;
 
-/** A job on the shared cluster, which is cancelled on closing if it has not ended. */
+/**
+ * A test's job on the shared {@link LocalFlink}. Closing it cancels the job if that still runs, and
+ * asserts that its operators used the expected engines.
+ */
 @Internal
 public final class RunningJob implements AutoCloseable {
     private final JobClient client;
@@ -39,7 +42,7 @@ public final class RunningJob implements AutoCloseable {
                                 .orElseGet(TestEngine::name)));
     }
 
-    /** A job that must use no engine. */
+    /** Starts a job that must run only stock operators. */
     public static RunningJob onStockFlink(StreamExecutionEnvironment env) throws Exception {
         return new RunningJob(env, Set.of());
     }
@@ -48,7 +51,7 @@ public final class RunningJob implements AutoCloseable {
         this(env.executeAsync(), engines);
     }
 
-    /** A job that has been submitted, and must use these engines. */
+    /** Wraps a submitted job, whose operators must use exactly these engines. */
     public RunningJob(JobClient client, Set<String> engines) {
         this.engines = engines;
         this.client = client;
@@ -70,7 +73,7 @@ public final class RunningJob implements AutoCloseable {
         return LocalFlink.shared().counter(client.getJobID(), name);
     }
 
-    /** One value for each subtask that has the gauge. */
+    /** Returns a gauge's values, one for each subtask that has it. */
     public List<Object> gauges(String name) {
         return JobMetrics.gauges(client.getJobID(), name);
     }
@@ -79,7 +82,7 @@ public final class RunningJob implements AutoCloseable {
         return LocalFlink.shared().cluster().getExecutionGraph(client.getJobID()).get();
     }
 
-    /** How many messages the job's Kafka sources have decoded. */
+    /** Returns how many messages the job's Kafka sources have decoded. */
     public long decoded() {
         return counter("numMessagesDecodedOnGpu") + counter("numMessagesDecodedOnCpu");
     }

@@ -14,7 +14,10 @@ import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.ObjectMapper;
 
-/** A server on loopback for the two requests that Flink's client of a schema registry makes. */
+/**
+ * A fake Confluent schema registry on loopback. It serves the two requests that Flink's client
+ * makes: to register a schema, and to fetch one by its id.
+ */
 @Internal
 public final class SchemaRegistry implements AutoCloseable {
     private static final ObjectMapper JSON = new ObjectMapper();
@@ -36,7 +39,7 @@ public final class SchemaRegistry implements AutoCloseable {
         return "http://127.0.0.1:" + server.getAddress().getPort();
     }
 
-    /** Returns the schema's id. */
+    /** Registers a schema unless it is known, and returns its id. */
     public synchronized int register(String schema) {
         if (!schemas.contains(schema)) {
             schemas.add(schema);
@@ -44,7 +47,7 @@ public final class SchemaRegistry implements AutoCloseable {
         return schemas.indexOf(schema) + 1;
     }
 
-    /** Those under which a client has registered a schema. */
+    /** Returns the subjects under which clients have registered schemas. */
     public Set<String> subjects() {
         return Set.copyOf(subjects);
     }
@@ -53,12 +56,15 @@ public final class SchemaRegistry implements AutoCloseable {
         return requests.get();
     }
 
-    /** Has every request fail from now on. */
+    /** Makes every later request fail with status 500. */
     public void breakDown() {
         broken = true;
     }
 
-    /** Answers as a replica that has not heard of the schemas registered from now on. */
+    /**
+     * Hides the schemas that are registered from now on, like a lagging replica, until
+     * {@link #catchUp}.
+     */
     public void fallBehind() {
         replicated = schemas.size();
     }

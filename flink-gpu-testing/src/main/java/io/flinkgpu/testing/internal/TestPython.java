@@ -16,7 +16,7 @@ import org.junit.jupiter.api.Assumptions;
 public final class TestPython {
     private TestPython() {}
 
-    /** Skips the running test if there is none. */
+    /** Returns the interpreter's path, or skips the running test if there is none. */
     public static String executable() {
         String python = System.getProperty(GpuOptions.PYTHON_EXECUTABLE.key());
         Assumptions.assumeTrue(
@@ -24,7 +24,7 @@ public final class TestPython {
         return requireNonNull(python);
     }
 
-    /** From the working directory, which is the project's root. */
+    /** Returns the path of a test's Python file, relative to the project's root. */
     public static String file(String name) {
         return "flink-gpu-udf/src/test/python/" + name;
     }
@@ -43,7 +43,10 @@ public final class TestPython {
                 .orElseThrow();
     }
 
-    /** Asserts that a job's batches reached a worker by the engine's own memory. */
+    /**
+     * Asserts that a job passed batches to Python in device memory on the cudf engine, or in host
+     * memory on the cpu engine.
+     */
     public static void assertUsedEngineMemory(JobID job) {
         String counter =
                 TestEngine.get().kernels().isPresent()

@@ -9,17 +9,17 @@ import org.apache.flink.annotation.Internal;
 import org.junit.jupiter.api.Assertions;
 import org.junit.jupiter.api.Assumptions;
 
-/** Runs the compilers that kernel checks need, which a user's machine may lack. */
+/** Runs external programs that tests need and that a machine may lack, such as compilers. */
 @Internal
 public final class Toolchain {
     private Toolchain() {}
 
     public record Result(int status, String output) {}
 
-    /** Runs a program to its end. Empty if it is not installed. */
+    /** Runs a program and returns its exit status and output, or empty if it is not installed. */
     public static Optional<Result> run(String... command) {
         ProcessBuilder builder = new ProcessBuilder(command).redirectErrorStream(true);
-        // A sanitizer that this process runs under would crash a compiler.
+        // A sanitizer that is preloaded into this process would crash a compiler.
         builder.environment().remove("LD_PRELOAD");
         Process process;
         try {
@@ -35,7 +35,9 @@ public final class Toolchain {
         }
     }
 
-    /** Skips the running test for the lack of a tool; under {@code test --strict}, fails it. */
+    /**
+     * Skips the running test because a tool is missing, or fails it under {@code test --strict}.
+     */
     public static Result missing(String tool) {
         String reason = "this check needs " + tool;
         return Boolean.getBoolean("flinkgpu.test.strict")
