@@ -10,7 +10,11 @@ import java.util.ArrayList;
 import java.util.List;
 import org.apache.flink.util.FileUtils;
 
-/** The processes that run the suite together. Each takes the next class that none has taken. */
+/**
+ * Coordinates the JVMs that run the test suite together, through files in a shared folder. Each
+ * process claims the next test class that no other has claimed. The first process starts the
+ * others, adds up their totals, and deletes the folder on close.
+ */
 final class Crew implements AutoCloseable {
     static final String JOIN = "--join";
     private static final String LOG = "flinkgpu.log";
@@ -29,7 +33,7 @@ final class Crew implements AutoCloseable {
         this.folder = folder;
     }
 
-    /** Starts one more process like this one, which reports to it. */
+    /** Starts another JVM with this one's options, which joins the run and reports its totals. */
     void hire(List<String> arguments) throws IOException {
         List<String> command = new ArrayList<>(List.of(BrokerProcess.java()));
         command.addAll(ManagementFactory.getRuntimeMXBean().getInputArguments());
@@ -47,7 +51,7 @@ final class Crew implements AutoCloseable {
         Runtime.getRuntime().addShutdownHook(new Thread(helper::destroy));
     }
 
-    /** Whether this process is the one to run the class. */
+    /** Claims a test class for this process. Returns false if another process has claimed it. */
     boolean take(String testClass) throws IOException {
         try {
             Files.createFile(folder.resolve(testClass));
@@ -63,7 +67,10 @@ final class Crew implements AutoCloseable {
                 own.passed + " " + own.failed + " " + own.skipped);
     }
 
-    /** Waits for the helpers. One that ends without a report counts as a failure. */
+    /**
+     * Waits for the other processes and returns their totals. One that ends without a report counts
+     * as a failure.
+     */
     Totals awaitHelpers() throws IOException, InterruptedException {
         Totals all = new Totals(0, 0, 0);
         for (Process helper : helpers) {

@@ -27,7 +27,9 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.api.TableDescriptor;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 
-/** The demo's flights, and what stock Flink SQL makes of them. */
+/**
+ * The demo's sample of flights, and its query both in stock Flink SQL and as a {@link GpuStream}.
+ */
 final class Flights {
     static final String COLUMNS =
             "`date` TIMESTAMP(3), delay INT, distance INT, origin STRING, destination STRING";
@@ -38,7 +40,7 @@ final class Flights {
         return Files.readAllLines(Path.of("examples/flights.jsonl"));
     }
 
-    /** The messages of the demo's query over a topic, as stock Flink writes them. */
+    /** Runs the demo's query over a topic on stock Flink, and returns its messages, sorted. */
     static List<String> delaysByStockFlink(String topic) throws Exception {
         EmbeddedKafka kafka = EmbeddedKafka.shared();
         String output = kafka.newTopic(1);
@@ -75,7 +77,7 @@ final class Flights {
         return EmbeddedKafka.shared().read(topic).stream().sorted().toList();
     }
 
-    /** Reads a topic without an end, for tests that stop a job and start it again. */
+    /** Reads a topic as an unbounded stream, for tests that stop a job and start it again. */
     static GpuStream read(StreamExecutionEnvironment env, String topic, Duration outOfOrderness) {
         GpuKafkaSource source =
                 GpuKafkaSource.builder()
@@ -92,7 +94,7 @@ final class Flights {
                 "flights");
     }
 
-    /** The demo's query over such a stream. */
+    /** Returns the demo's query over a topic that is read as an unbounded stream. */
     static GpuStream delays(StreamExecutionEnvironment env, String topic) {
         Expression delay = col("delay");
         return read(env, topic, Duration.ofHours(1))
@@ -108,7 +110,9 @@ final class Flights {
                         avg(delay));
     }
 
-    /** Messages that close every window, and that the query's filter drops. */
+    /**
+     * Sends each partition a message that closes every window, and that the query's filter drops.
+     */
     static void closeAllWindows(String topic, int partitions) {
         EmbeddedKafka.shared()
                 .send(topic, Collections.nCopies(partitions, "{\"date\":\"2030-01-01 00:00:00\"}"));

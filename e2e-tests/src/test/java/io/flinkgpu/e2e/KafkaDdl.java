@@ -5,7 +5,9 @@ import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 
-/** The CREATE TABLE of a Kafka table, whose format is JSON unless an option says otherwise. */
+/**
+ * Builds the CREATE TABLE of a Kafka table, whose format is JSON unless an option says otherwise.
+ */
 public final class KafkaDdl {
     private final String name;
     private final String columns;
@@ -19,7 +21,7 @@ public final class KafkaDdl {
         with("properties.bootstrap.servers", kafka.bootstrapServers());
     }
 
-    /** Sets options, given in pairs. One with an empty value is left out. */
+    /** Sets options, given as alternating keys and values. An empty value removes the option. */
     public KafkaDdl with(String... pairs) {
         for (int at = 0; at < pairs.length; at += 2) {
             options.put(pairs[at], pairs[at + 1]);
@@ -28,7 +30,9 @@ public final class KafkaDdl {
         return this;
     }
 
-    /** Reads from the start, and if bounded up to where the topic ends when the job begins. */
+    /**
+     * Reads from the earliest offsets and, if bounded, up to the latest ones at the job's start.
+     */
     public KafkaDdl fromEarliest(boolean bounded) {
         return with("scan.startup.mode", "earliest-offset")
                 .with("scan.bounded.mode", bounded ? "latest-offset" : "unbounded");

@@ -42,9 +42,10 @@ import org.apache.flink.types.Row;
 import org.apache.flink.util.Collector;
 
 /**
- * A job with both kinds of table state beside a stock operator with state and timers. Its payments
- * follow from their numbers, so a test can feed any range of them. Stored savepoints depend on
- * both.
+ * A job that totals payments by account in three ways: in a process function's table state, in a
+ * GPU window, and in a stock operator with state and timers. Each payment is derived from its
+ * index, so a test can feed any range of them. Stored savepoints depend on the job and on the
+ * payments.
  */
 final class Ledger {
     static final String GPU_BACKEND = GpuStateBackendFactory.class.getName();
@@ -95,7 +96,7 @@ final class Ledger {
                                 .uid("stock"));
     }
 
-    /** Budgets that a few thousand accounts exceed many times. */
+    /** Returns state budgets that a few thousand accounts exceed many times over. */
     static Configuration tinyBudgets(String backend) {
         return new Configuration()
                 .set(StateBackendOptions.STATE_BACKEND, backend)
@@ -117,7 +118,9 @@ final class Ledger {
         return accounts;
     }
 
-    /** The same row by row, emitted by a timer when the window ends. */
+    /**
+     * Computes each account's totals row by row, and emits them from a timer when the window ends.
+     */
     private static final class StockTotals extends KeyedProcessFunction<String, Row, Row>
             implements ResultTypeQueryable<Row> {
         private static final long serialVersionUID = 1L;
@@ -158,7 +161,7 @@ final class Ledger {
         }
     }
 
-    /** Feeds payments to random accounts, and waits until they are on their way. */
+    /** Feeds the payments with these indexes, and waits until the source has emitted them. */
     void pay(RunningJob job, int from, int to) throws Exception {
         Stream<Row> payments =
                 IntStream.range(from, to)
@@ -176,7 +179,7 @@ final class Ledger {
         job.await("the payments are sent", feed::isDone);
     }
 
-    /** Pays nothing to each account, so that all balances are emitted, and ends the job. */
+    /** Pays zero to each account, so that all balances are emitted, and ends the job. */
     void finish(RunningJob job) throws Exception {
         feed.send(
                 IntStream.range(0, accounts).mapToObj(id -> Row.of("account " + id, 0L, "")),
@@ -196,7 +199,7 @@ final class Ledger {
         return expected;
     }
 
-    /** The results of one run with room for all state on the device. */
+    /** Returns the results of a run in which all state fits on the device. */
     static List<String> withoutSpills(int accounts, int payments) throws Exception {
         Ledger ledger = new Ledger(LocalFlink.shared().environment(2), accounts);
         try (RunningJob job = new RunningJob(ledger.env)) {

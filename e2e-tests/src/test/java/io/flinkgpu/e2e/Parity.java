@@ -30,16 +30,21 @@ import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.utils.DataTypeUtils;
 import org.assertj.core.api.SoftAssertions;
 
-/** The same rows as a table of stock Flink SQL, named {@code t}, and as a {@link GpuStream}. */
+/**
+ * Compares a {@link GpuStream} with a query in stock Flink SQL. Both read the same rows, which SQL
+ * sees as the table {@code t}.
+ */
 final class Parity {
     final StreamExecutionEnvironment env;
     final GpuStream stream;
     private final StreamTableEnvironment tables;
 
-    /** A row's event time, the column {@code rowtime}, is a second for each row before it. */
+    /**
+     * Creates both inputs. A row's event time, the column {@code rowtime}, is its index in seconds.
+     */
     Parity(HostTable table, int parallelism) {
-        // Stock's local aggregate ignores a window's offset when it decides to flush, so a periodic
-        // watermark can make it lose rows.
+        // Periodic watermarks are off. Stock Flink's local aggregate ignores a window's offset when
+        // it decides to flush, so one could make it lose rows.
         Configuration config =
                 new Configuration()
                         .set(GpuOptions.BATCH_MAX_ROWS, 50)
@@ -72,7 +77,9 @@ final class Parity {
     /** The values of each result row as text. */
     record Results(List<List<String>> stock, List<List<String>> gpu) {}
 
-    /** Asserts that both have the same column types, and runs them in one job. */
+    /**
+     * Asserts that the query and the stream have the same column types, and runs them in one job.
+     */
     Results run(String sql, GpuStream gpu) throws Exception {
         Table table = tables.sqlQuery(sql);
         DataType stockType =

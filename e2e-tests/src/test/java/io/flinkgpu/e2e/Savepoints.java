@@ -18,9 +18,10 @@ import org.apache.flink.runtime.checkpoint.Checkpoints;
 import org.apache.flink.runtime.checkpoint.metadata.CheckpointMetadata;
 
 /**
- * The committed savepoints, which must open for ever, on either engine. For a new version of a
- * format, run their tests with {@code -Dflinkgpu.test.write-savepoint=vN}, which writes those that
- * are missing. Never change an old one, nor its job.
+ * Reads and writes the committed savepoints, which every later release must restore on either
+ * engine. For a new version of a format, run their tests with
+ * {@code -Dflinkgpu.test.write-savepoint=vN}, which writes those that are missing. Never change an
+ * old savepoint or its job.
  */
 public final class Savepoints {
     private static final Path FOLDER = Path.of("e2e-tests/src/test/savepoints");
@@ -34,7 +35,10 @@ public final class Savepoints {
         return System.getProperty(WRITE) != null;
     }
 
-    /** Those of one job to restore: all that are stored, or the one that is to be written. */
+    /**
+     * Returns the names of a job's savepoints to restore: all that are stored, or only the one that
+     * is being written.
+     */
     public static List<String> names(String prefix) throws IOException {
         String created = System.getProperty(WRITE);
         return created != null ? List.of(prefix + created) : stored(prefix);
@@ -56,12 +60,15 @@ public final class Savepoints {
         return FOLDER.resolve(name).toAbsolutePath();
     }
 
-    /** Stops a job that has no folder for checkpoints, whose savepoint is therefore one file. */
+    /**
+     * Stops a job and stores its savepoint. The job must have no checkpoint folder, so that the
+     * savepoint is one file.
+     */
     public static void save(RunningJob job, Path scratch, Path target) throws Exception {
         copy(job.stopWithSavepoint(scratch, SavepointFormatType.CANONICAL), scratch, target);
     }
 
-    /** Stores a savepoint or a checkpoint whose state lies within its metadata. */
+    /** Stores a savepoint or a checkpoint whose state is all inline in its metadata file. */
     public static void copy(String written, Path scratch, Path target) throws IOException {
         Path metadata = Path.of(new org.apache.flink.core.fs.Path(written).getPath(), METADATA);
         assertThat(Files.readString(metadata, ISO_8859_1).contains(scratch.toString()))

@@ -36,7 +36,10 @@ import org.junit.platform.launcher.core.LauncherDiscoveryRequestBuilder;
 import org.junit.platform.launcher.core.LauncherFactory;
 import picocli.CommandLine;
 
-/** {@code ./flink-gpu test}: every module's tests, with one broker and cluster for each process. */
+/**
+ * The main class of {@code ./flink-gpu test}. It runs every module's tests, with one broker and one
+ * cluster for each process.
+ */
 @CommandLine.Command(
         name = "flink-gpu test",
         description = "Runs the test suite. For Flink's own tests, see --flink-suite --help.")
@@ -113,7 +116,8 @@ public final class Suite implements Callable<Integer>, TestExecutionListener {
         System.setProperty("flinkgpu.test.strict", String.valueOf(strict));
         try {
             if (engine == EngineName.CUDF) {
-                // Tests run out of memory by taking up the rest of this limit.
+                // Limit the device's memory, since tests provoke a shortage by allocating all that
+                // is left.
                 Engines.get(
                         TestEngine.configuration()
                                 .set(GpuOptions.DEVICE_MEMORY, MemorySize.ofMebiBytes(4096)));
@@ -178,7 +182,7 @@ public final class Suite implements Callable<Integer>, TestExecutionListener {
                                         && method.getMethodName().contains(parts[1]));
     }
 
-    /** The longest comes first, so that no process is left alone with it. */
+    /** Returns the selected test classes. The slowest is first, so that it does not start last. */
     private List<String> classes(Launcher launcher) {
         String wanted =
                 names.stream()

@@ -32,11 +32,12 @@ import org.apache.flink.table.functions.ScalarFunction;
 import org.apache.flink.types.Row;
 
 /**
- * Builds jobs over an endless backlog of numbers {@code n}, in which some step takes 2 ms for each
- * row from a given number on. One such job runs at a time.
+ * Builds jobs over an endless backlog of numbers {@code n}, in which one slow step takes 2 ms for
+ * each row from a given number on. Only one such job may run at a time, since they share a static
+ * counter.
  */
 final class SlowJob {
-    /** The rows for which the slow step has taken its time. */
+    /** The number of rows for which the slow step has slept. */
     static final AtomicLong SLOW_ROWS = new AtomicLong();
 
     private static final Duration ROW_TIME = Duration.ofMillis(2);
@@ -56,7 +57,7 @@ final class SlowJob {
                                         .set(GpuOptions.BATCH_LINGER, Duration.ofHours(1)));
     }
 
-    /** Like much code of users, it swallows the interrupt of a cancel. */
+    /** Sleeps for a slow row. Like much user code, it swallows the interrupt of a cancellation. */
     private static long takeTime(long n, long firstSlow) {
         if (n >= firstSlow) {
             SLOW_ROWS.incrementAndGet();
@@ -98,7 +99,10 @@ final class SlowJob {
         }
     }
 
-    /** A watermark after each 20 rows, so that none releases many more than the last batch. */
+    /**
+     * Emits a watermark every 20 rows, so that none releases many more rows than the last batch
+     * had.
+     */
     private static final class FrequentWatermarks implements WatermarkGenerator<Row> {
         @Override
         public void onEvent(Row row, long time, WatermarkOutput output) {
@@ -111,7 +115,7 @@ final class SlowJob {
         public void onPeriodicEmit(WatermarkOutput output) {}
     }
 
-    /** Each number is also the event time of its row. */
+    /** Returns the endless numbers. Each is also the event time of its row. */
     DataStream<Row> rows() {
         return env.fromSequence(0, Long.MAX_VALUE - 1)
                 .map(Row::of, Types.ROW_NAMED(new String[] {"n"}, Types.LONG))
@@ -124,7 +128,7 @@ final class SlowJob {
         return GpuStream.fromDataStream(rows());
     }
 
-    /** The stream ends in a stock operator that is the slow step. */
+    /** Ends the stream in a stock operator that is the slow step. */
     void intoSlowOperator(DataStream<Row> rows) {
         long first = firstSlow;
         rows.map(row -> takeTime(row.<Long>getFieldAs(0), first)).sinkTo(new DiscardingSink<>());
@@ -136,7 +140,10 @@ final class SlowJob {
                 .sinkTo(new DiscardingSink<>());
     }
 
-    /** Has the view {@code numbers} and the function {@code slow}, and allows no stock operator. */
+    /**
+     * Returns a SQL environment with the view {@code numbers} and the function {@code slow}, in
+     * which a fallback to stock operators is an error.
+     */
     StreamTableEnvironment tables() {
         StreamTableEnvironment tables = StreamTableEnvironment.create(env);
         tables.getConfig().set("gpu.enabled", "true").set("gpu.sql.fallback", "fail");
@@ -155,7 +162,9 @@ final class SlowJob {
                 .sinkTo(new DiscardingSink<>());
     }
 
-    /** The topic has work for two minutes, and fills a batch. */
+    /**
+     * Calls the slow function on a Kafka topic that holds two minutes of work and over one batch.
+     */
     void rowFunctionBehindKafka() {
         String topic = EmbeddedKafka.shared().newTopic(1);
         EmbeddedKafka.shared()
@@ -179,7 +188,10 @@ final class SlowJob {
         intoSlowLookup(numbers().keyBy("n").keepFirst().keyBy("n").aggregate(Aggregates.count()));
     }
 
-    /** The rows wait in state, and it is a watermark that takes the time. */
+    /**
+     * Puts the slow operator after an OVER aggregate, whose rows wait in state. The time is thus
+     * spent in processing a watermark.
+     */
     void operatorBehindOver() {
         intoSlowOperator(
                 numbers()

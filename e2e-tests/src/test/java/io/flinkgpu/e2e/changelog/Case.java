@@ -7,11 +7,12 @@ import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.types.Row;
 
 /**
- * A query for stock Flink, and what must give the same table on the GPU.
+ * A query whose result on stock Flink is the reference, and the form of it that runs on the GPU.
  *
- * @param operator a GPU operator that must be in the job
- * @param upsertKey if it has any columns, the results are asked for as upserts by them
- * @param stream the same for {@link GpuStream}s, by their names; null to run the SQL
+ * @param operator the name, without {@code Gpu}, of an operator that must be in the GPU job
+ * @param upsertKey if not empty, the GPU job emits upserts by these columns
+ * @param stream builds the query from the named input {@link GpuStream}s; null to run the SQL on
+ *     the GPU too
  */
 record Case(
         String operator,

@@ -19,14 +19,14 @@ import org.apache.flink.table.functions.AsyncLookupFunction;
 import org.apache.flink.table.functions.LookupFunction;
 
 /**
- * A table for lookups, in which the key {@code n} has {@code n % 3} rows. It counts how often it is
- * asked.
+ * A connector for lookup tables, in which the key {@code n} has {@code n % 3} rows. It counts its
+ * lookups.
  */
 public final class Catalogue implements DynamicTableSourceFactory {
     static final String COLUMNS = "item INT, label STRING, weight BIGINT";
     static final AtomicLong LOOKUPS = new AtomicLong();
 
-    /** One of sync, async and silent. */
+    /** How lookups are answered: {@code sync}, {@code async}, or {@code silent} for never. */
     private static final ConfigOption<String> MODE =
             ConfigOptions.key("mode").stringType().noDefaultValue();
 
@@ -79,7 +79,7 @@ public final class Catalogue implements DynamicTableSourceFactory {
         }
     }
 
-    /** Goes by the first key. */
+    /** The synchronous lookup, which uses only the first key column. */
     public static final class Items extends LookupFunction {
         private static final long serialVersionUID = 1L;
 
@@ -98,7 +98,7 @@ public final class Catalogue implements DynamicTableSourceFactory {
         }
     }
 
-    /** The same on another thread, unless it is silent. */
+    /** Answers like {@link Items} on another thread, or never if it is silent. */
     public static final class RemoteItems extends AsyncLookupFunction {
         private static final long serialVersionUID = 1L;
 

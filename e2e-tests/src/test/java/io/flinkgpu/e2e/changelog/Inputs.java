@@ -20,9 +20,12 @@ import org.apache.flink.types.RowKind;
  */
 final class Inputs {
     /**
-     * Inserts; changelogs that retract any row; one that retracts only rows that are not yet late;
-     * upserts by id; and two changelogs that also retract rows which they never inserted, the
-     * second of them never late. A new stream goes last, so that the others keep their rows.
+     * The streams' names. A new stream must go last, so that the others keep their random rows.
+     *
+     * <p>{@code events} and {@code others} only insert. {@code changes} and {@code edits} may
+     * retract any row. {@code recent} retracts only rows that are not yet late. {@code upserts} has
+     * upserts by id. {@code unmatched} and {@code recent_unmatched} also retract rows that they
+     * never inserted, and the latter's retractions are never late.
      */
     static final List<String> NAMES =
             List.of(
@@ -74,12 +77,12 @@ final class Inputs {
                 .toList();
     }
 
-    /** No row from this step on is late for it. */
+    /** Returns a watermark that makes no row of this step or a later one late. */
     static long watermarkBefore(int step) {
         return START + step * STEP_MILLIS - DISORDER_MILLIS - 2;
     }
 
-    /** A row of a test's own, whose id is also its value. */
+    /** Returns a row for a test that makes its own input. Its column {@code v} equals its id. */
     static Row of(RowKind kind, int id, int key, long millis) {
         return Row.ofKind(
                 kind,
@@ -111,7 +114,7 @@ final class Inputs {
             alive.removeIf(row -> timeOf(row) <= watermarkBefore(step) + 2);
         }
         if (name.endsWith("unmatched")) {
-            // With few values, a retraction often meets the value of another row.
+            // Use few values, so that a retraction often has the value of another row.
             fresh.setField(3, orNull((long) random.nextInt(-2, 6)));
             if (random.nextInt(4) == 0) {
                 return unmatched(fresh, alive);
@@ -133,7 +136,10 @@ final class Inputs {
         return List.of(as(RowKind.UPDATE_BEFORE, old), as(RowKind.UPDATE_AFTER, fresh));
     }
 
-    /** What a change stream has that is read from its middle, or that delivers a change twice. */
+    /**
+     * Returns changes with an unmatched retraction, as in a change stream that is read from its
+     * middle or that delivers a change twice.
+     */
     private List<Row> unmatched(Row fresh, List<Row> alive) {
         Row delete = as(RowKind.DELETE, fresh);
         return switch (random.nextInt(4)) {
@@ -159,8 +165,8 @@ final class Inputs {
     }
 
     /**
-     * Its DOUBLE is a multiple of a quarter, so that sums are exact in any order. Times are coarse,
-     * so that some are equal.
+     * Returns a random row. Its DOUBLE is a multiple of 0.25, so that sums are exact in any order.
+     * Times are coarse, so that some are equal.
      */
     private Row row(int id, int step) {
         long time = START + step * STEP_MILLIS - random.nextInt(DISORDER_MILLIS / 200 + 1) * 200L;

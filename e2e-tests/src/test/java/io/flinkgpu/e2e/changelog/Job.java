@@ -34,7 +34,10 @@ import org.apache.flink.types.Row;
 import org.apache.flink.types.RowKind;
 import org.assertj.core.api.SoftAssertions;
 
-/** Some {@link Case}s as one job over {@link Inputs}, which a test feeds. */
+/**
+ * One job that runs several {@link Case}s, on the GPU or on stock Flink. A test feeds it from
+ * {@link Inputs} or with rows of its own.
+ */
 final class Job {
     final StreamExecutionEnvironment env;
     final List<Materialized> results;
@@ -46,7 +49,7 @@ final class Job {
     private final Map<String, Feed<Row>> feeds = new LinkedHashMap<>();
     private final Inputs inputs;
 
-    /** The results go on from those given. */
+    /** Builds the job. Each case's changes are applied to its table in {@code results}. */
     Job(
             List<Case> cases,
             Inputs inputs,
@@ -100,7 +103,7 @@ final class Job {
         }
     }
 
-    /** For a test that sends its own rows. Its checkpoints go to the folder. */
+    /** Builds a job for a test that sends its own rows. Its checkpoints go to the folder. */
     Job(List<Case> cases, boolean gpu, Configuration config, Path folder) {
         this(
                 cases,
@@ -112,7 +115,10 @@ final class Job {
                 nothingYet(cases, gpu));
     }
 
-    /** Stock Flink's side is always a full changelog. */
+    /**
+     * Returns an empty result table for each case. Only the GPU's use the upsert key, since stock
+     * Flink always emits a full changelog here.
+     */
     static List<Materialized> nothingYet(List<Case> cases, boolean gpu) {
         return cases.stream()
                 .map(each -> new Materialized(gpu ? each.upsertKey() : List.of()))
@@ -175,11 +181,11 @@ final class Job {
                 table, schema.primaryKey(each.upsertKey()).build(), ChangelogMode.upsert(false));
     }
 
-    /** Sends these steps in bursts of up to so many, each followed by its watermark. */
-    void feed(int from, int to, int mostInABurst) {
+    /** Sends the inputs' steps in bursts of random size, each followed by its watermark. */
+    void feed(int from, int to, int maxStepsPerBurst) {
         Random random = new Random(from);
         for (int start = from, end; start < to; start = end) {
-            end = Math.min(to, start + 1 + random.nextInt(mostInABurst));
+            end = Math.min(to, start + 1 + random.nextInt(maxStepsPerBurst));
             for (Map.Entry<String, Feed<Row>> feed : feeds.entrySet()) {
                 feed.getValue()
                         .send(inputs.rows(feed.getKey(), start, end).stream(), Inputs::timeOf);
@@ -189,8 +195,8 @@ final class Job {
     }
 
     /**
-     * Sends rows of a test's own, and then a watermark, to each stream. Returns once the job has
-     * done with them.
+     * Sends a test's own rows, and then a watermark, to each stream. Returns once the job has
+     * processed them.
      */
     void feed(RunningJob job, Function<String, List<Row>> rows, long watermark) throws Exception {
         send(rows);
@@ -199,7 +205,7 @@ final class Job {
         settle(job);
     }
 
-    /** The source of one stream, for a test that orders rows and watermarks itself. */
+    /** Returns the source of one stream, for a test that orders rows and watermarks itself. */
     Feed<Row> source(String name) {
         return feeds.get(name);
     }
@@ -208,7 +214,7 @@ final class Job {
         feeds.forEach((name, feed) -> feed.send(rows.apply(name).stream(), Inputs::timeOf));
     }
 
-    /** Returns the path of a checkpoint behind all that was sent. */
+    /** Takes a checkpoint after everything that was sent, and returns its path. */
     String settle(RunningJob job) throws Exception {
         job.await("all is fed", () -> feeds.values().stream().allMatch(Feed::isDone));
         return job.checkpoint();
@@ -231,10 +237,14 @@ final class Job {
         feeds.values().forEach(Feed::end);
     }
 
-    /** Stock Flink's tables for so many steps, from one run without a fault. */
+    /**
+     * Returns stock Flink's result tables for the first steps of the inputs, from a run without
+     * failures.
+     */
     static List<Materialized> onStockFlink(List<Case> cases, Inputs inputs, int steps)
             throws Exception {
-        // In two phases, a window's MIN and MAX of unmatched retractions depend on timing.
+        // With two-phase aggregation, a window's MIN and MAX over unmatched retractions would
+        // depend on timing.
         Configuration rowByRow =
                 new Configuration()
                         .set(

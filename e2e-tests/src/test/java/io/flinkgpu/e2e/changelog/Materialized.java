@@ -14,16 +14,16 @@ import org.apache.flink.types.Row;
 import org.apache.flink.types.RowKind;
 
 /**
- * The table that a changelog has led to, in a job of this process. It notes each change that the
- * table cannot take.
+ * The table that results from applying a stream's changelog, in a job of this process. It records
+ * each invalid change, such as the retraction of an absent row.
  */
 final class Materialized {
-    // Static, because the function that runs is a copy.
+    // Static, because Flink runs a deserialized copy of the function.
     private static final Map<UUID, Materialized> ALL = new ConcurrentHashMap<>();
 
     private final List<String> upsertKey;
 
-    /** By the whole row, or by the upsert key. */
+    /** The rows, keyed by the upsert key or, if there is none, by the whole row. */
     private final Map<Row, List<Row>> rows = new HashMap<>();
 
     private final List<String> faults = new ArrayList<>();
@@ -79,7 +79,7 @@ final class Materialized {
         return List.copyOf(faults);
     }
 
-    /** In order. */
+    /** Returns the table's rows as text, sorted. */
     synchronized List<String> rows() {
         return rows.values().stream().flatMap(List::stream).map(Row::toString).sorted().toList();
     }

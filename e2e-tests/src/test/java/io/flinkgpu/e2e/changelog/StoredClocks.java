@@ -13,8 +13,9 @@ import java.util.List;
 import java.util.function.Function;
 
 /**
- * The operators that go by processing time, as a {@link StoredJob}. Each result needs a row from
- * before the savepoint, and comes after it. Stored savepoints depend on the list, and on its order.
+ * The cases of the {@link StoredJob} for processing-time operators. Each result is emitted after
+ * the restore, and needs a row from before the savepoint. Stored savepoints depend on the list, and
+ * on its order.
  */
 final class StoredClocks {
     static final Duration STEP = Duration.ofSeconds(10);
@@ -52,12 +53,15 @@ final class StoredClocks {
         return cases;
     }
 
-    /** For each case, a query without a clock that gives the same table. */
+    /** Returns, for each case, a query without processing time that gives the same table. */
     List<Case> oracles() {
         return oracles;
     }
 
-    /** A built-in aggregate and a user's, each in SQL and in a stream. */
+    /**
+     * Adds four cases for a kind of window: a built-in aggregate and a user's, each in SQL and as a
+     * stream.
+     */
     private void windows(
             String operator,
             String sql,

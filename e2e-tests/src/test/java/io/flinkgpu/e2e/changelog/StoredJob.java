@@ -13,15 +13,16 @@ import org.apache.flink.table.api.config.ExecutionConfigOptions;
 import org.apache.flink.table.api.config.OptimizerConfigOptions;
 
 /**
- * The {@link Job} of the {@link Savepoints} with a prefix. It is saved after {@link #BEFORE} steps
- * of its inputs, and must never change: a new operator gets a new job.
+ * The definition of the {@link Job} that wrote the {@link Savepoints} whose names have this prefix.
+ * The savepoint is taken after {@link #BEFORE} steps of the inputs. The job must never change: a
+ * new operator gets a new job.
  */
 record StoredJob(String prefix, List<Case> cases, int parallelism, Configuration config) {
     static final int BEFORE = 90;
     static final int ALL = 150;
     static final Inputs INPUTS = new Inputs(1, ALL);
 
-    /** A time to live that no stored row outlasts. */
+    /** A time to live so long that no stored row expires. */
     static final Duration CENTURY = Duration.ofDays(36_500);
 
     static List<StoredJob> inEventTime() {
@@ -57,7 +58,9 @@ record StoredJob(String prefix, List<Case> cases, int parallelism, Configuration
         return new StoredJob("clock-", new StoredClocks().cases(), 1, small());
     }
 
-    /** A savepoint grows with each subtask and each key group, however few rows it has. */
+    /**
+     * Returns settings with few key groups, since each adds to a savepoint however few rows it has.
+     */
     private static Configuration small() {
         return new Configuration()
                 .set(GpuOptions.SQL_PLAN_VERSION, 3)
@@ -68,7 +71,10 @@ record StoredJob(String prefix, List<Case> cases, int parallelism, Configuration
         return new Job(cases, INPUTS, true, parallelism, config, Job.nothingYet(cases, true));
     }
 
-    /** Runs a fresh job for its results up to the savepoint, and writes that if it is missing. */
+    /**
+     * Runs a new job up to the point of the savepoint, to get its results so far. Writes the
+     * savepoint if it is missing.
+     */
     Job runUntil(Path savepoint, Path scratch) throws Exception {
         Job before = fresh();
         try (RunningJob job = new RunningJob(before.env)) {
@@ -81,7 +87,10 @@ record StoredJob(String prefix, List<Case> cases, int parallelism, Configuration
         return before;
     }
 
-    /** At another parallelism. The results go on from those given. */
+    /**
+     * Returns a job that restores the savepoint at another parallelism, and continues these
+     * results.
+     */
     Job restored(Path savepoint, List<Materialized> results) {
         Configuration restoring = Savepoints.restoring(savepoint);
         restoring.addAll(config);

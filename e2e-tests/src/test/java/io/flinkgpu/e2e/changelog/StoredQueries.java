@@ -9,7 +9,8 @@ final class StoredQueries {
             "(SELECT * FROM TUMBLE(TABLE %s, DESCRIPTOR(ts), INTERVAL '4' SECOND))";
 
     /**
-     * All rows of its state {@code top} go after the savepoint, so the result is from {@code rest}.
+     * A Top-N query in which all rows of the state {@code top} are retracted after the savepoint,
+     * so that the result must come from the restored state {@code rest}.
      */
     static final String FROM_THE_REST =
             "SELECT MOD(id, 70) AS g, MAX(id) AS n FROM events GROUP BY MOD(id, 70) ORDER BY n"
@@ -77,7 +78,10 @@ final class StoredQueries {
                             "SELECT id, SUM(DISTINCT v) OVER w, MIN(s) OVER w FROM events WINDOW w"
                                     + " AS (ORDER BY ts RANGE INTERVAL '2' SECOND PRECEDING)"));
 
-    /** The forms that {@link #KEYED} lacks, for plans with mini-batches and a time to live. */
+    /**
+     * The forms of operators that {@link #KEYED} lacks. They run with mini-batches and a time to
+     * live.
+     */
     static final List<Case> PLANS =
             List.of(
                     Case.sql(
@@ -155,7 +159,10 @@ final class StoredQueries {
                             "SELECT id, COUNT(DISTINCT k) OVER w FROM events WINDOW w AS (PARTITION"
                                     + " BY s ORDER BY ts ROWS UNBOUNDED PRECEDING)"));
 
-    /** The savepoint of version 2 lacks the running totals and the values that were seen. */
+    /**
+     * Distinct aggregates in cumulating windows. Their savepoint of version 2 has no state for the
+     * running totals or for the values already seen.
+     */
     static final List<Case> CUMULATING_DISTINCT =
             Stream.of("events", "recent")
                     .map(

@@ -28,8 +28,8 @@ import java.util.List;
 import java.util.function.Function;
 
 /**
- * Each stateful step of {@link GpuStream} in event time, as a {@link StoredJob}. Stored savepoints
- * depend on the list, and on its order.
+ * The cases of the {@link StoredJob} for each stateful event-time step of {@link GpuStream}. Stored
+ * savepoints depend on the list, and on its order.
  */
 final class StoredStreams {
     private static final Expression V = col("v");
@@ -44,7 +44,7 @@ final class StoredStreams {
     private static final String SESSION =
             "SESSION(TABLE %s PARTITION BY k, DESCRIPTOR(ts), INTERVAL '1' SECOND)";
 
-    /** SELECT k, SUM(v) FROM events GROUP BY k. */
+    /** The Substrait plan of {@code SELECT k, SUM(v) FROM events GROUP BY k}. */
     private static final String SUBSTRAIT =
             """
             {"extensions": [{"extensionFunction": {"functionAnchor": 1, "name": "sum:i64"}}],
@@ -317,7 +317,10 @@ final class StoredStreams {
                 .formatted(calls, frame);
     }
 
-    /** The function gives a key's count once a batch, of which the greatest is the last. */
+    /**
+     * Returns a case that counts rows by key in a process function. That emits a running count for
+     * each batch, so the maximum is the final count.
+     */
     private static Case counting(TableStateDescriptor counts) {
         return Case.stream(
                 "Process",

@@ -12,8 +12,8 @@ import org.apache.flink.api.common.functions.RuntimeContext;
 import org.apache.flink.table.functions.AggregateFunction;
 
 /**
- * A user's aggregate that sums INTs without NULLs. Its windows have the state of one in Python, but
- * start no worker for each task.
+ * A user-defined aggregate that sums non-null INTs. Its windows have the same state as those of a
+ * Python aggregate, without the cost of starting a Python worker for each task.
  */
 public final class Total extends AggregateFunction<Long, Total.Sum>
         implements GpuAggregateFunction {

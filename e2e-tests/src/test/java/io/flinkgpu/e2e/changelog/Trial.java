@@ -21,9 +21,10 @@ import org.apache.flink.table.api.config.ExecutionConfigOptions;
 import org.apache.flink.table.api.config.OptimizerConfigOptions;
 
 /**
- * One seeded run of some {@link Case}s on the GPU, with budgets of a few kilobytes. It fails in the
- * middle, and goes on from a checkpoint with more or fewer subtasks and with another size of
- * batches. The system property {@code flinkgpu.test.seeds} asks for more seeds.
+ * One seeded run of some {@link Case}s on the GPU, with state budgets of a few kilobytes. The job
+ * fails halfway, and is restored from a checkpoint with another parallelism and, for most seeds,
+ * another batch size. Its results must equal stock Flink's. The system property
+ * {@code flinkgpu.test.seeds} sets the number of seeds.
  *
  * @param splitsDistinct whether its mini-batch plans also split DISTINCT aggregates by bucket
  */
@@ -37,7 +38,10 @@ record Trial(int seed, boolean splitsDistinct) {
                 .mapToObj(Trial::new);
     }
 
-    /** For inputs whose results on stock Flink differ between a split plan and the plain one. */
+    /**
+     * Returns this scenario without split DISTINCT aggregates, for inputs on which stock Flink's
+     * results depend on that split.
+     */
     Trial withoutSplit() {
         return new Trial(seed, false);
     }

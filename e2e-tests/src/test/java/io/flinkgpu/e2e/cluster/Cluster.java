@@ -28,12 +28,16 @@ import org.apache.flink.util.FileUtils;
 
 /**
  * A JobManager and two TaskManagers, as processes on loopback. They are started as Flink's scripts
- * would, with the memory sizes of its default configuration.
+ * would start them, with the memory sizes of its default configuration. Closing the cluster kills
+ * them.
  */
 final class Cluster implements AutoCloseable {
     static final Duration PATIENCE = Duration.ofMinutes(3);
 
-    /** Between questions, whose answers take the cores from the cluster. */
+    /**
+     * The pause between polls of the REST API, since answering them takes CPU time from the
+     * cluster.
+     */
     static final Duration PAUSE = Duration.ofMillis(250);
 
     private static final String LOG4J =
@@ -58,7 +62,7 @@ final class Cluster implements AutoCloseable {
     private final List<Process> processes = new CopyOnWriteArrayList<>();
     private final Thread shutdownHook = new Thread(this::killAll, "Stop the Flink processes");
 
-    /** Starts nothing yet. */
+    /** Writes the cluster's configuration, but starts no process. */
     Cluster(FlinkHome home, Map<String, String> settings) throws IOException {
         this.home = home;
         List<Integer> ports = BrokerProcess.freePorts(2);
@@ -85,7 +89,7 @@ final class Cluster implements AutoCloseable {
                 "execution.checkpointing.savepoint-dir", folder("savepoints").toUri().toString());
         config.setString("state.backend.type", GpuStateBackendFactory.class.getName());
         config.setString("table.local-time-zone", "UTC");
-        // So that a dead TaskManager is soon missed, and the REST API says what is.
+        // Detect a dead TaskManager quickly, and keep the REST API's answers current.
         config.setString("heartbeat.interval", "500ms");
         config.setString("web.refresh-interval", "1ms");
         config.setString("metrics.fetcher.update-interval", "200ms");
@@ -94,7 +98,7 @@ final class Cluster implements AutoCloseable {
                 "org.apache.flink.metrics.prometheus.PrometheusReporterFactory");
         config.setString(
                 "metrics.reporter.prom.port", BrokerProcess.freePorts(1).get(0).toString());
-        // Both TaskManagers have the same GPU, as have other tests.
+        // Both TaskManagers share one GPU, with each other and with other tests.
         config.setString("gpu.memory.device.size", "2gb");
         settings.forEach(config::setString);
         Files.write(
@@ -114,7 +118,7 @@ final class Cluster implements AutoCloseable {
         return this;
     }
 
-    /** Starts the TaskManagers too, and returns the JobManager's process. */
+    /** Starts the JobManager and both TaskManagers, and returns the JobManager's process. */
     Process startJobManager(String entryPoint, String... arguments) throws IOException {
         List<String> all = new ArrayList<>(List.of(entryPoint, "--configDir", home.root + "/conf"));
         all.addAll(List.of(arguments));
@@ -131,7 +135,7 @@ final class Cluster implements AutoCloseable {
         List<String> options =
                 new ArrayList<>(
                         List.of(ProcessMemoryUtils.generateJvmParametersStr(memory).split(" ")));
-        // So that the heap's growth is not taken for a leak.
+        // Touch the whole heap at the start, so that its growth is not mistaken for a leak.
         if (Boolean.getBoolean("flinkgpu.test.endurance")) {
             options.add("-XX:+AlwaysPreTouch");
         }
@@ -148,7 +152,7 @@ final class Cluster implements AutoCloseable {
         return new TaskManager(id, java(id, home.root, options, List.of(), arguments), metricsPort);
     }
 
-    /** What Kubernetes or systemd would do for one that has ended. */
+    /** Starts a TaskManager in place of one that has ended, as Kubernetes or systemd would. */
     void replace(TaskManager dead) throws Exception {
         taskManagers.set(taskManagers.indexOf(dead), startTaskManager());
         awaitTaskManagers();
@@ -174,7 +178,7 @@ final class Cluster implements AutoCloseable {
                 });
     }
 
-    /** Those that run a task. */
+    /** Returns the TaskManagers that have a slot in use. */
     List<TaskManager> busy() throws Exception {
         List<String> ids =
                 Rest.each(rest.get("/taskmanagers").path("taskmanagers"))
@@ -187,7 +191,7 @@ final class Cluster implements AutoCloseable {
         return taskManagers.stream().filter(each -> ids.contains(each.id())).toList();
     }
 
-    /** The sum of a metric over both TaskManagers. */
+    /** Returns the sum of a metric over both TaskManagers. */
     long metric(String... parts) throws Exception {
         return taskManagers.get(0).metric(parts) + taskManagers.get(1).metric(parts);
     }
@@ -275,7 +279,7 @@ final class Cluster implements AutoCloseable {
         processes.forEach(process -> process.destroyForcibly().onExit().join());
     }
 
-    /** Keeps the logs in {@code target/cluster-logs}. */
+    /** Kills all processes, and keeps their logs in {@code target/cluster-logs}. */
     @Override
     public void close() throws IOException {
         Runtime.getRuntime().removeShutdownHook(shutdownHook);

@@ -19,19 +19,24 @@ record ClusterJob(Cluster cluster, String id) {
         return get("/status").path("status").asText();
     }
 
-    /** The stack traces of its failures, the latest first. */
+    /** Returns the stack traces of the job's failures, the latest first. */
     String failures() throws Exception {
         return Rest.each(get("/exceptions").at("/exceptionHistory/entries"))
                 .map(entry -> entry.path("stacktrace").asText())
                 .collect(Collectors.joining("\n"));
     }
 
-    /** One of {@code completed}, {@code failed}, {@code in_progress} and {@code restored}. */
+    /**
+     * Returns a count of checkpoints. The kind is {@code completed}, {@code failed},
+     * {@code in_progress} or {@code restored}.
+     */
     int checkpoints(String kind) throws Exception {
         return get("/checkpoints").path("counts").path(kind).asInt();
     }
 
-    /** Waits for a condition, and shows the job's failures if that is in vain. */
+    /**
+     * Waits for a condition. On a timeout or a failed job, the error includes the job's failures.
+     */
     void await(String what, Callable<Boolean> condition) throws Exception {
         try {
             Await.until(
@@ -71,7 +76,7 @@ record ClusterJob(Cluster cluster, String id) {
         awaitState("CANCELED");
     }
 
-    /** Returns the savepoint's path. */
+    /** Stops the job with a savepoint, and returns the savepoint's path. */
     String stop(SavepointFormatType format) throws Exception {
         String request =
                 "/savepoints/"

@@ -8,7 +8,10 @@ import java.util.List;
 import java.util.Random;
 import java.util.stream.IntStream;
 
-/** The example project as it was built, orders for it, and what stock Flink makes of them. */
+/**
+ * The built example project, a topic of orders for it, and checks of its results against stock
+ * Flink.
+ */
 final class Example {
     static final Path PROJECT =
             Path.of(System.getProperty("flinkgpu.test.example", "example-project"))
@@ -43,7 +46,7 @@ final class Example {
                         .toList());
     }
 
-    /** Those of its main class. */
+    /** Returns the arguments of the example's main class. */
     List<String> arguments() {
         return List.of(
                 "--servers",

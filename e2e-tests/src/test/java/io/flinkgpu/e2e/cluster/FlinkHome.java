@@ -11,9 +11,12 @@ import java.util.List;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
-/** A Flink home of a test's own, with the jars of Flink's distribution and flink-gpu installed. */
+/**
+ * A Flink home that one test owns. It starts with the jars of Flink's distribution, and
+ * {@link #install} adds flink-gpu.
+ */
 final class FlinkHome {
-    /** The unpacked archive. */
+    /** The unpacked release archive of flink-gpu. */
     static final Path DISTRIBUTION =
             Path.of(
                             System.getProperty(
@@ -49,7 +52,10 @@ final class FlinkHome {
         }
     }
 
-    /** Skips the running test, or fails it under {@code --strict}, if there is none to be had. */
+    /**
+     * Returns the path of a stock Flink distribution. If none is available, skips the running test,
+     * or fails it under {@code --strict}.
+     */
     static Path stock() {
         String given = System.getProperty("flinkgpu.test.flink-home");
         if (given != null) {
@@ -66,7 +72,7 @@ final class FlinkHome {
         return Path.of(found.output().lines().reduce((earlier, later) -> later).orElseThrow());
     }
 
-    /** A jar that the build has fetched. */
+    /** Returns the path of a jar that the build has downloaded. */
     static Path fetched(String name) {
         return Path.of("e2e-tests/target/cluster-jars", name + ".jar").toAbsolutePath();
     }
@@ -93,7 +99,8 @@ final class FlinkHome {
     }
 
     /**
-     * As if a user had other releases of our libraries. Whoever loads one of these classes fails.
+     * Adds invalid classes under the names of our libraries, to stand for a user's other releases
+     * of them. Any code that loads one fails.
      */
     FlinkHome withClashingLibraries() throws IOException {
         Jars.write(
@@ -106,7 +113,7 @@ final class FlinkHome {
         return this;
     }
 
-    /** In the order of Flink's scripts. */
+    /** Returns the jars in {@code lib}, in the order that Flink's scripts use: flink-dist last. */
     List<Path> classPath() throws IOException {
         return filesIn(root.resolve("lib")).stream()
                 .sorted(

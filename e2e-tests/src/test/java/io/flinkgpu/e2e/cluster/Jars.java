@@ -41,7 +41,10 @@ final class Jars {
         return entries;
     }
 
-    /** {@link SqlJob} and its function, with nothing of flink-gpu. */
+    /**
+     * Returns the entries of a jar with {@link SqlJob} and {@link WildRead}, and nothing of
+     * flink-gpu.
+     */
     static Map<String, byte[]> sqlJob() throws IOException {
         Map<String, byte[]> entries = new TreeMap<>();
         for (Class<?> type : List.of(SqlJob.class, WildRead.class)) {
@@ -53,7 +56,7 @@ final class Jars {
         return entries;
     }
 
-    /** The same with the plain Kafka connector. */
+    /** Returns the entries of {@link #sqlJob} together with the plain Kafka connector. */
     static Map<String, byte[]> sqlJobWithConnector() throws IOException {
         Map<String, byte[]> entries = read(Example.JAR);
         entries.keySet()

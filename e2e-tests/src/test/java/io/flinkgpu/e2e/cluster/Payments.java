@@ -16,14 +16,14 @@ import org.apache.kafka.clients.producer.KafkaProducer;
 import org.apache.kafka.clients.producer.ProducerRecord;
 
 /**
- * Orders and their payments, which go on arriving until they are closed, and a job that joins and
- * sums them.
+ * A workload of orders and their payments, and a SQL job that joins and sums them. A thread writes
+ * them to Kafka until the workload is ended or closed.
  */
 final class Payments implements AutoCloseable {
     private static final int PARTITIONS = 3;
     private static final int ORDERS_IN_A_STEP = 30;
 
-    /** The results, each in a topic. */
+    /** The topics of the job's two results. */
     record Output(String paid, String totals) {
         Output(EmbeddedKafka kafka) {
             this(kafka.newTopic(2), kafka.newTopic(1));
@@ -52,7 +52,8 @@ final class Payments implements AutoCloseable {
     }
 
     /**
-     * A step is a second of event time. Rows are out of order by less than the watermarks allow.
+     * Sends rows in steps of one second of event time. They are out of order by less than the
+     * watermarks allow.
      */
     private void send(Random random) throws InterruptedException {
         try (KafkaProducer<byte[], byte[]> producer = kafka.producer(Map.of())) {
@@ -108,7 +109,10 @@ final class Payments implements AutoCloseable {
                                 topic, index % PARTITIONS, null, message.getBytes(UTF_8)));
     }
 
-    /** The job never ends, has a Python function, and writes exactly once. */
+    /**
+     * Returns the statements of the GPU job. It is unbounded, calls a Python function, and writes
+     * exactly once.
+     */
     List<String> jobOnGpu(Output output) {
         List<String> statements = new ArrayList<>(job(output, true));
         statements.add(
@@ -119,7 +123,7 @@ final class Payments implements AutoCloseable {
         return statements;
     }
 
-    /** Runs the same over all that was sent. */
+    /** Runs an equivalent bounded job on stock Flink, over everything that was sent. */
     Output runOnStockFlink() throws Exception {
         Output output = new Output(kafka);
         Tables.runOnStockFlink(job(output, false));
@@ -133,8 +137,8 @@ final class Payments implements AutoCloseable {
         return List.of(
                 Tables.source("orders", columns, kafka, orders, !gpu),
                 Tables.source("payments", columns, kafka, payments, !gpu),
-                // With a parallelism of its own it gets its rows over an edge that can be
-                // unaligned.
+                // With a parallelism of its own, this sink gets its rows over an edge that allows
+                // unaligned checkpoints.
                 Tables.sink(
                         "paid",
                         "id INT, cents BIGINT, fee BIGINT",
@@ -165,7 +169,7 @@ final class Payments implements AutoCloseable {
                 """);
     }
 
-    /** The job's options, under which its state spills. */
+    /** Returns the job's options, under which its state spills. */
     static Map<String, String> settings() {
         return new HashMap<>(
                 Map.of(
@@ -180,7 +184,7 @@ final class Payments implements AutoCloseable {
                         "restart-strategy.fixed-delay.attempts", "1000"));
     }
 
-    /** Sends the last rows, and waits for them. */
+    /** Stops the workload, and waits until its last rows, which close every window, are sent. */
     void end() throws Exception {
         closed = true;
         sent.get();

@@ -12,7 +12,7 @@ import java.util.stream.Stream;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.ObjectMapper;
 
-/** A JobManager's REST API, which its web UI shows. */
+/** A client of a JobManager's REST API on loopback. */
 final class Rest {
     private static final ObjectMapper JSON = new ObjectMapper();
     private static final HttpClient HTTP =
@@ -24,7 +24,10 @@ final class Rest {
         this.port = port;
     }
 
-    /** Throws an {@link IOException} with the body, unless the request succeeds. */
+    /**
+     * Sends a request and returns the response's body, or throws an {@link IOException} with that
+     * body on an error status.
+     */
     static String send(int port, String method, String path, String body)
             throws IOException, InterruptedException {
         HttpResponse<String> response =

@@ -4,7 +4,9 @@ import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.table.api.TableEnvironment;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 
-/** Runs on the cluster. Each argument is a statement. */
+/**
+ * The main class of a jar that runs on the cluster. It executes each argument as a SQL statement.
+ */
 public final class SqlJob {
     private SqlJob() {}
 

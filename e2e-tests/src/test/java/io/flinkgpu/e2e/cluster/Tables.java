@@ -10,7 +10,10 @@ import org.apache.flink.table.api.TableEnvironment;
 import org.apache.flink.table.api.TableResult;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 
-/** The DDL of Kafka tables, and stock Flink's run over them. */
+/**
+ * Writes the DDL of Kafka tables for the cluster tests, and runs their reference jobs on stock
+ * Flink.
+ */
 final class Tables {
     private Tables() {}
 
@@ -22,7 +25,7 @@ final class Tables {
                 .statement();
     }
 
-    /** With further options in pairs. */
+    /** Returns the DDL of a sink. Further options alternate between keys and values. */
     static String sink(
             String name,
             String columns,
@@ -41,7 +44,9 @@ final class Tables {
         return table.with(options).statement();
     }
 
-    /** The last statement is the job, which must be bounded. */
+    /**
+     * Executes the statements on stock Flink, and waits for the last, which must be a bounded job.
+     */
     static void runOnStockFlink(List<String> statements) throws Exception {
         TableEnvironment tables = StreamTableEnvironment.create(LocalFlink.shared().environment(1));
         tables.getConfig().set("table.local-time-zone", "UTC");

@@ -8,7 +8,7 @@ import java.util.stream.Stream;
 
 /** A TaskManager's process, and the port of its Prometheus reporter. */
 record TaskManager(String id, Process process, int metricsPort) {
-    /** The samples whose lines hold all these parts. */
+    /** Returns the lines of Prometheus samples that contain all these strings. */
     List<String> samples(String... parts) throws Exception {
         return Rest.send(metricsPort, "GET", "/", "")
                 .lines()
@@ -16,7 +16,7 @@ record TaskManager(String id, Process process, int metricsPort) {
                 .toList();
     }
 
-    /** Their sum. */
+    /** Returns the sum of the samples whose lines contain all these strings. */
     long metric(String... parts) throws Exception {
         return (long)
                 samples(parts).stream()
@@ -40,7 +40,7 @@ record TaskManager(String id, Process process, int metricsPort) {
                 .sum();
     }
 
-    /** As {@code kill -9} does. */
+    /** Kills the process, as {@code kill -9} does. */
     void kill() {
         process.destroyForcibly().onExit().join();
     }

@@ -10,12 +10,13 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 
 /**
- * Gives its number back. The call that finds the file deletes it, and reads outside the device's
- * memory.
+ * A function that causes one fatal CUDA error on demand. It normally returns its first argument. If
+ * the file that its second argument names exists, it deletes the file and reads from an invalid
+ * device address.
  */
 public final class WildRead extends CudfScalarFunction {
     private static final long serialVersionUID = 1L;
-    private static final long NOWHERE = 256;
+    private static final long INVALID_ADDRESS = 256;
 
     public WildRead() {
         super("number BIGINT, file STRING", "BIGINT");
@@ -30,7 +31,7 @@ public final class WildRead extends CudfScalarFunction {
         }
         int rows = (int) arguments[0].getRowCount();
         try (DeviceMemoryBufferView wild =
-                        new DeviceMemoryBufferView(NOWHERE, (long) rows * Long.BYTES);
+                        new DeviceMemoryBufferView(INVALID_ADDRESS, (long) rows * Long.BYTES);
                 ColumnView view = ColumnView.fromDeviceBuffer(wild, 0, DType.INT64, rows)) {
             return view.add(view);
         }

@@ -26,13 +26,17 @@ import org.apache.flink.streaming.api.graph.StreamGraph;
 import org.apache.flink.streaming.api.graph.StreamGraphHasherV2;
 import org.apache.flink.streaming.api.graph.StreamNode;
 
-/** Tells where Flink would put a savepoint's state, without the cost of running the job. */
+/**
+ * Works out which operator Flink would restore each state of a savepoint into, without running the
+ * job.
+ */
 final class Restores {
     private Restores() {}
 
     /**
-     * For each stored operator with state, {@code OLD -> NEW} by uid or else by name. {@code NEW}
-     * is {@code none} if the job has no place for it.
+     * Returns {@code OLD -> NEW} for each stored operator with state. {@code OLD} is its uid, or
+     * else its name. {@code NEW} is the uid of the operator that receives the state, or
+     * {@code none}.
      */
     static List<String> moves(Path savepoint, StreamExecutionEnvironment env) throws IOException {
         List<OperatorIDPair> operators = operators(env);
@@ -41,7 +45,7 @@ final class Restores {
         List<String> moves = new ArrayList<>();
         for (OperatorState state : states) {
             if (state.getStates().stream().anyMatch(OperatorSubtaskState::hasState)) {
-                Optional<String> taker =
+                Optional<String> receiverUid =
                         operators.stream()
                                 .filter(
                                         each ->
@@ -54,14 +58,15 @@ final class Restores {
                 moves.add(
                         state.getOperatorUid().or(state::getOperatorName).orElseThrow()
                                 + " -> "
-                                + taker.orElse("none"));
+                                + receiverUid.orElse("none"));
             }
         }
         return moves;
     }
 
     /**
-     * Writes the list of operators of a savepoint, in which those with keys and sources have state.
+     * Writes a fake savepoint that lists a job's operators, with dummy state for the keyed
+     * operators and the sources. Returns its path.
      */
     static Path listOperators(StreamExecutionEnvironment env, Path folder) throws IOException {
         StreamGraph graph = env.getStreamGraph(false);
@@ -103,7 +108,10 @@ final class Restores {
         return operators;
     }
 
-    /** Where the operators whose names begin so look for their state, in the order of building. */
+    /**
+     * Returns the ids under which the operators with this name prefix look for their state, in the
+     * order in which they were built.
+     */
     static List<String> idsToRestore(StreamExecutionEnvironment env, String name) {
         StreamGraph graph = env.getStreamGraph(false);
         Map<Integer, byte[]> ids =
@@ -119,7 +127,7 @@ final class Restores {
                 .toList();
     }
 
-    /** The uids of the operators whose names begin so, in alphabetical order. */
+    /** Returns the uids of the operators with this name prefix, in alphabetical order. */
     static List<String> uids(StreamExecutionEnvironment env, String name) {
         return env.getStreamGraph(false).getStreamNodes().stream()
                 .filter(node -> node.getOperatorName().startsWith(name))

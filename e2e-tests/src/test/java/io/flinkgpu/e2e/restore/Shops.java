@@ -19,8 +19,8 @@ import org.apache.flink.table.api.bridge.java.StreamStatementSet;
 import org.apache.flink.table.api.bridge.java.StreamTableEnvironment;
 
 /**
- * One run of a job over the sales and refunds of some shops, from Kafka to Kafka. The runs of one
- * name share their topics.
+ * One run of a job over the sales and refunds of some shops, from Kafka to Kafka. Runs with the
+ * same name share their topics.
  *
  * <p>Stored savepoints depend on {@link #STATEMENTS}, {@link #addStreams} and the tables.
  */
@@ -54,7 +54,10 @@ final class Shops {
     private final EmbeddedKafka kafka = EmbeddedKafka.shared();
     private final String name;
 
-    /** Exactly once needs checkpoints to be on. They come only when a test asks for one. */
+    /**
+     * Enables checkpoints, which exactly-once sinks need, with an interval so long that only a test
+     * triggers one.
+     */
     Shops(String name, StreamExecutionEnvironment env) {
         this.name = name;
         this.env = env.enableCheckpointing(Long.MAX_VALUE / 4);
@@ -84,7 +87,7 @@ final class Shops {
         }
     }
 
-    /** The messages that have been committed to a sink. */
+    /** Returns the messages that have been committed to a sink. */
     List<String> written(String sink) {
         return kafka.read(output(sink));
     }
@@ -93,7 +96,10 @@ final class Shops {
         return topic(name, sink);
     }
 
-    /** They are temporary, so that a compiled plan does not hold the broker's address. */
+    /**
+     * Returns a SQL environment with the job's tables. They are temporary, so that a compiled plan
+     * does not contain the broker's address.
+     */
     StreamTableEnvironment tables() {
         StreamTableEnvironment tables = StreamTableEnvironment.create(env);
         tables.getConfig().set(GpuOptions.ENABLED, true);
@@ -150,7 +156,10 @@ final class Shops {
         return set;
     }
 
-    /** What {@link #STATEMENTS} does, with a stock sum that has no uid in the place of LISTAGG. */
+    /**
+     * Builds the job of {@link #STATEMENTS} from streams. A stock sum without a uid takes the place
+     * of LISTAGG.
+     */
     void addStreams() {
         GpuStream sales = read("sales");
         addTotal(sales, "sales");

@@ -89,8 +89,9 @@ final class Samples {
     private Samples() {}
 
     /**
-     * {@code n}, {@code tx}, {@code doc} and {@code url} are text; {@code k} is small; {@code near}
-     * is close to a change of Berlin's clocks.
+     * Returns seeded random rows. Besides random columns of many types, {@code n}, {@code tx},
+     * {@code doc} and {@code url} hold text to parse as numbers, times, JSON and URLs. {@code k} is
+     * a small INT, and {@code near} is close to one of Berlin's daylight saving changes.
      */
     static HostTable table(long seed, int rows) {
         RandomData data = new RandomData(seed);

@@ -17,7 +17,7 @@ abstract class ScriptCommands {
     final StringWriter out = new StringWriter();
     final StringWriter err = new StringWriter();
 
-    /** Returns the command's exit status. */
+    /** Runs a command on a script, and returns its exit status. */
     int run(String command, String script, String... options) throws IOException {
         Path file = Files.writeString(folder.resolve("job.sql"), script);
         return FlinkGpu.run(

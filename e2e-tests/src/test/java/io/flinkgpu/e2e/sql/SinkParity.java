@@ -22,12 +22,15 @@ import org.apache.flink.table.api.StatementSet;
 import org.apache.flink.table.api.TableResult;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
 
-/** Runs inserts into Kafka tables in one job on stock Flink and in one on the GPU, and compares. */
+/**
+ * Runs inserts into Kafka tables in one job on stock Flink and in one on the GPU, and compares the
+ * records that they write.
+ */
 final class SinkParity {
     /** Stands for the sink's own topic in a query or an option. */
     static final String TOPIC = "<topic>";
 
-    /** What both sides must have in common besides the records. */
+    /** The ordering that both runs must have in common, besides the records themselves. */
     enum Order {
         /** The order of each partition. */
         BY_PARTITION,
@@ -52,7 +55,7 @@ final class SinkParity {
         private final List<String> options = new ArrayList<>();
         private Order order = Order.BY_PARTITION;
         private boolean hasTimestamps;
-        private String obstacle;
+        private String whyNotDirect;
         private String topic;
         private List<ConsumerRecord<byte[], byte[]>> records;
 
@@ -61,7 +64,7 @@ final class SinkParity {
             this.query = query;
         }
 
-        /** Options in pairs, as for {@link KafkaDdl#with}. */
+        /** Adds table options, as {@link KafkaDdl#with} takes them. */
         Sink with(String... pairs) {
             options.addAll(List.of(pairs));
             return this;
@@ -72,24 +75,27 @@ final class SinkParity {
             return this;
         }
 
-        /** The query gives each record its timestamp. */
+        /** Compares the records' timestamps too, for a query that sets them. */
         Sink withTimestamps() {
             hasTimestamps = true;
             return this;
         }
 
-        /** EXPLAIN must give this reason. */
+        /** Expects the sink not to use the direct produce, and EXPLAIN to give this reason. */
         Sink notDirect(String reason) {
-            obstacle = reason;
+            whyNotDirect = reason;
             return this;
         }
 
-        /** Those of the latest run. */
+        /** Returns the records of the latest run. */
         List<ConsumerRecord<byte[], byte[]>> records() {
             return records;
         }
 
-        /** A counter of its writer in the latest run. Flink gives a sink that buffers no name. */
+        /**
+         * Returns a counter of this sink's writer in the latest run. It finds the writer by the
+         * sink's name, so it fails for a sink that buffers, which Flink leaves unnamed.
+         */
         long counter(String counter) {
             String writer =
                     JobMetrics.operators(job).stream()
@@ -108,7 +114,7 @@ final class SinkParity {
             inserts.addInsertSql("INSERT INTO " + name + " " + query.replace(TOPIC, topic));
         }
 
-        /** The records as text, in lists whose order counts. */
+        /** Returns the records as text, grouped into the lists within which order matters. */
         private Map<String, List<String>> content() {
             Map<String, List<String>> content = new TreeMap<>();
             for (ConsumerRecord<byte[], byte[]> record : records()) {
@@ -122,7 +128,7 @@ final class SinkParity {
                                         .map(header -> header.key() + "=" + text(header.value()))
                                         .toList()
                                         .toString());
-                String lane =
+                String orderGroup =
                         switch (order) {
                             case BY_PARTITION -> String.valueOf(record.partition());
                             case BY_KEY, LAST_OF_KEY ->
@@ -132,10 +138,10 @@ final class SinkParity {
                             case NONE -> all;
                         };
                 if (order == Order.LAST_OF_KEY) {
-                    content.remove(lane);
+                    content.remove(orderGroup);
                 }
                 if (order != Order.LAST_OF_KEY || record.value() != null) {
-                    content.computeIfAbsent(lane, any -> new ArrayList<>()).add(all);
+                    content.computeIfAbsent(orderGroup, any -> new ArrayList<>()).add(all);
                 }
             }
             return content;
@@ -155,7 +161,7 @@ final class SinkParity {
         sql.sql(statement);
     }
 
-    /** A bounded table of JSON messages in one partition. */
+    /** Declares a bounded source table of JSON messages in one partition. */
     void source(String name, String columns, List<String> messages) {
         sql.kafka(name, columns, 1, messages);
     }
@@ -166,7 +172,7 @@ final class SinkParity {
         return sinks.get(sinks.size() - 1);
     }
 
-    /** The latest run. */
+    /** Returns the id of the latest run's job. */
     JobID job() {
         return job;
     }
@@ -187,7 +193,10 @@ final class SinkParity {
         sinks.parallelStream().forEach(sink -> sink.records = kafka.records(sink.topic));
     }
 
-    /** Also asserts that each sink wrote in the way that it should, and that EXPLAIN says so. */
+    /**
+     * Runs the inserts on the GPU. Asserts that each sink used the direct produce or not as
+     * expected, and that EXPLAIN says so.
+     */
     void runOnGpu() throws Exception {
         StatementSet inserts = inserts(true);
         List<String> notes = SqlParity.section(inserts.explain(), "Kafka messages are encoded:");
@@ -198,11 +207,11 @@ final class SinkParity {
                     .filteredOn(note -> note.startsWith(sink.name + ": on the GPU, "))
                     .singleElement()
                     .asString()
-                    .contains(sink.obstacle == null ? "with the direct produce" : sink.obstacle);
+                    .contains(sink.whyNotDirect == null ? "with the direct produce" : sink.whyNotDirect);
         }
         assertThat(LocalFlink.shared().counter(job, "numRecordsSend"))
                 .isEqualTo(written(sink -> true));
-        long direct = written(sink -> sink.obstacle == null);
+        long direct = written(sink -> sink.whyNotDirect == null);
         assertThat(LocalFlink.shared().counter(job, "numRowsProducedDirectly"))
                 .isBetween(isShortOfMemory ? 1 : direct, direct);
     }
@@ -212,8 +221,8 @@ final class SinkParity {
     }
 
     /**
-     * As {@link #assertAgree}, while some allocations on the device fail, so that not all rows go
-     * direct.
+     * Runs {@link #assertAgree} while some device allocations fail, so that not all rows need take
+     * the direct produce.
      */
     void assertAgreeWhileShortOfMemory() throws Exception {
         AtomicInteger allocations = new AtomicInteger();
@@ -225,7 +234,10 @@ final class SinkParity {
         assertThat(allocations).hasValueGreaterThan(67);
     }
 
-    /** Stock Flink runs only the first time. */
+    /**
+     * Asserts that the GPU writes the same records as stock Flink, which runs only on the first
+     * call.
+     */
     void assertAgree() throws Exception {
         if (expected == null) {
             run(inserts(false));

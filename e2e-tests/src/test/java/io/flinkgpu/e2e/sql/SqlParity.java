@@ -36,7 +36,10 @@ final class SqlParity {
     final StreamTableEnvironment tables;
     JobID job;
 
-    /** No operator may stay on stock Flink, unless a test sets {@code gpu.sql.fallback} again. */
+    /**
+     * Creates a session in which a fallback to stock operators is an error, unless a test changes
+     * {@code gpu.sql.fallback}.
+     */
     SqlParity(int parallelism) {
         env =
                 LocalFlink.shared()
@@ -61,7 +64,7 @@ final class SqlParity {
         return this;
     }
 
-    /** A table that is not Kafka's, with a first column {@code id} that numbers its rows. */
+    /** Declares an in-memory table, with a first column {@code id} that numbers its rows. */
     SqlParity table(String name, HostTable rows) {
         HostTable all =
                 HostTable.zip(
@@ -82,7 +85,10 @@ final class SqlParity {
         return this;
     }
 
-    /** A bounded Kafka table over a new topic, with options in pairs. */
+    /**
+     * Declares a bounded Kafka table over a new topic with these messages. The options alternate
+     * between keys and values.
+     */
     SqlParity kafka(
             String name, String columns, int partitions, List<String> messages, String... options) {
         String topic = EmbeddedKafka.shared().newTopic(partitions);
@@ -95,7 +101,9 @@ final class SqlParity {
                                 .toArray(String[]::new)));
     }
 
-    /** Of a bounded Kafka table, with options as for {@link KafkaDdl#with}. */
+    /**
+     * Returns the DDL of a bounded Kafka table, with options as {@link KafkaDdl#with} takes them.
+     */
     static String ddl(String name, String columns, String... options) {
         return new KafkaDdl(name, columns, EmbeddedKafka.shared())
                 .fromEarliest(true)
@@ -104,7 +112,7 @@ final class SqlParity {
                 .statement();
     }
 
-    /** The rewritten plan and its report. */
+    /** Returns EXPLAIN's output from the execution plan on, which includes flink-gpu's report. */
     String explain(String query) {
         String all = tables.explainSql(query);
         return all.substring(all.indexOf("== Optimized Execution Plan =="));
@@ -125,7 +133,10 @@ final class SqlParity {
 
     record Pair(FinalTable stock, FinalTable gpu) {}
 
-    /** Runs all on both sides in one job, and asserts that GPU operators ran in it. */
+    /**
+     * Runs each query on stock Flink and on the GPU, all in one job, and asserts that GPU operators
+     * ran.
+     */
     List<Pair> run(List<Table> queries) throws Exception {
         List<Pair> pairs =
                 queries.stream()
@@ -140,7 +151,8 @@ final class SqlParity {
     }
 
     /**
-     * Asserts that each query has results, and the same on both sides. Returns those of the first.
+     * Asserts that each query has results, and that they are equal on stock Flink and on the GPU.
+     * Returns the first query's rows.
      */
     List<Row> agree(String... queries) throws Exception {
         return agree(Arrays.stream(queries).map(tables::sqlQuery).toList(), List.of(queries));
@@ -236,7 +248,7 @@ final class SqlParity {
                 .toList();
     }
 
-    /** The failure of a query on one side. */
+    /** Runs a query that must fail, on the GPU or on stock Flink, and returns its exception. */
     Throwable failure(String query, boolean gpu) {
         FinalTable.of(tables, tables.sqlQuery(query), gpu);
         return Assertions.assertThrows(Exception.class, env::execute);
