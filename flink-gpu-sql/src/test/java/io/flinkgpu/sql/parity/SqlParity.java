@@ -35,7 +35,10 @@ public final class SqlParity {
     public final StreamTableEnvironment tables;
     public JobID job;
 
-    /** No operator may stay on stock Flink, unless a test sets {@code gpu.sql.fallback} again. */
+    /**
+     * Creates a session in which a fallback to stock operators is an error, unless a test changes
+     * {@code gpu.sql.fallback}.
+     */
     public SqlParity(int parallelism) {
         env =
                 LocalFlink.shared()
@@ -60,7 +63,7 @@ public final class SqlParity {
         return this;
     }
 
-    /** A table that is not Kafka's, with a first column {@code id} that numbers its rows. */
+    /** Declares an in-memory table, with a first column {@code id} that numbers its rows. */
     public SqlParity table(String name, HostTable rows) {
         HostTable all =
                 HostTable.zip(
@@ -81,7 +84,10 @@ public final class SqlParity {
         return this;
     }
 
-    /** A bounded Kafka table over a new topic, with options in pairs. */
+    /**
+     * Declares a bounded Kafka table over a new topic with these messages. The options alternate
+     * between keys and values.
+     */
     public SqlParity kafka(
             String name, String columns, int partitions, List<String> messages, String... options) {
         String topic = EmbeddedKafka.shared().newTopic(partitions);
@@ -94,7 +100,9 @@ public final class SqlParity {
                                 .toArray(String[]::new)));
     }
 
-    /** Of a bounded Kafka table, with options as for {@link KafkaDdl#with}. */
+    /**
+     * Returns the DDL of a bounded Kafka table, with options as {@link KafkaDdl#with} takes them.
+     */
     public static String ddl(String name, String columns, String... options) {
         return new KafkaDdl(name, columns, EmbeddedKafka.shared())
                 .fromEarliest(true)
@@ -103,7 +111,7 @@ public final class SqlParity {
                 .statement();
     }
 
-    /** The rewritten plan and its report. */
+    /** Returns EXPLAIN's output from the execution plan on, which includes flink-gpu's report. */
     public String explain(String query) {
         String all = tables.explainSql(query);
         return all.substring(all.indexOf("== Optimized Execution Plan =="));
@@ -124,7 +132,10 @@ public final class SqlParity {
 
     public record Pair(FinalTable stock, FinalTable gpu) {}
 
-    /** Runs all on both sides in one job, and asserts that GPU operators ran in it. */
+    /**
+     * Runs each query on stock Flink and on the GPU, all in one job, and asserts that GPU operators
+     * ran.
+     */
     public List<Pair> run(List<Table> queries) throws Exception {
         List<Pair> pairs =
                 queries.stream()
@@ -139,7 +150,8 @@ public final class SqlParity {
     }
 
     /**
-     * Asserts that each query has results, and the same on both sides. Returns those of the first.
+     * Asserts that each query has results, and that they are equal on stock Flink and on the GPU.
+     * Returns the first query's rows.
      */
     public List<Row> agree(String... queries) throws Exception {
         return agree(Arrays.stream(queries).map(tables::sqlQuery).toList(), List.of(queries));
@@ -235,7 +247,7 @@ public final class SqlParity {
                 .toList();
     }
 
-    /** The failure of a query on one side. */
+    /** Runs a query that must fail, on the GPU or on stock Flink, and returns its exception. */
     Throwable failure(String query, boolean gpu) {
         FinalTable.of(tables, tables.sqlQuery(query), gpu);
         return Assertions.assertThrows(Exception.class, env::execute);

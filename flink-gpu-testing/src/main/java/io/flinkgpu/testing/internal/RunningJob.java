@@ -23,7 +23,10 @@ import org.apache.flink.runtime.executiongraph.AccessExecutionGraph;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.junit.jupiter.api.Assertions;
 
-/** A job on the shared cluster, which is cancelled on closing if it has not ended. */
+/**
+ * A test's job on the shared {@link LocalFlink}. Closing it cancels the job if that still runs, and
+ * asserts that its operators used the expected engines.
+ */
 @Internal
 public final class RunningJob implements AutoCloseable {
     private final JobClient client;
@@ -40,7 +43,7 @@ public final class RunningJob implements AutoCloseable {
                                 .orElseGet(TestEngine::name)));
     }
 
-    /** A job that must use no engine. */
+    /** Starts a job that must run only stock operators. */
     public static RunningJob onStockFlink(StreamExecutionEnvironment env) throws Exception {
         return new RunningJob(env, Set.of());
     }
@@ -49,7 +52,7 @@ public final class RunningJob implements AutoCloseable {
         this(env.executeAsync(), engines);
     }
 
-    /** A job that has been submitted, and must use these engines. */
+    /** Wraps a submitted job, whose operators must use exactly these engines. */
     public RunningJob(JobClient client, Set<String> engines) {
         this.engines = engines;
         this.client = client;
@@ -71,7 +74,7 @@ public final class RunningJob implements AutoCloseable {
         return LocalFlink.shared().counter(client.getJobID(), name);
     }
 
-    /** One value for each subtask that has the gauge. */
+    /** Returns a gauge's values, one for each subtask that has it. */
     public List<Object> gauges(String name) {
         return JobMetrics.gauges(client.getJobID(), name);
     }
@@ -80,7 +83,7 @@ public final class RunningJob implements AutoCloseable {
         return LocalFlink.shared().cluster().getExecutionGraph(client.getJobID()).get();
     }
 
-    /** How many messages the job's Kafka sources have decoded. */
+    /** Returns how many messages the job's Kafka sources have decoded. */
     public long decoded() {
         return counter("numMessagesDecodedOnGpu") + counter("numMessagesDecodedOnCpu");
     }
