@@ -17,6 +17,7 @@ import java.util.stream.Collectors;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.runtime.metrics.MetricNames;
+import io.flinkgpu.benchmarks.results.Fairness;
 
 /**
  * Performs all runs of one benchmark command. For each {@link Match} it first checks that every

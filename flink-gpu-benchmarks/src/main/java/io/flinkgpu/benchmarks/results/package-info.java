@@ -1,7 +1,7 @@
 /**
  * Stores benchmark runs in a SQLite database, and reports them as HTML and as text. Read {@link
- * io.flinkgpu.tools.bench.results.Run} first, and then {@link
- * io.flinkgpu.tools.bench.results.RunStore} or {@link io.flinkgpu.tools.bench.results.HtmlReport}.
+ * io.flinkgpu.benchmarks.results.Run} first, and then {@link
+ * io.flinkgpu.benchmarks.results.RunStore} or {@link io.flinkgpu.benchmarks.results.HtmlReport}.
  */
 @NullMarked
 package io.flinkgpu.benchmarks.results;

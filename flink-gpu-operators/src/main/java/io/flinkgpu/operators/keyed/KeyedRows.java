@@ -22,6 +22,7 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
+import io.flinkgpu.operators.runtime.Kinds;
 
 /**
  * The layout of complete input rows in the shuffle and in state, and the methods that send a

@@ -27,14 +27,14 @@ import org.apache.flink.table.types.logical.RowType;
 final class GroupSteps {
     private GroupSteps() {}
 
-    static Step aggregate(ExecNode<?> node, Job job) {
-        Duration lifetime = job.lifetimesOf(node).get(0);
+    static Step aggregate(ExecNode<?> node, Job context) {
+        Duration lifetime = context.lifetimesOf(node).get(0);
         boolean updateBefore = PlannerMembers.GENERATE_UPDATE_BEFORE.read(node);
         List<ExecNode<?>> nodes = new ArrayList<>(List.of(node));
         ExecNode<?> declaring =
                 node instanceof StreamExecGlobalGroupAggregate ? earlierPhase(nodes) : node;
         if (declaring instanceof StreamExecIncrementalGroupAggregate) {
-            return split(node, declaring, nodes, job);
+            return split(node, declaring, nodes, context);
         }
         Variances variances = Variances.of(node);
         UnaryOperator<Relation> build =
@@ -52,10 +52,10 @@ final class GroupSteps {
         return Step.keyed(
                 nodes,
                 inputs ->
-                        job.auxiliary.offer(
+                        context.auxiliary.offer(
                                 node,
                                 build.apply(
-                                        job.auxiliary.read(input, inputs.get(0), variances.read))));
+                                        context.auxiliary.read(input, inputs.get(0), variances.read))));
     }
 
     /**
@@ -81,7 +81,7 @@ final class GroupSteps {
      * phase of the first and the local phase of the second.
      */
     private static Step split(
-            ExecNode<?> node, ExecNode<?> incremental, List<ExecNode<?>> nodes, Job job) {
+            ExecNode<?> node, ExecNode<?> incremental, List<ExecNode<?>> nodes, Job context) {
         ExecNode<?> local = earlierPhase(nodes);
         RowType between = SqlTypes.schemaOf(PlannerMembers.LOCAL_INPUT_TYPE.read(node));
         boolean retracting = PlannerMembers.NEED_RETRACTION.read(local);
@@ -98,7 +98,7 @@ final class GroupSteps {
                                 retracting,
                                 monotonic(local),
                                 true,
-                                job.lifetimesOf(incremental).get(0)));
+                                context.lifetimesOf(incremental).get(0)));
         // Over inserts, a partial MIN only falls and a partial MAX only rises.
         Set<Integer> monotonic =
                 IntStream.range(0, retracting ? 0 : Nodes.schema(node).getFieldCount())
@@ -115,13 +115,13 @@ final class GroupSteps {
                                 true,
                                 monotonic,
                                 PlannerMembers.GENERATE_UPDATE_BEFORE.read(node),
-                                job.lifetimesOf(node).get(0)));
+                                context.lifetimesOf(node).get(0)));
         return Step.keyed(
                 nodes,
                 inputs -> {
                     Relation rows =
-                            job.auxiliary.read(Nodes.input(local), inputs.get(0), partials.read);
-                    return job.auxiliary.offer(
+                            context.auxiliary.read(Nodes.input(local), inputs.get(0), partials.read);
+                    return context.auxiliary.offer(
                             node, sums.withOverflows(second.apply(first.apply(rows))));
                 });
     }

@@ -33,18 +33,18 @@ final class JoinSteps {
         Relation build(Join join, Relation left, Relation right);
     }
 
-    static Step regular(ExecNode<?> node, Job job) {
+    static Step regular(ExecNode<?> node, Job context) {
         JoinSpec spec = specOf(node);
-        List<Duration> lifetimes = job.lifetimesOf(node);
+        List<Duration> lifetimes = context.lifetimesOf(node);
         List<Expr> leftKey =
                 upsertKey(node, 0, PlannerMembers.LEFT_UPSERT_KEYS, spec.getLeftKeys());
         List<Expr> rightKey =
                 upsertKey(node, 1, PlannerMembers.RIGHT_UPSERT_KEYS, spec.getRightKeys());
-        List<Boolean> updates = Nodes.inputs(node).stream().map(job.changelogs::updates).toList();
+        List<Boolean> updates = Nodes.inputs(node).stream().map(context.changelogs::updates).toList();
         return step(
                 node,
                 spec,
-                job,
+                context,
                 (join, left, right) ->
                         join.regular(
                                 new Join.Input(left, leftKey, updates.get(0), lifetimes.get(0)),
@@ -77,7 +77,7 @@ final class JoinSteps {
                 .orElse(null);
     }
 
-    static Step interval(ExecNode<?> node, Job job) {
+    static Step interval(ExecNode<?> node, Job context) {
         IntervalJoinSpec spec = PlannerMembers.INTERVAL_JOIN_SPEC.read(node);
         IntervalJoinSpec.WindowBounds bounds = spec.getWindowBounds();
         FlinkJoinType type = spec.getJoinSpec().getJoinType();
@@ -90,7 +90,7 @@ final class JoinSteps {
         return step(
                 node,
                 spec.getJoinSpec(),
-                job,
+                context,
                 (join, left, right) ->
                         join.interval(
                                 new Join.Timed(
@@ -110,15 +110,15 @@ final class JoinSteps {
                                 byClock));
     }
 
-    static Step window(ExecNode<?> node, Job job) {
+    static Step window(ExecNode<?> node, Job context) {
         WindowSteps.Attached one =
-                WindowSteps.attached(node, PlannerMembers.LEFT_WINDOWING, schemaOf(node, 0), job);
+                WindowSteps.attached(node, PlannerMembers.LEFT_WINDOWING, schemaOf(node, 0), context);
         WindowSteps.Attached other =
-                WindowSteps.attached(node, PlannerMembers.RIGHT_WINDOWING, schemaOf(node, 1), job);
+                WindowSteps.attached(node, PlannerMembers.RIGHT_WINDOWING, schemaOf(node, 1), context);
         return step(
                 node,
                 specOf(node),
-                job,
+                context,
                 (join, left, right) ->
                         join.window(
                                 new Join.Timed(left, one.window()),
@@ -126,7 +126,7 @@ final class JoinSteps {
                                 one.zone()));
     }
 
-    static Step temporal(ExecNode<?> node, Job job) {
+    static Step temporal(ExecNode<?> node, Job context) {
         int leftTime = PlannerMembers.LEFT_TIME_COLUMN.read(node);
         int rightTime = PlannerMembers.RIGHT_TIME_COLUMN.read(node);
         FlinkJoinType type = specOf(node).getJoinType();
@@ -142,7 +142,7 @@ final class JoinSteps {
         }
         // Flink looks a key up in its state, where NULL is a key like any other.
         JoinSpec spec = specOf(node);
-        boolean deletes = type == FlinkJoinType.INNER && job.changelogs.deletesUnmatchedRows(node);
+        boolean deletes = type == FlinkJoinType.INNER && context.changelogs.deletesUnmatchedRows(node);
         JoinSpec withNulls =
                 new JoinSpec(
                         deletes ? FlinkJoinType.LEFT : type,
@@ -153,16 +153,16 @@ final class JoinSteps {
         return step(
                 node,
                 withNulls,
-                job,
+                context,
                 (join, left, right) -> {
                     Relation joined =
                             join.temporal(
                                     new Join.Timed(left, Nodes.time(left.schema(), leftTime)),
                                     new Join.Timed(right, Nodes.time(right.schema(), rightTime)),
-                                    job.defaultLifetime(node));
+                                    context.defaultLifetime(node));
                     return deletes
                             ? deletingUnmatched(
-                                    joined, left.schema().getFieldCount() + rightTime, node, job)
+                                    joined, left.schema().getFieldCount() + rightTime, node, context)
                             : joined;
                 });
     }
@@ -173,9 +173,9 @@ final class JoinSteps {
      *
      * @param marker a column of the right side that is NULL only in rows without a match
      */
-    static Relation deletingUnmatched(Relation joined, int marker, ExecNode<?> join, Job job) {
+    static Relation deletingUnmatched(Relation joined, int marker, ExecNode<?> join, Job context) {
         Expr matched = Exprs.logic(Op.NOT, Exprs.isNull(Exprs.column(joined.schema(), marker)));
-        if (!job.changelogs.insertsOnlyNewKeys(Nodes.input(join))) {
+        if (!context.changelogs.insertsOnlyNewKeys(Nodes.input(join))) {
             return joined.deletingUnless(matched);
         }
         Relation withKind = joined.withKindColumn();
@@ -204,7 +204,7 @@ final class JoinSteps {
                 Stream.of(left, right).flatMap(side -> side.getChildren().stream()).toList());
     }
 
-    private static Step step(ExecNode<?> node, JoinSpec spec, Job job, Builder builder) {
+    private static Step step(ExecNode<?> node, JoinSpec spec, Job context, Builder builder) {
         List<Expr> leftKeys = Nodes.keys(schemaOf(node, 0), spec.getLeftKeys());
         List<Expr> rightKeys = Nodes.keys(schemaOf(node, 1), spec.getRightKeys());
         if (!ExprTrees.types(leftKeys).equals(ExprTrees.types(rightKeys))) {
@@ -212,7 +212,7 @@ final class JoinSteps {
                     "its left and right join keys have different types");
         }
         RowType both = both(schemaOf(node, 0), schemaOf(node, 1));
-        RexTranslator expressions = new RexTranslator(node, both, job);
+        RexTranslator expressions = new RexTranslator(node, both, context);
         JoinType type = JoinType.valueOf(spec.getJoinType().name());
         RowType results = Nodes.schema(node);
         Join join =

@@ -48,13 +48,13 @@ final class KafkaScan {
     static final String NOT_KAFKA = "it does not read Kafka";
 
     private final StreamExecTableSourceScan node;
-    private final Job job;
+    private final Job context;
     private final DynamicTableSourceSpec table;
     private final SourceColumns columns = new SourceColumns();
 
-    KafkaScan(StreamExecTableSourceScan node, Job job) {
+    KafkaScan(StreamExecTableSourceScan node, Job context) {
         this.node = node;
-        this.job = job;
+        this.context = context;
         this.table = node.getTableSourceSpec();
     }
 
@@ -62,7 +62,7 @@ final class KafkaScan {
         // The class is compared by name, since the connector may come from the job's class loader.
         Object connector =
                 table.getScanTableSource(
-                        job.planner.getFlinkContext(), job.planner.getTypeFactory());
+                        context.planner.getFlinkContext(), context.planner.getTypeFactory());
         if (!connector.getClass().getSimpleName().contains("Kafka")) {
             throw new UnsupportedOperationException(NOT_KAFKA);
         } else if (!connector.getClass().getSimpleName().equals("KafkaDynamicSource")) {
@@ -70,7 +70,7 @@ final class KafkaScan {
                     "of the Kafka connectors, the GPU reads only 'kafka' and 'upsert-kafka'");
         }
 
-        Transformation<?> translated = node.translateToPlan(job.planner);
+        Transformation<?> translated = node.translateToPlan(context.planner);
         if (!((translated instanceof SourceTransformationWrapper<?> wrapper
                         ? wrapper.getInput()
                         : translated)
@@ -93,23 +93,23 @@ final class KafkaScan {
                     "the GPU cannot decode INTERVAL or MULTISET columns");
         }
         if (!settings.layout().isPlainJson()) {
-            job.requirePlanVersion(3, "a key.format, or a format other than json,");
+            context.requirePlanVersion(3, "a key.format, or a format other than json,");
         }
         SourcePlan plan =
                 ability(WatermarkPushDownSpec.class)
                         .map(
                                 watermark ->
                                         new SourcePlan(
-                                                job.options,
+                                                context.options,
                                                 columns.paths(),
                                                 watermark(watermark, schema),
                                                 Duration.ZERO,
-                                                job.watermarkInterval(),
+                                                context.watermarkInterval(),
                                                 idleness(watermark)))
                         .orElseGet(
                                 () ->
                                         new SourcePlan(
-                                                job.options,
+                                                context.options,
                                                 columns.paths(),
                                                 null,
                                                 null,
@@ -139,13 +139,13 @@ final class KafkaScan {
             throw new UnsupportedOperationException(
                     "scan.watermark.emit.strategy is on-event, and the GPU source emits watermarks"
                             + " only between batches");
-        } else if (job.watermarkInterval().isZero()) {
+        } else if (context.watermarkInterval().isZero()) {
             throw new UnsupportedOperationException(
                     "the table has a watermark, and the GPU source needs a"
                             + " pipeline.auto-watermark-interval above 0 for that");
         }
 
-        Expr time = new RexTranslator(node, schema, job).translate(watermark.getWatermarkExpr());
+        Expr time = new RexTranslator(node, schema, context).translate(watermark.getWatermarkExpr());
         for (Expr part : ExprTrees.nodes(time)) {
             if (ExprTrees.needsOperator(part)) {
                 throw new UnsupportedOperationException(
@@ -179,7 +179,7 @@ final class KafkaScan {
                             Duration.ofMillis(alignment.getUpdateInterval()));
         }
         DataStream<GpuTable> tables =
-                job.environment()
+                context.environment()
                         .fromSource(source, strategy, stock.getName(), GpuTableSerializer.TYPE);
         TransformationWithLineage<GpuTable> ours =
                 (TransformationWithLineage<GpuTable>) tables.getTransformation();
@@ -188,9 +188,9 @@ final class KafkaScan {
         ours.setLineageVertex(stock.getLineageVertex());
         // The state has the stock source's format, so a compiled plan's uid serves both sources.
         ours.setUid(stock.getUid());
-        Uids.ensure(job.environment(), ours, "source-" + name());
-        job.environment().addOperator(ours);
-        return Relation.ofSource(tables, layout.schema(), layout.upserts(), columns, job.options)
+        Uids.ensure(context.environment(), ours, "source-" + name());
+        context.environment().addOperator(ours);
+        return Relation.ofSource(tables, layout.schema(), layout.upserts(), columns, context.options)
                 .withoutTime();
     }
 

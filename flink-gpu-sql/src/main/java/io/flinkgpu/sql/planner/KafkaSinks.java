@@ -27,7 +27,7 @@ final class KafkaSinks {
      */
     static List<PlanReport.Note> writeOnGpu(
             List<ExecNode<?>> roots, List<Transformation<?>> translated, Placement placement) {
-        Job job = placement.job;
+        Job context = placement.context;
         Map<Transformation<?>, Long> consumers =
                 translated.stream()
                         .flatMap(root -> root.getTransitivePredecessors().stream())
@@ -40,7 +40,7 @@ final class KafkaSinks {
                     && translated.get(index) instanceof SinkTransformation<?, ?> sink)) {
                 continue;
             }
-            Object connector = node.getTableSinkSpec().getTableSink(job.planner.getFlinkContext());
+            Object connector = node.getTableSinkSpec().getTableSink(context.planner.getFlinkContext());
             // The class is compared by name, since the connector may come from the job's class
             // loader.
             if (connector.getClass().getSimpleName().equals("KafkaDynamicSink")) {
@@ -52,7 +52,7 @@ final class KafkaSinks {
                                         sink,
                                         connector,
                                         step -> consumers.getOrDefault(step, 0L) > 1,
-                                        job);
+                                        context);
                 notes.add(
                         new PlanReport.Note(
                                 PlanReport.Topic.WRITES,
@@ -70,7 +70,7 @@ final class KafkaSinks {
             SinkTransformation<?, ?> sink,
             Object connector,
             Predicate<Transformation<?>> isShared,
-            Job job) {
+            Job context) {
         RowType schema;
         try {
             schema = Nodes.schema(Nodes.inputs(node).get(0));
@@ -83,7 +83,7 @@ final class KafkaSinks {
                 projection(connector, ConnectorMembers.KEY_COLUMNS),
                 projection(connector, ConnectorMembers.VALUE_COLUMNS),
                 isShared,
-                job.options);
+                context.options);
     }
 
     private static List<Integer> projection(Object connector, PrivateField<int[]> field) {

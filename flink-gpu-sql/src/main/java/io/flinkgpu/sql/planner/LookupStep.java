@@ -45,13 +45,13 @@ import org.jspecify.annotations.Nullable;
  */
 final class LookupStep {
     private final CommonExecLookupJoin node;
-    private final Job job;
+    private final Job context;
     private final RowType inputRow;
     private final Map<Integer, FunctionCallUtil.FunctionParam> parameters = new TreeMap<>();
 
-    LookupStep(CommonExecLookupJoin node, Job job) {
+    LookupStep(CommonExecLookupJoin node, Job context) {
         this.node = node;
-        this.job = job;
+        this.context = context;
         this.inputRow = (RowType) Nodes.input(node).getOutputType();
         Map<?, ?> given = PlannerMembers.LOOKUP_KEYS.read(node);
         given.forEach(
@@ -72,7 +72,7 @@ final class LookupStep {
         RelOptTable table =
                 node.getTemporalTableSourceSpec()
                         .getTemporalTable(
-                                job.planner.getFlinkContext(), job.planner.getTypeFactory());
+                                context.planner.getFlinkContext(), context.planner.getTypeFactory());
         RowType tableRow = FlinkTypeFactory.toLogicalRowType(table.getRowType());
         if (!isValid(type, table, tableRow)) {
             throw new UnsupportedOperationException(
@@ -80,7 +80,7 @@ final class LookupStep {
         }
         RowType input = Nodes.schema(Nodes.input(node));
         RowType found = SqlTypes.schemaOf(tableRow);
-        RexTranslator expressions = new RexTranslator(node, input, job);
+        RexTranslator expressions = new RexTranslator(node, input, context);
         Expr asks = condition(PlannerMembers.PRE_FILTER, expressions, input);
         Expr filter = condition(PlannerMembers.TABLE_FILTER, expressions, found);
         List<Expr> wanted =
@@ -91,7 +91,7 @@ final class LookupStep {
                                 .toList();
         RowType results = Nodes.schema(node);
         int width = results.getFieldCount();
-        boolean deletes = type == FlinkJoinType.INNER && job.changelogs.deletesUnmatchedRows(node);
+        boolean deletes = type == FlinkJoinType.INNER && context.changelogs.deletesUnmatchedRows(node);
         List<Expr> projection = new ArrayList<>(wanted);
         List<String> names = new ArrayList<>(results.getFieldNames());
         if (deletes) {
@@ -123,7 +123,7 @@ final class LookupStep {
                     return Nodes.resultsOf(
                             results,
                             deletes
-                                    ? JoinSteps.deletingUnmatched(joined, width, node, job)
+                                    ? JoinSteps.deletingUnmatched(joined, width, node, context)
                                     : joined,
                             Exprs.columns(both).subList(0, width));
                 },
@@ -157,8 +157,8 @@ final class LookupStep {
 
     private Lookup lookup(
             RelOptTable table, RowType tableRow, Optional<FunctionCallUtil.AsyncOptions> async) {
-        Configuration config = job.configOf(node);
-        ClassLoader loader = job.planner.getFlinkContext().getClassLoader();
+        Configuration config = context.configOf(node);
+        ClassLoader loader = context.planner.getFlinkContext().getClassLoader();
         UserDefinedFunction function =
                 LookupJoinUtil.getLookupFunction(
                         table,
@@ -181,7 +181,7 @@ final class LookupStep {
                             : parameter);
         }
         DataTypeFactory types =
-                job.planner.getFlinkContext().getCatalogManager().getDataTypeFactory();
+                context.planner.getFlinkContext().getCatalogManager().getDataTypeFactory();
         String name = String.join(".", table.getQualifiedName());
         if (async.isEmpty()) {
             return new GeneratedLookup(

@@ -19,7 +19,7 @@ import org.apache.flink.table.types.logical.RowType;
 final class OverStep {
     private OverStep() {}
 
-    static Step of(ExecNode<?> node, Job job) {
+    static Step of(ExecNode<?> node, Job context) {
         OverSpec spec = PlannerMembers.OVER_SPEC.read(node);
         OverSpec.GroupSpec group = spec.getGroups().get(0);
         SortSpec sort = group.getSort();
@@ -69,7 +69,7 @@ final class OverStep {
                         Nodes.time(input, timeColumn),
                         group.isRows(),
                         preceding,
-                        job.defaultLifetime(node));
+                        context.defaultLifetime(node));
         RowType schema = Nodes.schema(node);
         return Step.keyed(
                 List.of(node),
@@ -82,7 +82,7 @@ final class OverStep {
                                             AuxiliaryColumns.names(
                                                     schema.getFieldNames(), auxiliary.size())),
                                     over.keys());
-                    return job.auxiliary.offer(
+                    return context.auxiliary.offer(
                             node,
                             AuxiliaryColumns.select(
                                     schema, results, Exprs.columns(results.schema())));

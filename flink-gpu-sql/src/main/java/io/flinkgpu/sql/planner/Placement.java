@@ -38,7 +38,7 @@ import org.apache.flink.types.RowKind;
  * {@link Rewrite} on the same thread.
  */
 final class Placement {
-    final Job job;
+    final Job context;
 
     /** The nodes that run on the GPU, in the order of EXPLAIN. Nodes compare by identity. */
     final Map<ExecNode<?>, Step> steps = new LinkedHashMap<>();
@@ -52,10 +52,10 @@ final class Placement {
      * @throws TableException if {@code gpu.sql.fallback} is {@code fail} and there are
      *     {@link #fallbacks}
      */
-    Placement(ExecNodeGraph graph, Job job, PlacementHook hook) {
-        this.job = job;
+    Placement(ExecNodeGraph graph, Job context, PlacementHook hook) {
+        this.context = context;
         graph.getRootNodes().forEach(this::place);
-        if (job.planner.getTableConfig().get(GpuOptions.SQL_FALLBACK)
+        if (context.planner.getTableConfig().get(GpuOptions.SQL_FALLBACK)
                 == GpuOptions.Fallback.ALLOW) {
             if (!hook.placesCheapOperators()) {
                 leaveCheapNodesOnStock();
@@ -94,36 +94,36 @@ final class Placement {
         GpuOperators operator =
                 Nodes.operatorOf(node)
                         .orElseThrow(() -> new UnsupportedOperationException(whyUnsupported(node)));
-        job.requirePlanVersion(operator.since(), operator.node());
+        context.requirePlanVersion(operator.since(), operator.node());
         Step step =
                 switch (operator) {
-                    case KAFKA_TABLE -> new KafkaScan((StreamExecTableSourceScan) node, job).step();
-                    case WATERMARKS -> RowSteps.watermarks(node, job);
+                    case KAFKA_TABLE -> new KafkaScan((StreamExecTableSourceScan) node, context).step();
+                    case WATERMARKS -> RowSteps.watermarks(node, context);
                     case MINI_BATCH -> RowSteps.miniBatches(node);
-                    case CALC -> RowSteps.calc(node, job);
+                    case CALC -> RowSteps.calc(node, context);
                     case UNION -> new Step(List.of(node), false, Relation::union, List::of);
                     case TABLE_FUNCTION -> RowSteps.tableFunction(node);
-                    case UNNEST -> RowSteps.unnest(node, job);
-                    case WINDOW_FUNCTION -> WindowSteps.tableFunction(node, job);
+                    case UNNEST -> RowSteps.unnest(node, context);
+                    case WINDOW_FUNCTION -> WindowSteps.tableFunction(node, context);
                     case WINDOW_AGGREGATE, TWO_PHASE_WINDOW_AGGREGATE, GROUP_WINDOW_AGGREGATE ->
-                            WindowSteps.aggregate(node, job);
+                            WindowSteps.aggregate(node, context);
                     case GROUP_AGGREGATE, TWO_PHASE_GROUP_AGGREGATE ->
-                            GroupSteps.aggregate(node, job);
-                    case EXPAND -> RowSteps.expand(node, job);
-                    case JOIN -> JoinSteps.regular(node, job);
-                    case INTERVAL_JOIN -> JoinSteps.interval(node, job);
-                    case WINDOW_JOIN -> JoinSteps.window(node, job);
-                    case TEMPORAL_JOIN -> JoinSteps.temporal(node, job);
-                    case LOOKUP_JOIN -> new LookupStep((CommonExecLookupJoin) node, job).step();
-                    case RANK, SORT_LIMIT, LIMIT -> RankSteps.rank(node, job);
-                    case DEDUPLICATE -> RankSteps.deduplicate(node, job);
-                    case WINDOW_RANK -> RankSteps.windowRank(node, job);
-                    case WINDOW_DEDUPLICATE -> RankSteps.windowDeduplicate(node, job);
-                    case OVER -> OverStep.of(node, job);
-                    case NORMALIZE -> RankSteps.normalize(node, job);
+                            GroupSteps.aggregate(node, context);
+                    case EXPAND -> RowSteps.expand(node, context);
+                    case JOIN -> JoinSteps.regular(node, context);
+                    case INTERVAL_JOIN -> JoinSteps.interval(node, context);
+                    case WINDOW_JOIN -> JoinSteps.window(node, context);
+                    case TEMPORAL_JOIN -> JoinSteps.temporal(node, context);
+                    case LOOKUP_JOIN -> new LookupStep((CommonExecLookupJoin) node, context).step();
+                    case RANK, SORT_LIMIT, LIMIT -> RankSteps.rank(node, context);
+                    case DEDUPLICATE -> RankSteps.deduplicate(node, context);
+                    case WINDOW_RANK -> RankSteps.windowRank(node, context);
+                    case WINDOW_DEDUPLICATE -> RankSteps.windowDeduplicate(node, context);
+                    case OVER -> OverStep.of(node, context);
+                    case NORMALIZE -> RankSteps.normalize(node, context);
                     case DROP_UPDATE_BEFORE -> RowSteps.dropUpdateBefore(node);
                 };
-        job.requireNoStockState(node);
+        context.requireNoStockState(node);
         // Refuses the node if an input or its output has a type that tables cannot hold.
         Stream.concat(Stream.of(node), step.inputs().stream()).forEach(Nodes::schema);
         return step;

@@ -30,7 +30,7 @@ import org.apache.flink.table.types.logical.RowType;
 final class RankSteps {
     private RankSteps() {}
 
-    static Step rank(ExecNode<?> node, Job job) {
+    static Step rank(ExecNode<?> node, Job context) {
         TopN top = topOf(node);
         RankProcessStrategy strategy = PlannerMembers.RANK_STRATEGY.read(node);
         TopN.Input input =
@@ -45,7 +45,7 @@ final class RankSteps {
                                 .mapToObj(column -> Exprs.column(inputOf(node), column))
                                 .toList()
                         : List.of();
-        if (job.givesVersions(node) && (top.last() > 1 || input != TopN.Input.INSERTS)) {
+        if (context.givesVersions(node) && (top.last() > 1 || input != TopN.Input.INSERTS)) {
             throw new UnsupportedOperationException(
                     "it feeds a temporal join, which needs every update, and the GPU emits every"
                             + " update only for a Top-1 over an insert-only input");
@@ -55,16 +55,16 @@ final class RankSteps {
         boolean byRank =
                 PlannerMembers.OUTPUT_RANK_NUMBER.read(node)
                         || (top.last() == 1 && input != TopN.Input.RETRACTIONS);
-        return continuous(node, top, updates(node, job, input, upsertKey, byRank));
+        return continuous(node, top, updates(node, context, input, upsertKey, byRank));
     }
 
-    static Step deduplicate(ExecNode<?> node, Job job) {
+    static Step deduplicate(ExecNode<?> node, Job context) {
         boolean keepLast = PlannerMembers.KEEP_LAST_ROW.read(node);
         if (!PlannerMembers.IS_ROWTIME.read(node)) {
             return continuous(
                     node,
                     one(node, PlannerMembers.UNIQUE_KEYS, List.of(), keepLast),
-                    updates(node, job, TopN.Input.INSERTS, List.of(), true));
+                    updates(node, context, TopN.Input.INSERTS, List.of(), true));
         }
         List<LogicalType> types = Nodes.input(node).getOutputType().getChildren();
         Expr time =
@@ -78,22 +78,22 @@ final class RankSteps {
             return continuous(
                     node,
                     one(node, PlannerMembers.UNIQUE_KEYS, byTime(time, keepLast), keepLast),
-                    updates(node, job, TopN.Input.INSERTS, List.of(), true));
+                    updates(node, context, TopN.Input.INSERTS, List.of(), true));
         }
         TopN first = one(node, PlannerMembers.UNIQUE_KEYS, List.of(), false);
-        return step(node, first, rows -> first.earliest(rows, time, job.lifetimesOf(node).get(0)));
+        return step(node, first, rows -> first.earliest(rows, time, context.lifetimesOf(node).get(0)));
     }
 
     /**
      * Translates ChangelogNormalize, which keeps the last row of each key unless that row is a
      * retraction or fails the filter.
      */
-    static Step normalize(ExecNode<?> node, Job job) {
-        RexTranslator expressions = RexTranslator.overInput(node, job);
+    static Step normalize(ExecNode<?> node, Job context) {
+        RexTranslator expressions = RexTranslator.overInput(node, context);
         Optional<Expr> filter =
                 PlannerMembers.NORMALIZE_FILTER.find(node).map(expressions::translate);
         TopN last = one(node, PlannerMembers.UNIQUE_KEYS, List.of(), true);
-        TopN.Updates updates = updates(node, job, TopN.Input.UPSERTS, List.of(), true);
+        TopN.Updates updates = updates(node, context, TopN.Input.UPSERTS, List.of(), true);
         return new Step(
                 List.of(node),
                 true,
@@ -108,15 +108,15 @@ final class RankSteps {
                 expressions::notes);
     }
 
-    static Step windowRank(ExecNode<?> node, Job job) {
-        return perWindow(node, job, topOf(node));
+    static Step windowRank(ExecNode<?> node, Job context) {
+        return perWindow(node, context, topOf(node));
     }
 
-    static Step windowDeduplicate(ExecNode<?> node, Job job) {
+    static Step windowDeduplicate(ExecNode<?> node, Job context) {
         boolean keepLast = PlannerMembers.KEEP_LAST_ROW.read(node);
         return perWindow(
                 node,
-                job,
+                context,
                 one(
                         node,
                         PlannerMembers.PARTITION_KEYS,
@@ -126,9 +126,9 @@ final class RankSteps {
                         keepLast));
     }
 
-    private static Step perWindow(ExecNode<?> node, Job job, TopN top) {
+    private static Step perWindow(ExecNode<?> node, Job context, TopN top) {
         WindowSteps.Attached windows =
-                WindowSteps.attached(node, PlannerMembers.WINDOWING, inputOf(node), job);
+                WindowSteps.attached(node, PlannerMembers.WINDOWING, inputOf(node), context);
         return step(
                 node,
                 top,
@@ -150,14 +150,14 @@ final class RankSteps {
     }
 
     private static TopN.Updates updates(
-            ExecNode<?> node, Job job, TopN.Input input, List<Expr> upsertKey, boolean byRank) {
+            ExecNode<?> node, Job context, TopN.Input input, List<Expr> upsertKey, boolean byRank) {
         return new TopN.Updates(
                 input,
                 upsertKey,
                 byRank,
                 PlannerMembers.GENERATE_UPDATE_BEFORE.read(node),
-                job.lifetimesOf(node).get(0),
-                job.givesVersions(node));
+                context.lifetimesOf(node).get(0),
+                context.givesVersions(node));
     }
 
     private static TopN one(

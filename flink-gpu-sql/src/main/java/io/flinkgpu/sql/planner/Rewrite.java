@@ -43,7 +43,7 @@ final class Rewrite implements AutoCloseable {
         lateness =
                 new StockLateness(
                         Nodes.withAllInputs(List.copyOf(placement.reasons.keySet())),
-                        placement.job);
+                        placement.context);
         placement.steps.forEach((node, step) -> inputs.put(node, step.inputs()));
         shared =
                 placement.steps.keySet().stream()
@@ -116,7 +116,7 @@ final class Rewrite implements AutoCloseable {
 
     @SuppressWarnings("unchecked")
     private GpuNode fromRows(ExecNode<?> node) {
-        Job job = placement.job;
+        Job context = placement.context;
         ExecNode<?> input = rowsOf(node);
         return GpuNode.ofTables(
                 node,
@@ -124,14 +124,14 @@ final class Rewrite implements AutoCloseable {
                 List.of(input),
                 () -> {
                     Transformation<RowData> made =
-                            (Transformation<RowData>) input.translateToPlan(job.planner);
+                            (Transformation<RowData>) input.translateToPlan(context.planner);
                     // The plan does not say which nodes emit only inserts, so assume updates.
                     return Relation.ofRows(
-                                    new DataStream<>(job.environment(), made),
+                                    new DataStream<>(context.environment(), made),
                                     (RowType) node.getOutputType(),
                                     Nodes.schema(node),
                                     true,
-                                    job.options)
+                                    context.options)
                             .withoutTime();
                 });
     }

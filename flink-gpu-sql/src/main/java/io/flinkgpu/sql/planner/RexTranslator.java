@@ -73,7 +73,7 @@ final class RexTranslator {
             Set.of("CURRENT_WATERMARK", "STREAMRECORD_TIMESTAMP");
 
     private final Configuration config;
-    private final Job job;
+    private final Job context;
     private final List<Expr> results = new ArrayList<>();
     private final Map<BatchFunction, String> reasons = new HashMap<>();
 
@@ -86,14 +86,14 @@ final class RexTranslator {
     private RowType input;
     private List<VarianceSums> variances = List.of();
 
-    RexTranslator(ExecNode<?> node, RowType input, Job job) {
-        this.config = job.configOf(node);
+    RexTranslator(ExecNode<?> node, RowType input, Job context) {
+        this.config = context.configOf(node);
         this.input = input;
-        this.job = job;
+        this.context = context;
     }
 
-    static RexTranslator overInput(ExecNode<?> node, Job job) {
-        return new RexTranslator(node, Nodes.schema(Nodes.input(node)), job);
+    static RexTranslator overInput(ExecNode<?> node, Job context) {
+        return new RexTranslator(node, Nodes.schema(Nodes.input(node)), context);
     }
 
     /**
@@ -218,7 +218,7 @@ final class RexTranslator {
             return translateForDevice(expression);
         } catch (UnsupportedOperationException | ValidationException e) {
             Expr.BatchCall call =
-                    new HostExpression(expression, this::onDevice, job.planner)
+                    new HostExpression(expression, this::onDevice, context.planner)
                             .toCall(type, explainText(expression), config);
 
             reasons.put(BatchFunction.of(call), String.valueOf(e.getMessage()));

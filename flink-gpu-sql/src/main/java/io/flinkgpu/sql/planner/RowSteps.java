@@ -41,9 +41,9 @@ import org.apache.flink.table.types.logical.RowType;
 final class RowSteps {
     private RowSteps() {}
 
-    static Step calc(ExecNode<?> node, Job job) {
-        job.vectorSearches.checkInput(node);
-        RexTranslator expressions = RexTranslator.overInput(node, job);
+    static Step calc(ExecNode<?> node, Job context) {
+        context.vectorSearches.checkInput(node);
+        RexTranslator expressions = RexTranslator.overInput(node, context);
         List<VarianceSums> variances = Variances.of(Nodes.input(node)).sums;
         expressions.correct(variances);
         Optional<Expr> condition = PlannerMembers.CONDITION.find(node).map(expressions::translate);
@@ -68,15 +68,15 @@ final class RowSteps {
                 node,
                 expressions,
                 input -> {
-                    Relation rows = job.auxiliary.read(Nodes.input(node), input, variances);
-                    return job.auxiliary.offer(
+                    Relation rows = context.auxiliary.read(Nodes.input(node), input, variances);
+                    return context.auxiliary.offer(
                             node,
                             AuxiliaryColumns.select(
                                     schema, condition.map(rows::filter).orElse(rows), columns));
                 });
     }
 
-    static Step unnest(ExecNode<?> node, Job job) {
+    static Step unnest(ExecNode<?> node, Job context) {
         RexCall call = (RexCall) PlannerMembers.INVOCATION.read(node);
         FunctionDefinition function =
                 call.getOperator() instanceof BridgingSqlFunction bridged
@@ -96,7 +96,7 @@ final class RowSteps {
             throw new UnsupportedOperationException(
                     "the GPU supports LEFT JOIN UNNEST only with the condition ON TRUE");
         }
-        RexTranslator expressions = RexTranslator.overInput(node, job);
+        RexTranslator expressions = RexTranslator.overInput(node, context);
         RexNode operand = call.getOperands().get(0);
         LogicalType collection = RexTranslator.typeOf(operand);
         if (collection instanceof MultisetType || (ordinality && collection instanceof MapType)) {
@@ -176,9 +176,9 @@ final class RowSteps {
                 () -> List.of(PlanReport.Note.of(call.getOperator().getName(), function)));
     }
 
-    static Step watermarks(ExecNode<?> node, Job job) {
+    static Step watermarks(ExecNode<?> node, Job context) {
 
-        RexTranslator expressions = RexTranslator.overInput(node, job);
+        RexTranslator expressions = RexTranslator.overInput(node, context);
         Expr watermark =
                 Exprs.epochMillis(
                         expressions.translate(PlannerMembers.WATERMARK_EXPRESSION.read(node)));
@@ -186,7 +186,7 @@ final class RowSteps {
                 Exprs.epochMillis(
                         Exprs.column(Nodes.schema(node), PlannerMembers.ROWTIME_COLUMN.read(node)));
         Duration idleness =
-                job.configOf(node).get(ExecutionConfigOptions.TABLE_EXEC_SOURCE_IDLE_TIMEOUT);
+                context.configOf(node).get(ExecutionConfigOptions.TABLE_EXEC_SOURCE_IDLE_TIMEOUT);
         return Step.of(node, expressions, input -> input.withWatermarks(watermark, time, idleness));
     }
 
@@ -216,8 +216,8 @@ final class RowSteps {
     }
 
     /** Translates Expand, which emits each row once for each of its projections. */
-    static Step expand(ExecNode<?> node, Job job) {
-        RexTranslator expressions = RexTranslator.overInput(node, job);
+    static Step expand(ExecNode<?> node, Job context) {
+        RexTranslator expressions = RexTranslator.overInput(node, context);
         RowType schema = Nodes.schema(node);
         List<List<Expr>> projections = new ArrayList<>();
         for (List<?> projection : Nodes.list(node, PlannerMembers.PROJECTS, List.class)) {

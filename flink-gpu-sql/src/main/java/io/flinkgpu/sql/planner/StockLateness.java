@@ -56,9 +56,9 @@ final class StockLateness {
     private final Map<ExecNode<?>, Set<Lateness.Standard>> downstream = new HashMap<>();
 
     /** Analyzes these nodes, whose edges must not have been rewritten yet. */
-    StockLateness(Set<ExecNode<?>> nodes, Job job) {
+    StockLateness(Set<ExecNode<?>> nodes, Job context) {
         for (ExecNode<?> node : nodes) {
-            rulesOf(node, job).forEach(rule -> addUpstream(node, rule));
+            rulesOf(node, context).forEach(rule -> addUpstream(node, rule));
         }
     }
 
@@ -79,7 +79,7 @@ final class StockLateness {
         }
     }
 
-    private static Set<Lateness.Standard> rulesOf(ExecNode<?> node, Job job) {
+    private static Set<Lateness.Standard> rulesOf(ExecNode<?> node, Job context) {
         // The description contains the node's calls and windows. A string literal that matches by
         // accident only makes batches smaller.
         String description = node.getDescription();
@@ -91,7 +91,7 @@ final class StockLateness {
                             ? Lateness.Standard.SESSIONS
                             : Lateness.Standard.AT_WATERMARK);
         }
-        if (!givesDataStream(node, job)) {
+        if (!givesDataStream(node, context)) {
             return Set.of();
         }
         return Nodes.input(node).getOutputType().getChildren().stream()
@@ -100,12 +100,12 @@ final class StockLateness {
                 : Set.of(Lateness.Standard.INPUT_WATERMARKS);
     }
 
-    private static boolean givesDataStream(ExecNode<?> node, Job job) {
+    private static boolean givesDataStream(ExecNode<?> node, Job context) {
         // Flink's ExternalDynamicSink is not public, so the class is compared by name.
         return node instanceof CommonExecLegacySink
                 || (node instanceof CommonExecSink sink
                         && sink.getTableSinkSpec()
-                                .getTableSink(job.planner.getFlinkContext())
+                                .getTableSink(context.planner.getFlinkContext())
                                 .getClass()
                                 .getSimpleName()
                                 .equals("ExternalDynamicSink"));

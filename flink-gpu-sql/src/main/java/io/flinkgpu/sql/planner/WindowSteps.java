@@ -136,7 +136,7 @@ final class WindowSteps {
      * Reads a node's windowing strategy, which must refer to event-time windows assigned earlier.
      */
     static Attached attached(
-            ExecNode<?> node, PrivateField<WindowingStrategy> field, RowType input, Job job) {
+            ExecNode<?> node, PrivateField<WindowingStrategy> field, RowType input, Job context) {
         WindowingStrategy strategy = field.read(node);
         if (!(strategy instanceof WindowAttachedWindowingStrategy attached)
                 || !strategy.isRowtime()) {
@@ -146,7 +146,7 @@ final class WindowSteps {
         }
         return new Attached(
                 TimeExprs.plus(Nodes.time(input, attached.getWindowEnd()), -1),
-                TimeWindowUtil.getShiftTimeZone(strategy.getTimeAttributeType(), job.zoneOf(node)));
+                TimeWindowUtil.getShiftTimeZone(strategy.getTimeAttributeType(), context.zoneOf(node)));
     }
 
     private static Duration duration(ValueLiteralExpression length) {
@@ -163,10 +163,10 @@ final class WindowSteps {
             int column,
             boolean attached,
             ExecNode<?> node,
-            Job job) {
+            Job context) {
         boolean sessions = spec instanceof SessionWindowSpec || spec instanceof SessionGroupWindow;
         if (sessions) {
-            job.requirePlanVersion(2, "SESSION");
+            context.requirePlanVersion(2, "SESSION");
         }
         if (sessions && attached) {
             throw new UnsupportedOperationException(
@@ -187,13 +187,13 @@ final class WindowSteps {
                                 : Windows.Assignment.EVENT_TIME;
         return new Windowing(
                 windowsOf(spec)
-                        .in(TimeWindowUtil.getShiftTimeZone(attribute, job.zoneOf(node)))
+                        .in(TimeWindowUtil.getShiftTimeZone(attribute, context.zoneOf(node)))
                         .by(assignment),
                 column,
                 sessions);
     }
 
-    private static Windowing windowing(WindowingStrategy strategy, ExecNode<?> node, Job job) {
+    private static Windowing windowing(WindowingStrategy strategy, ExecNode<?> node, Job context) {
         if (strategy instanceof TimeAttributeWindowingStrategy byTime) {
             return windowing(
                     strategy.getWindow(),
@@ -201,7 +201,7 @@ final class WindowSteps {
                     byTime.getTimeAttributeIndex(),
                     false,
                     node,
-                    job);
+                    context);
         }
         return windowing(
                 strategy.getWindow(),
@@ -209,13 +209,13 @@ final class WindowSteps {
                 ((WindowAttachedWindowingStrategy) strategy).getWindowEnd(),
                 true,
                 node,
-                job);
+                context);
     }
 
     /** Translates a window table function. As in Flink, a row whose time is NULL is dropped. */
-    static Step tableFunction(ExecNode<?> node, Job job) {
+    static Step tableFunction(ExecNode<?> node, Job context) {
         WindowingStrategy strategy = PlannerMembers.FUNCTION_WINDOWING.read(node);
-        Windowing windowing = windowing(strategy, node, job);
+        Windowing windowing = windowing(strategy, node, context);
         Windows windows = windowing.windows();
         RowType input = Nodes.schema(Nodes.input(node));
         int width = input.getFieldCount();
@@ -261,7 +261,7 @@ final class WindowSteps {
      * Translates a window aggregate together with its exchange. If it has two phases, this includes
      * the local one, which declares the aggregate calls.
      */
-    static Step aggregate(ExecNode<?> node, Job job) {
+    static Step aggregate(ExecNode<?> node, Job context) {
         List<ExecNode<?>> nodes = new ArrayList<>(List.of(node, Nodes.input(node)));
         if (node instanceof StreamExecGlobalWindowAggregate) {
             nodes.add(Nodes.input(nodes.get(1)));
@@ -276,12 +276,12 @@ final class WindowSteps {
         }
         boolean retracting = PlannerMembers.NEED_RETRACTION.read(declaring);
         if (retracting) {
-            job.requirePlanVersion(2, "a window over updates");
+            context.requirePlanVersion(2, "a window over updates");
         }
         Windowing windowing =
                 node instanceof StreamExecGroupWindowAggregate
-                        ? groupWindowing(node, job)
-                        : windowing(PlannerMembers.WINDOWING.read(declaring), node, job)
+                        ? groupWindowing(node, context)
+                        : windowing(PlannerMembers.WINDOWING.read(declaring), node, context)
                                 .restoringWatermark();
         Windows windows = windowing.windows();
         if (!(node instanceof StreamExecGroupWindowAggregate)
@@ -327,7 +327,7 @@ final class WindowSteps {
                 true,
                 inputs -> {
                     Relation rows =
-                            job.auxiliary.read(
+                            context.auxiliary.read(
                                     Nodes.beforeExchange(Nodes.input(declaring)),
                                     inputs.get(0),
                                     variances.read);
@@ -348,14 +348,14 @@ final class WindowSteps {
                                         made.get(keys.size() + 1)));
                     }
                     columns.addAll(made.subList(firstAuxiliary, made.size()));
-                    return job.auxiliary.offer(
+                    return context.auxiliary.offer(
                             node, AuxiliaryColumns.select(schema, results, columns));
                 },
                 calls::notes);
     }
 
-    private static Windowing groupWindowing(ExecNode<?> node, Job job) {
-        Configuration config = job.configOf(node);
+    private static Windowing groupWindowing(ExecNode<?> node, Job context) {
+        Configuration config = context.configOf(node);
         if (config.get(WindowEmitStrategy.TABLE_EXEC_EMIT_EARLY_FIRE_ENABLED())
                 || config.get(WindowEmitStrategy.TABLE_EXEC_EMIT_LATE_FIRE_ENABLED())) {
             throw new UnsupportedOperationException(
@@ -371,7 +371,7 @@ final class WindowSteps {
                 time.getFieldIndex(),
                 false,
                 node,
-                job);
+                context);
     }
 
     private static Expr valueOf(WindowProperty property, Windows windows, Expr start, Expr end) {
