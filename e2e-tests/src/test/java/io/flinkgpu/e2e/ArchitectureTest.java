@@ -2,10 +2,16 @@ package io.flinkgpu.e2e;
 
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.classes;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
+import static com.tngtech.archunit.library.dependencies.SlicesRuleDefinition.slices;
+import static org.assertj.core.api.Assertions.assertThat;
 
+import com.tngtech.archunit.core.domain.JavaClass;
 import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
+import io.flinkgpu.core.internals.PrivateField;
+import io.flinkgpu.core.internals.PrivateMethod;
+import io.flinkgpu.formats.spi.MessageFormat;
 import io.flinkgpu.kafka.link.ConnectorLoader;
 import java.util.List;
 import java.util.stream.Stream;
@@ -26,11 +32,13 @@ class ArchitectureTest {
                     "testing",
                     "state",
                     "operators",
+                    "formats",
                     "kafka",
                     "udf",
                     "sql",
                     "examples",
-                    "tools");
+                    "tools",
+                    "benchmarks");
 
     private static String[] packages(List<String> modules) {
         return modules.stream()
@@ -53,10 +61,52 @@ class ArchitectureTest {
     }
 
     @Test
-    void onlyTheToolsUseTheTestFixtures() {
+    void noPackagesFormACycle() {
+        slices().matching("io.flinkgpu.(**)").should().beFreeOfCycles().check(PRODUCT);
+    }
+
+    /** Protobuf's parser has the one private member that is neither Flink's nor Kafka's. */
+    @Test
+    void onlyTheListsOfPrivateMembersDeclareOne() {
         noClasses()
                 .that()
-                .resideOutsideOfPackages(packages(List.of("testing", "tools")))
+                .resideOutsideOfPackages(
+                        "io.flinkgpu.core.internals", "io.flinkgpu.kafka.internals")
+                .and()
+                .haveNameNotMatching(".*\\.(PlannerMembers|JsonPlanParser)")
+                .should()
+                .callMethod(PrivateField.class, "of", String.class, Class.class, String[].class)
+                .orShould()
+                .callConstructor(PrivateMethod.class, String.class, int.class, String.class)
+                .check(PRODUCT);
+    }
+
+    @Test
+    void theConnectorKnowsNoFormatByName() {
+        noClasses()
+                .that()
+                .resideInAnyPackage(packages(List.of("kafka", "sql")))
+                .should()
+                .dependOnClassesThat()
+                .implement(MessageFormat.class)
+                .check(PRODUCT);
+    }
+
+    @Test
+    void noTwoClassesHaveTheSameName() {
+        assertThat(
+                        PRODUCT.stream()
+                                .filter(JavaClass::isTopLevelClass)
+                                .map(JavaClass::getSimpleName)
+                                .filter(name -> !name.equals("package-info")))
+                .doesNotHaveDuplicates();
+    }
+
+    @Test
+    void onlyTheToolsAndTheBenchmarksUseTheTestFixtures() {
+        noClasses()
+                .that()
+                .resideOutsideOfPackages(packages(List.of("testing", "tools", "benchmarks")))
                 .should()
                 .dependOnClassesThat()
                 .resideInAPackage("io.flinkgpu.testing..")
@@ -79,7 +129,8 @@ class ArchitectureTest {
     void operatorsStateAndConnectorsKnowNoEngineByName() {
         noClasses()
                 .that()
-                .resideInAnyPackage(packages(List.of("state", "operators", "kafka", "sql")))
+                .resideInAnyPackage(
+                        packages(List.of("state", "operators", "formats", "kafka", "sql")))
                 .should()
                 .dependOnClassesThat()
                 .resideInAnyPackage("io.flinkgpu.core.engine.cudf", "io.flinkgpu.core.engine.cpu")
@@ -91,7 +142,7 @@ class ArchitectureTest {
     void onlyLinkedClassesAndTheBuildersKnowKafka() {
         noClasses()
                 .that()
-                .resideInAnyPackage(packages(List.of("kafka", "sql")))
+                .resideInAnyPackage(packages(List.of("formats", "kafka", "sql")))
                 .and()
                 .resideOutsideOfPackages(ConnectorLoader.LINKED_PACKAGES.toArray(String[]::new))
                 .and()

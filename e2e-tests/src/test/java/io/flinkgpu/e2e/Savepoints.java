@@ -19,9 +19,9 @@ import org.apache.flink.runtime.checkpoint.metadata.CheckpointMetadata;
 
 /**
  * Reads and writes the committed savepoints, which every later release must restore on either
- * engine. For a new version of a format, run their tests with
- * {@code -Dflinkgpu.test.write-savepoint=vN}, which writes those that are missing. Never change an
- * old savepoint or its job.
+ * engine. For a new version of a format, run their tests with {@code
+ * -Dflinkgpu.test.write-savepoint=vN}, which writes those that are missing. Never change an old
+ * savepoint or its job.
  */
 public final class Savepoints {
     private static final Path FOLDER = Path.of("e2e-tests/src/test/savepoints");

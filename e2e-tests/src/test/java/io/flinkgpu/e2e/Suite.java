@@ -5,7 +5,7 @@ import static org.junit.platform.engine.FilterResult.includedIf;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.testing.TestEngine;
-import io.flinkgpu.tools.common.Settings;
+import io.flinkgpu.tools.common.CommandSettings;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -66,7 +66,7 @@ public final class Suite implements Callable<Integer>, TestExecutionListener {
             description = "How many processes share the test classes. By default 1.")
     int processes = 1;
 
-    @CommandLine.Option(names = Crew.JOIN, hidden = true)
+    @CommandLine.Option(names = SuiteProcesses.JOIN, hidden = true)
     Path joined;
 
     @CommandLine.Spec CommandLine.Model.CommandSpec command;
@@ -122,21 +122,22 @@ public final class Suite implements Callable<Integer>, TestExecutionListener {
                         TestEngine.configuration()
                                 .set(GpuOptions.DEVICE_MEMORY, MemorySize.ofMebiBytes(4096)));
             }
-            System.out.println("Engine: " + Settings.describe(TestEngine.name()));
+            System.out.println("Engine: " + CommandSettings.describeEngine(TestEngine.name()));
         } catch (IllegalStateException e) {
             System.err.println(e.getMessage());
             return 1;
         }
         if (joined != null) {
-            Crew crew = new Crew(joined);
+            SuiteProcesses crew = new SuiteProcesses(joined);
             crew.report(runShare(crew));
             return 0;
         }
-        try (Crew crew = new Crew(Files.createTempDirectory("flink-gpu-suite"))) {
+        try (SuiteProcesses crew =
+                new SuiteProcesses(Files.createTempDirectory("flink-gpu-suite"))) {
             for (int helper = 1; helper < processes; helper++) {
-                crew.hire(command.commandLine().getParseResult().originalArgs());
+                crew.startProcess(command.commandLine().getParseResult().originalArgs());
             }
-            Crew.Totals all = runShare(crew).plus(crew.awaitHelpers());
+            SuiteProcesses.Totals all = runShare(crew).plus(crew.awaitOtherProcesses());
             System.out.printf(
                     "%d passed, %d failed, %d skipped%n",
                     all.passed(), all.failed(), all.skipped());
@@ -148,10 +149,10 @@ public final class Suite implements Callable<Integer>, TestExecutionListener {
         }
     }
 
-    private Crew.Totals runShare(Crew crew) throws IOException {
+    private SuiteProcesses.Totals runShare(SuiteProcesses crew) throws IOException {
         Launcher launcher = LauncherFactory.create();
         for (String name : classes(launcher)) {
-            if (crew.take(name)) {
+            if (crew.claim(name)) {
                 launcher.execute(
                         LauncherDiscoveryRequestBuilder.request()
                                 .selectors(DiscoverySelectors.selectClass(name))
@@ -166,7 +167,7 @@ public final class Suite implements Callable<Integer>, TestExecutionListener {
         }
         skipped.forEach((test, count) -> System.out.printf("SKIPPED %s (%d)%n", test, count));
         failed.forEach(test -> System.out.println("FAILED " + test));
-        return new Crew.Totals(
+        return new SuiteProcesses.Totals(
                 passed, failed.size(), skipped.values().stream().mapToInt(count -> count).sum());
     }
 

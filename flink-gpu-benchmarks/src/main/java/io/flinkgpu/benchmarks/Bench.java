@@ -1,9 +1,9 @@
 package io.flinkgpu.benchmarks;
 
+import io.flinkgpu.benchmarks.jobs.BenchQueries;
 import io.flinkgpu.benchmarks.jobs.FunctionBench;
 import io.flinkgpu.benchmarks.jobs.GridBench;
 import io.flinkgpu.benchmarks.jobs.PyFlinkBench;
-import io.flinkgpu.benchmarks.jobs.Queries;
 import io.flinkgpu.benchmarks.results.ReportCommand;
 import io.flinkgpu.benchmarks.state.StateBench;
 import io.flinkgpu.tools.common.Commands;
@@ -42,7 +42,7 @@ public final class Bench extends GridBench {
 
     @Override
     protected List<String> defaultQueries(Part part) {
-        return List.of(Queries.TUMBLE.toString());
+        return List.of(BenchQueries.TUMBLE.toString());
     }
 
     @CommandLine.Command(
@@ -55,7 +55,7 @@ public final class Bench extends GridBench {
         @Override
         protected List<String> defaultQueries(Part part) {
             return switch (part) {
-                case SPEED -> List.of(Queries.NEXMARK);
+                case SPEED -> List.of(BenchQueries.NEXMARK);
                 case GROWTH -> List.of("q17", "q18", "q20");
                 case DISK -> List.of("q20");
             };
@@ -68,7 +68,7 @@ public final class Bench extends GridBench {
     static final class Uuid extends GridBench {
         @Override
         protected List<String> defaultQueries(Part part) {
-            return List.of(Queries.UUID.toString());
+            return List.of(BenchQueries.UUID.toString());
         }
     }
 }

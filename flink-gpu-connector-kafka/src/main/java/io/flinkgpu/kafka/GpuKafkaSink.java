@@ -113,7 +113,7 @@ public final class GpuKafkaSink implements GpuSink {
                         valueColumns,
                         step -> false,
                         JobOptions.of(rows.getExecutionEnvironment()));
-        Uids.ensure(rows.getExecutionEnvironment(), added.getTransformation(), "sink-" + topic);
+        Uids.register(rows.getExecutionEnvironment(), added.getTransformation(), "sink-" + topic);
         Uids.markEndpoint(added.getTransformation(), "sink-" + topic);
         return added;
     }

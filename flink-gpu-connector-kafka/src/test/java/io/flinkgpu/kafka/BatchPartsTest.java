@@ -10,8 +10,8 @@ import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.internal.Collected;
+import io.flinkgpu.testing.internal.FakeSchemaRegistry;
 import io.flinkgpu.testing.internal.RunningJob;
-import io.flinkgpu.testing.internal.SchemaRegistry;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -140,7 +140,7 @@ class BatchPartsTest {
     @Test
     void waitsForARegistryThatIsBehindAndSetsAsideOnlyWhatItNeverKnows() throws Exception {
         String topic = kafka.newTopic(1);
-        try (SchemaRegistry registry = new SchemaRegistry();
+        try (FakeSchemaRegistry registry = new FakeSchemaRegistry();
                 KafkaProducer<byte[], byte[]> producer = kafka.producer(Map.of())) {
             registry.fallBehind();
             byte id =

@@ -15,9 +15,9 @@ import io.flinkgpu.formats.decode.DecodeCheck;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
+import io.flinkgpu.testing.internal.FakeSchemaRegistry;
 import io.flinkgpu.testing.internal.HostKernels;
 import io.flinkgpu.testing.internal.RunningJob;
-import io.flinkgpu.testing.internal.SchemaRegistry;
 import java.time.Duration;
 import java.util.Comparator;
 import java.util.Map;
@@ -69,7 +69,7 @@ class SinkFormatsTest {
                 IntStream.range(0, 200)
                         .mapToObj(id -> "{\"id\":" + id + ",\"note\":\"a, \\\"b\\\"\"}")
                         .toList());
-        try (SchemaRegistry registry = new SchemaRegistry()) {
+        try (FakeSchemaRegistry registry = new FakeSchemaRegistry()) {
             KafkaFormat format =
                     name.equals("avro-confluent")
                             ? KafkaFormat.avroConfluent(registry.url())

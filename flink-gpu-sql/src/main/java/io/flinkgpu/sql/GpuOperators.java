@@ -83,8 +83,10 @@ public enum GpuOperators {
             "Regular inner, left, right, full, semi and anti joins, with any further condition."
                     + " Keys must not be of a nested type."),
     INTERVAL_JOIN(
-            2, "IntervalJoin", "interval-join",
-                    "Inner and outer interval joins, in event or processing time."),
+            2,
+            "IntervalJoin",
+            "interval-join",
+            "Inner and outer interval joins, in event or processing time."),
     WINDOW_JOIN(2, "WindowJoin", "window-join", "Inner, outer, semi and anti window joins."),
     TEMPORAL_JOIN(
             2,
@@ -149,9 +151,9 @@ public enum GpuOperators {
     }
 
     /**
-     * Returns the constant for a node's type as compiled plans write it, such as
-     * {@code stream-exec-calc_1}. Only version 1 of each type is accepted, since the fields of
-     * another version may have other meanings.
+     * Returns the constant for a node's type as compiled plans write it, such as {@code
+     * stream-exec-calc_1}. Only version 1 of each type is accepted, since the fields of another
+     * version may have other meanings.
      */
     public static Optional<GpuOperators> of(String versionedType) {
         return Arrays.stream(values())

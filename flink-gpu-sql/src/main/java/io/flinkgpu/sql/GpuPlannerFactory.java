@@ -63,7 +63,7 @@ public final class GpuPlannerFactory implements PlannerFactory {
         }
     }
 
-    private static synchronized ClassLoader loader() {
+    static synchronized ClassLoader loader() {
         if (loader == null) {
             // Its getter has another signature in Flink 2.2.0 than in 2.2.1.
             loader =

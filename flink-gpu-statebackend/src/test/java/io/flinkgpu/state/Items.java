@@ -7,9 +7,9 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Int128;
+import io.flinkgpu.state.table.FoundRows;
 import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.table.KeySet;
-import io.flinkgpu.state.table.Match;
 import io.flinkgpu.state.table.TableStateSpec;
 import io.flinkgpu.state.tier.StateContext;
 import io.flinkgpu.testing.TestEngine;
@@ -90,7 +90,7 @@ public record Items(RowType schema) {
 
     private static List<String> find(IndexedState state, Collection<Key> keys, boolean remove) {
         try (KeySet wanted = keySet(keys);
-                Match match = state.find(wanted, STORED_KEYS)) {
+                FoundRows match = state.find(wanted, STORED_KEYS)) {
             if (remove) {
                 match.remove();
             }

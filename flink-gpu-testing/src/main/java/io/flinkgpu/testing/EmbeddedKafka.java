@@ -41,8 +41,8 @@ import org.jspecify.annotations.Nullable;
  * A real Kafka broker that runs until it is closed or this process ends.
  *
  * <p>It runs as a child process, and needs {@code org.apache.kafka:kafka_2.13} on its class path.
- * By default that is this process's class path. To use another, set the system property
- * {@code flinkgpu.broker.classpath} to a file that contains it.
+ * By default that is this process's class path. To use another, set the system property {@code
+ * flinkgpu.broker.classpath} to a file that contains it.
  */
 @PublicEvolving
 public final class EmbeddedKafka implements AutoCloseable {
@@ -66,7 +66,7 @@ public final class EmbeddedKafka implements AutoCloseable {
     /** Starts a broker with these settings overriding the defaults. */
     public static EmbeddedKafka start(Map<String, String> settings)
             throws IOException, InterruptedException {
-        return new EmbeddedKafka(BrokerProcess.alone(settings));
+        return new EmbeddedKafka(BrokerProcess.startSingleNode(settings));
     }
 
     /**
@@ -76,7 +76,7 @@ public final class EmbeddedKafka implements AutoCloseable {
     @Internal
     public static EmbeddedKafka start(Map<String, String> settings, Path parent)
             throws IOException, InterruptedException {
-        return new EmbeddedKafka(BrokerProcess.alone(settings, parent));
+        return new EmbeddedKafka(BrokerProcess.startSingleNode(settings, parent));
     }
 
     /** Returns the broker that all tests of this process share. Do not close it. */

@@ -39,7 +39,7 @@ public final class JobMetrics implements MetricReporterFactory, MetricReporter {
      * @param task the id of the operator's job vertex
      * @param fetcher whether the stage runs in a source's fetcher
      */
-    public record Timed(
+    public record SubtaskStageTime(
             String task,
             String operatorId,
             String operator,
@@ -53,10 +53,10 @@ public final class JobMetrics implements MetricReporterFactory, MetricReporter {
     private static final Map<Key, List<Counter>> COUNTERS = new ConcurrentHashMap<>();
     private static final Map<Key, List<Gauge<?>>> GAUGES = new ConcurrentHashMap<>();
 
-    private static final Map<String, List<Timed>> STAGES = new ConcurrentHashMap<>();
+    private static final Map<String, List<SubtaskStageTime>> STAGES = new ConcurrentHashMap<>();
 
     /** Returns a job's stage times, from all its attempts. */
-    public static List<Timed> stages(JobID job) {
+    public static List<SubtaskStageTime> stages(JobID job) {
         return List.copyOf(STAGES.getOrDefault(job.toString(), List.of()));
     }
 
@@ -110,7 +110,7 @@ public final class JobMetrics implements MetricReporterFactory, MetricReporter {
             String[] scope = group.getScopeComponents();
             STAGES.computeIfAbsent(job, key -> new CopyOnWriteArrayList<>())
                     .add(
-                            new Timed(
+                            new SubtaskStageTime(
                                     variable.apply("<task_id>"),
                                     variable.apply("<operator_id>"),
                                     variable.apply("<operator_name>"),

@@ -31,7 +31,8 @@ public final class InSubnet extends ArrowScalarFunction {
     private static final int IPV6_BITS = 128;
 
     /** The prefix {@code ::ffff:0:0}, with which an IPv4 address is compared as an IPv6 address. */
-    private static final BigInteger IPV4_MAPPED_PREFIX = BigInteger.valueOf(0xffff).shiftLeft(Integer.SIZE);
+    private static final BigInteger IPV4_MAPPED_PREFIX =
+            BigInteger.valueOf(0xffff).shiftLeft(Integer.SIZE);
 
     private record Subnet(BigInteger prefix, int hostBits) {}
 
@@ -48,7 +49,9 @@ public final class InSubnet extends ArrowScalarFunction {
         for (int row = 0; row < arguments.getRowCount(); row++) {
             if (!addresses.isNull(row) && !subnets.isNull(row)) {
                 Subnet subnet =
-                        parsedSubnets.computeIfAbsent(text(subnets, row), InSubnet::subnet).orElse(null);
+                        parsedSubnets
+                                .computeIfAbsent(text(subnets, row), InSubnet::subnet)
+                                .orElse(null);
                 BigInteger address = address(text(addresses, row));
                 if (subnet != null && address != null) {
                     ((BitVector) result)

@@ -6,7 +6,7 @@ import static java.util.Objects.requireNonNull;
 import io.flinkgpu.examples.FlightDelays;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
-import io.flinkgpu.tools.common.Settings;
+import io.flinkgpu.tools.common.CommandSettings;
 import io.flinkgpu.tools.common.TextTable;
 import java.io.IOException;
 import java.io.InputStream;
@@ -36,7 +36,7 @@ final class Demo implements Callable<Integer> {
     private static final int SHOWN_ROWS = 12;
 
     @CommandLine.Spec CommandLine.Model.CommandSpec command;
-    @CommandLine.Mixin Settings settings;
+    @CommandLine.Mixin CommandSettings settings;
 
     @CommandLine.Option(
             names = "--all",
@@ -76,7 +76,10 @@ final class Demo implements Callable<Integer> {
             table(results).print(out);
             out.println();
             flink.engines(job)
-                    .forEach(engine -> out.println("Engine: " + Settings.describe(engine)));
+                    .forEach(
+                            engine ->
+                                    out.println(
+                                            "Engine: " + CommandSettings.describeEngine(engine)));
             out.printf(
                     Locale.ROOT,
                     "Messages decoded on the GPU: %,d%n",

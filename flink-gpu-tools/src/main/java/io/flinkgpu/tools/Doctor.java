@@ -12,7 +12,7 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.testing.process.Toolchain;
-import io.flinkgpu.tools.common.Settings;
+import io.flinkgpu.tools.common.CommandSettings;
 import io.flinkgpu.tools.common.TextTable;
 import java.io.PrintWriter;
 import java.net.URL;
@@ -75,7 +75,7 @@ final class Doctor implements Callable<Integer> {
     }
 
     private void checkPython() {
-        String python = new Settings().configuration().get(GpuOptions.PYTHON_EXECUTABLE);
+        String python = new CommandSettings().configuration().get(GpuOptions.PYTHON_EXECUTABLE);
         Toolchain.run(
                         python,
                         "-c",

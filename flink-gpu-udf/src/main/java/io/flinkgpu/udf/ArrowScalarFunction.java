@@ -9,7 +9,7 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.udf.arrow.ArrowCalls;
-import io.flinkgpu.udf.table.Inferences;
+import io.flinkgpu.udf.table.TypeInferences;
 import java.util.List;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.VectorSchemaRoot;
@@ -42,8 +42,8 @@ public abstract class ArrowScalarFunction extends ScalarFunction implements GpuS
      * @param result a SQL type, such as {@code DOUBLE}
      */
     protected ArrowScalarFunction(String inputs, String result) {
-        JavaFunction.requirePlainArrow(this);
-        signature = Signature.ofValue(JavaFunction.nameOf(this), inputs, result);
+        JavaFunctionAdapter.requireUnrelocatedArrow(this);
+        signature = Signature.ofValue(JavaFunctionAdapter.nameOf(this), inputs, result);
     }
 
     /**
@@ -72,7 +72,8 @@ public abstract class ArrowScalarFunction extends ScalarFunction implements GpuS
                             result.getValueCount() > input.getRowCount()
                                     || (result.getValueCount() > 0
                                             && !Layout.of(signature.result()).isNested());
-                    output.setRowCount(setsValueCount ? result.getValueCount() : input.getRowCount());
+                    output.setRowCount(
+                            setsValueCount ? result.getValueCount() : input.getRowCount());
                 });
     }
 
@@ -88,13 +89,13 @@ public abstract class ArrowScalarFunction extends ScalarFunction implements GpuS
 
     @Override
     public final TypeInference getTypeInference(DataTypeFactory types) {
-        return Inferences.of(signature).build();
+        return TypeInferences.of(signature).build();
     }
 
     @Internal
     @Override
     public final DeclaredFunction overBatches() {
-        return new JavaFunction(this, signature, "Java, over Arrow vectors on the host") {
+        return new JavaFunctionAdapter(this, signature, "Java, over Arrow vectors on the host") {
             @Override
             FunctionWithException<GpuTable, GpuTable, Exception> bodyFor(
                     Engine engine, ClassLoader loader) {

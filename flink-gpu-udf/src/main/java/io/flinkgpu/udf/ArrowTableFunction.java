@@ -33,9 +33,9 @@ public abstract class ArrowTableFunction extends DeclaredTableFunction {
      */
     protected ArrowTableFunction(String inputs, String results) {
         if (!(this instanceof CudfTableFunction)) {
-            JavaFunction.requirePlainArrow(this);
+            JavaFunctionAdapter.requireUnrelocatedArrow(this);
         }
-        signature = Signature.ofTable(JavaFunction.nameOf(this), inputs, results);
+        signature = Signature.ofTable(JavaFunctionAdapter.nameOf(this), inputs, results);
     }
 
     /**
@@ -55,7 +55,7 @@ public abstract class ArrowTableFunction extends DeclaredTableFunction {
     @Internal
     @Override
     public DeclaredFunction overBatches() {
-        return new JavaFunction(this, signature, "Java, over Arrow vectors on the host") {
+        return new JavaFunctionAdapter(this, signature, "Java, over Arrow vectors on the host") {
             @Override
             FunctionWithException<GpuTable, GpuTable, Exception> bodyFor(
                     Engine engine, ClassLoader loader) {

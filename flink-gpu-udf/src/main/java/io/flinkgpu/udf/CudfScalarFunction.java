@@ -9,7 +9,7 @@ import io.flinkgpu.core.engine.cudf.CudfCalls;
 import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.function.Signature;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.udf.table.Inferences;
+import io.flinkgpu.udf.table.TypeInferences;
 import java.util.Arrays;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.annotation.PublicEvolving;
@@ -43,7 +43,7 @@ public abstract class CudfScalarFunction extends ScalarFunction implements GpuSc
      * @param result a SQL type, such as {@code DOUBLE}
      */
     protected CudfScalarFunction(String inputs, String result) {
-        signature = Signature.ofValue(JavaFunction.nameOf(this), inputs, result);
+        signature = Signature.ofValue(JavaFunctionAdapter.nameOf(this), inputs, result);
     }
 
     /**
@@ -51,8 +51,8 @@ public abstract class CudfScalarFunction extends ScalarFunction implements GpuSc
      * NULL.
      *
      * @param arguments one column for each declared input. They are borrowed: do not close them.
-     * @return a column that the caller closes. To return an argument itself, return its
-     *     {@code incRefCount()}.
+     * @return a column that the caller closes. To return an argument itself, return its {@code
+     *     incRefCount()}.
      */
     public abstract ColumnVector evaluate(ColumnVector... arguments) throws Exception;
 
@@ -60,14 +60,14 @@ public abstract class CudfScalarFunction extends ScalarFunction implements GpuSc
     @Internal
     @SuppressWarnings("DoNotCallSuggester")
     public final Object eval(Object... arguments) {
-        throw JavaFunction.needsGpu(signature, ROW_FORM);
+        throw JavaFunctionAdapter.needsGpu(signature, ROW_FORM);
     }
 
     @Override
     public final TypeInference getTypeInference(DataTypeFactory types) {
         return RowForm.of(getClass(), signature)
-                .map(form -> Inferences.of(signature, form.arguments(), form.result()))
-                .orElseGet(() -> Inferences.of(signature))
+                .map(form -> TypeInferences.of(signature, form.arguments(), form.result()))
+                .orElseGet(() -> TypeInferences.of(signature))
                 .build();
     }
 
@@ -81,7 +81,7 @@ public abstract class CudfScalarFunction extends ScalarFunction implements GpuSc
     public final DeclaredFunction overBatches() {
         // Validates the row form on every engine, including cudf, which does not call it.
         var unused = RowForm.of(getClass(), signature);
-        return new JavaFunction(this, signature, "Java, over cuDF columns on the device") {
+        return new JavaFunctionAdapter(this, signature, "Java, over cuDF columns on the device") {
             @Override
             FunctionWithException<GpuTable, GpuTable, Exception> bodyFor(
                     Engine engine, ClassLoader loader) {

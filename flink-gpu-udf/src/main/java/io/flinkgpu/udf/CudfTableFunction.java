@@ -35,13 +35,13 @@ public abstract class CudfTableFunction extends ArrowTableFunction {
 
     @Override
     public void apply(VectorSchemaRoot input, VectorSchemaRoot output) throws Exception {
-        throw JavaFunction.needsGpu(signature, "apply over Arrow vectors");
+        throw JavaFunctionAdapter.needsGpu(signature, "apply over Arrow vectors");
     }
 
     @Internal
     @Override
     public final DeclaredFunction overBatches() {
-        return new JavaFunction(this, signature, "Java, over cuDF tables on the device") {
+        return new JavaFunctionAdapter(this, signature, "Java, over cuDF tables on the device") {
             @Override
             FunctionWithException<GpuTable, GpuTable, Exception> bodyFor(
                     Engine engine, ClassLoader loader) {

@@ -7,9 +7,9 @@ import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.operators.api.GpuTransform;
 import io.flinkgpu.operators.api.KeyedGpuStream;
 import io.flinkgpu.operators.api.WindowedGpuStream;
-import io.flinkgpu.udf.substrait.Choices;
-import io.flinkgpu.udf.substrait.Query;
-import io.flinkgpu.udf.substrait.document.Document;
+import io.flinkgpu.udf.substrait.PlanSettings;
+import io.flinkgpu.udf.substrait.ValidatedPlan;
+import io.flinkgpu.udf.substrait.document.PlanDocument;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -35,10 +35,10 @@ import org.apache.flink.table.types.logical.RowType;
  */
 @PublicEvolving
 public final class SubstraitPlan implements GpuTransform {
-    private final Query query;
-    private final Choices settings;
+    private final ValidatedPlan query;
+    private final PlanSettings settings;
 
-    private SubstraitPlan(Query query, Choices settings) {
+    private SubstraitPlan(ValidatedPlan query, PlanSettings settings) {
         this.query = query;
         this.settings = settings;
     }
@@ -46,7 +46,8 @@ public final class SubstraitPlan implements GpuTransform {
     /** Parses a plan in Protobuf's binary or JSON encoding. This runs no embedded code. */
     public static SubstraitPlan parse(byte[] plan) {
         return new SubstraitPlan(
-                new Query(Document.parse(plan)), new Choices(null, null, false, false));
+                new ValidatedPlan(PlanDocument.parse(plan)),
+                new PlanSettings(null, null, false, false));
     }
 
     public static SubstraitPlan parse(String json) {
@@ -65,11 +66,11 @@ public final class SubstraitPlan implements GpuTransform {
     public SubstraitPlan withWindow(Function<KeyedGpuStream, WindowedGpuStream> window) {
         return new SubstraitPlan(
                 query,
-                new Choices(
+                new PlanSettings(
                         requireNonNull(window),
                         settings.uid(),
                         settings.allowsCode(),
-                        settings.filters()));
+                        settings.asFilter()));
     }
 
     /**
@@ -79,11 +80,11 @@ public final class SubstraitPlan implements GpuTransform {
     public SubstraitPlan withUid(String uid) {
         return new SubstraitPlan(
                 query,
-                new Choices(
+                new PlanSettings(
                         settings.window(),
                         requireNonNull(uid),
                         settings.allowsCode(),
-                        settings.filters()));
+                        settings.asFilter()));
     }
 
     /**
@@ -93,7 +94,8 @@ public final class SubstraitPlan implements GpuTransform {
      */
     public SubstraitPlan allowEmbeddedCode() {
         return new SubstraitPlan(
-                query, new Choices(settings.window(), settings.uid(), true, settings.filters()));
+                query,
+                new PlanSettings(settings.window(), settings.uid(), true, settings.asFilter()));
     }
 
     /**
@@ -102,7 +104,8 @@ public final class SubstraitPlan implements GpuTransform {
      */
     public SubstraitPlan asFilter() {
         return new SubstraitPlan(
-                query, new Choices(settings.window(), settings.uid(), settings.allowsCode(), true));
+                query,
+                new PlanSettings(settings.window(), settings.uid(), settings.allowsCode(), true));
     }
 
     /**
@@ -110,7 +113,7 @@ public final class SubstraitPlan implements GpuTransform {
      * any order, and may have others.
      */
     public RowType inputSchema() {
-        return query.table();
+        return query.inputSchema();
     }
 
     /** Applies the plan with the stream as its input table, whatever that table's name. */
@@ -121,11 +124,11 @@ public final class SubstraitPlan implements GpuTransform {
 
     /** Applies the plan to the stream whose key in the map is the name of the plan's table. */
     public GpuStream applyTo(Map<String, GpuStream> tables) {
-        return applyTo(requireNonNull(tables.get(query.tableAmong(tables.keySet()))));
+        return applyTo(requireNonNull(tables.get(query.matchTableName(tables.keySet()))));
     }
 
     @Internal
-    public Query query() {
+    public ValidatedPlan query() {
         return query;
     }
 }

@@ -95,7 +95,7 @@ class JavaFunctionTest {
     @Test
     void aFunctionIsOpenedOnceAndCalledOnceForEachRowThatReachesIt() throws Exception {
         EVENTS.clear();
-        Jobs jobs = new Jobs(1, "gpu.batch.max-rows", "10");
+        UdfTestJob jobs = new UdfTestJob(1, "gpu.batch.max-rows", "10");
         Expression doubled = call(new Doubling(), N);
         GpuStream results =
                 jobs.sequence(100)
@@ -137,7 +137,7 @@ class JavaFunctionTest {
     @Test
     void eachCallThatIsNotDeterministicIsMadeOnceForAllItsConsumers() throws Exception {
         Counting.CALLS.set(0);
-        Jobs jobs = new Jobs(1);
+        UdfTestJob jobs = new UdfTestJob(1);
         Expression next = call(new Counting(), N);
         GpuStream pairs =
                 jobs.sequence(20).filter(next.isGreater(0)).select(next.as("a"), next.as("b"));
@@ -150,7 +150,7 @@ class JavaFunctionTest {
 
     @Test
     void aJoinsConditionMayCallOne() throws Exception {
-        Jobs jobs = new Jobs(1);
+        UdfTestJob jobs = new UdfTestJob(1);
         GpuStream left = jobs.numbers(1L, 2L).select(lit(0).as("k"), N);
         GpuStream right = jobs.numbers(4L, 5L).select(lit(0).as("j"), N.as("m"));
 
@@ -165,7 +165,7 @@ class JavaFunctionTest {
 
     @Test
     void aMapHasTheCudfTableOrSaysThatItNeedsOne() throws Exception {
-        Jobs jobs = new Jobs(1, "gpu.batch.linger", "1min");
+        UdfTestJob jobs = new UdfTestJob(1, "gpu.batch.linger", "1min");
         GpuStream sorted = jobs.numbers(2L, 3L, 1L).map(new Descending());
 
         if (ON_GPU) {
@@ -177,7 +177,7 @@ class JavaFunctionTest {
     }
 
     private static void fails(GpuScalarFunction function, String message) {
-        Jobs jobs = new Jobs(1, "gpu.batch.linger", "1min");
+        UdfTestJob jobs = new UdfTestJob(1, "gpu.batch.linger", "1min");
         assertThatThrownBy(() -> jobs.run(jobs.sequence(3).select(call(function, N))))
                 .hasStackTraceContaining(message);
     }
@@ -245,7 +245,7 @@ class JavaFunctionTest {
 
     @Test
     void rowsThatAreNeverCountedAreNotLostInSilence() {
-        Jobs jobs = new Jobs(1);
+        UdfTestJob jobs = new UdfTestJob(1);
 
         assertThatThrownBy(() -> jobs.run(jobs.sequence(1).map(new Uncounted())))
                 .hasStackTraceContaining("It set values in column `n`, but its output has no rows");

@@ -8,7 +8,7 @@ import static io.flinkgpu.operators.api.Aggregates.countDistinct;
 import static io.flinkgpu.operators.api.Aggregates.max;
 import static io.flinkgpu.operators.api.Aggregates.min;
 import static io.flinkgpu.operators.api.Aggregates.sum;
-import static io.flinkgpu.udf.Jobs.python;
+import static io.flinkgpu.udf.UdfTestJob.python;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.api.Expression;
@@ -122,7 +122,7 @@ class PythonAggregateTest {
     @Test
     void eachKindOfWindowAgreesThroughLateRowsAndARescaling(@TempDir Path folder) throws Exception {
 
-        Jobs before = new Jobs(1, SMALL);
+        UdfTestJob before = new UdfTestJob(1, SMALL);
         Feed<Row> feed = new Feed<>(before.env, ROW, 1);
         List<Collected> first = build(feed);
         String savepoint;
@@ -154,7 +154,7 @@ class PythonAggregateTest {
     }
 
     private static void restoreAndFinish(String savepoint) throws Exception {
-        Jobs after = new Jobs(2, SMALL);
+        UdfTestJob after = new UdfTestJob(2, SMALL);
         after.env.configure(
                 new Configuration().set(StateRecoveryOptions.SAVEPOINT_PATH, savepoint));
         Feed<Row> feed = new Feed<>(after.env, ROW, 1);
@@ -192,7 +192,7 @@ class PythonAggregateTest {
 
     @Test
     void aGroupHasItsRowsInOrderAlsoInProcessingTime() throws Exception {
-        Jobs jobs = new Jobs(1, "gpu.batch.max-rows", "2");
+        UdfTestJob jobs = new UdfTestJob(1, "gpu.batch.max-rows", "2");
         Feed<Row> feed = new Feed<>(jobs.env, ROW, 1);
         WindowedGpuStream windows =
                 GpuStream.fromDataStream(feed.stream()).keyBy(new Expression[0]).tumble(TENTH);

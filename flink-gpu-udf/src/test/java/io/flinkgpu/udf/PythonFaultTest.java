@@ -2,7 +2,7 @@ package io.flinkgpu.udf;
 
 import static io.flinkgpu.core.api.Expressions.call;
 import static io.flinkgpu.core.api.Expressions.col;
-import static io.flinkgpu.udf.Jobs.python;
+import static io.flinkgpu.udf.UdfTestJob.python;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -35,7 +35,7 @@ class PythonFaultTest {
 
     @BeforeAll
     static void load() {
-        faults = Jobs.load(TestPython.file("faults.py"));
+        faults = UdfTestJob.load(TestPython.file("faults.py"));
     }
 
     @ParameterizedTest
@@ -54,8 +54,8 @@ class PythonFaultTest {
                     NoModel    | function NoModel raised FileNotFoundError                      | in __init__
                     """)
     void aFailureNamesTheFunctionAndTheCause(String name, String cause, String place) {
-        Jobs jobs =
-                new Jobs(
+        UdfTestJob jobs =
+                new UdfTestJob(
                         1,
                         "gpu.python.timeout",
                         name.equals("hangs") ? "4s" : "1min",
@@ -75,7 +75,7 @@ class PythonFaultTest {
 
     @Test
     void aWrongCallIsRefusedWhileTheJobIsBuilt() {
-        GpuStream stream = new Jobs(1).numbers(1L);
+        GpuStream stream = new UdfTestJob(1).numbers(1L);
         GpuScalarFunction raises = faults.scalar("raises");
         Aggregate total = Aggregates.callAggregate(python().aggregate("total"), col("n"));
         Map<String, ThrowableAssert.ThrowingCallable> mistakes =
@@ -118,7 +118,7 @@ class PythonFaultTest {
             String name, String code, String message, @TempDir Path folder) throws Exception {
         Path file = Files.writeString(folder.resolve(name), "from flink_gpu import udf\n" + code);
 
-        assertThatThrownBy(() -> Jobs.load(file.toString()))
+        assertThatThrownBy(() -> UdfTestJob.load(file.toString()))
                 .isInstanceOf(ValidationException.class)
                 .message()
                 .containsPattern(message);
@@ -126,7 +126,7 @@ class PythonFaultTest {
 
     @Test
     void aMissingFileOrInterpreterIsNamed() {
-        assertThatThrownBy(() -> Jobs.load("no/such.py"))
+        assertThatThrownBy(() -> UdfTestJob.load("no/such.py"))
                 .hasMessageContaining("There is no Python file 'no/such.py'");
         Map.of(
                         "no-such-python",
@@ -135,7 +135,8 @@ class PythonFaultTest {
                         "failed to start with exit code 1")
                 .forEach(
                         (executable, message) -> {
-                            Jobs jobs = new Jobs(1, "gpu.python.executable", executable);
+                            UdfTestJob jobs =
+                                    new UdfTestJob(1, "gpu.python.executable", executable);
                             assertThatThrownBy(
                                             () ->
                                                     jobs.run(
@@ -152,8 +153,8 @@ class PythonFaultTest {
 
     @Test
     void afterARestartNoRowIsLostOrDoubled(@TempDir Path folder) throws Exception {
-        Jobs jobs =
-                new Jobs(
+        UdfTestJob jobs =
+                new UdfTestJob(
                         1,
                         "gpu.batch.max-rows",
                         "50",

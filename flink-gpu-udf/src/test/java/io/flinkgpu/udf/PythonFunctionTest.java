@@ -5,8 +5,8 @@ import static io.flinkgpu.core.api.Expressions.col;
 import static io.flinkgpu.core.api.Expressions.lit;
 import static io.flinkgpu.core.api.Expressions.nullOf;
 import static io.flinkgpu.core.api.Expressions.when;
-import static io.flinkgpu.udf.Jobs.py;
-import static io.flinkgpu.udf.Jobs.python;
+import static io.flinkgpu.udf.UdfTestJob.py;
+import static io.flinkgpu.udf.UdfTestJob.python;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -48,7 +48,7 @@ class PythonFunctionTest {
 
     @Test
     void callsNestAndMixWithExpressions() throws Exception {
-        Jobs jobs = new Jobs(1);
+        UdfTestJob jobs = new UdfTestJob(1);
         GpuStream results =
                 jobs.numbers(1L, null, 3L, 9007199254740993L)
                         .filter(py("or_minus_one", N).isNotEqual(3))
@@ -76,7 +76,7 @@ class PythonFunctionTest {
 
     @Test
     void aClassIsMadeOnceAndSeesEachRowThatReachesItOnceAndInOrder() throws Exception {
-        Jobs jobs = new Jobs(1, "gpu.batch.max-rows", "7");
+        UdfTestJob jobs = new UdfTestJob(1, "gpu.batch.max-rows", "7");
         GpuStream results =
                 jobs.sequence(300)
                         .filter(N.isLess(100).or(py("twice", N).isGreater(400)))
@@ -107,7 +107,7 @@ class PythonFunctionTest {
 
     @Test
     void aFunctionMayKeepItsArgumentsAndPrintAnything() throws Exception {
-        Jobs jobs = new Jobs(1, "gpu.batch.max-rows", "1");
+        UdfTestJob jobs = new UdfTestJob(1, "gpu.batch.max-rows", "1");
 
         assertThat(jobs.run(jobs.sequence(6).select(py("noisy", N), py("Previous", N))))
                 .containsExactly(
@@ -116,7 +116,7 @@ class PythonFunctionTest {
 
     @Test
     void aTableFunctionGivesAnyNumberOfRows() throws Exception {
-        Jobs jobs = new Jobs(1, "gpu.batch.max-rows", "2");
+        UdfTestJob jobs = new UdfTestJob(1, "gpu.batch.max-rows", "2");
         GpuStream numbers = jobs.numbers(2L, 1L, null, 0L, 4L);
         Collected timed =
                 Collected.from(
@@ -141,7 +141,8 @@ class PythonFunctionTest {
 
     @Test
     void batchesAndResultsMayBeLargerThanAPipeOrASlot() throws Exception {
-        Jobs jobs = new Jobs(1, "gpu.batch.max-rows", "300000", "gpu.batch.linger", "1min");
+        UdfTestJob jobs =
+                new UdfTestJob(1, "gpu.batch.max-rows", "300000", "gpu.batch.linger", "1min");
         GpuStream results =
                 jobs.numbers(1L, 2L, 3L, 4L)
                         .map(python().table("spread"))
@@ -157,7 +158,7 @@ class PythonFunctionTest {
 
     @Test
     void aFunctionMayReuseTheMemoryOfItsResult() throws Exception {
-        Jobs jobs = new Jobs(1, "gpu.batch.max-rows", "1");
+        UdfTestJob jobs = new UdfTestJob(1, "gpu.batch.max-rows", "1");
 
         assertThat(jobs.run(jobs.sequence(4).select(py("last_element", py("Reusing", N)))))
                 .containsExactly("+I[1]", "+I[2]", "+I[3]", "+I[4]");
@@ -168,11 +169,11 @@ class PythonFunctionTest {
             throws Exception {
         assertThat(TestPython.run(TestPython.file("make_pickles.py"), folder.toString()))
                 .isEqualTo(new Toolchain.Result(0, ""));
-        PythonFunctions seven = Jobs.load(folder + "/seven.pkl");
-        PythonFunctions nine = Jobs.load(folder + "/nine.pkl");
-        GpuScalarFunction old = Jobs.load(folder + "/old.pkl").scalar("add");
+        PythonFunctions seven = UdfTestJob.load(folder + "/seven.pkl");
+        PythonFunctions nine = UdfTestJob.load(folder + "/nine.pkl");
+        GpuScalarFunction old = UdfTestJob.load(folder + "/old.pkl").scalar("add");
         FileUtils.cleanDirectory(folder.toFile());
-        Jobs jobs = new Jobs(1, "gpu.python.executable", withOnlyPyarrow(folder));
+        UdfTestJob jobs = new UdfTestJob(1, "gpu.python.executable", withOnlyPyarrow(folder));
 
         assertThat(
                         jobs.run(
@@ -242,7 +243,7 @@ class PythonFunctionTest {
                             .replace("\n", "\r\n"));
             calls.add(
                     call(
-                            Jobs.load(
+                            UdfTestJob.load(
                                             folder + "/json.py",
                                             folder + "/lib/",
                                             "file:" + folder + "/model.pkl")
@@ -250,7 +251,7 @@ class PythonFunctionTest {
                             N));
         }
         FileUtils.cleanDirectory(parent.toFile());
-        Jobs jobs = new Jobs(1, "gpu.batch.max-rows", "1");
+        UdfTestJob jobs = new UdfTestJob(1, "gpu.batch.max-rows", "1");
 
         assertThat(jobs.run(jobs.sequence(2).select(calls.toArray(Expression[]::new))))
                 .containsExactly("+I[11110, 21120]", "+I[12110, 22120]");

@@ -134,7 +134,7 @@ class RoundTripTest {
     private static JobID check(
             Function<RowType.RowField, GpuScalarFunction> scalars, GpuTableFunction table)
             throws Exception {
-        Jobs jobs = new Jobs(1, "gpu.batch.max-rows", "75", "gpu.batch.linger", "1min");
+        UdfTestJob jobs = new UdfTestJob(1, "gpu.batch.max-rows", "75", "gpu.batch.linger", "1min");
         GpuStream input =
                 jobs.table(HostTable.concatenate(List.of(ROWS, HostTable.nulls(ROWS.schema()))));
         Expression[] calls =
@@ -188,7 +188,7 @@ class RoundTripTest {
         }
         code.append(declaration.formatted("all", COLUMNS, "kind='table'"));
         PythonFunctions python =
-                Jobs.load(Files.writeString(folder.resolve("same.py"), code).toString());
+                UdfTestJob.load(Files.writeString(folder.resolve("same.py"), code).toString());
 
         JobID job = check(field -> python.scalar(field.getName()), python.table("all"));
 
@@ -208,7 +208,7 @@ class RoundTripTest {
         if (TestEngine.get().kernels().isPresent()) {
             check(field -> new SameColumn(field.getType().asSerializableString()), new SameTable());
         } else {
-            Jobs jobs = new Jobs(1);
+            UdfTestJob jobs = new UdfTestJob(1);
             assertThatThrownBy(
                             () ->
                                     jobs.run(
@@ -225,7 +225,7 @@ class RoundTripTest {
 
     @Test
     void aTimestampIsCutToTheDeclaredDigits() throws Exception {
-        Jobs jobs = new Jobs(1);
+        UdfTestJob jobs = new UdfTestJob(1);
         Expression late = lit(LocalDateTime.of(9999, 12, 31, 0, 0, 1, 123_456_789));
 
         assertThat(jobs.run(jobs.numbers(1L).select(call(new SameVector("TIMESTAMP(6)"), late))))
@@ -239,7 +239,7 @@ class RoundTripTest {
                 List.of(
                         new SameVector("TIMESTAMP(9)"),
                         onGpu ? new SameColumn("TIMESTAMP(9)") : new SameVector("TIMESTAMP(7)"))) {
-            Jobs jobs = new Jobs(1);
+            UdfTestJob jobs = new UdfTestJob(1);
             GpuStream stream =
                     jobs.numbers(1L)
                             .select(call(function, lit(LocalDateTime.of(9999, 12, 31, 0, 0))));

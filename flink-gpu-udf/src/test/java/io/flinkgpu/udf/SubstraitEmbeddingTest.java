@@ -1,15 +1,15 @@
 package io.flinkgpu.udf;
 
-import static io.flinkgpu.udf.PlanText.I64;
-import static io.flinkgpu.udf.PlanText.STRING;
-import static io.flinkgpu.udf.PlanText.TABLE;
-import static io.flinkgpu.udf.PlanText.aggregate;
-import static io.flinkgpu.udf.PlanText.call;
-import static io.flinkgpu.udf.PlanText.column;
-import static io.flinkgpu.udf.PlanText.input;
-import static io.flinkgpu.udf.PlanText.plan;
-import static io.flinkgpu.udf.PlanText.project;
-import static io.flinkgpu.udf.PlanText.select;
+import static io.flinkgpu.udf.JsonPlans.I64;
+import static io.flinkgpu.udf.JsonPlans.STRING;
+import static io.flinkgpu.udf.JsonPlans.TABLE;
+import static io.flinkgpu.udf.JsonPlans.aggregate;
+import static io.flinkgpu.udf.JsonPlans.call;
+import static io.flinkgpu.udf.JsonPlans.column;
+import static io.flinkgpu.udf.JsonPlans.input;
+import static io.flinkgpu.udf.JsonPlans.plan;
+import static io.flinkgpu.udf.JsonPlans.project;
+import static io.flinkgpu.udf.JsonPlans.select;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -40,7 +40,7 @@ class SubstraitEmbeddingTest {
 
     @TempDir Path folder;
 
-    private final Jobs jobs = new Jobs(1);
+    private final UdfTestJob jobs = new UdfTestJob(1);
 
     /**
      * Runs {@code embed.py} to embed these functions in each plan. The function {@code shift} adds

@@ -9,9 +9,9 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.testing.TestEngine;
-import io.flinkgpu.udf.substrait.function.Call;
-import io.flinkgpu.udf.substrait.function.Conversions;
 import io.flinkgpu.udf.substrait.function.StandardFunction;
+import io.flinkgpu.udf.substrait.function.SubstraitCall;
+import io.flinkgpu.udf.substrait.function.SubstraitCasts;
 import io.substrait.proto.FunctionOption;
 import java.math.BigDecimal;
 import java.math.BigInteger;
@@ -36,8 +36,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /**
- * Tests the options and edge cases of the standard functions that no producer in
- * {@link SubstraitParityTest} writes. The expected values are computed in Java.
+ * Tests the options and edge cases of the standard functions that no producer in {@link
+ * SubstraitParityTest} writes. The expected values are computed in Java.
  */
 class SubstraitFunctionTest {
     private static final String FAILS = "fails";
@@ -67,7 +67,7 @@ class SubstraitFunctionTest {
                         .findFirst()
                         .orElseThrow();
         return evaluate(
-                values -> function.apply(new Call(name, values, keywords, options, null)),
+                values -> function.apply(new SubstraitCall(name, values, keywords, options, null)),
                 arguments);
     }
 
@@ -112,7 +112,7 @@ class SubstraitFunctionTest {
     private static String cast(Object value, String type, boolean lenient) {
         return evaluate(
                 values ->
-                        Conversions.cast(
+                        SubstraitCasts.cast(
                                 values.get(0), Schemas.parse("x " + type).getTypeAt(0), lenient),
                 value);
     }

@@ -11,8 +11,8 @@ import io.flinkgpu.testing.internal.Collected;
 import io.flinkgpu.testing.internal.RunningJob;
 import io.flinkgpu.testing.internal.TestPython;
 import io.flinkgpu.testing.process.Toolchain;
+import io.flinkgpu.udf.arrow.ArrowToTable;
 import io.flinkgpu.udf.arrow.ArrowTypes;
-import io.flinkgpu.udf.arrow.FromArrow;
 import io.substrait.proto.Plan;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -70,7 +70,7 @@ class SubstraitParityTest {
         }
         python("answers", folder.toString());
 
-        Jobs jobs = new Jobs(2);
+        UdfTestJob jobs = new UdfTestJob(2);
         GpuStream input = jobs.tableAtOneTime(read("input", INPUT));
         List<DynamicTest> tests = new ArrayList<>();
         try (Stream<Path> files = Files.list(folder)) {
@@ -155,7 +155,7 @@ class SubstraitParityTest {
             assertThat(reader.loadNextBatch()).isTrue();
             try (ArrowRecordBatch batch =
                     new VectorUnloader(reader.getVectorSchemaRoot()).getRecordBatch()) {
-                return FromArrow.table(batch, schema);
+                return ArrowToTable.table(batch, schema);
             }
         }
     }

@@ -2,7 +2,7 @@ package io.flinkgpu.udf;
 
 import static io.flinkgpu.core.api.Expressions.call;
 import static io.flinkgpu.core.api.Expressions.col;
-import static io.flinkgpu.udf.Jobs.py;
+import static io.flinkgpu.udf.UdfTestJob.py;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.api.Expression;
@@ -47,7 +47,8 @@ class WorkerTest {
     @TempDir Path gate;
 
     /** Records the rows and the barriers that pass through it. */
-    private static final class BarrierRecorder implements MapFunction<Row, Row>, CheckpointedFunction {
+    private static final class BarrierRecorder
+            implements MapFunction<Row, Row>, CheckpointedFunction {
 
         @Override
         public Row map(Row row) {
@@ -71,8 +72,8 @@ class WorkerTest {
     @Test
     void aTaskGoesOnWhileItsWorkerIsBusyAndRowsComeBeforeWatermarksAndBarriers() throws Exception {
         PASSED.clear();
-        Jobs jobs =
-                new Jobs(
+        UdfTestJob jobs =
+                new UdfTestJob(
                         1,
                         "gpu.batch.max-rows",
                         "1",
@@ -135,7 +136,7 @@ class WorkerTest {
                         "#!/bin/sh\nPYTHONSAFEPATH=1 PYTHONPATH='%s' exec '%s' \"$@\"\n"
                                 .formatted(library, TestPython.executable()));
         assertThat(wrapper.toFile().setExecutable(true)).isTrue();
-        Jobs jobs = new Jobs(1, "gpu.python.executable", wrapper.toString());
+        UdfTestJob jobs = new UdfTestJob(1, "gpu.python.executable", wrapper.toString());
         Expression shifted =
                 call(PythonFunctions.load(jobs.env, functions.toString()).scalar("shifted"), N);
         assertThat(jobs.run(jobs.numbers(2L).select(shifted))).containsExactly("+I[42]");
@@ -143,7 +144,7 @@ class WorkerTest {
 
     @Test
     void aTaskHasOneWorkerForAllItsFunctions() throws Exception {
-        Jobs jobs = new Jobs(2);
+        UdfTestJob jobs = new UdfTestJob(2);
         GpuStream ids =
                 GpuStream.fromDataStream(jobs.env.fromData(1L, 2L).map(Row::of, NUMBER))
                         .select(py("worker_id", N).as("n"))
@@ -154,7 +155,7 @@ class WorkerTest {
 
     @Test
     void aFunctionsTemporaryFilesGoWithItsWorker() throws Exception {
-        Jobs jobs = new Jobs(1);
+        UdfTestJob jobs = new UdfTestJob(1);
         String row = jobs.run(jobs.numbers(1L).select(py("temporary_folder", N))).get(0);
 
         assertThat(row).startsWith("+I[/");
@@ -173,13 +174,17 @@ class WorkerTest {
                                 gate.resolve("f.py"),
                                 "import flink_gpu\n@flink_gpu.udf(inputs='BIGINT', returns='INT')\ndef f(n): return [%d] * len(n)"
                                         .formatted(value));
-                Jobs jobs = new Jobs(1);
+                UdfTestJob jobs = new UdfTestJob(1);
                 Feed<Row> feed = new Feed<>(jobs.env, NUMBER, 1);
                 feeds.add(feed);
                 results.add(
                         Collected.from(
                                 GpuStream.fromDataStream(feed.stream())
-                                        .select(call(Jobs.load(file.toString()).scalar("f"), N))
+                                        .select(
+                                                call(
+                                                        UdfTestJob.load(file.toString())
+                                                                .scalar("f"),
+                                                        N))
                                         .toDataStream()));
                 running.own(new RunningJob(jobs.env));
             }
@@ -194,7 +199,7 @@ class WorkerTest {
 
     @Test
     void aCancelWithLargeBatchesOnTheirWayLeavesNothing() throws Exception {
-        Jobs jobs = new Jobs(1, "gpu.batch.max-rows", "20000");
+        UdfTestJob jobs = new UdfTestJob(1, "gpu.batch.max-rows", "20000");
         Collected.from(
                 jobs.sequence(Long.MAX_VALUE - 1)
                         .select(py("behind_gate", N, gate.toString()))

@@ -15,7 +15,10 @@ final class ExpectedDifferences {
      * @param test empty for all tests of the class
      */
     private record Entry(
-            String shortClassName, String test, Difference difference, boolean anyBatchSize) {}
+            String shortClassName,
+            String test,
+            AllowedDifference difference,
+            boolean anyBatchSize) {}
 
     private final List<Entry> entries = new ArrayList<>();
 
@@ -35,8 +38,8 @@ final class ExpectedDifferences {
             if (!exists.test(name[0], name[1])) {
                 throw refusal(line, "names none of Flink's tests");
             }
-            Reason reason =
-                    Arrays.stream(Reason.values())
+            DifferenceReason reason =
+                    Arrays.stream(DifferenceReason.values())
                             .filter(known -> known.key().equals(columns[1]))
                             .findAny()
                             .orElseThrow(() -> refusal(line, "gives no known reason"));
@@ -48,7 +51,7 @@ final class ExpectedDifferences {
                     new Entry(
                             name[0],
                             name[1],
-                            new Difference(reason, rows),
+                            new AllowedDifference(reason, rows),
                             columns[2].equals("any")));
         }
     }
@@ -62,7 +65,7 @@ final class ExpectedDifferences {
      * Returns the differences that a test is allowed. With batches of one row, only the entries
      * marked {@code any} apply.
      */
-    List<Difference> allowedFor(TestResult.Name name, boolean singleRows) {
+    List<AllowedDifference> allowedFor(TestResult.Name name, boolean singleRows) {
         return entries.stream()
                 .filter(entry -> entry.shortClassName.equals(name.shortClassName()))
                 .filter(entry -> entry.test.isEmpty() || entry.test.equals(name.test()))

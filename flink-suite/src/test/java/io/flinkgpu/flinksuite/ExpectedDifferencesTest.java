@@ -21,14 +21,14 @@ class ExpectedDifferencesTest {
                 listOf("sql.Rank#top same-table large", "sql.Sum floating-point any");
 
         assertThat(list.allowedFor(name("sql.Rank", "top"), false))
-                .map(Difference::reason)
-                .containsExactly(Reason.SAME_TABLE);
+                .map(AllowedDifference::reason)
+                .containsExactly(DifferenceReason.SAME_TABLE);
         assertThat(list.allowedFor(name("sql.Rank", "top"), true)).isEmpty();
         assertThat(list.allowedFor(name("sql.Rank", "topN"), false)).isEmpty();
         assertThat(list.allowedFor(name("table.Rank", "top"), false)).isEmpty();
         assertThat(list.allowedFor(name("sql.Sum", "of"), true))
-                .map(Difference::reason)
-                .containsExactly(Reason.FLOATING_POINT);
+                .map(AllowedDifference::reason)
+                .containsExactly(DifferenceReason.FLOATING_POINT);
     }
 
     @Test

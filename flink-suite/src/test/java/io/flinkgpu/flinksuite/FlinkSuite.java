@@ -28,8 +28,8 @@ import picocli.CommandLine.Option;
  * The main class of {@code ./flink-gpu test --flink-suite}, which runs Flink's own SQL tests with
  * flink-gpu's planner.
  *
- * <p>{@link TestCatalog} finds the tests, a {@link WorkerPool} runs them in child JVMs,
- * {@link Verdict} judges each result against the expected differences, and {@link Report} prints
+ * <p>{@link TestCatalog} finds the tests, a {@link SuiteWorkerPool} runs them in child JVMs, {@link
+ * Verdict} judges each result against the expected differences, and {@link SuiteReport} prints
  * them.
  */
 @CommandLine.Command(
@@ -138,7 +138,7 @@ public final class FlinkSuite implements Callable<Integer> {
             names.addAll(linesOf("smoke-tests.txt"));
         }
         TestCatalog catalog = new TestCatalog();
-        List<Selection> selections;
+        List<TestSelection> selections;
         ExpectedDifferences differences;
         try {
             checkOptions();
@@ -157,20 +157,20 @@ public final class FlinkSuite implements Callable<Integer> {
                 batchRows);
 
         Path folder = Files.createDirectories(out.toAbsolutePath());
-        Report report =
-                new Report(
+        SuiteReport report =
+                new SuiteReport(
                         folder.resolve("results.jsonl"),
                         result ->
                                 Verdict.of(
                                         result,
                                         differences.allowedFor(result.name(), batchRows == 1)));
-        List<Selection> unfinished =
-                new WorkerPool(
-                                new WorkerPool.Settings(
+        List<TestSelection> unfinished =
+                new SuiteWorkerPool(
+                                new SuiteWorkerPool.Settings(
                                         processes, jvmOptions(), folder, testTimeout, deadline),
                                 report::add)
                         .run(selections);
-        for (Selection selection : unfinished) {
+        for (TestSelection selection : unfinished) {
             report.fail(
                     TestResult.Name.ofClass(selection.className()).qualified()
                             + ": not finished within --time-limit");
@@ -191,11 +191,12 @@ public final class FlinkSuite implements Callable<Integer> {
         Optional<String> whyNoDevice =
                 engine == EngineName.CUDF ? CudaDriver.whyNoDevice() : Optional.empty();
         if (whyNoDevice.isPresent()) {
-            throw new IllegalArgumentException("The cudf engine cannot start: " + whyNoDevice.get());
+            throw new IllegalArgumentException(
+                    "The cudf engine cannot start: " + whyNoDevice.get());
         }
     }
 
-    private void requireTestForEachName(Report report) {
+    private void requireTestForEachName(SuiteReport report) {
         for (String name : names) {
             String[] parts = (name + "#").split("#", -1);
             if (report.names().stream()
@@ -206,7 +207,7 @@ public final class FlinkSuite implements Callable<Integer> {
         }
     }
 
-    private static void requireEachOperator(Report report) {
+    private static void requireEachOperator(SuiteReport report) {
         Set<GpuOperators> missing = EnumSet.allOf(GpuOperators.class);
         missing.removeAll(BEYOND_FLINKS_TESTS);
         missing.removeAll(report.coveredOperators());

@@ -33,17 +33,17 @@ class ReasonTest {
     }
 
     private static Optional<String> objection(
-            Reason reason, List<String> expected, String... actual) {
-        return new Difference(reason, "")
+            DifferenceReason reason, List<String> expected, String... actual) {
+        return new AllowedDifference(reason, "")
                 .objectionTo(failure(expected, List.of(actual), Map.of(), Map.of()));
     }
 
     @Test
     void aChangelogMaySkipUpdates() {
-        assertThat(objection(Reason.SAME_TABLE, COUNT_TO_TWO, "+I[a, 2]")).isEmpty();
+        assertThat(objection(DifferenceReason.SAME_TABLE, COUNT_TO_TWO, "+I[a, 2]")).isEmpty();
         assertThat(
                         objection(
-                                Reason.SAME_TABLE,
+                                DifferenceReason.SAME_TABLE,
                                 List.of("(true,1)", "(false,1)", "(true,2)"),
                                 "(true,2)"))
                 .isEmpty();
@@ -51,11 +51,13 @@ class ReasonTest {
 
     @Test
     void aChangelogMustEndInTheSameTable() {
-        assertThat(objection(Reason.SAME_TABLE, COUNT_TO_TWO, "+I[a, 1]")).isPresent();
-        assertThat(objection(Reason.SAME_TABLE, COUNT_TO_TWO, "+I[a, 2]", "+I[a, 2]")).isPresent();
-        assertThat(objection(Reason.SAME_TABLE, COUNT_TO_TWO, "-U[a, 1]", "+U[a, 2]")).isPresent();
-        assertThat(objection(Reason.SAME_TABLE, COUNT_TO_TWO)).isPresent();
-        assertThat(objection(Reason.SAME_TABLE, List.of("a,1"), "a,2")).isPresent();
+        assertThat(objection(DifferenceReason.SAME_TABLE, COUNT_TO_TWO, "+I[a, 1]")).isPresent();
+        assertThat(objection(DifferenceReason.SAME_TABLE, COUNT_TO_TWO, "+I[a, 2]", "+I[a, 2]"))
+                .isPresent();
+        assertThat(objection(DifferenceReason.SAME_TABLE, COUNT_TO_TWO, "-U[a, 1]", "+U[a, 2]"))
+                .isPresent();
+        assertThat(objection(DifferenceReason.SAME_TABLE, COUNT_TO_TWO)).isPresent();
+        assertThat(objection(DifferenceReason.SAME_TABLE, List.of("a,1"), "a,2")).isPresent();
     }
 
     @Test
@@ -66,7 +68,7 @@ class ReasonTest {
         List<String> reversed = List.of("+I[a, 2]", "+U[a, 1]");
 
         assertThat(
-                        new Difference(Reason.SAME_TABLE, "")
+                        new AllowedDifference(DifferenceReason.SAME_TABLE, "")
                                 .objectionTo(
                                         failure(
                                                 upserts,
@@ -75,7 +77,7 @@ class ReasonTest {
                                                 stock)))
                 .isEmpty();
         assertThat(
-                        new Difference(Reason.SAME_TABLE, "")
+                        new AllowedDifference(DifferenceReason.SAME_TABLE, "")
                                 .objectionTo(
                                         failure(
                                                 upserts,
@@ -91,7 +93,7 @@ class ReasonTest {
     void anEchoedChangelogMustBeValidAndEndInTheSameTable() {
         List<String> expected =
                 List.of("+I[{+I[a, 1], x}]", "+I[{-U[a, 1], x}]", "+I[{+U[a, 2], x}]");
-        Reason echo = Reason.ECHOED_UPDATES;
+        DifferenceReason echo = DifferenceReason.ECHOED_UPDATES;
 
         assertThat(objection(echo, expected, "+I[{+I[a, 2], x}]")).isEmpty();
         assertThat(objection(echo, expected, "+I[{+I[a, 1], x}]")).isPresent();
@@ -102,18 +104,28 @@ class ReasonTest {
     @Test
     void aSumMayDifferOnlyInItsLastDigits() {
         List<String> expected = List.of("a,0.30000000000000004,2", "b,1.5,1");
-        assertThat(objection(Reason.FLOATING_POINT, expected, "b,1.5,1", "a,0.3,2")).isEmpty();
-        assertThat(objection(Reason.FLOATING_POINT, expected, "a,0.3001,2", "b,1.5,1")).isPresent();
-        assertThat(objection(Reason.FLOATING_POINT, expected, "a,-0.3,2", "b,1.5,1")).isPresent();
-        assertThat(objection(Reason.FLOATING_POINT, expected, "a,0.3,3", "b,1.5,1")).isPresent();
-        assertThat(objection(Reason.FLOATING_POINT, expected, "a,0.3,2")).isPresent();
-        assertThat(objection(Reason.FLOATING_POINT, expected, "a,0.3,2", "b,1.5,1", "b,1.5,1"))
+        assertThat(objection(DifferenceReason.FLOATING_POINT, expected, "b,1.5,1", "a,0.3,2"))
+                .isEmpty();
+        assertThat(objection(DifferenceReason.FLOATING_POINT, expected, "a,0.3001,2", "b,1.5,1"))
+                .isPresent();
+        assertThat(objection(DifferenceReason.FLOATING_POINT, expected, "a,-0.3,2", "b,1.5,1"))
+                .isPresent();
+        assertThat(objection(DifferenceReason.FLOATING_POINT, expected, "a,0.3,3", "b,1.5,1"))
+                .isPresent();
+        assertThat(objection(DifferenceReason.FLOATING_POINT, expected, "a,0.3,2")).isPresent();
+        assertThat(
+                        objection(
+                                DifferenceReason.FLOATING_POINT,
+                                expected,
+                                "a,0.3,2",
+                                "b,1.5,1",
+                                "b,1.5,1"))
                 .isPresent();
     }
 
     @Test
     void anotherOrderOfArrivalMustGiveTheListedRows() {
-        Difference listed = new Difference(Reason.ARRIVAL_ORDER, "[ab]");
+        AllowedDifference listed = new AllowedDifference(DifferenceReason.ARRIVAL_ORDER, "[ab]");
         assertThat(listed.objectionTo(failure(List.of("a"), List.of("b"), Map.of(), Map.of())))
                 .isEmpty();
         assertThat(listed.objectionTo(failure(List.of("a"), List.of("c"), Map.of(), Map.of())))
@@ -123,7 +135,8 @@ class ReasonTest {
     @Test
     void noReasonExcusesAnException() {
         TestResult crash = TestResult.of(NAME, Status.FAILED, "java.lang.ClassCastException");
-        assertThat(Reason.values())
-                .allMatch(reason -> new Difference(reason, "").objectionTo(crash).isPresent());
+        assertThat(DifferenceReason.values())
+                .allMatch(
+                        reason -> new AllowedDifference(reason, "").objectionTo(crash).isPresent());
     }
 }

@@ -15,13 +15,13 @@ import java.util.Enumeration;
 import java.util.List;
 
 /**
- * The system class loader of a {@link Worker}. It loads the class path unchanged, except for the
- * service files.
+ * The system class loader of a {@link SuiteWorker}. It loads the class path unchanged, except for
+ * the service files.
  *
  * <p>Flink's tests need the planner's classes on the class path, and flink-gpu-sql expects them
  * hidden behind Flink's planner loader. Each of the two jars lists a planner factory, and Flink
- * allows only one. So this loader omits both service files, and adds those in
- * {@code flink-suite/META-INF/services}, which no other JVM sees.
+ * allows only one. So this loader omits both service files, and adds those in {@code
+ * flink-suite/META-INF/services}, which no other JVM sees.
  */
 public final class SuiteClassLoader extends URLClassLoader {
     static {

@@ -62,7 +62,7 @@ final class TestCatalog {
      *
      * @throws IllegalArgumentException if a name matches no class
      */
-    List<Selection> select(List<String> names) {
+    List<TestSelection> select(List<String> names) {
         List<String[]> parts =
                 (names.isEmpty() ? List.of("") : names)
                         .stream().map(name -> (name + "#").split("#", -1)).toList();
@@ -72,7 +72,7 @@ final class TestCatalog {
                         "None of Flink's test classes has " + part[0] + " in its name.");
             }
         }
-        List<Selection> selections = new ArrayList<>();
+        List<TestSelection> selections = new ArrayList<>();
         for (String className : classNames) {
             List<String> tests =
                     parts.stream()
@@ -80,7 +80,7 @@ final class TestCatalog {
                             .map(part -> part[1])
                             .toList();
             if (!tests.isEmpty()) {
-                selections.add(new Selection(className, tests));
+                selections.add(new TestSelection(className, tests));
             }
         }
         return selections;

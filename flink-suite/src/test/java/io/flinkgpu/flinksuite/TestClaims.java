@@ -39,9 +39,9 @@ public final class TestClaims implements ExecutionCondition {
     private static final List<String> TESTS =
             List.of("method", "test-factory", "test-template-invocation");
 
-    private static volatile Selection selection;
+    private static volatile TestSelection selection;
 
-    static void select(Selection tests) {
+    static void select(TestSelection tests) {
         selection = tests;
     }
 

@@ -45,8 +45,8 @@ record TestResult(
         }
 
         /**
-         * Returns the class's name with the last part of its package, such as
-         * {@code sql.RankITCase}.
+         * Returns the class's name with the last part of its package, such as {@code
+         * sql.RankITCase}.
          */
         String shortClassName() {
             return className.replaceFirst(".*\\.(\\w+\\.\\w+)$", "$1");
@@ -72,7 +72,7 @@ record TestResult(
     }
 
     /** Returns the name of a sink whose final table differs from that of the run on stock Flink. */
-    Optional<String> tableUnlikeStock() {
+    Optional<String> sinkDifferingFromStock() {
         Map<String, Sink> stock = onStock == null ? Map.of() : onStock.sinks;
         return sinks.keySet().stream()
                 .filter(

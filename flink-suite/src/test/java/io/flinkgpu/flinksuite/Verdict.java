@@ -27,7 +27,7 @@ record Verdict(Kind kind, String reason) {
      *
      * @param listed the ways in which the test may differ
      */
-    static Verdict of(TestResult result, List<Difference> listed) {
+    static Verdict of(TestResult result, List<AllowedDifference> listed) {
         if (result.status() == Status.PASSED) {
             return new Verdict(Kind.PASSED, "");
         } else if (result.status() == Status.SKIPPED) {
@@ -36,8 +36,8 @@ record Verdict(Kind kind, String reason) {
             return new Verdict(Kind.SKIPPED, NEEDS_SAVEPOINT);
         }
         List<String> objections = new ArrayList<>();
-        for (Difference difference : listed) {
-            Reason reason = difference.reason();
+        for (AllowedDifference difference : listed) {
+            DifferenceReason reason = difference.reason();
             Optional<String> objection = difference.objectionTo(result);
             if (objection.isEmpty()) {
                 return new Verdict(Kind.DIFFERS_AS_LISTED, reason.description());
@@ -62,6 +62,6 @@ record Verdict(Kind kind, String reason) {
                 && stock.mismatch() != null
                 && RestorePrograms.isRestoreTest(TestCatalog.load(result.name().className()))
                 && (result.name().test().endsWith("proc-time")
-                        || result.tableUnlikeStock().isEmpty());
+                        || result.sinkDifferingFromStock().isEmpty());
     }
 }

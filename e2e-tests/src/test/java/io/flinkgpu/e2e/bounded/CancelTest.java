@@ -79,6 +79,6 @@ class CancelTest {
     private static boolean isPairing() {
         return Thread.getAllStackTraces().values().stream()
                 .flatMap(Stream::of)
-                .anyMatch(frame -> frame.getClassName().endsWith(".join.Pairs"));
+                .anyMatch(frame -> frame.getClassName().endsWith(".join.JoinPairs"));
     }
 }

@@ -24,9 +24,9 @@ class ApplicationModeTest {
                         .withClashingLibraries()
                         .install();
         Files.copy(
-                Example.JAR,
+                ExampleProject.JAR,
                 Files.createDirectory(home.root.resolve("usrlib")).resolve("orders.jar"));
-        Example example = new Example();
+        ExampleProject example = new ExampleProject();
         try (Cluster cluster = new Cluster(home, Map.of())) {
             Process jobManager =
                     cluster.startJobManager(

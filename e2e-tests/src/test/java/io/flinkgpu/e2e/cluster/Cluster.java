@@ -33,13 +33,13 @@ import org.apache.flink.util.FileUtils;
  * them.
  */
 final class Cluster implements AutoCloseable {
-    static final Duration PATIENCE = Duration.ofMinutes(3);
+    static final Duration TIMEOUT = Duration.ofMinutes(3);
 
     /**
      * The pause between polls of the REST API, since answering them takes CPU time from the
      * cluster.
      */
-    static final Duration PAUSE = Duration.ofMillis(250);
+    static final Duration POLL_INTERVAL = Duration.ofMillis(250);
 
     private static final String LOG4J =
             """
@@ -56,7 +56,7 @@ final class Cluster implements AutoCloseable {
             """;
 
     final FlinkHome home;
-    final Rest rest;
+    final FlinkRestClient rest;
     final List<TaskManager> taskManagers = new ArrayList<>();
 
     private final Configuration config;
@@ -67,7 +67,7 @@ final class Cluster implements AutoCloseable {
     Cluster(FlinkHome home, Map<String, String> settings) throws IOException {
         this.home = home;
         List<Integer> ports = BrokerProcess.freePorts(2);
-        rest = new Rest(ports.get(0));
+        rest = new FlinkRestClient(ports.get(0));
         config = TestEngine.configuration();
         Stream.of(
                         "jobmanager.rpc.address",
@@ -162,8 +162,8 @@ final class Cluster implements AutoCloseable {
     private void awaitTaskManagers() throws Exception {
         Await.until(
                 "the TaskManagers have registered",
-                PATIENCE,
-                PAUSE,
+                TIMEOUT,
+                POLL_INTERVAL,
                 () -> {
                     assertThat(processes.get(0).isAlive())
                             .as("The JobManager lives. See target/cluster-logs.")
@@ -182,7 +182,7 @@ final class Cluster implements AutoCloseable {
     /** Returns the TaskManagers that have a slot in use. */
     List<TaskManager> busy() throws Exception {
         List<String> ids =
-                Rest.each(rest.get("/taskmanagers").path("taskmanagers"))
+                FlinkRestClient.each(rest.get("/taskmanagers").path("taskmanagers"))
                         .filter(
                                 each ->
                                         each.path("freeSlots").asInt()
@@ -231,7 +231,7 @@ final class Cluster implements AutoCloseable {
         Process client =
                 java(name, workingFolder, List.of("-Xmx1g"), moreJars, List.of(mainAndArguments));
         client.getOutputStream().close();
-        assertThat(client.waitFor(PATIENCE.toSeconds(), TimeUnit.SECONDS) ? client.exitValue() : -1)
+        assertThat(client.waitFor(TIMEOUT.toSeconds(), TimeUnit.SECONDS) ? client.exitValue() : -1)
                 .as(log(name))
                 .isZero();
         return log(name);

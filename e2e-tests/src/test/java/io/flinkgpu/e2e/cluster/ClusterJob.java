@@ -21,14 +21,14 @@ record ClusterJob(Cluster cluster, String id) {
 
     /** Returns the stack traces of the job's failures, the latest first. */
     String failures() throws Exception {
-        return Rest.each(get("/exceptions").at("/exceptionHistory/entries"))
+        return FlinkRestClient.each(get("/exceptions").at("/exceptionHistory/entries"))
                 .map(entry -> entry.path("stacktrace").asText())
                 .collect(Collectors.joining("\n"));
     }
 
     /**
-     * Returns a count of checkpoints. The kind is {@code completed}, {@code failed},
-     * {@code in_progress} or {@code restored}.
+     * Returns a count of checkpoints. The kind is {@code completed}, {@code failed}, {@code
+     * in_progress} or {@code restored}.
      */
     int checkpoints(String kind) throws Exception {
         return get("/checkpoints").path("counts").path(kind).asInt();
@@ -41,8 +41,8 @@ record ClusterJob(Cluster cluster, String id) {
         try {
             Await.until(
                     what,
-                    Cluster.PATIENCE,
-                    Cluster.PAUSE,
+                    Cluster.TIMEOUT,
+                    Cluster.POLL_INTERVAL,
                     () -> {
                         boolean failed = state().equals("FAILED");
                         boolean holds = condition.call();

@@ -29,7 +29,7 @@ class EnduranceTest {
 
     @TempDir Path folder;
     private Cluster cluster;
-    private Payments payments;
+    private PaymentsWorkload payments;
 
     private record Use(long device, long host, long resident, long metaspace) {
         @Override
@@ -50,26 +50,26 @@ class EnduranceTest {
                         Map.of());
         cluster.startSession();
         cluster.upload("job.jar", Jars.sqlJobWithConnector());
-        payments = new Payments(EmbeddedKafka.shared(), 1);
+        payments = new PaymentsWorkload(EmbeddedKafka.shared(), 1);
     }
 
     @AfterEach
     void stop() throws IOException {
         try (Cluster ending = cluster;
-                Payments ended = payments) {
+                PaymentsWorkload ended = payments) {
             assertThat(cluster.taskManagers).allMatch(each -> each.process().isAlive());
         }
     }
 
     private ClusterJob spillingJob() throws Exception {
-        Map<String, String> settings = Payments.settings();
+        Map<String, String> settings = PaymentsWorkload.settings();
         settings.put("execution.checkpointing.interval", "100ms");
         settings.put("restart-strategy.type", "none");
         ClusterJob job =
                 cluster.runSql(
                         "job.jar",
                         settings,
-                        payments.jobOnGpu(new Payments.Output(EmbeddedKafka.shared())));
+                        payments.jobOnGpu(new PaymentsWorkload.Output(EmbeddedKafka.shared())));
         job.await(
                 "state comes back from the disk",
                 () -> cluster.metric("gpuState_numBytesFromDisk", job.id()) > 0);

@@ -55,11 +55,11 @@ class FaultTest {
                         .install();
         try (EmbeddedKafka broker = EmbeddedKafka.start();
                 Cluster started = new Cluster(home, Map.of());
-                Payments payments = new Payments(broker, seed)) {
+                PaymentsWorkload payments = new PaymentsWorkload(broker, seed)) {
             kafka = broker;
             cluster = started.startSession();
             cluster.upload(JAR, Jars.sqlJob());
-            Payments.Output output = new Payments.Output(kafka);
+            PaymentsWorkload.Output output = new PaymentsWorkload.Output(kafka);
             statements = payments.jobOnGpu(output);
             submit(Map.of());
             awaitSpilling();
@@ -72,7 +72,7 @@ class FaultTest {
 
             awaitSpilling();
             payments.end();
-            Payments.Output expected = payments.runOnStockFlink();
+            PaymentsWorkload.Output expected = payments.runOnStockFlink();
             List<String> paid = sorted(expected.paid());
             List<String> totals = sorted(expected.totals());
             job.await(
@@ -108,7 +108,7 @@ class FaultTest {
 
     private void submit(Map<String, String> more) throws Exception {
         boolean unaligned = rescales % 2 == 1;
-        Map<String, String> settings = Payments.settings();
+        Map<String, String> settings = PaymentsWorkload.settings();
         settings.put("parallelism.default", String.valueOf(parallelism()));
         settings.put("execution.checkpointing.unaligned.enabled", String.valueOf(unaligned));
         settings.putAll(more);

@@ -12,8 +12,8 @@ import java.util.stream.Collectors;
 import java.util.stream.Stream;
 
 /**
- * A Flink home that one test owns. It starts with the jars of Flink's distribution, and
- * {@link #install} adds flink-gpu.
+ * A Flink home that one test owns. It starts with the jars of Flink's distribution, and {@link
+ * #install} adds flink-gpu.
  */
 final class FlinkHome {
     /** The unpacked release archive of flink-gpu. */

@@ -58,7 +58,7 @@ final class Jars {
 
     /** Returns the entries of {@link #sqlJob} together with the plain Kafka connector. */
     static Map<String, byte[]> sqlJobWithConnector() throws IOException {
-        Map<String, byte[]> entries = read(Example.JAR);
+        Map<String, byte[]> entries = read(ExampleProject.JAR);
         entries.keySet()
                 .removeIf(
                         name -> !name.matches("(org/apache/(flink|kafka)|kafka|com/fasterxml)/.*"));

@@ -56,8 +56,8 @@ class MoveTest {
 
     private String compile(String query) {
         TableEnvironment tables = StreamTableEnvironment.create(environment(Map.of()));
-        tables.executeSql(Tables.source("numbers", "n INT", kafka, input, false));
-        tables.executeSql(Tables.sink("results", "n INT", kafka, output, true));
+        tables.executeSql(ClusterKafkaTables.source("numbers", "n INT", kafka, input, false));
+        tables.executeSql(ClusterKafkaTables.sink("results", "n INT", kafka, output, true));
         return tables.compilePlanSql("INSERT INTO results " + query).asJsonString();
     }
 

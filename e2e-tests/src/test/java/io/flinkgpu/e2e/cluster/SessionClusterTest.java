@@ -38,7 +38,7 @@ class SessionClusterTest {
     @TempDir static Path folder;
     private static Cluster cluster;
 
-    private final Example example = new Example();
+    private final ExampleProject example = new ExampleProject();
 
     @BeforeAll
     @Timeout(value = 10, unit = TimeUnit.MINUTES)
@@ -79,7 +79,7 @@ class SessionClusterTest {
                 folder,
                 List.of(),
                 Stream.concat(
-                                Stream.of(CLI, "run", Example.JAR.toString()),
+                                Stream.of(CLI, "run", ExampleProject.JAR.toString()),
                                 example.arguments().stream())
                         .toArray(String[]::new));
 
@@ -96,7 +96,7 @@ class SessionClusterTest {
                         ON_GPU,
                         List.of(
                                 example.orders().replace("latest-offset", "unbounded"),
-                                Tables.sink(
+                                ClusterKafkaTables.sink(
                                         "totals",
                                         "shop STRING, cents BIGINT",
                                         example.kafka,
@@ -104,7 +104,7 @@ class SessionClusterTest {
                                         false),
                                 "INSERT INTO totals SELECT shop, SUM(cents) OVER (PARTITION BY shop"
                                         + " ORDER BY placed) FROM orders WHERE card <> 'n/a'"));
-        long passed = Example.ORDERS / 4 * 3;
+        long passed = ExampleProject.ORDERS / 4 * 3;
 
         job.await(
                 "the web UI has counted the rows",
@@ -138,7 +138,7 @@ class SessionClusterTest {
                         "GpuOverAggregate(partitionBy=[shop]");
         String source = "operator_name=\"Source:_orders";
         assertThat(cluster.metric("operator_numRecordsOut{", job.id(), source))
-                .isEqualTo(Example.ORDERS);
+                .isEqualTo(ExampleProject.ORDERS);
 
         assertThat(
                         cluster.metric(
@@ -151,7 +151,7 @@ class SessionClusterTest {
                         cluster.metric(
                                 isOnGpu() ? "numMessagesDecodedOnGpu" : "numMessagesDecodedOnCpu",
                                 job.id()))
-                .isEqualTo(Example.ORDERS);
+                .isEqualTo(ExampleProject.ORDERS);
         assertThat(cluster.metric("numBytesFetchedDirectly", job.id())).isPositive();
         assertThat(cluster.metric("numRowsProducedDirectly", job.id()) > 0).isEqualTo(isOnGpu());
         job.cancel();
@@ -160,7 +160,8 @@ class SessionClusterTest {
     private List<String> copy(String cents) {
         return List.of(
                 example.orders(),
-                Tables.sink("copies", "cents BIGINT", example.kafka, example.output, true),
+                ClusterKafkaTables.sink(
+                        "copies", "cents BIGINT", example.kafka, example.output, true),
                 "INSERT INTO copies SELECT " + cents + " FROM orders");
     }
 
@@ -237,7 +238,7 @@ class SessionClusterTest {
         Path script =
                 Files.writeString(
                         folder.resolve("fees.sql"),
-                        Files.readString(Example.PROJECT.resolve("src/main/sql/fees.sql"))
+                        Files.readString(ExampleProject.PROJECT.resolve("src/main/sql/fees.sql"))
                                 .replace("localhost:9092", example.kafka.bootstrapServers())
                                 .replace("'orders'", "'" + example.input + "'")
                                 .replace("'fees'", "'" + example.output + "'"));
@@ -246,7 +247,7 @@ class SessionClusterTest {
 
         String output =
                 cluster.client(
-                        Example.PROJECT,
+                        ExampleProject.PROJECT,
                         jars,
                         "org.apache.flink.table.client.SqlClient",
                         "--history",

@@ -10,7 +10,7 @@ import java.util.stream.Stream;
 record TaskManager(String id, Process process, int metricsPort) {
     /** Returns the lines of Prometheus samples that contain all these strings. */
     List<String> samples(String... parts) throws Exception {
-        return Rest.send(metricsPort, "GET", "/", "")
+        return FlinkRestClient.send(metricsPort, "GET", "/", "")
                 .lines()
                 .filter(line -> !line.startsWith("#") && Stream.of(parts).allMatch(line::contains))
                 .toList();

@@ -145,7 +145,7 @@ class ChangedJobTest {
         reordered.total("sales", 0);
         reordered.total("sales", 500);
         reordered.total("refunds", 0);
-        assertThat(Restores.moves(savepoint, reordered.env))
+        assertThat(RestoreInspector.moves(savepoint, reordered.env))
                 .hasSize(6)
                 .allMatch(move -> move.matches("(.*) -> \\1"));
     }
@@ -154,7 +154,7 @@ class ChangedJobTest {
     private void assertEditsAreFollowedOrRefused(Api api, Path savepoint) throws Exception {
         Queries filtered = new Queries(api, Savepoints.restoring(savepoint));
         filtered.total("sales", 1);
-        assertThat(Restores.moves(savepoint, filtered.env))
+        assertThat(RestoreInspector.moves(savepoint, filtered.env))
                 .hasSize(2)
                 .noneMatch(move -> move.endsWith("none"));
 
@@ -178,7 +178,7 @@ class ChangedJobTest {
                         Savepoints.restoring(savepoint)
                                 .set(StateRecoveryOptions.SAVEPOINT_IGNORE_UNCLAIMED_STATE, true));
         dropping.total("refunds", 0);
-        assertThat(Restores.moves(savepoint, dropping.env))
+        assertThat(RestoreInspector.moves(savepoint, dropping.env))
                 .hasSize(2)
                 .allMatch(move -> move.endsWith("none"));
     }
@@ -252,11 +252,11 @@ class ChangedJobTest {
         Queries grown = new Queries(Api.SQL, Savepoints.restoring(savepoint));
         grown.total("refunds", 0);
         grown.total("sales", 0);
-        assertThat(Restores.uids(grown.env, "GpuGroupAggregate"))
+        assertThat(RestoreInspector.uids(grown.env, "GpuGroupAggregate"))
                 .singleElement()
                 .asString()
                 .contains("-refunds/");
-        assertThat(Restores.moves(savepoint, grown.env))
+        assertThat(RestoreInspector.moves(savepoint, grown.env))
                 .hasSize(2)
                 .allMatch(move -> move.matches("(.*) -> \\1"));
     }

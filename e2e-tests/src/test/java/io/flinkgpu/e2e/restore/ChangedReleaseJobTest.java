@@ -36,7 +36,7 @@ class ChangedReleaseJobTest {
         Path savepoint = Savepoints.path(SQL);
         Shops shops = shops(SQL, Savepoints.restoring(savepoint));
         shops.statements(statements).attachAsDataStream();
-        return Restores.moves(savepoint, shops.env);
+        return RestoreInspector.moves(savepoint, shops.env);
     }
 
     private static void assertEachTotalHasItsOwn(List<String> moves, String name) {
@@ -107,7 +107,7 @@ class ChangedReleaseJobTest {
                 .toChangelogStream()
                 .print();
 
-        assertThat(Restores.moves(savepoint, shops.env))
+        assertThat(RestoreInspector.moves(savepoint, shops.env))
                 .contains("gpu-GroupAggregate-shop-total -> gpu-GroupAggregate-shop-total")
                 .anyMatch(move -> move.matches("gpu-GroupAggregate-shop-total-2 -> .*-refunds/.*"));
     }
@@ -134,13 +134,13 @@ class ChangedReleaseJobTest {
         String name = "kafka-stream-v2";
         StreamExecutionEnvironment env = LocalFlink.shared().environment(1);
         KafkaSavepointTest.Copy.STREAM.addTo(env, name, name);
-        assertThat(Restores.moves(Savepoints.path(name), env))
+        assertThat(RestoreInspector.moves(Savepoints.path(name), env))
                 .hasSize(3)
                 .noneMatch(move -> move.endsWith("none"));
 
         Shops shops = shops(STREAM, new Configuration());
         shops.addStreams();
-        assertThat(Restores.moves(Savepoints.path(STREAM), shops.env))
+        assertThat(RestoreInspector.moves(Savepoints.path(STREAM), shops.env))
                 .anyMatch(move -> move.matches("gpu-GroupAggregate-shop-item-.* -> gpu-v4/.*"))
                 .contains("gpu-GroupAggregate-shop-total -> none");
     }
@@ -150,6 +150,7 @@ class ChangedReleaseJobTest {
         Shops shops = shops(STREAM, new Configuration().set(GpuOptions.SQL_PLAN_VERSION, 3));
         shops.addStreams();
 
-        assertEachTotalHasItsOwn(Restores.moves(Savepoints.path(STREAM), shops.env), STREAM);
+        assertEachTotalHasItsOwn(
+                RestoreInspector.moves(Savepoints.path(STREAM), shops.env), STREAM);
     }
 }

@@ -46,7 +46,7 @@ class DefaultUidTest {
                         "GroupAggregate",
                         "copies")
                 .stream()
-                .flatMap(name -> Restores.uids(env, name).stream())
+                .flatMap(name -> RestoreInspector.uids(env, name).stream())
                 .toList();
     }
 
@@ -83,10 +83,11 @@ class DefaultUidTest {
                                 + " item FROM sales) GROUP BY shop");
         Configuration early = new Configuration().set(GpuOptions.SQL_PLAN_VERSION, 1);
 
-        assertThat(Restores.uids(sql(statements, early), "GroupAggregate"))
+        assertThat(RestoreInspector.uids(sql(statements, early), "GroupAggregate"))
                 .hasSize(2)
                 .containsOnlyOnceElementsOf(
-                        Restores.uids(sql(statements, new Configuration()), "GroupAggregate"));
+                        RestoreInspector.uids(
+                                sql(statements, new Configuration()), "GroupAggregate"));
     }
 
     @Test

@@ -58,11 +58,11 @@ class SimilarQueriesTest {
 
     private List<String> moves(Consumer<Shops> before, Consumer<Shops> after, boolean mayDrop)
             throws IOException {
-        Path savepoint = Restores.listOperators(build(before, new Configuration()), folder);
+        Path savepoint = RestoreInspector.listOperators(build(before, new Configuration()), folder);
         Configuration config =
                 Savepoints.restoring(savepoint)
                         .set(StateRecoveryOptions.SAVEPOINT_IGNORE_UNCLAIMED_STATE, mayDrop);
-        return Restores.moves(savepoint, build(after, config));
+        return RestoreInspector.moves(savepoint, build(after, config));
     }
 
     private void assertFollowed(Consumer<Shops> before, Consumer<Shops> after) throws IOException {
@@ -135,7 +135,9 @@ class SimilarQueriesTest {
                                                         + password
                                                         + "') */"));
 
-        assertThat(Restores.uids(build(job.apply("old"), new Configuration()), "SinkMaterializer"))
+        assertThat(
+                        RestoreInspector.uids(
+                                build(job.apply("old"), new Configuration()), "SinkMaterializer"))
                 .hasSize(1);
         assertThat(moves(job.apply("old"), job.apply("new")))
                 .hasSize(3)
@@ -175,7 +177,7 @@ class SimilarQueriesTest {
                         new Configuration());
 
         // A sixth part would tell twins apart by their order.
-        assertThat(Restores.uids(env, "GpuGroupAggregate"))
+        assertThat(RestoreInspector.uids(env, "GpuGroupAggregate"))
                 .hasSize(6)
                 .allMatch(uid -> uid.split("/", -1).length == 5);
     }
@@ -217,7 +219,7 @@ class SimilarQueriesTest {
                     }
                 };
         StreamExecutionEnvironment before = build(stock, new Configuration());
-        Path savepoint = Restores.listOperators(before, folder);
+        Path savepoint = RestoreInspector.listOperators(before, folder);
         Consumer<Shops> total = shops -> shops.addTotal(shops.read("gifts"), "gifts");
         StreamExecutionEnvironment after =
                 build(total.andThen(stock), Savepoints.restoring(savepoint));
@@ -228,9 +230,9 @@ class SimilarQueriesTest {
                         "Keyed Aggregation",
                         "Sink: Writer",
                         "Sink: Committer")) {
-            assertThat(Restores.idsToRestore(after, name))
+            assertThat(RestoreInspector.idsToRestore(after, name))
                     .hasSizeGreaterThan(1)
-                    .isEqualTo(Restores.idsToRestore(before, name));
+                    .isEqualTo(RestoreInspector.idsToRestore(before, name));
         }
     }
 

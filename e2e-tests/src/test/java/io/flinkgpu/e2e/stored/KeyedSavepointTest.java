@@ -5,7 +5,7 @@ import static io.flinkgpu.e2e.stored.StoredJob.BEFORE;
 import static io.flinkgpu.e2e.stored.StoredJob.INPUTS;
 
 import io.flinkgpu.e2e.Savepoints;
-import io.flinkgpu.sql.changelog.Job;
+import io.flinkgpu.sql.changelog.ChangelogTestJob;
 import io.flinkgpu.sql.changelog.Materialized;
 import io.flinkgpu.testing.internal.RunningJob;
 import java.io.IOException;
@@ -44,14 +44,15 @@ class KeyedSavepointTest {
     void theKeyedOperatorsOpenWhole(String name, StoredJob stored, @TempDir Path scratch)
             throws Exception {
         Path savepoint = Savepoints.path(name);
-        Job before = stored.runUntil(savepoint, scratch);
+        ChangelogTestJob before = stored.runUntil(savepoint, scratch);
 
-        Job after = stored.restored(savepoint, before.results);
+        ChangelogTestJob after = stored.restored(savepoint, before.results);
         after.feed(BEFORE, ALL, 30);
         after.end();
         RunningJob.run(after.env);
 
-        after.assertEndedIn(stored.cases(), Job.onStockFlink(stored.cases(), INPUTS, ALL));
+        after.assertEndedIn(
+                stored.cases(), ChangelogTestJob.onStockFlink(stored.cases(), INPUTS, ALL));
     }
 
     /**
@@ -64,20 +65,26 @@ class KeyedSavepointTest {
         Path savepoint = Savepoints.path(name);
         StoredJob stored = StoredJob.byClock();
         if (!Files.exists(savepoint)) {
-            Job before = stored.fresh();
+            ChangelogTestJob before = stored.fresh();
             try (RunningJob job = new RunningJob(before.env)) {
-                before.settle(job);
+                before.checkpointAfterInput(job);
                 job.await(
                         "a window begins",
-                        () -> System.currentTimeMillis() % StoredClocks.STEP.toMillis() < 1000);
+                        () ->
+                                System.currentTimeMillis()
+                                                % StoredProcessingTimeCases.STEP.toMillis()
+                                        < 1000);
                 before.feed(0, BEFORE, 30);
-                before.settle(job);
+                before.checkpointAfterInput(job);
                 Savepoints.save(job, scratch, savepoint);
             }
         }
-        List<Materialized> expected = Job.onStockFlink(new StoredClocks().oracles(), INPUTS, ALL);
+        List<Materialized> expected =
+                ChangelogTestJob.onStockFlink(
+                        new StoredProcessingTimeCases().oracles(), INPUTS, ALL);
 
-        Job after = stored.restored(savepoint, Job.nothingYet(stored.cases(), true));
+        ChangelogTestJob after =
+                stored.restored(savepoint, ChangelogTestJob.emptyResults(stored.cases(), true));
         try (RunningJob job = new RunningJob(after.env)) {
             after.feed(BEFORE, ALL, 30);
             job.await(
@@ -88,7 +95,7 @@ class KeyedSavepointTest {
                                             at ->
                                                     after.results.get(at).rows().size()
                                                             >= expected.get(at).rows().size()));
-            after.settle(job);
+            after.checkpointAfterInput(job);
         }
 
         after.assertEndedIn(stored.cases(), expected);

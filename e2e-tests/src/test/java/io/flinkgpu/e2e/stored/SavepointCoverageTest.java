@@ -12,7 +12,7 @@ import io.flinkgpu.kafka.GpuKafkaSink;
 import io.flinkgpu.kafka.sink.TableSink;
 import io.flinkgpu.operators.api.GpuSink;
 import io.flinkgpu.operators.runtime.GpuOperator;
-import io.flinkgpu.sql.changelog.Job;
+import io.flinkgpu.sql.changelog.ChangelogTestJob;
 import io.flinkgpu.sql.changelog.Materialized;
 import io.flinkgpu.state.store.GroupKeySerializer;
 import io.flinkgpu.testing.LocalFlink;
@@ -94,7 +94,7 @@ class SavepointCoverageTest {
         for (StoredJob stored :
                 Stream.concat(StoredJob.inEventTime().stream(), Stream.of(StoredJob.byClock()))
                         .toList()) {
-            Job job = stored.fresh();
+            ChangelogTestJob job = stored.fresh();
             for (String name : Savepoints.stored(stored.prefix())) {
                 Map<String, OperatorState> states = byUid(name);
                 for (int index = 0; index < stored.cases().size(); index++) {

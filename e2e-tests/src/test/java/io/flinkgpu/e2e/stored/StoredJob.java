@@ -2,9 +2,9 @@ package io.flinkgpu.e2e.stored;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.e2e.Savepoints;
-import io.flinkgpu.sql.changelog.Case;
-import io.flinkgpu.sql.changelog.Inputs;
-import io.flinkgpu.sql.changelog.Job;
+import io.flinkgpu.sql.changelog.ChangelogInputs;
+import io.flinkgpu.sql.changelog.ChangelogQueryCase;
+import io.flinkgpu.sql.changelog.ChangelogTestJob;
 import io.flinkgpu.sql.changelog.Materialized;
 import io.flinkgpu.testing.internal.RunningJob;
 import java.nio.file.Files;
@@ -17,14 +17,15 @@ import org.apache.flink.table.api.config.ExecutionConfigOptions;
 import org.apache.flink.table.api.config.OptimizerConfigOptions;
 
 /**
- * The definition of the {@link Job} that wrote the {@link Savepoints} whose names have this prefix.
- * The savepoint is taken after {@link #BEFORE} steps of the inputs. The job must never change: a
- * new operator gets a new job.
+ * The definition of the {@link ChangelogTestJob} that wrote the {@link Savepoints} whose names have
+ * this prefix. The savepoint is taken after {@link #BEFORE} steps of the inputs. The job must never
+ * change: a new operator gets a new job.
  */
-record StoredJob(String prefix, List<Case> cases, int parallelism, Configuration config) {
+record StoredJob(
+        String prefix, List<ChangelogQueryCase> cases, int parallelism, Configuration config) {
     static final int BEFORE = 90;
     static final int ALL = 150;
-    static final Inputs INPUTS = new Inputs(1, ALL);
+    static final ChangelogInputs INPUTS = new ChangelogInputs(1, ALL);
 
     /** A time to live so long that no stored row expires. */
     static final Duration CENTURY = Duration.ofDays(36_500);
@@ -59,7 +60,7 @@ record StoredJob(String prefix, List<Case> cases, int parallelism, Configuration
     }
 
     static StoredJob byClock() {
-        return new StoredJob("clock-", new StoredClocks().cases(), 1, small());
+        return new StoredJob("clock-", new StoredProcessingTimeCases().cases(), 1, small());
     }
 
     /**
@@ -71,19 +72,25 @@ record StoredJob(String prefix, List<Case> cases, int parallelism, Configuration
                 .set(PipelineOptions.MAX_PARALLELISM, 3);
     }
 
-    Job fresh() {
-        return new Job(cases, INPUTS, true, parallelism, config, Job.nothingYet(cases, true));
+    ChangelogTestJob fresh() {
+        return new ChangelogTestJob(
+                cases,
+                INPUTS,
+                true,
+                parallelism,
+                config,
+                ChangelogTestJob.emptyResults(cases, true));
     }
 
     /**
      * Runs a new job up to the point of the savepoint, to get its results so far. Writes the
      * savepoint if it is missing.
      */
-    Job runUntil(Path savepoint, Path scratch) throws Exception {
-        Job before = fresh();
+    ChangelogTestJob runUntil(Path savepoint, Path scratch) throws Exception {
+        ChangelogTestJob before = fresh();
         try (RunningJob job = new RunningJob(before.env)) {
             before.feed(0, BEFORE, 30);
-            before.settle(job);
+            before.checkpointAfterInput(job);
             if (!Files.exists(savepoint)) {
                 Savepoints.save(job, scratch, savepoint);
             }
@@ -95,10 +102,10 @@ record StoredJob(String prefix, List<Case> cases, int parallelism, Configuration
      * Returns a job that restores the savepoint at another parallelism, and continues these
      * results.
      */
-    Job restored(Path savepoint, List<Materialized> results) {
+    ChangelogTestJob restored(Path savepoint, List<Materialized> results) {
         Configuration restoring = Savepoints.restoring(savepoint);
         restoring.addAll(config);
-        return new Job(cases, INPUTS, true, parallelism + 1, restoring, results);
+        return new ChangelogTestJob(cases, INPUTS, true, parallelism + 1, restoring, results);
     }
 
     @Override

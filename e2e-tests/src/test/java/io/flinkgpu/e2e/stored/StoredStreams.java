@@ -23,7 +23,7 @@ import io.flinkgpu.operators.api.GpuBatch;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.operators.api.KeyedGpuStream;
 import io.flinkgpu.operators.api.TableStateDescriptor;
-import io.flinkgpu.sql.changelog.Case;
+import io.flinkgpu.sql.changelog.ChangelogQueryCase;
 import io.flinkgpu.sql.changelog.Total;
 import io.flinkgpu.udf.SubstraitPlan;
 import java.util.List;
@@ -59,30 +59,30 @@ final class StoredStreams {
                  "directReference": {"structField": {"field": 1}}}}}]}}]}}}}]}
             """;
 
-    static final List<Case> CASES =
+    static final List<ChangelogQueryCase> CASES =
             List.of(
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Window",
                             inWindows("SUM(v), MIN(v)", TUMBLE, "recent"),
                             streams ->
                                     left(streams, "recent")
                                             .tumble(ofSeconds(4))
                                             .aggregate(sum(V), min(V))),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Window",
                             inWindows("COUNT(DISTINCT v), AVG(v)", HOP, "events"),
                             streams ->
                                     left(streams, "events")
                                             .hop(ofSeconds(4), ofSeconds(2))
                                             .aggregate(countDistinct(V), avg(V))),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Window",
                             inWindows("COUNT(*), MAX(v)", CUMULATE, "events"),
                             streams ->
                                     left(streams, "events")
                                             .cumulate(ofSeconds(10), ofSeconds(2))
                                             .aggregate(count(), max(V))),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Window",
                             "SELECT k, SUM(v), window_start, window_end FROM "
                                     + TUMBLE.formatted("events")
@@ -96,14 +96,14 @@ final class StoredStreams {
                                                                             keyed.tumble(
                                                                                     ofSeconds(
                                                                                             4))))),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Session",
                             inWindows("COUNT(DISTINCT v), SUM(v)", SESSION, "events"),
                             streams ->
                                     left(streams, "events")
                                             .session(ofSeconds(1))
                                             .aggregate(countDistinct(V), sum(V))),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Session",
                             "SELECT id, COUNT(*), MAX(v) FROM recent GROUP BY id, SESSION(ts,"
                                     + " INTERVAL '1' SECOND)",
@@ -113,50 +113,50 @@ final class StoredStreams {
                                             .session(ofSeconds(1))
                                             .aggregate(count(), max(V))
                                             .select("id", "count", "max_v")),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "FunctionWindow",
                             inWindows("total(id), MAX(v)", TUMBLE, "events"),
                             streams ->
                                     left(streams, "events")
                                             .tumble(ofSeconds(4))
                                             .aggregate(TOTAL, max(V))),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "FunctionWindow",
                             inWindows("total(id)", HOP, "events"),
                             streams ->
                                     left(streams, "events")
                                             .hop(ofSeconds(4), ofSeconds(2))
                                             .aggregate(TOTAL)),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "FunctionSession",
                             inWindows("total(id)", SESSION, "events"),
                             streams ->
                                     left(streams, "events").session(ofSeconds(1)).aggregate(TOTAL)),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "GroupAggregate",
                             "SELECT k, FIRST_VALUE(v), COUNT(DISTINCT v) FROM events GROUP BY k",
                             streams ->
                                     left(streams, "events")
                                             .aggregate(firstValue(V), countDistinct(V))),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "GroupAggregate",
                             "SELECT k, MIN(v), LAST_VALUE(v), SUM(DISTINCT v) FROM changes GROUP BY"
                                     + " k",
                             streams ->
                                     left(streams, "changes")
                                             .aggregate(min(V), lastValue(V), sum(V).distinct())),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "GroupAggregate",
                             "SELECT k, GROUPING(k), COUNT(*) FROM events GROUP BY ROLLUP (k)",
                             streams ->
                                     left(streams, "events")
                                             .aggregateSets(
                                                     List.of(List.of("k"), List.of()), count())),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "GroupAggregate",
                             "SELECT DISTINCT k FROM events",
                             streams -> streams.apply("events").select("k").distinct()),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Join",
                             "SELECT a.id, a.k, a.v, b.id, b.k, b.v FROM changes a FULL JOIN others"
                                     + " b ON a.k = b.k AND a.v < b.v",
@@ -165,13 +165,13 @@ final class StoredStreams {
                                             .join(right(streams, "others"))
                                             .where(V.isLess(col("worth")))
                                             .full()),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Join",
                             "SELECT id, k, v FROM events a WHERE NOT EXISTS (SELECT 1 FROM edits b"
                                     + " WHERE a.k = b.k)",
                             streams ->
                                     left(streams, "events").join(right(streams, "edits")).anti()),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "IntervalJoin",
                             "SELECT a.id, a.k, a.v, b.id, b.k, b.v FROM events a LEFT JOIN others b"
                                 + " ON a.k = b.k AND b.ts BETWEEN a.ts - INTERVAL '1' SECOND AND"
@@ -181,7 +181,7 @@ final class StoredStreams {
                                             .join(right(streams, "others"))
                                             .between(ofSeconds(-1), ofSeconds(2))
                                             .left()),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "WindowJoin",
                             "SELECT a.id, b.id FROM (SELECT * FROM "
                                     + TUMBLE.formatted("events")
@@ -195,7 +195,7 @@ final class StoredStreams {
                                             .join(right(streams, "others"))
                                             .inner()
                                             .select("id", "other")),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "TemporalJoin",
                             "SELECT a.id, b.v FROM events a JOIN upserts FOR SYSTEM_TIME AS OF a.ts"
                                     + " b ON a.k = b.id",
@@ -210,11 +210,11 @@ final class StoredStreams {
                                             .asOf()
                                             .inner()
                                             .select("id", "worth")),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Rank",
                             ranked("id, k, v, r", "v DESC", "events", 3),
                             streams -> left(streams, "events").topWithRank(3, "r", descending(V))),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Rank",
                             StoredQueries.FROM_THE_REST,
                             streams ->
@@ -223,15 +223,15 @@ final class StoredStreams {
                                             .aggregate(max(col("id")).as("n"))
                                             .keyBy(new Expression[0])
                                             .top(2, ascending(col("n")))),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Rank",
                             ranked("id, k, v", "id", "events", 1),
                             streams -> left(streams, "events").keepFirst()),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Rank",
                             ranked("id, k, v", "id DESC", "events", 1),
                             streams -> left(streams, "events").keepLast()),
-                    new Case(
+                    new ChangelogQueryCase(
                             "Rank",
                             "SELECT k, COUNT(*) FROM changes GROUP BY k HAVING MOD(COUNT(*), 2) ="
                                     + " 1",
@@ -242,7 +242,7 @@ final class StoredStreams {
                                             .filter(col("count").mod(2).isEqual(1))
                                             .keyBy("k")
                                             .toUpsertStream()),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "WindowRank",
                             "SELECT id, window_end FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY"
                                     + " window_start, window_end, k ORDER BY v) AS r FROM (SELECT *"
@@ -254,7 +254,7 @@ final class StoredStreams {
                                             .hop(ofSeconds(4), ofSeconds(2))
                                             .top(2, ascending(V))
                                             .select("id", "window_end")),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Over",
                             over("COUNT(DISTINCT v) OVER w, LAG(v, 2) OVER w", ""),
                             streams ->
@@ -263,18 +263,18 @@ final class StoredStreams {
                                                     Frame.unboundedRange(),
                                                     countDistinct(V),
                                                     lag(V, 2))),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Over",
                             over("SUM(DISTINCT v) OVER w", "ROWS UNBOUNDED PRECEDING"),
                             streams ->
                                     left(streams, "events")
                                             .withTimeToLive(StoredJob.CENTURY)
                                             .over(Frame.unboundedRows(), sum(V).distinct())),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Over",
                             over("MIN(v) OVER w", "ROWS 2 PRECEDING"),
                             streams -> left(streams, "events").over(Frame.rows(2), min(V))),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Over",
                             over(
                                     "SUM(v) OVER w, COUNT(DISTINCT v) OVER w",
@@ -323,8 +323,8 @@ final class StoredStreams {
      * Returns a case that counts rows by key in a process function. That emits a running count for
      * each batch, so the maximum is the final count.
      */
-    private static Case counting(TableStateDescriptor counts) {
-        return Case.stream(
+    private static ChangelogQueryCase counting(TableStateDescriptor counts) {
+        return ChangelogQueryCase.stream(
                 "Process",
                 "SELECT k, COUNT(*) FROM events GROUP BY k",
                 streams ->

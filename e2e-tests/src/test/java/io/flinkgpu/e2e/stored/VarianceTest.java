@@ -14,8 +14,8 @@ import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.e2e.Savepoints;
 import io.flinkgpu.operators.api.Aggregate;
 import io.flinkgpu.operators.api.Frame;
-import io.flinkgpu.sql.changelog.Case;
-import io.flinkgpu.sql.changelog.Job;
+import io.flinkgpu.sql.changelog.ChangelogQueryCase;
+import io.flinkgpu.sql.changelog.ChangelogTestJob;
 import io.flinkgpu.sql.changelog.Materialized;
 import io.flinkgpu.testing.internal.RunningJob;
 import java.io.IOException;
@@ -54,77 +54,77 @@ class VarianceTest {
     }
 
     /** Stored savepoints depend on the cases with an offset of 1, and on their order. */
-    private static List<Case> cases(boolean split, int offset) {
+    private static List<ChangelogQueryCase> cases(boolean split, int offset) {
         Aggregate[] calls = {
             varPop(col("d").plus(offset)).as("a"), stddevSamp(col("d").plus(offset)).as("b")
         };
-        List<Case> cases =
+        List<ChangelogQueryCase> cases =
                 split
                         ? List.of(
-                                Case.sql(
+                                ChangelogQueryCase.sql(
                                         "GroupAggregate",
                                         "SELECT k, COUNT(DISTINCT v), SUM(CAST(v AS DECIMAL(30,"
                                                 + " 2))), "
                                                 + CALLS
                                                 + " FROM changes GROUP BY k"),
-                                Case.sql(
+                                ChangelogQueryCase.sql(
                                         "GroupAggregate",
                                         "SELECT k, GROUPING(k), "
                                                 + CALLS
                                                 + " FROM events GROUP BY ROLLUP(k)"),
-                                Case.sql(
+                                ChangelogQueryCase.sql(
                                         "Window",
                                         BY_WINDOW
                                                 + ", COUNT(DISTINCT v)"
                                                 + HOP.formatted("events")))
                         : List.of(
-                                Case.sql(
+                                ChangelogQueryCase.sql(
                                         "GroupAggregate",
                                         "SELECT k, "
                                                 + CALLS
                                                 + ", COUNT(DISTINCT v), MAX(v) FROM changes GROUP"
                                                 + " BY k"),
-                                Case.sql(
+                                ChangelogQueryCase.sql(
                                         "GroupAggregate",
                                         "SELECT "
                                                 + CALLS
                                                 + " FROM (SELECT d FROM events UNION ALL SELECT d"
                                                 + " FROM changes)"),
-                                Case.sql(
+                                ChangelogQueryCase.sql(
                                         "Window",
                                         BY_WINDOW
                                                 + ", COUNT(DISTINCT v)"
                                                 + HOP.formatted("events")),
-                                Case.sql(
+                                ChangelogQueryCase.sql(
                                         "FunctionWindow",
                                         BY_WINDOW + ", total(id)" + HOP.formatted("events")),
-                                Case.sql(
+                                ChangelogQueryCase.sql(
                                         "GroupAggregate",
                                         "SELECT k, VAR_POP(DISTINCT ABS(d) + "
                                                 + offset
                                                 + ") FROM changes GROUP BY k"),
-                                Case.sql(
+                                ChangelogQueryCase.sql(
                                         "Window",
                                         "SELECT k, window_start, window_end, VAR_POP(DISTINCT"
                                                 + " ABS(d) + "
                                                 + offset
                                                 + ") FILTER (WHERE v > 0)"
                                                 + HOP.formatted("recent")),
-                                Case.sql("Session", BY_WINDOW + SESSION),
-                                Case.sql("Over", OVER.formatted("")),
-                                Case.sql(
+                                ChangelogQueryCase.sql("Session", BY_WINDOW + SESSION),
+                                ChangelogQueryCase.sql("Over", OVER.formatted("")),
+                                ChangelogQueryCase.sql(
                                         "Over",
                                         OVER.formatted(
                                                 "RANGE BETWEEN INTERVAL '2' SECOND PRECEDING AND"
                                                         + " CURRENT ROW")),
-                                Case.stream(
+                                ChangelogQueryCase.stream(
                                         "GroupAggregate",
                                         "SELECT k, " + CALLS + " FROM changes GROUP BY k",
                                         streams ->
                                                 streams.apply("changes")
                                                         .keyBy("k")
                                                         .aggregate(calls)),
-                                Case.stream(
+                                ChangelogQueryCase.stream(
                                         "Window",
                                         BY_WINDOW + HOP.formatted("recent"),
                                         streams ->
@@ -132,7 +132,7 @@ class VarianceTest {
                                                         .keyBy("k")
                                                         .hop(ofSeconds(4), ofSeconds(2))
                                                         .aggregate(calls)),
-                                Case.stream(
+                                ChangelogQueryCase.stream(
                                         "Over",
                                         OVER.formatted(""),
                                         streams ->
@@ -143,7 +143,7 @@ class VarianceTest {
         return cases.stream()
                 .map(
                         each ->
-                                new Case(
+                                new ChangelogQueryCase(
                                         each.operator(),
                                         each.sql().replace("(X)", "(d + " + offset + ")"),
                                         List.of(),
@@ -172,7 +172,7 @@ class VarianceTest {
     void nearlyConstantValuesHaveTheirTrueVariance(boolean split, int batchRows) throws Exception {
         StoredJob definition = job(split, 1_700_000_000);
         definition.config().set(GpuOptions.BATCH_MAX_ROWS, batchRows);
-        Job job = definition.fresh();
+        ChangelogTestJob job = definition.fresh();
         job.feed(0, ALL, 30);
         job.end();
         RunningJob.run(job.env);
@@ -196,27 +196,27 @@ class VarianceTest {
     void storedSumsGoOn(String name, boolean split, @TempDir Path scratch) throws Exception {
         StoredJob stored = job(split, 1);
         Path savepoint = Savepoints.path(name);
-        Job before = stored.runUntil(savepoint, scratch);
+        ChangelogTestJob before = stored.runUntil(savepoint, scratch);
 
         // The migrated state must come through a savepoint of its own.
         int middle = (BEFORE + ALL) / 2;
         Path migrated = scratch.resolve("migrated");
-        Job between = stored.restored(savepoint, before.results);
+        ChangelogTestJob between = stored.restored(savepoint, before.results);
         try (RunningJob job = new RunningJob(between.env)) {
             between.feed(BEFORE, middle, 30);
-            between.settle(job);
+            between.checkpointAfterInput(job);
             Savepoints.save(job, scratch, migrated);
         }
-        Job after = stored.restored(migrated, between.results);
+        ChangelogTestJob after = stored.restored(migrated, between.results);
         after.feed(middle, ALL, 30);
         after.end();
         RunningJob.run(after.env);
         assertTrueResults(after, split);
     }
 
-    private static void assertTrueResults(Job job, boolean split) throws Exception {
-        List<Case> cases = cases(split, 1);
-        List<Materialized> expected = Job.onStockFlink(cases, INPUTS, ALL);
+    private static void assertTrueResults(ChangelogTestJob job, boolean split) throws Exception {
+        List<ChangelogQueryCase> cases = cases(split, 1);
+        List<Materialized> expected = ChangelogTestJob.onStockFlink(cases, INPUTS, ALL);
         for (int index = 0; index < cases.size(); index++) {
             String sql = cases.get(index).sql();
             assertThat(job.results.get(index).faults()).as(sql).isEmpty();

@@ -39,7 +39,7 @@ record BrokerFolder(Path path, long free, long room) {
         long free = store.getUsableSpace();
         long limit =
                 store.type().equals("tmpfs")
-                        ? (long) (MEMORY_SHARE * Machine.describe().memoryBytes())
+                        ? (long) (MEMORY_SHARE * HardwareProbe.describe().memoryBytes())
                         : free;
         return new BrokerFolder(path, free, Math.min(free, limit));
     }

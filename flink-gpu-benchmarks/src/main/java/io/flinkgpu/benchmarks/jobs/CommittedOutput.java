@@ -36,24 +36,24 @@ record CommittedOutput(EmbeddedKafka kafka, String topic, int partitions) {
      *
      * @param columns the columns to hash, or none to hash all bytes of a message
      */
-    Digest digest(List<String> columns) throws InterruptedException, ExecutionException {
+    ResultDigest digest(List<String> columns) throws InterruptedException, ExecutionException {
         kafka.awaitCommits();
-        List<Digest> parts =
-                Threads.callAll(
+        List<ResultDigest> parts =
+                ParallelTasks.callAll(
                         allPartitions().stream()
-                                .<Callable<Digest>>map(
+                                .<Callable<ResultDigest>>map(
                                         partition -> () -> digest(partition, columns))
                                 .toList());
-        return new Digest(
-                parts.stream().mapToLong(Digest::rows).sum(),
-                parts.stream().mapToLong(Digest::hash).sum());
+        return new ResultDigest(
+                parts.stream().mapToLong(ResultDigest::rows).sum(),
+                parts.stream().mapToLong(ResultDigest::hash).sum());
     }
 
     /**
      * Returns the digest of one partition. If a sink wrongly spreads a key over several partitions,
      * the key counts in each, so the digests differ.
      */
-    private Digest digest(TopicPartition partition, List<String> columns) throws IOException {
+    private ResultDigest digest(TopicPartition partition, List<String> columns) throws IOException {
         long rows = 0;
         long hash = 0;
         Map<ByteBuffer, Long> byKey = new HashMap<>();
@@ -81,7 +81,7 @@ record CommittedOutput(EmbeddedKafka kafka, String topic, int partitions) {
                 }
             }
         }
-        return new Digest(
+        return new ResultDigest(
                 rows + byKey.size(),
                 hash + byKey.values().stream().mapToLong(Long::longValue).sum());
     }
@@ -102,7 +102,7 @@ record CommittedOutput(EmbeddedKafka kafka, String topic, int partitions) {
      * @param jobEnd ends the reading when it completes. If the job has failed, its failure is
      *     thrown.
      */
-    Digest totalsByBidder(long bids, Future<?> jobEnd)
+    ResultDigest totalsByBidder(long bids, Future<?> jobEnd)
             throws IOException, InterruptedException, ExecutionException {
         Map<Long, Long> totals = new HashMap<>();
         Deadline deadline = Deadline.fromNow(TIMEOUT);
@@ -119,7 +119,7 @@ record CommittedOutput(EmbeddedKafka kafka, String topic, int partitions) {
                 }
             }
         }
-        return Digest.of(totals.entrySet());
+        return ResultDigest.of(totals.entrySet());
     }
 
     private List<TopicPartition> allPartitions() {
@@ -130,7 +130,7 @@ record CommittedOutput(EmbeddedKafka kafka, String topic, int partitions) {
 
     /** Returns a consumer of these partitions, which the caller closes. */
     private KafkaConsumer<byte[], byte[]> consumerOf(List<TopicPartition> assigned) {
-        Map<String, Object> settings = new HashMap<>(EventTopic.CONSUMER);
+        Map<String, Object> settings = new HashMap<>(EventTopic.CONSUMER_PROPERTIES);
         settings.put("bootstrap.servers", kafka.bootstrapServers());
         settings.put("isolation.level", "read_committed");
         settings.put("auto.offset.reset", "earliest");

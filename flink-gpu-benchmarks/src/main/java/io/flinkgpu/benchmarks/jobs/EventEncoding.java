@@ -37,7 +37,7 @@ record EventEncoding(String format, String compression, int batchBytes, String c
     }
 
     /** Estimates the bytes that one event of this data set takes in the broker's log. */
-    double storedBytes(Events events) throws Exception {
+    double storedBytes(EventDataSet events) throws Exception {
         LongFunction<String> generator = events.generator();
         FunctionWithException<String, byte[], IOException> encoder = newEncoder();
         SimpleRecord[] records = new SimpleRecord[SAMPLE_EVENTS];

@@ -26,7 +26,7 @@ record EventTopic(
         long bytes,
         long batchBytes) {
     /** The consumer properties that stock Flink and flink-gpu both use. */
-    static final Map<String, String> CONSUMER =
+    static final Map<String, String> CONSUMER_PROPERTIES =
             Map.of(
                     "max.partition.fetch.bytes",
                     String.valueOf(8 << 20),
@@ -57,7 +57,7 @@ record EventTopic(
                             generators.get(),
                             encoding));
         }
-        List<PartitionLoader.Loaded> loaded = Threads.callAll(loaders);
+        List<PartitionLoader.Loaded> loaded = ParallelTasks.callAll(loaders);
         return new EventTopic(
                 kafka.bootstrapServers(),
                 name,
@@ -100,7 +100,7 @@ record EventTopic(
         options.put("scan.bounded.mode", "specific-offsets");
         options.put(
                 "scan.bounded.specific-offsets",
-                endOfFirst(count).entrySet().stream()
+                endOffsetsOfFirst(count).entrySet().stream()
                         .map(
                                 end ->
                                         "partition:"
@@ -112,7 +112,7 @@ record EventTopic(
     }
 
     /** Returns each partition's end offset for the topic's first {@code count} events. */
-    Map<TopicPartition, Long> endOfFirst(long count) {
+    Map<TopicPartition, Long> endOffsetsOfFirst(long count) {
         return IntStream.range(0, partitions)
                 .boxed()
                 .collect(

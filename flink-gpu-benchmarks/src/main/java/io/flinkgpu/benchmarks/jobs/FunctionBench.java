@@ -2,11 +2,11 @@ package io.flinkgpu.benchmarks.jobs;
 
 import static java.util.Objects.requireNonNull;
 
-import io.flinkgpu.benchmarks.console.Report;
+import io.flinkgpu.benchmarks.console.ConsoleReport;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.examples.Haversine;
-import io.flinkgpu.tools.common.Settings;
+import io.flinkgpu.tools.common.CommandSettings;
 import io.flinkgpu.tools.common.TextTable;
 import java.io.IOException;
 import java.time.Duration;
@@ -60,8 +60,8 @@ public final class FunctionBench implements Callable<Integer> {
     }
 
     @CommandLine.Spec CommandLine.Model.CommandSpec command;
-    @CommandLine.Mixin Settings settings;
-    @CommandLine.Mixin Workload workload;
+    @CommandLine.Mixin CommandSettings settings;
+    @CommandLine.Mixin WorkloadOptions workload;
 
     @CommandLine.Option(
             names = "--parallelism",
@@ -69,7 +69,7 @@ public final class FunctionBench implements Callable<Integer> {
             description =
                     "The number of subtasks and of partitions. By default 8, or the"
                             + " number of cores if that is less.")
-    int parallelism = Workload.defaultParallelism();
+    int parallelism = WorkloadOptions.defaultParallelism();
 
     @CommandLine.Option(
             names = "--forms",
@@ -88,14 +88,14 @@ public final class FunctionBench implements Callable<Integer> {
 
     @Override
     public Integer call() throws Exception {
-        Report report = new Report(command.commandLine().getOut());
+        ConsoleReport report = new ConsoleReport(command.commandLine().getOut());
         Engine engine = settings.startEngine();
-        Workload.Size size = workload.sizeFor(List.of(engine));
-        report.line("Engine: %s", Settings.describe(engine.name()));
-        try (Rig cluster = new Rig(parallelism, settings.configuration())) {
+        WorkloadOptions.EventCounts size = workload.sizeFor(List.of(engine));
+        report.line("Engine: %s", CommandSettings.describeEngine(engine.name()));
+        try (BenchCluster cluster = new BenchCluster(parallelism, settings.configuration())) {
             EventTopic topic =
-                    cluster.loadAndFetch(
-                            () -> Points::event,
+                    cluster.loadAndReportFetchCeiling(
+                            () -> HaversinePoints::event,
                             size.all(),
                             EventEncoding.json("none"),
                             engine,
@@ -103,19 +103,22 @@ public final class FunctionBench implements Callable<Integer> {
                             report);
             run(cluster, topic, Math.min(COMPARED_EVENTS, size.prefix()), report);
         }
-        report.memory(engine);
+        report.printPeakMemory(engine);
         return 0;
     }
 
-    private void run(Rig cluster, EventTopic topic, long compared, Report report) throws Exception {
-        Points.Totals expected =
-                Points.Totals.of(tables(cluster, topic, compared, false), Form.CUDF.function());
+    private void run(BenchCluster cluster, EventTopic topic, long compared, ConsoleReport report)
+            throws Exception {
+        HaversinePoints.Totals expected =
+                HaversinePoints.Totals.of(
+                        tables(cluster, topic, compared, false), Form.CUDF.function());
         Map<String, String> values =
-                new LinkedHashMap<>(Map.of(SUM, String.join(" + ", Points.NAMES)));
+                new LinkedHashMap<>(Map.of(SUM, String.join(" + ", HaversinePoints.NAMES)));
         TableEnvironment prefix = tables(cluster, topic, compared, true);
         for (Form form : forms.isEmpty() ? List.of(Form.values()) : forms) {
-            Points.Totals.of(prefix, form.function()).checkAgainst(expected, form.function());
-            values.put(form.toString(), form.function() + Points.ARGUMENTS);
+            HaversinePoints.Totals.of(prefix, form.function())
+                    .checkAgainst(expected, form.function());
+            values.put(form.toString(), form.function() + HaversinePoints.ARGUMENTS);
         }
         report.line(
                 "Over the first %,d, each form gives the %,d distances and the sum that stock Flink"
@@ -138,7 +141,7 @@ public final class FunctionBench implements Callable<Integer> {
                 (name, each) -> {
                     Timing run = median(each);
                     table.add(
-                            Report.cells(
+                            ConsoleReport.cells(
                                     "%s|%,.0f|%.0f%%|%.1f",
                                     name,
                                     run.eventsPerSecond(),
@@ -148,8 +151,8 @@ public final class FunctionBench implements Callable<Integer> {
         report.table(table);
     }
 
-    private static TableEnvironment tables(Rig cluster, EventTopic topic, long events, boolean gpu)
-            throws IOException {
+    private static TableEnvironment tables(
+            BenchCluster cluster, EventTopic topic, long events, boolean gpu) throws IOException {
         StreamTableEnvironment tables = StreamTableEnvironment.create(cluster.environment());
         tables.getConfig()
                 .set(GpuOptions.ENABLED, gpu)
@@ -158,15 +161,17 @@ public final class FunctionBench implements Callable<Integer> {
         tables.createTemporaryTable(
                 "points",
                 NexmarkTables.source(
-                        NexmarkTables.schema(Points.COLUMNS), topic.optionsForFirst(events)));
+                        NexmarkTables.schema(HaversinePoints.COLUMNS),
+                        topic.optionsForFirst(events)));
         tables.createTemporarySystemFunction(Form.CUDF.function(), Haversine.class);
         if (gpu) {
-            tables.executeSql(Points.loadModule(cluster.folder));
+            tables.executeSql(HaversinePoints.loadModule(cluster.folder));
         }
         return tables;
     }
 
-    private static Timing time(Rig cluster, EventTopic topic, TableEnvironment tables, String value)
+    private static Timing time(
+            BenchCluster cluster, EventTopic topic, TableEnvironment tables, String value)
             throws Exception {
         Measurement whole =
                 Measurement.of(

@@ -4,15 +4,15 @@ import static java.util.Objects.requireNonNullElse;
 import static org.apache.flink.util.Preconditions.checkArgument;
 import static org.apache.flink.util.Preconditions.checkState;
 
-import io.flinkgpu.benchmarks.console.Report;
-import io.flinkgpu.benchmarks.results.Destination;
+import io.flinkgpu.benchmarks.console.ConsoleReport;
+import io.flinkgpu.benchmarks.results.ConsoleSummary;
 import io.flinkgpu.benchmarks.results.HtmlReport;
+import io.flinkgpu.benchmarks.results.ReportPaths;
 import io.flinkgpu.benchmarks.results.Run;
 import io.flinkgpu.benchmarks.results.RunStore;
-import io.flinkgpu.benchmarks.results.Summary;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.system.Libc;
-import io.flinkgpu.tools.common.Settings;
+import io.flinkgpu.tools.common.CommandSettings;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -32,11 +32,11 @@ import picocli.CommandLine;
 
 /**
  * The base of the commands that time queries against stock Flink. It turns the options and the
- * {@link Grid} into a list of {@link Series.Match}, has a {@link Series} run them, and writes the
- * report.
+ * {@link ParameterGrid} into a list of {@link RunSeries.QueryCase}, has a {@link RunSeries} run
+ * them, and writes the report.
  *
- * <p>It runs on the command's thread. It opens and closes the {@link RunStore}, and one {@link Rig}
- * for each combination of data set and encoding.
+ * <p>It runs on the command's thread. It opens and closes the {@link RunStore}, and one {@link
+ * BenchCluster} for each combination of data set and encoding.
  */
 @Internal
 public abstract class GridBench implements Callable<Integer> {
@@ -51,9 +51,9 @@ public abstract class GridBench implements Callable<Integer> {
     }
 
     @CommandLine.Spec CommandLine.Model.CommandSpec command;
-    @CommandLine.Mixin Grid grid;
-    @CommandLine.Mixin Workload workload;
-    @CommandLine.Mixin Destination destination;
+    @CommandLine.Mixin ParameterGrid grid;
+    @CommandLine.Mixin WorkloadOptions workload;
+    @CommandLine.Mixin ReportPaths destination;
 
     @CommandLine.Option(
             names = "--queries",
@@ -139,9 +139,9 @@ public abstract class GridBench implements Callable<Integer> {
                 "--compared-events, --events-of, --stock-events-of and --seconds need positive"
                         + " numbers.");
         List<Engine> engines =
-                grid.settings().stream().map(Settings::startEngine).distinct().toList();
-        Workload.Size size = workload.sizeFor(engines, grid.exactlyOnce);
-        Map<Events, List<Series.Match>> cases =
+                grid.settings().stream().map(CommandSettings::startEngine).distinct().toList();
+        WorkloadOptions.EventCounts size = workload.sizeFor(engines, grid.exactlyOnce);
+        Map<EventDataSet, List<RunSeries.QueryCase>> cases =
                 queryCases(engines, size).stream()
                         .collect(
                                 Collectors.groupingBy(
@@ -151,23 +151,24 @@ public abstract class GridBench implements Callable<Integer> {
         long compared = Math.min(comparedEvents, size.prefix());
         BrokerFolder folder =
                 brokerFolder(cases.keySet(), compared + (grid.rates.isEmpty() ? size.all() : 0));
-        Progress progress =
-                new Progress(
+        ProgressLine progress =
+                new ProgressLine(
                         command.commandLine().getErr(),
                         Libc.isatty(Libc.STDERR) == 1,
                         cases.entrySet().stream()
                                 .mapToInt(
                                         each ->
                                                 grid.encodings(each.getKey()).size()
-                                                        * Series.steps(
+                                                        * RunSeries.steps(
                                                                 each.getValue(), workload.runs))
                                 .sum());
-        Report report = new Report(command.commandLine().getOut(), progress::clear);
-        engines.forEach(engine -> report.line("Engine: %s", Settings.describe(engine.name())));
+        ConsoleReport report = new ConsoleReport(command.commandLine().getOut(), progress::clear);
+        engines.forEach(
+                engine -> report.line("Engine: %s", CommandSettings.describeEngine(engine.name())));
         try (RunStore store = RunStore.open(destination.database())) {
-            Series series =
-                    new Series(
-                            new Series.Method(
+            RunSeries series =
+                    new RunSeries(
+                            new RunSeries.SeriesParameters(
                                     engines,
                                     size.all(),
                                     compared,
@@ -181,10 +182,10 @@ public abstract class GridBench implements Callable<Integer> {
             } finally {
                 // Reports the completed runs even if a later one has failed.
                 progress.clear();
-                Summary.print(series.runs(), command.commandLine().getOut());
+                ConsoleSummary.print(series.runs(), command.commandLine().getOut());
                 HtmlReport.write(store.runs(), destination.report());
             }
-            engines.forEach(report::memory);
+            engines.forEach(report::printPeakMemory);
             if (!grid.exactlyOnce && grid.rates.isEmpty()) {
                 report.line("Checkpoints are 180 s apart, so a short run has none.");
             }
@@ -203,7 +204,7 @@ public abstract class GridBench implements Callable<Integer> {
      * Returns the broker's folder. Throws unless it has room for {@code count} events of each data
      * set and encoding, one topic at a time.
      */
-    private BrokerFolder brokerFolder(Set<Events> dataSets, long count) throws Exception {
+    private BrokerFolder brokerFolder(Set<EventDataSet> dataSets, long count) throws Exception {
         BrokerFolder folder =
                 BrokerFolder.of(
                         requireNonNullElse(
@@ -211,7 +212,7 @@ public abstract class GridBench implements Callable<Integer> {
                                 grid.exactlyOnce
                                         ? BrokerFolder.IN_MEMORY
                                         : BrokerFolder.TEMPORARY));
-        for (Events events : dataSets) {
+        for (EventDataSet events : dataSets) {
             for (EventEncoding encoding : grid.encodings(events)) {
                 // With --exactly-once the results need room too. Those of q0 take 60% of the size
                 // of its input.
@@ -222,30 +223,34 @@ public abstract class GridBench implements Callable<Integer> {
         return folder;
     }
 
-    private void run(Series series, Map<Events, List<Series.Match>> cases, BrokerFolder folder)
+    private void run(
+            RunSeries series,
+            Map<EventDataSet, List<RunSeries.QueryCase>> cases,
+            BrokerFolder folder)
             throws Exception {
-        for (Map.Entry<Events, List<Series.Match>> each : cases.entrySet()) {
+        for (Map.Entry<EventDataSet, List<RunSeries.QueryCase>> each : cases.entrySet()) {
             for (EventEncoding encoding : grid.encodings(each.getKey())) {
                 // Starts a new broker for each topic, since the folder may have room for only one.
-                try (Rig cluster =
-                        new Rig(grid.slots(), grid.settings().get(0).configuration(), folder)) {
+                try (BenchCluster cluster =
+                        new BenchCluster(
+                                grid.slots(), grid.settings().get(0).configuration(), folder)) {
                     series.run(cluster, each.getKey(), encoding, each.getValue());
                 }
             }
         }
     }
 
-    private List<Query> queriesOf(Part part) throws IOException {
+    private List<BenchQuery> queriesOf(Part part) throws IOException {
         if (!parts.contains(part) && !(parts.isEmpty() && part == Part.SPEED)) {
             return List.of();
         } else if (queries.isEmpty()) {
             return grid.rates.isEmpty() ? named(defaultQueries(part)) : List.of(NexmarkQuery.Q0);
         }
-        List<Query> chosen = new ArrayList<>(named(queries));
+        List<BenchQuery> chosen = new ArrayList<>(named(queries));
         // When several parts run, a part with its own default queries runs only those of the named
         // queries that are among them.
         if (parts.size() > 1 && !defaultQueries(part).equals(defaultQueries(Part.SPEED))) {
-            chosen.retainAll(Queries.named(defaultQueries(part)));
+            chosen.retainAll(BenchQueries.named(defaultQueries(part)));
         }
         return chosen;
     }
@@ -254,55 +259,58 @@ public abstract class GridBench implements Callable<Integer> {
      * Returns the named queries. q10 exists to measure the file sink, so with {@code
      * --exactly-once}, which writes to Kafka, it is left out unless it is named itself.
      */
-    private List<Query> named(List<String> names) throws IOException {
+    private List<BenchQuery> named(List<String> names) throws IOException {
         boolean withQ10 =
                 !grid.exactlyOnce
                         || names.stream().anyMatch(name -> name.strip().equalsIgnoreCase("q10"));
-        return Queries.named(names).stream()
+        return BenchQueries.named(names).stream()
                 .filter(query -> withQ10 || !query.equals(NexmarkQuery.Q10))
                 .toList();
     }
 
-    private List<Series.Match> queryCases(List<Engine> engines, Workload.Size size)
-            throws IOException {
+    private List<RunSeries.QueryCase> queryCases(
+            List<Engine> engines, WorkloadOptions.EventCounts size) throws IOException {
         List<String> names = engines.stream().map(Engine::name).toList();
-        List<Query> timed = queriesOf(Part.SPEED);
-        List<Query> growing = queriesOf(Part.GROWTH);
-        List<Series.Match> cases = new ArrayList<>();
-        for (Query query : Stream.concat(timed.stream(), growing.stream()).distinct().toList()) {
+        List<BenchQuery> timed = queriesOf(Part.SPEED);
+        List<BenchQuery> growing = queriesOf(Part.GROWTH);
+        List<RunSeries.QueryCase> cases = new ArrayList<>();
+        for (BenchQuery query :
+                Stream.concat(timed.stream(), growing.stream()).distinct().toList()) {
             long prefix = stockEvents(query.toString(), size);
             long events = gpuEvents(query, growing.contains(query), size);
             byStockSetup(grid.setups(names, List.of()))
                     .forEach(
                             setups ->
                                     cases.add(
-                                            new Series.Match(
+                                            new RunSeries.QueryCase(
                                                     query,
                                                     setups,
                                                     events,
                                                     timed.contains(query) ? prefix : 0,
                                                     growing.contains(query))));
         }
-        for (Query query : queriesOf(Part.DISK)) {
+        for (BenchQuery query : queriesOf(Part.DISK)) {
             long prefix = stockEvents("disk", size);
             byStockSetup(grid.setups(names, List.of(diskBudgets.replace(',', ':'))))
                     .forEach(
                             setups ->
                                     cases.add(
-                                            new Series.Match(
+                                            new RunSeries.QueryCase(
                                                     query, setups, size.all(), prefix, false)));
         }
         cases.forEach(this::check);
         return cases;
     }
 
-    /** Returns the number of events that flink-gpu reads, or {@link Series#UNTIL_FAIR}. */
-    private long gpuEvents(Query query, boolean growth, Workload.Size size) {
+    /**
+     * Returns the number of events that flink-gpu reads, or {@link RunSeries#UNTIL_LONG_ENOUGH}.
+     */
+    private long gpuEvents(BenchQuery query, boolean growth, WorkloadOptions.EventCounts size) {
         Long given = eventsOf.get(query.toString());
         if (given != null) {
             return Math.min(size.all(), given);
         } else if (grid.exactlyOnce) {
-            return growth ? size.all() : Series.UNTIL_FAIR;
+            return growth ? size.all() : RunSeries.UNTIL_LONG_ENOUGH;
         }
         // q10 reads a prefix, since the disk would not hold its files for the whole topic.
         return query.equals(NexmarkQuery.Q10)
@@ -310,10 +318,12 @@ public abstract class GridBench implements Callable<Integer> {
                 : size.all();
     }
 
-    /** Returns the number of events that stock Flink reads, or {@link Series#UNTIL_FAIR}. */
-    private long stockEvents(String name, Workload.Size size) {
+    /**
+     * Returns the number of events that stock Flink reads, or {@link RunSeries#UNTIL_LONG_ENOUGH}.
+     */
+    private long stockEvents(String name, WorkloadOptions.EventCounts size) {
         Long given = stockEventsOf.getOrDefault(name, workload.stockEvents);
-        return given == null ? Series.UNTIL_FAIR : Math.min(size.all(), given);
+        return given == null ? RunSeries.UNTIL_LONG_ENOUGH : Math.min(size.all(), given);
     }
 
     private static Collection<List<Run.Setup>> byStockSetup(List<Run.Setup> setups) {
@@ -324,14 +334,14 @@ public abstract class GridBench implements Callable<Integer> {
                 .values();
     }
 
-    private void check(Series.Match queryCase) {
+    private void check(RunSeries.QueryCase queryCase) {
         checkArgument(
                 grid.rates.isEmpty() || SteadyLoad.QUERIES.contains(queryCase.query()),
                 "--rate is for the queries %s, but not for %s.",
                 SteadyLoad.QUERIES,
                 queryCase.query());
         checkArgument(
-                !queryCase.query().equals(Queries.TUMBLE)
+                !queryCase.query().equals(BenchQueries.TUMBLE)
                         || grid.formats.stream().allMatch(EventEncoding.JSON::equals),
                 "The query tumble reads only --format json.");
     }

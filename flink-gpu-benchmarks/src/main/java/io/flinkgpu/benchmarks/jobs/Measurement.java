@@ -55,17 +55,18 @@ record Measurement(
     }
 
     /** Decides when a job is stopped. It is called several times a second. */
-    interface Watcher {
+    interface StopCondition {
         /**
          * Returns whether to stop the job.
          *
          * @param time the time that would count if the job were stopped now
          * @param checkpoints the number of completed checkpoints
          */
-        boolean isEnough(JobID job, Duration time, long checkpoints);
+        boolean shouldStop(JobID job, Duration time, long checkpoints);
     }
 
-    static Measurement of(LocalFlink flink, long events, Callable<JobClient> start, Watcher watcher)
+    static Measurement of(
+            LocalFlink flink, long events, Callable<JobClient> start, StopCondition watcher)
             throws Exception {
         return of(flink, events, start, Credit.READ, watcher);
     }
@@ -80,7 +81,7 @@ record Measurement(
             long events,
             Callable<JobClient> start,
             Credit credit,
-            Watcher watcher)
+            StopCondition watcher)
             throws Exception {
         List<MemoryPoolMXBean> heap =
                 ManagementFactory.getMemoryPoolMXBeans().stream()
@@ -106,7 +107,7 @@ record Measurement(
                     commit == null ? System.currentTimeMillis() : commit.getLatestAckTimestamp();
             Duration time =
                     Duration.ofMillis(until - graph.getStatusTimestamp(JobStatus.INITIALIZING));
-            if (watcher.isEnough(job, time, checkpoints(graph))
+            if (watcher.shouldStop(job, time, checkpoints(graph))
                     && graph.getState() == JobStatus.RUNNING) {
                 long committed = commit == null ? 0 : history.before(commit.getTriggerTimestamp());
                 Measurement soFar =

@@ -6,7 +6,7 @@ import org.apache.flink.annotation.Internal;
 
 /** Nexmark's queries, over the views of {@link NexmarkTables}. */
 @Internal
-public enum NexmarkQuery implements Query {
+public enum NexmarkQuery implements BenchQuery {
     Q0("SELECT auction, bidder, price, `dateTime`, extra FROM bid"),
     Q1("SELECT auction, bidder, 0.908 * price AS price, `dateTime`, extra FROM bid"),
     Q2("SELECT auction, price FROM bid WHERE MOD(auction, 123) = 0"),
@@ -210,7 +210,7 @@ FROM bid b JOIN person p ON p.id = b.bidder JOIN auction a ON a.seller = b.bidde
     }
 
     @Override
-    public List<String> key() {
+    public List<String> upsertKey() {
         return switch (this) {
             case Q4 -> List.of("category");
             case Q9 -> List.of("id");
@@ -224,7 +224,7 @@ FROM bid b JOIN person p ON p.id = b.bidder JOIN auction a ON a.seller = b.bidde
     }
 
     @Override
-    public List<String> determined() {
+    public List<String> deterministicColumns() {
         return deterministicColumns;
     }
 

@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNull;
 import static org.apache.flink.util.Preconditions.checkArgument;
 import static org.apache.flink.util.Preconditions.checkState;
 
-import io.flinkgpu.benchmarks.console.Report;
+import io.flinkgpu.benchmarks.console.ConsoleReport;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.testing.LocalFlink;
 import java.io.IOException;
@@ -47,9 +47,11 @@ import picocli.CommandLine;
 public final class PyFlinkBench implements Callable<Integer> {
     private static final String FUNCTION = "haversine_pandas";
     private static final String INSERT =
-            "INSERT INTO nowhere SELECT " + FUNCTION + Points.ARGUMENTS + " FROM points";
+            "INSERT INTO nowhere SELECT " + FUNCTION + HaversinePoints.ARGUMENTS + " FROM points";
     private static final String INSERT_SUM =
-            "INSERT INTO nowhere SELECT " + String.join(" + ", Points.NAMES) + " FROM points";
+            "INSERT INTO nowhere SELECT "
+                    + String.join(" + ", HaversinePoints.NAMES)
+                    + " FROM points";
     private static final String SINK =
             "CREATE TABLE nowhere (km DOUBLE) WITH ('connector' = 'blackhole')";
     private static final String ANSWER = "answer ";
@@ -87,8 +89,10 @@ public final class PyFlinkBench implements Callable<Integer> {
             description = "The batch sizes to try on both sides. By default ${DEFAULT-VALUE}.")
     List<Integer> batchRows = new ArrayList<>();
 
-    @CommandLine.Option(names = "--parallelism", paramLabel = "N", description =
-            "The number of subtasks. By default 1.")
+    @CommandLine.Option(
+            names = "--parallelism",
+            paramLabel = "N",
+            description = "The number of subtasks. By default 1.")
     int parallelism = 1;
 
     @CommandLine.Option(
@@ -111,30 +115,43 @@ public final class PyFlinkBench implements Callable<Integer> {
                 "--events, --batch-rows, --parallelism and --runs must be positive.");
         Path folder = Files.createTempDirectory("flink-gpu-bench");
         try {
-            compare(folder, new Report(command.commandLine().getOut()));
+            compare(folder, new ConsoleReport(command.commandLine().getOut()));
         } finally {
             FileUtils.deleteDirectoryQuietly(folder.toFile());
         }
         return 0;
     }
 
-    private void compare(Path folder, Report report) throws Exception {
-        String module = Points.loadModule(folder);
-        Path script = Points.unpack(PyFlinkBench.class, "pyflink_side.py", folder);
+    private void compare(Path folder, ConsoleReport report) throws Exception {
+        String module = HaversinePoints.loadModule(folder);
+        Path script = HaversinePoints.unpack(PyFlinkBench.class, "pyflink_side.py", folder);
         int first = batchRows.get(0);
-        JsonNode pyflinkTotals = inPyFlink(script, first, COMPARED_TABLES_DDL, Points.totalsQuery(FUNCTION));
-        inFlinkGpu(module, first, COMPARED_TABLES_DDL, tables -> Points.Totals.of(tables, FUNCTION))
+        JsonNode pyflinkTotals =
+                inPyFlink(
+                        script, first, COMPARED_TABLES_DDL, HaversinePoints.totalsQuery(FUNCTION));
+        inFlinkGpu(
+                        module,
+                        first,
+                        COMPARED_TABLES_DDL,
+                        tables -> HaversinePoints.Totals.of(tables, FUNCTION))
                 .checkAgainst(
-                        new Points.Totals(pyflinkTotals.get(0).asLong(), pyflinkTotals.get(1).asDouble()),
+                        new HaversinePoints.Totals(
+                                pyflinkTotals.get(0).asLong(), pyflinkTotals.get(1).asDouble()),
                         FUNCTION);
         report.line(
-                "Both sides give the same %,d distances and their sum.", pyflinkTotals.get(0).asLong());
+                "Both sides give the same %,d distances and their sum.",
+                pyflinkTotals.get(0).asLong());
 
         Timer pyflink =
-                (rows, batch) -> inPyFlink(script, batch, timedTablesDdl(rows), INSERT).get(0).asLong();
+                (rows, batch) ->
+                        inPyFlink(script, batch, timedTablesDdl(rows), INSERT).get(0).asLong();
         Timer ours =
                 (rows, batch) ->
-                        inFlinkGpu(module, batch, timedTablesDdl(rows), tables -> millisOf(tables, INSERT));
+                        inFlinkGpu(
+                                module,
+                                batch,
+                                timedTablesDdl(rows),
+                                tables -> millisOf(tables, INSERT));
         Timer withoutFunction =
                 (rows, batch) ->
                         inFlinkGpu(
@@ -150,7 +167,9 @@ public final class PyFlinkBench implements Callable<Integer> {
                         new Timings("PyFlink", pyflink, batchRows),
                         new Timings("flink-gpu", ours, batchRows),
                         new Timings(
-                                "Stock Flink with a sum for the function", withoutFunction, List.of(first)));
+                                "Stock Flink with a sum for the function",
+                                withoutFunction,
+                                List.of(first)));
         // The sides take turns, so that a slow period of the machine affects all of them.
         for (int run = 0; run < runs; run++) {
             for (int batch : batchRows) {
@@ -199,7 +218,7 @@ public final class PyFlinkBench implements Callable<Integer> {
         }
 
         /** Prints the median rate of each batch size, and returns the highest, in rows a second. */
-        double best(Report report) {
+        double best(ConsoleReport report) {
             double best = 0;
             for (Map.Entry<Integer, List<Long>> size : byBatch.entrySet()) {
                 List<Long> times = size.getValue().stream().sorted().toList();
@@ -221,7 +240,7 @@ public final class PyFlinkBench implements Callable<Integer> {
 
     private static List<String> timedTablesDdl(long rows) {
         String fields =
-                Points.NAMES.stream()
+                HaversinePoints.NAMES.stream()
                         .map(
                                 name ->
                                         String.format(
@@ -230,11 +249,11 @@ public final class PyFlinkBench implements Callable<Integer> {
                                                     + " '%2$d', 'fields.%1$s.null-rate' = '%3$s'",
                                                 name,
                                                 name.startsWith("lat") ? 90 : 180,
-                                                1.0 / Points.NULL_SHARE))
+                                                1.0 / HaversinePoints.NULL_ONE_IN))
                         .collect(Collectors.joining());
         return List.of(
                 "CREATE TABLE points ("
-                        + Points.COLUMNS
+                        + HaversinePoints.COLUMNS
                         + ") WITH ('connector' = 'datagen', 'rows-per-second' = '1000000000',"
                         + " 'number-of-rows' = '"
                         + rows
@@ -258,7 +277,8 @@ public final class PyFlinkBench implements Callable<Integer> {
             FunctionWithException<TableEnvironment, T, Exception> job)
             throws Exception {
         Configuration config =
-                commonOptions().set(GpuOptions.ENABLED, true)
+                commonOptions()
+                        .set(GpuOptions.ENABLED, true)
                         .set(GpuOptions.ENGINE, GpuOptions.EngineChoice.CPU)
                         .set(GpuOptions.PYTHON_EXECUTABLE, python)
                         .set(GpuOptions.BATCH_MAX_ROWS, batch)

@@ -1,7 +1,7 @@
 package io.flinkgpu.benchmarks.jobs;
 
-import io.flinkgpu.benchmarks.console.Report;
-import io.flinkgpu.benchmarks.results.Fairness;
+import io.flinkgpu.benchmarks.console.ConsoleReport;
+import io.flinkgpu.benchmarks.results.MinimumRunLength;
 import io.flinkgpu.benchmarks.results.Run;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.kafka.GpuKafkaSink;
@@ -24,7 +24,7 @@ import org.apache.flink.util.FileUtils;
  * Builds and runs the jobs of one query with one setup, of stock Flink or of flink-gpu: the job
  * whose results are compared, the timed job, and the unbounded job that measures latency.
  */
-record QueryJobs(Rig cluster, Query query, Run.Setup setup) {
+record QueryJobs(BenchCluster cluster, BenchQuery query, Run.Setup setup) {
     /** The number of events after which the watermark has closed two windows of 10 s. */
     private static final long TWO_WINDOWS_EVENTS = 12_100_000;
 
@@ -60,7 +60,7 @@ record QueryJobs(Rig cluster, Query query, Run.Setup setup) {
     }
 
     private boolean usesGpuStream() {
-        return query.equals(Queries.TUMBLE) && !setup.isStock();
+        return query.equals(BenchQueries.TUMBLE) && !setup.isStock();
     }
 
     private Table results(StreamExecutionEnvironment env, EventTopic topic, long events) {
@@ -74,20 +74,22 @@ record QueryJobs(Rig cluster, Query query, Run.Setup setup) {
      * Runs the query over the whole topic, and returns the digest of its results. With an
      * exactly-once sink, those are the results that were committed to Kafka.
      */
-    Digest digest(EventTopic topic) throws Exception {
+    ResultDigest digest(EventTopic topic) throws Exception {
         if (setup.isExactlyOnce() || query.equals(NexmarkQuery.Q12)) {
             return digestFromKafka(topic);
         }
         Table results = results(environment(), topic, topic.events());
         StreamTableEnvironment tables =
                 (StreamTableEnvironment) ((TableImpl) results).getTableEnvironment();
-        return Digest.of(tables.toChangelogStream(results), query.determined());
+        return ResultDigest.of(tables.toChangelogStream(results), query.deterministicColumns());
     }
 
-    private Digest digestFromKafka(EventTopic topic) throws Exception {
+    private ResultDigest digestFromKafka(EventTopic topic) throws Exception {
         CommittedOutput output =
                 new CommittedOutput(
-                        cluster.kafka, cluster.kafka.newTopic(topic.partitions()), topic.partitions());
+                        cluster.kafka,
+                        cluster.kafka.newTopic(topic.partitions()),
+                        topic.partitions());
         try {
             if (query.equals(NexmarkQuery.Q12)) {
                 return totalsByBidder(topic, output);
@@ -95,9 +97,9 @@ record QueryJobs(Rig cluster, Query query, Run.Setup setup) {
             toKafka(environment(), topic, topic.events(), output.topic())
                     .getJobExecutionResult()
                     .get();
-            return output.digest(query.determined());
+            return output.digest(query.deterministicColumns());
         } finally {
-            cluster.delete(output.topic());
+            cluster.deleteTopic(output.topic());
         }
     }
 
@@ -105,8 +107,8 @@ record QueryJobs(Rig cluster, Query query, Run.Setup setup) {
      * Returns the digest for q12. Its windows are in processing time and differ between runs, so
      * each bidder's total is compared, and an unbounded job runs until all windows have closed.
      */
-    private Digest totalsByBidder(EventTopic topic, CommittedOutput output) throws Exception {
-        JobClient job = follow(topic, output.topic());
+    private ResultDigest totalsByBidder(EventTopic topic, CommittedOutput output) throws Exception {
+        JobClient job = startUnbounded(topic, output.topic());
         try {
             return output.totalsByBidder(
                     NexmarkEvents.bidsAmong(topic.events()), job.getJobExecutionResult());
@@ -118,25 +120,29 @@ record QueryJobs(Rig cluster, Query query, Run.Setup setup) {
     /**
      * Runs the timed job.
      *
-     * @param wanted the number of events to read, or {@link Series#UNTIL_FAIR}
+     * @param wanted the number of events to read, or {@link RunSeries#UNTIL_LONG_ENOUGH}
      */
-    Measurement time(EventTopic topic, long wanted, Progress progress, Report report)
+    Measurement time(EventTopic topic, long wanted, ProgressLine progress, ConsoleReport report)
             throws Exception {
         long events = Math.min(wanted, topic.events());
-        Measurement.Watcher watcher =
+        Measurement.StopCondition watcher =
                 (job, time, checkpoints) -> {
                     progress.reading(job);
-                    return wanted == Series.UNTIL_FAIR
-                            && Fairness.isEnough(setup, time, checkpoints)
-                            && (!query.hasWindows() || Measurement.eventsRead(job) >= TWO_WINDOWS_EVENTS);
+                    return wanted == RunSeries.UNTIL_LONG_ENOUGH
+                            && MinimumRunLength.isEnough(setup, time, checkpoints)
+                            && (!query.hasWindows()
+                                    || Measurement.eventsRead(job) >= TWO_WINDOWS_EVENTS);
                 };
         StreamExecutionEnvironment env = environment();
-        if (setup.sink().equals(Run.Setup.OWN_SINK)) {
+        if (setup.sink().equals(Run.Setup.DEFAULT_SINK)) {
             Path files = cluster.folder.resolve("results");
             Table results = results(env, topic, events);
             try {
                 return Measurement.of(
-                        cluster.flink, events, () -> insert(results, defaultSink(results, files)), watcher);
+                        cluster.flink,
+                        events,
+                        () -> insert(results, defaultSink(results, files)),
+                        watcher);
             } finally {
                 FileUtils.deleteDirectoryQuietly(files.toFile());
             }
@@ -151,13 +157,13 @@ record QueryJobs(Rig cluster, Query query, Run.Setup setup) {
                     // what it has committed, so any error favours stock Flink.
                     setup.isStock() ? Measurement.Credit.READ : Measurement.Credit.COMMITTED,
                     (job, time, checkpoints) ->
-                            watcher.isEnough(job, time, checkpoints) || isOutOfRoom(report));
+                            watcher.shouldStop(job, time, checkpoints) || isOutOfRoom(report));
         } finally {
-            cluster.delete(output);
+            cluster.deleteTopic(output);
         }
     }
 
-    private boolean isOutOfRoom(Report report) {
+    private boolean isOutOfRoom(ConsoleReport report) {
         boolean full = cluster.brokerFolder.isNearlyFull();
         if (full) {
             report.line(
@@ -169,7 +175,7 @@ record QueryJobs(Rig cluster, Query query, Run.Setup setup) {
     }
 
     /** Starts an unbounded job that writes its results to the topic {@code output}. */
-    JobClient follow(EventTopic topic, String output) {
+    JobClient startUnbounded(EventTopic topic, String output) {
         return toKafka(tables(environment(), topic.options()).sqlQuery(query.sql()), output);
     }
 
@@ -214,7 +220,7 @@ record QueryJobs(Rig cluster, Query query, Run.Setup setup) {
 
     private JobClient toKafka(Table results, String output) {
         TableDescriptor.Builder sink =
-                query.key().isEmpty()
+                query.upsertKey().isEmpty()
                         ? TableDescriptor.forConnector("kafka").format(EventEncoding.JSON)
                         : TableDescriptor.forConnector("upsert-kafka")
                                 .option("key.format", EventEncoding.JSON)
@@ -226,7 +232,7 @@ record QueryJobs(Rig cluster, Query query, Run.Setup setup) {
         }
         return insert(
                 results,
-                sink.schema(schemaOf(results, query.key()))
+                sink.schema(schemaOf(results, query.upsertKey()))
                         .option("topic", output)
                         .option("properties.bootstrap.servers", cluster.kafka.bootstrapServers())
                         .option(

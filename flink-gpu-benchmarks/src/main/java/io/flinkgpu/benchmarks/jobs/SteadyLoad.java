@@ -31,7 +31,8 @@ import org.apache.kafka.clients.producer.ProducerRecord;
  */
 final class SteadyLoad {
     /** The supported queries. Each emits one row for each bid, with the bid's timestamp. */
-    static final List<Query> QUERIES = List.of(NexmarkQuery.Q0, NexmarkQuery.Q1, NexmarkQuery.Q13);
+    static final List<BenchQuery> QUERIES =
+            List.of(NexmarkQuery.Q0, NexmarkQuery.Q1, NexmarkQuery.Q13);
 
     /** The senders' {@code batch.size}, unless the command gives one. */
     static final int DEFAULT_BATCH_BYTES = 128 << 10;
@@ -40,10 +41,10 @@ final class SteadyLoad {
     private static final Duration QUIET_PAUSE = Duration.ofMillis(600);
     private static final Duration SILENCE_TIMEOUT = Duration.ofMinutes(3);
 
-    record Result(Measurement measurement, Run.Latency latency) {}
+    record LatencyResult(Measurement measurement, Run.Latency latency) {}
 
     private final QueryJobs jobs;
-    private final Rig cluster;
+    private final BenchCluster cluster;
     private final EventEncoding encoding;
     private final long rate;
     private final Duration measured;
@@ -62,12 +63,12 @@ final class SteadyLoad {
      *
      * @param engine allocates the host memory that results are fetched into
      */
-    Result run(Engine engine, Progress progress) throws Exception {
+    LatencyResult run(Engine engine, ProgressLine progress) throws Exception {
         EventTopic input = cluster.load(NexmarkEvents::generator, 0, encoding);
         String output = cluster.kafka.newTopic(cluster.partitions());
-        JobClient job = jobs.follow(input, output);
-        try (Latencies latencies =
-                        new Latencies(input.servers(), output, cluster.partitions(), engine);
+        JobClient job = jobs.startUnbounded(input, output);
+        try (LatencyRecorder latencies =
+                        new LatencyRecorder(input.servers(), output, cluster.partitions(), engine);
                 KafkaProducer<byte[], byte[]> single = cluster.kafka.producer(Map.of())) {
             // Waits until the job runs, which is when a message to each partition has given a
             // result.
@@ -77,13 +78,14 @@ final class SteadyLoad {
             Measurement measurement = measureAtRate(input, job, latencies, progress);
             long quiet = 0;
             for (int count = 0; count < SINGLE_MESSAGES; count++) {
-                Thread.sleep(Math.min(QUIET_PAUSE.toMillis(), measured.toMillis() / SINGLE_MESSAGES));
+                Thread.sleep(
+                        Math.min(QUIET_PAUSE.toMillis(), measured.toMillis() / SINGLE_MESSAGES));
                 quiet =
                         Math.max(
                                 quiet,
                                 sendOne(single, input, count % input.partitions(), job, latencies));
             }
-            return new Result(
+            return new LatencyResult(
                     measurement,
                     new Run.Latency(
                             latencies.quantile(0.5),
@@ -92,8 +94,8 @@ final class SteadyLoad {
                             quiet));
         } finally {
             Measurement.stop(job);
-            cluster.delete(input.name());
-            cluster.delete(output);
+            cluster.deleteTopic(input.name());
+            cluster.deleteTopic(output);
         }
     }
 
@@ -103,7 +105,7 @@ final class SteadyLoad {
             EventTopic input,
             int partition,
             JobClient job,
-            Latencies latencies)
+            LatencyRecorder latencies)
             throws Exception {
         long bid =
                 LongStream.iterate(0, number -> number + 1)
@@ -122,7 +124,7 @@ final class SteadyLoad {
     }
 
     private Measurement measureAtRate(
-            EventTopic input, JobClient job, Latencies latencies, Progress progress)
+            EventTopic input, JobClient job, LatencyRecorder latencies, ProgressLine progress)
             throws Exception {
         long warming = measured.toMillis();
         long events = rate * (warming + measured.toMillis()) / 1000;
@@ -177,7 +179,10 @@ final class SteadyLoad {
     }
 
     private static void await(
-            JobClient job, long results, Latencies latencies, ThrowingRunnable<Exception> poll)
+            JobClient job,
+            long results,
+            LatencyRecorder latencies,
+            ThrowingRunnable<Exception> poll)
             throws Exception {
         CompletableFuture<?> end = job.getJobExecutionResult();
         for (LongSupplier silence = stopwatch(); latencies.received() < results; ) {

@@ -17,7 +17,7 @@ import java.time.Duration;
 import org.apache.flink.connector.kafka.source.enumerator.initializer.OffsetsInitializer;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 
-/** {@link Queries#TUMBLE} as a {@link GpuStream}. */
+/** {@link BenchQueries#TUMBLE} as a {@link GpuStream}. */
 final class TumbleStream {
     private TumbleStream() {}
 
@@ -28,8 +28,8 @@ final class TumbleStream {
                         .setBootstrapServers(topic.servers())
                         .setTopics(topic.name())
                         .setSchema(NexmarkEvents.COLUMNS)
-                        .setBounded(OffsetsInitializer.offsets(topic.endOfFirst(events)));
-        EventTopic.CONSUMER.forEach(source::setProperty);
+                        .setBounded(OffsetsInitializer.offsets(topic.endOffsetsOfFirst(events)));
+        EventTopic.CONSUMER_PROPERTIES.forEach(source::setProperty);
         Expression time =
                 when(col("event_type").isEqual(0), col("person").get("dateTime"))
                         .when(col("event_type").isEqual(1), col("auction").get("dateTime"))

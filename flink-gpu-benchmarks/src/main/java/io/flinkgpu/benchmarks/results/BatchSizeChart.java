@@ -28,12 +28,12 @@ final class BatchSizeChart {
      * @param style a CSS class of {@code report.css}
      */
     record Curve(String name, String style, ToDoubleFunction<Run> figure) {
-        double of(Result result) {
+        double of(RepeatedRuns result) {
             return figure.applyAsDouble(result.median());
         }
     }
 
-    private final List<Result> sizes;
+    private final List<RepeatedRuns> sizes;
     private final List<Curve> curves;
     private final String unit;
     private final DoubleFunction<String> format;
@@ -45,7 +45,10 @@ final class BatchSizeChart {
      * @param sizes results of one series, with two or more batch sizes in ascending order
      */
     BatchSizeChart(
-            List<Result> sizes, List<Curve> curves, String unit, DoubleFunction<String> format) {
+            List<RepeatedRuns> sizes,
+            List<Curve> curves,
+            String unit,
+            DoubleFunction<String> format) {
         this.sizes = sizes;
         this.curves = curves;
         this.unit = unit;
@@ -60,19 +63,19 @@ final class BatchSizeChart {
     }
 
     private double onStock(Curve curve) {
-        Result stock = sizes.get(0).stock();
+        RepeatedRuns stock = sizes.get(0).stock();
         return stock == null ? Double.NaN : curve.of(stock);
     }
 
-    Element figure(QueryNames names) {
-        Run.Query query = sizes.get(0).query();
-        Element chart =
-                Element.of("svg", "curves")
+    MarkupElement figure(QueryNames names) {
+        Run.QueryText query = sizes.get(0).query();
+        MarkupElement chart =
+                MarkupElement.of("svg", "curves")
                         .with("viewBox", "0 0 " + WIDTH + " " + HEIGHT)
                         .with("role", "img")
                         .with("aria-label", names.label(query) + ": " + unit + " by batch size")
                         .add(axes());
-        Element legend = Element.of("ul", "legend");
+        MarkupElement legend = MarkupElement.of("ul", "legend");
         for (Curve curve : curves) {
             chart.add(curve(curve));
             legend.add(legendEntry(curve.style(), curve.name()));
@@ -86,22 +89,22 @@ final class BatchSizeChart {
                 legend.add(legendEntry(style, name + ": " + format.apply(stock) + " " + unit));
             }
         }
-        return Element.of("figure")
-                .add(Element.of("figcaption").add(names.link(query)))
+        return MarkupElement.of("figure")
+                .add(MarkupElement.of("figcaption").add(names.link(query)))
                 .add(chart)
                 .add(legend);
     }
 
-    private List<Element> axes() {
-        List<Element> parts = new ArrayList<>();
+    private List<MarkupElement> axes() {
+        List<MarkupElement> parts = new ArrayList<>();
         parts.add(text("muted", 0, 12, unit));
         parts.add(text("muted middle", (LEFT + WIDTH) / 2.0, HEIGHT - 4, "batch size, MiB"));
         for (double tick : axis.ticks()) {
             parts.add(line("grid", LEFT, y(tick), WIDTH, y(tick)));
-            parts.add(text("muted end", LEFT - 6, y(tick) + 4, Figures.brief(tick)));
+            parts.add(text("muted end", LEFT - 6, y(tick) + 4, FigureFormats.brief(tick)));
         }
         double nextLabelX = 0;
-        for (Result size : sizes) {
+        for (RepeatedRuns size : sizes) {
             parts.add(line("grid", x(size), BOTTOM, x(size), BOTTOM + 5));
             if (x(size) >= nextLabelX) {
                 parts.add(
@@ -109,40 +112,40 @@ final class BatchSizeChart {
                                 "muted middle",
                                 x(size),
                                 BOTTOM + 18,
-                                Figures.digits(size.batchBytes() / MIB)));
+                                FigureFormats.digits(size.batchBytes() / MIB)));
                 nextLabelX = x(size) + LABEL_WIDTH;
             }
         }
         return parts;
     }
 
-    private Element curve(Curve curve) {
-        List<Result> known =
+    private MarkupElement curve(Curve curve) {
+        List<RepeatedRuns> known =
                 sizes.stream().filter(size -> Double.isFinite(curve.of(size))).toList();
         Stream<String> points =
                 known.stream()
                         .map(
                                 size ->
-                                        Figures.coordinate(x(size))
+                                        FigureFormats.coordinate(x(size))
                                                 + ","
-                                                + Figures.coordinate(y(curve.of(size))));
-        Element drawn =
-                Element.of("g", "curve " + curve.style())
+                                                + FigureFormats.coordinate(y(curve.of(size))));
+        MarkupElement drawn =
+                MarkupElement.of("g", "curve " + curve.style())
                         .add(
-                                Element.of("polyline")
+                                MarkupElement.of("polyline")
                                         .with("points", String.join(" ", points.toList())));
-        for (Result size : known) {
+        for (RepeatedRuns size : known) {
             DoubleSummaryStatistics spread = size.spread(curve.figure());
             String words =
                     "%s at %s: %s %s"
                             .formatted(
                                     curve.name(),
-                                    Figures.bytes(size.batchBytes()),
+                                    FigureFormats.bytes(size.batchBytes()),
                                     format.apply(curve.of(size)),
                                     unit);
             drawn.add(line("spread", x(size), y(spread.getMin()), x(size), y(spread.getMax())))
                     .add(
-                            Element.of("circle")
+                            MarkupElement.of("circle")
                                     .with("cx", x(size))
                                     .with("cy", y(curve.of(size)))
                                     .with("r", 3)
@@ -151,13 +154,13 @@ final class BatchSizeChart {
         return drawn;
     }
 
-    private double x(Result size) {
+    private double x(RepeatedRuns size) {
         double first = logarithm(sizes.get(0));
         double range = logarithm(sizes.get(sizes.size() - 1)) - first;
         return LEFT + INSET + (WIDTH - LEFT - 2 * INSET) * (logarithm(size) - first) / range;
     }
 
-    private static double logarithm(Result size) {
+    private static double logarithm(RepeatedRuns size) {
         return Math.log1p((double) size.batchBytes());
     }
 
@@ -165,16 +168,16 @@ final class BatchSizeChart {
         return BOTTOM - (BOTTOM - TOP) * axis.share(value);
     }
 
-    private static Element legendEntry(String style, String name) {
-        return Element.of("li").add(Element.of("span", "stroke " + style)).text(name);
+    private static MarkupElement legendEntry(String style, String name) {
+        return MarkupElement.of("li").add(MarkupElement.of("span", "stroke " + style)).text(name);
     }
 
-    private static Element text(String classes, double x, double y, String text) {
-        return Element.of("text", classes).with("x", x).with("y", y).text(text);
+    private static MarkupElement text(String classes, double x, double y, String text) {
+        return MarkupElement.of("text", classes).with("x", x).with("y", y).text(text);
     }
 
-    private static Element line(String classes, double x1, double y1, double x2, double y2) {
-        return Element.of("line", classes)
+    private static MarkupElement line(String classes, double x1, double y1, double x2, double y2) {
+        return MarkupElement.of("line", classes)
                 .with("x1", x1)
                 .with("y1", y1)
                 .with("x2", x2)

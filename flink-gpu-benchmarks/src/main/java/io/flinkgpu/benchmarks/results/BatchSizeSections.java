@@ -14,12 +14,18 @@ final class BatchSizeSections {
             List.of(new Curve("flink-gpu", "primary", Run::eventsPerSecond));
     private static final List<Curve> LATENCY =
             List.of(
-                    new Curve("median", "primary", run -> Result.latency(run, Run.Latency::median)),
-                    new Curve("p99", "secondary", run -> Result.latency(run, Run.Latency::p99)));
+                    new Curve(
+                            "median",
+                            "primary",
+                            run -> RepeatedRuns.latency(run, Run.Latency::median)),
+                    new Curve(
+                            "p99",
+                            "secondary",
+                            run -> RepeatedRuns.latency(run, Run.Latency::p99)));
 
     private BatchSizeSections() {}
 
-    static Section throughput(Results results) {
+    static Section throughput(ReportResults results) {
         return new Section(
                 "throughput",
                 "Throughput against batch size",
@@ -31,10 +37,11 @@ final class BatchSizeSections {
                         results,
                         false,
                         sizes ->
-                                new BatchSizeChart(sizes, THROUGHPUT, "events/s", Figures::brief)));
+                                new BatchSizeChart(
+                                        sizes, THROUGHPUT, "events/s", FigureFormats::brief)));
     }
 
-    static Section latency(Results results) {
+    static Section latency(ReportResults results) {
         return new Section(
                 "latency-by-batch-size",
                 "Latency against batch size",
@@ -45,19 +52,26 @@ final class BatchSizeSections {
                 articles(
                         results,
                         true,
-                        sizes -> new BatchSizeChart(sizes, LATENCY, "ms", Figures::whole)));
+                        sizes -> new BatchSizeChart(sizes, LATENCY, "ms", FigureFormats::whole)));
     }
 
-    private static List<Element> articles(
-            Results results, boolean steady, Function<List<Result>, BatchSizeChart> chart) {
-        List<Element> articles = new ArrayList<>();
-        for (Group group : results.sweeps()) {
+    private static List<MarkupElement> articles(
+            ReportResults results,
+            boolean steady,
+            Function<List<RepeatedRuns>, BatchSizeChart> chart) {
+        List<MarkupElement> articles = new ArrayList<>();
+        for (ResultGroup group : results.batchSizeSweeps()) {
             if (group.conditions().isSteady() == steady) {
-                Element cards = Element.of("div", "cards");
-                for (List<Result> sizes : Results.by(group.results(), Result::query).values()) {
+                MarkupElement cards = MarkupElement.of("div", "cards");
+                for (List<RepeatedRuns> sizes :
+                        ReportResults.groupInOrder(group.results(), RepeatedRuns::query).values()) {
                     cards.add(chart.apply(sizes).figure(results.names()));
                 }
-                articles.add(Element.of("article").add(group.title()).add(group.note()).add(cards));
+                articles.add(
+                        MarkupElement.of("article")
+                                .add(group.title())
+                                .add(group.note())
+                                .add(cards));
             }
         }
         return articles;

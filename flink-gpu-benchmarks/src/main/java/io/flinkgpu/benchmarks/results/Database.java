@@ -152,7 +152,9 @@ final class Database implements AutoCloseable {
                             "cannot be written, because it or its folder is read-only";
                     case SQLITE_FULL -> "cannot be written, because its disk is full";
                     case SQLITE_BUSY ->
-                            "has been locked by another process for " + BUSY_TIMEOUT.toSeconds() + " s";
+                            "has been locked by another process for "
+                                    + BUSY_TIMEOUT.toSeconds()
+                                    + " s";
                     default -> "cannot be used: " + failure.getMessage();
                 };
         // Suppressed and not the cause, since the command line prints the message of each cause.

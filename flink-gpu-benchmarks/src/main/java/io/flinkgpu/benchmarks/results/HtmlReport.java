@@ -21,30 +21,30 @@ public final class HtmlReport {
 
     /** Writes the report. It replaces the file, and creates its folders if they are missing. */
     public static void write(List<Run> runs, Path file) throws IOException {
-        Element.of("html").with("lang", "en").add(head()).add(body(runs)).save(file);
+        MarkupElement.of("html").with("lang", "en").add(head()).add(body(runs)).save(file);
     }
 
-    private static Element head() throws IOException {
+    private static MarkupElement head() throws IOException {
         String style = Resources.read("chart.css") + Resources.read("report.css");
         String policy =
                 "default-src 'none'; style-src 'sha256-%s'; base-uri 'none'; form-action 'none'"
                         .formatted(sha256(style));
-        return Element.of("head")
-                .add(Element.of("meta").with("charset", "utf-8"))
+        return MarkupElement.of("head")
+                .add(MarkupElement.of("meta").with("charset", "utf-8"))
                 .add(
-                        Element.of("meta")
+                        MarkupElement.of("meta")
                                 .with("http-equiv", "Content-Security-Policy")
                                 .with("content", policy))
                 .add(
-                        Element.of("meta")
+                        MarkupElement.of("meta")
                                 .with("name", "viewport")
                                 .with("content", "width=device-width, initial-scale=1"))
-                .add(Element.of("title").text(TITLE))
-                .add(Element.of("style").text(style));
+                .add(MarkupElement.of("title").text(TITLE))
+                .add(MarkupElement.of("style").text(style));
     }
 
-    private static Element body(List<Run> runs) {
-        Results results = new Results(runs);
+    private static MarkupElement body(List<Run> runs) {
+        ReportResults results = new ReportResults(runs);
         List<Section> sections =
                 List.of(
                         SpeedUpSection.of(results),
@@ -53,18 +53,20 @@ public final class HtmlReport {
                         BatchSizeSections.latency(results),
                         LatencySection.of(results),
                         queries(results.names()));
-        return Element.of("body")
+        return MarkupElement.of("body")
                 .add(
-                        Element.of("header")
-                                .add(Element.of("h1").text(TITLE))
-                                .add(Element.of("p").text(summary(runs)))
+                        MarkupElement.of("header")
+                                .add(MarkupElement.of("h1").text(TITLE))
+                                .add(MarkupElement.of("p").text(summary(runs)))
                                 .add(
-                                        Element.of("nav")
+                                        MarkupElement.of("nav")
                                                 .add(
                                                         sections.stream()
                                                                 .map(Section::link)
                                                                 .toList())))
-                .add(Element.of("main").add(sections.stream().map(Section::element).toList()));
+                .add(
+                        MarkupElement.of("main")
+                                .add(sections.stream().map(Section::element).toList()));
     }
 
     private static String summary(List<Run> runs) {
@@ -74,8 +76,8 @@ public final class HtmlReport {
         long series = runs.stream().map(Run::series).distinct().count();
         return "%s from %s. For each device, query, data set and configuration, the latest command that ran it is shown."
                 .formatted(
-                        Figures.count(runs.size(), "run", "runs"),
-                        Figures.count(series, "command", "commands"));
+                        FigureFormats.count(runs.size(), "run", "runs"),
+                        FigureFormats.count(series, "command", "commands"));
     }
 
     private static Section queries(QueryNames names) {
@@ -88,15 +90,15 @@ public final class HtmlReport {
                 names.queries().stream().map(query -> text(query, names)).toList());
     }
 
-    private static Element text(Run.Query query, QueryNames names) {
+    private static MarkupElement text(Run.QueryText query, QueryNames names) {
         // The id is on the pre, since a link to an element within a details element opens it. The
         // text is in a code element, since HTML drops a line feed directly after a pre tag.
-        return Element.of("details")
-                .add(Element.of("summary").text(names.label(query)))
+        return MarkupElement.of("details")
+                .add(MarkupElement.of("summary").text(names.label(query)))
                 .add(
-                        Element.of("pre")
+                        MarkupElement.of("pre")
                                 .with("id", names.anchor(query))
-                                .add(Element.of("code").text(query.text())));
+                                .add(MarkupElement.of("code").text(query.text())));
     }
 
     private static String sha256(String text) {

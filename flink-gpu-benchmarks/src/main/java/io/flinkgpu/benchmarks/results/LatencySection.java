@@ -8,7 +8,7 @@ import java.util.stream.Stream;
 final class LatencySection {
     private LatencySection() {}
 
-    static Section of(Results results) {
+    static Section of(ReportResults results) {
         return new Section(
                 "latency",
                 "Latency at a steady rate",
@@ -24,25 +24,29 @@ final class LatencySection {
                         .toList());
     }
 
-    private static Element article(Group group, QueryNames names) {
+    private static MarkupElement article(ResultGroup group, QueryNames names) {
         ResultTable table = new ResultTable(group, names);
         if (!group.conditions().setup().isStock()) {
-            table.column("Batch", "size", result -> Figures.bytes(result.batchBytes()));
+            table.column("Batch", "size", result -> FigureFormats.bytes(result.batchBytes()));
         }
         table.sides("Median, ms", millis(Run.Latency::median))
                 .sides("p99, ms", millis(Run.Latency::p99))
                 .sides("Highest, ms", millis(Run.Latency::highest))
                 .sides("Quiet, ms", millis(Run.Latency::quiet))
                 .sides("Best–worst p99 (runs)", LatencySection::spread)
-                .sides("Events/s", result -> Figures.whole(result.speed()));
-        return Element.of("article").add(group.title()).add(group.note()).add(table.element());
+                .sides("Events/s", result -> FigureFormats.whole(result.speed()));
+        return MarkupElement.of("article")
+                .add(group.title())
+                .add(group.note())
+                .add(table.element());
     }
 
-    private static Function<Result, String> millis(ToLongFunction<Run.Latency> figure) {
-        return result -> Figures.whole(result.latency(figure));
+    private static Function<RepeatedRuns, String> millis(ToLongFunction<Run.Latency> figure) {
+        return result -> FigureFormats.whole(result.latency(figure));
     }
 
-    private static String spread(Result result) {
-        return result.spread(run -> Result.latency(run, Run.Latency::p99), Figures::whole);
+    private static String spread(RepeatedRuns result) {
+        return result.spread(
+                run -> RepeatedRuns.latency(run, Run.Latency::p99), FigureFormats::whole);
     }
 }

@@ -36,8 +36,8 @@ final class OutputFiles {
                 Files.createDirectories(folder);
             }
         } catch (IOException e) {
-            throw new IOException(file +
-                    " cannot be written, because its folder cannot be created.", e);
+            throw new IOException(
+                    file + " cannot be written, because its folder cannot be created.", e);
         }
     }
 

@@ -12,21 +12,22 @@ import java.util.regex.Pattern;
  */
 final class QueryNames {
     private static final Pattern NUMBER = Pattern.compile("\\d+");
-    private static final Pattern DIGIT_BOUNDARY = Pattern.compile("(?<=\\d)(?=\\D)|(?<=\\D)(?=\\d)");
+    private static final Pattern DIGIT_BOUNDARY =
+            Pattern.compile("(?<=\\d)(?=\\D)|(?<=\\D)(?=\\d)");
     private static final Comparator<String> NATURAL =
             Comparator.comparing(
                             (String name) -> DIGIT_BOUNDARY.split(name),
                             (left, right) -> Arrays.compare(left, right, QueryNames::compareParts))
                     .thenComparing(Comparator.naturalOrder());
 
-    private final List<Run.Query> queries;
+    private final List<Run.QueryText> queries;
 
     /** Sorts the queries. Those with the same name are numbered in the order of the given list. */
-    QueryNames(List<Run.Query> queries) {
+    QueryNames(List<Run.QueryText> queries) {
         this.queries =
                 queries.stream()
                         .distinct()
-                        .sorted(Comparator.comparing(Run.Query::name, NATURAL))
+                        .sorted(Comparator.comparing(Run.QueryText::name, NATURAL))
                         .toList();
     }
 
@@ -36,16 +37,16 @@ final class QueryNames {
                 : left.compareToIgnoreCase(right);
     }
 
-    List<Run.Query> queries() {
+    List<Run.QueryText> queries() {
         return queries;
     }
 
-    int position(Run.Query query) {
+    int position(Run.QueryText query) {
         return queries.indexOf(query);
     }
 
-    String label(Run.Query query) {
-        List<Run.Query> namesakes =
+    String label(Run.QueryText query) {
+        List<Run.QueryText> namesakes =
                 queries.stream().filter(other -> other.name().equals(query.name())).toList();
         return namesakes.size() == 1
                 ? query.name()
@@ -53,11 +54,11 @@ final class QueryNames {
     }
 
     /** Returns the HTML id of the query's SQL in the page. */
-    String anchor(Run.Query query) {
+    String anchor(Run.QueryText query) {
         return "query-" + position(query);
     }
 
-    Element link(Run.Query query) {
-        return Element.of("a").with("href", "#" + anchor(query)).text(label(query));
+    MarkupElement link(Run.QueryText query) {
+        return MarkupElement.of("a").with("href", "#" + anchor(query)).text(label(query));
     }
 }

@@ -16,7 +16,7 @@ import picocli.CommandLine;
         description = "Writes the HTML report anew from the database, and runs nothing.")
 public final class ReportCommand implements Callable<Integer> {
     @CommandLine.Spec CommandLine.Model.CommandSpec command;
-    @CommandLine.Mixin Destination destination;
+    @CommandLine.Mixin ReportPaths destination;
 
     @CommandLine.Option(
             names = "--chart",
@@ -27,7 +27,7 @@ public final class ReportCommand implements Callable<Integer> {
     @Override
     public Integer call() throws IOException {
         if (chart != null) {
-            destination.checkApart("--chart", chart);
+            destination.checkIsNotDatabase("--chart", chart);
         }
         PrintWriter out = command.commandLine().getOut();
         List<Run> runs = RunStore.read(destination.database());

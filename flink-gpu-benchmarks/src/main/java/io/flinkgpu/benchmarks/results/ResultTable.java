@@ -13,25 +13,25 @@ final class ResultTable {
     static final String OURS = "flink-gpu";
 
     private record Column(
-            String topic, String heading, String classes, Function<Result, String> cell) {}
+            String topic, String heading, String classes, Function<RepeatedRuns, String> cell) {}
 
-    private final Group group;
+    private final ResultGroup group;
     private final QueryNames names;
     private final List<Column> columns = new ArrayList<>();
 
-    ResultTable(Group group, QueryNames names) {
+    ResultTable(ResultGroup group, QueryNames names) {
         this.group = group;
         this.names = names;
     }
 
     /** Adds a column. The columns of one topic must be added one after another. */
     ResultTable column(
-            String topic, String heading, String classes, Function<Result, String> cell) {
+            String topic, String heading, String classes, Function<RepeatedRuns, String> cell) {
         columns.add(new Column(topic, heading, classes, cell));
         return this;
     }
 
-    ResultTable column(String topic, String heading, Function<Result, String> cell) {
+    ResultTable column(String topic, String heading, Function<RepeatedRuns, String> cell) {
         return column(topic, heading, "figure", cell);
     }
 
@@ -39,7 +39,7 @@ final class ResultTable {
      * Adds a column with stock Flink's figure and one with flink-gpu's. A group of stock Flink's
      * runs gets only the first.
      */
-    ResultTable sides(String topic, Function<Result, String> cell) {
+    ResultTable sides(String topic, Function<RepeatedRuns, String> cell) {
         if (group.conditions().setup().isStock()) {
             return column(topic, STOCK, cell);
         }
@@ -47,54 +47,60 @@ final class ResultTable {
                         topic,
                         STOCK,
                         result -> {
-                            Result stock = result.stock();
-                            return stock == null ? Figures.NONE : cell.apply(stock);
+                            RepeatedRuns stock = result.stock();
+                            return stock == null ? FigureFormats.NONE : cell.apply(stock);
                         })
                 .column(topic, OURS, cell);
     }
 
     /** Returns the table within a box that scrolls horizontally. */
-    Element element() {
-        Element topics =
-                Element.of("tr").add(Element.of("th", "name").with("rowspan", 2).text("Query"));
-        Element headings = Element.of("tr");
-        Results.by(columns, Column::topic)
+    MarkupElement element() {
+        MarkupElement topics =
+                MarkupElement.of("tr")
+                        .add(MarkupElement.of("th", "name").with("rowspan", 2).text("Query"));
+        MarkupElement headings = MarkupElement.of("tr");
+        ReportResults.groupInOrder(columns, Column::topic)
                 .forEach(
                         (topic, topicColumns) -> {
-                            Element top = Element.of("th", "topic").with("colspan", topicColumns.size());
+                            MarkupElement top =
+                                    MarkupElement.of("th", "topic")
+                                            .with("colspan", topicColumns.size());
                             topics.add(top.text(topic));
-                            topicColumns.forEach(each -> headings.add(cell("th", each, each.heading())));
+                            topicColumns.forEach(
+                                    each -> headings.add(cell("th", each, each.heading())));
                         });
-        return Element.of("div", "scroll")
+        return MarkupElement.of("div", "scroll")
                 .with("tabindex", 0)
                 .add(
-                        Element.of("table")
-                                .add(Element.of("thead").add(topics).add(headings))
+                        MarkupElement.of("table")
+                                .add(MarkupElement.of("thead").add(topics).add(headings))
                                 .add(
-                                        Element.of("tbody")
+                                        MarkupElement.of("tbody")
                                                 .add(
                                                         group.results().stream()
                                                                 .map(this::row)
                                                                 .toList())));
     }
 
-    private Element row(Result result) {
-        Element name =
-                Element.of("th", "name")
+    private MarkupElement row(RepeatedRuns result) {
+        MarkupElement name =
+                MarkupElement.of("th", "name")
                         .with("scope", "row")
-                        .with("title", "Measured " + Figures.time(result.series()))
+                        .with("title", "Measured " + FigureFormats.time(result.series()))
                         .add(names.link(result.query()));
         if (result.isTooShort() && !result.conditions().isSteady()) {
-            name.add(Element.of("span", "short").text(" " + SpeedUpChart.SHORT_MARK + " short"));
+            name.add(
+                    MarkupElement.of("span", "short")
+                            .text(" " + SpeedUpChart.SHORT_MARK + " short"));
         }
-        Element row = Element.of("tr").add(name);
+        MarkupElement row = MarkupElement.of("tr").add(name);
         columns.forEach(column -> row.add(cell("td", column, column.cell().apply(result))));
         return row;
     }
 
-    private Element cell(String tag, Column column, String text) {
+    private MarkupElement cell(String tag, Column column, String text) {
         int index = columns.indexOf(column);
         boolean first = index == 0 || !columns.get(index - 1).topic().equals(column.topic());
-        return Element.of(tag, column.classes() + (first ? " first" : "")).text(text);
+        return MarkupElement.of(tag, column.classes() + (first ? " first" : "")).text(text);
     }
 }

@@ -1,6 +1,6 @@
 package io.flinkgpu.benchmarks.results;
 
-import io.flinkgpu.tools.profile.Profile;
+import io.flinkgpu.tools.profile.JobProfile;
 import java.time.Duration;
 import java.time.Instant;
 import java.util.Comparator;
@@ -23,8 +23,8 @@ import org.jspecify.annotations.Nullable;
 @Internal
 public record Run(
         Instant series,
-        Device device,
-        Query query,
+        Hardware hardware,
+        QueryText query,
         DataSet data,
         Setup setup,
         long events,
@@ -35,12 +35,12 @@ public record Run(
         String stockOperators,
         @Nullable Traffic traffic,
         @Nullable Latency latency,
-        Profile profile) {
+        JobProfile profile) {
 
     /** The machine of a run. Its {@code gpu} is empty if it has none. */
-    public record Device(String gpu, String cpu, int cores, long memoryBytes) {}
+    public record Hardware(String gpu, String cpu, int cores, long memoryBytes) {}
 
-    public record Query(String name, String text) {}
+    public record QueryText(String name, String text) {}
 
     /**
      * The input topic of a run.
@@ -63,8 +63,8 @@ public record Run(
      * @param batchBytes the value of {@code gpu.batch.max-bytes}; 0 for stock Flink
      * @param stateBudget such as {@code 256m:768m}; empty for state in memory. It is {@link
      *     #ROCKSDB} in the stock Flink runs that are compared with any budget.
-     * @param sink {@link #OWN_SINK} for blackhole or q10's files, or else the delivery guarantee of
-     *     a Kafka sink
+     * @param sink {@link #DEFAULT_SINK} for blackhole or q10's files, or else the delivery
+     *     guarantee of a Kafka sink
      * @param rate the events a second that were sent at a steady rate; 0 for a preloaded topic
      * @param options the command's {@code -D} options, as one {@code key=value} a line
      */
@@ -78,7 +78,7 @@ public record Run(
             String options) {
         public static final String STOCK = "stock";
         public static final String ROCKSDB = "rocksdb";
-        public static final String OWN_SINK = "default";
+        public static final String DEFAULT_SINK = "default";
         public static final String EXACTLY_ONCE = "exactly-once";
         public static final String AT_LEAST_ONCE = "at-least-once";
 

@@ -1,7 +1,7 @@
 package io.flinkgpu.benchmarks.results;
 
 import io.flinkgpu.core.profile.Stage;
-import io.flinkgpu.tools.profile.Profile;
+import io.flinkgpu.tools.profile.JobProfile;
 import io.flinkgpu.tools.profile.StageTime;
 import java.sql.ResultSet;
 import java.sql.SQLException;
@@ -43,12 +43,12 @@ final class RunReader {
     private Run run(ResultSet row) throws SQLException {
         return new Run(
                 Instant.ofEpochMilli(row.getLong("series")),
-                new Run.Device(
+                new Run.Hardware(
                         row.getString("gpu"),
                         row.getString("cpu"),
                         row.getInt("cores"),
                         row.getLong("memory_bytes")),
-                new Run.Query(row.getString("query_name"), row.getString("text")),
+                new Run.QueryText(row.getString("query_name"), row.getString("text")),
                 new Run.DataSet(
                         row.getString("data_set_name"),
                         row.getString("format"),
@@ -76,7 +76,8 @@ final class RunReader {
                 row.getString("stock_operators"),
                 traffic(row),
                 latency(row),
-                new Profile(database.rows(STAGE_TIMES, RunReader::stageTime, row.getLong("id"))));
+                new JobProfile(
+                        database.rows(STAGE_TIMES, RunReader::stageTime, row.getLong("id"))));
     }
 
     private static Run.@Nullable Traffic traffic(ResultSet row) throws SQLException {

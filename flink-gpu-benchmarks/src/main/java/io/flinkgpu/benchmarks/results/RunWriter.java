@@ -37,7 +37,7 @@ final class RunWriter {
                 database.number(
                         MEASUREMENT,
                         run.series().toEpochMilli(),
-                        idOf(run.device()),
+                        idOf(run.hardware()),
                         idOf(run.query()),
                         idOf(run.data()),
                         idOf(run.setup()),
@@ -71,7 +71,7 @@ final class RunWriter {
         }
     }
 
-    private long idOf(Run.Device device) throws SQLException {
+    private long idOf(Run.Hardware device) throws SQLException {
         return dimension(
                 "device",
                 "gpu, cpu, cores, memory_bytes",
@@ -81,7 +81,7 @@ final class RunWriter {
                 device.memoryBytes());
     }
 
-    private long idOf(Run.Query query) throws SQLException {
+    private long idOf(Run.QueryText query) throws SQLException {
         return dimension("query", "name, text", query.name(), query.text());
     }
 

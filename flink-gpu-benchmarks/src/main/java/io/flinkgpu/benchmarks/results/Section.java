@@ -9,19 +9,19 @@ import java.util.List;
  * @param whenEmpty replaces the lead if there are no parts, and says how to get data for the
  *     section
  */
-record Section(String id, String title, String lead, String whenEmpty, List<Element> parts) {
-    Element link() {
-        return Element.of("a").with("href", "#" + id).text(title);
+record Section(String id, String title, String lead, String whenEmpty, List<MarkupElement> parts) {
+    MarkupElement link() {
+        return MarkupElement.of("a").with("href", "#" + id).text(title);
     }
 
-    Element element() {
-        return Element.of("section")
+    MarkupElement element() {
+        return MarkupElement.of("section")
                 .with("id", id)
-                .add(Element.of("h2").text(title))
+                .add(MarkupElement.of("h2").text(title))
                 .add(
                         parts.isEmpty()
-                                ? Element.of("p", "empty").text(whenEmpty)
-                                : Element.of("p").text(lead))
+                                ? MarkupElement.of("p", "empty").text(whenEmpty)
+                                : MarkupElement.of("p").text(lead))
                 .add(parts);
     }
 }

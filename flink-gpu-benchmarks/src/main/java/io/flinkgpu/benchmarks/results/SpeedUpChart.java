@@ -12,7 +12,8 @@ import java.util.List;
  */
 final class SpeedUpChart {
     static final String SHORT_MARK = "†";
-    static final String SHORT_NOTE = SHORT_MARK + " Too short to be fair. " + Fairness.rule();
+    static final String SHORT_NOTE =
+            SHORT_MARK + " Too short to be fair. " + MinimumRunLength.rule();
 
     private static final String MEAN = "geo. mean";
     private static final int ROW = 18;
@@ -25,23 +26,23 @@ final class SpeedUpChart {
     private static final int IMAGE_WIDTH = 720;
     private static final int MARGIN = 16;
 
-    private final Group group;
+    private final ResultGroup group;
     private final QueryNames names;
-    private final List<Result> results;
+    private final List<RepeatedRuns> results;
     private final Axis axis;
 
     /** Creates the chart of a group, which must have at least one speed-up. */
-    SpeedUpChart(Group group, QueryNames names) {
+    SpeedUpChart(ResultGroup group, QueryNames names) {
         this.group = group;
         this.names = names;
         results = group.withSpeedUp();
-        axis = Axis.over(results.stream().mapToDouble(Result::speedUp));
+        axis = Axis.over(results.stream().mapToDouble(RepeatedRuns::speedUp));
     }
 
     /** Writes the report's first chart, which has the most queries, as an SVG file. */
     static void write(List<Run> runs, Path file) throws IOException {
-        Results all = new Results(runs);
-        List<Group> groups = all.speeds();
+        ReportResults all = new ReportResults(runs);
+        List<ResultGroup> groups = all.speeds();
         checkArgument(
                 !groups.isEmpty() && !groups.get(0).withSpeedUp().isEmpty(),
                 "There is no speed-up to draw in %s: run stock Flink and flink-gpu in one command.",
@@ -53,8 +54,8 @@ final class SpeedUpChart {
      * Returns the chart for a page with {@code report.css}, which leaves room for the labels on
      * both sides.
      */
-    Element inline() {
-        return Element.of("svg", hasLongLabels() ? "plot speed-ups long" : "plot speed-ups")
+    MarkupElement inline() {
+        return MarkupElement.of("svg", hasLongLabels() ? "plot speed-ups long" : "plot speed-ups")
                 .with("width", "100%")
                 .with("height", height())
                 .with("role", "img")
@@ -62,22 +63,22 @@ final class SpeedUpChart {
                 .add(plot());
     }
 
-    private Element image() throws IOException {
-        boolean anyShort = results.stream().anyMatch(Result::isTooShort);
+    private MarkupElement image() throws IOException {
+        boolean anyShort = results.stream().anyMatch(RepeatedRuns::isTooShort);
         int top = 72;
         int left = MARGIN + (hasLongLabels() ? LONG_LABEL_WIDTH : LABEL_WIDTH);
         int height = top + height() + (anyShort ? ROW : 0) + 8;
-        Element image =
-                Element.of("svg")
+        MarkupElement image =
+                MarkupElement.of("svg")
                         .with("xmlns", "http://www.w3.org/2000/svg")
                         .with("width", IMAGE_WIDTH)
                         .with("height", height)
                         .with("viewBox", "0 0 " + IMAGE_WIDTH + " " + height)
                         .with("role", "img")
                         .tooltip(summary())
-                        .add(Element.of("style").text(Resources.read("chart.css")))
+                        .add(MarkupElement.of("style").text(Resources.read("chart.css")))
                         .add(
-                                Element.of("rect", "background")
+                                MarkupElement.of("rect", "background")
                                         .with("width", "100%")
                                         .with("height", "100%")
                                         .with("rx", 6))
@@ -85,7 +86,7 @@ final class SpeedUpChart {
                         .add(caption("muted", 45, group.conditions().title()))
                         .add(caption("muted", 61, group.conditions().machine()))
                         .add(
-                                Element.of("svg", "plot")
+                                MarkupElement.of("svg", "plot")
                                         .with("x", left)
                                         .with("y", top)
                                         .with("width", IMAGE_WIDTH - left - VALUE_WIDTH)
@@ -94,15 +95,18 @@ final class SpeedUpChart {
         return anyShort ? image.add(caption("muted", height - 12, SHORT_NOTE)) : image;
     }
 
-    private static Element caption(String classes, int y, String text) {
-        return Element.of("text", classes).with("x", MARGIN).with("y", y).text(truncate(text, 110));
+    private static MarkupElement caption(String classes, int y, String text) {
+        return MarkupElement.of("text", classes)
+                .with("x", MARGIN)
+                .with("y", y)
+                .text(truncate(text, 110));
     }
 
     private String summary() {
         return "Speed-up over stock Flink, with a geometric mean of %s over %s"
                 .formatted(
-                        Figures.ratio(group.geometricMean()),
-                        Figures.count(results.size(), "query", "queries"));
+                        FigureFormats.ratio(group.geometricMean()),
+                        FigureFormats.count(results.size(), "query", "queries"));
     }
 
     private int meanTop() {
@@ -126,14 +130,19 @@ final class SpeedUpChart {
      * Returns the grid and the bars, which are as wide as the axis. The labels lie outside that
      * width.
      */
-    private Element plot() {
-        Element plot = Element.of("g");
+    private MarkupElement plot() {
+        MarkupElement plot = MarkupElement.of("g");
         for (double tick : axis.ticks()) {
             plot.add(verticalLine("grid", tick))
-                    .add(textAt("muted middle", tick, bottom() + 15, Figures.digits(tick) + "×"));
+                    .add(
+                            textAt(
+                                    "muted middle",
+                                    tick,
+                                    bottom() + 15,
+                                    FigureFormats.digits(tick) + "×"));
         }
         int y = TOP;
-        for (Result result : results) {
+        for (RepeatedRuns result : results) {
             plot.add(
                     row(
                             result.isTooShort() ? "query short" : "query",
@@ -148,33 +157,37 @@ final class SpeedUpChart {
                 .add(textAt("muted middle", 1, TOP - 8, "stock, 1×"));
     }
 
-    private Element row(String classes, int top, String label, double ratio, String mark) {
+    private MarkupElement row(String classes, int top, String label, double ratio, String mark) {
         int baseline = top + 13;
-        return Element.of("g", classes)
-                .tooltip(label + ": " + Figures.ratio(ratio))
+        return MarkupElement.of("g", classes)
+                .tooltip(label + ": " + FigureFormats.ratio(ratio))
                 .add(textAt("end", 0, baseline, truncate(label, LONGEST_LABEL)).with("dx", -8))
                 .add(
-                        Element.of("rect", "bar")
+                        MarkupElement.of("rect", "bar")
                                 .with("y", top + (ROW - BAR) / 2.0)
-                                .with("width", Figures.percent(axis.share(ratio)))
+                                .with("width", FigureFormats.percent(axis.share(ratio)))
                                 .with("height", BAR))
                 // A figure is placed right of the line at 1, which would otherwise strike through
                 // that of a shorter bar.
                 .add(
-                        textAt("value", Math.max(1, ratio), baseline, Figures.ratio(ratio) + mark)
+                        textAt(
+                                        "value",
+                                        Math.max(1, ratio),
+                                        baseline,
+                                        FigureFormats.ratio(ratio) + mark)
                                 .with("dx", 5));
     }
 
-    private Element textAt(String classes, double ratio, int y, String text) {
-        return Element.of("text", classes)
-                .with("x", Figures.percent(axis.share(ratio)))
+    private MarkupElement textAt(String classes, double ratio, int y, String text) {
+        return MarkupElement.of("text", classes)
+                .with("x", FigureFormats.percent(axis.share(ratio)))
                 .with("y", y)
                 .text(text);
     }
 
-    private Element verticalLine(String classes, double ratio) {
-        String x = Figures.percent(axis.share(ratio));
-        return Element.of("line", classes)
+    private MarkupElement verticalLine(String classes, double ratio) {
+        String x = FigureFormats.percent(axis.share(ratio));
+        return MarkupElement.of("line", classes)
                 .with("x1", x)
                 .with("x2", x)
                 .with("y1", TOP - 3)

@@ -14,8 +14,8 @@ final class SpeedUpSection {
 
     private SpeedUpSection() {}
 
-    static Section of(Results results) {
-        List<Element> parts = new ArrayList<>();
+    static Section of(ReportResults results) {
+        List<MarkupElement> parts = new ArrayList<>();
         results.speeds().forEach(group -> parts.add(article(group, results.names())));
         results.stockAlone().stream()
                 .filter(group -> !group.conditions().isSteady())
@@ -29,27 +29,30 @@ final class SpeedUpSection {
                 parts);
     }
 
-    private static Element article(Group group, QueryNames names) {
-        Element article = Element.of("article").add(group.title()).add(group.note());
+    private static MarkupElement article(ResultGroup group, QueryNames names) {
+        MarkupElement article = MarkupElement.of("article").add(group.title()).add(group.note());
         int compared = group.withSpeedUp().size();
         if (compared > 0) {
             article.add(
-                            Element.of("p", "headline")
+                            MarkupElement.of("p", "headline")
                                     .add(
-                                            Element.of("strong")
-                                                    .text(Figures.ratio(group.geometricMean())))
+                                            MarkupElement.of("strong")
+                                                    .text(
+                                                            FigureFormats.ratio(
+                                                                    group.geometricMean())))
                                     .text(
                                             " geometric mean of "
-                                                    + Figures.count(compared, "query", "queries")))
+                                                    + FigureFormats.count(
+                                                            compared, "query", "queries")))
                     .add(new SpeedUpChart(group, names).inline());
         }
         article.add(table(group, names));
-        if (group.results().stream().anyMatch(Result::isTooShort)) {
-            article.add(Element.of("p", "note short").text(SpeedUpChart.SHORT_NOTE));
+        if (group.results().stream().anyMatch(RepeatedRuns::isTooShort)) {
+            article.add(MarkupElement.of("p", "note short").text(SpeedUpChart.SHORT_NOTE));
         }
         if (compared < group.results().size()) {
             article.add(
-                    Element.of("p", "note")
+                    MarkupElement.of("p", "note")
                             .text(
                                     "A speed-up needs runs of both stock Flink and flink-gpu in one"
                                             + " command."));
@@ -57,21 +60,24 @@ final class SpeedUpSection {
         return article;
     }
 
-    private static Element table(Group group, QueryNames names) {
+    private static MarkupElement table(ResultGroup group, QueryNames names) {
         boolean ours = !group.conditions().setup().isStock();
         ResultTable table =
                 new ResultTable(group, names)
-                        .sides("Events/s", result -> Figures.whole(result.speed()));
+                        .sides("Events/s", result -> FigureFormats.whole(result.speed()));
         if (ours) {
             table.column(
-                    "Events/s", "ratio", "figure ratio", result -> Figures.ratio(result.speedUp()));
+                    "Events/s",
+                    "ratio",
+                    "figure ratio",
+                    result -> FigureFormats.ratio(result.speedUp()));
         }
         table.sides(
                         "Slowest–fastest (runs)",
-                        result -> result.spread(Run::eventsPerSecond, Figures::brief))
+                        result -> result.spread(Run::eventsPerSecond, FigureFormats::brief))
                 .sides(
                         "CPU s per million",
-                        result -> Figures.fixed(result.median().cpuSecondsPerMillion(), 2))
+                        result -> FigureFormats.fixed(result.median().cpuSecondsPerMillion(), 2))
                 .sides("Peak heap, GiB", peak(Run.Peaks::heap));
         if (ours) {
             table.column("Peak state, GiB", "device", peak(Run.Peaks::device))
@@ -86,7 +92,7 @@ final class SpeedUpSection {
             table.column(
                     "Decompressed",
                     "on the GPU",
-                    traffic(traffic -> Figures.bytes(traffic.bytesDecompressedOnGpu())));
+                    traffic(traffic -> FigureFormats.bytes(traffic.bytesDecompressedOnGpu())));
         }
         if (ours) {
             table.column(
@@ -98,10 +104,10 @@ final class SpeedUpSection {
         return table.element();
     }
 
-    private static Function<Result, String> traffic(Function<Run.Traffic, String> cell) {
+    private static Function<RepeatedRuns, String> traffic(Function<Run.Traffic, String> cell) {
         return result -> {
             Run.Traffic traffic = result.median().traffic();
-            return traffic == null ? Figures.NONE : cell.apply(traffic);
+            return traffic == null ? FigureFormats.NONE : cell.apply(traffic);
         };
     }
 
@@ -111,14 +117,14 @@ final class SpeedUpSection {
      */
     private static String directShare(Run.Traffic traffic) {
         return traffic.rowsWritten() == 0
-                ? Figures.NONE
+                ? FigureFormats.NONE
                 : 100 * traffic.rowsProducedDirectly() / traffic.rowsWritten() + "%";
     }
 
-    private static Function<Result, String> peak(ToLongFunction<Run.Peaks> tier) {
+    private static Function<RepeatedRuns, String> peak(ToLongFunction<Run.Peaks> tier) {
         return result -> {
             long bytes = tier.applyAsLong(result.median().peaks());
-            return bytes == 0 ? "0" : Figures.fixed(bytes / GIB, 2);
+            return bytes == 0 ? "0" : FigureFormats.fixed(bytes / GIB, 2);
         };
     }
 }

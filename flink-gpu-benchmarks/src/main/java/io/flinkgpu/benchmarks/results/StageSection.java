@@ -1,7 +1,7 @@
 package io.flinkgpu.benchmarks.results;
 
 import io.flinkgpu.core.profile.Stage;
-import io.flinkgpu.tools.profile.Profile;
+import io.flinkgpu.tools.profile.JobProfile;
 import io.flinkgpu.tools.profile.StageTime;
 import java.util.ArrayList;
 import java.util.List;
@@ -16,14 +16,14 @@ final class StageSection {
 
     private StageSection() {}
 
-    static Section of(Results results) {
-        List<Element> parts = new ArrayList<>();
-        for (Group group : results.profiled()) {
-            Element cards = Element.of("div", "cards");
+    static Section of(ReportResults results) {
+        List<MarkupElement> parts = new ArrayList<>();
+        for (ResultGroup group : results.profiled()) {
+            MarkupElement cards = MarkupElement.of("div", "cards");
             group.results().forEach(result -> cards.add(card(result, results.names())));
-            Element details =
-                    Element.of("details", "group")
-                            .add(Element.of("summary").add(group.title()))
+            MarkupElement details =
+                    MarkupElement.of("details", "group")
+                            .add(MarkupElement.of("summary").add(group.title()))
                             .add(group.note())
                             .add(legend())
                             .add(cards);
@@ -38,41 +38,49 @@ final class StageSection {
                 parts);
     }
 
-    private static Element legend() {
-        Element legend = Element.of("ul", "legend");
+    private static MarkupElement legend() {
+        MarkupElement legend = MarkupElement.of("ul", "legend");
         for (Stage stage : Stage.values()) {
             legend.add(
-                    Element.of("li")
-                            .add(Element.of("span", "swatch " + stage.key()))
+                    MarkupElement.of("li")
+                            .add(MarkupElement.of("span", "swatch " + stage.key()))
                             .text(stage.description()));
         }
         return legend;
     }
 
-    private static Element card(Result result, QueryNames names) {
-        Profile profile = result.median().profile();
-        Element threads = Element.of("div", "threads");
-        profile.by(StageTime::thread)
-                .forEach((name, own) -> threads.add(Element.of("span").text(name)).add(bar(own)));
-        Element card =
-                Element.of("figure")
-                        .add(Element.of("figcaption").add(names.link(result.query())))
+    private static MarkupElement card(RepeatedRuns result, QueryNames names) {
+        JobProfile profile = result.median().profile();
+        MarkupElement threads = MarkupElement.of("div", "threads");
+        profile.splitBy(StageTime::thread)
+                .forEach(
+                        (name, own) ->
+                                threads.add(MarkupElement.of("span").text(name)).add(bar(own)));
+        MarkupElement card =
+                MarkupElement.of("figure")
+                        .add(MarkupElement.of("figcaption").add(names.link(result.query())))
                         .add(threads);
-        profile.limit()
-                .ifPresent(limit -> card.add(Element.of("p", "note").text(limit.sentence())));
+        profile.bottleneck()
+                .ifPresent(limit -> card.add(MarkupElement.of("p", "note").text(limit.sentence())));
         return card;
     }
 
-    private static Element bar(Profile thread) {
-        Element bar =
-                Element.of("svg").with("width", "100%").with("height", 20).with("role", "img");
+    private static MarkupElement bar(JobProfile thread) {
+        MarkupElement bar =
+                MarkupElement.of("svg")
+                        .with("width", "100%")
+                        .with("height", 20)
+                        .with("role", "img");
         List<String> parts = new ArrayList<>();
         double start = 0;
         for (Map.Entry<Stage, Double> entry : thread.shares().entrySet()) {
             double share = entry.getValue();
             if (share > 0) {
                 String words =
-                        entry.getKey().description() + " " + Figures.fixed(100 * share, 1) + "%";
+                        entry.getKey().description()
+                                + " "
+                                + FigureFormats.fixed(100 * share, 1)
+                                + "%";
                 parts.add(words);
                 bar.add(part(entry.getKey(), start, share).tooltip(words));
                 start += share;
@@ -81,20 +89,20 @@ final class StageSection {
         return bar.with("aria-label", String.join(", ", parts));
     }
 
-    private static Element part(Stage stage, double start, double share) {
-        Element part =
-                Element.of("g", "stage " + stage.key())
+    private static MarkupElement part(Stage stage, double start, double share) {
+        MarkupElement part =
+                MarkupElement.of("g", "stage " + stage.key())
                         .add(
-                                Element.of("rect")
-                                        .with("x", Figures.percent(start))
-                                        .with("width", Figures.percent(share))
+                                MarkupElement.of("rect")
+                                        .with("x", FigureFormats.percent(start))
+                                        .with("width", FigureFormats.percent(share))
                                         .with("height", "100%"));
         if (share >= MIN_LABELLED_SHARE) {
             part.add(
-                    Element.of("text", "middle")
-                            .with("x", Figures.percent(start + share / 2))
+                    MarkupElement.of("text", "middle")
+                            .with("x", FigureFormats.percent(start + share / 2))
                             .with("y", 14)
-                            .text(Figures.whole(100 * share) + "%"));
+                            .text(FigureFormats.whole(100 * share) + "%"));
         }
         return part;
     }

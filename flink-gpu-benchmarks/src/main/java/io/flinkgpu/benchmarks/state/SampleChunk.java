@@ -81,7 +81,9 @@ record SampleChunk(HostTable rows) {
             int end = (int) ((index + 1L) * rows.rowCount() / count);
             pieces.add(
                     new Piece(
-                            new PieceId(index % Rig.KEY_GROUPS, (long) chunk * count + index),
+                            new PieceId(
+                                    index % TransferFixture.KEY_GROUPS,
+                                    (long) chunk * count + index),
                             first,
                             end - first,
                             bytes() / count,

@@ -3,10 +3,10 @@ package io.flinkgpu.benchmarks.state;
 import static java.util.Objects.requireNonNullElse;
 import static org.apache.flink.util.Preconditions.checkArgument;
 
-import io.flinkgpu.benchmarks.console.Report;
+import io.flinkgpu.benchmarks.console.ConsoleReport;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.tools.common.Settings;
+import io.flinkgpu.tools.common.CommandSettings;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -35,7 +35,7 @@ public final class StateBench implements Callable<Integer> {
     private static final MemorySize SMALLEST = MemorySize.ofMebiBytes(1);
 
     @CommandLine.Spec CommandLine.Model.CommandSpec command;
-    @CommandLine.Mixin Settings settings;
+    @CommandLine.Mixin CommandSettings settings;
 
     @CommandLine.Option(
             names = "--parts",
@@ -100,27 +100,30 @@ public final class StateBench implements Callable<Integer> {
                                 .set(
                                         GpuOptions.STATE_HOST_SIZE,
                                         new MemorySize(Math.max(2 * transfer, state / 20))));
-        Report report = new Report(command.commandLine().getOut());
+        ConsoleReport report = new ConsoleReport(command.commandLine().getOut());
         report.line(
                 "Engine: %s%nCores: %d",
-                Settings.describe(engine.name()), Runtime.getRuntime().availableProcessors());
+                CommandSettings.describeEngine(engine.name()),
+                Runtime.getRuntime().availableProcessors());
 
         Path folder = Files.createTempDirectory("flink-gpu-bench");
         try {
-            Rig fixture = new Rig(engine, settings.configuration(), folder, transfer, runs);
+            TransferFixture fixture =
+                    new TransferFixture(engine, settings.configuration(), folder, transfer, runs);
             for (Part part : parts) {
                 report.line("");
                 switch (part) {
-                    case PINNED -> new PinnedTransfers(fixture).run(report);
-                    case DISK -> new DiskReads(fixture).run(report);
-                    case POOL -> new PoolContention(fixture).run(report);
+                    case PINNED -> new PinnedTransferBench(fixture).run(report);
+                    case DISK -> new DiskReadBench(fixture).run(report);
+                    case POOL -> new PoolContentionBench(fixture).run(report);
                     case CHECKPOINTS ->
-                            new Checkpoints(settings.configuration(), folder, state, parallelism)
+                            new CheckpointBench(
+                                            settings.configuration(), folder, state, parallelism)
                                     .run(checkpoints, report);
                 }
             }
             report.line("");
-            report.memory(engine);
+            report.printPeakMemory(engine);
         } finally {
             FileUtils.deleteDirectoryQuietly(folder.toFile());
         }

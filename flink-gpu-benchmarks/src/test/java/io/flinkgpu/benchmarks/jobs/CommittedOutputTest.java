@@ -48,7 +48,7 @@ class CommittedOutputTest {
 
     @Test
     void updatesAndTombstonesGiveTheFinalTable() throws Exception {
-        Digest expected = output("a", ROW).digest(List.of());
+        ResultDigest expected = output("a", ROW).digest(List.of());
 
         assertThat(expected.rows()).isOne();
         assertThat(output("a", OTHER, "b", ROW, "a", ROW, "b", null).digest(List.of()))

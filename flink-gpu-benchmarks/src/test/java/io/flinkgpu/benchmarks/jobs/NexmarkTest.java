@@ -52,8 +52,8 @@ class NexmarkTest {
                     .isEqualTo(
                             query == NexmarkQuery.Q14
                                     ? List.of(
-                                            "count_char(bid.extra, 'c'): it is a user's function,"
-                                                    + " which takes rows.")
+                                            "count_char(bid.extra, 'c'): it is a user-defined"
+                                                    + " function that takes one row at a time.")
                                     : List.of());
         }
     }
@@ -63,15 +63,15 @@ class NexmarkTest {
     void theUpdatingQueriesNeedNoMaterializer() {
         SqlParity parity = overEvents(0, 1);
         for (NexmarkQuery query : NexmarkQuery.values()) {
-            if (!query.key().isEmpty()) {
+            if (!query.upsertKey().isEmpty()) {
                 Table results = parity.tables.sqlQuery(query.sql());
-                Schema.Builder schema = Schema.newBuilder().primaryKey(query.key());
+                Schema.Builder schema = Schema.newBuilder().primaryKey(query.upsertKey());
                 DataType.getFields(results.getResolvedSchema().toSourceRowDataType())
                         .forEach(
                                 field ->
                                         schema.column(
                                                 field.getName(),
-                                                query.key().contains(field.getName())
+                                                query.upsertKey().contains(field.getName())
                                                         ? field.getDataType().notNull()
                                                         : field.getDataType()));
                 assertThat(

@@ -2,8 +2,8 @@ package io.flinkgpu.benchmarks.results;
 
 import static io.flinkgpu.benchmarks.results.MadeUpRun.ours;
 import static io.flinkgpu.benchmarks.results.MadeUpRun.runs;
-import static io.flinkgpu.benchmarks.results.MadeUpRun.saying;
 import static io.flinkgpu.benchmarks.results.MadeUpRun.stock;
+import static io.flinkgpu.benchmarks.results.MadeUpRun.withTextEverywhere;
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -34,9 +34,9 @@ class HtmlReportTest {
     private static List<Run> everywhere(String text) {
         List<Run> runs = new ArrayList<>();
         for (long rate : List.of(0L, 1000L)) {
-            runs.add(saying(text, true, 0, rate));
-            runs.add(saying(text, false, 1024, rate));
-            runs.add(saying(text, false, 4096, rate));
+            runs.add(withTextEverywhere(text, true, 0, rate));
+            runs.add(withTextEverywhere(text, false, 1024, rate));
+            runs.add(withTextEverywhere(text, false, 4096, rate));
         }
         return runs;
     }
@@ -116,7 +116,7 @@ class HtmlReportTest {
         assertThat(page.select(".stage rect").eachAttr("width"))
                 .containsExactly("100%", "75%", "25%");
         assertThat(page.select("#stages").text())
-                .contains(run.profile().limit().orElseThrow().sentence());
+                .contains(run.profile().bottleneck().orElseThrow().sentence());
     }
 
     @Test

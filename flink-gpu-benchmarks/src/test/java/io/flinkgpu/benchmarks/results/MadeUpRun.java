@@ -1,7 +1,7 @@
 package io.flinkgpu.benchmarks.results;
 
 import io.flinkgpu.core.profile.Stage;
-import io.flinkgpu.tools.profile.Profile;
+import io.flinkgpu.tools.profile.JobProfile;
 import io.flinkgpu.tools.profile.StageTime;
 import java.time.Duration;
 import java.time.Instant;
@@ -14,7 +14,7 @@ final class MadeUpRun {
                     + " \" onload=\"x' ]]> <!-- &amp; %s '); DROP TABLE measurement; -- é日本😀";
     static final String CONTROLS = "\0\u001b\u0085\uffff";
 
-    private final Run.Query query;
+    private final Run.QueryText query;
     private final String engine;
     private final long speed;
     private long series = 1;
@@ -31,7 +31,7 @@ final class MadeUpRun {
     private Run.Traffic traffic = new Run.Traffic(0, 0, 0);
 
     private MadeUpRun(String query, String engine, long batchBytes, long speed) {
-        this.query = new Run.Query(query, "SELECT '" + query + "'");
+        this.query = new Run.QueryText(query, "SELECT '" + query + "'");
         this.engine = engine;
         this.batchBytes = batchBytes;
         this.speed = speed;
@@ -50,12 +50,12 @@ final class MadeUpRun {
     }
 
     /** Returns a run that has this text in every string field. */
-    static Run saying(String text, boolean stock, long batchBytes, long rate) {
+    static Run withTextEverywhere(String text, boolean stock, long batchBytes, long rate) {
         Run.Setup setup = new Run.Setup(text, 4, batchBytes, text, text, rate, text);
         return new Run(
                 Instant.EPOCH,
-                new Run.Device(text, text, 1, 1),
-                new Run.Query(text, text),
+                new Run.Hardware(text, text, 1, 1),
+                new Run.QueryText(text, text),
                 new Run.DataSet(text, text, text, 1, 1, 1),
                 stock ? setup.onStock() : setup,
                 1000,
@@ -66,7 +66,7 @@ final class MadeUpRun {
                 text,
                 new Run.Traffic(0, 0, 0),
                 rate > 0 ? new Run.Latency(0, 0, 0, 0) : null,
-                new Profile(List.of(new StageTime(text, text, 0, Stage.GPU, 1))));
+                new JobProfile(List.of(new StageTime(text, text, 0, Stage.GPU, 1))));
     }
 
     MadeUpRun series(long number) {
@@ -124,7 +124,7 @@ final class MadeUpRun {
     Run build() {
         return new Run(
                 Instant.ofEpochSecond(series * 3600),
-                new Run.Device(gpu, "Test CPU", 16, 128L << 30),
+                new Run.Hardware(gpu, "Test CPU", 16, 128L << 30),
                 query,
                 new Run.DataSet("nexmark", format, compression, 8, 200, 16 << 10),
                 new Run.Setup(
@@ -144,8 +144,8 @@ final class MadeUpRun {
                 traffic,
                 latency,
                 engine.equals(Run.Setup.STOCK)
-                        ? Profile.NONE
-                        : new Profile(
+                        ? JobProfile.NONE
+                        : new JobProfile(
                                 List.of(
                                         new StageTime("fetcher 1", "Source", 0, Stage.READ, 100),
                                         new StageTime("task 1", "Calc", 0, Stage.GPU, 750),

@@ -71,9 +71,10 @@ class RunStoreTest {
         List<Run> runs =
                 new ArrayList<>(runs(ours("q2", 9).series(2), stock("q1", 1).steady(0, 5)));
         runs.add(
-                MadeUpRun.saying(MadeUpRun.HOSTILE + MadeUpRun.CONTROLS, false, Long.MAX_VALUE, 1));
-        runs.add(MadeUpRun.saying("", true, 0, 0));
-        runs.add(MadeUpRun.saying("007", false, 0, 0));
+                MadeUpRun.withTextEverywhere(
+                        MadeUpRun.HOSTILE + MadeUpRun.CONTROLS, false, Long.MAX_VALUE, 1));
+        runs.add(MadeUpRun.withTextEverywhere("", true, 0, 0));
+        runs.add(MadeUpRun.withTextEverywhere("007", false, 0, 0));
         runs.addAll(StoredDatabaseTest.VERSION_1);
         store(file, runs);
         store(file, runs);

@@ -3,7 +3,7 @@ package io.flinkgpu.benchmarks.results;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.profile.Stage;
-import io.flinkgpu.tools.profile.Profile;
+import io.flinkgpu.tools.profile.JobProfile;
 import io.flinkgpu.tools.profile.StageTime;
 import java.io.IOException;
 import java.io.InputStream;
@@ -24,9 +24,10 @@ import org.junit.jupiter.api.io.TempDir;
  */
 class StoredDatabaseTest {
     private static final Instant SERIES = Instant.parse("2026-01-02T03:04:05.678Z");
-    private static final Run.Device DEVICE =
-            new Run.Device("Made-up GPU", "Made-up CPU", 16, 128L << 30);
-    private static final Run.Query QUERY = new Run.Query("q1", "SELECT price, '€'\nFROM bid");
+    private static final Run.Hardware DEVICE =
+            new Run.Hardware("Made-up GPU", "Made-up CPU", 16, 128L << 30);
+    private static final Run.QueryText QUERY =
+            new Run.QueryText("q1", "SELECT price, '€'\nFROM bid");
     private static final Run.DataSet DATA =
             new Run.DataSet("made-up", "json", "lz4", 8, 211, 512 << 10);
     private static final Run.Setup SETUP =
@@ -48,7 +49,7 @@ class StoredDatabaseTest {
                             "Source, Calc, Sink",
                             null,
                             null,
-                            Profile.NONE),
+                            JobProfile.NONE),
                     new Run(
                             SERIES,
                             DEVICE,
@@ -63,7 +64,7 @@ class StoredDatabaseTest {
                             "Sink",
                             null,
                             null,
-                            new Profile(
+                            new JobProfile(
                                     List.of(
                                             new StageTime("fetcher 1", "Source", 1, Stage.READ, 11),
                                             new StageTime("task 1", "Calc", 0, Stage.WAIT, 66),
@@ -73,8 +74,8 @@ class StoredDatabaseTest {
                                             new StageTime("task 2", "Out", 3, Stage.WRITE, 55)))),
                     new Run(
                             SERIES.plusSeconds(3600),
-                            new Run.Device("", "Another made-up CPU", 2, 8L << 30),
-                            new Run.Query("q2", "SELECT 2"),
+                            new Run.Hardware("", "Another made-up CPU", 2, 8L << 30),
+                            new Run.QueryText("q2", "SELECT 2"),
                             new Run.DataSet("made-up", "avro", "none", 2, 97, 128 << 10),
                             new Run.Setup("cpu", 1, 4 << 20, "", "exactly-once", 1000, ""),
                             30_000,
@@ -85,7 +86,7 @@ class StoredDatabaseTest {
                             "",
                             null,
                             new Run.Latency(40, 90, 130, 25),
-                            Profile.NONE));
+                            JobProfile.NONE));
 
     /** The runs in the file of version 2: those of version 1, and one more. */
     private static final List<Run> VERSION_2 =
@@ -109,7 +110,7 @@ class StoredDatabaseTest {
                                             new Run.Traffic(
                                                     138_000_000, 137_000_000, 50_000_000_000L),
                                             null,
-                                            Profile.NONE)))
+                                            JobProfile.NONE)))
                     .toList();
 
     @TempDir Path folder;

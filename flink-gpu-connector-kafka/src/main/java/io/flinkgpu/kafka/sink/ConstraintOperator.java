@@ -7,7 +7,7 @@ import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.kafka.sink.encode.RecordLayout;
-import io.flinkgpu.operators.runtime.RowCounts;
+import io.flinkgpu.operators.runtime.RowCountMetrics;
 import io.flinkgpu.operators.runtime.TableOutput;
 import java.util.List;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
@@ -35,7 +35,7 @@ final class ConstraintOperator extends AbstractStreamOperator<Object>
 
     private transient Engine engine;
     private transient ColumnConstraints constraints;
-    private transient RowCounts counts;
+    private transient RowCountMetrics counts;
     private transient TableOutput tables;
 
     /** Without an enforcer, everything passes. */
@@ -62,7 +62,7 @@ final class ConstraintOperator extends AbstractStreamOperator<Object>
                         enforcer == null
                                 ? List.of()
                                 : List.of((Object[]) enforcer.getConstraints()));
-        counts = RowCounts.of(this);
+        counts = RowCountMetrics.of(this);
         tables = new TableOutput(this, counts, table -> output.collect(new StreamRecord<>(table)));
     }
 

@@ -11,7 +11,7 @@ import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.kafka.sink.encode.RecordLayout;
-import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.runtime.BatchScope;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.BitSet;
@@ -116,7 +116,7 @@ final class UpsertBuffer {
         rows = 0;
         bytes = 0;
         reducedRows = 0;
-        Workspace work = scope.own(new Workspace(engine, limits, 0));
+        BatchScope work = scope.own(new BatchScope(engine, limits, 0));
         GpuTable all = work.concatenate(tables);
         if (!comparesKeys) {
             return all;
@@ -128,6 +128,6 @@ final class UpsertBuffer {
         for (int row : last) {
             kept.set(row);
         }
-        return work.only(all, kept);
+        return work.keepRows(all, kept);
     }
 }

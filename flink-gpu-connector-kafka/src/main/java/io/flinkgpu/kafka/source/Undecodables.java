@@ -4,7 +4,7 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.core.table.Schemas;
-import io.flinkgpu.operators.runtime.RowCounts;
+import io.flinkgpu.operators.runtime.RowCountMetrics;
 import java.io.Serializable;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
@@ -46,7 +46,7 @@ public final class Undecodables<T> extends AbstractStreamOperator<GpuTable>
 
     private final OutputTag<T> tag;
     private final Factory<T> factory;
-    private transient RowCounts counts;
+    private transient RowCountMetrics counts;
 
     public Undecodables(OutputTag<T> tag, Factory<T> factory) {
         this.tag = tag;
@@ -61,7 +61,7 @@ public final class Undecodables<T> extends AbstractStreamOperator<GpuTable>
     @Override
     public void open() throws Exception {
         super.open();
-        counts = RowCounts.of(this);
+        counts = RowCountMetrics.of(this);
         if (getOperatorConfig().getTypeSerializerSideOut(tag, getUserCodeClassloader()) == null) {
             throw new SuppressRestartsException(
                     new IllegalStateException(

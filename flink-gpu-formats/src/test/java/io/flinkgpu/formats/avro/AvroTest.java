@@ -13,9 +13,9 @@ import io.flinkgpu.formats.decode.Decoded;
 import io.flinkgpu.formats.decode.MessageDecoder;
 import io.flinkgpu.formats.decode.RandomFormats;
 import io.flinkgpu.formats.spi.MessageReader;
+import io.flinkgpu.testing.internal.FakeSchemaRegistry;
 import io.flinkgpu.testing.internal.RandomData;
 import io.flinkgpu.testing.internal.RowText;
-import io.flinkgpu.testing.internal.SchemaRegistry;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -43,11 +43,11 @@ import org.junit.jupiter.params.provider.MethodSource;
 class AvroTest {
     private static final String LIKELY = "\0\0\1\2\2\3\4\6\177\200\377";
 
-    private SchemaRegistry registry;
+    private FakeSchemaRegistry registry;
 
     @BeforeEach
     void startRegistry() throws IOException {
-        registry = new SchemaRegistry();
+        registry = new FakeSchemaRegistry();
     }
 
     @AfterEach

@@ -30,7 +30,7 @@ import org.jspecify.annotations.Nullable;
  */
 @Internal
 public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullable Expr filter)
-        implements WindowCall {
+        implements WindowAggregateCall {
     /**
      * The built-in aggregate functions. Their names are stored in state; see {@link
      * AggregateCall#signature}.
@@ -73,7 +73,7 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
          * LAST_VALUE. A retraction cannot be subtracted from such a result, so an operator with
          * retractions must keep the values.
          */
-        public boolean picks() {
+        public boolean selectsOneValue() {
             return isOrdered() || this == MIN || this == MAX;
         }
 
@@ -119,7 +119,8 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
     /**
      * Returns column names without those of the auxiliary calls, which are the last in the list.
      */
-    public static List<String> ownNames(List<String> names, List<? extends WindowCall> calls) {
+    public static List<String> withoutAuxiliaryNames(
+            List<String> names, List<? extends WindowAggregateCall> calls) {
         long auxiliary =
                 calls.stream()
                         .filter(
@@ -154,7 +155,10 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
         }
         return switch (kind) {
             case COUNT -> count(accumulators);
-            case SUM -> nullIfEmpty(accumulators, castToSumType(sum(accumulators, UnaryOperator.identity())));
+            case SUM ->
+                    nullIfEmpty(
+                            accumulators,
+                            castToSumType(sum(accumulators, UnaryOperator.identity())));
             case SUM0 -> sumFromZero(accumulators);
             case AUXILIARY_COUNT -> accumulators.optionalSum(Moments.term(argument, Moments.COUNT));
             case AUXILIARY_SUM -> accumulators.optionalSum(argument);
@@ -183,7 +187,8 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
             case MAX ->
                     argument.type().is(LogicalTypeFamily.APPROXIMATE_NUMERIC)
                             ? Exprs.negate(
-                                    selectedValue(accumulators, Reduction.MIN, Exprs.negate(argument)))
+                                    selectedValue(
+                                            accumulators, Reduction.MIN, Exprs.negate(argument)))
                             : selectedValue(accumulators, Reduction.MAX, argument);
         };
     }
@@ -204,8 +209,8 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
     }
 
     /**
-     * Returns the reduction that selects the result. Only for kinds where {@link Kind#picks} is
-     * true.
+     * Returns the reduction that selects the result. Only for kinds where {@link
+     * Kind#selectsOneValue} is true.
      */
     public Reduction reduction() {
         return switch (kind) {
@@ -225,7 +230,7 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
 
     /**
      * Computes a variance over DOUBLEs by the formula that Flink's planner substitutes for it, and
-     * corrects that with {@link Variance}.
+     * corrects that with {@link VarianceCorrection}.
      */
     private Expr variance(Accumulators accumulators, boolean ofSample) {
         checkNumeric();
@@ -240,8 +245,8 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
                         squares,
                         Exprs.arithmetic(
                                 Op.DIVIDE, Exprs.arithmetic(Op.MULTIPLY, sum, sum), count));
-        Variance variance =
-                new Variance(
+        VarianceCorrection variance =
+                new VarianceCorrection(
                         count,
                         degreesOfFreedom,
                         new AggregateCall(Kind.AUXILIARY_COUNT, argument).result(accumulators),

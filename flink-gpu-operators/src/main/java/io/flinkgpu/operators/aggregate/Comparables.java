@@ -35,7 +35,8 @@ public final class Comparables {
         if (Layout.of(type).isNested()) {
             throw new ValidationException(
                     String.format(
-                            "%s cannot take %s, which is %s. Use its fields.", usedBy, value, type));
+                            "%s cannot take %s, which is %s. Use its fields.",
+                            usedBy, value, type));
         } else if (type.is(LogicalTypeFamily.APPROXIMATE_NUMERIC)) {
             return Exprs.call(
                     Op.TO_ORDERED_BITS,

@@ -19,7 +19,7 @@
  * <p>An aggregate that is computed from sums needs nothing more: no operator, engine or kernel
  * changes, and FILTER, DISTINCT and retractions work. A minimum or maximum cannot be subtracted
  * from, so an aggregate that uses one needs further state under retraction; see the callers of
- * {@link io.flinkgpu.operators.aggregate.AggregateCall.Kind#picks}. One that the existing
+ * {@link io.flinkgpu.operators.aggregate.AggregateCall.Kind#selectsOneValue}. One that the existing
  * reductions cannot express needs a new {@link io.flinkgpu.core.engine.Reduction} in both engines.
  *
  * <p>A job can also bring an aggregate of its own, as a {@link

@@ -5,8 +5,8 @@ import static java.util.Objects.requireNonNull;
 import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.operators.aggregate.AggregateCall;
-import io.flinkgpu.operators.aggregate.FunctionAggregate;
-import io.flinkgpu.operators.aggregate.WindowCall;
+import io.flinkgpu.operators.aggregate.UserAggregateCall;
+import io.flinkgpu.operators.aggregate.WindowAggregateCall;
 import io.flinkgpu.operators.over.Over;
 import java.util.List;
 import java.util.Optional;
@@ -27,7 +27,10 @@ import org.jspecify.annotations.Nullable;
  */
 @PublicEvolving
 public final class Aggregate {
-    /** Resolves the aggregate against a schema, to an {@link Over.Lag} or a {@link WindowCall}. */
+    /**
+     * Resolves the aggregate against a schema, to an {@link Over.Lag} or a {@link
+     * WindowAggregateCall}.
+     */
     private final Function<RowType, ?> resolver;
 
     private final @Nullable String name;
@@ -70,10 +73,14 @@ public final class Aggregate {
                 input -> {
                     AggregateCall call = resolve(input);
                     if (call.kind().isOrdered()) {
-                        throw new ValidationException(call.kind() + " does not support distinct().");
+                        throw new ValidationException(
+                                call.kind() + " does not support distinct().");
                     }
                     return new AggregateCall(
-                            call.kind(), call.argument(), !call.kind().picks(), call.filter());
+                            call.kind(),
+                            call.argument(),
+                            !call.kind().selectsOneValue(),
+                            call.filter());
                 },
                 name);
     }
@@ -94,7 +101,9 @@ public final class Aggregate {
         return Optional.ofNullable(name);
     }
 
-    /** Resolves this to a {@link WindowCall} or an {@link Over.Lag}, and refuses neither. */
+    /**
+     * Resolves this to a {@link WindowAggregateCall} or an {@link Over.Lag}, and refuses neither.
+     */
     Object resolveAny(RowType input) {
         return resolver.apply(input);
     }
@@ -107,8 +116,8 @@ public final class Aggregate {
     }
 
     /** Resolves this for a window aggregation, which refuses {@code lag}. */
-    WindowCall resolveInWindow(RowType input) {
-        if (resolver.apply(input) instanceof WindowCall call) {
+    WindowAggregateCall resolveInWindow(RowType input) {
+        if (resolver.apply(input) instanceof WindowAggregateCall call) {
             return call;
         }
         throw new ValidationException(
@@ -117,8 +126,8 @@ public final class Aggregate {
 
     /** Resolves this to a built-in aggregate, and refuses {@code lag} and a user's aggregate. */
     AggregateCall resolve(RowType input) {
-        WindowCall call = resolveInWindow(input);
-        if (call instanceof FunctionAggregate userAggregate) {
+        WindowAggregateCall call = resolveInWindow(input);
+        if (call instanceof UserAggregateCall userAggregate) {
             throw new ValidationException(
                     String.format(
                             "Function %s is only for a window's aggregate(...), and takes no"

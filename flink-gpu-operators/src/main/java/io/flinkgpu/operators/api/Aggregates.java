@@ -4,7 +4,7 @@ import io.flinkgpu.core.api.Expression;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.operators.aggregate.AggregateCall;
-import io.flinkgpu.operators.aggregate.FunctionAggregate;
+import io.flinkgpu.operators.aggregate.UserAggregateCall;
 import io.flinkgpu.operators.over.Over;
 import java.util.Locale;
 import org.apache.flink.annotation.Internal;
@@ -184,7 +184,7 @@ public final class Aggregates {
         DeclaredFunction declared = function.overBatches();
         return new Aggregate(
                 input ->
-                        new FunctionAggregate(
+                        new UserAggregateCall(
                                 declared,
                                 declared.signature()
                                         .bind(NamedColumns.resolve(input, arguments).expressions()),

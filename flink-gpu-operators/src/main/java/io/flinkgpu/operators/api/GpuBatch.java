@@ -14,7 +14,7 @@ import io.flinkgpu.operators.aggregate.AggregateCall;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.function.FunctionCall;
 import io.flinkgpu.operators.function.JavaRows;
-import io.flinkgpu.operators.function.Widening;
+import io.flinkgpu.operators.function.LosslessCasts;
 import io.flinkgpu.operators.plan.Relation;
 import java.util.ArrayList;
 import java.util.List;
@@ -87,7 +87,7 @@ public final class GpuBatch {
      * @throws ValidationException if a column is unknown or is named twice
      */
     public GpuBatch select(String first, String... more) {
-        return select(NamedColumns.named(first, more));
+        return select(NamedColumns.columnReferences(first, more));
     }
 
     /**
@@ -98,7 +98,8 @@ public final class GpuBatch {
      *     type, or two have the same name
      */
     public GpuBatch select(Expression... columns) {
-        NamedColumns selected = NamedColumns.selected(column -> column.resolve(schema), columns);
+        NamedColumns selected =
+                NamedColumns.resolveSelect(column -> column.resolve(schema), columns);
         return new GpuBatch(
                 call,
                 Relation.schemaOf(selected.names(), ExprTrees.types(selected.expressions())),
@@ -139,7 +140,7 @@ public final class GpuBatch {
     private LogicalType commonType(String column, GpuBatch other) {
         LogicalType mine = Exprs.column(schema, column).type();
         LogicalType theirs = Exprs.column(other.schema, column).type();
-        return Widening.common(mine, theirs)
+        return LosslessCasts.commonType(mine, theirs)
                 .orElseThrow(
                         () ->
                                 new ValidationException(
@@ -264,12 +265,15 @@ public final class GpuBatch {
                         String.format(
                                 "%s needs a column `%s`, but got %s.",
                                 consumer, field.getName(), schema.getFieldNames()));
-            } else if (!Widening.fits(schema.getTypeAt(index), field.getType())) {
+            } else if (!LosslessCasts.isLossless(schema.getTypeAt(index), field.getType())) {
                 throw new ValidationException(
                         String.format(
                                 "%s declares `%s` as %s, which cannot hold every %s that it got."
                                         + " Declare the column with the latter type.",
-                                consumer, field.getName(), field.getType(), schema.getTypeAt(index)));
+                                consumer,
+                                field.getName(),
+                                field.getType(),
+                                schema.getTypeAt(index)));
             }
 
             columns.add(Exprs.cast(Exprs.column(schema, index), field.getType()));

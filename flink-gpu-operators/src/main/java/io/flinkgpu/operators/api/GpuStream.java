@@ -105,7 +105,7 @@ public final class GpuStream {
      * Returns the stream of a keyed step's results, and records what the step's default uid is made
      * of.
      *
-     * @param keys the {@link Descriptions} of the expressions that the step groups its input by
+     * @param keys the {@link UidDescriptions} of the expressions that the step groups its input by
      */
     static GpuStream ofKeyedStep(Relation results, Lineage lineage, List<String> keys) {
         Uids.describe(results.origin(), lineage, keys);
@@ -118,8 +118,8 @@ public final class GpuStream {
                 Uids.lineageOf(stream.getTransformation()));
     }
 
-    private Descriptions described() {
-        return new Descriptions(schema(), lineage);
+    private UidDescriptions described() {
+        return new UidDescriptions(schema(), lineage);
     }
 
     /**
@@ -167,8 +167,8 @@ public final class GpuStream {
                                                 "GpuSideOutput", GpuTableSerializer.TYPE, operator))
                         .orElse(null);
         if (splitter != null) {
-            Uids.ensure(tables, name);
-            Uids.ensure(splitter, splitter.getName());
+            Uids.register(tables, name);
+            Uids.register(splitter, splitter.getName());
         }
         return new GpuStream(
                 Relation.ofSource(
@@ -332,7 +332,7 @@ public final class GpuStream {
      * @throws ValidationException if a column is unknown or is named twice
      */
     public GpuStream select(String first, String... more) {
-        return select(NamedColumns.named(first, more));
+        return select(NamedColumns.columnReferences(first, more));
     }
 
     /**
@@ -345,7 +345,7 @@ public final class GpuStream {
      */
     public GpuStream select(Expression... columns) {
         NamedColumns selected =
-                NamedColumns.selected(column -> column.resolveWithCalls(schema()), columns);
+                NamedColumns.resolveSelect(column -> column.resolveWithCalls(schema()), columns);
 
         Relation results = relation.select(selected.names(), selected.expressions());
 
@@ -385,7 +385,8 @@ public final class GpuStream {
     public GpuStream map(GpuTableFunction function, Expression eventTime) {
         GpuStream results = map(function);
         return new GpuStream(
-                results.relation.timedBy(Exprs.epochMillis(eventTime.resolve(results.schema()))),
+                results.relation.withEventTime(
+                        Exprs.epochMillis(eventTime.resolve(results.schema()))),
                 results.lineage);
     }
 
@@ -407,7 +408,7 @@ public final class GpuStream {
      * @throws ValidationException if a column is unknown
      */
     public KeyedGpuStream keyBy(String first, String... more) {
-        return keyBy(NamedColumns.named(first, more));
+        return keyBy(NamedColumns.columnReferences(first, more));
     }
 
     /**
@@ -486,12 +487,12 @@ public final class GpuStream {
                         Exprs.columns(table),
                         null,
                         outer);
-        Relation joined = join.apply(timed, NamedColumns.unnamed(timed.schema(), table));
+        Relation joined = join.apply(timed, NamedColumns.unnamedJoinSchema(timed.schema(), table));
         int width = schema().getFieldCount();
         List<Expr> kept = new ArrayList<>(Exprs.columns(joined.schema()));
         return new GpuStream(
-                joined.timedBy(kept.remove(width))
-                        .select(NamedColumns.both(schema(), table).getFieldNames(), kept),
+                joined.withEventTime(kept.remove(width))
+                        .select(NamedColumns.joinSchema(schema(), table).getFieldNames(), kept),
                 lineage.then(
                         List.of(
                                 outer ? "leftLookupJoin" : "lookupJoin",
@@ -550,7 +551,7 @@ public final class GpuStream {
      * @throws ValidationException if the relation has none
      */
     static Relation timed(Relation relation, String step) {
-        if (!relation.isTimed()) {
+        if (!relation.hasEventTime()) {
             throw new ValidationException(
                     step
                             + " needs an event time, but this stream has none. Rows lose their"

@@ -6,7 +6,7 @@ import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.Schemas;
-import io.flinkgpu.operators.function.Widening;
+import io.flinkgpu.operators.function.LosslessCasts;
 import io.flinkgpu.operators.join.Join;
 import io.flinkgpu.operators.join.JoinType;
 import io.flinkgpu.operators.plan.Relation;
@@ -87,7 +87,7 @@ public final class JoinedGpuStreams {
         Expr test =
                 Exprs.condition(
                         wanted.resolveWithCalls(
-                                NamedColumns.both(left.input.schema(), right.input.schema())),
+                                NamedColumns.joinSchema(left.input.schema(), right.input.schema())),
                         "where");
         return new JoinedGpuStreams(
                 left, right, timing, condition == null ? test : Exprs.onlyIf(condition, test));
@@ -187,7 +187,7 @@ public final class JoinedGpuStreams {
     }
 
     private GpuStream build(JoinType type) {
-        if ((timing instanceof Interval && !type.givesPairs())
+        if ((timing instanceof Interval && !type.emitsPairs())
                 || (timing instanceof Temporal
                         && type != JoinType.INNER
                         && type != JoinType.LEFT)) {
@@ -197,8 +197,8 @@ public final class JoinedGpuStreams {
                             timing instanceof Interval ? "between" : "asOf", type));
         }
         RowType results =
-                type.givesPairs()
-                        ? NamedColumns.both(left.input.schema(), right.input.schema())
+                type.emitsPairs()
+                        ? NamedColumns.joinSchema(left.input.schema(), right.input.schema())
                         : left.input.schema();
         if (timing instanceof Regular) {
             return resultOf(
@@ -209,8 +209,8 @@ public final class JoinedGpuStreams {
                     type);
         }
         // Each side gets its time as an added last column, which shifts the right side's columns.
-        Join.Timed one = timed(left);
-        Join.Timed other = timed(right);
+        Join.TimedInput one = timed(left);
+        Join.TimedInput other = timed(right);
         int width = left.input.schema().getFieldCount();
         Expr shifted =
                 condition == null
@@ -222,7 +222,7 @@ public final class JoinedGpuStreams {
                                                 column, column.path().get(0) < width ? 0 : 1));
         List<String> names = new ArrayList<>(results.getFieldNames());
         names.add(width, one.rows().schema().getFieldNames().get(width) + "left");
-        if (type.givesPairs()) {
+        if (type.emitsPairs()) {
             names.add(names.get(width) + "right");
         }
         Join join =
@@ -231,8 +231,8 @@ public final class JoinedGpuStreams {
                         shifted,
                         Schemas.of(
                                 names,
-                                (type.givesPairs()
-                                                ? NamedColumns.unnamed(
+                                (type.emitsPairs()
+                                                ? NamedColumns.unnamedJoinSchema(
                                                         one.rows().schema(), other.rows().schema())
                                                 : one.rows().schema())
                                         .getChildren()));
@@ -243,7 +243,7 @@ public final class JoinedGpuStreams {
                                 ? join.window(one, other, windowed.windows().zone())
                                 : join.temporal(
                                         one,
-                                        new Join.Timed(
+                                        new Join.TimedInput(
                                                 other.rows().withoutUpdateBefore(), other.time()),
                                         right.lifetime);
         return resultOf(withoutTimes(joined, results, type), type);
@@ -259,15 +259,16 @@ public final class JoinedGpuStreams {
         Stream.of(left, right).forEach(side -> step.addAll(side.described.allColumns()));
         if (condition != null) {
             step.add(
-                    new Descriptions(
-                                    NamedColumns.both(left.input.schema(), right.input.schema()),
+                    new UidDescriptions(
+                                    NamedColumns.joinSchema(
+                                            left.input.schema(), right.input.schema()),
                                     Lineage.after(inputs, List.of()))
                             .of(condition));
         }
         if (timing instanceof Interval interval) {
             step.add(interval.lower() + " " + interval.upper());
         } else if (timing instanceof Windowed windowed) {
-            step.addAll(Descriptions.of(windowed.windows()));
+            step.addAll(UidDescriptions.of(windowed.windows()));
         } else if (timing instanceof Temporal) {
             step.add("asOf");
         }
@@ -284,7 +285,7 @@ public final class JoinedGpuStreams {
     private Relation withoutTimes(Relation joined, RowType results, JoinType type) {
         List<Expr> columns = new ArrayList<>(Exprs.columns(joined.schema()));
         Expr leftTime = columns.remove(left.input.schema().getFieldCount());
-        Expr rightTime = type.givesPairs() ? columns.remove(columns.size() - 1) : leftTime;
+        Expr rightTime = type.emitsPairs() ? columns.remove(columns.size() - 1) : leftTime;
         Expr time =
                 timing instanceof Temporal
                         ? leftTime
@@ -295,14 +296,16 @@ public final class JoinedGpuStreams {
         if (timing instanceof Windowed windowed) {
             Windows windows = windowed.windows();
             columns.addAll(List.of(windows.start(time), windows.end(time)));
-            return joined.timedBy(windows.time(time))
-                    .select(NamedColumns.after(results, WindowedGpuStream.BOUNDS), columns);
+            return joined.withEventTime(windows.time(time))
+                    .select(
+                            NamedColumns.namesFollowedBy(results, WindowedGpuStream.BOUNDS),
+                            columns);
         }
-        return joined.timedBy(time).select(results.getFieldNames(), columns);
+        return joined.withEventTime(time).select(results.getFieldNames(), columns);
     }
 
     /** Returns a side's rows with their event time, or their window, as an added last column. */
-    private Join.Timed timed(KeyedGpuStream side) {
+    private Join.TimedInput timed(KeyedGpuStream side) {
         Relation input =
                 timing instanceof Temporal
                         ? side.input
@@ -311,7 +314,7 @@ public final class JoinedGpuStreams {
                 timing instanceof Windowed windowed
                         ? WindowedGpuStream.assign(windowed.windows(), input)
                         : GpuStream.timed(input, "This join").withTimeColumn();
-        return new Join.Timed(rows, rows.lastColumn());
+        return new Join.TimedInput(rows, rows.lastColumn());
     }
 
     private Join join(JoinType type, @Nullable Expr test, RowType results) {
@@ -320,7 +323,7 @@ public final class JoinedGpuStreams {
         for (Expr one : left.keys.expressions()) {
             Expr other = right.keys.expressions().get(leftKeys.size());
             LogicalType common =
-                    Widening.common(one.type(), other.type())
+                    LosslessCasts.commonType(one.type(), other.type())
                             .orElseThrow(
                                     () ->
                                             new ValidationException(

@@ -45,9 +45,10 @@ public final class KeyedGpuStream {
     final Duration lifetime;
 
     /** Describes expressions over the input for default uids, and holds the input's lineage. */
-    final Descriptions described;
+    final UidDescriptions described;
 
-    KeyedGpuStream(Relation input, Descriptions described, NamedColumns keys, Duration lifetime) {
+    KeyedGpuStream(
+            Relation input, UidDescriptions described, NamedColumns keys, Duration lifetime) {
         this.described = described;
         this.input = input;
         this.keys = keys;
@@ -79,7 +80,7 @@ public final class KeyedGpuStream {
      * Returns the stream of a keyed step's results, and records what its default uid is made of.
      *
      * @param step the kind of step. This text is part of the uid, and must not change.
-     * @param details the {@link Descriptions} of the step's arguments
+     * @param details the {@link UidDescriptions} of the step's arguments
      */
     GpuStream resultOf(Relation results, String step, List<List<String>> details) {
         List<String> texts = new ArrayList<>(List.of(step, Lineage.digest(keyTexts())));
@@ -249,19 +250,22 @@ public final class KeyedGpuStream {
         Relation ranked =
                 top.continuous(
                         rows,
-                        new TopN.Updates(
+                        new TopN.ChangelogSettings(
                                 timed ? TopN.Input.INSERTS : TopN.Input.RETRACTIONS,
                                 List.of(),
                                 count == 1 || !rank.isEmpty(),
                                 updateBefore,
                                 lifetime),
-                        timed && input.isTimed()
+                        timed && input.hasEventTime()
                                 ? Exprs.coalesce(rows.lastColumn(), Exprs.literal(Long.MAX_VALUE))
                                 : Exprs.literal(0L));
         List<Expr> columns = new ArrayList<>(Exprs.columns(ranked.schema()));
         return resultOf(
-                (timed ? ranked.timedBy(columns.remove(input.schema().getFieldCount())) : ranked)
-                        .select(NamedColumns.after(input.schema(), rank), columns),
+                (timed
+                                ? ranked.withEventTime(
+                                        columns.remove(input.schema().getFieldCount()))
+                                : ranked)
+                        .select(NamedColumns.namesFollowedBy(input.schema(), rank), columns),
                 latestFirst ? "last" : "top " + count,
                 List.of(described.of(order), described.allColumns()));
     }
@@ -276,7 +280,7 @@ public final class KeyedGpuStream {
 
     static RowType withRank(RowType rows, List<String> rank) {
         return Relation.schemaOf(
-                NamedColumns.after(rows, rank),
+                NamedColumns.namesFollowedBy(rows, rank),
                 Stream.concat(rows.getChildren().stream(), rank.stream().map(name -> Exprs.BIGINT))
                         .toList());
     }
@@ -306,11 +310,11 @@ public final class KeyedGpuStream {
                                 Arrays.stream(aggregates)
                                         .map(each -> each.resolveOver(input.schema()))
                                         .toList(),
-                                NamedColumns.after(rows.schema(), names));
+                                NamedColumns.namesFollowedBy(rows.schema(), names));
         List<Expr> columns = new ArrayList<>(Exprs.columns(results.schema()));
         return resultOf(
-                results.timedBy(columns.remove(width))
-                        .select(NamedColumns.after(input.schema(), names), columns),
+                results.withEventTime(columns.remove(width))
+                        .select(NamedColumns.namesFollowedBy(input.schema(), names), columns),
                 (frame.byRows ? "over rows " : "over range ") + frame.preceding,
                 List.of(described.of(aggregates), described.allColumns()));
     }

@@ -30,7 +30,7 @@ record NamedColumns(List<String> names, List<Expr> expressions) {
     }
 
     /** Resolves the columns of a {@code select}, which needs at least one. */
-    static NamedColumns selected(Function<Expression, Expr> resolver, Expression... columns) {
+    static NamedColumns resolveSelect(Function<Expression, Expr> resolver, Expression... columns) {
         if (columns.length == 0) {
             throw new ValidationException("select needs at least one column.");
         }
@@ -38,7 +38,7 @@ record NamedColumns(List<String> names, List<Expr> expressions) {
     }
 
     /** Returns a column reference for each name. */
-    static Expression[] named(String first, String... more) {
+    static Expression[] columnReferences(String first, String... more) {
         return Stream.concat(Stream.of(first), Arrays.stream(more))
                 .map(Expressions::col)
                 .toArray(Expression[]::new);
@@ -52,20 +52,20 @@ record NamedColumns(List<String> names, List<Expr> expressions) {
     /**
      * Returns the left columns followed by the right ones, and refuses a name that occurs twice.
      */
-    static RowType both(RowType left, RowType right) {
+    static RowType joinSchema(RowType left, RowType right) {
         return Relation.schemaOf(
                 Stream.of(left, right).flatMap(side -> side.getFieldNames().stream()).toList(),
-                unnamed(left, right).getChildren());
+                unnamedJoinSchema(left, right).getChildren());
     }
 
     /** Returns the left columns followed by the right ones, with names made of their positions. */
-    static RowType unnamed(RowType left, RowType right) {
+    static RowType unnamedJoinSchema(RowType left, RowType right) {
         return Schemas.of(
                 Stream.of(left, right).flatMap(side -> side.getChildren().stream()).toList());
     }
 
     /** Returns the names of a schema's columns, followed by further names. */
-    static List<String> after(RowType schema, List<String> more) {
+    static List<String> namesFollowedBy(RowType schema, List<String> more) {
         return Stream.concat(schema.getFieldNames().stream(), more.stream()).toList();
     }
 }

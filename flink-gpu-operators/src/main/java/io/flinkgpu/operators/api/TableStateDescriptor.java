@@ -24,6 +24,7 @@ public final class TableStateDescriptor {
 
     /** The time to live or the retention, in milliseconds; null if rows do not expire. */
     private final @Nullable Long lifetime;
+
     private final boolean byEventTime;
 
     private TableStateDescriptor(

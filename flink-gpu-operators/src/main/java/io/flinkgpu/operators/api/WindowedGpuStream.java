@@ -6,7 +6,7 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.TimeExprs;
 import io.flinkgpu.operators.aggregate.AggregateCall;
-import io.flinkgpu.operators.aggregate.WindowCall;
+import io.flinkgpu.operators.aggregate.WindowAggregateCall;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.rank.TopN;
 import io.flinkgpu.operators.window.FunctionWindows;
@@ -51,7 +51,7 @@ public final class WindowedGpuStream {
      */
     public WindowedGpuStream inProcessingTime() {
         return new WindowedGpuStream(
-                keyed, windows.by(Windows.Assignment.PROCESSING_TIME), sessions);
+                keyed, windows.withAssignment(Windows.Assignment.PROCESSING_TIME), sessions);
     }
 
     /**
@@ -61,7 +61,7 @@ public final class WindowedGpuStream {
      * @param zone the time zone of the window bounds
      */
     public WindowedGpuStream inTimeZone(ZoneId zone) {
-        return new WindowedGpuStream(keyed, windows.in(requireNonNull(zone)), sessions);
+        return new WindowedGpuStream(keyed, windows.inZone(requireNonNull(zone)), sessions);
     }
 
     /**
@@ -83,11 +83,11 @@ public final class WindowedGpuStream {
         List<String> names = new ArrayList<>(keyed.keys.names());
         // The window's start and end come before the aggregates.
         names.addAll(Aggregate.names(names.size() + 2, aggregates));
-        List<WindowCall> all =
+        List<WindowAggregateCall> all =
                 Arrays.stream(aggregates)
                         .map(each -> each.resolveInWindow(input.schema()))
                         .toList();
-        List<AggregateCall> calls = WindowCall.builtIn(all).orElse(null);
+        List<AggregateCall> calls = WindowAggregateCall.builtIn(all).orElse(null);
         Sessions bySession = windows.asSessions();
         Relation results;
         if (calls == null) {
@@ -104,7 +104,7 @@ public final class WindowedGpuStream {
                     aggregates);
         }
         return resultOf(
-                results.timedBy(
+                results.withEventTime(
                         windows.time(
                                 TimeExprs.plus(
                                         Exprs.epochMillis(
@@ -117,7 +117,7 @@ public final class WindowedGpuStream {
         return keyed.resultOf(
                 results,
                 sessions ? "session" : "window",
-                List.of(Descriptions.of(windows), keyed.described.of(aggregates)));
+                List.of(UidDescriptions.of(windows), keyed.described.of(aggregates)));
     }
 
     /**
@@ -165,15 +165,15 @@ public final class WindowedGpuStream {
         Expr window = columns.remove(schema.getFieldCount());
         columns.addAll(schema.getFieldCount(), List.of(windows.start(window), windows.end(window)));
         return keyed.resultOf(
-                ranked.timedBy(windows.time(window))
+                ranked.withEventTime(windows.time(window))
                         .select(
-                                NamedColumns.after(
+                                NamedColumns.namesFollowedBy(
                                         schema,
                                         Stream.concat(BOUNDS.stream(), rank.stream()).toList()),
                                 columns),
                 "window top " + count,
                 List.of(
-                        Descriptions.of(windows),
+                        UidDescriptions.of(windows),
                         keyed.described.of(order),
                         keyed.described.allColumns()));
     }
@@ -209,7 +209,7 @@ public final class WindowedGpuStream {
     /** Returns whether the windows are in processing time. */
     @Internal
     public boolean byClock() {
-        return windows.byClock();
+        return windows.byProcessingTime();
     }
 
     private void checkFixedEventTimeWindows(String step) {

@@ -12,9 +12,9 @@ import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.state.table.FoundRows;
 import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.table.KeySet;
-import io.flinkgpu.state.table.Match;
 import io.flinkgpu.state.tier.StateContext;
 import java.io.Serializable;
 import java.util.LongSummaryStatistics;
@@ -57,7 +57,8 @@ public final class FunctionCall implements Resource {
     private @Nullable KeySet keys;
 
     /** The stored rows of those keys; null until they are read, and again after each write. */
-    private @Nullable Match match;
+    private @Nullable FoundRows match;
+
     private boolean closed;
 
     FunctionCall(
@@ -213,7 +214,7 @@ public final class FunctionCall implements Resource {
         return keys;
     }
 
-    private Match match() {
+    private FoundRows match() {
         KeySet wanted = keys();
         if (match == null) {
             match = state.find(wanted, declared.storedKeys());

@@ -6,8 +6,8 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.operators.runtime.BatchScope;
 import io.flinkgpu.operators.runtime.BufferingOperator;
-import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.tier.StateContext;
@@ -54,7 +54,7 @@ final class FunctionOperator extends BufferingOperator<KeyedPiece> {
     public void initializeState(StateInitializationContext initialization) throws Exception {
         super.initializeState(initialization);
         context = stateContext(getMetricGroup());
-        state = keep(declared.open(context));
+        state = registerState(declared.open(context));
         for (int group : context.backend().getKeyGroupRange()) {
             now = Math.max(now, state.removedThrough(group) + 1);
         }
@@ -73,7 +73,7 @@ final class FunctionOperator extends BufferingOperator<KeyedPiece> {
                 output.collect(new StreamRecord<>(result));
             }
         }
-        state.tidy();
+        state.compactIfChanged();
     }
 
     /**
@@ -81,7 +81,7 @@ final class FunctionOperator extends BufferingOperator<KeyedPiece> {
      * first column, for the caller to close, or null if it has no rows.
      */
     private @Nullable GpuTable call() throws Exception {
-        try (Workspace work = workspace();
+        try (BatchScope work = newBatchScope();
                 FunctionCall call =
                         new FunctionCall(
                                 context,
@@ -100,7 +100,7 @@ final class FunctionOperator extends BufferingOperator<KeyedPiece> {
         }
     }
 
-    private GpuTable withoutKeyGroup(Workspace work) {
+    private GpuTable withoutKeyGroup(BatchScope work) {
         GpuTable rows = requireNonNull(receiver().take(engine(), work::own).get(0));
         return work.columns(rows, 1, rows.schema().getFieldCount());
     }
@@ -116,7 +116,7 @@ final class FunctionOperator extends BufferingOperator<KeyedPiece> {
     protected void advanceTo(long watermark) {
         if (declared.byEventTime()) {
             state.expireThrough(declared.expiredAt(watermark));
-            state.tidy();
+            state.compactIfChanged();
         }
     }
 

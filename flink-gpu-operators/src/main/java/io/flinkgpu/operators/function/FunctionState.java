@@ -55,7 +55,7 @@ public record FunctionState(
                         Exprs.columns(rows.schema()),
                         "GpuKeyBy",
                         () -> new KeyByOperator(rows.options(), keysOf(input.schema())));
-        if (input.isTimed()) {
+        if (input.hasEventTime()) {
             // No result is earlier than its batch, so only a late row can give a late result.
             LatenessRules.announce(pieces.getTransformation(), Lateness.Standard.AT_WATERMARK);
         }

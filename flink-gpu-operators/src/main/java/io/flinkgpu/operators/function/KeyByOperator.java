@@ -7,7 +7,7 @@ import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
-import io.flinkgpu.operators.shuffle.Shuffle;
+import io.flinkgpu.operators.shuffle.ShuffleSender;
 import java.util.List;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 
@@ -19,7 +19,7 @@ final class KeyByOperator extends GpuOperator<GpuTable, KeyedPiece> {
     private static final long serialVersionUID = 1L;
 
     private final List<Expr> keys;
-    private transient Shuffle shuffle;
+    private transient ShuffleSender shuffle;
 
     KeyByOperator(JobOptions options, List<Expr> keys) {
         super(options);

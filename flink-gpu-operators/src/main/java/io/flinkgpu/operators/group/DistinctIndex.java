@@ -8,10 +8,10 @@ import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.operators.keyed.KeyedRows;
-import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.runtime.BatchScope;
+import io.flinkgpu.state.table.FoundRows;
 import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.table.KeySet;
-import io.flinkgpu.state.table.Match;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.util.ArrayList;
 import java.util.BitSet;
@@ -62,22 +62,23 @@ final class DistinctIndex {
     /**
      * Logs, for each of the {@code wanted} rows of {@link DistinctValues}, whether it is stored.
      */
-    void record(Workspace work, GpuTable values, BitSet wanted, BitSet stored) {
+    void record(BatchScope work, GpuTable values, BitSet wanted, BitSet stored) {
         if (wanted.isEmpty()) {
             return;
         }
         long even = 2 * nextNumber.getAsLong();
         long[] entryNumbers =
                 wanted.stream().mapToLong(row -> stored.get(row) ? even + 1 : even).toArray();
-        GpuTable rows = work.only(work.columns(values, 0, entry.size() - 1), wanted);
-        GpuTable entries = work.evaluate(work.append(rows, HostColumn.ofLongs(entryNumbers)), entry);
-        log.state.appendUntidily(entries);
+        GpuTable rows = work.keepRows(work.columns(values, 0, entry.size() - 1), wanted);
+        GpuTable entries =
+                work.evaluate(work.appendColumn(rows, HostColumn.ofLongs(entryNumbers)), entry);
+        log.state.appendWithoutCompaction(entries);
         log.compact(work, log.state.dueForMerging(work.longs(entries, KeyedRows.HASH)));
     }
 
     /** Removes all values of these keys from the state {@code values}, and from this index. */
-    void removeValues(Workspace work, KeySet clearedKeys, IndexedState values) {
-        try (Match entries = log.state.find(clearedKeys, keys)) {
+    void removeValues(BatchScope work, KeySet clearedKeys, IndexedState values) {
+        try (FoundRows entries = log.state.find(clearedKeys, keys)) {
             if (entries.rows().rowCount() > 0) {
                 try (KeySet listed = KeySet.of(work.engine(), entries.rows(), keysAndValue)) {
                     values.remove(listed, keysAndValue);
@@ -88,18 +89,18 @@ final class DistinctIndex {
     }
 
     /** Adds all stored values to the index, if that is empty. */
-    void fillIfEmpty(Workspace work, IndexedState values) {
+    void fillIfEmpty(BatchScope work, IndexedState values) {
         if (!log.state.isEmpty()) {
             return;
         }
         values.scanThrough(
                 Long.MAX_VALUE,
                 found -> {
-                    try (Workspace step = work.inner()) {
-                        BitSet all = Workspace.rows(found.rows().rowCount(), row -> true);
+                    try (BatchScope step = work.inner()) {
+                        BitSet all = BatchScope.indexesWhere(found.rows().rowCount(), row -> true);
                         record(step, found.rows(), all, all);
                     }
-                    log.state.tidy();
+                    log.state.compactIfChanged();
                 });
     }
 }

@@ -10,10 +10,10 @@ import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.KeyedRows;
-import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.runtime.BatchScope;
+import io.flinkgpu.state.table.FoundRows;
 import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.table.KeySet;
-import io.flinkgpu.state.table.Match;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.io.Serializable;
 import java.util.BitSet;
@@ -37,7 +37,7 @@ final class DistinctValues {
      * @param index the state of the {@link DistinctIndex}; null without retractions
      * @param firstAccumulator the position in the totals of these calls' first accumulator
      * @param changes what a value contributes to each of those accumulators, as expressions over
-     *     its {@link Totals.Update#pairs}
+     *     its {@link GroupTotals.Update#newAndOldRows}
      */
     record Spec(
             TableStateSpec state,
@@ -47,7 +47,7 @@ final class DistinctValues {
             implements Serializable {}
 
     private final Spec spec;
-    private final Totals values;
+    private final GroupTotals values;
     private final Expr changed;
     private final @Nullable DistinctIndex index;
     private final boolean expiring;
@@ -66,7 +66,7 @@ final class DistinctValues {
                         counts.stream()
                                 .map(count -> Exprs.compare(Op.NOT_EQUAL, count, Exprs.literal(0L)))
                                 .toList());
-        this.values = new Totals(state, spec.state(), anyCount, expiring);
+        this.values = new GroupTotals(state, spec.state(), anyCount, expiring);
         this.changed =
                 Comparables.differ(
                         present,
@@ -85,9 +85,9 @@ final class DistinctValues {
      * Merges a batch's values into the state. For each value that has appeared or disappeared, it
      * returns a partial result in the layout of {@code totals}.
      */
-    GpuTable update(Workspace work, GpuTable batch, long now, TableStateSpec totals) {
-        Match found = work.own(values.state.find(work.longs(batch, KeyedRows.HASH)));
-        Totals.Update update =
+    GpuTable update(BatchScope work, GpuTable batch, long now, TableStateSpec totals) {
+        FoundRows found = work.own(values.state.find(work.longs(batch, KeyedRows.HASH)));
+        GroupTotals.Update update =
                 values.merge(
                         work, found, found.rows(), List.of(batch), now, UnaryOperator.identity());
         if (index != null) {
@@ -99,21 +99,21 @@ final class DistinctValues {
             } else {
                 toRecord.xor(update.has());
             }
-            index.record(work, update.pairs(), toRecord, update.has());
+            index.record(work, update.newAndOldRows(), toRecord, update.has());
         }
         List<Expr> columns = GroupOperator.partial(totals, spec.firstAccumulator(), spec.changes());
         int keysEnd = columns.size() - totals.reductions().size();
         columns.set(KeyedRows.HASH, KeyHash.of(columns.subList(KeyedRows.HEADER.size(), keysEnd)));
-        return work.evaluate(work.filter(update.pairs(), changed), columns);
+        return work.evaluate(work.filter(update.newAndOldRows(), changed), columns);
     }
 
     /** Forgets all values of these keys. */
-    void clear(Workspace work, KeySet keys) {
+    void clear(BatchScope work, KeySet keys) {
         requireNonNull(index).removeValues(work, keys, values.state);
     }
 
     /** Fills the index if the state was restored from a release that kept none. */
-    void completeIndex(Workspace work) {
+    void completeIndex(BatchScope work) {
         if (index != null) {
             index.fillIfEmpty(work, values.state);
         }

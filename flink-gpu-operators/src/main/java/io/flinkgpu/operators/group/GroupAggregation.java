@@ -14,7 +14,7 @@ import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.keyed.SendOperator;
 import io.flinkgpu.operators.plan.Relation;
-import io.flinkgpu.operators.runtime.Kinds;
+import io.flinkgpu.operators.runtime.RowKindBytes;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.io.Serializable;
@@ -76,8 +76,8 @@ public final class GroupAggregation {
     private final String stateDescription;
 
     /**
-     * The columns of a sender's batch: one for the tag of {@link Restarts}, and then the values
-     * that are computed from each input row.
+     * The columns of a sender's batch: one for the tag of {@link GroupRestarts}, and then the
+     * values that are computed from each input row.
      */
     private final List<Expr> inputs = new ArrayList<>();
 
@@ -99,7 +99,7 @@ public final class GroupAggregation {
             Settings settings) {
         this.calls = calls;
         this.settings = settings;
-        this.retracts = settings.retracting() ? Kinds.retracts(kind) : null;
+        this.retracts = settings.retracting() ? RowKindBytes.retracts(kind) : null;
         this.keys = keys.stream().map(key -> Comparables.encode(key, "keyBy")).toList();
         for (Expr key : keys) {
             types.add(this.keys.get(results.size()).type());
@@ -111,7 +111,7 @@ public final class GroupAggregation {
         stateDescription =
                 String.format(
                         "groups giving %s from keys of %s and from %s",
-                        AggregateCall.ownNames(names, calls),
+                        AggregateCall.withoutAuxiliaryNames(names, calls),
                         keys.stream().map(key -> key.type().asSerializableString()).toList(),
                         AggregateCall.signatures(calls));
     }
@@ -151,7 +151,7 @@ public final class GroupAggregation {
                         .computeIfAbsent(call.argument(), value -> new ArrayList<>())
                         .add(index);
             } else if (retracts != null
-                    && call.kind().picks()
+                    && call.kind().selectsOneValue()
                     && !settings.monotonic().contains(index)) {
                 addRetractable(index, direct, retracts, logs);
             } else {
@@ -167,13 +167,14 @@ public final class GroupAggregation {
                 retracts == null ? null : ExprTrees.shift(ExprTrees.columnFor(retracts, inputs), 1);
         inputs.add(0, Exprs.literal(0L));
         TableStateSpec totals =
-                TableStateSpec.of("totals", Schemas.of(types), reductions, stateDescription, optional);
+                TableStateSpec.of(
+                        "totals", Schemas.of(types), reductions, stateDescription, optional);
         // Without any of these, a key's one result never changes, as in a plain SELECT DISTINCT.
         boolean updating = retracts != null || !calls.isEmpty() || !settings.lifetime().isZero();
         return rows.receive(
                 send(rows, inputs, List.copyOf(partials), keys.size(), retraction),
                 "GroupAggregate",
-                AggregateCall.ownNames(names, calls),
+                AggregateCall.withoutAuxiliaryNames(names, calls),
                 new GroupOperator(
                         rows.options(), totals, alive, results, distinct, retractable, settings),
                 Relation.schemaOf(names, ExprTrees.types(results)),
@@ -256,7 +257,10 @@ public final class GroupAggregation {
         distinct.add(
                 new DistinctValues.Spec(
                         TableStateSpec.of(
-                                "distinct" + distinct.size(), schema, counts.reductions(), stateDescription),
+                                "distinct" + distinct.size(),
+                                schema,
+                                counts.reductions(),
+                                stateDescription),
                         retracts == null
                                 ? null
                                 : TableStateSpec.of(
@@ -273,7 +277,8 @@ public final class GroupAggregation {
         AggregateCall call = calls.get(index);
         Expr value = Comparables.encode(call.filtered(), call.kind().name());
         Expr.Column best = direct.of(call.reduction(), value);
-        Expr.Column bestRetracted = direct.ofEveryRow(call.reduction(), Exprs.onlyIf(retraction, value));
+        Expr.Column bestRetracted =
+                direct.ofEveryRow(call.reduction(), Exprs.onlyIf(retraction, value));
         results.set(keys.size() + index, Comparables.decode(best, call.argument().type()));
         if (retractable.stream().anyMatch(known -> known.best().equals(best))) {
             return;
@@ -283,7 +288,9 @@ public final class GroupAggregation {
         retractable.add(
                 new RetractableValues.Spec(
                         TableStateSpec.of(
-                                "values" + retractable.size(), schemaWith(values), stateDescription),
+                                "values" + retractable.size(),
+                                schemaWith(values),
+                                stateDescription),
                         call.reduction(),
                         best,
                         bestRetracted));
@@ -306,10 +313,11 @@ public final class GroupAggregation {
                     GpuTable batch =
                             retracts == null
                                     ? computed
-                                    : work.with(
+                                    : work.replaceColumn(
                                             computed,
                                             0,
-                                            Restarts.tags(work, computed, keysOfBatch, retracts));
+                                            GroupRestarts.tags(
+                                                    work, computed, keysOfBatch, retracts));
                     List<SendOperator.Part> parts = new ArrayList<>();
                     for (Partial partial : partials) {
                         GpuTable table = work.evaluate(batch, partial.columns());

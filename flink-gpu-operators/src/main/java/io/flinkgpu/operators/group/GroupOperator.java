@@ -10,13 +10,13 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.aggregate.Comparables;
-import io.flinkgpu.operators.keyed.Changes;
+import io.flinkgpu.operators.keyed.ChangelogBuilder;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
-import io.flinkgpu.operators.runtime.Kinds;
-import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.runtime.BatchScope;
+import io.flinkgpu.operators.runtime.RowKindBytes;
+import io.flinkgpu.state.table.FoundRows;
 import io.flinkgpu.state.table.KeySet;
-import io.flinkgpu.state.table.Match;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -39,20 +39,22 @@ final class GroupOperator extends KeyedOperator {
 
     /** The condition, over a row of totals, that its group still has rows. */
     private final Expr alive;
+
     private final List<Expr> results;
     private final List<DistinctValues.Spec> distinctSpecs;
     private final List<RetractableValues.Spec> retractableSpecs;
     private final GroupAggregation.Settings settings;
 
     /**
-     * A key's new results and then its old ones, as expressions over {@link Totals.Update#pairs}.
+     * A key's new results and then its old ones, as expressions over {@link
+     * GroupTotals.Update#newAndOldRows}.
      */
     private transient List<Expr> newAndOldResults;
 
     /** The condition, over {@link #newAndOldResults}, that a key's results have changed. */
     private transient Expr resultsDiffer;
 
-    private transient Totals totals;
+    private transient GroupTotals totals;
     private transient List<DistinctValues> distinct;
     private transient List<RetractableValues> retractable;
 
@@ -82,7 +84,7 @@ final class GroupOperator extends KeyedOperator {
     }
 
     @Override
-    protected void start() throws Exception {
+    protected void openStates() throws Exception {
         newAndOldResults = new ArrayList<>(results);
         results.forEach(
                 result ->
@@ -92,7 +94,7 @@ final class GroupOperator extends KeyedOperator {
         resultsDiffer =
                 Comparables.differ(
                         both.subList(0, results.size()), both.subList(results.size(), both.size()));
-        totals = new Totals(expiringState(spec, settings.lifetime()), spec, alive, expiring());
+        totals = new GroupTotals(expiringState(spec, settings.lifetime()), spec, alive, expiring());
         distinct = new ArrayList<>();
         for (DistinctValues.Spec each : distinctSpecs) {
             DistinctIndex index =
@@ -101,14 +103,14 @@ final class GroupOperator extends KeyedOperator {
                             : new DistinctIndex(
                                     each.index(),
                                     expiringState(each.index(), settings.lifetime()),
-                                    () -> arrivals(1)[0]);
+                                    () -> nextArrivalNumbers(1)[0]);
             DistinctValues values =
                     new DistinctValues(
                             each,
                             expiringState(each.state(), settings.lifetime()),
                             index,
                             expiring());
-            try (Workspace work = workspace()) {
+            try (BatchScope work = newBatchScope()) {
                 values.completeIndex(work);
             }
             distinct.add(values);
@@ -119,7 +121,7 @@ final class GroupOperator extends KeyedOperator {
                     each.open(
                             expiringState(each.state(), settings.lifetime()),
                             expiring(),
-                            this::arrivals));
+                            this::nextArrivalNumbers));
         }
     }
 
@@ -158,15 +160,15 @@ final class GroupOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, GpuTable> arrived) {
+    protected void process(BatchScope work, Map<Integer, GpuTable> arrived) {
         long[] hashes = work.longs(requireNonNull(arrived.get(0)), KeyedRows.HASH);
-        Match found = work.own(totals.state.find(hashes));
+        FoundRows found = work.own(totals.state.find(hashes));
         int first = firstAccumulator();
         // Under retraction the first accumulator counts the rows.
-        Restarts restarts =
+        GroupRestarts restarts =
                 settings.retracting()
-                        ? Restarts.find(work, arrived, found.rows(), keyColumns(), first)
-                        : new Restarts(arrived, new BitSet());
+                        ? GroupRestarts.find(work, arrived, found.rows(), keyColumns(), first)
+                        : new GroupRestarts(arrived, new BitSet());
         Map<Integer, GpuTable> inputs = restarts.inputs();
         if (inputs.isEmpty() && restarts.cleared().isEmpty()) {
             return;
@@ -200,14 +202,15 @@ final class GroupOperator extends KeyedOperator {
      * Removes the stored values of the {@code cleared} groups, and returns all the stored totals,
      * with NULL accumulators for those groups.
      */
-    private GpuTable clear(Workspace work, GpuTable stored, BitSet cleared) {
+    private GpuTable clear(BatchScope work, GpuTable stored, BitSet cleared) {
         if (cleared.isEmpty()) {
             return stored;
         }
         int first = firstAccumulator();
         if (!distinct.isEmpty() || !retractable.isEmpty()) {
             List<Expr> keys = Exprs.columns(spec.schema()).subList(KeyedRows.HEADER.size(), first);
-            try (KeySet clearedKeys = KeySet.of(work.engine(), work.only(stored, cleared), keys)) {
+            try (KeySet clearedKeys =
+                    KeySet.of(work.engine(), work.keepRows(stored, cleared), keys)) {
                 distinct.forEach(values -> values.clear(work, clearedKeys));
                 retractable.forEach(values -> values.clear(clearedKeys));
             }
@@ -224,14 +227,14 @@ final class GroupOperator extends KeyedOperator {
      * been retracted.
      */
     private GpuTable correctRetractable(
-            Workspace work, Map<Integer, GpuTable> inputs, GpuTable before, GpuTable merged) {
+            BatchScope work, Map<Integer, GpuTable> inputs, GpuTable before, GpuTable merged) {
         GpuTable corrected = merged;
         int input = 1 + distinct.size();
         for (RetractableValues values : retractable) {
             GpuTable entries =
                     inputs.getOrDefault(
                             input++, HostTable.of(values.spec.state().schema(), List.of()));
-            corrected = values.update(work, stamped(work, entries), before, corrected);
+            corrected = values.update(work, withProcessingTime(work, entries), before, corrected);
         }
         return corrected;
     }
@@ -240,25 +243,26 @@ final class GroupOperator extends KeyedOperator {
      * Emits the changelog of an update. The old result is recomputed from the old accumulators, and
      * so is exactly the one that was emitted.
      */
-    private void emit(Workspace work, Totals.Update update) {
+    private void emit(BatchScope work, GroupTotals.Update update) {
         int width = results.size();
-        GpuTable both = work.evaluate(update.pairs(), newAndOldResults);
-        BitSet changed = work.where(both, resultsDiffer);
+        GpuTable both = work.evaluate(update.newAndOldRows(), newAndOldResults);
+        BitSet changed = work.rowsWhere(both, resultsDiffer);
 
         int count = both.rowCount();
-        Changes changes = new Changes();
+        ChangelogBuilder changes = new ChangelogBuilder();
         for (int key = 0; key < count; key++) {
             boolean had = update.had().get(key);
             boolean has = update.has().get(key);
             if (had != has) {
-                changes.add(has ? key : count + key, has ? Kinds.INSERT : Kinds.DELETE);
+                changes.add(
+                        has ? key : count + key, has ? RowKindBytes.INSERT : RowKindBytes.DELETE);
             } else if (has && (changed.get(key) || expiring())) {
                 // As in Flink, with a time to live even an unchanged result is emitted, which keeps
                 // it from expiring in downstream operators.
                 if (settings.updateBefore()) {
-                    changes.add(count + key, Kinds.UPDATE_BEFORE);
+                    changes.add(count + key, RowKindBytes.UPDATE_BEFORE);
                 }
-                changes.add(key, Kinds.UPDATE_AFTER);
+                changes.add(key, RowKindBytes.UPDATE_AFTER);
             }
         }
         emit(

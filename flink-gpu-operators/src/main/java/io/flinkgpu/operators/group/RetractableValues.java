@@ -5,11 +5,11 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.keyed.KeyedRows;
-import io.flinkgpu.operators.runtime.Groups;
-import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.runtime.BatchScope;
+import io.flinkgpu.operators.runtime.RowGroups;
+import io.flinkgpu.state.table.FoundRows;
 import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.table.KeySet;
-import io.flinkgpu.state.table.Match;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.io.Serializable;
 import java.util.ArrayList;
@@ -24,14 +24,15 @@ import java.util.function.IntFunction;
  * retracted, or to compact them. An entry has the {@link KeyedRows#HEADER}, the keys, a value and a
  * weight, which is negative for a retraction. The {@link GroupOperator} owns the log's state.
  */
-abstract sealed class RetractableValues permits ExtremeValues, OrderedValues {
+abstract sealed class RetractableValues permits MinMaxValues, FirstLastValues {
     /**
      * Describes the log, and the two accumulators that the call has in the totals.
      *
      * @param best the accumulator that holds the result
-     * @param lost the accumulator that applies the same reduction to the retracted values
+     * @param bestRetracted the accumulator that applies the same reduction to the retracted values
      */
-    record Spec(TableStateSpec state, Reduction reduction, Expr.Column best, Expr.Column lost)
+    record Spec(
+            TableStateSpec state, Reduction reduction, Expr.Column best, Expr.Column bestRetracted)
             implements Serializable {
         /**
          * Returns the implementation for this reduction.
@@ -40,8 +41,8 @@ abstract sealed class RetractableValues permits ExtremeValues, OrderedValues {
          */
         RetractableValues open(IndexedState log, boolean expiring, IntFunction<long[]> arrivals) {
             return reduction == Reduction.MIN || reduction == Reduction.MAX
-                    ? new ExtremeValues(this, log, expiring)
-                    : new OrderedValues(this, log, arrivals);
+                    ? new MinMaxValues(this, log, expiring)
+                    : new FirstLastValues(this, log, arrivals);
         }
     }
 
@@ -67,7 +68,7 @@ abstract sealed class RetractableValues permits ExtremeValues, OrderedValues {
      * @param before the totals of the batch's keys before the batch
      * @param merged the totals after the batch, whose results may have been retracted
      */
-    abstract GpuTable update(Workspace work, GpuTable entries, GpuTable before, GpuTable merged);
+    abstract GpuTable update(BatchScope work, GpuTable entries, GpuTable before, GpuTable merged);
 
     /** Forgets all values of these keys. */
     final void clear(KeySet keys) {
@@ -78,37 +79,38 @@ abstract sealed class RetractableValues permits ExtremeValues, OrderedValues {
     interface Recomputation {
         /**
          * Returns a row for each key: its {@link #identity}, {@link Spec#best} and {@link
-         * Spec#lost}.
+         * Spec#bestRetracted}.
          *
          * @param hashes the hashes of the keys, sorted
          */
-        GpuTable apply(Workspace step, long[] hashes, Match entries);
+        GpuTable apply(BatchScope step, long[] hashes, FoundRows entries);
     }
 
     /**
      * Returns the totals with both accumulators recomputed for the {@code stale} keys. For the
-     * other keys, {@link Spec#lost} is reset to NULL.
+     * other keys, {@link Spec#bestRetracted} is reset to NULL.
      */
-    final GpuTable corrected(Workspace work, GpuTable totals, Expr stale, Recomputation recomputation) {
+    final GpuTable corrected(
+            BatchScope work, GpuTable totals, Expr stale, Recomputation recomputation) {
         long[] hashes = work.longs(work.filter(totals, stale), KeyedRows.HASH);
         List<GpuTable> parts = new ArrayList<>();
-        log.findWhole(
+        log.scanWholeKeys(
                 hashes,
                 (asked, found) -> {
                     long[] own = asked.stream().mapToLong(at -> hashes[at]).sorted().toArray();
-                    try (Workspace step = work.inner()) {
+                    try (BatchScope step = work.inner()) {
                         parts.add(work.own(recomputation.apply(step, own, found).retain()));
                     }
                 });
         List<Expr> columns = new ArrayList<>(Exprs.columns(totals.schema()));
-        int lostColumn = spec.lost().path().get(0);
+        int lostColumn = spec.bestRetracted().path().get(0);
         if (parts.isEmpty()) {
-            columns.set(lostColumn, Exprs.nullOf(spec.lost().type()));
+            columns.set(lostColumn, Exprs.nullOf(spec.bestRetracted().type()));
             return work.evaluate(totals, columns);
         }
         GpuTable results = work.concatenate(parts);
         int count = results.rowCount();
-        Groups keys =
+        RowGroups keys =
                 work.groups(
                         List.of(
                                 work.columns(results, 0, identity.size()),

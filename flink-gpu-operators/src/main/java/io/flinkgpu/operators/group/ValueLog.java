@@ -5,7 +5,7 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.keyed.KeyedRows;
-import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.runtime.BatchScope;
 import io.flinkgpu.state.table.IndexedState;
 import java.util.ArrayList;
 import java.util.List;
@@ -40,7 +40,7 @@ final class ValueLog {
      * Returns one entry for each key and value, with the time of its latest, unless it is not
      * needed.
      */
-    GpuTable merged(Workspace work, GpuTable entries) {
+    GpuTable merged(BatchScope work, GpuTable entries) {
         // The time moves to the end and back, since an engine reduces only the last columns.
         List<Expr> timeLast = new ArrayList<>(columns);
         timeLast.add(timeLast.remove(KeyedRows.TIME));
@@ -52,15 +52,15 @@ final class ValueLog {
     }
 
     /** Merges the entries of the keys with these hashes. */
-    void compact(Workspace work, long[] hashes) {
-        state.findWhole(
+    void compact(BatchScope work, long[] hashes) {
+        state.scanWholeKeys(
                 hashes,
                 (asked, found) -> {
-                    try (Workspace step = work.inner()) {
+                    try (BatchScope step = work.inner()) {
                         GpuTable left = merged(step, found.rows());
                         if (left.rowCount() < found.rows().rowCount()) {
                             found.remove();
-                            state.appendUntidily(left);
+                            state.appendWithoutCompaction(left);
                         }
                     }
                 });

@@ -4,10 +4,10 @@ import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.runtime.BatchScope;
 import io.flinkgpu.operators.runtime.SortKey;
-import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.state.table.FoundRows;
 import io.flinkgpu.state.table.IndexedState;
-import io.flinkgpu.state.table.Match;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.List;
@@ -28,7 +28,7 @@ import java.util.stream.IntStream;
 final class IntervalJoinOperator extends KeyedOperator {
     private static final long serialVersionUID = 1L;
 
-    private final Matcher matcher;
+    private final JoinMatcher matcher;
     private final boolean byClock;
 
     /** For each side, how many milliseconds later than one of its rows a matching row may be. */
@@ -37,7 +37,7 @@ final class IntervalJoinOperator extends KeyedOperator {
     private transient List<IndexedState> states;
 
     IntervalJoinOperator(
-            JobOptions options, Matcher matcher, long lower, long upper, boolean byClock) {
+            JobOptions options, JoinMatcher matcher, long lower, long upper, boolean byClock) {
         super(options);
         this.matcher = matcher;
         this.byClock = byClock;
@@ -45,7 +45,7 @@ final class IntervalJoinOperator extends KeyedOperator {
     }
 
     @Override
-    protected void start() throws Exception {
+    protected void openStates() throws Exception {
         openFunctions(matcher.expressions());
         String kind =
                 "join within "
@@ -54,12 +54,12 @@ final class IntervalJoinOperator extends KeyedOperator {
                         + (byClock ? " of processing time" : "");
         states =
                 List.of(
-                        indexedState(matcher.stateOf(0, kind)),
-                        indexedState(matcher.stateOf(1, kind)));
+                        indexedState(matcher.stateSpec(0, kind)),
+                        indexedState(matcher.stateSpec(1, kind)));
     }
 
     @Override
-    protected boolean byClock() {
+    protected boolean byProcessingTime() {
         return byClock;
     }
 
@@ -69,33 +69,36 @@ final class IntervalJoinOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
+    protected void process(BatchScope work, Map<Integer, GpuTable> inputs) {
         inputs.forEach(
                 (side, batch) -> {
-                    try (Workspace sideWork = work.inner()) {
-                        joinAndStore(sideWork, side, byClock ? stamped(sideWork, batch) : batch);
+                    try (BatchScope sideWork = work.inner()) {
+                        joinAndStore(
+                                sideWork,
+                                side,
+                                byClock ? withProcessingTime(sideWork, batch) : batch);
                     }
                 });
     }
 
     /** Joins one side's batch with the other side's state, and stores the rows not yet expired. */
-    private void joinAndStore(Workspace work, int side, GpuTable batch) {
+    private void joinAndStore(BatchScope work, int side, GpuTable batch) {
         long[] times = work.longs(batch, KeyedRows.TIME);
         long[] expiries = shifted(times, reach[side] + 1);
-        GpuTable rows = work.with(batch, KeyedRows.TIME, expiries);
+        GpuTable rows = work.replaceColumn(batch, KeyedRows.TIME, expiries);
         long[] matchCounts = new long[times.length];
         states.get(1 - side)
                 .scan(
                         work.longs(batch, KeyedRows.HASH),
                         found -> {
-                            try (Workspace step = work.inner()) {
+                            try (BatchScope step = work.inner()) {
                                 probe(step, side, rows, times, found, matchCounts);
                             }
                         });
-        long[] closed = closedFor(work, states.get(side), batch);
-        BitSet kept = Workspace.rows(times.length, row -> expiries[row] > closed[row]);
-        if (matcher.type().givesAlone(side)) {
-            matcher.alone(
+        long[] closed = closedTimes(work, states.get(side), batch);
+        BitSet kept = BatchScope.indexesWhere(times.length, row -> expiries[row] > closed[row]);
+        if (matcher.type().emitsUnpaired(side)) {
+            matcher.forEachUnpaired(
                     work,
                     side,
                     rows,
@@ -104,7 +107,11 @@ final class IntervalJoinOperator extends KeyedOperator {
                             .toArray(),
                     (piece, results, indexes) -> emit(piece, results));
         }
-        states.get(side).appendUntidily(work.only(work.with(rows, KeyedRows.MATCH_COUNT, matchCounts), kept));
+        states.get(side)
+                .appendWithoutCompaction(
+                        work.keepRows(
+                                work.replaceColumn(rows, KeyedRows.MATCH_COUNT, matchCounts),
+                                kept));
     }
 
     private static long[] shifted(long[] times, long millis) {
@@ -120,44 +127,59 @@ final class IntervalJoinOperator extends KeyedOperator {
      * matches to {@code matchCounts}, and records which stored rows have got their first match.
      */
     private void probe(
-            Workspace work, int side, GpuTable probeRows, long[] probeTimes, Match found, long[] matchCounts) {
+            BatchScope work,
+            int side,
+            GpuTable probeRows,
+            long[] probeTimes,
+            FoundRows found,
+            long[] matchCounts) {
         int other = 1 - side;
         GpuTable buildRows = found.rows();
         long[] buildTimes = shifted(work.longs(buildRows, KeyedRows.TIME), -reach[other] - 1);
-        Candidates candidates =
+        JoinCandidates candidates =
                 matcher.candidates(
                                 work,
                                 side,
                                 probeRows,
                                 buildRows,
-                                work.order(
+                                work.sortOrder(
                                         buildRows,
                                         List.of(
                                                 SortKey.ascending(
-                                                        KeyedRows.header(KeyedRows.TIME)))))
+                                                        KeyedRows.bigintColumn(KeyedRows.TIME)))))
                         .between(
                                 buildTimes,
                                 row -> probeTimes[row] - reach[other],
                                 row -> probeTimes[row] + reach[side]);
-        Pairs pairs = matcher.pairs(work, side, probeRows, buildRows, candidates);
+        JoinPairs pairs = matcher.pairs(work, side, probeRows, buildRows, candidates);
         long[] newMatches =
-                pairs.count(
+                pairs.countMatches(
                         matchCounts,
                         row -> true,
-                        (piece, probeIndexes, buildIndexes) -> emit(piece, pairs.join(piece, probeIndexes, buildIndexes)));
-        if (matcher.type().givesAlone(other)) {
+                        (piece, probeIndexes, buildIndexes) ->
+                                emit(
+                                        piece,
+                                        pairs.gatherResults(piece, probeIndexes, buildIndexes)));
+        if (matcher.type().emitsUnpaired(other)) {
             long[] storedCounts = work.longs(buildRows, KeyedRows.MATCH_COUNT);
-            BitSet firstMatched = Workspace.rows(storedCounts.length, row -> storedCounts[row] == 0 && newMatches[row] > 0);
+            BitSet firstMatched =
+                    BatchScope.indexesWhere(
+                            storedCounts.length,
+                            row -> storedCounts[row] == 0 && newMatches[row] > 0);
             found.remove(firstMatched::get);
             states.get(other)
-                    .appendUntidily(work.only(work.with(buildRows, KeyedRows.MATCH_COUNT, newMatches), firstMatched));
+                    .appendWithoutCompaction(
+                            work.keepRows(
+                                    work.replaceColumn(
+                                            buildRows, KeyedRows.MATCH_COUNT, newMatches),
+                                    firstMatched));
         }
     }
 
     @Override
     protected void closeThrough(long time) {
         for (int side : List.of(0, 1)) {
-            if (matcher.type().givesAlone(side)) {
+            if (matcher.type().emitsUnpaired(side)) {
                 states.get(side).scanThrough(time, due -> emitUnmatched(side, due.rows()));
             }
             states.get(side).expireThrough(time);
@@ -165,12 +187,12 @@ final class IntervalJoinOperator extends KeyedOperator {
     }
 
     private void emitUnmatched(int side, GpuTable rows) {
-        try (Workspace work = workspace()) {
-            matcher.alone(
+        try (BatchScope work = newBatchScope()) {
+            matcher.forEachUnpaired(
                     work,
                     side,
                     rows,
-                    matcher.whichAlone(work.longs(rows, KeyedRows.MATCH_COUNT)),
+                    matcher.unpairedRows(work.longs(rows, KeyedRows.MATCH_COUNT)),
                     (piece, results, indexes) -> emit(piece, results));
         }
     }

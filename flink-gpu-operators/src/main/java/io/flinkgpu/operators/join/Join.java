@@ -61,14 +61,14 @@ public record Join(
             Duration lifetime) {}
 
     /** An input with its time, which is a BIGINT expression over its columns, in milliseconds. */
-    public record Timed(Relation rows, Expr time) {}
+    public record TimedInput(Relation rows, Expr time) {}
 
     /**
      * Adds a regular join, which keeps the rows of both sides and updates its results as they
      * change.
      */
     public Relation regular(Input left, Input right) {
-        Matcher matcher = matcher(left.rows().schema(), right.rows().schema(), List.of());
+        JoinMatcher matcher = matcher(left.rows().schema(), right.rows().schema(), List.of());
         List<JoinSide.Spec> sides =
                 Stream.of(left, right)
                         .map(
@@ -87,8 +87,8 @@ public record Join(
                         || right.rows().isUpdating();
         Expr noTime = Exprs.literal(0L);
         return shuffleTo(
-                new Timed(left.rows(), noTime),
-                new Timed(right.rows(), noTime),
+                new TimedInput(left.rows(), noTime),
+                new TimedInput(right.rows(), noTime),
                 matcher,
                 "Join",
                 new RegularJoinOperator(left.rows().options(), matcher, sides),
@@ -101,14 +101,16 @@ public record Join(
      *
      * @param byProcessingTime whether the rows' times are the processing time at the join operator
      */
-    public Relation interval(Timed left, Timed right, long lower, long upper, boolean byProcessingTime) {
-        Matcher matcher = matcher(left.rows().schema(), right.rows().schema(), List.of());
+    public Relation interval(
+            TimedInput left, TimedInput right, long lower, long upper, boolean byProcessingTime) {
+        JoinMatcher matcher = matcher(left.rows().schema(), right.rows().schema(), List.of());
         return shuffleTo(
                 left,
                 right,
                 matcher,
                 "IntervalJoin",
-                new IntervalJoinOperator(left.rows().options(), matcher, lower, upper, byProcessingTime),
+                new IntervalJoinOperator(
+                        left.rows().options(), matcher, lower, upper, byProcessingTime),
                 false);
     }
 
@@ -116,8 +118,8 @@ public record Join(
      * Adds a window join, which joins the rows of each window when that closes. An input's time is
      * the last millisecond of the row's window, in the local time of {@code zone}.
      */
-    public Relation window(Timed left, Timed right, ZoneId zone) {
-        Matcher matcher =
+    public Relation window(TimedInput left, TimedInput right, ZoneId zone) {
+        JoinMatcher matcher =
                 matcher(
                         left.rows().schema(),
                         right.rows().schema(),
@@ -137,11 +139,11 @@ public record Join(
      *
      * @param lifetime the time to live of a key's versions, or zero if they never expire
      */
-    public Relation temporal(Timed left, Timed right, Duration lifetime) {
+    public Relation temporal(TimedInput left, TimedInput right, Duration lifetime) {
         // Both sides keep their row kinds in state.
-        Timed waiting = new Timed(left.rows().withKindColumn(), left.time());
-        Timed versions = new Timed(right.rows().withKindColumn(), right.time());
-        Matcher matcher = matcher(left.rows().schema(), right.rows().schema(), List.of());
+        TimedInput waiting = new TimedInput(left.rows().withKindColumn(), left.time());
+        TimedInput versions = new TimedInput(right.rows().withKindColumn(), right.time());
+        JoinMatcher matcher = matcher(left.rows().schema(), right.rows().schema(), List.of());
         List<KeyedRows> sides =
                 List.of(
                         new KeyedRows(waiting.rows().schema(), leftKeys),
@@ -174,20 +176,22 @@ public record Join(
      * themselves.
      */
     private Relation shuffleTo(
-            Timed left,
-            Timed right,
-            Matcher matcher,
+            TimedInput left,
+            TimedInput right,
+            JoinMatcher matcher,
             String name,
             KeyedOperator operator,
             boolean updating) {
         List<DataStream<KeyedPiece>> pieces = new ArrayList<>();
-        for (Timed input : List.of(left, right)) {
+        for (TimedInput input : List.of(left, right)) {
             int side = pieces.size();
-            boolean emitsUnmatchedRows = type.givesAlone(side) && type != JoinType.SEMI;
+            boolean emitsUnmatchedRows = type.emitsUnpaired(side) && type != JoinType.SEMI;
             pieces.add(
                     matcher.side(side)
                             .send(
-                                    emitsUnmatchedRows ? input.rows() : withoutUnmatchableKeys(input.rows(), side),
+                                    emitsUnmatchedRows
+                                            ? input.rows()
+                                            : withoutUnmatchableKeys(input.rows(), side),
                                     side,
                                     input.time()));
         }
@@ -228,7 +232,7 @@ public record Join(
      * @param windows for a window join, each side's window, which becomes a further key; otherwise
      *     empty
      */
-    private Matcher matcher(RowType left, RowType right, List<Expr> windows) {
+    private JoinMatcher matcher(RowType left, RowType right, List<Expr> windows) {
         List<KeyedRows> sides = new ArrayList<>();
         for (RowType columns : List.of(left, right)) {
             int side = sides.size();
@@ -238,10 +242,12 @@ public record Join(
                 // Only a FULL join keeps rows with unmatchable NULL keys on both sides. A further
                 // key, which differs between the sides for such rows, stops them from matching.
                 hasUnmatchableKey(side)
-                        .ifPresent(unmatchable -> keys.add(Exprs.onlyIf(unmatchable, Exprs.literal(side))));
+                        .ifPresent(
+                                unmatchable ->
+                                        keys.add(Exprs.onlyIf(unmatchable, Exprs.literal(side))));
             }
             sides.add(new KeyedRows(columns, keys));
         }
-        return new Matcher(type, sides, condition);
+        return new JoinMatcher(type, sides, condition);
     }
 }

@@ -7,11 +7,11 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.Indexes;
-import io.flinkgpu.operators.keyed.Changes;
+import io.flinkgpu.operators.keyed.ChangelogBuilder;
 import io.flinkgpu.operators.keyed.KeyedRows;
-import io.flinkgpu.operators.runtime.Groups;
-import io.flinkgpu.operators.runtime.Kinds;
-import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.runtime.BatchScope;
+import io.flinkgpu.operators.runtime.RowGroups;
+import io.flinkgpu.operators.runtime.RowKindBytes;
 import io.flinkgpu.state.table.IndexedState;
 import java.io.Serializable;
 import java.time.Duration;
@@ -27,7 +27,7 @@ import org.jspecify.annotations.Nullable;
  * them, and tells the operator which rows have been removed and which are to be added.
  *
  * <p>The state holds {@link KeyedRows}. Their {@link KeyedRows#MATCH_COUNT} is set only if this
- * side {@linkplain JoinType#givesAlone has unpaired results}.
+ * side {@linkplain JoinType#emitsUnpaired has unpaired results}.
  *
  * <p>{@link RegularJoinOperator} creates one for each side, owns the state, and uses both on the
  * task's thread.
@@ -54,21 +54,21 @@ final class JoinSide {
      *     They leave the other side's match counts as they are.
      */
     @SuppressWarnings("ArrayRecordComponent") // Never compared, and too large to box.
-    record Delta(GpuTable rows, long[] hashes, byte[] kinds, BitSet replacing) {
+    record ChangedRows(GpuTable rows, long[] hashes, byte[] kinds, BitSet replacing) {
         /**
          * Returns the wanted rows. Those whose index is in {@code replacers} count as replacing.
          */
-        Delta only(Workspace work, int[] wanted, BitSet replacers) {
-            return new Delta(
+        ChangedRows only(BatchScope work, int[] wanted, BitSet replacers) {
+            return new ChangedRows(
                     work.gather(rows, wanted),
                     Indexes.pick(hashes, wanted),
                     Indexes.pick(kinds, wanted),
-                    Workspace.rows(wanted.length, at -> replacers.get(wanted[at])));
+                    BatchScope.indexesWhere(wanted.length, at -> replacers.get(wanted[at])));
         }
     }
 
     /** Receives the rows that a batch removes from a side, in order to retract their results. */
-    interface Removals {
+    interface RemovalConsumer {
         /**
          * Borrows some removed rows for the duration of the call.
          *
@@ -76,7 +76,7 @@ final class JoinSide {
          *     batch that found no stored row, which may have expired; those have no {@link
          *     KeyedRows#MATCH_COUNT}.
          */
-        void accept(Workspace step, Delta rows, boolean stored);
+        void accept(BatchScope step, ChangedRows rows, boolean stored);
     }
 
     final IndexedState state;
@@ -103,16 +103,16 @@ final class JoinSide {
      * @return the rows that the batch adds, without those that it retracts or replaces itself. The
      *     caller stores them.
      */
-    Delta apply(Workspace work, GpuTable rows, Removals removed) {
+    ChangedRows applyRemovals(BatchScope work, GpuTable rows, RemovalConsumer removed) {
         long[] kinds = work.longs(rows, KeyedRows.ROW_KIND);
         long[] hashes = work.longs(rows, KeyedRows.HASH);
         byte[] kindBytes = new byte[kinds.length];
         boolean retracting = false;
         for (int row = 0; row < kinds.length; row++) {
             kindBytes[row] = (byte) kinds[row];
-            retracting |= Kinds.retracts(kinds[row]);
+            retracting |= RowKindBytes.retracts(kinds[row]);
         }
-        Delta batch = new Delta(rows, hashes, kindBytes, new BitSet());
+        ChangedRows batch = new ChangedRows(rows, hashes, kindBytes, new BitSet());
         if (spec.upsertKey() == null && !retracting) {
             return batch;
         }
@@ -120,21 +120,24 @@ final class JoinSide {
                 layout.identity(
                         requireNonNullElse(spec.upsertKey(), Exprs.columns(layout.columns())));
         GpuTable identities = work.evaluate(rows, identity);
-        Groups equal = work.groups(List.of(identities));
+        RowGroups equal = work.groups(List.of(identities));
 
         // Each row in `removers` removes one equal row from state. The results of the removed row
         // are retracted with the kind that `removalKinds` has for the remover.
         long[] removalKinds = kinds.clone();
         BitSet remaining =
                 spec.upsertKey() == null
-                        ? Kinds.cancel(
+                        ? RowKindBytes.cancelRetractions(
                                 equal,
                                 Indexes.range(kinds.length),
-                                row -> Kinds.retracts(kinds[row]))
+                                row -> RowKindBytes.retracts(kinds[row]))
                         : lastRowOfEachKey(equal, removalKinds);
         int[] removers =
                 remaining.stream()
-                        .filter(row -> spec.upsertKey() != null || Kinds.retracts(kinds[row]))
+                        .filter(
+                                row ->
+                                        spec.upsertKey() != null
+                                                || RowKindBytes.retracts(kinds[row]))
                         .toArray();
         BitSet replacing = new BitSet();
         BitSet foundRow =
@@ -144,10 +147,11 @@ final class JoinSide {
                         identity,
                         work,
                         (step, found, removerOfRow) -> {
-                            Changes retracted = new Changes();
+                            ChangelogBuilder retracted = new ChangelogBuilder();
                             for (int row = 0; row < removerOfRow.length; row++) {
-                                int remover = removerOfRow[row] < 0 ? -1 : removers[removerOfRow[row]];
-                                if (remover >= 0 && Kinds.retracts(removalKinds[remover])) {
+                                int remover =
+                                        removerOfRow[row] < 0 ? -1 : removers[removerOfRow[row]];
+                                if (remover >= 0 && RowKindBytes.retracts(removalKinds[remover])) {
                                     retracted.add(row, (byte) removalKinds[remover]);
                                 } else if (remover >= 0) {
                                     replacing.set(remover);
@@ -156,7 +160,7 @@ final class JoinSide {
                             GpuTable table = step.gather(found, retracted.rows());
                             removed.accept(
                                     step,
-                                    new Delta(
+                                    new ChangedRows(
                                             table,
                                             step.longs(table, KeyedRows.HASH),
                                             retracted.kinds(),
@@ -176,13 +180,13 @@ final class JoinSide {
                                             spec.upsertKey() == null
                                                     ? removers[at]
                                                     : first[equal.ids()[removers[at]]])
-                            .filter(row -> Kinds.retracts(kinds[row]))
+                            .filter(row -> RowKindBytes.retracts(kinds[row]))
                             .toArray();
             removed.accept(work, batch.only(work, notFound, new BitSet()), false);
         }
         return batch.only(
                 work,
-                remaining.stream().filter(row -> !Kinds.retracts(kinds[row])).toArray(),
+                remaining.stream().filter(row -> !RowKindBytes.retracts(kinds[row])).toArray(),
                 replacing);
     }
 
@@ -191,21 +195,23 @@ final class JoinSide {
      * to the retraction kind with which the key's stored row is removed, or leaves a kind that is
      * no retraction if the stored row's results are not to be retracted.
      */
-    private BitSet lastRowOfEachKey(Groups keys, long[] kinds) {
+    private BitSet lastRowOfEachKey(RowGroups keys, long[] kinds) {
         int[] last = keys.lastRows(0, kinds.length);
         for (int row = 0; row < kinds.length; row++) {
             int lastOfKey = last[keys.ids()[row]];
-            if (!Kinds.retracts(kinds[lastOfKey])
-                    && (Kinds.retracts(kinds[row]) || (row == lastOfKey && !replacesSilently.test(kinds[row])))) {
-                kinds[lastOfKey] = Kinds.retracts(kinds[row]) ? kinds[row] : Kinds.DELETE;
+            if (!RowKindBytes.retracts(kinds[lastOfKey])
+                    && (RowKindBytes.retracts(kinds[row])
+                            || (row == lastOfKey && !replacesSilently.test(kinds[row])))) {
+                kinds[lastOfKey] =
+                        RowKindBytes.retracts(kinds[row]) ? kinds[row] : RowKindBytes.DELETE;
             }
         }
-        return Workspace.rows(kinds.length, row -> last[keys.ids()[row]] == row);
+        return BatchScope.indexesWhere(kinds.length, row -> last[keys.ids()[row]] == row);
     }
 
     private interface FoundRowsConsumer {
         /** Borrows some stored rows, with the index of the remover that has removed each, or -1. */
-        void accept(Workspace step, GpuTable found, int[] removerOfRow);
+        void accept(BatchScope step, GpuTable found, int[] removerOfRow);
     }
 
     /**
@@ -217,20 +223,27 @@ final class JoinSide {
      * @param identity the expressions over stored rows that decide which rows are equal
      */
     private BitSet removeEqualRows(
-            GpuTable removers, long[] hashes, List<Expr> identity, Workspace work, FoundRowsConsumer consumer) {
+            GpuTable removers,
+            long[] hashes,
+            List<Expr> identity,
+            BatchScope work,
+            FoundRowsConsumer consumer) {
         BitSet foundRow = new BitSet();
         state.scan(
                 hashes,
                 found -> {
-                    try (Workspace step = work.inner()) {
-                        Groups equal =
+                    try (BatchScope step = work.inner()) {
+                        RowGroups equal =
                                 step.groups(
                                         List.of(removers, step.evaluate(found.rows(), identity)));
                         Grouping pendingRemovers =
                                 Grouping.of(
                                         hashes.length,
                                         equal.count() + 1,
-                                        row -> foundRow.get(row) ? equal.count() : equal.ids()[row]);
+                                        row ->
+                                                foundRow.get(row)
+                                                        ? equal.count()
+                                                        : equal.ids()[row]);
                         int[] next = pendingRemovers.starts().clone();
                         int[] removerOfRow = new int[found.rows().rowCount()];
                         for (int row = 0; row < removerOfRow.length; row++) {
@@ -240,7 +253,9 @@ final class JoinSide {
                                             ? pendingRemovers.order()[next[id]++]
                                             : -1;
                         }
-                        Arrays.stream(removerOfRow).filter(remover -> remover >= 0).forEach(foundRow::set);
+                        Arrays.stream(removerOfRow)
+                                .filter(remover -> remover >= 0)
+                                .forEach(foundRow::set);
                         found.remove(row -> removerOfRow[row] >= 0);
                         consumer.accept(step, found.rows(), removerOfRow);
                     }

@@ -15,7 +15,7 @@ public enum JoinType {
     ANTI;
 
     /** Returns whether results have the columns of both sides, as in all but SEMI and ANTI. */
-    public boolean givesPairs() {
+    public boolean emitsPairs() {
         return this != SEMI && this != ANTI;
     }
 
@@ -24,15 +24,15 @@ public enum JoinType {
      * of matches. That is true for the outer sides of an outer join, and the left side of SEMI and
      * ANTI.
      */
-    boolean givesAlone(int side) {
+    boolean emitsUnpaired(int side) {
         return this == FULL || (this != INNER && side == (this == RIGHT ? 1 : 0));
     }
 
     /**
      * Returns whether a row with this number of matches is a result without a partner. Applies only
-     * to a side for which {@link #givesAlone} is true.
+     * to a side for which {@link #emitsUnpaired} is true.
      */
-    boolean isAlone(long matches) {
+    boolean isUnpairedResult(long matches) {
         return (matches > 0) == (this == SEMI);
     }
 }

@@ -15,7 +15,8 @@ import org.jspecify.annotations.Nullable;
  *
  * @param lookup the external table
  * @param keys the lookup keys, as expressions over the input
- * @param asks the condition over the input under which a row is looked up at all; null for all rows
+ * @param lookupCondition the condition over the input under which a row is looked up at all; null
+ *     for all rows
  * @param table the columns of the external table's rows
  * @param filter the condition that a row of the external table must satisfy; null for all rows
  * @param projection the columns that the result takes from the external table's rows
@@ -27,7 +28,7 @@ import org.jspecify.annotations.Nullable;
 public record LookupJoin(
         Lookup lookup,
         List<Expr> keys,
-        @Nullable Expr asks,
+        @Nullable Expr lookupCondition,
         RowType table,
         @Nullable Expr filter,
         List<Expr> projection,

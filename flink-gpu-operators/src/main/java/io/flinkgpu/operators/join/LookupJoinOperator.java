@@ -11,9 +11,9 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.operators.aggregate.Comparables;
+import io.flinkgpu.operators.runtime.BatchScope;
 import io.flinkgpu.operators.runtime.GpuOperator;
-import io.flinkgpu.operators.runtime.Groups;
-import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.runtime.RowGroups;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Iterator;
@@ -50,7 +50,7 @@ final class LookupJoinOperator extends GpuOperator<GpuTable, GpuTable> {
         lookups = getMetricGroup().counter("numLookups");
         openFunctions(
                 Stream.concat(
-                                Stream.of(join.asks(), join.filter(), join.condition())
+                                Stream.of(join.lookupCondition(), join.filter(), join.condition())
                                         .filter(Objects::nonNull),
                                 join.projection().stream())
                         .toList());
@@ -61,11 +61,13 @@ final class LookupJoinOperator extends GpuOperator<GpuTable, GpuTable> {
     @Override
     protected void receive(StreamRecord<GpuTable> element) throws Exception {
         GpuTable batch = element.getValue();
-        try (Workspace work = workspace()) {
-            BitSet lookedUp = work.where(batch, requireNonNullElse(join.asks(), Exprs.literal(true)));
+        try (BatchScope work = newBatchScope()) {
+            BitSet lookedUp =
+                    work.rowsWhere(
+                            batch, requireNonNullElse(join.lookupCondition(), Exprs.literal(true)));
             // An engine needs at least one column to group by. The literal provides it when all
             // lookup keys are constants, so that the list of keys is empty.
-            Groups keys =
+            RowGroups keys =
                     work.groups(
                             batch,
                             Stream.concat(
@@ -77,13 +79,13 @@ final class LookupJoinOperator extends GpuOperator<GpuTable, GpuTable> {
             Arrays.setAll(ids, row -> lookedUp.get(row) ? keys.ids()[row] : keys.count());
             GpuTable keyValues = work.evaluate(batch, join.keys());
             for (int from = 0; from < ids.length; ) {
-                try (Workspace part = work.inner()) {
+                try (BatchScope part = work.inner()) {
                     from =
                             joinFrom(
                                     part,
                                     batch,
                                     from,
-                                    new Groups(ids, keys.count() + 1),
+                                    new RowGroups(ids, keys.count() + 1),
                                     keyValues);
                 }
             }
@@ -97,12 +99,14 @@ final class LookupJoinOperator extends GpuOperator<GpuTable, GpuTable> {
      * @param keys the key number of each row. The last group has the rows that are not looked up.
      * @return the index of the first row that has not been joined
      */
-    private int joinFrom(Workspace work, GpuTable batch, int from, Groups keys, GpuTable keyValues)
+    private int joinFrom(
+            BatchScope work, GpuTable batch, int from, RowGroups keys, GpuTable keyValues)
             throws Exception {
         int[] lookupRows = firstRowsOfKeys(keys, from);
         ColumnBuilder found = new ColumnBuilder(join.table());
         IntStream.Builder keysOfFound = IntStream.builder();
-        KeyIterator keyIterator = new KeyIterator(work.gather(keyValues, lookupRows).toHost(), found);
+        KeyIterator keyIterator =
+                new KeyIterator(work.gather(keyValues, lookupRows).toHost(), found);
         join.lookup()
                 .find(
                         keyIterator,
@@ -110,11 +114,15 @@ final class LookupJoinOperator extends GpuOperator<GpuTable, GpuTable> {
                             found.append(row);
                             keysOfFound.add(keys.ids()[lookupRows[key]]);
                         });
-        int to = keyIterator.taken < lookupRows.length ? lookupRows[keyIterator.taken] : batch.rowCount();
+        int to =
+                keyIterator.taken < lookupRows.length
+                        ? lookupRows[keyIterator.taken]
+                        : batch.rowCount();
         GpuTable rows =
                 to - from == batch.rowCount() ? batch : work.gather(batch, Indexes.range(from, to));
         GpuTable buildRows = work.load(HostTable.ofFields(found.build()));
-        BitSet kept = work.where(buildRows, requireNonNullElse(join.filter(), Exprs.literal(true)));
+        BitSet kept =
+                work.rowsWhere(buildRows, requireNonNullElse(join.filter(), Exprs.literal(true)));
         int count = kept.cardinality();
         int[] ids =
                 Arrays.copyOf(
@@ -122,29 +130,30 @@ final class LookupJoinOperator extends GpuOperator<GpuTable, GpuTable> {
                         count + to - from);
         System.arraycopy(keys.ids(), from, ids, count, to - from);
         int width = batch.schema().getFieldCount() - 1;
-        Pairs pairs =
-                new Pairs(
+        JoinPairs pairs =
+                new JoinPairs(
                         work,
                         0,
                         work.columns(rows, 0, width),
-                        work.evaluate(work.only(buildRows, kept), join.projection()),
-                        Candidates.byKey(
-                                new Groups(ids, keys.count()), count, Indexes.range(count)),
+                        work.evaluate(work.keepRows(buildRows, kept), join.projection()),
+                        JoinCandidates.byKey(
+                                new RowGroups(ids, keys.count()), count, Indexes.range(count)),
                         join.condition());
         GpuTable kinds = work.columns(rows, width, width + 1);
-        pairs.inOrder(
+        pairs.forEachInProbeOrder(
                 join.outer(),
                 (piece, probeIndexes, buildIndexes) ->
                         output.collect(
                                 new StreamRecord<>(
                                         piece.zip(
-                                                pairs.join(piece, probeIndexes, buildIndexes),
+                                                pairs.gatherResults(
+                                                        piece, probeIndexes, buildIndexes),
                                                 piece.gather(kinds, probeIndexes)))));
         return to;
     }
 
     /** Returns, in order, the first row at or after {@code from} of each key that is looked up. */
-    private static int[] firstRowsOfKeys(Groups keys, int from) {
+    private static int[] firstRowsOfKeys(RowGroups keys, int from) {
         boolean[] seen = new boolean[keys.count()];
         seen[keys.count() - 1] = true;
         IntStream.Builder first = IntStream.builder();

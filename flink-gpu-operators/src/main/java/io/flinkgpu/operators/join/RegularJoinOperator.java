@@ -5,9 +5,9 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
-import io.flinkgpu.operators.runtime.Kinds;
-import io.flinkgpu.operators.runtime.Workspace;
-import io.flinkgpu.state.table.Match;
+import io.flinkgpu.operators.runtime.BatchScope;
+import io.flinkgpu.operators.runtime.RowKindBytes;
+import io.flinkgpu.state.table.FoundRows;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
@@ -23,8 +23,8 @@ import java.util.stream.IntStream;
  * <p>For each side's batch, {@link #process} does the following:
  *
  * <ol>
- *   <li>{@link JoinSide#apply} removes the rows that the batch retracts or replaces from that
- *       side's state.
+ *   <li>{@link JoinSide#applyRemovals} removes the rows that the batch retracts or replaces from
+ *       that side's state.
  *   <li>The removed rows probe the other side's state, and their results are retracted.
  *   <li>The added rows probe the other side's state, their results are emitted, and they are
  *       stored.
@@ -41,12 +41,12 @@ import java.util.stream.IntStream;
 final class RegularJoinOperator extends KeyedOperator {
     private static final long serialVersionUID = 1L;
 
-    private final Matcher matcher;
+    private final JoinMatcher matcher;
     private final JoinType type;
     private final List<JoinSide.Spec> specs;
     private transient List<JoinSide> sides;
 
-    RegularJoinOperator(JobOptions options, Matcher matcher, List<JoinSide.Spec> specs) {
+    RegularJoinOperator(JobOptions options, JoinMatcher matcher, List<JoinSide.Spec> specs) {
         super(options);
         this.matcher = matcher;
         this.type = matcher.type();
@@ -54,7 +54,7 @@ final class RegularJoinOperator extends KeyedOperator {
     }
 
     @Override
-    protected void start() throws Exception {
+    protected void openStates() throws Exception {
         openFunctions(matcher.expressions());
         sides = new ArrayList<>();
         for (JoinSide.Spec spec : specs) {
@@ -62,12 +62,13 @@ final class RegularJoinOperator extends KeyedOperator {
             // This text is stored in state and compared on restore. It differs because match counts
             // are kept exact only where the other side can retract rows.
             String joinDescription =
-                    type.givesAlone(side) && specs.get(1 - side).updating()
+                    type.emitsUnpaired(side) && specs.get(1 - side).updating()
                             ? "join with counts"
                             : "join";
             sides.add(
                     new JoinSide(
-                            expiringState(matcher.stateOf(side, joinDescription), spec.lifetime()),
+                            expiringState(
+                                    matcher.stateSpec(side, joinDescription), spec.lifetime()),
                             matcher.side(side),
                             spec,
                             rowKind -> replacesSilently(spec, rowKind)));
@@ -82,19 +83,23 @@ final class RegularJoinOperator extends KeyedOperator {
      */
     private boolean replacesSilently(JoinSide.Spec spec, long kind) {
         return matcher.condition() == null
-                || (type == JoinType.INNER && kind == Kinds.INSERT && !spec.insertsUpdate());
+                || (type == JoinType.INNER && kind == RowKindBytes.INSERT && !spec.insertsUpdate());
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
+    protected void process(BatchScope work, Map<Integer, GpuTable> inputs) {
         inputs.forEach(
                 (side, batch) -> {
-                    try (Workspace sideWork = work.inner()) {
-                        JoinSide.Removals retractor =
-                                (step, removed, stored) -> retractResults(step, side, removed, stored);
-                        JoinSide.Delta added =
+                    try (BatchScope sideWork = work.inner()) {
+                        JoinSide.RemovalConsumer retractor =
+                                (step, removed, stored) ->
+                                        retractResults(step, side, removed, stored);
+                        JoinSide.ChangedRows added =
                                 sides.get(side)
-                                        .apply(sideWork, stamped(sideWork, batch), retractor);
+                                        .applyRemovals(
+                                                sideWork,
+                                                withProcessingTime(sideWork, batch),
+                                                retractor);
                         joinAndStore(sideWork, side, added);
                     }
                 });
@@ -105,9 +110,10 @@ final class RegularJoinOperator extends KeyedOperator {
      *
      * @param stored whether the rows come from state, and so have a match count
      */
-    private void retractResults(Workspace work, int side, JoinSide.Delta removed, boolean stored) {
+    private void retractResults(
+            BatchScope work, int side, JoinSide.ChangedRows removed, boolean stored) {
         long[] matchCounts = probe(work, side, removed, -1);
-        if (type.givesAlone(side)) {
+        if (type.emitsUnpaired(side)) {
             emitUnpaired(
                     work,
                     side,
@@ -117,20 +123,21 @@ final class RegularJoinOperator extends KeyedOperator {
     }
 
     /** Emits the results of rows that are added to a side, and stores the rows. */
-    private void joinAndStore(Workspace work, int side, JoinSide.Delta added) {
+    private void joinAndStore(BatchScope work, int side, JoinSide.ChangedRows added) {
         long[] matchCounts = probe(work, side, added, 1);
         GpuTable rows = added.rows();
-        if (type.givesAlone(side)) {
+        if (type.emitsUnpaired(side)) {
             emitUnpaired(work, side, added, matchCounts);
-            rows = work.with(rows, KeyedRows.MATCH_COUNT, matchCounts);
+            rows = work.replaceColumn(rows, KeyedRows.MATCH_COUNT, matchCounts);
         }
-        sides.get(side).state.appendUntidily(rows);
+        sides.get(side).state.appendWithoutCompaction(rows);
     }
 
     /** Emits or retracts the unpaired results of added or removed rows with these match counts. */
-    private void emitUnpaired(Workspace work, int side, JoinSide.Delta delta, long[] matchCounts) {
-        int[] unpaired = matcher.whichAlone(matchCounts);
-        matcher.alone(
+    private void emitUnpaired(
+            BatchScope work, int side, JoinSide.ChangedRows delta, long[] matchCounts) {
+        int[] unpaired = matcher.unpairedRows(matchCounts);
+        matcher.forEachUnpaired(
                 work,
                 side,
                 delta.rows(),
@@ -143,11 +150,14 @@ final class RegularJoinOperator extends KeyedOperator {
      * only inserts and deletes, since one half of an update may have a result where the other has
      * none.
      */
-    private byte[] kindsOf(JoinSide.Delta delta, int[] rows) {
+    private byte[] kindsOf(JoinSide.ChangedRows delta, int[] rows) {
         byte[] kinds = Indexes.pick(delta.kinds(), rows);
-        if (type.givesPairs() && type != JoinType.INNER) {
+        if (type.emitsPairs() && type != JoinType.INNER) {
             for (int at = 0; at < kinds.length; at++) {
-                kinds[at] = Kinds.retracts(kinds[at]) ? Kinds.DELETE : Kinds.INSERT;
+                kinds[at] =
+                        RowKindBytes.retracts(kinds[at])
+                                ? RowKindBytes.DELETE
+                                : RowKindBytes.INSERT;
             }
         }
         return kinds;
@@ -161,15 +171,15 @@ final class RegularJoinOperator extends KeyedOperator {
      * @return the number of matches of each changed row; all zero in an inner join, which needs
      *     none
      */
-    private long[] probe(Workspace work, int side, JoinSide.Delta delta, int sign) {
+    private long[] probe(BatchScope work, int side, JoinSide.ChangedRows delta, int sign) {
         long[] matchCounts = new long[delta.hashes().length];
         sides.get(1 - side)
                 .state
                 .scan(
                         delta.hashes(),
                         found -> {
-                            try (Workspace step = work.inner()) {
-                                Pairs pairs =
+                            try (BatchScope step = work.inner()) {
+                                JoinPairs pairs =
                                         matcher.pairs(
                                                 step,
                                                 side,
@@ -177,24 +187,25 @@ final class RegularJoinOperator extends KeyedOperator {
                                                 found.rows(),
                                                 matcher.candidates(
                                                         step, side, delta.rows(), found.rows()));
-                                Pairs.Receiver emitter =
+                                JoinPairs.PairConsumer emitter =
                                         (piece, probeIndexes, buildIndexes) ->
                                                 emit(
                                                         piece,
-                                                        pairs.join(piece, probeIndexes, buildIndexes),
+                                                        pairs.gatherResults(
+                                                                piece, probeIndexes, buildIndexes),
                                                         kindsOf(delta, probeIndexes));
-                                if (type.givesAlone(1 - side)) {
+                                if (type.emitsUnpaired(1 - side)) {
                                     new MatchCountUpdate(step, 1 - side, found, sign)
                                             .run(
                                                     pairs,
                                                     matchCounts,
                                                     row -> !delta.replacing().get(row),
                                                     emitter);
-                                } else if (type.givesAlone(side)) {
-                                    pairs.count(
+                                } else if (type.emitsUnpaired(side)) {
+                                    pairs.countMatches(
                                             matchCounts,
                                             row -> false,
-                                            type.givesPairs() ? emitter : null);
+                                            type.emitsPairs() ? emitter : null);
                                 } else {
                                     pairs.forEach(emitter);
                                 }
@@ -208,20 +219,22 @@ final class RegularJoinOperator extends KeyedOperator {
      * gains its first match or loses its last, it emits or retracts that row's unpaired result.
      */
     private final class MatchCountUpdate {
-        private final Workspace work;
+        private final BatchScope work;
 
         /** The side of the stored rows. */
         private final int side;
-        private final Match found;
+
+        private final FoundRows found;
 
         /** 1 if the probe rows are added, and -1 if they are removed. */
         private final int sign;
+
         private final long[] oldCounts;
 
         /** The stored rows whose unpaired result has already been emitted or retracted. */
         private final BitSet unpairedDone = new BitSet();
 
-        MatchCountUpdate(Workspace work, int side, Match found, int sign) {
+        MatchCountUpdate(BatchScope work, int side, FoundRows found, int sign) {
             this.work = work;
             this.side = side;
             this.found = found;
@@ -235,16 +248,26 @@ final class RegularJoinOperator extends KeyedOperator {
          * @param matchCounts each probe row's number of matches is added to this array
          * @param counted the probe rows that change the stored rows' match counts
          */
-        void run(Pairs pairs, long[] matchCounts, IntPredicate counted, Pairs.Receiver emitter) {
+        void run(
+                JoinPairs pairs,
+                long[] matchCounts,
+                IntPredicate counted,
+                JoinPairs.PairConsumer emitter) {
             // A row's NULL-padded result is retracted before its first pair is emitted.
-            Pairs.Receiver retractPaddingThenEmit =
+            JoinPairs.PairConsumer retractPaddingThenEmit =
                     (piece, probeIndexes, buildIndexes) -> {
                         if (sign > 0) {
-                            emitUnpairedOnce(piece, Arrays.stream(buildIndexes).filter(row -> oldCounts[row] == 0));
+                            emitUnpairedOnce(
+                                    piece,
+                                    Arrays.stream(buildIndexes).filter(row -> oldCounts[row] == 0));
                         }
                         emitter.accept(piece, probeIndexes, buildIndexes);
                     };
-            long[] changes = pairs.count(matchCounts, counted, type.givesPairs() ? retractPaddingThenEmit : null);
+            long[] changes =
+                    pairs.countMatches(
+                            matchCounts,
+                            counted,
+                            type.emitsPairs() ? retractPaddingThenEmit : null);
             long[] newCounts = new long[oldCounts.length];
             Arrays.setAll(newCounts, row -> Math.max(0, oldCounts[row] + sign * changes[row]));
             IntPredicate crossesZero = row -> (oldCounts[row] == 0) != (newCounts[row] == 0);
@@ -254,22 +277,24 @@ final class RegularJoinOperator extends KeyedOperator {
             // with a time to live is rewritten at each change of its count, which refreshes it.
             boolean exact = specs.get(1 - side).updating() || !specs.get(side).lifetime().isZero();
             BitSet rewritten =
-                    Workspace.rows(newCounts.length, exact ? row -> oldCounts[row] != newCounts[row] : crossesZero);
+                    BatchScope.indexesWhere(
+                            newCounts.length,
+                            exact ? row -> oldCounts[row] != newCounts[row] : crossesZero);
             found.remove(rewritten::get);
             GpuTable rows =
-                    work.with(
-                            work.only(found.rows(), rewritten),
+                    work.replaceColumn(
+                            work.keepRows(found.rows(), rewritten),
                             KeyedRows.MATCH_COUNT,
                             rewritten.stream().mapToLong(row -> newCounts[row]).toArray());
-            sides.get(side).state.appendUntidily(stamped(work, rows));
+            sides.get(side).state.appendWithoutCompaction(withProcessingTime(work, rows));
         }
 
         /**
          * Emits or retracts the unpaired results of these stored rows, at most once for each row.
          */
-        private void emitUnpairedOnce(Workspace piece, IntStream storedRows) {
+        private void emitUnpairedOnce(BatchScope piece, IntStream storedRows) {
             IntStream.Builder notYetDone = IntStream.builder();
-            byte kind = type.isAlone(sign) ? Kinds.INSERT : Kinds.DELETE;
+            byte kind = type.isUnpairedResult(sign) ? RowKindBytes.INSERT : RowKindBytes.DELETE;
             storedRows.forEach(
                     row -> {
                         if (!unpairedDone.get(row)) {
@@ -277,12 +302,13 @@ final class RegularJoinOperator extends KeyedOperator {
                             notYetDone.add(row);
                         }
                     });
-            matcher.alone(
+            matcher.forEachUnpaired(
                     piece,
                     side,
                     found.rows(),
                     notYetDone.build().toArray(),
-                    (part, results, rows) -> emit(part, results, Kinds.of(rows, row -> kind)));
+                    (part, results, rows) ->
+                            emit(part, results, RowKindBytes.of(rows, row -> kind)));
         }
     }
 }

@@ -8,11 +8,11 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.keyed.WaitingKeys;
-import io.flinkgpu.operators.runtime.Kinds;
+import io.flinkgpu.operators.runtime.BatchScope;
+import io.flinkgpu.operators.runtime.RowKindBytes;
 import io.flinkgpu.operators.runtime.SortKey;
-import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.state.table.FoundRows;
 import io.flinkgpu.state.table.IndexedState;
-import io.flinkgpu.state.table.Match;
 import io.flinkgpu.state.table.MergingState;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.time.Duration;
@@ -34,7 +34,7 @@ import java.util.Map;
 final class TemporalJoinOperator extends KeyedOperator {
     private static final long serialVersionUID = 1L;
 
-    private final Matcher matcher;
+    private final JoinMatcher matcher;
     private final List<KeyedRows> sides;
     private final List<Expr> times;
     private final Duration lifetime;
@@ -59,7 +59,7 @@ final class TemporalJoinOperator extends KeyedOperator {
      */
     TemporalJoinOperator(
             JobOptions options,
-            Matcher matcher,
+            JoinMatcher matcher,
             List<KeyedRows> sides,
             List<Expr> times,
             Duration lifetime) {
@@ -71,18 +71,20 @@ final class TemporalJoinOperator extends KeyedOperator {
     }
 
     @Override
-    protected void start() throws Exception {
+    protected void openStates() throws Exception {
         openFunctions(matcher.expressions());
-        waiting = queueWithLateRows(specOf("left", 0), sides.get(0).on(times.get(0)));
+        waiting = queueWithLateRows(specOf("left", 0), sides.get(0).shiftPastHeader(times.get(0)));
         waitingKeys = new WaitingKeys(waiting, lifetime);
         versions = expiringState(specOf("right", 1), lifetime);
         joinedThrough = Long.MIN_VALUE;
-        firstArrival = arrivals(1)[0];
+        firstArrival = nextArrivalNumbers(1)[0];
     }
 
     @Override
     protected void beforeExpiry() {
-        waitingKeys.due(engine(), now()).forEach(hashes -> prolong(versions, hashes));
+        waitingKeys
+                .hashesToRefresh(engine(), now())
+                .forEach(hashes -> refreshTtl(versions, hashes));
     }
 
     private TableStateSpec specOf(String name, int side) {
@@ -96,26 +98,26 @@ final class TemporalJoinOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
+    protected void process(BatchScope work, Map<Integer, GpuTable> inputs) {
         inputs.forEach(
                 (side, batch) -> {
                     long[] hashes = work.longs(batch, KeyedRows.HASH);
                     // As in Flink, a row of either side refreshes the key's time to live.
-                    prolong(versions, hashes);
+                    refreshTtl(versions, hashes);
                     if (side == 0) {
                         enqueue(work, waiting, batch);
                         return;
                     }
-                    versions.appendUntidily(
-                            work.with(
-                                    stamped(work, batch),
+                    versions.appendWithoutCompaction(
+                            work.replaceColumn(
+                                    withProcessingTime(work, batch),
                                     KeyedRows.ARRIVAL,
-                                    arrivals(batch.rowCount())));
+                                    nextArrivalNumbers(batch.rowCount())));
                     // This removes the old versions of keys for which no left row comes.
-                    versions.findWhole(
+                    versions.scanWholeKeys(
                             versions.dueForMerging(hashes),
                             (asked, found) -> {
-                                try (Workspace step = work.inner()) {
+                                try (BatchScope step = work.inner()) {
                                     pruneVersions(step, found);
                                 }
                             });
@@ -127,21 +129,21 @@ final class TemporalJoinOperator extends KeyedOperator {
         waiting.removeThrough(
                 watermark,
                 due -> {
-                    try (Workspace work = workspace()) {
+                    try (BatchScope work = newBatchScope()) {
                         GpuTable rows =
                                 work.gather(
                                         due,
-                                        work.order(
+                                        work.sortOrder(
                                                 due,
                                                 List.of(
                                                         SortKey.ascending(
-                                                                KeyedRows.header(
+                                                                KeyedRows.bigintColumn(
                                                                         KeyedRows.ARRIVAL)))));
-                        versions.findWhole(
+                        versions.scanWholeKeys(
                                 work.longs(rows, KeyedRows.HASH),
                                 (asked, found) -> {
-                                    try (Workspace step = work.inner()) {
-                                        join(step, step.only(rows, asked), found);
+                                    try (BatchScope step = work.inner()) {
+                                        join(step, step.keepRows(rows, asked), found);
                                     }
                                 });
                     }
@@ -150,41 +152,41 @@ final class TemporalJoinOperator extends KeyedOperator {
     }
 
     /** Emits the results of left rows that are due, given all stored versions of their keys. */
-    private void join(Workspace work, GpuTable rows, Match found) {
+    private void join(BatchScope work, GpuTable rows, FoundRows found) {
         GpuTable versionRows = found.rows();
         long[] versionKinds = kindsOf(work, 1, versionRows);
         long[] kinds = kindsOf(work, 0, rows);
-        Candidates candidates =
+        JoinCandidates candidates =
                 matcher.candidates(work, 0, rows, versionRows, pruneVersions(work, found))
                         .asOf(
                                 timesOf(work, 1, versionRows),
                                 timesOf(work, 0, rows),
-                                row -> !Kinds.retracts(versionKinds[row]));
-        Pairs pairs = matcher.pairs(work, 0, rows, versionRows, candidates);
-        pairs.inOrder(
+                                row -> !RowKindBytes.retracts(versionKinds[row]));
+        JoinPairs pairs = matcher.pairs(work, 0, rows, versionRows, candidates);
+        pairs.forEachInProbeOrder(
                 matcher.type() == JoinType.LEFT,
                 (piece, probeIndexes, buildIndexes) ->
                         emit(
                                 piece,
-                                pairs.join(piece, probeIndexes, buildIndexes),
-                                Kinds.of(probeIndexes, row -> kinds[row])));
+                                pairs.gatherResults(piece, probeIndexes, buildIndexes),
+                                RowKindBytes.of(probeIndexes, row -> kinds[row])));
     }
 
     /**
      * Removes the versions that no left row can need any more, and returns the indexes of the
      * others, sorted by time within each key.
      */
-    private int[] pruneVersions(Workspace work, Match found) {
+    private int[] pruneVersions(BatchScope work, FoundRows found) {
         GpuTable rows = found.rows();
         long[] validFrom = timesOf(work, 1, rows);
         long[] kinds = kindsOf(work, 1, rows);
         Grouping keys =
-                work.arrange(
+                work.groupAndSort(
                         rows,
                         sides.get(1).identity(),
                         List.of(
-                                SortKey.ascending(sides.get(1).on(times.get(1))),
-                                SortKey.ascending(KeyedRows.header(KeyedRows.ARRIVAL))));
+                                SortKey.ascending(sides.get(1).shiftPastHeader(times.get(1))),
+                                SortKey.ascending(KeyedRows.bigintColumn(KeyedRows.ARRIVAL))));
         int[] order = keys.order();
         BitSet reached = reached(work, rows, validFrom);
         BitSet outdated = new BitSet();
@@ -192,32 +194,38 @@ final class TemporalJoinOperator extends KeyedOperator {
             int last = keys.starts()[key + 1] - 1;
             for (int position = keys.starts()[key]; position < last; position++) {
                 int next = order[position + 1];
-                outdated.set(order[position], reached.get(next) || validFrom[next] == validFrom[order[position]]);
+                outdated.set(
+                        order[position],
+                        reached.get(next) || validFrom[next] == validFrom[order[position]]);
             }
             outdated.set(
-                    order[last], Kinds.retracts(kinds[order[last]]) && reached.get(order[last]));
+                    order[last],
+                    RowKindBytes.retracts(kinds[order[last]]) && reached.get(order[last]));
         }
         found.remove(outdated::get);
         return Arrays.stream(order).filter(row -> !outdated.get(row)).toArray();
     }
 
     /** Returns the versions whose times a watermark has reached, before or since the restore. */
-    private BitSet reached(Workspace work, GpuTable rows, long[] validFrom) {
+    private BitSet reached(BatchScope work, GpuTable rows, long[] validFrom) {
         long restored = waiting.forgottenHorizon();
         if (restored <= joinedThrough) {
-            return Workspace.rows(validFrom.length, row -> validFrom[row] <= joinedThrough);
+            return BatchScope.indexesWhere(
+                    validFrom.length, row -> validFrom[row] <= joinedThrough);
         }
         long[] arrivalNumbers = work.longs(rows, KeyedRows.ARRIVAL);
-        return Workspace.rows(
+        return BatchScope.indexesWhere(
                 validFrom.length,
-                row -> validFrom[row] <= (arrivalNumbers[row] < firstArrival ? restored : joinedThrough));
+                row ->
+                        validFrom[row]
+                                <= (arrivalNumbers[row] < firstArrival ? restored : joinedThrough));
     }
 
-    private long[] timesOf(Workspace work, int side, GpuTable rows) {
-        return work.longs(rows, sides.get(side).on(times.get(side)));
+    private long[] timesOf(BatchScope work, int side, GpuTable rows) {
+        return work.longs(rows, sides.get(side).shiftPastHeader(times.get(side)));
     }
 
-    private long[] kindsOf(Workspace work, int side, GpuTable rows) {
+    private long[] kindsOf(BatchScope work, int side, GpuTable rows) {
         return work.longs(
                 rows,
                 Exprs.cast(

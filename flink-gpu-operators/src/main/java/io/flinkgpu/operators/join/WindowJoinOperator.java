@@ -4,7 +4,7 @@ import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
-import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.runtime.BatchScope;
 import io.flinkgpu.operators.window.Windows;
 import io.flinkgpu.state.table.IndexedState;
 import java.util.List;
@@ -20,23 +20,23 @@ import java.util.Map;
 final class WindowJoinOperator extends KeyedOperator {
     private static final long serialVersionUID = 1L;
 
-    private final Matcher matcher;
+    private final JoinMatcher matcher;
     private final Windows clock;
     private transient List<IndexedState> states;
 
-    WindowJoinOperator(JobOptions options, Matcher matcher, Windows clock) {
+    WindowJoinOperator(JobOptions options, JoinMatcher matcher, Windows clock) {
         super(options);
         this.matcher = matcher;
         this.clock = clock;
     }
 
     @Override
-    protected void start() throws Exception {
+    protected void openStates() throws Exception {
         openFunctions(matcher.expressions());
         states =
                 List.of(
-                        indexedState(matcher.stateOf(0, "window join")),
-                        indexedState(matcher.stateOf(1, "window join")));
+                        indexedState(matcher.stateSpec(0, "window join")),
+                        indexedState(matcher.stateSpec(1, "window join")));
     }
 
     @Override
@@ -45,17 +45,19 @@ final class WindowJoinOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
+    protected void process(BatchScope work, Map<Integer, GpuTable> inputs) {
         inputs.forEach(
                 (side, batch) ->
-                        states.get(side).appendUntidily(onTime(work, states.get(side), batch)));
+                        states.get(side)
+                                .appendWithoutCompaction(
+                                        dropLateRows(work, states.get(side), batch)));
     }
 
     @Override
     protected void closeThrough(long watermark) {
         long time = clock.closedThrough(watermark);
         states.get(0).scanThrough(time, due -> join(0, due.rows()));
-        if (matcher.type().givesAlone(1)) {
+        if (matcher.type().emitsUnpaired(1)) {
             states.get(1).scanThrough(time, due -> join(1, due.rows()));
         }
         states.forEach(state -> state.expireThrough(time));
@@ -66,14 +68,14 @@ final class WindowJoinOperator extends KeyedOperator {
      * rows only count their matches, for their unpaired results, so that no pair is emitted twice.
      */
     private void join(int side, GpuTable rows) {
-        try (Workspace work = workspace()) {
+        try (BatchScope work = newBatchScope()) {
             long[] matchCounts = new long[rows.rowCount()];
             states.get(1 - side)
                     .scan(
                             work.longs(rows, KeyedRows.HASH),
                             found -> {
-                                try (Workspace step = work.inner()) {
-                                    Pairs pairs =
+                                try (BatchScope step = work.inner()) {
+                                    JoinPairs pairs =
                                             matcher.pairs(
                                                     step,
                                                     side,
@@ -81,14 +83,19 @@ final class WindowJoinOperator extends KeyedOperator {
                                                     found.rows(),
                                                     matcher.candidates(
                                                             step, side, rows, found.rows()));
-                                    Pairs.Receiver emitter =
+                                    JoinPairs.PairConsumer emitter =
                                             (piece, probeIndexes, buildIndexes) ->
-                                                    emit(piece, pairs.join(piece, probeIndexes, buildIndexes));
-                                    if (matcher.type().givesAlone(side)) {
-                                        pairs.count(
+                                                    emit(
+                                                            piece,
+                                                            pairs.gatherResults(
+                                                                    piece,
+                                                                    probeIndexes,
+                                                                    buildIndexes));
+                                    if (matcher.type().emitsUnpaired(side)) {
+                                        pairs.countMatches(
                                                 matchCounts,
                                                 row -> false,
-                                                side == 0 && matcher.type().givesPairs()
+                                                side == 0 && matcher.type().emitsPairs()
                                                         ? emitter
                                                         : null);
                                     } else {
@@ -96,12 +103,12 @@ final class WindowJoinOperator extends KeyedOperator {
                                     }
                                 }
                             });
-            if (matcher.type().givesAlone(side)) {
-                matcher.alone(
+            if (matcher.type().emitsUnpaired(side)) {
+                matcher.forEachUnpaired(
                         work,
                         side,
                         rows,
-                        matcher.whichAlone(matchCounts),
+                        matcher.unpairedRows(matchCounts),
                         (piece, results, indexes) -> emit(piece, results));
             }
         }

@@ -26,10 +26,10 @@
  *   <li>{@link io.flinkgpu.operators.join.JoinSide} removes the rows that the batch retracts or
  *       replaces from their own side's state, and returns the rows that the batch adds.
  *   <li>The removed rows, and then the added rows, probe the other side's state, which is read by
- *       key hash. {@link io.flinkgpu.operators.join.Matcher} compares the keys themselves, which
- *       gives the {@link io.flinkgpu.operators.join.Candidates}.
- *   <li>{@link io.flinkgpu.operators.join.Pairs} tests the rest of the join condition on those, and
- *       gathers the columns of the matching pairs into result tables, which the operator emits.
+ *       key hash. {@link io.flinkgpu.operators.join.JoinMatcher} compares the keys themselves,
+ *       which gives the {@link io.flinkgpu.operators.join.JoinCandidates}.
+ *   <li>{@link io.flinkgpu.operators.join.JoinPairs} tests the rest of the join condition on those,
+ *       and gathers the columns of the matching pairs into result tables, which the operator emits.
  *   <li>The added rows are appended to their own side's state.
  * </ol>
  *

@@ -6,13 +6,13 @@ import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
+import io.flinkgpu.operators.runtime.BatchScope;
 import io.flinkgpu.operators.runtime.BufferingOperator;
-import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.state.table.ChunkedState;
 import io.flinkgpu.state.table.IndexedState;
-import io.flinkgpu.state.table.Merger;
 import io.flinkgpu.state.table.MergingState;
+import io.flinkgpu.state.table.StateMerger;
 import io.flinkgpu.state.table.TableStateSpec;
 import io.flinkgpu.state.tier.StateContext;
 import java.io.IOException;
@@ -42,8 +42,8 @@ import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
  *
  * <p>A subclass is created while the job is built, and Flink serializes it to each subtask. All its
  * processing, timers included, runs on the task's thread. A subclass opens its states in {@link
- * #start} with this class's methods; they are then snapshot and closed with the operator. The
- * {@link Workspace} of a batch owns the input tables and all intermediate tables, and closes them
+ * #openStates} with this class's methods; they are then snapshot and closed with the operator. The
+ * {@link BatchScope} of a batch owns the input tables and all intermediate tables, and closes them
  * when {@link #process} returns.
  */
 @Internal
@@ -54,7 +54,7 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     private static final long TICK_MILLIS = 100;
 
     private transient KeyGroupRange keyGroups;
-    private transient Sequence sequence;
+    private transient ArrivalSequence sequence;
     private transient Counter lateRows;
     private transient Map<IndexedState, Duration> lifetimes;
 
@@ -69,7 +69,7 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     }
 
     /** Opens the operator's states and functions. Called once, while Flink initializes state. */
-    protected abstract void start() throws Exception;
+    protected abstract void openStates() throws Exception;
 
     /**
      * Processes one batch.
@@ -77,16 +77,16 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
      * @param work owns the input tables, and is closed after this call
      * @param inputs the rows of each input that has any, by input number in ascending order
      */
-    protected abstract void process(Workspace work, Map<Integer, GpuTable> inputs);
+    protected abstract void process(BatchScope work, Map<Integer, GpuTable> inputs);
 
     /**
      * Emits and removes what is due up to and including a time. Called with each watermark or, if
-     * {@link #byClock} is true, periodically with the processing time.
+     * {@link #byProcessingTime} is true, periodically with the processing time.
      */
     protected void closeThrough(long time) {}
 
     /** Returns whether the operator works in processing time, and not in event time. */
-    protected boolean byClock() {
+    protected boolean byProcessingTime() {
         return false;
     }
 
@@ -103,16 +103,16 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
         super.initializeState(initialization);
         StateContext context = stateContext(getMetricGroup());
         keyGroups = context.backend().getKeyGroupRange();
-        sequence = new Sequence(context);
+        sequence = new ArrivalSequence(context);
         lateRows = getMetricGroup().counter("numLateRecordsDropped");
         lifetimes = new HashMap<>();
-        start();
+        openStates();
     }
 
     @Override
     public void open() throws Exception {
         super.open();
-        if (byClock()) {
+        if (byProcessingTime()) {
             var unused =
                     getProcessingTimeService()
                             .scheduleWithFixedDelay(due -> tick(), TICK_MILLIS, TICK_MILLIS);
@@ -121,13 +121,13 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
 
     /**
      * Opens a state with a time to live. Its rows' time column must hold the processing time at
-     * which they were written; see {@link #stamped}.
+     * which they were written; see {@link #withProcessingTime}.
      *
      * @param lifetime the time to live, or zero if rows never expire
      */
     protected final IndexedState expiringState(TableStateSpec spec, Duration lifetime)
             throws Exception {
-        IndexedState state = keep(IndexedState.open(spec, contextOf(spec)));
+        IndexedState state = registerState(IndexedState.open(spec, contextOf(spec)));
         for (int group : keyGroups) {
             now = Math.max(now, state.removedThrough(group) + 1);
         }
@@ -142,12 +142,12 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
      * {@link #closeThrough}. The subclass expires the rows itself.
      */
     protected final IndexedState indexedState(TableStateSpec spec) throws Exception {
-        return keep(IndexedState.open(withRestoreRule(spec), contextOf(spec)));
+        return registerState(IndexedState.open(withRestoreRule(spec), contextOf(spec)));
     }
 
     /** Makes a restore forget how far the state was closed, unless this operator keeps that. */
     private TableStateSpec withRestoreRule(TableStateSpec spec) {
-        return byClock() || restoresWatermark() ? spec : spec.forgettingHorizon();
+        return byProcessingTime() || restoresWatermark() ? spec : spec.forgettingHorizon();
     }
 
     /**
@@ -156,17 +156,19 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
      *
      * @param reducer drops rows that are no longer needed whenever the queue merges its rows
      */
-    protected final MergingState queue(TableStateSpec spec, KeyedRows.Thinning reducer)
+    protected final MergingState queue(TableStateSpec spec, KeyedRows.RowReducer reducer)
             throws Exception {
         UnaryOperator<GpuTable> merge =
                 rows -> {
-                    try (Workspace work = workspace()) {
+                    try (BatchScope work = newBatchScope()) {
                         return reducer.apply(work, rows).retain();
                     }
                 };
-        return keep(
+        return registerState(
                 MergingState.open(
-                        withRestoreRule(spec), new Merger(KeyedRows.HEADER.size(), merge), contextOf(spec)));
+                        withRestoreRule(spec),
+                        new StateMerger(KeyedRows.HEADER.size(), merge),
+                        contextOf(spec)));
     }
 
     protected final MergingState queue(TableStateSpec spec) throws Exception {
@@ -187,7 +189,7 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
         columns.set(KeyedRows.TIME, ownTime);
         queue.retimeOverdue(
                 rows -> {
-                    try (Workspace work = workspace()) {
+                    try (BatchScope work = newBatchScope()) {
                         return work.evaluate(rows, columns).retain();
                     }
                 });
@@ -204,28 +206,28 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     }
 
     /** Returns the rows with the current batch's processing time in their time column. */
-    protected final GpuTable stamped(Workspace work, GpuTable rows) {
+    protected final GpuTable withProcessingTime(BatchScope work, GpuTable rows) {
         List<Expr> columns = new ArrayList<>(Exprs.columns(rows.schema()));
         columns.set(KeyedRows.TIME, Exprs.literal(now));
         return work.evaluate(rows, columns);
     }
 
     /** Restarts the time to live of all rows with these key hashes, if the state has one. */
-    protected final void prolong(IndexedState state, long[] hashes) {
+    protected final void refreshTtl(IndexedState state, long[] hashes) {
         if (lifetimes.containsKey(state)) {
             state.scan(
                     hashes,
                     found -> {
-                        try (Workspace work = workspace()) {
+                        try (BatchScope work = newBatchScope()) {
                             found.remove();
-                            state.appendUntidily(stamped(work, found.rows()));
+                            state.appendWithoutCompaction(withProcessingTime(work, found.rows()));
                         }
                     });
         }
     }
 
     /**
-     * Called before rows expire by their time to live, so that a subclass can {@link #prolong}
+     * Called before rows expire by their time to live, so that a subclass can {@link #refreshTtl}
      * some.
      */
     protected void beforeExpiry() {}
@@ -233,7 +235,7 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     /**
      * Returns {@code count} consecutive arrival numbers, which are greater than all earlier ones.
      */
-    protected final long[] arrivals(int count) {
+    protected final long[] nextArrivalNumbers(int count) {
         return sequence.next(count);
     }
 
@@ -241,7 +243,7 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
      * Returns, for each row, the time up to which the state has removed the rows of that row's key
      * group. A row at or before that time is late.
      */
-    protected static long[] closedFor(Workspace work, ChunkedState state, GpuTable rows) {
+    protected static long[] closedTimes(BatchScope work, ChunkedState state, GpuTable rows) {
         int[] groups = work.ints(rows, TableStateSpec.KEY_GROUP);
         long[] closed = new long[groups.length];
         for (int row = 0; row < groups.length; row++) {
@@ -251,11 +253,13 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     }
 
     /** Returns the rows that are not late for a state, and counts the others as dropped. */
-    protected final GpuTable onTime(Workspace work, ChunkedState state, GpuTable rows) {
-        long[] closed = closedFor(work, state, rows);
+    protected final GpuTable dropLateRows(BatchScope work, ChunkedState state, GpuTable rows) {
+        long[] closed = closedTimes(work, state, rows);
         long[] times = work.longs(rows, KeyedRows.TIME);
         GpuTable open =
-                work.only(rows, Workspace.rows(closed.length, row -> times[row] > closed[row]));
+                work.keepRows(
+                        rows,
+                        BatchScope.indexesWhere(closed.length, row -> times[row] > closed[row]));
         countLate(rows.rowCount() - open.rowCount());
         return open;
     }
@@ -264,18 +268,18 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
      * Adds {@link KeyedRows} to a queue, with their {@link KeyedRows#ARRIVAL} column set. A row
      * whose time has already passed becomes due at the next watermark.
      */
-    protected final void enqueue(Workspace work, MergingState queue, GpuTable rows) {
+    protected final void enqueue(BatchScope work, MergingState queue, GpuTable rows) {
         if (rows.rowCount() == 0) {
             return;
         }
-        long[] dueTimes = closedFor(work, queue, rows);
+        long[] dueTimes = closedTimes(work, queue, rows);
         long[] eventTimes = work.longs(rows, KeyedRows.TIME);
         Arrays.setAll(dueTimes, row -> Math.max(dueTimes[row] + 1, eventTimes[row]));
-        queue.appendUntidily(
-                work.with(
-                        work.with(rows, KeyedRows.TIME, dueTimes),
+        queue.appendWithoutCompaction(
+                work.replaceColumn(
+                        work.replaceColumn(rows, KeyedRows.TIME, dueTimes),
                         KeyedRows.ARRIVAL,
-                        arrivals(dueTimes.length)));
+                        nextArrivalNumbers(dueTimes.length)));
     }
 
     protected final void countLate(long rows) {
@@ -283,14 +287,14 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     }
 
     /** Emits a table of any size, cut into batches. The caller still owns the table. */
-    protected final void emit(Workspace work, GpuTable results) {
-        work.inBatches(results, batch -> output.collect(new StreamRecord<>(batch)));
+    protected final void emit(BatchScope work, GpuTable results) {
+        work.forEachBatch(results, batch -> output.collect(new StreamRecord<>(batch)));
     }
 
     /** Emits a table of any size with these row kinds as its last column. */
-    protected final void emit(Workspace work, GpuTable results, byte[] kinds) {
+    protected final void emit(BatchScope work, GpuTable results, byte[] kinds) {
         if (kinds.length > 0) {
-            emit(work, work.append(results, HostColumn.ofBytes(kinds)));
+            emit(work, work.appendColumn(results, HostColumn.ofBytes(kinds)));
         }
     }
 
@@ -302,10 +306,10 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     @Override
     protected final void processBatch() {
         readClock();
-        try (Workspace work = workspace()) {
+        try (BatchScope work = newBatchScope()) {
             process(work, receiver().take(engine(), work::own));
         }
-        tidyStates();
+        compactStates();
     }
 
     private void readClock() {
@@ -315,27 +319,27 @@ public abstract class KeyedOperator extends BufferingOperator<KeyedPiece> {
     }
 
     private void tick() {
-        try (Resource stage = working()) {
+        try (Resource stage = beginWork()) {
             readClock();
             // Rows may still come within this millisecond.
             closeThrough(now - 1);
-            tidyStates();
+            compactStates();
         }
     }
 
     @Override
     protected final void advanceTo(long watermark) {
-        if (!byClock()) {
+        if (!byProcessingTime()) {
             readClock();
             closeThrough(watermark);
-            tidyStates();
+            compactStates();
         }
     }
 
     /** Flink withholds the final watermark of an input that is idle when it ends. */
     @Override
     public final void finish() throws Exception {
-        try (Resource stage = working()) {
+        try (Resource stage = beginWork()) {
             advanceTo(Long.MAX_VALUE);
         }
         super.finish();

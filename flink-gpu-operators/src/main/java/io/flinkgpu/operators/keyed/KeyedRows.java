@@ -8,8 +8,9 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.runtime.BatchScope;
 import io.flinkgpu.operators.runtime.Lateness;
-import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.runtime.RowKindBytes;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.table.TableStateSpec;
@@ -22,7 +23,6 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.streaming.api.datastream.DataStream;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
-import io.flinkgpu.operators.runtime.Kinds;
 
 /**
  * The layout of complete input rows in the shuffle and in state, and the methods that send a
@@ -57,7 +57,7 @@ public record KeyedRows(RowType columns, List<Expr> keys) implements Serializabl
     /** The position that the next four columns share. A table holds only one of them. */
     private static final int AFTER_HASH = HASH + 1;
 
-    /** The row's kind, one of {@link Kinds}, in a row that comes from {@link #send}. */
+    /** The row's kind, one of {@link RowKindBytes}, in a row that comes from {@link #send}. */
     public static final int ROW_KIND = AFTER_HASH;
 
     /**
@@ -68,8 +68,8 @@ public record KeyedRows(RowType columns, List<Expr> keys) implements Serializabl
     public static final int MATCH_COUNT = AFTER_HASH;
 
     /**
-     * The row's arrival number from a {@link Sequence}, in the state of an operator that depends on
-     * the order of arrival. A Top-N negates it for a retraction.
+     * The row's arrival number from a {@link ArrivalSequence}, in the state of an operator that
+     * depends on the order of arrival. A Top-N negates it for a retraction.
      */
     public static final int ARRIVAL = AFTER_HASH;
 
@@ -94,18 +94,18 @@ public record KeyedRows(RowType columns, List<Expr> keys) implements Serializabl
     }
 
     /** Returns the BIGINT column at a position, such as {@link #TIME} or {@link #HASH}. */
-    public static Expr header(int column) {
+    public static Expr bigintColumn(int column) {
         return new Expr.Column(List.of(column), Exprs.BIGINT, "column " + column);
     }
 
     /** Converts an expression over the relation's columns to one over rows in this layout. */
-    public Expr on(Expr expression) {
+    public Expr shiftPastHeader(Expr expression) {
         return ExprTrees.shift(expression, FIRST_COLUMN);
     }
 
     /** Returns the keys over rows in this layout, encoded for hashing and comparing. */
     public List<Expr> encodedKeys() {
-        return keys.stream().map(key -> Comparables.encode(on(key), "A key")).toList();
+        return keys.stream().map(key -> Comparables.encode(shiftPastHeader(key), "A key")).toList();
     }
 
     /**
@@ -124,16 +124,17 @@ public record KeyedRows(RowType columns, List<Expr> keys) implements Serializabl
      */
     public List<Expr> identity(List<Expr> more) {
         return Stream.of(
-                        Stream.of(header(HASH)),
+                        Stream.of(bigintColumn(HASH)),
                         encodedKeys().stream(),
-                        more.stream().map(value -> Comparables.encodeIfFlat(on(value))))
+                        more.stream()
+                                .map(value -> Comparables.encodeIfFlat(shiftPastHeader(value))))
                 .flatMap(Function.identity())
                 .distinct()
                 .toList();
     }
 
     /** Returns only the relation's own columns of rows in this layout. */
-    public GpuTable columnsOf(Workspace work, GpuTable rows) {
+    public GpuTable columnsOf(BatchScope work, GpuTable rows) {
         return work.columns(rows, FIRST_COLUMN, FIRST_COLUMN + columns.getFieldCount());
     }
 
@@ -158,14 +159,15 @@ public record KeyedRows(RowType columns, List<Expr> keys) implements Serializabl
     /**
      * Drops the rows of a table that cannot affect the result, as a Top-N does before the shuffle.
      */
-    public interface Thinning extends Serializable {
-        GpuTable apply(Workspace work, GpuTable batch);
+    public interface RowReducer extends Serializable {
+        GpuTable apply(BatchScope work, GpuTable batch);
     }
 
     /**
      * Sends a relation to the subtasks of its keys, and first passes each batch through a reducer.
      */
-    public DataStream<KeyedPiece> send(Relation relation, int input, Expr time, Thinning reducer) {
+    public DataStream<KeyedPiece> send(
+            Relation relation, int input, Expr time, RowReducer reducer) {
         Relation withKind = relation.withKindColumn();
         List<Expr> all =
                 new ArrayList<>(

@@ -7,13 +7,13 @@ import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.runtime.BatchScope;
+import io.flinkgpu.operators.runtime.BatchSlicer;
 import io.flinkgpu.operators.runtime.GpuOperator;
 import io.flinkgpu.operators.runtime.Lateness;
 import io.flinkgpu.operators.runtime.LatenessRules;
-import io.flinkgpu.operators.runtime.Slicer;
-import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
-import io.flinkgpu.operators.shuffle.Shuffle;
+import io.flinkgpu.operators.shuffle.ShuffleSender;
 import java.io.Serializable;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
@@ -48,7 +48,7 @@ public final class SendOperator extends GpuOperator<GpuTable, KeyedPiece> {
      * aggregating it. The receiver processes all parts of a batch together.
      */
     public interface Preparation extends Serializable {
-        List<Part> apply(Workspace work, GpuTable batch);
+        List<Part> apply(BatchScope work, GpuTable batch);
 
         /**
          * Returns the preparation to use for one batch.
@@ -73,12 +73,12 @@ public final class SendOperator extends GpuOperator<GpuTable, KeyedPiece> {
     private final Preparation preparation;
     private final @Nullable EventTime time;
     private long watermark = Long.MIN_VALUE;
-    private transient Shuffle shuffle;
+    private transient ShuffleSender shuffle;
 
     /**
      * Cuts large batches, since a preparation may copy each row once for each DISTINCT aggregate.
      */
-    private transient Slicer slicer;
+    private transient BatchSlicer slicer;
 
     private SendOperator(
             JobOptions options, int firstInput, Preparation preparation, @Nullable EventTime time) {
@@ -124,7 +124,7 @@ public final class SendOperator extends GpuOperator<GpuTable, KeyedPiece> {
     public void open() throws Exception {
         super.open();
         shuffle = shuffleOf(this);
-        slicer = new Slicer(engine(), limits());
+        slicer = new BatchSlicer(engine(), limits());
     }
 
     @Override
@@ -147,8 +147,8 @@ public final class SendOperator extends GpuOperator<GpuTable, KeyedPiece> {
     private void send(GpuTable batch, Scope scope) throws InterruptedException {
         long earliest =
                 time == null ? KeyedPiece.UNKNOWN_TIME : shuffle.earliest(batch, time.column());
-        List<Shuffle.Routed> tables;
-        try (Workspace work = workspace()) {
+        List<ShuffleSender.Routed> tables;
+        try (BatchScope work = newBatchScope()) {
             tables =
                     preparation.forBatch(earliest, watermark).apply(work, batch).stream()
                             .map(
@@ -160,7 +160,7 @@ public final class SendOperator extends GpuOperator<GpuTable, KeyedPiece> {
                                                     scope))
                             .toList();
             long sent = tables.stream().mapToLong(routed -> routed.table().sizeInBytes()).sum();
-            slicer.observe(batch.rowCount(), Math.max(sent, work.largestTable()));
+            slicer.observe(batch.rowCount(), Math.max(sent, work.largestTableBytes()));
         }
         checkArgument(
                 tables.stream().allMatch(routed -> routed.table().nullCount(KeyedRows.TIME) == 0),

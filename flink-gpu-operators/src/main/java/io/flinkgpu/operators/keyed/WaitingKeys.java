@@ -31,7 +31,7 @@ public final class WaitingKeys {
      * Returns the hashes of the keys to refresh at this processing time, as one array for each
      * table of the queue. Most calls return an empty list.
      */
-    public List<long[]> due(Engine engine, long now) {
+    public List<long[]> hashesToRefresh(Engine engine, long now) {
         if (lifetime.isZero() || now < dueAt) {
             return List.of();
         }

@@ -44,38 +44,39 @@ final class OverLayout implements Serializable {
      * @param accumulators expressions over a table of two columns: a value, and a TINYINT that is 1
      *     where the value leaves the frame and 0 where it enters
      */
-    record Sliding(int column, List<Expr> accumulators) implements Serializable {}
+    record BoundedDistinct(int column, List<Expr> accumulators) implements Serializable {}
 
     /** A LAG, and the position of its argument in a trace. */
-    record Lagging(int column, Over.Lag lag) implements Serializable {}
+    record LagColumn(int column, Over.Lag lag) implements Serializable {}
 
     /**
      * The arguments of unbounded DISTINCT calls, as expressions over the {@link KeyedRows}. For
      * each, the operator appends a TINYINT column to the rows that is 1 where the value is new for
      * its key.
      */
-    final List<Expr> once = new ArrayList<>();
+    final List<Expr> unboundedDistinct = new ArrayList<>();
 
     /**
-     * The columns of a trace, over the {@link KeyedRows} with the columns for {@link #once}
-     * appended.
+     * The columns of a trace, over the {@link KeyedRows} with the columns for {@link
+     * #unboundedDistinct} appended.
      */
     final List<Expr> trace = new ArrayList<>();
 
     final List<Reduction> reductions;
-    final List<Sliding> sliding = new ArrayList<>();
-    final List<Lagging> lagging = new ArrayList<>();
+    final List<BoundedDistinct> boundedDistinct = new ArrayList<>();
+    final List<LagColumn> lags = new ArrayList<>();
 
     /** The result of each call, as an expression over a frame row. */
     final List<Expr> results;
 
     /** The description that is stored in state and compared on restore. */
-    final String meaning;
+    final String stateDescription;
+
     private final List<Boolean> optional;
 
     OverLayout(Over over, KeyedRows rows, List<Over.Call> calls) {
         trace.addAll(Exprs.columns(rows.schema()).subList(0, ROW_TIME));
-        trace.add(rows.on(over.time()));
+        trace.add(rows.shiftPastHeader(over.time()));
         trace.addAll(rows.encodedKeys());
         results = new ArrayList<>(Collections.nCopies(calls.size(), Exprs.literal(0)));
         boolean bounded = over.preceding() != null;
@@ -88,7 +89,7 @@ final class OverLayout implements Serializable {
         for (int index = 0; index < calls.size(); index++) {
             if (calls.get(index) instanceof Over.Aggregate aggregate) {
                 AggregateCall call = aggregate.call();
-                Expr value = rows.on(call.filtered());
+                Expr value = rows.shiftPastHeader(call.filtered());
                 if (call.distinct() && bounded) {
                     byValue.computeIfAbsent(value, same -> new TreeMap<>()).put(index, call.kind());
                 } else {
@@ -116,12 +117,12 @@ final class OverLayout implements Serializable {
                     throw new ValidationException("LAG needs an unbounded frame.");
                 }
                 results.set(index, Exprs.columnHolding(next++, lag.value()));
-                lagging.add(new Lagging(trace.size(), lag));
-                trace.add(rows.on(lag.value()));
+                lags.add(new LagColumn(trace.size(), lag));
+                trace.add(rows.shiftPastHeader(lag.value()));
             }
         }
         trace.addAll(accumulators.values());
-        meaning =
+        stateDescription =
                 calls.stream()
                                 .filter(call -> !call.isAuxiliary())
                                 .map(
@@ -137,7 +138,7 @@ final class OverLayout implements Serializable {
     }
 
     private Expr ifNew(Expr value, KeyedRows rows) {
-        int index = ExprTrees.columnFor(value, once).path().get(0);
+        int index = ExprTrees.columnFor(value, unboundedDistinct).path().get(0);
         return Exprs.onlyIf(isSet(rows.schema().getFieldCount() + index), value);
     }
 
@@ -150,7 +151,7 @@ final class OverLayout implements Serializable {
         Expr event = Exprs.columnHolding(0, value);
         calls.forEach(
                 (index, kind) -> results.set(index, new AggregateCall(kind, event).result(own)));
-        sliding.add(new Sliding(trace.size(), own.values()));
+        boundedDistinct.add(new BoundedDistinct(trace.size(), own.values()));
         trace.add(value);
         return own.end();
     }
@@ -164,7 +165,11 @@ final class OverLayout implements Serializable {
 
     TableStateSpec traces() {
         return TableStateSpec.of(
-                "traces", Schemas.of(ExprTrees.types(trace)), List.of(), meaning, optional);
+                "traces",
+                Schemas.of(ExprTrees.types(trace)),
+                List.of(),
+                stateDescription,
+                optional);
     }
 
     int firstAccumulator() {
@@ -176,6 +181,6 @@ final class OverLayout implements Serializable {
      * carries the accumulators of all rows up to it.
      */
     int tail() {
-        return Math.max(1, lagging.stream().mapToInt(each -> each.lag().offset()).max().orElse(0));
+        return Math.max(1, lags.stream().mapToInt(each -> each.lag().offset()).max().orElse(0));
     }
 }

@@ -14,15 +14,15 @@ import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.aggregate.Comparables;
-import io.flinkgpu.operators.keyed.Changes;
+import io.flinkgpu.operators.keyed.ChangelogBuilder;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.keyed.WaitingKeys;
-import io.flinkgpu.operators.runtime.Groups;
+import io.flinkgpu.operators.runtime.BatchScope;
+import io.flinkgpu.operators.runtime.RowGroups;
 import io.flinkgpu.operators.runtime.SortKey;
-import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.state.table.FoundRows;
 import io.flinkgpu.state.table.IndexedState;
-import io.flinkgpu.state.table.Match;
 import io.flinkgpu.state.table.MergingState;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.time.Duration;
@@ -36,15 +36,17 @@ import java.util.stream.IntStream;
 /**
  * The operator of an OVER aggregation. Rows wait in a queue for the watermark. The operator then
  * turns them into {@linkplain OverLayout traces}, sorts those among their keys' stored traces,
- * finds each row's frame with {@link Timeline}, and reduces the frames with {@link Frames}.
+ * finds each row's frame with {@link FrameBounds}, and reduces the frames with {@link
+ * FrameReducer}.
  *
  * <p>{@link Over#apply} creates it. {@link KeyedOperator} describes its ownership and threads.
  */
 final class OverOperator extends KeyedOperator {
     private static final long serialVersionUID = 1L;
 
-    private static final Expr ROW_TIME = KeyedRows.header(OverLayout.ROW_TIME);
-    private static final SortKey ARRIVAL = SortKey.ascending(KeyedRows.header(KeyedRows.ARRIVAL));
+    private static final Expr ROW_TIME = KeyedRows.bigintColumn(OverLayout.ROW_TIME);
+    private static final SortKey ARRIVAL =
+            SortKey.ascending(KeyedRows.bigintColumn(KeyedRows.ARRIVAL));
 
     private final Over over;
     private final KeyedRows rows;
@@ -70,43 +72,46 @@ final class OverOperator extends KeyedOperator {
     }
 
     @Override
-    protected void start() throws Exception {
+    protected void openStates() throws Exception {
         waiting =
                 queueWithLateRows(
-                        TableStateSpec.of("waiting", rows.schema(), layout.meaning),
-                        rows.on(over.time()));
+                        TableStateSpec.of("waiting", rows.schema(), layout.stateDescription),
+                        rows.shiftPastHeader(over.time()));
         waitingKeys = new WaitingKeys(waiting, isBoundedRange() ? Duration.ZERO : over.lifetime());
         TableStateSpec spec = layout.traces();
         traces = isBoundedRange() ? indexedState(spec) : expiringState(spec, over.lifetime());
         seen = new ArrayList<>();
         boolean expiring = !over.lifetime().isZero();
-        for (Expr value : layout.once) {
+        for (Expr value : layout.unboundedDistinct) {
             List<Expr> columns = SeenValues.columns(rows, value, expiring);
             TableStateSpec values =
                     TableStateSpec.of(
                             "distinct" + seen.size(),
                             Schemas.of(ExprTrees.types(columns)),
-                            layout.meaning + (expiring ? ", expiring" : ""));
+                            layout.stateDescription + (expiring ? ", expiring" : ""));
             seen.add(new SeenValues(expiringState(values, over.lifetime()), columns));
         }
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
+    protected void process(BatchScope work, Map<Integer, GpuTable> inputs) {
         GpuTable batch = requireNonNull(inputs.get(0));
-        enqueue(work, waiting, over.preceding() == null ? onTime(work, waiting, batch) : batch);
+        enqueue(
+                work,
+                waiting,
+                over.preceding() == null ? dropLateRows(work, waiting, batch) : batch);
         refreshKeys(work.longs(batch, KeyedRows.HASH));
     }
 
     @Override
     protected void beforeExpiry() {
-        waitingKeys.due(engine(), now()).forEach(this::refreshKeys);
+        waitingKeys.hashesToRefresh(engine(), now()).forEach(this::refreshKeys);
     }
 
     /** Refreshes the time to live of all state of these keys, as each row does in Flink. */
     private void refreshKeys(long[] hashes) {
-        prolong(traces, hashes);
-        seen.forEach(values -> prolong(values.state(), hashes));
+        refreshTtl(traces, hashes);
+        seen.forEach(values -> refreshTtl(values.state(), hashes));
     }
 
     @Override
@@ -128,14 +133,14 @@ final class OverOperator extends KeyedOperator {
             computeAll(due);
             return;
         }
-        try (Workspace work = workspace()) {
-            Expr time = rows.on(over.time());
+        try (BatchScope work = newBatchScope()) {
+            Expr time = rows.shiftPastHeader(over.time());
             int[] order =
-                    work.order(
+                    work.sortOrder(
                             due,
                             List.of(
                                     SortKey.ascending(time),
-                                    SortKey.ascending(KeyedRows.header(KeyedRows.HASH))));
+                                    SortKey.ascending(KeyedRows.bigintColumn(KeyedRows.HASH))));
             long[] times = Indexes.pick(work.longs(due, time), order);
             long[] hashes = Indexes.pick(work.longs(due, KeyedRows.HASH), order);
             for (int from = 0, to; from < order.length; from = to) {
@@ -145,7 +150,7 @@ final class OverOperator extends KeyedOperator {
                         && hashes[to] == hashes[to - 1]) {
                     to++;
                 }
-                try (Workspace slice = work.inner()) {
+                try (BatchScope slice = work.inner()) {
                     computeAll(slice.gather(due, Arrays.copyOfRange(order, from, to)));
                 }
             }
@@ -153,34 +158,37 @@ final class OverOperator extends KeyedOperator {
     }
 
     private void computeAll(GpuTable due) {
-        try (Workspace work = workspace()) {
+        try (BatchScope work = newBatchScope()) {
             long[] hashes = work.longs(due, KeyedRows.HASH);
-            seen.forEach(values -> prolong(values.state(), hashes));
-            GpuTable flagged = withNewValues(work, stamped(work, due));
-            traces.findWhole(
+            seen.forEach(values -> refreshTtl(values.state(), hashes));
+            GpuTable flagged = withNewValues(work, withProcessingTime(work, due));
+            traces.scanWholeKeys(
                     hashes,
                     (asked, found) -> {
-                        try (Workspace step = work.inner()) {
-                            compute(step, step.only(flagged, asked), found);
+                        try (BatchScope step = work.inner()) {
+                            compute(step, step.keepRows(flagged, asked), found);
                         }
                     });
         }
     }
 
     /** Appends a column for each unbounded DISTINCT argument, which is 1 where the value is new. */
-    private GpuTable withNewValues(Workspace work, GpuTable due) {
+    private GpuTable withNewValues(BatchScope work, GpuTable due) {
         if (seen.isEmpty()) {
             return due;
         }
-        int[] order = work.order(due, List.of(SortKey.ascending(rows.on(over.time())), ARRIVAL));
+        int[] order =
+                work.sortOrder(
+                        due,
+                        List.of(SortKey.ascending(rows.shiftPastHeader(over.time())), ARRIVAL));
         GpuTable flagged = due;
         for (SeenValues values : seen) {
-            flagged = work.append(flagged, HostColumn.ofBytes(values.add(work, due, order)));
+            flagged = work.appendColumn(flagged, HostColumn.ofBytes(values.add(work, due, order)));
         }
         return flagged;
     }
 
-    private void compute(Workspace work, GpuTable due, Match found) {
+    private void compute(BatchScope work, GpuTable due, FoundRows found) {
         GpuTable all =
                 work.concatenate(
                         List.of(
@@ -192,11 +200,11 @@ final class OverOperator extends KeyedOperator {
                                 .subList(
                                         OverLayout.ROW_TIME + 1,
                                         OverLayout.ROW_TIME + 1 + rows.keys().size()));
-        keys.add(KeyedRows.header(KeyedRows.HASH));
-        Timeline bounds =
-                new Timeline(
+        keys.add(KeyedRows.bigintColumn(KeyedRows.HASH));
+        FrameBounds bounds =
+                new FrameBounds(
                         over,
-                        work.arrange(all, keys, List.of(SortKey.ascending(ROW_TIME), ARRIVAL)),
+                        work.groupAndSort(all, keys, List.of(SortKey.ascending(ROW_TIME), ARRIVAL)),
                         work.longs(all, OverLayout.ROW_TIME),
                         found.rows().rowCount(),
                         layout.tail());
@@ -209,11 +217,13 @@ final class OverOperator extends KeyedOperator {
         int width = layout.trace.size();
         // The ranges of the frames, and then those of the traces that are kept.
         GpuTable reduced =
-                Frames.reduce(
+                FrameReducer.reduce(
                         work,
                         work.columns(sorted, layout.firstAccumulator(), width),
                         layout.reductions,
-                        IntStream.concat(Arrays.stream(bounds.from), Arrays.stream(bounds.carriedFrom))
+                        IntStream.concat(
+                                        Arrays.stream(bounds.from),
+                                        Arrays.stream(bounds.carriedFrom))
                                 .toArray(),
                         IntStream.concat(
                                         Arrays.stream(bounds.to),
@@ -223,8 +233,8 @@ final class OverOperator extends KeyedOperator {
         List<GpuTable> parts =
                 new ArrayList<>(
                         List.of(work.gather(reduced, IntStream.range(0, frames).toArray())));
-        layout.sliding.forEach(values -> parts.add(slide(work, sorted, bounds, values)));
-        layout.lagging.forEach(values -> parts.add(lag(work, sorted, bounds, values)));
+        layout.boundedDistinct.forEach(values -> parts.add(slide(work, sorted, bounds, values)));
+        layout.lags.forEach(values -> parts.add(lag(work, sorted, bounds, values)));
         emit(
                 work,
                 work.zip(
@@ -233,17 +243,18 @@ final class OverOperator extends KeyedOperator {
 
         GpuTable kept =
                 work.zip(
-                        work.gather(work.columns(sorted, 0, layout.firstAccumulator()), bounds.kept),
+                        work.gather(
+                                work.columns(sorted, 0, layout.firstAccumulator()), bounds.kept),
                         work.gather(
                                 reduced, IntStream.range(frames, reduced.rowCount()).toArray()));
         found.remove();
-        traces.appendUntidily(
+        traces.appendWithoutCompaction(
                 isBoundedRange()
-                        ? work.with(
+                        ? work.replaceColumn(
                                 kept,
                                 KeyedRows.TIME,
                                 Arrays.stream(bounds.lastTimes).map(this::expiry).toArray())
-                        : stamped(work, kept));
+                        : withProcessingTime(work, kept));
     }
 
     /**
@@ -252,22 +263,22 @@ final class OverOperator extends KeyedOperator {
      * after those. So the stored traces get the least possible time, and arrival numbers that keep
      * their order.
      */
-    private GpuTable earlierTraces(Workspace work, GpuTable stored) {
+    private GpuTable earlierTraces(BatchScope work, GpuTable stored) {
         int count = stored.rowCount();
         if (over.preceding() != null || count == 0) {
             return stored;
         }
         long[] times = new long[count];
         Arrays.fill(times, Long.MIN_VALUE);
-        return work.with(
-                work.with(stored, OverLayout.ROW_TIME, times),
+        return work.replaceColumn(
+                work.replaceColumn(stored, OverLayout.ROW_TIME, times),
                 KeyedRows.ARRIVAL,
                 layout.tail() == 1 ? new long[count] : places(work, stored));
     }
 
     /** Returns each trace's position in the order of time and arrival. */
-    private static long[] places(Workspace work, GpuTable traces) {
-        int[] order = work.order(traces, List.of(SortKey.ascending(ROW_TIME), ARRIVAL));
+    private static long[] places(BatchScope work, GpuTable traces) {
+        int[] order = work.sortOrder(traces, List.of(SortKey.ascending(ROW_TIME), ARRIVAL));
         long[] places = new long[order.length];
         for (int place = 0; place < order.length; place++) {
             places[order[place]] = place;
@@ -282,7 +293,7 @@ final class OverOperator extends KeyedOperator {
     }
 
     private GpuTable lag(
-            Workspace work, GpuTable sorted, Timeline bounds, OverLayout.Lagging values) {
+            BatchScope work, GpuTable sorted, FrameBounds bounds, OverLayout.LagColumn values) {
         int[] places = new int[bounds.to.length];
         int offset = values.lag().offset();
         Arrays.setAll(
@@ -306,8 +317,11 @@ final class OverOperator extends KeyedOperator {
      * copy in the frame, and leaves with its last.
      */
     private GpuTable slide(
-            Workspace work, GpuTable sorted, Timeline bounds, OverLayout.Sliding values) {
-        Groups equal =
+            BatchScope work,
+            GpuTable sorted,
+            FrameBounds bounds,
+            OverLayout.BoundedDistinct values) {
+        RowGroups equal =
                 work.groups(
                         sorted,
                         List.of(
@@ -316,7 +330,7 @@ final class OverOperator extends KeyedOperator {
                                         "DISTINCT")));
         int[] ids = equal.ids();
         int[] copies = new int[equal.count()];
-        Changes events = new Changes();
+        ChangelogBuilder events = new ChangelogBuilder();
         int[] from = new int[bounds.from.length];
         int[] to = new int[bounds.from.length];
         int entered = 0;
@@ -342,12 +356,12 @@ final class OverOperator extends KeyedOperator {
             to[frame] = events.size();
         }
         GpuTable table =
-                work.append(
+                work.appendColumn(
                         work.gather(
                                 work.columns(sorted, values.column(), values.column() + 1),
                                 events.rows()),
                         HostColumn.ofBytes(events.kinds()));
-        return Frames.reduce(
+        return FrameReducer.reduce(
                 work,
                 work.evaluate(table, values.accumulators()),
                 Collections.nCopies(values.accumulators().size(), Reduction.SUM),

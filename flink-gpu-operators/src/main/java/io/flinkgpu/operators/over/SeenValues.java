@@ -6,10 +6,10 @@ import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.KeyedRows;
-import io.flinkgpu.operators.runtime.Groups;
-import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.runtime.BatchScope;
+import io.flinkgpu.operators.runtime.RowGroups;
+import io.flinkgpu.state.table.FoundRows;
 import io.flinkgpu.state.table.IndexedState;
-import io.flinkgpu.state.table.Match;
 import java.util.ArrayList;
 import java.util.List;
 
@@ -39,11 +39,11 @@ record SeenValues(IndexedState state, List<Expr> columns) {
      * Stores the rows' values, and returns 1 for each row that is the first, in this order, to have
      * a value that is new for its key.
      */
-    byte[] add(Workspace work, GpuTable rows, int[] order) {
+    byte[] add(BatchScope work, GpuTable rows, int[] order) {
         GpuTable values = work.evaluate(rows, columns);
-        Match found = work.own(state.find(work.longs(values, KeyedRows.HASH)));
+        FoundRows found = work.own(state.find(work.longs(values, KeyedRows.HASH)));
         int count = rows.rowCount();
-        Groups equal =
+        RowGroups equal =
                 work.groups(
                         List.of(
                                 work.columns(values, KeyedRows.HASH, columns.size()),
@@ -56,7 +56,8 @@ record SeenValues(IndexedState state, List<Expr> columns) {
                 isNew[row] = 1;
             }
         }
-        state.appendUntidily(work.only(values, Workspace.rows(count, row -> isNew[row] == 1)));
+        state.appendWithoutCompaction(
+                work.keepRows(values, BatchScope.indexesWhere(count, row -> isNew[row] == 1)));
         return isNew;
     }
 }

@@ -12,10 +12,10 @@ import io.flinkgpu.core.table.GpuTableSerializer;
 import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.runtime.BatchingOperator;
-import io.flinkgpu.operators.runtime.Kinds;
 import io.flinkgpu.operators.runtime.Lateness;
 import io.flinkgpu.operators.runtime.LatenessRules;
 import io.flinkgpu.operators.runtime.RepeatOperator;
+import io.flinkgpu.operators.runtime.RowKindBytes;
 import io.flinkgpu.operators.runtime.TableFunctionOperator;
 import io.flinkgpu.operators.runtime.UnbatchingOperator;
 import io.flinkgpu.operators.runtime.WatermarkOperator;
@@ -51,8 +51,8 @@ import org.apache.flink.table.types.logical.RowType;
  * planner build jobs from. The expressions that a step takes are over the {@link #schema}. Besides
  * those columns, each row has a row kind and may have an event time.
  *
- * <p>Filters and projections add no operator at once. They stay pending in a {@link Branch} until a
- * later step needs their result, so that any run of them costs one operator.
+ * <p>Filters and projections add no operator at once. They stay pending in a {@link RelationBranch}
+ * until a later step needs their result, so that any run of them costs one operator.
  *
  * <p>Flink chains no operator to a union, so tables would have to leave the device there. Instead a
  * union keeps its inputs as separate branches, and later steps are added to each of them. The
@@ -64,9 +64,9 @@ import org.apache.flink.table.types.logical.RowType;
 @Internal
 public final class Relation {
     private final RowType schema;
-    private final List<Branch> branches;
+    private final List<RelationBranch> branches;
 
-    private Relation(RowType schema, List<Branch> branches) {
+    private Relation(RowType schema, List<RelationBranch> branches) {
         this.schema = schema;
         this.branches = branches;
     }
@@ -75,7 +75,9 @@ public final class Relation {
             DataStream<GpuTable> tables, JobOptions options, RowType schema, boolean updating) {
         return new Relation(
                 schema,
-                List.of(Branch.of(tables, UnaryOperator.identity(), options, schema, updating)));
+                List.of(
+                        RelationBranch.of(
+                                tables, UnaryOperator.identity(), options, schema, updating)));
     }
 
     /**
@@ -109,7 +111,9 @@ public final class Relation {
             JobOptions options) {
         return new Relation(
                 schema,
-                List.of(Branch.of(source, columns::bindAfterTime, options, schema, updating)));
+                List.of(
+                        RelationBranch.of(
+                                source, columns::bindAfterTime, options, schema, updating)));
     }
 
     /**
@@ -156,7 +160,7 @@ public final class Relation {
             boolean updating,
             BatchingOperator.EventTime eventTime) {
         return of(
-                Branch.chain(
+                RelationBranch.chain(
                         elements,
                         "GpuFromRows",
                         GpuTableSerializer.TYPE,
@@ -193,7 +197,7 @@ public final class Relation {
         return branches.get(0).options();
     }
 
-    private Relation each(RowType result, UnaryOperator<Branch> step) {
+    private Relation each(RowType result, UnaryOperator<RelationBranch> step) {
         return new Relation(result, branches.stream().map(step).toList());
     }
 
@@ -209,41 +213,47 @@ public final class Relation {
 
     /** Drops the rows' event time. In SQL, a time attribute is an ordinary column instead. */
     public Relation withoutTime() {
-        return each(schema, branch -> branch.with(Branch.NO_TIME, branch.columns()));
+        return each(
+                schema,
+                branch -> branch.withTimeAndColumns(RelationBranch.NO_TIME, branch.columns()));
     }
 
     /** Returns whether the relation has an event time. A single row's may still be NULL. */
-    public boolean isTimed() {
-        return branches.stream().noneMatch(branch -> branch.time().equals(Branch.NO_TIME));
+    public boolean hasEventTime() {
+        return branches.stream().noneMatch(branch -> branch.time().equals(RelationBranch.NO_TIME));
     }
 
     /** Drops the UPDATE_BEFORE rows, which turns the changelog into upserts. */
     public Relation withoutUpdateBefore() {
         Relation rows = withKindColumn();
         return isUpdating()
-                ? rows.filter(Exprs.logic(Op.NOT, Kinds.is(rows.lastColumn(), Kinds.UPDATE_BEFORE)))
+                ? rows.filter(
+                                Exprs.logic(
+                                        Op.NOT,
+                                        RowKindBytes.is(
+                                                rows.lastColumn(), RowKindBytes.UPDATE_BEFORE)))
                         .select(schema.getFieldNames(), Exprs.columns(schema))
                 : this;
     }
 
     /** Returns whether a row may have another kind than INSERT. */
     public boolean isUpdating() {
-        return branches.stream().anyMatch(branch -> !branch.kind().equals(Branch.INSERT));
+        return branches.stream().anyMatch(branch -> !branch.kind().equals(RelationBranch.INSERT));
     }
 
     /** Adds the row kind as the last column, a TINYINT. */
     public Relation withKindColumn() {
-        return withColumn(Branch.INSERT.type(), Branch::kind);
+        return withColumn(RelationBranch.INSERT.type(), RelationBranch::kind);
     }
 
     /** Adds the event time as the last column, a BIGINT of milliseconds. */
     public Relation withTimeColumn() {
-        return withColumn(Exprs.BIGINT, Branch::time);
+        return withColumn(Exprs.BIGINT, RelationBranch::time);
     }
 
     /** Adds the value of an expression as the last column, under a generated name. */
     public Relation withColumn(Expr value) {
-        return each(schema, branch -> branch.roomFor(List.of(value)))
+        return each(schema, branch -> branch.mergeableWith(List.of(value)))
                 .withColumn(value.type(), branch -> branch.inline(value));
     }
 
@@ -252,7 +262,7 @@ public final class Relation {
         return Exprs.column(schema, schema.getFieldCount() - 1);
     }
 
-    private Relation withColumn(LogicalType type, Function<Branch, Expr> value) {
+    private Relation withColumn(LogicalType type, Function<RelationBranch, Expr> value) {
         String name = "$" + schema.getFieldCount();
         while (schema.getFieldNames().contains(name)) {
             name += "$";
@@ -262,7 +272,7 @@ public final class Relation {
         return each(
                 new RowType(fields),
                 branch ->
-                        branch.with(
+                        branch.withTimeAndColumns(
                                 branch.time(),
                                 Stream.concat(
                                                 branch.columns().stream(),
@@ -271,12 +281,12 @@ public final class Relation {
     }
 
     /** Sets the rows' event time to a BIGINT expression of milliseconds. */
-    public Relation timedBy(Expr time) {
+    public Relation withEventTime(Expr time) {
         return each(
                 schema,
                 branch -> {
-                    Branch base = branch.roomFor(List.of(time));
-                    return base.with(base.inline(time), base.columns());
+                    RelationBranch base = branch.mergeableWith(List.of(time));
+                    return base.withTimeAndColumns(base.inline(time), base.columns());
                 });
     }
 
@@ -288,12 +298,12 @@ public final class Relation {
         return each(
                 schema,
                 branch -> {
-                    Branch base = branch.roomFor(List.of(condition));
-                    Expr delete = Exprs.literal(Kinds.DELETE);
+                    RelationBranch base = branch.mergeableWith(List.of(condition));
+                    Expr delete = Exprs.literal(RowKindBytes.DELETE);
                     // A retraction may have only its key, so the condition is not evaluated for it.
                     return base.withKind(
                             new Expr.Case(
-                                    Kinds.retracts(base.kind()),
+                                    RowKindBytes.retracts(base.kind()),
                                     delete,
                                     new Expr.Case(base.inline(condition), base.kind(), delete)));
                 });
@@ -301,7 +311,7 @@ public final class Relation {
 
     /** Applies the pending filter and projection, so that all later steps share one result. */
     public Relation shared() {
-        return each(schema, Branch::computed);
+        return each(schema, RelationBranch::computed);
     }
 
     /**
@@ -345,12 +355,12 @@ public final class Relation {
         return each(
                 Schemas.of(Stream.concat(schema.getChildren().stream(), made.stream()).toList()),
                 branch -> {
-                    Branch base = branch.roomFor(leading);
-                    return base.through(
+                    RelationBranch base = branch.mergeableWith(leading);
+                    return base.throughOperator(
                             leading.stream().map(base::inline).toList(),
                             made,
                             tables ->
-                                    Branch.chain(
+                                    RelationBranch.chain(
                                             tables, name, GpuTableSerializer.TYPE, operator.get()));
                 });
     }
@@ -359,9 +369,9 @@ public final class Relation {
      * Adds an operator that forwards its tables without reading them, and so can run before the
      * pending filter and projection.
      */
-    public Relation past(
+    public Relation withPassThroughOperator(
             String name, Supplier<OneInputStreamOperator<GpuTable, GpuTable>> operator) {
-        return each(schema, branch -> branch.past(name, operator.get()));
+        return each(schema, branch -> branch.withPassThroughOperator(name, operator.get()));
     }
 
     /**
@@ -376,8 +386,8 @@ public final class Relation {
             Supplier<OneInputStreamOperator<GpuTable, KeyedPiece>> operator) {
         return merge(
                 branch -> {
-                    Branch base = branch.select(columns);
-                    return Branch.chain(
+                    RelationBranch base = branch.select(columns);
+                    return RelationBranch.chain(
                             base.compute(base.columns()), name, KeyedPiece.TYPE, operator.get());
                 });
     }
@@ -400,8 +410,9 @@ public final class Relation {
             boolean updating) {
         String uid =
                 Stream.concat(Stream.of(name), label.stream()).collect(Collectors.joining("-"));
-        DataStream<GpuTable> tables = Branch.behindShuffle(pieces, name, uid, operator);
-        return new Relation(results, List.of(Branch.untimed(tables, options(), results, updating)));
+        DataStream<GpuTable> tables = RelationBranch.addKeyedOperator(pieces, name, uid, operator);
+        return new Relation(
+                results, List.of(RelationBranch.untimed(tables, options(), results, updating)));
     }
 
     /**
@@ -416,7 +427,11 @@ public final class Relation {
             String uid,
             OneInputStreamOperator<KeyedPiece, GpuTable> operator,
             RowType results) {
-        return of(Branch.behindShuffle(pieces, name, uid, operator), options(), results, false);
+        return of(
+                RelationBranch.addKeyedOperator(pieces, name, uid, operator),
+                options(),
+                results,
+                false);
     }
 
     /**
@@ -433,8 +448,8 @@ public final class Relation {
                 .each(
                         results,
                         branch ->
-                                Branch.untimed(
-                                        Branch.chain(
+                                RelationBranch.untimed(
+                                        RelationBranch.chain(
                                                 branch.compute(branch.columns()),
                                                 name,
                                                 GpuTableSerializer.TYPE,
@@ -455,9 +470,9 @@ public final class Relation {
         return each(
                 results,
                 branch -> {
-                    Branch base = branch.select(arguments);
-                    return Branch.untimed(
-                            Branch.chain(
+                    RelationBranch base = branch.select(arguments);
+                    return RelationBranch.untimed(
+                            RelationBranch.chain(
                                     base.compute(base.columns()),
                                     "GpuMap",
                                     GpuTableSerializer.TYPE,
@@ -475,13 +490,13 @@ public final class Relation {
     public <T> DataStream<T> toElements(TypeInformation<T> type) {
         return merge(
                 branch -> {
-                    boolean timed = !branch.time().equals(Branch.NO_TIME);
+                    boolean timed = !branch.time().equals(RelationBranch.NO_TIME);
                     if (timed) {
                         LatenessRules.announce(
                                 branch.tables().getTransformation(),
                                 Lateness.Standard.AT_WATERMARK);
                     }
-                    boolean updating = !branch.kind().equals(Branch.INSERT);
+                    boolean updating = !branch.kind().equals(RelationBranch.INSERT);
                     List<Expr> columns = new ArrayList<>(branch.columns());
                     if (timed) {
                         columns.add(branch.time());
@@ -489,7 +504,7 @@ public final class Relation {
                     if (updating) {
                         columns.add(branch.kind());
                     }
-                    return Branch.chain(
+                    return RelationBranch.chain(
                             branch.compute(columns),
                             "GpuToRows",
                             type,
@@ -497,7 +512,7 @@ public final class Relation {
                 });
     }
 
-    private <T> DataStream<T> merge(Function<Branch, DataStream<T>> step) {
+    private <T> DataStream<T> merge(Function<RelationBranch, DataStream<T>> step) {
         List<DataStream<T>> streams = branches.stream().map(step).toList();
         return streams.size() == 1
                 ? streams.get(0)

@@ -9,11 +9,11 @@ import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
-import io.flinkgpu.operators.runtime.Kinds;
+import io.flinkgpu.operators.runtime.BatchScope;
+import io.flinkgpu.operators.runtime.RowKindBytes;
 import io.flinkgpu.operators.runtime.SortKey;
-import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.state.table.FoundRows;
 import io.flinkgpu.state.table.IndexedState;
-import io.flinkgpu.state.table.Match;
 import io.flinkgpu.state.table.MergingState;
 import java.util.ArrayList;
 import java.util.BitSet;
@@ -28,7 +28,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The operator of a Top-N or deduplication without a window. It keeps each key's best rows in the
- * state {@code top}, and emits how each batch changes them, as {@link Standings} computes it.
+ * state {@code top}, and emits how each batch changes them, as {@link RankChanges} computes it.
  *
  * <p>With retractions no row can be dropped. Rows that are worse than all in {@code top} are
  * appended to the log {@code rest}, and so are their retractions. A key's entries in that log are
@@ -40,7 +40,7 @@ final class RankOperator extends KeyedOperator {
     private static final long serialVersionUID = 1L;
 
     private final Ranking ranking;
-    private final TopN.Updates updates;
+    private final TopN.ChangelogSettings updates;
     private final @Nullable Expr time;
     private transient IndexedState top;
     private transient @Nullable IndexedState rest;
@@ -52,7 +52,11 @@ final class RankOperator extends KeyedOperator {
      * @param time if not null, rows wait for the watermark and are then ranked in the order of this
      *     event time
      */
-    RankOperator(JobOptions options, Ranking ranking, TopN.Updates updates, @Nullable Expr time) {
+    RankOperator(
+            JobOptions options,
+            Ranking ranking,
+            TopN.ChangelogSettings updates,
+            @Nullable Expr time) {
         super(options);
         this.ranking = ranking;
         this.updates = updates;
@@ -60,14 +64,17 @@ final class RankOperator extends KeyedOperator {
     }
 
     @Override
-    protected void start() throws Exception {
+    protected void openStates() throws Exception {
         String kind = updates.input().name().toLowerCase(Locale.ROOT) + " of";
-        top = expiringState(ranking.stateOf("top", kind), updates.lifetime());
+        top = expiringState(ranking.stateSpec("top", kind), updates.lifetime());
         if (updates.input() == TopN.Input.RETRACTIONS) {
-            rest = expiringState(ranking.stateOf("rest", kind), updates.lifetime());
+            rest = expiringState(ranking.stateSpec("rest", kind), updates.lifetime());
         }
         if (time != null) {
-            waiting = queueWithLateRows(ranking.stateOf("waiting", kind), ranking.rows().on(time));
+            waiting =
+                    queueWithLateRows(
+                            ranking.stateSpec("waiting", kind),
+                            ranking.rows().shiftPastHeader(time));
         }
     }
 
@@ -77,25 +84,28 @@ final class RankOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
+    protected void process(BatchScope work, Map<Integer, GpuTable> inputs) {
         GpuTable batch = requireNonNull(inputs.get(0));
         if (waiting != null) {
             // For Flink, a row at the watermark is not yet late here.
-            long[] closed = closedFor(work, waiting, batch);
+            long[] closed = closedTimes(work, waiting, batch);
             long[] times = work.longs(batch, KeyedRows.TIME);
-            BitSet onTime = Workspace.rows(closed.length, row -> times[row] >= closed[row]);
+            BitSet onTime =
+                    BatchScope.indexesWhere(closed.length, row -> times[row] >= closed[row]);
             countLate(closed.length - onTime.cardinality());
-            enqueue(work, waiting, work.only(batch, onTime));
+            enqueue(work, waiting, work.keepRows(batch, onTime));
             return;
         }
-        long[] signedArrivals = arrivals(batch.rowCount());
+        long[] signedArrivals = nextArrivalNumbers(batch.rowCount());
         long[] kinds = work.longs(batch, KeyedRows.ROW_KIND);
         for (int row = 0; row < signedArrivals.length; row++) {
-            signedArrivals[row] = Kinds.retracts(kinds[row]) ? -signedArrivals[row] : signedArrivals[row];
+            signedArrivals[row] =
+                    RowKindBytes.retracts(kinds[row]) ? -signedArrivals[row] : signedArrivals[row];
         }
         rank(
                 work,
-                work.with(stamped(work, batch), KeyedRows.ARRIVAL, signedArrivals),
+                work.replaceColumn(
+                        withProcessingTime(work, batch), KeyedRows.ARRIVAL, signedArrivals),
                 work.longs(batch, KeyedRows.HASH));
     }
 
@@ -106,28 +116,31 @@ final class RankOperator extends KeyedOperator {
         }
         List<SortKey> order =
                 List.of(
-                        SortKey.ascending(ranking.rows().on(time)),
-                        SortKey.ascending(KeyedRows.header(KeyedRows.ARRIVAL)));
+                        SortKey.ascending(ranking.rows().shiftPastHeader(time)),
+                        SortKey.ascending(KeyedRows.bigintColumn(KeyedRows.ARRIVAL)));
         waiting.removeThrough(
                 watermark,
                 due -> {
-                    try (Workspace work = workspace()) {
+                    try (BatchScope work = newBatchScope()) {
                         GpuTable rows =
-                                work.with(
-                                        work.gather(due, work.order(due, order)),
+                                work.replaceColumn(
+                                        work.gather(due, work.sortOrder(due, order)),
                                         KeyedRows.ARRIVAL,
-                                        arrivals(due.rowCount()));
-                        rank(work, stamped(work, rows), work.longs(rows, KeyedRows.HASH));
+                                        nextArrivalNumbers(due.rowCount()));
+                        rank(
+                                work,
+                                withProcessingTime(work, rows),
+                                work.longs(rows, KeyedRows.HASH));
                     }
                 });
     }
 
-    private void rank(Workspace work, GpuTable batch, long[] hashes) {
-        top.findWhole(
+    private void rank(BatchScope work, GpuTable batch, long[] hashes) {
+        top.scanWholeKeys(
                 hashes,
                 (asked, found) -> {
-                    try (Workspace step = work.inner()) {
-                        update(step, found, step.only(batch, asked));
+                    try (BatchScope step = work.inner()) {
+                        update(step, found, step.keepRows(batch, asked));
                     }
                 });
     }
@@ -136,8 +149,8 @@ final class RankOperator extends KeyedOperator {
      * Ranks a batch's rows among their keys' rows from {@code top}. If some keys need their entries
      * in {@code rest}, it reads those and ranks again.
      */
-    private void update(Workspace work, Match found, GpuTable batch) {
-        Standings standings = standings(work, found, List.of(batch));
+    private void update(BatchScope work, FoundRows found, GpuTable batch) {
+        RankChanges standings = standings(work, found, List.of(batch));
         if (rest == null) {
             apply(work, standings.compute(row -> false), found, 0);
             return;
@@ -146,7 +159,7 @@ final class RankOperator extends KeyedOperator {
         long[] hashes = work.longs(standings.table, KeyedRows.HASH);
         long[] counts = log.count(hashes);
         standings.compute(row -> counts[row] > 0);
-        BitSet needRest = standings.starved;
+        BitSet needRest = standings.needsRest;
         standings.rest.stream()
                 .filter(row -> standings.retracts(row) && log.isDueForMerging(counts[row]))
                 .forEach(needRest::set);
@@ -154,9 +167,11 @@ final class RankOperator extends KeyedOperator {
             apply(work, standings, found, 0);
             return;
         }
-        Set<Long> hashesToRead = needRest.stream().mapToObj(row -> hashes[row]).collect(Collectors.toSet());
-        Match fromRest = work.own(log.find(hashesToRead.stream().mapToLong(Long::longValue).toArray()));
-        Standings complete = standings(work, found, List.of(fromRest.rows(), batch));
+        Set<Long> hashesToRead =
+                needRest.stream().mapToObj(row -> hashes[row]).collect(Collectors.toSet());
+        FoundRows fromRest =
+                work.own(log.find(hashesToRead.stream().mapToLong(Long::longValue).toArray()));
+        RankChanges complete = standings(work, found, List.of(fromRest.rows(), batch));
         long[] all = work.longs(complete.table, KeyedRows.HASH);
         long[] allCounts = log.count(all);
         complete.compute(row -> allCounts[row] > 0 && !hashesToRead.contains(all[row]));
@@ -164,10 +179,10 @@ final class RankOperator extends KeyedOperator {
         apply(work, complete, found, fromRest.rows().rowCount());
     }
 
-    private Standings standings(Workspace work, Match found, List<GpuTable> others) {
+    private RankChanges standings(BatchScope work, FoundRows found, List<GpuTable> others) {
         GpuTable table =
                 work.concatenate(Stream.concat(Stream.of(found.rows()), others.stream()).toList());
-        return new Standings(
+        return new RankChanges(
                 work,
                 ranking,
                 updates,
@@ -182,7 +197,7 @@ final class RankOperator extends KeyedOperator {
      * @param restRows how many of the table's rows come from {@code rest}. They stay there, unless
      *     the caller has removed them.
      */
-    private void apply(Workspace work, Standings standings, Match found, int restRows) {
+    private void apply(BatchScope work, RankChanges standings, FoundRows found, int restRows) {
         int topRows = found.rows().rowCount();
         emit(
                 work,
@@ -191,15 +206,16 @@ final class RankOperator extends KeyedOperator {
                 standings.changes.kinds());
         found.remove(row -> !standings.top.get(row));
         standings.top.clear(0, topRows);
-        GpuTable entering = work.only(standings.table, standings.top);
-        top.appendUntidily(ranking.top().isFinal(updates) ? onlyKeys(work, entering) : entering);
-        if (ranking.top().isFinal(updates) && ranking.top().last() > 1) {
+        GpuTable entering = work.keepRows(standings.table, standings.top);
+        top.appendWithoutCompaction(
+                ranking.top().ranksAreFinal(updates) ? onlyKeys(work, entering) : entering);
+        if (ranking.top().ranksAreFinal(updates) && ranking.top().last() > 1) {
             // Flink keeps one counter for a key's rows, whose time to live each new row refreshes.
-            prolong(top, work.longs(entering, KeyedRows.HASH));
+            refreshTtl(top, work.longs(entering, KeyedRows.HASH));
         }
         if (rest != null) {
             standings.rest.clear(topRows, topRows + restRows);
-            rest.appendUntidily(work.only(standings.table, standings.rest));
+            rest.appendWithoutCompaction(work.keepRows(standings.table, standings.rest));
         }
     }
 
@@ -207,7 +223,7 @@ final class RankOperator extends KeyedOperator {
      * Sets all columns but the keys to NULL. A row that is never retracted is stored only to be
      * counted.
      */
-    private GpuTable onlyKeys(Workspace work, GpuTable rows) {
+    private GpuTable onlyKeys(BatchScope work, GpuTable rows) {
         Set<Integer> read =
                 ranking.rows().encodedKeys().stream()
                         .flatMap(key -> ExprTrees.nodes(key).stream())

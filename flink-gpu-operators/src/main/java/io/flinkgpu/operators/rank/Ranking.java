@@ -9,8 +9,8 @@ import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.runtime.BatchScope;
 import io.flinkgpu.operators.runtime.SortKey;
-import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.io.Serializable;
 import java.util.ArrayList;
@@ -24,14 +24,14 @@ import java.util.stream.LongStream;
  */
 record Ranking(TopN top, KeyedRows rows) implements Serializable {
     /** Returns whether the results have a column for the rank. */
-    boolean givesRank() {
+    boolean hasRankColumn() {
         return top.results().getFieldCount() > rows.columns().getFieldCount();
     }
 
     /**
      * Returns the specification of a state. {@code kind} is stored in it and compared on restore.
      */
-    TableStateSpec stateOf(String name, String kind) {
+    TableStateSpec stateSpec(String name, String kind) {
         return TableStateSpec.of(
                 name,
                 rows.schema(),
@@ -60,40 +60,41 @@ record Ranking(TopN top, KeyedRows rows) implements Serializable {
      *
      * @param before sort keys that take precedence over the Top-N's order
      */
-    Grouping arrange(Workspace work, GpuTable table, SortKey... before) {
+    Grouping arrange(BatchScope work, GpuTable table, SortKey... before) {
         List<SortKey> keys = new ArrayList<>(List.of(before));
         top.order()
                 .forEach(
                         key ->
                                 keys.add(
                                         new SortKey(
-                                                Comparables.forSorting(rows.on(key.value())),
+                                                Comparables.forSorting(
+                                                        rows.shiftPastHeader(key.value())),
                                                 key.direction())));
         keys.add(
                 new SortKey(
-                        Exprs.call(Op.ABS, Exprs.BIGINT, KeyedRows.header(KeyedRows.ARRIVAL)),
+                        Exprs.call(Op.ABS, Exprs.BIGINT, KeyedRows.bigintColumn(KeyedRows.ARRIVAL)),
                         top.latestFirst() ? Direction.DESCENDING : Direction.ASCENDING));
-        return work.arrange(table, rows.identity(), keys);
+        return work.groupAndSort(table, rows.identity(), keys);
     }
 
     /** Returns, in their original order, those of some inserts whose rank is at most the last. */
-    GpuTable thin(Workspace work, GpuTable table) {
-        return work.only(table, best(arrange(work, table)));
+    GpuTable keepTopRows(BatchScope work, GpuTable table) {
+        return work.keepRows(table, best(arrange(work, table)));
     }
 
     /**
      * Drops a batch's inserts beyond the last rank before the shuffle. The rows have no arrival
      * numbers yet, so their positions in the batch break ties.
      */
-    GpuTable thinBatch(Workspace work, GpuTable batch) {
+    GpuTable keepTopRowsOfBatch(BatchScope work, GpuTable batch) {
         return batch.rowCount() <= top.last()
                 ? batch
-                : work.only(
+                : work.keepRows(
                         batch,
                         best(
                                 arrange(
                                         work,
-                                        work.with(
+                                        work.replaceColumn(
                                                 batch,
                                                 KeyedRows.ARRIVAL,
                                                 Indexes.longRange(0, batch.rowCount())))));
@@ -116,10 +117,10 @@ record Ranking(TopN top, KeyedRows rows) implements Serializable {
      * Returns the result rows for the {@code wanted} rows, with these ranks if the results have
      * any.
      */
-    GpuTable results(Workspace work, GpuTable table, int[] wanted, LongStream ranks) {
+    GpuTable results(BatchScope work, GpuTable table, int[] wanted, LongStream ranks) {
         GpuTable columns = work.gather(rows.columnsOf(work, table), wanted);
-        return givesRank() && wanted.length > 0
-                ? work.append(columns, HostColumn.ofLongs(ranks.toArray()))
+        return hasRankColumn() && wanted.length > 0
+                ? work.appendColumn(columns, HostColumn.ofLongs(ranks.toArray()))
                 : columns;
     }
 }

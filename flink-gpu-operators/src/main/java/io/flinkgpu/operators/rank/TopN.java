@@ -63,7 +63,7 @@ public record TopN(
      *     the best at the end of each batch. Only for a Top-1 without RETRACTIONS, whose upsert key
      *     is its key.
      */
-    public record Updates(
+    public record ChangelogSettings(
             Input input,
             List<Expr> upsertKey,
             boolean byRank,
@@ -71,7 +71,7 @@ public record TopN(
             Duration lifetime,
             boolean everyVersion)
             implements Serializable {
-        public Updates(
+        public ChangelogSettings(
                 Input input,
                 List<Expr> upsertKey,
                 boolean byRank,
@@ -82,7 +82,7 @@ public record TopN(
     }
 
     /** Adds a Top-N that updates its results as rows arrive. */
-    public Relation continuous(Relation input, Updates updates) {
+    public Relation continuous(Relation input, ChangelogSettings updates) {
         return continuous(input, updates, Exprs.literal(0L));
     }
 
@@ -92,11 +92,11 @@ public record TopN(
      * @param eventTime the rows' event time, as a BIGINT expression over the input. Knowing it
      *     spares the operator from ending a batch at each watermark.
      */
-    public Relation continuous(Relation input, Updates updates, Expr eventTime) {
+    public Relation continuous(Relation input, ChangelogSettings updates, Expr eventTime) {
         Ranking ranking = new Ranking(this, new KeyedRows(input.schema(), keys));
         DataStream<KeyedPiece> pieces =
                 updates.input() == Input.INSERTS && !updates.everyVersion()
-                        ? ranking.rows().send(input, 0, eventTime, ranking::thinBatch)
+                        ? ranking.rows().send(input, 0, eventTime, ranking::keepTopRowsOfBatch)
                         : ranking.rows().send(input, 0, eventTime);
         return input.receive(
                 pieces,
@@ -104,11 +104,11 @@ public record TopN(
                 results.getFieldNames(),
                 new RankOperator(input.options(), ranking, updates, null),
                 results,
-                !isFinal(updates));
+                !ranksAreFinal(updates));
     }
 
     /** Returns whether a row keeps its rank for good, so that the results are only inserts. */
-    boolean isFinal(Updates updates) {
+    boolean ranksAreFinal(ChangelogSettings updates) {
         return updates.input() == Input.INSERTS && order.isEmpty() && !latestFirst;
     }
 
@@ -118,8 +118,9 @@ public record TopN(
      */
     public Relation earliest(Relation input, Expr time, Duration lifetime) {
         Ranking ranking = new Ranking(this, new KeyedRows(input.schema(), keys));
-        Updates updates = new Updates(Input.INSERTS, List.of(), false, false, lifetime);
-        checkArgument(isFinal(updates));
+        ChangelogSettings updates =
+                new ChangelogSettings(Input.INSERTS, List.of(), false, false, lifetime);
+        checkArgument(ranksAreFinal(updates));
         return input.receive(
                 ranking.rows().send(input, 0, time),
                 "Rank",
@@ -143,7 +144,7 @@ public record TopN(
                                 input.schema(),
                                 Stream.concat(keys.stream(), Stream.of(time)).toList()));
         return input.receive(
-                ranking.rows().send(input, 0, time, ranking::thinBatch),
+                ranking.rows().send(input, 0, time, ranking::keepTopRowsOfBatch),
                 "WindowRank",
                 results.getFieldNames(),
                 new WindowRankOperator(input.options(), ranking, clock),

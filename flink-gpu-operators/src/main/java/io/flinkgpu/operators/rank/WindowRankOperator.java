@@ -7,8 +7,8 @@ import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.runtime.BatchScope;
 import io.flinkgpu.operators.runtime.SortKey;
-import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.operators.window.Windows;
 import io.flinkgpu.state.table.MergingState;
 import java.util.Map;
@@ -35,8 +35,8 @@ final class WindowRankOperator extends KeyedOperator {
     }
 
     @Override
-    protected void start() throws Exception {
-        best = queue(ranking.stateOf("top", "windows of"), ranking::thin);
+    protected void openStates() throws Exception {
+        best = queue(ranking.stateSpec("top", "windows of"), ranking::keepTopRows);
     }
 
     @Override
@@ -50,8 +50,8 @@ final class WindowRankOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
-        enqueue(work, best, onTime(work, best, requireNonNull(inputs.get(0))));
+    protected void process(BatchScope work, Map<Integer, GpuTable> inputs) {
+        enqueue(work, best, dropLateRows(work, best, requireNonNull(inputs.get(0))));
     }
 
     @Override
@@ -60,10 +60,12 @@ final class WindowRankOperator extends KeyedOperator {
     }
 
     private void emit(GpuTable closed) {
-        try (Workspace work = workspace()) {
+        try (BatchScope work = newBatchScope()) {
             Grouping keys =
                     ranking.arrange(
-                            work, closed, SortKey.ascending(KeyedRows.header(KeyedRows.TIME)));
+                            work,
+                            closed,
+                            SortKey.ascending(KeyedRows.bigintColumn(KeyedRows.TIME)));
             IntStream.Builder rows = IntStream.builder();
             LongStream.Builder ranks = LongStream.builder();
             for (int key = 0; key < keys.count(); key++) {

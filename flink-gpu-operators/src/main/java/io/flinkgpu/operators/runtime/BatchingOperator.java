@@ -135,7 +135,7 @@ public final class BatchingOperator<T> extends BufferingOperator<T> {
         // assigns none.
         long time = element.getTimestamp();
         times.append(time == TimestampAssigner.NO_TIMESTAMP ? null : time);
-        buffered(rows.rows() >= sizer().rows() || rows.sizeInBytes() >= limits().maxBytes());
+        onRowsBuffered(rows.rows() >= sizer().rows() || rows.sizeInBytes() >= limits().maxBytes());
     }
 
     /**

@@ -92,7 +92,8 @@ public abstract class BufferingOperator<I> extends GpuOperator<I, GpuTable>
 
     /** Flushes the batch if a row with this event time must not overtake the held watermark. */
     protected final void beforeRow(long time) throws Exception {
-        if (heldWatermark != null && downstream.mustPrecede(time, forwardedWatermark, heldWatermark.getTimestamp())) {
+        if (heldWatermark != null
+                && downstream.mustPrecede(time, forwardedWatermark, heldWatermark.getTimestamp())) {
             flush();
         }
     }
@@ -104,12 +105,13 @@ public abstract class BufferingOperator<I> extends GpuOperator<I, GpuTable>
     protected final void buffer(KeyedPiece piece) throws Exception {
         if (piece.earliest() == KeyedPiece.UNKNOWN_TIME) {
             beforeRow(KeyedPiece.UNKNOWN_TIME);
-        } else if (heldWatermark != null && mayBeLate(piece.earliest(), heldWatermark.getTimestamp())) {
+        } else if (heldWatermark != null
+                && mayBeLate(piece.earliest(), heldWatermark.getTimestamp())) {
             flush();
         }
         receiver().add(piece);
         if (!receiver().isEmpty()) {
-            buffered(receiver().isFull());
+            onRowsBuffered(receiver().isFull());
         }
     }
 
@@ -117,7 +119,7 @@ public abstract class BufferingOperator<I> extends GpuOperator<I, GpuTable>
      * Flushes the batch if it is full, and otherwise starts the linger timer unless that is
      * running. A subclass calls this whenever it has buffered rows.
      */
-    protected final void buffered(boolean full) throws Exception {
+    protected final void onRowsBuffered(boolean full) throws Exception {
         hasBufferedRows = true;
         if (full) {
             flush();
@@ -159,7 +161,7 @@ public abstract class BufferingOperator<I> extends GpuOperator<I, GpuTable>
             lingerTimer.cancel(false);
             lingerTimer = null;
         }
-        try (Resource stage = working()) {
+        try (Resource stage = beginWork()) {
             if (hasBufferedRows) {
                 hasBufferedRows = false;
                 processBatch();

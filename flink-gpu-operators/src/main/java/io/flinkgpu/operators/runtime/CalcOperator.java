@@ -55,7 +55,7 @@ public final class CalcOperator extends PipelinedOperator {
         beforeFilter = new ArrayList<>();
         afterFilter = outputs;
         if (predicate != null) {
-            Map<Expr, Expr> predicateCalls = CallPlan.callsBehind(predicate);
+            Map<Expr, Expr> predicateCalls = CallPlan.callsMadeBy(predicate);
             afterFilter = outputs.stream().map(each -> behindFilter(each, predicateCalls)).toList();
             beforeFilter.add(predicate);
         }
@@ -72,29 +72,32 @@ public final class CalcOperator extends PipelinedOperator {
                 expression,
                 node ->
                         node instanceof Expr.Column
-                                || (node instanceof Expr.BatchCall && predicateCalls.containsKey(node)),
+                                || (node instanceof Expr.BatchCall
+                                        && predicateCalls.containsKey(node)),
                 node ->
                         ExprTrees.columnFor(
-                                node instanceof Expr.Column ? node : predicateCalls.getOrDefault(node, node),
+                                node instanceof Expr.Column
+                                        ? node
+                                        : predicateCalls.getOrDefault(node, node),
                                 beforeFilter));
     }
 
     @Override
-    Work begin(GpuTable table) {
+    BatchWork begin(GpuTable table) {
         return new FilterAndSelect(table);
     }
 
-    private final class FilterAndSelect implements Work {
+    private final class FilterAndSelect implements BatchWork {
         private final long now = getProcessingTimeService().getCurrentProcessingTime();
 
         /** Evaluates the predicate; null if there is none, and once all rows are filtered. */
-        private @Nullable Calculation filter;
+        private @Nullable PendingEvaluation filter;
 
         /**
          * Evaluates the outputs for the rows of the current part that have passed the filter; null
          * while there are none.
          */
-        private @Nullable Calculation select;
+        private @Nullable PendingEvaluation select;
 
         private boolean filtering;
 
@@ -107,10 +110,11 @@ public final class CalcOperator extends PipelinedOperator {
             }
         }
 
-        private @Nullable Calculation calculation(GpuTable table, List<Expr> expressions) {
+        private @Nullable PendingEvaluation calculation(GpuTable table, List<Expr> expressions) {
             return table.rowCount() == 0
                     ? null
-                    : new Calculation(engine(), functions(), limits(), table, expressions, now);
+                    : new PendingEvaluation(
+                            engine(), functions(), limits(), table, expressions, now);
         }
 
         @Override
@@ -165,8 +169,8 @@ public final class CalcOperator extends PipelinedOperator {
 
         @Override
         public void close() {
-            try (Calculation first = filter;
-                    Calculation second = select) {
+            try (PendingEvaluation first = filter;
+                    PendingEvaluation second = select) {
                 filter = null;
                 select = null;
             }

@@ -16,7 +16,7 @@ import org.jspecify.annotations.Nullable;
  * Splits expressions into steps for the parts that an engine cannot evaluate, such as calls of
  * users' functions (see {@link ExprTrees#needsOperator}). Each step adds a column to the table, and
  * the {@link #results} are what remains of the expressions over those columns. A {@link
- * Calculation} runs the plan.
+ * PendingEvaluation} runs the plan.
  *
  * <p>A step is computed only for the rows that reach it, and not for those that a CASE, an AND or
  * an OR leads past it. Equal steps are computed once, unless their function is not deterministic.
@@ -168,14 +168,14 @@ final class CallPlan {
      * @return for each such call, an expression that gives its result without a further step when
      *     it is planned together with the predicate
      */
-    static Map<Expr, Expr> callsBehind(Expr predicate) {
+    static Map<Expr, Expr> callsMadeBy(Expr predicate) {
         Map<Expr, Expr> calls = new HashMap<>();
-        Deque<Place> open = new ArrayDeque<>();
+        Deque<PredicateNode> open = new ArrayDeque<>();
         if (ExprTrees.callsAreDeterministic(predicate)) {
-            open.push(new Place(predicate, true, Guard.NONE));
+            open.push(new PredicateNode(predicate, true, Guard.NONE));
         }
         while (!open.isEmpty()) {
-            Place place = open.pop();
+            PredicateNode place = open.pop();
             if (place.node instanceof Expr.BatchCall) {
                 calls.putIfAbsent(place.node, place.reached.apply(place.node));
             }
@@ -189,9 +189,9 @@ final class CallPlan {
      *
      * @param isTrue whether the node is known to be TRUE in those rows
      */
-    private record Place(Expr node, boolean isTrue, Guard reached) {
+    private record PredicateNode(Expr node, boolean isTrue, Guard reached) {
         /** Pushes the children that are certain to be evaluated, with the first on top. */
-        void pushCertainChildren(Deque<Place> open) {
+        void pushCertainChildren(Deque<PredicateNode> open) {
             boolean conjunction =
                     isTrue
                             && (node.is(Op.AND)
@@ -206,7 +206,7 @@ final class CallPlan {
             int certain = conjunction ? 2 : maySkipChildren ? 1 : children.size();
             for (int child = certain - 1; child >= 0; child--) {
                 open.push(
-                        new Place(
+                        new PredicateNode(
                                 children.get(child),
                                 conjunction,
                                 reached.in(node, children.subList(0, child))));

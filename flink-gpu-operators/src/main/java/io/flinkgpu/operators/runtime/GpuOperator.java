@@ -13,9 +13,9 @@ import io.flinkgpu.core.runtime.BatchSizer;
 import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
-import io.flinkgpu.operators.shuffle.Receiver;
-import io.flinkgpu.operators.shuffle.Shuffle;
-import io.flinkgpu.state.store.ForeignState;
+import io.flinkgpu.operators.shuffle.ShuffleReceiver;
+import io.flinkgpu.operators.shuffle.ShuffleSender;
+import io.flinkgpu.state.store.StockStateCheck;
 import io.flinkgpu.state.table.ChunkedState;
 import io.flinkgpu.state.tier.StateContext;
 import java.nio.file.Path;
@@ -40,8 +40,9 @@ import org.jspecify.annotations.Nullable;
  * and batch limits, counts rows in Flink's record metrics, and measures the operator's time.
  *
  * <p><b>Ownership.</b> An operator only borrows the table of an incoming element, and must retain
- * it to keep it. It closes a table that it has emitted. The states passed to {@link #keep}, the
- * opened functions and the {@link #receiver} belong to the operator, and are closed with it.
+ * it to keep it. It closes a table that it has emitted. The states passed to {@link
+ * #registerState}, the opened functions and the {@link #receiver} belong to the operator, and are
+ * closed with it.
  *
  * <p><b>Threads.</b> An instance is created while the job is built, and Flink deserializes a copy
  * for each subtask. That copy runs on the task's thread, or on the source's thread if it is chained
@@ -59,24 +60,24 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
 
     private final JobOptions options;
     private final List<ChunkedState> states = new ArrayList<>();
-    private transient @Nullable Receiver receiver;
+    private transient @Nullable ShuffleReceiver receiver;
     private transient @Nullable StageClock stages;
     private transient @Nullable OpenFunctions functions;
     private transient @Nullable TaskRuntime runtime;
     private transient @Nullable BatchSizer sizer;
-    private transient RowCounts counts;
+    private transient RowCountMetrics counts;
 
     protected GpuOperator(JobOptions options) {
         this.options = options;
     }
 
-    /** Processes one element, within {@link #working}. */
+    /** Processes one element, within {@link #beginWork}. */
     protected abstract void receive(StreamRecord<I> element) throws Exception;
 
     @Override
     public void processElement(StreamRecord<I> element) throws Exception {
         counts.received(element.getValue());
-        try (Resource stage = working()) {
+        try (Resource stage = beginWork()) {
             receive(element);
         }
         if (receiver != null) {
@@ -89,7 +90,7 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
      * is closed. {@link #processElement} does this itself, so call it only for other work, such as
      * a timer's.
      */
-    protected final Resource working() {
+    protected final Resource beginWork() {
         // A legacy source calls its chain from a thread of its own.
         Cancellation.watch(getContainingTask()::isCanceled);
         Cancellation.check();
@@ -107,7 +108,7 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
 
     /**
      * Returns the sizer of an operator that forms its own batches. From the first call on, the
-     * sizer measures all the time that this operator is {@link #working}.
+     * sizer measures all the time that this operator is {@link #beginWork}.
      */
     protected final BatchSizer sizer() {
         if (sizer == null) {
@@ -129,17 +130,17 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
 
     /**
      * Creates the sending side of a shuffle, for an operator whose only output is a {@link
-     * Shuffle#exchange}.
+     * ShuffleSender#exchange}.
      */
-    protected static Shuffle shuffleOf(GpuOperator<?, KeyedPiece> sender) {
-        return new Shuffle(sender, sender.runtime());
+    protected static ShuffleSender shuffleOf(GpuOperator<?, KeyedPiece> sender) {
+        return new ShuffleSender(sender, sender.runtime());
     }
 
     /** Returns the receiving side of the shuffle that feeds this operator, which closes it. */
-    protected final Receiver receiver() {
+    protected final ShuffleReceiver receiver() {
         if (receiver == null) {
             receiver =
-                    new Receiver(
+                    new ShuffleReceiver(
                             getContainingTask().getEnvironment(),
                             ((CheckpointableKeyedStateBackend<?>) getKeyedStateBackend())
                                     .getKeyGroupRange(),
@@ -159,7 +160,7 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
 
     /**
      * Returns what table state needs from the task. The operator must be keyed by a {@link
-     * Shuffle#exchange}.
+     * ShuffleSender#exchange}.
      */
     protected final StateContext stateContext(MetricGroup metrics) {
         Environment environment = getContainingTask().getEnvironment();
@@ -175,14 +176,14 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
     }
 
     /** Registers a state to be snapshotted and closed with this operator, and returns it. */
-    protected final <S extends ChunkedState> S keep(S state) {
+    protected final <S extends ChunkedState> S registerState(S state) {
         states.add(state);
         return state;
     }
 
     /** Compacts the states that have changed, which may take long. */
-    protected final void tidyStates() {
-        states.forEach(ChunkedState::tidy);
+    protected final void compactStates() {
+        states.forEach(ChunkedState::compactIfChanged);
     }
 
     /** Opens the functions that the expressions call. */
@@ -208,8 +209,8 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
     }
 
     /** Creates a scope for the tables of one batch, which the caller closes. */
-    protected final Workspace workspace() {
-        return new Workspace(
+    protected final BatchScope newBatchScope() {
+        return new BatchScope(
                 engine(),
                 limits(),
                 functions(),
@@ -262,13 +263,13 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
         super.open();
         // Open the engine here, so that a missing GPU fails the job before its first row.
         runtime();
-        counts = RowCounts.of(this);
+        counts = RowCountMetrics.of(this);
         output = counts.counting(output);
         stages().lead(getContainingTask().getEnvironment());
         if (getKeyedStateBackend() != null) {
             // Creating the receiver registers its inbox, so that senders can hand tables over.
             var unused = receiver();
-            ForeignState.refuse(
+            StockStateCheck.failIfPresent(
                     getKeyedStateBackend(),
                     getOperatorConfig().getOperatorName(),
                     Set.of(SEQUENCE_STATE));

@@ -20,14 +20,14 @@ public interface Lateness extends Serializable {
      * @param passed the last watermark that has been forwarded
      * @param held a later watermark that arrived before the row, and has not been forwarded
      */
-    boolean differs(long time, long passed, long held);
+    boolean outcomeMayDiffer(long time, long passed, long held);
 
     /** The rules that need nothing but a row's time. */
     enum Standard implements Lateness {
         /** A row is late once the watermark has reached its time. */
         AT_WATERMARK {
             @Override
-            public boolean differs(long time, long passed, long held) {
+            public boolean outcomeMayDiffer(long time, long passed, long held) {
                 return time <= held;
             }
         },
@@ -37,7 +37,7 @@ public interface Lateness extends Serializable {
          */
         SESSIONS {
             @Override
-            public boolean differs(long time, long passed, long held) {
+            public boolean outcomeMayDiffer(long time, long passed, long held) {
                 return time <= held || time - 1 == held;
             }
         },
@@ -48,7 +48,7 @@ public interface Lateness extends Serializable {
          */
         INPUT_WATERMARKS {
             @Override
-            public boolean differs(long time, long passed, long held) {
+            public boolean outcomeMayDiffer(long time, long passed, long held) {
                 return true;
             }
         },
@@ -58,7 +58,7 @@ public interface Lateness extends Serializable {
          */
         EVERY_WATERMARK {
             @Override
-            public boolean differs(long time, long passed, long held) {
+            public boolean outcomeMayDiffer(long time, long passed, long held) {
                 return true;
             }
         }

@@ -93,7 +93,7 @@ public final class LatenessRules implements Serializable {
      */
     boolean mustPrecede(long time, long passed, long held) {
         for (Lateness rule : rules) {
-            if (time == KeyedPiece.UNKNOWN_TIME || rule.differs(time, passed, held)) {
+            if (time == KeyedPiece.UNKNOWN_TIME || rule.outcomeMayDiffer(time, passed, held)) {
                 return true;
             }
         }

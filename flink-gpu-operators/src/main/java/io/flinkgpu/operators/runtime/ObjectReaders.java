@@ -171,7 +171,8 @@ public final class ObjectReaders {
                                                             "%s is a %s, which has no constant"
                                                                     + " '%s'.",
                                                             place, boxed.getName(), value)));
-        } else if ((INTEGERS.contains(defaultClass) && INTEGERS.indexOf(boxed) > INTEGERS.indexOf(defaultClass))
+        } else if ((INTEGERS.contains(defaultClass)
+                        && INTEGERS.indexOf(boxed) > INTEGERS.indexOf(defaultClass))
                 || (defaultClass == Float.class && boxed == Double.class)) {
             Function<Number, Object> widen = requireNonNull(WIDEN.get(boxed));
             return value -> widen.apply((Number) value);

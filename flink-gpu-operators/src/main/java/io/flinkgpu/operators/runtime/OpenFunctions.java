@@ -51,7 +51,10 @@ final class OpenFunctions implements AutoCloseable {
             GpuTable results = withLabelOnFailure(label, () -> byRow.overRows(arguments, maxBytes));
             return new Call(label, results.rowCount(), PendingResult.of(results));
         }
-        return new Call(label, arguments.rowCount(), withLabelOnFailure(label, () -> instance.call(arguments)));
+        return new Call(
+                label,
+                arguments.rowCount(),
+                withLabelOnFailure(label, () -> instance.call(arguments)));
     }
 
     /**

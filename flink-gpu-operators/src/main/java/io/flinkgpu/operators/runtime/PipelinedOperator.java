@@ -41,7 +41,7 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
     private static final int MAX_IN_FLIGHT = 2;
 
     /** The processing of one batch, which can pause at each function call. */
-    interface Work extends Resource {
+    interface BatchWork extends Resource {
         /**
          * Takes the result of the previous call, waiting for it if necessary, and continues until
          * it has started the next call.
@@ -66,8 +66,8 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
         default void nextPart() {}
     }
 
-    private static final class Batch {
-        final Work work;
+    private static final class InFlightBatch {
+        final BatchWork work;
         final int rows;
         final long startNanos;
         long resultBytes;
@@ -76,33 +76,35 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
 
         /** The latest watermark that arrived between this batch and the next. */
         @Nullable CompletableFuture<?> awaited;
+
         @Nullable Watermark followingWatermark;
 
-        Batch(Work work, int rows, long startNanos) {
+        InFlightBatch(BatchWork work, int rows, long startNanos) {
             this.work = work;
             this.rows = rows;
             this.startNanos = startNanos;
         }
     }
 
-    private final Deque<Batch> inFlight = new ArrayDeque<>();
+    private final Deque<InFlightBatch> inFlight = new ArrayDeque<>();
     private transient MailboxExecutor mailbox;
 
     /** Learns how many rows a batch may have and still finish within the target time. */
     private transient BatchSizer quickBatches;
-    private transient Slicer slicer;
+
+    private transient BatchSlicer slicer;
 
     PipelinedOperator(JobOptions options) {
         super(options);
     }
 
     /** Begins the processing of a batch, whose table is only borrowed. */
-    abstract Work begin(GpuTable table);
+    abstract BatchWork begin(GpuTable table);
 
     @Override
     public void open() throws Exception {
         super.open();
-        slicer = new Slicer(engine(), limits());
+        slicer = new BatchSlicer(engine(), limits());
         quickBatches = newSizer();
         mailbox =
                 getContainingTask()
@@ -121,7 +123,7 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
 
     private void start(GpuTable table) throws Exception {
         long startNanos = System.nanoTime();
-        inFlight.add(new Batch(begin(table), table.rowCount(), startNanos));
+        inFlight.add(new InFlightBatch(begin(table), table.rowCount(), startNanos));
         proceed(inFlight.getLast());
         // Deferred rows must reach their first call before the rows of the next batch do.
         boolean mayWait =
@@ -129,7 +131,7 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
         emitUntil(mayWait ? MAX_IN_FLIGHT : 0);
     }
 
-    private void proceed(Batch batch) {
+    private void proceed(InFlightBatch batch) {
         CompletableFuture<?> awaited = batch.work.proceed();
         batch.awaited = awaited;
         if (awaited != null && !awaited.isDone()) {
@@ -148,9 +150,9 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
      * order.
      */
     private void emitUntil(int maxInFlight) throws Exception {
-        try (Resource stage = working()) {
+        try (Resource stage = beginWork()) {
             while (!inFlight.isEmpty()) {
-                Batch oldest = inFlight.getFirst();
+                InFlightBatch oldest = inFlight.getFirst();
                 if (oldest.awaited == null) {
                     emitPart(oldest);
                 } else if (oldest.awaited.isDone() || inFlight.size() > maxInFlight) {
@@ -162,9 +164,9 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
         }
     }
 
-    private void emitPart(Batch batch) throws Exception {
+    private void emitPart(InFlightBatch batch) throws Exception {
         boolean last;
-        try (Workspace work = workspace()) {
+        try (BatchScope work = newBatchScope()) {
             GpuTable result = work.own(batch.work.finish());
             batch.resultBytes += result.sizeInBytes();
             last = !batch.work.hasLaterParts();
@@ -185,7 +187,7 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
         }
     }
 
-    void emit(Workspace work, GpuTable result) {
+    void emit(BatchScope work, GpuTable result) {
         if (result.rowCount() > 0) {
             output.collect(new StreamRecord<>(result));
         }

@@ -49,11 +49,11 @@ public final class RepeatOperator extends GpuOperator<GpuTable, GpuTable> {
             if (Layout.of(columns.get(0).type()).isNested()) {
                 unnest(first, carried);
             } else {
-                Repetition.run(
+                RowRepeater.run(
                         engine(),
                         limits(),
                         carried,
-                        Repetition.counts(engine(), first, columns.get(0)),
+                        RowRepeater.counts(engine(), first, columns.get(0)),
                         (rows, ordinals) -> emit(first, rows, ordinals, carried, rows));
             }
         }
@@ -61,7 +61,7 @@ public final class RepeatOperator extends GpuOperator<GpuTable, GpuTable> {
 
     private void unnest(GpuTable lists, GpuTable carried) {
         long[] counts =
-                Repetition.counts(
+                RowRepeater.counts(
                         engine(),
                         lists,
                         Exprs.call(Op.CARDINALITY, Exprs.INT, Exprs.column(lists.schema(), 0)));
@@ -96,7 +96,7 @@ public final class RepeatOperator extends GpuOperator<GpuTable, GpuTable> {
             }
             IntBuffer nextIndexes = IntBuffer.wrap(indexes.build().toArray());
             IntBuffer nextPositions = IntBuffer.wrap(positions.build().toArray());
-            Repetition.run(
+            RowRepeater.run(
                     engine(),
                     limits(),
                     carried,

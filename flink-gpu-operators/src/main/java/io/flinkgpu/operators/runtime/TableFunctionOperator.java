@@ -28,9 +28,9 @@ public final class TableFunctionOperator extends PipelinedOperator {
     }
 
     @Override
-    Work begin(GpuTable table) {
+    BatchWork begin(GpuTable table) {
         OpenFunctions.Call call = functions().call(function, function.signature().name(), table);
-        return new Work() {
+        return new BatchWork() {
             private boolean awaited;
 
             @Override
@@ -53,7 +53,7 @@ public final class TableFunctionOperator extends PipelinedOperator {
 
     /** Emits the result in batches, since a function may return many more rows than it got. */
     @Override
-    void emit(Workspace work, GpuTable result) {
-        work.inBatches(result, batch -> super.emit(work, batch));
+    void emit(BatchScope work, GpuTable result) {
+        work.forEachBatch(result, batch -> super.emit(work, batch));
     }
 }

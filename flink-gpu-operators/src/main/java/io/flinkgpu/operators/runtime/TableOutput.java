@@ -17,11 +17,11 @@ import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 public final class TableOutput {
 
     private final boolean chained;
-    private final RowCounts counts;
+    private final RowCountMetrics counts;
     private final Consumer<GpuTable> output;
 
     public TableOutput(
-            AbstractStreamOperator<?> operator, RowCounts counts, Consumer<GpuTable> output) {
+            AbstractStreamOperator<?> operator, RowCountMetrics counts, Consumer<GpuTable> output) {
         this.chained =
                 operator.getOperatorConfig()
                         .getOperatorNonChainedOutputs(operator.getUserCodeClassloader())

@@ -42,7 +42,7 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
     private final boolean timed;
     private final boolean updating;
     private transient ObjectReaders.Reader reader;
-    private transient RowCounts counts;
+    private transient RowCountMetrics counts;
     private transient StageClock stages;
     private transient @Nullable Engine engine;
     private transient @Nullable TableOutput tables;
@@ -81,7 +81,7 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
     @Override
     public void open() throws Exception {
         super.open();
-        counts = RowCounts.of(this);
+        counts = RowCountMetrics.of(this);
         stages = StageClock.of(this);
         stages.lead(getContainingTask().getEnvironment());
         if (tableOutputOptions != null) {

@@ -109,7 +109,8 @@ public final class WatermarkOperator extends GpuOperator<GpuTable, GpuTable> {
         int from = 0;
         for (int row = 0; row < marks.rows(); row++) {
             if (due > emittedWatermark
-                    && downstream.mustPrecede(times.column(1).getLong(row), emittedWatermark, due)) {
+                    && downstream.mustPrecede(
+                            times.column(1).getLong(row), emittedWatermark, due)) {
                 emitRows(table, from, row);
                 emit(due);
                 from = row;

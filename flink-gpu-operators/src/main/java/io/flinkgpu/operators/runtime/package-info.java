@@ -4,7 +4,7 @@
  * DataStream's elements.
  *
  * <p>Read {@link io.flinkgpu.operators.runtime.GpuOperator} first, and then {@link
- * io.flinkgpu.operators.runtime.Workspace}, through which operators use the engine.
+ * io.flinkgpu.operators.runtime.BatchScope}, through which operators use the engine.
  */
 @NullMarked
 package io.flinkgpu.operators.runtime;

@@ -29,7 +29,8 @@ import org.jspecify.annotations.Nullable;
  * @param rows the number of rows in this piece
  * @param earliest the earliest time in the sender's whole batch, in the form by which the receiver
  *     decides lateness, or {@link #UNKNOWN_TIME}
- * @param content the rows, or null if they were handed over through the receiver's {@link Inbox}
+ * @param content the rows, or null if they were handed over through the receiver's {@link
+ *     HandOverInbox}
  */
 @Internal
 public record KeyedPiece(

@@ -12,8 +12,8 @@ import java.util.List;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The rows that a {@link Receiver} has buffered for one input, until it makes them into one table.
- * It owns the rows that were handed over, and closing it releases their tables.
+ * The rows that a {@link ShuffleReceiver} has buffered for one input, until it makes them into one
+ * table. It owns the rows that were handed over, and closing it releases their tables.
  */
 final class PendingRows implements Resource {
     /**
@@ -21,27 +21,27 @@ final class PendingRows implements Resource {
      *
      * @param share the rows if they were handed over; null if they arrived as bytes
      */
-    private record Stretch(int rows, @Nullable Share share) {}
+    private record ArrivedRun(int rows, @Nullable HandedOverRows share) {}
 
-    private final List<Stretch> stretches = new ArrayList<>();
+    private final List<ArrivedRun> stretches = new ArrayList<>();
     private final List<HostTable> pieces = new ArrayList<>();
     private final Scope shares = new Scope();
 
     void add(HostTable piece) {
         pieces.add(piece);
-        stretches.add(new Stretch(piece.rowCount(), null));
+        stretches.add(new ArrivedRun(piece.rowCount(), null));
     }
 
     /** Adds rows that were handed over, and takes ownership of them. */
-    void add(Share share) {
-        stretches.add(new Stretch(share.rows(), shares.own(share)));
+    void add(HandedOverRows share) {
+        stretches.add(new ArrivedRun(share.rows(), shares.own(share)));
     }
 
     /**
      * Returns all rows in their order of arrival as one table, which the caller closes. There must
      * be at least one row.
      */
-    GpuTable join(Engine engine) {
+    GpuTable toTable(Engine engine) {
         if (pieces.size() == stretches.size()) {
             return engine.load(new PiecedTable(pieces));
         }
@@ -49,12 +49,12 @@ final class PendingRows implements Resource {
         if (!pieces.isEmpty()) {
             tables.add(new PiecedTable(pieces));
         }
-        int[] indexes = new int[stretches.stream().mapToInt(Stretch::rows).sum()];
+        int[] indexes = new int[stretches.stream().mapToInt(ArrivedRun::rows).sum()];
         int at = 0;
         int nextOfPieces = 0;
         int start = pieces.stream().mapToInt(HostTable::rowCount).sum();
-        for (Stretch stretch : stretches) {
-            Share share = stretch.share();
+        for (ArrivedRun stretch : stretches) {
+            HandedOverRows share = stretch.share();
             if (share == null) {
                 Indexes.fill(indexes, at, nextOfPieces, stretch.rows());
                 at += stretch.rows();

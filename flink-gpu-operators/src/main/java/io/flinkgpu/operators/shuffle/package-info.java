@@ -2,8 +2,8 @@
  * Moves rows to the subtasks that own their keys. Rows travel as bytes through Flink's network
  * channels or, within a TaskManager, are handed over as references to tables on the device.
  *
- * <p>Read {@link io.flinkgpu.operators.shuffle.Shuffle} first, and then {@link
- * io.flinkgpu.operators.shuffle.Receiver}.
+ * <p>Read {@link io.flinkgpu.operators.shuffle.ShuffleSender} first, and then {@link
+ * io.flinkgpu.operators.shuffle.ShuffleReceiver}.
  */
 @NullMarked
 package io.flinkgpu.operators.shuffle;

@@ -18,10 +18,10 @@ import org.apache.flink.streaming.api.transformations.SinkTransformation;
  */
 final class JobOperator {
     final Transformation<?> transformation;
-    final Note note;
+    final UidMetadata metadata;
     final StreamNode node;
     final String name;
-    final String nameWithoutCounts;
+    final String nameWithoutNumbers;
 
     /** Whether the user or a compiled plan has set its uid or its uid hash. */
     final boolean isExplicit;
@@ -31,7 +31,7 @@ final class JobOperator {
      * numbered uid, or else from the shape of the job. Plan versions 1 to 3 stored its state under
      * this id, if the job had the same shape then.
      */
-    final OperatorID earlyId;
+    final OperatorID legacyId;
 
     /** For a sink, the legacy ids of its committer and then of its global committer, if any. */
     final List<OperatorID> committerIds = new ArrayList<>();
@@ -54,16 +54,18 @@ final class JobOperator {
             Lineage lineage) {
         this.transformation = transformation;
         this.node = node;
-        this.earlyId = earlyId;
-        note = Uids.noteFor(transformation);
+        this.legacyId = earlyId;
+        metadata = Uids.getOrCreateMetadata(transformation);
         name = node.getOperatorName();
-        nameWithoutCounts = OperatorNames.withoutCounts(name);
+        nameWithoutNumbers = OperatorNames.withoutNumbers(name);
         isExplicit = Uids.isExplicit(transformation) || node.getUserHash() != null;
         defaultUid =
                 DefaultUid.of(
-                        note.plainUid == null ? nameWithoutCounts : Uids.labelOf(note.plainUid),
-                        note.keys,
-                        note.sides,
+                        metadata.plainUid == null
+                                ? nameWithoutNumbers
+                                : Uids.labelOf(metadata.plainUid),
+                        metadata.keys,
+                        metadata.sides,
                         lineage);
     }
 
@@ -71,7 +73,7 @@ final class JobOperator {
         return upstream.isEmpty();
     }
 
-    boolean isLast() {
+    boolean hasNoConsumers() {
         return downstream.isEmpty();
     }
 
@@ -99,16 +101,16 @@ final class JobOperator {
      * has the same name.
      */
     Optional<String> endpointUid() {
-        return note.isEndpoint ? Optional.ofNullable(note.plainUid) : Optional.empty();
+        return metadata.isEndpoint ? Optional.ofNullable(metadata.plainUid) : Optional.empty();
     }
 
     /**
      * Returns a digest of the sinks that its results reach, which distinguishes it from its twins.
      */
-    String consumers() {
+    String sinksDigest() {
         return Lineage.digest(
                 downstream.stream()
-                        .filter(JobOperator::isLast)
+                        .filter(JobOperator::hasNoConsumers)
                         .map(JobOperator::sinkIdentity)
                         .sorted()
                         .toList());
@@ -120,7 +122,7 @@ final class JobOperator {
         }
         // DataStream sinks all have the same default name, so their topics distinguish them.
         List<String> topics =
-                !note.isEndpoint && transformation instanceof SinkTransformation<?, ?> sink
+                !metadata.isEndpoint && transformation instanceof SinkTransformation<?, ?> sink
                         ? Lineage.topicsOf(sink.getSink())
                         : List.of();
         return defaultUid.withTwin("") + String.join(",", topics);

@@ -67,7 +67,8 @@ final class JobOperators {
     static List<JobOperator> of(StreamExecutionEnvironment env, List<Transformation<?>> job) {
         List<JobOperator> operators =
                 new JobOperators(env.generateStreamGraph(job)).list(withInputs(job));
-        List<JobOperator> withoutExplicitUid = operators.stream().filter(each -> !each.isExplicit).toList();
+        List<JobOperator> withoutExplicitUid =
+                operators.stream().filter(each -> !each.isExplicit).toList();
         for (List<JobOperator> twins : groups(withoutExplicitUid, each -> each.defaultUid)) {
             if (twins.size() > 1) {
                 addTwinSuffixes(twins);
@@ -89,11 +90,11 @@ final class JobOperators {
      * the uids of all, and none takes over another's uid.
      */
     private static void addTwinSuffixes(List<JobOperator> twins) {
-        for (List<JobOperator> alike : groups(twins, JobOperator::consumers)) {
+        for (List<JobOperator> alike : groups(twins, JobOperator::sinksDigest)) {
             for (int index = 0; index < alike.size(); index++) {
                 JobOperator twin = alike.get(index);
                 String number = alike.size() == 1 ? "" : "-" + (index + 1) + "of" + alike.size();
-                twin.defaultUid = twin.defaultUid.withTwin(twin.consumers() + number);
+                twin.defaultUid = twin.defaultUid.withTwin(twin.sinksDigest() + number);
             }
         }
     }

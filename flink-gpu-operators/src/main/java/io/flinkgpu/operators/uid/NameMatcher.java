@@ -60,10 +60,10 @@ final class NameMatcher {
         return matcher.savepoint.operators.stream()
                 .anyMatch(
                         stored ->
-                                stored.nameWithoutCounts.equals(source.nameWithoutCounts)
-                                        || (stored.id.equals(source.earlyId)
+                                stored.nameWithoutNumbers.equals(source.nameWithoutNumbers)
+                                        || (stored.id.equals(source.legacyId)
                                                 && source.isExplicit
-                                                && !source.note.isFromSql));
+                                                && !source.metadata.isFromSql));
     }
 
     /**
@@ -72,18 +72,18 @@ final class NameMatcher {
     static boolean sharesPlainUid(JobOperator operator, StoredOperator stored) {
         // A suffix such as -2 may also be the end of another table's name, so a numbered uid counts
         // only if the operators' names match too.
-        return operator.note.plainUid != null
-                && stored.numberAfter(operator.note.plainUid)
+        return operator.metadata.plainUid != null
+                && stored.numberAfter(operator.metadata.plainUid)
                         .filter(
                                 number ->
                                         number == 1
-                                                || stored.nameWithoutCounts.equals(
-                                                        operator.nameWithoutCounts))
+                                                || stored.nameWithoutNumbers.equals(
+                                                        operator.nameWithoutNumbers))
                         .isPresent();
     }
 
     static boolean sharesName(JobOperator operator, StoredOperator stored) {
-        return stored.uid == null && stored.nameWithoutCounts.equals(operator.nameWithoutCounts);
+        return stored.uid == null && stored.nameWithoutNumbers.equals(operator.nameWithoutNumbers);
     }
 
     /** Pairs the operators that have no namesake, either in the job or in the savepoint. */
@@ -131,7 +131,7 @@ final class NameMatcher {
                         .max()
                         .orElseThrow();
         List<StoredOperator> stored =
-                ShapeIds.readersOf(inputs, outputs, matcher.savepoint).stream()
+                GeneratedOperatorIds.readersOf(inputs, outputs, matcher.savepoint).stream()
                         .filter(each -> sharesName(first, each))
                         .toList();
         if (stored.size() == siblings.size()) {
@@ -144,16 +144,16 @@ final class NameMatcher {
     private List<Namesakes> byPlainUid() {
         Set<String> plainUids =
                 operators.stream()
-                        .flatMap(each -> Stream.ofNullable(each.note.plainUid))
+                        .flatMap(each -> Stream.ofNullable(each.metadata.plainUid))
                         .collect(Collectors.toSet());
         List<Namesakes> groups = new ArrayList<>();
         for (List<JobOperator> group :
                 JobOperators.groups(
                         matcher.unpaired().stream()
-                                .filter(each -> each.note.plainUid != null)
+                                .filter(each -> each.metadata.plainUid != null)
                                 .toList(),
-                        each -> each.note.plainUid)) {
-            String plain = requireNonNull(group.get(0).note.plainUid);
+                        each -> each.metadata.plainUid)) {
+            String plain = requireNonNull(group.get(0).metadata.plainUid);
             groups.add(
                     new Namesakes(
                             group,
@@ -170,7 +170,7 @@ final class NameMatcher {
                                     StoredOperator.numberAfter(
                                                     plain,
                                                     requireNonNullElse(
-                                                            each.note.numberedUid, plain))
+                                                            each.metadata.numberedUid, plain))
                                             .orElse(1),
                             stored -> stored.numberAfter(plain).orElseThrow()));
         }
@@ -178,7 +178,7 @@ final class NameMatcher {
     }
 
     private List<Namesakes> byName() {
-        return JobOperators.groups(matcher.unpaired(), each -> each.nameWithoutCounts).stream()
+        return JobOperators.groups(matcher.unpaired(), each -> each.nameWithoutNumbers).stream()
                 .map(
                         group ->
                                 new Namesakes(
@@ -204,7 +204,7 @@ final class NameMatcher {
                         readsOnlyStored.and(matcher::feedsPaired),
                         readsOnlyStored,
                         each -> each.sources().stream().anyMatch(this::isStored),
-                        each -> each.note.isEndpoint)
+                        each -> each.metadata.isEndpoint)
                 .map(wanted -> group.candidates.stream().filter(wanted).toList())
                 .filter(candidates -> candidates.size() == group.stored.size())
                 .findFirst()
@@ -222,7 +222,7 @@ final class NameMatcher {
         } else if (group.stored.stream().mapToInt(group.storedPlace).distinct().count() < count) {
             for (JobOperator candidate : candidates) {
                 group.stored.stream()
-                        .filter(stored -> stored.id.equals(candidate.earlyId))
+                        .filter(stored -> stored.id.equals(candidate.legacyId))
                         .forEach(stored -> matcher.pair(candidate, stored));
             }
         } else if (tablesKeepTheirOrder(candidates)) {
@@ -247,7 +247,7 @@ final class NameMatcher {
                 tablesAmong(
                         candidates.stream()
                                 .flatMap(each -> each.downstream.stream())
-                                .filter(JobOperator::isLast));
+                                .filter(JobOperator::hasNoConsumers));
         List<String> tables =
                 sinks.size() > 1
                         ? sinks
@@ -284,7 +284,7 @@ final class NameMatcher {
                 .sorted(
                         Comparator.comparingInt(OperatorNames::nodeId)
                                 .thenComparing(Comparator.naturalOrder()))
-                .map(OperatorNames::withoutCounts)
+                .map(OperatorNames::withoutNumbers)
                 .toList();
     }
 }

@@ -37,7 +37,7 @@ public final class OperatorNames {
      * Returns a name without the numbers of plan nodes and anonymous tables, which differ from run
      * to run.
      */
-    public static String withoutCounts(String name) {
+    public static String withoutNumbers(String name) {
         return ANONYMOUS_COUNT.matcher(NODE_ID.matcher(name).replaceAll("")).replaceAll("*");
     }
 

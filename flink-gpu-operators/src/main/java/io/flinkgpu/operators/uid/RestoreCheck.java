@@ -29,7 +29,7 @@ final class RestoreCheck {
             if (!operator.isExplicit
                     || stored == null
                     || !stored.hasState()
-                    || stored.nameWithoutCounts.equals(operator.nameWithoutCounts)) {
+                    || stored.nameWithoutNumbers.equals(operator.nameWithoutNumbers)) {
                 continue;
             }
             if (OperatorNames.hasTableState(stored.name)) {
@@ -38,8 +38,11 @@ final class RestoreCheck {
                                 "The restore would drop state: the operator %s has the uid of the"
                                     + " GPU operator '%s' in %s, and cannot read its state. Give it"
                                     + " another uid. To start it empty, then set %s.",
-                                operator, stored.name, matcher.savepoint.path, IGNORE_UNCLAIMED_STATE));
-            } else if (operator.note.isFromSql
+                                operator,
+                                stored.name,
+                                matcher.savepoint.path,
+                                IGNORE_UNCLAIMED_STATE));
+            } else if (operator.metadata.isFromSql
                     && OperatorNames.nodeId(operator.name) != OperatorNames.NO_NODE
                     && OperatorNames.nodeId(stored.name) != OperatorNames.NO_NODE) {
                 throw new ValidationException(

@@ -71,7 +71,7 @@ public final class Savepoint {
      * Returns the latest {@code gpu.sql.plan-version} that can have written the savepoint, if
      * flink-gpu wrote it without default uids. Returns empty for any other savepoint.
      */
-    public Optional<Integer> earlyPlanVersion() {
+    public Optional<Integer> legacyPlanVersion() {
         return isFromGpuJob() && operators.stream().allMatch(each -> each.defaultUid == null)
                 ? Optional.of(DefaultUid.PLAN_VERSION - 1)
                 : Optional.empty();
@@ -89,7 +89,7 @@ public final class Savepoint {
         return operators.stream()
                 .filter(
                         each ->
-                                each.nameWithoutCounts.equals(node)
+                                each.nameWithoutNumbers.equals(node)
                                         || each.name.startsWith(node + "("))
                 .filter(StoredOperator::hasState)
                 .filter(each -> each.defaultUid == null || each.defaultUid.hasNestedSources(fed))
@@ -107,7 +107,7 @@ public final class Savepoint {
      * same names for its results.
      */
     public boolean hasOperatorLike(Transformation<?> gpuOperator) {
-        return Uids.noteOf(gpuOperator)
+        return Uids.findMetadata(gpuOperator)
                 .flatMap(note -> Optional.ofNullable(note.plainUid))
                 .filter(plain -> operators.stream().anyMatch(each -> isLike(each, plain)))
                 .isPresent();

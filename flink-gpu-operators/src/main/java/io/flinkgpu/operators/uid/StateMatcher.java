@@ -81,7 +81,9 @@ final class StateMatcher {
                 .anyMatch(
                         later ->
                                 storedOf(later)
-                                        .filter(stored -> later.isLast() || stored.hasState())
+                                        .filter(
+                                                stored ->
+                                                        later.hasNoConsumers() || stored.hasState())
                                         .isPresent());
     }
 
@@ -90,9 +92,9 @@ final class StateMatcher {
      * is taken to belong to a new query and not to an edited one.
      */
     boolean feedsOnlyNewSinks(JobOperator operator) {
-        return !operator.isLast()
+        return !operator.hasNoConsumers()
                 && operator.downstream.stream()
-                        .filter(JobOperator::isLast)
+                        .filter(JobOperator::hasNoConsumers)
                         .allMatch(this::isNewSink);
     }
 
@@ -105,18 +107,18 @@ final class StateMatcher {
             return false;
         }
         return sink.isExplicit
-                || (sink.note.isEndpoint
+                || (sink.metadata.isEndpoint
                         && savepoint.operators.stream()
                                 .noneMatch(
                                         each ->
-                                                each.nameWithoutCounts.equals(
-                                                        sink.nameWithoutCounts)));
+                                                each.nameWithoutNumbers.equals(
+                                                        sink.nameWithoutNumbers)));
     }
 
     private void pairExplicit(JobOperator operator) {
         Optional.ofNullable(operator.node.getUserHash())
                 .flatMap(hash -> savepoint.find(new OperatorID(StringUtils.hexStringToByte(hash))))
-                .or(() -> savepoint.find(operator.earlyId))
+                .or(() -> savepoint.find(operator.legacyId))
                 .ifPresent(stored -> pair(operator, stored));
     }
 
@@ -128,7 +130,7 @@ final class StateMatcher {
         DefaultUid uid = operator.defaultUid;
         savepoint
                 .find(idOf(uid.toString()))
-                .or(() -> savepoint.find(idOf(uid.withTwin(operator.consumers()).toString())))
+                .or(() -> savepoint.find(idOf(uid.withTwin(operator.sinksDigest()).toString())))
                 .ifPresent(stored -> pair(operator, stored));
     }
 
@@ -179,8 +181,8 @@ final class StateMatcher {
             unclaimed(
                             each ->
                                     each.state.isFullyFinished()
-                                            && each.nameWithoutCounts.equals(
-                                                    operator.nameWithoutCounts))
+                                            && each.nameWithoutNumbers.equals(
+                                                    operator.nameWithoutNumbers))
                     .stream()
                     .findFirst()
                     .ifPresent(stored -> pair(operator, stored));

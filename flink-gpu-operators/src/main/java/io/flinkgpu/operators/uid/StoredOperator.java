@@ -14,7 +14,7 @@ final class StoredOperator {
     final OperatorState state;
     final OperatorID id;
     final String name;
-    final String nameWithoutCounts;
+    final String nameWithoutNumbers;
     final @Nullable String uid;
     final @Nullable DefaultUid defaultUid;
 
@@ -22,7 +22,7 @@ final class StoredOperator {
         this.state = state;
         id = state.getOperatorID();
         name = state.getOperatorName().orElse(id.toHexString());
-        nameWithoutCounts = OperatorNames.withoutCounts(name);
+        nameWithoutNumbers = OperatorNames.withoutNumbers(name);
         uid = state.getOperatorUid().orElse(null);
         defaultUid = state.getOperatorUid().flatMap(DefaultUid::parse).orElse(null);
     }

@@ -19,14 +19,17 @@ final class StreamLineages {
     Lineage of(Transformation<?> stream) {
         Lineage lineage = known.get(stream);
         if (lineage == null) {
-            lineage = Uids.noteOf(stream).map(note -> note.lineage).orElseGet(() -> derive(stream));
+            lineage =
+                    Uids.findMetadata(stream)
+                            .map(note -> note.lineage)
+                            .orElseGet(() -> derive(stream));
             known.put(stream, lineage);
         }
         return lineage;
     }
 
     private Lineage derive(Transformation<?> stream) {
-        String name = OperatorNames.withoutCounts(stream.getName());
+        String name = OperatorNames.withoutNumbers(stream.getName());
         String identity = Uids.isExplicit(stream) ? stream.getUid() : name;
         List<Lineage> inputs = stream.getInputs().stream().map(this::of).toList();
         if (inputs.isEmpty()) {

@@ -42,7 +42,7 @@ final class UidAssignment {
         operators = all.stream().filter(each -> !each.isExplicit).toList();
         JobOperators.groups(
                         operators,
-                        each -> requireNonNullElse(each.note.plainUid, each.nameWithoutCounts))
+                        each -> requireNonNullElse(each.metadata.plainUid, each.nameWithoutNumbers))
                 .stream()
                 .filter(group -> group.size() > 1)
                 .forEach(namesakes::addAll);
@@ -61,7 +61,7 @@ final class UidAssignment {
                         .collect(Collectors.toSet());
         transformations.forEach(each -> undo(each, explicitUids));
         Optional<Savepoint> savepoint = Savepoint.of(env.getConfiguration());
-        if (transformations.stream().noneMatch(Uids::isOurs)
+        if (transformations.stream().noneMatch(Uids::isRegistered)
                 && savepoint.filter(Savepoint::isFromGpuJob).isEmpty()) {
             // Neither the job nor its savepoint has a GPU operator. Keep Flink's own ids, so that
             // the job can be restored without flink-gpu.
@@ -90,7 +90,7 @@ final class UidAssignment {
     }
 
     private static void undo(Transformation<?> operator, Set<String> explicitUids) {
-        Note note = Uids.noteOf(operator).orElse(null);
+        UidMetadata note = Uids.findMetadata(operator).orElse(null);
         if (note == null) {
             return;
         }
@@ -106,7 +106,7 @@ final class UidAssignment {
             note.hasGivenHash = false;
             RuntimeMembers.UID_HASH.write(operator, null);
             if (operator instanceof SinkTransformation) {
-                SinkHashes.clear(operator);
+                SinkUidHashes.clear(operator);
             } else if (operator instanceof SourceTransformation<?, ?, ?> source) {
                 ResumedSource.unwrap(source);
             }
@@ -126,11 +126,11 @@ final class UidAssignment {
         }
         setUid(operator, plainUid(operator).orElse(operator.defaultUid.toString()));
         if (!operator.hasCoordinator() && (legacyVersion || !namesakes.contains(operator))) {
-            operator.note.hasGivenHash = true;
+            operator.metadata.hasGivenHash = true;
             if (operator.hasWriter()) {
-                SinkHashes.setEarly(operator);
+                SinkUidHashes.setLegacy(operator);
             } else {
-                operator.transformation.setUidHash(operator.earlyId.toHexString());
+                operator.transformation.setUidHash(operator.legacyId.toHexString());
             }
         }
     }
@@ -140,7 +140,7 @@ final class UidAssignment {
         if (legacyVersion
                 && operator.hasCoordinator()
                 && stored != null
-                && stored.id.equals(operator.earlyId)) {
+                && stored.id.equals(operator.legacyId)) {
             return;
         }
         // The plain uid cannot be used if another operator's state is stored under it.
@@ -166,13 +166,13 @@ final class UidAssignment {
 
     private static void setUid(JobOperator operator, String uid) {
         operator.transformation.setUid(uid);
-        operator.note.givenUid = uid;
+        operator.metadata.givenUid = uid;
     }
 
     private static void restoreFrom(JobOperator operator, StoredOperator stored, Savepoint from) {
-        operator.note.hasGivenHash = true;
+        operator.metadata.hasGivenHash = true;
         if (operator.hasWriter()) {
-            SinkHashes.setStored(operator, stored, from);
+            SinkUidHashes.setStored(operator, stored, from);
             return;
         }
         ByteStreamStateHandle coordinator = stored.state.getCoordinatorState();

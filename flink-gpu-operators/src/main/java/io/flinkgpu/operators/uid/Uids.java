@@ -29,7 +29,8 @@ public final class Uids {
      * The facts about each transformation, which has no field for them. The keys are weak, and
      * compared by identity.
      */
-    private static final Map<Transformation<?>, Note> NOTES = new MapMaker().weakKeys().makeMap();
+    private static final Map<Transformation<?>, UidMetadata> NOTES =
+            new MapMaker().weakKeys().makeMap();
 
     private Uids() {}
 
@@ -39,11 +40,11 @@ public final class Uids {
      *
      * @param name the operator's plain uid without the prefix. It is stored in savepoints.
      */
-    public static void ensure(DataStream<?> stream, String name) {
-        ensure(stream.getExecutionEnvironment(), stream.getTransformation(), name);
+    public static void register(DataStream<?> stream, String name) {
+        register(stream.getExecutionEnvironment(), stream.getTransformation(), name);
     }
 
-    public static void ensure(
+    public static void register(
             StreamExecutionEnvironment env, Transformation<?> operator, String name) {
         if (operator.getUid() != null) {
             return;
@@ -57,7 +58,7 @@ public final class Uids {
         for (int number = 2; taken.contains(uid); number++) {
             uid = PREFIX + name + "-" + number;
         }
-        Note note = noteFor(operator);
+        UidMetadata note = getOrCreateMetadata(operator);
         note.plainUid = PREFIX + name;
         note.numberedUid = uid;
         note.givenUid = uid;
@@ -68,13 +69,13 @@ public final class Uids {
     }
 
     private static @Nullable String uidWhileBuilding(Transformation<?> operator) {
-        Note note = NOTES.get(operator);
+        UidMetadata note = NOTES.get(operator);
         return note == null || isExplicit(operator) ? operator.getUid() : note.numberedUid;
     }
 
     /** Sets an explicit uid, which is kept even if it is equal to one that flink-gpu has set. */
     public static void setExplicit(Transformation<?> operator, String uid) {
-        noteFor(operator).givenUid = null;
+        getOrCreateMetadata(operator).givenUid = null;
         operator.setUid(uid);
     }
 
@@ -83,7 +84,7 @@ public final class Uids {
      * groups its input by.
      */
     public static void describe(Transformation<?> operator, Lineage results, List<String> keys) {
-        Note note = noteFor(operator);
+        UidMetadata note = getOrCreateMetadata(operator);
         note.lineage = results;
         note.keys = keys;
     }
@@ -93,23 +94,23 @@ public final class Uids {
      * restore must notice if they were swapped.
      */
     public static void describeSides(Transformation<?> join, List<Lineage> leftAndRight) {
-        noteFor(join).sides = leftAndRight;
+        getOrCreateMetadata(join).sides = leftAndRight;
     }
 
     /** Marks a source or a sink, whose uid is {@code gpu-NAME} unless another has the same name. */
     public static void markEndpoint(Transformation<?> operator, String name) {
-        Note note = noteFor(operator);
+        UidMetadata note = getOrCreateMetadata(operator);
         note.plainUid = PREFIX + name;
         note.isEndpoint = true;
     }
 
     public static void markFromSql(Transformation<?> operator) {
-        noteFor(operator).isFromSql = true;
+        getOrCreateMetadata(operator).isFromSql = true;
     }
 
-    /** Returns whether the operator has been registered with {@link #ensure}. */
-    public static boolean isOurs(Transformation<?> operator) {
-        return noteOf(operator).filter(note -> note.numberedUid != null).isPresent();
+    /** Returns whether the operator has been registered with {@link #register}. */
+    public static boolean isRegistered(Transformation<?> operator) {
+        return findMetadata(operator).filter(note -> note.numberedUid != null).isPresent();
     }
 
     /** Returns the lineage of any stream of the job, including one that stock operators produce. */
@@ -135,7 +136,8 @@ public final class Uids {
     /** Returns whether the operator has a uid that flink-gpu has not set. */
     static boolean isExplicit(Transformation<?> operator) {
         String uid = operator.getUid();
-        return uid != null && noteOf(operator).filter(note -> uid.equals(note.givenUid)).isEmpty();
+        return uid != null
+                && findMetadata(operator).filter(note -> uid.equals(note.givenUid)).isEmpty();
     }
 
     /** Returns a plain uid without its prefix. */
@@ -143,11 +145,11 @@ public final class Uids {
         return plainUid.substring(PREFIX.length());
     }
 
-    static Optional<Note> noteOf(Transformation<?> operator) {
+    static Optional<UidMetadata> findMetadata(Transformation<?> operator) {
         return Optional.ofNullable(NOTES.get(operator));
     }
 
-    static Note noteFor(Transformation<?> operator) {
-        return NOTES.computeIfAbsent(operator, unused -> new Note());
+    static UidMetadata getOrCreateMetadata(Transformation<?> operator) {
+        return NOTES.computeIfAbsent(operator, unused -> new UidMetadata());
     }
 }

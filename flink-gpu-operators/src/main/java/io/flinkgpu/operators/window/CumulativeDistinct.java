@@ -9,11 +9,11 @@ import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.operators.keyed.KeyedRows;
-import io.flinkgpu.operators.runtime.Groups;
+import io.flinkgpu.operators.runtime.BatchScope;
+import io.flinkgpu.operators.runtime.RowGroups;
 import io.flinkgpu.operators.runtime.SortKey;
-import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.state.table.FoundRows;
 import io.flinkgpu.state.table.IndexedState;
-import io.flinkgpu.state.table.Match;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.io.Serializable;
 import java.util.ArrayList;
@@ -57,16 +57,17 @@ final class CumulativeDistinct {
      * begins to count, -1 where it ceases to, and otherwise 0. No slice may be earlier than one
      * from a previous call.
      */
-    GpuTable withChanges(Workspace work, GpuTable slices) {
+    GpuTable withChanges(BatchScope work, GpuTable slices) {
         GpuTable entries = work.evaluate(slices, spec.entry());
-        Match found = work.own(seen.find(work.longs(entries, KeyedRows.HASH)));
+        FoundRows found = work.own(seen.find(work.longs(entries, KeyedRows.HASH)));
         int stored = found.rows().rowCount();
         GpuTable all = work.concatenate(List.of(found.rows(), entries));
         GpuTable identities = work.columns(all, 0, firstCount);
-        Groups values = work.groups(List.of(identities));
+        RowGroups values = work.groups(List.of(identities));
         int[] ids = values.ids();
         int[] inOrder =
-                work.order(slices, List.of(SortKey.ascending(KeyedRows.header(KeyedRows.TIME))));
+                work.sortOrder(
+                        slices, List.of(SortKey.ascending(KeyedRows.bigintColumn(KeyedRows.TIME))));
         HostTable weights =
                 work.engine()
                         .lend(
@@ -103,9 +104,9 @@ final class CumulativeDistinct {
     }
 
     private void store(
-            Workspace work,
+            BatchScope work,
             GpuTable identities,
-            Groups values,
+            RowGroups values,
             BitSet rewritten,
             List<long[]> counts) {
         int[] kept =
@@ -117,7 +118,7 @@ final class CumulativeDistinct {
                     counts.stream()
                             .map(ofCall -> HostColumn.ofLongs(Indexes.pick(ofCall, kept)))
                             .toList();
-            seen.appendUntidily(
+            seen.appendWithoutCompaction(
                     work.zip(
                             work.gather(identities, Indexes.pick(values.firstRows(), kept)),
                             HostTable.of(kept.length, columns)));
@@ -127,7 +128,7 @@ final class CumulativeDistinct {
     /** Forgets the values whose last window has closed. */
     void closeThrough(long time) {
         seen.expireThrough(time);
-        seen.tidy();
+        seen.compactIfChanged();
     }
 
     /**
@@ -138,7 +139,7 @@ final class CumulativeDistinct {
      * @param reopened the last window that had closed before the restore
      */
     static GpuTable divideAt(
-            Workspace work, GpuTable slices, int lastColumn, long reopened, long step) {
+            BatchScope work, GpuTable slices, int lastColumn, long reopened, long step) {
         List<Expr> columns = Exprs.columns(slices.schema());
         Expr border = Exprs.literal(reopened);
         Expr spans =

@@ -10,7 +10,7 @@ import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
-import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.runtime.BatchScope;
 import io.flinkgpu.state.table.MergingState;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.util.BitSet;
@@ -21,8 +21,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The operator of tumbling, hopping or cumulating windows with a user-defined aggregate. It stores
- * each row with its {@link KeyedRows#ARRIVAL} number, and has {@link WholeGroups} compute a
- * window's results when that closes.
+ * each row with its {@link KeyedRows#ARRIVAL} number, and has {@link WholeGroupAggregator} compute
+ * a window's results when that closes.
  *
  * <p>A row arrives with its local time in the time column. If it can be in several windows, it
  * waits in {@link Slices}, with its last window as one more column.
@@ -35,7 +35,7 @@ final class FunctionWindowOperator extends KeyedOperator {
     private final Windows windows;
     private final RowType schema;
     private final String stateDescription;
-    private final WholeGroups groups;
+    private final WholeGroupAggregator groups;
     private transient MergingState rows;
     private transient @Nullable Slices slices;
 
@@ -44,7 +44,7 @@ final class FunctionWindowOperator extends KeyedOperator {
             Windows windows,
             RowType schema,
             String stateDescription,
-            WholeGroups groups) {
+            WholeGroupAggregator groups) {
         super(options);
         this.windows = windows;
         this.schema = schema;
@@ -53,7 +53,7 @@ final class FunctionWindowOperator extends KeyedOperator {
     }
 
     @Override
-    protected void start() throws Exception {
+    protected void openStates() throws Exception {
         rows = queue(TableStateSpec.of("rows", schema, stateDescription));
         if (windows.isSliced()) {
             RowType wider =
@@ -74,8 +74,8 @@ final class FunctionWindowOperator extends KeyedOperator {
     }
 
     @Override
-    protected boolean byClock() {
-        return windows.byClock();
+    protected boolean byProcessingTime() {
+        return windows.byProcessingTime();
     }
 
     @Override
@@ -89,34 +89,38 @@ final class FunctionWindowOperator extends KeyedOperator {
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
+    protected void process(BatchScope work, Map<Integer, GpuTable> inputs) {
         GpuTable batch = requireNonNull(inputs.get(0));
         int count = batch.rowCount();
         MergingState waiting = slices == null ? rows : slices.open();
-        long[] closed = closedFor(work, waiting, batch);
+        long[] closed = closedTimes(work, waiting, batch);
         long[] times = work.longs(batch, KeyedRows.TIME);
         long[] firstOpen = new long[count];
         long[] last = new long[count];
-        long clock = windows.local(now());
+        long clock = windows.toLocalTime(now());
         for (int row = 0; row < count; row++) {
-            long time = byClock() ? Math.max(clock, closed[row] + 1) : times[row];
-            long first = windows.firstOf(time);
-            last[row] = windows.isSliced() ? windows.lastOf(time) : first;
+            long time = byProcessingTime() ? Math.max(clock, closed[row] + 1) : times[row];
+            long first = windows.firstWindowOf(time);
+            last[row] = windows.isSliced() ? windows.lastWindowOf(time) : first;
             firstOpen[row] =
                     first > closed[row]
                             ? first
                             : closed[row] >= last[row]
                                     ? Long.MAX_VALUE
-                                    : windows.firstOf(closed[row] + 1);
+                                    : windows.firstWindowOf(closed[row] + 1);
             countLate(first <= last[row] && firstOpen[row] > last[row] ? 1 : 0);
         }
         GpuTable numbered =
-                work.with(work.with(batch, KeyedRows.ARRIVAL, arrivals(count)), KeyedRows.TIME, firstOpen);
-        BitSet open = Workspace.rows(count, row -> firstOpen[row] <= last[row]);
+                work.replaceColumn(
+                        work.replaceColumn(batch, KeyedRows.ARRIVAL, nextArrivalNumbers(count)),
+                        KeyedRows.TIME,
+                        firstOpen);
+        BitSet open = BatchScope.indexesWhere(count, row -> firstOpen[row] <= last[row]);
         if (slices == null) {
-            waiting.appendUntidily(work.only(numbered, open));
+            waiting.appendWithoutCompaction(work.keepRows(numbered, open));
         } else {
-            waiting.appendUntidily(work.only(work.append(numbered, HostColumn.ofLongs(last)), open));
+            waiting.appendWithoutCompaction(
+                    work.keepRows(work.appendColumn(numbered, HostColumn.ofLongs(last)), open));
         }
     }
 
@@ -131,7 +135,7 @@ final class FunctionWindowOperator extends KeyedOperator {
         rows.removeThrough(
                 time,
                 closed -> {
-                    try (Workspace work = workspace()) {
+                    try (BatchScope work = newBatchScope()) {
                         emit(work, groups.apply(work, closed));
                     }
                 });

@@ -7,8 +7,8 @@ import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.aggregate.AggregateCall;
-import io.flinkgpu.operators.aggregate.FunctionAggregate;
-import io.flinkgpu.operators.aggregate.WindowCall;
+import io.flinkgpu.operators.aggregate.UserAggregateCall;
+import io.flinkgpu.operators.aggregate.WindowAggregateCall;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.plan.Relation;
 import java.util.ArrayList;
@@ -29,7 +29,7 @@ import org.jspecify.annotations.Nullable;
 public final class FunctionWindows {
     private final Relation rows;
     private final List<Expr> keys;
-    private final List<WindowCall> calls;
+    private final List<WindowAggregateCall> calls;
     private final List<String> names;
     private final List<Expr> stored = new ArrayList<>();
 
@@ -43,7 +43,7 @@ public final class FunctionWindows {
             Relation input,
             @Nullable Expr time,
             List<Expr> keys,
-            List<WindowCall> calls,
+            List<WindowAggregateCall> calls,
             List<String> names) {
         Relation timed = input.withTimeColumn();
         stored.add(requireNonNullElse(time, timed.lastColumn()));
@@ -53,9 +53,9 @@ public final class FunctionWindows {
         rows = timed.select(Schemas.of(ExprTrees.types(stored)).getFieldNames(), stored);
     }
 
-    private WindowCall overStored(WindowCall call) {
-        if (call instanceof FunctionAggregate own) {
-            return new FunctionAggregate(
+    private WindowAggregateCall overStored(WindowAggregateCall call) {
+        if (call instanceof UserAggregateCall own) {
+            return new UserAggregateCall(
                     own.function(),
                     own.arguments().stream().map(this::store).toList(),
                     own.filter() == null ? null : store(own.filter()));
@@ -84,14 +84,14 @@ public final class FunctionWindows {
      */
     public Relation aggregate(Windows windows) {
         KeyedRows layout = new KeyedRows(rows.schema(), keys);
-        Expr window = KeyedRows.header(KeyedRows.TIME);
-        WholeGroups groups =
+        Expr window = KeyedRows.bigintColumn(KeyedRows.TIME);
+        WholeGroupAggregator groups =
                 groups(
                         layout,
                         layout.schema().getFieldCount(),
-                        KeyedRows.header(KeyedRows.ARRIVAL),
+                        KeyedRows.bigintColumn(KeyedRows.ARRIVAL),
                         List.of(windows.start(window), windows.end(window)));
-        Expr local = windows.byClock() ? Exprs.literal(0L) : windows.local(time());
+        Expr local = windows.byProcessingTime() ? Exprs.literal(0L) : windows.toLocalTime(time());
         return rows.receive(
                 layout.send(rows, 0, local),
                 "FunctionWindow",
@@ -114,29 +114,31 @@ public final class FunctionWindows {
         KeyedRows layout = new KeyedRows(rows.schema(), keys);
         // The row kind and the arrival number follow the columns.
         int width = layout.schema().getFieldCount() + 2;
-        WholeGroups groups = groups(layout, width, KeyedRows.header(width - 1), sessions.bounds());
+        WholeGroupAggregator groups =
+                groups(layout, width, KeyedRows.bigintColumn(width - 1), sessions.bounds());
         return sessions.keepRows(
                 rows, time(), keys, "FunctionSession", ownNames(), groups, results(groups), false);
     }
 
     private List<String> ownNames() {
-        return AggregateCall.ownNames(names, calls);
+        return AggregateCall.withoutAuxiliaryNames(names, calls);
     }
 
     private Expr time() {
         return Exprs.column(rows.schema(), 0);
     }
 
-    private WholeGroups groups(KeyedRows layout, int width, Expr arrival, List<Expr> bounds) {
-        return new WholeGroups(
+    private WholeGroupAggregator groups(
+            KeyedRows layout, int width, Expr arrival, List<Expr> bounds) {
+        return new WholeGroupAggregator(
                 width,
                 layout.identity(),
                 arrival,
-                Stream.concat(keys.stream().map(layout::on), bounds.stream()).toList(),
+                Stream.concat(keys.stream().map(layout::shiftPastHeader), bounds.stream()).toList(),
                 calls);
     }
 
-    private RowType results(WholeGroups groups) {
+    private RowType results(WholeGroupAggregator groups) {
         List<String> all = new ArrayList<>(names);
         all.addAll(keys.size(), List.of("window_start", "window_end"));
         return Relation.schemaOf(all, groups.resultTypes());

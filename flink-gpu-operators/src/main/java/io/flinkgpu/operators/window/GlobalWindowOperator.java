@@ -5,13 +5,13 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.operators.keyed.Sequence;
+import io.flinkgpu.operators.keyed.ArrivalSequence;
+import io.flinkgpu.operators.runtime.BatchScope;
 import io.flinkgpu.operators.runtime.GpuOperator;
-import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.state.table.IndexedState;
-import io.flinkgpu.state.table.Merger;
 import io.flinkgpu.state.table.MergingState;
+import io.flinkgpu.state.table.StateMerger;
 import io.flinkgpu.state.table.TableStateSpec;
 import io.flinkgpu.state.tier.StateContext;
 import java.io.IOException;
@@ -43,14 +43,14 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     private final Windows windows;
     private final List<WindowAggregation.Stage> stages;
     private final @Nullable Expr hasRows;
-    private final @Nullable WindowExtremes extremesSpec;
+    private final @Nullable WindowMinMax extremesSpec;
     private final CumulativeDistinct.@Nullable Spec distinctSpec;
 
-    private transient @Nullable SliceExtremes extremes;
+    private transient @Nullable SliceMinMax extremes;
     private transient @Nullable CumulativeDistinct distinct;
     private transient List<MergingState> states;
 
-    private transient Arrivals admission;
+    private transient WindowAdmission admission;
     private transient long closedThrough;
 
     /** The processing time at which the first of the rows in the receiver arrived. */
@@ -69,7 +69,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
             Windows windows,
             List<WindowAggregation.Stage> stages,
             @Nullable Expr hasRows,
-            @Nullable WindowExtremes extremes,
+            @Nullable WindowMinMax extremes,
             CumulativeDistinct.@Nullable Spec distinct) {
         super(options);
         this.extremesSpec = extremes;
@@ -92,12 +92,12 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
             // A MIN or MAX under retraction is replayed on all rows of a window and key, so those
             // must be read together.
             states.add(
-                    keep(
+                    registerState(
                             extremesSpec == null
                                     ? MergingState.open(spec, own)
                                     : MergingState.open(
                                             spec,
-                                            new Merger(
+                                            new StateMerger(
                                                     extremesSpec.leading(),
                                                     rows ->
                                                             engine().aggregate(
@@ -106,29 +106,31 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
                                             own)));
         }
         admission =
-                new Arrivals(
+                new WindowAdmission(
                         windows,
                         stages.get(0).spec(),
                         states.get(0),
                         getMetricGroup().counter("numLateRecordsDropped"));
         if (extremesSpec != null) {
             extremes =
-                    new SliceExtremes(
+                    new SliceMinMax(
                             extremesSpec,
                             windows,
                             admission.lastColumn(),
-                            new Sequence(operatorContext));
+                            new ArrivalSequence(operatorContext));
         }
         if (distinctSpec != null) {
             TableStateSpec spec = withRestoreRule(distinctSpec.state());
             distinct =
                     new CumulativeDistinct(
-                            distinctSpec, keep(IndexedState.open(spec, contextOf(spec))));
+                            distinctSpec, registerState(IndexedState.open(spec, contextOf(spec))));
         }
     }
 
     private TableStateSpec withRestoreRule(TableStateSpec spec) {
-        return windows.byClock() || windows.restoresWatermark() ? spec : spec.forgettingHorizon();
+        return windows.byProcessingTime() || windows.restoresWatermark()
+                ? spec
+                : spec.forgettingHorizon();
     }
 
     private StateContext contextOf(TableStateSpec spec) {
@@ -138,7 +140,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     @Override
     public void open() throws Exception {
         super.open();
-        if (windows.byClock()) {
+        if (windows.byProcessingTime()) {
             scheduleClosing(now());
         }
     }
@@ -167,7 +169,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
     @Override
     protected void receive(StreamRecord<KeyedPiece> element) {
         long now = now();
-        if (!admission.areAlike(pendingSince, now)) {
+        if (!admission.haveSameWindows(pendingSince, now)) {
             appendPending();
         }
         if (receiver().isEmpty()) {
@@ -177,14 +179,14 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
         if (receiver().isFull()) {
             appendPending();
         }
-        states.get(0).tidy();
+        states.get(0).compactIfChanged();
         if (extremes != null) {
-            extremes.compactIfDoubled(states.get(0), limits().maxRows(), this::workspace);
+            extremes.compactIfDoubled(states.get(0), limits().maxRows(), this::newBatchScope);
         }
     }
 
     private void appendPending() {
-        try (Workspace work = workspace()) {
+        try (BatchScope work = newBatchScope()) {
             for (GpuTable rows : receiver().take(engine(), work::own).values()) {
                 GpuTable admitted = admission.admit(work, rows, pendingSince);
                 long reopened = states.get(0).reopenedThrough();
@@ -199,7 +201,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
                                     reopened,
                                     windows.step());
                 }
-                states.get(0).appendUntidily(admitted);
+                states.get(0).appendWithoutCompaction(admitted);
             }
         }
     }
@@ -214,7 +216,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
 
     @Override
     public void processWatermark(Watermark watermark) throws Exception {
-        if (!windows.byClock()) {
+        if (!windows.byProcessingTime()) {
             closeThrough(windows.closedThrough(watermark.getTimestamp()));
         }
         super.processWatermark(watermark);
@@ -226,13 +228,14 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
      */
     @Override
     public void endInput() {
-        closeThrough(windows.byClock() ? windows.closedThrough(now() - 1) : Long.MAX_VALUE);
+        closeThrough(
+                windows.byProcessingTime() ? windows.closedThrough(now() - 1) : Long.MAX_VALUE);
     }
 
     private void closeThrough(long time) {
         if (time > closedThrough) {
             closedThrough = time;
-            try (Resource stage = working()) {
+            try (Resource stage = beginWork()) {
                 appendPending();
                 emitThrough(time);
             }
@@ -259,7 +262,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
             return;
         }
         WindowAggregation.Stage from = stages.get(stage);
-        try (Workspace work = workspace()) {
+        try (BatchScope work = newBatchScope()) {
             if (from.spreads()) {
                 TableStateSpec spec = from.spec();
                 int lastColumn = spec.schema().getFieldCount() - spec.reductions().size() - 1;

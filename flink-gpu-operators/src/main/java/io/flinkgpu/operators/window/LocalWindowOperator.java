@@ -8,11 +8,11 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.runtime.JobOptions;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.operators.runtime.BatchScope;
+import io.flinkgpu.operators.runtime.BatchSlicer;
 import io.flinkgpu.operators.runtime.GpuOperator;
-import io.flinkgpu.operators.runtime.Slicer;
-import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
-import io.flinkgpu.operators.shuffle.Shuffle;
+import io.flinkgpu.operators.shuffle.ShuffleSender;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.util.List;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
@@ -32,14 +32,14 @@ final class LocalWindowOperator extends GpuOperator<GpuTable, KeyedPiece> {
     private final List<List<Expr>> copies;
     private final @Nullable List<Reduction> reductions;
 
-    private transient Shuffle shuffle;
-    private transient Slicer slicer;
+    private transient ShuffleSender shuffle;
+    private transient BatchSlicer slicer;
 
     /**
      * Creates the operator.
      *
      * @param copies if not empty, each row is first replaced by these projections of it; see {@link
-     *     WindowCalls#copies}
+     *     PartialResultLayout#copies}
      * @param reductions how the accumulators merge; null to send the rows unmerged and in order
      */
     LocalWindowOperator(
@@ -57,7 +57,7 @@ final class LocalWindowOperator extends GpuOperator<GpuTable, KeyedPiece> {
     public void open() throws Exception {
         super.open();
         shuffle = shuffleOf(this);
-        slicer = new Slicer(engine(), limits());
+        slicer = new BatchSlicer(engine(), limits());
     }
 
     @Override
@@ -72,9 +72,9 @@ final class LocalWindowOperator extends GpuOperator<GpuTable, KeyedPiece> {
     }
 
     private void send(GpuTable batch, Scope scope) throws InterruptedException {
-        Shuffle.Routed routed;
-        try (Workspace work = workspace()) {
-            GpuTable rows = WindowCalls.copied(work, batch, copies);
+        ShuffleSender.Routed routed;
+        try (BatchScope work = newBatchScope()) {
+            GpuTable rows = PartialResultLayout.copied(work, batch, copies);
             slicer.observe(batch.rowCount(), rows.sizeInBytes());
             GpuTable merged = reductions == null ? rows : work.aggregate(rows, reductions);
             List<Expr> columns = Exprs.columns(merged.schema());

@@ -11,10 +11,10 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.keyed.KeyedOperator;
 import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.runtime.BatchScope;
 import io.flinkgpu.operators.runtime.Lateness;
-import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.state.table.FoundRows;
 import io.flinkgpu.state.table.IndexedState;
-import io.flinkgpu.state.table.Match;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.io.Serializable;
 import java.util.Arrays;
@@ -37,8 +37,8 @@ final class SessionOperator extends KeyedOperator {
     private static final long serialVersionUID = 1L;
 
     /** Computes the results of closed sessions from all of their parts. */
-    interface Closing extends Serializable {
-        GpuTable apply(Workspace work, GpuTable closed);
+    interface SessionResultFunction extends Serializable {
+        GpuTable apply(BatchScope work, GpuTable closed);
 
         /** Returns the user-defined functions that the operator must open for this. */
         default List<DeclaredFunction> functions() {
@@ -49,7 +49,7 @@ final class SessionOperator extends KeyedOperator {
     private final Sessions sessions;
     private final TableStateSpec spec;
     private final SessionParts parts;
-    private final Closing closing;
+    private final SessionResultFunction closing;
     private transient IndexedState bounds;
     private transient IndexedState log;
 
@@ -68,7 +68,7 @@ final class SessionOperator extends KeyedOperator {
             Sessions sessions,
             TableStateSpec spec,
             SessionParts parts,
-            Closing closing) {
+            SessionResultFunction closing) {
         super(options);
         this.sessions = sessions;
         this.spec = spec;
@@ -77,7 +77,7 @@ final class SessionOperator extends KeyedOperator {
     }
 
     @Override
-    protected void start() throws Exception {
+    protected void openStates() throws Exception {
         RowType schema = Schemas.of(ExprTrees.types(parts.bounds(spec.schema())));
         spans =
                 new SessionParts(
@@ -92,8 +92,8 @@ final class SessionOperator extends KeyedOperator {
     }
 
     @Override
-    protected boolean byClock() {
-        return sessions.byClock();
+    protected boolean byProcessingTime() {
+        return sessions.byProcessingTime();
     }
 
     @Override
@@ -103,54 +103,56 @@ final class SessionOperator extends KeyedOperator {
 
     @Override
     protected boolean mayBeLate(long earliest, long watermark) {
-        return Lateness.Standard.SESSIONS.differs(
+        return Lateness.Standard.SESSIONS.outcomeMayDiffer(
                 earliest, Long.MIN_VALUE, sessions.clock().closedThrough(watermark));
     }
 
     @Override
-    protected void process(Workspace work, Map<Integer, GpuTable> inputs) {
+    protected void process(BatchScope work, Map<Integer, GpuTable> inputs) {
         GpuTable batch = requireNonNull(inputs.get(0));
-        if (byClock()) {
+        if (byProcessingTime()) {
             // The clock may be behind that of the machine that wrote the state.
-            long local = sessions.clock().local(now());
+            long local = sessions.clock().toLocalTime(now());
             long[] firsts =
-                    Arrays.stream(closedFor(work, bounds, batch))
+                    Arrays.stream(closedTimes(work, bounds, batch))
                             .map(closed -> Math.max(local, closed + 1))
                             .toArray();
             batch =
-                    work.with(
-                            work.with(batch, KeyedRows.SESSION_START, firsts),
+                    work.replaceColumn(
+                            work.replaceColumn(batch, KeyedRows.SESSION_START, firsts),
                             KeyedRows.TIME,
                             Arrays.stream(firsts)
                                     .map(first -> first + sessions.gap() - 1)
                                     .toArray());
         }
-        WindowExtremes extremes = parts.extremes();
+        WindowMinMax extremes = parts.extremes();
         if (extremes != null) {
-            batch = extremes.stamp(work, batch, Exprs.literal(0L), arrivals(batch.rowCount()));
+            batch =
+                    extremes.stamp(
+                            work, batch, Exprs.literal(0L), nextArrivalNumbers(batch.rowCount()));
         }
         GpuTable rows =
                 parts.reductions().isEmpty()
-                        ? work.with(
+                        ? work.replaceColumn(
                                 batch,
                                 spec.schema().getFieldCount() - 1,
-                                arrivals(batch.rowCount()))
+                                nextArrivalNumbers(batch.rowCount()))
                         : batch;
         long[] hashes = work.longs(batch, KeyedRows.HASH);
-        bounds.findWhole(
+        bounds.scanWholeKeys(
                 hashes,
                 (asked, found) -> {
-                    try (Workspace step = work.inner()) {
-                        add(step, step.only(rows, asked), found);
+                    try (BatchScope step = work.inner()) {
+                        add(step, step.keepRows(rows, asked), found);
                     }
                 });
         if (!parts.reductions().isEmpty()) {
-            log.findWhole(
+            log.scanWholeKeys(
                     log.dueForMerging(hashes),
                     (asked, found) -> {
-                        try (Workspace step = work.inner()) {
+                        try (BatchScope step = work.inner()) {
                             found.remove();
-                            log.appendUntidily(parts.compact(step, found.rows()));
+                            log.appendWithoutCompaction(parts.compact(step, found.rows()));
                         }
                     });
         }
@@ -160,16 +162,17 @@ final class SessionOperator extends KeyedOperator {
      * Extends the sessions' bounds by new parts, and stores the parts that are not late. As in
      * Flink, a row is late only if the session that it ends up in has closed.
      */
-    private void add(Workspace work, GpuTable rows, Match found) {
+    private void add(BatchScope work, GpuTable rows, FoundRows found) {
         int count = rows.rowCount();
         GpuTable all =
                 work.concatenate(
                         List.of(work.evaluate(rows, parts.bounds(spec.schema())), found.rows()));
-        BitSet open = spans.onTime(work, all, count, closedFor(work, bounds, all));
-        BitSet kept = Workspace.rows(all.rowCount(), row -> row >= count || open.get(row));
+        BitSet open = spans.onTime(work, all, count, closedTimes(work, bounds, all));
+        BitSet kept = BatchScope.indexesWhere(all.rowCount(), row -> row >= count || open.get(row));
         found.remove();
-        bounds.appendUntidily(work.aggregate(spans.widen(work, work.only(all, kept)), List.of()));
-        log.appendUntidily(work.only(rows, open));
+        bounds.appendWithoutCompaction(
+                work.aggregate(spans.withSessionBounds(work, work.keepRows(all, kept)), List.of()));
+        log.appendWithoutCompaction(work.keepRows(rows, open));
         Expr rowsOfPart =
                 parts.reductions().isEmpty()
                         ? Exprs.literal(1L)
@@ -181,8 +184,10 @@ final class SessionOperator extends KeyedOperator {
         countLate(
                 Arrays.stream(
                                 work.longs(
-                                        work.only(
-                                                rows, Workspace.rows(count, row -> !open.get(row))),
+                                        work.keepRows(
+                                                rows,
+                                                BatchScope.indexesWhere(
+                                                        count, row -> !open.get(row))),
                                         rowsOfPart))
                         .map(Math::abs)
                         .sum());
@@ -194,8 +199,8 @@ final class SessionOperator extends KeyedOperator {
         bounds.scanThrough(
                 time,
                 due -> {
-                    try (Workspace work = workspace()) {
-                        log.findWhole(
+                    try (BatchScope work = newBatchScope()) {
+                        log.scanWholeKeys(
                                 work.longs(due.rows(), KeyedRows.HASH),
                                 (asked, found) -> close(work, found, time));
                     }
@@ -203,12 +208,12 @@ final class SessionOperator extends KeyedOperator {
         bounds.expireThrough(time);
     }
 
-    private void close(Workspace work, Match found, long time) {
-        try (Workspace step = work.inner()) {
-            GpuTable whole = parts.widen(step, found.rows());
+    private void close(BatchScope work, FoundRows found, long time) {
+        try (BatchScope step = work.inner()) {
+            GpuTable whole = parts.withSessionBounds(step, found.rows());
             long[] lasts = step.longs(whole, KeyedRows.TIME);
-            BitSet closed = Workspace.rows(lasts.length, row -> lasts[row] <= time);
-            emit(step, closing.apply(step, parts.reduce(step, step.only(whole, closed))));
+            BitSet closed = BatchScope.indexesWhere(lasts.length, row -> lasts[row] <= time);
+            emit(step, closing.apply(step, parts.reduce(step, step.keepRows(whole, closed))));
             found.remove(closed::get);
         }
     }

@@ -6,9 +6,9 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.keyed.KeyedRows;
-import io.flinkgpu.operators.runtime.Groups;
+import io.flinkgpu.operators.runtime.BatchScope;
+import io.flinkgpu.operators.runtime.RowGroups;
 import io.flinkgpu.operators.runtime.SortKey;
-import io.flinkgpu.operators.runtime.Workspace;
 import java.io.Serializable;
 import java.util.BitSet;
 import java.util.HashMap;
@@ -27,7 +27,7 @@ import org.jspecify.annotations.Nullable;
  *     parts are single rows
  * @param extremes null without a MIN or MAX under retraction
  */
-record SessionParts(List<Expr> keys, List<Reduction> reductions, @Nullable WindowExtremes extremes)
+record SessionParts(List<Expr> keys, List<Reduction> reductions, @Nullable WindowMinMax extremes)
         implements Serializable {
     /**
      * The number of parts from which a key's rows for {@link #extremes} are compacted. Compaction
@@ -41,34 +41,37 @@ record SessionParts(List<Expr> keys, List<Reduction> reductions, @Nullable Windo
     }
 
     /** Merges all the stored parts of some keys. */
-    GpuTable compact(Workspace work, GpuTable stored) {
+    GpuTable compact(BatchScope work, GpuTable stored) {
         GpuTable merged = merge(work, stored);
         if (extremes == null || merged.rowCount() < MANY_PARTS) {
             return merged;
         }
-        Groups keyOfPart = work.groups(merged, identity());
+        RowGroups keyOfPart = work.groups(merged, identity());
         int[] ids = keyOfPart.ids();
         int[] sizes = new int[keyOfPart.count()];
         for (int key : ids) {
             sizes[key]++;
         }
         GpuTable many =
-                work.only(
-                        merged, Workspace.rows(ids.length, part -> sizes[ids[part]] >= MANY_PARTS));
+                work.keepRows(
+                        merged,
+                        BatchScope.indexesWhere(
+                                ids.length, part -> sizes[ids[part]] >= MANY_PARTS));
         GpuTable few =
-                work.only(
-                        merged, Workspace.rows(ids.length, part -> sizes[ids[part]] < MANY_PARTS));
+                work.keepRows(
+                        merged,
+                        BatchScope.indexesWhere(ids.length, part -> sizes[ids[part]] < MANY_PARTS));
         return work.concatenate(
                 List.of(few, extremes.compact(work, many, extremes.slice(), false)));
     }
 
     /** Gives each part the bounds of its whole session, and merges those that can be merged. */
-    GpuTable merge(Workspace work, GpuTable parts) {
-        return reduce(work, widen(work, parts));
+    GpuTable merge(BatchScope work, GpuTable parts) {
+        return reduce(work, withSessionBounds(work, parts));
     }
 
     /** Merges parts that have the same bounds. */
-    GpuTable reduce(Workspace work, GpuTable parts) {
+    GpuTable reduce(BatchScope work, GpuTable parts) {
         return reductions.isEmpty() ? parts : work.aggregate(parts, reductions);
     }
 
@@ -88,9 +91,9 @@ record SessionParts(List<Expr> keys, List<Reduction> reductions, @Nullable Windo
      *
      * @param closed for each part, the time up to which its sessions have closed
      */
-    BitSet onTime(Workspace work, GpuTable parts, int count, long[] closed) {
+    BitSet onTime(BatchScope work, GpuTable parts, int count, long[] closed) {
         long[] lasts = work.longs(parts, KeyedRows.TIME);
-        BitSet taken = Workspace.rows(count, part -> lasts[part] > closed[part]);
+        BitSet taken = BatchScope.indexesWhere(count, part -> lasts[part] > closed[part]);
         if (taken.cardinality() == count) {
             return taken;
         }
@@ -112,11 +115,12 @@ record SessionParts(List<Expr> keys, List<Reduction> reductions, @Nullable Windo
     }
 
     private List<Expr> identity() {
-        return Stream.concat(Stream.of(KeyedRows.header(KeyedRows.HASH)), keys.stream()).toList();
+        return Stream.concat(Stream.of(KeyedRows.bigintColumn(KeyedRows.HASH)), keys.stream())
+                .toList();
     }
 
     /** Returns these parts in their order, each with the bounds of its whole session. */
-    GpuTable widen(Workspace work, GpuTable parts) {
+    GpuTable withSessionBounds(BatchScope work, GpuTable parts) {
         // A part without a time is passed on, so that the sender reports it.
         if (parts.rowCount() < 2 || parts.nullCount(KeyedRows.SESSION_START) > 0) {
             return parts;
@@ -124,10 +128,12 @@ record SessionParts(List<Expr> keys, List<Reduction> reductions, @Nullable Windo
         long[] firsts = work.longs(parts, KeyedRows.SESSION_START);
         long[] lasts = work.longs(parts, KeyedRows.TIME);
         Grouping byKey =
-                work.arrange(
+                work.groupAndSort(
                         parts,
                         identity(),
-                        List.of(SortKey.ascending(KeyedRows.header(KeyedRows.SESSION_START))));
+                        List.of(
+                                SortKey.ascending(
+                                        KeyedRows.bigintColumn(KeyedRows.SESSION_START))));
         int[] order = byKey.order();
         for (int key = 0; key < byKey.count(); key++) {
             int end = byKey.starts()[key + 1];
@@ -142,6 +148,7 @@ record SessionParts(List<Expr> keys, List<Reduction> reductions, @Nullable Windo
                 }
             }
         }
-        return work.with(work.with(parts, KeyedRows.SESSION_START, firsts), KeyedRows.TIME, lasts);
+        return work.replaceColumn(
+                work.replaceColumn(parts, KeyedRows.SESSION_START, firsts), KeyedRows.TIME, lasts);
     }
 }

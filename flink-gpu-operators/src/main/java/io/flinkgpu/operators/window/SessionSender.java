@@ -6,8 +6,8 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.keyed.SendOperator;
 import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.runtime.BatchScope;
 import io.flinkgpu.operators.runtime.Lateness;
-import io.flinkgpu.operators.runtime.Workspace;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
 import java.util.Arrays;
 import java.util.List;
@@ -18,7 +18,7 @@ import org.apache.flink.streaming.api.datastream.DataStream;
  * parts} and, for built-in aggregates, merges those within each batch.
  *
  * @param columns the columns of a single row's part, as expressions over the relation
- * @param copies see {@link WindowCalls#copies}
+ * @param copies see {@link PartialResultLayout#copies}
  */
 record SessionSender(
         Sessions sessions, SessionParts parts, List<Expr> columns, List<List<Expr>> copies)
@@ -29,20 +29,21 @@ record SessionSender(
                 columns,
                 0,
                 this,
-                sessions.byClock()
+                sessions.byProcessingTime()
                         ? null
-                        : new SendOperator.EventTime(KeyedRows.SESSION_START, Lateness.Standard.SESSIONS));
+                        : new SendOperator.EventTime(
+                                KeyedRows.SESSION_START, Lateness.Standard.SESSIONS));
     }
 
     @Override
-    public List<SendOperator.Part> apply(Workspace work, GpuTable batch) {
+    public List<SendOperator.Part> apply(BatchScope work, GpuTable batch) {
         if (parts.extremes() != null) {
             return inOrder(work, batch);
         }
         return asPart(
                 parts.reductions().isEmpty()
                         ? batch
-                        : parts.merge(work, WindowCalls.copied(work, batch, copies)));
+                        : parts.merge(work, PartialResultLayout.copied(work, batch, copies)));
     }
 
     /**
@@ -51,20 +52,20 @@ record SessionSender(
      */
     @Override
     public SendOperator.Preparation forBatch(long earliest, long watermark) {
-        return !sessions.byClock()
+        return !sessions.byProcessingTime()
                         && earliest + sessions.gap() - 1
                                 <= sessions.clock().closedThrough(watermark)
                 ? this::inOrder
                 : this;
     }
 
-    private List<SendOperator.Part> inOrder(Workspace work, GpuTable batch) {
+    private List<SendOperator.Part> inOrder(BatchScope work, GpuTable batch) {
         if (copies.size() < 2) {
-            return asPart(WindowCalls.copied(work, batch, copies));
+            return asPart(PartialResultLayout.copied(work, batch, copies));
         }
         int[] rowByRow = new int[batch.rowCount() * copies.size()];
         Arrays.setAll(rowByRow, at -> at % copies.size() * batch.rowCount() + at / copies.size());
-        return asPart(work.gather(WindowCalls.copied(work, batch, copies), rowByRow));
+        return asPart(work.gather(PartialResultLayout.copied(work, batch, copies), rowByRow));
     }
 
     private List<SendOperator.Part> asPart(GpuTable rows) {

@@ -14,7 +14,7 @@ import io.flinkgpu.operators.aggregate.AggregateCall;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.keyed.KeyedRows;
 import io.flinkgpu.operators.plan.Relation;
-import io.flinkgpu.operators.runtime.Kinds;
+import io.flinkgpu.operators.runtime.RowKindBytes;
 import io.flinkgpu.operators.runtime.SortKey;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.io.Serializable;
@@ -38,10 +38,10 @@ import org.jspecify.annotations.Nullable;
  * @param restoresWatermark see {@link Windows#restoringWatermark}
  */
 @Internal
-public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresWatermark)
+public record Sessions(long gap, ZoneId zone, boolean byProcessingTime, boolean restoresWatermark)
         implements Serializable {
-    private static final Expr FIRST = KeyedRows.header(KeyedRows.SESSION_START);
-    private static final Expr LAST = KeyedRows.header(KeyedRows.TIME);
+    private static final Expr FIRST = KeyedRows.bigintColumn(KeyedRows.SESSION_START);
+    private static final Expr LAST = KeyedRows.bigintColumn(KeyedRows.TIME);
 
     /**
      * Returns the conversions between instants and the zone's local time; see {@link
@@ -69,11 +69,13 @@ public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresW
         Relation rows = input.withTimeColumn().withKindColumn();
         int width = input.schema().getFieldCount();
         int leading = KeyedRows.FIRST_COLUMN + keys.size();
-        WindowCalls calls =
-                new WindowCalls(
+        PartialResultLayout calls =
+                new PartialResultLayout(
                         leading,
                         wanted,
-                        retracting ? Kinds.retracts(Exprs.column(rows.schema(), width + 1)) : null);
+                        retracting
+                                ? RowKindBytes.retracts(Exprs.column(rows.schema(), width + 1))
+                                : null);
         List<Expr> encoded = keys.stream().map(key -> Comparables.encode(key, "keyBy")).toList();
         List<Expr> partial =
                 Stream.of(
@@ -115,8 +117,8 @@ public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresW
                                 .toList();
         List<Reduction> reductions = calls.totals().reductions();
         Expr hasRows = calls.hasRows();
-        WindowExtremes extremes = calls.extremes();
-        SessionOperator.Closing closing =
+        WindowMinMax extremes = calls.extremes();
+        SessionOperator.SessionResultFunction closing =
                 (work, closed) -> {
                     GpuTable counted =
                             extremes == null ? closed : extremes.close(work, closed, false);
@@ -126,14 +128,15 @@ public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresW
                                     : work.aggregate(work.evaluate(counted, totals), reductions);
                     GpuTable kept = hasRows == null ? merged : work.filter(merged, hasRows);
                     return work.evaluate(
-                            work.gather(kept, work.order(kept, List.of(SortKey.ascending(LAST)))),
+                            work.gather(
+                                    kept, work.sortOrder(kept, List.of(SortKey.ascending(LAST)))),
                             results);
                 };
         List<List<Expr>> copies = calls.copies(partial, leading);
         return input.receive(
                 new SessionSender(this, parts, partial, copies).send(rows),
                 "Session",
-                AggregateCall.ownNames(names, wanted),
+                AggregateCall.withoutAuxiliaryNames(names, wanted),
                 new SessionOperator(
                         input.options(),
                         this,
@@ -141,7 +144,7 @@ public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresW
                                 "parts",
                                 schema,
                                 parts.reductions(),
-                                WindowCalls.describe(this, names, keys, wanted),
+                                PartialResultLayout.describe(this, names, keys, wanted),
                                 calls.optionalColumns(0)),
                         parts,
                         closing),
@@ -163,7 +166,7 @@ public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresW
                 List.of(
                         SortKey.ascending(LAST),
                         SortKey.ascending(
-                                KeyedRows.header(KeyedRows.FIRST_COLUMN + results.size())));
+                                KeyedRows.bigintColumn(KeyedRows.FIRST_COLUMN + results.size())));
         results.addAll(results.size() - 1, bounds());
         return keepRows(
                 input,
@@ -172,7 +175,7 @@ public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresW
                 "SessionRows",
                 input.schema().getFieldNames(),
                 (work, closed) ->
-                        work.evaluate(work.gather(closed, work.order(closed, order)), results),
+                        work.evaluate(work.gather(closed, work.sortOrder(closed, order)), results),
                 Schemas.of(ExprTrees.types(results.subList(0, results.size() - 1))),
                 input.isUpdating());
     }
@@ -188,7 +191,7 @@ public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresW
             List<Expr> keys,
             String name,
             List<String> label,
-            SessionOperator.Closing closing,
+            SessionOperator.SessionResultFunction closing,
             RowType results,
             boolean updating) {
         Relation rows = input.withKindColumn();
@@ -227,7 +230,7 @@ public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresW
      * the bounds after the shuffle.
      */
     private List<Expr> header(Expr time, List<Expr> encodedKeys) {
-        Expr local = byClock ? Exprs.literal(0L) : clock().local(time);
+        Expr local = byProcessingTime ? Exprs.literal(0L) : clock().toLocalTime(time);
         return List.of(
                 Exprs.literal(0), TimeExprs.plus(local, gap - 1), KeyHash.of(encodedKeys), local);
     }
@@ -249,6 +252,6 @@ public record Sessions(long gap, ZoneId zone, boolean byClock, boolean restoresW
                 + gap
                 + " ms"
                 + (TimeExprs.isUtc(zone) ? "" : " in " + zone)
-                + (byClock ? " of processing time" : "");
+                + (byProcessingTime ? " of processing time" : "");
     }
 }

@@ -9,7 +9,7 @@ import io.flinkgpu.core.expr.TimeExprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
-import io.flinkgpu.operators.runtime.Repetition;
+import io.flinkgpu.operators.runtime.RowRepeater;
 import io.flinkgpu.state.table.MergingState;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.util.ArrayList;
@@ -46,11 +46,11 @@ record Slices(
                         first, new Expr.Column(List.of(columns.size()), Exprs.INT, "the ordinal")));
         Expr count =
                 windows.count(first, Exprs.ifElse(staysOpen, Exprs.literal(closedThrough), last));
-        Repetition.run(
+        RowRepeater.run(
                 engine,
                 limits,
                 slices,
-                Repetition.counts(engine, slices, count),
+                RowRepeater.counts(engine, slices, count),
                 (rows, ordinals) -> {
                     try (GpuTable repeated = engine.gather(slices, rows);
                             GpuTable numbered =
@@ -66,7 +66,7 @@ record Slices(
                 TableStateSpec.TIME, TimeExprs.plus(Exprs.literal(closedThrough), windows.step()));
         try (GpuTable kept = engine.filter(slices, staysOpen);
                 GpuTable moved = engine.evaluate(kept, columns)) {
-            open.appendUntidily(moved);
+            open.appendWithoutCompaction(moved);
         }
     }
 }

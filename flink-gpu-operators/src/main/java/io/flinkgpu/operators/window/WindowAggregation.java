@@ -13,8 +13,8 @@ import io.flinkgpu.operators.aggregate.Accumulators;
 import io.flinkgpu.operators.aggregate.AggregateCall;
 import io.flinkgpu.operators.aggregate.Comparables;
 import io.flinkgpu.operators.plan.Relation;
-import io.flinkgpu.operators.runtime.Kinds;
 import io.flinkgpu.operators.runtime.LatenessRules;
+import io.flinkgpu.operators.runtime.RowKindBytes;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.state.table.TableStateSpec;
 import java.io.Serializable;
@@ -74,7 +74,7 @@ public final class WindowAggregation {
     private final List<Expr> groups = new ArrayList<>();
 
     private final Expr lastWindow;
-    private final WindowCalls calls;
+    private final PartialResultLayout calls;
     private final Accumulators accumulators;
 
     /**
@@ -99,12 +99,12 @@ public final class WindowAggregation {
             @Nullable Expr retracts) {
         this.windows = windows;
         this.keyCount = keys.size();
-        Expr local = windows.byClock() ? Exprs.literal(0L) : windows.local(time);
-        groups.add(windows.firstOf(local));
-        lastWindow = windows.lastOf(local);
+        Expr local = windows.byProcessingTime() ? Exprs.literal(0L) : windows.toLocalTime(time);
+        groups.add(windows.firstWindowOf(local));
+        lastWindow = windows.lastWindowOf(local);
         keys.forEach(key -> groups.add(Comparables.encode(key, "keyBy")));
         calls =
-                new WindowCalls(
+                new PartialResultLayout(
                         TableStateSpec.TIME + groups.size(),
                         wanted,
                         retracts,
@@ -120,7 +120,7 @@ public final class WindowAggregation {
         results.add(windows.start(window));
         results.add(windows.end(window));
         results.addAll(calls.results());
-        stateDescription = WindowCalls.describe(windows, names, keys, wanted);
+        stateDescription = PartialResultLayout.describe(windows, names, keys, wanted);
     }
 
     /**
@@ -148,7 +148,7 @@ public final class WindowAggregation {
                         keys,
                         calls,
                         names,
-                        retracting ? Kinds.retracts(rows.lastColumn()) : null);
+                        retracting ? RowKindBytes.retracts(rows.lastColumn()) : null);
         List<String> columns = new ArrayList<>(names);
         columns.addAll(keys.size(), List.of("window_start", "window_end"));
         List<LogicalType> types = ExprTrees.types(aggregation.results);
@@ -158,7 +158,7 @@ public final class WindowAggregation {
                         aggregation.partials(),
                         "GpuLocalWindow",
                         () -> aggregation.localOperator(rows.options()));
-        if (!windows.byClock()) {
+        if (!windows.byProcessingTime()) {
             LatenessRules.announce(pieces.getTransformation(), new WindowLateness(windows));
         }
         return rows.receiveTimed(
@@ -167,7 +167,7 @@ public final class WindowAggregation {
                 "window-"
                         + windows.size()
                         + "ms-"
-                        + String.join("-", AggregateCall.ownNames(names, calls)),
+                        + String.join("-", AggregateCall.withoutAuxiliaryNames(names, calls)),
                 aggregation.globalOperator(rows.options()),
                 results);
     }
@@ -307,6 +307,7 @@ public final class WindowAggregation {
             String name, List<Expr> columns, Accumulators merged, List<Boolean> optional) {
         List<LogicalType> types = new ArrayList<>(List.of(Exprs.INT));
         types.addAll(ExprTrees.types(columns));
-        return TableStateSpec.of(name, Schemas.of(types), merged.reductions(), stateDescription, optional);
+        return TableStateSpec.of(
+                name, Schemas.of(types), merged.reductions(), stateDescription, optional);
     }
 }

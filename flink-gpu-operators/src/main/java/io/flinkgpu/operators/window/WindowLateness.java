@@ -9,12 +9,12 @@ import io.flinkgpu.operators.runtime.Lateness;
  */
 record WindowLateness(Windows windows) implements Lateness {
     @Override
-    public boolean differs(long time, long passed, long held) {
+    public boolean outcomeMayDiffer(long time, long passed, long held) {
         if (time > held) {
             return false;
         }
-        long local = windows.local(time);
-        return Math.max(windows.firstOf(local), windows.closedThrough(passed) + 1)
-                <= Math.min(windows.lastOf(local), windows.closedThrough(held));
+        long local = windows.toLocalTime(time);
+        return Math.max(windows.firstWindowOf(local), windows.closedThrough(passed) + 1)
+                <= Math.min(windows.lastWindowOf(local), windows.closedThrough(held));
     }
 }

@@ -63,7 +63,7 @@ public record Windows(
      * them to convert instants and watermarks to local time.
      */
     public static Windows clock(ZoneId zone) {
-        return tumble(Duration.ofMillis(1), Duration.ZERO).in(zone);
+        return tumble(Duration.ofMillis(1), Duration.ZERO).inZone(zone);
     }
 
     public static Windows hop(Duration size, Duration slide, Duration offset) {
@@ -105,11 +105,11 @@ public record Windows(
                 false);
     }
 
-    public Windows in(ZoneId other) {
+    public Windows inZone(ZoneId other) {
         return new Windows(size, step, cumulative, offset, other, assignment, restoresWatermark);
     }
 
-    public Windows by(Assignment other) {
+    public Windows withAssignment(Assignment other) {
         return new Windows(size, step, cumulative, offset, zone, other, restoresWatermark);
     }
 
@@ -123,11 +123,11 @@ public record Windows(
 
     /** Returns sessions whose gap is these windows' size. */
     public Sessions asSessions() {
-        return new Sessions(size, zone, byClock(), restoresWatermark);
+        return new Sessions(size, zone, byProcessingTime(), restoresWatermark);
     }
 
     /** Returns whether the windows are in processing time. */
-    public boolean byClock() {
+    public boolean byProcessingTime() {
         return assignment == Assignment.PROCESSING_TIME;
     }
 
@@ -149,7 +149,7 @@ public record Windows(
     }
 
     /** Converts an instant in epoch milliseconds to local time. */
-    public Expr local(Expr instant) {
+    public Expr toLocalTime(Expr instant) {
         return TimeExprs.isUtc(zone) || assignment == Assignment.ATTACHED
                 ? instant
                 : Exprs.epochMillis(
@@ -158,7 +158,7 @@ public record Windows(
                                 zone));
     }
 
-    long local(long instant) {
+    long toLocalTime(long instant) {
         return TimeWindowUtil.toUtcTimestampMills(instant, zone);
     }
 
@@ -168,12 +168,12 @@ public record Windows(
      */
     public Relation assign(Relation input, Expr time) {
         int width = input.schema().getFieldCount();
-        Relation rows = input.withColumn(local(time));
+        Relation rows = input.withColumn(toLocalTime(time));
         List<String> names = rows.schema().getFieldNames();
         Expr local = Exprs.column(rows.schema(), width);
-        Expr window = firstOf(local);
+        Expr window = firstWindowOf(local);
         if (isSliced()) {
-            rows = rows.repeat(count(window, lastOf(local)), false);
+            rows = rows.repeat(count(window, lastWindowOf(local)), false);
             window = nth(window, Exprs.column(rows.schema(), width + 2));
         } else {
             rows = rows.filter(Exprs.isNotNull(local));
@@ -184,26 +184,26 @@ public record Windows(
     }
 
     /** Returns the first window that ends at or after a local time. */
-    Expr firstOf(Expr time) {
+    Expr firstWindowOf(Expr time) {
         return TimeExprs.plus(
                 TimeExprs.floor(TimeExprs.plus(time, -offset - size), step),
                 offset + size + step - 1);
     }
 
-    long firstOf(long time) {
+    long firstWindowOf(long time) {
         return time + Math.floorMod(offset + size - 1 - time, step);
     }
 
     /**
      * Returns the last window that starts at or before a local time. For a time in a gap between
-     * windows, it is earlier than {@link #firstOf}.
+     * windows, it is earlier than {@link #firstWindowOf}.
      */
-    Expr lastOf(Expr time) {
+    Expr lastWindowOf(Expr time) {
         return TimeExprs.plus(
                 TimeExprs.floor(TimeExprs.plus(time, -offset), period()), offset + size - 1);
     }
 
-    long lastOf(long time) {
+    long lastWindowOf(long time) {
         return time - Math.floorMod(time - offset, period()) + size - 1;
     }
 
@@ -221,7 +221,7 @@ public record Windows(
     }
 
     public Expr start(Expr window) {
-        return timestamp(TimeExprs.plus(cumulative ? lastOf(window) : window, 1 - size));
+        return timestamp(TimeExprs.plus(cumulative ? lastWindowOf(window) : window, 1 - size));
     }
 
     public Expr end(Expr window) {
@@ -254,7 +254,7 @@ public record Windows(
                 closed += closingTime(closed + stride) <= watermark ? stride : 0;
             }
         }
-        return firstOf(closed + 1) - step;
+        return firstWindowOf(closed + 1) - step;
     }
 
     static Expr timestamp(Expr millis) {
@@ -275,6 +275,6 @@ public record Windows(
                 + " at offset "
                 + offset
                 + (TimeExprs.isUtc(zone) ? "" : " in " + zone)
-                + (byClock() ? " of processing time" : "");
+                + (byProcessingTime() ? " of processing time" : "");
     }
 }

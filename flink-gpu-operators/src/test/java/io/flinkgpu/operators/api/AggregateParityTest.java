@@ -58,11 +58,11 @@ class AggregateParityTest {
     }
 
     private void assertAgrees(HostTable table, String... keys) throws Exception {
-        Parity parity = new Parity(table, 3);
+        StreamSqlParity parity = new StreamSqlParity(table, 3);
         String groups =
                 Stream.concat(Arrays.stream(keys), Stream.of("window_start", "window_end"))
                         .collect(Collectors.joining("`, `", "`", "`"));
-        Parity.Results results =
+        StreamSqlParity.Results results =
                 parity.run(
                         String.format(
                                 "SELECT %s, %s FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(rowtime),"
@@ -168,9 +168,9 @@ class AggregateParityTest {
         RowData huge =
                 GenericRowData.of(
                         DecimalData.fromBigDecimal(new BigDecimal("9".repeat(38)), 38, 0));
-        Parity parity = new Parity(HostTable.of(schema, List.of(huge, huge)), 1);
+        StreamSqlParity parity = new StreamSqlParity(HostTable.of(schema, List.of(huge, huge)), 1);
 
-        Parity.Results results =
+        StreamSqlParity.Results results =
                 parity.run(
                         "SELECT SUM(m) FROM TABLE(TUMBLE(TABLE t, DESCRIPTOR(rowtime), INTERVAL '1'"
                                 + " DAY)) GROUP BY window_start, window_end",

@@ -68,9 +68,9 @@ class ExpressionParityTest {
 
     private void assertAllAgree() throws Exception {
         HostTable table = rows();
-        Parity parity = new Parity(table, 1);
+        StreamSqlParity parity = new StreamSqlParity(table, 1);
         List<String> sql = List.copyOf(expressions.keySet());
-        Parity.Results results =
+        StreamSqlParity.Results results =
                 parity.run(
                         "SELECT " + String.join(", ", sql) + " FROM t",
                         parity.stream.select(

@@ -119,7 +119,7 @@ class KeyedStepsTest {
                 () -> left.over(Frame.rows(3), lag(col("t"), 1)), "LAG needs an unbounded frame");
         assertRefuses(
                 () -> left.tumble(SECOND).aggregate(firstValue(col("t"))),
-                "A window has no FIRST_VALUE");
+                "Window aggregations do not support FIRST_VALUE");
         assertRefuses(
                 () -> left.aggregateSets(List.of(List.of("t")), count()), "sets of the keys [k]");
         assertRefuses(() -> left.withTimeToLive(Duration.ZERO), "at least a millisecond");

@@ -10,7 +10,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.table.Schemas;
-import io.flinkgpu.operators.function.Widening;
+import io.flinkgpu.operators.function.LosslessCasts;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.internal.Collected;
 import io.flinkgpu.testing.internal.Feed;
@@ -242,7 +242,8 @@ class ProcessTest {
     void aColumnWidensOnlyWithoutLoss(String from, String to, boolean fits) {
         RowType types = Schemas.parse("a " + from + ", b " + to);
 
-        assertThat(Widening.fits(types.getTypeAt(0), types.getTypeAt(1))).isEqualTo(fits);
+        assertThat(LosslessCasts.isLossless(types.getTypeAt(0), types.getTypeAt(1)))
+                .isEqualTo(fits);
     }
 
     @Test

@@ -6,8 +6,8 @@ import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.HostTable;
-import io.flinkgpu.operators.runtime.Groups;
-import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.runtime.BatchScope;
+import io.flinkgpu.operators.runtime.RowGroups;
 import io.flinkgpu.testing.TestEngine;
 import java.time.Duration;
 import java.util.BitSet;
@@ -35,18 +35,18 @@ class PairsTest {
                         Collections.nCopies(
                                 rows, GenericRowData.of(StringData.fromString("x".repeat(1024)))));
         BitSet seen = new BitSet();
-        try (Workspace work =
-                new Workspace(engine, new BatchLimits(1 << 20, MAX_BYTES, Duration.ZERO), 0)) {
-            Candidates all =
-                    Candidates.byKey(
-                            new Groups(new int[2 * rows], 1),
+        try (BatchScope work =
+                new BatchScope(engine, new BatchLimits(1 << 20, MAX_BYTES, Duration.ZERO), 0)) {
+            JoinCandidates all =
+                    JoinCandidates.byKey(
+                            new RowGroups(new int[2 * rows], 1),
                             rows,
                             IntStream.range(0, rows).toArray());
-            Pairs pairs = new Pairs(work, 0, work.load(side), work.load(side), all, null);
+            JoinPairs pairs = new JoinPairs(work, 0, work.load(side), work.load(side), all, null);
 
             pairs.forEach(
                     (piece, own, theirs) -> {
-                        assertThat(pairs.join(piece, own, theirs).sizeInBytes())
+                        assertThat(pairs.gatherResults(piece, own, theirs).sizeInBytes())
                                 .isLessThan(MAX_BYTES + MAX_BYTES / 50);
                         IntStream.range(0, own.length)
                                 .forEach(pair -> seen.flip(own[pair] * rows + theirs[pair]));

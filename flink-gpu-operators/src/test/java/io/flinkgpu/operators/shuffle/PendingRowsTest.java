@@ -18,11 +18,11 @@ class PendingRowsTest {
         return HostTable.of(HostColumn.ofInts(Indexes.range(from, to)));
     }
 
-    private Share share(int from, int to, int... rows) {
+    private HandedOverRows share(int from, int to, int... rows) {
         GpuTable table = engine.load(numbers(from, to));
         int[] order = new int[1 + rows.length];
         System.arraycopy(rows, 0, order, 1, rows.length);
-        return new Share(table, table.sizeInBytes(), order, 1, order.length);
+        return new HandedOverRows(table, table.sizeInBytes(), order, 1, order.length);
     }
 
     @Test
@@ -33,7 +33,7 @@ class PendingRowsTest {
             pending.add(share(20, 22, 0, 1));
             pending.add(numbers(2, 3));
 
-            try (GpuTable all = pending.join(engine)) {
+            try (GpuTable all = pending.toTable(engine)) {
                 assertThat(engine.ints(all, 0)).containsExactly(11, 17, 0, 1, 20, 21, 2);
             }
         }
@@ -42,10 +42,10 @@ class PendingRowsTest {
     @Test
     void aWholeTableIsNotCopied() {
         try (PendingRows pending = new PendingRows()) {
-            Share whole = share(0, 3, 0, 1, 2);
+            HandedOverRows whole = share(0, 3, 0, 1, 2);
             pending.add(whole);
 
-            try (GpuTable all = pending.join(engine)) {
+            try (GpuTable all = pending.toTable(engine)) {
                 assertThat(all).isSameAs(whole.table());
             }
         }

@@ -63,7 +63,7 @@ public record Casts(SqlCall call, boolean lenient) {
         } else if (from.is(CHARACTER_STRING)) {
             return fromText(value, to);
         } else if (from.is(DATETIME) && to.is(DATETIME)) {
-            return ofTime(value, type);
+            return castTime(value, type);
         } else if (from instanceof BooleanType && to.is(NUMERIC)) {
             return Exprs.cast(Exprs.either(value, 1, 0), type);
         }
@@ -163,7 +163,7 @@ public record Casts(SqlCall call, boolean lenient) {
     }
 
     /** Casts between DATE, TIME, TIMESTAMP and TIMESTAMP_LTZ. */
-    Expr ofTime(Expr value, LogicalType to) {
+    Expr castTime(Expr value, LogicalType to) {
         LogicalType from = value.type();
         boolean fromInstant = from instanceof LocalZonedTimestampType;
         if (!from.is(LogicalTypeFamily.TIMESTAMP)) {

@@ -57,7 +57,7 @@ public final class LogicFunctions {
                             call ->
                                     Exprs.balanced(
                                             Op.valueOf(call.name()),
-                                            IntStream.range(0, call.count())
+                                            IntStream.range(0, call.operandCount())
                                                     .mapToObj(call::value)
                                                     .toList())),
                     new SqlFunction("NOT", "NOT a", call -> not(call.value(0))),
@@ -86,7 +86,7 @@ public final class LogicFunctions {
                     new SqlFunction(
                             "COALESCE, IFNULL",
                             "COALESCE(a, ...); IFNULL(a, b)",
-                            call -> coalesce(call, 0, call.count())),
+                            call -> coalesce(call, 0, call.operandCount())),
                     new SqlFunction(
                             "GREATEST, LEAST",
                             "GREATEST(a, ...); LEAST(a, ...)",
@@ -164,11 +164,11 @@ public final class LogicFunctions {
     }
 
     private static Expr caseWhen(SqlCall call, int first) {
-        if (call.count() / 2 > MAX_BRANCHES) {
+        if (call.operandCount() / 2 > MAX_BRANCHES) {
             throw new UnsupportedOperationException(
                     "it has more than " + MAX_BRANCHES + " branches");
         }
-        return first == call.count() - 1
+        return first == call.operandCount() - 1
                 ? call.valueAs(first, call.resultType())
                 : new Expr.Case(
                         call.valueAs(first, Exprs.BOOLEAN),
@@ -210,7 +210,7 @@ public final class LogicFunctions {
                         && !call.type().is(LogicalTypeFamily.BINARY_STRING));
         Op beats = call.name().equals("GREATEST") ? Op.GREATER : Op.LESS;
         Expr best = asResult(call, 0);
-        for (int index = 1; index < call.count(); index++) {
+        for (int index = 1; index < call.operandCount(); index++) {
             Expr candidate = asResult(call, index);
             best =
                     Exprs.let(

@@ -60,7 +60,7 @@ final class MathFunctions {
 
     private static Expr plusOrMinus(SqlCall call) {
         boolean plus = call.name().equals("+");
-        if (call.count() == 1) {
+        if (call.operandCount() == 1) {
             return plus ? call.value(0) : Exprs.negate(call.value(0));
         }
         return call.typeOf(0).is(LogicalTypeFamily.DATETIME)
@@ -99,7 +99,7 @@ final class MathFunctions {
     }
 
     private static Expr floorOrCeil(SqlCall call) {
-        if (call.count() == 2) {
+        if (call.operandCount() == 2) {
             return TimeArithmetic.round(call, call.name().equals("CEIL"));
         }
         Expr value = call.value(0);

@@ -22,14 +22,14 @@ public interface SqlCall {
     String name();
 
     /** Returns the number of operands. */
-    int count();
+    int operandCount();
 
     /** Returns an operand. To use it twice in an expression, bind it with {@link Exprs#let}. */
     Expr value(int index);
 
     /**
-     * Returns an operand's SQL type. That may be more specific than the column type of its
-     * {@link #value}, such as {@code CHAR(3)} for a STRING.
+     * Returns an operand's SQL type. That may be more specific than the column type of its {@link
+     * #value}, such as {@code CHAR(3)} for a STRING.
      */
     LogicalType typeOf(int index);
 
@@ -61,7 +61,7 @@ public interface SqlCall {
 
     /** Returns an integer operand as an INT, or {@code otherwise} if the call omits it. */
     default Expr integer(int index, int otherwise) {
-        if (index >= count()) {
+        if (index >= operandCount()) {
             return Exprs.literal(otherwise);
         }
         requireTypes(

@@ -74,7 +74,9 @@ final class StringFunctions {
                                                             ? "TRAILING"
                                                             : "BOTH",
                                             call.text(0),
-                                            call.count() == 1 ? Exprs.literal(" ") : call.text(1))),
+                                            call.operandCount() == 1
+                                                    ? Exprs.literal(" ")
+                                                    : call.text(1))),
                     new SqlFunction(
                             "REPLACE",
                             "REPLACE(s, part, replacement)",
@@ -145,13 +147,14 @@ final class StringFunctions {
 
     private static Expr overStrings(SqlCall call, Op op, LogicalType type) {
         return new Expr.Call(
-                op, IntStream.range(0, call.count()).mapToObj(call::text).toList(), type);
+                op, IntStream.range(0, call.operandCount()).mapToObj(call::text).toList(), type);
     }
 
     private static Expr joined(SqlCall call) {
-        call.requireTypes(call.count() > 1);
+        call.requireTypes(call.operandCount() > 1);
         return TextExprs.joined(
-                call.text(0), IntStream.range(1, call.count()).mapToObj(call::text).toList());
+                call.text(0),
+                IntStream.range(1, call.operandCount()).mapToObj(call::text).toList());
     }
 
     private static Expr trim(String side, Expr text, Expr characters) {
@@ -161,8 +164,8 @@ final class StringFunctions {
     private static Expr like(SqlCall call) {
         Expr.Call like = (Expr.Call) overStrings(call, Op.LIKE, BOOLEAN);
         // Flink ignores an empty ESCAPE with some patterns, and refuses it with others.
-        call.requireTypes(call.count() == 2 || !like.argument(2).equals(Exprs.literal("")));
-        if (call.count() == 3
+        call.requireTypes(call.operandCount() == 2 || !like.argument(2).equals(Exprs.literal("")));
+        if (call.operandCount() == 3
                 && like.argument(1) instanceof Expr.Literal pattern
                 && like.argument(2) instanceof Expr.Literal escape
                 && pattern.value() instanceof String patternText
@@ -186,7 +189,7 @@ final class StringFunctions {
         LogicalType type = call.type();
         call.requireTypes(Stream.of(STRING, BOOLEAN, INT, Exprs.DOUBLE).anyMatch(type::equals));
         Map<String, Expr> defaults = new HashMap<>();
-        for (int at = 2; at < call.count(); at++) {
+        for (int at = 2; at < call.operandCount(); at++) {
             String behaviour = call.keyword(at).orElse("");
             if (behaviour.equals("DEFAULT")) {
                 Expr value = call.value(++at);

@@ -62,7 +62,7 @@ final class TimeFunctions {
                             "TO_DATE",
                             "TO_DATE(s)",
                             call -> {
-                                call.requireTypes(call.count() == 1);
+                                call.requireTypes(call.operandCount() == 1);
                                 return Exprs.call(Op.TRY_FROM_TEXT, call.type(), call.text(0));
                             }),
                     new SqlFunction(
@@ -108,11 +108,11 @@ final class TimeFunctions {
                     case DATE -> call.type();
                     default -> INSTANT;
                 };
-        return new Casts(call, false).ofTime(now, exact);
+        return new Casts(call, false).castTime(now, exact);
     }
 
     private static Expr pattern(SqlCall call) {
-        return call.count() > 1 ? call.text(1) : DEFAULT_PATTERN;
+        return call.operandCount() > 1 ? call.text(1) : DEFAULT_PATTERN;
     }
 
     private static Expr format(SqlCall call) {
@@ -135,17 +135,17 @@ final class TimeFunctions {
     }
 
     private static Expr parse(SqlCall call, Op withoutPattern) {
-        return call.count() == 1
+        return call.operandCount() == 1
                 ? Exprs.call(withoutPattern, LOCAL, call.text(0))
                 : Exprs.call(Op.PARSE_TIMESTAMP, LOCAL, call.text(0), call.text(1));
     }
 
     /**
-     * Translates UNIX_TIMESTAMP. As in Flink, a string that does not parse gives
-     * {@code Long.MIN_VALUE}.
+     * Translates UNIX_TIMESTAMP. As in Flink, a string that does not parse gives {@code
+     * Long.MIN_VALUE}.
      */
     private static Expr unixSeconds(SqlCall call) {
-        if (call.count() == 0) {
+        if (call.operandCount() == 0) {
             return TimeExprs.over(TimeExprs.now(), 1000);
         }
         return Exprs.let(
@@ -170,7 +170,7 @@ final class TimeFunctions {
             // Without a zone Flink reads the text as UTC, and not in the session's zone.
             return TimeExprs.fromLocal(
                     parse(call, Op.FROM_TEXT),
-                    call.count() < 3
+                    call.operandCount() < 3
                             ? ZoneOffset.UTC
                             : zoneOf(call.constant(call.text(2), String.class)));
         }

@@ -37,7 +37,7 @@ final class ValueFunctions {
                             "ROW(a, ...)",
                             call ->
                                     row(
-                                            IntStream.range(0, call.count())
+                                            IntStream.range(0, call.operandCount())
                                                     .mapToObj(
                                                             field ->
                                                                     call.valueAs(

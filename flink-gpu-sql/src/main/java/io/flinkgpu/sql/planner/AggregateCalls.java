@@ -5,8 +5,8 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.table.Layout;
 import io.flinkgpu.operators.aggregate.AggregateCall;
-import io.flinkgpu.operators.aggregate.FunctionAggregate;
-import io.flinkgpu.operators.aggregate.WindowCall;
+import io.flinkgpu.operators.aggregate.UserAggregateCall;
+import io.flinkgpu.operators.aggregate.WindowAggregateCall;
 import io.flinkgpu.operators.api.GpuAggregateFunction;
 import java.util.ArrayList;
 import java.util.List;
@@ -18,7 +18,7 @@ import org.apache.flink.table.types.logical.RowType;
 
 /** Translates the aggregate calls of a plan node, both built-in ones and users' functions. */
 final class AggregateCalls {
-    private final List<WindowCall> calls = new ArrayList<>();
+    private final List<WindowAggregateCall> calls = new ArrayList<>();
 
     AggregateCalls(ExecNode<?> node, RowType input) {
         for (var call : PlannerMembers.AGGREGATE_CALLS.read(node)) {
@@ -31,16 +31,15 @@ final class AggregateCalls {
         }
     }
 
-    private static FunctionAggregate overColumns(
+    private static UserAggregateCall overColumns(
             org.apache.calcite.rel.core.AggregateCall call,
             DeclaredFunction function,
             List<Expr> input) {
         if (call.isDistinct()) {
             throw new UnsupportedOperationException(
-                    "the GPU does not support "
-                            + function.signature().name() + " with DISTINCT");
+                    "the GPU does not support " + function.signature().name() + " with DISTINCT");
         }
-        return new FunctionAggregate(
+        return new UserAggregateCall(
                 function,
                 function.signature().bind(call.getArgList().stream().map(input::get).toList()),
                 call.filterArg < 0 ? null : input.get(call.filterArg));
@@ -72,13 +71,13 @@ final class AggregateCalls {
                         : input.get(call.getArgList().get(0));
         return new AggregateCall(
                 kind,
-                kind.picks() || call.isDistinct() ? flat(argument) : argument,
-                call.isDistinct() && !kind.picks(),
+                kind.selectsOneValue() || call.isDistinct() ? requireNotNested(argument) : argument,
+                call.isDistinct() && !kind.selectsOneValue(),
                 call.filterArg < 0 ? null : input.get(call.filterArg));
     }
 
     /** Returns a grouping or ordering key unchanged, and refuses a nested one. */
-    static Expr flat(Expr value) {
+    static Expr requireNotNested(Expr value) {
         if (Layout.of(value.type()).isNested()) {
             throw new UnsupportedOperationException(
                     "the GPU cannot group or order by " + value + ", which is nested");
@@ -90,8 +89,8 @@ final class AggregateCalls {
      * Returns the calls for an operator that cannot run a user's aggregate, and refuses the node if
      * it has one.
      */
-    List<AggregateCall> all() {
-        return WindowCall.builtIn(calls)
+    List<AggregateCall> builtInCalls() {
+        return WindowAggregateCall.builtIn(calls)
                 .orElseThrow(
                         () ->
                                 new UnsupportedOperationException(
@@ -99,7 +98,7 @@ final class AggregateCalls {
                                                 + " over an insert-only input"));
     }
 
-    List<WindowCall> withFunctions() {
+    List<WindowAggregateCall> withFunctions() {
         return calls;
     }
 
@@ -108,7 +107,7 @@ final class AggregateCalls {
         return calls.stream()
                 .flatMap(
                         call ->
-                                call instanceof FunctionAggregate own
+                                call instanceof UserAggregateCall own
                                         ? Stream.of(own.function())
                                         : Stream.empty())
                 .map(function -> PlanReport.Note.of(function.signature().name(), function))

@@ -29,8 +29,8 @@ final class AuxiliaryColumns {
     }
 
     /**
-     * Selects columns, and names and casts them as the schema says, like {@link Nodes#resultsOf}.
-     * Any further columns are auxiliary and keep their types.
+     * Selects columns, and names and casts them as the schema says, like {@link
+     * ExecNodes#resultsOf}. Any further columns are auxiliary and keep their types.
      */
     static Relation select(RowType schema, Relation rows, List<Expr> columns) {
         List<Expr> typed = new ArrayList<>(columns);
@@ -43,7 +43,7 @@ final class AuxiliaryColumns {
 
     /** Remembers a node's results for {@link #read}, and returns them without auxiliary columns. */
     Relation offer(ExecNode<?> node, Relation results) {
-        RowType own = Nodes.schema(node);
+        RowType own = ExecNodes.schema(node);
         if (results.schema().getFieldCount() == own.getFieldCount()) {
             return results;
         }

@@ -20,9 +20,9 @@ import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecNode;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A node of the rewritten plan, created by {@link Rewrite}. There are two kinds. A
- * {@code GpuToRows} node produces rows, and Flink translates it like any other node. All others
- * produce a {@link Relation}, which is built when a consumer first asks for it.
+ * A node of the rewritten plan, created by {@link PlanRewrite}. There are two kinds. A {@code
+ * GpuToRows} node produces rows, and Flink translates it like any other node. All others produce a
+ * {@link Relation}, which is built when a consumer first asks for it.
  */
 final class GpuNode extends ExecNodeBase<RowData> implements StreamExecNode<RowData> {
     private final @Nullable Supplier<Relation> tables;

@@ -27,8 +27,8 @@ import scala.collection.Seq;
 
 /**
  * Flink's streaming planner, which with {@code gpu.enabled} rewrites an optimized plan just before
- * that becomes a job. {@link Placement} decides which nodes run on the GPU, {@link Rewrite} puts
- * them into the plan, and {@link PlanReport} adds the reasons to EXPLAIN.
+ * that becomes a job. {@link NodePlacement} decides which nodes run on the GPU, {@link PlanRewrite}
+ * puts them into the plan, and {@link PlanReport} adds the reasons to EXPLAIN.
  *
  * <p>{@code GpuPlannerFactory} creates one for each streaming {@code TableEnvironment}, which owns
  * it. It runs in the client, on the thread that submits or explains a statement, and is not
@@ -97,10 +97,10 @@ public final class GpuStreamPlanner extends StreamPlanner {
         beforeTranslation();
         String stock = ExecNodePlanDumper.dagToString(graph);
         NodeLineages lineages = new NodeLineages(graph, this);
-        Placement placement = place(graph, lineages);
+        NodePlacement placement = place(graph, lineages);
         // Closing undoes the rewrite, since a compiled plan outlives its translation and must stay
         // Flink's own.
-        try (Rewrite rewrite = new Rewrite(placement)) {
+        try (PlanRewrite rewrite = new PlanRewrite(placement)) {
             ExecNodeGraph rewritten =
                     new ExecNodeGraph(
                             graph.getFlinkVersion(),
@@ -121,21 +121,26 @@ public final class GpuStreamPlanner extends StreamPlanner {
         }
     }
 
-    private Placement place(ExecNodeGraph graph, NodeLineages lineages) {
+    private NodePlacement place(ExecNodeGraph graph, NodeLineages lineages) {
         Savepoint savepoint =
                 Savepoint.of(getExecEnv().getConfiguration())
                         .filter(this::decidesPlacement)
                         .orElse(null);
-        Placement placement = place(graph, savepoint, Set.of());
+        NodePlacement placement = place(graph, savepoint, Set.of());
         return savepoint == null
                 ? placement
-                : place(graph, savepoint, StockStates.ownersIn(savepoint, placement, lineages));
+                : place(
+                        graph,
+                        savepoint,
+                        StockStateOwners.ownersIn(savepoint, placement, lineages));
     }
 
-    private Placement place(
+    private NodePlacement place(
             ExecNodeGraph graph, @Nullable Savepoint savepoint, Set<ExecNode<?>> withStockState) {
-        return new Placement(
-                graph, new Job(context, getExecEnv(), graph, savepoint, withStockState), hook);
+        return new NodePlacement(
+                graph,
+                new TranslationContext(context, getExecEnv(), graph, savepoint, withStockState),
+                hook);
     }
 
     /**

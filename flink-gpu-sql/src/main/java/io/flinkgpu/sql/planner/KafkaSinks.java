@@ -26,8 +26,8 @@ final class KafkaSinks {
      * @param translated begins with the transformation of each root, in the same order
      */
     static List<PlanReport.Note> writeOnGpu(
-            List<ExecNode<?>> roots, List<Transformation<?>> translated, Placement placement) {
-        Job context = placement.context;
+            List<ExecNode<?>> roots, List<Transformation<?>> translated, NodePlacement placement) {
+        TranslationContext context = placement.context;
         Map<Transformation<?>, Long> consumers =
                 translated.stream()
                         .flatMap(root -> root.getTransitivePredecessors().stream())
@@ -40,12 +40,13 @@ final class KafkaSinks {
                     && translated.get(index) instanceof SinkTransformation<?, ?> sink)) {
                 continue;
             }
-            Object connector = node.getTableSinkSpec().getTableSink(context.planner.getFlinkContext());
+            Object connector =
+                    node.getTableSinkSpec().getTableSink(context.planner.getFlinkContext());
             // The class is compared by name, since the connector may come from the job's class
             // loader.
             if (connector.getClass().getSimpleName().equals("KafkaDynamicSink")) {
                 String how =
-                        placement.steps.isEmpty()
+                        placement.translations.isEmpty()
                                 ? "row by row, since nothing else of the job runs on the GPU"
                                 : rewrite(
                                         node,
@@ -56,7 +57,7 @@ final class KafkaSinks {
                 notes.add(
                         new PlanReport.Note(
                                 PlanReport.Topic.WRITES,
-                                Nodes.nameOf(node.getTableSinkSpec().getContextResolvedTable())
+                                ExecNodes.nameOf(node.getTableSinkSpec().getContextResolvedTable())
                                         + ": "
                                         + how
                                         + "."));
@@ -70,10 +71,10 @@ final class KafkaSinks {
             SinkTransformation<?, ?> sink,
             Object connector,
             Predicate<Transformation<?>> isShared,
-            Job context) {
+            TranslationContext context) {
         RowType schema;
         try {
-            schema = Nodes.schema(Nodes.inputs(node).get(0));
+            schema = ExecNodes.schema(ExecNodes.inputs(node).get(0));
         } catch (UnsupportedOperationException e) {
             return "row by row, since " + e.getMessage();
         }

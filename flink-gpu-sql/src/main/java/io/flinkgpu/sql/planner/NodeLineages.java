@@ -57,7 +57,7 @@ final class NodeLineages {
     private final Map<ExecNode<?>, List<Lineage>> sides = new HashMap<>();
     private final List<Transformation<?>> dataStreams = new ArrayList<>();
 
-    /** Reads the plan now, before a {@link Rewrite} changes its edges. */
+    /** Reads the plan now, before a {@link PlanRewrite} changes its edges. */
     NodeLineages(ExecNodeGraph graph, PlannerBase planner) {
         this.planner = planner;
         graph.getRootNodes().forEach(this::of);
@@ -85,19 +85,19 @@ final class NodeLineages {
 
     /** Returns a node's description without the parts that may differ from run to run. */
     static String descriptionOf(ExecNode<?> node) {
-        return OperatorNames.withoutCounts(OPTIONS.matcher(node.getDescription()).replaceAll(""));
+        return OperatorNames.withoutNumbers(OPTIONS.matcher(node.getDescription()).replaceAll(""));
     }
 
     Lineage of(ExecNode<?> node) {
         Lineage lineage = lineages.get(node);
         if (lineage == null) {
-            lineage = derive(node, Nodes.inputs(node));
+            lineage = derive(node, ExecNodes.inputs(node));
             lineages.put(node, lineage);
-            keys.put(node, Nodes.inputs(node).stream().flatMap(this::shuffleKeys).toList());
-            if (Nodes.inputs(node).size() == 2 && !(node instanceof StreamExecUnion)) {
+            keys.put(node, ExecNodes.inputs(node).stream().flatMap(this::shuffleKeys).toList());
+            if (ExecNodes.inputs(node).size() == 2 && !(node instanceof StreamExecUnion)) {
                 sides.put(
                         node,
-                        Nodes.inputs(node).stream()
+                        ExecNodes.inputs(node).stream()
                                 .map(input -> of(input).then(columnsOf(input)))
                                 .toList());
             }
@@ -112,7 +112,7 @@ final class NodeLineages {
         } else if (node instanceof StreamExecDataStreamScan) {
             return dataStreamOf(node);
         } else if (inputs.isEmpty()) {
-            return Lineage.ofSource(Nodes.name(node), List.of()).then(List.of(description));
+            return Lineage.ofSource(ExecNodes.name(node), List.of()).then(List.of(description));
         } else if (node instanceof StreamExecCalc) {
             return calc(node, inputs.get(0));
         } else if (node instanceof StreamExecExchange
@@ -144,7 +144,7 @@ final class NodeLineages {
                 .map(MatchResult::group)
                 .forEach(step::add);
         return Lineage.ofSource(
-                        Nodes.nameOf(table),
+                        ExecNodes.nameOf(table),
                         topics == null
                                 ? List.of()
                                 : Arrays.stream(topics.split(";", -1)).map(String::strip).toList())
@@ -165,7 +165,7 @@ final class NodeLineages {
                 .orElseGet(() -> of(input))
                 .withColumns(
                         LogicalTypeChecks.getFieldNames(node.getOutputType()),
-                        Nodes.list(node, PlannerMembers.PROJECTION, RexNode.class).stream()
+                        ExecNodes.list(node, PlannerMembers.PROJECTION, RexNode.class).stream()
                                 .map(expression -> text(expression, columns))
                                 .toList());
     }
@@ -188,7 +188,7 @@ final class NodeLineages {
                                 return new RexInputRef(read.indexOf(text), column.getType());
                             }
                         });
-        read.add(OperatorNames.withoutCounts(named.toString()));
+        read.add(OperatorNames.withoutNumbers(named.toString()));
         return Lineage.digest(read);
     }
 

@@ -27,14 +27,14 @@ final class PlanIdentities {
      * Registers all operators of the plan. Each is attributed to the most upstream node whose
      * output it produces or feeds.
      */
-    static void register(Placement placement, Rewrite rewrite, NodeLineages lineages) {
+    static void register(NodePlacement placement, PlanRewrite rewrite, NodeLineages lineages) {
         Set<Transformation<?>> seen = Collections.newSetFromMap(new IdentityHashMap<>());
         seen.addAll(lineages.dataStreams());
         for (ExecNode<?> node : lineages.nodes()) {
             Deque<Transformation<?>> open = new ArrayDeque<>();
-            if (placement.steps.containsKey(node)) {
+            if (placement.translations.containsKey(node)) {
                 open.add(rewrite.resultOf(node));
-            } else if (placement.reasons.containsKey(node)) {
+            } else if (placement.stockReasons.containsKey(node)) {
                 open.add(((ExecNodeBase<?>) node).getTransformation());
             }
             while (!open.isEmpty()) {
@@ -54,14 +54,16 @@ final class PlanIdentities {
         if (node instanceof StreamExecTableSourceScan scan && operator.getInputs().isEmpty()) {
             Uids.markEndpoint(
                     operator,
-                    "source-" + Nodes.nameOf(scan.getTableSourceSpec().getContextResolvedTable()));
+                    "source-"
+                            + ExecNodes.nameOf(
+                                    scan.getTableSourceSpec().getContextResolvedTable()));
         } else if (node instanceof CommonExecSink sink
                 && (operator instanceof SinkTransformation
                         || operator instanceof LegacySinkTransformation)) {
             Uids.markEndpoint(
                     operator,
-                    "sink-" + Nodes.nameOf(sink.getTableSinkSpec().getContextResolvedTable()));
-        } else if (!Uids.isOurs(operator)) {
+                    "sink-" + ExecNodes.nameOf(sink.getTableSinkSpec().getContextResolvedTable()));
+        } else if (!Uids.isRegistered(operator)) {
             // GPU operators check on restore that their state still means the same. Stock operators
             // do not, so their description becomes part of the uid.
             keys.add(NodeLineages.descriptionOf(node));

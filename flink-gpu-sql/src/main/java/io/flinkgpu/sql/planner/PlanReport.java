@@ -35,10 +35,10 @@ final class PlanReport {
 
     private PlanReport() {}
 
-    static String of(Placement placement, List<Note> ofSinks) {
+    static String of(NodePlacement placement, List<Note> ofSinks) {
         List<Note> notes =
                 Stream.concat(
-                                placement.steps.values().stream()
+                                placement.translations.values().stream()
                                         .flatMap(step -> step.notes().get().stream()),
                                 ofSinks.stream())
                         .distinct()
@@ -53,7 +53,10 @@ final class PlanReport {
                             .map(note -> "- " + note.text + "\n")
                             .collect(Collectors.joining()));
         }
-        section(text, "Operators on stock Flink:", reasons(placement, placement.reasons.keySet()));
+        section(
+                text,
+                "Operators on stock Flink:",
+                reasons(placement, placement.stockReasons.keySet()));
         return text.append("Would it benefit? ")
                 .append(verdict(placement, notes))
                 .append('\n')
@@ -66,7 +69,7 @@ final class PlanReport {
         }
     }
 
-    static String reasons(Placement placement, Collection<ExecNode<?>> nodes) {
+    static String reasons(NodePlacement placement, Collection<ExecNode<?>> nodes) {
         return nodes.stream()
                 .map(
                         node -> {
@@ -76,29 +79,28 @@ final class PlanReport {
                                             ? name.substring(0, MAX_DESCRIPTION_LENGTH) + "...)"
                                             : name)
                                     + ": "
-                                    + placement.reasons.get(node)
+                                    + placement.stockReasons.get(node)
                                     + ".\n";
                         })
                 .collect(Collectors.joining());
     }
 
-    private static String verdict(Placement placement, List<Note> notes) {
-        if (placement.steps.isEmpty()) {
+    private static String verdict(NodePlacement placement, List<Note> notes) {
+        if (placement.translations.isEmpty()) {
             return "No: nothing runs on the GPU.";
         } else if (notes.stream().noneMatch(note -> note.topic == Topic.READS)) {
-            return
-                    "Little: no source is decoded on the GPU, so the input is read row by row and"
-                            + " then converted to tables.";
+            return "Little: no source is decoded on the GPU, so the input is read row by row and"
+                    + " then converted to tables.";
         }
         List<String> onCpu = new ArrayList<>();
         if (!placement.fallbacks().isEmpty()) {
             onCpu.add("the operators on stock Flink");
         }
-        if (placement.reasons.entrySet().stream()
+        if (placement.stockReasons.entrySet().stream()
                 .anyMatch(
                         left ->
                                 left.getKey() instanceof StreamExecTableSourceScan
-                                        && left.getValue().equals(KafkaScan.NOT_KAFKA))) {
+                                        && left.getValue().equals(KafkaScanTranslator.NOT_KAFKA))) {
             onCpu.add("the sources other than Kafka");
         }
         if (notes.stream().anyMatch(note -> note.topic == Topic.HOST)) {

@@ -73,7 +73,7 @@ final class RexTranslator {
             Set.of("CURRENT_WATERMARK", "STREAMRECORD_TIMESTAMP");
 
     private final Configuration config;
-    private final Job context;
+    private final TranslationContext context;
     private final List<Expr> results = new ArrayList<>();
     private final Map<BatchFunction, String> reasons = new HashMap<>();
 
@@ -86,14 +86,14 @@ final class RexTranslator {
     private RowType input;
     private List<VarianceSums> variances = List.of();
 
-    RexTranslator(ExecNode<?> node, RowType input, Job context) {
+    RexTranslator(ExecNode<?> node, RowType input, TranslationContext context) {
         this.config = context.configOf(node);
         this.input = input;
         this.context = context;
     }
 
-    static RexTranslator overInput(ExecNode<?> node, Job context) {
-        return new RexTranslator(node, Nodes.schema(Nodes.input(node)), context);
+    static RexTranslator overInput(ExecNode<?> node, TranslationContext context) {
+        return new RexTranslator(node, ExecNodes.schema(ExecNodes.input(node)), context);
     }
 
     /**
@@ -132,7 +132,7 @@ final class RexTranslator {
      * Makes later translations correct the variance formulas over these sums, by means of the
      * auxiliary columns that follow the input's own.
      */
-    void correct(List<VarianceSums> sums) {
+    void correctVariances(List<VarianceSums> sums) {
         variances = sums;
     }
 
@@ -246,7 +246,7 @@ final class RexTranslator {
         if (expression instanceof RexInputRef column) {
             return Exprs.column(input, column.getIndex());
         } else if (expression instanceof RexLiteral literal) {
-            return Literals.of(literal.getValueAs(Comparable.class), typeOf(literal));
+            return RexLiterals.of(literal.getValueAs(Comparable.class), typeOf(literal));
         } else if (expression instanceof RexFieldAccess access) {
             return Exprs.field(value(access.getReferenceExpr()), access.getField().getIndex());
         } else if (expression instanceof RexCall call && !builtInName(call).isEmpty()) {
@@ -263,7 +263,8 @@ final class RexTranslator {
 
     private Expr builtIn(RexCall call) {
         if (call.isA(SqlKind.SEARCH)) {
-            return Search.translate(new Operands(call), (RexLiteral) call.getOperands().get(1));
+            return SearchTranslator.translate(
+                    new Operands(call), (RexLiteral) call.getOperands().get(1));
         } else if (variances.isEmpty()) {
             return SqlFunction.translate(new Operands(call));
         }
@@ -313,7 +314,7 @@ final class RexTranslator {
         }
 
         @Override
-        public int count() {
+        public int operandCount() {
             return call.getOperands().size();
         }
 

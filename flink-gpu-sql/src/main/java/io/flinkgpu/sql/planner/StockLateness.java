@@ -31,8 +31,8 @@ import org.apache.flink.table.runtime.typeutils.TypeCheckUtils;
 
 /**
  * Finds, for each node, how the stock operators downstream of it depend on the order of rows and
- * watermarks. GPU operators announce their own {@link Lateness}; {@link Rewrite} announces these
- * rules on behalf of the stock ones, where rows leave the GPU.
+ * watermarks. GPU operators announce their own {@link Lateness}; {@link PlanRewrite} announces
+ * these rules on behalf of the stock ones, where rows leave the GPU.
  */
 final class StockLateness {
     private static final List<Class<?>> BY_EVENT_TIME =
@@ -56,7 +56,7 @@ final class StockLateness {
     private final Map<ExecNode<?>, Set<Lateness.Standard>> downstream = new HashMap<>();
 
     /** Analyzes these nodes, whose edges must not have been rewritten yet. */
-    StockLateness(Set<ExecNode<?>> nodes, Job context) {
+    StockLateness(Set<ExecNode<?>> nodes, TranslationContext context) {
         for (ExecNode<?> node : nodes) {
             rulesOf(node, context).forEach(rule -> addUpstream(node, rule));
         }
@@ -67,19 +67,19 @@ final class StockLateness {
     }
 
     private void addUpstream(ExecNode<?> consumer, Lateness.Standard rule) {
-        for (Deque<ExecNode<?>> open = new ArrayDeque<>(Nodes.inputs(consumer));
+        for (Deque<ExecNode<?>> open = new ArrayDeque<>(ExecNodes.inputs(consumer));
                 !open.isEmpty(); ) {
             ExecNode<?> node = open.remove();
             if (downstream
                             .computeIfAbsent(node, first -> EnumSet.noneOf(Lateness.Standard.class))
                             .add(rule)
                     && !(node instanceof StreamExecWatermarkAssigner)) {
-                open.addAll(Nodes.inputs(node));
+                open.addAll(ExecNodes.inputs(node));
             }
         }
     }
 
-    private static Set<Lateness.Standard> rulesOf(ExecNode<?> node, Job context) {
+    private static Set<Lateness.Standard> rulesOf(ExecNode<?> node, TranslationContext context) {
         // The description contains the node's calls and windows. A string literal that matches by
         // accident only makes batches smaller.
         String description = node.getDescription();
@@ -94,13 +94,13 @@ final class StockLateness {
         if (!givesDataStream(node, context)) {
             return Set.of();
         }
-        return Nodes.input(node).getOutputType().getChildren().stream()
+        return ExecNodes.input(node).getOutputType().getChildren().stream()
                         .anyMatch(TypeCheckUtils::isRowTime)
                 ? Set.of(Lateness.Standard.INPUT_WATERMARKS, Lateness.Standard.AT_WATERMARK)
                 : Set.of(Lateness.Standard.INPUT_WATERMARKS);
     }
 
-    private static boolean givesDataStream(ExecNode<?> node, Job context) {
+    private static boolean givesDataStream(ExecNode<?> node, TranslationContext context) {
         // Flink's ExternalDynamicSink is not public, so the class is compared by name.
         return node instanceof CommonExecLegacySink
                 || (node instanceof CommonExecSink sink

@@ -1,7 +1,7 @@
 package io.flinkgpu.sql.planner;
 
 import io.flinkgpu.core.expr.Expr;
-import io.flinkgpu.operators.aggregate.Variance;
+import io.flinkgpu.operators.aggregate.VarianceCorrection;
 import java.math.BigDecimal;
 import java.util.List;
 import java.util.Optional;
@@ -79,7 +79,7 @@ record VarianceFormula(RexCall quotient, VarianceSums sums, RexNode count, RexNo
                 : Optional.empty();
     }
 
-    Variance variance(Function<RexNode, Expr> translation) {
+    VarianceCorrection variance(Function<RexNode, Expr> translation) {
         return sums.variance(translation.apply(count), translation.apply(divisor));
     }
 
@@ -87,10 +87,10 @@ record VarianceFormula(RexCall quotient, VarianceSums sums, RexNode count, RexNo
     static Set<Integer> rootsOf(ExecNode<?> node, int square) {
         if (node instanceof StreamExecCalc) {
             return rootsOf(
-                    node, Nodes.list(node, PlannerMembers.PROJECTION, RexNode.class), square);
+                    node, ExecNodes.list(node, PlannerMembers.PROJECTION, RexNode.class), square);
         } else if (node instanceof StreamExecExpand) {
             return common(
-                    Nodes.list(node, PlannerMembers.PROJECTS, List.class).stream()
+                    ExecNodes.list(node, PlannerMembers.PROJECTS, List.class).stream()
                             .map(projection -> rootsOf(node, projection, square)));
         }
         boolean passesColumnsOn =
@@ -100,7 +100,7 @@ record VarianceFormula(RexCall quotient, VarianceSums sums, RexNode count, RexNo
                         || node instanceof StreamExecWatermarkAssigner
                         || node instanceof StreamExecWindowTableFunction;
         return passesColumnsOn
-                ? common(Nodes.inputs(node).stream().map(input -> rootsOf(input, square)))
+                ? common(ExecNodes.inputs(node).stream().map(input -> rootsOf(input, square)))
                 : Set.of();
     }
 
@@ -108,7 +108,7 @@ record VarianceFormula(RexCall quotient, VarianceSums sums, RexNode count, RexNo
         RexNode product = plain((RexNode) projection.get(square));
         Predicate<RexNode> isRoot;
         if (product instanceof RexInputRef passed) {
-            Set<Integer> earlier = rootsOf(Nodes.input(node), passed.getIndex());
+            Set<Integer> earlier = rootsOf(ExecNodes.input(node), passed.getIndex());
             isRoot =
                     each ->
                             each instanceof RexInputRef column

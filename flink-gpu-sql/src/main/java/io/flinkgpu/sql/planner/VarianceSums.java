@@ -3,14 +3,14 @@ package io.flinkgpu.sql.planner;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Moments;
-import io.flinkgpu.operators.aggregate.Variance;
+import io.flinkgpu.operators.aggregate.VarianceCorrection;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.flink.table.types.logical.LogicalType;
 
 /**
- * The columns {@code SUM(x * x)} and {@code SUM(x)} among a node's results, and the
- * {@link AuxiliaryColumns} from which the variance of x follows exactly.
+ * The columns {@code SUM(x * x)} and {@code SUM(x)} among a node's results, and the {@link
+ * AuxiliaryColumns} from which the variance of x follows exactly.
  *
  * @param type the type of x
  * @param mergeable whether the auxiliary columns are the sums of the {@link Moments}, which a later
@@ -30,8 +30,8 @@ record VarianceSums(
                         .toList());
     }
 
-    Variance variance(Expr count, Expr divisor) {
-        return new Variance(
+    VarianceCorrection variance(Expr count, Expr divisor) {
+        return new VarianceCorrection(
                 count,
                 divisor,
                 auxiliary.get(0),

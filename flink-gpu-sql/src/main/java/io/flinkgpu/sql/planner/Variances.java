@@ -64,10 +64,10 @@ final class Variances {
         Variances found = new Variances(node.getOutputType().getChildren().size());
         if (node instanceof StreamExecCalc) {
             found.carry(
-                    Nodes.list(node, PlannerMembers.PROJECTION, RexNode.class),
-                    of(Nodes.input(node)).sums);
+                    ExecNodes.list(node, PlannerMembers.PROJECTION, RexNode.class),
+                    of(ExecNodes.input(node)).sums);
         } else if (node instanceof StreamExecOverAggregate) {
-            ExecNode<?> input = Nodes.input(node);
+            ExecNode<?> input = ExecNodes.input(node);
             found.find(
                     PlannerMembers.OVER_SPEC.read(node).getGroups().get(0).getAggCalls(),
                     input.getOutputType().getChildren().size(),
@@ -76,21 +76,21 @@ final class Variances {
                     List.of());
         } else if (node instanceof StreamExecGlobalGroupAggregate
                 || node instanceof StreamExecGlobalWindowAggregate) {
-            ExecNode<?> phase = Nodes.beforeExchange(Nodes.input(node));
+            ExecNode<?> phase = ExecNodes.beforeExchange(ExecNodes.input(node));
             if (phase instanceof StreamExecIncrementalGroupAggregate) {
                 found.find(
                         callsOf(node),
                         keyCount(node),
                         PlannerMembers.LOCAL_INPUT_TYPE.read(node),
                         square -> Set.of(),
-                        ofPartials(node, Nodes.beforeExchange(Nodes.input(phase))).sums);
+                        ofPartials(node, ExecNodes.beforeExchange(ExecNodes.input(phase))).sums);
             } else {
-                found.find(node, Nodes.beforeExchange(Nodes.input(phase)));
+                found.find(node, ExecNodes.beforeExchange(ExecNodes.input(phase)));
             }
         } else if (node instanceof StreamExecGroupAggregate
                 || node instanceof StreamExecWindowAggregate
                 || node instanceof StreamExecGroupWindowAggregate) {
-            found.find(node, Nodes.beforeExchange(Nodes.input(node)));
+            found.find(node, ExecNodes.beforeExchange(ExecNodes.input(node)));
         }
         return found;
     }
@@ -103,7 +103,7 @@ final class Variances {
         Variances found =
                 new Variances(PlannerMembers.LOCAL_INPUT_TYPE.read(global).getChildren().size());
         if (local instanceof StreamExecLocalGroupAggregate) {
-            found.find(local, Nodes.input(local));
+            found.find(local, ExecNodes.input(local));
         }
         return found;
     }

@@ -21,16 +21,16 @@ final class VectorSearches {
     private final Set<ExecNode<?>> uncastInputs = new HashSet<>();
 
     VectorSearches(ExecNodeGraph graph) {
-        for (ExecNode<?> node : Nodes.withAllInputs(graph.getRootNodes())) {
+        for (ExecNode<?> node : ExecNodes.withAllInputs(graph.getRootNodes())) {
             if (node instanceof StreamExecVectorSearchTableFunction && lacksCast(node)) {
-                uncastInputs.add(Nodes.input(node));
+                uncastInputs.add(ExecNodes.input(node));
             }
         }
     }
 
     private static boolean lacksCast(ExecNode<?> search) {
         VectorSearchSpec spec = PlannerMembers.VECTOR_SEARCH_SPEC.read(search);
-        List<LogicalType> input = Nodes.input(search).getOutputType().getChildren();
+        List<LogicalType> input = ExecNodes.input(search).getOutputType().getChildren();
         return spec.getSearchColumns().entrySet().stream()
                 .anyMatch(
                         column ->

@@ -1,7 +1,7 @@
 /**
- * Rewrites Flink's execution plans so that nodes run on the GPU. Read
- * {@link io.flinkgpu.sql.planner.GpuStreamPlanner} first, and then
- * {@link io.flinkgpu.sql.planner.Placement}, which chooses the translator for each node.
+ * Rewrites Flink's execution plans so that nodes run on the GPU. Read {@link
+ * io.flinkgpu.sql.planner.GpuStreamPlanner} first, and then {@link
+ * io.flinkgpu.sql.planner.NodePlacement}, which chooses the translator for each node.
  *
  * <p>These classes are loaded by a child of the class loader in which Flink hides its planner. So
  * nothing that is serialized into a job may refer to one of them.

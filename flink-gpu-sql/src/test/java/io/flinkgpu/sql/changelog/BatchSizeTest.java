@@ -18,13 +18,13 @@ class BatchSizeTest {
     private static final int LARGE = 100_000;
 
     /** What unmatched retractions do to these on stock Flink is wrong, or depends on timing. */
-    private static final List<Case> WITHOUT_AN_ORACLE =
+    private static final List<ChangelogQueryCase> WITHOUT_AN_ORACLE =
             List.of(
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Rank",
                             "SELECT id, k, v, r FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY"
                                     + " k > 3 ORDER BY v) AS r FROM unmatched) WHERE r <= 2"),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Rank",
                             "unmatched",
                             streams ->
@@ -32,7 +32,7 @@ class BatchSizeTest {
                                             .select("s", "v")
                                             .keyBy("s")
                                             .keepLast()),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Rank",
                             "unmatched",
                             streams ->
@@ -40,15 +40,15 @@ class BatchSizeTest {
                                             .select("s", "v")
                                             .keyBy("s")
                                             .keepFirst()),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Join",
                             "SELECT a.id, a.v, b.id FROM unmatched a FULL JOIN upserts b ON a.k ="
                                     + " b.id AND a.v < b.v"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Join",
                             "SELECT id FROM upserts WHERE id IN (SELECT k FROM unmatched WHERE v"
                                     + " = 1)"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Session",
                             "SELECT k, SESSION_START(ts, INTERVAL '1' SECOND), MIN(v), MAX(v) FROM"
                                     + " recent_unmatched GROUP BY k, SESSION(ts, INTERVAL '1'"
@@ -65,25 +65,25 @@ class BatchSizeTest {
     private static final String[] TAGS =
             IntStream.range(0, 110).mapToObj(String::valueOf).toArray(String[]::new);
 
-    private static final List<Case> OVER_MANY_ROWS =
+    private static final List<ChangelogQueryCase> OVER_MANY_ROWS =
             List.of(
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "GroupAggregate",
                             "SELECT g, COUNT(*), SUM(x), MAX(x), COUNT(DISTINCT x) FROM "
                                     + manyRows("unmatched")
                                     + " GROUP BY g"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Window",
                             "SELECT g, COUNT(*), MIN(x) FROM "
                                     + manyRows("unmatched")
                                     + " GROUP BY g, TUMBLE(ts, INTERVAL '1' HOUR)"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Rank",
                             "SELECT g, x FROM (SELECT g, x, ROW_NUMBER() OVER (PARTITION BY g"
                                     + " ORDER BY x) AS r FROM "
                                     + manyRows("changes")
                                     + ") WHERE r <= 3"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Join",
                             "SELECT g, x, u.v FROM "
                                     + manyRows("changes")
@@ -95,8 +95,11 @@ class BatchSizeTest {
     }
 
     /** No watermark and no timer ends a batch. Without a size, it runs on stock Flink. */
-    private static Job run(
-            List<Case> cases, Function<String, List<Row>> rows, Integer batchRows, int parallelism)
+    private static ChangelogTestJob run(
+            List<ChangelogQueryCase> cases,
+            Function<String, List<Row>> rows,
+            Integer batchRows,
+            int parallelism)
             throws Exception {
         boolean gpu = batchRows != null;
         Configuration config =
@@ -106,7 +109,14 @@ class BatchSizeTest {
         if (gpu) {
             config.set(GpuOptions.BATCH_MAX_ROWS, batchRows);
         }
-        Job job = new Job(cases, null, gpu, parallelism, config, Job.nothingYet(cases, gpu));
+        ChangelogTestJob job =
+                new ChangelogTestJob(
+                        cases,
+                        null,
+                        gpu,
+                        parallelism,
+                        config,
+                        ChangelogTestJob.emptyResults(cases, gpu));
         job.send(rows);
         job.end();
         if (gpu) {
@@ -121,7 +131,7 @@ class BatchSizeTest {
     void unmatchedRetractionsEndAlikeInBatchesOfAnySize() throws Exception {
         int steps = 250;
         for (int seed = 0; seed < Integer.getInteger("flinkgpu.test.seeds", 1); seed++) {
-            Inputs inputs = new Inputs(seed, steps);
+            ChangelogInputs inputs = new ChangelogInputs(seed, steps);
             Function<String, List<Row>> rows = name -> inputs.rows(name, 0, steps);
             List<Materialized> rowByRow = run(WITHOUT_AN_ORACLE, rows, 1, 1).results;
 
@@ -133,7 +143,7 @@ class BatchSizeTest {
     @Test
     void aBatchOfAHundredThousandRowsEndsInTheTableOfStockFlink() throws Exception {
         int count = 1000;
-        Inputs inputs = new Inputs(0, count);
+        ChangelogInputs inputs = new ChangelogInputs(0, count);
         Function<String, List<Row>> rows =
                 name -> {
                     List<Row> first = inputs.rows(name, 0, count).subList(0, count);
@@ -142,7 +152,7 @@ class BatchSizeTest {
                 };
         assertThat(count * TAGS.length).isGreaterThan(LARGE);
 
-        Job job = run(OVER_MANY_ROWS, rows, LARGE, 2);
+        ChangelogTestJob job = run(OVER_MANY_ROWS, rows, LARGE, 2);
 
         job.assertEndedIn(OVER_MANY_ROWS, run(OVER_MANY_ROWS, rows, null, 1).results);
         // The first of two batches inserts each group, and the second updates it.

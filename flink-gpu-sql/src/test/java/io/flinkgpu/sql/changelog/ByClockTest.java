@@ -25,14 +25,14 @@ class ByClockTest {
                         + " a LEFT JOIN (SELECT *, PROCTIME() AS p FROM others) b ON a.k = b.k AND"
                         + " b.p BETWEEN a.p - INTERVAL '%1$s' SECOND AND a.p + INTERVAL '%1$s'"
                         + " SECOND";
-        List<Case> cases =
+        List<ChangelogQueryCase> cases =
                 List.of(
-                        Case.sql(
+                        ChangelogQueryCase.sql(
                                 "Session",
                                 "SELECT k, SUM(v) FROM "
                                         + EVENTS
                                         + " GROUP BY k, SESSION(p, INTERVAL '0.2' SECOND)"),
-                        Case.stream(
+                        ChangelogQueryCase.stream(
                                 "Session",
                                 "events",
                                 streams ->
@@ -42,15 +42,15 @@ class ByClockTest {
                                                 .inProcessingTime()
                                                 .aggregate(Aggregates.sum(Expressions.col("v")))
                                                 .select("k", "sum_v")),
-                        Case.sql("IntervalJoin", joined.formatted("0.2")),
-                        Case.sql("IntervalJoin", joined.formatted("99")));
-        Job job = new Job(cases, true, new Configuration(), folder);
+                        ChangelogQueryCase.sql("IntervalJoin", joined.formatted("0.2")),
+                        ChangelogQueryCase.sql("IntervalJoin", joined.formatted("99")));
+        ChangelogTestJob job = new ChangelogTestJob(cases, true, new Configuration(), folder);
         try (RunningJob running = new RunningJob(job.env)) {
             job.feed(
                     running,
                     name ->
                             name.equals("events")
-                                    ? List.of(Inputs.of(RowKind.INSERT, 1, 7, 0))
+                                    ? List.of(ChangelogInputs.of(RowKind.INSERT, 1, 7, 0))
                                     : List.of(),
                     0);
             running.await(
@@ -60,7 +60,7 @@ class ByClockTest {
                     running,
                     name ->
                             List.of(
-                                    Inputs.of(
+                                    ChangelogInputs.of(
                                             RowKind.INSERT, 20, name.equals("events") ? 8 : 7, 0)),
                     0);
             running.await(

@@ -29,15 +29,15 @@ class DistinctWindowTest {
             " FROM CUMULATE(TABLE %s, DESCRIPTOR(ts), INTERVAL '1' SECOND, INTERVAL '8' SECOND)"
                     + " GROUP BY k, window_start, window_end";
 
-    static final List<Case> CASES =
+    static final List<ChangelogQueryCase> CASES =
             List.of(
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Window",
                             "SELECT k, window_end, COUNT(*), MAX(d), COUNT(DISTINCT v),"
                                     + " SUM(DISTINCT v), COUNT(DISTINCT v) FILTER (WHERE d > 0),"
                                     + " COUNT(DISTINCT s)"
                                     + CUMULATE.formatted("events")),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Window",
                             "SELECT k, window_end, SUM(d), SUM(DISTINCT v), COUNT(DISTINCT v)"
                                     + " FILTER (WHERE d > 0), COUNT(DISTINCT s)"
@@ -52,21 +52,21 @@ class DistinctWindowTest {
 
     private static List<Row> ids(int count, long millis) {
         return IntStream.range(0, count)
-                .mapToObj(id -> Inputs.of(RowKind.INSERT, id, 1, millis))
+                .mapToObj(id -> ChangelogInputs.of(RowKind.INSERT, id, 1, millis))
                 .toList();
     }
 
     @ParameterizedTest
-    @MethodSource("io.flinkgpu.sql.changelog.Trial#all")
-    void givesTheWindowsOfStockFlink(Trial trial) throws Exception {
+    @MethodSource("io.flinkgpu.sql.changelog.FailoverScenario#all")
+    void givesTheWindowsOfStockFlink(FailoverScenario trial) throws Exception {
         trial.withoutSplit().run(CASES, folder);
     }
 
     @Test
     void aValueIsNotReadForEachOfItsWindows() throws Exception {
-        List<Case> cases =
+        List<ChangelogQueryCase> cases =
                 List.of(
-                        Case.sql(
+                        ChangelogQueryCase.sql(
                                 "Window",
                                 "SELECT COUNT(DISTINCT id) FROM CUMULATE(TABLE events,"
                                         + " DESCRIPTOR(ts), INTERVAL '1' MINUTE, INTERVAL '1' DAY)"
@@ -75,7 +75,7 @@ class DistinctWindowTest {
                 new Configuration()
                         .set(GpuOptions.STATE_DEVICE_SIZE, MemorySize.ZERO)
                         .set(GpuOptions.STATE_HOST_SIZE, MemorySize.ZERO);
-        Job job = new Job(cases, true, onDisk, folder);
+        ChangelogTestJob job = new ChangelogTestJob(cases, true, onDisk, folder);
         try (RunningJob running = new RunningJob(job.env)) {
             job.feed(running, name -> ids(1000, 0), Duration.ofHours(1).toMillis());
             job.feed(running, name -> List.of(), Duration.ofDays(1).toMillis());
@@ -88,9 +88,9 @@ class DistinctWindowTest {
 
     @Test
     void aWindowThatARestoreOpensAgainCountsItsValuesAgain() throws Exception {
-        List<Case> cases =
+        List<ChangelogQueryCase> cases =
                 List.of(
-                        Case.stream(
+                        ChangelogQueryCase.stream(
                                 "Window",
                                 "events",
                                 streams ->
@@ -103,14 +103,14 @@ class DistinctWindowTest {
                                                         count().as("n"),
                                                         countDistinct(col("id")).as("ids"))
                                                 .select("n", "ids")));
-        Job before = new Job(cases, true, new Configuration(), folder);
+        ChangelogTestJob before = new ChangelogTestJob(cases, true, new Configuration(), folder);
         String savepoint;
         try (RunningJob running = new RunningJob(before.env)) {
             before.feed(running, name -> ids(3, 0), 1000);
             savepoint = running.stopWithSavepoint(folder, SavepointFormatType.NATIVE);
         }
-        Job after =
-                new Job(
+        ChangelogTestJob after =
+                new ChangelogTestJob(
                         cases,
                         true,
                         new Configuration().set(StateRecoveryOptions.SAVEPOINT_PATH, savepoint),

@@ -25,18 +25,18 @@ class ExpiryTest {
     @TempDir Path folder;
 
     private static Row row(RowKind kind, int id, int key) {
-        return Inputs.of(kind, id, key, 1);
+        return ChangelogInputs.of(kind, id, key, 1);
     }
 
     /** The table of each query, after two rounds of rows with so long between them. */
     private List<List<String>> tables(
-            List<Case> cases,
+            List<ChangelogQueryCase> cases,
             boolean gpu,
             Duration pause,
             Function<String, List<Row>> first,
             Function<String, List<Row>> second)
             throws Exception {
-        Job job = new Job(cases, gpu, new Configuration(), folder);
+        ChangelogTestJob job = new ChangelogTestJob(cases, gpu, new Configuration(), folder);
         try (RunningJob running =
                 gpu ? new RunningJob(job.env) : RunningJob.onStockFlink(job.env)) {
             job.feed(running, first, 0);
@@ -48,9 +48,9 @@ class ExpiryTest {
 
     @Test
     void aKeyWithoutARowIgnoresRetractions() throws Exception {
-        List<Case> cases =
+        List<ChangelogQueryCase> cases =
                 List.of(
-                        Case.sql(
+                        ChangelogQueryCase.sql(
                                 "GroupAggregate",
                                 "SELECT k, COUNT(*), SUM(v), COUNT(DISTINCT s), MIN(v) FROM changes"
                                         + " GROUP BY k"));
@@ -78,11 +78,11 @@ class ExpiryTest {
 
     @Test
     void aJoinTakesBackTheResultsOfARowThatHasExpired() throws Exception {
-        List<Case> cases =
+        List<ChangelogQueryCase> cases =
                 Stream.of("JOIN", "LEFT JOIN")
                         .map(
                                 join ->
-                                        Case.sql(
+                                        ChangelogQueryCase.sql(
                                                 "Join",
                                                 "SELECT /*+ STATE_TTL('a' = '1s') */ a.id, b.id"
                                                         + " FROM changes a "
@@ -110,22 +110,22 @@ class ExpiryTest {
 
     @Test
     void aKeyWhoseRowWaitsForTheWatermarkOutlivesItsTimeToLive() throws Exception {
-        List<Case> cases =
+        List<ChangelogQueryCase> cases =
                 List.of(
-                        Case.sql(
+                        ChangelogQueryCase.sql(
                                 "Over",
                                 "SELECT id, SUM(v) OVER w, COUNT(DISTINCT k) OVER w FROM events"
                                         + " WINDOW w AS (PARTITION BY k ORDER BY ts)"),
-                        Case.sql(
+                        ChangelogQueryCase.sql(
                                 "Over",
                                 "SELECT id, SUM(v) OVER (PARTITION BY k ORDER BY ts ROWS 5"
                                         + " PRECEDING) FROM events"),
-                        Case.sql(
+                        ChangelogQueryCase.sql(
                                 "TemporalJoin",
                                 "SELECT a.id, b.v FROM events a LEFT JOIN upserts FOR SYSTEM_TIME"
                                         + " AS OF a.ts b ON a.k = b.id"));
-        Job job =
-                new Job(
+        ChangelogTestJob job =
+                new ChangelogTestJob(
                         cases,
                         true,
                         new Configuration()
@@ -138,8 +138,8 @@ class ExpiryTest {
                             name.equals("upserts")
                                     ? List.of(row(RowKind.INSERT, 1, 1))
                                     : List.of(
-                                            Inputs.of(RowKind.INSERT, 5, 1, 10),
-                                            Inputs.of(RowKind.INSERT, 7, 1, 30)),
+                                            ChangelogInputs.of(RowKind.INSERT, 5, 1, 10),
+                                            ChangelogInputs.of(RowKind.INSERT, 7, 1, 30)),
                     20);
             Thread.sleep(LIFETIME.toMillis() * 3 / 2);
             job.feed(running, name -> List.of(), 40);
@@ -154,9 +154,9 @@ class ExpiryTest {
     @Test
     void anUpsertThatComesAgainIsNoUpdate() throws Exception {
         Function<String, List<Row>> first = name -> List.of(row(RowKind.INSERT, 1, 1));
-        Job job =
-                new Job(
-                        List.of(Case.sql("Rank", "SELECT * FROM upserts")),
+        ChangelogTestJob job =
+                new ChangelogTestJob(
+                        List.of(ChangelogQueryCase.sql("Rank", "SELECT * FROM upserts")),
                         true,
                         new Configuration(),
                         folder);

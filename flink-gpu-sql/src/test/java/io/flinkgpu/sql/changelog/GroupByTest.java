@@ -19,62 +19,63 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** GROUP BY without a window. */
 class GroupByTest {
-    static final List<Case> IN_SQL =
+    static final List<ChangelogQueryCase> IN_SQL =
             List.of(
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "GroupAggregate",
                             "SELECT k, COUNT(*), COUNT(v), SUM(v), AVG(v), SUM(d), AVG(CAST(d AS"
                                 + " DECIMAL(10, 2))), MIN(v), MAX(d), MIN(s), MAX(s), MAX(ts),"
                                 + " VAR_POP(d), ROUND(STDDEV_SAMP(d), 6), VAR_SAMP(v) FROM events"
                                 + " GROUP BY k"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "GroupAggregate",
                             "SELECT k, COUNT(*), COUNT(v), SUM(v), AVG(v), SUM(d), AVG(CAST(d AS"
                                 + " DECIMAL(10, 2))), MIN(v), MAX(d), MIN(s), MAX(s), MAX(ts),"
                                 + " VAR_POP(d), ROUND(STDDEV_SAMP(d), 6), VAR_SAMP(v) FROM changes"
                                 + " GROUP BY k"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "GroupAggregate",
                             "SELECT k, COUNT(*), COUNT(DISTINCT v), SUM(DISTINCT v), COUNT(DISTINCT"
                                 + " v) FILTER (WHERE d > 0), COUNT(DISTINCT s), SUM(v) FILTER"
                                 + " (WHERE d < 0), MAX(v) FILTER (WHERE d < 0) FROM events GROUP BY"
                                 + " k"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "GroupAggregate",
                             "SELECT k, COUNT(DISTINCT v), SUM(DISTINCT v), COUNT(DISTINCT v) FILTER"
                                 + " (WHERE d > 0), COUNT(DISTINCT s), SUM(v) FILTER (WHERE d < 0),"
                                 + " MAX(v) FILTER (WHERE d < 0) FROM changes GROUP BY k"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "GroupAggregate",
                             "SELECT MIN(d), MAX(v), AVG(DISTINCT d) FROM changes"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "GroupAggregate",
                             "SELECT k, FIRST_VALUE(s), LAST_VALUE(v), LAST_VALUE(d) FILTER (WHERE v"
                                     + " > 5) FROM events GROUP BY k"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "GroupAggregate",
                             "SELECT k, FIRST_VALUE(s), LAST_VALUE(v) FROM changes GROUP BY k"),
-                    Case.sql("GroupAggregate", "SELECT DISTINCT s, d > 0, k / 10 FROM changes"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
+                            "GroupAggregate", "SELECT DISTINCT s, d > 0, k / 10 FROM changes"),
+                    ChangelogQueryCase.sql(
                             "GroupAggregate",
                             "SELECT k, s, GROUPING(k), COUNT(*), MAX(v) FROM changes GROUP BY"
                                     + " GROUPING SETS ((k, s), (s), ())"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "GroupAggregate",
                             "SELECT n, COUNT(*), MAX(top), MIN(top) FROM (SELECT k, COUNT(*) / 3 AS"
                                     + " n, MAX(v) AS top FROM events GROUP BY k) GROUP BY n"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "GroupAggregate",
                             "SELECT MOD(id, 7) AS g, SUM(v), MIN(s) FROM changes GROUP BY MOD(id,"
                                     + " 7)",
                             "g"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "GroupAggregate",
                             "SELECT k, COUNT(*), MAX(v) FROM upserts GROUP BY k"));
 
-    static final List<Case> IN_STREAMS =
+    static final List<ChangelogQueryCase> IN_STREAMS =
             List.of(
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "GroupAggregate",
                             "SELECT k, COUNT(*), SUM(DISTINCT v), MIN(s), VAR_SAMP(d), MAX(v)"
                                     + " FILTER (WHERE d > 0) FROM changes GROUP BY k",
@@ -87,7 +88,7 @@ class GroupByTest {
                                                     min(col("s")),
                                                     varSamp(col("d")),
                                                     max(col("v")).filter(col("d").isGreater(0)))),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "GroupAggregate",
                             "SELECT k, FIRST_VALUE(v), LAST_VALUE(s), VAR_POP(d) FROM events GROUP"
                                     + " BY k",
@@ -98,11 +99,11 @@ class GroupByTest {
                                                     firstValue(col("v")),
                                                     lastValue(col("s")),
                                                     varPop(col("d")))),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "GroupAggregate",
                             "SELECT DISTINCT k, s FROM events",
                             streams -> streams.apply("events").select("k", "s").distinct()),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "GroupAggregate",
                             "SELECT k, s, CAST(GROUPING(k) AS INT), AVG(v) FROM changes GROUP BY"
                                     + " GROUPING SETS ((k, s), (s))",
@@ -114,14 +115,14 @@ class GroupByTest {
                                                     avg(col("v")))));
 
     @ParameterizedTest
-    @MethodSource("io.flinkgpu.sql.changelog.Trial#all")
-    void inSql(Trial trial, @TempDir Path folder) throws Exception {
+    @MethodSource("io.flinkgpu.sql.changelog.FailoverScenario#all")
+    void inSql(FailoverScenario trial, @TempDir Path folder) throws Exception {
         trial.run(IN_SQL, folder);
     }
 
     @ParameterizedTest
-    @MethodSource("io.flinkgpu.sql.changelog.Trial#all")
-    void inStreams(Trial trial, @TempDir Path folder) throws Exception {
+    @MethodSource("io.flinkgpu.sql.changelog.FailoverScenario#all")
+    void inStreams(FailoverScenario trial, @TempDir Path folder) throws Exception {
         trial.run(IN_STREAMS, folder);
     }
 }

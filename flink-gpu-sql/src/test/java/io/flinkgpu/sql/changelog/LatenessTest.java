@@ -34,34 +34,34 @@ class LatenessTest {
     private static final String WINDOWS =
             "(SELECT * FROM TUMBLE(TABLE %s, DESCRIPTOR(ts), INTERVAL '5' SECOND))";
 
-    private static final List<Case> CASES =
+    private static final List<ChangelogQueryCase> CASES =
             List.of(
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Over",
                             "SELECT id, SUM(v) OVER (PARTITION BY k ORDER BY ts) FROM events"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Over",
                             "SELECT id, SUM(v) OVER (PARTITION BY k ORDER BY ts ROWS 2 PRECEDING)"
                                     + " FROM events"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Over",
                             "SELECT id, SUM(v) OVER (PARTITION BY k ORDER BY ts RANGE INTERVAL '20'"
                                     + " SECOND PRECEDING) FROM events"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Rank",
                             "SELECT id FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER BY"
                                     + " ts) AS r FROM events) WHERE r = 1"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Session",
                             "SELECT k, SESSION_START(ts, INTERVAL '3' SECOND), SUM(v) FROM events"
                                     + " GROUP BY k, SESSION(ts, INTERVAL '3' SECOND)"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "WindowRank",
                             "SELECT id FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY"
                                     + " window_start, window_end, k ORDER BY v) AS r FROM "
                                     + WINDOWS.formatted("events")
                                     + ") WHERE r <= 9"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "WindowJoin",
                             "SELECT a.id, b.id FROM "
                                     + WINDOWS.formatted("events")
@@ -69,38 +69,38 @@ class LatenessTest {
                                     + WINDOWS.formatted("others")
                                     + " b ON a.k = b.k AND a.window_start = b.window_start AND"
                                     + " a.window_end = b.window_end"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "IntervalJoin",
                             "SELECT a.id, b.id FROM events a FULL JOIN others b ON a.k = b.k AND"
                                 + " b.ts BETWEEN a.ts - INTERVAL '1' SECOND AND a.ts + INTERVAL '1'"
                                 + " SECOND"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "TemporalJoin",
                             "SELECT a.id, b.v FROM events a LEFT JOIN upserts FOR SYSTEM_TIME AS OF"
                                     + " a.ts b ON a.k = b.id"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Over",
                             "SELECT id, LAG(ts, 2) OVER w, COUNT(*) OVER w FROM events WINDOW w AS"
                                     + " (PARTITION BY k ORDER BY ts)"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Window",
                             "SELECT k, window_end, SUM(v) FROM HOP(TABLE events, DESCRIPTOR(ts),"
                                     + " INTERVAL '2' SECOND, INTERVAL '6' SECOND) GROUP BY k,"
                                     + " window_start, window_end"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Window",
                             "SELECT k, TUMBLE_END(ts, INTERVAL '5' SECOND), SUM(v) FROM events"
                                     + " GROUP BY k, TUMBLE(ts, INTERVAL '5' SECOND)"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Session",
                             "SELECT k, window_start, COUNT(DISTINCT s), COUNT(DISTINCT v), SUM(v)"
                                     + " FROM SESSION(TABLE events PARTITION BY k, DESCRIPTOR(ts),"
                                     + " INTERVAL '1' SECOND) GROUP BY k, window_start, window_end"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "SessionRows",
                             "SELECT id, window_start, window_end FROM SESSION(TABLE events"
                                     + " PARTITION BY k, DESCRIPTOR(ts), INTERVAL '1' SECOND)"),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Window",
                             "SELECT k, HOP_START(ts, INTERVAL '2' SECOND, INTERVAL '6' SECOND),"
                                 + " HOP_END(ts, INTERVAL '2' SECOND, INTERVAL '6' SECOND),"
@@ -111,7 +111,7 @@ class LatenessTest {
                                             .keyBy("k")
                                             .hop(Duration.ofSeconds(6), Duration.ofSeconds(2))
                                             .aggregate(countDistinct(col("v")))),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Session",
                             "SELECT k, SESSION_START(ts, INTERVAL '1' SECOND), SESSION_END(ts,"
                                     + " INTERVAL '1' SECOND), SUM(v) FROM events GROUP BY k,"
@@ -128,7 +128,7 @@ class LatenessTest {
     private static final Configuration LARGE_BATCHES =
             new Configuration().set(GpuOptions.BATCH_LINGER, Duration.ofHours(1));
 
-    private static RunningJob start(Job job, boolean gpu) throws Exception {
+    private static RunningJob start(ChangelogTestJob job, boolean gpu) throws Exception {
         return gpu ? new RunningJob(job.env) : RunningJob.onStockFlink(job.env);
     }
 
@@ -138,7 +138,7 @@ class LatenessTest {
                 IntStream.range(0, pairs.length / 2)
                         .mapToObj(
                                 row ->
-                                        Inputs.of(
+                                        ChangelogInputs.of(
                                                 RowKind.INSERT,
                                                 name.equals("upserts")
                                                         ? pairs[2 * row]
@@ -149,8 +149,8 @@ class LatenessTest {
                         .toList();
     }
 
-    private static Job run(boolean gpu, Path folder) throws Exception {
-        Job job = new Job(CASES, gpu, new Configuration(), folder);
+    private static ChangelogTestJob run(boolean gpu, Path folder) throws Exception {
+        ChangelogTestJob job = new ChangelogTestJob(CASES, gpu, new Configuration(), folder);
         try (RunningJob running = start(job, gpu)) {
             job.feed(running, rows(0, 1, 10, 1, 20, 1, 60, 2, 20, 3, 150), 12_000);
             // Before a key's last row and after it, for a new key, at the watermark, and joining an
@@ -170,8 +170,8 @@ class LatenessTest {
     }
 
     /** Rows and watermarks in turn, with no pause. The other streams are already far ahead. */
-    private static Job runInterleaved(boolean gpu, Path folder) throws Exception {
-        Job job = new Job(CASES, gpu, LARGE_BATCHES, folder);
+    private static ChangelogTestJob runInterleaved(boolean gpu, Path folder) throws Exception {
+        ChangelogTestJob job = new ChangelogTestJob(CASES, gpu, LARGE_BATCHES, folder);
         Random random = new Random(1);
         try (RunningJob running = start(job, gpu)) {
             for (String name : List.of("others", "upserts")) {
@@ -180,25 +180,25 @@ class LatenessTest {
                     // One version for each key: when Flink drops an old one depends on its timers.
                     Row row =
                             name.equals("upserts")
-                                    ? Inputs.of(RowKind.INSERT, key, key, key * 9000L)
-                                    : Inputs.of(RowKind.INSERT, step, key, step * 1500L);
-                    job.source(name).send(Stream.of(row), Inputs::timeOf);
+                                    ? ChangelogInputs.of(RowKind.INSERT, key, key, key * 9000L)
+                                    : ChangelogInputs.of(RowKind.INSERT, step, key, step * 1500L);
+                    job.source(name).send(Stream.of(row), ChangelogInputs::timeOf);
                 }
                 job.source(name).watermark(YEAR_2100);
             }
-            job.settle(running);
+            job.checkpointAfterInput(running);
             for (int id = 0; id < 150; id++) {
                 long now = 10_000 + id * 200L;
                 long delay = random.nextInt(4) == 0 ? random.nextInt(80) * 100L : 0;
                 job.source("events")
                         .send(
                                 Stream.of(
-                                        Inputs.of(
+                                        ChangelogInputs.of(
                                                 RowKind.INSERT,
                                                 id,
                                                 random.nextInt(3),
                                                 now - delay)),
-                                Inputs::timeOf);
+                                ChangelogInputs::timeOf);
                 if (random.nextInt(3) == 0) {
                     job.source("events").watermark(now - random.nextInt(2));
                 }
@@ -216,20 +216,21 @@ class LatenessTest {
     }
 
     /** The restored job gets rows from before the savepoint again, as from a rewound source. */
-    private static Job runRestored(boolean gpu, long watermark, Path folder) throws Exception {
-        Job before = new Job(CASES, gpu, new Configuration(), folder);
+    private static ChangelogTestJob runRestored(boolean gpu, long watermark, Path folder)
+            throws Exception {
+        ChangelogTestJob before = new ChangelogTestJob(CASES, gpu, new Configuration(), folder);
         String savepoint;
         try (RunningJob running = start(before, gpu)) {
             before.feed(running, rows(0, 1, 10, 1, 20, 1, 60, 2, 20, 3, 150, 1, 110), watermark);
             before.send(rows(100, 2, 80, 4, 30));
-            before.settle(running);
+            before.checkpointAfterInput(running);
             savepoint = running.stopWithSavepoint(folder, SavepointFormatType.NATIVE);
         }
         Configuration config =
                 new Configuration()
                         .set(StateRecoveryOptions.SAVEPOINT_PATH, savepoint)
                         .set(CheckpointingOptions.CHECKPOINTS_DIRECTORY, folder.toUri().toString());
-        Job after = new Job(CASES, null, gpu, 3, config, before.results);
+        ChangelogTestJob after = new ChangelogTestJob(CASES, null, gpu, 3, config, before.results);
         try (RunningJob running = start(after, gpu)) {
             after.feed(running, rows(200, 1, 21, 1, 11, 2, 22, 3, 155, 5, 40), 9_000);
             after.feed(running, rows(300, 1, 200, 2, 200, 4, 200, 5, 50), 60_000);

@@ -25,9 +25,9 @@ class LookupTest {
 
     @TempDir Path folder;
 
-    private Job overOneBatch(String table) {
-        return new Job(
-                List.of(Case.sql("LookupJoin", JOIN.formatted(table))),
+    private ChangelogTestJob overOneBatch(String table) {
+        return new ChangelogTestJob(
+                List.of(ChangelogQueryCase.sql("LookupJoin", JOIN.formatted(table))),
                 true,
                 new Configuration()
                         .set(GpuOptions.BATCH_LINGER, Duration.ofHours(1))
@@ -42,14 +42,14 @@ class LookupTest {
 
     private static List<Row> sixKeys(String name) {
         return IntStream.range(0, 600)
-                .mapToObj(id -> Inputs.of(RowKind.INSERT, id, id % 6, 0))
+                .mapToObj(id -> ChangelogInputs.of(RowKind.INSERT, id, id % 6, 0))
                 .toList();
     }
 
     @ParameterizedTest
     @ValueSource(strings = {"catalogue", "remote"})
     void theConnectorIsAskedOnceForEachKeyOfABatch(String table) throws Exception {
-        Job job = overOneBatch(table);
+        ChangelogTestJob job = overOneBatch(table);
         long before = Catalogue.LOOKUPS.get();
         try (RunningJob running = new RunningJob(job.env)) {
             job.feed(running, LookupTest::sixKeys, 0);
@@ -65,8 +65,8 @@ class LookupTest {
 
     @Test
     void anAnswerThatNeverComesFailsTheJobAndNamesTheKey() throws Exception {
-        Job job = overOneBatch("silent");
-        job.send(name -> List.of(Inputs.of(RowKind.INSERT, 1, 42, 0)));
+        ChangelogTestJob job = overOneBatch("silent");
+        job.send(name -> List.of(ChangelogInputs.of(RowKind.INSERT, 1, 42, 0)));
         job.end();
 
         assertThatThrownBy(job.env::execute)

@@ -1,6 +1,6 @@
 package io.flinkgpu.sql.changelog;
 
-import io.flinkgpu.operators.runtime.Kinds;
+import io.flinkgpu.operators.runtime.RowKindBytes;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -53,7 +53,7 @@ public final class Materialized {
         List<Row> same = rows.computeIfAbsent(key, absent -> new ArrayList<>());
         if (!upsertKey.isEmpty() && change.getKind() == RowKind.UPDATE_BEFORE) {
             faults.add("an upsert stream has " + change);
-        } else if (Kinds.retracts(change.getKind().toByteValue())) {
+        } else if (RowKindBytes.retracts(change.getKind().toByteValue())) {
             if (!same.remove(upsertKey.isEmpty() || same.isEmpty() ? row : same.get(0))) {
                 faults.add(change + " takes back a row that is not there");
             }

@@ -17,9 +17,9 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** OVER in event time. */
 class OverTest {
-    static final List<Case> IN_SQL =
+    static final List<ChangelogQueryCase> IN_SQL =
             List.of(
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Over",
                             "SELECT id, COUNT(*) OVER w, SUM(v) OVER w, AVG(d) OVER w, MIN(s) OVER"
                                 + " w, MAX(d) OVER w, SUM(CAST(d AS DECIMAL(10, 2))) OVER w,"
@@ -27,7 +27,7 @@ class OverTest {
                                 + " OVER w, COUNT(DISTINCT s) OVER w, FIRST_VALUE(s) OVER w,"
                                 + " LAST_VALUE(v) OVER w FROM events WINDOW w AS (PARTITION BY k"
                                 + " ORDER BY ts ROWS UNBOUNDED PRECEDING)"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Over",
                             "SELECT id, COUNT(*) OVER w, SUM(v) OVER w, AVG(d) OVER w, MIN(s) OVER"
                                 + " w, MAX(d) OVER w, SUM(CAST(d AS DECIMAL(10, 2))) OVER w,"
@@ -35,14 +35,14 @@ class OverTest {
                                 + " OVER w, COUNT(DISTINCT s) OVER w, FIRST_VALUE(s) OVER w,"
                                 + " LAST_VALUE(v) OVER w FROM events WINDOW w AS (PARTITION BY k"
                                 + " ORDER BY ts RANGE UNBOUNDED PRECEDING)"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Over",
                             "SELECT id, COUNT(*) OVER w, SUM(v) OVER w, AVG(d) OVER w, MIN(s) OVER"
                                 + " w, MAX(d) OVER w, SUM(CAST(d AS DECIMAL(10, 2))) OVER w,"
                                 + " VAR_POP(d) OVER w, COUNT(DISTINCT v) OVER w, SUM(DISTINCT v)"
                                 + " OVER w, COUNT(DISTINCT s) OVER w FROM events WINDOW w AS"
                                 + " (PARTITION BY k ORDER BY ts ROWS 4 PRECEDING)"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Over",
                             "SELECT id, COUNT(*) OVER w, SUM(v) OVER w, AVG(d) OVER w, MIN(s) OVER"
                                 + " w, MAX(d) OVER w, SUM(CAST(d AS DECIMAL(10, 2))) OVER w,"
@@ -50,23 +50,23 @@ class OverTest {
                                 + " OVER w, COUNT(DISTINCT s) OVER w FROM events WINDOW w AS"
                                 + " (PARTITION BY k ORDER BY ts RANGE INTERVAL '2' SECOND"
                                 + " PRECEDING)"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Over",
                             "SELECT id, SUM(v) OVER w, MAX(s) OVER w FROM events WINDOW w AS ("
                                     + " ORDER BY ts ROWS 70 PRECEDING)"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Over",
                             "SELECT id, FIRST_VALUE(id) OVER w, LAST_VALUE(id) OVER w FROM events"
                                     + " WINDOW w AS (PARTITION BY k ORDER BY ts ROWS 2 PRECEDING)"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Over",
                             "SELECT id, LAG(v) OVER w, LAG(s, 3) OVER w, LAG(k, 2, -1) OVER w,"
                                     + " LAG(tags) OVER w, SUM(v) OVER w FROM events WINDOW w AS"
                                     + " (PARTITION BY k ORDER BY ts )"));
 
-    static final List<Case> IN_STREAMS =
+    static final List<ChangelogQueryCase> IN_STREAMS =
             List.of(
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Over",
                             "SELECT id, k, v, SUM(v) OVER w, COUNT(DISTINCT v) OVER w FROM events"
                                     + " WINDOW w AS (PARTITION BY k ORDER BY ts RANGE INTERVAL '2'"
@@ -77,14 +77,14 @@ class OverTest {
                                                     Frame.range(Duration.ofSeconds(2)),
                                                     sum(col("v")),
                                                     countDistinct(col("v")))),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Over",
                             "SELECT id, k, v, MIN(v) OVER w FROM events WINDOW w AS (PARTITION BY k"
                                     + " ORDER BY ts ROWS 3 PRECEDING)",
                             streams ->
                                     JoinTest.left(streams, "events")
                                             .over(Frame.rows(3), min(col("v")))),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Over",
                             "SELECT id, k, v, LAG(v, 2) OVER w, COUNT(*) OVER w FROM events WINDOW"
                                     + " w AS (PARTITION BY k ORDER BY ts )",
@@ -96,14 +96,14 @@ class OverTest {
                                                     count())));
 
     @ParameterizedTest
-    @MethodSource("io.flinkgpu.sql.changelog.Trial#all")
-    void inSql(Trial trial, @TempDir Path folder) throws Exception {
+    @MethodSource("io.flinkgpu.sql.changelog.FailoverScenario#all")
+    void inSql(FailoverScenario trial, @TempDir Path folder) throws Exception {
         trial.run(IN_SQL, folder);
     }
 
     @ParameterizedTest
-    @MethodSource("io.flinkgpu.sql.changelog.Trial#all")
-    void inStreams(Trial trial, @TempDir Path folder) throws Exception {
+    @MethodSource("io.flinkgpu.sql.changelog.FailoverScenario#all")
+    void inStreams(FailoverScenario trial, @TempDir Path folder) throws Exception {
         trial.run(IN_STREAMS, folder);
     }
 }

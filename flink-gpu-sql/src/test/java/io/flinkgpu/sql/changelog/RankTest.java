@@ -14,107 +14,108 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /** Top-N and deduplication. Where ties are left, the earlier row wins on both sides. */
 class RankTest {
-    static final List<Case> TOP_N =
+    static final List<ChangelogQueryCase> TOP_N =
             List.of(
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Rank",
                             "SELECT id, k, tags, r FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY"
                                     + " k ORDER BY v DESC) AS r FROM events) WHERE r <= 3"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Rank",
                             "SELECT id, s FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER"
                                     + " BY s ASC NULLS LAST, d DESC NULLS FIRST) AS r FROM events)"
                                     + " WHERE r <= 2"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Rank",
                             "SELECT id, r FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY s ORDER"
                                     + " BY d) AS r FROM events) WHERE r BETWEEN 2 AND 4"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Rank",
                             "SELECT id, k, tags, r FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY"
                                     + " k ORDER BY v DESC, id, d) AS r FROM changes) WHERE r <= 3"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Rank",
                             "SELECT id, s FROM (SELECT *, ROW_NUMBER() OVER ( ORDER BY d, id, v) AS"
                                     + " r FROM changes) WHERE r <= 2"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Rank",
                             "SELECT k, s, n FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY s ORDER"
                                 + " BY n DESC, k) AS r FROM (SELECT k, s, COUNT(*) AS n FROM events"
                                 + " GROUP BY k, s)) WHERE r <= 2"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Rank",
                             "SELECT g, r, id FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY g"
                                 + " ORDER BY v, id, d) AS r FROM (SELECT *, MOD(id, 3) AS g FROM"
                                 + " changes)) WHERE r <= 2",
                             "g",
                             "r"),
-                    Case.sql("Rank", "SELECT id, v FROM changes ORDER BY v DESC, id LIMIT 4"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
+                            "Rank", "SELECT id, v FROM changes ORDER BY v DESC, id LIMIT 4"),
+                    ChangelogQueryCase.sql(
                             "Rank",
                             "SELECT id, r FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER"
                                     + " BY p DESC, v) AS r FROM (SELECT *, PROCTIME() AS p FROM"
                                     + " events)) WHERE r <= 2"),
-                    Case.sql("Rank", "SELECT id, v FROM events LIMIT 5"));
+                    ChangelogQueryCase.sql("Rank", "SELECT id, v FROM events LIMIT 5"));
 
-    static final List<Case> DEDUPLICATION =
+    static final List<ChangelogQueryCase> DEDUPLICATION =
             List.of(
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Rank",
                             "SELECT id, k, tags FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k"
                                 + " ORDER BY p) AS r FROM (SELECT *, PROCTIME() AS p FROM events))"
                                 + " WHERE r = 1"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Rank",
                             "SELECT id, k, s FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k, s"
                                     + " ORDER BY p DESC) AS r FROM (SELECT *, PROCTIME() AS p FROM"
                                     + " events)) WHERE r = 1"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Rank",
                             "SELECT id, k, ts FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k"
                                     + " ORDER BY ts) AS r FROM events) WHERE r = 1"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "Rank",
                             "SELECT g, id FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY g ORDER"
                                 + " BY ts DESC) AS r FROM (SELECT *, MOD(id, 9) AS g FROM events))"
                                 + " WHERE r = 1",
                             "g"),
-                    Case.sql("Rank", "SELECT id, s, tags FROM upserts WHERE v > 5"),
-                    Case.sql(
+                    ChangelogQueryCase.sql("Rank", "SELECT id, s, tags FROM upserts WHERE v > 5"),
+                    ChangelogQueryCase.sql(
                             "WindowRank",
                             "SELECT id, window_end, r FROM (SELECT *, ROW_NUMBER() OVER (PARTITION"
                                 + " BY window_start, window_end, k ORDER BY v DESC) AS r FROM"
                                 + " (SELECT * FROM HOP(TABLE events, DESCRIPTOR(ts), INTERVAL '2'"
                                 + " SECOND, INTERVAL '4' SECOND))) WHERE r <= 2"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "WindowRank",
                             "SELECT id, window_end FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY"
                                 + " window_start, window_end ORDER BY d, id) AS r FROM (SELECT *"
                                 + " FROM TUMBLE(TABLE events, DESCRIPTOR(ts), INTERVAL '3'"
                                 + " SECOND))) WHERE r BETWEEN 2 AND 3"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "WindowRank",
                             "SELECT id, k, window_end FROM (SELECT *, ROW_NUMBER() OVER (PARTITION"
                                 + " BY window_start, window_end, k ORDER BY ts DESC) AS r FROM"
                                 + " (SELECT * FROM TUMBLE(TABLE events, DESCRIPTOR(ts), INTERVAL"
                                 + " '3' SECOND))) WHERE r = 1"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "WindowRank",
                             "SELECT id, k, window_end FROM (SELECT *, ROW_NUMBER() OVER (PARTITION"
                                 + " BY window_start, window_end, s ORDER BY ts) AS r FROM (SELECT *"
                                 + " FROM TUMBLE(TABLE events, DESCRIPTOR(ts), INTERVAL '3'"
                                 + " SECOND))) WHERE r = 1"));
 
-    static final List<Case> IN_STREAMS =
+    static final List<ChangelogQueryCase> IN_STREAMS =
             List.of(
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Rank",
                             "SELECT id, k, v, r FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k"
                                     + " ORDER BY v DESC) AS r FROM events) WHERE r <= 3",
                             streams ->
                                     JoinTest.left(streams, "events")
                                             .topWithRank(3, "r", descending(col("v")))),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Rank",
                             "SELECT id, k, v FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k"
                                     + " ORDER BY v NULLS LAST, id) AS r FROM changes) WHERE r <= 2",
@@ -124,19 +125,19 @@ class RankTest {
                                                     2,
                                                     ascending(col("v")).nullsLast(),
                                                     ascending(col("id")))),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Rank",
                             "SELECT id, k, v FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k"
                                 + " ORDER BY p) AS r FROM (SELECT *, PROCTIME() AS p FROM events))"
                                 + " WHERE r = 1",
                             streams -> JoinTest.left(streams, "events").keepFirst()),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "Rank",
                             "SELECT id, k, v FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k"
                                     + " ORDER BY p DESC) AS r FROM (SELECT *, PROCTIME() AS p FROM"
                                     + " events)) WHERE r = 1",
                             streams -> JoinTest.left(streams, "events").keepLast()),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "WindowRank",
                             "SELECT id, k, v, window_start, window_end, r FROM (SELECT *,"
                                     + " ROW_NUMBER() OVER (PARTITION BY window_start, window_end, k"
@@ -147,7 +148,7 @@ class RankTest {
                                     JoinTest.left(streams, "events")
                                             .hop(Duration.ofSeconds(4), Duration.ofSeconds(2))
                                             .topWithRank(2, "r", ascending(col("v")))),
-                    new Case(
+                    new ChangelogQueryCase(
                             "Rank",
                             "SELECT k, COUNT(*) FROM changes GROUP BY k HAVING MOD(COUNT(*), 2) ="
                                     + " 1",
@@ -161,20 +162,20 @@ class RankTest {
                                             .toUpsertStream()));
 
     @ParameterizedTest
-    @MethodSource("io.flinkgpu.sql.changelog.Trial#all")
-    void topN(Trial trial, @TempDir Path folder) throws Exception {
+    @MethodSource("io.flinkgpu.sql.changelog.FailoverScenario#all")
+    void topN(FailoverScenario trial, @TempDir Path folder) throws Exception {
         trial.run(TOP_N, folder);
     }
 
     @ParameterizedTest
-    @MethodSource("io.flinkgpu.sql.changelog.Trial#all")
-    void deduplication(Trial trial, @TempDir Path folder) throws Exception {
+    @MethodSource("io.flinkgpu.sql.changelog.FailoverScenario#all")
+    void deduplication(FailoverScenario trial, @TempDir Path folder) throws Exception {
         trial.run(DEDUPLICATION, folder);
     }
 
     @ParameterizedTest
-    @MethodSource("io.flinkgpu.sql.changelog.Trial#all")
-    void inStreams(Trial trial, @TempDir Path folder) throws Exception {
+    @MethodSource("io.flinkgpu.sql.changelog.FailoverScenario#all")
+    void inStreams(FailoverScenario trial, @TempDir Path folder) throws Exception {
         trial.run(IN_STREAMS, folder);
     }
 }

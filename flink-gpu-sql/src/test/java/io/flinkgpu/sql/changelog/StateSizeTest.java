@@ -29,23 +29,24 @@ class StateSizeTest {
     private static final int WAVE = 1500;
     private static final Duration LIFETIME = Duration.ofMillis(400);
 
-    private static final Case COUNTS =
-            Case.sql(
+    private static final ChangelogQueryCase COUNTS =
+            ChangelogQueryCase.sql(
                     "GroupAggregate",
                     "SELECT k, COUNT(*), COUNT(DISTINCT s), MAX(v) FROM changes GROUP BY k");
-    private static final Case JOIN =
-            Case.sql("Join", "SELECT a.id, b.s FROM events a LEFT JOIN others b ON a.k = b.k");
-    private static final Case TOP =
-            Case.sql(
+    private static final ChangelogQueryCase JOIN =
+            ChangelogQueryCase.sql(
+                    "Join", "SELECT a.id, b.s FROM events a LEFT JOIN others b ON a.k = b.k");
+    private static final ChangelogQueryCase TOP =
+            ChangelogQueryCase.sql(
                     "Rank",
                     "SELECT id, s FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY k ORDER BY v) AS"
                             + " r FROM changes) WHERE r <= 2");
-    private static final Case OVER =
-            Case.sql(
+    private static final ChangelogQueryCase OVER =
+            ChangelogQueryCase.sql(
                     "Over",
                     "SELECT id, COUNT(DISTINCT s) OVER (PARTITION BY k ORDER BY ts) FROM events");
-    private static final Case TEMPORAL =
-            Case.sql(
+    private static final ChangelogQueryCase TEMPORAL =
+            ChangelogQueryCase.sql(
                     "TemporalJoin",
                     "SELECT a.id, b.s FROM events a JOIN upserts FOR SYSTEM_TIME AS OF a.ts b ON"
                             + " a.k = b.id");
@@ -59,7 +60,7 @@ class StateSizeTest {
 
     private static List<Row> newKeys(int from, int to, long millis) {
         return IntStream.range(from, to)
-                .mapToObj(id -> Inputs.of(RowKind.INSERT, id, id, millis))
+                .mapToObj(id -> ChangelogInputs.of(RowKind.INSERT, id, id, millis))
                 .toList();
     }
 
@@ -74,8 +75,9 @@ class StateSizeTest {
      * After each of five waves of new keys: the bytes of chunks and indexes, and those of a
      * checkpoint.
      */
-    private List<long[]> sizes(List<Case> cases, Configuration config) throws Exception {
-        Job job = new Job(cases, true, config, folder);
+    private List<long[]> sizes(List<ChangelogQueryCase> cases, Configuration config)
+            throws Exception {
+        ChangelogTestJob job = new ChangelogTestJob(cases, true, config, folder);
         List<long[]> sizes = new ArrayList<>();
         try (RunningJob running = new RunningJob(job.env)) {
             for (int wave = 0; wave < 5; wave++) {
@@ -122,16 +124,16 @@ class StateSizeTest {
         assertLevel(
                 sizes(
                         List.of(
-                                Case.sql(
+                                ChangelogQueryCase.sql(
                                         "GroupAggregate",
                                         "SELECT /*+ STATE_TTL('events' = '400ms') */ k, MAX(s) FROM"
                                                 + " events GROUP BY k"),
-                                Case.sql(
+                                ChangelogQueryCase.sql(
                                         "Join",
                                         "SELECT /*+ STATE_TTL('a' = '400ms', 'b' = '300ms') */"
                                                 + " a.id, b.s FROM events a JOIN others b ON a.k ="
                                                 + " b.k"),
-                                Case.stream(
+                                ChangelogQueryCase.stream(
                                         "Rank",
                                         "events",
                                         streams ->
@@ -152,46 +154,47 @@ class StateSizeTest {
 
     @Test
     void aKeyThatHasExpiredStartsAfreshAndAHintCoversOneSide() throws Exception {
-        List<Case> cases =
+        List<ChangelogQueryCase> cases =
                 List.of(
-                        Case.sql(
+                        ChangelogQueryCase.sql(
                                 "GroupAggregate",
                                 "SELECT /*+ STATE_TTL('events' = '400ms') */ k, SUM(v) FROM events"
                                         + " GROUP BY k",
                                 "k"),
-                        Case.sql(
+                        ChangelogQueryCase.sql(
                                 "Join",
                                 "SELECT /*+ STATE_TTL('a' = '400ms') */ a.id, b.id FROM events a"
                                         + " JOIN others b ON a.k = b.k WHERE a.id <> b.id"));
-        Job job = new Job(cases, true, new Configuration(), folder);
+        ChangelogTestJob job = new ChangelogTestJob(cases, true, new Configuration(), folder);
         try (RunningJob running = new RunningJob(job.env)) {
-            job.feed(running, name -> List.of(Inputs.of(RowKind.INSERT, 1, 7, 1)), 1);
+            job.feed(running, name -> List.of(ChangelogInputs.of(RowKind.INSERT, 1, 7, 1)), 1);
             Thread.sleep(LIFETIME.toMillis());
-            job.feed(running, name -> List.of(Inputs.of(RowKind.INSERT, 20, 7, 2)), 2);
+            job.feed(running, name -> List.of(ChangelogInputs.of(RowKind.INSERT, 20, 7, 2)), 2);
         }
 
         assertThat(job.results.get(0).rows()).containsExactly("+I[7, 20]");
         assertThat(job.results.get(1).rows()).containsExactly("+I[20, 1]");
     }
 
-    static Stream<Case> overLargeState() {
+    static Stream<ChangelogQueryCase> overLargeState() {
         return Stream.of(
                 COUNTS,
                 JOIN,
                 TOP,
                 OVER,
                 TEMPORAL,
-                Case.sql("GroupAggregate", "SELECT MAX(v), COUNT(DISTINCT s) FROM changes"),
-                Case.sql("Rank", "SELECT id, s FROM changes ORDER BY v DESC LIMIT 3"),
-                Case.sql(
+                ChangelogQueryCase.sql(
+                        "GroupAggregate", "SELECT MAX(v), COUNT(DISTINCT s) FROM changes"),
+                ChangelogQueryCase.sql("Rank", "SELECT id, s FROM changes ORDER BY v DESC LIMIT 3"),
+                ChangelogQueryCase.sql(
                         "Session",
                         "SELECT k, COUNT(*) FROM events GROUP BY k, SESSION(ts, INTERVAL '1'"
                                 + " HOUR)"),
-                Case.sql(
+                ChangelogQueryCase.sql(
                         "SessionRows",
                         "SELECT id, window_end FROM SESSION(TABLE events, DESCRIPTOR(ts), INTERVAL"
                                 + " '1' HOUR)"),
-                Case.sql(
+                ChangelogQueryCase.sql(
                         "IntervalJoin",
                         "SELECT a.id, b.s FROM events a LEFT JOIN others b ON a.k = b.k AND b.ts"
                                 + " BETWEEN a.ts AND a.ts + INTERVAL '1' HOUR"));
@@ -199,9 +202,9 @@ class StateSizeTest {
 
     @ParameterizedTest
     @MethodSource("overLargeState")
-    void aSmallBatchReadsLittleOfALargeState(Case query) throws Exception {
-        Job job =
-                new Job(
+    void aSmallBatchReadsLittleOfALargeState(ChangelogQueryCase query) throws Exception {
+        ChangelogTestJob job =
+                new ChangelogTestJob(
                         List.of(query),
                         true,
                         new Configuration()
@@ -217,7 +220,7 @@ class StateSizeTest {
                     running,
                     name ->
                             List.of(
-                                    Inputs.of(
+                                    ChangelogInputs.of(
                                             name.equals("changes")
                                                     ? RowKind.DELETE
                                                     : RowKind.INSERT,

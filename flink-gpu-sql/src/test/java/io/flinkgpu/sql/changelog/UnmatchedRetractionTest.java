@@ -27,21 +27,21 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Changelogs that retract rows which they never inserted, as one read from its middle does. */
 class UnmatchedRetractionTest {
-    static final List<Case> GROUPS =
+    static final List<ChangelogQueryCase> GROUPS =
             List.of(
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "GroupAggregate",
                             "SELECT k, COUNT(*), COUNT(v), SUM(v), AVG(d), MIN(v), MAX(v), MAX(s),"
                                     + " MIN(v) FILTER (WHERE d > 0), FIRST_VALUE(v), LAST_VALUE(s)"
                                     + " FROM unmatched GROUP BY k"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "GroupAggregate",
                             "SELECT k, COUNT(DISTINCT v), SUM(DISTINCT v), COUNT(DISTINCT v) FILTER"
                                 + " (WHERE d > 0), COUNT(DISTINCT s) FROM unmatched GROUP BY k"),
-                    Case.sql(
+                    ChangelogQueryCase.sql(
                             "GroupAggregate",
                             "SELECT COUNT(*), MIN(d), MAX(v), COUNT(DISTINCT v) FROM unmatched"),
-                    Case.stream(
+                    ChangelogQueryCase.stream(
                             "GroupAggregate",
                             "SELECT s, COUNT(*), SUM(DISTINCT v), MIN(v), LAST_VALUE(v) FROM"
                                     + " unmatched GROUP BY s",
@@ -57,7 +57,7 @@ class UnmatchedRetractionTest {
     private static final String CALLS =
             "COUNT(*), SUM(v), MIN(v), MAX(v), COUNT(DISTINCT v), MAX(d) FILTER (WHERE v > 1)";
 
-    static final List<Case> WINDOWS =
+    static final List<ChangelogQueryCase> WINDOWS =
             List.of(
                     inWindows("k", "TUMBLE(TABLE %s, DESCRIPTOR(ts), INTERVAL '5' SECOND)"),
                     inWindows(
@@ -78,8 +78,8 @@ class UnmatchedRetractionTest {
                             "SESSION",
                             "INTERVAL '1' SECOND"));
 
-    private static Case inWindows(String key, String windows) {
-        return Case.sql(
+    private static ChangelogQueryCase inWindows(String key, String windows) {
+        return ChangelogQueryCase.sql(
                 "Window",
                 String.format(
                         "SELECT %1$s, window_end, %2$s FROM %3$s GROUP BY %1$s, window_start,"
@@ -87,8 +87,9 @@ class UnmatchedRetractionTest {
                         key, CALLS, windows.formatted("recent_unmatched")));
     }
 
-    private static Case inGroupWindows(String operator, String calls, String kind, String lengths) {
-        return Case.sql(
+    private static ChangelogQueryCase inGroupWindows(
+            String operator, String calls, String kind, String lengths) {
+        return ChangelogQueryCase.sql(
                 operator,
                 String.format(
                         "SELECT s, %1$s_END(ts, %2$s), %3$s FROM recent_unmatched GROUP BY s,"
@@ -106,7 +107,7 @@ class UnmatchedRetractionTest {
         return IntStream.of(values)
                 .mapToObj(
                         value ->
-                                Inputs.of(
+                                ChangelogInputs.of(
                                         value < 0 ? RowKind.DELETE : RowKind.INSERT,
                                         Math.abs(value),
                                         key,
@@ -117,10 +118,10 @@ class UnmatchedRetractionTest {
     @ValueSource(ints = {1, 1000})
     void smallCasesEndAsOnStockFlink(int batchRows, @TempDir Path folder) throws Exception {
         String query = "SELECT k, COUNT(*), SUM(v), MIN(v), MAX(v), COUNT(DISTINCT v) FROM ";
-        List<Case> cases =
+        List<ChangelogQueryCase> cases =
                 List.of(
-                        Case.sql("GroupAggregate", query + "unmatched GROUP BY k"),
-                        Case.sql(
+                        ChangelogQueryCase.sql("GroupAggregate", query + "unmatched GROUP BY k"),
+                        ChangelogQueryCase.sql(
                                 "Window",
                                 query
                                         + "TUMBLE(TABLE unmatched, DESCRIPTOR(ts), INTERVAL '1'"
@@ -134,8 +135,8 @@ class UnmatchedRetractionTest {
                                 changes(5, -3))
                         .flatMap(Function.identity())
                         .toList();
-        Job job =
-                new Job(
+        ChangelogTestJob job =
+                new ChangelogTestJob(
                         cases,
                         true,
                         new Configuration().set(GpuOptions.BATCH_MAX_ROWS, batchRows),
@@ -161,7 +162,7 @@ class UnmatchedRetractionTest {
 
     @Test
     void aLongSessionKeepsItsResultWhenItsRowsAreCompacted(@TempDir Path folder) throws Exception {
-        List<Case> cases =
+        List<ChangelogQueryCase> cases =
                 List.of(
                         inGroupWindows(
                                 "Session", "MIN(v), MAX(v)", "SESSION", "INTERVAL '1' HOUR"));
@@ -172,8 +173,8 @@ class UnmatchedRetractionTest {
                                 changes(1, IntStream.generate(() -> 2).limit(20_000).toArray()))
                         .toList();
         rows.forEach(row -> row.setField(2, "key"));
-        Job job =
-                new Job(
+        ChangelogTestJob job =
+                new ChangelogTestJob(
                         cases,
                         true,
                         new Configuration().set(GpuOptions.BATCH_MAX_ROWS, 2000),
@@ -186,14 +187,14 @@ class UnmatchedRetractionTest {
     }
 
     @ParameterizedTest
-    @MethodSource("io.flinkgpu.sql.changelog.Trial#all")
-    void windows(Trial trial, @TempDir Path folder) throws Exception {
+    @MethodSource("io.flinkgpu.sql.changelog.FailoverScenario#all")
+    void windows(FailoverScenario trial, @TempDir Path folder) throws Exception {
         trial.withoutSplit().run(WINDOWS, folder);
     }
 
     @ParameterizedTest
-    @MethodSource("io.flinkgpu.sql.changelog.Trial#all")
-    void groups(Trial trial, @TempDir Path folder) throws Exception {
+    @MethodSource("io.flinkgpu.sql.changelog.FailoverScenario#all")
+    void groups(FailoverScenario trial, @TempDir Path folder) throws Exception {
         trial.withoutSplit().run(GROUPS, folder);
     }
 }

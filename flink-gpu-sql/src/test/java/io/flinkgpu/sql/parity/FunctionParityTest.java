@@ -106,7 +106,7 @@ class FunctionParityTest {
     private static SqlParity samples(String zone) {
         return new SqlParity(1)
                 .set("table.local-time-zone", zone)
-                .table("t", Samples.table(1, 400));
+                .table("t", SampleTable.table(1, 400));
     }
 
     @Test

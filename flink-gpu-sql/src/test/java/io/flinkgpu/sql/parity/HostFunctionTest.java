@@ -60,7 +60,7 @@ class HostFunctionTest {
 
     private final SqlParity parity =
             new SqlParity(1)
-                    .table("t", Samples.table(2, 200))
+                    .table("t", SampleTable.table(2, 200))
                     .set("pipeline.global-job-parameters", "note:given");
 
     @BeforeEach
@@ -82,12 +82,15 @@ class HostFunctionTest {
                 parity.explain(
                         "SELECT CHAR_LENGTH(MD5(UPPER(s))) + noted(id + 1), REGEXP_EXTRACT(s,"
                                 + " '(a)\\1', 1) FROM t WHERE REGEXP(s, u)");
-        String pattern = ": its pattern or path is not constant, or has a part that the GPU lacks.";
+        String pattern =
+                ": its pattern or path is not a constant, or uses syntax that the GPU does not"
+                        + " support.";
         assertThat(plan).contains("GpuCalc");
         assertThat(SqlParity.hostExpressions(plan))
                 .containsExactlyInAnyOrder(
-                        "MD5(UPPER(s)): the GPU has no form of MD5.",
-                        "noted((id + 1)): it is a user's function, which takes rows.",
+                        "MD5(UPPER(s)): the GPU does not support MD5.",
+                        "noted((id + 1)): it is a user-defined function that takes one row at a"
+                                + " time.",
                         "REGEXP_EXTRACT(s, '(a)\\1', 1)" + pattern,
                         "REGEXP(s, u)" + pattern);
     }

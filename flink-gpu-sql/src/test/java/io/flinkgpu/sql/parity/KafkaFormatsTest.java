@@ -7,8 +7,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.testing.TestEngine;
+import io.flinkgpu.testing.internal.FakeSchemaRegistry;
 import io.flinkgpu.testing.internal.RunningJob;
-import io.flinkgpu.testing.internal.SchemaRegistry;
 import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
@@ -140,7 +140,7 @@ class KafkaFormatsTest {
     @ParameterizedTest
     @ValueSource(strings = {"json", "csv", "avro", "avro-confluent"})
     void eachFormatIsWrittenAndReadWithKeys(String format) throws Exception {
-        try (SchemaRegistry registry = new SchemaRegistry()) {
+        try (FakeSchemaRegistry registry = new FakeSchemaRegistry()) {
             boolean framed = format.equals("avro-confluent");
             String url = framed ? registry.url() : "";
             String table =

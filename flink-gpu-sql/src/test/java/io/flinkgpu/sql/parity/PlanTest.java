@@ -73,8 +73,8 @@ class PlanTest {
                         "GpuTableSourceScan");
         assertThat(reasons(statement))
                 .containsExactly(
-                        "Sink: a sink takes rows.",
-                        "GroupAggregate: the GPU has no form of the aggregate LISTAGG.",
+                        "Sink: sinks are always Flink's own operators.",
+                        "GroupAggregate: the GPU does not support the aggregate LISTAGG.",
                         "Exchange: it is part of an operator that stays on stock Flink.",
                         "Calc: converting its rows to tables and back would cost more than it"
                                 + " saves.");
@@ -95,12 +95,12 @@ class PlanTest {
                         "which is nested",
                         "SELECT * FROM t MATCH_RECOGNIZE (ORDER BY ts MEASURES a.n AS m PATTERN (a)"
                                 + " DEFINE a AS n > 1)",
-                        "Match: the GPU has no form of Match",
+                        "Match: the GPU does not support Match",
                         "SELECT SUM(n) OVER (ORDER BY p) FROM (SELECT *, PROCTIME() AS p FROM t)",
-                        "OVER is ordered by event time",
+                        "OVER only if it is ordered by event time",
                         "SELECT * FROM (SELECT *, ROW_NUMBER() OVER (PARTITION BY s ORDER BY n) AS"
                                 + " r FROM t) WHERE r <= n",
-                        "its last rank is not a constant",
+                        "its upper limit on the rank is missing or is not a constant",
                         "SELECT PARSE_JSON(s) FROM t",
                         "VARIANT")
                 .forEach(
@@ -140,7 +140,7 @@ class PlanTest {
                 .hasMessageContainingAll(
                         "gpu.sql.fallback is fail",
                         "GroupAggregate(groupBy=[n]",
-                        "the GPU has no form of the aggregate LISTAGG");
+                        "the GPU does not support the aggregate LISTAGG");
     }
 
     @Test
@@ -171,12 +171,12 @@ class PlanTest {
     void theVerdictNamesTheWorkThatStaysOnTheCpu() {
         assertThat(parity.explain("SELECT MD5(s) FROM t"))
                 .contains(
-                        "In part: Kafka is decoded on the GPU, but the expressions on the host keep"
-                                + " their cost.");
+                        "In part: Kafka is decoded on the GPU, but the expressions on the host"
+                                + " still run on the CPU.");
         assertThat(parity.explain("SELECT t.s FROM t JOIN generated g ON t.n = g.n"))
                 .contains(
                         "In part: Kafka is decoded on the GPU, but the sources other than Kafka"
-                                + " keep their cost.");
+                                + " still run on the CPU.");
     }
 
     @Test

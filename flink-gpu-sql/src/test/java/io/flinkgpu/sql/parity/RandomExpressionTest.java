@@ -105,7 +105,7 @@ class RandomExpressionTest {
         RandomData data = new RandomData(seed);
         new SqlParity(1)
                 .set("table.local-time-zone", "Europe/Berlin")
-                .table("t", Samples.table(seed, 150))
+                .table("t", SampleTable.table(seed, 150))
                 .onDevice(
                         Stream.generate(() -> expression(data, data.pick(KINDS), 3))
                                 .limit(60)

@@ -13,7 +13,7 @@ import org.junit.jupiter.api.Test;
 
 /** Unions, UNNEST, and the borders between GPU and stock operators. */
 class RelationalParityTest {
-    private final SqlParity parity = new SqlParity(2).table("t", Samples.table(3, 300));
+    private final SqlParity parity = new SqlParity(2).table("t", SampleTable.table(3, 300));
 
     @Test
     void unnest() throws Exception {

@@ -206,7 +206,10 @@ final class SinkParity {
                     .filteredOn(note -> note.startsWith(sink.name + ": on the GPU, "))
                     .singleElement()
                     .asString()
-                    .contains(sink.whyNotDirect == null ? "with the direct produce" : sink.whyNotDirect);
+                    .contains(
+                            sink.whyNotDirect == null
+                                    ? "with the direct produce"
+                                    : sink.whyNotDirect);
         }
         assertThat(LocalFlink.shared().counter(job, "numRecordsSend"))
                 .isEqualTo(written(sink -> true));

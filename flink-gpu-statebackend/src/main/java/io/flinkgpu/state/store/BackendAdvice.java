@@ -28,10 +28,10 @@ public final class BackendAdvice {
     }
 
     /**
-     * Logs what table state loses on an untuned backend, and reports that in the gauge
-     * {@code gpuStateAdvice}. The gauge is empty on a tuned one.
+     * Logs what table state loses on an untuned backend, and reports that in the gauge {@code
+     * gpuStateAdvice}. The gauge is empty on a tuned one.
      */
-    public static void give(String state, KeyedStateBackend<?> backend, MetricGroup metrics) {
+    public static void report(String state, KeyedStateBackend<?> backend, MetricGroup metrics) {
         String advice =
                 TUNED.contains(backend)
                         ? ""

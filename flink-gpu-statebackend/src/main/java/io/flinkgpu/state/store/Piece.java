@@ -8,10 +8,11 @@ import org.apache.flink.annotation.Internal;
  *
  * @param first the index of its first row in the chunk
  * @param bytes its estimated size before compression
- * @param mostBy the estimated 75th percentile of its rows' times
+ * @param upperQuartileTime the estimated 75th percentile of its rows' times
  */
 @Internal
-public record Piece(PieceId id, int first, int rows, long bytes, TimeRange times, long mostBy) {
+public record Piece(
+        PieceId id, int first, int rows, long bytes, TimeRange times, long upperQuartileTime) {
     private static final int SAMPLES = 16;
 
     /** Describes a piece whose rows have these times. There must be at least one. */
@@ -29,6 +30,6 @@ public record Piece(PieceId id, int first, int rows, long bytes, TimeRange times
     }
 
     public Piece startingAt(int row) {
-        return new Piece(id, row, rows, bytes, times, mostBy);
+        return new Piece(id, row, rows, bytes, times, upperQuartileTime);
     }
 }

@@ -24,8 +24,8 @@ public record TimeRange(long first, long last) {
     }
 
     /**
-     * Returns the midpoint, rounded down, so it is before {@code last} unless that is
-     * {@code first}.
+     * Returns the midpoint, rounded down, so it is before {@code last} unless that is {@code
+     * first}.
      */
     public long middle() {
         return first + ((last - first) >>> 1);

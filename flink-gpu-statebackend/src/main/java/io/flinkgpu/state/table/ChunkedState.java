@@ -3,9 +3,9 @@ package io.flinkgpu.state.table;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.state.store.BackendAdvice;
+import io.flinkgpu.state.tier.SharedTiers;
 import io.flinkgpu.state.tier.StateContext;
 import io.flinkgpu.state.tier.StateMetrics;
-import io.flinkgpu.state.tier.Tiers;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.util.StateMigrationException;
 
@@ -19,23 +19,23 @@ import org.apache.flink.util.StateMigrationException;
  */
 @Internal
 public abstract sealed class ChunkedState implements Resource permits MergingState, IndexedState {
-    final Chunks chunks;
+    final ChunkSet chunks;
     final Compaction compaction;
-    private final Snapshots snapshots;
+    private final SnapshotWriter snapshots;
     private boolean needsCompaction;
 
     ChunkedState(TableStateSpec spec, StateContext context, int sortColumn, long largestSmall)
             throws Exception {
-        BackendAdvice.give(spec.title(), context.backend(), context.metrics());
-        chunks = new Chunks(spec, context, sortColumn);
+        BackendAdvice.report(spec.title(), context.backend(), context.metrics());
+        chunks = new ChunkSet(spec, context, sortColumn);
         compaction = new Compaction(chunks, this::merge, largestSmall);
-        snapshots = new Snapshots(chunks, context);
+        snapshots = new SnapshotWriter(chunks, context);
     }
 
     /** Loads the chunks that the backend has restored, and closes the state if that fails. */
     static <S extends ChunkedState> S restored(S state) throws StateMigrationException {
         try {
-            Restore.into(state.chunks);
+            ChunkRestorer.into(state.chunks);
             return state;
         } catch (Exception | Error e) {
             state.close();
@@ -46,17 +46,20 @@ public abstract sealed class ChunkedState implements Resource permits MergingSta
     /** Returns equivalent rows, which may be fewer. The caller closes the result. */
     abstract GpuTable merge(GpuTable rows);
 
-    /** Adds rows, which must belong to this subtask's key groups, and then calls {@link #tidy}. */
+    /**
+     * Adds rows, which must belong to this subtask's key groups, and then calls {@link
+     * #compactIfChanged}.
+     */
     public void append(GpuTable rows) {
-        appendUntidily(rows);
-        tidy();
+        appendWithoutCompaction(rows);
+        compactIfChanged();
     }
 
     /**
      * Adds rows without compacting. The time that this takes depends only on these rows, so it may
      * be called during a checkpoint.
      */
-    public void appendUntidily(GpuTable rows) {
+    public void appendWithoutCompaction(GpuTable rows) {
         try (GpuTable merged = merge(rows)) {
             chunks.add(merged);
         }
@@ -67,7 +70,7 @@ public abstract sealed class ChunkedState implements Resource permits MergingSta
      * Compacts the chunks and writes older ones to keyed state, which may take long. It does
      * nothing unless the state has changed since the last call.
      */
-    public void tidy() {
+    public void compactIfChanged() {
         if (needsCompaction) {
             needsCompaction = false;
             compact();
@@ -114,7 +117,7 @@ public abstract sealed class ChunkedState implements Resource permits MergingSta
         return chunks.placement().metrics();
     }
 
-    public Tiers tiers() {
+    public SharedTiers tiers() {
         return chunks.placement().tiers();
     }
 

@@ -15,7 +15,7 @@ final class Compaction {
     /** Fewer chunks than this are not worth the engine calls of a merge. */
     private static final int MIN_MERGED = 4;
 
-    private final Chunks chunks;
+    private final ChunkSet chunks;
     private final UnaryOperator<GpuTable> merge;
     private final long largestSmall;
 
@@ -25,7 +25,7 @@ final class Compaction {
      * @param merge returns rows that are equivalent to its input, and may be fewer
      * @param largestSmall the size in bytes above which a chunk is not merged with others
      */
-    Compaction(Chunks chunks, UnaryOperator<GpuTable> merge, long largestSmall) {
+    Compaction(ChunkSet chunks, UnaryOperator<GpuTable> merge, long largestSmall) {
         this.largestSmall = largestSmall;
         this.chunks = chunks;
         this.merge = merge;
@@ -33,7 +33,7 @@ final class Compaction {
 
     void run() {
         dropEmpty();
-        for (Chunk chunk : chunks.all()) {
+        for (StateChunk chunk : chunks.all()) {
             // An earlier iteration may have merged this chunk away.
             if (chunks.find(chunk.id()) != null && chunk.isMostlyGarbage(chunks.horizon())) {
                 rewrite(List.of(chunk), merge);
@@ -54,8 +54,8 @@ final class Compaction {
      * combined size.
      */
     private void mergeSmall() {
-        List<Chunk> all = chunks.all();
-        List<Chunk> small = new ArrayList<>();
+        List<StateChunk> all = chunks.all();
+        List<StateChunk> small = new ArrayList<>();
         long bytes = 0;
         for (int index = all.size() - 1; index >= 0; index--) {
             long size = all.get(index).remainingBytes();
@@ -74,9 +74,9 @@ final class Compaction {
     }
 
     /** Replaces chunks by the result of applying a function to their remaining rows. */
-    void rewrite(List<Chunk> old, UnaryOperator<GpuTable> change) {
-        try (Parts parts = new Parts(chunks.engine(), chunks.spec().schema())) {
-            new Region(TimeRange.ALL, chunks.store().keyGroups())
+    void rewrite(List<StateChunk> old, UnaryOperator<GpuTable> change) {
+        try (TableCollector parts = new TableCollector(chunks.engine(), chunks.spec().schema())) {
+            new StateRegion(TimeRange.ALL, chunks.store().keyGroups())
                     .read(
                             chunks,
                             old,

@@ -6,7 +6,7 @@ import io.flinkgpu.core.expr.KeyHash;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.Indexes;
 import io.flinkgpu.state.store.TimeRange;
-import io.flinkgpu.state.tier.Selection;
+import io.flinkgpu.state.tier.ChunkSelection;
 import io.flinkgpu.state.tier.StateContext;
 import java.util.Arrays;
 import java.util.BitSet;
@@ -28,7 +28,8 @@ import org.apache.flink.annotation.Internal;
  *
  * <p>Hashes may repeat in a request. A lookup by hashes returns all rows that have them, and very
  * rarely rows of another key, so the caller must compare the keys. A consumer only borrows the
- * {@link Match} that it gets. It may remove those rows, and call {@link #appendUntidily}.
+ * {@link FoundRows} that it gets. It may remove those rows, and call {@link
+ * #appendWithoutCompaction}.
  */
 @Internal
 public final class IndexedState extends ChunkedState {
@@ -69,8 +70,8 @@ public final class IndexedState extends ChunkedState {
     }
 
     /** Returns the rows with these hashes in one table. The caller closes the result. */
-    public Match find(long[] hashes) {
-        return Match.read(this, index.find(hashes), TimeRange.ALL);
+    public FoundRows find(long[] hashes) {
+        return FoundRows.read(this, index.find(hashes), TimeRange.ALL);
     }
 
     /**
@@ -78,8 +79,8 @@ public final class IndexedState extends ChunkedState {
      *
      * @param keys the expressions that compute a stored row's key
      */
-    public Match find(KeySet wanted, List<Expr> keys) {
-        try (Match all = find(wanted.hashes())) {
+    public FoundRows find(KeySet wanted, List<Expr> keys) {
+        try (FoundRows all = find(wanted.hashes())) {
             return all.only(wanted.members(all.rows(), keys));
         }
     }
@@ -93,7 +94,7 @@ public final class IndexedState extends ChunkedState {
      * Lends the rows with these hashes to the consumer, in non-empty steps of a bounded size. A
      * key's rows may be spread over several steps.
      */
-    public void scan(long[] hashes, Consumer<Match> consumer) {
+    public void scan(long[] hashes, Consumer<FoundRows> consumer) {
         scan(index.find(hashes), TimeRange.ALL, consumer);
     }
 
@@ -101,28 +102,30 @@ public final class IndexedState extends ChunkedState {
      * Lends the rows of all keys up to and including a time to the consumer, in non-empty steps of
      * a bounded size.
      */
-    public void scanThrough(long time, Consumer<Match> consumer) {
-        Region due = new Region(new TimeRange(Long.MIN_VALUE, time), chunks.store().keyGroups());
-        Map<Chunk, BitSet> places = new LinkedHashMap<>();
-        for (Chunk chunk : chunks.all()) {
+    public void scanThrough(long time, Consumer<FoundRows> consumer) {
+        StateRegion due =
+                new StateRegion(new TimeRange(Long.MIN_VALUE, time), chunks.store().keyGroups());
+        Map<StateChunk, BitSet> places = new LinkedHashMap<>();
+        for (StateChunk chunk : chunks.all()) {
             due.select(chunks, chunk).ifPresent(selection -> places.put(chunk, selection.rows()));
         }
         scan(places, due.times(), consumer);
     }
 
-    private void scan(Map<Chunk, BitSet> places, TimeRange times, Consumer<Match> consumer) {
-        Map<Chunk, BitSet> step = new LinkedHashMap<>();
+    private void scan(
+            Map<StateChunk, BitSet> places, TimeRange times, Consumer<FoundRows> consumer) {
+        Map<StateChunk, BitSet> step = new LinkedHashMap<>();
         long bytes = 0;
-        for (Iterator<Map.Entry<Chunk, BitSet>> rest = places.entrySet().iterator();
+        for (Iterator<Map.Entry<StateChunk, BitSet>> rest = places.entrySet().iterator();
                 rest.hasNext(); ) {
-            Map.Entry<Chunk, BitSet> place = rest.next();
+            Map.Entry<StateChunk, BitSet> place = rest.next();
             step.put(place.getKey(), place.getValue());
             bytes += bytesOf(place);
             if (bytes >= chunks.sizes().step() || !rest.hasNext()) {
                 Cancellation.check();
                 // The consumer's removals drop chunks that have nothing left.
                 step.keySet().removeIf(chunk -> chunks.find(chunk.id()) == null);
-                try (Match match = Match.read(this, step, times)) {
+                try (FoundRows match = FoundRows.read(this, step, times)) {
                     if (match.rows().rowCount() > 0) {
                         consumer.accept(match);
                     }
@@ -138,44 +141,45 @@ public final class IndexedState extends ChunkedState {
      * a bounded size unless one key is larger. The consumer also gets the indexes in {@code hashes}
      * that the step covers, and each index is in exactly one step.
      */
-    public void findWhole(long[] hashes, BiConsumer<BitSet, Match> consumer) {
-        Map<Chunk, BitSet> places = index.find(hashes);
+    public void scanWholeKeys(long[] hashes, BiConsumer<BitSet, FoundRows> consumer) {
+        Map<StateChunk, BitSet> places = index.find(hashes);
         if (exceedsStep(places)) {
-            Hashes distinct = Hashes.of(hashes);
-            findWhole(distinct, 0, distinct.values().length, consumer);
+            DistinctHashes distinct = DistinctHashes.of(hashes);
+            scanWholeKeys(distinct, 0, distinct.values().length, consumer);
         } else if (hashes.length > 0) {
             BitSet all = new BitSet(hashes.length);
             all.set(0, hashes.length);
-            try (Match match = Match.read(this, places, TimeRange.ALL)) {
+            try (FoundRows match = FoundRows.read(this, places, TimeRange.ALL)) {
                 consumer.accept(all, match);
             }
         }
     }
 
-    private boolean exceedsStep(Map<Chunk, BitSet> places) {
+    private boolean exceedsStep(Map<StateChunk, BitSet> places) {
         return places.entrySet().stream().mapToLong(IndexedState::bytesOf).sum()
                 > chunks.sizes().step();
     }
 
-    private void findWhole(Hashes hashes, int from, int to, BiConsumer<BitSet, Match> consumer) {
-        Map<Chunk, BitSet> places = index.find(Arrays.copyOfRange(hashes.values(), from, to));
+    private void scanWholeKeys(
+            DistinctHashes hashes, int from, int to, BiConsumer<BitSet, FoundRows> consumer) {
+        Map<StateChunk, BitSet> places = index.find(Arrays.copyOfRange(hashes.values(), from, to));
         if (to - from > 1 && exceedsStep(places)) {
-            findWhole(hashes, from, (from + to) >>> 1, consumer);
-            findWhole(hashes, (from + to) >>> 1, to, consumer);
+            scanWholeKeys(hashes, from, (from + to) >>> 1, consumer);
+            scanWholeKeys(hashes, (from + to) >>> 1, to, consumer);
         } else if (from < to) {
             int[] ofRow = hashes.ofRow();
             BitSet asked = new BitSet(ofRow.length);
             IntStream.range(0, ofRow.length)
                     .filter(row -> from <= ofRow[row] && ofRow[row] < to)
                     .forEach(asked::set);
-            try (Match match = Match.read(this, places, TimeRange.ALL)) {
+            try (FoundRows match = FoundRows.read(this, places, TimeRange.ALL)) {
                 consumer.accept(asked, match);
             }
         }
     }
 
-    private static long bytesOf(Map.Entry<Chunk, BitSet> place) {
-        return new Selection(place.getKey().table(), place.getValue()).bytes();
+    private static long bytesOf(Map.Entry<StateChunk, BitSet> place) {
+        return new ChunkSelection(place.getKey().table(), place.getValue()).bytes();
     }
 
     /**
@@ -183,7 +187,7 @@ public final class IndexedState extends ChunkedState {
      * if there is no such row.
      */
     public long[] count(long[] hashes) {
-        Hashes distinct = Hashes.of(hashes);
+        DistinctHashes distinct = DistinctHashes.of(hashes);
         return Indexes.pick(index.count(distinct.values()), distinct.ofRow());
     }
 
@@ -211,7 +215,9 @@ public final class IndexedState extends ChunkedState {
         return rows >= MIN_ROWS_TO_MERGE && random.nextLong(rows) < 2;
     }
 
-    /** Removes the rows up to and including this time. {@link #tidy} frees their memory. */
+    /**
+     * Removes the rows up to and including this time. {@link #compactIfChanged} frees their memory.
+     */
     public void expireThrough(long time) {
         if (chunks.horizon().advance(time)) {
             changed();

@@ -43,10 +43,10 @@ final class KeyIndex implements Resource {
 
     private static final int DUPLICATE_CACHE_BITS = 14;
 
-    private final Chunks chunks;
+    private final ChunkSet chunks;
     private final TagTable[] shards = new TagTable[1 << SHARD_BITS];
 
-    KeyIndex(Chunks chunks) {
+    KeyIndex(ChunkSet chunks) {
         this.chunks = chunks;
         Arrays.setAll(shards, index -> new TagTable(chunks.placement(), this::isAlive, 0));
     }
@@ -137,7 +137,7 @@ final class KeyIndex implements Resource {
     }
 
     /** Indexes a new chunk, given the hash of each of its rows. */
-    void add(Chunk chunk, long[] hashes) {
+    void add(StateChunk chunk, long[] hashes) {
         int[] starts = new int[hashes.length + 1];
         int[] newRuns = new int[shards.length];
         long[] runHashes = new long[hashes.length];
@@ -164,7 +164,7 @@ final class KeyIndex implements Resource {
                 run -> put(runHashes[run], chunk, starts[run], starts[run + 1]));
     }
 
-    private void put(long hash, Chunk chunk, int from, int to) {
+    private void put(long hash, StateChunk chunk, int from, int to) {
         if (chunk.hasAny(from, to)) {
             shards[shardOf(hash)].put(tagOf(hash), chunk.place(from), to - from);
         }
@@ -175,17 +175,18 @@ final class KeyIndex implements Resource {
      * it includes rows of another hash. It also includes the removed rows of a run that has others
      * left.
      */
-    Map<Chunk, BitSet> find(long[] hashes) {
-        Map<Chunk, BitSet> found = new HashMap<>();
+    Map<StateChunk, BitSet> find(long[] hashes) {
+        Map<StateChunk, BitSet> found = new HashMap<>();
         TagTable.RunConsumer mark =
                 (place, rows) ->
                         found.computeIfAbsent(
-                                        requireNonNull(chunks.find(Chunk.idAt(place))),
+                                        requireNonNull(chunks.find(StateChunk.idAt(place))),
                                         chunk -> new BitSet())
-                                .set(Chunk.rowAt(place), Chunk.rowAt(place) + rows);
+                                .set(StateChunk.rowAt(place), StateChunk.rowAt(place) + rows);
         long[] distinct = withFewerDuplicates(hashes);
         visit(distinct, at -> shards[shardOf(distinct[at])].find(tagOf(distinct[at]), mark));
-        Map<Chunk, BitSet> oldestFirst = new TreeMap<>(Comparator.comparingLong(Chunk::id));
+        Map<StateChunk, BitSet> oldestFirst =
+                new TreeMap<>(Comparator.comparingLong(StateChunk::id));
         oldestFirst.putAll(found);
         return oldestFirst;
     }
@@ -212,7 +213,7 @@ final class KeyIndex implements Resource {
     }
 
     private long remainingRows() {
-        return chunks.all().stream().mapToLong(Chunk::remainingRows).sum();
+        return chunks.all().stream().mapToLong(StateChunk::remainingRows).sum();
     }
 
     /**
@@ -234,8 +235,9 @@ final class KeyIndex implements Resource {
     }
 
     private boolean isAlive(long place, int rows) {
-        Chunk chunk = chunks.find(Chunk.idAt(place));
-        return chunk != null && chunk.hasAny(Chunk.rowAt(place), Chunk.rowAt(place) + rows);
+        StateChunk chunk = chunks.find(StateChunk.idAt(place));
+        return chunk != null
+                && chunk.hasAny(StateChunk.rowAt(place), StateChunk.rowAt(place) + rows);
     }
 
     @Override

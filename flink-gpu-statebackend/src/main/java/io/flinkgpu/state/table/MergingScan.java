@@ -12,15 +12,15 @@ import java.util.function.Consumer;
 import org.apache.flink.runtime.state.KeyGroupRange;
 
 /**
- * Reads a {@link Region} of any size and merges its rows completely, in steps of a bounded size and
- * in order of time. A region that turns out too large for a step is split by time, then by key
- * group, and then by hash.
+ * Reads a {@link StateRegion} of any size and merges its rows completely, in steps of a bounded
+ * size and in order of time. A region that turns out too large for a step is split by time, then by
+ * key group, and then by hash.
  */
 final class MergingScan {
 
-    private final Chunks state;
-    private final Merger merger;
-    private final List<Chunk> chunks;
+    private final ChunkSet state;
+    private final StateMerger merger;
+    private final List<StateChunk> chunks;
     private final Consumer<GpuTable> consumer;
     private final Engine engine;
     private long usefulBytes;
@@ -28,7 +28,11 @@ final class MergingScan {
     /**
      * The consumer borrows the table of each step. Chunks that it adds to the state are not read.
      */
-    MergingScan(Chunks state, Merger merger, List<Chunk> chunks, Consumer<GpuTable> consumer) {
+    MergingScan(
+            ChunkSet state,
+            StateMerger merger,
+            List<StateChunk> chunks,
+            Consumer<GpuTable> consumer) {
         this.merger = merger;
         this.state = state;
         this.chunks = chunks;
@@ -41,7 +45,7 @@ final class MergingScan {
         return usefulBytes;
     }
 
-    void run(Region region) {
+    void run(StateRegion region) {
         TimeRange times = region.times();
         KeyGroupRange groups = region.groups();
         boolean oneTime = times.first() == times.last();
@@ -76,8 +80,8 @@ final class MergingScan {
      * Emits a region and returns an empty range if the region fits in one step. Otherwise it emits
      * nothing, and returns the times of the rows that it read before it gave up.
      */
-    private TimeRange emitIfSmall(Region region) {
-        try (Parts parts = new Parts(engine, state.spec().schema())) {
+    private TimeRange emitIfSmall(StateRegion region) {
+        try (TableCollector parts = new TableCollector(engine, state.spec().schema())) {
             boolean small =
                     region.read(
                             state,
@@ -99,7 +103,7 @@ final class MergingScan {
     }
 
     /** Divides the keys into classes by hash, and reads the whole region once for each class. */
-    private void emitByHash(Region region) {
+    private void emitByHash(StateRegion region) {
         TableStateSpec spec = state.spec();
         long classes = region.pieceBytes(state, chunks) / state.sizes().step() + 1;
         List<Expr> keys = Exprs.columns(spec.schema()).subList(0, merger.keyColumns());
@@ -107,7 +111,7 @@ final class MergingScan {
                 Exprs.call(Op.FLOOR_MOD, Exprs.BIGINT, KeyHash.of(keys), Exprs.literal(classes));
         for (long index = 0; index < classes; index++) {
             Expr wanted = Exprs.compare(Op.EQUAL, hashClass, Exprs.literal(index));
-            try (Parts parts = new Parts(engine, spec.schema())) {
+            try (TableCollector parts = new TableCollector(engine, spec.schema())) {
                 region.read(
                         state,
                         chunks,
@@ -125,14 +129,14 @@ final class MergingScan {
     }
 
     /** Merges the parts into one, and returns its size. */
-    private long mergeParts(Parts parts) {
+    private long mergeParts(TableCollector parts) {
         try (GpuTable all = parts.take()) {
             parts.add(merger.apply(all));
         }
         return parts.bytes();
     }
 
-    private void emit(Parts parts) {
+    private void emit(TableCollector parts) {
         mergeParts(parts);
         try (GpuTable merged = parts.take()) {
             if (merged.rowCount() > 0) {

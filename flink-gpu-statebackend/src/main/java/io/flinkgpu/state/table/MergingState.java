@@ -15,22 +15,22 @@ import org.apache.flink.annotation.Internal;
  */
 @Internal
 public final class MergingState extends ChunkedState {
-    private final Merger merger;
-    private final Regrouping regrouping;
+    private final StateMerger merger;
+    private final FullCompaction regrouping;
 
-    private MergingState(TableStateSpec spec, Merger merger, StateContext context)
+    private MergingState(TableStateSpec spec, StateMerger merger, StateContext context)
             throws Exception {
         super(spec, context, TableStateSpec.TIME, Long.MAX_VALUE);
         this.merger = merger;
-        this.regrouping = new Regrouping(chunks, merger, compaction);
+        this.regrouping = new FullCompaction(chunks, merger, compaction);
     }
 
     /** Opens a state whose rows are merged by the reductions of the spec. */
     public static MergingState open(TableStateSpec spec, StateContext context) throws Exception {
-        return open(spec, Merger.of(spec, context.engine()), context);
+        return open(spec, StateMerger.of(spec, context.engine()), context);
     }
 
-    public static MergingState open(TableStateSpec spec, Merger merger, StateContext context)
+    public static MergingState open(TableStateSpec spec, StateMerger merger, StateContext context)
             throws Exception {
         return restored(new MergingState(spec, merger, context));
     }
@@ -57,7 +57,7 @@ public final class MergingState extends ChunkedState {
      */
     public void retimeOverdue(UnaryOperator<GpuTable> retime) {
         compaction.dropEmpty();
-        for (Chunk chunk : chunks.all()) {
+        for (StateChunk chunk : chunks.all()) {
             if (chunk.times().first() <= forgottenHorizon() + 1) {
                 compaction.rewrite(List.of(chunk), retime);
             }
@@ -71,12 +71,12 @@ public final class MergingState extends ChunkedState {
     public void rewrite(UnaryOperator<GpuTable> function) {
         regrouping.rewriteAll(function);
         changed();
-        tidy();
+        compactIfChanged();
     }
 
     /** Lends all rows to the consumer, unmerged and a table at a time. They stay in the state. */
     public void peek(Consumer<GpuTable> consumer) {
-        new Region(TimeRange.ALL, chunks.store().keyGroups())
+        new StateRegion(TimeRange.ALL, chunks.store().keyGroups())
                 .read(
                         chunks,
                         chunks.all(),
@@ -91,14 +91,15 @@ public final class MergingState extends ChunkedState {
      * tables of a bounded size. No table has an earlier time than one before it.
      */
     public void removeThrough(long time, Consumer<GpuTable> consumer) {
-        Region due = new Region(new TimeRange(Long.MIN_VALUE, time), chunks.store().keyGroups());
+        StateRegion due =
+                new StateRegion(new TimeRange(Long.MIN_VALUE, time), chunks.store().keyGroups());
         regrouping.sortIfScattered(due);
-        List<Chunk> all = chunks.all();
+        List<StateChunk> all = chunks.all();
         MergingScan scan = new MergingScan(chunks, merger, all, consumer);
         scan.run(due);
         regrouping.noteRead(due.pieceBytes(chunks, all), scan.usefulBytes());
         chunks.horizon().advance(time);
         changed();
-        tidy();
+        compactIfChanged();
     }
 }

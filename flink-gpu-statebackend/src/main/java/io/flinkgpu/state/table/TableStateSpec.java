@@ -11,9 +11,9 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Describes a table state. Its first two columns are a row's key group and its time. In a
- * {@link MergingState}, rows that agree in all but the last {@code reductions.size()} columns may
- * be merged at any moment.
+ * Describes a table state. Its first two columns are a row's key group and its time. In a {@link
+ * MergingState}, rows that agree in all but the last {@code reductions.size()} columns may be
+ * merged at any moment.
  *
  * @param name distinguishes the states of one operator in a checkpoint
  * @param title the state's name in error messages
@@ -29,7 +29,7 @@ public record TableStateSpec(
         RowType schema,
         List<Reduction> reductions,
         String signature,
-        @Nullable Narrower narrower,
+        @Nullable NarrowerLayout narrower,
         boolean keepsHorizon)
         implements Serializable {
     /** The index of the INT column that holds a row's key group. */
@@ -61,7 +61,7 @@ public record TableStateSpec(
      *
      * @param columns the indexes, in the current schema, of the columns that it has
      */
-    public record Narrower(String signature, List<Integer> columns) implements Serializable {}
+    public record NarrowerLayout(String signature, List<Integer> columns) implements Serializable {}
 
     /**
      * Describes a state that may also be restored from a layout without some of its columns.
@@ -97,7 +97,7 @@ public record TableStateSpec(
                 schema,
                 reductions,
                 of(name, schema, reductions, meaning).signature,
-                kept.size() == width ? null : new Narrower(narrow.signature, kept),
+                kept.size() == width ? null : new NarrowerLayout(narrow.signature, kept),
                 true);
     }
 

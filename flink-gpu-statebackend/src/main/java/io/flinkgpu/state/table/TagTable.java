@@ -1,16 +1,16 @@
 package io.flinkgpu.state.table;
 
 import io.flinkgpu.core.resource.Resource;
-import io.flinkgpu.state.tier.Placement;
-import io.flinkgpu.state.tier.Words;
+import io.flinkgpu.state.tier.ChunkPlacement;
+import io.flinkgpu.state.tier.IndexArray;
 import java.util.ArrayDeque;
 import java.util.BitSet;
 import java.util.Deque;
 
 /**
  * One shard of a {@link KeyIndex}: a hash multimap from 48-bit tags to runs of rows, with open
- * addressing and linear probing. A run is the {@linkplain Chunk#place place} of its first row and a
- * number of rows. The index creates and closes it, and only the task's thread uses it.
+ * addressing and linear probing. A run is the {@linkplain StateChunk#place place} of its first row
+ * and a number of rows. The index creates and closes it, and only the task's thread uses it.
  *
  * <pre>
  * slot = tag:48 rows:16 place:64     a tag with one run
@@ -38,13 +38,13 @@ final class TagTable implements Resource {
         void accept(long place, int rows);
     }
 
-    private final Placement placement;
+    private final ChunkPlacement placement;
     private final Liveness alive;
     private long slotCount;
-    private Words slots;
+    private IndexArray slots;
     private long usedSlots;
 
-    private Words nodes = Words.NONE;
+    private IndexArray nodes = IndexArray.NONE;
     private long nodeCount;
     private long usedNodes;
     private long nodesAfterResize;
@@ -54,11 +54,11 @@ final class TagTable implements Resource {
      * Allocates at least two slots for each expected tag. A tag is a non-zero long whose lowest 16
      * bits are 0.
      */
-    TagTable(Placement placement, Liveness alive, long tags) {
+    TagTable(ChunkPlacement placement, Liveness alive, long tags) {
         this.placement = placement;
         this.alive = alive;
         this.slotCount = slotsFor(tags);
-        this.slots = tags == 0 ? Words.NONE : Words.allocate(placement, 2 * slotCount);
+        this.slots = tags == 0 ? IndexArray.NONE : IndexArray.allocate(placement, 2 * slotCount);
     }
 
     private static long slotsFor(long tags) {
@@ -136,8 +136,8 @@ final class TagTable implements Resource {
             return;
         }
         long oldCount = slotCount;
-        Words wider = Words.allocate(placement, 2 * slotsFor(usedSlots + moreTags));
-        try (Words old = slots) {
+        IndexArray wider = IndexArray.allocate(placement, 2 * slotsFor(usedSlots + moreTags));
+        try (IndexArray old = slots) {
             slots = wider;
             slotCount = slotsFor(usedSlots + moreTags);
             for (long from = 0; from < oldCount; from++) {
@@ -230,9 +230,9 @@ final class TagTable implements Resource {
 
     private long addNode(long next, long place, int rows) {
         if (usedNodes + 1 >= nodeCount) {
-            try (Words old = nodes) {
-                nodes = Words.NONE;
-                nodes = Words.allocate(placement, 2 * Math.max(MIN_SIZE, 2 * nodeCount));
+            try (IndexArray old = nodes) {
+                nodes = IndexArray.NONE;
+                nodes = IndexArray.allocate(placement, 2 * Math.max(MIN_SIZE, 2 * nodeCount));
                 for (long word = 0; word < 2 * nodeCount; word++) {
                     nodes.set(word, old.get(word));
                 }

@@ -13,8 +13,8 @@ import org.apache.flink.metrics.Counter;
 
 /**
  * A pool of pinned buffers that stage chunks on their way between the disk and the device. They
- * count toward no budget, so a chunk can always leave the device. {@link Tiers} owns the pool. It
- * is thread-safe, and serves waiting threads in order.
+ * count toward no budget, so a chunk can always leave the device. {@link SharedTiers} owns the
+ * pool. It is thread-safe, and serves waiting threads in order.
  */
 @Internal
 public final class BounceBuffers {

@@ -20,8 +20,8 @@ import org.apache.flink.util.concurrent.FutureUtils;
 
 /**
  * Reads rows from disk to the device, in loads of at most one bounce buffer. The loads are
- * pipelined on the {@link Helpers} threads: while some read and decompress the pieces of one load,
- * others assemble the previous load in a bounce buffer and copy it to the device.
+ * pipelined on the {@link StateHelperPool} threads: while some read and decompress the pieces of
+ * one load, others assemble the previous load in a bounce buffer and copy it to the device.
  *
  * <p>A {@link RowReader} creates and closes it on the task's thread.
  */
@@ -42,19 +42,19 @@ final class DiskReader implements Resource {
      * Selections whose rows are read into one table. With {@code keep}, the table goes to the
      * device however small it is.
      */
-    record Load(List<Selection> selections, boolean keep) {}
+    record Load(List<ChunkSelection> selections, boolean keep) {}
 
     private record Opened(List<HostTable> parts, TableImage layout, boolean keep) {}
 
-    private record Filling(Image image, CompletableFuture<Void> filled) {}
+    private record Filling(ChunkImage image, CompletableFuture<Void> filled) {}
 
-    private final Placement placement;
-    private final Helpers helpers;
+    private final ChunkPlacement placement;
+    private final StateHelperPool helpers;
     private final Iterator<Load> loads;
     private final Deque<CompletableFuture<Opened>> opening = new ArrayDeque<>();
     private final Deque<Filling> filling = new ArrayDeque<>();
 
-    DiskReader(Placement placement, List<Load> loads) {
+    DiskReader(ChunkPlacement placement, List<Load> loads) {
         this.placement = placement;
         this.helpers = placement.tiers().helpers();
         this.loads = loads.iterator();
@@ -64,23 +64,23 @@ final class DiskReader implements Resource {
      * Returns the next load, which the caller closes. It is on the heap if it is small, or if the
      * device has no room.
      */
-    Image next() {
+    ChunkImage next() {
         while (filling.size() < 2 && (loads.hasNext() || !opening.isEmpty())) {
             while (opening.size() < 2 && loads.hasNext()) {
                 opening.add(fetch(loads.next()));
             }
-            filling.add(fill(Helpers.await(opening.remove())));
+            filling.add(fill(StateHelperPool.await(opening.remove())));
         }
-        Helpers.await(filling.element().filled());
+        StateHelperPool.await(filling.element().filled());
         return filling.remove().image();
     }
 
     private CompletableFuture<Opened> fetch(Load load) {
-        Disk disk = placement.disk();
+        DiskTier disk = placement.disk();
         List<CompletableFuture<List<HostTable>>> batches = new ArrayList<>();
         List<Supplier<HostTable>> batch = new ArrayList<>();
         long bytes = 0;
-        for (Selection selection : load.selections()) {
+        for (ChunkSelection selection : load.selections()) {
             List<Piece> pieces = selection.table().pieces();
             for (int index = 0; index < pieces.size(); index++) {
                 Piece piece = pieces.get(index);
@@ -97,7 +97,7 @@ final class DiskReader implements Resource {
             }
         }
         batches.add(handOver(batch));
-        return Helpers.all(batches)
+        return StateHelperPool.all(batches)
                 .thenApply(
                         done ->
                                 batches.stream()
@@ -118,13 +118,13 @@ final class DiskReader implements Resource {
         TableImage layout = load.layout();
         BounceBuffers buffers = placement.tiers().bounceBuffers();
         // Allocate on the device first, since making room there may need a bounce buffer too.
-        Image image =
+        ChunkImage image =
                 load.keep() || layout.size() >= buffers.size() / MIN_COPY_DIVISOR
                         ? placement.allocate(layout).orElse(null)
                         : null;
         if (image == null) {
             return new Filling(
-                    Image.of(placement.engine().device(), HostTable.concatenate(load.parts())),
+                    ChunkImage.of(placement.engine().device(), HostTable.concatenate(load.parts())),
                     FutureUtils.completedVoidFuture());
         }
         Scope lent = new Scope();
@@ -147,9 +147,9 @@ final class DiskReader implements Resource {
 
     @Override
     public void close() {
-        opening.forEach(Helpers::awaitEnd);
+        opening.forEach(StateHelperPool::awaitEnd);
         for (Filling load : filling) {
-            Helpers.awaitEnd(load.filled());
+            StateHelperPool.awaitEnd(load.filled());
             load.image().close();
         }
         filling.clear();

@@ -13,8 +13,8 @@ import java.util.concurrent.CompletableFuture;
 import org.apache.flink.annotation.Internal;
 
 /**
- * Writes chunks to disk. A chunk on the device is first copied to a bounce buffer. The
- * {@link Helpers} threads serialize and compress ("seal") its pieces, while the calling thread
+ * Writes chunks to disk. A chunk on the device is first copied to a bounce buffer. The {@link
+ * StateHelperPool} threads serialize and compress ("seal") its pieces, while the calling thread
  * writes those that are finished.
  */
 @Internal
@@ -29,8 +29,8 @@ public final class DiskWriter {
         Deque<Sealing> begun = new ArrayDeque<>();
         try {
             for (TieredTable table : tables) {
-                Helpers.checkNotInterrupted();
-                Copy copy = table.retain();
+                StateHelperPool.checkNotInterrupted();
+                ResidentCopy copy = table.retain();
                 if (copy == null) {
                     table.placement().disk().storeFromFile(table);
                 } else {
@@ -56,11 +56,11 @@ public final class DiskWriter {
      * Writes a table to disk unless it is there already, so that its image can be freed. Any thread
      * may call this.
      */
-    static void spill(TieredTable table, Image image) {
+    static void spill(TieredTable table, ChunkImage image) {
         if (!table.needsWriting()) {
             return;
         }
-        Disk disk = table.placement().disk();
+        DiskTier disk = table.placement().disk();
         try (Sealing sealing = new Sealing(table, image, () -> {})) {
             if (disk.canStore()) {
                 disk.store(table, sealing::piece);
@@ -80,9 +80,9 @@ public final class DiskWriter {
          * Starts sealing. It closes {@code source}, which keeps the image alive, when that has
          * ended.
          */
-        Sealing(TieredTable table, Image image, Resource source) {
+        Sealing(TieredTable table, ChunkImage image, Resource source) {
             this.table = table;
-            Placement placement = table.placement();
+            ChunkPlacement placement = table.placement();
             Scope reading = new Scope();
             reading.own(source);
             try {
@@ -96,15 +96,15 @@ public final class DiskWriter {
                                     .supply(() -> placement.disk().seal(rows, piece)));
                 }
             } catch (RuntimeException | Error e) {
-                Helpers.awaitEnd(Helpers.all(pieces));
+                StateHelperPool.awaitEnd(StateHelperPool.all(pieces));
                 reading.close();
                 throw e;
             }
-            finished = Helpers.all(pieces).whenComplete((done, failure) -> reading.close());
+            finished = StateHelperPool.all(pieces).whenComplete((done, failure) -> reading.close());
         }
 
-        private HostTable bounce(Image image, Scope reading) {
-            Placement placement = table.placement();
+        private HostTable bounce(ChunkImage image, Scope reading) {
+            ChunkPlacement placement = table.placement();
             HostBuffer buffer =
                     reading.own(
                                     placement
@@ -119,12 +119,12 @@ public final class DiskWriter {
         }
 
         byte[] piece(int index) {
-            return Helpers.await(pieces.get(index));
+            return StateHelperPool.await(pieces.get(index));
         }
 
         @Override
         public void close() {
-            Helpers.awaitEnd(finished);
+            StateHelperPool.awaitEnd(finished);
         }
     }
 }

@@ -28,7 +28,7 @@ public final class RowReader implements Resource {
     private static final int MAX_CHUNKS_PER_GATHER = 256;
 
     /** The rows of these selections, in order. They may be on the heap. */
-    public record Part(List<Selection> selections, GpuTable rows) implements Resource {
+    public record Part(List<ChunkSelection> selections, GpuTable rows) implements Resource {
         @Override
         public void close() {
             rows.close();
@@ -36,7 +36,7 @@ public final class RowReader implements Resource {
     }
 
     /** What happens to a chunk that is read while it is not on the device. */
-    public enum Afterwards {
+    public enum AfterRead {
         /** It stays where it is, since its rows are read for the last time. */
         LEAVE,
         /** It moves to a higher tier if it is read often. */
@@ -47,16 +47,17 @@ public final class RowReader implements Resource {
      * A load from disk, and the rows that the caller wants of it. The load is a whole chunk if that
      * chunk is being promoted.
      */
-    private record Planned(List<Selection> wanted, DiskReader.Load load) {}
+    private record Planned(List<ChunkSelection> wanted, DiskReader.Load load) {}
 
-    private final Placement placement;
-    private final Afterwards afterwards;
-    private final Deque<Selection> pending;
+    private final ChunkPlacement placement;
+    private final AfterRead afterwards;
+    private final Deque<ChunkSelection> pending;
     private final Deque<Planned> onDisk = new ArrayDeque<>();
     private long lastLoadBytes;
     private @Nullable DiskReader disk;
 
-    public RowReader(Placement placement, List<Selection> selections, Afterwards afterwards) {
+    public RowReader(
+            ChunkPlacement placement, List<ChunkSelection> selections, AfterRead afterwards) {
         this.placement = placement;
         this.afterwards = afterwards;
         this.pending = new ArrayDeque<>(selections);
@@ -64,7 +65,7 @@ public final class RowReader implements Resource {
 
     /** Returns the next rows, which the caller closes, or null when all have been read. */
     public @Nullable Part next() {
-        Helpers.checkNotInterrupted();
+        StateHelperPool.checkNotInterrupted();
         Part inMemory = nextInMemory();
         if (inMemory != null) {
             return inMemory;
@@ -75,7 +76,7 @@ public final class RowReader implements Resource {
             disk = new DiskReader(placement, onDisk.stream().map(Planned::load).toList());
         }
         Planned planned = onDisk.remove();
-        Image image = disk.next();
+        ChunkImage image = disk.next();
         if (planned.load().keep()) {
             return new Part(planned.wanted(), readAndKeep(planned.wanted().get(0), image));
         }
@@ -89,7 +90,7 @@ public final class RowReader implements Resource {
      * queues any chunks on disk that it passes, and returns null when only those are left.
      */
     private @Nullable Part nextInMemory() {
-        List<Selection> run = new ArrayList<>();
+        List<ChunkSelection> run = new ArrayList<>();
         List<GpuTable> tables = new ArrayList<>();
         try (Scope held = new Scope()) {
             for (long bytes = 0;
@@ -97,8 +98,8 @@ public final class RowReader implements Resource {
                             && run.size() < MAX_CHUNKS_PER_GATHER
                             && bytes < placement.tiers().bounceBuffers().payload();
                     pending.remove()) {
-                Selection selection = pending.element();
-                Copy copy = selection.table().use();
+                ChunkSelection selection = pending.element();
+                ResidentCopy copy = selection.table().use();
                 if (copy == null) {
                     plan(selection);
                 } else if (held.own(copy).image().isOnDevice()) {
@@ -106,8 +107,7 @@ public final class RowReader implements Resource {
                     tables.add(copy.image().table());
                     bytes += selection.bytes();
                 } else if (run.isEmpty()) {
-                    return new Part(
-                            List.of(pending.remove()), fromPinned(selection, copy.image()));
+                    return new Part(List.of(pending.remove()), fromPinned(selection, copy.image()));
                 } else {
                     break;
                 }
@@ -116,10 +116,10 @@ public final class RowReader implements Resource {
         }
     }
 
-    private GpuTable fromPinned(Selection selection, Image image) {
+    private GpuTable fromPinned(ChunkSelection selection, ChunkImage image) {
         boolean keep = isPromoted(selection, selection.table().bytes());
         // Copying the whole chunk to the device costs less than gathering a quarter of it here.
-        Optional<Image> uploaded =
+        Optional<ChunkImage> uploaded =
                 keep || selection.rows().cardinality() >= selection.table().rows() / 4
                         ? placement.toDevice(image)
                         : Optional.empty();
@@ -128,43 +128,45 @@ public final class RowReader implements Resource {
         } else if (keep) {
             return readAndKeep(selection, uploaded.get());
         }
-        try (Image temporary = uploaded.get()) {
+        try (ChunkImage temporary = uploaded.get()) {
             return read(selection, temporary);
         }
     }
 
-    private void plan(Selection selection) {
+    private void plan(ChunkSelection selection) {
         long bytes = selection.pieceBytes();
         Planned last = onDisk.peekLast();
         if (isPromoted(selection, bytes)) {
             onDisk.add(
                     new Planned(
                             List.of(selection),
-                            new DiskReader.Load(List.of(Selection.all(selection.table())), true)));
+                            new DiskReader.Load(
+                                    List.of(ChunkSelection.all(selection.table())), true)));
         } else if (last != null
                 && !last.load().keep()
                 && lastLoadBytes + bytes <= placement.tiers().bounceBuffers().payload()) {
             last.wanted().add(selection);
             lastLoadBytes += bytes;
         } else {
-            List<Selection> shared = new ArrayList<>(List.of(selection));
+            List<ChunkSelection> shared = new ArrayList<>(List.of(selection));
             onDisk.add(new Planned(shared, new DiskReader.Load(shared, false)));
             lastLoadBytes = bytes;
         }
     }
 
-    private boolean isPromoted(Selection selection, long pieceBytes) {
-        Tiers tiers = placement.tiers();
-        return afterwards == Afterwards.PROMOTE
+    private boolean isPromoted(ChunkSelection selection, long pieceBytes) {
+        SharedTiers tiers = placement.tiers();
+        return afterwards == AfterRead.PROMOTE
                 && selection.table().bytes()
                         <= Math.max(tiers.device().limit(), tiers.host().limit())
                 && selection
                         .table()
-                        .earnsReturn(selection.rows().cardinality(), pieceBytes, tiers.device());
+                        .recordReadAndCheckPromotion(
+                                selection.rows().cardinality(), pieceBytes, tiers.device());
     }
 
     /** Reads the selected rows, and hands the image over to the chunk as its copy in memory. */
-    private GpuTable readAndKeep(Selection selection, Image image) {
+    private GpuTable readAndKeep(ChunkSelection selection, ChunkImage image) {
         GpuTable rows;
         try {
             rows = read(selection, image);
@@ -178,11 +180,11 @@ public final class RowReader implements Resource {
         }
     }
 
-    private GpuTable read(Selection selection, Image image) {
+    private GpuTable read(ChunkSelection selection, ChunkImage image) {
         return read(List.of(selection), List.of(image.table()));
     }
 
-    private GpuTable read(List<Selection> selections, List<GpuTable> tables) {
+    private GpuTable read(List<ChunkSelection> selections, List<GpuTable> tables) {
         if (selections.size() == 1 && selections.get(0).isAll()) {
             return tables.get(0).retain();
         }
@@ -193,7 +195,7 @@ public final class RowReader implements Resource {
                                 .sum()];
         int next = 0;
         int start = 0;
-        for (Selection selection : selections) {
+        for (ChunkSelection selection : selections) {
             next = Indexes.write(selection.rows(), start, indexes, next);
             start += selection.table().rows();
         }

@@ -10,16 +10,16 @@ import org.jspecify.annotations.Nullable;
  * The rows of one chunk, in whichever tiers hold them. They are always in at least one place: in
  * memory, in a spill file or in keyed state.
  *
- * <p>{@link Placement} creates it, and the state's chunk owns and closes it. It owns its
- * {@link Copy} and its spill file. The task's thread reads it, but any thread may move it to a
- * lower tier, so its location is guarded by its lock.
+ * <p>{@link ChunkPlacement} creates it, and the state's chunk owns and closes it. It owns its
+ * {@link ResidentCopy} and its spill file. The task's thread reads it, but any thread may move it
+ * to a lower tier, so its location is guarded by its lock.
  */
 @Internal
 public final class TieredTable implements Resource {
-    private final Placement placement;
+    private final ChunkPlacement placement;
     private final List<Piece> pieces;
     private final long bytes;
-    private @Nullable Copy copy;
+    private @Nullable ResidentCopy copy;
     private @Nullable SpillFile file;
 
     /** The table's entry in the metrics of the stored tier; null until it is in keyed state. */
@@ -35,7 +35,7 @@ public final class TieredTable implements Resource {
 
     private long bytesRead;
 
-    TieredTable(Placement placement, List<Piece> pieces) {
+    TieredTable(ChunkPlacement placement, List<Piece> pieces) {
         this.placement = placement;
         this.pieces = List.copyOf(pieces);
         this.bytes = pieces.stream().mapToLong(Piece::bytes).sum();
@@ -61,7 +61,7 @@ public final class TieredTable implements Resource {
         return file != null;
     }
 
-    Placement placement() {
+    ChunkPlacement placement() {
         return placement;
     }
 
@@ -70,7 +70,7 @@ public final class TieredTable implements Resource {
      * promoted. It should once a quarter of its rows were read, or once half of its bytes were read
      * and it fits on the device without an eviction.
      */
-    boolean earnsReturn(int rows, long pieceBytes, Budget device) {
+    boolean recordReadAndCheckPromotion(int rows, long pieceBytes, TierBudget device) {
         rowsRead += rows;
         bytesRead += pieceBytes;
         boolean earned =
@@ -86,14 +86,14 @@ public final class TieredTable implements Resource {
     /**
      * Returns the copy in memory, which the caller closes, or null if the rows are only on disk.
      */
-    synchronized @Nullable Copy retain() {
+    synchronized @Nullable ResidentCopy retain() {
         return copy == null ? null : copy.retain();
     }
 
     /**
      * Marks the copy in memory as the most recently used, and returns it as {@link #retain} does.
      */
-    synchronized @Nullable Copy use() {
+    synchronized @Nullable ResidentCopy use() {
         if (copy != null) {
             copy.budget().touch(copy);
         }
@@ -109,7 +109,7 @@ public final class TieredTable implements Resource {
     }
 
     /** Takes ownership of a copy, and releases the previous one. */
-    synchronized void install(@Nullable Copy next) {
+    synchronized void install(@Nullable ResidentCopy next) {
         if (copy != null) {
             copy.budget().forget(copy);
             copy.close();
@@ -125,7 +125,7 @@ public final class TieredTable implements Resource {
      * closes {@code next}.
      */
     @SuppressWarnings("ReferenceEquality")
-    synchronized void replace(@Nullable Copy expected, @Nullable Copy next) {
+    synchronized void replace(@Nullable ResidentCopy expected, @Nullable ResidentCopy next) {
         if (copy == expected && !closed) {
             install(next);
         } else if (next != null) {

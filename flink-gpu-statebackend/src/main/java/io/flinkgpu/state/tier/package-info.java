@@ -1,7 +1,7 @@
 /**
  * Moves the chunks of table state between tiers: live or packed on the device, in pinned memory, or
- * on disk. Read {@link io.flinkgpu.state.tier.TieredTable} first, and then
- * {@link io.flinkgpu.state.tier.Placement}.
+ * on disk. Read {@link io.flinkgpu.state.tier.TieredTable} first, and then {@link
+ * io.flinkgpu.state.tier.ChunkPlacement}.
  *
  * <p>Any thread may move any chunk to a lower tier, but only the thread of the chunk's task moves
  * it up. These rules ensure that no thread ever waits for another task:

@@ -8,7 +8,7 @@ import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Int128;
 import io.flinkgpu.state.Items;
 import io.flinkgpu.state.Subtask;
-import io.flinkgpu.state.tier.Tiers;
+import io.flinkgpu.state.tier.SharedTiers;
 import io.flinkgpu.testing.internal.LocalKeyedState;
 import java.nio.file.Path;
 import java.util.Collections;
@@ -93,7 +93,7 @@ class IndexedStateTest {
     void rowsThatAreGoneGiveTheirRoomBack(boolean byExpiry) throws Exception {
         try (Subtask<IndexedState> subtask =
                 Subtask.Site.of(folder, false, "64m", "64m", "64k").open(Items.TEXTS::open)) {
-            Tiers tiers = subtask.state.tiers();
+            SharedTiers tiers = subtask.state.tiers();
             subtask.state.append(
                     HostTable.of(
                             Items.TEXTS.schema(),
@@ -113,7 +113,7 @@ class IndexedStateTest {
             } else {
                 Items.remove(subtask.state, Items.keys(500, 20_000));
             }
-            subtask.state.tidy();
+            subtask.state.compactIfChanged();
 
             assertThat(tiers.device().used()).isLessThan(rows / 10);
             assertThat(tiers.host().used()).isLessThan(index / 10);

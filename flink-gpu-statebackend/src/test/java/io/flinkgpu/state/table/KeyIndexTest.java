@@ -38,7 +38,7 @@ class KeyIndexTest {
     /** Provides the chunks. The index under test listens to them instead of the state's own. */
     private Subtask<IndexedState> subtask;
 
-    private Chunks chunks;
+    private ChunkSet chunks;
     private KeyIndex index;
 
     private void open(String hostBudget) throws Exception {
@@ -80,7 +80,7 @@ class KeyIndexTest {
         for (Set<Long> ofHash : model.values()) {
             for (long place : ofHash.stream().sorted().filter(places::test).toList()) {
                 ofHash.remove(place);
-                chunks.find(Chunk.idAt(place)).remove(Chunk.rowAt(place));
+                chunks.find(StateChunk.idAt(place)).remove(StateChunk.rowAt(place));
             }
         }
         chunks.all().stream().filter(chunk -> chunk.remainingRows() == 0).forEach(chunks::drop);
@@ -130,7 +130,7 @@ class KeyIndexTest {
             addChunk(pick(known, 1 + random.nextInt(400)));
             if (round % 4 == 0) {
                 long oldest = chunks.all().get(0).id();
-                remove(place -> Chunk.idAt(place) == oldest || random.nextBoolean());
+                remove(place -> StateChunk.idAt(place) == oldest || random.nextBoolean());
                 index.shrink();
             }
             assertAgreesWithModel(pick(known, 100));
@@ -148,7 +148,7 @@ class KeyIndexTest {
         long[] hashes = LongStream.range(0, 60).map(tag -> unmixed(tag << 20)).toArray();
         addChunk(hashes);
         addChunk(hashes);
-        remove(place -> Chunk.rowAt(place) % 3 == 0);
+        remove(place -> StateChunk.rowAt(place) % 3 == 0);
 
         // The first hash is 0, which is also what an unused entry of an array holds.
         LongStream.of(hashes).forEach(this::assertAgreesWithModel);
@@ -174,11 +174,11 @@ class KeyIndexTest {
         for (int chunk = 0; chunk < 20; chunk++) {
             addChunk(7, 7, 7, 8);
         }
-        List<Chunk> all = chunks.all();
+        List<StateChunk> all = chunks.all();
 
         assertThat(index.find(new long[] {8, 7, 8}).keySet()).containsExactlyElementsOf(all);
         assertThat(index.count(new long[] {7, 8, 9, 7})).containsExactly(60, 20, 0, 60);
-        remove(place -> Chunk.idAt(place) == all.get(3).id());
+        remove(place -> StateChunk.idAt(place) == all.get(3).id());
         assertThat(index.count(new long[] {7, 8})).containsExactly(57, 19);
     }
 
@@ -189,11 +189,11 @@ class KeyIndexTest {
         addChunk(hashes);
         long full = subtask.state.tiers().host().used();
 
-        remove(place -> Chunk.rowAt(place) >= 1000);
+        remove(place -> StateChunk.rowAt(place) >= 1000);
         index.shrink();
         assertThat(subtask.state.tiers().host().used()).isEqualTo(full);
 
-        remove(place -> Chunk.rowAt(place) >= 50);
+        remove(place -> StateChunk.rowAt(place) >= 50);
         index.shrink();
         assertThat(subtask.state.tiers().host().used()).isLessThan(full / 10);
         assertAgreesWithModel(hashes);

@@ -218,7 +218,7 @@ abstract class StateModel<S extends ChunkedState> {
             advance(subtask.groups(), time);
             subtask.state.expireThrough(time);
             if (random.nextBoolean()) {
-                subtask.state.tidy();
+                subtask.state.compactIfChanged();
             }
         }
 

@@ -33,8 +33,8 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /**
- * Runs random operations on table state and compares it with a {@link StateModel}.
- * {@code -Dflinkgpu.test.seeds=N} runs more seeds.
+ * Runs random operations on table state and compares it with a {@link StateModel}. {@code
+ * -Dflinkgpu.test.seeds=N} runs more seeds.
  */
 class StateModelTest {
     private static final List<String> BUDGETS = List.of("0", "6k", "40k", "10m");

@@ -95,7 +95,8 @@ public final class Feed<T> {
         public void run(SourceContext<T> output) throws InterruptedException {
             Feed<T> feed = (Feed<T>) requireNonNull(ALL.get(id));
             while (!cancelled && !(feed.ended && feed.pendingActions.isEmpty())) {
-                Consumer<SourceContext<T>> action = feed.pendingActions.poll(10, TimeUnit.MILLISECONDS);
+                Consumer<SourceContext<T>> action =
+                        feed.pendingActions.poll(10, TimeUnit.MILLISECONDS);
                 if (action != null) {
                     action.accept(output);
                     feed.unfinished.decrementAndGet();

@@ -150,7 +150,7 @@ public final class FinalTable {
      */
     public List<Row> rows() {
         stopGathering();
-        List<Row> unseen = takenBackUnseen().without(Map.of());
+        List<Row> unseen = unmatchedRetractions().without(Map.of());
         checkState(unseen.isEmpty(), "The query retracted rows that it never emitted: %s", unseen);
         return without(Map.of());
     }
@@ -160,7 +160,7 @@ public final class FinalTable {
     }
 
     /** Returns the rows that the changelog retracted more often than it emitted them. */
-    public FinalTable takenBackUnseen() {
+    public FinalTable unmatchedRetractions() {
         FinalTable unseen = new FinalTable(List.of());
         unseen.stopGathering();
         counts.forEach(
@@ -217,7 +217,8 @@ public final class FinalTable {
      * A row split into its floating-point numbers, which are compared with a tolerance, and the
      * rest, which is compared exactly.
      */
-    private record SplitRow(Row row, Object rest, List<Number> numbers) implements Comparable<SplitRow> {
+    private record SplitRow(Row row, Object rest, List<Number> numbers)
+            implements Comparable<SplitRow> {
         static SplitRow of(Row row) {
             List<Number> numbers = new ArrayList<>();
             return new SplitRow(row, rest(row, numbers), numbers);

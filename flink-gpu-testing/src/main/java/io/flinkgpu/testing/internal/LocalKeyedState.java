@@ -57,7 +57,8 @@ public final class LocalKeyedState implements Resource {
      * @param restored the state handles of all subtasks, of which it restores its own key groups
      */
     public static LocalKeyedState onHeap(
-            int keyGroups, KeyGroupRange ownKeyGroups, List<KeyedStateHandle> restored) throws IOException {
+            int keyGroups, KeyGroupRange ownKeyGroups, List<KeyedStateHandle> restored)
+            throws IOException {
         return new LocalKeyedState(
                 new HeapKeyedStateBackendBuilder<>(
                                 null,

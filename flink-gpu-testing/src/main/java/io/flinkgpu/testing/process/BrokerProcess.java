@@ -45,13 +45,13 @@ public final class BrokerProcess implements AutoCloseable {
     private final Thread shutdownHook = new Thread(this::stop, "Stop the Kafka broker");
 
     /** Starts a one-node cluster, and waits until it accepts connections. */
-    public static BrokerProcess alone(Map<String, String> overrides)
+    public static BrokerProcess startSingleNode(Map<String, String> overrides)
             throws IOException, InterruptedException {
-        return alone(overrides, temporaryFolder());
+        return startSingleNode(overrides, temporaryFolder());
     }
 
     /** Starts a single broker, with its files in a new folder under {@code parent}. */
-    public static BrokerProcess alone(Map<String, String> overrides, Path parent)
+    public static BrokerProcess startSingleNode(Map<String, String> overrides, Path parent)
             throws IOException, InterruptedException {
         List<Integer> ports = freePorts(2);
         BrokerProcess broker = new BrokerProcess(ports.get(0), ports.get(1), overrides, parent);

@@ -81,7 +81,8 @@ public final class TextFiles {
      */
     static void forEachLine(Path file, LineConsumer consumer) throws IOException {
         try (InputStream in = open(file)) {
-            Charset utf16 = skipByteOrderMark(in).filter(charset -> !charset.equals(UTF_8)).orElse(null);
+            Charset utf16 =
+                    skipByteOrderMark(in).filter(charset -> !charset.equals(UTF_8)).orElse(null);
             BufferedReader lines =
                     new BufferedReader(
                             new InputStreamReader(

@@ -26,7 +26,7 @@ public record TopicFile(String topic, Path file) {
      * The configuration of the embedded broker. It creates topics automatically, since a script may
      * write to a topic that was not loaded from a file.
      */
-    public static final Map<String, String> BROKER =
+    public static final Map<String, String> BROKER_CONFIG =
             Map.of(
                     "auto.create.topics.enable", "true",
                     "message.max.bytes", String.valueOf(MAX_MESSAGE_BYTES),

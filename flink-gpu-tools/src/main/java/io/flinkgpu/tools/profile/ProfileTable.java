@@ -12,7 +12,7 @@ import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 
-/** Prints a {@link Profile}. */
+/** Prints a {@link JobProfile}. */
 @Internal
 public final class ProfileTable {
     private ProfileTable() {}
@@ -21,7 +21,7 @@ public final class ProfileTable {
      * Prints a row for each operator, with each stage in percent of its thread's time, and then a
      * sentence that names the bottleneck.
      */
-    public static void print(Profile profile, PrintWriter out) {
+    public static void print(JobProfile profile, PrintWriter out) {
         if (profile.times().isEmpty()) {
             out.println("No operator of this job is flink-gpu's, so it has no stages.");
             return;
@@ -30,21 +30,23 @@ public final class ProfileTable {
         Stream.of(Stage.values()).forEach(stage -> headings.add(stage.key() + " %"));
         headings.addAll(List.of("subtasks", "least busy ms", "most busy ms"));
         TextTable table = new TextTable(headings.toArray(String[]::new));
-        profile.by(StageTime::thread)
+        profile.splitBy(StageTime::thread)
                 .forEach(
                         (name, thread) -> {
-                            Map<String, Profile> operators = thread.by(StageTime::operator);
+                            Map<String, JobProfile> operators = thread.splitBy(StageTime::operator);
                             operators.forEach(
-                                    (operator, part) -> table.add(row(name, operator, part, thread)));
+                                    (operator, part) ->
+                                            table.add(row(name, operator, part, thread)));
                             if (operators.size() > 1) {
                                 table.add(row(name, "all", thread, thread));
                             }
                         });
         table.print(out);
-        profile.limit().ifPresent(limit -> out.println(limit.sentence()));
+        profile.bottleneck().ifPresent(limit -> out.println(limit.sentence()));
     }
 
-    private static List<String> row(String name, String operator, Profile part, Profile thread) {
+    private static List<String> row(
+            String name, String operator, JobProfile part, JobProfile thread) {
         List<String> cells = new ArrayList<>(List.of(name, operator));
         for (Stage stage : Stage.values()) {
             cells.add(
@@ -54,8 +56,8 @@ public final class ProfileTable {
                             100.0 * part.millis(stage) / Math.max(1, thread.millis())));
         }
         LongSummaryStatistics busy =
-                part.by(StageTime::subtask).values().stream()
-                        .mapToLong(Profile::busyMillis)
+                part.splitBy(StageTime::subtask).values().stream()
+                        .mapToLong(JobProfile::busyMillis)
                         .summaryStatistics();
         LongStream.of(busy.getCount(), busy.getMin(), busy.getMax())
                 .forEach(figure -> cells.add(String.format(Locale.ROOT, "%,d", figure)));

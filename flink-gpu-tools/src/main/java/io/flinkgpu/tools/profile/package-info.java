@@ -1,6 +1,6 @@
 /**
  * Turns the stage metrics of a job into a profile, and finds the job's bottleneck in it. Read
- * {@link io.flinkgpu.tools.profile.Profile} first.
+ * {@link io.flinkgpu.tools.profile.JobProfile} first.
  */
 @NullMarked
 package io.flinkgpu.tools.profile;

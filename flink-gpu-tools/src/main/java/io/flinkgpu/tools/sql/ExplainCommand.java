@@ -3,7 +3,7 @@ package io.flinkgpu.tools.sql;
 import static org.apache.flink.util.Preconditions.checkArgument;
 
 import io.flinkgpu.core.GpuOptions;
-import io.flinkgpu.tools.common.Settings;
+import io.flinkgpu.tools.common.CommandSettings;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.file.Files;
@@ -39,7 +39,7 @@ public final class ExplainCommand implements Callable<Integer> {
     private static final String PLAN = "== Optimized Execution Plan ==";
 
     @CommandLine.Spec CommandLine.Model.CommandSpec command;
-    @CommandLine.Mixin Settings settings;
+    @CommandLine.Mixin CommandSettings settings;
 
     @CommandLine.Parameters(paramLabel = "SCRIPT", description = "A file of SQL statements.")
     Path file = Path.of("");
@@ -50,11 +50,11 @@ public final class ExplainCommand implements Callable<Integer> {
     public Integer call() throws Exception {
         settings.check();
         // Any address will do, since planning opens no connection.
-        Script script = Script.read(file).withServers("localhost:9092");
-        new Session(
-                        Session.defaults(settings),
+        SqlScript script = SqlScript.read(file).withServers("localhost:9092");
+        new ScriptSession(
+                        ScriptSession.defaults(settings),
                         StreamExecutionEnvironment::new,
-                        Declarations::removeListeners)
+                        SandboxedDdl::removeListeners)
                 .run(script, this::explain);
         checkArgument(
                 jobs > 0, "%s has no SELECT and no INSERT, so there is nothing to explain.", file);
@@ -62,7 +62,7 @@ public final class ExplainCommand implements Callable<Integer> {
     }
 
     private void explain(
-            Script.Statement statement, Operation operation, StreamTableEnvironmentImpl tables)
+            SqlScript.Statement statement, Operation operation, StreamTableEnvironmentImpl tables)
             throws IOException {
         if (operation instanceof ExplainOperation explain) {
             explain(statement, explain.getChild(), tables);
@@ -79,7 +79,7 @@ public final class ExplainCommand implements Callable<Integer> {
             explainInserts(statement, List.of(insert), tables);
         } else if (operation instanceof QueryOperation) {
             print(statement, tables.explainInternal(List.of(operation)));
-        } else if (!Declarations.run(statement, operation, tables)) {
+        } else if (!SandboxedDdl.run(statement, operation, tables)) {
             command.commandLine()
                     .getErr()
                     .printf(
@@ -89,17 +89,17 @@ public final class ExplainCommand implements Callable<Integer> {
     }
 
     private void explainInserts(
-            Script.Statement statement,
+            SqlScript.Statement statement,
             List<ModifyOperation> inserts,
             StreamTableEnvironmentImpl tables) {
         print(statement, tables.explainInternal(new ArrayList<>(inserts)));
         if (!statement.startsWith("EXPLAIN")) {
             // Later statements may read the table of a CREATE TABLE AS.
-            inserts.forEach(insert -> Declarations.asInsert(insert, tables));
+            inserts.forEach(insert -> SandboxedDdl.asInsert(insert, tables));
         }
     }
 
-    private void print(Script.Statement statement, String explanation) {
+    private void print(SqlScript.Statement statement, String explanation) {
         PrintWriter out = command.commandLine().getOut();
         out.printf(
                 "%s-- %s, line %d%n",

@@ -6,7 +6,7 @@ import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
-import io.flinkgpu.tools.common.Settings;
+import io.flinkgpu.tools.common.CommandSettings;
 import io.flinkgpu.tools.common.TopicFile;
 import java.io.PrintWriter;
 import java.nio.file.Path;
@@ -35,8 +35,8 @@ import picocli.CommandLine;
  * The command {@code sql}, which runs a script on a Flink cluster in this process.
  *
  * <p>It starts and closes the cluster, and an embedded broker if the script needs one. A {@link
- * Session} runs the statements in order on the command's thread. The command waits for a bounded
- * job or a SELECT at its statement, and for the unbounded INSERTs at the end of the script.
+ * ScriptSession} runs the statements in order on the command's thread. The command waits for a
+ * bounded job or a SELECT at its statement, and for the unbounded INSERTs at the end of the script.
  */
 @Internal
 @CommandLine.Command(name = "sql", description = "Runs a SQL script on a Flink cluster of its own.")
@@ -46,7 +46,7 @@ public final class SqlCommand implements Callable<Integer> {
             Pattern.compile("parallelism[.a-z]*'?\\s*=\\s*'?([0-9]{1,4})\\b");
 
     @CommandLine.Spec CommandLine.Model.CommandSpec command;
-    @CommandLine.Mixin Settings settings;
+    @CommandLine.Mixin CommandSettings settings;
 
     @CommandLine.Option(
             names = "--topic",
@@ -83,34 +83,37 @@ public final class SqlCommand implements Callable<Integer> {
 
     @Override
     public Integer call() throws Exception {
-        Script written = Script.read(file);
+        SqlScript written = SqlScript.read(file);
         // Reports an unclosed quote or statement set before the broker and the cluster start.
         var unused = written.statements();
         List<TopicFile> files =
                 topics.stream()
                         .map(FunctionUtils.<String, TopicFile>uncheckedFunction(TopicFile::of))
                         .toList();
-        Configuration config = Session.defaults(settings);
+        Configuration config = ScriptSession.defaults(settings);
         settings.check();
-        Consumer<Configuration> restriction = compare ? Sandbox::restrict : options -> {};
+        Consumer<Configuration> restriction = compare ? CompareSandbox::restrict : options -> {};
         restriction.accept(config);
 
         try (EmbeddedKafka kafka =
                         files.isEmpty() && !written.needsBroker()
                                 ? null
-                                : EmbeddedKafka.start(TopicFile.BROKER);
+                                : EmbeddedKafka.start(TopicFile.BROKER_CONFIG);
                 LocalFlink flink = LocalFlink.start(slots(written, config), config);
-                Profiles profiles = new Profiles(flink, command.commandLine().getOut())) {
-            Script script = kafka == null ? written : written.withServers(kafka.bootstrapServers());
+                ProfilePrinter profiles =
+                        new ProfilePrinter(flink, command.commandLine().getOut())) {
+            SqlScript script =
+                    kafka == null ? written : written.withServers(kafka.bootstrapServers());
             for (TopicFile topic : files) {
                 topic.load(requireNonNull(kafka));
             }
-            Sandbox sandbox = new Sandbox(flink, kafka == null ? null : kafka.bootstrapServers());
-            Session.Handler plain =
+            CompareSandbox sandbox =
+                    new CompareSandbox(flink, kafka == null ? null : kafka.bootstrapServers());
+            ScriptSession.Handler plain =
                     (statement, operation, tables) ->
                             execute(script, statement, operation, tables, flink, profiles);
-            Comparer comparer =
-                    new Comparer(
+            CompareHandler comparer =
+                    new CompareHandler(
                             file,
                             sandbox,
                             plain,
@@ -119,7 +122,7 @@ public final class SqlCommand implements Callable<Integer> {
                                 profiles.print(job);
                             },
                             command.commandLine());
-            new Session(
+            new ScriptSession(
                             config,
                             compare
                                     ? sandbox::environment
@@ -146,7 +149,7 @@ public final class SqlCommand implements Callable<Integer> {
      * Returns enough slots for all jobs that the script may leave running, each at the highest
      * parallelism that the script or the options name.
      */
-    private static int slots(Script script, Configuration config) {
+    private static int slots(SqlScript script, Configuration config) {
         int maxParallelism =
                 PARALLELISM
                         .matcher(script.text() + config.toMap())
@@ -154,12 +157,12 @@ public final class SqlCommand implements Callable<Integer> {
                         .mapToInt(found -> Integer.parseInt(found.group(1)))
                         .max()
                         .orElse(1);
-        long jobs = script.statements().stream().filter(Script.Statement::writes).count();
+        long jobs = script.statements().stream().filter(SqlScript.Statement::writes).count();
         return (int) Math.max(MIN_SLOTS, maxParallelism * (jobs + 1));
     }
 
     private void startEngine(
-            Script.Statement statement, Operation operation, StreamTableEnvironmentImpl tables) {
+            SqlScript.Statement statement, Operation operation, StreamTableEnvironmentImpl tables) {
         boolean isJob =
                 operation instanceof QueryOperation
                         || operation instanceof ModifyOperation
@@ -169,24 +172,26 @@ public final class SqlCommand implements Callable<Integer> {
             command.commandLine()
                     .getErr()
                     .println(
-                            "Engine: " + Settings.describe(Engines.get(tables.getConfig()).name()));
+                            "Engine: "
+                                    + CommandSettings.describeEngine(
+                                            Engines.get(tables.getConfig()).name()));
             engineStarted = true;
         }
     }
 
-    private void watch(Script.Statement statement, JobID job, Profiles profiles) {
+    private void watch(SqlScript.Statement statement, JobID job, ProfilePrinter profiles) {
         if (profile) {
             profiles.watch(job, file + ", line " + statement.line());
         }
     }
 
     private void execute(
-            Script script,
-            Script.Statement statement,
+            SqlScript script,
+            SqlScript.Statement statement,
             Operation operation,
             StreamTableEnvironmentImpl tables,
             LocalFlink flink,
-            Profiles profiles)
+            ProfilePrinter profiles)
             throws Exception {
         PrintWriter out = command.commandLine().getOut();
         TableResultInternal result = tables.executeInternal(operation);
@@ -198,7 +203,7 @@ public final class SqlCommand implements Callable<Integer> {
             out.println(result.collectInternal().next().getString(0));
         } else if (operation instanceof QueryOperation
                 || (job == null && result.getResultKind() == ResultKind.SUCCESS_WITH_CONTENT)) {
-            ResultTables.print(result, job == null || flink.isBounded(job.getJobID()), out);
+            ResultPrinter.print(result, job == null || flink.isBounded(job.getJobID()), out);
         } else if (job != null && flink.isBounded(job.getJobID())) {
             job.getJobExecutionResult().get();
         } else if (job != null) {
@@ -206,7 +211,7 @@ public final class SqlCommand implements Callable<Integer> {
                     job.getJobExecutionResult()
                             .exceptionally(
                                     cause -> {
-                                        throw Session.failure(script, statement, cause);
+                                        throw ScriptSession.failure(script, statement, cause);
                                     }));
         }
         if (job != null && flink.isBounded(job.getJobID())) {

@@ -12,7 +12,7 @@ import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.udf.arrow.ArrowTypes;
-import io.flinkgpu.udf.arrow.ToArrow;
+import io.flinkgpu.udf.arrow.TableToArrow;
 import java.io.IOException;
 import java.io.PrintStream;
 import java.nio.channels.Channels;
@@ -86,7 +86,8 @@ record ArrowOutput(UUID id, Signature signature) implements DeclaredFunction {
             public PendingResult call(GpuTable table) throws IOException {
                 try (Scope scope = new Scope();
                         ArrowRecordBatch batch =
-                                ToArrow.view(table.lend(scope), signature.inputs(), allocator)) {
+                                TableToArrow.view(
+                                        table.lend(scope), signature.inputs(), allocator)) {
                     write(out, channel -> MessageSerializer.serialize(channel, batch));
                 }
                 return PendingResult.of(HostTable.of(NOTHING, List.of()));

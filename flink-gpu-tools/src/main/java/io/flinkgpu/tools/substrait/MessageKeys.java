@@ -3,7 +3,7 @@ package io.flinkgpu.tools.substrait;
 import static org.apache.flink.util.Preconditions.checkArgument;
 
 import io.flinkgpu.core.table.Schemas;
-import io.flinkgpu.udf.substrait.Names;
+import io.flinkgpu.udf.substrait.SubstraitNames;
 import java.io.IOException;
 import java.util.LinkedHashMap;
 import java.util.LinkedHashSet;
@@ -72,7 +72,7 @@ final class MessageKeys {
         } else if (node.isObject() && !allFieldsSeen) {
             sawObject = true;
             for (Map.Entry<String, JsonNode> property : node.properties()) {
-                Optional<String> field = Names.match(property.getKey(), fields.keySet());
+                Optional<String> field = SubstraitNames.match(property.getKey(), fields.keySet());
                 if (field.isPresent() || seenKeys.size() < MAX_OTHER_KEYS) {
                     seenKeys.add(property.getKey());
                 }
@@ -83,7 +83,8 @@ final class MessageKeys {
                             .allMatch(
                                     field ->
                                             field.getValue().allFieldsSeen
-                                                    && Names.match(field.getKey(), seenKeys)
+                                                    && SubstraitNames.match(
+                                                                    field.getKey(), seenKeys)
                                                             .isPresent());
         }
     }
@@ -96,7 +97,7 @@ final class MessageKeys {
     RowType schema(String topic) {
         for (String column : fields.keySet()) {
             checkArgument(
-                    !sawObject || Names.match(column, seenKeys).isPresent(),
+                    !sawObject || SubstraitNames.match(column, seenKeys).isPresent(),
                     "The plan's table has the column `%s`, but no message of %s has that key. They"
                             + " have %s.",
                     column,
@@ -116,7 +117,7 @@ final class MessageKeys {
                         fields.keySet().stream()
                                 .map(
                                         name ->
-                                                Names.match(name, seenKeys)
+                                                SubstraitNames.match(name, seenKeys)
                                                         .filter(key -> !fields.containsKey(key))
                                                         .orElse(name))
                                 .toList(),

@@ -11,12 +11,12 @@ import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.operators.api.GpuWatermarkStrategy;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
-import io.flinkgpu.tools.common.Settings;
+import io.flinkgpu.tools.common.CommandSettings;
 import io.flinkgpu.tools.common.TextFiles;
 import io.flinkgpu.tools.common.TopicFile;
 import io.flinkgpu.udf.SubstraitPlan;
-import io.flinkgpu.udf.substrait.Names;
-import io.flinkgpu.udf.substrait.Query;
+import io.flinkgpu.udf.substrait.SubstraitNames;
+import io.flinkgpu.udf.substrait.ValidatedPlan;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.PrintStream;
@@ -53,7 +53,7 @@ public final class SubstraitCommand implements Callable<Integer> {
     private static final String NO_SERVERS = "localhost:0";
 
     @CommandLine.Spec CommandLine.Model.CommandSpec command;
-    @CommandLine.Mixin Settings settings;
+    @CommandLine.Mixin CommandSettings settings;
 
     @CommandLine.Parameters(
             paramLabel = "PLAN",
@@ -143,7 +143,10 @@ public final class SubstraitCommand implements Callable<Integer> {
         try {
             command.commandLine()
                     .getErr()
-                    .println("Engine: " + Settings.describe(settings.startEngine().name()));
+                    .println(
+                            "Engine: "
+                                    + CommandSettings.describeEngine(
+                                            settings.startEngine().name()));
             run(plan, files, config, standardOutput);
         } finally {
             System.setOut(standardOutput);
@@ -155,7 +158,7 @@ public final class SubstraitCommand implements Callable<Integer> {
             SubstraitPlan plan, List<TopicFile> files, Configuration config, PrintStream out)
             throws Exception {
         int parallelism = config.get(CoreOptions.DEFAULT_PARALLELISM);
-        try (EmbeddedKafka kafka = EmbeddedKafka.start(TopicFile.BROKER);
+        try (EmbeddedKafka kafka = EmbeddedKafka.start(TopicFile.BROKER_CONFIG);
                 LocalFlink flink = LocalFlink.start(parallelism, config)) {
             MessageKeys keys = new MessageKeys(plan.inputSchema());
             for (TopicFile each : files) {
@@ -179,7 +182,7 @@ public final class SubstraitCommand implements Callable<Integer> {
             plan = SubstraitPlan.parse(in.readAllBytes());
         }
         checkArgument(
-                window == null || plan.query().aggregates(),
+                window == null || plan.query().hasAggregate(),
                 "--window is for an aggregate, and the plan has none.");
         Duration size = window == null ? Duration.ofDays(1) : duration("--window", window);
         Duration step = slide == null ? size : duration("--slide", slide);
@@ -200,13 +203,14 @@ public final class SubstraitCommand implements Callable<Integer> {
     }
 
     /** Returns the files of {@code --topic} whose name is that of the plan's table. */
-    private List<TopicFile> filesOf(Query query) throws IOException {
+    private List<TopicFile> filesOf(ValidatedPlan query) throws IOException {
         List<TopicFile> files = new ArrayList<>();
         for (String topic : topics) {
             files.add(TopicFile.of(topic));
         }
         String table =
-                query.tableAmong(files.stream().map(TopicFile::topic).collect(Collectors.toSet()));
+                query.matchTableName(
+                        files.stream().map(TopicFile::topic).collect(Collectors.toSet()));
         return files.stream().filter(each -> each.topic().equals(table)).toList();
     }
 
@@ -231,7 +235,8 @@ public final class SubstraitCommand implements Callable<Integer> {
         Expression millis =
                 time == null
                         ? Expressions.lit(0L)
-                        : Expressions.col(Names.match(time, schema.getFieldNames()).orElse(time));
+                        : Expressions.col(
+                                SubstraitNames.match(time, schema.getFieldNames()).orElse(time));
         GpuStream rows =
                 GpuStream.fromSource(
                                 env,
@@ -239,7 +244,7 @@ public final class SubstraitCommand implements Callable<Integer> {
                                 GpuWatermarkStrategy.noWatermarks().withTimestamps(millis),
                                 topic)
                         .apply(plan);
-        if (window != null || !plan.query().aggregates()) {
+        if (window != null || !plan.query().hasAggregate()) {
             return rows;
         }
         // Without --window, all rows are in one window, whose start and end are dropped.

@@ -10,7 +10,7 @@ import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.examples.CosineSimilarity;
 import io.flinkgpu.examples.Haversine;
 import io.flinkgpu.examples.InSubnet;
-import io.flinkgpu.sql.parity.Samples;
+import io.flinkgpu.sql.parity.SampleTable;
 import io.flinkgpu.sql.parity.SqlParity;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.FinalTable;
@@ -43,7 +43,7 @@ import org.junit.jupiter.api.io.TempDir;
 class ColumnFunctionTest {
     private static final String FUNCTIONS = "Functions over columns:";
 
-    private final SqlParity parity = new SqlParity(1).table("t", Samples.table(2, 150));
+    private final SqlParity parity = new SqlParity(1).table("t", SampleTable.table(2, 150));
 
     private SqlParity withPython() {
         return parity.set("gpu.python.executable", TestPython.executable())
@@ -183,7 +183,7 @@ class ColumnFunctionTest {
 
     @Test
     void everyTypeComesBackOnBothSides(@TempDir Path folder) throws Exception {
-        HostTable rows = Samples.table(3, 20);
+        HostTable rows = SampleTable.table(3, 20);
         // Nanoseconds cannot count all of its years.
         List<RowType.RowField> fields =
                 rows.schema().getFields().stream()
@@ -309,9 +309,8 @@ class ColumnFunctionTest {
         assertThat(parity.agree(overUpdates, timed)).containsExactly(Row.of(100L));
 
         assertThat(parity.explain(overUpdates))
-                .contains("the GPU has a user's aggregate only in a window over inserts");
-        assertThat(parity.explain(timed))
-                .contains("with on_time, each result needs the time of its own row");
+                .contains("a user-defined aggregate only in a window over an insert-only input");
+        assertThat(parity.explain(timed)).contains("the GPU does not support on_time");
         assertThat(parity.explain("SELECT twice(id) FROM t"))
                 .as("it pays off by itself")
                 .contains("GpuCalc");

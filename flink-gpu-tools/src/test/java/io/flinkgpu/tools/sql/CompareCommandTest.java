@@ -3,7 +3,7 @@ package io.flinkgpu.tools.sql;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.testing.EmbeddedKafka;
-import io.flinkgpu.testing.internal.SchemaRegistry;
+import io.flinkgpu.testing.internal.FakeSchemaRegistry;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
@@ -66,7 +66,7 @@ class CompareCommandTest extends ScriptCommands {
                 SELECT SUM(n) AS total FROM own;
                 """;
 
-        try (SchemaRegistry registry = new SchemaRegistry()) {
+        try (FakeSchemaRegistry registry = new FakeSchemaRegistry()) {
             assertThat(
                             run(
                                     "sql",
@@ -160,9 +160,9 @@ class CompareCommandTest extends ScriptCommands {
         assertThat(out.toString())
                 .containsSubsequence(
                         "line 4: the results",
-                        "Stock Flink took back a row that it never gave",
+                        "Stock Flink retracted a row that it never emitted",
                         "line 5: the results",
                         "line 7: the results")
-                .doesNotContain("flink-gpu took back");
+                .doesNotContain("flink-gpu retracted");
     }
 }

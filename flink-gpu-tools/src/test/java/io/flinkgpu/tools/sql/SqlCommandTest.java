@@ -141,9 +141,9 @@ class SqlCommandTest extends ScriptCommands {
                         "line 4",
                         "GpuTableSourceScan",
                         "MD5(word)",
-                        "the expressions on the host keep their cost",
+                        "the expressions on the host still run on the CPU",
                         "line 5",
-                        "no form of the aggregate LISTAGG",
+                        "does not support the aggregate LISTAGG",
                         "benefit? In part",
                         "line 6",
                         "benefit? No");

@@ -45,13 +45,13 @@ public final class ArrowCalls {
                         VectorSchemaRoot.create(ArrowTypes.schemaOf(results), allocator)) {
             try (Scope scope = new Scope();
                     ArrowRecordBatch batch =
-                            ToArrow.copy(arguments.lend(scope), inputs, allocator)) {
+                            TableToArrow.copy(arguments.lend(scope), inputs, allocator)) {
                 new VectorLoader(input).load(batch);
             }
             body.apply(input, output);
             checkFilled(output, ArrowTypes.schemaOf(results).getFields());
             try (ArrowRecordBatch batch = new VectorUnloader(output).getRecordBatch()) {
-                return FromArrow.table(batch, results);
+                return ArrowToTable.table(batch, results);
             }
         }
     }

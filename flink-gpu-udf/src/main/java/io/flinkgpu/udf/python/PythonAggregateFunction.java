@@ -6,8 +6,8 @@ import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.operators.api.GpuAggregateFunction;
-import io.flinkgpu.udf.table.Inferences;
-import io.flinkgpu.udf.table.StockCalls;
+import io.flinkgpu.udf.table.StockFunctionCaller;
+import io.flinkgpu.udf.table.TypeInferences;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
@@ -27,9 +27,9 @@ import org.apache.flink.util.FlinkRuntimeException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A Python aggregate as a Flink {@link AggregateFunction}. A GPU operator uses
- * {@link #overBatches}. In a stock operator, the accumulator is the list of a group's argument
- * rows, and Python is called for one group at a time.
+ * A Python aggregate as a Flink {@link AggregateFunction}. A GPU operator uses {@link
+ * #overBatches}. In a stock operator, the accumulator is the list of a group's argument rows, and
+ * Python is called for one group at a time.
  */
 @Internal
 public final class PythonAggregateFunction extends AggregateFunction<Object, Row>
@@ -37,7 +37,7 @@ public final class PythonAggregateFunction extends AggregateFunction<Object, Row
     private static final long serialVersionUID = 1L;
 
     private final PythonFunction function;
-    private transient @Nullable StockCalls calls;
+    private transient @Nullable StockFunctionCaller calls;
     private transient @Nullable RowDataSerializer serializer;
 
     PythonAggregateFunction(PythonFunction function) {
@@ -52,7 +52,7 @@ public final class PythonAggregateFunction extends AggregateFunction<Object, Row
     @Override
     public void open(FunctionContext context) throws Exception {
         if (calls == null) {
-            calls = new StockCalls(function, context);
+            calls = new StockFunctionCaller(function, context);
         }
     }
 
@@ -66,13 +66,13 @@ public final class PythonAggregateFunction extends AggregateFunction<Object, Row
     }
 
     public void accumulate(Row accumulator, @Nullable Object... arguments) throws Exception {
-        if (StockCalls.takes(function, arguments)) {
+        if (StockFunctionCaller.isCalledFor(function, arguments)) {
             rowsOf(accumulator).add(copyOf(arguments));
         }
     }
 
     public void retract(Row accumulator, @Nullable Object... arguments) throws Exception {
-        if (StockCalls.takes(function, arguments)) {
+        if (StockFunctionCaller.isCalledFor(function, arguments)) {
             rowsOf(accumulator).remove(copyOf(arguments));
         }
     }
@@ -121,8 +121,9 @@ public final class PythonAggregateFunction extends AggregateFunction<Object, Row
     @Override
     public TypeInference getTypeInference(DataTypeFactory types) {
         DataType rows =
-                ListView.newListViewDataType(Inferences.internal(function.signature().inputs()));
-        return Inferences.of(function.signature())
+                ListView.newListViewDataType(
+                        TypeInferences.internal(function.signature().inputs()));
+        return TypeInferences.of(function.signature())
                 .accumulatorTypeStrategy(
                         TypeStrategies.explicit(DataTypes.ROW(DataTypes.FIELD("arguments", rows))))
                 .build();
@@ -135,7 +136,7 @@ public final class PythonAggregateFunction extends AggregateFunction<Object, Row
 
     @Override
     public void close() throws Exception {
-        try (StockCalls open = calls) {
+        try (StockFunctionCaller open = calls) {
             calls = null;
         }
     }

@@ -4,8 +4,8 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.function.FunctionException;
-import io.flinkgpu.udf.worker.Library;
-import io.flinkgpu.udf.worker.Worker;
+import io.flinkgpu.udf.worker.PythonLibrary;
+import io.flinkgpu.udf.worker.PythonWorker;
 import java.io.File;
 import java.io.FileNotFoundException;
 import java.io.IOException;
@@ -26,8 +26,8 @@ import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.util.ExceptionUtils;
 
 /**
- * Reads the files that a user names into a {@link Library}, and finds its functions. It runs on the
- * client, and starts a short-lived {@link Worker} to import the files.
+ * Reads the files that a user names into a {@link PythonLibrary}, and finds its functions. It runs
+ * on the client, and starts a short-lived {@link PythonWorker} to import the files.
  */
 @Internal
 public final class PythonFiles {
@@ -46,7 +46,7 @@ public final class PythonFiles {
         PythonFiles read = new PythonFiles();
         paths.forEach(read::add);
         SortedMap<String, PythonFunction> functions =
-                describe(options, Library.of(read.files, read.entries), paths);
+                describe(options, PythonLibrary.of(read.files, read.entries), paths);
         if (functions.isEmpty()) {
             throw new ValidationException(
                     String.format(
@@ -65,13 +65,13 @@ public final class PythonFiles {
     public static SortedMap<String, PythonFunction> unpickle(
             ReadableConfig options, SortedMap<String, byte[]> pickles) {
         List<String> names = List.copyOf(pickles.keySet());
-        return describe(options, Library.of(pickles, names), names);
+        return describe(options, PythonLibrary.of(pickles, names), names);
     }
 
     private static SortedMap<String, PythonFunction> describe(
-            ReadableConfig options, Library library, List<String> paths) {
+            ReadableConfig options, PythonLibrary library, List<String> paths) {
         SortedMap<String, PythonFunction> functions = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
-        try (Worker worker = new Worker(Configuration.fromMap(options.toMap()))) {
+        try (PythonWorker worker = new PythonWorker(Configuration.fromMap(options.toMap()))) {
             for (JsonNode declared : worker.describe(library)) {
                 PythonFunction function = PythonFunction.of(library, declared);
                 if (functions.put(function.signature().name(), function) != null) {
@@ -116,8 +116,8 @@ public final class PythonFiles {
     }
 
     /**
-     * Returns whether a file may define functions. A pickle that never mentions the package
-     * {@code flink_gpu} is data, such as a model.
+     * Returns whether a file may define functions. A pickle that never mentions the package {@code
+     * flink_gpu} is data, such as a model.
      */
     private boolean hasFunctions(String name) {
         return name.endsWith(".py")
@@ -141,7 +141,9 @@ public final class PythonFiles {
             byte[] previous = files.put(name, content);
             if (previous != null && !Arrays.equals(previous, content)) {
                 throw new IOException(
-                        "another file is also named " + name + ", and all files are copied into"
+                        "another file is also named "
+                                + name
+                                + ", and all files are copied into"
                                 + " one folder.");
             }
         }

@@ -5,7 +5,7 @@ import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.function.Signature;
 import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.table.Schemas;
-import io.flinkgpu.udf.worker.Library;
+import io.flinkgpu.udf.worker.PythonLibrary;
 import io.flinkgpu.udf.worker.RemoteFunction;
 import java.util.ArrayList;
 import java.util.List;
@@ -24,7 +24,7 @@ import org.apache.flink.table.types.logical.RowType;
  */
 @Internal
 public record PythonFunction(
-        Library library,
+        PythonLibrary library,
         Signature signature,
         Kind kind,
         String arrays,
@@ -43,7 +43,7 @@ public record PythonFunction(
     }
 
     /** Creates a function from an entry of the reply to the worker's describe request. */
-    static PythonFunction of(Library library, JsonNode declared) {
+    static PythonFunction of(PythonLibrary library, JsonNode declared) {
         Kind kind = Kind.valueOf(declared.get("kind").asText().toUpperCase(Locale.ROOT));
         String name = declared.get("name").asText();
         String inputs = declared.get("inputs").asText();

@@ -5,8 +5,8 @@ import static java.util.Objects.requireNonNull;
 import io.flinkgpu.core.api.GpuScalarFunction;
 import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.table.HostTable;
-import io.flinkgpu.udf.table.Inferences;
-import io.flinkgpu.udf.table.StockCalls;
+import io.flinkgpu.udf.table.StockFunctionCaller;
+import io.flinkgpu.udf.table.TypeInferences;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.catalog.DataTypeFactory;
@@ -17,15 +17,15 @@ import org.apache.flink.table.types.inference.TypeInference;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A Python scalar function as a Flink {@link ScalarFunction}. A GPU operator uses
- * {@link #overBatches}, and a stock operator calls Python for one row at a time.
+ * A Python scalar function as a Flink {@link ScalarFunction}. A GPU operator uses {@link
+ * #overBatches}, and a stock operator calls Python for one row at a time.
  */
 @Internal
 public final class PythonScalarFunction extends ScalarFunction implements GpuScalarFunction {
     private static final long serialVersionUID = 1L;
 
     private final PythonFunction function;
-    private transient @Nullable StockCalls calls;
+    private transient @Nullable StockFunctionCaller calls;
 
     PythonScalarFunction(PythonFunction function) {
         this.function = function;
@@ -39,12 +39,12 @@ public final class PythonScalarFunction extends ScalarFunction implements GpuSca
     @Override
     public void open(FunctionContext context) throws Exception {
         if (calls == null) {
-            calls = new StockCalls(function, context);
+            calls = new StockFunctionCaller(function, context);
         }
     }
 
     public @Nullable Object eval(@Nullable Object... arguments) {
-        return StockCalls.takes(function, arguments)
+        return StockFunctionCaller.isCalledFor(function, arguments)
                 ? requireNonNull(calls)
                         .value(
                                 HostTable.of(
@@ -55,7 +55,7 @@ public final class PythonScalarFunction extends ScalarFunction implements GpuSca
 
     @Override
     public TypeInference getTypeInference(DataTypeFactory types) {
-        return Inferences.of(function.signature()).build();
+        return TypeInferences.of(function.signature()).build();
     }
 
     @Override
@@ -71,7 +71,7 @@ public final class PythonScalarFunction extends ScalarFunction implements GpuSca
 
     @Override
     public void close() throws Exception {
-        try (StockCalls open = calls) {
+        try (StockFunctionCaller open = calls) {
             calls = null;
         }
     }

@@ -6,21 +6,21 @@ import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.udf.table.DeclaredTableFunction;
-import io.flinkgpu.udf.table.StockCalls;
+import io.flinkgpu.udf.table.StockFunctionCaller;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.functions.FunctionContext;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A Python table function as a Flink process table function. A GPU operator uses
- * {@link #overBatches}, and a stock operator calls Python for one row at a time.
+ * A Python table function as a Flink process table function. A GPU operator uses {@link
+ * #overBatches}, and a stock operator calls Python for one row at a time.
  */
 @Internal
 public final class PythonTableFunction extends DeclaredTableFunction {
     private static final long serialVersionUID = 1L;
 
     private final PythonFunction function;
-    private transient @Nullable StockCalls calls;
+    private transient @Nullable StockFunctionCaller calls;
 
     PythonTableFunction(PythonFunction function) {
         this.function = function;
@@ -34,7 +34,7 @@ public final class PythonTableFunction extends DeclaredTableFunction {
     @Override
     public void open(FunctionContext context) throws Exception {
         if (calls == null) {
-            calls = new StockCalls(function, context);
+            calls = new StockFunctionCaller(function, context);
         }
     }
 
@@ -50,7 +50,7 @@ public final class PythonTableFunction extends DeclaredTableFunction {
 
     @Override
     public void close() throws Exception {
-        try (StockCalls open = calls) {
+        try (StockFunctionCaller open = calls) {
             calls = null;
         }
     }

@@ -4,8 +4,8 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.Layout;
-import io.flinkgpu.udf.substrait.document.Refusal;
-import io.flinkgpu.udf.substrait.function.Conversions;
+import io.flinkgpu.udf.substrait.document.InvalidPlanException;
+import io.flinkgpu.udf.substrait.function.SubstraitCasts;
 import java.util.List;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
@@ -32,11 +32,11 @@ final class TableBinding {
     }
 
     private static int find(RowType.RowField wanted, RowType row, String owner) {
-        return Names.match(wanted.getName(), row.getFieldNames())
+        return SubstraitNames.match(wanted.getName(), row.getFieldNames())
                 .map(row::getFieldIndex)
                 .orElseThrow(
                         () ->
-                                Refusal.of(
+                                InvalidPlanException.of(
                                         "%s has no column `%s`, which the plan reads as %s. It has"
                                                 + " %s.",
                                         owner,
@@ -67,8 +67,8 @@ final class TableBinding {
                             new Expr.Column(List.of(0), element, "an element of " + value),
                             Layout.children(wanted).get(0)),
                     wanted);
-        } else if (!Conversions.losesNothing(value.type(), wanted)) {
-            throw Refusal.of(
+        } else if (!SubstraitCasts.isLossless(value.type(), wanted)) {
+            throw InvalidPlanException.of(
                     "The plan reads %s as %s, but the stream has it as %s.",
                     value, wanted, value.type());
         }

@@ -1,6 +1,6 @@
 /**
  * Translates a Substrait plan's relations and expressions into calls on a {@code GpuStream}. Start
- * with {@link io.flinkgpu.udf.substrait.Query}.
+ * with {@link io.flinkgpu.udf.substrait.ValidatedPlan}.
  */
 @NullMarked
 package io.flinkgpu.udf.substrait;

@@ -36,7 +36,7 @@ public abstract class DeclaredTableFunction extends ProcessTableFunction<RowData
             argument =
                     TableArgument.of(
                             overBatches().signature(),
-                            context.tableSemanticsFor(Inferences.TABLE).dataType());
+                            context.tableSemanticsFor(TypeInferences.TABLE).dataType());
         }
         try (GpuTable arguments = argument.from(row)) {
             HostTable results = callFromStock(arguments);
@@ -48,6 +48,6 @@ public abstract class DeclaredTableFunction extends ProcessTableFunction<RowData
 
     @Override
     public final TypeInference getTypeInference(DataTypeFactory types) {
-        return Inferences.ofTable(overBatches().signature());
+        return TypeInferences.ofTable(overBatches().signature());
     }
 }

@@ -9,7 +9,6 @@ import io.flinkgpu.core.table.Schemas;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Function;
-import org.apache.flink.table.api.ValidationException;
 import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.data.conversion.DataStructureConverter;
@@ -32,7 +31,8 @@ record TableArgument(
     /**
      * Finds the function's inputs among the table's columns, by name.
      *
-     * @throws org.apache.flink.table.api.ValidationException if an input is missing or of another type
+     * @throws org.apache.flink.table.api.ValidationException if an input is missing or of another
+     *     type
      */
     static TableArgument of(Signature signature, DataType table) {
         List<Function<Row, @Nullable Object>> getters = new ArrayList<>();

@@ -2,8 +2,8 @@ package io.flinkgpu.udf.worker;
 
 import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
-import io.flinkgpu.udf.arrow.FromArrow;
-import io.flinkgpu.udf.arrow.ToArrow;
+import io.flinkgpu.udf.arrow.ArrowToTable;
+import io.flinkgpu.udf.arrow.TableToArrow;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.nio.channels.ByteChannel;
@@ -17,40 +17,41 @@ import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 import org.apache.flink.table.types.logical.RowType;
 
 /** Passes a table as a record batch message of Arrow's IPC format, in shared host memory. */
-final class ArrowTransport implements Transport {
+final class ArrowTransport implements TableTransport {
     /** An upper bound for a message's metadata, apart from what each buffer adds to it. */
     private static final int HEADER_BYTES = 1024;
 
     private static final int BYTES_PER_BUFFER = 48;
 
     @Override
-    public Region allocate(long bytes) {
-        return Region.onHost(bytes);
+    public SharedMemoryRegion allocate(long bytes) {
+        return SharedMemoryRegion.onHost(bytes);
     }
 
     @Override
-    public JsonNode write(GpuTable table, RowType schema, Slot slot) throws IOException {
+    public JsonNode write(GpuTable table, RowType schema, CallSlot slot) throws IOException {
         try (BufferAllocator allocator = new RootAllocator();
                 Scope scope = new Scope();
-                ArrowRecordBatch batch = ToArrow.view(table.lend(scope), schema, allocator)) {
+                ArrowRecordBatch batch = TableToArrow.view(table.lend(scope), schema, allocator)) {
             long maxBytes =
                     batch.computeBodyLength()
                             + HEADER_BYTES
                             + (long) BYTES_PER_BUFFER * batch.getBuffers().size();
-            ByteBuffer target = slot.withRoom(maxBytes).bytes(maxBytes);
+            ByteBuffer target = slot.ensureCapacity(maxBytes).bytes(maxBytes);
             MessageSerializer.serialize(new WriteChannel(new BufferChannel(target)), batch);
-            return Worker.message().put("length", target.position());
+            return PythonWorker.message().put("length", target.position());
         }
     }
 
     @Override
-    public GpuTable read(JsonNode layout, RowType schema, Region region) throws IOException {
+    public GpuTable read(JsonNode layout, RowType schema, SharedMemoryRegion region)
+            throws IOException {
         ByteBuffer source = region.bytes(layout.get("length").asLong());
         try (BufferAllocator allocator = new RootAllocator();
                 ArrowRecordBatch batch =
                         MessageSerializer.deserializeRecordBatch(
                                 new ReadChannel(new BufferChannel(source)), allocator)) {
-            return FromArrow.table(batch, schema);
+            return ArrowToTable.table(batch, schema);
         }
     }
 

@@ -29,7 +29,7 @@ import org.apache.flink.table.types.logical.RowType;
  * <p>The JSON layout describes one {@link DeviceColumn} whose children are the table's columns,
  * with offsets into the slot in place of addresses. It also has the total length in bytes.
  */
-final class DeviceTransport implements Transport {
+final class DeviceTransport implements TableTransport {
     private final Engine engine;
     private final Device device;
 
@@ -39,18 +39,18 @@ final class DeviceTransport implements Transport {
     }
 
     @Override
-    public Region allocate(long bytes) {
-        return Region.of(engine, bytes);
+    public SharedMemoryRegion allocate(long bytes) {
+        return SharedMemoryRegion.of(engine, bytes);
     }
 
     @Override
-    public JsonNode write(GpuTable table, RowType schema, Slot slot) {
+    public JsonNode write(GpuTable table, RowType schema, CallSlot slot) {
         TableImage image;
         try (Scope scope = new Scope()) {
             if (table instanceof ResidentTable) {
                 List<DeviceColumn> columns = device.columns(table, scope);
                 image = TableImage.of(table.schema(), table.rowCount(), columns);
-                long start = slot.withRoom(image.size()).address();
+                long start = slot.ensureCapacity(image.size()).address();
                 image.spans(columns)
                         .forEach(
                                 span ->
@@ -64,7 +64,9 @@ final class DeviceTransport implements Transport {
                 HostBuffer staging = scope.own(engine.memory().allocateHost(image.size()));
                 ImageWriter.write(image, rows, staging.bytes());
                 device.copyToDevice(
-                        slot.withRoom(image.size()).address(), staging.address(), image.size());
+                        slot.ensureCapacity(image.size()).address(),
+                        staging.address(),
+                        image.size());
             }
             device.synchronize();
         }
@@ -73,14 +75,15 @@ final class DeviceTransport implements Transport {
 
     private static ObjectNode describe(DeviceColumn column) {
         ObjectNode layoutNode =
-                Worker.message()
+                PythonWorker.message()
                         .put("rows", column.rows())
                         .put("nulls", column.nullCount())
                         .put("validity", column.validity())
                         .put("offsets", column.offsets())
                         .put("data", column.data())
                         .put("bytes", column.dataBytes());
-        layoutNode.putArray("children")
+        layoutNode
+                .putArray("children")
                 .addAll(column.children().stream().map(DeviceTransport::describe).toList());
         return layoutNode;
     }
@@ -102,7 +105,7 @@ final class DeviceTransport implements Transport {
     }
 
     @Override
-    public GpuTable read(JsonNode layout, RowType schema, Region region) {
+    public GpuTable read(JsonNode layout, RowType schema, SharedMemoryRegion region) {
         DeviceColumn all = column(layout, schema, region.address());
         if (all.rows() == 0) {
             return HostTable.of(schema, List.of());

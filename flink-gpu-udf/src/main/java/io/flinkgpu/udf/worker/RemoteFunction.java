@@ -18,23 +18,23 @@ import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.node.Obje
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * A Python function that is open in its task's {@link Worker}.
+ * A Python function that is open in its task's {@link PythonWorker}.
  *
  * <p>An operator creates it, calls it and closes it, all on the task's thread. A call copies its
- * arguments into a {@link Slot} and returns without waiting for Python, so the arguments are only
- * borrowed. Each pending call occupies one slot, which is reused once the call is closed. The
+ * arguments into a {@link CallSlot} and returns without waiting for Python, so the arguments are
+ * only borrowed. Each pending call occupies one slot, which is reused once the call is closed. The
  * worker owns the slots.
  */
 @Internal
 public final class RemoteFunction implements BatchFunction.Instance {
     private final TaskWorker shared;
-    private final Worker worker;
+    private final PythonWorker worker;
     private final String subject;
     private final RowType inputs;
     private final RowType results;
-    private final Transport transport;
+    private final TableTransport transport;
     private final Counter batches;
-    private final Deque<Slot> freeSlots = new ArrayDeque<>();
+    private final Deque<CallSlot> freeSlots = new ArrayDeque<>();
     private final int functionId;
 
     /**
@@ -44,7 +44,11 @@ public final class RemoteFunction implements BatchFunction.Instance {
      * @param onDevice whether the function takes columns in the engine's layout, and not in Arrow's
      */
     public record Declaration(
-            Library library, String name, RowType inputs, RowType results, boolean onDevice) {}
+            PythonLibrary library,
+            String name,
+            RowType inputs,
+            RowType results,
+            boolean onDevice) {}
 
     /**
      * Opens the function in the task's worker, starting that if necessary, and waits until it has
@@ -61,7 +65,10 @@ public final class RemoteFunction implements BatchFunction.Instance {
         batches =
                 context.getMetricGroup()
                         .addGroup("function", function.name())
-                        .counter(usesCudaIpc ? "numPythonBatchesOnDevice" : "numPythonBatchesOnHost");
+                        .counter(
+                                usesCudaIpc
+                                        ? "numPythonBatchesOnDevice"
+                                        : "numPythonBatchesOnHost");
         shared =
                 TaskWorker.of(
                         context.getTaskInfo(), Configuration.fromMap(runtime.config().toMap()));
@@ -73,7 +80,7 @@ public final class RemoteFunction implements BatchFunction.Instance {
                             .put("gpu", usesCudaIpc)
                             .put("inputs", ArrowTypes.schemaOf(inputs).serializeAsMessage())
                             .put("results", ArrowTypes.schemaOf(results).serializeAsMessage());
-            functionId = Worker.await(worker.send(subject, request)).get("function").asInt();
+            functionId = PythonWorker.await(worker.send(subject, request)).get("function").asInt();
         } catch (IOException | InterruptedException | RuntimeException e) {
             shared.close();
             throw e;
@@ -82,7 +89,7 @@ public final class RemoteFunction implements BatchFunction.Instance {
 
     @Override
     public PendingResult call(GpuTable arguments) throws IOException {
-        Slot slot = freeSlots.isEmpty() ? worker.newSlot(transport) : freeSlots.pop();
+        CallSlot slot = freeSlots.isEmpty() ? worker.newSlot(transport) : freeSlots.pop();
         JsonNode layout = transport.write(arguments, inputs, slot);
         batches.inc();
         return new PendingCall(
@@ -93,10 +100,10 @@ public final class RemoteFunction implements BatchFunction.Instance {
     }
 
     private final class PendingCall implements PendingResult {
-        private final Slot slot;
+        private final CallSlot slot;
         private CompletableFuture<JsonNode> reply;
 
-        PendingCall(Slot slot, CompletableFuture<JsonNode> reply) {
+        PendingCall(CallSlot slot, CompletableFuture<JsonNode> reply) {
             this.slot = slot;
             this.reply = reply;
         }
@@ -108,15 +115,15 @@ public final class RemoteFunction implements BatchFunction.Instance {
 
         @Override
         public GpuTable get() throws IOException, InterruptedException {
-            JsonNode answer = Worker.await(reply);
+            JsonNode answer = PythonWorker.await(reply);
             if (answer.has("needs")) {
                 // The result is larger than the slot, so the worker has kept it. Grow the slot, and
                 // ask for the result again.
-                var unused = slot.withRoom(answer.get("needs").asLong());
+                var unused = slot.ensureCapacity(answer.get("needs").asLong());
                 reply = worker.send(subject, slot.request("deliver"));
-                answer = Worker.await(reply);
+                answer = PythonWorker.await(reply);
             }
-            return transport.read(answer.get("layout"), results, slot.answered());
+            return transport.read(answer.get("layout"), results, slot.regionAfterReply());
         }
 
         /** Makes the slot available to later calls, unless the worker may still be using it. */

@@ -7,9 +7,9 @@ import org.apache.flink.api.common.TaskInfo;
 import org.apache.flink.configuration.Configuration;
 
 /**
- * Shares one {@link Worker} among all Python functions of a task, by reference counting. The worker
- * is closed when the last function closes. Some stock operators never close their functions, so a
- * watcher thread also closes it when the task's thread ends.
+ * Shares one {@link PythonWorker} among all Python functions of a task, by reference counting. The
+ * worker is closed when the last function closes. Some stock operators never close their functions,
+ * so a watcher thread also closes it when the task's thread ends.
  */
 final class TaskWorker implements Resource {
     /**
@@ -18,12 +18,12 @@ final class TaskWorker implements Resource {
      */
     private static final IdentityHashMap<TaskInfo, TaskWorker> BY_TASK = new IdentityHashMap<>();
 
-    final Worker worker;
+    final PythonWorker worker;
     private final TaskInfo task;
     private final Thread watcher;
     private int referenceCount;
 
-    private TaskWorker(TaskInfo task, Worker worker) {
+    private TaskWorker(TaskInfo task, PythonWorker worker) {
         this.task = task;
         this.worker = worker;
         Thread taskThread = Thread.currentThread();
@@ -42,7 +42,7 @@ final class TaskWorker implements Resource {
         synchronized (BY_TASK) {
             TaskWorker shared = BY_TASK.get(task);
             if (shared == null) {
-                shared = new TaskWorker(task, new Worker(config));
+                shared = new TaskWorker(task, new PythonWorker(config));
                 BY_TASK.put(task, shared);
                 shared.watcher.start();
             }

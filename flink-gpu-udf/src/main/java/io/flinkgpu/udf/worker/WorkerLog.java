@@ -58,7 +58,7 @@ final class WorkerLog {
      * Returns the last output as a suffix for the error message about a worker that has ended.
      * Waits up to a second for output that is still in the pipe.
      */
-    String lastWords() throws InterruptedException {
+    String outputTail() throws InterruptedException {
         reader.join(1000);
         synchronized (this) {
             return tail.isEmpty() ? "" : " Its last output:" + tail;

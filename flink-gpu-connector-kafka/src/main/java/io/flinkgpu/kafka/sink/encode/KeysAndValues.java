@@ -6,7 +6,7 @@ import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.formats.encode.EncodedOnDevice;
-import io.flinkgpu.operators.runtime.Workspace;
+import io.flinkgpu.operators.runtime.BatchScope;
 import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Optional;
@@ -66,7 +66,7 @@ final class KeysAndValues implements Resource {
         }
         try (Scope scope = new Scope()) {
             HostTable host = table.lend(scope);
-            valuesLeft.andNot(Workspace.rows(rows, row -> layout.isTombstone(host, row)));
+            valuesLeft.andNot(BatchScope.indexesWhere(rows, row -> layout.isTombstone(host, row)));
             if (keys != null) {
                 serialize(keys, host, keysLeft);
             }
@@ -77,7 +77,7 @@ final class KeysAndValues implements Resource {
 
     private BitSet left(Part part) {
         return part.fromKernel == null
-                ? Workspace.rows(rows, row -> true)
+                ? BatchScope.indexesWhere(rows, row -> true)
                 : part.fromKernel.leftToFlink().get(0, rows);
     }
 

@@ -10,7 +10,7 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.formats.spi.RetryLaterException;
 import io.flinkgpu.kafka.source.Undecodables;
 import io.flinkgpu.operators.plan.SourcePlan;
-import io.flinkgpu.operators.runtime.RowCounts;
+import io.flinkgpu.operators.runtime.RowCountMetrics;
 import java.io.IOException;
 import java.util.Collection;
 import java.util.HashMap;
@@ -37,7 +37,7 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
     private final SourcePlan plan;
     private final Environment task;
     private final StageClock stages;
-    private final RowCounts counts;
+    private final RowCountMetrics counts;
     private final BatchDecoder decoder;
     private final BatchSizer sizer;
     private final SplitWatermarks watermarks;
@@ -57,7 +57,7 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
             SourcePlan plan,
             Environment task,
             StageClock stages,
-            RowCounts counts,
+            RowCountMetrics counts,
             BatchDecoder decoder,
             BatchSizer sizer,
             BatchQueue queue,

@@ -9,7 +9,7 @@ import io.flinkgpu.kafka.source.KafkaTableSource;
 import io.flinkgpu.kafka.source.MessageLayout;
 import io.flinkgpu.kafka.source.fetch.Partitions;
 import io.flinkgpu.operators.plan.SourcePlan;
-import io.flinkgpu.operators.runtime.RowCounts;
+import io.flinkgpu.operators.runtime.RowCountMetrics;
 import java.util.Map;
 import java.util.Properties;
 import org.apache.flink.annotation.Internal;
@@ -108,7 +108,7 @@ public final class TableReaders implements KafkaTableSource.ReaderFactory {
                 plan,
                 task,
                 new StageClock(name, SOURCE, context.metricGroup()),
-                new RowCounts(context.metricGroup(), task, operator),
+                new RowCountMetrics(context.metricGroup(), task, operator),
                 decoder,
                 sizer,
                 queue,

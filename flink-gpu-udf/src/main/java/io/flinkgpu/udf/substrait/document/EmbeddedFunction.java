@@ -59,17 +59,18 @@ public record EmbeddedFunction(String name, String inputs, String returns, ByteS
 
     static List<EmbeddedFunction> allOf(Any enhancement) {
         if (!enhancement.getTypeUrl().endsWith("/" + LIST.getFullName())) {
-            throw KnownFields.unknownEnhancement(enhancement);
+            throw UnknownFieldCheck.unknownEnhancement(enhancement);
         }
         try {
             DynamicMessage list = DynamicMessage.parseFrom(LIST, enhancement.getValue());
-            KnownFields.check(list);
-            return Refusal.each(
+            UnknownFieldCheck.check(list);
+            return InvalidPlanException.each(
                     "functions",
                     (List<?>) field(list, "functions"),
                     function -> of((Message) function));
         } catch (InvalidProtocolBufferException e) {
-            throw Refusal.of("The embedded functions are damaged: %s", Document.describe(e));
+            throw InvalidPlanException.of(
+                    "The embedded functions are damaged: %s", PlanDocument.describe(e));
         }
     }
 
@@ -80,7 +81,7 @@ public record EmbeddedFunction(String name, String inputs, String returns, ByteS
                 .hashBytes(pickle.asReadOnlyByteBuffer())
                 .toString()
                 .equals(field(function, "sha256"))) {
-            throw Refusal.of(
+            throw InvalidPlanException.of(
                     "The code of the embedded function %s is damaged: it does not match its"
                             + " SHA-256 checksum.",
                     name);

@@ -5,7 +5,7 @@ import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.function.DeclaredFunction;
 import io.flinkgpu.core.function.Signature;
 import io.flinkgpu.operators.api.Aggregates;
-import io.flinkgpu.udf.substrait.document.Refusal;
+import io.flinkgpu.udf.substrait.document.InvalidPlanException;
 import java.util.List;
 import java.util.Locale;
 import java.util.function.Function;
@@ -22,23 +22,28 @@ import org.apache.flink.annotation.Internal;
  */
 @Internal
 public record StandardFunction<T>(
-        List<String> names, String honours, Function<Call, T> translation) {
-    StandardFunction(String names, String honours, Function<Call, T> translation) {
+        List<String> names, String honours, Function<SubstraitCall, T> translation) {
+    StandardFunction(String names, String honours, Function<SubstraitCall, T> translation) {
         this(List.of(names.split(", ")), honours, translation);
     }
 
-    StandardFunction(String names, Function<Call, T> translation) {
+    StandardFunction(String names, Function<SubstraitCall, T> translation) {
         this(names, "", translation);
     }
 
     public static List<StandardFunction<Expr>> scalars() {
-        return Stream.of(Conditions.ALL, Arithmetic.ALL, Rounding.ALL, Texts.ALL, Times.ALL)
+        return Stream.of(
+                        SubstraitConditions.ALL,
+                        SubstraitArithmetic.ALL,
+                        SubstraitRounding.ALL,
+                        SubstraitStrings.ALL,
+                        SubstraitDateTimes.ALL)
                 .flatMap(List::stream)
                 .toList();
     }
 
     public static List<StandardFunction<Measure>> aggregates() {
-        return Measures.ALL;
+        return SubstraitAggregates.ALL;
     }
 
     /**
@@ -51,13 +56,15 @@ public record StandardFunction<T>(
                 new StandardFunction<>("utf8_length", call -> scalar("char_length", call)),
                 new StandardFunction<>(
                         "utf8_upper, utf8_lower",
-                        call -> Texts.changeCase(call, call.name().endsWith("upper"))),
+                        call -> SubstraitStrings.changeCase(call, call.name().endsWith("upper"))),
                 new StandardFunction<>(
                         "year, quarter, month, day, day_of_year, hour, minute, second",
-                        call -> Times.extract(call, call.name().toUpperCase(Locale.ROOT))));
+                        call ->
+                                SubstraitDateTimes.extract(
+                                        call, call.name().toUpperCase(Locale.ROOT))));
     }
 
-    private static Expr scalar(String name, Call call) {
+    private static Expr scalar(String name, SubstraitCall call) {
         return scalars().stream()
                 .filter(each -> each.names().contains(name))
                 .findFirst()
@@ -89,11 +96,11 @@ public record StandardFunction<T>(
                                 UnaryOperator.identity()));
     }
 
-    private static List<Expr> arguments(DeclaredFunction function, Call call) {
+    private static List<Expr> arguments(DeclaredFunction function, SubstraitCall call) {
         Signature signature = function.signature();
-        if (!Conversions.losesNothing(
+        if (!SubstraitCasts.isLossless(
                 signature.result(), call.output().orElse(signature.result()))) {
-            throw Refusal.of(
+            throw InvalidPlanException.of(
                     "The plan declares %s for %s, but the embedded function returns %s.",
                     call.output().orElseThrow(), call, signature.result());
         }
@@ -101,9 +108,9 @@ public record StandardFunction<T>(
     }
 
     /** Translates a call, and rejects it if it has an option that the translation did not read. */
-    public T apply(Call call) {
+    public T apply(SubstraitCall call) {
         T result = translation.apply(call);
-        call.checkHonoured();
+        call.checkAllOptionsConsumed();
         return result;
     }
 }

@@ -1,0 +1,191 @@
+package io.flinkgpu.benchmarks.jobs;
+
+import static org.apache.flink.util.Preconditions.checkArgument;
+
+import io.flinkgpu.benchmarks.console.ConsoleReport;
+import io.flinkgpu.benchmarks.results.Run;
+import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
+import io.flinkgpu.testing.EmbeddedKafka;
+import io.flinkgpu.testing.LocalFlink;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ExecutionException;
+import java.util.function.LongFunction;
+import java.util.function.Supplier;
+import org.apache.flink.configuration.CheckpointingOptions;
+import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.MemorySize;
+import org.apache.flink.configuration.PipelineOptions;
+import org.apache.flink.configuration.StateBackendOptions;
+import org.apache.flink.configuration.TaskManagerOptions;
+import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
+import org.apache.flink.util.FileUtils;
+
+/**
+ * The Kafka broker, the local Flink cluster and the temporary folder that both sides of a benchmark
+ * share. The benchmark command creates and closes it. Closing stops the cluster and the broker, and
+ * deletes the folder.
+ */
+final class BenchCluster implements AutoCloseable {
+    private static final Map<String, String> BROKER =
+            Map.of(
+                    "num.network.threads",
+                    "8",
+                    "socket.send.buffer.bytes",
+                    "-1",
+                    "socket.receive.buffer.bytes",
+                    "-1",
+                    "log.segment.delete.delay.ms",
+                    "0",
+                    // Otherwise deleted topics would keep their space for the first 30 s.
+                    "log.initial.task.delay.ms",
+                    "0");
+
+    /** The most events that a run of {@link FetchCeiling} reads. */
+    private static final long MAX_FETCHED_EVENTS = 80_000_000;
+
+    /** The most rows that a run of {@link WriteCeiling} sends. */
+    private static final long MAX_WRITTEN_ROWS = 40_000_000;
+
+    /** Nexmark's checkpoint interval. */
+    private static final Duration CHECKPOINT_INTERVAL = Duration.ofMinutes(3);
+
+    final Path folder;
+    final BrokerFolder brokerFolder;
+    final EmbeddedKafka kafka;
+    final LocalFlink flink;
+
+    private final int slots;
+    private final Configuration config;
+    private final Configuration settings;
+    private final Scope started = new Scope();
+
+    BenchCluster(int slots, Configuration settings) throws Exception {
+        this(slots, settings, BrokerFolder.of(BrokerFolder.TEMPORARY));
+    }
+
+    /** Starts the broker and the cluster. Each topic will have one partition for each slot. */
+    BenchCluster(int slots, Configuration settings, BrokerFolder brokerFolder) throws Exception {
+        checkArgument(slots > 0, "--parallelism must be positive.");
+        this.slots = slots;
+        this.settings = settings;
+        this.brokerFolder = brokerFolder;
+        folder = Files.createTempDirectory("flink-gpu-bench");
+        started.<Resource>own(() -> FileUtils.deleteDirectoryQuietly(folder.toFile()));
+        config = baseOptions(folder, slots);
+        config.addAll(settings);
+        try {
+            kafka = started.own(EmbeddedKafka.start(BROKER, brokerFolder.path()));
+            flink = started.own(LocalFlink.start(slots, config));
+        } catch (Exception e) {
+            started.close();
+            throw e;
+        }
+    }
+
+    /**
+     * Returns the base options of both sides, which are those with which stock Flink is fastest:
+     * heap state and object reuse.
+     */
+    private static Configuration baseOptions(Path folder, int slots) {
+        return new Configuration()
+                .set(PipelineOptions.OBJECT_REUSE, true)
+                .set(StateBackendOptions.STATE_BACKEND, "hashmap")
+                .set(CheckpointingOptions.CHECKPOINTS_DIRECTORY, folder.toUri().toString())
+                .set(CheckpointingOptions.CHECKPOINTING_INTERVAL, CHECKPOINT_INTERVAL)
+                // A final checkpoint would add the time to write all state, which an unbounded job
+                // never waits for.
+                .set(CheckpointingOptions.ENABLE_CHECKPOINTS_AFTER_TASKS_FINISH, false)
+                // Stock Flink's window operators buffer in managed memory.
+                .set(TaskManagerOptions.MANAGED_MEMORY_SIZE, MemorySize.ofMebiBytes(512L * slots));
+    }
+
+    int partitions() {
+        return slots;
+    }
+
+    StreamExecutionEnvironment environment() {
+        return environment(slots, new Configuration(config));
+    }
+
+    StreamExecutionEnvironment environment(Run.Setup setup) {
+        Configuration all = new Configuration(config);
+        List.of(ParameterGrid.defaults(setup), settings, ParameterGrid.configuration(setup))
+                .forEach(all::addAll);
+        return environment(setup.parallelism(), all);
+    }
+
+    private StreamExecutionEnvironment environment(int parallelism, Configuration all) {
+        if (all.get(CheckpointingOptions.CHECKPOINTING_INTERVAL).equals(CHECKPOINT_INTERVAL)) {
+            // Flink triggers the first checkpoint at a random time between the minimum pause and
+            // the interval. This keeps it out of a short run.
+            all.set(CheckpointingOptions.MIN_PAUSE_BETWEEN_CHECKPOINTS, CHECKPOINT_INTERVAL);
+        }
+        return flink.environment(parallelism, all);
+    }
+
+    EventTopic load(Supplier<LongFunction<String>> generators, long events, EventEncoding encoding)
+            throws Exception {
+        return EventTopic.load(kafka, generators, slots, events, encoding);
+    }
+
+    /**
+     * Loads the topic of the timed runs, and prints the rate of {@link FetchCeiling}, which no job
+     * over it can exceed.
+     */
+    EventTopic loadAndReportFetchCeiling(
+            Supplier<LongFunction<String>> generators,
+            long events,
+            EventEncoding encoding,
+            Engine engine,
+            int runs,
+            ConsoleReport report)
+            throws Exception {
+        long start = System.nanoTime();
+        EventTopic topic = load(generators, events, encoding);
+        report.line(
+                "Loaded %,d events of %d bytes on average into %d partitions in %.0f s, as %s with"
+                        + " compression %s, in record batches of %,d bytes on average. The broker"
+                        + " shares the %d cores.",
+                events,
+                topic.bytes() / events,
+                slots,
+                (System.nanoTime() - start) / 1e9,
+                encoding.format(),
+                encoding.compression(),
+                topic.batchBytes(),
+                Runtime.getRuntime().availableProcessors());
+        report.line(
+                "The ceiling, fetching alone: %,.0f events a second.",
+                FetchCeiling.eventsPerSecond(
+                        topic.first(MAX_FETCHED_EVENTS), engine, BatchLimits.of(config), runs));
+        return topic;
+    }
+
+    /**
+     * Prints the rate of {@link WriteCeiling}, which is the most that the broker can accept. It
+     * sends at most a quarter as many rows as the topic has events.
+     */
+    void reportWriteCeiling(EventTopic topic, int runs, ConsoleReport report) throws Exception {
+        report.line(
+                "The ceiling, writing alone: %,.0f rows of q0 a second.",
+                WriteCeiling.rowsPerSecond(
+                        this, Math.min(MAX_WRITTEN_ROWS, topic.events() / 4), runs));
+    }
+
+    /** Deletes a topic, to free its space in the broker's folder. */
+    void deleteTopic(String topic) throws InterruptedException, ExecutionException {
+        kafka.admin().deleteTopics(List.of(topic)).all().get();
+    }
+
+    @Override
+    public void close() {
+        started.close();
+    }
+}

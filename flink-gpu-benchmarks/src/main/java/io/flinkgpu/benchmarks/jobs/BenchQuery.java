@@ -1,0 +1,32 @@
+package io.flinkgpu.benchmarks.jobs;
+
+import java.util.List;
+import org.apache.flink.annotation.Internal;
+
+/** A query that a benchmark times. Its {@code toString} is its name. */
+@Internal
+public interface BenchQuery {
+    String sql();
+
+    /** Returns the data set that the query reads. */
+    default EventDataSet events() {
+        return EventDataSet.NEXMARK;
+    }
+
+    default boolean hasWindows() {
+        return sql().matches("(?is).*\\b(TUMBLE|HOP|CUMULATE|SESSION)\\s*\\(.*");
+    }
+
+    /** Returns the upsert key of a query that updates its results, or an empty list. */
+    default List<String> upsertKey() {
+        return List.of();
+    }
+
+    /**
+     * Returns the columns to compare for a query in which ties make the other columns depend on the
+     * order of arrival. An empty list means that all columns are compared.
+     */
+    default List<String> deterministicColumns() {
+        return List.of();
+    }
+}

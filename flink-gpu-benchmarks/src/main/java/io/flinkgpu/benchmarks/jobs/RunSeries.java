@@ -1,0 +1,324 @@
+package io.flinkgpu.benchmarks.jobs;
+
+import io.flinkgpu.benchmarks.console.ConsoleReport;
+import io.flinkgpu.benchmarks.results.MinimumRunLength;
+import io.flinkgpu.benchmarks.results.Run;
+import io.flinkgpu.benchmarks.results.RunStore;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.testing.JobMetrics;
+import io.flinkgpu.tools.profile.JobProfile;
+import java.io.IOException;
+import java.time.Duration;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.apache.flink.api.common.JobID;
+import org.apache.flink.configuration.MemorySize;
+import org.apache.flink.runtime.metrics.MetricNames;
+
+/**
+ * Performs all runs of one benchmark command. For each {@link QueryCase} it first checks that every
+ * setup of flink-gpu gives stock Flink's results, and only then times both sides.
+ *
+ * <p>{@link GridBench} creates it and calls it on the command's thread. Each run is added to the
+ * {@link RunStore} as soon as it ends. The store and the cluster belong to the caller.
+ */
+final class RunSeries {
+    /**
+     * A special number of events: the run is stopped as soon as it has lasted as long as {@link
+     * MinimumRunLength} demands.
+     */
+    static final long UNTIL_LONG_ENOUGH = Long.MAX_VALUE;
+
+    /**
+     * A query with the setups of flink-gpu that are compared with the same setup of stock Flink.
+     *
+     * @param events the number of events that flink-gpu reads, or {@link #UNTIL_LONG_ENOUGH}
+     * @param stockEvents the number that stock Flink reads, {@link #UNTIL_LONG_ENOUGH}, or 0 not to
+     *     time it
+     * @param growth whether flink-gpu is also timed over a tenth of its events
+     */
+    record QueryCase(
+            BenchQuery query,
+            List<Run.Setup> setups,
+            long events,
+            long stockEvents,
+            boolean growth) {
+        Run.Setup stock() {
+            return setups.get(0).onStock();
+        }
+    }
+
+    /**
+     * The parameters that all runs of a command share.
+     *
+     * @param events the number of events in the topic of the timed runs
+     * @param comparedEvents the number of events over which results are compared
+     * @param runs how often each setup is timed
+     * @param steadyTime how long latency is measured at a steady rate
+     */
+    record SeriesParameters(
+            List<Engine> engines,
+            long events,
+            long comparedEvents,
+            int runs,
+            Duration steadyTime) {}
+
+    private final Instant start = Instant.now();
+    private final Run.Hardware device;
+    private final SeriesParameters parameters;
+    private final RunStore store;
+    private final ConsoleReport report;
+    private final ProgressLine progress;
+    private final List<Run> runs = new ArrayList<>();
+    private final Set<BenchQuery> differing = new LinkedHashSet<>();
+
+    RunSeries(
+            SeriesParameters parameters,
+            RunStore store,
+            ConsoleReport report,
+            ProgressLine progress)
+            throws IOException {
+        this.device = HardwareProbe.describe();
+        this.parameters = parameters;
+        this.store = store;
+        this.report = report;
+        this.progress = progress;
+    }
+
+    /** Returns the number of {@link ProgressLine} steps in one call of {@link #run}. */
+    static int steps(List<QueryCase> cases, int runs) {
+        return 1 + cases.stream().mapToInt(queryCase -> 1 + timedSteps(queryCase, runs)).sum();
+    }
+
+    private static int timedSteps(QueryCase queryCase, int runs) {
+        return runs
+                * (Long.signum(queryCase.stockEvents())
+                        + queryCase.setups().size() * (queryCase.growth() ? 2 : 1));
+    }
+
+    List<Run> runs() {
+        return List.copyOf(runs);
+    }
+
+    /** Returns the queries whose results differed from stock Flink's in a comparison. */
+    Set<BenchQuery> differing() {
+        return differing;
+    }
+
+    /**
+     * Loads the data set, which all of the given queries must read, and then compares and times
+     * them. The fetch ceiling is measured with the first engine.
+     */
+    void run(
+            BenchCluster cluster,
+            EventDataSet events,
+            EventEncoding encoding,
+            List<QueryCase> cases)
+            throws Exception {
+        Engine engine = parameters.engines().get(0);
+        progress.next("Loading " + events + " as " + encoding.format());
+        EventTopic compared =
+                cluster.load(events::generator, parameters.comparedEvents(), encoding);
+        EventTopic timed =
+                cases.get(0).stock().rate() > 0
+                        ? compared
+                        : cluster.loadAndReportFetchCeiling(
+                                events::generator,
+                                parameters.events(),
+                                encoding,
+                                engine,
+                                parameters.runs(),
+                                report);
+        boolean exactlyOnce = cases.get(0).stock().isExactlyOnce();
+        if (exactlyOnce) {
+            cluster.reportWriteCeiling(timed, parameters.runs(), report);
+        }
+        report.line(
+                "%s are compared over the first %,d events, which also warms both sides.",
+                exactlyOnce ? "Committed results" : "Results", compared.events());
+        Timer timer =
+                new Timer(
+                        cluster,
+                        engine,
+                        timed,
+                        encoding,
+                        new Run.DataSet(
+                                events.toString(),
+                                encoding.format(),
+                                encoding.compression(),
+                                timed.partitions(),
+                                (int) (timed.bytes() / timed.events()),
+                                encoding.batchBytes()));
+        for (QueryCase queryCase : cases) {
+            if (resultsAgree(cluster, compared, queryCase)) {
+                timer.time(queryCase);
+            } else {
+                differing.add(queryCase.query());
+                progress.skip(timedSteps(queryCase, parameters.runs()));
+            }
+        }
+        report.printDecoding(cluster.flink, timer.jobs);
+    }
+
+    private boolean resultsAgree(BenchCluster cluster, EventTopic topic, QueryCase queryCase)
+            throws Exception {
+        progress.next(queryCase.query() + ": comparing results");
+        ResultDigest expected =
+                new QueryJobs(cluster, queryCase.query(), queryCase.stock()).digest(topic);
+        for (Run.Setup setup : queryCase.setups()) {
+            ResultDigest actual = new QueryJobs(cluster, queryCase.query(), setup).digest(topic);
+            if (!actual.equals(expected)) {
+                report.line(
+                        "%s: stock Flink gives %s, but %s gives %s.",
+                        queryCase.query(), expected, describe(setup), actual);
+                return false;
+            }
+        }
+        report.line("%s: the same %,d rows.", queryCase.query(), expected.rows());
+        return true;
+    }
+
+    /** Times jobs over one topic. */
+    private final class Timer {
+        private final BenchCluster cluster;
+        private final Engine engine;
+        private final EventTopic topic;
+        private final EventEncoding encoding;
+        private final Run.DataSet data;
+        private final List<JobID> jobs = new ArrayList<>();
+
+        Timer(
+                BenchCluster cluster,
+                Engine engine,
+                EventTopic topic,
+                EventEncoding encoding,
+                Run.DataSet data) {
+            this.cluster = cluster;
+            this.engine = engine;
+            this.topic = topic;
+            this.encoding = encoding;
+            this.data = data;
+        }
+
+        /**
+         * Times all setups. The sides take turns, so that a change in the machine's speed affects
+         * both.
+         */
+        void time(QueryCase queryCase) throws Exception {
+            for (int round = 0; round < parameters.runs(); round++) {
+                if (queryCase.stockEvents() > 0) {
+                    save(time(queryCase.query(), queryCase.stock(), queryCase.stockEvents()));
+                }
+                for (Run.Setup setup : queryCase.setups()) {
+                    Run run = time(queryCase.query(), setup, queryCase.events());
+                    save(run);
+                    if (queryCase.growth()) {
+                        Run tenth =
+                                time(
+                                        queryCase.query(),
+                                        setup,
+                                        Math.max(1, queryCase.events() / 10));
+                        report.line(
+                                "%s: ten times the events take %.1f times as long.",
+                                queryCase.query(), run.seconds() / tenth.seconds());
+                    }
+                }
+            }
+        }
+
+        private void save(Run run) throws Exception {
+            store.add(run);
+            runs.add(run);
+        }
+
+        private Run time(BenchQuery query, Run.Setup setup, long events) throws Exception {
+            progress.next(query + " on " + describe(setup));
+            QueryJobs each = new QueryJobs(cluster, query, setup);
+            SteadyLoad.LatencyResult steady =
+                    setup.rate() > 0
+                            ? new SteadyLoad(each, encoding, parameters.steadyTime())
+                                    .run(engine, progress)
+                            : null;
+            Measurement job =
+                    steady != null
+                            ? steady.measurement()
+                            : each.time(topic, events, progress, report);
+            jobs.add(job.job());
+            report.line(
+                    "%s: %,d events on %s take %.2f s.%s",
+                    query, job.events(), describe(setup), job.time().toMillis() / 1e3, job.state());
+            Run.Traffic traffic = traffic(job.job(), setup);
+            if (hasKernels(setup) && traffic.rowsProducedDirectly() < traffic.rowsWritten()) {
+                report.line(
+                        "%s: %,d of %,d rows were not produced directly, but through Kafka's"
+                                + " producer.",
+                        query,
+                        traffic.rowsWritten() - traffic.rowsProducedDirectly(),
+                        traffic.rowsWritten());
+            }
+            return new Run(
+                    start,
+                    device,
+                    new Run.QueryText(query.toString(), query.sql()),
+                    data,
+                    setup,
+                    job.events(),
+                    job.time(),
+                    job.cpu(),
+                    job.checkpoints(),
+                    new Run.Peaks(
+                            job.peakHeapBytes(),
+                            job.state().device(),
+                            job.state().host(),
+                            job.state().stored()),
+                    setup.isStock() ? "all" : stockOperators(job.job()),
+                    traffic,
+                    steady == null ? null : steady.latency(),
+                    JobProfile.of(cluster.flink, job.job()));
+        }
+
+        private Run.Traffic traffic(JobID job, Run.Setup setup) {
+            return new Run.Traffic(
+                    setup.sink().equals(Run.Setup.DEFAULT_SINK)
+                            ? 0
+                            : cluster.flink.counter(job, MetricNames.NUM_RECORDS_SEND),
+                    cluster.flink.counter(job, "numRowsProducedDirectly"),
+                    cluster.flink.counter(job, "numBytesDecompressedOnGpu"));
+        }
+    }
+
+    private boolean hasKernels(Run.Setup setup) {
+        return parameters.engines().stream()
+                .anyMatch(
+                        engine ->
+                                engine.name().equals(setup.engine())
+                                        && engine.kernels().isPresent());
+    }
+
+    private static String describe(Run.Setup setup) {
+        return (setup.isStock() ? "stock Flink" : setup.engine())
+                + " (parallelism "
+                + setup.parallelism()
+                + (setup.isStock() ? "" : ", batches of " + new MemorySize(setup.batchBytes()))
+                + (setup.stateBudget().isEmpty() ? "" : ", state " + setup.stateBudget())
+                + ")";
+    }
+
+    private static String stockOperators(JobID job) {
+        Set<String> ours =
+                JobMetrics.stages(job).stream()
+                        .map(JobMetrics.SubtaskStageTime::operator)
+                        .collect(Collectors.toSet());
+        // Flink names an anonymous table like *anonymous_blackhole$1*[2]. Only the connector's name
+        // is kept.
+        return JobMetrics.operators(job).stream()
+                .filter(name -> !ours.contains(name) && !name.startsWith("Gpu"))
+                .map(name -> name.replaceAll("\\*anonymous_|\\$\\d+\\*|\\[\\d+]", ""))
+                .distinct()
+                .collect(Collectors.joining(", "));
+    }
+}

@@ -1,0 +1,73 @@
+package io.flinkgpu.operators.group;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.runtime.BatchScope;
+import io.flinkgpu.operators.runtime.RowKindBytes;
+import io.flinkgpu.operators.runtime.SortKey;
+import io.flinkgpu.state.table.FoundRows;
+import io.flinkgpu.state.table.IndexedState;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.BitSet;
+import java.util.List;
+import java.util.function.IntFunction;
+import java.util.function.IntPredicate;
+
+/**
+ * The values of a FIRST_VALUE or LAST_VALUE under retraction. An entry's weight is its arrival
+ * number, negated for a retraction. As in Flink, a retraction removes the oldest equal value, and
+ * does nothing if there is none.
+ */
+final class FirstLastValues extends RetractableValues {
+    private final IntFunction<long[]> arrivals;
+
+    FirstLastValues(Spec spec, IndexedState log, IntFunction<long[]> arrivals) {
+        super(spec, log);
+        this.arrivals = arrivals;
+    }
+
+    @Override
+    GpuTable update(BatchScope work, GpuTable entries, GpuTable before, GpuTable merged) {
+        if (entries.rowCount() > 0) {
+            long[] signs = work.longs(entries, weightColumn);
+            long[] numbers = arrivals.apply(signs.length);
+            Arrays.setAll(numbers, row -> numbers[row] * signs[row]);
+            log.appendWithoutCompaction(work.replaceColumn(entries, weightColumn, numbers));
+        }
+        return corrected(work, merged, Exprs.isNotNull(spec.bestRetracted()), this::recompute);
+    }
+
+    private GpuTable recompute(BatchScope work, long[] hashes, FoundRows found) {
+        GpuTable results =
+                work.aggregate(
+                        work.columns(cancel(work, found), KeyedRows.HASH, weightColumn),
+                        List.of(spec.reduction()));
+        List<Expr> columns = new ArrayList<>(Exprs.columns(results.schema()));
+        columns.add(Exprs.nullOf(spec.bestRetracted().type()));
+        return work.evaluate(results, columns);
+    }
+
+    /**
+     * Removes the retractions and the entries that they cancel from state, and returns the
+     * remaining entries in the order of their arrival.
+     */
+    private GpuTable cancel(BatchScope work, FoundRows found) {
+        GpuTable entries = found.rows();
+        List<Expr> columns = Exprs.columns(entries.schema());
+        long[] weights = work.longs(entries, weightColumn);
+        Expr arrival = Exprs.call(Op.ABS, Exprs.BIGINT, columns.get(weightColumn));
+        int[] order = work.sortOrder(entries, List.of(SortKey.ascending(arrival)));
+        BitSet remaining =
+                RowKindBytes.cancelRetractions(
+                        work.groups(entries, columns.subList(KeyedRows.HASH, weightColumn)),
+                        order,
+                        row -> weights[row] < 0);
+        IntPredicate stays = row -> remaining.get(row) && weights[row] > 0;
+        found.remove(stays.negate());
+        return work.gather(entries, Arrays.stream(order).filter(stays).toArray());
+    }
+}

@@ -1,0 +1,141 @@
+package io.flinkgpu.operators.join;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Indexes;
+import io.flinkgpu.core.table.Layout;
+import io.flinkgpu.operators.keyed.KeyedRows;
+import io.flinkgpu.operators.runtime.BatchScope;
+import io.flinkgpu.state.table.TableStateSpec;
+import java.io.Serializable;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The steps that all joins of two streams share: finding the {@link JoinCandidates} with equal
+ * keys, turning them into {@link JoinPairs}, and building the results that consist of one side's
+ * row alone.
+ *
+ * <p>{@link Join} creates it, and it is serialized with the operator. It is immutable and holds no
+ * tables. Its methods take {@link KeyedRows}, and their {@code side} is the side of the probe rows.
+ *
+ * @param sides the layout and the keys of the left side and of the right side
+ * @param condition see {@link Join#condition}
+ */
+record JoinMatcher(JoinType type, List<KeyedRows> sides, @Nullable Expr condition)
+        implements Serializable {
+    KeyedRows side(int side) {
+        return sides.get(side);
+    }
+
+    /** Returns the expressions whose functions the operator must open. */
+    List<Expr> expressions() {
+        return Stream.ofNullable(condition).toList();
+    }
+
+    /**
+     * Returns the specification of one side's state. {@code joinDescription} is stored in state and
+     * compared on restore.
+     */
+    TableStateSpec stateSpec(int side, String joinDescription) {
+        return TableStateSpec.of(
+                side == 0 ? "left" : "right",
+                side(side).schema(),
+                type + " " + joinDescription + " of " + side(side));
+    }
+
+    /**
+     * Finds, for each probe row, the build rows with equal keys.
+     *
+     * @param buildOrder the build rows to consider, in the order that each key's candidates are to
+     *     have
+     */
+    JoinCandidates candidates(
+            BatchScope work, int side, GpuTable probeRows, GpuTable buildRows, int[] buildOrder) {
+        return JoinCandidates.byKey(
+                work.groups(
+                        List.of(
+                                work.evaluate(buildRows, keysOf(1 - side)),
+                                work.evaluate(probeRows, keysOf(side)))),
+                buildRows.rowCount(),
+                buildOrder);
+    }
+
+    /** Finds, for each probe row, the build rows with equal keys, in the order of their table. */
+    JoinCandidates candidates(BatchScope work, int side, GpuTable probeRows, GpuTable buildRows) {
+        return candidates(work, side, probeRows, buildRows, Indexes.range(buildRows.rowCount()));
+    }
+
+    private List<Expr> keysOf(int side) {
+        return Stream.concat(
+                        Stream.of(KeyedRows.bigintColumn(KeyedRows.HASH)),
+                        side(side).encodedKeys().stream())
+                .toList();
+    }
+
+    /** Returns the candidates that satisfy the join condition, which are computed on demand. */
+    JoinPairs pairs(
+            BatchScope work,
+            int side,
+            GpuTable probeRows,
+            GpuTable buildRows,
+            JoinCandidates candidates) {
+        return new JoinPairs(
+                work,
+                side,
+                side(side).columnsOf(work, probeRows),
+                side(1 - side).columnsOf(work, buildRows),
+                candidates,
+                condition);
+    }
+
+    /**
+     * Returns the indexes of the rows that are unpaired results, given each row's number of
+     * matches.
+     */
+    int[] unpairedRows(long[] matchCounts) {
+        return IntStream.range(0, matchCounts.length)
+                .filter(row -> type.isUnpairedResult(matchCounts[row]))
+                .toArray();
+    }
+
+    /**
+     * Borrows a table of unpaired results, with the index of the row that each is made of. The
+     * workspace, which owns the table, is closed after the call.
+     */
+    interface UnpairedConsumer {
+        void accept(BatchScope piece, GpuTable results, int[] rows);
+    }
+
+    /**
+     * Passes the unpaired results of the {@code wanted} rows of one side to the consumer. An outer
+     * join pads them with NULLs. They come in pieces, since the NULLs for a wide other side can
+     * take far more memory than the rows.
+     */
+    void forEachUnpaired(
+            BatchScope work, int side, GpuTable rows, int[] wanted, UnpairedConsumer consumer) {
+        long padding = type.emitsPairs() ? Layout.fixedBytes(side(1 - side).columns()) : 0;
+        int maxRows = work.limits().rowsOfSize((double) padding);
+        for (int from = 0, to; from < wanted.length; from = to) {
+            to = from + Math.min(maxRows, wanted.length - from);
+            try (BatchScope piece = work.inner()) {
+                int[] indexes = Arrays.copyOfRange(wanted, from, to);
+                consumer.accept(piece, padded(piece, side, rows, indexes), indexes);
+            }
+        }
+    }
+
+    private GpuTable padded(BatchScope work, int side, GpuTable rows, int[] wanted) {
+        GpuTable columns = work.gather(side(side).columnsOf(work, rows), wanted);
+        if (!type.emitsPairs()) {
+            return columns;
+        }
+        GpuTable nulls =
+                work.gather(HostTable.nulls(side(1 - side).columns()), new int[wanted.length]);
+        return side == 0 ? work.zip(columns, nulls) : work.zip(nulls, columns);
+    }
+}

@@ -1,0 +1,150 @@
+package io.flinkgpu.operators.runtime;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.core.BatchLimits;
+import io.flinkgpu.core.Cancellation;
+import io.flinkgpu.core.engine.Engine;
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.expr.TimeExprs;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.Layout;
+import java.util.Arrays;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.RowType;
+
+/** Computes the row indexes that repeat each row of a table, in pieces within the batch limits. */
+@Internal
+public final class RowRepeater {
+    /** The assumed size of a list's element, since only the number of elements is cheap to find. */
+    private static final long ELEMENT_BYTES = 64;
+
+    public interface PieceConsumer {
+        /**
+         * Takes the next piece.
+         *
+         * @param rows for each row of the piece, its index in the table
+         * @param ordinals for each row of the piece, which copy of the table's row it is, from 1
+         */
+        void accept(int[] rows, int[] ordinals);
+    }
+
+    private RowRepeater() {}
+
+    /** Evaluates an integer expression and copies its values to the heap, with 0 for NULL. */
+    public static long[] counts(Engine engine, GpuTable table, Expr count) {
+        try (GpuTable values =
+                engine.evaluate(
+                        table,
+                        List.of(
+                                Exprs.coalesce(
+                                        Exprs.cast(count, Exprs.BIGINT), Exprs.literal(0L))))) {
+            return engine.longs(values, 0);
+        }
+    }
+
+    /**
+     * Passes the copies of the table's rows to the consumer, in order and one piece at a time.
+     *
+     * @param counts the number of copies of each row. A row whose count is less than 1 is left out.
+     */
+    public static void run(
+            Engine engine,
+            BatchLimits limits,
+            GpuTable table,
+            long[] counts,
+            PieceConsumer consumer) {
+        long[] rowBytes = rowBytes(engine, table);
+        long total = 0;
+        for (long count : counts) {
+            total += Math.max(0, count);
+        }
+        int capacity = (int) Math.min(limits.maxRows(), total);
+        int[] rows = new int[capacity];
+        int[] ordinals = new int[capacity];
+        int size = 0;
+        long bytes = 0;
+        for (int row = 0; row < counts.length; row++) {
+            for (int ordinal = 1; ordinal <= counts[row]; ordinal++) {
+                rows[size] = row;
+                ordinals[size++] = ordinal;
+                bytes += rowBytes[row];
+                if (size == capacity || bytes >= limits.maxBytes()) {
+                    Cancellation.check();
+                    consumer.accept(Arrays.copyOf(rows, size), Arrays.copyOf(ordinals, size));
+                    size = 0;
+                    bytes = 0;
+                }
+            }
+        }
+        if (size > 0) {
+            consumer.accept(Arrays.copyOf(rows, size), Arrays.copyOf(ordinals, size));
+        }
+    }
+
+    /** Returns an estimate of each row's size in bytes. */
+    public static long[] rowBytes(Engine engine, GpuTable table) {
+        long[] sizes = guessedBytes(engine, table);
+        if (hasLists(table.schema())) {
+            // The elements may be much larger than the guess, and the table's size shows that.
+            double scale = (double) table.sizeInBytes() / (double) Arrays.stream(sizes).sum();
+            if (scale > 1) {
+                Arrays.setAll(sizes, row -> (long) (scale * (double) sizes[row]));
+            }
+        }
+        return sizes;
+    }
+
+    private static boolean hasLists(LogicalType type) {
+        return Layout.of(type) == Layout.LIST
+                || type.getChildren().stream().anyMatch(RowRepeater::hasLists);
+    }
+
+    private static long[] guessedBytes(Engine engine, GpuTable table) {
+        Expr measure = bytesOf(Exprs.columns(table.schema()));
+        if (!(measure instanceof Expr.Literal fixed)) {
+            return counts(engine, table, measure);
+        }
+        long[] sizes = new long[table.rowCount()];
+        Arrays.fill(sizes, (Long) requireNonNull(fixed.value()));
+        return sizes;
+    }
+
+    private static Expr bytesOf(List<Expr> values) {
+        long fixed =
+                values.stream()
+                        .map(Expr::type)
+                        .filter(type -> !(type instanceof RowType))
+                        .mapToLong(Layout::fixedBytes)
+                        .sum();
+        Expr sum = Exprs.literal(fixed);
+        for (Expr value : values) {
+            Layout layout = Layout.of(value.type());
+            if (value.type() instanceof RowType row) {
+                sum =
+                        Exprs.arithmetic(
+                                Op.ADD,
+                                sum,
+                                bytesOf(
+                                        IntStream.range(0, row.getFieldCount())
+                                                .mapToObj(field -> Exprs.field(value, field))
+                                                .toList()));
+            } else if (layout.hasOffsets()) {
+                Expr length =
+                        Exprs.coalesce(
+                                Exprs.call(Op.CARDINALITY, Exprs.INT, value), Exprs.literal(0));
+                sum =
+                        Exprs.arithmetic(
+                                Op.ADD,
+                                sum,
+                                TimeExprs.times(length, layout == Layout.LIST ? ELEMENT_BYTES : 1));
+            }
+        }
+        return sum;
+    }
+}

@@ -1,0 +1,218 @@
+package io.flinkgpu.sql.planner;
+
+import io.flinkgpu.core.GpuOptions;
+import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.sql.GpuOperators;
+import io.flinkgpu.sql.PlacementHook;
+import java.util.HashSet;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.flink.table.api.TableException;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNodeGraph;
+import org.apache.flink.table.planner.plan.nodes.exec.common.CommonExecLegacySink;
+import org.apache.flink.table.planner.plan.nodes.exec.common.CommonExecLookupJoin;
+import org.apache.flink.table.planner.plan.nodes.exec.common.CommonExecSink;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecExchange;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecIncrementalGroupAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecLocalGroupAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecLocalWindowAggregate;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecSink;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecTableSourceScan;
+import org.apache.flink.types.RowKind;
+
+/**
+ * Decides which nodes of a plan run on the GPU, and records why each other node stays on stock
+ * Flink.
+ *
+ * <p>The constructor walks the plan from its sinks, and asks a translator for each node's {@link
+ * NodeTranslation}. A translator refuses a node by throwing {@link UnsupportedOperationException},
+ * whose message EXPLAIN shows after the node's name. To support another kind of node, add a
+ * constant to {@link GpuOperators} and a case to {@link #translate}.
+ *
+ * <p>{@link GpuStreamPlanner} creates it while it translates a plan, and hands it to {@link
+ * PlanRewrite} on the same thread.
+ */
+final class NodePlacement {
+    final TranslationContext context;
+
+    /** The nodes that run on the GPU, in the order of EXPLAIN. Nodes compare by identity. */
+    final Map<ExecNode<?>, NodeTranslation> translations = new LinkedHashMap<>();
+
+    /** The nodes that stay on stock Flink, each with the reason that EXPLAIN shows. */
+    final Map<ExecNode<?>, String> stockReasons = new LinkedHashMap<>();
+
+    /**
+     * Places all nodes of the plan.
+     *
+     * @throws TableException if {@code gpu.sql.fallback} is {@code fail} and there are {@link
+     *     #fallbacks}
+     */
+    NodePlacement(ExecNodeGraph graph, TranslationContext context, PlacementHook hook) {
+        this.context = context;
+        graph.getRootNodes().forEach(this::place);
+        if (context.planner.getTableConfig().get(GpuOptions.SQL_FALLBACK)
+                == GpuOptions.Fallback.ALLOW) {
+            if (!hook.placesCheapOperators()) {
+                leaveCheapNodesOnStock();
+            }
+        } else if (!fallbacks().isEmpty()) {
+            throw new TableException(
+                    String.format(
+                            "%s is fail, and these operators would stay on stock Flink:%n%s",
+                            GpuOptions.SQL_FALLBACK.key(), PlanReport.reasons(this, fallbacks())));
+        }
+        hook.placed(
+                translations.keySet().stream()
+                        .flatMap(node -> ExecNodes.operatorOf(node).stream())
+                        .collect(Collectors.toSet()));
+    }
+
+    private void place(ExecNode<?> node) {
+        if (translations.containsKey(node) || stockReasons.containsKey(node)) {
+            return;
+        }
+        ExecNodes.forgetTranslation(node);
+        try {
+            translations.put(node, translate(node));
+        } catch (UnsupportedOperationException e) {
+            stockReasons.put(node, String.valueOf(e.getMessage()));
+        }
+        inputsOf(node).forEach(this::place);
+    }
+
+    List<ExecNode<?>> inputsOf(ExecNode<?> node) {
+        NodeTranslation step = translations.get(node);
+        return step == null ? ExecNodes.inputs(node) : step.inputs();
+    }
+
+    private NodeTranslation translate(ExecNode<?> node) {
+        GpuOperators operator =
+                ExecNodes.operatorOf(node)
+                        .orElseThrow(() -> new UnsupportedOperationException(whyUnsupported(node)));
+        context.requirePlanVersion(operator.since(), operator.node());
+        NodeTranslation step =
+                switch (operator) {
+                    case KAFKA_TABLE ->
+                            new KafkaScanTranslator((StreamExecTableSourceScan) node, context)
+                                    .translate();
+                    case WATERMARKS -> UnkeyedNodeTranslator.watermarks(node, context);
+                    case MINI_BATCH -> UnkeyedNodeTranslator.miniBatches(node);
+                    case CALC -> UnkeyedNodeTranslator.calc(node, context);
+                    case UNION ->
+                            new NodeTranslation(List.of(node), false, Relation::union, List::of);
+                    case TABLE_FUNCTION -> UnkeyedNodeTranslator.tableFunction(node);
+                    case UNNEST -> UnkeyedNodeTranslator.unnest(node, context);
+                    case WINDOW_FUNCTION -> WindowTranslator.tableFunction(node, context);
+                    case WINDOW_AGGREGATE, TWO_PHASE_WINDOW_AGGREGATE, GROUP_WINDOW_AGGREGATE ->
+                            WindowTranslator.aggregate(node, context);
+                    case GROUP_AGGREGATE, TWO_PHASE_GROUP_AGGREGATE ->
+                            GroupAggregateTranslator.aggregate(node, context);
+                    case EXPAND -> UnkeyedNodeTranslator.expand(node, context);
+                    case JOIN -> JoinTranslator.regular(node, context);
+                    case INTERVAL_JOIN -> JoinTranslator.interval(node, context);
+                    case WINDOW_JOIN -> JoinTranslator.window(node, context);
+                    case TEMPORAL_JOIN -> JoinTranslator.temporal(node, context);
+                    case LOOKUP_JOIN ->
+                            new LookupJoinTranslator((CommonExecLookupJoin) node, context)
+                                    .translate();
+                    case RANK, SORT_LIMIT, LIMIT -> RankTranslator.rank(node, context);
+                    case DEDUPLICATE -> RankTranslator.deduplicate(node, context);
+                    case WINDOW_RANK -> RankTranslator.windowRank(node, context);
+                    case WINDOW_DEDUPLICATE -> RankTranslator.windowDeduplicate(node, context);
+                    case OVER -> OverAggregateTranslator.translate(node, context);
+                    case NORMALIZE -> RankTranslator.normalize(node, context);
+                    case DROP_UPDATE_BEFORE -> UnkeyedNodeTranslator.dropUpdateBefore(node);
+                };
+        context.requireNoStockState(node);
+        // Refuses the node if an input or its output has a type that tables cannot hold.
+        Stream.concat(Stream.of(node), step.inputs().stream()).forEach(ExecNodes::schema);
+        return step;
+    }
+
+    private static String whyUnsupported(ExecNode<?> node) {
+        if (materializesUpserts(node)) {
+            return "Flink puts a SinkUpsertMaterializer before it, which runs on the CPU and keeps"
+                    + " each key's rows in state. Flink leaves that out if the sink's"
+                    + " primary key contains the query's upsert key";
+        } else if (isSink(node)) {
+            return "sinks are always Flink's own operators";
+        } else if (node.getInputEdges().isEmpty()) {
+            return KafkaScanTranslator.NOT_KAFKA;
+        } else if (node instanceof StreamExecExchange
+                || node instanceof StreamExecLocalWindowAggregate
+                || node instanceof StreamExecLocalGroupAggregate
+                || node instanceof StreamExecIncrementalGroupAggregate) {
+            return "it is part of an operator that stays on stock Flink";
+        }
+        return "the GPU does not support " + ExecNodes.name(node);
+    }
+
+    private static boolean isSink(ExecNode<?> node) {
+        return node instanceof CommonExecSink || node instanceof CommonExecLegacySink;
+    }
+
+    /**
+     * Whether Flink puts a SinkUpsertMaterializer before this sink. That is an operator of the job,
+     * but in the plan only a flag of the sink.
+     */
+    private static boolean materializesUpserts(ExecNode<?> node) {
+        return node instanceof StreamExecSink
+                && PlannerMembers.UPSERT_MATERIALIZE.read(node)
+                && !PlannerMembers.INPUT_CHANGELOG_MODE.read(node).containsOnly(RowKind.INSERT);
+    }
+
+    /**
+     * Returns the nodes that count as having fallen back to stock Flink. Sources other than Kafka,
+     * and sinks without a materializer, do not count.
+     */
+    List<ExecNode<?>> fallbacks() {
+        return stockReasons.keySet().stream()
+                .filter(node -> !isSink(node) || materializesUpserts(node))
+                .filter(node -> !KafkaScanTranslator.NOT_KAFKA.equals(stockReasons.get(node)))
+                .toList();
+    }
+
+    /**
+     * Moves connected groups of GPU nodes back to stock Flink if no node of the group saves more
+     * than the conversions between rows and tables cost.
+     */
+    private void leaveCheapNodesOnStock() {
+        Set<ExecNode<?>> kept = new HashSet<>();
+        for (int before = -1; before < kept.size(); ) {
+            before = kept.size();
+            translations.forEach(
+                    (node, step) -> {
+                        if (step.paysForConversion()
+                                || kept.contains(node)
+                                || step.inputs().stream().anyMatch(kept::contains)) {
+                            kept.add(node);
+                            step.inputs().stream()
+                                    .filter(translations::containsKey)
+                                    .forEach(kept::add);
+                        }
+                    });
+        }
+        translations.keySet().stream()
+                .filter(node -> !kept.contains(node))
+                .forEach(
+                        node ->
+                                stockReasons.put(
+                                        node,
+                                        "converting its rows to tables and back would cost more"
+                                                + " than it saves"));
+        translations.keySet().retainAll(kept);
+    }
+
+    /** Returns how many nodes, on the GPU or on stock Flink, read this node's output. */
+    long consumersOf(ExecNode<?> input) {
+        return Stream.concat(translations.keySet().stream(), stockReasons.keySet().stream())
+                .flatMap(node -> inputsOf(node).stream())
+                .filter(input::equals)
+                .count();
+    }
+}

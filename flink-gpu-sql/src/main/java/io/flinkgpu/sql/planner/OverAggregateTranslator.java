@@ -1,0 +1,117 @@
+package io.flinkgpu.sql.planner;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Exprs;
+import io.flinkgpu.operators.aggregate.AggregateCall;
+import io.flinkgpu.operators.over.Over;
+import io.flinkgpu.operators.plan.Relation;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.calcite.sql.SqlKind;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.nodes.exec.spec.OverSpec;
+import org.apache.flink.table.planner.plan.nodes.exec.spec.SortSpec;
+import org.apache.flink.table.planner.plan.utils.OverAggregateUtil;
+import org.apache.flink.table.runtime.typeutils.TypeCheckUtils;
+import org.apache.flink.table.types.logical.RowType;
+
+/** Translates an OVER aggregate. */
+final class OverAggregateTranslator {
+    private OverAggregateTranslator() {}
+
+    static NodeTranslation translate(ExecNode<?> node, TranslationContext context) {
+        OverSpec spec = PlannerMembers.OVER_SPEC.read(node);
+        OverSpec.GroupSpec group = spec.getGroups().get(0);
+        SortSpec sort = group.getSort();
+        if (spec.getGroups().size() > 1
+                || sort.getFieldSize() != 1
+                || !sort.getAscendingOrders()[0]
+                || !group.getLowerBound().isPreceding()
+                || !group.getUpperBound().isCurrentRow()) {
+            throw new UnsupportedOperationException(
+                    "the GPU supports OVER only with one frame, from PRECEDING to CURRENT ROW, that"
+                            + " is ordered by one ascending column");
+        }
+        int timeColumn = sort.getFieldIndices()[0];
+        if (!TypeCheckUtils.isRowTime(
+                ExecNodes.input(node).getOutputType().getChildren().get(timeColumn))) {
+            throw new UnsupportedOperationException(
+                    "the GPU supports OVER only if it is ordered by event time");
+        }
+        RowType input = ExecNodes.schema(ExecNodes.input(node));
+        List<Expr> operands = new ArrayList<>(Exprs.columns(input));
+        spec.getConstants()
+                .forEach(
+                        constant ->
+                                operands.add(
+                                        RexLiterals.of(
+                                                constant.getValueAs(Comparable.class),
+                                                RexTranslator.typeOf(constant))));
+        Long preceding = group.getLowerBound().isUnbounded() ? null : preceding(spec, group);
+        List<Over.Call> calls =
+                new ArrayList<>(
+                        group.getAggCalls().stream()
+                                .map(
+                                        call ->
+                                                call.getAggregation().getKind() == SqlKind.LAG
+                                                                && preceding == null
+                                                        ? lag(call, operands)
+                                                        : (Over.Call)
+                                                                new Over.Aggregate(
+                                                                        AggregateCalls.translate(
+                                                                                call, operands)))
+                                .toList());
+        List<AggregateCall> auxiliary = Variances.of(node).calls;
+        auxiliary.forEach(call -> calls.add(new Over.Aggregate(call)));
+        Over over =
+                new Over(
+                        ExecNodes.keys(input, spec.getPartition().getFieldIndices()),
+                        ExecNodes.time(input, timeColumn),
+                        group.isRows(),
+                        preceding,
+                        context.defaultStateTtl(node));
+        RowType schema = ExecNodes.schema(node);
+        return NodeTranslation.keyed(
+                List.of(node),
+                inputs -> {
+                    Relation results =
+                            NodeTranslation.singleIfKeyless(
+                                    over.apply(
+                                            inputs.get(0),
+                                            calls,
+                                            AuxiliaryColumns.names(
+                                                    schema.getFieldNames(), auxiliary.size())),
+                                    over.keys());
+                    return context.auxiliary.offer(
+                            node,
+                            AuxiliaryColumns.select(
+                                    schema, results, Exprs.columns(results.schema())));
+                });
+    }
+
+    private static long preceding(OverSpec spec, OverSpec.GroupSpec group) {
+        if (OverAggregateUtil.getBoundary(spec, group.getLowerBound()) instanceof Long boundary) {
+            return -boundary;
+        }
+        throw new UnsupportedOperationException(
+                "its PRECEDING bound is a decimal, which Flink does not support either");
+    }
+
+    private static Over.Call lag(
+            org.apache.calcite.rel.core.AggregateCall call, List<Expr> operands) {
+        List<Expr> arguments = call.getArgList().stream().map(operands::get).toList();
+        Expr value = arguments.get(0);
+        Expr otherwise = arguments.size() > 2 ? arguments.get(2) : Exprs.nullOf(value.type());
+        if ((arguments.size() > 1 ? arguments.get(1) : Exprs.literal(1))
+                        instanceof Expr.Literal offset
+                && offset.value() instanceof Integer rows
+                && rows >= 0
+                && otherwise instanceof Expr.Literal
+                && otherwise.type().equals(value.type())) {
+            return new Over.Lag(value, rows, otherwise);
+        }
+        throw new UnsupportedOperationException(
+                "the GPU supports LAG only with a constant, non-negative offset, and a constant"
+                        + " default of the same type as the value");
+    }
+}

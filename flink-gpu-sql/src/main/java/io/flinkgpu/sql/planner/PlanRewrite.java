@@ -1,0 +1,184 @@
+package io.flinkgpu.sql.planner;
+
+import static java.util.Objects.requireNonNull;
+
+import io.flinkgpu.operators.plan.Relation;
+import io.flinkgpu.operators.runtime.LatenessRules;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.function.Supplier;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import org.apache.flink.api.dag.Transformation;
+import org.apache.flink.streaming.api.datastream.DataStream;
+import org.apache.flink.streaming.api.transformations.PartitionTransformation;
+import org.apache.flink.streaming.api.transformations.SourceTransformationWrapper;
+import org.apache.flink.table.data.RowData;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecEdge;
+import org.apache.flink.table.planner.plan.nodes.exec.ExecNode;
+import org.apache.flink.table.planner.plan.nodes.exec.stream.StreamExecExchange;
+import org.apache.flink.table.runtime.typeutils.InternalTypeInfo;
+import org.apache.flink.table.types.logical.RowType;
+
+/**
+ * Replaces the nodes that a {@link NodePlacement} has put on the GPU by {@link GpuNode}s, and
+ * inserts {@code GpuFromRows} and {@code GpuToRows} where they meet stock nodes.
+ *
+ * <p>It changes the input edges of Flink's own nodes in place. Whoever creates it must close it on
+ * the same thread once the plan is translated, which restores those edges.
+ */
+final class PlanRewrite implements AutoCloseable {
+    private final NodePlacement placement;
+    private final Map<ExecNode<?>, List<ExecEdge>> originalEdges = new HashMap<>();
+    private final Map<ExecNode<?>, ExecNode<?>> rows = new HashMap<>();
+    private final Map<ExecNode<?>, GpuNode> tables = new HashMap<>();
+    private final Set<ExecNode<?>> shared;
+    private final StockLateness lateness;
+    private final Map<ExecNode<?>, List<ExecNode<?>>> inputs = new HashMap<>();
+
+    PlanRewrite(NodePlacement placement) {
+        this.placement = placement;
+        lateness =
+                new StockLateness(
+                        ExecNodes.withAllInputs(List.copyOf(placement.stockReasons.keySet())),
+                        placement.context);
+        placement.translations.forEach((node, step) -> inputs.put(node, step.inputs()));
+        shared =
+                placement.translations.keySet().stream()
+                        .filter(node -> placement.consumersOf(node) > 1)
+                        .collect(Collectors.toSet());
+    }
+
+    /** Returns a node of the rewritten plan that emits this node's output as rows. */
+    ExecNode<?> rowsOf(ExecNode<?> node) {
+        ExecNode<?> known = rows.get(node);
+        if (known != null) {
+            return known;
+        }
+        ExecNode<?> result = node;
+        if (placement.translations.containsKey(node)) {
+            GpuNode input = tablesOf(node);
+            result =
+                    GpuNode.toRows(
+                            node,
+                            input,
+                            () -> {
+                                Transformation<RowData> made =
+                                        input.relation()
+                                                .toElements(
+                                                        InternalTypeInfo.of(
+                                                                (RowType) node.getOutputType()))
+                                                .getTransformation();
+                                lateness.downstreamOf(node)
+                                        .forEach(rule -> LatenessRules.announce(made, rule));
+                                // As in Flink, operators after a source with its own parallelism
+                                // have the job's parallelism.
+                                return followsSourceParallelism(node)
+                                        ? new SourceTransformationWrapper<>(made)
+                                        : made;
+                            });
+        } else {
+            originalEdges.put(node, List.copyOf(node.getInputEdges()));
+            GpuNode.connect(
+                    node, ExecNodes.inputs(node).stream().<ExecNode<?>>map(this::rowsOf).toList());
+        }
+        rows.put(node, result);
+        return result;
+    }
+
+    /** Returns the last operator of a GPU node, and builds the node's operators if necessary. */
+    Transformation<?> resultOf(ExecNode<?> node) {
+        return tablesOf(node).relation().origin();
+    }
+
+    private boolean followsSourceParallelism(ExecNode<?> node) {
+        NodeTranslation step = placement.translations.get(node);
+        if (step == null || step.shuffles()) {
+            return false;
+        }
+        List<ExecNode<?>> before = requireNonNull(inputs.get(node));
+        return before.isEmpty()
+                ? tablesOf(node).relation().origin().isParallelismConfigured()
+                : followsSourceParallelism(before.get(0));
+    }
+
+    private GpuNode tablesOf(ExecNode<?> node) {
+        GpuNode result = tables.get(node);
+        if (result == null) {
+            NodeTranslation step = placement.translations.get(node);
+            result = step == null ? fromRows(node) : nodesOf(node, step);
+            tables.put(node, result);
+        }
+        return result;
+    }
+
+    @SuppressWarnings("unchecked")
+    private GpuNode fromRows(ExecNode<?> node) {
+        TranslationContext context = placement.context;
+        ExecNode<?> input = rowsOf(node);
+        return GpuNode.ofTables(
+                node,
+                "GpuFromRows",
+                List.of(input),
+                () -> {
+                    Transformation<RowData> made =
+                            (Transformation<RowData>) input.translateToPlan(context.planner);
+                    // The plan does not say which nodes emit only inserts, so assume updates.
+                    return Relation.ofRows(
+                                    new DataStream<>(context.environment(), made),
+                                    (RowType) node.getOutputType(),
+                                    ExecNodes.schema(node),
+                                    true,
+                                    context.options)
+                            .withoutTime();
+                });
+    }
+
+    private GpuNode nodesOf(ExecNode<?> node, NodeTranslation step) {
+        List<GpuNode> sources =
+                requireNonNull(inputs.get(node)).stream().map(this::tablesOf).toList();
+        Supplier<Relation> build =
+                () -> {
+                    Relation result =
+                            step.build().apply(sources.stream().map(GpuNode::relation).toList());
+                    if (step.shuffles()
+                            && result.origin().getInputs().get(0)
+                                    instanceof PartitionTransformation) {
+                        result.origin().setDescription("Gpu" + node.getDescription());
+                    }
+                    return shared.contains(node) ? result.shared() : result;
+                };
+        // Each replaced node gets a GpuNode so that EXPLAIN shows it, though only the most
+        // downstream one is asked for its relation.
+        List<ExecNode<?>> direct = ExecNodes.inputs(step.nodes().get(step.nodes().size() - 1));
+        List<GpuNode> below =
+                IntStream.range(0, sources.size())
+                        .mapToObj(
+                                index ->
+                                        step.shuffles()
+                                                        && direct.get(index)
+                                                                instanceof
+                                                                StreamExecExchange exchange
+                                                ? GpuNode.ofTables(
+                                                        exchange,
+                                                        "Gpu" + exchange.getDescription(),
+                                                        List.of(sources.get(index)),
+                                                        build)
+                                                : sources.get(index))
+                        .toList();
+        for (int index = step.nodes().size() - 1; index >= 0; index--) {
+            ExecNode<?> part = step.nodes().get(index);
+            below = List.of(GpuNode.ofTables(part, "Gpu" + part.getDescription(), below, build));
+        }
+        return below.get(0);
+    }
+
+    @Override
+    public void close() {
+        originalEdges.forEach(ExecNode::setInputEdges);
+        originalEdges.keySet().forEach(ExecNodes::forgetTranslation);
+        placement.translations.keySet().forEach(ExecNodes::forgetTranslation);
+    }
+}

@@ -1,0 +1,207 @@
+package io.flinkgpu.state.tier;
+
+import io.flinkgpu.core.kernel.Device;
+import io.flinkgpu.core.kernel.DeviceColumn;
+import io.flinkgpu.core.kernel.DeviceLayout;
+import io.flinkgpu.core.kernel.TableImage;
+import io.flinkgpu.core.memory.DeviceBuffer;
+import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
+import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.Layout;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * A chunk's rows in memory: on the device, in pinned memory, or temporarily on the heap. An image
+ * owns its memory and frees it when it is closed. On the device it is either live, with an
+ * allocation for each buffer, or packed into one allocation.
+ */
+final class ChunkImage implements Resource {
+    /** RMM rounds allocations up to a multiple of this, and so does the pinned pool. */
+    private static final long GRANULE = 256;
+
+    private final Tier tier;
+    private final TableImage layout;
+    private final List<TableImage.Span> spans;
+    private final Scope memory;
+    private final Supplier<GpuTable> unpack;
+    private @Nullable GpuTable table;
+
+    private ChunkImage(
+            Tier tier,
+            TableImage layout,
+            List<TableImage.Span> spans,
+            Scope memory,
+            Supplier<GpuTable> unpack) {
+        this.tier = tier;
+        this.layout = layout;
+        this.spans = spans;
+        this.memory = memory;
+        this.unpack = unpack;
+    }
+
+    /** Returns an image that retains this table. No other table may share the table's memory. */
+    static ChunkImage of(Device device, GpuTable table) {
+        Scope memory = new Scope();
+        if (table instanceof HostTable rows) {
+            return new ChunkImage(
+                    Tier.HOST, TableImage.of(List.of(rows)), List.of(), memory, () -> rows);
+        }
+        try {
+            List<DeviceColumn> columns = device.columns(table, memory);
+            TableImage layout = TableImage.of(table.schema(), table.rowCount(), columns);
+            return new ChunkImage(Tier.LIVE, layout, layout.spans(columns), memory, table::retain);
+        } catch (RuntimeException | Error e) {
+            memory.close();
+            throw e;
+        }
+    }
+
+    /**
+     * Allocates an image on the device, which the caller must fill. Call it within an attempt of
+     * the engine's memory guard.
+     */
+    static ChunkImage onDevice(Device device, TableImage layout, boolean packed) {
+        return packed ? packed(device, layout) : live(device, layout);
+    }
+
+    private static ChunkImage packed(Device device, TableImage layout) {
+        Scope memory = new Scope();
+        DeviceBuffer buffer = memory.own(device.allocate(layout.size()));
+        return new ChunkImage(
+                Tier.PACKED,
+                layout,
+                List.of(new TableImage.Span(buffer.address(), 0, layout.size())),
+                memory,
+                () ->
+                        device.adopt(
+                                layout.schema(),
+                                layout.rows(),
+                                layout.columns(offset -> buffer.address() + offset),
+                                List.of(buffer)));
+    }
+
+    private static ChunkImage live(Device device, TableImage layout) {
+        Scope memory = new Scope();
+        try {
+            List<DeviceBuffer> buffers = new ArrayList<>();
+            Map<Long, Long> addresses = new HashMap<>();
+            for (TableImage.Span span : layout.spans(layout.columns(offset -> offset))) {
+                DeviceBuffer buffer =
+                        memory.own(device.allocate(DeviceLayout.padded(span.length())));
+                buffers.add(buffer);
+                addresses.put(span.offset(), buffer.address());
+            }
+            List<DeviceColumn> columns =
+                    layout.columns(offset -> addresses.getOrDefault(offset, 0L));
+            return new ChunkImage(
+                    Tier.LIVE,
+                    layout,
+                    layout.spans(columns),
+                    memory,
+                    () -> device.adopt(layout.schema(), layout.rows(), columns, buffers));
+        } catch (RuntimeException | Error e) {
+            memory.close();
+            throw e;
+        }
+    }
+
+    /** Returns an image that takes ownership of a pinned buffer with this layout. */
+    static ChunkImage pinned(TableImage layout, HostBuffer buffer) {
+        Scope memory = new Scope();
+        memory.own(buffer);
+        return new ChunkImage(
+                Tier.HOST,
+                layout,
+                List.of(new TableImage.Span(buffer.address(), 0, layout.size())),
+                memory,
+                () -> layout.view(buffer.bytes()));
+    }
+
+    Tier tier() {
+        return tier;
+    }
+
+    boolean isOnDevice() {
+        return tier != Tier.HOST;
+    }
+
+    TableImage layout() {
+        return layout;
+    }
+
+    /**
+     * Returns the rows, which are valid while this image is open. Rows in pinned memory are a view,
+     * not a copy.
+     */
+    synchronized GpuTable table() {
+        if (table == null) {
+            table = memory.own(unpack.get());
+        }
+        return table;
+    }
+
+    /** Returns an upper bound on the memory that this takes, including the allocator's rounding. */
+    long footprint() {
+        return tier == Tier.LIVE ? liveFootprint(layout.root()) : allocated(layout.size());
+    }
+
+    /** Counts a validity bitmap for each column, since an engine may keep one without NULLs. */
+    private static long liveFootprint(DeviceColumn column) {
+        return allocated(Layout.bitmapBytes(column.rows()))
+                + allocated(column.offsetBytes())
+                + allocated(column.dataBytes())
+                + column.children().stream().mapToLong(ChunkImage::liveFootprint).sum();
+    }
+
+    static long allocated(long bytes) {
+        return (bytes + GRANULE - 1) / GRANULE * GRANULE;
+    }
+
+    /** Returns the start address of a packed or pinned image. */
+    long address() {
+        return spans.get(0).address();
+    }
+
+    // The three methods below copy between this image, which is on the device, and the packed
+    // layout at an address. Each waits until its copy has finished.
+
+    void copyToHost(Device device, long address) {
+        spans.forEach(
+                span -> device.copyToHost(address + span.offset(), span.address(), span.length()));
+        device.synchronize();
+    }
+
+    void copyFromHost(Device device, long address) {
+        spans.forEach(
+                span ->
+                        device.copyToDevice(
+                                span.address(), address + span.offset(), span.length()));
+        // The chunk is about to be read, so build its table while the copy is in flight.
+        try {
+            table();
+        } finally {
+            device.synchronize();
+        }
+    }
+
+    void copyOnDevice(Device device, long address) {
+        spans.forEach(
+                span ->
+                        device.copyOnDevice(
+                                address + span.offset(), span.address(), span.length()));
+        device.synchronize();
+    }
+
+    @Override
+    public void close() {
+        memory.close();
+    }
+}

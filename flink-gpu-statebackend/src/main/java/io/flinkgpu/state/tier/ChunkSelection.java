@@ -1,0 +1,39 @@
+package io.flinkgpu.state.tier;
+
+import io.flinkgpu.core.table.Indexes;
+import io.flinkgpu.state.store.Piece;
+import java.util.BitSet;
+import org.apache.flink.annotation.Internal;
+
+/** One or more selected rows of a chunk. They are read in the order of their indexes. */
+@Internal
+public record ChunkSelection(TieredTable table, BitSet rows) {
+    public static ChunkSelection all(TieredTable table) {
+        BitSet rows = new BitSet(table.rows());
+        rows.set(0, table.rows());
+        return new ChunkSelection(table, rows);
+    }
+
+    boolean isAll() {
+        return rows.nextClearBit(0) >= table.rows();
+    }
+
+    boolean touches(Piece piece) {
+        int next = rows.nextSetBit(piece.first());
+        return next >= 0 && next < piece.end();
+    }
+
+    /** Returns the estimated size of the selected rows. */
+    public long bytes() {
+        return table.bytes() * rows.cardinality() / table.rows();
+    }
+
+    /** Returns the size of the pieces that hold the selected rows. */
+    long pieceBytes() {
+        return table.pieces().stream().filter(this::touches).mapToLong(Piece::bytes).sum();
+    }
+
+    public int[] indexes() {
+        return Indexes.of(rows);
+    }
+}
