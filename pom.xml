@@ -421,7 +421,7 @@
                   <compilerArgs>
                     <arg>-XDcompilePolicy=simple</arg>
                     <arg>--should-stop=ifError=FLOW</arg>
-                    <arg>${errorprone.options} -Xep:NullAway:ERROR -XepOpt:NullAway:AnnotatedPackages=io.flinkgpu,com.example -XepOpt:NullAway:ExcludedFieldAnnotations=picocli.CommandLine.Spec,picocli.CommandLine.Mixin -XepOpt:NullAway:KnownInitializers=org.apache.flink.streaming.api.operators.AbstractStreamOperator.open,org.apache.flink.streaming.api.operators.AbstractStreamOperator.initializeState,io.flinkgpu.operators.keyed.KeyedOperator.start</arg>
+                    <arg>${errorprone.options} -Xep:NullAway:ERROR -XepOpt:NullAway:AnnotatedPackages=io.flinkgpu,com.example -XepOpt:NullAway:ExcludedFieldAnnotations=picocli.CommandLine.Spec,picocli.CommandLine.Mixin -XepOpt:NullAway:KnownInitializers=org.apache.flink.streaming.api.operators.AbstractStreamOperator.open,org.apache.flink.streaming.api.operators.AbstractStreamOperator.initializeState,io.flinkgpu.operators.keyed.KeyedOperator.openStates</arg>
                   </compilerArgs>
                 </configuration>
               </execution>

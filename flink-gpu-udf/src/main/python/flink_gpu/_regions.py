@@ -34,8 +34,7 @@ class DeviceRegion:
 
 
 class Regions:
-    """The mapped region of each slot. It stays mapped until a request names another for the slot.
-    """
+    """The mapped region of each slot. It stays mapped until a request names another."""
 
     def __init__(self) -> None:
         self._mapped: dict[int, tuple[dict[str, Any], HostRegion | DeviceRegion]] = {}
