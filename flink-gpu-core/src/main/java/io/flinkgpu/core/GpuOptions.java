@@ -18,9 +18,9 @@ public final class GpuOptions {
 
     /** The values of {@link #ENGINE}. */
     public enum EngineChoice {
-        /** The GPU. A job fails, and names the cause, where none works. */
+        /** Runs on the GPU. If no GPU works, the job fails with the cause. */
         CUDF,
-        /** Plain Java. It gives the same results, slowly. */
+        /** Runs on the CPU, in plain Java. The results are equal, but it is slow. */
         CPU,
         /** {@link #CPU} where the machine has no NVIDIA device, else {@link #CUDF}. */
         AUTO
@@ -28,16 +28,18 @@ public final class GpuOptions {
 
     /** The values of {@link #SQL_FALLBACK}. */
     public enum Fallback {
+        /** Operators that cannot run on the GPU run on stock Flink. */
         ALLOW,
+        /** A plan with such an operator is rejected. */
         FAIL
     }
 
     /** The values of {@link #STATE_COMPRESSION}. */
     public enum Compression {
         NONE,
-        /** The faster. */
+        /** Faster than {@link #ZSTD}. */
         LZ4,
-        /** The smaller. */
+        /** Compresses better than {@link #LZ4}. */
         ZSTD
     }
 
@@ -46,202 +48,210 @@ public final class GpuOptions {
                     .booleanType()
                     .defaultValue(false)
                     .withDescription(
-                            "Lets SQL and the Table API use GPU operators. The flink-gpu command"
-                                    + " turns it on.");
+                            "Whether SQL and Table API jobs use GPU operators. The"
+                                    + " flink-gpu command sets it to true.");
 
     public static final ConfigOption<Fallback> SQL_FALLBACK =
             ConfigOptions.key("gpu.sql.fallback")
                     .enumType(Fallback.class)
                     .defaultValue(Fallback.ALLOW)
                     .withDescription(
-                            "allow, or fail to refuse a plan in which an operator stays on stock"
-                                + " Flink, other than a sink or a source that is not Kafka. A"
-                                + " sink's upsert materializer counts as an operator. With fail,"
-                                + " cheap operators go to the GPU too.");
+                            "What happens if a SQL operator cannot run on the GPU:"
+                                    + " allow runs it on stock Flink, and fail rejects the plan."
+                                    + " Sinks and non-Kafka sources are exempt, but a sink's"
+                                    + " upsert materializer is not. With fail, cheap operators"
+                                    + " also move to the GPU.");
 
     public static final ConfigOption<Integer> SQL_PLAN_VERSION =
             ConfigOptions.key("gpu.sql.plan-version")
                     .intType()
                     .defaultValue(4)
                     .withDescription(
-                            "Which operators are translated, and their uids. The default is the"
-                                + " latest, and a savepoint overrides it where its state needs"
-                                + " that. Set it for a job that an upgrade of flink-gpu restarts"
-                                + " from a checkpoint which the client cannot read.");
+                            "The version of the rules for which SQL operators run on"
+                                    + " the GPU, and for their uids. The default is the latest,"
+                                    + " and a savepoint overrides it if its state needs another."
+                                    + " Set it only to upgrade flink-gpu from a checkpoint that"
+                                    + " the client cannot read.");
 
     public static final ConfigOption<EngineChoice> ENGINE =
             ConfigOptions.key("gpu.engine")
                     .enumType(EngineChoice.class)
                     .defaultValue(EngineChoice.CUDF)
                     .withDescription(
-                            "What runs the operators: cudf, cpu, or auto for cpu only where there"
-                                    + " is no device.");
+                            "The engine that runs the operators: cudf (the GPU), cpu,"
+                                    + " or auto, which uses cpu only on a machine without a GPU.");
 
     public static final ConfigOption<String> DEVICE =
             ConfigOptions.key("gpu.device")
                     .stringType()
                     .noDefaultValue()
                     .withDescription(
-                            "A TaskManager's GPU, in its own configuration: its index or UUID, as"
-                                    + " nvidia-smi -L gives them. By default the one of"
-                                    + " gpu.external-resource, or else the first that it sees.");
+                            "The GPU that a TaskManager uses: an index or a UUID from"
+                                    + " nvidia-smi -L. Set it in the TaskManager's own"
+                                    + " configuration. The default is the GPU assigned through"
+                                    + " gpu.external-resource, or else the first visible one.");
 
     public static final ConfigOption<String> EXTERNAL_RESOURCE =
             ConfigOptions.key("gpu.external-resource")
                     .stringType()
                     .defaultValue("gpu")
                     .withDescription(
-                            "The name among Flink's external-resources whose driver gives a"
-                                    + " TaskManager its GPU.");
+                            "The name of the resource, in Flink's external-resources,"
+                                    + " that assigns a GPU to each TaskManager.");
 
     public static final ConfigOption<Boolean> SHUFFLE_HAND_OVER =
             ConfigOptions.key("gpu.shuffle.hand-over")
                     .booleanType()
                     .defaultValue(true)
                     .withDescription(
-                            "Whether rows stay on the device when they go to a subtask of the same"
-                                + " TaskManager. With false, they go through Flink's channels as to"
-                                + " any other.");
+                            "Whether rows stay on the GPU when they are shuffled within"
+                                    + " one TaskManager. If false, they are serialized and sent"
+                                    + " through Flink's channels.");
 
     public static final ConfigOption<Integer> BATCH_MAX_ROWS =
             ConfigOptions.key("gpu.batch.max-rows")
                     .intType()
                     .defaultValue(262_144)
-                    .withDescription("A batch ends when it has this many rows or messages.");
+                    .withDescription(
+                            "The maximum number of rows or Kafka messages in a batch.");
 
     public static final ConfigOption<MemorySize> BATCH_MAX_BYTES =
             ConfigOptions.key("gpu.batch.max-bytes")
                     .memoryType()
                     .defaultValue(MemorySize.ofMebiBytes(32))
                     .withDescription(
-                            "A batch ends at this size, at most 512 MiB. A larger message is a"
-                                    + " batch of its own.");
+                            "The maximum size of a batch, up to 512 MiB. A larger"
+                                    + " message forms a batch of its own.");
 
     public static final ConfigOption<Duration> BATCH_LINGER =
             ConfigOptions.key("gpu.batch.linger")
                     .durationType()
                     .defaultValue(Duration.ofMillis(50))
                     .withDescription(
-                            "A batch ends this long after its first row arrived, or half as long"
-                                    + " once its source has caught up with Kafka.");
+                            "How long a batch waits for more rows after its first. A"
+                                    + " source that has caught up with Kafka waits half as long.");
 
     public static final ConfigOption<Duration> BATCH_TARGET_TIME =
             ConfigOptions.key("gpu.batch.target-time")
                     .durationType()
                     .defaultValue(Duration.ofSeconds(1))
                     .withDescription(
-                            "Batches get fewer rows where they would take their task longer than"
-                                    + " this, or than a fortieth of the checkpoint timeout. With 0,"
-                                    + " their size never depends on time.");
+                            "How long a task should take for one batch. Batches shrink"
+                                    + " if they take longer than this, or than 1/40 of the"
+                                    + " checkpoint timeout. 0 turns this off.");
 
     public static final ConfigOption<Boolean> KAFKA_DIRECT_FETCH =
             ConfigOptions.key("gpu.kafka.direct-fetch")
                     .booleanType()
                     .defaultValue(true)
                     .withDescription(
-                            "Whether the Kafka source fetches straight into pinned memory. With"
-                                    + " false, the Kafka consumer reads every message.");
+                            "Whether the Kafka source fetches directly into pinned"
+                                    + " memory. If false, it reads every message through the Kafka"
+                                    + " consumer.");
 
     public static final ConfigOption<Boolean> KAFKA_DIRECT_PRODUCE =
             ConfigOptions.key("gpu.kafka.direct-produce")
                     .booleanType()
                     .defaultValue(true)
                     .withDescription(
-                            "Whether a Kafka sink sends record batches that the GPU has made. With"
-                                    + " false, Kafka's producer takes each row.");
+                            "Whether the Kafka sink builds its record batches on the"
+                                    + " GPU. If false, it passes each row to the Kafka producer.");
 
     public static final ConfigOption<MemorySize> DEVICE_MEMORY =
             ConfigOptions.key("gpu.memory.device.size")
                     .memoryType()
                     .noDefaultValue()
                     .withDescription(
-                            "The most device memory that a TaskManager takes, as it needs it. By"
-                                    + " default nine tenths of what is free at its first GPU job.");
+                            "The maximum GPU memory of a TaskManager, which is"
+                                    + " allocated on demand. The default is 90% of what is free"
+                                    + " when its first GPU job starts.");
 
     public static final ConfigOption<MemorySize> PINNED_MEMORY =
             ConfigOptions.key("gpu.memory.pinned.size")
                     .memoryType()
                     .defaultValue(MemorySize.ofMebiBytes(1024))
                     .withDescription(
-                            "A TaskManager's pool of pinned host memory. When it is used up, copies"
-                                + " go through slower pageable memory. Unless it is set, it is at"
-                                + " most a 32nd of the container's memory.");
+                            "The size of a TaskManager's pool of pinned host memory."
+                                    + " When the pool is full, copies use slower pageable memory."
+                                    + " The default is capped at 1/32 of the container's memory.");
 
     public static final ConfigOption<MemorySize> STATE_DEVICE_SIZE =
             ConfigOptions.key("gpu.state.device.size")
                     .memoryType()
                     .noDefaultValue()
                     .withDescription(
-                            "The most device memory that table state takes in a TaskManager. By"
-                                    + " default half of gpu.memory.device.size, or 1 GiB on a cpu"
-                                    + " engine without that limit.");
+                            "The maximum GPU memory for table state in a TaskManager."
+                                    + " The default is half of gpu.memory.device.size, or 1 GiB on"
+                                    + " the cpu engine if that is not set.");
 
     public static final ConfigOption<MemorySize> STATE_HOST_SIZE =
             ConfigOptions.key("gpu.state.host.size")
                     .memoryType()
                     .noDefaultValue()
                     .withDescription(
-                            "The most pinned memory that table state and its indexes take in a"
-                                    + " TaskManager. The pinned pool grows by this much. By default"
-                                    + " state takes up to half of the pool as it is.");
+                            "The maximum pinned memory for table state and its indexes"
+                                    + " in a TaskManager. It is added to the pinned pool. By"
+                                    + " default, state uses up to half of gpu.memory.pinned.size.");
 
     public static final ConfigOption<Boolean> STATE_PACK =
             ConfigOptions.key("gpu.state.pack")
                     .booleanType()
                     .defaultValue(true)
                     .withDescription(
-                            "Whether cold state on the device is packed into one allocation for"
-                                    + " each chunk.");
+                            "Whether each older chunk of state on the GPU is packed"
+                                    + " into one allocation, so that it spills with a single copy.");
 
     public static final ConfigOption<Compression> STATE_COMPRESSION =
             ConfigOptions.key("gpu.state.compression")
                     .enumType(Compression.class)
                     .defaultValue(Compression.LZ4)
                     .withDescription(
-                            "How table state is compressed on disk and in checkpoints: lz4, zstd or"
-                                    + " none. It may change at a restore.");
+                            "The compression of table state on disk and in checkpoints:"
+                                    + " lz4, zstd or none. You can change it when you restore a"
+                                    + " job.");
 
     public static final ConfigOption<Integer> STATE_BOUNCE_BUFFERS =
             ConfigOptions.key("gpu.state.bounce-buffers.count")
                     .intType()
                     .defaultValue(4)
                     .withDescription(
-                            "How many pinned buffers carry a TaskManager's state between the disk"
-                                    + " and the device.");
+                            "The number of pinned buffers through which a TaskManager"
+                                    + " copies state between disk and GPU.");
 
     public static final ConfigOption<MemorySize> STATE_BOUNCE_BUFFER_SIZE =
             ConfigOptions.key("gpu.state.bounce-buffers.size")
                     .memoryType()
                     .defaultValue(MemorySize.ofMebiBytes(32))
                     .withDescription(
-                            "The size of each, from 1 KiB to 512 MiB. A chunk of state is no larger"
-                                    + " than this. Unless it is set, it is at most a 256th of the"
-                                    + " container's memory.");
+                            "The size of each bounce buffer, from 1 KiB to 512 MiB. It"
+                                    + " is also the maximum size of a chunk of state. The default"
+                                    + " is capped at 1/256 of the container's memory.");
 
     public static final ConfigOption<MemorySize> STATE_WRITE_BEHIND =
             ConfigOptions.key("gpu.state.write-behind.size")
                     .memoryType()
                     .defaultValue(MemorySize.ofMebiBytes(128))
                     .withDescription(
-                            "The most new state that a subtask leaves for a checkpoint to write to"
-                                + " RocksDB. Less shortens a checkpoint; more spares the disk what"
-                                + " is soon merged or removed.");
+                            "How much new state a subtask may hold before it writes it"
+                                    + " to RocksDB. A checkpoint writes the rest. A smaller value"
+                                    + " shortens checkpoints, and a larger one avoids writing"
+                                    + " short-lived state.");
 
     public static final ConfigOption<String> PYTHON_EXECUTABLE =
             ConfigOptions.key("gpu.python.executable")
                     .stringType()
                     .defaultValue("python3")
                     .withDescription(
-                            "The interpreter for Python functions: a path, or a name on the PATH."
-                                    + " It needs pyarrow.");
+                            "The interpreter for Python functions: a path, or a name on"
+                                    + " the PATH. It must have pyarrow installed.");
 
     public static final ConfigOption<Duration> PYTHON_TIMEOUT =
             ConfigOptions.key("gpu.python.timeout")
                     .durationType()
                     .defaultValue(Duration.ofMinutes(5))
                     .withDescription(
-                            "How long a Python function may take to load, or for one batch. After"
-                                    + " that it counts as hung, and its task fails.");
+                            "How long a Python function may take to load, or to process"
+                                    + " one batch, before its task fails.");
 
     @Internal
     public static List<ConfigOption<?>> all() {
@@ -272,7 +282,7 @@ public final class GpuOptions {
                 PYTHON_TIMEOUT);
     }
 
-    /** A sentence for each {@code gpu.*} key among these that is no option. */
+    /** Returns a message for each key that begins with {@code gpu.} but is not a known option. */
     @Internal
     public static List<String> complaintsAbout(Collection<String> keys) {
         List<String> known = all().stream().map(ConfigOption::key).toList();
@@ -281,19 +291,19 @@ public final class GpuOptions {
                 .map(
                         key ->
                                 String.format(
-                                        "There is no option %s. Those of flink-gpu are %s.",
+                                        "There is no option %s. The options of flink-gpu are %s.",
                                         key, known))
                 .toList();
     }
 
-    /** Refuses a bad value, and names its option. */
+    /** Validates all options, and throws an exception that names the first invalid one. */
     @Internal
     public static void check(ReadableConfig config) {
         all().forEach(config::getOptional);
         int version = config.get(SQL_PLAN_VERSION);
         checkArgument(
                 version >= 1 && version <= SQL_PLAN_VERSION.defaultValue(),
-                "%s is %s, but the latest that this release of flink-gpu knows is %s.",
+                "%s is %s, but this release of flink-gpu supports the versions 1 to %s.",
                 SQL_PLAN_VERSION.key(),
                 version,
                 SQL_PLAN_VERSION.defaultValue());
