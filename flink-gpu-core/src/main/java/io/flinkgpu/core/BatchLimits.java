@@ -8,12 +8,16 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.configuration.ReadableConfig;
 
-/** A batch ends at the first of these. */
+/**
+ * The configured limits of a batch. A batch ends as soon as it reaches any one of them.
+ *
+ * @param linger how long a batch may wait for more rows after its first
+ */
 @Internal
 public record BatchLimits(int maxRows, int maxBytes, Duration linger) {
 
-    /** Keeps every offset of a batch, and the sum of all its lengths, within 32 bits. */
-    private static final MemorySize LARGEST = MemorySize.ofMebiBytes(512);
+    /** The largest {@code maxBytes}. It keeps a batch's offsets and total length within 32 bits. */
+    private static final MemorySize LARGEST_BATCH = MemorySize.ofMebiBytes(512);
 
     public static BatchLimits of(ReadableConfig config) {
         int rows = config.get(GpuOptions.BATCH_MAX_ROWS);
@@ -22,10 +26,10 @@ public record BatchLimits(int maxRows, int maxBytes, Duration linger) {
         checkArgument(
                 rows > 0, "%s must be positive, but is %s.", GpuOptions.BATCH_MAX_ROWS.key(), rows);
         checkArgument(
-                bytes.getBytes() > 0 && bytes.compareTo(LARGEST) <= 0,
+                bytes.getBytes() > 0 && bytes.compareTo(LARGEST_BATCH) <= 0,
                 "%s must be between 1 byte and %s, but is %s.",
                 GpuOptions.BATCH_MAX_BYTES.key(),
-                LARGEST,
+                LARGEST_BATCH,
                 bytes);
         checkArgument(
                 !linger.isNegative(),
@@ -36,14 +40,15 @@ public record BatchLimits(int maxRows, int maxBytes, Duration linger) {
     }
 
     /**
-     * Whether a step may make so many bytes of its input in one go. Up to twice the limit, or twice
-     * the input, is not worth the calls that it takes to cut a batch.
+     * Returns whether a step may produce a result of this size without splitting its input. A
+     * result of up to twice {@code maxBytes}, or twice the input, is not worth the extra engine
+     * calls that splitting takes.
      */
     public boolean tolerates(double bytes, LongSupplier inputBytes) {
         return bytes <= 2.0 * maxBytes || bytes <= 2.0 * (double) inputBytes.getAsLong();
     }
 
-    /** How many rows of this size fill a batch. At least one. */
+    /** Returns how many rows of this size fit into a batch, and at least one. */
     public int rowsOfSize(double bytesPerRow) {
         return (int) Math.max(1, Math.min(maxRows, maxBytes / Math.max(1, bytesPerRow)));
     }

@@ -5,9 +5,9 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.runtime.execution.CancelTaskException;
 
 /**
- * Lets a long loop notice that its task has been cancelled. Flink looks for a cancel only between
- * two records, and here a record is a whole batch. The thread's interrupt flag would not do, since
- * a user's function may clear it.
+ * Lets a long loop notice that its task has been cancelled. Flink checks for cancellation only
+ * between two records, and here a record is a whole batch. The thread's interrupt flag is not
+ * reliable, since a user's function may clear it.
  *
  * <p>Code that frees memory, or that spills the state of other tasks, must not call {@link #check}.
  */
@@ -18,15 +18,18 @@ public final class Cancellation {
 
     private Cancellation() {}
 
-    /** Says how to tell whether the task that the current thread works for has been cancelled. */
+    /**
+     * Sets the flag that {@link #check} reads on the current thread: whether its task is cancelled.
+     */
     public static void watch(BooleanSupplier cancelled) {
         CANCELLED.set(cancelled);
     }
 
     /**
-     * Takes a few nanoseconds, and does nothing on a thread that works for no task.
+     * Throws if the current thread's task has been cancelled. It takes a few nanoseconds, and does
+     * nothing on a thread that has not called {@link #watch}.
      *
-     * @throws CancelTaskException if the current thread's task has been cancelled
+     * @throws CancelTaskException if the task has been cancelled
      */
     public static void check() {
         if (CANCELLED.get().getAsBoolean()) {

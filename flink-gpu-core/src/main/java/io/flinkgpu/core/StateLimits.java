@@ -11,9 +11,13 @@ import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.configuration.ReadableConfig;
 
 /**
- * What table state may take of one TaskManager.
+ * The memory that table state may use in one TaskManager, from the {@code gpu.state.*} options.
  *
- * @param deviceBytes empty for a share of the device, whose size is known only there
+ * @param deviceBytes the budget of device memory; empty for the default, a share of the engine's
+ *     limit, which is known only once the engine has started
+ * @param hostBytes the budget of pinned host memory
+ * @param bounceBuffers the number of pinned buffers that carry state between disk and device
+ * @param bounceBufferBytes the size of each bounce buffer
  */
 @Internal
 public record StateLimits(
@@ -21,7 +25,7 @@ public record StateLimits(
     private static final MemorySize SMALLEST_BUFFER = MemorySize.parse("1 kb");
     private static final MemorySize LARGEST_BUFFER = MemorySize.ofMebiBytes(512);
 
-    /** Or the machine's, outside a container. */
+    /** The memory of the container, or of the machine if the process is not in a container. */
     private static final long CONTAINER_BYTES =
             ManagementFactory.getPlatformMXBean(OperatingSystemMXBean.class).getTotalMemorySize();
 
@@ -46,36 +50,41 @@ public record StateLimits(
                         .map(budget -> OptionalLong.of(budget.getBytes()))
                         .orElse(OptionalLong.empty()),
                 config.getOptional(GpuOptions.STATE_HOST_SIZE)
-                        .orElse(pinned(config).divide(2))
+                        .orElse(basePinnedSize(config).divide(2))
                         .getBytes(),
                 buffers,
                 (int) size.getBytes());
     }
 
-    private static MemorySize pinned(ReadableConfig config) {
+    private static MemorySize basePinnedSize(ReadableConfig config) {
         return fitted(config, GpuOptions.PINNED_MEMORY, CONTAINER_BYTES / 32);
     }
 
     /**
-     * The shares together take half of Flink's {@code jvm-overhead}, a tenth of a small container.
+     * Returns the option's value if it is set. Otherwise returns its default, capped at {@code
+     * capBytes} and rounded down to whole MiB, but at least 1 MiB.
+     *
+     * <p>The caps of the pinned pool and of four bounce buffers add up to about half of Flink's
+     * {@code jvm-overhead}, which is a tenth of a small container.
      */
-    static MemorySize fitted(ReadableConfig config, ConfigOption<MemorySize> option, long share) {
+    static MemorySize fitted(ReadableConfig config, ConfigOption<MemorySize> option, long capBytes) {
         return config.getOptional(option)
                 .orElse(
                         MemorySize.ofMebiBytes(
                                 Math.max(
                                         1,
-                                        Math.min(option.defaultValue().getBytes(), share) >> 20)));
+                                        Math.min(option.defaultValue().getBytes(), capBytes) >> 20)));
     }
 
     /**
-     * The size of the pinned pool: its own, and what state adds to it. The bounce buffers alone
-     * make no pool.
+     * Returns the size of the pinned pool: {@code gpu.memory.pinned.size}, plus {@code
+     * gpu.state.host.size} if that is set, plus the bounce buffers. If the first two are 0, there
+     * is no pool and the result is 0.
      */
     public static long pinnedPoolBytes(ReadableConfig config) {
         StateLimits limits = of(config);
         long bytes =
-                pinned(config)
+                basePinnedSize(config)
                         .add(config.getOptional(GpuOptions.STATE_HOST_SIZE).orElse(MemorySize.ZERO))
                         .getBytes();
         return bytes == 0 ? 0 : bytes + (long) limits.bounceBuffers() * limits.bounceBufferBytes();

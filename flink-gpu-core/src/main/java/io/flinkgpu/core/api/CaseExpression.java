@@ -8,7 +8,10 @@ import java.util.stream.Stream;
 import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.table.types.logical.RowType;
 
-/** A CASE that can take more branches. As it stands, it gives NULL where no condition is TRUE. */
+/**
+ * A CASE expression to which more branches can be added. Without {@link #otherwise}, it is NULL
+ * where no condition is TRUE.
+ */
 @PublicEvolving
 public final class CaseExpression extends Expression {
     private final List<Expression> conditions;
@@ -20,10 +23,12 @@ public final class CaseExpression extends Expression {
         this.results = results;
     }
 
+    /** Returns this CASE with one more branch, which is tested after the existing ones. */
     public CaseExpression when(Expression condition, Object result) {
         return new CaseExpression(with(conditions, condition), with(results, result));
     }
 
+    /** Returns this CASE with an ELSE result. */
     public Expression otherwise(Object result) {
         return new Expression(
                 null, operands(conditions, with(results, result)), builder(conditions.size()));

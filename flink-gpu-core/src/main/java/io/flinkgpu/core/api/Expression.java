@@ -29,7 +29,7 @@ import org.jspecify.annotations.Nullable;
 public class Expression {
     private final @Nullable String name;
 
-    /** Resolved before this expression, and without recursion, since a chain may be long. */
+    /** The operands, which are resolved first and without recursion, since a chain may be long. */
     private final List<Expression> operands;
 
     /** Makes this expression from the input's columns and the resolved operands. */
@@ -48,12 +48,12 @@ public class Expression {
         this.builder = builder;
     }
 
-    /** Names the result. A column or a field has its own name already. */
+    /** Names the result. A column or a field keeps its own name by default. */
     public Expression as(String name) {
         return new Expression(requireNonNull(name), operands, builder);
     }
 
-    /** A field of this ROW; NULL where the row is. */
+    /** Returns a field of this ROW, which is NULL where the row is NULL. */
     public Expression get(String field) {
         return new Expression(field, input -> Exprs.field(resolveWithCalls(input), field));
     }
@@ -70,12 +70,15 @@ public class Expression {
         return binary(Exprs::arithmetic, Op.MULTIPLY, other);
     }
 
-    /** Integers divide toward zero. An integer or decimal divisor of zero fails the job. */
+    /**
+     * Divides, and truncates an integer result toward zero. An integer or decimal divisor of zero
+     * fails the job.
+     */
     public Expression dividedBy(Object other) {
         return binary(Exprs::arithmetic, Op.DIVIDE, other);
     }
 
-    /** The remainder of integers or decimals, with the sign of this one. */
+    /** Returns the remainder of integers or decimals, which has the sign of this expression. */
     public Expression mod(Object other) {
         return binary(Exprs::arithmetic, Op.MODULO, other);
     }
@@ -108,12 +111,12 @@ public class Expression {
         return binary(Exprs::compare, Op.GREATER_OR_EQUAL, other);
     }
 
-    /** Does not evaluate {@code other} where this is FALSE, so this can guard a division. */
+    /** Logical AND. It skips {@code other} where this is FALSE, so this can guard a division. */
     public Expression and(Object other) {
         return binary(Exprs::logic, Op.AND, other);
     }
 
-    /** Does not evaluate {@code other} where this is TRUE. */
+    /** Logical OR. It skips {@code other} where this is TRUE. */
     public Expression or(Object other) {
         return binary(Exprs::logic, Op.OR, other);
     }
@@ -135,7 +138,13 @@ public class Expression {
         return Optional.ofNullable(name);
     }
 
-    /** For a place that may evaluate it many times for a row, and so calls no function. */
+    /**
+     * Resolves names and types against the input, for a use that may evaluate the expression
+     * several times for one row.
+     *
+     * @throws ValidationException if the expression calls a user's function, which must run only
+     *     once for each row
+     */
     @Internal
     public Expr resolve(RowType input) {
         Expr resolved = resolveWithCalls(input);
@@ -150,6 +159,7 @@ public class Expression {
         return resolved;
     }
 
+    /** Resolves names and types against the input, and allows calls of users' functions. */
     @Internal
     public Expr resolveWithCalls(RowType input) {
         return Trees.<Expression, Expr>fold(

@@ -16,7 +16,7 @@ import org.apache.flink.table.types.DataType;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * Where expressions start. Import these statically:
+ * The factory methods of {@link Expression}. Import them statically:
  *
  * <pre>{@code
  * when(col("bid").get("price").isGreater(1000), "high").otherwise("low").as("band")
@@ -26,14 +26,17 @@ import org.apache.flink.table.types.logical.RowType;
 public final class Expressions {
     private Expressions() {}
 
-    /** The column of exactly this name. For a nested field, go on with {@link Expression#get}. */
+    /**
+     * Returns the column with exactly this name. For a nested field, use {@link Expression#get}.
+     */
     public static Expression col(String name) {
         return new Expression(requireNonNull(name), input -> Exprs.column(input, name));
     }
 
     /**
-     * A constant: a boxed primitive, {@code BigDecimal}, {@code String}, {@code byte[]}, {@code
-     * LocalDate}, {@code LocalTime}, {@code LocalDateTime} or {@code Instant}.
+     * Returns a constant. The value is a boxed primitive, {@code BigDecimal}, {@code String},
+     * {@code byte[]}, {@code LocalDate}, {@code LocalTime}, {@code LocalDateTime} or {@code
+     * Instant}.
      */
     public static Expression lit(Object value) {
         Expr literal =
@@ -43,6 +46,7 @@ public final class Expressions {
         return new Expression(null, input -> literal);
     }
 
+    /** Returns a NULL of this type. */
     public static Expression nullOf(DataType type) {
         Expr literal =
                 Exprs.nullOf(Schemas.normalize(RowType.of(type.getLogicalType())).getTypeAt(0));
@@ -50,8 +54,8 @@ public final class Expressions {
     }
 
     /**
-     * A call of a user's function, for {@code select}, {@code filter} and a join's {@code where}.
-     * Each argument is an expression, or a value for {@link #lit}.
+     * Returns a call of a user's function, for {@code select}, {@code filter} and a join's {@code
+     * where}. Each argument is an expression, or a value for {@link #lit}.
      */
     public static Expression call(GpuScalarFunction function, Object... arguments) {
         DeclaredFunction declared = function.overBatches();
@@ -73,13 +77,15 @@ public final class Expressions {
                 });
     }
 
-    /** For a stream with the columns that it was made over. */
+    /**
+     * Wraps a resolved expression. It is valid only on a stream with the columns it was made for.
+     */
     @Internal
     public static Expression resolved(Expr expression) {
         return new Expression(null, input -> expression);
     }
 
-    /** The first branch of a CASE. A row evaluates only the result that it gets. */
+    /** Starts a CASE with its first branch. Only the chosen result is evaluated for each row. */
     public static CaseExpression when(Expression condition, Object result) {
         return new CaseExpression(List.of(condition), List.of(Expression.of(result)));
     }

@@ -10,6 +10,7 @@ import org.apache.flink.annotation.PublicEvolving;
  */
 @PublicEvolving
 public interface GpuScalarFunction {
+    /** Returns the form of this function that operators call. */
     @Internal
     DeclaredFunction overBatches();
 }

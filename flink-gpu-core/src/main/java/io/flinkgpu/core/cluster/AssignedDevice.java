@@ -16,9 +16,11 @@ public final class AssignedDevice {
     private AssignedDevice() {}
 
     /**
-     * Its index; the least, if there are several. Empty where no driver is set up to find one.
+     * Returns the index of the assigned GPU, or the lowest if there are several. Returns nothing if
+     * no driver is configured for the external resource.
      *
-     * @throws IllegalStateException if that driver has found none, so that any GPU may be another's
+     * @throws IllegalStateException if a driver is configured but has assigned no GPU, since any
+     *     GPU might then belong to another TaskManager
      */
     public static Optional<String> of(
             ReadableConfig config, ExternalResourceInfoProvider resources) {
@@ -39,7 +41,8 @@ public final class AssignedDevice {
         checkState(
                 index.isPresent() || !expected,
                 "The driver of the external resource '%s' has given this TaskManager no GPU. The"
-                        + " start of its log has the cause. To choose one yourself, set %s.",
+                        + " start of the TaskManager's log has the cause. To choose a GPU yourself,"
+                        + " set %s.",
                 name,
                 GpuOptions.DEVICE.key());
         return index;

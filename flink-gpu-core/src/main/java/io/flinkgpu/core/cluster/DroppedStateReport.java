@@ -16,8 +16,9 @@ import org.apache.flink.util.FlinkRuntimeException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Names the operator whose state a restore has refused to drop. Flink gives only a hash of its uid,
- * and the savepoint knows the rest.
+ * Explains a restore that Flink has rejected because no operator of the job takes some state.
+ * Flink's error gives only the operator's id, which is a hash of its uid. This listener runs in the
+ * job's client, looks the id up in the savepoint, and throws an error that names the operator.
  */
 @Internal
 public final class DroppedStateReport implements JobListener {
@@ -40,14 +41,15 @@ public final class DroppedStateReport implements JobListener {
         explain(failure);
     }
 
-    /** The adaptive scheduler restores only once the job has been accepted. */
+    /** Handles the adaptive scheduler, which restores only after the job has been submitted. */
     @Override
     public void onJobExecuted(@Nullable JobExecutionResult result, @Nullable Throwable failure) {
         explain(failure);
     }
 
     private static void explain(@Nullable Throwable failure) {
-        // A remote cluster's causes may be only text within a message.
+        // Search the whole stack trace, since a remote cluster's causes may arrive only as text
+        // within a message.
         Matcher refusal =
                 REFUSAL.matcher(failure == null ? "" : ExceptionUtils.stringifyException(failure));
         if (!refusal.find()) {

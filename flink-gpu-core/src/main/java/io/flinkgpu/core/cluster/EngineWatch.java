@@ -18,38 +18,49 @@ import org.apache.flink.util.TemporaryClassLoaderContext;
 import org.apache.flink.util.concurrent.ExecutorThreadFactory;
 
 /**
- * Looks after an engine for its TaskManager, also between jobs. It reports the engine's memory, and
- * ends the TaskManager after a fatal CUDA error, since no task could ever work in that process
- * again.
+ * Monitors an engine for its TaskManager, during and between jobs. It reports the engine's memory
+ * as TaskManager metrics. A daemon thread polls for a fatal CUDA error and then shuts the
+ * TaskManager down, since no task could use the GPU from that process again.
  */
 @Internal
 public final class EngineWatch {
-    /** Shorter than the usual wait before a restart, which should find the TaskManager gone. */
+    /**
+     * The polling period. It is below the usual restart delay, so a restart avoids this
+     * TaskManager.
+     */
     private static final long PERIOD_MILLIS = 200;
 
-    /** A MiniCluster has several TaskManagers in one process. */
+    /**
+     * The engines whose metrics each TaskManager has. A MiniCluster runs several in one process.
+     */
     private static final Map<TaskManagerMetricGroup, Set<Engine>> REPORTED = new WeakHashMap<>();
 
     private static boolean watching;
 
     private EngineWatch() {}
 
-    /** Does nothing more for a TaskManager's later tasks. */
+    /**
+     * Registers the engine's metrics once for each TaskManager, and starts the polling thread once
+     * for the process.
+     *
+     * @param local whether the job runs in the process that built it
+     */
     public static synchronized void start(Engine engine, Environment task, boolean local) {
         TaskManagerMetricGroup metrics = task.getMetricGroup().parent().parent();
         if (REPORTED.computeIfAbsent(metrics, group -> new HashSet<>()).add(engine)) {
-            report(
+            registerMetrics(
                     engine,
                     metrics.addGroup("Status").addGroup("GPU").addGroup("engine", engine.name()));
         }
-        // A local job's failure reaches its user, whose process it is.
+        // A local job runs in the user's own process, which must not be ended. The job's failure
+        // reports the error there.
         if (!watching && !local && engine.kernels().isPresent()) {
             watching = true;
-            endOnFault(engine, task.getTaskManagerActions());
+            shutDownOnFatalError(engine, task.getTaskManagerActions());
         }
     }
 
-    private static void report(Engine engine, MetricGroup metrics) {
+    private static void registerMetrics(Engine engine, MetricGroup metrics) {
         metrics.gauge("DeviceLimit", engine.memory().guard().memory()::limit);
         metrics.gauge("DeviceUsed", () -> engine.metrics().memoryUse().tableBytes());
         metrics.gauge("DevicePeak", () -> engine.metrics().memoryUse().peakTableBytes());
@@ -58,11 +69,12 @@ public final class EngineWatch {
         metrics.gauge("PageableBuffers", () -> engine.metrics().memoryUse().pageableBuffers());
     }
 
-    private static void endOnFault(Engine engine, TaskManagerActions taskManager) {
+    private static void shutDownOnFatalError(Engine engine, TaskManagerActions taskManager) {
         ScheduledExecutorService timer =
                 Executors.newSingleThreadScheduledExecutor(
                         new ExecutorThreadFactory("flink-gpu-watch"));
-        // Its thread would inherit the task's class loader, and keep that job's classes alive.
+        // The timer's thread would otherwise inherit the task's class loader, and keep that job's
+        // classes alive.
         try (var ignored = TemporaryClassLoaderContext.of(EngineWatch.class.getClassLoader())) {
             var unused =
                     timer.scheduleWithFixedDelay(

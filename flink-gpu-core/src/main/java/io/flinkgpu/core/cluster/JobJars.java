@@ -13,22 +13,28 @@ import java.util.WeakHashMap;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.Configuration;
 
-/** Refuses a job whose jars hold what may be only in Flink's lib folder, or does not fit that. */
+/**
+ * Rejects a job whose jars bundle cuDF or flink-gpu-core, which belong in Flink's lib folder, or
+ * bundle another release of a flink-gpu module than the cluster has.
+ */
 @Internal
 public final class JobJars {
     private static final ClassLoader FLINK = Configuration.class.getClassLoader();
     private static final String CUDF = "ai/rapids/cudf/Cuda.class";
     private static final String CORE = "io/flinkgpu/core/GpuOptions.class";
+    /** The modules that a job may bundle, if their release is the cluster's. */
     private static final List<String> BUNDLED =
             List.of("flink-gpu-connector-kafka", "flink-gpu-formats", "flink-gpu-udf");
 
-    /** Weak, so that a job's classes can go when it ends. */
+    /**
+     * The class loaders that have passed. They are weak keys, so a job's classes can be unloaded.
+     */
     private static final Set<ClassLoader> PASSED =
             Collections.synchronizedSet(Collections.newSetFromMap(new WeakHashMap<>()));
 
     private JobJars() {}
 
-    /** As {@link #check}, for a task's loader: its jars are fixed, and each operator asks. */
+    /** Runs {@link #check} once for a task's class loader, although each operator calls this. */
     public static void checkOnce(ClassLoader job) {
         if (!PASSED.contains(job)) {
             check(job);
@@ -36,7 +42,11 @@ public final class JobJars {
         }
     }
 
-    /** Throws an {@link IllegalStateException} that names the jar, and what to change. */
+    /**
+     * Checks the jars of a job's class loader.
+     *
+     * @throws IllegalStateException naming the offending jar and what to change
+     */
     public static void check(ClassLoader job) {
         try {
             for (URL found : onlyIn(job, CUDF)) {
@@ -61,12 +71,12 @@ public final class JobJars {
     }
 
     private static void checkReleases(ClassLoader job) throws IOException {
-        URL core = FLINK.getResource(descriptionOf("flink-gpu-core"));
+        URL core = FLINK.getResource(pomPropertiesOf("flink-gpu-core"));
         if (core == null) {
             return;
         }
         for (String module : BUNDLED) {
-            for (URL found : onlyIn(job, descriptionOf(module))) {
+            for (URL found : onlyIn(job, pomPropertiesOf(module))) {
                 if (!releaseIn(found).equals(releaseIn(core))) {
                     throw refusal(
                             found,
@@ -81,13 +91,13 @@ public final class JobJars {
         }
     }
 
-    private static String descriptionOf(String module) {
+    private static String pomPropertiesOf(String module) {
         return "META-INF/maven/io.flinkgpu/" + module + "/pom.properties";
     }
 
-    private static String releaseIn(URL description) throws IOException {
-        URLConnection connection = description.openConnection();
-        // A cached jar would stay open after its job.
+    private static String releaseIn(URL pomProperties) throws IOException {
+        URLConnection connection = pomProperties.openConnection();
+        // A cached jar file would stay open after its job has ended.
         connection.setUseCaches(false);
         try (InputStream in = connection.getInputStream()) {
             Properties properties = new Properties();
@@ -96,6 +106,9 @@ public final class JobJars {
         }
     }
 
+    /**
+     * Returns the copies of a resource that are in the job's jars and not on Flink's class path.
+     */
     private static List<URL> onlyIn(ClassLoader job, String resource) throws IOException {
         List<String> shared =
                 Collections.list(FLINK.getResources(resource)).stream().map(URL::toString).toList();

@@ -19,7 +19,10 @@ public final class SavepointMetadata {
 
     private SavepointMetadata() {}
 
-    /** Empty if it cannot be read. That is no fault, since only the cluster may have access. */
+    /**
+     * Returns the operators' states, or nothing if the metadata cannot be read. That is only a
+     * warning, since the cluster may have access to a path that the client cannot read.
+     */
     public static Optional<Collection<OperatorState>> operatorsIn(String path) {
         try (InputStream in =
                 AbstractFsCheckpointStorageAccess.resolveCheckpointPointer(path)
@@ -33,8 +36,8 @@ public final class SavepointMetadata {
                             .getOperatorStates());
         } catch (IOException | RuntimeException e) {
             LOG.warn(
-                    "Cannot read {} from here. So the restore finds state only by uids, and cannot"
-                            + " follow a change to a query.",
+                    "The client cannot read the metadata of {}. The restore therefore matches state"
+                            + " to operators by uid only, and cannot follow a change to a query.",
                     path,
                     e);
             return Optional.empty();

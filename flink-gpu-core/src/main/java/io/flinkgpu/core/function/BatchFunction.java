@@ -8,11 +8,13 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.functions.RuntimeContext;
 
 /**
- * A function that no engine computes. An operator calls it once for a batch, and outside the
- * engine's retries, so never twice for a row. Equal functions of one operator share an instance.
+ * A function that an operator calls itself, because no engine can evaluate it. It is called with a
+ * batch of rows at a time and outside the engine's retries, so never twice for one row. Equal
+ * functions within one operator share an {@link Instance}.
  */
 @Internal
 public interface BatchFunction extends OpaqueFunction {
+    /** Creates the function's instance for one subtask. The caller closes it. */
     Instance open(RuntimeContext context, TaskRuntime runtime) throws Exception;
 
     /** Returns the function of a call in an expression. */
@@ -20,9 +22,12 @@ public interface BatchFunction extends OpaqueFunction {
         return (BatchFunction) call.function();
     }
 
-    /** The function within one subtask, whose thread makes all calls. */
+    /** The opened function of one subtask. Only the task's thread calls it. */
     interface Instance extends AutoCloseable {
-        /** The table has at least one row, and is not read once this has returned. */
+        /**
+         * Starts a call, whose result the caller closes. The table has at least one row, and the
+         * function must not read it after this method has returned.
+         */
         PendingResult call(GpuTable arguments) throws Exception;
     }
 }

@@ -3,7 +3,7 @@ package io.flinkgpu.core.function;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.util.FlinkRuntimeException;
 
-/** The failure of a user's function, with a message that says it all. */
+/** The failure of a user's function, whose message is complete and needs no further context. */
 @Internal
 public final class FunctionException extends FlinkRuntimeException {
     private static final long serialVersionUID = 1L;

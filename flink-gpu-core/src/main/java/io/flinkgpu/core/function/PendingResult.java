@@ -5,16 +5,19 @@ import io.flinkgpu.core.table.GpuTable;
 import java.util.concurrent.CompletableFuture;
 import org.apache.flink.annotation.Internal;
 
-/** What a call of a {@link BatchFunction} gives, now or later. */
+/**
+ * The result of a call to a {@link BatchFunction}, which may still be running. The caller closes
+ * it.
+ */
 @Internal
 public interface PendingResult extends Resource {
-    /** Completes, on any thread, once there is a result or a failure. */
+    /** Returns a future that completes, on any thread, once there is a result or a failure. */
     CompletableFuture<?> ready();
 
     /** Waits for the result, which the caller closes. */
     GpuTable get() throws Exception;
 
-    /** Takes over a table that is there already. */
+    /** Returns a completed result, which takes ownership of the table. */
     static PendingResult of(GpuTable table) {
         return new PendingResult() {
             @Override

@@ -10,7 +10,7 @@ import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.jspecify.annotations.Nullable;
 
-/** A function that is called on the host, once for each row. */
+/** The base of functions that run on the host and are applied to one row at a time. */
 @Internal
 public abstract class RowFunction implements BatchFunction.Instance {
     private final LogicalType result;
@@ -19,7 +19,10 @@ public abstract class RowFunction implements BatchFunction.Instance {
         this.result = result;
     }
 
-    /** Takes and returns values as {@link RowData} holds them. The result may be reused. */
+    /**
+     * Computes the result for one row. Values are in the internal form that {@link RowData} uses.
+     * The result is copied, so an implementation may reuse the object.
+     */
     protected abstract @Nullable Object apply(GenericRowData arguments) throws Exception;
 
     @Override
@@ -34,7 +37,11 @@ public abstract class RowFunction implements BatchFunction.Instance {
         return overRows(arguments, Long.MAX_VALUE);
     }
 
-    /** Stops once the results have reached a size, so they may be of the first rows only. */
+    /**
+     * Applies the function to the rows in order, and stops once the results reach {@code maxBytes}.
+     * The returned column may therefore cover only the first rows, but covers at least one if there
+     * are any.
+     */
     public final HostTable overRows(GpuTable arguments, long maxBytes) throws Exception {
         HostTable rows = arguments.toHost();
         ColumnBuilder results = new ColumnBuilder(result);

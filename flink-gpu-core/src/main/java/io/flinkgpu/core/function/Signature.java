@@ -21,25 +21,28 @@ import org.apache.flink.table.types.logical.utils.LogicalTypeCasts;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
 /**
- * The types that a function declares. All are nullable, and text and bytes have no length. A wrong
- * call is a {@link ValidationException} that names the function.
+ * The name, argument types and result type that a function declares. All types are nullable, and
+ * strings and bytes have no maximum length. A call that does not match throws a {@link
+ * ValidationException} that names the function.
  */
 @Internal
 public record Signature(String name, RowType inputs, LogicalType result) implements Serializable {
-    /** From a column list and a type, as DDL spells them. */
+    /**
+     * Parses the signature of a function that returns one value: a column list and a type, in DDL.
+     */
     public static Signature ofValue(String name, String inputs, String result) {
         RowType results = parse(name, "result " + result);
         if (results.getFieldCount() > 1) {
             throw new ValidationException(
                     String.format(
-                            "Function %s needs one type for its result, but declares: %s. Several"
-                                    + " values are a ROW<...>.",
+                            "Function %s needs one type for its result, but declares: %s. To return"
+                                    + " several values, declare a ROW<...>.",
                             name, result));
         }
         return new Signature(name, parse(name, inputs), results.getTypeAt(0));
     }
 
-    /** From two column lists. */
+    /** Parses the signature of a table function: its input and result column lists, in DDL. */
     public static Signature ofTable(String name, String inputs, String results) {
         return new Signature(name, parse(name, inputs), parse(name, results));
     }
@@ -66,7 +69,10 @@ public record Signature(String name, RowType inputs, LogicalType result) impleme
         };
     }
 
-    /** The arguments of a call, with numbers widened and timestamps cut as SQL does it. */
+    /**
+     * Checks the arguments of a call, and returns them converted to the declared types. Numbers are
+     * widened and timestamps truncated as in SQL.
+     */
     public List<Expr> bind(List<Expr> arguments) {
         if (arguments.size() != inputs.getFieldCount()) {
             throw new ValidationException(
@@ -82,7 +88,7 @@ public record Signature(String name, RowType inputs, LogicalType result) impleme
     private Expr bind(Expr argument, int index) {
         LogicalType given = argument.type();
         LogicalType wanted = inputs.getTypeAt(index);
-        if (holds(wanted, given)) {
+        if (acceptsUnchanged(wanted, given)) {
             return argument;
         } else if (given.is(LogicalTypeFamily.NUMERIC)
                 && wanted.is(LogicalTypeFamily.NUMERIC)
@@ -97,8 +103,10 @@ public record Signature(String name, RowType inputs, LogicalType result) impleme
                         this, wanted, inputs.getFieldNames().get(index), argument, given));
     }
 
-    /** Whether each value of the other type is one of this type, with the same bytes. */
-    private static boolean holds(LogicalType type, LogicalType other) {
+    /**
+     * Returns whether every value of {@code other} is also one of {@code type}, with equal bytes.
+     */
+    private static boolean acceptsUnchanged(LogicalType type, LogicalType other) {
         List<LogicalType> parts = type.getChildren();
         if (type.getTypeRoot() != withoutLengths(other).getTypeRoot()
                 || parts.size() != other.getChildren().size()) {
@@ -110,10 +118,10 @@ public record Signature(String name, RowType inputs, LogicalType result) impleme
             return LogicalTypeChecks.getPrecision(type) >= LogicalTypeChecks.getPrecision(other);
         }
         return IntStream.range(0, parts.size())
-                .allMatch(part -> holds(parts.get(part), other.getChildren().get(part)));
+                .allMatch(part -> acceptsUnchanged(parts.get(part), other.getChildren().get(part)));
     }
 
-    /** Where the inputs of a table function are among these columns. */
+    /** Returns the index of each input of a table function among these column names. */
     public List<Integer> find(List<String> columns) {
         for (String input : inputs.getFieldNames()) {
             if (!columns.contains(input)) {
@@ -126,7 +134,7 @@ public record Signature(String name, RowType inputs, LogicalType result) impleme
         return inputs.getFieldNames().stream().map(columns::indexOf).toList();
     }
 
-    /** The arguments of a table function, which are the columns with its inputs' names. */
+    /** Returns the arguments of a table function: the columns that have its inputs' names. */
     public List<Expr> bindByName(RowType table) {
         return bind(
                 find(table.getFieldNames()).stream()

@@ -55,7 +55,7 @@ public final class ConnectorMembers {
     public static final PrivateMethod CHECK_ASYNC_EXCEPTION =
             new PrivateMethod("checkAsyncException", 0, SINK + "KafkaWriter");
 
-    // How a table's records become rows.
+    // How a SQL source turns Kafka records into rows.
     public static final PrivateField<DeserializationSchema> KEY_DESERIALIZER =
             PrivateField.of(
                     "keyDeserialization",
@@ -88,7 +88,7 @@ public final class ConnectorMembers {
                     TABLE + "DynamicKafkaDeserializationSchema",
                     TABLE + "DynamicKafkaRecordSerializationSchema");
 
-    // How a table's rows become records.
+    // How a SQL sink turns rows into Kafka records.
     public static final PrivateField<SerializationSchema> KEY_SERIALIZER =
             PrivateField.of(
                     "keySerialization",

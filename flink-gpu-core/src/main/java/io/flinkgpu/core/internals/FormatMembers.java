@@ -14,7 +14,7 @@ public final class FormatMembers {
     private static final String AVRO = "org.apache.flink.formats.avro.";
     private static final String RAW = "org.apache.flink.formats.raw.";
 
-    // Several formats.
+    // Members that several formats have.
     public static final PrivateField<RowType> ROW_TYPE =
             PrivateField.of(
                     "rowType",
@@ -61,7 +61,7 @@ public final class FormatMembers {
             PrivateField.of(
                     "csvMapperSuppler", Supplier.class, CSV + "CsvRowDataSerializationSchema");
 
-    // Avro. A schema for rows wraps one for Avro's records, which has the other members.
+    // Avro. Flink's (de)serializer of rows wraps one of Avro records, which has the other members.
     public static final PrivateField<Object> RECORD_SCHEMA =
             PrivateField.of(
                     "nestedSchema",

@@ -22,7 +22,7 @@ public record PrivateField<T>(String name, Class<T> type, List<String> owners) {
         return new PrivateField<>(name, type, List.of(owners));
     }
 
-    /** Returns this field with a narrower type, which the module that declares it cannot see. */
+    /** Returns this field with a narrower type, for a type that the declaring module cannot see. */
     public <U extends T> PrivateField<U> as(Class<U> narrower) {
         return new PrivateField<>(name, narrower, owners);
     }
@@ -66,8 +66,8 @@ public record PrivateField<T>(String name, Class<T> type, List<String> owners) {
             Class<?> owner, String member, @Nullable Exception cause) {
         return new IllegalStateException(
                 String.format(
-                        "flink-gpu cannot reach the member %s of %s, which is of a release that it"
-                                + " does not support. Set %s to false.",
+                        "flink-gpu cannot access the private member %s of %s, because it does not"
+                                + " support this release of that class. Set %s to false.",
                         member, owner.getName(), GpuOptions.ENABLED.key()),
                 cause);
     }

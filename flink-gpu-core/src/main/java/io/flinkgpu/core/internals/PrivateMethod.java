@@ -6,8 +6,9 @@ import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A method of a library's class that we cannot call directly. It is looked up as a {@link
- * PrivateField} is, and fails in the same way. Immutable.
+ * A method of a library's class that flink-gpu cannot call directly. Like a {@link PrivateField},
+ * it is looked up at each use in the class of the given object, and an {@link
+ * IllegalStateException} names it if it is missing. Immutable.
  *
  * @param owner the name of the class that is expected to have the method
  */

@@ -49,7 +49,7 @@ public final class RuntimeMembers {
                     CustomSinkOperatorUidHashes.class,
                     TRANSFORMATIONS + "SinkTransformation");
 
-    // The way from a function, a reader or a writer to its task.
+    // The references that lead from a function, a source reader or a sink writer to its task.
     public static final PrivateField<RuntimeContext> FUNCTION_RUNTIME_CONTEXT =
             PrivateField.of(
                     "context",
@@ -64,7 +64,7 @@ public final class RuntimeMembers {
             PrivateField.of(
                     "taskEnvironment", Environment.class, OPERATORS + "StreamingRuntimeContext");
 
-    // The states of a keyed backend by name, also those that were restored and never asked for.
+    // A keyed backend's states by name, including restored ones that no operator has registered.
     public static final PrivateField<Map> HEAP_STATES =
             PrivateField.of(
                     "registeredKVStates",

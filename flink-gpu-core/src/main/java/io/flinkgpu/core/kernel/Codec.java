@@ -5,12 +5,12 @@ import org.apache.flink.annotation.Internal;
 /** A compression format that a {@link KernelDevice} writes. */
 @Internal
 public enum Codec {
-    /** A bare block, without LZ4's frame. */
+    /** A raw LZ4 block, without the LZ4 frame. */
     LZ4,
-    /** A bare block, which begins with its length. */
+    /** A raw Snappy block, which begins with its uncompressed length. */
     SNAPPY,
-    /** One frame. */
+    /** One zstd frame. */
     ZSTD,
-    /** One member, with its header and checksum. */
+    /** One gzip member, with its header and checksum. */
     GZIP
 }

@@ -10,16 +10,21 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * The memory in which an engine keeps its tables. Work is queued in order on the calling thread's
- * stream, which cuDF shares, and {@link #synchronize} waits for it. A device buffer may be closed
- * while work on it is queued; a host buffer may not.
+ * Raw access to the memory in which an engine keeps its tables. The engine owns its one instance,
+ * and all threads share it.
+ *
+ * <p>Operations are queued in order on the calling thread's CUDA stream, which cuDF also uses, and
+ * {@link #synchronize} waits for them. A device buffer may be closed while operations on it are
+ * still queued, but a host buffer may not.
  */
 @Internal
 public interface Device {
     /** Returns the memory of the engine whose tables this device reads and makes. */
     EngineMemory memory();
 
-    /** Memory with undefined content. The size is positive. */
+    /**
+     * Allocates a positive number of bytes, with undefined content. The caller closes the buffer.
+     */
     DeviceBuffer allocate(long bytes);
 
     /** Queues a copy from the memory of a {@link HostBuffer}. */
@@ -32,12 +37,15 @@ public interface Device {
 
     void synchronize();
 
-    /** Where a table's columns are. The addresses hold while the scope is open. */
+    /**
+     * Returns the addresses of a table's columns, after uploading the table if it is on the heap.
+     * They are valid until the scope is closed.
+     */
     List<DeviceColumn> columns(GpuTable table, Scope scope);
 
     /**
-     * A table of columns that lie in these buffers, each part at a place from a {@link
-     * DeviceLayout}. The table keeps the buffers alive, and the caller still closes them.
+     * Returns a table of columns that lie in these buffers, at offsets from a {@link DeviceLayout}.
+     * The table keeps the memory alive by itself, so the caller still closes the buffers.
      */
     GpuTable adopt(
             RowType schema, int rows, List<DeviceColumn> columns, List<DeviceBuffer> buffers);

@@ -8,11 +8,13 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
 
 /**
- * The device addresses of a column in its type's {@link Layout}. It owns nothing.
+ * The device addresses of a column's buffers, in its type's {@link Layout}. It does not own the
+ * memory.
  *
- * @param validity ignored, and may be 0, where {@code nullCount} is 0
- * @param offsets of {@code rows + 1} offsets, the first 0; may be 0 where there are no rows
- * @param dataBytes the exact length of the data, which for a nested type is 0
+ * @param validity the address of the bitmap; ignored, and may be 0, if {@code nullCount} is 0
+ * @param offsets the address of {@code rows + 1} offsets, of which the first is 0; may be 0 if
+ *     there are no rows
+ * @param dataBytes the exact length of the data, which is 0 for a nested type
  */
 @Internal
 public record DeviceColumn(
@@ -25,25 +27,25 @@ public record DeviceColumn(
         long dataBytes,
         List<DeviceColumn> children) {
 
-    /** The column or nested field at a path of indexes. */
+    /** Returns the column or nested field at a path of indexes. */
     public static DeviceColumn at(List<DeviceColumn> columns, List<Integer> path) {
         DeviceColumn column = columns.get(path.get(0));
         return path.size() == 1 ? column : at(column.children, path.subList(1, path.size()));
     }
 
-    /** The same column at other addresses. */
+    /** Returns a column with this one's type and sizes, at other addresses. */
     DeviceColumn movedTo(
-            long newValidity, long newOffsets, long newData, List<DeviceColumn> below) {
+            long newValidity, long newOffsets, long newData, List<DeviceColumn> newChildren) {
         return new DeviceColumn(
-                type, rows, nullCount, newValidity, newOffsets, newData, dataBytes, below);
+                type, rows, nullCount, newValidity, newOffsets, newData, dataBytes, newChildren);
     }
 
-    /** Memory that Java can read. */
+    /** Maps an address to bytes that Java can read. */
     public interface HostMemory {
         ByteBuffer at(long address, int bytes);
     }
 
-    /** The column as Java reads it in that memory, which it keeps using. */
+    /** Returns a view of the column in memory that the host can read, without copying it. */
     public HostColumn view(HostMemory memory) {
         HostMemory unlessEmpty =
                 (address, bytes) -> bytes == 0 ? HostColumn.NONE : memory.at(address, bytes);

@@ -2,7 +2,10 @@ package io.flinkgpu.core.kernel;
 
 import org.apache.flink.annotation.Internal;
 
-/** Places many buffers in one allocation, since an allocation costs more than its size does. */
+/**
+ * Computes aligned offsets for many buffers within one allocation, since the number of allocations
+ * costs more than their size.
+ */
 @Internal
 public final class DeviceLayout {
     /** cuDF expects buffers to start at, and bitmaps to be padded to, this many bytes. */
@@ -10,7 +13,9 @@ public final class DeviceLayout {
 
     private long size;
 
-    /** Makes room for a buffer, and returns its offset. Even an empty one has its own place. */
+    /**
+     * Reserves room for a buffer, and returns its offset. Even an empty one gets a distinct offset.
+     */
     public long reserve(long bytes) {
         long offset = size;
         size += padded(bytes);

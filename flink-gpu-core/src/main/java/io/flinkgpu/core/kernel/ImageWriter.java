@@ -10,7 +10,7 @@ import java.util.ArrayList;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
 
-/** Joins tables of the heap straight into the memory of their {@link TableImage}. */
+/** Concatenates host tables directly into the memory of their {@link TableImage}. */
 @Internal
 public final class ImageWriter {
     private final ByteBuffer target;
@@ -20,7 +20,7 @@ public final class ImageWriter {
         this.target = target;
     }
 
-    /** The work, as steps that any threads may run in any order. */
+    /** Returns the steps that fill the target. They may run on any threads and in any order. */
     public static List<Runnable> steps(TableImage image, List<HostTable> parts, ByteBuffer target) {
         ImageWriter writer = new ImageWriter(target.duplicate().order(LITTLE_ENDIAN));
         writer.plan(image.root(), parts.stream().map(HostTable::asColumn).toList());
@@ -37,7 +37,7 @@ public final class ImageWriter {
 
     private void plan(DeviceColumn place, List<HostColumn> parts) {
         if (place.nullCount() > 0) {
-            // One step for all parts, since neighbours share a byte.
+            // One step writes the bitmap of all parts, since adjacent parts can share a byte.
             steps.add(() -> writeValidity(place, parts));
         }
         if (place.offsetBytes() > 0) {

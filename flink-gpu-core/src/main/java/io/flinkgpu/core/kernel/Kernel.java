@@ -8,21 +8,24 @@ import java.io.UncheckedIOException;
 import org.apache.flink.annotation.Internal;
 
 /**
- * A kernel declared with {@code FG_KERNEL} of kernel.cuh.
+ * Identifies a CUDA kernel, which is declared with {@code FG_KERNEL} of kernel.cuh or with {@code
+ * FG_WARP_KERNEL} of warp.cuh.
  *
- * @param owner a class of the jar that holds the PTX
- * @param module the file's name: the source is {@code src/main/cuda/MODULE.cu} and the PTX is the
- *     resource {@code io/flinkgpu/kernels/MODULE.ptx}
+ * @param owner a class in the jar that holds the PTX
+ * @param module the base name of the source {@code src/main/cuda/MODULE.cu} and of the resource
+ *     {@code io/flinkgpu/kernels/MODULE.ptx}
  */
 @Internal
 public record Kernel(Class<?> owner, String module, String name) {
 
-    /** The threads of a block, as warp.cuh expects them. */
+    /** The number of threads in a block, which warp.cuh relies on. */
     public static final int BLOCK_THREADS = 128;
 
     private static final int WARP_THREADS = 32;
 
-    /** The threads to launch a kernel of {@code FG_WARP_KERNEL} with, for so many items. */
+    /**
+     * Returns the thread count for an {@code FG_WARP_KERNEL}, which takes one warp for each item.
+     */
     public static int warps(int items) {
         return Math.multiplyExact(items, WARP_THREADS);
     }

@@ -11,7 +11,7 @@ import java.nio.ByteBuffer;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
 
-/** A device that runs kernels. */
+/** A {@link Device} that can also launch flink-gpu's own kernels. The cpu engine has none. */
 @Internal
 public interface KernelDevice extends Device {
     void zero(long address, long bytes);
@@ -19,25 +19,29 @@ public interface KernelDevice extends Device {
     /** Queues a kernel. The arguments are the fields of its parameter struct, each of 64 bits. */
     void launch(Kernel kernel, int threads, long... arguments);
 
-    /** The inclusive running sums, which wrap around, of {@code count} 32-bit integers. */
+    /**
+     * Returns the inclusive prefix sums of {@code count} 32-bit integers, which wrap on overflow.
+     * The caller closes the result.
+     */
     DeviceBuffer prefixSums(DeviceBuffer values, int count);
 
     /**
-     * Compresses each of one or more chunks on its own, and waits for that. A chunk is not empty,
-     * and begins at a multiple of 8 bytes. The scope owns the results.
+     * Compresses each of one or more ranges separately, and waits until that is done. A range must
+     * not be empty, and must begin at a multiple of 8 bytes. The scope owns the results' memory.
      */
     List<Chunk> compress(Codec codec, List<Chunk> chunks, Scope scope);
 
     /**
-     * False if a codec's work space would take too much of the device, however little it is given.
+     * Returns false if the codec's scratch memory would take too much of the device, even for the
+     * smallest input.
      */
     default boolean hasRoomToCompress(Codec codec) {
         return true;
     }
 
     /**
-     * As {@link #synchronize}, but frees the core and wakes up later. It is for work of a
-     * millisecond or more.
+     * Waits as {@link #synchronize} does, but sleeps, which frees the CPU core and adds some
+     * latency. Use it for work that takes a millisecond or more.
      */
     default void sleepUntilDone() {
         synchronize();
@@ -57,8 +61,8 @@ public interface KernelDevice extends Device {
     }
 
     /**
-     * A host buffer for queued copies. The scope owns it, and waits for the device before it is
-     * freed.
+     * Allocates a host buffer for queued copies. The scope owns it, and waits for the queued work
+     * before it frees the buffer.
      */
     default HostBuffer staging(int bytes, Scope scope) {
         HostBuffer buffer = scope.own(memory().allocateHost(bytes));
@@ -78,7 +82,7 @@ public interface KernelDevice extends Device {
         return address;
     }
 
-    /** Waits for queued work, and returns a little-endian copy of device memory. */
+    /** Waits for queued work, and returns a little-endian copy of device memory on the heap. */
     default ByteBuffer read(long address, int bytes) {
         try (HostBuffer staging = memory().allocateHost(bytes)) {
             copyToHost(staging.address(), address, bytes);

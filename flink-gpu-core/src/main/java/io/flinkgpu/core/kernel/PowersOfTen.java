@@ -6,7 +6,10 @@ import java.math.BigInteger;
 import java.nio.ByteBuffer;
 import org.apache.flink.annotation.Internal;
 
-/** The table from which json_numbers.cuh rounds decimal text to floating-point numbers. */
+/**
+ * The table of powers of ten with which json_numbers.cuh rounds decimal text to floating-point
+ * numbers. Each entry has the layout of the struct {@code PowerOfTen} in that file.
+ */
 @Internal
 public final class PowersOfTen {
     private static final int MIN_POWER = -343;

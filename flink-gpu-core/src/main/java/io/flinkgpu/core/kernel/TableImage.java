@@ -13,12 +13,15 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * Where a table's buffers lie when it is packed into one stretch of memory. An image has the same
- * bytes on the device and on the host, so one copy moves it and both sides can read its rows.
+ * The layout of a table whose buffers are packed into one contiguous block of memory, its image. An
+ * image has identical bytes on the device and on the host, so one copy moves it and either side can
+ * read its rows. This class is immutable, and holds only offsets and no memory.
  */
 @Internal
 public final class TableImage {
-    /** A buffer, or a run of buffers, at an address and at its offset in the image. */
+    /**
+     * One buffer or several adjacent ones, with their device address and their offset in the image.
+     */
     public record Span(long address, long offset, long length) {}
 
     private final DeviceColumn root;
@@ -40,7 +43,9 @@ public final class TableImage {
         return new TableImage(new DeviceColumn(schema, rows, 0, 0, 0, 0, 0, columns));
     }
 
-    /** The image of the rows of one or more tables, in order. {@link ImageWriter} fills it. */
+    /**
+     * Returns the layout of one or more tables, concatenated. {@link ImageWriter} writes the bytes.
+     */
     public static TableImage of(List<HostTable> parts) {
         return new TableImage(shape(parts.stream().map(HostTable::asColumn).toList()));
     }
@@ -80,12 +85,14 @@ public final class TableImage {
         return size;
     }
 
-    /** A ROW of all columns, with offsets into the image for addresses. */
+    /** Returns all columns as one ROW column, whose addresses are offsets into the image. */
     public DeviceColumn root() {
         return root;
     }
 
-    /** The columns, where the function gives the address of the buffer at each offset. */
+    /**
+     * Returns the columns, with each offset into the image mapped to an address by the function.
+     */
     public List<DeviceColumn> columns(LongUnaryOperator addressOf) {
         return move(root, addressOf).children();
     }
@@ -98,7 +105,10 @@ public final class TableImage {
                 column.children().stream().map(child -> move(child, addressOf)).toList());
     }
 
-    /** Each buffer of these columns, which have this image's shape, unless it is empty. */
+    /**
+     * Returns a span for each non-empty buffer of these columns, which must have this image's
+     * sizes.
+     */
     public List<Span> spans(List<DeviceColumn> columns) {
         List<Span> spans = new ArrayList<>();
         addSpans(root.children(), columns, spans);
@@ -118,7 +128,7 @@ public final class TableImage {
         }
     }
 
-    /** The table in an image, whose memory it keeps using. */
+    /** Returns a view of the table in the bytes of an image, without copying them. */
     public HostTable view(ByteBuffer image) {
         return HostTable.ofFields(root.view((offset, bytes) -> image.slice((int) offset, bytes)));
     }

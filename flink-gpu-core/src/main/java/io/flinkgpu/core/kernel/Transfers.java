@@ -12,7 +12,10 @@ import java.util.List;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.RowType;
 
-/** Moves whole tables between the heap and a device, through one host buffer and with one wait. */
+/**
+ * Copies whole tables between the heap and a device, each through one host buffer and with one
+ * synchronization.
+ */
 @Internal
 public final class Transfers {
     private Transfers() {}
@@ -33,29 +36,37 @@ public final class Transfers {
         }
     }
 
-    /** Columns that are {@code together} in one allocation take fewer copies. */
+    /**
+     * Copies columns from the device into a table on the heap.
+     *
+     * @param inOneAllocation whether all columns lie in one allocation, so that adjacent buffers
+     *     can be copied together
+     */
     public static HostTable download(
-            Device device, RowType schema, int rows, List<DeviceColumn> columns, boolean together) {
+            Device device, RowType schema, int rows, List<DeviceColumn> columns, boolean inOneAllocation) {
         TableImage image = TableImage.of(schema, rows, columns);
         try (Resource stage = Stage.COPY.enter();
                 Scope scope = new Scope()) {
             return image.view(
                     ByteBuffer.allocate(image.size())
-                            .put(stage(device, image, columns, together, scope)));
+                            .put(stage(device, image, columns, inOneAllocation, scope)));
         }
     }
 
-    /** The columns' image in a host buffer, which the scope owns. */
+    /**
+     * Copies columns from the device into a host buffer, which the scope owns, in the layout of the
+     * image. Returns the bytes of that buffer.
+     */
     public static ByteBuffer stage(
             Device device,
             TableImage image,
             List<DeviceColumn> columns,
-            boolean together,
+            boolean inOneAllocation,
             Scope scope) {
         HostBuffer staging = scope.own(device.memory().allocateHost(image.size()));
         try (Resource stage = Stage.COPY.enter()) {
             for (TableImage.Span span :
-                    together ? joined(image.spans(columns)) : image.spans(columns)) {
+                    inOneAllocation ? joined(image.spans(columns)) : image.spans(columns)) {
                 device.copyToHost(staging.address() + span.offset(), span.address(), span.length());
             }
             device.synchronize();
@@ -63,7 +74,7 @@ public final class Transfers {
         return staging.bytes();
     }
 
-    /** Joins neighbours that lie as far apart on the device as in the image. */
+    /** Merges consecutive spans that lie as far apart on the device as in the image. */
     private static List<TableImage.Span> joined(List<TableImage.Span> spans) {
         List<TableImage.Span> joined = new ArrayList<>();
         for (TableImage.Span span : spans) {

@@ -3,7 +3,7 @@ package io.flinkgpu.core.memory;
 import io.flinkgpu.core.resource.Resource;
 import org.apache.flink.annotation.Internal;
 
-/** The memory for an engine's tables, of which a process may take so much and no more. */
+/** The limit and the current use of the memory in which an engine keeps its tables, in bytes. */
 @Internal
 public interface DeviceMemory {
     /** The limit of an engine that has none. */
@@ -13,9 +13,11 @@ public interface DeviceMemory {
 
     long used();
 
-    /** Whether this is how the engine says that the memory is used up. */
+    /** Returns whether a failure is this engine's way of reporting that it is out of memory. */
     boolean isExhaustion(Throwable failure);
 
-    /** Lowers the limit until the result is closed. Tests run out of memory this way. */
+    /**
+     * Lowers the limit until the returned resource is closed, so that a test can run out of memory.
+     */
     Resource restrict(long limit);
 }

@@ -3,7 +3,7 @@ package io.flinkgpu.core.memory;
 import java.util.Optional;
 import org.apache.flink.annotation.Internal;
 
-/** How code outside an engine gets that engine's memory. All threads of the process share it. */
+/** Gives code outside an engine access to that engine's memory. All threads share one instance. */
 @Internal
 public interface EngineMemory {
     /**
@@ -21,6 +21,6 @@ public interface EngineMemory {
         return Optional.empty();
     }
 
-    /** Returns the guard within whose work all device memory must be allocated. */
+    /** Returns the guard. Device memory must be allocated only within work that the guard runs. */
     MemoryGuard guard();
 }

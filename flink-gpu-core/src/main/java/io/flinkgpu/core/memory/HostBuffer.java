@@ -6,7 +6,10 @@ import io.flinkgpu.core.resource.Resource;
 import java.nio.ByteBuffer;
 import org.apache.flink.annotation.Internal;
 
-/** Host memory outside the heap: pinned on the cudf engine, so that the GPU reads it directly. */
+/**
+ * A buffer of host memory outside the Java heap. On the cudf engine it is normally pinned, so that
+ * the GPU can access it directly. Closing it frees the memory.
+ */
 @Internal
 public final class HostBuffer implements Resource {
     private final long address;
@@ -23,7 +26,7 @@ public final class HostBuffer implements Resource {
         return address;
     }
 
-    /** The content, little-endian and at first undefined. It must not be used after closing. */
+    /** Returns the content, little-endian and initially undefined. It is invalid after closing. */
     public ByteBuffer bytes() {
         return bytes;
     }

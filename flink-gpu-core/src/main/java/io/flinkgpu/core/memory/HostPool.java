@@ -14,14 +14,16 @@ import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Hands out parts of one block of host memory, each from the smallest gap that holds it.
+ * A best-fit allocator over one block of host memory. The cudf engine creates one over its pinned
+ * memory, for the life of the process. Thread-safe.
  *
- * <p>cuDF's pinned pool keeps a list of gaps for each thread. When fetchers allocate what tasks
- * free, those lists grow until it merges them, and all threads then wait for up to 100 ms.
+ * <p>It replaces cuDF's pinned pool, which keeps a free list for each thread. When fetcher threads
+ * allocate what task threads free, those lists grow until cuDF merges them, which blocks all
+ * threads for up to 100 ms.
  */
 @Internal
 public final class HostPool {
-    /** That of device memory, so that a table's image suits both. */
+    /** The alignment of device allocations, so that a packed table is aligned in either memory. */
     private static final long ALIGNMENT = 256;
 
     private record Range(long start, long length) {
@@ -30,17 +32,19 @@ public final class HostPool {
         }
     }
 
-    // The gaps, no two of which touch.
+    // The free ranges, indexed in two ways. Adjacent ranges are always merged.
     private final NavigableMap<Long, Range> byStart = new TreeMap<>();
     private final NavigableSet<Range> byLength =
             new TreeSet<>(Comparator.comparingLong(Range::length).thenComparingLong(Range::start));
 
-    /** The block must outlive the pool. */
+    /** Creates a pool over a block that the caller owns, and that must outlive the pool. */
     public HostPool(long address, long bytes) {
         add(new Range(address, bytes));
     }
 
-    /** Null if no gap is large enough. Any thread may close the buffer. */
+    /**
+     * Returns a buffer, or null if no free range is large enough. Any thread may close the buffer.
+     */
     public @Nullable HostBuffer tryAllocate(int bytes) {
         Range range = take(Math.max(1, (bytes + ALIGNMENT - 1) / ALIGNMENT) * ALIGNMENT);
         if (range == null) {

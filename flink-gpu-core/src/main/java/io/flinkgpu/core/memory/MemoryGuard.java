@@ -18,20 +18,33 @@ import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Sees work through when the device is full: it spills, retries, and then runs the work in parts.
- * All device memory is allocated within such work, which must have no effect but its result.
+ * Runs work on the device, and recovers when it runs out of memory: the guard spills state and
+ * retries, and the caller can then run the work on fewer rows at a time. All device memory is
+ * allocated within such work. Since work may be repeated, it must have no effect other than its
+ * result.
  *
- * <p>Two rules make sure that a part finds room, whatever other tasks hold. Between pieces of work,
- * tables never take the last quarter of the device: a result that would is moved to the heap. And a
- * part runs alone, so that no other thread has temporaries in that quarter.
+ * <p>Two rules ensure that work on a few rows finds room, whatever other tasks hold:
  *
- * <p>Work ends by waiting for its stream. So any thread may read or free its result.
+ * <ul>
+ *   <li>The last quarter of the device is a reserve for temporaries. A result that would stay in
+ *       the reserve is moved to the heap.
+ *   <li>Work that has been split runs exclusively, so no other thread has temporaries in the
+ *       reserve.
+ * </ul>
+ *
+ * <p>Each engine creates one guard, which all threads share for the life of the process. Work runs
+ * on the calling thread, under the read lock if it is concurrent and under the write lock if it is
+ * exclusive. The guard waits for the thread's CUDA stream before it returns, so any thread may read
+ * or free a result.
  */
 @Internal
 public final class MemoryGuard {
-    private static final int RESERVED_SHARE = 4;
+    /** The reserve is the memory limit divided by this. */
+    private static final int RESERVE_DIVISOR = 4;
 
-    /** Work on the rows from {@code from} up to {@code to}, whose result is on the heap. */
+    /**
+     * Work on the rows from {@code from} (inclusive) to {@code to}, whose result is on the heap.
+     */
     public interface Part<T> {
         T run(int from, int to);
     }
@@ -42,9 +55,9 @@ public final class MemoryGuard {
     private final List<Spiller> spillers = new CopyOnWriteArrayList<>();
     private final AtomicLong exhaustions = new AtomicLong();
     private final AtomicLong splits = new AtomicLong();
-    private volatile @Nullable BooleanSupplier faults;
+    private volatile @Nullable BooleanSupplier injectedFailures;
 
-    /** Set only under the write lock. */
+    /** Whether a failure would fail the job, so that none is injected. Set under the write lock. */
     private boolean lastChance;
 
     public MemoryGuard(DeviceMemory memory, Runnable synchronize) {
@@ -56,7 +69,7 @@ public final class MemoryGuard {
         return memory;
     }
 
-    /** Asks the spiller for memory until the result is closed. */
+    /** Registers a spiller, which is asked to free memory until the returned resource is closed. */
     public Resource register(Spiller spiller) {
         spillers.add(spiller);
         return () -> spillers.remove(spiller);
@@ -66,34 +79,39 @@ public final class MemoryGuard {
         return !spillers.isEmpty();
     }
 
-    /** How often an allocation has failed. */
+    /** Returns how often work has run out of device memory. */
     public long exhaustions() {
         return exhaustions.get();
     }
 
-    /** How often rows were too many to be worked on at once. */
+    /** Returns how often exclusive work did not fit, so that its rows had to be split. */
     public long splits() {
         return splits.get();
     }
 
     /**
-     * Runs work beside that of other threads. Empty if it does not fit, even after spilling.
+     * Runs work concurrently with that of other threads. Returns nothing if it does not fit, even
+     * after spilling.
      *
-     * @param toHeap copies a result that may not stay on the device; this then closes the original
+     * @param toHeap copies a result that would stay in the reserve; the guard then closes the
+     *     original
      */
     public <T extends Resource> Optional<T> attempt(Supplier<T> work, UnaryOperator<T> toHeap) {
-        return shared(work, result -> Optional.of(toHeap.apply(result)));
+        return attemptConcurrently(work, result -> Optional.of(toHeap.apply(result)));
     }
 
-    /** The same, for a result that is of use only on the device. */
+    /**
+     * Runs work concurrently with that of other threads, for a result that is useful only on the
+     * device. Returns nothing if the work does not fit, or if its result would stay in the reserve.
+     */
     public <T extends Resource> Optional<T> attempt(Supplier<T> work) {
-        return shared(work, result -> Optional.empty());
+        return attemptConcurrently(work, result -> Optional.empty());
     }
 
-    private <T extends Resource> Optional<T> shared(
-            Supplier<T> work, Function<T, Optional<T>> whenCrowded) {
+    private <T extends Resource> Optional<T> attemptConcurrently(
+            Supplier<T> work, Function<T, Optional<T>> whenInReserve) {
         if (lock.getReadHoldCount() > 0 || lock.isWriteLockedByCurrentThread()) {
-            // Within other work, which is retried as a whole.
+            // This call is nested in other guarded work, which is retried as a whole.
             return Optional.of(work.get());
         }
         lock.readLock().lock();
@@ -103,15 +121,15 @@ public final class MemoryGuard {
                 return result;
             }
             try {
-                if (leavesReserve()) {
+                if (tryFreeReserve()) {
                     return result;
                 }
             } catch (RuntimeException | Error e) {
                 result.get().close();
                 throw e;
             }
-            try (T crowding = result.get()) {
-                return whenCrowded.apply(crowding);
+            try (T inReserve = result.get()) {
+                return whenInReserve.apply(inReserve);
             }
         } finally {
             lock.readLock().unlock();
@@ -119,10 +137,10 @@ public final class MemoryGuard {
     }
 
     /**
-     * Runs work that must not be repeated, such as a user's function, beside that of other threads.
-     * All that it can count on is a share of the last quarter.
+     * Runs work that must not be repeated, such as a user's function, concurrently with that of
+     * other threads. Nothing is spilled for it, so it can rely only on a share of the reserve.
      *
-     * @throws IllegalStateException naming the options, if it does not fit
+     * @throws IllegalStateException naming the options to lower, if the work does not fit
      */
     public <T> T unrepeated(Callable<T> work) throws Exception {
         lock.readLock().lock();
@@ -145,7 +163,10 @@ public final class MemoryGuard {
         }
     }
 
-    /** Runs work while no other does. Its result is on the heap. Empty if it does not fit. */
+    /**
+     * Runs work while no other guarded work runs. The work must return its result on the heap.
+     * Returns nothing if it does not fit, even after spilling.
+     */
     public <T> Optional<T> alone(Supplier<T> work) {
         lock.writeLock().lock();
         try {
@@ -160,22 +181,26 @@ public final class MemoryGuard {
     }
 
     /**
-     * The same, for work that cannot be divided.
+     * Runs work that cannot be split any further, while no other guarded work runs.
      *
-     * @throws IllegalStateException naming the option, if it does not fit
+     * @throws IllegalStateException naming the option to raise, if the work does not fit even after
+     *     spilling
      */
     public <T> T require(Supplier<T> work) {
         lock.writeLock().lock();
         lastChance = true;
         try {
-            return spillingAndRetrying(work).orElseThrow(this::tooSmall);
+            return spillingAndRetrying(work).orElseThrow(this::noRoomForOneRow);
         } finally {
             lastChance = false;
             lock.writeLock().unlock();
         }
     }
 
-    /** Runs work on all rows, alone and in parts that are halved until they fit. In order. */
+    /**
+     * Runs work exclusively on consecutive ranges of rows, and halves the size of a range whenever
+     * it does not fit. Returns the results in the order of the rows.
+     */
     public <T> List<T> inParts(int rows, Part<T> work) {
         List<T> results = new ArrayList<>();
         int size = rows;
@@ -194,21 +219,24 @@ public final class MemoryGuard {
         return results;
     }
 
+    /**
+     * Tries up to three times: at once, after spilling a reserve's size, and after spilling all.
+     */
     private <T> Optional<T> spillingAndRetrying(Supplier<T> work) {
-        Optional<T> result = once(work);
-        if (result.isEmpty() && spill(memory.limit() / RESERVED_SHARE) > 0) {
-            result = once(work);
+        Optional<T> result = tryOnce(work);
+        if (result.isEmpty() && spill(memory.limit() / RESERVE_DIVISOR) > 0) {
+            result = tryOnce(work);
         }
-        return result.isEmpty() && spill(Long.MAX_VALUE) > 0 ? once(work) : result;
+        return result.isEmpty() && spill(Long.MAX_VALUE) > 0 ? tryOnce(work) : result;
     }
 
-    private <T> Optional<T> once(Supplier<T> work) {
+    private <T> Optional<T> tryOnce(Supplier<T> work) {
         try (Resource stage = Stage.GPU.enter()) {
             T result = work.get();
             synchronize.run();
             return Optional.of(result);
         } catch (RuntimeException | OutOfMemoryError e) {
-            if (!(e instanceof InjectedExhaustion || memory.isExhaustion(e))) {
+            if (!(e instanceof InjectedOutOfMemory || memory.isExhaustion(e))) {
                 throw e;
             }
             exhaustions.incrementAndGet();
@@ -218,24 +246,25 @@ public final class MemoryGuard {
     }
 
     /**
-     * Whether so many more bytes may stay on the device without spilling. It suits work that the
-     * host can do too.
+     * Returns whether this many more bytes can stay on the device without spilling. Use it to
+     * decide where to run work that the host can also do.
      */
     public boolean hasRoomFor(long bytes) {
-        return bytes <= mostBetweenWork() - memory.used();
+        return bytes <= limitWithoutReserve() - memory.used();
     }
 
-    private long mostBetweenWork() {
-        return memory.limit() - memory.limit() / RESERVED_SHARE;
+    private long limitWithoutReserve() {
+        return memory.limit() - memory.limit() / RESERVE_DIVISOR;
     }
 
-    private boolean leavesReserve() {
-        long most = mostBetweenWork();
-        long excess = memory.used() - most;
+    /** Spills whatever reaches into the reserve, and returns whether the reserve is then free. */
+    private boolean tryFreeReserve() {
+        long allowed = limitWithoutReserve();
+        long excess = memory.used() - allowed;
         if (excess > 0) {
             spill(excess);
         }
-        return excess <= 0 || memory.used() <= most;
+        return excess <= 0 || memory.used() <= allowed;
     }
 
     private long spill(long bytes) {
@@ -246,7 +275,7 @@ public final class MemoryGuard {
         return freed;
     }
 
-    private IllegalStateException tooSmall() {
+    private IllegalStateException noRoomForOneRow() {
         return new IllegalStateException(
                 String.format(
                         "The device has no room to work on a single row, although state was"
@@ -256,23 +285,24 @@ public final class MemoryGuard {
     }
 
     /**
-     * For tests: until the result is closed, an allocation fails whenever the supplier says so,
-     * unless that would fail the job.
+     * For tests: makes an allocation fail whenever the supplier returns true, until the returned
+     * resource is closed. No failure is injected into {@link #require}, where it would fail the
+     * job.
      */
     public Resource inject(BooleanSupplier failures) {
-        faults = failures;
-        return () -> faults = null;
+        injectedFailures = failures;
+        return () -> injectedFailures = null;
     }
 
-    /** An engine calls this at each allocation of device memory. */
+    /** Throws an injected failure if one is due. An engine calls this at each device allocation. */
     public void onAllocation() {
-        BooleanSupplier failures = faults;
+        BooleanSupplier failures = injectedFailures;
         if (failures != null && !lastChance && failures.getAsBoolean()) {
-            throw new InjectedExhaustion();
+            throw new InjectedOutOfMemory();
         }
     }
 
-    private static final class InjectedExhaustion extends RuntimeException {
+    private static final class InjectedOutOfMemory extends RuntimeException {
         private static final long serialVersionUID = 1L;
     }
 }

@@ -3,9 +3,9 @@ package io.flinkgpu.core.memory;
 import org.apache.flink.annotation.Internal;
 
 /**
- * The bytes that an engine holds for tables and for host buffers, now and at most.
+ * The current and peak bytes that an engine holds for tables and for host buffers.
  *
- * @param pageableBuffers how many host buffers found no room in the pinned pool
+ * @param pageableBuffers how many host buffers were pageable because the pinned pool was full
  */
 @Internal
 public record MemoryUse(

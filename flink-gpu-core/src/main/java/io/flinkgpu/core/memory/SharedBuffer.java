@@ -5,6 +5,8 @@ import org.apache.flink.annotation.Internal;
 /** Device memory that another process on the same GPU can map. */
 @Internal
 public interface SharedBuffer extends DeviceBuffer {
-    /** What {@code cudaIpcOpenMemHandle} takes. */
+    /**
+     * Returns the CUDA IPC handle, which the other process passes to {@code cudaIpcOpenMemHandle}.
+     */
     byte[] handle();
 }

@@ -1,4 +1,8 @@
-/** Ownership of native memory. */
+/**
+ * Buffers of host and device memory, the pool of pinned memory, and what happens when the device is
+ * full. Start with {@link io.flinkgpu.core.memory.EngineMemory}, and then read {@link
+ * io.flinkgpu.core.memory.MemoryGuard}.
+ */
 @NullMarked
 package io.flinkgpu.core.memory;
 

@@ -4,7 +4,7 @@ import io.flinkgpu.core.resource.Resource;
 import java.util.Locale;
 import org.apache.flink.annotation.Internal;
 
-/** What a thread does for an operator. At any moment it is in exactly one stage. */
+/** A kind of work that a thread does for an operator. A thread is in one stage at a time. */
 @Internal
 public enum Stage {
     READ("reading and deserializing"),
@@ -24,14 +24,16 @@ public enum Stage {
         return description;
     }
 
-    /** Its name in metrics, tables and databases. */
+    /**
+     * Returns the name of the stage in metrics, in printed profiles and in the benchmark database.
+     */
     public String key() {
         return name().toLowerCase(Locale.ROOT);
     }
 
     /**
-     * Puts the thread into this stage, for the operator that it works for, until the result is
-     * closed.
+     * Counts the current thread's time as this stage of its current operator, until the returned
+     * resource is closed. It does nothing on a thread that is not working for an operator.
      */
     public Resource enter() {
         return Timeline.current().enter(this);

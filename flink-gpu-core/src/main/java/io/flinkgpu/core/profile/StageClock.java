@@ -16,41 +16,52 @@ import org.apache.flink.streaming.api.graph.StreamConfig;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 
 /**
- * The time that one thread has spent on one operator, by {@link Stage}. It is read a few times for
- * each batch, and never for a row.
+ * Adds up the time that one thread spends on one operator, by {@link Stage}, and reports it as the
+ * {@code gpuStage} metrics. The system clock is read a few times for each batch, and never for each
+ * row.
+ *
+ * <p>Each GPU operator and source reader creates one, and a source creates a second for its fetcher
+ * thread. Only the measured thread adds time, through its {@link Timeline}. Any thread may read the
+ * gauges. A clock needs no closing.
  */
 @Internal
 @SuppressWarnings("EnumOrdinal") // An index, which is never stored.
 public final class StageClock {
-    /** The group of the metrics. */
+    /** The metric group that holds the gauges. */
     public static final String GROUP = "gpuStage";
 
-    /** The group above that, for the thread that fetches for a source. */
+    /** The metric group that encloses {@link #GROUP} for a source's fetcher thread. */
     public static final String FETCHER = "fetcher";
 
     private static final List<Stage> STAGES = List.of(Stage.values());
 
-    private static volatile Function<String, Resource> ranges = label -> () -> {};
+    private static volatile Function<String, Resource> profilerRanges = label -> () -> {};
 
     private final int position;
     private final List<String> labels;
     private final AtomicLongArray nanos = new AtomicLongArray(STAGES.size());
 
     /**
-     * Flink counts waits in whole milliseconds, so one may exceed its stage. The next makes up for
-     * that.
+     * For each stage, the blocked nanoseconds that are still to be counted as waiting. Flink
+     * measures blocked time in whole milliseconds, so it can exceed the interval in which it
+     * occurred. The excess is taken from the next interval of that stage.
      */
-    private final long[] overdrawn = new long[STAGES.size()];
+    private final long[] carriedBlockedNanos = new long[STAGES.size()];
 
     /**
-     * When the thread began to read its input, which may turn into a long wait; or 0 in another
-     * stage.
+     * The time at which the thread entered {@link Stage#READ}, or 0 in any other stage. An idle
+     * task stays in that stage, so the gauge of {@link Stage#WAIT} uses this to show a wait that
+     * has not ended yet.
      */
     private volatile long readingSince;
 
     private volatile BooleanSupplier idle = () -> false;
 
-    /** The position orders the operators of a task. */
+    /**
+     * Registers a gauge for each stage.
+     *
+     * @param position the operator's index in its chain, by which a profile sorts operators
+     */
     public StageClock(String operator, int position, MetricGroup metrics) {
         this.position = position;
         this.labels = STAGES.stream().map(stage -> operator + ": " + stage.key()).toList();
@@ -64,15 +75,21 @@ public final class StageClock {
                 config.getOperatorName(), config.getChainIndex(), operator.getMetricGroup());
     }
 
-    /** Has each stage of this process open a range of a profiler's, by a label. */
+    /**
+     * Sets the profiler for the whole process. Whenever a stage is entered, the function opens a
+     * range, such as one of NVTX, with the label "operator: stage".
+     */
     public static void markWith(Function<String, Resource> profiler) {
-        ranges = profiler;
+        profilerRanges = profiler;
     }
 
     /**
-     * Takes the time that the task's thread spends outside all operators, which goes into reading
-     * its input and into waiting. Each operator calls this as it opens, and the first of the chain
-     * does so last.
+     * Makes this the default clock of the task's thread. The time that the thread spends outside
+     * all GPU operators then counts here, as reading or, while Flink reports the task as idle or
+     * back-pressured, as waiting.
+     *
+     * <p>Each operator calls this when it opens. Flink opens a chain from its end, so the first
+     * operator's call comes last and wins.
      */
     public void lead(Environment task) {
         TaskIOMetricGroup io = task.getMetricGroup().getIOMetricGroup();
@@ -86,47 +103,52 @@ public final class StageClock {
                                         + io.getAccumulatedBackPressuredTimeMs());
     }
 
-    /** The same for a thread of the operator's own, which waits unless it is in another stage. */
+    /**
+     * Makes this the default clock of a thread that the operator has started itself, such as a
+     * fetcher. Time outside any other stage counts as waiting.
+     */
     public void lead() {
         Timeline.current().lead(this, Stage.WAIT, () -> 0);
     }
 
     /**
-     * Called when a task's input has ended. Flink then waits for a last checkpoint, and does not
-     * count that as idle.
+     * Removes the current thread's default clock when its task's input has ended. Flink then waits
+     * for a final checkpoint without reporting the task as idle, which would count as reading.
      */
     public static void endInput() {
         Timeline.current().dropLead();
     }
 
-    /** Has the thread work for this operator, until the result is closed. */
+    /** Counts the current thread's time as a stage of this operator, until the result is closed. */
     public Resource enter(Stage stage) {
         return Timeline.current().enter(this, stage);
     }
 
     Resource mark(Stage stage) {
-        return ranges.apply(labels.get(stage.ordinal()));
+        return profilerRanges.apply(labels.get(stage.ordinal()));
     }
 
     void begin(Stage stage, long now) {
         readingSince = stage == Stage.READ ? now : 0;
     }
 
-    void book(Stage stage, long elapsed, long blocked) {
+    /** Adds an interval to a stage. The part in which the task was blocked counts as waiting. */
+    void book(Stage stage, long elapsedNanos, long blockedNanos) {
         readingSince = 0;
-        long owed = overdrawn[stage.ordinal()] + blocked;
-        long waited = Math.min(elapsed, owed);
-        overdrawn[stage.ordinal()] = owed - waited;
-        nanos.addAndGet(stage.ordinal(), elapsed - waited);
+        long toCountAsWait = carriedBlockedNanos[stage.ordinal()] + blockedNanos;
+        long waited = Math.min(elapsedNanos, toCountAsWait);
+        carriedBlockedNanos[stage.ordinal()] = toCountAsWait - waited;
+        nanos.addAndGet(stage.ordinal(), elapsedNanos - waited);
         nanos.addAndGet(Stage.WAIT.ordinal(), waited);
     }
 
-    /** A stage's metric. */
+    /** The gauge of the total milliseconds in one stage. */
     public final class Time implements Gauge<Long> {
         private final Stage stage;
 
         /**
-         * A wait that is under way counts with the reading before it, and may later prove shorter.
+         * The highest value reported so far, which keeps the gauge from falling. An unfinished wait
+         * is estimated together with the reading before it, and may later prove shorter.
          */
         private final AtomicLong highest = new AtomicLong();
 
@@ -144,14 +166,14 @@ public final class StageClock {
 
         @Override
         public Long getValue() {
-            long booked = nanos.get(stage.ordinal());
+            long recorded = nanos.get(stage.ordinal());
             long since = readingSince;
-            long underWay =
+            long unfinishedWait =
                     stage == Stage.WAIT && since != 0 && idle.getAsBoolean()
                             ? System.nanoTime() - since
                             : 0;
             return TimeUnit.NANOSECONDS.toMillis(
-                    highest.accumulateAndGet(booked + underWay, Math::max));
+                    highest.accumulateAndGet(recorded + unfinishedWait, Math::max));
         }
     }
 }

@@ -6,8 +6,9 @@ import java.util.function.LongSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One thread's way through operators and stages. Each change books the time since the last one, so
- * no moment counts twice.
+ * Tracks which operator and stage one thread is in. Each change adds the time since the previous
+ * change to the {@link StageClock} that was current, so no time is counted twice. Each thread has
+ * its own instance.
  */
 final class Timeline {
     private static final ThreadLocal<Timeline> OF_THREAD = ThreadLocal.withInitial(Timeline::new);
@@ -16,7 +17,7 @@ final class Timeline {
     private Stage stage = Stage.WAIT;
     private long since;
 
-    /** How long Flink has had the thread wait for input or for room, in any stage. */
+    /** The total time for which Flink has reported the task as idle or back-pressured. */
     private LongSupplier blockedMillis = () -> 0;
 
     private long blockedBefore;
@@ -25,21 +26,22 @@ final class Timeline {
         return OF_THREAD.get();
     }
 
-    /** From now on, this clock has the time that no other claims. */
-    void lead(StageClock leader, Stage outside, LongSupplier blocked) {
-        // Since the last leader, the thread has only been opening operators.
+    /** Sets the clock and the stage that get the time outside all entered stages. */
+    void lead(StageClock defaultClock, Stage defaultStage, LongSupplier blocked) {
+        // The time since the previous default clock was set went into opening operators, and is not
+        // counted.
         clock = null;
-        change(leader, outside);
+        change(defaultClock, defaultStage);
         blockedMillis = blocked;
         blockedBefore = blocked.getAsLong();
     }
 
-    /** From now on, time that no clock claims does not count. */
+    /** Stops counting the time outside all entered stages. */
     void dropLead() {
         change(null, Stage.WAIT);
     }
 
-    /** A thread that works for no operator counts nothing. */
+    /** Enters a stage of the current operator, or does nothing if there is none. */
     Resource enter(Stage next) {
         return clock == null ? () -> {} : enter(clock, next);
     }

@@ -2,7 +2,10 @@ package io.flinkgpu.core.resource;
 
 import org.apache.flink.annotation.Internal;
 
-/** Something that holds native memory. Whoever creates or retains one closes it. */
+/**
+ * An {@link AutoCloseable} that throws no checked exception. It usually holds native memory, or
+ * undoes a temporary change when it is closed. Whoever creates or retains one closes it.
+ */
 @Internal
 public interface Resource extends AutoCloseable {
     @Override

@@ -6,25 +6,28 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.util.ExceptionUtils;
 import org.apache.flink.util.IOUtils;
 
-/** Owns the temporaries of one step, where a try-with-resources for each would not do. */
+/**
+ * Owns any number of resources and closes them together. Use it where one try-with-resources for
+ * each is not possible, as in a loop. Not thread-safe.
+ */
 @Internal
 public final class Scope implements Resource {
     private final Deque<AutoCloseable> owned = new ArrayDeque<>();
 
-    /** Returns the resource, which now closes with this scope. */
+    /** Takes ownership of a resource, and returns it. */
     public <T extends AutoCloseable> T own(T resource) {
         owned.push(resource);
         return resource;
     }
 
-    /** Leaves all that this owns to another scope. */
+    /** Transfers all resources to another scope, and leaves this one empty. */
     public void moveTo(Scope other) {
         while (!owned.isEmpty()) {
             other.own(owned.removeLast());
         }
     }
 
-    /** Closes everything, the newest first, also when some of it fails. */
+    /** Closes all resources, the newest first. A failure of one does not stop the others. */
     @Override
     public void close() {
         try {

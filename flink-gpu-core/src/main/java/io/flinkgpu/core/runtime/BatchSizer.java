@@ -14,65 +14,84 @@ import org.apache.flink.configuration.Configuration;
 import org.apache.flink.runtime.execution.Environment;
 
 /**
- * Chooses how many rows the next batch may have, so that a batch passes through its task within
- * {@link GpuOptions#BATCH_TARGET_TIME}, or in a fortieth of the checkpoint timeout if that is less.
- * A checkpoint barrier cannot pass in the middle of a batch, so this is how long it waits in a
- * task.
+ * Chooses the row limit of the next batch, so that a batch passes through its task within {@link
+ * GpuOptions#BATCH_TARGET_TIME}, or within 1/40 of the checkpoint timeout if that is less. A
+ * checkpoint barrier cannot pass in the middle of a batch, so this bounds its delay in each task.
  *
- * <p>Each place that cuts batches has one: a source's reader, the operator that collects a
- * DataStream's rows, and the receiver of a shuffle. It measures the wall-clock time of all that is
- * chained behind it, waits for later tasks included. Batches start small, grow fourfold while they
- * are quick, and shrink at once when they turn slow. After that they only double. Where the time
- * does not fall with the rows, as with a call that takes two seconds whatever it gets, small
- * batches would gain nothing, and so they grow again.
+ * <p>Each place that forms batches owns one sizer: a source's reader, the operator that collects a
+ * DataStream's rows, and the receiver of a shuffle. It measures the wall-clock time of all
+ * operators chained after that place, including back pressure. A batch is <i>quick</i> if it meets
+ * the target, and otherwise <i>slow</i>.
  *
- * <p>The task's thread measures. Any thread may ask for {@link #rows} and {@link #mayWait}.
+ * <p>Batches start small, grow up to fourfold while they are quick, and shrink at once when they
+ * turn slow. After shrinking they at most double. If the time does not depend on the rows, as with
+ * a call that takes two seconds for any input, small batches would gain nothing, so they grow
+ * again.
+ *
+ * <p>The task's thread measures. Any thread may call {@link #rows} and {@link #mayWait}.
  */
 @Internal
 public final class BatchSizer {
 
-    /** A barrier passes several tasks, and a few batches may wait before each. */
+    /**
+     * The timeout is divided by this, as a barrier passes several tasks with a few batches queued.
+     */
     private static final int TARGETS_IN_TIMEOUT = 40;
 
-    private static final int MOST_FIRST_ROWS = 1024;
+    private static final int MAX_FIRST_ROWS = 1024;
 
-    /** Nothing is known of the first batch. It ends within the timeout if a row takes so long. */
+    /**
+     * The time assumed for each row of the first batch, which is sized to end within the timeout.
+     */
     private static final Duration FIRST_ROW_TIME = Duration.ofMillis(500);
 
-    /** No batch outlasts the timeout if {@link #expectSlowRows rows} suddenly take so long. */
+    /**
+     * In a task that {@link #expectSlowRows expects slow rows}, a batch must end within the
+     * checkpoint timeout even if each row suddenly takes this long.
+     */
     private static final Duration SUDDEN_ROW_TIME = Duration.ofMillis(4);
 
     private static final int GROWTH = 4;
 
-    /** Near its right size, a batch may seem quick only because a buffer has taken its rows. */
+    /**
+     * The growth near the right size, where a batch may seem quick only because it was buffered.
+     */
     private static final int GROWTH_AFTER_SHRINKING = 2;
 
-    /** A single batch that takes up to so many times too long may have met a pause of the JVM. */
-    private static final int TOLERATED_PAUSE = 4;
+    /**
+     * One batch may exceed the target by this factor without shrinking the next: the JVM may pause.
+     */
+    private static final int TOLERATED_PAUSE_FACTOR = 4;
 
-    /** So many batches may always wait for a task. */
-    private static final int BATCHES_WAITING = 3;
+    /**
+     * The number of quick batches that may be queued for a task, however little it has processed.
+     */
+    private static final int QUEUED_BATCHES = 3;
 
-    /** A batch's rows may take so many times its fixed cost, up to a twentieth of the timeout. */
+    /**
+     * A batch with a high fixed cost may exceed the target: its rows may take this many times the
+     * fixed cost, up to 1/20 of the checkpoint timeout.
+     */
     private static final int FIXED_COSTS_IN_BATCH = 3;
 
     private static final Set<Environment> TASKS_WITH_SLOW_ROWS =
             Collections.synchronizedSet(Collections.newSetFromMap(new WeakHashMap<>()));
 
     /**
-     * What the batches so far have shown.
+     * What the measurements so far have shown.
      *
-     * @param limit the rows that the next batch may have
-     * @param proven the most rows, within the limit, that a batch has had and was quick with
+     * @param limit the row limit of the next batch
+     * @param largestQuickRows the size of the largest quick batch, capped at the limit
      * @param fixedNanos the part of a batch's time that does not depend on its rows
-     * @param rows of the last batch, which took {@code nanos}
+     * @param rows the size of the last batch
+     * @param nanos the time of the last batch
      * @param slow whether the last batch took too long
-     * @param growth the most that one batch may multiply the limit by
-     * @param recent the batches since the last slow one
+     * @param growth the largest factor by which one batch may raise the limit
+     * @param recent the work since the last slow batch, scaled down to at most the target time
      */
     private record Estimate(
             int limit,
-            int proven,
+            int largestQuickRows,
             double fixedNanos,
             int rows,
             long nanos,
@@ -80,13 +99,13 @@ public final class BatchSizer {
             int growth,
             Work recent) {}
 
-    /** So many rows, which took so long. */
+    /** A number of rows, and the time that they took. */
     private record Work(double rows, double nanos) {
         static final Work NONE = new Work(0, 0);
 
-        /** With a further batch, and scaled down to the given time if it then exceeds that. */
-        Work plus(int batchRows, long batchNanos, double mostNanos) {
-            double kept = Math.min(1, mostNanos / (nanos + batchNanos));
+        /** Adds a batch, and scales the sum down so that its time is at most {@code maxNanos}. */
+        Work plus(int batchRows, long batchNanos, double maxNanos) {
+            double kept = Math.min(1, maxNanos / (nanos + batchNanos));
             return new Work(kept * (rows + batchRows), kept * (nanos + batchNanos));
         }
     }
@@ -94,13 +113,14 @@ public final class BatchSizer {
     private final BatchLimits limits;
     private final boolean adapts;
     private final double targetNanos;
-    private final double mostRowNanos;
+    private final double maxRowNanos;
     private final int rowsIfSuddenlySlow;
     private final BooleanSupplier maySuddenlyBeSlow;
 
-    /** The estimate without the current batch, whose time may still grow, and the one with it. */
+    /** The estimate before the current batch, whose time may still grow. */
     private volatile Estimate settled;
 
+    /** The estimate that includes the current batch's time so far. */
     private volatile Estimate estimate;
     private int batchRows;
     private long batchNanos;
@@ -114,18 +134,21 @@ public final class BatchSizer {
             BooleanSupplier maySuddenlyBeSlow) {
         this.limits = limits;
         this.maySuddenlyBeSlow = maySuddenlyBeSlow;
-        double share = timeout.toMillis() * 1e6 / TARGETS_IN_TIMEOUT;
+        double timeoutShareNanos = timeout.toMillis() * 1e6 / TARGETS_IN_TIMEOUT;
         adapts = !target.isZero();
-        targetNanos = Math.min(target.toMillis() * 1e6, share);
-        mostRowNanos = 2 * share;
+        targetNanos = Math.min(target.toMillis() * 1e6, timeoutShareNanos);
+        maxRowNanos = 2 * timeoutShareNanos;
         rowsIfSuddenlySlow = atMostMaxRows((double) timeout.dividedBy(SUDDEN_ROW_TIME));
-        long cautious = Math.min(MOST_FIRST_ROWS, timeout.dividedBy(FIRST_ROW_TIME));
-        int first = adapts ? atMostMaxRows((double) cautious) : limits.maxRows();
+        long safeFirstRows = Math.min(MAX_FIRST_ROWS, timeout.dividedBy(FIRST_ROW_TIME));
+        int first = adapts ? atMostMaxRows((double) safeFirstRows) : limits.maxRows();
         settled = new Estimate(first, first, 0, 0, 0, false, GROWTH, Work.NONE);
         estimate = settled;
     }
 
-    /** For the checkpoint timeout of a task's job, which also holds for its savepoints. */
+    /**
+     * Creates a sizer for a task. The job's checkpoint timeout applies even if checkpointing is
+     * off, since it also limits savepoints.
+     */
     public static BatchSizer of(TaskRuntime runtime, Environment task) {
         Configuration job = task.getJobConfiguration();
         boolean checkpoints = CheckpointingOptions.isCheckpointingEnabled(job);
@@ -137,43 +160,47 @@ public final class BatchSizer {
     }
 
     /**
-     * Notes that a task calls a user's code or an outside system for each row. That can turn slow
-     * in the middle of a batch, too late for any measurement, so the task's batches stay small
-     * enough to end within the checkpoint timeout even then.
+     * Notes that a task calls a user's code or an external system for each row. Such calls can turn
+     * slow in the middle of a batch, too late for a measurement to help. With checkpointing on, the
+     * task's batches therefore stay small enough to end within the checkpoint timeout even then.
      */
     public static void expectSlowRows(Environment task) {
         TASKS_WITH_SLOW_ROWS.add(task);
     }
 
-    /** The rows at which the next batch ends. */
+    /** Returns the row limit of the next batch. */
     public int rows() {
         return estimate.limit();
     }
 
     /**
-     * How many rows may wait for this task, once a sender has added a batch of the given size: as
-     * many as the task has got through in its last target time of work, or three of its largest
-     * quick batches. A batch of over twice that size gets only the first allowance. Otherwise
-     * batches would multiply from task to task before a slow step at the end had been measured.
+     * Returns how many rows may be queued for this task after a sender has added a batch of {@code
+     * addedRows}. That is the greater of two allowances: the rows that the task processed in its
+     * most recent target time of work, and three of its largest quick batches.
+     *
+     * <p>A batch of more than twice the largest quick size gets only the first allowance. Otherwise
+     * batches would grow from task to task before a slow step at the end had been measured.
      */
-    public long mayWait(int added) {
+    public long mayWait(int addedRows) {
         if (!adapts) {
             return Long.MAX_VALUE;
         }
-        // The current batch proves nothing yet, since a watermark may still release its rows.
+        // The current batch may only lower the result, since its time can still grow when a
+        // watermark releases its rows.
         Estimate before = settled;
         Estimate now = estimate;
-        long proven = Math.min(before.proven(), now.proven());
+        long largestQuickRows = Math.min(before.largestQuickRows(), now.largestQuickRows());
         long recent =
                 maySuddenlyBeSlow.getAsBoolean()
                         ? 0
                         : (long) Math.min(before.recent().rows(), now.recent().rows());
-        return added > 2 * proven ? recent : Math.max(recent, BATCHES_WAITING * proven);
+        return addedRows > 2 * largestQuickRows ? recent : Math.max(recent, QUEUED_BATCHES * largestQuickRows);
     }
 
     /**
-     * Counts the time until the result is closed for the current batch. That includes later work
-     * without new rows, such as that of a watermark which releases them. Measurements may nest.
+     * Adds the time until the returned resource is closed to the current batch. Use it also for
+     * later work without new rows, as when a watermark releases that batch's rows. Measurements may
+     * nest.
      */
     public Resource measure() {
         if (openMeasurements++ == 0) {
@@ -186,7 +213,7 @@ public final class BatchSizer {
         };
     }
 
-    /** Makes a batch of so many rows the current one. */
+    /** Starts a new current batch of this many rows. An empty batch is ignored. */
     public void begin(int rows) {
         if (rows == 0) {
             return;
@@ -199,7 +226,7 @@ public final class BatchSizer {
         batchNanos = 0;
     }
 
-    /** Takes a whole batch that the caller has timed itself. */
+    /** Records a whole batch that the caller has timed itself. */
     public void record(int rows, long nanos) {
         if (rows > 0) {
             begin(rows);
@@ -216,34 +243,37 @@ public final class BatchSizer {
     private void add(long nanos) {
         if (adapts && batchRows > 0) {
             batchNanos += nanos;
-            estimate = after(settled, batchRows, Math.max(1, batchNanos));
+            estimate = nextEstimate(settled, batchRows, Math.max(1, batchNanos));
         }
     }
 
-    private Estimate after(Estimate before, int rows, long nanos) {
+    private Estimate nextEstimate(Estimate before, int rows, long nanos) {
         double fixedNanos = fixedNanos(before, rows, nanos);
-        double rowNanos = Math.min(FIXED_COSTS_IN_BATCH * fixedNanos, mostRowNanos);
-        double room = Math.max(targetNanos, fixedNanos + rowNanos) / nanos;
+        double rowNanos = Math.min(FIXED_COSTS_IN_BATCH * fixedNanos, maxRowNanos);
+        double headroom = Math.max(targetNanos, fixedNanos + rowNanos) / nanos;
         double limit = before.limit();
         int growth = before.growth();
-        if (room >= 1) {
-            // Buffers show a batch's time only with the next one. The root keeps that from
-            // making the size swing.
-            limit = Math.max(limit, Math.ceil(rows * Math.min(growth, Math.sqrt(room))));
-        } else if (before.slow() || room * TOLERATED_PAUSE < 1) {
-            limit = Math.min(limit, rows * room / 2);
+        if (headroom >= 1) {
+            // With buffering, a batch's time may show only in the next batch. The square root damps
+            // the growth, so that the size does not oscillate.
+            limit = Math.max(limit, Math.ceil(rows * Math.min(growth, Math.sqrt(headroom))));
+        } else if (before.slow() || headroom * TOLERATED_PAUSE_FACTOR < 1) {
+            limit = Math.min(limit, rows * headroom / 2);
             growth = GROWTH_AFTER_SHRINKING;
         }
         if (limit > rowsIfSuddenlySlow && maySuddenlyBeSlow.getAsBoolean()) {
             limit = rowsIfSuddenlySlow;
         }
         int next = atMostMaxRows(limit);
-        int proven = Math.min(next, Math.max(before.proven(), room >= 1 ? rows : 0));
-        Work recent = room < 1 ? Work.NONE : before.recent().plus(rows, nanos, targetNanos);
-        return new Estimate(next, proven, fixedNanos, rows, nanos, room < 1, growth, recent);
+        int largestQuickRows = Math.min(next, Math.max(before.largestQuickRows(), headroom >= 1 ? rows : 0));
+        Work recent = headroom < 1 ? Work.NONE : before.recent().plus(rows, nanos, targetNanos);
+        return new Estimate(next, largestQuickRows, fixedNanos, rows, nanos, headroom < 1, growth, recent);
     }
 
-    /** The time of no rows, on the line through two batches whose sizes differ enough. */
+    /**
+     * Estimates the fixed cost of a batch, by extrapolating the last two batches to zero rows.
+     * Keeps the previous estimate if their sizes differ too little.
+     */
     private static double fixedNanos(Estimate before, int rows, long nanos) {
         if (Math.max(rows, before.rows()) < 1.5 * Math.min(rows, before.rows())) {
             return before.fixedNanos();

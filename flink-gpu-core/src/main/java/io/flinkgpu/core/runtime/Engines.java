@@ -20,7 +20,10 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Hands out the engine that a configuration asks for. */
+/**
+ * Starts and holds the engines of the process, at most one of each kind. All tasks and jobs share
+ * them, and they are never closed. Thread-safe.
+ */
 @Internal
 public final class Engines {
     private static final Logger LOG = LoggerFactory.getLogger(Engines.class);
@@ -31,10 +34,10 @@ public final class Engines {
     private Engines() {}
 
     /**
-     * The engine of {@code gpu.engine}, started on first use. The first caller's memory options
-     * hold for the life of the process.
+     * Returns the engine that {@code gpu.engine} selects, and starts it on first use. The first
+     * caller's memory options apply for the life of the process.
      *
-     * @throws IllegalStateException naming the cause, if the GPU is wanted and does not work
+     * @throws IllegalStateException naming the cause, if the engine cannot start
      */
     public static synchronized Engine get(ReadableConfig config) {
         return switch (config.get(GpuOptions.ENGINE)) {
@@ -42,16 +45,16 @@ public final class Engines {
             case CUDF -> cudf(config);
             case AUTO -> {
                 DeviceChoice.apply(config);
-                Optional<String> absence = CudaDriver.whyNoDevice();
-                // A driver that lacks just the chosen device is a fault, and not a machine without
-                // a GPU.
-                if (absence.isEmpty()
+                Optional<String> whyAbsent = CudaDriver.whyNoDevice();
+                // If there is a driver but the configured GPU is missing, that is an error to
+                // report, and no reason to fall back to the cpu engine.
+                if (whyAbsent.isEmpty()
                         || (config.getOptional(GpuOptions.DEVICE).isPresent()
                                 && CudaDriver.version().isPresent())) {
                     yield cudf(config);
                 }
                 if (cpu == null) {
-                    LOG.warn("gpu.engine=auto uses the cpu engine: {}", absence.get());
+                    LOG.warn("gpu.engine=auto uses the cpu engine: {}", whyAbsent.get());
                 }
                 yield cpu(config);
             }
@@ -73,7 +76,7 @@ public final class Engines {
         return cpu;
     }
 
-    /** The engines that this process has started. */
+    /** Returns the engines that this process has started. */
     public static synchronized List<Engine> started() {
         return Stream.of(cpu, cudf).filter(Objects::nonNull).toList();
     }
@@ -81,10 +84,10 @@ public final class Engines {
     private static Engine cudf(ReadableConfig config) {
         DeviceChoice.apply(config);
         if (cudf == null) {
-            Optional<String> absence = CudaDriver.whyNoDevice();
-            if (absence.isPresent()) {
+            Optional<String> whyAbsent = CudaDriver.whyNoDevice();
+            if (whyAbsent.isPresent()) {
                 throw cannotStart(
-                        absence.get()
+                        whyAbsent.get()
                                 + config.getOptional(GpuOptions.DEVICE)
                                         .map(device -> " GPU " + device + " was asked for.")
                                         .orElse(""),
@@ -100,8 +103,8 @@ public final class Engines {
     }
 
     private static String reasonOf(Throwable failure) {
-        // A class whose initializer has failed in an earlier attempt gives the same error, with
-        // another cause.
+        // Check the cause, since a class whose initializer failed in an earlier attempt also throws
+        // NoClassDefFoundError.
         if (failure instanceof NoClassDefFoundError
                 && failure.getCause() instanceof ClassNotFoundException) {
             return "cuDF is missing ("

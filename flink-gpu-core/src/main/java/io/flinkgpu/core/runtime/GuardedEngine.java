@@ -27,9 +27,13 @@ import java.util.stream.Stream;
 import org.apache.flink.table.types.logical.LogicalType;
 
 /**
- * An engine that does not run out of device memory. The primitives are pure, so the {@link
- * MemoryGuard} can repeat each one. One that still does not fit leaves its result on the heap: rows
- * are moved there, and computed on the device a part at a time.
+ * Wraps an engine so that its callers need not handle a lack of device memory. {@link Engines}
+ * wraps each engine in one, which all threads share.
+ *
+ * <p>The primitives have no side effects, so the {@link MemoryGuard} can retry each after spilling.
+ * A primitive that still does not fit returns its result on the heap. Those that only rearrange,
+ * sort or group rows then run on the host. Expressions, filters and aggregates run on the device,
+ * on a part of the rows at a time.
  */
 final class GuardedEngine implements Engine {
     private final Engine engine;
@@ -40,8 +44,8 @@ final class GuardedEngine implements Engine {
         this.guard = engine.memory().guard();
     }
 
-    private GpuTable run(Supplier<GpuTable> onDevice, Supplier<HostTable> otherwise) {
-        return guard.attempt(onDevice, GpuTable::toHost).orElseGet(otherwise);
+    private GpuTable run(Supplier<GpuTable> onDevice, Supplier<HostTable> fallback) {
+        return guard.attempt(onDevice, GpuTable::toHost).orElseGet(fallback);
     }
 
     @Override
@@ -80,15 +84,15 @@ final class GuardedEngine implements Engine {
 
     @Override
     public GpuTable evaluate(GpuTable table, List<Expr> expressions) {
-        return rowByRow(table, part -> engine.evaluate(part, expressions));
+        return runRowWise(table, part -> engine.evaluate(part, expressions));
     }
 
     @Override
     public GpuTable filter(GpuTable table, Expr predicate) {
-        return rowByRow(table, part -> engine.filter(part, predicate));
+        return runRowWise(table, part -> engine.filter(part, predicate));
     }
 
-    private GpuTable rowByRow(GpuTable table, UnaryOperator<GpuTable> primitive) {
+    private GpuTable runRowWise(GpuTable table, UnaryOperator<GpuTable> primitive) {
         return run(
                 () -> primitive.apply(table),
                 () -> {
@@ -96,7 +100,7 @@ final class GuardedEngine implements Engine {
                     return HostTable.concatenate(
                             guard.inParts(
                                     rows.rowCount(),
-                                    (from, to) -> take(primitive.apply(rows.slice(from, to)))));
+                                    (from, to) -> toHostAndClose(primitive.apply(rows.slice(from, to)))));
                 });
     }
 
@@ -139,9 +143,10 @@ final class GuardedEngine implements Engine {
     }
 
     private HostTable aggregateInParts(HostTable rows, List<Reduction> reductions) {
-        Supplier<HostTable> whole = () -> take(engine.aggregate(rows, reductions));
+        Supplier<HostTable> whole = () -> toHostAndClose(engine.aggregate(rows, reductions));
         if (rows.rowCount() <= 2) {
-            // Two rows of one group cannot be merged apart.
+            // Splitting two rows makes no progress: if they are of one group, they must be merged
+            // in one call.
             return rows.rowCount() < 2 ? rows : guard.require(whole);
         }
         return guard.alone(whole).orElseGet(() -> aggregateHalves(rows, reductions));
@@ -151,12 +156,13 @@ final class GuardedEngine implements Engine {
         int count = rows.rowCount();
         List<Expr> keys =
                 Exprs.columns(rows.schema()).subList(0, rows.columns().size() - reductions.size());
-        HostColumn hashes = take(evaluate(rows, List.of(KeyHash.of(keys)))).column(0);
+        HostColumn hashes = toHostAndClose(evaluate(rows, List.of(KeyHash.of(keys)))).column(0);
         long differing = 0;
         for (int row = 1; row < count; row++) {
             differing |= hashes.getLong(row) ^ hashes.getLong(0);
         }
-        // A bit of the hash parts the groups. Rows of one group are parted anywhere.
+        // Split by a bit in which the keys' hashes differ, so that each group stays in one half. If
+        // all hashes are equal, split in the middle and aggregate the two results again.
         long bit = Long.lowestOneBit(differing);
         IntPredicate first = row -> bit == 0 ? row < count / 2 : (hashes.getLong(row) & bit) == 0;
         HostTable both =
@@ -165,14 +171,14 @@ final class GuardedEngine implements Engine {
                                 .map(half -> IntStream.range(0, count).filter(half).toArray())
                                 .map(half -> aggregateInParts(rows.gather(half), reductions))
                                 .toList());
-        return bit == 0 ? guard.require(() -> take(engine.aggregate(both, reductions))) : both;
+        return bit == 0 ? guard.require(() -> toHostAndClose(engine.aggregate(both, reductions))) : both;
     }
 
     private static List<HostTable> toHost(List<? extends GpuTable> tables) {
         return tables.stream().map(GpuTable::toHost).toList();
     }
 
-    private static HostTable take(GpuTable table) {
+    private static HostTable toHostAndClose(GpuTable table) {
         try (table) {
             return table.toHost();
         }

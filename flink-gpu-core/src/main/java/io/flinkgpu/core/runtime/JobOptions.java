@@ -15,18 +15,18 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The {@code gpu.*} options of a job, captured while it is built. They travel with its operators
- * because a source reader sees only the TaskManager's configuration.
+ * The {@code gpu.*} options of a job, captured in the client while the job is built. They are
+ * serialized with its operators, because a source reader sees only the TaskManager's configuration.
  *
- * @param local whether the job runs in the process that built it, and so has no other machine to
- *     try
+ * @param local whether the job runs in the process that built it, so that a restart cannot move it
+ *     to another machine
  */
 @Internal
 public record JobOptions(Map<String, String> values, boolean local) implements Serializable {
 
     private static final Logger LOG = LoggerFactory.getLogger(JobOptions.class);
 
-    /** Captures the options, and refuses bad values and bad jars before the job is submitted. */
+    /** Captures the options, and rejects invalid values and conflicting jars before submission. */
     public static JobOptions of(StreamExecutionEnvironment env) {
         ReadableConfig job = env.getConfiguration();
         GpuOptions.check(job);
@@ -37,13 +37,13 @@ public record JobOptions(Map<String, String> values, boolean local) implements S
         GpuOptions.complaintsAbout(values.keySet())
                 .forEach(text -> LOG.warn("{} It is ignored.", text));
 
-        // Each TaskManager has its own, whatever the client's configuration says.
+        // Each TaskManager chooses its own GPU, whatever the client's configuration says.
         values.remove(GpuOptions.DEVICE.key());
         values.remove(GpuOptions.EXTERNAL_RESOURCE.key());
         return new JobOptions(values, env instanceof LocalStreamEnvironment);
     }
 
-    /** The TaskManager's configuration with the job's options on top. */
+    /** Returns a copy of the TaskManager's configuration, overridden by the job's options. */
     public Configuration over(Configuration taskManager) {
         Configuration merged = new Configuration(taskManager);
         values.forEach(merged::setString);

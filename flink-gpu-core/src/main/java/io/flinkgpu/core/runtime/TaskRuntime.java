@@ -14,7 +14,13 @@ import org.apache.flink.metrics.MetricGroup;
 import org.apache.flink.runtime.execution.Environment;
 import org.apache.flink.runtime.execution.SuppressRestartsException;
 
-/** What a source reader or an operator needs to work on tables. */
+/**
+ * What a source reader, an operator or a sink writer needs to work on tables. Each calls {@link
+ * #open} on its task's thread when it starts. There is nothing to close, since the engine belongs
+ * to the process.
+ *
+ * @param config the TaskManager's configuration, overridden by the job's options
+ */
 @Internal
 public record TaskRuntime(Engine engine, BatchLimits limits, ReadableConfig config) {
     /** The metric that names an operator's engine. */
@@ -23,8 +29,8 @@ public record TaskRuntime(Engine engine, BatchLimits limits, ReadableConfig conf
     private static final AtomicLong OPENED = new AtomicLong();
 
     /**
-     * How many operators and source readers have started in this process. It shows a test that a
-     * GPU operator ran, where the test cannot add a metric reporter to the cluster.
+     * Returns how often {@link #open} has succeeded in this process. It shows a test that a GPU
+     * operator ran, where the test cannot add a metric reporter to the cluster.
      */
     public static long openedCount() {
         return OPENED.get();
@@ -49,7 +55,7 @@ public record TaskRuntime(Engine engine, BatchLimits limits, ReadableConfig conf
                                 throw fault;
                             });
         } catch (IllegalStateException e) {
-            // Flink would restart a local job for ever, and show its user nothing.
+            // Flink would restart a local job forever, without showing its user the error.
             throw job.local() ? new SuppressRestartsException(e) : e;
         }
         metrics.gauge(ENGINE_GAUGE, engine::name);

@@ -4,17 +4,17 @@ import java.time.Duration;
 import org.apache.flink.annotation.Internal;
 
 /**
- * Ends the process without its native libraries' exit handlers, which can hang once the GPU has had
- * a fatal error. {@link Runtime#halt} would run them too.
+ * Ends the process without running the exit handlers of native libraries, which can hang after a
+ * fatal GPU error. {@link Runtime#halt} does not help, since it runs those handlers too.
  */
 @Internal
 public final class HardExit {
-    /** For the other shutdown hooks, and less than the 5 s after which Flink halts. */
+    /** The time left to other shutdown hooks. It is less than the 5 s after which Flink halts. */
     private static final Duration GRACE = Duration.ofSeconds(2);
 
     private HardExit() {}
 
-    /** Takes effect when the JVM begins to shut down. The status is then 1. */
+    /** Registers a shutdown hook that ends the process with status 1 after the grace period. */
     public static void onShutdown() {
         Runtime.getRuntime().addShutdownHook(new Thread(HardExit::exit, "flink-gpu-exit"));
     }

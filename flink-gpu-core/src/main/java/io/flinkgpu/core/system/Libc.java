@@ -5,7 +5,8 @@ import static org.apache.flink.util.Preconditions.checkState;
 import org.apache.flink.annotation.Internal;
 
 /**
- * What Java 17 has no call for: memory without a name, signals, the environment and a bare exit.
+ * The functions of the C library that Java 17 has no API for: anonymous shared memory, signals,
+ * changes to the environment, and an exit without handlers.
  */
 @Internal
 public final class Libc {
@@ -18,12 +19,16 @@ public final class Libc {
     public static final int MAP_SHARED = 1;
 
     static {
-        checkState(Natives.bind(Libc.class, "c"), "There is no C library.");
+        checkState(Natives.bind(Libc.class, "c"), "flink-gpu cannot load the C library (libc).");
     }
 
     private Libc() {}
 
-    /** Returns the result of a call that has just been made, unless that means failure. */
+    /**
+     * Returns the result of the call that this thread has just made.
+     *
+     * @throws IllegalStateException with the text of {@code errno}, if the result is -1
+     */
     public static long check(long result, String call) {
         if (result == -1) {
             throw new IllegalStateException(
@@ -45,14 +50,17 @@ public final class Libc {
 
     public static native int close(int descriptor);
 
-    /** 1 for a terminal, and else 0. */
+    /** Returns 1 if the descriptor is a terminal, and otherwise 0. */
     public static native int isatty(int descriptor);
 
-    /** A negative number stands for a group of processes. */
+    /** Sends a signal to a process, or to a process group if {@code process} is negative. */
     public static native int kill(int process, int signal);
 
     static native void _exit(int status);
 
-    /** Native libraries see the change. Java, and the processes that it starts, do not. */
+    /**
+     * Sets an environment variable for native libraries. {@link System#getenv} and the processes
+     * that Java starts do not see the change.
+     */
     public static native int setenv(String name, String value, int overwrite);
 }

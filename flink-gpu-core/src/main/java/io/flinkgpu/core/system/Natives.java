@@ -17,15 +17,19 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.util.function.SupplierWithException;
 
 /**
- * Binds native methods through a JNA that nobody else sees. JNA cannot be relocated, and in Flink's
- * lib folder it would take the place of a user's own.
+ * Binds native methods through a private copy of JNA, which has a class loader of its own and is
+ * therefore called by reflection. JNA cannot be relocated, and in Flink's lib folder it would
+ * shadow the version that a user's job brings. Thread-safe.
  */
 @Internal
 public final class Natives {
     private static final Class<?> NATIVE = loadJna();
     private static final Class<?> POINTER = jna("Pointer");
 
-    /** RTLD_LAZY and RTLD_NOLOAD. JNA's default would show the library's symbols to all others. */
+    /**
+     * The flags RTLD_LAZY and RTLD_NOLOAD for {@code dlopen}. JNA's default would make the
+     * library's symbols visible to all other libraries.
+     */
     private static final Map<String, Integer> ALREADY_LOADED = Map.of("open-flags", 1 | 4);
 
     private static final Map<String, Object> FUNCTIONS = new ConcurrentHashMap<>();
@@ -37,7 +41,8 @@ public final class Natives {
             Path file = Files.createTempFile("flink-gpu-jna", ".jar");
             try {
                 Files.copy(jar, file, StandardCopyOption.REPLACE_EXISTING);
-                // The loader keeps the file open, and JNA has its library once it has started.
+                // The file can be deleted afterwards: the loader keeps it open, and JNA loads its
+                // native library while this class is initialized.
                 ClassLoader loader =
                         new URLClassLoader(
                                 new URL[] {file.toUri().toURL()},
@@ -60,9 +65,10 @@ public final class Natives {
     }
 
     /**
-     * Binds all native methods of a class, which take primitives, their arrays and strings.
+     * Binds all native methods of a class to the functions of a library. Their parameters must be
+     * primitives, arrays of primitives or strings.
      *
-     * @return false if there is no such library
+     * @return false if the library is not found
      */
     public static boolean bind(Class<?> owner, String library) {
         Class<?> libraries = jna("NativeLibrary");
@@ -81,7 +87,9 @@ public final class Natives {
         return true;
     }
 
-    /** Calls a function of a library that the process has loaded, with arguments of 64 bits. */
+    /**
+     * Calls a function of a library that the process has already loaded. Each argument has 64 bits.
+     */
     public static int call(String library, String function, long... arguments) {
         Object found =
                 FUNCTIONS.computeIfAbsent(
@@ -110,12 +118,12 @@ public final class Natives {
                                         .invoke(found, boxed));
     }
 
-    /** The {@code errno} of this thread's last call. */
+    /** Returns the {@code errno} of this thread's last native call. */
     static int lastError() {
         return (Integer) call(() -> NATIVE.getMethod("getLastError").invoke(null));
     }
 
-    /** A view in the machine's byte order. */
+    /** Returns a view of native memory, in the machine's byte order. */
     public static ByteBuffer bytesAt(long address, long length) {
         return (ByteBuffer)
                 call(
@@ -124,7 +132,7 @@ public final class Natives {
                                         .invoke(pointer(address), 0, length));
     }
 
-    /** A text that ends in a zero. */
+    /** Reads the zero-terminated string at an address. */
     public static String textAt(long address) {
         return (String)
                 call(() -> POINTER.getMethod("getString", long.class).invoke(pointer(address), 0));

@@ -6,7 +6,7 @@ import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeutils.TypeSerializer;
 import org.jspecify.annotations.Nullable;
 
-/** Tells Flink to use a {@link BorrowingSerializer}. */
+/** The type information of a stream whose records use a {@link BorrowingSerializer}. */
 @Internal
 public final class BorrowedTypeInfo<T> extends TypeInformation<T> {
     private static final long serialVersionUID = 1L;

@@ -8,8 +8,8 @@ import org.apache.flink.core.memory.DataOutputView;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A serializer that never copies. Between chained operators it hands on the same object, whose
- * tables the consumer borrows; see {@link GpuTable}.
+ * A serializer whose {@code copy} returns the object itself. A chained operator therefore receives
+ * the very object that was emitted, and only borrows the tables in it; see {@link GpuTable}.
  */
 @Internal
 public abstract class BorrowingSerializer<T> extends TypeSerializer<T> {
@@ -47,7 +47,7 @@ public abstract class BorrowingSerializer<T> extends TypeSerializer<T> {
 
     @Override
     @SuppressWarnings(
-            "EqualsGetClass") // For a subclass without settings, the class is all there is.
+            "EqualsGetClass") // Instances of a subclass without settings are all equal.
     public boolean equals(@Nullable Object other) {
         return other != null && other.getClass() == getClass();
     }

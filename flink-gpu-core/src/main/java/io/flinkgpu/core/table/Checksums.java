@@ -5,19 +5,20 @@ import java.util.zip.CRC32C;
 import org.apache.flink.annotation.Internal;
 
 /**
- * Each stored format begins with three ints, of which the last is a checksum of all that follows.
+ * The checksum that the stored formats share. Each begins with three ints, and the third is a
+ * CRC-32C of all bytes after it.
  */
 @Internal
 public final class Checksums {
-    /** Where the checksum lies. */
+    /** The offset of the checksum. */
     public static final int AT = 2 * Integer.BYTES;
 
-    /** Where the checked bytes begin. */
+    /** The offset of the first byte that the checksum covers. */
     public static final int END = AT + Integer.BYTES;
 
     private Checksums() {}
 
-    /** The CRC-32C from {@link #END} up to the limit, whatever the buffer's position. */
+    /** Returns the CRC-32C from {@link #END} to the buffer's limit, whatever its position is. */
     public static int of(ByteBuffer stored) {
         CRC32C crc = new CRC32C();
         crc.update(stored.slice(END, stored.limit() - END));

@@ -16,7 +16,10 @@ import org.apache.flink.table.data.StringData;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.jspecify.annotations.Nullable;
 
-/** Builds a {@link HostColumn} on the heap, from single values and from ranges of other columns. */
+/**
+ * Builds a {@link HostColumn} on the heap, from single values and from ranges of other columns. Not
+ * thread-safe.
+ */
 @Internal
 public final class ColumnBuilder {
     private final LogicalType type;
@@ -33,11 +36,11 @@ public final class ColumnBuilder {
         this.type = type;
         this.layout = Layout.of(type);
         this.children = Layout.children(type).stream().map(ColumnBuilder::new).toList();
-        List<LogicalType> parts = type.getChildren();
-        this.fieldGetters = new RowData.FieldGetter[layout == Layout.STRUCT ? parts.size() : 0];
-        Arrays.setAll(fieldGetters, field -> RowData.createFieldGetter(parts.get(field), field));
-        this.elementGetters = new ArrayData.ElementGetter[layout == Layout.LIST ? parts.size() : 0];
-        Arrays.setAll(elementGetters, part -> ArrayData.createElementGetter(parts.get(part)));
+        List<LogicalType> childTypes = type.getChildren();
+        this.fieldGetters = new RowData.FieldGetter[layout == Layout.STRUCT ? childTypes.size() : 0];
+        Arrays.setAll(fieldGetters, field -> RowData.createFieldGetter(childTypes.get(field), field));
+        this.elementGetters = new ArrayData.ElementGetter[layout == Layout.LIST ? childTypes.size() : 0];
+        Arrays.setAll(elementGetters, part -> ArrayData.createElementGetter(childTypes.get(part)));
         if (layout.hasOffsets()) {
             appendOffset(0);
         }
@@ -55,9 +58,9 @@ public final class ColumnBuilder {
         return size;
     }
 
-    /** Appends a copy of a value as {@link RowData} holds it. */
+    /** Appends a copy of a value, which is in the internal form that {@link RowData} uses. */
     public void append(@Nullable Object value) {
-        room(layout.width());
+        ensureRoom(layout.width());
         if (value == null) {
             appendNull();
         } else {
@@ -68,37 +71,40 @@ public final class ColumnBuilder {
 
     /** Appends to an INT column. */
     public void appendInt(int value) {
-        room(Integer.BYTES).putInt(value);
+        ensureRoom(Integer.BYTES).putInt(value);
         rows++;
     }
 
     /** Appends to a BIGINT column. */
     public void appendLong(long value) {
-        room(Long.BYTES).putLong(value);
+        ensureRoom(Long.BYTES).putLong(value);
         rows++;
     }
 
     /** Appends epoch milliseconds to a column of timestamps. */
     public void appendMillis(long millis) {
-        room(layout.width()).putLong(0).putLong(millis);
+        ensureRoom(layout.width()).putLong(0).putLong(millis);
         rows++;
     }
 
     /** Appends to a column of STRING or BYTES. */
     public void appendBytes(ByteBuffer source, int start, int length) {
-        room(length).put(data.position(), source, start, length).position(data.position() + length);
+        ensureRoom(length).put(data.position(), source, start, length).position(data.position() + length);
         endRow();
     }
 
-    /** The builder of a column below this one. What it is given counts here at {@link #endRow}. */
+    /**
+     * Returns the builder of a ROW's field or of a list's elements. After appending to the
+     * children, call {@link #endRow} on this builder.
+     */
     public ColumnBuilder child(int index) {
         return children.get(index);
     }
 
-    /** Ends a value whose content has been appended. */
+    /** Completes a row whose bytes, fields or elements have been appended. */
     public void endRow() {
         if (layout.hasOffsets()) {
-            appendOffset(end());
+            appendOffset(endOffset());
         }
         rows++;
     }
@@ -126,7 +132,7 @@ public final class ColumnBuilder {
             }
             case VARIABLE -> {
                 byte[] bytes = value instanceof StringData text ? text.toBytes() : (byte[]) value;
-                room(bytes.length).put(bytes);
+                ensureRoom(bytes.length).put(bytes);
             }
             case STRUCT -> {
                 for (int field = 0; field < fieldGetters.length; field++) {
@@ -143,7 +149,7 @@ public final class ColumnBuilder {
         }
     }
 
-    /** A getter would box each number. */
+    /** Appends a field of a row. Numbers are read directly, since the getter would box them. */
     private void appendField(RowData row, int field, RowData.FieldGetter getter) {
         if (row.isNullAt(field)) {
             append(null);
@@ -186,7 +192,7 @@ public final class ColumnBuilder {
         int first = layout.hasOffsets() ? source.offset(from) : from;
         int last = layout.hasOffsets() ? source.offset(to) : to;
         if (layout.hasOffsets()) {
-            int shift = end() - first;
+            int shift = endOffset() - first;
             for (int row = from + 1; row <= to; row++) {
                 appendOffset(source.offset(row) + shift);
             }
@@ -196,14 +202,14 @@ public final class ColumnBuilder {
                 children.get(child).appendRange(source.children().get(child), first, last);
             }
         } else {
-            int unit = Math.max(1, layout.width());
-            int length = (last - first) * unit;
-            room(length).put(source.data().slice(first * unit, length));
+            int bytesPerElement = Math.max(1, layout.width());
+            int length = (last - first) * bytesPerElement;
+            ensureRoom(length).put(source.data().slice(first * bytesPerElement, length));
         }
         rows += to - from;
     }
 
-    /** The column. It shares this builder's memory, so nothing is appended afterwards. */
+    /** Returns the column. It shares this builder's memory, so append nothing afterwards. */
     public HostColumn build() {
         BitSet valid = new BitSet(rows);
         valid.set(0, rows);
@@ -218,15 +224,18 @@ public final class ColumnBuilder {
                 children.stream().map(ColumnBuilder::build).toList());
     }
 
-    /** The field is written only when it changes, since the collector is told of each write. */
-    private ByteBuffer room(int bytes) {
+    /**
+     * Returns the data buffer with room for this many more bytes. The field is assigned only when
+     * the buffer grows, since each assignment costs a write barrier of the garbage collector.
+     */
+    private ByteBuffer ensureRoom(int bytes) {
         if (data.remaining() < bytes) {
             data = withRoom(data, bytes);
         }
         return data;
     }
 
-    private int end() {
+    private int endOffset() {
         return layout == Layout.LIST ? children.get(0).rows : data.position();
     }
 

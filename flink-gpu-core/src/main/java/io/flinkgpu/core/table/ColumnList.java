@@ -14,15 +14,17 @@ import org.apache.flink.table.types.logical.utils.LogicalTypeParser;
 import org.apache.flink.table.utils.EncodingUtils;
 
 /**
- * Reads the columns of a CREATE TABLE as people paste them: with comments, brackets or a last
- * comma, and with keywords as names. Flink's parser reads each column's type.
+ * Parses a column list as it may be pasted from a CREATE TABLE statement: with comments, enclosing
+ * parentheses or a trailing comma, and with keywords as names. Flink's parser reads each column's
+ * type.
  */
 final class ColumnList {
     private static final Pattern TOKEN =
             Pattern.compile(
                     "(?s)(?<skipped>\\s+|\\uFEFF|--[^\\n"
                         + "]*|/\\*.*?\\*/)|'[^']*(?:''[^']*)*'|`[^`]*(?:``[^`]*)*`|\"[^\"]*\"|[\\p{L}\\p{N}_$@]+(?:-[\\p{L}\\p{N}_]+)*|.");
-    private static final Pattern CLAUSE =
+    /** Matches what is not a physical column: watermarks, keys, computed and metadata columns. */
+    private static final Pattern UNSUPPORTED_CLAUSE =
             Pattern.compile(
                     "(?i)(WATERMARK FOR|PRIMARY KEY|CONSTRAINT \\S+ PRIMARY) .*|\\S+ AS .*|\\S+"
                             + " [^<']+ (METADATA|PRIMARY KEY)( .*)?");
@@ -68,7 +70,7 @@ final class ColumnList {
 
     private static RowType.RowField column(List<String> tokens) {
         String written = String.join(" ", tokens);
-        if (CLAUSE.matcher(written).matches()) {
+        if (UNSUPPORTED_CLAUSE.matcher(written).matches()) {
             throw new ValidationException(
                     "A schema lists only the fields of a message, so it cannot have: "
                             + written
@@ -82,7 +84,8 @@ final class ColumnList {
                     .getFields()
                     .get(0);
         } catch (ValidationException e) {
-            // A syntax error's own text counts positions in what was made of the column.
+            // Flink's text for a syntax error is left out, since its position refers to the
+            // rewritten column and not to what the user wrote.
             String cause = String.valueOf(requireNonNullElse(e.getCause(), e).getMessage());
             throw new ValidationException(
                     String.format(
@@ -95,7 +98,9 @@ final class ColumnList {
         }
     }
 
-    /** A ROW of the one column, with the name of each field in backticks. */
+    /**
+     * Returns the text of a ROW type with this one column, and with all field names in backticks.
+     */
     private static String asRow(List<String> tokens) {
         StringBuilder row = new StringBuilder("ROW<");
         Deque<Boolean> inRow = new ArrayDeque<>(List.of(true));

@@ -7,15 +7,17 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * An immutable batch of rows, held as columns.
+ * An immutable batch of rows, held as columns. It is the record that GPU operators exchange. A
+ * {@link ResidentTable} is in an engine's memory and is reference-counted. A {@link HostTable} or a
+ * {@link PiecedTable} is on the heap, and closing it does nothing.
  *
- * <p>Ownership, for all of flink-gpu: a method that returns a table gives the caller a reference to
- * close, and a method that takes one only borrows it. So an operator closes what it emitted after
- * {@code collect}, and calls {@link #retain} on an input that it keeps. This holds with object
- * reuse on or off, and with several consumers.
+ * <b>Ownership</b>, throughout flink-gpu: a method that returns a table gives the caller a
+ * reference to close, and a method that takes a table only borrows it. So an operator closes a
+ * table after it has emitted it with {@code collect}, and calls {@link #retain} on an input that it
+ * keeps. This holds with object reuse on or off, and with several consumers.
  *
- * <p>An engine returns a table only once its stream has finished it, so any thread may read or
- * close it.
+ * <b>Threads:</b> an engine returns a table only after its CUDA stream has finished writing it, so
+ * any thread may read or close it.
  */
 @Internal
 public abstract class GpuTable implements Resource {
@@ -38,8 +40,8 @@ public abstract class GpuTable implements Resource {
     public abstract long sizeInBytes();
 
     /**
-     * The memory that it keeps in use. Its columns may lie in allocations with those of other
-     * tables.
+     * Returns the bytes that this table keeps allocated. That can exceed {@link #sizeInBytes},
+     * since its columns may share allocations with those of other tables.
      */
     public long heldBytes() {
         return sizeInBytes();
@@ -52,17 +54,20 @@ public abstract class GpuTable implements Resource {
     /** Returns this table with one more reference, for the caller to close. */
     public abstract GpuTable retain();
 
-    /** The same rows on the heap. */
+    /** Returns the rows on the heap, and copies them there if necessary. */
     public abstract HostTable toHost();
 
-    /** The same in one or more pieces, where that saves a copy. */
+    /**
+     * Returns the rows on the heap as one or more consecutive tables, without concatenating them.
+     */
     public List<HostTable> hostPieces() {
         return List.of(toHost());
     }
 
     /**
-     * The same in any memory of the host's, where that saves a copy. It must not be read once the
-     * scope is closed, but outlives this table.
+     * Returns the rows in host memory that the scope may own, such as a pinned buffer, which saves
+     * the copy to the heap. The result is valid until the scope is closed, even if this table is
+     * closed earlier.
      */
     public HostTable lend(Scope scope) {
         return toHost();

@@ -27,11 +27,13 @@ public final class GpuTableSerializer extends BorrowingSerializer<GpuTable> {
     /** The largest table to send through a channel. Flink spills a record of over 5 MiB to disk. */
     public static final long MAX_SLICE_BYTES = 4 << 20;
 
-    private static final int MAX_KEPT_BYTES = 5 << 20;
+    private static final int MAX_SCRATCH_BYTES = 5 << 20;
 
     private transient @Nullable TableFormat format;
 
-    /** Clearing a new array for each table would cost as much as filling it. */
+    /**
+     * The reused output array. Zeroing a new one for each table would cost as much as filling it.
+     */
     private transient byte @Nullable [] scratch;
 
     private TableFormat format() {
@@ -57,7 +59,7 @@ public final class GpuTableSerializer extends BorrowingSerializer<GpuTable> {
         int start = bytes.arrayOffset();
         target.writeInt(bytes.limit());
         target.write(bytes.array(), start, bytes.limit());
-        scratch = bytes.capacity() <= MAX_KEPT_BYTES ? bytes.array() : scratch;
+        scratch = bytes.capacity() <= MAX_SCRATCH_BYTES ? bytes.array() : scratch;
     }
 
     @Override

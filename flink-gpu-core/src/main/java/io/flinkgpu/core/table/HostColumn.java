@@ -26,12 +26,15 @@ import org.apache.flink.table.types.logical.utils.LogicalTypeUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A column that Java can read, in its type's {@link Layout}. The buffers start at 0, have their
- * exact length, and are empty where the layout has no use for them; so is the validity bitmap where
- * no value is NULL.
+ * An immutable column in host memory, in its type's {@link Layout}. Each buffer starts at index 0
+ * and has its exact length. A buffer that the layout does not use is empty, and so is the validity
+ * bitmap of a column without NULLs.
+ *
+ * <p>The column does not own its buffers, and all readers share them: never change their position.
  */
 @Internal
 public final class HostColumn {
+    /** The empty buffer, for one that a column does not use. */
     public static final ByteBuffer NONE = ByteBuffer.allocate(0);
 
     private static final long LOW_BITS = 0x7f7f7f7f7f7f7f7fL;
@@ -61,21 +64,21 @@ public final class HostColumn {
         this.children = children;
     }
 
-    /** An INT column without NULLs. */
+    /** Copies the values into an INT column without NULLs. */
     public static HostColumn ofInts(int[] values) {
         ByteBuffer data = ByteBuffer.allocate(values.length * Integer.BYTES).order(LITTLE_ENDIAN);
         data.asIntBuffer().put(values);
         return new HostColumn(new IntType(), values.length, 0, NONE, NONE, data, List.of());
     }
 
-    /** A BIGINT column without NULLs. */
+    /** Copies the values into a BIGINT column without NULLs. */
     public static HostColumn ofLongs(long[] values) {
         ByteBuffer data = ByteBuffer.allocate(values.length * Long.BYTES).order(LITTLE_ENDIAN);
         data.asLongBuffer().put(values);
         return new HostColumn(new BigIntType(), values.length, 0, NONE, NONE, data, List.of());
     }
 
-    /** A TINYINT column without NULLs, which keeps using the array. */
+    /** Wraps the array, without copying it, as a TINYINT column without NULLs. */
     public static HostColumn ofBytes(byte[] values) {
         return new HostColumn(
                 new TinyIntType(),
@@ -99,7 +102,9 @@ public final class HostColumn {
         return nullCount;
     }
 
-    /** The bitmap, with a bit set for each value that is not NULL. Read it by index only. */
+    /**
+     * Returns the bitmap that has a bit set for each value that is not NULL. Read it by index only.
+     */
     public ByteBuffer validity() {
         return validity;
     }
@@ -133,26 +138,27 @@ public final class HostColumn {
         return data.getLong(row * Long.BYTES);
     }
 
-    /** The values of an INT column without NULLs. */
+    /** Copies the values of an INT column without NULLs into an array. */
     public int[] toInts() {
         int[] values = new int[rows];
         data.asIntBuffer().get(values);
         return values;
     }
 
-    /** The values of a BIGINT column without NULLs. */
+    /** Copies the values of a BIGINT column without NULLs into an array. */
     public long[] toLongs() {
         long[] values = new long[rows];
         data.asLongBuffer().get(values);
         return values;
     }
 
-    /** The rows of a BOOLEAN column that are TRUE. */
+    /** Returns the rows of a BOOLEAN column that are TRUE. */
     public BitSet trueRows() {
         long[] words = new long[(rows + Long.SIZE - 1) / Long.SIZE];
         int row = 0;
         for (; row + Long.BYTES <= rows; row += Long.BYTES) {
-            // Marks each byte that is not 0 by its top bit, and multiplies those into one byte.
+            // Eight rows at a time: set the top bit of each byte that is not 0, then multiply to
+            // collect those eight bits in the highest byte.
             long bytes = data.getLong(row);
             long marks = (bytes | ((bytes & LOW_BITS) + LOW_BITS)) & ~LOW_BITS;
             words[row / Long.SIZE] |= ((marks * 0x0002040810204081L) >>> 56) << row;
@@ -167,7 +173,9 @@ public final class HostColumn {
         return set;
     }
 
-    /** The rows from {@code from} up to {@code to}, which keep using this column's data. */
+    /**
+     * Returns the rows from {@code from} up to {@code to}, which share this column's data buffer.
+     */
     HostColumn view(int from, int to) {
         Layout layout = Layout.of(type);
         int first = layout.hasOffsets() ? offset(from) : from;
@@ -185,7 +193,7 @@ public final class HostColumn {
         for (int row = from; rebased.hasRemaining(); row++) {
             rebased.putInt(offset(row) - first);
         }
-        int unit = Math.max(1, layout.width());
+        int bytesPerElement = Math.max(1, layout.width());
         return new HostColumn(
                 type,
                 to - from,
@@ -195,16 +203,18 @@ public final class HostColumn {
                         : ByteBuffer.wrap(
                                 Arrays.copyOf(valid.toByteArray(), Layout.bitmapBytes(to - from))),
                 rebased.flip(),
-                layout.isNested() ? NONE : data.slice(first * unit, (last - first) * unit),
+                layout.isNested() ? NONE : data.slice(first * bytesPerElement, (last - first) * bytesPerElement),
                 children.stream().map(child -> child.view(first, last)).toList());
     }
 
-    /** Where a row's bytes or elements begin; at {@code rows()}, where the last row's end. */
+    /**
+     * Returns where a row's bytes or elements begin. Index {@code rows()} gives the last row's end.
+     */
     public int offset(int row) {
         return offsets.getInt(row * Integer.BYTES);
     }
 
-    /** The value as {@link RowData} holds it. It shares no memory with the column. */
+    /** Returns a copy of the value, in the internal form that {@link RowData} uses. */
     public @Nullable Object get(int row) {
         if (isNull(row)) {
             return null;
@@ -241,7 +251,7 @@ public final class HostColumn {
         return new Int128(getLong(2 * row + 1), getLong(2 * row));
     }
 
-    /** A copy of a STRING or of BYTES. */
+    /** Returns a copy of a value of a STRING or BYTES column. */
     public byte[] bytes(int row) {
         byte[] bytes = new byte[offset(row + 1) - offset(row)];
         data.get(offset(row), bytes);

@@ -9,7 +9,11 @@ import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 
-/** A table on the heap, as it comes off the wire. The garbage collector frees it. */
+/**
+ * A table in host memory that Java can read. It is normally on the heap, as after deserialization,
+ * and the garbage collector frees it. One from {@link GpuTable#lend} may be a view of native
+ * memory. Retaining and closing it do nothing.
+ */
 @Internal
 public final class HostTable extends GpuTable {
     private final List<HostColumn> columns;
@@ -23,7 +27,7 @@ public final class HostTable extends GpuTable {
         return new HostTable(RowType.of(column.type()), column.rows(), List.of(column));
     }
 
-    /** A table whose columns are known by position alone. */
+    /** Returns a table of these columns, with generated column names. */
     public static HostTable of(int rowCount, List<HostColumn> columns) {
         return new HostTable(
                 Schemas.of(columns.stream().map(HostColumn::type).toList()), rowCount, columns);
@@ -35,24 +39,24 @@ public final class HostTable extends GpuTable {
         return ofFields(builder.build());
     }
 
-    /** One row of NULLs. */
+    /** Returns a table of one row in which every column is NULL. */
     public static HostTable nulls(RowType schema) {
         return of(schema, List.of(new GenericRowData(schema.getFieldCount())));
     }
 
-    /** The table whose columns are the fields of a ROW column. */
+    /** Returns the table whose columns are the fields of a ROW column. */
     public static HostTable ofFields(HostColumn rows) {
         return new HostTable((RowType) rows.type(), rows.rows(), rows.children());
     }
 
-    /** The rows of one or more tables with the same column types, in order. */
+    /** Copies the rows of one or more tables with equal column types into one table, in order. */
     public static HostTable concatenate(List<HostTable> tables) {
         ColumnBuilder builder = new ColumnBuilder(tables.get(0).schema());
         tables.forEach(table -> builder.appendRange(table.asColumn(), 0, table.rowCount()));
         return ofFields(builder.build());
     }
 
-    /** The columns of one or more tables with equally many rows, side by side. */
+    /** Returns the columns of one or more tables with equal row counts, side by side. */
     public static HostTable zip(List<HostTable> tables) {
         return of(
                 tables.get(0).rowCount(),
@@ -67,7 +71,7 @@ public final class HostTable extends GpuTable {
         return columns.get(index);
     }
 
-    /** The column or nested field at a path of field indexes. */
+    /** Returns the column or nested field at a path of field indexes. */
     public HostColumn columnAt(List<Integer> path) {
         HostColumn column = columns.get(path.get(0));
         for (int depth = 1; depth < path.size(); depth++) {
@@ -83,12 +87,15 @@ public final class HostTable extends GpuTable {
                 paths.stream().map(this::columnAt).toList());
     }
 
-    /** As {@code Engine.elements}. */
+    /** Returns the elements of this table's one ARRAY column, or the entries of its MAP column. */
     public HostTable elements() {
         return of(column(0).children().get(0));
     }
 
-    /** As {@code Engine.withElements}. */
+    /**
+     * Returns this table's one ARRAY or MAP column with its {@link #elements} replaced by equally
+     * many others. The new column has the given type.
+     */
     public HostTable withElements(HostTable elements, LogicalType type) {
         HostColumn lists = column(0);
         return of(
@@ -102,7 +109,7 @@ public final class HostTable extends GpuTable {
                         elements.columns));
     }
 
-    /** The table as one ROW column. */
+    /** Returns the table as one ROW column, without copying. */
     public HostColumn asColumn() {
         return new HostColumn(
                 schema(),
@@ -118,19 +125,21 @@ public final class HostTable extends GpuTable {
         return HostColumn.row(columns, index);
     }
 
-    /** A copy of the rows from {@code from} up to {@code to}. */
+    /** Returns a copy of the rows from {@code from} up to {@code to}. */
     public HostTable slice(int from, int to) {
         ColumnBuilder builder = new ColumnBuilder(schema());
         builder.appendRange(asColumn(), from, to);
         return ofFields(builder.build());
     }
 
-    /** The same rows, which keep using this table's memory. */
+    /**
+     * Returns the rows from {@code from} up to {@code to}, which share this table's data buffers.
+     */
     public HostTable view(int from, int to) {
         return ofFields(asColumn().view(from, to));
     }
 
-    /** A copy of the rows at these indexes. */
+    /** Returns a copy of the rows at these indexes. */
     public HostTable gather(int[] indexes) {
         HostColumn all = asColumn();
         ColumnBuilder builder = new ColumnBuilder(schema());
@@ -143,12 +152,14 @@ public final class HostTable extends GpuTable {
         return ofFields(builder.build());
     }
 
-    /** The wanted rows in order, which are copied unless they are all. */
+    /** Returns a copy of the rows whose bits are set, or this table itself if all are set. */
     public HostTable only(BitSet wanted) {
         return wanted.cardinality() == rowCount() ? this : gather(Indexes.of(wanted));
     }
 
-    /** All rows in order, as views of at most {@code maxBytes} or of one row. */
+    /**
+     * Splits the table into consecutive views, each of at most {@code maxBytes} or of a single row.
+     */
     public List<HostTable> split(long maxBytes) {
         if (rowCount() <= 1 || sizeInBytes() <= maxBytes) {
             return List.of(this);

@@ -4,26 +4,26 @@ import java.util.BitSet;
 import org.apache.flink.annotation.Internal;
 
 /**
- * Passes over the indexes of a batch's rows. They are plain loops, since a stream makes several
+ * Helpers for arrays of row indexes. They are plain loops, since a Java stream makes several
  * virtual calls for each row.
  */
 @Internal
 public final class Indexes {
     private Indexes() {}
 
-    /** From 0 up to the count. */
+    /** Returns the numbers from 0 to {@code count - 1}. */
     public static int[] range(int count) {
         return range(0, count);
     }
 
-    /** From {@code from} up to {@code to}. */
+    /** Returns the numbers from {@code from} to {@code to - 1}. */
     public static int[] range(int from, int to) {
         int[] indexes = new int[to - from];
         fill(indexes, 0, from, to - from);
         return indexes;
     }
 
-    /** So many consecutive numbers. */
+    /** Returns {@code count} consecutive numbers, beginning with {@code first}. */
     public static long[] longRange(long first, int count) {
         long[] numbers = new long[count];
         for (int step = 0; step < count; step++) {
@@ -32,21 +32,27 @@ public final class Indexes {
         return numbers;
     }
 
-    /** Writes so many consecutive indexes from a place on. */
+    /**
+     * Writes {@code count} consecutive numbers, beginning with {@code first}, from index {@code
+     * at}.
+     */
     public static void fill(int[] indexes, int at, int first, int count) {
         for (int step = 0; step < count; step++) {
             indexes[at + step] = first + step;
         }
     }
 
-    /** The members in order. */
+    /** Returns the indexes of the set bits, in ascending order. */
     public static int[] of(BitSet rows) {
         int[] indexes = new int[rows.cardinality()];
         write(rows, 0, indexes, 0);
         return indexes;
     }
 
-    /** Writes each member plus a shift from a place on, and returns the place after them. */
+    /**
+     * Writes the index of each set bit, plus {@code shift}, into the array from position {@code
+     * from}. Returns the position after the last one written.
+     */
     public static int write(BitSet rows, int shift, int[] indexes, int from) {
         long[] words = rows.toLongArray();
         int at = from;
@@ -59,7 +65,7 @@ public final class Indexes {
         return at;
     }
 
-    /** The values at these indexes. */
+    /** Returns the values at these indexes. */
     public static int[] pick(int[] values, int[] indexes) {
         int[] picked = new int[indexes.length];
         for (int at = 0; at < indexes.length; at++) {
@@ -84,7 +90,7 @@ public final class Indexes {
         return picked;
     }
 
-    /** -1 if there is none. */
+    /** Returns the highest index, or -1 if the array is empty. */
     public static int max(int[] indexes) {
         int max = -1;
         for (int index : indexes) {

@@ -16,7 +16,10 @@ public record Int128(long high, long low) {
         return new Int128(value >> 63, value);
     }
 
-    /** Any exact value of fixed width, as {@link RowData} holds it, extended by its sign. */
+    /**
+     * Converts a boolean, an integer, a decimal or a timestamp from the internal form that {@link
+     * RowData} uses. Integers and unscaled decimals are sign-extended.
+     */
     public static Int128 ofValue(Object value) {
         if (value instanceof TimestampData timestamp) {
             return new Int128(timestamp.getMillisecond(), timestamp.getNanoOfMillisecond());

@@ -8,8 +8,9 @@ import org.apache.flink.table.types.logical.MapType;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * How the values of a type lie in memory: the same on the device, on the heap and in storage.
- * Buffers are Arrow's and little-endian: a validity bitmap, 32-bit offsets, data.
+ * The memory layout of a column's values, which is identical on the device, on the heap and in
+ * storage. A column has up to three little-endian buffers, as in Arrow: a validity bitmap, 32-bit
+ * offsets, and data.
  */
 @Internal
 public enum Layout {
@@ -17,7 +18,7 @@ public enum Layout {
     BOOL8(1),
     INT8(1),
     INT16(2),
-    /** Also DATE, as days since 1970, and TIME, as milliseconds of the day. */
+    /** INT; DATE, as days since 1970; and TIME, as milliseconds of the day. */
     INT32(4),
     INT64(8),
     FLOAT32(4),
@@ -28,11 +29,11 @@ public enum Layout {
      * 9999.
      */
     INT128(16),
-    /** STRING, as UTF-8, and BYTES. A NULL is empty. */
+    /** STRING, as UTF-8, and BYTES. A NULL has length 0. */
     VARIABLE(0),
     /** ROW. Where the row is NULL, so is each of its fields. */
     STRUCT(0),
-    /** ARRAY; or MAP, as a list of key and value rows. A NULL is empty. */
+    /** ARRAY; or MAP, as a list of key and value rows. A NULL has no elements. */
     LIST(0);
 
     private final int width;
@@ -41,7 +42,7 @@ public enum Layout {
         this.width = width;
     }
 
-    /** The bytes of one value, or 0 where that is not fixed. */
+    /** Returns the bytes of one value, or 0 for a layout without a fixed width. */
     public int width() {
         return width;
     }
@@ -59,7 +60,7 @@ public enum Layout {
                 .orElseThrow(() -> new IllegalArgumentException(type + " is not supported."));
     }
 
-    /** Empty for a type that no table has. */
+    /** Returns the layout of a type, or nothing if tables do not support the type. */
     public static Optional<Layout> find(LogicalType type) {
         return Optional.ofNullable(
                 switch (type.getTypeRoot()) {
@@ -79,7 +80,7 @@ public enum Layout {
                 });
     }
 
-    /** The types of the columns that lie below a column of this type. */
+    /** Returns the types of the child columns of a column of this type. */
     public static List<LogicalType> children(LogicalType type) {
         if (type instanceof MapType map) {
             return List.of(RowType.of(map.getKeyType(), map.getValueType()));
@@ -87,7 +88,9 @@ public enum Layout {
         return type.getChildren();
     }
 
-    /** What a value of this type takes in its columns even if it is NULL. */
+    /**
+     * Returns the bytes that any value of this type takes, even a NULL, without its validity bit.
+     */
     public static long fixedBytes(LogicalType type) {
         Layout layout = of(type);
         if (layout == STRUCT) {

@@ -4,14 +4,14 @@ import java.util.List;
 import org.apache.flink.annotation.Internal;
 
 /**
- * A table on the heap in the pieces in which it came. They are joined on their way to the device,
- * which saves a copy.
+ * A table on the heap that consists of several {@link HostTable}s, such as those received from a
+ * shuffle. The pieces are concatenated while they are uploaded to the device, which saves a copy.
  */
 @Internal
 public final class PiecedTable extends GpuTable {
     private final List<HostTable> pieces;
 
-    /** One or more tables with the same column types. */
+    /** Takes one or more tables with equal column types. */
     public PiecedTable(List<HostTable> pieces) {
         super(pieces.get(0).schema(), pieces.stream().mapToInt(HostTable::rowCount).sum());
         this.pieces = List.copyOf(pieces);

@@ -6,7 +6,10 @@ import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.RowType;
 
-/** A table in an engine's memory, which is freed when the last reference is closed. */
+/**
+ * A reference-counted table in an engine's memory. It starts with one reference, which its creator
+ * owns, and its memory is freed when the last reference is closed, on any thread.
+ */
 @Internal
 public abstract class ResidentTable extends GpuTable {
     private final AtomicInteger references = new AtomicInteger(1);
@@ -17,7 +20,7 @@ public abstract class ResidentTable extends GpuTable {
 
     protected abstract void free();
 
-    /** Subclasses call this before they touch their memory, which may be gone. */
+    /** Throws if the table has been freed. Subclasses call this before they access their memory. */
     protected final void checkOpen() {
         checkState(references.get() > 0, "%s is closed.", this);
     }

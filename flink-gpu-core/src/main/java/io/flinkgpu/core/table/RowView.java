@@ -18,12 +18,12 @@ import org.apache.flink.types.variant.Variant;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A row of columns on the host, whose values are read when they are asked for. It fails once their
- * memory has been given back.
+ * A {@link RowData} that reads one row of host columns on demand, without copying it. Reading a
+ * field fails once its {@link Source} is closed, since the memory may have been freed.
  */
 @Internal
 public final class RowView implements RowData {
-    /** The columns of some views, until this is closed. */
+    /** The columns that the views of one batch share. Closing this invalidates all those views. */
     public static final class Source implements Resource {
         private volatile @Nullable List<HostColumn> columns;
 
@@ -139,12 +139,12 @@ public final class RowView implements RowData {
 
     @Override
     public <T> RawValueData<T> getRawValue(int field) {
-        throw new UnsupportedOperationException("No column is RAW.");
+        throw new UnsupportedOperationException("flink-gpu does not support RAW columns.");
     }
 
     @Override
     public Variant getVariant(int field) {
-        throw new UnsupportedOperationException("No column is a VARIANT.");
+        throw new UnsupportedOperationException("flink-gpu does not support VARIANT columns.");
     }
 
     private List<HostColumn> columns() {

@@ -13,21 +13,21 @@ import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.logical.UnresolvedUserDefinedType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
-/** Makes and checks the row types of tables. */
+/** Parses, validates and builds the row types of tables. */
 @Internal
 public final class Schemas {
-    private static final String TYPES =
+    private static final String SUPPORTED_TYPES =
             "The types are BOOLEAN, TINYINT, SMALLINT, INT, BIGINT, FLOAT, DOUBLE, DECIMAL, STRING,"
                     + " BYTES, DATE, TIME, TIMESTAMP, TIMESTAMP_LTZ, ROW, ARRAY and MAP.";
 
     /**
-     * A new {@link RowType} compares each field's name with every other, and each step of a batch
-     * makes one. So those with many columns are kept, by their types.
+     * A cache of the schemas with many columns, by their column types. Creating a {@link RowType}
+     * compares each field's name with every other, and each step of each batch creates one.
      */
     private static final Map<List<LogicalType>, RowType> WIDE_SCHEMAS = new ConcurrentHashMap<>();
 
-    private static final int WIDE = 32;
-    private static final int MOST_WIDE_SCHEMAS = 256;
+    private static final int MIN_WIDE_COLUMNS = 32;
+    private static final int MAX_CACHED_SCHEMAS = 256;
 
     private Schemas() {}
 
@@ -36,12 +36,15 @@ public final class Schemas {
         return normalize(ColumnList.parse(columns));
     }
 
-    /** The same with NOT NULL as it is written, which matters to a format's schema. */
+    /**
+     * Reads a column list as {@link #parse} does, but keeps NOT NULL, which a format's schema
+     * needs.
+     */
     public static RowType parseAsDeclared(String columns) {
         return asDeclared(ColumnList.parse(columns));
     }
 
-    /** As {@link #normalize}, but keeps NOT NULL. */
+    /** Normalizes a type as {@link #normalize} does, but keeps NOT NULL. */
     public static RowType asDeclared(LogicalType type) {
         return (RowType) withNullability(normalize(type), type);
     }
@@ -68,9 +71,10 @@ public final class Schemas {
     }
 
     /**
-     * The schema of a table with these columns: all nullable, and structured types as rows.
+     * Returns the schema of a table with these columns. All types become nullable, and structured
+     * types become ROWs.
      *
-     * @throws ValidationException naming a column whose type tables cannot hold
+     * @throws ValidationException naming a column whose type is not supported
      */
     public static RowType normalize(LogicalType type) {
         if (normalize(type, "") instanceof RowType row) {
@@ -79,34 +83,34 @@ public final class Schemas {
         throw new ValidationException("Expected a ROW of columns, but got " + type + ".");
     }
 
-    private static LogicalType normalize(LogicalType type, String place) {
+    private static LogicalType normalize(LogicalType type, String columnPath) {
         if (LogicalTypeChecks.isCompositeType(type) && !type.getChildren().isEmpty()) {
             List<String> names = LogicalTypeChecks.getFieldNames(type);
             List<LogicalType> types = new ArrayList<>();
             for (LogicalType field : LogicalTypeChecks.getFieldTypes(type)) {
                 String name = names.get(types.size());
-                types.add(normalize(field, place.isEmpty() ? name : place + "." + name));
+                types.add(normalize(field, columnPath.isEmpty() ? name : columnPath + "." + name));
             }
             return of(names, types);
         }
         if (type instanceof ArrayType array) {
-            return new ArrayType(normalize(array.getElementType(), place));
+            return new ArrayType(normalize(array.getElementType(), columnPath));
         }
         if (type instanceof MapType map) {
             return new MapType(
-                    normalize(map.getKeyType(), place), normalize(map.getValueType(), place));
+                    normalize(map.getKeyType(), columnPath), normalize(map.getValueType(), columnPath));
         }
         if (type instanceof UnresolvedUserDefinedType) {
             throw new ValidationException(
-                    String.format("Column `%s` has the unknown type %s. %s", place, type, TYPES));
+                    String.format("Column `%s` has the unknown type %s. %s", columnPath, type, SUPPORTED_TYPES));
         }
         if (Layout.find(type).isEmpty() || type instanceof RowType) {
             throw new ValidationException(
                     String.format(
                             "%s has type %s, which flink-gpu does not support. %s",
-                            place.isEmpty() ? "The stream" : "Column `" + place + "`",
+                            columnPath.isEmpty() ? "The stream" : "Column `" + columnPath + "`",
                             type,
-                            TYPES));
+                            SUPPORTED_TYPES));
         }
         return type.copy(true);
     }
@@ -115,19 +119,19 @@ public final class Schemas {
         return RowType.of(types.toArray(LogicalType[]::new), names.toArray(String[]::new));
     }
 
-    /** A schema whose columns are known by position alone. */
+    /** Returns a schema of these types, with generated column names. */
     public static RowType of(List<LogicalType> types) {
-        if (types.size() < WIDE) {
+        if (types.size() < MIN_WIDE_COLUMNS) {
             return RowType.of(types.toArray(LogicalType[]::new));
         }
-        if (WIDE_SCHEMAS.size() >= MOST_WIDE_SCHEMAS) {
+        if (WIDE_SCHEMAS.size() >= MAX_CACHED_SCHEMAS) {
             WIDE_SCHEMAS.clear();
         }
         return WIDE_SCHEMAS.computeIfAbsent(
                 List.copyOf(types), key -> RowType.of(key.toArray(LogicalType[]::new)));
     }
 
-    /** The type at a path of field indexes through nested rows. */
+    /** Returns the type at a path of field indexes through nested rows. */
     public static LogicalType typeAt(RowType schema, List<Integer> path) {
         LogicalType type = schema;
         for (int index : path) {
@@ -136,7 +140,7 @@ public final class Schemas {
         return type;
     }
 
-    /** The schema of the columns at these paths. */
+    /** Returns the schema of the columns or nested fields at these paths. */
     public static RowType select(RowType schema, List<List<Integer>> paths) {
         return of(paths.stream().map(path -> typeAt(schema, path)).toList());
     }

@@ -13,8 +13,8 @@ import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeParser;
 
 /**
- * The one portable form of a table, for the wire and for storage. It is the same on both engines.
- * Threads may share an instance.
+ * The serialized form of a table, for the network and for stored state. Both engines use it.
+ * Thread-safe.
  *
  * <pre>
  * table  = magic:int32 version:int32 crc32c-of-the-rest:int32 schema:buffer column
@@ -34,54 +34,59 @@ public final class TableFormat {
     private static final int HEADER_BYTES = Checksums.END;
     private static final int COLUMN_HEADER_BYTES = 5 * Integer.BYTES;
 
-    private record Printed(RowType schema, ByteBuffer text) {
-        static Printed of(RowType schema) {
-            return new Printed(
+    private record SchemaText(RowType schema, ByteBuffer text) {
+        static SchemaText of(RowType schema) {
+            return new SchemaText(
                     schema, ByteBuffer.wrap(schema.asSerializableString().getBytes(UTF_8)));
         }
     }
 
     /**
-     * Tables in a row mostly share their schema, which costs more to print and parse than they do.
+     * The most recent schema and its text. Consecutive tables mostly have equal schemas, and
+     * printing or parsing one can cost more than writing or reading the table.
      */
-    private volatile Printed last = Printed.of(RowType.of());
+    private volatile SchemaText lastSchema = SchemaText.of(RowType.of());
 
     public byte[] write(HostTable table) {
         return write(table, new byte[0]).array();
     }
 
     /**
-     * Writes at the start of an array, or of a new one of the exact size if that is too small. The
-     * result's limit is the end.
+     * Writes a table at the start of {@code reused}, or into a new array of the exact size if that
+     * is too small. The limit of the returned buffer is the end of the table.
      */
     ByteBuffer write(HostTable table, byte[] reused) {
-        Printed printed = last;
-        if (!table.schema().equals(printed.schema())) {
-            printed = Printed.of(table.schema());
-            last = printed;
+        SchemaText cached = lastSchema;
+        if (!table.schema().equals(cached.schema())) {
+            cached = SchemaText.of(table.schema());
+            lastSchema = cached;
         }
         HostColumn all = table.asColumn();
         long size =
                 HEADER_BYTES
                         + Integer.BYTES
-                        + printed.text().limit()
+                        + cached.text().limit()
                         + headerBytes(all)
                         + all.sizeInBytes();
         byte[] bytes = size <= reused.length ? reused : new byte[Math.toIntExact(size)];
         ByteBuffer out = ByteBuffer.wrap(bytes, 0, (int) size).order(LITTLE_ENDIAN);
         out.putInt(MAGIC).putInt(VERSION).putInt(0);
-        writeBuffer(out, printed.text());
+        writeBuffer(out, cached.text());
         writeColumn(out, all);
         return out.putInt(Checksums.AT, Checksums.of(out));
     }
 
-    /** Whether the remaining bytes begin as a table does. */
+    /** Returns whether the remaining bytes hold a header that begins with the magic number. */
     private static boolean isTable(ByteBuffer bytes) {
         return bytes.remaining() >= HEADER_BYTES
                 && bytes.slice().order(LITTLE_ENDIAN).getInt() == MAGIC;
     }
 
-    /** The table in the remaining bytes, which it keeps using. */
+    /**
+     * Reads the table in the remaining bytes. The result shares their memory.
+     *
+     * @throws IOException if the bytes are not a table, are damaged or have an unknown version
+     */
     public HostTable read(ByteBuffer bytes) throws IOException {
         if (!isTable(bytes)) {
             throw new IOException("These bytes are not a flink-gpu table.");
@@ -99,18 +104,18 @@ public final class TableFormat {
             throw new IOException("The table is damaged: its checksum does not match.");
         }
         ByteBuffer schemaText = readBuffer(in);
-        Printed printed = last;
-        if (!schemaText.equals(printed.text())) {
+        SchemaText cached = lastSchema;
+        if (!schemaText.equals(cached.text())) {
             String text = UTF_8.decode(schemaText.duplicate()).toString();
-            printed =
-                    new Printed(
+            cached =
+                    new SchemaText(
                             (RowType)
                                     LogicalTypeParser.parse(
                                             text, TableFormat.class.getClassLoader()),
                             ByteBuffer.wrap(text.getBytes(UTF_8)));
-            last = printed;
+            lastSchema = cached;
         }
-        return HostTable.ofFields(readColumn(in, printed.schema()));
+        return HostTable.ofFields(readColumn(in, cached.schema()));
     }
 
     private static long headerBytes(HostColumn column) {

@@ -6,7 +6,9 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
-/** The unit in which functions get a timestamp, since Arrow and cuDF have 64 bits for one. */
+/**
+ * The unit of the timestamps that users' functions receive, which have 64 bits in Arrow and cuDF.
+ */
 @Internal
 public enum TimestampUnit {
     MILLISECOND(1),
@@ -21,7 +23,7 @@ public enum TimestampUnit {
         this.perMilli = perMilli;
     }
 
-    /** The coarsest that has all digits of the type. */
+    /** Returns the coarsest unit that keeps all fractional digits of a timestamp type. */
     public static TimestampUnit of(LogicalType type) {
         int precision = LogicalTypeChecks.getPrecision(type);
         return precision <= 3 ? MILLISECOND : precision <= 6 ? MICROSECOND : NANOSECOND;
@@ -35,12 +37,12 @@ public enum TimestampUnit {
         return NANOS_PER_MILLI / perMilli;
     }
 
-    /** The most whole milliseconds, before or after 1970, that this unit can count. */
+    /** Returns the most milliseconds before or after 1970 that fit into 64 bits in this unit. */
     public long maxMillis() {
         return Long.MAX_VALUE / perMilli - 1;
     }
 
-    /** The error for a timestamp beyond {@link #maxMillis}. */
+    /** Returns the exception to throw for a timestamp beyond {@link #maxMillis}. */
     public IllegalArgumentException outOfRange(long millis) {
         return new IllegalArgumentException(
                 String.format(

@@ -47,8 +47,8 @@ class DeviceChoiceTest {
     }
 
     @Test
-    void onlyADriverThatFindsNothingIsAFault() {
-        // As on Kubernetes, where the pod sees only its own.
+    void noGpuIsAnErrorOnlyIfADriverIsConfigured() {
+        // A resource without a driver, as on Kubernetes, where a pod sees only its own GPU.
         config.setString("external-resources", "gpu");
         assertThat(assigned("gpu")).isEmpty();
 

@@ -67,10 +67,11 @@ class StageClockTest {
     }
 
     @Test
-    void aWaitThatFlinkHasRoundedUpIsMadeUpFor() {
+    void blockedTimeThatFlinkRoundsUpIsCarriedToTheNextInterval() {
         StageClock clock = clock("sender");
 
-        // Ten waits of half a millisecond, of which Flink's clock has seen five as whole ones.
+        // Ten waits of half a millisecond each. Flink's clock reports five of them as a whole
+        // millisecond, and the others as 0.
         for (int wait = 0; wait < 10; wait++) {
             clock.book(Stage.WRITE, 500_000, wait % 2 == 0 ? 1_000_000 : 0);
         }

@@ -27,7 +27,7 @@ class BatchSizerTest {
         return rows * 0.002;
     }
 
-    /** Runs so many batches, each as large as it may be, and returns their sizes. */
+    /** Runs this many batches, each at the current row limit, and returns their sizes. */
     private List<Integer> run(int batches, IntToDoubleFunction secondsOfRows) {
         List<Integer> sizes = new ArrayList<>();
         while (sizes.size() < batches) {
@@ -39,7 +39,7 @@ class BatchSizerTest {
     }
 
     @Test
-    void aQuickJobHasFullBatchesFromItsFifth() {
+    void aQuickJobReachesFullSizeWithItsFifthBatch() {
         assertThat(run(6, BatchSizerTest::quick))
                 .containsExactly(1024, 4096, 16_384, 65_536, FULL, FULL);
     }
@@ -73,7 +73,7 @@ class BatchSizerTest {
     }
 
     @Test
-    void whatMayWaitForATaskGrowsWithItsWorkUpToTheTargetTime() {
+    void theQueueLimitGrowsWithProcessedRowsUpToTheTargetTime() {
         assertThat(sizer.mayWait(1024)).isEqualTo(3 * 1024);
         assertThat(sizer.mayWait(FULL)).isZero();
         run(3, BatchSizerTest::quick);
@@ -110,13 +110,13 @@ class BatchSizerTest {
     }
 
     @Test
-    void aCostThatDoesNotFallWithTheRowsEndsInFullBatches() {
+    void aFixedCostAboveTheTargetStillLeadsToFullBatches() {
         assertThat(run(20, rows -> 2)).allMatch(rows -> rows > 200).endsWith(FULL, FULL);
     }
 
-    /** As with a receiver in another TaskManager, which reads a batch before it works on it. */
+    /** Models a receiver in another TaskManager, which buffers a batch before it processes it. */
     @Test
-    void aTimeThatShowsOneBatchLateLetsNoBatchRunAway() {
+    void batchesStayBoundedWhenTheirTimeShowsOneBatchLate() {
         int[] previous = {0};
 
         List<Integer> sizes =
@@ -132,7 +132,7 @@ class BatchSizerTest {
     }
 
     @Test
-    void rowsThatMayTurnSlowNeverFillMoreThanTheTimeout() {
+    void batchesOfRowsThatMayTurnSlowAreCappedByTheTimeout() {
         sizer = new BatchSizer(LIMITS, TARGET, Duration.ofMinutes(1), () -> true);
 
         assertThat(run(10, BatchSizerTest::quick)).endsWith(15_000, 15_000);

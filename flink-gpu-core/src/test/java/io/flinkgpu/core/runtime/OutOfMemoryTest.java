@@ -28,7 +28,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Each primitive gives the same rows when the device is full. It runs on the engine under test. */
+/** Checks that the engine under test returns unchanged results when the device is full. */
 class OutOfMemoryTest {
     private static final RowType SCHEMA = Schemas.parse("k BIGINT, s STRING, n BIGINT");
 
@@ -49,7 +49,9 @@ class OutOfMemoryTest {
                         .toList());
     }
 
-    /** An aggregate's rows are sorted. */
+    /**
+     * Returns each primitive's result as text. The aggregate's is sorted, as it has no fixed order.
+     */
     private Map<String, List<String>> runAll(HostTable rows) {
         Expr key = Exprs.column(SCHEMA, "k");
         Expr odd =

@@ -34,7 +34,7 @@ class SchemasTest {
                 r ROW<date DATE COMMENT 'AS of', map MAP<STRING, DECIMAL(5, 2)>>\
                 """
             })
-    void columnsAsPeopleWriteThemReadAsTheCleanOnes(String columns) {
+    void pastedColumnListsParseLikeTheCanonicalOne(String columns) {
         assertThat(Schemas.parse(columns).asSerializableString())
                 .isEqualTo(
                         LogicalTypeParser.parse("ROW<" + CLEAN + ">", getClass().getClassLoader())
@@ -68,7 +68,7 @@ class SchemasTest {
                 "t TIMESTAMP(3) METADATA FROM x|cannot have: t TIMESTAMP",
                 "p AS PROCTIME()|cannot have: p AS"
             })
-    void aMistakeIsNamed(String columns, String message) {
+    void anInvalidColumnListGivesAnErrorThatNamesTheMistake(String columns, String message) {
         assertThatThrownBy(() -> Schemas.parse(columns))
                 .isInstanceOf(ValidationException.class)
                 .hasMessageContaining(message);
