@@ -1,16 +1,17 @@
-// Decodes Avro messages into columns. columns.cuh says how.
+// Decodes Avro messages into columns. columns.cuh explains how a decode kernel works.
 //
-// AvroProgram.java resolves each writer's schema against the reader's into steps. The settings are
-// whether messages have Confluent's frame; how many writers there are; each one's id and first
-// step; and then the steps. A step or a constant is known by the index of its first word.
+// AvroProgram.java resolves each writer's schema against the reader's into steps, which this kernel
+// interprets. The settings hold, in order: whether messages have Confluent's prefix; the number of
+// writers' schemas; each schema's id and first step; and the steps and their constants. A step or a
+// constant is identified by the index of its first word in the settings.
 #include "columns.cuh"
 
 namespace fg::format {
 
-// The same order as in AvroProgram.java.
+// The operation of a step. The order must match Op in AvroProgram.java.
 enum class Op : int32_t {
   FAIL,     // Flags the message.
-  NOTHING,
+  NOTHING,  // Avro's null, which takes no bytes.
   BOOLEAN,
   INT,
   LONG,
@@ -19,8 +20,8 @@ enum class Op : int32_t {
   SIZED,    // A string or bytes.
   FIXED,    // Of `count` bytes.
   ENUM,     // An argument for each symbol: the constant of its name, or NONE.
-  DEFAULT,  // The arguments are a constant, and the step that reads that in place of the message.
-  NO_ITEMS,
+  DEFAULT,  // Two arguments: a constant with an encoded default, and the step that reads it.
+  NO_ITEMS, // A default that is an empty array or map.
   UNION,    // A step for each branch.
   RECORD,   // A step for each field.
   ARRAY,    // A step for the items.
@@ -29,7 +30,7 @@ enum class Op : int32_t {
 
 struct Step {
   Op op;
-  int32_t node;  // NONE for what the reader does not declare.
+  int32_t node;  // The node to write; NONE for a value that the reader does not declare.
   int32_t count;
 
   FG_INLINE int32_t argument(int32_t index) const {
@@ -38,7 +39,7 @@ struct Step {
 };
 
 constexpr int MAX_DEPTH = 24;
-// In all open maps. Looking for a repeated key takes quadratic time.
+// The most keys in all open maps together. Looking for a repeated key takes quadratic time.
 constexpr int MAX_KEYS = 64;
 constexpr int FRAME_BYTES = 5;
 
@@ -95,16 +96,17 @@ class Avro : public Columns {
   // An open record, array or map.
   struct Frame {
     const Step* step;
-    int32_t row;        // Of a record, its own; of a list, its latest element's, or NONE.
-    int32_t left;       // Fields, or items of the current block.
+    int32_t row;        // A record's row; or the row of a list's latest element, or NONE.
+    int32_t left;       // The unread fields, or the unread items of the current block.
     int32_t first_key;
-    int32_t behind;     // How many bytes follow the current block, if it has said so; or NONE.
+    int32_t behind;     // The bytes after the current block, if it states its size; or NONE.
   };
 
-  // Defaults, symbols and empty items come from no bytes. This keeps a batch's totals in 32 bits.
+  // How many more bytes and items this message may produce. Defaults, enum symbols and empty items
+  // take few or no bytes of the message, so this limit keeps a batch's totals within 32 bits.
   int32_t room;
   int32_t key_count;
-  int32_t keys[MAX_KEYS];  // How far before the message's end each begins.
+  int32_t keys[MAX_KEYS];  // Where each key of the open maps begins, counted from the end.
 
   FG_INLINE const Step& step_at(int32_t word) { return *reinterpret_cast<const Step*>(p.settings + word); }
 
@@ -160,7 +162,8 @@ class Avro : public Columns {
     return false;
   }
 
-  // Gives the step of a container's next part, or leaves NONE at its end.
+  // Sets `next` to the step of a container's next field or item, or leaves it NONE at the
+  // container's end. Returns false to flag the message.
   FG_INLINE bool advance(Frame& frame, int32_t& next) {
     const Step& step = *frame.step;
     if (step.op == Op::RECORD) {
@@ -180,7 +183,8 @@ class Avro : public Columns {
     return --room >= 0 && (step.op == Op::ARRAY || read_key(frame));
   }
 
-  // A negative count has the block's size behind it.
+  // Reads the header of a block of items. A negative count is followed by the block's size in
+  // bytes.
   FG_INLINE bool begin_block(Frame& frame) {
     if (frame.behind != NONE && frame.behind != in.end - in.at) return false;
     frame.behind = NONE;
@@ -199,7 +203,7 @@ class Avro : public Columns {
     Bytes key;
     if (!read_sized(in, key)) return false;
     if (frame.step->node == NONE || p.nodes[frame.step->node].counter == NONE) return true;
-    // Flink keeps the last of a repeated key.
+    // Flink keeps only the last value of a repeated key, so such a message is flagged.
     for (int32_t index = frame.first_key; index < key_count; index++) {
       Input at{in.end - keys[index], in.end};
       Bytes earlier;
@@ -261,7 +265,8 @@ class Avro : public Columns {
     if (node.kind == DECIMAL) return put_decimal(index, row, bytes);
     if (node.counter == NONE) return true;
     room -= bytes.length;
-    // Flink mends a string that is not UTF-8. The measuring run finds those.
+    // Flink replaces the invalid bytes of a string that is not UTF-8, so the measuring run flags
+    // it.
     if (room < 0 || (node.kind == STRING && !p.starts && !is_utf8({bytes.at, bytes.at + bytes.length}))) {
       return false;
     }
@@ -269,7 +274,7 @@ class Avro : public Columns {
     return true;
   }
 
-  // A number that is too large for the type is NULL, and no error.
+  // As in Flink, a number that is too large for the type becomes NULL, without an error.
   FG_INLINE bool put_decimal(int32_t index, int32_t row, Bytes bytes) {
     if (bytes.length < 1 || bytes.length > 16) return false;
     const bool negative = *bytes.at >= 0x80;

@@ -1,9 +1,9 @@
-// Encodes rows as Avro. rows.cuh says how.
+// Encodes rows as Avro. rows.cuh explains how an encode kernel works.
 #include "nested_rows.cuh"
 
 namespace fg::format {
 
-// The one setting is how many bytes to leave in front, for a frame.
+// p.settings[0] is the number of bytes to leave in front of a message, for Confluent's prefix.
 struct Avro {
   static constexpr bool REHASHES_MAPS = true;
 
@@ -20,7 +20,7 @@ struct Avro {
   FG_INLINE void begin_element(int32_t) {}
   FG_INLINE void put_null(const Node& node) { put_long(node.null_branch); }
 
-  // A list is one block, and then an empty one.
+  // An array or a map is written as one block of items, followed by the empty block that ends it.
   FG_INLINE void begin(const Node& node, int32_t count) {
     put_branch(node);
     if (node.kind != ROW && count > 0) put_long(count);

@@ -1,10 +1,11 @@
-// Decodes CSV messages into columns. columns.cuh says how.
+// Decodes CSV messages into columns. columns.cuh explains how a decode kernel works.
 #include "csv_dialect.cuh"
 #include "text_columns.cuh"
 
 namespace fg::format {
 
-// Before this day, java.sql.Date, through which Flink reads a DATE, has another calendar.
+// 1583-01-01 in days since the epoch. Earlier dates are flagged: Flink reads a DATE through
+// java.sql.Date, which uses the Julian calendar until late 1582.
 constexpr int64_t YEAR_1583 = -141349;
 
 // A checked field or element. `next` gives its bytes with quotes and escapes resolved.
@@ -56,7 +57,7 @@ class Csv : public TextColumns {
   // Like Flink, this ignores any further line.
   FG_INLINE bool read_line() {
     in.take_word(BYTE_ORDER_MARK);
-    // Jackson takes a zero among the first two bytes for UTF-16.
+    // Jackson reads a message as UTF-16 if one of its first two bytes is zero.
     if (in.peek() <= 0 || (in.end - in.at > 1 && in.at[1] == 0)) return false;
     if (dialect().allows_comments && (in.peek() <= ' ' || in.peek() == '#')) return false;
     const Node& row = p.nodes[0];
@@ -71,7 +72,7 @@ class Csv : public TextColumns {
     return ends_line(in.peek()) && is_utf8(in);
   }
 
-  // Stops before the delimiter.
+  // Reads one field, and stops before the delimiter or the end of the line.
   FG_INLINE bool read_cell(Cell& cell) {
     const int delimiter = dialect().delimiter, escape = dialect().escape;
     const bool quoted = in.take(dialect().quote);
@@ -96,7 +97,8 @@ class Csv : public TextColumns {
     return true;
   }
 
-  // The elements of an ARRAY or the fields of a ROW, which are never nested any further.
+  // Splits a cell into the elements of an ARRAY or the fields of a ROW, and writes them. CSV allows
+  // no deeper nesting.
   FG_INLINE bool put_parts(int32_t index, const Cell& cell) {
     if (!cell.is_plain()) return false;
     const Node& node = p.nodes[index];
@@ -119,7 +121,7 @@ class Csv : public TextColumns {
     }
   }
 
-  // Where the first separator begins, or else the end.
+  // Returns where the first separator of array elements begins, or the text's end if it has none.
   FG_INLINE const uint8_t* find_separator(Input text) {
     const Bytes separator{dialect().separator(), dialect().separator_length};
     for (; text.end - text.at >= separator.length; text.at++) {
@@ -137,7 +139,8 @@ class Csv : public TextColumns {
     }
     if (!cell.is_plain()) return false;
     if (node.kind == BYTES) return put_base64(index, row, cell);
-    // The usual way to leave a value out is an error that a lenient Flink reads as NULL.
+    // An empty cell is a parse error in Flink, and NULL if errors are ignored. It is the usual way
+    // to leave a value out, so the kernel handles it.
     if (cell.length == 0 && node.kind != BOOLEAN) return dialect().is_lenient;
     Value value;
     if (!convert(node, cell, value)) return false;

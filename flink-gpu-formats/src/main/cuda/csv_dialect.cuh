@@ -5,7 +5,8 @@
 
 namespace fg::format {
 
-// CsvDialect.java writes this. The characters are ASCII and differ, or are NO_CHARACTER.
+// CsvDialect.java writes this struct, followed by the separator and the text for NULL. The
+// delimiter, the quote and the escape are different ASCII characters, or NO_CHARACTER if not set.
 struct Dialect {
   int32_t delimiter;
   int32_t quote;

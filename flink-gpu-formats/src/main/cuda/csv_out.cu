@@ -1,4 +1,4 @@
-// Encodes rows as CSV. rows.cuh says how.
+// Encodes rows as CSV. rows.cuh explains how an encode kernel works.
 #include "csv_dialect.cuh"
 #include "scalar_text.cuh"
 
@@ -7,7 +7,8 @@ namespace fg::format {
 // Jackson quotes a longer text without looking at it.
 constexpr int64_t MAX_UNQUOTED_CHARS = 24;
 
-// Takes the content of one field: first to see whether it needs quotes, and then to write it.
+// Receives the content of one field twice: first, without `out`, to find whether it needs quotes,
+// and then to write it.
 struct Cell {
   const Dialect& dialect;
   Writer* out = nullptr;
@@ -20,7 +21,7 @@ struct Cell {
       out->put(byte);
       return;
     }
-    // Java counts two chars for what lies beyond the basic plane.
+    // Java counts two chars for a code point beyond the Basic Multilingual Plane.
     chars += !is_continuation(byte) + (byte >= 0xF0);
     quoted |= chars > MAX_UNQUOTED_CHARS || byte <= dialect.delimiter || byte <= dialect.quote ||
               byte == (dialect.escape == NO_CHARACTER ? '\\' : dialect.escape);
@@ -57,7 +58,7 @@ struct Csv {
     return true;
   }
 
-  // The parts of an ARRAY or a ROW are never nested any further.
+  // Writes a value, the elements of an ARRAY or the fields of a ROW. CSV allows no deeper nesting.
   FG_OUTLINE bool put_content(Cell& cell, const Node& node, int32_t row) {
     if (node.kind < ROW || node.is_null(row)) return put_leaf(cell, node, row);
     const int32_t parts = node.kind == ROW ? node.child_count : node.size(row);

@@ -1,4 +1,4 @@
-// Decodes JSON messages into columns. columns.cuh says how.
+// Decodes JSON messages into columns. columns.cuh explains how a decode kernel works.
 #include "text_columns.cuh"
 
 namespace fg::format {
@@ -7,13 +7,14 @@ constexpr int MAX_DEPTH = 24;
 // Looking for a repeated key takes quadratic time.
 constexpr int32_t MAX_MAP_ENTRIES = 256;
 
-// JsonReader.java writes these, and behind them the names of all nodes.
+// JsonReader.java writes this struct, followed by the names of all nodes.
 struct Settings {
   int32_t iso_timestamps;
   int32_t fail_on_missing_field;
 };
 
-// Whether a checked object has this name before the given one of its members.
+// Returns whether one of an object's first `member` members, which have been checked already, has
+// this name.
 FG_OUTLINE bool has_name_before(Input members, int32_t member, Text name) {
   for (Text earlier; member > 0; member--) {
     if (!read_name(members, earlier) || same_text(earlier, name) || !skip_value(members)) return true;
@@ -33,9 +34,9 @@ class Json : public TextColumns {
   struct Frame {
     const uint8_t* first_member;
     int32_t node;
-    int32_t row;      // Of a ROW, its own; of a list, its latest element's.
+    int32_t row;      // A ROW's row, or the row of a list's latest element.
     int32_t members;
-    int32_t found;    // How many declared fields a ROW has had.
+    int32_t found;    // How many of a ROW's declared fields have been read.
   };
 
   FG_INLINE const Settings& settings() { return *reinterpret_cast<const Settings*>(p.settings); }
@@ -89,7 +90,8 @@ class Json : public TextColumns {
     return true;
   }
 
-  // Reads a name, and finds its node or NONE. A repeated field is flagged.
+  // Reads a member's name, and sets `node` to its field, or to NONE if it is not declared. Returns
+  // false for a repeated field.
   FG_INLINE bool begin_field(Frame& frame, int32_t& node) {
     const Node& row = p.nodes[frame.node];
     Text name;
@@ -112,7 +114,8 @@ class Json : public TextColumns {
     return {reinterpret_cast<const uint8_t*>(&settings() + 1) + node.name_offset, node.name_length};
   }
 
-  // Adds a row to a list, reads its key if it is a map, and gives the node of the value.
+  // Adds an element to a list, reads its key if the list is a MAP, and sets `node` to the value's
+  // node.
   FG_INLINE bool begin_element(Frame& frame, int32_t& node) {
     const Node& list = p.nodes[frame.node];
     const bool wanted = list.counter != NONE;
@@ -122,7 +125,7 @@ class Json : public TextColumns {
 
     Text key;
     if (!read_name(in, key)) return false;
-    // Flink keeps the last of a repeated key. The measuring run finds those.
+    // Flink keeps only the last value of a repeated key, so the measuring run flags such a message.
     if (wanted && !p.starts &&
         (frame.members == MAX_MAP_ENTRIES ||
          has_name_before({frame.first_member, in.end}, frame.members, key))) {
@@ -151,7 +154,8 @@ class Json : public TextColumns {
     return true;
   }
 
-  // These parse the raw text, so an escape in a number or a time gets the message flagged.
+  // Parses the text without resolving escapes, so an escape in a number or a time flags the
+  // message.
   FG_INLINE bool convert(const Node& node, const Text& text, bool quoted, Value& value) {
     switch (node.kind) {
       case BOOLEAN: value = of_exact(is_true(text)); return true;

@@ -1,10 +1,10 @@
-// Encodes rows as JSON. rows.cuh says how.
+// Encodes rows as JSON. rows.cuh explains how an encode kernel works.
 #include "nested_rows.cuh"
 #include "scalar_text.cuh"
 
 namespace fg::format {
 
-// For the bytes from \b to \r.
+// The letters of the escapes for the bytes from \b to \r. \v has none.
 constexpr uint64_t ESCAPE_LETTERS = word("btn.fr");
 
 // JsonWriter.java writes these.
@@ -22,7 +22,8 @@ FG_INLINE void put_unicode_escape(Writer& out, int32_t unit) {
   }
 }
 
-// Jackson escapes what lies beyond the basic plane as a pair of surrogates.
+// Writes a quoted string as Jackson does, which escapes a code point beyond the Basic Multilingual
+// Plane as a pair of surrogates.
 FG_OUTLINE void put_string(Writer& writer, Value text) {
   Writer out = writer;
   out.put('"');

@@ -1,11 +1,11 @@
-// The kinds of columns that formats tell apart.
+// The groups of Flink's logical types that the format kernels distinguish.
 #pragma once
 
 #include "kernel.cuh"
 
 namespace fg::format {
 
-// The same order as in Kind.java.
+// The order must match Kind.java. Kernels also compare kinds by it: `kind < ROW` means not nested.
 enum Kind : int32_t {
   BOOLEAN, INTEGER, FLOATING, DECIMAL, STRING, BYTES, DATE, TIME, TIMESTAMP, TIMESTAMP_LTZ,
   ROW, ARRAY, MAP,

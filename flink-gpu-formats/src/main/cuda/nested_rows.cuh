@@ -1,4 +1,5 @@
-// Walks a row's values in the order in which Flink writes them.
+// For encode kernels: walks a row's nested values in the order in which Flink's serializers write
+// them. Start with write_nested.
 #pragma once
 
 #include "rows.cuh"
@@ -8,7 +9,8 @@ namespace fg::format {
 constexpr int MAX_DEPTH = 24;
 // Ordering a map's entries takes quadratic time.
 constexpr int32_t MAX_MAP_ENTRIES = 64;
-// With so many keys in a bucket, a HashMap changes its shape.
+// A map with this many keys in one bucket is left to Flink, since a Java HashMap may then resize or
+// turn the bucket into a tree, which changes the order.
 constexpr int32_t CROWDED = 8;
 
 FG_INLINE uint32_t rotate_left(uint32_t bits, int by) { return bits << by | bits >> (32 - by); }
@@ -39,8 +41,9 @@ FG_INLINE uint32_t java_hash(Value text) {
   return hash;
 }
 
-// The order of a MAP's entries. Flink holds them in a HashMap, which gives them bucket by bucket;
-// for Avro it moves them from there into a second one, of Strings, that just fits.
+// The order in which Flink writes a MAP's entries. Flink holds them in a HashMap, which iterates
+// bucket by bucket. For Avro (`twice`) it first copies them into a second HashMap, which has String
+// keys and is just large enough.
 struct MapOrder {
   const Node& keys;
   int32_t first;
@@ -52,14 +55,15 @@ struct MapOrder {
     return int32_t((hash ^ hash >> 16) & (buckets - 1));
   }
 
-  // A byte each: the second bucket, the first, and the entry's index.
+  // Returns an entry's sort key. Its three bytes are, from the highest: the bucket in the second
+  // HashMap, the bucket in the first, and the entry's index.
   FG_OUTLINE int32_t rank(int32_t entry) const {
     const Value key = keys.bytes(first + entry);
     const int32_t second = twice ? bucket(java_hash(key), 2, count) : 0;
     return second << 16 | bucket(flink_hash(key), 16, count) << 8 | entry;
   }
 
-  // The least rank above this one.
+  // Returns the smallest rank above `last`, which is that of the next entry to write.
   FG_INLINE int32_t after(int32_t last) const {
     int32_t least = INT32_MAX;
     for (int32_t entry = 0; entry < count; entry++) {
@@ -69,7 +73,8 @@ struct MapOrder {
     return least;
   }
 
-  // Whether the keys are few, differ, and spread.
+  // Returns whether Flink's order can be predicted: the keys are few, are valid and not NULL, have
+  // different hashes, and crowd no bucket.
   FG_OUTLINE bool is_known(const Parameters& p) const {
     if (count > MAX_MAP_ENTRIES) return false;
     for (int32_t entry = 0; entry < count; entry++) {
@@ -88,16 +93,21 @@ struct MapOrder {
   }
 };
 
-// Calls these of a format: `put_null`, `put_leaf`, `begin` and `end` for a value; `skips_null` and
-// `begin_field` for a part of a ROW; `begin_element` and `put_key` for one of a list.
+// Writes one row through a format's callbacks. Returns false to leave the row to Flink. It calls:
+// - `put_null` for a NULL, and `put_leaf` for a value that is not nested;
+// - `begin` and `end` around a ROW, an ARRAY or a MAP;
+// - `begin_field` before a ROW's field, unless the field is NULL and `skips_null` returns true;
+// - `begin_element` before an ARRAY's element or a MAP's entry, and then `put_key` for an entry.
+//
+// Format::REHASHES_MAPS says whether Flink copies a map into a second HashMap; see MapOrder.
 template <typename Format>
 FG_INLINE bool write_nested(Format& format, const Parameters& p, int32_t row) {
   struct Frame {
     int32_t node;
-    int32_t row;      // Of a ROW, its own; of a list, its first element's.
+    int32_t row;      // A ROW's row, or the row of a list's first element.
     int32_t count;
     int32_t done;
-    int32_t written;  // Of a ROW, its fields so far; of a MAP, the latest rank.
+    int32_t written;  // The fields of a ROW written so far, or the rank of a MAP's latest entry.
   } frames[MAX_DEPTH];
   int depth = 0;
   for (int32_t index = 0, values = 0; values < MAX_VALUE_BYTES; values++) {

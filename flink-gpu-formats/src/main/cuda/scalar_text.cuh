@@ -1,4 +1,4 @@
-// Values as the formats that are text write them.
+// For the encode kernels of JSON and CSV: formats values as text, as Flink's serializers do.
 #pragma once
 
 #include "calendar.cuh"
@@ -10,10 +10,10 @@ namespace fg::format {
 struct Spelling {
   bool plain_decimals;
   bool iso_timestamps;
-  bool whole_seconds;  // Of a TIME.
+  bool whole_seconds;  // Drops the fraction of a TIME.
 };
 
-// The text of a value that is no STRING or BYTES.
+// The text of a value that is neither a STRING nor BYTES.
 struct Scalar {
   uint8_t bytes[48];
   int32_t length;
@@ -48,7 +48,7 @@ FG_INLINE bool put_date(Writer& out, int64_t days) {
   return true;
 }
 
-// With as many decimals as it takes.
+// Writes a time of day, with a fraction of a second that has no trailing zeros.
 FG_INLINE bool put_time(Writer& out, int64_t millis, uint64_t nanos) {
   if (millis < 0 || millis >= DAY_MILLIS || nanos >= 1000000) return false;
   out.put_number(millis / 3600000, 2);

@@ -1,4 +1,5 @@
-// What the formats that are text share. Their texts give END once they are used up.
+// What the decode kernels of JSON and CSV share. The `next()` of an AnyText here must return END
+// after the last byte.
 #pragma once
 
 #include "columns.cuh"
@@ -25,7 +26,8 @@ FG_INLINE int base64_digit(int byte) {
   return byte == '+' ? 62 : byte == '/' ? 63 : NONE;
 }
 
-// The count of bytes in padded Base64, or NONE. Writes them, unless `out` is null.
+// Decodes padded Base64 into `out`, unless that is null. Returns the number of bytes, or NONE if
+// the text is not valid.
 template <typename AnyText>
 FG_INLINE int32_t decode_base64(AnyText text, uint8_t* out) {
   if (text.length % 4 != 0) return NONE;

@@ -1,9 +1,10 @@
-// Counts the values of decoded columns that are not NULL.
+// Counts the bits of each validity bitmap that a decode kernel has written, from which
+// DecodeKernel.java gets each column's number of NULLs.
 #include "kernel.cuh"
 
 namespace fg::format {
 
-// The same as in DecodeKernel.java.
+// Must match the constant in DecodeKernel.java.
 constexpr int32_t THREADS_PER_BITMAP = 256;
 
 struct Bitmap {
@@ -13,7 +14,7 @@ struct Bitmap {
 
 struct Parameters {
   const Bitmap* bitmaps;
-  int32_t* totals;  // Zeroed.
+  int32_t* totals;  // One for each bitmap. Zeroed before the launch.
 };
 
 FG_INLINE void count_bits(const Parameters& p, int32_t thread) {
