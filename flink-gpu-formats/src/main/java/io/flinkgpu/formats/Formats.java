@@ -17,9 +17,14 @@ import org.apache.flink.api.common.serialization.SerializationSchema;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 
-/** The formats that have kernels. Connectors ask here, and know no format by name. */
+/**
+ * The registry of the formats that have kernels. A connector passes in Flink's own deserializer or
+ * serializer and gets the matching reader or writer, so a new format needs no change in a
+ * connector. Thread-safe.
+ */
 @Internal
 public final class Formats {
+    /** Every format that has kernels. Add a new format here. */
     private static final List<MessageFormat> ALL =
             List.of(
                     new JsonMessageFormat(),
@@ -30,8 +35,11 @@ public final class Formats {
     private Formats() {}
 
     /**
-     * Returns a reader that gives the rows of one of Flink's deserializers, which must be open by
-     * the time of the first message. For a format that is not listed, the reader has no kernel.
+     * Returns a reader that produces the same rows as one of Flink's deserializers. For a format
+     * that is not listed, the reader has no kernel and leaves every message to the deserializer.
+     *
+     * @param stock Flink's deserializer, which must be open before the first message is read
+     * @param schema the fields of a message
      */
     public static MessageReader readerFor(DeserializationSchema<RowData> stock, RowType schema) {
         return ALL.stream()
@@ -41,8 +49,10 @@ public final class Formats {
     }
 
     /**
-     * Returns the kernel that writes columns of these types as one of Flink's serializers does, if
-     * there is one.
+     * Returns a writer whose kernel produces the same bytes as one of Flink's serializers. The
+     * result is empty if no kernel supports the format, its options or the types of the columns.
+     *
+     * @param columns the columns that hold the serializer's fields, in the order of those fields
      */
     public static Optional<MessageWriter> writerFor(
             SerializationSchema<RowData> stock, RowType columns) {

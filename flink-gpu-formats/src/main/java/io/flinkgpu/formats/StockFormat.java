@@ -34,13 +34,15 @@ import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.types.RowKind;
 
 /**
- * One of Flink's formats with its options, outside a table. It has Flink's own factories make the
- * serializers, as they do for a table. Immutable.
+ * The identifier and the options of one of Flink's formats, for use where there is no SQL table, as
+ * in {@code GpuStream}. It creates deserializers and serializers through Flink's own format
+ * factories, so they behave as they do in a table. Immutable.
  */
 @Internal
 public final class StockFormat implements Serializable {
     private static final long serialVersionUID = 1L;
 
+    /** The identifier of Flink's format for Avro with a Confluent schema registry. */
     public static final String CONFLUENT = "avro-confluent";
 
     private final String identifier;
@@ -147,7 +149,7 @@ public final class StockFormat implements Serializable {
                 Thread.currentThread().getContextClassLoader(), kind, identifier);
     }
 
-    /** Formats take nothing from the table. */
+    /** Returns the context of an empty table. A format factory takes one, but does not use it. */
     private static DynamicTableFactory.Context context() {
         return new FactoryUtil.DefaultDynamicTableContext(
                 ObjectIdentifier.of("flink-gpu", "kafka", "stream"),

@@ -6,13 +6,16 @@ import java.util.Deque;
 import java.util.stream.Collectors;
 
 /**
- * Walks a message by its writer's schema before Avro does, which would allocate whatever a length
- * asks for, and would follow any nesting.
+ * Checks a message against its writer's schema before Avro reads it. Avro itself would allocate as
+ * much as any length in the message asks for, and would follow nesting of any depth.
  */
 final class AvroCheck {
     private static final int MAX_DEPTH = 200;
 
-    /** Some values take no bytes. So many may a message have, besides some for each byte. */
+    /**
+     * Values such as nulls take no bytes, so their number needs a limit of its own. A message may
+     * have this many values, plus {@link #VALUES_PER_BYTE} for each of its bytes.
+     */
     private static final long FREE_VALUES = 1 << 20;
 
     private static final long VALUES_PER_BYTE = 16;
@@ -32,9 +35,9 @@ final class AvroCheck {
     }
 
     /**
-     * Where the value that begins at {@code start} ends.
+     * Returns the position at which the value that begins at {@code start} ends.
      *
-     * @throws IOException naming the field at which the message stops making sense
+     * @throws IOException if the message does not match the schema; it names the byte and the field
      */
     static int endOf(AvroSchema writer, byte[] message, int start) throws IOException {
         AvroCheck check = new AvroCheck(message, start);
@@ -44,9 +47,9 @@ final class AvroCheck {
 
     private void value(AvroSchema schema, int depth) throws IOException {
         if (depth > MAX_DEPTH) {
-            throw refusal("it is nested more than " + MAX_DEPTH + " deep");
+            throw mismatch("it is nested more than " + MAX_DEPTH + " deep");
         } else if (--valuesLeft < 0) {
-            throw refusal("it claims far more values than it has bytes");
+            throw mismatch("it claims far more values than it has bytes");
         }
         switch (schema.type) {
             case NULL -> {}
@@ -61,7 +64,7 @@ final class AvroCheck {
             case UNION -> {
                 long branch = varint(MAX_INT_BYTES);
                 if (branch < 0 || branch >= schema.parts.size()) {
-                    throw refusal("a union has no branch " + branch);
+                    throw mismatch("a union has no branch " + branch);
                 }
                 value(schema.parts.get((int) branch), depth + 1);
             }
@@ -75,12 +78,15 @@ final class AvroCheck {
         }
     }
 
-    /** A negative count has the block's size behind it. */
+    /**
+     * Skips the blocks of an array or a map. A negative item count is followed by the block's size
+     * in bytes.
+     */
     private void blocks(AvroSchema list, int depth) throws IOException {
         for (long count = varint(MAX_LONG_BYTES); count != 0; count = varint(MAX_LONG_BYTES)) {
             long size = count < 0 ? varint(MAX_LONG_BYTES) : 0;
             if (count > valuesLeft || count < -valuesLeft) {
-                throw refusal("a list claims " + count + " items");
+                throw mismatch("a list claims " + count + " items");
             }
             int start = at;
             for (long item = Math.abs(count); item > 0; item--) {
@@ -90,7 +96,7 @@ final class AvroCheck {
                 value(list.parts.get(0), depth + 1);
             }
             if (count < 0 && size != at - start) {
-                throw refusal("a block of " + (at - start) + " bytes claims " + size);
+                throw mismatch("a block of " + (at - start) + " bytes claims to have " + size);
             }
         }
     }
@@ -104,28 +110,28 @@ final class AvroCheck {
                 return (zigzag >>> 1) ^ -(zigzag & 1);
             }
         }
-        throw refusal("a number has no end");
+        throw mismatch("a variable-length integer is longer than " + maxBytes + " bytes");
     }
 
     private void skip(long bytes) throws IOException {
         if (bytes < 0 || bytes > message.length - at) {
-            throw refusal(
+            throw mismatch(
                     bytes == 1
                             ? "it ends too soon"
                             : "a value claims "
                                     + bytes
-                                    + " bytes, of "
+                                    + " bytes, and "
                                     + (message.length - at)
-                                    + " that are left");
+                                    + " are left");
         }
         at += (int) bytes;
     }
 
-    private IOException refusal(String cause) {
+    private IOException mismatch(String cause) {
         String field = path.stream().limit(MAX_NAMED_FIELDS).collect(Collectors.joining("."));
         return new IOException(
                 String.format(
-                        "It does not fit its schema at byte %d%s: %s.",
+                        "The message does not match its schema at byte %d%s: %s.",
                         at, field.isEmpty() ? "" : ", in field " + field, cause));
     }
 }

@@ -20,11 +20,16 @@ import java.util.function.IntUnaryOperator;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.JsonNode;
 
 /**
- * Resolves writers' schemas against the reader's, into the steps that avro.cu runs. Where Avro's
- * rules give an error, or are not followed here, the step flags the message.
+ * Compiles Avro's schema resolution into the steps that the kernel in avro.cu interprets. Each
+ * writer's schema is resolved against the reader's. Where Avro's rules give an error, or are not
+ * implemented here, the step flags the message, and Flink's deserializer reads it.
+ *
+ * <p>A step consists of 32-bit words: an {@link Op}, the index of the {@link SchemaTable} node to
+ * write, a count, and then the arguments. The methods here refer to a step by the index of its
+ * first word.
  */
 final class AvroProgram {
-    /** The same order as in avro.cu. */
+    /** The operations, which {@code Op} in avro.cu describes. The order must match that enum. */
     private enum Op {
         FAIL,
         NOTHING,
@@ -47,7 +52,7 @@ final class AvroProgram {
     private static final int NONE = -1;
     private static final int STEP_WORDS = 3;
 
-    /** The types of a reader into which Avro turns each type of a writer. */
+    /** For each type of a writer, the types of a reader to which Avro promotes it. */
     private static final Map<AvroSchema.Type, Set<AvroSchema.Type>> PROMOTIONS =
             Map.of(
                     AvroSchema.Type.INT,
@@ -60,12 +65,12 @@ final class AvroProgram {
                     AvroSchema.Type.STRING, Set.of(AvroSchema.Type.BYTES),
                     AvroSchema.Type.BYTES, Set.of(AvroSchema.Type.STRING));
 
-    private record Pair(AvroSchema writer, int node) {}
+    private record StepKey(AvroSchema writer, int node) {}
 
     private final SchemaTable nodes;
     private final boolean hasAliases;
     private final Words words = new Words();
-    private final Map<Pair, Integer> known = new HashMap<>();
+    private final Map<StepKey, Integer> compiledSteps = new HashMap<>();
 
     private AvroProgram(SchemaTable nodes, AvroSchema reader) {
         this.nodes = nodes;
@@ -73,7 +78,10 @@ final class AvroProgram {
     }
 
     /**
-     * @param writers by their ids; without frames, the one writer under any id
+     * Returns the settings of avro.cu.
+     *
+     * @param writers the writers' schemas by registry id; for plain Avro, one schema under any id
+     * @param framed whether each message begins with Confluent's zero byte and schema id
      */
     static ByteBuffer compile(
             SchemaTable nodes,
@@ -90,7 +98,10 @@ final class AvroProgram {
         return program.words.toBytes();
     }
 
-    /** Adds a step, whose arguments are then filled in. A step may lead back to itself. */
+    /**
+     * Adds a step with room for its arguments, which {@link #fill} sets afterwards, so that the
+     * steps of a recursive schema can refer to themselves.
+     */
     @SuppressWarnings("EnumOrdinal") // The order is the contract with the kernel.
     private int add(Op op, int node, int count) {
         int step = words.add(op.ordinal(), node, count);
@@ -113,9 +124,9 @@ final class AvroProgram {
         return add(Op.FAIL, NONE, 0);
     }
 
-    /** The step that passes over a value. */
+    /** Returns the step that skips a value which the reader does not declare. */
     private int skip(AvroSchema writer) {
-        Integer found = known.get(new Pair(writer, NONE));
+        Integer found = compiledSteps.get(new StepKey(writer, NONE));
         if (found != null) {
             return found;
         } else if (writer.type == AvroSchema.Type.ENUM) {
@@ -134,7 +145,7 @@ final class AvroProgram {
     }
 
     private int remember(AvroSchema writer, int node, int step) {
-        known.put(new Pair(writer, node), step);
+        compiledSteps.put(new StepKey(writer, node), step);
         return step;
     }
 
@@ -147,9 +158,9 @@ final class AvroProgram {
         };
     }
 
-    /** The step that reads a value into a node. */
+    /** Returns the step that reads a value into a node. */
     private int resolve(AvroSchema writer, AvroSchema reader, int node) {
-        Integer found = known.get(new Pair(writer, node));
+        Integer found = compiledSteps.get(new StepKey(writer, node));
         return found != null ? found : remember(writer, node, resolveAnew(writer, reader, node));
     }
 
@@ -170,7 +181,7 @@ final class AvroProgram {
                     ? leaf(writer, node)
                     : fail();
         }
-        // Avro does not mind a record's name, but applies aliases by it.
+        // Avro ignores a record's name when it resolves schemas, except to apply aliases.
         if (!writer.name.equals(reader.name)
                 && (writer.type != AvroSchema.Type.RECORD || hasAliases)) {
             return fail();
@@ -234,14 +245,17 @@ final class AvroProgram {
         }
         for (int index = 0; index < reader.fields.size(); index++) {
             if (!written.get(index)) {
-                steps.add(fallback(reader.fields.get(index), nodes.child(node, index)));
+                steps.add(defaultStep(reader.fields.get(index), nodes.child(node, index)));
             }
         }
         return addWith(Op.RECORD, node, steps.size(), steps::get);
     }
 
-    /** The step for a field that the writer lacks. A union's default is of its first branch. */
-    private int fallback(Field field, int node) {
+    /**
+     * Returns the step that writes the default of a field which the writer lacks. The default of a
+     * union has the type of its first branch.
+     */
+    private int defaultStep(Field field, int node) {
         JsonNode value = field.fallback();
         AvroSchema schema =
                 field.schema().type == AvroSchema.Type.UNION
@@ -267,7 +281,10 @@ final class AvroProgram {
                 .orElseGet(this::fail);
     }
 
-    /** A plain default in Avro's binary encoding. */
+    /**
+     * Returns a default value in Avro's binary encoding, or empty if it is not of a primitive type
+     * or an enum.
+     */
     private static Optional<byte[]> encode(AvroSchema schema, JsonNode value) {
         byte[] text =
                 value.asText().getBytes(schema.type == AvroSchema.Type.STRING ? UTF_8 : ISO_8859_1);

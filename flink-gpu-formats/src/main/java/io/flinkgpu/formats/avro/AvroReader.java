@@ -17,15 +17,21 @@ import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
-/** Flink's {@code avro} and {@code avro-confluent} formats in binary encoding, and avro.cu. */
+/**
+ * Reads binary Avro, plain or with a Confluent registry, with the kernel in avro.cu. The kernel
+ * flags a message whose writer's schema it does not know. {@link #learn} then fetches that schema,
+ * and {@link #settings} compiles a new {@link AvroProgram}.
+ */
 final class AvroReader extends StockReader {
     private static final Kernel DECODE = new Kernel(AvroReader.class, "avro", "decode_avro");
 
     private static final String WHY_NO_KERNEL =
             "the GPU decodes only binary Avro, plain or framed for a Confluent registry";
 
+    /** The deserializer of Avro records that Flink's deserializer of rows wraps. */
     private final Object nested;
     private final AvroSchema reader;
+    /** Null for plain Avro, where the writer's schema is the reader's. */
     private final @Nullable WriterSchemas registry;
     private ByteBuffer program = HostColumn.NONE;
     private int compiledGeneration = -1;
@@ -38,7 +44,10 @@ final class AvroReader extends StockReader {
         this.registry = framed ? new WriterSchemas(nested) : null;
     }
 
-    /** Takes an {@code AvroRowDataDeserializationSchema}. Any other kind of Avro has no kernel. */
+    /**
+     * Returns the reader for an {@code AvroRowDataDeserializationSchema}. It has no kernel for
+     * Avro's JSON encoding, or for a registry other than Confluent's.
+     */
     static MessageReader of(DeserializationSchema<RowData> stock, RowType schema) {
         Object nested = FormatMembers.RECORD_SCHEMA.read(stock);
         return Framing.of(nested, "Deserialization")
@@ -90,7 +99,11 @@ final class AvroReader extends StockReader {
         }
     }
 
-    /** Flink's deserializer would take what it has not read of one message for the next one's. */
+    /**
+     * Checks a message, and has Flink's deserializer read it. That deserializer would treat unread
+     * bytes as the start of the next message. So this cuts off any bytes behind the record, and
+     * resets the deserializer after a failure.
+     */
     @Override
     public List<@Nullable RowData> read(byte @Nullable [] message) throws IOException {
         if (message == null) {

@@ -16,7 +16,10 @@ import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.databind.json.Json
 import org.apache.flink.table.types.logical.LogicalType;
 import org.jspecify.annotations.Nullable;
 
-/** What matters of an Avro schema to its binary encoding. Named types may refer to themselves. */
+/**
+ * The parts of an Avro schema that determine its binary encoding, parsed from the schema's JSON.
+ * Named types may refer to themselves, so schemas can form cycles.
+ */
 final class AvroSchema {
     enum Type {
         NULL,
@@ -59,7 +62,7 @@ final class AvroSchema {
         this.source = source;
     }
 
-    /** Reads what Avro has printed, and so has checked. */
+    /** Parses a schema's JSON. Avro has printed that JSON, so it is not validated again. */
     static AvroSchema parse(String json) {
         try {
             return parse(JSON.readTree(json), "", new HashMap<>());
@@ -68,14 +71,14 @@ final class AvroSchema {
         }
     }
 
-    private static AvroSchema parse(JsonNode node, String space, Map<String, AvroSchema> named) {
+    private static AvroSchema parse(JsonNode node, String namespace, Map<String, AvroSchema> named) {
         if (node.isArray()) {
             AvroSchema union = new AvroSchema(Type.UNION, "", node);
-            node.forEach(branch -> union.parts.add(parse(branch, space, named)));
+            node.forEach(branch -> union.parts.add(parse(branch, namespace, named)));
             return union;
         }
         String word = node.isTextual() ? node.asText() : node.path("type").asText();
-        AvroSchema known = named.getOrDefault(qualify(word, space), named.get(word));
+        AvroSchema known = named.getOrDefault(qualify(word, namespace), named.get(word));
         if (node.isTextual() && known != null) {
             return known;
         }
@@ -84,14 +87,14 @@ final class AvroSchema {
         boolean hasName = type == Type.RECORD || type == Type.ENUM || type == Type.FIXED;
         String name =
                 hasName
-                        ? qualify(node.path("name").asText(), node.path("namespace").asText(space))
+                        ? qualify(node.path("name").asText(), node.path("namespace").asText(namespace))
                         : "";
         AvroSchema schema = new AvroSchema(type, name, node);
         if (hasName) {
             named.put(name, schema);
         } else if (type == Type.ARRAY || type == Type.MAP) {
             schema.parts.add(
-                    parse(node.path(type == Type.ARRAY ? "items" : "values"), space, named));
+                    parse(node.path(type == Type.ARRAY ? "items" : "values"), namespace, named));
         }
         if (type == Type.RECORD) {
             String inner = name.substring(0, Math.max(0, name.lastIndexOf('.')));
@@ -107,15 +110,15 @@ final class AvroSchema {
         return schema;
     }
 
-    private static String qualify(String name, String space) {
-        return name.contains(".") || space.isEmpty() ? name : space + "." + name;
+    private static String qualify(String name, String namespace) {
+        return name.contains(".") || namespace.isEmpty() ? name : namespace + "." + name;
     }
 
     private static List<String> texts(JsonNode array) {
         return StreamSupport.stream(array.spliterator(), false).map(JsonNode::asText).toList();
     }
 
-    /** The bytes of a fixed. */
+    /** Returns the size in bytes of a {@code fixed} type. */
     int size() {
         return source.path("size").asInt();
     }
@@ -124,7 +127,7 @@ final class AvroSchema {
         return texts(source.path("symbols"));
     }
 
-    /** The symbol that stands in for one that an enum lacks. */
+    /** Returns an enum's default, which replaces a writer's symbol that this enum lacks. */
     Optional<String> fallbackSymbol() {
         return Optional.ofNullable(source.path("default").textValue());
     }
@@ -133,19 +136,24 @@ final class AvroSchema {
         return source.findValue("aliases") != null;
     }
 
-    /** Of a union of null and one other type, that type; of any other schema, itself. */
+    /**
+     * Returns the other branch if this is a union of null and one other type, and otherwise this.
+     */
     AvroSchema withoutNull() {
         return nullBranch() >= 0 && parts.size() == 2 ? parts.get(1 - nullBranch()) : this;
     }
 
-    /** The index of a union's null branch, or -1. */
+    /** Returns the index of a union's null branch, or -1 if there is none. */
     int nullBranch() {
         return type == Type.UNION
                 ? parts.stream().map(part -> part.type).toList().indexOf(Type.NULL)
                 : -1;
     }
 
-    /** Whether Flink's converters join this type, which is no union, to a column of that one. */
+    /**
+     * Returns whether Flink's Avro converters map this type, which must not be a union, to a column
+     * of the given type. Nested types are not compared.
+     */
     boolean fits(LogicalType column) {
         return switch (column.getTypeRoot()) {
             case BOOLEAN -> type == Type.BOOLEAN;

@@ -15,14 +15,15 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.MapType;
 import org.apache.flink.table.types.logical.RowType;
 
-/** Sets avro_out.cu up as one of Flink's Avro serializers is. */
+/** Configures the kernel in avro_out.cu with the schema of one of Flink's Avro serializers. */
 final class AvroWriter {
     private static final Kernel ENCODE = new Kernel(AvroWriter.class, "avro_out", "encode_avro");
 
     private AvroWriter() {}
 
     /**
-     * Takes an {@code AvroRowDataSerializationSchema}. Empty where the kernel does not follow it.
+     * Returns the writer for an {@code AvroRowDataSerializationSchema}, or empty if the kernel does
+     * not support its encoding, its registry or its schema.
      */
     static Optional<MessageWriter> like(SerializationSchema<RowData> stock) {
         Object nested = FormatMembers.RECORD_SCHEMA.read(stock);
@@ -41,7 +42,7 @@ final class AvroWriter {
 
     private static Optional<Field> field(AvroSchema declared, LogicalType type) {
         AvroSchema schema = declared.withoutNull();
-        // Flink's converters make neither of these.
+        // Flink's converters produce neither enum nor fixed values.
         if (!schema.fits(type)
                 || schema.type == AvroSchema.Type.ENUM
                 || schema.type == AvroSchema.Type.FIXED) {

@@ -3,16 +3,17 @@ package io.flinkgpu.formats.avro;
 import io.flinkgpu.core.internals.FormatMembers;
 import java.util.Optional;
 
-/** What stands before the binary Avro in a message. */
+/** The prefix that precedes the binary Avro in a message. */
 enum Framing {
     NONE,
-    /** A zero and the id of the schema. */
+    /** A zero byte, and the four-byte id of the writer's schema in a Confluent registry. */
     CONFLUENT;
 
     /**
-     * That of what one of Flink's formats has nested in it. Empty for Avro's JSON encoding, and for
-     * another registry's frames.
+     * Returns the framing that one of Flink's Avro formats uses, or empty for Avro's JSON encoding
+     * and for other registries.
      *
+     * @param nested the serializer or deserializer of Avro records that the format wraps
      * @param direction {@code Serialization} or {@code Deserialization}
      */
     static Optional<Framing> of(Object nested, String direction) {

@@ -14,19 +14,26 @@ import java.util.Map;
 import java.util.Set;
 import org.jspecify.annotations.Nullable;
 
-/** The schemas that a registry has given, through the client of Flink's own deserializer. */
+/**
+ * A cache of writers' schemas by id. It fetches them from a Confluent registry through the client
+ * of Flink's own deserializer, so that all of the format's options apply. It belongs to one {@link
+ * AvroReader}, and blocks the task thread while it fetches.
+ */
 final class WriterSchemas {
-    /** A zero, and the schema's id. */
+    /** The length of a message's prefix: a zero byte, and the schema's id. */
     static final int FRAME_BYTES = 1 + Integer.BYTES;
 
     private static final int MAX_SCHEMAS = 1000;
 
-    /** The registry's own code. A bare 404 may come from a wrong URL or a proxy. */
+    /**
+     * The registry's error code for an unknown id. A bare HTTP 404 may come from a wrong URL or a
+     * proxy.
+     */
     private static final int SCHEMA_NOT_FOUND = 40403;
 
     /**
-     * A producer registers its schema before it writes, but a replica of the registry may hear of
-     * it later. So an id is unknown only if it still is this long after its message was fetched.
+     * How long after the start of a batch an unknown id is asked for again. A producer registers
+     * its schema before it writes, but a replica of the registry may learn of it later.
      */
     private static final Duration REPLICA_LAG = Duration.ofSeconds(10);
 
@@ -35,13 +42,19 @@ final class WriterSchemas {
     private final Object deserializer;
     private final Map<Integer, AvroSchema> known = new HashMap<>();
 
-    /** Ids that have been waited for in vain. Later batches ask for them, but do not wait again. */
+    /**
+     * Ids that stayed unknown for {@link #REPLICA_LAG}. Later batches ask for them once, but do not
+     * wait again.
+     */
     private final Set<Integer> givenUp = new HashSet<>();
 
-    /** Keeps a flood of bad messages from being passed on to the registry. */
+    /**
+     * Ids given up on in this batch. They are not asked for again, so that a flood of bad messages
+     * does not become a flood of requests.
+     */
     private final Set<Integer> missingInBatch = new HashSet<>();
 
-    private long patientUntil = System.nanoTime();
+    private long retryDeadlineNanos = System.nanoTime();
     private int generation;
 
     /** Takes a {@code RegistryAvroDeserializationSchema}. */
@@ -53,13 +66,13 @@ final class WriterSchemas {
         return known;
     }
 
-    /** Changes whenever {@link #known} does. */
+    /** Returns a number that changes whenever {@link #known()} does. */
     int generation() {
         return generation;
     }
 
     void beginBatch() {
-        patientUntil = System.nanoTime() + REPLICA_LAG.toNanos();
+        retryDeadlineNanos = System.nanoTime() + REPLICA_LAG.toNanos();
         missingInBatch.clear();
         if (givenUp.size() > MAX_SCHEMAS) {
             givenUp.clear();
@@ -67,27 +80,27 @@ final class WriterSchemas {
     }
 
     /**
-     * The schema with which a message was written.
+     * Returns the schema with which a message was written, and fetches it if it is not cached.
      *
-     * @throws IOException if the message is at fault
-     * @throws IllegalStateException if the registry is, which says nothing about the message
+     * @throws IOException if the message has no valid prefix, or an id that stays unknown
+     * @throws IllegalStateException if the registry fails, which says nothing about the message
      * @throws RetryLaterException if the registry does not know the id yet
      */
     AvroSchema of(byte[] message) throws IOException {
         if (message.length < FRAME_BYTES || message[0] != 0) {
             throw new IOException(
-                    "It does not begin with a zero and a schema's id, as Confluent's serializer"
-                            + " writes them. Plain Avro needs the format avro.");
+                    "The message does not begin with a zero byte and a schema id, which Confluent's"
+                            + " serializer writes. For plain Avro, use the format 'avro'.");
         }
         int id = ByteBuffer.wrap(message).getInt(1);
         AvroSchema schema = known.get(id);
         if (schema != null) {
             return schema;
         }
-        Object found = missingInBatch.contains(id) ? null : ask(id, message);
+        Object found = missingInBatch.contains(id) ? null : fetch(id, message);
         if (found == null) {
             String reason = "The registry has no Avro schema with id " + id + ".";
-            if (!givenUp.contains(id) && System.nanoTime() - patientUntil < 0) {
+            if (!givenUp.contains(id) && System.nanoTime() - retryDeadlineNanos < 0) {
                 throw new RetryLaterException(reason, RETRY_DELAY);
             }
             givenUp.add(id);
@@ -104,7 +117,8 @@ final class WriterSchemas {
         return schema;
     }
 
-    private @Nullable Object ask(int id, byte[] message) {
+    /** Returns Avro's schema object for an id, or null if the registry does not know the id. */
+    private @Nullable Object fetch(int id, byte[] message) {
         try {
             FormatMembers.INITIALIZE_AVRO.call(deserializer);
             Object coder = FormatMembers.SCHEMA_CODER.read(deserializer);

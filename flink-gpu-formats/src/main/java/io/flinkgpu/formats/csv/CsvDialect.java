@@ -17,7 +17,7 @@ import org.apache.flink.table.types.logical.RowType;
 
 /** The options of one of Flink's CSV serializers or deserializers. */
 record CsvDialect(CsvSchema options) {
-    /** The same as in csv_dialect.cuh. */
+    /** Stands for a quote or escape character that is not set. Must match csv_dialect.cuh. */
     private static final int NO_CHARACTER = 256;
 
     private static final int ASCII = 128;
@@ -26,7 +26,11 @@ record CsvDialect(CsvSchema options) {
         return new CsvDialect(FormatMembers.CSV_SCHEMA.as(CsvSchema.class).read(stock));
     }
 
-    /** Whether the special characters are ASCII and differ, which the kernels count on. */
+    /**
+     * Returns whether the kernels support these options. The delimiter, the quote and the escape
+     * must be different ASCII characters, and none a line break or NUL. The separator of array
+     * elements must not be empty.
+     */
     boolean isRegular() {
         int[] special =
                 IntStream.of(
@@ -43,7 +47,10 @@ record CsvDialect(CsvSchema options) {
                 && !options.getArrayElementSeparator().isEmpty();
     }
 
-    /** As csv_dialect.cuh has it. */
+    /**
+     * Returns the {@code Dialect} struct of csv_dialect.cuh, followed by the separator of array
+     * elements and the null literal.
+     */
     ByteBuffer toBytes(boolean lenient, boolean plainDecimals) {
         byte[] separator = options.getArrayElementSeparator().getBytes(UTF_8);
         String literal = options.getNullValueString();
@@ -66,8 +73,8 @@ record CsvDialect(CsvSchema options) {
         return words.toBytes();
     }
 
-    /** An open deserializer with these options. */
-    @SuppressWarnings("NullAway") // It does not use its context.
+    /** Returns a new, open deserializer of Flink with these options. */
+    @SuppressWarnings("NullAway") // The deserializer does not use the context of open().
     DeserializationSchema<RowData> deserializer(RowType schema, boolean lenient) {
         CsvRowDataDeserializationSchema.Builder builder =
                 new CsvRowDataDeserializationSchema.Builder(schema, InternalTypeInfo.of(schema))

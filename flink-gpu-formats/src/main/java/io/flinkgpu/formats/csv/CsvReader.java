@@ -16,7 +16,7 @@ import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
-/** Flink's {@code csv} format, and csv.cu. */
+/** Reads CSV with the kernel in csv.cu, and flagged messages with Flink's deserializer. */
 final class CsvReader implements MessageReader {
     private static final Kernel DECODE = new Kernel(CsvReader.class, "csv", "decode_csv");
 
@@ -27,7 +27,7 @@ final class CsvReader implements MessageReader {
     private final DeserializationSchema<RowData> strict;
     private final DecimalScreen decimals;
 
-    /** The deserializer is open by the time of the first message. */
+    /** Takes Flink's deserializer, which the caller opens before the first message is read. */
     CsvReader(DeserializationSchema<RowData> stock, RowType schema) {
         this.stock = stock;
         this.schema = schema;
@@ -84,8 +84,8 @@ final class CsvReader implements MessageReader {
     }
 
     @Override
-    public String explain(byte[] message, IOException refusal) {
-        return Refusals.causes(refusal) + " " + Refusals.asText(message);
+    public String explain(byte[] message, IOException failure) {
+        return Refusals.causes(failure) + " " + Refusals.asText(message);
     }
 
     @Override

@@ -9,16 +9,15 @@ import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.JsonGenerator
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.dataformat.csv.CsvMapper;
 import org.apache.flink.table.data.RowData;
 
-/** Sets csv_out.cu up as Flink's CSV serializer is. */
+/** Configures the kernel in csv_out.cu with the options of Flink's CSV serializer. */
 final class CsvWriter {
     private static final Kernel ENCODE = new Kernel(CsvWriter.class, "csv_out", "encode_csv");
 
     private CsvWriter() {}
 
-    /** Empty for options that the kernel does not follow. */
+    /** Returns the writer for a serializer, or empty if the kernel does not support its options. */
     static Optional<MessageWriter> like(SerializationSchema<RowData> stock) {
         CsvDialect dialect = CsvDialect.of(stock);
-        // Flink's field has this spelling.
         CsvMapper mapper = (CsvMapper) FormatMembers.CSV_MAPPER.read(stock).get();
         return dialect.isRegular()
                 ? Optional.of(

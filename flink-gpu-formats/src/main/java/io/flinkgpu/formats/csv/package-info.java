@@ -1,4 +1,7 @@
-/** Flink's {@code csv} format on the GPU. */
+/**
+ * Flink's {@code csv} format on the GPU. Start with {@link
+ * io.flinkgpu.formats.csv.CsvMessageFormat}.
+ */
 @NullMarked
 package io.flinkgpu.formats.csv;
 

@@ -23,34 +23,45 @@ import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.flink.table.types.logical.RowType;
 
-/** Runs a format's kernel on a batch: measures the strings and lists, makes room, and writes. */
+/**
+ * Launches a format's decode kernel on a batch of messages. A first run measures the strings and
+ * lists, if the job reads any. This class then allocates the columns, and a second run fills them.
+ * columns.cuh has the kernel's side.
+ *
+ * <p>It belongs to one {@link MessageDecoder}, and holds no device memory between calls.
+ */
 final class DecodeKernel {
     private static final Kernel COUNT_VALID =
             new Kernel(DecodeKernel.class, "validity", "count_valid");
 
-    /** The same as in validity.cu. */
+    /** Must match the constant in validity.cu. */
     private static final int THREADS_PER_BITMAP = 256;
 
-    /** The same order as in columns.cuh. */
+    /** What the kernel did with a message. The order must match {@code Status} in columns.cuh. */
     enum Status {
         DECODED,
-        /** Left to Flink's deserializer. */
+        /** The kernel left the message to Flink's deserializer. */
         FLAGGED,
-        /** A tombstone or an empty value, which gives no row. */
+        /**
+         * The message has no row in this format, as a tombstone or an empty message has none in
+         * JSON.
+         */
         EMPTY
     }
 
     private static final List<Status> STATUSES = List.of(Status.values());
 
     /**
-     * A row for each of a batch's first messages. Only those of DECODED messages mean anything.
+     * The kernel's output for the first messages of a batch. Closing it closes the table.
      *
+     * @param table a row for each message. Only the rows of DECODED messages are meaningful.
+     * @param messages the number of messages that it covers
      * @param bytesPerRow the average size of a row
-     * @param statuses a byte for each message; none if all were DECODED
+     * @param statuses a {@link Status} byte for each message; empty if all were DECODED
      */
     record Result(GpuTable table, int messages, long bytesPerRow, ByteBuffer statuses)
             implements Resource {
-        /** Stands for a kernel where there is none. Its table has no rows. */
+        /** Returns the result for a format without a kernel: all messages flagged, and no rows. */
         static Result allFlagged(RowType schema, int messages, long bytesPerRow) {
             byte[] statuses = new byte[messages];
             Arrays.fill(statuses, (byte) STATUSES.indexOf(Status.FLAGGED));
@@ -69,6 +80,7 @@ final class DecodeKernel {
             return new Result(table.toHost(), messages, bytesPerRow, statuses);
         }
 
+        /** Returns whether every message is DECODED. */
         boolean isComplete() {
             return statuses.limit() == 0;
         }
@@ -99,57 +111,69 @@ final class DecodeKernel {
     }
 
     /**
-     * Decodes as many of the first messages as give so many bytes of columns, and at least one. Up
-     * to twice as much is not worth measuring again: CSV and Avro are often smaller than their
-     * columns.
+     * Decodes as many of the first messages as fit into about {@code maxBytes} of columns, and at
+     * least one. The caller closes the result.
+     *
+     * <p>Columns of up to twice that size are accepted, to avoid measuring again: CSV and Avro
+     * messages are often smaller than their columns.
      */
     Result decode(Messages all, int maxBytes) {
         for (Messages messages = all; ; ) {
             try (Scope scope = new Scope()) {
-                Batch batch = new Batch(messages, scope);
-                SchemaTable.Output output = batch.measure();
+                Attempt attempt = new Attempt(messages, scope);
+                SchemaTable.Output output = attempt.measure();
                 if (output.contentBytes() <= 2L * maxBytes || messages.count() == 1) {
-                    return batch.write(output);
+                    return attempt.write(output);
                 }
                 messages = messages.firstShare(output.contentBytes(), maxBytes);
             }
         }
     }
 
-    /** The device memory of one batch, all owned by one scope. */
-    private final class Batch {
+    /**
+     * One attempt to decode some messages. The scope owns its device memory, and the {@code long}
+     * fields are addresses in that memory. Most are arguments of the kernel, which {@code
+     * Parameters} in columns.cuh describes.
+     */
+    private final class Attempt {
         private final Scope scope;
         private final int count;
         private final Messages.Uploaded messages;
         private final long powers;
         private final long settings;
 
-        /** How many messages are not DECODED, and then each node's count of valid values. */
+        /**
+         * An int for the number of messages that are not DECODED, followed by one for each node's
+         * number of values that are not NULL.
+         */
         private final long tallies;
 
         private final int tallyBytes = (1 + nodes.nodeCount()) * Integer.BYTES;
         private final long statuses;
         private final long seen;
 
-        /** A zero and then the counts, so that running sums give what lies before each. */
+        /**
+         * A zero, followed by each counter's count for each message. The zero turns the inclusive
+         * prefix sums into the start of each count.
+         */
         private final DeviceBuffer counts;
 
-        /** The running sums of the counts, once they are measured. */
+        /** The prefix sums of the counts; 0 until they are measured. */
         private long starts;
 
-        Batch(Messages input, Scope scope) {
+        Attempt(Messages input, Scope scope) {
             this.scope = scope;
             count = input.count();
             messages = input.upload(device, scope);
-            // Both are small enough to go along with every batch.
-            ByteBuffer table = PowersOfTen.table();
-            ByteBuffer own = reader.settings(nodes).duplicate();
-            int settingsAt = table.limit();
+            // The powers of ten and the settings are small enough to upload with every batch.
+            ByteBuffer powersOfTen = PowersOfTen.table();
+            ByteBuffer formatSettings = reader.settings(nodes).duplicate();
+            int settingsAt = powersOfTen.limit();
             powers =
                     device.upload(
-                            ByteBuffer.allocate(settingsAt + own.limit())
-                                    .put(table)
-                                    .put(own)
+                            ByteBuffer.allocate(settingsAt + formatSettings.limit())
+                                    .put(powersOfTen)
+                                    .put(formatSettings)
                                     .flip(),
                             scope);
             settings = powers + settingsAt;
@@ -224,7 +248,7 @@ final class DecodeKernel {
                     tallies);
         }
 
-        /** Each counter's sum over all messages. */
+        /** Copies each counter's sum over all messages to the host. */
         private int[] totals() {
             try (HostBuffer sums =
                     device.memory().allocateHost((nodes.counters() + 1) * Integer.BYTES)) {

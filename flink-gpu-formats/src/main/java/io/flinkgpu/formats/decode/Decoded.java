@@ -9,11 +9,13 @@ import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The rows of the first messages of a batch, in order. A message gives any number of rows.
+ * The rows decoded from the first messages of a batch, in order. A message can produce any number
+ * of rows. Closing this closes the table.
  *
  * @param messages how many messages were decoded
- * @param origins the index of the message that each row came from; null where each gave one row
- * @param deletes the rows, all NULL, that stand for a tombstone among upserts
+ * @param origins for each row, the index of its message; null if each message produced one row
+ * @param deletes the rows that are deletes in an upsert stream, such as those of tombstones. All
+ *     their columns are NULL.
  */
 @Internal
 @SuppressWarnings("ArrayRecordComponent") // It is never compared.
@@ -21,12 +23,14 @@ public record Decoded(
         GpuTable table, int messages, int @Nullable [] origins, BitSet deletes, Outcomes outcomes)
         implements Resource {
     /**
-     * What became of the messages that no kernel decoded, by their indexes.
+     * What happened to the messages that no kernel decoded. The bit sets hold message indexes.
      *
-     * @param refused those that were set aside
-     * @param onCpu those that Flink's own deserializer read
-     * @param malformed those of them with an error that did not fail the job
-     * @param skipped those of the malformed that gave no row, where the others gave NULL fields
+     * @param refused the malformed messages that were set aside; see {@link
+     *     MessageDecoder.Mode#SETS_ASIDE}
+     * @param onCpu the messages that were left to Flink's own deserializer
+     * @param malformed the messages in {@code onCpu} with an error that did not fail the job
+     * @param skipped the malformed messages that produced no row. The other malformed ones produced
+     *     rows with NULL fields.
      */
     public record Outcomes(
             List<BadMessageException> refused, BitSet onCpu, BitSet malformed, BitSet skipped) {
@@ -35,6 +39,7 @@ public record Decoded(
         }
     }
 
+    /** Returns the index of the message that a row came from. */
     public int messageOf(int row) {
         return origins == null ? row : origins[row];
     }

@@ -20,26 +20,44 @@ import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Turns batches of messages into the rows that Flink's format gives. A few bytes of a message can
- * stand for many of columns, so a call decodes only as many messages as make a table within the
- * batch limits.
+ * Decodes batches of messages into tables with the rows that Flink's format would produce. {@link
+ * DecodeKernel} decodes the ordinary messages on the device, and {@link RowMerger} adds the rows of
+ * those that the kernel flags.
+ *
+ * <p>A few bytes of a message can expand into many bytes of columns, so one call decodes only as
+ * many messages as make a table within the batch limits. The caller passes the rest again.
+ *
+ * <p>A source subtask creates one decoder for values and, if it reads keys, one for keys, and uses
+ * them on its task thread. A decoder holds no table between calls, and needs no closing.
  */
 @Internal
 public final class MessageDecoder {
-    /** How a decoder differs from the plain one. */
+    /** Optional behaviours of a decoder. */
     public enum Mode {
-        /** A tombstone gives a row among {@link Decoded#deletes}. */
+        /** A tombstone produces a row, which is marked in {@link Decoded#deletes}. */
         UPSERTS,
-        /** A bad message is no error, but is among {@link Decoded.Outcomes#refused}. */
+        /**
+         * A malformed message that produces no row is listed in {@link Decoded.Outcomes#refused},
+         * instead of failing the call.
+         */
         SETS_ASIDE
     }
 
-    /** Takes the rows of a message that gives more than fit into a table, as a JSON array can. */
+    /**
+     * Receives tables during a call, when a single message has more rows than fit into one table,
+     * as a JSON array can.
+     */
     public interface Overflow {
-        /** The size of the key and the metadata that the caller puts beside each of its rows. */
+        /**
+         * Returns the size of the key and the metadata that the caller adds to each row of a
+         * message. They count toward the table's size limit.
+         */
         long bytesRepeatedPerRow(int message);
 
-        /** Borrows a full table, whose rows come before those of the call's result. */
+        /**
+         * Receives a full table, whose rows come before those of the call's result. The decoder
+         * closes the table afterwards.
+         */
         void emit(Decoded full);
     }
 
@@ -52,8 +70,11 @@ public final class MessageDecoder {
     private final long fixedRowBytes;
 
     /**
+     * Creates a decoder for one format and one selection of fields.
+     *
      * @param device the engine's device; without one, Flink's deserializer reads every message
-     * @param paths the columns or nested fields to produce. The others are still checked.
+     * @param paths the columns to produce, each as the field indexes that lead to it through nested
+     *     ROWs. The other fields are still checked for errors.
      */
     public MessageDecoder(
             Engine engine,
@@ -72,23 +93,26 @@ public final class MessageDecoder {
                 device.flatMap(
                         found ->
                                 reader.kernel()
-                                        .map(code -> new DecodeKernel(found, code, reader, paths)));
+                                        .map(decodeKernel -> new DecodeKernel(found, decodeKernel, reader, paths)));
     }
 
     public MessageReader reader() {
         return reader;
     }
 
-    /** What a row takes in the columns even if all its values are NULL. */
+    /** Returns the bytes that a row takes in the columns even if all its values are NULL. */
     public long fixedRowBytes() {
         return fixedRowBytes;
     }
 
     /**
-     * Decodes the first of one or more messages: at least one, and as many as fit.
+     * Decodes as many of the first messages as fit into the batch limits, and at least one. The
+     * caller closes the result.
      *
-     * @param overflow without one, all rows of a message go into one table
-     * @throws RetryLaterException before any row has gone to the overflow
+     * @param messages one or more messages, which are only borrowed
+     * @param overflow if null, all rows of a message go into one table
+     * @throws BadMessageException for a malformed message that is neither ignored nor set aside
+     * @throws RetryLaterException only before any row has gone to the overflow
      */
     public Decoded decode(Messages messages, @Nullable Overflow overflow)
             throws BadMessageException {
@@ -113,8 +137,9 @@ public final class MessageDecoder {
         }
     }
 
-    private DecodeKernel.Result runAndLearn(DecodeKernel code, Messages messages) {
-        try (DecodeKernel.Result first = run(code, messages)) {
+    /** Runs the kernel, and runs it once more if the reader has learned from a flagged message. */
+    private DecodeKernel.Result runAndLearn(DecodeKernel decodeKernel, Messages messages) {
+        try (DecodeKernel.Result first = run(decodeKernel, messages)) {
             boolean learned = false;
             for (int index = 0; !first.isComplete() && index < first.messages(); index++) {
                 if (first.status(index) == DecodeKernel.Status.FLAGGED) {
@@ -125,22 +150,25 @@ public final class MessageDecoder {
                 return first.retain();
             }
         }
-        return run(code, messages);
+        return run(decodeKernel, messages);
     }
 
-    /** Where the device has no room for them, it decodes fewer messages, and to the heap. */
-    private DecodeKernel.Result run(DecodeKernel code, Messages all) {
+    /**
+     * Runs the kernel. If the device is short of memory, it halves the number of messages until
+     * they fit, and returns a result on the heap.
+     */
+    private DecodeKernel.Result run(DecodeKernel decodeKernel, Messages all) {
         Messages messages = all.firstShare(fixedRowBytes * all.count(), limits.maxBytes());
         MemoryGuard guard = engine.memory().guard();
         Optional<DecodeKernel.Result> result =
                 guard.attempt(
-                        () -> code.decode(messages, limits.maxBytes()),
+                        () -> decodeKernel.decode(messages, limits.maxBytes()),
                         DecodeKernel.Result::toHost);
         for (int count = messages.count(); result.isEmpty(); count = (count + 1) / 2) {
             Messages some = messages.range(0, count);
             Supplier<DecodeKernel.Result> toHeap =
                     () -> {
-                        try (DecodeKernel.Result onDevice = code.decode(some, limits.maxBytes())) {
+                        try (DecodeKernel.Result onDevice = decodeKernel.decode(some, limits.maxBytes())) {
                             return onDevice.toHost();
                         }
                     };

@@ -22,15 +22,16 @@ import org.apache.flink.table.data.RowData;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Has Flink's deserializer read the messages that a kernel has flagged, and puts their rows in
- * place among the kernel's. It stops before the first message for which the table has no room. One
- * merger serves one call of {@link MessageDecoder#decode}.
+ * Has Flink's deserializer read the messages that a kernel has flagged, and merges their rows with
+ * the kernel's rows in message order. It stops before the first message for which the table has no
+ * room. One merger serves one call of {@link MessageDecoder#decode}.
  */
 final class RowMerger {
+    /** The gather index that produces a row of NULLs, which stands for a delete. */
     private static final int NULL_ROW = -1;
 
-    /** About what the cause of a refusal takes on the heap, with its stack traces. */
-    private static final int REFUSAL_BYTES = 8 << 10;
+    /** The approximate heap size of a {@link BadMessageException}, with its stack traces. */
+    private static final int BAD_MESSAGE_BYTES = 8 << 10;
 
     private final Engine engine;
     private final MessageReader reader;
@@ -47,7 +48,9 @@ final class RowMerger {
     private IntStream.Builder origins = IntStream.builder();
     private BitSet deletes = new BitSet();
     private int rows;
-    private long bytesBesideFlinks;
+
+    /** What counts toward the size limit besides the rows in {@link #byFlink}. */
+    private long otherBytes;
 
     // The message that is being read.
     private int rowsOfMessage;
@@ -76,7 +79,8 @@ final class RowMerger {
     Decoded merge() throws BadMessageException {
         int message = 0;
         try (Resource stage = Stage.READ.enter()) {
-            // No message follows one that overflowed: a retry would repeat the rows that are out.
+            // Stop after a message that overflowed. A later message could ask for a retry, which
+            // would repeat the rows that have been emitted.
             do {
                 DecodeKernel.Status status = byKernel.status(message);
                 if (modes.contains(Mode.UPSERTS) && messages.isTombstone(message)) {
@@ -93,7 +97,7 @@ final class RowMerger {
 
     private boolean isFull() {
         return rows >= limits.maxRows()
-                || byFlink.sizeInBytes() + bytesBesideFlinks + byKernel.bytesPerRow()
+                || byFlink.sizeInBytes() + otherBytes + byKernel.bytesPerRow()
                         > limits.maxBytes();
     }
 
@@ -109,23 +113,31 @@ final class RowMerger {
         origins = IntStream.builder();
         deletes = new BitSet();
         rows = 0;
-        bytesBesideFlinks = 0;
+        otherBytes = 0;
         return decoded;
     }
 
+    /**
+     * Appends a row to the table that is being built.
+     *
+     * @param source an index into the kernel's rows followed by Flink's rows, or {@link #NULL_ROW}
+     */
     private void addRow(int message, int source) {
         if (source == NULL_ROW) {
             deletes.set(rows);
         }
         if (source < byKernel.table().rowCount()) {
-            bytesBesideFlinks += byKernel.bytesPerRow();
+            otherBytes += byKernel.bytesPerRow();
         }
         order.add(source);
         origins.add(message);
         rows++;
     }
 
-    /** Tries the strict deserializer first, since a lenient one does not say what it ignored. */
+    /**
+     * Reads a flagged message. It tries the strict deserializer first, since a lenient one does not
+     * report the errors that it ignores.
+     */
     private void readOnCpu(int index) throws BadMessageException {
         byte[] message = messages.get(index);
         byte[] content = requireNonNullElse(message, new byte[0]);
@@ -133,7 +145,7 @@ final class RowMerger {
         rowsOfMessage = 0;
         Optional<String> objection = reader.objection(content);
         if (objection.isPresent()) {
-            noteBad(
+            handleMalformed(
                     index,
                     reader.isLenient(),
                     () -> new BadMessageException(index, objection.get(), null));
@@ -141,15 +153,15 @@ final class RowMerger {
         }
         try {
             reader.read(message, row -> add(index, row));
-        } catch (IOException refusal) {
-            noteBad(
+        } catch (IOException failure) {
+            handleMalformed(
                     index,
                     reader.isLenient() && readLeniently(index, content),
                     () ->
                             new BadMessageException(
                                     index,
-                                    reader.explain(content, refusal),
-                                    requireNonNullElse(refusal.getCause(), refusal)));
+                                    reader.explain(content, failure),
+                                    requireNonNullElse(failure.getCause(), failure)));
         }
     }
 
@@ -157,24 +169,28 @@ final class RowMerger {
         try {
             reader.readLeniently(message, row -> add(index, row));
             return true;
-        } catch (IOException notEvenSo) {
+        } catch (IOException stillMalformed) {
             return false;
         }
     }
 
-    private void noteBad(int index, boolean ignored, Supplier<BadMessageException> cause)
+    private void handleMalformed(int index, boolean ignored, Supplier<BadMessageException> cause)
             throws BadMessageException {
         outcomes.malformed().set(index);
         outcomes.skipped().set(index, rowsOfMessage == 0);
         if (rowsOfMessage == 0 && modes.contains(Mode.SETS_ASIDE)) {
             outcomes.refused().add(cause.get());
-            bytesBesideFlinks += REFUSAL_BYTES;
+            otherBytes += BAD_MESSAGE_BYTES;
         } else if (!ignored) {
             throw cause.get();
         }
     }
 
-    /** Among upserts, Flink takes a row that its format gave up on for a delete. */
+    /**
+     * Appends a row from Flink's deserializer, and first emits the table to the overflow if it is
+     * full. A null row, on which the format gave up, is dropped, except that in an upsert stream it
+     * is a delete, as it is in Flink.
+     */
     private void add(int message, @Nullable RowData row) {
         if (row == null && !modes.contains(Mode.UPSERTS)) {
             return;
@@ -183,7 +199,7 @@ final class RowMerger {
             if (rowsOfMessage == 1) {
                 bytesRepeatedPerRow = overflow.bytesRepeatedPerRow(message);
             }
-            bytesBesideFlinks += bytesRepeatedPerRow;
+            otherBytes += bytesRepeatedPerRow;
             if (isFull()) {
                 overflowed = true;
                 try (Decoded full = take(message + 1, Decoded.Outcomes.empty())) {

@@ -10,7 +10,10 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
-/** Builds a table from the columns and nested fields that a job reads of Flink's rows. */
+/**
+ * Builds a host table from Flink's rows, with only the columns and nested fields that the job
+ * reads.
+ */
 final class SelectedColumns {
     private final RowType selected;
     private final List<List<RowData.FieldGetter>> getters = new ArrayList<>();

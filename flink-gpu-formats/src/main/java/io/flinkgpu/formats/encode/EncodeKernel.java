@@ -21,12 +21,19 @@ import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.DecimalType;
 
-/** Runs a format's kernel on a table: measures the messages, makes room, and writes. */
+/**
+ * Launches a format's encode kernel on a table. A first run measures each row's message. This class
+ * then allocates the output, and a second run writes the messages. rows.cuh has the kernel's side.
+ *
+ * <p>A sink's writer creates one for its values and one for its keys, and uses them on its task
+ * thread. It borrows each table, holds no device memory between calls, and needs no closing.
+ */
 @Internal
 public final class EncodeKernel {
+    /** The size of {@code Node} in rows.cuh. */
     private static final int NODE_BYTES = 56;
 
-    /** Below the size at which the running sums of the messages' sizes wrap around. */
+    /** Limits the output of one call, well below the size at which 32-bit prefix sums overflow. */
     private static final int MAX_TOTAL_BYTES = 256 << 20;
 
     private record Node(MessageWriter.Field field, DeviceColumn column) {}
@@ -36,7 +43,9 @@ public final class EncodeKernel {
     private final List<Integer> columns;
 
     /**
-     * @param columns which column of a table each of the writer's fields is
+     * Prepares a writer's kernel to run on a device.
+     *
+     * @param columns for each of the writer's fields, the index of the table's column that holds it
      */
     public EncodeKernel(KernelDevice device, MessageWriter writer, List<Integer> columns) {
         this.device = device;
@@ -45,10 +54,11 @@ public final class EncodeKernel {
     }
 
     /**
-     * The messages of the first of one or more rows: at least one, and as many as take so many
-     * bytes. It allocates on the device.
+     * Encodes as many of a table's first rows as fit into {@code maxBytes}, and at least one, and
+     * copies their messages to the host. The table must not be empty, and the caller closes the
+     * result. This allocates device memory, so it must run under the {@code MemoryGuard}.
      */
-    public Encoded encode(GpuTable table, long maxBytes) {
+    Encoded encode(GpuTable table, long maxBytes) {
         try (Scope scope = new Scope()) {
             EncodedOnDevice encoded = encodeOnDevice(table, maxBytes, scope);
             return new Encoded(
@@ -59,7 +69,11 @@ public final class EncodeKernel {
         }
     }
 
-    /** As {@link #encode}, but leaves the messages in device memory that the scope owns. */
+    /**
+     * Encodes as many of a table's first rows as fit into {@code maxBytes}, and at least one, into
+     * device memory that the scope owns. The table must not be empty. This must run under the
+     * {@code MemoryGuard}.
+     */
     public EncodedOnDevice encodeOnDevice(GpuTable table, long maxBytes, Scope scope) {
         int rows = table.rowCount();
         List<DeviceColumn> all = device.columns(table, scope);
@@ -115,7 +129,7 @@ public final class EncodeKernel {
         return rows;
     }
 
-    /** Breadth first, which makes siblings neighbours. */
+    /** Lists the fields breadth first, so that the children of a node have consecutive indexes. */
     private List<Node> flatten(DeviceColumn root) {
         List<Node> nodes = new ArrayList<>(List.of(new Node(writer.row(), root)));
         for (int next = 0; next < nodes.size(); next++) {
@@ -135,7 +149,7 @@ public final class EncodeKernel {
                 nodes.stream().map(node -> node.field().name()).collect(Collectors.joining()));
     }
 
-    /** As rows.cuh has them. */
+    /** Returns the nodes as {@code Node} structs of rows.cuh. */
     private static ByteBuffer toBytes(List<Node> nodes) {
         ByteBuffer bytes = ByteBuffer.allocate(nodes.size() * NODE_BYTES).order(LITTLE_ENDIAN);
         int firstChild = 1;

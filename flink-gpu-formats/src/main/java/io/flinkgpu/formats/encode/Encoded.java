@@ -3,27 +3,30 @@ package io.flinkgpu.formats.encode;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.resource.Resource;
 import java.nio.IntBuffer;
-import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
-/** The messages of a table's first rows, in host memory. */
-@Internal
-public final class Encoded implements Resource {
+/** The messages encoded from a table's first rows, in a host buffer that closing this frees. */
+final class Encoded implements Resource {
     private final HostBuffer messages;
     private final IntBuffer ends;
 
-    /** As in rows.cuh, a message takes one byte more than it has, and a row without one none. */
+    /**
+     * Takes ownership of a buffer of messages.
+     *
+     * @param ends where each row's bytes end. As rows.cuh explains, each message is followed by one
+     *     unused byte, and a row that is left to Flink's serializer has no bytes at all.
+     */
     Encoded(HostBuffer messages, IntBuffer ends) {
         this.messages = messages;
         this.ends = ends;
     }
 
-    public int rows() {
+    int rows() {
         return ends.limit();
     }
 
-    /** A copy of a row's message; null if that is left to Flink's serializer. */
-    public byte @Nullable [] get(int row) {
+    /** Returns a copy of a row's message, or null if the row is left to Flink's serializer. */
+    byte @Nullable [] get(int row) {
         int start = row == 0 ? 0 : ends.get(row - 1);
         if (ends.get(row) == start) {
             return null;

@@ -5,12 +5,13 @@ import java.util.BitSet;
 import org.apache.flink.annotation.Internal;
 
 /**
- * The messages of a table's first rows, in device memory. As in rows.cuh, a message takes one byte
- * more than it has, and a row that is left to Flink's serializer takes none.
+ * The messages encoded from a table's first rows, in device memory that a scope owns. As rows.cuh
+ * explains, each message is followed by one unused byte, and a row that is left to Flink's
+ * serializer has no bytes at all.
  *
- * @param ends where each row's message ends, on the host
- * @param endsAddress the same numbers on the device
- * @param address where the first message begins
+ * @param ends where each row's bytes end, relative to {@code address}; on the host
+ * @param endsAddress the device address of the same numbers
+ * @param address the device address of the first message
  */
 @Internal
 public record EncodedOnDevice(IntBuffer ends, long endsAddress, long address) {
@@ -22,7 +23,7 @@ public record EncodedOnDevice(IntBuffer ends, long endsAddress, long address) {
         return ends.get(rows() - 1);
     }
 
-    /** The rows that have no message. */
+    /** Returns the rows that the kernel left to Flink's serializer. */
     public BitSet leftToFlink() {
         BitSet left = new BitSet();
         for (int row = 0, start = 0; row < rows(); start = ends.get(row++)) {

@@ -9,9 +9,12 @@ import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The keys or the values of a table's rows, for a sink that asks for them in order. Messages can be
- * far larger than their columns, as when JSON names every NULL field, so this holds those of one
- * range of rows at a time. It borrows the table.
+ * Encodes a table's rows as keys or values, for a sink that asks for the messages in row order.
+ * Messages can be far larger than their columns, as when JSON names every NULL field, so this holds
+ * the messages of only one range of rows at a time.
+ *
+ * <p>The sink creates one for each table, uses it on its task thread, and closes it. It borrows the
+ * table, which must stay open until then.
  */
 @Internal
 public final class TableMessages implements Resource {
@@ -20,13 +23,19 @@ public final class TableMessages implements Resource {
     private final GpuTable table;
     private final long maxBytes;
 
-    /** The messages from row {@code first} up to {@code end}; null if the device had no room. */
+    /**
+     * The messages from row {@code first} up to {@code end}. Null if the device had no room, which
+     * leaves those rows to Flink's serializer.
+     */
     private @Nullable Encoded range;
 
     private int first;
     private int end;
 
-    /** Encodes the first range, which usually is all of one or more rows. */
+    /**
+     * Encodes the first range of rows, which usually is the whole table. The table must not be
+     * empty.
+     */
     public TableMessages(Engine engine, EncodeKernel kernel, GpuTable table, long maxBytes) {
         this.engine = engine;
         this.kernel = kernel;
@@ -35,7 +44,7 @@ public final class TableMessages implements Resource {
         encode(table, 0);
     }
 
-    /** A copy of a row's message; null if that is left to Flink's serializer. */
+    /** Returns a copy of a row's message, or null if the row is left to Flink's serializer. */
     public byte @Nullable [] get(int row) {
         if (row >= end) {
             // Measuring all remaining rows for each range would take quadratic time.

@@ -2,7 +2,6 @@ package io.flinkgpu.formats.json;
 
 import java.io.EOFException;
 import java.io.IOException;
-import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.serialization.DeserializationSchema;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.formats.common.TimestampFormat;
@@ -24,13 +23,12 @@ import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 import org.jspecify.annotations.Nullable;
 
-/** Flink's own JSON code, set up as its {@code json} format does it. */
-@Internal
-public final class FlinkJson {
+/** Checks schemas for Flink's JSON format, and creates its deserializers from options. */
+final class FlinkJson {
     private FlinkJson() {}
 
     /** Throws a {@link ValidationException} that names a column which JSON cannot hold. */
-    public static void checkSchema(RowType schema) {
+    static void checkSchema(RowType schema) {
         for (RowType.RowField column : schema.getFields()) {
             if (LogicalTypeChecks.hasNested(
                     column.getType(),
@@ -46,15 +44,21 @@ public final class FlinkJson {
         }
     }
 
-    /** An open deserializer: the one that reads tokens, or the older one that builds a tree. */
-    @SuppressWarnings("NullAway") // Neither uses its context.
+    /**
+     * Returns an open deserializer.
+     *
+     * @param useParser true for the deserializer that reads Jackson's tokens, as with {@code
+     *     json.decode.json-parser.enabled}; false for the older one, which builds a tree
+     * @param lenient whether it ignores parse errors, whatever the options say
+     */
+    @SuppressWarnings("NullAway") // Neither deserializer uses the context of open().
     static DeserializationSchema<RowData> deserializer(
-            RowType schema, ReadableConfig options, boolean tokens, boolean lenient) {
+            RowType schema, ReadableConfig options, boolean useParser, boolean lenient) {
         boolean failOnMissingField = options.get(JsonFormatOptions.FAIL_ON_MISSING_FIELD);
         TimestampFormat timestamps = JsonFormatOptionsUtil.getTimestampFormat(options);
         DeserializationSchema<RowData> deserializer =
-                tokens
-                        ? new Terminating(schema, failOnMissingField, lenient, timestamps)
+                useParser
+                        ? new TerminatingDeserializer(schema, failOnMissingField, lenient, timestamps)
                         : new JsonRowDataDeserializationSchema(
                                 schema,
                                 InternalTypeInfo.of(schema),
@@ -70,13 +74,14 @@ public final class FlinkJson {
     }
 
     /**
-     * When it ignores an error, Flink's deserializer can lose its place, and then asks for tokens
-     * beyond the end for ever. This one gives up on such a message.
+     * Flink's token deserializer, guarded against an endless loop. After it has ignored an error,
+     * Flink's can lose its place in the message, and then asks for tokens beyond the end forever.
+     * This subclass gives up on such a message.
      */
-    private static final class Terminating extends JsonParserRowDataDeserializationSchema {
+    private static final class TerminatingDeserializer extends JsonParserRowDataDeserializationSchema {
         private static final long serialVersionUID = 1L;
 
-        Terminating(
+        TerminatingDeserializer(
                 RowType schema,
                 boolean failOnMissingField,
                 boolean lenient,
@@ -99,6 +104,7 @@ public final class FlinkJson {
         }
     }
 
+    /** A parser that throws once it has been asked for too many tokens beyond the message's end. */
     private static final class EndGuard extends JsonParserDelegate {
         private static final int MAX_READS_BEYOND_END = 64;
 

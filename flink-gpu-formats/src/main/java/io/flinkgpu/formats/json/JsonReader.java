@@ -30,7 +30,10 @@ import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.util.ExceptionUtils;
 import org.jspecify.annotations.Nullable;
 
-/** Flink's {@code json} format, and json.cu. */
+/**
+ * Reads JSON with the kernel in json.cu. For flagged messages it creates its own instances of
+ * Flink's deserializer: a strict one, and a lenient one if parse errors are to be ignored.
+ */
 @Internal
 public final class JsonReader implements MessageReader {
     private static final Kernel DECODE = new Kernel(JsonReader.class, "json", "decode_json");
@@ -44,23 +47,23 @@ public final class JsonReader implements MessageReader {
     private final @Nullable DeserializationSchema<RowData> lenient;
     private final DecimalScreen decimals;
 
-    public JsonReader(RowType schema, ReadableConfig options) {
+    JsonReader(RowType schema, ReadableConfig options) {
         this.schema = schema;
         this.options = options;
-        boolean tokens = options.get(JsonFormatOptions.DECODE_JSON_PARSER_ENABLED);
+        boolean useParser = options.get(JsonFormatOptions.DECODE_JSON_PARSER_ENABLED);
         ReadableConfig plain = new Configuration();
         decimals =
                 new DecimalScreen(
                         schema, asText -> FlinkJson.deserializer(asText, plain, true, true));
-        strict = FlinkJson.deserializer(schema, options, tokens, false);
+        strict = FlinkJson.deserializer(schema, options, useParser, false);
         lenient =
                 options.get(JsonFormatOptions.IGNORE_PARSE_ERRORS)
-                        ? FlinkJson.deserializer(schema, options, tokens, true)
+                        ? FlinkJson.deserializer(schema, options, useParser, true)
                         : null;
     }
 
-    /** Reads as one of the two deserializers of Flink's format does. */
-    public static JsonReader like(DeserializationSchema<RowData> stock, RowType schema) {
+    /** Returns a reader with the options of either of Flink's two JSON deserializers. */
+    static JsonReader like(DeserializationSchema<RowData> stock, RowType schema) {
         return new JsonReader(
                 schema,
                 new Configuration()
@@ -91,7 +94,10 @@ public final class JsonReader implements MessageReader {
         return schema;
     }
 
-    /** The kernel follows the token deserializer, from which the older one differs in many ways. */
+    /**
+     * Returns the kernel unless the options choose the older tree deserializer. The kernel matches
+     * the token deserializer, and the two differ in many ways.
+     */
     @Override
     public Optional<Kernel> kernel() {
         return options.get(JsonFormatOptions.DECODE_JSON_PARSER_ENABLED)
@@ -105,6 +111,7 @@ public final class JsonReader implements MessageReader {
                 + " does";
     }
 
+    /** Returns the {@code Settings} struct of json.cu, followed by the names of all nodes. */
     @Override
     public ByteBuffer settings(SchemaTable nodes) {
         Words words = new Words();
@@ -144,14 +151,15 @@ public final class JsonReader implements MessageReader {
     }
 
     @Override
-    public String explain(byte[] message, IOException refusal) {
-        IOException best = refusal;
+    public String explain(byte[] message, IOException failure) {
+        IOException best = failure;
         try {
             StreamedRows.forEach(
                     FlinkJson.deserializer(schema, options, false, false), message, row -> {});
         } catch (IOException e) {
-            // The tree deserializer keeps the cause of a field's failure, which the other drops.
-            best = refusal.getCause() instanceof JacksonException ? refusal : e;
+            // The tree deserializer keeps the cause of a field's failure, which the token
+            // deserializer drops.
+            best = failure.getCause() instanceof JacksonException ? failure : e;
         }
         boolean time = ExceptionUtils.findThrowable(best, DateTimeParseException.class).isPresent();
         return Refusals.causes(best) + (time ? TIME_HINT : "") + " " + Refusals.asText(message);

@@ -8,7 +8,7 @@ import org.apache.flink.api.common.serialization.SerializationSchema;
 import org.apache.flink.formats.common.TimestampFormat;
 import org.apache.flink.table.data.RowData;
 
-/** Sets json_out.cu up as Flink's JSON serializer is. */
+/** Configures the kernel in json_out.cu with the options of Flink's JSON serializer. */
 final class JsonWriter {
     private static final Kernel ENCODE = new Kernel(JsonWriter.class, "json_out", "encode_json");
 

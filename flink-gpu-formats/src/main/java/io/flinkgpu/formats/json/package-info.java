@@ -1,6 +1,6 @@
 /**
- * Flink's {@code json} format on the GPU: by kernel where that is sure to equal Flink, and else by
- * Flink's own code.
+ * Flink's {@code json} format on the GPU. Start with {@link
+ * io.flinkgpu.formats.json.JsonMessageFormat}.
  */
 @NullMarked
 package io.flinkgpu.formats.json;

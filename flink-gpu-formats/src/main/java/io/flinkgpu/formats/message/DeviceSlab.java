@@ -10,12 +10,15 @@ import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Records that the device has decompressed, in its memory. Its last holder frees it, and any thread
- * may read it.
+ * A reference-counted buffer in device memory, with records that the device has decompressed. The
+ * creator and each caller of {@link #retain} close it, and the last of them frees the memory. Any
+ * thread may read it.
  */
 @Internal
 public final class DeviceSlab implements Resource {
-    /** After so many small transfers, one of the whole slab is the cheaper. */
+    /**
+     * After this many copies of single messages to the host, one copy of the whole slab is cheaper.
+     */
     private static final int MAX_SINGLE_READS = 32;
 
     private final KernelDevice device;
@@ -39,7 +42,7 @@ public final class DeviceSlab implements Resource {
         return (int) memory.length();
     }
 
-    /** All of it on the host, where the first call copies it to. */
+    /** Returns a host copy of the whole slab, which the first call makes. */
     synchronized ByteBuffer bytes() {
         if (onHost == null) {
             onHost = device.download(address(), size());
@@ -47,7 +50,7 @@ public final class DeviceSlab implements Resource {
         return onHost.bytes();
     }
 
-    /** Fills an array with the bytes from a place on. */
+    /** Fills an array with the slab's bytes from position {@code start} on. */
     synchronized void get(int start, byte[] target) {
         if (onHost == null && singleReads++ < MAX_SINGLE_READS) {
             device.read(address() + start, target.length).get(target);

@@ -18,26 +18,33 @@ import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The keys or the values of a batch, in memory that the device can read. They stay where the direct
- * fetch has put them if that is worth it, and are otherwise copied.
+ * The undecoded keys or values of a batch, in memory that the device can read.
+ *
+ * <p>A decode kernel sees them as one <em>payload</em> of bytes, with a start and a length for each
+ * message. There may be gaps between messages. Until {@link #upload}, the payload is a list of
+ * segments: long runs of messages stay in the {@link Slab} or {@link DeviceSlab} into which they
+ * were fetched, and the others are copied into host buffers.
+ *
+ * <p>A source fills it on its fetcher thread, and then hands it to the task thread, which decodes
+ * and closes it. It is not thread-safe. It holds its slabs and buffers until it is closed.
  */
 @Internal
 public final class Messages implements Resource {
     private static final int TOMBSTONE = -1;
 
-    /** Less is not worth a transfer of its own. */
+    /** The shortest run of messages that is worth a transfer of its own, and so is not copied. */
     private static final int MIN_SEGMENT_BYTES = 64 << 10;
 
     private static final int MAX_CHUNK_BYTES = 4 << 20;
 
-    /** About what lies between two values, where records have a short key and no headers. */
+    /** The approximate gap between two values, in records with a short key and no headers. */
     private static final int USUAL_GAP_BYTES = 32;
 
-    /** Beyond this, nothing but the messages themselves is taken, so that places fit an int. */
-    private static final int MAX_EXTENT_WITH_GAPS = 1 << 30;
+    /** Beyond this size the payload takes messages without gaps, so that positions fit an int. */
+    private static final int MAX_PAYLOAD_WITH_GAPS = 1 << 30;
 
     /**
-     * Memory that holds the stretch of the payload from {@code start} to the next segment.
+     * The memory that holds the payload from position {@code start} up to the next segment.
      *
      * @param bytes empty for a segment on the device
      * @param device the slab in which {@code address} lies; null for host memory
@@ -51,7 +58,7 @@ public final class Messages implements Resource {
             }
         }
 
-        /** The part from a place on, for a payload that begins there. */
+        /** Returns this segment for a payload from which all before {@code place} is cut off. */
         Segment from(int place) {
             int skipped = Math.max(0, place - start);
             return new Segment(
@@ -67,11 +74,13 @@ public final class Messages implements Resource {
     private final Scope memory = new Scope();
     private final List<Segment> segments = new ArrayList<>();
 
-    /** Each message's start in the payload, and its length. */
+    /**
+     * Two ints for each message: its start in the payload, and its length or {@link #TOMBSTONE}.
+     */
     private int[] places;
 
     private int count;
-    private int extent;
+    private int payloadSize;
     private boolean hasTombstones;
 
     private @Nullable Slab lastSlab;
@@ -79,20 +88,27 @@ public final class Messages implements Resource {
     private @Nullable DeviceSlab lastDeviceSlab;
     private long heldDeviceBytes;
 
-    /** What is left of the memory for copies. It ends the last segment if it is {@code open}. */
+    /**
+     * The host buffer into which messages are being copied. Its position is its first free byte.
+     */
     private ByteBuffer chunk = HostColumn.NONE;
 
-    private boolean open;
+    private boolean lastSegmentIsInChunk;
     private int chunkedBytes;
 
-    /** Takes no host memory until the first message, and holds slabs of twice {@code maxBytes}. */
+    /**
+     * Creates an empty batch, which takes no host buffer until the first message.
+     *
+     * @param maxBytes the batch's size limit. Host slabs of up to twice this size are retained, and
+     *     messages in further slabs are copied.
+     */
     public Messages(Engine engine, int expectedCount, int maxBytes) {
         this.engine = engine;
         this.places = new int[2 * expectedCount];
         this.maxHeldBytes = 2L * maxBytes;
     }
 
-    /** Appends a copy of the remaining bytes; for null, a tombstone. */
+    /** Appends a copy of a buffer's remaining bytes, or a tombstone for null. */
     public void add(@Nullable ByteBuffer message) {
         if (message == null) {
             add(HostColumn.NONE, 0, TOMBSTONE);
@@ -101,6 +117,7 @@ public final class Messages implements Resource {
         }
     }
 
+    /** Appends the keys of the records from index {@code from} up to, but excluding, {@code to}. */
     public void addKeys(Records records, int from, int to) {
         if (addOnDevice(records, from, to, records::keyStart, records::keyLength)) {
             return;
@@ -110,7 +127,11 @@ public final class Messages implements Resource {
         }
     }
 
-    /** Takes neighbours as one stretch, with what lies between them, unless that is much. */
+    /**
+     * Appends the values of the records from index {@code from} up to, but excluding, {@code to}.
+     * They are taken as one run of bytes, including the gaps between them, unless the gaps are
+     * large.
+     */
     public void addValues(Records records, int from, int to) {
         if (addOnDevice(records, from, to, records::valueStart, records::valueLength)) {
             return;
@@ -122,7 +143,7 @@ public final class Messages implements Resource {
             bytes += Math.max(0, records.valueLength(record));
         }
         if (span > bytes + bytes / 2 + (long) USUAL_GAP_BYTES * (to - from)
-                || (long) extent + span > MAX_EXTENT_WITH_GAPS) {
+                || (long) payloadSize + span > MAX_PAYLOAD_WITH_GAPS) {
             for (int record = from; record < to; record++) {
                 add(records.bytes(), records.valueStart(record), records.valueLength(record));
             }
@@ -130,31 +151,33 @@ public final class Messages implements Resource {
         }
         makeRoom(to - from);
         for (int record = from; record < to; record++) {
-            place(extent + records.valueStart(record) - first, records.valueLength(record));
+            place(payloadSize + records.valueStart(record) - first, records.valueLength(record));
         }
         if (span >= MIN_SEGMENT_BYTES && hold(records.slab())) {
             begin(records.bytes().slice(first, span));
-            open = false;
-            extent += span;
+            lastSegmentIsInChunk = false;
+            payloadSize += span;
         } else {
             copy(records.bytes(), first, span);
         }
     }
 
     /**
-     * Takes records on the device as one stretch, whatever lies between the messages, since a copy
-     * there costs next to nothing. Returns false if they are elsewhere, or this holds too much.
+     * Appends messages that lie in a device slab as one run of bytes, however large the gaps, since
+     * a copy within the device is cheap. Returns false, and appends nothing, if the records are on
+     * the host, or if this batch already holds too much.
      */
     private boolean addOnDevice(
             Records records, int from, int to, IntUnaryOperator starts, IntUnaryOperator lengths) {
         DeviceSlab slab = records.deviceSlab();
         int first = starts.applyAsInt(from);
         int span = starts.applyAsInt(to - 1) + Math.max(0, lengths.applyAsInt(to - 1)) - first;
-        if (slab == null || (long) extent + span > MAX_EXTENT_WITH_GAPS) {
+        if (slab == null || (long) payloadSize + span > MAX_PAYLOAD_WITH_GAPS) {
             return false;
         }
         if (slab != lastDeviceSlab) {
-            // The first and the last slab may be mostly another batch's.
+            // The limit is higher than for host slabs: the first and the last slab may hold mostly
+            // records of other batches.
             if (heldDeviceBytes > 2 * maxHeldBytes) {
                 return false;
             }
@@ -163,16 +186,17 @@ public final class Messages implements Resource {
         }
         makeRoom(to - from);
         for (int record = from; record < to; record++) {
-            place(extent + starts.applyAsInt(record) - first, lengths.applyAsInt(record));
+            place(payloadSize + starts.applyAsInt(record) - first, lengths.applyAsInt(record));
         }
         if (span > 0) {
-            segments.add(new Segment(extent, HostColumn.NONE, slab.address() + first, slab));
-            open = false;
-            extent += span;
+            segments.add(new Segment(payloadSize, HostColumn.NONE, slab.address() + first, slab));
+            lastSegmentIsInChunk = false;
+            payloadSize += span;
         }
         return true;
     }
 
+    /** Retains a slab if the limit allows it, and returns whether this batch holds the slab. */
     private boolean hold(@Nullable Slab slab) {
         if (slab != null && slab != lastSlab && heldBytes + slab.size() <= maxHeldBytes) {
             lastSlab = memory.own(slab.retain());
@@ -183,7 +207,7 @@ public final class Messages implements Resource {
 
     private void add(ByteBuffer source, int start, int length) {
         makeRoom(1);
-        place(extent, length);
+        place(payloadSize, length);
         copy(source, start, Math.max(0, length));
     }
 
@@ -205,22 +229,23 @@ public final class Messages implements Resource {
             return;
         }
         if (chunk.remaining() < length) {
-            // A quiet topic takes little of the pinned pool, and a busy one few transfers.
+            // Chunks grow with the batch, so that a quiet topic takes little of the pinned pool and
+            // a busy one needs few transfers.
             int usual = Math.min(MAX_CHUNK_BYTES, Math.max(MIN_SEGMENT_BYTES, chunkedBytes));
             chunk = memory.own(engine.memory().allocateHost(Math.max(length, usual))).bytes();
             chunkedBytes += chunk.capacity();
-            open = false;
+            lastSegmentIsInChunk = false;
         }
-        if (!open) {
+        if (!lastSegmentIsInChunk) {
             begin(chunk.slice());
-            open = true;
+            lastSegmentIsInChunk = true;
         }
         chunk.put(chunk.position(), source, start, length).position(chunk.position() + length);
-        extent += length;
+        payloadSize += length;
     }
 
     private void begin(ByteBuffer bytes) {
-        segments.add(new Segment(extent, bytes, Slab.addressOf(bytes), null));
+        segments.add(new Segment(payloadSize, bytes, Slab.addressOf(bytes), null));
     }
 
     public int count() {
@@ -235,7 +260,7 @@ public final class Messages implements Resource {
         return places[2 * index + 1] == TOMBSTONE;
     }
 
-    /** A copy of a message; null for a tombstone. */
+    /** Returns a copy of a message, or null for a tombstone. */
     public byte @Nullable [] get(int index) {
         if (isTombstone(index)) {
             return null;
@@ -248,7 +273,7 @@ public final class Messages implements Resource {
         return message;
     }
 
-    /** The index of the segment that holds a place of the payload. */
+    /** Returns the index of the segment that holds a position of the payload. */
     private int segmentAt(int place) {
         int found =
                 Collections.binarySearch(
@@ -258,14 +283,14 @@ public final class Messages implements Resource {
         return found < 0 ? -found - 2 : found;
     }
 
-    /** A message's size; 0 for a tombstone. */
+    /** Returns a message's size in bytes, which is 0 for a tombstone. */
     public int length(int index) {
         return Math.max(0, places[2 * index + 1]);
     }
 
     /**
-     * One or more of the messages, from {@code from} up to {@code to}. The result borrows their
-     * memory, and is neither added to nor closed.
+     * Returns a view of one or more messages, from index {@code from} up to, but excluding, {@code
+     * to}. The view borrows this batch's memory. Do not add to it or close it.
      */
     public Messages range(int from, int to) {
         if (from == 0 && to == count) {
@@ -276,25 +301,33 @@ public final class Messages implements Resource {
         for (int index = from; index < to; index++) {
             range.place(places[2 * index] - start, places[2 * index + 1]);
         }
-        range.extent = places[2 * (to - 1)] + length(to - 1) - start;
-        for (int index = range.extent == 0 ? segments.size() : segmentAt(start);
-                index < segments.size() && segments.get(index).start() < start + range.extent;
+        range.payloadSize = places[2 * (to - 1)] + length(to - 1) - start;
+        for (int index = range.payloadSize == 0 ? segments.size() : segmentAt(start);
+                index < segments.size() && segments.get(index).start() < start + range.payloadSize;
                 index++) {
             range.segments.add(segments.get(index).from(start));
         }
         return range;
     }
 
-    /** The first of as few equal {@link #range}s as divide a size into shares within a limit. */
+    /**
+     * Returns the first of several equal {@link #range}s, whose number is the smallest that brings
+     * {@code size} for each within {@code limit}.
+     *
+     * @param size the size of something that grows with the messages, such as their columns
+     */
     public Messages firstShare(long size, long limit) {
         long shares = Math.max(1, (size + limit - 1) / limit);
         return range(0, (int) ((count + shares - 1) / shares));
     }
 
-    /** Where the payload is on the device, and each message's place in it as columns.cuh has it. */
+    /**
+     * The device addresses of the payload and of the messages' {@code Place} structs, as {@code
+     * Parameters} in columns.cuh takes them.
+     */
     public record Uploaded(long payload, long places) {}
 
-    /** Copies them into device memory, which the scope owns. */
+    /** Copies the messages into device memory, which the scope owns. */
     public Uploaded upload(KernelDevice device, Scope scope) {
         try (Resource stage = Stage.COPY.enter();
                 Scope queued = new Scope()) {
@@ -303,13 +336,13 @@ public final class Messages implements Resource {
     }
 
     private Uploaded upload(KernelDevice device, Scope scope, Scope queued) {
-        long payload = scope.own(device.allocate(Math.max(1, extent))).address();
+        long payload = scope.own(device.allocate(Math.max(1, payloadSize))).address();
         int placeBytes = 2 * count * Integer.BYTES;
         long uploaded = scope.own(device.allocate(placeBytes)).address();
         HostBuffer staging = device.staging(placeBytes, queued);
         for (int index = 0; index < segments.size(); index++) {
             Segment segment = segments.get(index);
-            int end = index + 1 < segments.size() ? segments.get(index + 1).start() : extent;
+            int end = index + 1 < segments.size() ? segments.get(index + 1).start() : payloadSize;
             if (segment.device() == null) {
                 device.copyToDevice(
                         payload + segment.start(), segment.address(), end - segment.start());
@@ -323,7 +356,7 @@ public final class Messages implements Resource {
         return new Uploaded(payload, uploaded);
     }
 
-    /** Frees the content. The count stays. */
+    /** Releases the messages' memory. {@link #count()} remains valid. */
     @Override
     public void close() {
         segments.clear();

@@ -7,8 +7,11 @@ import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Records of one partition in order, as places in one buffer. The same object is filled again and
- * again, so whoever is shown it takes what it needs at once. A length of -1 stands for null.
+ * Consecutive Kafka records of one partition. The key, the value and the headers of each are given
+ * as a start and a length within one buffer, and a length of -1 stands for null.
+ *
+ * <p>The source's fetcher thread refills one instance again and again, so a method that is passed
+ * one must take what it needs before it returns. It does not own the buffer.
  */
 @Internal
 public final class Records {
@@ -28,25 +31,34 @@ public final class Records {
     private long[] timestamps = new long[offsets.length];
     private int[] fields = new int[offsets.length * FIELDS];
 
-    /** The records added so far keep their places, in this buffer. */
+    /**
+     * Sets the host buffer that holds the records. The records added so far keep their positions,
+     * which then refer to this buffer.
+     *
+     * @param memory the slab that contains the buffer, or null if the buffer is not part of one
+     */
     public void lieIn(ByteBuffer buffer, @Nullable Slab memory) {
         bytes = buffer;
         slab = memory;
         deviceSlab = null;
     }
 
-    /** As {@link #lieIn(ByteBuffer, Slab)}, for records that the device has decompressed. */
+    /**
+     * Sets the device slab that holds the records, which the device has decompressed. The records
+     * added so far keep their positions.
+     */
     public void lieIn(DeviceSlab memory) {
         bytes = HostColumn.NONE;
         slab = null;
         deviceSlab = memory;
     }
 
+    /** Drops all but the given number of records. */
     public void truncate(int records) {
         count = records;
     }
 
-    /** Adds a record, whose parts are then set. */
+    /** Appends a record. The caller then sets its key, value and headers. */
     public void add(long offset, long timestamp, int timestampType, int leaderEpoch) {
         if (count == offsets.length) {
             offsets = Arrays.copyOf(offsets, 2 * count);
@@ -77,18 +89,21 @@ public final class Records {
         fields[(count - 1) * FIELDS + part + 1] = length;
     }
 
-    /** Read it by index only. Records on the device are copied to the host for this. */
+    /**
+     * Returns the buffer that holds the records. It is shared, so read it only with absolute
+     * indexes. Records on the device are first copied to the host.
+     */
     public ByteBuffer bytes() {
         return deviceSlab == null ? bytes : deviceSlab.bytes();
     }
 
-    /** Where the records lie, if that is on the device. */
-    public @Nullable DeviceSlab deviceSlab() {
+    /** Returns the slab that holds the records if they are on the device, and otherwise null. */
+    @Nullable DeviceSlab deviceSlab() {
         return deviceSlab;
     }
 
-    /** The memory of {@link #bytes}, if that is a response in pinned memory. */
-    public @Nullable Slab slab() {
+    /** Returns the slab that contains {@link #bytes()}, or null if that is not part of one. */
+    @Nullable Slab slab() {
         return slab;
     }
 
@@ -112,12 +127,12 @@ public final class Records {
         System.arraycopy(timestamps, from, target, at, to - from);
     }
 
-    /** The id of Kafka's {@code TimestampType}. */
+    /** Returns the id of the record's Kafka {@code TimestampType}. */
     public int timestampType(int record) {
         return fields[record * FIELDS + TIMESTAMP_TYPE];
     }
 
-    /** -1 where it is unknown. */
+    /** Returns the record's leader epoch, or -1 if it is unknown. */
     public int leaderEpoch(int record) {
         return fields[record * FIELDS + EPOCH];
     }
@@ -138,7 +153,10 @@ public final class Records {
         return fields[record * FIELDS + VALUE + 1];
     }
 
-    /** The headers are as Kafka stores them: their count, and each one's key and value. */
+    /**
+     * Returns where the record's headers begin. They are encoded as Kafka stores them: their count,
+     * and then each one's key and value.
+     */
     public int headersStart(int record) {
         return fields[record * FIELDS + HEADERS];
     }

@@ -7,7 +7,11 @@ import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.core.memory.MemorySegmentFactory;
 
-/** A broker's response in host memory that the device can read. Its last holder frees it. */
+/**
+ * A reference-counted buffer in host memory that the device can read, such as a Kafka broker's
+ * fetch response. The creator and each caller of {@link #retain} close it, on any thread, and the
+ * last of them frees the memory.
+ */
 @Internal
 public final class Slab implements Resource {
     private final HostBuffer memory;
@@ -17,11 +21,11 @@ public final class Slab implements Resource {
         this.memory = memory;
     }
 
-    public int size() {
+    int size() {
         return memory.bytes().capacity();
     }
 
-    /** Where a view of a slab begins. */
+    /** Returns the address at which a direct buffer, such as a slice of a slab, begins. */
     public static long addressOf(ByteBuffer view) {
         return MemorySegmentFactory.wrapOffHeapMemory(view).getAddress();
     }

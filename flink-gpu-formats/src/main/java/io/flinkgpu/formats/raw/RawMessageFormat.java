@@ -24,11 +24,16 @@ import org.apache.flink.table.types.logical.LogicalTypeFamily;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * Flink's {@code raw} format, with the kernels raw.cu and raw_out.cu. Each message is the value of
- * the table's one column.
+ * Flink's {@code raw} format, in which each message is the value of the table's one column. The
+ * kernel in raw.cu decodes it, and the one in raw_out.cu encodes it.
+ *
+ * <p>This is the smallest complete {@link MessageFormat}. It recognizes Flink's classes by name,
+ * reads their options from private fields through {@link FormatMembers}, and passes those options
+ * to the kernels as settings.
  */
 @Internal
 public final class RawMessageFormat implements MessageFormat {
+    // Each names a .cu file, without its extension, and the FG_KERNEL in that file.
     private static final Kernel DECODE = new Kernel(RawMessageFormat.class, "raw", "decode_raw");
     private static final Kernel ENCODE =
             new Kernel(RawMessageFormat.class, "raw_out", "encode_raw");
@@ -52,19 +57,22 @@ public final class RawMessageFormat implements MessageFormat {
                 : Optional.empty();
     }
 
-    /** The kernel writes only bytes and UTF-8 text, which it copies from the column. */
+    /**
+     * Returns a writer for bytes or UTF-8 text, which the kernel copies from the column. Numbers,
+     * booleans and other charsets have no encode kernel.
+     */
     private static Optional<MessageWriter> writer(SerializationSchema<RowData> stock) {
         LogicalType type = FormatMembers.RAW_TYPE.read(stock);
-        boolean copies =
+        boolean isPlainCopy =
                 type.is(LogicalTypeFamily.BINARY_STRING)
                         || (type.is(LogicalTypeFamily.CHARACTER_STRING) && isUtf8(stock));
-        return copies
+        return isPlainCopy
                 ? Optional.of(
                         new MessageWriter(
                                 ENCODE,
                                 MessageWriter.Field.of("", RowType.of(type)),
                                 new Words().toBytes(),
-                                0))
+                                /* frameBytes= */ 0))
                 : Optional.empty();
     }
 
@@ -72,6 +80,9 @@ public final class RawMessageFormat implements MessageFormat {
         return Charset.forName(FormatMembers.CHARSET.read(stock)).equals(UTF_8);
     }
 
+    /**
+     * Adds raw.cu to Flink's deserializer, unless the column is text in a charset other than UTF-8.
+     */
     private static final class Reader extends StockReader {
         private final boolean hasKernel;
         private final boolean bigEndian;
@@ -92,11 +103,12 @@ public final class RawMessageFormat implements MessageFormat {
             return hasKernel ? Optional.of(DECODE) : Optional.empty();
         }
 
+        /** Returns the one word that raw.cu reads as {@code p.settings[0]}. */
         @Override
         public ByteBuffer settings(SchemaTable nodes) {
-            Words words = new Words();
-            words.add(bigEndian ? 1 : 0);
-            return words.toBytes();
+            Words settings = new Words();
+            settings.add(bigEndian ? 1 : 0);
+            return settings.toBytes();
         }
     }
 }

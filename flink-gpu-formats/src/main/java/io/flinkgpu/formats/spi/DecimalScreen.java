@@ -28,8 +28,11 @@ import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Finds a DECIMAL such as {@code 1e999999999} in a message of text, which Flink's deserializer
- * would take hours to round. It reads a suspect message with text in place of each DECIMAL.
+ * Protects a text format from a DECIMAL such as {@code 1e999999999}, which Flink's deserializer
+ * would take hours to round.
+ *
+ * <p>A message is suspect if it is long, or has a huge exponent anywhere. It is then deserialized
+ * with each DECIMAL declared as a STRING, to see whether the huge number is in a DECIMAL field.
  */
 @Internal
 public final class DecimalScreen {
@@ -39,18 +42,22 @@ public final class DecimalScreen {
     private final RowType schema;
     private final @Nullable DeserializationSchema<RowData> asText;
 
-    /** The function makes an open deserializer that ignores errors. */
+    /**
+     * Creates the check for one schema.
+     *
+     * @param lenient creates, for a given schema, an open deserializer that ignores parse errors
+     */
     public DecimalScreen(
             RowType schema, Function<RowType, DeserializationSchema<RowData>> lenient) {
         this.schema = schema;
         this.asText =
                 LogicalTypeChecks.hasNested(schema, DecimalType.class::isInstance)
-                        ? lenient.apply((RowType) withText(schema))
+                        ? lenient.apply((RowType) decimalsAsStrings(schema))
                         : null;
     }
 
-    private static LogicalType withText(LogicalType type) {
-        List<LogicalType> parts = type.getChildren().stream().map(DecimalScreen::withText).toList();
+    private static LogicalType decimalsAsStrings(LogicalType type) {
+        List<LogicalType> parts = type.getChildren().stream().map(DecimalScreen::decimalsAsStrings).toList();
         return switch (type.getTypeRoot()) {
             case DECIMAL -> VarCharType.STRING_TYPE;
             case ROW -> Schemas.of(((RowType) type).getFieldNames(), parts);
@@ -60,9 +67,9 @@ public final class DecimalScreen {
         };
     }
 
-    /** Why Flink must not be shown the message, if it must not. */
+    /** Returns an error text that names the field, if the message has a huge DECIMAL. */
     public Optional<String> objection(byte[] message) {
-        if (asText == null || !isAbsurd(new String(message, ISO_8859_1))) {
+        if (asText == null || !isHuge(new String(message, ISO_8859_1))) {
             return Optional.empty();
         }
         try {
@@ -70,7 +77,7 @@ public final class DecimalScreen {
             StreamedRows.forEach(
                     asText,
                     message,
-                    row -> absurdFields(row, schema, "").findFirst().ifPresent(fields::add));
+                    row -> hugeDecimalFields(row, schema, "").findFirst().ifPresent(fields::add));
             return fields.stream()
                     .findFirst()
                     .map(
@@ -84,11 +91,11 @@ public final class DecimalScreen {
         }
     }
 
-    private static boolean isAbsurd(String text) {
+    private static boolean isHuge(String text) {
         return text.length() > MAX_CHARS || HUGE_EXPONENT.matcher(text).find();
     }
 
-    private static Stream<String> absurdFields(
+    private static Stream<String> hugeDecimalFields(
             @Nullable Object value, LogicalType type, String name) {
         if (value instanceof GenericRowData row && type instanceof RowType fields) {
             return IntStream.range(0, row.getArity())
@@ -96,18 +103,18 @@ public final class DecimalScreen {
                     .boxed()
                     .flatMap(
                             at ->
-                                    absurdFields(
+                                    hugeDecimalFields(
                                             row.getField(at),
                                             fields.getTypeAt(at),
                                             fields.getFields().get(at).getName()));
         } else if (value instanceof MapData map) {
-            return absurdFields(map.valueArray(), type, name);
+            return hugeDecimalFields(map.valueArray(), type, name);
         } else if (value instanceof GenericArrayData array) {
             LogicalType element = type.getChildren().get(type.getChildren().size() - 1);
             return Arrays.stream(array.toObjectArray())
-                    .flatMap(each -> absurdFields(each, element, name));
+                    .flatMap(each -> hugeDecimalFields(each, element, name));
         }
-        return type instanceof DecimalType && isAbsurd(String.valueOf(value))
+        return type instanceof DecimalType && isHuge(String.valueOf(value))
                 ? Stream.of(name)
                 : Stream.empty();
     }

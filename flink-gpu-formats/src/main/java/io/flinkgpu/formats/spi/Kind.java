@@ -3,7 +3,11 @@ package io.flinkgpu.formats.spi;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
 
-/** The kinds of columns that formats tell apart, in the same order as in kinds.cuh. */
+/**
+ * The groups of Flink's logical types that the format kernels distinguish. Types of one kind differ
+ * only in attributes such as width and precision. The constants and their order must match {@code
+ * Kind} in kinds.cuh.
+ */
 @Internal
 public enum Kind {
     BOOLEAN,
@@ -33,6 +37,7 @@ public enum Kind {
         };
     }
 
+    /** Returns the value of this constant in kinds.cuh. */
     @SuppressWarnings("EnumOrdinal") // The order is the contract with the kernels.
     public int code() {
         return ordinal();

@@ -15,75 +15,124 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One format for one schema, as a task reads it: Flink's own deserializer, and the kernel that
- * gives the same rows for the regular messages.
+ * Reads messages of one format, with one schema and one set of options. It pairs a decode kernel
+ * for the ordinary messages with Flink's own deserializer for those that the kernel flags. The
+ * simplest implementation extends {@link StockReader}.
+ *
+ * <p>For each batch, {@code MessageDecoder} launches {@link #kernel} with {@link #settings}, and
+ * passes each flagged message to {@link #learn}. For a message that stays flagged it calls {@link
+ * #objection} and then {@link #read(byte[], Consumer)}. If that fails, {@link #readLeniently} and
+ * {@link #explain} deal with the error.
+ *
+ * <p>{@link MessageFormat#readerFor} creates a reader for each decoder, and only that decoder's
+ * task thread uses it, so it may have state. It holds nothing that needs closing. Readers are also
+ * created while a job is planned, to ask whether there is a kernel.
  */
 @Internal
 public interface MessageReader {
-    /** As an error names the format, such as {@code JSON}. */
+    /** Returns the format's name as it appears in "Cannot read the ...", such as {@code JSON}. */
     String name();
 
+    /** Returns all declared fields of a message, including those that the job does not use. */
     RowType schema();
 
-    /** Empty where only Flink's deserializer knows the format, or these options of it. */
+    /**
+     * Returns the decode kernel, which is built on columns.cuh. The result is empty if no kernel
+     * supports the format or its options; Flink's deserializer then reads every message.
+     */
     Optional<Kernel> kernel();
 
-    /** Returns the reason that EXPLAIN shows where {@link #kernel} is empty, as a clause. */
+    /** Returns why {@link #kernel} is empty, for EXPLAIN: a clause without a final period. */
     String whyNoKernel();
 
-    /** What the kernel finds at {@code settings} of columns.cuh. */
+    /**
+     * Returns the format's options as the kernel reads them from {@code Parameters::settings} in
+     * columns.cuh. The format defines the layout, and builds the bytes with {@link Words}. This is
+     * called each time that messages are uploaded for the kernel.
+     *
+     * @param nodes the schema as the kernel sees it, for settings that refer to fields
+     */
     ByteBuffer settings(SchemaTable nodes);
 
-    /** The messages that follow are of another batch, all of which have been fetched by now. */
+    /** Signals that a new batch begins, all of whose messages have been fetched already. */
     default void beginBatch() {}
 
-    /** Is shown a message that the kernel has flagged, and tells whether it can now read more. */
+    /**
+     * Lets the reader fetch what the kernel lacked for a flagged message, such as an Avro writer's
+     * schema. Returns true if {@link #settings} has changed, in which case the kernel runs once
+     * more.
+     *
+     * @throws RetryLaterException if what the message needs is not available yet
+     */
     default boolean learn(byte[] message) {
         return false;
     }
 
     /**
-     * Flink's rows of a message or of a tombstone, were it to ignore no error.
+     * Returns the rows that Flink's deserializer produces for a message, without ignoring any
+     * error, even if the format {@linkplain #isLenient is lenient}.
      *
-     * @throws IOException if the message is at fault. Any other exception fails the job.
+     * @param message null for a tombstone
+     * @throws IOException if the message is malformed. Any other exception fails the job, except a
+     *     {@link RetryLaterException}.
      */
     List<@Nullable RowData> read(byte @Nullable [] message) throws IOException;
 
     /**
-     * Hands out the rows of {@link #read(byte[])} in turn, and none of a message that it refuses. A
-     * format whose messages can have very many rows does not hold them all at once.
+     * Passes the rows of {@link #read(byte[])} to a consumer, or none if the message is malformed.
+     * A format whose messages can have very many rows overrides this, so as not to hold them all at
+     * once.
      */
     default void read(byte @Nullable [] message, Consumer<@Nullable RowData> rows)
             throws IOException {
         read(message).forEach(rows);
     }
 
-    /** Whether errors are to be ignored. */
+    /**
+     * Returns whether the options say to ignore errors, as {@code json.ignore-parse-errors} does.
+     */
     default boolean isLenient() {
         return false;
     }
 
-    /** What a lenient format makes of a message that {@link #read} refuses. */
+    /**
+     * Passes on the rows, if any, that Flink's deserializer produces for a malformed message when
+     * it ignores errors. It is called only if {@link #isLenient}, after {@link #read(byte[],
+     * Consumer)} has failed.
+     */
     default void readLeniently(byte[] message, Consumer<@Nullable RowData> rows)
             throws IOException {}
 
-    /** Why a message must not even be shown to Flink's deserializer, if it must not. */
+    /**
+     * Checks a message before Flink's deserializer gets it. Returns an error text if the
+     * deserializer must not be run on it, for example because it would take hours; the message then
+     * counts as malformed.
+     */
     default Optional<String> objection(byte[] message) {
         return Optional.empty();
     }
 
-    /** Why {@link #read} has refused a message, in sentences. */
-    default String explain(byte[] message, IOException refusal) {
-        return Refusals.causes(refusal) + " " + Refusals.asBytes(message);
+    /**
+     * Returns the sentences that tell the user why a message is malformed. The connector adds where
+     * the message is.
+     *
+     * @param failure what {@link #read(byte[], Consumer)} threw
+     */
+    default String explain(byte[] message, IOException failure) {
+        return Refusals.causes(failure) + " " + Refusals.asBytes(message);
     }
 
-    /** The option that lets a job go on past a bad message, if the format has one. */
+    /**
+     * Returns the key of the option that lets a job go on past a malformed message, if the format
+     * has one. Error messages suggest it.
+     */
     default Optional<String> leniencyOption() {
         return Optional.empty();
     }
 
     /**
-     * What an open deserializer makes of a message. JSON gives null for an object it gave up on.
+     * Runs an open deserializer on a message, and returns the rows that it emits. Flink's JSON
+     * deserializer emits null for an object that it gave up on.
      */
     static List<@Nullable RowData> rows(
             DeserializationSchema<RowData> deserializer, byte @Nullable [] message)

@@ -12,25 +12,32 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * A kernel that writes what one of Flink's serializers does.
+ * An encode kernel, with the schema and the settings that make it write the same bytes as one of
+ * Flink's serializers. {@link MessageFormat#writerFor} creates it, and {@code EncodeKernel} runs
+ * it. It holds nothing that needs closing.
  *
- * @param settings what the kernel finds at {@code settings} of rows.cuh
- * @param frameBytes how many bytes it leaves in front of each message, for those that Flink's
- *     serializer puts before all
+ * @param kernel the encode kernel, which is built on rows.cuh
+ * @param row the serializer's row type, as a tree of fields
+ * @param settings the format's options as the kernel reads them from {@code Parameters::settings}
+ *     in rows.cuh, built with {@link Words}
+ * @param frameBytes the length of a prefix that Flink's serializer gives every message, such as a
+ *     Confluent schema id, or 0. The kernel leaves room for the prefix, and the sink fills it in.
  */
 @Internal
 public record MessageWriter(Kernel kernel, Field row, ByteBuffer settings, int frameBytes) {
-    /** For {@link Field#nullBranch}, where NULL cannot be written. */
-    public static final int NOT_NULL = -1;
+    /** The {@link Field#nullBranch} of a field for which the serializer cannot write NULL. */
+    private static final int NOT_NULL = -1;
 
     /**
-     * A type as the serializer has it.
+     * The row, or a field or element within it, as the serializer declares it.
      *
-     * @param nullBranch the place of null in Avro's union, or else 0
-     * @param parts one for each of {@link Layout#children}
+     * @param name the name of a ROW's field, if the format writes names; otherwise it may be empty
+     * @param nullBranch -1 if the field cannot be NULL. Otherwise the index of null in the field's
+     *     Avro union, or 0 in other formats.
+     * @param parts the nested fields, one for each of {@link Layout#children}
      */
     public record Field(String name, LogicalType type, int nullBranch, List<Field> parts) {
-        /** With NULL wherever the type allows it. */
+        /** Returns the tree of fields for a type, with NULL allowed wherever the type allows it. */
         public static Field of(String name, LogicalType type) {
             List<LogicalType> types = Layout.children(type);
             return new Field(
@@ -48,7 +55,10 @@ public record MessageWriter(Kernel kernel, Field row, ByteBuffer settings, int f
                             .toList());
         }
 
-        /** Whether the values of a column are what the serializer would be given. */
+        /**
+         * Returns whether a column of the given type holds its values as this field's type does, so
+         * that the kernel can read them without a conversion.
+         */
         public boolean takes(LogicalType column) {
             List<LogicalType> types = Layout.children(column);
             return Layout.find(type).equals(Optional.of(Layout.of(column)))

@@ -12,7 +12,10 @@ import java.util.regex.Pattern;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.shaded.jackson2.com.fasterxml.jackson.core.JacksonException;
 
-/** Words for why a message cannot be read: short, on one line, and safe for a terminal. */
+/**
+ * Builds the parts of an error text about a malformed message. Each part is short, has one line,
+ * and has its control characters escaped, so that it is safe to print to a terminal.
+ */
 @Internal
 public final class Refusals {
     private static final int MAX_QUOTED_CHARS = 300;
@@ -21,7 +24,10 @@ public final class Refusals {
 
     private Refusals() {}
 
-    /** A sentence for each cause. Flink's outermost exception only quotes the whole message. */
+    /**
+     * Returns a sentence for each cause of a failure. The outermost exception is left out if it has
+     * a cause, since Flink's only quotes the whole message.
+     */
     public static String causes(IOException failure) {
         List<String> causes = new ArrayList<>();
         for (Throwable cause = requireNonNullElse(failure.getCause(), failure);
@@ -37,11 +43,13 @@ public final class Refusals {
         return String.join(" ", causes);
     }
 
+    /** Returns a sentence that quotes the start of a message as UTF-8 text. */
     public static String asText(byte[] message) {
         int length = Math.min(message.length, 4 * MAX_QUOTED_CHARS + 1);
         return "The message is: " + shorten(new String(message, 0, length, UTF_8));
     }
 
+    /** Returns a sentence that gives a message's length and its first bytes in hexadecimal. */
     public static String asBytes(byte[] message) {
         return String.format(
                 "The message has %d bytes: %s%s",

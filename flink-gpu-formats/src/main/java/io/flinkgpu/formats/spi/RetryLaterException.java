@@ -4,8 +4,9 @@ import java.time.Duration;
 import org.apache.flink.annotation.Internal;
 
 /**
- * A format cannot yet tell whether a message is good or bad. The source keeps the batch and decodes
- * it again after a delay, during which its task answers checkpoints.
+ * Thrown when a format cannot yet tell whether a message is valid, as when a schema registry does
+ * not know a new schema yet. The source keeps the batch and decodes it again after {@link
+ * #delay()}, and its task takes checkpoints meanwhile.
  */
 @Internal
 public final class RetryLaterException extends RuntimeException {

@@ -23,9 +23,21 @@ import org.apache.flink.table.types.logical.TimeType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 import org.jspecify.annotations.Nullable;
 
-/** A schema as the table of nodes that drives columns.cuh, which describes each field of a node. */
+/**
+ * A message's schema, flattened into the array of {@code Node} structs that a decode kernel reads.
+ * columns.cuh describes that struct.
+ *
+ * <p>Node 0 is the message. There is one more node for each field, ARRAY element, MAP entry, key
+ * and value. A node is <em>wanted</em> if the job reads it: the kernel checks all nodes, but writes
+ * columns only for the wanted ones. Each wanted string or list (ARRAY or MAP) has a
+ * <em>counter</em>, in which the kernel's measuring run counts its bytes or elements.
+ *
+ * <p>Each {@code DecodeKernel} creates one. It does not change after that, and holds no device
+ * memory.
+ */
 @Internal
 public final class SchemaTable {
+    /** The size of {@code Node} in columns.cuh. */
     private static final int NODE_BYTES = 72;
     private static final int NONE = -1;
 
@@ -35,7 +47,10 @@ public final class SchemaTable {
         final byte[] name;
         final List<Node> children = new ArrayList<>();
 
-        /** The list whose elements are this node's rows; null where those are the messages. */
+        /**
+         * The nearest enclosing list, for each of whose elements this node has a row. Null if the
+         * node has a row for each message.
+         */
         final @Nullable Node list;
 
         boolean wanted;
@@ -55,9 +70,15 @@ public final class SchemaTable {
     private final List<Node> outputs = new ArrayList<>();
     private int counters;
 
+    /**
+     * Flattens a schema.
+     *
+     * @param paths the columns to produce, each as the field indexes that lead to it through nested
+     *     ROWs
+     */
     public SchemaTable(RowType schema, List<List<Integer>> paths) {
         nodes.add(new Node(0, schema, "", null));
-        // Breadth first, which makes siblings neighbours.
+        // Breadth first, so that the children of a node have consecutive indexes.
         for (int next = 0; next < nodes.size(); next++) {
             Node parent = nodes.get(next);
             Node list = Layout.of(parent.type) == Layout.LIST ? parent : parent.list;
@@ -92,12 +113,12 @@ public final class SchemaTable {
         node.children.forEach(this::want);
     }
 
-    /** Node 0 is the message. */
+    /** Returns the type of a node. Node 0 is the whole message. */
     public LogicalType type(int node) {
         return nodes.get(node).type;
     }
 
-    /** The node of a field, of an ARRAY's element, or of a MAP's entry. */
+    /** Returns the index of a node's child: a ROW's field, an ARRAY's element or a MAP's entry. */
     public int child(int node, int index) {
         return nodes.get(node).children.get(index).index;
     }
@@ -106,19 +127,22 @@ public final class SchemaTable {
         return nodes.size();
     }
 
-    /** How many of the wanted nodes are strings or lists, whose sizes must be measured. */
+    /** Returns the number of counters, which is the number of wanted strings and lists. */
     public int counters() {
         return counters;
     }
 
-    /** The names of all nodes, end to end. */
+    /**
+     * Returns the UTF-8 names of all nodes, concatenated. {@code Node::name_offset} points into
+     * them.
+     */
     public ByteBuffer names() {
         ByteArrayOutputStream names = new ByteArrayOutputStream();
         nodes.forEach(node -> names.writeBytes(node.name));
         return ByteBuffer.wrap(names.toByteArray());
     }
 
-    /** The nodes without addresses, for the measuring run. */
+    /** Returns the {@code Node} structs with null column addresses, for the measuring run. */
     public ByteBuffer toBytes() {
         return toBytes(new long[nodes.size()][3]);
     }
@@ -150,12 +174,20 @@ public final class SchemaTable {
         return bytes.flip();
     }
 
-    /** Lays out the wanted columns of so many messages, given the total of each counter. */
+    /**
+     * Lays out the wanted columns in one buffer.
+     *
+     * @param messages the number of messages to decode
+     * @param totals each counter's sum over those messages
+     */
     public Output output(int messages, int[] totals) {
         return new Output(messages, totals);
     }
 
-    /** Where each wanted node's validity, offsets and data lie within one buffer. */
+    /**
+     * The positions of each wanted node's validity bitmap, offsets and data within one device
+     * buffer. The caller allocates the buffer, and passes its address as {@code base}.
+     */
     public final class Output {
         private final int messages;
         private final int[] totals;
@@ -181,16 +213,17 @@ public final class SchemaTable {
             }
         }
 
-        /** The size of the offsets and the data, without bitmaps and padding. */
+        /** Returns the size of the offsets and the data, without bitmaps and padding. */
         public long contentBytes() {
             return contentBytes;
         }
 
+        /** Returns the size of the buffer to allocate. */
         public long sizeInBytes() {
             return DeviceLayout.padded(layout.size());
         }
 
-        /** The nodes, with addresses in a buffer at this base. */
+        /** Returns the {@code Node} structs with their column addresses, for the writing run. */
         public ByteBuffer toBytes(long base) {
             return SchemaTable.this.toBytes(
                     nodes.stream()
@@ -202,7 +235,10 @@ public final class SchemaTable {
                             .toArray(long[][]::new));
         }
 
-        /** Each node's validity bitmap, as its address and its count of 32-bit words. */
+        /**
+         * Returns a {@code Bitmap} struct of validity.cu for each node: the address of its validity
+         * bitmap, and the number of 32-bit words in it.
+         */
         public ByteBuffer bitmaps(long base) {
             ByteBuffer bytes =
                     ByteBuffer.allocate(nodes.size() * 2 * Long.BYTES).order(LITTLE_ENDIAN);
@@ -213,7 +249,11 @@ public final class SchemaTable {
             return bytes.flip();
         }
 
-        /** A column for each path, given how many values of each node were not NULL. */
+        /**
+         * Returns a column for each path, once the kernel has filled the buffer.
+         *
+         * @param validCount gives, for a node's index, the number of its values that are not NULL
+         */
         public List<DeviceColumn> columns(long base, IntUnaryOperator validCount) {
             return outputs.stream().map(node -> column(node, base, validCount)).toList();
         }

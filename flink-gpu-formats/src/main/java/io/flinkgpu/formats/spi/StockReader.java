@@ -13,14 +13,22 @@ import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.types.DeserializationException;
 import org.jspecify.annotations.Nullable;
 
-/** A format that only Flink's deserializer reads. A subclass adds a kernel. */
+/**
+ * A reader without a kernel, which leaves every message to Flink's deserializer. To add a kernel, a
+ * format extends it and overrides {@link #name}, {@link #kernel} and {@link #settings}.
+ */
 @Internal
 public class StockReader implements MessageReader {
     private final DeserializationSchema<RowData> stock;
     private final RowType schema;
     private final String whyNoKernel;
 
-    /** The deserializer is open by the time of the first message. */
+    /**
+     * Creates a reader around Flink's deserializer.
+     *
+     * @param stock Flink's deserializer, which the caller opens before the first message is read
+     * @param whyNoKernel the result of {@link #whyNoKernel()}
+     */
     public StockReader(DeserializationSchema<RowData> stock, RowType schema, String whyNoKernel) {
         this.stock = stock;
         this.schema = schema;

@@ -12,8 +12,9 @@ import org.apache.flink.util.ExceptionUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Runs Flink's deserializer on a message that may be a JSON array of objects. Three bytes then make
- * a row with all declared fields, so a long array's rows are never held together.
+ * Runs Flink's deserializer on a message that may have very many rows, and passes them on without
+ * holding them all. In a JSON array of objects, three bytes are enough to make a row with all
+ * declared fields.
  */
 @Internal
 public final class StreamedRows {
@@ -21,7 +22,10 @@ public final class StreamedRows {
 
     private StreamedRows() {}
 
-    /** A message that is refused gives no row. So a long array is read twice, first to check it. */
+    /**
+     * Passes on all rows of a message, or none if the message is malformed. A message with too many
+     * rows to hold is therefore deserialized twice, the first time only to check it.
+     */
     public static void read(
             DeserializationSchema<RowData> deserializer,
             byte @Nullable [] message,
@@ -42,7 +46,7 @@ public final class StreamedRows {
         }
     }
 
-    /** Hands out each row as it is read, also those before an error. */
+    /** Passes on each row as soon as it is read, even if the message then proves malformed. */
     public static void forEach(
             DeserializationSchema<RowData> deserializer,
             byte[] message,
@@ -51,7 +55,11 @@ public final class StreamedRows {
         new Forwarder(rows).run(deserializer, message);
     }
 
-    /** The deserializer would take a failure of its collector for a fault of the message. */
+    /**
+     * A collector that passes rows to a consumer, and rethrows the consumer's failure unchanged.
+     * The deserializer catches what its collector throws, and would report or ignore it as a parse
+     * error.
+     */
     private static final class Forwarder implements Collector<RowData> {
         private final Consumer<@Nullable RowData> rows;
         private @Nullable Throwable failure;

@@ -6,13 +6,16 @@ import java.nio.ByteBuffer;
 import java.util.Arrays;
 import org.apache.flink.annotation.Internal;
 
-/** Builds a kernel's settings, as 32-bit words. */
+/**
+ * Builds the settings that a kernel reads from {@code Parameters::settings}: an array of
+ * little-endian 32-bit words. The indexes that its methods return are indexes into that array.
+ */
 @Internal
 public final class Words {
     private int[] words = new int[64];
     private int size;
 
-    /** Returns the index of the first. */
+    /** Appends words, and returns the index of the first one. */
     public int add(int... values) {
         if (size + values.length > words.length) {
             words = Arrays.copyOf(words, 2 * (size + values.length));
@@ -22,7 +25,10 @@ public final class Words {
         return size - values.length;
     }
 
-    /** Adds the remaining bytes, padded with zeros. Returns the index of their first word. */
+    /**
+     * Appends a buffer's remaining bytes, padded with zeros to whole words. Returns the index of
+     * their first word.
+     */
     public int add(ByteBuffer bytes) {
         int[] values = new int[(bytes.remaining() + Integer.BYTES - 1) / Integer.BYTES];
         ByteBuffer.allocate(values.length * Integer.BYTES)
@@ -34,7 +40,7 @@ public final class Words {
         return add(values);
     }
 
-    /** Adds a length, and so many bytes. Returns the index of the length. */
+    /** Appends an array's length and then its bytes. Returns the index of the length. */
     public int addSized(byte[] bytes) {
         int index = add(bytes.length);
         add(ByteBuffer.wrap(bytes));

@@ -41,6 +41,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 class AvroTest {
+    /** The bytes that damage mostly inserts, because they mean something in Avro. */
     private static final String LIKELY = "\0\0\1\2\2\3\4\6\177\200\377";
 
     private SchemaRegistry registry;
@@ -93,7 +94,10 @@ class AvroTest {
         return messages;
     }
 
-    /** Flink's own deserializer is not safe from damage, so there it reads behind our check. */
+    /**
+     * Damages the messages, and compares the kernel with Flink. Flink's deserializer is not safe to
+     * run on damaged messages, so the expected rows come from our reader, which checks them first.
+     */
     private static void assertDamageAgrees(
             RandomData data, StockFormat format, RowType schema, List<byte[]> clean, int frame)
             throws BadMessageException {

@@ -40,16 +40,25 @@ import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.util.function.ThrowingRunnable;
 
-/** One format and schema, for a kernel and for Flink's own deserializer. */
+/**
+ * Decodes messages of one format and schema with its kernel, and compares the rows with those of
+ * Flink's own deserializer. A new format's tests need little more than {@link #of} and {@link
+ * #assertAgreesWithFlink}.
+ */
 public record DecodeCheck(MessageReader reader, List<List<Integer>> paths, Oracle oracle) {
     static final BatchLimits ROOMY = new BatchLimits(Integer.MAX_VALUE, 512 << 20, Duration.ZERO);
 
-    /** Flink's rows of a message. It throws where Flink refuses that. */
+    /**
+     * Gives the rows that Flink produces for a message, and throws if Flink rejects the message.
+     */
     public interface Oracle {
         List<RowData> rows(byte[] message) throws Exception;
     }
 
-    /** Each row's text has its message's index in front. */
+    /**
+     * The decoded rows as text, each prefixed with its message's index, and the numbers of messages
+     * that were read on the CPU and that were skipped.
+     */
     public record Result(List<String> rows, int onCpu, int skipped) {}
 
     public static DecodeCheck of(StockFormat format, RowType declared) {
@@ -61,7 +70,7 @@ public record DecodeCheck(MessageReader reader, List<List<Integer>> paths, Oracl
                 message -> MessageReader.rows(stock, message));
     }
 
-    public static DeserializationSchema<RowData> open(StockFormat format, RowType schema) {
+    private static DeserializationSchema<RowData> open(StockFormat format, RowType schema) {
         DeserializationSchema<RowData> stock = format.deserializer(schema);
         ThrowingRunnable.unchecked(() -> stock.open(null)).run();
         return stock;
@@ -77,7 +86,7 @@ public record DecodeCheck(MessageReader reader, List<List<Integer>> paths, Oracl
         return LongStream.range(0, Long.getLong("flinkgpu.test.seeds", 8));
     }
 
-    /** Half of the time, up to three columns or nested fields in place of all. */
+    /** Returns all columns half of the time, and otherwise up to three columns or nested fields. */
     public static List<List<Integer>> somePaths(RandomData data, RowType schema) {
         return data.oneIn(2)
                 ? IntStream.range(0, schema.getFieldCount()).mapToObj(List::of).toList()
@@ -93,7 +102,10 @@ public record DecodeCheck(MessageReader reader, List<List<Integer>> paths, Oracl
                 : List.of(field);
     }
 
-    /** The message with a few bytes changed, added or dropped, or with its end cut off. */
+    /**
+     * Returns the message with a few bytes changed, added or dropped, or with its end cut off. Most
+     * new bytes come from {@code likely}.
+     */
     public static byte[] damaged(RandomData data, byte[] message, String likely) {
         Random random = data.random();
         StringBuilder bytes = new StringBuilder(new String(message, ISO_8859_1));
@@ -121,7 +133,7 @@ public record DecodeCheck(MessageReader reader, List<List<Integer>> paths, Oracl
     public Decoded decode(
             Optional<KernelDevice> device, List<byte[]> messages, MessageDecoder.Mode... modes)
             throws BadMessageException {
-        // As in a source, the engine is the guarded one, which a device's own is not.
+        // As a source does, use the engine with the memory guard, and not the device's own engine.
         Engine engine = device.isPresent() ? TestEngine.get() : Engines.cpu();
         try (Messages batch = new Messages(engine, 1, 1 << 20)) {
             messages.forEach(
@@ -136,8 +148,10 @@ public record DecodeCheck(MessageReader reader, List<List<Integer>> paths, Oracl
         return inParts(Optional.of(HostKernels.underTest()), ROOMY, messages, table -> {}, modes);
     }
 
-    /** Decodes all messages in as many calls as that takes, and shows each table. */
-    public Result inParts(
+    /**
+     * Decodes all messages in as many calls as that takes, and passes each table to {@code tables}.
+     */
+    Result inParts(
             Optional<KernelDevice> device,
             BatchLimits limits,
             List<byte[]> messages,
@@ -200,7 +214,7 @@ public record DecodeCheck(MessageReader reader, List<List<Integer>> paths, Oracl
      */
     public int assertAgreesWithFlink(List<byte[]> messages) throws BadMessageException {
         if (HostKernels.IS_SANITIZED && messages.size() > 1) {
-            // Only a message that is alone has nothing but forbidden memory on both sides.
+            // The sanitizer sees a read beyond a message only if no other message lies next to it.
             for (byte[] message : messages) {
                 assertAgreesWithFlink(Collections.singletonList(message));
             }
@@ -244,7 +258,7 @@ public record DecodeCheck(MessageReader reader, List<List<Integer>> paths, Oracl
 
     private Optional<List<String>> byFlink(byte[] message) {
         if (message != null && reader.objection(message).isPresent()) {
-            return Optional.empty(); // Flink would not end.
+            return Optional.empty(); // Flink would take hours on this message.
         }
         List<RowData> rows;
         try {

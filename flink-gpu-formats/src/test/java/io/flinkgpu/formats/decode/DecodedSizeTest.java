@@ -51,7 +51,10 @@ class DecodedSizeTest {
                 .toList();
     }
 
-    /** The parts have the rows of one unlimited table, and are neither too large nor too many. */
+    /**
+     * Asserts that decoding within the limits gives the same rows as decoding without limits, in
+     * tables that are neither too large nor too many.
+     */
     private static void assertBounded(
             DecodeCheck check, List<byte[]> messages, MessageDecoder.Mode... modes)
             throws BadMessageException {
@@ -77,8 +80,8 @@ class DecodedSizeTest {
                             modes);
 
             assertThat(parts.rows()).isEqualTo(expected);
-            // The last row, and the bitmaps, may reach beyond the limit. A kernel's is twice as
-            // high.
+            // The last row and the bitmaps may exceed the limit. With a kernel, the limit is twice
+            // as high.
             long limit = device.isPresent() ? 2 * MAX_BYTES : MAX_BYTES;
             assertThat(sizes).allMatch(bytes -> bytes <= limit + MAX_BYTES / 4);
             assertThat((long) sizes.size()).isLessThan(4 * whole.get(0) / MAX_BYTES);

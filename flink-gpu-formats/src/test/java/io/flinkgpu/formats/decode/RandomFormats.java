@@ -14,11 +14,13 @@ import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.logical.TimeType;
 import org.apache.flink.table.types.logical.TimestampType;
 
-/** Schemas and options that each format takes. */
+/** Generates random schemas and options that are valid for each format. */
 public final class RandomFormats {
     private RandomFormats() {}
 
-    /** CSV has no MAP, and nests only once. */
+    /**
+     * Returns a schema without MAPs and with one level of nesting, which is all that CSV allows.
+     */
     public static RowType csvSchema(RandomData data) {
         return Schemas.of(
                 data.schema(0).getChildren().stream()
@@ -57,7 +59,10 @@ public final class RandomFormats {
         return new StockFormat("csv", options);
     }
 
-    /** Avro is particular about names, and Flink's mapping about times. */
+    /**
+     * Returns a schema with plain field names, as Avro needs, and with TIMESTAMP(3) as its only
+     * timestamp type, as Flink's mapping to Avro needs.
+     */
     public static RowType avroSchema(RandomData data) {
         return (RowType) forAvro(data.oneIn(10) ? RandomData.ALL_TYPES : data.schema(3));
     }

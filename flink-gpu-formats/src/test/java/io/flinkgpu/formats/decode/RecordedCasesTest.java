@@ -27,7 +27,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.Arguments;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** Messages as people write them, each with what Flink made of it. */
+/** Decodes the messages in messages.jsonl, and expects the results recorded there from Flink. */
 class RecordedCasesTest {
     static Stream<Arguments> recordedCases() throws IOException {
         try (InputStream in = RecordedCasesTest.class.getResourceAsStream("/messages.jsonl")) {

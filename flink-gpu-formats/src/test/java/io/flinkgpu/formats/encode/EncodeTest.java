@@ -36,12 +36,12 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** The encode kernels against Flink's serializers, byte for byte. */
+/** Compares the encode kernels with Flink's serializers, byte for byte. */
 class EncodeTest {
     private static final int SCHEMAS_PER_SEED = 25;
     private static final int ROWS = 100;
 
-    /** Some of the random tables take one range of rows, and some several. */
+    /** Small enough that some of the random tables are encoded in several ranges of rows. */
     private static final int RANGE_BYTES = 8 << 10;
 
     /** Returns how many rows the kernel left to Flink. */
@@ -90,7 +90,8 @@ class EncodeTest {
                 String.valueOf(data.oneIn(2)));
     }
 
-    // Only very large and very small doubles are left, of which the random data has many.
+    // The kernel leaves only very large and very small doubles to Flink, but the random data has
+    // many.
     @ParameterizedTest
     @MethodSource("io.flinkgpu.formats.decode.DecodeCheck#seeds")
     void jsonAgrees(long seed) {

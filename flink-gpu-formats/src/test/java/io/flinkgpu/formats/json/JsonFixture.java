@@ -14,7 +14,7 @@ import org.apache.flink.formats.json.JsonFormatOptions;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 
-/** One schema and its JSON options, for the kernel and for Flink's own deserializer. */
+/** A schema and JSON options, with which to compare the kernel with Flink's own deserializer. */
 record JsonFixture(RowType schema, List<List<Integer>> paths, Configuration options) {
     static JsonFixture of(RowType schema, boolean lenient) {
         return new JsonFixture(

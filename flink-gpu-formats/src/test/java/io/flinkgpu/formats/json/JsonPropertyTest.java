@@ -22,11 +22,17 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** The kernel against Flink's deserializer. {@code -Dflinkgpu.test.seeds=N} runs it for longer. */
+/**
+ * Compares the kernel with Flink's deserializer on random messages. {@code -Dflinkgpu.test.seeds=N}
+ * runs it for longer.
+ */
 class JsonPropertyTest {
     private static final int SCHEMAS_PER_SEED = 25;
 
-    /** All columns or some, with fields of rows among them. */
+    /**
+     * Returns a fixture with a random schema and options, which reads all columns or some columns
+     * and nested fields.
+     */
     private static JsonFixture fixture(RandomData data, boolean iso) {
         RowType schema = data.oneIn(10) ? RandomData.ALL_TYPES : data.schema(3);
         JsonFixture whole = JsonFixture.of(schema, data.oneIn(2));
@@ -37,7 +43,10 @@ class JsonPropertyTest {
         return new JsonFixture(schema, DecodeCheck.somePaths(data, schema), whole.options());
     }
 
-    /** Compares so many messages of each of many schemas, and returns how many went to the CPU. */
+    /**
+     * Compares {@code count} messages for each of many schemas, and returns how many went to the
+     * CPU.
+     */
     private static int assertAgree(
             RandomData data, int count, BiFunction<RandomJson, RowType, byte[]> message)
             throws BadMessageException {

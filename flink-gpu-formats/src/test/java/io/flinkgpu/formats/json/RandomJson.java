@@ -88,7 +88,10 @@ final class RandomJson {
                     "\"2024-02-29T12:00:00+01:00\"",
                     "\"2024-02-29 12:00:00.1234567891\"");
 
-    /** No 0xFF: Jackson pads names with it, and so reads it by what earlier messages held. */
+    /**
+     * The bytes that damage inserts. 0xFF is left out: Jackson pads names with it, so its result
+     * would depend on the names in earlier messages.
+     */
     private static final String ODD_BYTES = "{}[]\",:\\ 0-.eEntu\0\n\u00fe\u00c3\u00ed\u00a0\u0080";
 
     private static final Pattern HUGE_EXPONENT = Pattern.compile("[0-9][eE][-+]?[0-9]{5}");
@@ -101,12 +104,15 @@ final class RandomJson {
         this.iso = iso;
     }
 
-    /** A message that any reader of the schema would accept. */
+    /** Returns a message that any reader of the schema would accept. */
     byte[] clean(RowType schema) {
         return value(schema, false).getBytes(UTF_8);
     }
 
-    /** One with values of the wrong kind or form, or with bytes changed, lost or repeated. */
+    /**
+     * Returns a message with values of the wrong type or form, or with bytes changed, lost or
+     * repeated.
+     */
     byte[] damaged(RowType schema) {
         // Flink takes minutes to scale a decimal with an exponent of many digits.
         return Stream.generate(() -> anyDamage(schema))
