@@ -1,0 +1,140 @@
+package io.flinkgpu.core.engine.fused;
+
+import io.flinkgpu.core.expr.Expr;
+import io.flinkgpu.core.expr.Op;
+import io.flinkgpu.core.table.Layout;
+import java.util.List;
+import java.util.function.Predicate;
+import org.apache.flink.table.data.DecimalData;
+import org.apache.flink.table.types.logical.DecimalType;
+import org.apache.flink.table.types.logical.LogicalType;
+import org.apache.flink.table.types.logical.LogicalTypeFamily;
+import org.apache.flink.table.types.logical.LogicalTypeRoot;
+import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
+
+/**
+ * Emits the instruction that computes one call, chosen by the call's {@link Op} and the types of
+ * its arguments. {@link Program} has already emitted the code that puts the arguments on the stack.
+ */
+final class InstructionSelector {
+    private static final List<Op> ARITHMETIC =
+            List.of(Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE, Op.MODULO);
+
+    /** The same order as TypeKind in call.cuh. */
+    private static final List<Predicate<LogicalType>> TYPE_KINDS =
+            List.of(
+                    type -> type.is(LogicalTypeRoot.BOOLEAN),
+                    type -> type.is(LogicalTypeFamily.INTEGER_NUMERIC),
+                    type -> type.is(LogicalTypeFamily.APPROXIMATE_NUMERIC),
+                    type -> type.is(LogicalTypeRoot.DECIMAL),
+                    type -> type.is(LogicalTypeFamily.CHARACTER_STRING),
+                    type -> type.is(LogicalTypeFamily.BINARY_STRING),
+                    type -> type.is(LogicalTypeRoot.DATE),
+                    type -> type.is(LogicalTypeFamily.TIME),
+                    type -> type.is(LogicalTypeFamily.TIMESTAMP));
+
+    private static final int FLOAT_TO_EXACT = -1;
+
+    private final ProgramAssembler assembler;
+
+    InstructionSelector(ProgramAssembler assembler) {
+        this.assembler = assembler;
+    }
+
+    void operation(Expr.Call call) {
+        switch (call.op()) {
+            case ADD, SUBTRACT, MULTIPLY, DIVIDE, MODULO -> arithmetic(call);
+            case EQUAL, NOT_EQUAL, LESS, LESS_OR_EQUAL, GREATER, GREATER_OR_EQUAL -> compare(call);
+            case CAST -> cast(call.argument(0), call);
+            case HASH -> assembler.emit(isVariable(call.argument(1)) ? Opcode.HASH_BYTES : Opcode.HASH);
+            // The others have an instruction of their own name.
+            default -> assembler.emit(Opcode.valueOf(call.op().name()), width(call));
+        }
+    }
+
+    void callFunction(int function, int count, long texts, Expr from, Expr to) {
+        assembler.reduceDepth(count);
+        assembler.emit(Opcode.CALL, function, count | texts << Integer.SIZE, describe(from), describe(to));
+    }
+
+    /** A Type of call.cuh. */
+    private static long describe(Expr expression) {
+        LogicalType type = expression.type();
+        long kind = TYPE_KINDS.stream().takeWhile(test -> !test.test(type)).count();
+        boolean precise =
+                type instanceof DecimalType
+                        || type.isAnyOf(LogicalTypeFamily.TIME, LogicalTypeFamily.TIMESTAMP);
+        return kind
+                | width(expression) << 8
+                | (precise ? LogicalTypeChecks.getPrecision(type) : 0) << 16
+                | scale(expression) << 24;
+    }
+
+    private void arithmetic(Expr.Call call) {
+        int operation = ARITHMETIC.indexOf(call.op());
+        if (call.type() instanceof DecimalType type) {
+            long scales = scale(call.argument(0)) | (long) scale(call.argument(1)) << Integer.SIZE;
+            assembler.emit(
+                    Opcode.DECIMAL_ARITHMETIC,
+                    operation,
+                    scales,
+                    type.getPrecision(),
+                    type.getScale());
+        } else {
+            assembler.emit(
+                    isFloating(call) ? Opcode.FLOAT_ARITHMETIC : Opcode.INTEGER_ARITHMETIC,
+                    operation,
+                    width(call));
+        }
+    }
+
+    private void compare(Expr.Call call) {
+        // One bit for each outcome that makes it TRUE: less, equal, greater and unordered.
+        long outcomes = call.op() == Op.NOT_EQUAL ? 1 << 3 : 0;
+        for (int order = -1; order <= 1; order++) {
+            outcomes |= call.op().holdsFor(order) ? 1L << (order + 1) : 0;
+        }
+        Expr left = call.argument(0);
+        Opcode opcode =
+                isVariable(left)
+                        ? Opcode.COMPARE_BYTES
+                        : isFloating(left) ? Opcode.COMPARE_FLOAT : Opcode.COMPARE_EXACT;
+        assembler.emit(opcode, outcomes, scale(left), scale(call.argument(1)));
+    }
+
+    private void cast(Expr from, Expr to) {
+        if (isFloating(from) && !isFloating(to)) {
+            callFunction(FLOAT_TO_EXACT, 1, 0, from, to);
+        } else if (to.type() instanceof DecimalType type) {
+            assembler.emit(Opcode.TO_DECIMAL, scale(from), type.getPrecision(), type.getScale());
+        } else if (to.type().is(LogicalTypeFamily.INTEGER_NUMERIC)) {
+            assembler.emit(Opcode.TO_INTEGER, width(to), scale(from));
+        } else if (isFloating(to) && from.type().is(LogicalTypeFamily.INTEGER_NUMERIC)) {
+            assembler.emit(Opcode.INTEGER_TO_FLOAT, width(to));
+        } else if (isFloating(to)) {
+            if (from.type() instanceof DecimalType type) {
+                assembler.emit(
+                        Opcode.DECIMAL_TO_DOUBLE,
+                        type.getScale(),
+                        DecimalData.isCompact(type.getPrecision()) ? 1 : 0);
+            }
+            assembler.emit(Opcode.ROUND_TO_FLOAT, width(to));
+        }
+    }
+
+    static int width(Expr expression) {
+        return Layout.of(expression.type()).width();
+    }
+
+    private static int scale(Expr expression) {
+        return expression.type() instanceof DecimalType type ? type.getScale() : 0;
+    }
+
+    static boolean isFloating(Expr expression) {
+        return expression.type().is(LogicalTypeFamily.APPROXIMATE_NUMERIC);
+    }
+
+    static boolean isVariable(Expr expression) {
+        return Layout.of(expression.type()) == Layout.VARIABLE;
+    }
+}

@@ -1,0 +1,117 @@
+package io.flinkgpu.core.engine.fused;
+
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+import io.flinkgpu.core.kernel.DeviceColumn;
+import io.flinkgpu.core.table.Int128;
+import io.flinkgpu.core.table.Layout;
+import java.io.ByteArrayOutputStream;
+import java.nio.ByteBuffer;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.flink.table.data.StringData;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Collects the instructions and constants of one {@link Program}, in the binary form that
+ * expression.cu reads. It fills in the targets of jumps, and tracks how deep the stack gets.
+ */
+final class ProgramAssembler {
+    private static final int INSTRUCTION_LONGS = 5;
+
+    private final List<long[]> instructions = new ArrayList<>();
+    private final ByteArrayOutputStream constants = new ByteArrayOutputStream();
+    private final Map<ByteBuffer, Integer> constantPlaces = new HashMap<>();
+
+    /** The jumps that have no target yet, the latest first. */
+    private final Deque<long[]> jumps = new ArrayDeque<>();
+
+    private int depth;
+    private int maxDepth;
+
+    int length() {
+        return instructions.size();
+    }
+
+    /** The height of the stack. A call also puts its top value there. */
+    int slots() {
+        return maxDepth + 1;
+    }
+
+    /** The instructions, and then the bytes of the constants. */
+    ByteBuffer toBytes() {
+        ByteBuffer bytes =
+                ByteBuffer.allocate(length() * INSTRUCTION_LONGS * Long.BYTES + constants.size())
+                        .order(LITTLE_ENDIAN);
+        instructions.forEach(fields -> Arrays.stream(fields).forEach(bytes::putLong));
+        return bytes.put(constants.toByteArray()).flip();
+    }
+
+    @SuppressWarnings("EnumOrdinal") // The order is the contract with the kernel.
+    long[] emit(Opcode opcode, long... operands) {
+        long[] instruction = new long[INSTRUCTION_LONGS];
+        instruction[0] = opcode.ordinal();
+        System.arraycopy(operands, 0, instruction, 1, operands.length);
+        instructions.add(instruction);
+        depth += opcode.growth;
+        maxDepth = Math.max(maxDepth, depth);
+        return instruction;
+    }
+
+    void load(Opcode opcode, DeviceColumn column) {
+        Layout layout = Layout.of(column.type());
+        emit(
+                opcode,
+                layout.width(),
+                layout.isNested() ? 0 : column.data(),
+                column.nullCount() == 0 ? 0 : column.validity(),
+                column.offsets());
+    }
+
+    void constant(@Nullable Object value) {
+        if (value == null) {
+            emit(Opcode.CONSTANT, 0, 0, 1);
+        } else if (value instanceof StringData || value instanceof byte[]) {
+            byte[] bytes = value instanceof StringData text ? text.toBytes() : (byte[]) value;
+            int place =
+                    constantPlaces.computeIfAbsent(
+                            ByteBuffer.wrap(bytes), unknown -> constants.size());
+            emit(Opcode.CONSTANT_BYTES, place, bytes.length);
+            if (place == constants.size()) {
+                // A table's entries must be aligned.
+                constants.writeBytes(
+                        Arrays.copyOf(bytes, (bytes.length / Long.BYTES + 1) * Long.BYTES));
+            }
+        } else if (value instanceof Float || value instanceof Double) {
+            emit(Opcode.CONSTANT, Double.doubleToLongBits(((Number) value).doubleValue()));
+        } else {
+            Int128 exact = Int128.ofValue(value);
+            emit(Opcode.CONSTANT, exact.low(), exact.high());
+        }
+    }
+
+    /** Keeps an emitted jump open until {@link #land} gives it its target. */
+    void openJump(long[] jump) {
+        jumps.push(jump);
+    }
+
+    /** Points the latest open jump at the next instruction. */
+    void land() {
+        jumps.pop()[1] = length();
+    }
+
+    /** Returns how many values are on the stack after the instructions so far. */
+    int depth() {
+        return depth;
+    }
+
+    /** Takes values off the stack's depth that no {@link Opcode#growth} accounts for. */
+    void reduceDepth(int values) {
+        depth -= values;
+    }
+}
