@@ -8,13 +8,13 @@ namespace fg {
 
 constexpr int64_t DAY_MILLIS = 86400000;
 
-// As days since 1970: 0001-01-01 and 9999-12-31; and 1583-01-01, before which some of Flink's
-// functions use the Julian calendar.
+// Days since 1970. FIRST_DAY is 0001-01-01 and LAST_DAY is 9999-12-31. FIRST_GREGORIAN_DAY is
+// 1583-01-01, before which some of Flink's functions use the Julian calendar.
 constexpr int64_t FIRST_DAY = -719162;
 constexpr int64_t LAST_DAY = 2932896;
 constexpr int64_t FIRST_GREGORIAN_DAY = -141349;
 
-// The same order as in DateUnit.java.
+// The order must match DateUnit.java.
 enum DateUnit { MILLENNIUM, CENTURY, DECADE, YEAR, QUARTER, MONTH, WEEK, DAY, DOY, DOW, ISODOW, ISOYEAR };
 
 struct Date {
@@ -24,7 +24,7 @@ struct Date {
 FG_INLINE bool is_known_day(int64_t days) { return days >= FIRST_DAY && days <= LAST_DAY; }
 
 FG_OUTLINE Date date_of(int64_t days) {
-  // At most a year too early.
+  // This estimate is the right year or the one before it.
   int32_t year = int32_t((days - FIRST_DAY) * 400 / 146097);
   while (days_of(year + 1, 1, 1) <= days) year++;
   int32_t month = int32_t(days - days_of(year, 1, 1)) / 31 + 1;
@@ -32,7 +32,7 @@ FG_OUTLINE Date date_of(int64_t days) {
   return {year, month, int32_t(days - days_of(year, month, 0))};
 }
 
-// 0 for a Monday.
+// Returns the day of the week, with 0 for Monday.
 FG_INLINE int32_t weekday(int64_t days) { return int32_t(floor_mod(days + 3, 7)); }
 
 FG_OUTLINE Value date_field(const Call& call) {
@@ -57,7 +57,8 @@ FG_OUTLINE Value date_field(const Call& call) {
   }
 }
 
-// Flink's CEIL moves a day that is already first on for some units, and not for others.
+// DATE_FLOOR, or DATE_CEIL if `up`. For some units Flink's CEIL moves a date that is already at the
+// start of the unit on to the next one, and for others it does not.
 FG_OUTLINE Value round_date(const Call& call, bool up) {
   const int64_t days = call.integer(0);
   if (days < FIRST_GREGORIAN_DAY || days > LAST_DAY) return deferred();
@@ -76,7 +77,7 @@ FG_OUTLINE Value round_date(const Call& call, bool up) {
   }
 }
 
-// The day is cut to the length of the month.
+// Adds months to a date, and returns days since 1970. The day is limited to the month's length.
 FG_INLINE int32_t months_later(Date date, int64_t months) {
   const int32_t month = int32_t(date.month + months), length = month_length(date.year, month);
   return days_of(date.year, month, date.day < length ? date.day : length);
@@ -99,13 +100,14 @@ FG_OUTLINE Value months_between(const Call& call) {
   return of_exact(months - (hours_short && months_later(date_of(from), months) == to));
 }
 
-// A zone is a table of these, in order. The first and the last bound the times that it covers.
+// A change of a time zone's offset, in milliseconds. A zone is a sorted table of transitions, built
+// by ConstantTables.java, whose first and last entries bound the times that it covers.
 struct Transition {
   int64_t at;
   int64_t offset;
 };
 
-// The entry in force at an instant, or null.
+// Returns the transition in force at an instant, or null if the table does not cover it.
 FG_OUTLINE const Transition* transition_at(Value zone, int64_t millis) {
   const Transition* table = reinterpret_cast<const Transition*>(zone.low);
   int64_t low = 0, high = zone.high / int64_t(sizeof(Transition)) - 1;
@@ -122,8 +124,8 @@ FG_INLINE Value zone_offset(Value zone, int64_t millis) {
   return transition == nullptr ? deferred() : of_exact(transition->offset);
 }
 
-// The offset of a local time. One that a transition skips or repeats is `unclear`, and has the
-// offset from before that.
+// Returns the zone's offset at a local time. If a transition skips or repeats that time, this sets
+// `unclear` and returns the offset from before the transition.
 FG_OUTLINE Value local_offset(Value zone, int64_t local, bool& unclear) {
   if (!is_known_day(local / DAY_MILLIS)) return deferred();
   const Transition* before = transition_at(zone, local - DAY_MILLIS);

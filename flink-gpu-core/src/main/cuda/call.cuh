@@ -1,4 +1,5 @@
-// What a function of the expression machine is given, and how it makes text.
+// The calling convention of the scalar functions in functions.cuh: their arguments, and how they
+// allocate and write text.
 //
 // A function computes only what it can get exactly as Flink does. For anything else, errors
 // included, it returns `deferred()`, and the host computes that row with Flink's own code.
@@ -12,10 +13,10 @@ namespace fg {
 
 constexpr int64_t DEFERRED = 2;
 
-// A NULL to the rest of its row's program.
+// Returns the value that hands the row to the host. The rest of the row's program sees a NULL.
 FG_INLINE Value deferred() { return {0, 0, DEFERRED}; }
 
-// The same order as in Program.java.
+// The order must match TYPE_KINDS in InstructionSelector.java.
 enum TypeKind : uint8_t { BOOLEAN, INTEGER, FLOATING, DECIMAL, TEXT, BYTES, DATE, TIME, TIMESTAMP };
 
 struct Type {
@@ -25,15 +26,15 @@ struct Type {
   uint8_t scale;
 };
 
-// Memory for the text that a launch makes. If `used` ends beyond the capacity, the launch is
-// repeated with more.
+// Memory for the text that a launch makes. If `used` ends up above `capacity`, the host repeats the
+// launch with a larger arena.
 struct Arena {
   uint8_t* base;
   uint64_t capacity;
   uint64_t* used;
 };
 
-// Counts bytes until it is given memory, and then writes them.
+// Writes a text result. While `memory` is null it only counts the bytes; see Call::pass.
 struct Writer {
   uint8_t* memory = nullptr;
   int64_t length = 0;
@@ -51,12 +52,12 @@ struct Writer {
 
   FG_INLINE void put(Value text) { put(as_bytes(text), text.high); }
 
-  // Up to 8 bytes, as `word` packs them.
+  // Writes up to 8 bytes that `word` in json_tokens.cuh has packed.
   FG_INLINE void put_word(uint64_t bytes) {
     for (; bytes != 0; bytes >>= 8) put(bytes & 0xff);
   }
 
-  // With zeros in front, up to `width` digits.
+  // Writes a number, padded with leading zeros to `width` digits.
   FG_OUTLINE void put_number(uint64_t number, int width) {
     int digits = 1;
     for (uint64_t rest = number / 10; rest != 0; rest /= 10) digits++;
@@ -72,25 +73,27 @@ struct Writer {
   }
 };
 
-// The arguments, none of which is NULL. Those that are text are well-formed UTF-8.
+// One call of a function. No argument is NULL, and those that are text are well-formed UTF-8
+// (CONCAT and CARDINALITY take any bytes).
 struct Call {
   const Value* first;
   int64_t stride;
   int count;
-  Type from;  // Of the first argument.
+  Type from;  // The type of the first argument.
   Type to;
   Arena arena;
 
   FG_INLINE Value operator[](int index) const { return first[index * stride]; }
   FG_INLINE int64_t integer(int index) const { return int64_t((*this)[index].low); }
 
-  // An argument that Tables.java has compiled.
+  // Returns an argument that is a lookup table built by ConstantTables.java.
   template <typename Entry>
   FG_INLINE const Entry* table(int index) const {
     return reinterpret_cast<const Entry*>((*this)[index].low);
   }
 
-  // Runs a loop's body twice: to measure, and then to write.
+  // Use as `while (call.pass(out))`. It runs the loop's body once to measure the text, allocates
+  // that much from the arena, and runs the body again to write the text.
   FG_OUTLINE bool pass(Writer& out) const {
     if (out.passes++ != 1) return out.passes == 1;
     if (out.length > INT32_MAX) return false;

@@ -5,7 +5,7 @@
 
 namespace fg {
 
-// A month beyond December lies in the next year.
+// Returns a date as days since 1970. A month above 12 lies in a later year.
 FG_OUTLINE int32_t days_of(int32_t year, int32_t month, int32_t day) {
   // Years that begin in March end with their leap day.
   const int32_t months = 12 * (year + 400) + month - 3, years = months / 12;

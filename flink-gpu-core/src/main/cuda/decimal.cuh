@@ -19,7 +19,7 @@ FG_INLINE Decimal decimal(int128 unscaled, int scale) {
   return {wide(unscaled < 0 ? -uint128(unscaled) : uint128(unscaled)), scale, unscaled < 0};
 }
 
-// The magnitude must fit 127 bits.
+// Returns the signed unscaled value. The magnitude must fit 127 bits.
 FG_INLINE int128 unscaled(Decimal a) {
   return int128(a.negative ? -a.magnitude.low : a.magnitude.low);
 }
@@ -61,7 +61,7 @@ FG_OUTLINE Decimal drop_digits(Decimal a, int digits) {
   return {magnitude, a.scale - digits, a.negative};
 }
 
-// The quotient to 38 significant digits. The divisor is not 0.
+// Returns the quotient to 38 significant digits. The divisor must not be 0.
 FG_OUTLINE Decimal divide(Decimal a, Decimal b) {
   if (is_zero(a.magnitude)) return a;
   // With these zeros the dividend has at most 77 digits, and the quotient 39 or 40.
@@ -71,7 +71,8 @@ FG_OUTLINE Decimal divide(Decimal a, Decimal b) {
                      count_digits(quotient) - MAX_DECIMAL_DIGITS);
 }
 
-// Fails, as BigDecimal does, where the whole quotient has over 38 digits before its trailing zeros.
+// Computes a % b. Returns false where BigDecimal fails: if the integer quotient has over 38 digits
+// before its trailing zeros.
 FG_OUTLINE bool remainder(Decimal a, Decimal b, Decimal& result) {
   align(a, b);
   const Division parts = divide(a.magnitude, b.magnitude);
@@ -80,7 +81,7 @@ FG_OUTLINE bool remainder(Decimal a, Decimal b, Decimal& result) {
   return excess <= 0 || is_zero(divide(parts.quotient, power_of_ten(excess)).remainder);
 }
 
-// Rounds to a type, or fails where the number is too large for it.
+// Rounds half up to DECIMAL(precision, scale). Returns false if the number is too large for it.
 FG_OUTLINE bool rescale(Decimal a, int precision, int scale, int128& result) {
   if (a.scale > scale) a = drop_digits(a, a.scale - scale);
   if (!is_zero(a.magnitude)) {
@@ -95,11 +96,11 @@ FG_INLINE Decimal truncate(Decimal a, int digits) {
   return {divide(a.magnitude, power_of_ten(digits)).quotient, a.scale - digits, a.negative};
 }
 
-// The nearest float (width 4) or double (width 8). The scale is not negative.
+// Returns the nearest float (width 4) or double (width 8). The scale must not be negative.
 FG_OUTLINE double nearest_float(Decimal a, int width) {
   if (is_zero(a.magnitude)) return 0;
   const Wide divisor = power_of_ten(a.scale);
-  // The quotient gets over 64 bits, so its last can stand for all that the division drops.
+  // The quotient gets more than 64 bits, so its lowest bit can record a remainder for rounding.
   const int wanted = 66 + bit_length(divisor) - bit_length(a.magnitude);
   const int shift = wanted > 0 ? wanted : 0;
   Division parts = divide(a.magnitude << shift, divisor);

@@ -1,25 +1,28 @@
-// A stack machine that evaluates expressions, one thread a row. Program.java writes its code.
+// The expression kernel: a stack machine that evaluates expressions, with one thread for each row.
+// ExpressionProgram.java compiles its code, and ExpressionLaunch.java launches it. The scalar
+// functions are in functions.cuh.
 //
-// One launch serves any number of expressions, a row runs only the branches that it takes, and
-// the results are the JVM's. RowEvaluator.java is the reference, and computes the rows that this defers.
+// One launch serves any number of expressions, a row runs only the branches that it takes, and the
+// results are the JVM's. RowEvaluator.java is the reference, and computes the rows that this kernel
+// defers to the host.
 #include "functions.cuh"
 #include "text_column.cuh"
 
 namespace fg {
 
-// The same order as in Opcode.java. The comments name the operands a, b, c and d.
+// The order must match Opcode.java. Each comment lists the instruction's operands a, b, c and d.
 enum Opcode : int64_t {
   CONSTANT,            // low, high, is null
-  CONSTANT_BYTES,      // offset behind the code, length
+  CONSTANT_BYTES,      // offset from the end of the code, length
   ROW_INDEX,
   DEFER,
-  PICK,                // the place on the stack, from 1
+  PICK,                // position on the stack, from 1, of the value to copy to the top
   STORE,               // width, data, zeroed validity, count of NULLs
-  STORE_FLOAT,         // the same
-  STORE_TEXT,          // lengths, Spans, and the same. The sum of the lengths lies behind the count.
-  STORE_TEXTS,         // the same. The elements' counts, and their sum, lie behind the lengths'.
+  STORE_FLOAT,         // as for STORE
+  STORE_TEXT,          // lengths, Spans, zeroed validity, counts of NULLs and of bytes
+  STORE_TEXTS,         // as for STORE_TEXT; element counts follow the lengths and the byte count
   DROP,                // Removes the value below the top.
-  CALL,                // function, its count of arguments and their `texts`, from, to
+  CALL,                // function, argument count and `texts` in 32 bits each, Types from and to
   JUMP,                // target
   JUMP_UNLESS_TRUE,    // target
   JUMP_IF_DECIDED,     // target, the value that decides; keeps the value
@@ -27,7 +30,7 @@ enum Opcode : int64_t {
   IS_NULL,
   HASH,
   HASH_BYTES,
-  // Two arguments, and NULL if either is.
+  // The instructions from here to KEY_INDEX take two arguments, and give NULL if either is NULL.
   INTEGER_ARITHMETIC,  // operation, width
   FLOAT_ARITHMETIC,    // operation, width
   DECIMAL_ARITHMETIC,  // operation, the two scales in 32 bits each, precision, scale
@@ -36,12 +39,12 @@ enum Opcode : int64_t {
   COMPARE_BYTES,       // outcomes
   FLOOR_MOD,
   DECIMAL_JOIN,
-  ELEMENT_INDEX,       // whether the list has Spans, of which this then gives the text
-  KEY_INDEX,           // as LOAD_BYTES or LOAD, for the keys
-  // One argument, and NULL if it is.
+  ELEMENT_INDEX,       // 1 if the list is of Spans: then it gives the text, and not an index
+  KEY_INDEX,           // as for LOAD_BYTES or LOAD, of the map's keys
+  // The remaining instructions take one argument, and give NULL if it is NULL.
   LOAD,                // width, data, validity or 0. The argument is an index.
-  LOAD_FLOAT,          // the same
-  LOAD_BYTES,          // the same, offsets. With no data it loads a list.
+  LOAD_FLOAT,          // as for LOAD
+  LOAD_BYTES,          // as for LOAD, and offsets. With no data it loads a list.
   NOT,
   TO_INTEGER,          // width, the argument's scale
   TO_DECIMAL,          // the argument's scale, precision, scale
@@ -74,7 +77,7 @@ struct Parameters {
   int32_t* deferrals;
 };
 
-// KeyHash.java defines these three.
+// mix, hash_bytes and hash must give the same results as KeyHash.java.
 FG_INLINE uint64_t mix(uint64_t z) {
   z += 0x9E3779B97F4A7C15;
   z = (z ^ z >> 30) * 0xBF58476D1CE4E5B9;
@@ -119,7 +122,7 @@ FG_INLINE Outcome compare_exact(const Instruction& i, int128 left, int128 right)
   return is_zero(difference.magnitude) ? EQUAL : difference.negative ? LESS : GREATER;
 }
 
-// The divisor is not 0. Unsigned arithmetic wraps around as Java's does.
+// A divisor must not be 0. Unsigned arithmetic wraps around as Java's does.
 FG_INLINE uint64_t integer_arithmetic(int64_t operation, uint64_t left, uint64_t right) {
   const bool by_minus_one = int64_t(right) == -1;
   switch (operation) {
@@ -202,7 +205,8 @@ FG_INLINE Value binary(const Instruction& i, Value left, Value right) {
   }
 }
 
-// Flips the magnitude of negative numbers, which undoes itself.
+// Converts a float's bits to or from an integer that sorts like the float, by inverting all but the
+// sign of a negative number. It is its own inverse.
 FG_INLINE Value reorder(Value bits, int64_t width) {
   const uint64_t magnitude = ~uint64_t(0) >> (65 - 8 * width);
   return bits.high < 0 ? of_integer(bits.low ^ magnitude, width) : bits;
@@ -278,7 +282,8 @@ FG_INLINE bool is(Value value, int64_t truth) {
   return !value.is_null && int64_t(value.low) == truth;
 }
 
-// The top value stays in registers; the rest lie where neighbouring threads read them together.
+// One row's stack. The top value stays in registers. The others are in device memory, interleaved
+// by row so that the reads of neighbouring threads coalesce.
 struct Stack {
   Value* next;
   int64_t stride;
@@ -325,7 +330,8 @@ FG_INLINE void evaluate_row(const Parameters& p, int32_t row) {
     } else if (i.opcode == JUMP_IF_DECIDED) {
       if (is(stack.top, i.b)) position = i.a;
     } else if (i.opcode == LOGIC) {
-      // The left value did not decide, so it stands unless the right one does or is NULL.
+      // The left value did not decide the result. It is the result unless the right value decides
+      // or is NULL.
       const Value right = stack.pop();
       if (!is(right, !i.a)) stack.top = right;
     } else if (i.opcode == IS_NULL) {

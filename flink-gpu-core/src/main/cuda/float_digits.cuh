@@ -1,14 +1,15 @@
 // The decimal digits of a float or double, as the JVM prints them.
 //
-// Java 19 prints the shortest digits that identify a number, and of those the nearest. Earlier
-// releases mostly do. This declines the numbers for which they may not, so it agrees with both.
+// From Java 19 on, the JVM prints the shortest digits that identify a number, and of those the
+// nearest. Earlier releases mostly do. This code declines the numbers for which they may not, so it
+// agrees with both.
 #pragma once
 
 #include "decimal.cuh"
 
 namespace fg {
 
-// Within this many powers of two from 1, all the integers below fit a Wide.
+// For binary exponents up to this size, all integers in shortest_digits fit a Wide.
 constexpr int MAX_BINARY_EXPONENT = 200;
 
 FG_INLINE Wide times_five_to(Wide value, int exponent) {
@@ -16,7 +17,8 @@ FG_INLINE Wide times_five_to(Wide value, int exponent) {
   return value;
 }
 
-// The number is finite. The result has no zeros at its end, and its scale may be negative.
+// Finds the digits of a finite number, or returns false to decline it. The result has no trailing
+// zeros, and its scale may be negative.
 FG_OUTLINE bool shortest_digits(double number, int width, Decimal& result) {
   const uint64_t bits = bit_cast<uint64_t>(number);
   result = {wide(0), 0, int64_t(bits) < 0};
@@ -28,7 +30,8 @@ FG_OUTLINE bool shortest_digits(double number, int width, Decimal& result) {
   const uint64_t significand = ((bits << 11) | uint64_t(1) << 63) >> (64 - precision);
   const bool power_of_two = (significand & (significand - 1)) == 0;
 
-  // number / 10^power = rest / unit, which is from 1 up to 10; and half a step of the type is margin / unit.
+  // Finds the power for which number / 10^power = rest / unit is at least 1 and below 10. On that
+  // scale, half the distance to the next float or double is margin / unit.
   int power = (top * 1233 >> 12) + 2;
   Wide rest, unit, margin;
   do {
@@ -52,7 +55,7 @@ FG_OUTLINE bool shortest_digits(double number, int width, Decimal& result) {
     }
     if ((!down && !(margin < rest)) || (!up && !(margin < above))) return false;
     if (down || up) {
-      // The step below a power of two is half as long.
+      // The distance to the next lower float is only half as large at a power of two.
       if ((power_of_two && !is_zero(rest)) || (!(rest < above) && !(above < rest))) return false;
       digits += up && (!down || above < rest);
       for (result.scale = count - 1 - power; digits % 10 == 0; digits /= 10) result.scale--;

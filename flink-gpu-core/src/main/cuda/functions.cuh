@@ -1,4 +1,9 @@
-// The functions that the instruction CALL runs. Op.java says what each does.
+// The GPU's implementation of the scalar functions, which the instruction CALL of expression.cu
+// runs. Op.java says what each does, and CpuFunctions.java is the reference on the host.
+//
+// To add a function, add a constant at the end of Op.java and a case to CpuFunctions.java. Then add
+// it at the end of `enum Function` and a case to `apply` below, and run scripts/build-kernels.
+// call.cuh says how a function reads its arguments and makes text. Op.java lists all the steps.
 #pragma once
 
 #include "json_value.cuh"
@@ -10,7 +15,8 @@
 
 namespace fg {
 
-// The same order as in Op.java, from ABS on. The first stands for a CAST.
+// From ABS on, the order must match Op.java. FLOAT_TO_EXACT has no Op of its own: it is the CAST of
+// a floating-point number to an integer or a decimal.
 enum Function : int32_t {
   FLOAT_TO_EXACT = -1,
   ABS, FLOOR, CEIL, ROUND, POWER, LN, EXP,
@@ -42,7 +48,8 @@ FG_INLINE Value from_text(const Call& call, Value invalid) {
   }
 }
 
-// Java's hash. That of text is over UTF-16 units, and Flink drops its sign.
+// HASH_CODE, which is Java's hashCode. A text is hashed by UTF-16 units, and Flink takes the
+// absolute value of that.
 FG_INLINE Value hash_code(const Call& call) {
   if (call.from.kind == INTEGER) return of_integer(call[0].low ^ call[0].low >> 32, 4);
   uint32_t hash = 0;
@@ -53,7 +60,8 @@ FG_INLINE Value hash_code(const Call& call) {
   return of_integer(int32_t(hash) < 0 ? 0 - hash : hash, 4);
 }
 
-// `texts` has a bit for each argument that must be UTF-8.
+// Calls a function, or gives NULL if an argument is NULL. `texts` has a bit for each argument that
+// must be checked for well-formed UTF-8; a row that fails the check is deferred to the host.
 FG_OUTLINE Value apply(Function function, const Call& call, uint32_t texts) {
   for (int index = 0; index < call.count; index++) {
     if (call[index].is_null) return null_value();

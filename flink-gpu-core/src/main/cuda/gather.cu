@@ -1,10 +1,13 @@
-// Gathers rows of any number of tables with flat columns, in two launches. Gather.java runs them.
+// Gathers rows from any number of tables without nested columns. The kernel `measure` finds the
+// NULLs and the sizes of text in the result, and `copy` then writes it. GatherLaunch.java launches
+// both.
 
 #include "kernel.cuh"
 
 namespace fg {
 
-// The rows of a word of a bitmap, and the sums that one of the next level covers.
+// A span is 32 rows, which share one word of a validity bitmap. Bytes of text are summed in LEVELS
+// levels, and each sum covers 32 sums of the level below.
 constexpr int SPAN_BITS = 5;
 constexpr int32_t SPAN = 1 << SPAN_BITS;
 constexpr int LEVELS = 4;
@@ -16,7 +19,7 @@ struct Column {
   uint8_t* data;
 };
 
-// What `measure` finds out about a column of the result. It all starts as zeros.
+// What `measure` finds out about a column of the result. All its arrays start as zeros.
 struct Measures {
   int64_t column;
   // The count of NULLs, and of bytes of text.
@@ -35,10 +38,10 @@ struct Target {
 };
 
 struct Sources {
-  // Table by table.
+  // The columns of the first table, then those of the second, and so on.
   const Column* columns;
   int64_t width;
-  // Where each table begins among the rows of all.
+  // The index of each table's first row, counted over all tables.
   const int32_t* starts;
   int64_t tables;
   // Null for all rows in order. A negative index gives a row of NULLs.
@@ -46,7 +49,7 @@ struct Sources {
   int64_t rows;
 };
 
-// A row in its table. A row of NULLs has no columns.
+// A source row: its table's columns, and its index there. For a row of NULLs, `columns` is null.
 struct Place {
   const Column* columns;
   int32_t row;

@@ -1,4 +1,5 @@
-// Converts the text of a token to a number, exactly as the JVM would, or declines.
+// Converts the text of a token to a number, exactly as the JVM would. A function returns false
+// where it cannot, and the host then converts the token.
 #pragma once
 
 #include "decimal.cuh"
@@ -15,7 +16,7 @@ struct PowerOfTen {
   int32_t is_exact;
 };
 
-// Below the first, any 19 digits round to zero; above the second, to infinity.
+// With a power of ten below MIN_POWER, any 19 digits round to zero; above MAX_POWER, to infinity.
 constexpr int MIN_POWER = -343;
 constexpr int MAX_POWER = 308;
 
@@ -26,8 +27,9 @@ FG_INLINE bool read_whole_number(Input text, Number& number) {
   return read_number(text, number) && text.peek() == END;
 }
 
-// Rounds the least and the greatest value that 19 digits and 128 bits of the power leave possible.
-// They differ only for a number very close to halfway between two floats.
+// Finds the bits of the float nearest to a number's magnitude. It rounds the least and the greatest
+// value that 19 digits and 128 bits of the power leave possible, and returns false if they differ.
+// That happens only for a number very close to halfway between two floats.
 FG_OUTLINE bool float_magnitude(Number number, int width, const PowerOfTen* powers, uint64_t& bits) {
   uint64_t leading = 0;
   bool more = false;
@@ -60,7 +62,7 @@ FG_INLINE bool parse_float(Input text, int width, const PowerOfTen* powers, Valu
   if (read_whole_number(text, number)) {
     if (!float_magnitude(number, width, powers, bits)) return false;
   } else {
-    // The words that Flink's own sink writes, in quotes.
+    // NaN and Infinity, which Flink's own sink writes in quotes.
     number.negative = text.take('-');
     if (!number.negative && text.take_word(WORD_NAN)) {
       bits |= infinity >> 1;
@@ -84,7 +86,7 @@ FG_INLINE bool parse_integer(Input text, bool quoted, int width, const PowerOfTe
       magnitude = magnitude * 10 + number.next_digit();
     }
   } else {
-    // For INT and BIGINT alone, Flink reads a bare fraction as a double and cuts it off.
+    // For INT and BIGINT only, Flink reads an unquoted fraction as a double and truncates it.
     uint64_t bits;
     if (quoted || width < 4 || !float_magnitude(number, 8, powers, bits)) return false;
     if (bit_cast<double>(bits) >= (width == 4 ? 2147483647.0 : 9e18)) return false;
@@ -100,7 +102,7 @@ FG_OUTLINE bool parse_decimal(Input text, int precision, int scale, Value& value
   if (!read_whole_number(text, number)) return false;
   const uint128 limit = power_of_ten(precision).low;
   const uint128 last_with_room = power_of_ten(precision - 1).low - 1;
-  // So many digits, with zeros after the written ones, make the unscaled value.
+  // The unscaled value has this many digits. Zeros make up for those that are not written.
   const int32_t kept = number.digit_count + number.exponent + scale;
   uint128 magnitude = 0;
   for (int32_t index = 0; index < kept && magnitude < limit; index++) {

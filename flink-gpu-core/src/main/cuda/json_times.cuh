@@ -1,5 +1,5 @@
-// Reads dates and times in their regular forms. The JVM's leniencies, such as February 30 and
-// 24:00, are left to it.
+// Reads dates and times in their regular forms. Whatever only the JVM's lenient parser accepts,
+// such as February 30 or 24:00, is left to the host.
 #pragma once
 
 #include "days.cuh"
@@ -17,7 +17,7 @@ FG_INLINE bool read_digits(Input& in, int count, int least, int most, int32_t& v
   return value >= least && value <= most;
 }
 
-// yyyy-MM-dd, as days since 1970.
+// Reads yyyy-MM-dd as days since 1970.
 FG_INLINE bool read_date(Input& in, int32_t& days) {
   int32_t year, month, day;
   if (!read_digits(in, 4, 1, 9999, year) || !in.take('-') || !read_digits(in, 2, 1, 12, month) ||
@@ -29,7 +29,7 @@ FG_INLINE bool read_date(Input& in, int32_t& days) {
   return true;
 }
 
-// HH:mm:ss with up to nine decimals. ISO-8601 may end after the minutes.
+// Reads HH:mm:ss with up to nine decimals. In ISO-8601 the seconds are optional.
 FG_INLINE bool read_time(Input& in, bool iso, int32_t& seconds, int32_t& nanos) {
   int32_t hour, minute, second = 0;
   nanos = 0;
@@ -66,7 +66,7 @@ FG_INLINE bool parse_time(Input text, Value& value) {
   return text.peek() == END;
 }
 
-// And it keeps all the fraction of a timestamp, whatever the type's precision.
+// Flink keeps the whole fraction of a timestamp, whatever the type's precision.
 FG_INLINE bool parse_timestamp(Input text, bool iso, bool zoned, Value& value) {
   int32_t days, seconds, nanos;
   if (!read_date(text, days) || !text.take(iso ? 'T' : ' ') ||

@@ -1,14 +1,14 @@
 // Reads the tokens of one JSON message, and never a byte beyond it.
 //
-// Each function returns false for what it does not accept. That is no verdict on the message:
-// Flink's own deserializer reads it next, and may well accept it.
+// Each function returns false for what it does not accept. The message may still be valid: Flink's
+// own deserializer reads it next, and decides.
 #pragma once
 
 #include "kernel.cuh"
 
 namespace fg {
 
-// Within Jackson's own limits, so that what it refuses as too long reaches it.
+// These limits are within Jackson's own, so a token that Jackson rejects as too long is left to it.
 constexpr int MAX_NUMBER_BYTES = 400;
 constexpr int MAX_NAME_BYTES = 10000;
 constexpr int MAX_EXPONENT = 1000;
@@ -29,7 +29,7 @@ struct Input {
     return true;
   }
 
-  // Takes all of a word of up to 8 bytes, or nothing.
+  // Consumes a word of up to 8 bytes, as `word` packs it, if the input continues with all of it.
   FG_INLINE bool take_word(uint64_t word) {
     Input rest = *this;
     for (; word != 0; word >>= 8) {
@@ -39,7 +39,7 @@ struct Input {
     return true;
   }
 
-  // The first byte of the next token.
+  // Skips white space, and returns the next byte without consuming it.
   FG_INLINE int peek_token() {
     int byte = peek();
     for (; byte == ' ' || byte == '\n' || byte == '\t' || byte == '\r'; byte = peek()) at++;
@@ -70,7 +70,8 @@ FG_INLINE int32_t read_hex4(Input& in) {
   return value;
 }
 
-// The code point of the escape behind a backslash. END for a bad one, or half a surrogate pair.
+// Reads the escape after a backslash, and returns its code point. Returns END for an invalid escape
+// or half a surrogate pair.
 FG_INLINE int32_t read_escape(Input& in) {
   const int byte = in.next();
   switch (byte) {
@@ -95,7 +96,8 @@ FG_INLINE int utf8_length(int32_t code_point) {
   return code_point < 0x80 ? 1 : code_point < 0x800 ? 2 : code_point < 0x10000 ? 3 : 4;
 }
 
-// The code point that begins with this byte of 0x80 or more. END unless it is well-formed.
+// Reads the rest of the code point whose first byte is `lead`, which is 0x80 or more. Returns END
+// if it is not well-formed.
 FG_INLINE int32_t read_utf8(Input& in, int lead) {
   if (lead < 0xC2 || lead > 0xF4) return END;
   const int length = lead < 0xE0 ? 2 : lead < 0xF0 ? 3 : 4;
@@ -109,11 +111,11 @@ FG_INLINE int32_t read_utf8(Input& in, int lead) {
   return utf8_length(code_point) != length || surrogate || code_point > 0x10FFFF ? END : code_point;
 }
 
-// A checked string. `next` gives its UTF-8 with the escapes resolved.
+// A JSON string that has been validated. `next` gives its UTF-8 bytes with the escapes resolved.
 struct Text {
   Input raw;
   int32_t length;
-  // Has a NUL or an escaped surrogate pair, which Jackson reads differently in a name.
+  // Whether it has a NUL or an escaped surrogate pair, which Jackson reads differently in a name.
   bool unusual;
   uint32_t pending;
 
@@ -134,7 +136,7 @@ struct Text {
   }
 };
 
-// Text for a token that has no quotes and no escapes.
+// Returns the Text of a token that has no quotes and no escapes.
 FG_INLINE Text bare_text(const uint8_t* begin, const uint8_t* end) {
   return {{begin, end}, int32_t(end - begin), false, 0};
 }
@@ -160,7 +162,7 @@ FG_OUTLINE bool read_string(Input& input, Text& text) {
   return true;
 }
 
-// A member's name and its colon.
+// Reads a member's name and its colon.
 FG_INLINE bool read_name(Input& in, Text& name) {
   return read_string(in, name) && !name.unusual && name.length <= MAX_NAME_BYTES &&
          in.take_token(':');
@@ -212,7 +214,7 @@ FG_OUTLINE bool read_number(Input& input, Number& number) {
   return in.at - begin <= MAX_NUMBER_BYTES;
 }
 
-// A string, a number, true or false: its text, and whether that stood in quotes.
+// Reads a string, a number, true or false. Gives its text, and whether it was in quotes.
 FG_INLINE bool read_scalar(Input& in, Text& text, bool& quoted) {
   quoted = in.peek_token() == '"';
   if (quoted) return read_string(in, text);
@@ -223,7 +225,7 @@ FG_INLINE bool read_scalar(Input& in, Text& text, bool& quoted) {
   return true;
 }
 
-// Checks and passes over any one value.
+// Validates and skips one value of any kind.
 FG_OUTLINE bool skip_value(Input& in) {
   uint64_t objects = 0;  // A bit for each open container, set for an object.
   int depth = 0;

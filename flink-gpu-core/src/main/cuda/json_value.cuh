@@ -1,4 +1,4 @@
-// JSON_VALUE along a path of names and indexes. JsonPath.java compiles the path.
+// JSON_VALUE along a path of names and indexes. JsonPathCompiler.java compiles the path.
 #pragma once
 
 #include "call.cuh"
@@ -17,7 +17,8 @@ FG_INLINE bool has_raw_control(Input in) {
   return false;
 }
 
-// The next two take checked JSON, and move to the value that they find.
+// find_member and find_element take JSON that has been validated, and move `in` to the value that
+// they find. Of two members with the same name, the last counts.
 
 // Of two members with one name, the last counts.
 FG_OUTLINE bool find_member(Input& in, const uint8_t* wanted, int32_t length) {
@@ -55,9 +56,9 @@ FG_INLINE bool prints_as_written(Input text) {
   return text.peek() == END;
 }
 
-// The arguments are the text, the path and, last, the powers of ten. A path is 32-bit words: an
-// index, or minus the length of a name and then its bytes, filled up to a word. Gives NULL where
-// the path leads to no scalar.
+// JSON_VALUE, which gives NULL where the path leads to no scalar. The arguments are the text, the
+// path and, last, the table of powers of ten. The path is in 32-bit words. Each step is an array
+// index, or the negated length of a name followed by its bytes, padded to a whole word.
 FG_OUTLINE Value json_value(const Call& call) {
   Input in = as_input(call[0]), whole = in;
   if ((in.peek_token() != '{' && in.peek() != '[') || !skip_value(whole) ||

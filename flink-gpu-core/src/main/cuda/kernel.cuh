@@ -11,7 +11,8 @@
 #ifdef __CUDACC__
 
 #define FG_INLINE __host__ __device__ inline
-// For rare or much-used paths, whose copies would bloat the PTX that the driver must compile.
+// For functions that rarely run or have many callers. Inlining those would bloat the PTX that the
+// driver must compile.
 #define FG_OUTLINE __host__ __device__ __noinline__ inline
 
 // Exports `function` as the kernel `name`. Each field of Parameters has 64 bits.
@@ -46,7 +47,7 @@ FG_INLINE To bit_cast(From from) {
   return to;
 }
 
-// The value is not 0.
+// The value must not be 0.
 FG_INLINE int leading_zeros(uint64_t value) {
 #ifdef __CUDA_ARCH__
   return __clzll(int64_t(value));

@@ -23,7 +23,7 @@ FG_OUTLINE Value round_whole(const Call& call, bool up) {
   return to_decimal({parts.quotient + wide(outward), 0, number.negative}, call.to.precision, call.to.scale);
 }
 
-// Flink rounds the digits that a double prints as, even for a FLOAT.
+// ROUND. Flink rounds the decimal digits that the number prints as a double, even for a FLOAT.
 FG_OUTLINE Value round_half_up(const Call& call) {
   const int64_t digits = call.integer(1);
   if (digits < -MAX_DECIMAL_DIGITS || digits > MAX_DECIMAL_DIGITS) return deferred();
@@ -41,7 +41,8 @@ FG_OUTLINE Value round_half_up(const Call& call) {
   return of_float(nearest_float(number, call.to.width), 8);
 }
 
-// As a Java cast, which saturates at an int or a long.
+// Casts a floating-point number to a decimal or an integer. As in Java, a cast to an integer
+// saturates at the range of an int or a long.
 FG_OUTLINE Value float_to_exact(const Call& call) {
   const double value = as_double(call[0]);
   if (call.to.kind == DECIMAL) {
@@ -55,7 +56,7 @@ FG_OUTLINE Value float_to_exact(const Call& call) {
   return of_integer(whole, call.to.width);
 }
 
-// A number with twice a double's digits.
+// The number high + low, which has twice the digits of a double.
 struct Doubled {
   double high, low;
 };
@@ -72,7 +73,8 @@ FG_OUTLINE double power(double base, double exponent) {
   if (exponent == 0.5 && base > 0) return sqrt(base);
   const double rough = pow(base, exponent), count = fabs(exponent);
   if (count > 1024 || count != floor(count) || !(fabs(rough) > 1e-250 && fabs(rough) < 1e250)) return rough;
-  // The JVM's whole powers are exact where a double can hold them, and CUDA's need not be.
+  // With an integer exponent, the JVM's result is exact where a double can hold it, and CUDA's need
+  // not be.
   Doubled result{1, 0}, square{base, 0};
   for (int rest = int(count); rest != 0; rest >>= 1, square = square * square) {
     if (rest & 1) result = result * square;

@@ -1,4 +1,5 @@
-// The sums from which a variance follows exactly. Moments.java defines them.
+// MOMENT and SQUARED_DEVIATIONS, from which a variance is computed exactly. Moments.java defines
+// the sums, and MomentFunctions.java must give exactly the same results.
 #pragma once
 
 #include <math.h>
@@ -13,10 +14,10 @@ constexpr int BAND_EXPONENTS = 32;
 enum Index { COUNT, BANDED, BANDS, SQUARED_BANDS, VALUES, SQUARES = VALUES + DIGITS };
 
 constexpr int FRACTION_BITS = 52;
-// A double is its significand times 2 to the power of its biased exponent less this.
+// A double equals significand * 2^(biased exponent - EXPONENT_BIAS).
 constexpr int EXPONENT_BIAS = 1023 + FRACTION_BITS;
 
-// A number modulo 2^320 - 1, lowest digit first. Its complement is its negative.
+// A number modulo 2^320 - 1, lowest digit first. Inverting its bits negates it.
 struct Residue {
   uint64_t digits[DIGITS] = {};
 
@@ -41,7 +42,8 @@ struct Residue {
   }
 };
 
-// One digit of number * 2^bits. No digits overlap, since the number is shorter than a residue.
+// Returns one digit of the residue of number * 2^bits. The bits that wrap around overlap no others,
+// since the number is shorter than a residue.
 FG_INLINE uint64_t rotated_digit(Wide number, int bits, int place) {
   const int from = int(floor_mod(64 * place - bits, 64 * DIGITS));
   if (from < 256) return uint64_t((number >> from).low);
@@ -74,14 +76,16 @@ FG_OUTLINE Value term(const Call& call) {
   return of_exact(significand.negative ? -digit : digit);
 }
 
-// The double nearest to a residue that is not negative, whose lowest digit is at this place.
+// Returns the double nearest to a residue that is not negative, whose lowest digit is at index
+// `lowest`.
 FG_INLINE double nearest_double(const Residue& number, int lowest) {
   int top = DIGITS - 1;
   while (top > 1 && number.digits[(lowest + top) % DIGITS] == 0) top--;
   uint128 leading = uint128(number.digits[(lowest + top) % DIGITS]) << 64 |
                     number.digits[(lowest + top - 1) % DIGITS];
   if (leading == 0) return 0;
-  // Below over 64 leading bits, one bit can stand for all the rest.
+  // With more than 64 leading bits, the lowest can record for rounding whether any further bit is
+  // set.
   for (int place = 0; place < top - 1; place++) leading |= number.digits[(lowest + place) % DIGITS] != 0;
   return bit_cast<double>(nearest_float_bits(wide(leading), 64 * (top - 1), 8));
 }

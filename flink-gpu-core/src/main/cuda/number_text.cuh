@@ -9,7 +9,8 @@ namespace fg {
 
 constexpr int LOW_DIGITS = 19;
 
-// With a point before the last `scale` digits, and at least one digit before that.
+// Writes a decimal with a point before its last `scale` digits, and at least one digit before the
+// point.
 FG_OUTLINE void put_decimal(Writer& out, Wide magnitude, int scale) {
   const Division halves = divide(magnitude, power_of_ten(LOW_DIGITS));
   uint8_t digits[2 * LOW_DIGITS + 1];
@@ -36,7 +37,8 @@ FG_OUTLINE Value exact_to_text(const Call& call) {
 
 FG_INLINE bool is_finite(double number) { return number - number == 0; }
 
-// Double.toString, given the shortest digits of a finite value, or the sign of any other.
+// Writes a number as Double.toString does. `number` has the shortest digits of a finite value, and
+// only the sign of any other.
 FG_OUTLINE void put_float(Writer& out, double value, Decimal number) {
   if (number.negative) out.put('-');
   if (!is_finite(value)) {
@@ -70,9 +72,10 @@ FG_INLINE Input without_blanks(Value text) {
   return in;
 }
 
-// The next three return `invalid` where Flink is sure to throw.
+// integer_from_text, fraction_from_text and boolean_from_text return `invalid` where Flink is sure
+// to throw.
 
-// Flink cuts off a fraction.
+// Casts text to an integer. Flink truncates a fraction.
 FG_OUTLINE Value integer_from_text(const Call& call, Value invalid) {
   Input in = without_blanks(call[0]);
   const bool negative = !in.take('+') && in.take('-');
@@ -85,7 +88,7 @@ FG_OUTLINE Value integer_from_text(const Call& call, Value invalid) {
   return of_exact(negative ? -int128(magnitude) : int128(magnitude));
 }
 
-// The second argument is the table of powers of ten.
+// Casts text to a FLOAT, DOUBLE or DECIMAL. The second argument is the table of powers of ten.
 FG_OUTLINE Value fraction_from_text(const Call& call, Value invalid) {
   Input in = without_blanks(call[0]);
   const int first = in.peek(), letter = first | 0x20;
@@ -95,7 +98,7 @@ FG_OUTLINE Value fraction_from_text(const Call& call, Value invalid) {
       in.end - in.at > 1 && in.at[1] > ' ') {
     return invalid;
   }
-  // What JSON does not allow in front.
+  // Skip a plus sign and leading zeros, which the JSON number parser below does not accept.
   if (in.take('+') && !is_digit(in.peek())) return deferred();
   while (in.end - in.at > 1 && in.at[0] == '0' && is_digit(in.at[1])) in.at++;
 
@@ -104,8 +107,8 @@ FG_OUTLINE Value fraction_from_text(const Call& call, Value invalid) {
     if (!parse_float(in, call.to.width, call.table<PowerOfTen>(1), value)) return deferred();
     return of_float_bits(value, call.to.width);
   }
-  // For a short text Flink counts the digits as they are written, and its own way of rounding
-  // has limits.
+  // For a short text, Flink counts the digits as they are written, leading zeros included, and its
+  // rounding has limits. Rows where either could matter are deferred.
   Number number;
   const int whole_digits = call.to.precision - call.to.scale;
   if (!read_whole_number(in, number) || number.exponent > 0 || number.exponent < -18 ||

@@ -1,22 +1,24 @@
-// A backtracking matcher that tries the alternatives in Java's order. Regex.java writes its code.
+// A backtracking matcher for regular expressions, which tries alternatives in Java's order.
+// RegexCompiler.java compiles its code.
 #pragma once
 
 #include "call.cuh"
 
 namespace fg {
 
-// The same order as in Regex.java. Jumps are relative.
+// The order must match Kind in RegexCompiler.java. Each comment lists the step's operands a, b and
+// c. Jumps are relative.
 enum RegexOp : int32_t {
-  REPEAT,        // the set's place in words, the least and the most characters of it; greedy
-  SPLIT,         // where to go first, and where on failure
-  GO_TO,         // where
+  REPEAT,        // a character set's offset in words, the least and the most repetitions; greedy
+  SPLIT,         // the jump to try first, and the jump to take if that fails
+  GO_TO,         // the jump
   MARK,          // 0 for the wanted group's start, 1 for its end
   TEXT_START,
   LINE_START,
   TEXT_END,
   LAST_LINE_END,
   LINE_END,
-  WORD_EDGE,     // 1, or 0 for its absence
+  WORD_EDGE,     // 1 to match at a word boundary, 0 to match anywhere else
   ACCEPT,
 };
 
@@ -25,12 +27,14 @@ struct RegexStep {
   int32_t a, b, c;
 };
 
-// A row that needs more is deferred, so that none holds up its batch.
+// Limits on backtracking. A row that exceeds them is deferred to the host, so that it does not hold
+// up its batch.
 constexpr int MAX_CHOICES = 32;
 constexpr int64_t BASE_STEPS = 200000;
 constexpr int64_t STEPS_PER_BYTE = 32;
 
-// A set is a bitmap of ASCII, a count, and so many bounds at which membership changes.
+// Returns whether a character is in a set that CharacterSets.java has built. A set is a bitmap of
+// ASCII in four words, a count, and that many sorted code points at which membership changes.
 FG_INLINE bool in_set(const int32_t* set, int32_t c) {
   if (c < 0x80) return (set[c >> 5] >> (c & 31)) & 1;
   int32_t low = 0;
@@ -95,8 +99,8 @@ struct Matcher {
   }
 
   FG_OUTLINE bool matches_at(int32_t at) {
-    // A way to go on: at a step, from `at` and then from each earlier character down to `least`.
-    // A negative step undoes a MARK.
+    // A point to backtrack to: resume at `step`, from `at` and then from each earlier character
+    // down to `least`. A negative step undoes a MARK.
     struct Choice {
       int32_t step, at, least;
     } choices[MAX_CHOICES];
@@ -148,7 +152,7 @@ struct Matcher {
   FG_OUTLINE bool find() {
     const bool after_empty = end == start;
     start = end < 0 ? 0 : end;
-    // Java goes on in the middle of a surrogate pair.
+    // After an empty match, Java resumes in the middle of a surrogate pair.
     unsure |= after_empty && from(start).peek() >= 0xF0;
     group[0] = group[1] = -1;
     for (start += after_empty; start <= text.high && !unsure; start++) {
@@ -189,7 +193,7 @@ FG_OUTLINE Value regexp_instr(const Call& call) {
   return of_exact(units);
 }
 
-// The replacement stands as it is: Flink reads no $1 in it.
+// The replacement is literal text: Flink does not expand $1 in it.
 FG_OUTLINE Value regexp_replace(const Call& call) {
   Writer out;
   while (call.pass(out)) {
@@ -205,7 +209,7 @@ FG_OUTLINE Value regexp_replace(const Call& call) {
   return out.text();
 }
 
-// Gives the address and the count of Spans.
+// Returns a list of Spans, one for each match, as its address and count.
 FG_OUTLINE Value regexp_extract_all(const Call& call) {
   Writer out;
   while (call.pass(out)) {

@@ -1,4 +1,5 @@
-// The string functions. Positions count code points from 1, and a part of an argument is not copied.
+// The string functions. Positions count code points from 1. A result that is a part of an argument
+// points into it, and is not copied.
 #pragma once
 
 #include "call.cuh"
@@ -11,7 +12,7 @@ FG_OUTLINE int64_t count_characters(Value text) {
   return count;
 }
 
-// The byte that is so many characters behind `at`, or the end.
+// Returns the byte offset that is `characters` code points after `at`, or the end of the text.
 FG_OUTLINE int64_t advance(Value text, int64_t at, int64_t characters) {
   for (; characters > 0 && at < text.high; characters--) {
     for (at++; at < text.high && is_continuation(as_bytes(text)[at]);) at++;
@@ -19,7 +20,7 @@ FG_OUTLINE int64_t advance(Value text, int64_t at, int64_t characters) {
   return at;
 }
 
-// The first byte from `at` on where the part begins, or -1.
+// Returns the first byte offset from `at` on at which `part` begins, or -1.
 FG_OUTLINE int64_t find(Value text, Value part, int64_t at) {
   for (; at + part.high <= text.high; at++) {
     if (same_bytes(as_bytes(text) + at, as_bytes(part), part.high)) return at;
@@ -101,7 +102,7 @@ FG_OUTLINE Value replace(const Call& call) {
 
 FG_OUTLINE Value split_index(const Call& call) {
   const Value text = call[0], separator = call[1];
-  if (separator.high == 0) return deferred();  // That splits at any white space.
+  if (separator.high == 0) return deferred();  // Flink then splits at any white space.
   if (text.high == 0 || call.integer(2) < 0) return null_value();
   int64_t from = 0;
   for (int64_t index = 0; index < call.integer(2); index++) {
@@ -113,14 +114,16 @@ FG_OUTLINE Value split_index(const Call& call) {
   return part_of(text, from, to < 0 ? text.high : to);
 }
 
-// What the JVM makes of a code point. The length is negative where that depends on its neighbours.
+// The UTF-8 of a code point's upper or lower case in the JVM. The length is negative where the
+// result depends on the neighbouring characters.
 struct CaseMapping {
   int32_t code_point;
   int32_t length;
   uint8_t bytes[8];
 };
 
-// The table, the second argument, is sorted and has what changes beyond ASCII.
+// UPPER or LOWER. The second argument is a sorted table of the code points beyond ASCII that
+// change, built by ConstantTables.java.
 FG_OUTLINE Value change_case(const Call& call, int first_letter) {
   const CaseMapping* table = call.table<CaseMapping>(1);
   const int64_t entries = call[1].high / int64_t(sizeof(CaseMapping));
@@ -150,7 +153,8 @@ FG_OUTLINE Value change_case(const Call& call, int first_letter) {
   return out.text();
 }
 
-// Only the latest % is ever retried, which is enough where each other item takes one character.
+// LIKE. It backtracks only to the latest %, which is enough since every other item of a pattern
+// matches exactly one character.
 FG_OUTLINE Value like(const Call& call) {
   const bool escapes = call.count == 3;
   if (escapes && (call[2].high != 1 || *as_bytes(call[2]) == 0)) return deferred();
@@ -173,7 +177,7 @@ FG_OUTLINE Value like(const Call& call) {
     }
     const int32_t found = next_code_point(text);
     if (found == END) return of_exact(false);
-    // Flink's _ is a regular expression's dot.
+    // Flink turns _ into a regular expression's dot, which matches no line terminator.
     if (wanted == '_' && !escaped ? !is_line_end(found) : wanted == found) continue;
     if (retry_pattern == nullptr) return of_exact(false);
     text.at = retry_text;

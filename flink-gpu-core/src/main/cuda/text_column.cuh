@@ -1,5 +1,5 @@
-// Copies the text that the expression machine has pointed at into a column of STRING or BYTES, or
-// of ARRAY<STRING>.
+// The kernel `write_text`. The expression kernel leaves each row's text as a Span, and this copies
+// the Spans into a column of STRING, BYTES or ARRAY<STRING>.
 #pragma once
 
 #include "value.cuh"
@@ -9,7 +9,8 @@ namespace fg {
 struct TextColumn {
   int64_t rows;
   const Span* values;
-  // Running sums, which may wrap around, from before the first row to behind the last.
+  // Prefix sums with one entry more than there are rows. They may wrap around, so only their
+  // differences count.
   const uint32_t* bytes_before;
   const uint32_t* elements_before;  // Null unless each value is a list of Spans.
   int32_t* list_offsets;

@@ -1,4 +1,4 @@
-// Times to and from text. TimePattern.java compiles the patterns.
+// Formats and parses dates and times. TimePatternCompiler.java compiles the patterns.
 #pragma once
 
 #include "calendar.cuh"
@@ -6,14 +6,15 @@
 
 namespace fg {
 
-// The same order as in TimePattern.java.
+// The order must match Field in TimePatternCompiler.java.
 enum TimeField : int32_t {
   F_YEAR, F_MONTH, F_DAY, F_HOUR, F_MINUTE, F_SECOND, F_FRACTION,
   F_SHORT_YEAR, F_CLOCK_HOUR, F_DAY_OF_YEAR, F_WEEKDAY, F_HALF_DAY, F_WEEK_YEAR, F_LITERAL,
 };
 
-// Digits, with zeros in front up to `width`; or, with a width of 0, the bytes, if the field has
-// this value. So a month's name takes twelve items.
+// One item of a compiled pattern. With a width above 0, it is the field's number, padded with
+// leading zeros to `width`. With a width of 0, it is `bytes` if the field equals `value`, and
+// nothing otherwise. So a month's name takes twelve items.
 struct TimeItem {
   TimeField field;
   int32_t width;
@@ -68,7 +69,8 @@ FG_OUTLINE Value format_millis(const Call& call) {
   return format_fields(call, call.integer(0) + int64_t(offset.low), 0, FIRST_GREGORIAN_DAY);
 }
 
-// The milliseconds of a text that follows the pattern to the letter, with each field in range.
+// Parses a text to milliseconds. Returns false unless the text follows the pattern exactly and each
+// field is in range.
 FG_OUTLINE bool parse_fields(const Call& call, int64_t& millis) {
   int32_t fields[] = {1970, 1, 1, 0, 0, 0, 0};
   Input in = as_input(call[0]);
@@ -120,7 +122,7 @@ FG_OUTLINE Value parse_millis(const Call& call) {
   return offset.is_null || unclear ? deferred() : of_exact(local - int64_t(offset.low));
 }
 
-// A CAST of a DATE, a TIME or a TIMESTAMP.
+// Casts a DATE, a TIME or a TIMESTAMP to text.
 FG_OUTLINE Value time_to_text(const Call& call) {
   const TypeKind kind = call.from.kind;
   const int64_t millis = kind == TIMESTAMP ? call[0].high : call.integer(0) * (kind == DATE ? DAY_MILLIS : 1);
@@ -145,7 +147,7 @@ FG_OUTLINE Value time_to_text(const Call& call) {
   return out.text();
 }
 
-// A CAST to one of those, which cuts the fraction to the type's precision.
+// Casts text to a DATE, a TIME or a TIMESTAMP, and truncates the fraction to the type's precision.
 FG_OUTLINE Value time_from_text(const Call& call) {
   Input in = as_input(call[0]);
   int32_t days = 0, seconds = 0, nanos = 0;

@@ -1,13 +1,16 @@
-// The values of the expression machine, and how they go to and from columns.
+// The values on the expression kernel's stack, and how they are loaded from and stored to columns.
 #pragma once
 
 #include "kernel.cuh"
 
 namespace fg {
 
-// One of: an exact value, extended by its sign to 128 bits; the bits of a double in `low`, which
-// also hold a float; the address of bytes in `low`, with their count in `high`; or, for a list, its
-// first element's index or Span in `low`, with their count in `high`.
+// A value of any type. The instruction that reads it knows which of these it is:
+// - an integer or unscaled decimal, sign-extended to the 128 bits of `low` and `high`;
+// - a timestamp, with its milliseconds in `high` and the nanoseconds within them in `low`;
+// - a float or double, as the bits of a double in `low`;
+// - text or bytes, with the address in `low` and the length in `high`;
+// - a list, with its first element's index or Span address in `low` and its size in `high`.
 struct Value {
   uint64_t low;
   int64_t high;
@@ -26,7 +29,7 @@ FG_INLINE Value of_exact(int128 value) { return {uint64_t(value), int64_t(value 
 
 FG_INLINE int128 as_exact(Value value) { return int128(uint128(value.high) << 64 | value.low); }
 
-// Keeps `width` bytes, as a Java cast does.
+// Truncates an integer to `width` bytes, as a Java cast does.
 FG_INLINE Value of_integer(uint64_t value, int64_t width) {
   const int unused = 64 - 8 * int(width);
   return of_exact(int64_t(value << unused) >> unused);
@@ -38,7 +41,7 @@ FG_INLINE Value of_float(double value, int64_t width) {
 
 FG_INLINE double as_double(Value value) { return bit_cast<double>(value.low); }
 
-// The bits of a float or double as an integer, with the JVM's one NaN for all of them.
+// Returns the bits of a float or double as an integer. Every NaN gives the JVM's canonical NaN.
 FG_INLINE Value float_bits(Value value, int64_t width) {
   const double number = as_double(value);
   if (width == 4) return of_exact(number != number ? 0x7fc00000 : bit_cast<int32_t>(float(number)));
@@ -53,7 +56,7 @@ FG_INLINE const uint8_t* as_bytes(Value value) {
   return reinterpret_cast<const uint8_t*>(value.low);
 }
 
-// A width of 0 is a ROW, of which only NULL or not can be asked.
+// Loads a value of fixed width. A width of 0 is a ROW, which can only be tested for NULL.
 FG_INLINE Value load(int64_t width, int64_t data, int32_t row) {
   switch (width) {
     case 1: return of_exact(reinterpret_cast<const int8_t*>(data)[row]);

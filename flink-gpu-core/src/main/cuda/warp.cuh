@@ -8,7 +8,7 @@
 
 namespace fg {
 
-// The same as Kernel.WARP_THREADS and Kernel.BLOCK_THREADS.
+// These must match Kernel.WARP_THREADS and Kernel.BLOCK_THREADS in Java.
 constexpr int32_t WARP_THREADS = 32;
 constexpr int32_t BLOCK_THREADS = 128;
 
@@ -30,7 +30,7 @@ struct Warp {
 #endif
   }
 
-  // The first lane's value. It synchronizes.
+  // Returns the first lane's value to all lanes, and synchronizes the warp.
   FG_INLINE int32_t from_first(int32_t value) const {
 #ifdef __CUDA_ARCH__
     __syncwarp();
@@ -40,7 +40,7 @@ struct Warp {
 #endif
   }
 
-  // Whether it holds in every lane. It synchronizes.
+  // Returns whether the condition holds in every lane, and synchronizes the warp.
   FG_INLINE bool all(bool condition) const {
 #ifdef __CUDA_ARCH__
     __syncwarp();
@@ -57,13 +57,14 @@ struct Warp {
     return value;
   }
 
-  // The two ranges do not overlap.
+  // Copies bytes, with the lanes sharing the work. The two ranges must not overlap.
   FG_INLINE void copy(uint8_t* to, const uint8_t* from, int32_t count) const {
     for (int32_t at = lane; at < count; at += LANES) to[at] = from[at];
   }
 };
 
-// The calling warp's own T, in shared memory on the device. Its content is undefined at first.
+// Returns the calling warp's own T, in shared memory on the device. Its content is undefined at
+// first.
 template <typename T>
 FG_INLINE T& warp_memory() {
 #ifdef __CUDA_ARCH__
@@ -77,7 +78,8 @@ FG_INLINE T& warp_memory() {
 
 }  // namespace fg
 
-// As FG_KERNEL, for a `function(parameters, item, warp)`. Launch it with a warp for each item.
+// Exports `function(parameters, item, warp)` as the kernel `name`, like FG_KERNEL. Launch it with a
+// warp for each item.
 #ifdef __CUDACC__
 
 #define FG_WARP_KERNEL(name, Parameters, function)                                              \

@@ -27,7 +27,7 @@ FG_INLINE Wide operator-(Wide a, Wide b) {
   return {a.low - b.low, a.high - b.high - (a.low < b.low)};
 }
 
-// Both shifts take 0 to 255.
+// Both shift operators take 0 to 255 bits.
 FG_INLINE Wide operator<<(Wide a, int bits) {
   if (bits >= 128) return {0, a.low << (bits - 128)};
   return bits == 0 ? a : Wide{a.low << bits, a.high << bits | a.low >> (128 - bits)};
@@ -48,7 +48,7 @@ FG_INLINE int bit_length(Wide a) {
   return a.high != 0 ? 128 + bit_length(a.high) : bit_length(a.low);
 }
 
-// The product must fit.
+// The product must fit 256 bits.
 FG_OUTLINE Wide multiply(Wide a, uint128 b) {
   const uint128 a0 = uint64_t(a.low), a1 = a.low >> 64, b0 = uint64_t(b), b1 = b >> 64;
   return Wide{a0 * b0, a1 * b1 + a.high * b} + (wide(a0 * b1) << 64) + (wide(a1 * b0) << 64);
@@ -59,7 +59,7 @@ struct Division {
   Wide remainder;
 };
 
-// The divisor is not 0.
+// The divisor must not be 0.
 FG_OUTLINE Division divide(Wide dividend, Wide divisor) {
   if (bit_length(dividend) <= 64 && bit_length(divisor) <= 64) {
     const uint64_t a = uint64_t(dividend.low), b = uint64_t(divisor.low);
@@ -77,7 +77,7 @@ FG_OUTLINE Division divide(Wide dividend, Wide divisor) {
   return {quotient, dividend};
 }
 
-// value * 10^digits, which must fit.
+// Returns value * 10^digits, which must fit 256 bits.
 FG_OUTLINE Wide append_zeros(Wide value, int digits) {
   while (digits > 0) {
     uint64_t factor = 1;
@@ -89,8 +89,8 @@ FG_OUTLINE Wide append_zeros(Wide value, int digits) {
 
 FG_INLINE Wide power_of_ten(int exponent) { return append_zeros(wide(1), exponent); }
 
-// The bits of the positive float (width 4) or double (width 8) nearest to value * 2^exponent, with
-// ties to even. The value has 1 to 254 bits.
+// Returns the bits of the positive float (width 4) or double (width 8) nearest to value *
+// 2^exponent, with ties to even. The value must have 1 to 254 bits.
 FG_OUTLINE uint64_t nearest_float_bits(Wide value, int exponent, int width) {
   const int fraction_bits = width == 4 ? 23 : 52;
   const int max_exponent = width == 4 ? 127 : 1023;
