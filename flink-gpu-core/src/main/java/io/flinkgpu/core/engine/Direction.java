@@ -3,7 +3,10 @@ package io.flinkgpu.core.engine;
 import java.io.Serializable;
 import org.apache.flink.annotation.Internal;
 
-/** How one column orders rows. Where its NULLs go does not depend on {@code descending}. */
+/**
+ * The sort direction of one column, for {@link Engine#sortOrder}. {@code nullsLast} puts NULLs at
+ * the end of the result, whether or not the order is {@code descending}.
+ */
 @Internal
 public record Direction(boolean descending, boolean nullsLast) implements Serializable {
     public static final Direction ASCENDING = new Direction(false, false);

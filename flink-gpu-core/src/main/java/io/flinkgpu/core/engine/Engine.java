@@ -18,133 +18,227 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
 
 /**
- * Runs whole-table primitives. A process has at most one engine of each kind, and all its threads
- * share it; see {@code Engines}.
+ * The primitives on whole tables, such as filter, gather, aggregate and sort, that all operators
+ * and state are written against.
  *
- * <p>Each method takes and returns tables of this engine or on the heap. A result is on the heap
- * where the device had no room for it, so no caller handles a lack of memory. Columns are known by
- * position, so the names of a result's columns are unspecified. On the GPU a call costs about the
- * same for a thousand rows as for a million: call once a batch, never once a key.
+ * <p>There are two implementations, chosen by the option {@code gpu.engine}. {@code CudfEngine}
+ * computes on the GPU. {@code CpuEngine} computes row by row on the host: it is the reference, and
+ * runs the same jobs on a machine without a GPU.
+ *
+ * <h2>Life cycle and threads</h2>
+ *
+ * <p>{@code Engines.get} starts an engine on first use. A process has at most one of each kind,
+ * which all its tasks share and nobody closes. Any thread may call any method, at the same time as
+ * other threads. A method returns only when its work on the device has finished, so any thread may
+ * read or close the result.
+ *
+ * <h2>Ownership of tables</h2>
+ *
+ * <p>A method only borrows the tables that it is given, and never changes them. The caller must
+ * close the {@link GpuTable} that a method returns.
+ *
+ * <h2>Where tables are</h2>
+ *
+ * <p>A table is either in the engine's memory, which for the cudf engine is device memory, or on
+ * the JVM's heap as a {@link HostTable}. Every method accepts both. Callers need not handle a full
+ * device: {@code Engines.get} wraps the engine in a {@code GuardedEngine}, which spills state,
+ * retries, and if necessary returns the result on the heap.
+ *
+ * <h2>Using it well</h2>
+ *
+ * <p>On the GPU a call costs about the same for a thousand rows as for a million, so call a method
+ * once for each batch, and never once for each key. Refer to columns by position, since the column
+ * names of a result are unspecified.
+ *
+ * <p>A new scalar function needs no method here, since {@link #evaluate} computes all of them.
+ * {@link Op} says how to add one.
  */
 @Internal
 public interface Engine {
 
-    /** The engine's value of {@code gpu.engine}. */
+    /**
+     * Returns {@code cudf} or {@code cpu}, the value of {@code gpu.engine} that selects this
+     * engine.
+     */
     String name();
 
-    /** The table in this engine's memory. */
+    /**
+     * Copies a table into this engine's memory, or returns a new reference to it if it is already
+     * there. If the device has no room, the result is on the heap.
+     */
     GpuTable load(GpuTable table);
 
-    /** The columns or nested fields at these paths of field indexes. */
+    /**
+     * Returns some columns of a table, or fields of its ROW columns, as a table.
+     *
+     * @param paths one path for each column of the result: a column's index, followed by a field
+     *     index for each level of nesting
+     */
     GpuTable select(GpuTable table, List<List<Integer>> paths);
 
-    /** One column of a table, on the heap. */
+    /** Copies one column of a table to the heap. */
     default HostColumn download(GpuTable table, int column) {
         try (GpuTable selected = select(table, List.of(List.of(column)))) {
             return selected.toHost().column(0);
         }
     }
 
-    /** Some columns in the host's memory, as by {@link GpuTable#lend}. */
+    /**
+     * Makes some columns of a table readable on the host until {@code scope} is closed. Unlike
+     * {@link #download}, this can avoid a copy to the heap; see {@link GpuTable#lend}.
+     */
     default HostTable lend(GpuTable table, Scope scope, int... columns) {
         return scope.own(select(table, Arrays.stream(columns).mapToObj(List::of).toList()))
                 .lend(scope);
     }
 
-    /** The values of a BIGINT column without NULLs. */
+    /** Copies a BIGINT column without NULLs to the heap. */
     default long[] longs(GpuTable table, int column) {
         try (Scope scope = new Scope()) {
             return lend(table, scope, column).column(0).toLongs();
         }
     }
 
-    /** The same for an INT column. */
+    /** Copies an INT column without NULLs to the heap. */
     default int[] ints(GpuTable table, int column) {
         try (Scope scope = new Scope()) {
             return lend(table, scope, column).column(0).toInts();
         }
     }
 
-    /** The columns of one or more tables with equally many rows, side by side. */
+    /**
+     * Returns the columns of one or more tables side by side. The tables must have the same number
+     * of rows.
+     */
     GpuTable zip(List<? extends GpuTable> tables);
 
-    /** The elements of the one ARRAY column in order, or the key and value ROWs of a MAP column. */
+    /**
+     * Returns the elements of all lists in a column, in order, as a table of one column. The
+     * elements of a MAP are ROWs of a key and a value.
+     *
+     * @param lists a table whose only column is an ARRAY or a MAP
+     */
     GpuTable elements(GpuTable lists);
 
-    /** The same lists, as a column of this type, with as many other {@link #elements}. */
+    /**
+     * Returns a column of lists with their elements replaced. Each list keeps its length, and a
+     * NULL list stays NULL.
+     *
+     * @param lists a table whose only column is an ARRAY or a MAP
+     * @param elements one new element for each row of {@link #elements} of {@code lists}
+     * @param type the ARRAY or MAP type of the result's only column
+     */
     GpuTable withElements(GpuTable lists, GpuTable elements, LogicalType type);
 
-    /** One or more columns as the fields of one ROW column. */
+    /** Returns a table of one ROW column, whose fields are the one or more columns of a table. */
     GpuTable asRows(GpuTable fields);
 
     /**
-     * One column for each expression, which has no {@link Op#NOW} and nothing that {@link
-     * ExprTrees#needsOperator}.
+     * Evaluates expressions for each row of a table, and returns one column for each expression.
      *
-     * @throws ArithmeticException if an exact number is divided by zero
-     * @throws IllegalArgumentException if Flink fails for another reason, as in a CAST
+     * <p>No expression may contain {@link Op#NOW}, or a node for which {@link
+     * ExprTrees#needsOperator} is true. The operator replaces those first.
+     *
+     * @throws ArithmeticException if an exact number is divided by zero, or a row evaluates {@link
+     *     Op#FAIL}
+     * @throws IllegalArgumentException if Flink would fail for another reason, as for a CAST of a
+     *     text that is not a number
      */
     GpuTable evaluate(GpuTable table, List<Expr> expressions);
 
-    /** The rows for which the predicate is TRUE, in order. */
+    /**
+     * Returns the rows for which the predicate is TRUE, in their order. The predicate is evaluated
+     * as by {@link #evaluate}.
+     */
     GpuTable filter(GpuTable table, Expr predicate);
 
-    /** The rows at the indexes in the one INT column of {@code indexes}, which are all in range. */
+    /**
+     * Returns the rows at the given indexes, in the order of the indexes. An index may repeat.
+     *
+     * @param indexes a table of one INT column. Every index must be in range, which the cudf engine
+     *     does not check.
+     */
     GpuTable gather(GpuTable table, GpuTable indexes);
 
     /**
-     * The rows at these indexes among those of one or more tables with the same column types, which
-     * are counted one table after another. A negative index gives a row of NULLs.
+     * Returns the rows at the given indexes, picked from several tables as if those were
+     * concatenated.
+     *
+     * @param tables one or more tables with the same column types
+     * @param indexes the index of each row of the result. A negative index gives a row of NULLs, as
+     *     an outer join needs.
      */
     GpuTable gather(List<? extends GpuTable> tables, int[] indexes);
 
+    /**
+     * Returns the rows of one table at the given indexes. A negative index gives a row of NULLs.
+     */
     default GpuTable gather(GpuTable table, int[] indexes) {
         return gather(List.of(table), indexes);
     }
 
-    /** The rows of one or more tables with the same column types, in order. */
+    /**
+     * Returns the rows of one or more tables with the same column types, one table after another.
+     */
     GpuTable concatenate(List<? extends GpuTable> tables);
 
     /**
-     * One row, in no particular order, for each distinct value of the leading columns. Each of the
-     * last {@code reductions.size()} columns is reduced, and keeps its type.
+     * Groups rows by key and reduces each group to one row, like GROUP BY. The result has the
+     * columns of the input, with the same types, and its rows are in no particular order.
      *
-     * <p>There is at least one key column, and none is nested or floating-point. NULL is a key like
-     * any other.
+     * <p>The last {@code reductions.size()} columns are the values, and all columns before them are
+     * the key. There must be at least one key column, and none may be nested or floating-point.
+     * NULL is a key like any other.
+     *
+     * @param reductions how to reduce each value column. With none, the result is the distinct
+     *     rows.
      */
     GpuTable aggregate(GpuTable table, List<Reduction> reductions);
 
     /**
-     * A number for each row, as one INT column, that it shares with just the rows that equal it.
-     * The numbers run from 0 without gaps. There is at least one column. NULL equals NULL; whether
-     * -0.0 equals 0.0 is unspecified.
+     * Returns each row's group number, as a table of one INT column. Two rows get the same number
+     * exactly if they are equal in all columns, and the numbers run from 0 without gaps.
+     *
+     * <p>The table must have at least one column, and columns may be nested. NULL equals NULL;
+     * whether -0.0 equals 0.0 is unspecified.
      */
     GpuTable groups(GpuTable table);
 
     /**
-     * The rows' indexes, as one INT column, in the order of all columns. None is nested or
-     * floating-point, and text is ordered by its bytes. Equal rows come in any order.
+     * Returns the row indexes that sort a table, as one INT column to pass to {@link
+     * #gather(GpuTable, GpuTable)}. Rows are compared by the first column, then by the second, and
+     * so on. The sort is not stable.
+     *
+     * <p>No column may be nested or floating-point. Text is ordered by its bytes.
+     *
+     * @param directions the direction of each column
      */
     GpuTable sortOrder(GpuTable table, List<Direction> directions);
 
-    /** The same with all columns ascending. */
+    /** Returns the row indexes that sort a table by all its columns, ascending and NULLs first. */
     default GpuTable sortOrder(GpuTable table) {
         return sortOrder(
                 table, Collections.nCopies(table.schema().getFieldCount(), Direction.ASCENDING));
     }
 
-    /** Returns the engine's host and shared buffers, and the guard of its device memory. */
+    /** Returns the allocator of host and shared buffers, and the guard of the device memory. */
     EngineMemory memory();
 
     /**
-     * Returns the raw memory in which the tables lie. Allocate there only within the guard's work.
+     * Returns raw access to the memory that holds this engine's tables. Allocate from it only
+     * inside work that the {@link EngineMemory#guard} runs, which handles a full device.
      */
     Device device();
 
-    /** Returns the device as a place to launch our own kernels. The cpu engine has none. */
+    /**
+     * Returns the device for launching the project's own CUDA kernels. Empty for the cpu engine,
+     * unless a test has given it the host build of the kernels.
+     */
     Optional<KernelDevice> kernels();
 
+    /** Returns the check for a CUDA error that has made the device unusable. */
     EngineFaults faults();
 
+    /** Returns the engine's counters, which cover all tasks of the process. */
     EngineMetrics metrics();
 }

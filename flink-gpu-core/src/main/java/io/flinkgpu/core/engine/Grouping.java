@@ -7,10 +7,12 @@ import java.util.function.IntUnaryOperator;
 import org.apache.flink.annotation.Internal;
 
 /**
- * A stable order of rows by a small group number, made in linear time.
+ * Row indexes sorted by group number, on the host. It is a counting sort, so it takes linear time
+ * and keeps the order of the rows within each group.
  *
  * @param order the rows' indexes, group by group
- * @param starts where each group begins in that order, and then where the last one ends
+ * @param starts the position in {@code order} at which each group begins, followed by the position
+ *     at which the last group ends
  */
 @Internal
 @SuppressWarnings("ArrayRecordComponent") // Never compared, and too large to box.
@@ -21,7 +23,7 @@ public record Grouping(int[] order, int[] starts) {
         return of(numbers, groups);
     }
 
-    /** By each row's group. */
+    /** Groups rows by {@code numbers}, which has each row's group from 0 to {@code groups - 1}. */
     public static Grouping of(int[] numbers, int groups) {
         int[] starts = new int[groups + 1];
         for (int group : numbers) {
@@ -38,17 +40,23 @@ public record Grouping(int[] order, int[] starts) {
         return new Grouping(order, starts);
     }
 
-    /** The same groups, where what was grouped are the places in a list of rows. */
+    /**
+     * Returns this grouping with each index {@code i} replaced by {@code rows[i]}. Use it when the
+     * grouping was made of a subset of a table's rows, to get indexes into the table.
+     */
     public Grouping among(int[] rows) {
         return new Grouping(Indexes.pick(rows, order), starts);
     }
 
-    /** How many groups there are. */
+    /** Returns the number of groups. */
     public int count() {
         return starts.length - 1;
     }
 
-    /** The table's rows at the places from {@code from} up to {@code to} of this order. */
+    /**
+     * Gathers the rows {@code order[from]} to {@code order[to - 1]} of a table. The caller closes
+     * the result.
+     */
     public GpuTable gather(Engine engine, GpuTable table, int from, int to) {
         return engine.gather(table, Arrays.copyOfRange(order, from, to));
     }

@@ -10,12 +10,20 @@ import java.util.function.Function;
 import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
 
-/** {@link Engine#gather(List, int[])} by way of a gather from one table at a time. */
+/**
+ * Implements {@link Engine#gather(List, int[])} with a gather that takes only one table. It gathers
+ * from each table in turn, concatenates the parts, and puts the rows in the order of the indexes.
+ */
 @Internal
 public final class Picks {
     private Picks() {}
 
-    /** On the heap, where the function shows each table that is needed. */
+    /**
+     * Gathers on the host, into a table on the heap.
+     *
+     * @param view makes a table readable on the host. It is called only for the tables that are
+     *     needed.
+     */
     public static HostTable onHeap(
             List<? extends GpuTable> tables, int[] indexes, Function<GpuTable, HostTable> view) {
         return of(
@@ -25,7 +33,10 @@ public final class Picks {
                 HostTable::concatenate);
     }
 
-    /** Whoever has made the functions closes their results. */
+    /**
+     * Gathers with the given primitives. This method closes nothing, so the caller must close every
+     * table that {@code gather} and {@code concatenate} return, which includes the result.
+     */
     public static <T extends GpuTable> T of(
             List<? extends GpuTable> tables,
             int[] indexes,

@@ -2,17 +2,26 @@ package io.flinkgpu.core.engine;
 
 import org.apache.flink.annotation.Internal;
 
-/** Merges the values of a group. NULLs are ignored, and a group of only NULLs gives NULL. */
+/**
+ * How {@link Engine#aggregate} reduces a group's values to one. NULLs are ignored, and a group of
+ * only NULLs gives NULL.
+ */
 @Internal
 public enum Reduction {
-    /** Of BIGINT, which wraps around; of DOUBLE; or of DECIMAL, where the sum fits the type. */
+    /**
+     * The sum of BIGINTs, which wraps around; of DOUBLEs; or of DECIMALs, which must fit their
+     * type.
+     */
     SUM,
-    /** Of any type that is neither nested nor floating-point. Text is ordered by its bytes. */
+    /**
+     * The minimum, of any type that is neither nested nor floating-point. Text is ordered by its
+     * bytes.
+     */
     MIN,
-    /** Like {@link #MIN}. */
+    /** The maximum, of the types that {@link #MIN} takes. */
     MAX,
-    /** In the order of the rows. Of any type that is not nested. */
+    /** The first value in the order of the rows, of any type that is not nested. */
     FIRST,
-    /** Like {@link #FIRST}. */
+    /** The last value in the order of the rows, of any type that is not nested. */
     LAST
 }

@@ -13,7 +13,10 @@ import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.data.RowData;
 
-/** {@link Engine#sortOrder} and {@link Engine#groups} on the CPU. */
+/**
+ * Implements {@link Engine#sortOrder} and {@link Engine#groups} on the host. The cpu engine always
+ * uses it, and the cudf engine when a table does not fit the device.
+ */
 @Internal
 public final class RowOrder {
     private RowOrder() {}

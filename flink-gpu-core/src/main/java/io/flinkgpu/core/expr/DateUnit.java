@@ -3,7 +3,8 @@ package io.flinkgpu.core.expr;
 import org.apache.flink.annotation.Internal;
 
 /**
- * The units of {@link Op#DATE_FIELD} and its like, named as in SQL and ordered as in calendar.cuh.
+ * The calendar units of {@link Op#DATE_FIELD}, {@link Op#DATE_FLOOR} and {@link Op#DATE_CEIL},
+ * named as in SQL. The order must match {@code enum DateUnit} in calendar.cuh.
  */
 @Internal
 public enum DateUnit {
@@ -20,7 +21,7 @@ public enum DateUnit {
     ISODOW,
     ISOYEAR;
 
-    /** The unit as an argument. */
+    /** Returns the INT literal that passes this unit to one of the date operations. */
     @SuppressWarnings("EnumOrdinal") // The order is the contract with the kernel.
     public Expr literal() {
         return Exprs.literal(ordinal());

@@ -9,8 +9,9 @@ import java.util.List;
 import java.util.Objects;
 
 /**
- * Equality, text and serialization of the expressions that have children. What Java generates for a
- * record recurses, and a chain of some hundred operators would overflow the stack.
+ * Implements {@code equals}, {@code hashCode}, {@code toString} and serialization without
+ * recursion, for the expressions that have children. The methods that Java generates for a record
+ * recurse, so a chain of a few hundred operations would overflow the stack.
  */
 final class DeepExprs {
     /** Takes the place of each child in a serialized node. */
@@ -26,16 +27,16 @@ final class DeepExprs {
         while (!pairs.isEmpty()) {
             Expr right = pairs.remove(pairs.size() - 1);
             Expr left = pairs.remove(pairs.size() - 1);
-            List<Expr> these = ExprTrees.children(left);
-            List<Expr> those = ExprTrees.children(right);
+            List<Expr> leftChildren = ExprTrees.children(left);
+            List<Expr> rightChildren = ExprTrees.children(right);
             if (left.getClass() != right.getClass()
-                    || these.size() != those.size()
+                    || leftChildren.size() != rightChildren.size()
                     || !ownFields(left).equals(ownFields(right))) {
                 return false;
             }
-            for (int child = 0; child < these.size(); child++) {
-                pairs.add(these.get(child));
-                pairs.add(those.get(child));
+            for (int child = 0; child < leftChildren.size(); child++) {
+                pairs.add(leftChildren.get(child));
+                pairs.add(rightChildren.get(child));
             }
         }
         return true;
@@ -48,7 +49,7 @@ final class DeepExprs {
                 (node, hashes) -> Objects.hash(ownFields(node), hashes));
     }
 
-    /** All that tells a node from another of its class, but for its children. */
+    /** Returns what distinguishes a node from others of its class, apart from its children. */
     private static Object ownFields(Expr node) {
         if (node instanceof Expr.Call call) {
             return List.of(call.op(), call.type());
@@ -62,7 +63,7 @@ final class DeepExprs {
         return node instanceof Expr.Case ? List.of() : node;
     }
 
-    /** The expression as SQL would spell it, up to so many characters. */
+    /** Returns the expression as SQL text, cut off after {@code limit} characters. */
     static String text(Expr expression, int limit) {
         StringBuilder text = new StringBuilder();
         Deque<Object> rest = new ArrayDeque<>(List.of(expression));
@@ -79,7 +80,10 @@ final class DeepExprs {
         return text.substring(0, Math.min(limit, text.length()));
     }
 
-    /** Empty for what gives its own text. */
+    /**
+     * Returns the words and child expressions that make up a node's text, or an empty list for a
+     * part whose own {@code toString} is the text.
+     */
     private static List<?> partsOf(Object part) {
         if (part instanceof Expr.Call call) {
             return call.op().spell(call.arguments(), call.type());
@@ -96,7 +100,10 @@ final class DeepExprs {
         return part instanceof Expr.Let let ? List.of(let.body()) : List.of();
     }
 
-    /** What is serialized in an expression's place: itself, unless its children have children. */
+    /**
+     * Returns the object to serialize in place of an expression: the expression itself if all its
+     * children are leaves, and otherwise a flat list of its nodes.
+     */
     static Object serialForm(Expr expression) {
         if (ExprTrees.children(expression).stream().allMatch(ExprTrees::isTrivial)) {
             return expression;
@@ -112,7 +119,10 @@ final class DeepExprs {
                         .toList());
     }
 
-    /** The {@link ExprTrees#nodes} of an expression, level by level and with blank children. */
+    /**
+     * The serialized form of a deep expression: its {@link ExprTrees#nodes} in breadth-first order,
+     * each with {@link DeepExprs#BLANK} in place of its children.
+     */
     private record Flattened(List<Expr> nodes) implements Serializable {
         Object readResolve() {
             List<Expr> built = new ArrayList<>(nodes);

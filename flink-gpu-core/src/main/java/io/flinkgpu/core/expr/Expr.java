@@ -22,26 +22,39 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A typed expression over the columns of a table. {@link Exprs} builds them by Flink's rules.
+ * A typed scalar expression over the columns of a table. Build one with {@link Exprs}, which
+ * applies Flink's type rules, and evaluate it with {@code Engine.evaluate}.
  *
- * <p>An expression may be thousands of levels deep, so code that walks one must not recurse.
+ * <p>Expressions are immutable, so threads may share them. They are serializable, since they travel
+ * to the TaskManagers inside operators.
+ *
+ * <p>An expression may be thousands of levels deep, so code that walks one must not recurse. Use
+ * {@link ExprTrees} or {@link Trees#fold}.
  */
 @Internal
 public sealed interface Expr extends Serializable {
 
     LogicalType type();
 
-    /** What a column or variable that holds it is called. Cut short, as labels nest. */
+    /**
+     * Returns the name for a column or variable that holds this expression's value. It is cut off
+     * at 200 characters, since one label can contain others.
+     */
     default String label() {
         return DeepExprs.text(this, 200);
     }
 
-    /** Whether this is a call of that operation. */
+    /** Returns whether this expression is a {@link Call} of {@code op}. */
     default boolean is(Op op) {
         return this instanceof Call call && call.op() == op;
     }
 
-    /** A column, or a field of nested rows, by its path of indexes. The label is for messages. */
+    /**
+     * A column of the input, or a field of a ROW column.
+     *
+     * @param path the column's index, followed by a field index for each level of nesting
+     * @param label the name to show in messages
+     */
     record Column(List<Integer> path, LogicalType type, String label) implements Expr {
         @Override
         public String toString() {
@@ -49,10 +62,13 @@ public sealed interface Expr extends Serializable {
         }
     }
 
-    /** A constant, held in a class that {@link Exprs#literal} takes, since those serialize. */
+    /**
+     * A constant. Its value has one of the Java classes that {@link Exprs#literal} accepts, since
+     * those are serializable.
+     */
     record Literal(@Nullable Serializable value, LogicalType type) implements Expr {
 
-        /** The value as {@link RowData} holds it. */
+        /** Returns the value in Flink's internal representation, as {@link RowData} holds it. */
         public @Nullable Object internalValue() {
             if (value instanceof String text) {
                 return StringData.fromString(text);
@@ -83,13 +99,15 @@ public sealed interface Expr extends Serializable {
         }
     }
 
-    /** An operation. Its arguments already have the types that {@link Op} asks for. */
+    /**
+     * A call of an operation. Its arguments already have the types that the {@link Op} requires.
+     */
     record Call(Op op, List<Expr> arguments, LogicalType type) implements Expr {
         public Expr argument(int index) {
             return arguments.get(index);
         }
 
-        /** The value of an argument that is a {@link Literal}. */
+        /** Returns the value of an argument that must be a {@link Literal} other than NULL. */
         public <T> T constant(int index, Class<T> kind) {
             return kind.cast(requireNonNull(((Literal) argument(index)).value()));
         }
@@ -114,7 +132,10 @@ public sealed interface Expr extends Serializable {
         }
     }
 
-    /** One step of a CASE. A row evaluates only the branch that it takes. */
+    /**
+     * A CASE with one WHEN; further WHENs nest in {@code otherwise}. Only the branch that a row
+     * takes is evaluated for it.
+     */
     record Case(Expr condition, Expr then, Expr otherwise) implements Expr {
         @Override
         public LogicalType type() {
@@ -141,7 +162,10 @@ public sealed interface Expr extends Serializable {
         }
     }
 
-    /** A value that is computed once, for a body that uses it often. Neither is nested. */
+    /**
+     * Computes {@code value} once and binds it to {@code variable}, which {@code body} may read
+     * many times. Neither the value nor the body has a nested type (ROW, ARRAY or MAP).
+     */
     record Let(Variable variable, Expr value, Expr body) implements Expr {
         @Override
         public LogicalType type() {
@@ -168,7 +192,7 @@ public sealed interface Expr extends Serializable {
         }
     }
 
-    /** The value of the {@link Let} around it that has this id. */
+    /** Reads the value that an enclosing {@link Let} has bound to the variable with this id. */
     record Variable(long id, LogicalType type, String label) implements Expr {
         @Override
         public String toString() {
@@ -177,9 +201,12 @@ public sealed interface Expr extends Serializable {
     }
 
     /**
-     * A call that an operator makes itself. It replaces this by a column before an engine sees it.
+     * A call of a function that no engine computes, such as a user's. The operator calls the
+     * function for the whole batch, and replaces this node by the column of results before an
+     * engine sees the expression.
      *
-     * @param id tells apart the calls of a function that is not deterministic
+     * @param id keeps two calls of a non-deterministic function from being equal; 0 for a
+     *     deterministic function
      */
     record BatchCall(
             OpaqueFunction function, long id, List<Expr> arguments, LogicalType type, String label)
@@ -191,10 +218,11 @@ public sealed interface Expr extends Serializable {
     }
 
     /**
-     * An ARRAY, or a MAP, with other elements. An operator computes it, as it does a {@link
-     * BatchCall}.
+     * An ARRAY or MAP in which each element is converted, as in a CAST. An operator computes it
+     * before an engine sees the expression, as it does a {@link BatchCall}.
      *
-     * @param element over a table of the old elements, and so no child of this expression
+     * @param element the conversion. It reads a table of the list's elements and not the input, so
+     *     it is not a child of this expression.
      */
     record EachElement(Expr list, Expr element, LogicalType type) implements Expr {
         @Override

@@ -9,7 +9,7 @@ import java.util.function.UnaryOperator;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
 
-/** Walks and rewrites expressions. */
+/** Walks and rewrites {@link Expr} trees without recursion. */
 @Internal
 public final class ExprTrees {
     private ExprTrees() {}
@@ -18,7 +18,7 @@ public final class ExprTrees {
         return expressions.stream().map(Expr::type).toList();
     }
 
-    /** The expressions directly within one, in the order of their evaluation. */
+    /** Returns the direct children of an expression, in the order of their evaluation. */
     public static List<Expr> children(Expr expression) {
         if (expression instanceof Expr.Call call) {
             return call.arguments();
@@ -32,7 +32,7 @@ public final class ExprTrees {
         return expression instanceof Expr.Let let ? List.of(let.value(), let.body()) : List.of();
     }
 
-    /** The expression and all those within it. */
+    /** Returns the expression and all its descendants, in breadth-first order. */
     public static List<Expr> nodes(Expr expression) {
         List<Expr> nodes = new ArrayList<>(List.of(expression));
         for (int next = 0; next < nodes.size(); next++) {
@@ -49,21 +49,27 @@ public final class ExprTrees {
                 .toList();
     }
 
-    /** Whether an operator must compute it, since {@code Engine.evaluate} does not. */
+    /** Returns whether an operator must compute this node, since {@code Engine.evaluate} cannot. */
     public static boolean needsOperator(Expr node) {
         return node instanceof Expr.BatchCall
                 || node instanceof Expr.EachElement
                 || node.is(Op.ROW);
     }
 
-    /** Whether it only names a value, which costs nothing to repeat. */
+    /**
+     * Returns whether the expression is a column, a literal or a variable. Repeating one of these
+     * costs nothing.
+     */
     public static boolean isTrivial(Expr expression) {
         return expression instanceof Expr.Column
                 || expression instanceof Expr.Literal
                 || expression instanceof Expr.Variable;
     }
 
-    /** The column that an expression gives in a projection, which it joins if it is new. */
+    /**
+     * Returns the output column of {@code projection} that holds the expression. Appends the
+     * expression to {@code projection} if it is not there yet.
+     */
     public static Expr.Column columnFor(Expr expression, List<Expr> projection) {
         if (!projection.contains(expression)) {
             projection.add(expression);
@@ -76,7 +82,7 @@ public final class ExprTrees {
                 .allMatch(call -> call.function().isDeterministic());
     }
 
-    /** The same operation over other {@link #children}. */
+    /** Returns a copy of the node with its {@link #children} replaced. */
     public static Expr withChildren(Expr expression, List<Expr> children) {
         if (expression instanceof Expr.Call call) {
             return new Expr.Call(call.op(), List.copyOf(children), call.type());
@@ -93,7 +99,7 @@ public final class ExprTrees {
                 : expression;
     }
 
-    /** Applies a rule, which keeps types, to each node from the leaves up. */
+    /** Applies a rule to each node, from the leaves up. The rule must keep each node's type. */
     public static Expr rewrite(Expr expression, UnaryOperator<Expr> rule) {
         return Trees.<Expr, Expr>fold(
                 expression,
@@ -111,7 +117,10 @@ public final class ExprTrees {
                         test.test(node) ? replacement.apply(node) : withChildren(node, children));
     }
 
-    /** Replaces each result of a CASE, at any depth. Any other expression is its own one result. */
+    /**
+     * Replaces each THEN and ELSE result of a CASE, also through CASEs that are results themselves.
+     * An expression that is not a CASE is replaced as a whole.
+     */
     public static Expr replaceResults(Expr expression, UnaryOperator<Expr> replacement) {
         return Trees.<Expr, Expr>fold(
                 expression,
@@ -125,19 +134,22 @@ public final class ExprTrees {
                                 : replacement.apply(node));
     }
 
-    /** The expression with each column replaced by another expression of its type. */
+    /** Returns the expression with each column replaced by another expression of the same type. */
     public static Expr replaceColumns(Expr expression, Function<Expr.Column, Expr> replacement) {
         return rewrite(
                 expression,
                 node -> node instanceof Expr.Column column ? replacement.apply(column) : node);
     }
 
-    /** The expression as it is at this processing time. */
+    /** Returns the expression with each {@link Op#NOW} replaced by this processing time. */
     public static Expr atTime(Expr expression, long now) {
         return rewrite(expression, node -> node.is(Op.NOW) ? Exprs.literal(now) : node);
     }
 
-    /** An expression over the results of {@code inputs}, as one over what those read. */
+    /**
+     * Merges an expression with the projection before it, by replacing each column with the
+     * expression in {@code inputs} that computes it. The result reads the projection's input.
+     */
     public static Expr inline(Expr expression, List<Expr> inputs) {
         return replaceColumns(
                 expression,
@@ -150,7 +162,10 @@ public final class ExprTrees {
                 });
     }
 
-    /** The expression over a table in which so many other columns come first. */
+    /**
+     * Adds {@code columns} to the index of each column that the expression reads, for a table that
+     * has that many further columns in front.
+     */
     public static Expr shift(Expr expression, int columns) {
         return replaceColumns(
                 expression,

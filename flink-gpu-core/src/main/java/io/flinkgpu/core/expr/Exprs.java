@@ -29,8 +29,10 @@ import org.apache.flink.table.types.logical.utils.LogicalTypeMerging;
 import org.apache.flink.table.types.utils.ValueDataTypeConverter;
 
 /**
- * Builds expressions with the types, and the implicit casts, that Flink SQL gives them. A wrong
- * name or type is a {@link ValidationException} that names the expression.
+ * Builds expressions with the result types and implicit casts of Flink SQL. An unknown name or a
+ * wrong type throws a {@link ValidationException} that names the expression.
+ *
+ * <p>{@link TextExprs} and {@link TimeExprs} have the builders for strings and times.
  */
 @Internal
 public final class Exprs {
@@ -51,7 +53,10 @@ public final class Exprs {
                 "`" + schema.getFields().get(index).getName() + "`");
     }
 
-    /** The column at an index that holds a value, and so has its type and label. */
+    /**
+     * Returns a reference to the column at {@code index}, which holds the results of {@code value}
+     * and so has its type and label.
+     */
     public static Expr.Column columnHolding(int index, Expr value) {
         return new Expr.Column(List.of(index), value.type(), value.label());
     }
@@ -89,7 +94,10 @@ public final class Exprs {
         return field(row, type.getFieldIndex(name));
     }
 
-    /** A field of a column is a column, also through a CASE, so that a source can make it alone. */
+    /**
+     * Returns a field of a ROW. A field of a column becomes a {@link Expr.Column} with a longer
+     * path, also inside the results of a CASE, so that a source can decode that field alone.
+     */
     public static Expr field(Expr row, int index) {
         RowType.RowField field = ((RowType) row.type()).getFields().get(index);
         if (row instanceof Expr.Column column) {
@@ -107,7 +115,9 @@ public final class Exprs {
     }
 
     /**
-     * An expression that may use a value many times, and computes it once. A nested one is copied.
+     * Returns an expression that computes {@code value} once, however often {@code body} uses it. A
+     * {@link ExprTrees#isTrivial trivial} value, or one of a nested type, is repeated in the body
+     * instead.
      */
     public static Expr let(Expr value, UnaryOperator<Expr> body) {
         if (ExprTrees.isTrivial(value) || Layout.of(value.type()).isNested()) {
@@ -118,12 +128,12 @@ public final class Exprs {
         return new Expr.Let(variable, value, body.apply(variable));
     }
 
-    /** The first of two values of one type that is not NULL. */
+    /** Returns the first of two values of the same type that is not NULL. */
     public static Expr coalesce(Expr value, Expr otherwise) {
-        return let(value, same -> new Expr.Case(isNull(same), otherwise, same));
+        return let(value, bound -> new Expr.Case(isNull(bound), otherwise, bound));
     }
 
-    /** The value where the condition is TRUE, and else NULL. */
+    /** Returns the value where the condition is TRUE, and NULL elsewhere. */
     public static Expr onlyIf(Expr condition, Expr value) {
         return new Expr.Case(condition, value, nullOf(value.type()));
     }
@@ -132,7 +142,7 @@ public final class Exprs {
         return logic(Op.NOT, isNull(value));
     }
 
-    /** Whether none of one or more values is NULL. */
+    /** Returns the condition that none of the values is NULL. The list must not be empty. */
     public static Expr noneIsNull(List<Expr> values) {
         return values.stream()
                 .map(Exprs::isNotNull)
@@ -140,7 +150,7 @@ public final class Exprs {
                 .orElseThrow();
     }
 
-    /** A constant with the type that Flink gives its Java class. */
+    /** Returns a literal with the SQL type that Flink gives to the value's Java class. */
     public static Expr literal(Object value) {
         Object plain =
                 value instanceof BigDecimal number && number.scale() < 0
@@ -173,18 +183,19 @@ public final class Exprs {
         return new Expr.Literal(null, type);
     }
 
-    /** A call whose arguments need no check and no cast. */
+    /** Returns a call without checking or casting its arguments. */
     public static Expr call(Op op, LogicalType type, Expr... arguments) {
         return new Expr.Call(op, List.of(arguments), type);
     }
 
+    /** Returns a call of a function that an operator computes, such as a user's. */
     public static Expr.BatchCall call(
             OpaqueFunction function, List<Expr> arguments, LogicalType type, String label) {
         long id = function.isDeterministic() ? 0 : IDS.incrementAndGet();
         return new Expr.BatchCall(function, id, List.copyOf(arguments), type, label);
     }
 
-    /** See {@link Op#CAST} for the casts that there are. */
+    /** Casts a value, unless it already has the type. {@link Op#CAST} says which casts exist. */
     public static Expr cast(Expr value, LogicalType type) {
         if (value.type().equals(type)) {
             return value;
@@ -194,6 +205,7 @@ public final class Exprs {
         return call(Op.CAST, type, value);
     }
 
+    /** Returns {@code +}, {@code -}, {@code *}, {@code /} or {@code %} of two numbers. */
     public static Expr arithmetic(Op op, Expr left, Expr right) {
         LogicalTypeFamily wanted =
                 op == Op.MODULO ? LogicalTypeFamily.EXACT_NUMERIC : LogicalTypeFamily.NUMERIC;
@@ -225,6 +237,7 @@ public final class Exprs {
         return call(Op.MULTIPLY, value.type(), minusOne, value);
     }
 
+    /** Returns a comparison of two numbers, or of two values of one kind that is not nested. */
     public static Expr compare(Op op, Expr left, Expr right) {
         if (left.type().is(LogicalTypeFamily.NUMERIC)
                 && right.type().is(LogicalTypeFamily.NUMERIC)) {
@@ -233,7 +246,9 @@ public final class Exprs {
         if (!sameKind(left.type(), right.type()) || Layout.of(left.type()).isNested()) {
             String hint =
                     right instanceof Expr.Literal && left.type().getChildren().isEmpty()
-                            ? " A constant of the former is a "
+                            ? " A constant of type "
+                                    + left.type()
+                                    + " is a "
                                     + left.type().getDefaultConversion().getTypeName()
                                     + "."
                             : "";
@@ -250,10 +265,11 @@ public final class Exprs {
             return call(op, BOOLEAN, asDecimal(left), asDecimal(right));
         }
 
-        // For an equality, Flink's planner casts to the common type. An order is up to its runtime.
+        // For = and <>, Flink's planner casts both sides to the common type. It leaves the other
+        // comparisons to its runtime, which has the two rules below.
         if (op != Op.EQUAL && op != Op.NOT_EQUAL) {
             if (left.type() instanceof DecimalType || right.type() instanceof DecimalType) {
-                // As Double.compare does it, which differs for NaN and -0.0.
+                // Flink compares these with Double.compare, which differs from < for NaN and -0.0.
                 return call(
                         op,
                         BOOLEAN,
@@ -266,13 +282,16 @@ public final class Exprs {
         return call(op, BOOLEAN, cast(left, type), cast(right, type));
     }
 
-    /** AND, OR or NOT. */
+    /** Returns AND, OR or NOT of the arguments, which must be BOOLEANs. */
     public static Expr logic(Op op, Expr... arguments) {
         Arrays.stream(arguments).forEach(argument -> condition(argument, op.name()));
         return call(op, BOOLEAN, arguments);
     }
 
-    /** AND or OR of one or more conditions, in a tree that stays low for a long list. */
+    /**
+     * Returns AND or OR of one or more conditions, as a balanced tree, so that a long list stays
+     * shallow.
+     */
     public static Expr balanced(Op op, List<Expr> conditions) {
         int middle = conditions.size() / 2;
         return middle == 0
@@ -287,17 +306,17 @@ public final class Exprs {
         return new Expr.Case(condition, literal(true), literal(false));
     }
 
-    /** One of two constants, or NULL where the condition is. */
+    /** Returns one of two constants by a condition, or NULL where the condition is NULL. */
     public static Expr either(Expr condition, Object ifTrue, Object ifFalse) {
         return let(
                 condition,
-                same ->
+                bound ->
                         onlyIf(
-                                isNotNull(same),
-                                new Expr.Case(same, literal(ifTrue), literal(ifFalse))));
+                                isNotNull(bound),
+                                new Expr.Case(bound, literal(ifTrue), literal(ifFalse))));
     }
 
-    /** IS NOT DISTINCT FROM, by this equality. */
+    /** Returns IS NOT DISTINCT FROM, where {@code equality} builds the comparison of two values. */
     public static Expr isSame(Expr one, Expr other, BinaryOperator<Expr> equality) {
         return let(
                 one,
@@ -314,7 +333,7 @@ public final class Exprs {
         return call(Op.IS_NULL, BOOLEAN, value);
     }
 
-    /** A CASE with a result for each condition, and one more if it has an ELSE. */
+    /** Returns a CASE with one result for each condition, and one more result if it has an ELSE. */
     public static Expr caseOf(List<Expr> conditions, List<Expr> results) {
         LogicalType type = results.get(0).type();
         for (Expr result : results) {
@@ -338,15 +357,19 @@ public final class Exprs {
         return caseOf(List.of(condition), List.of(then, otherwise));
     }
 
-    /** Returns the expression, if it is a BOOLEAN. */
-    public static Expr condition(Expr expression, String user) {
+    /**
+     * Checks that an expression is a BOOLEAN, and returns it.
+     *
+     * @param usedBy the clause or operation that needs the condition, for the error message
+     */
+    public static Expr condition(Expr expression, String usedBy) {
         if (!expression.type().is(LogicalTypeRoot.BOOLEAN)) {
-            throw invalid("%s needs a BOOLEAN, but %s is %s.", user, expression, expression.type());
+            throw invalid("%s needs a BOOLEAN, but %s is %s.", usedBy, expression, expression.type());
         }
         return expression;
     }
 
-    /** A timestamp, or a BIGINT that already counts them, as milliseconds since 1970. */
+    /** Returns a timestamp as milliseconds since 1970. A BIGINT is taken to be that already. */
     public static Expr epochMillis(Expr time) {
         if (time.type().is(LogicalTypeFamily.TIMESTAMP)) {
             return call(Op.TO_EPOCH_MILLIS, BIGINT, time);
@@ -369,7 +392,7 @@ public final class Exprs {
                                         next, next.type(), soFar));
     }
 
-    /** The type that holds the values of both. */
+    /** Returns the type that can hold the values of both types, if there is one. */
     public static Optional<LogicalType> commonType(LogicalType one, LogicalType other) {
         if (one.is(LogicalTypeFamily.NUMERIC) && other.is(LogicalTypeFamily.NUMERIC)) {
             return Optional.of(NumericTypes.common(one, other));
@@ -387,7 +410,7 @@ public final class Exprs {
                         .anyMatch(family -> one.is(family) && other.is(family));
     }
 
-    /** An exact number in the smallest DECIMAL that holds its type. */
+    /** Casts an exact number to the smallest DECIMAL that holds every value of its type. */
     public static Expr asDecimal(Expr value) {
         return cast(value, NumericTypes.asDecimal(value.type()));
     }

@@ -5,9 +5,10 @@ import java.util.List;
 import org.apache.flink.annotation.Internal;
 
 /**
- * The hash that assigns keys to key groups, and the reference for its copy in expression.cu.
+ * The hash that assigns keys to key groups. expression.cu has a copy, which must give the same
+ * results.
  *
- * <p>Checkpoints depend on it: a change needs a new {@link #VERSION} and a migration.
+ * <p>Checkpoints depend on the hash, so a change needs a new {@link #VERSION} and a migration.
  */
 @Internal
 public final class KeyHash {
@@ -15,18 +16,21 @@ public final class KeyHash {
 
     private KeyHash() {}
 
-    /** A row's key group, as an INT. */
+    /** Returns the expression for a row's key group, as an INT. */
     public static Expr keyGroup(List<Expr> keys, int keyGroups) {
         return Exprs.cast(
                 Exprs.call(Op.FLOOR_MOD, Exprs.BIGINT, of(keys), Exprs.literal((long) keyGroups)),
                 Exprs.INT);
     }
 
+    /** Mixes a NULL into a hash. */
     public static long ofNull(long hash) {
         return mix(~hash);
     }
 
-    /** A row's hash, as a BIGINT. No key is nested or floating-point. */
+    /**
+     * Returns the expression for a row's hash, as a BIGINT. No key may be nested or floating-point.
+     */
     public static Expr of(List<Expr> keys) {
         Expr hash = Exprs.literal(0L);
         for (Expr key : keys) {
@@ -35,12 +39,15 @@ public final class KeyHash {
         return hash;
     }
 
-    /** For a value of fixed width, extended to 128 bits. */
+    /** Mixes a value of fixed width, extended to 128 bits, into a hash. */
     public static long of(long hash, Int128 value) {
         return mix(mix(hash ^ value.low()) ^ value.high());
     }
 
-    /** Takes little-endian words of 8 bytes, the last filled with zeros, and then the length. */
+    /**
+     * Mixes bytes into a hash: first as little-endian words of 8 bytes, the last padded with zeros,
+     * and then their count.
+     */
     public static long of(long hash, byte[] value) {
         long mixed = hash;
         for (int start = 0; start < value.length; start += Long.BYTES) {

@@ -10,8 +10,9 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
 
 /**
- * The sums from which a variance follows exactly. They are sums of integers, so they merge in any
- * order and a retraction leaves no trace. State holds them, so their definition must not change.
+ * Defines the sums from which a variance is computed exactly. They are sums of integers, so they
+ * merge in any order and a retraction undoes an addition exactly. They are stored in state, so
+ * their definition must not change.
  *
  * <p>The variance of n numbers is {@code (n * sum(x * x) - sum(x) * sum(x)) / (n * n)}. Where the
  * numbers are nearly equal the subtraction cancels almost all digits, so the sums must not round.
@@ -19,17 +20,18 @@ import org.apache.flink.table.types.logical.LogicalTypeFamily;
  * #DIGITS} digits of 64 bits, each with a sum of its own.
  *
  * <p>A floating-point number is an integer times a power of two, but its square would need 66 such
- * digits. So its digits wrap around, which is arithmetic modulo 2^320 - 1. That still determines
- * the difference if the numbers other than zero lie in two adjacent <em>bands</em> of {@link
- * #BAND_EXPONENTS} binary exponents each, as nearly equal numbers do. Three further sums tell
- * whether they do, and in which.
+ * digits. So its digits wrap around, which is arithmetic modulo 2^320 - 1. The difference can still
+ * be recovered if all numbers other than zero lie in two adjacent <em>bands</em>, as nearly equal
+ * numbers do. A band is a range of {@link #BAND_EXPONENTS} binary exponents. The sums {@link
+ * #BANDED}, {@link #BANDS} and {@link #SQUARED_BANDS} tell whether the numbers lie in two such
+ * bands, and in which.
  */
 @Internal
 public final class Moments {
     public static final int DIGITS = 5;
     public static final int BAND_EXPONENTS = 32;
 
-    // The indexes of the sums, as in moments.cuh. NaN and the infinities add to none.
+    // The indexes of the sums, which must match moments.cuh. NaN and the infinities add to no sum.
 
     /** Counts the numbers. */
     public static final int COUNT = 0;
@@ -37,31 +39,32 @@ public final class Moments {
     /** Counts the floating-point numbers other than zero. */
     public static final int BANDED = 1;
 
-    /** Adds their bands. */
+    /** Sums the band numbers of the floating-point numbers. */
     public static final int BANDS = 2;
 
+    /** Sums the squares of the band numbers. */
     public static final int SQUARED_BANDS = 3;
 
-    /** The lowest digit of the numbers, with their signs. The other digits follow. */
+    /** Sums the lowest digit of each number, with its sign. The higher digits' sums follow. */
     public static final int VALUES = 4;
 
-    /** The lowest digit of their squares. */
+    /** Sums the lowest digit of each number's square. The higher digits' sums follow. */
     public static final int SQUARES = VALUES + DIGITS;
 
     private static final LogicalType DIGIT = new DecimalType(DecimalType.MAX_PRECISION, 0);
 
-    /** A DECIMAL of so many digits fits in 64 bits. */
+    /** The largest precision at which a DECIMAL's unscaled value fits in 64 bits. */
     private static final int SHORT_DECIMAL = 18;
 
     private Moments() {}
 
-    /** What a number adds to the sum with this index. */
+    /** Returns the expression for what a number adds to the sum with this index. */
     public static Expr term(Expr number, int index) {
         return Exprs.call(
                 Op.MOMENT, index < VALUES ? Exprs.BIGINT : DIGIT, number, Exprs.literal(index));
     }
 
-    /** The terms that can differ from zero, in the order of their indexes. */
+    /** Returns each {@link #term} that can differ from zero for the number's type, by index. */
     public static List<Expr> terms(Expr number) {
         return IntStream.range(0, SQUARES + DIGITS)
                 .filter(index -> isUsed(number.type(), index))
@@ -70,10 +73,12 @@ public final class Moments {
     }
 
     /**
-     * The sum of a number's squared deviations from its mean, as a DOUBLE. It is NULL where there
-     * is no number, or where the numbers are too far apart for two bands.
+     * Returns the expression for the sum of the numbers' squared deviations from their mean, as a
+     * DOUBLE. It is NULL where there is no number, or where the numbers do not lie in two adjacent
+     * bands.
      *
-     * @param sums those of the {@link #terms} of a number of this type
+     * @param type the type of the numbers
+     * @param sums the sum of each of the {@link #terms} of that type
      */
     public static Expr squaredDeviations(LogicalType type, List<? extends Expr> sums) {
         Iterator<? extends Expr> next = sums.iterator();

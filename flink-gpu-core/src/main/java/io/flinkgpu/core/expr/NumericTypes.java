@@ -11,7 +11,7 @@ import org.apache.flink.table.types.logical.utils.LogicalTypeMerging;
 final class NumericTypes {
     private NumericTypes() {}
 
-    /** The type that can stand for both. */
+    /** Returns the type to which Flink casts two numbers in order to combine them. */
     static LogicalType common(LogicalType left, LogicalType right) {
         if (isFloating(left) != isFloating(right)) {
             LogicalType exact = isFloating(left) ? right : left;
@@ -35,6 +35,7 @@ final class NumericTypes {
         return Layout.of(left).width() >= Layout.of(right).width() ? left : right;
     }
 
+    /** Returns the result type of an arithmetic operation. */
     static LogicalType result(Op op, LogicalType left, LogicalType right) {
         if (op == Op.MODULO
                 && asDecimal(left).getScale() == 0
@@ -62,7 +63,7 @@ final class NumericTypes {
         return type.copy(true);
     }
 
-    /** The smallest decimal type that holds every value of an exact type. */
+    /** Returns the smallest DECIMAL that holds every value of an exact numeric type. */
     static DecimalType asDecimal(LogicalType exact) {
         return new DecimalType(
                 LogicalTypeChecks.getPrecision(exact), LogicalTypeChecks.getScale(exact));

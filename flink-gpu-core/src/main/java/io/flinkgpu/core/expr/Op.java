@@ -10,18 +10,41 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.jspecify.annotations.Nullable;
 
-/** The operations of {@link Expr.Call}. Unless it says otherwise, one gives NULL for a NULL. */
+/**
+ * The operations of {@link Expr.Call}. Each gives NULL if an argument is NULL, unless its comment
+ * says otherwise. The constants from {@link #ABS} on are the scalar functions; those before it are
+ * built into the evaluators.
+ *
+ * <h2>Adding a scalar function</h2>
+ *
+ * <p>A function that existing operations can express needs only step 4.
+ *
+ * <ol>
+ *   <li>Add a constant at the end of this enum.
+ *   <li>Add its case to {@code CpuFunctions} in {@code io.flinkgpu.core.engine.cpu}, by calling
+ *       Flink's own code. This is the cpu engine's implementation, and the reference.
+ *   <li>Add it at the same position to {@code enum Function} in {@code
+ *       flink-gpu-core/src/main/cuda/functions.cuh}, add its case to {@code apply} there, and run
+ *       {@code scripts/build-kernels}. This is the cudf engine's implementation. A test compares
+ *       the two with {@code KernelCheck}.
+ *   <li>Map the SQL function to it with a {@code SqlFunction} in {@code io.flinkgpu.sql.function}.
+ * </ol>
+ *
+ * <p>Never rename a constant: the names are hashed into default operator uids, by which savepoints
+ * find their state.
+ */
 @Internal
 public enum Op {
-    // Two integers, which wrap around at the result's width; two floating-point numbers; or two
-    // decimals, which round half up to the result's scale and give NULL beyond its precision.
+    // Arithmetic on two integers, which wrap around at the result's width; on two floating-point
+    // numbers; or on two decimals, which round half up to the result's scale and give NULL beyond
+    // its precision.
     ADD("+"),
     SUBTRACT("-"),
     MULTIPLY("*"),
     DIVIDE("/"),
     MODULO("%"),
 
-    // Two values of one kind that is not nested.
+    // Comparisons of two values of one kind that is not nested.
     EQUAL("="),
     NOT_EQUAL("<>"),
     LESS("<"),
@@ -29,137 +52,160 @@ public enum Op {
     GREATER(">"),
     GREATER_OR_EQUAL(">="),
 
-    /** Three-valued. The second argument is not evaluated after FALSE. */
+    /** SQL's three-valued AND. The second argument is not evaluated if the first is FALSE. */
     AND("AND"),
-    /** Three-valued. The second argument is not evaluated after TRUE. */
+    /** SQL's three-valued OR. The second argument is not evaluated if the first is TRUE. */
     OR("OR"),
     NOT,
-    /** Never NULL. */
+    /** Whether the argument is NULL. The result is never NULL. */
     IS_NULL,
-    /** Between numbers, or between types of one layout. */
+    /**
+     * A cast between numbers, or between types with the same {@code Layout}. Casts to and from
+     * strings are {@link #TO_TEXT} and {@link #FROM_TEXT}.
+     */
     CAST,
 
     /** The row's position in its table, as an INT. */
     ROW_INDEX,
     /** A timestamp's milliseconds since 1970, as a BIGINT. */
     TO_EPOCH_MILLIS,
+    /** The timestamp of a BIGINT of milliseconds since 1970. */
     FROM_EPOCH_MILLIS,
-    /** {@link Math#floorMod} of a BIGINT and a positive one. */
+    /** {@link Math#floorMod} of a BIGINT and a positive BIGINT. */
     FLOOR_MOD,
     /**
      * The bits of a FLOAT or DOUBLE as an INT or BIGINT that sorts as {@link Double#compare} does:
      * -0.0 before 0.0, and one NaN after all else.
      */
     TO_ORDERED_BITS,
+    /** The inverse of {@link #TO_ORDERED_BITS}. */
     FROM_ORDERED_BITS,
-    /** A decimal's unscaled value divided by 10^19, toward zero. Sums of these cannot overflow. */
+    /**
+     * A decimal's unscaled value divided by 10^19, rounded toward zero. Sums of such parts cannot
+     * overflow.
+     */
     DECIMAL_HIGH,
-    /** The remainder of {@link #DECIMAL_HIGH}. */
+    /** The remainder of the division in {@link #DECIMAL_HIGH}. */
     DECIMAL_LOW,
     /** The DECIMAL(38, s) of the unscaled value {@code high * 10^19 + low}; NULL if too large. */
     DECIMAL_JOIN,
-    /** Mixes a value into a BIGINT, as {@link KeyHash} defines. Never NULL. */
+    /** Mixes the second argument into a BIGINT hash, as {@link KeyHash} defines. Never NULL. */
     HASH,
     /** The processing time as a BIGINT, which {@link ExprTrees#atTime} fills in for each batch. */
     NOW,
 
     /**
-     * Fails the job for a row that reaches it, with a constant message and the values of the other
-     * arguments.
+     * Fails the job when a row evaluates it. The error has the first argument, a constant message,
+     * and the values of the other arguments.
      */
     FAIL,
-    /** The ROW of the arguments, which is never NULL. An operator makes it. */
+    /** The ROW of the arguments, which is never NULL. An operator builds it, not an engine. */
     ROW,
     /** A ROW's field at a constant index. */
     FIELD,
-    /** An ARRAY's element at a position from 1; NULL where it has none. */
+    /** An ARRAY's element at a position counted from 1; NULL if the position is out of range. */
     ELEMENT,
-    /** A MAP's value for a key of its own type, which is text or an integer. */
+    /** A MAP's value for a key. The key has the map's key type, which is text or an integer. */
     MAP_VALUE,
-    /** For the kernel alone: the index of a value in the column that it is read from. */
+    /**
+     * The index of a value in the column that it is read from. Only the expression kernel evaluates
+     * this, to pick the results of a nested type.
+     */
     LOCATE,
 
-    // The functions, in the order of functions.cuh. Each is Flink's of that name, unless it says
-    // otherwise. Counts and positions are INTs. A pattern, path, zone or unit is a constant.
+    // The scalar functions, in the same order as enum Function in functions.cuh. Each behaves as
+    // Flink's function of that name, unless its comment says otherwise. Counts and positions are
+    // INTs. A pattern, path, time zone or unit must be a constant.
 
     ABS,
-    /** Of a floating-point or decimal number. */
+    /** FLOOR of a floating-point or decimal number. */
     FLOOR,
+    /** CEIL of a floating-point or decimal number. */
     CEIL,
-    /** A number, and its digits behind the point. */
+    /** Takes a number, and how many digits to keep after the decimal point. */
     ROUND,
-    /** Of DOUBLEs, as are the next two. */
+    /** Takes two DOUBLEs. */
     POWER,
+    /** Takes a DOUBLE. */
     LN,
+    /** Takes a DOUBLE. */
     EXP,
     /** The CAST of a number, BYTES, a DATE, a TIME or a TIMESTAMP to STRING. */
     TO_TEXT,
     /** The CAST of a STRING to a BOOLEAN, a number, a DATE, a TIME or a TIMESTAMP. */
     FROM_TEXT,
+    /** TRY_CAST: gives NULL where {@link #FROM_TEXT} would fail. */
     TRY_FROM_TEXT,
     CHAR_LENGTH,
     UPPER,
     LOWER,
-    /** Text, position and length. */
+    /** Takes a text, a position and a length. */
     SUBSTRING,
-    /** Text, and the characters to remove. */
+    /** Takes a text, and the characters to remove from its start. */
     TRIM_LEFT,
+    /** Takes a text, and the characters to remove from its end. */
     TRIM_RIGHT,
-    /** Appends blanks up to a length. */
+    /** Appends spaces to a text until it has a given length. */
     PAD,
     CONCAT,
     REPLACE,
-    /** Part, text, and the position to start at. */
+    /** Takes the substring to find, the text to search, and the position to start at. */
     POSITION,
     SPLIT_INDEX,
-    /** Text, pattern, and perhaps an escape character. None need be constant. */
+    /** Takes a text, a pattern and optionally an escape character. None needs to be constant. */
     LIKE,
-    /** Whether a pattern is found in a text. Unlike Flink's, it finds the empty one. */
+    /** Whether a pattern is found in a text. Unlike in Flink, the empty pattern is found. */
     REGEXP,
-    /** Text, pattern and a constant group, as has the next. */
+    /** Takes a text, a pattern and a constant group number. */
     REGEXP_EXTRACT,
+    /** Takes a text, a pattern and a constant group number. */
     REGEXP_EXTRACT_ALL,
     REGEXP_REPLACE,
     REGEXP_COUNT,
     REGEXP_INSTR,
-    /** Text and path, with NULL ON EMPTY and NULL ON ERROR. */
+    /** Takes a text and a path, and behaves as with NULL ON EMPTY and NULL ON ERROR. */
     JSON_VALUE,
-    /** What {@link #TO_EPOCH_MILLIS} drops, as an INT. */
+    /** A timestamp's nanoseconds within its millisecond, as an INT. */
     NANO_OF_MILLI,
-    /** The timestamp of those two. */
+    /** The timestamp of milliseconds since 1970 and nanoseconds within the millisecond. */
     WITH_NANOS,
-    /** The TIMESTAMP of a TIMESTAMP_LTZ in a zone. */
+    /** Converts a TIMESTAMP_LTZ to the TIMESTAMP that the clocks of a time zone show. */
     TO_LOCAL,
+    /** Converts a TIMESTAMP in a time zone to a TIMESTAMP_LTZ. */
     FROM_LOCAL,
-    /** What {@link TimeZone} gives for milliseconds and a zone, as a BIGINT. */
+    /** {@link TimeZone#getOffset(long)} for milliseconds since 1970 and a zone, as a BIGINT. */
     ZONE_OFFSET,
-    /** EXTRACT, of days and a {@link DateUnit}. Here and in the next three, days are BIGINTs. */
+    /** EXTRACT. Takes a BIGINT of days since 1970 and a {@link DateUnit}. */
     DATE_FIELD,
+    /** Rounds a BIGINT of days since 1970 down to a {@link DateUnit}. */
     DATE_FLOOR,
+    /** Rounds a BIGINT of days since 1970 up to a {@link DateUnit}. */
     DATE_CEIL,
+    /** Adds months to a BIGINT of days since 1970. */
     ADD_MONTHS,
-    /** The whole months to the first milliseconds from the second. */
+    /** The whole months from the second argument to the first, both in milliseconds since 1970. */
     MONTHS_BETWEEN,
-    /** A TIMESTAMP by a pattern of {@link DateTimeFormatter}. */
+    /** Formats a TIMESTAMP with a pattern of {@link DateTimeFormatter}. */
     FORMAT_TIMESTAMP,
-    /** Milliseconds by a pattern of {@link SimpleDateFormat}, in a zone. */
+    /** Formats milliseconds since 1970 with a pattern of {@link SimpleDateFormat}, in a zone. */
     FORMAT_MILLIS,
     /** TO_TIMESTAMP with a pattern. */
     PARSE_TIMESTAMP,
     /** The reverse of {@link #FORMAT_MILLIS}; NULL for a text that does not parse. */
     PARSE_MILLIS,
-    /** Of a BIGINT or a STRING. */
+    /** HASH_CODE of a BIGINT or a STRING. */
     HASH_CODE,
-    /** Also the bytes of a STRING or of BYTES. */
+    /** The number of elements of an ARRAY or MAP, or the number of bytes of a STRING or BYTES. */
     CARDINALITY,
-    /** What a number adds to the one of its {@link Moments} that has a constant index. */
+    /** What a number adds to one of the sums of {@link Moments}, chosen by a constant index. */
     MOMENT,
     /**
-     * The sum of some numbers' squared deviations from their mean, as a DOUBLE, from the sums of
-     * all their {@link Moments}. NULL where those do not determine it.
+     * The sum of some numbers' squared deviations from their mean, as a DOUBLE. Takes all sums of
+     * {@link Moments}, and gives NULL where they do not determine the result.
      */
     SQUARED_DEVIATIONS;
 
+    /** The infix symbol, or null for an operation that is written as a function call. */
     private final @Nullable String symbol;
 
     Op() {
@@ -170,16 +216,23 @@ public enum Op {
         this.symbol = symbol;
     }
 
+    /**
+     * Returns whether this is a scalar function, with a case in {@code CpuFunctions} and in
+     * functions.cuh.
+     */
     public boolean isFunction() {
         return compareTo(ABS) >= 0;
     }
 
-    /** Whether it gives a part of its first argument. */
+    /** Returns whether this reads a field, element or value of a ROW, ARRAY or MAP. */
     public boolean isAccess() {
         return this == FIELD || this == ELEMENT || this == MAP_VALUE;
     }
 
-    /** For a comparison: whether it holds where {@code compareTo} gives this. */
+    /**
+     * Returns whether this comparison is TRUE for two values whose {@code compareTo} gives {@code
+     * order}.
+     */
     public boolean holdsFor(int order) {
         return switch (this) {
             case EQUAL -> order == 0;
@@ -192,7 +245,7 @@ public enum Op {
         };
     }
 
-    /** The words and the arguments of a call with this type, in the order of SQL. */
+    /** Returns the pieces of a call's SQL text in order: strings, and the arguments themselves. */
     List<?> spell(List<?> arguments, LogicalType type) {
         return this == CAST || this == TO_TEXT || this == FROM_TEXT
                 ? List.of("CAST(", arguments.get(0), " AS " + type + ")")
@@ -212,7 +265,7 @@ public enum Op {
         return parts;
     }
 
-    /** The call as SQL would spell it. */
+    /** Returns a call of this operation as SQL text, for messages. */
     public String describe(List<?> arguments) {
         return spell(arguments).stream().map(Object::toString).collect(Collectors.joining());
     }

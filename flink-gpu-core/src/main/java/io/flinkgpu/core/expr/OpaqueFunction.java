@@ -17,7 +17,10 @@ public interface OpaqueFunction extends Serializable {
         return false;
     }
 
-    /** Whether the function calls a user's code once for each row, which may block for any time. */
+    /**
+     * Whether the function calls a user's code once for each row, so that a call may block for any
+     * length of time.
+     */
     default boolean callsUserForEachRow() {
         return false;
     }

@@ -9,7 +9,9 @@ import org.apache.flink.table.types.logical.CharType;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
-/** Builds the functions of strings that take more than one {@link Op}. Counts are INTs. */
+/**
+ * Builds string functions, most of them from several {@link Op}s. Positions and lengths are INTs.
+ */
 @Internal
 public final class TextExprs {
     private TextExprs() {}
@@ -22,28 +24,34 @@ public final class TextExprs {
         return Exprs.call(Op.CHAR_LENGTH, INT, text);
     }
 
-    /** Each text that is not NULL with the separator in front, and then without the first. */
+    /**
+     * Returns CONCAT_WS: the texts that are not NULL, with the separator between them. It puts the
+     * separator in front of each text, and then cuts off the first separator.
+     */
     public static Expr joined(Expr separator, List<Expr> texts) {
         return Exprs.let(
                 separator,
-                same -> {
+                bound -> {
                     List<Expr> parts =
                             texts.stream()
                                     .map(
                                             text ->
                                                     Exprs.coalesce(
                                                             Exprs.call(
-                                                                    Op.CONCAT, STRING, same, text),
+                                                                    Op.CONCAT, STRING, bound, text),
                                                             Exprs.literal("")))
                                     .toList();
                     return substring(
                             new Expr.Call(Op.CONCAT, parts, STRING),
-                            Exprs.arithmetic(Op.ADD, length(same), Exprs.literal(1)),
+                            Exprs.arithmetic(Op.ADD, length(bound), Exprs.literal(1)),
                             Exprs.literal(Integer.MAX_VALUE));
                 });
     }
 
-    /** The first or the last so many characters. A negative count gives none. */
+    /**
+     * Returns LEFT or RIGHT: the first or last characters of a text. A negative count gives the
+     * empty string.
+     */
     public static Expr end(Expr whole, Expr characters, boolean left) {
         return Exprs.let(
                 whole,
@@ -79,14 +87,16 @@ public final class TextExprs {
     }
 
     /**
-     * Cuts a text to a type's length, and pads it for a CHAR. Flink trusts the length that it is
-     * declared with.
+     * Cuts a text to the length of the type {@code to}, and pads it with spaces if that is a CHAR.
+     *
+     * @param declaredLength the length of the text's own type. As in Flink, the text is assumed to
+     *     be no longer than this.
      */
-    public static Expr fitted(Expr text, int declared, LogicalType to) {
+    public static Expr fitted(Expr text, int declaredLength, LogicalType to) {
         int length = LogicalTypeChecks.getLength(to);
         boolean pads = to instanceof CharType && length < Integer.MAX_VALUE;
         Expr cut =
-                declared > length || pads
+                declaredLength > length || pads
                         ? substring(text, Exprs.literal(1), Exprs.literal(length))
                         : text;
         return pads ? Exprs.call(Op.PAD, STRING, cut, Exprs.literal(length)) : cut;

@@ -10,7 +10,7 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.TimestampType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
-/** Builds arithmetic on times, which counts milliseconds and days since 1970 as BIGINTs. */
+/** Builds expressions on dates and times. Milliseconds and days count from 1970, as BIGINTs. */
 @Internal
 public final class TimeExprs {
     public static final long DAY_MILLIS = 86_400_000;
@@ -29,24 +29,26 @@ public final class TimeExprs {
         return Exprs.call(Op.NANO_OF_MILLI, Exprs.INT, timestamp);
     }
 
-    /** Of a DATE or a timestamp. */
+    /** Returns the milliseconds since 1970 of a DATE or a timestamp. */
     public static Expr millis(Expr time) {
         return time.type() instanceof DateType
                 ? times(asLong(time), DAY_MILLIS)
                 : Exprs.epochMillis(time);
     }
 
-    /** The number that stands for a DATE, a TIME or an interval. */
+    /** Returns the number by which Flink represents a DATE, a TIME or an interval, as a BIGINT. */
     public static Expr asLong(Expr value) {
         return Exprs.cast(value, Exprs.BIGINT);
     }
 
-    /** The DATE or TIME of such a number. */
+    /**
+     * Returns the DATE or TIME that a number represents. This is the inverse of {@link #asLong}.
+     */
     public static Expr fromLong(Expr number, LogicalType type) {
         return Exprs.cast(Exprs.cast(number, Exprs.INT), type);
     }
 
-    /** The day that holds a millisecond, also before 1970. */
+    /** Converts milliseconds to days, rounding down also before 1970. */
     public static Expr days(Expr millis) {
         return over(floor(millis, DAY_MILLIS), DAY_MILLIS);
     }
@@ -55,7 +57,11 @@ public final class TimeExprs {
         return Exprs.call(Op.ADD_MONTHS, Exprs.BIGINT, days, months);
     }
 
-    /** The timestamp so many months or milliseconds after a DATE or a timestamp. */
+    /**
+     * Adds an interval to a DATE or a timestamp, and returns a timestamp of {@code type}.
+     *
+     * @param months whether {@code amount} counts months, and not milliseconds
+     */
     public static Expr later(Expr start, Expr amount, boolean months, LogicalType type) {
         return Exprs.let(
                 start,
@@ -81,7 +87,7 @@ public final class TimeExprs {
         return Exprs.literal(zone.getId());
     }
 
-    /** What the zone's clocks show at an instant. */
+    /** Converts a TIMESTAMP_LTZ to the TIMESTAMP that the zone's clocks show at that instant. */
     public static Expr toLocal(Expr instant, ZoneId zone) {
         return shift(
                 Op.TO_LOCAL,
@@ -114,12 +120,12 @@ public final class TimeExprs {
         return Exprs.arithmetic(Op.MULTIPLY, value, Exprs.literal(factor));
     }
 
-    /** Rounds toward zero, as Java does. */
+    /** Divides by a constant and rounds toward zero, as Java's integer division does. */
     public static Expr over(Expr value, long divisor) {
         return Exprs.arithmetic(Op.DIVIDE, value, Exprs.literal(divisor));
     }
 
-    /** Has the value's sign, as in Java. */
+    /** Returns the remainder of a division by a constant. It has the value's sign, as in Java. */
     public static Expr remainder(Expr value, long divisor) {
         return Exprs.arithmetic(Op.MODULO, value, Exprs.literal(divisor));
     }
@@ -129,12 +135,12 @@ public final class TimeExprs {
                 Op.FLOOR_MOD, Exprs.BIGINT, Exprs.cast(value, Exprs.BIGINT), Exprs.literal(unit));
     }
 
-    /** The greatest multiple of the unit that is not above the value. */
+    /** Returns the greatest multiple of the unit that is not above the value. */
     public static Expr floor(Expr value, long unit) {
-        return Exprs.let(value, same -> Exprs.arithmetic(Op.SUBTRACT, same, floorMod(same, unit)));
+        return Exprs.let(value, bound -> Exprs.arithmetic(Op.SUBTRACT, bound, floorMod(bound, unit)));
     }
 
-    /** Flink's cast of a timestamp to another precision. */
+    /** Casts a timestamp to another precision, and cuts off its fraction as Flink does. */
     public static Expr truncated(Expr timestamp, LogicalType to) {
         int digits = LogicalTypeChecks.getPrecision(to);
         if (LogicalTypeChecks.getPrecision(timestamp.type()) <= digits) {
@@ -163,11 +169,12 @@ public final class TimeExprs {
                 });
     }
 
+    /** Rounds a number toward zero to a multiple of the unit. */
     public static Expr towardZero(Expr number, long unit) {
         return times(over(number, unit), unit);
     }
 
-    /** 1 for a negative exponent. */
+    /** Returns 10 to the power of the exponent, or 1 if the exponent is negative. */
     public static long powerOfTen(int exponent) {
         return BigInteger.TEN.pow(Math.max(0, exponent)).longValue();
     }

@@ -8,7 +8,7 @@ import java.util.function.BiFunction;
 import java.util.function.Function;
 import org.apache.flink.annotation.Internal;
 
-/** Walks a tree of any depth, on the heap and not on the thread's stack. */
+/** Walks a tree of any depth. It keeps its stack on the heap, so the thread's cannot overflow. */
 @Internal
 public final class Trees {
     private Trees() {}

@@ -15,7 +15,10 @@ import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.util.MemoryUtil;
 import org.apache.flink.table.types.logical.RowType;
 
-/** The cpu engine's tables as a device's memory, so that state packs and spills as on a GPU. */
+/**
+ * Presents the cpu engine's Arrow memory as a {@link Device}, so that state is packed and spilled
+ * by the same code as on a GPU.
+ */
 final class CpuDevice implements Device {
     private final CpuEngine engine;
     private final BufferAllocator allocator;

@@ -27,7 +27,12 @@ import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.jspecify.annotations.Nullable;
 
-/** Computes row by row, and keeps its tables in Arrow vectors. */
+/**
+ * The {@link Engine} of {@code gpu.engine: cpu}, which computes row by row on the calling thread.
+ * Its tables are Arrow vectors off the heap, which stand in for device memory.
+ *
+ * <p>{@code Engines} creates one instance for the process, which all tasks share and nobody closes.
+ */
 @Internal
 public final class CpuEngine implements Engine {
     private static volatile @Nullable KernelDevice lentKernels;
@@ -188,7 +193,10 @@ public final class CpuEngine implements Engine {
         return memory;
     }
 
-    /** For tests: until the result is closed, the engine has this way to run kernels. */
+    /**
+     * For tests: makes {@link #kernels} return this device, such as the host build of the kernels,
+     * until the result is closed.
+     */
     public static Resource lendKernels(KernelDevice device) {
         lentKernels = device;
         return () -> lentKernels = null;

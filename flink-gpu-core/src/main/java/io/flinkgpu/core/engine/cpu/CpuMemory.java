@@ -18,7 +18,10 @@ import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.util.ExceptionUtils;
 
-/** Arrow's allocators, which stand in for the device and for the pinned pool. */
+/**
+ * The cpu engine's memory: two Arrow allocators, which stand in for device memory and for the
+ * pinned pool.
+ */
 final class CpuMemory implements DeviceMemory, EngineMemory, EngineMetrics {
     private final BufferAllocator tables;
     private final BufferAllocator buffers;
@@ -27,7 +30,7 @@ final class CpuMemory implements DeviceMemory, EngineMemory, EngineMetrics {
     private final MemoryGuard guard = new MemoryGuard(this, () -> {});
 
     CpuMemory(ReadableConfig config) {
-        // Arrow would round up to powers of two, which no budget could foresee.
+        // By default Arrow rounds sizes up to powers of two, which memory budgets do not expect.
         BufferAllocator root =
                 new RootAllocator(AllocationListener.NOOP, Long.MAX_VALUE, DeviceLayout::padded);
         long limit =

@@ -20,12 +20,15 @@ import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.FieldType;
 import org.apache.flink.table.types.logical.LogicalType;
 
-/** A table in Arrow vectors. A BOOLEAN is a byte, as in {@link Layout}, and not Arrow's bit. */
+/**
+ * A table of the cpu engine, in Arrow vectors. A BOOLEAN takes a byte, as {@link Layout} defines,
+ * and not a bit as in Arrow.
+ */
 final class CpuTable extends ResidentTable {
     private final HostTable view;
     private final Resource memory;
 
-    /** Takes over the memory that the view reads. */
+    /** Takes ownership of {@code memory}, which holds the buffers that the view reads. */
     CpuTable(HostTable view, Resource memory) {
         super(view.schema(), view.rowCount());
         this.view = view;
@@ -43,7 +46,7 @@ final class CpuTable extends ResidentTable {
         }
     }
 
-    /** The table's own memory, which must not be read after this table is closed. */
+    /** Returns a view of the table's memory, which must not be read after this table is closed. */
     HostTable view() {
         checkOpen();
         return view;

@@ -31,10 +31,22 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.utils.DateTimeUtils;
 import org.jspecify.annotations.Nullable;
 
-/** One call of a {@link Op#isFunction function}, with no NULL argument, by Flink's own code. */
+/**
+ * The host's implementation of the scalar functions, which are the constants of {@link Op} from
+ * {@link Op#ABS} on. Each case calls Flink's own code where Flink has a method for it, so the
+ * results are Flink's.
+ *
+ * <p>A new function needs a constant in {@link Op}, a case in {@link #apply}, and a case for the
+ * GPU in {@code flink-gpu-core/src/main/cuda/functions.cuh}. {@link Op} lists the steps.
+ *
+ * <p>{@link RowEvaluator} creates an instance for one call in one row.
+ *
+ * @param values the arguments in Flink's internal representation, none of which is NULL
+ */
 record Functions(Expr.Call call, List<Object> values) {
     private static final List<DateUnit> UNITS = List.of(DateUnit.values());
 
+    /** Returns the function's result in Flink's internal representation, or null for NULL. */
     @Nullable Object apply() {
         Object first = values.get(0);
         LogicalType type = call.type();
@@ -45,14 +57,14 @@ record Functions(Expr.Call call, List<Object> values) {
             case EXP -> Math.exp((Double) first);
             case TO_TEXT -> StringData.fromString(TextCasts.toText(first, call.argument(0).type()));
             case FROM_TEXT -> TextCasts.fromText(text(0), type);
-            case TRY_FROM_TEXT -> unlessItThrows(() -> TextCasts.fromText(text(0), type));
+            case TRY_FROM_TEXT -> nullOnFailure(() -> TextCasts.fromText(text(0), type));
             case HASH_CODE ->
                     first instanceof Long ? first.hashCode() : SqlFunctionUtils.hashCode(string(0));
             case CHAR_LENGTH -> text(0).numChars();
             case UPPER -> text(0).toUpperCase();
             case LOWER -> text(0).toLowerCase();
             case SUBSTRING -> BinaryStringDataUtil.substringSQL(text(0), integer(1), integer(2));
-            // Flink misreads a set of characters that it has only as bytes.
+            // Flink misreads the characters to trim if their string is backed only by bytes.
             case TRIM_LEFT ->
                     BinaryStringDataUtil.trimLeft(text(0), BinaryStringData.fromString(string(1)));
             case TRIM_RIGHT ->
@@ -107,7 +119,7 @@ record Functions(Expr.Call call, List<Object> values) {
                     StringData.fromString(
                             DateTimeUtils.formatTimestampMillis((Long) first, string(1), zone(2)));
             case PARSE_TIMESTAMP ->
-                    unlessItThrows(() -> DateTimeUtils.parseTimestampData(string(0), string(1)));
+                    nullOnFailure(() -> DateTimeUtils.parseTimestampData(string(0), string(1)));
             case PARSE_MILLIS -> parseMillis();
             case CARDINALITY -> cardinality(first);
             case MOMENT -> MomentFunctions.term(first, integer(1));
@@ -116,7 +128,10 @@ record Functions(Expr.Call call, List<Object> values) {
         };
     }
 
-    /** Gives a number of the same family, which may be wider. */
+    /**
+     * Computes ABS, FLOOR, CEIL or ROUND. The result may be wider than the argument, such as a long
+     * for an int, so the caller casts it.
+     */
     private @Nullable Object rounding(Object value) {
         Op op = call.op();
         if (value instanceof DecimalData decimal) {
@@ -180,7 +195,7 @@ record Functions(Expr.Call call, List<Object> values) {
                 .orElse(null);
     }
 
-    private static @Nullable Object unlessItThrows(Supplier<Object> cast) {
+    private static @Nullable Object nullOnFailure(Supplier<Object> cast) {
         try {
             return cast.get();
         } catch (RuntimeException e) {

@@ -17,14 +17,17 @@ import org.apache.flink.table.data.DecimalData;
 import org.apache.flink.table.types.logical.DecimalType;
 import org.jspecify.annotations.Nullable;
 
-/** The operations on {@link Moments}, on the host. moments.cuh gives the very same results. */
+/**
+ * Computes {@code MOMENT} and {@code SQUARED_DEVIATIONS} on the host, as {@link Moments} defines
+ * them. moments.cuh must give exactly the same results.
+ */
 final class MomentFunctions {
     private static final int BITS = DIGITS * Long.SIZE;
     private static final BigInteger MODULUS = ones(BITS);
     private static final BigInteger DIGIT_MASK = ones(Long.SIZE);
     private static final int FRACTION_BITS = 52;
 
-    /** A double is its significand times 2 to the power of its biased exponent less this. */
+    /** A double equals {@code significand * 2^(biasedExponent - EXPONENT_BIAS)}. */
     private static final int EXPONENT_BIAS = Double.MAX_EXPONENT + FRACTION_BITS;
 
     private MomentFunctions() {}
@@ -71,7 +74,7 @@ final class MomentFunctions {
                 0);
     }
 
-    /** Multiplies a residue by a power of two. */
+    /** Multiplies by 2^bits modulo {@link #MODULUS}, which is a rotation of the bits. */
     private static BigInteger rotate(BigInteger residue, int bits) {
         BigInteger shifted = residue.shiftLeft(Math.floorMod(bits, BITS));
         return shifted.and(MODULUS).or(shifted.shiftRight(BITS));
@@ -98,7 +101,7 @@ final class MomentFunctions {
                                 .subtract(join(sums, VALUES).pow(2))
                                 .mod(MODULUS),
                         -lowestBit);
-        // Only the retraction of a number that was never added makes it negative.
+        // The difference is negative only after a number was retracted that had never been added.
         BigInteger difference = residue.testBit(BITS - 1) ? residue.subtract(MODULUS) : residue;
         return Math.scalb(
                 difference.doubleValue() / (double) count,

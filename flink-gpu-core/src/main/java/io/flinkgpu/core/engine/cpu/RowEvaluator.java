@@ -19,8 +19,11 @@ import org.apache.flink.table.types.logical.DecimalType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Walks an expression for one row at a time. This is the cpu engine's way, and the way of the rows
- * that the kernel defers.
+ * Interprets expressions on the host, one row at a time. The cpu engine evaluates all rows with it,
+ * and the cudf engine the rows that its expression kernel defers to the host.
+ *
+ * <p>It handles control flow and NULLs, and leaves the rest to {@link Scalars} and {@link
+ * Functions}. An instance serves one table on one thread.
  */
 @Internal
 public final class RowEvaluator {
@@ -31,7 +34,7 @@ public final class RowEvaluator {
         this.table = table;
     }
 
-    /** As {@link Engine#evaluate}. */
+    /** Implements {@link Engine#evaluate} for a table on the host. */
     public static HostTable evaluate(HostTable table, List<Expr> expressions) {
         return HostTable.of(
                 table.rowCount(),
@@ -54,7 +57,7 @@ public final class RowEvaluator {
         return evaluate(condition, row) instanceof Boolean value && value;
     }
 
-    /** An expression that waits for its children, and the values of those so far. */
+    /** An entry of the evaluation stack: a node, and the values of its children so far. */
     private record Frame(Expr node, List<@Nullable Object> values, @Nullable Frame parent) {}
 
     private @Nullable Object evaluate(Expr expression, int row) {
@@ -86,7 +89,10 @@ public final class RowEvaluator {
         return leaf instanceof Expr.Literal literal ? literal.internalValue() : variables.get(leaf);
     }
 
-    /** The child to evaluate after those with these values. Null once they give the result. */
+    /**
+     * Returns the next child to evaluate, given the values of those evaluated so far, or null if
+     * these values determine the result.
+     */
     private @Nullable Expr nextChild(Expr node, List<@Nullable Object> values) {
         int done = values.size();
         if (node instanceof Expr.Call call) {
@@ -129,7 +135,7 @@ public final class RowEvaluator {
         };
     }
 
-    /** AND or OR, whichever the value {@code decisive} decides. */
+    /** Computes three-valued AND if {@code decisive} is false, and OR if it is true. */
     private static @Nullable Boolean logic(List<@Nullable Object> values, boolean decisive) {
         if (values.contains(decisive)) {
             return decisive;
@@ -137,7 +143,7 @@ public final class RowEvaluator {
         return values.contains(null) ? null : !decisive;
     }
 
-    /** No value is NULL. */
+    /** Applies an operation to arguments of which none is NULL. */
     private static @Nullable Object apply(Expr.Call call, List<Object> values) {
         try {
             if (call.op().isFunction()) {

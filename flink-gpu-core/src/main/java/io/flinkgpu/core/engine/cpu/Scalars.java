@@ -20,7 +20,11 @@ import org.apache.flink.table.types.logical.LogicalTypeFamily;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 import org.jspecify.annotations.Nullable;
 
-/** What each {@link Op} does to values that are not NULL, as Flink's generated code does it. */
+/**
+ * The host's implementation of the built-in operations, such as arithmetic, comparisons and casts,
+ * with the results of Flink's generated code. {@link RowEvaluator} handles NULL arguments, and
+ * {@link Functions} has the scalar functions from {@link Op#ABS} on.
+ */
 final class Scalars {
     private static final MathContext DIVISION = new MathContext(38, RoundingMode.HALF_UP);
     private static final int LOW_DIGITS = 19;
@@ -36,12 +40,12 @@ final class Scalars {
             case FROM_EPOCH_MILLIS -> TimestampData.fromEpochMillis((Long) value);
             case TO_ORDERED_BITS ->
                     value instanceof Float number
-                            ? (Object) flip(Float.floatToIntBits(number))
-                            : (Object) flip(Double.doubleToLongBits((Double) value));
+                            ? (Object) flipIfNegative(Float.floatToIntBits(number))
+                            : (Object) flipIfNegative(Double.doubleToLongBits((Double) value));
             case FROM_ORDERED_BITS ->
                     value instanceof Integer bits
-                            ? (Object) Float.intBitsToFloat(flip(bits))
-                            : (Object) Double.longBitsToDouble(flip((Long) value));
+                            ? (Object) Float.intBitsToFloat(flipIfNegative(bits))
+                            : (Object) Double.longBitsToDouble(flipIfNegative((Long) value));
             case DECIMAL_HIGH -> ofUnscaled(unscaled(value).divide(LOW_RANGE), type);
             case DECIMAL_LOW -> ofUnscaled(unscaled(value).remainder(LOW_RANGE), type);
             default -> throw new IllegalArgumentException(op + " does not take one argument.");
@@ -72,7 +76,8 @@ final class Scalars {
         if (type instanceof DecimalType) {
             return ofDecimal(decimalArithmetic(op, decimal(left), decimal(right)), type);
         } else if (type.is(LogicalTypeFamily.APPROXIMATE_NUMERIC)) {
-            // A double has enough digits that rounding its result again gives the float's.
+            // For FLOAT, computing in double and then rounding gives the same result as computing
+            // in float, since a double has enough digits.
             return cast(
                     doubleArithmetic(
                             op, ((Number) left).doubleValue(), ((Number) right).doubleValue()),
@@ -159,7 +164,7 @@ final class Scalars {
         };
     }
 
-    /** Flink rounds twice where the digits fit a long. */
+    /** Converts as Flink does, which rounds twice for a decimal whose digits fit a long. */
     private static double toDouble(DecimalData value) {
         return value.isCompact()
                 ? (double) value.toUnscaledLong() / BigInteger.TEN.pow(value.scale()).doubleValue()
@@ -175,11 +180,11 @@ final class Scalars {
         return KeyHash.of(hash, Int128.ofValue(value));
     }
 
-    private static int flip(int bits) {
+    private static int flipIfNegative(int bits) {
         return bits < 0 ? bits ^ Integer.MAX_VALUE : bits;
     }
 
-    private static long flip(long bits) {
+    private static long flipIfNegative(long bits) {
         return bits < 0 ? bits ^ Long.MAX_VALUE : bits;
     }
 

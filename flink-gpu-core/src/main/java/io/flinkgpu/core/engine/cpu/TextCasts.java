@@ -9,7 +9,7 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 import org.apache.flink.table.utils.DateTimeUtils;
 
-/** The casts to and from text, as Flink's cast rules spell them. */
+/** The host's casts to and from strings, with the calls that Flink's cast rules generate. */
 final class TextCasts {
     private TextCasts() {}
 

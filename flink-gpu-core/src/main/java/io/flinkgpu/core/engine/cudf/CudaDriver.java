@@ -7,11 +7,15 @@ import java.util.Optional;
 import java.util.OptionalInt;
 import org.apache.flink.annotation.Internal;
 
-/** The NVIDIA driver, through JNA. It needs neither cuDF nor a CUDA toolkit. */
+/**
+ * Bindings to the CUDA driver API (libcuda), through JNA. They need neither cuDF nor a CUDA
+ * toolkit, so they can check for a GPU before cuDF is loaded.
+ */
 @Internal
 public final class CudaDriver {
     /**
-     * cuDF's cuda13 build needs a driver for CUDA 13.0, which {@code cuDriverGetVersion} spells so.
+     * CUDA 13.0 as {@code cuDriverGetVersion} reports it. cuDF's cuda13 build needs a driver for
+     * this version or later.
      */
     public static final int REQUIRED_VERSION = 13_000;
 
@@ -26,10 +30,13 @@ public final class CudaDriver {
 
     private CudaDriver() {}
 
-    /** The first device that the process sees. Its compute capability is 90 for 9.0. */
+    /** A description of a GPU. A compute capability of 9.0 is given as 90. */
     public record Device(String name, long memoryBytes, int computeCapability) {}
 
-    /** Why this machine has no device. Empty if it has one, even one that does not work. */
+    /**
+     * Returns the reason why this machine has no GPU. Empty if it has one, even one that does not
+     * work.
+     */
     public static Optional<String> whyNoDevice() {
         if (!bind()) {
             return Optional.of("there is no NVIDIA driver (" + LIBRARY + " was not found).");
@@ -40,7 +47,7 @@ public final class CudaDriver {
                 : Optional.empty();
     }
 
-    /** The newest CUDA that the driver supports, if there is a driver. */
+    /** Returns the newest CUDA version that the driver supports, or empty if there is no driver. */
     public static OptionalInt version() {
         int[] version = new int[1];
         return bind() && cuDriverGetVersion(version) == 0
@@ -48,7 +55,10 @@ public final class CudaDriver {
                 : OptionalInt.empty();
     }
 
-    /** Call only where {@link #whyNoDevice} is empty. */
+    /**
+     * Describes the first GPU that the process sees. Call this only if {@link #whyNoDevice} is
+     * empty.
+     */
     public static Device device() {
         check(cuInit(0), "cuInit");
         byte[] name = new byte[256];

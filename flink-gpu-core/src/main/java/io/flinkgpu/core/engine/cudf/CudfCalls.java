@@ -18,31 +18,40 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
-/** Calls users' code with cuDF's own tables. */
+/** Calls a user's function with a cuDF {@link Table}, and converts its arguments and its result. */
 @Internal
 public final class CudfCalls {
     private CudfCalls() {}
 
-    /** Borrows a table, and gives one to close. That may be the very same. */
+    /**
+     * The user's code. It borrows its argument, and returns either that same table or a new one,
+     * which the caller closes.
+     */
     public interface Body {
         @Nullable Table apply(Table table) throws Exception;
     }
 
-    private record Lent(Table table) implements Resource {
+    private record TableResource(Table table) implements Resource {
         @Override
         public void close() {
             table.close();
         }
     }
 
-    /** The result of the body, which runs once, for a table with the columns of {@code inputs}. */
+    /**
+     * Runs the body exactly once, and returns its result for the caller to close.
+     *
+     * @param guarded the cudf engine, as {@code Engines} hands it out
+     * @param inputs the types of the columns of {@code arguments}
+     * @param results the types of the columns that the body must return
+     */
     public static GpuTable call(
             Engine guarded, GpuTable arguments, RowType inputs, RowType results, Body body)
             throws Exception {
         CudfEngine engine = ((CudfDevice) guarded.device()).engine();
         MemoryGuard guard = engine.memory().guard();
-        Supplier<Lent> outward = () -> new Lent(outward(engine, arguments, inputs));
-        try (Lent input = guard.attempt(outward).orElseGet(() -> guard.require(outward));
+        Supplier<TableResource> convertArguments = () -> new TableResource(toUserTable(engine, arguments, inputs));
+        try (TableResource input = guard.attempt(convertArguments).orElseGet(() -> guard.require(convertArguments));
                 Scope scope = new Scope()) {
             Table output = guard.unrepeated(() -> body.apply(input.table()));
             checkArgument(output != null, "It returned null.");
@@ -54,12 +63,12 @@ public final class CudfCalls {
                     "It returned %s columns, but declares %s.",
                     output.getNumberOfColumns(),
                     results.getFieldNames());
-            Supplier<GpuTable> inward = () -> inward(engine, output, results);
-            return guard.attempt(inward, GpuTable::toHost).orElseGet(() -> guard.require(inward));
+            Supplier<GpuTable> convertResult = () -> fromUserTable(engine, output, results);
+            return guard.attempt(convertResult, GpuTable::toHost).orElseGet(() -> guard.require(convertResult));
         }
     }
 
-    private static Table outward(CudfEngine engine, GpuTable table, RowType schema) {
+    private static Table toUserTable(CudfEngine engine, GpuTable table, RowType schema) {
         try (Scope scope = new Scope()) {
             List<ColumnVector> own = scope.own(engine.load(table)).columns();
             CudfTypes types = new CudfTypes(engine, scope);
@@ -74,7 +83,7 @@ public final class CudfCalls {
         }
     }
 
-    private static GpuTable inward(CudfEngine engine, Table table, RowType schema) {
+    private static GpuTable fromUserTable(CudfEngine engine, Table table, RowType schema) {
         if (table.getRowCount() == 0) {
             return HostTable.of(schema, List.of());
         }

@@ -18,11 +18,14 @@ import org.apache.flink.table.types.logical.DecimalType;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.jspecify.annotations.Nullable;
 
-/** Turns cuDF columns into addresses and back, copying nothing. */
+/** Converts between cuDF's columns and {@link DeviceColumn}s of raw addresses, without copying. */
 final class CudfColumns {
     private CudfColumns() {}
 
-    /** BYTES are strings to cuDF, which moves, hashes and orders those without decoding them. */
+    /**
+     * Returns the cuDF type in which the engine stores a Flink type. BYTES are stored as strings,
+     * which cuDF moves, hashes and sorts without decoding them.
+     */
     static DType typeOf(LogicalType type) {
         return switch (Layout.of(type)) {
             case BOOL8 -> DType.BOOL8;
@@ -42,7 +45,7 @@ final class CudfColumns {
         };
     }
 
-    /** The column must not be a slice of another. */
+    /** Returns the addresses of a column's buffers. The column must not be a slice of another. */
     static DeviceColumn addresses(ColumnView column, LogicalType type) {
         checkState(
                 column.getType().equals(typeOf(type)),
@@ -59,7 +62,7 @@ final class CudfColumns {
         }
         BaseDeviceMemoryBuffer data = layout.isNested() || rows == 0 ? null : column.getData();
         long dataBytes = data == null ? 0 : data.getLength();
-        // Beyond this cuDF changes to 64-bit offsets.
+        // From 2 GiB on, cuDF switches to 64-bit offsets.
         checkState(
                 layout != Layout.VARIABLE || dataBytes < Integer.MAX_VALUE,
                 "A column of %s cannot hold more than 2 GiB. Lower %s.",
@@ -81,11 +84,14 @@ final class CudfColumns {
         return buffer == null ? 0 : buffer.getAddress();
     }
 
-    /** A column over memory that lies in the owners, on which it takes references of its own. */
+    /**
+     * Returns a cuDF column over buffers that lie within {@code owners}. The column takes its own
+     * references on those, and the caller closes it.
+     */
     static ColumnVector adopt(DeviceColumn column, List<DeviceMemoryBuffer> owners) {
         Layout layout = Layout.of(column.type());
         try (Scope scope = new Scope()) {
-            // cuDF copies the children's views, so the children themselves can go.
+            // cuDF copies the children's views, so the children can be closed afterwards.
             long[] children =
                     column.children().stream()
                             .mapToLong(child -> scope.own(adopt(child, owners)).getNativeView())

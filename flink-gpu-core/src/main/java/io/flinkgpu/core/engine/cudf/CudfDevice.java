@@ -23,9 +23,16 @@ import org.apache.flink.core.memory.MemorySegment;
 import org.apache.flink.core.memory.MemorySegmentFactory;
 import org.apache.flink.table.types.logical.RowType;
 
-/** Launches our kernels through the driver, in cuDF's context and on cuDF's streams. */
+/**
+ * The cudf engine's raw access to the GPU: allocations, copies and launches of the project's own
+ * kernels. It calls the CUDA driver in cuDF's context and on cuDF's per-thread stream, so its work
+ * is ordered with the same thread's calls to cuDF.
+ *
+ * <p>{@link CudfEngine} creates the only instance, which all threads share. A kernel's PTX is
+ * loaded at its first launch, and stays loaded for the life of the process.
+ */
 final class CudfDevice implements KernelDevice {
-    /** CU_STREAM_PER_THREAD. cuDF does not wait for work on stream 0. */
+    /** CU_STREAM_PER_THREAD, the stream that cuDF uses. cuDF does not wait for work on stream 0. */
     private static final long STREAM = 2;
 
     /** CU_EVENT_BLOCKING_SYNC and CU_EVENT_DISABLE_TIMING. */
@@ -34,7 +41,9 @@ final class CudfDevice implements KernelDevice {
     /** CU_CTX_SCHED_YIELD. By default a waiting thread spins, on a core that a fetcher needs. */
     private static final int YIELD_WHILE_WAITING = 2;
 
-    /** As much as a kernel may take. */
+    /**
+     * Each thread's buffer for launch parameters. 4096 bytes is the most that a kernel may take.
+     */
     private static final ThreadLocal<MemorySegment> PARAMETERS =
             ThreadLocal.withInitial(() -> MemorySegmentFactory.allocateUnpooledOffHeapMemory(4096));
 
@@ -55,7 +64,7 @@ final class CudfDevice implements KernelDevice {
                 "cuDevicePrimaryCtxSetFlags");
     }
 
-    /** An allocation of RMM, which frees it in stream order. */
+    /** An allocation from RMM's pool. RMM frees it in stream order. */
     record Buffer(DeviceMemoryBuffer memory) implements DeviceBuffer {
         @Override
         public long address() {
@@ -129,7 +138,8 @@ final class CudfDevice implements KernelDevice {
     public void launch(Kernel kernel, int threads, long... arguments) {
         long stream = stream();
         long function = functions.computeIfAbsent(kernel, this::load);
-        // The driver takes pointers to the kernel's two parameters, which lie behind them here.
+        // The driver takes an array of pointers to the kernel's two parameters. Words 0 and 1 are
+        // those pointers, word 2 is the thread count, and the struct begins at word 3.
         MemorySegment parameters = PARAMETERS.get();
         parameters.putLong(0, parameters.getAddress() + 3 * Long.BYTES);
         parameters.putLong(Long.BYTES, parameters.getAddress() + 2 * Long.BYTES);
@@ -154,7 +164,10 @@ final class CudfDevice implements KernelDevice {
                 kernel.name());
     }
 
-    /** A fatal error is one that every later call repeats. */
+    /**
+     * Returns the error that has made the device unusable, if any. An error counts as fatal if a
+     * second call fails too, since CUDA repeats a fatal error on every later call.
+     */
     Optional<RuntimeException> fatalFault() {
         if (CudaDriver.cuCtxSetCurrent(context) != 0
                 || CudaDriver.cuStreamSynchronize(STREAM) != 0) {
@@ -259,7 +272,7 @@ final class CudfDevice implements KernelDevice {
         }
     }
 
-    /** The calling thread's stream. The driver needs the context to be current on that thread. */
+    /** Makes the CUDA context current on the calling thread, and returns that thread's stream. */
     private long stream() {
         enterContext();
         return STREAM;

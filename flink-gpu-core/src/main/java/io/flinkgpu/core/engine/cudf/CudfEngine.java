@@ -48,8 +48,15 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * Groups and sorts rows with cuDF, and moves nested ones. Expressions and flat rows have kernels of
- * our own.
+ * The {@link Engine} of {@code gpu.engine: cudf}, which keeps its tables on the GPU. cuDF groups
+ * and sorts rows, and moves those with nested columns. The project's own kernels evaluate
+ * expressions ({@link FusedEvaluator}) and move rows without nested columns ({@link Gather}).
+ *
+ * <p>{@code Engines} starts one instance for the process, which all tasks share and nobody closes.
+ * Each calling thread works on its own CUDA stream.
+ *
+ * <p>The methods of this class throw when the device is full, and may return before their stream
+ * has finished. {@code GuardedEngine}, which wraps it, takes care of both.
  */
 @Internal
 public final class CudfEngine implements Engine {
@@ -66,12 +73,17 @@ public final class CudfEngine implements Engine {
         guard = new MemoryGuard(memory, device::synchronize);
     }
 
-    /** Takes the device. Only {@code Engines} calls this. */
+    /**
+     * Starts the engine, which uses the GPU for the rest of the process. Only {@code Engines} calls
+     * this.
+     */
     public static Engine start(ReadableConfig config) {
         return new CudfEngine(config);
     }
 
-    /** The memory in use on the whole device: also the CUDA context, and other processes'. */
+    /**
+     * Returns the bytes in use on the whole device, including the CUDA context and other processes.
+     */
     public static long deviceBytesInUse() {
         CudaMemInfo info = Cuda.memGetInfo();
         return info.total - info.free;
@@ -373,7 +385,10 @@ public final class CudfEngine implements Engine {
         }
     }
 
-    /** Closes cuDF's table, and returns its leading columns as ours. */
+    /**
+     * Returns the leading columns of a cuDF table as a table of this engine, and closes the cuDF
+     * table.
+     */
     GpuTable wrap(RowType schema, Table table) {
         try (table) {
             guard.onAllocation();

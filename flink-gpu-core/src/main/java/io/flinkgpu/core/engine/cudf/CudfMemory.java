@@ -35,8 +35,12 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The process's one owner of the device, of RMM and of the pinned pool. They outlive every job:
- * cuDF cannot be unloaded, and an idle pool costs nothing but its size.
+ * Owns the process's device memory, which is a pool of RMM (cuDF's allocator), and its pool of
+ * pinned host memory. Any thread may allocate.
+ *
+ * <p>The first start of the cudf engine creates the only instance, and it is never closed. The
+ * pools outlive every job, since cuDF cannot be unloaded and an idle pool costs nothing but its
+ * size.
  */
 final class CudfMemory implements DeviceMemory {
     private static final Logger LOG = LoggerFactory.getLogger(CudfMemory.class);
@@ -46,10 +50,16 @@ final class CudfMemory implements DeviceMemory {
     private static final int IPC_HANDLE_BYTES = 64;
     private static final long INITIAL_DEVICE_BYTES = 64 << 20;
 
-    /** A system property, since that is what all class loaders of a process can see. */
+    /**
+     * Marks that the engine has started in this process. It is a system property, so that all class
+     * loaders see it.
+     */
     private static final String OWNED = "io.flinkgpu.cudf.owned";
 
-    /** cuDF tells a full device from other faults, and from a full heap, only by its words. */
+    /**
+     * Matches the messages of a full device. Only the message distinguishes that from cuDF's other
+     * errors, and from a full heap.
+     */
     private static final Pattern EXHAUSTION =
             Pattern.compile(
                     "Could not allocate native"
@@ -59,15 +69,19 @@ final class CudfMemory implements DeviceMemory {
 
     private final long limit;
     private final HostPool pinnedPool;
+
+    /** The bytes that {@link #restrict} has allocated in order to lower the limit. */
     private volatile long withheld;
+
     private final AtomicLong sharedBytes = new AtomicLong();
     private final AtomicLong hostBytes = new AtomicLong();
     private final AtomicLong peakHostBytes = new AtomicLong();
     private final AtomicLong pageableBuffers = new AtomicLong();
 
     /**
-     * The process's instance. A start that fails gives back all that it took. One that succeeds
-     * serves every later attempt to start the engine, should the rest of this one fail.
+     * Returns the process's instance, and creates it at the first call. A start that fails frees
+     * all that it has allocated. One that succeeds is reused if the rest of the engine fails to
+     * start and is tried again.
      *
      * @param hasMemoryPools whether the driver has stream-ordered pools for the device
      */
@@ -94,7 +108,7 @@ final class CudfMemory implements DeviceMemory {
                 System.getProperty(OWNED) == null,
                 "another class loader of this process has started it. Put flink-gpu and cuDF into"
                         + " Flink's lib folder, and not into a job jar.");
-        // RMM would print an error whenever a pool is full, which is no fault.
+        // RMM would log an error whenever its pool is full, which the engine recovers from.
         Libc.check(Libc.setenv("RMM_DEBUG_LOG_FILE", "/dev/null", 0), "setenv");
         // cuDF only logs a failure to load.
         checkState(
@@ -117,7 +131,7 @@ final class CudfMemory implements DeviceMemory {
             pinnedPool = new HostPool(block, pinned);
             startRmm(limit, hasMemoryPools.getAsBoolean());
         } catch (RuntimeException | Error e) {
-            // The job's next restart pins a block of its own.
+            // Free the block, since the job's next restart pins a new one.
             if (pinned > 0 && CudaDriver.cuMemFreeHost(block) != 0) {
                 LOG.warn("The pinned pool of a failed start could not be freed.");
             }
@@ -132,7 +146,10 @@ final class CudfMemory implements DeviceMemory {
                 pinned >> 20);
     }
 
-    /** Either pool grows with demand, and keeps what it has taken. */
+    /**
+     * Starts RMM on the driver's pool, or else on a pool of its own. Either grows on demand and
+     * keeps the memory that it has taken.
+     */
     private static void startRmm(long limit, boolean hasMemoryPools) {
         long initial = Math.min(INITIAL_DEVICE_BYTES, limit);
         // Closing a resource of RMM also closes the one that it wraps.
@@ -157,7 +174,7 @@ final class CudfMemory implements DeviceMemory {
     }
 
     private static long pin(long bytes) {
-        // This makes cuDF's context the thread's.
+        // This makes cuDF's CUDA context current on the calling thread.
         Cuda.freeZero();
         long[] address = new long[1];
         CudaDriver.check(
@@ -190,14 +207,17 @@ final class CudfMemory implements DeviceMemory {
         return new HostBuffer(buffer.getAddress(), buffer.asByteBuffer(0, bytes), buffer::close);
     }
 
-    /** Straight from the driver, which gives no IPC handle for the memory of a pool. */
+    /**
+     * Allocates device memory that another process can map. It comes straight from the driver,
+     * which gives no IPC handle for the memory of a pool.
+     */
     SharedBuffer allocateShared(long bytes, Runnable enterContext) {
         long[] address = new long[1];
         enterContext.run();
         CudaDriver.check(
                 CudaDriver.cuMemAlloc_v2(address, bytes),
                 String.format(
-                        "Taking %,d bytes of the device beyond %s",
+                        "Allocating %,d bytes of shared device memory outside the pool of %s",
                         bytes, GpuOptions.DEVICE_MEMORY.key()));
         sharedBytes.addAndGet(bytes);
         return new SharedBuffer() {
@@ -248,7 +268,7 @@ final class CudfMemory implements DeviceMemory {
                 && EXHAUSTION.matcher(String.valueOf(failure.getMessage())).find();
     }
 
-    /** RMM's limit is fixed, so this takes the difference away. */
+    /** Lowers the limit by allocating the difference, since RMM's own limit cannot change. */
     @Override
     public Resource restrict(long lower) {
         DeviceMemoryBuffer ballast = DeviceMemoryBuffer.allocate(aligned(limit - lower));

@@ -15,11 +15,14 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
-/** A table on the device. Unlike cuDF's own, it may have no columns. */
+/**
+ * A table of the cudf engine, in device memory. Unlike a cuDF {@link Table}, it may have rows but
+ * no columns.
+ */
 final class CudfTable extends ResidentTable {
     /**
-     * A column, which keeps its addresses for all tables that have it: finding the length of cuDF's
-     * strings waits for the device.
+     * A column that several tables may share. It caches the addresses of its buffers, since asking
+     * cuDF for the size of a string column waits for the device.
      */
     static final class Column {
         private final ColumnVector vector;
@@ -27,8 +30,8 @@ final class CudfTable extends ResidentTable {
         private volatile @Nullable DeviceColumn addresses;
 
         /**
-         * The sizes by their addresses of the allocations that it lies in; none if it has cuDF's
-         * own.
+         * The allocations that the column lies in, as sizes by address. Empty if cuDF has allocated
+         * the column's buffers itself.
          */
         private final Map<Long, Long> allocations;
 
@@ -57,26 +60,27 @@ final class CudfTable extends ResidentTable {
 
     private final CudfDevice device;
     private final List<Column> columns;
-    private final boolean together;
+    private final boolean inOneAllocation;
 
     /**
-     * Takes references of its own on the columns, which are {@code together} if they lie in one
-     * allocation.
+     * Creates a table that takes its own references on the columns.
+     *
+     * @param inOneAllocation whether all columns lie in one allocation
      */
     CudfTable(
             CudfDevice device,
             RowType schema,
             int rowCount,
             List<Column> columns,
-            boolean together) {
+            boolean inOneAllocation) {
         super(schema, rowCount);
         this.device = device;
         this.columns = columns;
-        this.together = together;
+        this.inOneAllocation = inOneAllocation;
         columns.forEach(column -> column.vector.incRefCount());
     }
 
-    /** For another table to have them too. */
+    /** Returns the columns for another table to share. This takes no references on them. */
     List<Column> shared() {
         checkOpen();
         return columns;
@@ -86,7 +90,7 @@ final class CudfTable extends ResidentTable {
         return shared().stream().map(column -> column.vector).toList();
     }
 
-    /** The same columns as a cuDF table, for the caller to close. */
+    /** Returns a cuDF table that shares this table's columns, for the caller to close. */
     Table toCudf() {
         return new Table(columns().toArray(ColumnVector[]::new));
     }
@@ -118,13 +122,13 @@ final class CudfTable extends ResidentTable {
 
     @Override
     public HostTable toHost() {
-        return Transfers.download(device, schema(), rowCount(), addresses(), together);
+        return Transfers.download(device, schema(), rowCount(), addresses(), inOneAllocation);
     }
 
     @Override
     public HostTable lend(Scope scope) {
         TableImage image = TableImage.of(schema(), rowCount(), addresses());
-        return image.view(Transfers.stage(device, image, addresses(), together, scope));
+        return image.view(Transfers.stage(device, image, addresses(), inOneAllocation, scope));
     }
 
     @Override

@@ -24,14 +24,15 @@ import org.apache.flink.table.types.logical.LogicalTypeRoot;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * Converts between our columns and those that users of cuDF expect. They differ in DATE, which is
- * an INT32 to us, and in timestamps, which have 128 bits. Other columns are shared.
+ * Converts between the engine's columns and those that a user's cuDF function expects. The engine
+ * stores a DATE as INT32 and a timestamp in 128 bits, where users get cuDF's timestamp types.
+ * Columns of other types are shared without a copy.
  */
 final class CudfTypes {
     private final CudfEngine engine;
     private final Scope scope;
 
-    /** The scope owns all that this makes. */
+    /** Creates a converter whose results and temporary columns all belong to {@code scope}. */
     CudfTypes(CudfEngine engine, Scope scope) {
         this.engine = engine;
         this.scope = scope;
@@ -53,6 +54,7 @@ final class CudfTypes {
                 || type.getChildren().stream().anyMatch(CudfTypes::differs);
     }
 
+    /** Converts one of the engine's columns to the type that users expect. */
     ColumnView outward(ColumnView column, LogicalType type) {
         if (!differs(type)) {
             return column;
@@ -63,6 +65,10 @@ final class CudfTypes {
         return scope.own(counts.bitCastTo(forUsers(type)));
     }
 
+    /**
+     * Converts 128-bit timestamps to 64-bit counts of the type's unit, or fails if one is out of
+     * range.
+     */
     private ColumnView narrow(ColumnView timestamps, LogicalType type) {
         TimestampUnit unit = TimestampUnit.of(type);
         Expr value = Exprs.column(RowType.of(type), 0);
@@ -86,7 +92,9 @@ final class CudfTypes {
     }
 
     /**
-     * @throws IllegalArgumentException if the column is not of the type
+     * Converts a column that a user's function has returned to the engine's type.
+     *
+     * @throws IllegalArgumentException if the column is not of the declared type
      */
     ColumnView inward(ColumnView column, LogicalType type) {
         DType given = column.getType();
@@ -114,19 +122,23 @@ final class CudfTypes {
         return decimals ? withinPrecision(column, (DecimalType) type) : column;
     }
 
-    /** cuDF's decimals have no precision. */
+    /**
+     * Widens decimals to 128 bits and checks that they fit the declared precision, which cuDF's
+     * decimal types do not record.
+     */
     private ColumnView withinPrecision(ColumnView decimals, DecimalType type) {
         ColumnVector wide = scope.own(decimals.castTo(CudfColumns.typeOf(type)));
         for (Scalar extreme : List.of(scope.own(wide.min()), scope.own(wide.max()))) {
             if (extreme.isValid() && extreme.getBigDecimal().precision() > type.getPrecision()) {
                 throw new IllegalArgumentException(
                         String.format(
-                                "It returned %s, which is no %s.", extreme.getBigDecimal(), type));
+                                "It returned %s, which does not fit %s.", extreme.getBigDecimal(), type));
             }
         }
         return wide;
     }
 
+    /** Converts 64-bit counts of the type's unit to 128-bit timestamps. */
     private ColumnView widen(ColumnView counts, LogicalType type) {
         TimestampUnit unit = TimestampUnit.of(type);
         Expr count = Exprs.column(RowType.of(Exprs.BIGINT), 0);

@@ -14,8 +14,9 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Which GPU this process uses. It hides the others from CUDA before that starts, so the chosen one
- * is device 0 for every thread and every library, and no other gets a context.
+ * Chooses the GPU of this process, by the option {@code gpu.device}. It hides the other GPUs before
+ * CUDA starts, so the chosen one is device 0 for every thread and library, and no other gets a CUDA
+ * context.
  */
 @Internal
 public final class DeviceChoice {
@@ -28,9 +29,11 @@ public final class DeviceChoice {
     private DeviceChoice() {}
 
     /**
-     * Comes before any use of the driver. The first choice holds for the life of the process.
+     * Chooses the GPU that the configuration names, if it names one. Call this before any use of
+     * the driver. The first choice holds for the life of the process.
      *
-     * @throws IllegalStateException if the process has, or may only have, another device
+     * @throws IllegalStateException if the process already uses another GPU, or {@code
+     *     CUDA_VISIBLE_DEVICES} excludes this one
      */
     public static synchronized void apply(ReadableConfig config) {
         String wanted = config.getOptional(GpuOptions.DEVICE).map(String::strip).orElse(null);
@@ -48,25 +51,29 @@ public final class DeviceChoice {
         String visible = System.getenv(VISIBLE);
         checkState(
                 visible == null || List.of(visible.split("\\s*,\\s*", -1)).contains(wanted),
-                "GPU %s is asked for, but %s is '%s'. Unset that, or choose among those.",
+                "GPU %s is asked for, but %s is '%s'. Unset that variable, or choose one of the"
+                        + " GPUs that it lists.",
                 wanted,
                 VISIBLE,
                 visible);
-        // CUDA's own order is by speed, and that of nvidia-smi by bus.
+        // By default CUDA numbers GPUs by speed. PCI_BUS_ID gives the numbers of nvidia-smi.
         environment = Map.of(VISIBLE, wanted, "CUDA_DEVICE_ORDER", "PCI_BUS_ID");
         environment.forEach((name, value) -> Libc.check(Libc.setenv(name, value, 1), "setenv"));
         current = wanted;
         LOG.info("This process uses GPU {}.", wanted);
     }
 
-    /** CUDA starts, and has read the environment for good. */
+    /**
+     * Records which GPU CUDA is about to start on, if none was chosen. CUDA reads the environment
+     * only once, so the choice cannot change afterwards.
+     */
     static synchronized void settle() {
         if (current == null) {
             current = requireNonNullElse(System.getenv(VISIBLE), "0").split(",", -1)[0].strip();
         }
     }
 
-    /** What makes another process see the same device, and no other. */
+    /** Returns the environment variables that make a child process see only the chosen GPU. */
     public static synchronized Map<String, String> environment() {
         return environment;
     }

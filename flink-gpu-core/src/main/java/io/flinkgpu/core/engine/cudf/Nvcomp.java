@@ -32,55 +32,67 @@ final class Nvcomp {
     private static final int REGISTERS = 6;
     private static final int OPTION_WORDS = 8;
 
-    /** gzip's first option. Its 0 would only code the bytes, and find no repetitions. */
+    /**
+     * The value of gzip's first option, the algorithm. With 0, nvCOMP would only entropy-code the
+     * bytes and find no repetitions.
+     */
     private static final long FASTEST_DEFLATE = 1;
 
-    /** The work spaces of one codec's calls together take at most this fraction of the device. */
+    /**
+     * The temporary memory of one codec's concurrent calls takes at most the device's limit divided
+     * by this.
+     */
     private static final int DEVICE_SHARE = 3;
 
     private final Engine engine;
     private final Codec codec;
 
     /**
-     * How many calls fit at once. zstd takes a work space for each multiprocessor, 1.1 GB on an
-     * H100.
+     * How many calls fit the device at once. zstd takes temporary memory for each multiprocessor,
+     * in all 1.1 GB on an H100.
      */
-    private final int calls;
+    private final int maxConcurrentCalls;
 
-    private final Semaphore turns;
+    private final Semaphore permits;
 
     Nvcomp(Engine engine, Codec codec) {
         this.engine = engine;
         this.codec = codec;
         long leastTempBytes = Math.max(1, tempBytes(1, 1024, 1024));
-        this.calls =
+        this.maxConcurrentCalls =
                 (int)
                         Math.min(
                                 Integer.MAX_VALUE,
                                 engine.memory().guard().memory().limit()
                                         / DEVICE_SHARE
                                         / leastTempBytes);
-        this.turns = new Semaphore(Math.max(1, calls));
+        this.permits = new Semaphore(Math.max(1, maxConcurrentCalls));
     }
 
     boolean hasRoom() {
-        return calls > 0;
+        return maxConcurrentCalls > 0;
     }
 
-    /** The work space for so many chunks, the largest and the total of their sizes. */
+    /**
+     * Returns the temporary memory that nvCOMP needs for {@code count} chunks, given the largest
+     * and the total of their sizes.
+     */
     private long tempBytes(int count, long largest, long total) {
-        return ask("GetTempSizeAsync", answer -> new long[] {count, largest, answer, total});
+        return querySize("GetTempSizeAsync", answer -> new long[] {count, largest, answer, total});
     }
 
-    /** Calls a function that writes one number to the address among its arguments. */
-    private long ask(String step, LongFunction<long[]> arguments) {
+    /**
+     * Calls a function that writes one number to an address among its arguments, and returns that
+     * number.
+     */
+    private long querySize(String suffix, LongFunction<long[]> arguments) {
         try (HostBuffer answer = engine.memory().allocateHost(Long.BYTES)) {
-            call(step, arguments.apply(answer.address()));
+            call(suffix, arguments.apply(answer.address()));
             return answer.bytes().getLong(0);
         }
     }
 
-    /** As {@link KernelDevice#compress}. */
+    /** Implements {@link KernelDevice#compress}. */
     List<Chunk> compress(KernelDevice device, long stream, List<Chunk> chunks, Scope scope) {
         int count = chunks.size();
         long largest = chunks.stream().mapToLong(Chunk::length).max().orElseThrow();
@@ -88,7 +100,7 @@ final class Nvcomp {
         long tempBytes = tempBytes(count, largest, total);
         long slotBytes =
                 DeviceLayout.padded(
-                        ask("GetMaxOutputChunkSize", answer -> new long[] {largest, answer}));
+                        querySize("GetMaxOutputChunkSize", answer -> new long[] {largest, answer}));
         long slots = scope.own(device.allocate(count * slotBytes)).address();
 
         int arrayBytes = count * Long.BYTES;
@@ -97,8 +109,8 @@ final class Nvcomp {
         chunks.forEach(chunk -> arrays.putLong(chunk.length()));
         IntStream.range(0, count).forEach(chunk -> arrays.putLong(slots + chunk * slotBytes));
 
-        turns.acquireUninterruptibly();
-        try (Resource turn = turns::release;
+        permits.acquireUninterruptibly();
+        try (Resource permit = permits::release;
                 Scope work = new Scope()) {
             long inputs = device.upload(arrays.flip(), work);
             long temp = work.own(device.allocate(DeviceLayout.padded(tempBytes))).address();
@@ -135,10 +147,14 @@ final class Nvcomp {
     }
 
     /**
+     * Calls one of the codec's nvCOMP functions, and inserts the struct of options among its
+     * arguments.
+     *
+     * @param suffix the end of the function's name, after {@code Compress}
      * @param before the arguments that go into registers, and those on the stack before the options
-     * @param after those on the stack behind the options
+     * @param after the arguments on the stack after the options
      */
-    private void call(String step, long[] before, long... after) {
+    private void call(String suffix, long[] before, long... after) {
         int optionsAt = Math.max(REGISTERS, before.length);
         long[] words = Arrays.copyOf(before, optionsAt + OPTION_WORDS + after.length);
         words[optionsAt] = codec == Codec.GZIP ? FASTEST_DEFLATE : 0;
@@ -150,17 +166,18 @@ final class Nvcomp {
                     case ZSTD -> "Zstd";
                     case GZIP -> "Gzip";
                 };
-        String function = "nvcompBatched" + algorithm + "Compress" + step;
-        // cuDF has loaded the library and deleted its file. The loader still knows its name.
+        String function = "nvcompBatched" + algorithm + "Compress" + suffix;
+        // cuDF has loaded the library and deleted its file, but the dynamic linker still knows it
+        // by name.
         check(Natives.call("libcudf.so", function, words), function);
     }
 
     private void check(int status, String what) {
         checkState(
                 status == 0,
-                "Compressing with %s failed: %s has nvCOMP's status %s.",
+                "Compressing with %s on the device failed: nvCOMP reported status %s for %s.",
                 codec,
-                what,
-                status);
+                status,
+                what);
     }
 }

@@ -4,17 +4,20 @@ import ai.rapids.cudf.NvtxColor;
 import ai.rapids.cudf.NvtxRange;
 import io.flinkgpu.core.profile.StageClock;
 
-/** Shows the stages of operators to NVIDIA's profilers. */
+/** Marks the stages of operators as NVTX ranges, which NVIDIA's profilers show. */
 final class Nvtx {
-    /** cuDF reads this once, and else drops all ranges. */
+    /** cuDF reads this system property once, and drops all ranges unless it is true. */
     private static final String ENABLED = "ai.rapids.cudf.nvtx.enabled";
 
-    /** A profiler names its library here for the program that it starts. */
+    /** A profiler sets this environment variable for the program that it starts. */
     private static final String PROFILER = "NVTX_INJECTION64_PATH";
 
     private Nvtx() {}
 
-    /** Called once cuDF is loaded, and before its first range. */
+    /**
+     * Turns the ranges on if a profiler is attached or the property is set. Call this after cuDF is
+     * loaded and before its first range.
+     */
     static void startIfProfiled() {
         if (System.getenv(PROFILER) != null && System.getProperty(ENABLED) == null) {
             System.setProperty(ENABLED, "true");

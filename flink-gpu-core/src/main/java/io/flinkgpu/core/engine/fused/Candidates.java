@@ -16,23 +16,34 @@ import org.apache.flink.table.data.GenericRowData;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * The values that a nested result is picked from: a NULL, and then each column, or part of one,
- * that the expression can give. The kernel only finds each row's position among them.
+ * Computes an expression whose result has a nested type (ROW, ARRAY or MAP), which the expression
+ * kernel cannot write.
+ *
+ * <p>Every value that such an expression can give is a NULL, or lies in an input column, in a part
+ * of one, or in the result of REGEXP_EXTRACT_ALL. These are the candidates. The kernel computes
+ * only each row's position among them, and {@link #gather} concatenates the candidates and picks by
+ * position. Position 0 is the NULL.
  */
 final class Candidates {
     private final Engine engine;
     private final GpuTable input;
     private final ToIntFunction<Expr> compute;
     private final Scope scope;
-    private final HostTable nothing;
+    private final HostTable nullRow;
 
-    /** Each gives its part, from the kernel's results. */
+    /** For each column of candidates, a function that returns it, given the kernel's results. */
     private final List<UnaryOperator<GpuTable>> parts = new ArrayList<>();
 
-    private final int positions;
-    private int count = 1;
+    private final int positionColumn;
+    private int candidateCount = 1;
 
-    /** {@code compute} has the kernel compute an expression, and gives its place in the results. */
+    /**
+     * Asks the kernel for the positions that the expression needs.
+     *
+     * @param compute adds an expression to those that the kernel computes, and returns the index of
+     *     its column in the kernel's results
+     * @param scope owns the temporary tables
+     */
     Candidates(
             Engine engine,
             GpuTable input,
@@ -43,11 +54,14 @@ final class Candidates {
         this.input = input;
         this.compute = compute;
         this.scope = scope;
-        nothing = HostTable.of(RowType.of(expression.type()), List.of(new GenericRowData(1)));
-        positions = compute.applyAsInt(position(expression));
+        nullRow = HostTable.of(RowType.of(expression.type()), List.of(new GenericRowData(1)));
+        positionColumn = compute.applyAsInt(position(expression));
     }
 
-    /** The expression with no CASE, CAST or NULL that is asked for a part of itself. */
+    /**
+     * Pushes each access to a field, element or map value down through CASE and CAST, and turns an
+     * access to a NULL literal into NULL. The kernel cannot access a part of those.
+     */
     static Expr withPlainAccess(Expr expression) {
         return ExprTrees.rewrite(
                 expression,
@@ -68,6 +82,10 @@ final class Candidates {
                 : Exprs.call(call.op(), call.type(), whole, call.argument(1));
     }
 
+    /**
+     * Adds the expression's candidates, and returns the INT expression for a row's position among
+     * all candidates.
+     */
     private Expr position(Expr expression) {
         if (expression instanceof Expr.Case) {
             return ExprTrees.replaceResults(expression, this::position);
@@ -76,23 +94,23 @@ final class Candidates {
         } else if (expression instanceof Expr.Literal) {
             return Exprs.literal(0);
         }
-        Expr start = Exprs.literal(count);
+        Expr start = Exprs.literal(candidateCount);
         Expr index;
         if (expression.is(Op.REGEXP_EXTRACT_ALL)) {
             int column = compute.applyAsInt(expression);
             parts.add(results -> select(results, List.of(column)));
-            count = Math.addExact(count, input.rowCount());
+            candidateCount = Math.addExact(candidateCount, input.rowCount());
             index = Exprs.call(Op.ROW_INDEX, Exprs.INT);
         } else {
             GpuTable source = sourceOf(expression);
             parts.add(results -> source);
-            count = Math.addExact(count, source.rowCount());
+            candidateCount = Math.addExact(candidateCount, source.rowCount());
             index = Exprs.call(Op.LOCATE, Exprs.INT, expression);
         }
         return Exprs.coalesce(Exprs.arithmetic(Op.ADD, index, start), Exprs.literal(0));
     }
 
-    /** The column in which {@link Op#LOCATE} finds the expression's values. */
+    /** Returns the column in which {@link Op#LOCATE} finds the expression's values. */
     private GpuTable sourceOf(Expr expression) {
         if (expression instanceof Expr.Column column) {
             return select(input, column.path());
@@ -110,10 +128,11 @@ final class Candidates {
         return scope.own(engine.select(table, List.of(path)));
     }
 
+    /** Returns the expression's column, given the kernel's results. The caller closes it. */
     GpuTable gather(GpuTable results) {
-        List<GpuTable> all = new ArrayList<>(List.of(nothing));
+        List<GpuTable> all = new ArrayList<>(List.of(nullRow));
         parts.forEach(part -> all.add(part.apply(results)));
         return engine.gather(
-                scope.own(engine.concatenate(all)), select(results, List.of(positions)));
+                scope.own(engine.concatenate(all)), select(results, List.of(positionColumn)));
     }
 }

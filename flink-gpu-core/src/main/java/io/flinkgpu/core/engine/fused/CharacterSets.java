@@ -8,23 +8,32 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 
-/** The sets of characters in a regular expression. The JVM's own matcher says what is in one. */
+/**
+ * Builds the character classes of a regular expression for regex.cuh. It finds the members of a
+ * class by running the JVM's own matcher over all code points, and caches the result.
+ */
 final class CharacterSets {
     private static final int ASCII = 128;
-    private static final int MOST_KEPT = 1024;
-    private static final Map<String, int[]> KNOWN = new ConcurrentHashMap<>();
+    private static final int MAX_CACHED = 1024;
+    private static final Map<String, int[]> CACHE = new ConcurrentHashMap<>();
 
     private CharacterSets() {}
 
-    /** The set of a pattern that takes one character, as regex.cuh reads it. */
+    /**
+     * Returns the set that a pattern for one character matches, in the layout of {@code in_set} in
+     * regex.cuh.
+     */
     static int[] of(String pattern) {
-        if (KNOWN.size() > MOST_KEPT) {
-            KNOWN.clear();
+        if (CACHE.size() > MAX_CACHED) {
+            CACHE.clear();
         }
-        return KNOWN.computeIfAbsent(pattern, CharacterSets::ask);
+        return CACHE.computeIfAbsent(pattern, CharacterSets::findMembers);
     }
 
-    /** Without Unicode's rules, only ASCII has case. */
+    /**
+     * Returns the set of one code point. {@code anyCase} adds the other case only for an ASCII
+     * letter, as Java does without its flag for Unicode case.
+     */
     static int[] of(int point, boolean anyCase) {
         BitSet members = new BitSet();
         members.set(point);
@@ -34,7 +43,7 @@ final class CharacterSets {
         return pack(members);
     }
 
-    private static int[] ask(String pattern) {
+    private static int[] findMembers(String pattern) {
         StringBuilder all = new StringBuilder();
         IntStream.rangeClosed(0, Character.MAX_CODE_POINT)
                 .filter(point -> point < Character.MIN_SURROGATE || point > Character.MAX_SURROGATE)

@@ -26,9 +26,18 @@ import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
 
 /**
- * {@link Engine#evaluate} by kernel. Plain columns are shared, and all that is computed comes from
- * one {@link Launch}. Nested results are gathered from {@link Candidates}. The rows that the kernel
- * defers are computed on the host, and put in their places.
+ * Implements {@link Engine#evaluate} with the expression kernel, expression.cu.
+ *
+ * <ul>
+ *   <li>An expression that only names a column shares that column with the input.
+ *   <li>All others are compiled into one {@link Program}, which one {@link Launch} runs.
+ *   <li>A result of a nested type is then gathered by {@link Candidates}.
+ *   <li>The kernel <em>defers</em> each row that fails, or that it cannot compute exactly as Flink
+ *       does. {@link RowEvaluator} computes those rows on the host, and they are merged back in
+ *       order.
+ * </ul>
+ *
+ * <p>The cudf engine owns one instance, which all threads share.
  */
 @Internal
 public final class FusedEvaluator {
@@ -41,10 +50,12 @@ public final class FusedEvaluator {
         this.engine = engine;
     }
 
+    /** Returns how many rows the kernel has deferred to the host so far. */
     public long deferredRows() {
         return deferredRows.sum();
     }
 
+    /** Returns one column for each expression, as a table for the caller to close. */
     public GpuTable evaluate(GpuTable table, List<Expr> expressions) {
         if (table.rowCount() == 0) {
             return engine.load(HostTable.of(Schemas.of(ExprTrees.types(expressions)), List.of()));
@@ -53,12 +64,13 @@ public final class FusedEvaluator {
         }
         try (Scope scope = new Scope()) {
             GpuTable input = scope.own(engine.load(table));
-            // What the kernel computes, and how each result follows from that.
+            // The expressions that the kernel computes, each with its index in the kernel's
+            // results; and for each output column, a function that derives it from those results.
             Map<Expr, Integer> computed = new LinkedHashMap<>();
             List<Function<GpuTable, GpuTable>> columns = new ArrayList<>();
             for (Expr written : expressions) {
                 Expr expression =
-                        Candidates.withPlainAccess(withoutNeedlessTests(written, input, scope));
+                        Candidates.withPlainAccess(withoutRedundantNullTests(written, input, scope));
                 if (expression instanceof Expr.Column column) {
                     columns.add(results -> engine.select(input, List.of(column.path())));
                 } else if (Layout.of(expression.type()).isNested()
@@ -91,17 +103,20 @@ public final class FusedEvaluator {
                                             .toList()));
             return launched.deferred().isEmpty()
                     ? result.retain()
-                    : complete(result, input, expressions, launched.deferred());
+                    : fillDeferredRows(result, input, expressions, launched.deferred());
         }
     }
 
-    /** The place of an expression among those that the kernel computes, which it joins if new. */
+    /** Returns an expression's index among those that the kernel computes, and adds it if new. */
     private static int columnFor(Expr expression, Map<Expr, Integer> computed) {
         return computed.computeIfAbsent(expression, added -> computed.size());
     }
 
-    /** A column without NULLs needs no test for them, and may then be shared as it is. */
-    private Expr withoutNeedlessTests(Expr expression, GpuTable input, Scope scope) {
+    /**
+     * Removes the IS NULL tests of columns that have no NULLs in this batch. What remains may be a
+     * plain column, which needs no kernel.
+     */
+    private Expr withoutRedundantNullTests(Expr expression, GpuTable input, Scope scope) {
         Expr never = Exprs.literal(false);
         return ExprTrees.rewrite(
                 expression,
@@ -124,7 +139,10 @@ public final class FusedEvaluator {
                 });
     }
 
-    private GpuTable complete(
+    /**
+     * Computes the deferred rows on the host, and returns {@code result} with those rows replaced.
+     */
+    private GpuTable fillDeferredRows(
             GpuTable result, GpuTable input, List<Expr> expressions, BitSet deferred) {
         int[] rows = deferred.stream().toArray();
         int[] order = IntStream.range(0, input.rowCount()).toArray();

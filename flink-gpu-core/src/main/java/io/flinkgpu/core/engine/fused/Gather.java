@@ -28,16 +28,21 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * One run of gather.cu. cuDF waits for the device several times for each column of text, which is
- * slow while other threads keep that busy, and takes one table at a time. This waits twice in all,
- * and gives a table in one allocation.
+ * One run of gather.cu, which gathers rows from any number of tables without nested columns. A
+ * first launch measures the NULLs and text of the result, and a second copies the rows into one
+ * allocation.
+ *
+ * <p>cuDF's gather takes one table at a time, and waits for the device several times for each
+ * column of text, which is slow while other threads keep the device busy. A gather by this class
+ * waits twice in all. An instance lives for one call of {@link #run}, on the calling thread.
  */
 @Internal
 public final class Gather {
     private static final Kernel MEASURE = new Kernel(Gather.class, "gather", "measure");
     private static final Kernel COPY = new Kernel(Gather.class, "gather", "copy");
 
-    // As in gather.cu, with the sizes of its structs in words.
+    // These must match gather.cu. The constants ending in WORDS are the sizes of its structs, in
+    // 64-bit words.
     private static final int SPAN_BITS = 5;
     private static final int LEVELS = 4;
     private static final int COLUMN_WORDS = 3;
@@ -56,8 +61,8 @@ public final class Gather {
     /** The columns that are text or may have NULLs. */
     private final List<Integer> measured;
 
-    // Places in the working memory. All up to the end of the indexes comes from the host, and has
-    // the same places there.
+    // Byte offsets in the working memory on the device. Everything up to the end of the indexes is
+    // copied from a staging buffer on the host, which has the same offsets.
     private final DeviceLayout layout = new DeviceLayout();
     private final long columnsAt;
     private final long startsAt;
@@ -79,7 +84,7 @@ public final class Gather {
                 indexes == null
                         ? Math.toIntExact(tables.stream().mapToLong(GpuTable::rowCount).sum())
                         : indexes.length;
-        spans = sumsOf(0);
+        spans = sumCount(0);
         sources =
                 tables.stream()
                         .filter(table -> table.rowCount() > 0)
@@ -108,15 +113,15 @@ public final class Gather {
         totalsAt = layout.reserve((long) measured.size() * TOTALS_BYTES);
     }
 
-    /** Whether it takes tables with this schema. */
+    /** Returns whether the kernel can gather this schema: at least one column, and none nested. */
     public static boolean takes(RowType schema) {
         return schema.getFieldCount() > 0
                 && schema.getChildren().stream().noneMatch(type -> Layout.of(type).isNested());
     }
 
     /**
-     * As {@link Engine#gather(List, int[])}; without indexes, all rows in order. The result has at
-     * least one row.
+     * Implements {@link Engine#gather(List, int[])}, or concatenates the tables if {@code indexes}
+     * is null. The result must have at least one row, and the caller closes it.
      */
     public static GpuTable run(
             KernelDevice device, List<? extends GpuTable> tables, int @Nullable [] indexes) {
@@ -129,7 +134,11 @@ public final class Gather {
         return Layout.of(schema.getTypeAt(column)).hasOffsets();
     }
 
-    private int sumsOf(int level) {
+    /**
+     * Returns how many sums a level has: one for each 32 rows at level 0, for each 1024 at level 1,
+     * and so on.
+     */
+    private int sumCount(int level) {
         return ((rows - 1) >> ((level + 1) * SPAN_BITS)) + 1;
     }
 
@@ -139,7 +148,7 @@ public final class Gather {
         int totalsBytes = measured.size() * TOTALS_BYTES;
         HostBuffer staging = device.staging(Math.toIntExact(totalsAt + totalsBytes), scope);
         ByteBuffer host = staging.bytes().duplicate().order(LITTLE_ENDIAN);
-        describe(host, base, places, indexes);
+        stageInputs(host, base, places, indexes);
         long[] common = {
             base + columnsAt,
             width,
@@ -199,7 +208,11 @@ public final class Gather {
         return device.adopt(schema, rows, columns, List.of(output));
     }
 
-    /** The places of the last fields of a column's Measures, with -1 for those that it lacks. */
+    /**
+     * Reserves the arrays of a column's {@code Measures} struct in gather.cu. Returns the offsets
+     * of {@code validity}, {@code within} and each level of {@code sums}, with -1 for those that
+     * the column does not need.
+     */
     private long[] reserveMeasures(int column) {
         long[] places = new long[2 + LEVELS];
         Arrays.fill(places, -1);
@@ -207,13 +220,17 @@ public final class Gather {
         if (isText(column)) {
             places[1] = layout.reserve((long) rows * Integer.BYTES);
             for (int level = 0; level < LEVELS; level++) {
-                places[2 + level] = layout.reserve((long) sumsOf(level) * Long.BYTES);
+                places[2 + level] = layout.reserve((long) sumCount(level) * Long.BYTES);
             }
         }
         return places;
     }
 
-    private void describe(
+    /**
+     * Writes the source columns, the {@code Measures} structs and the indexes to the staging
+     * buffer.
+     */
+    private void stageInputs(
             ByteBuffer host, long base, List<long[]> places, int @Nullable [] indexes) {
         LongBuffer columns = wordsAt(host, columnsAt);
         int start = 0;
@@ -234,8 +251,8 @@ public final class Gather {
     }
 
     /**
-     * A column of the result, with its places in that layout for addresses. They are those of a
-     * {@link TableImage}.
+     * Reserves a column's buffers in the result's layout, as a {@link TableImage} arranges them.
+     * The returned column has offsets into that layout in place of addresses.
      */
     private DeviceColumn reserveColumn(int column, ByteBuffer host, DeviceLayout result) {
         LogicalType type = schema.getTypeAt(column);

@@ -17,10 +17,11 @@ import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
  * its arguments. {@link Program} has already emitted the code that puts the arguments on the stack.
  */
 final class InstructionSelector {
+    /** The arithmetic operations, in the same order as {@code enum Operation} in expression.cu. */
     private static final List<Op> ARITHMETIC =
             List.of(Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE, Op.MODULO);
 
-    /** The same order as TypeKind in call.cuh. */
+    /** The kinds of types, in the same order as {@code enum TypeKind} in call.cuh. */
     private static final List<Predicate<LogicalType>> TYPE_KINDS =
             List.of(
                     type -> type.is(LogicalTypeRoot.BOOLEAN),
@@ -33,6 +34,7 @@ final class InstructionSelector {
                     type -> type.is(LogicalTypeFamily.TIME),
                     type -> type.is(LogicalTypeFamily.TIMESTAMP));
 
+    /** The number in functions.cuh of the cast from floating-point to an integer or a decimal. */
     private static final int FLOAT_TO_EXACT = -1;
 
     private final ProgramAssembler assembler;
@@ -41,24 +43,34 @@ final class InstructionSelector {
         this.assembler = assembler;
     }
 
+    /** Emits the instruction of an operation that is not a {@link Op#isFunction function}. */
     void operation(Expr.Call call) {
         switch (call.op()) {
             case ADD, SUBTRACT, MULTIPLY, DIVIDE, MODULO -> arithmetic(call);
             case EQUAL, NOT_EQUAL, LESS, LESS_OR_EQUAL, GREATER, GREATER_OR_EQUAL -> compare(call);
             case CAST -> cast(call.argument(0), call);
-            case HASH -> assembler.emit(isVariable(call.argument(1)) ? Opcode.HASH_BYTES : Opcode.HASH);
-            // The others have an instruction of their own name.
+            case HASH -> assembler.emit(isTextOrBytes(call.argument(1)) ? Opcode.HASH_BYTES : Opcode.HASH);
+            // Every other operation has an instruction of the same name.
             default -> assembler.emit(Opcode.valueOf(call.op().name()), width(call));
         }
     }
 
-    void callFunction(int function, int count, long texts, Expr from, Expr to) {
+    /**
+     * Emits a CALL.
+     *
+     * @param function the function's value in {@code enum Function} of functions.cuh
+     * @param count the number of arguments on the stack
+     * @param utf8Checks a bit for each argument that the kernel must check for well-formed UTF-8
+     * @param from the first argument, for its type
+     * @param to the call, for its result type
+     */
+    void callFunction(int function, int count, long utf8Checks, Expr from, Expr to) {
         assembler.reduceDepth(count);
-        assembler.emit(Opcode.CALL, function, count | texts << Integer.SIZE, describe(from), describe(to));
+        assembler.emit(Opcode.CALL, function, count | utf8Checks << Integer.SIZE, packType(from), packType(to));
     }
 
-    /** A Type of call.cuh. */
-    private static long describe(Expr expression) {
+    /** Returns an expression's type, packed as {@code struct Type} of call.cuh. */
+    private static long packType(Expr expression) {
         LogicalType type = expression.type();
         long kind = TYPE_KINDS.stream().takeWhile(test -> !test.test(type)).count();
         boolean precise =
@@ -96,7 +108,7 @@ final class InstructionSelector {
         }
         Expr left = call.argument(0);
         Opcode opcode =
-                isVariable(left)
+                isTextOrBytes(left)
                         ? Opcode.COMPARE_BYTES
                         : isFloating(left) ? Opcode.COMPARE_FLOAT : Opcode.COMPARE_EXACT;
         assembler.emit(opcode, outcomes, scale(left), scale(call.argument(1)));
@@ -134,7 +146,7 @@ final class InstructionSelector {
         return expression.type().is(LogicalTypeFamily.APPROXIMATE_NUMERIC);
     }
 
-    static boolean isVariable(Expr expression) {
+    static boolean isTextOrBytes(Expr expression) {
         return Layout.of(expression.type()) == Layout.VARIABLE;
     }
 }

@@ -11,17 +11,20 @@ import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import java.util.stream.IntStream;
 
-/** Compiles a path of plain names and indexes for json_value.cuh. */
+/**
+ * Compiles a path of JSON_VALUE for json_value.cuh. Only member names and array indexes are
+ * supported.
+ */
 final class JsonPath {
     private static final Pattern ROOT = Pattern.compile("(?i)(\\s*(strict|lax)\\s+)?\\$");
     private static final Pattern STEP =
             Pattern.compile(
                     "\\.([\\p{L}\\p{N}_-]+)|\\['([^'\"\\\\,\\[\\]]+)']|\\[\"([^'\"\\\\,\\[\\]]+)\"]|\\[([0-9]{1,9})]");
-    private static final int INDEX = 4;
+    private static final int INDEX_GROUP = 4;
 
     private JsonPath() {}
 
-    /** Empty for any other path. */
+    /** Returns the compiled path, or empty if it has anything but plain names and indexes. */
     static Optional<byte[]> compile(String path) {
         Matcher root = ROOT.matcher(path);
         if (!root.lookingAt()) {
@@ -32,11 +35,11 @@ final class JsonPath {
         for (int at = root.end(); at < path.length(); at = step.end()) {
             if (!step.region(at, path.length()).lookingAt()) {
                 return Optional.empty();
-            } else if (step.group(INDEX) != null) {
-                words.putInt(Integer.parseInt(step.group(INDEX)));
+            } else if (step.group(INDEX_GROUP) != null) {
+                words.putInt(Integer.parseInt(step.group(INDEX_GROUP)));
             } else {
                 byte[] name =
-                        IntStream.range(1, INDEX)
+                        IntStream.range(1, INDEX_GROUP)
                                 .mapToObj(step::group)
                                 .filter(Objects::nonNull)
                                 .findAny()

@@ -22,22 +22,36 @@ import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.flink.table.types.logical.LogicalType;
 
-/** One run of expression.cu, with the memory of its results. */
+/**
+ * One run of expression.cu over one table. It allocates the result columns, compiles the {@link
+ * Program} and launches it. A further launch for each result of text copies the text into its
+ * column.
+ *
+ * <p>An instance lives for one call of {@link #run}, on the calling thread.
+ */
 final class Launch {
     private static final Kernel EVALUATE = new Kernel(Launch.class, "expression", "evaluate");
     private static final Kernel WRITE_TEXT = new Kernel(Launch.class, "expression", "write_text");
 
-    // The sizes of a Value and a Span in value.cuh.
+    // The sizes of struct Value and struct Span in value.cuh.
     private static final int STACK_SLOT_BYTES = 24;
     private static final int SPAN_BYTES = 16;
 
-    /** The status has the arena's used bytes and the count of deferrals, and then the tallies. */
+    /**
+     * Where the tallies begin in the status block, which the kernel fills and the host reads back.
+     * Before them are the bytes used of the text arena, and the count of deferrals.
+     */
     private static final int TALLIES_AT = 16;
 
-    /** A result's count of NULLs, of bytes of text, and of elements. */
+    /**
+     * The size of one result's tally: its counts of NULLs, of bytes of text, and of list elements.
+     */
     private static final int TALLY_BYTES = 24;
 
-    /** The table has NULL, or any value, in the deferred rows. */
+    /**
+     * One column for each expression, and the rows that the kernel has deferred to the host. The
+     * table's values in those rows are undefined.
+     */
     record Result(GpuTable table, BitSet deferred) {}
 
     private final KernelDevice device;
@@ -49,11 +63,17 @@ final class Launch {
     private final long zeroedBytes;
     private final long[] validity;
 
-    /** For text, the offsets. */
+    /**
+     * Where each result's values begin in {@link #output}. For text and lists, these are its
+     * offsets.
+     */
     private final long[] data;
 
-    /** The first of a result's runs of lengths, one for text and two for a list; then the total. */
-    private final int[] counters;
+    /**
+     * For each result, the index of its first array of row lengths; and last, the number of such
+     * arrays. A text has one array (bytes), a list two (bytes and elements), and other types none.
+     */
+    private final int[] firstLengthArray;
 
     private final DeviceBuffer output;
 
@@ -76,10 +96,10 @@ final class Launch {
                 IntStream.range(0, count)
                         .mapToLong(index -> layout.reserve(dataBytes(index)))
                         .toArray();
-        counters = new int[count + 1];
+        firstLengthArray = new int[count + 1];
         for (int index = 0; index < count; index++) {
-            counters[index + 1] =
-                    counters[index]
+            firstLengthArray[index + 1] =
+                    firstLengthArray[index]
                             + (layout(index) == Layout.LIST
                                     ? 2
                                     : layout(index).hasOffsets() ? 1 : 0);
@@ -88,7 +108,8 @@ final class Launch {
     }
 
     /**
-     * The scope owns the result. No expression is nested, but for an ARRAY that a function makes.
+     * Evaluates the expressions, and returns a table that {@code scope} owns. No expression may
+     * have a nested type, except a call of REGEXP_EXTRACT_ALL.
      */
     static Result run(KernelDevice device, GpuTable input, List<Expr> expressions, Scope scope) {
         try (Scope temporaries = new Scope()) {
@@ -111,19 +132,19 @@ final class Launch {
 
     private Result run(GpuTable input) {
         long base = output.address();
-        int runs = counters[expressions.size()];
-        // A zero leads, so that running sums give what lies before each row.
-        int lengthCount = Math.toIntExact((long) runs * rows + 1);
+        int lengthArrays = firstLengthArray[expressions.size()];
+        // The lengths begin with a zero, so that their prefix sums give each row's start.
+        int lengthCount = Math.toIntExact((long) lengthArrays * rows + 1);
         DeviceBuffer lengths =
-                runs == 0 ? output : scope.own(device.allocate((long) lengthCount * Integer.BYTES));
+                lengthArrays == 0 ? output : scope.own(device.allocate((long) lengthCount * Integer.BYTES));
         long spans =
-                runs == 0
+                lengthArrays == 0
                         ? 0
-                        : scope.own(device.allocate((long) runs * rows * SPAN_BYTES)).address();
+                        : scope.own(device.allocate((long) lengthArrays * rows * SPAN_BYTES)).address();
 
         Program program = new Program(device.columns(input, scope), rows);
         for (int index = 0; index < expressions.size(); index++) {
-            long first = (long) counters[index] * rows;
+            long first = (long) firstLengthArray[index] * rows;
             long tally = base + TALLIES_AT + (long) index * TALLY_BYTES;
             if (layout(index).hasOffsets()) {
                 program.storeText(
@@ -144,7 +165,7 @@ final class Launch {
                         : BitSet.valueOf(device.read(base + deferredAt, Layout.bitmapBytes(rows)));
 
         long sums = 0;
-        if (runs > 0) {
+        if (lengthArrays > 0) {
             device.zero(lengths.address(), Integer.BYTES);
             sums = scope.own(device.prefixSums(lengths, lengthCount)).address();
         }
@@ -154,7 +175,7 @@ final class Launch {
             ByteBuffer tally =
                     status.slice(TALLIES_AT + index * TALLY_BYTES, TALLY_BYTES)
                             .order(LITTLE_ENDIAN);
-            long first = (long) counters[index] * rows;
+            long first = (long) firstLengthArray[index] * rows;
             columns.add(
                     layout(index).hasOffsets()
                             ? writeText(
@@ -178,7 +199,10 @@ final class Launch {
                 deferred);
     }
 
-    /** Runs the program until the arena has been large enough, and returns the status. */
+    /**
+     * Runs the program and returns the status block. If the text that it makes overflows the arena,
+     * it runs again with a larger one.
+     */
     private ByteBuffer evaluate(Program program) {
         long base = output.address();
         long code = device.upload(program.toBytes(), scope);

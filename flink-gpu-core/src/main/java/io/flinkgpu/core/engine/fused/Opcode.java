@@ -1,6 +1,9 @@
 package io.flinkgpu.core.engine.fused;
 
-/** The instructions of expression.cu, which describes each. The two lists have the same order. */
+/**
+ * The instructions of the stack machine. The order must match {@code enum Opcode} in expression.cu,
+ * which describes each one's operands.
+ */
 enum Opcode {
     CONSTANT(1),
     CONSTANT_BYTES(1),
@@ -12,7 +15,10 @@ enum Opcode {
     STORE_TEXT(-1),
     STORE_TEXTS(-1),
     DROP(-1),
-    /** It also takes its arguments. */
+    /**
+     * Pushes a function's result. It also pops the arguments, which its growth leaves out since
+     * their number varies.
+     */
     CALL(1),
     JUMP(0),
     JUMP_UNLESS_TRUE(-1),
@@ -47,7 +53,7 @@ enum Opcode {
     DECIMAL_HIGH(0),
     DECIMAL_LOW(0);
 
-    /** How many values the instruction adds to the stack. */
+    /** How many values the instruction adds to the stack; negative if it removes values. */
     final int growth;
 
     Opcode(int growth) {

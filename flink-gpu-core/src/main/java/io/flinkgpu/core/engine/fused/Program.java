@@ -1,7 +1,7 @@
 package io.flinkgpu.core.engine.fused;
 
 import static io.flinkgpu.core.engine.fused.InstructionSelector.isFloating;
-import static io.flinkgpu.core.engine.fused.InstructionSelector.isVariable;
+import static io.flinkgpu.core.engine.fused.InstructionSelector.isTextOrBytes;
 import static io.flinkgpu.core.engine.fused.InstructionSelector.width;
 import static java.util.Objects.requireNonNull;
 
@@ -23,24 +23,38 @@ import java.util.Set;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
 
-/** Expressions compiled for the stack machine of expression.cu, against one table's addresses. */
+/**
+ * Compiles expressions into a program for the stack machine of expression.cu. The program contains
+ * the device addresses of one table's columns, so {@link Launch} compiles a new one for each batch.
+ *
+ * <p>This class walks the expressions, without recursion, and lays out their control flow. {@link
+ * InstructionSelector} chooses the instruction for each operation, and {@link ProgramAssembler}
+ * encodes the instructions.
+ */
 final class Program {
-    /** What a function may need for a row's text, beside the bytes of the columns that it reads. */
+    /** The estimated bytes of text that a function makes for a row, beyond those that it reads. */
     private static final int TEXT_BYTES_PER_ROW = 32;
 
+    /**
+     * The functions that return a part of their argument, and so take no memory in the text arena.
+     */
     private static final Set<Op> VIEWS =
             EnumSet.of(
                     Op.SUBSTRING, Op.TRIM_LEFT, Op.TRIM_RIGHT, Op.SPLIT_INDEX, Op.REGEXP_EXTRACT);
 
-    /** Each text that waits for a CONCAT takes a slot of the stack, for every row. */
+    /** The most arguments of one CONCAT call. Each argument takes a stack slot for every row. */
     private static final int MAX_CONCAT_ARGUMENTS = 8;
 
     private final List<DeviceColumn> inputs;
     private final int rows;
     private final ProgramAssembler assembler = new ProgramAssembler();
     private final InstructionSelector selector = new InstructionSelector(assembler);
+
+    /** The position on the stack, from 1, of each variable's value. */
     private final Map<Expr.Variable, Integer> variables = new HashMap<>();
-    private final Deque<Runnable> agenda = new ArrayDeque<>();
+
+    /** The compilation steps that remain, the next one first. It takes the place of recursion. */
+    private final Deque<Runnable> pendingSteps = new ArrayDeque<>();
 
     private long loadedTextBytes;
     private long expectedTextBytes;
@@ -50,11 +64,14 @@ final class Program {
         this.rows = rows;
     }
 
-    /** Adds an expression that gives text or a list of texts. See STORE_TEXT for the addresses. */
+    /**
+     * Adds an expression that gives text or a list of texts. The other parameters are the device
+     * addresses that STORE_TEXT in expression.cu writes to.
+     */
     void storeText(Expr expression, long lengths, long spans, long validity, long tally) {
         compile(expression);
         assembler.emit(
-                isVariable(expression) ? Opcode.STORE_TEXT : Opcode.STORE_TEXTS,
+                isTextOrBytes(expression) ? Opcode.STORE_TEXT : Opcode.STORE_TEXTS,
                 lengths,
                 spans,
                 validity,
@@ -87,24 +104,24 @@ final class Program {
         return assembler.toBytes();
     }
 
-    /** A guess at the bytes of text that the functions make. */
+    /** Returns an estimate of the bytes of text that the program makes, to size the arena. */
     long expectedTextBytes() {
         return expectedTextBytes;
     }
 
     /** Emits the code that leaves an expression's value on the stack. */
     private void compile(Expr expression) {
-        int outer = agenda.size();
+        int outer = pendingSteps.size();
         begin(expression);
-        while (agenda.size() > outer) {
-            agenda.pop().run();
+        while (pendingSteps.size() > outer) {
+            pendingSteps.pop().run();
         }
     }
 
-    /** Puts steps before those that wait, so that no expression is too deep to compile. */
+    /** Schedules steps to run in this order, before all steps that are already pending. */
     private void schedule(List<Runnable> steps) {
         for (int step = steps.size() - 1; step >= 0; step--) {
-            agenda.push(steps.get(step));
+            pendingSteps.push(steps.get(step));
         }
     }
 
@@ -131,7 +148,7 @@ final class Program {
         } else if (expression instanceof Expr.Column
                 || (expression instanceof Expr.Call call && call.op().isAccess())) {
             DeviceColumn column = locate(expression);
-            loadedTextBytes += isVariable(expression) ? column.dataBytes() : 0;
+            loadedTextBytes += isTextOrBytes(expression) ? column.dataBytes() : 0;
             assembler.load(
                     Layout.of(column.type()).hasOffsets()
                             ? Opcode.LOAD_BYTES
@@ -155,17 +172,21 @@ final class Program {
                     () -> {
                         long[] toEnd = assembler.emit(Opcode.JUMP);
                         assembler.reduceDepth(1); // Only one of the branches leaves its value.
-                        assembler.land();
+                        assembler.closeJump();
                         assembler.openJump(toEnd);
                     },
                     code(choice.otherwise()),
-                    assembler::land);
+                    assembler::closeJump);
         } else {
             call((Expr.Call) expression);
         }
     }
 
-    /** Leaves the index of a value in the column that this returns, or NULL if there is none. */
+    /**
+     * Emits the code that finds a column's value, or a nested part of it, and returns the column
+     * that holds such values. The code pushes the value's index in that column, or NULL if there is
+     * no value.
+     */
     private DeviceColumn locate(Expr expression) {
         if (expression instanceof Expr.Column column) {
             assembler.emit(Opcode.ROW_INDEX);
@@ -195,7 +216,7 @@ final class Program {
                     () -> assembler.openJump(assembler.emit(Opcode.JUMP_IF_DECIDED, 0, decisive)),
                     code(call.argument(1)),
                     () -> assembler.emit(Opcode.LOGIC, decisive),
-                    assembler::land);
+                    assembler::closeJump);
         } else if (call.is(Op.LOCATE)) {
             locate(call.argument(0));
         } else if (call.is(Op.FAIL)) {
@@ -209,7 +230,7 @@ final class Program {
         }
     }
 
-    /** The texts that a CONCAT joins, also through those that it nests. */
+    /** Returns the arguments of a CONCAT, with nested CONCATs flattened. */
     private static List<Expr> partsOf(Expr.Call concat) {
         List<Expr> parts = new ArrayList<>();
         Trees.<Expr, Boolean>fold(
@@ -220,7 +241,8 @@ final class Program {
     }
 
     /**
-     * Joins texts by a low tree of calls. A chain of calls would copy its beginning for each link.
+     * Concatenates texts with a shallow tree of calls. In a chain of calls, each call would copy
+     * all the text before it again.
      */
     private void concatenate(List<Expr> parts, LogicalType type) {
         int size = Math.max(1, (parts.size() + MAX_CONCAT_ARGUMENTS - 1) / MAX_CONCAT_ARGUMENTS);
@@ -232,6 +254,11 @@ final class Program {
         function(new Expr.Call(Op.CONCAT, groups, type));
     }
 
+    /**
+     * Schedules the call of a scalar function, with its constant patterns and zones replaced by
+     * {@link Tables}. If those cannot be compiled, every row that reaches the call is deferred to
+     * the host.
+     */
     @SuppressWarnings("EnumOrdinal") // The order is the contract with the kernel.
     private void function(Expr.Call call) {
         Map<Integer, byte[]> tables = Tables.of(call).orElse(null);
@@ -240,7 +267,7 @@ final class Program {
             return;
         }
         int count = 0;
-        long texts = 0;
+        long utf8Checks = 0;
         List<Runnable> steps = new ArrayList<>();
         for (; count < call.arguments().size() || tables.containsKey(count); count++) {
             byte[] table = tables.get(count);
@@ -252,7 +279,7 @@ final class Program {
                 boolean unchecked =
                         argument.type().is(LogicalTypeFamily.CHARACTER_STRING)
                                 && !(argument instanceof Expr.Literal);
-                texts |=
+                utf8Checks |=
                         unchecked && !call.is(Op.CONCAT) && !call.is(Op.CARDINALITY)
                                 ? 1L << count
                                 : 0;
@@ -268,7 +295,7 @@ final class Program {
                                             + (long) rows * TEXT_BYTES_PER_ROW);
         }
         int arguments = count;
-        long toCheck = texts;
+        long toCheck = utf8Checks;
         steps.add(
                 () ->
                         selector.callFunction(

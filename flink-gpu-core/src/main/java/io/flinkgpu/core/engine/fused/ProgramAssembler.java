@@ -26,7 +26,7 @@ final class ProgramAssembler {
 
     private final List<long[]> instructions = new ArrayList<>();
     private final ByteArrayOutputStream constants = new ByteArrayOutputStream();
-    private final Map<ByteBuffer, Integer> constantPlaces = new HashMap<>();
+    private final Map<ByteBuffer, Integer> constantOffsets = new HashMap<>();
 
     /** The jumps that have no target yet, the latest first. */
     private final Deque<long[]> jumps = new ArrayDeque<>();
@@ -38,12 +38,15 @@ final class ProgramAssembler {
         return instructions.size();
     }
 
-    /** The height of the stack. A call also puts its top value there. */
+    /**
+     * Returns the stack slots that a row needs: the greatest depth, and one more since CALL also
+     * writes the top value to the stack.
+     */
     int slots() {
         return maxDepth + 1;
     }
 
-    /** The instructions, and then the bytes of the constants. */
+    /** Returns the instructions, followed by the bytes of the constants. */
     ByteBuffer toBytes() {
         ByteBuffer bytes =
                 ByteBuffer.allocate(length() * INSTRUCTION_LONGS * Long.BYTES + constants.size())
@@ -52,6 +55,7 @@ final class ProgramAssembler {
         return bytes.put(constants.toByteArray()).flip();
     }
 
+    /** Appends an instruction, and returns its words so that a jump's target can be filled in. */
     @SuppressWarnings("EnumOrdinal") // The order is the contract with the kernel.
     long[] emit(Opcode opcode, long... operands) {
         long[] instruction = new long[INSTRUCTION_LONGS];
@@ -63,6 +67,9 @@ final class ProgramAssembler {
         return instruction;
     }
 
+    /**
+     * Appends an instruction whose operands are a column's width and the addresses of its buffers.
+     */
     void load(Opcode opcode, DeviceColumn column) {
         Layout layout = Layout.of(column.type());
         emit(
@@ -73,17 +80,18 @@ final class ProgramAssembler {
                 column.offsets());
     }
 
+    /** Appends an instruction that pushes a constant, given in Flink's internal representation. */
     void constant(@Nullable Object value) {
         if (value == null) {
             emit(Opcode.CONSTANT, 0, 0, 1);
         } else if (value instanceof StringData || value instanceof byte[]) {
             byte[] bytes = value instanceof StringData text ? text.toBytes() : (byte[]) value;
-            int place =
-                    constantPlaces.computeIfAbsent(
+            int offset =
+                    constantOffsets.computeIfAbsent(
                             ByteBuffer.wrap(bytes), unknown -> constants.size());
-            emit(Opcode.CONSTANT_BYTES, place, bytes.length);
-            if (place == constants.size()) {
-                // A table's entries must be aligned.
+            emit(Opcode.CONSTANT_BYTES, offset, bytes.length);
+            if (offset == constants.size()) {
+                // Pad to 8 bytes, since the kernel reads constant tables as arrays of structs.
                 constants.writeBytes(
                         Arrays.copyOf(bytes, (bytes.length / Long.BYTES + 1) * Long.BYTES));
             }
@@ -95,13 +103,13 @@ final class ProgramAssembler {
         }
     }
 
-    /** Keeps an emitted jump open until {@link #land} gives it its target. */
+    /** Keeps an emitted jump open until {@link #closeJump} gives it its target. */
     void openJump(long[] jump) {
         jumps.push(jump);
     }
 
     /** Points the latest open jump at the next instruction. */
-    void land() {
+    void closeJump() {
         jumps.pop()[1] = length();
     }
 

@@ -15,12 +15,18 @@ import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Compiles a pattern of {@link Pattern} for regex.cuh. It refuses back references, lookaround,
- * possessive and atomic forms, flags other than i, m and s, and the repetitions of a group in which
- * Java has rules of its own: of one that can be empty, or that holds the wanted group.
+ * Compiles a regular expression of {@link Pattern} into steps for the backtracking matcher in
+ * regex.cuh.
+ *
+ * <p>It does not support back references, lookaround, possessive and atomic forms, or flags other
+ * than i, m and s. Nor does it support repeating a group that can match the empty string or that
+ * contains the group to extract, since Java has special rules for those.
  */
 final class Regex {
-    /** The same order as in regex.cuh, which describes each. */
+    /**
+     * The kinds of steps. The order must match {@code enum RegexOp} in regex.cuh, which describes
+     * each one's operands.
+     */
     private enum Kind {
         REPEAT,
         SPLIT,
@@ -60,7 +66,7 @@ final class Regex {
         }
     }
 
-    private static final class Refusal extends RuntimeException {
+    private static final class UnsupportedPatternException extends RuntimeException {
         private static final long serialVersionUID = 1L;
     }
 
@@ -75,42 +81,49 @@ final class Regex {
             Pattern.compile(
                     "\\\\(?:[dDwWsShHvVtnrfea]|[pP](?:[A-Z]|\\{[^}]+})|x\\p{XDigit}{2}|x\\{\\p{XDigit}+}|u\\p{XDigit}{4})");
 
-    /** Quoting, and whatever may name half a surrogate pair. */
-    private static final Pattern REFUSED =
+    /**
+     * Finds unsupported syntax: quoting with {@code \Q}, and anything that may match half a
+     * surrogate pair.
+     */
+    private static final Pattern UNSUPPORTED =
             Pattern.compile(
                     "\\\\Q|\\\\(?:u|x\\{0*)[dD][89a-fA-F]|Cs}|(?i:surrogate)|\\\\[pP]\\{?(?:Is|gc=)?C\\b");
 
     private final String pattern;
-    private final int wanted;
+    private final int wantedGroup;
     private final List<int[]> sets = new ArrayList<>();
     private int at;
     private int groups;
     private String flags = "";
 
-    private Regex(String pattern, int wanted) {
+    private Regex(String pattern, int wantedGroup) {
         this.pattern = pattern;
-        this.wanted = wanted;
+        this.wantedGroup = wantedGroup;
     }
 
-    /** The code, which records the wanted group unless that is -1. Empty if it is refused. */
-    static Optional<byte[]> compile(String pattern, int wanted) {
+    /**
+     * Returns the compiled pattern, or empty if the pattern is invalid or not supported.
+     *
+     * @param wantedGroup the number of the group whose match the kernel records, or -1 for none
+     */
+    static Optional<byte[]> compile(String pattern, int wantedGroup) {
         try {
             require(
-                    wanted <= Pattern.compile(pattern).matcher("").groupCount()
-                            && !REFUSED.matcher(pattern).find());
-            Regex regex = new Regex(pattern, wanted);
+                    wantedGroup <= Pattern.compile(pattern).matcher("").groupCount()
+                            && !UNSUPPORTED.matcher(pattern).find());
+            Regex regex = new Regex(pattern, wantedGroup);
             return Optional.of(
                     regex.toBytes(
                             regex.captured(regex.alternatives(), 0)
                                     .then(Code.of(new Step(Kind.ACCEPT, 0)))));
-        } catch (PatternSyntaxException | Refusal e) {
+        } catch (PatternSyntaxException | UnsupportedPatternException e) {
             return Optional.empty();
         }
     }
 
     private static void require(boolean condition) {
         if (!condition) {
-            throw new Refusal();
+            throw new UnsupportedPatternException();
         }
     }
 
@@ -160,7 +173,7 @@ final class Regex {
         require(
                 sign == '?'
                         ? atom.size() > 0
-                        : !atom.canBeEmpty && (wanted <= groupsBefore || wanted > groups));
+                        : !atom.canBeEmpty && (wantedGroup <= groupsBefore || wantedGroup > groups));
         if (!isGroup && greedy && !atom.canBeEmpty) {
             return Code.of(new Step(Kind.REPEAT, atom.steps.get(0).a, least, most));
         }
@@ -192,7 +205,7 @@ final class Regex {
     private Code group() {
         Matcher opening = take(GROUP);
         if (opening == null) {
-            throw new Refusal();
+            throw new UnsupportedPatternException();
         }
         String outer = flags;
         int number = opening.group(3) == null ? ++groups : Integer.MAX_VALUE;
@@ -211,7 +224,7 @@ final class Regex {
     }
 
     private Code captured(Code inner, int number) {
-        return number == wanted
+        return number == wantedGroup
                 ? Code.of(new Step(Kind.MARK, 0)).then(inner).then(Code.of(new Step(Kind.MARK, 1)))
                 : inner;
     }
@@ -235,7 +248,7 @@ final class Regex {
                 yield setFrom(start);
             }
             case '\\' -> escape(next());
-            case '?', '*', '+', '{' -> throw new Refusal();
+            case '?', '*', '+', '{' -> throw new UnsupportedPatternException();
             default -> one(CharacterSets.of(point, flags.contains("i")));
         };
     }
@@ -280,7 +293,7 @@ final class Regex {
         return Code.of(new Step(Kind.REPEAT, place, 1, 1));
     }
 
-    /** The steps, and then the sets. */
+    /** Returns the steps, followed by the character sets that they refer to. */
     @SuppressWarnings("EnumOrdinal") // The order is the contract with the kernel.
     private byte[] toBytes(Code code) {
         int setsAt = STEP_WORDS * code.size();

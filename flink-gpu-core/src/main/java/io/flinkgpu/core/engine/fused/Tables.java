@@ -27,12 +27,19 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.utils.ThreadLocalCache;
 
 /**
- * What the kernel's functions get in place of a constant pattern or zone. A table is made where the
- * job runs, since it follows that JVM's locale, Unicode release and time zones.
+ * Builds the lookup tables that the expression kernel's functions read: compiled regular
+ * expressions, JSON paths and time patterns, a zone's transitions, case mappings and powers of ten.
+ * The kernel gets each as a constant argument.
+ *
+ * <p>A table is built in the JVM that runs the job, since it follows that JVM's locale, Unicode
+ * version and time zone data. Tables are cached, and any thread may ask for them.
  */
 @Internal
 public final class Tables {
-    /** Before 1900 the JVM's two kinds of zone disagree. The kernel defers times beyond these. */
+    /**
+     * The start of the times that a zone's table covers. Before 1900, {@link ZoneRules} and {@link
+     * TimeZone} disagree. The kernel defers a row whose time the table does not cover.
+     */
     private static final Instant FIRST = Instant.parse("1901-01-01T00:00:00Z");
 
     private static final Instant LAST = Instant.parse("2200-01-01T00:00:00Z");
@@ -50,12 +57,19 @@ public final class Tables {
 
     private Tables() {}
 
-    /** Whether the kernel can read the call's constants. If not, it would defer each row. */
+    /**
+     * Returns whether the kernel supports the call's constant arguments. If not, it would defer
+     * every row to the host.
+     */
     public static boolean canCompile(Expr.Call call) {
         return of(call).isPresent();
     }
 
-    /** By the index of the argument that each replaces, or that it would have behind the last. */
+    /**
+     * Returns the tables of a call, or empty if its constants are not supported. A table's key is
+     * the index of the argument that it replaces, or the next free index if it is an additional
+     * argument.
+     */
     static Optional<Map<Integer, byte[]>> of(Expr.Call call) {
         List<Serializable> constants = new ArrayList<>();
         for (Expr argument : call.arguments()) {
@@ -118,9 +132,12 @@ public final class Tables {
                 : Optional.empty();
     }
 
-    /** The CaseMappings of text.cuh. */
+    /**
+     * Returns the table of {@code struct CaseMapping} in text.cuh, for UPPER or LOWER in a locale.
+     */
     private static byte[] cases(Key key) {
-        // These languages have rules that look at neighbouring marks, as all have for a sigma.
+        // In these languages a letter's case depends on the marks next to it. In all languages, the
+        // lower case of a sigma depends on its neighbours.
         boolean contextual = Set.of("tr", "az", "lt").contains(key.locale().getLanguage());
         ByteArrayOutputStream table = new ByteArrayOutputStream();
         for (int point = 0x80; point <= Character.MAX_CODE_POINT; point++) {
@@ -151,7 +168,10 @@ public final class Tables {
         return table.toByteArray();
     }
 
-    /** The Transitions of calendar.cuh. They end early if {@link TimeZone} has other ones. */
+    /**
+     * Returns a zone's table of {@code struct Transition} in calendar.cuh. The table ends early at
+     * the first period for which {@link TimeZone} and {@link ZoneRules} disagree.
+     */
     private static byte[] transitions(String id) {
         ZoneRules rules = ZoneId.of(id).getRules();
         TimeZone legacy = TimeZone.getTimeZone(ZoneId.of(id));

@@ -23,11 +23,11 @@ import java.util.regex.Pattern;
 import org.apache.flink.table.utils.DateTimeUtils;
 
 /**
- * Compiles the letters of a time pattern that mean the same in {@link DateTimeFormatter} and {@code
- * SimpleDateFormat}, for time_text.cuh.
+ * Compiles a date and time pattern into items for time_text.cuh. It supports only the pattern
+ * letters that mean the same in {@link DateTimeFormatter} and {@code SimpleDateFormat}.
  */
 final class TimePattern {
-    /** The same order as in time_text.cuh. */
+    /** The fields of a pattern. The order must match {@code enum TimeField} in time_text.cuh. */
     private enum Field {
         YEAR,
         MONTH,
@@ -52,10 +52,15 @@ final class TimePattern {
 
     private final ByteArrayOutputStream items = new ByteArrayOutputStream();
     private final Set<Field> used = EnumSet.noneOf(Field.class);
+
+    /** Whether the pattern is one of {@code SimpleDateFormat}. */
     private final boolean legacy;
+
     private final boolean parsing;
 
-    /** Whether a number may follow, or begin a text, without their digits running together. */
+    /**
+     * Whether a number may come next without running into the digits of a number of varying width.
+     */
     private boolean delimited = true;
 
     private boolean afterNumber;
@@ -65,7 +70,7 @@ final class TimePattern {
         parsing = op == Op.PARSE_TIMESTAMP || op == Op.PARSE_MILLIS;
     }
 
-    /** Empty if the pattern has anything else. */
+    /** Returns the compiled pattern for this operation, or empty if it is not supported. */
     static Optional<byte[]> compile(String pattern, Op op) {
         TimePattern compiled = new TimePattern(op);
         if (compiled.legacy
@@ -90,7 +95,7 @@ final class TimePattern {
         text.codePoints().forEach(point -> add(Field.LITERAL, 0, 0, Character.toString(point)));
         delimited = true;
         afterNumber = false;
-        // A reader of numbers would take these for a part of one.
+        // When parsing, a literal that begins with a digit or E could be read as part of a number.
         return !parsing || !text.matches("(?s)[0-9E].*");
     }
 
@@ -131,8 +136,8 @@ final class TimePattern {
     }
 
     /**
-     * The item holds the week's first day, and the place in a week of the day that decides its
-     * year.
+     * Adds the week-based year. The item's value encodes the locale's first day of the week, and
+     * which day of a week decides the week's year.
      */
     private boolean weekYear() {
         WeekFields weeks = WeekFields.of(Locale.getDefault(Locale.Category.FORMAT));
@@ -146,7 +151,10 @@ final class TimePattern {
         return true;
     }
 
-    /** In other languages a name can depend on the rest of the pattern. */
+    /**
+     * Adds one item for each name of a month, weekday or half of the day. Only English is
+     * supported, since in other languages a name can depend on the rest of the pattern.
+     */
     private boolean names(
             Field field, String run, int first, int last, IntFunction<LocalDateTime> sample) {
         delimited = true;

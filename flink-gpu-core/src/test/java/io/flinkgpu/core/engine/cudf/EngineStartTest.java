@@ -128,7 +128,7 @@ class EngineStartTest {
             assertComputes(engine);
         }
 
-        /** With a kernel of ours and a call of cuDF. */
+        /** Checks that both one of the project's kernels and a call to cuDF work. */
         private static void assertComputes(Engine engine) {
             HostTable numbers =
                     HostTable.of(HostColumn.ofLongs(LongStream.range(0, 1000).toArray()));

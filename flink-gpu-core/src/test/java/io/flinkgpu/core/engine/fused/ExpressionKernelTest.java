@@ -113,7 +113,7 @@ class ExpressionKernelTest {
                 .hasMessage("Division by zero in (10 / `f0`).");
     }
 
-    /** Checkpoints depend on these. A change needs a new version of the hash. */
+    /** Checkpoints depend on these key groups. A change needs a new {@link KeyHash#VERSION}. */
     @Test
     void keyGroupsArePinned() {
         HostTable table = HostTable.of(HostColumn.ofInts(new int[] {0}));

@@ -31,7 +31,9 @@ final class KernelCheck {
     private final KernelDevice device = HostKernels.underTest();
     private final FusedEvaluator kernel = new FusedEvaluator(device, TestEngine.get());
 
-    /** A table of one column. The values are those of literals, or as RowData holds them. */
+    /**
+     * Returns a table of one column. Each value is a String, or in Flink's internal representation.
+     */
     static HostTable column(LogicalType type, int rows, Supplier<Object> values) {
         ColumnBuilder column = new ColumnBuilder(type);
         for (int row = 0; row < rows; row++) {
@@ -51,7 +53,9 @@ final class KernelCheck {
     }
 
     /**
-     * Asserts the same values and the same failures. Returns the share of rows that were deferred.
+     * Asserts that the kernel gives the same values and the same failures as the host, for the
+     * expression that {@code over} builds from the table's columns. Returns the fraction of rows
+     * that the kernel deferred to the host.
      */
     double agrees(HostTable table, Function<List<Expr>, Expr> over) {
         List<Expr> expression = List.of(over.apply(Exprs.columns(table.schema())));
@@ -89,7 +93,7 @@ final class KernelCheck {
         return (kernel.deferredRows() - before) / (double) Math.max(1, rows.rowCount());
     }
 
-    /** The same, where the kernel must compute each row itself. */
+    /** Asserts that the kernel {@link #agrees} with the host, and that it defers no row. */
     void agreesOnDevice(HostTable table, Function<List<Expr>, Expr> over) {
         assertThat(agrees(table, over))
                 .as("deferred in %s", over.apply(Exprs.columns(table.schema())))

@@ -72,7 +72,7 @@ final class RandomExpressions {
         }
     }
 
-    /** Tries until the types fit. */
+    /** Returns a random expression, and retries until its arguments have valid types. */
     Expr next(int depth) {
         while (depth > 0) {
             try {
@@ -116,7 +116,7 @@ final class RandomExpressions {
                 : result;
     }
 
-    /** What only the operators ask for. */
+    /** Wraps a value in an operation that the operators use internally, such as the key hash. */
     private Expr internal(Expr value) {
         LogicalType type = value.type();
         if (type.is(LogicalTypeFamily.APPROXIMATE_NUMERIC)) {

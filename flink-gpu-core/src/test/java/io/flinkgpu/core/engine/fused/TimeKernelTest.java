@@ -63,7 +63,9 @@ class TimeKernelTest {
         return random.nextLong(0, Instant.parse("2036-01-01T00:00:00Z").toEpochMilli());
     }
 
-    /** Half of them are close to one of the zone's transitions. */
+    /**
+     * Returns a random time. About half of the results are close to one of the zone's transitions.
+     */
     private long anyMillis(String zone) {
         ZoneOffsetTransition next =
                 ZoneId.of(zone)
