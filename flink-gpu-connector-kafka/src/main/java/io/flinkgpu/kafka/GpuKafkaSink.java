@@ -35,9 +35,14 @@ import org.jspecify.annotations.Nullable;
 @PublicEvolving
 public final class GpuKafkaSink implements GpuSink {
     /**
-     * What a user has set of the messages.
+     * The builder's settings that decide how a row becomes a Kafka record.
      *
-     * @param declared the columns as the formats see them; null for those of the stream
+     * @param declared the columns with their NOT NULL constraints, as the formats see them; null to
+     *     use the stream's columns
+     * @param key null if the records have no key
+     * @param format the format of the values
+     * @param partitioner null to let Kafka's producer choose the partition
+     * @param upserts whether the sink accepts updates, and writes a delete as a tombstone
      */
     record Settings(
             String topic,
@@ -47,14 +52,20 @@ public final class GpuKafkaSink implements GpuSink {
             @Nullable KafkaPartitioner<RowData> partitioner,
             boolean upserts) {}
 
-    private final KafkaSinkBuilder<RowData> official;
+    private final KafkaSinkBuilder<RowData> stockBuilder;
     private final Settings settings;
 
-    GpuKafkaSink(KafkaSinkBuilder<RowData> official, Settings settings) {
-        this.official = official;
+    GpuKafkaSink(KafkaSinkBuilder<RowData> stockBuilder, Settings settings) {
+        this.stockBuilder = stockBuilder;
         this.settings = settings;
     }
 
+    /**
+     * Returns a new builder.
+     *
+     * @throws IllegalStateException if flink-gpu's class loader does not see Flink's Kafka
+     *     connector
+     */
     public static GpuKafkaSinkBuilder builder() {
         ConnectorLoader.requireConnector();
         return new GpuKafkaSinkBuilder();
@@ -76,7 +87,7 @@ public final class GpuKafkaSink implements GpuSink {
         KeySpec key = settings.key();
         List<Integer> keyColumns = key == null ? List.of() : key.columns(schema);
         List<Integer> valueColumns = KeySpec.valueColumns(key, schema);
-        @SuppressWarnings("unchecked") // The class implements that.
+        @SuppressWarnings("unchecked") // The named class implements this interface for RowData.
         KafkaRecordSerializationSchema<RowData> records =
                 (KafkaRecordSerializationSchema<RowData>)
                         ConnectorLoader.create(
@@ -89,7 +100,8 @@ public final class GpuKafkaSink implements GpuSink {
                                 part(settings.format(), schema, valueColumns, topic + "-value"),
                                 settings.partitioner(),
                                 settings.upserts());
-        // A retraction may be the last word on its key, as behind a filter.
+        // A key's last row may be a retraction, as after a filter. Converting to upserts turns that
+        // into a delete of the key.
         DataStream<RowData> rows =
                 (key != null && stream.isUpdating()
                                 ? stream.keyBy(
@@ -100,8 +112,8 @@ public final class GpuKafkaSink implements GpuSink {
                                 : stream)
                         .toRowData();
         DataStreamSink<RowData> added =
-                rows.sinkTo(official.setRecordSerializer(records).build()).name("Kafka " + topic);
-        // At another parallelism, a key's results could overtake one another.
+                rows.sinkTo(stockBuilder.setRecordSerializer(records).build()).name("Kafka " + topic);
+        // The sink keeps its input's parallelism, since a rebalance could reorder a key's rows.
         added.getTransformation()
                 .setParallelism(
                         rows.getParallelism(), rows.getTransformation().isParallelismConfigured());

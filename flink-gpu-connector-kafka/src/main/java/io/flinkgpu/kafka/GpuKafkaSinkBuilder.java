@@ -20,8 +20,8 @@ import org.apache.kafka.clients.producer.ProducerConfig;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Builds a {@link GpuKafkaSink}. It needs the servers and a topic. A method that {@link
- * KafkaSinkBuilder} has too means the same here.
+ * Builds a {@link GpuKafkaSink}. The bootstrap servers and the topic are required. A method that
+ * {@link KafkaSinkBuilder} also has means the same here.
  */
 @PublicEvolving
 public final class GpuKafkaSinkBuilder {
@@ -30,7 +30,7 @@ public final class GpuKafkaSinkBuilder {
     private @Nullable RowType schema;
     private KafkaFormat format = JsonFormat.defaults();
 
-    /** Gives the key, for the format of the value. */
+    /** Makes the key's settings from the value's format, which is only final at {@link #build}. */
     private Function<KafkaFormat, @Nullable KeySpec> key = any -> null;
 
     private @Nullable KafkaPartitioner<RowData> partitioner;
@@ -40,27 +40,52 @@ public final class GpuKafkaSinkBuilder {
 
     GpuKafkaSinkBuilder() {}
 
+    /**
+     * Sets the brokers to which the producer first connects. Required.
+     *
+     * @param bootstrapServers a comma-separated list of {@code host:port}
+     * @return this builder
+     */
     public GpuKafkaSinkBuilder setBootstrapServers(String bootstrapServers) {
         return setProperty(ProducerConfig.BOOTSTRAP_SERVERS_CONFIG, bootstrapServers);
     }
 
+    /**
+     * Sets the topic to which all rows are written. Required.
+     *
+     * @param topic the topic's name
+     * @return this builder
+     */
     public GpuKafkaSinkBuilder setTopic(String topic) {
         this.topic = requireNonNull(topic);
         return this;
     }
 
-    /** Also writes these columns into each message's key, in the format of its value. */
+    /**
+     * Writes the given columns into each record's key, in the format of the value. The value keeps
+     * them too.
+     *
+     * @param columns the names of the key's columns; none for records without a key
+     * @return this builder
+     */
     public GpuKafkaSinkBuilder setKeyColumns(String... columns) {
         List<String> names = List.of(columns);
         this.key =
-                same -> names.isEmpty() ? null : new KeySpec(same, ValueFieldsStrategy.ALL, names);
+                valueFormat ->
+                        names.isEmpty()
+                                ? null
+                                : new KeySpec(valueFormat, ValueFieldsStrategy.ALL, names);
         return this;
     }
 
     /**
-     * Writes these columns into each message's key, as {@code key.format} does for a table.
+     * Writes the given columns into each record's key, as {@code key.format} does for a table.
      *
-     * @param valueFields whether the value has them too
+     * @param format the format of the key
+     * @param valueFields whether the value has the key's columns too
+     * @param columns the names of the key's columns
+     * @return this builder
+     * @throws IllegalArgumentException if no column is given
      */
     public GpuKafkaSinkBuilder setKey(
             KafkaFormat format, ValueFieldsStrategy valueFields, String... columns) {
@@ -69,19 +94,35 @@ public final class GpuKafkaSinkBuilder {
         return this;
     }
 
-    /** That of the messages' values. By default, {@link JsonFormat#defaults}. */
+    /**
+     * Sets the format of the records' values. The default is {@link JsonFormat#defaults}.
+     *
+     * @param format the format, with its options
+     * @return this builder
+     */
     public GpuKafkaSinkBuilder setFormat(KafkaFormat format) {
         this.format = requireNonNull(format);
         return this;
     }
 
+    /**
+     * Sets JSON as the format of the records' values.
+     *
+     * @param format the JSON format, with its options
+     * @return this builder
+     */
     public GpuKafkaSinkBuilder setFormat(JsonFormat format) {
         return setFormat((KafkaFormat) format);
     }
 
     /**
-     * The stream's columns as DDL spells them, to say which are NOT NULL in an Avro schema. By
-     * default, none is.
+     * Declares which of the stream's columns are NOT NULL, which matters to an Avro schema. By
+     * default all columns are nullable. {@code sinkTo} throws a {@code ValidationException} if the
+     * declared columns differ from the stream's in anything else.
+     *
+     * @param columns all of the stream's columns, written as in CREATE TABLE
+     * @return this builder
+     * @throws org.apache.flink.table.api.ValidationException if a column's type is not supported
      */
     public GpuKafkaSinkBuilder setSchema(String columns) {
         this.schema = Schemas.parseAsDeclared(columns);
@@ -89,8 +130,12 @@ public final class GpuKafkaSinkBuilder {
     }
 
     /**
-     * Such as {@link FlinkFixedPartitioner}. By default the producer chooses, by the key if there
+     * Sets the partitioner. By default Kafka's producer chooses the partition, by the key if there
      * is one.
+     *
+     * @param partitioner such as {@link FlinkFixedPartitioner}. With one of any other class, the
+     *     rows go to Kafka's producer one at a time, which is slower
+     * @return this builder
      */
     public GpuKafkaSinkBuilder setPartitioner(KafkaPartitioner<RowData> partitioner) {
         this.partitioner = requireNonNull(partitioner);
@@ -98,48 +143,83 @@ public final class GpuKafkaSinkBuilder {
     }
 
     /**
-     * Takes updates, as {@code upsert-kafka} does: a delete is a tombstone. Of a key's rows the
-     * latest stands for it, so the rows of an updating stream are kept in table state.
+     * Makes the sink accept an updating stream, as {@code upsert-kafka} does: a delete is written
+     * as a tombstone. The sink then needs a key. The latest of a key's current rows is the one that
+     * counts, so the rows of an updating stream are kept in table state.
+     *
+     * @return this builder
      */
     public GpuKafkaSinkBuilder setUpserts() {
         this.upserts = true;
         return this;
     }
 
-    /** By default, at least once. Exactly once needs a transactional id prefix, and checkpoints. */
+    /**
+     * Sets the delivery guarantee. The default is {@link DeliveryGuarantee#AT_LEAST_ONCE}.
+     *
+     * @param guarantee {@link DeliveryGuarantee#EXACTLY_ONCE} needs checkpointing and {@link
+     *     #setTransactionalIdPrefix}
+     * @return this builder
+     */
     public GpuKafkaSinkBuilder setDeliveryGuarantee(DeliveryGuarantee guarantee) {
         this.guarantee = requireNonNull(guarantee);
         return this;
     }
 
-    /** It must differ from that of every other sink that writes to the same Kafka cluster. */
+    /**
+     * Sets the prefix of the producers' transactional ids, which exactly-once delivery needs.
+     *
+     * @param prefix it must differ from the prefix of every other sink that writes to the same
+     *     Kafka cluster
+     * @return this builder
+     */
     public GpuKafkaSinkBuilder setTransactionalIdPrefix(String prefix) {
         this.transactionalIdPrefix = requireNonNull(prefix);
         return this;
     }
 
-    /** A property of the Kafka producer. */
+    /**
+     * Sets a property of the Kafka producer.
+     *
+     * @param key a key of {@link ProducerConfig}
+     * @param value the property's value
+     * @return this builder
+     */
     public GpuKafkaSinkBuilder setProperty(String key, String value) {
         properties.setProperty(key, value);
         return this;
     }
 
+    /**
+     * Adds properties of the Kafka producer to those already set.
+     *
+     * @param properties the properties, with keys of {@link ProducerConfig}
+     * @return this builder
+     */
     public GpuKafkaSinkBuilder setKafkaProducerConfig(Properties properties) {
         this.properties.putAll(properties);
         return this;
     }
 
+    /**
+     * Builds the sink.
+     *
+     * @return a sink with this builder's settings
+     * @throws NullPointerException if the topic or the bootstrap servers are not set
+     * @throws IllegalStateException if exactly-once delivery has no transactional id prefix, or if
+     *     upserts have no key
+     */
     public GpuKafkaSink build() {
         String target = requireNonNull(topic, "The sink needs a topic: call setTopic.");
         requireNonNull(
                 properties.get(ProducerConfig.BOOTSTRAP_SERVERS_CONFIG),
                 "The sink needs servers: call setBootstrapServers.");
-        KafkaSinkBuilder<RowData> official =
+        KafkaSinkBuilder<RowData> stockBuilder =
                 KafkaSink.<RowData>builder()
                         .setKafkaProducerConfig(properties)
                         .setDeliveryGuarantee(guarantee);
         if (transactionalIdPrefix != null) {
-            official.setTransactionalIdPrefix(transactionalIdPrefix);
+            stockBuilder.setTransactionalIdPrefix(transactionalIdPrefix);
         } else if (guarantee == DeliveryGuarantee.EXACTLY_ONCE) {
             throw new IllegalStateException(
                     "Exactly once needs a transactional id prefix: call setTransactionalIdPrefix.");
@@ -147,7 +227,7 @@ public final class GpuKafkaSinkBuilder {
         KeySpec spec = key.apply(format);
         checkState(spec != null || !upserts, "Upserts need a key: call setKey or setKeyColumns.");
         return new GpuKafkaSink(
-                official,
+                stockBuilder,
                 new GpuKafkaSink.Settings(target, schema, spec, format, partitioner, upserts));
     }
 }

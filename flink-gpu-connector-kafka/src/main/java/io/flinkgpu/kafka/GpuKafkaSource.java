@@ -41,6 +41,12 @@ public final class GpuKafkaSource implements GpuSource {
         this.settings = settings;
     }
 
+    /**
+     * Returns a new builder.
+     *
+     * @throws IllegalStateException if flink-gpu's class loader does not see Flink's Kafka
+     *     connector
+     */
     public static GpuKafkaSourceBuilder builder() {
         ConnectorLoader.requireConnector();
         return new GpuKafkaSourceBuilder();

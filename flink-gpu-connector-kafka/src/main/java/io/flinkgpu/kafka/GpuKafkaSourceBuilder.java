@@ -37,14 +37,21 @@ import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Builds a {@link GpuKafkaSource}. It needs the servers, the topics and a schema. A method that
- * {@link KafkaSourceBuilder} has too means the same here, and has the same default.
+ * Builds a {@link GpuKafkaSource}. The bootstrap servers, a schema and exactly one subscription are
+ * required. A subscription is a list of topics, a topic pattern, a set of partitions or a {@link
+ * KafkaSubscriber}.
+ *
+ * <p>A method that {@link KafkaSourceBuilder} also has means the same here, and has the same
+ * default. A schema and a format take the place of the deserializer.
  */
 @PublicEvolving
 public final class GpuKafkaSourceBuilder {
 
-    /** Replayed at each build, since an official source shares its builder's properties. */
-    private final List<Consumer<KafkaSourceBuilder<String>>> steps = new ArrayList<>();
+    /**
+     * The calls to make on a new {@link KafkaSourceBuilder} at each {@link #build}. One such
+     * builder cannot be reused, since a {@link KafkaSource} shares its builder's properties.
+     */
+    private final List<Consumer<KafkaSourceBuilder<String>>> stockCalls = new ArrayList<>();
 
     private final Properties properties = new Properties();
     private OffsetsInitializer startingOffsets = OffsetsInitializer.earliest();
@@ -57,101 +64,220 @@ public final class GpuKafkaSourceBuilder {
 
     GpuKafkaSourceBuilder() {}
 
+    /**
+     * Sets the brokers to which the source first connects. Required.
+     *
+     * @param bootstrapServers a comma-separated list of {@code host:port}
+     * @return this builder
+     */
     public GpuKafkaSourceBuilder setBootstrapServers(String bootstrapServers) {
         return setProperty(ConsumerConfig.BOOTSTRAP_SERVERS_CONFIG, bootstrapServers);
     }
 
-    /** The consumer group, to which each completed checkpoint's offsets are committed. */
+    /**
+     * Sets the consumer group, to which the offsets of each completed checkpoint are committed.
+     * Without a group, none are committed.
+     *
+     * @param groupId the consumer's {@code group.id}
+     * @return this builder
+     */
     public GpuKafkaSourceBuilder setGroupId(String groupId) {
         return setProperty(ConsumerConfig.GROUP_ID_CONFIG, groupId);
     }
 
+    /**
+     * Subscribes to all partitions of the given topics.
+     *
+     * @param topics the topics' names
+     * @return this builder
+     */
     public GpuKafkaSourceBuilder setTopics(String... topics) {
         return setTopics(List.of(topics));
     }
 
+    /**
+     * Subscribes to all partitions of the given topics.
+     *
+     * @param topics the topics' names
+     * @return this builder
+     */
     public GpuKafkaSourceBuilder setTopics(List<String> topics) {
         List<String> copy = List.copyOf(topics);
-        return step(official -> official.setTopics(copy));
+        return callAtBuild(stock -> stock.setTopics(copy));
     }
 
+    /**
+     * Subscribes to all topics whose names match a pattern.
+     *
+     * @param topicPattern the regular expression for the names
+     * @return this builder
+     */
     public GpuKafkaSourceBuilder setTopicPattern(Pattern topicPattern) {
-        return step(official -> official.setTopicPattern(topicPattern));
+        return callAtBuild(stock -> stock.setTopicPattern(topicPattern));
     }
 
+    /**
+     * Subscribes to the given partitions only.
+     *
+     * @param partitions the partitions to read
+     * @return this builder
+     */
     public GpuKafkaSourceBuilder setPartitions(Set<TopicPartition> partitions) {
         Set<TopicPartition> copy = Set.copyOf(partitions);
-        return step(official -> official.setPartitions(copy));
+        return callAtBuild(stock -> stock.setPartitions(copy));
     }
 
+    /**
+     * Subscribes to the partitions that a custom subscriber discovers.
+     *
+     * @param subscriber finds the partitions to read
+     * @return this builder
+     */
     public GpuKafkaSourceBuilder setKafkaSubscriber(KafkaSubscriber subscriber) {
-        return step(official -> official.setKafkaSubscriber(subscriber));
+        return callAtBuild(stock -> stock.setKafkaSubscriber(subscriber));
     }
 
-    /** By default, the earliest. */
+    /**
+     * Sets where the source begins to read each partition. The default is {@link
+     * OffsetsInitializer#earliest}.
+     *
+     * @param startingOffsets gives each partition's first offset
+     * @return this builder
+     */
     public GpuKafkaSourceBuilder setStartingOffsets(OffsetsInitializer startingOffsets) {
         this.startingOffsets = requireNonNull(startingOffsets);
         return this;
     }
 
+    /**
+     * Makes the source bounded: it ends when every partition has reached its stopping offset. By
+     * default the source never ends.
+     *
+     * @param stoppingOffsets gives the offset before which each partition ends
+     * @return this builder
+     * @see #setUnbounded
+     */
     public GpuKafkaSourceBuilder setBounded(OffsetsInitializer stoppingOffsets) {
-        return step(official -> official.setBounded(stoppingOffsets));
+        return callAtBuild(stock -> stock.setBounded(stoppingOffsets));
     }
 
+    /**
+     * Makes the source end when every partition has reached its stopping offset, while Flink still
+     * treats it as an unbounded, streaming source.
+     *
+     * @param stoppingOffsets gives the offset before which each partition ends
+     * @return this builder
+     * @see #setBounded
+     */
     public GpuKafkaSourceBuilder setUnbounded(OffsetsInitializer stoppingOffsets) {
-        return step(official -> official.setUnbounded(stoppingOffsets));
+        return callAtBuild(stock -> stock.setUnbounded(stoppingOffsets));
     }
 
+    /**
+     * Sets the prefix of the Kafka clients' {@code client.id}. The default is the group id, or a
+     * random prefix if there is no group.
+     *
+     * @param prefix the prefix, to which a reader appends its subtask's index
+     * @return this builder
+     */
     public GpuKafkaSourceBuilder setClientIdPrefix(String prefix) {
         return setProperty(KafkaSourceOptions.CLIENT_ID_PREFIX.key(), prefix);
     }
 
+    /**
+     * Sets how a reader finds its {@code client.rack}, so that it can fetch from a nearby replica.
+     *
+     * @param rackId called on the TaskManager when a reader is created. A null or blank result
+     *     leaves the property as it is
+     * @return this builder
+     */
     public GpuKafkaSourceBuilder setRackIdSupplier(SerializableSupplier<String> rackId) {
         this.rackId = requireNonNull(rackId);
         return this;
     }
 
     /**
-     * A property of the Kafka consumer, or one of {@link KafkaSourceOptions}. By default, {@code
-     * max.partition.fetch.bytes} is 8 MiB and {@code receive.buffer.bytes} is the system's.
+     * Sets a property of the Kafka consumer or of the source.
+     *
+     * <p>Two defaults differ from Kafka's: {@code max.partition.fetch.bytes} is 8 MiB, and {@code
+     * receive.buffer.bytes} is the operating system's default.
+     *
+     * @param key a key of {@link ConsumerConfig} or of {@link KafkaSourceOptions}
+     * @param value the property's value
+     * @return this builder
      */
     public GpuKafkaSourceBuilder setProperty(String key, String value) {
         properties.setProperty(key, value);
         return this;
     }
 
+    /**
+     * Sets several properties, each as {@link #setProperty} does.
+     *
+     * @param properties the properties to add to those already set
+     * @return this builder
+     */
     public GpuKafkaSourceBuilder setProperties(Properties properties) {
         this.properties.putAll(properties);
         return this;
     }
 
-    /** The columns as DDL spells them, such as {@code id BIGINT, bid ROW<price DECIMAL(9, 2)>}. */
+    /**
+     * Sets the columns that the messages are decoded to. A schema is required.
+     *
+     * @param columns the column list as in CREATE TABLE, such as {@code id BIGINT, bid ROW<price
+     *     DECIMAL(9, 2)>}
+     * @return this builder
+     * @throws ValidationException if a column's type is not supported
+     */
     public GpuKafkaSourceBuilder setSchema(String columns) {
         this.schema = Schemas.parseAsDeclared(columns);
         return this;
     }
 
-    /** The columns as the fields of a ROW. */
+    /**
+     * Sets the columns that the messages are decoded to. A schema is required.
+     *
+     * @param row a ROW type with a field for each column
+     * @return this builder
+     * @throws ValidationException if the type is not a ROW, or a column's type is not supported
+     */
     public GpuKafkaSourceBuilder setSchema(DataType row) {
         this.schema = Schemas.asDeclared(row.getLogicalType());
         return this;
     }
 
-    /** That of the messages' values. By default, {@link JsonFormat#defaults}. */
+    /**
+     * Sets the format of the records' values. The default is {@link JsonFormat#defaults}.
+     *
+     * @param format the format, with its options
+     * @return this builder
+     */
     public GpuKafkaSourceBuilder setFormat(KafkaFormat format) {
         this.format = requireNonNull(format);
         return this;
     }
 
+    /**
+     * Sets JSON as the format of the records' values.
+     *
+     * @param format the JSON format, with its options
+     * @return this builder
+     */
     public GpuKafkaSourceBuilder setFormat(JsonFormat format) {
         return setFormat((KafkaFormat) format);
     }
 
     /**
-     * Reads these columns of the schema from each message's key, as {@code key.format} does for a
-     * table.
+     * Reads the given columns of the schema from each record's key, as {@code key.format} does for
+     * a table.
      *
-     * @param valueFields whether the value has them too, and is then where they are taken from
+     * @param format the format of the key
+     * @param valueFields whether the value has the key's columns too. If so, they are read from the
+     *     value
+     * @param columns the names of the key's columns
+     * @return this builder
+     * @throws IllegalArgumentException if no column is given
      */
     public GpuKafkaSourceBuilder setKey(
             KafkaFormat format, ValueFieldsStrategy valueFields, String... columns) {
@@ -160,10 +286,13 @@ public final class GpuKafkaSourceBuilder {
     }
 
     /**
-     * Adds a column behind those of the schema.
+     * Adds a column with each record's metadata after the columns of the schema.
      *
-     * @param metadataKey as for a table: {@code topic}, {@code partition}, {@code offset}, {@code
-     *     timestamp}, {@code timestamp-type}, {@code leader-epoch} or {@code headers}
+     * @param name the new column's name
+     * @param metadataKey as for a Kafka table: {@code topic}, {@code partition}, {@code offset},
+     *     {@code timestamp}, {@code timestamp-type}, {@code leader-epoch} or {@code headers}
+     * @return this builder
+     * @throws ValidationException if the metadata key is none of these
      */
     public GpuKafkaSourceBuilder addMetadataColumn(String name, String metadataKey) {
         Metadata found =
@@ -182,26 +311,41 @@ public final class GpuKafkaSourceBuilder {
     }
 
     /**
-     * Sends a message that cannot be decoded to a side output, where it would fail the job or be
-     * skipped. The job must read that, by {@link GpuStream#getSideOutput}.
+     * Sends each message that cannot be decoded to a side output, instead of failing the job or
+     * skipping the message. The job must read the side output with {@link GpuStream#getSideOutput},
+     * or it fails when it starts.
+     *
+     * @param tag identifies the side output
+     * @return this builder
      */
     public GpuKafkaSourceBuilder setUndecodableOutput(OutputTag<UndecodableMessage> tag) {
-        // An anonymous tag holds the object that it was made in.
+        // The tag is copied, since an anonymous subclass refers to its enclosing object.
         this.undecodable = new OutputTag<>(tag.getId(), tag.getTypeInfo());
         return this;
     }
 
+    /**
+     * Builds the source.
+     *
+     * @return a source with this builder's settings
+     * @throws NullPointerException if the schema, the bootstrap servers or a subscription is not
+     *     set
+     * @throws IllegalStateException if there is more than one subscription, or if the offsets or
+     *     their commits need a group id that is not set
+     * @throws ValidationException if a key column is not in the schema, or if a format does not
+     *     support its columns
+     */
     public GpuKafkaSource build() {
         MessageLayout layout =
                 layout(requireNonNull(schema, "The source needs a schema: call setSchema."));
-        // The official source insists on a deserializer, which only its own reader would use.
-        KafkaSourceBuilder<String> official =
+        // The stock builder requires a deserializer, which only the stock reader would use.
+        KafkaSourceBuilder<String> stock =
                 KafkaSource.<String>builder()
                         .setValueOnlyDeserializer(new SimpleStringSchema())
                         .setStartingOffsets(startingOffsets)
                         .setProperties(properties);
-        steps.forEach(step -> step.accept(official));
-        KafkaSource<String> built = official.build();
+        stockCalls.forEach(call -> call.accept(stock));
+        KafkaSource<String> built = stock.build();
         return new GpuKafkaSource(
                 new KafkaTableSource.Settings(
                         built, readerProperties(built), rackId, layout, undecodable != null),
@@ -229,13 +373,16 @@ public final class GpuKafkaSourceBuilder {
                 format.stock().deserializer(KeySpec.fields(declared, columns)), columns);
     }
 
-    private GpuKafkaSourceBuilder step(Consumer<KafkaSourceBuilder<String>> step) {
-        steps.add(step);
+    private GpuKafkaSourceBuilder callAtBuild(Consumer<KafkaSourceBuilder<String>> call) {
+        stockCalls.add(call);
         return this;
     }
 
-    /** What the official builder gives its own reader, but for the deserializers. */
-    private Properties readerProperties(KafkaSource<?> official) {
+    /**
+     * Returns the properties that the stock builder would give its own reader, except for Kafka's
+     * key and value deserializers.
+     */
+    private Properties readerProperties(KafkaSource<?> stock) {
         Properties all = new Properties();
         all.putAll(properties);
 
@@ -243,7 +390,7 @@ public final class GpuKafkaSourceBuilder {
         all.put(
                 ConsumerConfig.AUTO_OFFSET_RESET_CONFIG,
                 ConnectorMembers.CONSUMER_PROPERTIES
-                        .read(official)
+                        .read(stock)
                         .get(ConsumerConfig.AUTO_OFFSET_RESET_CONFIG));
         String group = all.getProperty(ConsumerConfig.GROUP_ID_CONFIG);
         all.putIfAbsent(

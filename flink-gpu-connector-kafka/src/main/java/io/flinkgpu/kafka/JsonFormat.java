@@ -6,7 +6,10 @@ import org.apache.flink.formats.json.JsonFormatFactory;
 import org.apache.flink.formats.json.JsonFormatOptions;
 import org.apache.flink.formats.json.JsonFormatOptionsUtil;
 
-/** Flink's {@code json} format, with its options and its results. Immutable. */
+/**
+ * Flink's {@code json} format, which takes the same options and gives the same results as in a
+ * table. Immutable.
+ */
 @PublicEvolving
 public final class JsonFormat extends KafkaFormat {
     private static final long serialVersionUID = 2L;
@@ -17,31 +20,36 @@ public final class JsonFormat extends KafkaFormat {
         JsonFormatOptionsUtil.validateEncodingFormatOptions(stock().options());
     }
 
+    /** Returns the format with Flink's default for every option. */
     public static JsonFormat defaults() {
         return of(Map.of());
     }
 
     /**
-     * The format with options as a table's DDL gives them, such as {@code
-     * json.timestamp-format.standard}. The prefix {@code json.} may be left out.
+     * Returns the format with the given options.
      *
+     * @param options as in a table's DDL, such as {@code json.timestamp-format.standard}. The
+     *     prefix {@code json.} may be left out
      * @throws org.apache.flink.table.api.ValidationException for an unknown option or a bad value
      */
     public static JsonFormat of(Map<String, String> options) {
         return new JsonFormat(options);
     }
 
-    /** Reads a field that does not parse as NULL, and skips a message that does not. */
+    /** Returns a copy that reads an unparsable field as NULL, and skips an unparsable message. */
     public JsonFormat ignoreParseErrors() {
         return with(JsonFormatOptions.IGNORE_PARSE_ERRORS.key(), "true");
     }
 
-    /** Refuses a message that lacks a declared field, which otherwise reads as NULL. */
+    /** Returns a copy that rejects a message without a declared field, instead of reading NULL. */
     public JsonFormat failOnMissingField() {
         return with(JsonFormatOptions.FAIL_ON_MISSING_FIELD.key(), "true");
     }
 
-    /** Spells timestamps as {@code 2001-01-31T12:00:00}, with a T for SQL's blank. */
+    /**
+     * Returns a copy whose timestamps are in ISO 8601, as in {@code 2001-01-31T12:00:00}. The
+     * default is SQL's form, with a space in place of the T.
+     */
     public JsonFormat isoTimestamps() {
         return with(JsonFormatOptions.TIMESTAMP_FORMAT.key(), JsonFormatOptionsUtil.ISO_8601);
     }

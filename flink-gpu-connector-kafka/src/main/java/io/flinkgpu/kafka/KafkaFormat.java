@@ -7,11 +7,12 @@ import org.apache.flink.annotation.PublicEvolving;
 import org.apache.flink.formats.json.JsonFormatFactory;
 
 /**
- * One of Flink's formats, with its options and its results. Immutable.
+ * One of Flink's formats, which takes the same options and gives the same results as in a table.
+ * Immutable.
  *
- * <p>The GPU reads and writes {@code json}, {@code csv}, {@code avro} and {@code avro-confluent},
- * and reads {@code raw}. Any other format of inserts runs on the CPU. The format's jar must be on
- * the class path, as for a table.
+ * <p>The GPU reads and writes {@code json}, {@code csv}, {@code avro} and {@code avro-confluent}.
+ * It reads {@code raw}, and writes that for text and bytes. Any other insert-only format runs on
+ * the CPU. The format's jar must be on the class path, as for a table.
  */
 @PublicEvolving
 public class KafkaFormat implements Serializable {
@@ -24,9 +25,11 @@ public class KafkaFormat implements Serializable {
     }
 
     /**
-     * The format with options as a table's DDL gives them, such as {@code csv.field-delimiter}. The
-     * prefix may be left out.
+     * Returns the format with the given identifier and options.
      *
+     * @param identifier the value of {@code format} in a table's DDL, such as {@code csv}
+     * @param options as in a table's DDL, such as {@code csv.field-delimiter}. The format's prefix
+     *     may be left out
      * @throws org.apache.flink.table.api.ValidationException for an unknown format or option, or a
      *     bad value
      */
@@ -36,28 +39,39 @@ public class KafkaFormat implements Serializable {
                 : new KafkaFormat(identifier, options);
     }
 
+    /** Returns Flink's {@code csv} format with its default options. */
     public static KafkaFormat csv() {
         return of("csv", Map.of());
     }
 
-    /** Avro with no frame, in the schema that Flink derives from the columns. */
+    /** Returns the format for bare Avro data, in the schema that Flink derives from the columns. */
     public static KafkaFormat avro() {
         return of("avro", Map.of());
     }
 
     /**
-     * Avro with the id of its writer's schema in front. A sink's subject is named after its topic.
+     * Returns the format for Avro data that begins with the id of the writer's schema in a
+     * Confluent Schema Registry. A sink's subject is its topic's name with {@code -key} or {@code
+     * -value}.
+     *
+     * @param registryUrl the URL of the schema registry
      */
     public static KafkaFormat avroConfluent(String registryUrl) {
         return of(StockFormat.CONFLUENT, Map.of("url", registryUrl));
     }
 
-    /** The bytes as they are, for one column. */
+    /** Returns Flink's {@code raw} format, in which the whole message is one column's value. */
     public static KafkaFormat raw() {
         return of("raw", Map.of());
     }
 
-    /** The same format with one more option. */
+    /**
+     * Returns a copy of this format with one more option.
+     *
+     * @param option the option's key, with or without the format's prefix
+     * @param value the option's value
+     * @throws org.apache.flink.table.api.ValidationException for an unknown option or a bad value
+     */
     public KafkaFormat with(String option, String value) {
         return of(stock.identifier(), stock.optionsWith(option, value));
     }

@@ -20,12 +20,13 @@ record KeySpec(KafkaFormat format, ValueFieldsStrategy valueFields, List<String>
         checkArgument(!names.isEmpty(), "A key needs at least one column.");
     }
 
-    /** Refuses a name that is no column. */
+    /** Returns the indexes of the key's columns. Fails if a name is not in the schema. */
     List<Integer> columns(RowType schema) {
         names.forEach(name -> Exprs.column(schema, name));
         return names.stream().map(schema::getFieldIndex).toList();
     }
 
+    /** Returns the indexes of the columns that the value holds. */
     static List<Integer> valueColumns(@Nullable KeySpec key, RowType schema) {
         List<Integer> excluded =
                 key == null || key.valueFields == ValueFieldsStrategy.ALL

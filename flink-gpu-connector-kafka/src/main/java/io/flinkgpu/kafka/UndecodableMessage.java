@@ -5,10 +5,11 @@ import org.apache.flink.annotation.PublicEvolving;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A Kafka message that gave no row, because its format refused it. It is a POJO to Flink.
+ * A Kafka record that gave no row, because its format rejected the key or the value. Flink treats
+ * this type as a POJO.
  *
- * @param timestamp Kafka's, in epoch milliseconds
- * @param cause what is wrong with the message, in words
+ * @param timestamp the record's timestamp, in epoch milliseconds
+ * @param cause a description of what is wrong with the message
  * @see GpuKafkaSourceBuilder#setUndecodableOutput
  */
 @PublicEvolving

@@ -32,21 +32,32 @@ import org.apache.kafka.common.utils.AppInfoParser;
 import org.apache.kafka.common.utils.Time;
 
 /**
- * Does for a whole batch what {@code KafkaProducer.send} does for a record, through the private
- * members of the producer and of Flink's subclass of it. Kafka's sender takes over from there, with
- * its sequence numbers, retries, transactions, quotas and metrics.
+ * Does for a whole record batch what {@code KafkaProducer.send} does for one record, through the
+ * private members of the producer and of Flink's subclass of it. Kafka's sender thread takes over
+ * from there, with its sequence numbers, retries, transactions, quotas and metrics.
+ *
+ * <p>An instance holds only reflective handles, so it works with any producer and needs no closing.
+ * The sink's task thread calls it.
  */
 @Internal
 public final class ProducerInternals {
-    /** "unknown" is flink-sql-connector-kafka, which bundles such a release without its number. */
+    /**
+     * The supported releases of kafka-clients. "unknown" is what flink-sql-connector-kafka reports,
+     * since it bundles such a release without its version number.
+     */
     private static final Pattern KNOWN_RELEASES = Pattern.compile("4\\.[012]\\..*|unknown");
 
-    /** Hears from the sender's thread what becomes of a batch. */
+    /** Receives the result of sending a record batch, on Kafka's sender thread. */
     public interface Outcome {
-        /** The broker has refused the batch as too large, and the sender is splitting it. */
+        /** Called when the broker has rejected the record batch as too large, and it is split. */
         void splitting();
 
-        /** The callback for the whole batch or, after a split, for one record of this size. */
+        /**
+         * Returns the callback for the whole record batch or, after a split, for one of its
+         * records.
+         *
+         * @param recordBytes the uncompressed size of the records that the callback is for
+         */
         Callback callback(int recordBytes);
     }
 
@@ -80,11 +91,16 @@ public final class ProducerInternals {
                             .getDeclaredConstructor(Callback.class, FutureRecordMetadata.class));
 
     /**
-     * @throws ReflectiveOperationException if kafka-clients or the connector is of another release
+     * Looks up all private members.
+     *
+     * @throws ReflectiveOperationException if the release of kafka-clients or of the connector is
+     *     not supported
      */
     public ProducerInternals() throws ReflectiveOperationException {
         if (!KNOWN_RELEASES.matcher(AppInfoParser.getVersion()).matches()) {
-            throw new ReflectiveOperationException("it is release " + AppInfoParser.getVersion());
+            throw new ReflectiveOperationException(
+                    "The direct produce needs kafka-clients 4.0 to 4.2, but the job has release "
+                            + AppInfoParser.getVersion());
         }
     }
 
@@ -115,7 +131,12 @@ public final class ProducerInternals {
         }
     }
 
-    /** Queues a batch behind all that its partition has. It waits so long for the pool's memory. */
+    /**
+     * Copies a record batch into memory from the producer's buffer pool, and appends it to the
+     * partition's queue.
+     *
+     * @param maxBlockMillis how long to wait while the pool is exhausted
+     */
     public void enqueue(
             FlinkKafkaInternalProducer<?, ?> producer,
             TopicPartition partition,
@@ -123,7 +144,8 @@ public final class ProducerInternals {
             long maxBlockMillis,
             Outcome outcome)
             throws ReflectiveOperationException, InterruptedException {
-        // Flink commits only a transaction that is marked so, and would drop this one's rows.
+        // Flink commits only a transaction that is marked as having data. Without the mark, these
+        // records would be dropped.
         if (producer.isInTransaction()) {
             transactionState.set(producer, dataInTransaction);
         }
@@ -158,10 +180,10 @@ public final class ProducerInternals {
     }
 
     /**
-     * Takes the place of a batch's list of callbacks, which Kafka calls thunks. When the batch is
-     * done, Kafka goes through the list by index, and finds one callback for the whole batch. To
-     * split a batch that was too large, it iterates instead and needs one for each record. Only
-     * then are those made.
+     * Replaces a {@code ProducerBatch}'s list of callbacks, which Kafka calls thunks. When the
+     * record batch is done, Kafka reads the list by index, and finds one callback for all records.
+     * To split a record batch that was too large, Kafka uses the iterator instead and needs a
+     * callback for each record. Only then are those made.
      */
     private final class Thunks extends AbstractList<Object> {
         private final ProducerBatch batch;

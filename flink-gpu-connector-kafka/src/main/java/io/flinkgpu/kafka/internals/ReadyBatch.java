@@ -12,9 +12,10 @@ import org.apache.kafka.common.record.TimestampType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Stands in a {@code ProducerBatch} for the builder of its records, which are already there. It
- * adds the header and the checksum once Kafka's sender has given the batch its producer id and
- * sequence number, and again if the sender changes those. Nothing can be appended to it.
+ * The {@link MemoryRecordsBuilder} of a {@code ProducerBatch} whose records are already encoded and
+ * compressed. It writes the record batch's header and checksum once Kafka's sender has assigned the
+ * producer id and the sequence number, and again if the sender changes them. Nothing can be
+ * appended to it.
  */
 @Internal
 public final class ReadyBatch extends MemoryRecordsBuilder {
@@ -27,7 +28,9 @@ public final class ReadyBatch extends MemoryRecordsBuilder {
     private @Nullable MemoryRecords built;
 
     /**
-     * @param buffer from the producer's pool, with room for the header and the pieces
+     * Copies the records into the buffer, after room for the header.
+     *
+     * @param buffer from the producer's pool, with at least {@link #sizeOf} bytes
      */
     ReadyBatch(ByteBuffer buffer, Compression compression, FramedBatch batch) {
         super(
@@ -56,6 +59,7 @@ public final class ReadyBatch extends MemoryRecordsBuilder {
         closeForRecordAppends();
     }
 
+    /** Returns the size of the record batch as it is sent, with its header. */
     public static int sizeOf(FramedBatch batch) {
         return DefaultRecordBatch.RECORD_BATCH_OVERHEAD + batch.sizeInBytes();
     }

@@ -15,13 +15,21 @@ import org.apache.flink.shaded.asm9.org.objectweb.asm.commons.Remapper;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Defines the classes that use Kafka's, so that they see the connector of a job. That may lie in a
- * job jar, which Flink's lib folder cannot see, and flink-sql-connector-kafka has Kafka's classes
- * under other names.
+ * Loads the <em>linked packages</em>, which are those that use Kafka's classes, so that they see
+ * the Kafka connector of a job.
+ *
+ * <p>There are two reasons for a loader of its own. The connector may be in the job's jar, which
+ * classes in Flink's lib folder cannot see. And flink-sql-connector-kafka has relocated Kafka's
+ * classes, so this loader renames the references to them in the byte code. If flink-gpu's own
+ * loader sees a connector that is not relocated, no such loader is made.
+ *
+ * <p>Code outside the linked packages must not refer to a class in them. It calls {@link #create}
+ * with the class's name, and casts the result to an interface that is not linked. There is one
+ * loader for each connector, which all threads share.
  */
 @Internal
 public final class ConnectorLoader extends ClassLoader {
-    /** No other package may need a class of Kafka's to run. */
+    /** The packages that this loader defines. No other internal package may use Kafka's classes. */
     public static final List<String> LINKED_PACKAGES =
             List.of(
                     "io.flinkgpu.kafka.internals",
@@ -34,7 +42,10 @@ public final class ConnectorLoader extends ClassLoader {
     private static final String KAFKA = "org/apache/kafka/";
     private static final ClassLoader OURS = ConnectorLoader.class.getClassLoader();
 
-    /** By a class of whichever side goes first, so that this keeps no job's classes alive. */
+    /**
+     * Caches the loaders. The key is a class of the connector or of flink-gpu, whichever is
+     * unloaded first, so that the cache keeps no job's classes alive.
+     */
     private static final ClassValue<AtomicReference<@Nullable ClassLoader>> LOADERS =
             new ClassValue<>() {
                 @Override
@@ -50,7 +61,10 @@ public final class ConnectorLoader extends ClassLoader {
         this.kafkaPath = kafkaPath;
     }
 
-    /** For the DataStream API, whose own methods take the connector's types. */
+    /**
+     * Fails unless flink-gpu's own class loader sees the Kafka connector. The public builders need
+     * that, since their methods take the connector's types.
+     */
     public static void requireConnector() {
         checkState(
                 OURS.getResource(SPLIT.replace('.', '/') + ".class") != null,
@@ -60,9 +74,12 @@ public final class ConnectorLoader extends ClassLoader {
     }
 
     /**
-     * Calls the one public constructor of a class in the linked packages.
+     * Creates an object of a class in the linked packages, with its only public constructor.
      *
-     * @param connector any class of the connector
+     * @param connector any class of the job's Kafka connector
+     * @param name the fully qualified name of the class
+     * @throws IllegalStateException if the class does not fit the connector, or if its constructor
+     *     throws
      */
     public static Object create(Class<?> connector, String name, @Nullable Object... arguments) {
         try {

@@ -5,8 +5,9 @@ import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What stands for an object of a linked class in a job's graph, since no class loader of Flink's
- * finds that class.
+ * The serialization proxy for an object of a linked class in a job graph. None of Flink's class
+ * loaders finds such a class, so deserializing the proxy creates the object anew through {@link
+ * ConnectorLoader}.
  */
 @Internal
 public final class LinkedForm implements Serializable {
@@ -16,7 +17,7 @@ public final class LinkedForm implements Serializable {
     private final String name;
     private final @Nullable Object[] arguments;
 
-    /** As for {@link ConnectorLoader#create}. */
+    /** Keeps the arguments for {@link ConnectorLoader#create}, which must be serializable. */
     public LinkedForm(Class<?> connector, Class<?> type, @Nullable Object... arguments) {
         this.connector = connector;
         this.name = type.getName();

@@ -1,4 +1,7 @@
-/** Links the code that uses Kafka's classes with the connector that a job has. */
+/**
+ * Lets the code that uses Kafka's classes run against whichever Kafka connector a job has. Start
+ * with {@link io.flinkgpu.kafka.link.ConnectorLoader}.
+ */
 @NullMarked
 package io.flinkgpu.kafka.link;
 
