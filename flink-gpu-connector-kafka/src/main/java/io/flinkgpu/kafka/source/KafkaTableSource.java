@@ -17,21 +17,28 @@ import org.apache.flink.core.io.SimpleVersionedSerializer;
 import org.apache.flink.util.function.SerializableSupplier;
 
 /**
- * The official source with our reader. The enumerator, the splits and their serializers are the
- * official ones, and so is what a checkpoint holds.
+ * The stock Kafka source with a reader that emits {@link GpuTable}s. The enumerator, the splits and
+ * their serializers are the stock source's, and so is the checkpointed state.
  *
- * @param <S> the connector's split, which this class may not be able to see
- * @param <C> the state of its enumerator
+ * <p>It is created while the job is built, and is serialized into the job graph. It holds no
+ * resources: Flink owns and closes the readers and the enumerator.
+ *
+ * @param <S> the connector's split class, which this class's loader may not see
+ * @param <C> the enumerator's checkpointed state
  */
 @Internal
 public final class KafkaTableSource<S extends SourceSplit, C> implements Source<GpuTable, S, C> {
     private static final long serialVersionUID = 1L;
 
     /**
-     * What a user has set.
+     * The settings from a {@code GpuKafkaSourceBuilder} or from a SQL table.
      *
-     * @param properties those of the consumer and of the connector
-     * @param setsAside whether undecodable messages are emitted for {@link Undecodables}
+     * @param official the stock {@code KafkaSource}, which provides the enumerator
+     * @param properties the properties of the consumer and of the connector
+     * @param rackId supplies the reader's {@code client.rack}, or a blank text for none
+     * @param layout how records map to the table's columns
+     * @param setsAside whether undecodable messages are emitted, for {@link Undecodables} to send
+     *     to a side output
      */
     public record Settings(
             Source<?, ?, ?> official,
@@ -41,7 +48,10 @@ public final class KafkaTableSource<S extends SourceSplit, C> implements Source<
             boolean setsAside)
             implements Serializable {}
 
-    /** The part that is linked with the connector. */
+    /**
+     * Creates the reader. The implementation uses Kafka's classes, so {@link ConnectorLoader} loads
+     * it.
+     */
     public interface ReaderFactory {
         SourceReader<GpuTable, ?> create(SourceReaderContext context) throws Exception;
     }
@@ -55,20 +65,20 @@ public final class KafkaTableSource<S extends SourceSplit, C> implements Source<
     }
 
     @Override
-    @SuppressWarnings("unchecked") // The reader takes the official splits.
+    @SuppressWarnings("unchecked") // The reader takes the stock source's splits.
     public SourceReader<GpuTable, S> createReader(SourceReaderContext context) throws Exception {
         ReaderFactory readers =
                 (ReaderFactory)
                         ConnectorLoader.create(
-                                official().getClass(),
+                                stock().getClass(),
                                 "io.flinkgpu.kafka.source.reader.TableReaders",
                                 settings,
                                 plan);
         return (SourceReader<GpuTable, S>) readers.create(context);
     }
 
-    @SuppressWarnings("unchecked") // The type parameters stand for whatever it has.
-    private Source<?, S, C> official() {
+    @SuppressWarnings("unchecked") // S and C stand for the stock source's type arguments.
+    private Source<?, S, C> stock() {
         return (Source<?, S, C>) settings.official();
     }
 
@@ -78,28 +88,28 @@ public final class KafkaTableSource<S extends SourceSplit, C> implements Source<
 
     @Override
     public Boundedness getBoundedness() {
-        return official().getBoundedness();
+        return stock().getBoundedness();
     }
 
     @Override
     public SplitEnumerator<S, C> createEnumerator(SplitEnumeratorContext<S> context)
             throws Exception {
-        return official().createEnumerator(context);
+        return stock().createEnumerator(context);
     }
 
     @Override
     public SplitEnumerator<S, C> restoreEnumerator(SplitEnumeratorContext<S> context, C checkpoint)
             throws Exception {
-        return official().restoreEnumerator(context, checkpoint);
+        return stock().restoreEnumerator(context, checkpoint);
     }
 
     @Override
     public SimpleVersionedSerializer<S> getSplitSerializer() {
-        return official().getSplitSerializer();
+        return stock().getSplitSerializer();
     }
 
     @Override
     public SimpleVersionedSerializer<C> getEnumeratorCheckpointSerializer() {
-        return official().getEnumeratorCheckpointSerializer();
+        return stock().getEnumeratorCheckpointSerializer();
     }
 }

@@ -15,26 +15,34 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * How a table's rows lie in Kafka's records, as Flink's Kafka connector defines it.
+ * Describes how Kafka records map to a table's columns, as Flink's Kafka connector defines it.
  *
- * @param schema the physical columns, and then those of the metadata
- * @param upserts whether a record is an update of its key, and a tombstone a delete. The row kind
- *     is then one more column, behind the schema's.
+ * @param schema the physical columns, and then the metadata columns
+ * @param key null if no column is read from the key
+ * @param metadata what each metadata column holds
+ * @param upserts whether a record is an update of its key, and a tombstone is a delete. The row
+ *     kind is then one more column, after the schema's.
  */
 @Internal
 public record MessageLayout(
         RowType schema, @Nullable Part key, Part value, List<Metadata> metadata, boolean upserts)
         implements Serializable {
 
-    /** The key or the value: Flink's deserializer for it, and which column each field is. */
+    /**
+     * Describes the key or the value of the records.
+     *
+     * @param format Flink's deserializer for it
+     * @param columns for each field that the deserializer gives, its column in the schema
+     */
     public record Part(DeserializationSchema<RowData> format, List<Integer> columns)
             implements Serializable {}
 
-    /** Whether the rows are inserts, from JSON values alone. */
+    /** Returns whether the values are JSON, and no column is read from the key. */
     public boolean isPlainJson() {
         return key == null && readerOf(value) instanceof JsonReader;
     }
 
+    /** Returns a new reader for the key or the value, with the format's kernel if it has one. */
     public MessageReader readerOf(Part part) {
         List<LogicalType> types = part.columns().stream().map(schema::getTypeAt).toList();
         // The fields of a key may lack a prefix that its columns have.

@@ -7,7 +7,7 @@ import java.util.Optional;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
 
-/** The metadata columns of Flink's Kafka tables. */
+/** The kinds of metadata that a column of a Kafka table can hold, each with its SQL type. */
 @Internal
 public enum Metadata {
     TOPIC("STRING"),
@@ -24,7 +24,7 @@ public enum Metadata {
         this.type = type;
     }
 
-    /** By its key in DDL. */
+    /** Returns the constant for a key as in {@code METADATA FROM 'key'}, if there is one. */
     public static Optional<Metadata> of(String key) {
         return Arrays.stream(values()).filter(each -> each.key().equals(key)).findAny();
     }

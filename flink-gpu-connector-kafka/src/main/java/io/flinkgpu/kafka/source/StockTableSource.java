@@ -15,8 +15,9 @@ import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * Takes over the source that Flink has built for a Kafka table. Its settings come from that source
- * and not from the table's options, so none that Flink honours can be missed.
+ * Derives the settings of a {@link KafkaTableSource} from the stock source that Flink has built for
+ * a SQL table. It reads them from that source and not from the table's options, so that it misses
+ * no option that Flink honours.
  */
 @Internal
 public final class StockTableSource {
@@ -28,10 +29,12 @@ public final class StockTableSource {
     private StockTableSource() {}
 
     /**
-     * The settings of a GPU source that reads the same.
+     * Returns the settings of a GPU source that gives the same rows as the stock source.
      *
      * @param schema the table's physical columns, and then its metadata columns
-     * @throws UnsupportedOperationException with the reason, if only the stock source can read it
+     * @param metadataKeys the key of each metadata column
+     * @throws UnsupportedOperationException with the reason, if only the stock source can read the
+     *     table
      */
     public static KafkaTableSource.Settings settingsOf(
             Source<?, ?, ?> source, RowType schema, List<String> metadataKeys) {
@@ -39,7 +42,8 @@ public final class StockTableSource {
         Object records = ConnectorMembers.RECORD_DESERIALIZER.read(source);
         Properties properties = new Properties();
         properties.putAll(ConnectorMembers.CONSUMER_PROPERTIES.read(source));
-        // These are the official builder's defaults, and no choice of the table's.
+        // The stock builder sets these deserializers by default. Removing them lets the reader
+        // choose its own.
         properties
                 .entrySet()
                 .removeIf(
@@ -75,9 +79,9 @@ public final class StockTableSource {
                                 .orElseThrow(),
                         metadata,
                         ConnectorMembers.UPSERT_MODE.read(records));
-        check(layout, layout.value());
+        requireKernel(layout, layout.value());
         if (layout.key() != null) {
-            check(layout, layout.key());
+            requireKernel(layout, layout.key());
         }
         return new KafkaTableSource.Settings(source, properties, () -> "", layout, false);
     }
@@ -95,7 +99,7 @@ public final class StockTableSource {
                                         Arrays.stream(columns).boxed().toList()));
     }
 
-    private static void check(MessageLayout layout, MessageLayout.Part part) {
+    private static void requireKernel(MessageLayout layout, MessageLayout.Part part) {
         MessageReader reader = layout.readerOf(part);
         if (reader.kernel().isEmpty()) {
             throw new UnsupportedOperationException(reader.whyNoKernel());

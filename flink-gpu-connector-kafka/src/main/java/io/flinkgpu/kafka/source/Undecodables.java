@@ -18,9 +18,11 @@ import org.apache.flink.util.OutputTag;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Takes undecodable messages out of a source's stream and into a side output, which a source itself
- * cannot have. They travel to it as tables that begin with a STRING, where any other begins with
- * its event time.
+ * The operator that moves undecodable messages from a source's stream to a side output, since a
+ * Flink source cannot have one itself. All other tables pass through.
+ *
+ * <p>The reader emits those messages as tables of their own. Such a table is recognized by its
+ * first column, which is a STRING, whereas every other table begins with its event time.
  */
 @Internal
 public final class Undecodables<T> extends AbstractStreamOperator<GpuTable>
@@ -53,7 +55,10 @@ public final class Undecodables<T> extends AbstractStreamOperator<GpuTable>
         this.factory = factory;
     }
 
-    /** Of rows that hold what a {@link Factory} takes. */
+    /**
+     * Returns a heap table of undecodable messages. Each row has the arguments of {@link
+     * Factory#create}.
+     */
     public static GpuTable toTable(List<RowData> rows) {
         return HostTable.of(SCHEMA, rows);
     }

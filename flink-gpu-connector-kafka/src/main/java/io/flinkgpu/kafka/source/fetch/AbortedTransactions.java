@@ -9,30 +9,37 @@ import java.util.Set;
 import org.apache.kafka.common.message.FetchResponseData;
 import org.jspecify.annotations.Nullable;
 
-/** Tells which batches of one response a reader of committed records must pass over. */
+/**
+ * Tells which of a partition's record batches in one response belong to aborted transactions, and
+ * must be skipped under {@code read_committed}.
+ */
 final class AbortedTransactions {
-    private final Queue<FetchResponseData.AbortedTransaction> ahead =
+    private final Queue<FetchResponseData.AbortedTransaction> notYetReached =
             new PriorityQueue<>(
                     Comparator.comparingLong(FetchResponseData.AbortedTransaction::firstOffset));
-    private final Set<Long> producers = new HashSet<>();
+    private final Set<Long> abortedProducerIds = new HashSet<>();
 
-    /** A broker lists them only for a reader of committed records. */
+    /**
+     * Takes the aborted transactions that the response lists.
+     *
+     * @param listed null unless the isolation level is {@code read_committed}
+     */
     AbortedTransactions(@Nullable List<FetchResponseData.AbortedTransaction> listed) {
         if (listed != null) {
-            ahead.addAll(listed);
+            notYetReached.addAll(listed);
         }
     }
 
-    /** Is shown every batch in order. */
+    /** Returns whether a record batch is aborted. Call it for every record batch, in order. */
     boolean include(RecordBatchHeader batch) {
-        while (!ahead.isEmpty() && ahead.element().firstOffset() <= batch.lastOffset()) {
-            producers.add(ahead.remove().producerId());
+        while (!notYetReached.isEmpty() && notYetReached.element().firstOffset() <= batch.lastOffset()) {
+            abortedProducerIds.add(notYetReached.remove().producerId());
         }
-        return batch.isTransactional() && producers.contains(batch.producerId());
+        return batch.isTransactional() && abortedProducerIds.contains(batch.producerId());
     }
 
-    /** The batch is the marker that ends its producer's aborted transaction. */
+    /** Ends a producer's aborted transaction at the control batch with its abort marker. */
     void endAt(RecordBatchHeader batch) {
-        producers.remove(batch.producerId());
+        abortedProducerIds.remove(batch.producerId());
     }
 }

@@ -17,19 +17,22 @@ import java.util.stream.IntStream;
 import org.apache.kafka.common.record.CompressionType;
 
 /**
- * Runs the kernels of inflate.cu once, on batches that lie in pinned memory. The scope owns all
- * temporary memory.
+ * Decompresses one group of record batches with the kernels of inflate.cu. It copies them from
+ * pinned memory to the device, measures each block's decompressed size, decompresses the blocks,
+ * and finds the records. The given scope owns all temporary memory.
  */
 final class BlockInflation {
     private static final Kernel FIND = kernel("find_records");
 
-    /** As in inflate.cu. */
+    /** A block's size or output position when the block is left to the host, as in inflate.cu. */
     private static final int FOR_HOST = -1;
 
     private static final int BLOCK_FIELDS = 4;
     private static final int BATCH_FIELDS = 6;
 
-    /** No record is smaller, so a batch that claims more is damaged. */
+    /**
+     * The size of the smallest record. A record batch that claims more records than fit is damaged.
+     */
     private static final int MIN_RECORD_BYTES = 7;
 
     private final KernelDevice device;
@@ -66,12 +69,19 @@ final class BlockInflation {
         blocks = device.upload(copyInput(), scope);
     }
 
-    /** The PTX lies beside a class that no job's class loader defines anew. */
+    /**
+     * Returns a kernel of inflate.cu. Its PTX is found through a class that is not in a linked
+     * package, since {@code ConnectorLoader} may define those anew for each job.
+     */
     private static Kernel kernel(String name) {
         return new Kernel(Records.class, "inflate", name);
     }
 
-    /** Without places, it measures. */
+    /**
+     * Launches each codec's kernel on the first {@code count} blocks.
+     *
+     * @param places the device address of the blocks' output positions, or 0 to only measure them
+     */
     private void launch(int count, long places, long output) {
         kernels.forEach(
                 kernel ->
@@ -79,7 +89,10 @@ final class BlockInflation {
                                 kernel, Kernel.warps(count), input, blocks, sizes, places, output));
     }
 
-    /** Neighbouring batches take one transfer. Returns the blocks as inflate.cu has them. */
+    /**
+     * Queues the copies of the record batches to the device, with one transfer for adjacent ones.
+     * Returns the array of inflate.cu's {@code Block}s.
+     */
     private ByteBuffer copyInput() {
         ByteBuffer table = ints(BLOCK_FIELDS * blockCount);
         for (int next = 0, at = 0; next < batches.size(); ) {
@@ -109,8 +122,9 @@ final class BlockInflation {
     }
 
     /**
-     * Decompresses the first batches, as many as take at most so many bytes with their records'
-     * places. A batch that is larger by itself, or that a kernel gives up on, is left to the host.
+     * Decompresses as many of the first record batches as fit into {@code maxBytes}, together with
+     * the positions of their records. A record batch that is larger by itself, or that a kernel
+     * rejects, is left to the host. The caller must close the result.
      */
     InflatedBatches inflate(long maxBytes) {
         launch(blockCount, 0, 0);
@@ -149,7 +163,7 @@ final class BlockInflation {
                 : write(taken, places.flip(), table.flip(), bytes, records, covered);
     }
 
-    /** Negative if a block could not be measured. */
+    /** Returns the sum of the blocks' sizes, or {@link #FOR_HOST} if one could not be measured. */
     private static long sum(IntBuffer blockSizes) {
         long sum = 0;
         for (int block = 0; block < blockSizes.limit(); block++) {

@@ -40,17 +40,20 @@ import org.apache.kafka.common.utils.Time;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Connections to a cluster, made as a consumer with the same properties makes them. TLS, SASL,
- * re-authentication, throttling and metadata are all Kafka's own code.
+ * The direct fetch's connections to the brokers, made as a consumer with the same properties would
+ * make them. TLS, SASL, re-authentication, throttling and metadata are all Kafka's own code.
+ *
+ * <p>The {@link DirectFetch} owns it, and uses it on the fetcher thread. Only during {@link
+ * #readDuring} does a helper thread use it instead.
  */
 final class Brokers implements AutoCloseable {
-    /** A fetch, and a request for metadata behind it. */
+    /** The requests in flight on one connection: a fetch request, and a metadata request. */
     private static final int MAX_IN_FLIGHT = 2;
 
     private static final long HELPER_WAIT_MILLIS = 1000;
 
     private final Metrics metrics = new Metrics();
-    private final Topics topics;
+    private final TopicMetadata topics;
     private final Selector selector;
     private final NetworkClient client;
     private final List<ClientResponse> responses = new ArrayList<>();
@@ -59,11 +62,11 @@ final class Brokers implements AutoCloseable {
             Executors.newSingleThreadExecutor(new ExecutorThreadFactory("Kafka socket reader"));
 
     /** The metadata of the topics that are read. */
-    private static final class Topics extends Metadata {
+    private static final class TopicMetadata extends Metadata {
         private final Set<String> names = new HashSet<>();
         private volatile @Nullable UnsupportedVersionException versionMismatch;
 
-        Topics(ConsumerConfig config, LogContext log) {
+        TopicMetadata(ConsumerConfig config, LogContext log) {
             super(
                     config.getLong(ConsumerConfig.RETRY_BACKOFF_MS_CONFIG),
                     config.getLong(ConsumerConfig.RETRY_BACKOFF_MAX_MS_CONFIG),
@@ -89,7 +92,7 @@ final class Brokers implements AutoCloseable {
     Brokers(ConsumerConfig config, MemoryPool memory) {
         String clientId = config.getString(ConsumerConfig.CLIENT_ID_CONFIG);
         LogContext log = new LogContext("[Direct fetch clientId=" + clientId + "] ");
-        topics = new Topics(config, log);
+        topics = new TopicMetadata(config, log);
         topics.bootstrap(ClientUtils.parseAndValidateAddresses(config));
         selector =
                 new Selector(
@@ -135,13 +138,14 @@ final class Brokers implements AutoCloseable {
                         config.getString(CommonClientConfigs.METADATA_RECOVERY_STRATEGY_CONFIG)));
     }
 
-    /** Keeps the metadata of a topic from now on. */
+    /** Includes a topic in all later metadata requests. */
     void watch(String topic) {
         if (topics.names.add(topic)) {
             topics.requestUpdateForNewTopics();
         }
     }
 
+    /** Requests an update of the metadata. */
     void refresh() {
         topics.requestUpdate(false);
     }
@@ -154,17 +158,23 @@ final class Brokers implements AutoCloseable {
         return topics.fetch().nodeIfOnline(partition, id);
     }
 
-    /** False until the first answer, and again while it goes back to the bootstrap servers. */
+    /**
+     * Returns whether the cluster's metadata is known. It is not before the first metadata
+     * response, nor while the client falls back to the bootstrap servers.
+     */
     boolean hasMetadata() {
         return !topics.fetch().isBootstrapConfigured();
     }
 
-    /** The zero id where a broker gives none. */
+    /** Returns a topic's id, or {@link Uuid#ZERO_UUID} if the metadata has none. */
     Uuid idOf(String topic) {
         return topics.topicIds().getOrDefault(topic, Uuid.ZERO_UUID);
     }
 
-    /** Whether a request can be sent now, and not while throttled. Connects if it must. */
+    /**
+     * Returns whether a request can be sent to a broker now, which it cannot while the client is
+     * throttled. Starts to connect if necessary.
+     */
     boolean isReady(Node node) {
         return client.ready(node, Time.SYSTEM.milliseconds());
     }
@@ -173,13 +183,13 @@ final class Brokers implements AutoCloseable {
         return client.connectionFailed(node);
     }
 
-    /** The request goes out during the next {@link #read}. */
+    /** Queues a fetch request, which is sent during the next {@link #read}. */
     void send(Node node, FetchRequest.Builder request) {
         long now = Time.SYSTEM.milliseconds();
         client.send(client.newClientRequest(node.idString(), request, now, true), now);
     }
 
-    /** Does network work, and keeps the responses for {@link #drain}. */
+    /** Sends and receives for up to the timeout, and keeps the responses for {@link #drain}. */
     void read(long timeoutMillis) {
         try {
             responses.addAll(client.poll(timeoutMillis, Time.SYSTEM.milliseconds()));
@@ -188,7 +198,10 @@ final class Brokers implements AutoCloseable {
         }
     }
 
-    /** Has another thread {@link #read} during some work, which must not use this object. */
+    /**
+     * Runs some work on this thread while the helper thread calls {@link #read}. The work must not
+     * use this object.
+     */
     void readDuring(ThrowingRunnable<InterruptedException> work) throws InterruptedException {
         AtomicBoolean done = new AtomicBoolean();
         CompletableFuture<Void> reading =
@@ -208,7 +221,10 @@ final class Brokers implements AutoCloseable {
         }
     }
 
-    /** A response's memory goes back to the pool once the handler has seen it. */
+    /**
+     * Passes the received responses to the handler, and then releases their memory. A handler that
+     * needs a response for longer must retain its slab.
+     */
     void drain(Consumer<ClientResponse> handler) throws IOException {
         try {
             responses.forEach(handler);

@@ -16,15 +16,18 @@ import org.apache.kafka.common.record.RecordBatch;
 import org.apache.kafka.common.utils.BufferSupplier;
 
 /**
- * A compressed record batch, divided into the blocks that the device can decompress side by side.
- * Like the kernels of inflate.cu, this takes only framing that Kafka's own codec is sure to read
- * the same way, and leaves the rest to that codec.
+ * A compressed record batch, divided into the blocks that the device can decompress in parallel.
+ * Like the kernels of inflate.cu, this class accepts only framing that Kafka's own codec is sure to
+ * read in the same way, and leaves any other record batch to that codec.
  */
 record CompressedBatch(RecordBatchHeader header, List<CompressedBatch.Block> blocks) {
-    /** A warp takes far longer for a block than a core does, and the whole launch waits for it. */
+    /**
+     * The largest block for the device. A warp takes far longer for a block than a CPU core does,
+     * and the whole launch waits for its slowest warp.
+     */
     static final int MAX_BLOCK_BYTES = 4 << 20;
 
-    /** Bounds the work for a batch of tiny blocks. */
+    /** Bounds the work for a record batch of tiny blocks. */
     private static final int MAX_BLOCKS = 1024;
 
     private static final int LZ4_FLAGS = 4;
@@ -34,14 +37,17 @@ record CompressedBatch(RecordBatchHeader header, List<CompressedBatch.Block> blo
     private static final int LZ4_CONTENT_CHECKSUM = 0x04;
 
     /**
-     * A range of the batch's buffer.
+     * A range of the record batch's buffer that can be decompressed on its own.
      *
-     * @param isStored whether the producer has left it uncompressed
-     * @param maxBytes the most that it may decompress to
+     * @param isStored whether the producer has left the block uncompressed
+     * @param maxBytes the largest size to which it may decompress
      */
     record Block(int start, int length, boolean isStored, int maxBytes) {}
 
-    /** Empty if the batch is not compressed, or is not for the device. */
+    /**
+     * Divides a record batch into blocks. Returns empty if it is not compressed, or is left to the
+     * host.
+     */
     static Optional<CompressedBatch> of(RecordBatchHeader header, BufferSupplier buffers) {
         int start = header.start() + RecordBatchHeader.BYTES;
         ByteBuffer body = header.bytes().slice(0, header.end()).position(start);
@@ -98,13 +104,14 @@ record CompressedBatch(RecordBatchHeader header, List<CompressedBatch.Block> blo
                 }
             }
             return List.of();
-        } catch (IOException | KafkaException seenAgainByTheWalk) {
+        } catch (IOException | KafkaException leftToHostCodec) {
             return List.of();
         }
     }
 
     /**
-     * Java's clients write snappy-java's stream of blocks, and librdkafka writes one bare block.
+     * Returns the Snappy blocks, or none to leave the record batch to the host. Java clients write
+     * snappy-java's stream of blocks, and librdkafka writes one bare block.
      */
     private static List<Block> snappyBlocks(ByteBuffer body) {
         ByteBuffer header = BatchCompressor.snappyHeader();
@@ -125,7 +132,10 @@ record CompressedBatch(RecordBatchHeader header, List<CompressedBatch.Block> blo
         return blocks;
     }
 
-    /** Takes the next so many bytes as a block, if there are such. */
+    /**
+     * Adds the next {@code length} bytes as a block. Returns false if they are missing or exceed a
+     * limit.
+     */
     private static boolean add(
             List<Block> blocks, ByteBuffer body, int length, boolean isStored, int maxBytes) {
         if (length <= 0

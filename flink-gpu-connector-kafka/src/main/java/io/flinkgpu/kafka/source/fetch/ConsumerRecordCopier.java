@@ -10,8 +10,9 @@ import org.apache.kafka.common.header.Header;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Lays a consumer's records out as those of the direct fetch are. It must work with any release of
- * kafka-clients, and so uses only Kafka's public API.
+ * Copies a {@code KafkaConsumer}'s records into {@link Records}, the form in which the direct fetch
+ * delivers them. It must work with any release of kafka-clients, and so uses only Kafka's public
+ * API.
  */
 final class ConsumerRecordCopier {
     private static final int USUAL_BYTES = 1 << 20;
@@ -20,8 +21,8 @@ final class ConsumerRecordCopier {
     private final Records records = new Records();
     private ByteBuffer bytes = ByteBuffer.allocate(0);
 
-    /** Gives the sink those before the cursor's stop. */
-    void copy(List<? extends ConsumerRecord<?, ?>> polled, Cursor cursor, RecordSink sink)
+    /** Passes the polled records that lie before the cursor's stopping offset to the handler. */
+    void copy(List<? extends ConsumerRecord<?, ?>> polled, Cursor cursor, RecordSink handler)
             throws InterruptedException {
         for (ConsumerRecord<?, ?> record : polled) {
             if (record.offset() >= cursor.stop()) {
@@ -29,16 +30,16 @@ final class ConsumerRecordCopier {
             }
             add(record);
             if (bytes.position() >= USUAL_BYTES / 2) {
-                flush(cursor, sink);
+                flush(cursor, handler);
             }
         }
-        flush(cursor, sink);
+        flush(cursor, handler);
     }
 
-    private void flush(Cursor cursor, RecordSink sink) throws InterruptedException {
+    private void flush(Cursor cursor, RecordSink handler) throws InterruptedException {
         if (records.count() > 0) {
             records.lieIn(bytes, null);
-            sink.accept(cursor.partition(), records);
+            handler.accept(cursor.partition(), records);
         }
         records.truncate(0);
         bytes = bytes.capacity() > USUAL_BYTES ? ByteBuffer.allocate(0) : bytes.clear();
@@ -76,7 +77,10 @@ final class ConsumerRecordCopier {
         out.put((byte) zigzag);
     }
 
-    /** Takes what either of the deserializers for bytes gives. Returns its length. */
+    /**
+     * Appends a key or a value, which is a {@code byte[]}, a {@link ByteBuffer} or null. Returns
+     * its length, or -1 for null.
+     */
     private int put(@Nullable Object content) {
         if (content == null) {
             return -1;

@@ -5,7 +5,10 @@ import java.util.OptionalLong;
 import org.apache.flink.annotation.Internal;
 import org.apache.kafka.common.TopicPartition;
 
-/** Where the reading of a partition stands. Only the fetching thread uses it. */
+/**
+ * The read position and status of one partition. It stays the same object when the partition moves
+ * between the direct fetch and the consumer. Only the fetcher thread uses it.
+ */
 @Internal
 public final class Cursor {
     private final TopicPartition partition;
@@ -16,10 +19,11 @@ public final class Cursor {
     private boolean stalled = true;
 
     /**
-     * A place in a partition's log.
+     * A position in a partition's log.
      *
-     * @param offset that of the next record
-     * @param epoch the leader epoch of the record before, by which a broker tells that it is gone
+     * @param offset the offset of the next record to read
+     * @param epoch the leader epoch of the record before it, by which a broker detects that the log
+     *     has been truncated
      */
     public record Position(long offset, Optional<Integer> epoch) {
         static Position of(long offset, int epoch) {
@@ -27,7 +31,7 @@ public final class Cursor {
         }
     }
 
-    /** Reads from {@code start} up to {@code stop}. */
+    /** Creates a cursor at offset {@code start}, which finishes before offset {@code stop}. */
     public Cursor(TopicPartition partition, long start, long stop) {
         this.partition = partition;
         this.position = new Position(start, Optional.empty());
@@ -47,8 +51,9 @@ public final class Cursor {
     }
 
     /**
-     * Keeps the offset alone, for a log that may be another topic's. A consumer that validated the
-     * epoch would take the new log for a truncated one, and would skip to its end.
+     * Drops the leader epoch and keeps the offset, for a topic that may have been deleted and
+     * created again. A consumer that validated the epoch would take the new log for a truncated
+     * one, and would skip to its end.
      */
     void forgetEpoch() {
         position = new Position(position.offset(), Optional.empty());
@@ -62,7 +67,9 @@ public final class Cursor {
         return position.offset() >= stop;
     }
 
-    /** How many offsets lay ahead at the last fetch. */
+    /**
+     * Returns how far the position was behind the log's end at the last fetch, if that is known.
+     */
     public OptionalLong lag() {
         return lag;
     }
@@ -72,7 +79,8 @@ public final class Cursor {
     }
 
     /**
-     * Whether the partition may have records that are not arriving, so that silence says nothing.
+     * Returns whether the partition may have records that are not arriving, as while its broker is
+     * unreachable. Its silence must then not count towards idleness.
      */
     public boolean isStalled() {
         return stalled;

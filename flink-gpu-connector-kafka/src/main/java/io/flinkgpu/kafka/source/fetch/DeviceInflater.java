@@ -18,16 +18,21 @@ import org.apache.kafka.common.utils.BufferSupplier;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Decompresses the batches of a round of responses on the device, ahead of the {@link
- * RecordWalker}. One launch takes many batches of any partitions and codecs, and a round that
- * decompresses to more than the limit takes several, each when the walk has reached it. Any batch
- * that this does not give is for the {@link Inflater}. Only the fetcher's thread uses it.
+ * Decompresses record batches on the device, just before the {@link RecordWalker} reaches them.
+ *
+ * <p>The {@link DirectFetch} first announces all responses that have arrived, with {@link #expect}.
+ * One launch then takes many record batches, of any partitions and codecs. If they decompress to
+ * more than the limit, there are several launches, each when the walk has reached its first record
+ * batch. Whatever the device does not decompress is left to the {@link Inflater}.
+ *
+ * <p>The {@link DirectFetch} closes it after each round of responses. Only the fetcher thread uses
+ * it.
  */
 final class DeviceInflater implements Resource {
     /**
-     * A core decompresses about 64 blocks while a warp does one, and a launch takes as long as its
-     * largest block. So a block goes to the device only if the launch holds at least 64 times its
-     * bytes.
+     * A block goes to the device only if the launch holds at least this many times its bytes. A CPU
+     * core decompresses about 64 blocks while a warp does one, and a launch takes as long as its
+     * largest block.
      */
     static final int MIN_BLOCKS = 64;
 
@@ -38,22 +43,26 @@ final class DeviceInflater implements Resource {
     private final int minBlocks;
     private final BufferSupplier buffers = BufferSupplier.create();
 
-    /** The batches that the walk has yet to reach, in its order. */
+    /** The record batches that the walk has yet to reach, in the order of the walk. */
     private final Deque<CompressedBatch> pending = new ArrayDeque<>();
 
     private InflatedBatches current = InflatedBatches.none(0);
 
     /**
-     * How many of the first pending batches the last launch has dealt with, or left to the host.
+     * How many of the first pending record batches the last launch has decompressed or left to the
+     * host.
      */
     private int launched;
 
-    /** By how much the last launch's batches grew. */
-    private double growth = 4;
+    /** The estimated ratio of decompressed to compressed bytes, taken from the last launch. */
+    private double expansionRatio = 4;
 
     /**
-     * @param device without one, every batch is left to the host
-     * @param batchBytes about how much one launch should decompress to
+     * Creates an inflater that holds no memory yet.
+     *
+     * @param device if empty, every record batch is left to the host
+     * @param batchBytes about how many bytes one launch should decompress to
+     * @param minBlocks {@link #MIN_BLOCKS}, except in tests
      */
     DeviceInflater(Optional<KernelDevice> device, int batchBytes, int minBlocks) {
         this.device = device;
@@ -62,7 +71,8 @@ final class DeviceInflater implements Resource {
     }
 
     /**
-     * Notes a partition's part of a response, which the walk will reach after those noted before.
+     * Announces one partition's record batches in a response. The walk must reach them in the order
+     * of these calls.
      */
     void expect(ByteBuffer batches) {
         if (device.isEmpty() || !batches.isDirect()) {
@@ -76,12 +86,15 @@ final class DeviceInflater implements Resource {
                     CompressedBatch.of(batch, buffers).ifPresent(pending::add);
                 }
             }
-        } catch (InvalidRecordException seenAgainByTheWalk) {
-            // The walk ends there too.
+        } catch (InvalidRecordException reportedByRecordWalker) {
+            // The walk stops at the same record batch, and reports it.
         }
     }
 
-    /** Whether {@link #placeOf} would free the batches that it has given so far. */
+    /**
+     * Returns whether {@link #placeOf} would start a new launch for this record batch, which
+     * releases the results of the last launch.
+     */
     boolean needsLaunchFor(RecordBatchHeader batch) {
         return launched == 0 && isNext(batch);
     }
@@ -91,8 +104,8 @@ final class DeviceInflater implements Resource {
     }
 
     /**
-     * The walk calls this for every batch in turn. Returns the batch's place among {@link
-     * #current}, or null if it is for the host.
+     * Returns where a record batch lies in {@link #current}, or null if the host must read it. The
+     * walk must call this for every record batch, in order.
      */
     InflatedBatches.@Nullable Place placeOf(RecordBatchHeader batch) {
         if (!isNext(batch)) {
@@ -109,11 +122,15 @@ final class DeviceInflater implements Resource {
         return current.take(batch);
     }
 
+    /** Returns the results of the last launch, which stay valid until the next launch. */
     InflatedBatches current() {
         return current;
     }
 
-    /** Forgets what the walk has not reached of a part, whose memory may then be freed. */
+    /**
+     * Forgets the record batches in this buffer that the walk has not reached, so that it can be
+     * freed.
+     */
     @SuppressWarnings("ReferenceEquality") // A buffer's equals compares its content.
     void discardRestOf(ByteBuffer batches) {
         while (!pending.isEmpty() && pending.element().header().bytes() == batches) {
@@ -121,12 +138,15 @@ final class DeviceInflater implements Resource {
         }
     }
 
-    /** Decompresses what it can of the next batches, and returns how many it has dealt with. */
+    /**
+     * Decompresses the suitable ones among the next pending record batches. Returns how many
+     * pending record batches are thereby decompressed or left to the host.
+     */
     private int launch() {
         List<CompressedBatch> next = new ArrayList<>();
         long compressed = 0;
         for (CompressedBatch batch : pending) {
-            if (compressed * growth >= maxBytes) {
+            if (compressed * expansionRatio >= maxBytes) {
                 break;
             }
             next.add(batch);
@@ -146,17 +166,17 @@ final class DeviceInflater implements Resource {
                         .limit(current.covered)
                         .mapToLong(CompressedBatch::compressedBytes)
                         .sum();
-        // Without a result the guess shrinks, or a few batches that grew unusually would keep all
-        // later ones on the host.
-        growth = Math.max(1, current.bytes > 0 ? (double) current.bytes / consumed : 0.9 * growth);
-        // The launch may have ended before the last chosen batch.
+        // Without a result the estimate shrinks. Otherwise a few record batches with an unusually
+        // high ratio would keep all later ones on the host.
+        expansionRatio = Math.max(1, current.bytes > 0 ? (double) current.bytes / consumed : 0.9 * expansionRatio);
+        // The launch may have reached its limit before the last chosen record batch.
         return current.covered < chosen.length ? chosen[current.covered] : next.size();
     }
 
     private InflatedBatches inflate(List<CompressedBatch> batches) {
         KernelDevice kernels = device.orElseThrow();
         MemoryGuard guard = kernels.memory().guard();
-        // The growth is only a guess, so there is some leeway.
+        // The ratio is only an estimate, so the launch may exceed the limit by half.
         long most = maxBytes + maxBytes / 2;
         if (!guard.hasRoomFor(most)) {
             return InflatedBatches.none(batches.size());
@@ -170,7 +190,10 @@ final class DeviceInflater implements Resource {
                 .orElseGet(() -> InflatedBatches.none(batches.size()));
     }
 
-    /** Frees the last launch's memory and forgets the pending batches. It can be used again. */
+    /**
+     * Frees the last launch's memory and forgets the pending record batches. The object stays
+     * usable.
+     */
     @Override
     public void close() {
         pending.clear();

@@ -39,23 +39,39 @@ import org.apache.kafka.common.requests.FetchResponse;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Fetches partitions from their brokers into pinned memory. It covers the ordinary case, and gives
- * a partition up at anything else. Where a fetch fails for what may be stale metadata, it refreshes
- * that first, since only the metadata tells a new leader from a new topic of the same name.
+ * Fetches partitions from their brokers into pinned memory, with fetch requests of its own. It
+ * handles only the ordinary case. On anything else it <em>gives up</em> the partition, which tells
+ * the {@link Listener} to read it with a consumer. If a fetch fails in a way that stale metadata
+ * may explain, it first refreshes the metadata, since only that distinguishes a new leader from a
+ * new topic of the same name.
  *
- * <p>A broker has one request at a time. The next response is read by a second thread while the
- * last one's records are checked and walked, so a broker never has more than two here.
+ * <p>Each broker has at most one fetch request in flight. A helper thread receives the next
+ * response while the last one's records are checked and walked, so at most two responses of a
+ * broker are held here.
+ *
+ * <p>{@link Partitions} creates and closes it. Only the fetcher thread polls it, and the listener
+ * is called on that thread.
  */
 @Internal
 public final class DirectFetch implements AutoCloseable {
-    /** Hears what becomes of the fetches. */
+    /** Is told of the responses, and of the partitions that the direct fetch gives up. */
     public interface Listener {
-        /** The fetch no longer has the partition, whose cursor is at the first unread record. */
+        /**
+         * Called when the direct fetch stops reading a partition.
+         *
+         * @param cursor positioned at the first record that has not been delivered
+         * @param reason a clause for the log, such as "its leader has changed"
+         */
         void gaveUp(Cursor cursor, String reason);
 
         default void responded(long latencyMillis, int throttleMillis) {}
 
-        /** The device has decompressed {@code bytesOnDevice} of the bytes. */
+        /**
+         * Called after one partition's records in a response have been delivered.
+         *
+         * @param bytes their uncompressed size
+         * @param bytesOnDevice the part of {@code bytes} that the device has decompressed
+         */
         default void delivered(long records, long bytes, long bytesOnDevice) {}
     }
 
@@ -67,7 +83,13 @@ public final class DirectFetch implements AutoCloseable {
     /** A broker that takes this much longer than {@code fetch.max.wait.ms} is stalled. */
     private static final Duration OVERDUE = Duration.ofMillis(500);
 
-    /** What was asked of a broker, and when: each lane's offset, and the names of the topics. */
+    /**
+     * A fetch request in flight.
+     *
+     * @param sentAt the {@link System#nanoTime} of sending
+     * @param offsets the offset from which each partition was requested
+     * @param topics the name for each topic id
+     */
     private record Request(
             int broker, long sentAt, Map<Lane, Long> offsets, Map<Uuid, String> topics) {}
 
@@ -75,7 +97,7 @@ public final class DirectFetch implements AutoCloseable {
     private final IsolationLevel isolation;
     private final Duration retryBackoff;
     private final Duration replicaMaxAge;
-    private final Duration longestAnswer;
+    private final Duration stallTimeout;
     private final int batchBytes;
     private final Listener listener;
     private final SlabPool slabs;
@@ -83,15 +105,21 @@ public final class DirectFetch implements AutoCloseable {
     private final DeviceInflater inflater;
     private final RecordWalker walker;
 
-    /** Those that last had records come last, since a broker fills a response in order. */
-    private final Map<TopicPartition, Lane> lanes = new LinkedHashMap<>();
+    /**
+     * The partitions that are fetched. One that has just had records moves to the end, since a
+     * broker fills a response in the order of the request and would otherwise starve the later
+     * ones.
+     */
+    private final Map<TopicPartition, Lane> states = new LinkedHashMap<>();
 
     private final Map<String, Request> inFlight = new HashMap<>();
     private final Deque<FetchedPart> arrived = new ArrayDeque<>();
 
     /**
-     * @param properties those of a consumer
-     * @param batchBytes about how much to ask of all brokers together
+     * Creates a fetch without partitions.
+     *
+     * @param properties the properties of a Kafka consumer
+     * @param batchBytes about how many bytes to request from all brokers together
      */
     public DirectFetch(Properties properties, Engine engine, int batchBytes, Listener listener) {
         this.config = new ConsumerConfig(properties, false) {};
@@ -103,7 +131,7 @@ public final class DirectFetch implements AutoCloseable {
                 Duration.ofMillis(config.getLong(ConsumerConfig.RETRY_BACKOFF_MS_CONFIG));
         this.replicaMaxAge =
                 Duration.ofMillis(config.getLong(ConsumerConfig.METADATA_MAX_AGE_CONFIG));
-        this.longestAnswer =
+        this.stallTimeout =
                 OVERDUE.plusMillis(config.getInt(ConsumerConfig.FETCH_MAX_WAIT_MS_CONFIG));
         this.batchBytes = batchBytes;
         this.listener = listener;
@@ -114,141 +142,141 @@ public final class DirectFetch implements AutoCloseable {
         this.brokers = new Brokers(config, slabs);
     }
 
-    /** Reads on from the cursor's position, until it is finished or given up. */
+    /** Starts to fetch a partition from the cursor's position, until it is finished or given up. */
     public void take(Cursor cursor) {
         String topic = cursor.partition().topic();
-        lanes.put(cursor.partition(), new Lane(cursor, brokers.idOf(topic)));
+        states.put(cursor.partition(), new Lane(cursor, brokers.idOf(topic)));
         brokers.watch(topic);
         brokers.refresh();
     }
 
     public boolean isEmpty() {
-        return lanes.isEmpty();
+        return states.isEmpty();
     }
 
     /**
-     * Waits up to the timeout for records, and gives them to the sink.
+     * Waits up to the timeout for records, and passes them to the handler.
      *
      * <p>After a {@link VersionMismatchException} or a {@link LinkageError} the fetch must be
-     * closed. Each cursor is then at the first record that the sink has not been given.
+     * closed. Each cursor is then at the first record that the handler has not received.
      *
-     * @return the nanoseconds spent on the network
+     * @return the nanoseconds spent waiting on the network
      */
-    public long poll(Duration timeout, RecordSink sink) throws IOException, InterruptedException {
+    public long poll(Duration timeout, RecordSink handler) throws IOException, InterruptedException {
         long start = System.nanoTime();
         long left = Math.max(1, timeout.toMillis());
         brokers.drain(this::receive);
         while (arrived.isEmpty() && left > 0 && !Thread.currentThread().isInterrupted()) {
-            askAll();
+            sendFetches();
             brokers.read(left);
             brokers.drain(this::receive);
             left = timeout.minusNanos(System.nanoTime() - start).toMillis();
         }
         long waited = System.nanoTime() - start;
         if (!arrived.isEmpty()) {
-            askAll();
+            sendFetches();
             try (Resource stage = Stage.READ.enter()) {
-                brokers.readDuring(() -> deliverAll(sink));
+                brokers.readDuring(() -> deliverAll(handler));
             }
         }
 
         return waited;
     }
 
-    private void deliverAll(RecordSink sink) throws InterruptedException {
+    private void deliverAll(RecordSink handler) throws InterruptedException {
         try (inflater) {
             arrived.forEach(part -> inflater.expect(part.batches()));
             while (!arrived.isEmpty()) {
                 FetchedPart part = arrived.remove();
                 try (Slab slab = part.slab()) {
-                    deliver(part, slab, sink);
+                    deliver(part, slab, handler);
                     inflater.discardRestOf(part.batches());
                 }
             }
         }
     }
 
-    private void askAll() {
+    private void sendFetches() {
         Map<Node, List<Lane>> byBroker = new HashMap<>();
-        for (Lane lane : List.copyOf(lanes.values())) {
-            if (wasTopicDeleted(lane)) {
-                lane.cursor.forgetEpoch();
-                giveUp(lane, "its topic was deleted");
-            } else if (!lane.cursor.isPaused() && lane.next.offset() < lane.cursor.stop()) {
-                brokerOf(lane)
+        for (Lane state : List.copyOf(states.values())) {
+            if (wasTopicDeleted(state)) {
+                state.cursor.forgetEpoch();
+                giveUp(state, "its topic was deleted");
+            } else if (!state.cursor.isPaused() && state.next.offset() < state.cursor.stop()) {
+                brokerOf(state)
                         .ifPresent(
                                 broker ->
                                         byBroker.computeIfAbsent(broker, none -> new ArrayList<>())
-                                                .add(lane));
+                                                .add(state));
             }
         }
         int share = Math.max(MIN_RESPONSE_BYTES, batchBytes / Math.max(1, byBroker.size()));
-        byBroker.forEach((broker, its) -> ask(broker, its, share));
+        byBroker.forEach((broker, ofBroker) -> sendFetch(broker, ofBroker, share));
     }
 
-    /** It may have been created again since, which gives it another id. */
-    private boolean wasTopicDeleted(Lane lane) {
-        Uuid current = brokers.idOf(lane.cursor.partition().topic());
-        if (lane.topicId.equals(Uuid.ZERO_UUID)) {
-            lane.topicId = current;
+    /** Returns whether the topic is gone, or has been created again and so has another id. */
+    private boolean wasTopicDeleted(Lane state) {
+        Uuid current = brokers.idOf(state.cursor.partition().topic());
+        if (state.topicId.equals(Uuid.ZERO_UUID)) {
+            state.topicId = current;
         }
-        return !lane.topicId.equals(current) && brokers.hasMetadata();
+        return !state.topicId.equals(current) && brokers.hasMetadata();
     }
 
-    private Optional<Node> brokerOf(Lane lane) {
-        Metadata.LeaderAndEpoch leader = brokers.leaderOf(lane.cursor.partition());
+    private Optional<Node> brokerOf(Lane state) {
+        Metadata.LeaderAndEpoch leader = brokers.leaderOf(state.cursor.partition());
         if (leader.leader.isEmpty()) {
-            noteFailure(lane, Node.noNode().id(), "it has no leader");
+            noteFailure(state, Node.noNode().id(), "it has no leader");
             return Optional.empty();
-        } else if (lane.leaderEpoch.isPresent() && !lane.leaderEpoch.equals(leader.epoch)) {
-            giveUp(lane, "its leader has changed");
+        } else if (state.leaderEpoch.isPresent() && !state.leaderEpoch.equals(leader.epoch)) {
+            giveUp(state, "its leader has changed");
             return Optional.empty();
         }
-        lane.leaderEpoch = leader.epoch;
-        lane.expireReplica(replicaMaxAge);
-        OptionalInt preferred = lane.preferredReplica();
+        state.leaderEpoch = leader.epoch;
+        state.expireReplica(replicaMaxAge);
+        OptionalInt preferred = state.preferredReplica();
         if (preferred.isEmpty()) {
             return leader.leader;
         }
-        Optional<Node> replica = brokers.replica(lane.cursor.partition(), preferred.getAsInt());
+        Optional<Node> replica = brokers.replica(state.cursor.partition(), preferred.getAsInt());
         if (replica.isEmpty()) {
             brokers.refresh();
         }
         return replica.or(() -> leader.leader);
     }
 
-    private void ask(Node broker, List<Lane> its, int maxBytes) {
+    private void sendFetch(Node broker, List<Lane> ofBroker, int maxBytes) {
         Request unanswered = inFlight.get(broker.idString());
         if (unanswered != null) {
-            if (Lane.since(unanswered.sentAt()).compareTo(longestAnswer) > 0) {
-                its.forEach(lane -> lane.cursor.setStalled(true));
+            if (Lane.since(unanswered.sentAt()).compareTo(stallTimeout) > 0) {
+                ofBroker.forEach(state -> state.cursor.setStalled(true));
             }
             return;
         } else if (brokers.isUnreachable(broker)) {
-            its.forEach(lane -> noteSilence(lane, broker.id()));
+            ofBroker.forEach(state -> noteNoResponse(state, broker.id()));
         }
         if (!brokers.isReady(broker)) {
-            its.forEach(lane -> lane.cursor.setStalled(true));
+            ofBroker.forEach(state -> state.cursor.setStalled(true));
             return;
         }
         Request request =
                 new Request(broker.id(), System.nanoTime(), new LinkedHashMap<>(), new HashMap<>());
         Map<TopicPartition, FetchRequest.PartitionData> partitions = new LinkedHashMap<>();
-        for (Lane lane : its) {
-            if (isCurrent(lane) && !lane.asked && !lane.isBackingOff(retryBackoff)) {
-                TopicPartition partition = lane.cursor.partition();
-                lane.asked = true;
-                request.offsets().put(lane, lane.next.offset());
-                request.topics().put(lane.topicId, partition.topic());
+        for (Lane state : ofBroker) {
+            if (isCurrent(state) && !state.asked && !state.isBackingOff(retryBackoff)) {
+                TopicPartition partition = state.cursor.partition();
+                state.asked = true;
+                request.offsets().put(state, state.next.offset());
+                request.topics().put(state.topicId, partition.topic());
                 partitions.put(
                         partition,
                         new FetchRequest.PartitionData(
-                                lane.topicId,
-                                lane.next.offset(),
+                                state.topicId,
+                                state.next.offset(),
                                 FetchRequest.INVALID_LOG_START_OFFSET,
                                 config.getInt(ConsumerConfig.MAX_PARTITION_FETCH_BYTES_CONFIG),
-                                lane.leaderEpoch,
-                                lane.next.epoch()));
+                                state.leaderEpoch,
+                                state.next.epoch()));
             }
         }
         if (!partitions.isEmpty()) {
@@ -261,10 +289,11 @@ public final class DirectFetch implements AutoCloseable {
             Request request,
             Map<TopicPartition, FetchRequest.PartitionData> partitions,
             int maxBytes) {
-        // A leader that is told the rack names the replica again, and sends no records.
+        // A leader that is told the client's rack would name the preferred replica again, and send
+        // no records.
         boolean leaderMustServe =
                 request.offsets().keySet().stream()
-                        .anyMatch(lane -> lane.isRedirectedFrom(request.broker()));
+                        .anyMatch(state -> state.isRedirectedFrom(request.broker()));
         return new FetchRequest.Builder(
                         FIRST_VERSION_WITH_LAST_FETCHED_EPOCH,
                         request.topics().containsKey(Uuid.ZERO_UUID)
@@ -283,12 +312,12 @@ public final class DirectFetch implements AutoCloseable {
 
     private void receive(ClientResponse response) {
         Request request = requireNonNull(inFlight.remove(response.destination()));
-        request.offsets().keySet().forEach(lane -> lane.asked = false);
+        request.offsets().keySet().forEach(state -> state.asked = false);
         if (response.versionMismatch() != null) {
             throw new VersionMismatchException(response.versionMismatch().getMessage());
         }
         if (!(response.responseBody() instanceof FetchResponse fetched)) {
-            request.offsets().keySet().forEach(lane -> noteSilence(lane, request.broker()));
+            request.offsets().keySet().forEach(state -> noteNoResponse(state, request.broker()));
             return;
         }
         listener.responded(response.requestLatencyMs(), fetched.throttleTimeMs());
@@ -296,80 +325,81 @@ public final class DirectFetch implements AutoCloseable {
                 fetched.responseData(request.topics(), response.requestHeader().apiVersion());
         request.offsets()
                 .forEach(
-                        (lane, offset) -> {
+                        (state, offset) -> {
                             FetchResponseData.PartitionData data =
-                                    parts.get(lane.cursor.partition());
+                                    parts.get(state.cursor.partition());
                             if (fetched.error() != Errors.NONE) {
-                                refused(lane, request.broker(), fetched.error());
+                                handleError(state, request.broker(), fetched.error());
                             } else if (data == null) {
                                 // A throttled response has no partitions.
-                                lane.cursor.setStalled(true);
-                            } else if (isCurrent(lane) && offset == lane.next.offset()) {
-                                receive(lane, request.broker(), data);
+                                state.cursor.setStalled(true);
+                            } else if (isCurrent(state) && offset == state.next.offset()) {
+                                receive(state, request.broker(), data);
                             }
                         });
     }
 
-    private void receive(Lane lane, int broker, FetchResponseData.PartitionData data) {
+    private void receive(Lane state, int broker, FetchResponseData.PartitionData data) {
         Errors error = Errors.forCode(data.errorCode());
         Optional<Integer> replica = FetchResponse.preferredReadReplica(data);
         if (error == Errors.OFFSET_OUT_OF_RANGE || FetchResponse.isDivergingEpoch(data)) {
-            // Only a new leader truncates a log. This is how a broker that fetches by the names
-            // of topics shows that one was created again.
-            if (lane.positionAccepted) {
-                lane.cursor.forgetEpoch();
+            // Only a new leader truncates a log, and this leader has accepted the position before.
+            // So the topic was created again, which a broker that fetches by topic name shows only
+            // in this way.
+            if (state.positionAccepted) {
+                state.cursor.forgetEpoch();
             }
-            giveUp(lane, "its offset is no longer in the broker's log");
+            giveUp(state, "its offset is no longer in the broker's log");
         } else if (error != Errors.NONE) {
-            refused(lane, broker, error);
+            handleError(state, broker, error);
         } else if (replica.isPresent()) {
-            if (lane.isRedirectedFrom(broker) || replica.get() == broker) {
-                lane.backOff();
-                noteFailure(lane, broker, "its leader names a replica that does not serve it");
+            if (state.isRedirectedFrom(broker) || replica.get() == broker) {
+                state.backOff();
+                noteFailure(state, broker, "its leader names a replica that does not serve it");
             }
-            lane.redirectTo(replica.get());
-            noteLag(lane.cursor, data);
+            state.redirectTo(replica.get());
+            noteLag(state.cursor, data);
         } else {
-            accept(lane, data);
+            accept(state, data);
         }
     }
 
-    private void refused(Lane lane, int broker, Errors error) {
+    private void handleError(Lane state, int broker, Errors error) {
         String reason = "broker " + broker + " answered " + error;
         if (error == Errors.UNSUPPORTED_VERSION) {
             throw new VersionMismatchException(reason);
         } else if (error.exception() instanceof InvalidMetadataException
                 || error == Errors.FETCH_SESSION_TOPIC_ID_ERROR) {
-            lane.backOff();
-            noteFailure(lane, broker, reason);
+            state.backOff();
+            noteFailure(state, broker, reason);
         } else {
-            giveUp(lane, reason);
+            giveUp(state, reason);
         }
     }
 
-    private void accept(Lane lane, FetchResponseData.PartitionData data) {
-        FetchedPart part = FetchedPart.of(lane, data, slabs);
+    private void accept(Lane state, FetchResponseData.PartitionData data) {
+        FetchedPart part = FetchedPart.of(state, data, slabs);
         ByteBuffer batches = part.batches();
         arrived.add(part);
-        lane.succeeded();
-        noteLag(lane.cursor, data);
+        state.succeeded();
+        noteLag(state.cursor, data);
         // Other partitions may have filled the response.
-        lane.cursor.setStalled(!batches.hasRemaining() && lane.cursor.lag().orElse(0) > 0);
+        state.cursor.setStalled(!batches.hasRemaining() && state.cursor.lag().orElse(0) > 0);
         if (batches.hasRemaining()) {
-            lane.next = part.positionAfter().orElse(lane.next);
-            lanes.put(lane.cursor.partition(), lanes.remove(lane.cursor.partition()));
+            state.next = part.positionAfter().orElse(state.next);
+            states.put(state.cursor.partition(), states.remove(state.cursor.partition()));
         }
     }
 
-    private void deliver(FetchedPart part, @Nullable Slab slab, RecordSink sink)
+    private void deliver(FetchedPart part, @Nullable Slab slab, RecordSink handler)
             throws InterruptedException {
-        Lane lane = part.lane();
-        Cursor cursor = lane.cursor;
+        Lane state = part.lane();
+        Cursor cursor = state.cursor;
         FetchResponseData.PartitionData data = part.data();
-        if (!isCurrent(lane)) {
+        if (!isCurrent(state)) {
             return;
         } else if (cursor.isPaused() || part.offset() != cursor.position().offset()) {
-            lane.next = cursor.position();
+            state.next = cursor.position();
             return;
         }
         long records = walker.recordsFound();
@@ -381,9 +411,9 @@ public final class DirectFetch implements AutoCloseable {
                     slab,
                     new AbortedTransactions(data.abortedTransactions()),
                     cursor,
-                    sink);
+                    handler);
         } catch (InvalidRecordException e) {
-            giveUp(lane, String.valueOf(e.getMessage()));
+            giveUp(state, String.valueOf(e.getMessage()));
         }
         listener.delivered(
                 walker.recordsFound() - records,
@@ -391,7 +421,7 @@ public final class DirectFetch implements AutoCloseable {
                 walker.bytesFoundOnDevice() - onDevice);
         noteLag(cursor, data);
         if (cursor.isFinished()) {
-            lanes.remove(cursor.partition());
+            states.remove(cursor.partition());
         }
     }
 
@@ -405,26 +435,26 @@ public final class DirectFetch implements AutoCloseable {
         }
     }
 
-    private boolean isCurrent(Lane lane) {
-        return lanes.get(lane.cursor.partition()) == lane;
+    private boolean isCurrent(Lane state) {
+        return states.get(state.cursor.partition()) == state;
     }
 
-    private void noteSilence(Lane lane, int broker) {
-        noteFailure(lane, broker, "broker " + broker + " does not answer");
+    private void noteNoResponse(Lane state, int broker) {
+        noteFailure(state, broker, "broker " + broker + " does not answer");
     }
 
-    /** Something that may pass by itself. */
-    private void noteFailure(Lane lane, int broker, String reason) {
+    /** Notes a failure that may be temporary, and gives the partition up if failures persist. */
+    private void noteFailure(Lane state, int broker, String reason) {
         brokers.refresh();
-        lane.failedAt(broker);
-        if (lane.hasFailedTooLong()) {
-            giveUp(lane, reason);
+        state.failedAt(broker);
+        if (state.hasFailedTooLong()) {
+            giveUp(state, reason);
         }
     }
 
-    private void giveUp(Lane lane, String reason) {
-        if (lanes.remove(lane.cursor.partition(), lane)) {
-            listener.gaveUp(lane.cursor, reason);
+    private void giveUp(Lane state, String reason) {
+        if (states.remove(state.cursor.partition(), state)) {
+            listener.gaveUp(state.cursor, reason);
         }
     }
 

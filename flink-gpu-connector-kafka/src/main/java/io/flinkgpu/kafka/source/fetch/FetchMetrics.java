@@ -13,8 +13,9 @@ import org.apache.kafka.common.metrics.Sensor;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Says how partitions are fetched. The direct fetch also reports to the consumer's own sensors,
- * from which the official connector takes its metrics.
+ * The metrics that show whether the direct fetch or the consumer reads the partitions. The direct
+ * fetch also reports to the consumer's own sensors, from which the stock connector takes its
+ * metrics.
  */
 final class FetchMetrics {
     private final Counter directBytes;

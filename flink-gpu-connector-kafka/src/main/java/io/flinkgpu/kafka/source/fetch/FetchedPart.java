@@ -10,11 +10,12 @@ import org.apache.kafka.common.requests.FetchResponse;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A partition's part of a response, which waits for its walk.
+ * One partition's data in a fetch response, which has arrived and has not been walked yet.
  *
- * @param offset where the request began
- * @param batches its record batches, of which a broker may have cut the last one short
- * @param slab the memory of those, for the walk to close; null for the heap
+ * @param offset the offset from which it was requested
+ * @param batches its record batches, of which the broker may have cut the last one short
+ * @param slab a reference to their memory, which {@link DirectFetch} closes after the walk; null if
+ *     they are on the heap or there are none
  */
 record FetchedPart(
         Lane lane,
@@ -29,7 +30,8 @@ record FetchedPart(
     }
 
     /**
-     * Where the next request should begin. It is only a guess, since nothing has been checked yet.
+     * Returns the position after the last whole record batch, where the next request should begin.
+     * It is provisional, since the record batches have not been checked yet.
      */
     Optional<Cursor.Position> positionAfter() {
         try {
@@ -40,7 +42,7 @@ record FetchedPart(
                 last = batch;
             }
             return Optional.ofNullable(last).map(RecordBatchHeader::positionAfter);
-        } catch (InvalidRecordException seenAgainByTheWalk) {
+        } catch (InvalidRecordException reportedByRecordWalker) {
             return Optional.empty();
         }
     }

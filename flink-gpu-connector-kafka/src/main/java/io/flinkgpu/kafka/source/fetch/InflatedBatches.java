@@ -15,8 +15,9 @@ import org.apache.kafka.common.record.TimestampType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Batches that the device has decompressed in one launch, with the places of their records. The
- * bytes stay on the device, and the places are on the host.
+ * The record batches that the device has decompressed in one launch. Their bytes stay on the
+ * device, and the positions of their records are on the host. The {@link DeviceInflater} closes it;
+ * whoever needs the bytes for longer retains the {@link #slab}.
  */
 final class InflatedBatches implements Resource {
     /** The size of inflate.cu's {@code Record}, and where its fields lie. */
@@ -27,42 +28,55 @@ final class InflatedBatches implements Resource {
     private static final int VALUE = 20;
     private static final int END = 28;
 
-    /** Where a batch's bytes begin in the slab, and its records among all. */
+    /**
+     * Where a decompressed record batch lies.
+     *
+     * @param start the position of its bytes in the slab
+     * @param firstRecord the index of its first record among all records of the launch
+     */
     record Place(RecordBatchHeader batch, int start, int firstRecord) {}
 
-    /** How many of the batches that the launch was given it has dealt with, or left to the host. */
+    /**
+     * How many of the launch's first record batches were either decompressed or left to the host.
+     */
     final int covered;
 
-    /** The memory that those have taken. */
+    /** The size of the decompressed bytes and of the records' positions together. */
     final long bytes;
 
     private final Deque<Place> places;
     private final @Nullable DeviceSlab slab;
-    private final ByteBuffer found;
+    private final ByteBuffer recordArray;
     private final Scope memory = new Scope();
 
-    /** It takes over what the scope owns. */
+    /**
+     * Takes over the memory that {@code owner} holds.
+     *
+     * @param recordArray the array of inflate.cu's {@code Record}s, on the host
+     */
     InflatedBatches(
             int covered,
             long bytes,
             List<Place> places,
             @Nullable DeviceSlab slab,
-            ByteBuffer found,
+            ByteBuffer recordArray,
             Scope owner) {
         this.covered = covered;
         this.bytes = bytes;
         this.places = new ArrayDeque<>(places);
         this.slab = slab;
-        this.found = found;
+        this.recordArray = recordArray;
         owner.moveTo(memory);
     }
 
-    /** So many batches are left to the host. */
+    /** Returns an empty result, which leaves {@code covered} record batches to the host. */
     static InflatedBatches none(int covered) {
         return new InflatedBatches(covered, 0, List.of(), null, HostColumn.NONE, new Scope());
     }
 
-    /** Removes the place of the next covered batch. Null if the host must read that batch. */
+    /**
+     * Removes and returns the next record batch's place, or returns null if the host must read it.
+     */
     @Nullable Place take(RecordBatchHeader batch) {
         Place next = places.peek();
         return next != null && next.batch().isAt(batch.bytes(), batch.start())
@@ -75,8 +89,8 @@ final class InflatedBatches implements Resource {
     }
 
     /**
-     * Adds a batch's records with offsets in a range, as {@link RecordWalker} does. Returns their
-     * bytes.
+     * Adds those records of a record batch whose offsets lie from {@code from} up to {@code to}, by
+     * the rules of {@link RecordWalker}. Returns their size in bytes.
      */
     int addRecords(Place place, long from, long to, Records records) {
         RecordBatchHeader batch = place.batch();
@@ -91,17 +105,17 @@ final class InflatedBatches implements Resource {
         for (int at = place.firstRecord() * RECORD_BYTES, left = batch.recordCount();
                 left > 0;
                 left--, at += RECORD_BYTES) {
-            long offset = baseOffset + found.getInt(at + OFFSET_DELTA);
-            int end = found.getInt(at + END);
+            long offset = baseOffset + recordArray.getInt(at + OFFSET_DELTA);
+            int end = recordArray.getInt(at + END);
             if (offset >= next && offset < to) {
                 records.add(
                         offset,
-                        ownTimes ? baseTime + found.getLong(at) : baseTime,
+                        ownTimes ? baseTime + recordArray.getLong(at) : baseTime,
                         timestampType.id,
                         epoch);
-                records.setKey(found.getInt(at + KEY), found.getInt(at + KEY + Integer.BYTES));
-                int value = found.getInt(at + VALUE);
-                int valueLength = found.getInt(at + VALUE + Integer.BYTES);
+                records.setKey(recordArray.getInt(at + KEY), recordArray.getInt(at + KEY + Integer.BYTES));
+                int value = recordArray.getInt(at + VALUE);
+                int valueLength = recordArray.getInt(at + VALUE + Integer.BYTES);
                 records.setValue(value, valueLength);
                 int headers = value + Math.max(0, valueLength);
                 records.setHeaders(headers, end - headers);

@@ -10,11 +10,14 @@ import org.apache.kafka.common.record.CompressionType;
 import org.apache.kafka.common.record.RecordBatch;
 import org.apache.kafka.common.utils.BufferSupplier;
 
-/** Decompresses batches one behind another into a buffer that is used again, by Kafka's codecs. */
+/**
+ * Decompresses record batches on the host with Kafka's codecs, and appends them to one reusable
+ * heap buffer. The {@link RecordWalker} uses it for those that the {@link DeviceInflater} leaves.
+ */
 final class Inflater {
     private static final int USUAL_BYTES = 2 << 20;
 
-    /** A batch that grows beyond this is for the consumer, which reads it as a stream. */
+    /** A record batch that decompresses to this size is left to the consumer, which streams it. */
     private static final int MAX_BYTES = 64 << 20;
 
     private final BufferSupplier buffers = BufferSupplier.create();
@@ -29,6 +32,7 @@ final class Inflater {
         return size;
     }
 
+    /** Returns whether the buffered records should be delivered before more are appended. */
     boolean hasEnough() {
         return size >= USUAL_BYTES / 4;
     }
@@ -40,7 +44,11 @@ final class Inflater {
         }
     }
 
-    /** Appends the batch's records. */
+    /**
+     * Appends the decompressed records of a record batch.
+     *
+     * @throws InvalidRecordException if the record batch is damaged or too large
+     */
     void inflate(RecordBatchHeader batch) {
         int first = batch.start() + RecordBatchHeader.BYTES;
         try (InputStream in =
@@ -59,7 +67,8 @@ final class Inflater {
             throw anotherReleaseOfKafka;
         } catch (IOException | RuntimeException | Error e) {
             // Snappy reports damage as an Error.
-            throw new InvalidRecordException("a batch does not decompress: " + e.getMessage(), e);
+            throw new InvalidRecordException(
+                    "a record batch does not decompress: " + e.getMessage(), e);
         }
     }
 

@@ -6,17 +6,20 @@ import java.util.OptionalInt;
 import java.util.OptionalLong;
 import org.apache.kafka.common.Uuid;
 
-/** What the {@link DirectFetch} knows of one partition, from taking it until giving it up. */
+/**
+ * The state of one partition within the {@link DirectFetch}: its next request, its leader or
+ * preferred replica, and its recent failures. It lasts until the partition is finished or given up.
+ */
 final class Lane {
     /** How long fetches may fail before the consumer gets the partition. */
-    private static final Duration PATIENCE = Duration.ofSeconds(10);
+    private static final Duration MAX_FAILURE_TIME = Duration.ofSeconds(10);
 
     /** How long the leader serves a partition whose preferred replica has failed. */
     private static final Duration AVOID_FAILED_REPLICA = Duration.ofSeconds(30);
 
     final Cursor cursor;
 
-    /** Where the next request begins: ahead of the cursor by what has not been walked. */
+    /** Where the next request begins. It is ahead of the cursor by the records not yet walked. */
     Cursor.Position next;
 
     /** The id of the topic that the cursor's position belongs to; zero while it is unknown. */
@@ -24,7 +27,7 @@ final class Lane {
 
     Optional<Integer> leaderEpoch = Optional.empty();
 
-    /** Whether a request in flight has the partition. */
+    /** Whether a request in flight includes the partition. */
     boolean asked;
 
     /** Whether a broker has accepted the position under {@link #leaderEpoch}. */
@@ -43,7 +46,10 @@ final class Lane {
         cursor.setStalled(true);
     }
 
-    /** The leader has named a replica in the client's rack, and has sent no records itself. */
+    /**
+     * Notes that the leader has named a replica in the client's rack, and has sent no records
+     * itself.
+     */
     void redirectTo(int broker) {
         replica = OptionalInt.of(broker);
         replicaFailed = false;
@@ -51,24 +57,27 @@ final class Lane {
         cursor.setStalled(true);
     }
 
-    /** As a consumer does, asks the leader again in time: the replica may have fallen behind. */
+    /**
+     * Forgets the preferred replica after a time, so that the leader is asked again. A consumer
+     * does so too, since the replica may have fallen behind.
+     */
     void expireReplica(Duration maxAge) {
         if (since(replicaSince).compareTo(replicaFailed ? AVOID_FAILED_REPLICA : maxAge) > 0) {
             replica = OptionalInt.empty();
         }
     }
 
-    /** The replica that the leader has named, unless a fetch from it has failed. */
+    /** Returns the replica that the leader has named, unless a fetch from it has failed. */
     OptionalInt preferredReplica() {
         return replicaFailed ? OptionalInt.empty() : replica;
     }
 
-    /** Whether the leader has named a replica other than this broker. */
+    /** Returns whether the leader has named a replica other than this broker. */
     boolean isRedirectedFrom(int broker) {
         return replica.isPresent() && replica.getAsInt() != broker;
     }
 
-    /** A broker has answered with the partition's records, or has said that there are none. */
+    /** Notes that a broker has answered with the partition's records, or that there are none. */
     void succeeded() {
         failingSince = OptionalLong.empty();
         positionAccepted = true;
@@ -85,7 +94,10 @@ final class Lane {
         }
     }
 
-    /** A broker has answered at once without records, and would do so as often as it is asked. */
+    /**
+     * Delays the next request, after an immediate response without records. Asking again at once
+     * would be a busy loop.
+     */
     void backOff() {
         lastRefusal = OptionalLong.of(System.nanoTime());
     }
@@ -95,7 +107,7 @@ final class Lane {
     }
 
     boolean hasFailedTooLong() {
-        return failingSince.isPresent() && since(failingSince.getAsLong()).compareTo(PATIENCE) > 0;
+        return failingSince.isPresent() && since(failingSince.getAsLong()).compareTo(MAX_FAILURE_TIME) > 0;
     }
 
     static Duration since(long nanoTime) {

@@ -33,36 +33,46 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Reads a subtask's partitions, each either by the {@link DirectFetch} or by the consumer. The
- * consumer has all of them assigned, and those of the direct fetch paused. A partition that the
- * direct fetch gives up stays with the consumer until that has made progress. If the direct fetch
- * does not fit the release of a broker or of kafka-clients, it is closed, and the consumer reads
- * all partitions from then on. So this class itself may use only Kafka's public API.
+ * Polls a subtask's partitions, each with either the {@link DirectFetch} or the {@link
+ * KafkaConsumer}. The consumer is assigned all partitions, and those of the direct fetch are paused
+ * on it.
+ *
+ * <p>A partition that the direct fetch gives up stays with the consumer until that has made
+ * progress. If the direct fetch does not work with the release of a broker or of kafka-clients, it
+ * is closed, and the consumer reads all partitions from then on. This class itself may therefore
+ * use only Kafka's public API.
+ *
+ * <p>The reader's {@code Fetcher} owns it, and uses and closes it on the fetcher thread. It owns
+ * the direct fetch, and borrows the consumer from the stock split reader.
  */
 @Internal
 public final class Partitions implements AutoCloseable {
     private static final Logger LOG = LoggerFactory.getLogger(Partitions.class);
 
-    /** Nothing cuts a wait short, so this is also how long other work for the thread can wait. */
+    /**
+     * The timeout of a poll. A poll is never woken early, so this is also how long it can delay a
+     * commit or a new split.
+     */
     private static final Duration WAIT = Duration.ofMillis(20);
 
-    /** Where the two take turns. */
+    /** The timeout of a poll while both the consumer and the direct fetch have partitions. */
     private static final Duration SHORT_WAIT = Duration.ofMillis(2);
 
-    private static final Duration FIRST_STAY = Duration.ofMillis(50);
-    private static final Duration LONGEST_STAY = Duration.ofSeconds(30);
+    private static final Duration FIRST_TURN = Duration.ofMillis(50);
+    private static final Duration LONGEST_TURN = Duration.ofSeconds(30);
 
     /**
-     * How long a partition that the consumer has not caught up with may give nothing before that
-     * counts as silence. Without a limit, a deleted topic would hold the watermark for ever.
+     * How long a partition on the consumer counts as stalled when it gives no records and is not
+     * known to be caught up. After that its silence counts towards idleness. Without this limit, a
+     * deleted topic would hold the watermark back for ever.
      */
     private static final Duration LONGEST_STALL = Duration.ofSeconds(30);
 
     private static final Set<String> PLAIN_DESERIALIZERS =
             Set.of(ByteArrayDeserializer.class.getName(), ByteBufferDeserializer.class.getName());
 
-    /** A partition's latest time with the consumer. */
-    private record Stay(long since, Duration atLeast) {}
+    /** When a partition was last handed to the consumer, and how long it must stay there. */
+    private record ConsumerTurn(long since, Duration atLeast) {}
 
     private final KafkaConsumer<?, ?> consumer;
     private final PausedOnConsumer paused;
@@ -70,16 +80,21 @@ public final class Partitions implements AutoCloseable {
     private final ConsumerRecordCopier copier = new ConsumerRecordCopier();
     private final Map<TopicPartition, Cursor> cursors = new HashMap<>();
 
-    /** The partitions that the consumer reads, and when it got each or last made progress in it. */
+    /**
+     * The partitions that the consumer reads, each with the time of its handover or last progress.
+     */
     private final Map<Cursor, Long> onConsumer = new HashMap<>();
 
-    private final Map<Cursor, Stay> stays = new HashMap<>();
+    private final Map<Cursor, ConsumerTurn> consumerTurns = new HashMap<>();
     private @Nullable DirectFetch direct;
     private long lastConsumerPoll = System.nanoTime();
-    private boolean busy;
+    private boolean lastPollHadRecords;
 
     /**
-     * @param properties those with which the consumer was made
+     * Opens the direct fetch, unless an option, a property or the release of kafka-clients rules it
+     * out.
+     *
+     * @param properties the properties with which the consumer was created
      */
     public Partitions(
             KafkaConsumer<?, ?> consumer,
@@ -103,12 +118,12 @@ public final class Partitions implements AutoCloseable {
                 List.of(
                         properties.get(ConsumerConfig.KEY_DESERIALIZER_CLASS_CONFIG),
                         properties.get(ConsumerConfig.VALUE_DESERIALIZER_CLASS_CONFIG)))) {
-            obstacle = "it has a deserializer of the job's";
+            obstacle = "it has a custom key.deserializer or value.deserializer";
         } else {
             try {
                 metrics.shareSensorsOf(consumer);
                 return new DirectFetch(
-                        properties, runtime.engine(), runtime.limits().maxBytes(), new Events());
+                        properties, runtime.engine(), runtime.limits().maxBytes(), new DirectFetchListener());
             } catch (LinkageError | ConfigException | IllegalStateException e) {
                 obstacle = describeMismatch(e);
             }
@@ -119,7 +134,8 @@ public final class Partitions implements AutoCloseable {
 
     private static String describeMismatch(Throwable mismatch) {
         return mismatch instanceof VersionMismatchException
-                ? "a broker does not have the direct fetch's protocol: " + mismatch.getMessage()
+                ? "a broker lacks a protocol version that the direct fetch needs: "
+                        + mismatch.getMessage()
                 : "the direct fetch does not fit this release of kafka-clients: " + mismatch;
     }
 
@@ -127,7 +143,7 @@ public final class Partitions implements AutoCloseable {
         LOG.info("The Kafka consumer reads all partitions, which is slower, since {}.", obstacle);
     }
 
-    /** Gives the consumer all partitions for good. */
+    /** Closes the direct fetch, and hands all partitions to the consumer permanently. */
     private void abandonDirect(Throwable mismatch) {
         logConsumerReadsAll(describeMismatch(mismatch));
         IOUtils.closeQuietly(direct);
@@ -139,13 +155,16 @@ public final class Partitions implements AutoCloseable {
         }
     }
 
-    /** Whether a consumer with these properties shows its records to code of the job's. */
+    /** Returns whether the properties name consumer interceptors, which must see every record. */
     public static boolean hasInterceptors(Properties properties) {
         Object classes = properties.getOrDefault(ConsumerConfig.INTERCEPTOR_CLASSES_CONFIG, "");
         return classes instanceof List<?> list ? !list.isEmpty() : !classes.toString().isBlank();
     }
 
-    /** Reads a partition that the consumer has just been assigned, from the consumer's position. */
+    /**
+     * Starts to read a partition that has just been assigned to the consumer, from the consumer's
+     * position up to the offset {@code stop}.
+     */
     public void add(TopicPartition partition, long stop) {
         Cursor cursor = new Cursor(partition, consumer.position(partition), stop);
         cursors.put(partition, cursor);
@@ -159,22 +178,22 @@ public final class Partitions implements AutoCloseable {
         return cursors.values();
     }
 
-    /** Whether the last fetches have left records with a broker. */
+    /** Returns whether any partition that is not paused had a lag at its last fetch. */
     public boolean isBehind() {
         return cursors.values().stream()
                 .anyMatch(cursor -> !cursor.isPaused() && cursor.lag().orElse(0) > 0);
     }
 
-    /** Passes over a partition that has finished. */
+    /** Pauses or resumes a partition. Does nothing if the partition has finished. */
     public void setPaused(TopicPartition partition, boolean pause) {
         Cursor cursor = cursors.get(partition);
         if (cursor != null) {
             cursor.setPaused(pause);
-            tellConsumer(cursor);
+            pauseOrResumeOnConsumer(cursor);
         }
     }
 
-    private void tellConsumer(Cursor cursor) {
+    private void pauseOrResumeOnConsumer(Cursor cursor) {
         if (onConsumer.containsKey(cursor) && !cursor.isPaused()) {
             consumer.resume(Set.of(cursor.partition()));
         } else {
@@ -183,32 +202,32 @@ public final class Partitions implements AutoCloseable {
     }
 
     /**
-     * Waits briefly for records, and gives them to the sink.
+     * Waits briefly for records, and passes them to the handler.
      *
-     * @return the nanoseconds spent on the network
+     * @return the nanoseconds spent waiting on the network
      */
-    public long poll(RecordSink sink) throws IOException, InterruptedException {
+    public long poll(RecordSink handler) throws IOException, InterruptedException {
         boolean fetchesDirectly = direct != null && !direct.isEmpty();
         Duration wait = WAIT;
         if (fetchesDirectly && !onConsumer.isEmpty()) {
-            wait = busy ? Duration.ZERO : SHORT_WAIT;
+            wait = lastPollHadRecords ? Duration.ZERO : SHORT_WAIT;
         }
-        busy = false;
-        RecordSink noting =
+        lastPollHadRecords = false;
+        RecordSink notingHandler =
                 (partition, records) -> {
-                    busy = true;
-                    sink.accept(partition, records);
+                    lastPollHadRecords = true;
+                    handler.accept(partition, records);
                 };
         long waited = 0;
         if (!onConsumer.isEmpty()) {
-            waited += pollConsumer(wait, noting);
+            waited += pollConsumer(wait, notingHandler);
         } else if (System.nanoTime() - lastConsumerPoll > WAIT.toNanos()) {
-            // Its commits need polls too.
-            waited += pollConsumer(Duration.ZERO, noting);
+            // The consumer completes its commits only while it is polled.
+            waited += pollConsumer(Duration.ZERO, notingHandler);
         }
         if (fetchesDirectly && direct != null) {
             try {
-                waited += direct.poll(wait, noting);
+                waited += direct.poll(wait, notingHandler);
             } catch (VersionMismatchException | LinkageError mismatch) {
                 abandonDirect(mismatch);
             }
@@ -218,12 +237,13 @@ public final class Partitions implements AutoCloseable {
     }
 
     /**
-     * Takes what the consumer has fetched in several polls. One poll of so many records could fill
-     * the heap, since {@code max.poll.records} is all that bounds what it decompresses.
+     * Takes the consumer's fetched records in several small polls, and returns the nanoseconds that
+     * the first poll took. One large poll could fill the heap, since only {@code max.poll.records}
+     * bounds how much the consumer decompresses.
      */
-    private long pollConsumer(Duration wait, RecordSink sink) throws InterruptedException {
+    private long pollConsumer(Duration wait, RecordSink handler) throws InterruptedException {
         paused.tend();
-        Map<Cursor, Cursor.Position> behindLastRecord = new HashMap<>();
+        Map<Cursor, Cursor.Position> afterLastRecord = new HashMap<>();
         long start = System.nanoTime();
         ConsumerRecords<?, ?> polled = consumer.poll(wait);
         long waited = System.nanoTime() - start;
@@ -233,14 +253,14 @@ public final class Partitions implements AutoCloseable {
             for (Cursor cursor : onConsumer.keySet()) {
                 List<? extends ConsumerRecord<?, ?>> records = polled.records(cursor.partition());
                 if (!records.isEmpty()) {
-                    copier.copy(records, cursor, sink);
+                    copier.copy(records, cursor, handler);
                     ConsumerRecord<?, ?> last = records.get(records.size() - 1);
-                    behindLastRecord.put(
+                    afterLastRecord.put(
                             cursor, new Cursor.Position(last.offset() + 1, last.leaderEpoch()));
                 }
             }
             taken += polled.count();
-            // Commits and pauses wait for this thread, also while the sink holds it back.
+            // Commits and pauses wait for this thread, even while the handler blocks it.
             if (taken >= RecordSink.ENOUGH || Lane.since(start).compareTo(WAIT) > 0) {
                 break;
             }
@@ -248,15 +268,15 @@ public final class Partitions implements AutoCloseable {
         }
         lastConsumerPoll = System.nanoTime();
         for (Cursor cursor : List.copyOf(onConsumer.keySet())) {
-            boolean progressed = follow(cursor, behindLastRecord.get(cursor));
-            if (direct != null && progressed && !cursor.isFinished() && mayReturn(cursor)) {
+            boolean progressed = followConsumer(cursor, afterLastRecord.get(cursor));
+            if (direct != null && progressed && !cursor.isFinished() && mayReturnToDirect(cursor)) {
                 toDirect(cursor, direct);
             }
         }
         return waited;
     }
 
-    /** Under back pressure the sink holds this thread for long, so the metrics go first. */
+    /** Updates the lag before records are delivered, since the handler may then block for long. */
     private void reportLag(Set<TopicPartition> fetched) {
         for (Cursor cursor : onConsumer.keySet()) {
             if (fetched.contains(cursor.partition())) {
@@ -267,12 +287,12 @@ public final class Partitions implements AutoCloseable {
     }
 
     /**
-     * Moves the cursor to the consumer's position, and tells whether the consumer has progressed.
+     * Moves the cursor to the consumer's position, and returns whether the consumer has progressed.
      */
-    private boolean follow(Cursor cursor, Cursor.@Nullable Position behindLastRecord) {
-        boolean progressed = behindLastRecord != null;
-        if (behindLastRecord != null) {
-            cursor.moveTo(behindLastRecord);
+    private boolean followConsumer(Cursor cursor, Cursor.@Nullable Position afterLastRecord) {
+        boolean progressed = afterLastRecord != null;
+        if (afterLastRecord != null) {
+            cursor.moveTo(afterLastRecord);
         }
         OptionalLong lag;
         try {
@@ -299,14 +319,14 @@ public final class Partitions implements AutoCloseable {
         return progressed;
     }
 
-    private boolean mayReturn(Cursor cursor) {
-        Stay stay = requireNonNull(stays.get(cursor));
-        return System.nanoTime() - stay.since() >= stay.atLeast().toNanos();
+    private boolean mayReturnToDirect(Cursor cursor) {
+        ConsumerTurn turn = requireNonNull(consumerTurns.get(cursor));
+        return System.nanoTime() - turn.since() >= turn.atLeast().toNanos();
     }
 
     private void toDirect(Cursor cursor, DirectFetch fetch) {
         onConsumer.remove(cursor);
-        paused.add(cursor, stays.containsKey(cursor));
+        paused.add(cursor, consumerTurns.containsKey(cursor));
         try {
             fetch.take(cursor);
         } catch (LinkageError mismatch) {
@@ -322,10 +342,10 @@ public final class Partitions implements AutoCloseable {
         Cursor.Position position = cursor.position();
         consumer.seek(
                 cursor.partition(), new OffsetAndMetadata(position.offset(), position.epoch(), ""));
-        tellConsumer(cursor);
+        pauseOrResumeOnConsumer(cursor);
     }
 
-    /** Forgets the partitions that have reached their stop, and returns them. */
+    /** Removes the partitions that have reached their stopping offset, and returns them. */
     public List<TopicPartition> removeFinished() {
         List<Cursor> finished = cursors.values().stream().filter(Cursor::isFinished).toList();
         if (!finished.isEmpty()) {
@@ -334,7 +354,7 @@ public final class Partitions implements AutoCloseable {
         for (Cursor cursor : finished) {
             cursors.remove(cursor.partition());
             onConsumer.remove(cursor);
-            stays.remove(cursor);
+            consumerTurns.remove(cursor);
             paused.remove(cursor);
         }
         if (!finished.isEmpty()) {
@@ -351,23 +371,27 @@ public final class Partitions implements AutoCloseable {
         }
     }
 
-    private final class Events implements DirectFetch.Listener {
-        /** Trouble that keeps coming back gets ever longer stays, and one line in the log. */
+    private final class DirectFetchListener implements DirectFetch.Listener {
+        /**
+         * Hands the partition to the consumer. If that recurs within a minute, the partition stays
+         * twice as long as before, and the handover is not logged again.
+         */
         @Override
         public void gaveUp(Cursor cursor, String reason) {
             long now = System.nanoTime();
-            Stay last = stays.get(cursor);
-            Duration atLeast = FIRST_STAY;
-            if (last != null && now - last.since() < 2 * LONGEST_STAY.toNanos()) {
-                atLeast = Collections.min(List.of(last.atLeast().multipliedBy(2), LONGEST_STAY));
+            ConsumerTurn last = consumerTurns.get(cursor);
+            Duration atLeast = FIRST_TURN;
+            if (last != null && now - last.since() < 2 * LONGEST_TURN.toNanos()) {
+                atLeast = Collections.min(List.of(last.atLeast().multipliedBy(2), LONGEST_TURN));
             } else {
                 LOG.info(
-                        "The Kafka consumer reads {} for a while from offset {}, since {}.",
+                        "The Kafka consumer takes over partition {} from the direct fetch for a"
+                                + " while, at offset {}, since {}.",
                         cursor.partition(),
                         cursor.position().offset(),
                         reason);
             }
-            stays.put(cursor, new Stay(now, atLeast));
+            consumerTurns.put(cursor, new ConsumerTurn(now, atLeast));
             toConsumer(cursor);
         }
 

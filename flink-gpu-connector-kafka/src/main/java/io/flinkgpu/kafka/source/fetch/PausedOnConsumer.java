@@ -12,87 +12,104 @@ import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.apache.kafka.common.TopicPartition;
 
 /**
- * Looks after the consumer's side of the partitions that are fetched directly, which it has
- * assigned and paused.
+ * Maintains the consumer's state for the partitions that the direct fetch reads, which stay
+ * assigned to the consumer and paused. It keeps the consumer's positions current for {@code
+ * enable.auto.commit}, and makes it drop the records that it had prefetched. Only the fetcher
+ * thread uses it.
  */
 final class PausedOnConsumer {
-    /** By then a fetch that the consumer had in flight has usually been answered. */
-    private static final Duration SETTLING = Duration.ofSeconds(1);
+    /** How long after a pause the consumer's fetch in flight has usually been answered. */
+    private static final Duration IN_FLIGHT_GRACE = Duration.ofSeconds(1);
 
     private final KafkaConsumer<?, ?> consumer;
-    private final boolean commitsByItself;
+    private final boolean autoCommits;
     private final long commitIntervalNanos;
 
-    /** The offset that the consumer knows of each. */
-    private final Map<Cursor, Long> told = new HashMap<>();
+    /** The consumer's position in each partition, which may be behind the cursor. */
+    private final Map<Cursor, Long> consumerOffsets = new HashMap<>();
 
-    /** Since when those that the consumer has read are paused. */
-    private final Map<Cursor, Long> withLeftovers = new HashMap<>();
+    /**
+     * The partitions of which the consumer may hold prefetched records, and when each was paused.
+     */
+    private final Map<Cursor, Long> prefetchedSince = new HashMap<>();
 
-    private long lastTold = System.nanoTime();
+    private long lastSeekNanos = System.nanoTime();
 
     PausedOnConsumer(KafkaConsumer<?, ?> consumer, Properties properties) {
         ConsumerConfig config = new ConsumerConfig(properties, false) {};
         this.consumer = consumer;
-        this.commitsByItself = config.getBoolean(ConsumerConfig.ENABLE_AUTO_COMMIT_CONFIG);
+        this.autoCommits = config.getBoolean(ConsumerConfig.ENABLE_AUTO_COMMIT_CONFIG);
         this.commitIntervalNanos =
                 Duration.ofMillis(config.getInt(ConsumerConfig.AUTO_COMMIT_INTERVAL_MS_CONFIG))
                         .toNanos();
     }
 
+    /**
+     * Pauses a partition on the consumer.
+     *
+     * @param wasRead whether the consumer has been reading it, and so may hold prefetched records
+     */
     void add(Cursor cursor, boolean wasRead) {
         consumer.pause(Set.of(cursor.partition()));
-        told.put(cursor, cursor.position().offset());
+        consumerOffsets.put(cursor, cursor.position().offset());
         if (wasRead) {
-            withLeftovers.put(cursor, System.nanoTime());
+            prefetchedSince.put(cursor, System.nanoTime());
         }
     }
 
     void remove(Cursor cursor) {
-        told.remove(cursor);
-        withLeftovers.remove(cursor);
+        consumerOffsets.remove(cursor);
+        prefetchedSince.remove(cursor);
     }
 
-    /** Does what is due. */
+    /** Drops prefetched records and updates the consumer's positions, where either is due. */
     void tend() {
         long now = System.nanoTime();
-        for (Map.Entry<Cursor, Long> since : Map.copyOf(withLeftovers).entrySet()) {
-            if (now - since.getValue() > SETTLING.toNanos()) {
-                dropLeftovers(since.getKey());
+        for (Map.Entry<Cursor, Long> since : Map.copyOf(prefetchedSince).entrySet()) {
+            if (now - since.getValue() > IN_FLIGHT_GRACE.toNanos()) {
+                dropPrefetched(since.getKey());
             }
         }
-        // The consumer logs each seek.
-        if (now - lastTold > commitIntervalNanos) {
-            lastTold = now;
+        // The consumer logs each seek, so this seeks only once in each commit interval.
+        if (now - lastSeekNanos > commitIntervalNanos) {
+            lastSeekNanos = now;
             tellPositions();
         }
     }
 
-    /** A consumer keeps what it has fetched of a paused partition, until that is unassigned. */
-    private void dropLeftovers(Cursor cursor) {
-        withLeftovers.remove(cursor);
+    /**
+     * Unassigns and reassigns a partition, since a consumer keeps a paused partition's prefetched
+     * records until then.
+     */
+    private void dropPrefetched(Cursor cursor) {
+        prefetchedSince.remove(cursor);
         Set<TopicPartition> all = consumer.assignment();
         Set<TopicPartition> others = new HashSet<>(all);
         others.remove(cursor.partition());
         consumer.assign(others);
         consumer.assign(all);
         consumer.pause(Set.of(cursor.partition()));
-        tell(cursor);
+        seekToCursor(cursor);
     }
 
-    /** Brings a consumer with {@code enable.auto.commit} up to date. */
+    /**
+     * Seeks the consumer to the cursors' offsets, if it commits them by {@code enable.auto.commit}.
+     */
     void tellPositions() {
-        for (Cursor cursor : List.copyOf(told.keySet())) {
-            if (commitsByItself
-                    && !Long.valueOf(cursor.position().offset()).equals(told.get(cursor))) {
-                tell(cursor);
+        for (Cursor cursor : List.copyOf(consumerOffsets.keySet())) {
+            if (autoCommits
+                    && !Long.valueOf(cursor.position().offset()).equals(consumerOffsets.get(cursor))) {
+                seekToCursor(cursor);
             }
         }
     }
 
-    /** With an epoch, the consumer would commit nothing until it had validated that. */
-    private void tell(Cursor cursor) {
+    /**
+     * Seeks without a leader epoch, since the consumer would commit nothing until it had validated
+     * one.
+     */
+    private void seekToCursor(Cursor cursor) {
         consumer.seek(cursor.partition(), cursor.position().offset());
-        told.put(cursor, cursor.position().offset());
+        consumerOffsets.put(cursor, cursor.position().offset());
     }
 }

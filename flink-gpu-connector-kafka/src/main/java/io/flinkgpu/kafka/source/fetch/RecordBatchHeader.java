@@ -8,7 +8,10 @@ import org.apache.kafka.common.record.RecordBatch;
 import org.apache.kafka.common.record.TimestampType;
 import org.jspecify.annotations.Nullable;
 
-/** The fields before the records of one batch, in version 2 of Kafka's format. */
+/**
+ * A view of the header of the record batch that begins at {@code start} in a buffer, in version 2
+ * of Kafka's record format.
+ */
 record RecordBatchHeader(ByteBuffer bytes, int start) {
     static final int BYTES = DefaultRecordBatch.RECORD_BATCH_OVERHEAD;
 
@@ -29,7 +32,8 @@ record RecordBatchHeader(ByteBuffer bytes, int start) {
     private static final int CONTROL = 0x20;
 
     /**
-     * The batch that begins here. Null at the end, where a broker may have cut one short.
+     * Returns the record batch that begins at {@code start}, or null if the buffer ends before it
+     * does. A broker may cut a response's last record batch short.
      *
      * @throws InvalidRecordException for an older format, or an impossible length
      */
@@ -38,18 +42,19 @@ record RecordBatchHeader(ByteBuffer bytes, int start) {
             return null;
         }
         if (bytes.get(start + MAGIC) != RecordBatch.MAGIC_VALUE_V2) {
-            throw new InvalidRecordException("a batch has format " + bytes.get(start + MAGIC));
+            throw new InvalidRecordException(
+                    "a record batch has format version " + bytes.get(start + MAGIC));
         }
         int length = bytes.getInt(start + LENGTH);
         if (length < BYTES - LEADER_EPOCH) {
-            throw new InvalidRecordException("a batch has the length " + length);
+            throw new InvalidRecordException("a record batch has the invalid length " + length);
         }
         return length > bytes.limit() - start - LEADER_EPOCH
                 ? null
                 : new RecordBatchHeader(bytes, start);
     }
 
-    /** Whether this is the batch at that place of that very buffer. */
+    /** Returns whether this record batch begins at the position in the identical buffer object. */
     @SuppressWarnings("ReferenceEquality") // A buffer's equals compares its content.
     boolean isAt(ByteBuffer buffer, int position) {
         return bytes == buffer && start == position;
@@ -73,7 +78,7 @@ record RecordBatchHeader(ByteBuffer bytes, int start) {
         return bytes.getLong(start);
     }
 
-    /** Compaction leaves this as it was, even where it removes the last record. */
+    /** Returns the last offset as it was written, even if compaction has removed that record. */
     long lastOffset() {
         return baseOffset() + bytes.getInt(start + LAST_OFFSET_DELTA);
     }

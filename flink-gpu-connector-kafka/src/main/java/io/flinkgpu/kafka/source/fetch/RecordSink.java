@@ -4,11 +4,16 @@ import io.flinkgpu.formats.message.Records;
 import org.apache.flink.annotation.Internal;
 import org.apache.kafka.common.TopicPartition;
 
-/** Takes fetched records. It may wait, which holds the fetch back. */
+/** Receives fetched records on the fetcher thread. It may block, which holds the fetch back. */
 @Internal
 public interface RecordSink {
-    /** So many records are worth a call. */
+    /**
+     * About how many records to collect for one call, so that the cost of a call does not matter.
+     */
     int ENOUGH = 8192;
 
+    /**
+     * Takes one or more records of a partition. The caller reuses {@code records} after the call.
+     */
     void accept(TopicPartition partition, Records records) throws InterruptedException;
 }

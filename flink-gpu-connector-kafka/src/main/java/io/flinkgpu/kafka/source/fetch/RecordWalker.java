@@ -10,9 +10,16 @@ import org.apache.kafka.common.record.ControlRecordType;
 import org.apache.kafka.common.record.TimestampType;
 import org.jspecify.annotations.Nullable;
 
-/** Finds the records that a consumer would return in a partition's part of a response. */
+/**
+ * Walks through one partition's record batches in a fetch response, and finds the records that a
+ * consumer would return. It verifies checksums, skips control batches and aborted transactions, and
+ * has compressed record batches decompressed. For each record it notes the offset, the timestamp,
+ * and where the key, the value and the headers lie, without copying them.
+ *
+ * <p>The {@link DirectFetch} has one, and uses it on the fetcher thread.
+ */
 final class RecordWalker {
-    /** Bounds the heap that the places of one batch's records take. */
+    /** The most records in a record batch, which bounds the heap that their positions take. */
     static final int MAX_RECORDS = 1 << 20;
 
     private final boolean checksCrcs;
@@ -25,73 +32,81 @@ final class RecordWalker {
     private long bytesFound;
     private long bytesFoundOnDevice;
 
-    /** Where a batch's records lie once they have been found. */
-    private enum Source {
+    /** The memory in which a record batch's uncompressed records lie. */
+    private enum Location {
         RESPONSE,
         HOST_INFLATER,
         DEVICE
     }
 
-    /** That of the records which the sink has yet to get. */
-    private Source source = Source.RESPONSE;
+    /**
+     * The location of the records that the handler has yet to get. One call has only one location.
+     */
+    private Location location = Location.RESPONSE;
 
     /**
-     * @param deviceInflater it has been told of each part of a response before its walk
+     * Creates a walker.
+     *
+     * @param checksCrcs the consumer's {@code check.crcs}
+     * @param deviceInflater the caller must announce record batches to it before they are walked
      */
     RecordWalker(boolean checksCrcs, DeviceInflater deviceInflater) {
         this.deviceInflater = deviceInflater;
         this.checksCrcs = checksCrcs;
     }
 
-    /** How many records all walks have given. */
+    /** Returns how many records all walks so far have delivered. */
     long recordsFound() {
         return recordsFound;
     }
 
-    /** Their size as a consumer counts it, which is without compression. */
+    /** Returns the uncompressed size of all records found so far, as a consumer counts it. */
     long bytesFound() {
         return bytesFound;
     }
 
-    /** The part of that which the device has decompressed. */
+    /** Returns the part of {@link #bytesFound} that the device has decompressed. */
     long bytesFoundOnDevice() {
         return bytesFoundOnDevice;
     }
 
     /**
-     * Gives the sink the records from the cursor's position up to its stop, and moves the cursor.
+     * Passes the records from the cursor's position up to its stopping offset to the handler, and
+     * advances the cursor.
      *
-     * @throws InvalidRecordException at a batch that it cannot read, with the cursor before that
+     * @param slab the memory of {@code batches}; null for the heap
+     * @throws InvalidRecordException at an unreadable record batch. All records before it have then
+     *     been delivered, and the cursor is at its start
      */
     void walk(
             ByteBuffer batches,
             @Nullable Slab slab,
             AbortedTransactions aborted,
             Cursor cursor,
-            RecordSink sink)
+            RecordSink handler)
             throws InterruptedException {
         try {
             for (RecordBatchHeader batch = RecordBatchHeader.at(batches, 0);
                     batch != null && !cursor.isFinished();
                     batch = batch.next()) {
                 if (checksCrcs && !batch.hasRightChecksum(checksum)) {
-                    throw new InvalidRecordException("a batch has a wrong checksum");
+                    throw new InvalidRecordException("a record batch has a wrong checksum");
                 }
                 if (deviceInflater.needsLaunchFor(batch)) {
-                    flush(cursor, sink);
+                    flush(cursor, handler);
                 }
                 InflatedBatches.Place inflated = deviceInflater.placeOf(batch);
-                Source next =
+                Location next =
                         inflated != null
-                                ? Source.DEVICE
+                                ? Location.DEVICE
                                 : batch.compressionId() == CompressionType.NONE.id
-                                        ? Source.RESPONSE
-                                        : Source.HOST_INFLATER;
-                if (next != source
+                                        ? Location.RESPONSE
+                                        : Location.HOST_INFLATER;
+                if (next != location
                         || records.count() >= RecordSink.ENOUGH
                         || hostInflater.hasEnough()) {
-                    flush(cursor, sink);
-                    source = next;
+                    flush(cursor, handler);
+                    location = next;
                 }
                 boolean isAborted = aborted.include(batch);
                 if (batch.isControl()) {
@@ -106,16 +121,16 @@ final class RecordWalker {
                 }
             }
         } catch (InvalidRecordException | LinkageError e) {
-            flush(cursor, sink);
+            flush(cursor, handler);
             throw e;
         }
-        flush(cursor, sink);
+        flush(cursor, handler);
     }
 
-    private void flush(Cursor cursor, RecordSink sink) throws InterruptedException {
+    private void flush(Cursor cursor, RecordSink handler) throws InterruptedException {
         if (records.count() > 0) {
             recordsFound += records.count();
-            sink.accept(cursor.partition(), records);
+            handler.accept(cursor.partition(), records);
         }
         records.truncate(0);
         hostInflater.clear();
@@ -126,7 +141,7 @@ final class RecordWalker {
         int first = records.count();
         addRecords(batch, slab, Long.MIN_VALUE, Long.MAX_VALUE);
         try {
-            // Compaction may have emptied the batch.
+            // Compaction may have emptied the control batch.
             if (records.count() > first) {
                 ByteBuffer key =
                         records.bytes()
@@ -156,10 +171,14 @@ final class RecordWalker {
         bytesFoundOnDevice += bytes;
     }
 
-    /** Adds those with offsets in a range, or none if any is damaged. Returns their bytes. */
+    /**
+     * Adds those records of a record batch whose offsets lie from {@code from} up to {@code to},
+     * and returns their size in bytes. If any record is damaged, it adds none and throws.
+     */
     private int addRecords(RecordBatchHeader batch, @Nullable Slab slab, long from, long to) {
         if (batch.recordCount() < 0 || batch.recordCount() > MAX_RECORDS) {
-            throw new InvalidRecordException("a batch has " + batch.recordCount() + " records");
+            throw new InvalidRecordException(
+                    "a record batch has " + batch.recordCount() + " records");
         }
         int end = batch.end();
         if (batch.compressionId() == CompressionType.NONE.id) {
@@ -176,7 +195,7 @@ final class RecordWalker {
         try {
             int bytes = readRecords(batch, from, to);
             if (in.position() != end) {
-                throw new InvalidRecordException("a batch is longer than its records");
+                throw new InvalidRecordException("a record batch is longer than its records");
             }
             return bytes;
         } catch (InvalidRecordException | LinkageError e) {
@@ -197,12 +216,12 @@ final class RecordWalker {
             int start = in.position();
             int length = in.readInt();
             int body = in.position();
-            in.skip(1); // The attributes, of which there are none so far.
+            in.skip(1); // The record's attributes, which Kafka does not use.
             long timeDelta = in.readLong();
             long offset = baseOffset + in.readInt();
             records.add(
                     offset, ownTimes ? baseTime + timeDelta : baseTime, timestampType.id, epoch);
-            readParts();
+            readKeyValueAndHeaders();
             if (in.position() - body != length) {
                 throw new InvalidRecordException("a record does not have its stated length");
             }
@@ -216,7 +235,7 @@ final class RecordWalker {
         return bytes;
     }
 
-    private void readParts() {
+    private void readKeyValueAndHeaders() {
         int length = in.skipSized();
         records.setKey(in.position() - Math.max(0, length), length);
         length = in.skipSized();

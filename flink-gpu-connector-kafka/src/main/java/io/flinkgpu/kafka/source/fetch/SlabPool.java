@@ -9,10 +9,14 @@ import org.apache.kafka.common.memory.MemoryPool;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Has Kafka's network code read large responses into {@link Slab}s. One thread at a time uses it.
+ * The {@link MemoryPool} through which Kafka's network code receives large responses into {@link
+ * Slab}s of pinned memory. Only one thread at a time uses it.
  */
 final class SlabPool implements MemoryPool {
-    /** Less is not worth a copy of its own to the device. Kafka's SASL code also needs the heap. */
+    /**
+     * A smaller response goes to the heap, since it is not worth a transfer of its own to the
+     * device. Kafka's SASL code also needs heap buffers.
+     */
     private static final int MIN_BYTES = 64 << 10;
 
     private final Engine engine;
@@ -41,7 +45,10 @@ final class SlabPool implements MemoryPool {
         }
     }
 
-    /** The slab in which a part of a response lies, for the caller to close; null for the heap. */
+    /**
+     * Returns a new reference to the slab that holds a part of a response, which the caller must
+     * close. Returns null if the part is empty or on the heap.
+     */
     @Nullable Slab retainSlabOf(ByteBuffer part) {
         if (!part.isDirect() || !part.hasRemaining()) {
             return null;
@@ -54,7 +61,7 @@ final class SlabPool implements MemoryPool {
                 .retain();
     }
 
-    // The requests bound the memory, by their number and size.
+    // The pool has no limit of its own: the number and size of the fetch requests bound the memory.
     @Override
     public long size() {
         return Long.MAX_VALUE;

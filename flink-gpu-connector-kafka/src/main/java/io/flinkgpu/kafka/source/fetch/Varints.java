@@ -4,7 +4,10 @@ import java.nio.ByteBuffer;
 import org.apache.flink.annotation.Internal;
 import org.apache.kafka.common.InvalidRecordException;
 
-/** Reads the varints of Kafka's record format, and what they measure, up to a limit. */
+/**
+ * Reads the zigzag varints and the length-prefixed fields of Kafka's record format from a range of
+ * a buffer. Reading past the range throws an {@link InvalidRecordException}.
+ */
 @Internal
 public final class Varints {
     private static final int MAX_INT_BYTES = 5;
@@ -34,7 +37,10 @@ public final class Varints {
         return (zigzag >>> 1) ^ -(zigzag & 1);
     }
 
-    /** Nearly all have one or two bytes, for which a loop costs several times as much. */
+    /**
+     * Reads a varint, with a fast path for one or two bytes. Nearly all varints are that short, and
+     * a loop would cost several times as much.
+     */
     private long readUnsigned(int maxBytes) {
         int start = at;
         if (end - start >= 2) {
@@ -62,10 +68,10 @@ public final class Varints {
                 return value;
             }
         }
-        throw new InvalidRecordException("a number in a record has no end");
+        throw new InvalidRecordException("a varint in a record has no end");
     }
 
-    /** Reads a length and passes so many bytes. Returns the length, or -1 for null. */
+    /** Reads a length and skips that many bytes. Returns the length, or -1 for a null field. */
     public int skipSized() {
         int length = readInt();
         skip(Math.max(0, length));
@@ -74,7 +80,7 @@ public final class Varints {
 
     void skip(int length) {
         if (length > end - at) {
-            throw new InvalidRecordException("a record is longer than its batch");
+            throw new InvalidRecordException("a record is longer than its record batch");
         }
         at += length;
     }

@@ -17,11 +17,15 @@ import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What the fetcher hands to the task's thread: messages, and what has become of partitions since.
- * The fetcher fills it under the lock of a {@link BatchQueue}.
+ * The undecoded messages that the fetcher thread hands to the task thread at once, with the splits
+ * that have ended and the time that counts towards idleness. It usually holds the records of many
+ * of Kafka's record batches, from several partitions, and becomes one table.
+ *
+ * <p>The fetcher thread fills it under the lock of the {@link BatchQueue}, which owns it until the
+ * task thread takes it. The taker must close it, which releases the memory of the messages.
  */
 final class Batch implements Resource {
-    /** Neighbouring messages of one partition, from index {@code first} to the next run's. */
+    /** Consecutive messages of one partition, from index {@code first} up to the next run. */
     record Run(TopicPartition partition, int first) {}
 
     final Messages values;
@@ -35,7 +39,7 @@ final class Batch implements Resource {
     /** Each partition's {@link ListeningTime} while this batch was open. */
     final Map<TopicPartition, Long> listened = new HashMap<>();
 
-    /** Completes when the task's thread should take the batch. */
+    /** Completes when the task thread should take the batch. */
     final CompletableFuture<Void> due = new CompletableFuture<>();
 
     private final BatchLimits limits;
@@ -61,8 +65,8 @@ final class Batch implements Resource {
     }
 
     /**
-     * Adds as many of the records from {@code from} on as the limits allow, and at least one to an
-     * empty batch. Returns the index of the first that it has not added.
+     * Adds as many of the records from index {@code from} on as the batch limits allow, and at
+     * least one to an empty batch. Returns the index of the first record that was not added.
      */
     int add(TopicPartition partition, Records records, int from) {
         int to = from;
@@ -104,7 +108,7 @@ final class Batch implements Resource {
         }
     }
 
-    /** The index after a run's last message. */
+    /** Returns the index after the last message of the run with the given index. */
     int endOf(int run) {
         return run + 1 < runs.size() ? runs.get(run + 1).first() : count();
     }
@@ -125,7 +129,7 @@ final class Batch implements Resource {
         return runs.get(run).partition();
     }
 
-    /** Frees the keys and the values. The rest stays. */
+    /** Frees the keys and the values. The offsets, timestamps, metadata and runs stay readable. */
     @Override
     public void close() {
         try (values) {

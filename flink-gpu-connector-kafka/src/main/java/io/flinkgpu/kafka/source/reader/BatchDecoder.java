@@ -38,15 +38,21 @@ import org.apache.flink.table.data.StringData;
 import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
 
-/** Turns a batch into the tables that the job asked for, and counts how its messages were read. */
+/**
+ * Decodes a {@link Batch} to tables of the event time and the columns that the job reads, and
+ * counts in metrics how the messages were decoded.
+ *
+ * <p>The {@link TableReader} has one, and calls it on the task thread. It closes each table that it
+ * makes, once the output has returned.
+ */
 final class BatchDecoder {
     /**
-     * One table of a batch.
+     * One table that was decoded from a batch. Closing this closes the table.
      *
-     * @param lastMessage the index in the batch of the last message that was decoded for it
-     * @param latestTimes the latest event time of each partition that gave a row; the least long if
-     *     all its times are NULL
-     * @param setAside the messages for the side output
+     * @param lastMessage the index in the batch of the last message that was decoded for the table
+     * @param latestTimes the latest event time of each partition that gave a row; {@code
+     *     Long.MIN_VALUE} if all its times are NULL
+     * @param setAside a row for each undecodable message, for the side output
      */
     record Rows(
             GpuTable table,
@@ -72,7 +78,11 @@ final class BatchDecoder {
     private final Counter malformed;
     private final Counter skipped;
 
-    /** The deserializers of the layout are open. */
+    /**
+     * Creates a decoder. The deserializers in the settings' layout must already be open.
+     *
+     * @param time computes a row's event time; null to use the Kafka record's timestamp
+     */
     BatchDecoder(
             Engine engine,
             BatchLimits limits,
@@ -118,6 +128,7 @@ final class BatchDecoder {
         skipped = metrics.counter("numMessagesSkipped");
     }
 
+    /** Tells the formats that a new batch begins, and returns the batch's new owner. */
     PendingBatch begin(Batch batch) {
         valueDecoder.reader().beginBatch();
         if (keyDecoder != null) {
@@ -128,10 +139,11 @@ final class BatchDecoder {
 
     /**
      * Decodes the next part of a batch and lends it to the output: as one table, or as several if a
-     * single message gives too many rows. Before the last table it frees the batch's messages,
-     * whose pinned memory is then not held under back pressure.
+     * single message gives too many rows. The batch's messages are freed before its last table is
+     * emitted, so that their pinned memory is not held under back pressure.
      *
-     * @throws RetryLaterException before it has emitted or counted anything
+     * @throws RetryLaterException if the format cannot decode the part yet. Nothing has then been
+     *     emitted or counted
      */
     void decodeNext(PendingBatch pending, Consumer<Rows> output) throws IOException {
         Batch batch = pending.batch;
@@ -165,7 +177,9 @@ final class BatchDecoder {
         }
     }
 
-    /** Emits the full tables of a message with many rows. */
+    /**
+     * Emits each table that fills up while a single message gives more rows than one table holds.
+     */
     private final class Overflow implements MessageDecoder.Overflow {
         private final Batch batch;
         private final int first;
@@ -261,7 +275,9 @@ final class BatchDecoder {
         }
     }
 
-    /** A row for each message whose key or value was refused, in order. */
+    /**
+     * Returns a row for the side output for each message whose key or value was rejected, in order.
+     */
     private static List<RowData> setAside(
             Batch batch, int first, @Nullable Decoded keys, Decoded values) {
         NavigableMap<Integer, String> causes = new TreeMap<>();
@@ -301,7 +317,9 @@ final class BatchDecoder {
         skipped.inc(countMessages(count, parts, Decoded.Outcomes::skipped));
     }
 
-    /** How many of the first messages have an outcome in their key or their value. */
+    /**
+     * Returns how many of the first {@code count} messages have the outcome in their key or value.
+     */
     private static int countMessages(
             int count, List<Decoded> parts, Function<Decoded.Outcomes, BitSet> outcome) {
         BitSet either = new BitSet();

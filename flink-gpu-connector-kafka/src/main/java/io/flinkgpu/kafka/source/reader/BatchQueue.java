@@ -17,9 +17,13 @@ import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Passes batches from the fetcher to the task's thread. It holds the one being filled and at most
- * one that is full, and the fetcher waits while both are. The task's thread takes the open batch
- * itself once that has lingered, since the fetcher may be deep in a poll by then.
+ * Passes batches from the fetcher thread to the task thread. It holds the open batch, which is
+ * being filled, and at most one full batch. When both are full the fetcher waits, which is the
+ * source's back pressure.
+ *
+ * <p>The task thread takes the open batch itself once that has waited for {@code gpu.batch.linger},
+ * since the fetcher may be blocked in a poll at that time. The {@link TableReader} closes the
+ * queue.
  */
 final class BatchQueue implements Resource {
     private final BatchLimits limits;
@@ -30,12 +34,17 @@ final class BatchQueue implements Resource {
     private @Nullable Throwable failure;
     private boolean closed;
 
-    /** When the open batch got its first message, and whether its time has been cut. */
+    /** The {@link System#nanoTime} at which the open batch got its first message. */
     private long openSince;
 
-    private boolean hurried;
+    /** Whether {@link #caughtUp} has halved the open batch's linger time. */
+    private boolean lingerHalved;
 
-    /** The function makes a batch for about so many messages. */
+    /**
+     * Creates a queue with an empty open batch.
+     *
+     * @param newBatch makes a batch, given the expected number of messages
+     */
     BatchQueue(BatchLimits limits, IntFunction<Batch> newBatch) {
         this.limits = limits;
         this.newBatch = newBatch;
@@ -43,8 +52,8 @@ final class BatchQueue implements Resource {
     }
 
     /**
-     * Adds records from {@code from} on until a batch is full, and may then wait for room. Returns
-     * the index of the first that it has not taken.
+     * Adds records from index {@code from} on until the open batch is full, and then waits until a
+     * new batch can be opened. Returns the index of the first record that was not added.
      */
     synchronized int add(TopicPartition partition, Records records, int from)
             throws InterruptedException {
@@ -57,13 +66,13 @@ final class BatchQueue implements Resource {
             open.due.complete(null);
         } else if (wasEmpty) {
             openSince = System.nanoTime();
-            hurried = false;
+            lingerHalved = false;
             var unused =
                     open.due.completeOnTimeout(
                             null, limits.linger().toMillis(), TimeUnit.MILLISECONDS);
         }
         if (next < records.count()) {
-            // The task's thread may take both batches before this one runs again.
+            // The task thread may take both batches before the fetcher thread runs again.
             Batch filled = open;
             try (Resource stage = Stage.WAIT.enter()) {
                 while (full != null && open == filled && !closed) {
@@ -84,12 +93,12 @@ final class BatchQueue implements Resource {
     }
 
     /**
-     * The brokers have no more for now, so there is time to spare and a smaller batch costs
-     * nothing. The open one lingers half as long.
+     * Halves the open batch's linger time. The fetcher calls this when the brokers have no more
+     * records, since there is then time to spare and a smaller batch costs no throughput.
      */
     synchronized void caughtUp() {
-        if (open.count() > 0 && !hurried) {
-            hurried = true;
+        if (open.count() > 0 && !lingerHalved) {
+            lingerHalved = true;
             var unused =
                     open.due.completeOnTimeout(
                             null,
@@ -99,13 +108,17 @@ final class BatchQueue implements Resource {
         }
     }
 
-    /** The partition's split ends after the messages added so far. */
+    /** Notes that the partition's split ends after the messages added so far. */
     synchronized void finish(TopicPartition partition) {
         open.finished.add(KafkaPartitionSplit.toSplitId(partition));
         open.due.complete(null);
     }
 
-    /** Adds listening time. A batch that has a step of it is due, even without messages. */
+    /**
+     * Adds each partition's {@link ListeningTime} to the open batch. Once a partition has reached
+     * {@code stepNanos}, the batch is due even without messages, so that the reader checks for
+     * idleness.
+     */
     synchronized void listened(Map<TopicPartition, Long> nanos, long stepNanos) {
         nanos.forEach(
                 (partition, added) -> {
@@ -115,11 +128,13 @@ final class BatchQueue implements Resource {
                 });
     }
 
+    /** Makes the next {@link #poll} throw the fetcher's failure. */
     synchronized void fail(Throwable cause) {
         failure = cause;
         wakeReader();
     }
 
+    /** Makes the open batch due, even if it is empty, so that Flink calls {@code pollNext}. */
     synchronized void wakeReader() {
         open.due.complete(null);
     }
@@ -128,7 +143,7 @@ final class BatchQueue implements Resource {
         return requireNonNullElse(full, open).due;
     }
 
-    /** The next batch that is due, for the caller to close. It may have no messages. */
+    /** Returns the next batch if it is due. It may have no messages. The caller must close it. */
     synchronized Optional<Batch> poll() throws IOException {
         if (failure != null) {
             throw new IOException("Reading from Kafka failed: " + failure.getMessage(), failure);

@@ -24,9 +24,13 @@ import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The thread that talks to Kafka. The official connector's split reader finds where splits start
- * and stop, and commits; {@link Partitions} reads them. The task's thread gives it work by the
- * methods here, none of which waits for Kafka.
+ * The fetcher thread of a subtask, which polls Kafka and fills the {@link BatchQueue}. It reads the
+ * records through {@link Partitions}, and uses the stock split reader only to find where splits
+ * start and stop, and to commit offsets.
+ *
+ * <p>The {@link TableReader} starts and closes it, and submits work from the task thread. No
+ * submitting method waits for Kafka. The fetcher thread closes the split reader and the {@link
+ * Partitions} when it ends, and reports a failure through the queue.
  */
 final class Fetcher implements AutoCloseable {
     private static final Duration CLOSE_TIMEOUT = Duration.ofSeconds(30);
@@ -34,7 +38,7 @@ final class Fetcher implements AutoCloseable {
     private final BatchQueue queue;
     private final Thread thread;
 
-    // Only the fetcher's thread uses these.
+    // Only the fetcher thread uses these.
     private final KafkaPartitionSplitReader reader;
     private final Partitions partitions;
     private final ReaderMetrics metrics;
@@ -46,7 +50,11 @@ final class Fetcher implements AutoCloseable {
     private @Nullable Runnable commit;
     private boolean closed;
 
-    /** There is a listening time where partitions can become idle. */
+    /**
+     * Creates the thread without starting it.
+     *
+     * @param listening null if the job has no idleness timeout
+     */
     Fetcher(
             KafkaPartitionSplitReader reader,
             Partitions partitions,
@@ -97,7 +105,10 @@ final class Fetcher implements AutoCloseable {
                 });
     }
 
-    /** Replaces a commit that has not been sent. The latest one is sent even during a close. */
+    /**
+     * Submits a commit of offsets, which replaces any that has not been sent yet. The latest commit
+     * is sent even if the fetcher is being closed.
+     */
     synchronized void commit(
             Map<TopicPartition, OffsetAndMetadata> offsets, OffsetCommitCallback callback) {
         commit = () -> reader.notifyCheckpointComplete(offsets, callback);
@@ -123,7 +134,9 @@ final class Fetcher implements AutoCloseable {
         }
     }
 
-    /** Waits for something to do. Empty once closed. */
+    /**
+     * Waits for the thread's next task, commit or fetch. Returns empty once the fetcher is closed.
+     */
     private synchronized Optional<ThrowingRunnable<Exception>> nextStep()
             throws InterruptedException {
         while (!closed && commit == null && tasks.isEmpty() && partitions.cursors().isEmpty()) {
@@ -142,10 +155,10 @@ final class Fetcher implements AutoCloseable {
     }
 
     private void fetch() throws IOException, InterruptedException {
-        long waited;
-        // Time on the network is spent reading only while the broker has something to give.
+        long networkNanos;
+        // For profiling, time on the network counts as reading only while a broker has a backlog.
         try (Resource stage = stages.enter(partitions.isBehind() ? Stage.READ : Stage.WAIT)) {
-            waited = partitions.poll(this::enqueue);
+            networkNanos = partitions.poll(this::enqueue);
         }
         if (!partitions.isBehind()) {
             queue.caughtUp();
@@ -154,7 +167,7 @@ final class Fetcher implements AutoCloseable {
         // The consumer may count a partition's last bytes only as it gives the partition up.
         metrics.updateNumBytesInCounter();
         finished.forEach(queue::finish);
-        listen(waited);
+        reportListeningTime(networkNanos);
     }
 
     private void enqueue(TopicPartition partition, Records records) throws InterruptedException {
@@ -162,27 +175,32 @@ final class Fetcher implements AutoCloseable {
         try (Resource stage = Stage.READ.enter()) {
             for (int next = 0; next < records.count(); ) {
                 next = queue.add(partition, records, next);
-                // Under back pressure, one response can take many idleness timeouts.
-                listen(0);
+                // Under back pressure, adding one response can take many times the idleness
+                // timeout.
+                reportListeningTime(0);
             }
         }
     }
 
-    private void listen(long waited) {
+    private void reportListeningTime(long networkNanos) {
         if (listening != null) {
             queue.listened(
-                    listening.sinceLast(waited, partitions.cursors()), listening.stepNanos());
+                    listening.sinceLast(networkNanos, partitions.cursors()), listening.stepNanos());
         }
     }
 
-    /** The queue must be closed first, so that the thread does not wait for room in it. */
+    /**
+     * Ends the thread, and waits for that up to a timeout. Close the queue first, so that the
+     * thread is not waiting for room in it.
+     */
     @Override
     public void close() {
         synchronized (this) {
             closed = true;
             notifyAll();
         }
-        // The reader is closed without a start if another operator of the task fails to open.
+        // Flink closes the reader without starting it if another operator of the task fails to
+        // open. The thread must still run, since it closes Kafka's clients.
         if (thread.getState() == Thread.State.NEW) {
             thread.start();
         }

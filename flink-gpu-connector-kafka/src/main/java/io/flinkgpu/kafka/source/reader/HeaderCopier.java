@@ -15,7 +15,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Appends a record's headers to a MAP column. Like Flink, it keeps the last of a repeated key. */
 final class HeaderCopier {
-    /** Looking for a repeated key takes quadratic time. */
+    /** With more headers a hash map is used, since the search for a repeated key is quadratic. */
     private static final int MAX_PLAIN_HEADERS = 32;
 
     private final Varints in = new Varints();
@@ -23,7 +23,7 @@ final class HeaderCopier {
 
     void append(Records records, int record, ColumnBuilder map) {
         ByteBuffer bytes = records.bytes();
-        if (!arePlain(bytes, begin(records, record))) {
+        if (!canCopyAsBytes(bytes, begin(records, record))) {
             map.append(toMap(bytes, begin(records, record)));
             return;
         }
@@ -40,15 +40,17 @@ final class HeaderCopier {
         return begin(records, record);
     }
 
-    /** Returns the count of headers. */
+    /**
+     * Positions the varint reader at a record's first header, and returns the number of headers.
+     */
     private int begin(Records records, int record) {
         int start = records.headersStart(record);
         in.start(records.bytes(), start, start + records.headersLength(record));
         return in.readInt();
     }
 
-    /** Whether the keys are few and ASCII, and are sure to differ. */
-    private boolean arePlain(ByteBuffer bytes, int count) {
+    /** Returns whether the headers are few, and their keys are ASCII and certainly distinct. */
+    private boolean canCopyAsBytes(ByteBuffer bytes, int count) {
         if (count > MAX_PLAIN_HEADERS) {
             return false;
         }

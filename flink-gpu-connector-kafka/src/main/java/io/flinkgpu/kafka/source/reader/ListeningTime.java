@@ -9,13 +9,17 @@ import java.util.stream.Collectors;
 import org.apache.kafka.common.TopicPartition;
 
 /**
- * On the fetcher's thread: how long a message of each partition would have been heard. That is the
- * time spent waiting on the network for it. So neither back pressure nor a backlog elsewhere hides
- * its messages until it seems idle, and no time counts while its fetch {@link Cursor#isStalled}.
+ * The clock for a partition's idleness timeout. It counts the time during which a new record of the
+ * partition would have reached the fetcher, which is the time spent waiting for it on the network.
+ * Unlike wall-clock time, it does not make a partition seem idle while back pressure or another
+ * partition's backlog keeps its records away. No time counts while the partition is paused or
+ * {@link Cursor#isStalled stalled}.
  *
- * <p>Polls hardly wait while other partitions have a backlog. For a partition that has no lag, the
- * rest of the time therefore counts too. The lag is as old as the last fetch, so that rest counts
- * for at most one step at a time.
+ * <p>Polls hardly wait while other partitions have a backlog. For a partition without lag, the time
+ * between the waits therefore counts too. The lag is only as recent as the last fetch, so each call
+ * adds at most one {@link #stepNanos step} of that time.
+ *
+ * <p>Only the fetcher thread uses it. The times reach {@link SplitWatermarks} with each batch.
  */
 final class ListeningTime {
     private static final int STEPS_IN_TIMEOUT = 4;
@@ -27,21 +31,26 @@ final class ListeningTime {
         this.stepNanos = TimeUnit.NANOSECONDS.convert(idleness) / STEPS_IN_TIMEOUT;
     }
 
-    /** How often the task's thread should hear of this time. */
+    /** Returns how much listening time may add up before the task thread must be told of it. */
     long stepNanos() {
         return stepNanos;
     }
 
-    /** The nanoseconds that each partition has gained, given how long the network was waited on. */
-    Map<TopicPartition, Long> sinceLast(long waited, Collection<Cursor> cursors) {
+    /**
+     * Returns the listening time that each partition has gained since the last call, in
+     * nanoseconds.
+     *
+     * @param networkNanos how long the fetcher has waited on the network since the last call
+     */
+    Map<TopicPartition, Long> sinceLast(long networkNanos, Collection<Cursor> cursors) {
         long now = System.nanoTime();
-        long all = Math.min(waited + stepNanos, now - last);
+        long withoutLagNanos = Math.min(networkNanos + stepNanos, now - last);
         last = now;
         return cursors.stream()
                 .filter(cursor -> !cursor.isPaused() && !cursor.isStalled())
                 .collect(
                         Collectors.toMap(
                                 Cursor::partition,
-                                cursor -> cursor.lag().orElse(1) <= 0 ? all : waited));
+                                cursor -> cursor.lag().orElse(1) <= 0 ? withoutLagNanos : networkNanos));
     }
 }

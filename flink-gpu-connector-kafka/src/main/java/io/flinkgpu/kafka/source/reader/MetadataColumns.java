@@ -17,9 +17,12 @@ import org.apache.kafka.common.TopicPartition;
 import org.apache.kafka.common.record.TimestampType;
 import org.jspecify.annotations.Nullable;
 
-/** The metadata of one batch's records, with a row for each. It makes no object for a record. */
+/**
+ * Builds the metadata columns of one batch on the heap, with a row for each record. It allocates no
+ * object per record.
+ */
 final class MetadataColumns {
-    /** What a value takes, at the most, where that does not depend on the record. */
+    /** An upper bound on the bytes of one value, apart from the topic's name and the headers. */
     private static final int FIXED_BYTES = 20;
 
     private static final Map<Integer, ByteBuffer> TIMESTAMP_TYPES = new HashMap<>();
@@ -44,13 +47,15 @@ final class MetadataColumns {
         return kinds.contains(Metadata.HEADERS);
     }
 
-    /** About what each record of a partition adds, besides its headers. */
+    /** Returns about how many bytes each record of a partition adds, apart from its headers. */
     int bytesPerRecord(TopicPartition partition) {
         return FIXED_BYTES * kinds.size()
                 + (kinds.contains(Metadata.TOPIC) ? partition.topic().length() : 0);
     }
 
-    /** What a record's headers take as a MAP, which has offsets for each key and value. */
+    /**
+     * Returns the size of a record's headers as a MAP, with an offset for each key and each value.
+     */
     int bytesOfHeaders(Records records, int record) {
         return records.headersLength(record) + 2 * Integer.BYTES * headers.count(records, record);
     }
@@ -92,7 +97,9 @@ final class MetadataColumns {
         };
     }
 
-    /** The rows of the records from {@code from} up to {@code to}. Nothing is added afterwards. */
+    /**
+     * Returns the rows from {@code from} up to {@code to}. No record may be added after this call.
+     */
     HostTable rows(int from, int to) {
         if (built == null) {
             built =

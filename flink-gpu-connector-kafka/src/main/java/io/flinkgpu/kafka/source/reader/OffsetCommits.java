@@ -12,7 +12,11 @@ import org.apache.kafka.common.TopicPartition;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Reports each completed checkpoint's offsets to the consumer group. Recovery never reads them. */
+/**
+ * Commits the offsets of each completed checkpoint to the consumer group. A recovery never reads
+ * them, since it uses the checkpoint. The task thread calls it, and the {@link Fetcher} sends the
+ * commits.
+ */
 final class OffsetCommits {
     private static final Logger LOG = LoggerFactory.getLogger(OffsetCommits.class);
 
@@ -25,7 +29,7 @@ final class OffsetCommits {
         this.metrics = metrics;
     }
 
-    /** Notes where a split stands. That of a finished split goes on being committed. */
+    /** Records a split's position. A finished split's last position stays part of later commits. */
     void note(KafkaPartitionSplit split) {
         // A negative offset stands for "earliest" or the like.
         if (split.getStartingOffset() >= 0) {

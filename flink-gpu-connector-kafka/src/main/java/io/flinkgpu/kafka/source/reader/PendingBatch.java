@@ -6,12 +6,17 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.TimeUnit;
 
 /**
- * A batch that the task's thread has taken and has not emitted in full. One whose columns would be
- * over the batch limits, or that would take too long, is decoded and emitted in parts, between
- * which a checkpoint may come.
+ * A batch that the task thread has taken and has not yet emitted in full. It owns the batch.
+ *
+ * <p>Most batches become one table. A batch whose columns would exceed the batch limits, or that
+ * would take too long to process, is decoded and emitted in parts, and a checkpoint may come
+ * between two parts.
  */
 final class PendingBatch implements Resource {
-    /** A part may be far smaller than the rest allows, as when one message is unusually wide. */
+    /**
+     * The largest factor by which a part has more messages than the part before. It lets the size
+     * recover after a part that was far too small, as when one message is unusually wide.
+     */
     private static final int GROWTH = 4;
 
     final Batch batch;
@@ -24,21 +29,24 @@ final class PendingBatch implements Resource {
         this.batch = batch;
     }
 
-    /** The index of the first message that has not been emitted. */
+    /** Returns the index of the first message that has not been emitted. */
     int from() {
         return next;
     }
 
-    /** The index before which the next part ends at the latest. */
+    /** Returns the exclusive upper bound for the message indexes of the next part. */
     int to() {
         return (int) Math.min(batch.count(), next + nextCount);
     }
 
     /**
-     * Notes that a part is out, and sizes the next one by it. A kernel measures all the messages
-     * that it is given, so giving it the whole rest each time would take quadratic time.
+     * Records that a part has been emitted, and derives the next part's size from it. A decode
+     * kernel measures all the messages that it is given, so giving it all remaining ones each time
+     * would take quadratic time.
      *
-     * @param room how many times the part's table would have fitted into the limit
+     * @param end the index after the part's last message
+     * @param room how many times the part's table would have fitted into {@code
+     *     gpu.batch.max-bytes}
      */
     void emittedUpTo(int end, double room) {
         nextCount = Math.max(1, (long) Math.ceil((end - next) * Math.min(GROWTH, 0.95 * room)));
@@ -53,7 +61,7 @@ final class PendingBatch implements Resource {
         return next == batch.count();
     }
 
-    /** Completes when the next part should be decoded. */
+    /** Returns a future that completes when the next part should be decoded. */
     CompletableFuture<Void> due() {
         return due;
     }

@@ -20,11 +20,16 @@ import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.types.RowKind;
 import org.jspecify.annotations.Nullable;
 
-/** Puts the columns that a job reads together, from keys, values, metadata and row kinds. */
+/**
+ * Assembles the columns that a job reads into one table, from the decoded keys, the decoded values,
+ * the metadata and the row kinds. It also tells the decoders which fields to decode.
+ *
+ * <p>It does not change after its construction, and both of the reader's threads use it.
+ */
 final class ReadColumns {
     /**
-     * Where a column comes from. Among upserts, one in both key and value is the key's for a
-     * delete.
+     * Where a column comes from. {@code BOTH} occurs only with upserts, for a column that is in the
+     * key and in the value: a delete takes it from the key, and any other row from the value.
      */
     private enum Origin {
         VALUE,
@@ -35,9 +40,11 @@ final class ReadColumns {
     }
 
     /**
-     * Each row that a batch gives: a row of its values, with a row of the same message's key.
+     * Maps each output row to its message, and to its rows among the decoded values and keys. A
+     * message may decode to any number of rows, and each row of its value is paired with each row
+     * of its key. A null array stands for the identity: 0, 1, 2 and so on.
      *
-     * <p>Null stands for 0, 1, 2 and so on.
+     * @param count the number of output rows
      */
     @SuppressWarnings("ArrayRecordComponent") // It is never compared.
     record Pairs(
@@ -89,6 +96,12 @@ final class ReadColumns {
     private final List<Metadata> metadata = new ArrayList<>();
     private final List<LogicalType> metadataTypes = new ArrayList<>();
 
+    /**
+     * Finds the origin of each column.
+     *
+     * @param paths the columns that the job reads, each as its index in the schema and then the
+     *     indexes of any nested fields
+     */
     ReadColumns(MessageLayout layout, List<List<Integer>> paths) {
         MessageLayout.Part key = layout.key();
 
@@ -132,7 +145,7 @@ final class ReadColumns {
     }
 
     /**
-     * All columns in the job's order.
+     * Returns a table of all columns in the job's order, which the caller must close.
      *
      * @param first the index in its batch of the first message that was decoded
      */
@@ -140,7 +153,7 @@ final class ReadColumns {
             Engine engine,
             Decoded values,
             @Nullable Decoded keys,
-            MetadataColumns extra,
+            MetadataColumns metadataColumns,
             int first,
             Pairs pairs) {
         try (Scope scope = new Scope()) {
@@ -151,20 +164,20 @@ final class ReadColumns {
             Map<Origin, GpuTable> parts = new EnumMap<>(Origin.class);
             parts.put(
                     Origin.VALUE,
-                    scope.own(engine.select(ofValues, places(Origin.VALUE, Origin.VALUE))));
+                    scope.own(engine.select(ofValues, indexesOf(Origin.VALUE, Origin.VALUE))));
             if (keys != null) {
                 GpuTable ofKeys = scope.own(rowsOf(engine, keys.table(), pairs.keyRows()));
                 parts.put(
                         Origin.KEY,
-                        scope.own(engine.select(ofKeys, places(Origin.KEY, Origin.KEY))));
+                        scope.own(engine.select(ofKeys, indexesOf(Origin.KEY, Origin.KEY))));
                 if (origins.contains(Origin.BOTH)) {
                     parts.put(
                             Origin.BOTH,
-                            scope.own(shared(engine, ofValues, ofKeys, values.deletes(), pairs)));
+                            scope.own(sharedColumns(engine, ofValues, ofKeys, values.deletes(), pairs)));
                 }
             }
             if (!metadata.isEmpty()) {
-                HostTable ofMessages = extra.rows(first, first + values.messages());
+                HostTable ofMessages = metadataColumns.rows(first, first + values.messages());
                 int[] messages = pairs.messages();
                 parts.put(
                         Origin.METADATA,
@@ -181,8 +194,12 @@ final class ReadColumns {
         return rows == null ? table.retain() : engine.gather(table, rows);
     }
 
-    /** Where the columns of an origin are among those decoded from the keys or the values. */
-    private List<List<Integer>> places(Origin wanted, Origin side) {
+    /**
+     * Returns the indexes of the columns with the wanted origin in the decoded keys or values.
+     *
+     * @param side {@code KEY} or {@code VALUE}
+     */
+    private List<List<Integer>> indexesOf(Origin wanted, Origin side) {
         List<Origin> decoded =
                 origins.stream().filter(each -> each == side || each == Origin.BOTH).toList();
         return IntStream.range(0, decoded.size())
@@ -191,10 +208,10 @@ final class ReadColumns {
                 .toList();
     }
 
-    private GpuTable shared(
+    private GpuTable sharedColumns(
             Engine engine, GpuTable ofValues, GpuTable ofKeys, BitSet deletes, Pairs pairs) {
-        try (GpuTable updated = engine.select(ofValues, places(Origin.BOTH, Origin.VALUE));
-                GpuTable deleted = engine.select(ofKeys, places(Origin.BOTH, Origin.KEY))) {
+        try (GpuTable updated = engine.select(ofValues, indexesOf(Origin.BOTH, Origin.VALUE));
+                GpuTable deleted = engine.select(ofKeys, indexesOf(Origin.BOTH, Origin.KEY))) {
             if (deletes.isEmpty()) {
                 return updated.retain();
             }
@@ -204,7 +221,10 @@ final class ReadColumns {
         }
     }
 
-    /** As in Flink, what is not a delete is an insert, also where its key has had a row. */
+    /**
+     * Returns the row kinds. As in Flink, every row but a delete is an insert, even for a known
+     * key.
+     */
     private static HostTable kinds(BitSet deletes, Pairs pairs) {
         byte[] kinds = new byte[pairs.count()];
         for (int row = 0; row < kinds.length; row++) {
@@ -215,7 +235,10 @@ final class ReadColumns {
         return HostTable.of(HostColumn.ofBytes(kinds));
     }
 
-    /** Each column's place once all are sorted by their origin. */
+    /**
+     * Returns, for each of the job's columns, its index in a table whose columns are sorted by
+     * origin.
+     */
     private List<List<Integer>> order() {
         List<Integer> sorted =
                 IntStream.range(0, origins.size())

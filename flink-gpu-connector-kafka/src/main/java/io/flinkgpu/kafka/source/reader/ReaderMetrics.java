@@ -7,7 +7,10 @@ import org.apache.flink.metrics.groups.SourceReaderMetricGroup;
 import org.apache.kafka.clients.consumer.KafkaConsumer;
 import org.jspecify.annotations.Nullable;
 
-/** The official reader's metrics. They are also the one place that is shown its consumer. */
+/**
+ * The stock reader's metrics. This subclass also captures the split reader's private consumer,
+ * which the split reader passes only to its metrics.
+ */
 final class ReaderMetrics extends KafkaSourceReaderMetrics {
     private @Nullable KafkaConsumer<?, ?> consumer;
 
@@ -21,7 +24,7 @@ final class ReaderMetrics extends KafkaSourceReaderMetrics {
         super.registerNumBytesIn(consumer);
     }
 
-    /** The consumer of the split reader that was made with these metrics. */
+    /** Returns the consumer of the split reader that was created with these metrics. */
     KafkaConsumer<?, ?> consumer() {
         return requireNonNull(consumer);
     }

@@ -16,14 +16,17 @@ import org.apache.flink.connector.kafka.source.split.KafkaPartitionSplit;
 import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
 
-/** Drives each partition's watermark and idleness. Flink takes their minimum, and aligns them. */
+/**
+ * Emits each partition's watermark on its split's output, and marks silent partitions as idle.
+ * Flink then takes the minimum over the splits, and aligns them. Only the task thread uses it.
+ */
 final class SplitWatermarks {
     private final @Nullable Duration lag;
     private final long idleNanos;
     private final long intervalNanos;
     private final Runnable wakeReader;
 
-    /** The latest times that no watermark has followed yet. */
+    /** Each partition's latest event time, where no watermark has been emitted for it yet. */
     private final Map<TopicPartition, Long> pending = new HashMap<>();
 
     private long lastEmission = System.nanoTime();
@@ -33,7 +36,11 @@ final class SplitWatermarks {
 
     private final Set<String> paused = new HashSet<>();
 
-    /** {@code wakeReader} leads to a call of {@link #update}. */
+    /**
+     * Takes the watermarks' delay and interval, and the idleness timeout, from the plan.
+     *
+     * @param wakeReader makes the task thread call {@link #update} soon; called from any thread
+     */
     SplitWatermarks(SourcePlan plan, Runnable wakeReader) {
         this.wakeReader = wakeReader;
         this.intervalNanos = TimeUnit.NANOSECONDS.convert(plan.interval());
@@ -45,34 +52,36 @@ final class SplitWatermarks {
     }
 
     /**
-     * Follows a batch's rows.
+     * Updates the watermarks and the idleness after a table has been emitted.
      *
-     * @param latestTimes has each partition that gave a row. Like Flink, this takes one whose
-     *     messages give none for silent.
+     * @param latestTimes the latest event time of each partition that gave a row. As in Flink, a
+     *     partition whose messages gave no row counts as silent
+     * @param listened the {@link ListeningTime} that each partition has gained
      */
     void update(
             Map<TopicPartition, Long> latestTimes,
             Map<TopicPartition, Long> listened,
             ReaderOutput<?> output) {
-        // All become active before any advances, or the first would pull the watermark along.
+        // All splits become active before any watermark advances. Otherwise the first active split
+        // alone would decide the source's watermark.
         for (TopicPartition partition : latestTimes.keySet()) {
             silences.remove(KafkaPartitionSplit.toSplitId(partition));
             outputOf(partition, output).markActive();
         }
-        boolean waitedBefore = !pending.isEmpty();
+        boolean wakeUpScheduled = !pending.isEmpty();
         latestTimes.forEach((partition, time) -> pending.merge(partition, time, Math::max));
-        long early = intervalNanos - (System.nanoTime() - lastEmission);
-        if (!pending.isEmpty() && early <= 0) {
+        long nanosUntilDue = intervalNanos - (System.nanoTime() - lastEmission);
+        if (!pending.isEmpty() && nanosUntilDue <= 0) {
             emitPending(output);
-        } else if (!pending.isEmpty() && !waitedBefore) {
-            CompletableFuture.delayedExecutor(early, TimeUnit.NANOSECONDS, Runnable::run)
+        } else if (!pending.isEmpty() && !wakeUpScheduled) {
+            CompletableFuture.delayedExecutor(nanosUntilDue, TimeUnit.NANOSECONDS, Runnable::run)
                     .execute(wakeReader);
         }
 
         listened.forEach(
                 (partition, nanos) -> {
                     String split = KafkaPartitionSplit.toSplitId(partition);
-                    // Flink never resumes a split that is idle.
+                    // A paused split must not become idle, since Flink never resumes an idle split.
                     if (!latestTimes.containsKey(partition)
                             && !paused.contains(split)
                             && silences.merge(split, nanos, Long::sum) >= idleNanos
@@ -93,7 +102,9 @@ final class SplitWatermarks {
         lastEmission = System.nanoTime();
     }
 
-    /** Flink forgets a finished split, which a watermark would bring back. */
+    /**
+     * Drops a finished split's pending watermark, which would register the split with Flink again.
+     */
     void finish(TopicPartition partition) {
         pending.remove(partition);
     }

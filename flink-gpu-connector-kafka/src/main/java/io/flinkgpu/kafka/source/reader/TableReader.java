@@ -29,9 +29,17 @@ import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Emits each batch as one table, or in {@link PendingBatch parts}. The offsets advance over a
- * part's messages in the call that emits it, so a checkpoint has exactly what is out. Messages that
- * wait here or with the fetcher are read again after a restore.
+ * The source reader of one subtask. It takes batches of messages from the {@link BatchQueue}, has
+ * the {@link BatchDecoder} decode them, and emits each as one table or in {@link PendingBatch
+ * parts}.
+ *
+ * <p>The offsets advance over a part's messages in the same call that emits the part, so a
+ * checkpoint covers exactly the rows that have been emitted. Messages that still wait here or in
+ * the queue are read again after a restore.
+ *
+ * <p>{@link TableReaders} creates it. Flink calls it on the task thread and closes it, which also
+ * closes the queue and the {@link Fetcher}. An emitted table is only lent to the next operator, and
+ * is closed when {@code collect} has returned.
  */
 final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
     private final SourcePlan plan;
@@ -46,7 +54,9 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
     private final @Nullable OffsetCommits commits;
     private final Map<String, KafkaPartitionSplitState> splits = new HashMap<>();
 
-    /** Completes when a reader that has never had a split has been so for the idleness timeout. */
+    /**
+     * Completes one idleness timeout after the start. A reader without splits is then marked idle.
+     */
     private final CompletableFuture<Void> unassignedTooLong = new CompletableFuture<>();
 
     private @Nullable PendingBatch pending;
@@ -144,7 +154,12 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
         }
     }
 
-    /** Flink measures its emit lag from the timestamp, which no operator takes for a row's. */
+    /**
+     * Emits a decoded table, after a table of the undecodable messages if there are any.
+     *
+     * @param timestamp only for Flink's metric of the emit lag. Operators read a row's event time
+     *     from the table's first column
+     */
     private void emit(BatchDecoder.Rows rows, long timestamp, ReaderOutput<GpuTable> output) {
         if (!rows.setAside().isEmpty()) {
             GpuTable aside = Undecodables.toTable(rows.setAside());

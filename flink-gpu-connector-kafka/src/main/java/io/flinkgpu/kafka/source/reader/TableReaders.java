@@ -31,10 +31,13 @@ import org.apache.kafka.clients.consumer.ConsumerConfig;
 import org.apache.kafka.common.serialization.ByteArrayDeserializer;
 import org.apache.kafka.common.serialization.ByteBufferDeserializer;
 
-/** Puts a subtask's reader together. */
+/**
+ * Creates a subtask's {@link TableReader} with its decoder, queue and fetcher. {@link
+ * KafkaTableSource} creates this class by its name, through {@code ConnectorLoader}.
+ */
 @Internal
 public final class TableReaders implements KafkaTableSource.ReaderFactory {
-    /** Kafka's own defaults would feed a GPU too slowly. */
+    /** Defaults for the consumer's properties, where Kafka's own would feed a GPU too slowly. */
     private static final Map<String, String> FETCH_DEFAULTS =
             Map.of(
                     ConsumerConfig.MAX_PARTITION_FETCH_BYTES_CONFIG,
@@ -42,7 +45,7 @@ public final class TableReaders implements KafkaTableSource.ReaderFactory {
                     ConsumerConfig.RECEIVE_BUFFER_CONFIG,
                     "-1");
 
-    // Positions before those of the operators in a chain.
+    // The positions of the two stage clocks, which come before those of the chained operators.
     private static final int FETCHER = -2;
     private static final int SOURCE = -1;
 
@@ -57,10 +60,11 @@ public final class TableReaders implements KafkaTableSource.ReaderFactory {
         tune(consumerProperties);
     }
 
-    /** Adds the consumer's properties that suit this reader, where they are not set. */
+    /** Adds this reader's defaults to a consumer's properties, where they are not set. */
     public static void tune(Properties properties) {
         FETCH_DEFAULTS.forEach(properties::putIfAbsent);
-        // A buffer is a view of the fetched bytes. Interceptors were written for arrays.
+        // A ByteBuffer is a view of the fetched bytes, which saves a copy. Interceptors expect the
+        // byte arrays of the stock source.
         Class<?> deserializer =
                 Partitions.hasInterceptors(properties)
                         ? ByteArrayDeserializer.class
@@ -142,7 +146,8 @@ public final class TableReaders implements KafkaTableSource.ReaderFactory {
         String rack = settings.rackId().get();
         KafkaPartitionSplitReader splitReader =
                 new KafkaPartitionSplitReader(consumerProperties, context, metrics, rack);
-        // What the split reader has given its consumer. A broker applies quotas by the client id.
+        // The direct fetch gets the same properties as the split reader's consumer. That includes
+        // the client id, by which a broker applies quotas.
         Properties properties = new Properties();
         properties.putAll(consumerProperties);
         properties.put(
