@@ -5,7 +5,7 @@
 
 namespace fg::inflate {
 
-// CRC-32 computes with polynomials whose lowest power is the highest bit.
+// Multiplies by x, modulo CRC-32's polynomial. The highest bit stands for the lowest power.
 FG_INLINE uint32_t times_x(uint32_t polynomial) { return polynomial >> 1 ^ (polynomial & 1 ? 0xedb88320 : 0); }
 
 FG_INLINE uint32_t product(uint32_t left, uint32_t right) {
@@ -14,7 +14,7 @@ FG_INLINE uint32_t product(uint32_t left, uint32_t right) {
   return sum;
 }
 
-// Each lane takes a stretch, and shifts its remainder past the bytes behind that.
+// Each lane computes the remainder of one range of the bytes, and shifts it past the later bytes.
 FG_INLINE uint32_t crc32(const uint8_t* bytes, int32_t length, Warp warp) {
   const int32_t from = int32_t(int64_t(length) * warp.lane / Warp::LANES);
   const int32_t to = int32_t(int64_t(length) * (warp.lane + 1) / Warp::LANES);

@@ -1,11 +1,12 @@
-// Makes the records of Kafka's format 2 from a table's encoded keys and values.
+// Writes a table's encoded keys and values as Kafka records, in version 2 of the record format.
+// In this file, a batch is one of Kafka's record batches.
 //
-// RecordFramer launches these in order, with a prefix sum between each two:
-// 1. `route_rows` finds each row's bucket, which stands for a partition, and counts the buckets.
+// RecordFramer launches these kernels in order, with a prefix sum after each of the first three:
+// 1. `route_rows` finds each row's bucket, which stands for a partition, and counts rows by bucket.
 // 2. `order_rows` sorts the rows by bucket and keeps their order within one. From here on a row is
 //    known by its position in that order. The host then cuts the positions into batches.
 // 3. `measure_records` finds each record's size, which depends on its place in its batch.
-// 4. `write_records` writes them.
+// 4. `write_records` writes the records.
 #include "call.cuh"
 #include "warp.cuh"
 
@@ -17,7 +18,8 @@ struct Message {
   int32_t length;
 };
 
-// Messages as rows.cuh lays them out: each takes one byte more than it has, and no message none.
+// Messages as the encode kernels lay them out. Each takes one byte more than its length, so that a
+// row without a message, which takes none, differs from a row with an empty one.
 struct Messages {
   const int32_t* ends;
   const uint8_t* bytes;
@@ -40,7 +42,7 @@ struct Part {
   }
 };
 
-// All three are null for a column that the sink does not have.
+// A column of the table. All three pointers are null if the sink has no such column.
 struct Column {
   const uint32_t* validity;
   const int32_t* offsets;
@@ -50,7 +52,8 @@ struct Column {
   FG_INLINE Message at(int32_t row) const { return {data + offsets[row], offsets[row + 1] - offsets[row]}; }
 };
 
-// The same as in BatchPlan.java. The host sets the first two, and the kernels the others.
+// A record batch, which must match the layout in RecordBatchPlan.java. The host sets `first`, the
+// position of its first row, and `start`, its place in the output. The kernels set the rest.
 struct Batch {
   int32_t first;
   int32_t start;
@@ -74,10 +77,10 @@ struct Parameters {
   // The buckets are the partitions, and one more for the rows that may go to any partition.
   int64_t partitions;
   int64_t round_robin_start;  // Negative where the key decides.
-  int64_t tile_rows;          // So many neighbouring rows are one thread's work in `order_rows`.
+  int64_t tile_rows;          // The consecutive rows that one thread sorts in `order_rows`.
   int64_t tiles;
 
-  int32_t* refused;        // Counts the rows that Kafka's producer may not take.
+  int32_t* refused;        // Counts the rows that must go through Kafka's producer instead.
   int32_t* bucket_starts;  // The first position of each bucket.
   int32_t* buckets;        // By row.
   int32_t* bounds;         // By row: the most bytes that its record takes in any batch.
@@ -85,13 +88,13 @@ struct Parameters {
   int32_t* sizes;          // By position: first the bounds, and later the exact sizes.
   int32_t* tile_counts;    // By bucket and then by tile.
 
-  int32_t* sums;  // The running sums of the step before.
+  int32_t* sums;  // The prefix sums of the previous kernel's `tile_counts` or `sizes`.
   Batch* batches;
   int64_t batch_count;
   uint8_t* output;
 };
 
-// With an offset delta of up to three bytes, as BatchPlan.MAX_RECORDS ensures.
+// An offset delta takes at most three bytes, as RecordBatchPlan.MAX_RECORDS ensures.
 constexpr int32_t LARGEST_OFFSET_DELTA = (1 << 20) - 1;
 
 FG_INLINE uint64_t zigzag(int64_t value) { return uint64_t(value) << 1 ^ uint64_t(value >> 63); }
@@ -106,7 +109,7 @@ struct Counter {
   FG_INLINE void put(Message message) { length += varint_size(message.length) + (message.length > 0 ? message.length : 0); }
 };
 
-// Writes them, with a warp.
+// Writes the bytes of a record, with a whole warp.
 struct RecordWriter {
   Warp warp;
   uint8_t* at;
@@ -143,7 +146,7 @@ FG_INLINE void for_each_header(const Parameters& p, int32_t row, Action action) 
   }
 }
 
-// All of a record but the length in front of it.
+// Puts all of a record except the length in front of it.
 template <typename Output>
 FG_INLINE void put_body(const Parameters& p, int32_t row, int64_t timestamp_delta, int64_t offset_delta, Output& out) {
   out.put(int64_t(0));  // The attributes.
@@ -198,7 +201,7 @@ FG_INLINE void route(const Parameters& p, int32_t row) {
   const int64_t body = body_size(p, row, p.timestamps.data ? INT64_MAX : 0, LARGEST_OFFSET_DELTA);
   const int64_t bound = varint_size(body) + body;
   bool is_regular = bound <= p.max_record_bytes && timestamp_of(p, row) >= 0;
-  // Flink would mend a header's key.
+  // Flink would repair a header's key that is not valid UTF-8.
   for_each_header(p, row, [&](Message key, Message) {
     is_regular = is_regular && is_utf8(Value{uint64_t(key.bytes), key.length, 0});
   });
@@ -221,7 +224,7 @@ FG_INLINE void order(const Parameters& p, int32_t tile) {
   }
 }
 
-// A row in its batch.
+// A row as a record of its record batch.
 struct Record {
   Batch* batch;
   int32_t row;

@@ -1,5 +1,5 @@
-// Decompresses one member of gzip (RFC 1952 and 1951) without optional fields. inflating.cuh has
-// the rules.
+// Decompresses one member of gzip (RFC 1952 and 1951) without optional fields. The rules for all
+// decompressors are in inflating.cuh.
 #pragma once
 
 #include "checksums.cuh"
@@ -16,7 +16,8 @@ struct DeflateCode {
   uint16_t sorted[MAX_SYMBOLS];       // The symbols in the order of their codes.
   uint16_t counts[MAX_BITS + 1];      // How many codes have each length.
 
-  // On one lane. Like zlib it refuses a code with gaps, unless it may be a single code or none.
+  // Builds the tables, on one lane. Like zlib it rejects an incomplete code, except that
+  // `may_be_trivial` allows a single code or none.
   FG_OUTLINE bool build(const uint8_t* lengths, int32_t symbols, bool may_be_trivial) {
     for (uint16_t& count : counts) count = 0;
     for (int32_t symbol = 0; symbol < symbols; symbol++) counts[lengths[symbol]]++;
@@ -44,7 +45,7 @@ struct DeflateCode {
     return true;
   }
 
-  // -1 if the next bits are no code.
+  // Returns the next symbol, or -1 if the next bits are not a code.
   FG_INLINE int32_t read(ForwardBits& in) const {
     const uint32_t bits = in.peek(MAX_BITS);
     const int32_t entry = lookup[bits % (1 << LOOKUP_BITS)];
@@ -82,7 +83,7 @@ class Gzip {
   static constexpr int32_t HEADER_BYTES = 10;
   static constexpr int32_t TRAILER_BYTES = 8;
   static constexpr uint32_t PLAIN_HEADER = 0x00088b1f;  // The magic number, Deflate, and no flags.
-  static constexpr int32_t MAX_BLOCKS = 512;            // Each costs its tables, however empty it is.
+  static constexpr int32_t MAX_BLOCKS = 512;            // Bounds the work: even an empty block builds tables.
   static constexpr int32_t END_OF_BLOCK = 256;
   static constexpr int32_t LITERAL_SYMBOLS = 286;
   static constexpr int32_t DISTANCE_SYMBOLS = 30;
@@ -91,8 +92,8 @@ class Gzip {
   enum BlockType { STORED, FIXED_CODES, OWN_CODES };
 
   struct Tables {
-    DeflateCode literals;   // And the lengths of matches.
-    DeflateCode distances;  // For a moment also the code in which a block describes its codes.
+    DeflateCode literals;   // The code of literals and of match lengths.
+    DeflateCode distances;  // The code of distances, and before that the code of the code lengths.
     uint8_t lengths[DeflateCode::MAX_SYMBOLS + 32];
   };
 
@@ -160,7 +161,8 @@ class Gzip {
     return build_both(tables, literals, distances, warp);
   }
 
-  // Each turn writes a byte or more, so the capacity ends the loop, also past the input's end.
+  // Each iteration writes at least one byte, so the capacity ends the loop even past the input's
+  // end.
   static FG_INLINE bool read_symbols(ForwardBits& in, const Tables& tables, Output& out) {
     for (;;) {
       const int32_t symbol = tables.literals.read(in);
@@ -176,7 +178,8 @@ class Gzip {
     }
   }
 
-  // Each `step` symbols have one extra bit more than those before.
+  // Reads a length or a distance. Each group of `step` symbols has one extra bit more than the
+  // last.
   static FG_INLINE uint32_t read_number(ForwardBits& in, int32_t symbol, int32_t step) {
     if (symbol < 2 * step) return symbol;
     const int32_t extra = symbol / step - 1;

@@ -1,9 +1,11 @@
-// Decompresses fetched record batches, and finds their records.
+// Decompresses fetched record batches, and finds their records. In this file, a batch is one of
+// Kafka's record batches.
 //
 // A block is what a codec can decompress on its own: one of several in a batch of LZ4 or Snappy, or
-// a whole batch of zstd or gzip. A warp takes each. A codec's kernel runs twice: to measure the
-// blocks, and, once the host has given each its place, to write. Then `find_records` reads
-// each batch. These are our own decoders, since nvCOMP's behaviour on damaged input is undefined.
+// a whole batch of zstd or gzip. One warp decompresses each block. A codec's kernel runs twice:
+// first to measure the blocks, and then, once the host has given each its place in the output, to
+// write them. Then `find_records` reads each batch. These are our own decoders, since nvCOMP's
+// behaviour on damaged input is undefined.
 #include "gzip.cuh"
 #include "lz4.cuh"
 #include "snappy.cuh"
@@ -11,13 +13,13 @@
 
 namespace fg::inflate {
 
-// For a size or a place: the block is left to the host.
+// As a block's size or place, this means that the block is left to the host.
 constexpr int32_t FOR_HOST = -1;
 
-// Kafka's ids. NONE is a block of an LZ4 frame that the producer has left as it was.
+// Kafka's codec ids. NONE marks a block of an LZ4 frame that the producer has left uncompressed.
 enum CodecId : int32_t { NONE, GZIP, SNAPPY, LZ4, ZSTD };
 
-// The same as in BlockInflation.java.
+// A compressed block in the input. InflateLaunch.java writes this layout.
 struct Block {
   int32_t start;
   int32_t length;
@@ -33,7 +35,7 @@ struct Parameters {
   uint8_t* output;
 };
 
-// It passes over the blocks of other codecs.
+// Measures or decompresses one block, unless the block has another codec.
 template <typename Codec, CodecId ID>
 FG_INLINE void inflate(const Parameters& p, int32_t index, Warp warp) {
   const Block block = p.blocks[index];
@@ -41,13 +43,14 @@ FG_INLINE void inflate(const Parameters& p, int32_t index, Warp warp) {
   Output out = p.places ? Output{warp, p.output + p.places[index], p.sizes[index]} : Output{warp, nullptr, block.max_bytes};
   const Bytes in = {p.input + block.start, block.length};
   const bool is_read = block.codec == NONE ? out.append(in.at, in.left) : Codec::decompress(in, out);
-  // Kafka's streams take an empty block for the end, or pass over it.
+  // An empty block is left to the host: Kafka's streams either take it for the end or skip it.
   const bool is_whole = is_read && (p.places ? out.length == out.capacity : out.length > 0);
   warp.sync();
   if (warp.is_first()) p.sizes[index] = is_whole ? out.length : FOR_HOST;
 }
 
-// The same as in InflatedBatches.java. Places count from the start of the output.
+// Where a record's parts lie, counted from the start of the output. InflatedRecordBatches.java
+// reads this layout.
 struct Record {
   int64_t timestamp_delta;
   int32_t offset_delta;
@@ -58,7 +61,7 @@ struct Record {
   int32_t end;  // Its headers lie between the value and this.
 };
 
-// The same as in BlockInflation.java.
+// A decompressed record batch in the output. InflateLaunch.java writes this layout.
 struct Batch {
   int32_t first_block;
   int32_t blocks;

@@ -16,7 +16,7 @@ FG_INLINE uint64_t load_bytes(const uint8_t* at, int32_t count) {
   return value;
 }
 
-// The value is not 0.
+// Returns the index of the highest set bit. The value must not be 0.
 FG_INLINE int32_t highest_bit(uint32_t value) { return 63 - leading_zeros(value); }
 
 // Bytes that are taken from the front. The caller checks that there are enough.
@@ -38,7 +38,7 @@ class ForwardBits {
  public:
   FG_INLINE explicit ForwardBits(Bytes input) : input(input) {}
 
-  // Up to 32 bits.
+  // Returns the next `count` bits, at most 32, without consuming them.
   FG_INLINE uint32_t peek(int32_t count) {
     if (held < count) {
       const int32_t rest = input.left - next;
@@ -49,7 +49,7 @@ class ForwardBits {
     return uint32_t(bits & ((uint64_t(1) << count) - 1));
   }
 
-  // No more than were peeked at.
+  // Consumes bits, at most as many as the last `peek` returned.
   FG_INLINE void skip(int32_t count) {
     bits >>= count;
     held -= count;
@@ -61,7 +61,7 @@ class ForwardBits {
     return value;
   }
 
-  // The bytes behind the last one that has been begun. `left` is negative if too many were read.
+  // Returns the bytes of which no bit has been read. `left` is negative if too many were read.
   FG_INLINE Bytes rest() const {
     const int32_t used = next - held / 8;
     return {input.at + (used < input.left ? used : input.left), input.left - used};
@@ -85,7 +85,7 @@ struct Output {
   FG_INLINE bool is_measuring() const { return memory == nullptr; }
   FG_INLINE bool has_room(uint32_t count) const { return count <= uint32_t(capacity - length); }
 
-  // For a format that states its size, which spares the measuring. Writing must then confirm it.
+  // Takes the size that a format states, in place of measuring. Writing must then confirm it.
   FG_INLINE bool take_stated_size(uint64_t size) {
     if (size > uint64_t(capacity)) return false;
     length = int32_t(size);

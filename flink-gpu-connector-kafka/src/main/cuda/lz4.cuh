@@ -1,4 +1,4 @@
-// Decompresses one block of LZ4. inflating.cuh has the rules.
+// Decompresses one block of LZ4. The rules for all decompressors are in inflating.cuh.
 #pragma once
 
 #include "inflating.cuh"
@@ -10,7 +10,8 @@ struct Lz4 {
   static constexpr uint32_t LAST_LITERALS = 5;
   static constexpr int32_t LAST_MATCH_BEFORE_END = 12;
 
-  // A length of 15 goes on in further bytes. The size of a block keeps their sum small.
+  // Adds the further bytes in which a length of 15 continues. The block's size keeps their sum
+  // small.
   static FG_INLINE bool extend(Bytes& in, uint32_t& length) {
     for (bool more = length == 15; more;) {
       if (in.left == 0) return false;

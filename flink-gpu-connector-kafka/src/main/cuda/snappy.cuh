@@ -1,4 +1,4 @@
-// Decompresses one bare block of Snappy. inflating.cuh has the rules.
+// Decompresses one bare block of Snappy. The rules for all decompressors are in inflating.cuh.
 #pragma once
 
 #include "inflating.cuh"

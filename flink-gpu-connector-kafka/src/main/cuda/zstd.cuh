@@ -1,8 +1,9 @@
-// Decompresses one frame of zstd (RFC 8878) that needs no dictionary. inflating.cuh has the rules.
+// Decompresses one frame of zstd (RFC 8878) that needs no dictionary. The rules for all
+// decompressors are in inflating.cuh.
 //
-// A frame seldom states its size. Measuring then reads the sequences, but not the literals. When it
-// writes, the size is known, and a block's literals wait at the very end of the output: what is
-// left to write is never less than the literals that are left, so it does not overtake them.
+// A frame seldom states its size. Measuring then reads the sequences, but not the literals. When
+// writing, the size is known, and a block's literals are decoded to the very end of the output. The
+// bytes left to write are never fewer than the literals left, so no unread literal is overwritten.
 #pragma once
 
 #include "checksums.cuh"
@@ -64,7 +65,7 @@ class Zstd {
   static constexpr uint32_t MAGIC = 0xfd2fb528;
   static constexpr int32_t MAX_WINDOW_LOG = 27;  // Beyond this, libzstd refuses a stream.
   static constexpr int32_t MAX_BLOCK_BYTES = 128 * 1024;
-  static constexpr int32_t MAX_BLOCKS = 512;  // Each costs its tables, however empty it is.
+  static constexpr int32_t MAX_BLOCKS = 512;  // Bounds the work: even an empty block builds tables.
 
   enum BlockType { RAW, RLE, COMPRESSED, TREELESS };  // The last is only a type of literals.
 
@@ -168,7 +169,7 @@ class Zstd {
     return true;
   }
 
-  // A lane decodes each stream.
+  // Decodes the Huffman-coded literals, with one lane for each stream.
   FG_INLINE bool decode_literals(Bytes in, bool has_code, int32_t streams, uint8_t* waiting) {
     const int32_t code_bytes = has_code ? warp.from_first(warp.is_first() ? tables.literals.read(in, tables.counts) : 0) : 0;
     if (code_bytes < 0 || !tables.literals.is_known()) return false;
@@ -188,7 +189,7 @@ class Zstd {
     return warp.all(is_read);
   }
 
-  // On one lane. Returns how many bytes describe the three codes, or -1.
+  // Reads the three sequence codes, on one lane. Returns how many bytes describe them, or -1.
   static FG_OUTLINE int32_t read_tables(Tables& tables, const Bytes start) {
     Bytes in = start;
     const uint8_t modes = *in.take(1);

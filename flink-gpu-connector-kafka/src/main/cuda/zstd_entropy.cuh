@@ -21,7 +21,7 @@ class BackwardBits {
   // Negative if too many have been read, or if there is no mark.
   FG_INLINE int32_t bits_left() const { return 8 * next + held; }
 
-  // Up to 32 bits.
+  // Returns the next `count` bits, at most 32, without consuming them.
   FG_INLINE uint32_t peek(int32_t count) {
     if (held < count) {
       const uint64_t word = next >= 4 ? load_bytes(start + next - 4, 4) : next > 0 ? load_bytes(start, next) << 8 * (4 - next) : 0;
@@ -32,7 +32,7 @@ class BackwardBits {
     return uint32_t(bits >> (held - count) & ((uint64_t(1) << count) - 1));
   }
 
-  // No more than were peeked at.
+  // Consumes bits, at most as many as the last `peek` returned.
   FG_INLINE void skip(int32_t count) { held -= count; }
 
   FG_INLINE uint32_t read(int32_t count) {
@@ -63,7 +63,7 @@ struct FseCounts {
 
   int16_t counts[MAX_SYMBOLS];
   int32_t symbols;
-  int32_t log;  // Of the number of states.
+  int32_t log;  // The base-2 logarithm of the number of states.
 
   FG_OUTLINE bool read(Bytes& input, int32_t max_symbols, int32_t max_log) {
     ForwardBits in(input);
@@ -92,13 +92,13 @@ struct FseCounts {
     return input.left >= 0;
   }
 
-  // A digit for each symbol, or '-' for -1.
+  // Sets the counts from a text with a digit for each symbol, or '-' for -1.
   FG_INLINE void set(const char* digits, int32_t states_log) {
     log = states_log;
     for (symbols = 0; digits[symbols] != 0; symbols++) counts[symbols] = digits[symbols] == '-' ? -1 : digits[symbols] - '0';
   }
 
-  // This uses the counts up.
+  // Builds the table of states, and overwrites the counts in doing so.
   FG_OUTLINE void build(FseState* table) {
     const int32_t size = 1 << log;
     int32_t spread = size;

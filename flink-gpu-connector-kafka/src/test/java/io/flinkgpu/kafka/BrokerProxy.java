@@ -36,8 +36,8 @@ import org.apache.kafka.common.requests.RequestUtils;
 import org.apache.kafka.common.requests.ResponseHeader;
 
 /**
- * Stands on loopback in front of a broker and rewrites its responses, for what that broker would
- * never answer. Its metadata names the proxy as the broker.
+ * A proxy on the loopback interface that rewrites a broker's responses, to give answers that the
+ * broker itself never would. The metadata that it returns names the proxy as the broker.
  */
 final class BrokerProxy implements AutoCloseable {
     /**
@@ -56,10 +56,10 @@ final class BrokerProxy implements AutoCloseable {
     private final List<Closeable> sockets = new CopyOnWriteArrayList<>();
     private final List<Rewrite> rewrites = new CopyOnWriteArrayList<>();
 
-    /** Gives the port that clients are told for a broker's own. */
+    /** Maps a broker's real port to the port that the metadata gives to clients. */
     private volatile IntUnaryOperator advertisedPort = any -> server.getLocalPort();
 
-    /** In front of the shared broker. */
+    /** Starts a proxy in front of the shared broker. */
     BrokerProxy() throws IOException {
         this(Integer.parseInt(EmbeddedKafka.shared().bootstrapServers().replaceFirst(".*:", "")));
     }
@@ -69,7 +69,10 @@ final class BrokerProxy implements AutoCloseable {
         threads.execute(this::acceptAll);
     }
 
-    /** A proxy for each broker, whose metadata names the others. The scope closes them. */
+    /**
+     * Starts a proxy for each broker, whose metadata names the other proxies. The scope closes
+     * them.
+     */
     static List<BrokerProxy> inFrontOf(KafkaCluster cluster, Scope scope) throws Exception {
         Map<Integer, BrokerProxy> byPort = new HashMap<>();
         for (Node broker : cluster.admin().describeCluster().nodes().get()) {
@@ -86,7 +89,7 @@ final class BrokerProxy implements AutoCloseable {
         return LOOPBACK.getHostAddress() + ":" + server.getLocalPort();
     }
 
-    /** Sends the clients that ask for metadata here to this proxy. */
+    /** Makes this proxy's metadata name the given proxy as the broker. */
     void advertise(BrokerProxy proxy) {
         advertisedPort = any -> proxy.server.getLocalPort();
     }
@@ -95,7 +98,7 @@ final class BrokerProxy implements AutoCloseable {
         rewrites.add(rewrite);
     }
 
-    /** Answers as a release of the broker whose latest version of a request is this one. */
+    /** Imitates an older broker, which supports a request only up to the given version. */
     void limitVersion(ApiKeys api, int latest) {
         rewrite(
                 (request, response) -> {
@@ -105,7 +108,10 @@ final class BrokerProxy implements AutoCloseable {
                 });
     }
 
-    /** Shows each partition of each response to the direct fetch, which has no fetch sessions. */
+    /**
+     * Rewrites each partition of each response to the direct fetch, known by its lack of a fetch
+     * session.
+     */
     void rewriteDirectFetches(BiConsumer<FetchRequest, FetchResponseData.PartitionData> rewrite) {
         rewrite(
                 (request, response) -> {
@@ -131,7 +137,7 @@ final class BrokerProxy implements AutoCloseable {
         }
     }
 
-    /** A broker, too, answers a connection's requests one at a time. */
+    /** Serves one connection's requests one at a time, as a broker does. */
     private void serve(Socket client) {
         try (client;
                 Socket broker = new Socket(LOOPBACK, brokerPort)) {

@@ -39,7 +39,9 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** The direct fetch against {@link KafkaConsumer}. {@link ThreeBrokersTest} runs these. */
+/**
+ * Compares the direct fetch with {@link KafkaConsumer}. {@link ThreeBrokersTest} runs these cases.
+ */
 class ClusterFetchCases {
     private final KafkaCluster cluster;
     private final FetchedTopic topic;
@@ -57,7 +59,7 @@ class ClusterFetchCases {
                 Map.of(
                         "message.timestamp.type",
                         codec.equals("gzip") ? "LogAppendTime" : "CreateTime"));
-        // Small responses end in the middle of a batch, and make the partitions take turns.
+        // Small responses end in the middle of a record batch, and make the partitions take turns.
         topic.properties.put("max.partition.fetch.bytes", "100000");
         topic.properties.put("fetch.max.bytes", "150000");
         try (KafkaProducer<byte[], byte[]> packing =

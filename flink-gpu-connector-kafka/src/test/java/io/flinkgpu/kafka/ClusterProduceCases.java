@@ -38,8 +38,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /**
- * The direct produce against the stock sink. {@link ThreeBrokersTest} runs these. With {@code
- * -Dflinkgpu.test.seeds=N} above 1, each fault meets every codec.
+ * Compares the direct produce with the stock sink. {@link ThreeBrokersTest} runs these cases. With
+ * {@code -Dflinkgpu.test.seeds=N} above 1, each fault is tested with every codec.
  */
 class ClusterProduceCases {
     static final boolean IS_LONG = Integer.getInteger("flinkgpu.test.seeds", 1) > 1;
@@ -58,7 +58,7 @@ class ClusterProduceCases {
                 new ProducedTopics(cluster.admin(), cluster.plain().get("bootstrap.servers"), 3);
     }
 
-    /** This codec, or all in the long form. */
+    /** Returns the given codec, or all codecs if more than one seed is requested. */
     static List<String> codecs(String usual) {
         return IS_LONG ? CODECS : List.of(usual);
     }
@@ -218,7 +218,7 @@ class ClusterProduceCases {
                 sinks.send(500, 1000);
                 failOver(sinks, job);
                 sinks.send(500, 1000);
-                // The second lets the pool use a transactional id again.
+                // The second checkpoint lets the producer pool reuse a transactional id.
                 job.checkpoint();
                 sinks.send(1000, 1100);
                 sinks.settings.setString("execution.state-recovery.path", job.checkpoint());
@@ -246,7 +246,9 @@ class ClusterProduceCases {
         }
     }
 
-    /** The open transactions have reached the brokers, and are aborted. */
+    /**
+     * Fails the job once its open transactions have reached the brokers, so that they are aborted.
+     */
     private void failOver(ProducingJob sinks, RunningJob job) throws Exception {
         awaitOpenTransactions();
         sinks.offer(
@@ -344,7 +346,7 @@ class ClusterProduceCases {
     }
 
     /**
-     * Rows flow before, while and after a broker is killed that leads a partition of each topic.
+     * Writes rows before, while and after a broker is killed that leads a partition of each topic.
      */
     void assertWritesOnAcross(RunnableWithException killing) throws Exception {
         ProducingJob sinks = new ProducingJob(topics);

@@ -42,7 +42,7 @@ final class FetchedTopic {
 
     final String name = "fetched-" + TOPICS.incrementAndGet();
 
-    /** Those of the job's source. */
+    /** The consumer properties of the job's source. */
     final Map<String, String> properties = new HashMap<>();
 
     private final KafkaCluster cluster;
@@ -54,7 +54,9 @@ final class FetchedTopic {
         this.cluster = cluster;
     }
 
-    /** Each broker has every partition, and they lead them in turn. */
+    /**
+     * Creates the topic. Each broker has a replica of every partition, and they lead them in turn.
+     */
     void create(int count, Map<String, String> settings) throws Exception {
         Map<Integer, List<Integer>> replicas = new HashMap<>();
         for (int partition = 0; partition < count; partition++) {
@@ -111,7 +113,7 @@ final class FetchedTopic {
         return new KafkaConsumer<>(all, new ByteArrayDeserializer(), new ByteArrayDeserializer());
     }
 
-    /** With repeated keys, a few tombstones, and headers of all kinds. */
+    /** Sends records with repeated keys, a few tombstones, and headers of all kinds. */
     void send(KafkaProducer<byte[], byte[]> producer, int count) throws Exception {
         List<Future<RecordMetadata>> results = new ArrayList<>();
         for (int index = 0; index < count; index++) {
@@ -233,7 +235,10 @@ final class FetchedTopic {
         assertThat(job.counter("numHandoversToConsumer")).isZero();
     }
 
-    /** Keeps the partitions busy until all are back, and then checks that more goes direct. */
+    /**
+     * Sends records until the consumer has returned all partitions to the direct fetch, and then
+     * checks that further records are fetched directly.
+     */
     void assertDirectFetchResumes(RunningJob job) throws Exception {
         try (KafkaProducer<byte[], byte[]> producer = producer(Map.of())) {
             job.await(

@@ -116,8 +116,8 @@ class OtherClientsTest {
     }
 
     /**
-     * Writes the release of kafka-clients, who has read the topic, who has written its copy, and
-     * its rows.
+     * Copies a topic in a process of its own, and writes a report to a file: the release of
+     * kafka-clients, whether the direct fetch and the direct produce were used, and the rows.
      */
     static final class Reader {
         private Reader() {}

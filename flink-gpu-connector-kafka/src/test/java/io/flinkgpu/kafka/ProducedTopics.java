@@ -88,7 +88,7 @@ final class ProducedTopics {
         return prefix + label;
     }
 
-    /** Creates all that have been added. */
+    /** Creates all topics that have been added. */
     void create() throws Exception {
         admin.createTopics(topics).all().get();
         awaitLeaders();
@@ -168,8 +168,10 @@ final class ProducedTopics {
     }
 
     /**
-     * @param compared the records that count
-     * @param lane records for which this is equal must have the same order
+     * Waits for the records, and compares those that pass a filter with the stock sink's.
+     *
+     * @param compared selects the records to compare
+     * @param lane records for which this function is equal must have the same order
      */
     void assertEqualStock(int count, Predicate<Seen> compared, Function<Seen, ?> lane)
             throws Exception {

@@ -72,7 +72,9 @@ final class ProducingJob {
     private Feed<RowData> feed;
     private RunningJob job;
 
-    /** With further options of the stock sink's table, in pairs. */
+    /**
+     * Creates a job whose stock sink's table has further options, given as keys and values in turn.
+     */
     ProducingJob(ProducedTopics topics, String... stockOptions) {
         this.topics = topics;
         declare(topics.stock, stockOptions);
@@ -110,7 +112,7 @@ final class ProducingJob {
         }
     }
 
-    /** The topics must exist. All rows of a key go to one subtask. */
+    /** Starts the job, for which the topics must exist. All rows of a key go to one subtask. */
     RunningJob start(int parallelism) throws Exception {
         StreamExecutionEnvironment env = LocalFlink.shared().environment(parallelism, settings);
         feed = new Feed<>(env, InternalTypeInfo.of(SCHEMA), 1);
@@ -203,7 +205,7 @@ final class ProducingJob {
         return IntStream.range(from, to).mapToObj(ProducingJob::row);
     }
 
-    /** Returns at once. */
+    /** Feeds rows to the job, without waiting for the sinks to write them. */
     void offer(Stream<RowData> rows) {
         feed.send(rows, row -> 0);
     }

@@ -40,7 +40,7 @@ class ThreeBrokersTest {
         }
     }
 
-    /** It is the last, since the broker stays dead. */
+    /** Runs last, since the killed broker is not restarted. */
     @Nested
     @Order(Integer.MAX_VALUE)
     class KilledLeader {

@@ -22,7 +22,9 @@ import org.apache.flink.table.data.utils.JoinedRowData;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
 import org.apache.flink.table.types.logical.RowType;
 
-/** The constraints of Flink's {@code ConstraintEnforcer}, as tests of whole columns. */
+/**
+ * Checks the constraints of Flink's {@code ConstraintEnforcer} on whole columns, not row by row.
+ */
 final class ColumnConstraints {
     private final List<Integer> notNull = new ArrayList<>();
 
@@ -33,13 +35,15 @@ final class ColumnConstraints {
 
     private final List<ByteLength> byteLengths = new ArrayList<>();
 
-    /** A length that each column with a length constraint may have. */
+    /** For each column with a length constraint, a length that satisfies it. */
     private final Map<Integer, Integer> fittingLengths = new HashMap<>();
 
     /** Whether there are constraints on nested fields, which only Flink checks. */
-    private boolean hasOthers;
+    private boolean hasNestedConstraints;
 
-    /** Flink's classes of constraints are private, so this knows them by name. */
+    /**
+     * Reads the enforcer's constraints. Their classes are not public, so they are matched by name.
+     */
     ColumnConstraints(RowType schema, List<Object> constraints) {
         for (Object constraint : constraints) {
             switch (constraint.getClass().getSimpleName()) {
@@ -48,7 +52,7 @@ final class ColumnConstraints {
                                 .forEach(notNull::add);
                 case "CharLengthConstraint", "BinaryLengthConstraint" ->
                         addLengths(schema, constraint);
-                default -> hasOthers = true;
+                default -> hasNestedConstraints = true;
             }
         }
     }
@@ -83,8 +87,9 @@ final class ColumnConstraints {
     }
 
     /**
-     * The row for Flink's enforcer. That measures a field without a test for NULL, and would fail
-     * on a NULL that {@link #holdFor} lets pass. Here such a field reads as a value that fits.
+     * Returns the row as Flink's enforcer should see it. The enforcer reads a field's length
+     * without testing for NULL, and would fail on a NULL that {@link #holdFor} lets pass. In the
+     * returned row such a field is still NULL, but reading it gives a value of a valid length.
      */
     RowData withHarmlessNulls(RowData row) {
         if (fittingLengths.keySet().stream().noneMatch(row::isNullAt)) {
@@ -107,9 +112,9 @@ final class ColumnConstraints {
         };
     }
 
-    /** Whether Flink's enforcer is sure to leave every row of the table as it is. */
+    /** Returns whether Flink's enforcer is sure to leave every row of the table as it is. */
     boolean holdFor(GpuTable table, Engine engine) {
-        if (hasOthers
+        if (hasNestedConstraints
                 || notNull.stream().anyMatch(column -> table.nullCount(column) > 0)
                 || !byteLengths.stream()
                         .allMatch(rule -> holds(rule, engine.download(table, rule.column())))) {

@@ -20,9 +20,10 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Takes the place of Flink's {@code ConstraintEnforcer} where tables flow to a sink. A table passes
- * whole if its columns show that every row keeps the NOT NULL and length constraints. Any other is
- * turned into rows for Flink's own checks, which fail, drop, trim or pad as the job's options say.
+ * Replaces Flink's {@code ConstraintEnforcer} where tables flow to a sink. A table passes whole if
+ * its columns show that every row satisfies the NOT NULL and length constraints. Any other table is
+ * converted to rows for Flink's own checks, which fail, drop, trim or pad as the job's options say.
+ * An element is a {@link GpuTable} or a {@link RowData}.
  */
 final class ConstraintOperator extends AbstractStreamOperator<Object>
         implements OneInputStreamOperator<Object, Object> {
@@ -38,7 +39,12 @@ final class ConstraintOperator extends AbstractStreamOperator<Object>
     private transient RowCounts counts;
     private transient TableOutput tables;
 
-    /** Without an enforcer, everything passes. */
+    /**
+     * Creates the operator.
+     *
+     * @param enforcer null to let everything pass, which is how this replaces Flink's {@code
+     *     StreamRecordTimestampInserter}
+     */
     ConstraintOperator(
             JobOptions options,
             RowType schema,

@@ -20,14 +20,14 @@ final class FlushTimer {
         this.flush = flush;
     }
 
-    /** Notes that rows wait. */
+    /** Starts the timer, unless it is already running. Call it when a row is buffered. */
     void start() {
         if (timer == null) {
             timer = clock.registerTimer(clock.getCurrentProcessingTime() + delayMillis, flush);
         }
     }
 
-    /** Notes that none do. */
+    /** Cancels the timer. Call it when the buffer is emptied. */
     void stop() {
         if (timer != null) {
             timer.cancel(false);

@@ -15,7 +15,10 @@ import org.apache.flink.configuration.Configuration;
 import org.apache.flink.streaming.api.transformations.SinkTransformation;
 import org.apache.flink.table.types.logical.RowType;
 
-/** Moves the work of a {@code KafkaSink} that has been added to a job onto the GPU. */
+/**
+ * Moves the work of a stock {@code KafkaSink} onto the GPU, by changing its transformation in place
+ * while the job is built. {@code GpuKafkaSink} and the SQL planner both call it.
+ */
 @Internal
 public final class KafkaSinkRewrite {
     private static final String FORMATS =
@@ -25,11 +28,12 @@ public final class KafkaSinkRewrite {
     private KafkaSinkRewrite() {}
 
     /**
-     * Rewrites the sink and the steps before it, as far as its settings allow.
+     * Rewrites the sink and the transformations before it, as far as the sink's settings allow.
      *
      * @param schema the columns of the sink's input
-     * @param keyColumns which of those each field of the key is
-     * @param isShared whether an operator has more than one consumer
+     * @param keyColumns for each field of the key, its column in the schema
+     * @param valueColumns for each field of the value, its column in the schema
+     * @param isShared tells whether a transformation has more than one consumer
      * @return how the sink writes, as the end of a sentence for EXPLAIN
      */
     public static String apply(

@@ -20,11 +20,15 @@ import org.apache.flink.table.data.RowData;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Gives a table's rows to Flink's own Kafka writer one by one. Their keys and values are still
- * encoded on the GPU, where the engine has kernels and room.
+ * Passes a table's rows to the stock Kafka writer one by one, where the direct produce is not
+ * possible. The keys and values are still encoded on the device if the engine has kernels and free
+ * memory, and reach the stock writer through a {@link PreparedSerializer}.
  */
 final class RowByRowWriter {
-    /** Neither of the record serializers reads a row's timestamp or the watermark. */
+    /**
+     * A context without times. Neither the record serializer of a SQL table nor that of {@code
+     * GpuKafkaSink} reads a row's timestamp or the watermark.
+     */
     private static final SinkWriter.Context NO_TIME =
             new SinkWriter.Context() {
                 @Override
@@ -67,7 +71,7 @@ final class RowByRowWriter {
         }
     }
 
-    /** Writes the first so many rows, which are at least one. */
+    /** Writes the table's first {@code rows} rows, of which there must be at least one. */
     void write(GpuTable table, int rows) throws IOException, InterruptedException {
         try (Scope scope = new Scope()) {
             List<TableMessages> messages =

@@ -10,7 +10,10 @@ import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 import org.apache.flink.table.types.logical.TinyIntType;
 
-/** Collects a sink's single rows into tables within the batch limits. The row kind comes last. */
+/**
+ * Collects the single rows that reach a sink into heap tables, within the batch limits. The row
+ * kind is each table's last column.
+ */
 final class RowCollector {
     private final RowType schema;
     private final BatchLimits limits;

@@ -16,14 +16,15 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The elements before a {@link TableSink}, each a {@code RowData} or a {@code GpuTable}. A row has
- * the bytes that Flink gives it, which begin with their count, so a stock operator may be another
- * input of the same union. A table has a negative number there.
+ * Serializes the elements that flow to a {@link TableSink}, each of which is a {@code RowData} or a
+ * {@code GpuTable}. A row has exactly the bytes of Flink's serializer, which begin with their
+ * length, so a stock operator can be another input of the same union. A table begins with a
+ * negative marker in place of that length.
  */
 final class RowOrTableSerializer extends BorrowingSerializer<Object> {
     private static final long serialVersionUID = 1L;
 
-    /** An unaligned checkpoint stores it, so another layout needs another number. */
+    /** Marks a table. Unaligned checkpoints store it, so a new layout needs a new number. */
     private static final int TABLE = -1;
 
     private final RowType schema;

@@ -17,9 +17,13 @@ import org.apache.flink.table.runtime.operators.sink.constraint.ConstraintEnforc
 import org.apache.flink.table.types.logical.RowType;
 
 /**
- * Lets tables reach a sink in place of their rows. That works through unions, changes of the
- * parallelism and the checks that SQL puts before a sink. It ends at a shuffle by key, at any other
- * stock operator, and at one whose rows also go elsewhere.
+ * Rewrites the transformations before a sink so that tables reach it in place of rows. It goes
+ * upstream from the sink to each operator that converts tables to rows, and makes that emit the
+ * tables instead.
+ *
+ * <p>That works through unions, changes of parallelism, and the checks that SQL puts before a sink.
+ * It stops at a shuffle by key, at any other stock operator, and at an operator whose rows also go
+ * elsewhere.
  */
 final class SinkInput {
     private final JobOptions options;
@@ -38,7 +42,7 @@ final class SinkInput {
         this.isShared = isShared;
     }
 
-    /** Makes a step give tables wherever it can, and returns whether it may give any. */
+    /** Makes a transformation emit tables wherever it can, and returns whether it may emit any. */
     boolean passTables(Transformation<?> step) {
         boolean givesTables = !isShared.test(step) && rewrite(step);
         if (givesTables) {
@@ -50,7 +54,7 @@ final class SinkInput {
 
     private boolean rewrite(Transformation<?> step) {
         if (step instanceof UnionTransformation || step instanceof SourceTransformationWrapper) {
-            return passTablesTo(step);
+            return passTablesFromInputs(step);
         }
         return step instanceof OneInputTransformation<?, ?> single
                 && single.getOperatorFactory() instanceof SimpleOperatorFactory<?> factory
@@ -63,10 +67,11 @@ final class SinkInput {
             toRows.keepTables(options);
             return true;
         }
-        // The Kafka sink of a table never reads the timestamp that the second of these sets.
+        // The timestamp inserter can be replaced too, since a table's Kafka sink never reads the
+        // timestamp that it sets.
         if (!(operator instanceof ConstraintEnforcer
                         || operator instanceof StreamRecordTimestampInserter)
-                || !passTablesTo(step)) {
+                || !passTablesFromInputs(step)) {
             return false;
         }
         ConstraintEnforcerExecutor constraints =
@@ -81,7 +86,7 @@ final class SinkInput {
         return true;
     }
 
-    private boolean passTablesTo(Transformation<?> step) {
+    private boolean passTablesFromInputs(Transformation<?> step) {
         boolean any = false;
         for (Transformation<?> input : step.getInputs()) {
             any |= passTables(input);

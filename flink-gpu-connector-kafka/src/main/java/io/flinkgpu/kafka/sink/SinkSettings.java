@@ -8,11 +8,12 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a {@link TableSink} knows of the stock sink that it wraps.
+ * The settings of a {@link TableSink}, which are read from the stock sink that it wraps.
  *
- * @param schema the columns of the sink's input, metadata included
- * @param key it is also the stock sink's serializer, as the value is
- * @param direct null if Kafka's producer takes each row
+ * @param schema the columns of the sink's input, including metadata columns
+ * @param key the key's serializer, which the stock sink holds too; null if there is no key
+ * @param value the value's serializer, which the stock sink holds too
+ * @param direct null if the direct produce is not used, so that Kafka's producer takes each row
  * @param buffering null if the sink does not buffer upserts
  */
 record SinkSettings(
@@ -26,6 +27,8 @@ record SinkSettings(
         implements Serializable {
 
     /**
+     * The settings of the direct produce.
+     *
      * @param fixedPartitioner the sink's {@code FlinkFixedPartitioner}, if it has one
      */
     record Direct(String topic, @Nullable Serializable fixedPartitioner) implements Serializable {}

@@ -16,22 +16,28 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Reads the settings of a {@code KafkaSink} that Flink or {@code GpuKafkaSink} has built. It knows
- * the connector's classes by name, since those may come with the job and so from another class
- * loader. Both kinds of record serializer have the same private fields.
+ * Reads and changes the private settings of a {@code KafkaSink} that Flink's planner or {@code
+ * GpuKafkaSink} has built. It knows the connector's classes only by name, since they may come with
+ * the job and so from another class loader. The record serializers of both kinds of sink have
+ * private fields of the same names.
  */
 final class StockSink {
+    /** The record serializer of {@code GpuKafkaSink}, which is in a linked package. */
+    private static final String STREAM_SERIALIZER = "io.flinkgpu.kafka.sink.producer.RowRecords";
+
     private static final String FIXED_PARTITIONER =
             "org.apache.flink.streaming.connectors.kafka.partitioner.FlinkFixedPartitioner";
 
-    /** These are matched as suffixes, since flink-sql-connector-kafka puts a prefix before them. */
+    /**
+     * Kafka's class names are matched as suffixes, since flink-sql-connector-kafka relocates them.
+     */
     private static final String ROUND_ROBIN =
             "org.apache.kafka.clients.producer.RoundRobinPartitioner";
 
     private static final String PLAIN_SERIALIZER =
             "org.apache.kafka.common.serialization.ByteArraySerializer";
 
-    /** The order of the connector's {@code WritableMetadata}. */
+    /** This and {@link #TIMESTAMP} are ordinals of the connector's {@code WritableMetadata}. */
     private static final int HEADERS = 1;
 
     private static final int TIMESTAMP = 2;
@@ -72,7 +78,9 @@ final class StockSink {
                 .map(format -> new MessagePart((SerializationSchema<RowData>) format, columns));
     }
 
-    /** Puts a {@link PreparedSerializer} in the place of a {@link #part}'s format. */
+    /**
+     * Replaces the key's or the value's serializer by a {@link PreparedSerializer} that wraps it.
+     */
     PreparedSerializer prepare(
             PrivateField<? super PreparedSerializer> field, MessagePart part, RowType schema) {
         PreparedSerializer prepared = new PreparedSerializer(part, schema);
@@ -81,9 +89,9 @@ final class StockSink {
     }
 
     RecordLayout layout(RowType schema) {
-        // Only the record serializer of a table has metadata.
+        // Only the record serializer of a SQL table has metadata.
         Optional<int[]> metadata =
-                records.getClass().getSimpleName().equals("RowRecords")
+                records.getClass().getName().equals(STREAM_SERIALIZER)
                         ? Optional.empty()
                         : ConnectorMembers.METADATA_POSITIONS.find(records);
         return new RecordLayout(
@@ -93,30 +101,31 @@ final class StockSink {
                 metadata.map(positions -> positions[HEADERS]).orElse(RecordLayout.ABSENT));
     }
 
-    /** Why the direct produce cannot do what this sink's settings ask for, if it cannot. */
+    /** Returns the reason why this sink's settings rule out the direct produce, if they do. */
     Optional<String> obstacle() {
         if (topic().isEmpty()) {
             return Optional.of("each row names its topic");
         } else if (partitioner()
                         .filter(found -> !found.getClass().getName().equals(FIXED_PARTITIONER))
                         .isPresent()
-                || namesOther("partitioner.class", ROUND_ROBIN)) {
-            return Optional.of("it has a partitioner of the job's");
+                || namesOtherClass("partitioner.class", ROUND_ROBIN)) {
+            return Optional.of("it has a custom partitioner");
         } else if (!classNames("interceptor.classes").isEmpty()) {
             return Optional.of("its producer has interceptors");
-        } else if (namesOther("key.serializer", PLAIN_SERIALIZER)
-                || namesOther("value.serializer", PLAIN_SERIALIZER)) {
-            return Optional.of("its producer has a serializer of the job's");
+        } else if (namesOtherClass("key.serializer", PLAIN_SERIALIZER)
+                || namesOtherClass("value.serializer", PLAIN_SERIALIZER)) {
+            return Optional.of("its producer has a custom key.serializer or value.serializer");
         }
         return Optional.empty();
     }
 
     /**
-     * Also gives the producer the defaults that suit large batches. Call it only where there is no
-     * {@link #obstacle}.
+     * Returns the settings of the direct produce, and gives the producer the defaults that suit
+     * large record batches. Call it only if there is no {@link #obstacle}.
      */
     SinkSettings.Direct useDirectProduce() {
-        // Kafka's 128 KiB would bound what is under way to a broker, at less than one batch.
+        // Kafka's default of 128 KiB would limit the bytes in flight to a broker to less than one
+        // record batch.
         producer.putIfAbsent("send.buffer.bytes", "-1");
         return new SinkSettings.Direct(topic().orElseThrow(), partitioner().orElse(null));
     }
@@ -132,11 +141,14 @@ final class StockSink {
         return ConnectorMembers.PARTITIONER.find(records);
     }
 
-    private boolean namesOther(String property, String stockClass) {
+    private boolean namesOtherClass(String property, String stockClass) {
         return classNames(property).stream().anyMatch(name -> !name.endsWith(stockClass));
     }
 
-    /** A property may be a name, a class or a list of them. */
+    /**
+     * Returns the class names in a producer property, which may be a name, a class or a list of
+     * them.
+     */
     private List<String> classNames(String property) {
         Object value = producer.getOrDefault(property, List.of());
         return (value instanceof List<?> list ? list : List.of(value))

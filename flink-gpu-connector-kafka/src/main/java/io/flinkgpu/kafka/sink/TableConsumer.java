@@ -3,7 +3,9 @@ package io.flinkgpu.kafka.sink;
 import io.flinkgpu.core.table.GpuTable;
 import java.io.IOException;
 
-/** The next stage of a {@link TableSinkWriter}. It borrows a table of one or more rows. */
+/**
+ * The next stage within a {@link TableSinkWriter}. It only borrows the table, which is not empty.
+ */
 interface TableConsumer {
     void accept(GpuTable table) throws IOException, InterruptedException;
 }

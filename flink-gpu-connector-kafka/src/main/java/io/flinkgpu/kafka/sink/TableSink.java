@@ -23,8 +23,11 @@ import org.apache.flink.table.data.RowData;
 import org.apache.flink.util.IOUtils;
 
 /**
- * Flink's {@code KafkaSink} with a writer in front of its own that also takes tables. State,
- * committables and the committer are the stock sink's.
+ * Wraps the stock {@code KafkaSink} so that it takes tables as well as rows. Its {@link
+ * TableSinkWriter} wraps the stock writer. The state, the committables and the committer are the
+ * stock sink's.
+ *
+ * <p>{@link KafkaSinkRewrite} creates it while the job is built. Flink owns and closes its writers.
  *
  * @param <S> the writer's state
  * @param <C> a committable
@@ -45,7 +48,10 @@ public final class TableSink<S, C>
         this.settings = settings;
     }
 
-    /** The stock sink as one of the interfaces that it has, whose type arguments are private. */
+    /**
+     * Casts the stock sink to one of its interfaces, whose actual type arguments are not visible
+     * here.
+     */
     @SuppressWarnings({"unchecked", "TypeParameterUnusedInFormals"})
     private <T> T stock() {
         return (T) stock;

@@ -26,26 +26,34 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The writer of a {@link TableSink}. An element passes up to three stages, on the task's thread:
+ * The writer of a {@link TableSink}. An element, which is a table or a single row, passes through
+ * up to three stages:
  *
  * <ol>
- *   <li>Single rows are collected into tables by a {@link RowCollector}.
- *   <li>With {@code sink.buffer-flush}, tables wait in an {@link UpsertBuffer}.
+ *   <li>A {@link RowCollector} collects single rows into tables.
+ *   <li>With {@code sink.buffer-flush.*}, tables wait in an {@link UpsertBuffer}.
  *   <li>A table goes to the {@link DirectProduce}, or else to the {@link RowByRowWriter}.
  * </ol>
  *
- * Flink flushes a writer before each checkpoint, so no row waits across one.
+ * <p>Flink flushes a writer before each checkpoint, so no row waits across one.
+ *
+ * <p>Flink calls it on the task thread and closes it, which closes the stock writer. It only
+ * borrows the tables that it is given, and copies any rows that must wait to the heap.
  */
 final class TableSinkWriter<S, C>
         implements StatefulSinkWriter<Object, S>, CommittingSinkWriter<Object, C> {
     private static final Logger LOG = LoggerFactory.getLogger(TableSinkWriter.class);
 
-    /** The text of a full batch is often larger than its columns, and still takes one launch. */
-    private static final int BATCHES_OF_MESSAGES = 2;
+    /**
+     * The limit on the messages that are encoded at once, as a multiple of {@code
+     * gpu.batch.max-bytes}. A full batch's messages are often larger than its columns, and should
+     * still take one launch.
+     */
+    private static final int ENCODED_SIZE_FACTOR = 2;
 
     private final StatefulSinkWriter<RowData, S> stock;
     private final Counter rowsIn;
-    private final boolean awaitsAnswers;
+    private final boolean awaitsAcks;
     private final RowByRowWriter rowByRow;
     private final @Nullable DirectProduce direct;
     private final @Nullable UpsertBuffer buffer;
@@ -60,12 +68,12 @@ final class TableSinkWriter<S, C>
         this.stock = stock;
         SinkWriterMetricGroup metrics = context.metricGroup();
         rowsIn = metrics.getIOMetricGroup().getNumRecordsInCounter();
-        awaitsAnswers =
+        awaitsAcks =
                 ConnectorMembers.DELIVERY_GUARANTEE.as(DeliveryGuarantee.class).read(stock)
                         != DeliveryGuarantee.NONE;
         Counter encodedOnGpu = metrics.counter("numRowsEncodedOnGpu");
         Counter producedDirectly = metrics.counter("numRowsProducedDirectly");
-        long maxBytes = (long) BATCHES_OF_MESSAGES * runtime.limits().maxBytes();
+        long maxBytes = (long) ENCODED_SIZE_FACTOR * runtime.limits().maxBytes();
         rowByRow = new RowByRowWriter(stock, settings, runtime.engine(), maxBytes, encodedOnGpu);
 
         Optional<KernelDevice> device = runtime.engine().kernels();
@@ -129,7 +137,7 @@ final class TableSinkWriter<S, C>
     @Override
     public void write(Object element, Context context) throws IOException, InterruptedException {
         if (element instanceof GpuTable table) {
-            // Flink has counted the table as one.
+            // Flink has counted the table as one record.
             rowsIn.inc(table.rowCount() - 1);
             if (collector != null) {
                 collector.flush();
@@ -168,7 +176,7 @@ final class TableSinkWriter<S, C>
         if (buffer != null) {
             buffer.flush();
         }
-        if (direct != null && (awaitsAnswers || endOfInput)) {
+        if (direct != null && (awaitsAcks || endOfInput)) {
             direct.flush();
         }
         stock.flush(endOfInput);
@@ -176,7 +184,7 @@ final class TableSinkWriter<S, C>
     }
 
     @Override
-    @SuppressWarnings("unchecked") // Flink's writer is both kinds of writer.
+    @SuppressWarnings("unchecked") // The stock writer is also a committing writer.
     public Collection<C> prepareCommit() throws IOException, InterruptedException {
         return ((CommittingSinkWriter<RowData, C>) stock).prepareCommit();
     }
@@ -187,9 +195,11 @@ final class TableSinkWriter<S, C>
     }
 
     /**
-     * Flink ends the whole TaskManager if a failed or cancelled task cannot be closed. Its Kafka
-     * writer throws here if a second batch has failed after the first, as for a fenced producer, or
-     * if no broker answers the abort. The next attempt aborts that transaction anyway.
+     * Closes the stock writer, and only logs its failure unless the input has ended.
+     *
+     * <p>Flink shuts the whole TaskManager down if a failed or cancelled task cannot be closed. The
+     * stock writer throws here if a second record batch has failed after the first, as for a fenced
+     * producer, or if no broker answers the abort. The next attempt aborts that transaction anyway.
      */
     @Override
     public void close() throws Exception {

@@ -20,8 +20,9 @@ import org.apache.flink.api.common.operators.ProcessingTimeService;
 import org.apache.flink.table.types.logical.LogicalTypeFamily;
 
 /**
- * {@code sink.buffer-flush} for tables: it keeps only the last row of each key, until there are
- * enough keys, the interval has passed or a checkpoint comes. What waits is on the heap.
+ * Implements {@code sink.buffer-flush.*} of {@code upsert-kafka} for whole tables. It keeps only
+ * the last row of each key, and passes those on when there are enough keys or bytes, the interval
+ * has passed, or a checkpoint comes. The buffered tables are on the heap, so nothing needs closing.
  */
 final class UpsertBuffer {
     private final Engine engine;
@@ -32,14 +33,17 @@ final class UpsertBuffer {
     private final TableConsumer next;
     private final FlushTimer interval;
 
-    /** The engine cannot compare nested keys, and may take -0.0 for 0.0. All such rows are kept. */
+    /**
+     * False if a key is nested or a floating-point number, and all rows are then kept. The engine
+     * cannot compare nested keys, and may treat -0.0 as 0.0.
+     */
     private final boolean comparesKeys;
 
     private final List<GpuTable> waiting = new ArrayList<>();
     private long rows;
     private long bytes;
 
-    /** So many rows were left when they were last reduced. */
+    /** The number of rows that were left after the last reduction to one row per key. */
     private long reducedRows;
 
     UpsertBuffer(
@@ -79,7 +83,7 @@ final class UpsertBuffer {
                                                     HostTable.of(
                                                             HostColumn.ofBytes(
                                                                     new byte[table.rowCount()])))));
-            // Reducing only what has doubled keeps the work in proportion to the rows.
+            // Reducing only once the rows have doubled keeps the work linear in the rows.
             if (rows < Math.max(maxKeys, 2 * reducedRows) && bytes < 2L * limits.maxBytes()) {
                 waiting.add(added.toHost());
                 interval.start();

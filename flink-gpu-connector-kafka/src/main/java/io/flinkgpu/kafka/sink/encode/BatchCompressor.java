@@ -21,19 +21,22 @@ import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
 
 /**
- * Compresses framed records on the device, copies them to the host, and adds the framing in which
- * Kafka's clients expect each codec.
+ * Compresses the records of each record batch on the device, copies them to the host, and adds the
+ * framing in which Kafka's clients expect each codec.
  */
 @Internal
 public final class BatchCompressor {
     private static final Kernel PACK = new Kernel(BatchCompressor.class, "frame", "pack_chunks");
 
-    /** The device's time follows the size of a chunk, not their number. */
+    /**
+     * The size of an LZ4 or Snappy block before compression. It is small, since the device's time
+     * depends on the size of a chunk and not on the number of chunks.
+     */
     private static final int BLOCK_BYTES = 16 << 10;
 
     /**
-     * A batch is a single zstd frame, since some clients read only the first of several. So this
-     * bounds the whole batch.
+     * The most bytes of records in a record batch with zstd. A record batch must be a single zstd
+     * frame, since some clients read only the first of several, so it is compressed as one chunk.
      */
     private static final int ZSTD_BATCH_BYTES = 64 << 10;
 
@@ -46,18 +49,23 @@ public final class BatchCompressor {
 
     private BatchCompressor() {}
 
-    /** What a batch of snappy-java's blocks begins with. */
+    /** Returns the header that comes before the blocks in snappy-java's stream format. */
     public static ByteBuffer snappyHeader() {
         return ByteBuffer.wrap(SNAPPY_HEADER).asReadOnlyBuffer();
     }
 
-    /** The largest batch that the device compresses quickly. */
+    /**
+     * Returns the most bytes of records in a record batch that the device still compresses quickly.
+     */
     static int largestBatch(Optional<Codec> codec) {
         return codec.equals(Optional.of(Codec.ZSTD)) ? ZSTD_BATCH_BYTES : Integer.MAX_VALUE;
     }
 
     /**
-     * The batches in host memory that {@code result} owns. {@code scope} owns the device memory.
+     * Copies the record batches to the host, after compressing them if there is a codec.
+     *
+     * @param scope owns the temporary device memory
+     * @param result owns the host memory in which the returned record batches lie
      */
     static List<FramedBatch> toHost(
             KernelDevice device,
@@ -105,7 +113,7 @@ public final class BatchCompressor {
                 blocks.add(packed.slice(at, length));
                 at += length;
             }
-            batches.add(framed.batches().get(batch).with(true, framed(codec, blocks)));
+            batches.add(framed.batches().get(batch).with(true, addCodecFraming(codec, blocks)));
         }
         return batches;
     }
@@ -122,9 +130,9 @@ public final class BatchCompressor {
     }
 
     /**
-     * The device takes memory for each chunk as if it were the largest. So where that would be far
-     * too much, as with one large row among many partitions, the large chunks get a call of their
-     * own.
+     * Compresses the chunks, and returns the results in the same order. A call to the device
+     * reserves memory for every chunk as if it were the largest. Where that would be far too much,
+     * as with one large row among many partitions, the large chunks get a call of their own.
      */
     private static List<Chunk> compressBySize(
             KernelDevice device, Codec codec, List<Chunk> chunks, Scope scope) {
@@ -145,6 +153,7 @@ public final class BatchCompressor {
         return chunks.stream().map(chunk -> (isLarge.test(chunk) ? large : small).next()).toList();
     }
 
+    /** Moves the compressed chunks together on the device, and copies them to the host at once. */
     private static HostBuffer pack(KernelDevice device, List<Chunk> chunks, Scope scope) {
         ByteBuffer table =
                 ByteBuffer.allocate((2 * chunks.size() + 1) * Long.BYTES).order(LITTLE_ENDIAN);
@@ -165,7 +174,7 @@ public final class BatchCompressor {
         return device.download(output, total);
     }
 
-    private static List<ByteBuffer> framed(Codec codec, List<ByteBuffer> blocks) {
+    private static List<ByteBuffer> addCodecFraming(Codec codec, List<ByteBuffer> blocks) {
         if (codec == Codec.ZSTD || codec == Codec.GZIP) {
             return blocks;
         }

@@ -11,12 +11,21 @@ import java.util.Comparator;
 import java.util.List;
 import java.util.stream.IntStream;
 
-/** Cuts rows that are sorted by partition into record batches, and gives each batch its memory. */
+/**
+ * Divides rows that are sorted by partition into record batches, and reserves a range of the output
+ * buffer for each. As in frame.cu, a <em>position</em> is a row's index in that sorted order, and a
+ * <em>bucket</em> stands for a partition: see {@link Routing}.
+ */
 final class BatchPlan {
-    /** So that an offset delta takes at most three bytes, as frame.cu assumes. */
+    /**
+     * The most records in a record batch. frame.cu assumes an offset delta of at most three bytes.
+     */
     private static final int MAX_RECORDS = 1 << 20;
 
-    /** The size of frame.cu's {@code Batch}, and where its results lie. */
+    /**
+     * The size of frame.cu's {@code Batch}, followed by the offsets of the fields that the kernels
+     * set.
+     */
     private static final int BATCH_BYTES = 32;
 
     private static final int LENGTH = 8;
@@ -24,13 +33,17 @@ final class BatchPlan {
     private static final int MAX_TIMESTAMP = 24;
 
     /**
-     * @param turn how many batches of its bucket come before it
+     * One planned record batch.
+     *
+     * @param turn how many record batches of its bucket come before it
      * @param first the position of its first row
      * @param start where its records begin in the output
      */
-    private record Cut(int bucket, int turn, int first, int records, int start) {}
+    private record Planned(int bucket, int turn, int first, int records, int start) {}
 
-    /** A batch whose records have been written to the output, from {@code start} on. */
+    /**
+     * A record batch whose records are in the output buffer on the device, from {@code start} on.
+     */
     record Written(
             int partition,
             int records,
@@ -44,13 +57,15 @@ final class BatchPlan {
         }
     }
 
-    private final List<Cut> cuts = new ArrayList<>();
+    private final List<Planned> planned = new ArrayList<>();
     private final DeviceLayout output = new DeviceLayout();
 
     /**
+     * Plans the record batches.
+     *
      * @param bucketStarts the position of each bucket's first row
-     * @param ends the running sums of the most bytes that each position's record can take
-     * @param batchBytes only a batch of a single record is larger
+     * @param ends the running sums, by position, of the upper bounds on the records' sizes
+     * @param batchBytes the most bytes in a record batch, unless it has only one record
      */
     BatchPlan(IntBuffer bucketStarts, IntBuffer ends, int batchBytes) {
         for (int bucket = 0; bucket < bucketStarts.limit(); bucket++) {
@@ -65,13 +80,13 @@ final class BatchPlan {
                                 Math.min(last, first + MAX_RECORDS),
                                 (long) before + batchBytes);
                 int start = Math.toIntExact(output.reserve(ends.get(end - 1) - before));
-                cuts.add(new Cut(bucket, turn, first, end - first, start));
+                planned.add(new Planned(bucket, turn, first, end - first, start));
                 first = end;
             }
         }
     }
 
-    /** The first position in a range whose sum exceeds the limit, or the range's end. */
+    /** Returns the first position in a range whose sum exceeds the limit, or the range's end. */
     private static int firstBeyond(IntBuffer ends, int from, int to, long limit) {
         int low = from;
         for (int high = to; low < high; ) {
@@ -86,43 +101,44 @@ final class BatchPlan {
     }
 
     int count() {
-        return cuts.size();
+        return planned.size();
     }
 
     long outputBytes() {
         return output.size();
     }
 
-    /** The batches as frame.cu reads them. */
+    /** Returns the plan as an array of frame.cu's {@code Batch}. */
     ByteBuffer toBytes() {
         ByteBuffer bytes = ByteBuffer.allocate(count() * BATCH_BYTES).order(LITTLE_ENDIAN);
         for (int index = 0; index < count(); index++) {
-            Cut cut = cuts.get(index);
-            bytes.putInt(index * BATCH_BYTES, cut.first())
-                    .putInt(index * BATCH_BYTES + Integer.BYTES, cut.start());
+            Planned batch = planned.get(index);
+            bytes.putInt(index * BATCH_BYTES, batch.first())
+                    .putInt(index * BATCH_BYTES + Integer.BYTES, batch.start());
         }
         return bytes;
     }
 
     /**
-     * Reads what the kernels have added to {@link #toBytes}. The partitions take turns in the
-     * result, so that all brokers have work while the producer's memory holds only a part of it.
+     * Reads back the lengths and timestamps that the kernels have added to the array from {@link
+     * #toBytes}. The result alternates between the partitions, so that all brokers have work even
+     * if the producer's memory holds only some of the record batches.
      */
     List<Written> readBack(KernelDevice device, long address, Routing routing) {
         ByteBuffer bytes = device.read(address, count() * BATCH_BYTES);
         return IntStream.range(0, count())
                 .boxed()
-                .sorted(Comparator.comparingInt(index -> cuts.get(index).turn()))
+                .sorted(Comparator.comparingInt(index -> planned.get(index).turn()))
                 .map(
                         index -> {
-                            Cut cut = cuts.get(index);
+                            Planned batch = planned.get(index);
                             int at = index * BATCH_BYTES;
                             return new Written(
-                                    routing.partitionOf(cut.bucket()),
-                                    cut.records(),
+                                    routing.partitionOf(batch.bucket()),
+                                    batch.records(),
                                     bytes.getLong(at + BASE_TIMESTAMP),
                                     bytes.getLong(at + MAX_TIMESTAMP),
-                                    cut.start(),
+                                    batch.start(),
                                     (int) bytes.getLong(at + LENGTH));
                         })
                 .toList();

@@ -5,24 +5,37 @@ import java.io.IOException;
 import java.util.Optional;
 import org.apache.flink.annotation.Internal;
 
-/** Takes ready-made record batches for one topic. Only the sink writer's thread calls it. */
+/**
+ * Sends finished record batches to one topic, and says how they must be made. It separates this
+ * package from Kafka's classes. Only the sink's task thread calls it.
+ */
 @Internal
 public interface BatchProducer {
-    /** How the device may compress. The producer itself compresses a batch that it has not. */
+    /**
+     * Returns the codec with which the device may compress, if any. The producer itself compresses
+     * a record batch that should be compressed and is not.
+     */
     Optional<Codec> codec();
 
-    /** How many bytes of records, before compression, the next batches should have at most. */
+    /**
+     * Returns the most bytes of records, before compression, that the next record batches should
+     * have.
+     */
     int batchBytes();
 
-    /** The size of a record that the producer is sure to take. */
+    /** Returns the size up to which Kafka's producer is sure to accept a record. */
     int maxRecordBytes();
 
-    /** How the next so many rows find their partitions. It may wait for the topic's metadata. */
+    /**
+     * Returns how the next {@code rows} rows are partitioned. It may wait for the topic's metadata.
+     */
     Routing route(int rows);
 
-    /** Copies the batch into the producer's memory, and waits while that is full. */
+    /**
+     * Copies a record batch into the producer's memory for sending, and waits while that is full.
+     */
     void send(FramedBatch batch) throws IOException, InterruptedException;
 
-    /** Waits until the brokers have answered for every batch. */
+    /** Waits until the brokers have answered for every record batch. */
     void flush();
 }

@@ -15,14 +15,18 @@ import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Writes tables to Kafka as ready-made record batches. On the device it encodes the keys and values
- * ({@link KeysAndValues}), sorts the rows by partition and frames their records ({@link
- * RecordFramer}), and compresses those ({@link BatchCompressor}). The device's memory is free again
- * before the first batch is sent, which may wait for a broker.
+ * The direct produce, which writes tables to Kafka as finished record batches. On the device it
+ * encodes the keys and values ({@link KeysAndValues}), sorts the rows by partition and frames them
+ * as records ({@link RecordFramer}), and compresses those ({@link BatchCompressor}). It frees that
+ * device memory before it passes the first record batch to the {@link BatchProducer}, which may
+ * wait for a broker.
  *
- * <p>Rows go to the fallback if the device has no room, or if Kafka's producer may refuse one of
- * them. Both ways lead into the same producer's queues, so the order holds, and the errors are the
- * producer's own. Only the sink writer's thread uses this.
+ * <p>Rows go to the {@link Fallback} instead if the device lacks the memory, or if Kafka's producer
+ * might reject one of them. Both paths lead into the same producer's queues, so the order is kept,
+ * and any error is the producer's own.
+ *
+ * <p>The sink's writer owns it, and uses it only on the task thread. It borrows each table, and
+ * holds no memory between calls.
  */
 @Internal
 public final class DirectProduce {
@@ -31,12 +35,14 @@ public final class DirectProduce {
 
     private static final int MIN_RANGE_ROWS = 1024;
 
-    /** Writes the first rows of a table through Kafka's producer. */
+    /**
+     * Writes the first {@code rows} rows of a table one by one, through {@code KafkaProducer.send}.
+     */
     public interface Fallback {
         void write(GpuTable table, int rows) throws IOException, InterruptedException;
     }
 
-    /** Hears of the rows that have gone to the producer as batches. */
+    /** Is told how many rows have gone to the producer in record batches, for the metrics. */
     public interface Listener {
         void produced(int rows, int encodedOnGpu);
     }
@@ -52,7 +58,10 @@ public final class DirectProduce {
     private final Listener listener;
 
     /**
-     * @param maxBytes about how many bytes of values, and of keys, to make at a time
+     * Creates a writer.
+     *
+     * @param key null if the records have no key
+     * @param maxBytes about how many bytes of values, and as many of keys, to encode at a time
      */
     public DirectProduce(
             Engine engine,
@@ -75,6 +84,7 @@ public final class DirectProduce {
         this.listener = listener;
     }
 
+    /** Writes all rows of a table, in several ranges if their messages are too large for one. */
     public void write(GpuTable table) throws IOException, InterruptedException {
         try (GpuTable loaded = engine.load(table)) {
             int count = loaded.rowCount();
@@ -89,7 +99,10 @@ public final class DirectProduce {
         }
     }
 
-    /** Returns how many it has written, which is at least one. */
+    /**
+     * Writes as many of the first rows as fit the size limit, at least one, and returns their
+     * number.
+     */
     private int writeFirstRows(GpuTable table) throws IOException, InterruptedException {
         int rows = table.rowCount();
         Routing routing = producer.route(rows);
@@ -123,10 +136,14 @@ public final class DirectProduce {
         return rows;
     }
 
-    /** Batches and the host memory in which they lie. There are none if a row was refused. */
+    /**
+     * Record batches and the host memory that holds them. There are none if a row needs the
+     * fallback.
+     */
     private record OnHost(List<FramedBatch> batches, Scope memory) implements Resource {
         /**
-         * Returns a new owner of the batches and their memory. Closing this one then frees nothing.
+         * Returns a new owner of the record batches and their memory. Closing this one then frees
+         * nothing.
          */
         OnHost move() {
             Scope moved = new Scope();
@@ -166,7 +183,7 @@ public final class DirectProduce {
         }
     }
 
-    /** Waits until the brokers have answered for every batch. */
+    /** Waits until the brokers have answered for every record batch. */
     public void flush() {
         producer.flush();
     }

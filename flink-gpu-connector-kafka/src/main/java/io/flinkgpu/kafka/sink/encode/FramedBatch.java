@@ -5,11 +5,13 @@ import java.util.List;
 import org.apache.flink.annotation.Internal;
 
 /**
- * The records of one batch in Kafka's format, without the batch's header.
+ * One record batch in Kafka's format, on the host and still without its header.
  *
+ * @param partition its partition, or {@link #ANY_PARTITION}
+ * @param records the number of records
  * @param recordBytes the size of the records before compression
- * @param isCompressed whether the device has compressed them, as {@link BatchProducer#codec} says
- * @param pieces the bytes in order, which are borrowed
+ * @param isCompressed whether the records are already compressed with the producer's codec
+ * @param pieces the bytes in order, in buffers that are only borrowed
  */
 @Internal
 public record FramedBatch(
@@ -20,7 +22,7 @@ public record FramedBatch(
         int recordBytes,
         boolean isCompressed,
         List<ByteBuffer> pieces) {
-    /** The producer chooses the partition. */
+    /** Leaves the choice of the partition to the {@link BatchProducer}. */
     public static final int ANY_PARTITION = -1;
 
     public int sizeInBytes() {

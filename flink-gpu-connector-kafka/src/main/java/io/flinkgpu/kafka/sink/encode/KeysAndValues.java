@@ -14,11 +14,13 @@ import java.util.function.LongConsumer;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The keys and the values of a table's first rows, as frame.cu reads them. It owns their device
- * memory and borrows the table.
+ * The encoded keys and values of a table's first rows, in the layout that frame.cu reads. It owns
+ * their device memory, and borrows the table.
  */
 final class KeysAndValues implements Resource {
-    /** The keys or the values. A row that neither source has a message for gets null. */
+    /**
+     * The keys or the values. A row gets null if neither the kernel nor the host has its message.
+     */
     private static final class Part {
         final MessageEncoder encoder;
         final @Nullable EncodedOnDevice fromKernel;
@@ -38,7 +40,10 @@ final class KeysAndValues implements Resource {
     private final BitSet serializedByFlink = new BitSet();
     private int rows;
 
-    /** Runs the kernels on as many rows as take about so many bytes. It allocates on the device. */
+    /**
+     * Runs the encode kernels on as many rows as give about {@code maxBytes} of keys or of values.
+     * It allocates device memory, so call it under the memory guard.
+     */
     KeysAndValues(
             GpuTable table, @Nullable MessageEncoder keys, MessageEncoder values, long maxBytes) {
         this.table = table;
@@ -57,10 +62,13 @@ final class KeysAndValues implements Resource {
         return new Part(encoder, encoded.orElse(null));
     }
 
-    /** Has Flink's serializers make the messages that the kernels left. This may lower the rows. */
+    /**
+     * Encodes the messages that the kernels have left with Flink's serializers. This may reduce
+     * {@link #rows()}.
+     */
     void completeOnHost(RecordLayout layout) {
-        BitSet keysLeft = keys == null ? new BitSet() : left(keys);
-        BitSet valuesLeft = left(values);
+        BitSet keysLeft = keys == null ? new BitSet() : leftToFlink(keys);
+        BitSet valuesLeft = leftToFlink(values);
         if (keysLeft.isEmpty() && valuesLeft.isEmpty()) {
             return;
         }
@@ -75,7 +83,7 @@ final class KeysAndValues implements Resource {
         serializedByFlink.or(valuesLeft);
     }
 
-    private BitSet left(Part part) {
+    private BitSet leftToFlink(Part part) {
         return part.fromKernel == null
                 ? Workspace.rows(rows, row -> true)
                 : part.fromKernel.leftToFlink().get(0, rows);
@@ -92,7 +100,7 @@ final class KeysAndValues implements Resource {
         return rows;
     }
 
-    /** How many of the rows have no value from Flink's serializer. */
+    /** Returns how many rows did not need Flink's serializer for their value. */
     int rowsEncodedOnGpu() {
         return rows - serializedByFlink.get(0, rows).cardinality();
     }

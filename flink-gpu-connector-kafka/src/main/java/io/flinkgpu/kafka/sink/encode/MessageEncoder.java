@@ -20,8 +20,8 @@ import org.apache.flink.types.RowKind;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Makes the keys or the values of a table: with the format's kernel, and with Flink's serializer
- * for the rows that the kernel leaves.
+ * Encodes either the keys or the values of tables: with the format's kernel, and with Flink's
+ * serializer for the rows that the kernel leaves.
  */
 final class MessageEncoder {
     private static final Kernel PREFIX =
@@ -45,8 +45,9 @@ final class MessageEncoder {
     }
 
     /**
-     * Encodes the first rows, as many as take so many bytes. Empty if there is no kernel, or while
-     * Flink's serializer has yet to show what goes in front of each message.
+     * Encodes as many of the first rows as fit into {@code maxBytes}, with the kernel. Returns
+     * empty if there is no kernel, or while the {@link PreparedSerializer#prefix prefix} is still
+     * unknown.
      */
     Optional<EncodedOnDevice> encode(GpuTable table, long maxBytes, Scope scope) {
         Optional<byte[]> prefix = serializer.prefix();
@@ -67,15 +68,15 @@ final class MessageEncoder {
     }
 
     /**
-     * Has Flink serialize the wanted ones among the first {@code rows}. The result ends early, but
-     * not before one row, once it has {@code maxBytes}.
+     * Encodes the wanted rows among the first {@code rows} with Flink's serializer. It stops early
+     * once the messages reach {@code maxBytes}, but covers at least one row.
      */
     FromHost serialize(HostTable table, int rows, IntPredicate wanted, long maxBytes) {
         RowView.Source source = new RowView.Source(table.columns());
         ByteArrayOutputStream bytes = new ByteArrayOutputStream();
         int[] ends = new int[rows];
         int row = 0;
-        // Once a message has shown the prefix, the kernel can take over.
+        // While the prefix is unknown, one message is enough: after it, the kernel can take over.
         long limit = serializer.prefix().isEmpty() ? 1 : maxBytes;
         for (; row < rows && bytes.size() < limit; row++) {
             if (wanted.test(row)) {

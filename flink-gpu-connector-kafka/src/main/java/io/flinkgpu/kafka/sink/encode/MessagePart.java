@@ -11,12 +11,21 @@ import org.apache.flink.api.common.serialization.SerializationSchema;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 
-/** The key or the value: Flink's serializer for it, and which column each of its fields is. */
+/**
+ * Describes the key or the value of a sink's records.
+ *
+ * @param format Flink's serializer for it
+ * @param columns for each field that the serializer takes, its column in the sink's input
+ */
 @Internal
 public record MessagePart(SerializationSchema<RowData> format, List<Integer> columns)
         implements Serializable {
 
-    /** The kernel that follows the serializer for rows of this schema, if there is one. */
+    /**
+     * Returns the writer whose kernel gives the same bytes as Flink's serializer, if there is one.
+     *
+     * @param schema the columns of the sink's input
+     */
     public Optional<MessageWriter> writerFor(RowType schema) {
         return Formats.writerFor(
                 format, Schemas.of(columns.stream().map(schema::getTypeAt).toList()));

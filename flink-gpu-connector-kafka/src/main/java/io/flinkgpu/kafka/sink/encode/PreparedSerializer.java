@@ -13,8 +13,9 @@ import org.apache.flink.table.types.logical.RowType;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Takes the place of the key's or the value's format in the stock sink. It gives the message that
- * it has just been offered, which the GPU has encoded, and otherwise asks Flink's serializer.
+ * Wraps the key's or the value's serializer within the stock sink, so that the stock writer can
+ * send a message that the device has encoded. {@link #serialize} returns the message that was last
+ * passed to {@link #offer}, and calls Flink's serializer if there is none.
  */
 @Internal
 public final class PreparedSerializer implements SerializationSchema<RowData> {
@@ -40,37 +41,42 @@ public final class PreparedSerializer implements SerializationSchema<RowData> {
         prefix = prefixBytes == 0 ? new byte[0] : null;
     }
 
-    /** Which column of the sink each field of the message is. */
+    /** Returns, for each field of the message, its column in the sink's input. */
     public List<Integer> columns() {
         return part.columns();
     }
 
-    /** Empty if the GPU does not write the format. */
+    /** Returns the format's encode kernel on a device, or empty if the format has none. */
     public Optional<EncodeKernel> kernelOn(KernelDevice device) {
         return part.writerFor(schema)
                 .map(writer -> new EncodeKernel(device, writer, part.columns()));
     }
 
     /**
-     * The bytes in front of every message, such as a schema's id. They are unknown until Flink has
-     * written a message, and so has registered its schema.
+     * Returns the bytes that begin every message, such as a schema's id; most formats have none.
+     * Where there are such bytes, the result is empty until Flink's serializer has written a
+     * message, and has thereby registered its schema.
      */
     public Optional<byte[]> prefix() {
         return Optional.ofNullable(prefix);
     }
 
-    /** Null is the raw format's message for a NULL. */
+    /** Encodes a row with Flink's serializer. The raw format returns null for a NULL. */
     public byte @Nullable [] serializeByFlink(RowData fields) {
         byte[] message = part.format().serialize(fields);
         prefix = prefix == null ? Arrays.copyOf(message, prefixBytes) : prefix;
         return message;
     }
 
+    /**
+     * Sets the message for {@link #serialize} to return, with room for the prefix; null for none.
+     */
     public void offer(byte @Nullable [] message) {
         offered = message;
         usedOffer = false;
     }
 
+    /** Returns whether {@link #serialize} has returned the message from the last {@link #offer}. */
     public boolean usedOffer() {
         return usedOffer;
     }

@@ -14,7 +14,11 @@ import java.util.function.LongConsumer;
 import java.util.stream.LongStream;
 import org.jspecify.annotations.Nullable;
 
-/** Launches the kernels of frame.cu for one table. The scope owns all their memory. */
+/**
+ * Turns one table's encoded keys and values into Kafka records on the device, grouped into record
+ * batches by partition. It launches the kernels of frame.cu, whose header describes the steps. The
+ * given scope owns all device memory.
+ */
 final class RecordFramer {
     private static final Kernel ROUTE = kernel("route_rows");
     private static final Kernel ORDER = kernel("order_rows");
@@ -23,7 +27,7 @@ final class RecordFramer {
 
     private static final int MIN_TILE_ROWS = 64;
 
-    /** The uncompressed records of all batches, in one buffer on the device. */
+    /** The uncompressed records of all record batches, in one buffer on the device. */
     record Framed(DeviceBuffer output, List<BatchPlan.Written> batches) {}
 
     private final KernelDevice device;
@@ -32,13 +36,16 @@ final class RecordFramer {
     private final int rows;
     private final int tiles;
 
-    /** The count of refused rows, and then each bucket's first position. */
+    /** The number of rows that need the fallback, and then each bucket's first position. */
     private final DeviceBuffer summary;
 
     private final DeviceBuffer sizes;
     private final DeviceBuffer tileCounts;
 
-    /** The kernels' parameters but for the last four, which differ from step to step. */
+    /**
+     * The words of frame.cu's {@code Parameters} except the last four, which differ for each
+     * launch.
+     */
     private final long[] parameters;
 
     RecordFramer(
@@ -53,7 +60,8 @@ final class RecordFramer {
         this.scope = scope;
         this.routing = routing;
         this.rows = parts.rows();
-        // So that there are about as many counts as rows, however many partitions the topic has.
+        // A tile is the rows of one thread in order_rows, and has a count for each bucket. This
+        // size keeps the counts about as few as the rows, however many partitions the topic has.
         int tileRows = Math.max(MIN_TILE_ROWS, routing.buckets());
         this.tiles = (rows + tileRows - 1) / tileRows;
         this.summary = allocateInts(1L + routing.buckets());
@@ -109,7 +117,12 @@ final class RecordFramer {
         words.accept(column == null ? 0 : column.data());
     }
 
-    /** Empty if Kafka's producer may refuse a row, or Flink may change one. */
+    /**
+     * Writes the records. Returns empty if Kafka's producer might reject a row, or if Flink would
+     * change one, so that the rows must be written one by one.
+     *
+     * @param batchBytes the most bytes of records in one record batch
+     */
     Optional<Framed> frame(int batchBytes) {
         device.zero(summary.address(), summary.length());
         device.zero(tileCounts.address(), tileCounts.length());

@@ -7,12 +7,12 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.types.RowKind;
 
 /**
- * Which of a table's columns a record takes besides its key and value.
+ * Describes the columns of a sink's input that a Kafka record takes besides its key and value.
  *
- * @param width how many columns the sink has. One more, if a table has it, is the row kind
- * @param upserts whether a retraction is a tombstone
- * @param timestamp the index of that metadata column, or {@link #ABSENT}
- * @param headers the index of that metadata column, or {@link #ABSENT}
+ * @param width the number of the sink's columns. A table may have one more, the row kind
+ * @param upserts whether a retraction is written as a tombstone
+ * @param timestamp the index of the metadata column {@code timestamp}, or {@link #ABSENT}
+ * @param headers the index of the metadata column {@code headers}, or {@link #ABSENT}
  */
 @Internal
 public record RecordLayout(int width, boolean upserts, int timestamp, int headers)

@@ -5,11 +5,12 @@ import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
 
 /**
- * How rows find their partitions. A row goes to one of {@code partitions} by its key's hash or in
- * turn. It goes to {@link FramedBatch#ANY_PARTITION} if there are none, or if the key decides and
- * is null.
+ * Describes how rows are assigned to partitions. A row goes to one of {@code partitions}, by its
+ * key's hash or round robin. It goes to {@link FramedBatch#ANY_PARTITION} if the list is empty, or
+ * if the key decides and is null.
  *
- * @param roundRobinStart the index of the first row's partition; negative where the key decides
+ * @param roundRobinStart the index in {@code partitions} of the first row's partition; negative if
+ *     the key decides
  */
 @Internal
 public record Routing(List<Integer> partitions, int roundRobinStart) {
@@ -19,7 +20,9 @@ public record Routing(List<Integer> partitions, int roundRobinStart) {
         return new Routing(IntStream.range(0, partitionCount).boxed().toList(), -1);
     }
 
-    /** As in frame.cu, the partitions and then the one bucket for any partition. */
+    /**
+     * Returns the number of frame.cu's buckets: one for each partition, and one for any partition.
+     */
     int buckets() {
         return partitions.size() + 1;
     }

@@ -1,8 +1,11 @@
 /**
- * The direct produce's work on the device: a table becomes Kafka's record batches, encoded,
- * partitioned, framed and compressed. {@link io.flinkgpu.kafka.sink.encode.DirectProduce} has the
- * steps. Nothing here needs a class of Kafka's; the package {@code writer} hands the batches to the
- * producer.
+ * The direct produce's work on the device: a table is encoded, partitioned, framed as Kafka records
+ * and compressed, which gives record batches. Start with {@link
+ * io.flinkgpu.kafka.sink.encode.DirectProduce}.
+ *
+ * <p>Nothing here uses Kafka's classes. The record batches leave through the interface {@link
+ * io.flinkgpu.kafka.sink.encode.BatchProducer}, which {@link io.flinkgpu.kafka.sink.producer}
+ * implements. In this package, a variable named {@code batch} is a record batch.
  */
 @NullMarked
 package io.flinkgpu.kafka.sink.encode;

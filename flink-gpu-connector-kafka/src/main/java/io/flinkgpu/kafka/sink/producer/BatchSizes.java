@@ -5,17 +5,18 @@ import io.flinkgpu.kafka.sink.encode.FramedBatch;
 import org.apache.kafka.clients.producer.ProducerConfig;
 
 /**
- * Decides how large ready-made batches are. They are larger than the producer's {@code batch.size},
- * but stay within the topic's limit where that is known.
+ * Decides how large the direct produce's record batches are. They are usually larger than the
+ * producer's {@code batch.size}, but stay within the topic's limit if that is known.
  *
- * <p>Where it is unknown or has been lowered, the broker may refuse a batch. Kafka's sender then
- * splits that and sends it again, but a later batch could overtake it. So a batch that is larger
- * than any which the broker has taken is sent alone, and a refusal makes later batches smaller.
+ * <p>If the limit is unknown or has been lowered, the broker may reject a record batch. Kafka's
+ * sender then splits it and sends it again, but a later one could overtake it. So a record batch
+ * that is larger than any that the broker has accepted is a <em>trial</em>: nothing more is sent
+ * until the broker has answered. A rejection makes later record batches smaller.
  *
- * <p>The sender's thread reports refusals, and the task's thread does all else.
+ * <p>Kafka's sender thread reports rejections, and the task thread makes all other calls.
  */
 final class BatchSizes {
-    /** Half of what a topic takes by default. */
+    /** Half of the default of a topic's {@code max.message.bytes}. */
     private static final int USUAL_BYTES = 512 << 10;
 
     /** The default of {@code batch.size}. A topic is trusted to take that much. */
@@ -28,8 +29,8 @@ final class BatchSizes {
     private final int smallBytes;
     private int wantedBytes;
 
-    // The largest sizes that the broker has taken. Both count, since a topic may store another
-    // codec than the producer's, and the limit holds for that too.
+    // The largest sizes that the broker has accepted, as sent and before compression. Both count,
+    // since a topic may store another codec than the producer's, and its limit applies to that too.
     private int acceptedBytes;
     private int acceptedRecordBytes;
 
@@ -43,47 +44,56 @@ final class BatchSizes {
                                         config.getInt(ProducerConfig.MAX_REQUEST_SIZE_CONFIG),
                                         config.getLong(ProducerConfig.BUFFER_MEMORY_CONFIG)));
         int configured = config.getInt(ProducerConfig.BATCH_SIZE_CONFIG);
-        // Without answers, a batch that is too large for the topic would be lost in silence.
-        boolean answered = !config.getString(ProducerConfig.ACKS_CONFIG).equals("0");
+        // With acks=0, a record batch that is too large for the topic would be lost without an
+        // error.
+        boolean hasAcks = !config.getString(ProducerConfig.ACKS_CONFIG).equals("0");
         wantedBytes =
                 Math.min(
                         maxRecordBytes,
-                        answered ? Math.max(USUAL_BYTES, configured) : configured - OVERHEAD_BYTES);
+                        hasAcks ? Math.max(USUAL_BYTES, configured) : configured - OVERHEAD_BYTES);
         smallBytes = Math.min(configured, SMALL_BYTES);
         acceptedBytes = smallBytes;
         acceptedRecordBytes = smallBytes;
     }
 
-    /** With room for bytes that compression makes larger. */
+    /** Returns the bytes of records that fit a limit, even if compression makes them larger. */
     private static int recordBytesWithin(int limit) {
         return limit - limit / 16 - OVERHEAD_BYTES;
     }
 
-    /** The size of a record that the producer is sure to take. */
+    /** Returns the size up to which Kafka's producer is sure to accept a record. */
     int maxRecordBytes() {
         return maxRecordBytes;
     }
 
-    /** How many bytes of records, before compression, the next batches should have at most. */
+    /**
+     * Returns the most bytes of records, before compression, that the next record batches should
+     * have.
+     */
     synchronized int batchBytes() {
         return wantedBytes;
     }
 
-    /** Notes that the topic takes batches of up to this size. */
+    /** Notes that the topic accepts record batches of up to this size. */
     synchronized void fit(int limit) {
         wantedBytes = Math.min(wantedBytes, recordBytesWithin(limit));
         acceptedBytes = limit;
         acceptedRecordBytes = limit;
     }
 
-    /** Whether the broker must answer for this batch before the next is sent. Ask just before. */
+    /**
+     * Returns whether the broker must answer for this record batch before the next is sent. Call it
+     * just before sending, since it also forgets any earlier rejection.
+     */
     synchronized boolean needsTrial(FramedBatch batch) {
         refused = false;
         return ReadyBatch.sizeOf(batch) > acceptedBytes
                 || batch.recordBytes() > acceptedRecordBytes;
     }
 
-    /** Notes that the broker has answered for a batch that needed a trial. */
+    /**
+     * Notes that the broker has answered for a trial, whose size is safe unless it was rejected.
+     */
     synchronized void tried(FramedBatch batch) {
         if (!refused) {
             acceptedBytes = Math.max(acceptedBytes, ReadyBatch.sizeOf(batch));
@@ -91,7 +101,7 @@ final class BatchSizes {
         }
     }
 
-    /** Notes that the broker has refused a batch with so many bytes of records as too large. */
+    /** Notes that a record batch with {@code recordBytes} of records was rejected as too large. */
     synchronized void refused(int recordBytes) {
         refused = true;
         wantedBytes = Math.min(wantedBytes, Math.max(smallBytes - OVERHEAD_BYTES, recordBytes / 2));

@@ -30,8 +30,12 @@ import org.apache.kafka.common.utils.ByteBufferOutputStream;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Hands ready-made batches to the current producer of one of Flink's {@code KafkaWriter}s. Errors
- * go to that writer's callback, so they fail the task and the checkpoint as a record's do.
+ * Hands finished record batches to the current producer of one of Flink's {@code KafkaWriter}s.
+ * Errors go to that writer's callback, so they fail the task and the checkpoint just as the error
+ * of a single record does.
+ *
+ * <p>The sink's writer creates it by its name, through {@code ConnectorLoader}, and calls it on the
+ * task thread. It only borrows the stock writer and its producers, and needs no closing.
  */
 @Internal
 public final class DirectProducer implements BatchProducer {
@@ -47,9 +51,13 @@ public final class DirectProducer implements BatchProducer {
     private boolean askedForLimit;
 
     /**
-     * @param writer one of Flink's {@code KafkaWriter}s, initialized
+     * Attaches to a stock writer.
+     *
+     * @param writer one of Flink's {@code KafkaWriter}s, already initialized
+     * @param hasKey whether the records have keys
      * @param fixedPartitioner the sink's {@code FlinkFixedPartitioner}, if it has one
-     * @throws ReflectiveOperationException if kafka-clients or the connector is of another release
+     * @throws ReflectiveOperationException if the release of kafka-clients or of the connector is
+     *     not supported
      */
     public DirectProducer(
             Object writer, String topic, boolean hasKey, @Nullable Object fixedPartitioner)
@@ -72,12 +80,18 @@ public final class DirectProducer implements BatchProducer {
         this.sizes = new BatchSizes(config);
     }
 
-    /** An exactly-once writer has another for each checkpoint. */
+    /**
+     * Returns the writer's current producer, which changes at checkpoints under exactly-once
+     * delivery.
+     */
     private FlinkKafkaInternalProducer<?, ?> producer() {
         return ConnectorMembers.CURRENT_PRODUCER.as(FlinkKafkaInternalProducer.class).read(writer);
     }
 
-    /** The device has one level for each codec, so Kafka's own compresses where a level is set. */
+    /**
+     * Returns empty if a compression level is set, since the device has only one level for each
+     * codec. Kafka's codec then compresses on the host.
+     */
     @Override
     public Optional<Codec> codec() {
         if (config.originals().containsKey("compression." + compression.type().name + ".level")) {
@@ -150,7 +164,10 @@ public final class DirectProducer implements BatchProducer {
         }
     }
 
-    /** As the writer does before each row, so that nothing is written behind a lost batch. */
+    /**
+     * Throws the error of an earlier send, as the stock writer does before each row, so that
+     * nothing is written after a lost record batch.
+     */
     private void throwIfFailed() throws IOException {
         try {
             ConnectorMembers.CHECK_ASYNC_EXCEPTION.call(writer);
@@ -183,7 +200,8 @@ public final class DirectProducer implements BatchProducer {
     }
 
     /**
-     * Before Kafka 4.2, the producer's flush does not wait for the parts of a batch that it splits.
+     * Flushes until no record batch is unanswered. Before Kafka 4.2, one flush does not wait for
+     * the parts of a record batch that the sender splits.
      */
     @Override
     public void flush() {

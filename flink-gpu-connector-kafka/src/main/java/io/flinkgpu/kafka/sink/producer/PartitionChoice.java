@@ -17,13 +17,21 @@ final class PartitionChoice {
     private final @Nullable KafkaPartitioner<?> fixed;
     private final KafkaRecordSerializationSchema.KafkaSinkContext context;
 
-    /** The partitions for rows that may go to any: those with a leader, if there are such. */
+    /** The partitions for rows that may go to any: those with a leader, or all if none has one. */
     private List<Integer> available = List.of();
 
-    /** It starts at random, so that the subtasks do not all write to one partition at a time. */
+    /**
+     * The round-robin counter. It starts at random, so that the subtasks do not all write to the
+     * same partition at the same time.
+     */
     private long turn = ThreadLocalRandom.current().nextInt(Integer.MAX_VALUE);
 
-    /** The producer has no {@code partitioner.class} but Kafka's {@code RoundRobinPartitioner}. */
+    /**
+     * Creates a chooser. If the producer has a {@code partitioner.class}, it must be Kafka's {@code
+     * RoundRobinPartitioner}.
+     *
+     * @param fixed the sink's {@code FlinkFixedPartitioner}, if it has one
+     */
     PartitionChoice(
             String topic,
             ProducerConfig config,
@@ -38,6 +46,8 @@ final class PartitionChoice {
     }
 
     /**
+     * Returns how the next {@code rows} rows are assigned to partitions.
+     *
      * @param known the topic's partitions, by the producer's current metadata
      */
     Routing route(List<PartitionInfo> known, int rows) {
@@ -57,8 +67,9 @@ final class PartitionChoice {
     }
 
     /**
-     * The partition of the next batch whose rows may go to any. Like Kafka's producer, it moves on
-     * after each batch.
+     * Returns the partition for a record batch whose rows may go to any. Without a fixed
+     * partitioner, it moves on to another partition after each record batch, as Kafka's producer
+     * does.
      */
     @SuppressWarnings("NullAway") // The fixed partitioner reads neither the row nor its messages.
     int next() {

@@ -15,12 +15,17 @@ import org.apache.flink.types.RowKind;
 import org.apache.kafka.clients.producer.ProducerRecord;
 import org.jspecify.annotations.Nullable;
 
-/** Makes a row's record. Kafka stamps it: an old event time could get it deleted at once. */
+/**
+ * The record serializer of a {@code GpuKafkaSink}, which makes one Kafka record of each row. It
+ * leaves the timestamp to Kafka, since an old event time could make the broker delete the record at
+ * once.
+ */
 @Internal
 public final class RowRecords implements KafkaRecordSerializationSchema<RowData> {
     private static final long serialVersionUID = 1L;
 
-    // StockSink reads these five by name, as it does those of Flink's record serializer for tables.
+    // These five fields are read by name through ConnectorMembers, as are the fields of the same
+    // names in Flink's record serializer for tables. Do not rename or remove them.
     @SuppressWarnings("UnusedVariable")
     private final Set<String> topics;
 
@@ -36,7 +41,10 @@ public final class RowRecords implements KafkaRecordSerializationSchema<RowData>
     private final transient ProjectedRowData valueFields;
 
     /**
-     * @param upserts whether a delete is a tombstone
+     * Creates a serializer.
+     *
+     * @param key null if the records have no key
+     * @param upserts whether a delete is written as a tombstone
      */
     public RowRecords(
             String topic,
@@ -56,7 +64,10 @@ public final class RowRecords implements KafkaRecordSerializationSchema<RowData>
         this.valueSerialization = value.format();
     }
 
-    /** With the serializers that it holds by now. */
+    /**
+     * Returns the serialization proxy, with the current key and value serializers. The rewrite of
+     * the sink may have replaced those that the constructor was given.
+     */
     private Object writeReplace() {
         return new LinkedForm(
                 KafkaSink.class,

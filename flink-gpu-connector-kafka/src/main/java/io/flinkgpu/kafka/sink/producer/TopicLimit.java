@@ -18,8 +18,8 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * Asks the brokers for the size of a topic's largest batch. That needs the right to describe the
- * topic's configuration, which a producer may lack.
+ * Asks the brokers for the size of the largest record batch that a topic accepts. That needs the
+ * right to describe the topic's configuration, which a producer may lack.
  */
 final class TopicLimit {
     private static final Logger LOG = LoggerFactory.getLogger(TopicLimit.class);
@@ -34,32 +34,37 @@ final class TopicLimit {
         this.properties = properties;
     }
 
-    /** Empty if the brokers do not say. A batch must also fit into one segment of the log. */
+    /**
+     * Returns the lesser of {@code max.message.bytes} and {@code segment.bytes}, since a record
+     * batch must also fit into one log segment. Returns empty if they cannot be read.
+     */
     OptionalInt largestBatch() {
         try {
-            Config config = ask();
+            Config config = describeTopic();
             return OptionalInt.of(
                     Math.min(
                             valueOf(config, TopicConfig.MAX_MESSAGE_BYTES_CONFIG),
                             valueOf(config, TopicConfig.SEGMENT_BYTES_CONFIG)));
         } catch (ExecutionException | RuntimeException e) {
             LOG.info(
-                    "Cannot read the limits of topic {}, so the size of its batches is found by"
-                            + " trial: {}",
+                    "Cannot read the limits of topic {}, so the size of its record batches is"
+                            + " found by trial: {}",
                     topic,
                     e.getMessage());
             return OptionalInt.empty();
         }
     }
 
-    /** For an error: a sentence with the present limit, or with the reason that it is unknown. */
+    /**
+     * Returns a sentence for an error message, with the limit or with the reason why it is unknown.
+     */
     synchronized String describe() {
         if (description == null) {
             String key = TopicConfig.MAX_MESSAGE_BYTES_CONFIG;
             try {
                 description =
                         String.format(
-                                Locale.ROOT, "The topic's %s is %,d.", key, valueOf(ask(), key));
+                                Locale.ROOT, "The topic's %s is %,d.", key, valueOf(describeTopic(), key));
             } catch (ExecutionException | RuntimeException e) {
                 description =
                         String.format(
@@ -74,7 +79,7 @@ final class TopicLimit {
         return Integer.parseInt(config.get(key).value());
     }
 
-    private Config ask() throws ExecutionException {
+    private Config describeTopic() throws ExecutionException {
         ConfigResource resource = new ConfigResource(ConfigResource.Type.TOPIC, topic);
         try (Admin admin = Admin.create(properties)) {
             return requireNonNull(
@@ -85,7 +90,8 @@ final class TopicLimit {
                             .get()
                             .get(resource));
         } catch (InterruptedException e) {
-            // This sets the thread's flag again, so the task's next wait ends too.
+            // Kafka's InterruptException sets the interrupt flag again, so the task's next wait
+            // ends too.
             throw new InterruptException(e);
         }
     }

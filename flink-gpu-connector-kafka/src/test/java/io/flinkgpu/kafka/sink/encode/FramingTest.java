@@ -50,8 +50,8 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
 /**
- * The batches that the device makes of random tables, read with Kafka's own classes, against the
- * records that Flink's serializers and Kafka's partitioner give for the same rows.
+ * Reads the record batches that the device makes of random tables with Kafka's own classes, and
+ * compares them with what Flink's serializers and Kafka's partitioner give for the same rows.
  */
 class FramingTest {
     private static final KernelDevice DEVICE = HostKernels.underTest();
@@ -62,7 +62,7 @@ class FramingTest {
     private static final RecordLayout LAYOUT = new RecordLayout(5, true, 3, 4);
     private static final int MAX_RECORD_BYTES = 400_000;
 
-    /** Reads each batch as a broker would. */
+    /** Reads each record batch as a broker would. */
     private static final class Broker implements BatchProducer {
         final Map<Integer, List<String>> records = new HashMap<>();
         final CompressionType compression;

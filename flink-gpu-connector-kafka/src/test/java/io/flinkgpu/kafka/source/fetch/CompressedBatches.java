@@ -25,7 +25,7 @@ import org.apache.kafka.common.utils.ByteBufferOutputStream;
 import org.apache.kafka.common.utils.Utils;
 import org.xerial.snappy.Snappy;
 
-/** Random record batches, compressed as different clients do it, and damage for them. */
+/** Makes random record batches, compressed as different clients do it, and damages them. */
 final class CompressedBatches {
     private static final int LENGTH_AT = 8;
     private static final int LOG_OVERHEAD = 12;
@@ -74,7 +74,7 @@ final class CompressedBatches {
             this.compressor = compressor;
         }
 
-        /** With about so many bytes of records. */
+        /** Returns a record batch with about {@code bytes} bytes of records. */
         byte[] batch(RandomData data, int bytes) throws IOException {
             byte[] plain = plainBatch(data, bytes);
             byte[] body =
@@ -120,7 +120,9 @@ final class CompressedBatches {
                         .buffer());
     }
 
-    /** Like JSON, noise, short repetitions, or bytes of which some are far more common. */
+    /**
+     * Returns JSON-like text, noise, short repetitions or skewed bytes, depending on {@code kind}.
+     */
     private static byte[] value(Random random, int length, int kind) {
         byte[] value = new byte[length];
         if (kind == 0) {
@@ -195,7 +197,7 @@ final class CompressedBatches {
         return compressed.toByteArray();
     }
 
-    /** A copy with other bytes, mostly near the codec's headers, or with more or fewer of them. */
+    /** Returns a copy with changed bytes, mostly near the codec's headers, or of another length. */
     static byte[] damaged(byte[] sound, RandomData data) {
         Random random = data.random();
         int length =

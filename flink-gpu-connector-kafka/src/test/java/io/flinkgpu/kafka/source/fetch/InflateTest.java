@@ -24,14 +24,14 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** The kernels of inflate.cu against Kafka's own codecs, on sound batches and on damaged ones. */
+/** Compares the kernels of inflate.cu with Kafka's codecs, on intact and damaged record batches. */
 class InflateTest {
     private static final KernelDevice DEVICE = HostKernels.underTest();
 
     /** What the walk found, and how many bytes of that the device had decompressed. */
     private record Walk(List<String> found, long bytes, long bytesOnDevice) {}
 
-    /** Each batch is a part of a response of its own, and one launch takes many. */
+    /** Walks each record batch as a separate partition of one response. One launch takes many. */
     private static List<Walk> walk(List<byte[]> batches, int launchBytes) throws Exception {
         try (Scope scope = new Scope()) {
             ByteBuffer response =

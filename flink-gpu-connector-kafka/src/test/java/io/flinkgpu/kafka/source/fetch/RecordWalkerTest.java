@@ -28,7 +28,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
 
-/** The walker against Kafka's own reading of batches. */
+/** Compares the {@link RecordWalker} with Kafka's own reading of record batches. */
 class RecordWalkerTest {
 
     private static byte[] bytes(Random random) {
@@ -37,7 +37,7 @@ class RecordWalkerTest {
         return random.nextInt(6) == 0 ? null : bytes;
     }
 
-    /** With gaps between the offsets, as compaction leaves them. */
+    /** Returns a record batch with gaps between the offsets, as compaction leaves them. */
     private static byte[] batch(RandomData data, long baseOffset) {
         Random random = data.random();
         TimestampType type =

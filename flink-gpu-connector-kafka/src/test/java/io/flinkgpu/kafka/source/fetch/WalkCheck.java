@@ -15,14 +15,14 @@ import org.apache.kafka.common.utils.CloseableIterator;
 import org.apache.kafka.common.utils.Crc32C;
 import org.apache.kafka.common.utils.Utils;
 
-/** Reads batches with Kafka's own classes and with the walker, as texts that can be compared. */
+/** Reads record batches with Kafka's classes and with the walker, as texts that can be compared. */
 final class WalkCheck {
     static final int CHECKED_FROM = 21;
     private static final int CRC_AT = 17;
 
     private WalkCheck() {}
 
-    /** Makes a batch's checksum right again, so that damage reaches the walk. */
+    /** Corrects a record batch's checksum, so that the damage in it reaches the walk. */
     static byte[] resealed(byte[] batch) {
         ByteBuffer.wrap(batch)
                 .putInt(
@@ -39,7 +39,7 @@ final class WalkCheck {
         return text(length < 0 ? null : records.bytes().slice(start, length));
     }
 
-    /** As a consumer reads them, up to an error. */
+    /** Returns the records as a consumer reads them, up to the first error. */
     static List<String> byKafka(ByteBuffer batches, long from, long to) {
         List<String> found = new ArrayList<>();
         long next = from;
