@@ -27,10 +27,10 @@ class DemoTest {
 
         Random faults = new Random(1);
         MemoryGuard guard = TestEngine.get().memory().guard();
-        long before = guard.exhaustions();
+        long before = guard.outOfMemoryCount();
 
         JobID job;
-        try (Resource injection = guard.inject(() -> faults.nextDouble() < failureRate)) {
+        try (Resource injection = guard.injectFailures(() -> faults.nextDouble() < failureRate)) {
             job =
                     FlightDelays.run(
                                     LocalFlink.shared().environment(2),
@@ -40,7 +40,7 @@ class DemoTest {
                             .getJobID();
         }
 
-        assertThat(guard.exhaustions() > before).isEqualTo(failureRate > 0);
+        assertThat(guard.outOfMemoryCount() > before).isEqualTo(failureRate > 0);
 
         assertThat(Flights.sorted(delays))
                 .hasSizeGreaterThan(5000)

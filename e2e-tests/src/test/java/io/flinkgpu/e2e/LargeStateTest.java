@@ -89,7 +89,7 @@ class LargeStateTest {
     @Test
     void aDeviceSmallerThanTheStateAndThanABatchGivesTheSameResults() throws Exception {
         MemoryGuard guard = TestEngine.get().memory().guard();
-        long splits = guard.splits();
+        long splits = guard.splitCount();
         Configuration config =
                 new Configuration()
                         .set(StateBackendOptions.STATE_BACKEND, Ledger.GPU_BACKEND)
@@ -102,7 +102,7 @@ class LargeStateTest {
             ledger.finish(job);
         }
 
-        assertThat(guard.splits()).isGreaterThan(splits);
+        assertThat(guard.splitCount()).isGreaterThan(splits);
         assertThat(ledger.results()).isEqualTo(expected);
     }
 }

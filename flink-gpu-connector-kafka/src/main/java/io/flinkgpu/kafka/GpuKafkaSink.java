@@ -92,7 +92,7 @@ public final class GpuKafkaSink implements GpuSink {
                 (KafkaRecordSerializationSchema<RowData>)
                         ConnectorLoader.create(
                                 KafkaSink.class,
-                                "io.flinkgpu.kafka.sink.producer.RowRecords",
+                                "io.flinkgpu.kafka.sink.producer.RowRecordSerializer",
                                 topic,
                                 key == null
                                         ? null
@@ -112,7 +112,8 @@ public final class GpuKafkaSink implements GpuSink {
                                 : stream)
                         .toRowData();
         DataStreamSink<RowData> added =
-                rows.sinkTo(stockBuilder.setRecordSerializer(records).build()).name("Kafka " + topic);
+                rows.sinkTo(stockBuilder.setRecordSerializer(records).build())
+                        .name("Kafka " + topic);
         // The sink keeps its input's parallelism, since a rebalance could reorder a key's rows.
         added.getTransformation()
                 .setParallelism(

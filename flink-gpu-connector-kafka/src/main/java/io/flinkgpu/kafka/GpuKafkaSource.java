@@ -3,7 +3,7 @@ package io.flinkgpu.kafka;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.kafka.link.ConnectorLoader;
 import io.flinkgpu.kafka.source.KafkaTableSource;
-import io.flinkgpu.kafka.source.Undecodables;
+import io.flinkgpu.kafka.source.UndecodableSplitter;
 import io.flinkgpu.operators.api.GpuSource;
 import io.flinkgpu.operators.api.GpuStream;
 import io.flinkgpu.operators.plan.SourcePlan;
@@ -60,7 +60,7 @@ public final class GpuKafkaSource implements GpuSource {
     @Internal
     @Override
     public List<String> topics() {
-        return Lineage.topicsOf(settings.official());
+        return Lineage.topicsOf(settings.stockSource());
     }
 
     @Internal
@@ -73,6 +73,6 @@ public final class GpuKafkaSource implements GpuSource {
     @Override
     public Optional<OneInputStreamOperator<GpuTable, GpuTable>> createSplitter() {
         return Optional.ofNullable(undecodable)
-                .map(tag -> new Undecodables<>(tag, UndecodableMessage::new));
+                .map(tag -> new UndecodableSplitter<>(tag, UndecodableMessage::new));
     }
 }

@@ -7,7 +7,7 @@ import io.flinkgpu.core.internals.ConnectorMembers;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.source.KafkaTableSource;
 import io.flinkgpu.kafka.source.MessageLayout;
-import io.flinkgpu.kafka.source.Metadata;
+import io.flinkgpu.kafka.source.MetadataKind;
 import io.flinkgpu.operators.api.GpuStream;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -59,7 +59,7 @@ public final class GpuKafkaSourceBuilder {
     private @Nullable RowType schema;
     private KafkaFormat format = JsonFormat.defaults();
     private @Nullable KeySpec key;
-    private final List<Map.Entry<String, Metadata>> metadata = new ArrayList<>();
+    private final List<Map.Entry<String, MetadataKind>> metadata = new ArrayList<>();
     private @Nullable OutputTag<UndecodableMessage> undecodable;
 
     GpuKafkaSourceBuilder() {}
@@ -295,16 +295,16 @@ public final class GpuKafkaSourceBuilder {
      * @throws ValidationException if the metadata key is none of these
      */
     public GpuKafkaSourceBuilder addMetadataColumn(String name, String metadataKey) {
-        Metadata found =
-                Metadata.of(metadataKey)
+        MetadataKind found =
+                MetadataKind.of(metadataKey)
                         .orElseThrow(
                                 () ->
                                         new ValidationException(
                                                 String.format(
                                                         "Kafka has no metadata '%s'. It has %s.",
                                                         metadataKey,
-                                                        Arrays.stream(Metadata.values())
-                                                                .map(Metadata::key)
+                                                        Arrays.stream(MetadataKind.values())
+                                                                .map(MetadataKind::key)
                                                                 .toList())));
         metadata.add(Map.entry(name, found));
         return this;
@@ -355,7 +355,7 @@ public final class GpuKafkaSourceBuilder {
     private MessageLayout layout(RowType declared) {
         List<String> names = new ArrayList<>(declared.getFieldNames());
         List<LogicalType> types = new ArrayList<>(Schemas.normalize(declared).getChildren());
-        for (Map.Entry<String, Metadata> column : metadata) {
+        for (Map.Entry<String, MetadataKind> column : metadata) {
             names.add(column.getKey());
             types.add(column.getValue().type());
         }

@@ -4,9 +4,9 @@ import static io.flinkgpu.kafka.FetchedTopic.assertAllWentDirect;
 import static io.flinkgpu.kafka.FetchedTopic.direct;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.flinkgpu.kafka.source.fetch.Cursor;
 import io.flinkgpu.kafka.source.fetch.DirectFetch;
-import io.flinkgpu.kafka.source.reader.TableReaders;
+import io.flinkgpu.kafka.source.fetch.PartitionCursor;
+import io.flinkgpu.kafka.source.reader.TableReaderFactory;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.RunningJob;
 import io.flinkgpu.testing.process.Await;
@@ -258,12 +258,12 @@ class ClusterFetchCases {
         Properties settings = new Properties();
         settings.putAll(topic.properties);
         settings.putAll(Map.of("client.id", topic.name, "max.partition.fetch.bytes", "100000"));
-        TableReaders.tune(settings);
+        TableReaderFactory.addConsumerDefaults(settings);
         LongAdder throttled = new LongAdder();
         DirectFetch.Listener listener =
                 new DirectFetch.Listener() {
                     @Override
-                    public void gaveUp(Cursor cursor, String reason) {
+                    public void gaveUp(PartitionCursor cursor, String reason) {
                         throw new AssertionError(reason);
                     }
 
@@ -277,10 +277,10 @@ class ClusterFetchCases {
                 "a read is throttled",
                 () -> {
                     List<Long> offsets = new ArrayList<>();
-                    Cursor cursor = new Cursor(topic.all().get(0), 0, 10_000);
+                    PartitionCursor cursor = new PartitionCursor(topic.all().get(0), 0, 10_000);
                     try (DirectFetch fetch =
                             new DirectFetch(settings, TestEngine.get(), 1 << 20, listener)) {
-                        fetch.take(cursor);
+                        fetch.addPartition(cursor);
                         while (!cursor.isFinished()) {
                             fetch.poll(
                                     Duration.ofMillis(20),

@@ -349,7 +349,10 @@ class ProduceTroubleTest {
         Random random = new Random(1);
 
         try (Resource faults =
-                        TestEngine.get().memory().guard().inject(() -> random.nextInt(60) == 0);
+                        TestEngine.get()
+                                .memory()
+                                .guard()
+                                .injectFailures(() -> random.nextInt(60) == 0);
                 RunningJob job = sinks.start(1)) {
             sinks.send(0, 3000);
             job.checkpoint();

@@ -44,12 +44,12 @@ public record BatchLimits(int maxRows, int maxBytes, Duration linger) {
      * result of up to twice {@code maxBytes}, or twice the input, is not worth the extra engine
      * calls that splitting takes.
      */
-    public boolean tolerates(double bytes, LongSupplier inputBytes) {
+    public boolean allowsWithoutSplitting(double bytes, LongSupplier inputBytes) {
         return bytes <= 2.0 * maxBytes || bytes <= 2.0 * (double) inputBytes.getAsLong();
     }
 
     /** Returns how many rows of this size fit into a batch, and at least one. */
-    public int rowsOfSize(double bytesPerRow) {
+    public int rowsPerBatch(double bytesPerRow) {
         return (int) Math.max(1, Math.min(maxRows, maxBytes / Math.max(1, bytesPerRow)));
     }
 }

@@ -112,8 +112,7 @@ public final class GpuOptions {
             ConfigOptions.key("gpu.batch.max-rows")
                     .intType()
                     .defaultValue(262_144)
-                    .withDescription(
-                            "The maximum number of rows or Kafka messages in a batch.");
+                    .withDescription("The maximum number of rows or Kafka messages in a batch.");
 
     public static final ConfigOption<MemorySize> BATCH_MAX_BYTES =
             ConfigOptions.key("gpu.batch.max-bytes")
@@ -198,8 +197,8 @@ public final class GpuOptions {
                     .booleanType()
                     .defaultValue(true)
                     .withDescription(
-                            "Whether each older chunk of state on the GPU is packed"
-                                    + " into one allocation, so that it spills with a single copy.");
+                            "Whether each older chunk of state on the GPU is packed into one"
+                                    + " allocation, so that it spills with a single copy.");
 
     public static final ConfigOption<Compression> STATE_COMPRESSION =
             ConfigOptions.key("gpu.state.compression")

@@ -32,7 +32,8 @@ public record StateLimits(
     public static StateLimits of(ReadableConfig config) {
         int buffers = config.get(GpuOptions.STATE_BOUNCE_BUFFERS);
         MemorySize size =
-                fitted(config, GpuOptions.STATE_BOUNCE_BUFFER_SIZE, CONTAINER_BYTES / 256);
+                configuredOrCappedDefault(
+                        config, GpuOptions.STATE_BOUNCE_BUFFER_SIZE, CONTAINER_BYTES / 256);
         checkArgument(
                 buffers > 0,
                 "%s must be positive, but is %s.",
@@ -57,7 +58,7 @@ public record StateLimits(
     }
 
     private static MemorySize basePinnedSize(ReadableConfig config) {
-        return fitted(config, GpuOptions.PINNED_MEMORY, CONTAINER_BYTES / 32);
+        return configuredOrCappedDefault(config, GpuOptions.PINNED_MEMORY, CONTAINER_BYTES / 32);
     }
 
     /**
@@ -67,13 +68,15 @@ public record StateLimits(
      * <p>The caps of the pinned pool and of four bounce buffers add up to about half of Flink's
      * {@code jvm-overhead}, which is a tenth of a small container.
      */
-    static MemorySize fitted(ReadableConfig config, ConfigOption<MemorySize> option, long capBytes) {
+    static MemorySize configuredOrCappedDefault(
+            ReadableConfig config, ConfigOption<MemorySize> option, long capBytes) {
         return config.getOptional(option)
                 .orElse(
                         MemorySize.ofMebiBytes(
                                 Math.max(
                                         1,
-                                        Math.min(option.defaultValue().getBytes(), capBytes) >> 20)));
+                                        Math.min(option.defaultValue().getBytes(), capBytes)
+                                                >> 20)));
     }
 
     /**

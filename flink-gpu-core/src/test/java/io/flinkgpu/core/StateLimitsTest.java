@@ -10,13 +10,22 @@ class StateLimitsTest {
     @Test
     void thePinnedPoolFitsTheContainerUnlessItIsSet() {
         Configuration config = new Configuration();
-        assertThat(StateLimits.fitted(config, GpuOptions.PINNED_MEMORY, 256 << 20).getMebiBytes())
+        assertThat(
+                        StateLimits.configuredOrCappedDefault(
+                                        config, GpuOptions.PINNED_MEMORY, 256 << 20)
+                                .getMebiBytes())
                 .isEqualTo(256);
-        assertThat(StateLimits.fitted(config, GpuOptions.PINNED_MEMORY, 4L << 30).getMebiBytes())
+        assertThat(
+                        StateLimits.configuredOrCappedDefault(
+                                        config, GpuOptions.PINNED_MEMORY, 4L << 30)
+                                .getMebiBytes())
                 .isEqualTo(1024);
 
         config.set(GpuOptions.PINNED_MEMORY, MemorySize.ofMebiBytes(2048));
-        assertThat(StateLimits.fitted(config, GpuOptions.PINNED_MEMORY, 256 << 20).getMebiBytes())
+        assertThat(
+                        StateLimits.configuredOrCappedDefault(
+                                        config, GpuOptions.PINNED_MEMORY, 256 << 20)
+                                .getMebiBytes())
                 .isEqualTo(2048);
     }
 }

@@ -59,7 +59,7 @@ public final class Formats {
         return ALL.stream()
                 .flatMap(format -> format.writerFor(stock).stream())
                 .findFirst()
-                .filter(writer -> writer.row().takes(columns));
+                .filter(writer -> writer.row().acceptsColumn(columns));
     }
 
     static void checkSchema(String identifier, RowType schema) {
@@ -68,9 +68,20 @@ public final class Formats {
                 .forEach(format -> format.checkSchema(schema));
     }
 
+    /** Returns the reason that EXPLAIN shows where {@link #writerFor} is empty, as a clause. */
+    public static String whyNoWriter() {
+        return "the GPU encodes only the formats "
+                + identifiers()
+                + ", and not with every option or column type";
+    }
+
     private static String whyUnlisted() {
+        return "the GPU decodes only the formats " + identifiers();
+    }
+
+    private static String identifiers() {
         return ALL.stream()
                 .flatMap(format -> format.identifiers().stream())
-                .collect(Collectors.joining(", ", "the GPU decodes only the formats ", ""));
+                .collect(Collectors.joining(", "));
     }
 }

@@ -45,7 +45,7 @@ public final class JobMetrics implements MetricReporterFactory, MetricReporter {
             String operator,
             boolean fetcher,
             int subtask,
-            StageClock.Time time) {}
+            StageClock.StageTimeGauge time) {}
 
     private static final String OF_OPERATOR = " of ";
 
@@ -104,7 +104,7 @@ public final class JobMetrics implements MetricReporterFactory, MetricReporter {
         if (job == null || !group.getAllVariables().containsKey("<operator_id>")) {
             return;
         }
-        if (metric instanceof StageClock.Time time) {
+        if (metric instanceof StageClock.StageTimeGauge time) {
             Function<String, String> variable =
                     key -> requireNonNull(group.getAllVariables().get(key));
             String[] scope = group.getScopeComponents();
@@ -114,7 +114,7 @@ public final class JobMetrics implements MetricReporterFactory, MetricReporter {
                                     variable.apply("<task_id>"),
                                     variable.apply("<operator_id>"),
                                     variable.apply("<operator_name>"),
-                                    scope[scope.length - 2].equals(StageClock.FETCHER),
+                                    scope[scope.length - 2].equals(StageClock.FETCHER_GROUP),
                                     Integer.parseInt(variable.apply("<subtask_index>")),
                                     time));
         } else if (metric instanceof Counter counter) {

@@ -112,7 +112,7 @@ final class Doctor implements Callable<Integer> {
 
     private boolean checkDevice() {
         try {
-            CudaDriver.Device device = CudaDriver.device();
+            CudaDriver.DeviceInfo device = CudaDriver.device();
             return reportOk(
                     "GPU",
                     String.format(

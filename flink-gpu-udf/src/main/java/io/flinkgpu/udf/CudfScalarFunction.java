@@ -98,7 +98,7 @@ public abstract class CudfScalarFunction extends ScalarFunction implements GpuSc
                 return RowForm.of(function.getClass(), signature)
                                 .orElseThrow(() -> needsGpu(signature, ROW_FORM))
                                 .boundTo(function, loader)
-                        ::overRows;
+                        ::applyToRows;
             }
         };
     }

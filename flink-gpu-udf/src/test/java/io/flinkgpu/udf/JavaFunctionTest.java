@@ -104,7 +104,7 @@ class JavaFunctionTest {
         Random random = new Random(1);
 
         try (Resource failures =
-                TestEngine.get().memory().guard().inject(() -> random.nextInt(4) == 0)) {
+                TestEngine.get().memory().guard().injectFailures(() -> random.nextInt(4) == 0)) {
             assertThat(jobs.run(results)).containsExactly("+I[198, 199]", "+I[200, 201]");
         }
 

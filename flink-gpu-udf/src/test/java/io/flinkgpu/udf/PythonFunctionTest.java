@@ -83,9 +83,9 @@ class PythonFunctionTest {
                         .select(N, when(N.mod(2).isEqual(0), py("Numbered", N)).otherwise(0L));
         Random random = new Random(1);
         MemoryGuard guard = TestEngine.get().memory().guard();
-        long before = guard.exhaustions();
+        long before = guard.outOfMemoryCount();
 
-        try (Resource failures = guard.inject(() -> random.nextInt(4) == 0)) {
+        try (Resource failures = guard.injectFailures(() -> random.nextInt(4) == 0)) {
             assertThat(jobs.run(results))
                     .isEqualTo(
                             LongStream.rangeClosed(1, 300)
@@ -102,7 +102,7 @@ class PythonFunctionTest {
                                                             .toString())
                                     .toList());
         }
-        assertThat(guard.exhaustions()).isGreaterThan(before);
+        assertThat(guard.outOfMemoryCount()).isGreaterThan(before);
     }
 
     @Test

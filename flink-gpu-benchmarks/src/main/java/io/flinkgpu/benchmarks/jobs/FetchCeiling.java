@@ -2,9 +2,9 @@ package io.flinkgpu.benchmarks.jobs;
 
 import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.kafka.source.fetch.Cursor;
 import io.flinkgpu.kafka.source.fetch.DirectFetch;
-import io.flinkgpu.kafka.source.reader.TableReaders;
+import io.flinkgpu.kafka.source.fetch.PartitionCursor;
+import io.flinkgpu.kafka.source.reader.TableReaderFactory;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.Arrays;
@@ -37,7 +37,8 @@ final class FetchCeiling {
                                         () ->
                                                 read(
                                                         topic,
-                                                        new Cursor(end.getKey(), 0, end.getValue()),
+                                                        new PartitionCursor(
+                                                                end.getKey(), 0, end.getValue()),
                                                         engine,
                                                         limits))
                         .toList();
@@ -68,7 +69,7 @@ final class FetchCeiling {
         properties.putAll(EventTopic.CONSUMER_PROPERTIES);
         properties.put(ConsumerConfig.BOOTSTRAP_SERVERS_CONFIG, servers);
         properties.put(ConsumerConfig.CLIENT_ID_CONFIG, "fetch-alone");
-        TableReaders.tune(properties);
+        TableReaderFactory.addConsumerDefaults(properties);
         return new DirectFetch(
                 properties,
                 engine,
@@ -79,11 +80,12 @@ final class FetchCeiling {
                 });
     }
 
-    private static long read(EventTopic topic, Cursor cursor, Engine engine, BatchLimits limits)
+    private static long read(
+            EventTopic topic, PartitionCursor cursor, Engine engine, BatchLimits limits)
             throws IOException, InterruptedException {
         LongAdder events = new LongAdder();
         try (DirectFetch fetch = open(topic.servers(), engine, limits.maxBytes())) {
-            fetch.take(cursor);
+            fetch.addPartition(cursor);
             while (!cursor.isFinished()) {
                 fetch.poll(
                         Duration.ofMillis(100),

@@ -3,8 +3,8 @@ package io.flinkgpu.benchmarks.jobs;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.kafka.source.fetch.Cursor;
 import io.flinkgpu.kafka.source.fetch.DirectFetch;
+import io.flinkgpu.kafka.source.fetch.PartitionCursor;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
@@ -39,7 +39,8 @@ final class LatencyRecorder implements AutoCloseable {
     LatencyRecorder(String servers, String topic, int partitions, Engine engine) {
         fetch = FetchCeiling.open(servers, engine, FETCH_BYTES);
         for (int partition = 0; partition < partitions; partition++) {
-            fetch.take(new Cursor(new TopicPartition(topic, partition), 0, Long.MAX_VALUE));
+            fetch.addPartition(
+                    new PartitionCursor(new TopicPartition(topic, partition), 0, Long.MAX_VALUE));
         }
     }
 

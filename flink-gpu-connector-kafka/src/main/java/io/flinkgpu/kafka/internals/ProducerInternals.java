@@ -1,6 +1,6 @@
 package io.flinkgpu.kafka.internals;
 
-import io.flinkgpu.kafka.sink.encode.FramedBatch;
+import io.flinkgpu.kafka.sink.encode.FramedRecordBatch;
 import java.lang.reflect.AccessibleObject;
 import java.lang.reflect.Constructor;
 import java.lang.reflect.Field;
@@ -48,7 +48,7 @@ public final class ProducerInternals {
     private static final Pattern KNOWN_RELEASES = Pattern.compile("4\\.[012]\\..*|unknown");
 
     /** Receives the result of sending a record batch, on Kafka's sender thread. */
-    public interface Outcome {
+    public interface SendListener {
         /** Called when the broker has rejected the record batch as too large, and it is split. */
         void splitting();
 
@@ -140,9 +140,9 @@ public final class ProducerInternals {
     public void enqueue(
             FlinkKafkaInternalProducer<?, ?> producer,
             TopicPartition partition,
-            FramedBatch framed,
+            FramedRecordBatch framed,
             long maxBlockMillis,
-            Outcome outcome)
+            SendListener outcome)
             throws ReflectiveOperationException, InterruptedException {
         // Flink commits only a transaction that is marked as having data. Without the mark, these
         // records would be dropped.
@@ -152,11 +152,11 @@ public final class ProducerInternals {
         RecordAccumulator batches = (RecordAccumulator) accumulator.get(producer);
         ByteBuffer buffer =
                 ((BufferPool) pool.get(batches))
-                        .allocate(ReadyBatch.sizeOf(framed), maxBlockMillis);
+                        .allocate(PrebuiltRecordsBuilder.sizeOf(framed), maxBlockMillis);
         ProducerBatch batch =
                 new ProducerBatch(
                         partition,
-                        new ReadyBatch(buffer, compressionOf(producer), framed),
+                        new PrebuiltRecordsBuilder(buffer, compressionOf(producer), framed),
                         Time.SYSTEM.milliseconds());
         recordCount.setInt(batch, framed.records());
         maxRecordSize.setInt(batch, framed.recordBytes() / framed.records());
@@ -188,9 +188,9 @@ public final class ProducerInternals {
     private final class Thunks extends AbstractList<Object> {
         private final ProducerBatch batch;
         private final int recordBytes;
-        private final Outcome outcome;
+        private final SendListener outcome;
 
-        Thunks(ProducerBatch batch, int recordBytes, Outcome outcome) {
+        Thunks(ProducerBatch batch, int recordBytes, SendListener outcome) {
             this.batch = batch;
             this.recordBytes = recordBytes;
             this.outcome = outcome;

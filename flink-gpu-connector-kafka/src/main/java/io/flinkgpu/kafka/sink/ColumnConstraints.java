@@ -122,7 +122,7 @@ final class ColumnConstraints {
         } else if (wrongLengths.isEmpty()) {
             return true;
         }
-        try (GpuTable wrong = engine.filter(table, Exprs.balanced(Op.OR, wrongLengths))) {
+        try (GpuTable wrong = engine.filter(table, Exprs.balancedLogic(Op.OR, wrongLengths))) {
             return wrong.rowCount() == 0;
         }
     }

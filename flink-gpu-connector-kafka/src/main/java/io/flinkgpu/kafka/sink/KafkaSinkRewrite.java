@@ -4,6 +4,7 @@ import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.internals.ConnectorMembers;
 import io.flinkgpu.core.internals.RuntimeMembers;
 import io.flinkgpu.core.runtime.JobOptions;
+import io.flinkgpu.formats.Formats;
 import io.flinkgpu.kafka.sink.encode.MessagePart;
 import io.flinkgpu.kafka.sink.encode.RecordLayout;
 import java.util.List;
@@ -21,10 +22,6 @@ import org.apache.flink.table.types.logical.RowType;
  */
 @Internal
 public final class KafkaSinkRewrite {
-    private static final String FORMATS =
-            "the GPU encodes only json, csv, binary avro and avro-confluent, and raw text or bytes,"
-                    + " without an INTERVAL or a MULTISET";
-
     private KafkaSinkRewrite() {}
 
     /**
@@ -49,15 +46,15 @@ public final class KafkaSinkRewrite {
                 stock.part(ConnectorMembers.VALUE_SERIALIZER, valueColumns).orElseThrow();
         // A key without a kernel is serialized on the host, and the direct produce does the rest.
         if (value.writerFor(schema).isEmpty()) {
-            return "row by row, since " + FORMATS;
+            return "row by row, since " + Formats.whyNoWriter();
         }
         Optional<String> obstacle =
-                options.over(new Configuration()).get(GpuOptions.KAFKA_DIRECT_PRODUCE)
-                        ? stock.obstacle()
+                options.mergedOver(new Configuration()).get(GpuOptions.KAFKA_DIRECT_PRODUCE)
+                        ? stock.whyNoDirectProduce()
                         : Optional.of(GpuOptions.KAFKA_DIRECT_PRODUCE.key() + " is false");
         RecordLayout layout = stock.layout(schema);
         boolean getsTables =
-                new SinkInput(options, schema, layout, isShared)
+                new SinkInputRewrite(options, schema, layout, isShared)
                         .passTables(sink.getInputs().get(0));
         if (!getsTables && obstacle.isPresent()) {
             return "row by row, since " + obstacle.get() + ", and its input comes as rows";

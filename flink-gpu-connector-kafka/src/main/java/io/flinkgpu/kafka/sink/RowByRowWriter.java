@@ -86,8 +86,9 @@ final class RowByRowWriter {
                                                             maxBytes)))
                             .toList();
             HostTable host = table.lend(scope);
-            RowView.Source source =
-                    scope.own(new RowView.Source(host.columns().subList(0, layout.width())));
+            RowView.BackingColumns source =
+                    scope.own(
+                            new RowView.BackingColumns(host.columns().subList(0, layout.width())));
             for (int row = 0; row < rows; row++) {
                 Cancellation.check();
                 for (int part = 0; part < parts.size(); part++) {

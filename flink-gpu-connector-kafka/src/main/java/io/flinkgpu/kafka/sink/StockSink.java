@@ -23,7 +23,8 @@ import org.jspecify.annotations.Nullable;
  */
 final class StockSink {
     /** The record serializer of {@code GpuKafkaSink}, which is in a linked package. */
-    private static final String STREAM_SERIALIZER = "io.flinkgpu.kafka.sink.producer.RowRecords";
+    private static final String STREAM_SERIALIZER =
+            "io.flinkgpu.kafka.sink.producer.RowRecordSerializer";
 
     private static final String FIXED_PARTITIONER =
             "org.apache.flink.streaming.connectors.kafka.partitioner.FlinkFixedPartitioner";
@@ -102,7 +103,7 @@ final class StockSink {
     }
 
     /** Returns the reason why this sink's settings rule out the direct produce, if they do. */
-    Optional<String> obstacle() {
+    Optional<String> whyNoDirectProduce() {
         if (topic().isEmpty()) {
             return Optional.of("each row names its topic");
         } else if (partitioner()
@@ -121,7 +122,7 @@ final class StockSink {
 
     /**
      * Returns the settings of the direct produce, and gives the producer the defaults that suit
-     * large record batches. Call it only if there is no {@link #obstacle}.
+     * large record batches. Call it only if there is no {@link #whyNoDirectProduce}.
      */
     SinkSettings.Direct useDirectProduce() {
         // Kafka's default of 128 KiB would limit the bytes in flight to a broker to less than one

@@ -7,8 +7,8 @@ import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.kafka.link.ConnectorLoader;
-import io.flinkgpu.kafka.sink.encode.BatchProducer;
-import io.flinkgpu.kafka.sink.encode.DirectProduce;
+import io.flinkgpu.kafka.sink.encode.DirectProduceWriter;
+import io.flinkgpu.kafka.sink.encode.RecordBatchProducer;
 import java.io.IOException;
 import java.util.Collection;
 import java.util.List;
@@ -32,7 +32,7 @@ import org.slf4j.LoggerFactory;
  * <ol>
  *   <li>A {@link RowCollector} collects single rows into tables.
  *   <li>With {@code sink.buffer-flush.*}, tables wait in an {@link UpsertBuffer}.
- *   <li>A table goes to the {@link DirectProduce}, or else to the {@link RowByRowWriter}.
+ *   <li>A table goes to the {@link DirectProduceWriter}, or else to the {@link RowByRowWriter}.
  * </ol>
  *
  * <p>Flink flushes a writer before each checkpoint, so no row waits across one.
@@ -55,7 +55,7 @@ final class TableSinkWriter<S, C>
     private final Counter rowsIn;
     private final boolean awaitsAcks;
     private final RowByRowWriter rowByRow;
-    private final @Nullable DirectProduce direct;
+    private final @Nullable DirectProduceWriter direct;
     private final @Nullable UpsertBuffer buffer;
     private final @Nullable RowCollector collector;
     private boolean hasEnded;
@@ -77,11 +77,11 @@ final class TableSinkWriter<S, C>
         rowByRow = new RowByRowWriter(stock, settings, runtime.engine(), maxBytes, encodedOnGpu);
 
         Optional<KernelDevice> device = runtime.engine().kernels();
-        BatchProducer producer = device.isEmpty() ? null : openProducer(stock, settings);
+        RecordBatchProducer producer = device.isEmpty() ? null : openProducer(stock, settings);
         direct =
                 producer == null
                         ? null
-                        : new DirectProduce(
+                        : new DirectProduceWriter(
                                 runtime.engine(),
                                 device.get(),
                                 settings.layout(),
@@ -110,16 +110,16 @@ final class TableSinkWriter<S, C>
                                 settings.schema(), runtime.limits(), clock, this::accept);
     }
 
-    private static @Nullable BatchProducer openProducer(Object stock, SinkSettings settings) {
+    private static @Nullable RecordBatchProducer openProducer(Object stock, SinkSettings settings) {
         SinkSettings.Direct direct = settings.direct();
         if (direct == null) {
             return null;
         }
         try {
-            return (BatchProducer)
+            return (RecordBatchProducer)
                     ConnectorLoader.create(
                             stock.getClass(),
-                            "io.flinkgpu.kafka.sink.producer.DirectProducer",
+                            "io.flinkgpu.kafka.sink.producer.KafkaRecordBatchProducer",
                             stock,
                             direct.topic(),
                             settings.key() != null,

@@ -33,19 +33,19 @@ public final class KafkaTableSource<S extends SourceSplit, C> implements Source<
     /**
      * The settings from a {@code GpuKafkaSourceBuilder} or from a SQL table.
      *
-     * @param official the stock {@code KafkaSource}, which provides the enumerator
+     * @param stockSource the stock {@code KafkaSource}, which provides the enumerator
      * @param properties the properties of the consumer and of the connector
      * @param rackId supplies the reader's {@code client.rack}, or a blank text for none
      * @param layout how records map to the table's columns
-     * @param setsAside whether undecodable messages are emitted, for {@link Undecodables} to send
-     *     to a side output
+     * @param emitsUndecodable whether undecodable messages are emitted, for {@link
+     *     UndecodableSplitter} to send to a side output
      */
     public record Settings(
-            Source<?, ?, ?> official,
+            Source<?, ?, ?> stockSource,
             Properties properties,
             SerializableSupplier<String> rackId,
             MessageLayout layout,
-            boolean setsAside)
+            boolean emitsUndecodable)
             implements Serializable {}
 
     /**
@@ -71,7 +71,7 @@ public final class KafkaTableSource<S extends SourceSplit, C> implements Source<
                 (ReaderFactory)
                         ConnectorLoader.create(
                                 stock().getClass(),
-                                "io.flinkgpu.kafka.source.reader.TableReaders",
+                                "io.flinkgpu.kafka.source.reader.TableReaderFactory",
                                 settings,
                                 plan);
         return (SourceReader<GpuTable, S>) readers.create(context);
@@ -79,7 +79,7 @@ public final class KafkaTableSource<S extends SourceSplit, C> implements Source<
 
     @SuppressWarnings("unchecked") // S and C stand for the stock source's type arguments.
     private Source<?, S, C> stock() {
-        return (Source<?, S, C>) settings.official();
+        return (Source<?, S, C>) settings.stockSource();
     }
 
     public Settings settings() {

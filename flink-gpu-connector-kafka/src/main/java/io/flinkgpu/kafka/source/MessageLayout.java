@@ -25,7 +25,11 @@ import org.jspecify.annotations.Nullable;
  */
 @Internal
 public record MessageLayout(
-        RowType schema, @Nullable Part key, Part value, List<Metadata> metadata, boolean upserts)
+        RowType schema,
+        @Nullable Part key,
+        Part value,
+        List<MetadataKind> metadata,
+        boolean upserts)
         implements Serializable {
 
     /**

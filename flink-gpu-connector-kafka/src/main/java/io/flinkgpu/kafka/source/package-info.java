@@ -2,7 +2,7 @@
  * The Kafka source, which is the stock source with a reader that emits {@code GpuTable}s. Start
  * with {@link io.flinkgpu.kafka.source.KafkaTableSource}. Its settings come from {@code
  * GpuKafkaSourceBuilder} or, for a SQL table, from {@link
- * io.flinkgpu.kafka.source.StockTableSource}.
+ * io.flinkgpu.kafka.source.StockSourceSettings}.
  *
  * <h2>From the broker to a table</h2>
  *
@@ -16,7 +16,8 @@
  *   <li>{@code fetch.DeviceInflater} decompresses the responses' record batches on the device, and
  *       {@code fetch.HostInflater} those that the device does not take.
  *   <li>{@code fetch.RecordWalker} checks each record batch, and finds where each record's key and
- *       value lie. The result is a {@code Records} object, which holds positions and no copies.
+ *       value lie. The result is a {@code FetchedRecords} object, which holds positions and no
+ *       copies.
  *   <li>{@code reader.BatchQueue} adds the records to the open {@code reader.MessageBatch}.
  * </ol>
  *
@@ -32,7 +33,7 @@
  *       metadata, and the decoder puts the event time in front.
  *   <li>{@code reader.TableReader} emits the table to the chained operators, closes it, and
  *       advances the splits' offsets. If the job has a side output for undecodable messages, the
- *       first of those operators is {@link io.flinkgpu.kafka.source.Undecodables}.
+ *       first of those operators is {@link io.flinkgpu.kafka.source.UndecodableSplitter}.
  *   <li>{@code reader.SplitWatermarks} emits each partition's watermark, or marks it idle.
  * </ol>
  */

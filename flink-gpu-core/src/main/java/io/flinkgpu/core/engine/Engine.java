@@ -93,14 +93,14 @@ public interface Engine {
     }
 
     /** Copies a BIGINT column without NULLs to the heap. */
-    default long[] longs(GpuTable table, int column) {
+    default long[] downloadLongs(GpuTable table, int column) {
         try (Scope scope = new Scope()) {
             return lend(table, scope, column).column(0).toLongs();
         }
     }
 
     /** Copies an INT column without NULLs to the heap. */
-    default int[] ints(GpuTable table, int column) {
+    default int[] downloadInts(GpuTable table, int column) {
         try (Scope scope = new Scope()) {
             return lend(table, scope, column).column(0).toInts();
         }
@@ -131,7 +131,7 @@ public interface Engine {
     GpuTable withElements(GpuTable lists, GpuTable elements, LogicalType type);
 
     /** Returns a table of one ROW column, whose fields are the one or more columns of a table. */
-    GpuTable asRows(GpuTable fields);
+    GpuTable toRowColumn(GpuTable fields);
 
     /**
      * Evaluates expressions for each row of a table, and returns one column for each expression.
@@ -202,7 +202,7 @@ public interface Engine {
      * <p>The table must have at least one column, and columns may be nested. NULL equals NULL;
      * whether -0.0 equals 0.0 is unspecified.
      */
-    GpuTable groups(GpuTable table);
+    GpuTable groupNumbers(GpuTable table);
 
     /**
      * Returns the row indexes that sort a table, as one INT column to pass to {@link

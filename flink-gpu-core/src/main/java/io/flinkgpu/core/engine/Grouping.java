@@ -44,7 +44,7 @@ public record Grouping(int[] order, int[] starts) {
      * Returns this grouping with each index {@code i} replaced by {@code rows[i]}. Use it when the
      * grouping was made of a subset of a table's rows, to get indexes into the table.
      */
-    public Grouping among(int[] rows) {
+    public Grouping mapToRows(int[] rows) {
         return new Grouping(Indexes.pick(rows, order), starts);
     }
 

@@ -284,7 +284,7 @@ public final class Exprs {
 
     /** Returns AND, OR or NOT of the arguments, which must be BOOLEANs. */
     public static Expr logic(Op op, Expr... arguments) {
-        Arrays.stream(arguments).forEach(argument -> condition(argument, op.name()));
+        Arrays.stream(arguments).forEach(argument -> requireBoolean(argument, op.name()));
         return call(op, BOOLEAN, arguments);
     }
 
@@ -292,14 +292,14 @@ public final class Exprs {
      * Returns AND or OR of one or more conditions, as a balanced tree, so that a long list stays
      * shallow.
      */
-    public static Expr balanced(Op op, List<Expr> conditions) {
+    public static Expr balancedLogic(Op op, List<Expr> conditions) {
         int middle = conditions.size() / 2;
         return middle == 0
                 ? conditions.get(0)
                 : logic(
                         op,
-                        balanced(op, conditions.subList(0, middle)),
-                        balanced(op, conditions.subList(middle, conditions.size())));
+                        balancedLogic(op, conditions.subList(0, middle)),
+                        balancedLogic(op, conditions.subList(middle, conditions.size())));
     }
 
     public static Expr isTrue(Expr condition) {
@@ -307,7 +307,7 @@ public final class Exprs {
     }
 
     /** Returns one of two constants by a condition, or NULL where the condition is NULL. */
-    public static Expr either(Expr condition, Object ifTrue, Object ifFalse) {
+    public static Expr constantByCondition(Expr condition, Object ifTrue, Object ifFalse) {
         return let(
                 condition,
                 bound ->
@@ -317,7 +317,7 @@ public final class Exprs {
     }
 
     /** Returns IS NOT DISTINCT FROM, where {@code equality} builds the comparison of two values. */
-    public static Expr isSame(Expr one, Expr other, BinaryOperator<Expr> equality) {
+    public static Expr isNotDistinctFrom(Expr one, Expr other, BinaryOperator<Expr> equality) {
         return let(
                 one,
                 left ->
@@ -346,7 +346,7 @@ public final class Exprs {
         for (int branch = conditions.size() - 1; branch >= 0; branch--) {
             tail =
                     new Expr.Case(
-                            condition(conditions.get(branch), "WHEN"),
+                            requireBoolean(conditions.get(branch), "WHEN"),
                             cast(results.get(branch), type),
                             tail);
         }
@@ -362,9 +362,10 @@ public final class Exprs {
      *
      * @param usedBy the clause or operation that needs the condition, for the error message
      */
-    public static Expr condition(Expr expression, String usedBy) {
+    public static Expr requireBoolean(Expr expression, String usedBy) {
         if (!expression.type().is(LogicalTypeRoot.BOOLEAN)) {
-            throw invalid("%s needs a BOOLEAN, but %s is %s.", usedBy, expression, expression.type());
+            throw invalid(
+                    "%s needs a BOOLEAN, but %s is %s.", usedBy, expression, expression.type());
         }
         return expression;
     }

@@ -225,7 +225,7 @@ public enum Op {
     }
 
     /** Returns whether this reads a field, element or value of a ROW, ARRAY or MAP. */
-    public boolean isAccess() {
+    public boolean isNestedAccess() {
         return this == FIELD || this == ELEMENT || this == MAP_VALUE;
     }
 

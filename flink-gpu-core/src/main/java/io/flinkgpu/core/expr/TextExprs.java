@@ -28,7 +28,7 @@ public final class TextExprs {
      * Returns CONCAT_WS: the texts that are not NULL, with the separator between them. It puts the
      * separator in front of each text, and then cuts off the first separator.
      */
-    public static Expr joined(Expr separator, List<Expr> texts) {
+    public static Expr concatWs(Expr separator, List<Expr> texts) {
         return Exprs.let(
                 separator,
                 bound -> {
@@ -52,7 +52,7 @@ public final class TextExprs {
      * Returns LEFT or RIGHT: the first or last characters of a text. A negative count gives the
      * empty string.
      */
-    public static Expr end(Expr whole, Expr characters, boolean left) {
+    public static Expr leftOrRight(Expr whole, Expr characters, boolean left) {
         return Exprs.let(
                 whole,
                 text ->
@@ -92,7 +92,7 @@ public final class TextExprs {
      * @param declaredLength the length of the text's own type. As in Flink, the text is assumed to
      *     be no longer than this.
      */
-    public static Expr fitted(Expr text, int declaredLength, LogicalType to) {
+    public static Expr fitToLength(Expr text, int declaredLength, LogicalType to) {
         int length = LogicalTypeChecks.getLength(to);
         boolean pads = to instanceof CharType && length < Integer.MAX_VALUE;
         Expr cut =

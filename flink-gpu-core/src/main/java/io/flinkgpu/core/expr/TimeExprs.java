@@ -50,7 +50,7 @@ public final class TimeExprs {
 
     /** Converts milliseconds to days, rounding down also before 1970. */
     public static Expr days(Expr millis) {
-        return over(floor(millis, DAY_MILLIS), DAY_MILLIS);
+        return dividedBy(floor(millis, DAY_MILLIS), DAY_MILLIS);
     }
 
     public static Expr addMonths(Expr days, Expr months) {
@@ -62,7 +62,7 @@ public final class TimeExprs {
      *
      * @param months whether {@code amount} counts months, and not milliseconds
      */
-    public static Expr later(Expr start, Expr amount, boolean months, LogicalType type) {
+    public static Expr addInterval(Expr start, Expr amount, boolean months, LogicalType type) {
         return Exprs.let(
                 start,
                 time -> {
@@ -121,7 +121,7 @@ public final class TimeExprs {
     }
 
     /** Divides by a constant and rounds toward zero, as Java's integer division does. */
-    public static Expr over(Expr value, long divisor) {
+    public static Expr dividedBy(Expr value, long divisor) {
         return Exprs.arithmetic(Op.DIVIDE, value, Exprs.literal(divisor));
     }
 
@@ -137,7 +137,8 @@ public final class TimeExprs {
 
     /** Returns the greatest multiple of the unit that is not above the value. */
     public static Expr floor(Expr value, long unit) {
-        return Exprs.let(value, bound -> Exprs.arithmetic(Op.SUBTRACT, bound, floorMod(bound, unit)));
+        return Exprs.let(
+                value, bound -> Exprs.arithmetic(Op.SUBTRACT, bound, floorMod(bound, unit)));
     }
 
     /** Casts a timestamp to another precision, and cuts off its fraction as Flink does. */
@@ -171,7 +172,7 @@ public final class TimeExprs {
 
     /** Rounds a number toward zero to a multiple of the unit. */
     public static Expr towardZero(Expr number, long unit) {
-        return times(over(number, unit), unit);
+        return times(dividedBy(number, unit), unit);
     }
 
     /** Returns 10 to the power of the exponent, or 1 if the exponent is negative. */

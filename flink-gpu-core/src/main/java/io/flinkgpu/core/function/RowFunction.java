@@ -27,14 +27,14 @@ public abstract class RowFunction implements BatchFunction.Instance {
 
     @Override
     public final PendingResult call(GpuTable arguments) throws Exception {
-        return PendingResult.of(overRows(arguments));
+        return PendingResult.of(applyToRows(arguments));
     }
 
     @Override
     public void close() throws Exception {}
 
-    public final HostTable overRows(GpuTable arguments) throws Exception {
-        return overRows(arguments, Long.MAX_VALUE);
+    public final HostTable applyToRows(GpuTable arguments) throws Exception {
+        return applyToRows(arguments, Long.MAX_VALUE);
     }
 
     /**
@@ -42,7 +42,7 @@ public abstract class RowFunction implements BatchFunction.Instance {
      * The returned column may therefore cover only the first rows, but covers at least one if there
      * are any.
      */
-    public final HostTable overRows(GpuTable arguments, long maxBytes) throws Exception {
+    public final HostTable applyToRows(GpuTable arguments, long maxBytes) throws Exception {
         HostTable rows = arguments.toHost();
         ColumnBuilder results = new ColumnBuilder(result);
         for (int row = 0;

@@ -122,7 +122,7 @@ public record Signature(String name, RowType inputs, LogicalType result) impleme
     }
 
     /** Returns the index of each input of a table function among these column names. */
-    public List<Integer> find(List<String> columns) {
+    public List<Integer> inputIndexes(List<String> columns) {
         for (String input : inputs.getFieldNames()) {
             if (!columns.contains(input)) {
                 throw new ValidationException(
@@ -137,7 +137,7 @@ public record Signature(String name, RowType inputs, LogicalType result) impleme
     /** Returns the arguments of a table function: the columns that have its inputs' names. */
     public List<Expr> bindByName(RowType table) {
         return bind(
-                find(table.getFieldNames()).stream()
+                inputIndexes(table.getFieldNames()).stream()
                         .map(index -> Exprs.column(table, index))
                         .toList());
     }

@@ -44,7 +44,7 @@ public record PrivateField<T>(String name, Class<T> type, List<String> owners) {
     public void write(Object owner, @Nullable T value) {
         try {
             resolve(owner.getClass()).set(owner, value);
-        } catch (IllegalAccessException e) {
+        } catch (IllegalAccessException | IllegalArgumentException e) {
             throw unreachable(owner.getClass(), name, e);
         }
     }
@@ -67,7 +67,8 @@ public record PrivateField<T>(String name, Class<T> type, List<String> owners) {
         return new IllegalStateException(
                 String.format(
                         "flink-gpu cannot access the private member %s of %s, because it does not"
-                                + " support this release of that class. Set %s to false.",
+                            + " support this release of that class. Use a supported release or, in"
+                            + " SQL, set %s to false.",
                         member, owner.getName(), GpuOptions.ENABLED.key()),
                 cause);
     }

@@ -48,7 +48,8 @@ public record DeviceColumn(
     /** Returns a view of the column in memory that the host can read, without copying it. */
     public HostColumn view(HostMemory memory) {
         HostMemory unlessEmpty =
-                (address, bytes) -> bytes == 0 ? HostColumn.NONE : memory.at(address, bytes);
+                (address, bytes) ->
+                        bytes == 0 ? HostColumn.EMPTY_BUFFER : memory.at(address, bytes);
         return new HostColumn(
                 type,
                 rows,

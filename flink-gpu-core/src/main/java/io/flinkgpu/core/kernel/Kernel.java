@@ -26,7 +26,7 @@ public record Kernel(Class<?> owner, String module, String name) {
     /**
      * Returns the thread count for an {@code FG_WARP_KERNEL}, which takes one warp for each item.
      */
-    public static int warps(int items) {
+    public static int threadsForWarps(int items) {
         return Math.multiplyExact(items, WARP_THREADS);
     }
 

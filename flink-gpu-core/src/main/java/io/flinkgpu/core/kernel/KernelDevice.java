@@ -29,7 +29,7 @@ public interface KernelDevice extends Device {
      * Compresses each of one or more ranges separately, and waits until that is done. A range must
      * not be empty, and must begin at a multiple of 8 bytes. The scope owns the results' memory.
      */
-    List<Chunk> compress(Codec codec, List<Chunk> chunks, Scope scope);
+    List<DeviceRange> compress(Codec codec, List<DeviceRange> chunks, Scope scope);
 
     /**
      * Returns false if the codec's scratch memory would take too much of the device, even for the
@@ -64,7 +64,7 @@ public interface KernelDevice extends Device {
      * Allocates a host buffer for queued copies. The scope owns it, and waits for the queued work
      * before it frees the buffer.
      */
-    default HostBuffer staging(int bytes, Scope scope) {
+    default HostBuffer allocateStaging(int bytes, Scope scope) {
         HostBuffer buffer = scope.own(memory().allocateHost(bytes));
         scope.<Resource>own(this::synchronize);
         return buffer;
@@ -76,7 +76,7 @@ public interface KernelDevice extends Device {
      */
     default long upload(ByteBuffer bytes, Scope scope) {
         long address = scope.own(allocate(DeviceLayout.padded(bytes.remaining()))).address();
-        HostBuffer staging = staging(bytes.remaining(), scope);
+        HostBuffer staging = allocateStaging(bytes.remaining(), scope);
         staging.bytes().put(bytes.duplicate());
         copyToDevice(address, staging.address(), bytes.remaining());
         return address;

@@ -43,13 +43,19 @@ public final class Transfers {
      *     can be copied together
      */
     public static HostTable download(
-            Device device, RowType schema, int rows, List<DeviceColumn> columns, boolean inOneAllocation) {
+            Device device,
+            RowType schema,
+            int rows,
+            List<DeviceColumn> columns,
+            boolean inOneAllocation) {
         TableImage image = TableImage.of(schema, rows, columns);
         try (Resource stage = Stage.COPY.enter();
                 Scope scope = new Scope()) {
             return image.view(
                     ByteBuffer.allocate(image.size())
-                            .put(stage(device, image, columns, inOneAllocation, scope)));
+                            .put(
+                                    downloadToHostBuffer(
+                                            device, image, columns, inOneAllocation, scope)));
         }
     }
 
@@ -57,7 +63,7 @@ public final class Transfers {
      * Copies columns from the device into a host buffer, which the scope owns, in the layout of the
      * image. Returns the bytes of that buffer.
      */
-    public static ByteBuffer stage(
+    public static ByteBuffer downloadToHostBuffer(
             Device device,
             TableImage image,
             List<DeviceColumn> columns,

@@ -14,7 +14,7 @@ public interface DeviceMemory {
     long used();
 
     /** Returns whether a failure is this engine's way of reporting that it is out of memory. */
-    boolean isExhaustion(Throwable failure);
+    boolean isOutOfMemory(Throwable failure);
 
     /**
      * Lowers the limit until the returned resource is closed, so that a test can run out of memory.

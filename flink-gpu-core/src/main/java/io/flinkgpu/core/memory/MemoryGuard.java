@@ -45,7 +45,7 @@ public final class MemoryGuard {
     /**
      * Work on the rows from {@code from} (inclusive) to {@code to}, whose result is on the heap.
      */
-    public interface Part<T> {
+    public interface RowRangeWork<T> {
         T run(int from, int to);
     }
 
@@ -53,8 +53,8 @@ public final class MemoryGuard {
     private final Runnable synchronize;
     private final ReentrantReadWriteLock lock = new ReentrantReadWriteLock();
     private final List<Spiller> spillers = new CopyOnWriteArrayList<>();
-    private final AtomicLong exhaustions = new AtomicLong();
-    private final AtomicLong splits = new AtomicLong();
+    private final AtomicLong outOfMemoryCount = new AtomicLong();
+    private final AtomicLong splitCount = new AtomicLong();
     private volatile @Nullable BooleanSupplier injectedFailures;
 
     /** Whether a failure would fail the job, so that none is injected. Set under the write lock. */
@@ -80,13 +80,13 @@ public final class MemoryGuard {
     }
 
     /** Returns how often work has run out of device memory. */
-    public long exhaustions() {
-        return exhaustions.get();
+    public long outOfMemoryCount() {
+        return outOfMemoryCount.get();
     }
 
     /** Returns how often exclusive work did not fit, so that its rows had to be split. */
-    public long splits() {
-        return splits.get();
+    public long splitCount() {
+        return splitCount.get();
     }
 
     /**
@@ -142,15 +142,15 @@ public final class MemoryGuard {
      *
      * @throws IllegalStateException naming the options to lower, if the work does not fit
      */
-    public <T> T unrepeated(Callable<T> work) throws Exception {
+    public <T> T runWithoutRetry(Callable<T> work) throws Exception {
         lock.readLock().lock();
         try (Resource stage = Stage.GPU.enter()) {
             return work.call();
         } catch (RuntimeException | OutOfMemoryError e) {
-            if (!memory.isExhaustion(e)) {
+            if (!memory.isOutOfMemory(e)) {
                 throw e;
             }
-            exhaustions.incrementAndGet();
+            outOfMemoryCount.incrementAndGet();
             throw new IllegalStateException(
                     String.format(
                             "The device is full, and a function is never called again for the same"
@@ -167,12 +167,12 @@ public final class MemoryGuard {
      * Runs work while no other guarded work runs. The work must return its result on the heap.
      * Returns nothing if it does not fit, even after spilling.
      */
-    public <T> Optional<T> alone(Supplier<T> work) {
+    public <T> Optional<T> attemptExclusively(Supplier<T> work) {
         lock.writeLock().lock();
         try {
             Optional<T> result = spillingAndRetrying(work);
             if (result.isEmpty()) {
-                splits.incrementAndGet();
+                splitCount.incrementAndGet();
             }
             return result;
         } finally {
@@ -186,7 +186,7 @@ public final class MemoryGuard {
      * @throws IllegalStateException naming the option to raise, if the work does not fit even after
      *     spilling
      */
-    public <T> T require(Supplier<T> work) {
+    public <T> T runExclusivelyOrFail(Supplier<T> work) {
         lock.writeLock().lock();
         lastChance = true;
         try {
@@ -201,14 +201,17 @@ public final class MemoryGuard {
      * Runs work exclusively on consecutive ranges of rows, and halves the size of a range whenever
      * it does not fit. Returns the results in the order of the rows.
      */
-    public <T> List<T> inParts(int rows, Part<T> work) {
+    public <T> List<T> runInParts(int rows, RowRangeWork<T> work) {
         List<T> results = new ArrayList<>();
         int size = rows;
         for (int done = 0; done < rows || results.isEmpty(); ) {
             int from = done;
             int to = from + Math.min(size, rows - from);
             Supplier<T> part = () -> work.run(from, to);
-            Optional<T> result = to - from > 1 ? alone(part) : Optional.of(require(part));
+            Optional<T> result =
+                    to - from > 1
+                            ? attemptExclusively(part)
+                            : Optional.of(runExclusivelyOrFail(part));
             if (result.isPresent()) {
                 results.add(result.get());
                 done = to;
@@ -236,10 +239,10 @@ public final class MemoryGuard {
             synchronize.run();
             return Optional.of(result);
         } catch (RuntimeException | OutOfMemoryError e) {
-            if (!(e instanceof InjectedOutOfMemory || memory.isExhaustion(e))) {
+            if (!(e instanceof InjectedOutOfMemory || memory.isOutOfMemory(e))) {
                 throw e;
             }
-            exhaustions.incrementAndGet();
+            outOfMemoryCount.incrementAndGet();
             synchronize.run();
             return Optional.empty();
         }
@@ -286,10 +289,10 @@ public final class MemoryGuard {
 
     /**
      * For tests: makes an allocation fail whenever the supplier returns true, until the returned
-     * resource is closed. No failure is injected into {@link #require}, where it would fail the
-     * job.
+     * resource is closed. No failure is injected into {@link #runExclusivelyOrFail}, where it would
+     * fail the job.
      */
-    public Resource inject(BooleanSupplier failures) {
+    public Resource injectFailures(BooleanSupplier failures) {
         injectedFailures = failures;
         return () -> injectedFailures = null;
     }

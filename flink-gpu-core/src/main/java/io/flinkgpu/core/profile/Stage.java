@@ -36,6 +36,6 @@ public enum Stage {
      * resource is closed. It does nothing on a thread that is not working for an operator.
      */
     public Resource enter() {
-        return Timeline.current().enter(this);
+        return ThreadStageTracker.current().enter(this);
     }
 }

@@ -21,17 +21,17 @@ import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
  * row.
  *
  * <p>Each GPU operator and source reader creates one, and a source creates a second for its fetcher
- * thread. Only the measured thread adds time, through its {@link Timeline}. Any thread may read the
- * gauges. A clock needs no closing.
+ * thread. Only the measured thread adds time, through its {@link ThreadStageTracker}. Any thread
+ * may read the gauges. A clock needs no closing.
  */
 @Internal
 @SuppressWarnings("EnumOrdinal") // An index, which is never stored.
 public final class StageClock {
     /** The metric group that holds the gauges. */
-    public static final String GROUP = "gpuStage";
+    public static final String METRIC_GROUP = "gpuStage";
 
-    /** The metric group that encloses {@link #GROUP} for a source's fetcher thread. */
-    public static final String FETCHER = "fetcher";
+    /** The metric group that encloses {@link #METRIC_GROUP} for a source's fetcher thread. */
+    public static final String FETCHER_GROUP = "fetcher";
 
     private static final List<Stage> STAGES = List.of(Stage.values());
 
@@ -65,8 +65,8 @@ public final class StageClock {
     public StageClock(String operator, int position, MetricGroup metrics) {
         this.position = position;
         this.labels = STAGES.stream().map(stage -> operator + ": " + stage.key()).toList();
-        MetricGroup group = metrics.addGroup(GROUP);
-        STAGES.forEach(stage -> group.gauge(stage.key() + "TimeMs", new Time(stage)));
+        MetricGroup group = metrics.addGroup(METRIC_GROUP);
+        STAGES.forEach(stage -> group.gauge(stage.key() + "TimeMs", new StageTimeGauge(stage)));
     }
 
     public static StageClock of(AbstractStreamOperator<?> operator) {
@@ -79,7 +79,7 @@ public final class StageClock {
      * Sets the profiler for the whole process. Whenever a stage is entered, the function opens a
      * range, such as one of NVTX, with the label "operator: stage".
      */
-    public static void markWith(Function<String, Resource> profiler) {
+    public static void setProfiler(Function<String, Resource> profiler) {
         profilerRanges = profiler;
     }
 
@@ -91,11 +91,11 @@ public final class StageClock {
      * <p>Each operator calls this when it opens. Flink opens a chain from its end, so the first
      * operator's call comes last and wins.
      */
-    public void lead(Environment task) {
+    public void makeThreadDefault(Environment task) {
         TaskIOMetricGroup io = task.getMetricGroup().getIOMetricGroup();
         idle = io.getIdleTimeMsPerSecond()::isMeasuring;
-        Timeline.current()
-                .lead(
+        ThreadStageTracker.current()
+                .setDefaultClock(
                         this,
                         Stage.READ,
                         () ->
@@ -107,8 +107,8 @@ public final class StageClock {
      * Makes this the default clock of a thread that the operator has started itself, such as a
      * fetcher. Time outside any other stage counts as waiting.
      */
-    public void lead() {
-        Timeline.current().lead(this, Stage.WAIT, () -> 0);
+    public void makeThreadDefault() {
+        ThreadStageTracker.current().setDefaultClock(this, Stage.WAIT, () -> 0);
     }
 
     /**
@@ -116,15 +116,15 @@ public final class StageClock {
      * for a final checkpoint without reporting the task as idle, which would count as reading.
      */
     public static void endInput() {
-        Timeline.current().dropLead();
+        ThreadStageTracker.current().clearDefaultClock();
     }
 
     /** Counts the current thread's time as a stage of this operator, until the result is closed. */
     public Resource enter(Stage stage) {
-        return Timeline.current().enter(this, stage);
+        return ThreadStageTracker.current().enter(this, stage);
     }
 
-    Resource mark(Stage stage) {
+    Resource openProfilerRange(Stage stage) {
         return profilerRanges.apply(labels.get(stage.ordinal()));
     }
 
@@ -133,7 +133,7 @@ public final class StageClock {
     }
 
     /** Adds an interval to a stage. The part in which the task was blocked counts as waiting. */
-    void book(Stage stage, long elapsedNanos, long blockedNanos) {
+    void addTime(Stage stage, long elapsedNanos, long blockedNanos) {
         readingSince = 0;
         long toCountAsWait = carriedBlockedNanos[stage.ordinal()] + blockedNanos;
         long waited = Math.min(elapsedNanos, toCountAsWait);
@@ -143,7 +143,7 @@ public final class StageClock {
     }
 
     /** The gauge of the total milliseconds in one stage. */
-    public final class Time implements Gauge<Long> {
+    public final class StageTimeGauge implements Gauge<Long> {
         private final Stage stage;
 
         /**
@@ -152,7 +152,7 @@ public final class StageClock {
          */
         private final AtomicLong highest = new AtomicLong();
 
-        private Time(Stage stage) {
+        private StageTimeGauge(Stage stage) {
             this.stage = stage;
         }
 

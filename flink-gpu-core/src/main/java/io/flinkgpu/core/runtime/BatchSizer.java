@@ -28,7 +28,7 @@ import org.apache.flink.runtime.execution.Environment;
  * a call that takes two seconds for any input, small batches would gain nothing, so they grow
  * again.
  *
- * <p>The task's thread measures. Any thread may call {@link #rows} and {@link #mayWait}.
+ * <p>The task's thread measures. Any thread may call {@link #rows} and {@link #maxQueuedRows}.
  */
 @Internal
 public final class BatchSizer {
@@ -122,6 +122,7 @@ public final class BatchSizer {
 
     /** The estimate that includes the current batch's time so far. */
     private volatile Estimate estimate;
+
     private int batchRows;
     private long batchNanos;
     private int openMeasurements;
@@ -181,7 +182,7 @@ public final class BatchSizer {
      * <p>A batch of more than twice the largest quick size gets only the first allowance. Otherwise
      * batches would grow from task to task before a slow step at the end had been measured.
      */
-    public long mayWait(int addedRows) {
+    public long maxQueuedRows(int addedRows) {
         if (!adapts) {
             return Long.MAX_VALUE;
         }
@@ -194,7 +195,9 @@ public final class BatchSizer {
                 maySuddenlyBeSlow.getAsBoolean()
                         ? 0
                         : (long) Math.min(before.recent().rows(), now.recent().rows());
-        return addedRows > 2 * largestQuickRows ? recent : Math.max(recent, QUEUED_BATCHES * largestQuickRows);
+        return addedRows > 2 * largestQuickRows
+                ? recent
+                : Math.max(recent, QUEUED_BATCHES * largestQuickRows);
     }
 
     /**
@@ -265,9 +268,11 @@ public final class BatchSizer {
             limit = rowsIfSuddenlySlow;
         }
         int next = atMostMaxRows(limit);
-        int largestQuickRows = Math.min(next, Math.max(before.largestQuickRows(), headroom >= 1 ? rows : 0));
+        int largestQuickRows =
+                Math.min(next, Math.max(before.largestQuickRows(), headroom >= 1 ? rows : 0));
         Work recent = headroom < 1 ? Work.NONE : before.recent().plus(rows, nanos, targetNanos);
-        return new Estimate(next, largestQuickRows, fixedNanos, rows, nanos, headroom < 1, growth, recent);
+        return new Estimate(
+                next, largestQuickRows, fixedNanos, rows, nanos, headroom < 1, growth, recent);
     }
 
     /**

@@ -4,9 +4,9 @@ import io.flinkgpu.core.engine.Direction;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.EngineFaults;
 import io.flinkgpu.core.engine.EngineMetrics;
-import io.flinkgpu.core.engine.Picks;
+import io.flinkgpu.core.engine.HostRowOrder;
+import io.flinkgpu.core.engine.MultiTableGather;
 import io.flinkgpu.core.engine.Reduction;
-import io.flinkgpu.core.engine.RowOrder;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.expr.KeyHash;
@@ -78,8 +78,9 @@ final class GuardedEngine implements Engine {
     }
 
     @Override
-    public GpuTable asRows(GpuTable fields) {
-        return run(() -> engine.asRows(fields), () -> HostTable.of(fields.toHost().asColumn()));
+    public GpuTable toRowColumn(GpuTable fields) {
+        return run(
+                () -> engine.toRowColumn(fields), () -> HostTable.of(fields.toHost().asColumn()));
     }
 
     @Override
@@ -98,9 +99,10 @@ final class GuardedEngine implements Engine {
                 () -> {
                     HostTable rows = table.toHost();
                     return HostTable.concatenate(
-                            guard.inParts(
+                            guard.runInParts(
                                     rows.rowCount(),
-                                    (from, to) -> toHostAndClose(primitive.apply(rows.slice(from, to)))));
+                                    (from, to) ->
+                                            toHostAndClose(primitive.apply(rows.slice(from, to)))));
                 });
     }
 
@@ -115,7 +117,7 @@ final class GuardedEngine implements Engine {
     public GpuTable gather(List<? extends GpuTable> tables, int[] indexes) {
         return run(
                 () -> engine.gather(tables, indexes),
-                () -> Picks.onHeap(tables, indexes, GpuTable::toHost));
+                () -> MultiTableGather.gatherOnHeap(tables, indexes, GpuTable::toHost));
     }
 
     @Override
@@ -124,15 +126,16 @@ final class GuardedEngine implements Engine {
     }
 
     @Override
-    public GpuTable groups(GpuTable table) {
-        return run(() -> engine.groups(table), () -> RowOrder.groups(table.toHost()));
+    public GpuTable groupNumbers(GpuTable table) {
+        return run(
+                () -> engine.groupNumbers(table), () -> HostRowOrder.groupNumbers(table.toHost()));
     }
 
     @Override
     public GpuTable sortOrder(GpuTable table, List<Direction> directions) {
         return run(
                 () -> engine.sortOrder(table, directions),
-                () -> RowOrder.of(table.toHost(), directions));
+                () -> HostRowOrder.sortOrder(table.toHost(), directions));
     }
 
     @Override
@@ -147,9 +150,9 @@ final class GuardedEngine implements Engine {
         if (rows.rowCount() <= 2) {
             // Splitting two rows makes no progress: if they are of one group, they must be merged
             // in one call.
-            return rows.rowCount() < 2 ? rows : guard.require(whole);
+            return rows.rowCount() < 2 ? rows : guard.runExclusivelyOrFail(whole);
         }
-        return guard.alone(whole).orElseGet(() -> aggregateHalves(rows, reductions));
+        return guard.attemptExclusively(whole).orElseGet(() -> aggregateHalves(rows, reductions));
     }
 
     private HostTable aggregateHalves(HostTable rows, List<Reduction> reductions) {
@@ -171,7 +174,10 @@ final class GuardedEngine implements Engine {
                                 .map(half -> IntStream.range(0, count).filter(half).toArray())
                                 .map(half -> aggregateInParts(rows.gather(half), reductions))
                                 .toList());
-        return bit == 0 ? guard.require(() -> toHostAndClose(engine.aggregate(both, reductions))) : both;
+        return bit == 0
+                ? guard.runExclusivelyOrFail(
+                        () -> toHostAndClose(engine.aggregate(both, reductions)))
+                : both;
     }
 
     private static List<HostTable> toHost(List<? extends GpuTable> tables) {

@@ -2,7 +2,7 @@ package io.flinkgpu.core.runtime;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.cluster.DroppedStateReport;
-import io.flinkgpu.core.cluster.JobJars;
+import io.flinkgpu.core.cluster.JobJarValidator;
 import java.io.Serializable;
 import java.util.HashMap;
 import java.util.Map;
@@ -30,7 +30,7 @@ public record JobOptions(Map<String, String> values, boolean local) implements S
     public static JobOptions of(StreamExecutionEnvironment env) {
         ReadableConfig job = env.getConfiguration();
         GpuOptions.check(job);
-        JobJars.check(Thread.currentThread().getContextClassLoader());
+        JobJarValidator.check(Thread.currentThread().getContextClassLoader());
         DroppedStateReport.addTo(env);
         Map<String, String> values = new HashMap<>(job.toMap());
         values.keySet().removeIf(key -> !key.startsWith("gpu."));
@@ -44,7 +44,7 @@ public record JobOptions(Map<String, String> values, boolean local) implements S
     }
 
     /** Returns a copy of the TaskManager's configuration, overridden by the job's options. */
-    public Configuration over(Configuration taskManager) {
+    public Configuration mergedOver(Configuration taskManager) {
         Configuration merged = new Configuration(taskManager);
         values.forEach(merged::setString);
         return merged;

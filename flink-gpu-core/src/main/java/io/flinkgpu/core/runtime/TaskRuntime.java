@@ -3,8 +3,8 @@ package io.flinkgpu.core.runtime;
 import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.cluster.AssignedDevice;
-import io.flinkgpu.core.cluster.EngineWatch;
-import io.flinkgpu.core.cluster.JobJars;
+import io.flinkgpu.core.cluster.EngineMonitor;
+import io.flinkgpu.core.cluster.JobJarValidator;
 import io.flinkgpu.core.engine.Engine;
 import java.util.concurrent.atomic.AtomicLong;
 import org.apache.flink.annotation.Internal;
@@ -38,16 +38,16 @@ public record TaskRuntime(Engine engine, BatchLimits limits, ReadableConfig conf
 
     /** Starts the engine if this is its first use, and reports it in the operator's metrics. */
     public static TaskRuntime open(JobOptions job, Environment task, MetricGroup metrics) {
-        Configuration config = job.over(task.getTaskManagerInfo().getConfiguration());
+        Configuration config = job.mergedOver(task.getTaskManagerInfo().getConfiguration());
         try {
-            JobJars.checkOnce(task.getUserCodeClassLoader().asClassLoader());
+            JobJarValidator.checkOnce(task.getUserCodeClassLoader().asClassLoader());
         } catch (IllegalStateException e) {
             throw new SuppressRestartsException(e);
         }
         Engine engine;
         try {
             engine = start(config, task);
-            EngineWatch.start(engine, task, job.local());
+            EngineMonitor.start(engine, task, job.local());
             engine.faults()
                     .fatalFault()
                     .ifPresent(
@@ -61,8 +61,8 @@ public record TaskRuntime(Engine engine, BatchLimits limits, ReadableConfig conf
         metrics.gauge(ENGINE_GAUGE, engine::name);
         // For reporters such as Prometheus, which take only numbers and labels.
         metrics.addGroup("engine", engine.name()).gauge("inUse", () -> 1);
-        metrics.gauge("gpuOutOfMemoryCount", engine.memory().guard()::exhaustions);
-        metrics.gauge("gpuSplitCount", engine.memory().guard()::splits);
+        metrics.gauge("gpuOutOfMemoryCount", engine.memory().guard()::outOfMemoryCount);
+        metrics.gauge("gpuSplitCount", engine.memory().guard()::splitCount);
         metrics.gauge("gpuDeferredRows", engine.metrics()::deferredRows);
         OPENED.incrementAndGet();
         return new TaskRuntime(engine, BatchLimits.of(config), config);

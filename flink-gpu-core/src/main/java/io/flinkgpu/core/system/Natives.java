@@ -93,8 +93,8 @@ public final class Natives {
     public static int call(String library, String function, long... arguments) {
         Object found =
                 FUNCTIONS.computeIfAbsent(
-                        function,
-                        name ->
+                        library + " " + function,
+                        key ->
                                 call(
                                         () -> {
                                             Class<?> libraries = jna("NativeLibrary");
@@ -107,7 +107,7 @@ public final class Natives {
                                                             .invoke(null, library, ALREADY_LOADED);
                                             return libraries
                                                     .getMethod("getFunction", String.class)
-                                                    .invoke(loaded, name);
+                                                    .invoke(loaded, function);
                                         }));
         Object boxed = Arrays.stream(arguments).boxed().toArray();
         return (Integer)

@@ -46,8 +46,7 @@ public abstract class BorrowingSerializer<T> extends TypeSerializer<T> {
     }
 
     @Override
-    @SuppressWarnings(
-            "EqualsGetClass") // Instances of a subclass without settings are all equal.
+    @SuppressWarnings("EqualsGetClass") // Instances of a subclass without settings are all equal.
     public boolean equals(@Nullable Object other) {
         return other != null && other.getClass() == getClass();
     }

@@ -11,17 +11,20 @@ import org.apache.flink.annotation.Internal;
 @Internal
 public final class Checksums {
     /** The offset of the checksum. */
-    public static final int AT = 2 * Integer.BYTES;
+    public static final int CHECKSUM_OFFSET = 2 * Integer.BYTES;
 
     /** The offset of the first byte that the checksum covers. */
-    public static final int END = AT + Integer.BYTES;
+    public static final int CHECKED_BYTES_OFFSET = CHECKSUM_OFFSET + Integer.BYTES;
 
     private Checksums() {}
 
-    /** Returns the CRC-32C from {@link #END} to the buffer's limit, whatever its position is. */
+    /**
+     * Returns the CRC-32C from {@link #CHECKED_BYTES_OFFSET} to the buffer's limit, whatever its
+     * position is.
+     */
     public static int of(ByteBuffer stored) {
         CRC32C crc = new CRC32C();
-        crc.update(stored.slice(END, stored.limit() - END));
+        crc.update(stored.slice(CHECKED_BYTES_OFFSET, stored.limit() - CHECKED_BYTES_OFFSET));
         return (int) crc.getValue();
     }
 }

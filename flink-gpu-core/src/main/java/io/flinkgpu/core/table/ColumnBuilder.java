@@ -37,9 +37,12 @@ public final class ColumnBuilder {
         this.layout = Layout.of(type);
         this.children = Layout.children(type).stream().map(ColumnBuilder::new).toList();
         List<LogicalType> childTypes = type.getChildren();
-        this.fieldGetters = new RowData.FieldGetter[layout == Layout.STRUCT ? childTypes.size() : 0];
-        Arrays.setAll(fieldGetters, field -> RowData.createFieldGetter(childTypes.get(field), field));
-        this.elementGetters = new ArrayData.ElementGetter[layout == Layout.LIST ? childTypes.size() : 0];
+        this.fieldGetters =
+                new RowData.FieldGetter[layout == Layout.STRUCT ? childTypes.size() : 0];
+        Arrays.setAll(
+                fieldGetters, field -> RowData.createFieldGetter(childTypes.get(field), field));
+        this.elementGetters =
+                new ArrayData.ElementGetter[layout == Layout.LIST ? childTypes.size() : 0];
         Arrays.setAll(elementGetters, part -> ArrayData.createElementGetter(childTypes.get(part)));
         if (layout.hasOffsets()) {
             appendOffset(0);
@@ -89,7 +92,9 @@ public final class ColumnBuilder {
 
     /** Appends to a column of STRING or BYTES. */
     public void appendBytes(ByteBuffer source, int start, int length) {
-        ensureRoom(length).put(data.position(), source, start, length).position(data.position() + length);
+        ensureRoom(length)
+                .put(data.position(), source, start, length)
+                .position(data.position() + length);
         endRow();
     }
 

@@ -11,13 +11,13 @@ import org.apache.flink.table.types.logical.RowType;
  * {@link ResidentTable} is in an engine's memory and is reference-counted. A {@link HostTable} or a
  * {@link PiecedTable} is on the heap, and closing it does nothing.
  *
- * <b>Ownership</b>, throughout flink-gpu: a method that returns a table gives the caller a
+ * <p><b>Ownership</b>, throughout flink-gpu: a method that returns a table gives the caller a
  * reference to close, and a method that takes a table only borrows it. So an operator closes a
  * table after it has emitted it with {@code collect}, and calls {@link #retain} on an input that it
  * keeps. This holds with object reuse on or off, and with several consumers.
  *
- * <b>Threads:</b> an engine returns a table only after its CUDA stream has finished writing it, so
- * any thread may read or close it.
+ * <p><b>Threads:</b> an engine returns a table only after its CUDA stream has finished writing it,
+ * so any thread may read or close it.
  */
 @Internal
 public abstract class GpuTable implements Resource {

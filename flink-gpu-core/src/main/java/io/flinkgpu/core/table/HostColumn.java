@@ -35,7 +35,7 @@ import org.jspecify.annotations.Nullable;
 @Internal
 public final class HostColumn {
     /** The empty buffer, for one that a column does not use. */
-    public static final ByteBuffer NONE = ByteBuffer.allocate(0);
+    public static final ByteBuffer EMPTY_BUFFER = ByteBuffer.allocate(0);
 
     private static final long LOW_BITS = 0x7f7f7f7f7f7f7f7fL;
 
@@ -58,7 +58,7 @@ public final class HostColumn {
         this.type = type;
         this.rows = rows;
         this.nullCount = nullCount;
-        this.validity = nullCount == 0 ? NONE : validity.slice();
+        this.validity = nullCount == 0 ? EMPTY_BUFFER : validity.slice();
         this.offsets = offsets.slice().order(LITTLE_ENDIAN);
         this.data = data.slice().order(LITTLE_ENDIAN);
         this.children = children;
@@ -68,14 +68,16 @@ public final class HostColumn {
     public static HostColumn ofInts(int[] values) {
         ByteBuffer data = ByteBuffer.allocate(values.length * Integer.BYTES).order(LITTLE_ENDIAN);
         data.asIntBuffer().put(values);
-        return new HostColumn(new IntType(), values.length, 0, NONE, NONE, data, List.of());
+        return new HostColumn(
+                new IntType(), values.length, 0, EMPTY_BUFFER, EMPTY_BUFFER, data, List.of());
     }
 
     /** Copies the values into a BIGINT column without NULLs. */
     public static HostColumn ofLongs(long[] values) {
         ByteBuffer data = ByteBuffer.allocate(values.length * Long.BYTES).order(LITTLE_ENDIAN);
         data.asLongBuffer().put(values);
-        return new HostColumn(new BigIntType(), values.length, 0, NONE, NONE, data, List.of());
+        return new HostColumn(
+                new BigIntType(), values.length, 0, EMPTY_BUFFER, EMPTY_BUFFER, data, List.of());
     }
 
     /** Wraps the array, without copying it, as a TINYINT column without NULLs. */
@@ -84,8 +86,8 @@ public final class HostColumn {
                 new TinyIntType(),
                 values.length,
                 0,
-                NONE,
-                NONE,
+                EMPTY_BUFFER,
+                EMPTY_BUFFER,
                 ByteBuffer.wrap(values),
                 List.of());
     }
@@ -199,11 +201,13 @@ public final class HostColumn {
                 to - from,
                 valid == null ? 0 : to - from - valid.cardinality(),
                 valid == null
-                        ? NONE
+                        ? EMPTY_BUFFER
                         : ByteBuffer.wrap(
                                 Arrays.copyOf(valid.toByteArray(), Layout.bitmapBytes(to - from))),
                 rebased.flip(),
-                layout.isNested() ? NONE : data.slice(first * bytesPerElement, (last - first) * bytesPerElement),
+                layout.isNested()
+                        ? EMPTY_BUFFER
+                        : data.slice(first * bytesPerElement, (last - first) * bytesPerElement),
                 children.stream().map(child -> child.view(first, last)).toList());
     }
 

@@ -105,7 +105,7 @@ public final class HostTable extends GpuTable {
                         lists.nullCount(),
                         lists.validity(),
                         lists.offsets(),
-                        HostColumn.NONE,
+                        HostColumn.EMPTY_BUFFER,
                         elements.columns));
     }
 
@@ -115,9 +115,9 @@ public final class HostTable extends GpuTable {
                 schema(),
                 rowCount(),
                 0,
-                HostColumn.NONE,
-                HostColumn.NONE,
-                HostColumn.NONE,
+                HostColumn.EMPTY_BUFFER,
+                HostColumn.EMPTY_BUFFER,
+                HostColumn.EMPTY_BUFFER,
                 columns);
     }
 
@@ -153,7 +153,7 @@ public final class HostTable extends GpuTable {
     }
 
     /** Returns a copy of the rows whose bits are set, or this table itself if all are set. */
-    public HostTable only(BitSet wanted) {
+    public HostTable filter(BitSet wanted) {
         return wanted.cardinality() == rowCount() ? this : gather(Indexes.of(wanted));
     }
 

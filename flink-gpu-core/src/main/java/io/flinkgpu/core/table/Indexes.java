@@ -45,7 +45,7 @@ public final class Indexes {
     /** Returns the indexes of the set bits, in ascending order. */
     public static int[] of(BitSet rows) {
         int[] indexes = new int[rows.cardinality()];
-        write(rows, 0, indexes, 0);
+        writeSetBits(rows, 0, indexes, 0);
         return indexes;
     }
 
@@ -53,7 +53,7 @@ public final class Indexes {
      * Writes the index of each set bit, plus {@code shift}, into the array from position {@code
      * from}. Returns the position after the last one written.
      */
-    public static int write(BitSet rows, int shift, int[] indexes, int from) {
+    public static int writeSetBits(BitSet rows, int shift, int[] indexes, int from) {
         long[] words = rows.toLongArray();
         int at = from;
         for (int index = 0; index < words.length; index++) {

@@ -19,15 +19,15 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * A {@link RowData} that reads one row of host columns on demand, without copying it. Reading a
- * field fails once its {@link Source} is closed, since the memory may have been freed.
+ * field fails once its {@link BackingColumns} is closed, since the memory may have been freed.
  */
 @Internal
 public final class RowView implements RowData {
     /** The columns that the views of one batch share. Closing this invalidates all those views. */
-    public static final class Source implements Resource {
+    public static final class BackingColumns implements Resource {
         private volatile @Nullable List<HostColumn> columns;
 
-        public Source(List<HostColumn> columns) {
+        public BackingColumns(List<HostColumn> columns) {
             this.columns = columns;
         }
 
@@ -37,11 +37,11 @@ public final class RowView implements RowData {
         }
     }
 
-    private final Source source;
+    private final BackingColumns source;
     private final int row;
     private RowKind kind;
 
-    public RowView(Source source, int row, RowKind kind) {
+    public RowView(BackingColumns source, int row, RowKind kind) {
         this.source = source;
         this.row = row;
         this.kind = kind;

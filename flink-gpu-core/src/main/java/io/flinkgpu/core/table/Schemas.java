@@ -33,7 +33,7 @@ public final class Schemas {
 
     /** Reads a column list as DDL spells it, such as {@code id BIGINT, tags ARRAY<STRING>}. */
     public static RowType parse(String columns) {
-        return normalize(ColumnList.parse(columns));
+        return normalize(ColumnListParser.parse(columns));
     }
 
     /**
@@ -41,7 +41,7 @@ public final class Schemas {
      * needs.
      */
     public static RowType parseAsDeclared(String columns) {
-        return asDeclared(ColumnList.parse(columns));
+        return asDeclared(ColumnListParser.parse(columns));
     }
 
     /** Normalizes a type as {@link #normalize} does, but keeps NOT NULL. */
@@ -98,11 +98,14 @@ public final class Schemas {
         }
         if (type instanceof MapType map) {
             return new MapType(
-                    normalize(map.getKeyType(), columnPath), normalize(map.getValueType(), columnPath));
+                    normalize(map.getKeyType(), columnPath),
+                    normalize(map.getValueType(), columnPath));
         }
         if (type instanceof UnresolvedUserDefinedType) {
             throw new ValidationException(
-                    String.format("Column `%s` has the unknown type %s. %s", columnPath, type, SUPPORTED_TYPES));
+                    String.format(
+                            "Column `%s` has the unknown type %s. %s",
+                            columnPath, type, SUPPORTED_TYPES));
         }
         if (Layout.find(type).isEmpty() || type instanceof RowType) {
             throw new ValidationException(

@@ -31,7 +31,7 @@ public final class TableFormat {
     public static final int VERSION = 1;
 
     private static final int MAGIC = 0x54504746; // "FGPT"
-    private static final int HEADER_BYTES = Checksums.END;
+    private static final int HEADER_BYTES = Checksums.CHECKED_BYTES_OFFSET;
     private static final int COLUMN_HEADER_BYTES = 5 * Integer.BYTES;
 
     private record SchemaText(RowType schema, ByteBuffer text) {
@@ -73,7 +73,7 @@ public final class TableFormat {
         out.putInt(MAGIC).putInt(VERSION).putInt(0);
         writeBuffer(out, cached.text());
         writeColumn(out, all);
-        return out.putInt(Checksums.AT, Checksums.of(out));
+        return out.putInt(Checksums.CHECKSUM_OFFSET, Checksums.of(out));
     }
 
     /** Returns whether the remaining bytes hold a header that begins with the magic number. */

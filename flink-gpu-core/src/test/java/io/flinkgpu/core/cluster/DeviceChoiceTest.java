@@ -81,7 +81,7 @@ class DeviceChoiceTest {
 
         assertThat(
                         JobOptions.of(env)
-                                .over(new Configuration().set(GpuOptions.DEVICE, "1"))
+                                .mergedOver(new Configuration().set(GpuOptions.DEVICE, "1"))
                                 .get(GpuOptions.DEVICE))
                 .isEqualTo("1");
     }

@@ -128,7 +128,7 @@ class EngineContractTest {
         for (int round = 0; round < 40; round++) {
             RowType schema = data.schema(2);
             HostTable fields = data.table(schema, rows);
-            assertThat(rows(engine.asRows(fields)))
+            assertThat(rows(engine.toRowColumn(fields)))
                     .isEqualTo(RowText.of(HostTable.of(fields.asColumn())));
 
             LogicalType type =

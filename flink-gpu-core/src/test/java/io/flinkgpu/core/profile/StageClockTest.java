@@ -73,7 +73,7 @@ class StageClockTest {
         // Ten waits of half a millisecond each. Flink's clock reports five of them as a whole
         // millisecond, and the others as 0.
         for (int wait = 0; wait < 10; wait++) {
-            clock.book(Stage.WRITE, 500_000, wait % 2 == 0 ? 1_000_000 : 0);
+            clock.addTime(Stage.WRITE, 500_000, wait % 2 == 0 ? 1_000_000 : 0);
         }
 
         assertThat(millis("sender.wait")).isEqualTo(5);
@@ -84,7 +84,7 @@ class StageClockTest {
     void aProfilerSeesNestedRanges() {
         List<String> events = new CopyOnWriteArrayList<>();
         StageClock clock = clock("marked");
-        StageClock.markWith(
+        StageClock.setProfiler(
                 label -> {
                     events.add(label);
                     return () -> events.add("end of " + label);
@@ -93,7 +93,7 @@ class StageClockTest {
                 Resource inner = Stage.GPU.enter()) {
             events.add("marked work");
         } finally {
-            StageClock.markWith(label -> () -> {});
+            StageClock.setProfiler(label -> () -> {});
         }
 
         assertThat(events)

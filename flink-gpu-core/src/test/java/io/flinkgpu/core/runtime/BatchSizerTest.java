@@ -74,15 +74,15 @@ class BatchSizerTest {
 
     @Test
     void theQueueLimitGrowsWithProcessedRowsUpToTheTargetTime() {
-        assertThat(sizer.mayWait(1024)).isEqualTo(3 * 1024);
-        assertThat(sizer.mayWait(FULL)).isZero();
+        assertThat(sizer.maxQueuedRows(1024)).isEqualTo(3 * 1024);
+        assertThat(sizer.maxQueuedRows(FULL)).isZero();
         run(3, BatchSizerTest::quick);
-        assertThat(sizer.mayWait(FULL)).isEqualTo(1024 + 4096);
+        assertThat(sizer.maxQueuedRows(FULL)).isEqualTo(1024 + 4096);
 
         run(500, rows -> 0.1);
-        assertThat(sizer.mayWait(FULL)).isBetween(9L * FULL, 10L * FULL);
+        assertThat(sizer.maxQueuedRows(FULL)).isBetween(9L * FULL, 10L * FULL);
         run(1, BatchSizerTest::slow);
-        assertThat(sizer.mayWait(FULL)).isZero();
+        assertThat(sizer.maxQueuedRows(FULL)).isZero();
     }
 
     @Test
@@ -90,7 +90,7 @@ class BatchSizerTest {
         sizer = new BatchSizer(LIMITS, TARGET, Duration.ofMinutes(1), () -> true);
         run(100, BatchSizerTest::quick);
 
-        assertThat(sizer.mayWait(15_000)).isEqualTo(45_000);
+        assertThat(sizer.maxQueuedRows(15_000)).isEqualTo(45_000);
     }
 
     @Test

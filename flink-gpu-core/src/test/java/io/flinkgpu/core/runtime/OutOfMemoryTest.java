@@ -82,7 +82,7 @@ class OutOfMemoryTest {
                     "gather",
                     text(engine.gather(input, backwards)),
                     "groups",
-                    List.of("" + Set.copyOf(text(engine.groups(input))).size()),
+                    List.of("" + Set.copyOf(text(engine.groupNumbers(input))).size()),
                     "concatenate",
                     text(engine.concatenate(List.of(input, rows))),
                     "sortOrder",
@@ -109,13 +109,13 @@ class OutOfMemoryTest {
     void aBatchLargerThanTheDeviceIsSplit(int keys) {
         HostTable rows = table(30_000, keys, 100);
         Map<String, List<String>> expected = runAll(rows);
-        long splits = guard.splits();
+        long splits = guard.splitCount();
 
         try (Resource small = leaveOnly(1 << 20)) {
             assertThat(runAll(rows)).isEqualTo(expected);
         }
 
-        assertThat(guard.splits()).isGreaterThan(splits);
+        assertThat(guard.splitCount()).isGreaterThan(splits);
     }
 
     @ParameterizedTest
@@ -124,15 +124,15 @@ class OutOfMemoryTest {
         HostTable rows = table(40, 7, 3);
         Map<String, List<String>> expected = runAll(rows);
         Random random = new Random(1);
-        long before = guard.exhaustions();
+        long before = guard.outOfMemoryCount();
 
-        try (Resource injection = guard.inject(() -> random.nextDouble() < rate)) {
+        try (Resource injection = guard.injectFailures(() -> random.nextDouble() < rate)) {
             for (int round = 0; round < 10; round++) {
                 assertThat(runAll(rows)).isEqualTo(expected);
             }
         }
 
-        assertThat(guard.exhaustions()).isGreaterThan(before);
+        assertThat(guard.outOfMemoryCount()).isGreaterThan(before);
     }
 
     @Test

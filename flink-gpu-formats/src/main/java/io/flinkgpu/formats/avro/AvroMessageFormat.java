@@ -24,15 +24,15 @@ public final class AvroMessageFormat implements MessageFormat {
 
     @Override
     public Optional<MessageReader> readerFor(DeserializationSchema<RowData> stock, RowType schema) {
-        return MessageFormat.hasClass(stock, "avro.AvroRowDataDeserializationSchema")
-                ? Optional.of(AvroReader.of(stock, schema))
+        return MessageFormat.isFlinkFormatClass(stock, "avro.AvroRowDataDeserializationSchema")
+                ? Optional.of(AvroReader.forDeserializer(stock, schema))
                 : Optional.empty();
     }
 
     @Override
     public Optional<MessageWriter> writerFor(SerializationSchema<RowData> stock) {
-        return MessageFormat.hasClass(stock, "avro.AvroRowDataSerializationSchema")
-                ? AvroWriter.like(stock)
+        return MessageFormat.isFlinkFormatClass(stock, "avro.AvroRowDataSerializationSchema")
+                ? AvroWriter.forSerializer(stock)
                 : Optional.empty();
     }
 }

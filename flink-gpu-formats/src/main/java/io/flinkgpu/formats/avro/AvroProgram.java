@@ -5,8 +5,8 @@ import static java.nio.charset.StandardCharsets.ISO_8859_1;
 import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.flinkgpu.formats.avro.AvroSchema.Field;
+import io.flinkgpu.formats.spi.KernelSettingsBuilder;
 import io.flinkgpu.formats.spi.SchemaTable;
-import io.flinkgpu.formats.spi.Words;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Arrays;
@@ -69,7 +69,7 @@ final class AvroProgram {
 
     private final SchemaTable nodes;
     private final boolean hasAliases;
-    private final Words words = new Words();
+    private final KernelSettingsBuilder words = new KernelSettingsBuilder();
     private final Map<StepKey, Integer> compiledSteps = new HashMap<>();
 
     private AvroProgram(SchemaTable nodes, AvroSchema reader) {
@@ -130,7 +130,7 @@ final class AvroProgram {
         if (found != null) {
             return found;
         } else if (writer.type == AvroSchema.Type.ENUM) {
-            int empty = words.addSized(new byte[0]);
+            int empty = words.addWithLength(new byte[0]);
             return remember(
                     writer, NONE, addWith(Op.ENUM, NONE, writer.symbols().size(), any -> empty));
         } else if (writer.parts.isEmpty() && writer.fields.isEmpty()) {
@@ -174,7 +174,7 @@ final class AvroProgram {
                     branch -> resolve(writer.parts.get(branch), declared, node));
         } else if (writer.type == AvroSchema.Type.NULL) {
             return declared.nullBranch() >= 0 && node > 0 ? leaf(writer, node) : fail();
-        } else if (!reader.fits(nodes.type(node))) {
+        } else if (!reader.matchesColumn(nodes.type(node))) {
             return fail();
         } else if (writer.type != reader.type) {
             return PROMOTIONS.getOrDefault(writer.type, Set.of()).contains(reader.type)
@@ -213,8 +213,8 @@ final class AvroProgram {
                 index ->
                         Optional.of(written.get(index))
                                 .filter(readable::contains)
-                                .or(reader::fallbackSymbol)
-                                .map(symbol -> words.addSized(symbol.getBytes(UTF_8)))
+                                .or(reader::defaultSymbol)
+                                .map(symbol -> words.addWithLength(symbol.getBytes(UTF_8)))
                                 .orElse(NONE));
     }
 
@@ -256,7 +256,7 @@ final class AvroProgram {
      * union has the type of its first branch.
      */
     private int defaultStep(Field field, int node) {
-        JsonNode value = field.fallback();
+        JsonNode value = field.defaultValue();
         AvroSchema schema =
                 field.schema().type == AvroSchema.Type.UNION
                         ? field.schema().parts.get(0)
@@ -265,7 +265,7 @@ final class AvroProgram {
             return fail();
         } else if (schema.type == AvroSchema.Type.NULL) {
             return value.isNull() ? leaf(schema, node) : fail();
-        } else if (!schema.fits(nodes.type(node))) {
+        } else if (!schema.matchesColumn(nodes.type(node))) {
             return fail();
         } else if (schema.type == AvroSchema.Type.ARRAY || schema.type == AvroSchema.Type.MAP) {
             return value.isContainerNode() && value.isEmpty() ? add(Op.NO_ITEMS, node, 0) : fail();
@@ -273,7 +273,7 @@ final class AvroProgram {
         return encode(schema, value)
                 .map(
                         bytes -> {
-                            int constant = words.addSized(bytes);
+                            int constant = words.addWithLength(bytes);
                             int step = resolve(schema, schema, node);
                             return addWith(
                                     Op.DEFAULT, node, 2, index -> index == 0 ? constant : step);

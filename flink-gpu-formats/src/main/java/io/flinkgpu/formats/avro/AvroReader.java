@@ -19,8 +19,8 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Reads binary Avro, plain or with a Confluent registry, with the kernel in avro.cu. The kernel
- * flags a message whose writer's schema it does not know. {@link #learn} then fetches that schema,
- * and {@link #settings} compiles a new {@link AvroProgram}.
+ * flags a message whose writer's schema it does not know. {@link #resolveFlagged} then fetches that
+ * schema, and {@link #settings} compiles a new {@link AvroProgram}.
  */
 final class AvroReader extends StockReader {
     private static final Kernel DECODE = new Kernel(AvroReader.class, "avro", "decode_avro");
@@ -30,10 +30,13 @@ final class AvroReader extends StockReader {
 
     /** The deserializer of Avro records that Flink's deserializer of rows wraps. */
     private final Object nested;
+
     private final AvroSchema reader;
+
     /** Null for plain Avro, where the writer's schema is the reader's. */
-    private final @Nullable WriterSchemas registry;
-    private ByteBuffer program = HostColumn.NONE;
+    private final @Nullable WriterSchemaCache registry;
+
+    private ByteBuffer program = HostColumn.EMPTY_BUFFER;
     private int compiledGeneration = -1;
 
     private AvroReader(
@@ -41,19 +44,20 @@ final class AvroReader extends StockReader {
         super(stock, schema, WHY_NO_KERNEL);
         this.nested = nested;
         this.reader = AvroSchema.parse(FormatMembers.SCHEMA_TEXT.read(nested));
-        this.registry = framed ? new WriterSchemas(nested) : null;
+        this.registry = framed ? new WriterSchemaCache(nested) : null;
     }
 
     /**
      * Returns the reader for an {@code AvroRowDataDeserializationSchema}. It has no kernel for
      * Avro's JSON encoding, or for a registry other than Confluent's.
      */
-    static MessageReader of(DeserializationSchema<RowData> stock, RowType schema) {
+    static MessageReader forDeserializer(DeserializationSchema<RowData> stock, RowType schema) {
         Object nested = FormatMembers.RECORD_SCHEMA.read(stock);
-        return Framing.of(nested, "Deserialization")
+        return AvroFraming.of(nested, "Deserialization")
                 .<MessageReader>map(
                         framing ->
-                                new AvroReader(stock, schema, nested, framing == Framing.CONFLUENT))
+                                new AvroReader(
+                                        stock, schema, nested, framing == AvroFraming.CONFLUENT))
                 .orElseGet(() -> new StockReader(stock, schema, WHY_NO_KERNEL));
     }
 
@@ -88,10 +92,10 @@ final class AvroReader extends StockReader {
     }
 
     @Override
-    public boolean learn(byte[] message) {
+    public boolean resolveFlagged(byte[] message) {
         try {
             if (registry != null) {
-                registry.of(message);
+                registry.schemaOf(message);
             }
             return registry != null && registry.generation() != compiledGeneration;
         } catch (IOException seenAgainByRead) {
@@ -111,8 +115,9 @@ final class AvroReader extends StockReader {
         }
         int end =
                 registry == null
-                        ? AvroCheck.endOf(reader, message, 0)
-                        : AvroCheck.endOf(registry.of(message), message, WriterSchemas.FRAME_BYTES);
+                        ? AvroMessageCheck.endOf(reader, message, 0)
+                        : AvroMessageCheck.endOf(
+                                registry.schemaOf(message), message, WriterSchemaCache.FRAME_BYTES);
         try {
             return super.read(end == message.length ? message : Arrays.copyOf(message, end));
         } catch (IOException e) {

@@ -39,7 +39,10 @@ final class AvroSchema {
     }
 
     record Field(
-            String name, List<String> aliases, AvroSchema schema, @Nullable JsonNode fallback) {}
+            String name,
+            List<String> aliases,
+            AvroSchema schema,
+            @Nullable JsonNode defaultValue) {}
 
     private static final ObjectMapper JSON =
             JsonMapper.builder().enable(JsonReadFeature.ALLOW_NON_NUMERIC_NUMBERS).build();
@@ -71,7 +74,8 @@ final class AvroSchema {
         }
     }
 
-    private static AvroSchema parse(JsonNode node, String namespace, Map<String, AvroSchema> named) {
+    private static AvroSchema parse(
+            JsonNode node, String namespace, Map<String, AvroSchema> named) {
         if (node.isArray()) {
             AvroSchema union = new AvroSchema(Type.UNION, "", node);
             node.forEach(branch -> union.parts.add(parse(branch, namespace, named)));
@@ -87,7 +91,9 @@ final class AvroSchema {
         boolean hasName = type == Type.RECORD || type == Type.ENUM || type == Type.FIXED;
         String name =
                 hasName
-                        ? qualify(node.path("name").asText(), node.path("namespace").asText(namespace))
+                        ? qualify(
+                                node.path("name").asText(),
+                                node.path("namespace").asText(namespace))
                         : "";
         AvroSchema schema = new AvroSchema(type, name, node);
         if (hasName) {
@@ -128,7 +134,7 @@ final class AvroSchema {
     }
 
     /** Returns an enum's default, which replaces a writer's symbol that this enum lacks. */
-    Optional<String> fallbackSymbol() {
+    Optional<String> defaultSymbol() {
         return Optional.ofNullable(source.path("default").textValue());
     }
 
@@ -154,7 +160,7 @@ final class AvroSchema {
      * Returns whether Flink's Avro converters map this type, which must not be a union, to a column
      * of the given type. Nested types are not compared.
      */
-    boolean fits(LogicalType column) {
+    boolean matchesColumn(LogicalType column) {
         return switch (column.getTypeRoot()) {
             case BOOLEAN -> type == Type.BOOLEAN;
             case TINYINT, SMALLINT, INTEGER, DATE, TIME_WITHOUT_TIME_ZONE -> type == Type.INT;

@@ -3,9 +3,9 @@ package io.flinkgpu.formats.avro;
 import io.flinkgpu.core.internals.FormatMembers;
 import io.flinkgpu.core.kernel.Kernel;
 import io.flinkgpu.core.table.Layout;
+import io.flinkgpu.formats.spi.KernelSettingsBuilder;
 import io.flinkgpu.formats.spi.MessageWriter;
 import io.flinkgpu.formats.spi.MessageWriter.Field;
-import io.flinkgpu.formats.spi.Words;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -25,14 +25,14 @@ final class AvroWriter {
      * Returns the writer for an {@code AvroRowDataSerializationSchema}, or empty if the kernel does
      * not support its encoding, its registry or its schema.
      */
-    static Optional<MessageWriter> like(SerializationSchema<RowData> stock) {
+    static Optional<MessageWriter> forSerializer(SerializationSchema<RowData> stock) {
         Object nested = FormatMembers.RECORD_SCHEMA.read(stock);
-        Optional<Framing> framing = Framing.of(nested, "Serialization");
+        Optional<AvroFraming> framing = AvroFraming.of(nested, "Serialization");
         if (framing.isEmpty()) {
             return Optional.empty();
         }
-        int frameBytes = framing.get() == Framing.CONFLUENT ? WriterSchemas.FRAME_BYTES : 0;
-        Words settings = new Words();
+        int frameBytes = framing.get() == AvroFraming.CONFLUENT ? WriterSchemaCache.FRAME_BYTES : 0;
+        KernelSettingsBuilder settings = new KernelSettingsBuilder();
         settings.add(frameBytes);
         return field(
                         AvroSchema.parse(FormatMembers.SCHEMA_TEXT.read(nested)),
@@ -43,7 +43,7 @@ final class AvroWriter {
     private static Optional<Field> field(AvroSchema declared, LogicalType type) {
         AvroSchema schema = declared.withoutNull();
         // Flink's converters produce neither enum nor fixed values.
-        if (!schema.fits(type)
+        if (!schema.matchesColumn(type)
                 || schema.type == AvroSchema.Type.ENUM
                 || schema.type == AvroSchema.Type.FIXED) {
             return Optional.empty();

@@ -4,7 +4,7 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNullElse;
 
 import io.flinkgpu.core.internals.FormatMembers;
-import io.flinkgpu.formats.spi.Words;
+import io.flinkgpu.formats.spi.KernelSettingsBuilder;
 import java.nio.ByteBuffer;
 import java.util.Optional;
 import java.util.stream.IntStream;
@@ -31,7 +31,7 @@ record CsvDialect(CsvSchema options) {
      * must be different ASCII characters, and none a line break or NUL. The separator of array
      * elements must not be empty.
      */
-    boolean isRegular() {
+    boolean isSupportedByKernels() {
         int[] special =
                 IntStream.of(
                                 options.getColumnSeparator(),
@@ -55,7 +55,7 @@ record CsvDialect(CsvSchema options) {
         byte[] separator = options.getArrayElementSeparator().getBytes(UTF_8);
         String literal = options.getNullValueString();
         byte[] nullText = requireNonNullElse(literal, "").getBytes(UTF_8);
-        Words words = new Words();
+        KernelSettingsBuilder words = new KernelSettingsBuilder();
         words.add(
                 options.getColumnSeparator(),
                 options.usesQuoteChar() ? options.getQuoteChar() : NO_CHARACTER,

@@ -21,15 +21,15 @@ public final class CsvMessageFormat implements MessageFormat {
 
     @Override
     public Optional<MessageReader> readerFor(DeserializationSchema<RowData> stock, RowType schema) {
-        return MessageFormat.hasClass(stock, "csv.CsvRowDataDeserializationSchema")
+        return MessageFormat.isFlinkFormatClass(stock, "csv.CsvRowDataDeserializationSchema")
                 ? Optional.of(new CsvReader(stock, schema))
                 : Optional.empty();
     }
 
     @Override
     public Optional<MessageWriter> writerFor(SerializationSchema<RowData> stock) {
-        return MessageFormat.hasClass(stock, "csv.CsvRowDataSerializationSchema")
-                ? CsvWriter.like(stock)
+        return MessageFormat.isFlinkFormatClass(stock, "csv.CsvRowDataSerializationSchema")
+                ? CsvWriter.forSerializer(stock)
                 : Optional.empty();
     }
 }

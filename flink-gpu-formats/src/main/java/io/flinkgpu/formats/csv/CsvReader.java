@@ -2,9 +2,9 @@ package io.flinkgpu.formats.csv;
 
 import io.flinkgpu.core.internals.FormatMembers;
 import io.flinkgpu.core.kernel.Kernel;
-import io.flinkgpu.formats.spi.DecimalScreen;
+import io.flinkgpu.formats.spi.HugeDecimalCheck;
+import io.flinkgpu.formats.spi.MessageErrors;
 import io.flinkgpu.formats.spi.MessageReader;
-import io.flinkgpu.formats.spi.Refusals;
 import io.flinkgpu.formats.spi.SchemaTable;
 import java.io.IOException;
 import java.nio.ByteBuffer;
@@ -25,7 +25,7 @@ final class CsvReader implements MessageReader {
     private final CsvDialect dialect;
     private final boolean lenient;
     private final DeserializationSchema<RowData> strict;
-    private final DecimalScreen decimals;
+    private final HugeDecimalCheck decimals;
 
     /** Takes Flink's deserializer, which the caller opens before the first message is read. */
     CsvReader(DeserializationSchema<RowData> stock, RowType schema) {
@@ -34,7 +34,7 @@ final class CsvReader implements MessageReader {
         this.dialect = CsvDialect.of(stock);
         this.lenient = FormatMembers.IGNORE_PARSE_ERRORS.read(stock);
         this.strict = lenient ? dialect.deserializer(schema, false) : stock;
-        this.decimals = new DecimalScreen(schema, asText -> dialect.deserializer(asText, true));
+        this.decimals = new HugeDecimalCheck(schema, asText -> dialect.deserializer(asText, true));
     }
 
     @Override
@@ -49,7 +49,7 @@ final class CsvReader implements MessageReader {
 
     @Override
     public Optional<Kernel> kernel() {
-        return dialect.isRegular() ? Optional.of(DECODE) : Optional.empty();
+        return dialect.isSupportedByKernels() ? Optional.of(DECODE) : Optional.empty();
     }
 
     @Override
@@ -65,7 +65,7 @@ final class CsvReader implements MessageReader {
 
     @Override
     public List<@Nullable RowData> read(byte @Nullable [] message) throws IOException {
-        return MessageReader.rows(strict, message);
+        return MessageReader.deserialize(strict, message);
     }
 
     @Override
@@ -75,21 +75,21 @@ final class CsvReader implements MessageReader {
 
     @Override
     public void readLeniently(byte[] message, Consumer<@Nullable RowData> rows) throws IOException {
-        MessageReader.rows(stock, message).forEach(rows);
+        MessageReader.deserialize(stock, message).forEach(rows);
     }
 
     @Override
-    public Optional<String> objection(byte[] message) {
-        return decimals.objection(message);
+    public Optional<String> precheck(byte[] message) {
+        return decimals.precheck(message);
     }
 
     @Override
-    public String explain(byte[] message, IOException failure) {
-        return Refusals.causes(failure) + " " + Refusals.asText(message);
+    public String explainFailure(byte[] message, IOException failure) {
+        return MessageErrors.describeCauses(failure) + " " + MessageErrors.quoteAsText(message);
     }
 
     @Override
-    public Optional<String> leniencyOption() {
+    public Optional<String> ignoreErrorsOption() {
         return Optional.of("csv.ignore-parse-errors");
     }
 }

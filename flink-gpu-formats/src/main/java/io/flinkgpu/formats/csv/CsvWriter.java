@@ -16,10 +16,10 @@ final class CsvWriter {
     private CsvWriter() {}
 
     /** Returns the writer for a serializer, or empty if the kernel does not support its options. */
-    static Optional<MessageWriter> like(SerializationSchema<RowData> stock) {
+    static Optional<MessageWriter> forSerializer(SerializationSchema<RowData> stock) {
         CsvDialect dialect = CsvDialect.of(stock);
         CsvMapper mapper = (CsvMapper) FormatMembers.CSV_MAPPER.read(stock).get();
-        return dialect.isRegular()
+        return dialect.isSupportedByKernels()
                 ? Optional.of(
                         new MessageWriter(
                                 ENCODE,

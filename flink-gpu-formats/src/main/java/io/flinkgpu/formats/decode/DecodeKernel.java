@@ -81,12 +81,12 @@ final class DecodeKernel {
         }
 
         /** Returns whether every message is DECODED. */
-        boolean isComplete() {
+        boolean allDecoded() {
             return statuses.limit() == 0;
         }
 
         Status status(int message) {
-            return isComplete() ? Status.DECODED : STATUSES.get(statuses.get(message));
+            return allDecoded() ? Status.DECODED : STATUSES.get(statuses.get(message));
         }
 
         @Override
@@ -125,7 +125,7 @@ final class DecodeKernel {
                 if (output.contentBytes() <= 2L * maxBytes || messages.count() == 1) {
                     return attempt.write(output);
                 }
-                messages = messages.firstShare(output.contentBytes(), maxBytes);
+                messages = messages.firstRangeWithin(output.contentBytes(), maxBytes);
             }
         }
     }
@@ -187,13 +187,14 @@ final class DecodeKernel {
             seen = tallies + seenAt;
             counts =
                     scope.own(
-                            device.allocate(((long) nodes.counters() * count + 1) * Integer.BYTES));
+                            device.allocate(
+                                    ((long) nodes.counterCount() * count + 1) * Integer.BYTES));
             device.zero(tallies, layout.size());
         }
 
         SchemaTable.Output measure() {
             int[] totals = {};
-            if (nodes.counters() > 0) {
+            if (nodes.counterCount() > 0) {
                 launch(nodes.toBytes(), 0);
                 starts =
                         scope.own(
@@ -218,7 +219,7 @@ final class DecodeKernel {
                     tallies + Integer.BYTES);
             IntBuffer tally = device.read(tallies, tallyBytes).asIntBuffer();
             ByteBuffer statusBytes =
-                    tally.get(0) == 0 ? HostColumn.NONE : device.read(statuses, count);
+                    tally.get(0) == 0 ? HostColumn.EMPTY_BUFFER : device.read(statuses, count);
             List<DeviceColumn> columns =
                     output.columns(buffer.address(), node -> tally.get(1 + node));
             return new Result(
@@ -240,7 +241,7 @@ final class DecodeKernel {
                     table,
                     powers,
                     settings,
-                    nodes.counters(),
+                    nodes.counterCount(),
                     counts.address() + Integer.BYTES,
                     sums,
                     seen,
@@ -251,8 +252,8 @@ final class DecodeKernel {
         /** Copies each counter's sum over all messages to the host. */
         private int[] totals() {
             try (HostBuffer sums =
-                    device.memory().allocateHost((nodes.counters() + 1) * Integer.BYTES)) {
-                for (long counter = 0; counter <= nodes.counters(); counter++) {
+                    device.memory().allocateHost((nodes.counterCount() + 1) * Integer.BYTES)) {
+                for (long counter = 0; counter <= nodes.counterCount(); counter++) {
                     device.copyToHost(
                             sums.address() + counter * Integer.BYTES,
                             starts + counter * count * Integer.BYTES,
@@ -260,7 +261,7 @@ final class DecodeKernel {
                 }
                 device.synchronize();
                 IntBuffer before = sums.bytes().asIntBuffer();
-                return IntStream.range(0, nodes.counters())
+                return IntStream.range(0, nodes.counterCount())
                         .map(counter -> before.get(counter + 1) - before.get(counter))
                         .toArray();
             }

@@ -34,11 +34,11 @@ import org.jspecify.annotations.Nullable;
 public final class MessageDecoder {
     /** Optional behaviours of a decoder. */
     public enum Mode {
-        /** A tombstone produces a row, which is marked in {@link Decoded#deletes}. */
+        /** A tombstone produces a row, which is marked in {@link DecodedRows#deletes}. */
         UPSERTS,
         /**
-         * A malformed message that produces no row is listed in {@link Decoded.Outcomes#refused},
-         * instead of failing the call.
+         * A malformed message that produces no row is listed in {@link
+         * DecodedRows.Outcomes#refused}, instead of failing the call.
          */
         SETS_ASIDE
     }
@@ -58,7 +58,7 @@ public final class MessageDecoder {
          * Receives a full table, whose rows come before those of the call's result. The decoder
          * closes the table afterwards.
          */
-        void emit(Decoded full);
+        void emit(DecodedRows full);
     }
 
     private final Engine engine;
@@ -93,7 +93,13 @@ public final class MessageDecoder {
                 device.flatMap(
                         found ->
                                 reader.kernel()
-                                        .map(decodeKernel -> new DecodeKernel(found, decodeKernel, reader, paths)));
+                                        .map(
+                                                decodeKernel ->
+                                                        new DecodeKernel(
+                                                                found,
+                                                                decodeKernel,
+                                                                reader,
+                                                                paths)));
     }
 
     public MessageReader reader() {
@@ -114,7 +120,7 @@ public final class MessageDecoder {
      * @throws BadMessageException for a malformed message that is neither ignored nor set aside
      * @throws RetryLaterException only before any row has gone to the overflow
      */
-    public Decoded decode(Messages messages, @Nullable Overflow overflow)
+    public DecodedRows decode(Messages messages, @Nullable Overflow overflow)
             throws BadMessageException {
         try (DecodeKernel.Result result =
                 kernel.isPresent()
@@ -123,14 +129,14 @@ public final class MessageDecoder {
                                 Schemas.select(reader.schema(), paths),
                                 messages.count(),
                                 fixedRowBytes)) {
-            if (result.isComplete()
+            if (result.allDecoded()
                     && !(modes.contains(Mode.UPSERTS) && messages.hasTombstones())) {
-                return new Decoded(
+                return new DecodedRows(
                         result.table().retain(),
                         result.messages(),
                         null,
                         new BitSet(),
-                        Decoded.Outcomes.empty());
+                        DecodedRows.Outcomes.empty());
             }
             return new RowMerger(engine, reader, paths, modes, limits, messages, result, overflow)
                     .merge();
@@ -141,9 +147,9 @@ public final class MessageDecoder {
     private DecodeKernel.Result runAndLearn(DecodeKernel decodeKernel, Messages messages) {
         try (DecodeKernel.Result first = run(decodeKernel, messages)) {
             boolean learned = false;
-            for (int index = 0; !first.isComplete() && index < first.messages(); index++) {
+            for (int index = 0; !first.allDecoded() && index < first.messages(); index++) {
                 if (first.status(index) == DecodeKernel.Status.FLAGGED) {
-                    learned |= reader.learn(requireNonNull(messages.get(index)));
+                    learned |= reader.resolveFlagged(requireNonNull(messages.get(index)));
                 }
             }
             if (!learned) {
@@ -158,7 +164,7 @@ public final class MessageDecoder {
      * they fit, and returns a result on the heap.
      */
     private DecodeKernel.Result run(DecodeKernel decodeKernel, Messages all) {
-        Messages messages = all.firstShare(fixedRowBytes * all.count(), limits.maxBytes());
+        Messages messages = all.firstRangeWithin(fixedRowBytes * all.count(), limits.maxBytes());
         MemoryGuard guard = engine.memory().guard();
         Optional<DecodeKernel.Result> result =
                 guard.attempt(
@@ -168,11 +174,15 @@ public final class MessageDecoder {
             Messages some = messages.range(0, count);
             Supplier<DecodeKernel.Result> toHeap =
                     () -> {
-                        try (DecodeKernel.Result onDevice = decodeKernel.decode(some, limits.maxBytes())) {
+                        try (DecodeKernel.Result onDevice =
+                                decodeKernel.decode(some, limits.maxBytes())) {
                             return onDevice.toHost();
                         }
                     };
-            result = count > 1 ? guard.alone(toHeap) : Optional.of(guard.require(toHeap));
+            result =
+                    count > 1
+                            ? guard.attemptExclusively(toHeap)
+                            : Optional.of(guard.runExclusivelyOrFail(toHeap));
         }
         return result.get();
     }

@@ -40,8 +40,8 @@ final class RowMerger {
     private final Messages messages;
     private final DecodeKernel.Result byKernel;
     private final MessageDecoder.@Nullable Overflow overflow;
-    private final SelectedColumns byFlink;
-    private final Decoded.Outcomes outcomes = Decoded.Outcomes.empty();
+    private final SelectedColumnsBuilder byFlink;
+    private final DecodedRows.Outcomes outcomes = DecodedRows.Outcomes.empty();
 
     // The table that is being built.
     private IntStream.Builder order = IntStream.builder();
@@ -73,10 +73,10 @@ final class RowMerger {
         this.messages = messages;
         this.byKernel = byKernel;
         this.overflow = overflow;
-        this.byFlink = new SelectedColumns(reader.schema(), paths);
+        this.byFlink = new SelectedColumnsBuilder(reader.schema(), paths);
     }
 
-    Decoded merge() throws BadMessageException {
+    DecodedRows merge() throws BadMessageException {
         int message = 0;
         try (Resource stage = Stage.READ.enter()) {
             // Stop after a message that overflowed. A later message could ask for a retry, which
@@ -97,18 +97,18 @@ final class RowMerger {
 
     private boolean isFull() {
         return rows >= limits.maxRows()
-                || byFlink.sizeInBytes() + otherBytes + byKernel.bytesPerRow()
-                        > limits.maxBytes();
+                || byFlink.sizeInBytes() + otherBytes + byKernel.bytesPerRow() > limits.maxBytes();
     }
 
-    private Decoded take(int messageCount, Decoded.Outcomes ofMessages) {
+    private DecodedRows take(int messageCount, DecodedRows.Outcomes ofMessages) {
         HostTable others = byFlink.take();
         GpuTable table =
                 others.rowCount() == rows
                         ? engine.load(others)
                         : engine.gather(List.of(byKernel.table(), others), order.build().toArray());
-        Decoded decoded =
-                new Decoded(table, messageCount, origins.build().toArray(), deletes, ofMessages);
+        DecodedRows decoded =
+                new DecodedRows(
+                        table, messageCount, origins.build().toArray(), deletes, ofMessages);
         order = IntStream.builder();
         origins = IntStream.builder();
         deletes = new BitSet();
@@ -143,7 +143,7 @@ final class RowMerger {
         byte[] content = requireNonNullElse(message, new byte[0]);
         outcomes.onCpu().set(index);
         rowsOfMessage = 0;
-        Optional<String> objection = reader.objection(content);
+        Optional<String> objection = reader.precheck(content);
         if (objection.isPresent()) {
             handleMalformed(
                     index,
@@ -160,7 +160,7 @@ final class RowMerger {
                     () ->
                             new BadMessageException(
                                     index,
-                                    reader.explain(content, failure),
+                                    reader.explainFailure(content, failure),
                                     requireNonNullElse(failure.getCause(), failure)));
         }
     }
@@ -202,7 +202,7 @@ final class RowMerger {
             otherBytes += bytesRepeatedPerRow;
             if (isFull()) {
                 overflowed = true;
-                try (Decoded full = take(message + 1, Decoded.Outcomes.empty())) {
+                try (DecodedRows full = take(message + 1, DecodedRows.Outcomes.empty())) {
                     overflow.emit(full);
                 }
             }

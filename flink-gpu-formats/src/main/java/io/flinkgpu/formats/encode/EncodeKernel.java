@@ -9,9 +9,9 @@ import io.flinkgpu.core.memory.DeviceBuffer;
 import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.Layout;
+import io.flinkgpu.formats.spi.KernelSettingsBuilder;
 import io.flinkgpu.formats.spi.Kind;
 import io.flinkgpu.formats.spi.MessageWriter;
-import io.flinkgpu.formats.spi.Words;
 import java.nio.ByteBuffer;
 import java.nio.IntBuffer;
 import java.util.ArrayList;
@@ -58,10 +58,10 @@ public final class EncodeKernel {
      * copies their messages to the host. The table must not be empty, and the caller closes the
      * result. This allocates device memory, so it must run under the {@code MemoryGuard}.
      */
-    Encoded encode(GpuTable table, long maxBytes) {
+    EncodedOnHost encode(GpuTable table, long maxBytes) {
         try (Scope scope = new Scope()) {
             EncodedOnDevice encoded = encodeOnDevice(table, maxBytes, scope);
-            return new Encoded(
+            return new EncodedOnHost(
                     encoded.bytes() == 0
                             ? device.memory().allocateHost(0)
                             : device.download(encoded.address(), encoded.bytes()),
@@ -88,7 +88,7 @@ public final class EncodeKernel {
                                 0,
                                 0,
                                 columns.stream().map(all::get).toList()));
-        Words constants = new Words();
+        KernelSettingsBuilder constants = new KernelSettingsBuilder();
         constants.add(toBytes(nodes));
         long settingsAt = (long) Integer.BYTES * constants.add(writer.settings());
         long namesAt = (long) Integer.BYTES * constants.add(names(nodes));

@@ -27,7 +27,7 @@ public final class TableMessages implements Resource {
      * The messages from row {@code first} up to {@code end}. Null if the device had no room, which
      * leaves those rows to Flink's serializer.
      */
-    private @Nullable Encoded range;
+    private @Nullable EncodedOnHost range;
 
     private int first;
     private int end;

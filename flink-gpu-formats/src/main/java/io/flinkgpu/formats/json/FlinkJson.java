@@ -58,7 +58,8 @@ final class FlinkJson {
         TimestampFormat timestamps = JsonFormatOptionsUtil.getTimestampFormat(options);
         DeserializationSchema<RowData> deserializer =
                 useParser
-                        ? new TerminatingDeserializer(schema, failOnMissingField, lenient, timestamps)
+                        ? new TerminatingDeserializer(
+                                schema, failOnMissingField, lenient, timestamps)
                         : new JsonRowDataDeserializationSchema(
                                 schema,
                                 InternalTypeInfo.of(schema),
@@ -78,7 +79,8 @@ final class FlinkJson {
      * Flink's can lose its place in the message, and then asks for tokens beyond the end forever.
      * This subclass gives up on such a message.
      */
-    private static final class TerminatingDeserializer extends JsonParserRowDataDeserializationSchema {
+    private static final class TerminatingDeserializer
+            extends JsonParserRowDataDeserializationSchema {
         private static final long serialVersionUID = 1L;
 
         TerminatingDeserializer(

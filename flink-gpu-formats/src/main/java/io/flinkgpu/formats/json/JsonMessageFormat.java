@@ -26,16 +26,18 @@ public final class JsonMessageFormat implements MessageFormat {
 
     @Override
     public Optional<MessageReader> readerFor(DeserializationSchema<RowData> stock, RowType schema) {
-        return MessageFormat.hasClass(stock, "json.JsonParserRowDataDeserializationSchema")
-                        || MessageFormat.hasClass(stock, "json.JsonRowDataDeserializationSchema")
-                ? Optional.of(JsonReader.like(stock, schema))
+        return MessageFormat.isFlinkFormatClass(
+                                stock, "json.JsonParserRowDataDeserializationSchema")
+                        || MessageFormat.isFlinkFormatClass(
+                                stock, "json.JsonRowDataDeserializationSchema")
+                ? Optional.of(JsonReader.forDeserializer(stock, schema))
                 : Optional.empty();
     }
 
     @Override
     public Optional<MessageWriter> writerFor(SerializationSchema<RowData> stock) {
-        return MessageFormat.hasClass(stock, "json.JsonRowDataSerializationSchema")
-                ? Optional.of(JsonWriter.like(stock))
+        return MessageFormat.isFlinkFormatClass(stock, "json.JsonRowDataSerializationSchema")
+                ? Optional.of(JsonWriter.forSerializer(stock))
                 : Optional.empty();
     }
 }

@@ -4,12 +4,12 @@ import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.internals.FormatMembers;
 import io.flinkgpu.core.kernel.Kernel;
-import io.flinkgpu.formats.spi.DecimalScreen;
+import io.flinkgpu.formats.spi.HugeDecimalCheck;
+import io.flinkgpu.formats.spi.KernelSettingsBuilder;
+import io.flinkgpu.formats.spi.MessageErrors;
 import io.flinkgpu.formats.spi.MessageReader;
-import io.flinkgpu.formats.spi.Refusals;
 import io.flinkgpu.formats.spi.SchemaTable;
 import io.flinkgpu.formats.spi.StreamedRows;
-import io.flinkgpu.formats.spi.Words;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.time.format.DateTimeParseException;
@@ -45,7 +45,7 @@ public final class JsonReader implements MessageReader {
     private final ReadableConfig options;
     private final DeserializationSchema<RowData> strict;
     private final @Nullable DeserializationSchema<RowData> lenient;
-    private final DecimalScreen decimals;
+    private final HugeDecimalCheck decimals;
 
     JsonReader(RowType schema, ReadableConfig options) {
         this.schema = schema;
@@ -53,7 +53,7 @@ public final class JsonReader implements MessageReader {
         boolean useParser = options.get(JsonFormatOptions.DECODE_JSON_PARSER_ENABLED);
         ReadableConfig plain = new Configuration();
         decimals =
-                new DecimalScreen(
+                new HugeDecimalCheck(
                         schema, asText -> FlinkJson.deserializer(asText, plain, true, true));
         strict = FlinkJson.deserializer(schema, options, useParser, false);
         lenient =
@@ -63,7 +63,7 @@ public final class JsonReader implements MessageReader {
     }
 
     /** Returns a reader with the options of either of Flink's two JSON deserializers. */
-    static JsonReader like(DeserializationSchema<RowData> stock, RowType schema) {
+    static JsonReader forDeserializer(DeserializationSchema<RowData> stock, RowType schema) {
         return new JsonReader(
                 schema,
                 new Configuration()
@@ -114,7 +114,7 @@ public final class JsonReader implements MessageReader {
     /** Returns the {@code Settings} struct of json.cu, followed by the names of all nodes. */
     @Override
     public ByteBuffer settings(SchemaTable nodes) {
-        Words words = new Words();
+        KernelSettingsBuilder words = new KernelSettingsBuilder();
         words.add(
                 JsonFormatOptionsUtil.getTimestampFormat(options) == TimestampFormat.ISO_8601
                         ? 1
@@ -126,13 +126,13 @@ public final class JsonReader implements MessageReader {
 
     @Override
     public List<@Nullable RowData> read(byte @Nullable [] message) throws IOException {
-        return MessageReader.rows(strict, message);
+        return MessageReader.deserialize(strict, message);
     }
 
     @Override
     public void read(byte @Nullable [] message, Consumer<@Nullable RowData> rows)
             throws IOException {
-        StreamedRows.read(strict, message, rows);
+        StreamedRows.readAllOrNone(strict, message, rows);
     }
 
     @Override
@@ -142,16 +142,16 @@ public final class JsonReader implements MessageReader {
 
     @Override
     public void readLeniently(byte[] message, Consumer<@Nullable RowData> rows) throws IOException {
-        StreamedRows.read(requireNonNull(lenient), message, rows);
+        StreamedRows.readAllOrNone(requireNonNull(lenient), message, rows);
     }
 
     @Override
-    public Optional<String> objection(byte[] message) {
-        return decimals.objection(message);
+    public Optional<String> precheck(byte[] message) {
+        return decimals.precheck(message);
     }
 
     @Override
-    public String explain(byte[] message, IOException failure) {
+    public String explainFailure(byte[] message, IOException failure) {
         IOException best = failure;
         try {
             StreamedRows.forEach(
@@ -162,11 +162,14 @@ public final class JsonReader implements MessageReader {
             best = failure.getCause() instanceof JacksonException ? failure : e;
         }
         boolean time = ExceptionUtils.findThrowable(best, DateTimeParseException.class).isPresent();
-        return Refusals.causes(best) + (time ? TIME_HINT : "") + " " + Refusals.asText(message);
+        return MessageErrors.describeCauses(best)
+                + (time ? TIME_HINT : "")
+                + " "
+                + MessageErrors.quoteAsText(message);
     }
 
     @Override
-    public Optional<String> leniencyOption() {
+    public Optional<String> ignoreErrorsOption() {
         return Optional.of("json.ignore-parse-errors");
     }
 }

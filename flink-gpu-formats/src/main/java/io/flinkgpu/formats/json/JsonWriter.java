@@ -2,8 +2,8 @@ package io.flinkgpu.formats.json;
 
 import io.flinkgpu.core.internals.FormatMembers;
 import io.flinkgpu.core.kernel.Kernel;
+import io.flinkgpu.formats.spi.KernelSettingsBuilder;
 import io.flinkgpu.formats.spi.MessageWriter;
-import io.flinkgpu.formats.spi.Words;
 import org.apache.flink.api.common.serialization.SerializationSchema;
 import org.apache.flink.formats.common.TimestampFormat;
 import org.apache.flink.table.data.RowData;
@@ -14,8 +14,8 @@ final class JsonWriter {
 
     private JsonWriter() {}
 
-    static MessageWriter like(SerializationSchema<RowData> stock) {
-        Words settings = new Words();
+    static MessageWriter forSerializer(SerializationSchema<RowData> stock) {
+        KernelSettingsBuilder settings = new KernelSettingsBuilder();
         settings.add(
                 FormatMembers.TIMESTAMP_FORMAT.as(TimestampFormat.class).read(stock)
                                 == TimestampFormat.ISO_8601

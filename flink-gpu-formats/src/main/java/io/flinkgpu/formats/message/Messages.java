@@ -22,8 +22,8 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>A decode kernel sees them as one <em>payload</em> of bytes, with a start and a length for each
  * message. There may be gaps between messages. Until {@link #upload}, the payload is a list of
- * segments: long runs of messages stay in the {@link Slab} or {@link DeviceSlab} into which they
- * were fetched, and the others are copied into host buffers.
+ * segments: long runs of messages stay in the {@link HostSlab} or {@link DeviceSlab} into which
+ * they were fetched, and the others are copied into host buffers.
  *
  * <p>A source fills it on its fetcher thread, and then hands it to the task thread, which decodes
  * and closes it. It is not thread-safe. It holds its slabs and buffers until it is closed.
@@ -83,7 +83,7 @@ public final class Messages implements Resource {
     private int payloadSize;
     private boolean hasTombstones;
 
-    private @Nullable Slab lastSlab;
+    private @Nullable HostSlab lastSlab;
     private long heldBytes;
     private @Nullable DeviceSlab lastDeviceSlab;
     private long heldDeviceBytes;
@@ -91,7 +91,7 @@ public final class Messages implements Resource {
     /**
      * The host buffer into which messages are being copied. Its position is its first free byte.
      */
-    private ByteBuffer chunk = HostColumn.NONE;
+    private ByteBuffer chunk = HostColumn.EMPTY_BUFFER;
 
     private boolean lastSegmentIsInChunk;
     private int chunkedBytes;
@@ -111,14 +111,14 @@ public final class Messages implements Resource {
     /** Appends a copy of a buffer's remaining bytes, or a tombstone for null. */
     public void add(@Nullable ByteBuffer message) {
         if (message == null) {
-            add(HostColumn.NONE, 0, TOMBSTONE);
+            add(HostColumn.EMPTY_BUFFER, 0, TOMBSTONE);
         } else {
             add(message, message.position(), message.remaining());
         }
     }
 
     /** Appends the keys of the records from index {@code from} up to, but excluding, {@code to}. */
-    public void addKeys(Records records, int from, int to) {
+    public void addKeys(FetchedRecords records, int from, int to) {
         if (addOnDevice(records, from, to, records::keyStart, records::keyLength)) {
             return;
         }
@@ -132,7 +132,7 @@ public final class Messages implements Resource {
      * They are taken as one run of bytes, including the gaps between them, unless the gaps are
      * large.
      */
-    public void addValues(Records records, int from, int to) {
+    public void addValues(FetchedRecords records, int from, int to) {
         if (addOnDevice(records, from, to, records::valueStart, records::valueLength)) {
             return;
         }
@@ -168,7 +168,11 @@ public final class Messages implements Resource {
      * the host, or if this batch already holds too much.
      */
     private boolean addOnDevice(
-            Records records, int from, int to, IntUnaryOperator starts, IntUnaryOperator lengths) {
+            FetchedRecords records,
+            int from,
+            int to,
+            IntUnaryOperator starts,
+            IntUnaryOperator lengths) {
         DeviceSlab slab = records.deviceSlab();
         int first = starts.applyAsInt(from);
         int span = starts.applyAsInt(to - 1) + Math.max(0, lengths.applyAsInt(to - 1)) - first;
@@ -189,7 +193,9 @@ public final class Messages implements Resource {
             place(payloadSize + starts.applyAsInt(record) - first, lengths.applyAsInt(record));
         }
         if (span > 0) {
-            segments.add(new Segment(payloadSize, HostColumn.NONE, slab.address() + first, slab));
+            segments.add(
+                    new Segment(
+                            payloadSize, HostColumn.EMPTY_BUFFER, slab.address() + first, slab));
             lastSegmentIsInChunk = false;
             payloadSize += span;
         }
@@ -197,7 +203,7 @@ public final class Messages implements Resource {
     }
 
     /** Retains a slab if the limit allows it, and returns whether this batch holds the slab. */
-    private boolean hold(@Nullable Slab slab) {
+    private boolean hold(@Nullable HostSlab slab) {
         if (slab != null && slab != lastSlab && heldBytes + slab.size() <= maxHeldBytes) {
             lastSlab = memory.own(slab.retain());
             heldBytes += slab.size();
@@ -245,7 +251,7 @@ public final class Messages implements Resource {
     }
 
     private void begin(ByteBuffer bytes) {
-        segments.add(new Segment(payloadSize, bytes, Slab.addressOf(bytes), null));
+        segments.add(new Segment(payloadSize, bytes, HostSlab.addressOf(bytes), null));
     }
 
     public int count() {
@@ -278,7 +284,7 @@ public final class Messages implements Resource {
         int found =
                 Collections.binarySearch(
                         segments,
-                        new Segment(place, HostColumn.NONE, 0, null),
+                        new Segment(place, HostColumn.EMPTY_BUFFER, 0, null),
                         Comparator.comparingInt(Segment::start));
         return found < 0 ? -found - 2 : found;
     }
@@ -316,7 +322,7 @@ public final class Messages implements Resource {
      *
      * @param size the size of something that grows with the messages, such as their columns
      */
-    public Messages firstShare(long size, long limit) {
+    public Messages firstRangeWithin(long size, long limit) {
         long shares = Math.max(1, (size + limit - 1) / limit);
         return range(0, (int) ((count + shares - 1) / shares));
     }
@@ -339,7 +345,7 @@ public final class Messages implements Resource {
         long payload = scope.own(device.allocate(Math.max(1, payloadSize))).address();
         int placeBytes = 2 * count * Integer.BYTES;
         long uploaded = scope.own(device.allocate(placeBytes)).address();
-        HostBuffer staging = device.staging(placeBytes, queued);
+        HostBuffer staging = device.allocateStaging(placeBytes, queued);
         for (int index = 0; index < segments.size(); index++) {
             Segment segment = segments.get(index);
             int end = index + 1 < segments.size() ? segments.get(index + 1).start() : payloadSize;

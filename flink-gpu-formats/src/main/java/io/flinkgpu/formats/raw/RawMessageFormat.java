@@ -4,13 +4,13 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 
 import io.flinkgpu.core.internals.FormatMembers;
 import io.flinkgpu.core.kernel.Kernel;
+import io.flinkgpu.formats.spi.KernelSettingsBuilder;
 import io.flinkgpu.formats.spi.Kind;
 import io.flinkgpu.formats.spi.MessageFormat;
 import io.flinkgpu.formats.spi.MessageReader;
 import io.flinkgpu.formats.spi.MessageWriter;
 import io.flinkgpu.formats.spi.SchemaTable;
 import io.flinkgpu.formats.spi.StockReader;
-import io.flinkgpu.formats.spi.Words;
 import java.nio.ByteBuffer;
 import java.nio.charset.Charset;
 import java.util.List;
@@ -45,14 +45,14 @@ public final class RawMessageFormat implements MessageFormat {
 
     @Override
     public Optional<MessageReader> readerFor(DeserializationSchema<RowData> stock, RowType schema) {
-        return MessageFormat.hasClass(stock, "raw.RawFormatDeserializationSchema")
+        return MessageFormat.isFlinkFormatClass(stock, "raw.RawFormatDeserializationSchema")
                 ? Optional.of(new Reader(stock, schema))
                 : Optional.empty();
     }
 
     @Override
     public Optional<MessageWriter> writerFor(SerializationSchema<RowData> stock) {
-        return MessageFormat.hasClass(stock, "raw.RawFormatSerializationSchema")
+        return MessageFormat.isFlinkFormatClass(stock, "raw.RawFormatSerializationSchema")
                 ? writer(stock)
                 : Optional.empty();
     }
@@ -71,7 +71,7 @@ public final class RawMessageFormat implements MessageFormat {
                         new MessageWriter(
                                 ENCODE,
                                 MessageWriter.Field.of("", RowType.of(type)),
-                                new Words().toBytes(),
+                                new KernelSettingsBuilder().toBytes(),
                                 /* frameBytes= */ 0))
                 : Optional.empty();
     }
@@ -106,7 +106,7 @@ public final class RawMessageFormat implements MessageFormat {
         /** Returns the one word that raw.cu reads as {@code p.settings[0]}. */
         @Override
         public ByteBuffer settings(SchemaTable nodes) {
-            Words settings = new Words();
+            KernelSettingsBuilder settings = new KernelSettingsBuilder();
             settings.add(bigEndian ? 1 : 0);
             return settings.toBytes();
         }

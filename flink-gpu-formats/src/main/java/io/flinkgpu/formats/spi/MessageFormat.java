@@ -16,7 +16,7 @@ import org.apache.flink.table.types.logical.RowType;
  *
  * <p>An implementation has no state, and all threads share one instance. It must load without
  * Flink's jar of the format, which a cluster may lack, so it recognizes Flink's classes by name,
- * with {@link #hasClass}.
+ * with {@link #isFlinkFormatClass}.
  */
 @Internal
 public interface MessageFormat {
@@ -55,7 +55,7 @@ public interface MessageFormat {
      * @param name the class's name below {@code org.apache.flink.formats}, such as {@code
      *     csv.CsvRowDataSerializationSchema}
      */
-    static boolean hasClass(Object stock, String name) {
+    static boolean isFlinkFormatClass(Object stock, String name) {
         return stock.getClass().getName().equals("org.apache.flink.formats." + name);
     }
 }

@@ -20,9 +20,9 @@ import org.jspecify.annotations.Nullable;
  * simplest implementation extends {@link StockReader}.
  *
  * <p>For each batch, {@code MessageDecoder} launches {@link #kernel} with {@link #settings}, and
- * passes each flagged message to {@link #learn}. For a message that stays flagged it calls {@link
- * #objection} and then {@link #read(byte[], Consumer)}. If that fails, {@link #readLeniently} and
- * {@link #explain} deal with the error.
+ * passes each flagged message to {@link #resolveFlagged}. For a message that stays flagged it calls
+ * {@link #precheck} and then {@link #read(byte[], Consumer)}. If that fails, {@link #readLeniently}
+ * and {@link #explainFailure} deal with the error.
  *
  * <p>{@link MessageFormat#readerFor} creates a reader for each decoder, and only that decoder's
  * task thread uses it, so it may have state. It holds nothing that needs closing. Readers are also
@@ -47,8 +47,8 @@ public interface MessageReader {
 
     /**
      * Returns the format's options as the kernel reads them from {@code Parameters::settings} in
-     * columns.cuh. The format defines the layout, and builds the bytes with {@link Words}. This is
-     * called each time that messages are uploaded for the kernel.
+     * columns.cuh. The format defines the layout, and builds the bytes with {@link
+     * KernelSettingsBuilder}. This is called each time that messages are uploaded for the kernel.
      *
      * @param nodes the schema as the kernel sees it, for settings that refer to fields
      */
@@ -64,7 +64,7 @@ public interface MessageReader {
      *
      * @throws RetryLaterException if what the message needs is not available yet
      */
-    default boolean learn(byte[] message) {
+    default boolean resolveFlagged(byte[] message) {
         return false;
     }
 
@@ -108,7 +108,7 @@ public interface MessageReader {
      * deserializer must not be run on it, for example because it would take hours; the message then
      * counts as malformed.
      */
-    default Optional<String> objection(byte[] message) {
+    default Optional<String> precheck(byte[] message) {
         return Optional.empty();
     }
 
@@ -118,15 +118,15 @@ public interface MessageReader {
      *
      * @param failure what {@link #read(byte[], Consumer)} threw
      */
-    default String explain(byte[] message, IOException failure) {
-        return Refusals.causes(failure) + " " + Refusals.asBytes(message);
+    default String explainFailure(byte[] message, IOException failure) {
+        return MessageErrors.describeCauses(failure) + " " + MessageErrors.quoteAsHex(message);
     }
 
     /**
      * Returns the key of the option that lets a job go on past a malformed message, if the format
      * has one. Error messages suggest it.
      */
-    default Optional<String> leniencyOption() {
+    default Optional<String> ignoreErrorsOption() {
         return Optional.empty();
     }
 
@@ -134,7 +134,7 @@ public interface MessageReader {
      * Runs an open deserializer on a message, and returns the rows that it emits. Flink's JSON
      * deserializer emits null for an object that it gave up on.
      */
-    static List<@Nullable RowData> rows(
+    static List<@Nullable RowData> deserialize(
             DeserializationSchema<RowData> deserializer, byte @Nullable [] message)
             throws IOException {
         List<@Nullable RowData> rows = new ArrayList<>(1);

@@ -19,7 +19,7 @@ import org.apache.flink.table.types.logical.RowType;
  * @param kernel the encode kernel, which is built on rows.cuh
  * @param row the serializer's row type, as a tree of fields
  * @param settings the format's options as the kernel reads them from {@code Parameters::settings}
- *     in rows.cuh, built with {@link Words}
+ *     in rows.cuh, built with {@link KernelSettingsBuilder}
  * @param frameBytes the length of a prefix that Flink's serializer gives every message, such as a
  *     Confluent schema id, or 0. The kernel leaves room for the prefix, and the sink fills it in.
  */
@@ -59,14 +59,14 @@ public record MessageWriter(Kernel kernel, Field row, ByteBuffer settings, int f
          * Returns whether a column of the given type holds its values as this field's type does, so
          * that the kernel can read them without a conversion.
          */
-        public boolean takes(LogicalType column) {
+        public boolean acceptsColumn(LogicalType column) {
             List<LogicalType> types = Layout.children(column);
             return Layout.find(type).equals(Optional.of(Layout.of(column)))
                     && Kind.of(type) == Kind.of(column)
                     && (!(type instanceof DecimalType) || type.copy(true).equals(column.copy(true)))
                     && types.size() == parts.size()
                     && IntStream.range(0, parts.size())
-                            .allMatch(part -> parts.get(part).takes(types.get(part)));
+                            .allMatch(part -> parts.get(part).acceptsColumn(types.get(part)));
         }
     }
 }

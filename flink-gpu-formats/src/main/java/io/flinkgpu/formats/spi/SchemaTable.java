@@ -39,6 +39,7 @@ import org.jspecify.annotations.Nullable;
 public final class SchemaTable {
     /** The size of {@code Node} in columns.cuh. */
     private static final int NODE_BYTES = 72;
+
     private static final int NONE = -1;
 
     private static final class Node {
@@ -68,7 +69,7 @@ public final class SchemaTable {
 
     private final List<Node> nodes = new ArrayList<>();
     private final List<Node> outputs = new ArrayList<>();
-    private int counters;
+    private int counterCount;
 
     /**
      * Flattens a schema.
@@ -105,7 +106,7 @@ public final class SchemaTable {
     private void want(Node node) {
         if (!node.wanted && Layout.of(node.type).hasOffsets()) {
             Node head = requireNonNullElse(node.list, nodes.get(0));
-            node.counter = counters++;
+            node.counter = counterCount++;
             node.nextCounted = head.firstCounted;
             head.firstCounted = node.index;
         }
@@ -128,8 +129,8 @@ public final class SchemaTable {
     }
 
     /** Returns the number of counters, which is the number of wanted strings and lists. */
-    public int counters() {
-        return counters;
+    public int counterCount() {
+        return counterCount;
     }
 
     /**

@@ -57,13 +57,13 @@ public class StockReader implements MessageReader {
 
     @Override
     public ByteBuffer settings(SchemaTable nodes) {
-        return HostColumn.NONE;
+        return HostColumn.EMPTY_BUFFER;
     }
 
     @Override
     public List<@Nullable RowData> read(byte @Nullable [] message) throws IOException {
         try {
-            return MessageReader.rows(stock, message);
+            return MessageReader.deserialize(stock, message);
         } catch (DeserializationException e) {
             throw new IOException(e);
         }

@@ -26,7 +26,7 @@ public final class StreamedRows {
      * Passes on all rows of a message, or none if the message is malformed. A message with too many
      * rows to hold is therefore deserialized twice, the first time only to check it.
      */
-    public static void read(
+    public static void readAllOrNone(
             DeserializationSchema<RowData> deserializer,
             byte @Nullable [] message,
             Consumer<@Nullable RowData> rows)

@@ -9,7 +9,7 @@ import io.flinkgpu.formats.StockFormat;
 import io.flinkgpu.formats.TestFormats;
 import io.flinkgpu.formats.decode.BadMessageException;
 import io.flinkgpu.formats.decode.DecodeCheck;
-import io.flinkgpu.formats.decode.Decoded;
+import io.flinkgpu.formats.decode.DecodedRows;
 import io.flinkgpu.formats.decode.MessageDecoder;
 import io.flinkgpu.formats.decode.RandomFormats;
 import io.flinkgpu.formats.spi.MessageReader;
@@ -256,7 +256,7 @@ class AvroTest {
         List<byte[]> messages = List.of(new byte[] {3, 4, 2, 4, 2, 6, 0, 99}, new byte[] {2, 8, 0});
         assertThat(check.byKernel(messages))
                 .isEqualTo(new DecodeCheck.Result(List.of("0([1, 2, 3])", "1([4])"), 0, 0));
-        try (Decoded onCpu = check.decode(Optional.empty(), messages)) {
+        try (DecodedRows onCpu = check.decode(Optional.empty(), messages)) {
             assertThat(RowText.of(onCpu.table())).containsExactly("([1, 2, 3])", "([4])");
         }
     }

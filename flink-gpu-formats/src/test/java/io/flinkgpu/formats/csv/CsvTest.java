@@ -23,6 +23,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 class CsvTest {
     private static final int SCHEMAS_PER_SEED = 40;
+
     /** The characters that damage mostly inserts, because they mean something in CSV. */
     private static final String LIKELY = ",;\"'\\^|\t \r\n#+-.0019eE:=\0";
 

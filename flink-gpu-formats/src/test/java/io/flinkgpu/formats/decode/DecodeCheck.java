@@ -12,8 +12,8 @@ import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.formats.Formats;
 import io.flinkgpu.formats.StockFormat;
 import io.flinkgpu.formats.message.Messages;
+import io.flinkgpu.formats.spi.MessageErrors;
 import io.flinkgpu.formats.spi.MessageReader;
-import io.flinkgpu.formats.spi.Refusals;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.HostKernels;
 import io.flinkgpu.testing.internal.RandomData;
@@ -67,7 +67,7 @@ public record DecodeCheck(MessageReader reader, List<List<Integer>> paths, Oracl
         return new DecodeCheck(
                 Formats.readerFor(open(format, declared), schema),
                 IntStream.range(0, schema.getFieldCount()).mapToObj(List::of).toList(),
-                message -> MessageReader.rows(stock, message));
+                message -> MessageReader.deserialize(stock, message));
     }
 
     private static DeserializationSchema<RowData> open(StockFormat format, RowType schema) {
@@ -130,7 +130,7 @@ public record DecodeCheck(MessageReader reader, List<List<Integer>> paths, Oracl
         return new DecodeCheck(reader, others, oracle);
     }
 
-    public Decoded decode(
+    public DecodedRows decode(
             Optional<KernelDevice> device, List<byte[]> messages, MessageDecoder.Mode... modes)
             throws BadMessageException {
         // As a source does, use the engine with the memory guard, and not the device's own engine.
@@ -177,7 +177,7 @@ public record DecodeCheck(MessageReader reader, List<List<Integer>> paths, Oracl
                             }
 
                             @Override
-                            public void emit(Decoded part) {
+                            public void emit(DecodedRows part) {
                                 tables.accept(part.table());
                                 List<String> texts = RowText.of(part.table());
                                 for (int row = 0; row < texts.size(); row++) {
@@ -185,7 +185,8 @@ public record DecodeCheck(MessageReader reader, List<List<Integer>> paths, Oracl
                                 }
                             }
                         };
-                try (Decoded part = decoder.decode(batch.range(first, messages.size()), output)) {
+                try (DecodedRows part =
+                        decoder.decode(batch.range(first, messages.size()), output)) {
                     output.emit(part);
                     onCpu += part.outcomes().onCpu().cardinality();
                     skipped += part.outcomes().skipped().cardinality();
@@ -219,7 +220,7 @@ public record DecodeCheck(MessageReader reader, List<List<Integer>> paths, Oracl
                 assertAgreesWithFlink(Collections.singletonList(message));
             }
         }
-        try (Decoded decoded =
+        try (DecodedRows decoded =
                 decode(
                         Optional.of(HostKernels.underTest()),
                         messages,
@@ -246,9 +247,9 @@ public record DecodeCheck(MessageReader reader, List<List<Integer>> paths, Oracl
                                         reader.schema(),
                                         message == null
                                                 ? null
-                                                : Refusals.asText(message)
+                                                : MessageErrors.quoteAsText(message)
                                                         + " "
-                                                        + Refusals.asBytes(message));
+                                                        + MessageErrors.quoteAsHex(message));
                 assertThat(rows.subList(first, row)).as(what).isEqualTo(expected.orElse(List.of()));
                 assertThat(expected.isPresent() || setAside.contains(index)).as(what).isTrue();
             }
@@ -257,7 +258,7 @@ public record DecodeCheck(MessageReader reader, List<List<Integer>> paths, Oracl
     }
 
     private Optional<List<String>> byFlink(byte[] message) {
-        if (message != null && reader.objection(message).isPresent()) {
+        if (message != null && reader.precheck(message).isPresent()) {
             return Optional.empty(); // Flink would take hours on this message.
         }
         List<RowData> rows;

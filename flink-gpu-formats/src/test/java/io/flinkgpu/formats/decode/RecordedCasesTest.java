@@ -71,7 +71,7 @@ class RecordedCasesTest {
         DataStructureConverter<Object, Object> converter =
                 DataStructureConverters.getConverter(DataTypes.of(check.reader().schema()));
         converter.open(RecordedCasesTest.class.getClassLoader());
-        try (Decoded decoded = check.decode(device, Collections.singletonList(message))) {
+        try (DecodedRows decoded = check.decode(device, Collections.singletonList(message))) {
             HostTable table = decoded.table().toHost();
             return table.rowCount() == 0
                     ? "no row"

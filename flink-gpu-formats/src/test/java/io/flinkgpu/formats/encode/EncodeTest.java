@@ -202,7 +202,7 @@ class EncodeTest {
                 Formats.writerFor(DecodeCheck.serializer(TestFormats.json(), schema), schema)
                         .orElseThrow();
 
-        try (Encoded first =
+        try (EncodedOnHost first =
                 new EncodeKernel(HostKernels.underTest(), writer, List.of(0))
                         .encode(table, RANGE_BYTES)) {
             assertThat(first.rows()).isEqualTo(8);

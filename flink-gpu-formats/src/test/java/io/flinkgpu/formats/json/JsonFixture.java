@@ -39,7 +39,7 @@ record JsonFixture(RowType schema, List<List<Integer>> paths, Configuration opti
         return new DecodeCheck(
                 new JsonReader(schema, options),
                 paths,
-                message -> MessageReader.rows(stock, message));
+                message -> MessageReader.deserialize(stock, message));
     }
 
     DecodeCheck.Result byKernel(List<byte[]> messages) throws BadMessageException {

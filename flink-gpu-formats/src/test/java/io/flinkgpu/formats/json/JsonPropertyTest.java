@@ -92,7 +92,7 @@ class JsonPropertyTest {
         RandomData data = new RandomData(1);
         RandomJson json = new RandomJson(data, false);
         MemoryGuard guard = TestEngine.get().memory().guard();
-        long splits = guard.splits();
+        long splits = guard.splitCount();
 
         for (int round = 0; round < SCHEMAS_PER_SEED; round++) {
             JsonFixture fixture = JsonFixture.of(data.schema(3), true);
@@ -106,12 +106,12 @@ class JsonPropertyTest {
                             .toList();
             DecodeCheck.Result expected = fixture.byKernel(messages);
             Random faults = new Random(round);
-            try (Resource injection = guard.inject(() -> faults.nextInt(6) == 0)) {
+            try (Resource injection = guard.injectFailures(() -> faults.nextInt(6) == 0)) {
                 assertThat(fixture.byKernel(messages)).isEqualTo(expected);
             }
         }
 
-        assertThat(guard.splits()).isGreaterThan(splits);
+        assertThat(guard.splitCount()).isGreaterThan(splits);
     }
 
     @ParameterizedTest

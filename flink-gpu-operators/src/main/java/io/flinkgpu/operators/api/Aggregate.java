@@ -60,7 +60,7 @@ public final class Aggregate {
         return new Aggregate(
                 input ->
                         resolveInWindow(input)
-                                .where(Exprs.condition(condition.resolve(input), "filter")),
+                                .where(Exprs.requireBoolean(condition.resolve(input), "filter")),
                 name);
     }
 

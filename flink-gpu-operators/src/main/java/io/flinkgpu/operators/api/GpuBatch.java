@@ -76,7 +76,8 @@ public final class GpuBatch {
                         call.engine()
                                 .filter(
                                         table,
-                                        Exprs.condition(condition.resolve(schema), "filter"))));
+                                        Exprs.requireBoolean(
+                                                condition.resolve(schema), "filter"))));
     }
 
     /**

@@ -314,7 +314,7 @@ public final class GpuStream {
      * @throws ValidationException if the condition names an unknown column or is not a BOOLEAN
      */
     public GpuStream filter(Expression condition) {
-        Expr predicate = Exprs.condition(condition.resolveWithCalls(schema()), "filter");
+        Expr predicate = Exprs.requireBoolean(condition.resolveWithCalls(schema()), "filter");
         Relation kept = relation.filter(predicate);
 
         // A filter with only deterministic calls can merge with the next select, which then reuses

@@ -85,7 +85,7 @@ public final class JoinedGpuStreams {
      */
     public JoinedGpuStreams where(Expression wanted) {
         Expr test =
-                Exprs.condition(
+                Exprs.requireBoolean(
                         wanted.resolveWithCalls(
                                 NamedColumns.joinSchema(left.input.schema(), right.input.schema())),
                         "where");

@@ -61,7 +61,7 @@ final class DistinctValues {
                 columns.subList(columns.size() - spec.state().reductions().size(), columns.size());
         List<Expr> present = counts.stream().map(DistinctValues::isPresent).toList();
         Expr anyCount =
-                Exprs.balanced(
+                Exprs.balancedLogic(
                         Op.OR,
                         counts.stream()
                                 .map(count -> Exprs.compare(Op.NOT_EQUAL, count, Exprs.literal(0L)))

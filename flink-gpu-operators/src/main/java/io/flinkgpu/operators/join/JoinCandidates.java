@@ -30,7 +30,7 @@ record JoinCandidates(int[] order, int[] from, int[] to) {
     static JoinCandidates byKey(RowGroups keys, int buildRowCount, int[] buildOrder) {
         int[] ids = keys.ids();
         Grouping buildRows =
-                Grouping.of(Indexes.pick(ids, buildOrder), keys.count()).among(buildOrder);
+                Grouping.of(Indexes.pick(ids, buildOrder), keys.count()).mapToRows(buildOrder);
         int[] from = new int[ids.length - buildRowCount];
         int[] to = new int[from.length];
         for (int row = 0; row < from.length; row++) {

@@ -21,7 +21,8 @@ import org.jspecify.annotations.Nullable;
  * row alone.
  *
  * <p>{@link Join} creates it, and it is serialized with the operator. It is immutable and holds no
- * tables. Its methods take {@link KeyedRows}, and their {@code side} is the side of the probe rows.
+ * tables. Its methods take {@link KeyedRows}, and their parameter "side" is the side of the probe
+ * rows.
  *
  * @param sides the layout and the keys of the left side and of the right side
  * @param condition see {@link Join#condition}
@@ -119,7 +120,7 @@ record JoinMatcher(JoinType type, List<KeyedRows> sides, @Nullable Expr conditio
     void forEachUnpaired(
             BatchScope work, int side, GpuTable rows, int[] wanted, UnpairedConsumer consumer) {
         long padding = type.emitsPairs() ? Layout.fixedBytes(side(1 - side).columns()) : 0;
-        int maxRows = work.limits().rowsOfSize((double) padding);
+        int maxRows = work.limits().rowsPerBatch((double) padding);
         for (int from = 0, to; from < wanted.length; from = to) {
             to = from + Math.min(maxRows, wanted.length - from);
             try (BatchScope piece = work.inner()) {

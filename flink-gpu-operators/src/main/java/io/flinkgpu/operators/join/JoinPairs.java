@@ -221,7 +221,7 @@ final class JoinPairs {
 
     /** Cuts pairs into pieces again, since the NULLs of unmatched probe rows take memory too. */
     private void inPaddedPieces(int[] probeIndexes, int[] buildIndexes, PairConsumer consumer) {
-        int maxRows = work.limits().rowsOfSize((double) Layout.fixedBytes(buildRows.schema()));
+        int maxRows = work.limits().rowsPerBatch((double) Layout.fixedBytes(buildRows.schema()));
         for (int from = 0, to; from < probeIndexes.length; from = to) {
             to = from + Math.min(maxRows, probeIndexes.length - from);
             try (BatchScope piece = work.inner()) {

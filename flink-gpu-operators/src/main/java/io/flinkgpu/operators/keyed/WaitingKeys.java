@@ -37,7 +37,7 @@ public final class WaitingKeys {
         }
         dueAt = now + lifetime.toMillis() / 2;
         List<long[]> hashes = new ArrayList<>();
-        queue.peek(rows -> hashes.add(engine.longs(rows, KeyedRows.HASH)));
+        queue.peek(rows -> hashes.add(engine.downloadLongs(rows, KeyedRows.HASH)));
         return hashes;
     }
 }

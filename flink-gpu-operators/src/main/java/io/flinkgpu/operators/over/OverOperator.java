@@ -129,7 +129,7 @@ final class OverOperator extends KeyedOperator {
      */
     private void computeInSlices(GpuTable due) {
         double traceBytes = (double) Layout.fixedBytes(layout.traces().schema());
-        if (limits().tolerates(traceBytes * due.rowCount(), due::sizeInBytes)) {
+        if (limits().allowsWithoutSplitting(traceBytes * due.rowCount(), due::sizeInBytes)) {
             computeAll(due);
             return;
         }
@@ -144,7 +144,7 @@ final class OverOperator extends KeyedOperator {
             long[] times = Indexes.pick(work.longs(due, time), order);
             long[] hashes = Indexes.pick(work.longs(due, KeyedRows.HASH), order);
             for (int from = 0, to; from < order.length; from = to) {
-                to = from + Math.min(limits().rowsOfSize(traceBytes), order.length - from);
+                to = from + Math.min(limits().rowsPerBatch(traceBytes), order.length - from);
                 while (to < order.length
                         && times[to] == times[to - 1]
                         && hashes[to] == hashes[to - 1]) {

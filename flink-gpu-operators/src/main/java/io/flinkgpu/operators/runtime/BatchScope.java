@@ -136,7 +136,7 @@ public final class BatchScope implements Resource {
         int most =
                 bytes <= 2L * limits.maxBytes()
                         ? limits.maxRows()
-                        : limits.rowsOfSize((double) bytes / count);
+                        : limits.rowsPerBatch((double) bytes / count);
         for (int from = 0, to; from < count; from = to) {
             to = from + Math.min(most, count - from);
             try (BatchScope part = inner()) {
@@ -245,12 +245,12 @@ public final class BatchScope implements Resource {
 
     /** Copies a BIGINT column without NULLs to the heap. */
     public long[] longs(GpuTable table, int column) {
-        return table.rowCount() == 0 ? new long[0] : engine.longs(table, column);
+        return table.rowCount() == 0 ? new long[0] : engine.downloadLongs(table, column);
     }
 
     /** Copies an INT column without NULLs to the heap. */
     public int[] ints(GpuTable table, int column) {
-        return table.rowCount() == 0 ? new int[0] : engine.ints(table, column);
+        return table.rowCount() == 0 ? new int[0] : engine.downloadInts(table, column);
     }
 
     /** Groups the rows by one or more keys, none of which may be floating-point. */
@@ -264,7 +264,7 @@ public final class BatchScope implements Resource {
         if (all.rowCount() < 2) {
             return new RowGroups(new int[all.rowCount()], all.rowCount());
         }
-        int[] ids = ints(own(engine.groups(all)), 0);
+        int[] ids = ints(own(engine.groupNumbers(all)), 0);
         return new RowGroups(ids, Indexes.max(ids) + 1);
     }
 

@@ -61,8 +61,8 @@ public final class BatchSlicer {
         if (bytesPerRow < 0) {
             return Math.min(left, FIRST_ROWS);
         }
-        return limits.tolerates(bytesPerRow * left, batch::sizeInBytes)
+        return limits.allowsWithoutSplitting(bytesPerRow * left, batch::sizeInBytes)
                 ? left
-                : Math.min(left, limits.rowsOfSize(bytesPerRow));
+                : Math.min(left, limits.rowsPerBatch(bytesPerRow));
     }
 }

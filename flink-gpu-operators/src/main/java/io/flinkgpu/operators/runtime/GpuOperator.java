@@ -265,7 +265,7 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
         runtime();
         counts = RowCountMetrics.of(this);
         output = counts.counting(output);
-        stages().lead(getContainingTask().getEnvironment());
+        stages().makeThreadDefault(getContainingTask().getEnvironment());
         if (getKeyedStateBackend() != null) {
             // Creating the receiver registers its inbox, so that senders can hand tables over.
             var unused = receiver();

@@ -48,7 +48,8 @@ final class OpenFunctions implements AutoCloseable {
     Call call(BatchFunction function, String label, GpuTable arguments, long maxBytes) {
         BatchFunction.Instance instance = requireNonNull(instances.get(function), label);
         if (instance instanceof RowFunction byRow) {
-            GpuTable results = withLabelOnFailure(label, () -> byRow.overRows(arguments, maxBytes));
+            GpuTable results =
+                    withLabelOnFailure(label, () -> byRow.applyToRows(arguments, maxBytes));
             return new Call(label, results.rowCount(), PendingResult.of(results));
         }
         return new Call(

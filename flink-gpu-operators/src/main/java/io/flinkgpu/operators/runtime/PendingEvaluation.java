@@ -103,7 +103,7 @@ final class PendingEvaluation implements Resource {
                 add(
                         step.operation() instanceof Expr.EachElement each
                                 ? forEach(each, arguments)
-                                : engine.asRows(arguments));
+                                : engine.toRowColumn(arguments));
             }
         }
         return null;
@@ -131,11 +131,12 @@ final class PendingEvaluation implements Resource {
             return;
         }
         RowSizeEstimate size = RowSizeEstimate.of(expressions);
-        if (limits.tolerates(size.atMost(table), table::sizeInBytes)) {
+        if (limits.allowsWithoutSplitting(size.atMost(table), table::sizeInBytes)) {
             return;
         }
         long[] bytes = size.ofEach(engine, table);
-        if (limits.tolerates((double) Arrays.stream(bytes).sum(), table::sizeInBytes)) {
+        if (limits.allowsWithoutSplitting(
+                (double) Arrays.stream(bytes).sum(), table::sizeInBytes)) {
             return;
         }
         List<Integer> ends = new ArrayList<>();

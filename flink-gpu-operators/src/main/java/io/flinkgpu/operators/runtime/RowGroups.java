@@ -30,7 +30,7 @@ public record RowGroups(int[] ids, int count) {
             }
             places[at] = numbers[places[at]] - 1;
         }
-        return Grouping.of(places, next).among(order);
+        return Grouping.of(places, next).mapToRows(order);
     }
 
     /** Returns the index of each group's first row. */

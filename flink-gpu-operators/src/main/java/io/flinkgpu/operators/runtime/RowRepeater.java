@@ -44,7 +44,7 @@ public final class RowRepeater {
                         List.of(
                                 Exprs.coalesce(
                                         Exprs.cast(count, Exprs.BIGINT), Exprs.literal(0L))))) {
-            return engine.longs(values, 0);
+            return engine.downloadLongs(values, 0);
         }
     }
 

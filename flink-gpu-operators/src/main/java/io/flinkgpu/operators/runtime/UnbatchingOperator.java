@@ -83,7 +83,7 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
         super.open();
         counts = RowCountMetrics.of(this);
         stages = StageClock.of(this);
-        stages.lead(getContainingTask().getEnvironment());
+        stages.makeThreadDefault(getContainingTask().getEnvironment());
         if (tableOutputOptions != null) {
             engine =
                     TaskRuntime.open(
@@ -129,7 +129,7 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
     private void emit(HostTable table, Scope scope) throws ReflectiveOperationException {
         int width = schema.getFieldCount();
         HostTable rows = HostTable.of(table.rowCount(), table.columns().subList(0, width));
-        RowView.Source source = scope.own(new RowView.Source(rows.columns()));
+        RowView.BackingColumns source = scope.own(new RowView.BackingColumns(rows.columns()));
         // With object reuse, an operator that keeps a row must copy it, so a view is enough.
         boolean views = elements == RowData.class && getExecutionConfig().isObjectReuseEnabled();
         StreamTask<?, ?> task = getContainingTask();

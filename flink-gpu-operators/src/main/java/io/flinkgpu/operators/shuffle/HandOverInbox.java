@@ -34,8 +34,8 @@ import org.jspecify.annotations.Nullable;
  * <ul>
  *   <li>{@link #awaitRoom} bounds the memory. A sender waits for it before it hands a batch over.
  *   <li>{@link #awaitProgress} bounds the work that a barrier waits behind, by the receiver's
- *       {@link BatchSizer#mayWait}. A sender waits for it after the hand-over, so that its own
- *       sizer measures how long the receiver takes for this batch.
+ *       {@link BatchSizer#maxQueuedRows}. A sender waits for it after the hand-over, so that its
+ *       own sizer measures how long the receiver takes for this batch.
  * </ul>
  *
  * <p><b>Ownership and threads.</b> The {@link ShuffleReceiver} opens and closes its inbox, and
@@ -115,7 +115,7 @@ final class HandOverInbox implements Resource {
      */
     void awaitProgress(long sender, int rows, TimerGauge backPressure) throws InterruptedException {
         waitWhile(
-                () -> backlog.getOrDefault(sender, 0L) * backlog.size() > sizer.mayWait(rows),
+                () -> backlog.getOrDefault(sender, 0L) * backlog.size() > sizer.maxQueuedRows(rows),
                 backPressure);
     }
 

@@ -97,7 +97,7 @@ public final class ShuffleReceiver implements Resource {
             bytes += share.bytes();
             heldBytes += share.heldBytes();
             shares++;
-            senderIsBlocked |= piece.rows() > sizer.mayWait(piece.rows());
+            senderIsBlocked |= piece.rows() > sizer.maxQueuedRows(piece.rows());
         }
     }
 

@@ -153,7 +153,7 @@ public final class ShuffleSender {
                 new ArrayList<>(List.of(KeyHash.keyGroup(keys, representatives.length)));
         columns.addAll(wanted);
         GpuTable grouped = scope.own(engine.evaluate(table, columns));
-        int[] groups = engine.ints(grouped, TableStateSpec.KEY_GROUP);
+        int[] groups = engine.downloadInts(grouped, TableStateSpec.KEY_GROUP);
 
         return new Routed(
                 grouped, Grouping.of(Indexes.pick(targetOfGroup, groups), targets.size()));

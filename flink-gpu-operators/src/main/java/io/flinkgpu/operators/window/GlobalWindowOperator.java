@@ -294,7 +294,7 @@ final class GlobalWindowOperator extends GpuOperator<KeyedPiece, GpuTable>
      * rows.
      */
     private void emit(GpuTable closed) {
-        Grouping order = inTimeOrder(engine().longs(closed, TableStateSpec.TIME));
+        Grouping order = inTimeOrder(engine().downloadLongs(closed, TableStateSpec.TIME));
         for (int from = 0, to; from < closed.rowCount(); from = to) {
             to = from + Math.min(limits().maxRows(), closed.rowCount() - from);
             try (GpuTable batch = order.gather(engine(), closed, from, to);

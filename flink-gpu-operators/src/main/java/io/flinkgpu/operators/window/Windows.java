@@ -212,7 +212,8 @@ public record Windows(
      * {@code last} is the window just before {@code first}.
      */
     public Expr count(Expr first, Expr last) {
-        return TimeExprs.plus(TimeExprs.over(Exprs.arithmetic(Op.SUBTRACT, last, first), step), 1);
+        return TimeExprs.plus(
+                TimeExprs.dividedBy(Exprs.arithmetic(Op.SUBTRACT, last, first), step), 1);
     }
 
     /** Returns the window with this ordinal, where {@code first} has the ordinal 1. */

@@ -121,7 +121,7 @@ class JobBuildingTest {
                         "A nested field is col(\"home\").get(\"city\")",
                         stream -> stream.select("home.city")),
                 mistake(
-                        "INT with STRING. A constant of the former is a java.lang.Integer",
+                        "INT with STRING. A constant of type INT is a java.lang.Integer",
                         stream -> stream.filter(col("id").isLess("7"))),
                 mistake(
                         "uid must directly follow fromSource, or a keyed step",

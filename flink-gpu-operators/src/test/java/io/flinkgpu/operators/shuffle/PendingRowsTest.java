@@ -34,7 +34,7 @@ class PendingRowsTest {
             pending.add(numbers(2, 3));
 
             try (GpuTable all = pending.toTable(engine)) {
-                assertThat(engine.ints(all, 0)).containsExactly(11, 17, 0, 1, 20, 21, 2);
+                assertThat(engine.downloadInts(all, 0)).containsExactly(11, 17, 0, 1, 20, 21, 2);
             }
         }
     }

@@ -54,7 +54,7 @@ public record Casts(SqlCall call, boolean lenient) {
         } else if (!to.getChildren().isEmpty()) {
             return castNested(value, from, to);
         } else if (to.is(CHARACTER_STRING)) {
-            return TextExprs.fitted(
+            return TextExprs.fitToLength(
                     toText(value, from),
                     from.is(CHARACTER_STRING)
                             ? LogicalTypeChecks.getLength(from)
@@ -65,7 +65,7 @@ public record Casts(SqlCall call, boolean lenient) {
         } else if (from.is(DATETIME) && to.is(DATETIME)) {
             return castTime(value, type);
         } else if (from instanceof BooleanType && to.is(NUMERIC)) {
-            return Exprs.cast(Exprs.either(value, 1, 0), type);
+            return Exprs.cast(Exprs.constantByCondition(value, 1, 0), type);
         }
         call.requireTypes(from.is(NUMERIC) && to instanceof BooleanType);
         return Exprs.compare(Op.NOT_EQUAL, value, Exprs.literal(0));
@@ -138,7 +138,7 @@ public record Casts(SqlCall call, boolean lenient) {
         if (from.is(CHARACTER_STRING)) {
             return value;
         } else if (from instanceof BooleanType) {
-            return Exprs.either(value, "TRUE", "FALSE");
+            return Exprs.constantByCondition(value, "TRUE", "FALSE");
         }
         call.requireTypes(from.isAnyOf(NUMERIC, DATETIME, BINARY_STRING));
         return Exprs.call(
@@ -197,6 +197,6 @@ public record Casts(SqlCall call, boolean lenient) {
             return TimeExprs.fromLong(TimeExprs.towardZero(ofDay, unit), to);
         }
         return TimeExprs.fromLong(
-                fromInstant ? TimeExprs.days(millis) : TimeExprs.over(millis, DAY_MILLIS), to);
+                fromInstant ? TimeExprs.days(millis) : TimeExprs.dividedBy(millis, DAY_MILLIS), to);
     }
 }

@@ -55,7 +55,7 @@ public final class LogicFunctions {
                             "AND, OR",
                             "a AND b; a OR b",
                             call ->
-                                    Exprs.balanced(
+                                    Exprs.balancedLogic(
                                             Op.valueOf(call.name()),
                                             IntStream.range(0, call.operandCount())
                                                     .mapToObj(call::value)
@@ -157,7 +157,7 @@ public final class LogicFunctions {
         return negatedIfNamed(
                 call,
                 not(
-                        Exprs.isSame(
+                        Exprs.isNotDistinctFrom(
                                 call.value(0),
                                 call.value(1),
                                 (left, right) -> compare(call, Op.EQUAL, left, right))));

@@ -1,6 +1,6 @@
 package io.flinkgpu.sql.function;
 
-import io.flinkgpu.core.engine.fused.Tables;
+import io.flinkgpu.core.engine.fused.ConstantTables;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.ExprTrees;
 import io.flinkgpu.core.expr.Exprs;
@@ -55,7 +55,10 @@ public record SqlFunction(
         LogicalType type = call.type();
         Expr result = function.translation.apply(call);
         if (ExprTrees.nodes(result).stream()
-                .anyMatch(node -> node instanceof Expr.Call inner && !Tables.canCompile(inner))) {
+                .anyMatch(
+                        node ->
+                                node instanceof Expr.Call inner
+                                        && !ConstantTables.canCompile(inner))) {
             throw new UnsupportedOperationException(
                     "its pattern or path is not a constant, or uses syntax that the GPU does not"
                             + " support");

@@ -50,7 +50,7 @@ final class StringFunctions {
                             "LEFT, RIGHT",
                             "LEFT(s, length); RIGHT(s, length)",
                             call ->
-                                    TextExprs.end(
+                                    TextExprs.leftOrRight(
                                             call.text(0),
                                             call.integer(1, 0),
                                             call.name().equals("LEFT"))),
@@ -152,7 +152,7 @@ final class StringFunctions {
 
     private static Expr joined(SqlCall call) {
         call.requireTypes(call.operandCount() > 1);
-        return TextExprs.joined(
+        return TextExprs.concatWs(
                 call.text(0),
                 IntStream.range(1, call.operandCount()).mapToObj(call::text).toList());
     }

@@ -5,10 +5,10 @@ import static io.flinkgpu.core.expr.Exprs.INT;
 import static io.flinkgpu.core.expr.TimeExprs.DAY_MILLIS;
 import static io.flinkgpu.core.expr.TimeExprs.addMonths;
 import static io.flinkgpu.core.expr.TimeExprs.asLong;
+import static io.flinkgpu.core.expr.TimeExprs.dividedBy;
 import static io.flinkgpu.core.expr.TimeExprs.fromLong;
 import static io.flinkgpu.core.expr.TimeExprs.millis;
 import static io.flinkgpu.core.expr.TimeExprs.nanos;
-import static io.flinkgpu.core.expr.TimeExprs.over;
 import static io.flinkgpu.core.expr.TimeExprs.remainder;
 import static io.flinkgpu.core.expr.TimeExprs.times;
 
@@ -84,7 +84,9 @@ final class TimeArithmetic {
                     .orElse(times(days, DAY_MILLIS / 1000));
         } else if (type instanceof YearMonthIntervalType) {
             call.requireTypes(unit.equals("YEAR") || unit.equals("MONTH"));
-            return unit.equals("YEAR") ? over(call.value(1), 12) : remainder(call.value(1), 12);
+            return unit.equals("YEAR")
+                    ? dividedBy(call.value(1), 12)
+                    : remainder(call.value(1), 12);
         } else if (!type.is(LogicalTypeFamily.TIMESTAMP)) {
             call.requireTypes(
                     type.isAnyOf(
@@ -92,7 +94,7 @@ final class TimeArithmetic {
                             LogicalTypeRoot.TIME_WITHOUT_TIME_ZONE,
                             LogicalTypeRoot.INTERVAL_DAY_TIME));
             return unit.equals("DAY") && !(type instanceof TimeType)
-                    ? over(call.value(1), DAY_MILLIS)
+                    ? dividedBy(call.value(1), DAY_MILLIS)
                     : partOfDay(asLong(call.value(1)), unit);
         }
         return Exprs.let(
@@ -105,16 +107,16 @@ final class TimeArithmetic {
                         return Exprs.call(
                                 Op.DATE_FIELD,
                                 BIGINT,
-                                over(local, DAY_MILLIS),
+                                dividedBy(local, DAY_MILLIS),
                                 ofDate.get().literal());
                     }
                     return switch (unit) {
-                        case "EPOCH" -> over(local, 1000);
+                        case "EPOCH" -> dividedBy(local, 1000);
                         case "MICROSECOND" ->
                                 Exprs.arithmetic(
                                         Op.ADD,
                                         times(remainder(local, 1000), 1000),
-                                        over(nanos(time), 1000));
+                                        dividedBy(nanos(time), 1000));
                         case "NANOSECOND" ->
                                 Exprs.arithmetic(
                                         Op.ADD,
@@ -126,7 +128,7 @@ final class TimeArithmetic {
     }
 
     private static Expr partOfDay(Expr millis, String unit) {
-        return over(
+        return dividedBy(
                 remainder(millis, unit(MILLIS, unit(NEXT_LARGER_UNIT, unit))), unit(MILLIS, unit));
     }
 
@@ -162,7 +164,7 @@ final class TimeArithmetic {
                                                 Exprs.arithmetic(
                                                         Op.ADD,
                                                         local,
-                                                        over(
+                                                        dividedBy(
                                                                 TimeExprs.plus(
                                                                         nanos(time), 999_999),
                                                                 1_000_000));
@@ -174,7 +176,7 @@ final class TimeArithmetic {
                                                             Exprs.call(
                                                                     op,
                                                                     BIGINT,
-                                                                    over(local, DAY_MILLIS),
+                                                                    dividedBy(local, DAY_MILLIS),
                                                                     ofDate.get()),
                                                             DAY_MILLIS);
                                     return TimeExprs.timestamp(
@@ -211,10 +213,11 @@ final class TimeArithmetic {
             return fromLong(
                     months
                             ? addMonths(asLong(start), amount)
-                            : Exprs.arithmetic(Op.ADD, asLong(start), over(amount, DAY_MILLIS)),
+                            : Exprs.arithmetic(
+                                    Op.ADD, asLong(start), dividedBy(amount, DAY_MILLIS)),
                     type);
         }
-        return TimeExprs.later(start, amount, months, type);
+        return TimeExprs.addInterval(start, amount, months, type);
     }
 
     /** Returns the operand at {@code first} minus the next one, in months or in milliseconds. */
@@ -241,6 +244,6 @@ final class TimeArithmetic {
         String unit = call.keyword(0).orElseThrow();
         boolean months = MONTHS.containsKey(unit);
         return Exprs.cast(
-                over(between(call, 1, months), unit(months ? MONTHS : MILLIS, unit)), INT);
+                dividedBy(between(call, 1, months), unit(months ? MONTHS : MILLIS, unit)), INT);
     }
 }

@@ -146,7 +146,7 @@ final class TimeFunctions {
      */
     private static Expr unixSeconds(SqlCall call) {
         if (call.operandCount() == 0) {
-            return TimeExprs.over(TimeExprs.now(), 1000);
+            return TimeExprs.dividedBy(TimeExprs.now(), 1000);
         }
         return Exprs.let(
                 call.text(0),
@@ -161,7 +161,8 @@ final class TimeFunctions {
                     return Exprs.onlyIf(
                             Exprs.isNotNull(text),
                             Exprs.coalesce(
-                                    TimeExprs.over(millis, 1000), Exprs.literal(Long.MIN_VALUE)));
+                                    TimeExprs.dividedBy(millis, 1000),
+                                    Exprs.literal(Long.MIN_VALUE)));
                 });
     }
 

@@ -10,7 +10,7 @@ import io.flinkgpu.core.table.GpuTableSerializer;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.kafka.source.KafkaTableSource;
 import io.flinkgpu.kafka.source.MessageLayout;
-import io.flinkgpu.kafka.source.StockTableSource;
+import io.flinkgpu.kafka.source.StockSourceSettings;
 import io.flinkgpu.operators.plan.Relation;
 import io.flinkgpu.operators.plan.SourceColumns;
 import io.flinkgpu.operators.plan.SourcePlan;
@@ -80,7 +80,7 @@ final class KafkaScanTranslator {
         }
         RowType schema = ExecNodes.schema(node);
         KafkaTableSource.Settings settings =
-                StockTableSource.settingsOf(
+                StockSourceSettings.settingsOf(
                         stock.getSource(),
                         schema,
                         ability(ReadingMetadataSpec.class)

@@ -42,7 +42,7 @@ final class NotNullValues {
                         return null;
                     }
                 });
-        return missing.isEmpty() ? value : withStandIn(value, Exprs.balanced(Op.OR, missing));
+        return missing.isEmpty() ? value : withStandIn(value, Exprs.balancedLogic(Op.OR, missing));
     }
 
     /**

@@ -43,7 +43,7 @@ record SearchTranslator<C extends Comparable<C>>(SqlCall call, Sarg<C> sought, L
         if (sought.isPoints() || sought.isComplementedPoints()) {
             return inList(value);
         }
-        return Exprs.balanced(
+        return Exprs.balancedLogic(
                 Op.OR,
                 sought.rangeSet.asRanges().stream().map(range -> within(value, range)).toList());
     }
@@ -74,7 +74,7 @@ record SearchTranslator<C extends Comparable<C>>(SqlCall call, Sarg<C> sought, L
                 Exprs.let(
                         wanted,
                         same ->
-                                Exprs.balanced(
+                                Exprs.balancedLogic(
                                         Op.OR,
                                         points.stream()
                                                 .map(point -> Exprs.compare(Op.EQUAL, same, point))
@@ -102,6 +102,6 @@ record SearchTranslator<C extends Comparable<C>>(SqlCall call, Sarg<C> sought, L
                             value,
                             RexLiterals.of(range.upperEndpoint(), type)));
         }
-        return Exprs.balanced(Op.AND, bounds);
+        return Exprs.balancedLogic(Op.AND, bounds);
     }
 }

@@ -165,12 +165,12 @@ class HostFunctionTest {
     void aRetryAfterRunningOutOfMemoryCallsNoFunctionTwice() throws Exception {
         Random random = new Random(1);
         MemoryGuard guard = TestEngine.get().memory().guard();
-        long before = guard.exhaustions();
-        try (Resource failures = guard.inject(() -> random.nextInt(4) == 0)) {
+        long before = guard.outOfMemoryCount();
+        try (Resource failures = guard.injectFailures(() -> random.nextInt(4) == 0)) {
             assertThat(callsOf("SELECT UPPER(s), noted(id) + 1 FROM t"))
                     .containsExactlyElementsOf(IntStream.range(0, 200).boxed().toList());
         }
-        assertThat(guard.exhaustions()).isGreaterThan(before);
+        assertThat(guard.outOfMemoryCount()).isGreaterThan(before);
     }
 
     @Test

@@ -292,7 +292,7 @@ class KafkaSinkTest {
     void whatNeedsEachRecordGoesToKafkasProducerAndExplainSaysWhy() throws Exception {
         parity.insert(KEYED, "SELECT n, 1 FROM numbers")
                 .with("sink.partitioner", ByFirstColumn.class.getName())
-                .notDirect("it has a partitioner of the job's");
+                .notDirect("it has a custom partitioner");
         parity.insert(KEYED, "SELECT n, 2 FROM numbers")
                 .with(KEY)
                 .with("properties.interceptor.classes", Stamping.class.getName())

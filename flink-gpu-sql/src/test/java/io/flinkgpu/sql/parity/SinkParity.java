@@ -233,7 +233,7 @@ final class SinkParity {
                 TestEngine.get()
                         .memory()
                         .guard()
-                        .inject(() -> allocations.incrementAndGet() % 67 == 0)) {
+                        .injectFailures(() -> allocations.incrementAndGet() % 67 == 0)) {
             assertAgree();
         }
         assertThat(allocations).hasValueGreaterThan(67);

@@ -29,7 +29,8 @@ public final class PieceFormat {
     public static final int VERSION = 2;
 
     private static final int MAGIC = 0x50504746; // "FGPP"
-    private static final int HEADER_BYTES = Checksums.END + 2 * Integer.BYTES + Long.BYTES + 1;
+    private static final int HEADER_BYTES =
+            Checksums.CHECKED_BYTES_OFFSET + 2 * Integer.BYTES + Long.BYTES + 1;
     private static final int ZSTD_LEVEL = 1;
 
     /** The codecs, indexed by the number that is stored for each. */
@@ -62,7 +63,7 @@ public final class PieceFormat {
                 .put((byte) CODECS.indexOf(shrank ? wanted : GpuOptions.Compression.NONE))
                 .putInt(raw.length)
                 .put(payload)
-                .putInt(Checksums.AT, Checksums.of(ByteBuffer.wrap(sealed)));
+                .putInt(Checksums.CHECKSUM_OFFSET, Checksums.of(ByteBuffer.wrap(sealed)));
         return sealed;
     }
 

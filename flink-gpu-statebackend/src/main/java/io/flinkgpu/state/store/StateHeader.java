@@ -36,7 +36,7 @@ public record StateHeader(long removedThrough, List<Long> numbers, String signat
         byte[] text = signature.getBytes(UTF_8);
         ByteBuffer out =
                 ByteBuffer.allocate(
-                                Checksums.END
+                                Checksums.CHECKED_BYTES_OFFSET
                                         + Integer.BYTES
                                         + (1 + numbers.size()) * Long.BYTES
                                         + text.length)
@@ -46,7 +46,7 @@ public record StateHeader(long removedThrough, List<Long> numbers, String signat
                         .putLong(removedThrough)
                         .putInt(numbers.size());
         numbers.forEach(out::putLong);
-        return out.put(text).putInt(Checksums.AT, Checksums.of(out)).array();
+        return out.put(text).putInt(Checksums.CHECKSUM_OFFSET, Checksums.of(out)).array();
     }
 
     static StateHeader read(byte[] bytes) throws IOException {

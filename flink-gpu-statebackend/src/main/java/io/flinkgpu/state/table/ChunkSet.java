@@ -139,7 +139,7 @@ final class ChunkSet implements Resource {
                                     loaded.sizeInBytes() / sizes.chunk(),
                                     rows.rowCount() / StateChunk.MAX_ROWS)
                             + 1;
-            addEvenly(loaded, engine.ints(order, 0), count);
+            addEvenly(loaded, engine.downloadInts(order, 0), count);
         }
     }
 
@@ -258,7 +258,7 @@ final class ChunkSet implements Resource {
 
     GpuTable only(BitSet wanted, GpuTable rows) {
         if (rows instanceof HostTable onHeap) {
-            return onHeap.only(wanted);
+            return onHeap.filter(wanted);
         }
         return wanted.cardinality() == rows.rowCount()
                 ? rows.retain()

@@ -37,7 +37,7 @@ public final class KeySet implements Resource {
     }
 
     long[] hashes() {
-        return engine.longs(distinct, 0);
+        return engine.downloadLongs(distinct, 0);
     }
 
     /** Returns the indexes of the rows whose keys are in this set. */
@@ -48,7 +48,7 @@ public final class KeySet implements Resource {
         }
         try (GpuTable theirs = engine.evaluate(rows, withHash(keys));
                 GpuTable both = engine.concatenate(List.of(distinct, theirs));
-                GpuTable numbers = engine.groups(both)) {
+                GpuTable numbers = engine.groupNumbers(both)) {
             int[] groups = numbers.toHost().column(0).toInts();
             int count = distinct.rowCount();
             BitSet own = new BitSet();

@@ -97,7 +97,7 @@ final class MergingScan {
                 return TimeRange.EMPTY;
             }
             try (GpuTable read = parts.take()) {
-                return TimeRange.of(engine.longs(read, TableStateSpec.TIME));
+                return TimeRange.of(engine.downloadLongs(read, TableStateSpec.TIME));
             }
         }
     }

@@ -56,7 +56,7 @@ final class NarrowLayoutMigration {
             chunks.store().delete(id.removedRows());
         }
         chunks.store().delete(id);
-        pending.add(rows.only(alive));
+        pending.add(rows.filter(alive));
         pendingBytes += rows.sizeInBytes();
         if (pendingBytes >= chunks.sizes().chunk()) {
             flush();

@@ -87,7 +87,7 @@ final class DiskReader implements Resource {
                 if (selection.touches(piece)) {
                     BitSet wanted = selection.rows().get(piece.first(), piece.end());
                     Supplier<ByteBuffer> sealed = disk.get(selection.table(), index);
-                    batch.add(() -> disk.open(piece.id(), sealed.get()).only(wanted));
+                    batch.add(() -> disk.open(piece.id(), sealed.get()).filter(wanted));
                     bytes += piece.bytes();
                 }
                 if (bytes >= BATCH_BYTES) {

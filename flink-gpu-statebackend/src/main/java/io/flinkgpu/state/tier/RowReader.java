@@ -196,7 +196,7 @@ public final class RowReader implements Resource {
         int next = 0;
         int start = 0;
         for (ChunkSelection selection : selections) {
-            next = Indexes.write(selection.rows(), start, indexes, next);
+            next = Indexes.writeSetBits(selection.rows(), start, indexes, next);
             start += selection.table().rows();
         }
         return placement.engine().gather(tables, indexes);

@@ -63,13 +63,13 @@ class StateModelTest {
         double rate = List.of(0.0, 0.03, 0.15).get((int) (seed % 3));
         boolean rocksDb = seed % 2 == 0;
         MemoryGuard guard = TestEngine.get().memory().guard();
-        long before = guard.exhaustions();
-        try (Resource injection = guard.inject(() -> faults.nextDouble() < rate);
+        long before = guard.outOfMemoryCount();
+        try (Resource injection = guard.injectFailures(() -> faults.nextDouble() < rate);
                 History<?> history =
                         new History<>(kind.apply(data), () -> randomSite(data, rocksDb))) {
             history.run(120);
         }
-        assertThat(guard.exhaustions() > before).isEqualTo(rate > 0);
+        assertThat(guard.outOfMemoryCount() > before).isEqualTo(rate > 0);
         assertThat(folder).isEmptyDirectory();
     }
 
@@ -116,7 +116,7 @@ class StateModelTest {
                         int allocation = allocations.getAndIncrement();
                         return allocation >= first && allocation < first + failuresInARow;
                     };
-            try (Resource injection = TestEngine.get().memory().guard().inject(failures);
+            try (Resource injection = TestEngine.get().memory().guard().injectFailures(failures);
                     History<?> history = new History<>(model, () -> site)) {
                 history.runEachStepOnce();
             }

@@ -160,7 +160,7 @@ class TiersTest {
                     TestEngine.get()
                             .memory()
                             .guard()
-                            .inject(() -> allocations.incrementAndGet() < 0)) {
+                            .injectFailures(() -> allocations.incrementAndGet() < 0)) {
                 assertThat(subtask.state.tiers().spill(Long.MAX_VALUE)).isGreaterThan(500 * TEXT);
             }
 
@@ -293,12 +293,12 @@ class TiersTest {
                         Subtask.Site.of(folder, true, "64m", "64m", "64k")
                                 .open(Items.TEXTS::open)) {
             fill(subtask.state, 60);
-            long before = guard.exhaustions();
+            long before = guard.outOfMemoryCount();
 
             Items.assertHolds(subtask.state, Items.keys(0, 3000), TEXT);
 
             assertThat(subtask.state.metrics().chunks(Tier.HOST)).isPositive();
-            assertThat(guard.exhaustions()).isGreaterThan(before);
+            assertThat(guard.outOfMemoryCount()).isGreaterThan(before);
         }
     }
 }

@@ -7,10 +7,10 @@ import com.sun.jna.Native;
 import com.sun.jna.NativeLibrary;
 import com.sun.jna.Pointer;
 import io.flinkgpu.core.engine.cpu.CpuEngine;
-import io.flinkgpu.core.kernel.Chunk;
 import io.flinkgpu.core.kernel.Codec;
 import io.flinkgpu.core.kernel.DeviceColumn;
 import io.flinkgpu.core.kernel.DeviceLayout;
+import io.flinkgpu.core.kernel.DeviceRange;
 import io.flinkgpu.core.kernel.Kernel;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.kernel.Transfers;
@@ -150,7 +150,7 @@ public final class HostKernels implements KernelDevice {
     }
 
     @Override
-    public List<Chunk> compress(Codec codec, List<Chunk> chunks, Scope scope) {
+    public List<DeviceRange> compress(Codec codec, List<DeviceRange> chunks, Scope scope) {
         return chunks.stream()
                 .map(
                         chunk -> {
@@ -162,7 +162,7 @@ public final class HostKernels implements KernelDevice {
                                                     .getByteArray(0, chunk.length()));
                             long address = scope.own(allocate(bytes.length)).address();
                             new Pointer(address).write(0, bytes, 0, bytes.length);
-                            return new Chunk(address, bytes.length);
+                            return new DeviceRange(address, bytes.length);
                         })
                 .toList();
     }

@@ -62,7 +62,7 @@ final class FixedKafkaOffsets {
         if (source instanceof KafkaTableSource ours) {
             KafkaTableSource.Settings settings = ours.settings();
             settings.properties().putAll(READ_ONLY);
-            pin(settings.official());
+            pin(settings.stockSource());
         } else if (source instanceof KafkaSource<?> official) {
             pinOfficial(official);
         }

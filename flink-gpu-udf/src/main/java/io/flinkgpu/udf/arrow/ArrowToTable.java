@@ -71,10 +71,10 @@ public final class ArrowToTable {
             int last = validity.limit() - 1;
             validity.put(last, (byte) (validity.get(last) & ((1 << (rows % Byte.SIZE)) - 1)));
         }
-        ByteBuffer offsets = layout.hasOffsets() ? offsets(rows) : HostColumn.NONE;
+        ByteBuffer offsets = layout.hasOffsets() ? offsets(rows) : HostColumn.EMPTY_BUFFER;
         ByteBuffer data =
                 layout.isNested()
-                        ? HostColumn.NONE
+                        ? HostColumn.EMPTY_BUFFER
                         : layout.hasOffsets()
                                 ? nextBuffer(offsets.getInt(rows * Integer.BYTES))
                                 : values(type, rows);

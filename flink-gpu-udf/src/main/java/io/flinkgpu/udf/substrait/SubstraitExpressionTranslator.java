@@ -63,7 +63,8 @@ record SubstraitExpressionTranslator(
     }
 
     Expr condition(String field, Expression expression) {
-        return InvalidPlanException.at(field, () -> Exprs.condition(of(expression), "A condition"));
+        return InvalidPlanException.at(
+                field, () -> Exprs.requireBoolean(of(expression), "A condition"));
     }
 
     private Expr selection(Expression.FieldReference reference) {
@@ -240,7 +241,7 @@ record SubstraitExpressionTranslator(
                 : Exprs.let(
                         value,
                         bound ->
-                                Exprs.balanced(
+                                Exprs.balancedLogic(
                                         Op.OR,
                                         InvalidPlanException.each(
                                                 "options",

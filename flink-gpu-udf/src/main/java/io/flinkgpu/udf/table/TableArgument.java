@@ -37,7 +37,7 @@ record TableArgument(
     static TableArgument of(Signature signature, DataType table) {
         List<Function<Row, @Nullable Object>> getters = new ArrayList<>();
         List<LogicalType> types = new ArrayList<>();
-        for (int position : signature.find(DataType.getFieldNames(table))) {
+        for (int position : signature.inputIndexes(DataType.getFieldNames(table))) {
             DataType type = DataType.getFieldDataTypes(table).get(position);
             DataStructureConverter<Object, Object> converter =
                     DataStructureConverters.getConverter(type);

@@ -72,7 +72,7 @@ final class MessageEncoder {
      * once the messages reach {@code maxBytes}, but covers at least one row.
      */
     FromHost serialize(HostTable table, int rows, IntPredicate wanted, long maxBytes) {
-        RowView.Source source = new RowView.Source(table.columns());
+        RowView.BackingColumns source = new RowView.BackingColumns(table.columns());
         ByteArrayOutputStream bytes = new ByteArrayOutputStream();
         int[] ends = new int[rows];
         int row = 0;

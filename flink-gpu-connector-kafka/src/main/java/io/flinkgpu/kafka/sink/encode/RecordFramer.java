@@ -28,11 +28,11 @@ final class RecordFramer {
     private static final int MIN_TILE_ROWS = 64;
 
     /** The uncompressed records of all record batches, in one buffer on the device. */
-    record Framed(DeviceBuffer output, List<BatchPlan.Written> batches) {}
+    record Framed(DeviceBuffer output, List<RecordBatchPlan.Written> batches) {}
 
     private final KernelDevice device;
     private final Scope scope;
-    private final Routing routing;
+    private final PartitionRouting routing;
     private final int rows;
     private final int tiles;
 
@@ -51,9 +51,9 @@ final class RecordFramer {
     RecordFramer(
             KernelDevice device,
             GpuTable table,
-            KeysAndValues parts,
+            EncodedKeysAndValues parts,
             RecordLayout layout,
-            Routing routing,
+            PartitionRouting routing,
             int maxRecordBytes,
             Scope scope) {
         this.device = device;
@@ -134,11 +134,18 @@ final class RecordFramer {
             return Optional.empty();
         }
 
-        BatchPlan plan = new BatchPlan(counts.slice(1, routing.buckets()), ends, batchBytes);
+        RecordBatchPlan plan =
+                new RecordBatchPlan(counts.slice(1, routing.buckets()), ends, batchBytes);
         long batches = device.upload(plan.toBytes(), scope);
         DeviceBuffer output = scope.own(device.allocate(plan.outputBytes()));
         launch(MEASURE, rows, 0, batches, plan.count(), 0);
-        launch(WRITE, Kernel.warps(rows), sumsOf(sizes), batches, plan.count(), output.address());
+        launch(
+                WRITE,
+                Kernel.threadsForWarps(rows),
+                sumsOf(sizes),
+                batches,
+                plan.count(),
+                output.address());
         return Optional.of(new Framed(output, plan.readBack(device, batches, routing)));
     }
 

@@ -31,8 +31,9 @@ final class AbortedTransactions {
     }
 
     /** Returns whether a record batch is aborted. Call it for every record batch, in order. */
-    boolean include(RecordBatchHeader batch) {
-        while (!notYetReached.isEmpty() && notYetReached.element().firstOffset() <= batch.lastOffset()) {
+    boolean isAborted(RecordBatchHeader batch) {
+        while (!notYetReached.isEmpty()
+                && notYetReached.element().firstOffset() <= batch.lastOffset()) {
             abortedProducerIds.add(notYetReached.remove().producerId());
         }
         return batch.isTransactional() && abortedProducerIds.contains(batch.producerId());

@@ -2,7 +2,7 @@ package io.flinkgpu.kafka.source.fetch;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 
-import io.flinkgpu.formats.message.Records;
+import io.flinkgpu.formats.message.FetchedRecords;
 import java.nio.ByteBuffer;
 import java.util.List;
 import org.apache.kafka.clients.consumer.ConsumerRecord;
@@ -10,22 +10,25 @@ import org.apache.kafka.common.header.Header;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Copies a {@code KafkaConsumer}'s records into {@link Records}, the form in which the direct fetch
- * delivers them. It must work with any release of kafka-clients, and so uses only Kafka's public
- * API.
+ * Copies a {@code KafkaConsumer}'s records into {@link FetchedRecords}, the form in which the
+ * direct fetch delivers them. It must work with any release of kafka-clients, and so uses only
+ * Kafka's public API.
  */
 final class ConsumerRecordCopier {
     private static final int USUAL_BYTES = 1 << 20;
     private static final int MAX_VARINT_BYTES = 5;
 
-    private final Records records = new Records();
+    private final FetchedRecords records = new FetchedRecords();
     private ByteBuffer bytes = ByteBuffer.allocate(0);
 
     /** Passes the polled records that lie before the cursor's stopping offset to the handler. */
-    void copy(List<? extends ConsumerRecord<?, ?>> polled, Cursor cursor, RecordSink handler)
+    void copy(
+            List<? extends ConsumerRecord<?, ?>> polled,
+            PartitionCursor cursor,
+            RecordsHandler handler)
             throws InterruptedException {
         for (ConsumerRecord<?, ?> record : polled) {
-            if (record.offset() >= cursor.stop()) {
+            if (record.offset() >= cursor.stoppingOffset()) {
                 break;
             }
             add(record);
@@ -36,9 +39,9 @@ final class ConsumerRecordCopier {
         flush(cursor, handler);
     }
 
-    private void flush(Cursor cursor, RecordSink handler) throws InterruptedException {
+    private void flush(PartitionCursor cursor, RecordsHandler handler) throws InterruptedException {
         if (records.count() > 0) {
-            records.lieIn(bytes, null);
+            records.setBuffer(bytes, null);
             handler.accept(cursor.partition(), records);
         }
         records.truncate(0);

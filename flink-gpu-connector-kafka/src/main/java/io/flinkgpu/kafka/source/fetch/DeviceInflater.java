@@ -23,7 +23,7 @@ import org.jspecify.annotations.Nullable;
  * <p>The {@link DirectFetch} first announces all responses that have arrived, with {@link #expect}.
  * One launch then takes many record batches, of any partitions and codecs. If they decompress to
  * more than the limit, there are several launches, each when the walk has reached its first record
- * batch. Whatever the device does not decompress is left to the {@link Inflater}.
+ * batch. Whatever the device does not decompress is left to the {@link HostInflater}.
  *
  * <p>The {@link DirectFetch} closes it after each round of responses. Only the fetcher thread uses
  * it.
@@ -44,9 +44,9 @@ final class DeviceInflater implements Resource {
     private final BufferSupplier buffers = BufferSupplier.create();
 
     /** The record batches that the walk has yet to reach, in the order of the walk. */
-    private final Deque<CompressedBatch> pending = new ArrayDeque<>();
+    private final Deque<CompressedRecordBatch> pending = new ArrayDeque<>();
 
-    private InflatedBatches current = InflatedBatches.none(0);
+    private InflatedRecordBatches current = InflatedRecordBatches.none(0);
 
     /**
      * How many of the first pending record batches the last launch has decompressed or left to the
@@ -83,7 +83,7 @@ final class DeviceInflater implements Resource {
                     batch != null;
                     batch = batch.next()) {
                 if (batch.compressionId() != CompressionType.NONE.id) {
-                    CompressedBatch.of(batch, buffers).ifPresent(pending::add);
+                    CompressedRecordBatch.of(batch, buffers).ifPresent(pending::add);
                 }
             }
         } catch (InvalidRecordException reportedByRecordWalker) {
@@ -107,7 +107,7 @@ final class DeviceInflater implements Resource {
      * Returns where a record batch lies in {@link #current}, or null if the host must read it. The
      * walk must call this for every record batch, in order.
      */
-    InflatedBatches.@Nullable Place placeOf(RecordBatchHeader batch) {
+    InflatedRecordBatches.@Nullable Place placeOf(RecordBatchHeader batch) {
         if (!isNext(batch)) {
             return null;
         } else if (launched == 0) {
@@ -116,14 +116,14 @@ final class DeviceInflater implements Resource {
         return advance();
     }
 
-    private InflatedBatches.@Nullable Place advance() {
+    private InflatedRecordBatches.@Nullable Place advance() {
         RecordBatchHeader batch = pending.remove().header();
         launched = Math.max(0, launched - 1);
         return current.take(batch);
     }
 
     /** Returns the results of the last launch, which stay valid until the next launch. */
-    InflatedBatches current() {
+    InflatedRecordBatches current() {
         return current;
     }
 
@@ -143,9 +143,9 @@ final class DeviceInflater implements Resource {
      * pending record batches are thereby decompressed or left to the host.
      */
     private int launch() {
-        List<CompressedBatch> next = new ArrayList<>();
+        List<CompressedRecordBatch> next = new ArrayList<>();
         long compressed = 0;
-        for (CompressedBatch batch : pending) {
+        for (CompressedRecordBatch batch : pending) {
             if (compressed * expansionRatio >= maxBytes) {
                 break;
             }
@@ -157,37 +157,42 @@ final class DeviceInflater implements Resource {
                 IntStream.range(0, next.size())
                         .filter(index -> next.get(index).largestBlock() <= largestBlock)
                         .toArray();
-        List<CompressedBatch> batches = Arrays.stream(chosen).mapToObj(next::get).toList();
+        List<CompressedRecordBatch> batches = Arrays.stream(chosen).mapToObj(next::get).toList();
 
         current.close();
-        current = batches.isEmpty() ? InflatedBatches.none(0) : inflate(batches);
+        current = batches.isEmpty() ? InflatedRecordBatches.none(0) : inflate(batches);
         long consumed =
                 batches.stream()
                         .limit(current.covered)
-                        .mapToLong(CompressedBatch::compressedBytes)
+                        .mapToLong(CompressedRecordBatch::compressedBytes)
                         .sum();
         // Without a result the estimate shrinks. Otherwise a few record batches with an unusually
         // high ratio would keep all later ones on the host.
-        expansionRatio = Math.max(1, current.bytes > 0 ? (double) current.bytes / consumed : 0.9 * expansionRatio);
+        expansionRatio =
+                Math.max(
+                        1,
+                        current.bytes > 0
+                                ? (double) current.bytes / consumed
+                                : 0.9 * expansionRatio);
         // The launch may have reached its limit before the last chosen record batch.
         return current.covered < chosen.length ? chosen[current.covered] : next.size();
     }
 
-    private InflatedBatches inflate(List<CompressedBatch> batches) {
+    private InflatedRecordBatches inflate(List<CompressedRecordBatch> batches) {
         KernelDevice kernels = device.orElseThrow();
         MemoryGuard guard = kernels.memory().guard();
         // The ratio is only an estimate, so the launch may exceed the limit by half.
         long most = maxBytes + maxBytes / 2;
         if (!guard.hasRoomFor(most)) {
-            return InflatedBatches.none(batches.size());
+            return InflatedRecordBatches.none(batches.size());
         }
         return guard.attempt(
                         () -> {
                             try (Scope scope = new Scope()) {
-                                return new BlockInflation(kernels, batches, scope).inflate(most);
+                                return new InflateLaunch(kernels, batches, scope).inflate(most);
                             }
                         })
-                .orElseGet(() -> InflatedBatches.none(batches.size()));
+                .orElseGet(() -> InflatedRecordBatches.none(batches.size()));
     }
 
     /**

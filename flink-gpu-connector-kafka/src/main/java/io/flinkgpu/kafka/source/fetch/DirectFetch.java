@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNull;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.resource.Resource;
-import io.flinkgpu.formats.message.Slab;
+import io.flinkgpu.formats.message.HostSlab;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.time.Duration;
@@ -49,8 +49,8 @@ import org.jspecify.annotations.Nullable;
  * response while the last one's records are checked and walked, so at most two responses of a
  * broker are held here.
  *
- * <p>{@link Partitions} creates and closes it. Only the fetcher thread polls it, and the listener
- * is called on that thread.
+ * <p>{@link PartitionPoller} creates and closes it. Only the fetcher thread polls it, and the
+ * listener is called on that thread.
  */
 @Internal
 public final class DirectFetch implements AutoCloseable {
@@ -62,7 +62,7 @@ public final class DirectFetch implements AutoCloseable {
          * @param cursor positioned at the first record that has not been delivered
          * @param reason a clause for the log, such as "its leader has changed"
          */
-        void gaveUp(Cursor cursor, String reason);
+        void gaveUp(PartitionCursor cursor, String reason);
 
         default void responded(long latencyMillis, int throttleMillis) {}
 
@@ -91,7 +91,10 @@ public final class DirectFetch implements AutoCloseable {
      * @param topics the name for each topic id
      */
     private record Request(
-            int broker, long sentAt, Map<Lane, Long> offsets, Map<Uuid, String> topics) {}
+            int broker,
+            long sentAt,
+            Map<PartitionFetchState, Long> offsets,
+            Map<Uuid, String> topics) {}
 
     private final ConsumerConfig config;
     private final IsolationLevel isolation;
@@ -101,7 +104,7 @@ public final class DirectFetch implements AutoCloseable {
     private final int batchBytes;
     private final Listener listener;
     private final SlabPool slabs;
-    private final Brokers brokers;
+    private final BrokerConnections brokers;
     private final DeviceInflater inflater;
     private final RecordWalker walker;
 
@@ -110,10 +113,10 @@ public final class DirectFetch implements AutoCloseable {
      * broker fills a response in the order of the request and would otherwise starve the later
      * ones.
      */
-    private final Map<TopicPartition, Lane> states = new LinkedHashMap<>();
+    private final Map<TopicPartition, PartitionFetchState> states = new LinkedHashMap<>();
 
     private final Map<String, Request> inFlight = new HashMap<>();
-    private final Deque<FetchedPart> arrived = new ArrayDeque<>();
+    private final Deque<FetchedPartition> arrived = new ArrayDeque<>();
 
     /**
      * Creates a fetch without partitions.
@@ -139,15 +142,15 @@ public final class DirectFetch implements AutoCloseable {
         this.inflater = new DeviceInflater(engine.kernels(), batchBytes, DeviceInflater.MIN_BLOCKS);
         this.walker =
                 new RecordWalker(config.getBoolean(ConsumerConfig.CHECK_CRCS_CONFIG), inflater);
-        this.brokers = new Brokers(config, slabs);
+        this.brokers = new BrokerConnections(config, slabs);
     }
 
     /** Starts to fetch a partition from the cursor's position, until it is finished or given up. */
-    public void take(Cursor cursor) {
+    public void addPartition(PartitionCursor cursor) {
         String topic = cursor.partition().topic();
-        states.put(cursor.partition(), new Lane(cursor, brokers.idOf(topic)));
-        brokers.watch(topic);
-        brokers.refresh();
+        states.put(cursor.partition(), new PartitionFetchState(cursor, brokers.idOf(topic)));
+        brokers.addTopic(topic);
+        brokers.refreshMetadata();
     }
 
     public boolean isEmpty() {
@@ -162,7 +165,8 @@ public final class DirectFetch implements AutoCloseable {
      *
      * @return the nanoseconds spent waiting on the network
      */
-    public long poll(Duration timeout, RecordSink handler) throws IOException, InterruptedException {
+    public long poll(Duration timeout, RecordsHandler handler)
+            throws IOException, InterruptedException {
         long start = System.nanoTime();
         long left = Math.max(1, timeout.toMillis());
         brokers.drain(this::receive);
@@ -183,12 +187,12 @@ public final class DirectFetch implements AutoCloseable {
         return waited;
     }
 
-    private void deliverAll(RecordSink handler) throws InterruptedException {
+    private void deliverAll(RecordsHandler handler) throws InterruptedException {
         try (inflater) {
             arrived.forEach(part -> inflater.expect(part.batches()));
             while (!arrived.isEmpty()) {
-                FetchedPart part = arrived.remove();
-                try (Slab slab = part.slab()) {
+                FetchedPartition part = arrived.remove();
+                try (HostSlab slab = part.slab()) {
                     deliver(part, slab, handler);
                     inflater.discardRestOf(part.batches());
                 }
@@ -197,12 +201,13 @@ public final class DirectFetch implements AutoCloseable {
     }
 
     private void sendFetches() {
-        Map<Node, List<Lane>> byBroker = new HashMap<>();
-        for (Lane state : List.copyOf(states.values())) {
+        Map<Node, List<PartitionFetchState>> byBroker = new HashMap<>();
+        for (PartitionFetchState state : List.copyOf(states.values())) {
             if (wasTopicDeleted(state)) {
                 state.cursor.forgetEpoch();
                 giveUp(state, "its topic was deleted");
-            } else if (!state.cursor.isPaused() && state.next.offset() < state.cursor.stop()) {
+            } else if (!state.cursor.isPaused()
+                    && state.next.offset() < state.cursor.stoppingOffset()) {
                 brokerOf(state)
                         .ifPresent(
                                 broker ->
@@ -215,7 +220,7 @@ public final class DirectFetch implements AutoCloseable {
     }
 
     /** Returns whether the topic is gone, or has been created again and so has another id. */
-    private boolean wasTopicDeleted(Lane state) {
+    private boolean wasTopicDeleted(PartitionFetchState state) {
         Uuid current = brokers.idOf(state.cursor.partition().topic());
         if (state.topicId.equals(Uuid.ZERO_UUID)) {
             state.topicId = current;
@@ -223,7 +228,7 @@ public final class DirectFetch implements AutoCloseable {
         return !state.topicId.equals(current) && brokers.hasMetadata();
     }
 
-    private Optional<Node> brokerOf(Lane state) {
+    private Optional<Node> brokerOf(PartitionFetchState state) {
         Metadata.LeaderAndEpoch leader = brokers.leaderOf(state.cursor.partition());
         if (leader.leader.isEmpty()) {
             noteFailure(state, Node.noNode().id(), "it has no leader");
@@ -240,15 +245,15 @@ public final class DirectFetch implements AutoCloseable {
         }
         Optional<Node> replica = brokers.replica(state.cursor.partition(), preferred.getAsInt());
         if (replica.isEmpty()) {
-            brokers.refresh();
+            brokers.refreshMetadata();
         }
         return replica.or(() -> leader.leader);
     }
 
-    private void sendFetch(Node broker, List<Lane> ofBroker, int maxBytes) {
+    private void sendFetch(Node broker, List<PartitionFetchState> ofBroker, int maxBytes) {
         Request unanswered = inFlight.get(broker.idString());
         if (unanswered != null) {
-            if (Lane.since(unanswered.sentAt()).compareTo(stallTimeout) > 0) {
+            if (PartitionFetchState.since(unanswered.sentAt()).compareTo(stallTimeout) > 0) {
                 ofBroker.forEach(state -> state.cursor.setStalled(true));
             }
             return;
@@ -262,10 +267,10 @@ public final class DirectFetch implements AutoCloseable {
         Request request =
                 new Request(broker.id(), System.nanoTime(), new LinkedHashMap<>(), new HashMap<>());
         Map<TopicPartition, FetchRequest.PartitionData> partitions = new LinkedHashMap<>();
-        for (Lane state : ofBroker) {
-            if (isCurrent(state) && !state.asked && !state.isBackingOff(retryBackoff)) {
+        for (PartitionFetchState state : ofBroker) {
+            if (isCurrent(state) && !state.inFlight && !state.isBackingOff(retryBackoff)) {
                 TopicPartition partition = state.cursor.partition();
-                state.asked = true;
+                state.inFlight = true;
                 request.offsets().put(state, state.next.offset());
                 request.topics().put(state.topicId, partition.topic());
                 partitions.put(
@@ -312,7 +317,7 @@ public final class DirectFetch implements AutoCloseable {
 
     private void receive(ClientResponse response) {
         Request request = requireNonNull(inFlight.remove(response.destination()));
-        request.offsets().keySet().forEach(state -> state.asked = false);
+        request.offsets().keySet().forEach(state -> state.inFlight = false);
         if (response.versionMismatch() != null) {
             throw new VersionMismatchException(response.versionMismatch().getMessage());
         }
@@ -339,7 +344,8 @@ public final class DirectFetch implements AutoCloseable {
                         });
     }
 
-    private void receive(Lane state, int broker, FetchResponseData.PartitionData data) {
+    private void receive(
+            PartitionFetchState state, int broker, FetchResponseData.PartitionData data) {
         Errors error = Errors.forCode(data.errorCode());
         Optional<Integer> replica = FetchResponse.preferredReadReplica(data);
         if (error == Errors.OFFSET_OUT_OF_RANGE || FetchResponse.isDivergingEpoch(data)) {
@@ -364,7 +370,7 @@ public final class DirectFetch implements AutoCloseable {
         }
     }
 
-    private void handleError(Lane state, int broker, Errors error) {
+    private void handleError(PartitionFetchState state, int broker, Errors error) {
         String reason = "broker " + broker + " answered " + error;
         if (error == Errors.UNSUPPORTED_VERSION) {
             throw new VersionMismatchException(reason);
@@ -377,8 +383,8 @@ public final class DirectFetch implements AutoCloseable {
         }
     }
 
-    private void accept(Lane state, FetchResponseData.PartitionData data) {
-        FetchedPart part = FetchedPart.of(state, data, slabs);
+    private void accept(PartitionFetchState state, FetchResponseData.PartitionData data) {
+        FetchedPartition part = FetchedPartition.of(state, data, slabs);
         ByteBuffer batches = part.batches();
         arrived.add(part);
         state.succeeded();
@@ -391,10 +397,10 @@ public final class DirectFetch implements AutoCloseable {
         }
     }
 
-    private void deliver(FetchedPart part, @Nullable Slab slab, RecordSink handler)
+    private void deliver(FetchedPartition part, @Nullable HostSlab slab, RecordsHandler handler)
             throws InterruptedException {
-        Lane state = part.lane();
-        Cursor cursor = state.cursor;
+        PartitionFetchState state = part.state();
+        PartitionCursor cursor = state.cursor;
         FetchResponseData.PartitionData data = part.data();
         if (!isCurrent(state)) {
             return;
@@ -425,7 +431,7 @@ public final class DirectFetch implements AutoCloseable {
         }
     }
 
-    private void noteLag(Cursor cursor, FetchResponseData.PartitionData data) {
+    private void noteLag(PartitionCursor cursor, FetchResponseData.PartitionData data) {
         long end =
                 isolation == IsolationLevel.READ_COMMITTED
                         ? data.lastStableOffset()
@@ -435,24 +441,24 @@ public final class DirectFetch implements AutoCloseable {
         }
     }
 
-    private boolean isCurrent(Lane state) {
+    private boolean isCurrent(PartitionFetchState state) {
         return states.get(state.cursor.partition()) == state;
     }
 
-    private void noteNoResponse(Lane state, int broker) {
+    private void noteNoResponse(PartitionFetchState state, int broker) {
         noteFailure(state, broker, "broker " + broker + " does not answer");
     }
 
     /** Notes a failure that may be temporary, and gives the partition up if failures persist. */
-    private void noteFailure(Lane state, int broker, String reason) {
-        brokers.refresh();
+    private void noteFailure(PartitionFetchState state, int broker, String reason) {
+        brokers.refreshMetadata();
         state.failedAt(broker);
         if (state.hasFailedTooLong()) {
             giveUp(state, reason);
         }
     }
 
-    private void giveUp(Lane state, String reason) {
+    private void giveUp(PartitionFetchState state, String reason) {
         if (states.remove(state.cursor.partition(), state)) {
             listener.gaveUp(state.cursor, reason);
         }
@@ -460,7 +466,10 @@ public final class DirectFetch implements AutoCloseable {
 
     @Override
     public void close() throws IOException {
-        arrived.stream().map(FetchedPart::slab).filter(Objects::nonNull).forEach(Slab::close);
+        arrived.stream()
+                .map(FetchedPartition::slab)
+                .filter(Objects::nonNull)
+                .forEach(HostSlab::close);
         arrived.clear();
         brokers.close();
     }

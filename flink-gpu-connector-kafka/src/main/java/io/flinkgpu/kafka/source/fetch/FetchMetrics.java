@@ -57,7 +57,7 @@ final class FetchMetrics {
         handovers.inc();
     }
 
-    void update(Collection<Cursor> cursors, int onConsumer) {
+    void update(Collection<PartitionCursor> cursors, int onConsumer) {
         LongSummaryStatistics lags =
                 cursors.stream().flatMapToLong(cursor -> cursor.lag().stream()).summaryStatistics();
         partitionsOnConsumer.set(onConsumer);

@@ -83,8 +83,8 @@ record RecordBatchHeader(ByteBuffer bytes, int start) {
         return baseOffset() + bytes.getInt(start + LAST_OFFSET_DELTA);
     }
 
-    Cursor.Position positionAfter() {
-        return Cursor.Position.of(lastOffset() + 1, leaderEpoch());
+    PartitionCursor.Position positionAfter() {
+        return PartitionCursor.Position.of(lastOffset() + 1, leaderEpoch());
     }
 
     int leaderEpoch() {

@@ -1,7 +1,7 @@
 package io.flinkgpu.kafka.source.fetch;
 
-import io.flinkgpu.formats.message.Records;
-import io.flinkgpu.formats.message.Slab;
+import io.flinkgpu.formats.message.FetchedRecords;
+import io.flinkgpu.formats.message.HostSlab;
 import java.nio.ByteBuffer;
 import java.util.zip.CRC32C;
 import org.apache.kafka.common.InvalidRecordException;
@@ -24,10 +24,10 @@ final class RecordWalker {
 
     private final boolean checksCrcs;
     private final CRC32C checksum = new CRC32C();
-    private final Inflater hostInflater = new Inflater();
+    private final HostInflater hostInflater = new HostInflater();
     private final DeviceInflater deviceInflater;
-    private final Varints in = new Varints();
-    private final Records records = new Records();
+    private final VarintReader in = new VarintReader();
+    private final FetchedRecords records = new FetchedRecords();
     private long recordsFound;
     private long bytesFound;
     private long bytesFoundOnDevice;
@@ -80,10 +80,10 @@ final class RecordWalker {
      */
     void walk(
             ByteBuffer batches,
-            @Nullable Slab slab,
+            @Nullable HostSlab slab,
             AbortedTransactions aborted,
-            Cursor cursor,
-            RecordSink handler)
+            PartitionCursor cursor,
+            RecordsHandler handler)
             throws InterruptedException {
         try {
             for (RecordBatchHeader batch = RecordBatchHeader.at(batches, 0);
@@ -95,7 +95,7 @@ final class RecordWalker {
                 if (deviceInflater.needsLaunchFor(batch)) {
                     flush(cursor, handler);
                 }
-                InflatedBatches.Place inflated = deviceInflater.placeOf(batch);
+                InflatedRecordBatches.Place inflated = deviceInflater.placeOf(batch);
                 Location next =
                         inflated != null
                                 ? Location.DEVICE
@@ -103,12 +103,12 @@ final class RecordWalker {
                                         ? Location.RESPONSE
                                         : Location.HOST_INFLATER;
                 if (next != location
-                        || records.count() >= RecordSink.ENOUGH
-                        || hostInflater.hasEnough()) {
+                        || records.count() >= RecordsHandler.RECORDS_PER_CALL
+                        || hostInflater.shouldFlush()) {
                     flush(cursor, handler);
                     location = next;
                 }
-                boolean isAborted = aborted.include(batch);
+                boolean isAborted = aborted.isAborted(batch);
                 if (batch.isControl()) {
                     readMarker(batch, slab, aborted);
                 } else if (!isAborted && inflated != null) {
@@ -127,7 +127,7 @@ final class RecordWalker {
         flush(cursor, handler);
     }
 
-    private void flush(Cursor cursor, RecordSink handler) throws InterruptedException {
+    private void flush(PartitionCursor cursor, RecordsHandler handler) throws InterruptedException {
         if (records.count() > 0) {
             recordsFound += records.count();
             handler.accept(cursor.partition(), records);
@@ -137,7 +137,7 @@ final class RecordWalker {
     }
 
     private void readMarker(
-            RecordBatchHeader batch, @Nullable Slab slab, AbortedTransactions aborted) {
+            RecordBatchHeader batch, @Nullable HostSlab slab, AbortedTransactions aborted) {
         int first = records.count();
         addRecords(batch, slab, Long.MIN_VALUE, Long.MAX_VALUE);
         try {
@@ -157,16 +157,20 @@ final class RecordWalker {
         }
     }
 
-    private void read(RecordBatchHeader batch, @Nullable Slab slab, Cursor cursor) {
-        bytesFound += addRecords(batch, slab, cursor.position().offset(), cursor.stop());
+    private void read(RecordBatchHeader batch, @Nullable HostSlab slab, PartitionCursor cursor) {
+        bytesFound += addRecords(batch, slab, cursor.position().offset(), cursor.stoppingOffset());
     }
 
-    private void readInflated(InflatedBatches.Place place, Cursor cursor) {
-        records.lieIn(deviceInflater.current().slab());
+    private void readInflated(InflatedRecordBatches.Place place, PartitionCursor cursor) {
+        records.setBuffer(deviceInflater.current().slab());
         int bytes =
                 deviceInflater
                         .current()
-                        .addRecords(place, cursor.position().offset(), cursor.stop(), records);
+                        .addRecords(
+                                place,
+                                cursor.position().offset(),
+                                cursor.stoppingOffset(),
+                                records);
         bytesFound += bytes;
         bytesFoundOnDevice += bytes;
     }
@@ -175,20 +179,20 @@ final class RecordWalker {
      * Adds those records of a record batch whose offsets lie from {@code from} up to {@code to},
      * and returns their size in bytes. If any record is damaged, it adds none and throws.
      */
-    private int addRecords(RecordBatchHeader batch, @Nullable Slab slab, long from, long to) {
+    private int addRecords(RecordBatchHeader batch, @Nullable HostSlab slab, long from, long to) {
         if (batch.recordCount() < 0 || batch.recordCount() > MAX_RECORDS) {
             throw new InvalidRecordException(
                     "a record batch has " + batch.recordCount() + " records");
         }
         int end = batch.end();
         if (batch.compressionId() == CompressionType.NONE.id) {
-            records.lieIn(batch.bytes(), slab);
+            records.setBuffer(batch.bytes(), slab);
             in.start(batch.bytes(), batch.start() + RecordBatchHeader.BYTES, end);
         } else {
             int start = hostInflater.size();
             hostInflater.inflate(batch);
             end = hostInflater.size();
-            records.lieIn(hostInflater.bytes(), null);
+            records.setBuffer(hostInflater.bytes(), null);
             in.start(hostInflater.bytes(), start, end);
         }
         int before = records.count();

@@ -2,7 +2,7 @@ package io.flinkgpu.kafka.source.fetch;
 
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.memory.HostBuffer;
-import io.flinkgpu.formats.message.Slab;
+import io.flinkgpu.formats.message.HostSlab;
 import java.nio.ByteBuffer;
 import java.util.IdentityHashMap;
 import org.apache.kafka.common.memory.MemoryPool;
@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The {@link MemoryPool} through which Kafka's network code receives large responses into {@link
- * Slab}s of pinned memory. Only one thread at a time uses it.
+ * HostSlab}s of pinned memory. Only one thread at a time uses it.
  */
 final class SlabPool implements MemoryPool {
     /**
@@ -20,7 +20,7 @@ final class SlabPool implements MemoryPool {
     private static final int MIN_BYTES = 64 << 10;
 
     private final Engine engine;
-    private final IdentityHashMap<ByteBuffer, Slab> lent = new IdentityHashMap<>();
+    private final IdentityHashMap<ByteBuffer, HostSlab> lent = new IdentityHashMap<>();
 
     SlabPool(Engine engine) {
         this.engine = engine;
@@ -33,13 +33,13 @@ final class SlabPool implements MemoryPool {
         }
         HostBuffer memory = engine.memory().allocateHost(bytes);
         ByteBuffer view = memory.bytes().slice();
-        lent.put(view, new Slab(memory));
+        lent.put(view, new HostSlab(memory));
         return view;
     }
 
     @Override
     public void release(ByteBuffer buffer) {
-        Slab slab = lent.remove(buffer);
+        HostSlab slab = lent.remove(buffer);
         if (slab != null) {
             slab.close();
         }
@@ -49,11 +49,11 @@ final class SlabPool implements MemoryPool {
      * Returns a new reference to the slab that holds a part of a response, which the caller must
      * close. Returns null if the part is empty or on the heap.
      */
-    @Nullable Slab retainSlabOf(ByteBuffer part) {
+    @Nullable HostSlab retainSlabOf(ByteBuffer part) {
         if (!part.isDirect() || !part.hasRemaining()) {
             return null;
         }
-        long address = Slab.addressOf(part);
+        long address = HostSlab.addressOf(part);
         return lent.values().stream()
                 .filter(slab -> slab.contains(address))
                 .findAny()

@@ -12,7 +12,7 @@ import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.formats.decode.BadMessageException;
-import io.flinkgpu.formats.decode.Decoded;
+import io.flinkgpu.formats.decode.DecodedRows;
 import io.flinkgpu.formats.decode.MessageDecoder;
 import io.flinkgpu.formats.message.Messages;
 import io.flinkgpu.formats.spi.RetryLaterException;
@@ -39,8 +39,8 @@ import org.apache.kafka.common.TopicPartition;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Decodes a {@link Batch} to tables of the event time and the columns that the job reads, and
- * counts in metrics how the messages were decoded.
+ * Decodes a {@link MessageBatch} to tables of the event time and the columns that the job reads,
+ * and counts in metrics how the messages were decoded.
  *
  * <p>The {@link TableReader} has one, and calls it on the task thread. It closes each table that it
  * makes, once the output has returned.
@@ -54,7 +54,7 @@ final class BatchDecoder {
      *     Long.MIN_VALUE} if all its times are NULL
      * @param setAside a row for each undecodable message, for the side output
      */
-    record Rows(
+    record DecodedTable(
             GpuTable table,
             int lastMessage,
             Map<TopicPartition, Long> latestTimes,
@@ -68,7 +68,7 @@ final class BatchDecoder {
 
     private final Engine engine;
     private final BatchLimits limits;
-    private final ReadColumns columns;
+    private final ColumnAssembler columns;
     private final MessageDecoder valueDecoder;
     private final @Nullable MessageDecoder keyDecoder;
     private final @Nullable Expr time;
@@ -87,7 +87,7 @@ final class BatchDecoder {
             Engine engine,
             BatchLimits limits,
             KafkaTableSource.Settings settings,
-            ReadColumns columns,
+            ColumnAssembler columns,
             @Nullable Expr time,
             SourceReaderMetricGroup metrics) {
         this.engine = engine;
@@ -96,7 +96,7 @@ final class BatchDecoder {
         this.time = time;
         MessageLayout layout = settings.layout();
         Set<MessageDecoder.Mode> modes = EnumSet.noneOf(MessageDecoder.Mode.class);
-        if (settings.setsAside()) {
+        if (settings.emitsUndecodable()) {
             modes.add(MessageDecoder.Mode.SETS_ASIDE);
         }
         MessageLayout.Part key = layout.key();
@@ -129,7 +129,7 @@ final class BatchDecoder {
     }
 
     /** Tells the formats that a new batch begins, and returns the batch's new owner. */
-    PendingBatch begin(Batch batch) {
+    PendingBatch begin(MessageBatch batch) {
         valueDecoder.reader().beginBatch();
         if (keyDecoder != null) {
             keyDecoder.reader().beginBatch();
@@ -145,17 +145,17 @@ final class BatchDecoder {
      * @throws RetryLaterException if the format cannot decode the part yet. Nothing has then been
      *     emitted or counted
      */
-    void decodeNext(PendingBatch pending, Consumer<Rows> output) throws IOException {
-        Batch batch = pending.batch;
+    void decodeNext(PendingBatch pending, Consumer<DecodedTable> output) throws IOException {
+        MessageBatch batch = pending.batch;
         int first = pending.from();
-        Rows rows;
+        DecodedTable rows;
         try (Scope scope = new Scope()) {
-            Decoded keys =
+            DecodedRows keys =
                     keyDecoder == null
                             ? null
                             : scope.own(decode(keyDecoder, batch, first, pending.to(), null));
             int to = keys == null ? pending.to() : first + keys.messages();
-            Decoded values =
+            DecodedRows values =
                     scope.own(
                             decode(
                                     valueDecoder,
@@ -181,12 +181,16 @@ final class BatchDecoder {
      * Emits each table that fills up while a single message gives more rows than one table holds.
      */
     private final class Overflow implements MessageDecoder.Overflow {
-        private final Batch batch;
+        private final MessageBatch batch;
         private final int first;
-        private final @Nullable Decoded keys;
-        private final Consumer<Rows> output;
+        private final @Nullable DecodedRows keys;
+        private final Consumer<DecodedTable> output;
 
-        Overflow(Batch batch, int first, @Nullable Decoded keys, Consumer<Rows> output) {
+        Overflow(
+                MessageBatch batch,
+                int first,
+                @Nullable DecodedRows keys,
+                Consumer<DecodedTable> output) {
             this.batch = batch;
             this.first = first;
             this.keys = keys;
@@ -206,24 +210,24 @@ final class BatchDecoder {
         }
 
         @Override
-        public void emit(Decoded full) {
-            try (Rows rows = assemble(batch, first, keys, full, List.of())) {
+        public void emit(DecodedRows full) {
+            try (DecodedTable rows = assemble(batch, first, keys, full, List.of())) {
                 output.accept(rows);
             }
         }
     }
 
     /** Adds keys, metadata and event times to the values of the messages from {@code first} on. */
-    private Rows assemble(
-            Batch batch,
+    private DecodedTable assemble(
+            MessageBatch batch,
             int first,
-            @Nullable Decoded keys,
-            Decoded values,
+            @Nullable DecodedRows keys,
+            DecodedRows values,
             List<RowData> setAside) {
         try (Scope scope = new Scope()) {
-            ReadColumns.Pairs pairs = ReadColumns.Pairs.of(values, keys);
+            ColumnAssembler.RowMapping pairs = ColumnAssembler.RowMapping.of(values, keys);
             GpuTable table =
-                    scope.own(columns.join(engine, values, keys, batch.metadata, first, pairs));
+                    scope.own(columns.assemble(engine, values, keys, batch.metadata, first, pairs));
             GpuTable times =
                     time == null
                             ? kafkaTimestamps(batch, first, pairs)
@@ -235,7 +239,7 @@ final class BatchDecoder {
                                                             time, System.currentTimeMillis()))));
             Map<TopicPartition, Long> latest =
                     latestTimes(batch, first, pairs, times.lend(scope).column(0));
-            return new Rows(
+            return new DecodedTable(
                     engine.zip(List.of(times, table)),
                     first + values.messages() - 1,
                     latest,
@@ -243,8 +247,12 @@ final class BatchDecoder {
         }
     }
 
-    private Decoded decode(
-            MessageDecoder decoder, Batch batch, int from, int to, @Nullable Overflow overflow)
+    private DecodedRows decode(
+            MessageDecoder decoder,
+            MessageBatch batch,
+            int from,
+            int to,
+            @Nullable Overflow overflow)
             throws IOException {
         boolean isKey = decoder == keyDecoder;
         Messages part = isKey ? requireNonNull(batch.keys) : batch.values;
@@ -263,7 +271,7 @@ final class BatchDecoder {
                             batch.offset(from + e.index()),
                             e.getMessage(),
                             decoder.reader()
-                                    .leniencyOption()
+                                    .ignoreErrorsOption()
                                     .map(
                                             option ->
                                                     "\nTo go on past such messages, set "
@@ -279,7 +287,7 @@ final class BatchDecoder {
      * Returns a row for the side output for each message whose key or value was rejected, in order.
      */
     private static List<RowData> setAside(
-            Batch batch, int first, @Nullable Decoded keys, Decoded values) {
+            MessageBatch batch, int first, @Nullable DecodedRows keys, DecodedRows values) {
         NavigableMap<Integer, String> causes = new TreeMap<>();
         for (BadMessageException bad : values.outcomes().refused()) {
             causes.put(first + bad.index(), String.valueOf(bad.getMessage()));
@@ -308,26 +316,27 @@ final class BatchDecoder {
         return rows;
     }
 
-    private void count(int count, List<Decoded> parts) {
-        int byFlink = countMessages(count, parts, Decoded.Outcomes::onCpu);
+    private void count(int count, List<DecodedRows> parts) {
+        int byFlink = countMessages(count, parts, DecodedRows.Outcomes::onCpu);
         messages.inc(count);
         onGpu.inc(count - byFlink);
         onCpu.inc(byFlink);
-        malformed.inc(countMessages(count, parts, Decoded.Outcomes::malformed));
-        skipped.inc(countMessages(count, parts, Decoded.Outcomes::skipped));
+        malformed.inc(countMessages(count, parts, DecodedRows.Outcomes::malformed));
+        skipped.inc(countMessages(count, parts, DecodedRows.Outcomes::skipped));
     }
 
     /**
      * Returns how many of the first {@code count} messages have the outcome in their key or value.
      */
     private static int countMessages(
-            int count, List<Decoded> parts, Function<Decoded.Outcomes, BitSet> outcome) {
+            int count, List<DecodedRows> parts, Function<DecodedRows.Outcomes, BitSet> outcome) {
         BitSet either = new BitSet();
         parts.forEach(part -> either.or(outcome.apply(part.outcomes())));
         return either.get(0, count).cardinality();
     }
 
-    private static HostTable kafkaTimestamps(Batch batch, int first, ReadColumns.Pairs pairs) {
+    private static HostTable kafkaTimestamps(
+            MessageBatch batch, int first, ColumnAssembler.RowMapping pairs) {
         long[] timestamps = new long[pairs.count()];
         for (int row = 0; row < timestamps.length; row++) {
             timestamps[row] = batch.timestamp(first + pairs.message(row));
@@ -336,7 +345,7 @@ final class BatchDecoder {
     }
 
     private static Map<TopicPartition, Long> latestTimes(
-            Batch batch, int first, ReadColumns.Pairs pairs, HostColumn times) {
+            MessageBatch batch, int first, ColumnAssembler.RowMapping pairs, HostColumn times) {
         Map<TopicPartition, Long> latestTimes = new HashMap<>();
         for (int run = 0, row = 0; run < batch.runs.size(); run++) {
             int firstRow = row;

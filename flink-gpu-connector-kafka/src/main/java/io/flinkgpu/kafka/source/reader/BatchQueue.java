@@ -5,7 +5,7 @@ import static java.util.Objects.requireNonNullElse;
 import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.resource.Resource;
-import io.flinkgpu.formats.message.Records;
+import io.flinkgpu.formats.message.FetchedRecords;
 import java.io.IOException;
 import java.util.Map;
 import java.util.Optional;
@@ -27,10 +27,10 @@ import org.jspecify.annotations.Nullable;
  */
 final class BatchQueue implements Resource {
     private final BatchLimits limits;
-    private final IntFunction<Batch> newBatch;
+    private final IntFunction<MessageBatch> newBatch;
 
-    private @Nullable Batch full;
-    private Batch open;
+    private @Nullable MessageBatch full;
+    private MessageBatch open;
     private @Nullable Throwable failure;
     private boolean closed;
 
@@ -45,7 +45,7 @@ final class BatchQueue implements Resource {
      *
      * @param newBatch makes a batch, given the expected number of messages
      */
-    BatchQueue(BatchLimits limits, IntFunction<Batch> newBatch) {
+    BatchQueue(BatchLimits limits, IntFunction<MessageBatch> newBatch) {
         this.limits = limits;
         this.newBatch = newBatch;
         this.open = newBatch.apply(0);
@@ -55,7 +55,7 @@ final class BatchQueue implements Resource {
      * Adds records from index {@code from} on until the open batch is full, and then waits until a
      * new batch can be opened. Returns the index of the first record that was not added.
      */
-    synchronized int add(TopicPartition partition, Records records, int from)
+    synchronized int add(TopicPartition partition, FetchedRecords records, int from)
             throws InterruptedException {
         if (closed) {
             return records.count();
@@ -73,7 +73,7 @@ final class BatchQueue implements Resource {
         }
         if (next < records.count()) {
             // The task thread may take both batches before the fetcher thread runs again.
-            Batch filled = open;
+            MessageBatch filled = open;
             try (Resource stage = Stage.WAIT.enter()) {
                 while (full != null && open == filled && !closed) {
                     wait();
@@ -86,8 +86,8 @@ final class BatchQueue implements Resource {
         return next;
     }
 
-    private Batch replaceOpen() {
-        Batch batch = open;
+    private MessageBatch replaceOpen() {
+        MessageBatch batch = open;
         open = newBatch.apply(Math.min(limits.maxRows(), batch.count() + batch.count() / 8));
         return batch;
     }
@@ -109,8 +109,8 @@ final class BatchQueue implements Resource {
     }
 
     /** Notes that the partition's split ends after the messages added so far. */
-    synchronized void finish(TopicPartition partition) {
-        open.finished.add(KafkaPartitionSplit.toSplitId(partition));
+    synchronized void finishSplit(TopicPartition partition) {
+        open.finishedSplits.add(KafkaPartitionSplit.toSplitId(partition));
         open.due.complete(null);
     }
 
@@ -119,10 +119,10 @@ final class BatchQueue implements Resource {
      * {@code stepNanos}, the batch is due even without messages, so that the reader checks for
      * idleness.
      */
-    synchronized void listened(Map<TopicPartition, Long> nanos, long stepNanos) {
+    synchronized void addListeningTime(Map<TopicPartition, Long> nanos, long stepNanos) {
         nanos.forEach(
                 (partition, added) -> {
-                    if (open.listened.merge(partition, added, Long::sum) >= stepNanos) {
+                    if (open.listeningNanos.merge(partition, added, Long::sum) >= stepNanos) {
                         open.due.complete(null);
                     }
                 });
@@ -144,14 +144,14 @@ final class BatchQueue implements Resource {
     }
 
     /** Returns the next batch if it is due. It may have no messages. The caller must close it. */
-    synchronized Optional<Batch> poll() throws IOException {
+    synchronized Optional<MessageBatch> poll() throws IOException {
         if (failure != null) {
             throw new IOException("Reading from Kafka failed: " + failure.getMessage(), failure);
         }
         if (!available().isDone()) {
             return Optional.empty();
         }
-        Batch batch = full != null ? full : replaceOpen();
+        MessageBatch batch = full != null ? full : replaceOpen();
         full = null;
         notifyAll();
         return Optional.of(batch);

@@ -4,8 +4,8 @@ import io.flinkgpu.core.internals.ConnectorMembers;
 import io.flinkgpu.core.profile.Stage;
 import io.flinkgpu.core.profile.StageClock;
 import io.flinkgpu.core.resource.Resource;
-import io.flinkgpu.formats.message.Records;
-import io.flinkgpu.kafka.source.fetch.Partitions;
+import io.flinkgpu.formats.message.FetchedRecords;
+import io.flinkgpu.kafka.source.fetch.PartitionPoller;
 import java.io.IOException;
 import java.time.Duration;
 import java.util.ArrayDeque;
@@ -25,12 +25,12 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The fetcher thread of a subtask, which polls Kafka and fills the {@link BatchQueue}. It reads the
- * records through {@link Partitions}, and uses the stock split reader only to find where splits
- * start and stop, and to commit offsets.
+ * records through {@link PartitionPoller}, and uses the stock split reader only to find where
+ * splits start and stop, and to commit offsets.
  *
  * <p>The {@link TableReader} starts and closes it, and submits work from the task thread. No
  * submitting method waits for Kafka. The fetcher thread closes the split reader and the {@link
- * Partitions} when it ends, and reports a failure through the queue.
+ * PartitionPoller} when it ends, and reports a failure through the queue.
  */
 final class Fetcher implements AutoCloseable {
     private static final Duration CLOSE_TIMEOUT = Duration.ofSeconds(30);
@@ -40,7 +40,7 @@ final class Fetcher implements AutoCloseable {
 
     // Only the fetcher thread uses these.
     private final KafkaPartitionSplitReader reader;
-    private final Partitions partitions;
+    private final PartitionPoller partitions;
     private final ReaderMetrics metrics;
     private final StageClock stages;
     private final @Nullable ListeningTime listening;
@@ -57,7 +57,7 @@ final class Fetcher implements AutoCloseable {
      */
     Fetcher(
             KafkaPartitionSplitReader reader,
-            Partitions partitions,
+            PartitionPoller partitions,
             ReaderMetrics metrics,
             StageClock stages,
             BatchQueue queue,
@@ -92,7 +92,7 @@ final class Fetcher implements AutoCloseable {
                         stops.get(partition) instanceof Long stop ? stop : Long.MAX_VALUE);
             } else {
                 // The split reader has found it empty.
-                queue.finish(partition);
+                queue.finishSplit(partition);
             }
         }
     }
@@ -121,7 +121,7 @@ final class Fetcher implements AutoCloseable {
     }
 
     private void run() {
-        stages.lead();
+        stages.makeThreadDefault();
         try (reader;
                 partitions) {
             for (Optional<ThrowingRunnable<Exception>> step = nextStep();
@@ -166,11 +166,12 @@ final class Fetcher implements AutoCloseable {
         List<TopicPartition> finished = partitions.removeFinished();
         // The consumer may count a partition's last bytes only as it gives the partition up.
         metrics.updateNumBytesInCounter();
-        finished.forEach(queue::finish);
+        finished.forEach(queue::finishSplit);
         reportListeningTime(networkNanos);
     }
 
-    private void enqueue(TopicPartition partition, Records records) throws InterruptedException {
+    private void enqueue(TopicPartition partition, FetchedRecords records)
+            throws InterruptedException {
         metrics.recordCurrentOffset(partition, records.offset(records.count() - 1));
         try (Resource stage = Stage.READ.enter()) {
             for (int next = 0; next < records.count(); ) {
@@ -184,7 +185,7 @@ final class Fetcher implements AutoCloseable {
 
     private void reportListeningTime(long networkNanos) {
         if (listening != null) {
-            queue.listened(
+            queue.addListeningTime(
                     listening.sinceLast(networkNanos, partitions.cursors()), listening.stepNanos());
         }
     }

@@ -4,8 +4,8 @@ import static java.nio.charset.StandardCharsets.UTF_8;
 import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.table.ColumnBuilder;
-import io.flinkgpu.formats.message.Records;
-import io.flinkgpu.kafka.source.fetch.Varints;
+import io.flinkgpu.formats.message.FetchedRecords;
+import io.flinkgpu.kafka.source.fetch.VarintReader;
 import java.nio.ByteBuffer;
 import java.util.HashMap;
 import java.util.Map;
@@ -18,10 +18,10 @@ final class HeaderCopier {
     /** With more headers a hash map is used, since the search for a repeated key is quadratic. */
     private static final int MAX_PLAIN_HEADERS = 32;
 
-    private final Varints in = new Varints();
+    private final VarintReader in = new VarintReader();
     private final int[] hashes = new int[MAX_PLAIN_HEADERS];
 
-    void append(Records records, int record, ColumnBuilder map) {
+    void append(FetchedRecords records, int record, ColumnBuilder map) {
         ByteBuffer bytes = records.bytes();
         if (!canCopyAsBytes(bytes, begin(records, record))) {
             map.append(toMap(bytes, begin(records, record)));
@@ -36,14 +36,14 @@ final class HeaderCopier {
         map.endRow();
     }
 
-    int count(Records records, int record) {
+    int count(FetchedRecords records, int record) {
         return begin(records, record);
     }
 
     /**
      * Positions the varint reader at a record's first header, and returns the number of headers.
      */
-    private int begin(Records records, int record) {
+    private int begin(FetchedRecords records, int record) {
         int start = records.headersStart(record);
         in.start(records.bytes(), start, start + records.headersLength(record));
         return in.readInt();

@@ -1,6 +1,6 @@
 package io.flinkgpu.kafka.source.reader;
 
-import io.flinkgpu.kafka.source.fetch.Cursor;
+import io.flinkgpu.kafka.source.fetch.PartitionCursor;
 import java.time.Duration;
 import java.util.Collection;
 import java.util.Map;
@@ -13,7 +13,7 @@ import org.apache.kafka.common.TopicPartition;
  * partition would have reached the fetcher, which is the time spent waiting for it on the network.
  * Unlike wall-clock time, it does not make a partition seem idle while back pressure or another
  * partition's backlog keeps its records away. No time counts while the partition is paused or
- * {@link Cursor#isStalled stalled}.
+ * {@link PartitionCursor#isStalled stalled}.
  *
  * <p>Polls hardly wait while other partitions have a backlog. For a partition without lag, the time
  * between the waits therefore counts too. The lag is only as recent as the last fetch, so each call
@@ -42,7 +42,7 @@ final class ListeningTime {
      *
      * @param networkNanos how long the fetcher has waited on the network since the last call
      */
-    Map<TopicPartition, Long> sinceLast(long networkNanos, Collection<Cursor> cursors) {
+    Map<TopicPartition, Long> sinceLast(long networkNanos, Collection<PartitionCursor> cursors) {
         long now = System.nanoTime();
         long withoutLagNanos = Math.min(networkNanos + stepNanos, now - last);
         last = now;
@@ -50,7 +50,10 @@ final class ListeningTime {
                 .filter(cursor -> !cursor.isPaused() && !cursor.isStalled())
                 .collect(
                         Collectors.toMap(
-                                Cursor::partition,
-                                cursor -> cursor.lag().orElse(1) <= 0 ? withoutLagNanos : networkNanos));
+                                PartitionCursor::partition,
+                                cursor ->
+                                        cursor.lag().orElse(1) <= 0
+                                                ? withoutLagNanos
+                                                : networkNanos));
     }
 }

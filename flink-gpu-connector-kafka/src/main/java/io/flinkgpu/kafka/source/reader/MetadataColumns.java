@@ -5,8 +5,8 @@ import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.table.ColumnBuilder;
 import io.flinkgpu.core.table.HostTable;
-import io.flinkgpu.formats.message.Records;
-import io.flinkgpu.kafka.source.Metadata;
+import io.flinkgpu.formats.message.FetchedRecords;
+import io.flinkgpu.kafka.source.MetadataKind;
 import java.nio.ByteBuffer;
 import java.util.HashMap;
 import java.util.List;
@@ -33,34 +33,34 @@ final class MetadataColumns {
         }
     }
 
-    private final List<Metadata> kinds;
+    private final List<MetadataKind> kinds;
     private final List<ColumnBuilder> columns;
     private final HeaderCopier headers = new HeaderCopier();
     private @Nullable HostTable built;
 
-    MetadataColumns(List<Metadata> kinds, List<LogicalType> types) {
+    MetadataColumns(List<MetadataKind> kinds, List<LogicalType> types) {
         this.kinds = kinds;
         this.columns = types.stream().map(ColumnBuilder::new).toList();
     }
 
     boolean hasHeaders() {
-        return kinds.contains(Metadata.HEADERS);
+        return kinds.contains(MetadataKind.HEADERS);
     }
 
     /** Returns about how many bytes each record of a partition adds, apart from its headers. */
     int bytesPerRecord(TopicPartition partition) {
         return FIXED_BYTES * kinds.size()
-                + (kinds.contains(Metadata.TOPIC) ? partition.topic().length() : 0);
+                + (kinds.contains(MetadataKind.TOPIC) ? partition.topic().length() : 0);
     }
 
     /**
      * Returns the size of a record's headers as a MAP, with an offset for each key and each value.
      */
-    int bytesOfHeaders(Records records, int record) {
+    int bytesOfHeaders(FetchedRecords records, int record) {
         return records.headersLength(record) + 2 * Integer.BYTES * headers.count(records, record);
     }
 
-    void add(TopicPartition partition, Records records, int from, int to) {
+    void add(TopicPartition partition, FetchedRecords records, int from, int to) {
         for (int index = 0; index < kinds.size(); index++) {
             IntConsumer append = appender(kinds.get(index), columns.get(index), partition, records);
             for (int record = from; record < to; record++) {
@@ -70,7 +70,10 @@ final class MetadataColumns {
     }
 
     private IntConsumer appender(
-            Metadata kind, ColumnBuilder column, TopicPartition partition, Records records) {
+            MetadataKind kind,
+            ColumnBuilder column,
+            TopicPartition partition,
+            FetchedRecords records) {
         return switch (kind) {
             case TOPIC -> {
                 ByteBuffer topic = UTF_8.encode(partition.topic());

@@ -19,13 +19,13 @@ final class PendingBatch implements Resource {
      */
     private static final int GROWTH = 4;
 
-    final Batch batch;
+    final MessageBatch batch;
 
     private int next;
     private long nextCount = Integer.MAX_VALUE;
     private CompletableFuture<Void> due = CompletableFuture.completedFuture(null);
 
-    PendingBatch(Batch batch) {
+    PendingBatch(MessageBatch batch) {
         this.batch = batch;
     }
 

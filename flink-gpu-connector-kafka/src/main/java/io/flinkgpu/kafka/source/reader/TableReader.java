@@ -8,7 +8,7 @@ import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.runtime.BatchSizer;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.formats.spi.RetryLaterException;
-import io.flinkgpu.kafka.source.Undecodables;
+import io.flinkgpu.kafka.source.UndecodableSplitter;
 import io.flinkgpu.operators.plan.SourcePlan;
 import io.flinkgpu.operators.runtime.RowCountMetrics;
 import java.io.IOException;
@@ -37,9 +37,9 @@ import org.jspecify.annotations.Nullable;
  * checkpoint covers exactly the rows that have been emitted. Messages that still wait here or in
  * the queue are read again after a restore.
  *
- * <p>{@link TableReaders} creates it. Flink calls it on the task thread and closes it, which also
- * closes the queue and the {@link Fetcher}. An emitted table is only lent to the next operator, and
- * is closed when {@code collect} has returned.
+ * <p>{@link TableReaderFactory} creates it. Flink calls it on the task thread and closes it, which
+ * also closes the queue and the {@link Fetcher}. An emitted table is only lent to the next
+ * operator, and is closed when {@code collect} has returned.
  */
 final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
     private final SourcePlan plan;
@@ -51,7 +51,7 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
     private final SplitWatermarks watermarks;
     private final BatchQueue queue;
     private final Fetcher fetcher;
-    private final @Nullable OffsetCommits commits;
+    private final @Nullable OffsetCommitter commits;
     private final Map<String, KafkaPartitionSplitState> splits = new HashMap<>();
 
     /**
@@ -72,7 +72,7 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
             BatchSizer sizer,
             BatchQueue queue,
             Fetcher fetcher,
-            @Nullable OffsetCommits commits) {
+            @Nullable OffsetCommitter commits) {
         this.plan = plan;
         this.task = task;
         this.stages = stages;
@@ -87,7 +87,7 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
 
     @Override
     public void start() {
-        stages.lead(task);
+        stages.makeThreadDefault(task);
         fetcher.start();
         if (plan.idleness() != null) {
             var unused =
@@ -129,7 +129,7 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
 
     private void emitNextPart(PendingBatch parts, ReaderOutput<GpuTable> output)
             throws IOException {
-        Batch batch = parts.batch;
+        MessageBatch batch = parts.batch;
         int from = parts.from();
         Map<TopicPartition, Long> latestTimes = new HashMap<>();
         if (!parts.isDone()) {
@@ -145,8 +145,8 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
         }
         advanceOffsets(batch, from, parts.from());
         // A partition with a row in any part of the batch has not been silent.
-        batch.listened.keySet().removeAll(latestTimes.keySet());
-        watermarks.update(latestTimes, parts.isDone() ? batch.listened : Map.of(), output);
+        batch.listeningNanos.keySet().removeAll(latestTimes.keySet());
+        watermarks.update(latestTimes, parts.isDone() ? batch.listeningNanos : Map.of(), output);
         if (parts.isDone()) {
             pending = null;
             parts.close();
@@ -160,9 +160,10 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
      * @param timestamp only for Flink's metric of the emit lag. Operators read a row's event time
      *     from the table's first column
      */
-    private void emit(BatchDecoder.Rows rows, long timestamp, ReaderOutput<GpuTable> output) {
+    private void emit(
+            BatchDecoder.DecodedTable rows, long timestamp, ReaderOutput<GpuTable> output) {
         if (!rows.setAside().isEmpty()) {
-            GpuTable aside = Undecodables.toTable(rows.setAside());
+            GpuTable aside = UndecodableSplitter.toTable(rows.setAside());
             output.collect(aside, timestamp);
             counts.emitted(aside);
         }
@@ -172,7 +173,7 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
         }
     }
 
-    private void advanceOffsets(Batch batch, int from, int to) {
+    private void advanceOffsets(MessageBatch batch, int from, int to) {
         for (int run = 0; run < batch.runs.size() && batch.runs.get(run).first() < to; run++) {
             int end = Math.min(to, batch.endOf(run));
             if (end > from) {
@@ -182,13 +183,13 @@ final class TableReader implements SourceReader<GpuTable, KafkaPartitionSplit> {
         }
     }
 
-    private void finishSplits(Batch batch, ReaderOutput<GpuTable> output) {
-        for (String id : batch.finished) {
+    private void finishSplits(MessageBatch batch, ReaderOutput<GpuTable> output) {
+        for (String id : batch.finishedSplits) {
             KafkaPartitionSplit split = requireNonNull(splits.remove(id)).toKafkaPartitionSplit();
             watermarks.finish(split.getTopicPartition());
             output.releaseOutputForSplit(id);
             if (commits != null) {
-                commits.note(split);
+                commits.recordPosition(split);
             }
         }
     }

@@ -63,14 +63,14 @@ class FramingTest {
     private static final int MAX_RECORD_BYTES = 400_000;
 
     /** Reads each record batch as a broker would. */
-    private static final class Broker implements BatchProducer {
+    private static final class Broker implements RecordBatchProducer {
         final Map<Integer, List<String>> records = new HashMap<>();
         final CompressionType compression;
-        final Routing routing;
+        final PartitionRouting routing;
         final int batchBytes;
         final long start = System.currentTimeMillis();
 
-        Broker(CompressionType compression, Routing routing, int batchBytes) {
+        Broker(CompressionType compression, PartitionRouting routing, int batchBytes) {
             this.compression = compression;
             this.routing = routing;
             this.batchBytes = batchBytes;
@@ -94,12 +94,12 @@ class FramingTest {
         }
 
         @Override
-        public Routing route(int rows) {
+        public PartitionRouting route(int rows) {
             return routing;
         }
 
         @Override
-        public void send(FramedBatch batch) {
+        public void send(FramedRecordBatch batch) {
             assertThat(batch.isCompressed()).isEqualTo(compression != CompressionType.NONE);
             int size = DefaultRecordBatch.RECORD_BATCH_OVERHEAD + batch.sizeInBytes();
             ByteBuffer bytes =
@@ -263,7 +263,7 @@ class FramingTest {
             Broker broker =
                     new Broker(
                             compression,
-                            Routing.byKey(partitions),
+                            PartitionRouting.byKey(partitions),
                             data.pick(List.of(100, 5000, 100_000)));
             List<GenericRowData> rows =
                     Stream.generate(() -> row(data))
@@ -271,7 +271,7 @@ class FramingTest {
                             .toList();
             AtomicInteger produced = new AtomicInteger();
 
-            new DirectProduce(
+            new DirectProduceWriter(
                             TestEngine.get(),
                             DEVICE,
                             LAYOUT,
@@ -288,7 +288,7 @@ class FramingTest {
                 byte[] bytes = serialize(key, row);
                 int partition =
                         bytes == null
-                                ? FramedBatch.ANY_PARTITION
+                                ? FramedRecordBatch.ANY_PARTITION
                                 : BuiltInPartitioner.partitionForKey(bytes, partitions);
                 expected.computeIfAbsent(partition, none -> new ArrayList<>())
                         .add(expected(row, bytes, value));
@@ -319,10 +319,10 @@ class FramingTest {
                                         Map.of(
                                                 StringData.fromBytes(new byte[] {-1}),
                                                 new byte[1]))))) {
-            Broker broker = new Broker(CompressionType.LZ4, Routing.ANY, 1000);
+            Broker broker = new Broker(CompressionType.LZ4, PartitionRouting.ANY, 1000);
             AtomicInteger left = new AtomicInteger();
 
-            new DirectProduce(
+            new DirectProduceWriter(
                             TestEngine.get(),
                             DEVICE,
                             LAYOUT,

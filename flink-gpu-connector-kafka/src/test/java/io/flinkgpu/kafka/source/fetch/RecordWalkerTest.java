@@ -121,7 +121,7 @@ class RecordWalkerTest {
             }
 
             ByteBuffer batches = join(List.of(batch(data, 0), resealed(damaged)));
-            Cursor cursor = cursor(0, Long.MAX_VALUE);
+            PartitionCursor cursor = cursor(0, Long.MAX_VALUE);
 
             List<String> found = byWalker(walker, batches, cursor);
             if (found.remove("error")) {

@@ -1,6 +1,6 @@
 package io.flinkgpu.kafka.source.fetch;
 
-import io.flinkgpu.formats.message.Records;
+import io.flinkgpu.formats.message.FetchedRecords;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.HexFormat;
@@ -35,7 +35,7 @@ final class WalkCheck {
         return bytes == null ? "null" : HexFormat.of().formatHex(Utils.toArray(bytes));
     }
 
-    private static String text(Records records, int start, int length) {
+    private static String text(FetchedRecords records, int start, int length) {
         return text(length < 0 ? null : records.bytes().slice(start, length));
     }
 
@@ -75,10 +75,10 @@ final class WalkCheck {
         return found;
     }
 
-    static List<String> byWalker(RecordWalker walker, ByteBuffer batches, Cursor cursor)
+    static List<String> byWalker(RecordWalker walker, ByteBuffer batches, PartitionCursor cursor)
             throws InterruptedException {
         List<String> found = new ArrayList<>();
-        Varints headers = new Varints();
+        VarintReader headers = new VarintReader();
         try {
             walker.walk(
                     batches,
@@ -115,7 +115,7 @@ final class WalkCheck {
         return found;
     }
 
-    static Cursor cursor(long from, long to) {
-        return new Cursor(new TopicPartition("topic", 0), from, to);
+    static PartitionCursor cursor(long from, long to) {
+        return new PartitionCursor(new TopicPartition("topic", 0), from, to);
     }
 }

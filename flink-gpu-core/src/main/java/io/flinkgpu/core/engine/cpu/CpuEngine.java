@@ -5,9 +5,9 @@ import io.flinkgpu.core.engine.Direction;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.EngineFaults;
 import io.flinkgpu.core.engine.EngineMetrics;
-import io.flinkgpu.core.engine.Picks;
+import io.flinkgpu.core.engine.HostRowOrder;
+import io.flinkgpu.core.engine.MultiTableGather;
 import io.flinkgpu.core.engine.Reduction;
-import io.flinkgpu.core.engine.RowOrder;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.kernel.Device;
@@ -85,7 +85,7 @@ public final class CpuEngine implements Engine {
     }
 
     @Override
-    public GpuTable asRows(GpuTable fields) {
+    public GpuTable toRowColumn(GpuTable fields) {
         return load(HostTable.of(view(fields).asColumn()));
     }
 
@@ -111,7 +111,7 @@ public final class CpuEngine implements Engine {
 
     @Override
     public GpuTable gather(List<? extends GpuTable> tables, int[] indexes) {
-        return load(Picks.onHeap(tables, indexes, CpuEngine::view));
+        return load(MultiTableGather.gatherOnHeap(tables, indexes, CpuEngine::view));
     }
 
     @Override
@@ -150,22 +150,22 @@ public final class CpuEngine implements Engine {
             return soFar == null ? next : soFar;
         }
         return switch (reduction) {
-            case SUM -> Scalars.arithmetic(Op.ADD, soFar, next, type);
-            case MIN -> Scalars.compare(Op.LESS, next, soFar) ? next : soFar;
-            case MAX -> Scalars.compare(Op.GREATER, next, soFar) ? next : soFar;
+            case SUM -> CpuOperations.arithmetic(Op.ADD, soFar, next, type);
+            case MIN -> CpuOperations.compare(Op.LESS, next, soFar) ? next : soFar;
+            case MAX -> CpuOperations.compare(Op.GREATER, next, soFar) ? next : soFar;
             case FIRST -> soFar;
             case LAST -> next;
         };
     }
 
     @Override
-    public GpuTable groups(GpuTable table) {
-        return load(RowOrder.groups(view(table)));
+    public GpuTable groupNumbers(GpuTable table) {
+        return load(HostRowOrder.groupNumbers(view(table)));
     }
 
     @Override
     public GpuTable sortOrder(GpuTable table, List<Direction> directions) {
-        return load(RowOrder.of(view(table), directions));
+        return load(HostRowOrder.sortOrder(view(table), directions));
     }
 
     @Override

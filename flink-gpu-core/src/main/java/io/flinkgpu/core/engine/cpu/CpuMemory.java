@@ -83,7 +83,7 @@ final class CpuMemory implements DeviceMemory, EngineMemory, EngineMetrics {
     }
 
     @Override
-    public boolean isExhaustion(Throwable failure) {
+    public boolean isOutOfMemory(Throwable failure) {
         return ExceptionUtils.findThrowable(failure, OutOfMemoryException.class).isPresent();
     }
 

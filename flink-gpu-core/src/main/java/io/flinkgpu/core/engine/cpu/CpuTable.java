@@ -114,8 +114,9 @@ final class CpuTable extends ResidentTable {
                     };
             ByteBuffer validity = add.apply(column.validity());
             ByteBuffer offsets =
-                    layout.hasOffsets() ? add.apply(column.offsets()) : HostColumn.NONE;
-            ByteBuffer data = layout.isNested() ? HostColumn.NONE : add.apply(column.data());
+                    layout.hasOffsets() ? add.apply(column.offsets()) : HostColumn.EMPTY_BUFFER;
+            ByteBuffer data =
+                    layout.isNested() ? HostColumn.EMPTY_BUFFER : add.apply(column.data());
             vector.loadFieldBuffers(new ArrowFieldNode(column.rows(), column.nullCount()), buffers);
             return new HostColumn(
                     column.type(),

@@ -22,8 +22,8 @@ import org.jspecify.annotations.Nullable;
  * Interprets expressions on the host, one row at a time. The cpu engine evaluates all rows with it,
  * and the cudf engine the rows that its expression kernel defers to the host.
  *
- * <p>It handles control flow and NULLs, and leaves the rest to {@link Scalars} and {@link
- * Functions}. An instance serves one table on one thread.
+ * <p>It handles control flow and NULLs, and leaves the rest to {@link CpuOperations} and {@link
+ * CpuFunctions}. An instance serves one table on one thread.
  */
 @Internal
 public final class RowEvaluator {
@@ -130,7 +130,7 @@ public final class RowEvaluator {
                                     "%s The arguments are %.200s.",
                                     call.constant(0, String.class),
                                     values.subList(1, values.size())));
-            case HASH -> Scalars.hash((Long) requireNonNull(values.get(0)), values.get(1));
+            case HASH -> CpuOperations.hash((Long) requireNonNull(values.get(0)), values.get(1));
             default -> values.contains(null) ? null : apply(call, values);
         };
     }
@@ -147,11 +147,11 @@ public final class RowEvaluator {
     private static @Nullable Object apply(Expr.Call call, List<Object> values) {
         try {
             if (call.op().isFunction()) {
-                return new Functions(call, values).apply();
+                return new CpuFunctions(call, values).apply();
             }
             return values.size() == 1
-                    ? Scalars.unary(call.op(), values.get(0), call.type())
-                    : Scalars.binary(call.op(), values.get(0), values.get(1), call.type());
+                    ? CpuOperations.unary(call.op(), values.get(0), call.type())
+                    : CpuOperations.binary(call.op(), values.get(0), values.get(1), call.type());
         } catch (RuntimeException e) {
             throw failure(call, values, e);
         }

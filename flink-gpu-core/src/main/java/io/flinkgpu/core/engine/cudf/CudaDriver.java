@@ -31,7 +31,7 @@ public final class CudaDriver {
     private CudaDriver() {}
 
     /** A description of a GPU. A compute capability of 9.0 is given as 90. */
-    public record Device(String name, long memoryBytes, int computeCapability) {}
+    public record DeviceInfo(String name, long memoryBytes, int computeCapability) {}
 
     /**
      * Returns the reason why this machine has no GPU. Empty if it has one, even one that does not
@@ -59,7 +59,7 @@ public final class CudaDriver {
      * Describes the first GPU that the process sees. Call this only if {@link #whyNoDevice} is
      * empty.
      */
-    public static Device device() {
+    public static DeviceInfo device() {
         check(cuInit(0), "cuInit");
         byte[] name = new byte[256];
         long[] memory = new long[1];
@@ -73,7 +73,7 @@ public final class CudaDriver {
         check(
                 cuDeviceGetAttribute(minor, ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 0),
                 "cuDeviceGetAttribute");
-        return new Device(
+        return new DeviceInfo(
                 new String(name, UTF_8).split("\0", 2)[0], memory[0], 10 * major[0] + minor[0]);
     }
 
@@ -88,7 +88,7 @@ public final class CudaDriver {
 
     private static synchronized boolean bind() {
         if (!bound) {
-            DeviceChoice.settle();
+            DeviceChoice.freezeChoice();
             bound = Natives.bind(CudaDriver.class, LIBRARY);
         }
         return bound;

@@ -50,10 +50,13 @@ public final class CudfCalls {
             throws Exception {
         CudfEngine engine = ((CudfDevice) guarded.device()).engine();
         MemoryGuard guard = engine.memory().guard();
-        Supplier<TableResource> convertArguments = () -> new TableResource(toUserTable(engine, arguments, inputs));
-        try (TableResource input = guard.attempt(convertArguments).orElseGet(() -> guard.require(convertArguments));
+        Supplier<TableResource> convertArguments =
+                () -> new TableResource(toUserTable(engine, arguments, inputs));
+        try (TableResource input =
+                        guard.attempt(convertArguments)
+                                .orElseGet(() -> guard.runExclusivelyOrFail(convertArguments));
                 Scope scope = new Scope()) {
-            Table output = guard.unrepeated(() -> body.apply(input.table()));
+            Table output = guard.runWithoutRetry(() -> body.apply(input.table()));
             checkArgument(output != null, "It returned null.");
             if (output != input.table()) {
                 scope.own(output);
@@ -64,7 +67,8 @@ public final class CudfCalls {
                     output.getNumberOfColumns(),
                     results.getFieldNames());
             Supplier<GpuTable> convertResult = () -> fromUserTable(engine, output, results);
-            return guard.attempt(convertResult, GpuTable::toHost).orElseGet(() -> guard.require(convertResult));
+            return guard.attempt(convertResult, GpuTable::toHost)
+                    .orElseGet(() -> guard.runExclusivelyOrFail(convertResult));
         }
     }
 
@@ -77,7 +81,7 @@ public final class CudfCalls {
                     columns,
                     index ->
                             scope.own(
-                                    types.outward(own.get(index), schema.getTypeAt(index))
+                                    types.toUserColumn(own.get(index), schema.getTypeAt(index))
                                             .copyToColumnVector()));
             return new Table(columns);
         }
@@ -91,7 +95,8 @@ public final class CudfCalls {
             CudfTypes types = new CudfTypes(engine, scope);
             ColumnVector[] columns = new ColumnVector[schema.getFieldCount()];
             for (int index = 0; index < columns.length; index++) {
-                ColumnView column = types.inward(table.getColumn(index), schema.getTypeAt(index));
+                ColumnView column =
+                        types.fromUserColumn(table.getColumn(index), schema.getTypeAt(index));
                 columns[index] =
                         scope.own(
                                 column.hasNonEmptyNulls()

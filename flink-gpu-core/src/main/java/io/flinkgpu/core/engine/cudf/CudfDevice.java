@@ -4,9 +4,9 @@ import ai.rapids.cudf.ColumnVector;
 import ai.rapids.cudf.ColumnView;
 import ai.rapids.cudf.DType;
 import ai.rapids.cudf.DeviceMemoryBuffer;
-import io.flinkgpu.core.kernel.Chunk;
 import io.flinkgpu.core.kernel.Codec;
 import io.flinkgpu.core.kernel.DeviceColumn;
+import io.flinkgpu.core.kernel.DeviceRange;
 import io.flinkgpu.core.kernel.Kernel;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.DeviceBuffer;
@@ -211,7 +211,7 @@ final class CudfDevice implements KernelDevice {
     }
 
     @Override
-    public List<Chunk> compress(Codec codec, List<Chunk> chunks, Scope scope) {
+    public List<DeviceRange> compress(Codec codec, List<DeviceRange> chunks, Scope scope) {
         return compressor(codec).compress(this, stream(), chunks, scope);
     }
 

@@ -16,10 +16,10 @@ import io.flinkgpu.core.engine.Direction;
 import io.flinkgpu.core.engine.Engine;
 import io.flinkgpu.core.engine.EngineFaults;
 import io.flinkgpu.core.engine.EngineMetrics;
-import io.flinkgpu.core.engine.Picks;
+import io.flinkgpu.core.engine.MultiTableGather;
 import io.flinkgpu.core.engine.Reduction;
 import io.flinkgpu.core.engine.fused.FusedEvaluator;
-import io.flinkgpu.core.engine.fused.Gather;
+import io.flinkgpu.core.engine.fused.GatherLaunch;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.kernel.Device;
@@ -50,7 +50,7 @@ import org.apache.flink.table.types.logical.RowType;
 /**
  * The {@link Engine} of {@code gpu.engine: cudf}, which keeps its tables on the GPU. cuDF groups
  * and sorts rows, and moves those with nested columns. The project's own kernels evaluate
- * expressions ({@link FusedEvaluator}) and move rows without nested columns ({@link Gather}).
+ * expressions ({@link FusedEvaluator}) and move rows without nested columns ({@link GatherLaunch}).
  *
  * <p>{@code Engines} starts one instance for the process, which all tasks share and nobody closes.
  * Each calling thread works on its own CUDA stream.
@@ -121,7 +121,7 @@ public final class CudfEngine implements Engine {
             for (List<Integer> path : paths) {
                 columns.add(
                         path.size() == 1
-                                ? input.shared().get(path.get(0))
+                                ? input.sharedColumns().get(path.get(0))
                                 : copyOfField(input, path, scope));
             }
             return new CudfTable(
@@ -148,7 +148,7 @@ public final class CudfEngine implements Engine {
             List<CudfTable.Column> columns = new ArrayList<>();
             List<LogicalType> types = new ArrayList<>();
             for (GpuTable part : parts) {
-                columns.addAll(scope.own(load(part)).shared());
+                columns.addAll(scope.own(load(part)).sharedColumns());
                 types.addAll(part.schema().getChildren());
             }
             return new CudfTable(
@@ -178,7 +178,7 @@ public final class CudfEngine implements Engine {
     }
 
     @Override
-    public GpuTable asRows(GpuTable fields) {
+    public GpuTable toRowColumn(GpuTable fields) {
         try (CudfTable input = load(fields);
                 ColumnVector rows =
                         ColumnVector.makeStruct(input.columns().toArray(ColumnView[]::new))) {
@@ -196,7 +196,7 @@ public final class CudfEngine implements Engine {
         try (Scope scope = new Scope()) {
             CudfTable input = scope.own(load(table));
             CudfTable mask = (CudfTable) scope.own(evaluate(input, List.of(predicate)));
-            if (Gather.takes(table.schema())) {
+            if (GatherLaunch.supports(table.schema())) {
                 int[] kept = Indexes.of(mask.lend(scope).column(0).trueRows());
                 return kept.length == input.rowCount() ? input.retain() : gather(input, kept);
             }
@@ -223,11 +223,11 @@ public final class CudfEngine implements Engine {
 
     @Override
     public GpuTable gather(List<? extends GpuTable> tables, int[] indexes) {
-        if (indexes.length > 0 && Gather.takes(tables.get(0).schema())) {
-            return Gather.run(device, tables, indexes);
+        if (indexes.length > 0 && GatherLaunch.supports(tables.get(0).schema())) {
+            return GatherLaunch.run(device, tables, indexes);
         }
         try (Scope scope = new Scope()) {
-            return Picks.<GpuTable>of(
+            return MultiTableGather.<GpuTable>gatherWith(
                             tables,
                             indexes,
                             (table, rows) ->
@@ -249,8 +249,8 @@ public final class CudfEngine implements Engine {
         } else if (parts.stream().allMatch(HostTable.class::isInstance)) {
             // One copy to the device, instead of one for each part.
             return upload(parts.stream().map(GpuTable::toHost).toList());
-        } else if (filled.size() > 1 && Gather.takes(schema)) {
-            return Gather.run(device, parts, null);
+        } else if (filled.size() > 1 && GatherLaunch.supports(schema)) {
+            return GatherLaunch.run(device, parts, null);
         }
         try (Scope scope = new Scope()) {
             Table[] tables =
@@ -295,7 +295,7 @@ public final class CudfEngine implements Engine {
     }
 
     @Override
-    public GpuTable groups(GpuTable table) {
+    public GpuTable groupNumbers(GpuTable table) {
         RowType schema = RowType.of(Exprs.INT);
         if (table.rowCount() == 0) {
             return empty(schema);

@@ -93,7 +93,7 @@ final class CudfMemory implements DeviceMemory {
     }
 
     private CudfMemory(ReadableConfig config, BooleanSupplier hasMemoryPools) {
-        CudaDriver.Device device = CudaDriver.device();
+        CudaDriver.DeviceInfo device = CudaDriver.device();
         int version = CudaDriver.version().orElse(0);
         checkState(
                 version >= CudaDriver.REQUIRED_VERSION,
@@ -260,7 +260,7 @@ final class CudfMemory implements DeviceMemory {
     }
 
     @Override
-    public boolean isExhaustion(Throwable failure) {
+    public boolean isOutOfMemory(Throwable failure) {
         return (failure instanceof OutOfMemoryError
                         || failure instanceof CudfException
                         || failure instanceof CudaException)

@@ -81,13 +81,13 @@ final class CudfTable extends ResidentTable {
     }
 
     /** Returns the columns for another table to share. This takes no references on them. */
-    List<Column> shared() {
+    List<Column> sharedColumns() {
         checkOpen();
         return columns;
     }
 
     List<ColumnVector> columns() {
-        return shared().stream().map(column -> column.vector).toList();
+        return sharedColumns().stream().map(column -> column.vector).toList();
     }
 
     /** Returns a cuDF table that shares this table's columns, for the caller to close. */
@@ -96,14 +96,14 @@ final class CudfTable extends ResidentTable {
     }
 
     List<DeviceColumn> addresses() {
-        return shared().stream().map(Column::addresses).toList();
+        return sharedColumns().stream().map(Column::addresses).toList();
     }
 
     @Override
     public long heldBytes() {
         Map<Long, Long> allocations = new HashMap<>();
         long own = 0;
-        for (Column column : shared()) {
+        for (Column column : sharedColumns()) {
             allocations.putAll(column.allocations);
             own += column.allocations.isEmpty() ? column.addresses().sizeInBytes() : 0;
         }
@@ -112,7 +112,7 @@ final class CudfTable extends ResidentTable {
 
     @Override
     public int nullCount(int column) {
-        return (int) shared().get(column).vector.getNullCount();
+        return (int) sharedColumns().get(column).vector.getNullCount();
     }
 
     @Override
@@ -128,7 +128,8 @@ final class CudfTable extends ResidentTable {
     @Override
     public HostTable lend(Scope scope) {
         TableImage image = TableImage.of(schema(), rowCount(), addresses());
-        return image.view(Transfers.stage(device, image, addresses(), inOneAllocation, scope));
+        return image.view(
+                Transfers.downloadToHostBuffer(device, image, addresses(), inOneAllocation, scope));
     }
 
     @Override

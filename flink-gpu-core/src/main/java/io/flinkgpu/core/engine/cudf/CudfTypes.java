@@ -55,11 +55,11 @@ final class CudfTypes {
     }
 
     /** Converts one of the engine's columns to the type that users expect. */
-    ColumnView outward(ColumnView column, LogicalType type) {
+    ColumnView toUserColumn(ColumnView column, LogicalType type) {
         if (!differs(type)) {
             return column;
         } else if (Layout.of(type).isNested()) {
-            return withChildren(column, type, this::outward);
+            return withChildren(column, type, this::toUserColumn);
         }
         ColumnView counts = type.is(LogicalTypeRoot.DATE) ? column : narrow(column, type);
         return scope.own(counts.bitCastTo(forUsers(type)));
@@ -87,7 +87,7 @@ final class CudfTypes {
                 Exprs.arithmetic(
                         Op.ADD,
                         TimeExprs.times(Exprs.epochMillis(value), unit.perMilli()),
-                        TimeExprs.over(
+                        TimeExprs.dividedBy(
                                 Exprs.call(Op.NANO_OF_MILLI, Exprs.INT, value), unit.nanos())));
     }
 
@@ -96,7 +96,7 @@ final class CudfTypes {
      *
      * @throws IllegalArgumentException if the column is not of the declared type
      */
-    ColumnView inward(ColumnView column, LogicalType type) {
+    ColumnView fromUserColumn(ColumnView column, LogicalType type) {
         DType given = column.getType();
         DType wanted = forUsers(type);
         boolean decimals = given.isDecimalType() && wanted.isDecimalType();
@@ -113,7 +113,7 @@ final class CudfTypes {
                             type,
                             wanted));
         } else if (Layout.of(type).isNested()) {
-            return withChildren(column, type, this::inward);
+            return withChildren(column, type, this::fromUserColumn);
         } else if (type.is(LogicalTypeRoot.DATE)) {
             return scope.own(column.bitCastTo(DType.INT32));
         } else if (type.is(LogicalTypeFamily.TIMESTAMP)) {
@@ -132,7 +132,8 @@ final class CudfTypes {
             if (extreme.isValid() && extreme.getBigDecimal().precision() > type.getPrecision()) {
                 throw new IllegalArgumentException(
                         String.format(
-                                "It returned %s, which does not fit %s.", extreme.getBigDecimal(), type));
+                                "It returned %s, which does not fit %s.",
+                                extreme.getBigDecimal(), type));
             }
         }
         return wide;
@@ -142,7 +143,7 @@ final class CudfTypes {
     private ColumnView widen(ColumnView counts, LogicalType type) {
         TimestampUnit unit = TimestampUnit.of(type);
         Expr count = Exprs.column(RowType.of(Exprs.BIGINT), 0);
-        Expr millis = TimeExprs.over(TimeExprs.floor(count, unit.perMilli()), unit.perMilli());
+        Expr millis = TimeExprs.dividedBy(TimeExprs.floor(count, unit.perMilli()), unit.perMilli());
         Expr nanos = TimeExprs.times(TimeExprs.floorMod(count, unit.perMilli()), unit.nanos());
         return evaluate(
                 counts,

@@ -67,7 +67,7 @@ public final class DeviceChoice {
      * Records which GPU CUDA is about to start on, if none was chosen. CUDA reads the environment
      * only once, so the choice cannot change afterwards.
      */
-    static synchronized void settle() {
+    static synchronized void freezeChoice() {
         if (current == null) {
             current = requireNonNullElse(System.getenv(VISIBLE), "0").split(",", -1)[0].strip();
         }

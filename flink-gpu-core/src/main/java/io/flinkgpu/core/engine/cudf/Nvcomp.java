@@ -4,9 +4,9 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.engine.Engine;
-import io.flinkgpu.core.kernel.Chunk;
 import io.flinkgpu.core.kernel.Codec;
 import io.flinkgpu.core.kernel.DeviceLayout;
+import io.flinkgpu.core.kernel.DeviceRange;
 import io.flinkgpu.core.kernel.KernelDevice;
 import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.resource.Resource;
@@ -93,10 +93,11 @@ final class Nvcomp {
     }
 
     /** Implements {@link KernelDevice#compress}. */
-    List<Chunk> compress(KernelDevice device, long stream, List<Chunk> chunks, Scope scope) {
+    List<DeviceRange> compress(
+            KernelDevice device, long stream, List<DeviceRange> chunks, Scope scope) {
         int count = chunks.size();
-        long largest = chunks.stream().mapToLong(Chunk::length).max().orElseThrow();
-        long total = chunks.stream().mapToLong(Chunk::length).sum();
+        long largest = chunks.stream().mapToLong(DeviceRange::length).max().orElseThrow();
+        long total = chunks.stream().mapToLong(DeviceRange::length).sum();
         long tempBytes = tempBytes(count, largest, total);
         long slotBytes =
                 DeviceLayout.padded(
@@ -134,11 +135,11 @@ final class Nvcomp {
                     stream);
             device.sleepUntilDone();
             ByteBuffer results = device.read(lengths, resultBytes);
-            List<Chunk> compressed = new ArrayList<>(count);
+            List<DeviceRange> compressed = new ArrayList<>(count);
             for (int chunk = 0; chunk < count; chunk++) {
                 check(results.getInt(arrayBytes + chunk * Integer.BYTES), "a chunk");
                 compressed.add(
-                        new Chunk(
+                        new DeviceRange(
                                 slots + chunk * slotBytes,
                                 Math.toIntExact(results.getLong(chunk * Long.BYTES))));
             }

@@ -23,7 +23,7 @@ final class Nvtx {
             System.setProperty(ENABLED, "true");
         }
         if (Boolean.getBoolean(ENABLED)) {
-            StageClock.markWith(label -> new NvtxRange(label, NvtxColor.GREEN)::close);
+            StageClock.setProfiler(label -> new NvtxRange(label, NvtxColor.GREEN)::close);
         }
     }
 }

@@ -30,8 +30,9 @@ import org.apache.flink.annotation.Internal;
  *
  * <ul>
  *   <li>An expression that only names a column shares that column with the input.
- *   <li>All others are compiled into one {@link Program}, which one {@link Launch} runs.
- *   <li>A result of a nested type is then gathered by {@link Candidates}.
+ *   <li>All others are compiled into one {@link ExpressionProgram}, which one {@link
+ *       ExpressionLaunch} runs.
+ *   <li>A result of a nested type is then gathered by {@link NestedResultGather}.
  *   <li>The kernel <em>defers</em> each row that fails, or that it cannot compute exactly as Flink
  *       does. {@link RowEvaluator} computes those rows on the host, and they are merged back in
  *       order.
@@ -70,13 +71,14 @@ public final class FusedEvaluator {
             List<Function<GpuTable, GpuTable>> columns = new ArrayList<>();
             for (Expr written : expressions) {
                 Expr expression =
-                        Candidates.withPlainAccess(withoutRedundantNullTests(written, input, scope));
+                        NestedResultGather.pushDownAccess(
+                                withoutRedundantNullTests(written, input, scope));
                 if (expression instanceof Expr.Column column) {
                     columns.add(results -> engine.select(input, List.of(column.path())));
                 } else if (Layout.of(expression.type()).isNested()
                         && !expression.is(Op.REGEXP_EXTRACT_ALL)) {
                     columns.add(
-                            new Candidates(
+                            new NestedResultGather(
                                             engine,
                                             input,
                                             expression,
@@ -88,10 +90,11 @@ public final class FusedEvaluator {
                     columns.add(results -> engine.select(results, List.of(path)));
                 }
             }
-            Launch.Result launched =
+            ExpressionLaunch.Result launched =
                     computed.isEmpty()
-                            ? new Launch.Result(input, new BitSet())
-                            : Launch.run(device, input, List.copyOf(computed.keySet()), scope);
+                            ? new ExpressionLaunch.Result(input, new BitSet())
+                            : ExpressionLaunch.run(
+                                    device, input, List.copyOf(computed.keySet()), scope);
             GpuTable result =
                     scope.own(
                             engine.zip(

@@ -3,8 +3,7 @@ package io.flinkgpu.core.engine.fused;
 import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Op;
 import io.flinkgpu.core.table.Layout;
-import java.util.List;
-import java.util.function.Predicate;
+import java.util.Arrays;
 import org.apache.flink.table.data.DecimalData;
 import org.apache.flink.table.types.logical.DecimalType;
 import org.apache.flink.table.types.logical.LogicalType;
@@ -14,25 +13,62 @@ import org.apache.flink.table.types.logical.utils.LogicalTypeChecks;
 
 /**
  * Emits the instruction that computes one call, chosen by the call's {@link Op} and the types of
- * its arguments. {@link Program} has already emitted the code that puts the arguments on the stack.
+ * its arguments. {@link ExpressionProgram} has already emitted the code that puts the arguments on
+ * the stack.
  */
 final class InstructionSelector {
-    /** The arithmetic operations, in the same order as {@code enum Operation} in expression.cu. */
-    private static final List<Op> ARITHMETIC =
-            List.of(Op.ADD, Op.SUBTRACT, Op.MULTIPLY, Op.DIVIDE, Op.MODULO);
+    /** The arithmetic operations, in the order of {@code enum Operation} in expression.cu. */
+    private enum Operation {
+        ADD,
+        SUBTRACT,
+        MULTIPLY,
+        DIVIDE,
+        MODULO
+    }
 
-    /** The kinds of types, in the same order as {@code enum TypeKind} in call.cuh. */
-    private static final List<Predicate<LogicalType>> TYPE_KINDS =
-            List.of(
-                    type -> type.is(LogicalTypeRoot.BOOLEAN),
-                    type -> type.is(LogicalTypeFamily.INTEGER_NUMERIC),
-                    type -> type.is(LogicalTypeFamily.APPROXIMATE_NUMERIC),
-                    type -> type.is(LogicalTypeRoot.DECIMAL),
-                    type -> type.is(LogicalTypeFamily.CHARACTER_STRING),
-                    type -> type.is(LogicalTypeFamily.BINARY_STRING),
-                    type -> type.is(LogicalTypeRoot.DATE),
-                    type -> type.is(LogicalTypeFamily.TIME),
-                    type -> type.is(LogicalTypeFamily.TIMESTAMP));
+    /** The results of a comparison, in the order of {@code enum Outcome} in expression.cu. */
+    private enum Outcome {
+        LESS,
+        EQUAL,
+        GREATER,
+        UNORDERED;
+
+        long bit() {
+            return 1L << ordinal();
+        }
+    }
+
+    /** The kinds of types, in the order of {@code enum TypeKind} in call.cuh. */
+    private enum TypeKind {
+        BOOLEAN,
+        INTEGER,
+        FLOATING,
+        DECIMAL,
+        TEXT,
+        BYTES,
+        DATE,
+        TIME,
+        TIMESTAMP;
+
+        /** Returns the kernel's number of a type. Any other type has the number after the last. */
+        static int numberOf(LogicalType type) {
+            return (int) Arrays.stream(values()).takeWhile(kind -> !kind.covers(type)).count();
+        }
+
+        private boolean covers(LogicalType type) {
+            return switch (this) {
+                case BOOLEAN -> type.is(LogicalTypeRoot.BOOLEAN);
+                case INTEGER -> type.is(LogicalTypeFamily.INTEGER_NUMERIC);
+                case FLOATING -> type.is(LogicalTypeFamily.APPROXIMATE_NUMERIC);
+                case DECIMAL -> type.is(LogicalTypeRoot.DECIMAL);
+                case TEXT -> type.is(LogicalTypeFamily.CHARACTER_STRING);
+                case BYTES -> type.is(LogicalTypeFamily.BINARY_STRING);
+                case DATE -> type.is(LogicalTypeRoot.DATE);
+                case TIME -> type.is(LogicalTypeFamily.TIME);
+                case TIMESTAMP -> type.is(LogicalTypeFamily.TIMESTAMP);
+            };
+        }
+    }
 
     /** The number in functions.cuh of the cast from floating-point to an integer or a decimal. */
     private static final int FLOAT_TO_EXACT = -1;
@@ -49,7 +85,9 @@ final class InstructionSelector {
             case ADD, SUBTRACT, MULTIPLY, DIVIDE, MODULO -> arithmetic(call);
             case EQUAL, NOT_EQUAL, LESS, LESS_OR_EQUAL, GREATER, GREATER_OR_EQUAL -> compare(call);
             case CAST -> cast(call.argument(0), call);
-            case HASH -> assembler.emit(isTextOrBytes(call.argument(1)) ? Opcode.HASH_BYTES : Opcode.HASH);
+            case HASH ->
+                    assembler.emit(
+                            isTextOrBytes(call.argument(1)) ? Opcode.HASH_BYTES : Opcode.HASH);
             // Every other operation has an instruction of the same name.
             default -> assembler.emit(Opcode.valueOf(call.op().name()), width(call));
         }
@@ -66,13 +104,18 @@ final class InstructionSelector {
      */
     void callFunction(int function, int count, long utf8Checks, Expr from, Expr to) {
         assembler.reduceDepth(count);
-        assembler.emit(Opcode.CALL, function, count | utf8Checks << Integer.SIZE, packType(from), packType(to));
+        assembler.emit(
+                Opcode.CALL,
+                function,
+                count | utf8Checks << Integer.SIZE,
+                packType(from),
+                packType(to));
     }
 
     /** Returns an expression's type, packed as {@code struct Type} of call.cuh. */
     private static long packType(Expr expression) {
         LogicalType type = expression.type();
-        long kind = TYPE_KINDS.stream().takeWhile(test -> !test.test(type)).count();
+        long kind = TypeKind.numberOf(type);
         boolean precise =
                 type instanceof DecimalType
                         || type.isAnyOf(LogicalTypeFamily.TIME, LogicalTypeFamily.TIMESTAMP);
@@ -82,8 +125,9 @@ final class InstructionSelector {
                 | scale(expression) << 24;
     }
 
+    @SuppressWarnings("EnumOrdinal") // The kernel numbers them alike.
     private void arithmetic(Expr.Call call) {
-        int operation = ARITHMETIC.indexOf(call.op());
+        int operation = Operation.valueOf(call.op().name()).ordinal();
         if (call.type() instanceof DecimalType type) {
             long scales = scale(call.argument(0)) | (long) scale(call.argument(1)) << Integer.SIZE;
             assembler.emit(
@@ -101,11 +145,13 @@ final class InstructionSelector {
     }
 
     private void compare(Expr.Call call) {
-        // One bit for each outcome that makes it TRUE: less, equal, greater and unordered.
-        long outcomes = call.op() == Op.NOT_EQUAL ? 1 << 3 : 0;
-        for (int order = -1; order <= 1; order++) {
-            outcomes |= call.op().holdsFor(order) ? 1L << (order + 1) : 0;
-        }
+        Op op = call.op();
+        // One bit for each outcome that makes the comparison TRUE.
+        long outcomes =
+                (op.holdsFor(-1) ? Outcome.LESS.bit() : 0)
+                        | (op.holdsFor(0) ? Outcome.EQUAL.bit() : 0)
+                        | (op.holdsFor(1) ? Outcome.GREATER.bit() : 0)
+                        | (op == Op.NOT_EQUAL ? Outcome.UNORDERED.bit() : 0);
         Expr left = call.argument(0);
         Opcode opcode =
                 isTextOrBytes(left)

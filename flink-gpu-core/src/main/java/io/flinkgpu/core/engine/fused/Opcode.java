@@ -54,9 +54,9 @@ enum Opcode {
     DECIMAL_LOW(0);
 
     /** How many values the instruction adds to the stack; negative if it removes values. */
-    final int growth;
+    final int stackGrowth;
 
     Opcode(int growth) {
-        this.growth = growth;
+        this.stackGrowth = growth;
     }
 }

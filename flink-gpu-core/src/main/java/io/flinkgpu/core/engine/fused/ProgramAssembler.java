@@ -18,7 +18,7 @@ import org.apache.flink.table.data.StringData;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Collects the instructions and constants of one {@link Program}, in the binary form that
+ * Collects the instructions and constants of one {@link ExpressionProgram}, in the binary form that
  * expression.cu reads. It fills in the targets of jumps, and tracks how deep the stack gets.
  */
 final class ProgramAssembler {
@@ -62,7 +62,7 @@ final class ProgramAssembler {
         instruction[0] = opcode.ordinal();
         System.arraycopy(operands, 0, instruction, 1, operands.length);
         instructions.add(instruction);
-        depth += opcode.growth;
+        depth += opcode.stackGrowth;
         maxDepth = Math.max(maxDepth, depth);
         return instruction;
     }
@@ -118,7 +118,7 @@ final class ProgramAssembler {
         return depth;
     }
 
-    /** Takes values off the stack's depth that no {@link Opcode#growth} accounts for. */
+    /** Takes values off the stack's depth that no {@link Opcode#stackGrowth} accounts for. */
     void reduceDepth(int values) {
         depth -= values;
     }

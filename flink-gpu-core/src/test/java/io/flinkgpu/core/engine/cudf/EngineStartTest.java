@@ -120,11 +120,11 @@ class EngineStartTest {
             try (DeviceBuffer large = engine.device().allocate(DEVICE_BYTES / 4)) {
                 assertThat(memory.used()).isGreaterThanOrEqualTo(large.length());
                 assertThatThrownBy(() -> engine.device().allocate(DEVICE_BYTES))
-                        .matches(memory::isExhaustion);
+                        .matches(memory::isOutOfMemory);
             }
             // This is within the limit, but no block of the pool is so large.
             assertThatThrownBy(() -> engine.device().allocate(DEVICE_BYTES - (1 << 20)))
-                    .matches(memory::isExhaustion);
+                    .matches(memory::isOutOfMemory);
             assertComputes(engine);
         }
 
@@ -140,7 +140,8 @@ class EngineStartTest {
                                             Exprs.arithmetic(Op.MODULO, number, Exprs.literal(2)),
                                             number));
                     GpuTable sums = engine.aggregate(keyed, List.of(Reduction.SUM))) {
-                assertThat(engine.longs(sums, 1)).containsExactlyInAnyOrder(249_500, 250_000);
+                assertThat(engine.downloadLongs(sums, 1))
+                        .containsExactlyInAnyOrder(249_500, 250_000);
             }
             assertThat(engine.memory().guard().memory().used()).isZero();
         }

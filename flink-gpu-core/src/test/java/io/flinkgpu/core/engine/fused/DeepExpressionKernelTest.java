@@ -52,7 +52,7 @@ class DeepExpressionKernelTest {
                         .skip(DEPTH)
                         .findFirst()
                         .orElseThrow();
-        Program program = new Program(List.of(), 1);
+        ExpressionProgram program = new ExpressionProgram(List.of(), 1);
         program.storeText(chain, 0, 0, 0, 0);
         assertThat(program.slots()).isLessThan(50);
     }

@@ -33,7 +33,7 @@ class GatherKernelTest {
     private void assertGathers(List<HostTable> tables, int[] indexes) {
         List<String> all = RowText.of(HostTable.concatenate(tables));
         String nulls = RowText.of(HostTable.nulls(tables.get(0).schema())).get(0);
-        try (GpuTable result = Gather.run(device, tables, indexes)) {
+        try (GpuTable result = GatherLaunch.run(device, tables, indexes)) {
             assertThat(RowText.of(result))
                     .isEqualTo(
                             indexes == null

@@ -77,7 +77,7 @@ final class KernelCheck {
                 }
             }
         }
-        HostTable rows = table.only(succeeding);
+        HostTable rows = table.filter(succeeding);
         List<String> expected = RowText.of(RowEvaluator.evaluate(rows, expression));
         long before = kernel.deferredRows();
         try (GpuTable result = kernel.evaluate(rows, expression)) {

@@ -193,7 +193,7 @@ class TextKernelTest {
             String pattern = pattern(2);
             int group =
                     data.random().nextInt(Pattern.compile(pattern).matcher("").groupCount() + 1);
-            if (Regex.compile(pattern, group).isPresent()) {
+            if (RegexCompiler.compile(pattern, group).isPresent()) {
                 compiled++;
                 check.agrees(table, c -> call(Op.REGEXP_EXTRACT, STRING, c.get(0), pattern, group));
                 check.agrees(
@@ -257,7 +257,7 @@ class TextKernelTest {
                         List.of(
                                 "(a)\\1", "a(?=b)", "(?<!a)b", "a++", "(?>a)", "(?x)a b", "\\Qa\\E",
                                 "(a*)*", "[", "\\R", "\\uD83D"))
-                .allSatisfy(pattern -> assertThat(Regex.compile(pattern, 0)).isEmpty());
+                .allSatisfy(pattern -> assertThat(RegexCompiler.compile(pattern, 0)).isEmpty());
         HostTable table = column(STRING, 2, () -> "a".repeat(25));
         assertThat(check.agrees(table, c -> call(Op.REGEXP, BOOLEAN, c.get(0), "a*a*a*a*a*a*b")))
                 .isOne();

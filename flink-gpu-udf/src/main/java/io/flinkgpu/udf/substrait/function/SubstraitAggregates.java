@@ -46,7 +46,8 @@ final class SubstraitAggregates {
                             "bool_and, bool_or",
                             call ->
                                     of(
-                                            Exprs.condition(nonNestedArgument(call), call.name()),
+                                            Exprs.requireBoolean(
+                                                    nonNestedArgument(call), call.name()),
                                             call.name().equals("bool_and")
                                                     ? Aggregates::min
                                                     : Aggregates::max)),

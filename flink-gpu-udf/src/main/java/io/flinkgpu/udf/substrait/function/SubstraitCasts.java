@@ -124,7 +124,7 @@ public final class SubstraitCasts {
         } else if (from.is(NUMERIC) && to.is(NUMERIC)) {
             return NumericCasts.cast(value, to, lenient);
         } else if (to.is(CHARACTER_STRING) && from.getChildren().isEmpty()) {
-            return TextExprs.fitted(toText(value), Integer.MAX_VALUE, to);
+            return TextExprs.fitToLength(toText(value), Integer.MAX_VALUE, to);
         } else if (isLossless(from, to) || (from.is(CHARACTER_STRING) && to.is(BINARY_STRING))) {
             return Exprs.cast(value, to);
         } else if (from.is(CHARACTER_STRING) && to.getChildren().isEmpty()) {
@@ -139,7 +139,7 @@ public final class SubstraitCasts {
                 : from instanceof DateType && to.is(TIMESTAMP)) {
             return SubstraitDateTimes.cast(value, to);
         } else if (from instanceof BooleanType && to.is(NUMERIC)) {
-            return NumericCasts.cast(Exprs.either(value, 1, 0), to, lenient);
+            return NumericCasts.cast(Exprs.constantByCondition(value, 1, 0), to, lenient);
         } else if (from.is(NUMERIC) && to instanceof BooleanType) {
             return compare(Op.NOT_EQUAL, value, Exprs.literal(0));
         }
@@ -149,7 +149,7 @@ public final class SubstraitCasts {
 
     private static Expr toText(Expr value) {
         if (value.type() instanceof BooleanType) {
-            return Exprs.either(value, "true", "false");
+            return Exprs.constantByCondition(value, "true", "false");
         }
         return value.type().is(CHARACTER_STRING)
                 ? value

@@ -36,7 +36,7 @@ final class SubstraitConditions {
                                 List<Expr> conditions = conditions(call, call.atLeast(0));
                                 return conditions.isEmpty()
                                         ? Exprs.literal(and)
-                                        : Exprs.balanced(and ? Op.AND : Op.OR, conditions);
+                                        : Exprs.balancedLogic(and ? Op.AND : Op.OR, conditions);
                             }),
                     new StandardFunction<>("not", call -> not(call.values(1).get(0))),
                     new StandardFunction<>(
@@ -62,7 +62,7 @@ final class SubstraitConditions {
                                     negatedIfNamed(
                                             call,
                                             not(
-                                                    Exprs.isSame(
+                                                    Exprs.isNotDistinctFrom(
                                                             call.values(2).get(0),
                                                             call.values(2).get(1),
                                                             (left, right) ->
@@ -122,7 +122,7 @@ final class SubstraitConditions {
     }
 
     private static List<Expr> conditions(SubstraitCall call, List<Expr> values) {
-        values.forEach(value -> Exprs.condition(value, call.name()));
+        values.forEach(value -> Exprs.requireBoolean(value, call.name()));
         return values;
     }
 

@@ -1,8 +1,8 @@
 package io.flinkgpu.udf.substrait.function;
 
 import static io.flinkgpu.core.expr.TimeExprs.DAY_MILLIS;
+import static io.flinkgpu.core.expr.TimeExprs.dividedBy;
 import static io.flinkgpu.core.expr.TimeExprs.floorMod;
-import static io.flinkgpu.core.expr.TimeExprs.over;
 import static java.util.Objects.requireNonNull;
 import static org.apache.flink.table.types.logical.LogicalTypeFamily.TIMESTAMP;
 
@@ -147,7 +147,7 @@ final class SubstraitDateTimes {
                         && (values.size() == 1 || time.type() instanceof LocalZonedTimestampType));
         ZoneId zone = values.size() == 1 ? ZoneOffset.UTC : zone(call);
         if (component.equals("UNIX_TIME")) {
-            return over(TimeExprs.floor(TimeExprs.millis(time), 1000), 1000);
+            return dividedBy(TimeExprs.floor(TimeExprs.millis(time), 1000), 1000);
         }
         Expr millis =
                 ofDay
@@ -156,7 +156,7 @@ final class SubstraitDateTimes {
                                 values.size() == 1 ? time : TimeExprs.toLocal(time, zone));
         List<Long> units = OF_DAY.get(component);
         if (units != null) {
-            return over(floorMod(millis, units.get(0)), units.get(1));
+            return dividedBy(floorMod(millis, units.get(0)), units.get(1));
         }
         DateUnit unit = requireNonNull(INDEXED.getOrDefault(component, YEARS.get(component)));
         Expr field =
@@ -187,7 +187,7 @@ final class SubstraitDateTimes {
                                 ? 0
                                 : LogicalTypeChecks.getPrecision(start.type()));
         Expr sum =
-                TimeExprs.later(
+                TimeExprs.addInterval(
                         start,
                         months ? Exprs.literal((int) amount) : Exprs.literal(amount),
                         months,

@@ -28,7 +28,7 @@ final class SubstraitStrings {
                             call -> {
                                 List<Expr> texts =
                                         call.values(call.atLeast(2).size(), CHARACTER_STRING);
-                                return TextExprs.joined(
+                                return TextExprs.concatWs(
                                         texts.get(0), texts.subList(1, texts.size()));
                             }),
                     new StandardFunction<>(
@@ -46,7 +46,7 @@ final class SubstraitStrings {
                                         part ->
                                                 Exprs.compare(
                                                         Op.EQUAL,
-                                                        TextExprs.end(
+                                                        TextExprs.leftOrRight(
                                                                 texts.get(0),
                                                                 TextExprs.length(part),
                                                                 call.name().equals("starts_with")),
@@ -78,7 +78,7 @@ final class SubstraitStrings {
                     new StandardFunction<>(
                             "left, right",
                             call ->
-                                    TextExprs.end(
+                                    TextExprs.leftOrRight(
                                             text(call, call.values(2)),
                                             count(call, 1),
                                             call.name().equals("left"))),

@@ -1,0 +1,96 @@
+package io.flinkgpu.kafka.sink;
+
+import io.flinkgpu.core.internals.RuntimeMembers;
+import io.flinkgpu.core.runtime.JobOptions;
+import io.flinkgpu.core.table.BorrowedTypeInfo;
+import io.flinkgpu.kafka.sink.encode.RecordLayout;
+import io.flinkgpu.operators.runtime.UnbatchingOperator;
+import java.util.function.Predicate;
+import org.apache.flink.api.dag.Transformation;
+import org.apache.flink.streaming.api.operators.SimpleOperatorFactory;
+import org.apache.flink.streaming.api.transformations.OneInputTransformation;
+import org.apache.flink.streaming.api.transformations.SourceTransformationWrapper;
+import org.apache.flink.streaming.api.transformations.UnionTransformation;
+import org.apache.flink.table.runtime.operators.sink.StreamRecordTimestampInserter;
+import org.apache.flink.table.runtime.operators.sink.constraint.ConstraintEnforcer;
+import org.apache.flink.table.runtime.operators.sink.constraint.ConstraintEnforcerExecutor;
+import org.apache.flink.table.types.logical.RowType;
+
+/**
+ * Rewrites the transformations before a sink so that tables reach it in place of rows. It goes
+ * upstream from the sink to each operator that converts tables to rows, and makes that emit the
+ * tables instead.
+ *
+ * <p>That works through unions, changes of parallelism, and the checks that SQL puts before a sink.
+ * It stops at a shuffle by key, at any other stock operator, and at an operator whose rows also go
+ * elsewhere.
+ */
+final class SinkInputRewrite {
+    private final JobOptions options;
+    private final RowType schema;
+    private final RecordLayout layout;
+    private final Predicate<Transformation<?>> isShared;
+
+    SinkInputRewrite(
+            JobOptions options,
+            RowType schema,
+            RecordLayout layout,
+            Predicate<Transformation<?>> isShared) {
+        this.options = options;
+        this.schema = schema;
+        this.layout = layout;
+        this.isShared = isShared;
+    }
+
+    /** Makes a transformation emit tables wherever it can, and returns whether it may emit any. */
+    boolean passTables(Transformation<?> step) {
+        boolean givesTables = !isShared.test(step) && rewrite(step);
+        if (givesTables) {
+            RuntimeMembers.OUTPUT_TYPE.write(
+                    step, new BorrowedTypeInfo<>(Object.class, new RowOrTableSerializer(schema)));
+        }
+        return givesTables;
+    }
+
+    private boolean rewrite(Transformation<?> step) {
+        if (step instanceof UnionTransformation || step instanceof SourceTransformationWrapper) {
+            return passTablesFromInputs(step);
+        }
+        return step instanceof OneInputTransformation<?, ?> single
+                && single.getOperatorFactory() instanceof SimpleOperatorFactory<?> factory
+                && rewriteOperator(step, factory);
+    }
+
+    private boolean rewriteOperator(Transformation<?> step, SimpleOperatorFactory<?> factory) {
+        Object operator = factory.getOperator();
+        if (operator instanceof UnbatchingOperator<?> toRows) {
+            toRows.keepTables(options);
+            return true;
+        }
+        // The timestamp inserter can be replaced too, since a table's Kafka sink never reads the
+        // timestamp that it sets.
+        if (!(operator instanceof ConstraintEnforcer
+                        || operator instanceof StreamRecordTimestampInserter)
+                || !passTablesFromInputs(step)) {
+            return false;
+        }
+        ConstraintEnforcerExecutor constraints =
+                operator instanceof ConstraintEnforcer
+                        ? RuntimeMembers.CONSTRAINT_EXECUTOR.read(operator)
+                        : null;
+        SimpleOperatorFactory<Object> replacement =
+                SimpleOperatorFactory.of(
+                        new ConstraintOperator(options, schema, layout, constraints));
+        replacement.setChainingStrategy(factory.getChainingStrategy());
+        RuntimeMembers.OPERATOR_FACTORY.write(step, replacement);
+        return true;
+    }
+
+    private boolean passTablesFromInputs(Transformation<?> step) {
+        boolean any = false;
+        for (Transformation<?> input : step.getInputs()) {
+            any |= passTables(input);
+        }
+        return any;
+    }
+}

@@ -1,0 +1,199 @@
+package io.flinkgpu.kafka.sink.encode;
+
+import static java.nio.ByteOrder.BIG_ENDIAN;
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+import io.flinkgpu.core.kernel.Codec;
+import io.flinkgpu.core.kernel.DeviceRange;
+import io.flinkgpu.core.kernel.Kernel;
+import io.flinkgpu.core.kernel.KernelDevice;
+import io.flinkgpu.core.memory.HostBuffer;
+import io.flinkgpu.core.resource.Scope;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.HexFormat;
+import java.util.IntSummaryStatistics;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Predicate;
+import java.util.stream.IntStream;
+import org.apache.flink.annotation.Internal;
+
+/**
+ * Compresses the records of each record batch on the device, copies them to the host, and adds the
+ * framing in which Kafka's clients expect each codec.
+ */
+@Internal
+public final class RecordBatchCompressor {
+    private static final Kernel PACK =
+            new Kernel(RecordBatchCompressor.class, "frame", "pack_chunks");
+
+    /**
+     * The size of an LZ4 or Snappy block before compression. It is small, since the device's time
+     * depends on the size of a chunk and not on the number of chunks.
+     */
+    private static final int BLOCK_BYTES = 16 << 10;
+
+    /**
+     * The most bytes of records in a record batch with zstd. A record batch must be a single zstd
+     * frame, since some clients read only the first of several, so it is compressed as one chunk.
+     */
+    private static final int ZSTD_BATCH_BYTES = 64 << 10;
+
+    /** An LZ4 frame's header, for independent blocks of up to 64 KiB without checksums. */
+    private static final byte[] LZ4_HEADER = HexFormat.of().parseHex("04224d18604082");
+
+    /** The header of snappy-java's stream format, in version 1. */
+    private static final byte[] SNAPPY_HEADER =
+            HexFormat.of().parseHex("82534e41505059000000000100000001");
+
+    private RecordBatchCompressor() {}
+
+    /** Returns the header that comes before the blocks in snappy-java's stream format. */
+    public static ByteBuffer snappyHeader() {
+        return ByteBuffer.wrap(SNAPPY_HEADER).asReadOnlyBuffer();
+    }
+
+    /**
+     * Returns the most bytes of records in a record batch that the device still compresses quickly.
+     */
+    static int largestBatch(Optional<Codec> codec) {
+        return codec.equals(Optional.of(Codec.ZSTD)) ? ZSTD_BATCH_BYTES : Integer.MAX_VALUE;
+    }
+
+    /**
+     * Copies the record batches to the host, after compressing them if there is a codec.
+     *
+     * @param scope owns the temporary device memory
+     * @param result owns the host memory in which the returned record batches lie
+     */
+    static List<FramedRecordBatch> toHost(
+            KernelDevice device,
+            RecordFramer.Framed framed,
+            Optional<Codec> codec,
+            Scope scope,
+            Scope result) {
+        if (codec.isPresent()) {
+            return compress(device, framed, codec.get(), scope, result);
+        }
+        ByteBuffer bytes =
+                result.own(
+                                device.download(
+                                        framed.output().address(), (int) framed.output().length()))
+                        .bytes();
+        return framed.batches().stream()
+                .map(
+                        batch ->
+                                batch.with(
+                                        false, List.of(bytes.slice(batch.start(), batch.length()))))
+                .toList();
+    }
+
+    private static List<FramedRecordBatch> compress(
+            KernelDevice device,
+            RecordFramer.Framed framed,
+            Codec codec,
+            Scope scope,
+            Scope result) {
+        List<List<DeviceRange>> chunks =
+                framed.batches().stream()
+                        .map(batch -> chunksOf(batch, framed.output().address(), codec))
+                        .toList();
+        List<DeviceRange> compressed =
+                compressBySize(
+                        device, codec, chunks.stream().flatMap(List::stream).toList(), scope);
+        ByteBuffer packed = result.own(pack(device, compressed, scope)).bytes();
+
+        List<FramedRecordBatch> batches = new ArrayList<>();
+        Iterator<DeviceRange> next = compressed.iterator();
+        for (int batch = 0, at = 0; batch < chunks.size(); batch++) {
+            List<ByteBuffer> blocks = new ArrayList<>();
+            while (blocks.size() < chunks.get(batch).size()) {
+                int length = next.next().length();
+                blocks.add(packed.slice(at, length));
+                at += length;
+            }
+            batches.add(framed.batches().get(batch).with(true, addCodecFraming(codec, blocks)));
+        }
+        return batches;
+    }
+
+    private static List<DeviceRange> chunksOf(
+            RecordBatchPlan.Written batch, long output, Codec codec) {
+        int most = codec == Codec.LZ4 || codec == Codec.SNAPPY ? BLOCK_BYTES : batch.length();
+        return IntStream.iterate(0, at -> at < batch.length(), at -> at + most)
+                .mapToObj(
+                        at ->
+                                new DeviceRange(
+                                        output + batch.start() + at,
+                                        Math.min(most, batch.length() - at)))
+                .toList();
+    }
+
+    /**
+     * Compresses the chunks, and returns the results in the same order. A call to the device
+     * reserves memory for every chunk as if it were the largest. Where that would be far too much,
+     * as with one large row among many partitions, the large chunks get a call of their own.
+     */
+    private static List<DeviceRange> compressBySize(
+            KernelDevice device, Codec codec, List<DeviceRange> chunks, Scope scope) {
+        IntSummaryStatistics lengths =
+                chunks.stream().mapToInt(DeviceRange::length).summaryStatistics();
+        if (lengths.getCount() * lengths.getMax() <= 3 * lengths.getSum() + (4 << 20)) {
+            return device.compress(codec, chunks, scope);
+        }
+        Predicate<DeviceRange> isLarge = chunk -> chunk.length() > lengths.getMax() / 3;
+        Iterator<DeviceRange> large =
+                device.compress(codec, chunks.stream().filter(isLarge).toList(), scope).iterator();
+        Iterator<DeviceRange> small =
+                compressBySize(
+                                device,
+                                codec,
+                                chunks.stream().filter(isLarge.negate()).toList(),
+                                scope)
+                        .iterator();
+        return chunks.stream().map(chunk -> (isLarge.test(chunk) ? large : small).next()).toList();
+    }
+
+    /** Moves the compressed chunks together on the device, and copies them to the host at once. */
+    private static HostBuffer pack(KernelDevice device, List<DeviceRange> chunks, Scope scope) {
+        ByteBuffer table =
+                ByteBuffer.allocate((2 * chunks.size() + 1) * Long.BYTES).order(LITTLE_ENDIAN);
+        chunks.forEach(chunk -> table.putLong(chunk.address()));
+        int total = 0;
+        for (DeviceRange chunk : chunks) {
+            table.putLong(total);
+            total += chunk.length();
+        }
+        long addresses = device.upload(table.putLong(total).flip(), scope);
+        long output = scope.own(device.allocate(total)).address();
+        device.launch(
+                PACK,
+                Kernel.threadsForWarps(chunks.size()),
+                addresses,
+                addresses + (long) chunks.size() * Long.BYTES,
+                output);
+        return device.download(output, total);
+    }
+
+    private static List<ByteBuffer> addCodecFraming(Codec codec, List<ByteBuffer> blocks) {
+        if (codec == Codec.ZSTD || codec == Codec.GZIP) {
+            return blocks;
+        }
+        boolean isLz4 = codec == Codec.LZ4;
+        List<ByteBuffer> pieces =
+                new ArrayList<>(List.of(ByteBuffer.wrap(isLz4 ? LZ4_HEADER : SNAPPY_HEADER)));
+        for (ByteBuffer block : blocks) {
+            pieces.add(
+                    ByteBuffer.allocate(Integer.BYTES)
+                            .order(isLz4 ? LITTLE_ENDIAN : BIG_ENDIAN)
+                            .putInt(0, block.remaining()));
+            pieces.add(block);
+        }
+        if (isLz4) {
+            pieces.add(ByteBuffer.allocate(Integer.BYTES)); // A length of 0 ends the frame.
+        }
+        return pieces;
+    }
+}
