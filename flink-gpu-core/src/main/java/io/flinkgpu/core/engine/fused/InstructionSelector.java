@@ -33,6 +33,7 @@ final class InstructionSelector {
         GREATER,
         UNORDERED;
 
+        @SuppressWarnings("EnumOrdinal") // The kernel numbers them alike.
         long bit() {
             return 1L << ordinal();
         }
