@@ -16,7 +16,7 @@ struct Value {
   int64_t high;
   int64_t is_null;
 };
-static_assert(sizeof(Value) == 24, "Launch.java sizes the stack");
+static_assert(sizeof(Value) == 24, "ExpressionLaunch.java sizes the stack");
 
 struct Span {
   uint64_t address;

@@ -165,7 +165,7 @@ class ClusterFetchCases {
                 } else if (callback instanceof PasswordCallback password) {
                     password.setPassword(KafkaCluster.PASSWORD.toCharArray());
                     if (Arrays.toString(new Throwable().getStackTrace())
-                            .contains("fetch.Brokers")) {
+                            .contains("fetch.BrokerConnections")) {
                         DIRECT_LOGINS.incrementAndGet();
                     }
                 }

@@ -85,7 +85,7 @@ final class RowByRowWriter {
                                                             table,
                                                             maxBytes)))
                             .toList();
-            HostTable host = table.lend(scope);
+            HostTable host = table.viewOnHost(scope);
             RowView.BackingColumns source =
                     scope.own(
                             new RowView.BackingColumns(host.columns().subList(0, layout.width())));

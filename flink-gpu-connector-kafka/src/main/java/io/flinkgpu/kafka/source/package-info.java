@@ -21,6 +21,9 @@
  *   <li>{@code reader.BatchQueue} adds the records to the open {@code reader.MessageBatch}.
  * </ol>
  *
+ * <p>During steps 2 to 4, a helper thread of {@code fetch.BrokerConnections} receives the next
+ * responses.
+ *
  * <p>The task thread then does the following, in {@code reader.TableReader.pollNext}:
  *
  * <ol>

@@ -85,24 +85,24 @@ public interface Engine {
 
     /**
      * Makes some columns of a table readable on the host until {@code scope} is closed. Unlike
-     * {@link #download}, this can avoid a copy to the heap; see {@link GpuTable#lend}.
+     * {@link #download}, this can avoid a copy to the heap; see {@link GpuTable#viewOnHost}.
      */
-    default HostTable lend(GpuTable table, Scope scope, int... columns) {
+    default HostTable viewOnHost(GpuTable table, Scope scope, int... columns) {
         return scope.own(select(table, Arrays.stream(columns).mapToObj(List::of).toList()))
-                .lend(scope);
+                .viewOnHost(scope);
     }
 
     /** Copies a BIGINT column without NULLs to the heap. */
     default long[] downloadLongs(GpuTable table, int column) {
         try (Scope scope = new Scope()) {
-            return lend(table, scope, column).column(0).toLongs();
+            return viewOnHost(table, scope, column).column(0).toLongs();
         }
     }
 
     /** Copies an INT column without NULLs to the heap. */
     default int[] downloadInts(GpuTable table, int column) {
         try (Scope scope = new Scope()) {
-            return lend(table, scope, column).column(0).toInts();
+            return viewOnHost(table, scope, column).column(0).toInts();
         }
     }
 

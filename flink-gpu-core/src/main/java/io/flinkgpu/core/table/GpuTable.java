@@ -14,7 +14,8 @@ import org.apache.flink.table.types.logical.RowType;
  * <p><b>Ownership</b>, throughout flink-gpu: a method that returns a table gives the caller a
  * reference to close, and a method that takes a table only borrows it. So an operator closes a
  * table after it has emitted it with {@code collect}, and calls {@link #retain} on an input that it
- * keeps. This holds with object reuse on or off, and with several consumers.
+ * keeps. This holds with object reuse on or off, and with several consumers. The one exception is
+ * the operators' {@code BatchScope}, which itself closes the tables that its methods return.
  *
  * <p><b>Threads:</b> an engine returns a table only after its CUDA stream has finished writing it,
  * so any thread may read or close it.
@@ -69,7 +70,7 @@ public abstract class GpuTable implements Resource {
      * the copy to the heap. The result is valid until the scope is closed, even if this table is
      * closed earlier.
      */
-    public HostTable lend(Scope scope) {
+    public HostTable viewOnHost(Scope scope) {
         return toHost();
     }
 

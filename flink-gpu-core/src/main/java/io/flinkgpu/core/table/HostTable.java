@@ -11,7 +11,7 @@ import org.apache.flink.table.types.logical.RowType;
 
 /**
  * A table in host memory that Java can read. It is normally on the heap, as after deserialization,
- * and the garbage collector frees it. One from {@link GpuTable#lend} may be a view of native
+ * and the garbage collector frees it. One from {@link GpuTable#viewOnHost} may be a view of native
  * memory. Retaining and closing it do nothing.
  */
 @Internal

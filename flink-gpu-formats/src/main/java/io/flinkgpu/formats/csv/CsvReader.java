@@ -55,7 +55,7 @@ final class CsvReader implements MessageReader {
     @Override
     public String whyNoKernel() {
         return "the GPU needs a CSV delimiter, quote and escape that are different ASCII"
-                + " characters";
+                + " characters, and an array delimiter that is not empty";
     }
 
     @Override

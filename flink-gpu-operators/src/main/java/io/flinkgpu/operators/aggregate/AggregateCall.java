@@ -216,7 +216,9 @@ public record AggregateCall(Kind kind, Expr argument, boolean distinct, @Nullabl
         return switch (kind) {
             case FIRST_VALUE -> Reduction.FIRST;
             case LAST_VALUE -> Reduction.LAST;
-            default -> Reduction.valueOf(kind.name());
+            case MIN -> Reduction.MIN;
+            case MAX -> Reduction.MAX;
+            default -> throw new IllegalStateException(kind + " does not select one value.");
         };
     }
 

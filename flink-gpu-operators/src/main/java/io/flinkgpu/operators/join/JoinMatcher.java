@@ -106,16 +106,16 @@ record JoinMatcher(JoinType type, List<KeyedRows> sides, @Nullable Expr conditio
 
     /**
      * Borrows a table of unpaired results, with the index of the row that each is made of. The
-     * workspace, which owns the table, is closed after the call.
+     * {@link BatchScope}, which owns the table, is closed after the call.
      */
     interface UnpairedConsumer {
-        void accept(BatchScope piece, GpuTable results, int[] rows);
+        void accept(BatchScope partScope, GpuTable results, int[] rows);
     }
 
     /**
      * Passes the unpaired results of the {@code wanted} rows of one side to the consumer. An outer
-     * join pads them with NULLs. They come in pieces, since the NULLs for a wide other side can
-     * take far more memory than the rows.
+     * join pads them with NULLs. They come in parts, since the NULLs for a wide other side can take
+     * far more memory than the rows.
      */
     void forEachUnpaired(
             BatchScope work, int side, GpuTable rows, int[] wanted, UnpairedConsumer consumer) {
@@ -123,9 +123,9 @@ record JoinMatcher(JoinType type, List<KeyedRows> sides, @Nullable Expr conditio
         int maxRows = work.limits().rowsPerBatch((double) padding);
         for (int from = 0, to; from < wanted.length; from = to) {
             to = from + Math.min(maxRows, wanted.length - from);
-            try (BatchScope piece = work.inner()) {
+            try (BatchScope partScope = work.inner()) {
                 int[] indexes = Arrays.copyOfRange(wanted, from, to);
-                consumer.accept(piece, padded(piece, side, rows, indexes), indexes);
+                consumer.accept(partScope, padded(partScope, side, rows, indexes), indexes);
             }
         }
     }

@@ -16,20 +16,21 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * The pairs of a probe row and a build row that match: the {@link JoinCandidates} that satisfy the
- * join condition. However many there are, they are computed in pieces that keep to the limits of a
- * batch. A consumer gets each piece as two arrays of row indexes, and calls {@link #gatherResults}
+ * join condition. However many there are, they are computed in parts that keep to the limits of a
+ * batch. A consumer gets each part as two arrays of row indexes, and calls {@link #gatherResults}
  * for the result table.
  *
  * <p>An operator creates one for each probe, and uses it on the task's thread. It borrows both
- * tables, so it must not outlive the workspace that owns them.
+ * tables, so it must not outlive the {@link BatchScope} that owns them.
  */
 final class JoinPairs {
     /**
      * Receives one or more pairs in the order of the probe rows: pair {@code i} consists of {@code
-     * probeIndexes[i]} and {@code buildIndexes[i]}. The workspace is closed after the call.
+     * probeIndexes[i]} and {@code buildIndexes[i]}. The {@link BatchScope} is closed after the
+     * call.
      */
     interface PairConsumer {
-        void accept(BatchScope piece, int[] probeIndexes, int[] buildIndexes);
+        void accept(BatchScope partScope, int[] probeIndexes, int[] buildIndexes);
     }
 
     private final BatchScope work;
@@ -64,15 +65,15 @@ final class JoinPairs {
      * Gathers the result rows of some pairs: the left columns and then the right ones. A negative
      * build index gives NULLs.
      */
-    GpuTable gatherResults(BatchScope piece, int[] probeIndexes, int[] buildIndexes) {
-        GpuTable probeColumns = piece.gather(probeRows, probeIndexes);
-        GpuTable buildColumns = piece.gather(buildRows, buildIndexes);
+    GpuTable gatherResults(BatchScope partScope, int[] probeIndexes, int[] buildIndexes) {
+        GpuTable probeColumns = partScope.gather(probeRows, probeIndexes);
+        GpuTable buildColumns = partScope.gather(buildRows, buildIndexes);
         return probeSide == 0
-                ? piece.zip(probeColumns, buildColumns)
-                : piece.zip(buildColumns, probeColumns);
+                ? partScope.zip(probeColumns, buildColumns)
+                : partScope.zip(buildColumns, probeColumns);
     }
 
-    /** Passes all matching pairs to the consumer, a piece at a time. */
+    /** Passes all matching pairs to the consumer, a part at a time. */
     void forEach(PairConsumer consumer) {
         int capacity = (int) Math.min(work.limits().maxRows(), candidates.pairCount());
         if (capacity == 0) {
@@ -112,9 +113,9 @@ final class JoinPairs {
      * gathers only the columns that the condition reads.
      */
     private void testCondition(int[] probeIndexes, int[] buildIndexes, PairConsumer consumer) {
-        try (BatchScope piece = work.inner()) {
+        try (BatchScope partScope = work.inner()) {
             if (condition == null) {
-                consumer.accept(piece, probeIndexes, buildIndexes);
+                consumer.accept(partScope, probeIndexes, buildIndexes);
                 return;
             }
             GpuTable left = probeSide == 0 ? probeRows : buildRows;
@@ -133,12 +134,12 @@ final class JoinPairs {
             List<Expr> gathered = new ArrayList<>(ofLeft);
             gathered.addAll(ofRight);
             GpuTable both =
-                    piece.zip(
-                            piece.gather(
-                                    piece.evaluate(left, ofLeft),
+                    partScope.zip(
+                            partScope.gather(
+                                    partScope.evaluate(left, ofLeft),
                                     probeSide == 0 ? probeIndexes : buildIndexes),
-                            piece.gather(
-                                    piece.evaluate(
+                            partScope.gather(
+                                    partScope.evaluate(
                                             right,
                                             ofRight.stream()
                                                     .map(column -> ExprTrees.shift(column, -width))
@@ -146,14 +147,16 @@ final class JoinPairs {
                                     probeSide == 0 ? buildIndexes : probeIndexes));
             int[] kept =
                     Indexes.of(
-                            piece.rowsWhere(
+                            partScope.rowsWhere(
                                     both,
                                     ExprTrees.replaceColumns(
                                             condition,
                                             column -> ExprTrees.columnFor(column, gathered))));
             if (kept.length > 0) {
                 consumer.accept(
-                        piece, Indexes.pick(probeIndexes, kept), Indexes.pick(buildIndexes, kept));
+                        partScope,
+                        Indexes.pick(probeIndexes, kept),
+                        Indexes.pick(buildIndexes, kept));
             }
         }
     }
@@ -175,14 +178,14 @@ final class JoinPairs {
         }
         long[] buildMatches = new long[buildRows.rowCount()];
         forEach(
-                (piece, probeIndexes, buildIndexes) -> {
+                (partScope, probeIndexes, buildIndexes) -> {
                     for (int pair = 0; pair < probeIndexes.length; pair++) {
                         probeMatches[probeIndexes[pair]]++;
                         buildMatches[buildIndexes[pair]] +=
                                 counted.test(probeIndexes[pair]) ? 1 : 0;
                     }
                     if (consumer != null) {
-                        consumer.accept(piece, probeIndexes, buildIndexes);
+                        consumer.accept(partScope, probeIndexes, buildIndexes);
                     }
                 });
         return buildMatches;
@@ -200,7 +203,7 @@ final class JoinPairs {
         }
         int[] nextProbeRow = {0};
         forEach(
-                (piece, probeIndexes, buildIndexes) -> {
+                (partScope, probeIndexes, buildIndexes) -> {
                     IntStream.Builder paddedProbe = IntStream.builder();
                     IntStream.Builder paddedBuild = IntStream.builder();
                     for (int pair = 0; pair < probeIndexes.length; pair++) {
@@ -219,14 +222,14 @@ final class JoinPairs {
         inPaddedPieces(rest, Arrays.stream(rest).map(row -> -1).toArray(), consumer);
     }
 
-    /** Cuts pairs into pieces again, since the NULLs of unmatched probe rows take memory too. */
+    /** Cuts pairs into parts again, since the NULLs of unmatched probe rows take memory too. */
     private void inPaddedPieces(int[] probeIndexes, int[] buildIndexes, PairConsumer consumer) {
         int maxRows = work.limits().rowsPerBatch((double) Layout.fixedBytes(buildRows.schema()));
         for (int from = 0, to; from < probeIndexes.length; from = to) {
             to = from + Math.min(maxRows, probeIndexes.length - from);
-            try (BatchScope piece = work.inner()) {
+            try (BatchScope partScope = work.inner()) {
                 consumer.accept(
-                        piece,
+                        partScope,
                         Arrays.copyOfRange(probeIndexes, from, to),
                         Arrays.copyOfRange(buildIndexes, from, to));
             }

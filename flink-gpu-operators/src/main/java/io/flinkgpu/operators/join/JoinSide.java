@@ -47,7 +47,7 @@ final class JoinSide {
     /**
      * Rows that are added to a side, or rows that are removed from it.
      *
-     * @param rows {@link KeyedRows}, which a workspace owns
+     * @param rows {@link KeyedRows}, which a {@link BatchScope} owns
      * @param hashes each row's key hash
      * @param kinds each row's kind
      * @param replacing the added rows that replace a stored row whose results are not retracted.

@@ -142,7 +142,7 @@ final class RegularJoinOperator extends KeyedOperator {
                 side,
                 delta.rows(),
                 unpaired,
-                (piece, results, rows) -> emit(piece, results, kindsOf(delta, rows)));
+                (partScope, results, rows) -> emit(partScope, results, kindsOf(delta, rows)));
     }
 
     /**
@@ -188,11 +188,13 @@ final class RegularJoinOperator extends KeyedOperator {
                                                 matcher.candidates(
                                                         step, side, delta.rows(), found.rows()));
                                 JoinPairs.PairConsumer emitter =
-                                        (piece, probeIndexes, buildIndexes) ->
+                                        (partScope, probeIndexes, buildIndexes) ->
                                                 emit(
-                                                        piece,
+                                                        partScope,
                                                         pairs.gatherResults(
-                                                                piece, probeIndexes, buildIndexes),
+                                                                partScope,
+                                                                probeIndexes,
+                                                                buildIndexes),
                                                         kindsOf(delta, probeIndexes));
                                 if (type.emitsUnpaired(1 - side)) {
                                     new MatchCountUpdate(step, 1 - side, found, sign)
@@ -255,13 +257,13 @@ final class RegularJoinOperator extends KeyedOperator {
                 JoinPairs.PairConsumer emitter) {
             // A row's NULL-padded result is retracted before its first pair is emitted.
             JoinPairs.PairConsumer retractPaddingThenEmit =
-                    (piece, probeIndexes, buildIndexes) -> {
+                    (partScope, probeIndexes, buildIndexes) -> {
                         if (sign > 0) {
                             emitUnpairedOnce(
-                                    piece,
+                                    partScope,
                                     Arrays.stream(buildIndexes).filter(row -> oldCounts[row] == 0));
                         }
-                        emitter.accept(piece, probeIndexes, buildIndexes);
+                        emitter.accept(partScope, probeIndexes, buildIndexes);
                     };
             long[] changes =
                     pairs.countMatches(
@@ -292,7 +294,7 @@ final class RegularJoinOperator extends KeyedOperator {
         /**
          * Emits or retracts the unpaired results of these stored rows, at most once for each row.
          */
-        private void emitUnpairedOnce(BatchScope piece, IntStream storedRows) {
+        private void emitUnpairedOnce(BatchScope partScope, IntStream storedRows) {
             IntStream.Builder notYetDone = IntStream.builder();
             byte kind = type.isUnpairedResult(sign) ? RowKindBytes.INSERT : RowKindBytes.DELETE;
             storedRows.forEach(
@@ -303,7 +305,7 @@ final class RegularJoinOperator extends KeyedOperator {
                         }
                     });
             matcher.forEachUnpaired(
-                    piece,
+                    partScope,
                     side,
                     found.rows(),
                     notYetDone.build().toArray(),

@@ -208,7 +208,7 @@ final class TemporalJoinOperator extends KeyedOperator {
 
     /** Returns the versions whose times a watermark has reached, before or since the restore. */
     private BitSet reached(BatchScope work, GpuTable rows, long[] validFrom) {
-        long restored = waiting.forgottenHorizon();
+        long restored = waiting.reopenedThrough();
         if (restored <= joinedThrough) {
             return BatchScope.indexesWhere(
                     validFrom.length, row -> validFrom[row] <= joinedThrough);

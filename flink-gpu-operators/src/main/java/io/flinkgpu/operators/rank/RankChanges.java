@@ -29,7 +29,7 @@ import org.jspecify.annotations.Nullable;
  *
  * <p>It works on one table, which has the rows from the state {@code top}, then any from {@code
  * rest}, and then those of the batch. The operator creates it, calls {@link #compute}, and reads
- * its fields, all within the workspace that owns the table.
+ * its fields, all within the {@link BatchScope} that owns the table.
  */
 final class RankChanges {
     final GpuTable table;

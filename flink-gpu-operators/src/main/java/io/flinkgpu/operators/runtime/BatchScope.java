@@ -110,9 +110,9 @@ public final class BatchScope implements Resource {
         if (table.rowCount() == 0) {
             return empty(ExprTrees.types(expressions));
         }
-        try (PendingEvaluation calculation =
+        try (PendingEvaluation evaluation =
                 new PendingEvaluation(engine, functions, null, table, expressions, now)) {
-            return own(calculation.finish());
+            return own(evaluation.finish());
         }
     }
 
@@ -223,7 +223,7 @@ public final class BatchScope implements Resource {
     /** Returns, for each condition, the indexes of the rows for which it is TRUE. */
     public List<BitSet> rowsWhereEach(GpuTable table, List<Expr> conditions) {
         try (Scope lent = new Scope()) {
-            return evaluate(table, conditions).lend(lent).columns().stream()
+            return evaluate(table, conditions).viewOnHost(lent).columns().stream()
                     .map(HostColumn::trueRows)
                     .toList();
         }

@@ -103,14 +103,14 @@ public final class CalcOperator extends PipelinedOperator {
 
         FilterAndSelect(GpuTable table) {
             if (predicate == null) {
-                select = calculation(table, afterFilter);
+                select = evaluationOf(table, afterFilter);
             } else {
-                filter = calculation(table, beforeFilter);
+                filter = evaluationOf(table, beforeFilter);
                 filtering = true;
             }
         }
 
-        private @Nullable PendingEvaluation calculation(GpuTable table, List<Expr> expressions) {
+        private @Nullable PendingEvaluation evaluationOf(GpuTable table, List<Expr> expressions) {
             return table.rowCount() == 0
                     ? null
                     : new PendingEvaluation(
@@ -131,7 +131,7 @@ public final class CalcOperator extends PipelinedOperator {
                                                 Exprs.column(
                                                         marked.schema(),
                                                         beforeFilter.size() - 1))) {
-                    select = calculation(kept, afterFilter);
+                    select = evaluationOf(kept, afterFilter);
                 }
                 filtering = false;
                 if (!filter.hasLaterParts()) {

@@ -73,10 +73,9 @@ public abstract class PipelinedOperator extends GpuOperator<GpuTable, GpuTable>
         long resultBytes;
 
         /** The call that the batch waits for; null if its current part is ready to be emitted. */
-
-        /** The latest watermark that arrived between this batch and the next. */
         @Nullable CompletableFuture<?> awaited;
 
+        /** The latest watermark that arrived between this batch and the next. */
         @Nullable Watermark followingWatermark;
 
         InFlightBatch(BatchWork work, int rows, long startNanos) {

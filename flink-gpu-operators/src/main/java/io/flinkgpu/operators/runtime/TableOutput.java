@@ -38,7 +38,7 @@ public final class TableOutput {
             for (GpuTable part :
                     chained
                             ? List.of(table)
-                            : table.lend(scope).split(GpuTableSerializer.MAX_SLICE_BYTES)) {
+                            : table.viewOnHost(scope).split(GpuTableSerializer.MAX_SLICE_BYTES)) {
                 output.accept(part);
                 counts.emitted(part);
             }

@@ -104,7 +104,7 @@ public final class UnbatchingOperator<T> extends AbstractStreamOperator<T>
             if (tables != null) {
                 tables.emit(withoutTime(element.getValue(), scope));
             } else {
-                emit(element.getValue().lend(scope), scope);
+                emit(element.getValue().viewOnHost(scope), scope);
             }
         }
     }

@@ -23,7 +23,7 @@ import org.apache.flink.runtime.metrics.TimerGauge;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The queues through which senders in the same process hand {@link HandedOverRows}s over to one
+ * The queues through which senders in the same process hand {@link HandedOverRows} over to one
  * receiver, so that the rows stay on the device. Flink's channel then carries only a {@link
  * KeyedPiece} without content for each, which keeps the rows in order with watermarks and barriers.
  *
@@ -134,9 +134,9 @@ final class HandOverInbox implements Resource {
     }
 
     private boolean isFull(long sender) {
-        Deque<HandedOverRows> shares = queueOf(sender);
-        return shares.size() >= MAX_QUEUED_PER_SENDER
-                || shares.stream().mapToLong(HandedOverRows::heldBytes).sum() >= maxBytesPerSender;
+        Deque<HandedOverRows> queue = queueOf(sender);
+        return queue.size() >= MAX_QUEUED_PER_SENDER
+                || queue.stream().mapToLong(HandedOverRows::heldBytes).sum() >= maxBytesPerSender;
     }
 
     private Deque<HandedOverRows> queueOf(long sender) {
@@ -147,12 +147,12 @@ final class HandOverInbox implements Resource {
      * Queues a sender's rows, and takes ownership of them. If the inbox is closed, the rows are
      * dropped: its receiver has failed, and the senders will restart too.
      */
-    synchronized void put(long sender, HandedOverRows share) {
+    synchronized void put(long sender, HandedOverRows handedOver) {
         if (closed) {
-            share.close();
+            handedOver.close();
         } else {
-            queueOf(sender).add(share);
-            backlog.merge(sender, (long) share.rows(), Long::sum);
+            queueOf(sender).add(handedOver);
+            backlog.merge(sender, (long) handedOver.rows(), Long::sum);
         }
     }
 
@@ -164,9 +164,9 @@ final class HandOverInbox implements Resource {
                 "A shuffle's sender announced rows that are not in the receiver's inbox. This is a"
                         + " bug in flink-gpu, so please report it. To avoid it, set %s to false.",
                 GpuOptions.SHUFFLE_HAND_OVER.key());
-        HandedOverRows share = queueOf(sender).remove();
-        taken.merge(sender, (long) share.rows(), Long::sum);
-        return share;
+        HandedOverRows handedOver = queueOf(sender).remove();
+        taken.merge(sender, (long) handedOver.rows(), Long::sum);
+        return handedOver;
     }
 
     /** Subtracts the rows that the receiver has taken from their senders' backlog. */
@@ -184,7 +184,7 @@ final class HandOverInbox implements Resource {
         closed = true;
         channels.forEach(channel -> OPEN.remove(channel, this));
         try (Scope dropped = new Scope()) {
-            bySender.values().forEach(shares -> shares.forEach(dropped::own));
+            bySender.values().forEach(queue -> queue.forEach(dropped::own));
             bySender.clear();
             backlog.clear();
             notifyAll();

@@ -19,22 +19,22 @@ final class PendingRows implements Resource {
     /**
      * A run of rows that arrived together.
      *
-     * @param share the rows if they were handed over; null if they arrived as bytes
+     * @param handedOver the rows if they were handed over; null if they arrived as bytes
      */
-    private record ArrivedRun(int rows, @Nullable HandedOverRows share) {}
+    private record ArrivedRun(int rows, @Nullable HandedOverRows handedOver) {}
 
-    private final List<ArrivedRun> stretches = new ArrayList<>();
+    private final List<ArrivedRun> runs = new ArrayList<>();
     private final List<HostTable> pieces = new ArrayList<>();
-    private final Scope shares = new Scope();
+    private final Scope handedOverScope = new Scope();
 
     void add(HostTable piece) {
         pieces.add(piece);
-        stretches.add(new ArrivedRun(piece.rowCount(), null));
+        runs.add(new ArrivedRun(piece.rowCount(), null));
     }
 
     /** Adds rows that were handed over, and takes ownership of them. */
-    void add(HandedOverRows share) {
-        stretches.add(new ArrivedRun(share.rows(), shares.own(share)));
+    void add(HandedOverRows handedOver) {
+        runs.add(new ArrivedRun(handedOver.rows(), handedOverScope.own(handedOver)));
     }
 
     /**
@@ -42,29 +42,29 @@ final class PendingRows implements Resource {
      * be at least one row.
      */
     GpuTable toTable(Engine engine) {
-        if (pieces.size() == stretches.size()) {
+        if (pieces.size() == runs.size()) {
             return engine.load(new PiecedTable(pieces));
         }
         List<GpuTable> tables = new ArrayList<>();
         if (!pieces.isEmpty()) {
             tables.add(new PiecedTable(pieces));
         }
-        int[] indexes = new int[stretches.stream().mapToInt(ArrivedRun::rows).sum()];
+        int[] indexes = new int[runs.stream().mapToInt(ArrivedRun::rows).sum()];
         int at = 0;
         int nextOfPieces = 0;
         int start = pieces.stream().mapToInt(HostTable::rowCount).sum();
-        for (ArrivedRun stretch : stretches) {
-            HandedOverRows share = stretch.share();
-            if (share == null) {
-                Indexes.fill(indexes, at, nextOfPieces, stretch.rows());
-                at += stretch.rows();
-                nextOfPieces += stretch.rows();
+        for (ArrivedRun run : runs) {
+            HandedOverRows handedOver = run.handedOver();
+            if (handedOver == null) {
+                Indexes.fill(indexes, at, nextOfPieces, run.rows());
+                at += run.rows();
+                nextOfPieces += run.rows();
             } else {
-                for (int place = share.from(); place < share.to(); place++) {
-                    indexes[at++] = start + share.order()[place];
+                for (int place = handedOver.from(); place < handedOver.to(); place++) {
+                    indexes[at++] = start + handedOver.order()[place];
                 }
-                tables.add(share.table());
-                start += share.table().rowCount();
+                tables.add(handedOver.table());
+                start += handedOver.table().rowCount();
             }
         }
         return tables.size() == 1 && indexes.length == start
@@ -74,6 +74,6 @@ final class PendingRows implements Resource {
 
     @Override
     public void close() {
-        shares.close();
+        handedOverScope.close();
     }
 }

@@ -53,7 +53,7 @@ public final class ShuffleReceiver implements Resource {
 
     private long rows;
     private long bytes;
-    private int shares;
+    private int handedOverTables;
     private long heldBytes;
 
     /**
@@ -92,11 +92,11 @@ public final class ShuffleReceiver implements Resource {
             input.add(content);
             bytes += content.sizeInBytes();
         } else {
-            HandedOverRows share = inbox.take(piece.sender());
-            input.add(share);
-            bytes += share.bytes();
-            heldBytes += share.heldBytes();
-            shares++;
+            HandedOverRows handedOver = inbox.take(piece.sender());
+            input.add(handedOver);
+            bytes += handedOver.bytes();
+            heldBytes += handedOver.heldBytes();
+            handedOverTables++;
             senderIsBlocked |= piece.rows() > sizer.maxQueuedRows(piece.rows());
         }
     }
@@ -117,7 +117,7 @@ public final class ShuffleReceiver implements Resource {
         return senderIsBlocked
                 || rows >= sizer.rows()
                 || bytes >= limits.maxBytes()
-                || shares >= MAX_HANDED_OVER_TABLES
+                || handedOverTables >= MAX_HANDED_OVER_TABLES
                 || heldBytes >= (long) BATCHES_HELD * limits.maxBytes();
     }
 
@@ -143,7 +143,7 @@ public final class ShuffleReceiver implements Resource {
             pending.clear();
             rows = 0;
             bytes = 0;
-            shares = 0;
+            handedOverTables = 0;
             heldBytes = 0;
             senderIsBlocked = false;
         }

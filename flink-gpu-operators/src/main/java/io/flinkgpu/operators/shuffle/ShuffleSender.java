@@ -162,7 +162,7 @@ public final class ShuffleSender {
     /** Returns the minimum of a BIGINT column, or {@code Long.MAX_VALUE} if all values are NULL. */
     public long earliest(GpuTable batch, int column) {
         try (Scope lent = new Scope()) {
-            HostColumn times = engine.lend(batch, lent, column).column(0);
+            HostColumn times = engine.viewOnHost(batch, lent, column).column(0);
             long earliest = Long.MAX_VALUE;
             for (int row = 0; row < times.rows(); row++) {
                 earliest = times.isNull(row) ? earliest : Math.min(earliest, times.getLong(row));
@@ -260,7 +260,7 @@ public final class ShuffleSender {
         try (Scope lent = new Scope()) {
             HostTable rows;
             try (GpuTable sorted = engine.gather(routed.table(), indexes.array())) {
-                rows = sorted.lend(lent);
+                rows = sorted.viewOnHost(lent);
             }
             int from = 0;
             for (int target : others) {

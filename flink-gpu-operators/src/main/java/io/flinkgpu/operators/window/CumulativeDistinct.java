@@ -70,7 +70,7 @@ final class CumulativeDistinct {
                         slices, List.of(SortKey.ascending(KeyedRows.bigintColumn(KeyedRows.TIME))));
         HostTable weights =
                 work.engine()
-                        .lend(
+                        .viewOnHost(
                                 all,
                                 work.own(new Scope()),
                                 Indexes.range(firstCount, spec.entry().size()));

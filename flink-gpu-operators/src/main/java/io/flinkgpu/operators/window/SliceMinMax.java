@@ -72,7 +72,7 @@ final class SliceMinMax {
      * Compacts the state if more rows have arrived than the last compaction left, and more than a
      * batch.
      */
-    void compactIfDoubled(MergingState state, int batchRows, Supplier<BatchScope> workspaces) {
+    void compactIfDoubled(MergingState state, int batchRows, Supplier<BatchScope> newScope) {
         if (newRows <= Math.max(batchRows, compactedRows)) {
             return;
         }
@@ -80,7 +80,7 @@ final class SliceMinMax {
         compactedRows = 0;
         state.rewrite(
                 rows -> {
-                    try (BatchScope work = workspaces.get()) {
+                    try (BatchScope work = newScope.get()) {
                         GpuTable left = compact(work, rows);
                         compactedRows += left.rowCount();
                         return left.retain();

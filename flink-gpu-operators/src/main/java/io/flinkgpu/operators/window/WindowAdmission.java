@@ -57,7 +57,7 @@ final class WindowAdmission {
     GpuTable admit(BatchScope work, GpuTable rows, long now) {
         HostTable read =
                 work.engine()
-                        .lend(
+                        .viewOnHost(
                                 rows,
                                 work.own(new Scope()),
                                 TableStateSpec.KEY_GROUP,

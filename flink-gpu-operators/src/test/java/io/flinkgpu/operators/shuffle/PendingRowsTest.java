@@ -18,7 +18,7 @@ class PendingRowsTest {
         return HostTable.of(HostColumn.ofInts(Indexes.range(from, to)));
     }
 
-    private HandedOverRows share(int from, int to, int... rows) {
+    private HandedOverRows handedOver(int from, int to, int... rows) {
         GpuTable table = engine.load(numbers(from, to));
         int[] order = new int[1 + rows.length];
         System.arraycopy(rows, 0, order, 1, rows.length);
@@ -28,9 +28,9 @@ class PendingRowsTest {
     @Test
     void rowsKeepTheirOrderWhicheverWayTheyCame() {
         try (PendingRows pending = new PendingRows()) {
-            pending.add(share(10, 20, 1, 7));
+            pending.add(handedOver(10, 20, 1, 7));
             pending.add(numbers(0, 2));
-            pending.add(share(20, 22, 0, 1));
+            pending.add(handedOver(20, 22, 0, 1));
             pending.add(numbers(2, 3));
 
             try (GpuTable all = pending.toTable(engine)) {
@@ -42,7 +42,7 @@ class PendingRowsTest {
     @Test
     void aWholeTableIsNotCopied() {
         try (PendingRows pending = new PendingRows()) {
-            HandedOverRows whole = share(0, 3, 0, 1, 2);
+            HandedOverRows whole = handedOver(0, 3, 0, 1, 2);
             pending.add(whole);
 
             try (GpuTable all = pending.toTable(engine)) {

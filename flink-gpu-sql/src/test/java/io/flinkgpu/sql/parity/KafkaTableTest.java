@@ -240,7 +240,7 @@ class KafkaTableTest {
                         List.of("n STRING", "format", "raw", "raw.charset", "UTF-16"),
                         "different ASCII",
                         List.of("n INT", "format", "csv", "csv.field-delimiter", "§"),
-                        "binary avro",
+                        "binary Avro",
                         List.of("n INT", "format", "avro", "avro.encoding", "json"),
                         "json-parser.enabled",
                         List.of("n INT", "json.decode.json-parser.enabled", "false"),

@@ -163,7 +163,7 @@ final class ChunkSet implements Resource {
         long[] sortValues;
         try (Scope lent = new Scope()) {
             HostTable columns =
-                    engine.lend(
+                    engine.viewOnHost(
                             rows, lent, TableStateSpec.KEY_GROUP, TableStateSpec.TIME, sortColumn);
             pieces =
                     cutIntoPieces(
@@ -239,7 +239,7 @@ final class ChunkSet implements Resource {
     BitSet alive(GpuTable rows, TimeRange within) {
         try (Scope lent = new Scope()) {
             HostTable columns =
-                    engine.lend(rows, lent, TableStateSpec.KEY_GROUP, TableStateSpec.TIME);
+                    engine.viewOnHost(rows, lent, TableStateSpec.KEY_GROUP, TableStateSpec.TIME);
             int[] groups = columns.column(0).toInts();
             long[] times = columns.column(1).toLongs();
             long[] words = new long[(times.length + Long.SIZE - 1) / Long.SIZE];

@@ -46,11 +46,6 @@ public final class MergingState extends ChunkedState {
         regrouping.mergeIfDoubled();
     }
 
-    /** Returns the latest horizon that the restore has forgotten, or {@code Long.MIN_VALUE}. */
-    public long forgottenHorizon() {
-        return chunks.horizon().forgotten();
-    }
-
     /**
      * Gives new times to the rows whose time is just after the horizon that a restore has
      * forgotten. The function gets whole chunks, so it may see other rows too.
@@ -58,7 +53,7 @@ public final class MergingState extends ChunkedState {
     public void retimeOverdue(UnaryOperator<GpuTable> retime) {
         compaction.dropEmpty();
         for (StateChunk chunk : chunks.all()) {
-            if (chunk.times().first() <= forgottenHorizon() + 1) {
+            if (chunk.times().first() <= reopenedThrough() + 1) {
                 compaction.rewrite(List.of(chunk), retime);
             }
         }

@@ -61,8 +61,8 @@ public final class HostKernels implements KernelDevice {
     }
 
     /**
-     * Makes jobs on the cpu engine run the host build of the Kafka connector's kernels, until the
-     * result is closed. Jobs on the cudf engine are not affected.
+     * Makes jobs on the cpu engine run the host build of the formats' and the Kafka connector's
+     * kernels, until the result is closed. Jobs on the cudf engine are not affected.
      */
     public static Resource inJobs() {
         return CpuEngine.lendKernels(new HostKernels());

@@ -87,7 +87,7 @@ record ArrowOutput(UUID id, Signature signature) implements DeclaredFunction {
                 try (Scope scope = new Scope();
                         ArrowRecordBatch batch =
                                 TableToArrow.view(
-                                        table.lend(scope), signature.inputs(), allocator)) {
+                                        table.viewOnHost(scope), signature.inputs(), allocator)) {
                     write(out, channel -> MessageSerializer.serialize(channel, batch));
                 }
                 return PendingResult.of(HostTable.of(NOTHING, List.of()));

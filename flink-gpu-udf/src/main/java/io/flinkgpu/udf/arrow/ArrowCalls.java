@@ -45,7 +45,7 @@ public final class ArrowCalls {
                         VectorSchemaRoot.create(ArrowTypes.schemaOf(results), allocator)) {
             try (Scope scope = new Scope();
                     ArrowRecordBatch batch =
-                            TableToArrow.copy(arguments.lend(scope), inputs, allocator)) {
+                            TableToArrow.copy(arguments.viewOnHost(scope), inputs, allocator)) {
                 new VectorLoader(input).load(batch);
             }
             body.apply(input, output);

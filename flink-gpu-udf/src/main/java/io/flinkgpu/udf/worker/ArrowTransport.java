@@ -32,7 +32,8 @@ final class ArrowTransport implements TableTransport {
     public JsonNode write(GpuTable table, RowType schema, CallSlot slot) throws IOException {
         try (BufferAllocator allocator = new RootAllocator();
                 Scope scope = new Scope();
-                ArrowRecordBatch batch = TableToArrow.view(table.lend(scope), schema, allocator)) {
+                ArrowRecordBatch batch =
+                        TableToArrow.view(table.viewOnHost(scope), schema, allocator)) {
             long maxBytes =
                     batch.computeBodyLength()
                             + HEADER_BYTES

@@ -73,7 +73,7 @@ final class EncodedKeysAndValues implements Resource {
             return;
         }
         try (Scope scope = new Scope()) {
-            HostTable host = table.lend(scope);
+            HostTable host = table.viewOnHost(scope);
             valuesLeft.andNot(BatchScope.indexesWhere(rows, row -> layout.isTombstone(host, row)));
             if (keys != null) {
                 serialize(keys, host, keysLeft);

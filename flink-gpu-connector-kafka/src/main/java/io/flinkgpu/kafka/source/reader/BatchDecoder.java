@@ -238,7 +238,7 @@ final class BatchDecoder {
                                                     ExprTrees.atTime(
                                                             time, System.currentTimeMillis()))));
             Map<TopicPartition, Long> latest =
-                    latestTimes(batch, first, pairs, times.lend(scope).column(0));
+                    latestTimes(batch, first, pairs, times.viewOnHost(scope).column(0));
             return new DecodedTable(
                     engine.zip(List.of(times, table)),
                     first + values.messages() - 1,

@@ -68,7 +68,7 @@ final class CpuTable extends ResidentTable {
     }
 
     @Override
-    public HostTable lend(Scope scope) {
+    public HostTable viewOnHost(Scope scope) {
         scope.own(retain());
         return view();
     }

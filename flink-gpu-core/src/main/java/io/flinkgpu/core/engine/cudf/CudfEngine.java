@@ -197,7 +197,7 @@ public final class CudfEngine implements Engine {
             CudfTable input = scope.own(load(table));
             CudfTable mask = (CudfTable) scope.own(evaluate(input, List.of(predicate)));
             if (GatherLaunch.supports(table.schema())) {
-                int[] kept = Indexes.of(mask.lend(scope).column(0).trueRows());
+                int[] kept = Indexes.of(mask.viewOnHost(scope).column(0).trueRows());
                 return kept.length == input.rowCount() ? input.retain() : gather(input, kept);
             }
             Table rows = scope.own(input.columns().isEmpty() ? mask.toCudf() : input.toCudf());

@@ -126,7 +126,7 @@ final class CudfTable extends ResidentTable {
     }
 
     @Override
-    public HostTable lend(Scope scope) {
+    public HostTable viewOnHost(Scope scope) {
         TableImage image = TableImage.of(schema(), rowCount(), addresses());
         return image.view(
                 Transfers.downloadToHostBuffer(device, image, addresses(), inOneAllocation, scope));

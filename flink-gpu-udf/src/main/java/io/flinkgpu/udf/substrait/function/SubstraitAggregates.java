@@ -37,7 +37,7 @@ final class SubstraitAggregates {
                                                     : Aggregates::max)),
                     new StandardFunction<>(
                             "any_value",
-                            "`ignore_nulls` TRUE. It is the least",
+                            "`ignore_nulls` TRUE. Returns the smallest value",
                             call -> {
                                 call.option("ignore_nulls", "TRUE");
                                 return of(nonNestedArgument(call), Aggregates::min);

@@ -34,7 +34,7 @@ final class SubstraitStrings {
                     new StandardFunction<>(
                             "like",
                             CASE_OPTION
-                                    + ". There is no escape character, but for a third argument",
+                                    + ". The only escape character is the optional third argument",
                             SubstraitStrings::like),
                     new StandardFunction<>(
                             "starts_with, ends_with",

@@ -18,7 +18,7 @@ import org.apache.flink.table.data.StringData;
 import org.apache.flink.table.types.logical.RowType;
 import org.junit.jupiter.api.Test;
 
-class PairsTest {
+class JoinPairsTest {
     private static final int MAX_BYTES = 8 << 20;
 
     /**

@@ -34,7 +34,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Where chunks go, and what moving them costs. */
-class TiersTest {
+class SharedTiersTest {
     private static final int TEXT = 1000;
 
     @TempDir Path folder;

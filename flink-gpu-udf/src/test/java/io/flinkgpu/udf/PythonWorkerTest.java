@@ -38,7 +38,7 @@ import org.junit.jupiter.api.io.TempDir;
 /**
  * Tests a Python worker's life cycle, and the order of its results among watermarks and barriers.
  */
-class WorkerTest {
+class PythonWorkerTest {
     private static final Expression N = col("n");
     private static final TypeInformation<Row> NUMBER =
             Types.ROW_NAMED(new String[] {"n"}, Types.LONG);

@@ -12,7 +12,7 @@ import java.util.Set;
 import org.junit.jupiter.api.Test;
 
 /** A listed reason must excuse only the difference that it describes. */
-class ReasonTest {
+class DifferenceReasonTest {
     private static final Name NAME = Name.ofClass("sql.AggregateITCase");
     private static final List<String> COUNT_TO_TWO = List.of("+I[a, 1]", "-U[a, 1]", "+U[a, 2]");
 
