@@ -44,6 +44,13 @@ import picocli.CommandLine;
         name = "flink-gpu test",
         description = "Runs the test suite. For Flink's own tests, see --flink-suite --help.")
 public final class Suite implements Callable<Integer>, TestExecutionListener {
+    /**
+     * These start first, so that neither is left running alone at the end. They also suit each
+     * other: the sanitizer takes one core, while the fault run's cluster slows down badly beside
+     * another test that starts many processes.
+     */
+    private static final List<String> SLOWEST = List.of(".SanitizerTest", ".FaultTest");
+
     private enum EngineName {
         CPU,
         CUDF
@@ -183,7 +190,7 @@ public final class Suite implements Callable<Integer>, TestExecutionListener {
                                         && method.getMethodName().contains(parts[1]));
     }
 
-    /** Returns the selected test classes. The slowest is first, so that it does not start last. */
+    /** Returns the selected test classes, with the {@link #SLOWEST} first. */
     private List<String> classes(Launcher launcher) {
         String wanted =
                 names.stream()
@@ -200,7 +207,7 @@ public final class Suite implements Callable<Integer>, TestExecutionListener {
         return plan.getRoots().stream()
                 .flatMap(root -> plan.getChildren(root).stream())
                 .map(test -> ((ClassSource) test.getSource().orElseThrow()).getClassName())
-                .sorted(Comparator.comparing(name -> !name.equals(SanitizerTest.class.getName())))
+                .sorted(Comparator.comparing(name -> SLOWEST.stream().noneMatch(name::endsWith)))
                 .toList();
     }
 
