@@ -112,6 +112,16 @@
           </execution>
         </executions>
       </plugin>
+      <!-- As in a job, the tests find Flink's planner only inside this module's loader. -->
+      <plugin>
+        <artifactId>maven-surefire-plugin</artifactId>
+        <configuration>
+          <classpathDependencyExcludes>
+            <exclude>org.apache.flink:flink-table-planner_2.12</exclude>
+            <exclude>org.apache.flink:flink-table-planner-loader</exclude>
+          </classpathDependencyExcludes>
+        </configuration>
+      </plugin>
       <!-- The tests of later modules compare with stock Flink through its fixtures. -->
       <plugin>
         <artifactId>maven-jar-plugin</artifactId>
