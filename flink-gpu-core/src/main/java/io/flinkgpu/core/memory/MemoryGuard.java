@@ -15,6 +15,7 @@ import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import org.apache.flink.annotation.Internal;
+import org.apache.flink.util.IOUtils;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -236,7 +237,14 @@ public final class MemoryGuard {
     private <T> Optional<T> tryOnce(Supplier<T> work) {
         try (Resource stage = Stage.GPU.enter()) {
             T result = work.get();
-            synchronize.run();
+            try {
+                synchronize.run();
+            } catch (RuntimeException | OutOfMemoryError e) {
+                if (result instanceof Resource unfinished) {
+                    IOUtils.closeQuietly(unfinished);
+                }
+                throw e;
+            }
             return Optional.of(result);
         } catch (RuntimeException | OutOfMemoryError e) {
             if (!(e instanceof InjectedOutOfMemory || memory.isOutOfMemory(e))) {
