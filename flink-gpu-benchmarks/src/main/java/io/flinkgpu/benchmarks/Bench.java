@@ -7,6 +7,7 @@ import io.flinkgpu.benchmarks.jobs.PyFlinkBench;
 import io.flinkgpu.benchmarks.results.ReportCommand;
 import io.flinkgpu.benchmarks.state.StateBench;
 import io.flinkgpu.tools.common.Commands;
+import io.flinkgpu.tools.common.HelpOption;
 import java.util.List;
 import org.apache.flink.annotation.Internal;
 import picocli.CommandLine;
@@ -29,12 +30,7 @@ import picocli.CommandLine;
                 "Times queries against stock Flink, with each combination of the values that its"
                         + " options list. By default it times tumble, an aggregate of a GpuStream.")
 public final class Bench extends GridBench {
-    @CommandLine.Option(
-            names = {"-h", "--help"},
-            usageHelp = true,
-            scope = CommandLine.ScopeType.INHERIT,
-            description = "Shows this help.")
-    boolean help;
+    @CommandLine.Mixin HelpOption help;
 
     public static void main(String[] arguments) {
         Commands.runAndExit(new Bench(), arguments);

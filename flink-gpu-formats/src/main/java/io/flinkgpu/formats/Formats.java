@@ -72,7 +72,7 @@ public final class Formats {
     public static String whyNoWriter() {
         return "the GPU encodes only the formats "
                 + identifiers()
-                + ", and not with every option or column type";
+                + ", without an INTERVAL or a MULTISET, and not with all their options or types";
     }
 
     private static String whyUnlisted() {

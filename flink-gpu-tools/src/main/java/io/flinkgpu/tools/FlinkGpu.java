@@ -1,6 +1,7 @@
 package io.flinkgpu.tools;
 
 import io.flinkgpu.tools.common.Commands;
+import io.flinkgpu.tools.common.HelpOption;
 import io.flinkgpu.tools.sql.ExplainCommand;
 import io.flinkgpu.tools.sql.SqlCommand;
 import io.flinkgpu.tools.substrait.SubstraitCommand;
@@ -29,12 +30,7 @@ import picocli.CommandLine;
             "  test     Runs the test suite. See flink-gpu test --help."
         })
 public final class FlinkGpu {
-    @CommandLine.Option(
-            names = {"-h", "--help"},
-            usageHelp = true,
-            scope = CommandLine.ScopeType.INHERIT,
-            description = "Shows this help.")
-    boolean help;
+    @CommandLine.Mixin HelpOption help;
 
     private FlinkGpu() {}
 

@@ -49,7 +49,7 @@ public final class Toolchain {
                 : Assumptions.abort(reason);
     }
 
-    /** The program that runs this process. */
+    /** Returns the path of this JVM's {@code java} executable. */
     public static String java() {
         return Path.of(System.getProperty("java.home"), "bin", "java").toString();
     }

@@ -64,6 +64,8 @@ public final class CudfEngine implements Engine {
     private final CudfDevice device;
     private final FusedEvaluator evaluator;
     private final MemoryGuard guard;
+    private final EngineMemory engineMemory = new Memory();
+    private final EngineMetrics metrics = new Metrics();
 
     private CudfEngine(ReadableConfig config) {
         memory = CudfMemory.start(config, CudaDriver::hasMemoryPools);
@@ -333,7 +335,7 @@ public final class CudfEngine implements Engine {
 
     @Override
     public EngineMemory memory() {
-        return new Memory();
+        return engineMemory;
     }
 
     @Override
@@ -353,7 +355,7 @@ public final class CudfEngine implements Engine {
 
     @Override
     public EngineMetrics metrics() {
-        return new Metrics();
+        return metrics;
     }
 
     private final class Memory implements EngineMemory {
