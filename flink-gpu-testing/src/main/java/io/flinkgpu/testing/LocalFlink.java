@@ -22,6 +22,7 @@ import org.apache.flink.configuration.DeploymentOptions;
 import org.apache.flink.configuration.JobManagerOptions;
 import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.configuration.PipelineOptions;
+import org.apache.flink.configuration.ResourceManagerOptions;
 import org.apache.flink.configuration.RestOptions;
 import org.apache.flink.configuration.TaskManagerOptions;
 import org.apache.flink.configuration.WebOptions;
@@ -72,6 +73,12 @@ public final class LocalFlink implements AutoCloseable {
                         .set(RestOptions.BIND_PORT, "0")
                         .set(JobManagerOptions.BIND_HOST, loopback)
                         .set(TaskManagerOptions.BIND_HOST, loopback)
+                        // A job's slots are freed shortly after its end. Once the start-up period
+                        // is over, Flink would fail the next job instead of letting it wait for
+                        // them. Zero makes that period endless.
+                        .set(
+                                ResourceManagerOptions.STANDALONE_CLUSTER_STARTUP_PERIOD_TIME,
+                                Duration.ZERO)
                         .set(TaskManagerOptions.NETWORK_MEMORY_MIN, MemorySize.ofMebiBytes(128))
                         .set(TaskManagerOptions.NETWORK_MEMORY_MAX, MemorySize.ofMebiBytes(128))
                         .set(

@@ -2,6 +2,7 @@ package io.flinkgpu.benchmarks.jobs;
 
 import io.flinkgpu.testing.JobMetrics;
 import io.flinkgpu.testing.LocalFlink;
+import io.flinkgpu.testing.process.Await;
 import java.lang.management.ManagementFactory;
 import java.lang.management.MemoryPoolMXBean;
 import java.lang.management.MemoryType;
@@ -20,6 +21,7 @@ import org.apache.flink.runtime.checkpoint.CheckpointStatsSnapshot;
 import org.apache.flink.runtime.checkpoint.CompletedCheckpointStats;
 import org.apache.flink.runtime.executiongraph.AccessExecutionGraph;
 import org.apache.flink.runtime.metrics.MetricNames;
+import org.apache.flink.runtime.resourcemanager.ResourceOverview;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -89,6 +91,7 @@ record Measurement(
                         .toList();
         LongSupplier peakHeap =
                 () -> heap.stream().mapToLong(pool -> pool.getPeakUsage().getUsed()).sum();
+        awaitFreeSlots(flink);
         System.gc();
         heap.forEach(MemoryPoolMXBean::resetPeakUsage);
         Duration cpuBefore = cpuSoFar();
@@ -131,6 +134,18 @@ record Measurement(
                 peakHeap.getAsLong(),
                 checkpoints(flink, job),
                 state);
+    }
+
+    /**
+     * Waits until the previous job has released its slots, so that the next is not timed waiting.
+     */
+    private static void awaitFreeSlots(LocalFlink flink) throws Exception {
+        Await.until(
+                "the previous job has released its slots",
+                () -> {
+                    ResourceOverview slots = flink.cluster().getResourceOverview().get();
+                    return slots.getNumberFreeSlots() == slots.getNumberRegisteredSlots();
+                });
     }
 
     /**
