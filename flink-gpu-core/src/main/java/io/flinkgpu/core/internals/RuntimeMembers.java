@@ -64,6 +64,13 @@ public final class RuntimeMembers {
             PrivateField.of(
                     "taskEnvironment", Environment.class, OPERATORS + "StreamingRuntimeContext");
 
+    // Null until the consumer of a subpartition has requested it.
+    public static final PrivateField<Object> SUBPARTITION_READER =
+            PrivateField.of(
+                    "readView",
+                    Object.class,
+                    "org.apache.flink.runtime.io.network.partition.PipelinedSubpartition");
+
     // A keyed backend's states by name, including restored ones that no operator has registered.
     public static final PrivateField<Map> HEAP_STATES =
             PrivateField.of(

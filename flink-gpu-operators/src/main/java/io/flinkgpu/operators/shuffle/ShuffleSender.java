@@ -80,6 +80,7 @@ public final class ShuffleSender {
     private final List<KeyGroupRange> targets;
     private final int[] targetOfGroup;
     private final long sender = UUID.randomUUID().getLeastSignificantBits();
+    private boolean receiversStarted;
 
     /**
      * Creates the sender for an operator whose only output is an {@link #exchange}. The numbers of
@@ -172,7 +173,8 @@ public final class ShuffleSender {
     }
 
     /**
-     * Sends one batch, and blocks while a receiver in this process is too far behind.
+     * Sends one batch, and blocks until all receivers have started, and while one in this process
+     * is too far behind.
      *
      * @param tables one table for each of the receiver's inputs from {@code firstInput} on. They
      *     are only borrowed.
@@ -184,6 +186,11 @@ public final class ShuffleSender {
             long earliest,
             Output<StreamRecord<KeyedPiece>> output)
             throws InterruptedException {
+        // Waiting when the operator opens would delay the restore of the others in its chain.
+        if (!receiversStarted) {
+            ReceiverStartup.await(writer, backPressure);
+            receiversStarted = true;
+        }
         Map<Integer, HandOverInbox> inboxes = new HashMap<>();
         int[] unsentRows = new int[targets.size()];
         for (int target = 0; target < unsentRows.length; target++) {

@@ -19,6 +19,8 @@ import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.api.common.eventtime.WatermarkStrategy;
+import org.apache.flink.api.common.functions.OpenContext;
+import org.apache.flink.api.common.functions.RichMapFunction;
 import org.apache.flink.api.common.typeinfo.TypeInformation;
 import org.apache.flink.api.common.typeinfo.Types;
 import org.apache.flink.configuration.Configuration;
@@ -48,16 +50,10 @@ class HandOverTest {
                                 .set(ExecutionOptions.BUFFER_TIMEOUT_ENABLED, false));
     }
 
-    /** The first rows come late enough for the receivers to have started. */
     private static GpuStream rows(StreamExecutionEnvironment env, long count, long keys) {
         return GpuStream.fromDataStream(
                 env.fromSequence(0, count - 1)
-                        .map(
-                                number -> {
-                                    Thread.sleep(number == 0 ? 500 : 0);
-                                    return Row.of(number % keys, number);
-                                },
-                                ROWS)
+                        .map(number -> Row.of(number % keys, number), ROWS)
                         .assignTimestampsAndWatermarks(
                                 WatermarkStrategy.<Row>noWatermarks()
                                         .withTimestampAssigner((row, previous) -> 0)));
@@ -87,6 +83,32 @@ class HandOverTest {
                                                         .toString())
                                 .toList());
         assertThat(LocalFlink.shared().counter(job, HANDED_OVER) > 0).isEqualTo(handOver);
+    }
+
+    private static final class SlowToOpen extends RichMapFunction<Row, Row> {
+        private static final long serialVersionUID = 1L;
+
+        @Override
+        public void open(OpenContext context) throws InterruptedException {
+            Thread.sleep(500);
+        }
+
+        @Override
+        public Row map(Row row) {
+            return row;
+        }
+    }
+
+    @Test
+    void aSenderDoesNotRunAheadOfAReceiverThatIsStillStarting() throws Exception {
+        StreamExecutionEnvironment env = environment(1, true);
+        rows(env, 200, 200)
+                .keyBy("key")
+                .aggregate(count())
+                .toChangelogStream()
+                .map(new SlowToOpen())
+                .sinkTo(new DiscardingSink<>());
+        assertThat(LocalFlink.shared().counter(RunningJob.run(env), HANDED_OVER)).isEqualTo(200);
     }
 
     @Test
