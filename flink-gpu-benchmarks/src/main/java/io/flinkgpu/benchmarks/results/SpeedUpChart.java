@@ -12,8 +12,8 @@ import java.util.List;
  */
 final class SpeedUpChart {
     static final String SHORT_MARK = "†";
-    static final String SHORT_NOTE =
-            SHORT_MARK + " Too short to be fair. " + MinimumRunLength.rule();
+    private static final String SHORT_LEGEND = SHORT_MARK + " Too short to be fair.";
+    static final String SHORT_NOTE = SHORT_LEGEND + " " + MinimumRunLength.rule();
 
     private static final String MEAN = "geo. mean";
     private static final int ROW = 18;
@@ -67,7 +67,7 @@ final class SpeedUpChart {
         boolean anyShort = results.stream().anyMatch(RepeatedRuns::isTooShort);
         int top = 72;
         int left = MARGIN + (hasLongLabels() ? LONG_LABEL_WIDTH : LABEL_WIDTH);
-        int height = top + height() + (anyShort ? ROW : 0) + 8;
+        int height = top + height() + (anyShort ? 2 * ROW : 0) + 8;
         MarkupElement image =
                 MarkupElement.of("svg")
                         .with("xmlns", "http://www.w3.org/2000/svg")
@@ -92,7 +92,10 @@ final class SpeedUpChart {
                                         .with("width", IMAGE_WIDTH - left - VALUE_WIDTH)
                                         .with("height", height())
                                         .add(plot()));
-        return anyShort ? image.add(caption("muted", height - 12, SHORT_NOTE)) : image;
+        return anyShort
+                ? image.add(caption("muted", height - 12 - ROW, SHORT_LEGEND))
+                        .add(caption("muted", height - 12, MinimumRunLength.rule()))
+                : image;
     }
 
     private static MarkupElement caption(String classes, int y, String text) {

@@ -44,6 +44,13 @@ class ReportCommandTest {
     }
 
     @Test
+    void theChartGivesTheWholeRuleForARunThatIsTooShort() throws IOException {
+        RunStoreTest.store(database(), runs(stock("q1", 10), ours("q1", 25).millis(1000)));
+        report("page.html", "chart.svg");
+        assertThat(Files.readString(folder.resolve("chart.svg"))).contains(MinimumRunLength.rule());
+    }
+
+    @Test
     void aMissingDatabaseIsNotCreated() {
         assertThatThrownBy(() -> report("page.html", "chart.svg"))
                 .hasMessageStartingWith("There is no database " + database());
