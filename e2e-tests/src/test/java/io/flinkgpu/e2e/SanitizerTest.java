@@ -49,9 +49,8 @@ class SanitizerTest {
                                 "env",
                                 "LD_PRELOAD=" + library,
                                 // The JVM handles its own signals, and never frees much of its
-                                // memory. It also allocates too often to record each call's stack.
-                                "ASAN_OPTIONS=handle_segv=0:handle_sigbus=0:handle_sigfpe=0:detect_leaks=0"
-                                    + ":malloc_context_size=0:quarantine_size_mb=16"));
+                                // memory.
+                                "ASAN_OPTIONS=handle_segv=0:handle_sigbus=0:handle_sigfpe=0:detect_leaks=0"));
         command.addAll(Toolchain.likeThisJava());
         command.addAll(
                 List.of(
@@ -60,7 +59,7 @@ class SanitizerTest {
                         System.getProperty("java.class.path"),
                         Suite.class.getName(),
                         "-Dflinkgpu.test.sanitize=true",
-                        "-Dflinkgpu.test.seeds=" + Long.getLong("flinkgpu.test.seeds", 1)));
+                        "-Dflinkgpu.test.seeds=" + Long.getLong("flinkgpu.test.seeds", 2)));
         command.addAll(FUZZERS);
 
         Toolchain.Result result = Toolchain.run(command.toArray(String[]::new)).orElseThrow();

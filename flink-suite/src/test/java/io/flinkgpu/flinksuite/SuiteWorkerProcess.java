@@ -86,7 +86,6 @@ final class SuiteWorkerProcess implements AutoCloseable {
                         "-XX:TieredStopAtLevel=1",
                         "-XX:ReservedCodeCacheSize=256m",
                         "-XX:+UseSerialGC",
-                        "-XX:+UseTransparentHugePages",
                         "-XX:ErrorFile=" + log.resolveSibling("hs_err_pid%p.log"),
                         "-Djava.io.tmpdir=" + temp,
                         "-Djava.system.class.loader=" + SuiteClassLoader.class.getName()));

@@ -55,8 +55,8 @@ public final class Toolchain {
     }
 
     /**
-     * Returns the start of a command for a JVM with this process's choice of compiler, collector
-     * and page size.
+     * Returns the start of a command for a JVM with this process's choice of compiler and
+     * collector.
      */
     public static List<String> likeThisJava() {
         return Stream.concat(
@@ -65,7 +65,7 @@ public final class Toolchain {
                                 .filter(
                                         option ->
                                                 option.matches(
-                                                        "-XX:(TieredStopAtLevel=.|\\+Use(ParallelGC|TransparentHugePages))")))
+                                                        "-XX:(TieredStopAtLevel=.|\\+UseParallelGC)")))
                 .toList();
     }
 }
