@@ -280,17 +280,6 @@ FG_INLINE void put_prefix(const Prefix& p, int32_t row) {
   for (int64_t at = 0; p.ends[row] > start && at < p.length; at++) p.messages[start + at] = p.bytes[at];
 }
 
-// Moves compressed chunks together, so that one transfer takes them and nothing else.
-struct Packing {
-  const uint8_t* const* chunks;
-  const int64_t* starts;  // One more than there are chunks.
-  uint8_t* output;
-};
-
-FG_INLINE void pack(const Packing& p, int32_t chunk, Warp warp) {
-  warp.copy(p.output + p.starts[chunk], p.chunks[chunk], int32_t(p.starts[chunk + 1] - p.starts[chunk]));
-}
-
 }  // namespace fg::frame
 
 FG_KERNEL(route_rows, fg::frame::Parameters, fg::frame::route)
@@ -298,4 +287,3 @@ FG_KERNEL(order_rows, fg::frame::Parameters, fg::frame::order)
 FG_KERNEL(measure_records, fg::frame::Parameters, fg::frame::measure)
 FG_WARP_KERNEL(write_records, fg::frame::Parameters, fg::frame::write)
 FG_KERNEL(prefix_messages, fg::frame::Prefix, fg::frame::put_prefix)
-FG_WARP_KERNEL(pack_chunks, fg::frame::Packing, fg::frame::pack)

@@ -12,8 +12,8 @@ import org.apache.flink.runtime.state.StateBackendFactory;
  *
  * <pre>state.backend.type: io.flinkgpu.state.GpuStateBackendFactory</pre>
  *
- * <p>Stock operators get Flink's RocksDB backend as it is. GPU operators get it with defaults that
- * suit the pieces of their tables. RocksDB's options apply to both.
+ * <p>Stock operators get Flink's RocksDB backend as it is. GPU operators checkpoint their state
+ * straight from memory, and use RocksDB's options and folders for what does not fit there.
  */
 @PublicEvolving
 public final class GpuStateBackendFactory implements StateBackendFactory<StateBackend> {

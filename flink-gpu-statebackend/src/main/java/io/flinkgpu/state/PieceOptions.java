@@ -22,7 +22,7 @@ import org.rocksdb.WriteOptions;
 
 /**
  * Tunes RocksDB for the pieces of table state, which are large, already compressed, and written
- * once. A checkpoint uploads whatever a compaction has rewritten, so compactions are made rare. The
+ * once. A compaction would only copy them, so compactions are made rare. The
  * user's options, and then the user's options factory, override these defaults.
  */
 @Internal

@@ -3,6 +3,8 @@ package io.flinkgpu.state;
 import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.runtime.TaskRuntime;
+import io.flinkgpu.state.checkpoint.CheckpointSettings;
+import io.flinkgpu.state.checkpoint.TableKeyedBackend;
 import io.flinkgpu.state.table.ChunkedState;
 import io.flinkgpu.state.tier.StateContext;
 import io.flinkgpu.testing.TestEngine;
@@ -11,11 +13,14 @@ import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import org.apache.flink.api.common.typeutils.base.IntSerializer;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.metrics.groups.UnregisteredMetricsGroup;
+import org.apache.flink.runtime.metrics.TimerGauge;
 import org.apache.flink.runtime.state.KeyGroupRange;
 import org.apache.flink.runtime.state.KeyedStateHandle;
+import org.apache.flink.runtime.state.LocalRecoveryConfig;
 import org.apache.flink.util.function.FunctionWithException;
 
 /** A table state on a real keyed backend. The thread that opens it acts as the task's thread. */
@@ -23,10 +28,20 @@ public final class Subtask<S extends ChunkedState> implements AutoCloseable {
     public static final int KEY_GROUPS = 16;
     public static final KeyGroupRange ALL_GROUPS = KeyGroupRange.of(0, KEY_GROUPS - 1);
 
-    /** The options, folder and kind of backend with which subtasks are opened. */
-    public record Site(Configuration config, Path folder, boolean rocksDb) {
+    public enum Backend {
+        HEAP,
+        ROCKSDB,
+        GPU
+    }
+
+    /**
+     * The options, folder and kind of backend with which subtasks are opened.
+     *
+     * @param settings used by the GPU state backend
+     */
+    public record Site(Configuration config, Path folder, Backend kind, CheckpointSettings settings) {
         public static Site of(
-                Path folder, boolean rocksDb, String device, String host, String bounceBuffer) {
+                Path folder, Backend kind, String device, String host, String bounceBuffer) {
             return new Site(
                     new Configuration()
                             .set(GpuOptions.STATE_DEVICE_SIZE, MemorySize.parse(device))
@@ -35,57 +50,80 @@ public final class Subtask<S extends ChunkedState> implements AutoCloseable {
                                     GpuOptions.STATE_BOUNCE_BUFFER_SIZE,
                                     MemorySize.parse(bounceBuffer)),
                     folder,
-                    rocksDb);
+                    kind,
+                    CheckpointSettings.of(
+                            new Configuration(),
+                            new Configuration(),
+                            LocalRecoveryConfig.BACKUP_AND_RECOVERY_DISABLED));
         }
 
         /** Returns a site with room for all of a test's state on the device. */
-        public static Site roomy(Path folder, boolean rocksDb) {
-            return of(folder, rocksDb, "64m", "64m", "1m");
+        public static Site roomy(Path folder, Backend kind) {
+            return of(folder, kind, "64m", "64m", "1m");
+        }
+
+        public Site with(CheckpointSettings other) {
+            return new Site(config, folder, kind, other);
         }
 
         public LocalKeyedState backend(KeyGroupRange groups, List<KeyedStateHandle> restored)
+                throws Exception {
+            return switch (kind) {
+                case HEAP -> LocalKeyedState.onHeap(KEY_GROUPS, groups, restored);
+                case ROCKSDB -> rocksDb(groups, restored);
+                case GPU ->
+                        new LocalKeyedState(
+                                new TableKeyedBackend(
+                                        new TableKeyedBackend.Owner(
+                                                IntSerializer.INSTANCE, KEY_GROUPS, groups, folder, new TimerGauge()),
+                                        settings,
+                                        handles -> rocksDb(groups, List.copyOf(handles)).backend(),
+                                        LocalKeyedState.shareOf(groups, restored)));
+            };
+        }
+
+        private LocalKeyedState rocksDb(KeyGroupRange groups, List<KeyedStateHandle> restored)
                 throws IOException {
-            return rocksDb
-                    ? LocalKeyedState.onRocksDb(
-                            KEY_GROUPS,
-                            groups,
-                            restored,
-                            folder,
-                            PieceOptions.withDefaults(config),
-                            new PieceOptions(null))
-                    : LocalKeyedState.onHeap(KEY_GROUPS, groups, restored);
+            return LocalKeyedState.onRocksDb(
+                    KEY_GROUPS,
+                    groups,
+                    restored,
+                    folder,
+                    PieceOptions.withDefaults(config),
+                    new PieceOptions(null));
         }
 
         public <S extends ChunkedState> Subtask<S> open(
-                FunctionWithException<StateContext, S, Exception> kind) throws Exception {
-            return open(kind, ALL_GROUPS, List.of());
+                FunctionWithException<StateContext, S, Exception> opener) throws Exception {
+            return open(opener, ALL_GROUPS, List.of());
         }
 
         public <S extends ChunkedState> Subtask<S> open(
-                FunctionWithException<StateContext, S, Exception> kind,
+                FunctionWithException<StateContext, S, Exception> opener,
                 KeyGroupRange groups,
                 List<KeyedStateHandle> restored)
                 throws Exception {
-            return open(kind, backend(groups, restored));
+            return open(opener, backend(groups, restored));
         }
 
         /** Opens a state on this backend, and takes ownership of the backend. */
         public <S extends ChunkedState> Subtask<S> open(
-                FunctionWithException<StateContext, S, Exception> kind, LocalKeyedState keyed)
+                FunctionWithException<StateContext, S, Exception> opener, LocalKeyedState keyed)
                 throws Exception {
             try {
                 TaskRuntime runtime =
                         new TaskRuntime(TestEngine.get(), BatchLimits.of(config), config);
-                return new Subtask<>(
-                        keyed,
-                        kind.apply(
+                S state = opener.apply(
                                 new StateContext(
                                         runtime,
                                         keyed.backend(),
                                         KEY_GROUPS,
                                         new UnregisteredMetricsGroup(),
-                                        folder,
-                                        true)));
+                                        folder, true));
+                if (keyed.backend() instanceof TableKeyedBackend backend) {
+                    backend.finishRestore("test");
+                }
+                return new Subtask<>(keyed, state);
             } catch (Exception e) {
                 keyed.close();
                 throw e;

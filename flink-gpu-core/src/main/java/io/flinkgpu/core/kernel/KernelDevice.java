@@ -61,6 +61,30 @@ public interface KernelDevice extends Device {
     }
 
     /**
+     * Moves one or more ranges together on the device, and returns a copy of them, back to back, for
+     * the caller to close. The scope owns the temporary device memory.
+     */
+    default HostBuffer downloadPacked(List<DeviceRange> ranges, Scope scope) {
+        ByteBuffer table =
+                ByteBuffer.allocate((2 * ranges.size() + 1) * Long.BYTES).order(LITTLE_ENDIAN);
+        ranges.forEach(range -> table.putLong(range.address()));
+        int total = 0;
+        for (DeviceRange range : ranges) {
+            table.putLong(total);
+            total = Math.addExact(total, range.length());
+        }
+        long addresses = upload(table.putLong(total).flip(), scope);
+        long output = scope.own(allocate(total)).address();
+        launch(
+                new Kernel(KernelDevice.class, "pack", "pack_ranges"),
+                Kernel.threadsForWarps(ranges.size()),
+                addresses,
+                addresses + (long) ranges.size() * Long.BYTES,
+                output);
+        return download(output, total);
+    }
+
+    /**
      * Allocates a host buffer for queued copies. The scope owns it, and waits for the queued work
      * before it frees the buffer.
      */

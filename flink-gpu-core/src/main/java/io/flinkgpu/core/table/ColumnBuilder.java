@@ -186,7 +186,7 @@ public final class ColumnBuilder {
     }
 
     /** Appends the rows from {@code from} up to {@code to} of a column of the same type. */
-    void appendRange(HostColumn source, int from, int to) {
+    public void appendRange(HostColumn source, int from, int to) {
         if (source.nullCount() > 0) {
             for (int row = from; row < to; row++) {
                 if (source.isNull(row)) {

@@ -15,19 +15,20 @@ import io.flinkgpu.core.runtime.TaskRuntime;
 import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.operators.shuffle.ShuffleReceiver;
 import io.flinkgpu.operators.shuffle.ShuffleSender;
+import io.flinkgpu.state.checkpoint.TableKeyedBackend;
 import io.flinkgpu.state.store.StockStateCheck;
 import io.flinkgpu.state.table.ChunkedState;
 import io.flinkgpu.state.tier.StateContext;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.Set;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.TaskInfo;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.metrics.MetricGroup;
 import org.apache.flink.runtime.execution.Environment;
 import org.apache.flink.runtime.state.CheckpointableKeyedStateBackend;
+import org.apache.flink.runtime.state.KeyedStateBackend;
 import org.apache.flink.runtime.state.StateSnapshotContext;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
@@ -52,11 +53,6 @@ import org.jspecify.annotations.Nullable;
 public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
         implements OneInputStreamOperator<I, O> {
     private static final long serialVersionUID = 1L;
-
-    /**
-     * The name of the only keyed state that is not table state: the last sequence number of rows.
-     */
-    public static final String SEQUENCE_STATE = "sequence";
 
     private final JobOptions options;
     private final List<ChunkedState> states = new ArrayList<>();
@@ -166,12 +162,13 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
         Environment environment = getContainingTask().getEnvironment();
         String[] folders = environment.getIOManager().getSpillingDirectoriesPaths();
         TaskInfo task = environment.getTaskInfo();
+        KeyedStateBackend<Integer> backend = getKeyedStateBackend();
         return new StateContext(
                 runtime(),
-                (CheckpointableKeyedStateBackend<Integer>) this.<Integer>getKeyedStateBackend(),
+                (CheckpointableKeyedStateBackend<Integer>) backend,
                 task.getMaxNumberOfParallelSubtasks(),
                 metrics,
-                Path.of(folders[task.getIndexOfThisSubtask() % folders.length]),
+                backend instanceof TableKeyedBackend tables ? tables.localFolder() : Path.of(folders[task.getIndexOfThisSubtask() % folders.length]),
                 CheckpointingOptions.isCheckpointingEnabled(environment.getJobConfiguration()));
     }
 
@@ -269,10 +266,13 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
         if (getKeyedStateBackend() != null) {
             // Creating the receiver registers its inbox, so that senders can hand tables over.
             var unused = receiver();
-            StockStateCheck.failIfPresent(
-                    getKeyedStateBackend(),
-                    getOperatorConfig().getOperatorName(),
-                    Set.of(SEQUENCE_STATE));
+            KeyedStateBackend<Integer> backend = getKeyedStateBackend();
+            String name = getOperatorConfig().getOperatorName();
+            if (backend instanceof TableKeyedBackend tables) {
+                tables.finishRestore(name);
+            } else {
+                StockStateCheck.failIfPresent(backend, name);
+            }
         }
     }
 }

@@ -1,8 +1,5 @@
 package io.flinkgpu.state.store;
 
-import java.util.Collections;
-import java.util.Set;
-import java.util.WeakHashMap;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.metrics.MetricGroup;
 import org.apache.flink.runtime.state.KeyedStateBackend;
@@ -14,18 +11,7 @@ import org.slf4j.LoggerFactory;
 public final class BackendAdvice {
     private static final Logger LOG = LoggerFactory.getLogger(BackendAdvice.class);
 
-    /**
-     * The keyed backends that the GPU state backend has created. They have RocksDB's own class, so
-     * their type does not identify them.
-     */
-    private static final Set<KeyedStateBackend<?>> TUNED =
-            Collections.synchronizedSet(Collections.newSetFromMap(new WeakHashMap<>()));
-
     private BackendAdvice() {}
-
-    public static void markTuned(KeyedStateBackend<?> backend) {
-        TUNED.add(backend);
-    }
 
     /**
      * Logs what table state loses on an untuned backend, and reports that in the gauge {@code
@@ -33,7 +19,7 @@ public final class BackendAdvice {
      */
     public static void report(String state, KeyedStateBackend<?> backend, MetricGroup metrics) {
         String advice =
-                TUNED.contains(backend)
+                backend.getBackendTypeIdentifier().equals("gpu")
                         ? ""
                         : lossUnder(backend)
                                 + " Set state.backend.type to"

@@ -2,14 +2,11 @@ package io.flinkgpu.state.store;
 
 import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
-import com.github.luben.zstd.Zstd;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.table.Checksums;
 import io.flinkgpu.core.table.TableFormat;
 import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.util.List;
-import net.jpountz.lz4.LZ4Factory;
 import org.apache.flink.annotation.Internal;
 
 /**
@@ -17,11 +14,11 @@ import org.apache.flink.annotation.Internal;
  *
  * <pre>
  * piece = magic:int32 version:int32 crc32c-of-the-rest:int32
- *         key-group:int32 number:int64 codec:int8 raw-length:int32 payload
+ *         key-group:int32 number:int64 frame
  * </pre>
  *
- * <p>Numbers are little-endian. The codec is 0 for none, 1 for an LZ4 block and 2 for a zstd frame.
- * A bitmap has the lowest bit of its first byte for the first row.
+ * <p>Numbers are little-endian. {@link StateCodec} defines the frame. A bitmap has the lowest bit of
+ * its first byte for the first row.
  */
 @Internal
 public final class PieceFormat {
@@ -30,29 +27,13 @@ public final class PieceFormat {
 
     private static final int MAGIC = 0x50504746; // "FGPP"
     private static final int HEADER_BYTES =
-            Checksums.CHECKED_BYTES_OFFSET + 2 * Integer.BYTES + Long.BYTES + 1;
-    private static final int ZSTD_LEVEL = 1;
-
-    /** The codecs, indexed by the number that is stored for each. */
-    private static final List<GpuOptions.Compression> CODECS =
-            List.of(
-                    GpuOptions.Compression.NONE,
-                    GpuOptions.Compression.LZ4,
-                    GpuOptions.Compression.ZSTD);
+            Checksums.CHECKED_BYTES_OFFSET + Integer.BYTES + Long.BYTES;
 
     private PieceFormat() {}
 
     /** Compresses raw bytes, unless that does not shrink them, and adds the header and checksum. */
     public static byte[] seal(PieceId id, byte[] raw, GpuOptions.Compression wanted) {
-        byte[] compressed =
-                switch (wanted) {
-                    case NONE -> raw;
-                    case LZ4 -> LZ4Factory.fastestInstance().fastCompressor().compress(raw);
-                    case ZSTD -> Zstd.compress(raw, ZSTD_LEVEL);
-                };
-        boolean shrank = compressed.length < raw.length;
-        byte[] payload = shrank ? compressed : raw;
-        byte[] sealed = new byte[HEADER_BYTES + payload.length];
+        byte[] sealed = StateCodec.frame(wanted, raw, HEADER_BYTES);
         ByteBuffer.wrap(sealed)
                 .order(LITTLE_ENDIAN)
                 .putInt(MAGIC)
@@ -60,9 +41,6 @@ public final class PieceFormat {
                 .putInt(0)
                 .putInt(id.keyGroup())
                 .putLong(id.number())
-                .put((byte) CODECS.indexOf(shrank ? wanted : GpuOptions.Compression.NONE))
-                .putInt(raw.length)
-                .put(payload)
                 .putInt(Checksums.CHECKSUM_OFFSET, Checksums.of(ByteBuffer.wrap(sealed)));
         return sealed;
     }
@@ -74,7 +52,7 @@ public final class PieceFormat {
     public static ByteBuffer open(PieceId id, ByteBuffer sealed) throws IOException {
         ByteBuffer in = sealed.slice().order(LITTLE_ENDIAN);
 
-        if (in.limit() < HEADER_BYTES || in.getInt() != MAGIC) {
+        if (in.limit() < HEADER_BYTES + StateCodec.FRAME_HEADER_BYTES || in.getInt() != MAGIC) {
             throw new IOException("It is damaged: it does not begin with a piece's header.");
         }
         int version = in.getInt();
@@ -92,21 +70,6 @@ public final class PieceFormat {
         if (!found.equals(id)) {
             throw new IOException("It is damaged: the value stored under its id is " + found + ".");
         }
-        GpuOptions.Compression codec = CODECS.get(in.get());
-        int rawLength = in.getInt();
-        int length = in.remaining();
-        if (codec == GpuOptions.Compression.NONE) {
-            return in.slice();
-        }
-        byte[] raw = new byte[rawLength];
-        int start = in.arrayOffset() + HEADER_BYTES;
-        if (codec == GpuOptions.Compression.LZ4) {
-            LZ4Factory.fastestInstance()
-                    .safeDecompressor()
-                    .decompress(in.array(), start, length, raw, 0);
-        } else {
-            Zstd.decompressByteArray(raw, 0, rawLength, in.array(), start, length);
-        }
-        return ByteBuffer.wrap(raw);
+        return StateCodec.unframe(in);
     }
 }

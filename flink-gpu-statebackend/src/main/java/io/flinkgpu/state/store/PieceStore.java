@@ -35,17 +35,19 @@ import org.apache.flink.util.function.RunnableWithException;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The durable tier of table state: it stores pieces in Flink's keyed state. A piece is a value
- * whose key is the {@linkplain KeyGroups#representatives representative} of its key group, and
- * whose namespace is its number. So checkpoints, savepoints and rescaling are Flink's own.
+ * Stores the pieces of one table state in Flink's keyed state. A piece is a value whose key is the
+ * {@linkplain KeyGroups#representatives representative} of its key group, and whose namespace is
+ * its number. Under Flink's own backends, this is what their checkpoints hold. Under the GPU state
+ * backend, it only holds what has spilled to RocksDB.
  *
- * <p>Each table state creates one on its task's thread, and only that thread may use it, except as
+ * <p>A table state creates it on its task's thread, and only that thread may use it, except as
  * {@link #getsOnAnyThread} says. It needs no closing, since Flink owns the backend.
  */
 @Internal
 public final class PieceStore {
-    private static final String PIECE = ".piece";
-    private static final String HEADER = ".header";
+    /** The suffixes that a table state's name has in the names of its two keyed states. */
+    public static final String PIECE = ".piece";
+    public static final String HEADER = ".header";
 
     private final String name;
     private final String title;

@@ -31,7 +31,7 @@ public record StateHeader(long removedThrough, List<Long> numbers, String signat
 
     private static final int MIN_BYTES = 2 * Integer.BYTES + Long.BYTES;
 
-    byte[] toBytes() {
+    public byte[] toBytes() {
 
         byte[] text = signature.getBytes(UTF_8);
         ByteBuffer out =
@@ -49,17 +49,25 @@ public record StateHeader(long removedThrough, List<Long> numbers, String signat
         return out.put(text).putInt(Checksums.CHECKSUM_OFFSET, Checksums.of(out)).array();
     }
 
-    static StateHeader read(byte[] bytes) throws IOException {
+    /**
+     * Checks the three ints with which a header or a checkpoint's manifest begins: its version, that
+     * of the key hash, and the checksum. Returns the bytes, positioned after them.
+     */
+    public static ByteBuffer verified(byte[] bytes, int version) throws IOException {
         if (bytes.length < MIN_BYTES) {
             throw new IOException("It is damaged: it is cut short.");
         }
         ByteBuffer in = ByteBuffer.wrap(bytes);
-        checkVersion("format", in.getInt(), VERSION);
+        checkVersion("format", in.getInt(), version);
         checkVersion("key hash", in.getInt(), KeyHash.VERSION);
-
         if (in.getInt() != Checksums.of(in)) {
             throw new IOException("It is damaged: its checksum does not match.");
         }
+        return in;
+    }
+
+    static StateHeader read(byte[] bytes) throws IOException {
+        ByteBuffer in = verified(bytes, VERSION);
         long removedThrough = in.getLong();
         List<Long> numbers =
                 IntStream.range(0, in.getInt()).mapToObj(index -> in.getLong()).toList();

@@ -4,7 +4,6 @@ import io.flinkgpu.core.internals.PrivateField;
 import io.flinkgpu.core.internals.RuntimeMembers;
 import java.util.List;
 import java.util.Map;
-import java.util.Set;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.StateRecoveryOptions;
 import org.apache.flink.runtime.execution.SuppressRestartsException;
@@ -31,11 +30,8 @@ public final class StockStateCheck {
     /**
      * Fails the job without a restart if the backend holds such state, which Flink would silently
      * ignore.
-     *
-     * @param own the names of the operator's keyed states other than table state
      */
-    public static void failIfPresent(
-            KeyedStateBackend<?> backend, String operator, Set<String> own) {
+    public static void failIfPresent(KeyedStateBackend<?> backend, String operator) {
         PrivateField<?> registry = REGISTRIES.get(backend.getClass().getSimpleName());
         if (registry == null) {
             return;
@@ -44,7 +40,7 @@ public final class StockStateCheck {
         List<String> foreign =
                 states.keySet().stream()
                         .map(String::valueOf)
-                        .filter(name -> !PieceStore.owns(name) && !own.contains(name))
+                        .filter(name -> !PieceStore.owns(name) && !name.equals(KeyedSequence.NAME))
                         .sorted()
                         .toList();
         if (!foreign.isEmpty()) {

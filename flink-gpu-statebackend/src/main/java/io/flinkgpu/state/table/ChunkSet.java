@@ -1,5 +1,6 @@
 package io.flinkgpu.state.table;
 
+import static java.util.Objects.requireNonNull;
 import static org.apache.flink.util.Preconditions.checkState;
 
 import io.flinkgpu.core.engine.Engine;
@@ -18,9 +19,11 @@ import io.flinkgpu.state.tier.TieredTable;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.BitSet;
-import java.util.LinkedHashMap;
+import java.util.Iterator;
 import java.util.List;
-import java.util.Map;
+import java.util.NavigableMap;
+import java.util.TreeMap;
+import org.apache.flink.runtime.state.KeyGroupRange;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -44,13 +47,17 @@ final class ChunkSet implements Resource {
     private final TableStateSpec spec;
     private final Engine engine;
     private final int sortColumn;
-    private final PieceStore store;
+    private final KeyGroupRange keyGroups;
+    private final @Nullable PieceStore store;
     private final ChunkPlacement placement;
     private final Horizon horizon;
     private final ChunkSizes sizes;
 
     /** All chunks by id, the oldest first. */
-    private final Map<Long, StateChunk> chunks = new LinkedHashMap<>();
+    private final NavigableMap<Long, StateChunk> chunks = new TreeMap<>();
+
+    /** The chunks that were dropped while a checkpoint had them pinned. */
+    private final List<StateChunk> dropped = new ArrayList<>();
 
     /** A cache for {@link #find}, indexed by the low bits of a chunk's id. */
     private final @Nullable StateChunk[] recent = new StateChunk[1024];
@@ -59,13 +66,18 @@ final class ChunkSet implements Resource {
     private long nextId;
     private long nextNumber;
 
-    /** Creates an empty set of chunks. The sort column must be a BIGINT without NULLs. */
-    ChunkSet(TableStateSpec spec, StateContext context, int sortColumn) throws Exception {
+    /**
+     * Creates an empty set of chunks.
+     *
+     * @param sortColumn a BIGINT column without NULLs
+     * @param store takes the chunks that go to disk. Without one, they go to files.
+     */
+    ChunkSet(TableStateSpec spec, StateContext context, int sortColumn, @Nullable PieceStore store) {
         this.spec = spec;
         this.engine = context.engine();
         this.sortColumn = sortColumn;
-        this.store =
-                new PieceStore(spec.name(), spec.title(), context.backend(), context.keyGroups());
+        this.keyGroups = context.backend().getKeyGroupRange();
+        this.store = store;
         this.horizon = new Horizon(context.keyGroups());
         this.placement = new ChunkPlacement(context, store);
         this.sizes =
@@ -88,7 +100,11 @@ final class ChunkSet implements Resource {
         return sortColumn;
     }
 
-    PieceStore store() {
+    KeyGroupRange keyGroups() {
+        return keyGroups;
+    }
+
+    @Nullable PieceStore store() {
         return store;
     }
 
@@ -107,6 +123,16 @@ final class ChunkSet implements Resource {
     /** Returns a copy of the list of chunks, the oldest first. */
     List<StateChunk> all() {
         return List.copyOf(chunks.values());
+    }
+
+    /** Returns the id that the next chunk will have. */
+    long nextId() {
+        return nextId;
+    }
+
+    /** Returns the size of the chunks with this id or a later one. */
+    long bytesFrom(long id) {
+        return chunks.tailMap(id).values().stream().mapToLong(chunk -> chunk.table().bytes()).sum();
     }
 
     /**
@@ -149,7 +175,7 @@ final class ChunkSet implements Resource {
             int[] indexes = Arrays.copyOfRange(order, from, Math.min(from + size, order.length));
             try (GpuTable sorted = engine.gather(rows, indexes)) {
                 if (indexes.length == 1 || sorted.sizeInBytes() <= sizes.chunk()) {
-                    addSorted(sorted);
+                    addSorted(sorted, new BitSet());
                     continue;
                 }
             }
@@ -158,7 +184,11 @@ final class ChunkSet implements Resource {
         }
     }
 
-    private void addSorted(GpuTable rows) {
+    /**
+     * Adds rows that are in the order of a chunk, and fit in one.
+     * No other table may share their memory.
+     */
+    StateChunk addSorted(GpuTable rows, BitSet removed) {
         List<Piece> pieces;
         long[] sortValues;
         try (Scope lent = new Scope()) {
@@ -172,11 +202,12 @@ final class ChunkSet implements Resource {
                             rows.sizeInBytes());
             sortValues = columns.column(2).toLongs();
         }
-        register(placement.add(rows, pieces), new BitSet(), sortValues);
+        StateChunk chunk = register(placement.add(rows, pieces), removed, sortValues);
         StateChunk toPack = chunks.get(nextId - 1 - LIVE_CHUNKS);
         if (toPack != null) {
             placement.pack(toPack.table());
         }
+        return chunk;
     }
 
     private List<Piece> cutIntoPieces(int[] groups, long[] times, long bytes) {
@@ -185,10 +216,10 @@ final class ChunkSet implements Resource {
         for (int start = 0, end = 0; start < groups.length; start = end) {
             int group = groups[start];
             checkState(
-                    store.keyGroups().contains(group),
+                    keyGroups.contains(group),
                     "Table state got a row of key group %s, but this subtask owns only %s.",
                     group,
-                    store.keyGroups());
+                    keyGroups);
             while (end < groups.length && groups[end] == group) {
                 end++;
             }
@@ -228,10 +259,29 @@ final class ChunkSet implements Resource {
     void drop(StateChunk chunk) {
         chunks.remove(chunk.id());
         recent[(int) chunk.id() & (recent.length - 1)] = null;
+        if (chunk.table().isPinned()) {
+            dropped.add(chunk);
+        } else {
+            free(chunk);
+        }
+    }
+
+    /** Frees the dropped chunks that no checkpoint reads any more. */
+    void freeUnpinned() {
+        for (Iterator<StateChunk> each = dropped.iterator(); each.hasNext(); ) {
+            StateChunk chunk = each.next();
+            if (!chunk.table().isPinned()) {
+                each.remove();
+                free(chunk);
+            }
+        }
+    }
+
+    private void free(StateChunk chunk) {
         boolean stored = chunk.table().isStored();
         chunk.table().close();
         if (stored) {
-            chunk.storedIds().forEach(store::delete);
+            chunk.storedIds().forEach(requireNonNull(store)::delete);
         }
     }
 
@@ -239,7 +289,9 @@ final class ChunkSet implements Resource {
     BitSet alive(GpuTable rows, TimeRange within) {
         try (Scope lent = new Scope()) {
             HostTable columns =
-                    engine.viewOnHost(rows, lent, TableStateSpec.KEY_GROUP, TableStateSpec.TIME);
+                    rows instanceof HostTable onHeap
+                            ? onHeap
+                            : engine.viewOnHost(rows, lent, TableStateSpec.KEY_GROUP, TableStateSpec.TIME);
             int[] groups = columns.column(0).toInts();
             long[] times = columns.column(1).toLongs();
             long[] words = new long[(times.length + Long.SIZE - 1) / Long.SIZE];
@@ -267,7 +319,10 @@ final class ChunkSet implements Resource {
 
     @Override
     public void close() {
-        chunks.values().forEach(chunk -> chunk.table().close());
+        placement.endPinnedReads();
+        dropped.addAll(chunks.values());
+        dropped.forEach(chunk -> chunk.table().close());
+        dropped.clear();
         chunks.clear();
         placement.close();
     }

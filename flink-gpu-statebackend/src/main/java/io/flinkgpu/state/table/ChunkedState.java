@@ -2,16 +2,17 @@ package io.flinkgpu.state.table;
 
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.GpuTable;
+import io.flinkgpu.state.checkpoint.TableKeyedBackend;
 import io.flinkgpu.state.store.BackendAdvice;
+import io.flinkgpu.state.store.PieceStore;
 import io.flinkgpu.state.tier.SharedTiers;
 import io.flinkgpu.state.tier.StateContext;
 import io.flinkgpu.state.tier.StateMetrics;
 import org.apache.flink.annotation.Internal;
-import org.apache.flink.util.StateMigrationException;
 
 /**
- * The base of both kinds of table state: keyed state that is a set of immutable chunks of rows. It
- * is checkpointed and rescaled as part of Flink's keyed state.
+ * The base of both kinds of table state: keyed state that is a set of immutable chunks of rows. Its
+ * {@link ChunkPersistence} gets it into checkpoints.
  *
  * <p>An operator opens a state when it initializes, calls {@link #snapshot} at each checkpoint, and
  * closes it, which frees its chunks. Only the task's thread may call these methods. The state
@@ -21,21 +22,39 @@ import org.apache.flink.util.StateMigrationException;
 public abstract sealed class ChunkedState implements Resource permits MergingState, IndexedState {
     final ChunkSet chunks;
     final Compaction compaction;
-    private final SnapshotWriter snapshots;
+    private final ChunkPersistence persistence;
     private boolean needsCompaction;
 
-    ChunkedState(TableStateSpec spec, StateContext context, int sortColumn, long largestSmall)
+    /**
+     * Creates an empty state.
+     *
+     * @param readsByKey whether single rows are read. The GPU state backend then spills to files of
+     *     small blocks, and otherwise to RocksDB.
+     */
+    ChunkedState(
+            TableStateSpec spec, StateContext context, int sortColumn, long largestSmall, boolean readsByKey)
             throws Exception {
         BackendAdvice.report(spec.title(), context.backend(), context.metrics());
-        chunks = new ChunkSet(spec, context, sortColumn);
+        if (context.backend() instanceof TableKeyedBackend backend) {
+            PieceStore store =
+                    readsByKey ? null : new PieceStore(spec.name(), spec.title(), backend.rocksDb(), context.keyGroups());
+            chunks = new ChunkSet(spec, context, sortColumn, store);
+            persistence = new DirectPersistence(chunks, context, backend);
+        } else {
+            PieceStore store = new PieceStore(spec.name(), spec.title(), context.backend(), context.keyGroups());
+            chunks = new ChunkSet(spec, context, sortColumn, store);
+            persistence = new KeyedStatePersistence(chunks, context);
+        }
         compaction = new Compaction(chunks, this::merge, largestSmall);
-        snapshots = new SnapshotWriter(chunks, context);
     }
 
     /** Loads the chunks that the backend has restored, and closes the state if that fails. */
-    static <S extends ChunkedState> S restored(S state) throws StateMigrationException {
+    static <S extends ChunkedState> S restored(S state) throws Exception {
         try {
-            ChunkRestorer.into(state.chunks);
+            ((ChunkedState) state).persistence.restore();
+            if (!state.chunks.spec().keepsHorizon()) {
+                state.chunks.horizon().forgetRestored();
+            }
             return state;
         } catch (Exception | Error e) {
             state.close();
@@ -62,19 +81,20 @@ public abstract sealed class ChunkedState implements Resource permits MergingSta
     public void appendWithoutCompaction(GpuTable rows) {
         try (GpuTable merged = merge(rows)) {
             chunks.add(merged);
+            metrics().bytesAdded.inc(merged.sizeInBytes());
         }
         changed();
     }
 
     /**
-     * Compacts the chunks and writes older ones to keyed state, which may take long. It does
+     * Compacts the chunks, and writes some to disk or waits for an upload, which may take long. It does
      * nothing unless the state has changed since the last call.
      */
     public void compactIfChanged() {
         if (needsCompaction) {
             needsCompaction = false;
             compact();
-            snapshots.writeBehind();
+            persistence.afterChange();
         }
     }
 
@@ -107,10 +127,10 @@ public abstract sealed class ChunkedState implements Resource permits MergingSta
         return chunks.horizon().forgotten();
     }
 
-    /** Writes what has changed to keyed state. The operator calls it in {@code snapshotState}. */
+    /** Prepares the state for the backend's snapshot. The operator calls it in {@code snapshotState}. */
     public void snapshot() {
         compaction.dropEmpty();
-        snapshots.flush();
+        persistence.beforeSnapshot();
     }
 
     public StateMetrics metrics() {

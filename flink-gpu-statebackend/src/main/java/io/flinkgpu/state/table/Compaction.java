@@ -76,7 +76,7 @@ final class Compaction {
     /** Replaces chunks by the result of applying a function to their remaining rows. */
     void rewrite(List<StateChunk> old, UnaryOperator<GpuTable> change) {
         try (TableCollector parts = new TableCollector(chunks.engine(), chunks.spec().schema())) {
-            new StateRegion(TimeRange.ALL, chunks.store().keyGroups())
+            new StateRegion(TimeRange.ALL, chunks.keyGroups())
                     .read(
                             chunks,
                             old,

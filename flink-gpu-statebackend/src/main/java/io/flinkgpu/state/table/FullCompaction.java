@@ -104,7 +104,7 @@ final class FullCompaction {
     void noteRead(long pieceBytes, long usefulBytes) {
         // Even a sorted run wastes part of a piece at each end of the range that is due.
         long runs =
-                chunks.store().keyGroups().getNumberOfKeyGroups() + bytes() / chunks.sizes().step();
+                chunks.keyGroups().getNumberOfKeyGroups() + bytes() / chunks.sizes().step();
         wastedBytes += Math.max(0, pieceBytes - usefulBytes - 2 * runs * chunks.sizes().piece());
     }
 
@@ -129,7 +129,7 @@ final class FullCompaction {
 
     /** Divides the state into regions of about half a step each, but of at least one key group. */
     private List<StateRegion> keyGroupRegions() {
-        KeyGroupRange groups = chunks.store().keyGroups();
+        KeyGroupRange groups = chunks.keyGroups();
         int width =
                 (int)
                         Math.max(

@@ -49,7 +49,7 @@ public final class IndexedState extends ChunkedState {
     private final SplittableRandom random = new SplittableRandom(0);
 
     private IndexedState(TableStateSpec spec, StateContext context) throws Exception {
-        super(spec, context, HASH, SMALL_CHUNK_BYTES);
+        super(spec, context, HASH, SMALL_CHUNK_BYTES, true);
         this.index = new KeyIndex(chunks);
         chunks.listen(index::add);
     }
@@ -104,7 +104,7 @@ public final class IndexedState extends ChunkedState {
      */
     public void scanThrough(long time, Consumer<FoundRows> consumer) {
         StateRegion due =
-                new StateRegion(new TimeRange(Long.MIN_VALUE, time), chunks.store().keyGroups());
+                new StateRegion(new TimeRange(Long.MIN_VALUE, time), chunks.keyGroups());
         Map<StateChunk, BitSet> places = new LinkedHashMap<>();
         for (StateChunk chunk : chunks.all()) {
             due.select(chunks, chunk).ifPresent(selection -> places.put(chunk, selection.rows()));

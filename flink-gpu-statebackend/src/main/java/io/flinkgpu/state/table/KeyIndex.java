@@ -21,7 +21,7 @@ import java.util.stream.Stream;
  * <p>A chunk is sorted by hash within each key group, so the rows of one hash are consecutive: a
  * run. The index keeps each run under a tag, which is a part of the hash, in one of 16 shards that
  * are {@link TagTable}s. It is not told of removals, but skips runs whose rows are all gone. It is
- * never stored, since a restore reads every piece anyway.
+ * never stored, since a restore reads every row anyway.
  *
  * <p>The state creates and closes it, and only the task's thread uses it.
  */

@@ -20,7 +20,7 @@ public final class MergingState extends ChunkedState {
 
     private MergingState(TableStateSpec spec, StateMerger merger, StateContext context)
             throws Exception {
-        super(spec, context, TableStateSpec.TIME, Long.MAX_VALUE);
+        super(spec, context, TableStateSpec.TIME, Long.MAX_VALUE, false);
         this.merger = merger;
         this.regrouping = new FullCompaction(chunks, merger, compaction);
     }
@@ -71,7 +71,7 @@ public final class MergingState extends ChunkedState {
 
     /** Lends all rows to the consumer, unmerged and a table at a time. They stay in the state. */
     public void peek(Consumer<GpuTable> consumer) {
-        new StateRegion(TimeRange.ALL, chunks.store().keyGroups())
+        new StateRegion(TimeRange.ALL, chunks.keyGroups())
                 .read(
                         chunks,
                         chunks.all(),
@@ -87,7 +87,7 @@ public final class MergingState extends ChunkedState {
      */
     public void removeThrough(long time, Consumer<GpuTable> consumer) {
         StateRegion due =
-                new StateRegion(new TimeRange(Long.MIN_VALUE, time), chunks.store().keyGroups());
+                new StateRegion(new TimeRange(Long.MIN_VALUE, time), chunks.keyGroups());
         regrouping.sortIfScattered(due);
         List<StateChunk> all = chunks.all();
         MergingScan scan = new MergingScan(chunks, merger, all, consumer);

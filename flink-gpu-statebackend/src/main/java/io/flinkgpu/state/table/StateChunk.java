@@ -1,5 +1,6 @@
 package io.flinkgpu.state.table;
 
+import io.flinkgpu.state.checkpoint.RemovedRows;
 import io.flinkgpu.state.store.Piece;
 import io.flinkgpu.state.store.PieceId;
 import io.flinkgpu.state.store.TimeRange;
@@ -11,6 +12,7 @@ import java.util.List;
 import java.util.Optional;
 import java.util.function.Predicate;
 import java.util.stream.IntStream;
+import org.jspecify.annotations.Nullable;
 
 /**
  * An immutable set of rows of a table state, with a mutable bitmap of those that were removed. The
@@ -30,6 +32,9 @@ final class StateChunk {
 
     /** The rows that were removed since the last snapshot. */
     private BitSet unsaved = new BitSet();
+
+    /** The copy of {@code removed} that the last snapshot of the GPU state backend has. */
+    private @Nullable RemovedRows saved;
 
     private int remaining;
 
@@ -152,6 +157,23 @@ final class StateChunk {
                 : table.pieces().stream()
                         .filter(piece -> !rows.get(piece.first(), piece.end()).isEmpty())
                         .toList();
+    }
+
+    /** Records the stored form of the bitmap with which this chunk was created. */
+    void restoredWith(@Nullable RemovedRows stored) {
+        saved = stored;
+    }
+
+    /**
+     * Returns the removed rows, or null if there are none. It is the same object as at the last call
+     * unless more were removed, so that a checkpoint does not upload it again.
+     */
+    @Nullable RemovedRows removedRows() {
+        if (!unsaved.isEmpty()) {
+            unsaved = new BitSet();
+            saved = new RemovedRows(removed);
+        }
+        return saved;
     }
 
     /** Returns the ids of the pieces and bitmaps that a snapshot stores for this chunk. */

@@ -8,6 +8,7 @@ import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.table.types.logical.LogicalType;
 import org.apache.flink.table.types.logical.RowType;
+import org.apache.flink.util.StateMigrationException;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -54,6 +55,17 @@ public record TableStateSpec(
      */
     public TableStateSpec forgettingHorizon() {
         return new TableStateSpec(name, title, schema, reductions, signature, narrower, false);
+    }
+
+    /** Fails a restore of rows that were stored with another signature. */
+    void checkSignature(String stored) throws StateMigrationException {
+        if (!stored.equals(signature)) {
+            throw new StateMigrationException(
+                    String.format(
+                            "Table state `%s` holds %s, but the job now needs %s. Undo the change, or"
+                                    + " give the operator a new uid to start it without state.",
+                            title, stored, signature));
+        }
     }
 
     /**

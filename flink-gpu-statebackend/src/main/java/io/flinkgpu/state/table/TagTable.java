@@ -96,7 +96,7 @@ final class TagTable implements Resource {
 
     /** Prefetches a tag's newest node, if the tag has several runs and is in its home slot. */
     void prefetchNode(long tag) {
-        if (usedNodes > 0 && !isInFile() && slots.get(2 * homeOf(tag)) == tag) {
+        if (usedNodes > 0 && slots.get(2 * homeOf(tag)) == tag) {
             nodes.prefetch(2 * slots.get(2 * homeOf(tag) + 1));
         }
     }

@@ -12,12 +12,14 @@ import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.state.store.Piece;
 import io.flinkgpu.state.store.PieceStore;
+import java.io.IOException;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Consumer;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.configuration.ReadableConfig;
 import org.apache.flink.metrics.MetricGroup;
+import org.apache.flink.util.ResourceGuard;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -36,7 +38,15 @@ public final class ChunkPlacement implements Resource {
     private final StateMetrics metrics;
     private final DiskTier disk;
 
-    public ChunkPlacement(StateContext context, PieceStore store) {
+    /** Held by other threads while they read chunks, so that closing waits for them. */
+    private final ResourceGuard readers = new ResourceGuard();
+
+    /**
+     * Creates the placement of one state.
+     *
+     * @param store takes the chunks that go to disk. Without one, they go to {@link RowBlockFile}s.
+     */
+    public ChunkPlacement(StateContext context, @Nullable PieceStore store) {
         ReadableConfig config = context.runtime().config();
         MetricGroup group = context.metrics().addGroup("gpuState");
         engine = context.engine();
@@ -63,7 +73,11 @@ public final class ChunkPlacement implements Resource {
         return metrics;
     }
 
-    Engine engine() {
+    public GpuOptions.Compression compression() {
+        return disk.compression();
+    }
+
+    public Engine engine() {
         return engine;
     }
 
@@ -232,6 +246,31 @@ public final class ChunkPlacement implements Resource {
             StateMetrics.time(metrics.copy, () -> image.copyToHost(engine.device(), hostAddress));
         }
         metrics.bytesToHost.inc(image.layout().size());
+    }
+
+    /**
+     * Lends the selected rows of {@linkplain TieredTable#pin pinned} chunks to the consumer, a table
+     * at a time. Any thread may call this, if keyed state allows reads from any thread. The
+     * consumer must not wait for storage or for another task, since {@link #endPinnedReads} waits
+     * for it.
+     *
+     * @throws IOException if the state has been closed
+     */
+    public void readPinned(List<ChunkSelection> selections, Consumer<GpuTable> consumer)
+            throws IOException {
+        try (ResourceGuard.Lease lease = readers.acquireResource();
+                RowReader reader = new RowReader(this, selections, RowReader.AfterRead.LEAVE)) {
+            for (RowReader.Part next = reader.next(); next != null; next = reader.next()) {
+                try (RowReader.Part part = next) {
+                    consumer.accept(part.rows());
+                }
+            }
+        }
+    }
+
+    /** Waits for the calls of {@link #readPinned} in progress, and fails all later ones. */
+    public void endPinnedReads() {
+        readers.close();
     }
 
     /** Releases the shared tiers. The caller must have closed all chunks. */

@@ -28,9 +28,12 @@ public record ChunkSelection(TieredTable table, BitSet rows) {
         return table.bytes() * rows.cardinality() / table.rows();
     }
 
-    /** Returns the size of the pieces that hold the selected rows. */
-    long pieceBytes() {
-        return table.pieces().stream().filter(this::touches).mapToLong(Piece::bytes).sum();
+    /** Returns the estimated size of the pieces or blocks that a read from disk would take. */
+    long diskBytes() {
+        RowBlockFile blocks = table.blocks();
+        return blocks == null
+                ? table.pieces().stream().filter(this::touches).mapToLong(Piece::bytes).sum()
+                : Math.min(table.bytes(), bytes() + (long) rows.cardinality() * blocks.blockBytes());
     }
 
     public int[] indexes() {

@@ -10,6 +10,7 @@ import io.flinkgpu.state.store.Piece;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.BitSet;
 import java.util.Deque;
 import java.util.Iterator;
@@ -23,7 +24,7 @@ import org.apache.flink.util.concurrent.FutureUtils;
  * pipelined on the {@link StateHelperPool} threads: while some read and decompress the pieces of
  * one load, others assemble the previous load in a bounce buffer and copy it to the device.
  *
- * <p>A {@link RowReader} creates and closes it on the task's thread.
+ * <p>A {@link RowReader} creates and closes it on its own thread.
  */
 final class DiskReader implements Resource {
     /**
@@ -43,6 +44,9 @@ final class DiskReader implements Resource {
      * device however small it is.
      */
     record Load(List<ChunkSelection> selections, boolean keep) {}
+
+    /** Work for a helper thread, and the estimated bytes that it reads. */
+    private record Read(Supplier<HostTable> rows, long bytes) {}
 
     private record Opened(List<HostTable> parts, TableImage layout, boolean keep) {}
 
@@ -76,20 +80,14 @@ final class DiskReader implements Resource {
     }
 
     private CompletableFuture<Opened> fetch(Load load) {
-        DiskTier disk = placement.disk();
         List<CompletableFuture<List<HostTable>>> batches = new ArrayList<>();
         List<Supplier<HostTable>> batch = new ArrayList<>();
         long bytes = 0;
         for (ChunkSelection selection : load.selections()) {
-            List<Piece> pieces = selection.table().pieces();
-            for (int index = 0; index < pieces.size(); index++) {
-                Piece piece = pieces.get(index);
-                if (selection.touches(piece)) {
-                    BitSet wanted = selection.rows().get(piece.first(), piece.end());
-                    Supplier<ByteBuffer> sealed = disk.get(selection.table(), index);
-                    batch.add(() -> disk.open(piece.id(), sealed.get()).filter(wanted));
-                    bytes += piece.bytes();
-                }
+            RowBlockFile blocks = selection.table().blocks();
+            for (Read read : blocks == null ? pieceReads(selection) : blockReads(selection, blocks)) {
+                batch.add(read.rows());
+                bytes += read.bytes();
                 if (bytes >= BATCH_BYTES) {
                     batches.add(handOver(batch));
                     bytes = 0;
@@ -105,6 +103,38 @@ final class DiskReader implements Resource {
                                         .flatMap(List::stream)
                                         .toList())
                 .thenApply(parts -> new Opened(parts, TableImage.of(parts), load.keep()));
+    }
+
+    private List<Read> pieceReads(ChunkSelection selection) {
+        DiskTier disk = placement.disk();
+        List<Read> reads = new ArrayList<>();
+        List<Piece> pieces = selection.table().pieces();
+        for (int index = 0; index < pieces.size(); index++) {
+            Piece piece = pieces.get(index);
+            if (selection.touches(piece)) {
+                BitSet wanted = selection.rows().get(piece.first(), piece.end());
+                Supplier<ByteBuffer> sealed = disk.get(selection.table(), index);
+                reads.add(
+                        new Read(
+                                () -> disk.open(piece.id(), sealed.get()).filter(wanted),
+                                piece.bytes()));
+            }
+        }
+        return reads;
+    }
+
+    /** Divides the selected rows into reads of about one batch each. */
+    private static List<Read> blockReads(ChunkSelection selection, RowBlockFile blocks) {
+        int[] rows = selection.indexes();
+        long rowBytes = Math.max(1, selection.diskBytes() / rows.length);
+        int step = (int) Math.max(1, BATCH_BYTES / rowBytes);
+        List<Read> reads = new ArrayList<>();
+        for (int from = 0; from < rows.length; from += step) {
+            int[] wanted = Arrays.copyOfRange(rows, from, Math.min(from + step, rows.length));
+            // Rounded up, so that a full step is a batch by itself.
+            reads.add(new Read(() -> blocks.read(wanted), (wanted.length + 1) * rowBytes));
+        }
+        return reads;
     }
 
     /** Submits a batch of reads to the helper threads, and clears the list. */

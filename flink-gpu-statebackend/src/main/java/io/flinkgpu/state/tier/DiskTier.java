@@ -1,5 +1,7 @@
 package io.flinkgpu.state.tier;
 
+import static java.util.Objects.requireNonNull;
+
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.core.table.TableFormat;
@@ -12,20 +14,23 @@ import java.nio.ByteBuffer;
 import java.nio.file.Path;
 import java.util.function.IntFunction;
 import java.util.function.Supplier;
+import org.apache.flink.table.types.logical.RowType;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Serializes, compresses, writes and reads the pieces of one state, in keyed state or in spill
- * files. It records the time and the bytes of each step in the state's metrics.
+ * Serializes, compresses, writes and reads the chunks of one state: as pieces in keyed state or in
+ * temporary {@link SpillFile}s or, if the state has no {@link PieceStore}, in {@link RowBlockFile}s.
+ * It records the time and the bytes of each step in the state's metrics.
  */
 final class DiskTier {
-    private final PieceStore store;
+    private final @Nullable PieceStore store;
     private final Path folder;
     private final GpuOptions.Compression compression;
     private final StateMetrics metrics;
     private final TableFormat format = new TableFormat();
 
     DiskTier(
-            PieceStore store,
+            @Nullable PieceStore store,
             Path folder,
             GpuOptions.Compression compression,
             StateMetrics metrics) {
@@ -35,13 +40,27 @@ final class DiskTier {
         this.metrics = metrics;
     }
 
+    /** Returns a tier that reads the pieces of another store, and has this one's metrics. */
+    DiskTier over(PieceStore other) {
+        return new DiskTier(other, folder, compression, metrics);
+    }
+
     Path folder() {
         return folder;
     }
 
+    GpuOptions.Compression compression() {
+        return compression;
+    }
+
+    /** Whether chunks go to {@link RowBlockFile}s, and not to keyed state. */
+    boolean usesRowBlocks() {
+        return store == null;
+    }
+
     /** Whether the calling thread can free memory by writing to keyed state. */
     boolean canStore() {
-        return store.isTaskThread() && store.isOnDisk();
+        return store != null && store.isTaskThread() && store.isOnDisk();
     }
 
     /** Serializes and compresses one piece of a chunk. Any thread may call this. */
@@ -55,6 +74,12 @@ final class DiskTier {
                                 compression));
     }
 
+    /** Cuts one piece of a chunk into row blocks. Any thread may call this. */
+    RowBlockFile.Blocks sealBlocks(HostTable chunk, Piece piece) {
+        return StateMetrics.timed(
+                metrics.compression, () -> RowBlockFile.seal(chunk, piece, format, compression));
+    }
+
     /** Verifies, decompresses and deserializes a sealed piece. Any thread may call this. */
     HostTable open(PieceId id, ByteBuffer sealed) {
         return StateMetrics.timed(
@@ -63,7 +88,7 @@ final class DiskTier {
                     try {
                         return format.read(PieceFormat.open(id, sealed));
                     } catch (IOException | RuntimeException e) {
-                        throw store.cannotRead(id, e);
+                        throw requireNonNull(store).cannotRead(id, e);
                     }
                 });
     }
@@ -74,10 +99,10 @@ final class DiskTier {
      * this method does.
      */
     Supplier<ByteBuffer> get(PieceId id) {
-        if (store.getsOnAnyThread()) {
-            return () -> read(() -> store.get(id));
+        if (requireNonNull(store).getsOnAnyThread()) {
+            return () -> read(id);
         }
-        ByteBuffer sealed = read(() -> store.get(id));
+        ByteBuffer sealed = read(id);
         return () -> sealed;
     }
 
@@ -87,9 +112,7 @@ final class DiskTier {
      */
     Supplier<ByteBuffer> get(TieredTable table, int piece) {
         SpillFile file = table.file();
-        return file == null
-                ? get(table.pieces().get(piece).id())
-                : () -> read(() -> ByteBuffer.wrap(file.read(piece)));
+        return file == null ? get(table.pieces().get(piece).id()) : () -> file.read(piece);
     }
 
     /** Moves a table's pieces from its spill file to keyed state. */
@@ -97,8 +120,8 @@ final class DiskTier {
         store(table, piece -> get(table, piece).get().array());
     }
 
-    private ByteBuffer read(Supplier<ByteBuffer> source) {
-        ByteBuffer sealed = StateMetrics.timed(metrics.disk, source);
+    private ByteBuffer read(PieceId id) {
+        ByteBuffer sealed = StateMetrics.timed(metrics.disk, () -> requireNonNull(store).get(id));
         metrics.bytesFromDisk.inc(sealed.remaining());
         return sealed;
     }
@@ -109,7 +132,7 @@ final class DiskTier {
         for (int index = 0; index < table.pieces().size(); index++) {
             PieceId id = table.pieces().get(index).id();
             byte[] sealed = pieces.apply(index);
-            StateMetrics.time(metrics.disk, () -> store.put(id, sealed));
+            StateMetrics.time(metrics.disk, () -> requireNonNull(store).put(id, sealed));
             metrics.bytesToDisk.inc(sealed.length);
             bytes += sealed.length;
         }
@@ -118,6 +141,11 @@ final class DiskTier {
 
     /** Writes a table's pieces to a spill file. Any thread may call this. */
     void spill(TieredTable table, IntFunction<byte[]> pieces) {
-        table.written(SpillFile.write(folder, table.pieces().size(), pieces, metrics));
+        table.written(SpillFile.write(folder, table.pieces().size(), pieces, metrics, Tier.FILE));
+    }
+
+    /** Writes a table's row blocks to a file. Any thread may call this. */
+    void spillBlocks(TieredTable table, RowType schema, IntFunction<RowBlockFile.Blocks> blocks) {
+        table.written(new RowBlockFile(folder, table.pieces(), schema, blocks, format, metrics));
     }
 }

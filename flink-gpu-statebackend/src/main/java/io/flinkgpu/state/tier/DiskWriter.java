@@ -10,6 +10,7 @@ import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.BiFunction;
 import org.apache.flink.annotation.Internal;
 
 /**
@@ -26,7 +27,7 @@ public final class DiskWriter {
      * Each table is copied and sealed while the previous one is written.
      */
     public static void store(List<TieredTable> tables) {
-        Deque<Sealing> begun = new ArrayDeque<>();
+        Deque<Sealing<byte[]>> begun = new ArrayDeque<>();
         try {
             for (TieredTable table : tables) {
                 StateHelperPool.checkNotInterrupted();
@@ -34,7 +35,7 @@ public final class DiskWriter {
                 if (copy == null) {
                     table.placement().disk().storeFromFile(table);
                 } else {
-                    begun.add(new Sealing(table, copy.image(), copy));
+                    begun.add(new Sealing<>(table, copy.image(), copy, table.placement().disk()::seal));
                     storeAllBut(1, begun);
                 }
             }
@@ -44,9 +45,9 @@ public final class DiskWriter {
         }
     }
 
-    private static void storeAllBut(int newest, Deque<Sealing> begun) {
+    private static void storeAllBut(int newest, Deque<Sealing<byte[]>> begun) {
         while (begun.size() > newest) {
-            try (Sealing oldest = begun.remove()) {
+            try (Sealing<byte[]> oldest = begun.remove()) {
                 oldest.table.placement().disk().store(oldest.table, oldest::piece);
             }
         }
@@ -61,7 +62,14 @@ public final class DiskWriter {
             return;
         }
         DiskTier disk = table.placement().disk();
-        try (Sealing sealing = new Sealing(table, image, () -> {})) {
+        if (disk.usesRowBlocks()) {
+            try (Sealing<RowBlockFile.Blocks> sealing =
+                    new Sealing<>(table, image, () -> {}, disk::sealBlocks)) {
+                disk.spillBlocks(table, image.layout().schema(), sealing::piece);
+            }
+            return;
+        }
+        try (Sealing<byte[]> sealing = new Sealing<>(table, image, () -> {}, disk::seal)) {
             if (disk.canStore()) {
                 disk.store(table, sealing::piece);
             } else {
@@ -71,16 +79,16 @@ public final class DiskWriter {
     }
 
     /** The pieces of one table while the helper threads seal them. */
-    private static final class Sealing implements Resource {
+    private static final class Sealing<T> implements Resource {
         private final TieredTable table;
-        private final List<CompletableFuture<byte[]>> pieces = new ArrayList<>();
+        private final List<CompletableFuture<T>> pieces = new ArrayList<>();
         private final CompletableFuture<Void> finished;
 
         /**
          * Starts sealing. It closes {@code source}, which keeps the image alive, when that has
          * ended.
          */
-        Sealing(TieredTable table, ChunkImage image, Resource source) {
+        Sealing(TieredTable table, ChunkImage image, Resource source, BiFunction<HostTable, Piece, T> seal) {
             this.table = table;
             ChunkPlacement placement = table.placement();
             Scope reading = new Scope();
@@ -93,7 +101,7 @@ public final class DiskWriter {
                             placement
                                     .tiers()
                                     .helpers()
-                                    .supply(() -> placement.disk().seal(rows, piece)));
+                                    .supply(() -> seal.apply(rows, piece)));
                 }
             } catch (RuntimeException | Error e) {
                 StateHelperPool.awaitEnd(StateHelperPool.all(pieces));
@@ -118,7 +126,7 @@ public final class DiskWriter {
             return image.layout().view(buffer.bytes());
         }
 
-        byte[] piece(int index) {
+        T piece(int index) {
             return StateHelperPool.await(pieces.get(index));
         }
 

@@ -1,54 +1,69 @@
 package io.flinkgpu.state.tier;
 
+import static java.nio.ByteOrder.LITTLE_ENDIAN;
+
+import io.flinkgpu.core.resource.Resource;
+import io.flinkgpu.core.resource.Scope;
 import java.io.IOException;
 import java.nio.ByteBuffer;
+import java.nio.LongBuffer;
 import java.nio.channels.FileChannel;
 import java.nio.file.Path;
 import java.nio.file.StandardOpenOption;
 import java.util.Arrays;
-import org.apache.flink.util.IOUtils;
+import java.util.concurrent.atomic.AtomicLong;
+import org.apache.flink.shaded.netty4.io.netty.util.internal.PlatformDependent;
 
 /**
- * {@link IndexArray} in a local file, which is read and written one block at a time. The block size
- * starts small, and doubles for as long as each access is near the previous block.
+ * {@link IndexArray} in a memory-mapped local file. The operating system caches as much of it as it
+ * has room for, and an access to the rest reads one page.
  */
 final class FileIndexArray implements IndexArray {
-    private static final int MIN_BLOCK_BYTES = 2 << 10;
-    private static final int MAX_BLOCK_BYTES = 64 << 10;
+    /** A mapping is limited to 2 GiB, so the file is mapped in segments of 2^27 longs. */
+    private static final int SEGMENT_BITS = 27;
 
-    /** The distance that counts as near. Copying this many bytes costs about one system call. */
-    private static final int NEAR_BYTES = 8 << 10;
+    private static final long SEGMENT_BYTES = (long) Long.BYTES << SEGMENT_BITS;
+    private static final byte[] ZEROS = new byte[64 << 10];
 
-    private final Path path;
-    private final FileChannel file;
-    private final StateMetrics metrics;
-    private final long bytes;
+    private final Scope owned = new Scope();
+    private final LongBuffer[] segments;
 
-    /** The cached block: up to its limit, it holds the file's bytes from {@code blockStart} on. */
-    private final ByteBuffer block;
-
-    private long blockStart;
-    private boolean changed;
+    /** Receives prefetched values, as in {@link HostIndexArray}. */
+    @SuppressWarnings("UnusedVariable")
+    private long prefetched;
 
     FileIndexArray(ChunkPlacement placement, long bytes) {
-        this.path = SpillFile.newPath(placement.disk().folder());
-        this.metrics = placement.metrics();
-        this.bytes = bytes;
-        this.block =
-                ByteBuffer.allocate((int) Math.min(MAX_BLOCK_BYTES, Long.highestOneBit(bytes)))
-                        .limit(0);
-        try {
-            file =
-                    FileChannel.open(
-                            path,
-                            StandardOpenOption.CREATE_NEW,
-                            StandardOpenOption.READ,
-                            StandardOpenOption.WRITE,
-                            StandardOpenOption.DELETE_ON_CLOSE);
+        Path path = SpillFile.newPath(placement.disk().folder());
+        segments = new LongBuffer[(int) ((bytes + SEGMENT_BYTES - 1) / SEGMENT_BYTES)];
+        // The mappings outlive the channel, and keep the deleted file's content.
+        try (FileChannel file =
+                FileChannel.open(
+                        path,
+                        StandardOpenOption.CREATE_NEW,
+                        StandardOpenOption.READ,
+                        StandardOpenOption.WRITE,
+                        StandardOpenOption.DELETE_ON_CLOSE)) {
+            // Take the space now. With a sparse file, a full disk would fail some later store.
+            for (long done = 0; done < bytes; ) {
+                done += file.write(ByteBuffer.wrap(ZEROS, 0, (int) Math.min(ZEROS.length, bytes - done)));
+            }
+            for (int index = 0; index < segments.length; index++) {
+                long start = index * SEGMENT_BYTES;
+                ByteBuffer mapped =
+                        file.map(
+                                FileChannel.MapMode.READ_WRITE,
+                                start,
+                                Math.min(SEGMENT_BYTES, bytes - start));
+                owned.<Resource>own(() -> PlatformDependent.freeDirectBuffer(mapped));
+                segments[index] = mapped.order(LITTLE_ENDIAN).asLongBuffer();
+            }
         } catch (IOException e) {
+            owned.close();
             throw SpillFile.failure(path, e);
         }
-        metrics.indexFileBytes.addAndGet(bytes);
+        AtomicLong gauge = placement.metrics().indexFileBytes;
+        gauge.addAndGet(bytes);
+        owned.<Resource>own(() -> gauge.addAndGet(-bytes));
     }
 
     @Override
@@ -58,53 +73,27 @@ final class FileIndexArray implements IndexArray {
 
     @Override
     public long get(long index) {
-        return block.getLong(offsetOf(index));
+        return segments[(int) (index >>> SEGMENT_BITS)].get(withinSegment(index));
     }
 
     @Override
     public void set(long index, long value) {
-        block.putLong(offsetOf(index), value);
-        changed = true;
+        segments[(int) (index >>> SEGMENT_BITS)].put(withinSegment(index), value);
     }
 
-    /** Loads the block that holds an element, and returns the element's offset in that block. */
-    private int offsetOf(long index) {
-        long wanted = index * Long.BYTES;
-        if (wanted < blockStart || wanted >= blockStart + block.limit()) {
-            long start = System.nanoTime();
-            try {
-                loadBlock(wanted);
-            } catch (IOException e) {
-                throw SpillFile.failure(path, e);
-            }
-            metrics.disk.inc(System.nanoTime() - start);
-        }
-        return (int) (wanted - blockStart);
+    @Override
+    public void prefetch(long index) {
+        prefetched ^= get(index);
     }
 
-    private void loadBlock(long wanted) throws IOException {
-        for (block.rewind(); changed && block.hasRemaining(); ) {
-            file.write(block, blockStart + block.position());
-        }
-        changed = false;
-        boolean near =
-                blockStart - NEAR_BYTES <= wanted
-                        && wanted < blockStart + block.limit() + NEAR_BYTES;
-        int size =
-                Math.min(block.capacity(), Math.max(MIN_BLOCK_BYTES, near ? 2 * block.limit() : 0));
-        blockStart = wanted - wanted % size;
-        for (block.clear().limit(size); block.hasRemaining(); ) {
-            if (file.read(block, blockStart + block.position()) < 0) {
-                // The rest of the block lies beyond the end of the file, and reads as zeros.
-                Arrays.fill(block.array(), block.position(), size, (byte) 0);
-                return;
-            }
-        }
+    private static int withinSegment(long index) {
+        return (int) index & ((1 << SEGMENT_BITS) - 1);
     }
 
     @Override
     public void close() {
-        metrics.indexFileBytes.addAndGet(-bytes);
-        IOUtils.closeQuietly(file);
+        // An access to unmapped memory would crash the JVM, and not just throw.
+        Arrays.fill(segments, LongBuffer.allocate(0));
+        owned.close();
     }
 }

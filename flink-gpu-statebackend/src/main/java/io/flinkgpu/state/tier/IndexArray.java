@@ -32,7 +32,7 @@ public interface IndexArray extends Resource {
 
     void set(long index, long value);
 
-    /** Loads an element into the CPU's cache, if that is cheap. */
+    /** Loads an element into the CPU's cache. */
     default void prefetch(long index) {}
 
     default boolean isInFile() {

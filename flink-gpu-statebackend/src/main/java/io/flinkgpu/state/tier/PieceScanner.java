@@ -2,6 +2,7 @@ package io.flinkgpu.state.tier;
 
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.state.store.PieceId;
+import io.flinkgpu.state.store.PieceStore;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.Deque;
@@ -28,8 +29,8 @@ public final class PieceScanner {
 
     /** Hands each piece's summary to the consumer, in order and on the task's thread. */
     public static <T> void readAll(
-            ChunkPlacement placement, List<PieceId> ids, Summary<T> summary, Consumer<T> consumer) {
-        DiskTier disk = placement.disk();
+            ChunkPlacement placement, PieceStore store, List<PieceId> ids, Summary<T> summary, Consumer<T> consumer) {
+        DiskTier disk = placement.disk().over(store);
         Deque<CompletableFuture<T>> opening = new ArrayDeque<>();
         try {
             for (PieceId id : ids) {

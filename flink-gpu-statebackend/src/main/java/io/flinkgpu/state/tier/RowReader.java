@@ -14,10 +14,11 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Reads selected rows of chunks from whichever tier holds them. From pinned memory it takes only
- * the selected rows, and from disk only the pieces that contain them. It reads the chunks in memory
+ * the selected rows, and from disk only the pieces or blocks that contain them. It reads the chunks in memory
  * first, before those loaded from disk can evict them.
  *
- * <p>Create, use and close it on the task's thread, for one read.
+ * <p>Create, use and close it on the task's thread, for one read. Other threads read through {@link
+ * ChunkPlacement#readPinned}.
  */
 @Internal
 public final class RowReader implements Resource {
@@ -134,7 +135,7 @@ public final class RowReader implements Resource {
     }
 
     private void plan(ChunkSelection selection) {
-        long bytes = selection.pieceBytes();
+        long bytes = selection.diskBytes();
         Planned last = onDisk.peekLast();
         if (isPromoted(selection, bytes)) {
             onDisk.add(
@@ -154,7 +155,7 @@ public final class RowReader implements Resource {
         }
     }
 
-    private boolean isPromoted(ChunkSelection selection, long pieceBytes) {
+    private boolean isPromoted(ChunkSelection selection, long readBytes) {
         SharedTiers tiers = placement.tiers();
         return afterwards == AfterRead.PROMOTE
                 && selection.table().bytes()
@@ -162,7 +163,7 @@ public final class RowReader implements Resource {
                 && selection
                         .table()
                         .recordReadAndCheckPromotion(
-                                selection.rows().cardinality(), pieceBytes, tiers.device());
+                                selection.rows().cardinality(), readBytes, tiers.device());
     }
 
     /** Reads the selected rows, and hands the image over to the chunk as its copy in memory. */

@@ -98,6 +98,13 @@ public final class SharedTiers implements Resource, Spiller {
         }
     }
 
+    /** Returns the heap that one state may take for the chunks that it uploads or restores. */
+    public long transferHeapShare() {
+        synchronized (OPEN) {
+            return Runtime.getRuntime().maxMemory() / 4 / Math.max(1, references);
+        }
+    }
+
     @Override
     public long spill(long bytes) {
         synchronized (OPEN) {

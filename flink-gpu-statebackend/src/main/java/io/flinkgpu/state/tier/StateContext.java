@@ -12,7 +12,7 @@ import org.apache.flink.runtime.state.CheckpointableKeyedStateBackend;
  *
  * @param backend the operator's keyed backend, whose keys are the representatives of key groups
  * @param keyGroups the number of key groups of the whole operator
- * @param spillFolder a folder on a local disk
+ * @param spillFolder a folder on a local disk, which outlives the task
  * @param checkpointing whether the job takes periodic checkpoints
  */
 @Internal

@@ -18,7 +18,14 @@ public final class StateMetrics {
     final Counter bytesToDisk;
     final Counter bytesFromDisk;
 
+    // Before compression: the rows that were appended, the chunks that checkpoints and native
+    // savepoints have uploaded, and the part of those that the device has compressed.
+    public final Counter bytesAdded;
+    public final Counter bytesCheckpointed;
+    public final Counter bytesCompressedOnDevice;
+
     // In nanoseconds, summed over threads.
+    public final Counter uploadWait;
     final Counter bufferWait;
     final Counter disk;
     final Counter compression;
@@ -35,6 +42,10 @@ public final class StateMetrics {
         bytesToDevice = counter(group, "numBytesToDevice");
         bytesToDisk = counter(group, "numBytesToDisk");
         bytesFromDisk = counter(group, "numBytesFromDisk");
+        bytesAdded = counter(group, "numBytesAdded");
+        bytesCheckpointed = counter(group, "numBytesCheckpointed");
+        bytesCompressedOnDevice = counter(group, "numBytesCompressedOnDevice");
+        uploadWait = counter(group, "uploadWaitNanos");
         bufferWait = counter(group, "bufferWaitNanos");
         disk = counter(group, "diskNanos");
         compression = counter(group, "compressionNanos");

@@ -3,16 +3,18 @@ package io.flinkgpu.state.tier;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.state.store.Piece;
 import java.util.List;
+import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.flink.annotation.Internal;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The rows of one chunk, in whichever tiers hold them. They are always in at least one place: in
- * memory, in a spill file or in keyed state.
+ * memory, in a local file or in keyed state.
  *
  * <p>{@link ChunkPlacement} creates it, and the state's chunk owns and closes it. It owns its
- * {@link ResidentCopy} and its spill file. The task's thread reads it, but any thread may move it
- * to a lower tier, so its location is guarded by its lock.
+ * {@link ResidentCopy} and its file. The task's thread reads it, and so does a checkpoint that has
+ * {@linkplain #pin pinned} it. Any thread may move it to a lower tier, so its location is guarded
+ * by its lock.
  */
 @Internal
 public final class TieredTable implements Resource {
@@ -21,6 +23,8 @@ public final class TieredTable implements Resource {
     private final long bytes;
     private @Nullable ResidentCopy copy;
     private @Nullable SpillFile file;
+    private @Nullable RowBlockFile blocks;
+    private final AtomicInteger pins = new AtomicInteger();
 
     /** The table's entry in the metrics of the stored tier; null until it is in keyed state. */
     private @Nullable Resource stored;
@@ -53,6 +57,7 @@ public final class TieredTable implements Resource {
         return bytes;
     }
 
+    /** Whether the pieces are in keyed state. */
     public synchronized boolean isStored() {
         return stored != null;
     }
@@ -61,7 +66,25 @@ public final class TieredTable implements Resource {
         return file != null;
     }
 
-    ChunkPlacement placement() {
+    /**
+     * Lets other threads read the rows until {@link #unpin} is called. Only the task's thread may
+     * pin a table. While it is pinned, that thread must neither close it nor delete its pieces or
+     * its file, unless the whole state closes. The table may still move between tiers.
+     */
+    public void pin() {
+        pins.incrementAndGet();
+    }
+
+    /** Ends one {@link #pin}. Any thread may call this. */
+    public void unpin() {
+        pins.decrementAndGet();
+    }
+
+    public boolean isPinned() {
+        return pins.get() > 0;
+    }
+
+    public ChunkPlacement placement() {
         return placement;
     }
 
@@ -70,9 +93,9 @@ public final class TieredTable implements Resource {
      * promoted. It should once a quarter of its rows were read, or once half of its bytes were read
      * and it fits on the device without an eviction.
      */
-    boolean recordReadAndCheckPromotion(int rows, long pieceBytes, TierBudget device) {
+    boolean recordReadAndCheckPromotion(int rows, long readBytes, TierBudget device) {
         rowsRead += rows;
-        bytesRead += pieceBytes;
+        bytesRead += readBytes;
         boolean earned =
                 rowsRead >= rows() / 4
                         || (bytesRead >= bytes / 2 && bytes <= device.limit() - device.used());
@@ -104,8 +127,12 @@ public final class TieredTable implements Resource {
         return file;
     }
 
+    synchronized @Nullable RowBlockFile blocks() {
+        return blocks;
+    }
+
     synchronized boolean needsWriting() {
-        return !closed && stored == null && file == null;
+        return !closed && stored == null && file == null && blocks == null;
     }
 
     /** Takes ownership of a copy, and releases the previous one. */
@@ -142,6 +169,15 @@ public final class TieredTable implements Resource {
         }
     }
 
+    /** Takes ownership of a file with all the rows, and deletes it if it is not needed. */
+    synchronized void written(RowBlockFile spilled) {
+        if (needsWriting()) {
+            blocks = spilled;
+        } else {
+            spilled.close();
+        }
+    }
+
     /** Records that all the pieces are in keyed state, and their size there. */
     synchronized void stored(long storedBytes) {
         stored = placement.metrics().hold(Tier.STORED, storedBytes);
@@ -154,6 +190,10 @@ public final class TieredTable implements Resource {
         closed = true;
         install(null);
         deleteFile();
+        if (blocks != null) {
+            blocks.close();
+            blocks = null;
+        }
         if (stored != null) {
             stored.close();
             stored = null;

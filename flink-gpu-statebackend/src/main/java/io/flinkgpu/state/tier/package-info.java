@@ -10,7 +10,7 @@
  *   <li>Moving down allocates no device memory, and holds no lock while it copies or writes.
  *   <li>Eviction skips a chunk that is being read or moved. A chunk that then finds no room goes to
  *       the next lower tier.
- *   <li>A thread other than that of the chunk's task writes to a local file, not to keyed state.
+ *   <li>A thread other than that of the chunk's task writes to a local file, never to keyed state.
  *   <li>A thread that borrows a bounce buffer hands it to the helper threads, which give it back
  *       and never wait.
  * </ul>

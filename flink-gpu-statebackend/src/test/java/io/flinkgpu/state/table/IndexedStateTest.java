@@ -37,7 +37,7 @@ class IndexedStateTest {
         assertThat(other.hash()).isEqualTo(one.hash());
 
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.roomy(folder, false).open(Items.TEXTS::open)) {
+                Subtask.Site.roomy(folder, Subtask.Backend.HEAP).open(Items.TEXTS::open)) {
             subtask.state.append(Items.texts(List.of(one, other), 9));
 
             Items.assertHolds(subtask.state, List.of(one, other), 9);
@@ -55,7 +55,7 @@ class IndexedStateTest {
     void aKeyMayHaveMoreRowsThanAnEntryOfTheIndexCounts() throws Exception {
         Items.Key key = Items.Key.of(1);
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, false, "64m", "64m", "8m").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.HEAP, "64m", "64m", "8m").open(Items.TEXTS::open)) {
             subtask.state.append(
                     HostTable.of(
                             Items.TEXTS.schema(),
@@ -70,7 +70,7 @@ class IndexedStateTest {
         Random random = new Random(1);
         List<Items.Key> all = Items.keys(0, 1000);
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, false, "64m", "64m", "16k").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.HEAP, "64m", "64m", "16k").open(Items.TEXTS::open)) {
             subtask.state.append(Items.texts(all, 200));
             long once = subtask.checkpoint().getStateSize();
             for (int batch = 0; batch < 150; batch++) {
@@ -92,7 +92,7 @@ class IndexedStateTest {
     @ValueSource(booleans = {true, false})
     void rowsThatAreGoneGiveTheirRoomBack(boolean byExpiry) throws Exception {
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, false, "64m", "64m", "64k").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.HEAP, "64m", "64m", "64k").open(Items.TEXTS::open)) {
             SharedTiers tiers = subtask.state.tiers();
             subtask.state.append(
                     HostTable.of(
@@ -125,7 +125,7 @@ class IndexedStateTest {
     void aKeyInManyChunksIsFoundInEach() throws Exception {
         List<Items.Key> keys = Items.keys(0, 20);
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, false, "64m", "64m", "2k").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.HEAP, "64m", "64m", "2k").open(Items.TEXTS::open)) {
             for (int batch = 0; batch < 300; batch++) {
                 subtask.state.append(Items.texts(keys, 20));
             }
@@ -137,7 +137,7 @@ class IndexedStateTest {
 
     @Test
     void aCancelledTaskGivesUpItsRestore() throws Exception {
-        Subtask.Site site = Subtask.Site.roomy(folder, false);
+        Subtask.Site site = Subtask.Site.roomy(folder, Subtask.Backend.HEAP);
         KeyedStateHandle handle;
         try (Subtask<IndexedState> subtask = site.open(Items.TEXTS::open)) {
             subtask.state.append(Items.texts(Items.keys(0, 100), 10));

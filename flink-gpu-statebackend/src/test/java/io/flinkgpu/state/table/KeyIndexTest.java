@@ -43,7 +43,7 @@ class KeyIndexTest {
 
     private void open(String hostBudget) throws Exception {
         subtask =
-                Subtask.Site.of(folder, false, "64m", hostBudget, "1m")
+                Subtask.Site.of(folder, Subtask.Backend.HEAP, "64m", hostBudget, "1m")
                         .open(context -> IndexedState.open(SPEC, context));
         chunks = subtask.state.chunks;
         index = new KeyIndex(chunks);

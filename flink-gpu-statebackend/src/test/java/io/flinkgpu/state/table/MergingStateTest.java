@@ -31,7 +31,7 @@ class MergingStateTest {
 
     @Test
     void eachKeyGroupKeepsItsOwnTimeUnlessItWasDrained() throws Exception {
-        Subtask.Site site = Subtask.Site.roomy(folder, false);
+        Subtask.Site site = Subtask.Site.roomy(folder, Subtask.Backend.HEAP);
         long[] times = {5, 9, Long.MAX_VALUE};
         List<KeyedStateHandle> handles = new ArrayList<>();
         for (int group = 0; group < times.length; group++) {
@@ -53,7 +53,7 @@ class MergingStateTest {
 
     @Test
     void aForgottenHorizonTakesNewRowsAndNeverBringsOldOnesBack() throws Exception {
-        Subtask.Site site = Subtask.Site.roomy(folder, false);
+        Subtask.Site site = Subtask.Site.roomy(folder, Subtask.Backend.HEAP);
         FunctionWithException<StateContext, MergingState, Exception> forgetting =
                 context -> MergingState.open(Sums.SPEC.forgettingHorizon(), context);
         KeyedStateHandle handle;
@@ -89,7 +89,7 @@ class MergingStateTest {
     @CsvSource({"1m, 50", "4k, 400"})
     void updatesOfTheSameKeysDoNotPileUp(String chunk, int keys) throws Exception {
         try (Subtask<MergingState> subtask =
-                Subtask.Site.of(folder, false, "64m", "64m", chunk).open(Sums::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.HEAP, "64m", "64m", chunk).open(Sums::open)) {
             subtask.state.append(Sums.ones(1, keys));
             long once = subtask.checkpoint().getStateSize();
             for (int batch = 1; batch < 100; batch++) {
@@ -120,7 +120,7 @@ class MergingStateTest {
         List<String> found = new ArrayList<>();
 
         try (Subtask<MergingState> subtask =
-                Subtask.Site.of(folder, true, "8k", "8k", "4k").open(Sums::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "8k", "8k", "4k").open(Sums::open)) {
             for (int from = 0; from < keys; from += 100) {
                 subtask.state.append(HostTable.of(Sums.SCHEMA, rows.subList(from, from + 100)));
             }
@@ -138,7 +138,7 @@ class MergingStateTest {
 
     @Test
     void stateThatMeansSomethingElseIsRefused() throws Exception {
-        Subtask.Site site = Subtask.Site.roomy(folder, false);
+        Subtask.Site site = Subtask.Site.roomy(folder, Subtask.Backend.HEAP);
         KeyedStateHandle handle;
         try (Subtask<MergingState> subtask = site.open(Sums::open)) {
             handle = subtask.checkpoint();
@@ -160,7 +160,7 @@ class MergingStateTest {
     @Test
     void aRowOfAnotherSubtaskIsRefused() throws Exception {
         try (Subtask<MergingState> subtask =
-                Subtask.Site.roomy(folder, false)
+                Subtask.Site.roomy(folder, Subtask.Backend.HEAP)
                         .open(Sums::open, KeyGroupRange.of(0, 1), List.of())) {
             assertThatThrownBy(() -> subtask.state.append(Sums.ones(1, 3)))
                     .hasMessageContaining("key group 2");

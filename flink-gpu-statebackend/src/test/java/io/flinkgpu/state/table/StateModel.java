@@ -2,6 +2,7 @@ package io.flinkgpu.state.table;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.state.Items;
 import io.flinkgpu.state.Subtask;
@@ -9,7 +10,9 @@ import io.flinkgpu.state.Sums;
 import io.flinkgpu.state.tier.StateContext;
 import io.flinkgpu.testing.internal.RandomData;
 import io.flinkgpu.testing.internal.RowText;
+import java.nio.file.Path;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -17,13 +20,21 @@ import java.util.Random;
 import java.util.Set;
 import java.util.function.Predicate;
 import java.util.stream.LongStream;
+import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.runtime.state.KeyGroupRange;
+import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
+import org.apache.flink.runtime.state.KeyedStateHandle;
 import org.apache.flink.table.data.RowData;
 import org.apache.flink.table.types.logical.RowType;
 
 /** A plain list of the rows that a table state should hold, and operations that change both. */
 abstract class StateModel<S extends ChunkedState> {
     record Entry(int group, long time, long key, Object value) {}
+
+    /** The content of a model at a barrier. */
+    record Content(List<Entry> entries, List<Long> removedThrough) {}
+
+    private static final List<String> BUDGETS = List.of("0", "6k", "40k", "10m");
 
     final RandomData data;
     final Random random;
@@ -46,6 +57,25 @@ abstract class StateModel<S extends ChunkedState> {
         this.keys = data.pick(List.of(5, 200, 3000));
     }
 
+    /** Chooses random options, which therefore change at each restore. */
+    static Subtask.Site randomSite(RandomData data, Path folder, Subtask.Backend backend) {
+        Subtask.Site site =
+                Subtask.Site.of(
+                        folder,
+                        backend,
+                        data.pick(BUDGETS),
+                        data.pick(BUDGETS),
+                        data.pick(List.of("1k", "4k", "64k")));
+        site.config()
+                .set(GpuOptions.STATE_PACK, !data.oneIn(3))
+                .set(
+                        GpuOptions.STATE_COMPRESSION,
+                        data.pick(List.of(GpuOptions.Compression.values())))
+                .set(GpuOptions.STATE_BOUNCE_BUFFERS, 1 + data.random().nextInt(4))
+                .set(GpuOptions.STATE_WRITE_BEHIND, MemorySize.parse(data.pick(BUDGETS)));
+        return site;
+    }
+
     abstract S open(StateContext context) throws Exception;
 
     abstract void append(Subtask<S> subtask);
@@ -57,6 +87,29 @@ abstract class StateModel<S extends ChunkedState> {
 
     /** Removes all remaining rows, and asserts that they are those of the model. */
     abstract void drain(Subtask<S> subtask);
+
+    Content content() {
+        return new Content(List.copyOf(entries), LongStream.of(removedThrough).boxed().toList());
+    }
+
+    void reset(Content content) {
+        entries = new ArrayList<>(content.entries());
+        Arrays.setAll(removedThrough, content.removedThrough()::get);
+    }
+
+    /** Opens the subtasks of a restore, and asserts that they have the model's horizons. */
+    void restore(Subtask.Site site, int parallelism, List<KeyedStateHandle> handles, List<Subtask<S>> opened)
+            throws Exception {
+        for (int index = 0; index < parallelism; index++) {
+            KeyGroupRange groups =
+                    KeyGroupRangeAssignment.computeKeyGroupRangeForOperatorIndex(
+                            Subtask.KEY_GROUPS, parallelism, index);
+            Subtask<S> subtask = site.open(this::open, groups, handles);
+            opened.add(subtask);
+            groups.forEach(
+                    group -> assertThat(subtask.state.removedThrough(group)).isEqualTo(removedThrough[group]));
+        }
+    }
 
     int batchSize() {
         return 1 + random.nextInt(data.pick(List.of(3, largestBatch / 4, largestBatch)));

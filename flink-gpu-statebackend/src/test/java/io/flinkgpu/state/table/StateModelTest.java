@@ -2,18 +2,17 @@ package io.flinkgpu.state.table;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.StateLimits;
 import io.flinkgpu.core.memory.MemoryGuard;
 import io.flinkgpu.core.memory.MemoryUse;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.Schemas;
 import io.flinkgpu.state.Subtask;
+import io.flinkgpu.state.tier.Tier;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.RandomData;
 import java.nio.file.Path;
 import java.util.ArrayList;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Random;
 import java.util.SplittableRandom;
@@ -22,10 +21,8 @@ import java.util.function.BooleanSupplier;
 import java.util.function.Function;
 import java.util.function.Supplier;
 import java.util.stream.LongStream;
-import org.apache.flink.configuration.MemorySize;
+import java.util.stream.Stream;
 import org.apache.flink.runtime.state.AbstractKeyedStateBackend;
-import org.apache.flink.runtime.state.KeyGroupRange;
-import org.apache.flink.runtime.state.KeyGroupRangeAssignment;
 import org.apache.flink.runtime.state.KeyedStateHandle;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -37,12 +34,11 @@ import org.junit.jupiter.params.provider.MethodSource;
  * -Dflinkgpu.test.seeds=N} runs more seeds.
  */
 class StateModelTest {
-    private static final List<String> BUDGETS = List.of("0", "6k", "40k", "10m");
 
     @TempDir Path folder;
 
     static LongStream seeds() {
-        return LongStream.range(0, Long.getLong("flinkgpu.test.seeds", 12));
+        return LongStream.range(0, Long.getLong("flinkgpu.test.seeds", 9));
     }
 
     @ParameterizedTest
@@ -61,35 +57,17 @@ class StateModelTest {
         RandomData data = new RandomData(new SplittableRandom(seed).nextLong());
         Random faults = new Random(seed);
         double rate = List.of(0.0, 0.03, 0.15).get((int) (seed % 3));
-        boolean rocksDb = seed % 2 == 0;
+        // Seeds 0 to 8 have each backend with each rate.
+        Subtask.Backend backend = Subtask.Backend.values()[(int) ((seed + seed / 3) % 3)];
         MemoryGuard guard = TestEngine.get().memory().guard();
         long before = guard.outOfMemoryCount();
         try (Resource injection = guard.injectFailures(() -> faults.nextDouble() < rate);
                 History<?> history =
-                        new History<>(kind.apply(data), () -> randomSite(data, rocksDb))) {
+                        new History<>(kind.apply(data), () -> StateModel.randomSite(data, folder, backend))) {
             history.run(120);
         }
         assertThat(guard.outOfMemoryCount() > before).isEqualTo(rate > 0);
         assertThat(folder).isEmptyDirectory();
-    }
-
-    /** Chooses random options, which therefore change at each restore. */
-    private Subtask.Site randomSite(RandomData data, boolean rocksDb) {
-        Subtask.Site site =
-                Subtask.Site.of(
-                        folder,
-                        rocksDb,
-                        data.pick(BUDGETS),
-                        data.pick(BUDGETS),
-                        data.pick(List.of("1k", "4k", "64k")));
-        site.config()
-                .set(GpuOptions.STATE_PACK, !data.oneIn(3))
-                .set(
-                        GpuOptions.STATE_COMPRESSION,
-                        data.pick(List.of(GpuOptions.Compression.values())))
-                .set(GpuOptions.STATE_BOUNCE_BUFFERS, 1 + data.random().nextInt(4))
-                .set(GpuOptions.STATE_WRITE_BEHIND, MemorySize.parse(data.pick(BUDGETS)));
-        return site;
     }
 
     /**
@@ -99,7 +77,7 @@ class StateModelTest {
     @ParameterizedTest
     @CsvSource({"true, 1", "true, 6", "false, 1", "false, 6"})
     void anyOneAllocationMayFail(boolean merging, int failuresInARow) throws Exception {
-        Subtask.Site site = Subtask.Site.of(folder, false, "4k", "8k", "1k");
+        Subtask.Site site = Subtask.Site.of(folder, Subtask.Backend.HEAP, "4k", "8k", "1k");
         AtomicInteger allocations = new AtomicInteger();
         int runs = 0;
         do {
@@ -126,10 +104,7 @@ class StateModelTest {
 
     /** Drives the subtasks of one operator through appends, reads, checkpoints and restores. */
     private static final class History<S extends ChunkedState> implements AutoCloseable {
-        private record Checkpoint(
-                List<KeyedStateHandle> handles,
-                List<StateModel.Entry> entries,
-                List<Long> removedThrough) {}
+        private record Checkpoint(List<KeyedStateHandle> handles, StateModel.Content content) {}
 
         private final StateModel<S> model;
         private final Supplier<Subtask.Site> sites;
@@ -141,11 +116,7 @@ class StateModelTest {
         History(StateModel<S> model, Supplier<Subtask.Site> sites) {
             this.model = model;
             this.sites = sites;
-            this.last =
-                    new Checkpoint(
-                            List.of(),
-                            List.of(),
-                            LongStream.of(model.removedThrough).boxed().toList());
+            this.last = new Checkpoint(List.of(), model.content());
         }
 
         void run(int steps) throws Exception {
@@ -189,33 +160,20 @@ class StateModelTest {
             for (Subtask<S> subtask : subtasks) {
                 handles.add(subtask.checkpoint());
             }
-            last =
-                    new Checkpoint(
-                            handles,
-                            List.copyOf(model.entries),
-                            LongStream.of(model.removedThrough).boxed().toList());
+            last = new Checkpoint(handles, model.content());
         }
 
         private void restore(int parallelism) throws Exception {
             close();
-            model.entries = new ArrayList<>(last.entries());
-            Arrays.setAll(model.removedThrough, last.removedThrough()::get);
+            model.reset(last.content());
             Subtask.Site site = sites.get();
             limits = StateLimits.of(site.config());
-            for (int index = 0; index < parallelism; index++) {
-                KeyGroupRange groups =
-                        KeyGroupRangeAssignment.computeKeyGroupRangeForOperatorIndex(
-                                Subtask.KEY_GROUPS, parallelism, index);
-                Subtask<S> subtask = site.open(model::open, groups, last.handles());
-                subtasks.add(subtask);
-                groups.forEach(
-                        group ->
-                                assertThat(subtask.state.removedThrough(group))
-                                        .isEqualTo(model.removedThrough[group]));
+            model.restore(site, parallelism, last.handles(), subtasks);
+            if (site.kind() != Subtask.Backend.GPU) {
+                assertThat(TestEngine.get().metrics().memoryUse().tableBytes())
+                        .as("a restore of keyed state loads nothing")
+                        .isEqualTo(baseline.tableBytes());
             }
-            assertThat(TestEngine.get().metrics().memoryUse().tableBytes())
-                    .as("a restore loads nothing")
-                    .isEqualTo(baseline.tableBytes());
         }
 
         /** Asserts the budgets by the allocators' own counts, not by the state's. */
@@ -233,11 +191,12 @@ class StateModelTest {
             for (Subtask<S> subtask : subtasks) {
                 model.drain(subtask);
                 subtask.checkpoint();
-                assertThat(
-                                ((AbstractKeyedStateBackend<Integer>) subtask.keyed.backend())
-                                        .numKeyValueStateEntries())
-                        .as("only the headers remain")
-                        .isEqualTo(subtask.groups().getNumberOfKeyGroups());
+                if (subtask.keyed.backend() instanceof AbstractKeyedStateBackend<Integer> keyed) {
+                    assertThat(keyed.numKeyValueStateEntries())
+                            .as("only the headers remain")
+                            .isEqualTo(subtask.groups().getNumberOfKeyGroups());
+                }
+                assertThat(Stream.of(Tier.values()).map(subtask.state.metrics()::chunks)).containsOnly(0L);
             }
             assertThat(model.entries).isEmpty();
         }

@@ -1,6 +1,7 @@
 package io.flinkgpu.state.tier;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.memory.MemoryGuard;
@@ -12,6 +13,7 @@ import io.flinkgpu.state.Sums;
 import io.flinkgpu.state.table.IndexedState;
 import io.flinkgpu.state.table.MergingState;
 import io.flinkgpu.testing.TestEngine;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Collections;
 import java.util.EnumMap;
@@ -28,10 +30,12 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.runtime.state.KeyGroupRange;
+import org.apache.flink.util.FileUtils;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Where chunks go, and what moving them costs. */
 class SharedTiersTest {
@@ -57,7 +61,7 @@ class SharedTiersTest {
     @ParameterizedTest
     @CsvSource({"true, 4, 2", "false, 6, 0"})
     void coldChunksArePackedUnlessThatIsOff(boolean pack, long live, long packed) throws Exception {
-        Subtask.Site site = Subtask.Site.of(folder, true, "1m", "1m", "64k");
+        Subtask.Site site = Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "1m", "1m", "64k");
         site.config().set(GpuOptions.STATE_PACK, pack);
         try (Subtask<IndexedState> subtask = site.open(Items.TEXTS::open)) {
             fill(subtask.state, 6);
@@ -71,7 +75,7 @@ class SharedTiersTest {
     @Test
     void coldChunksMoveDownAndComeBackWhenTheyAreNeeded() throws Exception {
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, true, "400k", "300k", "64k").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "400k", "300k", "64k").open(Items.TEXTS::open)) {
             StateMetrics metrics = subtask.state.metrics();
             fill(subtask.state, 20);
             assertThat(chunks(metrics, Tier.LIVE, Tier.PACKED, Tier.HOST, Tier.STORED))
@@ -100,10 +104,47 @@ class SharedTiersTest {
         }
     }
 
+    /** A piece of these chunks has over a hundred rows, and each batch would touch most pieces. */
+    @ParameterizedTest
+    @ValueSource(ints = {4, 40})
+    void whatABatchReadsFromDiskFollowsItsKeysAndNotTheState(int chunks) throws Exception {
+        int keys = 2000 * chunks;
+        Subtask.Site site = Subtask.Site.of(folder, Subtask.Backend.GPU, "0", "0", "1m");
+        site.config().set(GpuOptions.STATE_COMPRESSION, GpuOptions.Compression.NONE);
+        try (Subtask<IndexedState> subtask = site.open(Items.TEXTS::open)) {
+            for (int first = 0; first < keys; first += 2000) {
+                subtask.state.append(Items.texts(Items.keys(first, first + 2000), 300));
+            }
+            StateMetrics metrics = subtask.state.metrics();
+            long before = metrics.bytesFromDisk.getCount();
+
+            Items.assertHolds(
+                    subtask.state, new Random(1).ints(0, keys).distinct().limit(100).mapToObj(Items.Key::of).toList(), 300);
+
+            assertThat(metrics.indexFileBytes.get()).isPositive();
+            assertThat(metrics.bytesFromDisk.getCount() - before).isBetween(100 * 300L, 100 * 5000L);
+        }
+    }
+
+    @Test
+    void aDamagedBlockOnDiskNamesItsFile() throws Exception {
+        try (Subtask<IndexedState> subtask =
+                Subtask.Site.of(folder, Subtask.Backend.GPU, "0", "0", "64k").open(Items.TEXTS::open)) {
+            fill(subtask.state, 1);
+            Path file = FileUtils.listDirectory(folder)[0];
+            byte[] bytes = Files.readAllBytes(file);
+            bytes[bytes.length - 20] ^= 1;
+            Files.write(file, bytes);
+
+            assertThatThrownBy(() -> Items.find(subtask.state, keysOf(0)))
+                    .hasMessageContainingAll(file.toString(), "damaged");
+        }
+    }
+
     @Test
     void aFewRowsOfPinnedMemoryAreGatheredThere() throws Exception {
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, true, "80k", "1m", "64k").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "80k", "1m", "64k").open(Items.TEXTS::open)) {
             fill(subtask.state, 3);
 
             Items.assertHolds(subtask.state, List.of(Items.Key.of(3), Items.Key.of(70)), TEXT);
@@ -118,7 +159,7 @@ class SharedTiersTest {
     @Test
     void anotherThreadSpillsToAFileWhichTheTaskThenStores() throws Exception {
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, true, "1m", "0", "64k").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "1m", "0", "64k").open(Items.TEXTS::open)) {
             fill(subtask.state, 2);
             subtask.spillFromAnotherThread();
             assertThat(chunks(subtask.state.metrics(), Tier.LIVE, Tier.FILE, Tier.STORED))
@@ -136,7 +177,7 @@ class SharedTiersTest {
     @Test
     void anIndexInFilesServesLargeAndSmallBatchesInTurn() throws Exception {
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, false, "64m", "0", "8m").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.HEAP, "64m", "0", "8m").open(Items.TEXTS::open)) {
             int count = 0;
             for (int batch : List.of(1, 60_000, 3, 200, 30_000, 1)) {
                 subtask.state.append(Items.texts(Items.keys(count, count + batch), 1));
@@ -153,7 +194,7 @@ class SharedTiersTest {
     void spillingTakesNoDeviceMemory() throws Exception {
         AtomicInteger allocations = new AtomicInteger();
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, true, "1m", "100k", "64k").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "1m", "100k", "64k").open(Items.TEXTS::open)) {
             subtask.state.append(Items.texts(Items.keys(0, 500), TEXT));
 
             try (Resource counting =
@@ -172,7 +213,7 @@ class SharedTiersTest {
     @Test
     void aRowLargerThanABounceBufferGoesToDiskAndBack() throws Exception {
         try (Subtask<IndexedState> subtask =
-                Subtask.Site.of(folder, true, "0", "0", "1k").open(Items.TEXTS::open)) {
+                Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "0", "0", "1k").open(Items.TEXTS::open)) {
             subtask.state.append(Items.texts(Items.keys(0, 3), 300_000));
 
             assertThat(subtask.state.metrics().chunks(Tier.STORED)).isEqualTo(3);
@@ -184,7 +225,7 @@ class SharedTiersTest {
     void windowsInRandomOrderAreNotReadAgainForEachThatCloses() throws Exception {
         int windows = 60;
         Random random = new Random(1);
-        Subtask.Site site = Subtask.Site.of(folder, true, "0", "0", "8k");
+        Subtask.Site site = Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "0", "0", "8k");
         site.config().set(GpuOptions.STATE_COMPRESSION, GpuOptions.Compression.NONE);
         try (Subtask<MergingState> subtask =
                 site.open(Sums::open, KeyGroupRange.of(0, 0), List.of())) {
@@ -218,7 +259,7 @@ class SharedTiersTest {
 
     @Test
     void aCheckpointWritesOnlyWhatHasChanged() throws Exception {
-        Subtask.Site site = Subtask.Site.of(folder, true, "10m", "10m", "64k");
+        Subtask.Site site = Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "10m", "10m", "64k");
         site.config().set(GpuOptions.STATE_WRITE_BEHIND, MemorySize.parse("120k"));
         try (Subtask<IndexedState> subtask = site.open(Items.TEXTS::open)) {
             StateMetrics metrics = subtask.state.metrics();
@@ -239,7 +280,7 @@ class SharedTiersTest {
     void theCodecsShrinkWhatIsStored() throws Exception {
         Map<GpuOptions.Compression, Long> sizes = new EnumMap<>(GpuOptions.Compression.class);
         for (GpuOptions.Compression codec : GpuOptions.Compression.values()) {
-            Subtask.Site site = Subtask.Site.roomy(folder, false);
+            Subtask.Site site = Subtask.Site.roomy(folder, Subtask.Backend.HEAP);
             site.config().set(GpuOptions.STATE_COMPRESSION, codec);
             try (Subtask<MergingState> subtask = site.open(Sums::open)) {
                 subtask.state.append(Sums.ones(1, 8000));
@@ -258,7 +299,7 @@ class SharedTiersTest {
     @CsvSource({"0, 0", "200k, 0", "200k, 300k"})
     void sixteenSpillersFinishOnFourBuffers(String device, String host) throws Exception {
         int spillers = 16;
-        Subtask.Site site = Subtask.Site.of(folder, true, device, host, "64k");
+        Subtask.Site site = Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, device, host, "64k");
         site.config().set(GpuOptions.STATE_BOUNCE_BUFFERS, 4);
         CyclicBarrier together = new CyclicBarrier(spillers);
         Callable<Long> spiller =
@@ -290,7 +331,7 @@ class SharedTiersTest {
         MemoryGuard guard = TestEngine.get().memory().guard();
         try (Resource small = guard.memory().restrict(guard.memory().used() + (1 << 20));
                 Subtask<IndexedState> subtask =
-                        Subtask.Site.of(folder, true, "64m", "64m", "64k")
+                        Subtask.Site.of(folder, Subtask.Backend.ROCKSDB, "64m", "64m", "64k")
                                 .open(Items.TEXTS::open)) {
             fill(subtask.state, 60);
             long before = guard.outOfMemoryCount();

@@ -11,15 +11,19 @@ import java.util.List;
 import java.util.Objects;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.ExecutionConfig;
+import org.apache.flink.api.common.state.CheckpointListener;
 import org.apache.flink.api.common.typeutils.base.IntSerializer;
 import org.apache.flink.configuration.ReadableConfig;
+import org.apache.flink.runtime.checkpoint.CheckpointType;
 import org.apache.flink.core.fs.CloseableRegistry;
 import org.apache.flink.metrics.groups.UnregisteredMetricsGroup;
 import org.apache.flink.runtime.checkpoint.CheckpointOptions;
+import org.apache.flink.runtime.state.CheckpointStorageLocationReference;
 import org.apache.flink.runtime.state.CheckpointableKeyedStateBackend;
 import org.apache.flink.runtime.state.KeyGroupRange;
 import org.apache.flink.runtime.state.KeyedStateHandle;
 import org.apache.flink.runtime.state.LocalRecoveryConfig;
+import org.apache.flink.runtime.state.SnapshotResult;
 import org.apache.flink.runtime.state.UncompressedStreamCompressionDecorator;
 import org.apache.flink.runtime.state.heap.HeapKeyedStateBackendBuilder;
 import org.apache.flink.runtime.state.heap.HeapPriorityQueueSetFactory;
@@ -46,7 +50,8 @@ public final class LocalKeyedState implements Resource {
     private final CheckpointableKeyedStateBackend<Integer> backend;
     private long checkpoints;
 
-    private LocalKeyedState(CheckpointableKeyedStateBackend<Integer> backend) {
+    /** Takes ownership of a backend. */
+    public LocalKeyedState(CheckpointableKeyedStateBackend<Integer> backend) {
         this.backend = backend;
     }
 
@@ -122,7 +127,8 @@ public final class LocalKeyedState implements Resource {
                         .build());
     }
 
-    private static List<KeyedStateHandle> shareOf(
+    /** Returns the handles that Flink gives to the subtask with these key groups. */
+    public static List<KeyedStateHandle> shareOf(
             KeyGroupRange ownKeyGroups, List<KeyedStateHandle> handles) {
         return handles.stream()
                 .map(handle -> handle.getIntersection(ownKeyGroups))
@@ -134,16 +140,21 @@ public final class LocalKeyedState implements Resource {
         return backend;
     }
 
-    /** Takes a full checkpoint into heap memory, and returns its handle. */
+    /** Takes and confirms a full checkpoint into heap memory, and returns its handle. */
     public KeyedStateHandle checkpoint() throws Exception {
-        return requireNonNull(
+        SnapshotResult<KeyedStateHandle> result =
                 FutureUtils.runIfNotDoneAndGet(
-                                backend.snapshot(
-                                        ++checkpoints,
-                                        0,
-                                        new MemCheckpointStreamFactory(Integer.MAX_VALUE),
-                                        CheckpointOptions.forCheckpointWithDefaultLocation()))
-                        .getJobManagerOwnedSnapshot());
+                        backend.snapshot(
+                                ++checkpoints,
+                                0,
+                                new MemCheckpointStreamFactory(Integer.MAX_VALUE),
+                                CheckpointOptions.alignedNoTimeout(
+                                        CheckpointType.FULL_CHECKPOINT,
+                                        CheckpointStorageLocationReference.getDefault())));
+        if (backend instanceof CheckpointListener listener) {
+            listener.notifyCheckpointComplete(checkpoints);
+        }
+        return requireNonNull(result.getJobManagerOwnedSnapshot());
     }
 
     @Override

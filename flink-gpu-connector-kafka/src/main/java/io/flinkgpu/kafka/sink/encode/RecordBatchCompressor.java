@@ -5,9 +5,7 @@ import static java.nio.ByteOrder.LITTLE_ENDIAN;
 
 import io.flinkgpu.core.kernel.Codec;
 import io.flinkgpu.core.kernel.DeviceRange;
-import io.flinkgpu.core.kernel.Kernel;
 import io.flinkgpu.core.kernel.KernelDevice;
-import io.flinkgpu.core.memory.HostBuffer;
 import io.flinkgpu.core.resource.Scope;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -26,9 +24,6 @@ import org.apache.flink.annotation.Internal;
  */
 @Internal
 public final class RecordBatchCompressor {
-    private static final Kernel PACK =
-            new Kernel(RecordBatchCompressor.class, "frame", "pack_chunks");
-
     /**
      * The size of an LZ4 or Snappy block before compression. It is small, since the device's time
      * depends on the size of a chunk and not on the number of chunks.
@@ -103,7 +98,7 @@ public final class RecordBatchCompressor {
         List<DeviceRange> compressed =
                 compressBySize(
                         device, codec, chunks.stream().flatMap(List::stream).toList(), scope);
-        ByteBuffer packed = result.own(pack(device, compressed, scope)).bytes();
+        ByteBuffer packed = result.own(device.downloadPacked(compressed, scope)).bytes();
 
         List<FramedRecordBatch> batches = new ArrayList<>();
         Iterator<DeviceRange> next = compressed.iterator();
@@ -154,27 +149,6 @@ public final class RecordBatchCompressor {
                                 scope)
                         .iterator();
         return chunks.stream().map(chunk -> (isLarge.test(chunk) ? large : small).next()).toList();
-    }
-
-    /** Moves the compressed chunks together on the device, and copies them to the host at once. */
-    private static HostBuffer pack(KernelDevice device, List<DeviceRange> chunks, Scope scope) {
-        ByteBuffer table =
-                ByteBuffer.allocate((2 * chunks.size() + 1) * Long.BYTES).order(LITTLE_ENDIAN);
-        chunks.forEach(chunk -> table.putLong(chunk.address()));
-        int total = 0;
-        for (DeviceRange chunk : chunks) {
-            table.putLong(total);
-            total += chunk.length();
-        }
-        long addresses = device.upload(table.putLong(total).flip(), scope);
-        long output = scope.own(device.allocate(total)).address();
-        device.launch(
-                PACK,
-                Kernel.threadsForWarps(chunks.size()),
-                addresses,
-                addresses + (long) chunks.size() * Long.BYTES,
-                output);
-        return device.download(output, total);
     }
 
     private static List<ByteBuffer> addCodecFraming(Codec codec, List<ByteBuffer> blocks) {

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import io.flinkgpu.core.table.HostTable;
 import io.flinkgpu.state.store.Piece;
 import io.flinkgpu.state.store.PieceId;
+import io.flinkgpu.state.store.PieceStore;
 import io.flinkgpu.state.store.StateHeader;
 import io.flinkgpu.state.tier.PieceScanner;
 import java.util.ArrayList;
@@ -18,15 +19,16 @@ import java.util.stream.IntStream;
 import org.apache.flink.util.StateMigrationException;
 
 /**
- * Rebuilds a state's chunks from the pieces that the backend has restored. It verifies each piece,
- * so that damage fails the restore and not some later batch, but leaves the rows in keyed state
- * until they are read.
+ * Rebuilds a state's chunks from pieces in restored keyed state. It verifies each piece, so that damage
+ * fails the restore and not some later batch. If the state lives in that keyed state, the rows stay
+ * there until they are read. Otherwise they are {@linkplain PieceMigration migrated}.
  */
-final class ChunkRestorer {
+final class PieceRestorer {
     @SuppressWarnings("ArrayRecordComponent") // Never compared, and too large to box.
     private record Found(Piece piece, int storedBytes, long[] sortValues, BitSet passed) {}
 
     private final ChunkSet chunks;
+    private final PieceStore source;
     private final Set<PieceId> bitmaps = new HashSet<>();
 
     /** The pieces that lack some of the state's columns. */
@@ -38,22 +40,21 @@ final class ChunkRestorer {
     private long nextBytes;
     private int nextRows;
 
-    private ChunkRestorer(ChunkSet chunks) {
+    private PieceRestorer(ChunkSet chunks, PieceStore source) {
         this.chunks = chunks;
+        this.source = source;
     }
 
-    static void into(ChunkSet chunks) throws StateMigrationException {
-        ChunkRestorer restore = new ChunkRestorer(chunks);
-        PieceScanner.readAll(
-                chunks.placement(), restore.readHeaders(), restore::summarize, restore::add);
-        restore.finishChunk();
-        TableStateSpec.NarrowerLayout narrower = chunks.spec().narrower();
-        if (narrower != null) {
-            new NarrowLayoutMigration(chunks, narrower, restore.bitmaps).migrate(restore.narrow);
+    static void restore(ChunkSet chunks, PieceStore source) throws StateMigrationException {
+        PieceRestorer restore = new PieceRestorer(chunks, source);
+        List<PieceId> ids = restore.readHeaders();
+        if (source.equals(chunks.store())) {
+            PieceScanner.readAll(chunks.placement(), source, ids, restore::summarize, restore::add);
+            restore.finishChunk();
+        } else {
+            new PieceMigration(chunks, source, null, restore.bitmaps).migrate(ids);
         }
-        if (!chunks.spec().keepsHorizon()) {
-            chunks.horizon().forgetRestored();
-        }
+        new PieceMigration(chunks, source, chunks.spec().narrower(), restore.bitmaps).migrate(restore.narrow);
     }
 
     /**
@@ -62,20 +63,13 @@ final class ChunkRestorer {
      */
     private List<PieceId> readHeaders() throws StateMigrationException {
         List<PieceId> ids = new ArrayList<>();
-        String signature = chunks.spec().signature();
-        for (Map.Entry<Integer, StateHeader> entry : chunks.store().readHeaders().entrySet()) {
+        for (Map.Entry<Integer, StateHeader> entry : source.readHeaders().entrySet()) {
             int group = entry.getKey();
             StateHeader header = entry.getValue();
             TableStateSpec.NarrowerLayout narrower = chunks.spec().narrower();
             boolean isNarrow = narrower != null && header.signature().equals(narrower.signature());
-            if (!isNarrow && !header.signature().equals(signature)) {
-
-                throw new StateMigrationException(
-                        String.format(
-                                "Table state `%s` holds %s, but the job now needs %s. Undo the"
-                                    + " change, or give the operator a new uid to start it without"
-                                    + " state.",
-                                chunks.spec().title(), header.signature(), signature));
+            if (!isNarrow) {
+                chunks.spec().checkSignature(header.signature());
             }
             chunks.horizon().restore(group, header.removedThrough());
             for (long number : requireNonNull(header.numbers())) {
@@ -130,7 +124,7 @@ final class ChunkRestorer {
             Piece piece = found.piece();
             System.arraycopy(found.sortValues(), 0, sortValues, piece.first(), piece.rows());
             if (bitmaps.contains(piece.id().removedRows())) {
-                chunks.store().getRemovedRows(piece.id()).stream()
+                source.getRemovedRows(piece.id()).stream()
                         .forEach(row -> removed.set(piece.first() + row));
             }
         }

@@ -4,32 +4,46 @@ import io.flinkgpu.core.expr.Expr;
 import io.flinkgpu.core.expr.Exprs;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.core.table.PiecedTable;
 import io.flinkgpu.state.store.PieceId;
+import io.flinkgpu.state.store.PieceStore;
 import io.flinkgpu.state.tier.PieceScanner;
 import java.util.ArrayList;
 import java.util.BitSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Migrates restored pieces of a {@link TableStateSpec.NarrowerLayout narrower layout}. Their rows
- * become new chunks, one chunk's worth at a time, and the pieces are deleted.
+ * Turns the remaining rows of restored pieces into new chunks, one chunk's worth at a time. That is
+ * needed if the state does not live in the keyed state that has the pieces, or if they have a {@link
+ * TableStateSpec.NarrowerLayout narrower layout}.
  */
-final class NarrowLayoutMigration {
+final class PieceMigration {
     private final ChunkSet chunks;
+    private final PieceStore source;
     private final Set<PieceId> bitmaps;
     private final List<Expr> columns = new ArrayList<>();
     private final List<HostTable> pending = new ArrayList<>();
     private long pendingBytes;
 
-    /** {@code bitmaps} holds the ids of all restored bitmaps of removed rows. */
-    NarrowLayoutMigration(
-            ChunkSet chunks, TableStateSpec.NarrowerLayout layout, Set<PieceId> bitmaps) {
+    /**
+     * Creates the migration of one state.
+     *
+     * @param layout the layout of the pieces, or null if it is the state's own
+     * @param bitmaps the ids of all restored bitmaps of removed rows
+     */
+    PieceMigration(
+            ChunkSet chunks,
+            PieceStore source,
+            TableStateSpec.@Nullable NarrowerLayout layout,
+            Set<PieceId> bitmaps) {
         this.chunks = chunks;
+        this.source = source;
         this.bitmaps = bitmaps;
         for (Expr column : Exprs.columns(chunks.spec().schema())) {
-            int stored = layout.columns().indexOf(columns.size());
+            int stored = layout == null ? columns.size() : layout.columns().indexOf(columns.size());
             columns.add(
                     stored < 0 ? Exprs.nullOf(column.type()) : Exprs.columnHolding(stored, column));
         }
@@ -38,8 +52,7 @@ final class NarrowLayoutMigration {
     void migrate(List<PieceId> ids) {
         ids.forEach(chunks::reserveNumber);
         PieceScanner.readAll(
-                chunks.placement(),
-                ids,
+                chunks.placement(), source, ids,
                 (id, rows, storedBytes) -> Map.entry(id, rows),
                 piece -> take(piece.getKey(), piece.getValue()));
         flush();
@@ -52,10 +65,10 @@ final class NarrowLayoutMigration {
             alive.set(row, times[row] > chunks.horizon().of(id.keyGroup()));
         }
         if (bitmaps.contains(id.removedRows())) {
-            alive.andNot(chunks.store().getRemovedRows(id));
-            chunks.store().delete(id.removedRows());
+            alive.andNot(source.getRemovedRows(id));
+            delete(id.removedRows());
         }
-        chunks.store().delete(id);
+        delete(id);
         pending.add(rows.filter(alive));
         pendingBytes += rows.sizeInBytes();
         if (pendingBytes >= chunks.sizes().chunk()) {
@@ -63,10 +76,17 @@ final class NarrowLayoutMigration {
         }
     }
 
+    private void delete(PieceId id) {
+        // Any other store is deleted as a whole after the restore.
+        if (source.equals(chunks.store())) {
+            source.delete(id);
+        }
+    }
+
     private void flush() {
         if (!pending.isEmpty()) {
             try (GpuTable widened =
-                    chunks.engine().evaluate(HostTable.concatenate(pending), columns)) {
+                    chunks.engine().evaluate(new PiecedTable(pending), columns)) {
                 chunks.add(widened);
             }
         }

@@ -1,5 +1,7 @@
 package io.flinkgpu.state.table;
 
+import static java.util.Objects.requireNonNull;
+
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.state.store.Piece;
 import io.flinkgpu.state.store.PieceStore;
@@ -11,32 +13,39 @@ import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import org.apache.flink.util.StateMigrationException;
 
 /**
- * Writes a state's chunks to keyed state, of which they are a write-back cache. It runs on the
- * task's thread, between batches and at each checkpoint.
+ * Persists a state under one of Flink's own backends: its chunks are a write-back cache of pieces in
+ * keyed state, which that backend checkpoints.
  */
-final class SnapshotWriter {
+final class KeyedStatePersistence implements ChunkPersistence {
     private final ChunkSet chunks;
     private final PieceStore store;
 
     /** The most bytes of new chunks that may be left for a checkpoint to write. */
     private final long writeBehindBytes;
 
-    SnapshotWriter(ChunkSet chunks, StateContext context) {
+    KeyedStatePersistence(ChunkSet chunks, StateContext context) {
         this.chunks = chunks;
-        this.store = chunks.store();
+        this.store = requireNonNull(chunks.store());
         this.writeBehindBytes =
                 context.checkpointing()
                         ? context.runtime().config().get(GpuOptions.STATE_WRITE_BEHIND).getBytes()
                         : Long.MAX_VALUE;
     }
 
+    @Override
+    public void restore() throws StateMigrationException {
+        PieceRestorer.restore(chunks, store);
+    }
+
     /**
      * Writes all but the newest chunks before a checkpoint asks for them. That keeps a checkpoint's
      * synchronous phase short, and lets any thread evict them without writing.
      */
-    void writeBehind() {
+    @Override
+    public void afterChange() {
         if (!store.isOnDisk()) {
             return;
         }
@@ -54,7 +63,8 @@ final class SnapshotWriter {
     }
 
     /** Writes the new chunks, and the bitmaps and headers that have changed. */
-    void flush() {
+    @Override
+    public void beforeSnapshot() {
         DiskWriter.store(unstored());
         Map<Integer, List<Long>> numbers = new HashMap<>();
         for (StateChunk chunk : chunks.all()) {

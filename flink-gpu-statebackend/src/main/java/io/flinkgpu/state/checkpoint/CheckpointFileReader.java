@@ -1,0 +1,92 @@
+package io.flinkgpu.state.checkpoint;
+
+import java.io.Closeable;
+import java.io.FileNotFoundException;
+import java.io.IOException;
+import java.net.URI;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.util.UUID;
+import org.apache.flink.core.fs.CloseableRegistry;
+import org.apache.flink.core.fs.FSDataInputStream;
+import org.apache.flink.runtime.state.StreamStateHandle;
+import org.apache.flink.runtime.state.filesystem.FileStateHandle;
+import org.apache.flink.runtime.state.memory.ByteStreamStateHandle;
+import org.apache.flink.util.function.FunctionWithException;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Reads the files of one restored handle, from their local copies if those are intact. Any thread
+ * may use it. Its errors name the file.
+ */
+final class CheckpointFileReader {
+    private static final Logger LOG = LoggerFactory.getLogger(CheckpointFileReader.class);
+
+    /** Work on an open file, which may be repeated on another copy. */
+    interface Reading<T> extends FunctionWithException<FSDataInputStream, T, IOException> {}
+
+    private final CheckpointHandles.Content content;
+
+    /** Closed when the task is cancelled, which ends the reads in progress. */
+    private final CloseableRegistry openStreams;
+
+    CheckpointFileReader(CheckpointHandles.Content content, CloseableRegistry openStreams) {
+        this.content = content;
+        this.openStreams = openStreams;
+    }
+
+    CheckpointHandles.Content content() {
+        return content;
+    }
+
+    Manifest readManifest() throws IOException {
+        return read(content.manifest(), "the manifest of table state", in -> Manifest.read(in.readAllBytes()));
+    }
+
+    /**
+     * Opens a data file for some work.
+     *
+     * @param what the content, for an error message
+     */
+    <T> T read(UUID file, String what, Reading<T> work) throws IOException {
+        Path folder = content.localFolder();
+        if (folder != null) {
+            URI copy = folder.resolve(file.toString()).toUri();
+            try {
+                return read(new FileStateHandle(new org.apache.flink.core.fs.Path(copy), -1), what, work);
+            } catch (IOException e) {
+                LOG.warn("{} Reading from checkpoint storage instead.", e.getMessage());
+            }
+        }
+        StreamStateHandle handle = content.files().get(file);
+        if (handle == null) {
+            throw new IOException(
+                    String.format("Cannot read %s: the checkpoint's _metadata does not list its file %s.", what, file));
+        }
+        return read(handle, what, work);
+    }
+
+    private <T> T read(StreamStateHandle file, String what, Reading<T> work) throws IOException {
+        try (FSDataInputStream in = file.openInputStream();
+                Closeable registration = openStreams.registerCloseableTemporarily(in)) {
+            return work.apply(in);
+        } catch (IOException e) {
+            boolean missing = e instanceof FileNotFoundException || e instanceof NoSuchFileException;
+            throw new IOException(
+                    String.format(
+                            "Cannot read %s from the file %s. %s",
+                            what,
+                            nameOf(file),
+                            missing ? "It is missing or not readable: " + e.getMessage() : e.getMessage()),
+                    e);
+        }
+    }
+
+    private static String nameOf(StreamStateHandle file) {
+        // Flink keeps a small file inside the checkpoint's metadata.
+        return file instanceof ByteStreamStateHandle
+                ? "_metadata"
+                : file.maybeGetPath().map(Object::toString).orElse(file.toString());
+    }
+}

@@ -1,0 +1,70 @@
+package io.flinkgpu.state.checkpoint;
+
+import io.flinkgpu.state.tier.SharedTiers;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import org.apache.flink.annotation.Internal;
+import org.apache.flink.configuration.CheckpointingOptions;
+import org.apache.flink.configuration.ConfigOption;
+import org.apache.flink.configuration.ReadableConfig;
+import org.apache.flink.runtime.state.LocalRecoveryConfig;
+import org.apache.flink.state.rocksdb.RocksDBOptions;
+
+/**
+ * How one subtask's table state is checkpointed.
+ *
+ * @param incremental whether a checkpoint may refer to the files of an earlier one
+ * @param threads the most chunks that are compressed or read at a time, and the most files that are
+ *     being closed
+ * @param fileBytes the size after which a checkpoint begins another file
+ * @param interval the time in which the upload of a checkpoint should end
+ * @param timeout the time after which Flink gives a checkpoint up
+ */
+@Internal
+public record CheckpointSettings(
+        boolean incremental,
+        int threads,
+        long fileBytes,
+        Duration interval,
+        Duration timeout,
+        LocalRecoveryConfig localRecovery) {
+    /** Object stores charge by request, but a file is deleted only when all of it is garbage. */
+    private static final long FILE_BYTES = 128 << 20;
+
+    private static final Duration LONGEST_CONFIRMATION_WAIT = Duration.ofSeconds(10);
+
+    /**
+     * Reads the settings from Flink's options.
+     *
+     * @param backend the options of the state backend
+     * @param job the options of the job
+     */
+    public static CheckpointSettings of(
+            ReadableConfig backend, ReadableConfig job, LocalRecoveryConfig localRecovery) {
+        ConfigOption<Integer> threads = RocksDBOptions.CHECKPOINT_TRANSFER_THREAD_NUM;
+        Duration timeout = job.get(CheckpointingOptions.CHECKPOINTING_TIMEOUT);
+        Duration interval = job.getOptional(CheckpointingOptions.CHECKPOINTING_INTERVAL).orElse(timeout);
+        return new CheckpointSettings(
+                backend.getOptional(CheckpointingOptions.INCREMENTAL_CHECKPOINTS).orElse(true),
+                // With a negative number, RocksDB uses a pool of the TaskManager.
+                backend.get(threads) < 0 ? threads.defaultValue() : Math.max(1, backend.get(threads)),
+                FILE_BYTES,
+                Collections.min(List.of(interval, timeout.dividedBy(2))),
+                timeout,
+                localRecovery);
+    }
+
+    /**
+     * Returns how long after an upload has ended a later checkpoint waits to learn whether that
+     * checkpoint is complete. Flink does not guarantee the notification.
+     */
+    Duration confirmationWait() {
+        return Collections.min(List.of(LONGEST_CONFIRMATION_WAIT, timeout.dividedBy(4)));
+    }
+
+    /** Returns how many chunks of this size one state may upload or restore at a time. */
+    int chunksInFlight(SharedTiers tiers, long chunkBytes) {
+        return (int) Math.max(1, Math.min(threads, tiers.transferHeapShare() / Math.max(1, chunkBytes)));
+    }
+}
