@@ -124,6 +124,10 @@ class BenchTest {
                 .containsOnly(tuple("rocksdb", "lz4", 16 << 10), tuple("8k:16k", "lz4", 16 << 10));
         assertThat(out.toString())
                 .containsPattern("writing alone: [1-9][0-9,]+ rows")
+                .containsPattern("disk alone: [0-9,]+ MB a second")
+                .containsPattern(
+                        "(?s)(q19: [1-9]\\d* checkpoints completed, \\d+ failed[^\n]* of barrier"
+                                + " delay [^\n]*% of the disk's rate.*){2}")
                 .containsPattern("q19: the same [1-9]")
                 .contains(
                         "Committed results are compared", "producer batches of 16 KiB", "Too short")

@@ -10,11 +10,13 @@ import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.resource.Scope;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
+import java.net.URI;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
+import java.util.OptionalDouble;
 import java.util.concurrent.ExecutionException;
 import java.util.function.LongFunction;
 import java.util.function.Supplier;
@@ -24,6 +26,7 @@ import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.configuration.PipelineOptions;
 import org.apache.flink.configuration.StateBackendOptions;
 import org.apache.flink.configuration.TaskManagerOptions;
+import org.apache.flink.configuration.WebOptions;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.util.FileUtils;
 
@@ -52,6 +55,15 @@ final class BenchCluster implements AutoCloseable {
 
     /** The most rows that a run of {@link WriteCeiling} sends. */
     private static final long MAX_WRITTEN_ROWS = 40_000_000;
+
+    /** The most bytes that {@link DiskCeiling} writes. */
+    private static final long MAX_DISK_BYTES = 8L << 30;
+
+    /** The subfolder for checkpoints, unless the settings name another place. */
+    private static final String CHECKPOINTS = "checkpoints";
+
+    /** The number of checkpoints whose statistics Flink keeps. It exceeds those of any run. */
+    private static final int CHECKPOINT_HISTORY = 10_000;
 
     /** Nexmark's checkpoint interval. */
     private static final Duration CHECKPOINT_INTERVAL = Duration.ofMinutes(3);
@@ -97,7 +109,10 @@ final class BenchCluster implements AutoCloseable {
         return new Configuration()
                 .set(PipelineOptions.OBJECT_REUSE, true)
                 .set(StateBackendOptions.STATE_BACKEND, "hashmap")
-                .set(CheckpointingOptions.CHECKPOINTS_DIRECTORY, folder.toUri().toString())
+                .set(
+                        CheckpointingOptions.CHECKPOINTS_DIRECTORY,
+                        folder.resolve(CHECKPOINTS).toUri().toString())
+                .set(WebOptions.CHECKPOINTS_HISTORY_SIZE, CHECKPOINT_HISTORY)
                 .set(CheckpointingOptions.CHECKPOINTING_INTERVAL, CHECKPOINT_INTERVAL)
                 // A final checkpoint would add the time to write all state, which an unbounded job
                 // never waits for.
@@ -177,6 +192,35 @@ final class BenchCluster implements AutoCloseable {
                 "The ceiling, writing alone: %,.0f rows of q0 a second.",
                 WriteCeiling.rowsPerSecond(
                         this, Math.min(MAX_WRITTEN_ROWS, topic.events() / 4), runs));
+    }
+
+    /**
+     * Prints and returns the rate of {@link DiskCeiling} in the checkpoints' folder, unless that is
+     * not a local one. It writes no more bytes than the topic has.
+     */
+    OptionalDouble reportDiskCeiling(EventTopic topic, ConsoleReport report) throws Exception {
+        URI checkpoints =
+                new org.apache.flink.core.fs.Path(
+                                config.get(CheckpointingOptions.CHECKPOINTS_DIRECTORY))
+                        .toUri();
+        if (!"file".equals(checkpoints.getScheme())) {
+            return OptionalDouble.empty();
+        }
+        double rate =
+                DiskCeiling.bytesPerSecond(
+                        Path.of(checkpoints.getPath()),
+                        slots,
+                        Math.min(MAX_DISK_BYTES, topic.bytes()));
+        report.line("The ceiling, the checkpoints' disk alone: %,.0f MB a second.", rate / 1e6);
+        return OptionalDouble.of(rate);
+    }
+
+    /**
+     * Deletes what earlier jobs have left in the cluster's own folder for checkpoints. Flink deletes
+     * it in the background, which would take the next job's disk space and time.
+     */
+    void deleteCheckpoints() {
+        FileUtils.deleteDirectoryQuietly(folder.resolve(CHECKPOINTS).toFile());
     }
 
     /** Deletes a topic, to free its space in the broker's folder. */

@@ -72,7 +72,7 @@ public abstract class GridBench implements Callable<Integer> {
                     "What to measure: speed (the default), against stock Flink;"
                             + " growth, which times flink-gpu over a tenth of the events and over"
                             + " all; or disk, which is speed with the state budgets of"
-                            + " --disk-budgets.")
+                            + " --disk-budgets, and growth too if that is chosen.")
     List<Part> parts = new ArrayList<>();
 
     @CommandLine.Option(
@@ -114,8 +114,11 @@ public abstract class GridBench implements Callable<Integer> {
     @CommandLine.Option(
             names = "--seconds",
             paramLabel = "N",
-            description = "How long latency is measured with --rate. By default 20.")
-    int seconds = 20;
+            description =
+                    "How long latency is measured with --rate, by default 20. With --exactly-once,"
+                            + " how long flink-gpu's runs last at least, if the topic is long"
+                            + " enough.")
+    @Nullable Integer seconds;
 
     @CommandLine.Option(
             names = "--broker-folder",
@@ -132,7 +135,7 @@ public abstract class GridBench implements Callable<Integer> {
     public final Integer call() throws Exception {
         checkArgument(
                 comparedEvents > 0
-                        && seconds > 0
+                        && (seconds == null || seconds > 0)
                         && Stream.of(eventsOf, stockEventsOf)
                                 .flatMap(counts -> counts.values().stream())
                                 .allMatch(count -> count > 0),
@@ -173,7 +176,8 @@ public abstract class GridBench implements Callable<Integer> {
                                     size.all(),
                                     compared,
                                     workload.runs,
-                                    Duration.ofSeconds(seconds)),
+                                    Duration.ofSeconds(requireNonNullElse(seconds, 20)),
+                                    Duration.ofSeconds(requireNonNullElse(seconds, 0))),
                             store,
                             report,
                             progress);
@@ -296,7 +300,11 @@ public abstract class GridBench implements Callable<Integer> {
                             setups ->
                                     cases.add(
                                             new RunSeries.QueryCase(
-                                                    query, setups, size.all(), prefix, false)));
+                                                    query,
+                                                    setups,
+                                                    size.all(),
+                                                    prefix,
+                                                    growing.contains(query))));
         }
         cases.forEach(this::check);
         return cases;

@@ -36,8 +36,9 @@ record Measurement(
         Duration time,
         Duration cpu,
         long peakHeapBytes,
-        long checkpoints,
-        StatePeaks state) {
+        CheckpointFigures checkpoints,
+        StatePeaks state,
+        ReadHistory reading) {
     private static final long SAMPLE_MILLIS = 100;
 
     /** The interval at which the number of events read is recorded. */
@@ -110,7 +111,8 @@ record Measurement(
                     commit == null ? System.currentTimeMillis() : commit.getLatestAckTimestamp();
             Duration time =
                     Duration.ofMillis(until - graph.getStatusTimestamp(JobStatus.INITIALIZING));
-            if (watcher.shouldStop(job, time, checkpoints(graph))
+            CheckpointFigures checkpoints = CheckpointFigures.of(flink, graph);
+            if (watcher.shouldStop(job, time, checkpoints.completed())
                     && graph.getState() == JobStatus.RUNNING) {
                 long committed = commit == null ? 0 : history.before(commit.getTriggerTimestamp());
                 Measurement soFar =
@@ -120,8 +122,9 @@ record Measurement(
                                 time,
                                 cpuSoFar().minus(cpuBefore),
                                 peakHeap.getAsLong(),
-                                checkpoints(graph),
-                                state);
+                                checkpoints,
+                                state,
+                                history);
                 stop(client);
                 return soFar;
             }
@@ -133,7 +136,8 @@ record Measurement(
                 cpuSoFar().minus(cpuBefore),
                 peakHeap.getAsLong(),
                 checkpoints(flink, job),
-                state);
+                state,
+                history);
     }
 
     /**
@@ -199,15 +203,10 @@ record Measurement(
                         .orElse(0);
     }
 
-    /** Returns the number of the job's completed checkpoints. */
-    static long checkpoints(LocalFlink flink, JobID job)
+    /** Returns the figures of the job's checkpoints so far. */
+    static CheckpointFigures checkpoints(LocalFlink flink, JobID job)
             throws InterruptedException, ExecutionException {
-        return checkpoints(flink.cluster().getArchivedExecutionGraph(job).get());
-    }
-
-    private static long checkpoints(AccessExecutionGraph job) {
-        CheckpointStatsSnapshot statistics = job.getCheckpointStatsSnapshot();
-        return statistics == null ? 0 : statistics.getCounts().getNumberOfCompletedCheckpoints();
+        return CheckpointFigures.of(flink, flink.cluster().getArchivedExecutionGraph(job).get());
     }
 
     static Duration cpuSoFar() {

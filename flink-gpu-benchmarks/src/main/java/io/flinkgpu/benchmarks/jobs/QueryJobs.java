@@ -6,6 +6,7 @@ import io.flinkgpu.benchmarks.results.Run;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.kafka.GpuKafkaSink;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import org.apache.flink.connector.base.DeliveryGuarantee;
@@ -121,14 +122,21 @@ record QueryJobs(BenchCluster cluster, BenchQuery query, Run.Setup setup) {
      * Runs the timed job.
      *
      * @param wanted the number of events to read, or {@link RunSeries#UNTIL_LONG_ENOUGH}
+     * @param minTime how long such a run lasts at least, beyond what {@link MinimumRunLength} asks
      */
-    Measurement time(EventTopic topic, long wanted, ProgressLine progress, ConsoleReport report)
+    Measurement time(
+            EventTopic topic,
+            long wanted,
+            Duration minTime,
+            ProgressLine progress,
+            ConsoleReport report)
             throws Exception {
         long events = Math.min(wanted, topic.events());
         Measurement.StopCondition watcher =
                 (job, time, checkpoints) -> {
                     progress.reading(job);
                     return wanted == RunSeries.UNTIL_LONG_ENOUGH
+                            && time.compareTo(minTime) >= 0
                             && MinimumRunLength.isEnough(setup, time, checkpoints)
                             && (!query.hasWindows()
                                     || Measurement.eventsRead(job) >= TWO_WINDOWS_EVENTS);

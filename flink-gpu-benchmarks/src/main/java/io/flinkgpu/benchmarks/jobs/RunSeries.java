@@ -13,11 +13,13 @@ import java.time.Instant;
 import java.util.ArrayList;
 import java.util.LinkedHashSet;
 import java.util.List;
+import java.util.OptionalDouble;
 import java.util.Set;
 import java.util.stream.Collectors;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.configuration.MemorySize;
 import org.apache.flink.runtime.metrics.MetricNames;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Performs all runs of one benchmark command. For each {@link QueryCase} it first checks that every
@@ -59,13 +61,15 @@ final class RunSeries {
      * @param comparedEvents the number of events over which results are compared
      * @param runs how often each setup is timed
      * @param steadyTime how long latency is measured at a steady rate
+     * @param minTime the least time of a run of flink-gpu that is {@link #UNTIL_LONG_ENOUGH}
      */
     record SeriesParameters(
             List<Engine> engines,
             long events,
             long comparedEvents,
             int runs,
-            Duration steadyTime) {}
+            Duration steadyTime,
+            Duration minTime) {}
 
     private final Instant start = Instant.now();
     private final Run.Hardware device;
@@ -75,6 +79,9 @@ final class RunSeries {
     private final ProgressLine progress;
     private final List<Run> runs = new ArrayList<>();
     private final Set<BenchQuery> differing = new LinkedHashSet<>();
+
+    /** The bytes a second of {@link DiskCeiling}, once it has been measured. */
+    private OptionalDouble diskRate = OptionalDouble.empty();
 
     RunSeries(
             SeriesParameters parameters,
@@ -136,6 +143,9 @@ final class RunSeries {
         boolean exactlyOnce = cases.get(0).stock().isExactlyOnce();
         if (exactlyOnce) {
             cluster.reportWriteCeiling(timed, parameters.runs(), report);
+            if (diskRate.isEmpty()) {
+                diskRate = cluster.reportDiskCeiling(timed, report);
+            }
         }
         report.line(
                 "%s are compared over the first %,d events, which also warms both sides.",
@@ -182,6 +192,8 @@ final class RunSeries {
         return true;
     }
 
+    private record TimedRun(Run run, Measurement job) {}
+
     /** Times jobs over one topic. */
     private final class Timer {
         private final BenchCluster cluster;
@@ -211,22 +223,40 @@ final class RunSeries {
         void time(QueryCase queryCase) throws Exception {
             for (int round = 0; round < parameters.runs(); round++) {
                 if (queryCase.stockEvents() > 0) {
-                    save(time(queryCase.query(), queryCase.stock(), queryCase.stockEvents()));
+                    save(time(queryCase.query(), queryCase.stock(), queryCase.stockEvents()).run());
                 }
                 for (Run.Setup setup : queryCase.setups()) {
-                    Run run = time(queryCase.query(), setup, queryCase.events());
-                    save(run);
+                    TimedRun all = time(queryCase.query(), setup, queryCase.events());
+                    save(all.run());
                     if (queryCase.growth()) {
-                        Run tenth =
-                                time(
-                                        queryCase.query(),
-                                        setup,
-                                        Math.max(1, queryCase.events() / 10));
-                        report.line(
-                                "%s: ten times the events take %.1f times as long.",
-                                queryCase.query(), run.seconds() / tenth.seconds());
+                        long tenth = Math.max(1, queryCase.events() / 10);
+                        reportGrowth(time(queryCase.query(), setup, tenth), all);
                     }
                 }
+            }
+        }
+
+        /**
+         * Compares the runs as wholes, and by their second halves. Start-up weighs more in the
+         * shorter run, so the first figure alone would hide a cost that grows with the state.
+         */
+        private void reportGrowth(TimedRun tenth, TimedRun all) {
+            String query = all.run().query().name();
+            report.line(
+                    "%s: ten times the events take %.1f times as long.",
+                    query, all.run().seconds() / tenth.run().seconds());
+            OptionalDouble before = tenth.job().reading().secondsPerEventInSecondHalf();
+            OptionalDouble after = all.job().reading().secondsPerEventInSecondHalf();
+            if (before.isPresent() && after.isPresent()) {
+                report.line(
+                        "%s: in the second half of each run, an event takes %,.0f ns and %,.0f ns,"
+                                + " which is %.2f times as long.",
+                        query,
+                        before.getAsDouble() * 1e9,
+                        after.getAsDouble() * 1e9,
+                        after.getAsDouble() / before.getAsDouble());
+            } else {
+                report.line("%s: the runs are too short to leave out start-up.", query);
             }
         }
 
@@ -235,8 +265,10 @@ final class RunSeries {
             runs.add(run);
         }
 
-        private Run time(BenchQuery query, Run.Setup setup, long events) throws Exception {
+        private TimedRun time(BenchQuery query, Run.Setup setup, long events) throws Exception {
             progress.next(query + " on " + describe(setup));
+            cluster.deleteCheckpoints();
+            Duration minTime = setup.isStock() ? Duration.ZERO : parameters.minTime();
             QueryJobs each = new QueryJobs(cluster, query, setup);
             SteadyLoad.LatencyResult steady =
                     setup.rate() > 0
@@ -246,11 +278,14 @@ final class RunSeries {
             Measurement job =
                     steady != null
                             ? steady.measurement()
-                            : each.time(topic, events, progress, report);
+                            : each.time(topic, events, minTime, progress, report);
             jobs.add(job.job());
             report.line(
                     "%s: %,d events on %s take %.2f s.%s",
                     query, job.events(), describe(setup), job.time().toMillis() / 1e3, job.state());
+            if (job.checkpoints().completed() > 0) {
+                report.line("%s: %s", query, job.checkpoints().describe(diskRate));
+            }
             Run.Traffic traffic = traffic(job.job(), setup);
             if (hasKernels(setup) && traffic.rowsProducedDirectly() < traffic.rowsWritten()) {
                 report.line(
@@ -260,6 +295,16 @@ final class RunSeries {
                         traffic.rowsWritten() - traffic.rowsProducedDirectly(),
                         traffic.rowsWritten());
             }
+            return new TimedRun(toRun(query, setup, job, traffic, steady), job);
+        }
+
+        private Run toRun(
+                BenchQuery query,
+                Run.Setup setup,
+                Measurement job,
+                Run.Traffic traffic,
+                SteadyLoad.@Nullable LatencyResult steady)
+                throws Exception {
             return new Run(
                     start,
                     device,
@@ -269,7 +314,7 @@ final class RunSeries {
                     job.events(),
                     job.time(),
                     job.cpu(),
-                    job.checkpoints(),
+                    job.checkpoints().completed(),
                     new Run.Peaks(
                             job.peakHeapBytes(),
                             job.state().device(),

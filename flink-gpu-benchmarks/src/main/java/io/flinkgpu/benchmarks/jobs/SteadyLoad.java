@@ -158,7 +158,8 @@ final class SteadyLoad {
                     Measurement.cpuSoFar().minus(cpu),
                     0,
                     Measurement.checkpoints(cluster.flink, job.getJobID()),
-                    StatePeaks.NONE);
+                    StatePeaks.NONE,
+                    new ReadHistory());
         } finally {
             threads.shutdownNow();
         }
