@@ -126,8 +126,8 @@ class BenchTest {
                 .containsPattern("writing alone: [1-9][0-9,]+ rows")
                 .containsPattern("disk alone: [0-9,]+ MB a second")
                 .containsPattern(
-                        "(?s)(q19: [1-9]\\d* checkpoints completed, \\d+ failed[^\n]* of barrier"
-                                + " delay [^\n]*% of the disk's rate.*){2}")
+                        "(?s)(q19: [1-9]\\d* checkpoints completed, \\d+ failed[^\n]* of"
+                                + " barrier delay [^\n]*% of the disk's rate.*){2}")
                 .containsPattern("q19: the same [1-9]")
                 .contains(
                         "Committed results are compared", "producer batches of 16 KiB", "Too short")

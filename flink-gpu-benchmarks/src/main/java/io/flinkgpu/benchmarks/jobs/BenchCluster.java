@@ -216,8 +216,8 @@ final class BenchCluster implements AutoCloseable {
     }
 
     /**
-     * Deletes what earlier jobs have left in the cluster's own folder for checkpoints. Flink deletes
-     * it in the background, which would take the next job's disk space and time.
+     * Deletes what earlier jobs have left in the cluster's own folder for checkpoints. Flink
+     * deletes it in the background, which would take the next job's disk space and time.
      */
     void deleteCheckpoints() {
         FileUtils.deleteDirectoryQuietly(folder.resolve(CHECKPOINTS).toFile());

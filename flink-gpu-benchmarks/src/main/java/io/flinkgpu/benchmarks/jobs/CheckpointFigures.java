@@ -130,7 +130,8 @@ record CheckpointFigures(AccessExecutionGraph job, long bytesAdded, long bytesCh
                 uploaded / 1e6,
                 rate / 1e6,
                 diskRate.isPresent()
-                        ? format(" (%.0f%% of the disk's rate)", 100 * rate / diskRate.getAsDouble())
+                        ? format(
+                                " (%.0f%% of the disk's rate)", 100 * rate / diskRate.getAsDouble())
                         : "",
                 uploaded / Math.max(1, last.getStateSize()),
                 last.getStateSize() / 1e6,

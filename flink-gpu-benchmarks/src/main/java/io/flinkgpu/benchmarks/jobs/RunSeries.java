@@ -223,7 +223,9 @@ final class RunSeries {
         void time(QueryCase queryCase) throws Exception {
             for (int round = 0; round < parameters.runs(); round++) {
                 if (queryCase.stockEvents() > 0) {
-                    save(time(queryCase.query(), queryCase.stock(), queryCase.stockEvents()).run());
+                    TimedRun stock =
+                            time(queryCase.query(), queryCase.stock(), queryCase.stockEvents());
+                    save(stock.run());
                 }
                 for (Run.Setup setup : queryCase.setups()) {
                     TimedRun all = time(queryCase.query(), setup, queryCase.events());
