@@ -13,6 +13,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.concurrent.atomic.LongAccumulator;
 import java.util.function.Consumer;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.configuration.Configuration;
@@ -49,6 +50,24 @@ class BarrierTest {
         }
     }
 
+    /**
+     * Returns the most rows that a barrier would have had ahead of it, while the slow step took 400
+     * more. A busy machine makes the step slower, and so only lowers the number.
+     */
+    private static long mostRowsAhead(SlowJob job, long afterSlowRows) throws Exception {
+        LongAccumulator most = new LongAccumulator(Math::max, 0);
+        try (RunningJob running = new RunningJob(job.env)) {
+            running.await("the slow step is busy", () -> SlowJob.SLOW_ROWS.get() >= afterSlowRows);
+            running.await(
+                    "the slow step has gone on",
+                    () -> {
+                        most.accumulate(SlowJob.READ_ROWS.get() - SlowJob.SLOW_ROWS.get());
+                        return SlowJob.SLOW_ROWS.get() >= afterSlowRows + 400;
+                    });
+        }
+        return most.get();
+    }
+
     static List<Named<Consumer<SlowJob>>> slowSteps() {
         return List.of(
                 named("a lookup", SlowJob::lookup),
@@ -72,6 +91,39 @@ class BarrierTest {
         job.operatorBehindOver();
 
         assertThat(checkpoint(job, WARM_ROWS)).isLessThan(6000);
+    }
+
+    /** The slow step takes at most 500 rows in the target time, and 125 in a quarter of it. */
+    @Test
+    void frequentCheckpointsShortenTheQueueOfAShuffle() throws Exception {
+        SlowJob job =
+                new SlowJob(
+                        0,
+                        checkpoints()
+                                .set(
+                                        CheckpointingOptions.CHECKPOINTING_INTERVAL,
+                                        Duration.ofSeconds(1))
+                                .set(
+                                        CheckpointingOptions.CHECKPOINTING_TIMEOUT,
+                                        Duration.ofMinutes(10))
+                                .set(GpuOptions.BATCH_MAX_ROWS, 20));
+        job.operatorBehindWindows();
+
+        assertThat(mostRowsAhead(job, WARM_ROWS)).isLessThan(250);
+    }
+
+    /** The channel's ten network buffers hold about 300 rows, and its overdraft twice as many. */
+    @Test
+    void aSenderOfBytesIsAheadByLittleMoreThanItsNetworkBuffers() throws Exception {
+        SlowJob job =
+                new SlowJob(
+                        0,
+                        checkpoints()
+                                .set(GpuOptions.SHUFFLE_HAND_OVER, false)
+                                .set(GpuOptions.BATCH_TARGET_TIME, Duration.ofMillis(100)));
+        job.operatorBehindShuffleOfWideRows();
+
+        assertThat(mostRowsAhead(job, 1200)).isLessThan(1000);
     }
 
     @Test

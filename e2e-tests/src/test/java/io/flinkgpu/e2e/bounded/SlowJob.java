@@ -1,6 +1,7 @@
 package io.flinkgpu.e2e.bounded;
 
 import static io.flinkgpu.core.api.Expressions.col;
+import static io.flinkgpu.core.api.Expressions.lit;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.operators.api.Aggregates;
@@ -33,12 +34,15 @@ import org.apache.flink.types.Row;
 
 /**
  * Builds jobs over an endless backlog of numbers {@code n}, in which one slow step takes 2 ms for
- * each row from a given number on. Only one such job may run at a time, since they share a static
- * counter.
+ * each row from a given number on. Only one such job may run at a time, since they share static
+ * counters.
  */
 final class SlowJob {
     /** The number of rows for which the slow step has slept. */
     static final AtomicLong SLOW_ROWS = new AtomicLong();
+
+    /** The number of rows that {@link #rows} has emitted. */
+    static final AtomicLong READ_ROWS = new AtomicLong();
 
     private static final Duration ROW_TIME = Duration.ofMillis(2);
 
@@ -48,6 +52,7 @@ final class SlowJob {
     SlowJob(long firstSlow, Configuration settings) {
         this.firstSlow = firstSlow;
         SLOW_ROWS.set(0);
+        READ_ROWS.set(0);
         env =
                 LocalFlink.shared()
                         .environment(
@@ -106,6 +111,7 @@ final class SlowJob {
     private static final class FrequentWatermarks implements WatermarkGenerator<Row> {
         @Override
         public void onEvent(Row row, long time, WatermarkOutput output) {
+            READ_ROWS.incrementAndGet();
             if (time % 20 == 0) {
                 output.emitWatermark(new Watermark(time));
             }
@@ -186,6 +192,27 @@ final class SlowJob {
 
     void lookupBehindTwoShuffles() {
         intoSlowLookup(numbers().keyBy("n").keepFirst().keyBy("n").aggregate(Aggregates.count()));
+    }
+
+    /** Puts the slow operator after short windows, which give one result for each row. */
+    void operatorBehindWindows() {
+        intoSlowOperator(
+                numbers()
+                        .keyBy("n")
+                        .tumble(Duration.ofMillis(20))
+                        .aggregate(Aggregates.count().as("rows"))
+                        .select("n")
+                        .toDataStream());
+    }
+
+    /** Puts the slow operator after a shuffle of rows of which a network buffer holds about 30. */
+    void operatorBehindShuffleOfWideRows() {
+        intoSlowOperator(
+                numbers()
+                        .select(col("n"), lit("x".repeat(1000)).as("padding"))
+                        .keyBy("n")
+                        .keepFirst()
+                        .toDataStream());
     }
 
     /**

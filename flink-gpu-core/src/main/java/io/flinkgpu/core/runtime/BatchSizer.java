@@ -28,7 +28,8 @@ import org.apache.flink.runtime.execution.Environment;
  * a call that takes two seconds for any input, small batches would gain nothing, so they grow
  * again.
  *
- * <p>The task's thread measures. Any thread may call {@link #rows} and {@link #maxQueuedRows}.
+ * <p>The task's thread measures. Any thread may call {@link #rows}, {@link #maxQueuedRows} and
+ * {@link #maxRowsBeforeBarrier}.
  */
 @Internal
 public final class BatchSizer {
@@ -69,6 +70,12 @@ public final class BatchSizer {
     private static final int QUEUED_BATCHES = 3;
 
     /**
+     * A barrier passes several queues, so each holds the work of the checkpoint interval divided by
+     * this. A queue also evens out pauses, so a shorter interval counts as the target time.
+     */
+    private static final int QUEUES_IN_INTERVAL = 4;
+
+    /**
      * A batch with a high fixed cost may exceed the target: its rows may take this many times the
      * fixed cost, up to 1/20 of the checkpoint timeout.
      */
@@ -88,6 +95,7 @@ public final class BatchSizer {
      * @param slow whether the last batch took too long
      * @param growth the largest factor by which one batch may raise the limit
      * @param recent the work since the last slow batch, scaled down to at most the target time
+     * @param pace the latest work, slow batches included, scaled down in the same way
      */
     private record Estimate(
             int limit,
@@ -97,22 +105,25 @@ public final class BatchSizer {
             long nanos,
             boolean slow,
             int growth,
-            Work recent) {}
+            Work recent,
+            Work pace) {}
 
-    /** A number of rows, and the time that they took. */
-    private record Work(double rows, double nanos) {
-        static final Work NONE = new Work(0, 0);
+    /** A number of batches, their rows, and the time that they took. */
+    private record Work(double batches, double rows, double nanos) {
+        static final Work NONE = new Work(0, 0, 0);
 
         /** Adds a batch, and scales the sum down so that its time is at most {@code maxNanos}. */
         Work plus(int batchRows, long batchNanos, double maxNanos) {
             double kept = Math.min(1, maxNanos / (nanos + batchNanos));
-            return new Work(kept * (rows + batchRows), kept * (nanos + batchNanos));
+            return new Work(
+                    kept * (batches + 1), kept * (rows + batchRows), kept * (nanos + batchNanos));
         }
     }
 
     private final BatchLimits limits;
     private final boolean adapts;
     private final double targetNanos;
+    private final double queueNanos;
     private final double maxRowNanos;
     private final int rowsIfSuddenlySlow;
     private final BooleanSupplier maySuddenlyBeSlow;
@@ -131,6 +142,7 @@ public final class BatchSizer {
     public BatchSizer(
             BatchLimits limits,
             Duration target,
+            Duration interval,
             Duration timeout,
             BooleanSupplier maySuddenlyBeSlow) {
         this.limits = limits;
@@ -138,11 +150,12 @@ public final class BatchSizer {
         double timeoutShareNanos = timeout.toMillis() * 1e6 / TARGETS_IN_TIMEOUT;
         adapts = !target.isZero();
         targetNanos = Math.min(target.toMillis() * 1e6, timeoutShareNanos);
+        queueNanos = Math.max(targetNanos, interval.toMillis() * 1e6) / QUEUES_IN_INTERVAL;
         maxRowNanos = 2 * timeoutShareNanos;
         rowsIfSuddenlySlow = atMostMaxRows((double) timeout.dividedBy(SUDDEN_ROW_TIME));
         long safeFirstRows = Math.min(MAX_FIRST_ROWS, timeout.dividedBy(FIRST_ROW_TIME));
         int first = adapts ? atMostMaxRows((double) safeFirstRows) : limits.maxRows();
-        settled = new Estimate(first, first, 0, 0, 0, false, GROWTH, Work.NONE);
+        settled = new Estimate(first, first, 0, 0, 0, false, GROWTH, Work.NONE, Work.NONE);
         estimate = settled;
     }
 
@@ -153,10 +166,14 @@ public final class BatchSizer {
     public static BatchSizer of(TaskRuntime runtime, Environment task) {
         Configuration job = task.getJobConfiguration();
         boolean checkpoints = CheckpointingOptions.isCheckpointingEnabled(job);
+        Duration timeout = job.get(CheckpointingOptions.CHECKPOINTING_TIMEOUT);
         return new BatchSizer(
                 runtime.limits(),
                 runtime.config().get(GpuOptions.BATCH_TARGET_TIME),
-                job.get(CheckpointingOptions.CHECKPOINTING_TIMEOUT),
+                job.getOptional(CheckpointingOptions.CHECKPOINTING_INTERVAL)
+                        .filter(interval -> checkpoints)
+                        .orElse(timeout),
+                timeout,
                 () -> checkpoints && TASKS_WITH_SLOW_ROWS.contains(task));
     }
 
@@ -198,6 +215,27 @@ public final class BatchSizer {
         return addedRows > 2 * largestQuickRows
                 ? recent
                 : Math.max(recent, QUEUED_BATCHES * largestQuickRows);
+    }
+
+    /**
+     * Returns how many queued rows a barrier may have to wait for: those that the task, at its
+     * latest pace, processes in a quarter of the checkpoint interval or in three average batches,
+     * whichever is longer, but at most in the target time.
+     *
+     * <p>{@link #maxQueuedRows} alone would allow seconds of work in each queue, since even a quick
+     * batch may take the target time, and its rows may cost much more once a watermark releases
+     * them.
+     */
+    public long maxRowsBeforeBarrier() {
+        return Math.min(rowsBeforeBarrier(settled.pace()), rowsBeforeBarrier(estimate.pace()));
+    }
+
+    private long rowsBeforeBarrier(Work pace) {
+        if (pace.batches() == 0) {
+            return Long.MAX_VALUE;
+        }
+        double nanos = Math.max(queueNanos, QUEUED_BATCHES * pace.nanos() / pace.batches());
+        return (long) (Math.min(nanos, targetNanos) * pace.rows() / pace.nanos());
     }
 
     /**
@@ -271,8 +309,17 @@ public final class BatchSizer {
         int largestQuickRows =
                 Math.min(next, Math.max(before.largestQuickRows(), headroom >= 1 ? rows : 0));
         Work recent = headroom < 1 ? Work.NONE : before.recent().plus(rows, nanos, targetNanos);
+        Work pace = before.pace().plus(rows, nanos, targetNanos);
         return new Estimate(
-                next, largestQuickRows, fixedNanos, rows, nanos, headroom < 1, growth, recent);
+                next,
+                largestQuickRows,
+                fixedNanos,
+                rows,
+                nanos,
+                headroom < 1,
+                growth,
+                recent,
+                pace);
     }
 
     /**

@@ -1,6 +1,7 @@
 package io.flinkgpu.core.runtime;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.withinPercentage;
 
 import io.flinkgpu.core.BatchLimits;
 import io.flinkgpu.core.GpuOptions;
@@ -17,7 +18,12 @@ class BatchSizerTest {
     private static final Duration TARGET = GpuOptions.BATCH_TARGET_TIME.defaultValue();
     private static final int FULL = LIMITS.maxRows();
 
-    private BatchSizer sizer = new BatchSizer(LIMITS, TARGET, Duration.ofMinutes(10), () -> false);
+    private BatchSizer sizer = sizer(TARGET, Duration.ofMinutes(10), false);
+
+    /** Returns the sizer of a job with a checkpoint each second. */
+    private static BatchSizer sizer(Duration target, Duration timeout, boolean mayTurnSlow) {
+        return new BatchSizer(LIMITS, target, Duration.ofSeconds(1), timeout, () -> mayTurnSlow);
+    }
 
     private static double quick(int rows) {
         return 0.01 + rows * 1e-7;
@@ -86,8 +92,59 @@ class BatchSizerTest {
     }
 
     @Test
+    void aQueueHoldsAQuarterOfTheIntervalOrThreeBatchesButAtMostTheTargetTime() {
+        run(1000, rows -> 0.01);
+        assertThat(sizer.maxRowsBeforeBarrier()).isCloseTo(25L * FULL, withinPercentage(1));
+        run(100, rows -> 0.2);
+        assertThat(sizer.maxRowsBeforeBarrier()).isCloseTo(3L * FULL, withinPercentage(1));
+        run(100, rows -> 0.5);
+        assertThat(sizer.maxRowsBeforeBarrier()).isCloseTo(2L * FULL, withinPercentage(1));
+    }
+
+    @Test
+    void aLongIntervalLeavesAQueueTheTargetTime() {
+        Duration timeout = Duration.ofMinutes(10);
+        sizer = new BatchSizer(LIMITS, TARGET, Duration.ofMinutes(3), timeout, () -> false);
+        run(1000, rows -> 0.01);
+
+        assertThat(sizer.maxRowsBeforeBarrier()).isCloseTo(100L * FULL, withinPercentage(1));
+    }
+
+    @Test
+    void oneLargeBatchDoesNotLetManyWindowsQueueLater() {
+        run(6, BatchSizerTest::quick);
+        for (int window = 0; window < 100; window++) {
+            sizer.record(1000, 100_000_000);
+        }
+
+        assertThat(sizer.maxRowsBeforeBarrier()).isCloseTo(3000, withinPercentage(5));
+    }
+
+    /** Models a task that waits for a checkpoint's upload. */
+    @Test
+    void aPauseOfASecondEveryTwoSecondsShrinksNoBatchAndNoQueue() {
+        run(1000, BatchSizerTest::quick);
+        for (int checkpoint = 0; checkpoint < 10; checkpoint++) {
+            run(1, rows -> 1 + quick(rows));
+
+            assertThat(sizer.maxQueuedRows(FULL)).isEqualTo(3L * FULL);
+            assertThat(sizer.maxRowsBeforeBarrier()).isGreaterThanOrEqualTo(3L * FULL - 1);
+            assertThat(run(27, BatchSizerTest::quick)).containsOnly(FULL);
+        }
+    }
+
+    /** Models a sender that waits for the pauses of two receivers in turn. */
+    @Test
+    void batchesAreFullAgainSoonAfterTwoPausesInARow() {
+        run(50, BatchSizerTest::quick);
+        run(2, rows -> 1 + quick(rows));
+
+        assertThat(run(3, BatchSizerTest::quick)).allMatch(rows -> rows > FULL / 3).endsWith(FULL);
+    }
+
+    @Test
     void onlyThreeBatchesWaitForATaskThatMayTurnSlow() {
-        sizer = new BatchSizer(LIMITS, TARGET, Duration.ofMinutes(1), () -> true);
+        sizer = sizer(TARGET, Duration.ofMinutes(1), true);
         run(100, BatchSizerTest::quick);
 
         assertThat(sizer.maxQueuedRows(15_000)).isEqualTo(45_000);
@@ -104,7 +161,7 @@ class BatchSizerTest {
 
     @Test
     void aShortTimeoutMakesBatchesShorter() {
-        sizer = new BatchSizer(LIMITS, TARGET, Duration.ofSeconds(10), () -> false);
+        sizer = sizer(TARGET, Duration.ofSeconds(10), false);
 
         assertThat(run(50, BatchSizerTest::slow)).startsWith(20).allMatch(rows -> rows <= 130);
     }
@@ -133,14 +190,14 @@ class BatchSizerTest {
 
     @Test
     void batchesOfRowsThatMayTurnSlowAreCappedByTheTimeout() {
-        sizer = new BatchSizer(LIMITS, TARGET, Duration.ofMinutes(1), () -> true);
+        sizer = sizer(TARGET, Duration.ofMinutes(1), true);
 
         assertThat(run(10, BatchSizerTest::quick)).endsWith(15_000, 15_000);
     }
 
     @Test
     void withoutATargetEachBatchIsFull() {
-        sizer = new BatchSizer(LIMITS, Duration.ZERO, Duration.ofMinutes(1), () -> true);
+        sizer = sizer(Duration.ZERO, Duration.ofMinutes(1), true);
 
         assertThat(run(3, BatchSizerTest::slow)).containsOnly(FULL);
     }

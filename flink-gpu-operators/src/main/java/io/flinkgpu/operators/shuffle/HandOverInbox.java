@@ -34,8 +34,9 @@ import org.jspecify.annotations.Nullable;
  * <ul>
  *   <li>{@link #awaitRoom} bounds the memory. A sender waits for it before it hands a batch over.
  *   <li>{@link #awaitProgress} bounds the work that a barrier waits behind, by the receiver's
- *       {@link BatchSizer#maxQueuedRows}. A sender waits for it after the hand-over, so that its
- *       own sizer measures how long the receiver takes for this batch.
+ *       {@link BatchSizer#maxQueuedRows} and {@link BatchSizer#maxRowsBeforeBarrier}. A sender
+ *       waits for it after the hand-over, so that its own sizer measures how long the receiver
+ *       takes for this batch.
  * </ul>
  *
  * <p><b>Ownership and threads.</b> The {@link ShuffleReceiver} opens and closes its inbox, and
@@ -114,9 +115,12 @@ final class HandOverInbox implements Resource {
      * @param rows the number of rows that the sender has just handed over
      */
     void awaitProgress(long sender, int rows, TimerGauge backPressure) throws InterruptedException {
-        waitWhile(
-                () -> backlog.getOrDefault(sender, 0L) * backlog.size() > sizer.maxQueuedRows(rows),
-                backPressure);
+        waitWhile(() -> isTooFarAhead(sender, rows), backPressure);
+    }
+
+    private boolean isTooFarAhead(long sender, int rows) {
+        long allowed = Math.min(sizer.maxQueuedRows(rows), sizer.maxRowsBeforeBarrier());
+        return backlog.getOrDefault(sender, 0L) * backlog.size() > allowed;
     }
 
     private synchronized void waitWhile(BooleanSupplier blocked, TimerGauge backPressure)

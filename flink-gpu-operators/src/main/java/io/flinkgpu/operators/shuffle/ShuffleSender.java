@@ -27,6 +27,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.UUID;
+import java.util.concurrent.ExecutionException;
 import java.util.function.IntPredicate;
 import java.util.stream.IntStream;
 import org.apache.flink.annotation.Internal;
@@ -43,6 +44,7 @@ import org.apache.flink.streaming.api.operators.Output;
 import org.apache.flink.streaming.api.transformations.PartitionTransformation;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.streaming.runtime.tasks.StreamTask;
+import org.apache.flink.util.FlinkRuntimeException;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -173,8 +175,8 @@ public final class ShuffleSender {
     }
 
     /**
-     * Sends one batch, and blocks until all receivers have started, and while one in this process
-     * is too far behind.
+     * Sends one batch, and blocks until all receivers have started, and while one is too far
+     * behind.
      *
      * @param tables one table for each of the receiver's inputs from {@code firstInput} on. They
      *     are only borrowed.
@@ -222,6 +224,27 @@ public final class ShuffleSender {
             for (Map.Entry<Integer, HandOverInbox> each : inboxes.entrySet()) {
                 each.getValue().awaitProgress(sender, rows[each.getKey()], backPressure);
             }
+            awaitNetworkBuffers();
+        }
+    }
+
+    /**
+     * Waits until Flink's channels can take more. Flink would wait for that before the task's next
+     * record, but the task's sizer would not see that time. Batches would then grow until a single
+     * one overfilled all buffers, however slow the receiver and however far buffer debloating had
+     * shrunk them.
+     */
+    private void awaitNetworkBuffers() throws InterruptedException {
+        if (writer.isAvailable()) {
+            return;
+        }
+        backPressure.markStart();
+        try {
+            writer.getAvailableFuture().get();
+        } catch (ExecutionException e) {
+            throw new FlinkRuntimeException("A shuffle could not get a network buffer.", e);
+        } finally {
+            backPressure.markEnd();
         }
     }
 
