@@ -11,11 +11,14 @@ import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.core.table.HostColumn;
 import io.flinkgpu.core.table.HostTable;
+import io.flinkgpu.state.GpuStateBackendFactory;
 import io.flinkgpu.testing.process.Toolchain;
 import io.flinkgpu.tools.common.CommandSettings;
 import io.flinkgpu.tools.common.TextTable;
 import java.io.PrintWriter;
 import java.net.URL;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
@@ -23,7 +26,11 @@ import java.util.Optional;
 import java.util.concurrent.Callable;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
+import org.apache.flink.configuration.ConfigConstants;
 import org.apache.flink.configuration.Configuration;
+import org.apache.flink.configuration.GlobalConfiguration;
+import org.apache.flink.configuration.StateBackendOptions;
+import org.jspecify.annotations.Nullable;
 import picocli.CommandLine;
 
 /**
@@ -33,10 +40,19 @@ import picocli.CommandLine;
 @CommandLine.Command(
         name = "doctor",
         description =
-                "Checks the JDK, the driver, the GPU, cuDF and Python, and says how to"
-                        + " get what is missing.")
+                "Checks the JDK, the driver, the GPU, cuDF, Python and a cluster's state backend,"
+                        + " and says how to get what is missing.")
 final class Doctor implements Callable<Integer> {
     @CommandLine.Spec CommandLine.Model.CommandSpec command;
+
+    @CommandLine.Parameters(
+            paramLabel = "FLINK_HOME",
+            arity = "0..1",
+            defaultValue = "${env:FLINK_HOME}",
+            description =
+                    "The Flink home whose conf/config.yaml to check, by default that in the"
+                            + " variable FLINK_HOME. As in Flink, FLINK_CONF_DIR overrides it.")
+    @Nullable Path home;
 
     private final TextTable findings = new TextTable("part", "state", "finding");
     private final List<String> advice = new ArrayList<>();
@@ -59,6 +75,7 @@ final class Doctor implements Callable<Integer> {
                                     + " CUDA_VISIBLE_DEVICES."));
         boolean hasCudf = checkCudf();
         boolean works = noDevice.isEmpty() && checkDevice() && hasCudf && checkEngine();
+        checkBackend();
 
         PrintWriter out = command.commandLine().getOut();
         findings.print(out);
@@ -170,6 +187,45 @@ final class Doctor implements Callable<Integer> {
         } catch (RuntimeException e) {
             return reportLacking("Engine", "cudf does not work", String.valueOf(e.getMessage()));
         }
+    }
+
+    /** Checks the state backend in the configuration that Flink's scripts would read. */
+    private void checkBackend() {
+        String ours = GpuStateBackendFactory.class.getName();
+        String line = "\n  " + StateBackendOptions.STATE_BACKEND.key() + ": " + ours;
+        String folder = System.getenv(ConfigConstants.ENV_FLINK_CONF_DIR);
+        if (folder == null || folder.isEmpty()) {
+            if (home == null) {
+                reportUnknownBackend("name a Flink home to check it", line);
+                return;
+            }
+            folder = home.resolve("conf").toString();
+        }
+        Path file = Path.of(folder, GlobalConfiguration.getFlinkConfFilename());
+        String backend;
+        try {
+            backend =
+                    GlobalConfiguration.loadConfiguration(folder)
+                            .get(StateBackendOptions.STATE_BACKEND);
+        } catch (RuntimeException e) {
+            reportUnknownBackend(
+                    file + (Files.exists(file) ? " cannot be read as YAML" : " does not exist"),
+                    line);
+            return;
+        }
+        if (backend.equals(ours)) {
+            reportOk("Backend", "flink-gpu's, in " + file);
+        } else {
+            reportLacking(
+                    "Backend",
+                    backend + ", with " + file,
+                    "For fast checkpoints and large state in GPU jobs, set:" + line);
+        }
+    }
+
+    private void reportUnknownBackend(String reason, String line) {
+        findings.add(List.of("Backend", "unknown", reason));
+        advice.add("Backend: A cluster that runs GPU jobs should set:" + line);
     }
 
     private boolean reportOk(String part, String finding) {

@@ -4,9 +4,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.core.engine.cudf.CudaDriver;
 import io.flinkgpu.testing.TestEngine;
+import java.io.IOException;
 import java.io.PrintWriter;
 import java.io.StringWriter;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -41,6 +45,26 @@ class CommandLineTest {
                         CudaDriver.whyNoDevice().isPresent()
                                 ? "GPU +lacking(?s).*set gpu.engine to cpu"
                                 : "Engine +ok");
+    }
+
+    @ParameterizedTest
+    @CsvSource(
+            delimiter = '|',
+            value = {
+                "state: {backend: {type: io.flinkgpu.state.GpuStateBackendFactory}} | ok",
+                "state.backend: rocksdb | lacking +rocksdb",
+                "parallelism.default: 2 | lacking +hashmap",
+                "state: [ | unknown .*config.yaml cannot be read"
+            })
+    void doctorReportsTheBackendOfAFlinkHome(String yaml, String finding, @TempDir Path home)
+            throws IOException {
+        Files.writeString(Files.createDirectory(home.resolve("conf")).resolve("config.yaml"), yaml);
+
+        assertThat(run("doctor " + home)).as("%s", out).isZero();
+
+        assertThat(out.toString()).containsPattern("Backend +" + finding);
+        assertThat(out.toString().contains("state.backend.type: io.flinkgpu.state.GpuState"))
+                .isEqualTo(!finding.equals("ok"));
     }
 
     @ParameterizedTest

@@ -2,8 +2,10 @@ package io.flinkgpu.e2e.cluster;
 
 import static java.nio.charset.StandardCharsets.UTF_8;
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.junit.jupiter.params.provider.Arguments.arguments;
 
 import io.flinkgpu.sql.GpuPlannerFactory;
+import io.flinkgpu.state.GpuStateBackendFactory;
 import io.flinkgpu.testing.process.Toolchain;
 import java.io.IOException;
 import java.net.URL;
@@ -20,15 +22,21 @@ import org.apache.flink.util.FileUtils;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.MethodSource;
 
 class InstallTest {
     private static final String PLANNER = "flink-table-planner.jar";
     private static final String FACTORIES =
             "META-INF/services/org.apache.flink.table.factories.Factory";
     private static final String LOADER = "flink-table-planner-loader-2.2.0.jar";
+    private static final String BACKEND = GpuStateBackendFactory.class.getName();
+    private static final String BACKEND_LINE = "state.backend.type: " + BACKEND;
 
     @TempDir Path folder;
     private Path home;
+    private Path script = FlinkHome.DISTRIBUTION.resolve("install");
 
     @BeforeEach
     void makeHome() throws IOException {
@@ -46,7 +54,6 @@ class InstallTest {
     }
 
     private Toolchain.Result install(String... options) {
-        Path script = FlinkHome.DISTRIBUTION.resolve("install");
         return Toolchain.run(
                         Stream.of(List.of(script.toString(), home.toString()), List.of(options))
                                 .flatMap(List::stream)
@@ -100,6 +107,48 @@ class InstallTest {
 
         assertThat(tree()).isEqualTo(before);
         assertThat(install("--undo").output()).contains("was not installed into " + home);
+    }
+
+    static Stream<Arguments> configurations() {
+        return Stream.of(
+                arguments("# " + BACKEND_LINE + "\nparallelism.default: 2", "add this line"),
+                arguments(
+                        "state.backend: " + BACKEND + "\nstate.backend.type: rocksdb",
+                        "selects the state backend rocksdb"),
+                arguments("state:\n  backend:\n    type: \"" + BACKEND + "\"  # for GPUs", ""),
+                arguments("state.backend: '" + BACKEND + "'\r\n", ""),
+                arguments("state: [", "Could not read"));
+    }
+
+    @ParameterizedTest
+    @MethodSource("configurations")
+    void theBackendsLineIsShownUnlessTheConfigurationHasIt(String yaml, String advice)
+            throws IOException {
+        home = new FlinkHome(folder.resolve("a real * home")).root;
+        Path reader = Path.of("bin/bash-java-utils.jar");
+        Files.createDirectory(home.resolve("bin"));
+        Files.copy(FlinkHome.stock().resolve(reader), home.resolve(reader));
+        // Without a planner to build and jars to copy, the installer is quick.
+        for (Path jar : FlinkHome.filesIn(home.resolve("lib"))) {
+            if (jar.getFileName().toString().startsWith("flink-table-planner-loader")) {
+                Files.delete(jar);
+            }
+        }
+        Files.createDirectory(folder.resolve("lib"));
+        script = Files.copy(script, folder.resolve("install"));
+        Path config = home.resolve("conf/config.yaml");
+        Files.writeString(config, yaml);
+
+        Toolchain.Result result = install();
+
+        assertThat(result.status()).as(result.output()).isZero();
+        if (advice.isEmpty()) {
+            assertThat(result.output()).doesNotContain("state.backend", "config.yaml");
+        } else {
+            assertThat(result.output())
+                    .contains(config.toString(), advice, "\n" + BACKEND_LINE + "\n");
+        }
+        assertThat(Files.readString(config)).isEqualTo(yaml);
     }
 
     @Test
