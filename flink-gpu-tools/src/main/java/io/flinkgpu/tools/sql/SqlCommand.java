@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.runtime.Engines;
+import io.flinkgpu.state.GpuStateBackendFactory;
 import io.flinkgpu.testing.EmbeddedKafka;
 import io.flinkgpu.testing.LocalFlink;
 import io.flinkgpu.tools.common.CommandSettings;
@@ -20,6 +21,7 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.JobID;
 import org.apache.flink.configuration.Configuration;
 import org.apache.flink.configuration.CoreOptions;
+import org.apache.flink.configuration.StateBackendOptions;
 import org.apache.flink.core.execution.JobClient;
 import org.apache.flink.table.api.ResultKind;
 import org.apache.flink.table.api.bridge.java.internal.StreamTableEnvironmentImpl;
@@ -92,6 +94,14 @@ public final class SqlCommand implements Callable<Integer> {
                         .toList();
         Configuration config = ScriptSession.defaults(settings);
         settings.check();
+        // A script's SET of the option's older key would not override our default.
+        boolean hasBackend =
+                config.contains(StateBackendOptions.STATE_BACKEND)
+                        || written.text().contains("'state.backend'");
+        // A comparison takes no checkpoints, and RocksDB would slow its run on stock Flink.
+        if (!compare && !hasBackend) {
+            config.set(StateBackendOptions.STATE_BACKEND, GpuStateBackendFactory.class.getName());
+        }
         Consumer<Configuration> restriction = compare ? CompareSandbox::restrict : options -> {};
         restriction.accept(config);
 
