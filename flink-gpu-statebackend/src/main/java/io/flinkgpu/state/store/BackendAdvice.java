@@ -1,8 +1,6 @@
 package io.flinkgpu.state.store;
 
-import java.util.Collections;
-import java.util.Set;
-import java.util.WeakHashMap;
+import java.util.Optional;
 import org.apache.flink.annotation.Internal;
 import org.apache.flink.metrics.MetricGroup;
 import org.apache.flink.runtime.state.KeyedStateBackend;
@@ -13,42 +11,49 @@ import org.slf4j.LoggerFactory;
 @Internal
 public final class BackendAdvice {
     private static final Logger LOG = LoggerFactory.getLogger(BackendAdvice.class);
+    private static final String GAUGE = "gpuStateAdvice";
 
-    /**
-     * The keyed backends that the GPU state backend has created. They have RocksDB's own class, so
-     * their type does not identify them.
-     */
-    private static final Set<KeyedStateBackend<?>> TUNED =
-            Collections.synchronizedSet(Collections.newSetFromMap(new WeakHashMap<>()));
+    static final String REMEDY =
+            "Set state.backend.type to io.flinkgpu.state.GpuStateBackendFactory.";
+
+    private static final String LOSS_ON_DISK =
+            "With this backend, every checkpoint first writes all new state to the local database"
+                    + " on the task's thread, and a key on disk costs a read of 256 KiB. "
+                    + REMEDY;
+    private static final String LOSS_ON_HEAP =
+            "This backend keeps a copy of all checkpointed state on the JVM's heap, which limits"
+                    + " its size, and writes all of it at every checkpoint. "
+                    + REMEDY;
 
     private BackendAdvice() {}
 
-    public static void markTuned(KeyedStateBackend<?> backend) {
-        TUNED.add(backend);
-    }
-
     /**
-     * Logs what table state loses on an untuned backend, and reports that in the gauge {@code
-     * gpuStateAdvice}. The gauge is empty on a tuned one.
+     * Logs what a table state loses on its backend, and reports that in the gauge {@code
+     * gpuStateAdvice}. The gauge is empty on the GPU state backend.
+     *
+     * @param state the state's title
+     * @param checkpointing whether the job takes periodic checkpoints
+     * @return a guard if the backend keeps its state on the heap. The caller closes it.
      */
-    public static void report(String state, KeyedStateBackend<?> backend, MetricGroup metrics) {
-        String advice =
-                TUNED.contains(backend)
-                        ? ""
-                        : lossUnder(backend)
-                                + " Set state.backend.type to"
-                                + " io.flinkgpu.state.GpuStateBackendFactory.";
-        metrics.gauge("gpuStateAdvice", () -> advice);
-        if (!advice.isEmpty()) {
-            LOG.warn("Table state `{}`: {}", state, advice);
+    public static Optional<HeapCopyGuard> report(
+            String state,
+            KeyedStateBackend<?> backend,
+            boolean isGpuBackend,
+            boolean checkpointing,
+            MetricGroup metrics) {
+        if (isGpuBackend) {
+            metrics.gauge(GAUGE, () -> "");
+            return Optional.empty();
         }
-    }
-
-    private static String lossUnder(KeyedStateBackend<?> backend) {
-        return PieceStore.isOnDisk(backend)
-                ? "This backend is not tuned for large values: it compresses them twice and"
-                      + " rewrites them often, and its checkpoints are incremental only on request."
-                : "This backend keeps a copy of all checkpointed state on the JVM's heap, which"
-                        + " limits its size, and writes all of it at every checkpoint.";
+        boolean isOnDisk = PieceStore.isOnDisk(backend);
+        LOG.warn("Table state `{}`: {}", state, isOnDisk ? LOSS_ON_DISK : LOSS_ON_HEAP);
+        if (isOnDisk) {
+            metrics.gauge(GAUGE, () -> LOSS_ON_DISK);
+            return Optional.empty();
+        }
+        HeapCopyGuard guard =
+                new HeapCopyGuard(state, checkpointing, HeapCopyGuard.Heap.OF_THIS_JVM);
+        metrics.gauge(GAUGE, () -> guard.warning().orElse(LOSS_ON_HEAP));
+        return Optional.of(guard);
     }
 }
