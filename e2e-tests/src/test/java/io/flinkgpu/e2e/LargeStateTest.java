@@ -41,7 +41,7 @@ class LargeStateTest {
     @ParameterizedTest
     @CsvSource({
         "io.flinkgpu.state.GpuStateBackendFactory, ''",
-        "rocksdb, not tuned for large values",
+        "rocksdb, writes all new state to the local database",
         "hashmap, on the JVM's heap"
     })
     void tenTimesTheBudgetsGivesTheSameResults(String backend, String advice) throws Exception {

@@ -12,7 +12,7 @@ import org.apache.flink.util.FileUtils;
 
 /**
  * Measures the rate at which a disk stores new files, which checkpoints cannot exceed for long.
- * Flink does not sync a checkpoint's local files, so the page cache lets a short run exceed it.
+ * Flink syncs each file of a checkpoint, and so does this.
  */
 final class DiskCeiling {
     private static final Duration MAX_TIME = Duration.ofSeconds(2);

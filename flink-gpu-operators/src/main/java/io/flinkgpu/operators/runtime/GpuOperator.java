@@ -16,6 +16,7 @@ import io.flinkgpu.operators.shuffle.KeyedPiece;
 import io.flinkgpu.operators.shuffle.ShuffleReceiver;
 import io.flinkgpu.operators.shuffle.ShuffleSender;
 import io.flinkgpu.state.checkpoint.TableKeyedBackend;
+import io.flinkgpu.state.store.HeapCopyGuard;
 import io.flinkgpu.state.store.StockStateCheck;
 import io.flinkgpu.state.table.ChunkedState;
 import io.flinkgpu.state.tier.StateContext;
@@ -26,12 +27,16 @@ import org.apache.flink.annotation.Internal;
 import org.apache.flink.api.common.TaskInfo;
 import org.apache.flink.configuration.CheckpointingOptions;
 import org.apache.flink.metrics.MetricGroup;
+import org.apache.flink.runtime.checkpoint.CheckpointException;
+import org.apache.flink.runtime.checkpoint.CheckpointOptions;
 import org.apache.flink.runtime.execution.Environment;
+import org.apache.flink.runtime.state.CheckpointStreamFactory;
 import org.apache.flink.runtime.state.CheckpointableKeyedStateBackend;
 import org.apache.flink.runtime.state.KeyedStateBackend;
 import org.apache.flink.runtime.state.StateSnapshotContext;
 import org.apache.flink.streaming.api.operators.AbstractStreamOperator;
 import org.apache.flink.streaming.api.operators.OneInputStreamOperator;
+import org.apache.flink.streaming.api.operators.OperatorSnapshotFutures;
 import org.apache.flink.streaming.runtime.streamrecord.StreamRecord;
 import org.apache.flink.util.IOUtils;
 import org.jspecify.annotations.Nullable;
@@ -223,6 +228,16 @@ public abstract class GpuOperator<I, O> extends AbstractStreamOperator<O>
         try (Resource stage = stages().enter(Stage.WRITE)) {
             beforeSnapshot();
             states.forEach(ChunkedState::snapshot);
+        }
+    }
+
+    @Override
+    public final OperatorSnapshotFutures snapshotState(
+            long id, long timestamp, CheckpointOptions checkpoint, CheckpointStreamFactory storage) throws Exception {
+        try {
+            return super.snapshotState(id, timestamp, checkpoint, storage);
+        } catch (CheckpointException e) {
+            return HeapCopyGuard.failOnlyTheSavepoint(e, checkpoint);
         }
     }
 

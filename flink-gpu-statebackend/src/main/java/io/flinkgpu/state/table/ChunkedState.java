@@ -3,7 +3,6 @@ package io.flinkgpu.state.table;
 import io.flinkgpu.core.resource.Resource;
 import io.flinkgpu.core.table.GpuTable;
 import io.flinkgpu.state.checkpoint.TableKeyedBackend;
-import io.flinkgpu.state.store.BackendAdvice;
 import io.flinkgpu.state.store.PieceStore;
 import io.flinkgpu.state.tier.SharedTiers;
 import io.flinkgpu.state.tier.StateContext;
@@ -34,7 +33,6 @@ public abstract sealed class ChunkedState implements Resource permits MergingSta
     ChunkedState(
             TableStateSpec spec, StateContext context, int sortColumn, long largestSmall, boolean readsByKey)
             throws Exception {
-        BackendAdvice.report(spec.title(), context.backend(), context.metrics());
         if (context.backend() instanceof TableKeyedBackend backend) {
             PieceStore store =
                     readsByKey ? null : new PieceStore(spec.name(), spec.title(), backend.rocksDb(), context.keyGroups());
@@ -143,6 +141,7 @@ public abstract sealed class ChunkedState implements Resource permits MergingSta
 
     @Override
     public void close() {
+        persistence.close();
         chunks.close();
     }
 }

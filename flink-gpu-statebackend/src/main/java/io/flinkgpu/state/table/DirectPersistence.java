@@ -7,6 +7,7 @@ import io.flinkgpu.state.checkpoint.CheckpointedTable;
 import io.flinkgpu.state.checkpoint.RemovedRows;
 import io.flinkgpu.state.checkpoint.RestoredCheckpoint;
 import io.flinkgpu.state.checkpoint.TableKeyedBackend;
+import io.flinkgpu.state.store.BackendAdvice;
 import io.flinkgpu.state.store.PieceStore;
 import io.flinkgpu.state.store.TimeRange;
 import io.flinkgpu.state.tier.DiskWriter;
@@ -33,6 +34,7 @@ final class DirectPersistence implements ChunkPersistence, CheckpointedTable {
     private long firstNewId;
 
     DirectPersistence(ChunkSet chunks, StateContext context, TableKeyedBackend backend) {
+        BackendAdvice.reportNone(context.metrics());
         this.chunks = chunks;
         this.backend = backend;
         this.keyGroups = context.keyGroups();
@@ -114,4 +116,7 @@ final class DirectPersistence implements ChunkPersistence, CheckpointedTable {
     public long newBytes() {
         return chunks.bytesFrom(firstNewId);
     }
+
+    @Override
+    public void close() {}
 }

@@ -9,6 +9,7 @@ import io.flinkgpu.state.checkpoint.FaultyStorage;
 import io.flinkgpu.state.checkpoint.SteppedCoordinator;
 import io.flinkgpu.testing.internal.HostKernels;
 import io.flinkgpu.testing.internal.RandomData;
+import io.flinkgpu.testing.process.S3Server;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -18,6 +19,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Random;
 import java.util.SplittableRandom;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
@@ -31,6 +33,9 @@ import org.apache.flink.runtime.state.KeyedStateHandle;
 import org.apache.flink.runtime.state.LocalRecoveryConfig;
 import org.apache.flink.runtime.state.LocalSnapshotDirectoryProviderImpl;
 import org.apache.flink.util.function.ThrowingRunnable;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.MethodSource;
@@ -54,6 +59,17 @@ class CheckpointModelTest {
     @MethodSource("seeds")
     void storageHoldsExactlyWhatRetainedCheckpointsNeed(long seed) throws Exception {
         run(seed, new org.apache.flink.core.fs.Path(folder.resolve("storage").toUri()));
+    }
+
+    @Test
+    @EnabledIfSystemProperty(named = S3Server.FLAG, matches = "true")
+    @Timeout(value = 1, unit = TimeUnit.HOURS)
+    void anS3BucketHoldsExactlyWhatRetainedCheckpointsNeed() throws Exception {
+        try (S3Server server = S3Server.start(folder.resolve("s3"))) {
+            for (long seed : seeds().toArray()) {
+                run(seed, new org.apache.flink.core.fs.Path(server.bucket(), "seed-" + seed));
+            }
+        }
     }
 
     private void run(long seed, org.apache.flink.core.fs.Path root) throws Exception {
