@@ -1,5 +1,6 @@
 package io.flinkgpu.testing;
 
+import java.io.IOException;
 import java.net.InetAddress;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -34,9 +35,11 @@ import org.apache.flink.runtime.jobgraph.JobGraph;
 import org.apache.flink.runtime.minicluster.MiniCluster;
 import org.apache.flink.runtime.minicluster.MiniClusterConfiguration;
 import org.apache.flink.runtime.minicluster.MiniClusterJobClient;
+import org.apache.flink.runtime.rpc.RpcSystem;
 import org.apache.flink.streaming.api.environment.StreamExecutionEnvironment;
 import org.apache.flink.streaming.api.graph.StreamGraph;
 import org.apache.flink.util.FileUtils;
+import org.apache.flink.util.Reference;
 import org.jspecify.annotations.Nullable;
 
 /** A Flink cluster within this process, which runs any number of jobs until it is closed. */
@@ -46,6 +49,7 @@ public final class LocalFlink implements AutoCloseable {
     private static final Duration STOP_TIMEOUT = Duration.ofSeconds(10);
 
     private static @Nullable LocalFlink shared;
+    private static @Nullable RpcSystem rpcSystem;
 
     private final MiniCluster cluster;
 
@@ -86,14 +90,34 @@ public final class LocalFlink implements AutoCloseable {
                                 MemorySize.ofMebiBytes(128L * slots));
         config.setString("metrics.reporter.jobs.factory.class", JobMetrics.class.getName());
         config.addAll(settings);
+        RpcSystem rpc = rpcSystem();
         MiniCluster cluster =
                 new MiniCluster(
                         new MiniClusterConfiguration.Builder()
                                 .setConfiguration(config)
                                 .setNumSlotsPerTaskManager(slots)
-                                .build());
+                                .build(),
+                        () -> Reference.borrowed(rpc));
         cluster.start();
         return new LocalFlink(cluster, folder);
+    }
+
+    /**
+     * Returns the RPC classes that all clusters of this process share. Each cluster would otherwise
+     * unpack Pekko's jar and load it anew, which takes most of its start.
+     */
+    private static synchronized RpcSystem rpcSystem() throws IOException {
+        if (rpcSystem == null) {
+            Path folder = Files.createTempDirectory("flink-gpu-rpc");
+            rpcSystem =
+                    RpcSystem.load(
+                            new Configuration().set(CoreOptions.TMP_DIRS, folder.toString()));
+            // The JVM deletes these in reverse order, after the hooks that stop the clusters.
+            try (Stream<Path> files = Files.walk(folder)) {
+                files.forEach(file -> file.toFile().deleteOnExit());
+            }
+        }
+        return rpcSystem;
     }
 
     /**

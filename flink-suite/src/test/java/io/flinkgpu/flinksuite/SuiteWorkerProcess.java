@@ -86,6 +86,7 @@ final class SuiteWorkerProcess implements AutoCloseable {
                         "-XX:TieredStopAtLevel=1",
                         "-XX:ReservedCodeCacheSize=256m",
                         "-XX:+UseSerialGC",
+                        "-XX:MetaspaceSize=256m",
                         "-XX:ErrorFile=" + log.resolveSibling("hs_err_pid%p.log"),
                         "-Djava.io.tmpdir=" + temp,
                         "-Djava.system.class.loader=" + SuiteClassLoader.class.getName()));

@@ -164,6 +164,9 @@ public final class BrokerProcess implements AutoCloseable {
         settings.setProperty("log.dirs", folder.resolve("data").toString());
         // Tests write messages with old timestamps, which retention would delete.
         settings.setProperty("log.retention.ms", "-1");
+        // The broker allocates this at its start, by default 128 MiB. A topic with more keys than
+        // fit is compacted in several passes.
+        settings.setProperty("log.cleaner.dedupe.buffer.size", String.valueOf(8 << 20));
         settings.setProperty("auto.create.topics.enable", "false");
         settings.setProperty("group.initial.rebalance.delay.ms", "0");
         Stream.of(

@@ -8,6 +8,7 @@ import java.lang.management.ManagementFactory;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.apache.flink.annotation.Internal;
 import org.junit.jupiter.api.Assertions;
@@ -16,6 +17,9 @@ import org.junit.jupiter.api.Assumptions;
 /** Runs external programs that tests need and that a machine may lack, such as compilers. */
 @Internal
 public final class Toolchain {
+    private static final Pattern INHERITED_OPTION =
+            Pattern.compile("-XX:(TieredStopAtLevel=.|MetaspaceSize=.+|\\+UseParallelGC)");
+
     private Toolchain() {}
 
     public record Result(int status, String output) {}
@@ -55,17 +59,14 @@ public final class Toolchain {
     }
 
     /**
-     * Returns the start of a command for a JVM with this process's choice of compiler and
-     * collector.
+     * Returns the start of a command for a JVM with this process's settings of the compiler, the
+     * collector and the metaspace.
      */
     public static List<String> likeThisJava() {
         return Stream.concat(
                         Stream.of(java()),
                         ManagementFactory.getRuntimeMXBean().getInputArguments().stream()
-                                .filter(
-                                        option ->
-                                                option.matches(
-                                                        "-XX:(TieredStopAtLevel=.|\\+UseParallelGC)")))
+                                .filter(INHERITED_OPTION.asMatchPredicate()))
                 .toList();
     }
 }
