@@ -59,6 +59,31 @@ final class KernelCheck {
      */
     double agrees(HostTable table, Function<List<Expr>, Expr> over) {
         List<Expr> expression = List.of(over.apply(Exprs.columns(table.schema())));
+        HostTable rows = table;
+        HostTable onHost;
+        try {
+            onHost = RowEvaluator.evaluate(table, expression);
+        } catch (IllegalArgumentException | ArithmeticException someRowFails) {
+            rows = assertSameFailures(table, expression);
+            onHost = RowEvaluator.evaluate(rows, expression);
+        }
+        List<String> expected = RowText.of(onHost);
+        long before = kernel.deferredRows();
+        try (GpuTable result = kernel.evaluate(rows, expression)) {
+            List<String> actual = RowText.of(result);
+            for (int row = 0; row < rows.rowCount(); row++) {
+                if (!actual.get(row).equals(expected.get(row))) {
+                    assertThat(actual.get(row))
+                            .as("%s of %s", expression, RowText.of(rows).get(row))
+                            .isEqualTo(expected.get(row));
+                }
+            }
+        }
+        return (kernel.deferredRows() - before) / (double) Math.max(1, rows.rowCount());
+    }
+
+    /** Asserts that the kernel fails as the host does, and returns the rows that do not fail. */
+    private HostTable assertSameFailures(HostTable table, List<Expr> expression) {
         BitSet succeeding = new BitSet();
         int failures = 0;
         for (int row = 0; row < table.rowCount(); row++) {
@@ -77,20 +102,7 @@ final class KernelCheck {
                 }
             }
         }
-        HostTable rows = table.filter(succeeding);
-        List<String> expected = RowText.of(RowEvaluator.evaluate(rows, expression));
-        long before = kernel.deferredRows();
-        try (GpuTable result = kernel.evaluate(rows, expression)) {
-            List<String> actual = RowText.of(result);
-            for (int row = 0; row < rows.rowCount(); row++) {
-                if (!actual.get(row).equals(expected.get(row))) {
-                    assertThat(actual.get(row))
-                            .as("%s of %s", expression, RowText.of(rows).get(row))
-                            .isEqualTo(expected.get(row));
-                }
-            }
-        }
-        return (kernel.deferredRows() - before) / (double) Math.max(1, rows.rowCount());
+        return table.filter(succeeding);
     }
 
     /** Asserts that the kernel {@link #agrees} with the host, and that it defers no row. */
