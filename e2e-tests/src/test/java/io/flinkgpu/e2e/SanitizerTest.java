@@ -15,6 +15,13 @@ import org.junit.jupiter.api.Timeout;
 
 /** Runs the seeded tests of the kernels' host build, and of the walker, under AddressSanitizer. */
 class SanitizerTest {
+    /**
+     * These have at least as many seeds here as in a plain run, so {@link Suite} may leave that
+     * out.
+     */
+    static final List<String> RUN_IN_FULL =
+            List.of("ExpressionKernelTest", "NumberKernelTest", "TextKernelTest", "TimeKernelTest");
+
     private static final List<String> FUZZERS =
             List.of(
                     "JsonPropertyTest",
@@ -65,6 +72,9 @@ class SanitizerTest {
         Toolchain.Result result = Toolchain.run(command.toArray(String[]::new)).orElseThrow();
 
         assertThat(result.status()).as(result.output()).isZero();
-        assertThat(result.output()).contains(FUZZERS).contains(" 0 failed, 0 skipped");
+        assertThat(result.output())
+                .contains(FUZZERS)
+                .contains(RUN_IN_FULL)
+                .contains(" 0 failed, 0 skipped");
     }
 }

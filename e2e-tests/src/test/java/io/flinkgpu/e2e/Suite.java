@@ -5,6 +5,7 @@ import static org.junit.platform.engine.FilterResult.includedIf;
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.core.runtime.Engines;
 import io.flinkgpu.testing.TestEngine;
+import io.flinkgpu.testing.internal.LongForm;
 import io.flinkgpu.tools.common.CommandSettings;
 import java.io.IOException;
 import java.nio.file.Files;
@@ -207,8 +208,22 @@ public final class Suite implements Callable<Integer>, TestExecutionListener {
         return plan.getRoots().stream()
                 .flatMap(root -> plan.getChildren(root).stream())
                 .map(test -> ((ClassSource) test.getSource().orElseThrow()).getClassName())
+                .filter(name -> !isLeftToTheSanitizer(name))
                 .sorted(Comparator.comparing(name -> SLOWEST.stream().noneMatch(name::endsWith)))
                 .toList();
+    }
+
+    /**
+     * Returns whether {@link SanitizerTest} runs this class in place of this process. In a strict
+     * run of all classes on the cpu engine, that test cannot be skipped.
+     */
+    private boolean isLeftToTheSanitizer(String testClass) {
+        return strict
+                && names.isEmpty()
+                && engine == EngineName.CPU
+                && !LongForm.isOn()
+                && SanitizerTest.RUN_IN_FULL.stream()
+                        .anyMatch(name -> testClass.endsWith("." + name));
     }
 
     @Override

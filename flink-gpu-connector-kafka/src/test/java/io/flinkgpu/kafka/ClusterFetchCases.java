@@ -8,6 +8,7 @@ import io.flinkgpu.kafka.source.fetch.DirectFetch;
 import io.flinkgpu.kafka.source.fetch.PartitionCursor;
 import io.flinkgpu.kafka.source.reader.TableReaderFactory;
 import io.flinkgpu.testing.TestEngine;
+import io.flinkgpu.testing.internal.LongForm;
 import io.flinkgpu.testing.internal.RunningJob;
 import io.flinkgpu.testing.process.Await;
 import io.flinkgpu.testing.process.KafkaCluster;
@@ -22,6 +23,7 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.LongAdder;
 import java.util.stream.IntStream;
 import java.util.stream.LongStream;
+import java.util.stream.Stream;
 import javax.security.auth.callback.Callback;
 import javax.security.auth.callback.NameCallback;
 import javax.security.auth.callback.PasswordCallback;
@@ -37,6 +39,7 @@ import org.apache.kafka.common.quota.ClientQuotaEntity;
 import org.apache.kafka.common.security.auth.AuthenticateCallbackHandler;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.MethodSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /**
@@ -51,27 +54,38 @@ class ClusterFetchCases {
         this.topic = new FetchedTopic(cluster);
     }
 
+    /** Returns the codecs of each topic. Outside the {@link LongForm}, four share one topic. */
+    static Stream<List<String>> codecsOfTopics() {
+        return LongForm.isOn()
+                ? ClusterProduceCases.CODECS.stream().map(List::of)
+                : Stream.of(List.of("gzip"), List.of("none", "snappy", "lz4", "zstd"));
+    }
+
     @ParameterizedTest
-    @ValueSource(strings = {"none", "gzip", "snappy", "lz4", "zstd"})
-    void readsEachCodecFromManyPartitionsAndBrokers(String codec) throws Exception {
+    @MethodSource("codecsOfTopics")
+    void readsEachCodecFromManyPartitionsAndBrokers(List<String> codecs) throws Exception {
         topic.create(
                 9,
                 Map.of(
                         "message.timestamp.type",
-                        codec.equals("gzip") ? "LogAppendTime" : "CreateTime"));
+                        codecs.contains("gzip") ? "LogAppendTime" : "CreateTime"));
         // Small responses end in the middle of a record batch, and make the partitions take turns.
         topic.properties.put("max.partition.fetch.bytes", "100000");
         topic.properties.put("fetch.max.bytes", "150000");
-        try (KafkaProducer<byte[], byte[]> packing =
-                        topic.producer(Map.of("compression.type", codec));
-                KafkaProducer<byte[], byte[]> plain = topic.producer(Map.of())) {
-            topic.send(packing, 10_000);
-            topic.send(plain, 500);
-            try (RunningJob job = topic.start()) {
-                topic.send(packing, 2000);
+        sendWithEach(codecs, 10_000);
+        topic.send(500);
+        try (RunningJob job = topic.start()) {
+            sendWithEach(codecs, 2000);
+            assertThat(topic.assertEqualsConsumer(job)).isEqualTo(12_500);
+            assertAllWentDirect(job);
+        }
+    }
 
-                assertThat(topic.assertEqualsConsumer(job)).isEqualTo(12_500);
-                assertAllWentDirect(job);
+    private void sendWithEach(List<String> codecs, int total) throws Exception {
+        for (String codec : codecs) {
+            try (KafkaProducer<byte[], byte[]> producer =
+                    topic.producer(Map.of("compression.type", codec))) {
+                topic.send(producer, total / codecs.size());
             }
         }
     }

@@ -16,6 +16,7 @@ import io.flinkgpu.formats.spi.MessageErrors;
 import io.flinkgpu.formats.spi.MessageReader;
 import io.flinkgpu.testing.TestEngine;
 import io.flinkgpu.testing.internal.HostKernels;
+import io.flinkgpu.testing.internal.LongForm;
 import io.flinkgpu.testing.internal.RandomData;
 import io.flinkgpu.testing.internal.RowText;
 import java.nio.ByteBuffer;
@@ -83,7 +84,7 @@ public record DecodeCheck(MessageReader reader, List<List<Integer>> paths, Oracl
     }
 
     public static LongStream seeds() {
-        return LongStream.range(0, Long.getLong("flinkgpu.test.seeds", 8));
+        return LongStream.range(0, Long.getLong("flinkgpu.test.seeds", LongForm.isOn() ? 8 : 4));
     }
 
     /** Returns all columns half of the time, and otherwise up to three columns or nested fields. */

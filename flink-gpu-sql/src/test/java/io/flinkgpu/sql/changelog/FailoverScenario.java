@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.flinkgpu.core.GpuOptions;
 import io.flinkgpu.state.GpuStateBackendFactory;
+import io.flinkgpu.testing.internal.LongForm;
 import io.flinkgpu.testing.internal.RunningJob;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -24,7 +25,8 @@ import org.apache.flink.table.api.config.OptimizerConfigOptions;
  * One seeded run of some {@link ChangelogQueryCase}s on the GPU, with state budgets of a few
  * kilobytes. The job fails halfway, and is restored from a checkpoint with another parallelism and,
  * for most seeds, another batch size. Its results must equal stock Flink's. The system property
- * {@code flinkgpu.test.seeds} sets the number of seeds.
+ * {@code flinkgpu.test.seeds} sets the number of seeds. Only in the {@link LongForm} does each seed
+ * run every case.
  *
  * @param splitsDistinct whether its mini-batch plans also split DISTINCT aggregates by bucket
  */
@@ -99,7 +101,22 @@ record FailoverScenario(int seed, boolean splitsDistinct) {
         return config;
     }
 
-    void run(List<ChangelogQueryCase> cases, Path folder) throws Exception {
+    /**
+     * Returns the cases that this seed runs. Seeds 1 and 2, whose state spills to disk, take the
+     * cases in turn. Seed 0, with its batches of one row, repeats every third case.
+     */
+    private List<ChangelogQueryCase> shareOf(List<ChangelogQueryCase> cases) {
+        if (LongForm.isOn() || cases.size() == 1) {
+            return cases;
+        }
+        return IntStream.range(0, cases.size())
+                .filter(index -> seed == 0 ? index % 3 == 0 : index % 2 == seed % 2)
+                .mapToObj(cases::get)
+                .toList();
+    }
+
+    void run(List<ChangelogQueryCase> allCases, Path folder) throws Exception {
+        List<ChangelogQueryCase> cases = shareOf(allCases);
         try {
             ChangelogInputs inputs = new ChangelogInputs(seed, steps());
             int half = steps() / 2;

@@ -3,6 +3,7 @@ package io.flinkgpu.sql.parity;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.flinkgpu.sql.function.SqlFunction;
+import io.flinkgpu.testing.internal.LongForm;
 import java.time.Instant;
 import java.time.LocalDateTime;
 import java.time.ZoneId;
@@ -13,7 +14,7 @@ import java.util.stream.IntStream;
 import org.apache.flink.types.Row;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /**
  * Each function that the manual lists, against stock Flink. A line holds expressions between
@@ -124,8 +125,15 @@ class FunctionParityTest {
         samples("UTC").onDevice(split(STRINGS));
     }
 
+    /** UTC is a fixed offset too, so only the {@link LongForm} has both. */
+    static List<String> zones() {
+        return LongForm.isOn()
+                ? List.of("UTC", "Europe/Berlin", "GMT-03:30")
+                : List.of("UTC", "Europe/Berlin");
+    }
+
     @ParameterizedTest
-    @ValueSource(strings = {"UTC", "Europe/Berlin", "GMT-03:30"})
+    @MethodSource("zones")
     void times(String zone) throws Exception {
         samples(zone).onDevice(split(TIMES));
     }
